@@ -1,0 +1,1 @@
+from surefoot.errors import *

@@ -1,0 +1,35 @@
+"""Trace Python arithmetic to a small IR, differentiate it and run it. Knows no physics."""
+
+from surefoot.compiler.control import branch, leave_unless, loop, when
+from surefoot.compiler.cpu.runtime import Cpu
+from surefoot.compiler.cpu.target import Target
+from surefoot.compiler.device import Bindings, Device, Kernel, Launcher
+from surefoot.compiler.interpreter import Interpreter
+from surefoot.compiler.ir import Kind, Precision
+from surefoot.compiler.memory import Array, Variable, batch, kept, scratch, table
+from surefoot.compiler.records import choose, zero
+from surefoot.compiler.reverse import Stage, adjoint, derivative
+from surefoot.compiler.trace import trace
+from surefoot.compiler.values import (
+    Index,
+    Mask,
+    Real,
+    Scalar,
+    argument,
+    clip,
+    detach,
+    index,
+    maximum,
+    minimum,
+    real,
+    sqrt,
+    where,
+)
+
+__all__ = [
+    "Array", "Bindings", "Cpu", "Device", "Index", "Interpreter", "Kernel", "Kind", "Launcher",
+    "Mask", "Precision", "Real", "Scalar", "Stage", "Target", "Variable", "adjoint", "argument",
+    "batch", "branch", "choose", "clip", "derivative", "detach", "index", "kept", "leave_unless",
+    "loop", "maximum", "minimum", "real", "scratch", "sqrt", "table", "trace", "when", "where",
+    "zero",
+]  # fmt: skip

@@ -1,0 +1,63 @@
+"""Keep compiled code on disk.
+
+An entry is named by the hash of its source and holds `MAGIC`, the hash of name and code together,
+and the code. It appears by an atomic rename, so processes need no lock. An entry that fails its
+hash is compiled again and replaced.
+"""
+
+import hashlib
+import os
+import tempfile
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import platformdirs
+
+from surefoot.errors import SurefootWarning
+
+MAGIC = b"surefoot kernel 1\n"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SUREFOOT_CACHE_DIR") or platformdirs.user_cache_dir("surefoot"))
+
+
+def cached(source: str, compile_source: Callable[[str], bytes]) -> bytes:
+    """`compile_source(source)`, from disk if it has been compiled before."""
+    name = hashlib.sha256(MAGIC + source.encode()).hexdigest()
+    path = cache_folder() / f"{name}.kernel"
+    code = _read(path)
+    if code is None:
+        code = compile_source(source)
+        _write(path, code)
+    return code
+
+
+def _header(path: Path, code: bytes) -> bytes:
+    return MAGIC + hashlib.sha256(path.name.encode() + code).digest()
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        entry = path.read_bytes()
+    except OSError:
+        return None
+    code = entry[len(_header(path, b"")) :]
+    return code if entry == _header(path, code) + code else None
+
+
+def _write(path: Path, code: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder) / path.name
+            draft.write_bytes(_header(path, code) + code)
+            draft.replace(path)
+    except OSError as error:
+        warnings.warn(
+            f"cannot keep compiled code in {path.parent} ({error.strerror}), so each process will "
+            "compile it again; set SUREFOOT_CACHE_DIR to a folder that can be written",
+            SurefootWarning,
+            stacklevel=1,
+        )

@@ -1,0 +1,1 @@
+"""The CPU as a device: one world to a SIMD lane, and blocks of worlds shared among threads."""

@@ -1,0 +1,155 @@
+"""Lower a program to an LLVM function that runs one block of worlds.
+
+No instruction carries a fast-math flag, so LLVM may not change how anything rounds.
+"""
+
+from collections.abc import Sequence
+
+from surefoot.compiler.cpu.addressing import Addressing, Signature
+from surefoot.compiler.cpu.assembly import Assembly
+from surefoot.compiler.ir import Kind, Node, Op, Program
+from surefoot.errors import TraceError
+
+# {0}, {1} and {2} are the operands, {T} is the type of the last one, and {M} that of a mask.
+_REAL = {
+    Op.ADD: "fadd {T} {0}, {1}",
+    Op.SUBTRACT: "fsub {T} {0}, {1}",
+    Op.MULTIPLY: "fmul {T} {0}, {1}",
+    Op.DIVIDE: "fdiv {T} {0}, {1}",
+    Op.FMA: "call {T} @llvm.fma({T} {0}, {T} {1}, {T} {2})",
+    Op.NEGATE: "fneg {T} {0}",
+    Op.ABS: "call {T} @llvm.fabs({T} {0})",
+    Op.SQRT: "call {T} @llvm.sqrt({T} {0})",
+    Op.FLOOR: "call {T} @llvm.floor({T} {0})",
+    Op.LESS: "fcmp olt {T} {0}, {1}",
+    Op.LESS_EQUAL: "fcmp ole {T} {0}, {1}",
+    Op.EQUAL: "fcmp oeq {T} {0}, {1}",
+    Op.SELECT: "select {M} {0}, {T} {1}, {T} {2}",
+}
+_INDEX = {
+    Op.ADD: "add nsw i64 {0}, {1}",
+    Op.SUBTRACT: "sub nsw i64 {0}, {1}",
+    Op.MULTIPLY: "mul nsw i64 {0}, {1}",
+    Op.LESS: "icmp slt i64 {0}, {1}",
+    Op.EQUAL: "icmp eq i64 {0}, {1}",
+}
+_LOGICAL = {Op.AND: "and {T} {0}, {1}", Op.OR: "or {T} {0}, {1}"}
+_INSTRUCTIONS = {
+    Kind.REAL: _REAL,
+    Kind.INDEX: _INDEX,
+    Kind.MASK: {**_LOGICAL, Op.NOT: "xor {T} {0}, splat (i1 true)"},
+    Kind.FLAG: {**_LOGICAL, Op.NOT: "xor i1 {0}, true"},
+}
+
+# `noinline` keeps all arithmetic between the caller's two changes of floating-point mode, and
+# "no-builtins" keeps LLVM from turning loops into calls to the C library.
+_HEADER = """define internal void @block(ptr noalias readonly dereferenceable({size}) align 8 %slots,
+    ptr noalias %scratch, i64 %block, i64 %worlds) noinline nounwind "no-builtins" {{"""
+
+
+def lower(program: Program, lanes: int) -> tuple[str, Signature]:
+    lowering = _Lowering(Assembly(program.precision, lanes))
+    lowering.block(program.body, mask=None)
+    out, memory = lowering.out, lowering.memory
+    header = _HEADER.format(size=8 * max(1, memory.signature.size))
+    lines = [header, *out.entry, *out.lines, "ret void\n}", *memory.metadata()]
+    return "\n".join(lines), memory.signature
+
+
+class _Lowering:
+    def __init__(self, out: Assembly) -> None:
+        self.out = out
+        self.memory = Addressing(out)
+        self._names: dict[Node, str] = {}
+
+    def block(self, body: Sequence[Node], mask: str | None, loop_end: str = "") -> None:
+        """Emit `body`. Only the lanes in `mask` may store, and None stands for all."""
+        known_outside = self.memory.known.copy()
+        for node in body:
+            args = [self._operand(arg) for arg in node.args]
+            if node.op is Op.STORE:
+                self.memory.store(node.data, args[:-1], args[-1], mask)
+            elif node.op is Op.LOOP:
+                self._loop(node, args, mask)
+            elif node.kind is not Kind.NOTHING:
+                self._names[node] = self._value(node, args, mask)
+            elif node.op is Op.BRANCH:
+                self._branch(args[0], node, mask)
+            elif node.op is Op.MASKED:
+                inner = self._within(args[0], mask)
+                self._branch(self._any(inner), node, inner)
+            else:
+                (rest,) = self.out.labels(1)
+                self.out.lines.append(f"br i1 {args[0]}, label %{rest}, label %{loop_end}\n{rest}:")
+        self.memory.known = known_outside
+        for node in body:
+            self._names.pop(node, None)
+
+    def _operand(self, node: Node) -> str:
+        if node in self._names:
+            return self._names[node]
+        if node.op is not Op.CONSTANT:
+            raise TraceError("a traced value was used outside the function or loop that made it")
+        return self.out.constant(node.data) if node.kind is Kind.REAL else str(node.data)
+
+    def _loop(self, node: Node, bounds: list[str], mask: str | None) -> None:
+        out, (start, stop), backwards = self.out, bounds, node.data
+        before, head, body, latch, end, stepped = out.labels(6)
+        first = out.emit(f"sub nsw i64 {stop}, 1") if backwards else start
+        out.lines.append(f"br label %{before}\n{before}:\nbr label %{head}\n{head}:")
+        count = self._names[node] = out.emit(
+            f"phi i64 [{first}, %{before}], [%{stepped}, %{latch}]"
+        )
+        test = f"sge i64 {count}, {start}" if backwards else f"slt i64 {count}, {stop}"
+        out.lines.append(f"br i1 {out.emit(f'icmp {test}')}, label %{body}, label %{end}\n{body}:")
+        self.block(node.body or (), mask, end)
+        out.lines.append(f"br label %{latch}\n{latch}:")
+        out.lines.append(f"%{stepped} = add nsw i64 {count}, {-1 if backwards else 1}")
+        out.lines.append(f"br label %{head}\n{end}:")
+
+    def _branch(self, flag: str, node: Node, mask: str | None) -> None:
+        body, end = self.out.labels(2)
+        self.out.lines.append(f"br i1 {flag}, label %{body}, label %{end}\n{body}:")
+        self.block(node.body or (), mask)
+        self.out.lines.append(f"br label %{end}\n{end}:")
+
+    def _within(self, inner: str, outer: str | None) -> str:
+        return inner if outer is None else self.out.emit(f"and {self.out.mask} {inner}, {outer}")
+
+    def _any(self, mask: str) -> str:
+        return self.out.emit(f"call i1 @llvm.vector.reduce.or({self.out.mask} {mask})")
+
+    def _value(self, node: Node, args: list[str], mask: str | None) -> str:
+        out = self.out
+        if node.op is Op.LOAD:
+            return self.memory.load(node.data, args)
+        if node.op is Op.ARGUMENT:
+            return self.memory.argument(node.data)
+        kind = node.args[-1].kind
+        if template := _INSTRUCTIONS[kind].get(node.op):
+            return out.emit(template.format(*args, T=out.types[kind], M=out.mask))
+        if node.op is Op.DETACH:
+            return args[0]
+        if node.op is Op.ANY:
+            return self._any(self._within(args[0], mask))
+        if node.op is Op.TO_REAL:
+            return out.splat(out.scalar, out.emit(f"sitofp i64 {args[0]} to {out.scalar}"))
+        return self._exponent_field(node.op, args[0])
+
+    def _exponent_field(self, op: Op, x: str) -> str:
+        """Write or read the exponent bits, with no conversion that targets could disagree on."""
+        out, precision = self.out, self.out.precision
+        integer = f"i{precision.bits}"
+        bits, shift = out.vector(integer), f"splat ({integer} {precision.mantissa_bits})"
+        if op is Op.POWER_OF_TWO:
+            # Beside 2^mantissa, a small whole number sits in the lowest bits.
+            lift = out.constant(2.0**precision.mantissa_bits + precision.exponent_bias)
+            low = out.emit(
+                f"bitcast {out.real} {out.emit(f'fadd {out.real} {x}, {lift}')} to {bits}"
+            )
+            return out.emit(
+                f"bitcast {bits} {out.emit(f'shl {bits} {low}, {shift}')} to {out.real}"
+            )
+        field = out.emit(f"lshr {bits} {out.emit(f'bitcast {out.real} {x} to {bits}')}, {shift}")
+        exponent = out.emit(f"sub {bits} {field}, splat ({integer} {precision.exponent_bias})")
+        return out.emit(f"sitofp {bits} {exponent} to {out.real}")

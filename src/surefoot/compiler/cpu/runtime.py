@@ -1,0 +1,116 @@
+"""Give a compiled kernel its arguments and memory, and run it."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.compiler.cache import cached
+from surefoot.compiler.cpu.addressing import Signature
+from surefoot.compiler.cpu.lowering import lower
+from surefoot.compiler.cpu.target import Target, load
+from surefoot.compiler.cpu.threads import run_together
+from surefoot.compiler.device import Bindings
+from surefoot.compiler.ir import Kind, Precision, Program, Storage
+
+
+@dataclass(frozen=True)
+class Cpu:
+    """Runs programs on this machine, compiled for `target`."""
+
+    target: Target = field(default_factory=Target.host)
+
+    def lanes(self, precision: Precision) -> int:
+        return max(1, self.target.vector_bits // precision.bits)
+
+    def compile(self, program: Program) -> _Kernel:
+        function, signature = lower(program, self.lanes(program.precision))
+        entry = load(cached(self.target.module_text(function), self.target.compile))
+        return _Kernel(self, program.precision, signature, entry)
+
+    def allocate(self, precision: Precision, kind: Kind, worlds: int, size: int) -> NDArray[Any]:
+        lanes = self.lanes(precision)
+        shape = math.ceil(worlds / lanes), size * (lanes if kind is Kind.REAL else 1)
+        dtype = precision.dtype_of(kind)
+        # Vectors are loaded and stored at multiples of their own size.
+        alignment, length = lanes * dtype.itemsize, math.prod(shape) * dtype.itemsize
+        raw = np.empty(length + alignment, np.uint8)
+        return raw[-raw.ctypes.data % alignment :][:length].view(dtype).reshape(shape)
+
+
+@dataclass(frozen=True)
+class _Kernel:
+    device: Cpu
+    precision: Precision
+    signature: Signature
+    entry: Callable[[int, int, int, int, int], None]
+
+    def bind(self, bindings: Bindings) -> _Launcher:
+        return _Launcher(self, bindings)
+
+
+class _Launcher:
+    """Safe to call from several threads at once: each call has its own slots and scratch memory."""
+
+    def __init__(self, kernel: _Kernel, bindings: Bindings) -> None:
+        signature = kernel.signature
+        self._kernel = kernel
+        self._lanes = kernel.device.lanes(kernel.precision)
+        self._bound = dict(bindings)  # keeps the arrays alive
+        self._unbound = {*signature.arguments, *signature.arrays} - bindings.keys()
+        self._slots = [0] * signature.size
+        self._fill(self._slots, bindings)
+        self._spare_scratch: list[NDArray[Any]] = []
+
+        self._scratch_vectors = 0
+        vector_bytes = self._lanes * kernel.precision.dtype.itemsize
+        for buffer, slot in signature.scratch.items():
+            rows = bindings[buffer.rows] if isinstance(buffer.rows, str) else buffer.rows
+            element_bytes = vector_bytes if buffer.kind is Kind.REAL else 8
+            self._slots[slot] = self._scratch_vectors * vector_bytes
+            self._scratch_vectors += math.ceil(rows * buffer.width * element_bytes / vector_bytes)
+
+    def _fill(self, slots: list[int], bindings: Bindings) -> None:
+        signature = self._kernel.signature
+        for name, value in bindings.items():
+            if isinstance(value, int):
+                if name in signature.arguments:
+                    slots[signature.arguments[name]] = value
+            elif name in signature.arrays:
+                buffer, slot = signature.arrays[name]
+                if value.dtype != self._kernel.precision.dtype_of(buffer.kind):
+                    raise TypeError(f"{name} has the wrong element type, {value.dtype}")
+                slots[slot] = value.ctypes.data
+                if buffer.storage is Storage.BATCH:
+                    slots[slot + 1 : slot + 4] = (0, 0, *value.strides)[-3:]
+                elif not value.flags.c_contiguous:
+                    raise TypeError(f"{name} is not contiguous")
+                elif buffer.storage is Storage.KEPT:
+                    slots[slot + 1] = value.strides[0]
+
+    def __call__(self, worlds: int, bindings: Bindings, *, threads: int = 1) -> None:
+        if missing := self._unbound - bindings.keys():
+            raise TypeError(f"the kernel needs {sorted(missing)}")
+        values = self._slots.copy()
+        self._fill(values, bindings)
+        kernel, slots = self._kernel, np.array(values, np.int64)
+        blocks, next_block = math.ceil(worlds / self._lanes), ctypes.c_int64(0)
+
+        # As an argument, `bindings` lives while any thread works, even if the caller is interrupted.
+        def work(_in_use: Bindings = bindings) -> None:
+            try:
+                scratch = self._spare_scratch.pop()
+            except IndexError:
+                size = self._scratch_vectors
+                scratch = kernel.device.allocate(kernel.precision, Kind.REAL, 1, size)
+            counter = ctypes.addressof(next_block)
+            kernel.entry(slots.ctypes.data, scratch.ctypes.data, counter, blocks, worlds)
+            self._spare_scratch.append(scratch)
+
+        run_together(work, min(threads, blocks))

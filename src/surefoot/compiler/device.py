@@ -1,0 +1,32 @@
+"""What it takes to run a program somewhere."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol, TypeAlias
+
+from numpy.typing import NDArray
+
+from surefoot.compiler.ir import Kind, Precision, Program
+
+Bindings: TypeAlias = Mapping[str, NDArray[Any] | int]
+"""Arrays and integer arguments by name. Names that a program does not use are ignored."""
+
+
+class Launcher(Protocol):
+    """A compiled program, with its tables and sizes."""
+
+    def __call__(self, worlds: int, bindings: Bindings, *, threads: int = 1) -> None:
+        """Run the program for each world. `bindings` add to those given earlier, or replace them."""
+
+
+class Kernel(Protocol):
+    """A compiled program."""
+
+    def bind(self, bindings: Bindings) -> Launcher:
+        """Fix what seldom changes, which must include the sizes of all scratch arrays."""
+
+
+class Device(Protocol):
+    def compile(self, program: Program) -> Kernel: ...
+
+    def allocate(self, precision: Precision, kind: Kind, worlds: int, size: int) -> NDArray[Any]:
+        """Memory for a kept buffer of `size` elements. The first axis counts blocks of worlds."""

@@ -1,0 +1,161 @@
+"""The intermediate representation: a tree of nodes that describes the work of one world.
+
+`interpreter.py` defines what each operation means.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Precision(Enum):
+    """An IEEE 754 format."""
+
+    FLOAT32 = "float32"
+    FLOAT64 = "float64"
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self._value_)
+
+    def dtype_of(self, kind: Kind) -> np.dtype[Any]:
+        """The element type of a buffer of reals or indices."""
+        return self.dtype if kind is Kind.REAL else np.dtype(np.int64)
+
+    @property
+    def bits(self) -> int:
+        return 8 * self.dtype.itemsize
+
+    @property
+    def mantissa_bits(self) -> int:
+        return int(np.finfo(self.dtype).nmant)
+
+    @property
+    def exponent_bias(self) -> int:
+        return int(np.finfo(self.dtype).maxexp) - 1
+
+
+class Kind(StrEnum):
+    """The type of a node's value. Worlds that run together in a block share indices and flags."""
+
+    REAL = auto()
+    MASK = auto()
+    INDEX = auto()
+    FLAG = auto()
+    NOTHING = auto()
+
+
+class Op(StrEnum):
+    CONSTANT = auto()
+    ARGUMENT = auto()  # an integer given at launch; data is its name
+
+    ADD = auto()
+    SUBTRACT = auto()
+    MULTIPLY = auto()
+    DIVIDE = auto()
+    FMA = auto()
+    NEGATE = auto()
+    ABS = auto()
+    SQRT = auto()
+    FLOOR = auto()
+    POWER_OF_TWO = auto()
+    EXPONENT = auto()
+    TO_REAL = auto()
+
+    LESS = auto()
+    LESS_EQUAL = auto()
+    EQUAL = auto()
+    AND = auto()
+    OR = auto()
+    NOT = auto()
+    SELECT = auto()
+    ANY = auto()
+
+    # Both have the value of their first argument, and differ from it only in their derivative.
+    DETACH = auto()
+    WITH_SLOPE = auto()  # (value, x, slope)
+
+    LOAD = auto()  # (*position); data is an Access
+    STORE = auto()  # (*position, value)
+
+    LOOP = auto()  # (start, stop); its value is the counter; data says whether it runs backwards
+    LEAVE_UNLESS = auto()  # (flag), directly inside a loop
+    BRANCH = auto()  # (flag)
+    MASKED = auto()  # (mask)
+
+
+class Storage(StrEnum):
+    """Where a buffer lives, and for how long."""
+
+    LOCAL = auto()  # registers
+    SCRATCH = auto()  # each world's own, undefined when the world starts
+    KEPT = auto()  # each world's own, in the device's layout, kept between launches
+    TABLE = auto()  # read-only and shared by all worlds
+    BATCH = auto()  # the caller's array, of shape (steps, worlds, columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    """A flat run of reals or indices: `rows` records of `width` elements each."""
+
+    storage: Storage
+    kind: Kind
+    name: str = ""  # what the caller binds, unless it is local or scratch
+    rows: int | str = 1  # of local and scratch buffers; a string names an integer argument
+    width: int = 1
+
+
+class Access(NamedTuple):
+    buffer: Buffer
+    offset: int  # added to the last index of the position
+    accumulates: bool = False  # marks both the load and the store of `buffer[i] += x`
+
+
+class Node:
+    """One operation. Loops and branches hold others in `body`."""
+
+    __slots__ = ("args", "body", "data", "kind", "op")
+
+    def __init__(self, op: Op, kind: Kind, args: tuple[Node, ...] = (), data: Any = None) -> None:
+        self.op = op
+        self.kind = kind
+        self.args = args
+        self.data = data
+        self.body: list[Node] | None = None
+
+
+@dataclass(frozen=True)
+class Program:
+    precision: Precision
+    body: list[Node]
+
+
+def walk(body: Sequence[Node]) -> Iterator[Node]:
+    """Yield every node in program order, each loop or branch before its body."""
+    for node in body:
+        yield node
+        if node.body is not None:
+            yield from walk(node.body)
+
+
+def without_dead_code(body: Sequence[Node], used: set[Node] | None = None) -> list[Node]:
+    """Drop every node that no store depends on. Loops and branches are pruned in place."""
+    used = set() if used is None else used
+    kept = []
+    for node in reversed(body):
+        if node.body is not None:
+            node.body = without_dead_code(node.body, used)
+            if not node.body:
+                continue
+        elif node.kind is not Kind.NOTHING and node not in used:
+            continue
+        if node.op is Op.WITH_SLOPE:
+            node.op, node.args = Op.DETACH, node.args[:1]
+        used.update(node.args)
+        kept.append(node)
+    return kept[::-1]

@@ -1,0 +1,137 @@
+"""Typed arrays of compiled code. An element is a `Real`, an `Index` or a dataclass of either."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Generic, TypeVar
+
+from surefoot.compiler.control import loop
+from surefoot.compiler.ir import Access, Buffer, Kind, Node, Op, Storage
+from surefoot.compiler.records import assemble, leaf_types, leaves
+from surefoot.compiler.trace import emit
+from surefoot.compiler.values import Index, Real, argument, index, is_zero
+
+T = TypeVar("T")
+
+
+def load(access: Access, position: tuple[Node, ...]) -> Node:
+    return emit(Op.LOAD, access.buffer.kind, position, access)
+
+
+def store(access: Access, position: tuple[Node, ...], value: Node) -> None:
+    emit(Op.STORE, Kind.NOTHING, (*position, value), access)
+
+
+def accumulate(buffer: Buffer, offset: int, position: tuple[Node, ...], value: Real) -> None:
+    if not is_zero(value):
+        access = Access(buffer, offset, accumulates=True)
+        store(access, position, (Real(load(access, position)) + value).node)
+
+
+class Array(Generic[T]):
+    """Records in a buffer, at an index that the worlds of a block share."""
+
+    def __init__(self, element: type[T], buffer: Buffer, step: Index | None = None) -> None:
+        self.element = element
+        self.buffer = buffer
+        self._step = () if step is None else (step.node,)
+        self._width = len(leaf_types(element))
+
+    def _position(self, row: Index | int) -> tuple[Node, ...]:
+        return (*self._step, index(row * self._width).node)
+
+    def __getitem__(self, row: Index | int) -> T:
+        position = self._position(row)
+        accesses = (Access(self.buffer, offset) for offset in range(self._width))
+        return assemble(self.element, (load(access, position) for access in accesses))
+
+    def __setitem__(self, row: Index | int, value: T | float) -> None:
+        position = self._position(row)
+        for offset, leaf in enumerate(leaves(self.element, value)):
+            store(Access(self.buffer, offset), position, leaf)
+
+    def add(self, row: Index | int, value: T) -> None:
+        """Add `value` to a record."""
+        position = self._position(row)
+        for offset, leaf in enumerate(leaves(self.element, value)):
+            accumulate(self.buffer, offset, position, Real(leaf))
+
+    @property
+    def flat(self) -> Array[Real]:
+        """The same memory, one real at a time."""
+        return Array(Real, self.buffer, *map(Index, self._step))
+
+    @property
+    def size(self) -> Index:
+        """How many reals a scratch array holds."""
+        rows = self.buffer.rows
+        return (argument(rows) if isinstance(rows, str) else index(rows)) * self.buffer.width
+
+    def each(self) -> Iterator[Index]:
+        """Loop over the indices of `flat`."""
+        return loop(0, self.size)
+
+    def clear(self) -> None:
+        for k in self.each():
+            self.flat[k] = 0.0
+
+    def copy_from(self, source: Array[Any], start: Index | int = 0) -> None:
+        """Fill this scratch array with the reals of `source` from `start` on."""
+        for k in self.each():
+            self.flat[k] = source.flat[k + start]
+
+    def copy_to(self, target: Array[Any], start: Index | int = 0) -> None:
+        """Write this scratch array to the reals of `target` from `start` on."""
+        for k in self.each():
+            target.flat[k + start] = self.flat[k]
+
+    def add_from(self, source: Array[Any]) -> None:
+        for k in self.each():
+            self.flat.add(k, source.flat[k])
+
+
+def _declare(element: type, storage: Storage, name: str = "", rows: int | str = 1) -> Buffer:
+    members = leaf_types(element)
+    (member,) = set(members)
+    return Buffer(storage, member.kind, name, rows, len(members))
+
+
+def scratch(element: type[T], rows: int | str = 1) -> Array[T]:
+    """Working memory. `rows` may name an integer argument, so that size is data."""
+    return Array(element, _declare(element, Storage.SCRATCH, rows=rows))
+
+
+def table(name: str, element: type[T]) -> Array[T]:
+    """Read-only data that all worlds share."""
+    return Array(element, _declare(element, Storage.TABLE, name))
+
+
+def kept(name: str, element: type[T]) -> Array[T]:
+    """Memory that outlives a launch, from `Kernel.allocate`."""
+    return Array(element, _declare(element, Storage.KEPT, name))
+
+
+def batch(name: str, step: Index | int = 0) -> Array[Real]:
+    """This world's row at `step` of the caller's (steps, worlds, columns) array.
+
+    An array with fewer axes is the same at every step, and then for every world.
+    """
+    return Array(Real, _declare(Real, Storage.BATCH, name), index(step))
+
+
+class Variable(Generic[T]):
+    """A value that lives in registers, and that loops and branches may change."""
+
+    def __init__(self, initial: T) -> None:
+        element = type(initial)
+        self._array = Array(element, _declare(element, Storage.LOCAL))
+        self.set(initial)
+
+    def get(self) -> T:
+        return self._array[0]
+
+    def set(self, value: T | float) -> None:
+        self._array[0] = value
+
+    def add(self, value: T) -> None:
+        self._array.add(0, value)
