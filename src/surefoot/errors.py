@@ -24,6 +24,10 @@ class TraceError(SurefootError, TypeError):
     """Compiled code did something that only ordinary Python can do."""
 
 
+class WorldError(SurefootError):
+    """A world was flagged, and the simulator was made with `on_failure="raise"`."""
+
+
 class SurefootWarning(UserWarning):
     """The base of every warning that Surefoot gives."""
 

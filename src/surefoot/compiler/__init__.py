@@ -4,10 +4,11 @@ from surefoot.compiler.control import branch, leave_unless, loop, when
 from surefoot.compiler.cpu.runtime import Cpu
 from surefoot.compiler.cpu.target import Target
 from surefoot.compiler.device import Bindings, Device, Kernel, Launcher
+from surefoot.compiler.fragment import Fragment, fragment_input
 from surefoot.compiler.interpreter import Interpreter
 from surefoot.compiler.ir import Kind, Precision
 from surefoot.compiler.memory import Array, Variable, batch, kept, scratch, table
-from surefoot.compiler.records import choose, zero
+from surefoot.compiler.records import choose, detached, zero
 from surefoot.compiler.reverse import Stage, adjoint, derivative
 from surefoot.compiler.trace import trace
 from surefoot.compiler.values import (
@@ -27,9 +28,9 @@ from surefoot.compiler.values import (
 )
 
 __all__ = [
-    "Array", "Bindings", "Cpu", "Device", "Index", "Interpreter", "Kernel", "Kind", "Launcher",
+    "Array", "Bindings", "Cpu", "Device", "Fragment", "fragment_input", "Index", "Interpreter", "Kernel", "Kind", "Launcher",
     "Mask", "Precision", "Real", "Scalar", "Stage", "Target", "Variable", "adjoint", "argument",
-    "batch", "branch", "choose", "clip", "derivative", "detach", "index", "kept", "leave_unless",
+    "batch", "branch", "choose", "clip", "derivative", "detach", "detached", "index", "kept", "leave_unless",
     "loop", "maximum", "minimum", "real", "scratch", "sqrt", "table", "trace", "when", "where",
     "zero",
 ]  # fmt: skip

@@ -1,7 +1,7 @@
 """What it takes to run a program somewhere."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Hashable, Mapping
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from numpy.typing import NDArray
 
@@ -15,7 +15,7 @@ class Launcher(Protocol):
     """A compiled program, with its tables and sizes."""
 
     def __call__(self, worlds: int, bindings: Bindings, *, threads: int = 1) -> None:
-        """Run the program for each world. `bindings` add to those given earlier, or replace them."""
+        """Run the program for each world. `bindings` add to the earlier ones, or replace them."""
 
 
 class Kernel(Protocol):
@@ -25,7 +25,11 @@ class Kernel(Protocol):
         """Fix what seldom changes, which must include the sizes of all scratch arrays."""
 
 
-class Device(Protocol):
+@runtime_checkable
+class Device(Hashable, Protocol):
+    def lanes(self, precision: Precision) -> int:
+        """How many worlds make a block."""
+
     def compile(self, program: Program) -> Kernel: ...
 
     def allocate(self, precision: Precision, kind: Kind, worlds: int, size: int) -> NDArray[Any]:

@@ -119,6 +119,11 @@ def log(argument: Scalar) -> Real:
     return with_slope(detach(where((x > 0) & (x < np.inf), value, special)), x, 1 / x)
 
 
+def power_of_two_below(x: Real) -> Real:
+    """The largest power of two that does not exceed a positive, normal `x`."""
+    return apply(Op.POWER_OF_TWO, apply(Op.EXPONENT, x))
+
+
 def atan2(rise: Scalar, run: Scalar) -> Real:
     """The angle of the point (run, rise), in (−π, π]. At the origin it is 0, with no slope."""
     y, x = real(rise), real(run)

@@ -81,7 +81,8 @@ class _World:
             args = [self._value(arg) for arg in node.args]
             if node.op is Op.LOOP:
                 counts = range(*args)
-                for self.values[node] in reversed(counts) if node.data else counts:
+                for count in reversed(counts) if node.data else counts:
+                    self.values[node] = count
                     if not self.run(node.body or ()):
                         break
             elif node.op is Op.LEAVE_UNLESS:
@@ -125,10 +126,9 @@ class _World:
             rows = array[position[0]] if array.ndim == 3 else array
             return rows[self.number] if rows.ndim == 2 else rows, column
         if buffer not in self.memory:
-            size = self.bindings.get(buffer.rows, buffer.rows) * buffer.width
             # Undefined memory is poisoned, so that tests notice when it is read.
             poison = self.real(np.nan) if buffer.kind is Kind.REAL else -1
-            self.memory[buffer] = np.full(size, poison)
+            self.memory[buffer] = np.full(buffer.size(self.bindings), poison)
         return self.memory[buffer], column
 
 
@@ -150,6 +150,9 @@ class _Interpreted:
 @dataclass(frozen=True)
 class Interpreter:
     """The reference device. Compiled code must give its bits."""
+
+    def lanes(self, precision: Precision) -> int:
+        return 1
 
     def compile(self, program: Program) -> _Interpreted:
         return _Interpreted(program, {})

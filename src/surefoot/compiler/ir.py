@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from typing import Any, NamedTuple
@@ -108,6 +108,10 @@ class Buffer:
     name: str = ""  # what the caller binds, unless it is local or scratch
     rows: int | str = 1  # of local and scratch buffers; a string names an integer argument
     width: int = 1
+
+    def size(self, arguments: Mapping[str, Any]) -> int:
+        """How many elements a scratch buffer has."""
+        return int(arguments[self.rows] if isinstance(self.rows, str) else self.rows) * self.width
 
 
 class Access(NamedTuple):

@@ -93,6 +93,8 @@ class Array(Generic[T]):
 def _declare(element: type, storage: Storage, name: str = "", rows: int | str = 1) -> Buffer:
     members = leaf_types(element)
     (member,) = set(members)
+    if member.kind is Kind.MASK and storage is not Storage.LOCAL:
+        raise TypeError("only a Variable can hold a mask")
     return Buffer(storage, member.kind, name, rows, len(members))
 
 

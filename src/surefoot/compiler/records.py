@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
 from surefoot.compiler.ir import Node
-from surefoot.compiler.values import Index, Mask, Real, Value, index, real, where
+from surefoot.compiler.values import Index, Mask, Real, Value, detach, index, real, where
 
 T = TypeVar("T")
 
@@ -29,6 +29,8 @@ def leaves(record_type: Any, record: Any) -> list[Node]:
         return [real(record).node]
     if record_type is Index:
         return [index(record).node]
+    if record_type is Mask:
+        return [record.node]
     return [
         leaf
         for name, member in _fields(record_type)
@@ -53,3 +55,9 @@ def choose(condition: Mask, if_true: T, if_false: T) -> T:
     record_type = type(if_true)
     pairs = zip(leaves(record_type, if_true), leaves(record_type, if_false), strict=True)
     return assemble(record_type, (where(condition, Real(a), Real(b)).node for a, b in pairs))
+
+
+def detached(record: T) -> T:
+    """`detach`, for whole records."""
+    record_type = type(record)
+    return assemble(record_type, (detach(Real(leaf)).node for leaf in leaves(record_type, record)))

@@ -175,6 +175,8 @@ class _Reversal:
 
     def _reverse_nested(self, node: Node, body: list[Node]) -> None:
         inner = list(walk(body))
+        if not any(each.op is Op.STORE and each.data.buffer in self.buffers for each in inner):
+            return
         defined = set(inner)
         # Values from outside gather their adjoints in variables while the body runs.
         used = dict.fromkeys(arg for each in inner for arg in each.args if arg not in defined)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from numbers import Real as Number
 from typing import NoReturn, Self, TypeAlias
 
@@ -158,6 +159,21 @@ class Real(Value):
     def __rtruediv__(self, other: float) -> Real:
         return real(other) / self
 
+    def __pow__(self, exponent: Scalar) -> Real:
+        return _elementary("power")(self, exponent)
+
+    def __rpow__(self, base: float) -> Real:
+        return _elementary("power")(base, self)
+
+    def __getattr__(self, name: str) -> Callable[..., Real]:
+        """NumPy computes `np.sin(x)` for an object by calling `x.sin()`."""
+        if name not in ("sin", "cos", "tan", "exp", "log", "tanh", "sqrt", "arctan2"):
+            raise AttributeError(name)
+        return partial(_elementary(name.replace("arc", "a")), self)
+
+    def conjugate(self) -> Real:
+        return self
+
     def __neg__(self) -> Real:
         return Real(_negate(self.node))
 
@@ -187,6 +203,13 @@ class Real(Value):
 
 
 Scalar: TypeAlias = Real | float
+
+
+def _elementary(name: str) -> Callable[..., Real]:
+    from surefoot.compiler import elementary  # which is built on this module
+
+    function: Callable[..., Real] = getattr(elementary, name)
+    return function
 
 
 def real(value: Scalar) -> Real:

@@ -72,10 +72,10 @@ class Addressing:
                 f"call void @llvm.masked.scatter({out.real} {value}, {pointers}, {lanes})"
             )
             return
-        if mask is not None and buffer.kind is Kind.REAL:
-            old = self.load(access, position)
-            value = out.emit(f"select {out.mask} {mask}, {out.real} {value}, {out.real} {old}")
         element = self._element(buffer)
+        if mask is not None and buffer.kind is not Kind.INDEX:
+            old = self.load(access, position)
+            value = out.emit(f"select {out.mask} {mask}, {element} {value}, {element} {old}")
         out.lines.append(f"store {element} {value}, ptr {address}{self._aliasing(buffer)}")
 
     def metadata(self) -> list[str]:

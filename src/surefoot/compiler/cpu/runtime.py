@@ -71,10 +71,9 @@ class _Launcher:
         self._scratch_vectors = 0
         vector_bytes = self._lanes * kernel.precision.dtype.itemsize
         for buffer, slot in signature.scratch.items():
-            rows = bindings[buffer.rows] if isinstance(buffer.rows, str) else buffer.rows
             element_bytes = vector_bytes if buffer.kind is Kind.REAL else 8
             self._slots[slot] = self._scratch_vectors * vector_bytes
-            self._scratch_vectors += math.ceil(rows * buffer.width * element_bytes / vector_bytes)
+            self._scratch_vectors += math.ceil(buffer.size(bindings) * element_bytes / vector_bytes)
 
     def _fill(self, slots: list[int], bindings: Bindings) -> None:
         signature = self._kernel.signature
@@ -102,7 +101,7 @@ class _Launcher:
         kernel, slots = self._kernel, np.array(values, np.int64)
         blocks, next_block = math.ceil(worlds / self._lanes), ctypes.c_int64(0)
 
-        # As an argument, `bindings` lives while any thread works, even if the caller is interrupted.
+        # As a default, `bindings` outlives every thread's work, even if the caller is interrupted.
         def work(_in_use: Bindings = bindings) -> None:
             try:
                 scratch = self._spare_scratch.pop()

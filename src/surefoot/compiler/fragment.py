@@ -1,0 +1,82 @@
+"""Straight-line arithmetic, traced once and then pasted into any number of programs.
+
+A user's function may close over values that change later. As a fragment it is fixed at once, so a
+forward and a backward kernel always compute the same thing. Fragments compare, hash and pickle.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from surefoot.compiler.ir import Kind, Node, Op, Precision
+from surefoot.compiler.trace import current_trace, emit, trace
+from surefoot.compiler.values import Real, Scalar, real
+from surefoot.errors import TraceError
+
+
+class _Instruction(NamedTuple):
+    op: Op
+    kind: Kind
+    args: tuple[int, ...]  # earlier instructions
+    data: Hashable
+
+
+def fragment_input(key: Hashable) -> Real:
+    """A value that `Fragment.paste` will ask for by `key`."""
+    return Real(Node(Op.ARGUMENT, Kind.REAL, data=key))
+
+
+@dataclass(frozen=True)
+class Fragment:
+    instructions: tuple[_Instruction, ...]
+    results: tuple[int, ...]
+
+    @staticmethod
+    def record(function: Callable[[], Sequence[Scalar]], precision: Precision) -> Fragment:
+        nodes: list[Node] = []
+        results: list[Node] = []
+
+        def run() -> None:
+            results.extend(real(value).node for value in function())
+            nodes.extend(current_trace().block)
+
+        trace(run, precision)
+        needed = set(results)
+        for node in reversed(nodes):
+            if node in needed:
+                needed.update(node.args)
+
+        numbers: dict[Node, int] = {}
+        instructions: list[_Instruction] = []
+
+        def number(node: Node, *, computed: bool = False) -> int:
+            if node not in numbers:
+                if node.args and not computed:
+                    raise TraceError("a traced value was used outside the function that made it")
+                args = tuple(map(number, node.args))
+                numbers[node] = len(instructions)
+                instructions.append(_Instruction(node.op, node.kind, args, node.data))
+            return numbers[node]
+
+        for node in nodes:
+            if node in needed:
+                number(node, computed=True)
+        positions = tuple(map(number, results))
+        return Fragment(tuple(instructions), positions)
+
+    @property
+    def input_keys(self) -> list[Hashable]:
+        return [each.data for each in self.instructions if each.op is Op.ARGUMENT]
+
+    def paste(self, value_of: Callable[[Hashable], Real]) -> list[Real]:
+        nodes: list[Node] = []
+        for op, kind, args, data in self.instructions:
+            if op is Op.ARGUMENT:
+                nodes.append(value_of(data).node)
+            elif op is Op.CONSTANT:
+                nodes.append(Node(op, kind, data=data))
+            else:
+                nodes.append(emit(op, kind, tuple(nodes[arg] for arg in args), data))
+        return [Real(nodes[result]) for result in self.results]

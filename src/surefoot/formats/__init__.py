@@ -1,0 +1,1 @@
+"""Read robot files into a builder."""

@@ -1,0 +1,61 @@
+"""The choices that a caller can make when a robot file is read."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from surefoot.errors import ArgumentError
+from surefoot.model import checks
+from surefoot.model.model import ACTUATOR_TYPES
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def as_path(name: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise ArgumentError(f"{name} must be a string or a path, not {value!r}")
+    return Path(value).expanduser()
+
+
+@dataclass(frozen=True)
+class Options:
+    """See `load`. None follows the file."""
+
+    floating: bool | None = None
+    ground: bool | None = None
+    self_collision: bool | None = None
+    control: str | None = None
+    kp: ArrayLike | None = None
+    kd: ArrayLike | None = None
+    armature: float | None = None
+    friction: float | None = None
+    missing_meshes: str = "error"
+    package_paths: Sequence[PathLike] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("floating", "ground", "self_collision"):
+            if not isinstance(getattr(self, name), bool | np.bool | None):
+                raise ArgumentError(f"{name} must be True or False, not {getattr(self, name)!r}")
+        if self.self_collision:
+            raise ArgumentError("self_collision=True is not supported: shapes touch planes only")
+        if self.control is not None:
+            checks.one_of("control", self.control, ACTUATOR_TYPES)
+        if self.kp is not None and self.control != "position":
+            raise ArgumentError('kp needs control="position"')
+        if self.kd is not None and self.control not in ("position", "velocity"):
+            raise ArgumentError('kd needs control="position" or control="velocity"')
+        for name in ("armature", "friction"):
+            if getattr(self, name) is not None:
+                checks.non_negative(name, getattr(self, name))
+        checks.one_of("missing_meshes", self.missing_meshes, ["error", "skip"])
+        if not isinstance(self.package_paths, list | tuple):
+            raise ArgumentError("package_paths must be a list of folders")
+
+    @property
+    def package_folders(self) -> list[Path]:
+        return [as_path("each of package_paths", path).absolute() for path in self.package_paths]

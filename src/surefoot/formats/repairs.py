@@ -1,0 +1,48 @@
+"""Changes that make a file's robot fit to simulate, whatever its format. Each is reported."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surefoot.model.builder import SceneBuilder
+from surefoot.model.default_pose import joints_without_inertia, lowest_points
+from surefoot.model.pose import Pose
+from surefoot.model.tables import tabulate
+
+_FILLER_SHARE = 1e-3  # of the mass that moves with the joint: little, yet within float32's reach
+_FILLER_RADIUS = 0.05  # m
+
+
+def give_every_joint_inertia(builder: SceneBuilder) -> None:
+    """Put a light ball into each moving link whose joint would otherwise meet no inertia."""
+    model = tabulate(builder.name, builder.gravity, builder.parts)
+    carried = model.body_mass.copy()
+    for body in range(model.nbody - 1, 0, -1):
+        carried[model.body_parent[body]] += carried[body]
+    # A link that carries nothing counts as carrying a tenth of the robot, or else gets 1 kg.
+    carried[carried == 0] = carried[0] / 10 or 1 / _FILLER_SHARE
+    for joint in joints_without_inertia(model):
+        number = model.joint_body[joint]
+        name, filler = model.body_names[number], _FILLER_SHARE * carried[number]
+        moment = 0.4 * filler * _FILLER_RADIUS**2
+        mass = model.body_mass[number] or filler
+        inertia = model.body_inertia[number] + moment * np.eye(3)
+        builder.parts.bodies[name] = replace(builder.parts.bodies[name], mass=mass, inertia=inertia)
+        message = (
+            f"joint {model.joint_names[joint]!r} met no inertia, so the link now has a mass of "
+            f"{mass:.3g} kg and {moment:.3g} kg m² more about each axis"
+        )
+        builder.parts.note("repaired", f"link {name!r}", message)
+
+
+def lift_out_of_ground(builder: SceneBuilder) -> None:
+    """Raise each floating tree that starts below z = 0 until it just touches."""
+    model = tabulate(builder.name, builder.gravity, builder.parts)
+    floating = {joint.body for joint in builder.parts.joints.values() if joint.type == "free"}
+    for tree, height in lowest_points(model).items():
+        body = builder.parts.bodies[model.body_names[tree]]
+        if body.name in floating and height < 0:
+            lifted = Pose(np.array([0, 0, -height])) @ body.pose
+            builder.parts.bodies[body.name] = replace(body, pose=lifted)
+            message = f"its default pose is raised by {-height:.4g} m, to stand on the ground"
+            builder.parts.note("assumed", f"link {body.name!r}", message)

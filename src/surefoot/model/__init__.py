@@ -1,0 +1,1 @@
+"""Describe what is simulated: `SceneBuilder` collects parts, and `Model` holds them as tables."""

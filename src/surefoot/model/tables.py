@@ -1,0 +1,163 @@
+"""Put a builder's parts in order, fill in what they leave open, and make a `Model` of them."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from surefoot.errors import ModelError
+from surefoot.model import solids
+from surefoot.model.checks import Floats, Integers
+from surefoot.model.default_pose import body_trees, loads
+from surefoot.model.model import JOINT_COORDINATES, Model
+from surefoot.model.parts import WORLD, Body, Joint, Parts, Shape
+from surefoot.model.pose import UNTURNED, Pose
+from surefoot.model.report import ReportEntry
+
+WATER = 1000.0  # kg/m³
+# How far a default spring gives under the whole load that it may have to carry.
+SHAPE_GIVE = 2.5e-4  # m; a contact is two such springs in series
+LIMIT_GIVE = 5e-3  # rad
+
+
+def tabulate(name: str, gravity: Floats, parts: Parts) -> Model:
+    bodies = _depth_first(parts.bodies.values())
+    number = {body.name: k for k, body in enumerate(bodies)}
+    joints = sorted(parts.joints.values(), key=lambda joint: number[joint.body])
+    dofs = [joint for joint in joints for _ in range(JOINT_COORDINATES[joint.type].v)]
+    first_dof = {joint.name: k for k, joint in reversed(list(enumerate(dofs)))}
+    shapes = sorted(parts.shapes, key=lambda shape: number[shape.body])
+    actuators = list(parts.actuators.values())
+
+    shapes_of = defaultdict(list)
+    for shape in shapes:
+        shapes_of[shape.body].append(shape)
+    bodies = [_with_mass(body, shapes_of[body.name]) for body in bodies]
+    # A free body's pose is its joint's position, and not a placement as well.
+    free = {joint.body for joint in joints if joint.type == "free"}
+    placements = [Pose() if body.name in free else body.pose for body in bodies]
+    default_q = [_default_position(joint, parts.bodies[joint.body]) for joint in joints]
+    shape_poses = [shape.pose for shape in shapes]
+
+    model = Model(
+        name=name,
+        gravity=gravity,
+        default_q=np.concatenate([np.zeros(0), *default_q]),
+        body_names=tuple(number),
+        body_parent=_integers(number.get(body.parent, -1) for body in bodies),
+        body_offset=_column(placements, "position", 3),
+        body_orientation=_column(placements, "rotation", 4),
+        body_mass=_column(bodies, "mass"),
+        body_com=_column(bodies, "com", 3),
+        body_inertia=_column(bodies, "inertia", 3, 3),
+        joint_names=tuple(joint.name for joint in joints),
+        joint_types=tuple(joint.type for joint in joints),
+        joint_body=_integers(number[joint.body] for joint in joints),
+        joint_axis=_column(joints, "axis", 3),
+        joint_damping=_column(dofs, "damping"),
+        joint_armature=_column(dofs, "armature"),
+        joint_friction=_column(dofs, "friction"),
+        joint_stiffness=_column(dofs, "stiffness"),
+        joint_rest=_column(dofs, "rest"),
+        joint_lower=_column(dofs, "lower"),
+        joint_upper=_column(dofs, "upper"),
+        joint_limit_stiffness=np.ones(len(dofs)),
+        actuator_names=tuple(parts.actuators),
+        actuator_types=tuple(actuator.type for actuator in actuators),
+        actuator_dof=_integers(first_dof[actuator.joint] + actuator.dof for actuator in actuators),
+        actuator_kp=_column(actuators, "kp"),
+        actuator_kd=_column(actuators, "kd"),
+        actuator_effort=_column(actuators, "effort"),
+        actuator_velocity_limit=_column(actuators, "velocity_limit"),
+        shape_types=tuple(shape.type for shape in shapes),
+        shape_body=_integers(number[shape.body] for shape in shapes),
+        shape_offset=_column(shape_poses, "position", 3),
+        shape_orientation=_column(shape_poses, "rotation", 4),
+        shape_size=_column(shapes, "size", 3),
+        shape_friction=_column(shapes, "friction"),
+        shape_stiffness=np.ones(len(shapes)),
+        shape_dissipation=_column(shapes, "dissipation"),
+        shape_vertex_start=np.cumsum([0, *(len(shape.vertices) for shape in shapes)]),
+        hull_vertices=np.concatenate([np.zeros((0, 3)), *(shape.vertices for shape in shapes)]),
+    )
+    shape_stiffness, limit_stiffness = _default_stiffness(model)
+    return dataclasses.replace(
+        model,
+        shape_stiffness=_given_or(_column(shapes, "stiffness"), shape_stiffness),
+        joint_limit_stiffness=_given_or(_column(dofs, "limit_stiffness"), limit_stiffness),
+        report=(*parts.report, *_check_contacts(model)),
+    )
+
+
+def _column(parts: Sequence[Any], field: str, *shape: int) -> Floats:
+    """One field of each part. None becomes NaN."""
+    return np.array([getattr(part, field) for part in parts], np.float64).reshape(-1, *shape)
+
+
+def _given_or(given: Floats, default: Floats) -> Floats:
+    return np.where(np.isnan(given), default, given)
+
+
+def _integers(values: Iterable[int]) -> Integers:
+    return np.fromiter(values, np.int64)
+
+
+def _depth_first(bodies: Iterable[Body]) -> list[Body]:
+    children = defaultdict(list)
+    for body in bodies:
+        children[body.parent].append(body)
+    ordered, pending = [], [Body(WORLD, "", Pose(), 0.0, np.zeros(3), np.zeros((3, 3)))]
+    while pending:
+        ordered.append(pending.pop())
+        pending += reversed(children[ordered[-1].name])
+    return ordered
+
+
+def _default_position(joint: Joint, body: Body) -> Floats:
+    if joint.type == "free":
+        return np.append(body.pose.position, body.pose.rotation)
+    return np.array(UNTURNED if joint.type == "ball" else [joint.default])
+
+
+def _with_mass(body: Body, shapes: list[Shape]) -> Body:
+    """Fill in a body's mass, centre of mass and inertia from its shapes."""
+    volume, moment, inertia = 0.0, np.zeros(3), np.zeros((3, 3))
+    for shape in shapes if body.inertia is None else ():
+        piece = solids.solid(shape.type, shape.size, shape.vertices)
+        centre, turn = shape.pose.apply(piece.centre), shape.pose.matrix
+        volume += piece.volume
+        moment += piece.volume * centre
+        inertia += turn @ piece.inertia @ turn.T + piece.volume * solids.point_inertia(centre)
+    mass = WATER * volume if body.mass is None else body.mass
+    if volume > 0:
+        moment /= volume
+        inertia = mass * (inertia / volume - solids.point_inertia(moment))
+    return dataclasses.replace(
+        body,
+        mass=mass,
+        com=moment if body.com is None else body.com,
+        inertia=inertia if body.inertia is None else body.inertia,
+    )
+
+
+def _default_stiffness(model: Model) -> tuple[Floats, Floats]:
+    """Stiffness for each shape and each joint limit, from the load that it may have to carry."""
+    weight, joint_load = loads(model)
+    efforts = np.where(np.isfinite(model.actuator_effort), model.actuator_effort, 0)
+    np.maximum.at(joint_load, model.actuator_dof, efforts)
+    slides = np.array([model.joint_types[joint] == "prismatic" for joint in model.dof_joint], bool)
+    give = np.where(slides, 2 * SHAPE_GIVE, LIMIT_GIVE)
+    return weight[model.shape_body] / SHAPE_GIVE, joint_load / give
+
+
+def _check_contacts(model: Model) -> list[ReportEntry]:
+    trees = body_trees(model)[model.shape_body]
+    is_plane = np.array([kind == "plane" for kind in model.shape_types], bool)
+    for body in model.shape_body[is_plane & (trees > 0)]:
+        raise ModelError(f"a plane must be static, but body {model.body_names[body]!r} moves")
+    if len(np.unique(trees[~is_plane])) < 2:
+        return []
+    message = "shapes collide with planes only, and pass through one another"
+    return [ReportEntry("ignored", "contact between bodies", message)]

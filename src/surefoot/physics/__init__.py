@@ -1,0 +1,1 @@
+"""The step, written once for the compiler. Start reading at `step.py`."""

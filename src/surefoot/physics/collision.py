@@ -1,0 +1,184 @@
+"""Find the points that touch a plane now, or may before the part ends."""
+
+import itertools
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from surefoot.compiler import (
+    Array,
+    Index,
+    Mask,
+    Real,
+    Variable,
+    argument,
+    branch,
+    index,
+    loop,
+    maximum,
+    real,
+    scratch,
+    table,
+    when,
+    where,
+)
+from surefoot.physics.clock import Clock
+from surefoot.physics.kinematics import Kinematics
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.shapes import Height, Shapes
+from surefoot.physics.spatial import Motion
+from surefoot.physics.vectors import Vec3
+
+# m/s. A point is listed if it would reach the plane by gaining this much speed in the part. The
+# value affects only speed: `shortfall` finds any point that should have been listed.
+SURPRISE_SPEED = 1.5
+
+
+@dataclass(slots=True)
+class Pair:
+    plane: Index
+    shape: Index
+    segment: Index
+
+
+@dataclass(slots=True)
+class Candidate:
+    pair: Index
+    point: Index
+
+
+@dataclass(slots=True)
+class Touch:
+    """Where a shape meets a plane, in world axes."""
+
+    arm: Vec3  # from the segment's origin to the point on the shape's surface
+    normal: Vec3
+    depth: Real  # negative while they are apart
+
+
+class Collision:
+    """Keeps one list for a block of worlds, in table order, and marks each world's own entries."""
+
+    def __init__(self, kinematics: Kinematics, shapes: Shapes, clock: Clock) -> None:
+        self._kinematics, self._shapes, self._clock = kinematics, shapes, clock
+        self.pairs = table("pair_table", Pair)
+        self.extra_margin = scratch(Real)  # m; not zero only while a part is being retried
+        self._count = scratch(Index)
+        self._list, self._is_listed = scratch(Candidate, "contacts"), scratch(Real, "contacts")
+
+    @staticmethod
+    def tables(layout: Layout) -> Tables:
+        model = layout.model
+        segment = layout.body_segment[model.shape_body]
+        moving = [int(shape) for shape in np.argsort(segment, kind="stable") if segment[shape]]
+        planes = [shape for shape, kind in enumerate(model.shape_types) if kind == "plane"]
+        pairs = [(plane, shape, segment[shape]) for plane in planes for shape in moving]
+        # A group is the pairs of one plane and one segment.
+        groups = [len(list(group)) for _, group in itertools.groupby(pairs, lambda p: p[::2])]
+        points = Shapes.points_of(layout)
+        return {
+            "pairs": len(pairs),
+            "pair_table": np.array(pairs, np.int64),
+            "groups": len(groups),
+            "group_first_pair": np.cumsum([0, *groups]),
+            "contacts": sum(len(points[shape]) for _, shape, _ in pairs),  # so none is dropped
+        }
+
+    def find(self, active: Mask) -> None:
+        count = Variable(index(0))
+        for candidate, below, _ in self._points_below(active, self._forecast, slice(0, 2)):
+            with branch(below.any()):
+                self._list[count.get()] = candidate
+                self._is_listed[count.get()] = where(below, 1, 0)
+                count.set(count.get() + 1)
+        self._count[0] = count.get()
+
+    def shortfall(self, active: Mask, change: Array[Motion]) -> Real:
+        """How much more margin it takes to list every point that `change` puts below a plane."""
+
+        def heights(pair: Pair) -> list[Height]:
+            velocity = self._kinematics.velocity[pair.segment] + change[pair.segment]
+            return [*self._forecast(pair), self._height_after(pair, velocity)]
+
+        needed = Variable(real(0))
+        for _, below, (now, expected, _) in self._points_below(active, heights, slice(2, 3)):
+            with when(below & (now >= 0) & (expected >= 0)):
+                needed.set(maximum(expected + self._margin, needed.get()))
+        return needed.get()
+
+    def each(self) -> Iterator[tuple[Index, Index]]:
+        """Visit each listed contact and its pair, for the worlds that listed it."""
+        for contact in loop(0, self._count[0]):
+            with when(self._is_listed[contact] > 0):
+                yield contact, self._list[contact].pair
+
+    def measure(self, contact: Index) -> Iterator[Touch]:
+        """Yield a contact's geometry, once in each branch that can apply."""
+        candidate = self._list[contact]
+        pair = self.pairs[candidate.pair]
+        solid, normal = self._shapes.solid[pair.shape], self._normal(pair)
+        height = solid.seen(self._height(pair))
+        for point in self._shapes.locate(pair.shape, candidate.point, height):
+            arm = self._kinematics.orientation[pair.segment] @ (solid.centre + solid.axes @ point)
+            yield Touch(arm - solid.radius * normal, normal, -height.at(point))
+
+    @property
+    def _margin(self) -> Real:
+        return SURPRISE_SPEED * self._clock.h + self.extra_margin[0]
+
+    def _normal(self, pair: Pair) -> Vec3:
+        return self._shapes.solid[pair.plane].axes.z
+
+    def _height(self, pair: Pair) -> Height:
+        normal = self._normal(pair)
+        origin = self._kinematics.position[pair.segment] - self._shapes.solid[pair.plane].centre
+        to_segment = self._kinematics.orientation[pair.segment].transposed
+        return Height(normal.dot(origin), to_segment @ normal)
+
+    def _height_after(self, pair: Pair, velocity: Motion) -> Height:
+        now, normal, h = self._height(pair), self._normal(pair), self._clock.h
+        to_segment = self._kinematics.orientation[pair.segment].transposed
+        swing = to_segment @ normal.cross(velocity.angular)
+        return Height(now.origin + h * normal.dot(velocity.linear), now.slope + h * swing)
+
+    def _forecast(self, pair: Pair) -> list[Height]:
+        """The height now, and the least that is expected at the end of the part."""
+        coasting = self._height_after(pair, self._kinematics.velocity[pair.segment])
+        return [self._height(pair), Height(coasting.origin - self._margin, coasting.slope)]
+
+    def _points_below(
+        self, active: Mask, heights_of: Callable[[Pair], list[Height]], watched: slice
+    ) -> Iterator[tuple[Candidate, Mask, list[Real]]]:
+        """Yield points, whether one of their `watched` heights is negative, and all their heights.
+
+        The first height must be the present one. A shape is passed over unless its bounding
+        sphere, and then its bounding box, is low enough.
+        """
+
+        def any_below(values: list[Real]) -> Mask:
+            return reduce(operator.or_, (value < 0 for value in values[watched]))
+
+        first = table("group_first_pair", Index)
+        for group in loop(0, argument("groups")):
+            over_segment = heights_of(self.pairs[first[group]])
+            # No less than the length of each slope, which is close to 1.
+            steepness = [(1 + each.slope.dot(each.slope)) / 2 for each in over_segment]
+            for pair in loop(first[group], first[group + 1]):
+                shape = self.pairs[pair].shape
+                solid = self._shapes.solid[shape]
+                spheres = zip(over_segment, steepness, strict=True)
+                near = active & any_below(
+                    [h.at(solid.centre) - s * solid.reach for h, s in spheres]
+                )
+                with branch(near.any()):
+                    solid = self._shapes.solid[shape]
+                    heights = [solid.seen(height) for height in over_segment]
+                    near &= any_below([h.origin - abs(h.slope).dot(solid.extents) for h in heights])
+                    with branch(near.any()):
+                        for point in self._shapes.points(shape):
+                            for place in self._shapes.locate(shape, point, heights[0]):
+                                values = [height.at(place) for height in heights]
+                                yield Candidate(pair, point), near & any_below(values), values

@@ -1,0 +1,65 @@
+"""How a model's bodies group into segments: the rigid pieces that the step moves."""
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.model.checks import Integers
+from surefoot.model.model import Model
+
+Tables: TypeAlias = dict[str, NDArray[np.generic] | int]
+
+
+class Layout:
+    """Segment 0 is all that is static. Each other is one joint's body and those fixed to it.
+
+    Segments are in order of depth, so that a sweep meets independent ones in a row and the
+    processor can overlap them.
+    """
+
+    def __init__(self, model: Model, overridden: Iterable[str] = ()) -> None:
+        self.model = model
+        self.overridden = frozenset(overridden)  # parameters that may differ from the model's
+
+        self.is_jointed = np.zeros(model.nbody, np.int64)
+        self.is_jointed[model.joint_body] = 1
+        depth = np.zeros(model.nbody, np.int64)
+        for body in range(1, model.nbody):
+            depth[body] = depth[model.body_parent[body]] + self.is_jointed[body]
+        self.joints = np.argsort(depth[model.joint_body], kind="stable")  # of segments 1, 2, ...
+
+        self.body_segment = np.zeros(model.nbody, np.int64)
+        self.body_segment[model.joint_body[self.joints]] = 1 + np.arange(len(self.joints))
+        for body in np.flatnonzero(self.is_jointed == 0)[1:]:
+            self.body_segment[body] = self.body_segment[model.body_parent[body]]
+        self.segment_parent = self.by_segment(
+            self.body_segment[model.body_parent[model.joint_body]]
+        )
+
+    def by_segment(self, of_joints: NDArray[np.generic]) -> NDArray[np.generic]:
+        """A table with one row for each joint, as one with a row for each segment."""
+        static = np.zeros((1, *of_joints.shape[1:]), of_joints.dtype)
+        return np.concatenate([static, of_joints[self.joints]])
+
+    def dofs_using(self, *names: str, unused: float = 0.0) -> Integers:
+        """The dofs for which one of these parameters may have a size other than `unused`."""
+        if not self.overridden.isdisjoint(names):
+            return np.arange(self.model.nv)
+        used = [np.abs(getattr(self.model, name)) != unused for name in names]
+        return np.flatnonzero(np.any(used, axis=0))
+
+    def tables(self) -> Tables:
+        model = self.model
+        sizes = {name: getattr(model, name) for name in ("nq", "nv", "nu", "nbody", "nshape")}
+        return {
+            **sizes,
+            "segments": len(self.joints) + 1,
+            "segment_parent": self.segment_parent,
+            "body_parent": model.body_parent,
+            "body_segment": self.body_segment,
+            "body_is_jointed": self.is_jointed,
+            "shape_body": model.shape_body,
+            "dof_segment": self.body_segment[model.joint_body[model.dof_joint]],
+        }

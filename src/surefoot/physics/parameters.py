@@ -1,0 +1,87 @@
+"""Each world's parameters, and the segments that they add up to."""
+
+from typing import Any
+
+from surefoot.compiler import (
+    Array,
+    Index,
+    Real,
+    argument,
+    batch,
+    branch,
+    detach,
+    loop,
+    scratch,
+    table,
+    zero,
+)
+from surefoot.model.parameters import PARAMETERS
+from surefoot.physics.spatial import Inertia
+from surefoot.physics.vectors import HOME, Mat3, Pose, Quat, Sym3, Vec3
+
+_ENTRY_TYPES: dict[tuple[int, ...], type] = {(): Real, (3,): Vec3, (4,): Quat, (3, 3): Mat3}
+
+
+def read_parameters() -> dict[str, Array[Any]]:
+    """Copy in every parameter, whether the worlds share it or each has its own."""
+    arrays: dict[str, Array[Any]] = {}
+    for name, spec in PARAMETERS.items():
+        arrays[name] = scratch(_ENTRY_TYPES[spec.entry], spec.rows or 1)
+        arrays[name].copy_from(batch(f"params.{name}"))
+    return arrays
+
+
+class Segments:
+    """Fuses the bodies that are fixed to one another, once a call and differentiably."""
+
+    def __init__(self, parameters: dict[str, Array[Any]]) -> None:
+        self._parameters = parameters
+        self.of_body = table("body_segment", Index)
+        self.body_pose = scratch(Pose, "nbody")  # in its segment
+        self.placement = scratch(Pose, "segments")  # in the parent segment, at joint position 0
+        self.inertia = scratch(Inertia, "segments")  # in the segment's own axes
+        self.inverse_bulk = scratch(Real, "nv")  # 1/kg; see `_weigh`
+
+    def fuse(self) -> None:
+        self._place_bodies()
+        self._sum_inertias()
+        self._weigh()
+
+    def _place_bodies(self) -> None:
+        offset, orientation = self._parameters["body_offset"], self._parameters["body_orientation"]
+        self.body_pose[0] = HOME
+        for body in loop(1, argument("nbody")):
+            above = self.body_pose[table("body_parent", Index)[body]]
+            pose = above @ Pose(offset[body], orientation[body].normalised())
+            jointed = table("body_is_jointed", Index)[body] > 0
+            with branch(jointed):
+                self.placement[self.of_body[body]], self.body_pose[body] = pose, HOME
+            with branch(~jointed):
+                self.body_pose[body] = pose
+
+    def _sum_inertias(self) -> None:
+        mass, com, inertia = (self._parameters[f"body_{n}"] for n in ("mass", "com", "inertia"))
+        for segment in loop(0, argument("segments")):
+            self.inertia[segment] = zero(Inertia)
+        for body in loop(1, argument("nbody")):
+            pose, given = self.body_pose[body], inertia[body]
+            turn = pose.rotation.matrix
+            symmetric = 0.5 * Sym3.upper(given + given.transposed)
+            own = Inertia.about_com(mass[body], pose.apply(com[body]), symmetric.rotated(turn))
+            self.inertia.add(self.of_body[body], own)
+
+    def _weigh(self) -> None:
+        """Find the mass that each dof moves, to which the solver's tolerance is relative.
+
+        Rotational inertia counts as mass at 1 m, so that a massless rotor has a bulk too.
+        """
+        carried = scratch(Real, "segments")
+        carried.clear()
+        for segment in loop(1, argument("segments"), reverse=True):
+            own = self.inertia[segment]
+            moments = own.rotational.xx + own.rotational.yy + own.rotational.zz
+            carried.add(segment, detach(own.mass + moments / 2))
+            carried.add(table("segment_parent", Index)[segment], carried[segment])
+        for dof in loop(0, argument("nv")):
+            armature = detach(self._parameters["joint_armature"][dof])
+            self.inverse_bulk[dof] = 1 / (carried[table("dof_segment", Index)[dof]] + armature)

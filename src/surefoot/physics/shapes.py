@@ -1,0 +1,150 @@
+"""Shapes, as the points by which they can touch a plane.
+
+Every shape but the cylinder is a fixed set of points with a radius: one for a sphere, two for a
+capsule, and the corners of a box or a hull with radius zero.
+"""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surefoot.compiler import (
+    Array,
+    Index,
+    Real,
+    argument,
+    branch,
+    detach,
+    loop,
+    maximum,
+    scratch,
+    sqrt,
+    table,
+)
+from surefoot.model.checks import Floats
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.parameters import Segments
+from surefoot.physics.vectors import Mat3, Pose, Vec3
+
+# m. While a cylinder's rim dips less than this below its cap's centre, the cap counts as flat.
+FLAT_CAP = 2e-4
+
+
+class _Outline(NamedTuple):
+    extents: tuple[int | None, int | None, int | None]  # which entry of the size each one is
+    rounded: bool  # whether the first entry of the size is a radius round each point
+    points: list[tuple[float, ...]]  # in units of the extents
+
+
+_CAP = [(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)]
+_OUTLINES = {
+    "plane": _Outline((None, None, None), False, []),
+    "sphere": _Outline((None, None, None), True, [(0, 0, 0)]),
+    "capsule": _Outline((None, None, 1), True, [(0, 0, -1), (0, 0, 1)]),
+    "cylinder": _Outline((0, 0, 1), False, [(x, y, z) for z in (-1, 1) for x, y in _CAP]),
+    "box": _Outline((0, 1, 2), False, list(itertools.product((-1, 1), repeat=3))),
+    "hull": _Outline((0, 1, 2), False, []),
+}
+
+
+@dataclass(slots=True)
+class Height:
+    """How far above a plane each point of a frame is, or will be: `origin + slope · point`."""
+
+    origin: Real
+    slope: Vec3
+
+    def at(self, point: Vec3) -> Real:
+        return self.origin + self.slope.dot(point)
+
+
+@dataclass(slots=True)
+class Solid:
+    """A shape, placed in its segment."""
+
+    centre: Vec3
+    reach: Real  # the radius of a sphere that holds it
+    axes: Mat3
+    extents: Vec3
+    radius: Real
+
+    def seen(self, height: Height) -> Height:
+        """A height over the segment's frame, as that of the surface over the shape's frame."""
+        return Height(height.at(self.centre) - self.radius, self.axes.transposed @ height.slope)
+
+
+class Shapes:
+    def __init__(self, segments: Segments, parameters: dict[str, Array[Any]]) -> None:
+        self._segments, self._parameters = segments, parameters
+        self.solid = scratch(Solid, "nshape")
+
+    @staticmethod
+    def points_of(layout: Layout) -> list[Floats]:
+        model = layout.model
+        hulls = np.split(model.hull_vertices, model.shape_vertex_start[1:-1])
+        return [
+            hulls[shape] if kind == "hull" else np.reshape(_OUTLINES[kind].points, (-1, 3))
+            for shape, kind in enumerate(model.shape_types)
+        ]
+
+    @staticmethod
+    def tables(layout: Layout) -> Tables:
+        types, points = layout.model.shape_types, Shapes.points_of(layout)
+        outlines = [_OUTLINES[kind] for kind in types]
+        extents = [[[k == entry for entry in o.extents] for k in range(3)] for o in outlines]
+        return {
+            "shape_extents": np.array(extents, np.float64),
+            "shape_is_rounded": np.array([outline.rounded for outline in outlines], np.float64),
+            "shape_is_cylinder": np.array([kind == "cylinder" for kind in types], np.int64),
+            "shape_first_point": np.cumsum([0, *map(len, points)]),
+            "points": np.concatenate([np.zeros((0, 3)), *points]),
+        }
+
+    def place(self) -> None:
+        offset, orientation, size = (
+            self._parameters[f"shape_{name}"] for name in ("offset", "orientation", "size")
+        )
+        for shape in loop(0, argument("nshape")):
+            body = self._segments.body_pose[table("shape_body", Index)[shape]]
+            pose = body @ Pose(offset[shape], orientation[shape].normalised())
+            extents = table("shape_extents", Mat3)[shape] @ size[shape]
+            radius = table("shape_is_rounded", Real)[shape] * size[shape].x
+            reach = detach(sqrt(extents.dot(extents)) + radius)
+            self.solid[shape] = Solid(pose.position, reach, pose.rotation.matrix, extents, radius)
+
+    def points(self, shape: Index) -> Iterator[Index]:
+        first = table("shape_first_point", Index)
+        return loop(first[shape], first[shape + 1])
+
+    def locate(self, shape: Index, point: Index, height: Height) -> Iterator[Vec3]:
+        """Yield where a point is in its shape's frame, once in each branch that can apply."""
+        extents, unit = self.solid[shape].extents, table("points", Vec3)[point]
+        is_cylinder = table("shape_is_cylinder", Index)[shape] > 0
+        with branch(~is_cylinder):
+            yield unit.stretched(extents)
+        with branch(is_cylinder):
+            yield _on_cap(unit, extents, height)
+
+
+def _on_cap(unit: Vec3, extents: Vec3, height: Height) -> Vec3:
+    """One of the five points of a cylinder's cap, each a smooth function of the pose.
+
+    The middle one runs out to the lowest point of the rim as the cap tilts, so a cylinder rolls on
+    its true circle. The other four hold a flat cap up, and draw in as it tilts, out of the way.
+    """
+    radius, up, cap = extents.x, height.slope, unit.z * extents.z
+    upright = up.z * up.z
+    dip_x, dip_y = radius * up.x, radius * up.y
+    # Going by the depth as well keeps the middle point from rocking a cap on soft ground.
+    depth = maximum(-height.at(Vec3.of(0, 0, cap)), 0)
+    flat = (FLAT_CAP**2 + depth * depth) * upright
+    is_middle = 1 - abs(unit.x) - abs(unit.y)
+    outward = is_middle / sqrt(dip_x * dip_x + dip_y * dip_y + flat + 1e-30)
+    return Vec3(
+        radius * (upright * unit.x - outward * dip_x),
+        radius * (upright * unit.y - outward * dip_y),
+        cap,
+    )

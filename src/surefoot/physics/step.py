@@ -1,0 +1,114 @@
+"""One part of a step, and its gradient. Most steps have only one part."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from surefoot.compiler import Array, Mask, Real, Stage, Variable, adjoint, scratch, when
+from surefoot.physics.costs import COSTS
+from surefoot.physics.costs.cost import Cost
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.solver import Solver
+from surefoot.physics.world import World
+
+LARGEST_VALUE = 1e9  # a coordinate, speed or control beyond this is absurd
+
+
+class Outcome(NamedTuple):
+    accepted: Mask
+    diverged: Mask  # no part, however short, can be solved
+
+
+class Step:
+    def __init__(self, world: World, extra_costs: Sequence[Cost] = ()) -> None:
+        self.world = world
+        self.costs = [*(cost(world) for cost in COSTS), *extra_costs]
+        self._solver = Solver(world, self.costs)
+        self._next_q, self._next_v = scratch(Real, "nq"), scratch(Real, "nv")
+        # What one part hands to the next.
+        self.state: list[Array[Any]] = [world.kinematics.q, world.kinematics.v, world.clock.dial]
+        self._next_state: list[Array[Any]] = [self._next_q, self._next_v, world.clock.next_dial]
+
+    @staticmethod
+    def tables(layout: Layout) -> Tables:
+        tables = World.tables(layout) | Solver.tables(layout)
+        for cost in COSTS:
+            tables |= cost.tables(layout)
+        return tables
+
+    def set_up(self) -> None:
+        """All that depends on the parameters alone."""
+        self.world.segments.fuse()
+        self.world.shapes.place()
+        for cost in self.costs:
+            cost.set_up()
+
+    def prepare(self, active: Mask) -> None:
+        self.world.kinematics.update()
+        self.world.clock.plan()
+        self.world.collision.find(active)
+        for cost in self.costs:
+            cost.prepare()
+
+    def attempt(self, active: Mask) -> Outcome:
+        """Try one part. A world that is not accepted is made ready to try it again."""
+        world = self.world
+        self.prepare(active)
+        converged = self._solver.solve(active)
+        self._integrate()
+
+        change = world.dynamics.change
+        world.kinematics.spread(world.dv, change)
+        sound = converged & ~world.clock.turns_too_far(change)
+        sound &= all_sound(self._next_q, all_sound(self._next_v, active))
+        shortfall = world.collision.shortfall(sound, change)
+        with when(shortfall > 0):
+            world.collision.extra_margin.add(0, shortfall)
+        with when(active & ~sound):
+            world.clock.shorten()
+        return Outcome(sound & (shortfall == 0), active & world.clock.is_stuck())
+
+    def commit(self) -> None:
+        """Move on to the end of the accepted part."""
+        for now, following in zip(self.state, self._next_state, strict=True):
+            now.copy_from(following)
+        self.world.collision.extra_margin.clear()
+
+    def pull_back(
+        self, active: Mask, inputs: list[Array[Any]], observe: Callable[[], object]
+    ) -> Mask:
+        """Take the adjoint of `state` from the end of a part to its start, and add to `inputs`'.
+
+        `state`, `world.dv` and the collision margin must be as they were when the part was
+        accepted. `observe` is what else was computed from the part. Returns where that converged.
+        """
+        preparation = Stage(lambda: self.prepare(active))
+        ending = Stage(lambda: (self._integrate(), observe()))
+        known = preparation.dependents([*self.state, *inputs])
+        with when(active):
+            for now, following in zip(self.state, self._next_state, strict=True):
+                adjoint(following).copy_from(adjoint(now))
+                adjoint(now).clear()
+            ending.pull_back([*known, self.world.dv])
+        converged = self._solver.pull_back(active, known)
+        with when(active):
+            preparation.pull_back([*self.state, *inputs])
+        return converged
+
+    def _integrate(self) -> None:
+        """v ← v + Δv, and then q moves at the new v."""
+        kinematics, h = self.world.kinematics, self.world.clock.h
+        for joint in kinematics.outward():
+            rates = [kinematics.v[dof] + self.world.dv[dof] for dof in joint.dofs]
+            for dof, rate in zip(joint.dofs, rates, strict=True):
+                self._next_v[dof] = rate
+            for k, value in enumerate(joint.moved(kinematics.q, [h * rate for rate in rates])):
+                self._next_q[joint.first_q + k] = value
+        self.world.clock.advance()
+
+
+def all_sound(values: Array[Any], among: Mask, bound: float = LARGEST_VALUE) -> Mask:
+    """Those of `among` for which every value is smaller than `bound`, and so not NaN."""
+    sound = Variable(among)
+    for k in values.each():
+        sound.set(sound.get() & (abs(values.flat[k]) < bound))
+    return sound.get()

@@ -1,0 +1,213 @@
+"""Vectors, matrices and rotations of traced values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import factorial
+
+from surefoot.compiler import Real, Scalar, real, sqrt, where
+from surefoot.compiler.elementary import atan2, series, sincos
+
+
+@dataclass(slots=True)
+class Vec3:
+    x: Real
+    y: Real
+    z: Real
+
+    @staticmethod
+    def of(x: Scalar, y: Scalar, z: Scalar) -> Vec3:
+        return Vec3(real(x), real(y), real(z))
+
+    def __iter__(self) -> Iterator[Real]:
+        return iter((self.x, self.y, self.z))
+
+    def __getitem__(self, axis: int) -> Real:
+        return (self.x, self.y, self.z)[axis]
+
+    def __add__(self, other: Vec3) -> Vec3:
+        return Vec3(self.x + other.x, self.y + other.y, self.z + other.z)
+
+    def __sub__(self, other: Vec3) -> Vec3:
+        return Vec3(self.x - other.x, self.y - other.y, self.z - other.z)
+
+    def __neg__(self) -> Vec3:
+        return Vec3(-self.x, -self.y, -self.z)
+
+    def __abs__(self) -> Vec3:
+        return Vec3(abs(self.x), abs(self.y), abs(self.z))
+
+    def __rmul__(self, factor: Scalar) -> Vec3:
+        return Vec3(self.x * factor, self.y * factor, self.z * factor)
+
+    def stretched(self, factors: Vec3) -> Vec3:
+        return Vec3(self.x * factors.x, self.y * factors.y, self.z * factors.z)
+
+    def dot(self, other: Vec3) -> Real:
+        return self.x * other.x + self.y * other.y + self.z * other.z
+
+    def cross(self, other: Vec3) -> Vec3:
+        return Vec3(
+            self.y * other.z - self.z * other.y,
+            self.z * other.x - self.x * other.z,
+            self.x * other.y - self.y * other.x,
+        )
+
+
+ZERO = Vec3.of(0, 0, 0)
+AXES = Vec3.of(1, 0, 0), Vec3.of(0, 1, 0), Vec3.of(0, 0, 1)
+
+
+@dataclass(slots=True)
+class Mat3:
+    """A matrix, by its columns. Those of a rotation are the turned axes."""
+
+    x: Vec3
+    y: Vec3
+    z: Vec3
+
+    def __iter__(self) -> Iterator[Vec3]:
+        return iter((self.x, self.y, self.z))
+
+    @property
+    def transposed(self) -> Mat3:
+        return Mat3(*map(Vec3, self.x, self.y, self.z))
+
+    def __add__(self, other: Mat3) -> Mat3:
+        return Mat3(self.x + other.x, self.y + other.y, self.z + other.z)
+
+    def __matmul__(self, vector: Vec3) -> Vec3:
+        return vector.x * self.x + vector.y * self.y + vector.z * self.z
+
+    def crossed(self, vector: Vec3) -> Mat3:
+        """`vector` × each column."""
+        return Mat3(*map(vector.cross, self))
+
+    @staticmethod
+    def outer(column: Vec3, row: Vec3) -> Mat3:
+        return Mat3(*(entry * column for entry in row))
+
+
+IDENTITY = Mat3(*AXES)
+
+
+@dataclass(slots=True)
+class Sym3:
+    """A symmetric matrix."""
+
+    xx: Real
+    xy: Real
+    xz: Real
+    yy: Real
+    yz: Real
+    zz: Real
+
+    @staticmethod
+    def of(entry: Callable[[int, int], Real]) -> Sym3:
+        return Sym3(*(entry(row, column) for row in range(3) for column in range(row, 3)))
+
+    @staticmethod
+    def outer(a: Vec3, b: Vec3) -> Sym3:
+        """The upper triangle of a bᵀ: all of it, if it is symmetric or one of a symmetric sum."""
+        return Sym3.of(lambda row, column: a[row] * b[column])
+
+    @staticmethod
+    def upper(matrix: Mat3) -> Sym3:
+        columns = tuple(matrix)
+        return Sym3.of(lambda row, column: columns[column][row])
+
+    @staticmethod
+    def scalar(value: Real) -> Sym3:
+        return Sym3.of(lambda row, column: value if row == column else real(0))
+
+    def __iter__(self) -> Iterator[Real]:
+        return iter((self.xx, self.xy, self.xz, self.yy, self.yz, self.zz))
+
+    @property
+    def full(self) -> Mat3:
+        xx, xy, xz, yy, yz, zz = self
+        return Mat3(Vec3(xx, xy, xz), Vec3(xy, yy, yz), Vec3(xz, yz, zz))
+
+    def __add__(self, other: Sym3) -> Sym3:
+        return Sym3(*(a + b for a, b in zip(self, other, strict=True)))
+
+    def __rmul__(self, factor: Scalar) -> Sym3:
+        return Sym3(*(entry * factor for entry in self))
+
+    def __matmul__(self, vector: Vec3) -> Vec3:
+        return self.full @ vector
+
+    def rotated(self, rotation: Mat3) -> Sym3:
+        """R S Rᵀ."""
+        rows = tuple(rotation.transposed)
+        images = [self @ row for row in rows]
+        return Sym3.of(lambda row, column: rows[row].dot(images[column]))
+
+
+@dataclass(slots=True)
+class Quat:
+    w: Real
+    vector: Vec3
+
+    @staticmethod
+    def about(axis: Vec3, angle: Real) -> Quat:
+        sine, cosine = sincos(angle / 2)
+        return Quat(cosine, sine * axis)
+
+    @staticmethod
+    def exp(turn: Vec3) -> Quat:
+        """The rotation by a vector of at most 2 rad. As a series, it is smooth at zero."""
+        square = turn.dot(turn) / 4
+        cosine = series(square, lambda k: (-1) ** k / factorial(2 * k), (6, 10))
+        sinc = series(square, lambda k: (-1) ** k / factorial(2 * k + 1) / 2, (6, 10))
+        return Quat(cosine, sinc * turn)
+
+    def log(self) -> Vec3:
+        """The shortest rotation vector of a unit quaternion, smooth at the identity."""
+        square = self.vector.dot(self.vector)
+        sine = sqrt(square)
+        near_identity = 1 + square * (1 / 6 + square * (3 / 40))  # of arcsin(s) / s
+        ratio = where(
+            square < 1e-6, near_identity, atan2(sine, abs(self.w)) / where(sine > 0, sine, 1)
+        )
+        return where(self.w < 0, -2, 2) * ratio * self.vector
+
+    def __iter__(self) -> Iterator[Real]:
+        return iter((self.w, *self.vector))
+
+    def __mul__(self, other: Quat) -> Quat:
+        w = self.w * other.w - self.vector.dot(other.vector)
+        cross = self.vector.cross(other.vector)
+        return Quat(w, cross + self.w * other.vector + other.w * self.vector)
+
+    def normalised(self) -> Quat:
+        scale = 1 / sqrt(self.w * self.w + self.vector.dot(self.vector))
+        return Quat(scale * self.w, scale * self.vector)
+
+    @property
+    def matrix(self) -> Mat3:
+        w, x, y, z = self
+        x2, y2, z2 = 2 * self.vector
+        return Mat3(
+            Vec3(1 - y * y2 - z * z2, x * y2 + w * z2, x * z2 - w * y2),
+            Vec3(x * y2 - w * z2, 1 - x * x2 - z * z2, y * z2 + w * x2),
+            Vec3(x * z2 + w * y2, y * z2 - w * x2, 1 - x * x2 - y * y2),
+        )
+
+
+@dataclass(slots=True)
+class Pose:
+    """Takes coordinates in a frame to those in its parent."""
+
+    position: Vec3
+    rotation: Quat
+
+    def apply(self, point: Vec3) -> Vec3:
+        return self.position + self.rotation.matrix @ point
+
+    def __matmul__(self, inner: Pose) -> Pose:
+        return Pose(self.apply(inner.position), self.rotation * inner.rotation)
+
+
+HOME = Pose(ZERO, Quat(real(1), ZERO))

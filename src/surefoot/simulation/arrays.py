@@ -1,0 +1,74 @@
+"""Tell NumPy arrays from those of PyTorch and JAX, without importing either library."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.errors import ArgumentError
+from surefoot.model import checks
+
+AnyArray: TypeAlias = Any
+"""A NumPy array, a PyTorch tensor or a JAX array."""
+
+Library: TypeAlias = Literal["numpy", "torch", "jax"]
+Reals: TypeAlias = NDArray[np.floating[Any]]
+
+
+def library_of(values: Iterable[object]) -> Library:
+    """A library that has not been imported cannot have made any of `values`."""
+    torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
+    found: set[Library] = set()
+    for value in values:
+        if torch and isinstance(value, torch.Tensor):
+            found.add("torch")
+        elif jax and isinstance(value, jax.Array):
+            found.add("jax")
+    if len(found) > 1:
+        raise ArgumentError("PyTorch tensors and JAX arrays cannot be mixed in one call")
+    return found.pop() if found else "numpy"
+
+
+def as_array(name: str, value: object) -> AnyArray:
+    """`value` itself if PyTorch or JAX made it, and else a NumPy array of numbers."""
+    return value if library_of([value]) != "numpy" else checks.numbers(name, value)  # type: ignore[arg-type]
+
+
+def to_numpy(name: str, value: object) -> NDArray[Any]:
+    tensor: Any = value
+    return checks.numbers(name, tensor.detach().cpu() if library_of([value]) == "torch" else tensor)
+
+
+def convert(array: AnyArray, library: Library) -> AnyArray:
+    """`array` as one of `library`'s."""
+    if library == "torch" and isinstance(array, np.ndarray):
+        return sys.modules["torch"].from_numpy(array.copy())
+    return sys.modules["jax"].numpy.asarray(array) if library == "jax" else array
+
+
+def namespace(library: Library) -> Any:
+    """The module with the library's `where` and `broadcast_to`."""
+    return sys.modules["jax"].numpy if library == "jax" else sys.modules[library]
+
+
+def cast(array: NDArray[Any], dtype: np.dtype[Any], *, copy: bool = False) -> Reals:
+    """Convert for a kernel. An axis that was broadcast stays so, and takes no memory."""
+    if array.dtype == dtype and array.flags.aligned and not copy:
+        return array
+    compact = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+    with np.errstate(over="ignore", invalid="ignore"):  # infinity flags the world, by name
+        compact = np.array(compact, dtype)
+    return compact if compact.shape == array.shape else np.broadcast_to(compact, array.shape)
+
+
+def require_shape(name: str, array: AnyArray, *shapes: tuple[int | str, ...]) -> None:
+    """A string in a shape stands for any length."""
+    actual = tuple(array.shape)
+    for shape in shapes:
+        pairs = zip(actual, shape, strict=False)
+        if len(shape) == len(actual) and all(a == b or isinstance(b, str) for a, b in pairs):
+            return
+    wanted = " or ".join(str(shape).replace("'", "") for shape in shapes)
+    raise ArgumentError(f"{name} must have shape {wanted}, not {actual}")

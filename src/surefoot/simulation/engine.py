@@ -1,0 +1,101 @@
+"""A model's compiled kernels, each made on first use and bound to the model's tables."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surefoot.compiler import Bindings, Device, Kernel, Launcher, Precision, trace
+from surefoot.compiler.ir import Buffer
+from surefoot.model.checks import Floats, Integers
+from surefoot.model.model import Model
+from surefoot.model.parameters import PARAMETERS
+from surefoot.physics.layout import Layout
+from surefoot.physics.step import Step
+from surefoot.simulation import arrays
+from surefoot.simulation.functions import Functions
+from surefoot.simulation.kernels.records import record_size
+
+_compiling = threading.Lock()
+
+
+@lru_cache(maxsize=64)
+def _compile(
+    device: Device, precision: Precision, program: Callable[..., Any], options: tuple[Hashable, ...]
+) -> tuple[Kernel, list[Buffer]]:
+    """Models with the same types of joint share their kernels, whatever their size."""
+    carried: list[Buffer] = []
+    traced = trace(lambda: carried.extend(program(*options) or ()), precision)
+    return device.compile(traced), carried
+
+
+class Routine(NamedTuple):
+    launch: Launcher
+    carried_size: int  # of the memory that it keeps between launches
+
+
+@dataclass(eq=False)
+class Engine:
+    """Nothing here changes but the cache of routines, so threads and tapes can share it."""
+
+    model: Model
+    dt: float
+    precision: Precision
+    device: Device
+    threads: int
+    tolerance: float
+    on_failure: str
+    functions: Functions
+    user_params: dict[str, Floats]
+    _routines: dict[Hashable, Routine] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_routines": {}}
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.precision.dtype
+
+    @property
+    def joint_types(self) -> frozenset[str]:
+        return frozenset(self.model.joint_types)
+
+    @cached_property
+    def quaternion_columns(self) -> Integers:
+        return self.model.quaternion_starts[:, None] + np.arange(4)
+
+    def default(self, parameter: str) -> Floats:
+        if parameter in self.user_params:
+            return self.user_params[parameter]
+        value: Floats = getattr(self.model, parameter)
+        return value
+
+    def routine(
+        self, overridden: frozenset[str], program: Callable[..., Any], *options: Hashable
+    ) -> Routine:
+        """The kernel that `program(*options)` traces, for calls that override these parameters."""
+        key = overridden, program, options
+        if key not in self._routines:
+            with _compiling:
+                kernel, carried = _compile(self.device, self.precision, program, options)
+            tables = self._tables(overridden)
+            size = sum(buffer.size(tables) for buffer in carried)
+            self._routines[key] = Routine(kernel.bind(tables), size)
+        return self._routines[key]
+
+    def _tables(self, overridden: frozenset[str]) -> Bindings:
+        tables = Step.tables(Layout(self.model, overridden))
+        tables |= {"dt": np.array([self.dt]), "tolerance": np.array([self.tolerance])}
+        tables["record_size"] = record_size(self.model)
+        for name in (*PARAMETERS, *self.user_params):
+            tables[f"params.{name}"] = self.default(name).reshape(-1)
+        for name, table in tables.items():
+            if not isinstance(table, int):
+                dtype = self.dtype if table.dtype.kind == "f" else np.dtype(np.int64)
+                tables[name] = np.ascontiguousarray(arrays.cast(table, dtype))
+        return tables

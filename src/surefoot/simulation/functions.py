@@ -1,0 +1,125 @@
+"""Users' own functions: what they see of a world, and how they become part of a kernel."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.compiler import Fragment, Precision, Real, fragment_input
+from surefoot.errors import ArgumentError, unknown_name
+from surefoot.model import checks
+from surefoot.model.model import Model
+
+
+class Key(NamedTuple):
+    """Names one number that a function reads."""
+
+    source: str
+    entry: int
+    of: Hashable = None  # a body's number, or a parameter's name
+
+
+def _inputs(source: str, shape: tuple[int, ...], of: Hashable = None) -> Any:
+    """An array of traced values, or one traced value if the shape is ()."""
+    array: NDArray[np.object_] = np.empty(math.prod(shape), object)
+    for entry in range(len(array)):
+        array[entry] = fragment_input(Key(source, entry, of))
+    return array.reshape(shape)[()]
+
+
+class _Parameters(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        raise ArgumentError(unknown_name("entry of user_params", name, self))
+
+
+class WorldView:
+    """One world, as a user's function sees it. Arrays are NumPy arrays of traced values."""
+
+    def __init__(self, model: Model, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        self._model = model
+        self.q = _inputs("q", (model.nq,))
+        self.v = _inputs("v", (model.nv,))
+        self.ctrl = _inputs("ctrl", (model.nu,))
+        self.time: Real = _inputs("time", ())
+        self.params = _Parameters({n: _inputs("params", shape, n) for n, shape in shapes.items()})
+
+    def body_position(self, body: str) -> Any:
+        """The origin of a body's frame, in the world."""
+        return self._of_body("body_position", 3, body)
+
+    def body_rotation(self, body: str) -> Any:
+        """A unit quaternion, from the body's frame to the world's."""
+        return self._of_body("body_rotation", 4, body)
+
+    def body_velocity(self, body: str) -> Any:
+        """The velocity of the origin of a body's frame, then its angular velocity: world axes."""
+        return self._of_body("body_velocity", 6, body)
+
+    def _of_body(self, source: str, size: int, body: str) -> Any:
+        names = self._model.body_names
+        return _inputs(source, (size,), names.index(checks.one_of("body", body, names)))
+
+
+class BodyView:
+    """One body, as a force field sees it: its mass, and how its centre of mass lies and moves."""
+
+    def __init__(self) -> None:
+        self.mass: Real = _inputs("centre_mass", ())
+        self.position = _inputs("centre_position", (3,))
+        self.velocity = _inputs("centre_velocity", (3,))
+
+
+@dataclass(frozen=True)
+class Functions:
+    """A simulator's user functions, traced."""
+
+    controller: Fragment | None = None
+    force_field: Fragment | None = None
+    cost: Fragment | None = None
+    parameter_sizes: tuple[tuple[str, int], ...] = ()
+
+    def __bool__(self) -> bool:
+        return any((self.controller, self.force_field, self.cost))
+
+    @staticmethod
+    def record(
+        model: Model,
+        precision: Precision,
+        shapes: Mapping[str, tuple[int, ...]],
+        controller: Callable[[WorldView], Any] | None,
+        force_field: Callable[[WorldView, BodyView], Any] | None,
+        cost: Callable[[WorldView], Any] | None,
+    ) -> Functions:
+        def record(
+            name: str, function: Callable[..., Any] | None, shape: tuple[int, ...], *more: BodyView
+        ) -> Fragment | None:
+            if function is None:
+                return None
+            if not callable(function):
+                raise ArgumentError(f"{name} must be a function, not {function!r}")
+
+            def run() -> list[Any]:
+                result = np.asarray(function(WorldView(model, shapes), *more), object)
+                if result.shape != shape and not (result.size == 1 == math.prod(shape)):
+                    wanted = f"shape {shape}" if shape else "one number"
+                    raise ArgumentError(f"{name} must return {wanted}, not shape {result.shape}")
+                return list(result.flat)
+
+            return Fragment.record(run, precision)
+
+        functions = Functions(
+            record("controller", controller, (model.nu,)),
+            record("force_field", force_field, (3,), BodyView()),
+            record("cost", cost, ()),
+            tuple((name, math.prod(shape)) for name, shape in shapes.items()),
+        )
+        fragments = filter(None, (functions.controller, functions.force_field, functions.cost))
+        keys: list[Any] = [key for fragment in fragments for key in fragment.input_keys]
+        for name in shapes.keys() - {key.of for key in keys if key.source == "params"}:
+            raise ArgumentError(f"no function uses user_params[{name!r}], so it has no gradient")
+        return functions

@@ -1,0 +1,178 @@
+"""Check what a call was given, and bring it into the form that the kernels read."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.errors import ArgumentError, unknown_name
+from surefoot.model import checks
+from surefoot.model.model import LARGEST_PARAMETER
+from surefoot.model.parameters import PARAMETERS, Parameter
+from surefoot.physics.outputs import OUTPUTS, Output
+from surefoot.physics.step import LARGEST_VALUE
+from surefoot.simulation import arrays
+from surefoot.simulation.arrays import AnyArray, Reals
+from surefoot.simulation.engine import Engine
+from surefoot.simulation.state import State
+from surefoot.simulation.status import Status
+
+MOST_SUBSTEPS = 2**24  # the kernels count steps in reals
+NUDGE = 1e-4  # how far below zero an override may be, so that differences can straddle a zero
+
+
+@dataclass(frozen=True)
+class Call:
+    """What a call asks for, apart from the values of its arrays."""
+
+    worlds: int
+    controls: int
+    substeps: int
+    outputs: tuple[str, ...]
+    keeps_path: bool
+
+
+def check_call(
+    engine: Engine,
+    state: object,
+    ctrls: object,
+    substeps: object,
+    params: object,
+    forces: object,
+    outputs: Iterable[str],
+    keep: object,
+    *,
+    single: bool = False,
+) -> tuple[Call, dict[str, AnyArray]]:
+    """Check every shape, and name every array. A `single` control has no axis of time yet."""
+    given = check_state(engine, state)
+    worlds = len(given["q"])
+    given |= check_params(engine, params, worlds)
+
+    def stepwise(name: str, value: object, entry: tuple[int, ...], controls: int | str) -> AnyArray:
+        array, first = arrays.as_array(name, value), () if single else (controls,)
+        arrays.require_shape(name, array, (*first, worlds, *entry), (*first, *entry))
+        return array[None] if single else array
+
+    given["ctrl"] = stepwise("ctrl" if single else "ctrls", ctrls, (engine.model.nu,), "T")
+    controls = checks.whole("the length of ctrls", len(given["ctrl"]), 1)
+    if forces is not None:
+        given["forces"] = stepwise("forces", forces, (engine.model.nbody, 6), controls)
+    substeps = checks.whole("substeps", substeps, 1, MOST_SUBSTEPS)
+    keeps_path = checks.one_of("value of keep", keep, ["all", "final"]) == "all"
+    return Call(worlds, controls, substeps, _check_outputs(engine, outputs), keeps_path), given
+
+
+def check_state(engine: Engine, state: object) -> dict[str, AnyArray]:
+    if not isinstance(state, State):
+        raise ArgumentError(f"state must come from Simulator.state, not {type(state).__name__}")
+    given = {
+        n: arrays.as_array(f"state.{n}", getattr(state, n)) for n in ("q", "v", "time", "status")
+    }
+    arrays.require_shape("state.q", given["q"], ("worlds", engine.model.nq))
+    worlds = checks.whole("the number of worlds", len(given["q"]), 1)
+    arrays.require_shape("state.v", given["v"], (worlds, engine.model.nv))
+    for name in ("time", "status"):
+        arrays.require_shape(f"state.{name}", given[name], (worlds,))
+    return given
+
+
+def check_params(engine: Engine, params: object, worlds: int) -> dict[str, AnyArray]:
+    if not isinstance(params, Mapping | None):
+        raise ArgumentError(f"params must map names to values, not be a {type(params).__name__}")
+    given = {}
+    for name, value in (params or {}).items():
+        if name not in PARAMETERS and name not in engine.user_params:
+            raise ArgumentError(unknown_name("parameter", name, [*PARAMETERS, *engine.user_params]))
+        label, shape = f"params[{name!r}]", engine.default(name).shape
+        array = given[f"params.{name}"] = arrays.as_array(label, value)
+        arrays.require_shape(label, array, *dict.fromkeys([shape, (worlds, *shape), ()]))
+    return given
+
+
+def _check_outputs(engine: Engine, outputs: Iterable[str] | str | None) -> tuple[str, ...]:
+    if not isinstance(outputs, Iterable | None):
+        raise ArgumentError(f"outputs must be a list of names, not {outputs!r}")
+    names = [outputs] if isinstance(outputs, str) else list(outputs or ())
+    always = ["cost"] if engine.functions.cost else []
+    return tuple(sorted({checks.one_of("output", n, [*OUTPUTS, *always]) for n in names + always}))
+
+
+def series_shapes(engine: Engine, call: Call) -> dict[str, tuple[int, ...]]:
+    """The shape of each array of a call's path."""
+    model = engine.model
+    entries = {"q": (model.nq,), "v": (model.nv,), "act": (0,)} if call.keeps_path else {}
+    rows = entries | {name: OUTPUTS.get(name, Output).shape(model) for name in call.outputs}
+    return {name: (call.controls, call.worlds, *row) for name, row in rows.items()}
+
+
+def flatten(array: NDArray[Any], entry: tuple[int, ...]) -> NDArray[Any]:
+    """Join the last axes, those of `entry`, into the columns that a kernel reads."""
+    return array.reshape(*array.shape[: array.ndim - len(entry)], math.prod(entry))
+
+
+@dataclass(frozen=True)
+class Start:
+    """The state and parameters of a call, with every unsound world flagged and made harmless."""
+
+    q: Reals
+    v: Reals
+    time: NDArray[np.float64]
+    status: NDArray[np.int32]
+    parameters: dict[str, Reals]  # by binding name: (columns,) or (worlds, columns)
+
+    @property
+    def overridden(self) -> frozenset[str]:
+        return frozenset(name.removeprefix("params.") for name in self.parameters)
+
+    @staticmethod
+    def of(engine: Engine, given: Mapping[str, NDArray[Any]]) -> Start:
+        """Copies all that it keeps."""
+        model = engine.model
+        q, v = (np.array(arrays.cast(given[name], engine.dtype)) for name in ("q", "v"))
+        time, status = given["time"].astype(np.float64), given["status"].astype(np.int32)
+        sound = (np.abs(q) < LARGEST_VALUE).all(axis=1) & (np.abs(v) < LARGEST_VALUE).all(axis=1)
+        sound &= np.abs(time) < LARGEST_PARAMETER
+        sound &= (np.abs(q[:, engine.quaternion_columns]) > 1e-15).any(axis=2).all(axis=1)
+        if not sound.all():
+            q[~sound], v[~sound], time[~sound] = model.default_q, 0, 0
+            status[~sound] |= Status.BAD_STATE
+        parameters = {
+            name: _parameter(engine, name.removeprefix("params."), value, status)
+            for name, value in given.items()
+            if name.startswith("params.")
+        }
+        return Start(q, v, time, status, parameters)
+
+
+def _parameter(engine: Engine, name: str, value: NDArray[Any], status: NDArray[np.int32]) -> Reals:
+    """One world's absurd value flags that world in `status`. Any other fault is an error."""
+    default, spec = engine.default(name), PARAMETERS.get(name, Parameter(None, signed=True))
+    is_shared = value.ndim <= default.ndim
+    value = np.broadcast_to(
+        arrays.cast(value, engine.dtype), default.shape if is_shared else value.shape
+    )
+    value = np.array(value, order="C")
+    absurd = spec.too_large(value, LARGEST_PARAMETER)
+    if spec.entry == (4,):
+        absurd |= (np.abs(value) < 1e-15).all(axis=-1, keepdims=True)
+
+    def refuse(wrong: NDArray[np.bool], rule: str) -> None:
+        if wrong.any():
+            where = tuple(int(k) for k in np.argwhere(wrong)[0])
+            raise ArgumentError(f"params[{name!r}] {rule}, but entry {where} is {value[where]}")
+
+    if is_shared:
+        refuse(absurd, f"must be finite and within ±{LARGEST_PARAMETER:g}, and no zero quaternion")
+    else:
+        flagged = absurd.reshape(len(value), -1).any(axis=1)
+        value[flagged] = default
+        status[flagged] |= Status.BAD_PARAMETER
+    if not spec.signed:
+        refuse(value < -NUDGE, "must not be negative")
+    return flatten(value, default.shape)

@@ -1,0 +1,46 @@
+"""Run the kernels that answer a question about one instant."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from surefoot.physics.step import LARGEST_VALUE
+from surefoot.simulation import arrays, inputs
+from surefoot.simulation.arrays import Reals
+from surefoot.simulation.engine import Engine
+from surefoot.simulation.status import Status, announce
+
+
+def ask(
+    engine: Engine,
+    query: Callable[[frozenset[str]], None],
+    state: object,
+    params: object,
+    shape: tuple[int, ...],
+    vector: tuple[str, object, int] | None = None,
+    **arguments: int,
+) -> Reals:
+    """An answer of `shape` for each world. `vector` is one more input: its name, value and size."""
+    given = inputs.check_state(engine, state)
+    worlds = len(given["q"])
+    given |= inputs.check_params(engine, params, worlds)
+    given = {name: arrays.to_numpy(name, array) for name, array in given.items()}
+    start = inputs.Start.of(engine, given)
+    flags = start.status & ~given["status"]
+
+    answer = np.empty((worlds, *shape), engine.dtype)
+    bindings: dict[str, Any] = {"q": start.q, "v": start.v, **start.parameters, **arguments}
+    bindings["answer"] = columns = inputs.flatten(answer, shape)
+    if vector:
+        name, value, size = vector
+        array = bindings["given"] = arrays.cast(arrays.to_numpy(name, value), engine.dtype)
+        arrays.require_shape(name, array, (worlds, size), (size,))
+        flags |= np.where((np.abs(array) < LARGEST_VALUE).all(axis=-1), 0, Status.BAD_CONTROL)
+    routine = engine.routine(start.overridden, query, engine.joint_types)
+    routine.launch(worlds, bindings, threads=engine.threads)
+
+    flags[(flags == 0) & ~np.isfinite(columns).all(axis=1)] = Status.BAD_OUTPUT
+    answer[flags != 0] = 0
+    announce(flags, "Their answers are set to zero.", engine.on_failure)
+    return answer

@@ -1,0 +1,108 @@
+"""The kernel that takes a gradient through a stretch of recorded controls."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from surefoot.compiler import (
+    Array,
+    Index,
+    Mask,
+    Real,
+    Stage,
+    Variable,
+    adjoint,
+    argument,
+    batch,
+    branch,
+    index,
+    kept,
+    loop,
+    real,
+    when,
+    where,
+)
+from surefoot.compiler.ir import Buffer
+from surefoot.simulation.kernels.control import Control, Recipe
+from surefoot.simulation.kernels.records import Records
+
+
+def backward(recipe: Recipe, by_parameters: bool) -> list[Buffer]:
+    """Trace the kernel. Returns the buffers whose adjoints it carries from stretch to stretch."""
+    return _Backward(recipe, by_parameters).run()
+
+
+class _Backward:
+    def __init__(self, recipe: Recipe, by_parameters: bool) -> None:
+        self._control = control = Control(recipe)
+        self._records = Records(control.step)
+        self._state = {"q": control.world.kinematics.q, "v": control.world.kinematics.v}
+        self._parameters = control.parameters if by_parameters else {}
+        self._set_up = Stage(control.step.set_up)
+        self._constants = self._set_up.dependents(self._parameters.values())
+        self._unsolved = Variable(real(0))
+
+    def run(self) -> list[Buffer]:
+        # Carrying the sums on, instead of adding up each stretch's, makes the bits independent of
+        # where the stretches end.
+        with branch(argument("is_last") < 1):
+            for total, start in self._carried():
+                total.copy_from(kept("carried", Real), start)
+        for name, array in self._state.items():
+            adjoint(array).copy_from(batch(f"grad.{name}"))
+
+        for t in loop(0, argument("controls"), reverse=True):
+            self._pull_back_control(t, active=t.to_real() < batch("tally")[2])
+
+        for name, array in self._state.items():
+            adjoint(array).copy_to(batch(f"grad.{name}"))
+        batch("unsolved")[0] = self._unsolved.get()
+        with branch(argument("is_first") < 1):
+            for total, start in self._carried():
+                total.copy_to(kept("carried", Real), start)
+        with branch(argument("is_first") > 0):
+            self._set_up.pull_back(self._parameters.values())
+            for name, array in self._parameters.items():
+                with branch(argument(f"wants.{name}") > 0):
+                    adjoint(array).copy_to(batch(f"grad.params.{name}"))
+        return [array.buffer for array in self._constants]
+
+    def _carried(self) -> Iterable[tuple[Array[Any], Index]]:
+        start = index(0)
+        for array in self._constants:
+            yield adjoint(array), start
+            start += array.size
+
+    def _pull_back_control(self, t: Index, active: Mask) -> None:
+        control, records = self._control, self._records
+        first, following = records.first[t], records.first[t + 1]
+        given = [*control.inputs.values(), *self._constants]
+        inputs = [*given, control.world.ctrl]
+
+        control.read(t)
+        records.restore(first)
+        control.decide()
+        with when(active):
+            with branch(argument("keeps_path") > 0):
+                for name, array in self._state.items():
+                    adjoint(array).add_from(batch(f"seed.{name}", t))
+            for name, output in control.outputs.items():
+                adjoint(output.values).copy_from(batch(f"seed.{name}", t))
+        if control.has_measures:
+            records.restore(following)
+            self._pull_back(Stage(lambda: control.measure(t)), active, inputs)
+
+        for number in loop(first, following, reverse=True):
+            accepted = records.restore(number) & active
+            with branch(accepted.any()):
+                solved = control.step.pull_back(accepted, inputs, control.observe)
+                self._unsolved.set(where(accepted & ~solved, 1, self._unsolved.get()))
+
+        # The last record restored was the control's first, so the state is that of its start.
+        self._pull_back(Stage(control.decide), active, given)
+        for name, array in control.inputs.items():
+            adjoint(array).copy_to(batch(f"grad.{name}", t))
+            adjoint(array).clear()
+
+    def _pull_back(self, stage: Stage, active: Mask, inputs: list[Array[Any]]) -> None:
+        with when(active):
+            stage.pull_back([*self._state.values(), *inputs])

@@ -1,0 +1,134 @@
+"""What happens around the steps of one control: inputs, users' functions and outputs."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from surefoot.compiler import Array, Fragment, Index, Mask, Real, batch, scratch
+from surefoot.physics.costs.external import Centre, External
+from surefoot.physics.outputs import OUTPUTS, Output
+from surefoot.physics.spatial import Force
+from surefoot.physics.step import Step, all_sound
+from surefoot.physics.vectors import ZERO, Vec3
+from surefoot.physics.world import World
+from surefoot.simulation.functions import Functions, Key
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a kernel's code depends on. Sizes and values are data, and are not here."""
+
+    joint_types: frozenset[str]
+    outputs: tuple[str, ...]
+    has_forces: bool
+    functions: Functions
+
+
+@dataclass(slots=True)
+class _Wrench:
+    """A row of `forces`, in the order of MuJoCo's `xfrc_applied`."""
+
+    force: Vec3
+    torque: Vec3
+
+
+class Control:
+    def __init__(self, recipe: Recipe) -> None:
+        self._functions = functions = recipe.functions
+        self.world = world = World(recipe.joint_types)
+        self.parameters = dict(world.parameters)
+        for name, size in functions.parameter_sizes:
+            self.parameters[name] = scratch(Real, size)
+            self.parameters[name].copy_from(batch(f"params.{name}"))
+        self.inputs: dict[str, Array[Any]] = {"ctrl": scratch(Real, "nu")}
+        self._time = scratch(Real)
+
+        sources = [self._field] if functions.force_field else []
+        if recipe.has_forces:
+            self.inputs["forces"] = scratch(_Wrench, "nbody")
+            sources.append(self._given_force)
+        self.step = Step(world, [External(world, sources)] if sources else [])
+        self.outputs = {name: OUTPUTS.get(name, Output)(self.step) for name in recipe.outputs}
+        self.has_measures = any(not output.is_sum for output in self.outputs.values())
+
+    def read(self, t: Index) -> None:
+        for name, array in self.inputs.items():
+            array.copy_from(batch(name, t))
+        if self._functions:
+            self._time.copy_from(batch("time", t))
+
+    def decide(self) -> None:
+        """Set the actuators' controls, from the state at the start of the control."""
+        if (controller := self._functions.controller) is None:
+            self.world.ctrl.copy_from(self.inputs["ctrl"])
+            return
+        keys: list[Any] = controller.input_keys
+        if any(key.source.startswith("body_") for key in keys):
+            self.world.kinematics.update()
+        for k, value in enumerate(self._call(controller, self.inputs["ctrl"])):
+            self.world.ctrl[k] = value
+
+    def are_inputs_sound(self, among: Mask) -> Mask:
+        for array in (*self.inputs.values(), self.world.ctrl):
+            among = all_sound(array, among)
+        return among
+
+    def observe(self) -> None:
+        for output in self.outputs.values():
+            output.observe()
+
+    def measure(self, t: Index) -> None:
+        """Compute the outputs that depend on the state at the end of control `t`."""
+        if self.has_measures:
+            self.world.kinematics.update()
+        for output in self.outputs.values():
+            output.measure()
+        if "cost" in self.outputs and self._functions.cost:
+            (cost,) = self._call(
+                self._functions.cost, self.world.ctrl, time=batch("time", t + 1)[0]
+            )
+            self.outputs["cost"].values[0] = cost
+
+    def _given_force(self, centre: Centre) -> Force:
+        wrench = self.inputs["forces"][centre.body]
+        return Force(wrench.torque, wrench.force)
+
+    def _field(self, centre: Centre) -> Force:
+        assert self._functions.force_field
+        return Force(ZERO, Vec3(*self._call(self._functions.force_field, self.world.ctrl, centre)))
+
+    def _call(
+        self,
+        function: Fragment,
+        ctrl: Array[Real],
+        centre: Centre | None = None,
+        time: Real | None = None,
+    ) -> list[Real]:
+        kinematics = self.world.kinematics
+        arrays = {"q": kinematics.q, "v": kinematics.v, "ctrl": ctrl}
+        known = {"time": [self._time[0] if time is None else time]}
+        if centre:
+            known["centre_mass"] = [self.parameters["body_mass"][centre.body]]
+            known["centre_position"] = [*centre.position]
+            known["centre_velocity"] = [*centre.velocity]
+
+        @cache
+        def of_body(body: int) -> dict[str, list[Real]]:
+            pose, velocity = kinematics.body_pose(body), kinematics.body_velocity(body)
+            return {
+                "body_position": [*pose.position],
+                "body_rotation": [*pose.rotation],
+                "body_velocity": [*velocity.linear, *velocity.angular],
+            }
+
+        def value_of(key: Any) -> Real:
+            source, entry, of = Key(*key)
+            if source in known:
+                return known[source][entry]
+            if source in arrays:
+                return arrays[source][entry]
+            if source == "params":
+                return self.parameters[str(of)].flat[entry]
+            return of_body(of)[source][entry]
+
+        return function.paste(value_of)

@@ -1,0 +1,44 @@
+"""What a recording keeps of each part: enough to rebuild it without solving it again."""
+
+from typing import Any
+
+from surefoot.compiler import Array, Index, Mask, Real, argument, branch, kept, scratch, where
+from surefoot.model.model import Model
+from surefoot.physics.step import Step
+
+
+def record_size(model: Model) -> int:
+    """The state with its two-number dial, Δv, the collision margin, and the mark of acceptance."""
+    return model.nq + model.nv + 2 + model.nv + 1 + 1
+
+
+class Records:
+    """A block's records, one for each round in which any of its worlds finished a part.
+
+    `first[t]` is the number of control t's first record. One last record holds the final state.
+    """
+
+    def __init__(self, step: Step) -> None:
+        self.first = kept("first_record", Index)
+        self._memory = kept("records", Real)
+        self._accepted = scratch(Real)
+        world = step.world
+        self._arrays: list[Array[Any]] = [
+            *step.state, world.dv, world.collision.extra_margin, self._accepted
+        ]  # fmt: skip
+
+    def save(self, number: Index, accepted: Mask) -> None:
+        """Records beyond the capacity are only counted, and the caller tries again with more."""
+        with branch(number < argument("capacity")):
+            self._accepted[0] = where(accepted, 1, 0)
+            start = number * argument("record_size")
+            for array in self._arrays:
+                array.copy_to(self._memory, start)
+                start += array.size
+
+    def restore(self, number: Index) -> Mask:
+        start = number * argument("record_size")
+        for array in self._arrays:
+            array.copy_from(self._memory, start)
+            start += array.size
+        return self._accepted[0] > 0

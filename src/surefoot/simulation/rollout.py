@@ -1,0 +1,198 @@
+"""Run a call on NumPy arrays, one stretch of controls at a time.
+
+Stretches let Ctrl-C through, and are what a long recording checkpoints. Where they end has no
+effect on any bit of the result.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.compiler import Kind
+from surefoot.errors import ArgumentError
+from surefoot.simulation import arrays
+from surefoot.simulation.arrays import Reals
+from surefoot.simulation.engine import Engine
+from surefoot.simulation.inputs import Call, Start, flatten, series_shapes
+from surefoot.simulation.kernels.control import Recipe
+from surefoot.simulation.kernels.forward import forward
+from surefoot.simulation.kernels.records import record_size
+from surefoot.simulation.status import announce
+
+DEFAULT_BUDGET = 512 * 2**20  # bytes
+_STRETCH_WORK = 3_000_000  # worlds × steps × (nv + 6): about a tenth of a second on one core
+_SPARE_RECORDS = 1.25  # room for split steps; a stretch that needs more is run again
+_NO_INDICES = np.zeros((1, 0), np.int64)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The controls from `begin` to `end`, and the state before them."""
+
+    begin: int
+    end: int
+    q: Reals
+    v: Reals
+    status: Reals  # (worlds, 1)
+    tally: Reals  # for each world afterwards: its status, the steps done, and the controls done
+    records: dict[str, NDArray[Any]] | None = None
+
+
+class Rollout:
+    """After `run`, nothing here changes. If it records, it shares no array with the caller."""
+
+    def __init__(
+        self, engine: Engine, call: Call, given: Mapping[str, NDArray[Any]], *, recording: bool
+    ) -> None:
+        self.engine, self.call, self._recording = engine, call, recording
+        self.shapes = {name: array.shape for name, array in given.items()}
+        self.start = Start.of(engine, given)
+        self._old_status = given["status"].astype(np.int32)
+        self.recipe = Recipe(engine.joint_types, call.outputs, "forces" in given, engine.functions)
+        self._launch = engine.routine(self.start.overridden, forward, self.recipe).launch
+        self.stretches: list[Stretch] = []
+        self.status = self.start.status  # at the end
+        # The inputs that were given once for all worlds.
+        self.shared = {name for name, value in self.start.parameters.items() if value.ndim == 1}
+        self._inputs = {}  # (controls, worlds, columns)
+        for name, entry in (("ctrl", 1), ("forces", 2)):
+            if name in given:
+                array = arrays.cast(given[name], engine.dtype, copy=recording)
+                array = flatten(array, array.shape[-entry:])
+                if array.ndim == 2:
+                    self.shared.add(name)
+                    shape = call.controls, call.worlds, array.shape[1]
+                    array = np.broadcast_to(array[:, None], shape)
+                self._inputs[name] = array
+
+    @property
+    def input_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: array.shape for name, array in self._inputs.items()}
+
+    def run(self, budget: int | None = None) -> dict[str, NDArray[Any]]:
+        """Simulate. Returns the path's arrays, and those of the last state as "final.q" and so on."""
+        call, start = self.call, self.start
+        shapes = series_shapes(self.engine, call)
+        results: dict[str, Any] = {
+            n: np.empty(shape, self.engine.dtype) for n, shape in shapes.items()
+        }
+        targets = {name: flatten(array, array.shape[2:]) for name, array in results.items()}
+        length, room = self._plan(budget)
+        q, v, status = start.q, start.v, start.status[:, None].astype(self.engine.dtype)
+        steps, spare = np.zeros(call.worlds), _SPARE_RECORDS
+        for begin in range(0, call.controls, length):
+            end = min(begin + length, call.controls)
+            stretch = Stretch(begin, end, q, v, status, np.empty((call.worlds, 3), q.dtype))
+            out = {name: target[begin:end] for name, target in targets.items()}
+            if room > 0:
+                q, v, records, spare = self._record(stretch, out, spare)
+                room -= records["records"].nbytes
+                stretch = replace(stretch, records=records if room >= 0 else None)
+            else:
+                q, v = self._simulate(stretch, out)
+            if self._recording:
+                self.stretches.append(stretch)
+            status = stretch.tally[:, :1]
+            steps += stretch.tally[:, 1]
+        self.status = status[:, 0].astype(np.int32)
+        consequence = "They stay at their last sound state until they are reset."
+        announce(self.status & ~self._old_status, consequence, self.engine.on_failure)
+        if "parts" in results:
+            results["parts"] = results["parts"].astype(np.int32)
+        final = {"q": q, "v": v, "time": self._time_after(steps), "status": self.status.copy()}
+        return results | {f"final.{name}": array for name, array in final.items()}
+
+    def records_of(self, stretch: Stretch) -> dict[str, NDArray[Any]]:
+        """A stretch's records, made again from its checkpoint if they were not kept."""
+        if stretch.records is not None:
+            return stretch.records
+        call = replace(self.call, controls=1, keeps_path=False)
+        unused = {
+            name: flatten(np.empty(shape[1:], self.engine.dtype), shape[2:])
+            for name, shape in series_shapes(self.engine, call).items()
+        }
+        again = replace(stretch, tally=np.empty_like(stretch.tally))
+        return self._record(again, unused, _SPARE_RECORDS)[2]
+
+    def bindings(self, stretch: Stretch) -> dict[str, Any]:
+        """What the forward and backward kernels both read."""
+        bindings: dict[str, Any] = {
+            **self.start.parameters,
+            **{name: array[stretch.begin : stretch.end] for name, array in self._inputs.items()},
+            "controls": stretch.end - stretch.begin,
+            "substeps": self.call.substeps,
+            "tally": stretch.tally,
+        }
+        if self.engine.functions:
+            steps = np.arange(stretch.begin, stretch.end + 1)[:, None] * float(self.call.substeps)
+            bindings["time"] = self._time_after(steps)[..., None].astype(self.engine.dtype)
+        return bindings
+
+    def _time_after(self, steps: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Counting whole steps keeps rounding from building up, however a run is cut into calls."""
+        dt, time = self.engine.dt, self.start.time
+        before = np.rint(time / dt)
+        return np.asarray((before + steps) * dt + (time - before * dt))
+
+    def _simulate(
+        self, stretch: Stretch, out: dict[str, Reals], records: Mapping[str, Any] | None = None
+    ) -> tuple[Reals, Reals]:
+        q, v = np.empty_like(stretch.q), np.empty_like(stretch.v)
+        bindings = self.bindings(stretch) | out
+        bindings |= {"q": stretch.q, "v": stretch.v, "status": stretch.status}
+        bindings |= {"final_q": q, "final_v": v, "keeps_path": int("q" in out)}
+        bindings |= {"path_q": out.get("q", q), "path_v": out.get("v", v)}
+        bindings |= records or {"capacity": 0, "records": q[:0], "first_record": _NO_INDICES}
+        self._launch(self.call.worlds, bindings, threads=self.engine.threads)
+        return q, v
+
+    def _record(
+        self, stretch: Stretch, out: dict[str, Reals], spare: float
+    ) -> tuple[Reals, Reals, dict[str, NDArray[Any]], float]:
+        """Also returns how many records to allow for each step of the next stretch."""
+        engine, worlds, controls = self.engine, self.call.worlds, stretch.end - stretch.begin
+        steps = controls * self.call.substeps
+        capacity = math.ceil(spare * steps) + 4
+        first = engine.device.allocate(engine.precision, Kind.INDEX, worlds, controls + 1)
+        while True:
+            size = capacity * record_size(engine.model)
+            memory = engine.device.allocate(engine.precision, Kind.REAL, worlds, size)
+            records = {"records": memory, "first_record": first}
+            q, v = self._simulate(stretch, out, {**records, "capacity": capacity})
+            needed = int(first[:, controls].max()) + 1
+            if needed <= capacity:
+                return q, v, records, _SPARE_RECORDS * max(1, needed / (steps + 1))
+            capacity = needed
+
+    def _plan(self, budget: int | None) -> tuple[int, int]:
+        """How many controls make a stretch, and how many bytes of records may be kept."""
+        call, model, itemsize = self.call, self.engine.model, self.engine.dtype.itemsize
+        lanes = self.engine.device.lanes(self.engine.precision)
+        worlds = math.ceil(call.worlds / lanes) * lanes
+        length = max(1, _STRETCH_WORK // (worlds * call.substeps * (model.nv + 6)))
+        if not self._recording:
+            return length, 0
+        allowed = DEFAULT_BUDGET if budget is None else budget
+        record = worlds * record_size(model) * itemsize
+        per_control = _SPARE_RECORDS * call.substeps * record
+        per_checkpoint = call.worlds * (model.nq + model.nv + 3) * itemsize
+
+        def needed(length: int, held: float) -> float:
+            """Bytes for the checkpoints, and for the records of `held` stretches."""
+            stretch = min(length, call.controls) * per_control + 5 * record
+            return math.ceil(call.controls / length) * per_checkpoint + held * stretch
+
+        if needed(length, math.ceil(call.controls / length)) <= allowed:
+            return length, allowed - round(needed(length, 0))
+        # Memory is least when the checkpoints weigh as much as one stretch's records.
+        leanest = max(1, round(math.sqrt(call.controls * per_checkpoint / per_control)))
+        if budget is not None and needed(leanest, 1) > budget:
+            least = math.ceil(needed(leanest, 1))
+            raise ArgumentError(f"memory_budget must be at least {least} bytes here, not {budget}")
+        return (length if needed(length, 1) <= allowed else leanest), 0

@@ -1,0 +1,291 @@
+"""`Simulator`: the public face of the kernels."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from surefoot.compiler import Cpu, Device, Precision
+from surefoot.compiler.cpu.threads import MOST_THREADS, available_cores
+from surefoot.errors import ArgumentError
+from surefoot.model import checks
+from surefoot.model.checks import Floats
+from surefoot.model.default_pose import require_inertia
+from surefoot.model.model import Model
+from surefoot.model.parameters import PARAMETERS
+from surefoot.physics import queries
+from surefoot.simulation import arrays, inputs
+from surefoot.simulation.arrays import AnyArray, Reals
+from surefoot.simulation.engine import Engine
+from surefoot.simulation.functions import BodyView, Functions, WorldView
+from surefoot.simulation.instant import ask
+from surefoot.simulation.rollout import Rollout
+from surefoot.simulation.state import Path, State
+from surefoot.simulation.tangent import Linearization, linearize
+from surefoot.simulation.tape import Tape
+
+# m/s. A solve ends with the first Newton step that is smaller, weighted by mass.
+DEFAULT_TOLERANCE = {Precision.FLOAT32: 5e-4, Precision.FLOAT64: 1e-9}
+
+Params: TypeAlias = Mapping[str, AnyArray] | None
+
+
+class Simulator:
+    """Steps a batch of worlds of one model. It holds no state, so threads can share it.
+
+    Args:
+        dt: The length of a step, in s.
+        dtype: "float32" or "float64".
+        device: "cpu".
+        threads: How many to use; by default one for each core. It changes no result.
+        tolerance: Of the solver, in m/s; by default one that suits `dtype`.
+        on_failure: "flag" warns of a world that fails and goes on; "raise" raises `WorldError`.
+        controller: `controller(world)` returns the actuators' controls, once for each control.
+        force_field: `force_field(world, body)` returns the force on any body's centre of mass.
+        cost: `cost(world)` returns a number after each control, which becomes `path.cost`.
+        user_params: Arrays that those functions read from `world.params`, with their defaults.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        dt: float = 0.005,
+        dtype: DTypeLike = "float32",
+        device: str | Device = "cpu",
+        threads: int | None = None,
+        tolerance: float | None = None,
+        *,
+        on_failure: str = "flag",
+        controller: Callable[[WorldView], Any] | None = None,
+        force_field: Callable[[WorldView, BodyView], Any] | None = None,
+        cost: Callable[[WorldView], Any] | None = None,
+        user_params: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        if not isinstance(model, Model):
+            raise ArgumentError(f"model must come from load or build, not {type(model).__name__}")
+        require_inertia(model)
+        precision, own = _precision(dtype), _user_params(user_params)
+        if not 1e-9 <= checks.positive("dt", dt) <= 1e3:
+            raise ArgumentError(f"dt must be between 1e-9 and 1e3 s, not {dt}")
+        if not isinstance(device, Device):
+            checks.one_of("device", device, ["cpu"])
+        shapes = {name: value.shape for name, value in own.items()}
+        self._default_q = tuple(model.default_q.tolist())
+        self._engine = Engine(
+            model,
+            float(dt),
+            precision,
+            device if isinstance(device, Device) else Cpu(),
+            available_cores()
+            if threads is None
+            else checks.whole("threads", threads, 1, MOST_THREADS),
+            _tolerance(tolerance, precision),
+            checks.one_of("on_failure", on_failure, ["flag", "raise"]),
+            Functions.record(model, precision, shapes, controller, force_field, cost),
+            own,
+        )
+
+    @property
+    def model(self) -> Model:
+        return self._engine.model
+
+    @property
+    def dt(self) -> float:
+        return self._engine.dt
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._engine.dtype
+
+    @property
+    def threads(self) -> int:
+        return self._engine.threads
+
+    @property
+    def lanes(self) -> int:
+        """How many worlds run together in each vector instruction."""
+        return self._engine.device.lanes(self._engine.precision)
+
+    @property
+    def tolerance(self) -> float:
+        return self._engine.tolerance
+
+    def state(self, worlds: int | None = None, q: AnyArray = None, v: AnyArray = None) -> State:
+        """Worlds at `q` and `v`, each one row for all or a row for each; else in the default pose.
+
+        `worlds` defaults to the number of rows, or 1.
+        """
+        given = {
+            n: arrays.as_array(n, value) for n, value in (("q", q), ("v", v)) if value is not None
+        }
+        if worlds is None:
+            worlds = next((len(array) for array in given.values() if array.ndim == 2), 1)
+        worlds = checks.whole("worlds", worlds, 1)
+        return State(
+            np.tile(self.model.default_q.astype(self.dtype), (worlds, 1)),
+            np.zeros((worlds, self.model.nv), self.dtype),
+            np.zeros((worlds, 0), self.dtype),
+            np.zeros(worlds),
+            np.zeros(worlds, np.int32),
+            self._default_q,
+        ).replace(**given)
+
+    def step(
+        self,
+        state: State,
+        ctrl: AnyArray = None,
+        substeps: int = 1,
+        *,
+        params: Params = None,
+        forces: AnyArray = None,
+    ) -> State:
+        """The state after `ctrl`, (worlds, nu) or (nu,), has been held for `substeps` steps.
+
+        `params` overrides parameters of the model, for all worlds or with one value for each.
+        `forces`, (worlds, nbody, 6) or (nbody, 6), are a force through each body's centre of mass
+        and then a torque, in world axes.
+        """
+        ctrl = np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl
+        call, given = inputs.check_call(
+            self._engine, state, ctrl, substeps, params, forces, (), "final", single=True
+        )
+        return self._run(call, given, None).final
+
+    def rollout(
+        self,
+        state: State,
+        ctrls: AnyArray,
+        substeps: int = 1,
+        *,
+        params: Params = None,
+        forces: AnyArray = None,
+        outputs: Iterable[str] = (),
+        keep: str = "all",
+        memory_budget: int | None = None,
+    ) -> Path:
+        """`step` through `ctrls`, (T, worlds, nu) or (T, nu). `forces` have the same first axis.
+
+        `outputs` names more arrays for the path. With `keep="final"` it has only those and the
+        last state. `memory_budget` is as for `record`, if PyTorch or JAX takes a gradient.
+        """
+        call, given = inputs.check_call(
+            self._engine, state, ctrls, substeps, params, forces, outputs, keep
+        )
+        return self._run(call, given, _budget(memory_budget))
+
+    def record(
+        self,
+        state: State,
+        ctrls: AnyArray,
+        substeps: int = 1,
+        *,
+        params: Params = None,
+        forces: AnyArray = None,
+        outputs: Iterable[str] = (),
+        keep: str = "all",
+        memory_budget: int | None = None,
+    ) -> tuple[Path, Tape]:
+        """`rollout` in NumPy, with a tape to take gradients through.
+
+        A tape that would exceed `memory_budget` bytes, by default 512 MiB, keeps checkpoints
+        instead and simulates again from them. The gradient has the same bits either way.
+        """
+        call, given = inputs.check_call(
+            self._engine, state, ctrls, substeps, params, forces, outputs, keep
+        )
+        given = {name: arrays.to_numpy(name, array) for name, array in given.items()}
+        rollout = Rollout(self._engine, call, given, recording=True)
+        return self._path(rollout.run(_budget(memory_budget))), Tape(rollout)
+
+    def linearize(
+        self, state: State, ctrl: AnyArray = None, substeps: int = 1, *, params: Params = None
+    ) -> Linearization:
+        """A and B of `step`, for the state's change (δq, δv) with δq in the coordinates of v."""
+        ctrl = np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl
+        call, given = inputs.check_call(
+            self._engine, state, ctrl, substeps, params, None, (), "final", single=True
+        )
+        return linearize(self._engine, call, given)
+
+    def acceleration(self, state: State, ctrl: AnyArray = None, *, params: Params = None) -> Reals:
+        """dv/dt in continuous time, (worlds, nv), without contact and without joint limits."""
+        nu, nv = self.model.nu, self.model.nv
+        given = "ctrl", np.zeros(nu) if ctrl is None else ctrl, nu
+        return ask(self._engine, queries.acceleration, state, params, (nv,), given)
+
+    def inverse_dynamics(
+        self, state: State, acceleration: AnyArray, *, params: Params = None
+    ) -> Reals:
+        """M a + bias, (worlds, nv): the sum of forces, besides gravity, that gives `acceleration`."""
+        given = "acceleration", acceleration, self.model.nv
+        return ask(self._engine, queries.inverse_dynamics, state, params, (self.model.nv,), given)
+
+    def mass_matrix(self, state: State, *, params: Params = None) -> Reals:
+        """(worlds, nv, nv), with the armature."""
+        return ask(self._engine, queries.mass_matrix, state, params, (self.model.nv,) * 2)
+
+    def body_jacobian(
+        self, state: State, body: str, point: ArrayLike = (0, 0, 0), *, params: Params = None
+    ) -> Reals:
+        """(worlds, 6, nv): from v to the velocity of a body's `point`, then its angular velocity.
+
+        `point` is in the body's frame, and the velocities are in world axes.
+        """
+        names, shape = self.model.body_names, (6, self.model.nv)
+        number = names.index(checks.one_of("body", body, names))
+        given = "point", point, 3
+        return ask(self._engine, queries.body_jacobian, state, params, shape, given, body=number)
+
+    def _run(self, call: inputs.Call, given: dict[str, AnyArray], budget: int | None) -> Path:
+        library = arrays.library_of(given.values())
+        if library == "numpy":
+            return self._path(Rollout(self._engine, call, given, recording=False).run())
+        bridge = importlib.import_module(f"surefoot.simulation.{library}_bridge")
+        return self._path(bridge.run(self._engine, call, given, budget))
+
+    def _path(self, results: dict[str, AnyArray]) -> Path:
+        q, v, time, status = (results.pop(f"final.{n}") for n in ("q", "v", "time", "status"))
+        return Path(State(q, v, q[:, :0], time, status, self._default_q), results)
+
+
+def _precision(dtype: DTypeLike) -> Precision:
+    try:
+        name = np.dtype(str(dtype).removeprefix("torch.") if "torch" in str(dtype) else dtype).name
+    except TypeError:
+        name = None
+    if dtype is None or name not in ("float32", "float64"):
+        raise ArgumentError(f'dtype must be "float32" or "float64", not {dtype!r}')
+    return Precision(name)
+
+
+def _tolerance(tolerance: float | None, precision: Precision) -> float:
+    if tolerance is None:
+        return DEFAULT_TOLERANCE[precision]
+    least = 100 * float(np.finfo(precision.dtype).eps)
+    if not least <= checks.positive("tolerance", tolerance) <= 0.1:
+        raise ArgumentError(
+            f"tolerance must be between {least:.1e} and 0.1 in {precision.value}, not {tolerance}"
+        )
+    return float(tolerance)
+
+
+def _budget(memory_budget: int | None) -> int | None:
+    return None if memory_budget is None else int(checks.positive("memory_budget", memory_budget))
+
+
+def _user_params(given: Mapping[str, ArrayLike] | None) -> dict[str, Floats]:
+    if not isinstance(given, Mapping | None):
+        raise ArgumentError("user_params must map names to their default values")
+    own = {}
+    for name, value in (given or {}).items():
+        if not isinstance(name, str) or name in PARAMETERS:
+            raise ArgumentError(
+                f"user_params needs names that the model does not use, not {name!r}"
+            )
+        array = arrays.to_numpy(f"user_params[{name!r}]", value)
+        own[name] = checks.finite(f"user_params[{name!r}]", array, array.shape)
+    return own

@@ -1,0 +1,102 @@
+"""`State`, and the `Path` of states that a rollout leaves."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from surefoot.errors import ArgumentError
+from surefoot.model import checks
+from surefoot.simulation import arrays
+from surefoot.simulation.arrays import AnyArray
+
+FIELDS = ("q", "v", "act", "time", "status")
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """All that there is to know about a batch of worlds. `Simulator.state` makes one."""
+
+    q: AnyArray  # (worlds, nq)
+    v: AnyArray  # (worlds, nv)
+    act: AnyArray  # (worlds, 0): no actuator has a state of its own
+    time: AnyArray  # (worlds,), in s
+    status: AnyArray  # (worlds,) of `Status` flags
+    default_q: tuple[float, ...] = field(repr=False)  # where `reset` goes
+
+    def __post_init__(self) -> None:
+        if "jax" in sys.modules:
+            _register_with_jax()
+
+    @property
+    def worlds(self) -> int:
+        return len(self.q)
+
+    def replace(self, **changes: AnyArray) -> State:
+        """A state with other fields. A value without the worlds axis is for every world."""
+        return dataclasses.replace(self, **{n: self._fit(n, value) for n, value in changes.items()})
+
+    def reset(self, mask: AnyArray, q: AnyArray = None, v: AnyArray = None) -> State:
+        """Restart the worlds where `mask` is true: at `q` or the default pose, and at `v` or rest.
+
+        `q` and `v` are one row for all, or a row for every world, chosen or not.
+        """
+        if arrays.library_of([mask]) == "numpy":
+            mask = np.asarray(mask)
+        if "bool" not in str(mask.dtype):
+            raise ArgumentError(f"mask must hold booleans, not {mask.dtype}")
+        arrays.require_shape("mask", mask, (self.worlds,))
+        start = {"q": self.default_q if q is None else q, "v": 0 if v is None else v}
+        library = arrays.library_of([mask, q, v, self.q, self.v])
+        changes = {}
+        for name in FIELDS:
+            old, new = getattr(self, name), self._fit(name, start.get(name, 0))
+            chosen, new, old = (arrays.convert(each, library) for each in (mask, new, old))
+            where = arrays.namespace(library).where
+            changes[name] = where(chosen[:, None] if old.ndim == 2 else chosen, new, old)
+        return dataclasses.replace(self, **changes)
+
+    def _fit(self, name: str, value: AnyArray) -> AnyArray:
+        old = getattr(self, checks.one_of("field of a state", name, FIELDS))
+        shape, new = tuple(old.shape), arrays.as_array(name, value)
+        arrays.require_shape(name, new, *dict.fromkeys([shape, shape[1:], ()]))
+        if not isinstance(new, np.ndarray):
+            return arrays.namespace(arrays.library_of([new])).broadcast_to(new, shape)
+        dtype = np.dtype(str(old.dtype).removeprefix("torch."))
+        return np.array(np.broadcast_to(arrays.cast(new, dtype), shape), order="C")
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """The result of a rollout. `q[t]`, `v[t]` and each output are those after control `t`."""
+
+    final: State
+    series: Mapping[str, AnyArray]  # each is also an attribute, of shape (T, worlds, ...)
+
+    def __getattr__(self, name: str) -> AnyArray:
+        if name in ("final", "series") or name.startswith("_"):
+            raise AttributeError(name)
+        if name not in self.series:
+            held = ", ".join(["final", *self.series])
+            raise AttributeError(f"this path has no {name!r}, only {held}; see outputs= and keep=")
+        return self.series[name]
+
+
+@cache
+def _register_with_jax() -> None:
+    """Let states and paths pass through `jit`, `vmap` and `scan`."""
+    import jax
+
+    register: Any = jax.tree_util.register_pytree_node
+    register(
+        State,
+        lambda state: ([getattr(state, name) for name in FIELDS], state.default_q),
+        lambda default_q, fields: State(*fields, default_q),  # type: ignore[call-arg]
+    )
+    register(Path, lambda path: ((path.final, path.series), None), lambda _, parts: Path(*parts))

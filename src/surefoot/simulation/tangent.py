@@ -1,0 +1,59 @@
+"""Tangent coordinates, in which a small change of q has the shape and the meaning of v."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from surefoot.model.model import JOINT_COORDINATES, Model
+from surefoot.simulation import arrays
+from surefoot.simulation.arrays import AnyArray, Reals
+from surefoot.simulation.engine import Engine
+from surefoot.simulation.inputs import Call
+from surefoot.simulation.rollout import Rollout
+from surefoot.simulation.tape import pull_back
+
+
+class Linearization(NamedTuple):
+    """δx' = A δx + B δctrl, for x = (q, v) in tangent coordinates."""
+
+    A: Reals  # (worlds, 2 nv, 2 nv)
+    B: Reals  # (worlds, 2 nv, nu)
+
+
+def _basis(model: Model, q: Reals, turn_scale: float) -> Reals:
+    """(worlds, nv, nq): how q changes along each dof, with quaternions' parts times `turn_scale`."""
+    basis = np.zeros((len(q), model.nv, model.nq), q.dtype)
+    for kind, at, dof in zip(
+        model.joint_types, model.joint_q_start, model.joint_v_start, strict=True
+    ):
+        size = JOINT_COORDINATES[kind]
+        plain = size.q if size.q == size.v else size.q - 4
+        basis[:, dof + np.arange(plain), at + np.arange(plain)] = 1
+        if size.q != size.v:
+            at, dof = at + plain, dof + plain
+            w, x, y, z = turn_scale * q[:, at : at + 4].T
+            rows = np.array([[-x, w, z, -y], [-y, -z, w, x], [-z, y, -x, w]])  # q i, q j and q k
+            basis[:, dof : dof + 3, at : at + 4] = np.moveaxis(rows, 2, 0)
+    return basis
+
+
+def linearize(engine: Engine, call: Call, given: dict[str, AnyArray]) -> Linearization:
+    """One backward pass for each row."""
+    model, nv = engine.model, engine.model.nv
+    given = {name: arrays.to_numpy(name, array) for name, array in given.items()}
+    given["ctrl"] = np.broadcast_to(given["ctrl"], (1, call.worlds, model.nu))
+    rollout = Rollout(engine, call, given, recording=True)
+    # A turn by δ adds q δ / 2 to a quaternion q. For a unit one, 2 q* dq gives δ back.
+    to_tangent = _basis(model, rollout.run()["final.q"], 2)
+    from_tangent = _basis(model, rollout.start.q, 0.5)
+    a, b = (np.zeros((call.worlds, 2 * nv, n), engine.dtype) for n in (2 * nv, model.nu))
+    for row in range(2 * nv):
+        if row < nv:
+            seeds = {"final.q": to_tangent[:, row]}
+        else:
+            seeds = {"final.v": np.broadcast_to(np.arange(nv) == row - nv, (call.worlds, nv))}
+        found = pull_back(rollout, seeds)
+        for column in range(model.nq):  # in a fixed order, which a matrix product does not promise
+            a[:, row, :nv] += from_tangent[:, :, column] * found["q"][:, column, None]
+        a[:, row, nv:], b[:, row] = found["v"], found["ctrl"][0]
+    return Linearization(a, b)
