@@ -7,7 +7,6 @@ hash is compiled again and replaced.
 
 import hashlib
 import os
-import tempfile
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +14,7 @@ from pathlib import Path
 import platformdirs
 
 from surefoot.errors import SurefootWarning
+from surefoot.files import replacing
 
 MAGIC = b"surefoot kernel 1\n"
 
@@ -50,10 +50,8 @@ def _read(path: Path) -> bytes | None:
 def _write(path: Path, code: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder) / path.name
-            draft.write_bytes(_header(path, code) + code)
-            draft.replace(path)
+        with replacing(path) as file:
+            file.write(_header(path, code) + code)
     except OSError as error:
         warnings.warn(
             f"cannot keep compiled code in {path.parent} ({error.strerror}), so each process will "

@@ -39,19 +39,25 @@ class Hessian:
         self._load = scratch(Force, "segments")
 
     def reset(self) -> None:
-        """Start from the mass matrix."""
+        """Start from the mass matrix. Needed once after the kinematics have changed."""
         for segment in loop(0, argument("segments")):
+            self._load[segment] = zero(Force)
             self.on_segment[segment] = self._kinematics.inertia[segment].articulated
         self.on_dof.copy_from(self._armature)
 
     def factorise(self) -> Mask:
-        """Eliminate the dofs from the leaves in. Say whether H is positive definite."""
+        """Eliminate the dofs from the leaves in. Say whether H is positive definite.
+
+        Each curvature is reset as it is used, while its memory is still in the nearest cache.
+        """
         least = Variable(real(1))
         for joint in self._kinematics.inward():
             inertia = self.on_segment[joint.segment]
+            self.on_segment[joint.segment] = self._kinematics.inertia[joint.segment].articulated
             for dof, axis in reversed(list(zip(joint.dofs, joint.axes(), strict=True))):
                 resistance = inertia @ axis
                 pivot = axis.dot(resistance) + self.on_dof[dof]
+                self.on_dof[dof] = self._armature[dof]
                 compliance = self._compliance[dof] = 1 / pivot
                 reaction = self._reaction[dof] = -compliance * resistance
                 inertia = inertia.plus_outer(reaction, resistance)
@@ -63,10 +69,8 @@ class Hessian:
         """Find the `direction` for which H direction = −residual."""
         kinematics = self._kinematics
         decrement, error = Variable(real(0)), Variable(real(0))
-        for segment in loop(0, argument("segments")):
-            self._load[segment] = zero(Force)
         for joint in kinematics.inward():
-            load = self._load[joint.segment]
+            load, self._load[joint.segment] = self._load[joint.segment], zero(Force)
             for dof, axis in reversed(list(zip(joint.dofs, joint.axes(), strict=True))):
                 excess = residual[dof] + axis.dot(load)
                 alone = self.direction[dof] = -excess * self._compliance[dof]

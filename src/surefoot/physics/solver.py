@@ -36,7 +36,9 @@ from surefoot.physics.world import World
 
 MOST_ITERATIONS = 40
 MOST_PROBES = 24
-FLAT_ENOUGH = 0.3  # a line search ends when the slope is this fraction of what it began as
+# A line search ends when the slope is this fraction of what it began as. A rough one is cheaper
+# but can go round in circles, so a solve that drags on changes to the careful one.
+ROUGH_SLOPE, CAREFUL_SLOPE, ROUGH_ITERATIONS = 0.3, 0.02, 12
 MOST_ADJOINT_ITERATIONS = 200
 
 
@@ -63,15 +65,16 @@ class Solver:
         world = self._world
         world.dv.clear()
         unfinished, converged = Variable(active), Variable(active & ~active)
-        for _ in loop(0, MOST_ITERATIONS):
-            world.hessian.reset()
+        world.hessian.reset()
+        for iteration in loop(0, MOST_ITERATIONS):
             self._evaluate(exact=False)
             going = unfinished.get() & world.hessian.factorise()
             progress = world.hessian.solve(world.dynamics.residual)
             # The step that is found small enough is still taken, so the error ends far below it.
             bound = self._tolerance[0] * self._tolerance[0]
             searching = going & (progress.error > bound)
-            distance = self._search(searching, progress.decrement)
+            flat = where(iteration.to_real() < ROUGH_ITERATIONS, ROUGH_SLOPE, CAREFUL_SLOPE)
+            distance = self._search(searching, flat * progress.decrement)
             with when(going):
                 for dof in world.dv.each():
                     world.dv.add(dof, distance * world.hessian.direction[dof])
@@ -88,9 +91,9 @@ class Solver:
             cost.apply(exact)
         world.dynamics.finish()
 
-    def _search(self, searching: Mask, decrement: Real) -> Real:
+    def _search(self, searching: Mask, flat: Real) -> Real:
         """How far to go along the direction: Newton's method on the slope, kept in a bracket."""
-        bracket = Variable(_Bracket(real(1), real(0), real(2)))
+        bracket = Variable(_Bracket(real(1), real(0), real(1)))
         unfinished = Variable(searching)
         with branch(searching.any()):
             for cost in self._costs:
@@ -104,7 +107,8 @@ class Solver:
                 for cost in self._costs:
                     cost.probe(now.distance, total)
                 slope = total.get()
-                going = unfinished.get() & (abs(slope.first) > FLAT_ENOUGH * decrement)
+                stopped_short = (slope.first < -flat) & (now.distance < 1)
+                going = unfinished.get() & ((slope.first > flat) | stopped_short)
                 low = where(slope.first < 0, now.distance, now.low)
                 high = where(slope.first < 0, now.high, now.distance)
                 guess = now.distance - slope.first / slope.second

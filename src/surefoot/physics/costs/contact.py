@@ -17,6 +17,8 @@ from surefoot.compiler import (
     detached,
     loop,
     maximum,
+    minimum,
+    when,
     real,
     scratch,
     zero,
@@ -49,6 +51,19 @@ class Material:
 
 
 @dataclass(slots=True)
+class Flow:
+    """The velocity of a contact point, taken apart."""
+
+    separating: Real
+    slip: Vec3
+
+    @staticmethod
+    def of(velocity: Vec3, normal: Vec3) -> "Flow":
+        separating = normal.dot(velocity)
+        return Flow(separating, velocity - separating * normal)
+
+
+@dataclass(slots=True)
 class Patch:
     """A contact, as it is at the start of a part."""
 
@@ -62,20 +77,18 @@ class Patch:
         depth = self.touch.depth - h * separating
         return hunt_crossley(h * self.stiffness, self.dissipation, depth, separating)
 
-    def slip(self, velocity: Vec3) -> Vec3:
-        return velocity - self.touch.normal.dot(velocity) * self.touch.normal
+    def hardness(self, h: Real, separating: Real) -> Real:
+        return -derivative(lambda u: self.pressing(h, u), separating)[1]
 
-    def impulse(self, h: Real, velocity: Vec3) -> Vec3:
-        normal = self.touch.normal
-        friction = self.friction_bound * Rubbing(self.slip(velocity)).direction
-        return self.pressing(h, normal.dot(velocity)) * normal - friction
+    def impulse(self, h: Real, flow: Flow) -> Vec3:
+        friction = self.friction_bound * Rubbing(flow.slip).direction
+        return self.pressing(h, flow.separating) * self.touch.normal - friction
 
-    def curvature(self, h: Real, velocity: Vec3, grip: Vec3 | None) -> Sym3:
-        normal, rubbing = self.touch.normal, Rubbing(self.slip(velocity))
-        _, softening = derivative(lambda u: self.pressing(h, u), normal.dot(velocity))
+    def curvature(self, h: Real, flow: Flow, grip: Vec3 | None) -> Sym3:
+        normal, rubbing = self.touch.normal, Rubbing(flow.slip)
         plane = Sym3.scalar(real(1)) + Sym3.outer(-normal, normal)
         sideways = rubbing.curvature(self.friction_bound, grip or rubbing.direction, plane)
-        return sideways + Sym3.outer(-softening * normal, normal)
+        return sideways + Sym3.outer(self.hardness(h, flow.separating) * normal, normal)
 
 
 class Contact(Cost):
@@ -84,8 +97,8 @@ class Contact(Cost):
         self._material = scratch(Material, "pairs")
         self._patch = scratch(Patch, "contacts")
         self._grip = scratch(Vec3, "contacts")
-        self._velocity = scratch(Vec3, "contacts")  # at the current Δv
-        self._heading = scratch(Vec3, "contacts")  # its change along the Newton direction
+        self._flow = scratch(Flow, "contacts")  # at the current Δv
+        self._heading = scratch(Flow, "contacts")  # its change along the Newton direction
 
     @classmethod
     def tables(cls, layout: Layout) -> Tables:
@@ -117,42 +130,43 @@ class Contact(Cost):
     def impulse(self, contact: Index, pair: Index, change: Array[Motion]) -> Vec3:
         """The impulse on the shape, if the segments' velocities `change` by so much."""
         patch = self._patch[contact]
-        return patch.impulse(
-            self.world.clock.h, patch.velocity + self._at(patch.touch, pair, change)
-        )
+        return patch.impulse(self.world.clock.h, self._flow_after(patch, pair, change))
 
     def apply(self, exact: bool) -> None:
         world = self.world
         for contact, pair in world.collision.each():
-            patch, segment = self._patch[contact], world.collision.pairs[pair].segment
-            h, arm = world.clock.h, patch.touch.arm
-            velocity = patch.velocity + self._at(patch.touch, pair, world.dynamics.change)
-            world.dynamics.load.add(
-                segment, Force(ZERO, -patch.impulse(h, velocity)).acting_at(arm)
-            )
-            curvature = patch.curvature(h, velocity, None if exact else self._grip[contact])
-            on_point = ArticulatedInertia(zero(Sym3), zero(Mat3), curvature)
-            world.hessian.on_segment.add(segment, detached(on_point.acting_at(arm)))
-            self._velocity[contact] = detached(velocity)
+            patch, h = self._patch[contact], world.clock.h
+            flow = self._flow_after(patch, pair, world.dynamics.change)
+            self._flow[contact] = detached(flow)
+            with when(patch.touch.depth > minimum(h * flow.separating, 0)):  # now or at the end
+                patch, segment = self._patch[contact], world.collision.pairs[pair].segment
+                push = Force(ZERO, -patch.impulse(h, flow))
+                world.dynamics.load.add(segment, push.acting_at(patch.touch.arm))
+                curvature = patch.curvature(h, flow, None if exact else self._grip[contact])
+                on_point = ArticulatedInertia(zero(Sym3), zero(Mat3), curvature)
+                world.hessian.on_segment.add(segment, detached(on_point.acting_at(patch.touch.arm)))
 
     def aim(self) -> None:
         for contact, pair in self.world.collision.each():
-            patch = self._patch[contact]
-            heading = self._heading[contact] = self._at(
-                patch.touch, pair, self.world.hessian.motion
-            )
-            rubbing = Rubbing(patch.slip(self._velocity[contact]))
-            self._grip[contact] = rubbing.next_grip(self._grip[contact], patch.slip(heading))
+            touch = self._patch[contact].touch
+            heading = Flow.of(self._at(touch, pair, self.world.hessian.motion), touch.normal)
+            self._heading[contact] = heading
+            with when(touch.depth > 0):
+                rubbing = Rubbing(self._flow[contact].slip)
+                self._grip[contact] = rubbing.next_grip(self._grip[contact], heading.slip)
 
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:
+        h = self.world.clock.h
         for contact, _ in self.world.collision.each():
-            slope.add(self._slope(contact, distance))
+            patch, flow, heading = self._patch[contact], self._flow[contact], self._heading[contact]
+            rate, separating = heading.separating, flow.separating + distance * heading.separating
+            drag, bending = Rubbing(flow.slip + distance * heading.slip).along(heading.slip)
+            first = patch.friction_bound * drag - patch.pressing(h, separating) * rate
+            second = patch.friction_bound * bending + patch.hardness(h, separating) * rate * rate
+            slope.add(Slope(first, second))
 
-    def _slope(self, contact: Index, distance: Real) -> Slope:
-        patch, heading, h = self._patch[contact], self._heading[contact], self.world.clock.h
-        velocity = self._velocity[contact] + distance * heading
-        bending = heading.dot(patch.curvature(h, velocity, None) @ heading)
-        return Slope(-patch.impulse(h, velocity).dot(heading), bending)
+    def _flow_after(self, patch: Patch, pair: Index, change: Array[Motion]) -> Flow:
+        return Flow.of(patch.velocity + self._at(patch.touch, pair, change), patch.touch.normal)
 
     def _at(self, touch: Touch, pair: Index, motions: Array[Motion]) -> Vec3:
         return motions[self.world.collision.pairs[pair].segment].at(touch.arm).linear

@@ -29,6 +29,11 @@ class Rubbing:
         lean = slidable + Sym3.outer(half, self.direction) + Sym3.outer(self.direction, half)
         return (bound * self._slowness) * lean
 
+    def along(self, heading: Vec3) -> tuple[Real, Real]:
+        """The first two derivatives of the cost along `heading`, for a bound of 1."""
+        drag = self.direction.dot(heading)
+        return drag, self._slowness * (heading.dot(heading) - drag * drag)
+
     def next_grip(self, grip: Vec3, slip_change: Vec3) -> Vec3:
         turn = slip_change - self.direction.dot(slip_change) * grip
         grip = self.direction + self._slowness * turn

@@ -1,0 +1,93 @@
+"""The Go1 scene, for Surefoot and for MuJoCo, and the means to time the two in turn."""
+
+import argparse
+import re
+import statistics
+import sysconfig
+import time
+from pathlib import Path
+
+import numpy as np
+
+import surefoot as sf
+
+DT, SUBSTEPS, CONTROLS = 0.005, 4, 100
+KP, KD, ARMATURE, FRICTION = 35.0, 0.5, 0.005, 0.8
+LEGS = np.tile([0.0, 0.9, -1.8], 4)
+START = np.r_[0, 0, 0.3, 1, 0, 0, 0, LEGS]
+ROBOTS = Path(sysconfig.get_path("purelib")) / "cmeel.prefix/share/example-robot-data/robots"
+
+
+def parser(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "--urdf",
+        type=Path,
+        default=ROBOTS / "go1_description/urdf/go1.urdf",
+        help="go1.urdf from unitree_ros; by default the older copy in example-robot-data",
+    )
+    return parser
+
+
+def surefoot_model(urdf):
+    return sf.load(
+        urdf,
+        floating=True,
+        ground=True,
+        control="position",
+        kp=KP,
+        kd=KD,
+        armature=ARMATURE,
+        friction=FRICTION,
+    )
+
+
+def mujoco_model(urdf):
+    """The same robot, with fixed links fused and shapes that touch only the ground."""
+    import mujoco
+
+    mujoco.set_mju_user_warning(lambda text: None)
+    text = re.sub(r"<visual>.*?</visual>", "", urdf.read_text(), flags=re.DOTALL)
+    spec = mujoco.MjSpec.from_string(text)
+    spec.compiler.fusestatic = spec.compiler.balanceinertia = True
+    spec.option.timestep = DT
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    for body in spec.bodies:
+        # MuJoCo refuses the singular inertia of the older file's 1 mg dummy link.
+        if 0 < body.mass <= 1e-6:
+            body.fullinertia[3:] = 0
+    for joint in spec.joints:
+        joint.armature = ARMATURE
+        servo = spec.add_actuator(target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        servo.set_to_position(kp=KP, kv=KD)
+    for geom in spec.geoms:
+        geom.contype, geom.conaffinity, geom.friction[0] = 0, 1, FRICTION
+    spec.worldbody.first_body().add_freejoint()
+    spec.worldbody.add_geom(
+        type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], friction=[FRICTION, 0, 0]
+    )
+    return spec.compile()
+
+
+def targets(worlds, controls=CONTROLS):
+    """New targets within 0.3 rad of the standing pose, for each control and world."""
+    noise = np.random.default_rng(0).random((controls, worlds, 12), np.float32)
+    noise *= 0.6
+    noise += (LEGS - 0.3).astype(np.float32)
+    return noise
+
+
+def time_in_turn(jobs, rounds):
+    """Seconds for each job in each round. Taking turns spreads the machine's noise over all."""
+    seconds = {name: [] for name in jobs}
+    for _ in range(rounds):
+        for name, job in jobs.items():
+            start = time.perf_counter()
+            job()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: np.array(times) for name, times in seconds.items()}
+
+
+def spread(values, form=".2f"):
+    """The median, with the least and the greatest."""
+    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"

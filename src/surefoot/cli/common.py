@@ -1,0 +1,21 @@
+"""The arguments that several commands share."""
+
+from typing import Annotated, TypeAlias
+
+import typer
+from rich.console import Console
+
+# Names come from robot files, so nothing that is printed is read as markup.
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+Robot: TypeAlias = Annotated[
+    str, typer.Argument(metavar="ROBOT", help="A URDF file, or 'quadruped' or 'cartpole'.")
+]
+Floating: TypeAlias = Annotated[
+    bool | None,
+    typer.Option("--floating/--fixed", help="Free or fix the base.", show_default="as in the file"),
+]
+Ground: TypeAlias = Annotated[bool, typer.Option("--ground", help="Add the plane z = 0.")]
+MissingMeshes: TypeAlias = Annotated[
+    str, typer.Option(metavar="error|skip", help="What to do about a missing collision mesh.")
+]

@@ -1,0 +1,30 @@
+"""The entry point."""
+
+import sys
+import warnings
+
+import typer
+
+from surefoot.cli.inspect import inspect
+from surefoot.cli.run import run
+from surefoot.errors import SurefootError
+
+app = typer.Typer(
+    help="A differentiable robot simulator.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+for command in (run, inspect):
+    app.command()(command)
+
+
+def main() -> None:
+    """Print what a user can mend as a line of text, without a traceback."""
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"  # type: ignore[assignment]
+    try:
+        app(prog_name="surefoot")
+    except SurefootError as error:
+        sys.exit(f"error: {error}")
+    except MemoryError as error:
+        sys.exit(f"error: out of memory; use fewer worlds or seconds. {error}")

@@ -1,0 +1,59 @@
+"""`surefoot run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from surefoot.cli.common import Floating, Ground, MissingMeshes, Robot, console
+from surefoot.errors import FileError
+from surefoot.formats.loading import load
+from surefoot.simulation.simulator import Simulator
+from surefoot.simulation.trial import run_trial
+
+
+def run(
+    robot: Robot,
+    floating: Floating = None,
+    ground: Ground = False,
+    worlds: Annotated[int, typer.Option(help="How many copies to simulate.")] = 64,
+    seconds: Annotated[float, typer.Option(help="Simulated time.")] = 1.0,
+    grad: Annotated[
+        bool, typer.Option("--grad", help="Differentiate the sum of the final q by the controls.")
+    ] = False,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Save the arrays.")] = None,
+    dt: Annotated[float, typer.Option(help="The length of a step, in seconds.")] = 0.005,
+    dtype: Annotated[str, typer.Option(metavar="float32|float64")] = "float32",
+    threads: Annotated[int | None, typer.Option(show_default="one for each core")] = None,
+    seed: Annotated[int, typer.Option(help="Of the random targets.")] = 0,
+    missing_meshes: MissingMeshes = "error",
+) -> None:
+    """Simulate a robot whose servos follow random targets near its default pose."""
+    if out and (out.is_dir() or not out.parent.is_dir()):
+        raise FileError(f"--out must name a file in a folder that exists, not {out}")
+    model = load(
+        robot, floating=floating, ground=ground, control="position", missing_meshes=missing_meshes
+    )
+    sim = Simulator(model, dt, dtype, threads=threads)
+    trial = run_trial(sim, worlds, seconds, seed, with_gradient=grad)
+
+    def timing(taken: float) -> str:
+        return f"{worlds * trial.steps / taken:,.0f} steps/s ({taken:.3f} s)"
+
+    changes = sum(entry.action != "assumed" for entry in model.report)
+    notes = f"; `surefoot inspect` lists {changes} things repaired or ignored" if changes else ""
+    console.print(f"model     {model.name}: nq {model.nq}, nv {model.nv}, nu {model.nu}{notes}")
+    console.print(f"work      {worlds} worlds × {trial.steps} steps of {1000 * dt:g} ms")
+    console.print(f"device    cpu, {sim.dtype}, {sim.lanes} SIMD lanes, {sim.threads} thread(s)")
+    console.print(f"start-up  {trial.compile_seconds:.2f} s to compile or load the kernels")
+    console.print(f"forward   {timing(trial.forward_seconds)}")
+    if trial.backward_seconds is not None:
+        norms = np.linalg.norm(trial.arrays["grad_ctrl"].astype(float), axis=(0, 2))
+        console.print(f"backward  {timing(trial.backward_seconds)}")
+        console.print(f"gradient  median norm {np.median(norms):.4g}, largest {norms.max():.4g}")
+    console.print(f"flagged   {np.count_nonzero(trial.arrays['status'])} worlds")
+    console.print(f"digest    {trial.digest}")
+    if out:
+        trial.save(out)
+        console.print(f"saved     {out}")
