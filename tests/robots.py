@@ -25,7 +25,7 @@ def leg_targets(controls, worlds, swing=0.3, seed=0):
 
 
 def loose_body(kind, size=(), *, mass=1.0, friction=0.5, slope=0.0, ground=True, **body):
-    """One free body. The ground falls away along +x by `slope`, which is done by tilting gravity."""
+    """One free body. Gravity is tilted so that the ground falls away along +x by `slope`."""
     builder = sf.Builder(gravity=G * np.array([np.sin(slope), 0, -np.cos(slope)]))
     vertices = body.pop("vertices", None)
     builder.add_joint(builder.add_body("body", mass=mass, **body), "free")
@@ -49,7 +49,9 @@ def pendulum(links=1, length=0.5):
     builder, parent = sf.Builder(), "world"
     for k in range(links):
         position = (0, 0, -length if k else 0)
-        parent = builder.add_body(f"link{k}", parent, position=position, mass=1, com=(0, 0, -length))
+        parent = builder.add_body(
+            f"link{k}", parent, position=position, mass=1, com=(0, 0, -length)
+        )
         builder.add_joint(parent, "continuous", axis=(0, 1, 0))
     return builder.build()
 
@@ -89,7 +91,14 @@ def menagerie(seed=0):
         ("base", "world", "free", "box", (0.1, 0.08, 0.06), {}),
         ("arm", "base", "revolute", "capsule", (0.05, 0.06), {"limits": (-0.01, 0.01), **stops}),
         ("load", "arm", "fixed", "sphere", 0.08, {}),
-        ("ram", "load", "prismatic", "cylinder", (0.07, 0.06), {"limits": (-0.002, 0.002), **stops}),
+        (
+            "ram",
+            "load",
+            "prismatic",
+            "cylinder",
+            (0.07, 0.06),
+            {"limits": (-0.002, 0.002), **stops},
+        ),
         ("head", "base", "ball", "hull", (), {}),
         ("stone", "world", "free", "sphere", 0.07, {}),
     ]

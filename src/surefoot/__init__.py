@@ -1,5 +1,6 @@
 """Surefoot: a differentiable robot simulator."""
 
+from surefoot import ops
 from surefoot.errors import (
     ArgumentError,
     FileError,
@@ -13,6 +14,7 @@ from surefoot.formats.loading import Builder, load
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.model.report import ReportEntry
+from surefoot.simulation.gradient_check import GradientReport, check_gradients
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import Path, State
 from surefoot.simulation.status import Status
@@ -25,6 +27,7 @@ __all__ = [
     "ArgumentError",
     "Builder",
     "FileError",
+    "GradientReport",
     "Gradients",
     "Model",
     "ModelError",
@@ -38,5 +41,7 @@ __all__ = [
     "Tape",
     "TraceError",
     "WorldError",
+    "check_gradients",
     "load",
+    "ops",
 ]

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from kernels import elementwise
 
+from kernels import elementwise
 from surefoot.compiler import elementary
 
 rng = np.random.default_rng(0)

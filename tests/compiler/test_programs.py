@@ -6,8 +6,8 @@ import random
 
 import numpy as np
 import pytest
-from kernels import assert_same_bits, cpu, elementwise, evaluate
 
+from kernels import assert_same_bits, cpu, elementwise, evaluate
 from surefoot import TraceError
 from surefoot.compiler import (
     Cpu,

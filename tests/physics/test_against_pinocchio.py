@@ -14,13 +14,27 @@ def random_forest(seed):
     rng, ours, theirs = np.random.default_rng(seed), sf.Builder(), pin.Model()
     frames = {"world": (0, pin.SE3.Identity())}  # each body's joint, and its pose from there
     for k in range(14):
-        kind = str(rng.choice(["fixed", "revolute", "prismatic", "ball", "free"] if k > 3 else [["free", "ball", "prismatic", "revolute"][k]]))
+        kind = str(
+            rng.choice(
+                ["fixed", "revolute", "prismatic", "ball", "free"]
+                if k > 3
+                else [["free", "ball", "prismatic", "revolute"][k]]
+            )
+        )
         parent = "world" if kind == "free" else str(rng.choice(list(frames)))
         position, turn = rng.uniform(-0.3, 0.3, 3), Rotation.random(rng=rng)
         mass, com, inertia = rng.uniform(0.1, 3), rng.uniform(-0.1, 0.1, 3), random_inertia(rng)
         axis, name = Rotation.random(rng=rng).apply([1, 0, 0]), f"body{k}"
         quaternion = turn.as_quat(scalar_first=True)
-        ours.add_body(name, parent, position=position, rotation=quaternion, mass=mass, com=com, inertia=inertia)
+        ours.add_body(
+            name,
+            parent,
+            position=position,
+            rotation=quaternion,
+            mass=mass,
+            com=com,
+            inertia=inertia,
+        )
         ours.add_joint(name, kind, axis=axis)
 
         joint, pose = frames[parent]
@@ -53,7 +67,9 @@ class Twin:
             if kind == "free":  # Pinocchio's linear velocity is in body axes
                 turn = rotation(q[at + 3 : at + 7])
                 block[:3, :3] = turn.as_matrix().T
-                self.drift[dof : dof + 3] = np.cross(turn.apply(v[dof + 3 : dof + 6]), v[dof : dof + 3])
+                self.drift[dof : dof + 3] = np.cross(
+                    turn.apply(v[dof + 3 : dof + 6]), v[dof : dof + 3]
+                )
                 value = np.r_[q[at : at + 3], turn.as_quat()]
             elif kind == "ball":
                 value = rotation(q[at : at + 4]).as_quat()
@@ -85,7 +101,9 @@ def test_random_trees(seed):
     for world in range(3):
         twin = Twin(ours, theirs, q[world], v[world])
         assert_close(sim.acceleration(state)[world], twin.acceleration(np.zeros(ours.nv)))
-        assert_close(sim.inverse_dynamics(state, wanted)[world], twin.inverse_dynamics(wanted[world]))
+        assert_close(
+            sim.inverse_dynamics(state, wanted)[world], twin.inverse_dynamics(wanted[world])
+        )
         bias = twin.inverse_dynamics(np.zeros(ours.nv))
         columns = [twin.inverse_dynamics(unit) - bias for unit in np.eye(ours.nv)]
         assert_close(sim.mass_matrix(state)[world], np.array(columns))
@@ -117,7 +135,11 @@ def test_real_robots(file, floating, tmp_path):
     theirs.armature[6 * floating :] = 0.01
 
     rng, sim = np.random.default_rng(0), sf.Simulator(ours, dtype="float64")
-    q, v, ctrl = random_q(ours, rng, 4), rng.normal(size=(4, ours.nv)), rng.normal(size=(4, ours.nu))
+    q, v, ctrl = (
+        random_q(ours, rng, 4),
+        rng.normal(size=(4, ours.nv)),
+        rng.normal(size=(4, ours.nu)),
+    )
     state = sim.state(q=q, v=v)
     for world, acceleration in enumerate(sim.acceleration(state, ctrl)):
         force = -ours.joint_damping * v[world]
@@ -148,7 +170,9 @@ def test_a_light_fingertip_far_from_the_root_keeps_its_accuracy_in_float32():
         offset = (0, 0, 0.5 if k < 3 else 0.1)
         parent = builder.add_body(f"link{k}", parent, position=offset, mass=mass)
         builder.add_joint(parent, "revolute", axis=np.eye(3)[k % 2])
-        builder.add_shape(parent, "box", (length / 10, length / 10, length / 2), position=(0, 0, length / 2))
+        builder.add_shape(
+            parent, "box", (length / 10, length / 10, length / 2), position=(0, 0, length / 2)
+        )
     model, (q, v) = builder.build(), np.random.default_rng(0).normal(size=(2, 32, 4))
     single, double = (
         (sim := sf.Simulator(model, dtype=dtype)).acceleration(sim.state(q=q, v=v))

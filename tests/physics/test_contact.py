@@ -53,7 +53,9 @@ def test_a_blocks_sticking_angle(dtype):
 
     assert speeds(np.arctan(0.5) - 0.01).max() < 5e-3
     slope = np.arctan(0.5) + 0.01
-    assert np.diff(speeds(slope)) == pytest.approx(G * (np.sin(slope) - 0.5 * np.cos(slope)), rel=0.01)
+    assert np.diff(speeds(slope)) == pytest.approx(
+        G * (np.sin(slope) - 0.5 * np.cos(slope)), rel=0.01
+    )
 
 
 def test_a_blocks_sliding_distance():
@@ -96,7 +98,11 @@ def test_a_standing_cylinder_tips_at_its_rim_in_any_direction(heading):
 
 def test_a_tilted_cylinder_touches_with_its_rim():
     tilt = 0.6
-    model = loose_body("cylinder", (0.1, 0.05), rotation=(np.cos(tilt / 2), 0.6 * np.sin(tilt / 2), 0.8 * np.sin(tilt / 2), 0))
+    model = loose_body(
+        "cylinder",
+        (0.1, 0.05),
+        rotation=(np.cos(tilt / 2), 0.6 * np.sin(tilt / 2), 0.8 * np.sin(tilt / 2), 0),
+    )
     reach = 0.1 * np.sin(tilt) + 0.05 * np.cos(tilt)
     q = model.default_q + np.outer([reach + 1e-5, reach - 1e-5], np.eye(7)[2])
     force = coast(model.replace(gravity=0), 0.005, q=q, outputs=["contact_force"]).contact_force
@@ -116,7 +122,9 @@ def test_materials_combine_and_planes_may_lean():
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_a_body_that_starts_deep_in_the_ground_comes_out_gently(dtype):
-    path = coast(loose_body("box", BLOCK, position=(0, 0, -0.3), rotation=(1, 0.1, 0.2, 0)), 5, dtype=dtype)
+    path = coast(
+        loose_body("box", BLOCK, position=(0, 0, -0.3), rotation=(1, 0.1, 0.2, 0)), 5, dtype=dtype
+    )
     assert np.abs(path.v[..., :3]).max() < 0.2
     assert path.final.q[0, 2] == pytest.approx(0.03, abs=1e-3)
 

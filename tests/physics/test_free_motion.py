@@ -23,11 +23,21 @@ def test_a_pendulums_period():
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_a_double_pendulum_gains_little_energy(dtype):
+    def energy(q, v):
+        """Above the lowest pose, in closed form."""
+        upper, lower = v[..., 0], v.sum(axis=-1)
+        kinetic = 0.25 * (upper**2 + lower**2 / 2 + upper * lower * np.cos(q[..., 1]))
+        return kinetic + G * (1.5 - np.cos(q[..., 0]) - 0.5 * np.cos(q.sum(axis=-1)))
+
     q = np.r_[[[np.pi / 2, 0], [2, 1], [3, 0]], np.random.default_rng(0).uniform(-3, 3, (29, 2))]
-    energy = coast(pendulum(2), 10, dtype=dtype, q=q, outputs=["energy"]).energy
-    start, lowest = -G * (np.cos(q[:, 0]) + 0.5 * np.cos(q.sum(axis=1))), -1.5 * G
-    gain = (energy[-400:].mean(axis=0) - start) / (start - lowest)
-    assert gain.max() < 0.03
+    path, start = coast(pendulum(2), 10, dtype=dtype, q=q, outputs=["energy"]), energy(q, 0 * q)
+    np.testing.assert_allclose(path.energy + 1.5 * G, energy(path.q, path.v), atol=1e-3)
+    gain = energy(path.q, path.v) / start - 1
+    assert np.abs(gain[-400:].mean(axis=0)).max() < 0.01
+    # v is the mean over a step and q is from its end, so the two together wobble through a swing.
+    assert gain.max() < 0.08
+    in_step = energy(path.q - 0.0025 * path.v, path.v) / start - 1
+    assert np.abs(in_step).max() < 0.03
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -36,7 +46,9 @@ def test_a_tumbling_body_gains_little_energy(dtype, com):
     model = loose_body("box", (0.05, 0.15, 0.3), ground=False, com=com).replace(gravity=0)
     spin = np.r_[[[0.01, 1, 0.01]], np.random.default_rng(0).normal(size=(15, 3))]
     spin *= 20 / np.linalg.norm(spin, axis=1, keepdims=True)
-    energy = coast(model, 10, dtype=dtype, v=np.c_[np.cross(com, spin), spin], outputs=["energy"]).energy
+    energy = coast(
+        model, 10, dtype=dtype, v=np.c_[np.cross(com, spin), spin], outputs=["energy"]
+    ).energy
     start = 0.5 * np.einsum("wi,ij,wj->w", spin, model.body_inertia[1], spin)
     assert np.abs(energy / start - 1).max() < 0.03
 
@@ -71,7 +83,9 @@ def test_a_damped_spring_with_armature():
     rate = np.sqrt(50 / 2.5 - decay**2)
     for dt in (0.002, 0.001):
         t = dt * np.arange(1, round(2 / dt) + 1)
-        exact = 0.1 - 0.1 * np.exp(-decay * t) * (np.cos(rate * t) + decay / rate * np.sin(rate * t))
+        exact = 0.1 - 0.1 * np.exp(-decay * t) * (
+            np.cos(rate * t) + decay / rate * np.sin(rate * t)
+        )
         errors.append(np.abs(coast(model, 2, dt).q[:, 0, 0] - exact).max())
     assert errors[1] < errors[0] / 1.8 < 2e-3
 
@@ -81,7 +95,9 @@ def test_a_ball_joints_spring():
     builder.add_joint(builder.add_body("ball", mass=1, inertia=(2, 2, 2)), "ball", stiffness=8.0)
     axis = np.array([2, -1, 2]) / 3
     path = coast(builder.build(), 1, 1e-4, q=np.r_[np.cos(0.75), np.sin(0.75) * axis])
-    np.testing.assert_allclose(rotation(path.final.q[0]).as_rotvec(), 1.5 * np.cos(2) * axis, atol=1e-3)
+    np.testing.assert_allclose(
+        rotation(path.final.q[0]).as_rotvec(), 1.5 * np.cos(2) * axis, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -129,7 +145,9 @@ def test_a_fast_spin_splits_the_step_and_stays_exact():
     model = loose_body("sphere", 0.1, ground=False)
     path = coast(model, 0.1, 0.02, v=[[0, 0, 0, 0, 0, w] for w in (24, 26, 110)], outputs=["parts"])
     assert (path.parts == [1, 2, 5]).all()
-    np.testing.assert_allclose(path.final.q[:, 3], np.cos(0.05 * np.array([24, 26, 110])), atol=1e-12)
+    np.testing.assert_allclose(
+        path.final.q[:, 3], np.cos(0.05 * np.array([24, 26, 110])), atol=1e-12
+    )
     np.testing.assert_allclose(path.final.v[:, 2], -G * 0.1)
 
 
@@ -140,6 +158,7 @@ def test_a_fast_spin_splits_the_step_and_stays_exact():
         "allegro_hand_description/urdf/allegro_right_hand.urdf",
         "human_description/robots/human.urdf",
         "romeo_description/urdf/romeo.urdf",
+        "ur_description/urdf/ur5_robot.urdf",
     ],
 )
 def test_limp_robots_with_light_links_gain_no_energy(file, tmp_path):
@@ -147,5 +166,7 @@ def test_limp_robots_with_light_links_gain_no_energy(file, tmp_path):
     model = sf.load(path, missing_meshes="skip")
     q = model.default_q + np.random.default_rng(0).uniform(-0.3, 0.3, (8, model.nq))
     q = np.clip(q, model.joint_lower, model.joint_upper)
-    energy = coast(model, 10, dtype="float32", q=q, outputs=["energy"]).energy
-    assert (energy.max(axis=0) - energy[0] <= 0.03 * (energy[0] - energy.min(axis=0))).all()
+    path, sim = coast(model, 10, dtype="float32", q=q, outputs=["energy"]), sf.Simulator(model)
+    inertias = np.array([sim.mass_matrix(sim.state(q=q)) for q in path.q[:400:8]])
+    kinetic = 0.5 * np.einsum("twi,twij,twj->tw", path.v[:400:8], inertias, path.v[:400:8])
+    assert (path.energy[-1] - path.energy[0] <= 0.03 * kinetic.max(axis=0)).all()

@@ -46,7 +46,12 @@ def _bodies(model: Model) -> Table:
     for body, name in enumerate(model.body_names):
         shapes = (model.shape_types[shape] for shape in np.flatnonzero(model.shape_body == body))
         joint, mass = joint_types.get(body, "fixed"), f"{model.body_mass[body]:.4g}"
-        table.add_row(" " * depths[body] + name, joint if body else "", mass if body else "", ", ".join(shapes))
+        table.add_row(
+            " " * depths[body] + name,
+            joint if body else "",
+            mass if body else "",
+            ", ".join(shapes),
+        )
     return table
 
 

@@ -21,7 +21,7 @@ for command in (run, inspect):
 
 def main() -> None:
     """Print what a user can mend as a line of text, without a traceback."""
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"  # type: ignore[assignment]
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         app(prog_name="surefoot")
     except SurefootError as error:

@@ -17,7 +17,6 @@ def _fields(record_type: Any) -> tuple[tuple[str, Any], ...]:
     return tuple((field.name, hints[field.name]) for field in dataclasses.fields(record_type))
 
 
-@cache
 def leaf_types(record_type: Any) -> tuple[type[Value], ...]:
     if issubclass(record_type, Value):
         return (record_type,)
@@ -42,7 +41,7 @@ def assemble(record_type: type[T], nodes: Iterator[Node]) -> T:
     build: Callable[..., T] = record_type
     if issubclass(record_type, Value):
         return build(next(nodes))
-    return build(*[assemble(member, nodes) for _, member in _fields(record_type)])
+    return build(*[assemble(member, nodes) for _, member in _fields(build)])
 
 
 def zero(record_type: type[T]) -> T:

@@ -67,12 +67,13 @@ def _adjoint_buffer(buffer: Buffer) -> Buffer:
 
 
 class Stage:
-    """Runs a function here, and remembers it so that it can be pulled back later."""
+    """Runs some functions here, and remembers them so that they can be pulled back later."""
 
-    def __init__(self, function: Callable[[], object]) -> None:
+    def __init__(self, *functions: Callable[[], object]) -> None:
         self._body: list[Node] = []
         with recording_into(self._body):
-            function()
+            for function in functions:
+                function()
         current_trace().block += self._body
         self._nodes = list(walk(self._body))
 

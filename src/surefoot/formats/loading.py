@@ -38,7 +38,7 @@ def load(
     missing_meshes: str = "error",
     package_paths: Sequence[PathLike] = (),
 ) -> Model:
-    """Read a URDF file, or the built-in "quadruped" or "cartpole". Options left out follow the file.
+    """Read a URDF file, or the built-in "quadruped" or "cartpole". None follows the file.
 
     Args:
         floating: Whether the base moves freely or is fixed to the world.

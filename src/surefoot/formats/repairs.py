@@ -6,6 +6,7 @@ import numpy as np
 
 from surefoot.model.builder import SceneBuilder
 from surefoot.model.default_pose import joints_without_inertia, lowest_points
+from surefoot.model.model import Model
 from surefoot.model.pose import Pose
 from surefoot.model.tables import tabulate
 
@@ -21,7 +22,7 @@ def give_every_joint_inertia(builder: SceneBuilder) -> None:
         carried[model.body_parent[body]] += carried[body]
     # A link that carries nothing counts as carrying a tenth of the robot, or else gets 1 kg.
     carried[carried == 0] = carried[0] / 10 or 1 / _FILLER_SHARE
-    for joint in joints_without_inertia(model):
+    for joint in sorted({*joints_without_inertia(model), *_gimbals(model)}):
         number = model.joint_body[joint]
         name, filler = model.body_names[number], _FILLER_SHARE * carried[number]
         moment = 0.4 * filler * _FILLER_RADIUS**2
@@ -29,10 +30,27 @@ def give_every_joint_inertia(builder: SceneBuilder) -> None:
         inertia = model.body_inertia[number] + moment * np.eye(3)
         builder.parts.bodies[name] = replace(builder.parts.bodies[name], mass=mass, inertia=inertia)
         message = (
-            f"joint {model.joint_names[joint]!r} met no inertia, so the link now has a mass of "
+            f"joint {model.joint_names[joint]!r} could meet no inertia, so the link now has "
             f"{mass:.3g} kg and {moment:.3g} kg m² more about each axis"
         )
         builder.parts.note("repaired", f"link {name!r}", message)
+
+
+def _gimbals(model: Model) -> list[int]:
+    """The middle ones of three hinges with no mass between them, whose outer two can line up."""
+    joint_above = np.full(model.nbody, -1)
+    joint_above[model.joint_body] = np.arange(len(model.joint_body))
+    for body in np.flatnonzero(joint_above < 0)[1:]:
+        joint_above[body] = joint_above[model.body_parent[body]]
+    heavy = set(joint_above[model.body_mass > 0])
+    bare = {
+        joint
+        for joint, kind in enumerate(model.joint_types)
+        if kind == "revolute"
+        and joint not in heavy
+        and not model.joint_armature[model.joint_v_start[joint]]
+    }
+    return [j for j in bare if joint_above[model.body_parent[model.joint_body[j]]] in bare]
 
 
 def lift_out_of_ground(builder: SceneBuilder) -> None:

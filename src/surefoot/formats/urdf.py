@@ -47,9 +47,9 @@ class _Reader:
         return self._motors
 
     def _connect(self) -> None:
-        for child in self._robot.children:
-            if child.tag.startswith("xacro:"):
-                raise child.error("this is a xacro file; run it through xacro first")
+        for element in self._robot.children:
+            if element.tag.startswith("xacro:"):
+                raise element.error("this is a xacro file; run it through xacro first")
         for link in self._robot.all("link"):
             if self._links.setdefault(link.text("name"), link) is not link:
                 raise link.error("another link has this name")

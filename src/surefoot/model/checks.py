@@ -67,7 +67,7 @@ def unit(name: str, value: ArrayLike, length: int) -> Floats:
     if not array.any():
         raise ArgumentError(f"{name} must not be zero")
     array = array / np.abs(array).max()
-    return array / np.linalg.norm(array)
+    return np.asarray(array / np.linalg.norm(array))
 
 
 def one_of(name: str, value: object, choices: Iterable[str]) -> str:

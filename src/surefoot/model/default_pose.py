@@ -113,7 +113,8 @@ def _shifted(inertia: Floats, offset: Floats) -> Floats:
 
 def _joint_axes(kind: str, axis: Floats, turn: Floats) -> Floats:
     """The spatial velocities, angular then linear, that span a joint's motion."""
-    every = np.kron(np.eye(2), turn)
+    every = np.zeros((6, 6))
+    every[:3, :3] = every[3:, 3:] = turn
     if kind == "free":
         return np.roll(every, 3, axis=1)
     if kind == "ball":

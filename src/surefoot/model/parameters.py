@@ -17,7 +17,7 @@ class Parameter:
 
     def too_large(self, values: NDArray[np.floating], largest: float) -> NDArray[np.bool]:
         """Where `values` are NaN, or beyond ±`largest` without meaning "no limit"."""
-        beyond = ~(np.abs(values) <= largest)
+        beyond: NDArray[np.bool] = ~(np.abs(values) <= largest)
         return beyond if self.unlimited is None else beyond & (values != self.unlimited)
 
 

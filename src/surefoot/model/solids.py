@@ -57,7 +57,7 @@ def _hull_solid(corners: Floats) -> Solid:
 
     if np.linalg.matrix_rank(corners - corners.mean(axis=0)) < 3:
         return Solid(0.0, np.zeros(3), np.zeros((3, 3)))
-    hull = trimesh.PointCloud(corners).convex_hull
+    hull = trimesh.convex.convex_hull(corners)
     return Solid(float(hull.volume), np.array(hull.center_mass), np.array(hull.moment_inertia))
 
 

@@ -22,7 +22,7 @@ from surefoot.physics.kinematics import Kinematics
 from surefoot.physics.spatial import Motion
 
 PLANNED_TURN = 0.5  # rad: the most that any segment turns in a part, at the speed it starts with
-ALLOWED_TURN = 1.0  # rad: the same at the speed it ends with; a part that exceeds it is redone
+SURPRISE_TURN = 0.25  # rad: the most that the part's own Δv may add to that, or the part is redone
 SHORTEST_PART = 2.0**-24  # of a step
 
 
@@ -68,11 +68,12 @@ class Clock:
         self._fraction[0] = minimum(minimum(PLANNED_TURN / turn, dial.longest), dial.remaining)
 
     def turns_too_far(self, change: Array[Motion]) -> Mask:
-        fastest = Variable(real(0))
+        """Whether the `change` in any segment's spin adds too much to its planned turn."""
+        most = Variable(real(0))
         for segment in loop(1, argument("segments")):
-            spin = self._kinematics.velocity[segment].angular + change[segment].angular
-            fastest.set(maximum(spin.dot(spin), fastest.get()))
-        return self.h * self.h * fastest.get() > ALLOWED_TURN**2
+            spin = change[segment].angular
+            most.set(maximum(spin.dot(spin), most.get()))
+        return self.h * self.h * most.get() > SURPRISE_TURN**2
 
     def shorten(self) -> None:
         """Retry with a power of two, on which the state has no say and so no derivative."""

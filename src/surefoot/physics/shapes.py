@@ -5,6 +5,7 @@ capsule, and the corners of a box or a hull with radius zero.
 """
 
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from surefoot.compiler import (
     scratch,
     sqrt,
     table,
+    where,
 )
 from surefoot.model.checks import Floats
 from surefoot.physics.layout import Layout, Tables
@@ -39,7 +41,8 @@ class _Outline(NamedTuple):
     points: list[tuple[float, ...]]  # in units of the extents
 
 
-_CAP = [(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)]
+_DIAGONALS = itertools.product((-math.sqrt(0.5), math.sqrt(0.5)), repeat=2)
+_CAP = [(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1), *_DIAGONALS]
 _OUTLINES = {
     "plane": _Outline((None, None, None), False, []),
     "sphere": _Outline((None, None, None), True, [(0, 0, 0)]),
@@ -130,10 +133,10 @@ class Shapes:
 
 
 def _on_cap(unit: Vec3, extents: Vec3, height: Height) -> Vec3:
-    """One of the five points of a cylinder's cap, each a smooth function of the pose.
+    """One of the nine points of a cylinder's cap, each a smooth function of the pose.
 
     The middle one runs out to the lowest point of the rim as the cap tilts, so a cylinder rolls on
-    its true circle. The other four hold a flat cap up, and draw in as it tilts, out of the way.
+    its true circle. The other eight hold a flat cap up, and draw in as it tilts, out of the way.
     """
     radius, up, cap = extents.x, height.slope, unit.z * extents.z
     upright = up.z * up.z
@@ -141,7 +144,7 @@ def _on_cap(unit: Vec3, extents: Vec3, height: Height) -> Vec3:
     # Going by the depth as well keeps the middle point from rocking a cap on soft ground.
     depth = maximum(-height.at(Vec3.of(0, 0, cap)), 0)
     flat = (FLAT_CAP**2 + depth * depth) * upright
-    is_middle = 1 - abs(unit.x) - abs(unit.y)
+    is_middle = where(abs(unit.x) + abs(unit.y) == 0, 1, 0)
     outward = is_middle / sqrt(dip_x * dip_x + dip_y * dip_y + flat + 1e-30)
     return Vec3(
         radius * (upright * unit.x - outward * dip_x),

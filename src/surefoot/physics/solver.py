@@ -162,7 +162,7 @@ class Solver:
         return definite & ~unfinished.get()
 
     def _still_matters(self, correction: Array[Real], total: Array[Real]) -> Mask:
-        """Whether any tree's correction exceeds the tolerance, as a fraction of that tree's total."""
+        """Whether any tree's correction exceeds the tolerance, as a fraction of its total."""
         excess = scratch(Real, "trees")
         excess.clear()
         for dof in total.each():

@@ -82,7 +82,7 @@ class Step:
         accepted. `observe` is what else was computed from the part. Returns where that converged.
         """
         preparation = Stage(lambda: self.prepare(active))
-        ending = Stage(lambda: (self._integrate(), observe()))
+        ending = Stage(self._integrate, observe)
         known = preparation.dependents([*self.state, *inputs])
         with when(active):
             for now, following in zip(self.state, self._next_state, strict=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -20,6 +20,9 @@ from surefoot.physics.step import Step
 from surefoot.simulation import arrays
 from surefoot.simulation.functions import Functions
 from surefoot.simulation.kernels.records import record_size
+
+# m/s. A solve ends with the first Newton step that is smaller, weighted by mass.
+DEFAULT_TOLERANCE = {Precision.FLOAT32: 5e-4, Precision.FLOAT64: 1e-9}
 
 _compiling = threading.Lock()
 
@@ -50,7 +53,7 @@ class Engine:
     threads: int
     tolerance: float
     on_failure: str
-    functions: Functions
+    traced: dict[Precision, Functions]  # in float64 too, for checking gradients
     user_params: dict[str, Floats]
     _routines: dict[Hashable, Routine] = field(default_factory=dict)
 
@@ -62,12 +65,22 @@ class Engine:
         return self.precision.dtype
 
     @property
+    def functions(self) -> Functions:
+        return self.traced[self.precision]
+
+    @property
     def joint_types(self) -> frozenset[str]:
         return frozenset(self.model.joint_types)
 
     @cached_property
     def quaternion_columns(self) -> Integers:
         return self.model.quaternion_starts[:, None] + np.arange(4)
+
+    def in_float64(self) -> Engine:
+        if self.precision is Precision.FLOAT64:
+            return self
+        tolerance = DEFAULT_TOLERANCE[Precision.FLOAT64]
+        return replace(self, precision=Precision.FLOAT64, tolerance=tolerance, _routines={})
 
     def default(self, parameter: str) -> Floats:
         if parameter in self.user_params:

@@ -23,6 +23,7 @@ from surefoot.simulation.state import State
 from surefoot.simulation.status import Status
 
 MOST_SUBSTEPS = 2**24  # the kernels count steps in reals
+WITHOUT_GRADIENT = frozenset({"time", "status", "final.time", "final.status", "parts"})
 NUDGE = 1e-4  # how far below zero an override may be, so that differences can straddle a zero
 
 
@@ -138,7 +139,7 @@ class Start:
         time, status = given["time"].astype(np.float64), given["status"].astype(np.int32)
         sound = (np.abs(q) < LARGEST_VALUE).all(axis=1) & (np.abs(v) < LARGEST_VALUE).all(axis=1)
         sound &= np.abs(time) < LARGEST_PARAMETER
-        sound &= (np.abs(q[:, engine.quaternion_columns]) > 1e-15).any(axis=2).all(axis=1)
+        sound &= (np.abs(q[:, engine.quaternion_columns]).max(axis=2) > 1e-15).all(axis=1)
         if not sound.all():
             q[~sound], v[~sound], time[~sound] = model.default_q, 0, 0
             status[~sound] |= Status.BAD_STATE

@@ -75,8 +75,8 @@ class Rollout:
     def input_shapes(self) -> dict[str, tuple[int, ...]]:
         return {name: array.shape for name, array in self._inputs.items()}
 
-    def run(self, budget: int | None = None) -> dict[str, NDArray[Any]]:
-        """Simulate. Returns the path's arrays, and those of the last state as "final.q" and so on."""
+    def run(self, budget: int | None = None, *, quietly: bool = False) -> dict[str, NDArray[Any]]:
+        """Simulate. Returns the path's arrays, and the last state's as "final.q" and so on."""
         call, start = self.call, self.start
         shapes = series_shapes(self.engine, call)
         results: dict[str, Any] = {
@@ -101,8 +101,9 @@ class Rollout:
             status = stretch.tally[:, :1]
             steps += stretch.tally[:, 1]
         self.status = status[:, 0].astype(np.int32)
-        consequence = "They stay at their last sound state until they are reset."
-        announce(self.status & ~self._old_status, consequence, self.engine.on_failure)
+        if not quietly:
+            consequence = "They stay at their last sound state until they are reset."
+            announce(self.status & ~self._old_status, consequence, self.engine.on_failure)
         if "parts" in results:
             results["parts"] = results["parts"].astype(np.int32)
         final = {"q": q, "v": v, "time": self._time_after(steps), "status": self.status.copy()}
@@ -134,7 +135,7 @@ class Rollout:
             bindings["time"] = self._time_after(steps)[..., None].astype(self.engine.dtype)
         return bindings
 
-    def _time_after(self, steps: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _time_after(self, steps: Reals) -> NDArray[np.float64]:
         """Counting whole steps keeps rounding from building up, however a run is cut into calls."""
         dt, time = self.engine.dt, self.start.time
         before = np.rint(time / dt)

@@ -20,16 +20,13 @@ from surefoot.model.parameters import PARAMETERS
 from surefoot.physics import queries
 from surefoot.simulation import arrays, inputs
 from surefoot.simulation.arrays import AnyArray, Reals
-from surefoot.simulation.engine import Engine
+from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
 from surefoot.simulation.functions import BodyView, Functions, WorldView
 from surefoot.simulation.instant import ask
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import Path, State
 from surefoot.simulation.tangent import Linearization, linearize
 from surefoot.simulation.tape import Tape
-
-# m/s. A solve ends with the first Newton step that is smaller, weighted by mass.
-DEFAULT_TOLERANCE = {Precision.FLOAT32: 5e-4, Precision.FLOAT64: 1e-9}
 
 Params: TypeAlias = Mapping[str, AnyArray] | None
 
@@ -75,7 +72,7 @@ class Simulator:
             checks.one_of("device", device, ["cpu"])
         shapes = {name: value.shape for name, value in own.items()}
         self._default_q = tuple(model.default_q.tolist())
-        self._engine = Engine(
+        self.engine = Engine(
             model,
             float(dt),
             precision,
@@ -85,34 +82,37 @@ class Simulator:
             else checks.whole("threads", threads, 1, MOST_THREADS),
             _tolerance(tolerance, precision),
             checks.one_of("on_failure", on_failure, ["flag", "raise"]),
-            Functions.record(model, precision, shapes, controller, force_field, cost),
+            {
+                each: Functions.record(model, each, shapes, controller, force_field, cost)
+                for each in {precision, Precision.FLOAT64}
+            },
             own,
         )
 
     @property
     def model(self) -> Model:
-        return self._engine.model
+        return self.engine.model
 
     @property
     def dt(self) -> float:
-        return self._engine.dt
+        return self.engine.dt
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._engine.dtype
+        return self.engine.dtype
 
     @property
     def threads(self) -> int:
-        return self._engine.threads
+        return self.engine.threads
 
     @property
     def lanes(self) -> int:
         """How many worlds run together in each vector instruction."""
-        return self._engine.device.lanes(self._engine.precision)
+        return self.engine.device.lanes(self.engine.precision)
 
     @property
     def tolerance(self) -> float:
-        return self._engine.tolerance
+        return self.engine.tolerance
 
     def state(self, worlds: int | None = None, q: AnyArray = None, v: AnyArray = None) -> State:
         """Worlds at `q` and `v`, each one row for all or a row for each; else in the default pose.
@@ -151,7 +151,7 @@ class Simulator:
         """
         ctrl = np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl
         call, given = inputs.check_call(
-            self._engine, state, ctrl, substeps, params, forces, (), "final", single=True
+            self.engine, state, ctrl, substeps, params, forces, (), "final", single=True
         )
         return self._run(call, given, None).final
 
@@ -173,7 +173,7 @@ class Simulator:
         last state. `memory_budget` is as for `record`, if PyTorch or JAX takes a gradient.
         """
         call, given = inputs.check_call(
-            self._engine, state, ctrls, substeps, params, forces, outputs, keep
+            self.engine, state, ctrls, substeps, params, forces, outputs, keep
         )
         return self._run(call, given, _budget(memory_budget))
 
@@ -195,10 +195,10 @@ class Simulator:
         instead and simulates again from them. The gradient has the same bits either way.
         """
         call, given = inputs.check_call(
-            self._engine, state, ctrls, substeps, params, forces, outputs, keep
+            self.engine, state, ctrls, substeps, params, forces, outputs, keep
         )
         given = {name: arrays.to_numpy(name, array) for name, array in given.items()}
-        rollout = Rollout(self._engine, call, given, recording=True)
+        rollout = Rollout(self.engine, call, given, recording=True)
         return self._path(rollout.run(_budget(memory_budget))), Tape(rollout)
 
     def linearize(
@@ -207,26 +207,26 @@ class Simulator:
         """A and B of `step`, for the state's change (δq, δv) with δq in the coordinates of v."""
         ctrl = np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl
         call, given = inputs.check_call(
-            self._engine, state, ctrl, substeps, params, None, (), "final", single=True
+            self.engine, state, ctrl, substeps, params, None, (), "final", single=True
         )
-        return linearize(self._engine, call, given)
+        return linearize(self.engine, call, given)
 
     def acceleration(self, state: State, ctrl: AnyArray = None, *, params: Params = None) -> Reals:
         """dv/dt in continuous time, (worlds, nv), without contact and without joint limits."""
         nu, nv = self.model.nu, self.model.nv
         given = "ctrl", np.zeros(nu) if ctrl is None else ctrl, nu
-        return ask(self._engine, queries.acceleration, state, params, (nv,), given)
+        return ask(self.engine, queries.acceleration, state, params, (nv,), given)
 
     def inverse_dynamics(
         self, state: State, acceleration: AnyArray, *, params: Params = None
     ) -> Reals:
-        """M a + bias, (worlds, nv): the sum of forces, besides gravity, that gives `acceleration`."""
+        """M a + bias, (worlds, nv): the forces, besides gravity, that give `acceleration`."""
         given = "acceleration", acceleration, self.model.nv
-        return ask(self._engine, queries.inverse_dynamics, state, params, (self.model.nv,), given)
+        return ask(self.engine, queries.inverse_dynamics, state, params, (self.model.nv,), given)
 
     def mass_matrix(self, state: State, *, params: Params = None) -> Reals:
         """(worlds, nv, nv), with the armature."""
-        return ask(self._engine, queries.mass_matrix, state, params, (self.model.nv,) * 2)
+        return ask(self.engine, queries.mass_matrix, state, params, (self.model.nv,) * 2)
 
     def body_jacobian(
         self, state: State, body: str, point: ArrayLike = (0, 0, 0), *, params: Params = None
@@ -238,14 +238,14 @@ class Simulator:
         names, shape = self.model.body_names, (6, self.model.nv)
         number = names.index(checks.one_of("body", body, names))
         given = "point", point, 3
-        return ask(self._engine, queries.body_jacobian, state, params, shape, given, body=number)
+        return ask(self.engine, queries.body_jacobian, state, params, shape, given, body=number)
 
     def _run(self, call: inputs.Call, given: dict[str, AnyArray], budget: int | None) -> Path:
         library = arrays.library_of(given.values())
         if library == "numpy":
-            return self._path(Rollout(self._engine, call, given, recording=False).run())
+            return self._path(Rollout(self.engine, call, given, recording=False).run())
         bridge = importlib.import_module(f"surefoot.simulation.{library}_bridge")
-        return self._path(bridge.run(self._engine, call, given, budget))
+        return self._path(bridge.run(self.engine, call, given, budget))
 
     def _path(self, results: dict[str, AnyArray]) -> Path:
         q, v, time, status = (results.pop(f"final.{n}") for n in ("q", "v", "time", "status"))

@@ -21,7 +21,7 @@ class Linearization(NamedTuple):
 
 
 def _basis(model: Model, q: Reals, turn_scale: float) -> Reals:
-    """(worlds, nv, nq): how q changes along each dof, with quaternions' parts times `turn_scale`."""
+    """(worlds, nv, nq): how q changes along each dof, with quaternions times `turn_scale`."""
     basis = np.zeros((len(q), model.nv, model.nq), q.dtype)
     for kind, at, dof in zip(
         model.joint_types, model.joint_q_start, model.joint_v_start, strict=True

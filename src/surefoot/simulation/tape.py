@@ -14,10 +14,12 @@ from surefoot.errors import ArgumentError, unknown_name
 from surefoot.model.parameters import PARAMETERS
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray, Reals
-from surefoot.simulation.inputs import flatten, series_shapes
+from surefoot.simulation.inputs import WITHOUT_GRADIENT, flatten, series_shapes
 from surefoot.simulation.kernels.backward import backward
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.status import Status, announce
+
+NO_SECOND_DERIVATIVE = "Surefoot gives first derivatives only, and this asks for a second"
 
 
 class _ParameterGradients(dict[str, Reals]):
@@ -47,7 +49,7 @@ class Gradients:
 
 
 class Tape:
-    """What `Simulator.record` remembers. It never changes, and holds none of the caller's arrays."""
+    """What `Simulator.record` remembers. It never changes, and holds no array of the caller's."""
 
     def __init__(self, rollout: Rollout) -> None:
         self._rollout = rollout
@@ -70,12 +72,7 @@ class Tape:
         the "q" and "v" of the last state. The result depends on nothing but the recording and
         these arguments, so there is nothing to zero between calls.
         """
-        if not isinstance(final, Mapping | None):
-            raise ArgumentError('final must be a mapping, such as {"q": dloss_dq}')
-        if not seeds and not final:
-            raise ArgumentError("backward needs the loss's derivative by an output, such as q=...")
-        seeds |= {f"final.{name}": seed for name, seed in (final or {}).items()}
-        found = pull_back(self._rollout, {n: self._check(n, seed) for n, seed in seeds.items()})
+        found = pull_back(self._rollout, check_seeds(self._rollout, final, **seeds))
         params = {n[7:]: each for n, each in found.items() if n.startswith("params.")}
         return Gradients(
             q=found["q"],
@@ -87,27 +84,33 @@ class Tape:
             status=found["status"],
         )
 
-    def _check(self, name: str, seed: AnyArray) -> NDArray[Any]:
-        start = self._rollout.start
-        shapes = series_shapes(self._rollout.engine, self._rollout.call)
-        shapes |= {
-            "final.q": start.q.shape,
-            "final.v": start.v.shape,
-            "final.act": (len(start.q), 0),
-        }
-        if name == "parts":
-            raise ArgumentError("parts is a count, and has no gradient")
+
+def check_seeds(
+    rollout: Rollout, /, final: Mapping[str, AnyArray] | None = None, **seeds: AnyArray
+) -> dict[str, NDArray[Any]]:
+    """The arguments of `Tape.backward`, named and shaped like the rollout's results."""
+    if not isinstance(final, Mapping | None):
+        raise ArgumentError('final must be a mapping, such as {"q": dloss_dq}')
+    if not seeds and not final:
+        raise ArgumentError("backward needs the loss's derivative by an output, such as q=...")
+    start, shapes = rollout.start, series_shapes(rollout.engine, rollout.call)
+    shapes |= {"final.q": start.q.shape, "final.v": start.v.shape, "final.act": (len(start.q), 0)}
+    checked = {}
+    for name, seed in (seeds | {f"final.{n}": each for n, each in (final or {}).items()}).items():
+        if name in WITHOUT_GRADIENT:
+            raise ArgumentError(f"{name} has no gradient")
         if name in ("q", "v") and name not in shapes:
             raise ArgumentError(f'keep="final" stored no {name}; use final={{"{name}": ...}}')
         if name not in shapes:
             raise ArgumentError(unknown_name("recorded output", name, shapes))
         array = arrays.to_numpy(name, seed)
         arrays.require_shape(name, array, shapes[name], ())
-        return np.broadcast_to(array, shapes[name])
+        checked[name] = np.broadcast_to(array, shapes[name])
+    return checked
 
 
 def pull_back(rollout: Rollout, seeds: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-    """The gradient by each of a rollout's inputs, and "status". Seeds are named like its results."""
+    """The gradient by each of a rollout's inputs, and "status". Seeds are named like results."""
     engine, call, start = rollout.engine, rollout.call, rollout.start
     dtype, worlds = engine.dtype, call.worlds
     routine = engine.routine(start.overridden, backward, rollout.recipe, bool(start.parameters))
@@ -163,7 +166,7 @@ def pull_back(rollout: Rollout, seeds: Mapping[str, NDArray[Any]]) -> dict[str, 
 
 def _not_finite(array: Reals) -> NDArray[np.bool]:
     """For each world of a (steps, worlds, columns) array."""
-    return np.asarray(~np.isfinite(array).all(axis=0).all(axis=1))
+    return np.asarray(~np.all(np.isfinite(array).all(axis=0), axis=1))
 
 
 def _as_given(gradient: Reals, shape: tuple[int, ...], worlds_axis: int, is_shared: bool) -> Reals:

@@ -87,7 +87,9 @@ def _targets(model: Model, worlds: int, controls: int, seed: int) -> Floats:
     is_scalar = np.isin(kinds, ["revolute", "prismatic"])
     centre = np.where(is_scalar, model.default_q[model.joint_q_start[joints]], 0)
     swing = np.array([_SWING.get(kind, 0.3) for kind in kinds])
-    draws = np.random.default_rng(checks.whole("seed", seed, 0)).random((worlds, controls, model.nu))
+    draws = np.random.default_rng(checks.whole("seed", seed, 0)).random(
+        (worlds, controls, model.nu)
+    )
     lower, upper = model.joint_lower[model.actuator_dof], model.joint_upper[model.actuator_dof]
     targets = np.clip(centre + swing * (2 * draws - 1), lower, upper)
     return np.ascontiguousarray(targets.transpose(1, 0, 2))

@@ -43,7 +43,8 @@ _INSTRUCTIONS = {
 
 # `noinline` keeps all arithmetic between the caller's two changes of floating-point mode, and
 # "no-builtins" keeps LLVM from turning loops into calls to the C library.
-_HEADER = """define internal void @block(ptr noalias readonly dereferenceable({size}) align 8 %slots,
+_HEADER = """define internal void @block(
+    ptr noalias readonly dereferenceable({size}) align 8 %slots,
     ptr noalias %scratch, i64 %block, i64 %worlds) noinline nounwind "no-builtins" {{"""
 
 

@@ -18,9 +18,9 @@ from surefoot.compiler import (
     loop,
     maximum,
     minimum,
-    when,
     real,
     scratch,
+    when,
     zero,
 )
 from surefoot.physics.collision import Touch

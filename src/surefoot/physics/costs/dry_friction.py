@@ -1,6 +1,6 @@
 """Dry friction in joints."""
 
-from surefoot.compiler import Real, detach, real, scratch
+from surefoot.compiler import Array, Real, detach, real, scratch
 from surefoot.model.checks import Integers
 from surefoot.physics.costs.joint_cost import JointCost, Row
 from surefoot.physics.costs.laws import Rubbing
@@ -18,7 +18,7 @@ class DryFriction(JointCost):
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
-        self._bound = world.parameters["joint_friction"]
+        self._bound: Array[Real] = world.parameters["joint_friction"]
         self._grip = scratch(Real, f"{self.name}_rows")
 
     @classmethod

@@ -1,0 +1,111 @@
+"""Every parameter against every output, by central differences in float64."""
+
+import numpy as np
+import pytest
+
+import surefoot as sf
+from robots import menagerie
+from surefoot.physics.outputs import OUTPUTS
+
+# One row for each parameter: the size of a nudge, in the parameter's own unit.
+NUDGES = {
+    "gravity": 1e-5,
+    "body_offset": 1e-7,
+    "body_orientation": 1e-6,
+    "body_mass": 1e-6,
+    "body_com": 1e-6,
+    "body_inertia": 1e-8,
+    "joint_damping": 1e-6,
+    "joint_armature": 1e-8,
+    "joint_friction": 1e-6,
+    "joint_stiffness": 1e-3,
+    "joint_rest": 1e-5,
+    "joint_lower": 1e-6,
+    "joint_upper": 1e-6,
+    "joint_limit_stiffness": 1e-3,
+    "actuator_kp": 2e-5,
+    "actuator_kd": 1e-5,
+    "actuator_effort": 1e-5,
+    "actuator_velocity_limit": 1e-6,
+    "shape_offset": 1e-7,
+    "shape_orientation": 1e-6,
+    "shape_size": 1e-7,
+    "shape_friction": 1e-6,
+    "shape_stiffness": 1e-2,
+    "shape_dissipation": 1e-5,
+}
+SMOOTH = ["q", "v", *(name for name in OUTPUTS if name != "parts")]
+MODEL, WORLDS = menagerie(), 3
+SIM = sf.Simulator(MODEL, dtype="float64")
+
+rng = np.random.default_rng(3)
+velocities = 0.5 * rng.normal(size=(WORLDS, MODEL.nv))
+velocities[:, 6:8] = [[3, -1], [-3, 1], [2, 1]]  # into the stops, at either end
+velocities[:, 9] = 0.97  # where a motor's drive fades
+STATE = SIM.state(v=velocities)
+CTRLS = rng.uniform(0.2, 1, (4, WORLDS, MODEL.nu))
+FORCES = 0.3 * rng.normal(size=(4, WORLDS, MODEL.nbody, 6))
+
+
+def record(params=None, forces=FORCES):
+    return SIM.record(STATE, CTRLS, 3, params=params, forces=forces, outputs=OUTPUTS)
+
+
+def assert_matches_differences(run, value, nudge, gradient_of):
+    rng = np.random.default_rng(0)
+    direction = rng.normal(size=np.shape(value))
+    (path, tape), (ahead, _), (behind, _) = (run(value + s * nudge * direction) for s in (0, 1, -1))
+    for output in SMOOTH:
+        seed = rng.normal(size=getattr(path, output).shape)
+        gradient = gradient_of(tape.backward(**{output: seed}))
+        difference = np.sum(seed * (getattr(ahead, output) - getattr(behind, output))) / (2 * nudge)
+        assert gradient.shape == np.shape(value) and difference != 0
+        assert np.sum(gradient * direction) == pytest.approx(difference, rel=1e-5, abs=0), output
+
+
+def test_every_parameter_has_a_row():
+    assert NUDGES.keys() == sf.PARAMETERS.keys()
+
+
+@pytest.mark.parametrize("per_world", [False, True])
+@pytest.mark.parametrize("name", NUDGES)
+def test_a_parameter_against_every_output(name, per_world):
+    value = getattr(MODEL, name)
+    if per_world:
+        value = np.multiply.outer([0.99, 1, 1.01], value)
+    assert_matches_differences(
+        lambda value: record({name: value}), value, NUDGES[name], lambda grads: grads.params[name]
+    )
+
+
+@pytest.mark.parametrize("forces", [FORCES, FORCES[:, 0]])
+def test_external_forces_against_every_output(forces):
+    assert_matches_differences(lambda value: record(forces=value), forces, 1e-6, lambda g: g.forces)
+
+
+def test_a_scalar_override_has_a_scalar_gradient():
+    assert_matches_differences(
+        lambda value: record({"shape_friction": value}),
+        0.5,
+        1e-6,
+        lambda g: g.params["shape_friction"],
+    )
+
+
+def test_inertia_gradients_are_symmetric_and_fixed_links_have_their_own():
+    params = {"body_inertia": MODEL.body_inertia, "body_mass": MODEL.body_mass}
+    grads = record(params)[1].backward(v=1).params
+    assert (grads["body_inertia"] == grads["body_inertia"].mT).all()
+    arm, load = (grads["body_mass"][MODEL.body_names.index(name)] for name in ("arm", "load"))
+    assert 0 != arm != load != 0
+
+
+@pytest.mark.parametrize("name", ["joint_damping", "joint_friction", "joint_stiffness"])
+def test_a_parameter_that_is_zero_in_the_model_still_has_a_gradient(name):
+    sim = sf.Simulator(sf.load("cartpole"), dtype="float64")
+    state = sim.state(q=[0.1, 1], v=[0.5, 1])
+    tape = sim.record(state, np.zeros((9, 2)), params={name: 0.0})[1]
+    ahead, behind = (sim.step(state, substeps=9, params={name: x}).v.sum() for x in (1e-6, -1e-6))
+    assert tape.backward(final={"v": 1}).params[name] == pytest.approx(
+        (ahead - behind) / 2e-6, rel=1e-6
+    )
