@@ -1,4 +1,4 @@
-"""The manual's code runs, and so do the examples."""
+"""The code in the manual runs."""
 
 import re
 import subprocess

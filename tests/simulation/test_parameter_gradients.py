@@ -13,17 +13,17 @@ NUDGES = {
     "body_offset": 1e-7,
     "body_orientation": 1e-6,
     "body_mass": 1e-6,
-    "body_com": 1e-6,
+    "body_com": 1e-7,
     "body_inertia": 1e-8,
     "joint_damping": 1e-6,
     "joint_armature": 1e-8,
     "joint_friction": 1e-6,
-    "joint_stiffness": 1e-3,
+    "joint_stiffness": 1e-4,
     "joint_rest": 1e-5,
     "joint_lower": 1e-6,
     "joint_upper": 1e-6,
     "joint_limit_stiffness": 1e-3,
-    "actuator_kp": 2e-5,
+    "actuator_kp": 1e-5,
     "actuator_kd": 1e-5,
     "actuator_effort": 1e-5,
     "actuator_velocity_limit": 1e-6,
@@ -54,11 +54,14 @@ def record(params=None, forces=FORCES):
 def assert_matches_differences(run, value, nudge, gradient_of):
     rng = np.random.default_rng(0)
     direction = rng.normal(size=np.shape(value))
-    (path, tape), (ahead, _), (behind, _) = (run(value + s * nudge * direction) for s in (0, 1, -1))
+    path, tape = run(value)
+    stencil = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}  # of fourth order
+    nudged = {step: run(value + step * nudge * direction)[0] for step in stencil}
     for output in SMOOTH:
         seed = rng.normal(size=getattr(path, output).shape)
         gradient = gradient_of(tape.backward(**{output: seed}))
-        difference = np.sum(seed * (getattr(ahead, output) - getattr(behind, output))) / (2 * nudge)
+        rises = {step: getattr(nudged[step], output) - getattr(path, output) for step in stencil}
+        difference = sum(stencil[step] * np.sum(seed * rises[step]) for step in stencil) / nudge
         assert gradient.shape == np.shape(value) and difference != 0
         assert np.sum(gradient * direction) == pytest.approx(difference, rel=1e-5, abs=0), output
 
