@@ -1,11 +1,11 @@
 """The Go1 scene, for Surefoot and for MuJoCo, and the means to time the two in turn."""
 
 import argparse
-import re
 import statistics
 import sysconfig
 import time
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 
@@ -16,6 +16,7 @@ KP, KD, ARMATURE, FRICTION = 35.0, 0.5, 0.005, 0.8
 LEGS = np.tile([0.0, 0.9, -1.8], 4)
 START = np.r_[0, 0, 0.3, 1, 0, 0, 0, LEGS]
 ROBOTS = Path(sysconfig.get_path("purelib")) / "cmeel.prefix/share/example-robot-data/robots"
+PACKAGED_GO1 = ROBOTS / "go1_description/urdf/go1.urdf"
 
 
 def parser(description):
@@ -23,7 +24,7 @@ def parser(description):
     parser.add_argument(
         "--urdf",
         type=Path,
-        default=ROBOTS / "go1_description/urdf/go1.urdf",
+        default=PACKAGED_GO1,
         help="go1.urdf from unitree_ros; by default the older copy in example-robot-data",
     )
     return parser
@@ -42,30 +43,41 @@ def surefoot_model(urdf):
     )
 
 
-def mujoco_model(urdf):
-    """The same robot, with fixed links fused and shapes that touch only the ground."""
+def mujoco_spec(urdf, floating):
+    """A robot with fixed links fused, without meshes. Its shapes touch only the ground."""
     import mujoco
 
     mujoco.set_mju_user_warning(lambda text: None)
-    text = re.sub(r"<visual>.*?</visual>", "", urdf.read_text(), flags=re.DOTALL)
-    spec = mujoco.MjSpec.from_string(text)
+    robot = ElementTree.parse(urdf).getroot()
+    for link in robot.findall("link"):
+        for part in link.findall("visual") + link.findall("collision/geometry/mesh/../.."):
+            link.remove(part)
+    spec = mujoco.MjSpec.from_string(ElementTree.tostring(robot, "unicode"))
     spec.compiler.fusestatic = spec.compiler.balanceinertia = True
-    spec.option.timestep = DT
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     for body in spec.bodies:
-        # MuJoCo refuses the singular inertia of the older file's 1 mg dummy link.
-        if 0 < body.mass <= 1e-6:
+        if 0 < body.mass <= 1e-6:  # MuJoCo refuses the singular inertias of some dummy links
             body.fullinertia[3:] = 0
-    for joint in spec.joints:
-        joint.armature = ARMATURE
-        servo = spec.add_actuator(target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-        servo.set_to_position(kp=KP, kv=KD)
     for geom in spec.geoms:
         geom.contype, geom.conaffinity, geom.friction[0] = 0, 1, FRICTION
-    spec.worldbody.first_body().add_freejoint()
-    spec.worldbody.add_geom(
-        type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], friction=[FRICTION, 0, 0]
-    )
+    if floating:
+        if not any(joint.type == mujoco.mjtJoint.mjJNT_FREE for joint in spec.joints):
+            spec.worldbody.first_body().add_freejoint()
+        plane = mujoco.mjtGeom.mjGEOM_PLANE
+        spec.worldbody.add_geom(type=plane, size=[0, 0, 1], friction=[FRICTION, 0, 0])
+    return spec
+
+
+def mujoco_model(urdf):
+    import mujoco
+
+    spec = mujoco_spec(urdf, floating=True)
+    spec.option.timestep = DT
+    for joint in spec.joints:
+        if joint.type == mujoco.mjtJoint.mjJNT_HINGE:
+            joint.armature = ARMATURE
+            servo = spec.add_actuator(target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+            servo.set_to_position(kp=KP, kv=KD)
     return spec.compile()
 
 
