@@ -30,7 +30,8 @@ def long_gradient(sim, steps=100_000, worlds=64):
     assert not grads.status.any() and grads.ctrl.any()
     print(f"{steps:,} steps of {worlds} worlds in {time.perf_counter() - start:.0f} s:", end=" ")
     print(
-        f"at most {extra:.0f} MB beyond the controls and their gradient, each {ctrls.nbytes / 1e6:.0f} MB"
+        f"at most {extra:.0f} MB beyond the controls and their gradient of "
+        f"{ctrls.nbytes / 1e6:.0f} MB each"
     )
 
 

@@ -1,4 +1,4 @@
-"""Shake many robots for a long time, and count the worlds that fail. Then try MuJoCo on a sample."""
+"""Shake many robots for long, and count the worlds that fail. Then try MuJoCo on a sample."""
 
 import argparse
 import itertools
@@ -17,10 +17,15 @@ OTHERS = {
     "anymal_b_simple_description/robots/anymal.urdf": True,
     "ur_description/urdf/ur5_robot.urdf": False,
     "panda_description/urdf/panda.urdf": False,
+    "kinova_description/robots/kinova.urdf": False,
 }
 STEPS = (0.001, 0.002, 0.005, 0.01, 0.025)
-EPISODE, HOLD = 1000, 0.05  # steps from the default pose, and seconds between new controls
+EPISODE, HOLD = 5.0, 0.05  # seconds from the default pose, and between new controls
 CASES = list(itertools.product(STEPS, ("position", "torque")))
+
+
+def name_of(urdf):
+    return "/".join(urdf.parts[-2:])
 
 
 def load(urdf, floating, control):
@@ -30,7 +35,7 @@ def load(urdf, floating, control):
 def episode(model, dt, worlds, rng):
     """Even worlds get bang-bang controls and odd ones random: ±3 rad, or the full effort."""
     substeps = round(HOLD / dt)
-    draws = rng.uniform(-1, 1, (EPISODE // substeps, worlds, model.nu)).astype(np.float32)
+    draws = rng.uniform(-1, 1, (round(EPISODE / HOLD), worlds, model.nu)).astype(np.float32)
     draws[:, ::2] = np.sign(draws[:, ::2])
     scale = 3.0 if model.actuator_types[0] == "position" else model.actuator_effort
 
@@ -49,7 +54,7 @@ def episode(model, dt, worlds, rng):
 
 
 def soak(urdf, floating, steps, rng):
-    worlds = int(np.clip(steps / len(CASES) / EPISODE, 16, 512))
+    worlds = int(np.clip(steps / sum(EPISODE / dt for dt, _ in CASES), 16, 256))
     models = {control: load(urdf, floating, control) for control in ("position", "torque")}
     count, start = Counter(), time.perf_counter()
     while count["steps"] < steps:
@@ -65,7 +70,7 @@ def soak(urdf, floating, steps, rng):
                 count["flagged"] += 1
                 count[f"{sf.Status(int(status)).name} at {dt} s under {control} control"] += 1
     print(
-        f"{urdf.parent.name}/{urdf.name}: {dict(count)} in {time.perf_counter() - start:.0f} s",
+        f"{name_of(urdf)}: {dict(count)} in {time.perf_counter() - start:.0f} s",
         flush=True,
     )
     return count
@@ -114,7 +119,7 @@ def in_mujoco(urdf, floating, worlds, rng):
                     diverged += 1
                     break
     print(
-        f"{urdf.parent.name}/{urdf.name}: {diverged} of {worlds * len(CASES)} diverged in MuJoCo",
+        f"{name_of(urdf)}: {diverged} of {worlds * len(CASES)} diverged in MuJoCo",
         flush=True,
     )
 

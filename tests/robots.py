@@ -112,7 +112,9 @@ def menagerie(seed=0):
             com=rng.uniform(-0.02, 0.02, 3),
             inertia=random_inertia(rng),
         )
-        builder.add_joint(name, joint, axis=rng.normal(size=3), **passive, **extra)
+        axis = rng.normal(size=3)
+        if joint != "fixed":
+            builder.add_joint(name, joint, axis=axis, **passive, **extra)
         vertices = rng.uniform(-0.09, 0.09, (12, 3)) if shape == "hull" else None
         friction = rng.uniform(0.3, 0.9)
         builder.add_shape(name, shape, size, vertices=vertices, friction=friction, **soft)

@@ -1,9 +1,11 @@
+import json
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
+import surefoot as sf
 from robots import GO1
 
 
@@ -23,7 +25,9 @@ def test_run_gives_one_digest_for_one_input(tmp_path):
     first = digest(*scene, "--threads", 1, "--out", tmp_path / "run.npz")
     assert first == digest(*scene, "--threads", 3) != digest(*scene, "--seed", 1)
     with np.load(tmp_path / "run.npz") as saved:
-        assert saved["format_version"] == 1 and saved["time"][-1] == pytest.approx(0.4)
+        assert json.loads(saved["header"].item())["version"] == 1 and saved["time"][
+            -1
+        ] == pytest.approx(0.4)
         assert saved["q"].shape == (20, 40, 19) and not saved["status"].any()
         assert saved["grad_ctrl"].shape == saved["ctrl"].shape and saved["grad_ctrl"].any()
 
@@ -48,3 +52,27 @@ def test_a_mistake_is_one_line(arguments, message):
     result = surefoot(*arguments)
     assert result.returncode == 1 and message in result.stderr
     assert len(result.stderr.splitlines()) == 1
+
+
+def test_selfcheck_finds_the_recorded_bits():
+    result = surefoot("selfcheck")
+    assert (result.returncode, result.stdout.count("same")) == (0, 6), result.stdout
+
+
+def test_doctor_says_what_to_change():
+    output = surefoot("doctor", GO1, "--floating", "--ground", "--kp", 5000, "--kd", 1).stdout
+    assert "link 'base'" in output and "use dt below" in output and "effort limits: ok" in output
+
+
+def test_replay_reproduces_and_plots(tmp_path):
+    sim, ctrls = sf.Simulator(sf.load("cartpole")), np.ones((40, 2))
+    ctrls[30, 1] = np.nan
+    with pytest.warns(sf.SurefootWarning):
+        sim.rollout(sim.state(), ctrls, 2).final.failures[0].save(tmp_path / "f.npz")
+    result = surefoot("replay", tmp_path / "f.npz")
+    assert result.returncode == 0 and "bit for bit" in result.stdout and "'hinge'" in result.stdout
+    assert (tmp_path / "f.npz.png").read_bytes().startswith(b"\x89PNG")
+
+    with np.load(tmp_path / "f.npz") as saved:
+        np.savez(tmp_path / "other.npz", **{**saved, "last/v": 2 * saved["last/v"]})
+    assert "ended differently" in surefoot("replay", tmp_path / "other.npz").stderr

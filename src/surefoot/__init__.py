@@ -1,6 +1,9 @@
 """Surefoot: a differentiable robot simulator."""
 
 from surefoot import ops
+from surefoot.diagnosis.doctor import Finding, examine
+from surefoot.diagnosis.gradient_check import check_gradients
+from surefoot.diagnosis.gradient_report import GradientReport
 from surefoot.errors import (
     ArgumentError,
     FileError,
@@ -14,7 +17,7 @@ from surefoot.formats.loading import Builder, load
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.model.report import ReportEntry
-from surefoot.simulation.gradient_check import GradientReport, check_gradients
+from surefoot.simulation.failure import Failure
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import Path, State
 from surefoot.simulation.status import Status
@@ -26,7 +29,9 @@ __all__ = [
     "PARAMETERS",
     "ArgumentError",
     "Builder",
+    "Failure",
     "FileError",
+    "Finding",
     "GradientReport",
     "Gradients",
     "Model",
@@ -42,6 +47,7 @@ __all__ = [
     "TraceError",
     "WorldError",
     "check_gradients",
+    "examine",
     "load",
     "ops",
 ]

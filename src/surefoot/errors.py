@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class SurefootError(Exception):
@@ -26,6 +27,8 @@ class TraceError(SurefootError, TypeError):
 
 class WorldError(SurefootError):
     """A world was flagged, and the simulator was made with `on_failure="raise"`."""
+
+    failures: tuple[Any, ...] = ()  # a `Failure` for each of the first few worlds
 
 
 class SurefootWarning(UserWarning):

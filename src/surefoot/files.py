@@ -1,10 +1,35 @@
-"""Write a file so that nobody ever sees half of it."""
+"""Files that appear whole or not at all, and the archive format that Surefoot stores things in.
 
+An archive is a NumPy `.npz` file without pickles. Its entry "header" is UTF-8 JSON with the keys
+"format" and "version". `docs/files.md` describes each format.
+"""
+
+import json
+import os
 import tempfile
-from collections.abc import Iterator
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.errors import ArgumentError, FileError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Header: TypeAlias = dict[str, Any]
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+
+VERSIONS = {"model": 1, "state": 1, "failure": 1, "run": 1}
+
+
+def as_path(name: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike) or "\0" in str(value):
+        raise ArgumentError(f"{name} must be a string or a path, not {value!r}")
+    return Path(value).expanduser()
 
 
 @contextmanager
@@ -14,4 +39,43 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft = Path(folder) / "draft"
         with draft.open("wb") as file:
             yield file
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(path)
+
+
+def save_archive(path: PathLike, kind: str, header: Header, arrays: Mapping[str, Any]) -> None:
+    path = as_path("path", path)
+    text = json.dumps({"format": f"surefoot {kind}", "version": VERSIONS[kind], **header})
+    content: dict[str, Any] = {"header": np.array(text.encode()), **arrays}
+    try:
+        with replacing(path) as file:
+            np.savez_compressed(file, **content)
+    except OSError as error:
+        raise FileError(f"cannot write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def reading_archive(path: PathLike, kind: str) -> Iterator[tuple[Header, Arrays]]:
+    """Yield an archive's content. What the body finds missing or wrong is blamed on the file."""
+    path = as_path("path", path)
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            arrays = {name: archive[name] for name in archive.files}
+        header = json.loads(arrays.pop("header").item())
+        found, version = header["format"], header["version"]
+        if found != f"surefoot {kind}":
+            raise FileError(f"{path} holds a {found}, not a {kind}")
+        if version > VERSIONS[kind]:
+            raise FileError(f"{path} is of version {version}, and needs a newer Surefoot")
+        yield header, arrays
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror or error}") from None
+    except _SIGNS_OF_DAMAGE as error:
+        raise FileError(f"{path} is damaged, or is no saved {kind}: {error!r}") from error
+
+
+_SIGNS_OF_DAMAGE = (
+    zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError,
+    RuntimeError,
+)  # fmt: skip

@@ -11,6 +11,7 @@ import numpy as np
 
 from surefoot.compiler import elementary, values
 from surefoot.compiler.values import Value, real
+from surefoot.errors import ArgumentError
 from surefoot.physics.vectors import Quat, Vec3
 
 __all__ = [
@@ -60,6 +61,8 @@ stop_gradient = _elementwise(values.detach, lambda x: x)
 
 def norm(vector: Any) -> Any:
     """The length of a vector. At zero its gradient is zero."""
+    if np.ndim(vector) > 1:
+        raise ArgumentError(f"norm takes a vector, not an array of shape {np.shape(vector)}")
     square = np.dot(vector, vector)
     return where(square > 0, sqrt(square), 0.0)
 

@@ -112,6 +112,9 @@ def test_replace_names_what_is_wrong(change, message):
         (lambda b: b.add_joint("hand", "hinge"), "unknown joint type"),
         (lambda b: b.add_joint("hand", "revolute", limits=(1, 0)), "in order"),
         (lambda b: b.add_joint("hand", "ball", limits=(0, 1)), "has no limits"),
+        (lambda b: b.add_joint("hand", "revolute", limits=(0, 1), default=5), "outside its limits"),
+        (lambda b: b.add_joint("hand", "fixed", damping=5), "takes no damping"),
+        (lambda b: b.add_file("cartpole", prefix=None), "prefix must be a string"),
         (lambda b: b.add_shape("arm", "capsule", 0.1), r"\(radius, half-length\)"),
         (lambda b: b.add_shape("arm", "hull", vertices=[1, 2, 3]), r"shape \(count, 3\)"),
         (lambda b: b.add_actuator("arm", "position"), "needs kp"),
@@ -127,3 +130,13 @@ def test_the_builder_names_what_is_wrong(mistake, message):
     builder.add_body("hand", "arm")
     with pytest.raises(sf.SurefootError, match=message):
         mistake(builder)
+
+
+def test_files_share_one_ground():
+    builder = sf.Builder()
+    for k in (1, 2):
+        builder.add_file(
+            "quadruped", floating=True, ground=True, position=(0, k, k), prefix=f"{k}/"
+        )
+    model = builder.build()
+    assert model.shape_types.count("plane") == 1 and not model.shape_offset[0].any()

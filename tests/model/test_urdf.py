@@ -220,3 +220,18 @@ def test_the_go1_keeps_every_link_and_its_mass():
     assert set(ours.body_names[1:]) == links
     assert ours.body_mass.sum() == pytest.approx(pin.computeTotalMass(theirs), rel=1e-12)
     assert sf.load("quadruped").body_mass.sum() == pytest.approx(ours.body_mass.sum(), rel=0.05)
+
+
+@pytest.mark.parametrize(("floating", "nq"), [(None, 7), (True, 7), (False, 0)])
+def test_a_massless_root_that_holds_a_floating_base_counts_as_the_world(load, floating, nq):
+    parts = (
+        link("odom", mass=0, moments=(0, 0, 0)),
+        link("base"),
+        joint("odom", "base", "floating", ""),
+    )
+    assert load(*parts, floating=floating).nq == nq
+
+
+def test_a_fixed_robot_inside_the_ground_is_reported(load):
+    model = load(link("a"), link("b", BALL), joint("a", "b"), ground=True)
+    assert reported(model, "'b'", "0.1 m inside a plane")

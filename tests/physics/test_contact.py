@@ -161,3 +161,21 @@ def test_the_final_state_is_continuous_across_a_touchdown():
         low, high = np.linspace(low, high, 257)[[first - 1, first]]
         jumps.append(jump)
     assert all(after < before / 100 for before, after in itertools.pairwise(jumps))
+
+
+@pytest.mark.parametrize("height", [0.1, 50.0])
+def test_motion_does_not_depend_on_where_the_origin_is(height):
+    """A ball rolls, or flies, with its frame's origin at its centre and then well outside it."""
+
+    def centres(offset):
+        builder, spin = sf.Builder(), np.array([3.0, 50, 0])
+        builder.add_ground()
+        builder.add_body("ball", position=np.array([0, 0, height]) - offset, mass=1)
+        builder.add_joint("ball", "free")
+        builder.add_shape("ball", "sphere", 0.1, position=offset)
+        q = coast(
+            builder.build(), 1, v=np.r_[np.cross(offset, spin) + np.array([5, 0, 0]), spin]
+        ).q[:, 0]
+        return q[:, :3] + rotation(q[:, 3:]).apply(offset)
+
+    np.testing.assert_allclose(centres(np.array([0.3, -0.1, 0.2])), centres(np.zeros(3)), atol=1e-7)

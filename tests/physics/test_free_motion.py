@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from scipy.special import ellipk
 
 import surefoot as sf
@@ -98,6 +99,30 @@ def test_a_ball_joints_spring():
     np.testing.assert_allclose(
         rotation(path.final.q[0]).as_rotvec(), 1.5 * np.cos(2) * axis, atol=1e-3
     )
+
+
+@pytest.mark.parametrize("kind", ["ball", "free"])
+@pytest.mark.parametrize(
+    ("rest", "stiffness"), [((1.5, 0, 0), (1, 1, 1)), ((0, 2.5, 1), (1, 4, 0))]
+)
+def test_a_turning_spring_keeps_its_energy(kind, rest, stiffness):
+    builder = sf.Builder(gravity=(0, 0, 0))
+    builder.add_joint(builder.add_body("ball", mass=1, inertia=(1, 1.5, 2)), kind)
+    model, before = builder.build(), np.zeros(3 * (kind == "free"))
+    model = model.replace(joint_rest=np.r_[before, rest], joint_stiffness=np.r_[before, stiffness])
+    q = np.r_[before, Rotation.from_rotvec(rest).as_quat(scalar_first=True)]
+    energy = coast(model, 10, 2e-4, q=q, v=np.r_[before, 0.8, 0.7, 0.1], outputs=["energy"]).energy
+    assert np.abs(energy / (0.5 * (0.64 + 1.5 * 0.49 + 2 * 0.01)) - 1).max() < 0.01
+
+
+@pytest.mark.parametrize("aim", [(0.5, 0.1, 0.1), (3.0, 0.3, -0.2), (0, 4.0, 1.0)])
+def test_servos_bring_a_ball_joint_to_their_aim(aim):
+    builder = sf.Builder(gravity=(0, 0, 0))
+    builder.add_joint(builder.add_body("ball", mass=1, inertia=(0.01, 0.015, 0.02)), "ball")
+    for dof in range(3):
+        builder.add_actuator("ball", "position", dof=dof, kp=50.0, kd=0.1)
+    final = coast(builder.build(), 5, 0.001, ctrl=aim).final
+    assert (rotation(final.q[0]).inv() * Rotation.from_rotvec(aim)).magnitude() < 1e-6
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -85,13 +85,14 @@ def test_torch_windows_hold_on_to_no_recording():
         return sum(type(each) is Rollout for each in gc.get_objects())
 
     gc.collect()
-    before = recordings()
+    before, losses = recordings(), []
     gc.disable()  # reference counts alone must free them
     try:
         for _ in range(2000):
             state = sim.step(state.replace(q=state.q[:].tolist(), v=0), ctrl)
-            state.q.sum().backward()
-        assert recordings() <= before + 1
+            losses.append(state.q.sum())
+            losses[-1].backward()
+        assert recordings() <= before
     finally:
         gc.enable()
 
@@ -142,3 +143,28 @@ def test_jax_mistakes_are_named():
         jax.jit(SIM.step)(STATE, jnp.zeros(11))
     with pytest.raises(sf.ArgumentError, match="cannot be mixed"):
         SIM.step(STATE, jnp.zeros(12), params={"gravity": torch.zeros(3)})
+
+
+def test_jax_is_not_fooled_by_a_reused_numpy_array():
+    raw = np.zeros(CTRLS.size + 16, np.float32)
+    aligned = raw[-raw.ctypes.data % 64 // 4 :][: CTRLS.size].reshape(CTRLS.shape)
+    aligned[:] = CTRLS
+    _, pull = jax.vjp(
+        lambda m: SIM.rollout(STATE, aligned, 4, params={"body_mass": m}).v, jnp.array(MASSES)
+    )
+    aligned[:] = 0
+    assert_same_bits(pull(jnp.ones(PATH.v.shape))[0], TAPE.backward(v=1).params["body_mass"])
+
+
+@pytest.mark.parametrize("make", [torch.tensor, jnp.array])
+def test_whole_numbers_do_not_change_a_states_type(make):
+    state = sf.Simulator(sf.load("cartpole")).state(q=make([0, 3]))
+    assert state.replace(q=[0.5, 2.75]).q.tolist() == [[0.5, 2.75]]
+
+
+def test_torch_refuses_what_would_lose_a_gradient():
+    forward_ad, ctrl = torch.autograd.forward_ad, torch.tensor(CTRLS[0])
+    with forward_ad.dual_level(), pytest.raises(sf.ArgumentError, match="reverse mode only"):
+        SIM.step(STATE, forward_ad.make_dual(ctrl, ctrl))
+    with pytest.raises(sf.ArgumentError, match="stack a list"):
+        SIM.step(STATE, params={"gravity": [0, 0, torch.tensor(-9.0, requires_grad=True)]})

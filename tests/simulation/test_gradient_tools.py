@@ -105,4 +105,24 @@ def test_a_flagged_world_is_not_passed():
     sim = sf.Simulator(slider("torque"))
     with pytest.warns(sf.SurefootWarning):
         report = sf.check_gradients(sim, sim.state(2), [[[1.0], [np.nan]]])
-    assert {(row.world, row.verdict) for row in report.rows} == {(1, "flagged")}
+    assert {(row.world, row.verdict) for row in report.rows} == {(0, "ok")}
+    assert report.flagged == (1,) and not report.ok
+
+
+@pytest.mark.parametrize(("controls", "angle"), [(2, np.pi), (150, np.pi), (2, 3.0)])
+def test_a_missing_gradient_is_found_even_at_an_unstable_rest(controls, angle):
+    def cost(world):
+        return ops.stop_gradient(world.params["lost"]) * (2 + world.q[0])
+
+    model = sf.load("cartpole")
+    sim = sf.Simulator(model, dtype="float64", cost=cost, user_params={"lost": 1.0})
+    params = {"lost": 1.0, "body_mass": model.body_mass, "joint_damping": [5000.0, 0]}
+    report = sf.check_gradients(
+        sim, sim.state(q=[0, angle]), np.zeros((controls, 2)), 4, params=params
+    )
+    assert [name for name, verdict in verdicts(report).items() if verdict == "WRONG"] == ["lost"]
+
+
+def test_a_switch_in_a_controller_is_a_jump():
+    sim = sf.Simulator(slider("torque"), controller=lambda world: ops.where(world.q[0] > 0, 1, -1))
+    assert verdicts(sf.check_gradients(sim, sim.state(), [[0.0]]))["q"] == "jump"

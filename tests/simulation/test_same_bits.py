@@ -103,7 +103,7 @@ def test_a_bad_world_is_flagged_and_the_others_never_notice(reference, where, va
 def test_a_world_that_spins_absurdly_runs_out_of_budget_and_stays_put():
     sim = sf.Simulator(loose_body("sphere", 0.1, ground=False))
     start = sim.state(v=[[0, 0, 0, 0, 0, 1], [0, 0, 0, 0, 0, 1e6]])
-    with pytest.warns(sf.SurefootWarning, match="world 1.*too many parts"):
+    with pytest.warns(sf.SurefootWarning, match="world 1 at t = 0 s: joint .body.*too many parts"):
         state = sim.step(start, substeps=3)
     state = sim.step(state)  # it is not announced again
     assert state.status.tolist() == [0, sf.Status.STEP_BUDGET] and state.time.tolist() == [0.02, 0]

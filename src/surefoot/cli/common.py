@@ -19,3 +19,6 @@ Ground: TypeAlias = Annotated[bool, typer.Option("--ground", help="Add the plane
 MissingMeshes: TypeAlias = Annotated[
     str, typer.Option(metavar="error|skip", help="What to do about a missing collision mesh.")
 ]
+Dt: TypeAlias = Annotated[float, typer.Option(help="The length of a step, in seconds.")]
+Dtype: TypeAlias = Annotated[str, typer.Option(metavar="float32|float64")]
+Threads: TypeAlias = Annotated[int | None, typer.Option(show_default="one for each core")]

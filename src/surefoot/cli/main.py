@@ -5,8 +5,11 @@ import warnings
 
 import typer
 
+from surefoot.cli.doctor import doctor
 from surefoot.cli.inspect import inspect
+from surefoot.cli.replay import replay
 from surefoot.cli.run import run
+from surefoot.cli.selfcheck import selfcheck
 from surefoot.errors import SurefootError
 
 app = typer.Typer(
@@ -15,7 +18,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (run, inspect):
+for command in (run, inspect, doctor, replay, selfcheck):
     app.command()(command)
 
 

@@ -6,11 +6,11 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from surefoot.cli.common import Floating, Ground, MissingMeshes, Robot, console
+from surefoot.cli.common import Dt, Dtype, Floating, Ground, MissingMeshes, Robot, Threads, console
+from surefoot.diagnosis.trial import run_trial
 from surefoot.errors import FileError
 from surefoot.formats.loading import load
 from surefoot.simulation.simulator import Simulator
-from surefoot.simulation.trial import run_trial
 
 
 def run(
@@ -23,9 +23,9 @@ def run(
         bool, typer.Option("--grad", help="Differentiate the sum of the final q by the controls.")
     ] = False,
     out: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Save the arrays.")] = None,
-    dt: Annotated[float, typer.Option(help="The length of a step, in seconds.")] = 0.005,
-    dtype: Annotated[str, typer.Option(metavar="float32|float64")] = "float32",
-    threads: Annotated[int | None, typer.Option(show_default="one for each core")] = None,
+    dt: Dt = 0.005,
+    dtype: Dtype = "float32",
+    threads: Threads = None,
     seed: Annotated[int, typer.Option(help="Of the random targets.")] = 0,
     missing_meshes: MissingMeshes = "error",
 ) -> None:

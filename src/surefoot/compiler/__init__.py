@@ -1,6 +1,7 @@
 """Trace Python arithmetic to a small IR, differentiate it and run it. Knows no physics."""
 
-from surefoot.compiler.control import branch, leave_unless, loop, when
+from surefoot.compiler.control import branch, leave_if_interrupted, leave_unless, loop, when
+from surefoot.compiler.cpu.float_mode import in_default_mode
 from surefoot.compiler.cpu.runtime import Cpu
 from surefoot.compiler.cpu.target import Target
 from surefoot.compiler.device import Bindings, Device, Kernel, Launcher
@@ -55,8 +56,10 @@ __all__ = [
     "detach",
     "detached",
     "fragment_input",
+    "in_default_mode",
     "index",
     "kept",
+    "leave_if_interrupted",
     "leave_unless",
     "loop",
     "maximum",

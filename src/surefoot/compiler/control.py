@@ -25,6 +25,11 @@ def leave_unless(flag: Flag) -> None:
     emit(Op.LEAVE_UNLESS, Kind.NOTHING, (flag.node,))
 
 
+def leave_if_interrupted() -> None:
+    """Leave the loop whose body this is after Ctrl-C. The launch's results are then unused."""
+    leave_unless(~Flag(emit(Op.INTERRUPTED, Kind.FLAG)))
+
+
 def branch(flag: Flag) -> AbstractContextManager[None]:
     """Run the body for the whole block, or skip it."""
     return _inside(emit(Op.BRANCH, Kind.NOTHING, (flag.node,)))

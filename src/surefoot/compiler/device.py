@@ -14,8 +14,13 @@ Bindings: TypeAlias = Mapping[str, NDArray[Any] | int]
 class Launcher(Protocol):
     """A compiled program, with its tables and sizes."""
 
-    def __call__(self, worlds: int, bindings: Bindings, *, threads: int = 1) -> None:
-        """Run the program for each world. `bindings` add to the earlier ones, or replace them."""
+    def __call__(
+        self, worlds: int, bindings: Bindings, *, threads: int = 1, long: bool = False
+    ) -> None:
+        """Run the program for each world. `bindings` add to the earlier ones, or replace them.
+
+        A `long` launch takes a little longer to start, but Ctrl-C can stop it.
+        """
 
 
 class Kernel(Protocol):

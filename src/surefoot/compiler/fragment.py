@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from surefoot.compiler.ir import Kind, Node, Op, Precision
 from surefoot.compiler.trace import current_trace, emit, trace
@@ -65,6 +65,20 @@ class Fragment:
                 number(node, computed=True)
         positions = tuple(map(number, results))
         return Fragment(tuple(instructions), positions)
+
+    def pack(self) -> list[Any]:
+        """The fragment as JSON, if its keys are tuples of JSON's values."""
+        return [self.instructions, self.results]
+
+    @staticmethod
+    def unpack(packed: list[Any], make_key: Callable[..., Hashable]) -> Fragment:
+        instructions = tuple(
+            _Instruction(
+                Op(op), Kind(kind), tuple(args), make_key(*data) if op == Op.ARGUMENT else data
+            )
+            for op, kind, args, data in packed[0]
+        )
+        return Fragment(instructions, tuple(packed[1]))
 
     @property
     def input_keys(self) -> list[Hashable]:

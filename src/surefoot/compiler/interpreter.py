@@ -63,6 +63,7 @@ _MEANING: dict[Op, Callable[..., Any]] = {
     Op.NOT: operator.not_,
     Op.SELECT: lambda condition, a, b: a if condition else b,
     Op.ANY: bool,
+    Op.INTERRUPTED: lambda: False,
     Op.DETACH: lambda x: x,
 }
 
@@ -140,7 +141,9 @@ class _Interpreted:
     def bind(self, bindings: Bindings) -> _Interpreted:
         return _Interpreted(self.program, bindings)
 
-    def __call__(self, worlds: int, bindings: Bindings, *, threads: int = 1) -> None:
+    def __call__(
+        self, worlds: int, bindings: Bindings, *, threads: int = 1, long: bool = False
+    ) -> None:
         real = self.program.precision.dtype.type
         with np.errstate(all="ignore"):
             for number in range(worlds):

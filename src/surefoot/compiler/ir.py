@@ -75,6 +75,7 @@ class Op(StrEnum):
     NOT = auto()
     SELECT = auto()
     ANY = auto()
+    INTERRUPTED = auto()  # whether the caller has given up on the launch
 
     # Both have the value of their first argument, and differ from it only in their derivative.
     DETACH = auto()

@@ -159,6 +159,9 @@ class Real(Value):
     def __rtruediv__(self, other: float) -> Real:
         return real(other) / self
 
+    def __mod__(self, divisor: Scalar) -> Real:
+        return self - floor(self / divisor) * divisor
+
     def __pow__(self, exponent: Scalar) -> Real:
         return _elementary("power")(self, exponent)
 

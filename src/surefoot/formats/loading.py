@@ -1,6 +1,7 @@
 """`load`, and the `Builder` that can add files."""
 
 import dataclasses
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from surefoot.errors import FileError, ModelError
+from surefoot.files import PathLike, as_path
 from surefoot.formats import repairs
 from surefoot.formats.motors import add_motors
-from surefoot.formats.options import Options, PathLike, as_path
+from surefoot.formats.options import Options
 from surefoot.formats.urdf import read_urdf
 from surefoot.formats.xml_tree import read_xml
 from surefoot.model import checks
@@ -86,14 +88,20 @@ class Builder(SceneBuilder):
         for name in options:
             checks.one_of("option", name, [field.name for field in dataclasses.fields(Options)])
         robot = _read(path, Options(**options))
+        # The ground belongs to the scene: it does not move with a robot, and there is only one.
+        grounds = [shape for shape in robot.parts.shapes if shape.type == "plane"]
+        robot.parts.shapes = [shape for shape in robot.parts.shapes if shape.type != "plane"]
+        robot.gravity = self.gravity
         self.add_builder(robot, parent=parent, position=position, rotation=rotation, prefix=prefix)
+        if not any(shape.type == "plane" for shape in self.parts.shapes):
+            self.parts.shapes += grounds
 
 
 def _read(source: PathLike, options: Options) -> SceneBuilder:
     path = as_path("path", source)
     if isinstance(source, str) and source in BUILT_IN_ROBOTS:
         path = BUILT_IN_ROBOTS[source]
-    elif not path.suffix and not path.exists():
+    elif not path.suffix and not os.path.lexists(path):
         raise FileError(f"{path} is no file, nor a built-in robot: {', '.join(BUILT_IN_ROBOTS)}")
     root = read_xml(path)
     if root.tag != "robot":

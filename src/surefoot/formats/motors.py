@@ -48,13 +48,13 @@ def add_motors(builder: SceneBuilder, motors: list[Motor], options: Options) -> 
 
 
 def _gain(builder: SceneBuilder, name: str, given: ArrayLike | None, default: Floats) -> Floats:
-    if given is None:
+    if given is None and len(default):
         values = ", ".join(f"{value:.3g}" for value in default)
         builder.parts.note("assumed", name, f"was not given, so the actuators have {values}")
         return default
-    gains = checks.shaped(name, given, default.shape)
+    gains = checks.shaped(name, 0 if given is None else given, default.shape)
     if not (np.isfinite(gains) & (gains >= 0)).all():
-        raise ArgumentError(f"{name} must be finite and not negative, not {given}")
+        raise ArgumentError(f"{name} must be finite and not negative, not {gains.tolist()}")
     return gains
 
 

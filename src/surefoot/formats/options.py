@@ -1,25 +1,16 @@
 """The choices that a caller can make when a robot file is read."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot.errors import ArgumentError
+from surefoot.files import PathLike, as_path
 from surefoot.model import checks
-from surefoot.model.model import ACTUATOR_TYPES
-
-PathLike: TypeAlias = str | os.PathLike[str]
-
-
-def as_path(name: str, value: object) -> Path:
-    if not isinstance(value, str | os.PathLike):
-        raise ArgumentError(f"{name} must be a string or a path, not {value!r}")
-    return Path(value).expanduser()
+from surefoot.model.types import ACTUATOR_TYPES
 
 
 @dataclass(frozen=True)

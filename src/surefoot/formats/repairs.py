@@ -57,7 +57,7 @@ def lift_out_of_ground(builder: SceneBuilder) -> None:
     """Raise each floating tree that starts below z = 0 until it just touches."""
     model = tabulate(builder.name, builder.gravity, builder.parts)
     floating = {joint.body for joint in builder.parts.joints.values() if joint.type == "free"}
-    for tree, height in lowest_points(model).items():
+    for tree, height in lowest_points(model, model.shape_types.index("plane")).items():
         body = builder.parts.bodies[model.body_names[tree]]
         if body.name in floating and height < 0:
             lifted = Pose(np.array([0, 0, -height])) @ body.pose

@@ -109,7 +109,8 @@ class _Reader:
         # A root that does nothing but hold the robot by a floating joint is the world by any name.
         below = self._children[root]
         bases = [name for name in below if types[name] == "free"]
-        if root != WORLD and (bases != below or self._links[root].all("inertial")):
+        masses = [each.one("mass").number("value") for each in self._links[root].all("inertial")]
+        if root != WORLD and (bases != below or any(masses)):
             bases = []
         if self._options.floating is None or (self._options.floating and bases):
             return types
@@ -135,7 +136,9 @@ class _Reader:
 
     def _add_joint(self, joint: Element, body: str, kind: str) -> None:
         if kind == "fixed":
-            joint.skip()  # exporters leave axes and limits on fixed joints, where they mean nothing
+            for tag in ("axis", "limit", "dynamics"):  # exporters leave these, meaning nothing
+                for leftover in joint.all(tag):
+                    leftover.skip()
             return
         if not (name := joint.text("name", "")):
             name = self._new_joint_name(f"{body}_joint")

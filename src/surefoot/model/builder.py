@@ -13,10 +13,11 @@ from surefoot.errors import ArgumentError, ModelError
 from surefoot.model import checks, solids
 from surefoot.model.checks import Floats
 from surefoot.model.default_pose import require_inertia
-from surefoot.model.model import ACTUATOR_TYPES, JOINT_COORDINATES, Model
+from surefoot.model.model import Model
 from surefoot.model.parts import WORLD, Actuator, Body, Joint, Parts, Shape
 from surefoot.model.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.tables import tabulate
+from surefoot.model.types import ACTUATOR_TYPES, JOINT_COORDINATES
 
 DEFAULT_FRICTION = 1.0
 DEFAULT_DISSIPATION = 10.0  # s/m: nothing leaves a contact faster than its inverse
@@ -29,6 +30,7 @@ class SceneBuilder:
     """
 
     def __init__(self, name: str = "model", *, gravity: ArrayLike = (0, 0, -9.81)) -> None:
+        _require_new("model", name, ())
         self.name = name
         self.gravity = checks.finite("gravity", gravity, (3,))
         self.parts = Parts()
@@ -119,8 +121,12 @@ class SceneBuilder:
             float(checks.finite(f"{subject}: rest", rest, ())),
             limit_stiffness,
         )
+        if not lower <= joint.default <= upper:
+            raise ArgumentError(f"{subject}: default {default} is outside its limits")
         if type != "fixed":
             self.parts.joints[name] = joint
+        elif damping or armature or friction or stiffness or limit_stiffness:
+            raise ArgumentError(f"{subject}: a fixed joint takes no damping, friction or the like")
         return name
 
     def add_shape(
@@ -145,7 +151,9 @@ class SceneBuilder:
         self._require_body(body)
         subject = f"{type} on body {body!r}"
         pose = Pose.checked(subject, position, rotation)
-        if (vertices is not None) != (type == "hull") or (type == "hull" and np.size(size)):
+        if (vertices is not None) != (type == "hull") or (
+            type == "hull" and checks.numbers("size", size).size
+        ):
             raise ArgumentError(f"{subject}: a hull takes vertices, and other shapes a size")
         if vertices is None:
             extents, corners = _size(subject, type, size), np.zeros((0, 3))
@@ -226,6 +234,8 @@ class SceneBuilder:
         """Copy in the parts of `other`, with its world at a pose in `parent` and names prefixed."""
         if not isinstance(other, SceneBuilder):
             raise ArgumentError(f"other must be a Builder, not {other.__class__.__name__}")
+        if not isinstance(prefix, str):
+            raise ArgumentError(f"prefix must be a string, not {prefix!r}")
         self._require_body(parent)
         pose = Pose.checked(f"builder {other.name!r}", position, rotation)
         ours, theirs = self.parts, other.parts
@@ -256,6 +266,10 @@ class SceneBuilder:
             above, placed = attach(shape.body, shape.pose)
             ours.shapes.append(replace(shape, body=above, pose=placed))
         ours.report.extend(list(theirs.report))
+        if (other.gravity != self.gravity).any():
+            ours.note(
+                "ignored", f"builder {other.name!r}", f"its gravity, {other.gravity.tolist()}"
+            )
 
     def build(self) -> Model:
         """The model as described so far. The builder can go on being used."""

@@ -16,7 +16,12 @@ def numbers(name: str, value: ArrayLike) -> NDArray[np.number]:
     """`value` as an array of real numbers, without copying it."""
     try:
         array = np.asarray(value)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) or "Tracer" in type(error).__name__:
+            raise ArgumentError(
+                f"{name} cannot carry a gradient like this: stack a list into one tensor, pass "
+                "parameters through params=, and use neither torch.func nor batched backward passes"
+            ) from error
         raise ArgumentError(f"{name} must be an array of numbers: {error}") from None
     if array.dtype.kind not in "iuf":
         found = repr(value) if array.ndim == 0 else f"an array of {array.dtype}"

@@ -5,8 +5,9 @@ import numpy as np
 from surefoot.errors import ModelError
 from surefoot.model import solids
 from surefoot.model.checks import Floats, Integers
-from surefoot.model.model import JOINT_COORDINATES, Model
+from surefoot.model.model import Model
 from surefoot.model.pose import Pose, skew, turn_about
+from surefoot.model.types import JOINT_COORDINATES
 
 STANDARD_GRAVITY = 9.81  # m/s²; defaults do not depend on a model's own gravity, which may be 0
 
@@ -61,16 +62,35 @@ def loads(model: Model) -> tuple[Floats, Floats]:
     return weight, (weight[model.joint_body] * lever)[model.dof_joint]
 
 
-def lowest_points(model: Model) -> dict[int, float]:
-    """For each tree that has shapes, the height of the lowest point of any."""
+def depths_in_planes(model: Model) -> dict[str, float]:
+    """How deep each tree that is more than 1 mm inside a plane is, by its first body's name."""
+    depths: dict[str, float] = {}
+    for shape, kind in enumerate(model.shape_types):
+        for tree, height in lowest_points(model, shape).items() if kind == "plane" else ():
+            if -height > depths.get(model.body_names[tree], 1e-3):
+                depths[model.body_names[tree]] = -height
+    return depths
+
+
+def lowest_points(model: Model, plane: int) -> dict[int, float]:
+    """For each tree that has shapes, the least height of any above the shape `plane`."""
     trees, poses = body_trees(model), body_poses(model)
+
+    def placed(shape: int) -> Pose:
+        local = _pose(model.shape_offset[shape], model.shape_orientation[shape])
+        pose: Pose = poses[model.shape_body[shape]] @ local
+        return pose
+
+    ground = placed(plane)
+    up = ground.matrix[:, 2]
     lowest: dict[int, float] = {}
     for shape, body in enumerate(model.shape_body):
         if tree := int(trees[body]):
-            pose = poses[body] @ _pose(model.shape_offset[shape], model.shape_orientation[shape])
+            pose = placed(shape)
             vertices = model.hull_vertices[slice(*model.shape_vertex_start[shape : shape + 2])]
             kind, size = model.shape_types[shape], model.shape_size[shape]
-            height = pose.position[2] - solids.support(kind, size, vertices, -pose.matrix[2])
+            reach = solids.support(kind, size, vertices, -up @ pose.matrix)
+            height = float(up @ (pose.position - ground.position)) - reach
             lowest[tree] = min(lowest.get(tree, np.inf), height)
     return lowest
 

@@ -7,31 +7,18 @@ import hashlib
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from surefoot.errors import ModelError
+from surefoot.files import Arrays, Header, PathLike, reading_archive, save_archive
 from surefoot.model import checks
 from surefoot.model.checks import Floats, Integers
 from surefoot.model.parameters import PARAMETERS, parameter
 from surefoot.model.report import ReportEntry
-
-
-class Coordinates(NamedTuple):
-    q: int
-    v: int
-
-
-JOINT_COORDINATES = {
-    "revolute": Coordinates(1, 1),
-    "prismatic": Coordinates(1, 1),
-    "ball": Coordinates(4, 3),
-    "free": Coordinates(7, 6),
-}
-ACTUATOR_TYPES = ("torque", "position", "velocity")
-LARGEST_PARAMETER = 1e15  # its square, and a product of three in a step, still fit float32
+from surefoot.model.types import JOINT_COORDINATES
+from surefoot.model.validation import validate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,7 +84,7 @@ class Model:
                 # An array over bytes cannot be made writable again.
                 frozen = np.frombuffer(table.tobytes(), table.dtype).reshape(table.shape)
                 object.__setattr__(self, name, frozen)
-        self._validate()
+        validate(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (*self._tables().values(), self.report)
@@ -162,6 +149,31 @@ class Model:
             tables[name] = checks.shaped(name, value, getattr(self, name).shape)
         return dataclasses.replace(self, **tables)
 
+    def save(self, path: PathLike) -> None:
+        """Write the exact tables and the report, for `Model.load`."""
+        save_archive(path, "model", *self.pack())
+
+    @staticmethod
+    def load(path: PathLike) -> Model:
+        with reading_archive(path, "model") as content:
+            return Model.unpack(*content)
+
+    def pack(self) -> tuple[Header, Arrays]:
+        """The model as JSON and arrays."""
+        tables = self._tables()
+        arrays = {name: table for name, table in tables.items() if isinstance(table, np.ndarray)}
+        names = {name: table for name, table in tables.items() if name not in arrays}
+        return {"names": names, "report": list(map(dataclasses.astuple, self.report))}, arrays
+
+    @staticmethod
+    def unpack(header: Header, arrays: Arrays) -> Model:
+        tables: dict[str, Any] = {
+            n: x if n == "name" else tuple(x) for n, x in header["names"].items()
+        }
+        tables.update(arrays)
+        report = tuple(ReportEntry(*entry) for entry in header["report"])
+        return Model(**tables, report=report)
+
     def __repr__(self) -> str:
         sizes = ", ".join(f"{n}={getattr(self, n)}" for n in ("nq", "nv", "nu", "nbody", "nshape"))
         return f"Model({self.name!r}, {sizes})"
@@ -182,35 +194,6 @@ class Model:
     def _tables(self) -> dict[str, Any]:
         names = (field.name for field in dataclasses.fields(self))
         return {name: getattr(self, name) for name in names if name != "report"}
-
-    def _validate(self) -> None:
-        def refuse(name: str, wrong: NDArray[np.bool], rule: str) -> None:
-            if wrong.any():
-                row = int(np.argwhere(wrong)[0, 0])
-                value = getattr(self, name)[row].tolist()
-                raise ModelError(f"{self.describe_row(name, row)} {rule}, but is {value}")
-
-        for name, spec in PARAMETERS.items():
-            values = getattr(self, name)
-            beyond = spec.too_large(values, LARGEST_PARAMETER)
-            refuse(name, beyond, f"must be finite and within ±{LARGEST_PARAMETER:g}")
-            if not spec.signed:
-                refuse(name, values < 0, "must not be negative")
-        for name in ("shape_stiffness", "actuator_velocity_limit"):
-            refuse(name, getattr(self, name) == 0, "must be positive")
-        for name in ("body_orientation", "shape_orientation"):
-            refuse(name, np.linalg.norm(getattr(self, name), axis=1) < 1e-6, "must not be zero")
-        refuse("joint_lower", self.joint_lower > self.joint_upper, "must not exceed joint_upper")
-
-        inertia = self.body_inertia
-        rounding = 1e-9 * np.abs(inertia).max(axis=(1, 2), keepdims=True)
-        refuse("body_inertia", np.abs(inertia - inertia.mT) > rounding, "must be symmetric")
-        negative = np.linalg.eigvalsh(inertia) < -rounding[:, 0]
-        refuse("body_inertia", negative, "must have no negative principal moment")
-
-        quaternions = self.default_q[self.quaternion_starts[:, None] + np.arange(4)]
-        if not np.isfinite(self.default_q).all() or (np.abs(quaternions).max(axis=1) < 1e-6).any():
-            raise ModelError("default_q must be finite, and its quaternions must not be zero")
 
 
 def _starts(sizes: list[int]) -> Integers:

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from surefoot.errors import ArgumentError, unknown_name
 
+LARGEST_PARAMETER = 1e15  # its square still fits float32
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -15,10 +17,20 @@ class Parameter:
     signed: bool = False
     unlimited: float | None = None  # the infinity that means "no limit", if there is one
 
-    def too_large(self, values: NDArray[np.floating], largest: float) -> NDArray[np.bool]:
-        """Where `values` are NaN, or beyond ±`largest` without meaning "no limit"."""
-        beyond: NDArray[np.bool] = ~(np.abs(values) <= largest)
-        return beyond if self.unlimited is None else beyond & (values != self.unlimited)
+    def is_absurd(self, values: NDArray[np.floating]) -> NDArray[np.bool]:
+        """Which of `values` break the rule of `sanity`."""
+        sizes = np.abs(values)
+        absurd: NDArray[np.bool] = ~(sizes <= LARGEST_PARAMETER)
+        if self.unlimited is not None:
+            absurd &= values != self.unlimited
+        if self.entry == (4,):
+            absurd |= sizes.max(axis=-1, keepdims=True) < 1 / LARGEST_PARAMETER
+        return absurd
+
+    @property
+    def sanity(self) -> str:
+        rule = f"must be finite and within ±{LARGEST_PARAMETER:g}"
+        return f"{rule}, and not a zero quaternion" if self.entry == (4,) else rule
 
 
 PARAMETERS = {
@@ -47,6 +59,7 @@ PARAMETERS = {
     "shape_stiffness": Parameter("nshape"),
     "shape_dissipation": Parameter("nshape"),
 }
+MUST_BE_POSITIVE = ("shape_stiffness", "actuator_velocity_limit")
 
 
 def parameter(name: str) -> Parameter:

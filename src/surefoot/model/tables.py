@@ -10,11 +10,12 @@ import numpy as np
 from surefoot.errors import ModelError
 from surefoot.model import solids
 from surefoot.model.checks import Floats, Integers
-from surefoot.model.default_pose import body_trees, loads
-from surefoot.model.model import JOINT_COORDINATES, Model
+from surefoot.model.default_pose import body_trees, depths_in_planes, loads
+from surefoot.model.model import Model
 from surefoot.model.parts import WORLD, Body, Joint, Parts, Shape
 from surefoot.model.pose import UNTURNED, Pose
 from surefoot.model.report import ReportEntry
+from surefoot.model.types import JOINT_COORDINATES
 
 WATER = 1000.0  # kg/m³
 # How far a default spring gives under the whole load that it may have to carry.
@@ -157,7 +158,11 @@ def _check_contacts(model: Model) -> list[ReportEntry]:
     is_plane = np.array([kind == "plane" for kind in model.shape_types], bool)
     for body in model.shape_body[is_plane & (trees > 0)]:
         raise ModelError(f"a plane must be static, but body {model.body_names[body]!r} moves")
-    if len(np.unique(trees[~is_plane])) < 2:
-        return []
-    message = "shapes collide with planes only, and pass through one another"
-    return [ReportEntry("ignored", "contact between bodies", message)]
+    entries = [
+        ReportEntry("assumed", f"body {name!r}", f"its tree starts {depth:.3g} m inside a plane")
+        for name, depth in depths_in_planes(model).items()
+    ]
+    if len(np.unique(trees[~is_plane])) > 1:
+        message = "shapes collide with planes only, and pass through one another"
+        entries.append(ReportEntry("ignored", "contact between bodies", message))
+    return entries

@@ -25,9 +25,12 @@ class Dynamics:
         self._gain = scratch(Motion, "segments")  # h times each segment's acceleration
         self._spin = scratch(Vec3, "segments")
 
-    def begin(self, dv: Array[Real], h: Scalar, lead: float = 0.5) -> None:
-        """Velocity products are taken at v + lead Δv. At the midpoint they add no energy."""
-        kinematics = self._kinematics
+    def begin(self, dv: Array[Real], h: Scalar, *, is_instant: bool = False) -> None:
+        """Velocity products are taken at the midpoint, v + Δv/2, where they add no energy.
+
+        For an instant, Δv is an acceleration, h is 1, and they are taken at v.
+        """
+        kinematics, lead = self._kinematics, 0.0 if is_instant else 0.5
         self.change[0] = self._gain[0] = zero(Motion)
         self._spin[0], self.load[0] = ZERO, zero(Force)
         for joint in kinematics.outward():
@@ -37,9 +40,10 @@ class Dynamics:
             # The parent's turning carries the joint's axes and its offset round with it.
             swept = carrying.cross(joint.offset) + 2 * relative.linear
             turn = h * carrying
-            products = Motion(turn.cross(relative.angular), turn.cross(swept))
-            gain = joint.motion(changes, joint.inherit(self._gain) + products)
             spin = carrying + relative.angular
+            swing = ZERO if is_instant else h * joint.swing(spin)
+            products = Motion(turn.cross(relative.angular), turn.cross(swept) + swing)
+            gain = joint.motion(changes, joint.inherit(self._gain) + products)
             self.change[segment] = joint.motion(changes, joint.inherit(self.change))
             self._gain[segment], self._spin[segment] = gain, spin
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
-from surefoot.compiler import Array, Index, Real, table, zero
+from surefoot.compiler import Array, Index, Real, maximum, real, sqrt, table, where, zero
+from surefoot.compiler.elementary import tan
 from surefoot.physics.spatial import ArticulatedInertia, Force, Motion
 from surefoot.physics.vectors import AXES, HOME, ZERO, Mat3, Pose, Quat, Vec3
 
@@ -22,6 +23,7 @@ class Joint(ABC):
     offsets: Array[Vec3]  # from the parent's origin to each segment's
     orientations: Array[Mat3]
     joint_axes: Array[Vec3]
+    centres: Array[Vec3]  # of mass, in each segment's own axes
 
     def __post_init__(self) -> None:
         self.parent = table("segment_parent", Index)[self.segment]
@@ -34,12 +36,24 @@ class Joint(ABC):
         """The segment's pose in the joint's frame."""
 
     @abstractmethod
-    def coordinates(self, q: Array[Real]) -> Sequence[Real]:
-        """A position for each dof, on which springs, servos and limits act."""
+    def errors(self, q: Array[Real], aims: Sequence[Real]) -> list[Real]:
+        """How far each dof is from its aim. A rotation's aim and error are rotation vectors."""
+
+    def forces(self, errors: Sequence[Real], slopes: Sequence[Real]) -> list[Real]:
+        """A potential's derivatives along the dofs, given its `slopes` by the `errors`."""
+        return list(slopes)
 
     @abstractmethod
-    def moved(self, q: Array[Real], travel: Sequence[Real]) -> Sequence[Real]:
-        """The joint's entries of q, after each dof has gone its `travel`."""
+    def moved(self, q: Array[Real], rates: Sequence[Real], h: Real) -> list[Real]:
+        """The joint's entries of q, after a time `h` at these rates."""
+
+    def carried(self, rates: Sequence[Real], h: Real) -> list[Real]:
+        """What that motion itself adds to the rates, with no impulse."""
+        return [real(0)] * self.dof_count
+
+    def swing(self, spin: Vec3) -> Vec3:
+        """The acceleration of the segment's origin that `carried` accounts for."""
+        return ZERO
 
     @abstractmethod
     def axes(self) -> list[Motion]:
@@ -54,6 +68,10 @@ class Joint(ABC):
 
     def read(self, rates: Array[Real]) -> list[Real]:
         return [rates[dof] for dof in self.dofs]
+
+    def write(self, target: Array[Real], values: Sequence[Real]) -> None:
+        for dof, value in zip(self.dofs, values, strict=True):
+            target[dof] = value
 
     def motion(self, rates: Sequence[Real], start: Motion | None = None) -> Motion:
         """The segment's velocity relative to its parent, added to `start`."""
@@ -75,11 +93,11 @@ class _SingleAxis(Joint):
     def local_axis(self) -> Vec3:
         return table("segment_axis", Vec3)[self.segment]
 
-    def coordinates(self, q: Array[Real]) -> Sequence[Real]:
-        return [q[self.first_q]]
+    def errors(self, q: Array[Real], aims: Sequence[Real]) -> list[Real]:
+        return [q[self.first_q] - aims[0]]
 
-    def moved(self, q: Array[Real], travel: Sequence[Real]) -> Sequence[Real]:
-        return [q[self.first_q] + travel[0]]
+    def moved(self, q: Array[Real], rates: Sequence[Real], h: Real) -> list[Real]:
+        return [q[self.first_q] + h * rates[0]]
 
     def remember_axis(self, orientation: Mat3) -> None:
         self.joint_axes[self.segment] = orientation @ self.local_axis
@@ -117,35 +135,59 @@ class Ball(Joint):
     def pose(self, q: Array[Real]) -> Pose:
         return Pose(ZERO, _rotation(q, self.first_q))
 
-    def coordinates(self, q: Array[Real]) -> Sequence[Real]:
-        return [*self.pose(q).rotation.log()]
+    def errors(self, q: Array[Real], aims: Sequence[Real]) -> list[Real]:
+        return [*(Quat.of_rotation_vector(Vec3(*aims[-3:])).inverse * self.pose(q).rotation).log()]
 
-    def moved(self, q: Array[Real], travel: Sequence[Real]) -> Sequence[Real]:
-        return [*self.pose(q).rotation * Quat.exp(Vec3(*travel))]
+    def forces(self, errors: Sequence[Real], slopes: Sequence[Real]) -> list[Real]:
+        """Apply the transposed inverse of SO(3)'s right Jacobian, so a spring does no net work."""
+        error, slope = Vec3(*errors[-3:]), Vec3(*slopes[-3:])
+        square = error.dot(error)
+        large = maximum(square, 0.01)
+        half = sqrt(large) / 2
+        near_zero = 1 / 12 + square * (1 / 720 + square * (1 / 30240))
+        bend = where(square < 0.01, near_zero, (1 - half / tan(half)) / large)
+        twist = error.cross(slope)
+        return [*slopes[:-3], *slope - 0.5 * twist + bend * error.cross(twist)]
+
+    def moved(self, q: Array[Real], rates: Sequence[Real], h: Real) -> list[Real]:
+        return [*self.pose(q).rotation * Quat.exp(h * Vec3(*rates[-3:]))]
 
     def axes(self) -> list[Motion]:
         return [Motion(axis, ZERO) for axis in self.orientations[self.segment]]
 
 
-class Free(Joint):
-    """A position in world axes, then a ball. Its parent is the world, and it passes nothing on."""
+class Free(Ball):
+    """A position in world axes, then a ball. Its parent is the world, and it passes nothing on.
+
+    Within a part it is the centre of mass that goes straight, and the origin swings round it. So
+    the motion does not depend on where a file happens to put the origin.
+    """
 
     dof_count = 6
 
     def pose(self, q: Array[Real]) -> Pose:
         return Pose(_vector(q, self.first_q), _rotation(q, self.first_q + 3))
 
-    def coordinates(self, q: Array[Real]) -> Sequence[Real]:
-        pose = self.pose(q)
-        return [*pose.position, *pose.rotation.log()]
+    def errors(self, q: Array[Real], aims: Sequence[Real]) -> list[Real]:
+        return [*self.pose(q).position - Vec3(*aims[:3]), *super().errors(q, aims)]
 
-    def moved(self, q: Array[Real], travel: Sequence[Real]) -> Sequence[Real]:
-        pose = self.pose(q)
-        return [*pose.position + Vec3(*travel[:3]), *pose.rotation * Quat.exp(Vec3(*travel[3:]))]
+    def moved(self, q: Array[Real], rates: Sequence[Real], h: Real) -> list[Real]:
+        turn, centre = h * Vec3(*rates[3:]), self.centres[self.segment]
+        curve = turn.cross(centre) - Quat.exp(turn).displacement(centre)
+        travel = h * Vec3(*rates[:3]) + self.orientations[self.segment] @ curve
+        return [*self.pose(q).position + travel, *super().moved(q, rates, h)]
+
+    def carried(self, rates: Sequence[Real], h: Real) -> list[Real]:
+        spin = Vec3(*rates[3:])
+        displacement = Quat.exp(h * spin).displacement(self.centres[self.segment])
+        return [*self.orientations[self.segment] @ displacement.cross(spin), *ZERO]
+
+    def swing(self, spin: Vec3) -> Vec3:
+        arm = self.orientations[self.segment] @ self.centres[self.segment]
+        return spin.cross(arm.cross(spin))
 
     def axes(self) -> list[Motion]:
-        turns = [Motion(axis, ZERO) for axis in self.orientations[self.segment]]
-        return [Motion(ZERO, axis) for axis in AXES] + turns
+        return [Motion(ZERO, axis) for axis in AXES] + super().axes()
 
     @property
     def offset(self) -> Vec3:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from surefoot.compiler import Array, Index, Real, argument, branch, loop, scratch, table, zero
+from surefoot.compiler import Array, Index, Real, argument, branch, loop, real, scratch, table, zero
 from surefoot.physics.joints import JOINT_TYPES, Free, Joint
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.parameters import Segments
@@ -17,7 +17,6 @@ class Kinematics:
         self.segments = segments
         self._joint_types = joint_types
         self.q, self.v = scratch(Real, "nq"), scratch(Real, "nv")
-        self.coordinate = scratch(Real, "nv")  # see `Joint.coordinates`
         self.position = scratch(Vec3, "segments")
         self.rotation = scratch(Quat, "segments")
         self.orientation = scratch(Mat3, "segments")  # the same rotation
@@ -48,7 +47,13 @@ class Kinematics:
             for number, (name, joint_type) in enumerate(JOINT_TYPES.items()):
                 if name in self._joint_types:
                     with branch(table("segment_joint_type", Index)[segment].equals(number)):
-                        yield joint_type(segment, self._offset, self.orientation, self._joint_axis)
+                        yield joint_type(
+                            segment,
+                            self._offset,
+                            self.orientation,
+                            self._joint_axis,
+                            self.segments.centre,
+                        )
 
     def update(self) -> None:
         """Compute everything here from `q` and `v`."""
@@ -56,8 +61,6 @@ class Kinematics:
         self.orientation[0] = IDENTITY
         for joint in self.outward():
             self._place(joint)
-            for dof, value in zip(joint.dofs, joint.coordinates(self.q), strict=True):
-                self.coordinate[dof] = value
         for segment in loop(0, argument("segments")):
             self.inertia[segment] = self.segments.inertia[segment].rotated(
                 self.orientation[segment]
@@ -80,6 +83,12 @@ class Kinematics:
         motions[0] = zero(Motion)
         for joint in self.outward():
             motions[joint.segment] = joint.motion(joint.read(rates), joint.inherit(motions))
+
+    def measure_errors(self, aims: Array[Real] | None, errors: Array[Real]) -> None:
+        """Find how far each dof is from its aim, or from zero."""
+        for joint in self.outward():
+            own = joint.read(aims) if aims else [real(0)] * joint.dof_count
+            joint.write(errors, joint.errors(self.q, own))
 
     def body_pose(self, body: Index | int) -> Pose:
         segment = self.segments.of_body[body]

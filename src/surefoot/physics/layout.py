@@ -44,11 +44,12 @@ class Layout:
         return np.concatenate([static, of_joints[self.joints]])
 
     def dofs_using(self, *names: str, unused: float = 0.0) -> Integers:
-        """The dofs for which one of these parameters may have a size other than `unused`."""
+        """The dofs of joints where one of these parameters may have a size other than `unused`."""
         if not self.overridden.isdisjoint(names):
             return np.arange(self.model.nv)
         used = [np.abs(getattr(self.model, name)) != unused for name in names]
-        return np.flatnonzero(np.any(used, axis=0))
+        joints = self.model.dof_joint
+        return np.flatnonzero(np.isin(joints, joints[np.any(used, axis=0)]))
 
     def tables(self) -> Tables:
         model = self.model

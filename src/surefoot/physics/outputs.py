@@ -23,7 +23,7 @@ class Output:
     is_sum: ClassVar[bool] = False  # over the parts of a control, so zero for a flagged world
 
     def __init__(self, step: Step) -> None:
-        self.world, self._costs = step.world, step.costs
+        self.world, self._step = step.world, step
         element = {(): Real, (3,): Vec3, (4,): Quat}[self.entry]
         self.values: Array[Real | Vec3 | Quat] = scratch(element, self.rows or 1)
 
@@ -38,7 +38,7 @@ class Output:
         """Called after the last part of a control, with the kinematics up to date."""
 
     def _cost(self, kind: type[C]) -> C:
-        return next(cost for cost in self._costs if isinstance(cost, kind))
+        return next(cost for cost in self._step.costs if isinstance(cost, kind))
 
     @property
     def _per_second(self) -> Real:
@@ -73,11 +73,10 @@ class Energy(Output):
             moment = inertia.moment + inertia.mass * kinematics.position[segment]
             kinetic = velocity.dot(inertia @ velocity) / 2
             self.values.add(0, kinetic - moment.dot(parameters["gravity"][0]))
+        stretches = scratch(Real, "nv")
+        kinematics.measure_errors(parameters["joint_rest"], stretches)
         for dof in kinematics.v.each():
-            rate, stretch = (
-                kinematics.v[dof],
-                kinematics.coordinate[dof] - parameters["joint_rest"][dof],
-            )
+            rate, stretch = kinematics.v[dof], stretches[dof]
             rotor = parameters["joint_armature"][dof] * rate * rate
             self.values.add(0, (rotor + parameters["joint_stiffness"][dof] * stretch * stretch) / 2)
 
@@ -112,7 +111,7 @@ class JointForce(Output):
 
     def observe(self) -> None:
         dynamics = Dynamics(self.world.kinematics, self.world.parameters)
-        dynamics.begin(self.world.dv, h=0.0)
+        dynamics.begin(self._step.velocity_change, h=0.0)
         dynamics.finish()
         for dof in self.values.each():
             self.values.add(dof, self._per_second * dynamics.residual[dof])

@@ -13,6 +13,7 @@ from surefoot.compiler import (
     loop,
     scratch,
     table,
+    where,
     zero,
 )
 from surefoot.model.parameters import PARAMETERS
@@ -40,6 +41,7 @@ class Segments:
         self.body_pose = scratch(Pose, "nbody")  # in its segment
         self.placement = scratch(Pose, "segments")  # in the parent segment, at joint position 0
         self.inertia = scratch(Inertia, "segments")  # in the segment's own axes
+        self.centre = scratch(Vec3, "segments")  # of mass, likewise; the origin if there is none
         self.inverse_bulk = scratch(Real, "nv")  # 1/kg; see `_weigh`
 
     def fuse(self) -> None:
@@ -69,6 +71,9 @@ class Segments:
             symmetric = 0.5 * Sym3.upper(given + given.transposed)
             own = Inertia.about_com(mass[body], pose.apply(com[body]), symmetric.rotated(turn))
             self.inertia.add(self.of_body[body], own)
+        for segment in loop(1, argument("segments")):
+            whole = self.inertia[segment]
+            self.centre[segment] = where(whole.mass > 1e-15, 1 / whole.mass, 0) * whole.moment
 
     def _weigh(self) -> None:
         """Find the mass that each dof moves, to which the solver's tolerance is relative.

@@ -24,7 +24,7 @@ def acceleration(joint_types: frozenset[str]) -> None:
     """M⁻¹ (forces − bias)."""
     world = _instant(joint_types)
     world.ctrl.copy_from(batch("given"))
-    world.dynamics.begin(world.dv, h=1.0, lead=0.0)
+    world.dynamics.begin(world.dv, h=1.0, is_instant=True)
     for cost in (Actuators(world), Springs(world), DryFriction(world)):
         cost.prepare()
         for row in cost.rows():
@@ -40,7 +40,7 @@ def inverse_dynamics(joint_types: frozenset[str]) -> None:
     """M a + bias."""
     world = _instant(joint_types)
     world.dv.copy_from(batch("given"))
-    world.dynamics.begin(world.dv, h=1.0, lead=0.0)
+    world.dynamics.begin(world.dv, h=1.0, is_instant=True)
     world.dynamics.finish()
     world.dynamics.residual.copy_to(batch("answer"))
 

@@ -1,6 +1,7 @@
 """One part of a step, and its gradient. Most steps have only one part."""
 
 from collections.abc import Callable, Sequence
+from operator import add
 from typing import Any, NamedTuple
 
 from surefoot.compiler import Array, Mask, Real, Stage, Variable, adjoint, scratch, when
@@ -24,6 +25,7 @@ class Step:
         self.costs = [*(cost(world) for cost in COSTS), *extra_costs]
         self._solver = Solver(world, self.costs)
         self._next_q, self._next_v = scratch(Real, "nq"), scratch(Real, "nv")
+        self.velocity_change = scratch(Real, "nv")  # Δv, and what `Joint.carried` adds
         # What one part hands to the next.
         self.state: list[Array[Any]] = [world.kinematics.q, world.kinematics.v, world.clock.dial]
         self._next_state: list[Array[Any]] = [self._next_q, self._next_v, world.clock.next_dial]
@@ -98,10 +100,12 @@ class Step:
         """v ← v + Δv, and then q moves at the new v."""
         kinematics, h = self.world.kinematics, self.world.clock.h
         for joint in kinematics.outward():
-            rates = [kinematics.v[dof] + self.world.dv[dof] for dof in joint.dofs]
-            for dof, rate in zip(joint.dofs, rates, strict=True):
-                self._next_v[dof] = rate
-            for k, value in enumerate(joint.moved(kinematics.q, [h * rate for rate in rates])):
+            before, dv = joint.read(kinematics.v), joint.read(self.world.dv)
+            rates = [*map(add, before, dv)]
+            changes = [*map(add, dv, joint.carried(rates, h))]
+            joint.write(self.velocity_change, changes)
+            joint.write(self._next_v, [*map(add, before, changes)])
+            for k, value in enumerate(joint.moved(kinematics.q, rates, h)):
                 self._next_q[joint.first_q + k] = value
         self.world.clock.advance()
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import factorial
 
-from surefoot.compiler import Real, Scalar, real, sqrt, where
+from surefoot.compiler import Real, Scalar, choose, real, sqrt, where
 from surefoot.compiler.elementary import atan2, series, sincos
 
 
@@ -162,6 +162,23 @@ class Quat:
         cosine = series(square, lambda k: (-1) ** k / factorial(2 * k), (6, 10))
         sinc = series(square, lambda k: (-1) ** k / factorial(2 * k + 1) / 2, (6, 10))
         return Quat(cosine, sinc * turn)
+
+    @staticmethod
+    def of_rotation_vector(turn: Vec3) -> Quat:
+        """`exp`, for a vector of any length."""
+        is_small = turn.dot(turn) < 1
+        angle = sqrt(where(is_small, 1, turn.dot(turn)))
+        large = Quat.about((1 / angle) * turn, angle)
+        return choose(is_small, Quat.exp(choose(is_small, turn, ZERO)), large)
+
+    @property
+    def inverse(self) -> Quat:
+        return Quat(self.w, -self.vector)
+
+    def displacement(self, point: Vec3) -> Vec3:
+        """How far the rotation moves `point`: exactly zero for the identity."""
+        twice = 2 * self.vector.cross(point)
+        return self.w * twice + self.vector.cross(twice)
 
     def log(self) -> Vec3:
         """The shortest rotation vector of a unit quaternion, smooth at the identity."""

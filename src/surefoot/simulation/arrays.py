@@ -1,5 +1,6 @@
 """Tell NumPy arrays from those of PyTorch and JAX, without importing either library."""
 
+import math
 import sys
 from collections.abc import Iterable
 from typing import Any, Literal, TypeAlias
@@ -48,6 +49,13 @@ def convert(array: AnyArray, library: Library) -> AnyArray:
     return sys.modules["jax"].numpy.asarray(array) if library == "jax" else array
 
 
+def retype(array: AnyArray, dtype: np.dtype[Any]) -> AnyArray:
+    """A tensor or a JAX array with another element type, differentiably."""
+    if library_of([array]) == "torch":
+        return array.to(getattr(sys.modules["torch"], dtype.name))
+    return array.astype(sys.modules["jax"].dtypes.canonicalize_dtype(dtype))
+
+
 def namespace(library: Library) -> Any:
     """The module with the library's `where` and `broadcast_to`."""
     return sys.modules["jax"].numpy if library == "jax" else sys.modules[library]
@@ -72,3 +80,8 @@ def require_shape(name: str, array: AnyArray, *shapes: tuple[int | str, ...]) ->
             return
     wanted = " or ".join(str(shape).replace("'", "") for shape in shapes)
     raise ArgumentError(f"{name} must have shape {wanted}, not {actual}")
+
+
+def flatten(array: NDArray[Any], entry: tuple[int, ...]) -> NDArray[Any]:
+    """Join the last axes, those of `entry`, into the columns that a kernel reads."""
+    return array.reshape(*array.shape[: array.ndim - len(entry)], math.prod(entry))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +27,12 @@ from surefoot.simulation.kernels.records import record_size
 DEFAULT_TOLERANCE = {Precision.FLOAT32: 5e-4, Precision.FLOAT64: 1e-9}
 
 _compiling = threading.Lock()
+if hasattr(os, "register_at_fork"):  # a child must not inherit LLVM halfway through a compilation
+    os.register_at_fork(
+        before=_compiling.acquire,
+        after_in_parent=_compiling.release,
+        after_in_child=_compiling.release,
+    )
 
 
 @lru_cache(maxsize=64)
@@ -53,6 +61,7 @@ class Engine:
     threads: int
     tolerance: float
     on_failure: str
+    failure_folder: Path | None
     traced: dict[Precision, Functions]  # in float64 too, for checking gradients
     user_params: dict[str, Floats]
     _routines: dict[Hashable, Routine] = field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from surefoot.compiler import Fragment, Precision, Real, fragment_input
 from surefoot.errors import ArgumentError, unknown_name
 from surefoot.model import checks
+from surefoot.model.checks import Floats
 from surefoot.model.model import Model
 
 
@@ -86,8 +88,28 @@ class Functions:
     def __bool__(self) -> bool:
         return any((self.controller, self.force_field, self.cost))
 
+    def pack(self) -> list[Any]:
+        return [each and each.pack() for each in (self.controller, self.force_field, self.cost)]
+
     @staticmethod
-    def record(
+    def unpack(packed: list[Any], model: Model, user_params: Mapping[str, Floats]) -> Functions:
+        """Kernels do not check their indices, so those from a file are checked here."""
+        sizes = {name: value.size for name, value in user_params.items()}
+
+        def key(source: str, entry: int, of: Any) -> Key:
+            limits = {"q": model.nq, "v": model.nv, "ctrl": model.nu, "params": sizes.get(of, 0)}
+            is_known_body = not source.startswith("body_") or 0 <= of < model.nbody
+            if not (0 <= entry < limits.get(source, 6) and is_known_body):
+                raise ValueError(f"a function reads entry {entry} of {source}")
+            return Key(source, entry, of)
+
+        controller, force_field, cost = (each and Fragment.unpack(each, key) for each in packed)
+        if controller and len(controller.results) != model.nu:
+            raise ValueError("the controller does not fit the model")
+        return Functions(controller, force_field, cost, tuple(sizes.items()))
+
+    @staticmethod
+    def trace(
         model: Model,
         precision: Precision,
         shapes: Mapping[str, tuple[int, ...]],
@@ -95,13 +117,17 @@ class Functions:
         force_field: Callable[[WorldView, BodyView], Any] | None,
         cost: Callable[[WorldView], Any] | None,
     ) -> Functions:
-        def record(
+        def trace(
             name: str, function: Callable[..., Any] | None, shape: tuple[int, ...], *more: BodyView
         ) -> Fragment | None:
             if function is None:
                 return None
             if not callable(function):
                 raise ArgumentError(f"{name} must be a function, not {function!r}")
+            try:
+                inspect.signature(function).bind(None, *more)
+            except TypeError:
+                raise ArgumentError(f"{name} must take (world{', body' * len(more)})") from None
 
             def run() -> list[Any]:
                 result = np.asarray(function(WorldView(model, shapes), *more), object)
@@ -113,9 +139,9 @@ class Functions:
             return Fragment.record(run, precision)
 
         functions = Functions(
-            record("controller", controller, (model.nu,)),
-            record("force_field", force_field, (3,), BodyView()),
-            record("cost", cost, ()),
+            trace("controller", controller, (model.nu,)),
+            trace("force_field", force_field, (3,), BodyView()),
+            trace("cost", cost, ()),
             tuple((name, math.prod(shape)) for name, shape in shapes.items()),
         )
         fragments = filter(None, (functions.controller, functions.force_field, functions.cost))

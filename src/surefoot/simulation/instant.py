@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from surefoot.compiler import in_default_mode
 from surefoot.physics.step import LARGEST_VALUE
-from surefoot.simulation import arrays, inputs
+from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import Reals
 from surefoot.simulation.engine import Engine
+from surefoot.simulation.start import Start
 from surefoot.simulation.status import Status, announce
 
 
+@in_default_mode
 def ask(
     engine: Engine,
     query: Callable[[frozenset[str]], None],
@@ -22,16 +25,16 @@ def ask(
     **arguments: int,
 ) -> Reals:
     """An answer of `shape` for each world. `vector` is one more input: its name, value and size."""
-    given = inputs.check_state(engine, state)
+    given = calls.check_state(engine, state)
     worlds = len(given["q"])
-    given |= inputs.check_params(engine, params, worlds)
+    given |= calls.check_params(engine, params, worlds)
     given = {name: arrays.to_numpy(name, array) for name, array in given.items()}
-    start = inputs.Start.of(engine, given)
-    flags = start.status & ~given["status"]
+    start = Start.of(engine, given)
+    flags = start.status & ~given["status"].astype(np.int32)
 
     answer = np.empty((worlds, *shape), engine.dtype)
     bindings: dict[str, Any] = {"q": start.q, "v": start.v, **start.parameters, **arguments}
-    bindings["answer"] = columns = inputs.flatten(answer, shape)
+    bindings["answer"] = columns = arrays.flatten(answer, shape)
     if vector:
         name, value, size = vector
         array = bindings["given"] = arrays.cast(arrays.to_numpy(name, value), engine.dtype)

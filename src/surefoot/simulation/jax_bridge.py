@@ -11,13 +11,15 @@ from typing import Any, NoReturn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.custom_derivatives import SymbolicZero
 
 from surefoot.errors import ArgumentError, SurefootError
+from surefoot.simulation.adjoint import NO_SECOND_DERIVATIVE, pull_back
 from surefoot.simulation.arrays import AnyArray
+from surefoot.simulation.calls import WITHOUT_GRADIENT, Call, series_shapes
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.inputs import WITHOUT_GRADIENT, Call, series_shapes
+from surefoot.simulation.failure import run_and_report
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.tape import NO_SECOND_DERIVATIVE, pull_back
 
 Arrays = dict[str, Any]
 _ShapeDtype: Any = jax.ShapeDtypeStruct  # which has no annotations
@@ -28,7 +30,11 @@ def run(
 ) -> dict[str, AnyArray]:
     if jax.dtypes.canonicalize_dtype(engine.dtype) != engine.dtype:
         raise ArgumentError('dtype="float64" needs jax.config.update("jax_enable_x64", True)')
-    inputs = {name: jnp.asarray(array, _dtype(engine, name)) for name, array in given.items()}
+    # JAX may share a NumPy array's memory, and the backward pass reads its inputs again.
+    copies = {
+        n: array.copy() if isinstance(array, np.ndarray) else array for n, array in given.items()
+    }
+    inputs = {name: jnp.asarray(array, _dtype(engine, name)) for name, array in copies.items()}
     results: Arrays = _rollout((engine, call, budget), inputs)
     return results
 
@@ -70,11 +76,15 @@ def _rollout(job: Job, inputs: Arrays) -> Any:
     shapes = series_shapes(engine, call)
     shapes |= {f"final.{name}": inputs[name].shape for name in ("q", "v", "time", "status")}
     return _on_host(
-        engine, lambda given: Rollout(engine, call, given, recording=False).run(), shapes, inputs
+        engine,
+        lambda given: run_and_report(Rollout(engine, call, given, recording=False), given),
+        shapes,
+        inputs,
     )
 
 
-def _forward(job: Job, inputs: Arrays) -> tuple[Any, Arrays]:
+def _forward(job: Job, primals: Arrays) -> tuple[Any, Arrays]:
+    inputs = {name: primal.value for name, primal in primals.items()}
     return _rollout.fun(job, inputs), inputs
 
 
@@ -83,12 +93,13 @@ def _backward(job: Job, inputs: Arrays, seeds: Arrays) -> tuple[Arrays]:
 
     def gradients(given: Arrays, seeds: Arrays) -> Arrays:
         rollout = Rollout(engine, call, given, recording=True)
-        rollout.run(budget, quietly=True)
+        rollout.run(budget)
         return pull_back(rollout, seeds)
 
     shapes = {name: array.shape for name, array in inputs.items() if name not in WITHOUT_GRADIENT}
+    seeds = {name: seed for name, seed in seeds.items() if not isinstance(seed, SymbolicZero)}
     smooth = {name: seed for name, seed in seeds.items() if name not in WITHOUT_GRADIENT}
     return (dict.fromkeys(inputs) | _on_host(engine, gradients, shapes, inputs, smooth),)
 
 
-_rollout.defvjp(_forward, _backward)
+_rollout.defvjp(_forward, _backward, symbolic_zeros=True)

@@ -1,7 +1,6 @@
 """Run a call on NumPy arrays, one stretch of controls at a time.
 
-Stretches let Ctrl-C through, and are what a long recording checkpoints. Where they end has no
-effect on any bit of the result.
+Stretches are what a long recording checkpoints. Where they end has no effect on any bit.
 """
 
 from __future__ import annotations
@@ -14,16 +13,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.compiler import Kind
+from surefoot.compiler import Kind, Launcher, in_default_mode
 from surefoot.errors import ArgumentError
 from surefoot.simulation import arrays
-from surefoot.simulation.arrays import Reals
+from surefoot.simulation.arrays import Reals, flatten
+from surefoot.simulation.calls import Call, series_shapes
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.inputs import Call, Start, flatten, series_shapes
 from surefoot.simulation.kernels.control import Recipe
 from surefoot.simulation.kernels.forward import forward
 from surefoot.simulation.kernels.records import record_size
-from surefoot.simulation.status import announce
+from surefoot.simulation.start import Start
 
 DEFAULT_BUDGET = 512 * 2**20  # bytes
 _STRETCH_WORK = 3_000_000  # worlds × steps × (nv + 6): about a tenth of a second on one core
@@ -47,17 +46,18 @@ class Stretch:
 class Rollout:
     """After `run`, nothing here changes. If it records, it shares no array with the caller."""
 
+    @in_default_mode
     def __init__(
         self, engine: Engine, call: Call, given: Mapping[str, NDArray[Any]], *, recording: bool
     ) -> None:
         self.engine, self.call, self._recording = engine, call, recording
         self.shapes = {name: array.shape for name, array in given.items()}
         self.start = Start.of(engine, given)
-        self._old_status = given["status"].astype(np.int32)
         self.recipe = Recipe(engine.joint_types, call.outputs, "forces" in given, engine.functions)
-        self._launch = engine.routine(self.start.overridden, forward, self.recipe).launch
+        self._forward = engine.routine(self.start.overridden, forward, self.recipe).launch
         self.stretches: list[Stretch] = []
         self.status = self.start.status  # at the end
+        self.controls_done = np.zeros(call.worlds)
         # The inputs that were given once for all worlds.
         self.shared = {name for name, value in self.start.parameters.items() if value.ndim == 1}
         self._inputs = {}  # (controls, worlds, columns)
@@ -75,7 +75,8 @@ class Rollout:
     def input_shapes(self) -> dict[str, tuple[int, ...]]:
         return {name: array.shape for name, array in self._inputs.items()}
 
-    def run(self, budget: int | None = None, *, quietly: bool = False) -> dict[str, NDArray[Any]]:
+    @in_default_mode
+    def run(self, budget: int | None = None) -> dict[str, NDArray[Any]]:
         """Simulate. Returns the path's arrays, and the last state's as "final.q" and so on."""
         call, start = self.call, self.start
         shapes = series_shapes(self.engine, call)
@@ -100,10 +101,8 @@ class Rollout:
                 self.stretches.append(stretch)
             status = stretch.tally[:, :1]
             steps += stretch.tally[:, 1]
+            self.controls_done += stretch.tally[:, 2]
         self.status = status[:, 0].astype(np.int32)
-        if not quietly:
-            consequence = "They stay at their last sound state until they are reset."
-            announce(self.status & ~self._old_status, consequence, self.engine.on_failure)
         if "parts" in results:
             results["parts"] = results["parts"].astype(np.int32)
         final = {"q": q, "v": v, "time": self._time_after(steps), "status": self.status.copy()}
@@ -135,6 +134,19 @@ class Rollout:
             bindings["time"] = self._time_after(steps)[..., None].astype(self.engine.dtype)
         return bindings
 
+    def launch(self, kernel: Launcher, bindings: Mapping[str, Any]) -> None:
+        long = bindings["controls"] * self._work_per_control > _STRETCH_WORK / 50
+        kernel(self.call.worlds, bindings, threads=self.engine.threads, long=long)
+
+    @property
+    def _lanes_in_use(self) -> int:
+        lanes = self.engine.device.lanes(self.engine.precision)
+        return math.ceil(self.call.worlds / lanes) * lanes
+
+    @property
+    def _work_per_control(self) -> int:
+        return self._lanes_in_use * self.call.substeps * (self.engine.model.nv + 6)
+
     def _time_after(self, steps: Reals) -> NDArray[np.float64]:
         """Counting whole steps keeps rounding from building up, however a run is cut into calls."""
         dt, time = self.engine.dt, self.start.time
@@ -150,7 +162,7 @@ class Rollout:
         bindings |= {"final_q": q, "final_v": v, "keeps_path": int("q" in out)}
         bindings |= {"path_q": out.get("q", q), "path_v": out.get("v", v)}
         bindings |= records or {"capacity": 0, "records": q[:0], "first_record": _NO_INDICES}
-        self._launch(self.call.worlds, bindings, threads=self.engine.threads)
+        self.launch(self._forward, bindings)
         return q, v
 
     def _record(
@@ -174,13 +186,11 @@ class Rollout:
     def _plan(self, budget: int | None) -> tuple[int, int]:
         """How many controls make a stretch, and how many bytes of records may be kept."""
         call, model, itemsize = self.call, self.engine.model, self.engine.dtype.itemsize
-        lanes = self.engine.device.lanes(self.engine.precision)
-        worlds = math.ceil(call.worlds / lanes) * lanes
-        length = max(1, _STRETCH_WORK // (worlds * call.substeps * (model.nv + 6)))
+        length = max(1, _STRETCH_WORK // self._work_per_control)
         if not self._recording:
             return length, 0
         allowed = DEFAULT_BUDGET if budget is None else budget
-        record = worlds * record_size(model) * itemsize
+        record = self._lanes_in_use * record_size(model) * itemsize
         per_control = _SPARE_RECORDS * call.substeps * record
         per_checkpoint = call.worlds * (model.nq + model.nv + 3) * itemsize
 

@@ -9,18 +9,20 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from surefoot.compiler import Cpu, Device, Precision
+from surefoot.compiler import Cpu, Device, Precision, in_default_mode
 from surefoot.compiler.cpu.threads import MOST_THREADS, available_cores
 from surefoot.errors import ArgumentError
+from surefoot.files import PathLike, as_path
 from surefoot.model import checks
 from surefoot.model.checks import Floats
 from surefoot.model.default_pose import require_inertia
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics import queries
-from surefoot.simulation import arrays, inputs
+from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
+from surefoot.simulation.failure import run_and_report
 from surefoot.simulation.functions import BodyView, Functions, WorldView
 from surefoot.simulation.instant import ask
 from surefoot.simulation.rollout import Rollout
@@ -41,12 +43,14 @@ class Simulator:
         threads: How many to use; by default one for each core. It changes no result.
         tolerance: Of the solver, in m/s; by default one that suits `dtype`.
         on_failure: "flag" warns of a world that fails and goes on; "raise" raises `WorldError`.
+        failure_folder: Where to save each failure, for `surefoot replay`.
         controller: `controller(world)` returns the actuators' controls, once for each control.
         force_field: `force_field(world, body)` returns the force on any body's centre of mass.
         cost: `cost(world)` returns a number after each control, which becomes `path.cost`.
         user_params: Arrays that those functions read from `world.params`, with their defaults.
     """
 
+    @in_default_mode
     def __init__(
         self,
         model: Model,
@@ -57,6 +61,7 @@ class Simulator:
         tolerance: float | None = None,
         *,
         on_failure: str = "flag",
+        failure_folder: PathLike | None = None,
         controller: Callable[[WorldView], Any] | None = None,
         force_field: Callable[[WorldView, BodyView], Any] | None = None,
         cost: Callable[[WorldView], Any] | None = None,
@@ -82,8 +87,11 @@ class Simulator:
             else checks.whole("threads", threads, 1, MOST_THREADS),
             _tolerance(tolerance, precision),
             checks.one_of("on_failure", on_failure, ["flag", "raise"]),
+            None
+            if failure_folder is None
+            else as_path("failure_folder", failure_folder).absolute(),
             {
-                each: Functions.record(model, each, shapes, controller, force_field, cost)
+                each: Functions.trace(model, each, shapes, controller, force_field, cost)
                 for each in {precision, Precision.FLOAT64}
             },
             own,
@@ -114,6 +122,7 @@ class Simulator:
     def tolerance(self) -> float:
         return self.engine.tolerance
 
+    @in_default_mode
     def state(self, worlds: int | None = None, q: AnyArray = None, v: AnyArray = None) -> State:
         """Worlds at `q` and `v`, each one row for all or a row for each; else in the default pose.
 
@@ -150,7 +159,7 @@ class Simulator:
         and then a torque, in world axes.
         """
         ctrl = np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl
-        call, given = inputs.check_call(
+        call, given = calls.check_call(
             self.engine, state, ctrl, substeps, params, forces, (), "final", single=True
         )
         return self._run(call, given, None).final
@@ -172,7 +181,7 @@ class Simulator:
         `outputs` names more arrays for the path. With `keep="final"` it has only those and the
         last state. `memory_budget` is as for `record`, if PyTorch or JAX takes a gradient.
         """
-        call, given = inputs.check_call(
+        call, given = calls.check_call(
             self.engine, state, ctrls, substeps, params, forces, outputs, keep
         )
         return self._run(call, given, _budget(memory_budget))
@@ -194,19 +203,22 @@ class Simulator:
         A tape that would exceed `memory_budget` bytes, by default 512 MiB, keeps checkpoints
         instead and simulates again from them. The gradient has the same bits either way.
         """
-        call, given = inputs.check_call(
+        call, given = calls.check_call(
             self.engine, state, ctrls, substeps, params, forces, outputs, keep
         )
         given = {name: arrays.to_numpy(name, array) for name, array in given.items()}
         rollout = Rollout(self.engine, call, given, recording=True)
-        return self._path(rollout.run(_budget(memory_budget))), Tape(rollout)
+        return self._path(run_and_report(rollout, given, _budget(memory_budget))), Tape(rollout)
 
     def linearize(
         self, state: State, ctrl: AnyArray = None, substeps: int = 1, *, params: Params = None
     ) -> Linearization:
-        """A and B of `step`, for the state's change (δq, δv) with δq in the coordinates of v."""
+        """A and B of `step`, for the state's change (δq, δv) with δq in the coordinates of v.
+
+        A flagged world passes no gradient, so its matrices are zero.
+        """
         ctrl = np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl
-        call, given = inputs.check_call(
+        call, given = calls.check_call(
             self.engine, state, ctrl, substeps, params, None, (), "final", single=True
         )
         return linearize(self.engine, call, given)
@@ -240,16 +252,19 @@ class Simulator:
         given = "point", point, 3
         return ask(self.engine, queries.body_jacobian, state, params, shape, given, body=number)
 
-    def _run(self, call: inputs.Call, given: dict[str, AnyArray], budget: int | None) -> Path:
+    def _run(self, call: calls.Call, given: dict[str, AnyArray], budget: int | None) -> Path:
         library = arrays.library_of(given.values())
         if library == "numpy":
-            return self._path(Rollout(self.engine, call, given, recording=False).run())
+            return self._path(
+                run_and_report(Rollout(self.engine, call, given, recording=False), given)
+            )
         bridge = importlib.import_module(f"surefoot.simulation.{library}_bridge")
         return self._path(bridge.run(self.engine, call, given, budget))
 
     def _path(self, results: dict[str, AnyArray]) -> Path:
         q, v, time, status = (results.pop(f"final.{n}") for n in ("q", "v", "time", "status"))
-        return Path(State(q, v, q[:, :0], time, status, self._default_q), results)
+        failures = results.pop("failures", ())
+        return Path(State(q, v, q[:, :0], time, status, self._default_q, failures), results)
 
 
 def _precision(dtype: DTypeLike) -> Precision:

@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from surefoot.compiler import in_default_mode
 from surefoot.errors import ArgumentError
+from surefoot.files import PathLike, reading_archive, save_archive
 from surefoot.model import checks
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
@@ -29,6 +31,8 @@ class State:
     time: AnyArray  # (worlds,), in s
     status: AnyArray  # (worlds,) of `Status` flags
     default_q: tuple[float, ...] = field(repr=False)  # where `reset` goes
+    # A `Failure` for each of the first few worlds that were flagged by the call that made this.
+    failures: tuple[Any, ...] = ()
 
     def __post_init__(self) -> None:
         if "jax" in sys.modules:
@@ -62,13 +66,27 @@ class State:
             changes[name] = where(chosen[:, None] if old.ndim == 2 else chosen, new, old)
         return dataclasses.replace(self, **changes)
 
+    def save(self, path: PathLike) -> None:
+        """Write the exact fields, for `State.load`."""
+        fields = {name: arrays.to_numpy(name, getattr(self, name)) for name in FIELDS}
+        save_archive(path, "state", {}, {**fields, "default_q": np.array(self.default_q)})
+
+    @staticmethod
+    def load(path: PathLike) -> State:
+        with reading_archive(path, "state") as (_, fields):
+            q, v, act, time, status = (fields[name] for name in FIELDS)
+            return State(q, v, act, time, status, tuple(fields["default_q"].tolist()))
+
+    @in_default_mode
     def _fit(self, name: str, value: AnyArray) -> AnyArray:
         old = getattr(self, checks.one_of("field of a state", name, FIELDS))
         shape, new = tuple(old.shape), arrays.as_array(name, value)
         arrays.require_shape(name, new, *dict.fromkeys([shape, shape[1:], ()]))
-        if not isinstance(new, np.ndarray):
-            return arrays.namespace(arrays.library_of([new])).broadcast_to(new, shape)
-        dtype = np.dtype(str(old.dtype).removeprefix("torch."))
+        dtype, library = np.dtype(str(old.dtype).removeprefix("torch.")), arrays.library_of([new])
+        if library != "numpy":
+            return arrays.namespace(library).broadcast_to(arrays.retype(new, dtype), shape)
+        if name == "status" and not np.isin(new, range(256)).all():
+            raise ArgumentError(f"status must hold sums of Status flags, not {new}")
         return np.array(np.broadcast_to(arrays.cast(new, dtype), shape), order="C")
 
 

@@ -4,6 +4,7 @@ import sys
 import warnings
 from enum import IntFlag
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,34 +26,35 @@ class Status(IntFlag):
     GRADIENT_UNSOLVED = 128
 
 
-CAUSES = {
+_CAUSES = {
     Status.BAD_STATE: "its state was NaN, infinite or beyond 1e9, or had a zero quaternion",
     Status.BAD_CONTROL: "its control or external force was NaN, infinite or beyond 1e9",
     Status.BAD_PARAMETER: "one of its parameters was NaN, infinite or absurd",
-    Status.DIVERGED: "no part of a step, however short, could be solved",
-    Status.STEP_BUDGET: "a step needed too many parts; something spins very fast",
     Status.BAD_OUTPUT: "one of its outputs was not finite",
-    Status.GRADIENT_OVERFLOW: "its gradient was not finite; shorten the horizon or use float64",
+    Status.GRADIENT_OVERFLOW: "its seed or its gradient was not finite; try a shorter horizon",
     Status.GRADIENT_UNSOLVED: "the solve for its gradient did not converge; use float64",
 }
 _PACKAGE = str(Path(__file__).parents[1])
 
 
-def announce(flags: NDArray[np.integer], consequence: str, on_failure: str) -> None:
+def announce(
+    flags: NDArray[np.integer], consequence: str, on_failure: str, failures: tuple[Any, ...] = ()
+) -> None:
     """Give one warning, or one error, for all worlds whose new `flags` are not 0."""
     worlds = np.flatnonzero(flags)
     if not len(worlds):
         return
-    lines = [
-        f"world {world}: " + "; ".join(CAUSES[flag] for flag in Status(int(flags[world])))
+    lines = [*map(str, failures[:3])] or [
+        f"world {world}: " + "; ".join(_CAUSES[flag] for flag in Status(int(flags[world])))
         for world in worlds[:3]
     ]
-    if len(worlds) > 3:
-        lines.append(f"and {len(worlds) - 3} more")
-    message = f"{len(worlds)} of {len(flags)} worlds flagged: " + ", ".join(lines)
+    more = f"\n  and {len(worlds) - 3} more" if len(worlds) > 3 else ""
+    message = f"{len(worlds)} of {len(flags)} worlds flagged: " + "\n  ".join(lines) + more
     if on_failure == "raise":
-        raise WorldError(message)
-    warnings.warn(f"{message}. {consequence}", SurefootWarning, stacklevel=_depth_of_caller())
+        error = WorldError(message)
+        error.failures = failures
+        raise error
+    warnings.warn(f"{message}\n{consequence}", SurefootWarning, stacklevel=_depth_of_caller())
 
 
 def _depth_of_caller() -> int:

@@ -4,13 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.model.model import JOINT_COORDINATES, Model
+from surefoot.compiler import in_default_mode
+from surefoot.model.model import Model
+from surefoot.model.types import JOINT_COORDINATES
 from surefoot.simulation import arrays
+from surefoot.simulation.adjoint import pull_back
 from surefoot.simulation.arrays import AnyArray, Reals
+from surefoot.simulation.calls import Call
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.inputs import Call
+from surefoot.simulation.failure import run_and_report
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.tape import pull_back
 
 
 class Linearization(NamedTuple):
@@ -37,6 +40,7 @@ def _basis(model: Model, q: Reals, turn_scale: float) -> Reals:
     return basis
 
 
+@in_default_mode
 def linearize(engine: Engine, call: Call, given: dict[str, AnyArray]) -> Linearization:
     """One backward pass for each row."""
     model, nv = engine.model, engine.model.nv
@@ -44,7 +48,7 @@ def linearize(engine: Engine, call: Call, given: dict[str, AnyArray]) -> Lineari
     given["ctrl"] = np.broadcast_to(given["ctrl"], (1, call.worlds, model.nu))
     rollout = Rollout(engine, call, given, recording=True)
     # A turn by δ adds q δ / 2 to a quaternion q. For a unit one, 2 q* dq gives δ back.
-    to_tangent = _basis(model, rollout.run()["final.q"], 2)
+    to_tangent = _basis(model, run_and_report(rollout, given)["final.q"], 2)
     from_tangent = _basis(model, rollout.start.q, 0.5)
     a, b = (np.zeros((call.worlds, 2 * nv, n), engine.dtype) for n in (2 * nv, model.nu))
     for row in range(2 * nv):

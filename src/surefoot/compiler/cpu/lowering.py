@@ -10,6 +10,8 @@ from surefoot.compiler.cpu.assembly import Assembly
 from surefoot.compiler.ir import Kind, Node, Op, Program
 from surefoot.errors import TraceError
 
+INTERRUPT = 2**62  # as the number of the next block, this asks all threads to stop
+
 # {0}, {1} and {2} are the operands, {T} is the type of the last one, and {M} that of a mask.
 _REAL = {
     Op.ADD: "fadd {T} {0}, {1}",
@@ -45,7 +47,8 @@ _INSTRUCTIONS = {
 # "no-builtins" keeps LLVM from turning loops into calls to the C library.
 _HEADER = """define internal void @block(
     ptr noalias readonly dereferenceable({size}) align 8 %slots,
-    ptr noalias %scratch, i64 %block, i64 %worlds) noinline nounwind "no-builtins" {{"""
+    ptr noalias %scratch, ptr %next, i64 %block, i64 %worlds)
+    noinline nounwind "no-builtins" {{"""
 
 
 def lower(program: Program, lanes: int) -> tuple[str, Signature]:
@@ -126,6 +129,9 @@ class _Lowering:
             return self.memory.load(node.data, args)
         if node.op is Op.ARGUMENT:
             return self.memory.argument(node.data)
+        if node.op is Op.INTERRUPTED:
+            following = out.emit("load atomic volatile i64, ptr %next monotonic, align 8")
+            return out.emit(f"icmp sge i64 {following}, {INTERRUPT}")
         kind = node.args[-1].kind
         if template := _INSTRUCTIONS[kind].get(node.op):
             return out.emit(template.format(*args, T=out.types[kind], M=out.mask))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from surefoot.compiler.cache import cached
 from surefoot.compiler.cpu.addressing import Signature
-from surefoot.compiler.cpu.lowering import lower
-from surefoot.compiler.cpu.target import Target, load
+from surefoot.compiler.cpu.lowering import INTERRUPT, lower
+from surefoot.compiler.cpu.target import RUN, Target, load
 from surefoot.compiler.cpu.threads import run_together
 from surefoot.compiler.device import Bindings
 from surefoot.compiler.ir import Kind, Precision, Program, Storage
@@ -22,17 +22,21 @@ from surefoot.compiler.ir import Kind, Precision, Program, Storage
 
 @dataclass(frozen=True)
 class Cpu:
-    """Runs programs on this machine, compiled for `target`."""
+    """Runs programs on this machine."""
 
-    target: Target = field(default_factory=Target.host)
+    chosen_target: Target | None = None  # None is whichever CPU the process finds itself on
+
+    @property
+    def target(self) -> Target:
+        return self.chosen_target or Target.host()
 
     def lanes(self, precision: Precision) -> int:
         return max(1, self.target.vector_bits // precision.bits)
 
-    def compile(self, program: Program) -> _Kernel:
+    def compile(self, program: Program) -> CpuKernel:
         function, signature = lower(program, self.lanes(program.precision))
-        entry = load(cached(self.target.module_text(function), self.target.compile))
-        return _Kernel(self, program.precision, signature, entry)
+        entry = load(cached(self.target.module_text(function), self.target.compile), "run", RUN)
+        return CpuKernel(self, program.precision, signature, entry)
 
     def allocate(self, precision: Precision, kind: Kind, worlds: int, size: int) -> NDArray[Any]:
         lanes = self.lanes(precision)
@@ -45,27 +49,27 @@ class Cpu:
 
 
 @dataclass(frozen=True)
-class _Kernel:
+class CpuKernel:
     device: Cpu
     precision: Precision
     signature: Signature
     entry: Callable[[int, int, int, int, int], None]
 
-    def bind(self, bindings: Bindings) -> _Launcher:
-        return _Launcher(self, bindings)
+    def bind(self, bindings: Bindings) -> CpuLauncher:
+        return CpuLauncher(self, bindings)
 
 
-class _Launcher:
+class CpuLauncher:
     """Safe to call from several threads at once: each call has its own slots and scratch memory."""
 
-    def __init__(self, kernel: _Kernel, bindings: Bindings) -> None:
+    def __init__(self, kernel: CpuKernel, bindings: Bindings) -> None:
         signature = kernel.signature
-        self._kernel = kernel
+        self.kernel = kernel
         self._lanes = kernel.device.lanes(kernel.precision)
-        self._bound = dict(bindings)  # keeps the arrays alive
+        self.bound = dict(bindings)  # keeps the arrays alive
         self._unbound = {*signature.arguments, *signature.arrays} - bindings.keys()
         self._slots = [0] * signature.size
-        self._fill(self._slots, bindings)
+        self.fill(self._slots, bindings)
         self._spare_scratch: list[NDArray[Any]] = []
 
         self._scratch_vectors = 0
@@ -75,15 +79,15 @@ class _Launcher:
             self._slots[slot] = self._scratch_vectors * vector_bytes
             self._scratch_vectors += math.ceil(buffer.size(bindings) * element_bytes / vector_bytes)
 
-    def _fill(self, slots: list[int], bindings: Bindings) -> None:
-        signature = self._kernel.signature
+    def fill(self, slots: list[int], bindings: Bindings) -> None:
+        signature = self.kernel.signature
         for name, value in bindings.items():
             if isinstance(value, int):
                 if name in signature.arguments:
                     slots[signature.arguments[name]] = value
             elif name in signature.arrays:
                 buffer, slot = signature.arrays[name]
-                if value.dtype != self._kernel.precision.dtype_of(buffer.kind):
+                if value.dtype != self.kernel.precision.dtype_of(buffer.kind):
                     raise TypeError(f"{name} has the wrong element type, {value.dtype}")
                 slots[slot] = value.ctypes.data
                 if buffer.storage is Storage.BATCH:
@@ -93,12 +97,17 @@ class _Launcher:
                 elif buffer.storage is Storage.KEPT:
                     slots[slot + 1] = value.strides[0]
 
-    def __call__(self, worlds: int, bindings: Bindings, *, threads: int = 1) -> None:
+    def slots(self, bindings: Bindings) -> list[int]:
         if missing := self._unbound - bindings.keys():
             raise TypeError(f"the kernel needs {sorted(missing)}")
-        values = self._slots.copy()
-        self._fill(values, bindings)
-        kernel, slots = self._kernel, np.array(values, np.int64)
+        slots = self._slots.copy()
+        self.fill(slots, bindings)
+        return slots
+
+    def __call__(
+        self, worlds: int, bindings: Bindings, *, threads: int = 1, long: bool = False
+    ) -> None:
+        kernel, slots = self.kernel, np.array(self.slots(bindings), np.int64)
         blocks, next_block = math.ceil(worlds / self._lanes), ctypes.c_int64(0)
 
         # As a default, `bindings` outlives every thread's work, even if the caller is interrupted.
@@ -112,4 +121,7 @@ class _Launcher:
             kernel.entry(slots.ctypes.data, scratch.ctypes.data, counter, blocks, worlds)
             self._spare_scratch.append(scratch)
 
-        run_together(work, min(threads, blocks))
+        def stop() -> None:
+            next_block.value = INTERRUPT
+
+        run_together(work, stop, min(threads, blocks), long)

@@ -2,9 +2,8 @@
 
 import ctypes
 import itertools
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Self
 
 import llvmlite.binding as llvm
@@ -15,35 +14,46 @@ from surefoot.errors import SurefootError
 # the floating-point unit into its IEEE default, whatever the host program has set.
 _ENTRY = """
 define void @run(ptr %slots, ptr %scratch, ptr %next, i64 %blocks, i64 %worlds) nounwind {{
-  {enter}
+  %before = call i64 @swap_mode(i64 {default_mode})
   br label %take
 take:
   %block = atomicrmw add ptr %next, i64 1 monotonic
   %exists = icmp slt i64 %block, %blocks
   br i1 %exists, label %work, label %done
 work:
-  call void @block(ptr %slots, ptr %scratch, i64 %block, i64 %worlds)
+  call void @block(ptr %slots, ptr %scratch, ptr %next, i64 %block, i64 %worlds)
   br label %take
 done:
-  {leave}
+  call i64 @swap_mode(i64 %before)
   ret void
 }}
 """
-_X86_MODE = {
-    "enter": """%saved = alloca i32
-  %default = alloca i32
-  store i32 8064, ptr %default
-  call void @llvm.x86.sse.stmxcsr(ptr %saved)
-  call void @llvm.x86.sse.ldmxcsr(ptr %default)""",
-    "leave": "call void @llvm.x86.sse.ldmxcsr(ptr %saved)",
+_SWAP_MXCSR = """
+define i64 @swap_mode(i64 %mode) nounwind {
+  %old = alloca i64
+  %new = alloca i64
+  store i64 0, ptr %old
+  store i64 %mode, ptr %new
+  call void @llvm.x86.sse.stmxcsr(ptr %old)
+  call void @llvm.x86.sse.ldmxcsr(ptr %new)
+  %before = load i64, ptr %old
+  ret i64 %before
 }
-_ARM_MODE = {
-    "enter": """%saved = call i64 @llvm.aarch64.get.fpcr()
-  call void @llvm.aarch64.set.fpcr(i64 0)""",
-    "leave": "call void @llvm.aarch64.set.fpcr(i64 %saved)",
+"""
+_SWAP_FPCR = """
+define i64 @swap_mode(i64 %mode) nounwind {
+  %before = call i64 @llvm.aarch64.get.fpcr()
+  call void @llvm.aarch64.set.fpcr(i64 %mode)
+  ret i64 %before
 }
-_FLOAT_MODE = {"x86_64": _X86_MODE, "aarch64": _ARM_MODE, "arm64": _ARM_MODE}
-_ENTRY_TYPE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 2)
+"""
+# How to change the mode, and the mode that rounds to nearest, keeps subnormals and never traps.
+_FLOAT_MODE = {
+    "x86_64": (_SWAP_MXCSR, 0x1F80),
+    "aarch64": (_SWAP_FPCR, 0),
+    "arm64": (_SWAP_FPCR, 0),
+}
+RUN = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 2)
 
 
 @dataclass(frozen=True)
@@ -63,13 +73,22 @@ class Target:
         bits = 512 if features.get("avx512f") else 256
         return cls(llvm.get_process_triple(), llvm.get_host_cpu_name(), features.flatten(), bits)
 
-    def module_text(self, block_function: str) -> str:
-        """The whole module, headed by all else that its machine code depends on."""
+    @cached_property
+    def _float_mode(self) -> tuple[str, int]:
         architecture = self.triple.split("-")[0]
         if architecture not in _FLOAT_MODE:
             raise SurefootError(f"Surefoot runs on x86-64 and arm64, not on {architecture}")
-        header = f"; {self} LLVM {llvm.llvm_version_info}\n"
-        return header + _ENTRY.format(**_FLOAT_MODE[architecture]) + block_function
+        return _FLOAT_MODE[architecture]
+
+    @property
+    def default_mode(self) -> int:
+        return self._float_mode[1]
+
+    def module_text(self, block_function: str) -> str:
+        """The whole module, headed by all else that its machine code depends on."""
+        header = f"; {self} LLVM {llvm.llvm_version_info}\n{self._float_mode[0]}"
+        entry = _ENTRY.format(default_mode=self.default_mode) if block_function else ""
+        return header + entry + block_function
 
     def compile(self, module_text: str) -> bytes:
         """Optimise a module and return its object file."""
@@ -102,10 +121,10 @@ def _linker() -> Any:
 _library_numbers = itertools.count()
 
 
-def load(object_file: bytes) -> Callable[[int, int, int, int, int], None]:
-    """Link an object file into this process. Its entry point runs without the GIL."""
+def load(object_file: bytes, symbol: str, prototype: Any) -> Any:
+    """Link an object file into this process, and return a function that runs without the GIL."""
     builder = llvm.JITLibraryBuilder().add_object_img(object_file).add_current_process()
-    library = builder.export_symbol("run").link(_linker(), f"kernel{next(_library_numbers)}")
-    entry = _ENTRY_TYPE(library["run"])
-    entry.library = library  # type: ignore[attr-defined]  # the code is unloaded with the library
-    return entry
+    library = builder.export_symbol(symbol).link(_linker(), f"kernel{next(_library_numbers)}")
+    function = prototype(library[symbol])
+    function.library = library  # the code is unloaded with the library
+    return function

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 
 MOST_THREADS = 1024
@@ -23,9 +23,23 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of the threads
 
 
-def run_together(work: Callable[[], None], threads: int) -> None:
-    """Call `work` on `threads` threads at once, this one among them, and wait for all."""
-    helpers = [_pool().submit(work) for _ in range(threads - 1)]
-    work()
+def run_together(
+    work: Callable[[], None], stop: Callable[[], None], threads: int, long: bool
+) -> None:
+    """Call `work` on `threads` threads at once, and wait for all. Ctrl-C calls `stop`.
+
+    Python notices signals only between native calls, so for `long` work this thread just waits.
+    """
+    helpers = []
+    try:
+        for _ in range(threads if long else threads - 1):
+            helpers.append(_pool().submit(work))
+        if not long:
+            work()
+        while wait(helpers, timeout=0.1).not_done:  # not every system can interrupt a plain wait
+            pass
+    except BaseException:
+        stop()
+        raise
     for helper in helpers:
         helper.result()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefoot.compiler import Index, Real, argument, clip, loop, scratch, table, where
+from surefoot.compiler import Index, Real, argument, clip, loop, scratch, table, when, where
 from surefoot.model.checks import Integers
 from surefoot.physics.costs.joint_cost import JointCost, Row
 from surefoot.physics.layout import Layout, Tables
@@ -38,6 +38,7 @@ class Actuators(JointCost):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._demand = scratch(Demand, "nu")
+        self._aim, self._error = scratch(Real, "nv"), scratch(Real, "nv")
 
     @classmethod
     def dofs(cls, layout: Layout) -> Integers:
@@ -51,13 +52,20 @@ class Actuators(JointCost):
         return super().tables(layout) | {"actuator_mode": np.array(modes, np.float64)}
 
     def prepare(self) -> None:
-        parameters = self.world.parameters
+        parameters, dofs = self.world.parameters, table("actuator_dof", Index)
+        # The servos of one ball joint aim at one rotation together.
+        self._aim.clear()
+        for actuator in loop(0, argument("nu")):
+            with when(table("actuator_mode", Mode)[actuator].position > 0):
+                self._aim[dofs[actuator]] = self.world.ctrl[actuator]
+        self.world.kinematics.measure_errors(self._aim, self._error)
         for actuator in loop(0, argument("nu")):
             mode, ctrl = table("actuator_mode", Mode)[actuator], self.world.ctrl[actuator]
             kp = mode.position * parameters["actuator_kp"][actuator]
             kd = (1 - mode.torque) * parameters["actuator_kd"][actuator]
-            start = self.world.kinematics.coordinate[table("actuator_dof", Index)[actuator]]
-            still = (mode.torque + mode.velocity * kd) * ctrl + kp * (ctrl - start)
+            dof = dofs[actuator]
+            error = self._error[dof] + (self._aim[dof] - ctrl)  # the aim may be another servo's
+            still = (mode.torque + mode.velocity * kd) * ctrl - kp * error
             fading = (1 / FADE) / parameters["actuator_velocity_limit"][actuator]
             self._demand[actuator] = Demand(still, kp, kd, fading)
 

@@ -11,12 +11,12 @@ from surefoot.physics.layout import Layout, Tables
 
 
 class Row(NamedTuple):
-    """One term of a cost. Its dof ends the part at `start + travel`."""
+    """One term of a cost."""
 
     number: Index
     dof: Index
-    start: Real
-    # Kept apart from `start`, whose rounding would otherwise be noise in a stiff force.
+    # How far the dof goes in the part. Added to its position, it would round to noise in a stiff
+    # force, so each cost subtracts the position from its own reference first.
     travel: Real
     velocity: Real
 
@@ -56,9 +56,7 @@ class JointCost(Cost):
             dof = table(f"{self.name}_dof", Index)[number]
             velocity = world.kinematics.v[dof] + world.dv[dof]
             velocity += distance * world.hessian.direction[dof]
-            row = Row(
-                number, dof, world.kinematics.coordinate[dof], world.clock.h * velocity, velocity
-            )
+            row = Row(number, dof, world.clock.h * velocity, velocity)
             if (engaged := self.is_engaged(row)) is None:
                 yield row
             else:

@@ -16,6 +16,7 @@ from surefoot.compiler import (
     branch,
     index,
     kept,
+    leave_if_interrupted,
     loop,
     real,
     when,
@@ -82,7 +83,7 @@ class _Backward:
         records.restore(first)
         control.decide()
         with when(active):
-            with branch(argument("keeps_path") > 0):
+            with branch(argument("has_path_seeds") > 0):
                 for name, array in self._state.items():
                     adjoint(array).add_from(batch(f"seed.{name}", t))
             for name, output in control.outputs.items():
@@ -92,6 +93,7 @@ class _Backward:
             self._pull_back(Stage(lambda: control.measure(t)), active, inputs)
 
         for number in loop(first, following, reverse=True):
+            leave_if_interrupted()
             accepted = records.restore(number) & active
             with branch(accepted.any()):
                 solved = control.step.pull_back(accepted, inputs, control.observe)

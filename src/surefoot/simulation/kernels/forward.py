@@ -11,6 +11,7 @@ from surefoot.compiler import (
     batch,
     branch,
     index,
+    leave_if_interrupted,
     leave_unless,
     loop,
     real,
@@ -70,6 +71,7 @@ class _Forward:
         for _ in loop(0, argument("substeps") * MOST_ATTEMPTS):
             running = self._is_sound & (steps_left.get() > 0)
             leave_unless(running.any())
+            leave_if_interrupted()
             accepted, diverged = step.attempt(running)
             attempts.add(where(running, 1, 0))
             with branch(accepted.any()):

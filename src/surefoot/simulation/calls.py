@@ -1,30 +1,22 @@
-"""Check what a call was given, and bring it into the form that the kernels read."""
+"""Check the arguments of a call, whichever library its arrays come from."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from surefoot.errors import ArgumentError, unknown_name
 from surefoot.model import checks
-from surefoot.model.model import LARGEST_PARAMETER
-from surefoot.model.parameters import PARAMETERS, Parameter
+from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.outputs import OUTPUTS, Output
-from surefoot.physics.step import LARGEST_VALUE
 from surefoot.simulation import arrays
-from surefoot.simulation.arrays import AnyArray, Reals
+from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.state import State
-from surefoot.simulation.status import Status
 
 MOST_SUBSTEPS = 2**24  # the kernels count steps in reals
 WITHOUT_GRADIENT = frozenset({"time", "status", "final.time", "final.status", "parts"})
-NUDGE = 1e-4  # how far below zero an override may be, so that differences can straddle a zero
+STEPWISE = ("ctrl", "forces")  # the inputs that have an axis of time
 
 
 @dataclass(frozen=True)
@@ -110,70 +102,3 @@ def series_shapes(engine: Engine, call: Call) -> dict[str, tuple[int, ...]]:
     entries = {"q": (model.nq,), "v": (model.nv,), "act": (0,)} if call.keeps_path else {}
     rows = entries | {name: OUTPUTS.get(name, Output).shape(model) for name in call.outputs}
     return {name: (call.controls, call.worlds, *row) for name, row in rows.items()}
-
-
-def flatten(array: NDArray[Any], entry: tuple[int, ...]) -> NDArray[Any]:
-    """Join the last axes, those of `entry`, into the columns that a kernel reads."""
-    return array.reshape(*array.shape[: array.ndim - len(entry)], math.prod(entry))
-
-
-@dataclass(frozen=True)
-class Start:
-    """The state and parameters of a call, with every unsound world flagged and made harmless."""
-
-    q: Reals
-    v: Reals
-    time: NDArray[np.float64]
-    status: NDArray[np.int32]
-    parameters: dict[str, Reals]  # by binding name: (columns,) or (worlds, columns)
-
-    @property
-    def overridden(self) -> frozenset[str]:
-        return frozenset(name.removeprefix("params.") for name in self.parameters)
-
-    @staticmethod
-    def of(engine: Engine, given: Mapping[str, NDArray[Any]]) -> Start:
-        """Copies all that it keeps."""
-        model = engine.model
-        q, v = (np.array(arrays.cast(given[name], engine.dtype)) for name in ("q", "v"))
-        time, status = given["time"].astype(np.float64), given["status"].astype(np.int32)
-        sound = (np.abs(q) < LARGEST_VALUE).all(axis=1) & (np.abs(v) < LARGEST_VALUE).all(axis=1)
-        sound &= np.abs(time) < LARGEST_PARAMETER
-        sound &= (np.abs(q[:, engine.quaternion_columns]).max(axis=2) > 1e-15).all(axis=1)
-        if not sound.all():
-            q[~sound], v[~sound], time[~sound] = model.default_q, 0, 0
-            status[~sound] |= Status.BAD_STATE
-        parameters = {
-            name: _parameter(engine, name.removeprefix("params."), value, status)
-            for name, value in given.items()
-            if name.startswith("params.")
-        }
-        return Start(q, v, time, status, parameters)
-
-
-def _parameter(engine: Engine, name: str, value: NDArray[Any], status: NDArray[np.int32]) -> Reals:
-    """One world's absurd value flags that world in `status`. Any other fault is an error."""
-    default, spec = engine.default(name), PARAMETERS.get(name, Parameter(None, signed=True))
-    is_shared = value.ndim <= default.ndim
-    value = np.broadcast_to(
-        arrays.cast(value, engine.dtype), default.shape if is_shared else value.shape
-    )
-    value = np.array(value, order="C")
-    absurd = spec.too_large(value, LARGEST_PARAMETER)
-    if spec.entry == (4,):
-        absurd |= (np.abs(value) < 1e-15).all(axis=-1, keepdims=True)
-
-    def refuse(wrong: NDArray[np.bool], rule: str) -> None:
-        if wrong.any():
-            where = tuple(int(k) for k in np.argwhere(wrong)[0])
-            raise ArgumentError(f"params[{name!r}] {rule}, but entry {where} is {value[where]}")
-
-    if is_shared:
-        refuse(absurd, f"must be finite and within ±{LARGEST_PARAMETER:g}, and no zero quaternion")
-    else:
-        flagged = absurd.reshape(len(value), -1).any(axis=1)
-        value[flagged] = default
-        status[flagged] |= Status.BAD_PARAMETER
-    if not spec.signed:
-        refuse(value < -NUDGE, "must not be negative")
-    return flatten(value, default.shape)

@@ -11,8 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.errors import FileError
-from surefoot.files import replacing
+from surefoot.files import save_archive
 from surefoot.model import checks
 from surefoot.model.checks import Floats
 from surefoot.model.model import Model
@@ -20,7 +19,6 @@ from surefoot.simulation.simulator import Simulator
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 1
 _HOLD = 0.02  # s between new targets
 _SWING = {"prismatic": 0.03}  # m; any other joint swings 0.3 rad
 
@@ -40,12 +38,7 @@ class Trial:
         return hashlib.sha256(b"".join(self.arrays[name].tobytes() for name in names)).hexdigest()
 
     def save(self, path: Path) -> None:
-        content: dict[str, Any] = {"format_version": FORMAT_VERSION, **self.arrays}
-        try:
-            with replacing(path) as file:
-                np.savez(file, **content)
-        except OSError as error:
-            raise FileError(f"cannot write {path}: {error.strerror}") from None
+        save_archive(path, "run", {}, self.arrays)
 
 
 def run_trial(

@@ -1,0 +1,117 @@
+"""Compile the reference scenes for arm64, run them under QEMU, and compare with the recorded bits.
+
+It needs Debian's qemu-user and binutils-aarch64-linux-gnu. Python stays on this machine. For each
+launch, the kernel's arrays are copied into a file that the emulated program maps and works on.
+"""
+
+import math
+import mmap
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from surefoot.compiler import Cpu, Target
+from surefoot.compiler.cpu.lowering import lower
+from surefoot.compiler.cpu.runtime import CpuKernel, CpuLauncher
+from surefoot.diagnosis.selfcheck import check
+
+ARM64 = Target("aarch64-unknown-linux-gnu", "generic", "+neon", 256)
+TOOLS = AS, LD, QEMU = "aarch64-linux-gnu-as", "aarch64-linux-gnu-ld", "qemu-aarch64"
+BASE, SIZE = 0x1000_0000, 0x1000_0000
+
+# Map standard input at BASE, and call `run` with the five arguments that it starts with. The mode
+# is first set to flush to zero and round upwards, which the kernel has to undo.
+START = f"""
+.globl _start
+_start:
+    mov x0, {BASE}
+    mov x1, {SIZE}
+    mov x2, 3        // read and write
+    mov x3, 0x11     // shared, and at this address
+    mov x4, 0
+    mov x5, 0
+    mov x8, 222      // mmap
+    svc 0
+    mov x9, 0x1400000
+    msr fpcr, x9
+    mov x9, x0
+    ldp x0, x1, [x9]
+    ldp x2, x3, [x9, 16]
+    ldr x4, [x9, 32]
+    bl run
+    mov x0, 0
+    mov x8, 93       // exit
+    svc 0
+"""
+
+
+@dataclass(frozen=True)
+class EmulatedCpu(Cpu):
+    folder: Path = Path()
+
+    def compile(self, program):
+        function, signature = lower(program, self.lanes(program.precision))
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        (folder / "kernel.o").write_bytes(ARM64.compile(ARM64.module_text(function)))
+        subprocess.run([AS, "-o", "start.o"], input=START.encode(), cwd=folder, check=True)
+        subprocess.run([LD, "-z", "noexecstack", "start.o", "kernel.o"], cwd=folder, check=True)
+        return EmulatedKernel(self, program.precision, signature, folder / "a.out")
+
+
+class EmulatedKernel(CpuKernel):
+    def bind(self, bindings):
+        return EmulatedLauncher(self, bindings)
+
+
+class EmulatedLauncher(CpuLauncher):
+    def __call__(self, worlds, bindings, *, threads=1, long=False):
+        kernel, slots = self.kernel, self.slots(bindings)
+        with tempfile.TemporaryFile() as file:
+            file.truncate(SIZE)
+            image, used = mmap.mmap(file.fileno(), SIZE), 64
+
+            def place(array):
+                """Copy an array in, with strides of its own. An axis that is broadcast stays so."""
+                nonlocal used
+                compact = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+                copy = np.ndarray(compact.shape, compact.dtype, image, used)
+                copy[...] = compact
+                address, used = BASE + used, used + math.ceil(copy.nbytes / 64) * 64
+                return address, np.broadcast_to(copy, array.shape)
+
+            copies = {}  # by identity, since one array may be bound under several names
+            for name, (_, slot) in kernel.signature.arrays.items():
+                array = bindings.get(name, self.bound.get(name))
+                if id(array) not in copies:
+                    copies[id(array)] = array, *place(array)
+                _, address, copy = copies[id(array)]
+                self.fill(slots, {name: copy})
+                slots[slot] = address
+            blocks = math.ceil(worlds / kernel.device.lanes(kernel.precision))
+            slots_address, _ = place(np.array(slots, np.int64))
+            # The scratch memory is all the rest, and the counter follows the arguments.
+            image[:40] = np.array([slots_address, BASE + used, BASE + 40, blocks, worlds]).tobytes()
+            subprocess.run([QEMU, kernel.entry], stdin=file, check=True)
+            for array, _, copy in copies.values():
+                if array.flags.writeable:
+                    array[...] = copy
+
+
+def main():
+    if missing := [tool for tool in TOOLS if not shutil.which(tool)]:
+        sys.exit(f"{missing} not found: apt-get install qemu-user binutils-aarch64-linux-gnu")
+    different = 0
+    with tempfile.TemporaryDirectory() as folder:
+        for scene, found, expected in check(EmulatedCpu(ARM64, Path(folder))):
+            print(f"arm64 {scene:20}{found[:16]}  {'same' if found == expected else 'DIFFERENT'}")
+            different += found != expected
+    sys.exit(different)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,28 @@
+"""`surefoot replay`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from surefoot.cli.common import console
+from surefoot.diagnosis.plots import plot_replay
+from surefoot.errors import SurefootError
+from surefoot.simulation.failure import Failure
+
+
+def replay(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A saved failure.")],
+    plot: Annotated[Path | None, typer.Option(show_default="FILE with .png added")] = None,
+) -> None:
+    """Run a failed world again, alone, and plot what led up to its failure."""
+    failure = Failure.load(file)
+    console.print(f"{failure.status.name}: {failure}")
+    result = failure.replay()
+    if result.is_exact:
+        console.print("Reproduced bit for bit.")
+    plot = plot or file.with_name(file.name + ".png")
+    plot_replay(failure, result, plot)
+    console.print(f"Plotted {len(result.time)} sound states in {plot}")
+    if not result.is_exact:
+        raise SurefootError("the replay ended differently; was the file saved by another release?")

@@ -1,0 +1,38 @@
+"""Put the floating-point unit into its IEEE default, whatever the host program has set.
+
+Libraries change it: `torch.set_flush_denormal` does, and so may any that was built with fast math.
+"""
+
+import ctypes
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar
+
+from surefoot.compiler.cache import cached
+from surefoot.compiler.cpu.target import Target, load
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@cache
+def mode_swapper() -> Any:
+    """A function that sets this thread's mode, and returns the one before."""
+    target = Target.host()
+    code = cached(target.module_text(""), target.compile)
+    return load(code, "swap_mode", ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64))
+
+
+def in_default_mode(function: Callable[P, T]) -> Callable[P, T]:
+    """For Python and NumPy arithmetic that a result's bits depend on. Kernels see to their own."""
+
+    @wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
+        swap = mode_swapper()
+        before = swap(Target.host().default_mode)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            swap(before)
+
+    return wrapper

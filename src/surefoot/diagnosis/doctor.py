@@ -1,0 +1,192 @@
+"""Find trouble before training does. A new check is a function and a line of `CHECKS`."""
+
+import math
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.errors import ArgumentError, SurefootWarning
+from surefoot.model.checks import Floats
+from surefoot.model.default_pose import body_trees, depths_in_planes
+from surefoot.model.solids import nearest_physical_inertia
+from surefoot.physics.layout import Layout
+from surefoot.simulation.simulator import Simulator
+
+_MASS_RATIO = 1e4
+_WIDEST_GYRATION = 2.0  # m
+_SINGLE_PRECISION_ERROR = 1e-2
+_SHAKE_WORLDS, _SHAKE_SECONDS, _SHAKE_HOLD = 64, 2.0, 0.05
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    problem: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.check}: {self.problem}\n  What to change: {self.remedy}"
+
+
+Problems = Iterator[tuple[str, str]]
+
+
+def examine(sim: Simulator) -> list[Finding]:
+    """Check a simulator's model at its dt and dtype, and shake it. An empty list is good news."""
+    if not isinstance(sim, Simulator):
+        raise ArgumentError(f"sim must be a Simulator, not {type(sim).__name__}")
+    plain = Simulator(sim.model, sim.dt, sim.dtype, threads=sim.threads, tolerance=sim.tolerance)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", SurefootWarning)  # what fails here becomes a finding
+        return [Finding(name, *found) for name, check in CHECKS.items() for found in check(plain)]
+
+
+def _listed(names: Iterable[str]) -> str:
+    quoted = [repr(name) for name in dict.fromkeys(names)]
+    return ", ".join(quoted[:4]) + (f" and {len(quoted) - 4} more" if len(quoted) > 4 else "")
+
+
+def _inertias(sim: Simulator) -> Problems:
+    model = sim.model
+    for entry in model.report:
+        if entry.action == "repaired" and "inertia" in entry.message:
+            yield f"{entry.subject}: {entry.message}", "give it a real mass and inertia in the file"
+    bodies = list(zip(model.body_names, model.body_mass, model.body_inertia, strict=True))
+    if names := [
+        name for name, _, inertia in bodies if nearest_physical_inertia(inertia) is not None
+    ]:
+        yield f"no real body has the inertia of {_listed(names)}", "correct body_inertia"
+    if names := [
+        name for name, m, inertia in bodies if np.trace(inertia) / 2 > m * _WIDEST_GYRATION**2
+    ]:
+        yield (
+            f"the inertia of {_listed(names)} spreads its mass over {_WIDEST_GYRATION:g} m",
+            "replace the placeholder with a measured inertia, or check its unit",
+        )
+
+
+def _mass_ratios(sim: Simulator) -> Problems:
+    model = sim.model
+    segments, trees = Layout(model).body_segment, body_trees(model)
+    masses = np.bincount(segments, model.body_mass)[segments[model.joint_body]]
+    totals = np.bincount(trees, model.body_mass)[trees[model.joint_body]]
+    is_light = (masses > 0) & (masses * _MASS_RATIO < totals)
+    is_light &= model.joint_armature[model.joint_v_start] == 0
+    if is_light.any():
+        names = np.compress(is_light, model.joint_names).tolist()
+        yield (
+            f"the links of joints {_listed(names)} are up to "
+            f"{(totals[is_light] / masses[is_light]).max():.0e} times lighter than their robot",
+            "add the motors' armature, or fix joints that need not move",
+        )
+
+
+def _start_pose(sim: Simulator) -> Problems:
+    model = sim.model
+    start, dofs = model.default_q[model.joint_q_start], model.joint_v_start
+    outside = (start < model.joint_lower[dofs]) | (start > model.joint_upper[dofs])
+    names = np.compress(outside, model.joint_names).tolist()
+    if names:
+        yield f"joints {_listed(names)} start outside their limits", "change default_q"
+    is_moved = (start != 0) & (
+        (start == model.joint_lower[dofs]) | (start == model.joint_upper[dofs])
+    )
+    if names := np.compress(is_moved, model.joint_names).tolist():
+        yield (
+            f"zero is outside the limits of joints {_listed(names)}, so they start against a stop",
+            "start from a pose of your own",
+        )
+    for name, depth in depths_in_planes(model).items():
+        yield (
+            f"the tree of body {name!r} starts {depth:.3g} m inside the ground",
+            "raise it, or it will push itself out at 0.1 m/s, or stay stuck if its base is fixed",
+        )
+
+
+def _efforts(sim: Simulator) -> Problems:
+    if names := np.compress(np.isinf(sim.model.actuator_effort), sim.model.actuator_names).tolist():
+        yield (
+            f"actuators {_listed(names)} have no effort limit, so a policy can throw the robot",
+            "set effort in the file's <limit>, or actuator_effort",
+        )
+
+
+def _apparent_inertias(sim: Simulator) -> Floats:
+    """What each actuator feels in the default pose, with all other joints free."""
+    exact = Simulator(sim.model, dtype="float64")
+    inverse = np.linalg.inv(exact.mass_matrix(exact.state())[0])
+    return np.asarray(1 / np.diag(inverse)[sim.model.actuator_dof])
+
+
+def _gains(sim: Simulator) -> Problems:
+    model = sim.model
+    kp = (
+        np.where(np.equal(model.actuator_types, "position"), model.actuator_kp, 0)
+        if model.nu
+        else np.zeros(0)
+    )
+    # A servo settles at its natural frequency, or at kp / kd if that is slower.
+    rates = np.minimum(
+        np.sqrt(kp / _apparent_inertias(sim)), kp / np.maximum(model.actuator_kd, 1e-300)
+    )
+    if names := np.compress(rates * sim.dt > 1, model.actuator_names).tolist():
+        yield (
+            f"servos {_listed(names)} settle within one step, so dt damps them more than kd does",
+            f"use dt below {1 / rates.max():.2g} s, a lower kp, a higher kd, or armature",
+        )
+
+
+def _precision(sim: Simulator) -> Problems:
+    model = sim.model
+    if sim.dtype == np.float64 or not model.nv:
+        return
+    rng, exact = np.random.default_rng(0), Simulator(model, sim.dt, "float64")
+    state = sim.state(16, v=rng.normal(size=(16, model.nv)))
+    single, double = sim.acceleration(state), exact.acceleration(state)
+    errors = np.abs(single - double).max(axis=0) / np.maximum(np.abs(double).max(axis=0), 1)
+    if errors.max() > _SINGLE_PRECISION_ERROR:
+        joint = model.joint_names[model.dof_joint[errors.argmax()]]
+        yield (
+            f"float32 gets the acceleration of joint {joint!r} {errors.max():.0%} wrong",
+            'use dtype="float64"',
+        )
+    if (creep := np.spacing(np.float32(np.abs(model.default_q).max())) / 2 / sim.dt) > 1e-3:
+        yield (
+            f"so far from the origin, float32 loses any motion slower than {creep:.2g} m/s",
+            'start nearer the origin, or use dtype="float64"',
+        )
+
+
+def _shake(sim: Simulator) -> Problems:
+    """Bang-bang controls: the full effort, or ±3 for a servo or a motor without a limit."""
+    model, substeps = sim.model, max(1, round(_SHAKE_HOLD / sim.dt))
+    shape = math.ceil(_SHAKE_SECONDS / (substeps * sim.dt)), _SHAKE_WORLDS, model.nu
+    limits = zip(model.actuator_types, model.actuator_effort, strict=True)
+    scale = np.array(
+        [effort if kind == "torque" and effort < np.inf else 3 for kind, effort in limits]
+    )
+    ctrls = np.minimum(scale, 1e8) * np.random.default_rng(0).choice([-1, 1], shape)
+    path = sim.rollout(sim.state(_SHAKE_WORLDS), ctrls, substeps, outputs=["parts"])
+    if flagged := np.count_nonzero(path.final.status):
+        yield (
+            f"{flagged} of {_SHAKE_WORLDS} worlds failed, such as {path.final.failures[0]}",
+            "mend the findings above; then add armature, or use float64",
+        )
+    elif (parts := path.parts.mean() / substeps) > 2:
+        yield (
+            f"steps were split into {parts:.1f} parts on average, which is slow",
+            "use a smaller dt, or add armature and velocity limits",
+        )
+
+
+CHECKS = {
+    "inertias": _inertias,
+    "mass ratios": _mass_ratios,
+    "start pose": _start_pose,
+    "effort limits": _efforts,
+    "gains": _gains,
+    "precision": _precision,
+    "shake test": _shake,
+}

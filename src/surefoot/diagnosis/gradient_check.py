@@ -1,0 +1,204 @@
+"""`check_gradients`: settle a doubt about a gradient in one line."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from surefoot.diagnosis.gradient_report import Comparison, GradientReport, explain_mismatch
+from surefoot.errors import ArgumentError
+from surefoot.files import Arrays
+from surefoot.model import checks
+from surefoot.model.checks import Floats
+from surefoot.simulation import arrays
+from surefoot.simulation.adjoint import check_seeds, pull_back
+from surefoot.simulation.arrays import AnyArray
+from surefoot.simulation.calls import STEPWISE, WITHOUT_GRADIENT, Call, check_call
+from surefoot.simulation.failure import run_and_report
+from surefoot.simulation.rollout import Rollout
+from surefoot.simulation.simulator import Params, Simulator
+from surefoot.simulation.state import State
+
+_NUDGES = 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9  # relative to an input's typical size
+_MOST_SPANS = 8  # how many stretches of the controls, and moments of the growth, get a row
+
+
+def check_gradients(
+    sim: Simulator,
+    state: State,
+    ctrls: AnyArray,
+    substeps: int = 1,
+    *,
+    params: Params = None,
+    forces: AnyArray = None,
+    outputs: Iterable[str] = (),
+    seeds: Mapping[str, AnyArray] | None = None,
+    tolerance: float = 1e-4,
+    verbose: bool = True,
+) -> GradientReport:
+    """Compare the gradients of a rollout with central differences in float64, and print a table.
+
+    The loss is a fixed random sum of the path and `outputs`, or has the derivatives `seeds`, which
+    are named like the arguments of `Tape.backward`. `tolerance` is the relative error allowed.
+    """
+    if not isinstance(sim, Simulator):
+        raise ArgumentError(f"sim must be a Simulator, not {type(sim).__name__}")
+    if not isinstance(seeds, Mapping | None):
+        raise ArgumentError('seeds must be a mapping, such as {"q": dloss_dq}')
+    call, given = check_call(sim.engine, state, ctrls, substeps, params, forces, outputs, "all")
+    call = replace(call, outputs=tuple(sorted({*call.outputs, "parts"})))
+    values = {name: arrays.to_numpy(name, array) for name, array in given.items()}
+    report = _Check(sim, call, values, seeds).report(checks.positive("tolerance", tolerance))
+    if verbose:
+        print(report)
+    return report
+
+
+def _by_world(terms: Floats, has_time_axis: bool) -> Floats:
+    terms = terms.sum(axis=0) if has_time_axis else terms
+    return np.asarray(terms.sum(axis=tuple(range(1, terms.ndim))))
+
+
+class _Check:
+    def __init__(
+        self, sim: Simulator, call: Call, given: Arrays, seeds: Mapping[str, Any] | None
+    ) -> None:
+        self._own, self._engine, self._call = sim.engine, sim.engine.in_float64(), call
+        self._rng = np.random.default_rng(0)
+        self._inputs = [name for name in given if name not in WITHOUT_GRADIENT]
+        self._given = given | {
+            name: self._for_each_world(name, given[name]) for name in self._inputs
+        }
+
+        rollout = Rollout(self._engine, call, self._given, recording=True)
+        self._results = run_and_report(rollout, self._given)
+        if seeds is None:
+            self._seeds = {
+                name: self._rng.normal(size=array.shape) / np.abs(array).max(initial=1)
+                for name in ("q", "v", *call.outputs)
+                if (array := self._results[name]).dtype == float
+            }
+        else:
+            self._seeds = check_seeds(rollout, **seeds)
+        self._gradients = pull_back(rollout, self._seeds)
+
+    def _for_each_world(self, name: str, array: Floats) -> Floats:
+        """Give every world its own copy of an input, so that each can be judged alone."""
+        model, call = self._engine.model, self._call
+        if name in STEPWISE:
+            entry = (model.nu,) if name == "ctrl" else (model.nbody, 6)
+            array = array[:, None] if array.ndim == 1 + len(entry) else array
+            return np.broadcast_to(array, (call.controls, call.worlds, *entry)).astype(float)
+        if name.startswith("params."):
+            shape = self._engine.default(name.removeprefix("params.")).shape
+            array = np.broadcast_to(array, (call.worlds, *shape))
+        return array.astype(float)
+
+    def report(self, tolerance: float) -> GradientReport:
+        growth, flagged = self._growth(), np.flatnonzero(self._gradients["status"])
+        directions = self._directions() if len(flagged) < self._call.worlds else ()
+        rows = tuple(self._compare(*each, tolerance, max(growth.values())) for each in directions)
+        return GradientReport(rows, tuple(flagged.tolist()), growth, self._precision_error())
+
+    def _spans(self) -> list[range]:
+        every, length = range(self._call.controls), math.ceil(self._call.controls / _MOST_SPANS)
+        return [every[t : t + length] for t in every[::length]]
+
+    def _directions(self) -> Iterator[tuple[str, str, Floats]]:
+        """A label, an input's name, and a random direction for it."""
+        for name in self._inputs:
+            if not (value := self._given[name]).size:
+                continue
+            size = np.abs(np.where(np.isfinite(value), value, 0))
+            scale = np.maximum(size, 1)
+            if name.startswith("params."):  # in proportion, so that a gram and a tonne both count
+                scale = np.where(size > 0, size, min(1e-2, 1e-3 * size.max() or 1))
+            direction = scale * self._rng.uniform(0.5, 1, value.shape)
+            direction *= self._rng.choice([-1, 1], value.shape)
+            if name != "ctrl":
+                yield name.removeprefix("params."), name, direction
+                continue
+            for span in self._spans():
+                within = np.isin(np.arange(len(value)), span)[:, None, None]
+                yield f"ctrl[{span.start}:{span.stop}]", name, direction * within
+
+    def _nudged(self, name: str, change: Floats) -> tuple[Floats, Floats, Floats]:
+        """How much each world's loss rises, the rounding in that, and the change in its parts."""
+        given = self._given | {name: self._given[name] + change}
+        results = Rollout(self._engine, self._call, given, recording=False).run()
+        rise, size = np.zeros((2, self._call.worlds))
+        for output, seed in self._seeds.items():
+            has_time_axis = not output.startswith("final.")
+            rise += _by_world(seed * (results[output] - self._results[output]), has_time_axis)
+            size += _by_world(np.abs(seed * results[output]), has_time_axis)
+        return rise, size * np.finfo(float).eps, np.abs(results["parts"] - self._results["parts"])
+
+    def _compare(
+        self, label: str, name: str, direction: Floats, tolerance: float, growth: float
+    ) -> Comparison:
+        exact = _by_world(self._gradients[name] * direction, name in STEPWISE)
+        differences, kinks, errors = [], [], []
+        resplit = np.zeros(self._results["parts"].shape)
+        for nudge in _NUDGES:
+            ahead, rounding, parts_ahead = self._nudged(name, nudge * direction)
+            behind, _, parts_behind = self._nudged(name, -nudge * direction)
+            difference = (ahead - behind) / (2 * nudge)
+            # The allowance for rounding is that of the largest nudge, or it would excuse anything.
+            miss = np.maximum(np.abs(difference - exact) - 10 * rounding / _NUDGES[0], 0)
+            error = miss / np.maximum(np.maximum(np.abs(exact), np.abs(difference)), 1e-300)
+            errors.append(np.where(self._gradients["status"] == 0, error, -1))
+            differences.append(difference)
+            kinks.append(np.abs(ahead + behind) / nudge)
+            resplit += parts_ahead + parts_behind
+            if (np.min(errors, axis=0) < tolerance / 100).all():
+                break
+
+        world = int(np.min(errors, axis=0).argmax())
+        best = int(np.argmin(errors, axis=0)[world])
+        gradient, found = float(exact[world]), np.array(differences)[:, world]
+        least, verdict = float(errors[best][world]), "ok"
+        if least > tolerance:
+            verdict = explain_mismatch(gradient, found, np.min(kinks, axis=0)[world], growth)
+        split_at = next(map(int, np.flatnonzero(resplit[:, world])), None)
+        return Comparison(
+            label, world, gradient, float(found[best]), least, _NUDGES[best], split_at, verdict
+        )
+
+    def _growth(self) -> dict[int, float]:
+        """Pull a unit seed on the last state back through one span of controls at a time."""
+
+        def norms(seeds: Arrays) -> Floats:
+            return np.asarray(np.linalg.norm(np.hstack(list(seeds.values())), axis=1))
+
+        seeds = {f"final.{n}": self._rng.normal(size=self._given[n].shape) for n in ("q", "v")}
+        unit = np.maximum(norms(seeds), 1e-300)[:, None]
+        seeds = {name: seed / unit for name, seed in seeds.items()}
+        growth = {self._call.controls: 1.0}
+        for span in reversed(self._spans()):
+            given = dict(self._given)
+            given |= {
+                name: given[name][span.start : span.stop] for name in STEPWISE if name in given
+            }
+            if span.start:
+                given |= {name: self._results[name][span.start - 1] for name in ("q", "v")}
+                given["time"] = given["time"] + span.start * self._call.substeps * self._engine.dt
+            rollout = Rollout(
+                self._engine, replace(self._call, controls=len(span)), given, recording=True
+            )
+            rollout.run()
+            found = pull_back(rollout, seeds)
+            seeds = {f"final.{name}": found[name] for name in ("q", "v")}
+            growth[span.start] = float(norms(seeds).max())
+        return growth
+
+    def _precision_error(self) -> float | None:
+        if self._own.precision is self._engine.precision:
+            return None
+        rollout = Rollout(self._own, self._call, self._given, recording=True)
+        rollout.run()
+        own, exact = pull_back(rollout, self._seeds), self._gradients
+        apart = sum(float(np.sum((own[name] - exact[name]) ** 2)) for name in self._inputs)
+        whole = sum(float(np.sum(exact[name] ** 2)) for name in self._inputs)
+        return math.sqrt(apart / (whole or 1))

@@ -1,0 +1,106 @@
+"""Run the reference scenes, and compare their bits with those recorded for this release.
+
+The digests show only that two machines agree. Whether they are right is for the tests to show.
+"""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surefoot import ops
+from surefoot.compiler import Device
+from surefoot.model.checks import Floats
+from surefoot.model.model import Model
+from surefoot.physics.outputs import OUTPUTS
+from surefoot.simulation.functions import BodyView, WorldView
+from surefoot.simulation.simulator import Simulator
+
+REFERENCE = Path(__file__).parent / "reference"  # the exact models, and "digests.json"
+_WORLDS = 19  # fills no whole number of blocks
+
+
+def _controller(world: WorldView) -> Any:
+    return 20 * ops.tanh(
+        world.ctrl + ops.sin(world.q) - ops.atan2(world.v, 2 + ops.cos(world.time))
+    )
+
+
+def _force_field(world: WorldView, body: BodyView) -> Any:
+    return -world.params["drag"] * ops.norm(body.velocity) * body.velocity
+
+
+def _cost(world: WorldView) -> Any:
+    # The exponential reaches into the subnormal numbers of both precisions.
+    return ops.exp(-400 * world.v[1] ** 2) * ops.log(2 + world.q[0] ** 2)
+
+
+class Scene(NamedTuple):
+    dt: float
+    controls: int
+    swing: float  # of the controls
+    functions: dict[str, Any]
+
+
+SCENES = {
+    "quadruped": Scene(0.02, 50, 3.0, {}),  # topples and splits its steps
+    "menagerie": Scene(0.005, 100, 1.0, {}),  # every joint, shape and cost
+    "cartpole": Scene(
+        0.01,
+        100,
+        1.0,
+        {
+            "controller": _controller,
+            "force_field": _force_field,
+            "cost": _cost,
+            "user_params": {"drag": 0.125},
+        },
+    ),
+}
+
+
+def _noise(label: str, *shape: int) -> Floats:
+    """Multiples of 2⁻¹⁵ in [−1, 1), from a hash, so that no library's generator has a say."""
+    raw = hashlib.shake_128(label.encode()).digest(2 * math.prod(shape))
+    return np.asarray(np.frombuffer(raw, "<i2").reshape(shape) / 2.0**15)
+
+
+def scene_digest(
+    name: str, dtype: str, device: str | Device = "cpu", threads: int | None = None
+) -> str:
+    """A hash of a scene's states, outputs and gradients."""
+    scene, model = SCENES[name], Model.load(REFERENCE / f"{name}.npz")
+    sim = Simulator(model, scene.dt, dtype, device, threads, on_failure="raise", **scene.functions)
+    state = sim.state(v=_noise("v", _WORLDS, model.nv))
+    ctrls = scene.swing * _noise("ctrls", scene.controls, _WORLDS, model.nu)
+    params = {
+        "gravity": model.gravity,
+        "shape_friction": 1 + _noise("friction", _WORLDS, model.nshape) / 2,
+    }
+    path, tape = sim.record(state, ctrls, 2, params=params, outputs=OUTPUTS)
+    # Only the first few controls are seeded, since a chaotic gradient would overflow float32.
+    seeds = {n: _noise(n, *array.shape) for n, array in path.series.items() if n != "parts"}
+    grads = tape.backward(
+        final=None, **{n: np.concatenate([s[:15], 0 * s[15:]]) for n, s in seeds.items()}
+    )
+    results = [*(path.series[n] for n in sorted(path.series)), grads.q, grads.v, grads.ctrl]
+    results += [grads.params[name] for name in sorted(params)]
+    return hashlib.sha256(b"".join(array.tobytes() for array in results)).hexdigest()
+
+
+class Result(NamedTuple):
+    scene: str
+    found: str
+    expected: str
+
+
+def check(device: str | Device = "cpu", threads: int | None = None) -> Iterator[Result]:
+    recorded = json.loads((REFERENCE / "digests.json").read_text())
+    for name in SCENES:
+        for dtype in ("float32", "float64"):
+            key = f"{name} {dtype}"
+            yield Result(key, scene_digest(name, dtype, device, threads), recorded.get(key, ""))

@@ -1,0 +1,182 @@
+"""`Failure`: why a world was flagged, with all that it takes to see it happen again."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.compiler import Cpu, Precision
+from surefoot.errors import FileError
+from surefoot.files import Arrays, PathLike, reading_archive, save_archive
+from surefoot.model.model import Model
+from surefoot.simulation import calls
+from surefoot.simulation.blame import blame
+from surefoot.simulation.calls import STEPWISE, Call
+from surefoot.simulation.engine import Engine
+from surefoot.simulation.functions import Functions
+from surefoot.simulation.rollout import Rollout
+from surefoot.simulation.state import State
+from surefoot.simulation.status import Status, announce
+
+MOST_EXPLAINED = 8  # failures of one call
+HISTORY = 200  # controls before a failure that are kept with it
+
+
+class Replay(NamedTuple):
+    """A failed world's run, up to its last sound state."""
+
+    is_exact: bool  # whether it failed the same way, with the same bits
+    time: NDArray[np.float64]
+    series: Arrays  # q, v and outputs, without the worlds axis
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Failure:
+    world: int
+    time: float  # of its last sound state, in s
+    status: Status
+    subject: str  # the joint, body, actuator or parameter that is most to blame
+    cause: str
+    _engine: Engine
+    _call: Call
+    _given: Arrays  # of that world alone
+    _last: Arrays  # the q and v that it was left with
+
+    @property
+    def model(self) -> Model:
+        return self._engine.model
+
+    def __repr__(self) -> str:
+        return f"world {self.world} at t = {self.time:.6g} s: {self.subject} {self.cause}"
+
+    def replay(self) -> Replay:
+        """Run that world alone, through the controls that led up to its failure."""
+        engine, call = self._engine, replace(self._call, keeps_path=True)
+        again = Rollout(engine, call, self._given, recording=False).run()
+        is_exact = again["final.status"][0] == self.status and all(
+            again[f"final.{name}"].tobytes() == last.tobytes() for name, last in self._last.items()
+        )
+        given = self._given
+        if not engine.functions:  # then single steps give the same bits, and a finer picture
+            given = given | {n: given[n].repeat(call.substeps, 0) for n in STEPWISE if n in given}
+            call = replace(call, controls=call.controls * call.substeps, substeps=1)
+        call = replace(
+            call, outputs=tuple(sorted({*call.outputs, "actuator_force", "energy", "parts"}))
+        )
+        rollout = Rollout(engine, call, given, recording=False)
+        results, sound = rollout.run(), int(rollout.controls_done[0])
+        time = rollout.start.time + engine.dt * call.substeps * np.arange(1, sound + 1)
+        series = {name: results[name][:sound, 0] for name in ("q", "v", *call.outputs)}
+        return Replay(bool(is_exact), time, series)
+
+    def save(self, path: PathLike) -> None:
+        """Write a file for `Failure.load` and `surefoot replay`."""
+        engine, (model, tables) = self._engine, self.model.pack()
+        header = {
+            name: getattr(self, name) for name in ("world", "time", "status", "subject", "cause")
+        }
+        header |= {"dt": engine.dt, "dtype": engine.precision.value, "tolerance": engine.tolerance}
+        header |= {"substeps": self._call.substeps, "outputs": self._call.outputs}
+        header |= {"model": model, "functions": engine.functions.pack()}
+        groups = {
+            "model": tables,
+            "given": self._given,
+            "last": self._last,
+            "user": engine.user_params,
+        }
+        arrays = {f"{group}/{n}": a for group, each in groups.items() for n, a in each.items()}
+        save_archive(path, "failure", header, arrays)
+
+    @staticmethod
+    def load(path: PathLike) -> Failure:
+        with reading_archive(path, "failure") as (header, arrays):
+            tables, given, last, user = (
+                {n.removeprefix(group): a for n, a in arrays.items() if n.startswith(group)}
+                for group in ("model/", "given/", "last/", "user/")
+            )
+            model, precision = Model.unpack(header["model"], tables), Precision(header["dtype"])
+            traced = {precision: Functions.unpack(header["functions"], model, user)}
+            dt, tolerance = float(header["dt"]), float(header["tolerance"])
+            engine = Engine(model, dt, precision, Cpu(), 1, tolerance, "flag", None, traced, user)
+            state = State(given["q"], given["v"], None, given["time"], given["status"], ())
+            params = {n.removeprefix("params."): a for n, a in given.items() if "." in n}
+            call, given = calls.check_call(
+                engine,
+                state,
+                given["ctrl"],
+                header["substeps"],
+                params,
+                given.get("forces"),
+                header["outputs"],
+                "final",
+            )
+            story = header["world"], header["time"], Status(header["status"]), header["subject"]
+            return Failure(*story, header["cause"], engine, call, given, last)
+
+
+def run_and_report(
+    rollout: Rollout, given: Mapping[str, Any], budget: int | None = None
+) -> dict[str, Any]:
+    """`rollout.run`, which also announces newly flagged worlds and explains them as "failures"."""
+    results: dict[str, Any] = rollout.run(budget)
+    flags, engine = rollout.status & ~given["status"].astype(np.int32), rollout.engine
+    failures = tuple(
+        _explain(rollout, given, results, int(world), Status(int(flags[world])))
+        for world in np.flatnonzero(flags)[:MOST_EXPLAINED]
+    )
+    if failures:
+        consequence = "They stay at their last sound state until they are reset." + _store(
+            engine, failures
+        )
+        announce(flags, consequence, engine.on_failure, failures)
+    return results | {"failures": failures}
+
+
+def _store(engine: Engine, failures: tuple[Failure, ...]) -> str:
+    """Save to the simulator's folder, if it has one. A full disk must not end a run."""
+    if (folder := engine.failure_folder) is None:
+        return ""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for failure in failures:
+            content = b"".join(array.tobytes() for array in failure._given.values())
+            failure.save(
+                folder / f"world{failure.world}-{hashlib.sha256(content).hexdigest()[:8]}.npz"
+            )
+    except (OSError, FileError) as error:
+        return f" They could not be saved: {error}."
+    return f" `surefoot replay` takes the files saved in {folder}."
+
+
+def _explain(
+    rollout: Rollout, given: Mapping[str, Any], results: Arrays, world: int, flags: Status
+) -> Failure:
+    engine, call = rollout.engine, rollout.call
+    end = min(int(rollout.controls_done[world]) + 1, call.controls)
+    begin = max(0, end - HISTORY)
+
+    def alone(controls: slice) -> Arrays:
+        own = {}
+        for name, array in given.items():
+            if name in STEPWISE:
+                own[name] = array[controls] if name in rollout.shared else array[controls, world]
+            else:
+                own[name] = array if name in rollout.shared else array[world : world + 1]
+        return own
+
+    own = alone(slice(begin, end))
+    if begin:
+        earlier = replace(call, worlds=1, controls=begin, keeps_path=False)
+        reached = Rollout(engine, earlier, alone(slice(begin)), recording=False).run()
+        own |= {name: reached[f"final.{name}"] for name in ("q", "v", "time")}
+    own = {name: np.array(array) for name, array in own.items()}
+    last = {name: results[f"final.{name}"][world].copy() for name in ("q", "v")}
+    subject, cause = blame(engine, flags, own, last)
+    time, status = float(results["final.time"][world]), Status(int(rollout.status[world]))
+    call = replace(call, worlds=1, controls=end - begin)
+    return Failure(world, time, status, subject, cause, engine, call, own, last)

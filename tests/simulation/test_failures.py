@@ -1,0 +1,94 @@
+"""A failure is named, saved and replayed; and wild controls cause none."""
+
+import numpy as np
+import pytest
+
+import surefoot as sf
+from kernels import assert_same_bits
+from robots import GO1, STANDING, leg_targets, quadruped
+
+MODEL = quadruped()
+
+
+def spoiled(where, entry, value):
+    inputs = {
+        "q": np.tile(STANDING, (8, 1)),
+        "v": np.zeros((8, 18)),
+        "ctrls": leg_targets(260, 8),
+        "forces": np.zeros((260, 8, MODEL.nbody, 6)),
+        "masses": np.tile(MODEL.body_mass, (8, 1)),
+    }
+    inputs[where][entry] = value
+    return inputs
+
+
+@pytest.mark.parametrize(
+    ("spoil", "flag", "words"),
+    [
+        (("q", (3, 9), np.nan), "BAD_STATE", "t = 0 s: joint 'FR_calf_joint' was given q[9] = nan"),
+        (("v", (3, 0), 1e30), "BAD_STATE", "joint 'root' was given v[0] = 1e+30"),
+        (("q", (3, 3), 0), "BAD_STATE", "joint 'root' was given a zero quaternion"),
+        (("ctrls", (250, 3, 4), np.inf), "BAD_CONTROL", "t = 2.5 s: actuator 'FL_thigh_joint'"),
+        (("forces", (7, 3, 1, 2), np.nan), "BAD_CONTROL", "t = 0.07 s: body 'trunk'"),
+        (("masses", (3, 2), np.inf), "BAD_PARAMETER", "body_mass of body 'FR_hip' was inf"),
+        (("v", (3, 17), 1e6), "STEP_BUDGET", "joint 'RL_calf_joint' moved fastest"),
+        (("forces", (7, 3, 1, 5), 9e8), "STEP_BUDGET", "body 'trunk' was given an external force"),
+    ],
+)
+def test_a_failure_is_named_saved_and_replayed(spoil, flag, words, tmp_path):
+    sim, given = sf.Simulator(MODEL, failure_folder=tmp_path / "failures"), spoiled(*spoil)
+    options = {
+        "forces": given["forces"],
+        "params": {"body_mass": given["masses"], "gravity": [0, 0, -9]},
+    }
+    with pytest.warns(sf.SurefootWarning) as caught:
+        path = sim.rollout(sim.state(q=given["q"], v=given["v"]), given["ctrls"], 2, **options)
+    (warning,), (failure,), (file,) = caught, path.final.failures, (tmp_path / "failures").iterdir()
+    assert words in str(failure) in str(warning.message)
+    assert (failure.world, failure.status.name) == (3, flag) and file.stat().st_size < 50_000
+
+    loaded = sf.Failure.load(file)
+    replay = loaded.replay()
+    assert replay.is_exact and str(loaded) == str(failure)
+    if failure.time:
+        assert_same_bits(replay.series["q"][-1], path.final.q[3])
+        assert replay.time[-1] == pytest.approx(failure.time)
+
+
+def test_a_world_without_mass_is_blamed_on_its_parameters():
+    sim = sf.Simulator(sf.load("cartpole"), on_failure="raise")
+    scale = np.array([1, 0])[:, None]
+    params = {
+        "body_mass": scale * sim.model.body_mass,
+        "body_inertia": scale[..., None, None] * sim.model.body_inertia,
+    }
+    with pytest.raises(sf.WorldError, match=r"world 1.*joint 'hinge' moves no mass") as error:
+        sim.step(sim.state(2), params=params)
+    assert error.value.failures[0].status == sf.Status.DIVERGED
+
+
+def test_users_functions_are_saved_with_a_failure(tmp_path):
+    def controller(world):
+        return [sf.ops.sqrt(world.params["end"] - world.time), world.body_position("pole")[0]]
+
+    sim = sf.Simulator(sf.load("cartpole"), controller=controller, user_params={"end": 0.052})
+    with pytest.warns(sf.SurefootWarning, match="t = 0.055 s: the controller"):
+        sim.rollout(sim.state(), np.zeros((20, 2))).final.failures[0].save(tmp_path / "f")
+    assert sf.Failure.load(tmp_path / "f").replay().is_exact
+
+
+def test_a_folder_that_cannot_be_written_does_not_end_the_run(tmp_path):
+    (tmp_path / "file").touch()
+    sim = sf.Simulator(sf.load("cartpole"), failure_folder=tmp_path / "file")
+    with pytest.warns(sf.SurefootWarning, match="could not be saved"):
+        assert sim.step(sim.state(), [np.nan, 0]).status[0] == sf.Status.BAD_CONTROL
+
+
+@pytest.mark.parametrize("dt", [0.005, 0.025])
+def test_wild_targets_flag_no_go1(dt):
+    model = sf.load(GO1, floating=True, ground=True, control="position", kp=100.0, kd=1.0)
+    sim, ctrls = sf.Simulator(model, dt), np.random.default_rng(0).uniform(-3, 3, (100, 32, 12))
+    ctrls[:, ::2] = 3 * np.sign(ctrls[0, ::2]) * (-1) ** np.arange(100)[:, None, None]
+    path = sim.rollout(sim.state(32), ctrls, round(0.05 / dt), outputs=["actuator_force"])
+    assert not path.final.status.any() and np.isfinite(path.q).all()
+    assert 0.99 < np.abs(path.actuator_force / model.actuator_effort).max() < 1 + 1e-6

@@ -1,0 +1,85 @@
+"""Models, states and failures are stored exactly, and files of every version still open."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import surefoot as sf
+from kernels import assert_same_bits
+from robots import menagerie, quadruped
+from surefoot import files
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+@pytest.mark.parametrize("make", [menagerie, quadruped, sf.Builder().build])
+def test_a_model_and_its_state_come_back_exactly(make, tmp_path):
+    model = make()
+    sim = sf.Simulator(model)
+    state = sim.step(sim.state(2), substeps=9).replace(status=[0, 8])
+    model.save(tmp_path / "model"), state.save(tmp_path / "state")
+    model_again, again = sf.Model.load(tmp_path / "model"), sf.State.load(tmp_path / "state")
+    assert (model_again.digest, model_again.report) == (model.digest, model.report)
+    assert again.default_q == state.default_q
+    for field in ("q", "v", "act", "time", "status"):
+        assert_same_bits(getattr(again, field), getattr(state, field))
+
+
+def test_version_one_still_opens():
+    model, state = sf.Model.load(STORED / "model-1.npz"), sf.State.load(STORED / "state-1.npz")
+    assert model.body_names == ("world", "rail", "cart", "pole")
+    assert model.body_mass.tolist() == [0, 0, 1, 0.1]
+    assert sf.Simulator(model).step(state).time.tolist() == [0.005, 0.005]
+    assert state.q.tolist() == [[0, 1], [2, 3]]
+    failure = sf.Failure.load(STORED / "failure-1.npz")
+    assert (failure.world, failure.status, failure.time) == (1, sf.Status.BAD_CONTROL, 0.01)
+    assert len(failure.replay().time) == 2
+
+
+def test_damage_is_noticed_or_harmless(tmp_path):
+    model, path, rng = menagerie(), tmp_path / "model.npz", np.random.default_rng(0)
+    model.save(path)
+    whole, refused = path.read_bytes(), 0
+    for place in rng.integers(len(whole), size=150):
+        for content in (
+            whole[:place],
+            whole[:place] + bytes([whole[place] ^ 16]) + whole[place + 1 :],
+        ):
+            path.write_bytes(content)
+            try:
+                assert sf.Model.load(path).digest == model.digest
+            except sf.FileError:
+                refused += 1
+    assert refused > 200
+
+
+@pytest.mark.parametrize(
+    ("header", "arrays", "message"),
+    [
+        ({"version": 2}, {}, "needs a newer Surefoot"),
+        ({"format": "surefoot state"}, {}, "holds a surefoot state"),
+        ({}, {"actuator_dof": np.array([0, 99])}, "actuator_dof does not fit"),
+        ({}, {"body_com": np.zeros((2, 3))}, "body_com does not fit"),
+        ({}, {"gravity": np.array([None])}, "allow_pickle"),
+    ],
+)
+def test_a_wrong_file_is_refused(tmp_path, header, arrays, message):
+    with np.load(STORED / "model-1.npz") as good:
+        text = json.dumps(json.loads(good["header"].item()) | header).encode()
+        np.savez(tmp_path / "bad.npz", **{**good, **arrays, "header": text})
+    with pytest.raises(sf.FileError, match=message):
+        sf.Model.load(tmp_path / "bad.npz")
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
+    def fill_the_disk(file, **content):
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    (path := tmp_path / "model.npz").write_bytes(b"old")
+    monkeypatch.setattr(files.np, "savez_compressed", fill_the_disk)
+    with pytest.raises(sf.FileError, match="No space left"):
+        quadruped().save(path)
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"old"]
