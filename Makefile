@@ -19,6 +19,9 @@ lint: .venv/.development
 benchmark: .venv/.development
 	$(BIN)/python benchmarks/go1.py
 	$(BIN)/python benchmarks/startup.py
+	$(BIN)/python benchmarks/gradients.py
+	$(BIN)/python benchmarks/memory.py
+	$(BIN)/python benchmarks/safety.py
 
 .venv/.product: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv

@@ -78,7 +78,10 @@ def test_avx2_gives_the_recorded_bits():
     assert [each.found for each in results] == [each.expected for each in results]
 
 
-@pytest.mark.skipif(not shutil.which("qemu-aarch64"), reason="needs Debian's qemu-user")
+@pytest.mark.skipif(
+    not (shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-ld")),
+    reason="needs Debian's qemu-user and binutils-aarch64-linux-gnu",
+)
 def test_arm64_gives_the_recorded_bits():
     script = Path(__file__).parents[1] / "scripts/check_arm64.py"
     result = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False)

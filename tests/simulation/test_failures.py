@@ -31,7 +31,7 @@ def spoiled(where, entry, value):
         (("ctrls", (250, 3, 4), np.inf), "BAD_CONTROL", "t = 2.5 s: actuator 'FL_thigh_joint'"),
         (("forces", (7, 3, 1, 2), np.nan), "BAD_CONTROL", "t = 0.07 s: body 'trunk'"),
         (("masses", (3, 2), np.inf), "BAD_PARAMETER", "body_mass of body 'FR_hip' was inf"),
-        (("v", (3, 17), 1e6), "STEP_BUDGET", "joint 'RL_calf_joint' moved fastest"),
+        (("v", (3, 5), 1e6), "STEP_BUDGET", "joint 'root' moved fastest"),
         (("forces", (7, 3, 1, 5), 9e8), "STEP_BUDGET", "body 'trunk' was given an external force"),
     ],
 )

@@ -137,29 +137,47 @@ class Solver:
         With J the residual's Jacobian by Δv, solve Jᵀ λ = −adjoint, and pull the residual back
         along λ. The midpoint terms make J differ a little from H, so H only preconditions: each
         round pulls its correction back to Δv, which leaves in that adjoint what is still unsolved.
+        An H that is too stiff only slows that down, while one that is too soft makes it diverge.
         """
         world, hessian = self._world, self._world.hessian
         hessian.reset()
         residual = Stage(lambda: self._evaluate(exact=True))
         definite = hessian.factorise()
         unsolved, seed = adjoint(world.dv), adjoint(world.dynamics.residual)
-        multiplier = scratch(Real, "nv")
+        multiplier, before = scratch(Real, "nv"), scratch(Real, "nv")
         multiplier.clear()
         unfinished = Variable(active)
         for _ in loop(0, MOST_ADJOINT_ITERATIONS):
-            hessian.solve(unsolved)
+            decrement = hessian.solve(unsolved).decrement
             with when(unfinished.get()):
                 multiplier.add_from(hessian.direction)
                 unfinished.set(self._still_matters(hessian.direction, multiplier))
             leave_unless(unfinished.get().any())
             with when(unfinished.get()):
+                before.copy_from(unsolved)
                 seed.copy_from(hessian.direction)
                 residual.pull_back([world.dv])
+                extra = self._misjudged(decrement, unsolved)
+                for dof in multiplier.each():
+                    multiplier.add(dof, extra * hessian.direction[dof])
+                    unsolved.add(dof, extra * (unsolved[dof] - before[dof]))
         with when(active):
             unsolved.clear()
             seed.copy_from(multiplier)
             residual.pull_back(inputs)
         return definite & ~unfinished.get()
+
+    def _misjudged(self, decrement: Real, unsolved: Array[Real]) -> Real:
+        """The fraction to take back of a correction that went much too far, as a negative number.
+
+        That happens only if rounding has spoilt the factorisation, as a light link's hard landing
+        can in float32. An exact line search then keeps the rounds from diverging.
+        """
+        overshoot = Variable(real(0))
+        for dof in unsolved.each():
+            overshoot.add(self._world.hessian.direction[dof] * unsolved[dof])
+        extra = -overshoot.get() / (decrement + overshoot.get())
+        return where((extra > -1) & (extra < -0.25), extra, 0)
 
     def _still_matters(self, correction: Array[Real], total: Array[Real]) -> Mask:
         """Whether any tree's correction exceeds the tolerance, as a fraction of its total."""

@@ -10,6 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from surefoot.compiler import Real, Scalar
+from surefoot.compiler.trace import current_precision
 from surefoot.physics.vectors import IDENTITY, Mat3, Sym3, Vec3
 
 
@@ -115,3 +116,12 @@ class ArticulatedInertia:
         return ArticulatedInertia(
             self.angular + Sym3.upper(old + new.transposed), coupling, self.linear
         )
+
+    def padded(self) -> ArticulatedInertia:
+        """With a few roundings added to its diagonal, so that eliminating it leaves no deficit."""
+        share = 4 * 2.0 ** -current_precision().mantissa_bits
+        angular, linear = (
+            block + Sym3.scalar(share * (block.xx + block.yy + block.zz))
+            for block in (self.angular, self.linear)
+        )
+        return ArticulatedInertia(angular, self.coupling, linear)

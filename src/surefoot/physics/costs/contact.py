@@ -144,7 +144,9 @@ class Contact(Cost):
                 world.dynamics.load.add(segment, push.acting_at(patch.touch.arm))
                 curvature = patch.curvature(h, flow, None if exact else self._grip[contact])
                 on_point = ArticulatedInertia(zero(Sym3), zero(Mat3), curvature)
-                world.hessian.on_segment.add(segment, detached(on_point.acting_at(patch.touch.arm)))
+                stiffening = on_point.acting_at(patch.touch.arm)
+                stiffening = stiffening.padded() if exact else stiffening  # see `Solver.pull_back`
+                world.hessian.on_segment.add(segment, detached(stiffening))
 
     def aim(self) -> None:
         for contact, pair in self.world.collision.each():

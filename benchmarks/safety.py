@@ -1,0 +1,59 @@
+"""Time the Go1 scene with and without all that prevents and contains failures."""
+
+from contextlib import ExitStack
+from unittest.mock import patch
+
+import numpy as np
+
+import scene
+import surefoot as sf
+from surefoot.compiler import real
+from surefoot.physics import step
+from surefoot.physics.clock import Clock
+from surefoot.simulation import engine
+from surefoot.simulation.kernels import control, forward
+
+
+class Unguarded(forward._Forward):
+    """Keeps no copy of the last sound state, and flags nothing."""
+
+    def __init__(self, recipe):
+        super().__init__(recipe)
+        self._sound_q, self._sound_v = self._world.kinematics.q, self._world.kinematics.v
+
+    def _flag(self, failed, flag):
+        pass
+
+
+REMOVALS = [
+    (forward, "_Forward", Unguarded),
+    (forward, "leave_if_interrupted", lambda: None),
+    (control, "all_sound", lambda values, among: among),
+    (step, "all_sound", lambda values, among: among),
+    (Clock, "plan", lambda clock: clock._fraction.__setitem__(0, 1.0)),
+    (Clock, "turns_too_far", lambda clock, change: real(0) > 1),
+]
+
+
+def job(model, removals):
+    sim = sf.Simulator(model, scene.DT, threads=1)
+    state, ctrls = sim.state(64, q=scene.START), scene.targets(64)
+    with ExitStack() as patches:
+        for removal in removals:
+            patches.enter_context(patch.object(*removal))
+        engine._compile.cache_clear()
+        final = sim.rollout(state, ctrls, scene.SUBSTEPS).final
+    return lambda: sim.rollout(state, ctrls, scene.SUBSTEPS), final.q
+
+
+def main():
+    model = scene.surefoot_model(scene.parser(__doc__).parse_args().urdf)
+    (guarded, ours), (unguarded, theirs) = job(model, []), job(model, REMOVALS)
+    assert (ours == theirs).all(), "the two must do the same work"
+    seconds = scene.time_in_turn({"guarded": guarded, "unguarded": unguarded}, rounds=300)
+    low, median, high = np.percentile(seconds["guarded"] / seconds["unguarded"] - 1, [25, 50, 75])
+    print(f"the guards cost {median:.1%} (quartiles {low:.1%} and {high:.1%})")
+
+
+if __name__ == "__main__":
+    main()
