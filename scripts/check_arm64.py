@@ -87,6 +87,8 @@ class EmulatedLauncher(CpuLauncher):
             copies = {}  # by identity, since one array may be bound under several names
             for name, (_, slot) in kernel.signature.arrays.items():
                 array = bindings.get(name, self.bound.get(name))
+                if array is None:
+                    continue
                 if id(array) not in copies:
                     copies[id(array)] = array, *place(array)
                 _, address, copy = copies[id(array)]

@@ -4,8 +4,10 @@ An archive is a NumPy `.npz` file without pickles. Its entry "header" is UTF-8 J
 "format" and "version". `docs/files.md` describes each format.
 """
 
+import errno
 import json
 import os
+import shutil
 import tempfile
 import zipfile
 import zlib
@@ -29,18 +31,23 @@ VERSIONS = {"model": 1, "state": 1, "failure": 1, "run": 1}
 def as_path(name: str, value: object) -> Path:
     if not isinstance(value, str | os.PathLike) or "\0" in str(value):
         raise ArgumentError(f"{name} must be a string or a path, not {value!r}")
-    return Path(value).expanduser()
+    return Path(os.path.expanduser(value))  # noqa: PTH111  # which leaves an unknown user be
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a draft that takes the place of `path`, by an atomic rename, once it is complete."""
+    path = Path(os.path.realpath(path))  # a link stays a link
+    if path.exists() and not path.is_file():
+        raise OSError(errno.EINVAL, "it is a folder or a device, not a file")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft") as folder:
         draft = Path(folder) / "draft"
         with draft.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
 
 

@@ -1,5 +1,7 @@
 """A failure is named, saved and replayed; and wild controls cause none."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -31,7 +33,8 @@ def spoiled(where, entry, value):
         (("ctrls", (250, 3, 4), np.inf), "BAD_CONTROL", "t = 2.5 s: actuator 'FL_thigh_joint'"),
         (("forces", (7, 3, 1, 2), np.nan), "BAD_CONTROL", "t = 0.07 s: body 'trunk'"),
         (("masses", (3, 2), np.inf), "BAD_PARAMETER", "body_mass of body 'FR_hip' was inf"),
-        (("v", (3, 5), 1e6), "STEP_BUDGET", "joint 'root' moved fastest"),
+        (("masses", (3, 2), -1), "BAD_PARAMETER", "'FR_hip' was -1.0, but must not be negative"),
+        (("v", (3, 5), 1e6), "STEP_BUDGET", "joint 'root' was started at 1e+06 rad/s"),
         (("forces", (7, 3, 1, 5), 9e8), "STEP_BUDGET", "body 'trunk' was given an external force"),
     ],
 )
@@ -92,3 +95,35 @@ def test_wild_targets_flag_no_go1(dt):
     path = sim.rollout(sim.state(32), ctrls, round(0.05 / dt), outputs=["actuator_force"])
     assert not path.final.status.any() and np.isfinite(path.q).all()
     assert 0.99 < np.abs(path.actuator_force / model.actuator_effort).max() < 1 + 1e-6
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "words"),
+    [
+        (
+            {},
+            {"ctrl": [9e8, 8e8]},
+            "actuator 'hinge' was given the control 8e\\+08; give it a lower",
+        ),
+        ({"v": [0, 1e8]}, {"ctrl": [2e5, 0]}, "joint 'hinge' was started at 1e\\+08 rad/s"),
+        ({}, {"params": {"gravity": [[1e14, 0, 0]]}}, "gravity.* far beyond"),
+        ({}, {"params": {"joint_lower": [[9, 0]]}}, "crossed joint limits"),
+        ({"time": 5.0, "q": np.nan}, {}, "at t = 5 s"),
+    ],
+)
+def test_the_likeliest_cause_is_named(changes, options, words):
+    sim = sf.Simulator(sf.load("cartpole"), on_failure="raise")
+    with pytest.raises(sf.WorldError, match=words):
+        sim.step(sim.state().replace(**changes), substeps=4, **options)
+
+
+def test_a_run_that_keeps_failing_warns_each_time_and_cannot_fill_the_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr("surefoot.simulation.failure.MOST_FILES", 5)
+    sim = sf.Simulator(sf.load("cartpole"), failure_folder=tmp_path)
+    state = sim.state(3)
+    with warnings.catch_warnings(record=True, action="default") as caught:
+        for k in range(4):
+            state = sim.step(state, [np.nan, k])
+            state = state.reset(state.status != 0)
+    assert len(caught) == 4 and "not saved" in str(caught[-1].message)
+    assert len(list(tmp_path.iterdir())) == 5 and state.failures == ()

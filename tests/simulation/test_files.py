@@ -83,3 +83,23 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(sf.FileError, match="No space left"):
         quadruped().save(path)
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"old"]
+
+
+def test_saving_keeps_links_and_modes_and_refuses_a_folder(tmp_path):
+    (real := tmp_path / "real").touch(0o600)
+    (link := tmp_path / "link").symlink_to(real)
+    quadruped().save(link)
+    assert (
+        link.is_symlink() and real.stat().st_mode & 0o777 == 0o600 and sf.Model.load(real).nu == 12
+    )
+    with pytest.raises(sf.FileError, match="folder"):
+        quadruped().save(tmp_path)
+    with pytest.raises(sf.FileError, match=r"Model\.load"):
+        sf.load(real)
+
+
+def test_a_state_whose_fields_disagree_is_refused(tmp_path):
+    with np.load(STORED / "state-1.npz") as good:
+        np.savez(tmp_path / "bad.npz", **{**good, "time": np.zeros(3)})
+    with pytest.raises(sf.FileError, match="time must have shape"):
+        sf.State.load(tmp_path / "bad.npz")

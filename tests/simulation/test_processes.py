@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 import torch
 
+import bouncing
 import surefoot as sf
 from kernels import assert_same_bits
 from robots import STANDING, leg_targets, quadruped, slider
@@ -95,3 +96,10 @@ except KeyboardInterrupt:
             assert child.communicate(timeout=60)[0] == b"True\n"
         finally:
             child.kill()
+
+
+def test_an_optimisation_through_thirty_bounces_repeats_in_five_processes():
+    history, bounces = bouncing.optimise_a_bouncing_particle()
+    assert bounces >= 30 and history[-1, 0] < history[0, 0]
+    for _ in range(4):
+        assert subprocess.check_output([sys.executable, bouncing.__file__]) == history.tobytes()

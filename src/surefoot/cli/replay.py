@@ -23,6 +23,8 @@ def replay(
         console.print("Reproduced bit for bit.")
     plot = plot or file.with_name(file.name + ".png")
     plot_replay(failure, result, plot)
-    console.print(f"Plotted {len(result.time)} sound states in {plot}")
+    console.print(f"Plotted {len(result.ctrl)} control(s) and what they led to in {plot}")
+    if not len(result.time):
+        console.print("It failed in the first step of its call, so there is little history.")
     if not result.is_exact:
         raise SurefootError("the replay ended differently; was the file saved by another release?")

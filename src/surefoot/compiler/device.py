@@ -7,8 +7,11 @@ from numpy.typing import NDArray
 
 from surefoot.compiler.ir import Kind, Precision, Program
 
-Bindings: TypeAlias = Mapping[str, NDArray[Any] | int]
-"""Arrays and integer arguments by name. Names that a program does not use are ignored."""
+Bindings: TypeAlias = Mapping[str, NDArray[Any] | int | None]
+"""Arrays and integer arguments by name. None is for an array that this launch will not touch.
+
+Names that a program does not use are ignored.
+"""
 
 
 class Launcher(Protocol):

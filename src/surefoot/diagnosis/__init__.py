@@ -1,1 +1,1 @@
-"""Tools that put a simulator to the test: checks of gradients, models and bits, and replays."""
+"""Tools that put a simulator to the test: its gradients, its model, its bits and its speed."""

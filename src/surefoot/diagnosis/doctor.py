@@ -34,7 +34,10 @@ Problems = Iterator[tuple[str, str]]
 
 
 def examine(sim: Simulator) -> list[Finding]:
-    """Check a simulator's model at its dt and dtype, and shake it. An empty list is good news."""
+    """Check a simulator's model at its dt and dtype, and shake it. An empty list is good news.
+
+    The simulator's own controller, force field and cost are left out.
+    """
     if not isinstance(sim, Simulator):
         raise ArgumentError(f"sim must be a Simulator, not {type(sim).__name__}")
     plain = Simulator(sim.model, sim.dt, sim.dtype, threads=sim.threads, tolerance=sim.tolerance)
@@ -62,7 +65,7 @@ def _inertias(sim: Simulator) -> Problems:
         name for name, m, inertia in bodies if np.trace(inertia) / 2 > m * _WIDEST_GYRATION**2
     ]:
         yield (
-            f"the inertia of {_listed(names)} spreads its mass over {_WIDEST_GYRATION:g} m",
+            f"the inertia of {_listed(names)} spreads its mass beyond {_WIDEST_GYRATION:g} m",
             "replace the placeholder with a measured inertia, or check its unit",
         )
 
@@ -96,12 +99,13 @@ def _start_pose(sim: Simulator) -> Problems:
     if names := np.compress(is_moved, model.joint_names).tolist():
         yield (
             f"zero is outside the limits of joints {_listed(names)}, so they start against a stop",
-            "start from a pose of your own",
+            "give sim.state a q of your own, or replace default_q",
         )
-    for name, depth in depths_in_planes(model).items():
+    if depths := depths_in_planes(model):
+        raise_it = "raise default_q, or it will push itself out at 0.1 m/s"
         yield (
-            f"the tree of body {name!r} starts {depth:.3g} m inside the ground",
-            "raise it, or it will push itself out at 0.1 m/s, or stay stuck if its base is fixed",
+            f"{_listed(depths)} and below start {max(depths.values()):.3g} m inside the ground",
+            raise_it if "free" in model.joint_types else "make it floating, or go without ground",
         )
 
 

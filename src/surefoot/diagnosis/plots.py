@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.errors import FileError, SurefootError
+from surefoot.files import replacing
 from surefoot.simulation.failure import Failure, Replay
 
 _MOST_LINES = 5  # in a panel: the largest
@@ -14,24 +15,28 @@ def plot_replay(failure: Failure, replay: Replay, path: Path) -> None:
     try:
         from matplotlib.figure import Figure
     except ImportError:
-        raise SurefootError("plots need Matplotlib: pip install matplotlib") from None
+        raise SurefootError("plots need the extra `view`: pip install matplotlib") from None
     model, series = failure.model, replay.series
     dofs = [f"{model.joint_names[joint]} (v[{dof}])" for dof, joint in enumerate(model.dof_joint)]
+    actuators = list(model.actuator_names)
+    velocities = np.vstack([replay.start_v, series["v"]])
     panels = {
-        "velocity": (series["v"], dofs),
-        "actuator force": (series["actuator_force"], list(model.actuator_names)),
-        "energy (J)": (series["energy"][:, None], []),
-        "parts": (series["parts"][:, None], []),
+        "velocity": (np.r_[replay.ctrl_time[0], replay.time], velocities, dofs),
+        "control": (replay.ctrl_time, replay.ctrl, actuators),
+        "actuator force": (replay.time, series["actuator_force"], actuators),
+        "energy (J)": (replay.time, series["energy"][:, None], []),
+        "parts": (replay.time, series["parts"][:, None], []),
+    }
+    panels = {
+        label: panel for label, panel in panels.items() if panel[1].size or label == "velocity"
     }
     figure = Figure(figsize=(10, 9), layout="constrained")
     figure.suptitle(str(failure), wrap=True, parse_math=False)
-    for axes, (label, (values, names)) in zip(
-        figure.subplots(len(panels), sharex=True), panels.items(), strict=True
-    ):
-        largest = np.argsort(-np.abs(values).max(axis=0, initial=0))[:_MOST_LINES]
-        lines = (
-            axes.plot(replay.time, values[:, largest], ".-", markersize=3) if len(largest) else []
-        )
+    column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+    for axes, (label, (time, values, names)) in zip(column, panels.items(), strict=True):
+        values = np.where(np.abs(values) < 1e30, values, np.nan)  # the title tells of the others
+        largest = np.argsort(-np.nan_to_num(np.abs(values), nan=np.inf).max(axis=0))[:_MOST_LINES]
+        lines = axes.plot(time, values[:, largest], ".-", markersize=4) if len(largest) else []
         axes.axvline(failure.time, color="red", linestyle=":")
         axes.set_ylabel(label)
         if names:
@@ -39,6 +44,7 @@ def plot_replay(failure: Failure, replay: Replay, path: Path) -> None:
             axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
     axes.set_xlabel("time (s)")
     try:
-        figure.savefig(path)
+        with replacing(path) as file:
+            figure.savefig(file, format=path.suffix[1:] or "png")
     except (OSError, ValueError) as error:
         raise FileError(f"cannot write {path}: {error}") from None

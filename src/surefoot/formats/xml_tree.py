@@ -114,6 +114,8 @@ def read_xml(path: Path) -> Element:
         content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror}") from None
+    if content.startswith(b"PK"):
+        raise FileError(f"{path} is an archive; open a saved model with sf.Model.load")
     # XML allows nothing before its declaration, but editors leave blank lines there.
     document = content.lstrip()
     skipped_lines = content[: len(content) - len(document)].count(b"\n")

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from surefoot.errors import ArgumentError, unknown_name
 
 LARGEST_PARAMETER = 1e15  # its square still fits float32
+NUDGE = 1e-4  # how far an override may be out of range, so that differences can straddle a zero
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Parameter:
     rows: str | None  # the size of a model that counts its entries; None for a single entry
     entry: tuple[int, ...] = ()  # the shape of each
     signed: bool = False
+    positive: bool = False  # zero is impossible too
     unlimited: float | None = None  # the infinity that means "no limit", if there is one
 
     def is_absurd(self, values: NDArray[np.floating]) -> NDArray[np.bool]:
@@ -26,6 +28,17 @@ class Parameter:
         if self.entry == (4,):
             absurd |= sizes.max(axis=-1, keepdims=True) < 1 / LARGEST_PARAMETER
         return absurd
+
+    def faults(self, values: NDArray[np.floating]) -> dict[str, NDArray[np.bool]]:
+        """Each rule for an override, and which of `values` break it."""
+        faults = {self.sanity: self.is_absurd(values)}
+        if self.positive:
+            faults["must be positive"] = values <= 0
+        elif not self.signed:
+            faults["must not be negative"] = values < -NUDGE
+        elif self.entry == (3, 3):
+            faults["must have no negative moment"] = (values < -NUDGE) & np.eye(3, dtype=bool)
+        return faults
 
     @property
     def sanity(self) -> str:
@@ -51,15 +64,17 @@ PARAMETERS = {
     "actuator_kp": Parameter("nu"),
     "actuator_kd": Parameter("nu"),
     "actuator_effort": Parameter("nu", unlimited=np.inf),
-    "actuator_velocity_limit": Parameter("nu", unlimited=np.inf),
+    "actuator_velocity_limit": Parameter("nu", positive=True, unlimited=np.inf),
     "shape_offset": Parameter("nshape", (3,), signed=True),
     "shape_orientation": Parameter("nshape", (4,), signed=True),
     "shape_size": Parameter("nshape", (3,)),
     "shape_friction": Parameter("nshape"),
-    "shape_stiffness": Parameter("nshape"),
+    "shape_stiffness": Parameter("nshape", positive=True),
     "shape_dissipation": Parameter("nshape"),
 }
-MUST_BE_POSITIVE = ("shape_stiffness", "actuator_velocity_limit")
+
+
+USER_PARAMETER = Parameter(None, signed=True)  # the rules for one that a user's function reads
 
 
 def parameter(name: str) -> Parameter:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.errors import ModelError
-from surefoot.model.parameters import MUST_BE_POSITIVE, PARAMETERS
+from surefoot.model.parameters import PARAMETERS
 from surefoot.model.solids import SIZE_MEANINGS
 from surefoot.model.types import ACTUATOR_TYPES, JOINT_COORDINATES
 
@@ -66,8 +66,8 @@ def _check_values(model: Model) -> None:
         refuse(name, beyond, spec.sanity)
         if not spec.signed:
             refuse(name, values < 0, "must not be negative")
-    for name in MUST_BE_POSITIVE:
-        refuse(name, getattr(model, name) == 0, "must be positive")
+        if spec.positive:
+            refuse(name, values == 0, "must be positive")
     refuse("joint_lower", model.joint_lower > model.joint_upper, "must not exceed joint_upper")
 
     inertia = model.body_inertia

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from surefoot.compiler import Array, Mask, Real, Stage, Variable, adjoint, scratch, when
 from surefoot.physics.costs import COSTS
 from surefoot.physics.costs.cost import Cost
+from surefoot.physics.implicit_gradient import ImplicitGradient
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.solver import Solver
 from surefoot.physics.world import World
@@ -32,7 +33,7 @@ class Step:
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
-        tables = World.tables(layout) | Solver.tables(layout)
+        tables = World.tables(layout) | ImplicitGradient.tables(layout)
         for cost in COSTS:
             tables |= cost.tables(layout)
         return tables
@@ -91,7 +92,7 @@ class Step:
                 adjoint(following).copy_from(adjoint(now))
                 adjoint(now).clear()
             ending.pull_back([*known, self.world.dv])
-        converged = self._solver.pull_back(active, known)
+        converged = ImplicitGradient(self.world, self._solver).pull_back(active, known)
         with when(active):
             preparation.pull_back([*self.state, *inputs])
         return converged

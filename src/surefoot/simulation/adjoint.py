@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -65,13 +66,18 @@ def pull_back(rollout: Rollout, seeds: Mapping[str, NDArray[Any]]) -> dict[str, 
     shared: dict[str, Any] = {f"grad.{name}": array for name, array in found.items()}
     for name in (*PARAMETERS, *engine.user_params):
         shared[f"wants.{name}"] = int(name in start.overridden)
-        shared.setdefault(f"grad.params.{name}", unsolved)
+        shared.setdefault(f"grad.params.{name}", None)
     size = routine.carried_size if len(rollout.stretches) > 1 else 0
     shared["carried"] = engine.device.allocate(engine.precision, Kind.REAL, worlds, size)
     shared |= {"unsolved": unsolved, "has_path_seeds": int("q" in seeds or "v" in seeds)}
 
     flags = np.zeros(worlds, np.int32)
-    zeros = np.broadcast_to(np.zeros((), dtype), (2**40,))  # every column of every world
+    shapes = series_shapes(engine, replace(call, keeps_path=True))
+    zero = np.zeros((), dtype)
+    path_seeds = {
+        name: seeds[name] if name in seeds else np.broadcast_to(zero, shapes[name])
+        for name in ("q", "v", *call.outputs)
+    }
     for stretch in reversed(rollout.stretches):
         steps = slice(stretch.begin, stretch.end)
         bindings = shared | rollout.bindings(stretch) | rollout.records_of(stretch)
@@ -80,16 +86,15 @@ def pull_back(rollout: Rollout, seeds: Mapping[str, NDArray[Any]]) -> dict[str, 
             "is_last": int(stretch.end == call.controls),
         }
         bindings |= {f"grad.{name}": array[steps] for name, array in stepwise.items()}
-        for name in ("q", "v", *call.outputs):
-            seed = arrays.cast(seeds[name][steps], dtype) if name in seeds else zeros
-            bindings[f"seed.{name}"] = flatten(seed, seed.shape[2:]) if name in seeds else seed
+        for name, seed in path_seeds.items():
+            bindings[f"seed.{name}"] = flatten(arrays.cast(seed[steps], dtype), seed.shape[2:])
         rollout.launch(routine.launch, bindings)
         del bindings  # frees records that were made again, before the next are
         flags[unsolved[:, 0] > 0] |= Status.GRADIENT_UNSOLVED
         for array in stepwise.values():
-            flags[_not_finite(array[steps])] |= Status.GRADIENT_OVERFLOW
+            flags[_overflows(array[steps])] |= Status.GRADIENT_OVERFLOW
     for array in found.values():
-        flags[_not_finite(array[None])] |= Status.GRADIENT_OVERFLOW
+        flags[_overflows(array[None])] |= Status.GRADIENT_OVERFLOW
 
     for name, array in found.items():
         array[flags != 0] = 0
@@ -101,9 +106,10 @@ def pull_back(rollout: Rollout, seeds: Mapping[str, NDArray[Any]]) -> dict[str, 
     return found | {"status": rollout.status | flags}
 
 
-def _not_finite(array: Reals) -> NDArray[np.bool]:
-    """For each world of a (steps, worlds, columns) array."""
-    return np.asarray(~np.all(np.isfinite(array).all(axis=0), axis=1))
+def _overflows(array: Reals) -> NDArray[np.bool]:
+    """For each world of a (steps, worlds, columns) array. It leaves room to sum over the worlds."""
+    fits = np.abs(array) < np.finfo(array.dtype).max / 2**30
+    return np.asarray(~np.all(fits.all(axis=0), axis=1))
 
 
 def _as_given(gradient: Reals, shape: tuple[int, ...], worlds_axis: int, is_shared: bool) -> Reals:

@@ -24,6 +24,7 @@ from surefoot.simulation.state import State
 from surefoot.simulation.status import Status, announce
 
 MOST_EXPLAINED = 8  # failures of one call
+MOST_FILES = 100  # in a failure folder, so that a run that keeps failing cannot fill the disk
 HISTORY = 200  # controls before a failure that are kept with it
 
 
@@ -33,6 +34,9 @@ class Replay(NamedTuple):
     is_exact: bool  # whether it failed the same way, with the same bits
     time: NDArray[np.float64]
     series: Arrays  # q, v and outputs, without the worlds axis
+    start_v: NDArray[Any]
+    ctrl: NDArray[Any]  # as given, up to and with the one that failed
+    ctrl_time: NDArray[np.float64]  # when each of those began
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,7 +76,9 @@ class Failure:
         results, sound = rollout.run(), int(rollout.controls_done[0])
         time = rollout.start.time + engine.dt * call.substeps * np.arange(1, sound + 1)
         series = {name: results[name][:sound, 0] for name in ("q", "v", *call.outputs)}
-        return Replay(bool(is_exact), time, series)
+        ctrl, held = self._given["ctrl"], engine.dt * self._call.substeps
+        began = rollout.start.time + held * np.arange(len(ctrl))
+        return Replay(bool(is_exact), time, series, self._given["v"][0], ctrl, began)
 
     def save(self, path: PathLike) -> None:
         """Write a file for `Failure.load` and `surefoot replay`."""
@@ -143,8 +149,12 @@ def _store(engine: Engine, failures: tuple[Failure, ...]) -> str:
         return ""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for failure in failures:
-            content = b"".join(array.tobytes() for array in failure._given.values())
+        room = MOST_FILES - len(list(folder.glob("world*.npz")))
+        if room <= 0:
+            return f" They were not saved, because {folder} holds {MOST_FILES} failures already."
+        setting = f"{engine.model.digest} {engine.dt} {engine.dtype}".encode()
+        for failure in failures[:room]:
+            content = setting + b"".join(array.tobytes() for array in failure._given.values())
             failure.save(
                 folder / f"world{failure.world}-{hashlib.sha256(content).hexdigest()[:8]}.npz"
             )

@@ -27,7 +27,6 @@ from surefoot.simulation.start import Start
 DEFAULT_BUDGET = 512 * 2**20  # bytes
 _STRETCH_WORK = 3_000_000  # worlds × steps × (nv + 6): about a tenth of a second on one core
 _SPARE_RECORDS = 1.25  # room for split steps; a stretch that needs more is run again
-_NO_INDICES = np.zeros((1, 0), np.int64)
 
 
 @dataclass(frozen=True)
@@ -160,8 +159,8 @@ class Rollout:
         bindings = self.bindings(stretch) | out
         bindings |= {"q": stretch.q, "v": stretch.v, "status": stretch.status}
         bindings |= {"final_q": q, "final_v": v, "keeps_path": int("q" in out)}
-        bindings |= {"path_q": out.get("q", q), "path_v": out.get("v", v)}
-        bindings |= records or {"capacity": 0, "records": q[:0], "first_record": _NO_INDICES}
+        bindings |= {"path_q": out.get("q"), "path_v": out.get("v")}
+        bindings |= records or {"capacity": 0, "records": None, "first_record": None}
         self.launch(self._forward, bindings)
         return q, v
 

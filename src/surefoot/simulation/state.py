@@ -64,7 +64,10 @@ class State:
             chosen, new, old = (arrays.convert(each, library) for each in (mask, new, old))
             where = arrays.namespace(library).where
             changes[name] = where(chosen[:, None] if old.ndim == 2 else chosen, new, old)
-        return dataclasses.replace(self, **changes)
+        failures = tuple(
+            each for each in self.failures if library != "jax" and not mask[each.world]
+        )
+        return dataclasses.replace(self, **changes, failures=failures)
 
     def save(self, path: PathLike) -> None:
         """Write the exact fields, for `State.load`."""
@@ -75,6 +78,9 @@ class State:
     def load(path: PathLike) -> State:
         with reading_archive(path, "state") as (_, fields):
             q, v, act, time, status = (fields[name] for name in FIELDS)
+            for name in FIELDS:
+                shape = (len(q),) if name in ("time", "status") else (len(q), "n")
+                arrays.require_shape(name, checks.numbers(name, fields[name]), shape)
             return State(q, v, act, time, status, tuple(fields["default_q"].tolist()))
 
     @in_default_mode

@@ -29,9 +29,11 @@ class Status(IntFlag):
 _CAUSES = {
     Status.BAD_STATE: "its state was NaN, infinite or beyond 1e9, or had a zero quaternion",
     Status.BAD_CONTROL: "its control or external force was NaN, infinite or beyond 1e9",
-    Status.BAD_PARAMETER: "one of its parameters was NaN, infinite or absurd",
+    Status.BAD_PARAMETER: "one of its parameters was impossible or absurd",
+    Status.DIVERGED: "no part of a step could be solved",
+    Status.STEP_BUDGET: "a step needed too many parts",
     Status.BAD_OUTPUT: "one of its outputs was not finite",
-    Status.GRADIENT_OVERFLOW: "its seed or its gradient was not finite; try a shorter horizon",
+    Status.GRADIENT_OVERFLOW: "its seed or gradient was NaN or too large; try a shorter horizon",
     Status.GRADIENT_UNSOLVED: "the solve for its gradient did not converge; use float64",
 }
 _PACKAGE = str(Path(__file__).parents[1])
@@ -54,12 +56,11 @@ def announce(
         error = WorldError(message)
         error.failures = failures
         raise error
-    warnings.warn(f"{message}\n{consequence}", SurefootWarning, stacklevel=_depth_of_caller())
-
-
-def _depth_of_caller() -> int:
-    """The `stacklevel` for `announce` that names the user's own line."""
-    frame, depth = sys._getframe(1), 1
+    # Name the user's own line. With no registry, Python does not hide a repeat of the same text.
+    frame = sys._getframe()
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, depth = frame.f_back, depth + 1
-    return depth
+        frame = frame.f_back
+    text, place = f"{message}\n{consequence}", (frame.f_code.co_filename, frame.f_lineno)
+    warnings.warn_explicit(
+        text, SurefootWarning, *place, module=frame.f_globals.get("__name__", "")
+    )

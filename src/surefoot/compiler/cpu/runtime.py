@@ -85,7 +85,7 @@ class CpuLauncher:
             if isinstance(value, int):
                 if name in signature.arguments:
                     slots[signature.arguments[name]] = value
-            elif name in signature.arrays:
+            elif value is not None and name in signature.arrays:
                 buffer, slot = signature.arrays[name]
                 if value.dtype != self.kernel.precision.dtype_of(buffer.kind):
                     raise TypeError(f"{name} has the wrong element type, {value.dtype}")

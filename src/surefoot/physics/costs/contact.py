@@ -145,7 +145,9 @@ class Contact(Cost):
                 curvature = patch.curvature(h, flow, None if exact else self._grip[contact])
                 on_point = ArticulatedInertia(zero(Sym3), zero(Mat3), curvature)
                 stiffening = on_point.acting_at(patch.touch.arm)
-                stiffening = stiffening.padded() if exact else stiffening  # see `Solver.pull_back`
+                stiffening = (
+                    stiffening.padded() if exact else stiffening
+                )  # see implicit_gradient.py
                 world.hessian.on_segment.add(segment, detached(stiffening))
 
     def aim(self) -> None:
