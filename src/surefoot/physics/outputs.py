@@ -20,7 +20,8 @@ class Output:
 
     rows: ClassVar[str | None] = None  # a size of the model
     entry: ClassVar[tuple[int, ...]] = ()
-    is_sum: ClassVar[bool] = False  # over the parts of a control, so zero for a flagged world
+    is_sum: ClassVar[bool] = False  # over the parts of a control
+    is_of_state: ClassVar[bool] = False  # alone, so that a flagged world still has a value
 
     def __init__(self, step: Step) -> None:
         self.world, self._step = step.world, step
@@ -47,7 +48,7 @@ class Output:
 
 
 class BodyPosition(Output):
-    rows, entry = "nbody", (3,)
+    rows, entry, is_of_state = "nbody", (3,), True
 
     def measure(self) -> None:
         for body in loop(0, argument("nbody")):
@@ -55,7 +56,7 @@ class BodyPosition(Output):
 
 
 class BodyRotation(Output):
-    rows, entry = "nbody", (4,)
+    rows, entry, is_of_state = "nbody", (4,), True
 
     def measure(self) -> None:
         for body in loop(0, argument("nbody")):
@@ -64,6 +65,8 @@ class BodyRotation(Output):
 
 class Energy(Output):
     """Kinetic energy, with the potential of gravity and of the joints' springs."""
+
+    is_of_state = True
 
     def measure(self) -> None:
         kinematics, parameters = self.world.kinematics, self.world.parameters
@@ -133,3 +136,8 @@ OUTPUTS: dict[str, type[Output]] = {
     "joint_force": JointForce,
     "parts": Parts,
 }
+
+
+def output_type(name: str) -> type[Output]:
+    """The cost is a plain number, which the user's function sets."""
+    return Output if name == "cost" else OUTPUTS[name]

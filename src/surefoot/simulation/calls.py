@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from surefoot.errors import ArgumentError, unknown_name
 from surefoot.model import checks
 from surefoot.model.parameters import PARAMETERS
-from surefoot.physics.outputs import OUTPUTS, Output
+from surefoot.physics.outputs import OUTPUTS, output_type
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine
@@ -100,5 +100,5 @@ def series_shapes(engine: Engine, call: Call) -> dict[str, tuple[int, ...]]:
     """The shape of each array of a call's path."""
     model = engine.model
     entries = {"q": (model.nq,), "v": (model.nv,), "act": (0,)} if call.keeps_path else {}
-    rows = entries | {name: OUTPUTS.get(name, Output).shape(model) for name in call.outputs}
+    rows = entries | {name: output_type(name).shape(model) for name in call.outputs}
     return {name: (call.controls, call.worlds, *row) for name, row in rows.items()}

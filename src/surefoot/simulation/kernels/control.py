@@ -6,7 +6,7 @@ from typing import Any
 
 from surefoot.compiler import Array, Fragment, Index, Mask, Real, batch, scratch
 from surefoot.physics.costs.external import Centre, External
-from surefoot.physics.outputs import OUTPUTS, Output
+from surefoot.physics.outputs import output_type
 from surefoot.physics.spatial import Force
 from surefoot.physics.step import Step, all_sound
 from surefoot.physics.vectors import ZERO, Vec3
@@ -48,7 +48,7 @@ class Control:
             self.inputs["forces"] = scratch(_Wrench, "nbody")
             sources.append(self._given_force)
         self.step = Step(world, [External(world, sources)] if sources else [])
-        self.outputs = {name: OUTPUTS.get(name, Output)(self.step) for name in recipe.outputs}
+        self.outputs = {name: output_type(name)(self.step) for name in recipe.outputs}
         self.has_measures = any(not output.is_sum for output in self.outputs.values())
 
     def read(self, t: Index) -> None:

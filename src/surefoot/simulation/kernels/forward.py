@@ -107,8 +107,8 @@ class _Forward:
         for name, output in outputs.items():
             for k in output.values.each():
                 value = output.values.flat[k]
-                is_pose = not output.is_sum and name != "cost"
-                batch(name, t)[k] = where(abs(value) < math.inf if is_pose else sound, value, 0)
+                is_shown = abs(value) < math.inf if output.is_of_state else sound
+                batch(name, t)[k] = where(is_shown, value, 0)
         with branch(argument("keeps_path") > 0):
             self._sound_q.copy_to(batch("path_q", t))
             self._sound_v.copy_to(batch("path_v", t))
