@@ -115,7 +115,8 @@ def _initialise() -> None:
 @cache
 def _linker() -> Any:
     _initialise()
-    return llvm.create_lljit_compiler()
+    # The older linker maps code and constants separately, and aborts if they land 2 GB apart.
+    return llvm.create_lljit_compiler(use_jit_link=True)
 
 
 _library_numbers = itertools.count()
