@@ -7,7 +7,7 @@ import surefoot as sf
 
 CONTROLS, SUBSTEPS = 125, 4
 GOAL = np.array([0, np.pi, 0, 0])  # x = (cart, angle, and their rates); angle 0 hangs down
-RUNNING, FINAL = np.diag([0.1, 0.1, 0.01, 0.01]), np.diag([100.0, 1000.0, 100.0, 100.0])
+RUNNING, FINAL = np.diag([0.1, 0.1, 0.01, 0.01]), 1000 * np.eye(4)
 EFFORT = 0.005
 FRACTIONS = 0.5 ** np.arange(8)  # of a step, tried at once as eight worlds
 
