@@ -16,6 +16,7 @@ import platformdirs
 from surefoot.errors import SurefootWarning
 from surefoot.files import replacing
 
+# Raise the number whenever the same source would compile to other code.
 MAGIC = b"surefoot kernel 1\n"
 
 

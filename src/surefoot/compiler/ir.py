@@ -138,6 +138,7 @@ class Node:
 class Program:
     precision: Precision
     body: list[Node]
+    has_adjoints: bool
 
 
 def walk(body: Sequence[Node]) -> Iterator[Node]:

@@ -31,7 +31,8 @@ def trace(function: Callable[[], object], precision: Precision) -> Program:
         function()
     finally:
         _current.reset(token)
-    return Program(precision, without_dead_code(recording.prelude + recording.block))
+    body = without_dead_code(recording.prelude + recording.block)
+    return Program(precision, body, has_adjoints=bool(recording.adjoints))
 
 
 def current_trace() -> Trace:

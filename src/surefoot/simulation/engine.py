@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import threading
 from collections.abc import Callable, Hashable
@@ -41,8 +42,14 @@ def _compile(
 ) -> tuple[Kernel, list[Buffer]]:
     """Models with the same types of joint share their kernels, whatever their size."""
     carried: list[Buffer] = []
-    traced = trace(lambda: carried.extend(program(*options) or ()), precision)
-    return device.compile(traced), carried
+    was_collecting = gc.isenabled()
+    gc.disable()  # searching the new nodes for cycles can take as long as making them
+    try:
+        traced = trace(lambda: carried.extend(program(*options) or ()), precision)
+        return device.compile(traced), carried
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 class Routine(NamedTuple):

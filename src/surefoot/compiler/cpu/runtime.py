@@ -6,6 +6,7 @@ import ctypes
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,9 @@ class Cpu:
 
     def compile(self, program: Program) -> CpuKernel:
         function, signature = lower(program, self.lanes(program.precision))
-        entry = load(cached(self.target.module_text(function), self.target.compile), "run", RUN)
+        # A backward kernel is the longer to compile, and gains the least from optimisation.
+        compile_module = partial(self.target.compile, quickly=program.has_adjoints)
+        entry = load(cached(self.target.module_text(function), compile_module), "run", RUN)
         return CpuKernel(self, program.precision, signature, entry)
 
     def allocate(self, precision: Precision, kind: Kind, worlds: int, size: int) -> NDArray[Any]:
