@@ -16,8 +16,9 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.compiler import Cpu, Target
-from surefoot.compiler.cpu.lowering import lower
+from surefoot.compiler.cpu.layout import lower
 from surefoot.compiler.cpu.runtime import CpuKernel, CpuLauncher
+from surefoot.compiler.host_memory import without_repeats
 from surefoot.diagnosis.selfcheck import check
 
 ARM64 = Target("aarch64-unknown-linux-gnu", "generic", "+neon", 256)
@@ -70,7 +71,7 @@ class EmulatedKernel(CpuKernel):
 
 class EmulatedLauncher(CpuLauncher):
     def __call__(self, worlds, bindings, *, threads=1, long=False):
-        kernel, slots = self.kernel, self.slots(bindings)
+        kernel, slots = self.kernel, self.slots.complete(bindings)
         with tempfile.TemporaryFile() as file:
             file.truncate(SIZE)
             image, used = mmap.mmap(file.fileno(), SIZE), 64
@@ -78,7 +79,7 @@ class EmulatedLauncher(CpuLauncher):
             def place(array):
                 """Copy an array in, with strides of its own. An axis that is broadcast stays so."""
                 nonlocal used
-                compact = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+                compact = without_repeats(array)
                 copy = np.ndarray(compact.shape, compact.dtype, image, used)
                 copy[...] = compact
                 address, used = BASE + used, used + math.ceil(copy.nbytes / 64) * 64
@@ -86,13 +87,13 @@ class EmulatedLauncher(CpuLauncher):
 
             copies = {}  # by identity, since one array may be bound under several names
             for name, (_, slot) in kernel.signature.arrays.items():
-                array = bindings.get(name, self.bound.get(name))
+                array = bindings.get(name, self.slots.bound.get(name))
                 if array is None:
                     continue
                 if id(array) not in copies:
                     copies[id(array)] = array, *place(array)
                 _, address, copy = copies[id(array)]
-                self.fill(slots, {name: copy})
+                self.slots.fill(slots, {name: copy})
                 slots[slot] = address
             blocks = math.ceil(worlds / kernel.device.lanes(kernel.precision))
             slots_address, _ = place(np.array(slots, np.int64))

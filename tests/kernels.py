@@ -25,10 +25,12 @@ def evaluate(function, x, outputs=1, device=None, threads=1):
         stage.pull_back([inputs])
         adjoint(inputs).copy_to(batch("gradient"))
 
-    y, gradient = np.empty((len(x), outputs), x.dtype), np.empty_like(x)
-    kernel = (device or Cpu()).compile(trace(program, Precision(x.dtype.name)))
-    kernel.bind({})(len(x), {"x": x, "y": y, "gradient": gradient}, threads=threads)
-    return y, gradient
+    device = device or Cpu()
+    y, gradient = (device.memory.empty(shape, x.dtype) for shape in ((len(x), outputs), x.shape))
+    arrays = {"x": device.memory.put(x, x.dtype), "y": y, "gradient": gradient}
+    kernel = device.compile(trace(program, Precision(x.dtype.name)))
+    kernel.bind({})(len(x), arrays, threads=threads)
+    return np.asarray(y), np.asarray(gradient)
 
 
 def elementwise(function, *columns, **options):

@@ -6,6 +6,8 @@ from surefoot.diagnosis.gradient_check import check_gradients
 from surefoot.diagnosis.gradient_report import GradientReport
 from surefoot.errors import (
     ArgumentError,
+    DeviceError,
+    DeviceMemoryError,
     FileError,
     ModelError,
     SurefootError,
@@ -29,6 +31,8 @@ __all__ = [
     "PARAMETERS",
     "ArgumentError",
     "Builder",
+    "DeviceError",
+    "DeviceMemoryError",
     "Failure",
     "FileError",
     "Finding",

@@ -25,6 +25,14 @@ class TraceError(SurefootError, TypeError):
     """Compiled code did something that only ordinary Python can do."""
 
 
+class DeviceError(SurefootError):
+    """A GPU or its driver is missing, unsuitable or has failed."""
+
+
+class DeviceMemoryError(DeviceError, MemoryError):
+    """A GPU's memory is exhausted. Smaller calls still work afterwards."""
+
+
 class WorldError(SurefootError):
     """A world was flagged, and the simulator was made with `on_failure="raise"`."""
 
@@ -33,6 +41,10 @@ class WorldError(SurefootError):
 
 class SurefootWarning(UserWarning):
     """The base of every warning that Surefoot gives."""
+
+
+def missing_extra(feature: str, package: str, extra: str) -> str:
+    return f'{feature} needs {package}; in Surefoot\'s folder, run: pip install ".[{extra}]"'
 
 
 def unknown_name(what: str, name: object, known: Iterable[str]) -> str:

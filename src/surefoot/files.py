@@ -51,6 +51,16 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.replace(path)
 
 
+def write_file(path: Path, content: bytes) -> None:
+    """Write a whole file atomically, and make its folder if need be."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.write(content)
+    except OSError as error:
+        raise FileError(f"cannot write {path}: {error.strerror}") from None
+
+
 def save_archive(path: PathLike, kind: str, header: Header, arrays: Mapping[str, Any]) -> None:
     path = as_path("path", path)
     text = json.dumps({"format": f"surefoot {kind}", "version": VERSIONS[kind], **header})

@@ -21,4 +21,5 @@ MissingMeshes: TypeAlias = Annotated[
 ]
 Dt: TypeAlias = Annotated[float, typer.Option(help="The length of a step, in seconds.")]
 Dtype: TypeAlias = Annotated[str, typer.Option(metavar="float32|float64")]
+DeviceName: TypeAlias = Annotated[str, typer.Option("--device", metavar="cpu|cuda|cuda:N")]
 Threads: TypeAlias = Annotated[int | None, typer.Option(show_default="one for each core")]

@@ -5,6 +5,7 @@ import warnings
 
 import typer
 
+from surefoot.cli.compile import compile
 from surefoot.cli.doctor import doctor
 from surefoot.cli.inspect import inspect
 from surefoot.cli.replay import replay
@@ -18,7 +19,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (run, inspect, doctor, replay, selfcheck):
+for command in (run, inspect, doctor, replay, selfcheck, compile):
     app.command()(command)
 
 

@@ -6,7 +6,18 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from surefoot.cli.common import Dt, Dtype, Floating, Ground, MissingMeshes, Robot, Threads, console
+from surefoot.cli.common import (
+    DeviceName,
+    Dt,
+    Dtype,
+    Floating,
+    Ground,
+    MissingMeshes,
+    Robot,
+    Threads,
+    console,
+)
+from surefoot.compiler import Cuda
 from surefoot.diagnosis.trial import run_trial
 from surefoot.errors import FileError
 from surefoot.formats.loading import load
@@ -25,6 +36,7 @@ def run(
     out: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Save the arrays.")] = None,
     dt: Dt = 0.005,
     dtype: Dtype = "float32",
+    device: DeviceName = "cpu",
     threads: Threads = None,
     seed: Annotated[int, typer.Option(help="Of the random targets.")] = 0,
     missing_meshes: MissingMeshes = "error",
@@ -35,7 +47,7 @@ def run(
     model = load(
         robot, floating=floating, ground=ground, control="position", missing_meshes=missing_meshes
     )
-    sim = Simulator(model, dt, dtype, threads=threads)
+    sim = Simulator(model, dt, dtype, device, threads)
     trial = run_trial(sim, worlds, seconds, seed, with_gradient=grad)
 
     def timing(taken: float) -> str:
@@ -45,7 +57,11 @@ def run(
     notes = f"; `surefoot inspect` lists {changes} things repaired or ignored" if changes else ""
     console.print(f"model     {model.name}: nq {model.nq}, nv {model.nv}, nu {model.nu}{notes}")
     console.print(f"work      {worlds} worlds × {trial.steps} steps of {1000 * dt:g} ms")
-    console.print(f"device    cpu, {sim.dtype}, {sim.lanes} SIMD lanes, {sim.threads} thread(s)")
+    if isinstance(gpu := sim.engine.device, Cuda):
+        console.print(f"device    {gpu}, {sim.dtype}, {gpu.driver}")
+    else:
+        lanes = f"{sim.lanes} SIMD lanes"
+        console.print(f"device    cpu, {sim.dtype}, {lanes}, {sim.threads} thread(s)")
     console.print(f"start-up  {trial.compile_seconds:.2f} s to compile or load the kernels")
     console.print(f"forward   {timing(trial.forward_seconds)}")
     if trial.backward_seconds is not None:

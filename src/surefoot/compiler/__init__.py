@@ -4,7 +4,9 @@ from surefoot.compiler.control import branch, leave_if_interrupted, leave_unless
 from surefoot.compiler.cpu.float_mode import in_default_mode
 from surefoot.compiler.cpu.runtime import Cpu
 from surefoot.compiler.cpu.target import Target
-from surefoot.compiler.device import Bindings, Device, Kernel, Launcher
+from surefoot.compiler.cuda.driver import on_stream
+from surefoot.compiler.cuda.runtime import Cuda
+from surefoot.compiler.device import Bindings, Device, Kernel, Launcher, Resident
 from surefoot.compiler.fragment import Fragment, fragment_input
 from surefoot.compiler.interpreter import Interpreter
 from surefoot.compiler.ir import Kind, Precision
@@ -32,6 +34,7 @@ __all__ = [
     "Array",
     "Bindings",
     "Cpu",
+    "Cuda",
     "Device",
     "Fragment",
     "Index",
@@ -42,6 +45,7 @@ __all__ = [
     "Mask",
     "Precision",
     "Real",
+    "Resident",
     "Scalar",
     "Stage",
     "Target",
@@ -64,6 +68,7 @@ __all__ = [
     "loop",
     "maximum",
     "minimum",
+    "on_stream",
     "real",
     "scratch",
     "sqrt",

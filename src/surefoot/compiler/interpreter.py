@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.compiler.device import Bindings
+from surefoot.compiler.host_memory import HOST, HostMemory
 from surefoot.compiler.ir import Buffer, Kind, Node, Op, Precision, Program, Storage
 
 
@@ -154,8 +155,15 @@ class _Interpreted:
 class Interpreter:
     """The reference device. Compiled code must give its bits."""
 
+    @property
+    def memory(self) -> HostMemory:
+        return HOST
+
     def lanes(self, precision: Precision) -> int:
         return 1
+
+    def effort(self, precision: Precision, worlds: int) -> int:
+        return worlds
 
     def compile(self, program: Program) -> _Interpreted:
         return _Interpreted(program, {})

@@ -98,9 +98,13 @@ class Result(NamedTuple):
     expected: str
 
 
+def recorded(name: str, dtype: str) -> str:
+    digests: dict[str, str] = json.loads((REFERENCE / "digests.json").read_text())
+    return digests.get(f"{name} {dtype}", "")
+
+
 def check(device: str | Device = "cpu", threads: int | None = None) -> Iterator[Result]:
-    recorded = json.loads((REFERENCE / "digests.json").read_text())
     for name in SCENES:
         for dtype in ("float32", "float64"):
-            key = f"{name} {dtype}"
-            yield Result(key, scene_digest(name, dtype, device, threads), recorded.get(key, ""))
+            found = scene_digest(name, dtype, device, threads)
+            yield Result(f"{name} {dtype}", found, recorded(name, dtype))

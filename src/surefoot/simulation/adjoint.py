@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,12 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.compiler import Kind, in_default_mode
+from surefoot.compiler import Kind, Resident, in_default_mode
 from surefoot.errors import ArgumentError, unknown_name
 from surefoot.model.parameters import PARAMETERS
-from surefoot.simulation import arrays
-from surefoot.simulation.arrays import AnyArray, Reals, flatten
+from surefoot.simulation import arrays, housekeeping
+from surefoot.simulation.arrays import AnyArray, flatten
 from surefoot.simulation.calls import WITHOUT_GRADIENT, series_shapes
+from surefoot.simulation.engine import Engine
 from surefoot.simulation.kernels.backward import backward
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.status import Status, announce
@@ -47,37 +49,27 @@ def check_seeds(
 
 
 @in_default_mode
-def pull_back(rollout: Rollout, seeds: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+def pull_back(rollout: Rollout, seeds: Mapping[str, Resident]) -> dict[str, Resident]:
     """The gradient by each of a rollout's inputs, and "status". Seeds are named like results."""
     engine, call, start = rollout.engine, rollout.call, rollout.start
-    dtype, worlds = engine.dtype, call.worlds
     routine = engine.routine(start.overridden, backward, rollout.recipe, bool(start.parameters))
 
     # Each has a worlds axis, even where the input had none.
-    found: dict[str, Any] = {}
-    for name, like in (("q", start.q), ("v", start.v)):
-        seed = arrays.cast(seeds.get(f"final.{name}", np.zeros(like.shape)), dtype)
-        found[name] = np.where(rollout.status[:, None] == 0, seed, 0)
+    found = _final_seeds(rollout, seeds)
     for name, value in start.parameters.items():
-        found[name] = np.zeros((worlds, value.shape[-1]), dtype)
-    stepwise = {name: np.empty(shape, dtype) for name, shape in rollout.input_shapes.items()}
+        found[name] = engine.empty(call.worlds, value.shape[-1])
+    stepwise = {name: engine.empty(*shape) for name, shape in rollout.input_shapes.items()}
 
-    unsolved = np.empty((worlds, 1), dtype)
+    unsolved = engine.empty(call.worlds, 1)
     shared: dict[str, Any] = {f"grad.{name}": array for name, array in found.items()}
     for name in (*PARAMETERS, *engine.user_params):
         shared[f"wants.{name}"] = int(name in start.overridden)
         shared.setdefault(f"grad.params.{name}", None)
     size = routine.carried_size if len(rollout.stretches) > 1 else 0
-    shared["carried"] = engine.device.allocate(engine.precision, Kind.REAL, worlds, size)
+    shared["carried"] = engine.device.allocate(engine.precision, Kind.REAL, call.worlds, size)
     shared |= {"unsolved": unsolved, "has_path_seeds": int("q" in seeds or "v" in seeds)}
 
-    flags = np.zeros(worlds, np.int32)
-    shapes = series_shapes(engine, replace(call, keeps_path=True))
-    zero = np.zeros((), dtype)
-    path_seeds = {
-        name: seeds[name] if name in seeds else np.broadcast_to(zero, shapes[name])
-        for name in ("q", "v", *call.outputs)
-    }
+    flags = np.zeros(call.worlds, np.int32)
     for stretch in reversed(rollout.stretches):
         steps = slice(stretch.begin, stretch.end)
         bindings = shared | rollout.bindings(stretch) | rollout.records_of(stretch)
@@ -86,43 +78,54 @@ def pull_back(rollout: Rollout, seeds: Mapping[str, NDArray[Any]]) -> dict[str, 
             "is_last": int(stretch.end == call.controls),
         }
         bindings |= {f"grad.{name}": array[steps] for name, array in stepwise.items()}
-        for name, seed in path_seeds.items():
-            bindings[f"seed.{name}"] = flatten(arrays.cast(seed[steps], dtype), seed.shape[2:])
-        rollout.launch(routine.launch, bindings)
+        rollout.launch(routine.launch, bindings | _path_seeds(rollout, seeds, steps))
         del bindings  # frees records that were made again, before the next are
-        flags[unsolved[:, 0] > 0] |= Status.GRADIENT_UNSOLVED
-        for array in stepwise.values():
-            flags[_overflows(array[steps])] |= Status.GRADIENT_OVERFLOW
-    for array in found.values():
-        flags[_overflows(array[None])] |= Status.GRADIENT_OVERFLOW
+        flags[np.asarray(unsolved)[:, 0] > 0] |= Status.GRADIENT_UNSOLVED
 
+    found |= stepwise
+    _clear_unsound(engine, found, flags)
     for name, array in found.items():
-        array[flags != 0] = 0
-        found[name] = _as_given(array, rollout.shapes[name], 0, name in rollout.shared)
-    for name, array in stepwise.items():
-        array[:, flags != 0] = 0
-        found[name] = _as_given(array, rollout.shapes[name], 1, name in rollout.shared)
+        found[name] = _as_given(engine, array, rollout.shapes[name], name in rollout.shared)
     announce(flags, "Their gradients are set to zero.", engine.on_failure)
-    return found | {"status": rollout.status | flags}
+    return rollout.deliver(found) | {"status": rollout.status | flags}
 
 
-def _overflows(array: Reals) -> NDArray[np.bool]:
-    """For each world of a (steps, worlds, columns) array. It leaves room to sum over the worlds."""
-    fits = np.abs(array) < np.finfo(array.dtype).max / 2**30
-    return np.asarray(~np.all(fits.all(axis=0), axis=1))
+def _final_seeds(rollout: Rollout, seeds: Mapping[str, Resident]) -> dict[str, Resident]:
+    """The backward kernel turns these into the gradients by the first state, in place."""
+    engine, found = rollout.engine, {}
+    flagged = engine.put(rollout.status[:, None])
+    for name, like in (("q", rollout.start.q), ("v", rollout.start.v)):
+        seed = seeds.get(f"final.{name}")
+        seed = engine.filled(0.0, *like.shape) if seed is None else engine.put(seed)
+        found[name] = housekeeping.copy_unmarked(engine, seed, flagged, engine.empty(*like.shape))
+    return found
 
 
-def _as_given(gradient: Reals, shape: tuple[int, ...], worlds_axis: int, is_shared: bool) -> Reals:
-    if is_shared:
-        gradient = _ordered_sum(np.moveaxis(gradient, worlds_axis, 0))
-    return (gradient if shape else _ordered_sum(gradient)).reshape(shape)
+def _path_seeds(rollout: Rollout, seeds: Mapping[str, Resident], steps: slice) -> dict[str, Any]:
+    engine, bindings = rollout.engine, {}
+    for name, shape in series_shapes(engine, replace(rollout.call, keeps_path=True)).items():
+        if name in seeds:
+            bindings[f"seed.{name}"] = engine.put(flatten(seeds[name][steps], shape[2:]))
+        else:
+            bindings[f"seed.{name}"] = engine.filled(0.0, max(1, math.prod(shape[2:])))
+    return bindings
 
 
-def _ordered_sum(terms: Reals) -> Reals:
-    """Add along the first axis in a fixed tree, whose bits depend on nothing but the terms."""
-    if not len(terms):
-        return np.zeros(terms.shape[1:], terms.dtype)
-    while len(terms) > 1:
-        pairs = terms[0:-1:2] + terms[1::2]
-        terms = np.concatenate([pairs, terms[-1:]]) if len(terms) % 2 else pairs
-    return np.array(terms[0])
+def _clear_unsound(engine: Engine, found: dict[str, Resident], flags: NDArray[np.int32]) -> None:
+    """Add overflows to `flags`, and zero the gradients of every world that has a flag."""
+    bound = float(np.finfo(engine.dtype).max) / 2**30  # leaves room to sum over the worlds
+    marks = engine.put(np.zeros((len(flags), 1)))
+    for array in found.values():
+        housekeeping.mark_excess(engine, array, bound, marks)
+    flags[np.asarray(marks)[:, 0] > 0] |= Status.GRADIENT_OVERFLOW
+    if flags.any():
+        for array in found.values():
+            housekeeping.copy_unmarked(engine, array, engine.put(flags[:, None]), array)
+
+
+def _as_given(engine: Engine, gradient: Resident, shape: tuple[int, ...], shared: bool) -> Resident:
+    if shared:
+        gradient = housekeeping.sum_over_worlds(engine, gradient)
+    if not shape:  # one number stood for every entry
+        gradient = housekeeping.sum_over_worlds(engine, gradient.reshape((gradient.size, 1)))
+    return gradient.reshape(shape)

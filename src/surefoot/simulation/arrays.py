@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot.compiler.host_memory import HOST
 from surefoot.errors import ArgumentError
 from surefoot.model import checks
 
@@ -42,10 +43,12 @@ def to_numpy(name: str, value: object) -> NDArray[Any]:
     return checks.numbers(name, tensor.detach().cpu() if library_of([value]) == "torch" else tensor)
 
 
-def convert(array: AnyArray, library: Library) -> AnyArray:
-    """`array` as one of `library`'s."""
+def convert(array: AnyArray, others: list[AnyArray]) -> AnyArray:
+    """`array` as one of the library that made `others`, on their device."""
+    library = library_of(others)
     if library == "torch" and isinstance(array, np.ndarray):
-        return sys.modules["torch"].from_numpy(array.copy())
+        tensor = next(each for each in others if library_of([each]) == "torch")
+        return sys.modules["torch"].from_numpy(array.copy()).to(tensor.device)
     return sys.modules["jax"].numpy.asarray(array) if library == "jax" else array
 
 
@@ -63,12 +66,7 @@ def namespace(library: Library) -> Any:
 
 def cast(array: NDArray[Any], dtype: np.dtype[Any], *, copy: bool = False) -> Reals:
     """Convert for a kernel. An axis that was broadcast stays so, and takes no memory."""
-    if array.dtype == dtype and array.flags.aligned and not copy:
-        return array
-    compact = array[tuple(slice(None if stride else 1) for stride in array.strides)]
-    with np.errstate(over="ignore", invalid="ignore"):  # infinity flags the world, by name
-        compact = np.array(compact, dtype)
-    return compact if compact.shape == array.shape else np.broadcast_to(compact, array.shape)
+    return HOST.put(array, dtype, copy=copy)
 
 
 def require_shape(name: str, array: AnyArray, *shapes: tuple[int | str, ...]) -> None:
@@ -84,4 +82,4 @@ def require_shape(name: str, array: AnyArray, *shapes: tuple[int | str, ...]) ->
 
 def flatten(array: NDArray[Any], entry: tuple[int, ...]) -> NDArray[Any]:
     """Join the last axes, those of `entry`, into the columns that a kernel reads."""
-    return array.reshape(*array.shape[: array.ndim - len(entry)], math.prod(entry))
+    return array.reshape((*array.shape[: array.ndim - len(entry)], math.prod(entry)))

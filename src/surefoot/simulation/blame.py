@@ -56,7 +56,11 @@ def _blame_state(engine: Engine, given: Arrays) -> Blame:
             return joint(starts, entry), f"was given {name}[{entry}] = {given[name].flat[entry]:g}"
     if _beyond(given["time"], LARGEST_PARAMETER) is not None:
         return "its time", f"was {given['time'][0]:g}"
-    least = np.abs(given["q"][0, engine.quaternion_columns]).max(axis=1).argmin()
+    least = (
+        np.abs(given["q"][0, engine.model.quaternion_starts[:, None] + np.arange(4)])
+        .max(axis=1)
+        .argmin()
+    )
     return joint(model.joint_q_start, model.quaternion_starts[least]), "was given a zero quaternion"
 
 

@@ -14,9 +14,15 @@ from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.state import State
 
-MOST_SUBSTEPS = 2**24  # the kernels count steps in reals
+MOST_SUBSTEPS = 2**20  # a GPU counts their attempts in 32 bits
 WITHOUT_GRADIENT = frozenset({"time", "status", "final.time", "final.status", "parts"})
 STEPWISE = ("ctrl", "forces")  # the inputs that have an axis of time
+
+
+def stays_on_device(name: str) -> bool:
+    """The host reads the other inputs and results, to check parameters and report failures."""
+    on_host = name.startswith("params.") or name in WITHOUT_GRADIENT
+    return not on_host
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,25 @@ import os
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from surefoot.compiler import Bindings, Device, Kernel, Launcher, Precision, trace
+from surefoot.compiler import (
+    Bindings,
+    Cpu,
+    Cuda,
+    Device,
+    Kernel,
+    Launcher,
+    Precision,
+    Resident,
+    trace,
+)
 from surefoot.compiler.ir import Buffer
-from surefoot.model.checks import Floats, Integers
+from surefoot.model.checks import Floats
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.layout import Layout
@@ -71,10 +81,11 @@ class Engine:
     failure_folder: Path | None
     traced: dict[Precision, Functions]  # in float64 too, for checking gradients
     user_params: dict[str, Floats]
-    _routines: dict[Hashable, Routine] = field(default_factory=dict)
+    _routines: dict[Hashable, Routine] = field(default_factory=dict, init=False)
+    _tables: dict[frozenset[str], Bindings] = field(default_factory=dict, init=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_routines": {}}
+        return {**vars(self), "_routines": {}, "_tables": {}}
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -88,15 +99,26 @@ class Engine:
     def joint_types(self) -> frozenset[str]:
         return frozenset(self.model.joint_types)
 
-    @cached_property
-    def quaternion_columns(self) -> Integers:
-        return self.model.quaternion_starts[:, None] + np.arange(4)
-
     def in_float64(self) -> Engine:
         if self.precision is Precision.FLOAT64:
             return self
         tolerance = DEFAULT_TOLERANCE[Precision.FLOAT64]
-        return replace(self, precision=Precision.FLOAT64, tolerance=tolerance, _routines={})
+        return replace(self, precision=Precision.FLOAT64, tolerance=tolerance)
+
+    def on_cpu(self) -> Engine:
+        """For work on one world, which has the same bits anywhere and is quicker here."""
+        return replace(self, device=Cpu()) if isinstance(self.device, Cuda) else self
+
+    def empty(self, *shape: int) -> Resident:
+        return self.device.memory.empty(shape, self.dtype)
+
+    def put(self, array: Resident, *, copy: bool = False) -> Resident:
+        """`array` on the device, in the precision of the kernels."""
+        return self.device.memory.put(array, self.dtype, copy=copy)
+
+    def filled(self, value: float, *shape: int) -> Resident:
+        """A read-only array that takes no memory."""
+        return self.device.memory.broadcast(self.put(np.array([value])), shape)
 
     def default(self, parameter: str) -> Floats:
         if parameter in self.user_params:
@@ -112,15 +134,22 @@ class Engine:
         if key not in self._routines:
             with _compiling:
                 kernel, carried = _compile(self.device, self.precision, program, options)
-            tables = self._tables(overridden)
+            tables = self.tables(overridden)
             size = sum(buffer.size(tables) for buffer in carried)
             self._routines[key] = Routine(kernel.bind(tables), size)
         return self._routines[key]
 
-    def _tables(self, overridden: frozenset[str]) -> Bindings:
+    def tables(self, overridden: frozenset[str]) -> Bindings:
+        if overridden not in self._tables:
+            self._tables[overridden] = self._make_tables(overridden)
+        return self._tables[overridden]
+
+    def _make_tables(self, overridden: frozenset[str]) -> Bindings:
         tables = Step.tables(Layout(self.model, overridden))
         tables |= {"dt": np.array([self.dt]), "tolerance": np.array([self.tolerance])}
         tables["record_size"] = record_size(self.model)
+        starts = self.model.quaternion_starts
+        tables |= {"quaternions": len(starts), "quaternion_start": starts}
         for name in (*PARAMETERS, *self.user_params):
             tables[f"params.{name}"] = self.default(name).reshape(-1)
         for name, table in tables.items():

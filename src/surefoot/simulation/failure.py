@@ -131,11 +131,14 @@ def run_and_report(
     """`rollout.run`, which also announces newly flagged worlds and explains them as "failures"."""
     results: dict[str, Any] = rollout.run(budget)
     flags, engine = rollout.status & ~given["status"].astype(np.int32), rollout.engine
-    failures = tuple(
-        _explain(rollout, given, results, int(world), Status(int(flags[world])))
-        for world in np.flatnonzero(flags)[:MOST_EXPLAINED]
-    )
-    if failures:
+    failures: tuple[Failure, ...] = ()
+    if flags.any():
+        inputs = {name: np.asarray(array) for name, array in given.items()}
+        final = {n: np.asarray(results[n]) for n in ("final.q", "final.v", "final.time")}
+        failures = tuple(
+            _explain(rollout, inputs, final, int(world), Status(int(flags[world])))
+            for world in np.flatnonzero(flags)[:MOST_EXPLAINED]
+        )
         consequence = "They stay at their last sound state until they are reset." + _store(
             engine, failures
         )
@@ -166,7 +169,7 @@ def _store(engine: Engine, failures: tuple[Failure, ...]) -> str:
 def _explain(
     rollout: Rollout, given: Mapping[str, Any], results: Arrays, world: int, flags: Status
 ) -> Failure:
-    engine, call = rollout.engine, rollout.call
+    engine, call = rollout.engine.on_cpu(), rollout.call
     end = min(int(rollout.controls_done[world]) + 1, call.controls)
     begin = max(0, end - HISTORY)
 

@@ -1,5 +1,6 @@
 """Run the kernels that answer a question about one instant."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -32,18 +33,19 @@ def ask(
     start = Start.of(engine, given)
     flags = start.status & ~given["status"].astype(np.int32)
 
-    answer = np.empty((worlds, *shape), engine.dtype)
     bindings: dict[str, Any] = {"q": start.q, "v": start.v, **start.parameters, **arguments}
-    bindings["answer"] = columns = arrays.flatten(answer, shape)
+    bindings["answer"] = engine.empty(worlds, math.prod(shape))
     if vector:
         name, value, size = vector
-        array = bindings["given"] = arrays.cast(arrays.to_numpy(name, value), engine.dtype)
+        array = arrays.cast(arrays.to_numpy(name, value), engine.dtype)
         arrays.require_shape(name, array, (worlds, size), (size,))
+        bindings["given"] = engine.put(array)
         flags |= np.where((np.abs(array) < LARGEST_VALUE).all(axis=-1), 0, Status.BAD_CONTROL)
     routine = engine.routine(start.overridden, query, engine.joint_types)
     routine.launch(worlds, bindings, threads=engine.threads)
 
-    flags[(flags == 0) & ~np.isfinite(columns).all(axis=1)] = Status.BAD_OUTPUT
+    answer = np.asarray(bindings["answer"])
+    flags[(flags == 0) & ~np.isfinite(answer).all(axis=1)] = Status.BAD_OUTPUT
     answer[flags != 0] = 0
     announce(flags, "Their answers are set to zero.", engine.on_failure)
-    return answer
+    return answer.reshape(worlds, *shape)

@@ -1,6 +1,7 @@
 """A rollout as a differentiable JAX operation. Imported only when a JAX array is passed in.
 
-Both passes are host callbacks. JAX can carry only arrays of fixed shape from one to the other, and
+Both passes are callbacks: on JAX's own buffers and stream if it shares the simulator's GPU, and
+else on the host. JAX can carry only arrays of fixed shape from one to the other, and
 a recording's size depends on how its steps were split. So the backward pass is given the inputs
 and records again, which gives the same bits.
 """
@@ -13,10 +14,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
+from surefoot.compiler import Cuda, on_stream
 from surefoot.errors import ArgumentError, SurefootError
 from surefoot.simulation.adjoint import NO_SECOND_DERIVATIVE, pull_back
 from surefoot.simulation.arrays import AnyArray
-from surefoot.simulation.calls import WITHOUT_GRADIENT, Call, series_shapes
+from surefoot.simulation.calls import WITHOUT_GRADIENT, Call, series_shapes, stays_on_device
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.failure import run_and_report
 from surefoot.simulation.rollout import Rollout
@@ -44,21 +46,48 @@ def _dtype(engine: Engine, name: str) -> Any:
     return jax.dtypes.canonicalize_dtype(wanted.get(name.removeprefix("final."), engine.dtype))
 
 
-def _on_host(
-    engine: Engine, work: Any, shapes: dict[str, tuple[int, ...]], *operands: Arrays
-) -> Any:
-    """Call `work` with NumPy arrays, for the results that `shapes` names."""
-    types = {name: _ShapeDtype(shape, _dtype(engine, name)) for name, shape in shapes.items()}
+def _shared_gpu(engine: Engine) -> Cuda | None:
+    """The simulator's device, if that is where JAX computes."""
+    device = engine.device
+    return device if isinstance(device, Cuda) and jax.default_backend() == device.platform else None
 
+
+def _on_host(work: Any, types: Arrays, *operands: Arrays) -> Any:
     def callback(*values: Arrays) -> Arrays:
         results = work(*jax.tree.map(np.asarray, values))
         return {name: np.asarray(results[name], each.dtype) for name, each in types.items()}
 
+    if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(operands)):
+        return jax.tree.map(jnp.asarray, callback(*operands))  # errors keep their own type
+    return jax.pure_callback(callback, types, *operands, vmap_method="sequential")
+
+
+def _on_gpu(gpu: Cuda, work: Any, types: Arrays, *operands: Arrays) -> Any:
+    from jax.experimental.buffer_callback import buffer_callback
+
+    def take(name: str, buffer: Any) -> Any:
+        return gpu.borrow(buffer) if stays_on_device(name) else np.asarray(gpu.borrow(buffer))
+
+    def callback(context: Any, targets: Arrays, *values: Arrays) -> None:
+        with on_stream(context.stream if gpu.platform == "gpu" else 0):
+            results = work(*({n: take(n, buffer) for n, buffer in each.items()} for each in values))
+            for name, buffer in targets.items():
+                result = gpu.memory.put(results[name], np.dtype(types[name].dtype))
+                gpu.memory.write(gpu.borrow(buffer), result)
+
+    return buffer_callback(callback, types, vmap_method="sequential")(*operands)
+
+
+def _outside_jax(
+    engine: Engine, work: Any, shapes: dict[str, tuple[int, ...]], *operands: Arrays
+) -> Any:
+    """Call `work` with the operands' values, for the results that `shapes` names."""
+    types = {name: _ShapeDtype(shape, _dtype(engine, name)) for name, shape in shapes.items()}
+
     @jax.custom_jvp
     def opaque(*values: Arrays) -> Any:
-        if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values)):
-            return jax.tree.map(jnp.asarray, callback(*values))  # errors keep their own type
-        return jax.pure_callback(callback, types, *values, vmap_method="sequential")
+        gpu = _shared_gpu(engine)
+        return _on_gpu(gpu, work, types, *values) if gpu else _on_host(work, types, *values)
 
     @opaque.defjvp
     def refuse(*_: Any) -> NoReturn:
@@ -75,12 +104,12 @@ def _rollout(job: Job, inputs: Arrays) -> Any:
     engine, call, _ = job
     shapes = series_shapes(engine, call)
     shapes |= {f"final.{name}": inputs[name].shape for name in ("q", "v", "time", "status")}
-    return _on_host(
-        engine,
-        lambda given: run_and_report(Rollout(engine, call, given, recording=False), given),
-        shapes,
-        inputs,
-    )
+
+    def simulate(given: Arrays) -> Arrays:
+        rollout = Rollout(engine, call, given, recording=False, stays=bool(_shared_gpu(engine)))
+        return run_and_report(rollout, given)
+
+    return _outside_jax(engine, simulate, shapes, inputs)
 
 
 def _forward(job: Job, primals: Arrays) -> tuple[Any, Arrays]:
@@ -92,14 +121,14 @@ def _backward(job: Job, inputs: Arrays, seeds: Arrays) -> tuple[Arrays]:
     engine, call, budget = job
 
     def gradients(given: Arrays, seeds: Arrays) -> Arrays:
-        rollout = Rollout(engine, call, given, recording=True)
+        rollout = Rollout(engine, call, given, recording=True, stays=bool(_shared_gpu(engine)))
         rollout.run(budget)
         return pull_back(rollout, seeds)
 
     shapes = {name: array.shape for name, array in inputs.items() if name not in WITHOUT_GRADIENT}
     seeds = {name: seed for name, seed in seeds.items() if not isinstance(seed, SymbolicZero)}
     smooth = {name: seed for name, seed in seeds.items() if name not in WITHOUT_GRADIENT}
-    return (dict.fromkeys(inputs) | _on_host(engine, gradients, shapes, inputs, smooth),)
+    return (dict.fromkeys(inputs) | _outside_jax(engine, gradients, shapes, inputs, smooth),)
 
 
 _rollout.defvjp(_forward, _backward, symbolic_zeros=True)

@@ -1,4 +1,4 @@
-"""Run a call on NumPy arrays, one stretch of controls at a time.
+"""Run a call on the simulator's device, one stretch of controls at a time.
 
 Stretches are what a long recording checkpoints. Where they end has no effect on any bit.
 """
@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.compiler import Kind, Launcher, in_default_mode
+from surefoot.compiler import Kind, Launcher, Resident, in_default_mode
 from surefoot.errors import ArgumentError
-from surefoot.simulation import arrays
 from surefoot.simulation.arrays import Reals, flatten
 from surefoot.simulation.calls import Call, series_shapes
 from surefoot.simulation.engine import Engine
@@ -25,7 +24,7 @@ from surefoot.simulation.kernels.records import record_size
 from surefoot.simulation.start import Start
 
 DEFAULT_BUDGET = 512 * 2**20  # bytes
-_STRETCH_WORK = 3_000_000  # worlds × steps × (nv + 6): about a tenth of a second on one core
+_STRETCH_WORK = 3_000_000  # effort × steps × (nv + 6): about a tenth of a second on one core
 _SPARE_RECORDS = 1.25  # room for split steps; a stretch that needs more is run again
 
 
@@ -35,21 +34,30 @@ class Stretch:
 
     begin: int
     end: int
-    q: Reals
-    v: Reals
-    status: Reals  # (worlds, 1)
-    tally: Reals  # for each world afterwards: its status, the steps done, and the controls done
-    records: dict[str, NDArray[Any]] | None = None
+    q: Resident
+    v: Resident
+    status: Resident  # (worlds, 1)
+    tally: Resident  # for each world afterwards: its status, and its steps, controls and records
+    records: dict[str, Resident] | None = None
 
 
 class Rollout:
-    """After `run`, nothing here changes. If it records, it shares no array with the caller."""
+    """After `run`, nothing here changes. If it records, it shares no array with the caller.
+
+    Its results and gradients are NumPy's arrays, unless it `stays` on the device.
+    """
 
     @in_default_mode
     def __init__(
-        self, engine: Engine, call: Call, given: Mapping[str, NDArray[Any]], *, recording: bool
+        self,
+        engine: Engine,
+        call: Call,
+        given: Mapping[str, Resident],
+        *,
+        recording: bool,
+        stays: bool = False,
     ) -> None:
-        self.engine, self.call, self._recording = engine, call, recording
+        self.engine, self.call, self._recording, self._stays = engine, call, recording, stays
         self.shapes = {name: array.shape for name, array in given.items()}
         self.start = Start.of(engine, given)
         self.recipe = Recipe(engine.joint_types, call.outputs, "forces" in given, engine.functions)
@@ -62,12 +70,11 @@ class Rollout:
         self._inputs = {}  # (controls, worlds, columns)
         for name, entry in (("ctrl", 1), ("forces", 2)):
             if name in given:
-                array = arrays.cast(given[name], engine.dtype, copy=recording)
-                array = flatten(array, array.shape[-entry:])
+                array = engine.put(flatten(given[name], given[name].shape[-entry:]), copy=recording)
                 if array.ndim == 2:
                     self.shared.add(name)
                     shape = call.controls, call.worlds, array.shape[1]
-                    array = np.broadcast_to(array[:, None], shape)
+                    array = engine.device.memory.broadcast(array[:, None], shape)
                 self._inputs[name] = array
 
     @property
@@ -75,20 +82,17 @@ class Rollout:
         return {name: array.shape for name, array in self._inputs.items()}
 
     @in_default_mode
-    def run(self, budget: int | None = None) -> dict[str, NDArray[Any]]:
+    def run(self, budget: int | None = None) -> dict[str, Resident]:
         """Simulate. Returns the path's arrays, and the last state's as "final.q" and so on."""
-        call, start = self.call, self.start
-        shapes = series_shapes(self.engine, call)
-        results: dict[str, Any] = {
-            n: np.empty(shape, self.engine.dtype) for n, shape in shapes.items()
-        }
+        engine, call, start = self.engine, self.call, self.start
+        results = {n: engine.empty(*shape) for n, shape in series_shapes(engine, call).items()}
         targets = {name: flatten(array, array.shape[2:]) for name, array in results.items()}
         length, room = self._plan(budget)
-        q, v, status = start.q, start.v, start.status[:, None].astype(self.engine.dtype)
+        q, v, status = start.q, start.v, engine.put(start.status[:, None])
         steps, spare = np.zeros(call.worlds), _SPARE_RECORDS
         for begin in range(0, call.controls, length):
             end = min(begin + length, call.controls)
-            stretch = Stretch(begin, end, q, v, status, np.empty((call.worlds, 3), q.dtype))
+            stretch = Stretch(begin, end, q, v, status, engine.empty(call.worlds, 4))
             out = {name: target[begin:end] for name, target in targets.items()}
             if room > 0:
                 q, v, records, spare = self._record(stretch, out, spare)
@@ -98,25 +102,28 @@ class Rollout:
                 q, v = self._simulate(stretch, out)
             if self._recording:
                 self.stretches.append(stretch)
-            status = stretch.tally[:, :1]
-            steps += stretch.tally[:, 1]
-            self.controls_done += stretch.tally[:, 2]
-        self.status = status[:, 0].astype(np.int32)
+            status, tally = stretch.tally[:, :1], np.asarray(stretch.tally)
+            steps += tally[:, 1]
+            self.controls_done += tally[:, 2]
+        self.status = tally[:, 0].astype(np.int32)
         if "parts" in results:
-            results["parts"] = results["parts"].astype(np.int32)
+            results["parts"] = np.asarray(results["parts"]).astype(np.int32)
         final = {"q": q, "v": v, "time": self._time_after(steps), "status": self.status.copy()}
-        return results | {f"final.{name}": array for name, array in final.items()}
+        return self.deliver(results | {f"final.{name}": array for name, array in final.items()})
 
-    def records_of(self, stretch: Stretch) -> dict[str, NDArray[Any]]:
+    def deliver(self, results: dict[str, Resident]) -> dict[str, Resident]:
+        return results if self._stays else {n: np.asarray(each) for n, each in results.items()}
+
+    def records_of(self, stretch: Stretch) -> dict[str, Resident]:
         """A stretch's records, made again from its checkpoint if they were not kept."""
         if stretch.records is not None:
             return stretch.records
         call = replace(self.call, controls=1, keeps_path=False)
         unused = {
-            name: flatten(np.empty(shape[1:], self.engine.dtype), shape[2:])
+            name: self.engine.empty(call.worlds, math.prod(shape[2:]))
             for name, shape in series_shapes(self.engine, call).items()
         }
-        again = replace(stretch, tally=np.empty_like(stretch.tally))
+        again = replace(stretch, tally=self.engine.empty(*stretch.tally.shape))
         return self._record(again, unused, _SPARE_RECORDS)[2]
 
     def bindings(self, stretch: Stretch) -> dict[str, Any]:
@@ -130,7 +137,7 @@ class Rollout:
         }
         if self.engine.functions:
             steps = np.arange(stretch.begin, stretch.end + 1)[:, None] * float(self.call.substeps)
-            bindings["time"] = self._time_after(steps)[..., None].astype(self.engine.dtype)
+            bindings["time"] = self.engine.put(self._time_after(steps)[..., None])
         return bindings
 
     def launch(self, kernel: Launcher, bindings: Mapping[str, Any]) -> None:
@@ -144,7 +151,8 @@ class Rollout:
 
     @property
     def _work_per_control(self) -> int:
-        return self._lanes_in_use * self.call.substeps * (self.engine.model.nv + 6)
+        effort = self.engine.device.effort(self.engine.precision, self.call.worlds)
+        return effort * self.call.substeps * (self.engine.model.nv + 6)
 
     def _time_after(self, steps: Reals) -> NDArray[np.float64]:
         """Counting whole steps keeps rounding from building up, however a run is cut into calls."""
@@ -153,9 +161,9 @@ class Rollout:
         return np.asarray((before + steps) * dt + (time - before * dt))
 
     def _simulate(
-        self, stretch: Stretch, out: dict[str, Reals], records: Mapping[str, Any] | None = None
-    ) -> tuple[Reals, Reals]:
-        q, v = np.empty_like(stretch.q), np.empty_like(stretch.v)
+        self, stretch: Stretch, out: dict[str, Resident], records: Mapping[str, Any] | None = None
+    ) -> tuple[Resident, Resident]:
+        q, v = self.engine.empty(*stretch.q.shape), self.engine.empty(*stretch.v.shape)
         bindings = self.bindings(stretch) | out
         bindings |= {"q": stretch.q, "v": stretch.v, "status": stretch.status}
         bindings |= {"final_q": q, "final_v": v, "keeps_path": int("q" in out)}
@@ -165,8 +173,8 @@ class Rollout:
         return q, v
 
     def _record(
-        self, stretch: Stretch, out: dict[str, Reals], spare: float
-    ) -> tuple[Reals, Reals, dict[str, NDArray[Any]], float]:
+        self, stretch: Stretch, out: dict[str, Resident], spare: float
+    ) -> tuple[Resident, Resident, dict[str, Resident], float]:
         """Also returns how many records to allow for each step of the next stretch."""
         engine, worlds, controls = self.engine, self.call.worlds, stretch.end - stretch.begin
         steps = controls * self.call.substeps
@@ -177,7 +185,7 @@ class Rollout:
             memory = engine.device.allocate(engine.precision, Kind.REAL, worlds, size)
             records = {"records": memory, "first_record": first}
             q, v = self._simulate(stretch, out, {**records, "capacity": capacity})
-            needed = int(first[:, controls].max()) + 1
+            needed = int(np.asarray(stretch.tally)[:, 3].max()) + 1
             if needed <= capacity:
                 return q, v, records, _SPARE_RECORDS * max(1, needed / (steps + 1))
             capacity = needed
@@ -191,7 +199,7 @@ class Rollout:
         allowed = DEFAULT_BUDGET if budget is None else budget
         record = self._lanes_in_use * record_size(model) * itemsize
         per_control = _SPARE_RECORDS * call.substeps * record
-        per_checkpoint = call.worlds * (model.nq + model.nv + 3) * itemsize
+        per_checkpoint = call.worlds * (model.nq + model.nv + 4) * itemsize
 
         def needed(length: int, held: float) -> float:
             """Bytes for the checkpoints, and for the records of `held` stretches."""

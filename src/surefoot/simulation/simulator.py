@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from surefoot.compiler import Cpu, Device, Precision, in_default_mode
+from surefoot.compiler import Device, Precision, in_default_mode
 from surefoot.compiler.cpu.threads import MOST_THREADS, available_cores
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, as_path
@@ -21,6 +21,7 @@ from surefoot.model.parameters import PARAMETERS
 from surefoot.physics import queries
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import AnyArray, Reals
+from surefoot.simulation.devices import find_device
 from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
 from surefoot.simulation.failure import run_and_report
 from surefoot.simulation.functions import BodyView, Functions, WorldView
@@ -39,7 +40,7 @@ class Simulator:
     Args:
         dt: The length of a step, in s.
         dtype: "float32" or "float64".
-        device: "cpu".
+        device: "cpu", or "cuda" or "cuda:N" for an NVIDIA GPU. It changes no result.
         threads: How many to use; by default one for each core. It changes no result.
         tolerance: Of the solver, in m/s; by default one that suits `dtype`.
         on_failure: "flag" warns of a world that fails and goes on; "raise" raises `WorldError`.
@@ -73,15 +74,13 @@ class Simulator:
         precision, own = _precision(dtype), _user_params(user_params)
         if not 1e-9 <= checks.positive("dt", dt) <= 1e3:
             raise ArgumentError(f"dt must be between 1e-9 and 1e3 s, not {dt}")
-        if not isinstance(device, Device):
-            checks.one_of("device", device, ["cpu"])
         shapes = {name: value.shape for name, value in own.items()}
         self._default_q = tuple(model.default_q.tolist())
         self.engine = Engine(
             model,
             float(dt),
             precision,
-            device if isinstance(device, Device) else Cpu(),
+            find_device(device),
             available_cores()
             if threads is None
             else checks.whole("threads", threads, 1, MOST_THREADS),
@@ -115,7 +114,7 @@ class Simulator:
 
     @property
     def lanes(self) -> int:
-        """How many worlds run together in each vector instruction."""
+        """How many worlds run together in each vector instruction, or in a GPU's warp."""
         return self.engine.device.lanes(self.engine.precision)
 
     @property

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot.compiler import Resident
 from surefoot.errors import ArgumentError
 from surefoot.model.parameters import LARGEST_PARAMETER, NUDGE, PARAMETERS, USER_PARAMETER
-from surefoot.physics.step import LARGEST_VALUE
-from surefoot.simulation import arrays
+from surefoot.simulation import arrays, housekeeping
 from surefoot.simulation.arrays import Reals, flatten
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.status import Status
@@ -22,11 +22,11 @@ from surefoot.simulation.status import Status
 class Start:
     """The state and parameters of a call, with every unsound world flagged and made harmless."""
 
-    q: Reals
-    v: Reals
+    q: Resident
+    v: Resident
     time: NDArray[np.float64]
     status: NDArray[np.int32]
-    parameters: dict[str, Reals]  # by binding name: (columns,) or (worlds, columns)
+    parameters: dict[str, Resident]  # by binding name: (columns,) or (worlds, columns)
 
     @property
     def overridden(self) -> frozenset[str]:
@@ -35,16 +35,15 @@ class Start:
     @staticmethod
     def of(engine: Engine, given: Mapping[str, NDArray[Any]]) -> Start:
         """Copies all that it keeps."""
-        model = engine.model
-        q, v = (np.array(arrays.cast(given[name], engine.dtype)) for name in ("q", "v"))
+        q, v = (engine.put(given[name], copy=True) for name in ("q", "v"))
         time, status = given["time"].astype(np.float64), given["status"].astype(np.int32)
-        sound = (np.abs(q) < LARGEST_VALUE).all(axis=1) & (np.abs(v) < LARGEST_VALUE).all(axis=1)
         has_time = np.abs(time) < LARGEST_PARAMETER
-        sound &= has_time
-        sound &= (np.abs(q[:, engine.quaternion_columns]).max(axis=2) > 1e-15).all(axis=1)
-        if not sound.all():
-            q[~sound], v[~sound], time[~has_time] = model.default_q, 0, 0
-            status[~sound] |= Status.BAD_STATE
+        unsound = housekeeping.unsound_states(engine, q, v) | ~has_time
+        if unsound.any():
+            q = engine.put(np.where(unsound[:, None], engine.model.default_q, np.asarray(q)))
+            v = engine.put(np.where(unsound[:, None], 0, np.asarray(v)))
+            time[~has_time] = 0
+            status[unsound] |= Status.BAD_STATE
         parameters = {
             name: _parameter(engine, name.removeprefix("params."), value, status)
             for name, value in given.items()
@@ -59,7 +58,7 @@ class Start:
             if is_crossed.ndim == 0 and is_crossed:
                 raise ArgumentError("params: joint_lower must not exceed joint_upper")
             status[is_crossed] |= Status.BAD_PARAMETER
-        return Start(q, v, time, status, parameters)
+        return Start(q, v, time, status, {n: engine.put(each) for n, each in parameters.items()})
 
 
 def _parameter(engine: Engine, name: str, value: NDArray[Any], status: NDArray[np.int32]) -> Reals:

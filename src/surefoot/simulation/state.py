@@ -57,11 +57,12 @@ class State:
             raise ArgumentError(f"mask must hold booleans, not {mask.dtype}")
         arrays.require_shape("mask", mask, (self.worlds,))
         start = {"q": self.default_q if q is None else q, "v": 0 if v is None else v}
-        library = arrays.library_of([mask, q, v, self.q, self.v])
+        others = [mask, q, v, self.q, self.v]
+        library = arrays.library_of(others)
         changes = {}
         for name in FIELDS:
             old, new = getattr(self, name), self._fit(name, start.get(name, 0))
-            chosen, new, old = (arrays.convert(each, library) for each in (mask, new, old))
+            chosen, new, old = (arrays.convert(each, others) for each in (mask, new, old))
             where = arrays.namespace(library).where
             changes[name] = where(chosen[:, None] if old.ndim == 2 else chosen, new, old)
         failures = tuple(

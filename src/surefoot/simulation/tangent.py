@@ -49,7 +49,7 @@ def linearize(engine: Engine, call: Call, given: dict[str, AnyArray]) -> Lineari
     rollout = Rollout(engine, call, given, recording=True)
     # A turn by δ adds q δ / 2 to a quaternion q. For a unit one, 2 q* dq gives δ back.
     to_tangent = _basis(model, run_and_report(rollout, given)["final.q"], 2)
-    from_tangent = _basis(model, rollout.start.q, 0.5)
+    from_tangent = _basis(model, np.asarray(rollout.start.q), 0.5)
     a, b = (np.zeros((call.worlds, 2 * nv, n), engine.dtype) for n in (2 * nv, model.nu))
     for row in range(2 * nv):
         if row < nv:

@@ -13,12 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.compiler.cache import cached
-from surefoot.compiler.cpu.addressing import Signature
-from surefoot.compiler.cpu.lowering import INTERRUPT, lower
+from surefoot.compiler.codegen.slots import Signature, Slots
+from surefoot.compiler.cpu.layout import INTERRUPT, lower
 from surefoot.compiler.cpu.target import RUN, Target, load
 from surefoot.compiler.cpu.threads import run_together
 from surefoot.compiler.device import Bindings
-from surefoot.compiler.ir import Kind, Precision, Program, Storage
+from surefoot.compiler.host_memory import HOST, HostMemory
+from surefoot.compiler.ir import Buffer, Kind, Precision, Program
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,15 @@ class Cpu:
     def target(self) -> Target:
         return self.chosen_target or Target.host()
 
+    @property
+    def memory(self) -> HostMemory:
+        return HOST
+
     def lanes(self, precision: Precision) -> int:
         return max(1, self.target.vector_bits // precision.bits)
+
+    def effort(self, precision: Precision, worlds: int) -> int:
+        return math.ceil(worlds / self.lanes(precision)) * self.lanes(precision)
 
     def compile(self, program: Program) -> CpuKernel:
         function, signature = lower(program, self.lanes(program.precision))
@@ -66,51 +74,22 @@ class CpuLauncher:
     """Safe to call from several threads at once: each call has its own slots and scratch memory."""
 
     def __init__(self, kernel: CpuKernel, bindings: Bindings) -> None:
-        signature = kernel.signature
         self.kernel = kernel
         self._lanes = kernel.device.lanes(kernel.precision)
-        self.bound = dict(bindings)  # keeps the arrays alive
-        self._unbound = {*signature.arguments, *signature.arrays} - bindings.keys()
-        self._slots = [0] * signature.size
-        self.fill(self._slots, bindings)
+        self.slots = Slots(kernel.signature, bindings, lambda array: array.ctypes.data)
         self._spare_scratch: list[NDArray[Any]] = []
-
-        self._scratch_vectors = 0
         vector_bytes = self._lanes * kernel.precision.dtype.itemsize
-        for buffer, slot in signature.scratch.items():
-            element_bytes = vector_bytes if buffer.kind is Kind.REAL else 8
-            self._slots[slot] = self._scratch_vectors * vector_bytes
-            self._scratch_vectors += math.ceil(buffer.size(bindings) * element_bytes / vector_bytes)
 
-    def fill(self, slots: list[int], bindings: Bindings) -> None:
-        signature = self.kernel.signature
-        for name, value in bindings.items():
-            if isinstance(value, int):
-                if name in signature.arguments:
-                    slots[signature.arguments[name]] = value
-            elif value is not None and name in signature.arrays:
-                buffer, slot = signature.arrays[name]
-                if value.dtype != self.kernel.precision.dtype_of(buffer.kind):
-                    raise TypeError(f"{name} has the wrong element type, {value.dtype}")
-                slots[slot] = value.ctypes.data
-                if buffer.storage is Storage.BATCH:
-                    slots[slot + 1 : slot + 4] = (0, 0, *value.strides)[-3:]
-                elif not value.flags.c_contiguous:
-                    raise TypeError(f"{name} is not contiguous")
-                elif buffer.storage is Storage.KEPT:
-                    slots[slot + 1] = value.strides[0]
+        def whole_vectors(buffer: Buffer) -> int:
+            size = buffer.size(bindings) * (vector_bytes if buffer.kind is Kind.REAL else 8)
+            return math.ceil(size / vector_bytes) * vector_bytes
 
-    def slots(self, bindings: Bindings) -> list[int]:
-        if missing := self._unbound - bindings.keys():
-            raise TypeError(f"the kernel needs {sorted(missing)}")
-        slots = self._slots.copy()
-        self.fill(slots, bindings)
-        return slots
+        self._scratch_vectors = self.slots.place_scratch(whole_vectors) // vector_bytes
 
     def __call__(
         self, worlds: int, bindings: Bindings, *, threads: int = 1, long: bool = False
     ) -> None:
-        kernel, slots = self.kernel, np.array(self.slots(bindings), np.int64)
+        kernel, slots = self.kernel, np.array(self.slots.complete(bindings), np.int64)
         blocks, next_block = math.ceil(worlds / self._lanes), ctypes.c_int64(0)
 
         # As a default, `bindings` outlives every thread's work, even if the caller is interrupted.

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import llvmlite.binding as llvm
 
+from surefoot.compiler.codegen.passes import initialise, optimised
 from surefoot.errors import SurefootError
 
 # Threads take blocks from a shared counter until none is left. Around the work, the kernel puts
@@ -91,40 +92,19 @@ class Target:
         return header + entry + block_function
 
     def compile(self, module_text: str, *, quickly: bool = False) -> bytes:
-        """Optimise a module and return its object file.
-
-        `quickly` takes half the time, for code that gives the same bits up to a fifth more slowly.
-        """
-        _initialise()
+        """Optimise a module and return its object file."""
+        initialise()
         machine = llvm.Target.from_triple(self.triple).create_target_machine(
             cpu=self.cpu, features=self.features, opt=2, reloc="pic", codemodel="small", jit=True
         )
-        module = llvm.parse_assembly(module_text, llvm.create_context())
-        module.triple, module.data_layout = self.triple, str(machine.target_data)
-        module.verify()
-        options = llvm.create_pipeline_tuning_options(speed_level=1)
-        options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
-        builder = llvm.create_pass_builder(machine, options)
-        if quickly:
-            passes = llvm.create_new_module_pass_manager()
-            passes.add_sroa_pass()
-            passes.add_simplify_cfg_pass()
-            passes.add_loop_rotate_pass()
-        else:
-            passes = builder.getModulePassManager()
-        passes.run(module, builder)
-        return bytes(machine.emit_object(module))
-
-
-@cache
-def _initialise() -> None:
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
+        return bytes(
+            machine.emit_object(optimised(module_text, self.triple, machine, quickly=quickly))
+        )
 
 
 @cache
 def _linker() -> Any:
-    _initialise()
+    initialise()
     # The older linker maps code and constants separately, and aborts if they land 2 GB apart.
     return llvm.create_lljit_compiler(use_jit_link=True)
 

@@ -63,6 +63,7 @@ class _Forward:
         self._sound_v.copy_to(batch("final_v"))
         for k, count in enumerate((self._status, self._steps_done, self._controls_done)):
             batch("tally")[k] = count.get()
+        batch("tally")[3] = self._record_count.get().to_real()
 
     def _take_steps(self) -> None:
         """Run each world through the control's substeps, at its own pace."""

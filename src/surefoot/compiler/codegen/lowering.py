@@ -1,18 +1,16 @@
-"""Lower a program to an LLVM function that runs one block of worlds.
+"""Lower a program to the body of an LLVM function that runs one block of worlds.
 
 No instruction carries a fast-math flag, so LLVM may not change how anything rounds.
 """
 
 from collections.abc import Sequence
 
-from surefoot.compiler.cpu.addressing import Addressing, Signature
-from surefoot.compiler.cpu.assembly import Assembly
-from surefoot.compiler.ir import Kind, Node, Op, Program
+from surefoot.compiler.codegen.addressing import Addressing
+from surefoot.compiler.ir import Kind, Node, Op, Program, Storage
 from surefoot.errors import TraceError
 
-INTERRUPT = 2**62  # as the number of the next block, this asks all threads to stop
-
 # {0}, {1} and {2} are the operands, {T} is the type of the last one, and {M} that of a mask.
+# {Y} is a mask that holds everywhere.
 _REAL = {
     Op.ADD: "fadd {T} {0}, {1}",
     Op.SUBTRACT: "fsub {T} {0}, {1}",
@@ -29,42 +27,32 @@ _REAL = {
     Op.SELECT: "select {M} {0}, {T} {1}, {T} {2}",
 }
 _INDEX = {
-    Op.ADD: "add nsw i64 {0}, {1}",
-    Op.SUBTRACT: "sub nsw i64 {0}, {1}",
-    Op.MULTIPLY: "mul nsw i64 {0}, {1}",
-    Op.LESS: "icmp slt i64 {0}, {1}",
-    Op.EQUAL: "icmp eq i64 {0}, {1}",
+    Op.ADD: "add nsw {T} {0}, {1}",
+    Op.SUBTRACT: "sub nsw {T} {0}, {1}",
+    Op.MULTIPLY: "mul nsw {T} {0}, {1}",
+    Op.LESS: "icmp slt {T} {0}, {1}",
+    Op.EQUAL: "icmp eq {T} {0}, {1}",
 }
 _LOGICAL = {Op.AND: "and {T} {0}, {1}", Op.OR: "or {T} {0}, {1}"}
 _INSTRUCTIONS = {
     Kind.REAL: _REAL,
     Kind.INDEX: _INDEX,
-    Kind.MASK: {**_LOGICAL, Op.NOT: "xor {T} {0}, splat (i1 true)"},
+    Kind.MASK: {**_LOGICAL, Op.NOT: "xor {T} {0}, {Y}"},
     Kind.FLAG: {**_LOGICAL, Op.NOT: "xor i1 {0}, true"},
 }
 
-# `noinline` keeps all arithmetic between the caller's two changes of floating-point mode, and
-# "no-builtins" keeps LLVM from turning loops into calls to the C library.
-_HEADER = """define internal void @block(
-    ptr noalias readonly dereferenceable({size}) align 8 %slots,
-    ptr noalias %scratch, ptr %next, i64 %block, i64 %worlds)
-    noinline nounwind "no-builtins" {{"""
 
-
-def lower(program: Program, lanes: int) -> tuple[str, Signature]:
-    lowering = _Lowering(Assembly(program.precision, lanes))
-    lowering.block(program.body, mask=None)
-    out, memory = lowering.out, lowering.memory
-    header = _HEADER.format(size=8 * max(1, memory.signature.size))
-    lines = [header, *out.entry, *out.lines, "ret void\n}", *memory.metadata()]
-    return "\n".join(lines), memory.signature
+def function_body(program: Program, memory: Addressing) -> str:
+    """The braces of a function that has the argument `%slots`, and the metadata that follows."""
+    _Lowering(memory).block(program.body, mask=None)
+    return "\n".join(["{", *memory.out.entry, *memory.out.lines, "ret void\n}", *memory.metadata()])
 
 
 class _Lowering:
-    def __init__(self, out: Assembly) -> None:
-        self.out = out
-        self.memory = Addressing(out)
+    def __init__(self, memory: Addressing) -> None:
+        self.out, self.memory = memory.out, memory
         self._names: dict[Node, str] = {}
+        self._everywhere = self.out.literal("i1", "true")
 
     def block(self, body: Sequence[Node], mask: str | None, loop_end: str = "") -> None:
         """Emit `body`. Only the lanes in `mask` may store, and None stands for all."""
@@ -72,6 +60,8 @@ class _Lowering:
         for node in body:
             args = [self._operand(arg) for arg in node.args]
             if node.op is Op.STORE:
+                if node.data.buffer.storage is Storage.TABLE:
+                    raise TypeError(f"table {node.data.buffer.name!r} is read-only")
                 self.memory.store(node.data, args[:-1], args[-1], mask)
             elif node.op is Op.LOOP:
                 self._loop(node, args, mask)
@@ -81,7 +71,7 @@ class _Lowering:
                 self._branch(args[0], node, mask)
             elif node.op is Op.MASKED:
                 inner = self._within(args[0], mask)
-                self._branch(self._any(inner), node, inner)
+                self._branch(self.out.any(inner), node, self.out.stores_under(inner))
             else:
                 (rest,) = self.out.labels(1)
                 self.out.lines.append(f"br i1 {args[0]}, label %{rest}, label %{loop_end}\n{rest}:")
@@ -99,16 +89,18 @@ class _Lowering:
     def _loop(self, node: Node, bounds: list[str], mask: str | None) -> None:
         out, (start, stop), backwards = self.out, bounds, node.data
         before, head, body, latch, end, stepped = out.labels(6)
-        first = out.emit(f"sub nsw i64 {stop}, 1") if backwards else start
+        first = out.emit(f"sub nsw {out.index} {stop}, 1") if backwards else start
         out.lines.append(f"br label %{before}\n{before}:\nbr label %{head}\n{head}:")
         count = self._names[node] = out.emit(
-            f"phi i64 [{first}, %{before}], [%{stepped}, %{latch}]"
+            f"phi {out.index} [{first}, %{before}], [%{stepped}, %{latch}]"
         )
-        test = f"sge i64 {count}, {start}" if backwards else f"slt i64 {count}, {stop}"
+        test = (
+            f"sge {out.index} {count}, {start}" if backwards else f"slt {out.index} {count}, {stop}"
+        )
         out.lines.append(f"br i1 {out.emit(f'icmp {test}')}, label %{body}, label %{end}\n{body}:")
         self.block(node.body or (), mask, end)
         out.lines.append(f"br label %{latch}\n{latch}:")
-        out.lines.append(f"%{stepped} = add nsw i64 {count}, {-1 if backwards else 1}")
+        out.lines.append(f"%{stepped} = add nsw {out.index} {count}, {-1 if backwards else 1}")
         out.lines.append(f"br label %{head}\n{end}:")
 
     def _branch(self, flag: str, node: Node, mask: str | None) -> None:
@@ -120,9 +112,6 @@ class _Lowering:
     def _within(self, inner: str, outer: str | None) -> str:
         return inner if outer is None else self.out.emit(f"and {self.out.mask} {inner}, {outer}")
 
-    def _any(self, mask: str) -> str:
-        return self.out.emit(f"call i1 @llvm.vector.reduce.or({self.out.mask} {mask})")
-
     def _value(self, node: Node, args: list[str], mask: str | None) -> str:
         out = self.out
         if node.op is Op.LOAD:
@@ -130,24 +119,25 @@ class _Lowering:
         if node.op is Op.ARGUMENT:
             return self.memory.argument(node.data)
         if node.op is Op.INTERRUPTED:
-            following = out.emit("load atomic volatile i64, ptr %next monotonic, align 8")
-            return out.emit(f"icmp sge i64 {following}, {INTERRUPT}")
+            return self.memory.interrupted()
         kind = node.args[-1].kind
         if template := _INSTRUCTIONS[kind].get(node.op):
-            return out.emit(template.format(*args, T=out.types[kind], M=out.mask))
+            return out.emit(
+                template.format(*args, T=out.types[kind], M=out.mask, Y=self._everywhere)
+            )
         if node.op is Op.DETACH:
             return args[0]
         if node.op is Op.ANY:
-            return self._any(self._within(args[0], mask))
+            return out.any(self._within(args[0], mask))
         if node.op is Op.TO_REAL:
-            return out.splat(out.scalar, out.emit(f"sitofp i64 {args[0]} to {out.scalar}"))
+            return out.splat(out.scalar, out.emit(f"sitofp {out.index} {args[0]} to {out.scalar}"))
         return self._exponent_field(node.op, args[0])
 
     def _exponent_field(self, op: Op, x: str) -> str:
         """Write or read the exponent bits, with no conversion that targets could disagree on."""
         out, precision = self.out, self.out.precision
         integer = f"i{precision.bits}"
-        bits, shift = out.vector(integer), f"splat ({integer} {precision.mantissa_bits})"
+        bits, shift = out.each(integer), out.literal(integer, precision.mantissa_bits)
         if op is Op.POWER_OF_TWO:
             # Beside 2^mantissa, a small whole number sits in the lowest bits.
             lift = out.constant(2.0**precision.mantissa_bits + precision.exponent_bias)
@@ -158,5 +148,5 @@ class _Lowering:
                 f"bitcast {bits} {out.emit(f'shl {bits} {low}, {shift}')} to {out.real}"
             )
         field = out.emit(f"lshr {bits} {out.emit(f'bitcast {out.real} {x} to {bits}')}, {shift}")
-        exponent = out.emit(f"sub {bits} {field}, splat ({integer} {precision.exponent_bias})")
+        exponent = out.emit(f"sub {bits} {field}, {out.literal(integer, precision.exponent_bias)}")
         return out.emit(f"sitofp {bits} {exponent} to {out.real}")

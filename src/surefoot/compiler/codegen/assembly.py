@@ -1,4 +1,4 @@
-"""Write the text of an LLVM function whose values are vectors of lanes."""
+"""Write the text of an LLVM function for one world. A device with lanes widens the types."""
 
 import itertools
 import struct
@@ -9,14 +9,14 @@ from surefoot.compiler.ir import Kind, Precision
 
 
 class Assembly:
-    def __init__(self, precision: Precision, lanes: int) -> None:
-        self.precision, self.lanes = precision, lanes
+    def __init__(self, precision: Precision, index: str) -> None:
+        self.precision, self.index = precision, index
         self.scalar = "float" if precision is Precision.FLOAT32 else "double"
-        self.real, self.mask = self.vector(self.scalar), self.vector("i1")
+        self.real, self.mask = self.each(self.scalar), self.each("i1")
         self.types = {
             Kind.REAL: self.real,
             Kind.MASK: self.mask,
-            Kind.INDEX: "i64",
+            Kind.INDEX: index,
             Kind.FLAG: "i1",
         }
         self.entry: list[str] = []
@@ -24,8 +24,24 @@ class Assembly:
         self._counter = itertools.count()
         self._constants: dict[str, str] = {}
 
-    def vector(self, element: str) -> str:
-        return f"<{self.lanes} x {element}>"
+    def each(self, element: str) -> str:
+        """The type that holds one `element` for each world of a block."""
+        return element
+
+    def literal(self, element: str, value: object) -> str:
+        """A constant of the type `each(element)`."""
+        return str(value)
+
+    def splat(self, element: str, value: str) -> str:
+        """One `value` for every world of a block."""
+        return value
+
+    def any(self, mask: str) -> str:
+        return mask
+
+    def stores_under(self, mask: str) -> str | None:
+        """The mask that stores need in a branch which was taken because `any(mask)` held."""
+        return None
 
     def emit(self, instruction: str, *, at_entry: bool = False) -> str:
         """Append an instruction that has a value, and return that value's name."""
@@ -36,17 +52,11 @@ class Assembly:
     def labels(self, count: int) -> list[str]:
         return [f"b{next(self._counter)}" for _ in range(count)]
 
-    def splat(self, element: str, value: str) -> str:
-        vector = self.vector(element)
-        first = self.emit(f"insertelement {vector} poison, {element} {value}, i64 0")
-        order = f"{self.vector('i32')} zeroinitializer"
-        return self.emit(f"shufflevector {vector} {first}, {vector} poison, {order}")
-
     def constant(self, value: float) -> str:
         key = value.hex()
         if key not in self._constants:
             with np.errstate(over="ignore"):
                 rounded = float(self.precision.dtype.type(value))
             (bits,) = struct.unpack("<Q", struct.pack("<d", rounded))
-            self._constants[key] = f"splat ({self.scalar} 0x{bits:016X})"
+            self._constants[key] = self.literal(self.scalar, f"0x{bits:016X}")
         return self._constants[key]

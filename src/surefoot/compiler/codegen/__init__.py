@@ -1,0 +1,1 @@
+"""What every compiled device shares: LLVM text for a program, and the slots that it reads."""

@@ -1,0 +1,66 @@
+"""What lowering asks of a device's memory layout, and the part of it that all devices share."""
+
+from abc import ABC, abstractmethod
+
+from surefoot.compiler.codegen.assembly import Assembly
+from surefoot.compiler.codegen.slots import Signature
+from surefoot.compiler.ir import Access, Buffer, Storage
+
+
+class Addressing(ABC):
+    def __init__(self, assembly: Assembly) -> None:
+        self.out = assembly
+        self.signature = Signature(assembly.precision)
+        self.known: dict[tuple[object, ...], str] = {}  # record addresses that are in scope
+        self._locals: dict[tuple[Buffer, int], str] = {}
+        self._alias_classes: dict[object, int] = {}
+
+    @abstractmethod
+    def load(self, access: Access, position: list[str]) -> str: ...
+
+    @abstractmethod
+    def store(self, access: Access, position: list[str], value: str, mask: str | None) -> None: ...
+
+    @abstractmethod
+    def interrupted(self) -> str:
+        """Whether the caller has given up on the launch."""
+
+    @abstractmethod
+    def _record_address(self, buffer: Buffer, position: list[str]) -> str: ...
+
+    @abstractmethod
+    def _member_address(self, buffer: Buffer, record: str, offset: int) -> str: ...
+
+    def argument(self, name: str) -> str:
+        return self._slot(self.signature.argument(name), self.out.index)
+
+    def metadata(self) -> list[str]:
+        """Tell LLVM that no two buffers overlap, by giving each a type of its own."""
+        lines = ['!0 = !{!"buffers"}']
+        for tag in self._alias_classes.values():
+            lines.append(f'!{tag - 1} = !{{!"{tag}", !0, i64 0}}')
+            lines.append(f"!{tag} = !{{!{tag - 1}, !{tag - 1}, i64 0}}")
+        return lines
+
+    def _aliasing(self, buffer: Buffer) -> str:
+        classes = self._alias_classes
+        return f", !tbaa !{classes.setdefault(buffer.name or buffer, 2 * len(classes) + 2)}"
+
+    def _slot(self, slot: int, content: str = "i64") -> str:
+        """A narrower `content` is the low part, because every target is little-endian."""
+        address = self.out.emit(f"getelementptr inbounds i64, ptr %slots, i64 {slot}")
+        return self.out.emit(f"load {content}, ptr {address}")
+
+    def _address(self, access: Access, position: list[str]) -> str:
+        out, (buffer, offset, _) = self.out, access
+        if buffer.storage is Storage.LOCAL:
+            if (buffer, offset) not in self._locals:
+                element = out.types[buffer.kind]
+                address = out.emit(f"alloca {element}", at_entry=True)
+                out.entry.append(f"store {element} zeroinitializer, ptr {address}")
+                self._locals[buffer, offset] = address
+            return self._locals[buffer, offset]
+        key = buffer, *position
+        if key not in self.known:
+            self.known[key] = self._record_address(buffer, position)
+        return self._member_address(buffer, self.known[key], offset) if offset else self.known[key]

@@ -1,0 +1,149 @@
+"""Lower a program to an LLVM function that runs one block of worlds, each in a SIMD lane.
+
+Scratch and kept buffers are arrays of vectors. Batch arrays stay in the caller's layout, and are
+gathered and scattered.
+"""
+
+from surefoot.compiler.codegen.addressing import Addressing
+from surefoot.compiler.codegen.assembly import Assembly
+from surefoot.compiler.codegen.lowering import function_body
+from surefoot.compiler.codegen.slots import Signature
+from surefoot.compiler.ir import Access, Buffer, Kind, Precision, Program, Storage
+
+INTERRUPT = 2**62  # as the number of the next block, this asks all threads to stop
+
+# `noinline` keeps all arithmetic between the caller's two changes of floating-point mode, and
+# "no-builtins" keeps LLVM from turning loops into calls to the C library.
+_HEADER = """define internal void @block(
+    ptr noalias readonly dereferenceable({size}) align 8 %slots,
+    ptr noalias %scratch, ptr %next, i64 %block, i64 %worlds)
+    noinline nounwind "no-builtins"
+"""
+
+
+def lower(program: Program, lanes: int) -> tuple[str, Signature]:
+    memory = _Lanes(program.precision, lanes)
+    body = function_body(program, memory)
+    return _HEADER.format(size=8 * max(1, memory.signature.size)) + body, memory.signature
+
+
+class _Vectors(Assembly):
+    def __init__(self, precision: Precision, lanes: int) -> None:
+        self._lanes = lanes
+        super().__init__(precision, "i64")
+
+    def each(self, element: str) -> str:
+        return f"<{self._lanes} x {element}>"
+
+    def literal(self, element: str, value: object) -> str:
+        return f"splat ({element} {value})"
+
+    def splat(self, element: str, value: str) -> str:
+        vector = self.each(element)
+        first = self.emit(f"insertelement {vector} poison, {element} {value}, i64 0")
+        order = f"{self.each('i32')} zeroinitializer"
+        return self.emit(f"shufflevector {vector} {first}, {vector} poison, {order}")
+
+    def any(self, mask: str) -> str:
+        return self.emit(f"call i1 @llvm.vector.reduce.or({self.mask} {mask})")
+
+    def stores_under(self, mask: str) -> str:
+        return mask
+
+
+class _Lanes(Addressing):
+    def __init__(self, precision: Precision, lanes: int) -> None:
+        super().__init__(_Vectors(precision, lanes))
+        self._worlds = self._world_numbers(lanes)
+
+    def _world_numbers(self, lanes: int) -> str:
+        """Lanes past the last world repeat it: they read what it reads and write what it writes."""
+        out, numbers = self.out, self.out.each("i64")
+        first = out.splat("i64", out.emit(f"mul i64 %block, {lanes}"))
+        places = ", ".join(f"i64 {lane}" for lane in range(lanes))
+        own = out.emit(f"add {numbers} {first}, <{places}>")
+        last = out.splat("i64", out.emit("sub i64 %worlds, 1"))
+        exists = out.emit(f"icmp slt {numbers} {own}, {last}")
+        return out.emit(f"select {out.mask} {exists}, {numbers} {own}, {numbers} {last}")
+
+    def load(self, access: Access, position: list[str]) -> str:
+        out, buffer = self.out, access.buffer
+        address = self._address(access, position)
+        if buffer.storage is Storage.BATCH:
+            return self._gather(buffer, address)
+        element = self._element(buffer)
+        value = out.emit(f"load {element}, ptr {address}{self._aliasing(buffer)}")
+        return out.splat(element, value) if element == out.scalar else value
+
+    def store(self, access: Access, position: list[str], value: str, mask: str | None) -> None:
+        out, buffer = self.out, access.buffer
+        address = self._address(access, position)
+        if buffer.storage is Storage.BATCH:
+            pointers = f"{out.each('ptr')} {self._lane_addresses(buffer, address)}"
+            lanes = f"{out.mask} {mask or 'splat (i1 true)'}"
+            out.lines.append(
+                f"call void @llvm.masked.scatter({out.real} {value}, {pointers}, {lanes})"
+            )
+            return
+        element = self._element(buffer)
+        if mask is not None and buffer.kind is not Kind.INDEX:
+            old = self.load(access, position)
+            value = out.emit(f"select {out.mask} {mask}, {element} {value}, {element} {old}")
+        out.lines.append(f"store {element} {value}, ptr {address}{self._aliasing(buffer)}")
+
+    def interrupted(self) -> str:
+        following = self.out.emit("load atomic volatile i64, ptr %next monotonic, align 8")
+        return self.out.emit(f"icmp sge i64 {following}, {INTERRUPT}")
+
+    def _element(self, buffer: Buffer) -> str:
+        if buffer.storage is Storage.TABLE and buffer.kind is Kind.REAL:
+            return self.out.scalar
+        return self.out.types[buffer.kind]
+
+    def _stride(self, pointer: str, count: str | int, slot: int) -> str:
+        distance = self.out.emit(f"mul i64 {count}, {self._slot(slot)}")
+        return self.out.emit(f"getelementptr i8, ptr {pointer}, i64 {distance}")
+
+    def _record_address(self, buffer: Buffer, position: list[str]) -> str:
+        """In a batch array, that of world 0."""
+        slot = self.signature.first_slot(buffer)
+        if buffer.storage is Storage.SCRATCH:
+            base = self._stride("%scratch", 1, slot)
+        else:
+            base = self._slot(slot, "ptr")
+        if buffer.storage is Storage.BATCH:
+            step, column = position
+            return self._stride(self._stride(base, step, slot + 1), column, slot + 3)
+        if buffer.storage is Storage.KEPT:
+            base = self._stride(base, "%block", slot + 1)
+        element = self._element(buffer)
+        return self.out.emit(f"getelementptr inbounds {element}, ptr {base}, i64 {position[0]}")
+
+    def _member_address(self, buffer: Buffer, record: str, offset: int) -> str:
+        if buffer.storage is Storage.BATCH:
+            return self._stride(record, offset, self.signature.first_slot(buffer) + 3)
+        element = self._element(buffer)
+        return self.out.emit(f"getelementptr inbounds {element}, ptr {record}, i64 {offset}")
+
+    def _world_stride(self, buffer: Buffer) -> str:
+        return self._slot(self.signature.first_slot(buffer) + 2)
+
+    def _lane_addresses(self, buffer: Buffer, address: str) -> str:
+        out, numbers = self.out, self.out.each("i64")
+        stride = out.splat("i64", self._world_stride(buffer))
+        distances = out.emit(f"mul {numbers} {self._worlds}, {stride}")
+        return out.emit(f"getelementptr i8, ptr {address}, {numbers} {distances}")
+
+    def _gather(self, buffer: Buffer, address: str) -> str:
+        """A gather is slow, so an array that all worlds share is read with one load."""
+        out = self.out
+        shared, separate, end = out.labels(3)
+        is_shared = out.emit(f"icmp eq i64 {self._world_stride(buffer)}, 0")
+        out.lines.append(f"br i1 {is_shared}, label %{shared}, label %{separate}\n{shared}:")
+        same = out.splat(out.scalar, out.emit(f"load {out.scalar}, ptr {address}"))
+        out.lines.append(f"br label %{end}\n{separate}:")
+        pointers = f"{out.each('ptr')} {self._lane_addresses(buffer, address)}"
+        operands = f"{pointers}, {out.mask} splat (i1 true), {out.real} poison"
+        each = out.emit(f"call {out.real} @llvm.masked.gather({operands})")
+        out.lines.append(f"br label %{end}\n{end}:")
+        return out.emit(f"phi {out.real} [{same}, %{shared}], [{each}, %{separate}]")

@@ -1,0 +1,131 @@
+"""Lower a program to an LLVM kernel in which each thread runs one world at a time.
+
+A world is a block of its own: it has its own indices, and branches by itself. Scratch and kept
+buffers interleave the 32 threads of a warp, so threads at the same element make one transaction.
+"""
+
+from surefoot.compiler.codegen.addressing import Addressing
+from surefoot.compiler.codegen.assembly import Assembly
+from surefoot.compiler.codegen.lowering import function_body
+from surefoot.compiler.codegen.slots import Signature
+from surefoot.compiler.ir import Access, Buffer, Kind, Program, Storage
+
+WARP = 32
+# The launcher sets these arguments. The scratch memory is `warp_bytes` for each warp of the grid.
+WORLDS, SCRATCH, WARP_BYTES = "launch.worlds", "launch.scratch", "launch.warp_bytes"
+_GLOBAL = "ptr addrspace(1)"
+
+# Each CUDA block is one warp. A thread takes every world that is its own modulo the grid's size.
+_KERNEL = """
+define ptx_kernel void @run(ptr byval([{size} x i64]) align 8 %slots) nounwind "no-builtins" {{
+start:
+  %lane32 = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %warp32 = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+  %warps32 = call i32 @llvm.nvvm.read.ptx.sreg.nctaid.x()
+  %lane = zext i32 %lane32 to i64
+  %warp = zext i32 %warp32 to i64
+  %warps = zext i32 %warps32 to i64
+  %worlds_slot = getelementptr inbounds i64, ptr %slots, i64 {worlds}
+  %worlds = load i64, ptr %worlds_slot
+  br label %take
+take:
+  %block = phi i64 [%warp, %start], [%following, %work]
+  %first = mul i64 %block, {warp}
+  %world = add i64 %first, %lane
+  %exists = icmp slt i64 %world, %worlds
+  br i1 %exists, label %work, label %done
+work:
+  call void @world(ptr %slots, i64 %warp, i64 %lane, i64 %block, i64 %world)
+  %following = add i64 %block, %warps
+  br label %take
+done:
+  ret void
+}}
+
+define internal void @world(
+    ptr noalias readonly dereferenceable({bytes}) align 8 %slots,
+    i64 %warp, i64 %lane, i64 %block, i64 %world)
+    alwaysinline nounwind "no-builtins"
+"""
+
+
+def lower(program: Program) -> tuple[str, Signature]:
+    # A GPU's registers hold 32 bits, so a wider index would cost two of them and two instructions.
+    memory = _Threads(Assembly(program.precision, index="i32"))
+    body, signature = function_body(program, memory), memory.signature
+    worlds = signature.argument(WORLDS)
+    size = signature.size
+    return _KERNEL.format(size=size, bytes=8 * size, worlds=worlds, warp=WARP) + body, signature
+
+
+class _Threads(Addressing):
+    def __init__(self, assembly: Assembly) -> None:
+        super().__init__(assembly)
+        base = self._slot(self.signature.argument(SCRATCH), _GLOBAL)
+        own = self._stride(base, "%warp", self.signature.argument(WARP_BYTES))
+        self._scratch = self._advance(own, assembly.scalar, "%lane")
+
+    def load(self, access: Access, position: list[str]) -> str:
+        buffer, address = access.buffer, self._pointer(access, position)
+        constant = ", !invariant.load !{}" if buffer.storage is Storage.TABLE else ""
+        return self.out.emit(
+            f"load {self.out.types[buffer.kind]}, {address}{self._aliasing(buffer)}{constant}"
+        )
+
+    def store(self, access: Access, position: list[str], value: str, mask: str | None) -> None:
+        buffer, address = access.buffer, self._pointer(access, position)
+        self.out.lines.append(
+            f"store {self.out.types[buffer.kind]} {value}, {address}{self._aliasing(buffer)}"
+        )
+
+    def interrupted(self) -> str:
+        return "false"  # the caller keeps its launches short instead
+
+    def _aliasing(self, buffer: Buffer) -> str:
+        """The caller may bind one array under two names."""
+        return "" if buffer.storage is Storage.BATCH else super()._aliasing(buffer)
+
+    def _pointer(self, access: Access, position: list[str]) -> str:
+        space = "ptr" if access.buffer.storage is Storage.LOCAL else _GLOBAL
+        return f"{space} {self._address(access, position)}"
+
+    def _cell(self, buffer: Buffer) -> str:
+        """The type whose size is the distance between two elements of a world."""
+        element = self._element(buffer)
+        return element if buffer.storage is Storage.TABLE else f"[{WARP} x {element}]"
+
+    def _element(self, buffer: Buffer) -> str:
+        """In scratch memory an index takes the room of a real."""
+        is_wide = buffer.kind is Kind.INDEX and buffer.storage is not Storage.SCRATCH
+        return "i64" if is_wide else self.out.scalar
+
+    def _advance(self, pointer: str, element: str, count: str | int) -> str:
+        return self.out.emit(f"getelementptr inbounds {element}, {_GLOBAL} {pointer}, i64 {count}")
+
+    def _stride(self, pointer: str, count: str | int, slot: int) -> str:
+        distance = self.out.emit(f"mul i64 {count}, {self._slot(slot)}")
+        return self.out.emit(f"getelementptr i8, {_GLOBAL} {pointer}, i64 {distance}")
+
+    def _wide(self, index: str) -> str:
+        return self.out.emit(f"sext i32 {index} to i64")
+
+    def _record_address(self, buffer: Buffer, position: list[str]) -> str:
+        slot = self.signature.first_slot(buffer)
+        if buffer.storage is Storage.SCRATCH:
+            # Added before it is widened, so that no buffer's own address takes up two registers.
+            row = self.out.emit(f"add i32 {self._slot(slot, 'i32')}, {position[0]}")
+            return self._advance(self._scratch, self._cell(buffer), self._wide(row))
+        base = self._slot(slot, _GLOBAL)
+        if buffer.storage is Storage.BATCH:
+            step, column = map(self._wide, position)
+            row = self._stride(self._stride(base, step, slot + 1), "%world", slot + 2)
+            return self._stride(row, column, slot + 3)
+        if buffer.storage is Storage.KEPT:
+            block = self._stride(base, "%block", slot + 1)
+            base = self._advance(block, self._element(buffer), "%lane")
+        return self._advance(base, self._cell(buffer), self._wide(position[0]))
+
+    def _member_address(self, buffer: Buffer, record: str, offset: int) -> str:
+        if buffer.storage is Storage.BATCH:
+            return self._stride(record, offset, self.signature.first_slot(buffer) + 3)
+        return self._advance(record, self._cell(buffer), offset)

@@ -1,0 +1,38 @@
+"""The PTX of every kernel that a simulator may launch, for reading or for assembling elsewhere."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from surefoot.compiler import trace
+from surefoot.compiler.cuda.layout import lower
+from surefoot.compiler.cuda.ptx import to_ptx
+from surefoot.physics import queries
+from surefoot.simulation.engine import Engine
+from surefoot.simulation.kernels import housekeeping
+from surefoot.simulation.kernels.backward import backward
+from surefoot.simulation.kernels.control import Recipe
+from surefoot.simulation.kernels.forward import forward
+
+_QUERIES = (
+    queries.acceleration, queries.inverse_dynamics, queries.mass_matrix, queries.body_jacobian
+)  # fmt: skip
+_HOUSEKEEPING = (
+    housekeeping.screen_state,
+    housekeeping.mark_excess,
+    housekeeping.copy_unmarked,
+    housekeeping.add,
+)
+
+
+def kernels_as_ptx(engine: Engine, architecture: str) -> Iterator[tuple[str, str]]:
+    """Names and PTX, for rollouts without `outputs` and `forces`."""
+    recipe = Recipe(engine.joint_types, (), False, engine.functions)
+    programs: dict[str, Callable[[], object]] = {
+        "forward": partial(forward, recipe),
+        "backward": partial(backward, recipe, by_parameters=False),
+        "backward_with_parameters": partial(backward, recipe, by_parameters=True),
+        **{query.__name__: partial(query, engine.joint_types) for query in _QUERIES},
+        **{program.__name__: program for program in _HOUSEKEEPING},
+    }
+    for name, program in programs.items():
+        yield name, to_ptx(lower(trace(program, engine.precision))[0], architecture)

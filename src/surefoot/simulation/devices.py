@@ -1,0 +1,70 @@
+"""Find the device that a name stands for, and trust a GPU only once it has given the CPU's bits."""
+
+import re
+from functools import cache
+
+import numpy as np
+
+from surefoot.compiler import Cpu, Cuda, Device, Precision
+from surefoot.compiler.cache import cached
+from surefoot.errors import ArgumentError, DeviceError
+from surefoot.model.builder import SceneBuilder
+from surefoot.simulation.adjoint import pull_back
+from surefoot.simulation.calls import Call
+from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
+from surefoot.simulation.functions import Functions
+from surefoot.simulation.rollout import Rollout
+
+
+def find_device(device: object) -> Device:
+    """`device` may be a name, PyTorch's device or one of the compiler's."""
+    if isinstance(device, Device):
+        return device
+    if str(device) == "cpu":
+        return Cpu()
+    if not (match := re.fullmatch(r"cuda(?::(\d{1,4}))?", str(device))):
+        raise ArgumentError(f'device must be "cpu", "cuda" or such as "cuda:1", not {device!r}')
+    return trusted(Cuda(int(match[1] or 0)))
+
+
+@cache
+def trusted(gpu: Cuda) -> Cuda:
+    """A pass is remembered on disk, for this type of GPU and this build of the driver."""
+
+    def compare(_: str) -> bytes:
+        if _bits_of_short_scene(gpu) != _bits_of_short_scene(Cpu()):
+            raise DeviceError(
+                f"{gpu} ({gpu.driver}) does not give the CPU's bits for a short scene, so "
+                "Surefoot will not use it; please report this"
+            )
+        return b"same"
+
+    cached(f"the CPU's bits on {gpu.driver}, {gpu.driver.build}", compare)
+    return gpu
+
+
+def _bits_of_short_scene(device: Device) -> bytes:
+    """A box with a flap tumbles onto the ground. Its kernels are those of most legged robots."""
+    scene = SceneBuilder()
+    scene.add_ground()
+    scene.add_body("box", position=(0, 0, 0.125))
+    scene.add_joint("box", "free")
+    scene.add_body("flap", "box", position=(0.125, 0, 0))
+    scene.add_joint("flap", "revolute", axis=(0, 1, 0), limits=(-1, 1), friction=0.01)
+    scene.add_actuator("flap", "position", kp=20, kd=1)
+    for body in ("box", "flap"):
+        scene.add_shape(body, "box", (0.1, 0.05, 0.05))
+    model, single, worlds, controls = scene.build(), Precision.FLOAT32, 35, 20
+    tolerance, traced = DEFAULT_TOLERANCE[single], {single: Functions()}
+    engine = Engine(model, 0.005, single, device, 1, tolerance, "flag", None, traced, {})
+    given = {
+        "q": np.tile(model.default_q, (worlds, 1)),
+        "v": np.sin(np.arange(worlds * model.nv)).reshape(worlds, -1),
+        "time": np.zeros(worlds),
+        "status": np.zeros(worlds),
+        "ctrl": np.cos(np.arange(controls))[:, None],
+    }
+    rollout = Rollout(engine, Call(worlds, controls, 4, (), True), given, recording=True)
+    results = rollout.run()
+    gradients = pull_back(rollout, {"q": results["q"]})
+    return b"".join(array.tobytes() for array in (*results.values(), *gradients.values()))

@@ -1,0 +1,59 @@
+"""Work on a call's arrays where they are, on the simulator's device.
+
+Each array is (steps, worlds, columns) or (worlds, columns).
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.compiler import Resident
+from surefoot.simulation.engine import Engine
+from surefoot.simulation.kernels import housekeeping as kernels
+
+
+def unsound_states(engine: Engine, q: Resident, v: Resident) -> NDArray[np.bool]:
+    unsound = engine.empty(len(q), 1)
+    launch = engine.routine(frozenset(), kernels.screen_state).launch
+    launch(len(q), {"q": q, "v": v, "unsound": unsound})
+    return np.asarray(unsound)[:, 0] > 0
+
+
+def mark_excess(engine: Engine, source: Resident, bound: float, marks: Resident) -> None:
+    """Set `marks`, (worlds, 1), to 1 for each world that has an entry which is NaN or too large."""
+    _run(engine, kernels.mark_excess, source, marks=marks, bound=engine.put(np.array([bound])))
+
+
+def copy_unmarked(engine: Engine, source: Resident, marks: Resident, target: Resident) -> Resident:
+    """Fill and return `target`, which may be `source`. Marked worlds get zeros."""
+    _run(engine, kernels.copy_unmarked, source, marks=marks, target=target)
+    return target
+
+
+def zeros(engine: Engine, worlds: int, columns: int) -> Resident:
+    nothing = engine.filled(0.0, worlds, columns)
+    return copy_unmarked(engine, nothing, engine.filled(0.0, 1), engine.empty(worlds, columns))
+
+
+def sum_over_worlds(engine: Engine, terms: Resident) -> Resident:
+    """(steps, columns). The sum runs in a fixed tree, so its bits depend on the terms alone."""
+    terms = terms if terms.ndim == 3 else terms[None]
+    steps, count, columns = terms.shape
+    if not count:
+        return zeros(engine, steps, columns)
+    while count > 1:
+        pairs = count // 2
+        sums = engine.empty(steps, count - pairs, columns)
+        _run(engine, kernels.add, terms[:, 0:-1:2], other=terms[:, 1::2], target=sums[:, :pairs])
+        if count % 2:
+            copy_unmarked(engine, terms[:, -1:], engine.filled(0.0, 1), sums[:, -1:])
+        terms, count = sums, count - pairs
+    return terms[:, 0]
+
+
+def _run(engine: Engine, program: Callable[[], None], source: Resident, **others: Any) -> None:
+    steps, worlds, columns = (1, *source.shape)[-3:]
+    bindings = {"source": source, "steps": steps, "columns": columns, **others}
+    engine.routine(frozenset(), program).launch(worlds, bindings)

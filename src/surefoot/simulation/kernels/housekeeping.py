@@ -1,0 +1,50 @@
+"""Small kernels that check, mask and add a call's arrays, without leaving the device."""
+
+from collections.abc import Iterator
+
+from surefoot.compiler import Index, Mask, Real, Variable, argument, batch, loop, real, table, where
+from surefoot.physics.step import LARGEST_VALUE
+
+
+def _entries() -> Iterator[tuple[Index, Index]]:
+    for step in loop(0, argument("steps")):
+        for column in loop(0, argument("columns")):
+            yield step, column
+
+
+def screen_state() -> None:
+    """Set "unsound" to 1 where q or v is NaN or absurd, or a quaternion is zero."""
+    unsound = Variable(real(0))
+
+    def require(condition: Mask) -> None:
+        unsound.set(where(condition, unsound.get(), 1))
+
+    for name in ("q", "v"):
+        for column in loop(0, argument(f"n{name}")):
+            require(abs(batch(name)[column]) < LARGEST_VALUE)
+    for number in loop(0, argument("quaternions")):
+        start = table("quaternion_start", Index)[number]
+        w, x, y, z = (abs(batch("q")[start + k]) > 1e-15 for k in range(4))
+        require(w | x | y | z)
+    batch("unsound")[0] = unsound.get()
+
+
+def mark_excess() -> None:
+    """Set "marks" to 1 where an entry of "source" is NaN or reaches "bound", and else leave it."""
+    marks, bound = Variable(batch("marks")[0]), batch("bound")[0]
+    for step, column in _entries():
+        marks.set(where(abs(batch("source", step)[column]) < bound, marks.get(), 1))
+    batch("marks")[0] = marks.get()
+
+
+def copy_unmarked() -> None:
+    """Copy "source" to "target", with zeros in the worlds whose "marks" are not 0."""
+    is_clear = batch("marks")[0] == 0
+    for step, column in _entries():
+        batch("target", step)[column] = where(is_clear, batch("source", step)[column], 0)
+
+
+def add() -> None:
+    for step, column in _entries():
+        total: Real = batch("source", step)[column] + batch("other", step)[column]
+        batch("target", step)[column] = total

@@ -1,0 +1,103 @@
+"""PyTorch's and JAX's arrays stay on the GPU, and get the values and gradients of the CPU."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+
+import surefoot as sf
+from emulated_gpu import EmulatedGpu, host_driver
+from kernels import assert_same_bits
+
+MODEL = sf.load("quadruped", floating=True, ground=True, control="position")
+CTRLS = (MODEL.default_q[7:] + np.random.default_rng(0).normal(size=(6, 40, 12))).astype("f4")
+MASSES = MODEL.body_mass.astype("f4")
+
+
+def on_cpu():
+    sim = sf.Simulator(MODEL)
+    path, tape = sim.record(sim.state(40), CTRLS, 2, params={"body_mass": MASSES})
+    grads = tape.backward(q=1.0)
+    return path.q, grads.ctrl, grads.params["body_mass"]
+
+
+def through_torch(sim, place):
+    ctrls, masses = (torch.tensor(x, device=place, requires_grad=True) for x in (CTRLS, MASSES))
+    q = sim.rollout(sim.state(40), ctrls, 2, params={"body_mass": masses}).q
+    q.sum().backward()
+    assert q.device == ctrls.device
+    return [each.detach().cpu().numpy() for each in (q, ctrls.grad, masses.grad)]
+
+
+@pytest.mark.parametrize("where", ["gpu", "cpu"])
+def test_torch(gpu, torch_device, where):
+    found = through_torch(
+        sf.Simulator(MODEL, device=gpu), torch_device if where == "gpu" else "cpu"
+    )
+    for each, expected in zip(found, on_cpu(), strict=True):
+        assert_same_bits(each, expected)
+
+
+def test_steps_chain_and_reset_with_strided_tensors_of_another_type(gpu, torch_device):
+    def run(device, place):
+        sim = sf.Simulator(MODEL, device=device)
+        ctrls = torch.tensor(CTRLS.T.copy(), dtype=torch.float64, device=place, requires_grad=True)
+        state = sim.state(40)
+        for t in range(6):
+            state = sim.step(state, ctrls[:, :, t].T).reset(np.arange(40) == t)
+        state.v.sum().backward()
+        assert state.status.device == state.q.device == ctrls.device
+        return state.q.detach().cpu(), state.time.cpu(), ctrls.grad.cpu()
+
+    for found, expected in zip(run(gpu, torch_device), run("cpu", "cpu"), strict=True):
+        assert_same_bits(found, expected)
+
+
+def test_only_bookkeeping_leaves_the_gpu():
+    sim, api = sf.Simulator(MODEL, device=EmulatedGpu()), host_driver()[1]
+    before = api.downloaded
+    through_torch(sim, "cpu")
+    assert 0 < api.downloaded - before <= 40 * 4 * 12  # a dozen numbers for each world
+    held = len(api.allocations)
+    through_torch(sim, "cpu")
+    assert len(api.allocations) <= held
+
+
+def test_jax(gpu):
+    if jax.default_backend() != gpu.platform:
+        pytest.skip(f"JAX computes on the {jax.default_backend()}")
+    sim = sf.Simulator(MODEL, device=gpu)
+
+    def loss(ctrls, masses):
+        q = sim.rollout(sim.state(40), ctrls, 2, params={"body_mass": masses}).q
+        return q.sum(), q
+
+    differentiate = jax.grad(loss, (0, 1), has_aux=True)
+    for function in (differentiate, jax.jit(differentiate)):
+        gradients, q = function(jnp.asarray(CTRLS), jnp.asarray(MASSES))
+        assert {device.platform for device in q.devices()} == {gpu.platform}
+        for found, expected in zip((q, *gradients), on_cpu(), strict=True):
+            assert_same_bits(found, expected)
+
+
+@pytest.mark.gpu
+def test_work_is_queued_on_the_callers_stream():
+    sim = sf.Simulator(MODEL, device="cuda")
+    source, ctrls = torch.tensor(CTRLS, device="cuda"), torch.zeros(CTRLS.shape, device="cuda")
+    sim.rollout(sim.state(40), ctrls, 2)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(10**9)  # on any other stream the kernel would start now, and read zeros
+        ctrls.copy_(source)
+        q = sim.rollout(sim.state(40), ctrls, 2).q.cpu()
+    assert_same_bits(q, on_cpu()[0])
+
+
+@pytest.mark.gpu
+def test_a_tensor_on_another_device_is_refused():
+    ctrl, sim = torch.zeros(12, device="cuda"), sf.Simulator(MODEL)
+    with pytest.raises(sf.ArgumentError, match="on cuda:0, but the simulator is on the CPU"):
+        sim.step(sim.state(), ctrl)
+    with pytest.raises(sf.ArgumentError, match="q is on cpu, but ctrl on cuda:0"):
+        sim.step(sim.state(q=torch.tensor(MODEL.default_q)), ctrl)

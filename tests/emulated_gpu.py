@@ -1,0 +1,156 @@
+"""A GPU made of the host: the GPU's own lowering and launcher, over a stand-in for the driver.
+
+Kernels keep their storage layout, thread indexing and argument packing. They are compiled for this
+CPU instead of to PTX, and their grid runs one thread at a time.
+"""
+
+import ctypes
+import re
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from cuda.bindings import driver as real
+
+from surefoot.compiler import Cuda, Target
+from surefoot.compiler.cache import cached
+from surefoot.compiler.cpu.target import load
+from surefoot.compiler.cuda.driver import Driver
+
+OK = real.CUresult.CUDA_SUCCESS
+FENCE = 64  # bytes on either side of an allocation, which nothing may touch
+
+# Threads go from last to first, so that none can rely on the order of the CPU's lanes.
+GRID = """
+define void @grid(ptr %slots, i32 %warps, i32 %width) nounwind {{
+start:
+  %before = call i64 @swap_mode(i64 {mode})
+  %all = mul i32 %warps, %width
+  br label %next
+next:
+  %left = phi i32 [%all, %start], [%thread, %next]
+  %thread = sub i32 %left, 1
+  %tid = urem i32 %thread, %width
+  %ctaid = udiv i32 %thread, %width
+  call void @run(ptr %slots, i32 %tid, i32 %ctaid, i32 %warps) noinline
+  %more = icmp sgt i32 %thread, 0
+  br i1 %more, label %next, label %done
+done:
+  call i64 @swap_mode(i64 %before)
+  ret void
+}}
+"""
+
+
+def for_host(kernel_text):
+    """The special registers become arguments."""
+    text, count = re.subn(
+        r"define ptx_kernel void @run\(ptr byval\(.*?\) align 8 %slots\)",
+        "define void @run(ptr %slots, i32 %tid, i32 %ctaid, i32 %nctaid)",
+        kernel_text,
+    )
+    assert count == 1
+    text = re.sub(r"call i32 @llvm\.nvvm\.read\.ptx\.sreg\.(\w+)\.x\(\)", r"add i32 %\1, 0", text)
+    target = Target.host()
+    return target.module_text("") + GRID.format(mode=target.default_mode) + text
+
+
+class HostApi:
+    """What `Driver` uses of `cuda.bindings.driver`. A test may replace any call."""
+
+    def __init__(self, version=13000, capability=(9, 0), total_bytes=2**31):
+        self.version, self.capability, self.total_bytes = version, capability, total_bytes
+        self.allocations, self.streams, self.downloaded = {}, set(), 0
+
+    def __getattr__(self, name):
+        if name in ("cuInit", "cuCtxPushCurrent", "cuCtxPopCurrent", "cuMemPoolSetAttribute"):
+            return lambda *_: (OK,)
+        if name in ("cuDeviceGet", "cuDevicePrimaryCtxRetain", "cuMemPoolCreate"):
+            return lambda *_: (OK, 0)
+        assert not re.match("cu[A-Z]", name), f"{name} is not emulated"
+        return getattr(real, name)
+
+    def cuDriverGetVersion(self):
+        return OK, self.version
+
+    def cuDeviceGetCount(self):
+        return OK, 1
+
+    def cuDeviceGetName(self, length, device):
+        return OK, b"emulated GPU".ljust(length, b"\0")
+
+    def cuDeviceTotalMem(self, device):
+        return OK, self.total_bytes
+
+    def cuMemGetInfo(self):
+        used = sum(map(len, list(self.allocations.values())))
+        return OK, self.total_bytes - used, self.total_bytes
+
+    def cuDeviceGetAttribute(self, attribute, device):
+        major, minor = self.capability
+        return OK, {"COUNT": 1, "MAJOR": major, "MINOR": minor}[attribute.name.split("_")[-1]]
+
+    def cuOccupancyMaxActiveBlocksPerMultiprocessor(self, function, threads, shared_bytes):
+        return OK, 2  # so that a thread takes a second world in any batch above 64
+
+    def cuMemAllocFromPoolAsync(self, size, pool, stream):
+        if size > self.cuMemGetInfo()[1]:
+            return real.CUresult.CUDA_ERROR_OUT_OF_MEMORY, None
+        memory = np.full(size + 2 * FENCE, 0xFF, np.uint8)  # NaN, until it is written
+        self.allocations[address := memory.ctypes.data + FENCE] = memory
+        return OK, address
+
+    def cuMemFreeAsync(self, address, stream):
+        memory = self.allocations.pop(address)
+        assert memory[:FENCE].min() == memory[-FENCE:].min() == 0xFF
+        memory[:] = 0xFF
+        return (OK,)
+
+    def cuMemcpyHtoDAsync(self, target, source, size, stream):
+        ctypes.memmove(target, source, size)
+        return (OK,)
+
+    cuMemcpyDtoDAsync = cuMemcpyHtoDAsync
+
+    def cuMemcpyDtoHAsync(self, target, source, size, stream):
+        self.downloaded += size
+        return self.cuMemcpyHtoDAsync(target, source, size, stream)
+
+    def cuStreamSynchronize(self, stream):
+        return (OK,)
+
+    def cuModuleLoadData(self, image):
+        target = Target.host()
+        return OK, cached(image[:-1].decode(), lambda text: target.compile(text, quickly=True))
+
+    def cuModuleGetFunction(self, module, name):
+        assert name == b"run"
+        prototype = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int32, ctypes.c_int32)
+        return OK, load(module, "grid", prototype)
+
+    def cuLaunchKernel(self, function, gx, gy, gz, bx, by, bz, shared, stream, pointers, extra):
+        assert (gy, gz, by, bz, shared, extra) == (1, 1, 1, 1, 0, 0) and gx > 0
+        self.streams.add(stream)
+        function(ctypes.c_void_p.from_address(pointers).value, gx, bx)
+        return (OK,)
+
+
+@cache
+def host_driver():
+    api = HostApi()
+    return Driver(api, 0), api
+
+
+@dataclass(frozen=True)
+class EmulatedGpu(Cuda):
+    """PyTorch's and JAX's arrays on the CPU count as being on it."""
+
+    platform = "cpu"
+    dlpack_device = (1, 0)
+
+    @property
+    def driver(self):
+        return host_driver()[0]
+
+    def translate(self, kernel_text):
+        return for_host(kernel_text)
