@@ -1,7 +1,8 @@
 """The errors and warnings that a user can cause."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -45,6 +46,15 @@ class SurefootWarning(UserWarning):
 
 def missing_extra(feature: str, package: str, extra: str) -> str:
     return f'{feature} needs {package}; in Surefoot\'s folder, run: pip install ".[{extra}]"'
+
+
+@contextmanager
+def needs_extra(feature: str, extra: str) -> Iterator[None]:
+    """Turn a failed import into the command that mends it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SurefootError(missing_extra(feature, str(error.name), extra)) from None
 
 
 def unknown_name(what: str, name: object, known: Iterable[str]) -> str:

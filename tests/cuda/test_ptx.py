@@ -18,6 +18,7 @@ PTXAS = Path(sysconfig.get_path("purelib")) / "nvidia/cuda_nvcc/bin/ptxas"
 EXACT = re.compile(
     r"(add|sub|mul|fma|div|rcp|sqrt)\.rn\.f(32|64)|(neg|abs|min|max|selp|mov)\.f(32|64)"
     r"|setp\.\w+\.f(32|64)|cvt\.rmi\.f(32|64)\.f(32|64)|cvt\.rn\.f(32|64)\.[su](16|32|64)"
+    r"|cvt\.rzi\.s32\.f(32|64)"
 )
 
 

@@ -61,7 +61,7 @@ def backward(**seeds):
         (lambda: sf.Simulator("go1.urdf"), "model must"),
         (lambda: sf.Simulator(MODEL, dt=0), "dt must be positive"),
         (lambda: sf.Simulator(MODEL, dtype="float16"), "dtype must"),
-        (lambda: sf.Simulator(MODEL, device="tpu"), "unknown device"),
+        (lambda: sf.Simulator(MODEL, device="tpu"), "device must be"),
         (lambda: sf.Simulator(MODEL, threads=0), "threads must be at least 1"),
         (lambda: sf.Simulator(MODEL, tolerance=1e-12), "tolerance must be between"),
         (

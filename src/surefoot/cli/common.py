@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+from pathlib import Path
 from typing import Annotated, TypeAlias
 
 import typer
@@ -10,6 +11,9 @@ console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 Robot: TypeAlias = Annotated[
     str, typer.Argument(metavar="ROBOT", help="A URDF file, or 'quadruped' or 'cartpole'.")
+]
+TrainingFolder: TypeAlias = Annotated[
+    Path, typer.Argument(metavar="DIR", help="The folder that `surefoot train` wrote.")
 ]
 Floating: TypeAlias = Annotated[
     bool | None,

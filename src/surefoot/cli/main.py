@@ -7,10 +7,13 @@ import typer
 
 from surefoot.cli.compile import compile
 from surefoot.cli.doctor import doctor
+from surefoot.cli.evaluate import evaluate
+from surefoot.cli.export import export
 from surefoot.cli.inspect import inspect
 from surefoot.cli.replay import replay
 from surefoot.cli.run import run
 from surefoot.cli.selfcheck import selfcheck
+from surefoot.cli.train import train
 from surefoot.errors import SurefootError
 
 app = typer.Typer(
@@ -19,7 +22,9 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (run, inspect, doctor, replay, selfcheck, compile):
+app.command()(train)
+app.command("eval")(evaluate)
+for command in (export, run, inspect, doctor, replay, selfcheck, compile):
     app.command()(command)
 
 

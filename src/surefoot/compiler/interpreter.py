@@ -56,6 +56,10 @@ _MEANING: dict[Op, Callable[..., Any]] = {
     Op.FLOOR: np.floor,
     Op.POWER_OF_TWO: _power_of_two,
     Op.EXPONENT: _exponent,
+    Op.TO_WORD: np.uint32,
+    Op.XOR: operator.xor,
+    Op.ROTATE_LEFT: lambda x, places: x << places | x >> (32 - places),
+    Op.SHIFT_RIGHT: operator.rshift,
     Op.LESS: operator.lt,
     Op.LESS_EQUAL: operator.le,
     Op.EQUAL: operator.eq,
@@ -101,6 +105,8 @@ class _World:
         return True
 
     def _value(self, node: Node) -> Any:
+        if node.op is Op.CONSTANT and node.kind is Kind.WORD:
+            return np.uint32(node.data)
         if node.op is Op.CONSTANT:
             return self.real(node.data) if node.kind is Kind.REAL else node.data
         return self.values[node]

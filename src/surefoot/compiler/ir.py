@@ -45,6 +45,7 @@ class Kind(StrEnum):
 
     REAL = auto()
     MASK = auto()
+    WORD = auto()  # 32 bits for each world
     INDEX = auto()
     FLAG = auto()
     NOTHING = auto()
@@ -66,6 +67,11 @@ class Op(StrEnum):
     POWER_OF_TWO = auto()
     EXPONENT = auto()
     TO_REAL = auto()
+
+    TO_WORD = auto()
+    XOR = auto()
+    ROTATE_LEFT = auto()
+    SHIFT_RIGHT = auto()
 
     LESS = auto()
     LESS_EQUAL = auto()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -107,7 +106,7 @@ def _path_seeds(rollout: Rollout, seeds: Mapping[str, Resident], steps: slice) -
         if name in seeds:
             bindings[f"seed.{name}"] = engine.put(flatten(seeds[name][steps], shape[2:]))
         else:
-            bindings[f"seed.{name}"] = engine.filled(0.0, max(1, math.prod(shape[2:])))
+            bindings[f"seed.{name}"] = engine.zero_row
     return bindings
 
 

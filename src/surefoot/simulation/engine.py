@@ -28,6 +28,7 @@ from surefoot.compiler.ir import Buffer
 from surefoot.model.checks import Floats
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
+from surefoot.physics.costs.laws import CREEP_SPEED
 from surefoot.physics.layout import Layout
 from surefoot.physics.step import Step
 from surefoot.simulation import arrays
@@ -81,6 +82,7 @@ class Engine:
     failure_folder: Path | None
     traced: dict[Precision, Functions]  # in float64 too, for checking gradients
     user_params: dict[str, Floats]
+    creep_speed: float = CREEP_SPEED
     _routines: dict[Hashable, Routine] = field(default_factory=dict, init=False)
     _tables: dict[frozenset[str], Bindings] = field(default_factory=dict, init=False)
 
@@ -116,6 +118,11 @@ class Engine:
         """`array` on the device, in the precision of the kernels."""
         return self.device.memory.put(array, self.dtype, copy=copy)
 
+    @property
+    def zero_row(self) -> Resident:
+        """Zeros for every world and any number of columns."""
+        return self.filled(0.0, 2)
+
     def filled(self, value: float, *shape: int) -> Resident:
         """A read-only array that takes no memory."""
         return self.device.memory.broadcast(self.put(np.array([value])), shape)
@@ -147,6 +154,7 @@ class Engine:
     def _make_tables(self, overridden: frozenset[str]) -> Bindings:
         tables = Step.tables(Layout(self.model, overridden))
         tables |= {"dt": np.array([self.dt]), "tolerance": np.array([self.tolerance])}
+        tables["creep_squared"] = np.array([self.creep_speed**2])
         tables["record_size"] = record_size(self.model)
         starts = self.model.quaternion_starts
         tables |= {"quaternions": len(starts), "quaternion_start": starts}

@@ -26,7 +26,7 @@ class Key(NamedTuple):
     of: Hashable = None  # a body's number, or a parameter's name
 
 
-def _inputs(source: str, shape: tuple[int, ...], of: Hashable = None) -> Any:
+def traced_inputs(source: str, shape: tuple[int, ...], of: Hashable = None) -> Any:
     """An array of traced values, or one traced value if the shape is ()."""
     array: NDArray[np.object_] = np.empty(math.prod(shape), object)
     for entry in range(len(array)):
@@ -44,11 +44,13 @@ class WorldView:
 
     def __init__(self, model: Model, shapes: Mapping[str, tuple[int, ...]]) -> None:
         self._model = model
-        self.q = _inputs("q", (model.nq,))
-        self.v = _inputs("v", (model.nv,))
-        self.ctrl = _inputs("ctrl", (model.nu,))
-        self.time: Real = _inputs("time", ())
-        self.params = _Parameters({n: _inputs("params", shape, n) for n, shape in shapes.items()})
+        self.q = traced_inputs("q", (model.nq,))
+        self.v = traced_inputs("v", (model.nv,))
+        self.ctrl = traced_inputs("ctrl", (model.nu,))
+        self.time: Real = traced_inputs("time", ())
+        self.params = _Parameters(
+            {n: traced_inputs("params", shape, n) for n, shape in shapes.items()}
+        )
 
     def body_position(self, body: str) -> Any:
         """The origin of a body's frame, in the world."""
@@ -64,16 +66,16 @@ class WorldView:
 
     def _of_body(self, source: str, size: int, body: str) -> Any:
         names = self._model.body_names
-        return _inputs(source, (size,), names.index(checks.one_of("body", body, names)))
+        return traced_inputs(source, (size,), names.index(checks.one_of("body", body, names)))
 
 
 class BodyView:
     """One body, as a force field sees it: its mass, and how its centre of mass lies and moves."""
 
     def __init__(self) -> None:
-        self.mass: Real = _inputs("centre_mass", ())
-        self.position = _inputs("centre_position", (3,))
-        self.velocity = _inputs("centre_velocity", (3,))
+        self.mass: Real = traced_inputs("centre_mass", ())
+        self.position = traced_inputs("centre_position", (3,))
+        self.velocity = traced_inputs("centre_velocity", (3,))
 
 
 @dataclass(frozen=True)

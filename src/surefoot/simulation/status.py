@@ -39,6 +39,10 @@ _CAUSES = {
 _PACKAGE = str(Path(__file__).parents[1])
 
 
+def causes(flags: int) -> str:
+    return "; ".join(_CAUSES[flag] for flag in Status(flags))
+
+
 def announce(
     flags: NDArray[np.integer], consequence: str, on_failure: str, failures: tuple[Any, ...] = ()
 ) -> None:
@@ -47,8 +51,7 @@ def announce(
     if not len(worlds):
         return
     lines = [*map(str, failures[:3])] or [
-        f"world {world}: " + "; ".join(_CAUSES[flag] for flag in Status(int(flags[world])))
-        for world in worlds[:3]
+        f"world {world}: {causes(int(flags[world]))}" for world in worlds[:3]
     ]
     more = f"\n  and {len(worlds) - 3} more" if len(worlds) > 3 else ""
     message = f"{len(worlds)} of {len(flags)} worlds flagged: " + "\n  ".join(lines) + more

@@ -1,10 +1,11 @@
 """What lowering asks of a device's memory layout, and the part of it that all devices share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 from surefoot.compiler.codegen.assembly import Assembly
 from surefoot.compiler.codegen.slots import Signature
-from surefoot.compiler.ir import Access, Buffer, Storage
+from surefoot.compiler.ir import Access, Buffer, Node, Storage
 
 
 class Addressing(ABC):
@@ -30,6 +31,10 @@ class Addressing(ABC):
 
     @abstractmethod
     def _member_address(self, buffer: Buffer, record: str, offset: int) -> str: ...
+
+    def order(self, body: Sequence[Node]) -> Sequence[Node]:
+        """The nodes of a block, in the order that suits this memory."""
+        return body
 
     def argument(self, name: str) -> str:
         return self._slot(self.signature.argument(name), self.out.index)

@@ -16,6 +16,7 @@ class Assembly:
         self.types = {
             Kind.REAL: self.real,
             Kind.MASK: self.mask,
+            Kind.WORD: self.each("i32"),
             Kind.INDEX: index,
             Kind.FLAG: "i1",
         }

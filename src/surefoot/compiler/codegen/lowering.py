@@ -33,10 +33,17 @@ _INDEX = {
     Op.LESS: "icmp slt {T} {0}, {1}",
     Op.EQUAL: "icmp eq {T} {0}, {1}",
 }
+_WORD = {
+    Op.ADD: "add {T} {0}, {1}",
+    Op.XOR: "xor {T} {0}, {1}",
+    Op.ROTATE_LEFT: "call {T} @llvm.fshl({T} {0}, {T} {0}, {T} {1})",
+    Op.SHIFT_RIGHT: "lshr {T} {0}, {1}",
+}
 _LOGICAL = {Op.AND: "and {T} {0}, {1}", Op.OR: "or {T} {0}, {1}"}
 _INSTRUCTIONS = {
     Kind.REAL: _REAL,
     Kind.INDEX: _INDEX,
+    Kind.WORD: _WORD,
     Kind.MASK: {**_LOGICAL, Op.NOT: "xor {T} {0}, {Y}"},
     Kind.FLAG: {**_LOGICAL, Op.NOT: "xor i1 {0}, true"},
 }
@@ -57,7 +64,7 @@ class _Lowering:
     def block(self, body: Sequence[Node], mask: str | None, loop_end: str = "") -> None:
         """Emit `body`. Only the lanes in `mask` may store, and None stands for all."""
         known_outside = self.memory.known.copy()
-        for node in body:
+        for node in self.memory.order(body):
             args = [self._operand(arg) for arg in node.args]
             if node.op is Op.STORE:
                 if node.data.buffer.storage is Storage.TABLE:
@@ -84,6 +91,8 @@ class _Lowering:
             return self._names[node]
         if node.op is not Op.CONSTANT:
             raise TraceError("a traced value was used outside the function or loop that made it")
+        if node.kind is Kind.WORD:
+            return self.out.literal("i32", node.data)
         return self.out.constant(node.data) if node.kind is Kind.REAL else str(node.data)
 
     def _loop(self, node: Node, bounds: list[str], mask: str | None) -> None:
@@ -129,6 +138,10 @@ class _Lowering:
             return args[0]
         if node.op is Op.ANY:
             return out.any(self._within(args[0], mask))
+        if node.op is Op.TO_WORD:
+            return out.emit(f"fptosi {out.real} {args[0]} to {out.types[Kind.WORD]}")
+        if node.op is Op.TO_REAL and kind is Kind.WORD:
+            return out.emit(f"sitofp {out.types[kind]} {args[0]} to {out.real}")
         if node.op is Op.TO_REAL:
             return out.splat(out.scalar, out.emit(f"sitofp {out.index} {args[0]} to {out.scalar}"))
         return self._exponent_field(node.op, args[0])

@@ -4,20 +4,26 @@ A world is a block of its own: it has its own indices, and branches by itself. S
 buffers interleave the 32 threads of a warp, so threads at the same element make one transaction.
 """
 
+from collections.abc import Sequence
+
 from surefoot.compiler.codegen.addressing import Addressing
 from surefoot.compiler.codegen.assembly import Assembly
 from surefoot.compiler.codegen.lowering import function_body
 from surefoot.compiler.codegen.slots import Signature
-from surefoot.compiler.ir import Access, Buffer, Kind, Program, Storage
+from surefoot.compiler.cuda.schedule import loads_first
+from surefoot.compiler.ir import Access, Buffer, Kind, Node, Program, Storage
 
 WARP = 32
 # The launcher sets these arguments. The scratch memory is `warp_bytes` for each warp of the grid.
 WORLDS, SCRATCH, WARP_BYTES = "launch.worlds", "launch.scratch", "launch.warp_bytes"
+# Left to itself the assembler takes fewer, and gets them by delaying the loads again.
+_REGISTERS = 128
 _GLOBAL = "ptr addrspace(1)"
 
 # Each CUDA block is one warp. A thread takes every world that is its own modulo the grid's size.
 _KERNEL = """
-define ptx_kernel void @run(ptr byval([{size} x i64]) align 8 %slots) nounwind "no-builtins" {{
+define ptx_kernel void @run(ptr byval([{size} x i64]) align 8 %slots)
+    "nvvm.maxnreg"="{registers}" nounwind "no-builtins" {{
 start:
   %lane32 = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %warp32 = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
@@ -55,7 +61,8 @@ def lower(program: Program) -> tuple[str, Signature]:
     body, signature = function_body(program, memory), memory.signature
     worlds = signature.argument(WORLDS)
     size = signature.size
-    return _KERNEL.format(size=size, bytes=8 * size, worlds=worlds, warp=WARP) + body, signature
+    head = _KERNEL.format(size=size, bytes=8 * size, worlds=worlds, warp=WARP, registers=_REGISTERS)
+    return head + body, signature
 
 
 class _Threads(Addressing):
@@ -77,6 +84,9 @@ class _Threads(Addressing):
         self.out.lines.append(
             f"store {self.out.types[buffer.kind]} {value}, {address}{self._aliasing(buffer)}"
         )
+
+    def order(self, body: Sequence[Node]) -> Sequence[Node]:
+        return loads_first(body)
 
     def interrupted(self) -> str:
         return "false"  # the caller keeps its launches short instead

@@ -1,9 +1,9 @@
 """The laws of pressing and of rubbing, which contacts and joints share."""
 
-from surefoot.compiler import Real, Scalar, maximum, sqrt
+from surefoot.compiler import Real, Scalar, maximum, sqrt, table
 from surefoot.physics.vectors import Sym3, Vec3
 
-CREEP_SPEED = 1e-3  # m/s or rad/s: ε, the slip at which friction has reached 1/√2 of its bound
+CREEP_SPEED = 1e-3  # m/s or rad/s: the default ε, at which friction has reached 1/√2 of its bound
 
 
 def hunt_crossley(stiffness: Real, dissipation: Scalar, depth: Real, separating: Real) -> Real:
@@ -20,7 +20,7 @@ class Rubbing:
     """
 
     def __init__(self, slip: Vec3) -> None:
-        self._slowness = 1 / sqrt(slip.dot(slip) + CREEP_SPEED**2)
+        self._slowness = 1 / sqrt(slip.dot(slip) + table("creep_squared", Real)[0])
         self.direction = self._slowness * slip
 
     def curvature(self, bound: Real, grip: Vec3, slidable: Sym3) -> Sym3:

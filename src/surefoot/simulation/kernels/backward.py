@@ -9,22 +9,18 @@ from surefoot.compiler import (
     Mask,
     Real,
     Stage,
-    Variable,
     adjoint,
     argument,
     batch,
     branch,
     index,
     kept,
-    leave_if_interrupted,
     loop,
-    real,
     when,
-    where,
 )
 from surefoot.compiler.ir import Buffer
+from surefoot.simulation.kernels.advance import Retreat
 from surefoot.simulation.kernels.control import Control, Recipe
-from surefoot.simulation.kernels.records import Records
 
 
 def backward(recipe: Recipe, by_parameters: bool) -> list[Buffer]:
@@ -35,12 +31,11 @@ def backward(recipe: Recipe, by_parameters: bool) -> list[Buffer]:
 class _Backward:
     def __init__(self, recipe: Recipe, by_parameters: bool) -> None:
         self._control = control = Control(recipe)
-        self._records = Records(control.step)
+        self._retreat = Retreat(control.step)
         self._state = {"q": control.world.kinematics.q, "v": control.world.kinematics.v}
         self._parameters = control.parameters if by_parameters else {}
         self._set_up = Stage(control.step.set_up)
         self._constants = self._set_up.dependents(self._parameters.values())
-        self._unsolved = Variable(real(0))
 
     def run(self) -> list[Buffer]:
         # Carrying the sums on, instead of adding up each stretch's, makes the bits independent of
@@ -56,7 +51,7 @@ class _Backward:
 
         for name, array in self._state.items():
             adjoint(array).copy_to(batch(f"grad.{name}"))
-        batch("unsolved")[0] = self._unsolved.get()
+        batch("unsolved")[0] = self._retreat.unsolved.get()
         with branch(argument("is_first") < 1):
             for total, start in self._carried():
                 total.copy_to(kept("carried", Real), start)
@@ -74,13 +69,12 @@ class _Backward:
             start += array.size
 
     def _pull_back_control(self, t: Index, active: Mask) -> None:
-        control, records = self._control, self._records
-        first, following = records.first[t], records.first[t + 1]
+        control, retreat = self._control, self._retreat
         given = [*control.inputs.values(), *self._constants]
         inputs = [*given, control.world.ctrl]
 
         control.read(t)
-        records.restore(first)
+        retreat.go_to_start_of(t)
         control.decide()
         with when(active):
             with branch(argument("has_path_seeds") > 0):
@@ -89,17 +83,10 @@ class _Backward:
             for name, output in control.outputs.items():
                 adjoint(output.values).copy_from(batch(f"seed.{name}", t))
         if control.has_measures:
-            records.restore(following)
+            retreat.go_to_start_of(t + 1)
             self._pull_back(Stage(lambda: control.measure(t)), active, inputs)
 
-        for number in loop(first, following, reverse=True):
-            leave_if_interrupted()
-            accepted = records.restore(number) & active
-            with branch(accepted.any()):
-                solved = control.step.pull_back(accepted, inputs, control.observe)
-                self._unsolved.set(where(accepted & ~solved, 1, self._unsolved.get()))
-
-        # The last record restored was the control's first, so the state is that of its start.
+        retreat.undo_steps(t, active, inputs, control.observe)
         self._pull_back(Stage(control.decide), active, given)
         for name, array in control.inputs.items():
             adjoint(array).copy_to(batch(f"grad.{name}", t))

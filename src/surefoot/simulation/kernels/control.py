@@ -1,7 +1,6 @@
 """What happens around the steps of one control: inputs, users' functions and outputs."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from surefoot.compiler import Array, Fragment, Index, Mask, Real, batch, scratch
@@ -11,7 +10,8 @@ from surefoot.physics.spatial import Force
 from surefoot.physics.step import Step, all_sound
 from surefoot.physics.vectors import ZERO, Vec3
 from surefoot.physics.world import World
-from surefoot.simulation.functions import Functions, Key
+from surefoot.simulation.functions import Functions
+from surefoot.simulation.kernels.pasting import paste, reads_bodies
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,7 @@ class Control:
         if (controller := self._functions.controller) is None:
             self.world.ctrl.copy_from(self.inputs["ctrl"])
             return
-        keys: list[Any] = controller.input_keys
-        if any(key.source.startswith("body_") for key in keys):
+        if reads_bodies(controller):
             self.world.kinematics.update()
         for k, value in enumerate(self._call(controller, self.inputs["ctrl"])):
             self.world.ctrl[k] = value
@@ -104,31 +103,9 @@ class Control:
         centre: Centre | None = None,
         time: Real | None = None,
     ) -> list[Real]:
-        kinematics = self.world.kinematics
-        arrays = {"q": kinematics.q, "v": kinematics.v, "ctrl": ctrl}
         known = {"time": [self._time[0] if time is None else time]}
         if centre:
             known["centre_mass"] = [self.parameters["body_mass"][centre.body]]
             known["centre_position"] = [*centre.position]
             known["centre_velocity"] = [*centre.velocity]
-
-        @cache
-        def of_body(body: int) -> dict[str, list[Real]]:
-            pose, velocity = kinematics.body_pose(body), kinematics.body_velocity(body)
-            return {
-                "body_position": [*pose.position],
-                "body_rotation": [*pose.rotation],
-                "body_velocity": [*velocity.linear, *velocity.angular],
-            }
-
-        def value_of(key: Any) -> Real:
-            source, entry, of = Key(*key)
-            if source in known:
-                return known[source][entry]
-            if source in arrays:
-                return arrays[source][entry]
-            if source == "params":
-                return self.parameters[str(of)].flat[entry]
-            return of_body(of)[source][entry]
-
-        return function.paste(value_of)
+        return paste(function, self.world.kinematics, self.parameters, {"ctrl": ctrl, **known})

@@ -1,0 +1,47 @@
+"""`surefoot eval`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from surefoot.cli.common import DeviceName, TrainingFolder, console
+
+
+def evaluate(
+    folder: TrainingFolder,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    engine: Annotated[str, typer.Option(metavar="surefoot|mujoco")] = "surefoot",
+    episodes: int = 200,
+    seed: int = 0,
+    disturbed: Annotated[
+        bool, typer.Option("--disturbed", help="Keep the pushes and randomisation of training.")
+    ] = False,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Draw the metrics, and the footfalls.")
+    ] = None,
+    device: DeviceName = "cpu",
+) -> None:
+    """Score a policy on unseen episodes, with stiff contact and all collision shapes."""
+    from surefoot import learn  # which imports PyTorch
+
+    sys.path.append(str(Path.cwd()))
+    scores = learn.evaluate(
+        folder,
+        episodes=episodes,
+        seed=seed,
+        engine=engine,
+        disturbed=disturbed,
+        plot=plot,
+        device=device,
+    )
+    if as_json:
+        print(json.dumps(scores))
+        return
+    for name, value in scores.items():
+        is_measured = isinstance(value, float | list)
+        text = ", ".join(f"{each:.4g}" for each in np.ravel(value)) if is_measured else value
+        console.print(f"{name:20}{text}")

@@ -1,0 +1,30 @@
+"""`surefoot export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from surefoot.cli.common import TrainingFolder, console
+
+
+def export(
+    folder: TrainingFolder,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", show_default="DIR/policy.onnx")
+    ] = None,
+) -> None:
+    """Write a policy as ONNX, and describe its inputs."""
+    from surefoot import learn  # which imports PyTorch
+
+    sys.path.append(str(Path.cwd()))
+    out = out or (folder.parent if folder.is_file() else folder) / "policy.onnx"
+    description = learn.export(folder, out)
+    console.print(f"saved     {out}, to be run every {description['period']:g} s")
+    console.print('input     "observation", float32, (batch, columns), not normalised')
+    for name, (start, stop) in description["observation"].items():
+        console.print(f"  {f'{start}:{stop}':8}{name}")
+    console.print(f'output    "action", float32, (batch, {description["action_size"]}), within ±1')
+    for name, text in description["notes"].items():
+        console.print(f"{name:10}{text}")

@@ -1,0 +1,44 @@
+"""Order a block's nodes so that a GPU thread waits for memory once, not once for each load.
+
+NVIDIA's assembler cannot tell two buffers apart, so it never moves a load above a store.
+"""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from surefoot.compiler.ir import Kind, Node, Op, Storage
+
+
+def loads_first(body: Sequence[Node]) -> list[Node]:
+    """Each straight run of `body` begins with every load that its stores do not affect."""
+    ordered: list[Node] = []
+    for is_straight, run in itertools.groupby(body, _is_straight):
+        ordered += _hoist(run) if is_straight else run
+    return ordered
+
+
+def _is_straight(node: Node) -> bool:
+    return node.body is None and node.op is not Op.LEAVE_UNLESS
+
+
+def _hoist(run: Iterable[Node]) -> list[Node]:
+    early: list[Node] = []
+    late: dict[Node, None] = {}
+    written = set()
+    for node in run:
+        if node.op is Op.STORE:
+            written.add(_memory_of(node))
+        can_move = (
+            _memory_of(node) not in written if node.op is Op.LOAD else node.kind is Kind.INDEX
+        )
+        if can_move and late.keys().isdisjoint(node.args):
+            early.append(node)
+        else:
+            late[node] = None
+    return [*early, *late]
+
+
+def _memory_of(node: Node) -> object:
+    """The caller may bind one batch array under two names."""
+    buffer = node.data.buffer
+    return Storage.BATCH if buffer.storage is Storage.BATCH else buffer.name or buffer

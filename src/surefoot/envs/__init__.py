@@ -1,0 +1,56 @@
+"""Tasks, and their faces. Importing this registers the built-in tasks with Gymnasium."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+from surefoot.envs.randomness import Random
+from surefoot.envs.registry import BUILT_IN, REGISTERED, TaskName, make_task
+from surefoot.envs.task import Mean, Physics, Start, Task
+from surefoot.envs.view import TaskWorld
+from surefoot.errors import needs_extra
+
+if TYPE_CHECKING:
+    from surefoot.envs.sb3_face import TaskVecEnv
+    from surefoot.envs.torch_face import TorchEnv
+
+__all__ = [
+    "Mean", "Physics", "Random", "Start", "Task", "TaskWorld", "make_sb3", "make_task",
+    "make_torch", "register",
+]  # fmt: skip
+
+
+def register(id: str, task: str | type[Task], **options: Any) -> None:
+    """Make a task available to `gymnasium.make`, `make_vec`, `make_sb3` and `make_torch`."""
+    REGISTERED[id] = task
+    gymnasium.register(
+        id,
+        entry_point="surefoot.envs.gym_faces:TaskEnv",
+        vector_entry_point="surefoot.envs.gym_faces:TaskVectorEnv",
+        kwargs={"task": task, **options},
+    )
+
+
+def make_sb3(id: TaskName, num_envs: int, **options: Any) -> TaskVecEnv:
+    """A native `VecEnv` for Stable-Baselines3."""
+    with needs_extra("make_sb3", "sb3"):
+        from surefoot.envs.sb3_face import TaskVecEnv
+    return TaskVecEnv(num_envs=num_envs, **_with_defaults(id, options))
+
+
+def make_torch(id: TaskName, num_envs: int, **options: Any) -> TorchEnv:
+    """An environment on PyTorch's tensors, whose steps are differentiable."""
+    with needs_extra("make_torch", "torch"):
+        from surefoot.envs.torch_face import TorchEnv
+    return TorchEnv(num_envs=num_envs, **_with_defaults(id, options))
+
+
+def _with_defaults(id: TaskName, options: dict[str, Any]) -> dict[str, Any]:
+    is_registered = isinstance(id, str) and id in REGISTERED
+    return (gymnasium.spec(str(id)).kwargs if is_registered else {"task": id}) | options
+
+
+for _each in BUILT_IN.values():
+    register(_each.id, _each.path)

@@ -1,0 +1,76 @@
+"""`Batch`: the worlds of a task as they stand, which is what each face is built on."""
+
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.envs.randomness import MOST_COUNTED
+from surefoot.envs.registry import TaskName, make_task
+from surefoot.envs.runner import Runner, Transition, Worlds
+from surefoot.envs.tracing import METRIC, TERM
+from surefoot.errors import ArgumentError, SurefootError
+from surefoot.model import checks
+from surefoot.simulation import arrays
+from surefoot.simulation.status import causes
+
+_RUNNER_OPTIONS = ("soft", "dtype", "device", "threads")
+
+
+class Batch:
+    def __init__(self, task: TaskName, count: int, first_world: int = 0, **options: Any) -> None:
+        """`options` are the task's and the runner's."""
+        self.count = checks.whole("num_envs", count, 1, MOST_COUNTED)
+        self.first_world = checks.whole("first_world", first_world, 0, MOST_COUNTED - count)
+        own = {name: options.pop(name) for name in _RUNNER_OPTIONS if name in options}
+        self.runner = Runner(make_task(task, **options), **own)
+        self._worlds: Worlds | None = None
+
+    @property
+    def worlds(self) -> Worlds:
+        if self._worlds is None:
+            raise SurefootError("call reset before step")
+        return self._worlds
+
+    @worlds.setter
+    def worlds(self, worlds: Worlds) -> None:
+        self._worlds = worlds
+
+    @property
+    def observation(self) -> NDArray[Any]:
+        """A copy, which the caller may change."""
+        return np.array(self.worlds.observation)
+
+    def reset(self, seed: int | Sequence[int] | None, mask: NDArray[np.bool] | None = None) -> None:
+        """A seed starts from the first episode again. Without one, each world takes its next."""
+        if seed is None and self._worlds is not None:
+            chosen = np.ones(self.count, bool) if mask is None else mask
+            self.worlds = self.runner.restart(self.worlds, chosen)
+            return
+        seed = secrets.randbits(64) if seed is None else seed
+        fresh = self.runner.begin(self.runner.identities(seed, self.count, self.first_world))
+        if mask is not None:
+            pairs = zip(fresh, self.worlds, strict=True)
+            mixed = (np.where(mask[:, None], np.asarray(a), np.asarray(b)) for a, b in pairs)
+            fresh = Worlds(*map(self.runner.engine.put, mixed))
+        self.worlds = fresh
+
+    def step(self, actions: object) -> Transition:
+        actions = arrays.to_numpy("actions", actions)
+        if actions.shape != (wanted := (self.count, self.runner.traced.action_size)):
+            raise ArgumentError(f"actions must have shape {wanted}, not {actions.shape}")
+        transition = self.runner.step(self.worlds, actions)
+        self.worlds = transition.after
+        return transition
+
+    def reported(self, report: Any) -> dict[str, Any]:
+        """The reward's terms as "reward/NAME" and the metrics as "metric/NAME"."""
+        parts = self.runner.traced.report.split(report)
+        return {name: part for name, part in parts.items() if name.startswith((TERM, METRIC))}
+
+
+def failures(transition: Transition) -> dict[int, str]:
+    """Why each flagged world was truncated."""
+    return {int(k): causes(int(transition.status[k])) for k in np.flatnonzero(transition.status)}

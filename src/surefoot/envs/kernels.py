@@ -1,0 +1,217 @@
+"""The three kernels of a task: restart some worlds, take a step, and pull a gradient back."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from surefoot.compiler import (
+    Array,
+    Fragment,
+    Mask,
+    Real,
+    Stage,
+    Variable,
+    adjoint,
+    argument,
+    batch,
+    real,
+    scratch,
+    when,
+    where,
+)
+from surefoot.compiler.trace import current_precision
+from surefoot.envs.randomness import MOST_COUNTED
+from surefoot.envs.tracing import TracedTask
+from surefoot.model.parameters import LARGEST_PARAMETER, PARAMETERS
+from surefoot.physics.outputs import OUTPUTS
+from surefoot.physics.step import LARGEST_VALUE, Step, all_sound
+from surefoot.physics.world import World
+from surefoot.simulation.kernels.advance import Advance, Retreat
+from surefoot.simulation.kernels.pasting import paste, reads_bodies
+from surefoot.simulation.status import Status
+
+FORCES = ("contact_force", "actuator_force")
+SMOOTH = ("state", "observation", "privileged", "reward")  # the results that have a gradient
+# The columns of "outcome". The host reads it after each launch.
+STATUS, TERMINATED, TRUNCATED, RECORDS = range(4)
+
+
+def forces_read(fragment: Fragment) -> list[tuple[str, int]]:
+    """Those entries of `FORCES`, which a step keeps for its gradient in the array "forces"."""
+    keys: list[Any] = fragment.input_keys
+    return sorted({(key.source, key.entry) for key in keys if key.source in FORCES})
+
+
+def result_sizes(task: TracedTask) -> dict[str, int]:
+    """The arrays that `conclude` fills, in order."""
+    layouts = {name: getattr(task, name).size for name in ("state", "observation", "privileged")}
+    return layouts | {"reward": 1, "report": task.report.size}
+
+
+class _Episode:
+    def __init__(self, task: TracedTask) -> None:
+        self._task = task
+        self.world = World(task.joint_types)
+        self.step = Step(self.world)
+        self.state, self.action = scratch(Real, task.state.size), scratch(Real, task.action_size)
+        self.results = {name: scratch(Real, size) for name, size in result_sizes(task).items()}
+        used = {name for name, _ in forces_read(task.conclude) + forces_read(task.act)}
+        self.forces = {name: OUTPUTS[name](self.step) for name in FORCES if name in used}
+
+    def set_up(self) -> None:
+        """Parameters are drawn again at every step, which costs less than carrying them."""
+        values = np.array(self.call(self._task.randomise), object)
+        for name, part in self._task.randomised.slices.items():
+            for k, value in enumerate(values[part]):
+                self.world.parameters[name].flat[k] = value
+        self.step.set_up()
+        for output in self.forces.values():
+            output.values.clear()
+
+    def call(self, fragment: Fragment) -> list[Real]:
+        if reads_bodies(fragment):
+            self.world.kinematics.update()
+        sources = {"state": self.state, "action": self.action, "ctrl": self.world.ctrl}
+        sources |= {name: output.values.flat for name, output in self.forces.items()}
+        return paste(fragment, self.world.kinematics, self.world.parameters, sources)
+
+    def fill(self, fragment: Fragment, *names: str) -> None:
+        values = iter(self.call(fragment))
+        for name in names:
+            for k in range(result_sizes(self._task)[name]):
+                self.results[name][k] = next(values)
+
+    def act(self) -> None:
+        for k, value in enumerate(self.call(self._task.act)):
+            self.world.ctrl[k] = value
+
+    def observe(self) -> None:
+        for output in self.forces.values():
+            output.observe()
+
+    def conclude(self) -> None:
+        self.fill(self._task.conclude, *self.results)
+
+    def are_parameters_sound(self, among: Mask) -> Mask:
+        sound = Variable(among)
+        for name in self._task.randomised.slices:
+            values, rule = self.world.parameters[name], PARAMETERS[name]
+            for k in values.each():
+                value = values.flat[k]
+                is_sane = abs(value) <= LARGEST_PARAMETER
+                is_sane |= value == (math.nan if rule.unlimited is None else rule.unlimited)
+                if not rule.signed:
+                    is_sane &= value > 0 if rule.positive else value >= 0
+                sound.set(sound.get() & is_sane)
+        return sound.get()
+
+
+def restart(task: TracedTask) -> None:
+    """Begin the next episode of each world that has "marks", in place. Others are not touched."""
+    marked = batch("marks")[0] > 0
+    batch("outcome")[STATUS] = 0.0
+    with when(marked):
+        episode = _Episode(task)
+        kinematics, state = episode.world.kinematics, episode.results["state"]
+        episode.state.copy_from(batch("state"))
+        counter = task.state.slices["identity"].stop - 1
+        episode.state[counter] = (episode.state[counter] + 1) % MOST_COUNTED
+        episode.set_up()
+        episode.fill(task.begin, "state")
+        episode.state.copy_from(state)
+        kinematics.q.copy_from(state)
+        kinematics.v.copy_from(state, argument("nq"))
+        episode.world.ctrl.clear()
+        episode.fill(task.look, "observation", "privileged")
+        status = real(0)
+        for name, flag in _CHECKED.items():
+            episode.results[name].copy_to(batch(name))
+            status = where(all_sound(episode.results[name], marked), status, float(flag))
+        status = where(episode.are_parameters_sound(marked), status, float(Status.BAD_PARAMETER))
+        batch("outcome")[STATUS] = status
+
+
+_CHECKED = {
+    "privileged": Status.BAD_OUTPUT,
+    "observation": Status.BAD_OUTPUT,
+    "state": Status.BAD_STATE,
+}
+
+
+def step(task: TracedTask) -> None:
+    """A flagged world keeps the results of the step "before", with no reward, and is truncated."""
+    episode = _Episode(task)
+    advance = Advance(episode.step, real(0))
+    episode.state.copy_from(batch("before.state"))
+    episode.action.copy_from(batch("action"))
+    episode.set_up()
+    advance.start(episode.state, episode.state, argument("nq"))
+    advance.flag(~all_sound(episode.state, advance.is_sound), Status.BAD_STATE)
+    advance.mark(0)
+    episode.act()
+    is_usable = all_sound(episode.world.ctrl, all_sound(episode.action, advance.is_sound))
+    advance.flag(~is_usable, Status.BAD_CONTROL)
+    advance.take_steps(episode.observe)
+    advance.finish(1)
+    episode.conclude()
+    for values in episode.results.values():
+        advance.flag(~all_sound(values, advance.is_sound, LARGEST_VALUE), Status.BAD_OUTPUT)
+
+    sound = advance.is_sound
+    for name, values in episode.results.items():
+        with when(~sound):
+            values.copy_from(batch(f"before.{name}")) if name in _CHECKED else values.clear()
+        values.copy_to(batch(name))
+    for k, (name, entry) in enumerate(forces_read(task.conclude)):
+        batch("forces")[k] = episode.forces[name].values.flat[entry]
+    with when(sound & (argument("shows_ctrl").to_real() > 0)):
+        episode.world.ctrl.copy_to(batch("ctrl"))
+    report, outcome = episode.results["report"], batch("outcome")
+    terminated, timed_out = (
+        report[task.report.slices[n].start] for n in ("terminated", "timed_out")
+    )
+    outcome[STATUS], outcome[TERMINATED] = advance.status.get(), terminated
+    outcome[TRUNCATED] = where(sound, timed_out, 1)
+    outcome[RECORDS] = advance.record_count.get().to_real()
+
+
+def pull_back(task: TracedTask) -> None:
+    """The gradient by a step's state and action. A flagged world passes none."""
+    episode = _Episode(task)
+    retreat, kinematics = Retreat(episode.step), episode.world.kinematics
+    episode.state.copy_from(batch("before.state"))
+    episode.action.copy_from(batch("action"))
+    episode.set_up()
+    active = batch("outcome")[STATUS] == 0
+    given: list[Array[Any]] = [episode.state, episode.action]
+    forces = [output.values for output in episode.forces.values()]
+
+    retreat.go_to_start_of(0)
+    episode.act()
+    retreat.go_to_start_of(1)
+    for k, (name, entry) in enumerate(forces_read(task.conclude)):
+        episode.forces[name].values.flat[entry] = batch("forces")[k]
+    ending = Stage(episode.conclude)
+    with when(active):
+        for name in SMOOTH:
+            adjoint(episode.results[name]).copy_from(batch(f"seed.{name}"))
+        ending.pull_back([kinematics.q, kinematics.v, episode.world.ctrl, *given, *forces])
+    retreat.undo_steps(0, active, [episode.world.ctrl], episode.observe)
+    acting = Stage(episode.act)
+    with when(active):
+        acting.pull_back([kinematics.q, kinematics.v, *given])
+    # The task reads q and v from the kinematics, and never from their columns of the state.
+    adjoint(kinematics.q).copy_to(adjoint(episode.state))
+    adjoint(kinematics.v).copy_to(adjoint(episode.state), argument("nq"))
+
+    bound = math.sqrt(np.finfo(current_precision().dtype).max) / 2**10  # a norm can be taken
+    fits = all_sound(
+        adjoint(episode.action), all_sound(adjoint(episode.state), active, bound), bound
+    )
+    status = where(retreat.unsolved.get() > 0, float(Status.GRADIENT_UNSOLVED), 0)
+    status = batch("status")[0] = where(active & ~fits, float(Status.GRADIENT_OVERFLOW), status)
+    for name, values in (("state", episode.state), ("action", episode.action)):
+        with when(status > 0):
+            adjoint(values).clear()
+        adjoint(values).copy_to(batch(f"grad.{name}"))

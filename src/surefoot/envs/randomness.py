@@ -1,0 +1,79 @@
+"""`Random`: a task's random numbers, which depend on the seed, world, episode and step alone."""
+
+import hashlib
+import itertools
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from surefoot.compiler import Real, argument, batch, loop, real
+from surefoot.compiler.random import Pair, normals, threefry, uniform, word
+from surefoot.model import checks
+
+MOST_COUNTED = 2**24  # worlds, episodes or steps: float32 holds every whole number up to here
+
+
+class Stream(IntEnum):
+    """Each part of a task has its own, so that a new draw in one changes none in another."""
+
+    PARAMETERS = 0
+    RESET = 1
+    DELAY = 2
+    ACT = 3
+    REWARD = 4
+    UPDATE = 5
+    OBSERVE = 6
+    EXPLORE = 7
+
+
+def seed_halves(seed: int) -> tuple[int, int]:
+    """Any seed, as two numbers that a real can hold."""
+    digest = hashlib.sha256(str(checks.whole("seed", seed, 0, 2**128)).encode()).digest()
+    return int.from_bytes(digest[:3]), int.from_bytes(digest[3:6])
+
+
+def _episode_key(identity: Sequence[Real]) -> Pair:
+    low, high, world, episode = map(word, identity)
+    return threefry((low, high), (world, episode))
+
+
+class Random:
+    """Each call gives new numbers. Bounds broadcast as in NumPy, and may be traced."""
+
+    def __init__(self, identity: Sequence[Real], step: Real | int, stream: Stream) -> None:
+        """`identity` is the two halves of the seed, the world's number and the episode's."""
+        key, now = _episode_key(identity), word(step)
+        pairs = (threefry(key, (now, word(count))) for count in itertools.count(stream << 24))
+        self._uniform = (uniform(bits) for pair in pairs for bits in pair)
+        self._normal = (value for pair in pairs for value in normals(pair))
+
+    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+        return low + np.subtract(high, low) * _draw(self._uniform, size, low, high)
+
+    def normal(self, mean: Any = 0.0, deviation: Any = 1.0, size: Any = None) -> Any:
+        return mean + np.multiply(deviation, _draw(self._normal, size, mean, deviation))
+
+    def chance(self, probability: Any) -> Any:
+        """A condition that holds with this probability."""
+        return next(self._uniform) < probability
+
+
+def _draw(source: Iterator[Real], size: Any, *operands: Any) -> Any:
+    shape = np.broadcast_shapes(*map(np.shape, operands)) if size is None else size
+    values = np.empty(shape, object)
+    for position in np.ndindex(values.shape):
+        values[position] = next(source)
+    return values[()]
+
+
+def exploration_noise() -> None:
+    """A kernel: standard normal "noise", (steps, worlds, 2 × pairs), for one round of training."""
+    identity = [*(batch("identity")[k] for k in range(3)), argument("round").to_real()]
+    key = _episode_key(identity)
+    for step in loop(0, argument("steps")):
+        for pair in loop(0, argument("pairs")):
+            counter = word(step.to_real()), word(pair.to_real()) + (Stream.EXPLORE << 24)
+            for k, value in enumerate(normals(threefry(key, counter))):
+                batch("noise", step)[pair * 2 + k] = real(value)

@@ -1,0 +1,78 @@
+"""A task as a native `VecEnv` of Stable-Baselines3."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+
+from surefoot.envs.batch import Batch, failures
+from surefoot.envs.gym_faces import refuse_reset_options, spaces, task_options
+from surefoot.envs.registry import TaskName
+from surefoot.errors import SurefootError
+
+
+class TaskVecEnv(VecEnv):
+    """It reports each episode's return and length in `info["episode"]`, as `Monitor` would."""
+
+    def __init__(
+        self, task: TaskName, num_envs: int, render_mode: str | None = None, **options: Any
+    ) -> None:
+        self.batch = Batch(task, num_envs, **task_options(render_mode, None, options))
+        self.task, self.render_mode = self.batch.runner.task, None
+        super().__init__(num_envs, *spaces(self.batch.runner))
+        self._actions: object = None
+        self._returns, self._lengths = np.zeros(num_envs), np.zeros(num_envs, int)
+
+    def reset(self) -> NDArray[Any]:
+        for options in self._options:
+            refuse_reset_options(options)
+        self.batch.reset(self._seeds[0])  # which is what `seed` was given
+        self._reset_seeds()
+        self._returns[:], self._lengths[:] = 0, 0
+        return self.batch.observation
+
+    def step_async(self, actions: NDArray[Any]) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        step = self.batch.step(self._actions)
+        rewards, dones = np.array(step.reward)[:, 0], step.terminated | step.truncated
+        self._returns += rewards
+        self._lengths += 1
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        for world, reason in failures(step).items():
+            infos[world] |= {"status": int(step.status[world]), "failure": reason}
+        if dones.any():
+            last = self.batch.observation
+            for world in np.flatnonzero(dones):
+                infos[world] |= {
+                    "terminal_observation": last[world],
+                    "TimeLimit.truncated": not step.terminated[world],
+                    "episode": {"r": float(self._returns[world]), "l": int(self._lengths[world])},
+                }
+            self._returns[dones], self._lengths[dones] = 0, 0
+            self.batch.reset(None, dones)
+        return self.batch.observation, rewards, dones, infos
+
+    def close(self) -> None:
+        """There is no process or file to close."""
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        raise SurefootError(f"a compiled task cannot set {attr_name!r}; pass options to make_sb3")
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        raise SurefootError(f"the worlds are no objects of their own, and have no {method_name!r}")
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def get_images(self) -> Sequence[None]:
+        return [None] * self.num_envs

@@ -1,0 +1,1 @@
+"""The built-in tasks. Each is one file, and one line of `BUILT_IN` in `registry.py`."""

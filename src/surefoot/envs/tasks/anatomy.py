@@ -1,0 +1,194 @@
+"""Work out from a quadruped's model where its feet are, how it stands, and what gains suit it."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from surefoot.envs.tasks.legs import Foot, Leg, find_legs, standing_pose
+from surefoot.errors import ArgumentError, ModelError
+from surefoot.files import PathLike
+from surefoot.formats.loading import load
+from surefoot.model import checks
+from surefoot.model.checks import Floats
+from surefoot.model.default_pose import STANDARD_GRAVITY, body_poses
+from surefoot.model.model import Model
+
+
+def load_quadruped(robot: PathLike | Model, missing_meshes: str) -> Model:
+    if not isinstance(robot, Model):
+        options: dict[str, Any] = {"friction": 0.8, "missing_meshes": missing_meshes}
+        robot = load(robot, floating=True, ground=True, control="position", **options)
+    is_walker = (
+        robot.joint_types[:1] == ("free",)
+        and set(robot.joint_types[1:]) == {"revolute"}
+        and set(robot.actuator_types) == {"position"}
+        and robot.actuator_dof.tolist() == list(range(6, robot.nv))
+        and "plane" in robot.shape_types
+    )
+    if not is_walker:
+        raise ModelError(
+            f"{robot.name!r} must have a ground, a floating base, and revolute joints that each "
+            'have a servo in order; load it with floating=True, ground=True, control="position"'
+        )
+    return robot
+
+
+class _Gains(NamedTuple):
+    kp: Floats
+    kd: Floats
+    armature: float
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    model: Model  # standing, with the gains
+    legs: list[Leg]
+    gains: _Gains
+
+    @staticmethod
+    def of(
+        robot: Model,
+        pose: ArrayLike | None,
+        feet: list[str] | None,
+        kp: ArrayLike | None,
+        kd: ArrayLike | None,
+        armature: float | None,
+    ) -> Anatomy:
+        legs = find_legs(robot, feet)
+        angles = standing_pose(robot, legs) if pose is None else _given_pose(robot, legs, pose)
+        level = dataclasses.replace(robot, default_q=np.r_[0, 0, 0, 1, 0, 0, 0, angles])
+        soles = np.array([leg.foot.position(level)[2] - leg.foot.radius for leg in legs])
+        height = -float(soles.min())
+        if height <= 0 or np.ptp(soles) > 0.1 * height:
+            raise ArgumentError(
+                f"{robot.name!r} cannot stand in that pose: its soles are at "
+                f"{_listed(soles)} m from the base, and should all be equally far below it"
+            )
+        # A servo that gives way by 1 rad under the robot's weight, on a lever of its height.
+        mass = float(robot.body_mass.sum())
+        stiffness = mass * STANDARD_GRAVITY * height
+        kp = checks.shaped("kp", 0.9 * stiffness if kp is None else kp, (robot.nu,))
+        pendulum = math.sqrt(height / STANDARD_GRAVITY)  # s
+        kd = checks.shaped("kd", 0.15 * pendulum * kp if kd is None else kd, (robot.nu,))
+        armature = checks.non_negative(
+            "armature", 0.005 * mass * height**2 if armature is None else armature
+        )
+        model = dataclasses.replace(
+            level, default_q=np.r_[0, 0, height, 1, 0, 0, 0, angles]
+        ).replace(
+            actuator_kp=kp,
+            actuator_kd=kd,
+            joint_armature=robot.joint_armature + np.r_[np.zeros(6), np.full(robot.nu, armature)],
+        )
+        return Anatomy(model, legs, _Gains(kp, kd, armature))
+
+    @property
+    def height(self) -> float:
+        """Of the base when the robot stands, in m."""
+        return float(self.model.default_q[2])
+
+    @property
+    def pose(self) -> Floats:
+        return self.model.default_q[7:]
+
+    @property
+    def feet(self) -> list[Foot]:
+        return [leg.foot for leg in self.legs]
+
+    @property
+    def weight(self) -> float:
+        return STANDARD_GRAVITY * float(self.model.body_mass.sum())
+
+    @property
+    def typical_torque(self) -> float:
+        return self.weight * self.height / 2
+
+    @property
+    def trunk(self) -> int:
+        """The heaviest body."""
+        return int(self.model.body_mass.argmax())
+
+    @property
+    def diagonals(self) -> Floats:
+        """1 for the front left and rear right feet, and −1 for the others."""
+        places = np.array([foot.position(self.model)[:2] for foot in self.feet])
+        return np.asarray(np.sign((places - places.mean(axis=0)).prod(axis=1)))
+
+    @property
+    def splay_joints(self) -> list[int]:
+        """The actuators that do not swing their leg forwards and backwards."""
+        model, poses = self.model, body_poses(self.model)
+        axes = [
+            poses[b].matrix @ a for b, a in zip(model.joint_body, model.joint_axis, strict=True)
+        ]
+        return [k for k, axis in enumerate(axes[1:]) if abs(axis[1]) < 0.7]
+
+    def on_soft_feet(self, give: float, dissipation: float) -> Model:
+        """Spheres for feet and no other shape. The whole weight presses one `give` m deep."""
+        model, feet = self.model, self.feet
+        count = 1 + len(feet)
+        return dataclasses.replace(
+            model,
+            shape_types=("plane", *["sphere"] * len(feet)),
+            shape_body=np.array([0, *(model.body_names.index(foot.body) for foot in feet)]),
+            shape_offset=np.array([np.zeros(3), *(foot.centre for foot in feet)]),
+            shape_orientation=np.tile([1.0, 0, 0, 0], (count, 1)),
+            shape_size=np.array([[0.0, 0, 0], *([foot.radius, 0, 0] for foot in feet)]),
+            shape_friction=np.full(count, model.shape_friction[0]),
+            shape_stiffness=np.full(count, 2 * self.weight / give),
+            shape_dissipation=np.full(count, dissipation),
+            shape_vertex_start=np.zeros(count + 1, np.int64),
+            hull_vertices=np.zeros((0, 3)),
+        )
+
+    def choices(self) -> dict[str, Any]:
+        """The options that give this anatomy without any guess."""
+        kp, kd, armature = self.gains
+        chosen = {"pose": self.pose.tolist(), "feet": [foot.body for foot in self.feet]}
+        return chosen | {"kp": kp.tolist(), "kd": kd.tolist(), "armature": armature}
+
+    def describe(self) -> dict[str, str]:
+        model, (kp, kd, armature) = self.model, self.gains
+        changes = sum(entry.action != "assumed" for entry in model.report)
+        notes = (
+            f"; `surefoot inspect` lists {changes} things repaired or ignored" if changes else ""
+        )
+        return {
+            "robot": f"{model.name}, {model.body_mass.sum():.3g} kg, {self.height:.2f} m{notes}",
+            "joints": ", ".join(model.actuator_names),
+            "feet": ", ".join(foot.body for foot in self.feet),
+            "pose": _listed(self.pose),
+            "gains": f"kp {_listed(kp)}; kd {_listed(kd)}; armature {armature:.3g}",
+        }
+
+
+def _given_pose(robot: Model, legs: list[Leg], pose: ArrayLike) -> Floats:
+    given, angles = checks.numbers("pose", pose).astype(float), robot.default_q[7:].copy()
+    if given.shape == angles.shape:
+        angles = given
+    elif all(given.shape == (len(leg.actuators),) for leg in legs):
+        for leg in legs:
+            angles[leg.actuators] = given
+    else:
+        raise ArgumentError(
+            f"pose must have an angle for each joint of one leg, or for each of "
+            f"{', '.join(robot.actuator_names)}; it has {given.size}"
+        )
+    lower, upper = robot.joint_lower[6:], robot.joint_upper[6:]
+    for k in np.flatnonzero(~((lower <= angles) & (angles <= upper) & np.isfinite(angles))):
+        raise ArgumentError(
+            f"pose puts {robot.actuator_names[k]!r} at {angles[k]:g}, outside its limits of "
+            f"{lower[k]:g} and {upper[k]:g}"
+        )
+    return angles
+
+
+def _listed(values: Floats) -> str:
+    shown = values[:1] if np.all(values == values[0]) else values
+    return ", ".join(f"{round(value, 3) + 0.0:.3g}" for value in shown)

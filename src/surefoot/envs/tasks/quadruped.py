@@ -1,0 +1,231 @@
+"""Trot at a commanded forward, sideways and turning speed, on any quadruped.
+
+Lengths are in units of the robot's standing height and times in those of a pendulum that long, so
+one set of weights serves robots of any size.
+"""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from surefoot import ops
+from surefoot.envs.randomness import Random
+from surefoot.envs.task import Mean, Physics, Start, Task
+from surefoot.envs.tasks.anatomy import Anatomy, load_quadruped
+from surefoot.envs.view import TaskWorld
+from surefoot.files import PathLike
+from surefoot.model import checks
+from surefoot.model.model import Model
+
+GO1_HEIGHT = 0.31  # m, of the robot for which the figures below are stated
+TOP_SPEEDS = np.array([1.0, 0.5, 1.0])  # m/s forward and sideways, and rad/s
+STRIDE_TIME = 0.44  # s
+STEP_HEIGHT = 0.07  # m
+ACTION_RANGE = 0.8  # rad, either side of the standing pose
+COMMAND_TIME, PUSH_TIME = 4.0, 4.0  # s, the mean time between new commands and between pushes
+CLEAR = 0.003  # m: a foot counts as in the air above this
+
+
+@dataclass
+class QuadrupedWalk(Task):
+    """The robot's x is forward and its z up. What is left as None is worked out from the model."""
+
+    robot: PathLike | Model = "quadruped"
+    pose: ArrayLike | None = None  # rad: for each joint, or for the joints of one leg
+    feet: list[str] | None = None  # bodies
+    kp: ArrayLike | None = None
+    kd: ArrayLike | None = None
+    armature: float | None = None
+    missing_meshes: str = "error"
+    # These scale the disturbances, and 0 turns one off.
+    randomisation: float = 1.0
+    pushes: float = 1.0
+    noise: float = 1.0
+    action_delay: tuple[float, float] = (0.0, 0.02)
+    standing_share: float = 0.1  # of the commands
+    episode_steps: int = 1000
+
+    termination_metric: ClassVar = "fall_rate"
+    training: ClassVar = {"shac": {"samples": 4_000_000}, "ppo": {"samples": 30_000_000}}
+
+    def __post_init__(self) -> None:
+        for name in ("randomisation", "pushes", "noise", "standing_share"):
+            checks.non_negative(name, getattr(self, name))
+        self.robot = load_quadruped(self.robot, self.missing_meshes)
+        self.anatomy = Anatomy.of(self.robot, self.pose, self.feet, self.kp, self.kd, self.armature)
+        self._length = self.anatomy.height / GO1_HEIGHT
+        self._time = math.sqrt(self._length)
+        self._top_speeds = TOP_SPEEDS * [*[min(1.0, self._length / self._time)] * 2, 1]
+
+    def physics(self) -> Physics:
+        return Physics(self.anatomy.model, dt=0.005, substeps=4)
+
+    def soft_physics(self) -> Physics:
+        """Feet alone touch a springy ground, on which gradients are smooth."""
+        model = self.anatomy.on_soft_feet(give=0.012 * self._length, dissipation=5 / self._time)
+        return Physics(model, dt=0.01, substeps=2, creep_speed=0.03 * self._time)
+
+    def randomise(self, random: Random) -> dict[str, Any]:
+        if not self.randomisation:
+            return {}
+        model, trunk, most = self.anatomy.model, self.anatomy.trunk, self.randomisation
+
+        def factor(spread: float) -> Any:
+            return ops.exp(most * random.uniform(-spread, spread))
+
+        mass, com = model.body_mass.astype(object), model.body_com.astype(object)
+        mass[trunk] *= factor(0.25)
+        com[trunk] += most * self._length * random.uniform(-0.02, 0.02, 3)
+        return {
+            "body_mass": mass,
+            "body_com": com,
+            "shape_friction": 0.8 * factor(0.45),
+            "actuator_kp": model.actuator_kp * factor(0.1),
+            "actuator_kd": model.actuator_kd * factor(0.2),
+        }
+
+    def reset(self, random: Random) -> Start:
+        q = self.anatomy.model.default_q.astype(object)
+        q[2] += 0.02 * self._length
+        q[7:] += random.uniform(-0.05, 0.05, len(q) - 7)
+        return Start(q, memory={"command": self._command(random), "phase": random.uniform()})
+
+    def act(self, world: TaskWorld, action: Any) -> Any:
+        return self.anatomy.pose + ACTION_RANGE * action
+
+    def reward(self, world: TaskWorld) -> dict[str, Any]:
+        length, time, speed = self._length, self._time, self._length / self._time
+        planar_error, turn_error = self._errors(world)
+        heights, velocities = self._feet(world)
+        lift = self._lift(world)
+        planted = 1 - ops.minimum(4 * lift, 1.0)
+        slip = (velocities[:, :2] ** 2).sum(axis=1) / speed**2
+        torque = world.actuator_force / self.anatomy.typical_torque
+        bend = world.q[7:] - self.anatomy.pose
+        return {
+            "alive": 1.0,
+            "velocity": 1.5 * _near(planar_error / (0.35 * speed)),
+            "turn": 0.75 * _near(np.array([turn_error]) / 0.5),
+            "gait": -100 * _square(heights / length - STEP_HEIGHT * lift),
+            "slip": -0.1 * (planted * slip).sum(),
+            "height": -60 * ((world.q[2] - self.anatomy.height) / length) ** 2,
+            "tilt": -8 * _square(self._gravity(world)[:2]),
+            "wobble": -0.02 * _square(world.v[3:5] * time) - 0.5 * (world.v[2] / speed) ** 2,
+            "pose": -0.05 * _square(bend) - 0.4 * _square(bend[self.anatomy.splay_joints]),
+            "torque": -0.05 * _square(torque),
+            "jerk": -0.1 * _square(world.action - world.previous_action),
+        }
+
+    def terminated(self, world: TaskWorld) -> Any:
+        """It has fallen: to half its height, or over by 60°."""
+        return (world.q[2] < 0.5 * self.anatomy.height) | (self._gravity(world)[2] > -0.5)
+
+    def metrics(self, world: TaskWorld) -> dict[str, Any]:
+        planar_error, turn_error = self._errors(world)
+        in_air = [ops.where(height > CLEAR, 1, 0) for height in self._feet(world)[0]]
+        return {
+            "velocity_error": ops.norm(planar_error),
+            "turn_error": abs(turn_error),
+            "foot_air_fraction": Mean(in_air, self._moving(world)),
+        }
+
+    def update(self, world: TaskWorld) -> None:
+        memory, random, period = world.memory, world.random, 0.02
+        changes = random.chance(period / COMMAND_TIME)
+        memory["command"] = ops.where(changes, self._command(random), memory["command"])
+        memory["phase"] = (memory["phase"] + period / (STRIDE_TIME * self._time)) % 1.0
+        kick = self.pushes * self._length / self._time * random.uniform(-0.5, 0.5, 2)
+        world.push(ops.where(random.chance(period / PUSH_TIME), kick, 0.0))
+
+    def observe(self, world: TaskWorld) -> dict[str, Any]:
+        """An IMU, the joint encoders, and what the controller knows by itself."""
+
+        def sensed(value: Any, error: float) -> Any:
+            return value + self.noise * world.random.uniform(-error, error, len(value))
+
+        angle = 2 * math.pi * world.memory["phase"]
+        return {
+            "angular_velocity": sensed(world.v[3:6], 0.2),
+            "gravity_direction": sensed(self._gravity(world), 0.05),
+            "command": world.memory["command"],
+            "joint_position": sensed(world.q[7:], 0.01),
+            "joint_velocity": sensed(world.v[6:], 1.0),
+            "last_action": world.action,
+            "clock": [ops.sin(angle), ops.cos(angle)],
+        }
+
+    def privileged(self, world: TaskWorld) -> dict[str, Any]:
+        return {
+            "velocity": _to_body(world, world.v[:3]),
+            "height": world.q[2],
+            "foot_height": self._feet(world)[0],
+        }
+
+    def for_evaluation(self) -> "QuadrupedWalk":
+        """The robot as in its file, unpushed and always told to move. Noise and delay stay."""
+        return dataclasses.replace(self, randomisation=0.0, pushes=0.0, standing_share=0.0)
+
+    def describe(self) -> dict[str, str]:
+        forward, sideways, turn = self._top_speeds
+        return self.anatomy.describe() | {
+            "commands": f"up to {forward:.2g} m/s forward, {sideways:.2g} sideways, {turn:g} rad/s",
+            "action": f"each joint's target is its standing pose + {ACTION_RANGE} × action",
+            "clock": f"one turn in {STRIDE_TIME * self._time:.3f} s",
+        }
+
+    def constants(self) -> dict[str, Any]:
+        return self.anatomy.choices() | {
+            "joints": list(self.anatomy.model.actuator_names),
+            "action_range": ACTION_RANGE,
+            "stride_time": STRIDE_TIME * self._time,
+            "top_speeds": self._top_speeds.tolist(),
+        }
+
+    def options(self) -> dict[str, Any]:
+        return super().options() | self.anatomy.choices()
+
+    def _command(self, random: Random) -> Any:
+        moving = random.uniform(-self._top_speeds, self._top_speeds)
+        return ops.where(random.chance(self.standing_share), 0.0, moving)
+
+    def _moving(self, world: TaskWorld) -> Any:
+        return ops.where(_square(world.memory["command"]) > 0, 1, 0)
+
+    def _lift(self, world: TaskWorld) -> Any:
+        """How high each foot should be, from 0 to 1. Diagonal pairs take turns."""
+        wave = ops.sin(2 * math.pi * ops.stop_gradient(world.memory["phase"]))
+        return self._moving(world) * ops.maximum(wave * self.anatomy.diagonals, 0.0)
+
+    def _gravity(self, world: TaskWorld) -> Any:
+        return _to_body(world, np.array([0.0, 0.0, -1.0]))
+
+    def _errors(self, world: TaskWorld) -> tuple[Any, Any]:
+        command = ops.stop_gradient(world.memory["command"])
+        return _to_body(world, world.v[:3])[:2] - command[:2], world.v[5] - command[2]
+
+    def _feet(self, world: TaskWorld) -> tuple[Any, Any]:
+        """The height of each sole, and the velocity of each foot's centre."""
+        heights, velocities = [], []
+        for foot in self.anatomy.feet:
+            arm = ops.rotate(world.body_rotation(foot.body), foot.centre)
+            velocity = world.body_velocity(foot.body)
+            heights.append(world.body_position(foot.body)[2] + arm[2] - foot.radius)
+            velocities.append(velocity[:3] + np.cross(velocity[3:], arm))
+        return np.array(heights), np.array(velocities)
+
+
+def _to_body(world: TaskWorld, vector: Any) -> Any:
+    return ops.rotate(world.q[3:7] * [1, -1, -1, -1], vector)
+
+
+def _square(vector: Any) -> Any:
+    return vector @ vector
+
+
+def _near(error: Any) -> Any:
+    """1 at no error. Unlike a Gaussian, it still has a slope far away."""
+    return 1 / ops.sqrt(1 + 2 * _square(error))

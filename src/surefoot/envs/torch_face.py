@@ -1,0 +1,160 @@
+"""A task on PyTorch's tensors, with gradients through every step."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from surefoot.compiler import Cuda
+from surefoot.envs.batch import Batch, failures
+from surefoot.envs.kernels import SMOOTH
+from surefoot.envs.registry import TaskName
+from surefoot.envs.runner import Transition, Worlds
+from surefoot.errors import ArgumentError
+from surefoot.simulation import arrays
+from surefoot.simulation.torch_bridge import first_order, keep_until_freed, kept
+from surefoot.simulation.torch_exchange import Exchange
+
+
+class TorchStep(NamedTuple):
+    """Each tensor has one row for each world. Worlds whose episodes ended have been reset."""
+
+    observation: torch.Tensor
+    privileged: torch.Tensor
+    reward: torch.Tensor
+    terminated: torch.Tensor
+    truncated: torch.Tensor
+    final_observation: torch.Tensor  # before any reset
+    final_privileged: torch.Tensor
+    report: torch.Tensor  # for `TorchEnv.info`; it has no gradient
+    failures: dict[int, str]  # why each flagged world was truncated
+
+
+class TorchEnv:
+    """Gradients flow from each result to all earlier actions of its episode, up to `detach`."""
+
+    def __init__(self, task: TaskName, num_envs: int, **options: Any) -> None:
+        self._batch = Batch(task, num_envs, **options)
+        self.runner = self._batch.runner
+        self.task, self.num_envs = self.runner.task, num_envs
+        engine, traced = self.runner.engine, self.runner.traced
+        self.action_size = traced.action_size
+        self.observation_size, self.privileged_size = (
+            traced.observation.size,
+            traced.privileged.size,
+        )
+        gpu = engine.device if isinstance(engine.device, Cuda) else None
+        self.device = torch.device(str(gpu) if gpu and gpu.platform == "gpu" else "cpu")
+        self.dtype: torch.dtype = getattr(torch, engine.dtype.name)
+        self._exchange = Exchange(engine, self.device, gpu)
+        self._state = torch.empty(0)  # the same values as the batch's, with their history
+
+    def reset(self, seed: int | None = None) -> torch.Tensor:
+        """Returns the observation."""
+        with self._exchange.on_stream():
+            self._batch.reset(seed)
+        self.detach()
+        return self.observation
+
+    def detach(self) -> None:
+        """Let no gradient flow back from here. It also frees the steps before."""
+        with self._exchange.on_stream():
+            self._state, self.observation, self.privileged = self._tensors(self._batch.worlds)
+
+    def step(self, actions: torch.Tensor) -> TorchStep:
+        """`actions` are (num_envs, action_size), and are clipped to ±1."""
+        if not isinstance(actions, torch.Tensor):
+            raise ArgumentError(f"actions must be a tensor, not {type(actions).__name__}")
+        if actions.device != self.device:
+            raise ArgumentError(f"actions are on {actions.device}, but the worlds on {self.device}")
+        arrays.require_shape("actions", actions, (self.num_envs, self.action_size))
+        needs_gradient = self._state.requires_grad or actions.requires_grad
+        recording, exchange = needs_gradient and torch.is_grad_enabled(), self._exchange
+        with exchange.on_stream():
+            taken = exchange.take("actions", actions)
+            step = self.runner.step(self._batch.worlds, taken, recording=recording)
+            self._batch.worlds = step.after
+            results = [
+                *self._tensors(step.after),
+                exchange.give(step.reward.reshape((len(actions),))),
+            ]
+            if recording:
+                results = list(_Step.apply(self, step, results, self._state, actions))  # type: ignore[no-untyped-call]
+            *now, reward = results
+            final = now[1:]
+            if (ended := step.terminated | step.truncated).any():
+                now = self._restart(now, ended)
+            self._state, self.observation, self.privileged = now
+            ends = map(exchange.give, (step.terminated, step.truncated))
+            report = exchange.give(step.report)
+        return TorchStep(*now[1:], reward, *ends, *final, report, failures(step))  # type: ignore[call-arg]
+
+    def info(self, report: torch.Tensor) -> dict[str, torch.Tensor]:
+        """The reward's terms as "reward/NAME" and the metrics as "metric/NAME"."""
+        return self._batch.reported(report)
+
+    def noise(self, seed: int, number: int, steps: int) -> torch.Tensor:
+        """Standard normal, (steps, num_envs, action_size), from the seed, `number` and world."""
+        identities = self.runner.identities(seed, self.num_envs, self._batch.first_world)
+        with self._exchange.on_stream():
+            noise = self._exchange.give(self.runner.noise(identities, number, steps))
+        return noise[..., : self.action_size]
+
+    def snapshot(self) -> dict[str, NDArray[Any]]:
+        """All that there is to know about the worlds, for `restore`."""
+        with self._exchange.on_stream():
+            return {name: np.array(rows) for name, rows in self._batch.worlds._asdict().items()}
+
+    def restore(self, snapshot: dict[str, NDArray[Any]]) -> None:
+        for name in Worlds._fields:
+            shape = self.num_envs, getattr(self.runner.traced, name).size
+            arrays.require_shape(f"the snapshot's {name}", snapshot[name], shape)
+        with self._exchange.on_stream():
+            put = self.runner.engine.put
+            self._batch.worlds = Worlds(*(put(snapshot[n], copy=True) for n in Worlds._fields))
+        self.detach()
+
+    def _tensors(self, worlds: Worlds) -> list[torch.Tensor]:
+        """Copies, since a step reads these arrays again and a user may change a tensor."""
+        return [self._exchange.give(a.copy() if isinstance(a, np.ndarray) else a) for a in worlds]
+
+    def _restart(self, tensors: list[torch.Tensor], ended: NDArray[np.bool]) -> list[torch.Tensor]:
+        self._batch.reset(None, ended)
+        mask, fresh = self._exchange.give(ended[:, None]), self._tensors(self._batch.worlds)
+        return [torch.where(mask, new, old) for new, old in zip(fresh, tensors, strict=True)]
+
+    def _pull_back(self, step: Transition, seeds: tuple[Any, ...]) -> list[torch.Tensor]:
+        exchange = self._exchange
+        with exchange.on_stream():
+            given = {
+                name: exchange.take(name, seed if seed.ndim == 2 else seed[:, None])
+                for name, seed in zip(SMOOTH, seeds, strict=True)
+                if seed is not None
+            }
+            return [exchange.give(each) for each in self.runner.pull_back(step, given)]
+
+
+class _Step(torch.autograd.Function):
+    """Ties the results of a finished step to the state and the actions that they came from."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        env: TorchEnv,
+        step: Transition,
+        results: list[torch.Tensor],
+        *inputs: torch.Tensor,
+    ) -> tuple[torch.Tensor, ...]:
+        ctx.set_materialize_grads(False)
+        ctx.env, ctx.actions = env, inputs[1]
+        keep_until_freed(ctx, step)
+        return tuple(results)
+
+    @staticmethod
+    def backward(ctx: Any, *seeds: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
+        gradients = ctx.env._pull_back(kept(ctx), seeds)
+        causes = [seed for seed in seeds if seed is not None]
+        return None, None, None, *first_order(gradients, ctx.actions, *causes)

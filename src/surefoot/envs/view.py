@@ -1,0 +1,59 @@
+"""`TaskWorld`: what a task sees of one world."""
+
+from typing import Any
+
+import numpy as np
+
+from surefoot.envs.randomness import Random
+from surefoot.errors import ArgumentError, unknown_name
+from surefoot.model import checks
+from surefoot.model.model import Model
+from surefoot.model.parameters import parameter
+from surefoot.simulation.functions import WorldView, traced_inputs
+
+
+class _ModelParameters(dict[str, Any]):
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def __missing__(self, name: str) -> Any:
+        parameter(name)
+        return self.setdefault(
+            name, traced_inputs("params", getattr(self._model, name).shape, name)
+        )
+
+
+class Memory(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        raise ArgumentError(
+            unknown_name("entry of memory", name, self) + ", and reset() makes them"
+        )
+
+
+class TaskWorld(WorldView):
+    """Besides the state and the bodies, `params` holds the episode's values of every parameter."""
+
+    random: Random
+    memory: Memory
+    steps: Any  # how many actions the episode has taken
+    action: Any  # the latest, before its delay
+    previous_action: Any
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model, {})
+        self.params = _ModelParameters(model)  # type: ignore[assignment]
+        self.actuator_force = traced_inputs("actuator_force", (model.nu,))  # the mean over a step
+        self.pushed = np.zeros(model.nv, object)
+
+    def contact_force(self, body: str) -> Any:
+        """The mean over the last step, in world axes. It is zero after a reset."""
+        names = self._model.body_names
+        number = names.index(checks.one_of("body", body, names))
+        return traced_inputs("contact_force", (len(names), 3))[number]
+
+    def push(self, change: Any) -> None:
+        """Add to the first entries of v once the step is over: for a free base, its velocity."""
+        change = np.asarray(change, object)
+        if change.ndim != 1 or len(change) > len(self.pushed):
+            raise ArgumentError(f"push takes up to {len(self.pushed)} numbers, not {change.shape}")
+        self.pushed[: len(change)] += change

@@ -1,0 +1,111 @@
+"""Score a policy on episodes that training never saw, with the task's full physics."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from surefoot.compiler import Device
+from surefoot.envs.runner import Runner
+from surefoot.envs.tracing import METRIC, WEIGHT
+from surefoot.errors import ArgumentError, needs_extra
+from surefoot.files import PathLike, as_path
+from surefoot.learn import plots
+from surefoot.learn.networks import Policy
+from surefoot.learn.run import Run
+from surefoot.model import checks
+
+_UNSEEN = 2**64  # added to the seed, which puts it beyond any seed of training
+_PLOTTED_EPISODES, _PLOTTED_SECONDS = 3, 4.0
+
+
+def evaluate(
+    folder: PathLike,
+    *,
+    episodes: int = 200,
+    seed: int = 0,
+    engine: str = "surefoot",
+    disturbed: bool = False,
+    plot: PathLike | None = None,
+    device: str | Device = "cpu",
+) -> dict[str, Any]:
+    """The task's metrics, as means over every step of each episode up to its end.
+
+    Args:
+        engine: "mujoco" takes the physics from MuJoCo, and all else from the task.
+        disturbed: Keep what `Task.for_evaluation` would turn off.
+        plot: Where to draw the metrics of the first few episodes, as PNG.
+    """
+    run = Run.load(folder)
+    task = run.task() if disturbed else run.task().for_evaluation()
+    runner, policy = Runner(task, device=device), run.policy()
+    require_fit(policy, runner)
+    step = runner.step
+    if checks.one_of("engine", engine, ["surefoot", "mujoco"]) == "mujoco":
+        with needs_extra('engine="mujoco"', "mujoco"):
+            from surefoot.learn.mujoco_engine import MujocoEngine
+        step = MujocoEngine(runner).step  # type: ignore[assignment]
+
+    count = checks.whole("episodes", episodes, 1, 2**20)
+    worlds = runner.begin(runner.identities(_UNSEEN + checks.whole("seed", seed, 0), count))
+    running, tally = np.ones(count, bool), _Tally(runner)
+    terminated = flagged = total_reward = 0.0
+    while running.any():
+        action = policy(torch.from_numpy(np.array(worlds.observation))).numpy()
+        taken = step(worlds, action)
+        tally.add(np.asarray(taken.report), running & (taken.status == 0))
+        total_reward += np.asarray(taken.reward)[running].sum(dtype=float)
+        terminated += np.sum(taken.terminated & running)
+        flagged += np.sum((taken.status != 0) & running)
+        running &= ~(taken.terminated | taken.truncated)
+        worlds = taken.after
+    if plot is not None:
+        tally.plot(plot)
+    return tally.means() | {
+        task.termination_metric: float(terminated / count),
+        "flagged_rate": float(flagged / count),
+        "mean_return": float(total_reward / count),
+        "episodes": count,
+        "engine": engine,
+    }
+
+
+def require_fit(policy: Policy, runner: Runner) -> None:
+    own = len(policy.normaliser.mean), policy.layers[-1].out_features
+    if own != (wanted := (runner.traced.observation.size, runner.traced.action_size)):
+        raise ArgumentError(
+            f"the task has changed since training: it has {wanted[0]} observations and {wanted[1]} "
+            f"actions, and the policy {own[0]} and {own[1]}"
+        )
+
+
+class _Tally:
+    def __init__(self, runner: Runner) -> None:
+        self._layout, self._period = runner.traced.report, runner.period
+        names = (name for name in self._layout.slices if name.startswith(METRIC))
+        self._totals: dict[str, Any] = {name.removeprefix(METRIC): 0.0 for name in names}
+        self._weights = dict(self._totals)
+        self._first_reports: list[Any] = []
+
+    def add(self, report: Any, counts: Any) -> None:
+        parts = self._layout.split(report[counts].astype(float))
+        for name in self._totals:
+            weight = parts[WEIGHT + name]
+            self._totals[name] += np.tensordot(weight, parts[METRIC + name], 1)
+            self._weights[name] += weight.sum()
+        if len(self._first_reports) * self._period < _PLOTTED_SECONDS:
+            self._first_reports.append(report[:_PLOTTED_EPISODES].copy())
+
+    def means(self) -> dict[str, Any]:
+        """None for a metric that never counted."""
+        return {
+            name: (total / self._weights[name]).tolist() if self._weights[name] else None
+            for name, total in self._totals.items()
+        }
+
+    def plot(self, path: PathLike) -> None:
+        if not self._totals:
+            raise ArgumentError("the task has no metrics to plot")
+        parts = self._layout.split(np.array(self._first_reports))
+        series = {name: parts[METRIC + name] for name in self._totals}
+        plots.metrics_over_time(series, self._period, as_path("plot", path))

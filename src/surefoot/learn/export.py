@@ -1,0 +1,72 @@
+"""Write a policy as ONNX, with its normalisation inside and its inputs described."""
+
+import json
+from typing import Any
+
+from torch import nn
+
+from surefoot.envs.runner import Runner
+from surefoot.errors import needs_extra
+from surefoot.files import VERSIONS, PathLike, as_path, write_file
+from surefoot.learn.evaluation import require_fit
+from surefoot.learn.networks import Policy
+from surefoot.learn.run import Run
+
+_OPSET, _IR_VERSION = 13, 7  # old enough for the runtimes on robots
+
+
+def export(folder: PathLike, out: PathLike) -> dict[str, Any]:
+    """Returns the description, which is also the model's metadata "surefoot", as JSON."""
+    with needs_extra("export", "train"):
+        from onnx import TensorProto, checker, helper, numpy_helper
+
+    run = Run.load(folder)
+    runner, policy = Runner(run.task()), run.policy()
+    require_fit(policy, runner)
+    traced = runner.traced
+    description = {
+        "version": VERSIONS["policy"],
+        "task": run.task_name,
+        "period": runner.period,
+        "observation": {
+            n: [part.start, part.stop] for n, part in traced.observation.slices.items()
+        },
+        "action_size": traced.action_size,
+        "notes": dict(runner.task.describe()),
+        "constants": dict(runner.task.constants()),
+    }
+
+    nodes, weights, source = [], [], "observation"
+    for k, (operation, constants) in enumerate(_operations(policy)):
+        names = [f"weight{k}_{j}" for j in range(len(constants))]
+        weights += map(numpy_helper.from_array, constants, names)
+        target = "action" if operation == "Tanh" else f"layer{k}"
+        nodes.append(helper.make_node(operation, [source, *names], [target]))
+        source = target
+    inputs, outputs = (
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", size])]
+        for name, size in (("observation", traced.observation.size), ("action", traced.action_size))
+    )
+    model = helper.make_model(
+        helper.make_graph(nodes, "policy", inputs, outputs, weights),
+        producer_name="surefoot",
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSION,
+    )
+    helper.set_model_props(model, {"surefoot": json.dumps(description)})
+    checker.check_model(model, full_check=True)
+    write_file(as_path("out", out), model.SerializeToString())
+    return description
+
+
+def _operations(policy: Policy) -> list[tuple[str, list[Any]]]:
+    """Each takes the result of the one before, and some constants."""
+    scales = policy.normaliser
+    operations = [("Sub", [scales.mean.numpy()]), ("Mul", [scales.scale.numpy()])]
+    for layer in policy.layers:
+        is_linear = isinstance(layer, nn.Linear)
+        constants = (
+            [layer.weight.numpy().T, layer.bias.numpy()] if isinstance(layer, nn.Linear) else []
+        )
+        operations.append(("Gemm" if is_linear else "Elu", constants))
+    return [*operations, ("Tanh", [])]

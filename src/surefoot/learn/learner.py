@@ -1,0 +1,175 @@
+"""What the trainers share: settings, networks, optimisers and returns."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from surefoot.envs.torch_face import TorchEnv, TorchStep
+from surefoot.errors import ArgumentError
+from surefoot.learn.networks import Critic, Policy
+from surefoot.learn.ranks import Ranks
+from surefoot.model import checks
+
+
+@dataclass(frozen=True)
+class Settings:
+    samples: int = 4_000_000  # the budget: actions taken, over all worlds and ranks
+    worlds: int = 256
+    horizon: int = 16  # actions in each round
+    discount: float = 0.97
+    trace_decay: float = 0.95  # λ
+    learning_rate: float = 3e-3
+    noise: float = 0.25  # the deviation of the exploration at first, before tanh
+    epochs: int = 2  # passes over each round's samples
+    minibatches: int = 4
+    policy_layers: tuple[int, ...] = (128, 64)
+    critic_layers: tuple[int, ...] = (64, 64)
+    checkpoint_every: int = 50  # rounds
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        defaults, values = dataclasses.asdict(cls()), dict(given)
+        for name, value in given.items():
+            default = defaults[checks.one_of("setting", name, defaults)]
+            if isinstance(default, tuple):
+                sizes = value if isinstance(value, list | tuple) else [value]
+                values[name] = tuple(checks.whole(name, size, 1, 2**16) for size in sizes)
+            elif isinstance(default, int):
+                is_whole = isinstance(value, float) and value.is_integer()  # such as 1e6
+                values[name] = checks.whole(name, int(value) if is_whole else value, 1)
+            else:
+                values[name] = checks.non_negative(name, value)
+        settings = cls(**values)
+        if settings.discount >= 1 or settings.trace_decay > 1 or not settings.noise:
+            raise ArgumentError(
+                "discount must be below 1, trace_decay at most 1, and noise above 0"
+            )
+        return settings
+
+    @property
+    def rounds(self) -> int:
+        """As many as it takes to reach the budget."""
+        return -(-self.samples // (self.worlds * self.horizon))
+
+
+class Experience(NamedTuple):
+    """A round, without gradients. Each tensor is (horizon, worlds, ...)."""
+
+    before: Tensor  # the observation, then the privileged values
+    after: Tensor  # likewise, before any reset
+    reward: Tensor
+    terminated: Tensor
+    ended: Tensor
+    report: Tensor
+    flagged: int
+
+    @staticmethod
+    @torch.no_grad()
+    def of(first: Tensor, steps: list[TorchStep]) -> Experience:
+        def stacked(*names: str) -> Tensor:
+            parts = [torch.stack([getattr(step, name) for step in steps]) for name in names]
+            return torch.cat(parts, -1)
+
+        return Experience(
+            torch.cat([first[None], stacked("observation", "privileged")[:-1]]),
+            stacked("final_observation", "final_privileged"),
+            stacked("reward"),
+            stacked("terminated"),
+            stacked("terminated") | stacked("truncated"),
+            stacked("report"),
+            sum(len(step.failures) for step in steps),
+        )
+
+
+class Learner(nn.Module, ABC):
+    """A round depends on the seed, its number and what `tensors` holds, and on nothing else."""
+
+    settings_type: ClassVar[type[Settings]]
+    optimisers: dict[str, torch.optim.Adam]
+
+    def __init__(self, env: TorchEnv, settings: Settings, seed: int, ranks: Ranks) -> None:
+        super().__init__()
+        self.env, self.settings, self.seed, self.ranks = env, settings, seed, ranks
+        if settings.minibatches > settings.horizon * env.num_envs:
+            raise ArgumentError("minibatches must not exceed the samples of one rank's round")
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(seed)
+            self.policy = Policy(env.observation_size, settings.policy_layers, env.action_size)
+            inputs = env.observation_size + env.privileged_size
+            self.critic = Critic(inputs, settings.critic_layers, settings.discount)
+        self.to(env.device)
+
+    @abstractmethod
+    def improve(self, number: int) -> Experience:
+        """Take round `number`, and learn from it."""
+
+    def critic_input(self) -> Tensor:
+        return torch.cat([self.env.observation, self.env.privileged], -1)
+
+    @torch.no_grad()
+    def returns(self, experience: Experience) -> Tensor:
+        """TD(λ). A truncated episode is worth what the critic says, and a terminated one nothing."""
+        decay = torch.where(experience.ended, 0.0, self.settings.trace_decay)
+        values = torch.where(experience.terminated, 0.0, self.critic(experience.after))
+        returns, ahead = [], values[-1]
+        for t in reversed(range(len(values))):
+            ahead = experience.reward[t] + self.settings.discount * values[t].lerp(ahead, decay[t])
+            returns.append(ahead)
+        return torch.stack(returns[::-1])
+
+    def absorb(self, experience: Experience) -> None:
+        self.policy.normaliser.absorb(
+            experience.before[..., : self.env.observation_size], self.ranks
+        )
+        self.critic.normaliser.absorb(experience.before, self.ranks)
+        self.critic.rewards.absorb(experience.reward[..., None], self.ranks)
+
+    def minibatches(self, number: int, *tensors: Tensor) -> list[tuple[Tensor, ...]]:
+        """Of tensors that are (horizon, worlds, ...), shuffled anew for each epoch."""
+        digest = hashlib.sha256(f"{self.seed} {number} {self.ranks.rank}".encode()).digest()
+        generator = torch.Generator().manual_seed(int.from_bytes(digest[:7]))
+        rows, batches = [tensor.flatten(0, 1) for tensor in tensors], []
+        for _ in range(self.settings.epochs):
+            order = torch.randperm(len(rows[0]), generator=generator).to(self.env.device)
+            for chosen in order.tensor_split(self.settings.minibatches):
+                batches.append(tuple(each.index_select(0, chosen) for each in rows))
+        return batches
+
+    def descend(self, name: str, loss: Tensor, rate: float) -> None:
+        """One step of Adam, on a gradient that is averaged over the ranks and cut to length 1."""
+        optimiser = self.optimisers[name]
+        (group,) = optimiser.param_groups
+        optimiser.zero_grad()
+        loss.backward(inputs=group["params"])  # type: ignore[no-untyped-call]
+        self.ranks.average_gradients(group["params"])
+        if not nn.utils.clip_grad_norm_(group["params"], 1.0, foreach=True).isfinite():
+            raise ArgumentError(
+                f"the gradient of the {name} is not finite, so training has stopped with its last "
+                "checkpoint whole; scale the task's rewards down, or lower learning_rate"
+            )
+        group["lr"] = rate
+        optimiser.step()
+
+    def tensors(self) -> dict[str, Tensor]:
+        tensors = dict(self.state_dict())
+        for name, optimiser in self.optimisers.items():
+            for k, state in optimiser.state_dict()["state"].items():
+                tensors |= {f"adam.{name}.{k}.{part}": value for part, value in state.items()}
+        return tensors
+
+    def load_tensors(self, tensors: Mapping[str, Tensor]) -> None:
+        self.load_state_dict({name: tensors[name] for name in self.state_dict()})
+        for name, optimiser in self.optimisers.items():
+            states: dict[int, dict[str, Tensor]] = {}
+            for key in (key for key in tensors if key.startswith(f"adam.{name}.")):
+                k, part = key.split(".")[2:]
+                states.setdefault(int(k), {})[part] = tensors[key].clone()
+            optimiser.load_state_dict({**optimiser.state_dict(), "state": states})

@@ -1,0 +1,93 @@
+"""Proximal policy optimisation, from Schulman et al. It takes no gradient of the simulator.
+
+The learning rate follows the change in the policy, as in Rudin et al., "Learning to Walk in
+Minutes Using Massively Parallel Deep Reinforcement Learning".
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from surefoot.envs.torch_face import TorchEnv
+from surefoot.learn.learner import Experience, Learner, Settings
+from surefoot.learn.ranks import Ranks
+
+
+@dataclass(frozen=True)
+class PpoSettings(Settings):
+    samples: int = 20_000_000
+    worlds: int = 512
+    horizon: int = 24
+    learning_rate: float = 1e-3  # at first
+    noise: float = 0.4
+    epochs: int = 4
+    critic_layers: tuple[int, ...] = (128, 64)
+    clip: float = 0.2
+    divergence: float = 0.015  # the change in the policy to aim for in a round, in nats
+    entropy: float = 0.002  # the weight of its bonus
+
+
+class Ppo(Learner):
+    settings_type = PpoSettings
+    settings: PpoSettings
+    rate: Tensor
+
+    def __init__(self, env: TorchEnv, settings: PpoSettings, seed: int, ranks: Ranks) -> None:
+        super().__init__(env, settings, seed, ranks)
+        start = torch.full((env.action_size,), math.log(settings.noise), device=env.device)
+        self.log_noise = nn.Parameter(start)
+        self.register_buffer("rate", torch.tensor(settings.learning_rate, dtype=torch.float64))
+        self.optimisers = {
+            "policy": torch.optim.Adam([*self.policy.parameters(), self.log_noise], fused=True),
+            "critic": torch.optim.Adam(self.critic.parameters(), fused=True),
+        }
+
+    def improve(self, number: int) -> Experience:
+        experience, tried = self._explore(number)
+        if number > 0:  # the first round only finds the scales
+            self._learn(number, experience, tried)
+        self.absorb(experience)
+        return experience
+
+    @torch.no_grad()
+    def _explore(self, number: int) -> tuple[Experience, Tensor]:
+        """Also returns the actions before tanh, which is where they are Gaussian."""
+        env, first, steps, tried = self.env, self.critic_input(), [], []
+        for noise in self.log_noise.exp() * env.noise(self.seed, number, self.settings.horizon):
+            tried.append(self.policy.aim(env.observation) + noise)
+            steps.append(env.step(tried[-1].tanh()))
+        return Experience.of(first, steps), torch.stack(tried)
+
+    def _learn(self, number: int, experience: Experience, tried: Tensor) -> None:
+        settings, seen = self.settings, experience.before
+        with torch.no_grad():
+            returns = self.returns(experience)
+            advantage = returns - self.critic(seen)
+            mean, square = self.ranks.average(
+                torch.stack([advantage.mean(), advantage.square().mean()])
+            )
+            advantage = (advantage - mean) * (square - mean**2).clamp(min=1e-12).rsqrt()
+            old = self._log_density(seen, tried)
+
+        taper = min(1.0, 0.1 + 3 * (1 - number / settings.rounds))
+        batches = self.minibatches(number, seen, tried, old, advantage, returns)
+        for inputs, actions, before, gain, target in batches:
+            log_ratio = self._log_density(inputs, actions) - before
+            ratio = log_ratio.clamp(max=20).exp()
+            clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
+            surrogate = torch.minimum(ratio * gain, clipped * gain).mean()
+            loss = -surrogate - settings.entropy * self.log_noise.sum()
+            self.descend("policy", loss, float(self.rate))
+            self.descend("critic", self.critic.loss(inputs, target), taper * settings.learning_rate)
+        divergence = float(self.ranks.average((ratio - 1 - log_ratio).mean().detach()))
+        self.rate *= 1.2 if divergence < taper * settings.divergence else 1 / 1.2
+        self.rate.clamp_(1e-6, 1e-2)
+
+    def _log_density(self, inputs: Tensor, actions: Tensor) -> Tensor:
+        """Up to a constant."""
+        aim = self.policy.aim(inputs[..., : self.env.observation_size])
+        return (
+            -0.5 * ((actions - aim) / self.log_noise.exp()).square().sum(-1) - self.log_noise.sum()
+        )

@@ -1,0 +1,124 @@
+"""`Run`: a training folder's checkpoint. `docs/files.md` describes the format."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from surefoot.envs.registry import make_task, name_of
+from surefoot.envs.task import Task
+from surefoot.errors import ArgumentError, FileError
+from surefoot.files import VERSIONS, PathLike, as_path, write_file
+from surefoot.learn.networks import Policy
+from surefoot.model.model import Model
+
+CHECKPOINT = "checkpoint.safetensors"
+_FORMAT = "surefoot checkpoint"
+_HEADER = ("task_name", "algo", "seed", "settings", "rounds_done", "history")
+
+
+@dataclass
+class Run:
+    """All that it takes to use a policy, and to go on training it."""
+
+    task_name: str
+    options: dict[str, Any]  # the task's
+    algo: str
+    seed: int
+    settings: dict[str, Any]
+    rounds_done: int = 0
+    history: list[dict[str, float]] = field(default_factory=list)  # the learning curve
+    tensors: dict[str, Tensor] = field(default_factory=dict)
+
+    @staticmethod
+    def of(task: Task, algo: str, seed: int, settings: dict[str, Any]) -> Run:
+        return Run(name_of(task), plain_options(task), algo, seed, json.loads(json.dumps(settings)))
+
+    def task(self) -> Task:
+        """For a task of your own, this imports the module that the checkpoint names."""
+        return make_task(self.task_name, **self.options)
+
+    def policy(self) -> Policy:
+        """On the CPU: from raw observations to actions, without exploration."""
+        prefix = "policy."
+        own = {n.removeprefix(prefix): t for n, t in self.tensors.items() if n.startswith(prefix)}
+        hidden = self.settings["policy_layers"]
+        actions = len(own[f"layers.{2 * len(hidden)}.bias"])
+        with torch.random.fork_rng([]):
+            policy = Policy(len(own["normaliser.mean"]), hidden, actions)
+        policy.load_state_dict(own)
+        return policy.requires_grad_(False)
+
+    def save(self, folder: Path) -> None:
+        """One file, replaced atomically. It holds the task's models too."""
+        header = {"format": _FORMAT, "version": VERSIONS["checkpoint"]}
+        header |= {name: getattr(self, name) for name in _HEADER}
+        options, models = dict(self.options), {}
+        tensors = {name: each.detach().cpu().contiguous() for name, each in self.tensors.items()}
+        for name in [name for name, value in options.items() if isinstance(value, Model)]:
+            models[name], tables = options.pop(name).pack()
+            tensors |= {f"model.{name}.{n}": torch.tensor(table) for n, table in tables.items()}
+        text = json.dumps(header | {"options": options, "models": models})
+        write_file(folder / CHECKPOINT, safetensors.torch.save(tensors, {"header": text}))
+
+    @staticmethod
+    def load(folder: PathLike) -> Run:
+        path = as_path("folder", folder)
+        path = path if path.is_file() else path / CHECKPOINT
+        if not path.is_file():
+            raise FileError(f"{path} does not exist; give the folder that `surefoot train` wrote")
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                header = json.loads(file.metadata()["header"])
+                tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            if header["format"] != _FORMAT:
+                raise ValueError(f"its format is {header['format']!r}")
+            if header["version"] > VERSIONS["checkpoint"]:
+                raise FileError(
+                    f"{path} is of version {header['version']}, and needs a newer Surefoot"
+                )
+            options = dict(header["options"])
+            for name, packed in header["models"].items():
+                keys = [key for key in tensors if key.startswith(f"model.{name}.")]
+                tables = {key.split(".")[-1]: tensors.pop(key).numpy() for key in keys}
+                options[name] = Model.unpack(packed, tables)
+            run = Run(options=options, tensors=tensors, **{name: header[name] for name in _HEADER})
+            run.policy()
+        except OSError as error:
+            raise FileError(f"cannot read {path}: {error}") from None
+        except (
+            safetensors.SafetensorError,
+            LookupError,
+            TypeError,
+            ValueError,
+            RuntimeError,
+        ) as error:
+            raise FileError(f"{path} is damaged, or is no checkpoint: {error!r}") from None
+        return run
+
+
+def plain_options(task: Task) -> dict[str, Any]:
+    """A task's options as they come back from a checkpoint."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        if isinstance(value, os.PathLike):
+            return str(Path(value).resolve())
+        raise ArgumentError(
+            f"a checkpoint cannot hold a task's option that is a {type(value).__name__}"
+        )
+
+    return {
+        name: value if isinstance(value, Model) else json.loads(json.dumps(value, default=plain))
+        for name, value in task.options().items()
+    }

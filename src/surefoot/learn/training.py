@@ -1,0 +1,182 @@
+"""`train`: the loop round a trainer, with its checkpoints and logs."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from surefoot.compiler import Device
+from surefoot.compiler.cpu.threads import available_cores
+from surefoot.envs.registry import TaskName, find_task, make_task
+from surefoot.envs.runner import Worlds
+from surefoot.envs.task import Task
+from surefoot.envs.torch_face import TorchEnv
+from surefoot.errors import ArgumentError, FileError, SurefootError
+from surefoot.files import PathLike, as_path
+from surefoot.learn.curve import Curve
+from surefoot.learn.learner import Learner
+from surefoot.learn.ppo import Ppo
+from surefoot.learn.ranks import Ranks
+from surefoot.learn.run import CHECKPOINT, Run, plain_options
+from surefoot.learn.shac import Shac
+from surefoot.model import checks
+from surefoot.model.model import Model
+
+ALGORITHMS: dict[str, type[Learner]] = {"shac": Shac, "ppo": Ppo}
+
+
+def train(
+    task: TaskName,
+    out: PathLike,
+    *,
+    algo: str | None = None,
+    seed: int | None = None,
+    options: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    resume: bool = False,
+    device: str | Device = "cpu",
+    threads: int | None = None,
+    on_progress: Callable[[Run, Task], object] | None = None,
+) -> Run:
+    """Train a policy, and keep its checkpoint, logs and learning curve in the folder `out`.
+
+    Args:
+        task: A short name, an id, "module:Class", "file.py:Class", a class or an instance.
+        algo: "shac", the default, or "ppo".
+        seed: By default 0.
+        options: The task's.
+        settings: The trainer's, in place of its own and the task's defaults.
+        resume: Go on from the folder's checkpoint, if it has one. What is given must agree with
+            it, and what is left out comes from it.
+        threads: For the simulation; by default this process's share of the cores.
+        on_progress: Called on the first rank at the start, and at each new point of the curve.
+    """
+    folder = as_path("out", out)
+    with Ranks.joined(str(device)) as ranks:
+        request = task, algo, seed, dict(options or {}), dict(settings or {})
+        run, made = _on_first(ranks, lambda: _open_run(folder, resume, *request)), task
+        made = made if isinstance(made, Task) else make_task(find_task(made), **run.options)
+        place = device if isinstance(device, Device) else ranks.device
+        learner = _make_learner(run, made, ranks, place, threads)
+        with _one_torch_thread():
+            _take_rounds(run, learner, folder, lambda: on_progress and on_progress(run, made))
+    return run
+
+
+def _on_first(ranks: Ranks, work: Callable[[], Any]) -> Any:
+    """Every rank gets the result of the first, or its error."""
+    try:
+        result = work() if ranks.is_first else None
+    except SurefootError as error:
+        result = error
+    if isinstance(result := ranks.gather(result)[0], SurefootError):
+        raise result
+    return result
+
+
+def _open_run(
+    folder: Path,
+    resume: bool,
+    task: TaskName,
+    algo: str | None,
+    seed: int | None,
+    options: dict[str, Any],
+    settings: dict[str, Any],
+) -> Run:
+    stored = None
+    if (folder / CHECKPOINT).exists():
+        if not resume:
+            raise FileError(f"{folder} holds a run already; use --resume, or another folder")
+        stored = Run.load(folder)
+        algo, seed = algo or stored.algo, stored.seed if seed is None else seed
+        if not isinstance(task, Task) and find_task(task) is find_task(stored.task_name):
+            options, settings = stored.options | options, stored.settings | settings
+    made = make_task(task, **options)
+    algo = checks.one_of("algo", algo or "shac", ALGORITHMS)
+    if stored and algo != stored.algo:
+        raise ArgumentError(f"{folder} was trained with {stored.algo}, and not with {algo}")
+    chosen = ALGORITHMS[algo].settings_type.of({**made.training.get(algo, {}), **settings})
+    seed = checks.whole("seed", 0 if seed is None else seed, 0)
+    run = Run.of(made, algo, seed, dataclasses.asdict(chosen))
+    if stored:
+        _require_same(folder, stored, run, made)
+    return stored or run
+
+
+def _require_same(folder: Path, stored: Run, asked: Run, task: Task) -> None:
+    def facts(run: Run, options: dict[str, Any]) -> dict[str, Any]:
+        own = {
+            n: each.digest[:16] if isinstance(each, Model) else each for n, each in options.items()
+        }
+        return {"task": run.task_name, "seed": run.seed, **own, **run.settings}
+
+    before, now = facts(stored, stored.options), facts(asked, plain_options(task))
+    for name, value in before.items():
+        if now.get(name) != value:
+            raise ArgumentError(
+                f"{folder} cannot resume with another {name}: it has {value}, not {now.get(name)}"
+            )
+
+
+def _make_learner(
+    run: Run, task: Task, ranks: Ranks, device: str | Device, threads: int | None
+) -> Learner:
+    algorithm = ALGORITHMS[run.algo]
+    settings = algorithm.settings_type.of(run.settings)
+    own = ranks.share_of(settings.worlds)
+    threads = max(1, available_cores() // ranks.on_this_machine) if threads is None else threads
+    env = TorchEnv(task, len(own), first_world=own.start, soft=True, device=device, threads=threads)
+    learner = algorithm(env, settings, run.seed, ranks)
+    if run.tensors:
+        learner.load_tensors(run.tensors)
+        rows = slice(own.start, own.stop)
+        env.restore({n: run.tensors[f"worlds.{n}"][rows].numpy() for n in Worlds._fields})
+    else:
+        env.reset(run.seed)
+    return learner
+
+
+@contextmanager
+def _one_torch_thread() -> Iterator[None]:
+    """With more, the weights would depend on the number of cores, and idle threads would spin."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def _take_rounds(run: Run, learner: Learner, folder: Path, show: Callable[[], object]) -> None:
+    settings, ranks = learner.settings, learner.ranks
+    began = time.perf_counter() - (run.history[-1]["seconds"] if run.history else 0)
+    _save(run, learner, folder)
+    with Curve(learner, run.history, folder) as curve:
+        if ranks.is_first:
+            show()
+        for number in range(run.rounds_done, settings.rounds):
+            curve.add(learner.improve(number))
+            run.rounds_done = number + 1
+            is_checkpoint = run.rounds_done % settings.checkpoint_every == 0
+            is_checkpoint |= run.rounds_done == settings.rounds
+            if is_checkpoint or curve.is_due(run.rounds_done):
+                curve.close_point(run.rounds_done, time.perf_counter() - began)
+                if ranks.is_first:
+                    show()
+            if is_checkpoint:
+                _save(run, learner, folder)
+
+
+def _save(run: Run, learner: Learner, folder: Path) -> None:
+    """Worlds are stored by their global number, so any number of ranks can go on from here."""
+    shares = learner.ranks.gather(learner.env.snapshot())
+    run.tensors = {name: tensor.to("cpu", copy=True) for name, tensor in learner.tensors().items()}
+    for name in Worlds._fields:
+        rows = np.concatenate([share[name] for share in shares])
+        run.tensors[f"worlds.{name}"] = torch.from_numpy(rows)
+    _on_first(learner.ranks, lambda: run.save(folder))
