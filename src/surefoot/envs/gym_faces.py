@@ -21,6 +21,10 @@ from surefoot.simulation import arrays
 Info = dict[str, Any]
 
 
+class NoRenderingError(ArgumentError, TypeError):
+    """On a TypeError, Stable-Baselines3 makes the environment again without `render_mode`."""
+
+
 def spaces(runner: Runner) -> tuple[Box, Box]:
     """Of one world's observation and action. A world is flagged before it leaves the first."""
     traced, dtype = runner.traced, runner.engine.dtype.type
@@ -30,7 +34,7 @@ def spaces(runner: Runner) -> tuple[Box, Box]:
 
 def task_options(render_mode: str | None, episode_steps: int | None, options: Info) -> Info:
     if render_mode is not None:
-        raise ArgumentError(f"render_mode must be None, not {render_mode!r}")
+        raise NoRenderingError(f"render_mode must be None, not {render_mode!r}")
     return options if episode_steps is None else {**options, "episode_steps": episode_steps}
 
 
@@ -63,7 +67,13 @@ class TaskEnv(gymnasium.Env[NDArray[Any], NDArray[Any]]):
         if step.status[0]:
             info |= {"status": int(step.status[0]), "failure": failures(step)[0]}
         reward = float(np.asarray(step.reward)[0, 0])
-        return self.batch.observation[0], reward, bool(step.terminated), bool(step.truncated), info
+        return (
+            self.batch.observation[0],
+            reward,
+            bool(step.terminated[0]),
+            bool(step.truncated[0]),
+            info,
+        )
 
 
 class TaskVectorEnv(VectorEnv[NDArray[Any], NDArray[Any], NDArray[Any]]):
@@ -139,7 +149,8 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], NDArray[Any], NDArray[Any]]):
         for world in np.flatnonzero(ended):
             last[world] = observation[world]
         final = {name: value & ended if name[0] == "_" else value for name, value in info.items()}
-        return _for_some({"final_obs": last, "final_info": final}, ended)
+        staying = {name: value & ~ended for name, value in info.items() if name[0] == "_"}
+        return staying | _for_some({"final_obs": last, "final_info": final}, ended)
 
 
 def _for_some(values: Info, mask: NDArray[np.bool]) -> Info:

@@ -22,7 +22,7 @@ from surefoot.compiler import (
 )
 from surefoot.compiler.trace import current_precision
 from surefoot.envs.randomness import MOST_COUNTED
-from surefoot.envs.tracing import TracedTask
+from surefoot.envs.tracing import FORCES, TracedTask
 from surefoot.model.parameters import LARGEST_PARAMETER, PARAMETERS
 from surefoot.physics.outputs import OUTPUTS
 from surefoot.physics.step import LARGEST_VALUE, Step, all_sound
@@ -31,7 +31,6 @@ from surefoot.simulation.kernels.advance import Advance, Retreat
 from surefoot.simulation.kernels.pasting import paste, reads_bodies
 from surefoot.simulation.status import Status
 
-FORCES = ("contact_force", "actuator_force")
 SMOOTH = ("state", "observation", "privileged", "reward")  # the results that have a gradient
 # The columns of "outcome". The host reads it after each launch.
 STATUS, TERMINATED, TRUNCATED, RECORDS = range(4)
@@ -56,7 +55,7 @@ class _Episode:
         self.step = Step(self.world)
         self.state, self.action = scratch(Real, task.state.size), scratch(Real, task.action_size)
         self.results = {name: scratch(Real, size) for name, size in result_sizes(task).items()}
-        used = {name for name, _ in forces_read(task.conclude) + forces_read(task.act)}
+        used = {name for name, _ in forces_read(task.conclude) + forces_read(task.look)}
         self.forces = {name: OUTPUTS[name](self.step) for name in FORCES if name in used}
 
     def set_up(self) -> None:

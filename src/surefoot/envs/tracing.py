@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from surefoot import ops
-from surefoot.compiler import Fragment, Precision, detach, real
+from surefoot.compiler import Fragment, Mask, Precision, detach, real
 from surefoot.envs.columns import Columns
 from surefoot.envs.randomness import MOST_COUNTED, Random, Stream
 from surefoot.envs.task import Mean, Physics, Start, Task
@@ -24,6 +24,7 @@ from surefoot.model.parameters import parameter
 from surefoot.simulation.functions import traced_inputs
 
 MEMORY, TERM, METRIC, WEIGHT = "memory/", "reward/", "metric/", "weight/"
+FORCES = ("contact_force", "actuator_force")
 _LONGEST_DELAY = 16  # actions
 
 
@@ -51,6 +52,9 @@ class TracedTask:
             tracer.begin, tracer.randomise, tracer.look, tracer.act, tracer.conclude
         ]  # fmt: skip
         fragments = {step.__name__: Fragment.record(step, precision) for step in steps}
+        keys: list[Any] = fragments["act"].input_keys
+        for source in {key.source for key in keys} & {"ctrl", *FORCES}:
+            raise ArgumentError(f"act cannot read {source} before the step; keep it in the memory")
         joint_types = frozenset(physics.model.joint_types)
         return TracedTask(joint_types, tracer.action_size, **tracer.layouts, **fragments)
 
@@ -100,7 +104,6 @@ class _Tracer:
         state, actions = self._state, self._actions
         world = self._world(state["steps"], actions)
         world.random = Random(self._identity, world.steps, Stream.ACT)
-        del world.ctrl, world.actuator_force  # which this step has yet to find
         action = actions[0]
         if self._delays[1] > 0:
             shares = ops.maximum(1 - abs(state["delay"] - np.arange(len(actions))), 0.0)
@@ -117,7 +120,7 @@ class _Tracer:
         if not terms or any(shape for _, shape in layout.shapes):
             raise ArgumentError(f"reward must return single numbers, not {dict(layout.shapes)}")
         report = {
-            "terminated": ops.where(task.terminated(world), 1.0, 0.0),
+            "terminated": _as_number(task.terminated(world)),
             "timed_out": ops.where(world.steps >= self._episode_steps, 1.0, 0.0),
             **{TERM + name: term for name, term in zip(layout.slices, terms, strict=True)},
             **_weighted(task.metrics(world)),
@@ -126,6 +129,8 @@ class _Tracer:
 
         world.random = Random(self._identity, world.steps, Stream.UPDATE)
         task.update(world)
+        if _keys("update", {"q": world.q, "v": world.v}) != self._unmoved:
+            raise ArgumentError("update cannot set q or v; use world.push")
         state |= {"q": world.q, "v": world.v + world.pushed, "steps": world.steps}
         state["actions"] = actions[:-1]
         for name, value in world.memory.items():
@@ -170,12 +175,14 @@ class _Tracer:
         state = self._state
         return {name.removeprefix(MEMORY): state[name] for name in state if name.startswith(MEMORY)}
 
-    def _require_unchanged(self, methods: str, world: TaskWorld) -> None:
-        def keys(memory: Mapping[str, Any]) -> list[Any]:
-            return [real(value).node.data for value in Columns.join(methods, memory)[1]]
+    @property
+    def _unmoved(self) -> list[Any]:
+        world = TaskWorld(self._model)
+        return _keys("", {"q": world.q, "v": world.v})
 
+    def _require_unchanged(self, methods: str, world: TaskWorld) -> None:
         is_pushed = any(not isinstance(each, int) for each in world.pushed)
-        if is_pushed or keys(world.memory) != keys(self._memory):
+        if is_pushed or _keys(methods, world.memory) != _keys(methods, self._memory):
             raise ArgumentError(f"only update may push or change the memory, and not {methods}")
 
     def _observe(self, world: TaskWorld) -> list[Any]:
@@ -192,12 +199,23 @@ class _Tracer:
         return values
 
 
+def _keys(method: str, parts: Mapping[str, Any]) -> list[Any]:
+    """The same for two sets of values only if both are the same inputs, untouched."""
+    return [real(value).node.data for value in Columns.join(method, parts)[1]]
+
+
 def _shaped(name: str, value: Any, shape: tuple[int, ...]) -> Any:
     """One number stands for every entry."""
     array = np.asarray(value, object)
     if array.ndim and array.shape != shape:
         raise ArgumentError(f"{name} must have shape {shape}, not {array.shape}")
     return np.broadcast_to(array, shape)
+
+
+def _as_number(is_over: object) -> Any:
+    if not isinstance(is_over, Mask | bool):
+        raise ArgumentError("terminated must return one comparison; join several with | and &")
+    return ops.where(is_over, 1.0, 0.0)
 
 
 def _weighted(metrics: Mapping[str, Any]) -> dict[str, Any]:

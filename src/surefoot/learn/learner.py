@@ -21,8 +21,8 @@ from surefoot.model import checks
 
 @dataclass(frozen=True)
 class Settings:
-    samples: int = 4_000_000  # the budget: actions taken, over all worlds and ranks
-    worlds: int = 256
+    samples: int = 2_000_000  # the budget: actions taken, over all worlds and ranks
+    worlds: int = 128
     horizon: int = 16  # actions in each round
     discount: float = 0.97
     trace_decay: float = 0.95  # λ

@@ -1,0 +1,93 @@
+"""Stored policies: their format, their scores, and their export."""
+
+import json
+import shutil
+from pathlib import Path
+
+import mujoco
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+import surefoot as sf
+from surefoot import learn
+from surefoot.envs import make_task, make_torch
+from surefoot.learn.mujoco_engine import to_mujoco
+from tasks import Sled
+
+STORED = Path(__file__).parents[1] / "stored" / "training-1"
+
+
+def test_a_checkpoint_of_version_1_still_walks_and_resumes(tmp_path):
+    scores = learn.evaluate(STORED, episodes=16)
+    assert scores["velocity_error"] < 0.25 and scores["fall_rate"] == 0
+    shutil.copytree(STORED, tmp_path / "run")
+    stored, resumed = (
+        learn.Run.load(STORED),
+        learn.train("quadruped", tmp_path / "run", resume=True),
+    )
+    assert resumed.rounds_done > stored.rounds_done
+    assert resumed.history[-1]["reward"] > 0.9 * stored.history[-1]["reward"]
+
+
+def test_the_onnx_file_takes_raw_observations_and_describes_them(tmp_path):
+    learn.export(STORED, tmp_path / "policy.onnx")
+    session, run = onnxruntime.InferenceSession(tmp_path / "policy.onnx"), learn.Run.load(STORED)
+    observation = make_torch(run.task(), 9).reset(0)
+    (action,) = session.run(["action"], {"observation": observation.numpy()})
+    np.testing.assert_allclose(action, run.policy()(observation), atol=1e-5)
+    assert np.ptp(action, axis=0).min() > 0.01
+
+    description = json.loads(session.get_modelmeta().custom_metadata_map["surefoot"])
+    assert (description["version"], description["period"]) == (1, 0.02)
+    joints = observation[0, slice(*description["observation"]["joint_position"])]
+    np.testing.assert_allclose(joints, description["constants"]["pose"], atol=0.07)
+
+
+def test_scores_are_the_means_that_they_claim_to_be(tmp_path):
+    """After one round the policy hardly pushes, so each sled stays where it starts, within ±1."""
+    learn.train(Sled(reach=0.75), tmp_path, settings={"samples": 1})
+    scores = learn.evaluate(tmp_path, episodes=4000)
+    assert scores["termination_rate"] == pytest.approx(0.25, abs=0.02)
+    # Those within reach count for six steps, and the others for one.
+    assert scores["distance"] == pytest.approx((4.5 * 0.375 + 0.25 * 0.875) / 4.75, abs=0.01)
+    assert scores["late_steps"] == 5
+    with pytest.raises(sf.ArgumentError, match="nothing may be randomised"):
+        learn.evaluate(tmp_path, engine="mujoco")
+
+
+def test_mujocos_model_has_the_same_dynamics_and_shapes():
+    model, random = make_task("quadruped").physics().model, np.random.default_rng(0)
+    twin, sim = to_mujoco(model, 0.002), sf.Simulator(model, dtype="float64")
+    data = mujoco.MjData(twin)
+    data.qpos, data.qvel = model.default_q + np.eye(19)[2], random.normal(size=18)
+    data.ctrl = model.default_q[7:] + random.normal(size=12)  # some beyond the effort limits
+    mujoco.mj_forward(twin, data)
+    ours = sim.acceleration(sim.state(q=data.qpos, v=data.qvel), data.ctrl)[0]
+    np.testing.assert_allclose(data.qacc, ours, rtol=1e-6, atol=1e-6)
+    data.qpos[2] = model.default_q[2] - 1e-3
+    mujoco.mj_forward(twin, data)
+    assert twin.ngeom == model.nshape
+    np.testing.assert_allclose(data.contact.dist, [-1e-3] * 4, atol=1e-6)
+
+
+def test_a_damaged_or_newer_checkpoint_is_refused(tmp_path):
+    whole = (STORED / "checkpoint.safetensors").read_bytes()
+    with pytest.raises(sf.FileError, match="does not exist"):
+        learn.Run.load(tmp_path)
+    for content, message in [
+        (whole[: len(whole) // 2], "damaged"),
+        (b"", "damaged"),
+        (whole.replace(b'\\"version\\": 1', b'\\"version\\": 2', 1), "needs a newer Surefoot"),
+        (whole.replace(b"policy.layers.0.bias", b"policy.layers.0.bios", 1), "damaged"),
+    ]:
+        (tmp_path / "checkpoint.safetensors").write_bytes(content)
+        with pytest.raises(sf.FileError, match=message):
+            learn.evaluate(tmp_path)
+
+
+def test_training_leaves_pytorchs_settings_as_they_were(tmp_path):
+    before = torch.get_rng_state(), torch.get_num_threads()
+    learn.train(Sled(), tmp_path, settings={"samples": 1}).policy()
+    assert torch.equal(before[0], torch.get_rng_state()) and before[1] == torch.get_num_threads()
