@@ -4,8 +4,9 @@ BIN := .venv/bin
 .PHONY: demo test lint benchmark
 
 demo: .venv/.product
-	$(BIN)/surefoot inspect quadruped --floating --ground
-	$(BIN)/surefoot run quadruped --floating --ground --worlds 1024 --seconds 2 --grad
+	rm -rf runs/demo
+	$(BIN)/surefoot train quadruped --out runs/demo
+	$(BIN)/surefoot eval runs/demo --plot runs/demo/footfalls.png
 
 test: .venv/.development
 	$(BIN)/pytest -q -n auto
@@ -22,10 +23,11 @@ benchmark: .venv/.development
 	$(BIN)/python benchmarks/gradients.py
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/safety.py
+	$(BIN)/python benchmarks/environment.py
 
 .venv/.product: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -c requirements-dev.txt -e .
+	$(BIN)/pip install -q -c requirements-dev.txt -e ".[train]"
 	touch $@
 
 .venv/.development: .venv/.product

@@ -6,6 +6,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+import torch
 
 
 @pytest.fixture
@@ -39,3 +40,13 @@ def test_swing_up(example):
 
 def test_jump(example):
     assert example("jump") > 0.6
+
+
+@pytest.mark.parametrize("envs", [1, 2, 6, 14, 26])
+def test_sb3_walk_starts_with_any_number_of_environments(envs, tmp_path):
+    script = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "sb3_walk.py"))
+    threads = torch.get_num_threads()
+    steps, rewards, tally = script["train"]("quadruped", envs, 256 * envs, tmp_path)
+    torch.set_num_threads(threads)
+    assert steps == 256 * envs and np.isfinite(rewards).all() and tally.flagged == 0
+    assert list(tmp_path.glob("checkpoints/*.zip")) and list(tmp_path.glob("tensorboard/*/events*"))

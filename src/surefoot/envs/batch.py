@@ -57,6 +57,14 @@ class Batch:
             fresh = Worlds(*map(self.runner.engine.put, mixed))
         self.worlds = fresh
 
+    def checked_mask(self, name: str, mask: Any) -> NDArray[np.bool] | None:
+        if mask is None:
+            return None
+        mask = np.asarray(mask.cpu() if arrays.library_of([mask]) == "torch" else mask)
+        if mask.dtype != bool or mask.shape != (self.count,):
+            raise ArgumentError(f"{name} must hold {self.count} booleans")
+        return np.array(mask)
+
     def step(self, actions: object) -> Transition:
         actions = arrays.to_numpy("actions", actions)
         if actions.shape != (wanted := (self.count, self.runner.traced.action_size)):

@@ -105,12 +105,8 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], NDArray[Any], NDArray[Any]]):
     ) -> tuple[NDArray[Any], Info]:
         """`options={"reset_mask": mask}` resets only some worlds."""
         options = dict(options or {})
-        mask = options.pop("reset_mask", None)
+        mask = self.batch.checked_mask("reset_mask", options.pop("reset_mask", None))
         refuse_reset_options(options)
-        if mask is not None:
-            mask = np.asarray(mask)
-            if (mask.dtype, mask.shape) != (bool, (self.num_envs,)):
-                raise ArgumentError(f"reset_mask must hold {self.num_envs} booleans")
         self.batch.reset(seed, mask)
         super().reset(seed=seed if isinstance(seed, int) else None)
         self._ended &= False if mask is None else ~mask

@@ -47,7 +47,7 @@ class TaskVecEnv(VecEnv):
             infos[world] |= {"status": int(step.status[world]), "failure": reason}
         if dones.any():
             last = self.batch.observation
-            for world in np.flatnonzero(dones):
+            for world in np.flatnonzero(dones).tolist():
                 infos[world] |= {
                     "terminal_observation": last[world],
                     "TimeLimit.truncated": not step.terminated[world],

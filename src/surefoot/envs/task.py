@@ -109,5 +109,5 @@ class Task(ABC):
 
     def options(self) -> dict[str, Any]:
         """What makes this task again: JSON's values, and models."""
-        fields = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        fields: Any = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
         return {field.name: getattr(self, field.name) for field in fields if field.init}

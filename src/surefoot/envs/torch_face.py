@@ -15,6 +15,7 @@ from surefoot.envs.registry import TaskName
 from surefoot.envs.runner import Transition, Worlds
 from surefoot.errors import ArgumentError
 from surefoot.simulation import arrays
+from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.torch_bridge import first_order, keep_until_freed, kept
 from surefoot.simulation.torch_exchange import Exchange
 
@@ -40,6 +41,7 @@ class TorchEnv:
         self._batch = Batch(task, num_envs, **options)
         self.runner = self._batch.runner
         self.task, self.num_envs = self.runner.task, num_envs
+        self.world_numbers = self._batch.first_world + np.arange(num_envs)
         engine, traced = self.runner.engine, self.runner.traced
         self.action_size = traced.action_size
         self.observation_size, self.privileged_size = (
@@ -52,10 +54,10 @@ class TorchEnv:
         self._exchange = Exchange(engine, self.device, gpu)
         self._state = torch.empty(0)  # the same values as the batch's, with their history
 
-    def reset(self, seed: int | None = None) -> torch.Tensor:
-        """Returns the observation."""
+    def reset(self, seed: int | None = None, mask: AnyArray = None) -> torch.Tensor:
+        """Reset all worlds, or those of `mask`, and `detach`. Returns the observation."""
         with self._exchange.on_stream():
-            self._batch.reset(seed)
+            self._batch.reset(seed, self._batch.checked_mask("mask", mask))
         self.detach()
         return self.observation
 
@@ -84,13 +86,21 @@ class TorchEnv:
             if recording:
                 results = list(_Step.apply(self, step, results, self._state, actions))  # type: ignore[no-untyped-call]
             *now, reward = results
-            final = now[1:]
+            _, final_observation, final_privileged = now
             if (ended := step.terminated | step.truncated).any():
                 now = self._restart(now, ended)
             self._state, self.observation, self.privileged = now
-            ends = map(exchange.give, (step.terminated, step.truncated))
-            report = exchange.give(step.report)
-        return TorchStep(*now[1:], reward, *ends, *final, report, failures(step))  # type: ignore[call-arg]
+            return TorchStep(
+                self.observation,
+                self.privileged,
+                reward,
+                exchange.give(step.terminated),
+                exchange.give(step.truncated),
+                final_observation,
+                final_privileged,
+                exchange.give(step.report),
+                failures(step),
+            )
 
     def info(self, report: torch.Tensor) -> dict[str, torch.Tensor]:
         """The reward's terms as "reward/NAME" and the metrics as "metric/NAME"."""

@@ -56,7 +56,8 @@ class TracedTask:
         for source in {key.source for key in keys} & {"ctrl", *FORCES}:
             raise ArgumentError(f"act cannot read {source} before the step; keep it in the memory")
         joint_types = frozenset(physics.model.joint_types)
-        return TracedTask(joint_types, tracer.action_size, **tracer.layouts, **fragments)
+        members: dict[str, Any] = {**tracer.layouts, **fragments}
+        return TracedTask(joint_types, tracer.action_size, **members)
 
 
 class _Tracer:
@@ -221,7 +222,7 @@ def _as_number(is_over: object) -> Any:
 def _weighted(metrics: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(metrics, Mapping):
         raise ArgumentError(f"metrics must return a dict by name, not {type(metrics).__name__}")
-    columns = {}
+    columns: dict[str, Any] = {}
     for name, metric in metrics.items():
         value, weight = metric if isinstance(metric, Mean) else (metric, 1.0)
         columns |= {METRIC + name: value, WEIGHT + name: _shaped(f"{name}'s weight", weight, ())}

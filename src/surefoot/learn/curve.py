@@ -23,7 +23,7 @@ class Curve:
         if self._learner.ranks.is_first:
             # What a killed run logged after its last checkpoint is hidden, and logged again.
             done = int(self._history[-1]["samples"]) if self._history else 0
-            self._writer = SummaryWriter(self._folder / "tensorboard", purge_step=done + 1)  # type: ignore[no-untyped-call]
+            self._writer = SummaryWriter(self._folder / "tensorboard", purge_step=done + 1)
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:

@@ -71,7 +71,7 @@ def evaluate(
 
 
 def require_fit(policy: Policy, runner: Runner) -> None:
-    own = len(policy.normaliser.mean), policy.layers[-1].out_features
+    own = len(policy.normaliser.mean), policy.action_size
     if own != (wanted := (runner.traced.observation.size, runner.traced.action_size)):
         raise ArgumentError(
             f"the task has changed since training: it has {wanted[0]} observations and {wanted[1]} "

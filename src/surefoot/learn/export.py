@@ -36,7 +36,8 @@ def export(folder: PathLike, out: PathLike) -> dict[str, Any]:
         "constants": dict(runner.task.constants()),
     }
 
-    nodes, weights, source = [], [], "observation"
+    weights: list[Any] = []
+    nodes, source = [], "observation"
     for k, (operation, constants) in enumerate(_operations(policy)):
         names = [f"weight{k}_{j}" for j in range(len(constants))]
         weights += map(numpy_helper.from_array, constants, names)

@@ -111,12 +111,18 @@ class Learner(nn.Module, ABC):
     def improve(self, number: int) -> Experience:
         """Take round `number`, and learn from it."""
 
+    def stagger(self, number: int) -> None:
+        """Cut each world's first episode short, so that the worlds do not all start together."""
+        rounds = self.env.task.episode_steps // self.settings.horizon
+        if 0 < number < rounds:
+            self.env.reset(mask=self.env.world_numbers % rounds == number)
+
     def critic_input(self) -> Tensor:
         return torch.cat([self.env.observation, self.env.privileged], -1)
 
     @torch.no_grad()
     def returns(self, experience: Experience) -> Tensor:
-        """TD(λ). A truncated episode is worth what the critic says, and a terminated one nothing."""
+        """TD(λ). A truncated episode is worth what the critic says, a terminated one nothing."""
         decay = torch.where(experience.ended, 0.0, self.settings.trace_decay)
         values = torch.where(experience.terminated, 0.0, self.critic(experience.after))
         returns, ahead = [], values[-1]

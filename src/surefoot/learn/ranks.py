@@ -74,9 +74,8 @@ class Ranks:
         if distributed.is_initialized():
             gradients = [each.grad for each in parameters if each.grad is not None]
             mean = self.average(torch.cat([gradient.flatten() for gradient in gradients]))
-            for gradient, part in zip(
-                gradients, mean.split([g.numel() for g in gradients]), strict=True
-            ):  # type: ignore[no-untyped-call]
+            parts = torch.split(mean, [gradient.numel() for gradient in gradients])
+            for gradient, part in zip(gradients, parts, strict=True):
                 gradient.copy_(part.view_as(gradient))
 
     def gather(self, own: Any) -> list[Any]:

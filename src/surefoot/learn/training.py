@@ -59,8 +59,8 @@ def train(
     folder = as_path("out", out)
     with Ranks.joined(str(device)) as ranks:
         request = task, algo, seed, dict(options or {}), dict(settings or {})
-        run, made = _on_first(ranks, lambda: _open_run(folder, resume, *request)), task
-        made = made if isinstance(made, Task) else make_task(find_task(made), **run.options)
+        run: Run = _on_first(ranks, lambda: _open_run(folder, resume, *request))
+        made = task if isinstance(task, Task) else make_task(task, **run.options)
         place = device if isinstance(device, Device) else ranks.device
         learner = _make_learner(run, made, ranks, place, threads)
         with _one_torch_thread():
@@ -160,6 +160,7 @@ def _take_rounds(run: Run, learner: Learner, folder: Path, show: Callable[[], ob
         if ranks.is_first:
             show()
         for number in range(run.rounds_done, settings.rounds):
+            learner.stagger(number)
             curve.add(learner.improve(number))
             run.rounds_done = number + 1
             is_checkpoint = run.rounds_done % settings.checkpoint_every == 0

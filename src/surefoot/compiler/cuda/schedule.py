@@ -12,7 +12,8 @@ from surefoot.compiler.ir import Kind, Node, Op, Storage
 def loads_first(body: Sequence[Node]) -> list[Node]:
     """Each straight run of `body` begins with every load that its stores do not affect."""
     ordered: list[Node] = []
-    for is_straight, run in itertools.groupby(body, _is_straight):
+    for is_straight, group in itertools.groupby(body, _is_straight):
+        run = list(group)
         ordered += _hoist(run) if is_straight else run
     return ordered
 

@@ -20,8 +20,14 @@ class CartPoleSwingUp(Task):
     episode_steps: int = 500
 
     training: ClassVar = {
-        "shac": {"samples": 600_000, "worlds": 64, "horizon": 32},
-        "ppo": {"samples": 3_000_000, "worlds": 256, "horizon": 64, "discount": 0.99},
+        "shac": {
+            "samples": 1_500_000,
+            "horizon": 32,
+            "discount": 0.98,
+            "learning_rate": 0.01,
+            "epochs": 4,
+        },
+        "ppo": {"samples": 2_500_000, "worlds": 256, "horizon": 32, "discount": 0.98},
     }
 
     def __post_init__(self) -> None:
@@ -43,9 +49,12 @@ class CartPoleSwingUp(Task):
 
     def reward(self, world: TaskWorld) -> dict[str, Any]:
         (position, angle), (speed, spin) = world.q, world.v
+        height = (1 - ops.cos(angle)) / 2
         return {
-            "height": (1 - ops.cos(angle)) / 2,
-            "centre": -0.03 * position**2,
+            "height": height,
+            # A sharp peak where it is upright and still, or whirling round would do.
+            "balance": 1 / ops.sqrt(1 + 100 * (1 - height) + 0.3 * spin**2),
+            "centre": -0.05 * position**2,
             "calm": -0.002 * spin**2 - 0.002 * speed**2,
             "effort": -0.01 * world.action[0] ** 2,
         }
