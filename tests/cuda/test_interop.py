@@ -9,6 +9,7 @@ import torch
 import surefoot as sf
 from emulated_gpu import EmulatedGpu, host_driver
 from kernels import assert_same_bits
+from surefoot.simulation.housekeeping import has_faults
 
 MODEL = sf.load("quadruped", floating=True, ground=True, control="position")
 CTRLS = (MODEL.default_q[7:] + np.random.default_rng(0).normal(size=(6, 40, 12))).astype("f4")
@@ -52,6 +53,33 @@ def test_steps_chain_and_reset_with_strided_tensors_of_another_type(gpu, torch_d
 
     for found, expected in zip(run(gpu, torch_device), run("cpu", "cpu"), strict=True):
         assert_same_bits(found, expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_screen_finds_just_the_faults_that_the_rules_name(gpu, dtype):
+    engine = sf.Simulator(MODEL, dtype=dtype, device=gpu).engine
+    for name, rules in sf.PARAMETERS.items():
+        for value in (0, 1e-20, 1, -1e-5, -1, 1e15, -1e15, 1e16, np.inf, -np.inf, np.nan):
+            for part in (np.s_[-1:], np.s_[-2:-1], np.s_[-4:]):
+                values = np.array([getattr(MODEL, name)] * 2, dtype)
+                values.reshape(2, -1)[1, part] = value
+                expected = any(wrong.any() for wrong in rules.faults(values).values())
+                assert has_faults(engine, rules, engine.put(values.reshape(2, -1))) == expected
+
+
+def test_a_bad_parameter_on_the_gpu_flags_its_world(gpu, torch_device):
+    sim, masses = sf.Simulator(MODEL, device=gpu), np.tile(MASSES, (3, 1))
+    masses[1, 2] = -1
+    params = {
+        "body_mass": masses,
+        "joint_upper": np.outer([1, 1, -9], np.ones(18)),
+        "shape_friction": 0.5,
+    }
+    params = {name: torch.tensor(value, device=torch_device) for name, value in params.items()}
+    params["joint_lower"] = np.full(18, -3.0)
+    with pytest.warns(sf.SurefootWarning, match="world 1.*body_mass"):
+        status = sim.step(sim.state(3), params=params).status
+    assert status.tolist() == [0, sf.Status.BAD_PARAMETER, sf.Status.BAD_PARAMETER]
 
 
 def test_only_bookkeeping_leaves_the_gpu():

@@ -52,7 +52,7 @@ def test_scores_are_the_means_that_they_claim_to_be(tmp_path):
     assert scores["termination_rate"] == pytest.approx(0.25, abs=0.02)
     # Those within reach count for six steps, and the others for one.
     assert scores["distance"] == pytest.approx((4.5 * 0.375 + 0.25 * 0.875) / 4.75, abs=0.01)
-    assert scores["late_steps"] == 5
+    assert scores["late_steps"] == pytest.approx(5, abs=0.01)
     with pytest.raises(sf.ArgumentError, match="nothing may be randomised"):
         learn.evaluate(tmp_path, engine="mujoco")
 

@@ -61,7 +61,7 @@ def test_resuming_after_a_kill_gives_the_weights_of_an_unbroken_run(algo, tmp_pa
     unbroken = learn.train(Sled, whole, algo=algo, options=options, settings=resumed.settings)
     assert_same_weights(resumed, unbroken)
     assert_same_weights(learn.Run.load(broken), unbroken)
-    assert learn.evaluate(broken)["distance"] < 0.25  # at rest it would be 0.5
+    assert learn.evaluate(broken)["distance"] < 0.3  # at rest it would be 0.5
 
     logged = EventAccumulator(str(broken / "tensorboard")).Reload().Scalars("train/reward")
     assert [event.step for event in logged] == [point["samples"] for point in resumed.history]

@@ -17,7 +17,9 @@ _QUERIES = (
     queries.acceleration, queries.inverse_dynamics, queries.mass_matrix, queries.body_jacobian
 )  # fmt: skip
 _HOUSEKEEPING = (
-    housekeeping.screen_state,
+    housekeeping.mark_unsound_state,
+    housekeeping.mark_faults,
+    housekeeping.mark_crossed_limits,
     housekeeping.mark_excess,
     housekeeping.copy_unmarked,
     housekeeping.add,

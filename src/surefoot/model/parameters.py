@@ -40,6 +40,15 @@ class Parameter:
             faults["must have no negative moment"] = (values < -NUDGE) & np.eye(3, dtype=bool)
         return faults
 
+    def lowest(self, dtype: np.dtype[np.floating]) -> NDArray[np.floating]:
+        """For each number of an entry, the least finite value that has no fault."""
+        if self.positive:
+            return np.full(self.entry, np.finfo(dtype).smallest_subnormal)
+        is_free = (
+            ~np.eye(3, dtype=bool) if self.entry == (3, 3) else np.full(self.entry, self.signed)
+        )
+        return np.where(is_free, -LARGEST_PARAMETER, -NUDGE)
+
     @property
     def sanity(self) -> str:
         rule = f"must be finite and within ±{LARGEST_PARAMETER:g}"

@@ -19,12 +19,6 @@ WITHOUT_GRADIENT = frozenset({"time", "status", "final.time", "final.status", "p
 STEPWISE = ("ctrl", "forces")  # the inputs that have an axis of time
 
 
-def stays_on_device(name: str) -> bool:
-    """The host reads the other inputs and results, to check parameters and report failures."""
-    on_host = name.startswith("params.") or name in WITHOUT_GRADIENT
-    return not on_host
-
-
 @dataclass(frozen=True)
 class Call:
     """What a call asks for, apart from the values of its arrays."""

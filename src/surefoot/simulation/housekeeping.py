@@ -10,15 +10,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.compiler import Resident
+from surefoot.model.parameters import LARGEST_PARAMETER, Parameter
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.kernels import housekeeping as kernels
 
 
 def unsound_states(engine: Engine, q: Resident, v: Resident) -> NDArray[np.bool]:
-    unsound = engine.empty(len(q), 1)
-    launch = engine.routine(frozenset(), kernels.screen_state).launch
-    launch(len(q), {"q": q, "v": v, "unsound": unsound})
-    return np.asarray(unsound)[:, 0] > 0
+    return _marks(engine, kernels.mark_unsound_state, len(q), {"q": q, "v": v})
+
+
+def has_faults(engine: Engine, rules: Parameter, value: Resident) -> bool:
+    """Whether `rules.faults` would find any in a value that is (worlds, columns) or (columns,)."""
+    worlds, lowest = (1, *value.shape)[-2], rules.lowest(engine.dtype).ravel()
+    least_size = 1 / LARGEST_PARAMETER if rules.entry == (4,) else 0
+    bindings = {
+        "source": value,
+        "entries": value.shape[-1] // len(lowest),
+        "width": len(lowest),
+        "lowest": engine.put(lowest),
+        "rules": engine.put(np.array([rules.unlimited or np.nan, least_size])),
+    }
+    return bool(_marks(engine, kernels.mark_faults, worlds, bindings).any())
+
+
+def crossed_limits(engine: Engine, limits: dict[str, Resident]) -> NDArray[np.bool]:
+    """For each world, or for one if they share `limits`. What is not given is the model's."""
+    worlds = max((1, *value.shape)[-2] for value in limits.values())
+    return _marks(engine, kernels.mark_crossed_limits, worlds, limits)
 
 
 def mark_excess(engine: Engine, source: Resident, bound: float, marks: Resident) -> None:
@@ -51,6 +69,14 @@ def sum_over_worlds(engine: Engine, terms: Resident) -> Resident:
             copy_unmarked(engine, terms[:, -1:], engine.filled(0.0, 1), sums[:, -1:])
         terms, count = sums, count - pairs
     return terms[:, 0]
+
+
+def _marks(
+    engine: Engine, program: Callable[[], None], worlds: int, bindings: dict[str, Any]
+) -> NDArray[np.bool]:
+    marks = engine.empty(worlds, 1)
+    engine.routine(frozenset(), program).launch(worlds, {**bindings, "marks": marks})
+    return np.asarray(marks)[:, 0] > 0
 
 
 def _run(engine: Engine, program: Callable[[], None], source: Resident, **others: Any) -> None:

@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from surefoot.compiler import Resident
 from surefoot.errors import ArgumentError
-from surefoot.model.parameters import LARGEST_PARAMETER, NUDGE, PARAMETERS, USER_PARAMETER
+from surefoot.model.parameters import LARGEST_PARAMETER, PARAMETERS, USER_PARAMETER
 from surefoot.simulation import arrays, housekeeping
-from surefoot.simulation.arrays import Reals, flatten
+from surefoot.simulation.arrays import flatten
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.status import Status
+
+_LIMITS = {"params.joint_lower", "params.joint_upper"}
 
 
 @dataclass(frozen=True)
@@ -49,27 +51,27 @@ class Start:
             for name, value in given.items()
             if name.startswith("params.")
         }
-        if parameters.keys() & {"params.joint_lower", "params.joint_upper"}:
-            lower, upper = (
-                parameters.get(f"params.{n}", engine.default(n))
-                for n in ("joint_lower", "joint_upper")
-            )
-            is_crossed = (lower > upper + NUDGE).any(axis=-1)
-            if is_crossed.ndim == 0 and is_crossed:
+        if limits := {name: parameters[name] for name in parameters.keys() & _LIMITS}:
+            is_crossed = housekeeping.crossed_limits(engine, limits)
+            if is_crossed.any() and all(value.ndim == 1 for value in limits.values()):
                 raise ArgumentError("params: joint_lower must not exceed joint_upper")
-            status[is_crossed] |= Status.BAD_PARAMETER
-        return Start(q, v, time, status, {n: engine.put(each) for n, each in parameters.items()})
+            status[np.broadcast_to(is_crossed, status.shape)] |= Status.BAD_PARAMETER
+        return Start(q, v, time, status, parameters)
 
 
-def _parameter(engine: Engine, name: str, value: NDArray[Any], status: NDArray[np.int32]) -> Reals:
+def _parameter(engine: Engine, name: str, value: Resident, status: NDArray[np.int32]) -> Resident:
     """A fault in one world's value flags that world in `status`. A shared one is an error."""
-    default, spec = engine.default(name), PARAMETERS.get(name, USER_PARAMETER)
+    default, rules = engine.default(name), PARAMETERS.get(name, USER_PARAMETER)
     is_shared = value.ndim <= default.ndim
-    value = np.broadcast_to(
-        arrays.cast(value, engine.dtype), default.shape if is_shared else value.shape
+    shape = default.shape if is_shared else value.shape
+    if not isinstance(value, np.ndarray):  # it is on a GPU, and leaves only to have a fault named
+        own = engine.device.memory.broadcast(engine.put(value, copy=True), shape)
+        if not housekeeping.has_faults(engine, rules, own := flatten(own, default.shape)):
+            return own
+    value = np.array(
+        np.broadcast_to(arrays.cast(np.asarray(value), engine.dtype), shape), order="C"
     )
-    value = np.array(value, order="C")
-    for rule, wrong in spec.faults(value).items():
+    for rule, wrong in rules.faults(value).items():
         if not wrong.any():
             continue
         if is_shared:
@@ -78,4 +80,4 @@ def _parameter(engine: Engine, name: str, value: NDArray[Any], status: NDArray[n
         flagged = wrong.reshape(len(value), -1).any(axis=1)
         value[flagged] = default
         status[flagged] |= Status.BAD_PARAMETER
-    return flatten(value, default.shape)
+    return engine.put(flatten(value, default.shape))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -103,8 +103,8 @@ class Driver:
         return Allocation(self, int(address), stream)
 
     def free(self, address: int, stream: int) -> None:
-        # After a fault every call fails, and the fault itself has been reported.
-        if not self._has_failed:
+        # After a kernel's fault every call fails, and the fault itself has been reported.
+        with suppress(*[DeviceError] * self._has_failed):
             self._in_context("cuMemFreeAsync", address, stream)
 
     def upload(self, address: int, source: NDArray[Any]) -> None:

@@ -2,7 +2,20 @@
 
 from collections.abc import Iterator
 
-from surefoot.compiler import Index, Mask, Real, Variable, argument, batch, loop, real, table, where
+from surefoot.compiler import (
+    Index,
+    Mask,
+    Real,
+    Variable,
+    argument,
+    batch,
+    loop,
+    maximum,
+    real,
+    table,
+    where,
+)
+from surefoot.model.parameters import LARGEST_PARAMETER, NUDGE
 from surefoot.physics.step import LARGEST_VALUE
 
 
@@ -12,8 +25,8 @@ def _entries() -> Iterator[tuple[Index, Index]]:
             yield step, column
 
 
-def screen_state() -> None:
-    """Set "unsound" to 1 where q or v is NaN or absurd, or a quaternion is zero."""
+def mark_unsound_state() -> None:
+    """Set "marks" to 1 where q or v is NaN or absurd, or a quaternion is zero."""
     unsound = Variable(real(0))
 
     def require(condition: Mask) -> None:
@@ -26,7 +39,30 @@ def screen_state() -> None:
         start = table("quaternion_start", Index)[number]
         w, x, y, z = (abs(batch("q")[start + k]) > 1e-15 for k in range(4))
         require(w | x | y | z)
-    batch("unsound")[0] = unsound.get()
+    batch("marks")[0] = unsound.get()
+
+
+def mark_faults() -> None:
+    """Set "marks" to 1 where a parameter breaks its rules. An entry has "width" numbers."""
+    marks, width = Variable(real(0)), argument("width")
+    unlimited, least_size = batch("rules")[0], batch("rules")[1]
+    for entry in loop(0, argument("entries")):
+        size = Variable(real(0))
+        for k in loop(0, width):
+            value = batch("source")[entry * width + k]
+            is_sane = (value >= batch("lowest")[k]) & (value <= LARGEST_PARAMETER)
+            marks.set(where(is_sane | (value == unlimited), marks.get(), 1))
+            size.set(maximum(abs(value), size.get()))
+        marks.set(where(size.get() < least_size, 1, marks.get()))
+    batch("marks")[0] = marks.get()
+
+
+def mark_crossed_limits() -> None:
+    marks = Variable(real(0))
+    for dof in loop(0, argument("nv")):
+        lower, upper = batch("params.joint_lower")[dof], batch("params.joint_upper")[dof]
+        marks.set(where(lower > upper + NUDGE, 1, marks.get()))
+    batch("marks")[0] = marks.get()
 
 
 def mark_excess() -> None:
