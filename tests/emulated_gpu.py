@@ -6,6 +6,7 @@ CPU instead of to PTX, and their grid runs one thread at a time.
 
 import ctypes
 import re
+import threading
 from dataclasses import dataclass
 from functools import cache
 
@@ -58,17 +59,26 @@ def for_host(kernel_text):
 class HostApi:
     """What `Driver` uses of `cuda.bindings.driver`. A test may replace any call."""
 
+    CUDA_VERSION = 13000
+
     def __init__(self, version=13000, capability=(9, 0), total_bytes=2**31):
         self.version, self.capability, self.total_bytes = version, capability, total_bytes
-        self.allocations, self.streams, self.downloaded = {}, set(), 0
+        self.allocations, self.downloaded, self.thread = {}, 0, threading.local()
 
     def __getattr__(self, name):
-        if name in ("cuInit", "cuCtxPushCurrent", "cuCtxPopCurrent", "cuMemPoolSetAttribute"):
+        if name in ("cuInit", "cuMemPoolSetAttribute"):
             return lambda *_: (OK,)
         if name in ("cuDeviceGet", "cuDevicePrimaryCtxRetain", "cuMemPoolCreate"):
             return lambda *_: (OK, 0)
         assert not re.match("cu[A-Z]", name), f"{name} is not emulated"
         return getattr(real, name)
+
+    def cuCtxPushCurrent(self, context):
+        vars(self.thread).setdefault("contexts", []).append(context)
+        return (OK,)
+
+    def cuCtxPopCurrent(self):
+        return OK, self.thread.contexts.pop()
 
     def cuDriverGetVersion(self):
         return OK, self.version
@@ -88,12 +98,15 @@ class HostApi:
 
     def cuDeviceGetAttribute(self, attribute, device):
         major, minor = self.capability
-        return OK, {"COUNT": 1, "MAJOR": major, "MINOR": minor}[attribute.name.split("_")[-1]]
+        return OK, {"COUNT": 1, "SUPPORTED": 1, "MAJOR": major, "MINOR": minor}[
+            attribute.name.split("_")[-1]
+        ]
 
     def cuOccupancyMaxActiveBlocksPerMultiprocessor(self, function, threads, shared_bytes):
         return OK, 2  # so that a thread takes a second world in any batch above 64
 
     def cuMemAllocFromPoolAsync(self, size, pool, stream):
+        assert self.thread.contexts
         if size > self.cuMemGetInfo()[1]:
             return real.CUresult.CUDA_ERROR_OUT_OF_MEMORY, None
         memory = np.full(size + 2 * FENCE, 0xFF, np.uint8)  # NaN, until it is written
@@ -116,6 +129,9 @@ class HostApi:
         self.downloaded += size
         return self.cuMemcpyHtoDAsync(target, source, size, stream)
 
+    def __reduce__(self):
+        raise TypeError("the real one is a module, and cannot be pickled")
+
     def cuStreamSynchronize(self, stream):
         return (OK,)
 
@@ -130,7 +146,7 @@ class HostApi:
 
     def cuLaunchKernel(self, function, gx, gy, gz, bx, by, bz, shared, stream, pointers, extra):
         assert (gy, gz, by, bz, shared, extra) == (1, 1, 1, 1, 0, 0) and gx > 0
-        self.streams.add(stream)
+        assert self.thread.contexts
         function(ctypes.c_void_p.from_address(pointers).value, gx, bx)
         return (OK,)
 

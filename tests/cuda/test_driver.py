@@ -1,5 +1,6 @@
 """Each way for a GPU to be unusable ends in an error that says so, and never on the CPU."""
 
+import pickle
 import re
 import sys
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from emulated_gpu import EmulatedGpu, HostApi
 from surefoot.compiler import Cuda
 from surefoot.compiler.cuda.driver import Driver, driver_of
 from surefoot.simulation.devices import trusted
+from surefoot.simulation.torch_exchange import torch_device
 
 
 def test_a_missing_package_names_the_extra(monkeypatch):
@@ -30,7 +32,11 @@ def test_a_gpu_that_is_not_there_is_an_error():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"version": 11080}, "too old: it supports CUDA 11.8"), ({"capability": (6, 1)}, "sm_61")],
+    [
+        ({"version": 11080}, "too old: it supports CUDA 11.8"),
+        ({"version": 12040}, "cuda-bindings<13"),
+        ({"capability": (6, 1)}, "sm_61"),
+    ],
 )
 def test_old_drivers_and_gpus_are_refused(options, message):
     with pytest.raises(sf.DeviceError, match=message):
@@ -71,3 +77,16 @@ def test_a_gpu_with_other_bits_is_refused(gpu, monkeypatch):
         return
     with pytest.raises(sf.DeviceError, match="does not give the CPU's bits"):
         trusted(Sloppy())
+
+
+def test_an_unpickled_simulator_looks_for_its_gpu_again():
+    sim = sf.Simulator(sf.load("cartpole"))
+    sim.engine.device = Cuda(999)
+    with pytest.raises(sf.DeviceError):
+        pickle.loads(pickle.dumps(sim))
+
+
+def test_a_pytorch_without_cuda_is_named(monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    with pytest.raises(sf.DeviceError, match="cannot use cuda:0: it needs a build for CUDA"):
+        torch_device("cuda:0")

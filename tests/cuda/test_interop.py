@@ -129,3 +129,8 @@ def test_a_tensor_on_another_device_is_refused():
         sim.step(sim.state(), ctrl)
     with pytest.raises(sf.ArgumentError, match="q is on cpu, but ctrl on cuda:0"):
         sim.step(sim.state(q=torch.tensor(MODEL.default_q)), ctrl)
+
+
+def test_a_lazily_negated_tensor_has_its_sign(gpu, torch_device):
+    sim, ones = sf.Simulator(sf.load("cartpole"), device=gpu), torch.ones(1, 2, device=torch_device)
+    assert torch.equal(*(sim.step(sim.state(), ctrl).v for ctrl in (torch._neg_view(ones), -ones)))

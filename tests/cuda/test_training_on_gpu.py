@@ -1,6 +1,7 @@
 """Environments give the CPU's bits on a GPU, and both trainers learn there."""
 
 import os
+import pickle
 import subprocess
 import sys
 
@@ -44,6 +45,15 @@ def test_the_gymnasium_face_with_a_flagged_world(gpu):
 
     for found, expected in zip(run(gpu), run("cpu"), strict=True):
         assert_same_bits(found, expected)
+
+
+def test_cloned_worlds_reset_alone_and_survive_pickling(gpu):
+    for device in (gpu, "cpu"):
+        env = make_torch(Sled(), 4, device=device)
+        first = env.reset(0)[0, 0].item()
+        env.restore({n: np.broadcast_to(a[:1], a.shape) for n, a in env.snapshot().items()})
+        found = pickle.loads(pickle.dumps(env)).reset(mask=[False, False, True, False])
+        assert (found[:, 0] == first).tolist() == [True, True, False, True]
 
 
 @pytest.mark.parametrize("algo", ["shac", "ppo"])

@@ -155,3 +155,19 @@ def test_mistakes_are_named(arguments, message, tmp_path):
     with pytest.raises(sf.SurefootError, match=message):
         learn.train(**{"task": "cartpole", "out": tmp_path, **arguments})
     assert not list(tmp_path.iterdir())
+
+
+def test_a_process_group_of_the_users_own_is_left_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.distributed.is_initialized", lambda: True)
+    assert learn.train("cartpole", tmp_path, settings=SMALL).rounds_done == 3
+
+
+@pytest.mark.parametrize(
+    ("device", "message"),
+    [("cpu", "could not meet"), ("cuda:x", "device must be"), ("cuda:0", "cannot share cuda:0")],
+)
+def test_mistakes_in_starting_ranks_are_named(device, message, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOCAL_RANK", "0")
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    with pytest.raises(sf.SurefootError, match=message):
+        learn.train("cartpole", tmp_path, device=device)

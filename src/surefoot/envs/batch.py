@@ -14,6 +14,7 @@ from surefoot.envs.tracing import METRIC, TERM
 from surefoot.errors import ArgumentError, SurefootError
 from surefoot.model import checks
 from surefoot.simulation import arrays
+from surefoot.simulation.devices import find_device
 from surefoot.simulation.status import causes
 
 _RUNNER_OPTIONS = ("soft", "dtype", "device", "threads")
@@ -27,6 +28,14 @@ class Batch:
         own = {name: options.pop(name) for name in _RUNNER_OPTIONS if name in options}
         self.runner = Runner(make_task(task, **options), **own)
         self._worlds: Worlds | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_worlds": self._worlds and [*map(np.asarray, self._worlds)]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        find_device(self.runner.engine.device)  # this may be another machine
+        self._worlds = self._worlds and Worlds(*map(self.runner.engine.put, self._worlds))
 
     @property
     def worlds(self) -> Worlds:

@@ -157,6 +157,8 @@ class Runner:
 
     def noise(self, identities: NDArray[Any], number: int, steps: int) -> Resident:
         """Standard normal, (steps, worlds, at least `action_size`), for round `number`."""
+        checks.whole("number", number, 0, MOST_COUNTED)
+        checks.whole("steps", steps, 1, MOST_COUNTED)
         pairs = (self.traced.action_size + 1) // 2
         noise = self.engine.empty(steps, len(identities), 2 * pairs)
         bindings = {"identity": self.engine.put(identities), "noise": noise, "round": number}

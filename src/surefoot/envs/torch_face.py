@@ -17,7 +17,7 @@ from surefoot.errors import ArgumentError
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.torch_bridge import first_order, keep_until_freed, kept
-from surefoot.simulation.torch_exchange import Exchange
+from surefoot.simulation.torch_exchange import Exchange, torch_device
 
 
 class TorchStep(NamedTuple):
@@ -49,7 +49,7 @@ class TorchEnv:
             traced.privileged.size,
         )
         gpu = engine.device if isinstance(engine.device, Cuda) else None
-        self.device = torch.device(str(gpu) if gpu and gpu.platform == "gpu" else "cpu")
+        self.device = torch_device(str(gpu) if gpu and gpu.platform == "gpu" else "cpu")
         self.dtype: torch.dtype = getattr(torch, engine.dtype.name)
         self._exchange = Exchange(engine, self.device, gpu)
         self._state = torch.empty(0)  # the same values as the batch's, with their history
@@ -122,9 +122,10 @@ class TorchEnv:
         for name in Worlds._fields:
             shape = self.num_envs, getattr(self.runner.traced, name).size
             arrays.require_shape(f"the snapshot's {name}", snapshot[name], shape)
+        # Packed, because a reset writes to a copy, in which no two worlds may share a row.
+        rows = (np.array(snapshot[name], order="C") for name in Worlds._fields)
         with self._exchange.on_stream():
-            put = self.runner.engine.put
-            self._batch.worlds = Worlds(*(put(snapshot[n], copy=True) for n in Worlds._fields))
+            self._batch.worlds = Worlds(*map(self.runner.engine.put, rows))
         self.detach()
 
     def _tensors(self, worlds: Worlds) -> list[torch.Tensor]:

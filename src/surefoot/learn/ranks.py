@@ -12,7 +12,10 @@ from typing import Any
 import torch
 from torch import Tensor, distributed
 
+from surefoot.compiler import Cuda
 from surefoot.errors import ArgumentError, SurefootError
+from surefoot.simulation.devices import named_device
+from surefoot.simulation.torch_exchange import torch_device
 
 _PATIENCE = timedelta(minutes=5)  # for a rank that has gone silent without closing its connection
 
@@ -26,6 +29,7 @@ class Ranks:
     rank: int = 0
     count: int = 1
     device: str = "cpu"
+    is_joined: bool = False  # a process group that `torchrun` did not start is left alone
 
     @staticmethod
     @contextmanager
@@ -34,17 +38,18 @@ class Ranks:
         if "LOCAL_RANK" not in os.environ:
             yield Ranks(device=device)
             return
-        if device == "cuda":
-            device = f"cuda:{os.environ['LOCAL_RANK']}"
-        gpu = torch.device(device) if device.startswith("cuda") else None
-        if gpu and (gpu.index or 0) >= torch.cuda.device_count():
-            raise ArgumentError(f"each process needs a GPU of its own, and there is no {device}")
+        gpu = _own_gpu(device) if isinstance(named_device(device), Cuda) else None
         is_own = not distributed.is_initialized()
         if is_own:
-            with _reporting():
+            try:
                 backend = "nccl" if gpu else "gloo"
                 distributed.init_process_group(backend, timeout=_PATIENCE, device_id=gpu)
-        yield Ranks(distributed.get_rank(), distributed.get_world_size(), device)
+            except (RuntimeError, ValueError) as error:
+                raise RankError(
+                    f"LOCAL_RANK is set, as torchrun sets it, but the ranks could not meet: {error}"
+                ) from None
+        rank, count = distributed.get_rank(), distributed.get_world_size()
+        yield Ranks(rank, count, str(gpu or "cpu"), is_joined=True)
         if is_own:
             distributed.destroy_process_group()
 
@@ -63,7 +68,7 @@ class Ranks:
         return range(self.rank * worlds // self.count, (self.rank + 1) * worlds // self.count)
 
     def average(self, values: Tensor) -> Tensor:
-        if not distributed.is_initialized():
+        if not self.is_joined:
             return values
         total = values.detach().clone()
         with _reporting():
@@ -71,7 +76,7 @@ class Ranks:
         return total / self.count
 
     def average_gradients(self, parameters: Iterable[Tensor]) -> None:
-        if distributed.is_initialized():
+        if self.is_joined:
             gradients = [each.grad for each in parameters if each.grad is not None]
             mean = self.average(torch.cat([gradient.flatten() for gradient in gradients]))
             parts = torch.split(mean, [gradient.numel() for gradient in gradients])
@@ -80,7 +85,7 @@ class Ranks:
 
     def gather(self, own: Any) -> list[Any]:
         """Every rank's object, in order."""
-        if not distributed.is_initialized():
+        if not self.is_joined:
             return [own]
         everyone = [None] * self.count
         with _reporting():
@@ -90,10 +95,22 @@ class Ranks:
         return everyone
 
 
+def _own_gpu(name: str) -> torch.device:
+    if name == "cuda":
+        name = f"cuda:{os.environ['LOCAL_RANK']}"
+    elif os.environ.get("LOCAL_WORLD_SIZE", "1") != "1":
+        raise ArgumentError(f'ranks cannot share {name}; "cuda" gives each a GPU of its own')
+    if ((gpu := torch_device(name)).index or 0) >= torch.cuda.device_count():
+        raise ArgumentError(f"each rank needs a GPU of its own, and there is no {name}")
+    return gpu
+
+
 @contextmanager
 def _reporting() -> Iterator[None]:
     try:
         yield
+    except torch.OutOfMemoryError:
+        raise
     except RuntimeError as error:
         raise RankError(
             "another rank has died or cannot be reached. The last checkpoint is whole: run the "

@@ -16,6 +16,7 @@ from surefoot.simulation.state import State
 
 MOST_SUBSTEPS = 2**20  # a GPU counts their attempts in 32 bits
 WITHOUT_GRADIENT = frozenset({"time", "status", "final.time", "final.status", "parts"})
+ON_HOST = WITHOUT_GRADIENT  # the same arrays are the bookkeeping, which a GPU leaves to the host
 STEPWISE = ("ctrl", "forces")  # the inputs that have an axis of time
 
 

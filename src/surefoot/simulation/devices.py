@@ -1,35 +1,44 @@
 """Find the device that a name stands for, and trust a GPU only once it has given the CPU's bits."""
 
 import re
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
-from surefoot.compiler import Cpu, Cuda, Device, Precision
+from surefoot.compiler import Cpu, Cuda, Device, Precision, trace
 from surefoot.compiler.cache import cached
+from surefoot.compiler.cuda.layout import lower
 from surefoot.errors import ArgumentError, DeviceError
 from surefoot.model.builder import SceneBuilder
 from surefoot.simulation.adjoint import pull_back
 from surefoot.simulation.calls import Call
 from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
 from surefoot.simulation.functions import Functions
+from surefoot.simulation.kernels.control import Recipe
+from surefoot.simulation.kernels.forward import forward
 from surefoot.simulation.rollout import Rollout
+
+_RECIPE = Recipe(frozenset({"free", "revolute"}), (), False, Functions())  # of the short scene
 
 
 def find_device(device: object) -> Device:
     """`device` may be a name, PyTorch's device or one of the compiler's."""
-    if isinstance(device, Device):
-        return device
-    if str(device) == "cpu":
+    found = device if isinstance(device, Device) else named_device(device)
+    return trusted(found) if type(found) is Cuda else found
+
+
+def named_device(name: object) -> Cpu | Cuda:
+    """It does not look for the device."""
+    if str(name) == "cpu":
         return Cpu()
-    if not (match := re.fullmatch(r"cuda(?::(\d{1,4}))?", str(device))):
-        raise ArgumentError(f'device must be "cpu", "cuda" or such as "cuda:1", not {device!r}')
-    return trusted(Cuda(int(match[1] or 0)))
+    if not (match := re.fullmatch(r"cuda(?::(\d{1,4}))?", str(name))):
+        raise ArgumentError(f'device must be "cpu", "cuda" or such as "cuda:1", not {name!r}')
+    return Cuda(int(match[1] or 0))
 
 
 @cache
 def trusted(gpu: Cuda) -> Cuda:
-    """A pass is remembered on disk, for this type of GPU and this build of the driver."""
+    """A pass is remembered on disk, for this type of GPU, driver and generated code."""
 
     def compare(_: str) -> bytes:
         if _bits_of_short_scene(gpu) != _bits_of_short_scene(Cpu()):
@@ -39,7 +48,8 @@ def trusted(gpu: Cuda) -> Cuda:
             )
         return b"same"
 
-    cached(f"the CPU's bits on {gpu.driver}, {gpu.driver.build}", compare)
+    code = gpu.translate(lower(trace(partial(forward, _RECIPE), Precision.FLOAT32))[0])
+    cached(f"the CPU's bits on {gpu.driver}, {gpu.driver.build}, for {code}", compare)
     return gpu
 
 

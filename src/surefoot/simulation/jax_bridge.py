@@ -18,7 +18,7 @@ from surefoot.compiler import Cuda, on_stream
 from surefoot.errors import ArgumentError, SurefootError
 from surefoot.simulation.adjoint import NO_SECOND_DERIVATIVE, pull_back
 from surefoot.simulation.arrays import AnyArray
-from surefoot.simulation.calls import WITHOUT_GRADIENT, Call, series_shapes
+from surefoot.simulation.calls import ON_HOST, WITHOUT_GRADIENT, Call, series_shapes
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.failure import run_and_report
 from surefoot.simulation.rollout import Rollout
@@ -66,7 +66,7 @@ def _on_gpu(gpu: Cuda, work: Any, types: Arrays, *operands: Arrays) -> Any:
     from jax.experimental.buffer_callback import buffer_callback
 
     def take(name: str, buffer: Any) -> Any:
-        return np.asarray(gpu.borrow(buffer)) if name in WITHOUT_GRADIENT else gpu.borrow(buffer)
+        return np.asarray(gpu.borrow(buffer)) if name in ON_HOST else gpu.borrow(buffer)
 
     def callback(context: Any, targets: Arrays, *values: Arrays) -> None:
         with on_stream(context.stream if gpu.platform == "gpu" else 0):

@@ -96,6 +96,10 @@ class Simulator:
             own,
         )
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        find_device(self.engine.device)  # this may be another machine
+
     @property
     def model(self) -> Model:
         return self.engine.model

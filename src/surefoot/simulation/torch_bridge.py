@@ -8,7 +8,7 @@ from surefoot.errors import ArgumentError, SurefootError
 from surefoot.simulation import arrays
 from surefoot.simulation.adjoint import NO_SECOND_DERIVATIVE, pull_back
 from surefoot.simulation.arrays import AnyArray
-from surefoot.simulation.calls import WITHOUT_GRADIENT, Call
+from surefoot.simulation.calls import ON_HOST, WITHOUT_GRADIENT, Call
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.failure import run_and_report
 from surefoot.simulation.rollout import Rollout
@@ -30,7 +30,7 @@ def run(
     with exchange.on_stream():
         values = {
             name: exchange.take(name, array)
-            if name not in WITHOUT_GRADIENT
+            if name not in ON_HOST
             else arrays.to_numpy(name, array)
             for name, array in given.items()
         }

@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from surefoot.compiler import Cuda, Resident, on_stream
-from surefoot.errors import ArgumentError
+from surefoot.errors import ArgumentError, DeviceError, DeviceMemoryError
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine
+
+
+def torch_device(name: str) -> torch.device:
+    if name != "cpu" and not torch.cuda.is_available():
+        raise DeviceError(
+            f"PyTorch {torch.__version__} cannot use {name}: it needs a build for CUDA, and a GPU "
+            "whose driver suits that build"
+        )
+    return torch.device(name)
 
 
 @dataclass(frozen=True)
@@ -40,22 +49,35 @@ class Exchange:
     def is_on_gpu(self) -> bool:
         return self.gpu is not None
 
-    def on_stream(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def on_stream(self) -> Iterator[None]:
+        """It ends by waiting, so that what was read may be freed on any other stream."""
         is_cuda = self.place.type == "cuda"
-        return on_stream(torch.cuda.current_stream(self.place).cuda_stream if is_cuda else 0)
+        with on_stream(torch.cuda.current_stream(self.place).cuda_stream if is_cuda else 0):
+            yield
+            if self.gpu:
+                self.gpu.driver.wait()
 
     def take(self, name: str, array: AnyArray) -> Resident:
         if self.gpu is None or not isinstance(array, torch.Tensor):
             return arrays.to_numpy(name, array)
-        if array.is_complex() or array.dtype == torch.bool:
-            raise ArgumentError(f"{name} must hold real numbers, not {array.dtype}")
-        return self._borrow(arrays.retype(array.detach(), self.engine.dtype).contiguous())
+        if array.is_complex() or array.dtype == torch.bool or array.layout != torch.strided:
+            raise ArgumentError(f"{name} must be dense and real, not {array.layout} {array.dtype}")
+        dense = arrays.retype(array.detach(), self.engine.dtype).resolve_neg().contiguous()
+        return self._borrow(dense)
 
     def give(self, array: Resident) -> torch.Tensor:
         """On a GPU the tensor is PyTorch's own, so its allocator knows when it may be reused."""
         if isinstance(array, np.ndarray):
             return torch.from_numpy(array).to(self.place)
-        tensor = torch.empty(array.shape, dtype=getattr(torch, array.dtype.name), device=self.place)
+        dtype = getattr(torch, array.dtype.name)
+        try:
+            tensor = torch.empty(array.shape, dtype=dtype, device=self.place)
+        except torch.OutOfMemoryError:
+            size = f"{array.nbytes / 2**20:,.0f} MiB"
+            raise DeviceMemoryError(
+                f"{self.place} is out of memory for a result of {size}"
+            ) from None
         self.engine.device.memory.write(self._borrow(tensor), array)
         return tensor
 

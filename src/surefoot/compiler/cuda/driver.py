@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +42,9 @@ class Allocation:
     def __init__(self, driver: Driver, address: int, stream: int) -> None:
         self._driver, self.address, self._stream = driver, address, stream
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("GPU memory cannot be pickled or copied")
+
     def __del__(self) -> None:
         self._driver.free(self.address, self._stream)
 
@@ -51,17 +54,17 @@ class Driver:
 
     def __init__(self, api: Any, ordinal: int) -> None:
         self._api, self._has_failed = api, False
-        try:
-            self._call("cuInit", 0)
-        except RuntimeError as error:  # the bindings load the driver's library on first use
-            raise DeviceError(
-                f'device="cuda" needs NVIDIA\'s driver, which could not be loaded: {error}'
-            ) from None
+        self._call("cuInit", 0)
         self.version: int = self._call("cuDriverGetVersion")
         if self.version < OLDEST_DRIVER:
             raise DeviceError(
                 f"NVIDIA's driver is too old: it supports CUDA {_dotted(self.version)}, and "
                 f"Surefoot needs {_dotted(OLDEST_DRIVER)} or later"
+            )
+        if (major := self.version // 1000) < api.CUDA_VERSION // 1000:
+            raise DeviceError(
+                f"NVIDIA's driver is too old for this cuda-bindings: it supports CUDA {major}; "
+                f'run: pip install "cuda-bindings<{major + 1}"'
             )
         if ordinal >= (count := self._call("cuDeviceGetCount")):
             raise DeviceError(f"there is no cuda:{ordinal}; the driver finds {count} GPU(s)")
@@ -74,6 +77,8 @@ class Driver:
             raise DeviceError(
                 f"the {self.name} is sm_{major}{minor}, but {ARCHITECTURES[0]} or later is needed"
             )
+        if not self._attribute("MEMORY_POOLS_SUPPORTED"):
+            raise DeviceError(f"the {self.name} has no memory pools, which Surefoot needs")
         self.architecture = architecture
         self._context = self._call("cuDevicePrimaryCtxRetain", self._device)
         self._pool = self._make_pool(ordinal)
@@ -103,9 +108,12 @@ class Driver:
         return Allocation(self, int(address), stream)
 
     def free(self, address: int, stream: int) -> None:
-        # After a kernel's fault every call fails, and the fault itself has been reported.
-        with suppress(*[DeviceError] * self._has_failed):
+        has_failed = self._has_failed
+        try:
             self._in_context("cuMemFreeAsync", address, stream)
+        except DeviceError:
+            if not has_failed:  # after a kernel's fault, which was reported, every call fails
+                raise
 
     def upload(self, address: int, source: NDArray[Any]) -> None:
         """The driver has read pageable memory by the time that it returns."""
@@ -163,7 +171,12 @@ class Driver:
             self._call("cuCtxPopCurrent")
 
     def _call(self, name: str, *arguments: Any) -> Any:
-        result, *values = getattr(self._api, name)(*arguments)
+        try:
+            result, *values = getattr(self._api, name)(*arguments)
+        except RuntimeError as error:  # the bindings load the driver's library on first use
+            raise DeviceError(
+                f"a GPU needs NVIDIA's driver, and its {name} could not be loaded: {error}"
+            ) from None
         if result == 0:
             return values[0] if len(values) == 1 else values
         code = result.name.removeprefix("CUDA_ERROR_")

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from surefoot.compiler.codegen.slots import Signature, Slots
 from surefoot.compiler.cuda import dlpack
 from surefoot.compiler.cuda.arrays import GpuArray, GpuMemory
-from surefoot.compiler.cuda.driver import Driver, Function, driver_of
+from surefoot.compiler.cuda.driver import Driver, Function, driver_of, on_stream
 from surefoot.compiler.cuda.layout import SCRATCH, WARP, WARP_BYTES, WORLDS, lower
 from surefoot.compiler.cuda.ptx import to_ptx
 from surefoot.compiler.device import Bindings
@@ -85,10 +85,11 @@ class CudaLauncher:
     def __init__(self, kernel: CudaKernel, bindings: Bindings) -> None:
         self._kernel, memory = kernel, GpuMemory(kernel.driver)
         bound = {n: value for n, value in bindings.items() if isinstance(value, int | None)}
-        for name in kernel.signature.arrays.keys() & bindings.keys() - bound.keys():
-            table: Any = bindings[name]
-            bound[name] = memory.put(table, table.dtype)  # type: ignore[assignment]
-        kernel.driver.wait()  # since the launches may come on other streams
+        with on_stream(0):  # tables may outlive the caller's stream, and be read on any other
+            for name in kernel.signature.arrays.keys() & bindings.keys() - bound.keys():
+                table: Any = bindings[name]
+                bound[name] = memory.put(table, table.dtype)  # type: ignore[assignment]
+            kernel.driver.wait()
         self._slots = Slots(kernel.signature, bound, _address_of)
         elements = self._slots.place_scratch(lambda buffer: buffer.size(bindings))
         self._warp_bytes = max(1, elements) * WARP * kernel.signature.precision.dtype.itemsize
