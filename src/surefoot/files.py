@@ -34,6 +34,13 @@ def as_path(name: str, value: object) -> Path:
     return Path(os.path.expanduser(value))  # noqa: PTH111  # which leaves an unknown user be
 
 
+def with_suffix(name: str, value: object, suffix: str) -> Path:
+    """For a file that is about to be written, so that it cannot take the place of another kind."""
+    if (path := as_path(name, value)).suffix.lower() != suffix:
+        raise ArgumentError(f"{name} must end in {suffix}, not be {path}")
+    return path
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a draft that takes the place of `path`, by an atomic rename, once it is complete."""

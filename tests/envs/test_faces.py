@@ -124,6 +124,13 @@ def test_a_reward_that_is_not_finite_is_flagged_on_every_face():
     assert infos[0]["TimeLimit.truncated"] and "not finite" in infos[0]["failure"]
 
 
+@pytest.mark.parametrize(("most", "length"), [(3, 3), (50, 6)])
+def test_max_episode_steps_only_shortens(most, length):
+    env = gymnasium.make_vec(SLED, 1, reach=99.0, max_episode_steps=most)
+    env.reset(seed=0)
+    assert [env.step(ACTIONS[0, :1])[3][0] for _ in range(8)].index(True) == length - 1
+
+
 def test_a_pickled_environment_goes_on_with_the_same_bits():
     env = gymnasium.make_vec(SLED, 5)
     env.reset(seed=0)

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 import surefoot as sf
 from surefoot.envs import make_task
 from surefoot.envs.runner import Runner
+from surefoot.envs.tasks.quadruped import QuadrupedWalk
 
 ROBOTS = Path(sysconfig.get_path("purelib")) / "cmeel.prefix/share/example-robot-data/robots"
 GO1, SOLO = ROBOTS / "go1_description/urdf/go1.urdf", ROBOTS / "solo_description/robots/solo12.urdf"
@@ -68,6 +69,25 @@ def test_the_policy_sees_only_what_a_robot_can_sense():
     np.testing.assert_array_equal(seen["angular_velocity"], state["v"][0, 3:6])
 
 
+def test_randomisation_spans_the_documented_ranges_about_the_models_values():
+    class Open(QuadrupedWalk):
+        def privileged(self, world):
+            names = "shape_friction", "actuator_kp", "actuator_kd"
+            trunk = world.params["body_mass"][self.anatomy.trunk]
+            return {"values": [*(world.params[name][1] for name in names), trunk]}
+
+    robot = sf.load("quadruped", floating=True, ground=True, control="position", friction=0.3)
+    runner = Runner(Open(robot, kp=10, kd=1))
+    values = runner.begin(runner.identities(0, 2000)).privileged / [
+        0.3,
+        10,
+        1,
+        robot.body_mass.max(),
+    ]
+    expected = [[0.64, 0.90, 0.82, 0.78], [1.57, 1.11, 1.22, 1.28]]
+    np.testing.assert_allclose([values.min(0), values.max(0)], expected, atol=0.01)
+
+
 def test_commands_fill_their_ranges():
     runner = Runner(make_task("quadruped", robot=GO1).for_evaluation())
     first = runner.begin(runner.identities(0, 2000)).observation
@@ -87,6 +107,8 @@ def test_commands_fill_their_ranges():
         ({"pose": [0, 0.5, -1] + [0, 1.2, -2.4] * 3}, "cannot stand in that pose"),
         ({"feet": ["FR_foot"] * 4}, "feet must end 4 legs"),
         ({"feet": ["FR_fot"]}, "did you mean 'FR_foot'"),
+        ({"feet": 3}, "unknown foot 3"),
+        ({"standing_share": 5}, "at most 1"),
         ({"kp": -1}, "kp"),
         ({"pushes": -1}, "pushes must not be negative"),
     ],

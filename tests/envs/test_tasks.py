@@ -11,7 +11,7 @@ import surefoot as sf
 from kernels import assert_same_bits
 from surefoot import ops
 from surefoot.envs import Physics, Start, make_torch
-from tasks import PERIOD, Sled
+from tasks import PERIOD, Sled, sled
 
 ACTIONS = torch.tensor(np.random.default_rng(0).uniform(-1, 1, (14, 40, 1)))
 
@@ -190,10 +190,16 @@ def changed(**methods):
         (changed(update=lambda w: w.memory.update(other=1)), r"reset\(\) does not make"),
         (changed(update=lambda w: setattr(w, "v", 0 * w.v)), "update cannot set q or v"),
         (changed(terminated=lambda w: w.q[0]), "terminated must return one comparison"),
+        (
+            changed(observe=lambda w: w.memory.update(effort=w.q[0]) or {"q": w.q}),
+            "only update may",
+        ),
+        (changed(metrics=lambda w: w.push([1]) or {}), "only update may push"),
+        (changed(soft_physics=lambda: Physics(sled(), 0.02, 2)), "holds an action for 0.04 s"),
         (changed(observe=lambda w: {}), "at least one number"),
         (changed(observe=lambda w: {"ratio": 1 / w.v}), "'ratio' in its observation is not finite"),
     ],
 )
 def test_mistakes_are_named(task, message):
     with pytest.raises(sf.SurefootError, match=message):
-        make_torch(task, 2).reset(0)
+        make_torch(task, 2, soft=True).reset(0)

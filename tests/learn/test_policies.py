@@ -13,14 +13,19 @@ import torch
 import surefoot as sf
 from surefoot import learn
 from surefoot.envs import make_task, make_torch
-from surefoot.learn.mujoco_engine import to_mujoco
+from surefoot.envs.runner import Runner
+from surefoot.learn.mujoco_engine import MujocoEngine, to_mujoco
 from tasks import Sled
 
 STORED = Path(__file__).parents[1] / "stored" / "training-1"
 
 
 def test_a_checkpoint_of_version_1_still_walks_and_resumes(tmp_path):
-    scores = learn.evaluate(STORED, episodes=16)
+    with pytest.warns(sf.SurefootWarning, match="only 491,520 of its 512,000 samples"):
+        scores, disturbed = (
+            learn.evaluate(STORED, episodes=16, disturbed=d) for d in (False, True)
+        )
+    assert disturbed["mean_return"] != scores["mean_return"]
     assert scores["velocity_error"] < 0.25 and scores["fall_rate"] == 0
     shutil.copytree(STORED, tmp_path / "run")
     stored, resumed = (
@@ -31,6 +36,7 @@ def test_a_checkpoint_of_version_1_still_walks_and_resumes(tmp_path):
     assert resumed.history[-1]["reward"] > 0.9 * stored.history[-1]["reward"]
 
 
+@pytest.mark.filterwarnings("ignore:.*has been trained on only")
 def test_the_onnx_file_takes_raw_observations_and_describes_them(tmp_path):
     learn.export(STORED, tmp_path / "policy.onnx")
     session, run = onnxruntime.InferenceSession(tmp_path / "policy.onnx"), learn.Run.load(STORED)
@@ -55,6 +61,25 @@ def test_scores_are_the_means_that_they_claim_to_be(tmp_path):
     assert scores["late_steps"] == pytest.approx(5, abs=0.01)
     with pytest.raises(sf.ArgumentError, match="nothing may be randomised"):
         learn.evaluate(tmp_path, engine="mujoco")
+
+
+def test_mujoco_refuses_a_task_that_needs_its_forces():
+    def engine(**methods):
+        task = type("Changed", (Sled,), {"randomise": lambda *_: {}, **methods})()
+        return MujocoEngine(Runner(task))
+
+    def force(self, world):
+        return {"force": world.actuator_force[0]}
+
+    engine(reward=force, privileged=force)
+    for name, method in [
+        ("observe", force),
+        ("metrics", force),
+        ("terminated", lambda self, world: world.actuator_force[0] > 1),
+        ("update", lambda self, world: world.memory.update(effort=world.actuator_force[0])),
+    ]:
+        with pytest.raises(sf.ArgumentError, match="forces are not passed on"):
+            engine(**{name: method})
 
 
 def test_mujocos_model_has_the_same_dynamics_and_shapes():

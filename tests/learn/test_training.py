@@ -5,15 +5,20 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import surefoot as sf
-from surefoot import learn
+from surefoot import envs, learn
+from surefoot.learn.learner import Experience
+from surefoot.learn.ranks import Ranks
+from surefoot.learn.shac import Shac, ShacSettings
 from tasks import Sled
 
 TESTS = Path(__file__).parents[1]
@@ -99,7 +104,7 @@ def test_a_seed_gives_one_result_with_any_number_of_threads(tmp_path):
             tmp_path / str(k),
             seed=seed,
             threads=threads,
-            settings=SMALL | {"worlds": 512},
+            settings={"worlds": 512, "horizon": 8, "samples": 3 * 512 * 8},
         )
         for k, (seed, threads) in enumerate([(1, 1), (1, 3), (2, 1)])
     )
@@ -171,3 +176,85 @@ def test_mistakes_in_starting_ranks_are_named(device, message, tmp_path, monkeyp
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
     with pytest.raises(sf.SurefootError, match=message):
         learn.train("cartpole", tmp_path, device=device)
+
+
+@dataclass
+class Optioned(Sled):
+    extras: object = None
+
+
+def test_options_come_back_from_a_checkpoint_as_they_were_given(tmp_path):
+    extras = {1: (np.float32([[0.5]]), [Path("/a")], None), "tuple": "text"}
+    learn.train(Optioned, tmp_path, options={"extras": extras}, settings=SMALL)
+    assert repr(learn.Run.load(tmp_path).task().extras) == repr(extras)
+    envs.register("tests/Registered-v0", Sled, reach=7.0)
+    assert learn.train("tests/Registered-v0", tmp_path / "id", settings=SMALL).options["reach"] == 7
+
+
+def test_a_task_whose_arguments_would_be_lost_is_refused(tmp_path):
+    class Plain(Sled):
+        def __init__(self, gain=4.0):
+            self.gain = gain
+
+    with pytest.raises(sf.ArgumentError, match="would lose 'gain' of Plain"):
+        learn.train(Plain(9.0), tmp_path)
+
+
+def test_a_moved_task_is_found_again_and_a_changed_one_is_refused(tmp_path):
+    def write(name, body=""):
+        (tmp_path / name).write_text(f"from tasks import Sled\nclass Mine(Sled):\n    pass\n{body}")
+        return f"{tmp_path / name}:Mine"
+
+    out = tmp_path / "run"
+    learn.train(write("first.py"), out, settings=SMALL)
+    scores = learn.evaluate(out)
+    learn.train(write("moved.py"), out, resume=True)
+    assert learn.Run.load(out).task_name.endswith("moved.py:Mine") and learn.evaluate(out) == scores
+    swapped = write("swapped.py", "    def observe(self, w): return {'v': w.v, 'q': w.q}")
+    for use in (
+        lambda: learn.evaluate(out, task=swapped),
+        lambda: learn.export(out, tmp_path / "policy.onnx", task=swapped),
+        lambda: learn.train(swapped, out, resume=True),
+    ):
+        with pytest.raises(sf.ArgumentError, match="changed since training: its observation"):
+            use()
+    unguarded = write("script.py", "from surefoot import learn\nlearn.train(Mine, 'never')")
+    with pytest.raises(sf.ArgumentError, match="calls train when it is imported"):
+        learn.evaluate(out, task=unguarded)
+    with pytest.raises(sf.ArgumentError, match=r"out must end in \.onnx"):
+        learn.export(out, out / "checkpoint.safetensors")
+
+
+def test_flagged_worlds_are_reported_and_stop_a_hopeless_run(tmp_path):
+    @dataclass
+    class Brittle(Sled):
+        edge: float = 0.0
+
+        def reward(self, world):
+            return {"fine": 1.0, "root": sf.ops.sqrt(world.q[0] - self.edge)}
+
+    with pytest.warns(sf.SurefootWarning, match="'reward/root' in its report was not finite"):
+        learn.train(Brittle(edge=-0.7), tmp_path / "few", algo="ppo", settings=SMALL)
+    with pytest.raises(sf.WorldError, match="training has stopped: 128 of 128 steps"):
+        learn.train(Brittle(edge=9.0), tmp_path / "all", settings=SMALL)
+
+
+def test_returns_bootstrap_a_truncation_but_not_a_termination():
+    settings = ShacSettings(discount=0.5, trace_decay=0.5)
+    learner = Shac(envs.make_torch(Sled(), 3), settings, 0, Ranks())
+    learner.critic.forward = lambda inputs: torch.full(inputs.shape[:-1], 8.0)
+    never, inputs = [False] * 3, torch.zeros(2, 3, 4)
+    terminated, ended = (
+        torch.tensor([first, never]) for first in ([False, True, False], [False, True, True])
+    )
+    returns = learner.returns(
+        Experience(inputs, inputs, torch.ones(2, 3), terminated, ended, None, [])
+    )
+    assert returns.tolist() == [[1 + (8 + 5) / 4, 1, 5], [5, 5, 5]]
+
+
+def test_episodes_are_staggered(tmp_path):
+    settings = {"worlds": 16, "horizon": 8, "samples": 4 * 16 * 8}
+    run = learn.train(Sled(episode_steps=32), tmp_path, settings=settings)
+    layout = envs.make_torch(Sled(), 1).runner.traced.state
+    assert layout.split(run.tensors["worlds.state"])["steps"].tolist() == [0, 24, 16, 8] * 4

@@ -15,6 +15,9 @@ Robot: TypeAlias = Annotated[
 TrainingFolder: TypeAlias = Annotated[
     Path, typer.Argument(metavar="DIR", help="The folder that `surefoot train` wrote.")
 ]
+MovedTask: TypeAlias = Annotated[
+    str | None, typer.Option("--task", metavar="TASK", help="Your task, if its file has moved.")
+]
 Floating: TypeAlias = Annotated[
     bool | None,
     typer.Option("--floating/--fixed", help="Free or fix the base.", show_default="as in the file"),

@@ -1,14 +1,13 @@
 """`surefoot eval`."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 import typer
 
-from surefoot.cli.common import DeviceName, TrainingFolder, console
+from surefoot.cli.common import DeviceName, MovedTask, TrainingFolder, console
 
 
 def evaluate(
@@ -24,11 +23,11 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE.png", help="Draw the metrics, and the footfalls.")
     ] = None,
     device: DeviceName = "cpu",
+    task: MovedTask = None,
 ) -> None:
     """Score a policy on unseen episodes, with stiff contact and all collision shapes."""
     from surefoot import learn  # which imports PyTorch
 
-    sys.path.append(str(Path.cwd()))
     scores = learn.evaluate(
         folder,
         episodes=episodes,
@@ -37,6 +36,7 @@ def evaluate(
         disturbed=disturbed,
         plot=plot,
         device=device,
+        task=task,
     )
     if as_json:
         print(json.dumps(scores))

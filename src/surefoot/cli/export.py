@@ -1,12 +1,11 @@
 """`surefoot export`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from surefoot.cli.common import TrainingFolder, console
+from surefoot.cli.common import MovedTask, TrainingFolder, console
 
 
 def export(
@@ -14,13 +13,13 @@ def export(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", show_default="DIR/policy.onnx")
     ] = None,
+    task: MovedTask = None,
 ) -> None:
     """Write a policy as ONNX, and describe its inputs."""
     from surefoot import learn  # which imports PyTorch
 
-    sys.path.append(str(Path.cwd()))
     out = out or (folder.parent if folder.is_file() else folder) / "policy.onnx"
-    description = learn.export(folder, out)
+    description = learn.export(folder, out, task=task)
     console.print(f"saved     {out}, to be run every {description['period']:g} s")
     console.print('input     "observation", float32, (batch, columns), not normalised')
     for name, (start, stop) in description["observation"].items():

@@ -3,7 +3,8 @@
 import json
 import os
 import re
-import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -48,12 +49,11 @@ def train(
     """Train a policy for a task."""
     from surefoot import learn  # which imports PyTorch
 
-    sys.path.append(str(Path.cwd()))  # as `python -m` would, for a task's module
     options = _given(robot=robot, pose=None if pose is None else _value(pose)) | _pairs(option)
     settings = _given(samples=samples, worlds=worlds) | _pairs(setting)
     name = re.sub(r"\W+", "-", task.rpartition(":")[2])
     out = out or Path("runs") / f"{name}-{algo or 'shac'}-{seed or 0}"
-    with _Bar() as bar:
+    with _advising_on_interrupt(), _Bar() as bar:
         run = learn.train(
             task,
             out,
@@ -70,6 +70,15 @@ def train(
         last = run.history[-1]
         console.print(f"trained   {last['samples']:,} samples in {last['seconds']:.0f} s")
         console.print(f"saved     {out}; score it with: surefoot eval {out}")
+
+
+@contextmanager
+def _advising_on_interrupt() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        console.print("stopped   add --resume to go on from the last checkpoint")
+        raise
 
 
 def _given(**values: Any) -> dict[str, Any]:

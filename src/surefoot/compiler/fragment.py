@@ -84,6 +84,13 @@ class Fragment:
     def input_keys(self) -> list[Hashable]:
         return [each.data for each in self.instructions if each.op is Op.ARGUMENT]
 
+    def depend_on(self, is_chosen: Callable[[Any], bool]) -> list[bool]:
+        """For each result, whether it is computed from an input whose key `is_chosen`."""
+        marks: list[bool] = []
+        for op, _, args, data in self.instructions:
+            marks.append(is_chosen(data) if op is Op.ARGUMENT else any(marks[arg] for arg in args))
+        return [marks[result] for result in self.results]
+
     def paste(self, value_of: Callable[[Hashable], Real]) -> list[Real]:
         nodes: list[Node] = []
         for op, kind, args, data in self.instructions:

@@ -23,8 +23,11 @@ __all__ = [
 
 
 def register(id: str, task: str | type[Task], **options: Any) -> None:
-    """Make a task available to `gymnasium.make`, `make_vec`, `make_sb3` and `make_torch`."""
-    REGISTERED[id] = task
+    """Make a task available to `gymnasium.make`, `make_vec`, and all here that takes a task.
+
+    `options` are the task's, and become its defaults under this id.
+    """
+    REGISTERED[id] = task, options
     gymnasium.register(
         id,
         entry_point="surefoot.envs.gym_faces:TaskEnv",
@@ -37,19 +40,14 @@ def make_sb3(id: TaskName, num_envs: int, **options: Any) -> TaskVecEnv:
     """A native `VecEnv` for Stable-Baselines3."""
     with needs_extra("make_sb3", "sb3"):
         from surefoot.envs.sb3_face import TaskVecEnv
-    return TaskVecEnv(num_envs=num_envs, **_with_defaults(id, options))
+    return TaskVecEnv(id, num_envs, **options)
 
 
 def make_torch(id: TaskName, num_envs: int, **options: Any) -> TorchEnv:
     """An environment on PyTorch's tensors, whose steps are differentiable."""
     with needs_extra("make_torch", "torch"):
         from surefoot.envs.torch_face import TorchEnv
-    return TorchEnv(num_envs=num_envs, **_with_defaults(id, options))
-
-
-def _with_defaults(id: TaskName, options: dict[str, Any]) -> dict[str, Any]:
-    is_registered = isinstance(id, str) and id in REGISTERED
-    return (gymnasium.spec(str(id)).kwargs if is_registered else {"task": id}) | options
+    return TorchEnv(id, num_envs, **options)
 
 
 for _each in BUILT_IN.values():

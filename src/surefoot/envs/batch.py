@@ -15,9 +15,8 @@ from surefoot.errors import ArgumentError, SurefootError
 from surefoot.model import checks
 from surefoot.simulation import arrays
 from surefoot.simulation.devices import find_device
-from surefoot.simulation.status import causes
 
-_RUNNER_OPTIONS = ("soft", "dtype", "device", "threads")
+_RUNNER_OPTIONS = ("soft", "dtype", "device", "threads", "max_episode_steps")
 
 
 class Batch:
@@ -86,8 +85,3 @@ class Batch:
         """The reward's terms as "reward/NAME" and the metrics as "metric/NAME"."""
         parts = self.runner.traced.report.split(report)
         return {name: part for name, part in parts.items() if name.startswith((TERM, METRIC))}
-
-
-def failures(transition: Transition) -> dict[int, str]:
-    """Why each flagged world was truncated."""
-    return {int(k): causes(int(transition.status[k])) for k in np.flatnonzero(transition.status)}

@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from surefoot.envs.batch import Batch, failures
+from surefoot.envs.batch import Batch
 from surefoot.envs.registry import TaskName
 from surefoot.envs.runner import Runner
 from surefoot.errors import ArgumentError, SurefootError
@@ -32,10 +32,9 @@ def spaces(runner: Runner) -> tuple[Box, Box]:
     return observations, Box(-1.0, 1.0, (traced.action_size,), dtype)
 
 
-def task_options(render_mode: str | None, episode_steps: int | None, options: Info) -> Info:
+def refuse_rendering(render_mode: str | None) -> None:
     if render_mode is not None:
         raise NoRenderingError(f"render_mode must be None, not {render_mode!r}")
-    return options if episode_steps is None else {**options, "episode_steps": episode_steps}
 
 
 def refuse_reset_options(options: Info | None) -> None:
@@ -47,7 +46,8 @@ class TaskEnv(gymnasium.Env[NDArray[Any], NDArray[Any]]):
     """One world. It is world 0 of its seed, unless `first_world` says otherwise."""
 
     def __init__(self, task: TaskName, render_mode: str | None = None, **options: Any) -> None:
-        self.batch = Batch(task, 1, **task_options(render_mode, None, options))
+        refuse_rendering(render_mode)
+        self.batch = Batch(task, 1, **options)
         self.task, self.dt = self.batch.runner.task, self.batch.runner.period
         self.observation_space, self.action_space = spaces(self.batch.runner)
 
@@ -65,7 +65,7 @@ class TaskEnv(gymnasium.Env[NDArray[Any], NDArray[Any]]):
         step = self.batch.step(action[None])
         info = self.batch.reported(np.asarray(step.report)[0])
         if step.status[0]:
-            info |= {"status": int(step.status[0]), "failure": failures(step)[0]}
+            info |= {"status": int(step.status[0]), "failure": step.failures[0]}
         reward = float(np.asarray(step.reward)[0, 0])
         return (
             self.batch.observation[0],
@@ -85,13 +85,13 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], NDArray[Any], NDArray[Any]]):
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
-        max_episode_steps: int | None = None,
         **options: Any,
     ) -> None:
         if not isinstance(autoreset_mode, AutoresetMode):
             names = [mode.value for mode in AutoresetMode]
             autoreset_mode = AutoresetMode(checks.one_of("autoreset_mode", autoreset_mode, names))
-        self.batch = Batch(task, num_envs, **task_options(render_mode, max_episode_steps, options))
+        refuse_rendering(render_mode)
+        self.batch = Batch(task, num_envs, **options)
         self.task, self.dt = self.batch.runner.task, self.batch.runner.period
         self.num_envs, self.autoreset_mode = num_envs, autoreset_mode
         self.metadata = {"autoreset_mode": autoreset_mode, "render_modes": []}
@@ -127,7 +127,7 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], NDArray[Any], NDArray[Any]]):
         info = _for_some(batch.reported(np.asarray(step.report)), live)
         if (flagged := (step.status != 0) & live).any():
             reasons = np.full(self.num_envs, None, object)
-            for world, reason in failures(step).items():
+            for world, reason in step.failures.items():
                 reasons[world] = reason
             info |= _for_some({"status": step.status, "failure": reasons}, flagged)
 

@@ -15,6 +15,7 @@ from surefoot.compiler import (
     adjoint,
     argument,
     batch,
+    index,
     real,
     scratch,
     when,
@@ -33,7 +34,7 @@ from surefoot.simulation.status import Status
 
 SMOOTH = ("state", "observation", "privileged", "reward")  # the results that have a gradient
 # The columns of "outcome". The host reads it after each launch.
-STATUS, TERMINATED, TRUNCATED, RECORDS = range(4)
+STATUS, TERMINATED, TRUNCATED, RECORDS, CULPRIT = OUTCOME = range(5)
 
 
 def forces_read(fragment: Fragment) -> list[tuple[str, int]]:
@@ -42,19 +43,13 @@ def forces_read(fragment: Fragment) -> list[tuple[str, int]]:
     return sorted({(key.source, key.entry) for key in keys if key.source in FORCES})
 
 
-def result_sizes(task: TracedTask) -> dict[str, int]:
-    """The arrays that `conclude` fills, in order."""
-    layouts = {name: getattr(task, name).size for name in ("state", "observation", "privileged")}
-    return layouts | {"reward": 1, "report": task.report.size}
-
-
 class _Episode:
     def __init__(self, task: TracedTask) -> None:
         self._task = task
         self.world = World(task.joint_types)
         self.step = Step(self.world)
         self.state, self.action = scratch(Real, task.state.size), scratch(Real, task.action_size)
-        self.results = {name: scratch(Real, size) for name, size in result_sizes(task).items()}
+        self.results = {name: scratch(Real, each.size) for name, each in task.results.items()}
         used = {name for name, _ in forces_read(task.conclude) + forces_read(task.look)}
         self.forces = {name: OUTPUTS[name](self.step) for name in FORCES if name in used}
 
@@ -78,7 +73,7 @@ class _Episode:
     def fill(self, fragment: Fragment, *names: str) -> None:
         values = iter(self.call(fragment))
         for name in names:
-            for k in range(result_sizes(self._task)[name]):
+            for k in range(self._task.results[name].size):
                 self.results[name][k] = next(values)
 
     def act(self) -> None:
@@ -91,6 +86,16 @@ class _Episode:
 
     def conclude(self) -> None:
         self.fill(self._task.conclude, *self.results)
+
+    def last_unsound_result(self) -> Real:
+        """Its place among all of `conclude`'s values, or −1."""
+        found, start = Variable(real(-1)), index(0)
+        for values in self.results.values():
+            for k in values.each():
+                is_sound = abs(values[k]) < LARGEST_VALUE
+                found.set(where(is_sound, found.get(), (start + k).to_real()))
+            start += values.size
+        return found.get()
 
     def are_parameters_sound(self, among: Mask) -> Mask:
         sound = Variable(among)
@@ -154,8 +159,8 @@ def step(task: TracedTask) -> None:
     advance.take_steps(episode.observe)
     advance.finish(1)
     episode.conclude()
-    for values in episode.results.values():
-        advance.flag(~all_sound(values, advance.is_sound, LARGEST_VALUE), Status.BAD_OUTPUT)
+    culprit = episode.last_unsound_result()
+    advance.flag(culprit >= 0, Status.BAD_OUTPUT)
 
     sound = advance.is_sound
     for name, values in episode.results.items():
@@ -171,7 +176,7 @@ def step(task: TracedTask) -> None:
         report[task.report.slices[n].start] for n in ("terminated", "timed_out")
     )
     outcome[STATUS], outcome[TERMINATED] = advance.status.get(), terminated
-    outcome[TRUNCATED] = where(sound, timed_out, 1)
+    outcome[TRUNCATED], outcome[CULPRIT] = where(sound, timed_out, 1), culprit
     outcome[RECORDS] = advance.record_count.get().to_real()
 
 

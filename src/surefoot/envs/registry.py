@@ -27,7 +27,8 @@ BUILT_IN = {
         "surefoot/CartPoleSwingUp-v0", "surefoot.envs.tasks.cartpole:CartPoleSwingUp"
     ),
 }
-REGISTERED: dict[str, str | type[Task]] = {each.id: each.path for each in BUILT_IN.values()}
+REGISTERED: dict[str, tuple[str | type[Task], dict[str, Any]]] = {}  # by id: a task and its options
+_importing: list[Path] = []
 
 
 def make_task(task: TaskName, **options: Any) -> Task:
@@ -39,17 +40,26 @@ def make_task(task: TaskName, **options: Any) -> Task:
     task_type = find_task(task)
     if missing := sorted(getattr(task_type, "__abstractmethods__", ())):
         raise ArgumentError(f"{task_type.__name__} must define {', '.join(missing)}")
-    parameters = inspect.signature(task_type).parameters
-    if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
-        for name in options.keys() - parameters.keys():
-            raise ArgumentError(unknown_name(f"option of {task_type.__name__}", name, parameters))
+    if isinstance(task, str) and task in REGISTERED:
+        options = REGISTERED[task][1] | options
+    signature = inspect.signature(task_type)
+    if not any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values()):
+        for name in options.keys() - signature.parameters.keys():
+            what = f"option of {task_type.__name__}"
+            raise ArgumentError(unknown_name(what, name, signature.parameters))
+    try:
+        signature.bind(**options)
+    except TypeError as error:
+        raise ArgumentError(f"{task_type.__name__} is {error}") from None
     return task_type(**options)
 
 
 def find_task(name: str | type[Task]) -> type[Task]:
     found: object = name
-    if isinstance(name, str):
-        found = BUILT_IN[name].path if name in BUILT_IN else REGISTERED.get(name, name)
+    if isinstance(name, str) and name in REGISTERED:
+        found = REGISTERED[name][0]
+    if isinstance(found, str) and found in BUILT_IN:
+        found = BUILT_IN[found].path
     if isinstance(found, str):
         if ":" not in found:
             known = unknown_name("task", found, [*BUILT_IN, *REGISTERED])
@@ -78,7 +88,19 @@ def name_of(task: Task) -> str:
     return path
 
 
+def refuse_while_importing(action: str) -> None:
+    if _importing:
+        raise ArgumentError(
+            f"{_importing[-1]} calls {action} when it is imported for its task; put that call "
+            'under `if __name__ == "__main__":`'
+        )
+
+
 def _import(source: str) -> Any:
+    """As Python would, it finds modules in the current folder and a file's siblings beside it."""
+    folder = str(Path(source).resolve().parent if source.endswith(".py") else Path.cwd())
+    if folder not in sys.path:
+        sys.path.append(folder)
     if not source.endswith(".py"):
         try:
             return importlib.import_module(source)
@@ -89,13 +111,18 @@ def _import(source: str) -> Any:
         if getattr(module, "__dict__", {}).get("__file__") == str(path):
             return module
     if not path.is_file():
-        raise ArgumentError(f"the task's file {path} does not exist")
+        raise ArgumentError(
+            f"the task's file {path} does not exist; if it has moved, eval and export take --task"
+        )
     name = path.stem if path.stem not in sys.modules else f"{path.stem}_{len(sys.modules)}"
     specification: Any = importlib.util.spec_from_file_location(name, path)
     module = sys.modules[name] = importlib.util.module_from_spec(specification)
+    _importing.append(path)
     try:
         specification.loader.exec_module(module)
     except BaseException:
         del sys.modules[name]
         raise
+    finally:
+        _importing.pop()
     return module

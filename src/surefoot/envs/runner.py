@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from surefoot.compiler import Device, Kind, Launcher, Resident, in_default_mode
 from surefoot.envs import kernels
-from surefoot.envs.kernels import RECORDS, STATUS, TERMINATED, TRUNCATED
+from surefoot.envs.kernels import CULPRIT, OUTCOME, RECORDS, STATUS, TERMINATED, TRUNCATED
 from surefoot.envs.randomness import MOST_COUNTED, exploration_noise, seed_halves
 from surefoot.envs.task import Physics, Task
 from surefoot.envs.tracing import TracedTask
@@ -20,7 +21,7 @@ from surefoot.model import checks
 from surefoot.simulation.calls import MOST_SUBSTEPS
 from surefoot.simulation.kernels.records import record_size
 from surefoot.simulation.simulator import Simulator
-from surefoot.simulation.status import Status, announce
+from surefoot.simulation.status import Status, announce, causes
 
 _WORTH_A_THREAD = 3000  # worlds × steps × (nv + 6): less takes no longer than waking a thread
 
@@ -40,6 +41,7 @@ class Transition(NamedTuple):
     status: NDArray[np.int32]
     terminated: NDArray[np.bool]
     truncated: NDArray[np.bool]
+    failures: dict[int, str]  # why each flagged world was truncated
     bindings: dict[str, Any]  # of the launch, which its gradient needs too
 
 
@@ -53,18 +55,23 @@ class Runner:
         dtype: DTypeLike = "float32",
         device: str | Device = "cpu",
         threads: int | None = None,
+        max_episode_steps: int | None = None,
     ) -> None:
-        physics = task.soft_physics() if soft else task.physics()
-        if not isinstance(physics, Physics):
-            raise ArgumentError(f"a task's physics must be a Physics, not {type(physics).__name__}")
+        physics = _checked(task.physics())
         self.task, self.physics = task, physics
-        checks.whole("substeps", physics.substeps, 1, MOST_SUBSTEPS)
+        if soft:
+            self.physics = physics = _checked(task.soft_physics(), like=physics)
         engine = Simulator(physics.model, physics.dt, dtype, device, threads).engine
         creep_speed = checks.positive("creep_speed", physics.creep_speed)
         self.engine = dataclasses.replace(engine, creep_speed=creep_speed)
-        self.traced = TracedTask.of(task, physics, engine.precision)
-        self._sizes = kernels.result_sizes(self.traced)
-        self._sizes |= {"forces": len(kernels.forces_read(self.traced.conclude)), "outcome": 4}
+        most_steps = MOST_COUNTED if max_episode_steps is None else max_episode_steps
+        most_steps = checks.whole("max_episode_steps", most_steps, 1)
+        self.traced = TracedTask.of(task, physics, engine.precision, most_steps)
+        self._sizes = {name: layout.size for name, layout in self.traced.results.items()}
+        self._sizes |= {
+            "forces": len(kernels.forces_read(self.traced.conclude)),
+            "outcome": len(OUTCOME),
+        }
         self._launchers: dict[object, Launcher] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -77,11 +84,10 @@ class Runner:
 
     def identities(self, seed: int | Sequence[int], count: int, first: int = 0) -> NDArray[Any]:
         """Of worlds `first` and on of one seed, or of world 0 of each seed in a list."""
-        if isinstance(seed, Sequence):
+        if isinstance(seed, Sequence | np.ndarray):
             if len(seed) != count:
                 raise ArgumentError(f"a list of seeds must have {count} entries, not {len(seed)}")
             return np.array([[*seed_halves(each), 0] for each in seed], float)
-        checks.whole("first_world", first, 0, MOST_COUNTED - count)
         return np.column_stack([np.tile(seed_halves(seed), (count, 1)), first + np.arange(count)])
 
     def begin(self, identities: NDArray[Any]) -> Worlds:
@@ -123,13 +129,14 @@ class Runner:
                 break
             capacity = needed
         after = Worlds(*(bindings[name] for name in Worlds._fields))
-        ends = outcome[:, STATUS].astype(np.int32), outcome[:, TERMINATED] > 0
         return Transition(
             after,
             bindings["reward"],
             bindings["report"],
-            *ends,
+            outcome[:, STATUS].astype(np.int32),
+            outcome[:, TERMINATED] > 0,
             outcome[:, TRUNCATED] > 0,
+            {int(k): self._explain_step(outcome[k]) for k in np.flatnonzero(outcome[:, STATUS])},
             bindings,
         )
 
@@ -183,6 +190,12 @@ class Runner:
         threads = min(engine.threads, 1 + work // _WORTH_A_THREAD)
         self._launchers[program](count, bindings, threads=threads)
 
+    def _explain_step(self, outcome: NDArray[Any]) -> str:
+        if outcome[STATUS] != Status.BAD_OUTPUT:
+            return causes(int(outcome[STATUS]))
+        array, part = self.traced.result_at(int(outcome[CULPRIT]))
+        return f"{part!r} in its {array} was not finite, or beyond 1e9"
+
     def _explain_start(self, worlds: Worlds, world: int, status: Status) -> str:
         if status is Status.BAD_PARAMETER:
             names = ", ".join(self.traced.randomised.slices)
@@ -191,3 +204,16 @@ class Runner:
             for column in np.flatnonzero(~(np.abs(np.asarray(rows)[world]) < 1e9)):
                 return f"{getattr(self.traced, name).name_of(column)!r} in its {name} is not finite"
         return status.name or ""
+
+
+def _checked(physics: object, like: Physics | None = None) -> Physics:
+    if not isinstance(physics, Physics):
+        raise ArgumentError(f"a task's physics must be a Physics, not {type(physics).__name__}")
+    period = checks.positive("dt", physics.dt)
+    period *= checks.whole("substeps", physics.substeps, 1, MOST_SUBSTEPS)
+    if like and not math.isclose(period, like.dt * like.substeps):
+        raise ArgumentError(f"soft_physics holds an action for {period:g} s, unlike physics")
+    for names in ("joint_names", "actuator_names") if like else ():
+        if like and getattr(physics.model, names) != getattr(like.model, names):
+            raise ArgumentError(f"soft_physics and physics must have the same {names}")
+    return physics

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from surefoot.envs.batch import Batch, failures
-from surefoot.envs.gym_faces import refuse_reset_options, spaces, task_options
+from surefoot.envs.batch import Batch
+from surefoot.envs.gym_faces import refuse_rendering, refuse_reset_options, spaces
 from surefoot.envs.registry import TaskName
 from surefoot.errors import SurefootError
 
@@ -20,8 +20,9 @@ class TaskVecEnv(VecEnv):
     def __init__(
         self, task: TaskName, num_envs: int, render_mode: str | None = None, **options: Any
     ) -> None:
-        self.batch = Batch(task, num_envs, **task_options(render_mode, None, options))
-        self.task, self.render_mode = self.batch.runner.task, None
+        refuse_rendering(render_mode)
+        self.batch, self.render_mode = Batch(task, num_envs, **options), None
+        self.task, self.dt = self.batch.runner.task, self.batch.runner.period
         super().__init__(num_envs, *spaces(self.batch.runner))
         self._actions: object = None
         self._returns, self._lengths = np.zeros(num_envs), np.zeros(num_envs, int)
@@ -43,7 +44,7 @@ class TaskVecEnv(VecEnv):
         self._returns += rewards
         self._lengths += 1
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        for world, reason in failures(step).items():
+        for world, reason in step.failures.items():
             infos[world] |= {"status": int(step.status[world]), "failure": reason}
         if dones.any():
             last = self.batch.observation

@@ -108,6 +108,6 @@ class Task(ABC):
         return {}
 
     def options(self) -> dict[str, Any]:
-        """What makes this task again: JSON's values, and models."""
+        """What makes this task again: numbers, text, arrays, paths, models, and containers."""
         fields: Any = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
         return {field.name: getattr(self, field.name) for field in fields if field.init}

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from surefoot.compiler import Cuda
-from surefoot.envs.batch import Batch, failures
+from surefoot.envs.batch import Batch
 from surefoot.envs.kernels import SMOOTH
 from surefoot.envs.registry import TaskName
 from surefoot.envs.runner import Transition, Worlds
@@ -99,7 +99,7 @@ class TorchEnv:
                 final_observation,
                 final_privileged,
                 exchange.give(step.report),
-                failures(step),
+                step.failures,
             )
 
     def info(self, report: torch.Tensor) -> dict[str, torch.Tensor]:

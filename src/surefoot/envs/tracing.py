@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from surefoot import ops
-from surefoot.compiler import Fragment, Mask, Precision, detach, real
+from surefoot.compiler import Fragment, Mask, Precision, Real, detach
 from surefoot.envs.columns import Columns
 from surefoot.envs.randomness import MOST_COUNTED, Random, Stream
 from surefoot.envs.task import Mean, Physics, Start, Task
@@ -45,9 +45,27 @@ class TracedTask:
     act: Fragment  # gives the controls
     conclude: Fragment  # gives the next state, observation, privileged values, reward and report
 
+    @property
+    def results(self) -> dict[str, Columns]:
+        """The arrays that `conclude` fills, in order."""
+        first = {name: getattr(self, name) for name in ("state", "observation", "privileged")}
+        return first | {"reward": Columns((("reward", ()),)), "report": self.report}
+
+    def result_at(self, column: int) -> tuple[str, str]:
+        """The array and the part that one of `conclude`'s values belongs to."""
+        for name, layout in self.results.items():
+            if column < layout.size:
+                return name, layout.name_of(column)
+            column -= layout.size
+        raise IndexError(column)
+
+    def results_that_read_forces(self) -> list[tuple[str, str]]:
+        reads = self.conclude.depend_on(lambda key: key.source in FORCES)
+        return [self.result_at(column) for column, is_read in enumerate(reads) if is_read]
+
     @staticmethod
-    def of(task: Task, physics: Physics, precision: Precision) -> TracedTask:
-        tracer = _Tracer(task, physics)
+    def of(task: Task, physics: Physics, precision: Precision, most_steps: int) -> TracedTask:
+        tracer = _Tracer(task, physics, most_steps)
         steps: list[Callable[[], list[Any]]] = [
             tracer.begin, tracer.randomise, tracer.look, tracer.act, tracer.conclude
         ]  # fmt: skip
@@ -61,11 +79,12 @@ class TracedTask:
 
 
 class _Tracer:
-    def __init__(self, task: Task, physics: Physics) -> None:
+    def __init__(self, task: Task, physics: Physics, most_steps: int) -> None:
         self._task, self._model = task, physics.model
         self._period = physics.dt * physics.substeps
         self.action_size = checks.whole("action_size", task.action_size, 1)
-        self._episode_steps = checks.whole("episode_steps", task.episode_steps, 1, MOST_COUNTED)
+        own_steps = checks.whole("episode_steps", task.episode_steps, 1, MOST_COUNTED)
+        self._episode_steps = min(own_steps, most_steps)
         self._delays = checks.finite("action_delay", task.action_delay, (2,)) / self._period
         if not 0 <= self._delays[0] <= self._delays[1] <= _LONGEST_DELAY:
             longest = _LONGEST_DELAY * self._period
@@ -109,28 +128,27 @@ class _Tracer:
         if self._delays[1] > 0:
             shares = ops.maximum(1 - abs(state["delay"] - np.arange(len(actions))), 0.0)
             action = ops.stop_gradient(shares) @ actions
-        ctrl = _shaped("what act returns", self._task.act(world, action), (self._model.nu,))
-        self._require_unchanged("act", world)
-        return list(ctrl)
+        ctrl = _read_only(self._task.act, world, action)
+        return list(_shaped("what act returns", ctrl, (self._model.nu,)))
 
     def conclude(self) -> list[Any]:
         task, state, actions = self._task, self._state, self._actions
         world = self._world(state["steps"] + 1, actions)
         world.random = Random(self._identity, world.steps, Stream.REWARD)
-        layout, terms = Columns.join("reward", task.reward(world))
+        layout, terms = Columns.join("reward", _read_only(task.reward, world))
         if not terms or any(shape for _, shape in layout.shapes):
             raise ArgumentError(f"reward must return single numbers, not {dict(layout.shapes)}")
         report = {
-            "terminated": _as_number(task.terminated(world)),
+            "terminated": _as_number(_read_only(task.terminated, world)),
             "timed_out": ops.where(world.steps >= self._episode_steps, 1.0, 0.0),
             **{TERM + name: term for name, term in zip(layout.slices, terms, strict=True)},
-            **_weighted(task.metrics(world)),
+            **_weighted(_read_only(task.metrics, world)),
         }
-        self._require_unchanged("reward, terminated and metrics", world)
 
         world.random = Random(self._identity, world.steps, Stream.UPDATE)
+        before = _values(world.q, world.v)
         task.update(world)
-        if _keys("update", {"q": world.q, "v": world.v}) != self._unmoved:
+        if not _are_same(before, _values(world.q, world.v)):
             raise ArgumentError("update cannot set q or v; use world.push")
         state |= {"q": world.q, "v": world.v + world.pushed, "steps": world.steps}
         state["actions"] = actions[:-1]
@@ -167,6 +185,7 @@ class _Tracer:
     def _world(self, steps: Any, actions: Any) -> TaskWorld:
         world = TaskWorld(self._model)
         world.steps, world.time = detach(steps), detach(steps) * self._period
+        world.period = self._period
         world.action, world.previous_action = actions[0].copy(), actions[1].copy()
         world.memory = Memory(self._memory)
         return world
@@ -176,22 +195,14 @@ class _Tracer:
         state = self._state
         return {name.removeprefix(MEMORY): state[name] for name in state if name.startswith(MEMORY)}
 
-    @property
-    def _unmoved(self) -> list[Any]:
-        world = TaskWorld(self._model)
-        return _keys("", {"q": world.q, "v": world.v})
-
-    def _require_unchanged(self, methods: str, world: TaskWorld) -> None:
-        is_pushed = any(not isinstance(each, int) for each in world.pushed)
-        if is_pushed or _keys(methods, world.memory) != _keys(methods, self._memory):
-            raise ArgumentError(f"only update may push or change the memory, and not {methods}")
-
     def _observe(self, world: TaskWorld) -> list[Any]:
         world.random = Random(self._identity, world.steps, Stream.OBSERVE)
-        seen = self._row("observation", "observe", self._task.observe(world))
+        seen = self._row("observation", "observe", _read_only(self._task.observe, world))
         if not seen:
             raise ArgumentError("observe must return at least one number")
-        return seen + self._row("privileged", "privileged", self._task.privileged(world))
+        return seen + self._row(
+            "privileged", "privileged", _read_only(self._task.privileged, world)
+        )
 
     def _row(self, name: str, method: str, parts: object) -> list[Any]:
         layout, values = Columns.join(method, parts)
@@ -200,9 +211,25 @@ class _Tracer:
         return values
 
 
-def _keys(method: str, parts: Mapping[str, Any]) -> list[Any]:
-    """The same for two sets of values only if both are the same inputs, untouched."""
-    return [real(value).node.data for value in Columns.join(method, parts)[1]]
+def _read_only(method: Callable[..., Any], world: TaskWorld, *more: Any) -> Any:
+    """Call a method whose changes to the world would be lost."""
+    before = _values(world.q, world.v, world.pushed, *world.memory.values())
+    result = method(world, *more)
+    if not _are_same(before, _values(world.q, world.v, world.pushed, *world.memory.values())):
+        raise ArgumentError("only update may push or change the memory, and none may set q or v")
+    return result
+
+
+def _values(*parts: Any) -> list[Any]:
+    return [value for part in parts for value in np.asarray(part, object).flat]
+
+
+def _are_same(before: list[Any], after: list[Any]) -> bool:
+    """Traced values are the same only as objects."""
+    return len(before) == len(after) and all(
+        a is b or (not isinstance(a, Real) and not isinstance(b, Real) and a == b)
+        for a, b in zip(before, after, strict=True)
+    )
 
 
 def _shaped(name: str, value: Any, shape: tuple[int, ...]) -> Any:

@@ -35,6 +35,7 @@ class TaskWorld(WorldView):
 
     random: Random
     memory: Memory
+    period: float  # s, for each action
     steps: Any  # how many actions the episode has taken
     action: Any  # the latest, before its delay
     previous_action: Any

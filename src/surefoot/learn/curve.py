@@ -39,7 +39,7 @@ class Curve:
         parts = self._learner.env.runner.traced.report.split(experience.report)
         means = {"reward": experience.reward.mean(), "terminations": parts["terminated"].mean()}
         means["flagged"] = means["reward"].new_tensor(
-            experience.flagged / experience.reward.numel()
+            len(experience.failures) / experience.reward.numel()
         )
         for name, part in parts.items():
             if name.startswith((TERM, WEIGHT)):

@@ -1,17 +1,18 @@
 """Score a policy on episodes that training never saw, with the task's full physics."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
 from surefoot.compiler import Device
+from surefoot.envs.registry import TaskName
 from surefoot.envs.runner import Runner
 from surefoot.envs.tracing import METRIC, WEIGHT
 from surefoot.errors import ArgumentError, needs_extra
-from surefoot.files import PathLike, as_path
+from surefoot.files import PathLike, with_suffix
 from surefoot.learn import plots
-from surefoot.learn.networks import Policy
 from surefoot.learn.run import Run
 from surefoot.model import checks
 
@@ -28,6 +29,7 @@ def evaluate(
     disturbed: bool = False,
     plot: PathLike | None = None,
     device: str | Device = "cpu",
+    task: TaskName | None = None,
 ) -> dict[str, Any]:
     """The task's metrics, as means over every step of each episode up to its end.
 
@@ -35,11 +37,13 @@ def evaluate(
         engine: "mujoco" takes the physics from MuJoCo, and all else from the task.
         disturbed: Keep what `Task.for_evaluation` would turn off.
         plot: Where to draw the metrics of the first few episodes, as PNG.
+        task: Where the task is, if not where the checkpoint says.
     """
-    run = Run.load(folder)
-    task = run.task() if disturbed else run.task().for_evaluation()
+    picture = None if plot is None else with_suffix("plot", plot, ".png")
+    run = Run.finished(folder)
+    task = run.task(task) if disturbed else run.task(task).for_evaluation()
     runner, policy = Runner(task, device=device), run.policy()
-    require_fit(policy, runner)
+    run.require_fit(runner)
     step = runner.step
     if checks.one_of("engine", engine, ["surefoot", "mujoco"]) == "mujoco":
         with needs_extra('engine="mujoco"', "mujoco"):
@@ -59,24 +63,20 @@ def evaluate(
         flagged += np.sum((taken.status != 0) & running)
         running &= ~(taken.terminated | taken.truncated)
         worlds = taken.after
-    if plot is not None:
-        tally.plot(plot)
-    return tally.means() | {
+    if picture:
+        tally.plot(picture)
+    scores = {
         task.termination_metric: float(terminated / count),
         "flagged_rate": float(flagged / count),
         "mean_return": float(total_reward / count),
         "episodes": count,
         "engine": engine,
     }
-
-
-def require_fit(policy: Policy, runner: Runner) -> None:
-    own = len(policy.normaliser.mean), policy.action_size
-    if own != (wanted := (runner.traced.observation.size, runner.traced.action_size)):
+    for name in scores.keys() & tally.means():
         raise ArgumentError(
-            f"the task has changed since training: it has {wanted[0]} observations and {wanted[1]} "
-            f"actions, and the policy {own[0]} and {own[1]}"
+            f"the task's metric {name!r} needs another name, since a score has that"
         )
+    return tally.means() | scores
 
 
 class _Tally:
@@ -103,9 +103,9 @@ class _Tally:
             for name, total in self._totals.items()
         }
 
-    def plot(self, path: PathLike) -> None:
+    def plot(self, path: Path) -> None:
         if not self._totals:
             raise ArgumentError("the task has no metrics to plot")
         parts = self._layout.split(np.array(self._first_reports))
         series = {name: parts[METRIC + name] for name in self._totals}
-        plots.metrics_over_time(series, self._period, as_path("plot", path))
+        plots.metrics_over_time(series, self._period, path)

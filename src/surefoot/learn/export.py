@@ -5,24 +5,25 @@ from typing import Any
 
 from torch import nn
 
+from surefoot.envs.registry import TaskName
 from surefoot.envs.runner import Runner
 from surefoot.errors import needs_extra
-from surefoot.files import VERSIONS, PathLike, as_path, write_file
-from surefoot.learn.evaluation import require_fit
+from surefoot.files import VERSIONS, PathLike, with_suffix, write_file
 from surefoot.learn.networks import Policy
+from surefoot.learn.options import comparable
 from surefoot.learn.run import Run
 
 _OPSET, _IR_VERSION = 13, 7  # old enough for the runtimes on robots
 
 
-def export(folder: PathLike, out: PathLike) -> dict[str, Any]:
+def export(folder: PathLike, out: PathLike, *, task: TaskName | None = None) -> dict[str, Any]:
     """Returns the description, which is also the model's metadata "surefoot", as JSON."""
     with needs_extra("export", "train"):
         from onnx import TensorProto, checker, helper, numpy_helper
 
-    run = Run.load(folder)
-    runner, policy = Runner(run.task()), run.policy()
-    require_fit(policy, runner)
+    path, run = with_suffix("out", out, ".onnx"), Run.finished(folder)
+    runner, policy = Runner(run.task(task)), run.policy()
+    run.require_fit(runner)
     traced = runner.traced
     description = {
         "version": VERSIONS["policy"],
@@ -33,7 +34,7 @@ def export(folder: PathLike, out: PathLike) -> dict[str, Any]:
         },
         "action_size": traced.action_size,
         "notes": dict(runner.task.describe()),
-        "constants": dict(runner.task.constants()),
+        "constants": comparable(dict(runner.task.constants())),
     }
 
     weights: list[Any] = []
@@ -56,7 +57,7 @@ def export(folder: PathLike, out: PathLike) -> dict[str, Any]:
     )
     helper.set_model_props(model, {"surefoot": json.dumps(description)})
     checker.check_model(model, full_check=True)
-    write_file(as_path("out", out), model.SerializeToString())
+    write_file(path, model.SerializeToString())
     return description
 
 
@@ -65,9 +66,8 @@ def _operations(policy: Policy) -> list[tuple[str, list[Any]]]:
     scales = policy.normaliser
     operations = [("Sub", [scales.mean.numpy()]), ("Mul", [scales.scale.numpy()])]
     for layer in policy.layers:
-        is_linear = isinstance(layer, nn.Linear)
-        constants = (
-            [layer.weight.numpy().T, layer.bias.numpy()] if isinstance(layer, nn.Linear) else []
-        )
-        operations.append(("Gemm" if is_linear else "Elu", constants))
+        if isinstance(layer, nn.Linear):
+            operations.append(("Gemm", [layer.weight.numpy().T, layer.bias.numpy()]))
+        else:
+            operations.append(("Elu", []))
     return [*operations, ("Tanh", [])]

@@ -69,7 +69,7 @@ class Experience(NamedTuple):
     terminated: Tensor
     ended: Tensor
     report: Tensor
-    flagged: int
+    failures: list[str]
 
     @staticmethod
     @torch.no_grad()
@@ -85,7 +85,7 @@ class Experience(NamedTuple):
             stacked("terminated"),
             stacked("terminated") | stacked("truncated"),
             stacked("report"),
-            sum(len(step.failures) for step in steps),
+            [reason for step in steps for reason in step.failures.values()],
         )
 
 
@@ -112,7 +112,7 @@ class Learner(nn.Module, ABC):
         """Take round `number`, and learn from it."""
 
     def stagger(self, number: int) -> None:
-        """Cut each world's first episode short, so that the worlds do not all start together."""
+        """Cut the first episodes to different lengths, so that worlds do not start together."""
         rounds = self.env.task.episode_steps // self.settings.horizon
         if 0 < number < rounds:
             self.env.reset(mask=self.env.world_numbers % rounds == number)
@@ -159,7 +159,7 @@ class Learner(nn.Module, ABC):
         if not nn.utils.clip_grad_norm_(group["params"], 1.0, foreach=True).isfinite():
             raise ArgumentError(
                 f"the gradient of the {name} is not finite, so training has stopped with its last "
-                "checkpoint whole; scale the task's rewards down, or lower learning_rate"
+                "checkpoint whole; start in another folder with smaller rewards or learning_rate"
             )
         group["lr"] = rate
         optimiser.step()

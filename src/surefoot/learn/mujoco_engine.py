@@ -6,8 +6,8 @@ import mujoco
 import numpy as np
 from mujoco import rollout
 
-from surefoot.envs.kernels import forces_read
 from surefoot.envs.runner import Runner, Transition, Worlds
+from surefoot.envs.tracing import TERM
 from surefoot.errors import ArgumentError
 from surefoot.model.model import Model
 from surefoot.simulation.status import Status
@@ -25,8 +25,9 @@ class MujocoEngine:
             raise ArgumentError(
                 "MuJoCo takes one model for all episodes, so nothing may be randomised"
             )
-        if forces_read(traced.look):
-            raise ArgumentError("MuJoCo's forces are not passed on, so the policy may not see any")
+        for name, part in traced.results_that_read_forces():
+            if name not in ("privileged", "reward") and not part.startswith(TERM):
+                raise ArgumentError(f"MuJoCo's forces are not passed on, and {part!r} needs them")
         self._runner, self._substeps = runner, int(np.ceil(runner.period / LONGEST_STEP - 1e-9))
         self._model = to_mujoco(runner.physics.model, runner.period / self._substeps)
         self._data = [mujoco.MjData(self._model) for _ in range(runner.engine.threads)]

@@ -50,7 +50,7 @@ class Policy(nn.Module):
 
     def __init__(self, observations: int, hidden: Sequence[int], actions: int) -> None:
         super().__init__()
-        self.action_size, self.normaliser = actions, Normaliser(observations)
+        self.normaliser = Normaliser(observations)
         self.layers = _layers([observations, *hidden, actions])
 
     def aim(self, observation: Tensor) -> Tensor:

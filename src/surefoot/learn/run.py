@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import json
-import os
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import safetensors
 import safetensors.torch
 import torch
 from torch import Tensor
 
-from surefoot.envs.registry import make_task, name_of
+from surefoot.envs.registry import BUILT_IN, TaskName, make_task, name_of
+from surefoot.envs.runner import Runner
 from surefoot.envs.task import Task
-from surefoot.errors import ArgumentError, FileError
+from surefoot.errors import ArgumentError, FileError, SurefootWarning
 from surefoot.files import VERSIONS, PathLike, as_path, write_file
 from surefoot.learn.networks import Policy
+from surefoot.learn.options import decode, encode, options_of
 from surefoot.model.model import Model
 
 CHECKPOINT = "checkpoint.safetensors"
 _FORMAT = "surefoot checkpoint"
-_HEADER = ("task_name", "algo", "seed", "settings", "rounds_done", "history")
+_HEADER = ("task_name", "algo", "seed", "settings", "interface", "rounds_done", "history")
 
 
 @dataclass
@@ -35,17 +36,47 @@ class Run:
     algo: str
     seed: int
     settings: dict[str, Any]
+    interface: dict[str, Any] = field(default_factory=dict)  # of the task when it was trained
     rounds_done: int = 0
     history: list[dict[str, float]] = field(default_factory=list)  # the learning curve
     tensors: dict[str, Tensor] = field(default_factory=dict)
 
     @staticmethod
     def of(task: Task, algo: str, seed: int, settings: dict[str, Any]) -> Run:
-        return Run(name_of(task), plain_options(task), algo, seed, json.loads(json.dumps(settings)))
+        return Run(name_of(task), options_of(task), algo, seed, json.loads(json.dumps(settings)))
 
-    def task(self) -> Task:
-        """For a task of your own, this imports the module that the checkpoint names."""
-        return make_task(self.task_name, **self.options)
+    @staticmethod
+    def finished(folder: PathLike) -> Run:
+        """`load`, with a warning if the training has stopped short of its budget."""
+        run = Run.load(folder)
+        if (done := run.history[-1]["samples"] if run.history else 0) < run.settings["samples"]:
+            warnings.warn(
+                f"{folder} has been trained on only {done:,} of its {run.settings['samples']:,} "
+                "samples; `surefoot train --resume` finishes it",
+                SurefootWarning,
+                stacklevel=3,
+            )
+        return run
+
+    @property
+    def task_class(self) -> str:
+        built_in = BUILT_IN.get(self.task_name)
+        return (built_in.path if built_in else self.task_name).rpartition(":")[2]
+
+    def task(self, moved: TaskName | None = None) -> Task:
+        """For a task of your own this imports what the checkpoint names, unless it has `moved`."""
+        if isinstance(moved, Task):
+            return moved
+        return make_task(moved or self.task_name, **self.options)
+
+    def require_fit(self, runner: Runner, *, to_train: bool = False) -> None:
+        """A policy is of no use once its inputs or outputs mean something else."""
+        needed = ["observation", "action_size", "period"] + ["privileged", "state"] * to_train
+        for name in needed:
+            if (now := interface_of(runner)[name]) != (then := self.interface[name]):
+                raise ArgumentError(
+                    f"the task has changed since training: its {name} was {then}, and is now {now}"
+                )
 
     def policy(self) -> Policy:
         """On the CPU: from raw observations to actions, without exploration."""
@@ -67,7 +98,10 @@ class Run:
         for name in [name for name, value in options.items() if isinstance(value, Model)]:
             models[name], tables = options.pop(name).pack()
             tensors |= {f"model.{name}.{n}": torch.tensor(table) for n, table in tables.items()}
-        text = json.dumps(header | {"options": options, "models": models})
+        text = json.dumps(
+            header
+            | {"options": {name: encode(each) for name, each in options.items()}, "models": models}
+        )
         write_file(folder / CHECKPOINT, safetensors.torch.save(tensors, {"header": text}))
 
     @staticmethod
@@ -86,7 +120,7 @@ class Run:
                 raise FileError(
                     f"{path} is of version {header['version']}, and needs a newer Surefoot"
                 )
-            options = dict(header["options"])
+            options = {name: decode(each) for name, each in header["options"].items()}
             for name, packed in header["models"].items():
                 keys = [key for key in tensors if key.startswith(f"model.{name}.")]
                 tables = {key.split(".")[-1]: tensors.pop(key).numpy() for key in keys}
@@ -106,19 +140,10 @@ class Run:
         return run
 
 
-def plain_options(task: Task) -> dict[str, Any]:
-    """A task's options as they come back from a checkpoint."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, np.ndarray | np.generic):
-            return value.tolist()
-        if isinstance(value, os.PathLike):
-            return str(Path(value).resolve())
-        raise ArgumentError(
-            f"a checkpoint cannot hold a task's option that is a {type(value).__name__}"
-        )
-
-    return {
-        name: value if isinstance(value, Model) else json.loads(json.dumps(value, default=plain))
-        for name, value in task.options().items()
+def interface_of(runner: Runner) -> dict[str, Any]:
+    traced = runner.traced
+    layouts = {
+        name: [[part, list(shape)] for part, shape in getattr(traced, name).shapes]
+        for name in ("observation", "privileged", "state")
     }
+    return layouts | {"action_size": traced.action_size, "period": round(runner.period, 12)}

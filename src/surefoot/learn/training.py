@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,20 +13,20 @@ import torch
 
 from surefoot.compiler import Device
 from surefoot.compiler.cpu.threads import available_cores
-from surefoot.envs.registry import TaskName, find_task, make_task
+from surefoot.envs.registry import TaskName, find_task, make_task, refuse_while_importing
 from surefoot.envs.runner import Worlds
 from surefoot.envs.task import Task
 from surefoot.envs.torch_face import TorchEnv
-from surefoot.errors import ArgumentError, FileError, SurefootError
+from surefoot.errors import ArgumentError, FileError, SurefootError, SurefootWarning, WorldError
 from surefoot.files import PathLike, as_path
 from surefoot.learn.curve import Curve
-from surefoot.learn.learner import Learner
+from surefoot.learn.learner import Experience, Learner
+from surefoot.learn.options import comparable
 from surefoot.learn.ppo import Ppo
 from surefoot.learn.ranks import Ranks
-from surefoot.learn.run import CHECKPOINT, Run, plain_options
+from surefoot.learn.run import CHECKPOINT, Run, interface_of
 from surefoot.learn.shac import Shac
 from surefoot.model import checks
-from surefoot.model.model import Model
 
 ALGORITHMS: dict[str, type[Learner]] = {"shac": Shac, "ppo": Ppo}
 
@@ -56,11 +57,12 @@ def train(
         threads: For the simulation; by default this process's share of the cores.
         on_progress: Called on the first rank at the start, and at each new point of the curve.
     """
+    refuse_while_importing("train")
     folder = as_path("out", out)
     with Ranks.joined(str(device)) as ranks:
         request = task, algo, seed, dict(options or {}), dict(settings or {})
         run: Run = _on_first(ranks, lambda: _open_run(folder, resume, *request))
-        made = task if isinstance(task, Task) else make_task(task, **run.options)
+        made = run.task(task)
         place = device if isinstance(device, Device) else ranks.device
         learner = _make_learner(run, made, ranks, place, threads)
         with _one_torch_thread():
@@ -94,9 +96,19 @@ def _open_run(
             raise FileError(f"{folder} holds a run already; use --resume, or another folder")
         stored = Run.load(folder)
         algo, seed = algo or stored.algo, stored.seed if seed is None else seed
-        if not isinstance(task, Task) and find_task(task) is find_task(stored.task_name):
-            options, settings = stored.options | options, stored.settings | settings
-    made = make_task(task, **options)
+        asked = (type(task) if isinstance(task, Task) else find_task(task)).__qualname__
+        if asked != stored.task_class:
+            raise ArgumentError(f"{folder} holds another task: {stored.task_class}, not {asked}")
+        options = options if isinstance(task, Task) else stored.options | options
+        settings = stored.settings | settings
+    try:
+        made = make_task(task, **options)
+    except ArgumentError as error:
+        if not stored:
+            raise
+        raise ArgumentError(f"the options given do not fit the run in {folder}: {error}") from None
+    for name in made.training:
+        checks.one_of(f"trainer in {type(made).__name__}.training", name, ALGORITHMS)
     algo = checks.one_of("algo", algo or "shac", ALGORITHMS)
     if stored and algo != stored.algo:
         raise ArgumentError(f"{folder} was trained with {stored.algo}, and not with {algo}")
@@ -104,18 +116,15 @@ def _open_run(
     seed = checks.whole("seed", 0 if seed is None else seed, 0)
     run = Run.of(made, algo, seed, dataclasses.asdict(chosen))
     if stored:
-        _require_same(folder, stored, run, made)
-    return stored or run
+        _require_same(folder, stored, run)
+        return dataclasses.replace(stored, task_name=run.task_name)  # its file may have moved
+    return run
 
 
-def _require_same(folder: Path, stored: Run, asked: Run, task: Task) -> None:
-    def facts(run: Run, options: dict[str, Any]) -> dict[str, Any]:
-        own = {
-            n: each.digest[:16] if isinstance(each, Model) else each for n, each in options.items()
-        }
-        return {"task": run.task_name, "seed": run.seed, **own, **run.settings}
-
-    before, now = facts(stored, stored.options), facts(asked, plain_options(task))
+def _require_same(folder: Path, stored: Run, asked: Run) -> None:
+    before, now = (
+        comparable({"seed": run.seed, **run.options, **run.settings}) for run in (stored, asked)
+    )
     for name, value in before.items():
         if now.get(name) != value:
             raise ArgumentError(
@@ -133,10 +142,12 @@ def _make_learner(
     env = TorchEnv(task, len(own), first_world=own.start, soft=True, device=device, threads=threads)
     learner = algorithm(env, settings, run.seed, ranks)
     if run.tensors:
+        run.require_fit(env.runner, to_train=True)
         learner.load_tensors(run.tensors)
         rows = slice(own.start, own.stop)
         env.restore({n: run.tensors[f"worlds.{n}"][rows].numpy() for n in Worlds._fields})
     else:
+        run.interface = interface_of(env.runner)
         env.reset(run.seed)
     return learner
 
@@ -156,12 +167,14 @@ def _take_rounds(run: Run, learner: Learner, folder: Path, show: Callable[[], ob
     settings, ranks = learner.settings, learner.ranks
     began = time.perf_counter() - (run.history[-1]["seconds"] if run.history else 0)
     _save(run, learner, folder)
+    has_warned = False
     with Curve(learner, run.history, folder) as curve:
         if ranks.is_first:
             show()
         for number in range(run.rounds_done, settings.rounds):
             learner.stagger(number)
-            curve.add(learner.improve(number))
+            curve.add(experience := learner.improve(number))
+            has_warned = _report_failures(experience, number, has_warned)
             run.rounds_done = number + 1
             is_checkpoint = run.rounds_done % settings.checkpoint_every == 0
             is_checkpoint |= run.rounds_done == settings.rounds
@@ -171,6 +184,19 @@ def _take_rounds(run: Run, learner: Learner, folder: Path, show: Callable[[], ob
                     show()
             if is_checkpoint:
                 _save(run, learner, folder)
+
+
+def _report_failures(experience: Experience, number: int, has_warned: bool) -> bool:
+    """A few flagged worlds are worth one warning. If most are flagged, nothing can be learned."""
+    if not (failures := experience.failures):
+        return has_warned
+    samples = experience.reward.numel()
+    text = f"{len(failures)} of {samples} steps of round {number} were flagged: {failures[0]}"
+    if 2 * len(failures) > samples:
+        raise WorldError(f"training has stopped: {text}")
+    if not has_warned:
+        warnings.warn(f"{text}; the log's train/flagged counts any more", SurefootWarning, 4)
+    return True
 
 
 def _save(run: Run, learner: Learner, folder: Path) -> None:

@@ -49,7 +49,7 @@ def find_legs(model: Model, feet: list[str] | None) -> list[Leg]:
         lowest = sorted(found, key=lambda foot: foot.position(model)[2])[:4]
         chosen = sorted(lowest, key=lambda foot: model.body_names.index(foot.body))
     else:
-        chosen = [_named_foot(model, name) for name in ([feet] if isinstance(feet, str) else feet)]
+        chosen = [_named_foot(model, name) for name in np.ravel(feet).tolist()]
     legs = [Leg(_actuators_above(model, foot.body), foot) for foot in chosen]
     actuators = [leg.actuators[-1] for leg in legs if len(leg.actuators) >= 2]
     if len(legs) != 4 or len(set(actuators)) != 4:

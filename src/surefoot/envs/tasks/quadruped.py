@@ -17,6 +17,7 @@ from surefoot.envs.randomness import Random
 from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.tasks.anatomy import Anatomy, load_quadruped
 from surefoot.envs.view import TaskWorld
+from surefoot.errors import ArgumentError
 from surefoot.files import PathLike
 from surefoot.model import checks
 from surefoot.model.model import Model
@@ -55,6 +56,8 @@ class QuadrupedWalk(Task):
     def __post_init__(self) -> None:
         for name in ("randomisation", "pushes", "noise", "standing_share"):
             checks.non_negative(name, getattr(self, name))
+        if self.standing_share > 1:
+            raise ArgumentError(f"standing_share must be at most 1, not {self.standing_share}")
         self.robot = load_quadruped(self.robot, self.missing_meshes)
         self.anatomy = Anatomy.of(self.robot, self.pose, self.feet, self.kp, self.kd, self.armature)
         self._length = self.anatomy.height / GO1_HEIGHT
@@ -80,10 +83,11 @@ class QuadrupedWalk(Task):
         mass, com = model.body_mass.astype(object), model.body_com.astype(object)
         mass[trunk] *= factor(0.25)
         com[trunk] += most * self._length * random.uniform(-0.02, 0.02, 3)
+        friction = model.shape_friction[0]  # the ground's, for every shape
         return {
             "body_mass": mass,
             "body_com": com,
-            "shape_friction": 0.8 * factor(0.45),
+            "shape_friction": friction * factor(0.45),
             "actuator_kp": model.actuator_kp * factor(0.1),
             "actuator_kd": model.actuator_kd * factor(0.2),
         }
@@ -134,7 +138,7 @@ class QuadrupedWalk(Task):
         }
 
     def update(self, world: TaskWorld) -> None:
-        memory, random, period = world.memory, world.random, 0.02
+        memory, random, period = world.memory, world.random, world.period
         changes = random.chance(period / COMMAND_TIME)
         memory["command"] = ops.where(changes, self._command(random), memory["command"])
         memory["phase"] = (memory["phase"] + period / (STRIDE_TIME * self._time)) % 1.0
