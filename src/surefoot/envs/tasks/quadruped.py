@@ -51,7 +51,7 @@ class QuadrupedWalk(Task):
     episode_steps: int = 1000
 
     termination_metric: ClassVar = "fall_rate"
-    training: ClassVar = {"shac": {"samples": 1_800_000}, "ppo": {"samples": 20_000_000}}
+    training: ClassVar = {"shac": {"samples": 1_200_000}, "ppo": {"samples": 20_000_000}}
 
     def __post_init__(self) -> None:
         for name in ("randomisation", "pushes", "noise", "standing_share"):
