@@ -51,6 +51,17 @@ def test_the_onnx_file_takes_raw_observations_and_describes_them(tmp_path):
     np.testing.assert_allclose(joints, description["constants"]["pose"], atol=0.07)
 
 
+def test_the_policy_stands_still_when_told_to():
+    run = learn.Run.load(STORED)
+    env = make_torch("quadruped", 16, **run.options | {"standing_share": 1, "pushes": 0})
+    policy, heights = run.policy(), []
+    env.reset(0)
+    for _ in range(150):
+        seen = env.step(policy(env.observation)).privileged
+        heights.append(env.runner.traced.privileged.split(seen)["foot_height"])
+    assert (torch.stack(heights[50:]) > 0.003).float().mean() < 0.05  # a trot has 0.4
+
+
 def test_scores_are_the_means_that_they_claim_to_be(tmp_path):
     """After one round the policy hardly pushes, so each sled stays where it starts, within ±1."""
     learn.train(Sled(reach=0.75), tmp_path, settings={"samples": 1})

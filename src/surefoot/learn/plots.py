@@ -24,10 +24,14 @@ def learning_curves(histories: Mapping[str, Sequence[Mapping[str, float]]], path
             for label, history in histories.items():
                 points = [(point[across], point[name]) for point in history if name in point]
                 axes.plot(*np.transpose(points), label=label, linewidth=1)
-            axes.set(xlabel=across, title=name.removeprefix(METRIC))
+            axes.set(
+                xlabel=across,
+                xscale="log" if len(histories) > 1 else "linear",
+                title=name.removeprefix(METRIC),
+            )
             axes.grid(alpha=0.3)
     if len(histories) > 1:
-        rows[0, 0].legend()
+        figure.legend(*rows[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
     _save(figure, path)
 
 

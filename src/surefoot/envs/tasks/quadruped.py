@@ -159,7 +159,8 @@ class QuadrupedWalk(Task):
             "joint_position": sensed(world.q[7:], 0.01),
             "joint_velocity": sensed(world.v[6:], 1.0),
             "last_action": world.action,
-            "clock": [ops.sin(angle), ops.cos(angle)],
+            # Stopping the clock is what tells standing from a very slow walk.
+            "clock": self._moving(world) * np.array([ops.sin(angle), ops.cos(angle)]),
         }
 
     def privileged(self, world: TaskWorld) -> dict[str, Any]:
