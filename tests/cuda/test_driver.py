@@ -90,3 +90,9 @@ def test_a_pytorch_without_cuda_is_named(monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     with pytest.raises(sf.DeviceError, match="cannot use cuda:0: it needs a build for CUDA"):
         torch_device("cuda:0")
+
+
+def test_more_substeps_than_a_gpu_can_count_are_refused():
+    sim = sf.Simulator(sf.load("cartpole"), device=EmulatedGpu())
+    with pytest.raises(sf.ArgumentError, match="substeps must be at most 1048576"):
+        sim.step(sim.state(), substeps=2**21)

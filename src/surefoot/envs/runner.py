@@ -18,7 +18,7 @@ from surefoot.envs.task import Physics, Task
 from surefoot.envs.tracing import TracedTask
 from surefoot.errors import ArgumentError, WorldError
 from surefoot.model import checks
-from surefoot.simulation.calls import MOST_SUBSTEPS
+from surefoot.simulation.calls import MOST_GPU_SUBSTEPS
 from surefoot.simulation.kernels.records import record_size
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.status import Status, announce, causes
@@ -210,7 +210,7 @@ def _checked(physics: object, like: Physics | None = None) -> Physics:
     if not isinstance(physics, Physics):
         raise ArgumentError(f"a task's physics must be a Physics, not {type(physics).__name__}")
     period = checks.positive("dt", physics.dt)
-    period *= checks.whole("substeps", physics.substeps, 1, MOST_SUBSTEPS)
+    period *= checks.whole("substeps", physics.substeps, 1, MOST_GPU_SUBSTEPS)
     if like and not math.isclose(period, like.dt * like.substeps):
         raise ArgumentError(f"soft_physics holds an action for {period:g} s, unlike physics")
     for names in ("joint_names", "actuator_names") if like else ():

@@ -121,7 +121,7 @@ class Engine:
     @property
     def zero_row(self) -> Resident:
         """Zeros for every world and any number of columns."""
-        return self.filled(0.0, 2)
+        return self.filled(0.0, 2**30)
 
     def filled(self, value: float, *shape: int) -> Resident:
         """A read-only array that takes no memory."""
