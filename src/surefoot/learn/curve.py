@@ -1,5 +1,6 @@
 """The learning curve: means over a few rounds, for the checkpoint, TensorBoard and a picture."""
 
+import time
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +22,8 @@ class Curve:
 
     def __enter__(self) -> Self:
         if self._learner.ranks.is_first:
+            if any((self._folder / "tensorboard").glob("events*")):
+                time.sleep(1)  # logs are read in the order of their names, which tell the second
             # What a killed run logged after its last checkpoint is hidden, and logged again.
             done = int(self._history[-1]["samples"]) if self._history else 0
             self._writer = SummaryWriter(self._folder / "tensorboard", purge_step=done + 1)
