@@ -130,6 +130,22 @@ def test_gradients_equal_finite_differences_and_repeat(task, size):
         torch.testing.assert_close((gradient * nudge).sum((0, 2)), difference, rtol=1e-4, atol=0)
 
 
+def test_a_worlds_gradient_has_the_same_bits_beside_any_neighbours():
+    def gradient(actions, first_world):
+        env = make_torch("quadruped", actions.shape[1], soft=True, first_world=first_world)
+        actions = actions.clone().requires_grad_()
+        env.reset(0)
+        sum(env.step(each).reward.sum() for each in actions).backward()
+        return actions.grad
+
+    actions = torch.tensor(np.random.default_rng(2).uniform(-1, 1, (12, 19, 12)).astype("f4"))
+    actions[5, 4] = torch.nan
+    together = gradient(actions, 0)
+    assert together.isfinite().all() and together[:, 5].all()
+    for world in (3, 5, 18):
+        assert_same_bits(gradient(actions[:, world : world + 1], world)[:, 0], together[:, world])
+
+
 def test_no_gradient_crosses_a_reset_a_detach_or_a_flagged_step():
     env, actions = make_torch(Sled(), 3), ACTIONS[:, :3].float().clone()
     actions[8, 1] = torch.nan

@@ -75,8 +75,7 @@ class Batch:
 
     def step(self, actions: object) -> Transition:
         actions = arrays.to_numpy("actions", actions)
-        if actions.shape != (wanted := (self.count, self.runner.traced.action_size)):
-            raise ArgumentError(f"actions must have shape {wanted}, not {actions.shape}")
+        arrays.require_shape("actions", actions, (self.count, self.runner.traced.action_size))
         transition = self.runner.step(self.worlds, actions)
         self.worlds = transition.after
         return transition

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from surefoot.compiler import Device, Kind, Launcher, Resident, in_default_mode
+from surefoot.compiler import Device, Launcher, Resident, in_default_mode
 from surefoot.envs import kernels
 from surefoot.envs.kernels import CULPRIT, OUTCOME, RECORDS, STATUS, TERMINATED, TRUNCATED
 from surefoot.envs.randomness import MOST_COUNTED, exploration_noise, seed_halves
@@ -18,8 +18,8 @@ from surefoot.envs.task import Physics, Task
 from surefoot.envs.tracing import TracedTask
 from surefoot.errors import ArgumentError, WorldError
 from surefoot.model import checks
+from surefoot.physics.step import LARGEST_VALUE
 from surefoot.simulation.calls import MOST_GPU_SUBSTEPS
-from surefoot.simulation.kernels.records import record_size
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.status import Status, announce, causes
 
@@ -120,9 +120,11 @@ class Runner:
         bindings |= {f"before.{name}": array for name, array in worlds._asdict().items()}
         bindings |= {"action": engine.put(action, copy=recording), "ctrl": None, "shows_ctrl": 0}
         bindings |= {"substeps": self.physics.substeps, **extra}
-        capacity = self.physics.substeps + 3 if recording else 0
+        bindings |= {"capacity": 0, "records": None, "first_record": None}
+        capacity = self.physics.substeps + 3
         while True:
-            bindings |= self._records(count, capacity)
+            if recording:
+                bindings |= {"capacity": capacity, **engine.empty_records(count, 1, capacity)}
             self._launch(kernels.step, count, bindings)
             outcome = np.asarray(bindings["outcome"])
             if not recording or (needed := int(outcome[:, RECORDS].max()) + 1) <= capacity:
@@ -173,14 +175,6 @@ class Runner:
         launch(len(identities), bindings | {"steps": steps, "pairs": pairs})
         return noise
 
-    def _records(self, count: int, capacity: int) -> dict[str, Any]:
-        if not capacity:
-            return {"capacity": 0, "records": None, "first_record": None}
-        allocate, precision = self.engine.device.allocate, self.engine.precision
-        records = allocate(precision, Kind.REAL, count, capacity * record_size(self.physics.model))
-        first = allocate(precision, Kind.INDEX, count, 2)
-        return {"capacity": capacity, "records": records, "first_record": first}
-
     def _launch(self, program: Any, count: int, bindings: dict[str, Any], steps: int = 1) -> None:
         engine = self.engine
         if program not in self._launchers:  # a traced task takes long to hash
@@ -201,7 +195,7 @@ class Runner:
             names = ", ".join(self.traced.randomised.slices)
             return f"randomise gave a value that is impossible, NaN or absurd for one of {names}"
         for name, rows in worlds._asdict().items():
-            for column in np.flatnonzero(~(np.abs(np.asarray(rows)[world]) < 1e9)):
+            for column in np.flatnonzero(~(np.abs(np.asarray(rows)[world]) < LARGEST_VALUE)):
                 return f"{getattr(self.traced, name).name_of(column)!r} in its {name} is not finite"
         return status.name or ""
 
@@ -211,9 +205,11 @@ def _checked(physics: object, like: Physics | None = None) -> Physics:
         raise ArgumentError(f"a task's physics must be a Physics, not {type(physics).__name__}")
     period = checks.positive("dt", physics.dt)
     period *= checks.whole("substeps", physics.substeps, 1, MOST_GPU_SUBSTEPS)
-    if like and not math.isclose(period, like.dt * like.substeps):
+    if like is None:
+        return physics
+    if not math.isclose(period, like.dt * like.substeps):
         raise ArgumentError(f"soft_physics holds an action for {period:g} s, unlike physics")
-    for names in ("joint_names", "actuator_names") if like else ():
-        if like and getattr(physics.model, names) != getattr(like.model, names):
+    for names in ("joint_names", "actuator_names"):
+        if getattr(physics.model, names) != getattr(like.model, names):
             raise ArgumentError(f"soft_physics and physics must have the same {names}")
     return physics

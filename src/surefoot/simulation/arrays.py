@@ -64,9 +64,9 @@ def namespace(library: Library) -> Any:
     return sys.modules["jax"].numpy if library == "jax" else sys.modules[library]
 
 
-def cast(array: NDArray[Any], dtype: np.dtype[Any], *, copy: bool = False) -> Reals:
+def cast(array: NDArray[Any], dtype: np.dtype[Any]) -> Reals:
     """Convert for a kernel. An axis that was broadcast stays so, and takes no memory."""
-    return HOST.put(array, dtype, copy=copy)
+    return HOST.put(array, dtype)
 
 
 def require_shape(name: str, array: AnyArray, *shapes: tuple[int | str, ...]) -> None:

@@ -19,6 +19,7 @@ from surefoot.compiler import (
     Cuda,
     Device,
     Kernel,
+    Kind,
     Launcher,
     Precision,
     Resident,
@@ -126,6 +127,14 @@ class Engine:
     def filled(self, value: float, *shape: int) -> Resident:
         """A read-only array that takes no memory."""
         return self.device.memory.broadcast(self.put(np.array([value])), shape)
+
+    def empty_records(self, worlds: int, controls: int, capacity: int) -> dict[str, Resident]:
+        """The arrays of `Records`, by their names in a kernel."""
+        allocate, size = self.device.allocate, capacity * record_size(self.model)
+        return {
+            "records": allocate(self.precision, Kind.REAL, worlds, size),
+            "first_record": allocate(self.precision, Kind.INDEX, worlds, controls + 1),
+        }
 
     def default(self, parameter: str) -> Floats:
         if parameter in self.user_params:

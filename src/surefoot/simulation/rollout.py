@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.compiler import Kind, Launcher, Resident, in_default_mode
+from surefoot.compiler import Launcher, Resident, in_default_mode
 from surefoot.errors import ArgumentError
 from surefoot.simulation.arrays import Reals, flatten
 from surefoot.simulation.calls import Call, series_shapes
@@ -179,11 +179,8 @@ class Rollout:
         engine, worlds, controls = self.engine, self.call.worlds, stretch.end - stretch.begin
         steps = controls * self.call.substeps
         capacity = math.ceil(spare * steps) + 4
-        first = engine.device.allocate(engine.precision, Kind.INDEX, worlds, controls + 1)
         while True:
-            size = capacity * record_size(engine.model)
-            memory = engine.device.allocate(engine.precision, Kind.REAL, worlds, size)
-            records = {"records": memory, "first_record": first}
+            records = engine.empty_records(worlds, controls, capacity)
             q, v = self._simulate(stretch, out, {**records, "capacity": capacity})
             needed = int(np.asarray(stretch.tally)[:, 3].max()) + 1
             if needed <= capacity:
