@@ -1,6 +1,6 @@
 """Trace Python arithmetic to a small IR, differentiate it and run it. Knows no physics."""
 
-from surefoot.compiler.control import branch, leave_if_interrupted, leave_unless, loop, when
+from surefoot.compiler.control import branch, leave_if_interrupted, leave_unless, loop, most, own_loop, replayed, when
 from surefoot.compiler.cpu.float_mode import in_default_mode
 from surefoot.compiler.cpu.runtime import Cpu
 from surefoot.compiler.cpu.target import Target
@@ -10,7 +10,7 @@ from surefoot.compiler.device import Bindings, Device, Kernel, Launcher, Residen
 from surefoot.compiler.fragment import Fragment, fragment_input
 from surefoot.compiler.interpreter import Interpreter
 from surefoot.compiler.ir import Kind, Precision
-from surefoot.compiler.memory import Array, Variable, batch, kept, scratch, table
+from surefoot.compiler.memory import Array, Variable, batch, kept, lookup, scratch, table
 from surefoot.compiler.records import choose, detached, zero
 from surefoot.compiler.reverse import Stage, adjoint, derivative
 from surefoot.compiler.trace import trace
@@ -22,6 +22,7 @@ from surefoot.compiler.values import (
     argument,
     clip,
     detach,
+    floor,
     index,
     maximum,
     minimum,
@@ -65,7 +66,12 @@ __all__ = [
     "kept",
     "leave_if_interrupted",
     "leave_unless",
+    "lookup",
     "loop",
+    "most",
+    "own_loop",
+    "replayed",
+    "floor",
     "maximum",
     "minimum",
     "on_stream",

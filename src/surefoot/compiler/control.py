@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 from surefoot.compiler.ir import Kind, Node, Op
 from surefoot.compiler.trace import emit, recording_into
-from surefoot.compiler.values import Flag, Index, Mask, index
+from surefoot.compiler.values import Flag, Index, Mask, Real, index
 
 
 def _inside(node: Node) -> AbstractContextManager[None]:
@@ -43,3 +43,23 @@ def when(mask: Mask) -> Iterator[None]:
     """
     with _inside(emit(Op.MASKED, Kind.NOTHING, (mask.node,))):
         yield
+
+
+def most(count: Real) -> Index:
+    """The greatest of the active worlds' whole numbers, none of which may be negative."""
+    return Index(emit(Op.MOST, Kind.INDEX, (count.node,)))
+
+
+def own_loop(count: Real) -> Iterator[Index]:
+    """Count through `range(count)`, where each world has a count of its own."""
+    for number in loop(0, most(count)):
+        with when(number.to_real() < count):
+            yield number
+
+
+def replayed() -> AbstractContextManager[None]:
+    """Run the body again just before it is pulled back, so that a loop can reuse its memory.
+
+    Running it twice must equal running it once.
+    """
+    return _inside(emit(Op.BRANCH, Kind.NOTHING, (index(0).equals(0).node,), True))

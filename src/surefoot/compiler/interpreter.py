@@ -57,6 +57,8 @@ _MEANING: dict[Op, Callable[..., Any]] = {
     Op.POWER_OF_TWO: _power_of_two,
     Op.EXPONENT: _exponent,
     Op.TO_WORD: np.uint32,
+    Op.ROW: lambda row, pitch: int(row) * pitch,
+    Op.MOST: int,
     Op.XOR: operator.xor,
     Op.ROTATE_LEFT: lambda x, places: x << places | x >> (32 - places),
     Op.SHIFT_RIGHT: operator.rshift,

@@ -67,6 +67,8 @@ class Op(StrEnum):
     POWER_OF_TWO = auto()
     EXPONENT = auto()
     TO_REAL = auto()
+    ROW = auto()  # (row, pitch): a position of each world's own, from a whole real
+    MOST = auto()  # the greatest whole real of a block's active worlds, as an index
 
     TO_WORD = auto()
     XOR = auto()
@@ -92,7 +94,7 @@ class Op(StrEnum):
 
     LOOP = auto()  # (start, stop); its value is the counter; data says whether it runs backwards
     LEAVE_UNLESS = auto()  # (flag), directly inside a loop
-    BRANCH = auto()  # (flag)
+    BRANCH = auto()  # (flag); data says whether it runs again before it is pulled back
     MASKED = auto()  # (mask)
 
 
@@ -115,10 +117,16 @@ class Buffer:
     name: str = ""  # what the caller binds, unless it is local or scratch
     rows: int | str = 1  # of local and scratch buffers; a string names an integer argument
     width: int = 1
+    by_world: bool = False  # whether each world may pick a row of its own, in scratch memory
+
+    @property
+    def pitch(self) -> int:
+        """The distance between rows. A device may move a world's elements four at a time."""
+        return -(-self.width // 4) * 4 if self.by_world else self.width
 
     def size(self, arguments: Mapping[str, Any]) -> int:
         """How many elements a scratch buffer has."""
-        return int(arguments[self.rows] if isinstance(self.rows, str) else self.rows) * self.width
+        return int(arguments[self.rows] if isinstance(self.rows, str) else self.rows) * self.pitch
 
 
 class Access(NamedTuple):

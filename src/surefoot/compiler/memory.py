@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, Generic, TypeVar
+from dataclasses import replace
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from surefoot.compiler.control import loop
 from surefoot.compiler.ir import Access, Buffer, Kind, Node, Op, Storage
 from surefoot.compiler.records import assemble, leaf_types, leaves
 from surefoot.compiler.trace import emit
-from surefoot.compiler.values import Index, Real, argument, index, is_zero
+from surefoot.compiler.values import Index, Real, argument, index, is_zero, real
 
 T = TypeVar("T")
+Row: TypeAlias = Index | int | Real
 
 
 def load(access: Access, position: tuple[Node, ...]) -> Node:
@@ -29,7 +31,10 @@ def accumulate(buffer: Buffer, offset: int, position: tuple[Node, ...], value: R
 
 
 class Array(Generic[T]):
-    """Records in a buffer, at an index that the worlds of a block share."""
+    """Records in a buffer, at an index that the worlds of a block share.
+
+    A table or a lookup also takes a whole `Real`, which is each world's own row.
+    """
 
     def __init__(self, element: type[T], buffer: Buffer, step: Index | None = None) -> None:
         self.element = element
@@ -37,20 +42,26 @@ class Array(Generic[T]):
         self._step = () if step is None else (step.node,)
         self._width = len(leaf_types(element))
 
-    def _position(self, row: Index | int) -> tuple[Node, ...]:
-        return (*self._step, index(row * self._width).node)
+    def _position(self, row: Row) -> tuple[Node, ...]:
+        pitch = self.buffer.pitch if self.buffer.by_world else self._width
+        if not isinstance(row, Real):
+            return (*self._step, index(row * pitch).node)
+        is_table = self.buffer.storage is Storage.TABLE and self.buffer.kind is Kind.REAL
+        if not (is_table or self.buffer.by_world):
+            raise TypeError("only a lookup or a table of reals has rows for each world to pick")
+        return (emit(Op.ROW, Kind.WORD, (row.node, index(pitch).node)),)
 
-    def __getitem__(self, row: Index | int) -> T:
+    def __getitem__(self, row: Row) -> T:
         position = self._position(row)
         accesses = (Access(self.buffer, offset) for offset in range(self._width))
         return assemble(self.element, (load(access, position) for access in accesses))
 
-    def __setitem__(self, row: Index | int, value: T | float) -> None:
+    def __setitem__(self, row: Row, value: T | float) -> None:
         position = self._position(row)
         for offset, leaf in enumerate(leaves(self.element, value)):
             store(Access(self.buffer, offset), position, leaf)
 
-    def add(self, row: Index | int, value: T) -> None:
+    def add(self, row: Row, value: T) -> None:
         """Add `value` to a record."""
         position = self._position(row)
         for offset, leaf in enumerate(leaves(self.element, value)):
@@ -59,21 +70,34 @@ class Array(Generic[T]):
     @property
     def flat(self) -> Array[Real]:
         """The same memory, one real at a time."""
+        if self.buffer.by_world:
+            raise TypeError("a lookup is read and written in whole records")
         return Array(Real, self.buffer, *map(Index, self._step))
+
+    @property
+    def rows(self) -> Index:
+        """How many records a scratch array holds."""
+        rows = self.buffer.rows
+        return argument(rows) if isinstance(rows, str) else index(rows)
 
     @property
     def size(self) -> Index:
         """How many reals a scratch array holds."""
-        rows = self.buffer.rows
-        return (argument(rows) if isinstance(rows, str) else index(rows)) * self.buffer.width
+        return self.rows * self.buffer.width
 
     def each(self) -> Iterator[Index]:
         """Loop over the indices of `flat`."""
         return loop(0, self.size)
 
     def clear(self) -> None:
-        for k in self.each():
-            self.flat[k] = 0.0
+        if self.buffer.by_world:
+            for row in loop(0, self.rows):
+                position = self._position(row)
+                for offset in range(self.buffer.width):
+                    store(Access(self.buffer, offset), position, real(0).node)
+        else:
+            for k in self.each():
+                self.flat[k] = 0.0
 
     def copy_from(self, source: Array[Any], start: Index | int = 0) -> None:
         """Fill this scratch array with the reals of `source` from `start` on."""
@@ -101,6 +125,15 @@ def _declare(element: type, storage: Storage, name: str = "", rows: int | str = 
 def scratch(element: type[T], rows: int | str = 1) -> Array[T]:
     """Working memory. `rows` may name an integer argument, so that size is data."""
     return Array(element, _declare(element, Storage.SCRATCH, rows=rows))
+
+
+def lookup(element: type[T], rows: int | str) -> Array[T]:
+    """Working memory in which each world can pick a row of its own. It needs at least one row.
+
+    A CPU keeps each world's record together and transposes it, so any access costs a few times
+    what one to `scratch` does.
+    """
+    return Array(element, replace(_declare(element, Storage.SCRATCH, rows=rows), by_world=True))
 
 
 def table(name: str, element: type[T]) -> Array[T]:

@@ -4,6 +4,7 @@ A stage is a function that loads, computes and stores, in any nest of loops and 
 adjoint runs the loops backwards and recomputes from memory whatever it needs, so nothing is taped.
 That takes one rule: *whatever a stage loads still has that value when the stage is pulled back.*
 Writing an element once, or adding to it any number of times before it is read, keeps the rule.
+So does `replayed`, for memory that each turn of a loop uses afresh.
 """
 
 from __future__ import annotations
@@ -189,11 +190,27 @@ class _Reversal:
         with recording_into(mirror.body):
             recomputed = {**self.recomputed, node: mirror}
             nested = _Reversal(self.active, self.buffers, self.recorded, recomputed)
+            if node.op is Op.BRANCH and node.data:
+                nested._replay(body, {})
             nested.run(body)
             for arg, share in nested.adjoints.items():
                 totals[arg].add(share)
         for arg, total in totals.items():
             self.give(arg, total.get())
+
+    def _replay(self, body: Sequence[Node], copies: dict[Node, Node]) -> None:
+        """Emit a copy of `body`, stores and all."""
+        for node in body:
+            for arg in node.args:
+                if arg not in copies and arg.op is not Op.CONSTANT:
+                    self._recompute(arg)
+            args = tuple(copies.get(arg) or self.recomputed.get(arg, arg) for arg in node.args)
+            copy = copies[node] = emit(node.op, node.kind, args, node.data)
+            if node.body is not None:
+                copy.body = []
+                with recording_into(copy.body):
+                    inner = dataclasses.replace(self, recomputed=dict(self.recomputed))
+                    inner._replay(node.body, copies)
 
     def _recompute(self, wanted: Node) -> Node:
         """Emit a copy of `wanted` on first use, after copies of what it needs."""

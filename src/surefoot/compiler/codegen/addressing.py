@@ -32,6 +32,16 @@ class Addressing(ABC):
     @abstractmethod
     def _member_address(self, buffer: Buffer, record: str, offset: int) -> str: ...
 
+    def gather(self, access: Access, position: str) -> str:
+        """Load from a position of each world's own."""
+        return self.load(access, [position])
+
+    def scatter(self, access: Access, position: str, value: str, mask: str | None) -> None:
+        self.store(access, [position], value, mask)
+
+    def settle(self) -> None:  # noqa: B027
+        """Finish any store that was put off, because the straight run of code ends here."""
+
     def order(self, body: Sequence[Node]) -> Sequence[Node]:
         """The nodes of a block, in the order that suits this memory."""
         return body

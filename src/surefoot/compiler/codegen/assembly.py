@@ -40,6 +40,10 @@ class Assembly:
     def any(self, mask: str) -> str:
         return mask
 
+    def most(self, words: str) -> str:
+        """The greatest of a block's words, as an index."""
+        return words
+
     def stores_under(self, mask: str) -> str | None:
         """The mask that stores need in a branch which was taken because `any(mask)` held."""
         return None

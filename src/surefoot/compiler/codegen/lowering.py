@@ -66,10 +66,10 @@ class _Lowering:
         known_outside = self.memory.known.copy()
         for node in self.memory.order(body):
             args = [self._operand(arg) for arg in node.args]
+            if node.body is not None or node.op is Op.LEAVE_UNLESS:
+                self.memory.settle()
             if node.op is Op.STORE:
-                if node.data.buffer.storage is Storage.TABLE:
-                    raise TypeError(f"table {node.data.buffer.name!r} is read-only")
-                self.memory.store(node.data, args[:-1], args[-1], mask)
+                self._store(node, args, mask)
             elif node.op is Op.LOOP:
                 self._loop(node, args, mask)
             elif node.kind is not Kind.NOTHING:
@@ -82,9 +82,25 @@ class _Lowering:
             else:
                 (rest,) = self.out.labels(1)
                 self.out.lines.append(f"br i1 {args[0]}, label %{rest}, label %{loop_end}\n{rest}:")
+        self.memory.settle()
         self.memory.known = known_outside
         for node in body:
             self._names.pop(node, None)
+
+    def _store(self, node: Node, args: list[str], mask: str | None) -> None:
+        if node.data.buffer.storage is Storage.TABLE:
+            raise TypeError(f"table {node.data.buffer.name!r} is read-only")
+        if node.args[0].kind is Kind.WORD:
+            self.memory.scatter(node.data, args[0], args[1], mask)
+        else:
+            self.memory.store(node.data, args[:-1], args[-1], mask)
+
+    def _whole(self, x: str, mask: str | None) -> str:
+        """As a word. An inactive lane may hold anything, and gets 0."""
+        out = self.out
+        if mask is not None:
+            x = out.emit(f"select {out.mask} {mask}, {out.real} {x}, {out.real} {out.constant(0.0)}")
+        return out.emit(f"fptosi {out.real} {x} to {out.types[Kind.WORD]}")
 
     def _operand(self, node: Node) -> str:
         if node in self._names:
@@ -123,6 +139,13 @@ class _Lowering:
 
     def _value(self, node: Node, args: list[str], mask: str | None) -> str:
         out = self.out
+        if node.op is Op.ROW:
+            pitch = out.literal("i32", node.args[1].data)
+            return out.emit(f"mul {out.types[Kind.WORD]} {self._whole(args[0], mask)}, {pitch}")
+        if node.op is Op.MOST:
+            return out.most(self._whole(args[0], mask))
+        if node.op is Op.LOAD and node.args[0].kind is Kind.WORD:
+            return self.memory.gather(node.data, args[0])
         if node.op is Op.LOAD:
             return self.memory.load(node.data, args)
         if node.op is Op.ARGUMENT:

@@ -1,13 +1,14 @@
 """Lower a program to an LLVM function that runs one block of worlds, each in a SIMD lane.
 
 Scratch and kept buffers are arrays of vectors. Batch arrays stay in the caller's layout, and are
-gathered and scattered.
+gathered and scattered. `lookups.py` has the layout of the rest.
 """
 
 from surefoot.compiler.codegen.addressing import Addressing
 from surefoot.compiler.codegen.assembly import Assembly
 from surefoot.compiler.codegen.lowering import function_body
 from surefoot.compiler.codegen.slots import Signature
+from surefoot.compiler.cpu.lookups import Lookups
 from surefoot.compiler.ir import Access, Buffer, Kind, Precision, Program, Storage
 
 INTERRUPT = 2**62  # as the number of the next block, this asks all threads to stop
@@ -47,6 +48,10 @@ class _Vectors(Assembly):
     def any(self, mask: str) -> str:
         return self.emit(f"call i1 @llvm.vector.reduce.or({self.mask} {mask})")
 
+    def most(self, words: str) -> str:
+        greatest = self.emit(f"call i32 @llvm.vector.reduce.smax({self.each('i32')} {words})")
+        return self.emit(f"sext i32 {greatest} to i64")
+
     def stores_under(self, mask: str) -> str:
         return mask
 
@@ -55,6 +60,7 @@ class _Lanes(Addressing):
     def __init__(self, precision: Precision, lanes: int) -> None:
         super().__init__(_Vectors(precision, lanes))
         self._worlds = self._world_numbers(lanes)
+        self._lookups = Lookups(self.out, lanes, self._start_of, self._aliasing)
 
     def _world_numbers(self, lanes: int) -> str:
         """Lanes past the last world repeat it: they read what it reads and write what it writes."""
@@ -68,15 +74,20 @@ class _Lanes(Addressing):
 
     def load(self, access: Access, position: list[str]) -> str:
         out, buffer = self.out, access.buffer
+        if buffer.by_world:
+            return self._lookups.load(access, position[0], is_shared=True)
         address = self._address(access, position)
         if buffer.storage is Storage.BATCH:
-            return self._gather(buffer, address)
+            return self._load_batch(buffer, address)
         element = self._element(buffer)
         value = out.emit(f"load {element}, ptr {address}{self._aliasing(buffer)}")
         return out.splat(element, value) if element == out.scalar else value
 
     def store(self, access: Access, position: list[str], value: str, mask: str | None) -> None:
         out, buffer = self.out, access.buffer
+        if buffer.by_world:
+            self._lookups.store(access, position[0], value, mask, is_shared=True)
+            return
         address = self._address(access, position)
         if buffer.storage is Storage.BATCH:
             pointers = f"{out.each('ptr')} {self._lane_addresses(buffer, address)}"
@@ -91,6 +102,15 @@ class _Lanes(Addressing):
             value = out.emit(f"select {out.mask} {mask}, {element} {value}, {element} {old}")
         out.lines.append(f"store {element} {value}, ptr {address}{self._aliasing(buffer)}")
 
+    def gather(self, access: Access, position: str) -> str:
+        return self._lookups.load(access, position, is_shared=False)
+
+    def scatter(self, access: Access, position: str, value: str, mask: str | None) -> None:
+        self._lookups.store(access, position, value, mask, is_shared=False)
+
+    def settle(self) -> None:
+        self._lookups.settle()
+
     def interrupted(self) -> str:
         following = self.out.emit("load atomic volatile i64, ptr %next monotonic, align 8")
         return self.out.emit(f"icmp sge i64 {following}, {INTERRUPT}")
@@ -104,13 +124,15 @@ class _Lanes(Addressing):
         distance = self.out.emit(f"mul i64 {count}, {self._slot(slot)}")
         return self.out.emit(f"getelementptr i8, ptr {pointer}, i64 {distance}")
 
-    def _record_address(self, buffer: Buffer, position: list[str]) -> str:
-        """In a batch array, that of world 0."""
+    def _start_of(self, buffer: Buffer) -> str:
         slot = self.signature.first_slot(buffer)
         if buffer.storage is Storage.SCRATCH:
-            base = self._stride("%scratch", 1, slot)
-        else:
-            base = self._slot(slot, "ptr")
+            return self._stride("%scratch", 1, slot)
+        return self._slot(slot, "ptr")
+
+    def _record_address(self, buffer: Buffer, position: list[str]) -> str:
+        """In a batch array, that of world 0."""
+        slot, base = self.signature.first_slot(buffer), self._start_of(buffer)
         if buffer.storage is Storage.BATCH:
             step, column = position
             return self._stride(self._stride(base, step, slot + 1), column, slot + 3)
@@ -134,7 +156,7 @@ class _Lanes(Addressing):
         distances = out.emit(f"mul {numbers} {self._worlds}, {stride}")
         return out.emit(f"getelementptr i8, ptr {address}, {numbers} {distances}")
 
-    def _gather(self, buffer: Buffer, address: str) -> str:
+    def _load_batch(self, buffer: Buffer, address: str) -> str:
         """A gather is slow, so an array that all worlds share is read with one load."""
         out = self.out
         shared, separate, end = out.labels(3)

@@ -1,0 +1,114 @@
+"""Rows that each world picks for itself, against NumPy's indexing and against the interpreter."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from emulated_gpu import EmulatedGpu
+from kernels import assert_same_bits, cpu, evaluate
+from surefoot.compiler import (
+    Cpu,
+    Interpreter,
+    Precision,
+    Real,
+    batch,
+    detach,
+    lookup,
+    loop,
+    own_loop,
+    replayed,
+    scratch,
+    table,
+    trace,
+    when,
+)
+from surefoot.physics.vectors import Sym3, Vec3
+
+DEVICES = [cpu(64), cpu(128), cpu(256), cpu(512), EmulatedGpu()]
+
+
+@dataclass(slots=True)
+class Wide:
+    matrix: Sym3
+    number: Real
+
+
+def shuffle_and_add(x, y):
+    """x is a count, five rows and five values. Each value is added to two rows, which may be one."""
+    bins = lookup(Wide, 4)
+    bins.clear()
+    for k in own_loop(detach(x[0])):
+        row, value = detach(x[k + 1]), x[k + 6]
+        with when(value > -0.5):
+            bins.add(row, Wide(Sym3.outer(*[Vec3(value, 2 * value, value + 1)] * 2), value))
+            bins.add(detach(x[1]), Wide(Sym3.scalar(value), value * value))
+    for k in loop(0, 4):
+        y[k] = bins[k].number + bins[3 - k.to_real()].matrix.xz
+
+
+def inputs(dtype):
+    rng = np.random.default_rng(0)
+    columns = rng.integers(0, 6, (37, 1)), rng.integers(0, 4, (37, 5)), rng.uniform(-1, 1, (37, 5))
+    x = np.hstack(columns).astype(dtype)
+    x[:, 2:6][np.arange(1, 5) >= x[:, :1]] = np.nan  # rows that no world should use
+    return x
+
+
+def test_scattered_sums_and_their_gradient():
+    x = inputs("float64")
+    y, gradient = evaluate(shuffle_and_add, x, 4)
+    expected, slopes = np.zeros((37, 4)), np.zeros_like(x)
+    for world, (count, *rest) in enumerate(x):
+        for k in range(int(count)):
+            if (value := rest[5 + k]) > -0.5:
+                expected[world, int(rest[k])] += value
+                expected[world, int(rest[0])] += value**2
+                expected[world, 3 - int(rest[k])] += value * (value + 1)
+                slopes[world, 6 + k] = 2 + 4 * value
+    np.testing.assert_allclose(y, expected, atol=1e-14)
+    np.testing.assert_allclose(gradient, slopes, atol=1e-14)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("device", DEVICES)
+def test_every_device_gives_the_interpreters_bits(device, dtype):
+    x = inputs(dtype)
+    found = evaluate(shuffle_and_add, x, 4, device)
+    for ours, theirs in zip(found, evaluate(shuffle_and_add, x, 4, Interpreter()), strict=True):
+        assert_same_bits(ours, theirs)
+
+
+@pytest.mark.parametrize("precision", Precision)
+@pytest.mark.parametrize(("element", "width"), [(Real, 1), (Vec3, 3), (Sym3, 6)])
+def test_rows_of_a_table(element, width, precision):
+    def program():
+        record = table("rows", element)[batch("row")[0]]
+        for k, value in enumerate([record] if element is Real else record):
+            batch("found")[k] = value
+
+    rows = np.arange(5 * width, dtype=precision.dtype).reshape(5, width)
+    picks, found = np.arange(21) * 3 % 5, np.empty((21, width), precision.dtype)
+    launch = Cpu().compile(trace(program, precision)).bind({"rows": rows})
+    launch(21, {"row": picks[:, None].astype(precision.dtype), "found": found})
+    np.testing.assert_array_equal(found, rows[picks])
+
+
+def test_a_replayed_body_may_reuse_its_memory():
+    def powers(x, y):
+        chain = scratch(Real, 4)
+        for k in loop(0, 2):
+            base = x[k]
+            with replayed():
+                chain[0] = base
+                for power in loop(0, 3):
+                    chain[power + 1] = chain[power] * base
+                y[k] = chain[3]
+
+    x = np.random.default_rng(0).normal(size=(9, 2))
+    np.testing.assert_allclose(evaluate(powers, x, 2)[1], 4 * x**3)
+
+
+def test_plain_scratch_has_no_rows_to_pick():
+    with pytest.raises(TypeError, match="only a lookup"):
+        trace(lambda: scratch(Real, 3)[batch("x")[0]], Precision.FLOAT32)
