@@ -25,7 +25,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Header: TypeAlias = dict[str, Any]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
-VERSIONS = {"model": 1, "state": 1, "failure": 1, "run": 1, "checkpoint": 1, "policy": 1}
+VERSIONS = {"model": 2, "state": 1, "failure": 2, "run": 1, "checkpoint": 1, "policy": 1}
 
 
 def as_path(name: str, value: object) -> Path:

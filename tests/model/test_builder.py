@@ -61,7 +61,6 @@ def test_files_and_builders_are_added_at_a_pose():
     )
     assert model.actuator_names[::12] == ("left/FR_hip_joint", "slider")
     assert model.actuator_dof[::12].tolist() == [6, 18]
-    assert any("contact between bodies" in str(entry) for entry in model.report)
     with pytest.raises(sf.ModelError, match="give a prefix"):
         scene.add_file("cartpole")
     assert scene.build().digest == model.digest

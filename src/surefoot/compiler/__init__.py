@@ -1,6 +1,15 @@
 """Trace Python arithmetic to a small IR, differentiate it and run it. Knows no physics."""
 
-from surefoot.compiler.control import branch, leave_if_interrupted, leave_unless, loop, most, own_loop, replayed, when
+from surefoot.compiler.control import (
+    branch,
+    leave_if_interrupted,
+    leave_unless,
+    loop,
+    most,
+    own_loop,
+    replayed,
+    when,
+)
 from surefoot.compiler.cpu.float_mode import in_default_mode
 from surefoot.compiler.cpu.runtime import Cpu
 from surefoot.compiler.cpu.target import Target

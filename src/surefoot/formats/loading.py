@@ -16,7 +16,8 @@ from surefoot.formats.options import Options
 from surefoot.formats.urdf import read_urdf
 from surefoot.formats.xml_tree import read_xml
 from surefoot.model import checks
-from surefoot.model.builder import DEFAULT_FRICTION, SceneBuilder
+from surefoot.model.builder import SceneBuilder
+from surefoot.model.material import DEFAULT_FRICTION
 from surefoot.model.model import Model
 from surefoot.model.parts import WORLD
 from surefoot.model.pose import ORIGIN, UNTURNED

@@ -8,7 +8,8 @@ from surefoot.errors import FileError
 from surefoot.formats import meshes
 from surefoot.formats.options import Options
 from surefoot.formats.xml_tree import Element
-from surefoot.model.builder import DEFAULT_FRICTION, SceneBuilder
+from surefoot.model.builder import SceneBuilder
+from surefoot.model.material import DEFAULT_FRICTION
 from surefoot.model.checks import Floats
 from surefoot.model.parts import WORLD
 from surefoot.model.pose import ORIGIN, Pose, multiply, turn_about

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 from dataclasses import replace
 from math import inf
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,25 +14,33 @@ from surefoot.errors import ArgumentError, ModelError
 from surefoot.model import checks, solids
 from surefoot.model.checks import Floats
 from surefoot.model.default_pose import require_inertia
+from surefoot.model.geometry import geometry
+from surefoot.model.material import Material, filled_in
 from surefoot.model.model import Model
-from surefoot.model.parts import WORLD, Actuator, Body, Joint, Parts, Shape
+from surefoot.model.parts import WORLD, Actuator, Body, Joint, Parts, Shape, Spring
 from surefoot.model.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.tables import tabulate
-from surefoot.model.types import ACTUATOR_TYPES, JOINT_COORDINATES
-
-DEFAULT_FRICTION = 1.0
-DEFAULT_DISSIPATION = 10.0  # s/m: nothing leaves a contact faster than its inverse
+from surefoot.model.types import ACTUATOR_TYPES, JOINT_COORDINATES, LOOSE_JOINTS
 
 
 class SceneBuilder:
-    """Collects bodies, joints, shapes and actuators. They refer to one another by name.
+    """Collects bodies, joints, shapes, springs and actuators. They refer to one another by name.
 
     A call that raises adds nothing.
     """
 
-    def __init__(self, name: str = "model", *, gravity: ArrayLike = (0, 0, -9.81)) -> None:
+    def __init__(
+        self,
+        name: str = "model",
+        *,
+        gravity: ArrayLike = (0, 0, -9.81),
+        self_collision: bool = False,
+    ) -> None:
+        """Without `self_collision`, a child of the world and all on it pass through one another."""
         _require_new("model", name, ())
-        self.name = name
+        if not isinstance(self_collision, bool | np.bool):
+            raise ArgumentError(f"self_collision must be True or False, not {self_collision!r}")
+        self.name, self._self_collision = name, self_collision
         self.gravity = checks.finite("gravity", gravity, (3,))
         self.parts = Parts()
 
@@ -56,6 +65,7 @@ class SceneBuilder:
         self._require_body(parent)
         if inertia is not None and mass is None:
             raise ArgumentError(f"{subject}: an inertia needs a mass")
+        robot = name if parent == WORLD else self.parts.bodies[parent].robot
         self.parts.bodies[name] = Body(
             name,
             parent,
@@ -63,6 +73,7 @@ class SceneBuilder:
             None if mass is None else checks.non_negative(f"{subject}: mass", mass),
             None if com is None else checks.finite(f"{subject}: com", com, (3,)),
             None if inertia is None else _inertia(f"{subject}: inertia", inertia),
+            None if self._self_collision else robot,
         )
         return name
 
@@ -84,8 +95,9 @@ class SceneBuilder:
     ) -> str:
         """Let `body` move in its parent, about its own origin. The name defaults to the body's.
 
-        `type` is "fixed", "revolute", "continuous", "prismatic", "ball" or "free". `axis` is in
-        the body's frame. `default` is the start position: by default the nearest to 0 in `limits`.
+        `type` is "fixed", "revolute", "continuous", "prismatic", "ball", "free", or
+        "translational", which is free but cannot turn. `axis` is in the body's frame. `default` is
+        the start position: by default the nearest to 0 in `limits`.
         """
         name = body if name is None else name
         subject = f"joint {name!r}"
@@ -94,11 +106,11 @@ class SceneBuilder:
         if any(joint.body == body for joint in self.parts.joints.values()):
             raise ModelError(f"{subject}: body {body!r} has a joint; chain massless bodies instead")
         _require_new("joint", name, self.parts.joints)
-        if type == "free" and self.parts.bodies[body].parent != WORLD:
-            raise ModelError(f"{subject}: only a child of the world can have a free joint")
+        if type in LOOSE_JOINTS and self.parts.bodies[body].parent != WORLD:
+            raise ModelError(f"{subject}: only a child of the world can have a {type} joint")
         if limits is not None and type not in ("revolute", "prismatic"):
             raise ArgumentError(f"{subject}: a {type} joint has no limits")
-        if (default is not None or rest) and type in ("fixed", "ball", "free"):
+        if (default is not None or rest) and type in ("fixed", "ball", *LOOSE_JOINTS):
             raise ArgumentError(
                 f"{subject}: a {type} joint takes no default or rest; pose its body"
             )
@@ -136,53 +148,78 @@ class SceneBuilder:
         size: ArrayLike = (),
         *,
         vertices: ArrayLike | None = None,
+        heights: ArrayLike | None = None,
         position: ArrayLike = ORIGIN,
         rotation: ArrayLike = UNTURNED,
-        friction: float = DEFAULT_FRICTION,
-        stiffness: float | None = None,
-        dissipation: float = DEFAULT_DISSIPATION,
+        **material: Unpack[Material],
     ) -> None:
         """Give a body a collision shape, at a pose in its frame.
 
         `size` is a "sphere"'s radius, a "capsule"'s or "cylinder"'s radius and half-length along
-        z, or a "box"'s half-extents. A "hull" takes `vertices`. A "plane" faces +z and is static.
+        z, an "ellipsoid"'s semi-axes, or a "box"'s half-extents. A "hull" takes `vertices`. A
+        "plane" faces +z. A "heightfield" spreads `heights[x, y]` over two half-extents.
         """
         checks.one_of("shape type", type, solids.SIZE_MEANINGS)
         self._require_body(body)
         subject = f"{type} on body {body!r}"
         pose = Pose.checked(subject, position, rotation)
-        if (vertices is not None) != (type == "hull") or (
-            type == "hull" and checks.numbers("size", size).size
-        ):
-            raise ArgumentError(f"{subject}: a hull takes vertices, and other shapes a size")
-        if vertices is None:
-            extents, corners = _size(subject, type, size), np.zeros((0, 3))
-        else:
-            centre, extents, corners = _hull(f"{subject}: vertices", vertices)
-            pose = pose @ Pose(centre)
-        shape = Shape(
-            body,
-            type,
-            pose,
-            extents,
-            corners,
-            checks.non_negative(f"{subject}: friction", friction),
-            None if stiffness is None else checks.positive(f"{subject}: stiffness", stiffness),
-            checks.non_negative(f"{subject}: dissipation", dissipation),
-        )
-        self.parts.shapes.append(shape)
+        form = geometry(subject, type, size, vertices, heights)
+        placed = pose @ Pose(form.centre) if type == "hull" else pose
+        self.parts.shapes.append(Shape(body, type, placed, form, **filled_in(subject, material)))
 
-    def add_ground(
-        self,
-        *,
-        friction: float = DEFAULT_FRICTION,
-        stiffness: float | None = None,
-        dissipation: float = DEFAULT_DISSIPATION,
-    ) -> None:
+    def add_ground(self, **material: Unpack[Material]) -> None:
         """Add the plane z = 0."""
-        self.add_shape(
-            WORLD, "plane", friction=friction, stiffness=stiffness, dissipation=dissipation
+        self.add_shape(WORLD, "plane", **material)
+
+    def add_particle(
+        self,
+        name: str,
+        position: ArrayLike = ORIGIN,
+        *,
+        mass: float = 1.0,
+        radius: float = 0.0,
+        **material: Unpack[Material],
+    ) -> str:
+        """Add a ball that does not turn: a body, a translational joint and a sphere."""
+        _require_new("joint", name, self.parts.joints)
+        subject = f"particle {name!r}"
+        filled_in(subject, material)
+        checks.non_negative(f"{subject}: radius", radius)
+        self.add_body(name, position=position, mass=checks.positive(f"{subject}: mass", mass))
+        self.add_joint(name, "translational")
+        self.add_shape(name, "sphere", radius, **material)
+        return name
+
+    def add_spring(
+        self,
+        first: str,
+        second: str,
+        stiffness: float,
+        *,
+        damping: float = 0.0,
+        length: float | None = None,
+        anchors: ArrayLike = (ORIGIN, ORIGIN),
+    ) -> int:
+        """Join a point of each body by a spring and a damper, and return the spring's number.
+
+        The rest `length` is by default that of the default pose.
+        """
+        subject = f"spring from {first!r} to {second!r}"
+        self._require_two_bodies(subject, first, second)
+        spring = Spring(
+            (first, second),
+            checks.finite(f"{subject}: anchors", anchors, (2, 3)),
+            checks.non_negative(f"{subject}: stiffness", stiffness),
+            checks.non_negative(f"{subject}: damping", damping),
+            None if length is None else checks.non_negative(f"{subject}: length", length),
         )
+        self.parts.springs.append(spring)
+        return len(self.parts.springs) - 1
+
+    def exclude(self, first: str, second: str) -> None:
+        """Let the shapes of two bodies pass through each other."""
+        self._require_two_bodies("exclude", first, second)
+        self.parts.exclusions.append((first, second))
 
     def add_actuator(
         self,
@@ -240,8 +277,9 @@ class SceneBuilder:
         pose = Pose.checked(f"builder {other.name!r}", position, rotation)
         ours, theirs = self.parts, other.parts
         for joint in theirs.joints.values():
-            if joint.type == "free" and parent != WORLD:
-                raise ModelError(f"free joint {joint.name!r} cannot hang from body {parent!r}")
+            subject = f"{joint.type} joint {joint.name!r}"
+            if joint.type in LOOSE_JOINTS and parent != WORLD:
+                raise ModelError(f"{subject} cannot hang from body {parent!r}")
         for what in ("bodies", "joints", "actuators"):
             for name in getattr(theirs, what):
                 if prefix + name in getattr(ours, what):
@@ -254,8 +292,8 @@ class SceneBuilder:
 
         for body in list(theirs.bodies.values()):
             above, placed = attach(body.parent, body.pose)
-            name = prefix + body.name
-            ours.bodies[name] = replace(body, name=name, parent=above, pose=placed)
+            name, robot = prefix + body.name, body.robot and prefix + body.robot
+            ours.bodies[name] = replace(body, name=name, parent=above, pose=placed, robot=robot)
         for joint in list(theirs.joints.values()):
             name = prefix + joint.name
             ours.joints[name] = replace(joint, name=name, body=prefix + joint.body)
@@ -265,6 +303,11 @@ class SceneBuilder:
         for shape in list(theirs.shapes):
             above, placed = attach(shape.body, shape.pose)
             ours.shapes.append(replace(shape, body=above, pose=placed))
+        for spring in list(theirs.springs):
+            (one, here), (other_end, there) = map(attach, spring.bodies, map(Pose, spring.anchors))
+            anchors = np.array([here.position, there.position])
+            ours.springs.append(replace(spring, bodies=(one, other_end), anchors=anchors))
+        ours.exclusions += [(attach(a, pose)[0], attach(b, pose)[0]) for a, b in theirs.exclusions]
         ours.report.extend(list(theirs.report))
         if (other.gravity != self.gravity).any():
             ours.note(
@@ -280,6 +323,12 @@ class SceneBuilder:
     def _require_body(self, name: str) -> None:
         if not isinstance(name, str) or name not in self.parts.bodies:
             checks.one_of("body", name, [WORLD, *self.parts.bodies])
+
+    def _require_two_bodies(self, subject: str, first: str, second: str) -> None:
+        self._require_body(first)
+        self._require_body(second)
+        if first == second:
+            raise ArgumentError(f"{subject}: the two bodies must differ, but both are {first!r}")
 
 
 def _require_new(what: str, name: str, taken: Container[str]) -> None:
@@ -310,25 +359,3 @@ def _limits(name: str, value: ArrayLike) -> tuple[float, float]:
 
 def _limit(name: str, value: float) -> float:
     return inf if np.array_equal(value, inf) else checks.positive(name, value)
-
-
-def _size(subject: str, kind: str, value: ArrayLike) -> Floats:
-    meanings = solids.SIZE_MEANINGS[kind]
-    size = np.atleast_1d(checks.numbers(f"{subject}: size", value))
-    if size.shape != (len(meanings),) or not (np.isfinite(size) & (size >= 0)).all():
-        wanted = f"({', '.join(meanings)}), none negative" if meanings else "left out"
-        raise ArgumentError(f"{subject}: size must be {wanted}, not {size.tolist()}")
-    return np.append(size, np.zeros(3 - len(size)))
-
-
-def _hull(name: str, value: ArrayLike) -> tuple[Floats, Floats, Floats]:
-    """The centre and half-extents of the points' bounding box, and the corners in those units."""
-    points = checks.numbers(name, value).astype(np.float64)
-    if points.ndim != 2 or points.shape[1] != 3 or not points.size:
-        raise ArgumentError(f"{name} must have shape (count, 3), not {points.shape}")
-    if not np.isfinite(points).all():
-        raise ArgumentError(f"{name} must be finite")
-    corners = solids.hull_corners(points)
-    low, high = corners.min(axis=0), corners.max(axis=0)
-    centre, extents = (low + high) / 2, (high - low) / 2
-    return centre, extents, (corners - centre) / np.where(extents > 0, extents, 1)

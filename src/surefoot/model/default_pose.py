@@ -7,9 +7,11 @@ from surefoot.model import solids
 from surefoot.model.checks import Floats, Integers
 from surefoot.model.model import Model
 from surefoot.model.pose import Pose, skew, turn_about
-from surefoot.model.types import JOINT_COORDINATES
+from surefoot.model.touching import Touching
+from surefoot.model.types import JOINT_COORDINATES, LOOSE_JOINTS
 
 STANDARD_GRAVITY = 9.81  # m/s²; defaults do not depend on a model's own gravity, which may be 0
+PILED_TREES = 9  # how many others a tree is made stiff enough to carry
 
 
 def body_poses(model: Model) -> list[Pose]:
@@ -18,13 +20,16 @@ def body_poses(model: Model) -> list[Pose]:
     for joint, start in enumerate(model.joint_q_start):
         kind, axis = model.joint_types[joint], model.joint_axis[joint]
         q = model.default_q[start : start + JOINT_COORDINATES[kind].q]
-        position = q[:3] if kind == "free" else axis * (q[0] if kind == "prismatic" else 0)
-        rotation = q[-4:] if len(q) > 1 else turn_about(axis, q[0] if kind == "revolute" else 0)
+        position = q[:3] if kind in LOOSE_JOINTS else axis * (q[0] if kind == "prismatic" else 0)
+        rotation = q[-4:] if len(q) > 3 else turn_about(axis, q[0] if kind == "revolute" else 0)
         motions[int(model.joint_body[joint])] = _pose(position, rotation)
     poses = [Pose()]
+    sliding = set(model.joint_body[[kind == "translational" for kind in model.joint_types]])
     for body in range(1, model.nbody):
         placement = _pose(model.body_offset[body], model.body_orientation[body])
         pose = poses[model.body_parent[body]] @ placement
+        if body in sliding:  # in world axes, however the body is turned
+            pose = Pose(motions.pop(body).position, pose.rotation)
         poses.append(pose @ motions[body] if body in motions else pose)
     return poses
 
@@ -62,6 +67,16 @@ def loads(model: Model) -> tuple[Floats, Floats]:
     return weight, (weight[model.joint_body] * lever)[model.dof_joint]
 
 
+def piled_weights(model: Model) -> Floats:
+    """For each body, the weight of the heaviest other trees that could be piled on its own."""
+    trees, touching = body_trees(model), Touching(model)
+    piling = np.unique(trees[model.shape_body[touching.has_partner(touching.shape_piece > 0)]])
+    masses = np.bincount(trees, model.body_mass, model.nbody)
+    heaviest = np.sort(masses[piling])[::-1][: PILED_TREES + 1]
+    others = heaviest.sum() - np.maximum(masses[trees], heaviest.min(initial=np.inf))
+    return np.asarray(STANDARD_GRAVITY * np.where(np.isin(trees, piling), others, 0))
+
+
 def depths_in_planes(model: Model) -> dict[str, float]:
     """How deep each tree that is more than 1 mm inside a plane is, by its first body's name."""
     depths: dict[str, float] = {}
@@ -73,8 +88,9 @@ def depths_in_planes(model: Model) -> dict[str, float]:
 
 
 def lowest_points(model: Model, plane: int) -> dict[int, float]:
-    """For each tree that has shapes, the least height of any above the shape `plane`."""
+    """For each tree with shapes that may touch the shape `plane`, their least height above it."""
     trees, poses = body_trees(model), body_poses(model)
+    may_touch = Touching(model).allows(plane, np.arange(model.nshape))
 
     def placed(shape: int) -> Pose:
         local = _pose(model.shape_offset[shape], model.shape_orientation[shape])
@@ -85,7 +101,7 @@ def lowest_points(model: Model, plane: int) -> dict[int, float]:
     up = ground.matrix[:, 2]
     lowest: dict[int, float] = {}
     for shape, body in enumerate(model.shape_body):
-        if tree := int(trees[body]):
+        if (tree := int(trees[body])) and may_touch[shape]:
             pose = placed(shape)
             vertices = model.hull_vertices[slice(*model.shape_vertex_start[shape : shape + 2])]
             kind, size = model.shape_types[shape], model.shape_size[shape]
@@ -137,8 +153,8 @@ def _joint_axes(kind: str, axis: Floats, turn: Floats) -> Floats:
     every[:3, :3] = every[3:, 3:] = turn
     if kind == "free":
         return np.roll(every, 3, axis=1)
-    if kind == "ball":
-        return every[:, :3]
+    if kind in ("ball", "translational"):
+        return every[:, :3] if kind == "ball" else every[:, 3:]
     return (every[:, :3] if kind == "revolute" else every[:, 3:]) @ axis[:, None]
 
 

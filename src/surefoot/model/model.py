@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot.files import Arrays, Header, PathLike, reading_archive, save_archive
-from surefoot.model import checks
+from surefoot.model import checks, migration
 from surefoot.model.checks import Floats, Integers
 from surefoot.model.parameters import PARAMETERS, parameter
 from surefoot.model.report import ReportEntry
@@ -40,6 +40,8 @@ class Model:
     body_mass: Floats
     body_com: Floats
     body_inertia: Floats
+    body_robot: Integers  # bodies that share a number above 0 pass through one another
+    excluded_bodies: Integers  # and so does each pair of these
 
     # One entry for each joint.
     joint_names: tuple[str, ...]
@@ -72,9 +74,22 @@ class Model:
     shape_friction: Floats
     shape_stiffness: Floats
     shape_dissipation: Floats
+    shape_restitution: Floats
+    shape_group: Integers
+    shape_mask: Integers
     # The vertices of shape s, in units of its size, are rows shape_vertex_start[s:s + 2] of these.
     shape_vertex_start: Integers
     hull_vertices: Floats
+    hull_triangles: Integers  # rows of hull_vertices, anticlockwise from outside
+    # Each height field's count of heights along x and y. They follow one another, y fastest.
+    shape_grid: Integers
+    field_heights: Floats  # in units of the size
+
+    spring_bodies: Integers
+    spring_anchors: Floats
+    spring_stiffness: Floats
+    spring_damping: Floats
+    spring_length: Floats
 
     report: tuple[ReportEntry, ...] = ()
 
@@ -108,6 +123,15 @@ class Model:
     @property
     def nshape(self) -> int:
         return len(self.shape_types)
+
+    @property
+    def nspring(self) -> int:
+        return len(self.spring_bodies)
+
+    @property
+    def shape_height_start(self) -> Integers:
+        """Where each shape's heights begin in `field_heights`."""
+        return _starts(self.shape_grid.prod(axis=1).tolist())
 
     @property
     def joint_q_start(self) -> Integers:
@@ -171,6 +195,8 @@ class Model:
             n: x if n == "name" else tuple(x) for n, x in header["names"].items()
         }
         tables.update(arrays)
+        if "body_robot" not in tables:
+            tables = migration.from_version_1(tables)
         report = tuple(ReportEntry(*entry) for entry in header["report"])
         return Model(**tables, report=report)
 
@@ -189,6 +215,8 @@ class Model:
                 return f"{name} of actuator {self.actuator_names[row]!r}"
             case "nshape":
                 return f"{name} of shape {row} on body {self.body_names[self.shape_body[row]]!r}"
+            case "nspring":
+                return f"{name} of spring {row}"
         return f"{name}[{row}]"
 
     def _tables(self) -> dict[str, Any]:

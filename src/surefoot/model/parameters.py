@@ -80,6 +80,10 @@ PARAMETERS = {
     "shape_friction": Parameter("nshape"),
     "shape_stiffness": Parameter("nshape", positive=True),
     "shape_dissipation": Parameter("nshape"),
+    "shape_restitution": Parameter("nshape"),
+    "spring_stiffness": Parameter("nspring"),
+    "spring_damping": Parameter("nspring"),
+    "spring_length": Parameter("nspring"),
 }
 
 

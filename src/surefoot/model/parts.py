@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from surefoot.model.checks import Floats
+from surefoot.model.geometry import Geometry
 from surefoot.model.pose import Pose
 from surefoot.model.report import Action, ReportEntry
 
@@ -18,6 +19,7 @@ class Body:
     mass: float | None
     com: Floats | None
     inertia: Floats | None
+    robot: str | None = None  # bodies that share this name pass through one another
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,22 @@ class Shape:
     body: str
     type: str
     pose: Pose
-    size: Floats
-    vertices: Floats  # of a hull, in units of its size
+    geometry: Geometry
     friction: float
     stiffness: float | None
     dissipation: float
+    restitution: float
+    group: int
+    mask: int
+
+
+@dataclass(frozen=True)
+class Spring:
+    bodies: tuple[str, str]
+    anchors: Floats  # one in each body's frame
+    stiffness: float
+    damping: float
+    length: float | None  # None is that of the default pose
 
 
 @dataclass(frozen=True)
@@ -67,6 +80,8 @@ class Parts:
     joints: dict[str, Joint] = field(default_factory=dict)
     shapes: list[Shape] = field(default_factory=list)
     actuators: dict[str, Actuator] = field(default_factory=dict)
+    springs: list[Spring] = field(default_factory=list)
+    exclusions: list[tuple[str, str]] = field(default_factory=list)  # of bodies
     report: list[ReportEntry] = field(default_factory=list)
 
     def note(self, action: Action, subject: str, message: str) -> None:

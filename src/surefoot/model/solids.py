@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.model.checks import Floats
+from surefoot.model.checks import Floats, Integers
 
 # What the entries of `shape_size` mean. Capsules and cylinders lie along z, and a plane faces +z.
 SIZE_MEANINGS = {
@@ -12,8 +12,10 @@ SIZE_MEANINGS = {
     "sphere": ("radius",),
     "capsule": ("radius", "half-length"),
     "cylinder": ("radius", "half-length"),
+    "ellipsoid": ("semi-axis in x", "y", "z"),
     "box": ("half-extent in x", "y", "z"),
     "hull": ("half-extent in x", "y", "z"),
+    "heightfield": ("half-extent in x", "y", "greatest height or depth"),
 }
 
 
@@ -30,12 +32,34 @@ def hull_corners(points: Floats) -> Floats:
     from scipy.spatial import ConvexHull  # slow to import, and few models need it
 
     points = np.unique(points, axis=0)
-    centred = points - points.mean(axis=0)
-    _, spreads, axes = np.linalg.svd(centred, full_matrices=False)
-    spanned = centred @ axes[spreads > 1e-9 * spreads[0]].T
+    spanned = _in_own_span(points)
     if spanned.shape[1] < 2:
         return points[sorted({0, len(points) - 1})]  # sorted points on a line end at its ends
     return points[np.sort(ConvexHull(spanned).vertices)]
+
+
+def hull_triangles(corners: Floats) -> Integers:
+    """The surface of a hull, anticlockwise from outside. A flat one has two sides, a line none."""
+    if len(corners) < 3 or (spanned := _in_own_span(corners)).shape[1] < 2:
+        return np.zeros((0, 3), np.int64)
+
+    from scipy.spatial import ConvexHull
+
+    if spanned.shape[1] == 2:
+        ring = ConvexHull(spanned).vertices
+        fan = np.c_[np.full(len(ring) - 2, ring[0]), ring[1:-1], ring[2:]]
+        return np.asarray(np.r_[fan, fan[:, ::-1]], np.int64)
+    hull = ConvexHull(corners)
+    a, b, c = corners[hull.simplices.T]
+    is_inward = np.vecdot(np.cross(b - a, c - a), hull.equations[:, :3]) < 0
+    return np.where(is_inward[:, None], hull.simplices[:, ::-1], hull.simplices).astype(np.int64)
+
+
+def _in_own_span(points: Floats) -> Floats:
+    """Coordinates in as few dimensions as the points spread in."""
+    centred = points - points.mean(axis=0)
+    _, spreads, axes = np.linalg.svd(centred, full_matrices=False)
+    return np.asarray(centred @ axes[spreads > 1e-9 * spreads[0]].T)
 
 
 def solid(kind: str, size: Floats, vertices: Floats) -> Solid:
@@ -44,6 +68,11 @@ def solid(kind: str, size: Floats, vertices: Floats) -> Solid:
     if kind == "box":
         volume = 8 * size.prod()
         return Solid(volume, np.zeros(3), np.diag(volume / 3 * (size @ size - size**2)))
+    if kind == "ellipsoid":
+        volume = 4 / 3 * np.pi * size.prod()
+        return Solid(volume, np.zeros(3), np.diag(volume / 5 * (size @ size - size**2)))
+    if kind == "heightfield":
+        return Solid(0.0, np.zeros(3), np.zeros((3, 3)))
     r, h = size[:2]  # a sphere is a capsule of no length
     tube = 2 * np.pi * r**2 * h
     ends = 0 if kind == "cylinder" else 4 / 3 * np.pi * r**3
@@ -67,6 +96,8 @@ def support(kind: str, size: Floats, vertices: Floats, direction: Floats) -> flo
         return float((vertices @ (size * direction)).max())
     if kind == "box":
         return float(size @ np.abs(direction))
+    if kind == "ellipsoid":
+        return float(np.linalg.norm(size * direction))
     across = np.hypot(*direction[:2]) if kind == "cylinder" else 1.0
     return float(size[0] * across + size[1] * abs(direction[2]))
 

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.errors import ModelError
 from surefoot.model import solids
 from surefoot.model.checks import Floats, Integers
-from surefoot.model.default_pose import body_trees, depths_in_planes, loads
+from surefoot.model.default_pose import body_poses, depths_in_planes, loads, piled_weights
 from surefoot.model.model import Model
 from surefoot.model.parts import WORLD, Body, Joint, Parts, Shape
 from surefoot.model.pose import UNTURNED, Pose
@@ -36,11 +35,18 @@ def tabulate(name: str, gravity: Floats, parts: Parts) -> Model:
     for shape in shapes:
         shapes_of[shape.body].append(shape)
     bodies = [_with_mass(body, shapes_of[body.name]) for body in bodies]
-    # A free body's pose is its joint's position, and not a placement as well.
-    free = {joint.body for joint in joints if joint.type == "free"}
-    placements = [Pose() if body.name in free else body.pose for body in bodies]
+    types = {joint.body: joint.type for joint in joints}
+    placements = [_placement(body.pose, types.get(body.name)) for body in bodies]
     default_q = [_default_position(joint, parts.bodies[joint.body]) for joint in joints]
-    shape_poses = [shape.pose for shape in shapes]
+    shape_poses, forms = [shape.pose for shape in shapes], [shape.geometry for shape in shapes]
+    vertex_start = np.cumsum([0, *(len(form.vertices) for form in forms)])
+    triangles = [
+        start + form.triangles for start, form in zip(vertex_start[:-1], forms, strict=True)
+    ]
+    robots: dict[str | None, int] = {None: 0}
+
+    def pairs(names: Iterable[tuple[str, str]]) -> Integers:
+        return _integers(number[name] for pair in names for name in pair).reshape(-1, 2)
 
     model = Model(
         name=name,
@@ -53,6 +59,8 @@ def tabulate(name: str, gravity: Floats, parts: Parts) -> Model:
         body_mass=_column(bodies, "mass"),
         body_com=_column(bodies, "com", 3),
         body_inertia=_column(bodies, "inertia", 3, 3),
+        body_robot=_integers(robots.setdefault(body.robot, len(robots)) for body in bodies),
+        excluded_bodies=pairs(parts.exclusions),
         joint_names=tuple(joint.name for joint in joints),
         joint_types=tuple(joint.type for joint in joints),
         joint_body=_integers(number[joint.body] for joint in joints),
@@ -76,18 +84,30 @@ def tabulate(name: str, gravity: Floats, parts: Parts) -> Model:
         shape_body=_integers(number[shape.body] for shape in shapes),
         shape_offset=_column(shape_poses, "position", 3),
         shape_orientation=_column(shape_poses, "rotation", 4),
-        shape_size=_column(shapes, "size", 3),
+        shape_size=_column(forms, "size", 3),
         shape_friction=_column(shapes, "friction"),
         shape_stiffness=np.ones(len(shapes)),
         shape_dissipation=_column(shapes, "dissipation"),
-        shape_vertex_start=np.cumsum([0, *(len(shape.vertices) for shape in shapes)]),
-        hull_vertices=np.concatenate([np.zeros((0, 3)), *(shape.vertices for shape in shapes)]),
+        shape_restitution=_column(shapes, "restitution"),
+        shape_group=_integers(shape.group for shape in shapes),
+        shape_mask=_integers(shape.mask for shape in shapes),
+        shape_vertex_start=vertex_start,
+        hull_vertices=np.concatenate([np.zeros((0, 3)), *(form.vertices for form in forms)]),
+        hull_triangles=np.concatenate([np.zeros((0, 3), np.int64), *triangles]),
+        shape_grid=_integers(n for form in forms for n in form.heights.shape).reshape(-1, 2),
+        field_heights=np.concatenate([np.zeros(0), *(form.heights.ravel() for form in forms)]),
+        spring_bodies=pairs(spring.bodies for spring in parts.springs),
+        spring_anchors=_column(parts.springs, "anchors", 2, 3),
+        spring_stiffness=_column(parts.springs, "stiffness"),
+        spring_damping=_column(parts.springs, "damping"),
+        spring_length=np.zeros(len(parts.springs)),
     )
     shape_stiffness, limit_stiffness = _default_stiffness(model)
     return dataclasses.replace(
         model,
         shape_stiffness=_given_or(_column(shapes, "stiffness"), shape_stiffness),
         joint_limit_stiffness=_given_or(_column(dofs, "limit_stiffness"), limit_stiffness),
+        spring_length=_given_or(_column(parts.springs, "length"), _spring_lengths(model)),
         report=(*parts.report, *_check_contacts(model)),
     )
 
@@ -116,9 +136,18 @@ def _depth_first(bodies: Iterable[Body]) -> list[Body]:
     return ordered
 
 
+def _placement(pose: Pose, joint_type: str | None) -> Pose:
+    """What a loose joint's q holds is not a placement as well."""
+    if joint_type == "translational":
+        return Pose(rotation=pose.rotation)
+    return Pose() if joint_type == "free" else pose
+
+
 def _default_position(joint: Joint, body: Body) -> Floats:
     if joint.type == "free":
         return np.append(body.pose.position, body.pose.rotation)
+    if joint.type == "translational":
+        return body.pose.position
     return np.array(UNTURNED if joint.type == "ball" else [joint.default])
 
 
@@ -126,7 +155,7 @@ def _with_mass(body: Body, shapes: list[Shape]) -> Body:
     """Fill in a body's mass, centre of mass and inertia from its shapes."""
     volume, moment, inertia = 0.0, np.zeros(3), np.zeros((3, 3))
     for shape in shapes if body.inertia is None else ():
-        piece = solids.solid(shape.type, shape.size, shape.vertices)
+        piece = solids.solid(shape.type, shape.geometry.size, shape.geometry.vertices)
         centre, turn = shape.pose.apply(piece.centre), shape.pose.matrix
         volume += piece.volume
         moment += piece.volume * centre
@@ -150,19 +179,18 @@ def _default_stiffness(model: Model) -> tuple[Floats, Floats]:
     np.maximum.at(joint_load, model.actuator_dof, efforts)
     slides = np.array([model.joint_types[joint] == "prismatic" for joint in model.dof_joint], bool)
     give = np.where(slides, 2 * SHAPE_GIVE, LIMIT_GIVE)
-    return weight[model.shape_body] / SHAPE_GIVE, joint_load / give
+    return (weight + piled_weights(model))[model.shape_body] / SHAPE_GIVE, joint_load / give
+
+
+def _spring_lengths(model: Model) -> Floats:
+    poses = body_poses(model) if model.nspring else []
+    ends = zip(model.spring_bodies, model.spring_anchors, strict=True)
+    spans = [poses[a].apply(on_a) - poses[b].apply(on_b) for (a, b), (on_a, on_b) in ends]
+    return np.asarray(np.linalg.norm(np.reshape(spans, (-1, 3)), axis=1))
 
 
 def _check_contacts(model: Model) -> list[ReportEntry]:
-    trees = body_trees(model)[model.shape_body]
-    is_plane = np.array([kind == "plane" for kind in model.shape_types], bool)
-    for body in model.shape_body[is_plane & (trees > 0)]:
-        raise ModelError(f"a plane must be static, but body {model.body_names[body]!r} moves")
-    entries = [
+    return [
         ReportEntry("assumed", f"body {name!r}", f"its tree starts {depth:.3g} m inside a plane")
         for name, depth in depths_in_planes(model).items()
     ]
-    if len(np.unique(trees[~is_plane])) > 1:
-        message = "shapes collide with planes only, and pass through one another"
-        entries.append(ReportEntry("ignored", "contact between bodies", message))
-    return entries

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.errors import ModelError
+from surefoot.model.geometry import MOST_HEIGHTS
 from surefoot.model.parameters import PARAMETERS
 from surefoot.model.solids import SIZE_MEANINGS
 from surefoot.model.types import ACTUATOR_TYPES, JOINT_COORDINATES
@@ -38,19 +39,40 @@ def _check_structure(model: Model) -> None:
         for name, spec in PARAMETERS.items()
     }
     reals |= {"default_q": (sum(size.q for size in sizes),), "joint_axis": (joints, 3)}
-    for name, shape in (reals | {"hull_vertices": (len(model.hull_vertices), 3)}).items():
+    reals |= {"hull_vertices": (len(model.hull_vertices), 3)}
+    reals |= {"field_heights": (len(model.field_heights),), "spring_anchors": (model.nspring, 2, 3)}
+    for name, shape in reals.items():
         require(name, getattr(model, name).shape == shape and getattr(model, name).dtype == float)
-    for name, length, least, limit in [
-        ("body_parent", model.nbody, np.r_[-1, np.zeros(model.nbody - 1)], np.arange(model.nbody)),
-        ("joint_body", joints, 1, model.nbody),
-        ("actuator_dof", model.nu, 0, model.nv),
-        ("shape_body", model.nshape, 0, model.nbody),
-        ("shape_vertex_start", model.nshape + 1, 0, len(model.hull_vertices) + 1),
+    nbody, nshape, vertices = model.nbody, model.nshape, len(model.hull_vertices)
+    for name, shape, least, limit in [
+        ("body_parent", (nbody,), np.r_[-1, np.zeros(nbody - 1)], np.arange(nbody)),
+        ("body_robot", (nbody,), 0, nbody),
+        ("excluded_bodies", (len(model.excluded_bodies), 2), 0, nbody),
+        ("joint_body", (joints,), 1, nbody),
+        ("actuator_dof", (model.nu,), 0, model.nv),
+        ("shape_body", (nshape,), 0, nbody),
+        ("shape_group", (nshape,), 0, 2**32),
+        ("shape_mask", (nshape,), 0, 2**32),
+        ("shape_vertex_start", (nshape + 1,), 0, vertices + 1),
+        ("hull_triangles", (len(model.hull_triangles), 3), 0, vertices),
+        ("shape_grid", (nshape, 2), 0, MOST_HEIGHTS),
+        ("spring_bodies", (model.nspring, 2), 0, nbody),
     ]:
         table = getattr(model, name)
-        require(name, table.shape == (length,) and table.dtype == np.int64)
+        require(name, table.shape == shape and table.dtype == np.int64)
         require(name, np.all((table >= least) & (table < limit)))
     require("joint_body", np.all(np.diff(model.joint_body) > 0))
+    types = np.array(model.shape_types, str)
+    corners = np.diff(model.shape_vertex_start)
+    require("shape_vertex_start", np.all(np.where(types == "hull", corners > 0, corners == 0)))
+    owners = np.searchsorted(model.shape_vertex_start, model.hull_triangles, "right")
+    require("hull_triangles", np.all(owners == owners[:, :1]))
+    require("shape_grid", np.all(model.shape_grid[types == "heightfield"] > 1))
+    heights = model.shape_grid.prod(axis=1).sum()
+    require("field_heights", heights == len(model.field_heights) <= MOST_HEIGHTS)
+    for name in ("hull_vertices", "field_heights"):
+        require(name, np.all(np.abs(getattr(model, name)) < 1 + 1e-6))
+    require("spring_anchors", np.isfinite(model.spring_anchors).all())
 
 
 def _check_values(model: Model) -> None:
@@ -68,6 +90,7 @@ def _check_values(model: Model) -> None:
             refuse(name, values < 0, "must not be negative")
         if spec.positive:
             refuse(name, values == 0, "must be positive")
+    refuse("shape_restitution", model.shape_restitution > 1, "must not exceed 1")
     refuse("joint_lower", model.joint_lower > model.joint_upper, "must not exceed joint_upper")
 
     inertia = model.body_inertia

@@ -53,7 +53,9 @@ class Layout:
 
     def tables(self) -> Tables:
         model = self.model
-        sizes = {name: getattr(model, name) for name in ("nq", "nv", "nu", "nbody", "nshape")}
+        sizes = {
+            name: getattr(model, name) for name in ("nq", "nv", "nu", "nbody", "nshape", "nspring")
+        }
         return {
             **sizes,
             "segments": len(self.joints) + 1,

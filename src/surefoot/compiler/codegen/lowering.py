@@ -99,7 +99,9 @@ class _Lowering:
         """As a word. An inactive lane may hold anything, and gets 0."""
         out = self.out
         if mask is not None:
-            x = out.emit(f"select {out.mask} {mask}, {out.real} {x}, {out.real} {out.constant(0.0)}")
+            x = out.emit(
+                f"select {out.mask} {mask}, {out.real} {x}, {out.real} {out.constant(0.0)}"
+            )
         return out.emit(f"fptosi {out.real} {x} to {out.types[Kind.WORD]}")
 
     def _operand(self, node: Node) -> str:

@@ -59,7 +59,9 @@ class Lookups:
         self._open.clear()
 
     def _others(self, row: _OpenRow) -> list[_OpenRow]:
-        return [each for each in self._open.values() if each.buffer is row.buffer and each is not row]
+        return [
+            each for each in self._open.values() if each.buffer is row.buffer and each is not row
+        ]
 
     def _row(self, buffer: Buffer, position: str, is_shared: bool) -> _OpenRow:
         if (buffer, position) not in self._open:
@@ -88,7 +90,9 @@ class Lookups:
             size = size if buffer.width >= size else 1
             first = min(offset - offset % size, buffer.width - size)
         piece, rest = self._vector(size), f"align {out.precision.bits // 8}{self._aliasing(buffer)}"
-        pieces = [out.emit(f"load {piece}, ptr {self._past(p, first)}, {rest}") for p in row.pointers]
+        pieces = [
+            out.emit(f"load {piece}, ptr {self._past(p, first)}, {rest}") for p in row.pointers
+        ]
         joined = [self._joined(pieces[k::size], size) for k in range(size)]
         for k, value in enumerate(self._transposed(joined)):
             row.values.setdefault(first + k, value)

@@ -30,7 +30,9 @@ def _hoist(run: Iterable[Node]) -> list[Node]:
         if node.op is Op.STORE:
             written.add(_memory_of(node))
         can_move = (
-            _memory_of(node) not in written if node.op is Op.LOAD else node.kind is Kind.INDEX or node.op is Op.ROW
+            _memory_of(node) not in written
+            if node.op is Op.LOAD
+            else node.kind is Kind.INDEX or node.op is Op.ROW
         )
         if can_move and late.keys().isdisjoint(node.args):
             early.append(node)

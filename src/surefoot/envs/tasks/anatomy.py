@@ -145,6 +145,12 @@ class Anatomy:
             shape_dissipation=np.full(count, dissipation),
             shape_vertex_start=np.zeros(count + 1, np.int64),
             hull_vertices=np.zeros((0, 3)),
+            hull_triangles=np.zeros((0, 3), np.int64),
+            shape_restitution=np.zeros(count),
+            shape_group=np.r_[1, np.zeros(len(feet), np.int64)],
+            shape_mask=np.ones(count, np.int64),
+            shape_grid=np.zeros((count, 2), np.int64),
+            field_heights=np.zeros(0),
         )
 
     def choices(self) -> dict[str, Any]:
