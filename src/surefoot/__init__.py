@@ -19,6 +19,7 @@ from surefoot.formats.loading import Builder, load
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.model.report import ReportEntry
+from surefoot.simulation.contacts import Contacts
 from surefoot.simulation.failure import Failure
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import Path, State
@@ -31,6 +32,7 @@ __all__ = [
     "PARAMETERS",
     "ArgumentError",
     "Builder",
+    "Contacts",
     "DeviceError",
     "DeviceMemoryError",
     "Failure",

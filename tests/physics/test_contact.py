@@ -7,7 +7,7 @@ import pytest
 
 import surefoot as sf
 from robots import STANDING, G, coast, leg_targets, loose_body, quadruped, rotation
-from surefoot.physics import collision
+from surefoot.physics.collision import planes
 from surefoot.simulation import engine
 
 DTYPES = ["float32", "float64"]
@@ -131,7 +131,7 @@ def test_a_body_that_starts_deep_in_the_ground_comes_out_gently(dtype):
 
 def test_the_search_margin_changes_nothing_but_speed(monkeypatch):
     def final_state(surprise_speed):
-        monkeypatch.setattr(collision, "SURPRISE_SPEED", surprise_speed)
+        monkeypatch.setattr(planes, "SURPRISE_SPEED", surprise_speed)
         engine._compile.cache_clear()
         sim = sf.Simulator(quadruped(), dtype="float64")
         return sim.rollout(sim.state(8, q=STANDING), leg_targets(12, 8, swing=1.5), 4).final.q

@@ -28,12 +28,13 @@ _HOUSEKEEPING = (
 
 def kernels_as_ptx(engine: Engine, architecture: str) -> Iterator[tuple[str, str]]:
     """Names and PTX, for rollouts without `outputs` and `forces`."""
-    recipe = Recipe(engine.joint_types, (), False, engine.functions)
+    features = engine.features(frozenset())
+    recipe = Recipe(features, (), False, engine.functions)
     programs: dict[str, Callable[[], object]] = {
         "forward": partial(forward, recipe),
         "backward": partial(backward, recipe, by_parameters=False),
         "backward_with_parameters": partial(backward, recipe, by_parameters=True),
-        **{query.__name__: partial(query, engine.joint_types) for query in _QUERIES},
+        **{query.__name__: partial(query, features) for query in _QUERIES},
         **{program.__name__: program for program in _HOUSEKEEPING},
     }
     for name, program in programs.items():

@@ -46,7 +46,7 @@ def forces_read(fragment: Fragment) -> list[tuple[str, int]]:
 class _Episode:
     def __init__(self, task: TracedTask) -> None:
         self._task = task
-        self.world = World(task.joint_types)
+        self.world = World(task.features)
         self.step = Step(self.world)
         self.state, self.action = scratch(Real, task.state.size), scratch(Real, task.action_size)
         self.results = {name: scratch(Real, each.size) for name, each in task.results.items()}

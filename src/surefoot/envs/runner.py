@@ -67,6 +67,7 @@ class Runner:
         most_steps = MOST_COUNTED if max_episode_steps is None else max_episode_steps
         most_steps = checks.whole("max_episode_steps", most_steps, 1)
         self.traced = TracedTask.of(task, physics, engine.precision, most_steps)
+        self._randomised = frozenset(self.traced.randomised.slices)
         self._sizes = {name: layout.size for name, layout in self.traced.results.items()}
         self._sizes |= {
             "forces": len(kernels.forces_read(self.traced.conclude)),
@@ -124,9 +125,15 @@ class Runner:
         capacity = self.physics.substeps + 3
         while True:
             if recording:
-                bindings |= {"capacity": capacity, **engine.empty_records(count, 1, capacity)}
+                bindings |= {
+                    "capacity": capacity,
+                    **engine.empty_records(count, 1, capacity, self._randomised),
+                }
+            room = engine.room_factor
             self._launch(kernels.step, count, bindings)
             outcome = np.asarray(bindings["outcome"])
+            if (outcome[:, STATUS] == Status.TOO_MANY_CONTACTS).any() and engine.make_room(room):
+                continue
             if not recording or (needed := int(outcome[:, RECORDS].max()) + 1) <= capacity:
                 break
             capacity = needed
@@ -177,12 +184,11 @@ class Runner:
 
     def _launch(self, program: Any, count: int, bindings: dict[str, Any], steps: int = 1) -> None:
         engine = self.engine
-        if program not in self._launchers:  # a traced task takes long to hash
-            randomised = frozenset(self.traced.randomised.slices)
-            self._launchers[program] = engine.routine(randomised, program, self.traced).launch
+        if (key := (program, engine.room_factor)) not in self._launchers:  # a task is slow to hash
+            self._launchers[key] = engine.routine(self._randomised, program, self.traced).launch
         work = count * steps * self.physics.substeps * (self.physics.model.nv + 6)
         threads = min(engine.threads, 1 + work // _WORTH_A_THREAD)
-        self._launchers[program](count, bindings, threads=threads)
+        self._launchers[key](count, bindings, threads=threads)
 
     def _explain_step(self, outcome: NDArray[Any]) -> str:
         if outcome[STATUS] != Status.BAD_OUTPUT:

@@ -21,6 +21,8 @@ from surefoot.envs.view import Memory, TaskWorld
 from surefoot.errors import ArgumentError
 from surefoot.model import checks
 from surefoot.model.parameters import parameter
+from surefoot.physics.features import Features
+from surefoot.physics.layout import Layout
 from surefoot.simulation.functions import traced_inputs
 
 MEMORY, TERM, METRIC, WEIGHT = "memory/", "reward/", "metric/", "weight/"
@@ -32,7 +34,7 @@ _LONGEST_DELAY = 16  # actions
 class TracedTask:
     """All that a task's kernels depend on."""
 
-    joint_types: frozenset[str]
+    features: Features
     action_size: int
     state: Columns
     observation: Columns
@@ -73,9 +75,9 @@ class TracedTask:
         keys: list[Any] = fragments["act"].input_keys
         for source in {key.source for key in keys} & {"ctrl", *FORCES}:
             raise ArgumentError(f"act cannot read {source} before the step; keep it in the memory")
-        joint_types = frozenset(physics.model.joint_types)
+        features = Features.of(Layout(physics.model, tracer.layouts["randomised"].slices))
         members: dict[str, Any] = {**tracer.layouts, **fragments}
-        return TracedTask(joint_types, tracer.action_size, **members)
+        return TracedTask(features, tracer.action_size, **members)
 
 
 class _Tracer:

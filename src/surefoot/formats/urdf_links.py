@@ -9,8 +9,8 @@ from surefoot.formats import meshes
 from surefoot.formats.options import Options
 from surefoot.formats.xml_tree import Element
 from surefoot.model.builder import SceneBuilder
-from surefoot.model.material import DEFAULT_FRICTION
 from surefoot.model.checks import Floats
+from surefoot.model.material import DEFAULT_FRICTION
 from surefoot.model.parts import WORLD
 from surefoot.model.pose import ORIGIN, Pose, multiply, turn_about
 from surefoot.model.solids import nearest_physical_inertia

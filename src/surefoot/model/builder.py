@@ -177,7 +177,7 @@ class SceneBuilder:
         position: ArrayLike = ORIGIN,
         *,
         mass: float = 1.0,
-        radius: float = 0.0,
+        radius: float = 0.01,
         **material: Unpack[Material],
     ) -> str:
         """Add a ball that does not turn: a body, a translational joint and a sphere."""

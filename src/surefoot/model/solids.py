@@ -98,6 +98,8 @@ def support(kind: str, size: Floats, vertices: Floats, direction: Floats) -> flo
         return float(size @ np.abs(direction))
     if kind == "ellipsoid":
         return float(np.linalg.norm(size * direction))
+    if kind == "sphere":
+        return float(size[0])
     across = np.hypot(*direction[:2]) if kind == "cylinder" else 1.0
     return float(size[0] * across + size[1] * abs(direction[2]))
 

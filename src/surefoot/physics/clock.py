@@ -38,7 +38,7 @@ class Clock:
     def __init__(self, kinematics: Kinematics) -> None:
         self._kinematics = kinematics
         self.dial, self.next_dial = scratch(Dial), scratch(Dial)
-        self._fraction = scratch(Real)
+        self._planned, self._fraction = scratch(Real), scratch(Real)
         self._fastest = scratch(Real, "segments")  # the greatest ω² up to each segment
 
     @property
@@ -50,6 +50,11 @@ class Clock:
         """The length of this part, in s."""
         return self._fraction[0] * self.dt
 
+    @property
+    def planned(self) -> Real:
+        """The longest that the part can be, in s, before contacts have had their say."""
+        return self._planned[0] * self.dt
+
     def start(self) -> None:
         self.dial[0] = Dial(real(1), real(1))
 
@@ -58,14 +63,18 @@ class Clock:
         self._fraction[0] = 0.0
 
     def plan(self) -> None:
-        """Choose h. It is continuous in the state, so a new part appears with length zero."""
+        """Bound h. That is continuous in the state, so a new part appears with length zero."""
         self._fastest[0] = 1e-12  # not zero, where the square root has no slope
         for segment in loop(1, argument("segments")):
             spin = self._kinematics.velocity[segment].angular
             self._fastest[segment] = maximum(spin.dot(spin), self._fastest[segment - 1])
         turn = self.dt * sqrt(self._fastest[argument("segments") - 1])
         dial = self.dial[0]
-        self._fraction[0] = minimum(minimum(PLANNED_TURN / turn, dial.longest), dial.remaining)
+        self._planned[0] = minimum(minimum(PLANNED_TURN / turn, dial.longest), dial.remaining)
+
+    def settle(self, most: Real | None = None) -> None:
+        """Fix h, at no more than the fraction `most` of a step."""
+        self._fraction[0] = self._planned[0] if most is None else minimum(most, self._planned[0])
 
     def turns_too_far(self, change: Array[Motion]) -> Mask:
         """Whether the `change` in any segment's spin adds too much to its planned turn."""
@@ -77,7 +86,8 @@ class Clock:
 
     def shorten(self) -> None:
         """Retry with a power of two, on which the state has no say and so no derivative."""
-        longest = power_of_two_below(maximum(0.75 * self._fraction[0], SHORTEST_PART / 2))
+        failed = where(self._fraction[0] > 0, self._fraction[0], self.dial[0].longest / 4)
+        longest = power_of_two_below(maximum(0.75 * failed, SHORTEST_PART / 2))
         self.dial[0] = Dial(self.dial[0].remaining, longest)
 
     def is_stuck(self) -> Mask:

@@ -32,6 +32,7 @@ from surefoot.physics.solver import Solver
 from surefoot.physics.world import World
 
 MOST_ROUNDS = 200
+ROUND_ACCURACY = 1e-3  # the share of what is unsolved that a round may leave, by coupling
 
 
 class ImplicitGradient:
@@ -55,7 +56,7 @@ class ImplicitGradient:
         multiplier.clear()
         unfinished = Variable(active)
         for _ in loop(0, MOST_ROUNDS):
-            decrement = hessian.solve(unsolved).decrement
+            decrement = world.solve(unsolved, ROUND_ACCURACY, unfinished.get()).decrement
             with when(unfinished.get()):
                 multiplier.add_from(hessian.direction)
                 unfinished.set(self._still_matters(hessian.direction, multiplier))

@@ -23,7 +23,9 @@ class Joint(ABC):
     offsets: Array[Vec3]  # from the parent's origin to each segment's
     orientations: Array[Mat3]
     joint_axes: Array[Vec3]
-    centres: Array[Vec3]  # of mass, in each segment's own axes
+    # As `Segments` has them:
+    placements: Array[Pose]
+    centres: Array[Vec3]
 
     def __post_init__(self) -> None:
         self.parent = table("segment_parent", Index)[self.segment]
@@ -156,8 +158,40 @@ class Ball(Joint):
         return [Motion(axis, ZERO) for axis in self.orientations[self.segment]]
 
 
-class Free(Ball):
-    """A position in world axes, then a ball. Its parent is the world, and it passes nothing on.
+class Loose(Joint):
+    """Its parent is the world and its pose is in the world, so it passes nothing on."""
+
+    @property
+    def offset(self) -> Vec3:
+        return ZERO
+
+    def inherit(self, motions: Array[Motion]) -> Motion:
+        return zero(Motion)
+
+    def pass_up(self, loads: Array[Load], load: Load) -> None:
+        pass
+
+
+class Translational(Loose):
+    """q is a position, and v its rate."""
+
+    dof_count = 3
+
+    def pose(self, q: Array[Real]) -> Pose:
+        return Pose(_vector(q, self.first_q), self.placements[self.segment].rotation)
+
+    def errors(self, q: Array[Real], aims: Sequence[Real]) -> list[Real]:
+        return [*_vector(q, self.first_q) - Vec3(*aims)]
+
+    def moved(self, q: Array[Real], rates: Sequence[Real], h: Real) -> list[Real]:
+        return [*_vector(q, self.first_q) + h * Vec3(*rates)]
+
+    def axes(self) -> list[Motion]:
+        return [Motion(ZERO, axis) for axis in AXES]
+
+
+class Free(Loose, Ball):
+    """A position in world axes, then a ball.
 
     Within a part it is the centre of mass that goes straight, and the origin swings round it. So
     the motion does not depend on where a file happens to put the origin.
@@ -189,20 +223,11 @@ class Free(Ball):
     def axes(self) -> list[Motion]:
         return [Motion(ZERO, axis) for axis in AXES] + super().axes()
 
-    @property
-    def offset(self) -> Vec3:
-        return ZERO
-
-    def inherit(self, motions: Array[Motion]) -> Motion:
-        return zero(Motion)
-
-    def pass_up(self, loads: Array[Load], load: Load) -> None:
-        pass
-
 
 JOINT_TYPES: dict[str, type[Joint]] = {
     "revolute": Revolute,
     "prismatic": Prismatic,
     "ball": Ball,
     "free": Free,
+    "translational": Translational,
 }

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from surefoot.compiler import Array, Index, Real, argument, branch, loop, real, scratch, table, zero
-from surefoot.physics.joints import JOINT_TYPES, Free, Joint
+from surefoot.physics.joints import JOINT_TYPES, Joint, Loose
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.parameters import Segments
 from surefoot.physics.spatial import Inertia, Motion
@@ -52,6 +52,7 @@ class Kinematics:
                             self._offset,
                             self.orientation,
                             self._joint_axis,
+                            self.segments.placement,
                             self.segments.centre,
                         )
 
@@ -70,7 +71,7 @@ class Kinematics:
     def _place(self, joint: Joint) -> None:
         segment, parent = joint.segment, joint.parent
         pose = joint.pose(self.q)
-        if not isinstance(joint, Free):  # whose pose is in the world already
+        if not isinstance(joint, Loose):
             local = self.segments.placement[segment] @ pose
             offset = self._offset[segment] = self.orientation[parent] @ local.position
             pose = Pose(self.position[parent] + offset, self.rotation[parent] * local.rotation)

@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.model.checks import Integers
+from surefoot.model.default_pose import body_trees
 from surefoot.model.model import Model
+from surefoot.model.touching import Touching
+from surefoot.model.types import LOOSE_JOINTS
 
 Tables: TypeAlias = dict[str, NDArray[np.generic] | int]
 
@@ -37,6 +40,21 @@ class Layout:
         self.segment_parent = self.by_segment(
             self.body_segment[model.body_parent[model.joint_body]]
         )
+        self.segments = len(self.joints) + 1
+        self.segment_root = self.by_segment(self.body_segment[body_trees(model)[model.joint_body]])
+        self.segment_is_loose = self.by_segment(
+            np.isin(np.array(model.joint_types, str), LOOSE_JOINTS)
+        )
+
+        self.touching = touching = Touching(model)
+        self.is_static_plane = (np.array(model.shape_types, str) == "plane") & (
+            touching.shape_piece == 0
+        )
+        # The shapes that may touch more than static planes. The first `swept` meet convex ones.
+        is_swept = touching.has_partner(~touching.is_surface)
+        is_paired = touching.has_partner(~self.is_static_plane)
+        self.paired_shapes = np.r_[np.flatnonzero(is_swept), np.flatnonzero(is_paired & ~is_swept)]
+        self.swept = int(is_swept.sum())
 
     def by_segment(self, of_joints: NDArray[np.generic]) -> NDArray[np.generic]:
         """A table with one row for each joint, as one with a row for each segment."""
@@ -58,11 +76,13 @@ class Layout:
         }
         return {
             **sizes,
-            "segments": len(self.joints) + 1,
+            "segments": self.segments,
             "segment_parent": self.segment_parent,
+            "segment_root": self.segment_root,
             "body_parent": model.body_parent,
             "body_segment": self.body_segment,
             "body_is_jointed": self.is_jointed,
             "shape_body": model.shape_body,
+            "shape_body_number": np.r_[model.shape_body, 0.0],
             "dof_segment": self.body_segment[model.joint_body[model.dof_joint]],
         }

@@ -2,11 +2,11 @@
 
 from typing import ClassVar, TypeVar
 
-from surefoot.compiler import Array, Index, Real, argument, loop, real, scratch, table
+from surefoot.compiler import Array, Real, argument, lookup, loop, real, scratch, table
 from surefoot.model.model import Model
 from surefoot.physics.costs.actuators import Actuators
-from surefoot.physics.costs.contact import Contact
 from surefoot.physics.costs.cost import Cost
+from surefoot.physics.costs.springs import spring_span
 from surefoot.physics.dynamics import Dynamics
 from surefoot.physics.spatial import Motion
 from surefoot.physics.step import Step
@@ -64,7 +64,7 @@ class BodyRotation(Output):
 
 
 class Energy(Output):
-    """Kinetic energy, with the potential of gravity and of the joints' springs."""
+    """Kinetic energy, with the potential of gravity and of all springs."""
 
     is_of_state = True
 
@@ -82,20 +82,27 @@ class Energy(Output):
             rate, stretch = kinematics.v[dof], stretches[dof]
             rotor = parameters["joint_armature"][dof] * rate * rate
             self.values.add(0, (rotor + parameters["joint_stiffness"][dof] * stretch * stretch) / 2)
+        if self.world.features.has_springs:
+            for spring in loop(0, argument("nspring")):
+                stretch = spring_span(self.world, spring)[1] - parameters["spring_length"][spring]
+                self.values.add(0, parameters["spring_stiffness"][spring] * stretch * stretch / 2)
 
 
 class ContactForce(Output):
     rows, entry, is_sum = "nbody", (3,), True
 
     def observe(self) -> None:
-        world, body_of = self.world, table("shape_body", Index)
-        change = scratch(Motion, "segments")
-        world.kinematics.spread(world.dv, change)
-        for contact, number in world.collision.each():
-            force = self._per_second * self._cost(Contact).impulse(contact, number, change)
-            pair = world.collision.pairs[number]
-            self.values.add(body_of[pair.shape], force)
-            self.values.add(body_of[pair.plane], -force)
+        change, totals = scratch(Motion, "segments"), lookup(Vec3, "nbody")
+        self.world.kinematics.spread(self.world.dv, change)
+        totals.clear()
+        body_of = table("shape_body_number", Real)
+        for contacts in self._step.contacts:
+            for contact, impulse in contacts.impulses(change):
+                first, second, _ = contacts.where_is(contact)
+                totals.add(body_of[second], impulse)
+                totals.add(body_of[first], -impulse)
+        for body in loop(0, argument("nbody")):
+            self.values.add(body, self._per_second * totals[body])
 
 
 class ActuatorForce(Output):

@@ -43,11 +43,13 @@ class Segments:
         self.inertia = scratch(Inertia, "segments")  # in the segment's own axes
         self.centre = scratch(Vec3, "segments")  # of mass, likewise; the origin if there is none
         self.inverse_bulk = scratch(Real, "nv")  # 1/kg; see `_weigh`
+        self.heft = scratch(Real, "segments")  # the mass of its whole tree, or vast if it is static
 
     def fuse(self) -> None:
         self._place_bodies()
         self._sum_inertias()
         self._weigh()
+        self._weigh_trees()
 
     def _place_bodies(self) -> None:
         offset, orientation = self._parameters["body_offset"], self._parameters["body_orientation"]
@@ -90,3 +92,12 @@ class Segments:
         for dof in loop(0, argument("nv")):
             armature = detach(self._parameters["joint_armature"][dof])
             self.inverse_bulk[dof] = 1 / (carried[table("dof_segment", Index)[dof]] + armature)
+
+    def _weigh_trees(self) -> None:
+        totals, root = scratch(Real, "segments"), table("segment_root", Index)
+        totals.clear()
+        totals[0] = 1e12
+        for segment in loop(1, argument("segments")):
+            totals.add(root[segment], self.inertia[segment].mass)
+        for segment in loop(0, argument("segments")):
+            self.heft[segment] = totals[root[segment]]

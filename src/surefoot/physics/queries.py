@@ -1,16 +1,21 @@
-"""The rigid-body quantities of one instant, without contact or joint limits."""
+"""The rigid-body quantities of one instant, and its contacts."""
 
-from surefoot.compiler import Index, argument, batch, loop, scratch
+from surefoot.compiler import Index, argument, batch, index, loop, real, scratch, where
 from surefoot.physics.costs.actuators import Actuators
 from surefoot.physics.costs.dry_friction import DryFriction
+from surefoot.physics.costs.joint_springs import JointSprings
 from surefoot.physics.costs.springs import Springs
+from surefoot.physics.features import Features
 from surefoot.physics.spatial import Motion
+from surefoot.physics.step import Step
 from surefoot.physics.vectors import Vec3
 from surefoot.physics.world import World
 
+CONTACT_COLUMNS = 10
 
-def _instant(joint_types: frozenset[str]) -> World:
-    world = World(joint_types)
+
+def _instant(features: Features) -> World:
+    world = World(features)
     world.segments.fuse()
     world.kinematics.q.copy_from(batch("q"))
     world.kinematics.v.copy_from(batch("v"))
@@ -20,15 +25,17 @@ def _instant(joint_types: frozenset[str]) -> World:
     return world
 
 
-def acceleration(joint_types: frozenset[str]) -> None:
-    """M⁻¹ (forces − bias)."""
-    world = _instant(joint_types)
+def acceleration(features: Features) -> None:
+    """M⁻¹ (forces − bias), without contact or joint limits."""
+    world = _instant(features)
     world.ctrl.copy_from(batch("given"))
     world.dynamics.begin(world.dv, h=1.0, is_instant=True)
-    for cost in (Actuators(world), Springs(world), DryFriction(world)):
+    for cost in (Actuators(world), JointSprings(world), DryFriction(world)):
         cost.prepare()
         for row in cost.rows():
             world.dynamics.residual.add(row.dof, -cost.force(row))
+    if features.has_springs:
+        Springs(world).pull_for_an_instant()
     world.dynamics.finish()
     world.hessian.reset()
     world.hessian.factorise()
@@ -36,9 +43,9 @@ def acceleration(joint_types: frozenset[str]) -> None:
     world.hessian.direction.copy_to(batch("answer"))
 
 
-def inverse_dynamics(joint_types: frozenset[str]) -> None:
+def inverse_dynamics(features: Features) -> None:
     """M a + bias."""
-    world = _instant(joint_types)
+    world = _instant(features)
     world.dv.copy_from(batch("given"))
     world.dynamics.begin(world.dv, h=1.0, is_instant=True)
     world.dynamics.finish()
@@ -50,8 +57,8 @@ def _unit_rate(world: World, dof: Index) -> None:
     world.dv[dof] = 1.0
 
 
-def mass_matrix(joint_types: frozenset[str]) -> None:
-    world = _instant(joint_types)
+def mass_matrix(features: Features) -> None:
+    world = _instant(features)
     for dof in world.dv.each():
         _unit_rate(world, dof)
         world.dynamics.begin(world.dv, h=0.0)
@@ -59,9 +66,9 @@ def mass_matrix(joint_types: frozenset[str]) -> None:
         world.dynamics.residual.copy_to(batch("answer"), dof * argument("nv"))
 
 
-def body_jacobian(joint_types: frozenset[str]) -> None:
+def body_jacobian(features: Features) -> None:
     """Rows 0 to 2 give the velocity of a point of a body, and rows 3 to 5 its angular velocity."""
-    world = _instant(joint_types)
+    world = _instant(features)
     body, motions = argument("body"), scratch(Motion, "segments")
     segment = world.segments.of_body[body]
     point = world.segments.body_pose[body].apply(Vec3(*(batch("given")[k] for k in range(3))))
@@ -72,3 +79,25 @@ def body_jacobian(joint_types: frozenset[str]) -> None:
         motion = motions[segment].at(arm)
         for row, value in enumerate((*motion.linear, *motion.angular)):
             batch("answer")[argument("nv") * row + dof] = value
+
+
+def contacts(features: Features) -> None:
+    """A row for each: 1, the shapes, the depth, the point and the normal.
+
+    Row 0 says whether more room is needed. The other rows must start as zeros.
+    """
+    step, answer = Step(world := World(features)), batch("answer")
+    step.set_up()
+    world.kinematics.q.copy_from(batch("q"))
+    world.kinematics.v.clear()
+    world.ctrl.clear()
+    step.start()
+    world.collision.extra_margin.copy_from(batch("given"))
+    step.prepare(real(0) == 0)
+    for cost, first_row in zip(step.contacts, (index(1), argument("contacts") + 1), strict=False):
+        for contact in cost.each():
+            (first, second, point), site = cost.where_is(contact), cost.sites[contact]
+            for k, value in enumerate((real(1), first, second, site.depth, *point, *site.normal)):
+                answer[(contact + first_row) * CONTACT_COLUMNS + k] = value
+    if world.collision.pairs:
+        answer[0] = where(world.collision.pairs.overflowed, 1, 0)

@@ -26,6 +26,7 @@ from surefoot.physics.world import World
 
 MOST_ITERATIONS = 40
 MOST_PROBES = 24
+DIRECTION_ACCURACY = 0.1  # the share of the residual that a Newton direction may leave
 # A line search ends when the slope is this fraction of what it began as. A rough one is cheaper
 # but can go round in circles, so a solve that drags on changes to the careful one.
 ROUGH_SLOPE, CAREFUL_SLOPE, ROUGH_ITERATIONS = 0.3, 0.02, 12
@@ -52,7 +53,7 @@ class Solver:
         for iteration in loop(0, MOST_ITERATIONS):
             self.evaluate(exact=False)
             going = unfinished.get() & world.hessian.factorise()
-            progress = world.hessian.solve(world.dynamics.residual)
+            progress = world.solve(world.dynamics.residual, DIRECTION_ACCURACY, going)
             # The step that is found small enough is still taken, so the error ends far below it.
             bound = self.tolerance[0] * self.tolerance[0]
             searching = going & (progress.error > bound)
@@ -69,6 +70,8 @@ class Solver:
     def evaluate(self, exact: bool) -> None:
         """Compute the residual at `world.dv`, and add the costs' curvature to the Hessian."""
         world = self._world
+        if world.coupling:
+            world.coupling.clear()
         world.dynamics.begin(world.dv, world.clock.h)
         for cost in self._costs:
             cost.apply(exact)

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 from surefoot.compiler import Array, Mask, Real, Stage, Variable, adjoint, scratch, when
 from surefoot.physics.costs import COSTS
+from surefoot.physics.costs.contact import Contact
 from surefoot.physics.costs.cost import Cost
 from surefoot.physics.implicit_gradient import ImplicitGradient
 from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.lookahead import Lookahead
 from surefoot.physics.solver import Solver
 from surefoot.physics.world import World
 
@@ -18,18 +20,24 @@ LARGEST_VALUE = 1e9  # a coordinate, speed or control beyond this is absurd
 class Outcome(NamedTuple):
     accepted: Mask
     diverged: Mask  # no part, however short, can be solved
+    crowded: Mask  # the lists of contacts need more room
 
 
 class Step:
     def __init__(self, world: World, extra_costs: Sequence[Cost] = ()) -> None:
         self.world = world
-        self.costs = [*(cost(world) for cost in COSTS), *extra_costs]
+        self.costs = [*(cost(world) for cost in COSTS if cost.is_needed(world)), *extra_costs]
+        self.contacts = [cost for cost in self.costs if isinstance(cost, Contact)]
+        self._lookahead = Lookahead(world, self.contacts)
         self._solver = Solver(world, self.costs)
         self._next_q, self._next_v = scratch(Real, "nq"), scratch(Real, "nv")
         self.velocity_change = scratch(Real, "nv")  # Δv, and what `Joint.carried` adds
         # What one part hands to the next.
         self.state: list[Array[Any]] = [world.kinematics.q, world.kinematics.v, world.clock.dial]
         self._next_state: list[Array[Any]] = [self._next_q, self._next_v, world.clock.next_dial]
+        if world.bounce:
+            self.state += world.bounce.state
+            self._next_state += world.bounce.next_state
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
@@ -45,10 +53,20 @@ class Step:
         for cost in self.costs:
             cost.set_up()
 
+    def start(self) -> None:
+        """Make ready for the first part of a step."""
+        self.world.clock.start()
+        self.world.collision.extra_margin.clear()
+        if self.world.bounce:
+            self.world.bounce.start()
+
     def prepare(self, active: Mask) -> None:
         self.world.kinematics.update()
         self.world.clock.plan()
         self.world.collision.find(active)
+        for contacts in self.contacts:
+            contacts.measure()
+        self._lookahead.settle()
         for cost in self.costs:
             cost.prepare()
 
@@ -56,6 +74,10 @@ class Step:
         """Try one part. A world that is not accepted is made ready to try it again."""
         world = self.world
         self.prepare(active)
+        crowded = (
+            active & world.collision.pairs.overflowed if world.collision.pairs else active & ~active
+        )
+        active &= ~crowded
         converged = self._solver.solve(active)
         self._integrate()
 
@@ -68,7 +90,7 @@ class Step:
             world.collision.extra_margin.add(0, shortfall)
         with when(active & ~sound):
             world.clock.shorten()
-        return Outcome(sound & (shortfall == 0), active & world.clock.is_stuck())
+        return Outcome(sound & (shortfall == 0), active & world.clock.is_stuck(), crowded)
 
     def commit(self) -> None:
         """Move on to the end of the accepted part."""
@@ -109,6 +131,8 @@ class Step:
             for k, value in enumerate(joint.moved(kinematics.q, rates, h)):
                 self._next_q[joint.first_q + k] = value
         self.world.clock.advance()
+        if self.world.bounce:
+            self.world.bounce.advance()
 
 
 def all_sound(values: Array[Any], among: Mask, bound: float = LARGEST_VALUE) -> Mask:

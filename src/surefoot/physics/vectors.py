@@ -9,6 +9,8 @@ from math import factorial
 from surefoot.compiler import Real, Scalar, choose, real, sqrt, where
 from surefoot.compiler.elementary import atan2, series, sincos
 
+TINY = 1e-30  # added to a square that may be zero; it is nothing beside any other
+
 
 @dataclass(slots=True)
 class Vec3:
@@ -53,6 +55,28 @@ class Vec3:
             self.z * other.x - self.x * other.z,
             self.x * other.y - self.y * other.x,
         )
+
+    @property
+    def length(self) -> Real:
+        return sqrt(self.dot(self) + TINY)
+
+    @property
+    def inverse_length(self) -> Real:
+        return 1 / self.length
+
+    def normalised(self) -> Vec3:
+        """Zero stays zero."""
+        return self.inverse_length * self
+
+    def perpendicular(self) -> Vec3:
+        """Some unit vector across this unit one."""
+        x, y, z = self
+        return choose(abs(z) < 0.7, Vec3.of(-y, x, 0), Vec3.of(0, -z, y)).normalised()
+
+    @property
+    def cofactors(self) -> Vec3:
+        """How normals are stretched when points are stretched by this."""
+        return Vec3(self.y * self.z, self.z * self.x, self.x * self.y)
 
 
 ZERO = Vec3.of(0, 0, 0)

@@ -30,6 +30,7 @@ from surefoot.model.checks import Floats
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.costs.laws import CREEP_SPEED
+from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout
 from surefoot.physics.step import Step
 from surefoot.simulation import arrays
@@ -38,6 +39,9 @@ from surefoot.simulation.kernels.records import record_size
 
 # m/s. A solve ends with the first Newton step that is smaller, weighted by mass.
 DEFAULT_TOLERANCE = {Precision.FLOAT32: 5e-4, Precision.FLOAT64: 1e-9}
+
+MOST_ATTEMPTS = 1024  # at parts, in one step
+MOST_CONTACTS = 2**18  # in one world; a block's lists then take a gigabyte or two
 
 _compiling = threading.Lock()
 if hasattr(os, "register_at_fork"):  # a child must not inherit LLVM halfway through a compilation
@@ -52,7 +56,7 @@ if hasattr(os, "register_at_fork"):  # a child must not inherit LLVM halfway thr
 def _compile(
     device: Device, precision: Precision, program: Callable[..., Any], options: tuple[Hashable, ...]
 ) -> tuple[Kernel, list[Buffer]]:
-    """Models with the same types of joint share their kernels, whatever their size."""
+    """Models with the same features share their kernels, whatever their size."""
     carried: list[Buffer] = []
     was_collecting = gc.isenabled()
     gc.disable()  # searching the new nodes for cycles can take as long as making them
@@ -69,9 +73,15 @@ class Routine(NamedTuple):
     carried_size: int  # of the memory that it keeps between launches
 
 
+class _Plan(NamedTuple):
+    features: Features
+    tables: Bindings
+    first_room: int  # for contacts
+
+
 @dataclass(eq=False)
 class Engine:
-    """Nothing here changes but the cache of routines, so threads and tapes can share it."""
+    """Only caches and the room for contacts change here, so threads and tapes can share it."""
 
     model: Model
     dt: float
@@ -85,10 +95,11 @@ class Engine:
     user_params: dict[str, Floats]
     creep_speed: float = CREEP_SPEED
     _routines: dict[Hashable, Routine] = field(default_factory=dict, init=False)
-    _tables: dict[frozenset[str], Bindings] = field(default_factory=dict, init=False)
+    _plans: dict[frozenset[str], _Plan] = field(default_factory=dict, init=False)
+    _room_factor: int = field(default=1, init=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_routines": {}, "_tables": {}}
+        return {**vars(self), "_routines": {}, "_plans": {}}
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -98,9 +109,11 @@ class Engine:
     def functions(self) -> Functions:
         return self.traced[self.precision]
 
-    @property
-    def joint_types(self) -> frozenset[str]:
-        return frozenset(self.model.joint_types)
+    def features(self, overridden: frozenset[str]) -> Features:
+        return self._plan(overridden).features
+
+    def record_size(self, overridden: frozenset[str]) -> int:
+        return record_size(self.model, self.features(overridden))
 
     def in_float64(self) -> Engine:
         if self.precision is Precision.FLOAT64:
@@ -128,9 +141,11 @@ class Engine:
         """A read-only array that takes no memory."""
         return self.device.memory.broadcast(self.put(np.array([value])), shape)
 
-    def empty_records(self, worlds: int, controls: int, capacity: int) -> dict[str, Resident]:
+    def empty_records(
+        self, worlds: int, controls: int, capacity: int, overridden: frozenset[str]
+    ) -> dict[str, Resident]:
         """The arrays of `Records`, by their names in a kernel."""
-        allocate, size = self.device.allocate, capacity * record_size(self.model)
+        allocate, size = self.device.allocate, capacity * self.record_size(overridden)
         return {
             "records": allocate(self.precision, Kind.REAL, worlds, size),
             "first_record": allocate(self.precision, Kind.INDEX, worlds, controls + 1),
@@ -146,7 +161,7 @@ class Engine:
         self, overridden: frozenset[str], program: Callable[..., Any], *options: Hashable
     ) -> Routine:
         """The kernel that `program(*options)` traces, for calls that override these parameters."""
-        key = overridden, program, options
+        key = overridden, program, options, self._room_factor
         if key not in self._routines:
             with _compiling:
                 kernel, carried = _compile(self.device, self.precision, program, options)
@@ -156,15 +171,36 @@ class Engine:
         return self._routines[key]
 
     def tables(self, overridden: frozenset[str]) -> Bindings:
-        if overridden not in self._tables:
-            self._tables[overridden] = self._make_tables(overridden)
-        return self._tables[overridden]
+        plan = self._plan(overridden)
+        room = plan.first_room * self._room_factor
+        links = room + self.model.nspring
+        return {**plan.tables, "room": room, "room_and_one": room + 1, "link_room": links}
 
-    def _make_tables(self, overridden: frozenset[str]) -> Bindings:
-        tables = Step.tables(Layout(self.model, overridden))
+    @property
+    def room_factor(self) -> int:
+        return self._room_factor
+
+    def make_room(self, tried: int) -> bool:
+        """Give contacts more room than the factor `tried`, if there can be. No bit depends on it."""
+        if self._plan(frozenset()).first_room * tried * 4 > MOST_CONTACTS:
+            return False
+        self._room_factor = max(self._room_factor, 4 * tried)
+        return True
+
+    def _plan(self, overridden: frozenset[str]) -> _Plan:
+        if overridden not in self._plans:
+            layout = Layout(self.model, overridden)
+            features, room = Features.of(layout), 32 + 6 * len(layout.paired_shapes)
+            self._plans[overridden] = _Plan(features, self._make_tables(layout, features), room)
+        return self._plans[overridden]
+
+    def _make_tables(self, layout: Layout, features: Features) -> Bindings:
+        tables = Step.tables(layout)
+        # A bounce takes three parts, and in a pile every body may bounce several times in a step.
+        tables["most_attempts"] = MOST_ATTEMPTS + features.bounces * 24 * (layout.segments - 1)
         tables |= {"dt": np.array([self.dt]), "tolerance": np.array([self.tolerance])}
         tables["creep_squared"] = np.array([self.creep_speed**2])
-        tables["record_size"] = record_size(self.model)
+        tables["record_size"] = record_size(self.model, features)
         starts = self.model.quaternion_starts
         tables |= {"quaternions": len(starts), "quaternion_start": starts}
         for name in (*PARAMETERS, *self.user_params):

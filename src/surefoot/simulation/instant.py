@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from surefoot.compiler import in_default_mode
+from surefoot.physics.features import Features
 from surefoot.physics.step import LARGEST_VALUE
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import Reals
@@ -18,7 +19,7 @@ from surefoot.simulation.status import Status, announce
 @in_default_mode
 def ask(
     engine: Engine,
-    query: Callable[[frozenset[str]], None],
+    query: Callable[[Features], None],
     state: object,
     params: object,
     shape: tuple[int, ...],
@@ -34,14 +35,14 @@ def ask(
     flags = start.status & ~given["status"].astype(np.int32)
 
     bindings: dict[str, Any] = {"q": start.q, "v": start.v, **start.parameters, **arguments}
-    bindings["answer"] = engine.empty(worlds, math.prod(shape))
+    bindings["answer"] = engine.put(np.zeros((worlds, math.prod(shape)), engine.dtype))
     if vector:
         name, value, size = vector
         array = arrays.cast(arrays.to_numpy(name, value), engine.dtype)
         arrays.require_shape(name, array, (worlds, size), (size,))
         bindings["given"] = engine.put(array)
         flags |= np.where((np.abs(array) < LARGEST_VALUE).all(axis=-1), 0, Status.BAD_CONTROL)
-    routine = engine.routine(start.overridden, query, engine.joint_types)
+    routine = engine.routine(start.overridden, query, engine.features(start.overridden))
     routine.launch(worlds, bindings, threads=engine.threads)
 
     answer = np.asarray(bindings["answer"])

@@ -20,8 +20,8 @@ from surefoot.simulation.calls import Call, series_shapes
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.kernels.control import Recipe
 from surefoot.simulation.kernels.forward import forward
-from surefoot.simulation.kernels.records import record_size
 from surefoot.simulation.start import Start
+from surefoot.simulation.status import Status
 
 DEFAULT_BUDGET = 512 * 2**20  # bytes
 _STRETCH_WORK = 3_000_000  # effort × steps × (nv + 6): about a tenth of a second on one core
@@ -60,8 +60,12 @@ class Rollout:
         self.engine, self.call, self._recording, self._stays = engine, call, recording, stays
         self.shapes = {name: array.shape for name, array in given.items()}
         self.start = Start.of(engine, given)
-        self.recipe = Recipe(engine.joint_types, call.outputs, "forces" in given, engine.functions)
-        self._forward = engine.routine(self.start.overridden, forward, self.recipe).launch
+        self.recipe = Recipe(
+            engine.features(self.start.overridden),
+            call.outputs,
+            "forces" in given,
+            engine.functions,
+        )
         self.stretches: list[Stretch] = []
         self.status = self.start.status  # at the end
         self.controls_done = np.zeros(call.worlds)
@@ -169,8 +173,19 @@ class Rollout:
         bindings |= {"final_q": q, "final_v": v, "keeps_path": int("q" in out)}
         bindings |= {"path_q": out.get("q"), "path_v": out.get("v")}
         bindings |= records or {"capacity": 0, "records": None, "first_record": None}
-        self.launch(self._forward, bindings)
-        return q, v
+        while True:
+            room = self.engine.room_factor
+            self.launch(
+                self.engine.routine(self.start.overridden, forward, self.recipe).launch, bindings
+            )
+            if not (self._ran_out_of_room(stretch) and self.engine.make_room(room)):
+                return q, v
+
+    def _ran_out_of_room(self, stretch: Stretch) -> bool:
+        if not self.recipe.features.families:
+            return False
+        before, after = (np.asarray(each)[:, 0] for each in (stretch.status, stretch.tally))
+        return bool(np.any((before == 0) & (after == Status.TOO_MANY_CONTACTS)))
 
     def _record(
         self, stretch: Stretch, out: dict[str, Resident], spare: float
@@ -180,7 +195,7 @@ class Rollout:
         steps = controls * self.call.substeps
         capacity = math.ceil(spare * steps) + 4
         while True:
-            records = engine.empty_records(worlds, controls, capacity)
+            records = engine.empty_records(worlds, controls, capacity, self.start.overridden)
             q, v = self._simulate(stretch, out, {**records, "capacity": capacity})
             needed = int(np.asarray(stretch.tally)[:, 3].max()) + 1
             if needed <= capacity:
@@ -194,7 +209,7 @@ class Rollout:
         if not self._recording:
             return length, 0
         allowed = DEFAULT_BUDGET if budget is None else budget
-        record = self._lanes_in_use * record_size(model) * itemsize
+        record = self._lanes_in_use * self.engine.record_size(self.start.overridden) * itemsize
         per_control = _SPARE_RECORDS * call.substeps * record
         per_checkpoint = call.worlds * (model.nq + model.nv + 4) * itemsize
 

@@ -22,6 +22,7 @@ from surefoot.physics import queries
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.devices import find_device
+from surefoot.simulation.contacts import Contacts, find_contacts
 from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
 from surefoot.simulation.failure import run_and_report
 from surefoot.simulation.functions import BodyView, Functions, WorldView
@@ -254,6 +255,10 @@ class Simulator:
         number = names.index(checks.one_of("body", body, names))
         given = "point", point, 3
         return ask(self.engine, queries.body_jacobian, state, params, shape, given, body=number)
+
+    def contacts(self, state: State, margin: float = 0.0, *, params: Params = None) -> Contacts:
+        """The points at which shapes that may touch overlap, or are within `margin` m."""
+        return find_contacts(self.engine, state, margin, params)
 
     def _run(self, call: calls.Call, given: dict[str, AnyArray], budget: int | None) -> Path:
         library = arrays.library_of(given.values())

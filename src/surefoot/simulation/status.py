@@ -24,6 +24,7 @@ class Status(IntFlag):
     BAD_OUTPUT = 32
     GRADIENT_OVERFLOW = 64
     GRADIENT_UNSOLVED = 128
+    TOO_MANY_CONTACTS = 256
 
 
 _CAUSES = {
@@ -32,6 +33,7 @@ _CAUSES = {
     Status.BAD_PARAMETER: "one of its parameters was impossible or absurd",
     Status.DIVERGED: "no part of a step could be solved",
     Status.STEP_BUDGET: "a step needed too many parts",
+    Status.TOO_MANY_CONTACTS: "it had more contacts than there is memory for",
     Status.BAD_OUTPUT: "one of its outputs was not finite",
     Status.GRADIENT_OVERFLOW: "its seed or gradient was NaN or too large; try a shorter horizon",
     Status.GRADIENT_UNSOLVED: "the solve for its gradient did not converge; use float64",

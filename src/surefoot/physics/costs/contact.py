@@ -1,10 +1,8 @@
-"""Contact with friction: the lagged Hunt-Crossley model.
+"""The cost of a list of contacts, whichever list it is."""
 
-It is from Castro, Han and Masterjohn, "Irrotational Contact Fields". The normal impulse is
-implicit. Friction is bounded by the normal impulse at the start of the part, which keeps the cost
-convex without making a sliding body lift off.
-"""
-
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from surefoot.compiler import (
@@ -12,165 +10,149 @@ from surefoot.compiler import (
     Index,
     Real,
     Variable,
-    argument,
-    derivative,
+    choose,
     detached,
-    loop,
     maximum,
-    minimum,
-    real,
     scratch,
     when,
-    zero,
+    where,
 )
-from surefoot.physics.collision import Touch
+from surefoot.physics.bounce import Approach
+from surefoot.physics.costs.contact_law import Flow, Material, Patch, Response, Site, Stop
 from surefoot.physics.costs.cost import Cost, Slope
 from surefoot.physics.costs.laws import Rubbing, hunt_crossley
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.spatial import ArticulatedInertia, Force, Motion
-from surefoot.physics.vectors import ZERO, Mat3, Sym3, Vec3
+from surefoot.physics.spatial import Motion
+from surefoot.physics.vectors import ZERO, Sym3, Vec3
 from surefoot.physics.world import World
 
-
-@dataclass(slots=True)
-class Material:
-    stiffness: Real
-    dissipation: Real
-    friction: Real
-
-    def against(self, other: "Material") -> "Material":
-        """Two springs in series, of which the softer does more of the damping."""
-        share = other.stiffness / maximum(self.stiffness + other.stiffness, 1e-15)
-        # The harmonic mean is smooth, and is slippery if either is.
-        grip = other.friction / maximum(self.friction + other.friction, 1e-15)
-        return Material(
-            share * self.stiffness,
-            other.dissipation + share * (self.dissipation - other.dissipation),
-            2 * grip * self.friction,
-        )
+# Two shapes sink into each other by at most this share of their girth, or else a fast one could
+# reach the other side. The stop that holds them is this many times as heavy as the lighter.
+DEEPEST, STOP_HEFT = 0.5, 300.0
 
 
 @dataclass(slots=True)
-class Flow:
-    """The velocity of a contact point, taken apart."""
+class Bodies:
+    """What a contact is between."""
 
-    separating: Real
-    slip: Vec3
-
-    @staticmethod
-    def of(velocity: Vec3, normal: Vec3) -> "Flow":
-        separating = normal.dot(velocity)
-        return Flow(separating, velocity - separating * normal)
-
-
-@dataclass(slots=True)
-class Patch:
-    """A contact, as it is at the start of a part."""
-
-    touch: Touch
-    velocity: Vec3
-    stiffness: Real
-    dissipation: Real
-    friction_bound: Real  # an impulse
-
-    def pressing(self, h: Real, separating: Real) -> Real:
-        depth = self.touch.depth - h * separating
-        return hunt_crossley(h * self.stiffness, self.dissipation, depth, separating)
-
-    def hardness(self, h: Real, separating: Real) -> Real:
-        return -derivative(lambda u: self.pressing(h, u), separating)[1]
-
-    def impulse(self, h: Real, flow: Flow) -> Vec3:
-        friction = self.friction_bound * Rubbing(flow.slip).direction
-        return self.pressing(h, flow.separating) * self.touch.normal - friction
-
-    def curvature(self, h: Real, flow: Flow, grip: Vec3 | None) -> Sym3:
-        normal, rubbing = self.touch.normal, Rubbing(flow.slip)
-        plane = Sym3.scalar(real(1)) + Sym3.outer(-normal, normal)
-        sideways = rubbing.curvature(self.friction_bound, grip or rubbing.direction, plane)
-        return sideways + Sym3.outer(self.hardness(h, flow.separating) * normal, normal)
+    material: Material
+    girth: Real  # the sum of the shapes' least half-thicknesses
+    heft: Real  # the mass of the lighter tree
+    first: Real  # segments
+    second: Real
 
 
 class Contact(Cost):
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, room: str, *, bottoms_out: bool) -> None:
         super().__init__(world)
-        self._material = scratch(Material, "pairs")
-        self._patch = scratch(Patch, "contacts")
-        self._grip = scratch(Vec3, "contacts")
-        self._flow = scratch(Flow, "contacts")  # at the current Δv
-        self._heading = scratch(Flow, "contacts")  # its change along the Newton direction
+        self.sites = scratch(Site, room)
+        self._response = scratch(Response, room)
+        self._bottoms_out = bottoms_out
+        self._stop = scratch(Stop, room) if bottoms_out or world.bounce else None
+        self._grip = scratch(Vec3, room)
+        self._flow = scratch(Flow, room)  # at the current Δv
+        self._heading = scratch(Flow, room)  # its change along the Newton direction
 
     @classmethod
     def tables(cls, layout: Layout) -> Tables:
         return {}
 
-    def set_up(self) -> None:
-        def material(shape: Index) -> Material:
-            parameters = self.world.parameters
-            return Material(*(parameters[f"shape_{n}"][shape] for n in Material.__match_args__))
+    @abstractmethod
+    def measure(self) -> None:
+        """Fill `sites`, before the length of the part is known."""
 
-        for number in loop(0, argument("pairs")):
-            pair = self.world.collision.pairs[number]
-            self._material[number] = material(pair.shape).against(material(pair.plane))
+    @abstractmethod
+    def each(self) -> Iterator[Index]:
+        """Visit each contact, for the worlds that have it."""
+
+    @abstractmethod
+    def bodies(self, contact: Index) -> Bodies: ...
+
+    @abstractmethod
+    def where_is(self, contact: Index) -> tuple[Real, Real, Vec3]:
+        """The two shapes, and the point of contact in the world."""
+
+    @abstractmethod
+    def velocities(self, motions: Array[Motion]) -> Iterator[tuple[Index, Vec3]]:
+        """Visit each contact, with its relative velocity if the segments had these `motions`."""
+
+    @abstractmethod
+    def _pushing(self, exact: bool) -> AbstractContextManager[Callable[[Index, Vec3, Sym3], None]]:
+        """Gives a function that applies a contact's impulse and curvature."""
+
+    def approach(self, contact: Index) -> Approach:
+        site, bodies = self.sites[contact], self.bodies(contact)
+        restitution, ends = bodies.material.restitution, (bodies.first, bodies.second)
+        return Approach(-site.depth, site.approach, bodies.girth, restitution, *ends)
 
     def prepare(self) -> None:
-        world = self.world
-        for contact, pair in world.collision.each():
-            material = self._material[pair]
-            stiffness, dissipation = material.stiffness, material.dissipation
-            for touch in world.collision.measure(contact):
-                velocity = self._at(touch, pair, world.kinematics.velocity)
-                load = hunt_crossley(
-                    stiffness, dissipation, touch.depth, touch.normal.dot(velocity)
-                )
-                bound = material.friction * world.clock.h * load
-                self._patch[contact] = Patch(touch, velocity, stiffness, dissipation, bound)
-            self._grip[contact] = ZERO
+        if (bounce := self.world.bounce) is None:
+            for contact in self.each():
+                self._respond(contact, None)
+        else:
+            for contact, earlier in self.velocities(bounce.earlier_motions):
+                self._respond(contact, earlier)
 
-    def impulse(self, contact: Index, pair: Index, change: Array[Motion]) -> Vec3:
-        """The impulse on the shape, if the segments' velocities `change` by so much."""
-        patch = self._patch[contact]
-        return patch.impulse(self.world.clock.h, self._flow_after(patch, pair, change))
+    def _respond(self, contact: Index, earlier_velocity: Vec3 | None) -> None:
+        site, bodies, clock = self.sites[contact], self.bodies(contact), self.world.clock
+        material, h, bounce = bodies.material, clock.h, self.world.bounce
+        stiffness, stop = material.stiffness, Stop(0 * h, 0 * h)
+        if self._bottoms_out:
+            # A solve that failed is tried again with a shorter part, and so with a lighter stop.
+            room = maximum(DEEPEST * bodies.girth - site.depth, 0)
+            stop = Stop(STOP_HEFT * clock.dial[0].longest * bodies.heft, -room / maximum(h, 1e-9))
+        if bounce:
+            awaits = bounce.awaits(self.approach(contact))
+            stiffness, stop = (
+                where(awaits, 0, stiffness),
+                Stop(where(awaits, 0, stop.mass), stop.speed),
+            )
+        load = hunt_crossley(stiffness, material.dissipation, site.depth, -site.approach)
+        bound = material.friction * h * load
+        if bounce and earlier_velocity:
+            earlier = -site.normal.dot(earlier_velocity)
+            is_hit, mass, speed, impulse = bounce.blow(self.approach(contact), earlier, bodies.heft)
+            stop = choose(is_hit, Stop(mass, speed), stop)
+            bound = where(is_hit, material.friction * impulse, bound)
+        self._response[contact] = Response(stiffness, material.dissipation, bound)
+        if self._stop:
+            self._stop[contact] = stop
+        self._grip[contact] = ZERO
+
+    def impulses(self, change: Array[Motion]) -> Iterator[tuple[Index, Vec3]]:
+        """Visit each contact's impulse on its second shape, if velocities `change` by so much."""
+        for contact, added in self.velocities(change):
+            yield contact, self._patch(contact).impulse(self._flow_after(contact, added))
 
     def apply(self, exact: bool) -> None:
-        world = self.world
-        for contact, pair in world.collision.each():
-            patch, h = self._patch[contact], world.clock.h
-            flow = self._flow_after(patch, pair, world.dynamics.change)
-            self._flow[contact] = detached(flow)
-            with when(patch.touch.depth > minimum(h * flow.separating, 0)):  # now or at the end
-                patch, segment = self._patch[contact], world.collision.pairs[pair].segment
-                push = Force(ZERO, -patch.impulse(h, flow))
-                world.dynamics.load.add(segment, push.acting_at(patch.touch.arm))
-                curvature = patch.curvature(h, flow, None if exact else self._grip[contact])
-                on_point = ArticulatedInertia(zero(Sym3), zero(Mat3), curvature)
-                stiffening = on_point.acting_at(patch.touch.arm)
-                stiffening = (
-                    stiffening.padded() if exact else stiffening
-                )  # see implicit_gradient.py
-                world.hessian.on_segment.add(segment, detached(stiffening))
+        with self._pushing(exact) as push:
+            for contact, added in self.velocities(self.world.dynamics.change):
+                flow = self._flow_after(contact, added)
+                self._flow[contact] = detached(flow)
+                with when(self._patch(contact).is_engaged(flow.separating)):
+                    patch, grip = self._patch(contact), None if exact else self._grip[contact]
+                    push(contact, patch.impulse(flow), patch.curvature(flow, grip))
 
     def aim(self) -> None:
-        for contact, pair in self.world.collision.each():
-            touch = self._patch[contact].touch
-            heading = Flow.of(self._at(touch, pair, self.world.hessian.motion), touch.normal)
-            self._heading[contact] = heading
-            with when(touch.depth > 0):
+        for contact, rate in self.velocities(self.world.hessian.motion):
+            heading = self._heading[contact] = Flow.of(rate, self.sites[contact].normal)
+            with when(self._response[contact].friction_bound > 0):
                 rubbing = Rubbing(self._flow[contact].slip)
                 self._grip[contact] = rubbing.next_grip(self._grip[contact], heading.slip)
 
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:
-        h = self.world.clock.h
-        for contact, _ in self.world.collision.each():
-            patch, flow, heading = self._patch[contact], self._flow[contact], self._heading[contact]
+        for contact in self.each():
+            patch, flow, heading = self._patch(contact), self._flow[contact], self._heading[contact]
             rate, separating = heading.separating, flow.separating + distance * heading.separating
             drag, bending = Rubbing(flow.slip + distance * heading.slip).along(heading.slip)
-            first = patch.friction_bound * drag - patch.pressing(h, separating) * rate
-            second = patch.friction_bound * bending + patch.hardness(h, separating) * rate * rate
-            slope.add(Slope(first, second))
+            bound = patch.response.friction_bound
+            first = bound * drag - patch.pressing(separating) * rate
+            slope.add(Slope(first, bound * bending + patch.hardness(separating) * rate * rate))
 
-    def _flow_after(self, patch: Patch, pair: Index, change: Array[Motion]) -> Flow:
-        return Flow.of(patch.velocity + self._at(patch.touch, pair, change), patch.touch.normal)
+    def _patch(self, contact: Index) -> Patch:
+        stop = self._stop[contact] if self._stop else None
+        return Patch(self.sites[contact], self._response[contact], stop, self.world.clock.h)
 
-    def _at(self, touch: Touch, pair: Index, motions: Array[Motion]) -> Vec3:
-        return motions[self.world.collision.pairs[pair].segment].at(touch.arm).linear
+    def _flow_after(self, contact: Index, added: Vec3) -> Flow:
+        site = self.sites[contact]
+        return Flow.of(site.velocity + added, site.normal)

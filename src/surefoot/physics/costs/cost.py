@@ -23,6 +23,11 @@ class Cost(ABC):
         self.world = world
 
     @classmethod
+    def is_needed(cls, world: World) -> bool:
+        """Whether the kernel has this cost's code at all."""
+        return True
+
+    @classmethod
     @abstractmethod
     def tables(cls, layout: Layout) -> Tables:
         """The sizes and tables that the cost reads."""

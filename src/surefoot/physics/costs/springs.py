@@ -1,34 +1,140 @@
-"""A spring and a damper on each joint."""
+"""Springs and dampers between points of two bodies."""
 
-from operator import mul
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from surefoot.compiler import Real, argument, branch, scratch
-from surefoot.model.checks import Integers
-from surefoot.physics.costs.joint_cost import JointCost, Row
-from surefoot.physics.layout import Layout
+import numpy as np
+
+from surefoot.compiler import (
+    Index,
+    Real,
+    Variable,
+    argument,
+    detached,
+    loop,
+    maximum,
+    minimum,
+    scratch,
+    sqrt,
+    table,
+)
+from surefoot.physics.costs.cost import Cost, Slope
+from surefoot.physics.costs.links import as_lookup, pushing
+from surefoot.physics.coupling import Link
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.spatial import Force
+from surefoot.physics.vectors import ZERO, Sym3, Vec3
 from surefoot.physics.world import World
 
+_SHORTEST = 1e-6  # m: below this length a spring's direction fades away
 
-class Springs(JointCost):
-    name = "spring"
+
+@dataclass(slots=True)
+class _Pull:
+    """The impulse on the second end is `coasting − curvature × the change in relative velocity`."""
+
+    coasting: Vec3
+    curvature: Sym3
+
+
+def spring_ends(world: World, spring: Index) -> Iterator[tuple[Index, Vec3]]:
+    """Each end's segment, and its arm from that segment's origin."""
+    for end in range(2):
+        body = table("spring_bodies", Index)[spring * 2 + end]
+        local = world.segments.body_pose[body].apply(
+            table("spring_anchors", Vec3)[spring * 2 + end]
+        )
+        segment = world.segments.of_body[body]
+        yield segment, world.kinematics.orientation[segment] @ local
+
+
+def spring_span(world: World, spring: Index) -> tuple[Vec3, Real]:
+    """From the first end to the second, and that vector's length."""
+    first, second = (world.kinematics.position[s] + arm for s, arm in spring_ends(world, spring))
+    return second - first, sqrt((second - first).dot(second - first) + _SHORTEST**2)
+
+
+class Springs(Cost):
+    """Implicit along its line. Across it, only as far as a taut spring needs to be stable."""
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
-        self._pull = scratch(Real, "nv")  # against each dof, at the start of the part
+        self._link, self._pull = scratch(Link, "nspring"), scratch(_Pull, "nspring")
+        self._impulse = scratch(Vec3, "nspring")  # at the current Δv
+        self._slope = scratch(Slope)  # at the start of the Newton direction
 
     @classmethod
-    def dofs(cls, layout: Layout) -> Integers:
-        return layout.dofs_using("joint_stiffness", "joint_damping")
+    def is_needed(cls, world: World) -> bool:
+        return world.features.has_springs
+
+    @classmethod
+    def tables(cls, layout: Layout) -> Tables:
+        model = layout.model
+        ends = layout.body_segment[model.spring_bodies].reshape(-1)
+        counts = np.bincount(ends, minlength=layout.segments)
+        return {
+            "spring_bodies": model.spring_bodies,
+            "spring_anchors": model.spring_anchors,
+            "segment_spring_share": 1 / np.maximum(counts, 1),
+        }
 
     def prepare(self) -> None:
-        kinematics, parameters = self.world.kinematics, self.world.parameters
-        with branch(argument(f"{self.name}_rows") > 0):
-            for joint in kinematics.outward():
-                errors = joint.errors(kinematics.q, joint.read(parameters["joint_rest"]))
-                slopes = [*map(mul, joint.read(parameters["joint_stiffness"]), errors)]
-                joint.write(self._pull, joint.forces(errors, slopes))
+        world, h = self.world, self.world.clock.h
+        for spring in loop(0, argument("nspring")):
+            k, damping, rest = (
+                world.parameters[f"spring_{name}"][spring]
+                for name in ("stiffness", "damping", "length")
+            )
+            (first, first_arm), (second, second_arm) = spring_ends(world, spring)
+            self._link[spring] = Link(first_arm, first.to_real(), second_arm, second.to_real())
+            span, length = spring_span(world, spring)
+            line, tautness = (1 / length) * span, k * (1 - rest / length)
+            # An explicit swing is stable while h² × tautness is less than the mass that it swings.
+            shares = table("segment_spring_share", Real)
+            mass = minimum(*(shares[end] * world.segments.heft[end] for end in (first, second)))
+            across = maximum(h * h * tautness - mass / 2, 0)
+            along = h * (h * k + damping)
+            curvature = Sym3.scalar(across) + Sym3.outer((along - across) * line, line)
+            coasting = -(h * tautness) * span - curvature @ self._velocity(spring)
+            self._pull[spring] = _Pull(coasting, curvature)
 
-    def force(self, row: Row) -> Real:
-        stiffness: Real = self.world.parameters["joint_stiffness"][row.dof]
-        damping: Real = self.world.parameters["joint_damping"][row.dof]
-        return -self._pull[row.dof] - stiffness * row.travel - damping * row.velocity
+    def pull_for_an_instant(self) -> None:
+        """Take the forces, and not the impulses, from the loads."""
+        world, parameters = self.world, self.world.parameters
+        for spring in loop(0, argument("nspring")):
+            span, length = spring_span(world, spring)
+            tension = parameters["spring_stiffness"][spring] * (
+                length - parameters["spring_length"][spring]
+            )
+            tension += (
+                parameters["spring_damping"][spring] * span.dot(self._velocity(spring)) / length
+            )
+            for sign, (segment, arm) in zip((-1, 1), spring_ends(world, spring), strict=True):
+                world.dynamics.load.add(
+                    segment, Force(ZERO, (sign * tension / length) * span).acting_at(arm)
+                )
+
+    def _velocity(self, spring: Index) -> Vec3:
+        motions = self.world.kinematics.velocity
+        first, second = (motions[s].at(arm).linear for s, arm in spring_ends(self.world, spring))
+        return second - first
+
+    def apply(self, exact: bool) -> None:
+        change = as_lookup(self.world.dynamics.change)
+        with pushing(self.world, exact) as push:
+            for spring in loop(0, argument("nspring")):
+                link, pull = self._link[spring], self._pull[spring]
+                impulse = pull.coasting - pull.curvature @ link.relative(change)
+                self._impulse[spring] = detached(impulse)
+                push(link, impulse, pull.curvature)
+
+    def aim(self) -> None:
+        motion = as_lookup(self.world.hessian.motion)
+        self._slope.clear()
+        for spring in loop(0, argument("nspring")):
+            rate, curvature = self._link[spring].relative(motion), self._pull[spring].curvature
+            self._slope.add(0, Slope(-self._impulse[spring].dot(rate), rate.dot(curvature @ rate)))
+
+    def probe(self, distance: Real, slope: Variable[Slope]) -> None:
+        start = self._slope[0]
+        slope.add(Slope(start.first + distance * start.second, start.second))

@@ -24,8 +24,6 @@ from surefoot.physics.step import Step
 from surefoot.simulation.kernels.records import Records
 from surefoot.simulation.status import Status
 
-MOST_ATTEMPTS = 1024  # at parts, in one step
-
 
 class Advance:
     def __init__(self, step: Step, status: Real) -> None:
@@ -52,11 +50,11 @@ class Advance:
         """Run each world through the substeps at its own pace, and `observe` each part."""
         step, kinematics = self._step, self._world.kinematics
         steps_left, attempts = Variable(argument("substeps").to_real()), Variable(real(0))
-        for _ in loop(0, argument("substeps") * MOST_ATTEMPTS):
+        for _ in loop(0, argument("substeps") * argument("most_attempts")):
             running = self.is_sound & (steps_left.get() > 0)
             leave_unless(running.any())
             leave_if_interrupted()
-            accepted, diverged = step.attempt(running)
+            accepted, diverged, crowded = step.attempt(running)
             attempts.add(where(running, 1, 0))
             with branch(accepted.any()):
                 self._records.save(self.record_count.get(), accepted)
@@ -71,8 +69,9 @@ class Advance:
                     steps_left.add(real(-1))
                     self.steps_done.add(real(1))
                     attempts.set(0.0)
+            self.flag(crowded, Status.TOO_MANY_CONTACTS)
             self.flag(diverged, Status.DIVERGED)
-            self.flag(attempts.get() >= MOST_ATTEMPTS, Status.STEP_BUDGET)
+            self.flag(attempts.get() >= argument("most_attempts").to_real(), Status.STEP_BUDGET)
         self._return_to_sound_state()
 
     def mark(self, t: Index | int) -> None:
@@ -87,8 +86,7 @@ class Advance:
     def _return_to_sound_state(self) -> None:
         self._world.kinematics.q.copy_from(self.sound_q)
         self._world.kinematics.v.copy_from(self.sound_v)
-        self._world.clock.start()
-        self._world.collision.extra_margin.clear()
+        self._step.start()
 
 
 class Retreat:

@@ -5,6 +5,7 @@ from typing import Any
 
 from surefoot.compiler import Array, Fragment, Index, Mask, Real, batch, scratch
 from surefoot.physics.costs.external import Centre, External
+from surefoot.physics.features import Features
 from surefoot.physics.outputs import output_type
 from surefoot.physics.spatial import Force
 from surefoot.physics.step import Step, all_sound
@@ -18,7 +19,7 @@ from surefoot.simulation.kernels.pasting import paste, reads_bodies
 class Recipe:
     """All that a kernel's code depends on. Sizes and values are data, and are not here."""
 
-    joint_types: frozenset[str]
+    features: Features
     outputs: tuple[str, ...]
     has_forces: bool
     functions: Functions
@@ -35,7 +36,7 @@ class _Wrench:
 class Control:
     def __init__(self, recipe: Recipe) -> None:
         self._functions = functions = recipe.functions
-        self.world = world = World(recipe.joint_types)
+        self.world = world = World(recipe.features)
         self.parameters = dict(world.parameters)
         for name, size in functions.parameter_sizes:
             self.parameters[name] = scratch(Real, size)

@@ -4,12 +4,15 @@ from typing import Any
 
 from surefoot.compiler import Array, Index, Mask, Real, argument, branch, kept, scratch, where
 from surefoot.model.model import Model
+from surefoot.physics.bounce import Impact
+from surefoot.physics.features import Features
 from surefoot.physics.step import Step
 
 
-def record_size(model: Model) -> int:
+def record_size(model: Model, features: Features) -> int:
     """The state with its two-number dial, Δv, the collision margin, and the mark of acceptance."""
-    return model.nq + model.nv + 2 + model.nv + 1 + 1
+    bounce = len(Impact.__match_args__) + model.nv if features.bounces else 0
+    return model.nq + model.nv + 2 + bounce + model.nv + 1 + 1
 
 
 class Records:

@@ -1,7 +1,7 @@
 """Shapes, as the points by which they can touch a plane.
 
-Every shape but the cylinder is a fixed set of points with a radius: one for a sphere, two for a
-capsule, and the corners of a box or a hull with radius zero.
+Most are a fixed set of points with a radius: one for a sphere, two for a capsule, and the corners of
+a box or a hull with radius zero. Those of a cylinder and an ellipsoid move as the shape tilts.
 """
 
 import itertools
@@ -27,6 +27,7 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.model.checks import Floats
+from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.parameters import Segments
 from surefoot.physics.vectors import Mat3, Pose, Vec3
@@ -48,6 +49,8 @@ _OUTLINES = {
     "sphere": _Outline((None, None, None), True, [(0, 0, 0)]),
     "capsule": _Outline((None, None, 1), True, [(0, 0, -1), (0, 0, 1)]),
     "cylinder": _Outline((0, 0, 1), False, [(x, y, z) for z in (-1, 1) for x, y in _CAP]),
+    "ellipsoid": _Outline((0, 1, 2), False, [(0, 0, 0)]),
+    "heightfield": _Outline((0, 1, 2), False, []),
     "box": _Outline((0, 1, 2), False, list(itertools.product((-1, 1), repeat=3))),
     "hull": _Outline((0, 1, 2), False, []),
 }
@@ -102,8 +105,9 @@ class Shapes:
             "shape_extents": np.array(extents, np.float64),
             "shape_is_rounded": np.array([outline.rounded for outline in outlines], np.float64),
             "shape_is_cylinder": np.array([kind == "cylinder" for kind in types], np.int64),
+            "shape_is_ellipsoid": np.array([kind == "ellipsoid" for kind in types], np.int64),
             "shape_first_point": np.cumsum([0, *map(len, points)]),
-            "points": np.concatenate([np.zeros((0, 3)), *points]),
+            "points": np.concatenate([*points, np.zeros((1, 3))]),
         }
 
     def place(self) -> None:
@@ -118,21 +122,34 @@ class Shapes:
             reach = detach(sqrt(extents.dot(extents)) + radius)
             self.solid[shape] = Solid(pose.position, reach, pose.rotation.matrix, extents, radius)
 
-    def points(self, shape: Index) -> Iterator[Index]:
+    @staticmethod
+    def points(shape: Index) -> Iterator[Index]:
         first = table("shape_first_point", Index)
         return loop(first[shape], first[shape + 1])
 
-    def locate(self, shape: Index, point: Index, height: Height) -> Iterator[Vec3]:
+    def locate(
+        self, shape: Index, point: Index, height: Height, features: Features
+    ) -> Iterator[Vec3]:
         """Yield where a point is in its shape's frame, once in each branch that can apply."""
         extents, unit = self.solid[shape].extents, table("points", Vec3)[point]
         is_cylinder = table("shape_is_cylinder", Index)[shape] > 0
-        with branch(~is_cylinder):
+        is_fixed = ~is_cylinder
+        if features.has_ellipsoids:
+            is_ellipsoid = table("shape_is_ellipsoid", Index)[shape] > 0
+            is_fixed &= ~is_ellipsoid
+            with branch(is_ellipsoid):
+                yield on_ellipsoid(extents, height)
+        with branch(is_fixed):
             yield unit.stretched(extents)
         with branch(is_cylinder):
-            yield _on_cap(unit, extents, height)
+            yield on_cap(unit, extents, height)
 
 
-def _on_cap(unit: Vec3, extents: Vec3, height: Height) -> Vec3:
+def on_ellipsoid(extents: Vec3, height: Height) -> Vec3:
+    return -height.slope.stretched(extents).normalised().stretched(extents)
+
+
+def on_cap(unit: Vec3, extents: Vec3, height: Height) -> Vec3:
     """One of the nine points of a cylinder's cap, each a smooth function of the pose.
 
     The middle one runs out to the lowest point of the rim as the cap tilts, so a cylinder rolls on

@@ -1,4 +1,4 @@
-"""Find the points that touch a plane now, or may before the part ends."""
+"""Find the points that touch a static plane now, or may before the part ends."""
 
 import itertools
 import operator
@@ -25,10 +25,12 @@ from surefoot.compiler import (
     when,
     where,
 )
+from surefoot.physics.bounce import TOUCHING
 from surefoot.physics.clock import Clock
+from surefoot.physics.collision.shapes import Height, Shapes
+from surefoot.physics.features import Features
 from surefoot.physics.kinematics import Kinematics
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.shapes import Height, Shapes
 from surefoot.physics.spatial import Motion
 from surefoot.physics.vectors import Vec3
 
@@ -59,13 +61,20 @@ class Touch:
     depth: Real  # negative while they are apart
 
 
-class Collision:
+class Planes:
     """Keeps one list for a block of worlds, in table order, and marks each world's own entries."""
 
-    def __init__(self, kinematics: Kinematics, shapes: Shapes, clock: Clock) -> None:
+    def __init__(
+        self,
+        kinematics: Kinematics,
+        shapes: Shapes,
+        clock: Clock,
+        extra_margin: Array[Real],
+        features: Features,
+    ) -> None:
         self._kinematics, self._shapes, self._clock = kinematics, shapes, clock
         self.pairs = table("pair_table", Pair)
-        self.extra_margin = scratch(Real)  # m; not zero only while a part is being retried
+        self._extra_margin, self._features = extra_margin, features
         self._count = scratch(Index)
         self._list, self._is_listed = scratch(Candidate, "contacts"), scratch(Real, "contacts")
 
@@ -73,9 +82,9 @@ class Collision:
     def tables(layout: Layout) -> Tables:
         model = layout.model
         segment = layout.body_segment[model.shape_body]
-        moving = [int(shape) for shape in np.argsort(segment, kind="stable") if segment[shape]]
-        planes = [shape for shape, kind in enumerate(model.shape_types) if kind == "plane"]
-        pairs = [(plane, shape, segment[shape]) for plane in planes for shape in moving]
+        planes, shapes = np.flatnonzero(layout.is_static_plane), np.argsort(segment, kind="stable")
+        which, shape = np.nonzero(layout.touching.allows(planes[:, None], shapes))
+        pairs = list(zip(planes[which], shapes[shape], segment[shapes[shape]], strict=True))
         # A group is the pairs of one plane and one segment.
         groups = [len(list(group)) for _, group in itertools.groupby(pairs, lambda p: p[::2])]
         points = Shapes.points_of(layout)
@@ -101,7 +110,7 @@ class Collision:
 
         def heights(pair: Pair) -> list[Height]:
             velocity = self._kinematics.velocity[pair.segment] + change[pair.segment]
-            return [*self._forecast(pair), self._height_after(pair, velocity)]
+            return [*self._forecast(pair), self._height_after(pair, velocity, self._clock.h)]
 
         needed = Variable(real(0))
         for _, below, (now, expected, _) in self._points_below(active, heights, slice(2, 3)):
@@ -109,11 +118,14 @@ class Collision:
                 needed.set(maximum(expected + self._margin, needed.get()))
         return needed.get()
 
-    def each(self) -> Iterator[tuple[Index, Index]]:
-        """Visit each listed contact and its pair, for the worlds that listed it."""
+    def each(self) -> Iterator[Index]:
+        """Visit each listed contact, for the worlds that listed it."""
         for contact in loop(0, self._count[0]):
             with when(self._is_listed[contact] > 0):
-                yield contact, self._list[contact].pair
+                yield contact
+
+    def pair_of(self, contact: Index) -> Index:
+        return self._list[contact].pair
 
     def measure(self, contact: Index) -> Iterator[Touch]:
         """Yield a contact's geometry, once in each branch that can apply."""
@@ -121,13 +133,13 @@ class Collision:
         pair = self.pairs[candidate.pair]
         solid, normal = self._shapes.solid[pair.shape], self._normal(pair)
         height = solid.seen(self._height(pair))
-        for point in self._shapes.locate(pair.shape, candidate.point, height):
+        for point in self._shapes.locate(pair.shape, candidate.point, height, self._features):
             arm = self._kinematics.orientation[pair.segment] @ (solid.centre + solid.axes @ point)
             yield Touch(arm - solid.radius * normal, normal, -height.at(point))
 
     @property
     def _margin(self) -> Real:
-        return SURPRISE_SPEED * self._clock.h + self.extra_margin[0]
+        return SURPRISE_SPEED * self._clock.planned + self._extra_margin[0]
 
     def _normal(self, pair: Pair) -> Vec3:
         return self._shapes.solid[pair.plane].axes.z
@@ -138,16 +150,21 @@ class Collision:
         to_segment = self._kinematics.orientation[pair.segment].transposed
         return Height(normal.dot(origin), to_segment @ normal)
 
-    def _height_after(self, pair: Pair, velocity: Motion) -> Height:
-        now, normal, h = self._height(pair), self._normal(pair), self._clock.h
+    def _height_after(self, pair: Pair, velocity: Motion, h: Real) -> Height:
+        now, normal = self._height(pair), self._normal(pair)
         to_segment = self._kinematics.orientation[pair.segment].transposed
         swing = to_segment @ normal.cross(velocity.angular)
         return Height(now.origin + h * normal.dot(velocity.linear), now.slope + h * swing)
 
     def _forecast(self, pair: Pair) -> list[Height]:
         """The height now, and the least that is expected at the end of the part."""
-        coasting = self._height_after(pair, self._kinematics.velocity[pair.segment])
-        return [self._height(pair), Height(coasting.origin - self._margin, coasting.slope)]
+        coasting = self._height_after(
+            pair, self._kinematics.velocity[pair.segment], self._clock.planned
+        )
+        now = self._height(pair)
+        if self._features.bounces:  # a point that has just been struck must stay listed
+            now.origin -= TOUCHING
+        return [now, Height(coasting.origin - self._margin, coasting.slope)]
 
     def _points_below(
         self, active: Mask, heights_of: Callable[[Pair], list[Height]], watched: slice
@@ -179,6 +196,8 @@ class Collision:
                     near &= any_below([h.origin - abs(h.slope).dot(solid.extents) for h in heights])
                     with branch(near.any()):
                         for point in self._shapes.points(shape):
-                            for place in self._shapes.locate(shape, point, heights[0]):
+                            for place in self._shapes.locate(
+                                shape, point, heights[0], self._features
+                            ):
                                 values = [height.at(place) for height in heights]
                                 yield Candidate(pair, point), near & any_below(values), values

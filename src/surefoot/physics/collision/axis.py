@@ -1,0 +1,184 @@
+"""The normal between two convex shapes: first which parts of them fix it, and then what it is.
+
+The search is never differentiated. Its answer names a face, two edges, one edge or none. The normal
+is then a closed form of those, or one Newton step from the guess, and has their derivative.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+from surefoot.compiler import (
+    Mask,
+    Precision,
+    Real,
+    Variable,
+    choose,
+    detached,
+    leave_unless,
+    loop,
+    maximum,
+    minimum,
+    real,
+    when,
+    where,
+    zero,
+)
+from surefoot.compiler.trace import current_precision
+from surefoot.physics.collision import faces
+from surefoot.physics.collision.convex import Convex, Corner, Form
+from surefoot.physics.collision.descent import Found, descend
+from surefoot.physics.collision.difference import Difference, Extreme, Level
+from surefoot.physics.collision.expansion import lowest_direction
+from surefoot.physics.features import Features
+from surefoot.physics.vectors import ZERO, Vec3
+
+# rad. A face this near to the normal gives the normal, so that resting on a face is smooth.
+_SNAP = {Precision.FLOAT32: 1e-3, Precision.FLOAT64: 1e-4}
+_PARALLEL = 1e-3  # rad between two edges that count as one
+_STEEP = 0.05  # the cosine below which a face is too steep to be used
+_SHALLOW = 0.01  # of the smaller shape: no other normal can be much better than one this shallow
+
+
+@dataclass(slots=True)
+class Grasp:
+    """The part of one shape that meets the other, in units of its extents."""
+
+    witness: Vec3
+    face: Real
+    edge: Vec3  # or zero
+
+
+@dataclass(slots=True)
+class Axis:
+    """The reference shape has the better face, and the normal leaves it. The other is the subject."""
+
+    normal: Vec3
+    is_on_face: Real
+    reference: Grasp
+    subject: Grasp
+    is_swapped: Real  # 1 if the reference is the pair's second shape
+
+
+def search(first: Convex, second: Convex, start: Vec3, features: Features) -> tuple[Axis, Mask]:
+    """`start` is in the first shape's axes. Also says whether the two may touch."""
+    difference = Difference(first, second, features)
+    found = _lowest(difference, start)
+    normal, shapes = found.level.normal, (difference.first, difference.second)
+    grasps, ranks, snaps = [], [], []
+    for number, outward in enumerate((normal, -normal)):
+        shape, other = shapes[number], shapes[1 - number]
+        corners = [(each.first, each.second)[number] for each in found.corners]
+        grasp = _grasp(shape, corners, found.weights, outward, features)
+        outline = faces.outline(shape, grasp.face, outward, other)
+        alignment, tilt = outline.normal.dot(outward), outline.normal.cross(outward)
+        is_usable = alignment > _STEEP
+        is_polygon = is_usable & (grasp.face >= faces.CAPS)
+        snaps.append(is_polygon & (tilt.dot(tilt) < _SNAP[current_precision()] ** 2))
+        # Of two parallel faces the larger holds the smaller, and so keeps the normal if they tilt.
+        rank = where(
+            snaps[-1], 4 + shape.reach / difference.size, where(is_polygon, 2, 0) + alignment
+        )
+        ranks.append(where(is_usable, rank, 0))
+        grasps.append(Grasp(grasp.witness, where(is_usable, grasp.face, faces.POINT), grasp.edge))
+    swapped = ranks[1] > ranks[0]
+    axis = Axis(
+        where(swapped, -1, 1) * (first.axes @ normal),
+        where(snaps[0] | snaps[1], 1, 0),
+        choose(swapped, grasps[1], grasps[0]),
+        choose(swapped, grasps[0], grasps[1]),
+        where(swapped, 1, 0),
+    )
+    return axis, difference.may_touch(found.level)
+
+
+def _lowest(difference: Difference, start: Vec3) -> Found:
+    """Boxes start from their true normal. Other shapes may descend to one that is only local."""
+    if difference.features.families.isdisjoint({"curved", "hull"}):
+        return descend(difference, start)
+    first, second = difference.first, difference.second
+    level, weights, corners = Variable(Level(start, real(0))), Variable(ZERO), [
+        Variable(zero(Extreme)) for _ in range(3)
+    ]  # fmt: skip
+    going = Variable(real(1))
+    for attempt in loop(0, 2):
+        leave_unless((going.get() > 0).any())
+        with when(going.get() > 0):
+            with when(attempt.to_real() > 0):
+                level.set(Level(lowest_direction(difference, level.get()), real(0)))
+            found = descend(difference, level.get().normal)
+            for kept, value in zip(
+                (level, weights, *corners),
+                (found.level, found.weights, *found.corners),
+                strict=True,
+            ):
+                kept.set(value)  # type: ignore[attr-defined]
+            smaller = minimum(first.reach + first.radius, second.reach + second.radius)
+            is_boxy = maximum(first.form, second.form) <= float(Form.BOX)
+            going.set(where((found.level.depth > _SHALLOW * smaller) & ~is_boxy, 1, 0))
+    return Found(level.get(), [corner.get() for corner in corners], weights.get())
+
+
+def _grasp(
+    shape: Convex, corners: list[Corner], weights: Vec3, outward: Vec3, features: Features
+) -> Grasp:
+    witness, vertex, heaviest = ZERO, corners[0].vertex, weights.x
+    for corner, weight in zip(corners, weights, strict=True):
+        witness += weight * corner.unit
+        vertex, heaviest = (
+            where(weight > heaviest, corner.vertex, vertex),
+            maximum(weight, heaviest),
+        )
+    edge, longest, local = ZERO, real(0), shape.axes.transposed @ outward
+    for i, j in itertools.combinations(range(3), 2):
+        unit = corners[i].unit - corners[j].unit
+        span = shape.span(unit, features)
+        length, rise = span.dot(span), span.dot(local)
+        # A corner that the descent has not yet let go of lies well below the others.
+        counts = (minimum(weights[i], weights[j]) > 0) & (rise * rise < 1e-4 * length)
+        counts &= length > longest
+        edge, longest = choose(counts, unit, edge), where(counts, length, longest)
+    return Grasp(
+        witness, faces.face_towards(shape, outward, Corner(witness, vertex), features), edge
+    )
+
+
+def normal_of(reference: Convex, subject: Convex, axis: Axis, features: Features) -> Vec3:
+    guess = axis.normal
+    one, other = (
+        shape.axes @ shape.span(grasp.edge, features)
+        for shape, grasp in ((reference, axis.reference), (subject, axis.subject))
+    )
+    across = one.normalised().cross(other.normalised())
+    crossing = where(across.dot(guess) < 0, -1, 1) * across.normalised()
+    edge = choose(one.dot(one) > other.dot(other), one, other)
+    normal = _polished(reference, subject, axis, edge, features)
+    agrees = (across.dot(across) > _PARALLEL**2) & (crossing.dot(guess) > 0.999)
+    face = faces.outline(reference, axis.reference.face, guess, subject).normal
+    return choose(axis.is_on_face > 0, face, choose(agrees, crossing, normal))
+
+
+def _polished(
+    reference: Convex, subject: Convex, axis: Axis, edge: Vec3, features: Features
+) -> Vec3:
+    """One Newton step towards the normal that is in line with its own two farthest points."""
+    is_held = edge.dot(edge) > 0  # so that the normal can only turn about the edge
+    along = choose(is_held, edge.normalised(), axis.normal.perpendicular())
+    normal = (axis.normal - axis.normal.dot(along) * along).normalised()
+    round_it = normal.cross(along)
+    overlap = reference.core_point(axis.reference.witness, normal, features)
+    overlap -= subject.core_point(axis.subject.witness, -normal, features)
+
+    def stiffness(turn: Vec3) -> Vec3:
+        bending = reference.bending(normal, turn, features) + subject.bending(
+            normal, turn, features
+        )
+        return detached(bending - overlap.dot(normal) * turn)
+
+    a, c = where(is_held, 1, along.dot(stiffness(along))), round_it.dot(stiffness(round_it))
+    b = where(is_held, 0, along.dot(stiffness(round_it)))
+    determinant = a * c - b * b
+    is_regular = (c > 1e-9) & (determinant > 1e-18)
+    scale = 1 / where(is_regular, determinant, 1)
+    x, y = where(is_held, 0, along.dot(overlap)), round_it.dot(overlap)
+    step = (scale * (b * y - c * x)) * along + (scale * (b * x - a * y)) * round_it
+    return (normal + choose(is_regular & (step.dot(step) < 0.1), step, ZERO)).normalised()

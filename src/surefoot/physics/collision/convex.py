@@ -1,0 +1,110 @@
+"""A convex shape whose type and place may differ from world to world."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+from surefoot.compiler import Mask, Real, maximum, sqrt, where
+from surefoot.physics.collision import hulls
+from surefoot.physics.features import Features
+from surefoot.physics.vectors import IDENTITY, TINY, ZERO, Mat3, Vec3
+
+
+class Form(IntEnum):
+    SPHERE = 0
+    CAPSULE = 1
+    BOX = 2
+    CYLINDER = 3
+    ELLIPSOID = 4
+    HULL = 5
+    PLANE = 6
+    HEIGHTFIELD = 7
+
+
+@dataclass(slots=True)
+class Corner:
+    """A point of a shape's polytope."""
+
+    unit: Vec3  # in units of the extents
+    vertex: Real  # for a hull, the row of a vertex there or next to it
+
+
+@dataclass(slots=True)
+class Convex:
+    """The sum of a polytope, an ellipsoid that may be flat, and a ball. The first two are its core.
+
+    A sphere is a point and a ball, a capsule a segment and a ball, a cylinder a segment and a disc.
+    """
+
+    centre: Vec3
+    radius: Real  # of the ball
+    extents: Vec3  # of the core
+    form: Real
+    travel: Vec3  # how far the centre goes in the part, if its velocity stays
+    slack: Real  # how far any point may stray from that line
+    axes: Mat3
+    reach: Real  # of the core, from the centre
+    first_vertex: Real
+
+    def is_a(self, *forms: Form) -> Mask:
+        found = self.form == float(forms[0])
+        return found | self.is_a(*forms[1:]) if forms[1:] else found
+
+    def seen_from(self, other: Convex) -> Convex:
+        inverse = other.axes.transposed
+        if self is other:
+            return replace(self, centre=ZERO, axes=IDENTITY, travel=inverse @ self.travel)
+        return replace(
+            self,
+            centre=inverse @ (self.centre - other.centre),
+            axes=Mat3(*(inverse @ axis for axis in self.axes)),
+            travel=inverse @ self.travel,
+        )
+
+    def advance(self, direction: Vec3) -> Real:
+        """The most that any point can gain along a unit `direction` in the part."""
+        return maximum(self.travel.dot(direction), 0) + self.slack
+
+    def semi_axes(self, features: Features) -> Vec3:
+        if "curved" not in features.families:
+            return ZERO
+        across = where(self.is_a(Form.CYLINDER, Form.ELLIPSOID), 1, 0)
+        return self.extents.stretched(Vec3(across, across, where(self.is_a(Form.ELLIPSOID), 1, 0)))
+
+    def span(self, unit: Vec3, features: Features) -> Vec3:
+        """A vector of the polytope, in the shape's own axes."""
+        return unit.stretched(self.extents - self.semi_axes(features))
+
+    def farthest(self, direction: Vec3, start: Real, features: Features) -> Corner:
+        """The corner that is farthest along `direction`. A hull's is sought from vertex `start`."""
+        local = self.axes.transposed @ direction
+        corner = Corner(Vec3(*(where(each < 0, -1, 1) for each in local)), start)
+        if "hull" in features.families:
+            slope = local.stretched(self.extents)
+            return Corner(*hulls.climb(self.is_a(Form.HULL), slope, corner.unit, start))
+        return corner
+
+    def core_point(self, unit: Vec3, direction: Vec3, features: Features) -> Vec3:
+        """A point of the polytope, plus the ellipsoid's farthest along `direction`."""
+        local = self.span(unit, features)
+        if "curved" in features.families:
+            semi_axes = self.semi_axes(features)
+            squashed = (self.axes.transposed @ direction).stretched(semi_axes)
+            local += squashed.normalised().stretched(semi_axes)
+        return self.centre + self.axes @ local
+
+    def bending(self, direction: Vec3, turn: Vec3, features: Features) -> Vec3:
+        """How `core_point` moves as `direction` changes by `turn`."""
+        if "curved" not in features.families:
+            return ZERO
+        semi_axes, inverse = self.semi_axes(features), self.axes.transposed
+        squashed, change = ((inverse @ each).stretched(semi_axes) for each in (direction, turn))
+        unit = squashed.normalised()
+        across = (1 / sqrt(squashed.dot(squashed) + TINY)) * (change - unit.dot(change) * unit)
+        return self.axes @ across.stretched(semi_axes)
+
+
+def allowance(first: Convex, second: Convex, normal: Vec3) -> Real:
+    """The widest gap along `normal`, from the first to the second, that can close in the part."""
+    return first.advance(normal) + second.advance(-normal)

@@ -1,0 +1,40 @@
+"""`Collision`: the contacts of a part, in two lists."""
+
+from surefoot.compiler import Array, Mask, Real, maximum, scratch
+from surefoot.physics.clock import Clock
+from surefoot.physics.collision.pairs import Pairs
+from surefoot.physics.collision.planes import Planes
+from surefoot.physics.collision.shapes import Shapes
+from surefoot.physics.features import Features
+from surefoot.physics.kinematics import Kinematics
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.spatial import Motion
+
+
+class Collision:
+    """Static planes have a list that a block of worlds shares. All else is in each world's own."""
+
+    def __init__(
+        self, kinematics: Kinematics, shapes: Shapes, clock: Clock, features: Features
+    ) -> None:
+        self.extra_margin = scratch(Real)  # m; not zero only while a part is being retried
+        self.planes = Planes(kinematics, shapes, clock, self.extra_margin, features)
+        self.pairs = None
+        if features.families:
+            self.pairs = Pairs(kinematics, shapes, clock, self.extra_margin, features)
+
+    @staticmethod
+    def tables(layout: Layout) -> Tables:
+        return Shapes.tables(layout) | Planes.tables(layout) | Pairs.tables(layout)
+
+    def find(self, active: Mask) -> None:
+        self.planes.find(active)
+        if self.pairs:
+            self.pairs.find(active)
+
+    def shortfall(self, active: Mask, change: Array[Motion]) -> Real:
+        """How much more margin it takes to be sure of every contact, after this `change`."""
+        needed = self.planes.shortfall(active, change)
+        return (
+            maximum(self.pairs.placed.shortfall(active, change), needed) if self.pairs else needed
+        )

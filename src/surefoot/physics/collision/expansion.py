@@ -1,0 +1,91 @@
+"""Van den Bergen's expanding polytope, which finds the lowest level of all in a deep overlap.
+
+It only has to come near: a descent from its answer does the rest.
+"""
+
+from dataclasses import dataclass
+
+from surefoot.compiler import Real, Variable, leave_unless, lookup, loop, real, when, where
+from surefoot.physics.collision.difference import Difference, Level
+from surefoot.physics.layout import Tables
+from surefoot.physics.own_list import OwnList
+from surefoot.physics.vectors import Vec3
+
+MOST_POINTS = 96
+_TOLERANCE = 1e-5  # of the two shapes' size
+_GONE = 1e30  # the depth of a facet that is no longer on the surface
+TABLES: Tables = {"facet_room": 8 * MOST_POINTS, "rim_room": 3 * MOST_POINTS}
+
+
+@dataclass(slots=True)
+class _Edge:
+    start: Real
+    end: Real
+
+
+@dataclass(slots=True)
+class _Facet:
+    level: Level
+    corners: Vec3  # rows of the points, anticlockwise from outside
+
+
+def lowest_direction(difference: Difference, known: Level) -> Vec3:
+    points = lookup(Vec3, MOST_POINTS)
+    facets, rim = OwnList(_Facet, "facet_room"), OwnList(_Edge, "rim_room")
+    tolerance, best = _TOLERANCE * difference.size, Variable(known)
+
+    def add_facet(corners: Vec3) -> None:
+        a, b, c = (points[row] for row in corners)
+        normal = (b - a).cross(c - a).normalised()
+        with when(normal.dot(normal) > 0.5):
+            facets.append(_Facet(Level(normal, normal.dot(a)), corners))
+
+    def wrap(row: Real, point: Vec3) -> None:
+        """Replace the facets that `point` sees by a cone from their rim."""
+        rim.resize(0)
+        for number, facet in facets:
+            with when(facet.level.normal.dot(point) > facet.level.depth + tolerance / 2):
+                facets.entries[number] = _Facet(
+                    Level(facet.level.normal, real(_GONE)), facet.corners
+                )
+                for k in range(3):
+                    rim.append(_Edge(facet.corners[k], facet.corners[k - 1 if k else 2]))
+        for _, edge in rim:
+            twins = Variable(real(0))
+            for _, other in rim:
+                twins.add(where((other.start == edge.end) & (other.end == edge.start), 1, 0))
+            with when(twins.get() == 0):
+                add_facet(Vec3(edge.end, edge.start, row))
+
+    # The first three points are two opposite ones and one to their side: a triangle of two facets.
+    facets.resize(0)
+    direction, floor, going = Variable(known.normal), Variable(real(-_GONE)), Variable(real(1))
+    for row in loop(0, MOST_POINTS):
+        leave_unless((going.get() > 0).any())
+        with when(going.get() > 0):
+            number, heading = row.to_real(), direction.get()
+            point = points[row] = difference.extreme(heading).point
+            level = Level(heading, heading.dot(point))
+            best.set(best.get().or_lower(level))
+            direction.set(-heading)
+            with when(number == 1):
+                direction.set((point - points[0]).normalised().perpendicular())
+            with when(number == 3):
+                # Of the two sides that were tried, one may lie on the line of the first two points.
+                side = where(
+                    heading.dot(point - points[0]) > heading.dot(points[0] - points[2]), 3, 2
+                )
+                for flipped in loop(0, 2):
+                    add_facet(Vec3(flipped.to_real(), 1 - flipped.to_real(), side))
+            with when(number > 3):
+                wrap(number, point)
+            with when(number >= 3):
+                lowest = Variable(Level(heading, real(_GONE)))
+                for _, facet in facets:
+                    lowest.set(lowest.get().or_lower(facet.level))
+                direction.set(lowest.get().normal)
+                gained = level.depth > floor.get() + tolerance
+                is_open = best.get().depth > lowest.get().depth + tolerance
+                going.set(where(gained & is_open & (best.get().depth > 0), 1, 0))
+                floor.set(lowest.get().depth)
+    return best.get().normal

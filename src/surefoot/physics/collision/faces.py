@@ -1,0 +1,118 @@
+"""The flat piece that a shape turns towards another: a polygon, a segment, or only a point."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.compiler import Real, Variable, choose, sqrt, table, when, where
+from surefoot.physics.collision import hulls
+from surefoot.physics.collision.convex import Convex, Corner, Form
+from surefoot.physics.collision.hulls import Polygon
+from surefoot.physics.features import Features
+from surefoot.physics.layout import Tables
+from surefoot.physics.vectors import Mat3, Vec3
+
+# Rows of the table of faces. A strip is a segment with a little width, so that it can clip another.
+POINT, SEGMENT, STRIP, CAPS, BOX_FACES, HULL_FACES = 0, 1, 2, 3, 5, 11
+FLAT_CAP = 0.2  # rad: a cylinder that tilts more than this touches with its side's end
+STRIP_WIDTH = 0.02  # of the two shapes' radii
+_UPRIGHT = 0.01  # rad: a cap that tilts more than this is turned to have a corner lowest
+
+_HALF_ROOT_3 = math.sqrt(3) / 2
+_QUARTER = np.array([1, _HALF_ROOT_3 + 0.5j, 0.5 + _HALF_ROOT_3 * 1j])
+_RIM = np.concatenate([_QUARTER * turn for turn in (1, 1j, -1, -1j)])
+_SQUARE = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j])
+
+
+@dataclass(slots=True)
+class _Face:
+    first_corner: Real
+    corners: Real
+    normal: Vec3
+
+
+@dataclass(slots=True)
+class Bend:
+    """A corner of a face, and those on either side of it."""
+
+    before: Vec3
+    here: Vec3
+    after: Vec3
+
+
+@dataclass(slots=True)
+class Outline:
+    """A face of a shape's core. Its corners run anticlockwise about its normal."""
+
+    centre: Vec3
+    chart: Mat3  # from units of the extents
+    normal: Vec3  # zero if the face has no area
+    first_corner: Real
+    corners: Real
+
+    def bend(self, number: Real) -> Bend:
+        """Past the last corner, that is the first again."""
+        row = self.first_corner + where(number < self.corners, number, 0)
+        bend = table("face_corners", Bend)[row]
+        return Bend(*(self.centre + self.chart @ x for x in (bend.before, bend.here, bend.after)))
+
+
+def face_towards(shape: Convex, direction: Vec3, witness: Corner, features: Features) -> Real:
+    """The row of the face that holds `witness`, the shape's farthest point along `direction`."""
+    local = shape.axes.transposed @ direction
+    size = abs(local)
+    axis = where((size.x >= size.y) & (size.x >= size.z), 0, where(size.y >= size.z, 1, 2))
+    lean = where(axis == 0, local.x, where(axis == 1, local.y, local.z))
+    face = where(shape.is_a(Form.BOX), BOX_FACES + 2 * axis + where(lean < 0, 1, 0), POINT)
+    is_end_on = local.x * local.x + local.y * local.y < FLAT_CAP**2
+    end = where(shape.is_a(Form.CYLINDER), where(local.z < 0, CAPS + 1, CAPS), POINT)
+    face = where(shape.is_a(Form.CAPSULE, Form.CYLINDER), where(is_end_on, end, SEGMENT), face)
+    if "hull" not in features.families:
+        return face
+    found = Variable(face)
+    with when(shape.is_a(Form.HULL)):
+        found.set(hulls.face_towards(witness.vertex, witness.unit, local, shape.extents))
+    return found.get()
+
+
+def outline(shape: Convex, row: Real, direction: Vec3, other: Convex) -> Outline:
+    """A capsule or a cylinder is first turned about its axis, until its x leans along `direction`."""
+    face, (x, y, z) = table("faces", _Face)[row], shape.axes
+    along, across = x.dot(direction), y.dot(direction)
+    tilt = along * along + across * across
+    turns = shape.is_a(Form.CAPSULE, Form.CYLINDER) & (tilt > _UPRIGHT**2)
+    scale = 1 / sqrt(where(turns, tilt, 1))
+    x = choose(turns, scale * (along * x + across * y), x)
+    axes = Mat3(x, z.cross(x), z)
+    radii = shape.radius + shape.extents.x + other.radius + other.extents.x
+    width = where(row < CAPS, STRIP_WIDTH * radii + 1e-6, shape.extents.y)
+    extents = Vec3(shape.extents.x, width, shape.extents.z)
+    normal = axes @ face.normal.stretched(extents.cofactors).normalised()
+    chart = Mat3(*(extent * axis for extent, axis in zip(extents, axes, strict=True)))
+    return Outline(shape.centre, chart, normal, face.first_corner, face.corners)
+
+
+def tables(of_hulls: list[Polygon]) -> Tables:
+    def square_on(axis: int, sign: int, ring: np.ndarray) -> Polygon:
+        corners = np.c_[np.full(len(ring), sign), ring.real, sign * ring.imag]
+        return Polygon(sign * np.eye(3)[axis], np.roll(corners, axis, axis=1))
+
+    polygons = [
+        Polygon(np.zeros(3), np.zeros((0, 3))),
+        square_on(0, 1, np.array([1j, -1j])),
+        square_on(0, 1, _SQUARE),
+        *(square_on(2, sign, _RIM) for sign in (1, -1)),
+        *(square_on(axis, sign, _SQUARE) for axis in range(3) for sign in (1, -1)),
+        *of_hulls,
+    ]
+    counts = np.array([len(each.corners) for each in polygons])
+    bends = [np.hstack([np.roll(ring, k, axis=0) for k in (1, 0, -1)]) for _, ring in polygons]
+    most = int(counts.max())
+    return {
+        "faces": np.c_[np.cumsum(counts) - counts, counts, [each.normal for each in polygons]],
+        "face_corners": np.concatenate(bends),
+        "most_corners": most,
+        "outline_slots": 2 * most + 2,
+        "outline_rows": (most + 1) * (2 * most + 2),
+    }

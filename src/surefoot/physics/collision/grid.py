@@ -1,0 +1,184 @@
+"""A height field's triangles. A plane that moves is a field of one flat triangle without bounds.
+
+A cell is split along the diagonal from node (i, j) to node (i + 1, j + 1).
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from surefoot.compiler import (
+    Mask,
+    Real,
+    choose,
+    floor,
+    loop,
+    maximum,
+    minimum,
+    own_loop,
+    table,
+    where,
+)
+from surefoot.model.checks import Floats
+from surefoot.physics.collision.convex import Convex, Form
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.vectors import Mat3, Vec3
+
+# A node's ridges go to these nodes. The last one has no length, and is the node as a peak.
+_RIDGES = ((1, 0), (0, 1), (1, 1), (0, 0))
+_AROUND = ((1, 0), (1, 1), (0, 1), (-1, 0), (-1, -1), (0, -1))
+_SIDES = (((1, 1), (0, -1)), ((1, 1), (-1, 0)), ((1, 0), (0, 1)))  # of the first three ridges
+_FLAT = 1e-6  # of the greatest height: a fold that is less is rounding
+_CONE_SLACK = 0.02  # rad by which a ridge's normal may lean over a neighbouring triangle
+
+
+@dataclass(slots=True)
+class Node:
+    i: Real
+    j: Real
+
+    def __add__(self, other: "Node") -> "Node":
+        return Node(self.i + other.i, self.j + other.j)
+
+
+@dataclass(slots=True)
+class Ridge:
+    """A convex edge or a peak of a field, which can poke into a shape between the shape's points."""
+
+    node: Node
+    number: Real  # of `_RIDGES`, or −1 for no ridge
+
+
+@dataclass(slots=True)
+class _Extent:
+    first_height: Real
+    last: Node
+    is_bounded: Real
+
+
+def tables(layout: Layout) -> Tables:
+    model, shapes = layout.model, layout.paired_shapes
+    extents = np.tile([0.0, 1, 1, 0], (max(1, len(shapes)), 1))
+    folds = [np.zeros((4, 4))]  # the flat cell comes first
+    for shape in np.flatnonzero(model.shape_grid[:, 0]):
+        start, counts = model.shape_height_start[shape], model.shape_grid[shape]
+        extents[np.flatnonzero(shapes == shape)] = 4 + start, *(counts - 1), 1
+        folds.append(_folds(model.field_heights[start : start + counts.prod()].reshape(counts)))
+    return {
+        "grid_extents": extents,
+        "grid_heights": np.r_[np.zeros(4), model.field_heights],
+        "grid_folds": np.concatenate(folds),
+        "ridge_ends": np.array(_RIDGES, float),
+        "ridge_sides": np.array([*(sides * 3 for sides in _SIDES), _AROUND], float),
+    }
+
+
+def _folds(heights: Floats) -> Floats:
+    """For each node, 1 for each of its ridges that is convex. The border has none."""
+    padded, (nx, ny) = np.pad(heights, 1, constant_values=np.nan), heights.shape
+
+    def at(i: int, j: int) -> Floats:
+        return padded[1 + i : 1 + i + nx, 1 + j : 1 + j + ny]
+
+    ends = zip(_RIDGES, _SIDES, strict=False)
+    convex = [heights + at(*end) - at(*left) - at(*right) > _FLAT for end, (left, right) in ends]
+    arriving = [np.roll(each, end, (0, 1)) for each, end in zip(convex, _RIDGES, strict=False)]
+    return (
+        np.stack([*convex, np.sum(convex + arriving, axis=0) > 2], -1).reshape(-1, 4).astype(float)
+    )
+
+
+class Grid:
+    """All is in the field's own frame, unless it says otherwise."""
+
+    def __init__(self, field: Convex, row: Real) -> None:
+        self.field, self._extent = field, table("grid_extents", _Extent)[row]
+        self.is_bounded = self._extent.is_bounded > 0
+        self._half = Vec3(*(where(self.is_bounded, maximum(x, 1e-9), 1) for x in field.extents))
+        last = self._extent.last
+        self.cell = Node(2 * self._half.x / last.i, 2 * self._half.y / last.j)
+
+    def place(self, point: Vec3) -> Node:
+        """Where a point is, in cells from the first node."""
+        return Node((point.x + self._half.x) / self.cell.i, (point.y + self._half.y) / self.cell.j)
+
+    def point(self, node: Node) -> Vec3:
+        height = table("grid_heights", Real)[self._row(node)] * self.field.extents.z
+        return Vec3(
+            node.i * self.cell.i - self._half.x, node.j * self.cell.j - self._half.y, height
+        )
+
+    def nodes(self, low: Vec3, high: Vec3, *, as_cells: bool) -> Iterator[Node]:
+        """Visit the cells under a box, by their first nodes, or else all of those cells' nodes."""
+        first, last, end = self.place(low), self.place(high), self._extent.last
+
+        def span(start: Real, stop: Real, cells: Real) -> tuple[Real, Real]:
+            start, stop = floor(maximum(start, 0)), floor(minimum(stop, cells - 1))
+            count = where(stop >= start, stop - start + (1 if as_cells else 2), 0)
+            return where(self.is_bounded, start, 0), where(self.is_bounded, count, 1)
+
+        (i, across), (j, along) = span(first.i, last.i, end.i), span(first.j, last.j, end.j)
+        for di in own_loop(across):
+            for dj in own_loop(along):
+                yield Node(i + di.to_real(), j + dj.to_real())
+
+    def triangle(self, cell: Node, is_upper: Mask) -> tuple[Vec3, Vec3]:
+        """A point and the normal of the half of a cell where j is the greater, or of the other."""
+        a, c = self.point(cell), self.point(Node(cell.i + 1, cell.j + 1))
+        b = self.point(Node(cell.i + where(is_upper, 0, 1), cell.j + where(is_upper, 1, 0)))
+        rise_x, rise_y = (
+            where(is_upper, c.z - b.z, b.z - a.z),
+            where(is_upper, b.z - a.z, c.z - b.z),
+        )
+        return a, Vec3.of(-rise_x / self.cell.i, -rise_y / self.cell.j, 1).normalised()
+
+    def height(self, point: Vec3) -> Real:
+        """Of the surface at a point's x and y. Beyond the border it is that at the border."""
+        place, last = self.place(point), self._extent.last
+        i, j = minimum(maximum(place.i, 0), last.i), minimum(maximum(place.j, 0), last.j)
+        cell = Node(minimum(floor(i), last.i - 1), minimum(floor(j), last.j - 1))
+        u, v = i - cell.i, j - cell.j
+        base, normal = self.triangle(cell, v > u)
+        return base.z - (normal.x * u * self.cell.i + normal.y * v * self.cell.j) / normal.z
+
+    def ridges(self, node: Node) -> Iterator[tuple[Ridge, Mask]]:
+        for number in loop(0, len(_RIDGES)):
+            is_convex = table("grid_folds", Real)[4 * self._row(node) + number.to_real()] > 0
+            yield Ridge(node, number.to_real()), is_convex
+
+    def ends(self, ridge: Ridge) -> tuple[Vec3, Vec3]:
+        step = table("ridge_ends", Node)[maximum(ridge.number, 0)]
+        return self.point(ridge.node), self.point(ridge.node + step)
+
+    def as_capsule(self, ridge: Ridge) -> Convex:
+        """With no radius, and in the world."""
+        field, (start, end) = self.field, self.ends(ridge)
+        is_edge = ridge.number < len(_RIDGES) - 1
+        z = choose(is_edge, field.axes @ (end - start).normalised(), field.axes.z)
+        x, half = z.perpendicular(), where(is_edge, (end - start).length / 2, 0)
+        return replace(
+            field,
+            centre=field.centre + field.axes @ (0.5 * (start + end)),
+            extents=Vec3.of(0, 0, half),
+            form=where(is_edge, float(Form.CAPSULE), float(Form.SPHERE)),
+            axes=Mat3(x, z.cross(x), z),
+            reach=half,
+        )
+
+    def admits(self, ridge: Ridge, normal: Vec3) -> Mask:
+        """Whether the ridge is the field's highest part nearby along `normal`, in world axes."""
+        local, (start, end) = self.field.axes.transposed @ normal, self.ends(ridge)
+        along = (end - start).normalised()
+        admitted = abs(local.dot(along)) < _CONE_SLACK
+        for k in range(len(_AROUND)):
+            step = table("ridge_sides", Node)[len(_AROUND) * maximum(ridge.number, 0) + k]
+            away = self.point(ridge.node + step) - start
+            admitted &= local.dot((away - away.dot(along) * along).normalised()) < _CONE_SLACK
+        return admitted
+
+    def _row(self, node: Node) -> Real:
+        """Always one of this field's, even for a NaN."""
+        last = self._extent.last
+        i, j = minimum(maximum(node.i, 0), last.i), minimum(maximum(node.j, 0), last.j)
+        return self._extent.first_height + i * (last.j + 1) + j

@@ -1,0 +1,154 @@
+"""From pairs of convex shapes that are near to the points at which they meet."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from surefoot.compiler import (
+    Array,
+    Mask,
+    Real,
+    choose,
+    clip,
+    detach,
+    detached,
+    loop,
+    real,
+    replayed,
+    scratch,
+    when,
+    where,
+)
+from surefoot.physics.collision.axis import Axis, normal_of, search
+from surefoot.physics.collision.convex import Convex, allowance
+from surefoot.physics.collision.difference import Difference
+from surefoot.physics.collision.grid import Grid
+from surefoot.physics.collision.manifold import Manifold
+from surefoot.physics.collision.meeting import Meeting, Pair
+from surefoot.physics.features import Features
+from surefoot.physics.own_list import OwnList
+from surefoot.physics.vectors import AXES, Vec3
+
+
+class NarrowPhase(ABC):
+    """Its lists are no longer than that of the candidates, so they cannot overflow."""
+
+    def __init__(self, convex: Array[Convex], features: Features) -> None:
+        self._convex, self._features = convex, features
+        self._has_ridges = "heightfield" in features.families
+
+    @abstractmethod
+    def search(self, candidates: OwnList[Pair]) -> None:
+        """Keep those that may touch. This is not differentiated."""
+
+    @abstractmethod
+    def measure(self, contacts: OwnList[Meeting], start: Real) -> None:
+        """Put their points in the list, from row `start` on."""
+
+    def _shapes(self, pair: Pair) -> tuple[Convex, Convex]:
+        first = self._convex[pair.first]
+        if self._has_ridges:
+            ridge = Grid(first, pair.first).as_capsule(pair.ridge)
+            first = choose(pair.ridge.number < 0, first, ridge)
+        return first, self._convex[pair.second]
+
+    def _admitted(self, near: Mask, pair: Pair, normal: Vec3) -> Mask:
+        if not self._has_ridges:
+            return near
+        grid = Grid(detached(self._convex[pair.first]), pair.first)
+        return near & ((pair.ridge.number < 0) | grid.admits(pair.ridge, normal))
+
+
+class Spheres(NarrowPhase):
+    """A closed form, for models whose shapes are all spheres. A ridge is a segment."""
+
+    def __init__(self, convex: Array[Convex], features: Features) -> None:
+        super().__init__(convex, features)
+        self._kept = OwnList(Pair)
+
+    def search(self, candidates: OwnList[Pair]) -> None:
+        self._kept.resize(0)
+        for _, pair in candidates:
+            first, second = map(detached, self._shapes(pair))
+            meeting = self._meet(first, second, pair)
+            near = -meeting.depth < allowance(first, second, meeting.normal)
+            with when(self._admitted(near, pair, meeting.normal)):
+                self._kept.append(pair)
+
+    def measure(self, contacts: OwnList[Meeting], start: Real) -> None:
+        for row, pair in self._kept:
+            contacts.put(start + row.to_real(), self._meet(*self._shapes(pair), pair))
+        contacts.resize(start + self._kept.count)
+
+    def _meet(self, first: Convex, second: Convex, pair: Pair) -> Meeting:
+        apart = second.centre - first.centre
+        if self._has_ridges:
+            half, along = first.extents.z, first.axes.z
+            apart -= clip(apart.dot(along), -half, half) * along
+        normal = choose(apart.dot(apart) > 1e-20, apart.normalised(), AXES[2])
+        depth = first.radius + second.radius - normal.dot(apart)
+        point = second.centre + (depth / 2 - second.radius) * normal
+        return Meeting(point, depth, normal, real(1), pair.first, pair.second)
+
+
+@dataclass(slots=True)
+class _Started:
+    start: Vec3
+    pair: Pair
+
+
+@dataclass(slots=True)
+class _Searched:
+    axis: Axis
+    pair: Pair
+
+
+class Convexes(NarrowPhase):
+    """Each stage has a list of its own, so that no lane idles beside the few that need the next."""
+
+    def __init__(self, convex: Array[Convex], features: Features) -> None:
+        super().__init__(convex, features)
+        self._started, self._searched = OwnList(_Started), OwnList(_Searched)
+        self._manifold = Manifold(features)
+
+    def search(self, candidates: OwnList[Pair]) -> None:
+        self._started.resize(0)
+        for _, pair in candidates:
+            first, second = map(detached, self._shapes(pair))
+            difference = Difference(first, second, self._features)
+            level = difference.lowest_of_boxes()
+            with when(difference.may_touch(level)):
+                self._started.append(_Started(level.normal, pair))
+        self._searched.resize(0)
+        for _, started in self._started:
+            first, second = map(detached, self._shapes(started.pair))
+            axis, near = search(first, second, started.start, self._features)
+            normal = where(axis.is_swapped > 0, -1, 1) * axis.normal
+            with when(self._admitted(near, started.pair, normal)):
+                self._searched.append(_Searched(axis, started.pair))
+
+    def measure(self, contacts: OwnList[Meeting], start: Real) -> None:
+        # Running counts are written once each, so that the backward pass can find the rows again.
+        first_row, row = scratch(Real, "room_and_one"), scratch(Real, "outline_slots")
+        first_row[0] = start
+        contacts.resize(start)
+        for number, searched in self._searched:
+            with replayed():
+                axis, pair = searched.axis, searched.pair
+                (first, second), swapped = self._shapes(pair), axis.is_swapped > 0
+                reference, subject = choose(swapped, second, first), choose(swapped, first, second)
+                normal = normal_of(reference, subject, axis, self._features)
+                spots = self._manifold.find(reference, subject, axis, normal)
+                widest = detach(allowance(reference, subject, normal))
+                onward = where(swapped, -1, 1) * normal
+                row[0] = first_row[number]
+                for slot in loop(0, spots):
+                    spot = self._manifold.spots[slot]
+                    is_listed = (spot.weight > 0) & (-spot.depth < widest)
+                    row[slot + 1] = row[slot] + where(is_listed, 1, 0)
+                    with when(is_listed):
+                        ends = pair.first, pair.second
+                        contacts.put(
+                            row[slot], Meeting(spot.point, spot.depth, onward, spot.weight, *ends)
+                        )
+                first_row[number + 1] = row[spots]
+            contacts.resize(first_row[number + 1])

@@ -1,0 +1,115 @@
+"""Contact with friction: the lagged Hunt-Crossley model.
+
+It is from Castro, Han and Masterjohn, "Irrotational Contact Fields". The normal impulse is
+implicit. Friction is bounded by the normal impulse at the start of the part, which keeps the cost
+convex without making a sliding body lift off.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from surefoot.compiler import Array, Index, Mask, Real, derivative, maximum, minimum, real
+from surefoot.physics.costs.laws import Rubbing, hunt_crossley
+from surefoot.physics.vectors import Sym3, Vec3
+
+
+@dataclass(slots=True)
+class Material:
+    stiffness: Real
+    dissipation: Real
+    friction: Real
+    restitution: Real
+
+    @staticmethod
+    def of(shape: Index, parameters: dict[str, Array[Any]]) -> "Material":
+        return Material(*(parameters[f"shape_{name}"][shape] for name in Material.__match_args__))
+
+    def against(self, other: "Material") -> "Material":
+        """Two springs in series, of which the softer does more of the damping."""
+        share = other.stiffness / maximum(self.stiffness + other.stiffness, 1e-15)
+        # The harmonic mean is smooth, and is slippery if either is.
+        grip = other.friction / maximum(self.friction + other.friction, 1e-15)
+        return Material(
+            share * self.stiffness,
+            other.dissipation + share * (self.dissipation - other.dissipation),
+            2 * grip * self.friction,
+            (self.restitution + other.restitution) / 2,
+        )
+
+
+@dataclass(slots=True)
+class Flow:
+    """The velocity of a contact point, taken apart."""
+
+    separating: Real
+    slip: Vec3
+
+    @staticmethod
+    def of(velocity: Vec3, normal: Vec3) -> "Flow":
+        separating = normal.dot(velocity)
+        return Flow(separating, velocity - separating * normal)
+
+
+@dataclass(slots=True)
+class Site:
+    """A contact, as it is at the start of a part."""
+
+    normal: Vec3
+    depth: Real  # negative while the shapes are apart
+    velocity: Vec3  # of the shape that the normal points to, against the other
+
+    @property
+    def approach(self) -> Real:
+        return -self.normal.dot(self.velocity)
+
+
+@dataclass(slots=True)
+class Response:
+    stiffness: Real
+    dissipation: Real
+    friction_bound: Real  # an impulse
+
+
+@dataclass(slots=True)
+class Stop:
+    """An all but rigid limit: it holds the separating speed up to `speed`, as a great mass would."""
+
+    mass: Real
+    speed: Real
+
+    def impulse(self, separating: Real) -> Real:
+        return self.mass * maximum(self.speed - separating, 0)
+
+
+@dataclass
+class Patch:
+    site: Site
+    response: Response
+    stop: Stop | None
+    h: Real
+
+    def is_engaged(self, separating: Real) -> Mask:
+        engaged = self.site.depth > minimum(self.h * separating, 0)  # now or at the end
+        if self.stop is None:
+            return engaged
+        return engaged | (self.stop.impulse(separating) + self.response.friction_bound > 0)
+
+    def pressing(self, separating: Real) -> Real:
+        response, depth = self.response, self.site.depth - self.h * separating
+        impulse = hunt_crossley(
+            self.h * response.stiffness, response.dissipation, depth, separating
+        )
+        return impulse + self.stop.impulse(separating) if self.stop else impulse
+
+    def hardness(self, separating: Real) -> Real:
+        return -derivative(self.pressing, separating)[1]
+
+    def impulse(self, flow: Flow) -> Vec3:
+        friction = self.response.friction_bound * Rubbing(flow.slip).direction
+        return self.pressing(flow.separating) * self.site.normal - friction
+
+    def curvature(self, flow: Flow, grip: Vec3 | None) -> Sym3:
+        normal, rubbing = self.site.normal, Rubbing(flow.slip)
+        plane = Sym3.scalar(real(1)) + Sym3.outer(-normal, normal)
+        sideways = rubbing.curvature(self.response.friction_bound, grip or rubbing.direction, plane)
+        return sideways + Sym3.outer(self.hardness(flow.separating) * normal, normal)

@@ -1,0 +1,106 @@
+"""The contacts in each world's own list. Each is a link between two segments."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from surefoot.compiler import (
+    Array,
+    Index,
+    Real,
+    lookup,
+    minimum,
+    own_loop,
+    scratch,
+    table,
+    when,
+    where,
+)
+from surefoot.physics.collision.convex import Form
+from surefoot.physics.costs.contact import Bodies, Contact
+from surefoot.physics.costs.contact_law import Material, Site
+from surefoot.physics.costs.links import as_lookup, pushing
+from surefoot.physics.costs.plane_contact import BOTTOMLESS
+from surefoot.physics.coupling import Link
+from surefoot.physics.spatial import Motion
+from surefoot.physics.vectors import Sym3, Vec3
+from surefoot.physics.world import World
+
+
+@dataclass(slots=True)
+class _Owner:
+    """What a contact needs to know of a placed shape."""
+
+    material: Material
+    origin: Vec3  # of its segment
+    segment: Real
+    girth: Real
+    heft: Real
+    shape: Real
+
+
+class PairContact(Contact):
+    def __init__(self, world: World) -> None:
+        super().__init__(world, "room", bottoms_out=True)
+        assert world.collision.pairs
+        self._placed, self._list = world.collision.pairs.placed, world.collision.pairs.contacts
+        self._owner = lookup(_Owner, "placed")
+        self._link, self._bodies = scratch(Link, "room"), scratch(Bodies, "room")
+
+    @classmethod
+    def is_needed(cls, world: World) -> bool:
+        return world.collision.pairs is not None
+
+    def measure(self) -> None:
+        with when(self._list.count > 0):
+            self._describe_owners()
+            velocities = as_lookup(self.world.kinematics.velocity)
+            for contact, meeting in self._list:
+                a, b = self._owner[meeting.first], self._owner[meeting.second]
+                link = Link(
+                    meeting.point - a.origin, a.segment, meeting.point - b.origin, b.segment
+                )
+                self._link[contact] = link
+                self.sites[contact] = Site(meeting.normal, meeting.depth, link.relative(velocities))
+                material = b.material.against(a.material)
+                material.stiffness *= meeting.weight
+                heft = minimum(a.heft, b.heft)
+                self._bodies[contact] = Bodies(
+                    material, a.girth + b.girth, heft, a.segment, b.segment
+                )
+
+    def _describe_owners(self) -> None:
+        world = self.world
+        for row, shape, segment in self._placed.each():
+            solid, form = world.shapes.solid[shape], table("placed_form", Real)[row]
+            core = minimum(minimum(solid.extents.x, solid.extents.y), solid.extents.z)
+            girth = solid.radius + table("placed_inner_radius", Real)[row] * core
+            self._owner[row] = _Owner(
+                Material.of(shape, world.parameters),
+                world.kinematics.position[segment],
+                segment.to_real(),
+                where(form < float(Form.PLANE), girth, BOTTOMLESS),
+                world.segments.heft[segment],
+                shape.to_real(),
+            )
+
+    def each(self) -> Iterator[Index]:
+        return own_loop(self._list.count)
+
+    def bodies(self, contact: Index) -> Bodies:
+        return self._bodies[contact]
+
+    def where_is(self, contact: Index) -> tuple[Real, Real, Vec3]:
+        meeting = self._list.entries[contact]
+        return self._owner[meeting.first].shape, self._owner[meeting.second].shape, meeting.point
+
+    def velocities(self, motions: Array[Motion]) -> Iterator[tuple[Index, Vec3]]:
+        with when(self._list.count > 0):
+            copy = as_lookup(motions)
+            for contact in self.each():
+                yield contact, self._link[contact].relative(copy)
+
+    @contextmanager
+    def _pushing(self, exact: bool) -> Iterator[Callable[[Index, Vec3, Sym3], None]]:
+        with when(self._list.count > 0), pushing(self.world, exact) as push:
+            yield lambda contact, impulse, curvature: push(self._link[contact], impulse, curvature)

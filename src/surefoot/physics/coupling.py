@@ -1,0 +1,151 @@
+"""Solve with the Hessian when some costs join two moving segments, and so break the tree.
+
+H = P + O. P is the mass matrix with each segment's own share of every curvature, which the
+articulated-body algorithm solves. O is what is left: the terms between two segments. Conjugate
+gradients, preconditioned by P, need only O's product, since P's follows from a recurrence.
+"""
+
+from dataclasses import dataclass
+
+from surefoot.compiler import (
+    Array,
+    Mask,
+    Real,
+    Variable,
+    argument,
+    detached,
+    leave_unless,
+    lookup,
+    loop,
+    maximum,
+    own_loop,
+    real,
+    scratch,
+    when,
+    where,
+    zero,
+)
+from surefoot.compiler.elementary import power_of_two_below
+from surefoot.physics.hessian import Hessian, Progress
+from surefoot.physics.kinematics import Kinematics
+from surefoot.physics.own_list import OwnList
+from surefoot.physics.spatial import Force, Motion
+from surefoot.physics.vectors import ZERO, Sym3, Vec3
+
+MOST_ITERATIONS = 400
+
+
+@dataclass(slots=True)
+class Link:
+    """Two segments, and a point of each from its origin."""
+
+    first_arm: Vec3
+    first: Real
+    second_arm: Vec3
+    second: Real
+
+    def relative(self, motions: Array[Motion]) -> Vec3:
+        """The second point's velocity less the first's."""
+        first = motions[self.first].at(self.first_arm)
+        return motions[self.second].at(self.second_arm).linear - first.linear
+
+
+@dataclass(slots=True)
+class _Term:
+    link: Link
+    curvature: Sym3
+
+
+class Coupling:
+    def __init__(self, hessian: Hessian, kinematics: Kinematics) -> None:
+        self._hessian, self._kinematics = hessian, kinematics
+        self._added, self._terms = OwnList(_Term, "link_room"), scratch(_Term, "link_room")
+        self._motion, self._load = lookup(Motion, "segments"), lookup(Force, "segments")
+        self._unsolved, self._total, self._heading, self._own, self._product = (
+            scratch(Real, "nv") for _ in range(5)
+        )
+
+    def clear(self) -> None:
+        self._added.resize(0)
+
+    def add(self, link: Link, curvature: Sym3) -> None:
+        with when((link.first > 0) & (link.second > 0)):
+            self._added.append(detached(_Term(link, curvature)))
+
+    def solve(self, residual: Array[Real], accuracy: float, wanted: Mask) -> Progress:
+        """Like `Hessian.solve`, until `accuracy` of the residual is left, for the `wanted` worlds."""
+        hessian, is_coupled = self._hessian, wanted & (self._added.count > 0)
+        # A gradient's squares may be beyond the range of floats.
+        largest = Variable(real(1e-30))
+        for dof in residual.each():
+            largest.set(maximum(abs(residual[dof]), largest.get()))
+        scale = where(is_coupled & (largest.get() < 1e30), power_of_two_below(largest.get()), 1)
+        for dof in residual.each():
+            self._unsolved[dof] = residual[dof] * (1 / scale)
+        alone = hessian.solve(self._unsolved)
+        decrement, error = Variable(alone.decrement), Variable(alone.error)
+        with when(is_coupled):
+            self._iterate(alone.decrement, accuracy)
+            decrement.set(0.0)
+            error.set(0.0)
+            for dof in residual.each():
+                rate = hessian.direction[dof] = scale * self._total[dof]
+                decrement.add(share := -rate * residual[dof])
+                error.add(abs(share) * self._kinematics.segments.inverse_bulk[dof])
+            self._kinematics.spread(hessian.direction, hessian.motion)
+        return Progress(decrement.get(), error.get())
+
+    def _iterate(self, first_decrement: Real, accuracy: float) -> None:
+        hessian, unsolved, heading = self._hessian, self._unsolved, self._heading
+        for row, term in self._added:
+            self._terms[row] = term
+        for array in (self._total, heading, self._own, self._motion, self._load):
+            array.clear()
+        # P hides an imbalance behind a stiff contact, so the bare residual must be small as well.
+        goals = accuracy**2 * first_decrement, accuracy**2 * self._imbalance()
+        decrement, kept = Variable(first_decrement), Variable(real(0))
+        going = Variable(first_decrement > 0)
+        for _ in loop(0, MOST_ITERATIONS):
+            leave_unless(going.get().any())
+            with when(going.get()):
+                for dof in heading.each():
+                    heading[dof] = hessian.direction[dof] + kept.get() * heading[dof]
+                    self._own[dof] = kept.get() * self._own[dof] - unsolved[dof]
+                for segment in loop(1, argument("segments")):
+                    self._motion[segment] = (
+                        hessian.motion[segment] + kept.get() * self._motion[segment]
+                    )
+                curvature = self._multiply()
+                distance = where(curvature > 0, decrement.get() / curvature, 0)
+                for dof in heading.each():
+                    self._total.add(dof, distance * heading[dof])
+                    unsolved.add(dof, distance * self._product[dof])
+                left = hessian.solve(unsolved).decrement
+                kept.set(left / decrement.get())
+                decrement.set(left)
+                is_rough = (left > goals[0]) | (self._imbalance() > goals[1])
+                going.set(is_rough & (curvature > 0) & (left > 0))
+
+    def _multiply(self) -> Real:
+        """Find H times the heading, and return the heading's curvature."""
+        for row in own_loop(self._added.count):
+            link, curvature = (term := self._terms[row]).link, term.curvature
+            first = curvature @ self._motion[link.first].at(link.first_arm).linear
+            second = curvature @ self._motion[link.second].at(link.second_arm).linear
+            self._load.add(link.first, Force(ZERO, -second).acting_at(link.first_arm))
+            self._load.add(link.second, Force(ZERO, -first).acting_at(link.second_arm))
+        total = Variable(real(0))
+        for joint in self._kinematics.inward():
+            load, self._load[joint.segment] = self._load[joint.segment], zero(Force)
+            for dof, axis in zip(joint.dofs, joint.axes(), strict=True):
+                product = self._product[dof] = self._own[dof] + axis.dot(load)
+                total.add(product * self._heading[dof])
+            joint.pass_up(self._load, load)
+        return total.get()
+
+    def _imbalance(self) -> Real:
+        total = Variable(real(0))
+        for dof in self._unsolved.each():
+            share = self._unsolved[dof] * self._kinematics.segments.inverse_bulk[dof]
+            total.add(share * self._unsolved[dof])
+        return total.get()
