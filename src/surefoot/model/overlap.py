@@ -1,0 +1,103 @@
+"""Which convex shapes are inside one another in a model's default pose."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.model.checks import Floats
+from surefoot.model.default_pose import body_poses
+from surefoot.model.model import Model
+from surefoot.model.pose import Pose
+from surefoot.model.touching import Touching
+
+LEAST_OVERLAP = 1e-5  # m; shapes that are meant to be flush miss by less
+_AXES = np.r_[np.eye(3), -np.eye(3)]
+_MOST_STEPS = 100  # only a point within rounding of the surface takes so many
+
+
+@dataclass(frozen=True)
+class Convex:
+    """A shape at a pose in the world."""
+
+    kind: str
+    size: Floats
+    vertices: Floats  # of a hull, in units of its size
+    pose: Pose
+
+    def furthest(self, direction: Floats) -> Floats:
+        """The point that reaches furthest along `direction`."""
+        local, size = direction @ self.pose.matrix, self.size
+        if self.kind == "hull":
+            point = size * self.vertices[np.argmax(self.vertices @ (size * local))]
+        elif self.kind == "box":
+            point = size * np.sign(local)
+        elif self.kind == "ellipsoid":
+            point = size * _unit(size * local)
+        else:
+            point = size[0] * _unit(local * [1, 1, self.kind != "cylinder"])
+            point[2] += 0 if self.kind == "sphere" else size[1] * np.sign(local[2])
+        return self.pose.apply(point)
+
+
+def overlapping_bodies(model: Model, depth: float = LEAST_OVERLAP) -> list[tuple[int, int]]:
+    """The pairs of bodies with convex shapes that may touch and that `overlap`, in order."""
+    touching = Touching(model)
+    shapes = np.flatnonzero(touching.has_partner(~touching.is_surface))
+    if not len(shapes):
+        return []
+    poses = body_poses(model)
+    placed = [_placed(model, k, poses[model.shape_body[k]]) for k in shapes.tolist()]
+    reach = np.array([[axis @ each.furthest(axis) for axis in _AXES] for each in placed])
+    high, low = reach[:, :3], -reach[:, 3:]
+    found = set()
+    for a, shape in enumerate(shapes):
+        near = np.flatnonzero(((low[:a] < high[a]) & (low[a] < high[:a])).all(axis=1))
+        for b in near[touching.allows(shape, shapes[near])] if len(near) else ():
+            bodies = int(model.shape_body[shapes[b]]), int(model.shape_body[shape])
+            if bodies not in found and overlap(placed[a], placed[b], depth):
+                found.add(bodies)
+    return sorted(found)
+
+
+def overlap(one: Convex, other: Convex, depth: float = LEAST_OVERLAP) -> bool:
+    """Whether they still meet when one is moved by `depth` either way along each axis.
+
+    So it is true of shapes that are deeper in each other than `depth`, and false below depth / √3.
+    """
+
+    def furthest(direction: Floats) -> Floats:
+        return one.furthest(direction) - other.furthest(-direction)
+
+    return all(_contains(furthest, depth * axis, 1e-2 * depth) for axis in _AXES)
+
+
+def _contains(furthest: Callable[[Floats], Floats], point: Floats, tolerance: float) -> bool:
+    """Gilbert, Johnson and Keerthi's search for a plane between a point and a convex set."""
+    from scipy.optimize import nnls  # slow to import, and few models need it
+
+    corners, direction = np.zeros((0, 3)), point
+    for _ in range(_MOST_STEPS):
+        corner = furthest(direction) - point
+        if corner @ direction < 0:
+            return False
+        corners = np.vstack([corners, corner])
+        # Scaled to sum to 1, these weights give the corners' nearest mixture to the point.
+        system = np.vstack([corners.T / (np.abs(corners).max() or 1), np.ones(len(corners))])
+        weights = nnls(system, np.array([0.0, 0, 0, 1]), maxiter=100)[0]
+        direction = -weights @ corners / weights.sum()
+        if np.linalg.norm(direction) <= tolerance:
+            break
+        corners = corners[weights > 0]
+    return True
+
+
+def _placed(model: Model, shape: int, body: Pose) -> Convex:
+    turn = model.shape_orientation[shape]
+    pose = body @ Pose(model.shape_offset[shape], turn / np.linalg.norm(turn))
+    vertices = model.hull_vertices[slice(*model.shape_vertex_start[shape : shape + 2])]
+    return Convex(model.shape_types[shape], model.shape_size[shape], vertices, pose)
+
+
+def _unit(vector: Floats) -> Floats:
+    return np.asarray(vector / (np.linalg.norm(vector) or 1))
