@@ -1,0 +1,211 @@
+"""Describe a model to MuJoCo."""
+
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from surefoot.errors import ArgumentError
+from surefoot.model.checks import Floats
+from surefoot.model.default_pose import body_poses
+from surefoot.model.model import Model
+from surefoot.model.pose import Pose, turn_about
+from surefoot.model.solids import SIZE_MEANINGS
+from surefoot.model.touching import Touching
+from surefoot.model.types import LOOSE_JOINTS
+
+_JOINTS = {
+    "free": "FREE",
+    "ball": "BALL",
+    "revolute": "HINGE",
+    "prismatic": "SLIDE",
+    "translational": "SLIDE",
+}
+_GEOMS = {"hull": "MESH", "heightfield": "HFIELD"}
+_LEAST = 1e-9  # MuJoCo refuses a size, a mass or an inertia of zero
+_FIELD_BASE = 1.0  # m of solid under a height field's lowest point
+
+
+def to_mujoco(model: Model, dt: float) -> Any:
+    """An `MjModel` with the same q, v and controls, in which the same pairs of shapes may touch.
+
+    Body, geom and tendon k are body, shape and spring k. Free bodies and particles start in their
+    default pose, and key 0 holds all of `default_q`. Contact and limits are MuJoCo's defaults, so
+    stiffness, dissipation and restitution are ignored. So are the motors' speed limits.
+    """
+    touching = Touching(model)
+    for shape in np.flatnonzero(touching.is_surface & (touching.shape_piece > 0)):
+        kind, body = model.shape_types[shape], model.body_names[model.shape_body[shape]]
+        raise ArgumentError(f"MuJoCo cannot take the {kind} on body {body!r}, because it moves")
+    spec = mujoco.MjSpec()
+    spec.option.timestep, spec.option.gravity = dt, model.gravity
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    spec.compiler.degree, spec.compiler.balanceinertia = False, True
+    spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
+    spec.compiler.boundmass = spec.compiler.boundinertia = _LEAST
+    bodies = _add_bodies(model, spec)
+    for k in range(len(model.joint_names)):
+        _add_joint(model, k, bodies[model.joint_body[k]])
+    geoms = [_add_shape(model, k, bodies[body], spec) for k, body in enumerate(model.shape_body)]
+    _add_filter(model, touching, geoms, spec)
+    for k in range(model.nspring):
+        _add_spring(model, k, bodies, spec)
+    for k in range(model.nu):
+        _add_actuator(model, k, spec)
+    spec.add_key(name="default", qpos=model.default_q)
+    try:
+        twin = spec.compile()
+    except ValueError as error:
+        raise ArgumentError(f"MuJoCo cannot take model {model.name!r}: {error}") from None
+    _set_rests(model, twin)
+    return twin
+
+
+def _add_bodies(model: Model, spec: Any) -> list[Any]:
+    loose = set(model.joint_body[[kind in LOOSE_JOINTS for kind in model.joint_types]])
+    bodies, poses = [spec.worldbody], body_poses(model)
+    for k in range(1, model.nbody):
+        moments, axes = np.linalg.eigh(model.body_inertia[k])
+        turn = np.zeros(4)
+        mujoco.mju_mat2Quat(turn, (axes * np.linalg.det(axes)).flatten())
+        pose = poses[k] if k in loose else Pose(model.body_offset[k], model.body_orientation[k])
+        body = bodies[model.body_parent[k]].add_body(
+            name=model.body_names[k],
+            pos=pose.position,
+            quat=pose.rotation,
+            mass=model.body_mass[k],
+            ipos=model.body_com[k],
+            iquat=turn,
+            inertia=np.maximum(moments, 0),
+            explicitinertial=True,
+        )
+        bodies.append(body)
+    return bodies
+
+
+def _add_joint(model: Model, k: int, body: Any) -> None:
+    kind, axes, references = model.joint_types[k], model.joint_axis[k : k + 1], np.zeros(1)
+    if kind == "translational":  # three slides along the world's axes, seen from the body
+        axes, references = Pose(rotation=np.array(body.quat)).matrix, np.array(body.pos)
+    for dof, (axis, ref) in enumerate(zip(axes, references, strict=True), model.joint_v_start[k]):
+        limits = np.array([model.joint_lower[dof], model.joint_upper[dof]])
+        body.add_joint(
+            name=f"dof{dof}",
+            type=getattr(mujoco.mjtJoint, f"mjJNT_{_JOINTS[kind]}"),
+            axis=axis,
+            ref=ref,
+            limited=bool(np.isfinite(limits).any()),
+            range=limits.clip(-1e9, 1e9),
+            damping=model.joint_damping[dof],
+            armature=model.joint_armature[dof],
+            frictionloss=model.joint_friction[dof],
+            stiffness=model.joint_stiffness[dof],
+            springref=model.joint_rest[dof],
+        )
+
+
+def _set_rests(model: Model, twin: Any) -> None:
+    """MuJoCo would have the spring of a free or ball joint rest where the body starts."""
+    for k, kind in enumerate(model.joint_types):
+        if kind in ("free", "ball"):
+            rest = model.joint_rest[model.dof_joint == k]
+            angle = float(np.linalg.norm(rest[-3:]))
+            q = np.r_[rest[:-3], turn_about(rest[-3:] / (angle or 1), angle)]
+            twin.qpos_spring[model.joint_q_start[k] :][: len(q)] = q
+
+
+def _add_shape(model: Model, k: int, body: Any, spec: Any) -> Any:
+    kind, size, turn = model.shape_types[k], model.shape_size[k], model.shape_orientation[k]
+    pose = Pose(model.shape_offset[k], turn / np.linalg.norm(turn))
+    is_used = np.arange(3) < len(SIZE_MEANINGS[kind])
+    geom = body.add_geom(
+        name=f"shape{k}",
+        type=getattr(mujoco.mjtGeom, f"mjGEOM_{_GEOMS.get(kind, kind.upper())}"),
+        size=[0, 0, 1] if kind == "plane" else np.maximum(size, _LEAST) * is_used,
+        pos=pose.position,
+        quat=pose.rotation,
+        friction=[model.shape_friction[k], 0, 0],
+    )
+    if kind == "hull":
+        vertices = size * model.hull_vertices[slice(*model.shape_vertex_start[k : k + 2])]
+        if np.linalg.matrix_rank(vertices - vertices[0]) < 3:
+            raise ArgumentError(f"MuJoCo cannot take the flat hull on body {body.name!r}")
+        geom.meshname = spec.add_mesh(name=f"hull{k}", uservert=vertices.flatten()).name
+    elif kind == "heightfield":
+        grid = model.shape_grid[k]
+        heights = size[2] * model.field_heights[model.shape_height_start[k] :][: grid.prod()]
+        geom.hfieldname = _add_field(f"field{k}", size, heights.reshape(grid), spec)
+        geom.pos = pose.apply(np.array([0, 0, heights.min()]))
+    return geom
+
+
+def _add_field(name: str, size: Floats, heights: Floats, spec: Any) -> str:
+    """MuJoCo's rows run along x, and its heights from 0 to 1. It splits cells as we do."""
+    span = max(np.ptp(heights), _LEAST)
+    spec.add_hfield(
+        name=name,
+        size=[*size[:2], span, _FIELD_BASE],
+        ncol=heights.shape[0],
+        nrow=heights.shape[1],
+        userdata=((heights - heights.min()) / span).T.flatten(),
+    )
+    return name
+
+
+def _add_filter(model: Model, touching: Touching, geoms: list[Any], spec: Any) -> None:
+    """MuJoCo is left one rule of its own, which is ours too: a rigid piece never touches itself."""
+    spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_FILTERPARENT)
+    classes, allowed = touching.classes()
+    _, firsts, kinds = np.unique(allowed, axis=0, return_index=True, return_inverse=True)
+    if len(firsts) <= 32:  # a bit for each kind of shape says it all, and is MuJoCo's fastest way
+        bits, kinds = 1 << np.arange(len(firsts)), kinds.reshape(-1)[classes]
+        groups, masks = bits[kinds], (allowed[np.ix_(firsts, firsts)] @ bits)[kinds]
+    else:
+        groups, masks = model.shape_group, model.shape_mask
+        _add_exceptions(model, touching, spec)
+    for geom, *both in zip(geoms, groups, masks, strict=True):
+        geom.contype, geom.conaffinity = np.array(both, np.uint32).view(np.int32).tolist()
+
+
+def _add_exceptions(model: Model, touching: Touching, spec: Any) -> None:
+    """Exclude the pairs of bodies that groups and masks alone would let touch."""
+    classes, allowed = touching.classes()
+    shapes, body = np.unique(classes, return_index=True)[1], model.shape_body
+    matches = (model.shape_group[shapes, None] & model.shape_mask[shapes]) != 0
+    is_surface, piece = touching.is_surface[shapes], touching.shape_piece[shapes]
+    wrong = (matches | matches.T) & ~allowed & ~(is_surface[:, None] & is_surface)
+    pairs = body[shapes[np.argwhere(wrong & (piece[:, None] < piece))]]
+    for one, other in np.unique(pairs, axis=0):
+        spec.add_exclude(bodyname1=model.body_names[one], bodyname2=model.body_names[other])
+        # A robot passes through its own static base, but not through a surface on that base.
+        for a in np.flatnonzero(touching.is_surface & (body == one)):
+            others = np.flatnonzero(body == other)
+            for b in others[touching.allows(a, others)]:
+                friction = [*[model.shape_friction[[a, b]].max()] * 2, 0, 0, 0]
+                spec.add_pair(geomname1=f"shape{a}", geomname2=f"shape{b}", friction=friction)
+
+
+def _add_spring(model: Model, k: int, bodies: list[Any], spec: Any) -> None:
+    tendon = spec.add_tendon(
+        stiffness=model.spring_stiffness[k],
+        damping=model.spring_damping[k],
+        springlength=[model.spring_length[k]] * 2,
+    )
+    for end, body in enumerate(model.spring_bodies[k]):
+        site = bodies[body].add_site(name=f"spring{k}_{end}", pos=model.spring_anchors[k, end])
+        tendon.wrap_site(site.name)
+
+
+def _add_actuator(model: Model, k: int, spec: Any) -> None:
+    dof, kind = model.actuator_dof[k], model.actuator_types[k]
+    if model.joint_types[model.dof_joint[dof]] in ("free", "ball"):
+        raise ArgumentError(
+            f"MuJoCo cannot take {model.actuator_names[k]!r}, on a free or ball joint"
+        )
+    actuator = spec.add_actuator(target=f"dof{dof}", trntype=mujoco.mjtTrn.mjTRN_JOINT)
+    if kind == "position":
+        actuator.set_to_position(kp=model.actuator_kp[k], kv=model.actuator_kd[k])
+    elif kind == "velocity":
+        actuator.set_to_velocity(kv=model.actuator_kd[k])
+    if np.isfinite(effort := model.actuator_effort[k]):
+        actuator.forcelimited, actuator.forcerange = True, [-max(effort, 1e-12), max(effort, 1e-12)]
