@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
+import platformdirs
 from numpy.typing import NDArray
 
 from surefoot.errors import ArgumentError, FileError
@@ -26,6 +27,11 @@ Header: TypeAlias = dict[str, Any]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 VERSIONS = {"model": 2, "state": 1, "failure": 2, "run": 1, "checkpoint": 1, "policy": 1}
+VERSIONS["pieces"] = 1  # raise it too whenever the same mesh would be cut into other pieces
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SUREFOOT_CACHE_DIR") or platformdirs.user_cache_dir("surefoot"))
 
 
 def as_path(name: str, value: object) -> Path:

@@ -5,40 +5,15 @@ import trimesh
 
 import surefoot as sf
 from robots import GO1, coast
-
-BALL = '<collision><geometry><sphere radius="0.1"/></geometry></collision>'
-LIMIT = '<limit lower="-1" upper="1" effort="10" velocity="5"/>'
-
-
-def link(name, content="", mass=1, moments=(1, 1, 1), origin=""):
-    inertia = 'ixx="{}" iyy="{}" izz="{}" ixy="0" ixz="0" iyz="0"'.format(*moments)
-    inertial = f'<inertial>{origin}<mass value="{mass}"/><inertia {inertia}/></inertial>'
-    return f'<link name="{name}">{"" if mass is None else inertial}{content}</link>\n'
-
-
-def joint(parent, child, kind="revolute", content=LIMIT, name=None):
-    ends = f'<parent link="{parent}"/><child link="{child}"/>'
-    return (
-        f'<joint name="{child if name is None else name}" type="{kind}">{ends}{content}</joint>\n'
-    )
-
-
-def mesh(filename, extra=""):
-    return f'<collision><geometry><mesh filename="{filename}" {extra}/></geometry></collision>'
+from urdf_text import BALL, LIMIT, joint, link, mesh, reported, write_urdf
 
 
 @pytest.fixture
 def load(tmp_path):
     def load(*elements, at="robot.urdf", **options):
-        (tmp_path / at).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / at).write_text(f'<robot name="r">\n{"".join(elements)}</robot>')
-        return sf.load(tmp_path / at, **options)
+        return sf.load(write_urdf(tmp_path / at, *elements), **options)
 
     return load
-
-
-def reported(model, *words):
-    return any(all(word in str(entry) for word in words) for entry in model.report)
 
 
 def test_fixed_children_without_inertials_add_no_mass_but_collide(load):
@@ -190,7 +165,8 @@ def test_a_bad_file_is_refused_by_line_and_cause(load, content, message):
         ({"control": "velocity", "kd": -1}, "kd must be finite and not negative"),
         ({"floating": "yes"}, "floating must be True or False"),
         ({"friction": -0.1}, "friction must not be negative"),
-        ({"self_collision": True}, "self_collision"),
+        ({"self_collision": "yes"}, "self_collision must be True or False"),
+        ({"decompose": 5}, "decompose must be True, False or"),
         ({"missing_meshes": "ignore"}, "missing_meshes"),
     ],
 )

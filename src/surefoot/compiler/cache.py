@@ -6,22 +6,15 @@ hash is compiled again and replaced.
 """
 
 import hashlib
-import os
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-import platformdirs
-
 from surefoot.errors import SurefootWarning
-from surefoot.files import replacing
+from surefoot.files import cache_folder, replacing
 
 # Raise the number whenever the same source would compile to other code.
 MAGIC = b"surefoot kernel 1\n"
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("SUREFOOT_CACHE_DIR") or platformdirs.user_cache_dir("surefoot"))
 
 
 def cached(source: str, compile_source: Callable[[str], bytes]) -> bytes:

@@ -1,26 +1,31 @@
-"""`load`, and the `Builder` that can add files."""
+"""`load`, and the `Builder` that can add robot files and meshes."""
 
 import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from surefoot.errors import FileError, ModelError
+from surefoot.errors import ArgumentError, FileError, ModelError
 from surefoot.files import PathLike, as_path
 from surefoot.formats import repairs
+from surefoot.formats.decomposition import concavity_threshold, describe_pieces, read_pieces
+from surefoot.formats.meshes import first_file
 from surefoot.formats.motors import add_motors
 from surefoot.formats.options import Options
+from surefoot.formats.self_collision import exclude_overlapping_links, join_mounted_robots
 from surefoot.formats.urdf import read_urdf
 from surefoot.formats.xml_tree import read_xml
 from surefoot.model import checks
 from surefoot.model.builder import SceneBuilder
-from surefoot.model.material import DEFAULT_FRICTION
+from surefoot.model.material import DEFAULT_FRICTION, Material, filled_in
 from surefoot.model.model import Model
-from surefoot.model.parts import WORLD
-from surefoot.model.pose import ORIGIN, UNTURNED
+from surefoot.model.parts import WORLD, Shape
+from surefoot.model.pose import ORIGIN, UNTURNED, Pose
+from surefoot.model.report import ReportEntry
 
 BUILT_IN_ROBOTS = {
     name: Path(__file__).parent / "robots" / f"{name}.urdf" for name in ("quadruped", "cartpole")
@@ -38,6 +43,7 @@ def load(
     kd: ArrayLike | None = None,
     armature: float | None = None,
     friction: float | None = None,
+    decompose: bool | float = False,
     missing_meshes: str = "error",
     package_paths: Sequence[PathLike] = (),
 ) -> Model:
@@ -46,12 +52,15 @@ def load(
     Args:
         floating: Whether the base moves freely or is fixed to the world.
         ground: Add the plane z = 0.
-        self_collision: Must not be True.
+        self_collision: Let the robot's links touch one another, except those that a joint joins
+            and those that overlap in the default pose.
         control: What each actuator's control is: "torque", "position" or "velocity".
         kp: The stiffness of position actuators: one number, or one for each.
         kd: The damping of position actuators, or the gain of velocity actuators.
         armature: Rotor inertia, added to every joint that is not free.
         friction: The friction coefficient of every shape and of the ground.
+        decompose: Cut each concave mesh into convex pieces, instead of taking its hull. A number
+            is CoACD's concavity threshold.
         missing_meshes: "skip" goes without a collision mesh that cannot be found.
         package_paths: Folders that are, or hold, the packages of `package://` paths.
 
@@ -66,6 +75,7 @@ def load(
         kd=kd,
         armature=armature,
         friction=friction,
+        decompose=decompose,
         missing_meshes=missing_meshes,
         package_paths=package_paths,
     )
@@ -73,7 +83,7 @@ def load(
 
 
 class Builder(SceneBuilder):
-    """Makes a model from bodies, joints, shapes, actuators, files and other builders."""
+    """Makes a model from bodies, joints, shapes, springs, actuators, files and other builders."""
 
     def add_file(
         self,
@@ -94,8 +104,56 @@ class Builder(SceneBuilder):
         robot.parts.shapes = [shape for shape in robot.parts.shapes if shape.type != "plane"]
         robot.gravity = self.gravity
         self.add_builder(robot, parent=parent, position=position, rotation=rotation, prefix=prefix)
-        if not any(shape.type == "plane" for shape in self.parts.shapes):
+        existing = next(filter(_is_ground, self.parts.shapes), None)
+        if existing is None:
             self.parts.shapes += grounds
+        elif grounds and grounds[0].friction != existing.friction:
+            message = f"there is one already, and its friction stays {existing.friction:g}"
+            self.parts.note("ignored", f"the ground of {robot.name!r}", message)
+
+    def add_mesh(
+        self,
+        body: str,
+        path: PathLike,
+        *,
+        scale: ArrayLike = 1.0,
+        position: ArrayLike = ORIGIN,
+        rotation: ArrayLike = UNTURNED,
+        decompose: bool | float = False,
+        **material: Unpack[Material],
+    ) -> None:
+        """Give a body the convex hull of an STL, OBJ, DAE or GLB file, at a pose in its frame.
+
+        `scale` is one number or three, and a negative one mirrors. `decompose` cuts a concave mesh
+        into several hulls instead; a number is CoACD's concavity threshold.
+        """
+        file = as_path("path", path)
+        subject = f"mesh {file}"
+        # Every mistake is found before CoACD spends minutes.
+        self._require_body(body)
+        Pose.checked(subject, position, rotation)
+        filled_in(subject, material)
+        factors = checks.shaped(f"{subject}: scale", scale, (3,))
+        if not (np.isfinite(factors).all() and factors.all()):
+            raise ArgumentError(f"{subject}: scale must be finite and not zero, not {scale!r}")
+        threshold = concavity_threshold(decompose)
+        if first_file([file]) is None:
+            raise FileError(f"cannot find the mesh {file}")
+        pieces = read_pieces(file, threshold)
+        for vertices in [piece * factors for piece in pieces]:
+            self.add_shape(
+                body, "hull", vertices=vertices, position=position, rotation=rotation, **material
+            )
+        entry = ReportEntry("assumed", subject, describe_pieces(pieces))
+        if entry not in self.parts.report:
+            self.parts.report.append(entry)
+
+
+def _is_ground(shape: Shape) -> bool:
+    """Whether it is the plane z = 0, and not a wall, a ramp or a paddle."""
+    if (shape.type, shape.body) != ("plane", WORLD):
+        return False
+    return np.allclose([*shape.pose.matrix[:, 2], shape.pose.position[2]], [0, 0, 1, 0])
 
 
 def _read(source: PathLike, options: Options) -> SceneBuilder:
@@ -108,8 +166,9 @@ def _read(source: PathLike, options: Options) -> SceneBuilder:
     if root.tag != "robot":
         hint = "; MJCF is not supported" if root.tag == "mujoco" else ""
         raise root.error(f"a URDF file starts with <robot>{hint}")
-    builder = SceneBuilder()
+    builder = SceneBuilder(self_collision=bool(options.self_collision))
     motors = read_urdf(root, builder, options)
+    join_mounted_robots(builder.parts)
     try:
         repairs.give_every_joint_inertia(builder)
         add_motors(builder, motors, options)
@@ -117,6 +176,7 @@ def _read(source: PathLike, options: Options) -> SceneBuilder:
             friction = DEFAULT_FRICTION if options.friction is None else options.friction
             builder.add_ground(friction=friction)
             repairs.lift_out_of_ground(builder)
+        exclude_overlapping_links(builder)
     except ModelError as error:
         raise FileError(f"{path}: {error}") from None
     return builder

@@ -1,14 +1,20 @@
-"""Find mesh files without ROS, and read their vertices."""
+"""Find mesh files without ROS, and read them."""
 
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
 
 from surefoot.errors import FileError
-from surefoot.model.checks import Floats
+from surefoot.model.checks import Floats, Integers
+
+
+class Mesh(NamedTuple):
+    vertices: Floats
+    triangles: Integers
 
 
 def places_to_look(reference: str, folder: Path, package_paths: Sequence[Path]) -> list[Path]:
@@ -40,17 +46,28 @@ def first_file(places: Sequence[Path]) -> Path | None:
     return next(filter(os.path.isfile, places), None)
 
 
-def read_vertices(path: Path) -> Floats:
-    """All vertices of a mesh file, in metres if the file states its unit."""
+def read_mesh(path: Path) -> Mesh:
+    """All that is in a mesh file, in metres if the file states its unit."""
     import trimesh  # slow to import, and few models need it
 
     try:
         scene = trimesh.load_scene(path, process=False, skip_materials=True)
         if path.suffix.lower() == ".dae" and scene.units:
             scene = scene.convert_units("meters")
-        pieces = [np.asarray(piece.vertices) for piece in scene.dump()]  # type: ignore[attr-defined]
+        pieces: list[Any] = scene.dump()
+        vertices = [np.asarray(piece.vertices, np.float64) for piece in pieces]
+        faces = [np.asarray(getattr(piece, "faces", ()), np.int64) for piece in pieces]
     except Exception as error:  # each of trimesh's readers fails in its own way
         raise FileError(f"cannot read the mesh {path}: {error}") from error
-    if not sum(map(len, pieces)):
+    starts = np.cumsum([0, *map(len, vertices)])
+    if not starts[-1]:
         raise FileError(f"the mesh {path} has no vertices")
-    return np.concatenate(pieces)
+    triangles = [
+        start + each.reshape(-1, 3) for start, each in zip(starts[:-1], faces, strict=True)
+    ]
+    mesh = Mesh(np.concatenate(vertices), np.concatenate(triangles))
+    if mesh.vertices.shape[1:] != (3,) or not np.isfinite(mesh.vertices).all():
+        raise FileError(f"the mesh {path} has vertices that are not three finite numbers")
+    if ((mesh.triangles < 0) | (mesh.triangles >= starts[-1])).any():
+        raise FileError(f"the mesh {path} has triangles whose vertices are missing")
+    return mesh

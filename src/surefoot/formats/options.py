@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, as_path
+from surefoot.formats.decomposition import concavity_threshold
 from surefoot.model import checks
 from surefoot.model.types import ACTUATOR_TYPES
 
@@ -25,6 +26,7 @@ class Options:
     kd: ArrayLike | None = None
     armature: float | None = None
     friction: float | None = None
+    decompose: bool | float = False
     missing_meshes: str = "error"
     package_paths: Sequence[PathLike] = ()
 
@@ -32,8 +34,7 @@ class Options:
         for name in ("floating", "ground", "self_collision"):
             if not isinstance(getattr(self, name), bool | np.bool | None):
                 raise ArgumentError(f"{name} must be True or False, not {getattr(self, name)!r}")
-        if self.self_collision:
-            raise ArgumentError("self_collision=True is not supported: shapes touch planes only")
+        concavity_threshold(self.decompose)
         if self.control is not None:
             checks.one_of("control", self.control, ACTUATOR_TYPES)
         if self.kp is not None and self.control != "position":

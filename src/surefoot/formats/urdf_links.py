@@ -1,16 +1,18 @@
 """Read a URDF link: its mass, and its collision shapes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from surefoot.errors import FileError
 from surefoot.formats import meshes
+from surefoot.formats.decomposition import concavity_threshold, describe_pieces, read_pieces
 from surefoot.formats.options import Options
 from surefoot.formats.xml_tree import Element
 from surefoot.model.builder import SceneBuilder
-from surefoot.model.material import DEFAULT_FRICTION
 from surefoot.model.checks import Floats
+from surefoot.model.material import DEFAULT_FRICTION
 from surefoot.model.parts import WORLD
 from surefoot.model.pose import ORIGIN, Pose, multiply, turn_about
 from surefoot.model.solids import nearest_physical_inertia
@@ -28,7 +30,7 @@ class LinkReader:
     def __init__(self, builder: SceneBuilder, options: Options) -> None:
         self._builder = builder
         self._options = options
-        self._vertices: dict[Path, Floats] = {}
+        self._pieces: dict[Path, list[Floats]] = {}
         self._missing_visuals: set[str] = set()
 
     def add(self, link: Element, parent: str, pose: Pose) -> None:
@@ -78,7 +80,8 @@ class LinkReader:
         if len(geometry.children) != 1:
             raise geometry.error(f"needs one shape, but has {len(geometry.children)}")
         shape = geometry.one(geometry.children[0].tag)
-        kind, size, vertices = shape.tag, np.zeros(0), None
+        kind, size = shape.tag, np.zeros(0)
+        pieces: Sequence[Floats | None] = [None]
         if kind == "sphere":
             size = shape.numbers("radius", 1)
         elif kind in ("cylinder", "capsule"):
@@ -86,47 +89,46 @@ class LinkReader:
         elif kind == "box":
             size = shape.numbers("size", 3) / 2
         elif kind == "mesh":
-            kind, vertices = "hull", self._read_mesh(body, shape)
+            kind, pieces = "hull", self._read_mesh(body, shape)
         else:
             raise shape.error("a shape must be a sphere, capsule, cylinder, box or mesh")
         pose, friction = read_origin(collision), self._options.friction
-        if kind == "hull" and vertices is None:
-            return
         with shape.blamed():
-            self._builder.add_shape(
-                body,
-                kind,
-                size,
-                vertices=vertices,
-                position=pose.position,
-                rotation=pose.rotation,
-                friction=DEFAULT_FRICTION if friction is None else friction,
-            )
+            for vertices in pieces:
+                self._builder.add_shape(
+                    body,
+                    kind,
+                    size,
+                    vertices=vertices,
+                    position=pose.position,
+                    rotation=pose.rotation,
+                    friction=DEFAULT_FRICTION if friction is None else friction,
+                )
 
     def _places(self, mesh: Element) -> list[Path]:
         folder = mesh.path.resolve().parent
         return meshes.places_to_look(mesh.text("filename"), folder, self._options.package_folders)
 
-    def _read_mesh(self, body: str, mesh: Element) -> Floats | None:
+    def _read_mesh(self, body: str, mesh: Element) -> list[Floats]:
         reference, scale = mesh.text("filename"), mesh.numbers("scale", 3, (1, 1, 1))
         places = self._places(mesh)
         if (path := meshes.first_file(places)) is None:
             if self._options.missing_meshes == "skip":
                 message = f"the collision mesh {reference!r} was not found, so it has no such shape"
                 self._builder.parts.note("ignored", f"link {body!r}", message)
-                return None
+                return []
             raise mesh.error(
                 f"cannot find the collision mesh {reference!r}. Give its package's folder in "
                 'package_paths, or go without it with missing_meshes="skip". Tried:\n  '
                 + "\n  ".join(map(str, places))
             )
-        if path not in self._vertices:
+        if path not in self._pieces:
             try:
-                self._vertices[path] = meshes.read_vertices(path)
+                self._pieces[path] = read_pieces(path, concavity_threshold(self._options.decompose))
             except FileError as error:
                 raise mesh.error(str(error)) from error
-            self._builder.parts.note("assumed", f"mesh {path}", "collides as its convex hull")
-        return self._vertices[path] * scale
+            self._builder.parts.note("assumed", f"mesh {path}", describe_pieces(self._pieces[path]))
+        return [piece * scale for piece in self._pieces[path]]
 
     def _check_visual(self, body: str, visual: Element) -> None:
         for geometry in visual.all("geometry"):
