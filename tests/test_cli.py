@@ -7,6 +7,8 @@ import pytest
 
 import surefoot as sf
 from robots import GO1
+from scenes import ell, playground
+from urdf_text import BALL, joint, link, mesh, write_urdf
 
 
 def surefoot(*arguments):
@@ -39,10 +41,30 @@ def test_inspect_shows_the_tree_the_limits_and_the_report():
     assert any("outside" in line for line in lines)
 
 
+def test_inspect_takes_self_collision_and_decompose(tmp_path, monkeypatch):
+    monkeypatch.setenv("SUREFOOT_CACHE_DIR", str(tmp_path))
+    ell().export(tmp_path / "ell.stl")
+    links = link("a", mesh("ell.stl")), link("b"), link("c", BALL)
+    path = write_urdf(tmp_path / "r.urdf", *links, joint("a", "b"), joint("b", "c"))
+    result = surefoot("inspect", path, "--self-collision", "--decompose")
+    assert "hull × 2" in result.stdout and "links 'a' and 'c': overlap" in result.stdout
+    assert not result.stderr
+
+
+def test_inspect_shows_a_saved_scene(tmp_path):
+    playground().save(tmp_path / "scene.npz")
+    lines = [
+        line.split() for line in surefoot("inspect", tmp_path / "scene.npz").stdout.split("\n")
+    ]
+    assert ["bead", "translational", "0.2", "sphere"] in lines
+    assert ["0", "bead", "egg", "0.5", "40", "0.3"] in lines
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["inspect", "nothing.urdf"], "cannot read nothing.urdf"),
+        (["inspect", "model.npz", "--ground"], "takes no options"),
         (["run", "quadrupde"], "built-in robot: quadruped"),
         (["run", "cartpole", "--worlds", 0], "worlds must be at least 1"),
         (["run", "cartpole", "--out", "no/such/folder.npz"], "--out"),

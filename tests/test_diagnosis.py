@@ -20,6 +20,10 @@ def test_a_healthy_robot_has_no_findings():
     assert sf.examine(sf.Simulator(HEALTHY)) == []
 
 
+def test_healthy_springs_have_no_findings():
+    assert sf.examine(sf.Simulator(two_balls(0.0, 100.0))) == []
+
+
 def with_body(name, **values):
     changes = {key: getattr(HEALTHY, key).copy() for key in values}
     for key, value in values.items():
@@ -29,6 +33,15 @@ def with_body(name, **values):
 
 def with_q(entry, value):
     return HEALTHY.replace(default_q=np.where(np.arange(19) == entry, value, STANDING))
+
+
+def two_balls(gap, stiffness):
+    builder = sf.Builder()
+    for name, x in [("a", 0), ("b", 0.2 + gap)]:
+        builder.add_joint(builder.add_body(name, position=(x, 0, 1), mass=1), "free")
+        builder.add_shape(name, "sphere", 0.1)
+    builder.add_spring("a", "b", stiffness)
+    return builder.build()
 
 
 def long_chain():
@@ -57,6 +70,8 @@ def long_chain():
         (quadruped(), "start pose", "against a stop"),
         (HEALTHY.replace(actuator_effort=np.inf), "effort limits", "and 8 more"),
         (HEALTHY.replace(actuator_kp=3e3), "gains", "settle within one step"),
+        (two_balls(-0.05, 10.0), "start pose", "'a' and 'b' start inside each other"),
+        (two_balls(0.1, 1e6), "springs", "'a', 'b' settle within one step"),
         (with_q(0, 3e3), "precision", "far from the origin"),
         (long_chain(), "precision", "acceleration"),
         (

@@ -23,6 +23,12 @@ Floating: TypeAlias = Annotated[
     typer.Option("--floating/--fixed", help="Free or fix the base.", show_default="as in the file"),
 ]
 Ground: TypeAlias = Annotated[bool, typer.Option("--ground", help="Add the plane z = 0.")]
+SelfCollision: TypeAlias = Annotated[
+    bool, typer.Option("--self-collision", help="Let the robot's links touch one another.")
+]
+Decompose: TypeAlias = Annotated[
+    bool, typer.Option("--decompose", help="Cut concave meshes into convex pieces.")
+]
 MissingMeshes: TypeAlias = Annotated[
     str, typer.Option(metavar="error|skip", help="What to do about a missing collision mesh.")
 ]

@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from surefoot.cli.common import Dtype, Floating, Ground, MissingMeshes, Robot, console
+from surefoot.cli.common import (
+    Decompose,
+    Dtype,
+    Floating,
+    Ground,
+    MissingMeshes,
+    Robot,
+    SelfCollision,
+    console,
+)
 from surefoot.compiler.cuda.ptx import ARCHITECTURES
 from surefoot.diagnosis.ptx_files import kernels_as_ptx
 from surefoot.files import write_file
@@ -19,11 +28,20 @@ def compile(
     arch: Annotated[str, typer.Option(metavar="|".join(ARCHITECTURES))] = "sm_90",
     floating: Floating = None,
     ground: Ground = False,
+    self_collision: SelfCollision = False,
+    decompose: Decompose = False,
     dtype: Dtype = "float32",
     missing_meshes: MissingMeshes = "error",
 ) -> None:
     """Write a robot's GPU kernels as PTX. It needs no GPU."""
-    model = load(robot, floating=floating, ground=ground, missing_meshes=missing_meshes)
+    model = load(
+        robot,
+        floating=floating,
+        ground=ground,
+        self_collision=self_collision,
+        decompose=decompose,
+        missing_meshes=missing_meshes,
+    )
     for name, ptx in kernels_as_ptx(Simulator(model, dtype=dtype).engine, arch):
         write_file(out / f"{name}.ptx", ptx.encode())
         console.print(out / f"{name}.ptx")

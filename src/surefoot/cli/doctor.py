@@ -4,7 +4,17 @@ from typing import Annotated
 
 import typer
 
-from surefoot.cli.common import Dt, Dtype, Floating, Ground, MissingMeshes, Robot, console
+from surefoot.cli.common import (
+    Decompose,
+    Dt,
+    Dtype,
+    Floating,
+    Ground,
+    MissingMeshes,
+    Robot,
+    SelfCollision,
+    console,
+)
 from surefoot.diagnosis.doctor import CHECKS, examine
 from surefoot.formats.loading import load
 from surefoot.simulation.simulator import Simulator
@@ -14,6 +24,8 @@ def doctor(
     robot: Robot,
     floating: Floating = None,
     ground: Ground = False,
+    self_collision: SelfCollision = False,
+    decompose: Decompose = False,
     control: Annotated[str | None, typer.Option(metavar="torque|position|velocity")] = None,
     kp: float | None = None,
     kd: float | None = None,
@@ -27,6 +39,8 @@ def doctor(
         robot,
         floating=floating,
         ground=ground,
+        self_collision=self_collision,
+        decompose=decompose,
         control=control or ("position" if kp is not None else None),
         kp=kp,
         kd=kd,

@@ -1,9 +1,20 @@
 """`surefoot inspect`."""
 
+from collections import Counter
+
 import numpy as np
 from rich.table import Table
 
-from surefoot.cli.common import Floating, Ground, MissingMeshes, Robot, console
+from surefoot.cli.common import (
+    Decompose,
+    Floating,
+    Ground,
+    MissingMeshes,
+    Robot,
+    SelfCollision,
+    console,
+)
+from surefoot.errors import ArgumentError
 from surefoot.formats.loading import load
 from surefoot.model.model import Model
 
@@ -12,17 +23,31 @@ def inspect(
     robot: Robot,
     floating: Floating = None,
     ground: Ground = False,
+    self_collision: SelfCollision = False,
+    decompose: Decompose = False,
     missing_meshes: MissingMeshes = "error",
 ) -> None:
-    """Show a robot's tree, masses, limits and import report."""
-    model = load(robot, floating=floating, ground=ground, missing_meshes=missing_meshes)
+    """Show the tree, masses, limits and import report of a robot, or of a saved .npz model."""
+    if not robot.lower().endswith(".npz"):
+        model = load(
+            robot,
+            floating=floating,
+            ground=ground,
+            self_collision=self_collision,
+            decompose=decompose,
+            missing_meshes=missing_meshes,
+        )
+    elif floating is not None or ground or self_collision or decompose or missing_meshes != "error":
+        raise ArgumentError(f"{robot} is a saved model, which takes no options")
+    else:
+        model = Model.load(robot)
     console.print(
         f"{model.name}: {model.body_mass.sum():.5g} kg, {model.nbody - 1} bodies, "
         f"{model.nshape} shapes, nq {model.nq}, nv {model.nv}, nu {model.nu}"
     )
     if not console.is_terminal:
         console.width = 400  # a pipe or a file takes whole rows
-    for table in (_bodies(model), _joints(model)):
+    for table in (_bodies(model), _joints(model), *([_springs(model)] if model.nspring else [])):
         console.print()
         console.print(table, soft_wrap=False)
     console.print("\nImport report" + ("" if model.report else ": nothing to report"))
@@ -44,13 +69,15 @@ def _bodies(model: Model) -> Table:
     for parent in model.body_parent[1:]:
         depths.append(depths[parent] + 1)
     for body, name in enumerate(model.body_names):
-        shapes = (model.shape_types[shape] for shape in np.flatnonzero(model.shape_body == body))
+        shapes = Counter(model.shape_types[k] for k in np.flatnonzero(model.shape_body == body))
         joint, mass = joint_types.get(body, "fixed"), f"{model.body_mass[body]:.4g}"
         table.add_row(
             " " * depths[body] + name,
             joint if body else "",
             mass if body else "",
-            ", ".join(shapes),
+            ", ".join(
+                kind if count == 1 else f"{kind} × {count}" for kind, count in shapes.items()
+            ),
         )
     return table
 
@@ -65,4 +92,13 @@ def _joints(model: Model) -> Table:
             limits += [model.actuator_effort[actuator], model.actuator_velocity_limit[actuator]]
         cells = (f"{limit:.4g}" if np.isfinite(limit) else "none" for limit in limits)
         table.add_row(name, kind, str(q), str(dof), *cells)
+    return table
+
+
+def _springs(model: Model) -> Table:
+    table = _table("Spring", "From", "To", "Length (m)", "Stiffness (N/m)", "Damping (N s/m)")
+    values = np.c_[model.spring_length, model.spring_stiffness, model.spring_damping]
+    for spring, bodies in enumerate(model.spring_bodies):
+        ends = (model.body_names[body] for body in bodies)
+        table.add_row(str(spring), *ends, *(f"{value:.4g}" for value in values[spring]))
     return table

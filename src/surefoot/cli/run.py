@@ -7,6 +7,7 @@ import numpy as np
 import typer
 
 from surefoot.cli.common import (
+    Decompose,
     DeviceName,
     Dt,
     Dtype,
@@ -14,6 +15,7 @@ from surefoot.cli.common import (
     Ground,
     MissingMeshes,
     Robot,
+    SelfCollision,
     Threads,
     console,
 )
@@ -28,6 +30,8 @@ def run(
     robot: Robot,
     floating: Floating = None,
     ground: Ground = False,
+    self_collision: SelfCollision = False,
+    decompose: Decompose = False,
     worlds: Annotated[int, typer.Option(help="How many copies to simulate.")] = 64,
     seconds: Annotated[float, typer.Option(help="Simulated time.")] = 1.0,
     grad: Annotated[
@@ -45,7 +49,13 @@ def run(
     if out and (out.is_dir() or not out.parent.is_dir()):
         raise FileError(f"--out must name a file in a folder that exists, not {out}")
     model = load(
-        robot, floating=floating, ground=ground, control="position", missing_meshes=missing_meshes
+        robot,
+        floating=floating,
+        ground=ground,
+        self_collision=self_collision,
+        decompose=decompose,
+        control="position",
+        missing_meshes=missing_meshes,
     )
     sim = Simulator(model, dt, dtype, device, threads)
     trial = run_trial(sim, worlds, seconds, seed, with_gradient=grad)

@@ -10,12 +10,15 @@ import numpy as np
 from surefoot.errors import ArgumentError, SurefootWarning
 from surefoot.model.checks import Floats
 from surefoot.model.default_pose import body_trees, depths_in_planes
+from surefoot.model.overlap import overlapping_bodies
 from surefoot.model.solids import nearest_physical_inertia
+from surefoot.model.types import LOOSE_JOINTS
 from surefoot.physics.layout import Layout
 from surefoot.simulation.simulator import Simulator
 
 _MASS_RATIO = 1e4
 _WIDEST_GYRATION = 2.0  # m
+_DEEP_OVERLAP = 1e-3  # m; a pile at rest is pressed together by less
 _SINGLE_PRECISION_ERROR = 1e-2
 _SHAKE_WORLDS, _SHAKE_SECONDS, _SHAKE_HOLD = 64, 2.0, 0.05
 
@@ -102,10 +105,18 @@ def _start_pose(sim: Simulator) -> Problems:
             "give sim.state a q of your own, or replace default_q",
         )
     if depths := depths_in_planes(model):
+        is_loose = any(kind in LOOSE_JOINTS for kind in model.joint_types)
         raise_it = "raise default_q, or it will push itself out at 0.1 m/s"
         yield (
             f"{_listed(depths)} and below start {max(depths.values()):.3g} m inside the ground",
-            raise_it if "free" in model.joint_types else "make it floating, or go without ground",
+            raise_it if is_loose else "make it floating, or go without ground",
+        )
+    if pairs := overlapping_bodies(model, _DEEP_OVERLAP):
+        first, second = (model.body_names[body] for body in pairs[0])
+        others = f", as do {len(pairs) - 1} more pairs" if len(pairs) > 1 else ""
+        yield (
+            f"{first!r} and {second!r} start inside each other{others}",
+            "move them apart in default_q, or exclude the pair in the builder",
         )
 
 
@@ -126,11 +137,9 @@ def _apparent_inertias(sim: Simulator) -> Floats:
 
 def _gains(sim: Simulator) -> Problems:
     model = sim.model
-    kp = (
-        np.where(np.equal(model.actuator_types, "position"), model.actuator_kp, 0)
-        if model.nu
-        else np.zeros(0)
-    )
+    if "position" not in model.actuator_types:
+        return  # a scene of many particles has too large a mass matrix to invert for nothing
+    kp = np.where(np.equal(model.actuator_types, "position"), model.actuator_kp, 0)
     # A servo settles at its natural frequency, or at kp / kd if that is slower.
     rates = np.minimum(
         np.sqrt(kp / _apparent_inertias(sim)), kp / np.maximum(model.actuator_kd, 1e-300)
@@ -139,6 +148,28 @@ def _gains(sim: Simulator) -> Problems:
         yield (
             f"servos {_listed(names)} settle within one step, so dt damps them more than kd does",
             f"use dt below {1 / rates.max():.2g} s, a lower kp, a higher kd, or armature",
+        )
+
+
+def _springs(sim: Simulator) -> Problems:
+    """An end that is not on a loose rigid body counts as held, so no spring is blamed wrongly."""
+    model, trees = sim.model, body_trees(sim.model)
+    joints = np.bincount(trees[model.joint_body], minlength=model.nbody)
+    loose = model.joint_body[[kind in LOOSE_JOINTS for kind in model.joint_types]]
+    masses = np.bincount(trees, model.body_mass, model.nbody)
+    is_plain = np.isin(np.arange(model.nbody), loose) & (joints == 1) & (masses > 0)
+    mobility = np.divide(1, masses, out=np.zeros(model.nbody), where=is_plain)
+    stiffness = model.spring_stiffness
+    rates = np.minimum(
+        np.sqrt(stiffness * mobility[trees[model.spring_bodies]].sum(axis=1)),
+        stiffness / np.maximum(model.spring_damping, 1e-100),
+    )
+    if len(stiff := np.flatnonzero(rates * sim.dt > 1)):
+        names = (model.body_names[body] for body in model.spring_bodies[stiff].flat)
+        yield (
+            f"springs on {_listed(names)} settle within one step, so dt damps them more than "
+            "their dampers do",
+            f"use dt below {1 / rates.max():.2g} s or a lower stiffness, if they are to bounce",
         )
 
 
@@ -191,6 +222,7 @@ CHECKS = {
     "start pose": _start_pose,
     "effort limits": _efforts,
     "gains": _gains,
+    "springs": _springs,
     "precision": _precision,
     "shake test": _shake,
 }
