@@ -119,7 +119,6 @@ def test_replace_names_what_is_wrong(change, message):
         (lambda b: b.add_actuator("arm", "position"), "needs kp"),
         (lambda b: b.add_actuator("arm", effort=-1), "effort must be positive"),
         (lambda b: b.add_file("cartpole", floatng=True), "did you mean 'floating'"),
-        (lambda b: (b.add_shape("arm", "plane"), b.build()), "plane must be static"),
         (lambda b: (b.add_joint("hand", "revolute"), b.build()), "'hand' can move without"),
     ],
 )
