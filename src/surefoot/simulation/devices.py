@@ -10,6 +10,7 @@ from surefoot.compiler.cache import cached
 from surefoot.compiler.cuda.layout import lower
 from surefoot.errors import ArgumentError, DeviceError
 from surefoot.model.builder import SceneBuilder
+from surefoot.physics.features import Features
 from surefoot.simulation.adjoint import pull_back
 from surefoot.simulation.calls import Call
 from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
@@ -18,7 +19,7 @@ from surefoot.simulation.kernels.control import Recipe
 from surefoot.simulation.kernels.forward import forward
 from surefoot.simulation.rollout import Rollout
 
-_RECIPE = Recipe(frozenset({"free", "revolute"}), (), False, Functions())  # of the short scene
+_RECIPE = Recipe(Features(frozenset({"free", "revolute"})), (), False, Functions())  # the scene's
 
 
 def find_device(device: object) -> Device:

@@ -21,8 +21,8 @@ from surefoot.model.parameters import PARAMETERS
 from surefoot.physics import queries
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import AnyArray, Reals
-from surefoot.simulation.devices import find_device
 from surefoot.simulation.contacts import Contacts, find_contacts
+from surefoot.simulation.devices import find_device
 from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
 from surefoot.simulation.failure import run_and_report
 from surefoot.simulation.functions import BodyView, Functions, WorldView

@@ -36,7 +36,7 @@ from surefoot.physics.vectors import ZERO, Vec3
 _SNAP = {Precision.FLOAT32: 1e-3, Precision.FLOAT64: 1e-4}
 _PARALLEL = 1e-3  # rad between two edges that count as one
 _STEEP = 0.05  # the cosine below which a face is too steep to be used
-_SHALLOW = 0.01  # of the smaller shape: no other normal can be much better than one this shallow
+_SHALLOW = 0.004  # of the smaller shape: no other normal can be much better than one this shallow
 
 
 @dataclass(slots=True)
@@ -177,7 +177,11 @@ def _polished(
     a, c = where(is_held, 1, along.dot(stiffness(along))), round_it.dot(stiffness(round_it))
     b = where(is_held, 0, along.dot(stiffness(round_it)))
     determinant = a * c - b * b
-    is_regular = (c > 1e-9) & (determinant > 1e-18)
+    # Two corners that all but touch have only rounding errors between them.
+    least = (
+        1e3 * 2.0 ** -current_precision().mantissa_bits * (reference.reach + subject.reach) + 1e-12
+    )
+    is_regular = (c > least) & (determinant > least * least)
     scale = 1 / where(is_regular, determinant, 1)
     x, y = where(is_held, 0, along.dot(overlap)), round_it.dot(overlap)
     step = (scale * (b * y - c * x)) * along + (scale * (b * x - a * y)) * round_it

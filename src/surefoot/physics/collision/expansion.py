@@ -5,14 +5,25 @@ It only has to come near: a descent from its answer does the rest.
 
 from dataclasses import dataclass
 
-from surefoot.compiler import Real, Variable, leave_unless, lookup, loop, real, when, where
+from surefoot.compiler import (
+    Precision,
+    Real,
+    Variable,
+    leave_unless,
+    lookup,
+    loop,
+    real,
+    when,
+    where,
+)
+from surefoot.compiler.trace import current_precision
 from surefoot.physics.collision.difference import Difference, Level
 from surefoot.physics.layout import Tables
 from surefoot.physics.own_list import OwnList
 from surefoot.physics.vectors import Vec3
 
 MOST_POINTS = 96
-_TOLERANCE = 1e-5  # of the two shapes' size
+_TOLERANCE = {Precision.FLOAT32: 1e-5, Precision.FLOAT64: 1e-7}  # of the two shapes' size
 _GONE = 1e30  # the depth of a facet that is no longer on the surface
 TABLES: Tables = {"facet_room": 8 * MOST_POINTS, "rim_room": 3 * MOST_POINTS}
 
@@ -32,7 +43,7 @@ class _Facet:
 def lowest_direction(difference: Difference, known: Level) -> Vec3:
     points = lookup(Vec3, MOST_POINTS)
     facets, rim = OwnList(_Facet, "facet_room"), OwnList(_Edge, "rim_room")
-    tolerance, best = _TOLERANCE * difference.size, Variable(known)
+    tolerance, best = _TOLERANCE[current_precision()] * difference.size, Variable(known)
 
     def add_facet(corners: Vec3) -> None:
         a, b, c = (points[row] for row in corners)

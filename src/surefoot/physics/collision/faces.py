@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefoot.compiler import Real, Variable, choose, sqrt, table, when, where
+from surefoot.compiler import Mask, Real, Variable, choose, sqrt, table, when, where
 from surefoot.physics.collision import hulls
 from surefoot.physics.collision.convex import Convex, Corner, Form
 from surefoot.physics.collision.hulls import Polygon
@@ -14,14 +14,16 @@ from surefoot.physics.layout import Tables
 from surefoot.physics.vectors import Mat3, Vec3
 
 # Rows of the table of faces. A strip is a segment with a little width, so that it can clip another.
-POINT, SEGMENT, STRIP, CAPS, BOX_FACES, HULL_FACES = 0, 1, 2, 3, 5, 11
+# The two caps have their corners on the rim, and the two after them have their sides on it.
+POINT, SEGMENT, STRIP, CAPS, BOX_FACES, HULL_FACES = 0, 1, 2, 3, 7, 13
 FLAT_CAP = 0.2  # rad: a cylinder that tilts more than this touches with its side's end
 STRIP_WIDTH = 0.02  # of the two shapes' radii
-_UPRIGHT = 0.01  # rad: a cap that tilts more than this is turned to have a corner lowest
+_UPRIGHT = 2e-3  # rad: a cap that tilts more than this is turned to have a corner lowest
 
 _HALF_ROOT_3 = math.sqrt(3) / 2
 _QUARTER = np.array([1, _HALF_ROOT_3 + 0.5j, 0.5 + _HALF_ROOT_3 * 1j])
 _RIM = np.concatenate([_QUARTER * turn for turn in (1, 1j, -1, -1j)])
+_ROUND_THE_RIM = math.sqrt(6) - math.sqrt(2)  # 1 / cos 15°
 _SQUARE = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j])
 
 
@@ -76,6 +78,12 @@ def face_towards(shape: Convex, direction: Vec3, witness: Corner, features: Feat
     return found.get()
 
 
+def as_window(row: Real, gives_normal: Mask) -> Real:
+    """The face that clips another. A cap that gives the normal must hold the whole of its disc."""
+    is_cap = (row >= CAPS) & (row < CAPS + 2)
+    return where(row == SEGMENT, STRIP, where(is_cap & gives_normal, row + 2, row))
+
+
 def outline(shape: Convex, row: Real, direction: Vec3, other: Convex) -> Outline:
     """A capsule or a cylinder is first turned about its axis, until its x leans along `direction`."""
     face, (x, y, z) = table("faces", _Face)[row], shape.axes
@@ -102,7 +110,7 @@ def tables(of_hulls: list[Polygon]) -> Tables:
         Polygon(np.zeros(3), np.zeros((0, 3))),
         square_on(0, 1, np.array([1j, -1j])),
         square_on(0, 1, _SQUARE),
-        *(square_on(2, sign, _RIM) for sign in (1, -1)),
+        *(square_on(2, sign, scale * _RIM) for scale in (1, _ROUND_THE_RIM) for sign in (1, -1)),
         *(square_on(axis, sign, _SQUARE) for axis in range(3) for sign in (1, -1)),
         *of_hulls,
     ]

@@ -79,7 +79,7 @@ def face_towards(row: Real, witness: Vec3, direction: Vec3, extents: Vec3) -> Re
     for k in own_loop(vertex.faces):
         lead = table("hull_faces", _Lead)[vertex.first_face + k.to_real()]
         alignment = lead.vector.stretched(extents.cofactors).normalised().dot(direction)
-        score = alignment - 10 * abs(lead.vector.dot(witness - vertex.unit))
+        score = alignment - 100 * abs(lead.vector.dot(witness - vertex.unit))
         with when(score > best.get()):
             face.set(lead.row)
             best.set(score)

@@ -73,12 +73,12 @@ class Manifold:
         self._edges = scratch(_Edge, "outline_rows")  # a row of slots after each side
         self._heading = scratch(_Heading, "outline_slots")
         self._cut = scratch(_Edge, "most_corners")
-        self._total = scratch(Real)
+        self._deepest = scratch(Real)
 
     def find(self, reference: Convex, subject: Convex, axis: Axis, normal: Vec3) -> Index:
         """Fill `spots`, and return how many there are. Some have no weight."""
         has_outline = axis.subject.face > faces.POINT
-        own_face = where(axis.reference.face == faces.SEGMENT, faces.STRIP, axis.reference.face)
+        own_face = faces.as_window(axis.reference.face, axis.is_on_face > 0)
         sideways = normal.perpendicular()
         frame = Mat3(sideways, normal.cross(sideways), normal)
 
@@ -96,14 +96,15 @@ class Manifold:
         shown = seen(faces.outline(subject, axis.subject.face, -normal, reference))
         first_cut, sides = most(shown.corners), most(window.corners)
         slots, radii = first_cut + sides, reference.radius + subject.radius
-        self._total[0] = 0.0
+        smaller, larger = (pick(reference.reach, subject.reach) for pick in (minimum, maximum))
+        tolerance = detach(2e-4 * smaller + 1e-6 * larger)
+        self._deepest[0] = -1e30
         for slot in loop(0, slots):
             self.spots[slot] = zero(Spot)
         with when(has_outline):
-            smaller, larger = (pick(reference.reach, subject.reach) for pick in (minimum, maximum))
             self._start(shown, first_cut)
             for side in loop(0, sides):
-                self._clip(window, side, first_cut, detach(2e-4 * smaller + 1e-6 * larger))
+                self._clip(window, side, first_cut, tolerance)
             # A segment turns by two right angles at each end, and is as stiff there as a sphere.
             per_radian = where(axis.subject.face == faces.SEGMENT, 1, 2) / math.pi
             anchor, slope = window.bend(real(0)).here, (1 / window.normal.z) * window.normal
@@ -114,15 +115,16 @@ class Manifold:
                     point = edge.start + Vec3.of(0, 0, depth / 2 - subject.radius)
                     weight = per_radian * maximum(_angle(edge.arrival, heading) - _STRAIGHT, 0)
                     self.spots[slot] = Spot(subject.centre + frame @ point, depth, weight)
-                    self._total.add(0, detach(weight))
+                    with when(weight > 0):
+                        self._deepest[0] = maximum(detach(depth), self._deepest[0])
 
-        # A round subject has one point, and so have two outlines that rounding has kept apart.
+        # The deepest point of all is the only one of a round subject. Outlines may miss it too.
         point = subject.core_point(axis.subject.witness, -normal, self._features)
         base = reference.core_point(axis.reference.witness, normal, self._features)
         base = choose(axis.is_on_face > 0, self._on_face(reference, subject, axis, normal), base)
         depth = radii + normal.dot(base - point)
         middle = point + (depth / 2 - subject.radius) * normal
-        self.spots[slots] = Spot(middle, depth, where(self._total[0] > 0, 0, 1))
+        self.spots[slots] = Spot(middle, depth, where(depth > self._deepest[0] + tolerance, 1, 0))
         return slots + 1
 
     @staticmethod

@@ -1,0 +1,53 @@
+"""Loose bodies and particles in a bin."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+import surefoot as sf
+
+HALF_EXTENTS, RADIUS, FRICTION = (0.06, 0.05, 0.04), 0.02, 0.5
+LAYERS = 5  # of things at the start, so that a larger bin has a pile of the same depth
+
+
+def _places(count, spacing):
+    """Columns on the squarest grid that holds them, and the half-extents of that grid."""
+    columns = -(-count // LAYERS)
+    across = max(n for n in range(1, int(columns**0.5) + 1) if columns % n == 0)
+    grid = np.array([columns // across, across, LAYERS])
+    cells = np.indices(grid).reshape(3, -1).T[:count] + 0.5
+    return spacing * (cells - grid * [0.5, 0.5, 0]), spacing * grid[:2] / 2
+
+
+def _bin(half_widths):
+    builder, (x, y) = sf.Builder(), half_widths
+    builder.add_ground(friction=FRICTION)
+    for side in (-1, 1):
+        for position, size in (
+            ((side * (x + 0.02), 0, 0.5), (0.02, y + 0.04, 0.5)),
+            ((0, side * (y + 0.02), 0.5), (x, 0.02, 0.5)),
+        ):
+            builder.add_shape("world", "box", size, position=position, friction=FRICTION)
+    return builder
+
+
+def boxes(count, worlds):
+    """The model, and a start for each world in which every box is turned at random."""
+    places, half_widths = _places(count, 0.18)
+    builder, rng = _bin(half_widths + 0.04), np.random.default_rng(0)
+    for k, place in enumerate(places):
+        builder.add_joint(builder.add_body(f"box{k}", position=place, mass=1.0), "free")
+        builder.add_shape(f"box{k}", "box", HALF_EXTENTS, friction=FRICTION)
+    turns = Rotation.random(worlds * count, rng=rng).as_quat(scalar_first=True)
+    shifted = places + rng.uniform(-0.03, 0.03, (worlds, 1, 3)) * [1, 1, 0]
+    return builder.build(), np.dstack([shifted, turns.reshape(worlds, count, 4)]).reshape(
+        worlds, -1
+    )
+
+
+def particles(count, worlds):
+    places, half_widths = _places(count, 2.5 * RADIUS)
+    builder, rng = _bin(half_widths), np.random.default_rng(0)
+    for k, place in enumerate(places):
+        builder.add_particle(f"particle{k}", place, mass=0.05, radius=RADIUS, friction=FRICTION)
+    shifts = RADIUS * rng.uniform(-0.24, 0.24, (worlds, count, 3))
+    return builder.build(), (places + shifts).reshape(worlds, -1)

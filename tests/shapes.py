@@ -1,0 +1,60 @@
+"""One shape of each convex type, and scenes of loose bodies."""
+
+import itertools
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+import surefoot as sf
+
+_POINTS = np.random.default_rng(1).normal(size=(20, 3))
+PEBBLE = _POINTS / np.linalg.norm(_POINTS, axis=1, keepdims=True) * [0.12, 0.09, 0.07]
+PEBBLE -= (PEBBLE.max(axis=0) + PEBBLE.min(axis=0)) / 2
+SHAPES = {
+    "sphere": {"size": 0.08},
+    "capsule": {"size": (0.05, 0.09)},
+    "cylinder": {"size": (0.08, 0.06)},
+    "ellipsoid": {"size": (0.11, 0.08, 0.06)},
+    "box": {"size": (0.1, 0.07, 0.05)},
+    "hull": {"vertices": PEBBLE},
+}
+PAIRS = list(itertools.combinations_with_replacement(SHAPES, 2))
+
+
+def add_loose(builder, kind, position=(0, 0, 0), rotation=(1, 0, 0, 0), mass=1.0, **options):
+    name = f"{kind}{len(builder.parts.bodies)}"
+    builder.add_joint(
+        builder.add_body(name, position=position, rotation=rotation, mass=mass), "free"
+    )
+    builder.add_shape(
+        name, kind, **({} if {"size", "vertices"} & options.keys() else SHAPES[kind]), **options
+    )
+    return name
+
+
+def with_every_family(builder):
+    """Build it with some shapes far away, so that many tests share one kernel."""
+    builder.add_body("far", position=(0, 0, -50))
+    for kind in ("ellipsoid", "box", "hull", "sphere"):
+        builder.add_shape("far", kind, **SHAPES[kind])
+    builder.add_shape("far", "heightfield", (1, 1), heights=np.zeros((2, 2)))
+    return builder.build()
+
+
+def two_bodies(kinds, **material):
+    builder = sf.Builder(gravity=(0, 0, 0))
+    for kind in kinds:
+        add_loose(builder, kind, **material)
+    return with_every_family(builder)
+
+
+def random_turns(rng, count):
+    return Rotation.random(count, rng=rng).as_quat(scalar_first=True)
+
+
+def nearest(contacts, worlds):
+    """The row of each world's least distance."""
+    order = np.lexsort((contacts.distance, contacts.world))
+    found, first = np.unique(contacts.world[order], return_index=True)
+    assert len(found) == worlds
+    return order[first]
