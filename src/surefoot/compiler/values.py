@@ -7,8 +7,9 @@ and a product that feeds a sum becomes one fused multiply-add.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from functools import partial
+import operator
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
 from numbers import Real as Number
 from typing import NoReturn, Self, TypeAlias
 
@@ -76,6 +77,10 @@ class Mask(_Logical):
     def any(self) -> Flag:
         """Whether it holds for any active world of the block."""
         return Flag(emit(Op.ANY, Kind.FLAG, (self.node,)))
+
+
+def all_of(masks: Iterable[Mask]) -> Mask:
+    return reduce(operator.and_, masks)
 
 
 class Index(Value):

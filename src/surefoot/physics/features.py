@@ -8,6 +8,7 @@ from surefoot.physics.layout import Layout
 
 # Shapes of one family share their code for touching one another.
 _FAMILIES = {"capsule": "box", "cylinder": "curved", "ellipsoid": "curved"}
+MOST_DENSE = 24  # bodies; beyond this many, conjugate gradients are the faster
 
 
 @dataclass(frozen=True)
@@ -17,17 +18,20 @@ class Features:
     families: frozenset[str] = frozenset()  # of the shapes that touch more than static planes
     has_springs: bool = False
     bounces: bool = False
+    is_dense: bool = False  # whether it is a few free bodies that only touch
 
     @staticmethod
     def of(layout: Layout) -> "Features":
         model = layout.model
         types = [model.shape_types[shape] for shape in layout.paired_shapes]
+        are_free = set(model.joint_types) == {"free"} and not model.nspring
         return Features(
             frozenset(model.joint_types),
             "ellipsoid" in model.shape_types,
             frozenset(_FAMILIES.get(kind, kind) for kind in types),
             model.nspring > 0,
             "shape_restitution" in layout.overridden or bool(np.any(model.shape_restitution)),
+            bool(types) and are_free and len(model.joint_types) <= MOST_DENSE,
         )
 
     @property

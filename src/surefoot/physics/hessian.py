@@ -14,6 +14,7 @@ from surefoot.compiler import (
     scratch,
     zero,
 )
+from surefoot.physics.joints import Joint
 from surefoot.physics.kinematics import Kinematics
 from surefoot.physics.spatial import ArticulatedInertia, Force, Motion
 
@@ -45,19 +46,23 @@ class Hessian:
             self.on_segment[segment] = self._kinematics.inertia[segment].articulated
         self.on_dof.copy_from(self._armature)
 
-    def factorise(self) -> Mask:
-        """Eliminate the dofs from the leaves in. Say whether H is positive definite.
+    def take(self, joint: Joint) -> tuple[ArticulatedInertia, list[Real]]:
+        """What is on a segment and its dofs. It is reset while it is still in the nearest cache."""
+        taken = self.on_segment[joint.segment], joint.read(self.on_dof)
+        self.on_segment[joint.segment] = self._kinematics.inertia[joint.segment].articulated
+        joint.write(self.on_dof, joint.read(self._armature))
+        return taken
 
-        Each curvature is reset as it is used, while its memory is still in the nearest cache.
-        """
+    def factorise(self) -> Mask:
+        """Eliminate the dofs from the leaves in. Say whether H is positive definite."""
         least = Variable(real(1))
         for joint in self._kinematics.inward():
-            inertia = self.on_segment[joint.segment]
-            self.on_segment[joint.segment] = self._kinematics.inertia[joint.segment].articulated
-            for dof, axis in reversed(list(zip(joint.dofs, joint.axes(), strict=True))):
+            inertia, on_dofs = self.take(joint)
+            for dof, axis, own in reversed(
+                list(zip(joint.dofs, joint.axes(), on_dofs, strict=True))
+            ):
                 resistance = inertia @ axis
-                pivot = axis.dot(resistance) + self.on_dof[dof]
-                self.on_dof[dof] = self._armature[dof]
+                pivot = axis.dot(resistance) + own
                 compliance = self._compliance[dof] = 1 / pivot
                 reaction = self._reaction[dof] = -compliance * resistance
                 inertia = inertia.plus_outer(reaction, resistance)

@@ -50,7 +50,7 @@ class ImplicitGradient:
         world, hessian = self._world, self._world.hessian
         hessian.reset()
         residual = Stage(lambda: self._solver.evaluate(exact=True))
-        definite = hessian.factorise()
+        definite = world.factorise()
         unsolved, seed = adjoint(world.dv), adjoint(world.dynamics.residual)
         multiplier, before = scratch(Real, "nv"), scratch(Real, "nv")
         multiplier.clear()

@@ -45,14 +45,13 @@ class Solver:
         self.tolerance = table("tolerance", Real)
 
     def solve(self, active: Mask) -> Mask:
-        """Find `world.dv`, and say for which worlds it converged."""
+        """Find `world.dv`, starting from what it holds, and say for which worlds it converged."""
         world = self._world
-        world.dv.clear()
         unfinished, converged = Variable(active), Variable(active & ~active)
         world.hessian.reset()
         for iteration in loop(0, MOST_ITERATIONS):
             self.evaluate(exact=False)
-            going = unfinished.get() & world.hessian.factorise()
+            going = unfinished.get() & world.factorise()
             progress = world.solve(world.dynamics.residual, DIRECTION_ACCURACY, going)
             # The step that is found small enough is still taken, so the error ends far below it.
             bound = self.tolerance[0] * self.tolerance[0]

@@ -30,6 +30,7 @@ class Step:
         self.contacts = [cost for cost in self.costs if isinstance(cost, Contact)]
         self._lookahead = Lookahead(world, self.contacts)
         self._solver = Solver(world, self.costs)
+        self._resumes = scratch(Real)  # not 0 if Δv is the answer with too few contacts
         self._next_q, self._next_v = scratch(Real, "nq"), scratch(Real, "nv")
         self.velocity_change = scratch(Real, "nv")  # Δv, and what `Joint.carried` adds
         # What one part hands to the next.
@@ -55,6 +56,7 @@ class Step:
 
     def start(self) -> None:
         """Make ready for the first part of a step."""
+        self._resumes[0] = 0.0
         self.world.clock.start()
         self.world.collision.extra_margin.clear()
         if self.world.bounce:
@@ -78,6 +80,8 @@ class Step:
             active & world.collision.pairs.overflowed if world.collision.pairs else active & ~active
         )
         active &= ~crowded
+        with when(self._resumes[0] == 0):
+            world.dv.clear()
         converged = self._solver.solve(active)
         self._integrate()
 
@@ -86,6 +90,7 @@ class Step:
         sound = converged & ~world.clock.turns_too_far(change)
         sound &= all_sound(self._next_q, all_sound(self._next_v, active))
         shortfall = world.collision.shortfall(sound, change)
+        self._resumes[0] = shortfall
         with when(shortfall > 0):
             world.collision.extra_margin.add(0, shortfall)
         with when(active & ~sound):

@@ -5,7 +5,8 @@ from surefoot.physics.bounce import Bounce
 from surefoot.physics.clock import Clock
 from surefoot.physics.collision.detection import Collision
 from surefoot.physics.collision.shapes import Shapes
-from surefoot.physics.coupling import Coupling
+from surefoot.physics.coupling.dense import Dense
+from surefoot.physics.coupling.iterative import Iterative
 from surefoot.physics.dynamics import Dynamics
 from surefoot.physics.features import Features
 from surefoot.physics.hessian import Hessian, Progress
@@ -27,7 +28,10 @@ class World:
         self.collision = Collision(self.kinematics, self.shapes, self.clock, features)
         self.dynamics = Dynamics(self.kinematics, self.parameters)
         self.hessian = Hessian(self.kinematics, self.parameters["joint_armature"])
-        self.coupling = Coupling(self.hessian, self.kinematics) if features.is_coupled else None
+        self.coupling = None
+        if features.is_coupled:
+            method = Dense if features.is_dense else Iterative
+            self.coupling = method(self.hessian, self.kinematics, self.dynamics)
         gravity = self.parameters["gravity"]
         self.bounce = Bounce(self.kinematics, self.clock, gravity) if features.bounces else None
         self.ctrl = scratch(Real, "nu")
@@ -35,7 +39,15 @@ class World:
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
-        return layout.tables() | Kinematics.tables(layout) | Collision.tables(layout)
+        return (
+            layout.tables()
+            | Kinematics.tables(layout)
+            | Collision.tables(layout)
+            | Dense.tables(layout)
+        )
+
+    def factorise(self) -> Mask:
+        return (self.coupling or self.hessian).factorise()
 
     def solve(self, residual: Array[Real], accuracy: float, wanted: Mask) -> Progress:
         """Find `hessian.direction`. Only coupled worlds need the `accuracy`; others are exact."""

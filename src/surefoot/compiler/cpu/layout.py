@@ -60,6 +60,8 @@ class _Lanes(Addressing):
     def __init__(self, precision: Precision, lanes: int) -> None:
         super().__init__(_Vectors(precision, lanes))
         self._worlds = self._world_numbers(lanes)
+        # LLVM would fuse a select and a store into AVX2's masked store, which is slow on AMD's CPUs.
+        self._avoids_masked_stores = lanes * precision.bits < 512
         self._lookups = Lookups(self.out, lanes, self._start_of, self._aliasing)
 
     def _world_numbers(self, lanes: int) -> str:
@@ -99,6 +101,8 @@ class _Lanes(Addressing):
         element = self._element(buffer)
         if mask is not None and buffer.kind is not Kind.INDEX:
             old = self.load(access, position)
+            if self._avoids_masked_stores and buffer.storage is not Storage.LOCAL:
+                old = out.emit(f"call {element} @llvm.arithmetic.fence({element} {old})")
             value = out.emit(f"select {out.mask} {mask}, {element} {value}, {element} {old}")
         out.lines.append(f"store {element} {value}, ptr {address}{self._aliasing(buffer)}")
 

@@ -1,135 +1,101 @@
-"""Sweep and prune: the pairs whose swept bounding boxes overlap.
+"""The pairs of convex shapes that are near. Few pairs are tried in turn, and many are swept."""
 
-A sorting network does the same work whatever the keys, so each world sorts its own shapes in step
-with the others.
-"""
-
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from surefoot.compiler import (
-    Array,
     Index,
+    Mask,
     Real,
-    Variable,
+    all_of,
     argument,
-    choose,
-    detached,
-    leave_unless,
-    lookup,
+    branch,
     loop,
-    maximum,
-    minimum,
     scratch,
     table,
     when,
 )
-from surefoot.model.checks import Integers
-from surefoot.physics.collision.convex import Convex
+from surefoot.physics.collision import sweep
+from surefoot.physics.collision.placed import Bounds, Placed
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.vectors import AXES, ZERO, Vec3
+from surefoot.physics.vectors import Mat3
+
+MOST_TRIED = 64  # shapes; beyond this many, sorting them costs less than it saves
 
 
 @dataclass(slots=True)
-class _Bounds:
-    low: Vec3
-    high: Vec3
-    segment: Real
-    clan: Real  # its class in `Touching.classes`
+class _Run:
+    """Rows of `Placed` that one segment has."""
+
+    start: Index
+    stop: Index
 
 
 @dataclass(slots=True)
-class _Key:
-    start: Real
-    row: Real
+class _Group:
+    """Two runs, and the pairs between them."""
+
+    first_run: Index
+    second_run: Index
+    pairs: _Run
 
 
 @dataclass(slots=True)
-class _Swap:
-    lower: Index
-    upper: Index
+class _Rows:
+    first: Index
+    second: Index
 
 
 def tables(layout: Layout) -> Tables:
-    classes, allowed = layout.touching.classes()
-    used, clans = np.unique(classes[layout.paired_shapes[: layout.swept]], return_inverse=True)
-    swaps = _sorting_network(layout.swept)
-    return {
-        "swept": layout.swept,
-        "swept_room": max(1, layout.swept),
-        "clans": len(used),
-        "swept_clan": clans.astype(float),
-        "clans_touch": allowed[np.ix_(used, used)].astype(float),
-        "swaps": len(swaps),
-        "swap_table": swaps,
+    is_swept = layout.swept > MOST_TRIED
+    shapes = layout.paired_shapes[: 0 if is_swept else layout.swept]
+    segments = layout.body_segment[layout.model.shape_body[shapes]]
+    edges = np.flatnonzero(np.diff(segments, prepend=-1, append=-1)).tolist()
+    runs, allowed = list(itertools.pairwise(edges)), layout.touching.allows(shapes[:, None], shapes)
+    groups, pairs = [], []
+    for (a, one), (b, other) in itertools.combinations(enumerate(runs), 2):
+        rows = itertools.product(range(*one), range(*other))
+        if own := [pair for pair in rows if allowed[pair]]:
+            groups.append((a, b, len(pairs), len(pairs) + len(own)))
+            pairs += own
+    return sweep.tables(layout, layout.swept if is_swept else 0) | {
+        "runs": len(runs),
+        "run_table": np.array(runs, np.int64),
+        "run_pairs": len(groups),
+        "run_pair_table": np.array(groups, np.int64),
+        "tried_pairs": np.array(pairs, np.int64),
     }
 
 
-def _sorting_network(count: int) -> Integers:
-    """Batcher's merge exchange, as Knuth gives it in volume 3, algorithm 5.2.2M."""
-    swaps, rows = [np.zeros((0, 2), np.int64)], np.arange(count)
-    top = 1 << max(0, (count - 1).bit_length() - 1)
-    for bit in (top >> k for k in range(top.bit_length())):
-        passes = [(bit, 0)] + [
-            ((top >> k) - bit, bit) for k in range((top // bit).bit_length() - 1)
-        ]
-        for distance, wanted in passes:
-            lower = rows[(rows & bit == wanted) & (rows + distance < count)]
-            swaps.append(np.c_[lower, lower + distance])
-    return np.concatenate(swaps)
-
-
-def swept_box(shape: Convex) -> tuple[Vec3, Vec3]:
-    """The lowest and highest corner of a box that holds the shape throughout the part."""
-    half = Vec3(
-        *(abs(row).dot(shape.extents) + shape.radius + shape.slack for row in shape.axes.transposed)
-    )
-    low = shape.centre - half + Vec3(*(minimum(each, 0) for each in shape.travel))
-    return low, shape.centre + half + Vec3(*(maximum(each, 0) for each in shape.travel))
-
-
-def overlapping(shapes: Array[Convex]) -> Iterator[tuple[Real, Real]]:
+def near_pairs(placed: Placed) -> Iterator[tuple[Real, Real]]:
     """Yield the rows of each pair that may touch, the lower first, for the worlds where it may."""
-    count = argument("swept")
-    bounds, keys = lookup(_Bounds, "swept_room"), scratch(_Key, "swept")
-    total, squares = Variable(ZERO), Variable(ZERO)
-    for row in loop(0, count):
-        shape = detached(shapes[row])
-        segment = table("placed_segment", Index)[row].to_real()
-        bounds[row] = _Bounds(*swept_box(shape), segment, table("swept_clan", Real)[row])
-        total.add(shape.centre)
-        squares.add(shape.centre.stretched(shape.centre))
-    spread = count.to_real() * squares.get() - total.get().stretched(total.get())
-    widest = choose(spread.y > spread.z, AXES[1], AXES[2])
-    axis = choose(spread.x > maximum(spread.y, spread.z), AXES[0], widest)
+    with branch(argument("swept") > 0):
+        yield from sweep.overlapping(placed.bounds)
+    whole = scratch(Bounds, "runs")
+    for number in loop(0, argument("runs")):
+        run = table("run_table", _Run)[number]
+        whole[number] = placed.bounds[run.start]
+        for row in loop(run.start + 1, run.stop):
+            whole[number] = whole[number].joined(placed.bounds[row])
+    for number in loop(0, argument("run_pairs")):
+        group = table("run_pair_table", _Group)[number]
+        with branch(whole[group.first_run].overlaps(whole[group.second_run]).any()):
+            for pair in loop(group.pairs.start, group.pairs.stop):
+                rows = table("tried_pairs", _Rows)[pair]
+                with when(placed.bounds[rows.first].overlaps(placed.bounds[rows.second])):  # noqa: SIM117
+                    with when(_faces_overlap(placed, rows)):
+                        yield rows.first.to_real(), rows.second.to_real()
 
-    for row in loop(0, count):
-        keys[row] = _Key(axis.dot(bounds[row].low), row.to_real())
-    for number in loop(0, argument("swaps")):
-        swap = table("swap_table", _Swap)[number]
-        a, b = keys[swap.lower], keys[swap.upper]
-        keys[swap.lower], keys[swap.upper] = (
-            choose(b.start < a.start, b, a),
-            choose(b.start < a.start, a, b),
-        )
-    in_order = scratch(_Bounds, "swept")
-    for place in loop(0, count):
-        in_order[place] = bounds[keys[place].row]
 
-    for place in loop(0, count):
-        one = in_order[place]
-        stop = axis.dot(one.high)
-        for later in loop(place + 1, count):
-            near = keys[later].start <= stop
-            leave_unless(near.any())
-            other = in_order[later]
-            near &= one.segment != other.segment
-            for k in range(3):
-                near &= (other.low[k] <= one.high[k]) & (one.low[k] <= other.high[k])
-            with when(near):
-                rule = one.clan * argument("clans").to_real() + other.clan
-                with when(table("clans_touch", Real)[rule] > 0):
-                    rows = keys[place].row, keys[later].row
-                    yield minimum(*rows), maximum(*rows)
+def _faces_overlap(placed: Placed, rows: _Rows) -> Mask:
+    """Whether no face of either shape's own box keeps them apart."""
+    a, b = placed.boxes[rows.first], placed.boxes[rows.second]
+    apart, tilt = b.centre - a.centre, Mat3(*(abs(a.axes.transposed @ axis) for axis in b.axes))
+    spare = (
+        a.half + tilt @ b.half - abs(a.axes.transposed @ apart),
+        b.half + tilt.transposed @ a.half - abs(b.axes.transposed @ apart),
+    )
+    return all_of(each >= 0 for vector in spare for each in vector)

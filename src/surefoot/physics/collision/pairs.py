@@ -64,7 +64,7 @@ class Pairs:
             self.surfaces.footholds.resize(0)
             self.surfaces.longest[0] = 1e30
         with when(active):
-            for first, second in broad_phase.overlapping(self.placed.convex):
+            for first, second in broad_phase.near_pairs(self.placed):
                 self._candidates.append(Pair(first, second, _NO_RIDGE))
             if self.surfaces:
                 self.surfaces.search(self._candidates)

@@ -1,6 +1,7 @@
 """The shapes that may touch more than static planes, placed in the world for one part."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,7 +18,9 @@ from surefoot.compiler import (
     lookup,
     loop,
     maximum,
+    minimum,
     real,
+    scratch,
     table,
     where,
 )
@@ -27,11 +30,49 @@ from surefoot.physics.collision.shapes import Shapes
 from surefoot.physics.kinematics import Kinematics
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.spatial import Motion
-from surefoot.physics.vectors import TINY, Mat3
+from surefoot.physics.vectors import TINY, Mat3, Vec3
 
 # m/s. A shape is expected to keep its velocity to within this much, or to lose some of it. These
 # affect only speed: `shortfall` finds any shape that did otherwise.
 LOOSE_SURPRISE, JOINTED_SURPRISE = 0.75, 3.0
+
+
+@dataclass(slots=True)
+class Bounds:
+    low: Vec3
+    high: Vec3
+
+    @staticmethod
+    def swept_by(shape: Convex) -> "Bounds":
+        padding = shape.radius + shape.slack
+        half = Vec3(*(abs(row).dot(shape.extents) + padding for row in shape.axes.transposed))
+        back, on = (Vec3(*(pick(x, 0) for x in shape.travel)) for pick in (minimum, maximum))
+        return Bounds(shape.centre - half + back, shape.centre + half + on)
+
+    def joined(self, other: "Bounds") -> "Bounds":
+        low, high = map(minimum, self.low, other.low), map(maximum, self.high, other.high)
+        return Bounds(Vec3(*low), Vec3(*high))
+
+    def overlaps(self, other: "Bounds") -> Mask:
+        x, y, z = map(maximum, self.low - other.high, other.low - self.high)
+        return maximum(maximum(x, y), z) <= 0
+
+
+@dataclass(slots=True)
+class Box:
+    """Like `Bounds`, in the shape's own axes."""
+
+    centre: Vec3
+    axes: Mat3
+    half: Vec3
+
+
+@dataclass(slots=True)
+class _Forecast:
+    arm: Vec3
+    travel: Vec3
+    slack: Real
+    reach: Real
 
 
 class Placed:
@@ -41,6 +82,8 @@ class Placed:
         self._kinematics, self._shapes, self._clock = kinematics, shapes, clock
         self._extra_margin = extra_margin
         self.convex = lookup(Convex, "placed")
+        self.bounds, self.boxes = scratch(Bounds, "placed"), scratch(Box, "placed")
+        self._forecast = scratch(_Forecast, "placed")
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
@@ -70,7 +113,7 @@ class Placed:
             velocity = detached(kinematics.velocity[segment].at(arm))
             surprise = table("placed_surprise", Real)[row]
             slack = h * (surprise + reach * velocity.angular.length) + self._extra_margin[0]
-            self.convex[row] = Convex(
+            convex = self.convex[row] = Convex(
                 centre=kinematics.position[segment] + arm,
                 radius=solid.radius,
                 extents=solid.extents,
@@ -81,14 +124,23 @@ class Placed:
                 reach=reach,
                 first_vertex=table("placed_first_vertex", Real)[row],
             )
+            self._bound(row, detached(convex), detached(arm))
+
+    def _bound(self, row: Index, shape: Convex, arm: Vec3) -> None:
+        padding, halfway = shape.radius + shape.slack, 0.5 * shape.travel
+        half = (
+            shape.extents + abs(shape.axes.transposed @ halfway) + Vec3(padding, padding, padding)
+        )
+        self.boxes[row] = Box(shape.centre + halfway, shape.axes, half)
+        self.bounds[row] = Bounds.swept_by(shape)
+        self._forecast[row] = _Forecast(arm, shape.travel, shape.slack, shape.reach)
 
     def shortfall(self, active: Mask, change: Array[Motion]) -> Real:
         """How much more slack it takes to hold each shape's motion, after this `change`."""
         kinematics, h, needed = self._kinematics, self._clock.h, Variable(real(0))
         for row, _, segment in self.each():
-            shape = self.convex[row]
-            arm = shape.centre - kinematics.position[segment]
-            velocity = (kinematics.velocity[segment] + change[segment]).at(arm)
+            shape = self._forecast[row]
+            velocity = (kinematics.velocity[segment] + change[segment]).at(shape.arm)
             moved, travel = h * velocity.linear, shape.travel
             kept = clip(moved.dot(travel) / (travel.dot(travel) + TINY), 0, 1)
             strayed = (moved - kept * travel).length + h * shape.reach * velocity.angular.length

@@ -28,11 +28,10 @@ from surefoot.compiler import (
 )
 from surefoot.physics.clock import Clock
 from surefoot.physics.collision import shapes
-from surefoot.physics.collision.broad_phase import swept_box
 from surefoot.physics.collision.convex import Convex, Form
 from surefoot.physics.collision.grid import Grid, Node
 from surefoot.physics.collision.meeting import Meeting, Pair
-from surefoot.physics.collision.placed import Placed
+from surefoot.physics.collision.placed import Bounds, Placed
 from surefoot.physics.collision.shapes import Height, Shapes
 from surefoot.physics.features import Features
 from surefoot.physics.kinematics import Kinematics
@@ -82,7 +81,8 @@ class Surfaces:
             field = detached(self._convex[rows.surface])
             grid = Grid(field, rows.surface.to_real())
             shape = self._relative(rows, grid)
-            low, high = swept_box(shape)
+            bounds = Bounds.swept_by(shape)
+            low, high = bounds.low, bounds.high
             with when(low.z < field.extents.z):
                 top = Variable(real(-1e30))
                 for node in grid.nodes(low, high, as_cells=False):

@@ -8,6 +8,7 @@ from surefoot.compiler import (
     Array,
     Index,
     Real,
+    choose,
     lookup,
     minimum,
     own_loop,
@@ -19,9 +20,8 @@ from surefoot.compiler import (
 from surefoot.physics.collision.convex import Form
 from surefoot.physics.costs.contact import Bodies, Contact
 from surefoot.physics.costs.contact_law import Material, Site
-from surefoot.physics.costs.links import as_lookup, pushing
 from surefoot.physics.costs.plane_contact import BOTTOMLESS
-from surefoot.physics.coupling import Link
+from surefoot.physics.coupling.links import Link, as_lookup
 from surefoot.physics.spatial import Motion
 from surefoot.physics.vectors import Sym3, Vec3
 from surefoot.physics.world import World
@@ -56,12 +56,15 @@ class PairContact(Contact):
             self._describe_owners()
             velocities = as_lookup(self.world.kinematics.velocity)
             for contact, meeting in self._list:
-                a, b = self._owner[meeting.first], self._owner[meeting.second]
+                ends = self._owner[meeting.first], self._owner[meeting.second]
+                is_ordered = ends[0].segment < ends[1].segment  # as `Dense` needs them
+                a, b = choose(is_ordered, *ends), choose(is_ordered, *ends[::-1])
+                normal = where(is_ordered, 1, -1) * meeting.normal
                 link = Link(
                     meeting.point - a.origin, a.segment, meeting.point - b.origin, b.segment
                 )
                 self._link[contact] = link
-                self.sites[contact] = Site(meeting.normal, meeting.depth, link.relative(velocities))
+                self.sites[contact] = Site(normal, meeting.depth, link.relative(velocities))
                 material = b.material.against(a.material)
                 material.stiffness *= meeting.weight
                 heft = minimum(a.heft, b.heft)
@@ -92,7 +95,13 @@ class PairContact(Contact):
 
     def where_is(self, contact: Index) -> tuple[Real, Real, Vec3]:
         meeting = self._list.entries[contact]
-        return self._owner[meeting.first].shape, self._owner[meeting.second].shape, meeting.point
+        a, b = self._owner[meeting.first], self._owner[meeting.second]
+        is_ordered = a.segment < b.segment
+        return (
+            where(is_ordered, a.shape, b.shape),
+            where(is_ordered, b.shape, a.shape),
+            meeting.point,
+        )
 
     def velocities(self, motions: Array[Motion]) -> Iterator[tuple[Index, Vec3]]:
         with when(self._list.count > 0):
@@ -102,5 +111,6 @@ class PairContact(Contact):
 
     @contextmanager
     def _pushing(self, exact: bool) -> Iterator[Callable[[Index, Vec3, Sym3], None]]:
-        with when(self._list.count > 0), pushing(self.world, exact) as push:
+        assert self.world.coupling
+        with when(self._list.count > 0), self.world.coupling.pushing(exact) as push:
             yield lambda contact, impulse, curvature: push(self._link[contact], impulse, curvature)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from surefoot.compiler import Array, Index, Real, argument, loop, real, scratch
 from surefoot.physics.costs.contact import Bodies, Contact
 from surefoot.physics.costs.contact_law import Material, Site
-from surefoot.physics.costs.links import stiffening
+from surefoot.physics.coupling.links import stiffening
 from surefoot.physics.spatial import Force, Motion
 from surefoot.physics.vectors import ZERO, Sym3, Vec3
 from surefoot.physics.world import World

@@ -19,8 +19,7 @@ from surefoot.compiler import (
     table,
 )
 from surefoot.physics.costs.cost import Cost, Slope
-from surefoot.physics.costs.links import as_lookup, pushing
-from surefoot.physics.coupling import Link
+from surefoot.physics.coupling.links import Link, as_lookup
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.spatial import Force
 from surefoot.physics.vectors import ZERO, Sym3, Vec3
@@ -121,7 +120,8 @@ class Springs(Cost):
 
     def apply(self, exact: bool) -> None:
         change = as_lookup(self.world.dynamics.change)
-        with pushing(self.world, exact) as push:
+        assert self.world.coupling
+        with self.world.coupling.pushing(exact) as push:
             for spring in loop(0, argument("nspring")):
                 link, pull = self._link[spring], self._pull[spring]
                 impulse = pull.coasting - pull.curvature @ link.relative(change)

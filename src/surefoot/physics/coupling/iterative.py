@@ -1,10 +1,12 @@
-"""Solve with the Hessian when some costs join two moving segments, and so break the tree.
+"""Conjugate gradients, for any model.
 
 H = P + O. P is the mass matrix with each segment's own share of every curvature, which the
 articulated-body algorithm solves. O is what is left: the terms between two segments. Conjugate
 gradients, preconditioned by P, need only O's product, since P's follows from a recurrence.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from surefoot.compiler import (
@@ -26,28 +28,15 @@ from surefoot.compiler import (
     zero,
 )
 from surefoot.compiler.elementary import power_of_two_below
+from surefoot.physics.coupling.links import Coupling, Link, Push, stiffening
+from surefoot.physics.dynamics import Dynamics
 from surefoot.physics.hessian import Hessian, Progress
 from surefoot.physics.kinematics import Kinematics
 from surefoot.physics.own_list import OwnList
-from surefoot.physics.spatial import Force, Motion
+from surefoot.physics.spatial import ArticulatedInertia, Force, Motion
 from surefoot.physics.vectors import ZERO, Sym3, Vec3
 
 MOST_ITERATIONS = 400
-
-
-@dataclass(slots=True)
-class Link:
-    """Two segments, and a point of each from its origin."""
-
-    first_arm: Vec3
-    first: Real
-    second_arm: Vec3
-    second: Real
-
-    def relative(self, motions: Array[Motion]) -> Vec3:
-        """The second point's velocity less the first's."""
-        first = motions[self.first].at(self.first_arm)
-        return motions[self.second].at(self.second_arm).linear - first.linear
 
 
 @dataclass(slots=True)
@@ -56,9 +45,9 @@ class _Term:
     curvature: Sym3
 
 
-class Coupling:
-    def __init__(self, hessian: Hessian, kinematics: Kinematics) -> None:
-        self._hessian, self._kinematics = hessian, kinematics
+class Iterative(Coupling):
+    def __init__(self, hessian: Hessian, kinematics: Kinematics, dynamics: Dynamics) -> None:
+        self._hessian, self._kinematics, self._dynamics = hessian, kinematics, dynamics
         self._added, self._terms = OwnList(_Term, "link_room"), scratch(_Term, "link_room")
         self._motion, self._load = lookup(Motion, "segments"), lookup(Force, "segments")
         self._unsolved, self._total, self._heading, self._own, self._product = (
@@ -68,12 +57,29 @@ class Coupling:
     def clear(self) -> None:
         self._added.resize(0)
 
-    def add(self, link: Link, curvature: Sym3) -> None:
-        with when((link.first > 0) & (link.second > 0)):
-            self._added.append(detached(_Term(link, curvature)))
+    @contextmanager
+    def pushing(self, exact: bool) -> Iterator[Push]:
+        loads, stiffenings = lookup(Force, "segments"), lookup(ArticulatedInertia, "segments")
+        loads.clear()
+        stiffenings.clear()
+
+        def push(link: Link, impulse: Vec3, curvature: Sym3) -> None:
+            ends = (link.first, link.first_arm, impulse), (link.second, link.second_arm, -impulse)
+            for segment, arm, load in ends:
+                loads.add(segment, Force(ZERO, load).acting_at(arm))
+                stiffenings.add(segment, stiffening(curvature, arm, exact))
+            with when((link.first > 0) & (link.second > 0)):
+                self._added.append(detached(_Term(link, curvature)))
+
+        yield push
+        for segment in loop(1, argument("segments")):
+            self._dynamics.load.add(segment, loads[segment])
+            self._hessian.on_segment.add(segment, stiffenings[segment])
+
+    def factorise(self) -> Mask:
+        return self._hessian.factorise()
 
     def solve(self, residual: Array[Real], accuracy: float, wanted: Mask) -> Progress:
-        """Like `Hessian.solve`, until `accuracy` of the residual is left, for the `wanted` worlds."""
         hessian, is_coupled = self._hessian, wanted & (self._added.count > 0)
         # A gradient's squares may be beyond the range of floats.
         largest = Variable(real(1e-30))

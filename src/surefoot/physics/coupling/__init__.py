@@ -1,0 +1,1 @@
+"""Solve with the Hessian when some costs join two moving segments, and so break the tree."""
