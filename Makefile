@@ -19,6 +19,9 @@ lint: .venv/.development
 
 benchmark: .venv/.development
 	$(BIN)/python benchmarks/go1.py
+	$(BIN)/python benchmarks/go1.py --self-collision
+	$(BIN)/python benchmarks/bin.py
+	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/gradients.py
 	$(BIN)/python benchmarks/memory.py

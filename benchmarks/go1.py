@@ -39,14 +39,17 @@ def main():
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--avx2", action="store_true", help="compile as for a CPU without AVX-512")
+    parser.add_argument("--self-collision", action="store_true")
     options = parser.parse_args()
 
     target = Target.host()
     if options.avx2:
         target = dataclasses.replace(target, cpu="x86-64-v3", features="", vector_bits=256)
-    model, ctrls = scene.surefoot_model(options.urdf), scene.targets(options.worlds)
+    model = scene.surefoot_model(options.urdf, options.self_collision)
+    twin = scene.mujoco_model(options.urdf, options.self_collision)
+    ctrls = scene.targets(options.worlds)
     print(f"{model} on {target.cpu}, {options.worlds} worlds, {options.threads} thread(s)")
-    jobs = {"MuJoCo": mujoco_job(scene.mujoco_model(options.urdf), options.threads, ctrls)}
+    jobs = {"MuJoCo": mujoco_job(twin, options.threads, ctrls)}
     for dtype in ("float32", "float64"):
         jobs |= surefoot_jobs(model, dtype, Cpu(target), options.threads, ctrls)
 

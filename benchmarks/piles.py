@@ -1,4 +1,4 @@
-"""Loose bodies and particles in a bin."""
+"""Loose bodies and particles that fall in a heap, in a bin or on open ground."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -6,6 +6,7 @@ from scipy.spatial.transform import Rotation
 import surefoot as sf
 
 HALF_EXTENTS, RADIUS, FRICTION = (0.06, 0.05, 0.04), 0.02, 0.5
+STEPS = 400
 LAYERS = 5  # of things at the start, so that a larger bin has a pile of the same depth
 
 
@@ -18,10 +19,10 @@ def _places(count, spacing):
     return spacing * (cells - grid * [0.5, 0.5, 0]), spacing * grid[:2] / 2
 
 
-def _bin(half_widths):
+def _ground(half_widths, walls):
     builder, (x, y) = sf.Builder(), half_widths
     builder.add_ground(friction=FRICTION)
-    for side in (-1, 1):
+    for side in (-1, 1) if walls else ():
         for position, size in (
             ((side * (x + 0.02), 0, 0.5), (0.02, y + 0.04, 0.5)),
             ((0, side * (y + 0.02), 0.5), (x, 0.02, 0.5)),
@@ -30,10 +31,10 @@ def _bin(half_widths):
     return builder
 
 
-def boxes(count, worlds):
+def boxes(count, worlds, walls=True):
     """The model, and a start for each world in which every box is turned at random."""
     places, half_widths = _places(count, 0.18)
-    builder, rng = _bin(half_widths + 0.04), np.random.default_rng(0)
+    builder, rng = _ground(half_widths + 0.04, walls), np.random.default_rng(0)
     for k, place in enumerate(places):
         builder.add_joint(builder.add_body(f"box{k}", position=place, mass=1.0), "free")
         builder.add_shape(f"box{k}", "box", HALF_EXTENTS, friction=FRICTION)
@@ -44,9 +45,9 @@ def boxes(count, worlds):
     )
 
 
-def particles(count, worlds):
+def particles(count, worlds, walls=True):
     places, half_widths = _places(count, 2.5 * RADIUS)
-    builder, rng = _bin(half_widths), np.random.default_rng(0)
+    builder, rng = _ground(half_widths, walls), np.random.default_rng(0)
     for k, place in enumerate(places):
         builder.add_particle(f"particle{k}", place, mass=0.05, radius=RADIUS, friction=FRICTION)
     shifts = RADIUS * rng.uniform(-0.24, 0.24, (worlds, count, 3))

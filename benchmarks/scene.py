@@ -30,11 +30,12 @@ def parser(description):
     return parser
 
 
-def surefoot_model(urdf):
+def surefoot_model(urdf, self_collision=False):
     return sf.load(
         urdf,
         floating=True,
         ground=True,
+        self_collision=self_collision,
         control="position",
         kp=KP,
         kd=KD,
@@ -68,11 +69,13 @@ def mujoco_spec(urdf, floating):
     return spec
 
 
-def mujoco_model(urdf):
+def mujoco_model(urdf, self_collision=False):
     import mujoco
 
     spec = mujoco_spec(urdf, floating=True)
     spec.option.timestep = DT
+    for geom in spec.geoms if self_collision else ():
+        geom.contype = 1
     for joint in spec.joints:
         if joint.type == mujoco.mjtJoint.mjJNT_HINGE:
             joint.armature = ARMATURE

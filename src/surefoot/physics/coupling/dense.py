@@ -21,6 +21,7 @@ from surefoot.compiler import (
     index,
     lookup,
     loop,
+    maximum,
     minimum,
     real,
     scratch,
@@ -115,7 +116,7 @@ class Dense(Coupling):
             half = self._forwards(_entries(total.get()), self._block(joint.segment, joint.segment))
             motion[joint.segment] = _motion(half)
             decrement.add(share := sum((each * each for each in half), real(0)))
-            error.add(share * kinematics.segments.inverse_bulk[joint.dofs[0]])
+            error.set(maximum(share * kinematics.segments.inverse_bulk[joint.dofs[0]], error.get()))
         motion[0] = zero(Motion)
         for joint in kinematics.inward():
             total = Variable(motion[joint.segment])

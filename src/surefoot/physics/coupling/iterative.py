@@ -94,10 +94,13 @@ class Iterative(Coupling):
             self._iterate(alone.decrement, accuracy)
             decrement.set(0.0)
             error.set(0.0)
-            for dof in residual.each():
-                rate = hessian.direction[dof] = scale * self._total[dof]
-                decrement.add(share := -rate * residual[dof])
-                error.add(abs(share) * self._kinematics.segments.inverse_bulk[dof])
+            for joint in self._kinematics.outward():
+                rates = [scale * each for each in joint.read(self._total)]
+                joint.write(hessian.direction, rates)
+                shares = [-rate * residual[dof] for dof, rate in zip(joint.dofs, rates, strict=True)]
+                decrement.add(sum(shares, real(0)))
+                bulk = self._kinematics.segments.inverse_bulk[joint.dofs[0]]
+                error.set(maximum(bulk * sum(map(abs, shares), real(0)), error.get()))
             self._kinematics.spread(hessian.direction, hessian.motion)
         return Progress(decrement.get(), error.get())
 
