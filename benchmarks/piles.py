@@ -1,5 +1,7 @@
 """Loose bodies and particles that fall in a heap, in a bin or on open ground."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -7,16 +9,26 @@ import surefoot as sf
 
 HALF_EXTENTS, RADIUS, FRICTION = (0.06, 0.05, 0.04), 0.02, 0.5
 STEPS = 400
-LAYERS = 5  # of things at the start, so that a larger bin has a pile of the same depth
 
 
-def _places(count, spacing):
+class Heap(NamedTuple):
+    """A larger count covers more ground, so that it is as crowded and as deep."""
+
+    layers: int
+    spread: float  # of the columns, in units of the closest that they can start
+    has_walls: bool
+
+
+HEAPS = {"scattered": Heap(2, 1.5, False), "heaped": Heap(5, 1, False), "in a bin": Heap(5, 1, True)}
+
+
+def _places(count, spacing, heap):
     """Columns on the squarest grid that holds them, and the half-extents of that grid."""
-    columns = -(-count // LAYERS)
+    columns, spacing = -(-count // heap.layers), spacing * np.array([heap.spread, heap.spread, 1])
     across = max(n for n in range(1, int(columns**0.5) + 1) if columns % n == 0)
-    grid = np.array([columns // across, across, LAYERS])
+    grid = np.array([columns // across, across, heap.layers])
     cells = np.indices(grid).reshape(3, -1).T[:count] + 0.5
-    return spacing * (cells - grid * [0.5, 0.5, 0]), spacing * grid[:2] / 2
+    return spacing * (cells - grid * [0.5, 0.5, 0]), (spacing * grid)[:2] / 2
 
 
 def _ground(half_widths, walls):
@@ -31,10 +43,10 @@ def _ground(half_widths, walls):
     return builder
 
 
-def boxes(count, worlds, walls=True):
+def boxes(count, worlds, heap=HEAPS["in a bin"]):
     """The model, and a start for each world in which every box is turned at random."""
-    places, half_widths = _places(count, 0.18)
-    builder, rng = _ground(half_widths + 0.04, walls), np.random.default_rng(0)
+    places, half_widths = _places(count, 0.18, heap)
+    builder, rng = _ground(half_widths + 0.04, heap.has_walls), np.random.default_rng(0)
     for k, place in enumerate(places):
         builder.add_joint(builder.add_body(f"box{k}", position=place, mass=1.0), "free")
         builder.add_shape(f"box{k}", "box", HALF_EXTENTS, friction=FRICTION)
@@ -45,9 +57,9 @@ def boxes(count, worlds, walls=True):
     )
 
 
-def particles(count, worlds, walls=True):
-    places, half_widths = _places(count, 2.5 * RADIUS)
-    builder, rng = _ground(half_widths, walls), np.random.default_rng(0)
+def particles(count, worlds, heap=HEAPS["in a bin"]):
+    places, half_widths = _places(count, 2.5 * RADIUS, heap)
+    builder, rng = _ground(half_widths, heap.has_walls), np.random.default_rng(0)
     for k, place in enumerate(places):
         builder.add_particle(f"particle{k}", place, mass=0.05, radius=RADIUS, friction=FRICTION)
     shifts = RADIUS * rng.uniform(-0.24, 0.24, (worlds, count, 3))

@@ -16,19 +16,19 @@ COUNTS = {piles.boxes: (20, 200), piles.particles: (100, 1000)}
 WORLDS = 16
 
 
-def job(make, count, walls):
-    model, q = make(count, WORLDS, walls)
+def job(make, count, heap):
+    model, q = make(count, WORLDS, heap)
     sim = sf.Simulator(model, scene.DT, threads=1, on_failure="raise")
     state = sim.state(q=q)
     return lambda steps=piles.STEPS: sim.rollout(state, np.zeros((steps, 0)), keep="final")
 
 
-def peak_memory(make, count, walls):
+def peak_memory(make, count, heap):
     """In MB, from the model to the end of a rollout, beyond what a fresh process with the code has."""
-    job(make, count, walls)(1)
+    job(make, count, heap)(1)
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = megabytes("VmRSS")
-    job(make, count, walls)()
+    job(make, count, heap)()
     return megabytes("VmHWM") - before
 
 
@@ -37,13 +37,13 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     rounds, fresh = parser.parse_args().rounds, multiprocessing.get_context("spawn")
     for make, counts in COUNTS.items():
-        for walls in (False, True):
-            jobs = {count: job(make, count, walls) for count in counts}
+        for name, heap in piles.HEAPS.items():
+            jobs = {count: job(make, count, heap) for count in counts}
             scene.time_in_turn(jobs, 1)
             few, many = (1e6 * each / (WORLDS * piles.STEPS) for each in scene.time_in_turn(jobs, rounds).values())
             with ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as pool:
-                less, more = (pool.submit(peak_memory, make, n, walls).result() for n in counts)
-            print(f"{counts[0]} to {counts[1]} {make.__name__} {'in a bin' if walls else 'on the ground'}")
+                less, more = (pool.submit(peak_memory, make, n, heap).result() for n in counts)
+            print(f"{counts[0]} to {counts[1]} {make.__name__} {name}")
             print(f"  time    {np.median(few):.0f} to {np.median(many):.0f} µs a step: {scene.spread(many / few, '.1f')} ×")
             print(f"  memory  {less:.1f} to {more:.1f} MB: {more / less:.1f} ×", flush=True)
 

@@ -34,7 +34,7 @@ def add_loose(builder, kind, position=(0, 0, 0), rotation=(1, 0, 0, 0), mass=1.0
 
 def with_every_family(builder):
     """Build it with some shapes far away, so that many tests share one kernel."""
-    builder.add_body("far", position=(0, 0, -50))
+    builder.add_body("far", position=(50, 0, 50))
     for kind in ("ellipsoid", "box", "hull", "sphere"):
         builder.add_shape("far", kind, **SHAPES[kind])
     builder.add_shape("far", "heightfield", (1, 1), heights=np.zeros((2, 2)))
@@ -58,3 +58,17 @@ def nearest(contacts, worlds):
     found, first = np.unique(contacts.world[order], return_index=True)
     assert len(found) == worlds
     return order[first]
+
+
+def pile(worlds, **material):
+    """One of each shape, just above a rough tray, in other poses for each world."""
+    builder, rng = sf.Builder(), np.random.default_rng(0)
+    heights = rng.uniform(-0.02, 0.02, (9, 9)) + 0.1 * (np.linspace(-1, 1, 9)[:, None] ** 2)
+    builder.add_shape("world", "heightfield", (0.6, 0.6), heights=heights, **material)
+    builder.add_ground(**material)
+    for kind in SHAPES:
+        add_loose(builder, kind, **material)
+    places = np.indices((2, 1, 3)).reshape(3, -1).T * 0.2 + [-0.1, 0, 0.13]
+    shuffled = np.array([rng.permutation(places) for _ in range(worlds)])
+    turns = random_turns(rng, 6 * worlds).reshape(worlds, 6, 4)
+    return builder.build(), np.dstack([shuffled, turns]).reshape(worlds, -1)

@@ -8,7 +8,7 @@ from surefoot.physics.layout import Layout
 
 # Shapes of one family share their code for touching one another.
 _FAMILIES = {"capsule": "box", "cylinder": "curved", "ellipsoid": "curved"}
-MOST_DENSE = 24  # bodies; beyond this many, conjugate gradients are the faster
+MOST_DENSE = 48  # bodies; beyond this many, conjugate gradients are the faster
 
 
 @dataclass(frozen=True)

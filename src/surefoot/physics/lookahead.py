@@ -10,11 +10,12 @@ from surefoot.compiler import Real, detach, maximum, minimum, scratch, when, whe
 from surefoot.compiler.elementary import power_of_two_below
 from surefoot.compiler.values import with_slope
 from surefoot.physics.bounce import Approach
-from surefoot.physics.costs.contact import DEEPEST, Contact
+from surefoot.physics.costs.contact import Contact
 from surefoot.physics.costs.pair_contact import PairContact
 from surefoot.physics.world import World
 
 _NEVER = 1e9  # s
+_STRIDE = 0.5  # of their girth: how far two shapes that are near may close in one part
 _SHORTEST_STRIDE = 1e-4  # m, even between shapes of no thickness
 
 
@@ -57,7 +58,7 @@ class Lookahead:
 
     def _time_limit(self, approach: Approach) -> Real:
         speed = maximum(approach.speed, 1e-6)
-        stride = maximum(DEEPEST * approach.girth, _SHORTEST_STRIDE)
+        stride = maximum(_STRIDE * approach.girth, _SHORTEST_STRIDE)
         limit = maximum(approach.gap, stride) / speed
         if (bounce := self._world.bounce) is None:
             return limit

@@ -4,7 +4,6 @@ The search is never differentiated. Its answer names a face, two edges, one edge
 is then a closed form of those, or one Newton step from the guess, and has their derivative.
 """
 
-import itertools
 from dataclasses import dataclass
 
 from surefoot.compiler import (
@@ -80,7 +79,7 @@ def search(first: Convex, second: Convex, start: Vec3, features: Features) -> tu
         )
         ranks.append(where(is_usable, rank, 0))
         grasps.append(Grasp(grasp.witness, where(is_usable, grasp.face, faces.POINT), grasp.edge))
-    swapped = ranks[1] > ranks[0]
+    swapped = ranks[1] > ranks[0] + 1e-3  # ties are common, and rounding must not decide them
     axis = Axis(
         where(swapped, -1, 1) * (first.axes @ normal),
         where(snaps[0] | snaps[1], 1, 0),
@@ -88,6 +87,9 @@ def search(first: Convex, second: Convex, start: Vec3, features: Features) -> tu
         choose(swapped, grasps[0], grasps[1]),
         where(swapped, 1, 0),
     )
+    if "curved" in features.families:  # which the descent only converges to slowly
+        reference, subject = choose(swapped, second, first), choose(swapped, first, second)
+        axis.normal = normal_of(reference, subject, axis, features)
     return axis, difference.may_touch(found.level)
 
 
@@ -121,25 +123,21 @@ def _lowest(difference: Difference, start: Vec3) -> Found:
 def _grasp(
     shape: Convex, corners: list[Corner], weights: Vec3, outward: Vec3, features: Features
 ) -> Grasp:
-    witness, vertex, heaviest = ZERO, corners[0].vertex, weights.x
+    main, heaviest = corners[0], weights.x
+    for corner, weight in zip(corners[1:], (weights.y, weights.z), strict=True):
+        main, heaviest = choose(weight > heaviest, corner, main), maximum(weight, heaviest)
+    witness, edge, longest = main.unit, ZERO, real(0)
     for corner, weight in zip(corners, weights, strict=True):
-        witness += weight * corner.unit
-        vertex, heaviest = (
-            where(weight > heaviest, corner.vertex, vertex),
-            maximum(weight, heaviest),
-        )
-    edge, longest, local = ZERO, real(0), shape.axes.transposed @ outward
-    for i, j in itertools.combinations(range(3), 2):
-        unit = corners[i].unit - corners[j].unit
+        unit = corner.unit - main.unit
         span = shape.span(unit, features)
-        length, rise = span.dot(span), span.dot(local)
+        length, rise = span.dot(span), span.dot(shape.axes.transposed @ outward)
         # A corner that the descent has not yet let go of lies well below the others.
-        counts = (minimum(weights[i], weights[j]) > 0) & (rise * rise < 1e-4 * length)
+        counts = (weight > 0) & (rise * rise < 1e-4 * length)
+        witness += where(counts, weight, 0) * unit
         counts &= length > longest
         edge, longest = choose(counts, unit, edge), where(counts, length, longest)
-    return Grasp(
-        witness, faces.face_towards(shape, outward, Corner(witness, vertex), features), edge
-    )
+    face = faces.face_towards(shape, outward, Corner(witness, main.vertex), features)
+    return Grasp(witness, face, edge)
 
 
 def normal_of(reference: Convex, subject: Convex, axis: Axis, features: Features) -> Vec3:

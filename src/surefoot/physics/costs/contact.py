@@ -28,7 +28,7 @@ from surefoot.physics.world import World
 
 # Two shapes sink into each other by at most this share of their girth, or else a fast one could
 # reach the other side. The stop that holds them is this many times as heavy as the lighter.
-DEEPEST, STOP_HEFT = 0.5, 300.0
+DEEPEST, STOP_HEFT = 0.25, 300.0
 
 
 @dataclass(slots=True)
