@@ -28,7 +28,10 @@ def surefoot_job(model, q, dtype):
 
 
 def mujoco_job(model, q):
-    twin, start = to_mujoco(model, scene.DT), np.c_[np.zeros(len(q)), q, np.zeros((len(q), model.nv))]
+    twin, start = (
+        to_mujoco(model, scene.DT),
+        np.c_[np.zeros(len(q)), q, np.zeros((len(q), model.nv))],
+    )
     data = mujoco.MjData(twin)
     states, _ = rollout.rollout(twin, data, start, nstep=piles.STEPS)
     print(f"MuJoCo {mujoco.__version__}: {mean_height(states[:, -1, 1 : 1 + model.nq])}")

@@ -19,7 +19,11 @@ class Heap(NamedTuple):
     has_walls: bool
 
 
-HEAPS = {"scattered": Heap(2, 1.5, False), "heaped": Heap(5, 1, False), "in a bin": Heap(5, 1, True)}
+HEAPS = {
+    "scattered": Heap(2, 1.5, False),
+    "heaped": Heap(5, 1, False),
+    "in a bin": Heap(5, 1, True),
+}
 
 
 def _places(count, spacing, heap):

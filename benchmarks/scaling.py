@@ -40,11 +40,16 @@ def main():
         for name, heap in piles.HEAPS.items():
             jobs = {count: job(make, count, heap) for count in counts}
             scene.time_in_turn(jobs, 1)
-            few, many = (1e6 * each / (WORLDS * piles.STEPS) for each in scene.time_in_turn(jobs, rounds).values())
+            few, many = (
+                1e6 * each / (WORLDS * piles.STEPS)
+                for each in scene.time_in_turn(jobs, rounds).values()
+            )
             with ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as pool:
                 less, more = (pool.submit(peak_memory, make, n, heap).result() for n in counts)
             print(f"{counts[0]} to {counts[1]} {make.__name__} {name}")
-            print(f"  time    {np.median(few):.0f} to {np.median(many):.0f} µs a step: {scene.spread(many / few, '.1f')} ×")
+            print(
+                f"  time    {np.median(few):.0f} to {np.median(many):.0f} µs a step: {scene.spread(many / few, '.1f')} ×"
+            )
             print(f"  memory  {less:.1f} to {more:.1f} MB: {more / less:.1f} ×", flush=True)
 
 

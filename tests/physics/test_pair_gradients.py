@@ -5,10 +5,26 @@ import pytest
 
 import surefoot as sf
 from kernels import assert_same_bits
-from shapes import PAIRS, SHAPES, add_loose, nearest, pile, random_turns, two_bodies, with_every_family
+from shapes import (
+    PAIRS,
+    SHAPES,
+    add_loose,
+    nearest,
+    pile,
+    random_turns,
+    two_bodies,
+    with_every_family,
+)
 
 SOFT = {"stiffness": 4e3, "dissipation": 1.0, "friction": 0.6}
-PARAMETERS = ["shape_size", "shape_offset", "shape_orientation", "shape_friction", "shape_stiffness", "body_mass"]
+PARAMETERS = [
+    "shape_size",
+    "shape_offset",
+    "shape_orientation",
+    "shape_friction",
+    "shape_stiffness",
+    "body_mass",
+]
 
 
 def errors(model, q, v, steps=3, dtype="float64"):
@@ -32,7 +48,10 @@ def errors(model, q, v, steps=3, dtype="float64"):
         scale = given[name] if name in ("shape_size", "shape_stiffness", "body_mass") else 1
         direction, misses = scale * rng.normal(size=given[name].shape), []
         terms = (gradient * direction).reshape(worlds, -1)
-        for step in (1e-6, 1e-7):  # the longer may cross a change of normal, and the shorter is noisy
+        for step in (
+            1e-6,
+            1e-7,
+        ):  # the longer may cross a change of normal, and the shorter is noisy
             more, less = (loss({name: given[name] + s * direction}) for s in (step, -step))
             misses.append(np.abs(terms.sum(axis=1) - (more - less) / (2 * step)))
         found[name] = np.minimum(*misses) / (np.linalg.norm(terms, axis=1) + 1e-3)
@@ -59,7 +78,11 @@ def pressed(model, q, moved, depth=1e-3):
 def random_touches(model, rng, count=16):
     away = rng.normal(size=(count, 3))
     away *= 0.24 / np.linalg.norm(away, axis=1, keepdims=True)
-    return pressed(model, np.c_[np.zeros((count, 3)), random_turns(rng, count), away, random_turns(rng, count)], 7)
+    return pressed(
+        model,
+        np.c_[np.zeros((count, 3)), random_turns(rng, count), away, random_turns(rng, count)],
+        7,
+    )
 
 
 @pytest.mark.parametrize("kinds", PAIRS, ids="-".join)
@@ -84,9 +107,18 @@ def test_faces_at_rest(kind, pose):
     builder, corners = sf.Builder(), np.indices((2, 2, 2)).reshape(3, -1).T * 0.1 - 0.05
     half = 0.05 if pose == "twisted on an equal" else 0.2
     add_loose(builder, "box", size=(half, half, 0.05), **SOFT)
-    shape = {"box": {"size": [0.05] * 3}, "hull": {"vertices": corners}}.get(kind, {"size": (0.05, 0.05)})
+    shape = {"box": {"size": [0.05] * 3}, "hull": {"vertices": corners}}.get(
+        kind, {"size": (0.05, 0.05)}
+    )
     turn = (1, 1, 0.3, 0.3) if kind == "capsule" else (1, 0, 0, 0.3)
-    add_loose(builder, kind, (0.183 if pose == "overhanging" else 0.01, 0.02, 0.099), turn, **shape, **SOFT)
+    add_loose(
+        builder,
+        kind,
+        (0.183 if pose == "overhanging" else 0.01, 0.02, 0.099),
+        turn,
+        **shape,
+        **SOFT,
+    )
     model = with_every_family(builder)
     # Between equal faces the normal has a kink where they are parallel.
     q = model.default_q + (pose != "level") * 2e-3 * np.eye(14)[11]
@@ -122,7 +154,9 @@ def test_every_shape_on_a_surface_that_moves(kind, surface):
     builder, rng = sf.Builder(), np.random.default_rng(0)
     builder.add_joint(builder.add_body("tray", mass=3, inertia=(0.1, 0.1, 0.1)), "free")
     field = {"size": (0.3, 0.4), "heights": rng.uniform(-0.02, 0.02, (9, 10))}
-    builder.add_shape("tray", surface, **(field if surface == "heightfield" else {}), group=2, mask=2, **SOFT)
+    builder.add_shape(
+        "tray", surface, **(field if surface == "heightfield" else {}), group=2, mask=2, **SOFT
+    )
     add_loose(builder, kind, mask=3, **SOFT)
     model = with_every_family(builder)
     q = np.tile(model.default_q, (16, 1))
@@ -143,6 +177,8 @@ def test_a_robot_that_touches_itself():
     model = sf.load("quadruped", self_collision=True, **options).replace(shape_stiffness=2e4)
     sim = sf.Simulator(model, dtype="float64")
     crossed = np.tile([0.7, 0.9, -1.8, -0.7, 0.85, -1.7], 2)
-    state = sim.rollout(sim.state(q=model.default_q + np.eye(19)[2]), np.tile(crossed, (60, 1))).final
+    state = sim.rollout(
+        sim.state(q=model.default_q + np.eye(19)[2]), np.tile(crossed, (60, 1))
+    ).final
     assert (sim.contacts(state).shapes > 0).all(axis=1).any()
     assert_right(errors(model, state.q, state.v))

@@ -124,13 +124,24 @@ def momenta(model, q, v):
 def test_collisions_conserve_momentum(kinds):
     model, rng, count = two_bodies(kinds), np.random.default_rng(0), 8
     heavier = np.array([1, 1, 7, 1])
-    model = model.replace(body_mass=model.body_mass * heavier, body_inertia=model.body_inertia * heavier[:, None, None])
-    q = np.c_[np.zeros((count, 3)), random_turns(rng, count), np.tile([0.3, 0.04, 0], (count, 1)), random_turns(rng, count)]
+    model = model.replace(
+        body_mass=model.body_mass * heavier,
+        body_inertia=model.body_inertia * heavier[:, None, None],
+    )
+    q = np.c_[
+        np.zeros((count, 3)),
+        random_turns(rng, count),
+        np.tile([0.3, 0.04, 0], (count, 1)),
+        random_turns(rng, count),
+    ]
     v = np.tile(np.r_[2.0, 0, 0, 0, 0, 1, -1, 0.2, 0, 1, 0, 0], (count, 1))
     for dtype, accuracy in (("float64", 1e-9), ("float32", 1e-3)):
         final = coast(model, 0.2, dt=1e-3, dtype=dtype, q=q, v=v).final
         assert (final.v[:, 0] < 1).all()
-        (linear, angular), (linear_before, angular_before) = momenta(model, final.q, final.v), momenta(model, q, v)
+        (linear, angular), (linear_before, angular_before) = (
+            momenta(model, final.q, final.v),
+            momenta(model, q, v),
+        )
         np.testing.assert_allclose(linear, linear_before, rtol=0, atol=accuracy)
         np.testing.assert_allclose(angular, angular_before, rtol=0, atol=2e-3)  # first order in dt
 
@@ -142,7 +153,10 @@ def test_a_fast_body_does_not_pass_through_a_thin_wall(kind, wall, dtype):
     """It is 2 cm across, and the wall 2 mm thick. A step takes it up to 1.5 m."""
     builder, count = sf.Builder(gravity=(0, 0, 0)), 24
     add_loose(builder, kind, mass=0.01)
-    builder.add_joint(builder.add_body("wall", position=(1, 0, 0), mass=20), "free" if wall == "loose" else "fixed")
+    builder.add_joint(
+        builder.add_body("wall", position=(1, 0, 0), mass=20),
+        "free" if wall == "loose" else "fixed",
+    )
     builder.add_shape("wall", "box", (0.001, 3, 3))
     model, rng = with_every_family(builder), np.random.default_rng(0)
     size, inertia = model.shape_size.copy(), model.body_inertia.copy()
@@ -160,7 +174,9 @@ def test_a_fast_body_does_not_pass_through_a_thin_wall(kind, wall, dtype):
 
 def test_a_fast_body_that_misses_is_not_touched():
     model = two_bodies(("sphere", "box"))
-    q = np.array([np.r_[-x, 0.16, 0, 1, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0] for x in np.linspace(1, 1.5, 16)])
+    q = np.array(
+        [np.r_[-x, 0.16, 0, 1, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0] for x in np.linspace(1, 1.5, 16)]
+    )
     v = 100 * np.eye(12)[0]
     np.testing.assert_allclose(coast(model, 0.03, q=q, v=v).final.v, np.tile(v, (16, 1)), atol=1e-9)
 
@@ -193,20 +209,59 @@ def test_a_crowd_gets_more_room_and_the_same_bits(monkeypatch):
     monkeypatch.setattr(engine, "MOST_CONTACTS", 300)
     sim = sf.Simulator(sim.model)
     with pytest.warns(sf.SurefootWarning, match="more contacts than there is memory for"):
-        final = sim.rollout(sim.state(q=[sim.model.default_q, 50 * sim.model.default_q]), ctrls).final
+        final = sim.rollout(
+            sim.state(q=[sim.model.default_q, 50 * sim.model.default_q]), ctrls
+        ).final
     assert final.status.tolist() == [sf.Status.TOO_MANY_CONTACTS, 0]
 
 
 @pytest.mark.parametrize(
     ("module", "name", "value"),
-    [(features, "MOST_DENSE", 0), (broad_phase, "MOST_TRIED", 0), (placed, "LOOSE_SURPRISE", 1e-3)],
+    [
+        (features, "MOST_DENSE", 0),
+        (features, "_method", lambda layout: "iterative"),
+        (broad_phase, "MOST_TRIED", 0),
+        (placed, "LOOSE_SURPRISE", 1e-3),
+    ],
 )
 def test_choices_of_method_change_nothing_but_speed(module, name, value, monkeypatch):
+    def final_and_gradient():
+        sim = sf.Simulator(model, dtype="float64")
+        path, tape = sim.record(sim.state(q=q), np.zeros((50, 0)))
+        return path.final.q, tape.backward(final={"q": 1.0}).v
+
     model, q = pile(worlds=4)
-    usual = coast(model, 0.25, q=q)
-    assert deepest(model, usual.final.q) > 0
+    usual = final_and_gradient()
+    assert deepest(model, usual[0]) > 0
     monkeypatch.setattr(module, name, value)
-    np.testing.assert_allclose(coast(model, 0.25, q=q).final.q, usual.final.q, atol=1e-6)
+    np.testing.assert_allclose(
+        np.hstack(final_and_gradient()), np.hstack(usual), rtol=1e-4, atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("are_particles", [False, True])
+def test_a_tight_packing_leaves_a_core_and_is_solved_all_the_same(are_particles, monkeypatch):
+    """Each ball of a cubic lattice touches up to six others, too many to be eliminated."""
+
+    def final_and_gradient():
+        sim, v = (
+            sf.Simulator(model, dtype="float64"),
+            np.random.default_rng(0).normal(size=model.nv),
+        )
+        path, tape = sim.record(sim.state(v=0.02 * v), np.zeros((3, 0)))
+        return np.c_[path.final.v, tape.backward(final={"v": v[None]}).v]
+
+    builder = sf.Builder()
+    builder.add_ground()
+    for k, place in enumerate(0.0999 * np.indices((4, 4, 4)).reshape(3, -1).T + 0.0499):
+        if are_particles:
+            builder.add_particle(f"ball{k}", place, radius=0.05)
+        else:
+            add_loose(builder, "sphere", place, size=0.05)
+    model = builder.build()
+    by_elimination = final_and_gradient()
+    monkeypatch.setattr(features, "_method", lambda layout: "iterative")
+    np.testing.assert_allclose(by_elimination, final_and_gradient(), rtol=1e-6, atol=1e-8)
 
 
 def test_the_sweep_finds_every_pair():

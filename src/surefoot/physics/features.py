@@ -1,6 +1,7 @@
 """What a model needs of the step. Code for anything else is left out of its kernels."""
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from surefoot.physics.layout import Layout
 
 # Shapes of one family share their code for touching one another.
 _FAMILIES = {"capsule": "box", "cylinder": "curved", "ellipsoid": "curved"}
-MOST_DENSE = 48  # bodies; beyond this many, conjugate gradients are the faster
+MOST_DENSE = 32  # bodies; beyond this many, the sparse factorisation is the faster
+Method: TypeAlias = Literal["dense", "sparse", "iterative"]
 
 
 @dataclass(frozen=True)
@@ -18,20 +20,19 @@ class Features:
     families: frozenset[str] = frozenset()  # of the shapes that touch more than static planes
     has_springs: bool = False
     bounces: bool = False
-    is_dense: bool = False  # whether it is a few free bodies that only touch
+    coupling: Method | None = None
 
     @staticmethod
     def of(layout: Layout) -> "Features":
         model = layout.model
         types = [model.shape_types[shape] for shape in layout.paired_shapes]
-        are_free = set(model.joint_types) == {"free"} and not model.nspring
         return Features(
             frozenset(model.joint_types),
             "ellipsoid" in model.shape_types,
             frozenset(_FAMILIES.get(kind, kind) for kind in types),
             model.nspring > 0,
             "shape_restitution" in layout.overridden or bool(np.any(model.shape_restitution)),
-            bool(types) and are_free and len(model.joint_types) <= MOST_DENSE,
+            _method(layout),
         )
 
     @property
@@ -43,7 +44,14 @@ class Features:
     def has_only_spheres(self) -> bool:
         return self.families <= {"sphere", "plane", "heightfield"}
 
-    @property
-    def is_coupled(self) -> bool:
-        """Whether any cost may join two moving segments."""
-        return bool(self.families) or self.has_springs
+
+def _method(layout: Layout) -> Method | None:
+    """How to solve when costs join two moving segments."""
+    types, has_springs = layout.model.joint_types, layout.model.nspring > 0
+    if not (len(layout.paired_shapes) or has_springs):
+        return None
+    if set(types) == {"translational"}:
+        return "sparse"
+    if set(types) == {"free"} and not has_springs:
+        return "dense" if len(types) <= MOST_DENSE else "sparse"
+    return "iterative"

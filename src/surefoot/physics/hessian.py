@@ -53,6 +53,14 @@ class Hessian:
         joint.write(self.on_dof, joint.read(self._armature))
         return taken
 
+    def take_loose(self, joint: Joint) -> ArticulatedInertia:
+        """`take`, as one inertia, for a joint whose axes are orthonormal."""
+        own, on_dofs = self.take(joint)
+        for axis, extra in zip(joint.axes(), on_dofs, strict=True):
+            along = Force(axis.angular, axis.linear)
+            own = own.plus_outer(extra * along, along)
+        return own.padded()  # see `implicit_gradient`
+
     def factorise(self) -> Mask:
         """Eliminate the dofs from the leaves in. Say whether H is positive definite."""
         least = Variable(real(1))

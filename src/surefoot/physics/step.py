@@ -66,11 +66,15 @@ class Step:
         self.world.kinematics.update()
         self.world.clock.plan()
         self.world.collision.find(active)
+        if self.world.coupling:
+            self.world.coupling.forget_links()
         for contacts in self.contacts:
             contacts.measure()
         self._lookahead.settle()
         for cost in self.costs:
             cost.prepare()
+        if self.world.coupling:
+            self.world.coupling.plan()
 
     def attempt(self, active: Mask) -> Outcome:
         """Try one part. A world that is not accepted is made ready to try it again."""

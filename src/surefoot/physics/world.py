@@ -1,12 +1,16 @@
 """`World`: all that the stages of a step share."""
 
 from surefoot.compiler import Array, Mask, Real, scratch
+from surefoot.model.model import Model
 from surefoot.physics.bounce import Bounce
 from surefoot.physics.clock import Clock
 from surefoot.physics.collision.detection import Collision
 from surefoot.physics.collision.shapes import Shapes
 from surefoot.physics.coupling.dense import Dense
 from surefoot.physics.coupling.iterative import Iterative
+from surefoot.physics.coupling.links import Coupling
+from surefoot.physics.coupling.ordering import Ordering
+from surefoot.physics.coupling.sparse import Sparse
 from surefoot.physics.dynamics import Dynamics
 from surefoot.physics.features import Features
 from surefoot.physics.hessian import Hessian, Progress
@@ -28,14 +32,24 @@ class World:
         self.collision = Collision(self.kinematics, self.shapes, self.clock, features)
         self.dynamics = Dynamics(self.kinematics, self.parameters)
         self.hessian = Hessian(self.kinematics, self.parameters["joint_armature"])
-        self.coupling = None
-        if features.is_coupled:
-            method = Dense if features.is_dense else Iterative
-            self.coupling = method(self.hessian, self.kinematics, self.dynamics)
+        self.coupling = self._make_coupling()
         gravity = self.parameters["gravity"]
         self.bounce = Bounce(self.kinematics, self.clock, gravity) if features.bounces else None
         self.ctrl = scratch(Real, "nu")
         self.dv = scratch(Real, "nv")  # the unknown: the change in v over a part
+
+    def _make_coupling(self) -> Coupling | None:
+        method, members = self.features.coupling, (self.hessian, self.kinematics, self.dynamics)
+        if method == "sparse":
+            return Sparse(*members, size=6 if "free" in self.features.joint_types else 3)
+        return {"dense": Dense, "iterative": Iterative}[method](*members) if method else None
+
+    @staticmethod
+    def sizes(room: int, model: Model) -> Tables:
+        """The sizes that follow from the `room` for each world's contacts."""
+        links, segments = room + model.nspring, len(model.joint_types) + 1
+        sizes = {"room": room, "room_and_one": room + 1, "link_room": links}
+        return {**sizes, "joining_room": links + segments, **Ordering.sizes(links, segments)}
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
@@ -44,6 +58,7 @@ class World:
             | Kinematics.tables(layout)
             | Collision.tables(layout)
             | Dense.tables(layout)
+            | Ordering.tables(layout)
         )
 
     def factorise(self) -> Mask:

@@ -28,7 +28,10 @@ def blame(engine: Engine, flags: Status, given: Arrays, last: Arrays) -> Blame:
     if Status.BAD_PARAMETER in flags:
         return _blame_parameter(engine, given)
     if Status.TOO_MANY_CONTACTS in flags:
-        return "it", "had more contacts than there is memory for; do its shapes start in one another?"
+        return (
+            "it",
+            "had more contacts than there is memory for; do its shapes start in one another?",
+        )
     if Status.BAD_OUTPUT in flags:
         return "the cost" if engine.functions.cost else "an output", "was not finite"
     if Status.BAD_CONTROL in flags:

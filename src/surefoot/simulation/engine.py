@@ -33,6 +33,7 @@ from surefoot.physics.costs.laws import CREEP_SPEED
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout
 from surefoot.physics.step import Step
+from surefoot.physics.world import World
 from surefoot.simulation import arrays
 from surefoot.simulation.functions import Functions
 from surefoot.simulation.kernels.records import record_size
@@ -172,9 +173,7 @@ class Engine:
 
     def tables(self, overridden: frozenset[str]) -> Bindings:
         plan = self._plan(overridden)
-        room = plan.first_room * self._room_factor
-        links = room + self.model.nspring
-        return {**plan.tables, "room": room, "room_and_one": room + 1, "link_room": links}
+        return {**plan.tables, **World.sizes(plan.first_room * self._room_factor, self.model)}
 
     @property
     def room_factor(self) -> int:

@@ -34,7 +34,7 @@ from surefoot.physics.vectors import TINY, Mat3, Vec3
 
 # m/s. A shape is expected to keep its velocity to within this much, or to lose some of it. These
 # affect only speed: `shortfall` finds any shape that did otherwise.
-LOOSE_SURPRISE, JOINTED_SURPRISE = 0.75, 3.0
+LOOSE_SURPRISE, JOINTED_SURPRISE = 0.3, 3.0
 
 
 @dataclass(slots=True)

@@ -52,16 +52,19 @@ class PairContact(Contact):
         return world.collision.pairs is not None
 
     def measure(self) -> None:
+        coupling = self.world.coupling
+        assert coupling
         with when(self._list.count > 0):
             self._describe_owners()
             velocities = as_lookup(self.world.kinematics.velocity)
             for contact, meeting in self._list:
                 ends = self._owner[meeting.first], self._owner[meeting.second]
-                is_ordered = ends[0].segment < ends[1].segment  # as `Dense` needs them
+                is_ordered = ends[0].segment < ends[1].segment
                 a, b = choose(is_ordered, *ends), choose(is_ordered, *ends[::-1])
                 normal = where(is_ordered, 1, -1) * meeting.normal
+                row = coupling.connect(a.segment, b.segment)
                 link = Link(
-                    meeting.point - a.origin, a.segment, meeting.point - b.origin, b.segment
+                    meeting.point - a.origin, a.segment, meeting.point - b.origin, b.segment, row
                 )
                 self._link[contact] = link
                 self.sites[contact] = Site(normal, meeting.depth, link.relative(velocities))

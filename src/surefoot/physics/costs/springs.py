@@ -69,23 +69,28 @@ class Springs(Cost):
     @classmethod
     def tables(cls, layout: Layout) -> Tables:
         model = layout.model
-        ends = layout.body_segment[model.spring_bodies].reshape(-1)
-        counts = np.bincount(ends, minlength=layout.segments)
+        ends = layout.body_segment[model.spring_bodies]
+        counts = np.bincount(ends.reshape(-1), minlength=layout.segments)
+        order = np.arange(model.nspring)[:, None], np.argsort(ends, kind="stable")  # as in a `Link`
         return {
-            "spring_bodies": model.spring_bodies,
-            "spring_anchors": model.spring_anchors,
+            "spring_bodies": model.spring_bodies[order],
+            "spring_anchors": model.spring_anchors[order],
+            "spring_can_stretch": (ends[:, 0] != ends[:, 1]).astype(float),
             "segment_spring_share": 1 / np.maximum(counts, 1),
         }
 
     def prepare(self) -> None:
         world, h = self.world, self.world.clock.h
+        assert world.coupling
         for spring in loop(0, argument("nspring")):
             k, damping, rest = (
                 world.parameters[f"spring_{name}"][spring]
                 for name in ("stiffness", "damping", "length")
             )
             (first, first_arm), (second, second_arm) = spring_ends(world, spring)
-            self._link[spring] = Link(first_arm, first.to_real(), second_arm, second.to_real())
+            k, damping = (table("spring_can_stretch", Real)[spring] * each for each in (k, damping))
+            row = world.coupling.connect(first.to_real(), second.to_real())
+            self._link[spring] = Link(first_arm, first.to_real(), second_arm, second.to_real(), row)
             span, length = spring_span(world, spring)
             line, tautness = (1 / length) * span, k * (1 - rest / length)
             # An explicit swing is stable while h² × tautness is less than the mass that it swings.

@@ -4,8 +4,6 @@ It works on the bodies' motions in world axes, in blocks of 6 × 6. A block that
 worlds that run together is skipped, which changes no sum.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,19 +23,19 @@ from surefoot.compiler import (
     minimum,
     real,
     scratch,
-    sqrt,
     table,
     zero,
 )
-from surefoot.physics.coupling.links import Coupling, Link, Push, stiffening
+from surefoot.physics.coupling import blocks
+from surefoot.physics.coupling.blocks import Matrix, as_motion, entries
+from surefoot.physics.coupling.links import Coupling, Link, stiffening
 from surefoot.physics.dynamics import Dynamics
 from surefoot.physics.hessian import Hessian, Progress
 from surefoot.physics.kinematics import Kinematics
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.spatial import ArticulatedInertia, Force, Motion
-from surefoot.physics.vectors import AXES, ZERO, Sym3, Vec3
+from surefoot.physics.vectors import Sym3
 
-_UNITS = [Motion(axis, ZERO) for axis in AXES] + [Motion(ZERO, axis) for axis in AXES]
 _SIX = range(6)
 
 
@@ -49,19 +47,11 @@ class _Joining:
     curvature: ArticulatedInertia
 
 
-def _entries(vector: Force | Motion) -> list[Real]:
-    return [*vector.angular, *vector.linear]
-
-
-def _motion(entries: list[Real]) -> Motion:
-    return Motion(Vec3(*entries[:3]), Vec3(*entries[3:]))
-
-
 class Dense(Coupling):
-    """A link's two points must be one, and its second segment the later."""
+    """A link's two points must be one."""
 
     def __init__(self, hessian: Hessian, kinematics: Kinematics, dynamics: Dynamics) -> None:
-        self._hessian, self._kinematics, self._dynamics = hessian, kinematics, dynamics
+        super().__init__(hessian, kinematics, dynamics)
         # The lower triangle by blocks, each by rows. On the diagonal, 1 / L is kept for L.
         self._matrix, self._is_used = scratch(Real, "dense_entries"), scratch(Index, "dense_blocks")
         self._joinings = lookup(_Joining, "dense_blocks")
@@ -69,30 +59,18 @@ class Dense(Coupling):
     @staticmethod
     def tables(layout: Layout) -> Tables:
         rows = np.cumsum(np.arange(layout.segments + 1))
-        blocks = int(rows[-1])
-        return {"dense_row": rows, "dense_blocks": blocks, "dense_entries": 36 * blocks}
+        count = int(rows[-1])
+        return {"dense_row": rows, "dense_blocks": count, "dense_entries": 36 * count}
 
     def clear(self) -> None:
         self._joinings.clear()
 
-    @contextmanager
-    def pushing(self, exact: bool) -> Iterator[Push]:
-        impulses, position = lookup(Force, "dense_blocks"), self._kinematics.position
-        impulses.clear()
+    def connect(self, first: Real, second: Real) -> Real:
+        return second * (second + 1) / 2 + first
 
-        def push(link: Link, impulse: Vec3, curvature: Sym3) -> None:
-            block, arm = link.second * (link.second + 1) / 2 + link.first, link.second_arm
-            impulses.add(block, Force(ZERO, impulse).acting_at(arm))
-            self._joinings.add(block, _Joining(real(1), stiffening(curvature, arm, exact=False)))
-
-        yield push
-        for later in loop(1, argument("segments")):
-            for earlier in loop(0, later):
-                impulse = impulses[self._block(later, earlier)]
-                self._dynamics.load.add(later, -1.0 * impulse)
-                self._dynamics.load.add(
-                    earlier, impulse.acting_at(position[later] - position[earlier])
-                )
+    def _stiffen(self, link: Link, curvature: Sym3, exact: bool) -> None:
+        added = stiffening(curvature, link.second_arm, exact=False)
+        self._joinings.add(link.row, _Joining(real(1), added))
 
     def factorise(self) -> Mask:
         self._assemble()
@@ -101,7 +79,9 @@ class Dense(Coupling):
             for row in loop(column, segments):
                 self._reduce(row, column)
                 with branch(row.equals(column)):
-                    least.set(minimum(self._root(self._block(row, row)), least.get()))
+                    root, smallest = blocks.cholesky(self._get(self._block(row, row)))
+                    self._put(self._block(row, row), root)
+                    least.set(minimum(smallest, least.get()))
         return least.get() > 0
 
     def solve(self, residual: Array[Real], accuracy: float, wanted: Mask) -> Progress:
@@ -113,10 +93,10 @@ class Dense(Coupling):
                 block = self._block(joint.segment, earlier)
                 with branch(self._is_used[block] > 0):
                     total.set(self._less(total.get(), block, motion[earlier], transposed=False))
-            half = self._forwards(_entries(total.get()), self._block(joint.segment, joint.segment))
-            motion[joint.segment] = _motion(half)
+            half = blocks.forwards(self._root(joint.segment), entries(total.get()))
+            motion[joint.segment] = as_motion(half)
             decrement.add(share := sum((each * each for each in half), real(0)))
-            error.set(maximum(share * kinematics.segments.inverse_bulk[joint.dofs[0]], error.get()))
+            error.set(maximum(error.get(), share * kinematics.segments.inverse_bulk[joint.dofs[0]]))
         motion[0] = zero(Motion)
         for joint in kinematics.inward():
             total = Variable(motion[joint.segment])
@@ -124,12 +104,8 @@ class Dense(Coupling):
                 block = self._block(later, joint.segment)
                 with branch(self._is_used[block] > 0):
                     total.set(self._less(total.get(), block, motion[later], transposed=True))
-            found, block = _entries(total.get()), self._block(joint.segment, joint.segment)
-            for k in reversed(_SIX):
-                for j in range(k + 1, 6):
-                    found[k] -= self._at(block, j, k) * found[j]
-                found[k] *= self._at(block, k, k)
-            whole = motion[joint.segment] = _motion(found)
+            found = blocks.backwards(self._root(joint.segment), entries(total.get()))
+            whole = motion[joint.segment] = as_motion(found)
             along = Force(whole.angular, whole.linear)  # a free joint's axes are orthonormal
             joint.write(self._hessian.direction, [axis.dot(along) for axis in joint.axes()])
         return Progress(decrement.get(), error.get())
@@ -146,14 +122,10 @@ class Dense(Coupling):
                     with branch(earlier > 0):
                         offset = position[later] - position[earlier]
                         hessian.on_segment.add(earlier, curvature.acting_at(offset))
-                        self._put(block, [-1.0 * (curvature @ unit.at(offset)) for unit in _UNITS])
+                        self._put(block, blocks.between(curvature, offset))
         for joint in self._kinematics.outward():
-            own, on_dofs = hessian.take(joint)
-            for axis, extra in zip(joint.axes(), on_dofs, strict=True):
-                along = Force(axis.angular, axis.linear)
-                own = own.plus_outer(extra * along, along)
-            own = own.padded()  # as in `implicit_gradient`
-            self._put(self._block(joint.segment, joint.segment), [own @ unit for unit in _UNITS])
+            own = hessian.take_loose(joint)
+            self._put(self._block(joint.segment, joint.segment), blocks.matrix_of(own.__matmul__))
 
     def _reduce(self, row: Index, column: Index) -> None:
         """Take the earlier columns from a block, and divide it by its own column's root."""
@@ -164,7 +136,7 @@ class Dense(Coupling):
             terms[count.get()] = k
             count.set(count.get() + both)
         with branch((count.get() > 0) & self._is_used[block].equals(0)):
-            self._put(block, [zero(Force)] * 6)
+            self._put(block, [[real(0)] * 6] * 6)
         with branch(self._is_used[block] > 0):
             # Two rows at a time are twelve sums, which fit in the registers.
             for half in loop(0, 3):
@@ -183,47 +155,27 @@ class Dense(Coupling):
                 with branch(row > column):
                     for first in (0, 6):
                         own = sums[first : first + 6]
-                        divided = self._forwards(
-                            [x.get() for x in own], self._block(column, column)
-                        )
+                        divided = blocks.forwards(self._root(column), [x.get() for x in own])
                         for total, value in zip(own, divided, strict=True):
                             total.set(value)
                 for k, total in enumerate(sums):
                     self._matrix[start + k] = total.get()
 
-    def _root(self, block: Index) -> Real:
-        """Factorise a block of the diagonal, and return its least pivot."""
-        root: dict[tuple[int, int], Real] = {}
-        least = real(1)
-        for j in _SIX:
-            for i in range(j, 6):
-                left = self._at(block, i, j)
-                for k in range(j):
-                    left -= root[i, k] * root[j, k]
-                least = minimum(left, least) if i == j else least
-                root[i, j] = 1 / sqrt(left) if i == j else left * root[j, j]
-                self._matrix[block * 36 + (6 * i + j)] = root[i, j]
-        return least
-
-    def _forwards(self, values: list[Real], diagonal: Index) -> list[Real]:
-        found: list[Real] = []
-        for k, value in enumerate(values):
-            for j in range(k):
-                value -= self._at(diagonal, k, j) * found[j]
-            found.append(value * self._at(diagonal, k, k))
-        return found
-
     def _less(self, total: Motion, block: Index, motion: Motion, *, transposed: bool) -> Motion:
-        sums = _entries(total)
-        for j, value in enumerate(_entries(motion)):
-            for i in _SIX:
-                sums[i] -= (self._at(block, j, i) if transposed else self._at(block, i, j)) * value
-        return _motion(sums)
+        rows = blocks.transposed(self._get(block)) if transposed else self._get(block)
+        pairs = zip(entries(total), rows, strict=True)
+        return as_motion([blocks.less(own, row, entries(motion)) for own, row in pairs])
 
-    def _put(self, block: Index, columns: list[Force]) -> None:
+    def _root(self, segment: Index) -> Matrix:
+        return blocks.lower(self._get(self._block(segment, segment)))
+
+    def _get(self, block: Index) -> Matrix:
+        return [[self._at(block, i, j) for j in _SIX] for i in _SIX]
+
+    def _put(self, block: Index, matrix: Matrix) -> None:
         self._is_used[block] = index(1)
-        for j, column in enumerate(columns):
-            for i, value in enumerate(_entries(column)):
+        for i, row in enumerate(matrix):
+            for j, value in enumerate(row):
                 self._matrix[block * 36 + (6 * i + j)] = value
 
     def _at(self, block: Index, row: int, column: int) -> Real:

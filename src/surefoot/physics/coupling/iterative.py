@@ -5,8 +5,6 @@ articulated-body algorithm solves. O is what is left: the terms between two segm
 gradients, preconditioned by P, need only O's product, since P's follows from a recurrence.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 from surefoot.compiler import (
@@ -15,7 +13,6 @@ from surefoot.compiler import (
     Real,
     Variable,
     argument,
-    detached,
     leave_unless,
     lookup,
     loop,
@@ -28,13 +25,13 @@ from surefoot.compiler import (
     zero,
 )
 from surefoot.compiler.elementary import power_of_two_below
-from surefoot.physics.coupling.links import Coupling, Link, Push, stiffening
+from surefoot.physics.coupling.links import Coupling, Link, stiffening
 from surefoot.physics.dynamics import Dynamics
 from surefoot.physics.hessian import Hessian, Progress
 from surefoot.physics.kinematics import Kinematics
 from surefoot.physics.own_list import OwnList
 from surefoot.physics.spatial import ArticulatedInertia, Force, Motion
-from surefoot.physics.vectors import ZERO, Sym3, Vec3
+from surefoot.physics.vectors import ZERO, Sym3
 
 MOST_ITERATIONS = 400
 
@@ -47,7 +44,11 @@ class _Term:
 
 class Iterative(Coupling):
     def __init__(self, hessian: Hessian, kinematics: Kinematics, dynamics: Dynamics) -> None:
-        self._hessian, self._kinematics, self._dynamics = hessian, kinematics, dynamics
+        super().__init__(hessian, kinematics, dynamics)
+        self._stiffenings, self._is_stiffened = (
+            lookup(ArticulatedInertia, "segments"),
+            scratch(Real),
+        )
         self._added, self._terms = OwnList(_Term, "link_room"), scratch(_Term, "link_room")
         self._motion, self._load = lookup(Motion, "segments"), lookup(Force, "segments")
         self._unsolved, self._total, self._heading, self._own, self._product = (
@@ -56,27 +57,21 @@ class Iterative(Coupling):
 
     def clear(self) -> None:
         self._added.resize(0)
+        self._is_stiffened[0] = 0.0
 
-    @contextmanager
-    def pushing(self, exact: bool) -> Iterator[Push]:
-        loads, stiffenings = lookup(Force, "segments"), lookup(ArticulatedInertia, "segments")
-        loads.clear()
-        stiffenings.clear()
-
-        def push(link: Link, impulse: Vec3, curvature: Sym3) -> None:
-            ends = (link.first, link.first_arm, impulse), (link.second, link.second_arm, -impulse)
-            for segment, arm, load in ends:
-                loads.add(segment, Force(ZERO, load).acting_at(arm))
-                stiffenings.add(segment, stiffening(curvature, arm, exact))
-            with when((link.first > 0) & (link.second > 0)):
-                self._added.append(detached(_Term(link, curvature)))
-
-        yield push
-        for segment in loop(1, argument("segments")):
-            self._dynamics.load.add(segment, loads[segment])
-            self._hessian.on_segment.add(segment, stiffenings[segment])
+    def _stiffen(self, link: Link, curvature: Sym3, exact: bool) -> None:
+        with when(self._is_stiffened[0] == 0):  # a robot seldom touches itself
+            self._stiffenings.clear()
+            self._is_stiffened[0] = 1.0
+        self._stiffenings.add(link.first, stiffening(curvature, link.first_arm, exact))
+        self._stiffenings.add(link.second, stiffening(curvature, link.second_arm, exact))
+        with when(link.first > 0):
+            self._added.append(_Term(link, curvature))
 
     def factorise(self) -> Mask:
+        with when(self._is_stiffened[0] > 0):
+            for segment in loop(1, argument("segments")):
+                self._hessian.on_segment.add(segment, self._stiffenings[segment])
         return self._hessian.factorise()
 
     def solve(self, residual: Array[Real], accuracy: float, wanted: Mask) -> Progress:
@@ -97,10 +92,12 @@ class Iterative(Coupling):
             for joint in self._kinematics.outward():
                 rates = [scale * each for each in joint.read(self._total)]
                 joint.write(hessian.direction, rates)
-                shares = [-rate * residual[dof] for dof, rate in zip(joint.dofs, rates, strict=True)]
+                shares = [
+                    -rate * residual[dof] for dof, rate in zip(joint.dofs, rates, strict=True)
+                ]
                 decrement.add(sum(shares, real(0)))
                 bulk = self._kinematics.segments.inverse_bulk[joint.dofs[0]]
-                error.set(maximum(bulk * sum(map(abs, shares), real(0)), error.get()))
+                error.set(maximum(error.get(), bulk * sum(map(abs, shares), real(0))))
             self._kinematics.spread(hessian.direction, hessian.motion)
         return Progress(decrement.get(), error.get())
 

@@ -1,25 +1,28 @@
 """Links: pairs of points between which a cost acts, on segments that differ from world to world."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from surefoot.compiler import Array, Mask, Real, argument, detached, lookup, loop, zero
-from surefoot.physics.hessian import Progress
-from surefoot.physics.spatial import ArticulatedInertia, Motion
-from surefoot.physics.vectors import Mat3, Sym3, Vec3
+from surefoot.compiler import Array, Mask, Real, argument, detached, lookup, loop, real, zero
+from surefoot.physics.dynamics import Dynamics
+from surefoot.physics.hessian import Hessian, Progress
+from surefoot.physics.kinematics import Kinematics
+from surefoot.physics.spatial import ArticulatedInertia, Force, Motion
+from surefoot.physics.vectors import ZERO, Mat3, Sym3, Vec3
 
 
 @dataclass(slots=True)
 class Link:
-    """Two segments, and a point of each from its origin."""
+    """Two segments in order, and a point of each from its origin."""
 
     first_arm: Vec3
     first: Real
     second_arm: Vec3
     second: Real
+    row: Real  # what `Coupling.connect` gave for them
 
     def relative(self, motions: Array[Motion]) -> Vec3:
         """The second point's velocity less the first's."""
@@ -32,14 +35,43 @@ Push: TypeAlias = Callable[[Link, Vec3, Sym3], None]
 
 
 class Coupling(ABC):
-    """Takes the place of `Hessian.factorise` and `Hessian.solve`."""
+    """Takes the place of `Hessian.factorise` and `Hessian.solve`.
+
+    For each part it is told to `forget_links`, to `connect` each new one, and then to `plan`.
+    """
+
+    def __init__(self, hessian: Hessian, kinematics: Kinematics, dynamics: Dynamics) -> None:
+        self._hessian, self._kinematics, self._dynamics = hessian, kinematics, dynamics
+
+    def forget_links(self) -> None:  # noqa: B027
+        pass
+
+    def connect(self, first: Real, second: Real) -> Real:
+        return real(0)
+
+    def plan(self) -> None:  # noqa: B027
+        pass
 
     @abstractmethod
     def clear(self) -> None:
         """Forget the links' curvatures, before the residual is computed."""
 
+    @contextmanager
+    def pushing(self, exact: bool) -> Iterator[Push]:
+        loads = lookup(Force, "segments")
+        loads.clear()
+
+        def push(link: Link, impulse: Vec3, curvature: Sym3) -> None:
+            loads.add(link.first, Force(ZERO, impulse).acting_at(link.first_arm))
+            loads.add(link.second, Force(ZERO, -impulse).acting_at(link.second_arm))
+            self._stiffen(detached(link), detached(curvature), exact)
+
+        yield push
+        for segment in loop(1, argument("segments")):
+            self._dynamics.load.add(segment, loads[segment])
+
     @abstractmethod
-    def pushing(self, exact: bool) -> AbstractContextManager[Push]: ...
+    def _stiffen(self, link: Link, curvature: Sym3, exact: bool) -> None: ...
 
     @abstractmethod
     def factorise(self) -> Mask: ...
