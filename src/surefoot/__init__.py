@@ -16,9 +16,11 @@ from surefoot.errors import (
     WorldError,
 )
 from surefoot.formats.loading import Builder, load
+from surefoot.model import terrain
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.model.report import ReportEntry
+from surefoot.model.terrain import Terrain
 from surefoot.simulation.contacts import Contacts
 from surefoot.simulation.failure import Failure
 from surefoot.simulation.simulator import Simulator
@@ -50,10 +52,12 @@ __all__ = [
     "SurefootError",
     "SurefootWarning",
     "Tape",
+    "Terrain",
     "TraceError",
     "WorldError",
     "check_gradients",
     "examine",
     "load",
     "ops",
+    "terrain",
 ]

@@ -9,7 +9,8 @@ import numpy as np
 
 from surefoot.errors import ArgumentError, SurefootWarning
 from surefoot.model.checks import Floats
-from surefoot.model.default_pose import body_trees, depths_in_planes
+from surefoot.model.default_pose import body_trees
+from surefoot.model.depths import buried_trees
 from surefoot.model.overlap import overlapping_bodies
 from surefoot.model.solids import nearest_physical_inertia
 from surefoot.model.types import LOOSE_JOINTS
@@ -104,7 +105,7 @@ def _start_pose(sim: Simulator) -> Problems:
             f"zero is outside the limits of joints {_listed(names)}, so they start against a stop",
             "give sim.state a q of your own, or replace default_q",
         )
-    if depths := depths_in_planes(model):
+    if depths := {name: depth for name, (depth, _) in buried_trees(model).items()}:
         is_loose = any(kind in LOOSE_JOINTS for kind in model.joint_types)
         raise_it = "raise default_q, or it will push itself out at 0.1 m/s"
         yield (

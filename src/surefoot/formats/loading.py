@@ -26,6 +26,8 @@ from surefoot.model.model import Model
 from surefoot.model.parts import WORLD, Shape
 from surefoot.model.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.report import ReportEntry
+from surefoot.model.terrain import Terrain
+from surefoot.model.types import SURFACES
 
 BUILT_IN_ROBOTS = {
     name: Path(__file__).parent / "robots" / f"{name}.urdf" for name in ("quadruped", "cartpole")
@@ -36,7 +38,7 @@ def load(
     path: PathLike,
     *,
     floating: bool | None = None,
-    ground: bool | None = None,
+    ground: bool | Terrain | None = None,
     self_collision: bool | None = None,
     control: str | None = None,
     kp: ArrayLike | None = None,
@@ -51,7 +53,7 @@ def load(
 
     Args:
         floating: Whether the base moves freely or is fixed to the world.
-        ground: Add the plane z = 0.
+        ground: Add the plane z = 0, or this terrain.
         self_collision: Let the robot's links touch one another, except those that a joint joins
             and those that overlap in the default pose.
         control: What each actuator's control is: "torque", "position" or "velocity".
@@ -98,16 +100,27 @@ class Builder(SceneBuilder):
         """Add a robot file at a pose in `parent`, with names prefixed. Takes `load`'s options."""
         for name in options:
             checks.one_of("option", name, [field.name for field in dataclasses.fields(Options)])
-        robot = _read(path, Options(**options))
+        chosen = Options(**options)
+        if isinstance(chosen.ground, Terrain):
+            # How far a robot must be raised depends on where on the terrain it is put.
+            unplaced = _read(path, dataclasses.replace(chosen, ground=None))
+            pose = Pose.checked(f"builder {unplaced.name!r}", position, rotation)
+            robot = SceneBuilder(unplaced.name)
+            robot.add_builder(unplaced, position=pose.position * [1, 1, 0], rotation=rotation)
+            _put_on_ground(robot, chosen)
+            position, rotation = pose.position * [0, 0, 1], UNTURNED
+        else:
+            robot = _read(path, chosen)
         # The ground belongs to the scene: it does not move with a robot, and there is only one.
-        grounds = [shape for shape in robot.parts.shapes if shape.type == "plane"]
-        robot.parts.shapes = [shape for shape in robot.parts.shapes if shape.type != "plane"]
+        grounds = [shape for shape in robot.parts.shapes if shape.type in SURFACES]
+        robot.parts.shapes = [shape for shape in robot.parts.shapes if shape.type not in SURFACES]
         robot.gravity = self.gravity
         self.add_builder(robot, parent=parent, position=position, rotation=rotation, prefix=prefix)
-        existing = next(filter(_is_ground, self.parts.shapes), None)
+        same = (shape for ground in grounds for shape in self.parts.shapes if _is(shape, ground))
+        existing = next(same, None)
         if existing is None:
             self.parts.shapes += grounds
-        elif grounds and grounds[0].friction != existing.friction:
+        elif grounds[0].friction != existing.friction:
             message = f"there is one already, and its friction stays {existing.friction:g}"
             self.parts.note("ignored", f"the ground of {robot.name!r}", message)
 
@@ -149,11 +162,26 @@ class Builder(SceneBuilder):
             self.parts.report.append(entry)
 
 
-def _is_ground(shape: Shape) -> bool:
-    """Whether it is the plane z = 0, and not a wall, a ramp or a paddle."""
-    if (shape.type, shape.body) != ("plane", WORLD):
+def _is(shape: Shape, ground: Shape) -> bool:
+    """Whether it is that very ground, and not a wall, a ramp, a paddle or another terrain."""
+    if (shape.type, shape.body) != (ground.type, WORLD):
         return False
-    return np.allclose([*shape.pose.matrix[:, 2], shape.pose.position[2]], [0, 0, 1, 0])
+    if shape.type == "plane":
+        return np.allclose([*shape.pose.matrix[:, 2], shape.pose.position[2]], [0, 0, 1, 0])
+    return (
+        np.allclose(np.c_[shape.pose.matrix, shape.pose.position], np.eye(3, 4))
+        and np.array_equal(shape.geometry.size, ground.geometry.size)
+        and np.array_equal(shape.geometry.heights, ground.geometry.heights)
+    )
+
+
+def _put_on_ground(builder: SceneBuilder, options: Options) -> None:
+    friction = DEFAULT_FRICTION if options.friction is None else options.friction
+    if isinstance(options.ground, Terrain):
+        builder.add_terrain(options.ground, friction=friction)
+    else:
+        builder.add_ground(friction=friction)
+    repairs.lift_out_of_ground(builder)
 
 
 def _read(source: PathLike, options: Options) -> SceneBuilder:
@@ -173,9 +201,7 @@ def _read(source: PathLike, options: Options) -> SceneBuilder:
         repairs.give_every_joint_inertia(builder)
         add_motors(builder, motors, options)
         if options.ground:
-            friction = DEFAULT_FRICTION if options.friction is None else options.friction
-            builder.add_ground(friction=friction)
-            repairs.lift_out_of_ground(builder)
+            _put_on_ground(builder, options)
         exclude_overlapping_links(builder)
     except ModelError as error:
         raise FileError(f"{path}: {error}") from None

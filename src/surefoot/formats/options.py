@@ -11,6 +11,7 @@ from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, as_path
 from surefoot.formats.decomposition import concavity_threshold
 from surefoot.model import checks
+from surefoot.model.terrain import Terrain
 from surefoot.model.types import ACTUATOR_TYPES
 
 
@@ -19,7 +20,7 @@ class Options:
     """See `load`. None follows the file."""
 
     floating: bool | None = None
-    ground: bool | None = None
+    ground: bool | Terrain | None = None
     self_collision: bool | None = None
     control: str | None = None
     kp: ArrayLike | None = None
@@ -31,9 +32,11 @@ class Options:
     package_paths: Sequence[PathLike] = ()
 
     def __post_init__(self) -> None:
-        for name in ("floating", "ground", "self_collision"):
+        for name in ("floating", "self_collision"):
             if not isinstance(getattr(self, name), bool | np.bool | None):
                 raise ArgumentError(f"{name} must be True or False, not {getattr(self, name)!r}")
+        if not isinstance(self.ground, bool | np.bool | Terrain | None):
+            raise ArgumentError(f"ground must be True or False, or a Terrain, not {self.ground!r}")
         concavity_threshold(self.decompose)
         if self.control is not None:
             checks.one_of("control", self.control, ACTUATOR_TYPES)

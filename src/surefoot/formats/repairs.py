@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from surefoot.model.builder import SceneBuilder
-from surefoot.model.default_pose import joints_without_inertia, lowest_points
+from surefoot.model.default_pose import joints_without_inertia
+from surefoot.model.depths import depths_in
 from surefoot.model.model import Model
 from surefoot.model.pose import Pose
 from surefoot.model.tables import tabulate
+from surefoot.model.types import SURFACES
 
 _FILLER_SHARE = 1e-3  # of the mass that moves with the joint: little, yet within float32's reach
 _FILLER_RADIUS = 0.05  # m
@@ -54,13 +56,14 @@ def _gimbals(model: Model) -> list[int]:
 
 
 def lift_out_of_ground(builder: SceneBuilder) -> None:
-    """Raise each floating tree that starts below z = 0 until it just touches."""
+    """Raise each floating tree that starts inside the ground until it just touches."""
     model = tabulate(builder.name, builder.gravity, builder.parts)
     floating = {joint.body for joint in builder.parts.joints.values() if joint.type == "free"}
-    for tree, height in lowest_points(model, model.shape_types.index("plane")).items():
+    (ground,) = (shape for shape, kind in enumerate(model.shape_types) if kind in SURFACES)
+    for tree, depth in depths_in(model, ground).items():
         body = builder.parts.bodies[model.body_names[tree]]
-        if body.name in floating and height < 0:
-            lifted = Pose(np.array([0, 0, -height])) @ body.pose
+        if body.name in floating:
+            lifted = Pose(np.array([0, 0, depth])) @ body.pose
             builder.parts.bodies[body.name] = replace(body, pose=lifted)
-            message = f"its default pose is raised by {-height:.4g} m, to stand on the ground"
+            message = f"its default pose is raised by {depth:.4g} m, to stand on the ground"
             builder.parts.note("assumed", f"link {body.name!r}", message)

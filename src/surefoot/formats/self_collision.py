@@ -7,6 +7,7 @@ from surefoot.model.default_pose import body_trees
 from surefoot.model.overlap import overlapping_bodies
 from surefoot.model.parts import WORLD, Parts
 from surefoot.model.tables import tabulate
+from surefoot.model.types import SURFACES
 
 
 def join_mounted_robots(parts: Parts) -> None:
@@ -45,7 +46,7 @@ def _move_world_shapes(builder: SceneBuilder) -> str:
     builder.add_body(name, mass=0.0, com=(0, 0, 0), inertia=(0, 0, 0))
     parts.bodies[name] = replace(parts.bodies[name], robot=None)
     parts.shapes = [
-        replace(shape, body=name) if shape.body == WORLD and shape.type != "plane" else shape
+        replace(shape, body=name) if shape.body == WORLD and shape.type not in SURFACES else shape
         for shape in parts.shapes
     ]
     message = f"its shapes are on a fixed body {name!r}, so that links can pass through them alone"

@@ -20,6 +20,7 @@ from surefoot.model.model import Model
 from surefoot.model.parts import WORLD, Actuator, Body, Joint, Parts, Shape, Spring
 from surefoot.model.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.tables import tabulate
+from surefoot.model.terrain import Terrain
 from surefoot.model.types import ACTUATOR_TYPES, JOINT_COORDINATES, LOOSE_JOINTS
 
 
@@ -170,6 +171,15 @@ class SceneBuilder:
     def add_ground(self, **material: Unpack[Material]) -> None:
         """Add the plane z = 0."""
         self.add_shape(WORLD, "plane", **material)
+
+    def add_terrain(
+        self, terrain: Terrain, *, position: ArrayLike = ORIGIN, **material: Unpack[Material]
+    ) -> None:
+        """Add a height field to the world, with the terrain's origin at `position`."""
+        if not isinstance(terrain, Terrain):
+            raise ArgumentError(f"terrain must be a Terrain, not {terrain.__class__.__name__}")
+        size, heights = terrain.size / 2, terrain.heights
+        self.add_shape(WORLD, "heightfield", size, heights=heights, position=position, **material)
 
     def add_particle(
         self,

@@ -3,7 +3,6 @@
 import numpy as np
 
 from surefoot.errors import ModelError
-from surefoot.model import solids
 from surefoot.model.checks import Floats, Integers
 from surefoot.model.model import Model
 from surefoot.model.pose import Pose, skew, turn_about
@@ -75,40 +74,6 @@ def piled_weights(model: Model) -> Floats:
     heaviest = np.sort(masses[piling])[::-1][: PILED_TREES + 1]
     others = heaviest.sum() - np.maximum(masses[trees], heaviest.min(initial=np.inf))
     return np.asarray(STANDARD_GRAVITY * np.where(np.isin(trees, piling), others, 0))
-
-
-def depths_in_planes(model: Model) -> dict[str, float]:
-    """How deep each tree that is more than 1 mm inside a plane is, by its first body's name."""
-    depths: dict[str, float] = {}
-    for shape, kind in enumerate(model.shape_types):
-        for tree, height in lowest_points(model, shape).items() if kind == "plane" else ():
-            if -height > depths.get(model.body_names[tree], 1e-3):
-                depths[model.body_names[tree]] = -height
-    return depths
-
-
-def lowest_points(model: Model, plane: int) -> dict[int, float]:
-    """For each tree with shapes that may touch the shape `plane`, their least height above it."""
-    trees, poses = body_trees(model), body_poses(model)
-    may_touch = Touching(model).allows(plane, np.arange(model.nshape))
-
-    def placed(shape: int) -> Pose:
-        local = _pose(model.shape_offset[shape], model.shape_orientation[shape])
-        pose: Pose = poses[model.shape_body[shape]] @ local
-        return pose
-
-    ground = placed(plane)
-    up = ground.matrix[:, 2]
-    lowest: dict[int, float] = {}
-    for shape, body in enumerate(model.shape_body):
-        if (tree := int(trees[body])) and may_touch[shape]:
-            pose = placed(shape)
-            vertices = model.hull_vertices[slice(*model.shape_vertex_start[shape : shape + 2])]
-            kind, size = model.shape_types[shape], model.shape_size[shape]
-            reach = solids.support(kind, size, vertices, -up @ pose.matrix)
-            height = float(up @ (pose.position - ground.position)) - reach
-            lowest[tree] = min(lowest.get(tree, np.inf), height)
-    return lowest
 
 
 def joints_without_inertia(model: Model) -> list[int]:

@@ -62,13 +62,18 @@ def _height_field(subject: str, size: ArrayLike, value: ArrayLike) -> Geometry:
     extents = _size(subject, solids.SIZE_MEANINGS["heightfield"][:2], size)
     if not extents[:2].all():
         raise ArgumentError(f"{subject}: size must be positive, not {extents[:2].tolist()}")
-    heights = checks.numbers(f"{subject}: heights", value).astype(np.float64)
+    heights = height_grid(f"{subject}: heights", value)
+    extents[2] = np.abs(heights).max()
+    return Geometry(extents, heights=heights / (extents[2] or 1))
+
+
+def height_grid(name: str, value: ArrayLike) -> Floats:
+    heights = checks.numbers(name, value).astype(np.float64)
     if heights.ndim != 2 or min(heights.shape) < 2 or heights.size > MOST_HEIGHTS:
         raise ArgumentError(
-            f"{subject}: heights must be a grid of at least 2 × 2 and at most {MOST_HEIGHTS:,} "
+            f"{name} must be a grid of at least 2 × 2 and at most {MOST_HEIGHTS:,} "
             f"numbers, not of shape {heights.shape}"
         )
     if not np.isfinite(heights).all():
-        raise ArgumentError(f"{subject}: heights must be finite")
-    extents[2] = np.abs(heights).max()
-    return Geometry(extents, heights=heights / (extents[2] or 1))
+        raise ArgumentError(f"{name} must be finite")
+    return heights

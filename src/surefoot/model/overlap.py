@@ -26,18 +26,18 @@ class Convex:
     pose: Pose
 
     def furthest(self, direction: Floats) -> Floats:
-        """The point that reaches furthest along `direction`."""
+        """The point that reaches furthest along `direction`, or a point for each of its rows."""
         local, size = direction @ self.pose.matrix, self.size
         if self.kind == "hull":
-            point = size * self.vertices[np.argmax(self.vertices @ (size * local))]
+            point = size * self.vertices[np.argmax((size * local) @ self.vertices.T, axis=-1)]
         elif self.kind == "box":
             point = size * np.sign(local)
         elif self.kind == "ellipsoid":
             point = size * _unit(size * local)
         else:
             point = size[0] * _unit(local * [1, 1, self.kind != "cylinder"])
-            point[2] += 0 if self.kind == "sphere" else size[1] * np.sign(local[2])
-        return self.pose.apply(point)
+            point[..., 2] += 0 if self.kind == "sphere" else size[1] * np.sign(local[..., 2])
+        return np.asarray(self.pose.position + point @ self.pose.matrix.T)
 
 
 def overlapping_bodies(model: Model, depth: float = LEAST_OVERLAP) -> list[tuple[int, int]]:
@@ -47,7 +47,7 @@ def overlapping_bodies(model: Model, depth: float = LEAST_OVERLAP) -> list[tuple
     if not len(shapes):
         return []
     poses = body_poses(model)
-    placed = [_placed(model, k, poses[model.shape_body[k]]) for k in shapes.tolist()]
+    placed = [placed_shape(model, k, poses[model.shape_body[k]]) for k in shapes.tolist()]
     reach = np.array([[axis @ each.furthest(axis) for axis in _AXES] for each in placed])
     high, low = reach[:, :3], -reach[:, 3:]
     found = set()
@@ -92,7 +92,7 @@ def _contains(furthest: Callable[[Floats], Floats], point: Floats, tolerance: fl
     return True
 
 
-def _placed(model: Model, shape: int, body: Pose) -> Convex:
+def placed_shape(model: Model, shape: int, body: Pose) -> Convex:
     turn = model.shape_orientation[shape]
     pose = body @ Pose(model.shape_offset[shape], turn / np.linalg.norm(turn))
     vertices = model.hull_vertices[slice(*model.shape_vertex_start[shape : shape + 2])]
@@ -100,4 +100,5 @@ def _placed(model: Model, shape: int, body: Pose) -> Convex:
 
 
 def _unit(vector: Floats) -> Floats:
-    return np.asarray(vector / (np.linalg.norm(vector) or 1))
+    length = np.linalg.norm(vector, axis=-1, keepdims=True)
+    return np.asarray(vector / np.where(length > 0, length, 1))

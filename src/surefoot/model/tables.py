@@ -9,7 +9,8 @@ import numpy as np
 
 from surefoot.model import solids
 from surefoot.model.checks import Floats, Integers
-from surefoot.model.default_pose import body_poses, depths_in_planes, loads, piled_weights
+from surefoot.model.default_pose import body_poses, loads, piled_weights
+from surefoot.model.depths import buried_trees
 from surefoot.model.model import Model
 from surefoot.model.parts import WORLD, Body, Joint, Parts, Shape
 from surefoot.model.pose import UNTURNED, Pose
@@ -191,6 +192,6 @@ def _spring_lengths(model: Model) -> Floats:
 
 def _check_contacts(model: Model) -> list[ReportEntry]:
     return [
-        ReportEntry("assumed", f"body {name!r}", f"its tree starts {depth:.3g} m inside a plane")
-        for name, depth in depths_in_planes(model).items()
+        ReportEntry("assumed", f"body {name!r}", f"its tree starts {depth:.3g} m inside {what}")
+        for name, (depth, what) in buried_trees(model).items()
     ]
