@@ -25,6 +25,10 @@ def train(
         str | None,
         typer.Option(metavar="A,B,...", help="Standing angles: one leg's, or every joint's."),
     ] = None,
+    terrain: Annotated[
+        str | None,
+        typer.Option(metavar="slope|steps|rough", help="The ground.", show_default="flat"),
+    ] = None,
     algo: Annotated[str | None, typer.Option(metavar="shac|ppo", show_default="shac")] = None,
     seed: Annotated[int | None, typer.Option(show_default="0")] = None,
     out: Annotated[
@@ -49,7 +53,8 @@ def train(
     """Train a policy for a task."""
     from surefoot import learn  # which imports PyTorch
 
-    options = _given(robot=robot, pose=None if pose is None else _value(pose)) | _pairs(option)
+    angles = None if pose is None else _value(pose)
+    options = _given(robot=robot, pose=angles, terrain=terrain) | _pairs(option)
     settings = _given(samples=samples, worlds=worlds) | _pairs(setting)
     name = re.sub(r"\W+", "-", task.rpartition(":")[2])
     out = out or Path("runs") / f"{name}-{algo or 'shac'}-{seed or 0}"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
+from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
 from surefoot.envs.registry import BUILT_IN, REGISTERED, TaskName, make_task
 from surefoot.envs.task import Mean, Physics, Start, Task
@@ -17,8 +18,8 @@ if TYPE_CHECKING:
     from surefoot.envs.torch_face import TorchEnv
 
 __all__ = [
-    "Mean", "Physics", "Random", "Start", "Task", "TaskWorld", "make_sb3", "make_task",
-    "make_torch", "register",
+    "Mean", "Physics", "Random", "Start", "Task", "TaskWorld", "ground_height", "make_sb3",
+    "make_task", "make_torch", "register",
 ]  # fmt: skip
 
 

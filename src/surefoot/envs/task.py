@@ -38,8 +38,8 @@ class Mean(NamedTuple):
 class Task(ABC):
     """Each method that takes `random` or `world` is run once, on traced values, and compiled.
 
-    A step calls `act`, simulates, and then calls `reward`, `terminated`, `metrics`, `update`,
-    `observe` and `privileged`. Make a task a dataclass, and its fields are its options.
+    A step calls `act`, simulates, and then calls `reward`, `terminated`, `truncated`, `metrics`,
+    `update`, `observe` and `privileged`. Make a task a dataclass, and its fields are its options.
     """
 
     episode_steps: int = 1000  # after which an episode is truncated
@@ -80,6 +80,10 @@ class Task(ABC):
         """A comparison that holds when the episode is over for good."""
         return False
 
+    def truncated(self, world: TaskWorld) -> Any:
+        """A comparison that holds when the episode must stop early, though it has not failed."""
+        return False
+
     def metrics(self, world: TaskWorld) -> Mapping[str, Any]:
         """Named numbers, vectors or `Mean`s, which an evaluation averages."""
         return {}
@@ -108,6 +112,6 @@ class Task(ABC):
         return {}
 
     def options(self) -> dict[str, Any]:
-        """What makes this task again: numbers, text, arrays, paths, models, and containers."""
+        """What makes this task again: plain values, paths, models, terrains and containers."""
         fields: Any = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
         return {field.name: getattr(self, field.name) for field in fields if field.init}

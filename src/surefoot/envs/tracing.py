@@ -15,6 +15,7 @@ import numpy as np
 from surefoot import ops
 from surefoot.compiler import Fragment, Mask, Precision, Real, detach
 from surefoot.envs.columns import Columns
+from surefoot.envs.ground import Ground
 from surefoot.envs.randomness import MOST_COUNTED, Random, Stream
 from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.view import Memory, TaskWorld
@@ -69,9 +70,13 @@ class TracedTask:
     def of(task: Task, physics: Physics, precision: Precision, most_steps: int) -> TracedTask:
         tracer = _Tracer(task, physics, most_steps)
         steps: list[Callable[[], list[Any]]] = [
-            tracer.begin, tracer.randomise, tracer.look, tracer.act, tracer.conclude
+            tracer.begin, tracer.look, tracer.act, tracer.conclude
         ]  # fmt: skip
-        fragments = {step.__name__: Fragment.record(step, precision) for step in steps}
+        fragments = {"randomise": Fragment.record(tracer.randomise, precision)}
+        ground = Ground(physics.model)
+        with ground.in_use():  # which depends on what `randomise` gives
+            fragments |= {step.__name__: Fragment.record(step, precision) for step in steps}
+        ground.require_unmoved(tracer.layouts["randomised"].slices)
         keys: list[Any] = fragments["act"].input_keys
         for source in {key.source for key in keys} & {"ctrl", *FORCES}:
             raise ArgumentError(f"act cannot read {source} before the step; keep it in the memory")
@@ -140,9 +145,11 @@ class _Tracer:
         layout, terms = Columns.join("reward", _read_only(task.reward, world))
         if not terms or any(shape for _, shape in layout.shapes):
             raise ArgumentError(f"reward must return single numbers, not {dict(layout.shapes)}")
+        is_over = _as_number("terminated", _read_only(task.terminated, world))
+        is_cut = _as_number("truncated", _read_only(task.truncated, world))
         report = {
-            "terminated": _as_number(_read_only(task.terminated, world)),
-            "timed_out": ops.where(world.steps >= self._episode_steps, 1.0, 0.0),
+            "terminated": is_over,
+            "timed_out": ops.where(world.steps >= self._episode_steps, 1.0, is_cut),
             **{TERM + name: term for name, term in zip(layout.slices, terms, strict=True)},
             **_weighted(_read_only(task.metrics, world)),
         }
@@ -242,9 +249,9 @@ def _shaped(name: str, value: Any, shape: tuple[int, ...]) -> Any:
     return np.broadcast_to(array, shape)
 
 
-def _as_number(is_over: object) -> Any:
+def _as_number(method: str, is_over: object) -> Any:
     if not isinstance(is_over, Mask | bool):
-        raise ArgumentError("terminated must return one comparison; join several with | and &")
+        raise ArgumentError(f"{method} must return one comparison; join several with | and &")
     return ops.where(is_over, 1.0, 0.0)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
 from surefoot.errors import ArgumentError, unknown_name
 from surefoot.model import checks
@@ -51,6 +52,10 @@ class TaskWorld(WorldView):
         names = self._model.body_names
         number = names.index(checks.one_of("body", body, names))
         return traced_inputs("contact_force", (len(names), 3))[number]
+
+    def ground_height(self, x: Any, y: Any) -> Any:
+        """The world z of the ground at a point. `reset` has `surefoot.envs.ground_height`."""
+        return ground_height(x, y)
 
     def push(self, change: Any) -> None:
         """Add to the first entries of v once the step is over: for a free base, its velocity."""

@@ -53,7 +53,7 @@ def evaluate(
     count = checks.whole("episodes", episodes, 1, 2**20)
     worlds = runner.begin(runner.identities(_UNSEEN + checks.whole("seed", seed, 0), count))
     running, tally = np.ones(count, bool), _Tally(runner)
-    terminated = flagged = total_reward = 0.0
+    terminated = flagged = cut_short = total_reward = steps = 0.0
     while running.any():
         action = policy(torch.from_numpy(np.array(worlds.observation))).numpy()
         taken = step(worlds, action)
@@ -61,6 +61,8 @@ def evaluate(
         total_reward += np.asarray(taken.reward)[running].sum(dtype=float)
         terminated += np.sum(taken.terminated & running)
         flagged += np.sum((taken.status != 0) & running)
+        if (steps := steps + 1) < task.episode_steps:
+            cut_short += np.sum(taken.truncated & ~taken.terminated & (taken.status == 0) & running)
         running &= ~(taken.terminated | taken.truncated)
         worlds = taken.after
     if picture:
@@ -68,6 +70,7 @@ def evaluate(
     scores = {
         task.termination_metric: float(terminated / count),
         "flagged_rate": float(flagged / count),
+        "cut_short_rate": float(cut_short / count),
         "mean_return": float(total_reward / count),
         "episodes": count,
         "engine": engine,

@@ -9,6 +9,7 @@ import numpy as np
 from surefoot.envs.task import Task
 from surefoot.errors import ArgumentError
 from surefoot.model.model import Model
+from surefoot.model.terrain import Terrain
 
 
 def options_of(task: Task) -> dict[str, Any]:
@@ -21,7 +22,8 @@ def options_of(task: Task) -> dict[str, Any]:
                 "dataclass, or return its arguments from options()"
             )
     return {
-        n: each if isinstance(each, Model) else decode(encode(each)) for n, each in options.items()
+        n: each if isinstance(each, Model | Terrain) else decode(encode(each))
+        for n, each in options.items()
     }
 
 
@@ -61,6 +63,8 @@ def comparable(value: Any) -> Any:
     """As plain JSON: the command line gives lists, where Python may give tuples or arrays."""
     if isinstance(value, Model):
         return f"model {value.digest[:16]}"
+    if isinstance(value, Terrain):
+        return f"terrain {value.digest[:16]}"
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, list | tuple):

@@ -21,6 +21,7 @@ from surefoot.files import VERSIONS, PathLike, as_path, write_file
 from surefoot.learn.networks import Policy
 from surefoot.learn.options import decode, encode, options_of
 from surefoot.model.model import Model
+from surefoot.model.terrain import Terrain
 
 CHECKPOINT = "checkpoint.safetensors"
 _FORMAT = "surefoot checkpoint"
@@ -90,7 +91,7 @@ class Run:
         return policy.requires_grad_(False)
 
     def save(self, folder: Path) -> None:
-        """One file, replaced atomically. It holds the task's models too."""
+        """One file, replaced atomically. It holds the task's models and terrains too."""
         header = {"format": _FORMAT, "version": VERSIONS["checkpoint"]}
         header |= {name: getattr(self, name) for name in _HEADER}
         options, models = dict(self.options), {}
@@ -98,10 +99,13 @@ class Run:
         for name in [name for name, value in options.items() if isinstance(value, Model)]:
             models[name], tables = options.pop(name).pack()
             tensors |= {f"model.{name}.{n}": torch.tensor(table) for n, table in tables.items()}
-        text = json.dumps(
-            header
-            | {"options": {name: encode(each) for name, each in options.items()}, "models": models}
-        )
+        for name, value in options.items():
+            if isinstance(value, Terrain):
+                tensors[f"terrain.{name}"] = torch.tensor(value.heights)
+                options[name] = {"terrain_cell": value.cell}
+            else:
+                options[name] = encode(value)
+        text = json.dumps(header | {"options": options, "models": models})
         write_file(folder / CHECKPOINT, safetensors.torch.save(tensors, {"header": text}))
 
     @staticmethod
@@ -121,6 +125,10 @@ class Run:
                     f"{path} is of version {header['version']}, and needs a newer Surefoot"
                 )
             options = {name: decode(each) for name, each in header["options"].items()}
+            for name, each in header["options"].items():
+                if isinstance(each, dict) and "terrain_cell" in each:
+                    heights = tensors.pop(f"terrain.{name}").numpy()
+                    options[name] = Terrain(heights, each["terrain_cell"])
             for name, packed in header["models"].items():
                 keys = [key for key in tensors if key.startswith(f"model.{name}.")]
                 tables = {key.split(".")[-1]: tensors.pop(key).numpy() for key in keys}

@@ -21,7 +21,7 @@ from surefoot.errors import ArgumentError, FileError, SurefootError, SurefootWar
 from surefoot.files import PathLike, as_path
 from surefoot.learn.curve import Curve
 from surefoot.learn.learner import Experience, Learner
-from surefoot.learn.options import comparable
+from surefoot.learn.options import comparable, options_of
 from surefoot.learn.ppo import Ppo
 from surefoot.learn.ranks import Ranks
 from surefoot.learn.run import CHECKPOINT, Run, interface_of
@@ -116,6 +116,8 @@ def _open_run(
     seed = checks.whole("seed", 0 if seed is None else seed, 0)
     run = Run.of(made, algo, seed, dataclasses.asdict(chosen))
     if stored:
+        if run.options.keys() - stored.options.keys():  # newer than the run, which had the defaults
+            stored.options = options_of(stored.task(type(made))) | stored.options
         _require_same(folder, stored, run)
         return dataclasses.replace(stored, task_name=run.task_name)  # its file may have moved
     return run

@@ -24,6 +24,11 @@ def load_quadruped(robot: PathLike | Model, missing_meshes: str) -> Model:
     if not isinstance(robot, Model):
         options: dict[str, Any] = {"friction": 0.8, "missing_meshes": missing_meshes}
         robot = load(robot, floating=True, ground=True, control="position", **options)
+    if "heightfield" in robot.shape_types:
+        raise ModelError(
+            f"{robot.name!r} has a height field, which training would lose; load it with "
+            "ground=True, and give the task a terrain"
+        )
     is_walker = (
         robot.joint_types[:1] == ("free",)
         and set(robot.joint_types[1:]) == {"revolute"}
@@ -102,6 +107,16 @@ class Anatomy:
         return [leg.foot for leg in self.legs]
 
     @property
+    def stance(self) -> Floats:
+        """The x and y of each foot, from the base."""
+        return np.array([foot.position(self.model)[:2] for foot in self.feet])
+
+    @property
+    def reach(self) -> float:
+        """About how far from the base a foot can get, in m."""
+        return float(np.linalg.norm(self.stance, axis=1).max()) + 2 * self.height
+
+    @property
     def weight(self) -> float:
         return STANDARD_GRAVITY * float(self.model.body_mass.sum())
 
@@ -117,7 +132,7 @@ class Anatomy:
     @property
     def diagonals(self) -> Floats:
         """1 for the front left and rear right feet, and −1 for the others."""
-        places = np.array([foot.position(self.model)[:2] for foot in self.feet])
+        places = self.stance
         return np.asarray(np.sign((places - places.mean(axis=0)).prod(axis=1)))
 
     @property

@@ -5,6 +5,7 @@ one set of weights serves robots of any size.
 """
 
 import dataclasses
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -13,14 +14,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot import ops
+from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.tasks.anatomy import Anatomy, load_quadruped
+from surefoot.envs.tasks.course import Course
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike
 from surefoot.model import checks
 from surefoot.model.model import Model
+from surefoot.model.terrain import Terrain
 
 GO1_HEIGHT = 0.31  # m, of the robot for which the figures below are stated
 TOP_SPEEDS = np.array([1.0, 0.5, 1.0])  # m/s forward and sideways, and rad/s
@@ -49,6 +53,7 @@ class QuadrupedWalk(Task):
     action_delay: tuple[float, float] = (0.0, 0.02)
     standing_share: float = 0.1  # of the commands
     episode_steps: int = 1000
+    terrain: str | Terrain | None = None  # "slope", "steps" and "rough" are sized to the robot
 
     termination_metric: ClassVar = "fall_rate"
     training: ClassVar = {"shac": {"samples": 1_200_000}, "ppo": {"samples": 20_000_000}}
@@ -63,14 +68,17 @@ class QuadrupedWalk(Task):
         self._length = self.anatomy.height / GO1_HEIGHT
         self._time = math.sqrt(self._length)
         self._top_speeds = TOP_SPEEDS * [*[min(1.0, self._length / self._time)] * 2, 1]
+        self.course = None
+        if self.terrain is not None:
+            self.course = Course.of(self.terrain, self._length, self.anatomy.reach)
 
     def physics(self) -> Physics:
-        return Physics(self.anatomy.model, dt=0.005, substeps=4)
+        return Physics(self._on_course(self.anatomy.model), dt=0.005, substeps=4)
 
     def soft_physics(self) -> Physics:
         """Feet alone touch a springy ground, on which gradients are smooth."""
         model = self.anatomy.on_soft_feet(give=0.012 * self._length, dissipation=5 / self._time)
-        return Physics(model, dt=0.01, substeps=2, creep_speed=0.03 * self._time)
+        return Physics(self._on_course(model), dt=0.01, substeps=2, creep_speed=0.03 * self._time)
 
     def randomise(self, random: Random) -> dict[str, Any]:
         if not self.randomisation:
@@ -96,6 +104,8 @@ class QuadrupedWalk(Task):
         q = self.anatomy.model.default_q.astype(object)
         q[2] += 0.02 * self._length
         q[7:] += random.uniform(-0.05, 0.05, len(q) - 7)
+        if self.course:
+            self._place(q, self.course.start(random), random.uniform(-math.pi, math.pi))
         return Start(q, memory={"command": self._command(random), "phase": random.uniform()})
 
     def act(self, world: TaskWorld, action: Any) -> Any:
@@ -116,7 +126,7 @@ class QuadrupedWalk(Task):
             "turn": 0.75 * _near(np.array([turn_error]) / 0.5),
             "gait": -100 * _square(heights / length - STEP_HEIGHT * lift),
             "slip": -0.1 * (planted * slip).sum(),
-            "height": -60 * ((world.q[2] - self.anatomy.height) / length) ** 2,
+            "height": -60 * ((self._height(world) - self.anatomy.height) / length) ** 2,
             "tilt": -8 * _square(self._gravity(world)[:2]),
             "wobble": -0.02 * _square(world.v[3:5] * time) - 0.5 * (world.v[2] / speed) ** 2,
             "pose": -0.05 * _square(bend) - 0.4 * _square(bend[self.anatomy.splay_joints]),
@@ -126,7 +136,11 @@ class QuadrupedWalk(Task):
 
     def terminated(self, world: TaskWorld) -> Any:
         """It has fallen: to half its height, or over by 60°."""
-        return (world.q[2] < 0.5 * self.anatomy.height) | (self._gravity(world)[2] > -0.5)
+        return (self._height(world) < 0.5 * self.anatomy.height) | (self._gravity(world)[2] > -0.5)
+
+    def truncated(self, world: TaskWorld) -> Any:
+        """It is about to step off the terrain."""
+        return self.course.is_left(world.q) if self.course else False
 
     def metrics(self, world: TaskWorld) -> dict[str, Any]:
         planar_error, turn_error = self._errors(world)
@@ -166,7 +180,7 @@ class QuadrupedWalk(Task):
     def privileged(self, world: TaskWorld) -> dict[str, Any]:
         return {
             "velocity": _to_body(world, world.v[:3]),
-            "height": world.q[2],
+            "height": self._height(world),
             "foot_height": self._feet(world)[0],
         }
 
@@ -176,7 +190,10 @@ class QuadrupedWalk(Task):
 
     def describe(self) -> dict[str, str]:
         forward, sideways, turn = self._top_speeds
+        name = f"{self.terrain}: " if isinstance(self.terrain, str) else ""
+        ground = {"terrain": f"{name}{self.course.terrain}"} if self.course else {}
         return self.anatomy.describe() | {
+            **ground,
             "commands": f"up to {forward:.2g} m/s forward, {sideways:.2g} sideways, {turn:g} rad/s",
             "action": f"each joint's target is its standing pose + {ACTION_RANGE} × action",
             "clock": f"one turn in {STRIDE_TIME * self._time:.3f} s",
@@ -192,6 +209,25 @@ class QuadrupedWalk(Task):
 
     def options(self) -> dict[str, Any]:
         return super().options() | self.anatomy.choices()
+
+    def _on_course(self, model: Model) -> Model:
+        return self.course.under(model) if self.course else model
+
+    def _place(self, q: Any, place: Any, heading: Any) -> None:
+        """Move a level robot, and raise it by the highest ground round any of its feet."""
+        q[:2], q[3:7] = place, [ops.cos(heading / 2), 0.0, 0.0, ops.sin(heading / 2)]
+        cos, sin = ops.cos(heading), ops.sin(heading)
+        spread = max(foot.radius for foot in self.anatomy.feet) + 0.02 * self._length
+        round_foot = spread * np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])
+        x, y = (self.anatomy.stance[:, None] + round_foot).reshape(-1, 2).T
+        heights = ground_height(q[0] + x * cos - y * sin, q[1] + x * sin + y * cos)
+        q[2] += functools.reduce(ops.maximum, heights, ground_height(*place))
+
+    def _above_ground(self, point: Any) -> Any:
+        return point[2] - ground_height(point[0], point[1]) if self.course else point[2]
+
+    def _height(self, world: TaskWorld) -> Any:
+        return self._above_ground(world.q[:3])
 
     def _command(self, random: Random) -> Any:
         moving = random.uniform(-self._top_speeds, self._top_speeds)
@@ -213,12 +249,12 @@ class QuadrupedWalk(Task):
         return _to_body(world, world.v[:3])[:2] - command[:2], world.v[5] - command[2]
 
     def _feet(self, world: TaskWorld) -> tuple[Any, Any]:
-        """The height of each sole, and the velocity of each foot's centre."""
+        """The height of each sole above the ground, and the velocity of each foot's centre."""
         heights, velocities = [], []
         for foot in self.anatomy.feet:
             arm = ops.rotate(world.body_rotation(foot.body), foot.centre)
             velocity = world.body_velocity(foot.body)
-            heights.append(world.body_position(foot.body)[2] + arm[2] - foot.radius)
+            heights.append(self._above_ground(world.body_position(foot.body) + arm) - foot.radius)
             velocities.append(velocity[:3] + np.cross(velocity[3:], arm))
         return np.array(heights), np.array(velocities)
 

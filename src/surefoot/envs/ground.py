@@ -1,0 +1,141 @@
+"""The height of the ground, for a task's traced methods."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from surefoot.compiler import Array, Kind, Real, floor, maximum, minimum, real, where
+from surefoot.compiler.ir import Buffer, Storage
+from surefoot.errors import ArgumentError, TraceError
+from surefoot.model.default_pose import body_poses
+from surefoot.model.model import Model
+from surefoot.model.overlap import placed_shape
+from surefoot.model.pose import Pose
+from surefoot.physics.collision import grid
+from surefoot.physics.layout import Layout
+from surefoot.simulation.functions import traced_inputs
+
+_NOWHERE = -1e30  # the height of a field beyond its border
+_LEVEL = 1e-6  # rad by which a wall or an upright field may be off
+
+
+@dataclass(frozen=True)
+class _SharedTable(Buffer):
+    """Unlike a `Buffer` it equals another of its name, so that equal tasks share their kernels."""
+
+
+_HEIGHTS = Array(Real, _SharedTable(Storage.TABLE, Kind.REAL, "grid_heights"))
+
+
+class Ground:
+    """A model's static height fields, and its static planes that face upwards."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._is_read = model, False
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+    def height(self, x: Real, y: Real) -> Real:
+        self._is_read = True
+        heights, covering = zip(*(self._of(shape, x, y) for shape in self._poses), strict=True)
+        if len(heights) == 1:
+            return real(heights[0])
+        highest = reduce(maximum, covering)
+        return where(highest > _NOWHERE, highest, reduce(maximum, heights))
+
+    def require_unmoved(self, randomised: Collection[str]) -> None:
+        """Of the parameters that place a surface, only its offset and its size are followed."""
+        if not self._is_read:
+            return
+        fixed = ["shape_orientation"]
+        if self._model.shape_body[list(self._poses)].any():
+            fixed += ["body_offset", "body_orientation"]
+        for name in (name for name in fixed if name in randomised):
+            raise ArgumentError(f"ground_height cannot follow a randomised {name}")
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout(self._model)
+
+    @cached_property
+    def _poses(self) -> dict[int, tuple[Pose, Pose]]:
+        """For each surface, the pose of its body and its own."""
+        model, touching, bodies = self._model, self._layout.touching, body_poses(self._model)
+        is_touched = touching.has_partner(np.ones(model.nshape, bool))
+        poses = {}
+        for shape in np.flatnonzero(touching.is_surface & is_touched & (touching.shape_piece == 0)):
+            body = bodies[model.shape_body[shape]]
+            pose = placed_shape(model, int(shape), body).pose
+            up = pose.matrix[:, 2]
+            if model.shape_types[shape] == "heightfield" and np.abs(up - [0, 0, 1]).max() > _LEVEL:
+                raise ArgumentError(
+                    f"ground_height needs upright height fields, but shape {shape} is tilted; "
+                    "add a slope to its heights instead"
+                )
+            if up[2] > _LEVEL:
+                poses[int(shape)] = body, pose
+        if not poses:
+            raise ArgumentError(
+                f"ground_height finds no static plane or height field to stand on in {model.name!r}"
+            )
+        return poses
+
+    @cached_property
+    def _first_rows(self) -> dict[int, float]:
+        """Where each height field begins in `_HEIGHTS`."""
+        extents = np.asarray(grid.tables(self._layout)["grid_extents"])
+        return dict(zip(self._layout.paired_shapes.tolist(), extents[:, 0].tolist(), strict=True))
+
+    def _of(self, shape: int, x: Real, y: Real) -> tuple[Real, Real]:
+        """One surface's height, and the same but `_NOWHERE` beyond its border."""
+        model, (body, pose) = self._model, self._poses[shape]
+        offset, size = (
+            traced_inputs("params", (model.nshape, 3), name)[shape]
+            for name in ("shape_offset", "shape_size")
+        )
+        origin = body.position + body.matrix @ offset
+        local = np.array([x - origin[0], y - origin[1]]) @ pose.matrix[:2]
+        if model.shape_types[shape] == "plane":
+            height = origin[2] - local[2] / pose.matrix[2, 2]
+            return height, height
+        # Clipped so that even a NaN picks one of this field's rows.
+        nx, ny = model.shape_grid[shape].tolist()
+        i, j = (
+            minimum(maximum((local[k] / size[k] + 1) * (cells / 2), 0), cells)
+            for k, cells in enumerate((nx - 1, ny - 1))
+        )
+        first_i, first_j = minimum(floor(i), nx - 2), minimum(floor(j), ny - 2)
+        u, v, row = i - first_i, j - first_j, self._first_rows[shape] + first_i * ny + first_j
+        is_upper = v > u
+        first, side, last = (_HEIGHTS[row + step] for step in (0, where(is_upper, 1, ny), ny + 1))
+        rise = where(is_upper, v, u) * (side - first) + where(is_upper, u, v) * (last - side)
+        height = origin[2] + size[2] * (first + rise)
+        is_inside = (abs(local[0]) <= size[0]) & (abs(local[1]) <= size[1])
+        return height, where(is_inside, height, _NOWHERE)
+
+
+_current: ContextVar[Ground] = ContextVar("ground")
+
+
+def ground_height(x: Any, y: Any) -> Any:
+    """The world z of the highest ground at a point, or at arrays of them, with its gradient.
+
+    Where there is none, it is the height at the border of the height field.
+    """
+    if (ground := _current.get(None)) is None:
+        raise TraceError(
+            "ground_height works only in a task's reset and in its methods that take a world; "
+            "elsewhere use Terrain.height"
+        )
+    return np.frompyfunc(lambda *point: ground.height(*map(real, point)), 2, 1)(x, y)

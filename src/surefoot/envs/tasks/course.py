@@ -1,0 +1,77 @@
+"""`Course`: the terrain that a walking robot is given, and where on it the robot may be."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surefoot.envs.randomness import Random
+from surefoot.errors import ArgumentError, ModelError
+from surefoot.model import checks
+from surefoot.model.checks import Floats
+from surefoot.model.geometry import geometry
+from surefoot.model.model import Model
+from surefoot.model.pose import ORIGIN, UNTURNED
+from surefoot.model.terrain import Terrain, rough, slope, steps
+
+# In m, for a robot of scale 1. Checkpoints hold only the name, so these must stay as they are.
+NAMED: dict[str, Callable[[], Terrain]] = {
+    "slope": lambda: slope(0.15, size=32, cell=32),
+    "steps": lambda: steps(0.04, width=0.5, size=32, cell=0.05),
+    "rough": lambda: rough(0.04, width=0.4, seed=0, size=32, cell=0.1),
+}
+
+
+@dataclass(frozen=True)
+class Course:
+    terrain: Terrain
+    bounds: Floats  # of the base's |x| and |y|, within which all of the robot is over the terrain
+
+    @staticmethod
+    def of(terrain: str | Terrain, scale: float, reach: float) -> Course:
+        """A named terrain grows with `scale`. All of the robot is within `reach` of its base."""
+        if isinstance(terrain, str):
+            unit = NAMED[checks.one_of("terrain", terrain, NAMED)]()
+            terrain = Terrain(scale * unit.heights, scale * unit.cell)
+        if not isinstance(terrain, Terrain):
+            raise ArgumentError(
+                f"terrain must be None, a Terrain or one of {', '.join(NAMED)}, not {terrain!r}"
+            )
+        if terrain.size.min() < 4 * reach:
+            raise ArgumentError(
+                f"{terrain} is too small for this robot, which needs {4 * reach:.3g} m each way"
+            )
+        return Course(terrain, terrain.size / 2 - reach)
+
+    def under(self, model: Model) -> Model:
+        """The model with the terrain in the place of its ground, whose material it takes."""
+        if model.shape_types[0] != "plane" or model.shape_body[0] != 0:
+            raise ModelError(
+                f"a terrain replaces the world's first shape, which in {model.name!r} is no plane"
+            )
+        field = geometry(
+            "terrain", "heightfield", self.terrain.size / 2, None, self.terrain.heights
+        )
+        default_q = model.default_q.copy()
+        default_q[2] += self.terrain.height(*default_q[:2])
+        return dataclasses.replace(
+            model,
+            default_q=default_q,
+            shape_types=("heightfield", *model.shape_types[1:]),
+            shape_offset=np.vstack([ORIGIN, model.shape_offset[1:]]),
+            shape_orientation=np.vstack([UNTURNED, model.shape_orientation[1:]]),
+            shape_size=np.vstack([field.size, model.shape_size[1:]]),
+            shape_grid=np.vstack([field.heights.shape, model.shape_grid[1:]]),
+            field_heights=field.heights.ravel(),
+        )
+
+    def start(self, random: Random) -> Any:
+        """An x and y in the middle half, from which few episodes get to the border."""
+        return random.uniform(-self.bounds / 2, self.bounds / 2)
+
+    def is_left(self, position: Any) -> Any:
+        return (abs(position[0]) > self.bounds[0]) | (abs(position[1]) > self.bounds[1])
