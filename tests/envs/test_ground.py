@@ -92,6 +92,11 @@ def test_equal_tasks_share_their_kernels_even_after_pickling():
     assert len({traced, Runner(Probe()).traced, pickle.loads(pickle.dumps(traced))}) == 1
 
 
+def test_a_gpu_finds_the_same_ground(gpu):
+    runners = Runner(Probe(), threads=1), Runner(Probe(), device=gpu)
+    assert_same_bits(*(np.asarray(r.begin(r.identities(0, 40)).observation) for r in runners))
+
+
 def tilted_field(builder):
     builder.add_shape("world", "heightfield", (1, 1), heights=np.eye(2), rotation=TILTED)
 
