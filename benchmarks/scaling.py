@@ -1,4 +1,4 @@
-"""How time and memory grow with ten times the bodies or particles, over 2 s of falling. Linux only."""
+"""Time and memory for ten times the bodies or particles, over 2 s of falling. Linux only."""
 
 import argparse
 import multiprocessing
@@ -24,7 +24,7 @@ def job(make, count, heap):
 
 
 def peak_memory(make, count, heap):
-    """In MB, from the model to the end of a rollout, beyond what a fresh process with the code has."""
+    """The MB that a model and its rollout add to a process that has the code."""
     job(make, count, heap)(1)
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = megabytes("VmRSS")

@@ -10,12 +10,16 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import robots
+import shapes
 import surefoot as sf
 from surefoot.diagnosis.selfcheck import REFERENCE, check
 
 MODELS = {
     "quadruped": robots.quadruped,
     "menagerie": robots.menagerie,
+    "pile": shapes.dropped_pile,
+    "tangle": lambda: robots.quadruped(self_collision=True),
+    "beads": shapes.beads,
     "cartpole": lambda: sf.load("cartpole"),
 }
 

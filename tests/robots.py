@@ -15,9 +15,9 @@ STANDING = np.r_[0, 0, 0.3, 1, 0, 0, 0, LEGS]
 G = 9.81
 
 
-def quadruped(path="quadruped"):
+def quadruped(path="quadruped", self_collision=False):
     options = {"control": "position", "kp": 35.0, "kd": 0.5, "armature": 0.005, "friction": 0.8}
-    return sf.load(path, floating=True, ground=True, **options)
+    return sf.load(path, floating=True, ground=True, self_collision=self_collision, **options)
 
 
 def leg_targets(controls, worlds, swing=0.3, seed=0):

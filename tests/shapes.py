@@ -72,3 +72,23 @@ def pile(worlds, **material):
     shuffled = np.array([rng.permutation(places) for _ in range(worlds)])
     turns = random_turns(rng, 6 * worlds).reshape(worlds, 6, 4)
     return builder.build(), np.dstack([shuffled, turns]).reshape(worlds, -1)
+
+
+def dropped_pile():
+    model, q = pile(worlds=1)
+    return model.replace(default_q=q[0])
+
+
+def beads(count=12):
+    """Bouncy particles in a narrow shaft. Every third is tied to the one before."""
+    builder, rng, bouncy = sf.Builder(), np.random.default_rng(0), {"restitution": 0.8}
+    builder.add_ground(**bouncy)
+    for side in (-1, 1):
+        turn = (1, 0, side, 0)
+        builder.add_shape("world", "plane", position=(-0.07 * side, 0, 0), rotation=turn, **bouncy)
+    for k, cell in enumerate(np.indices((count // 4, 2, 2)).reshape(3, -1).T[:, ::-1]):
+        place = 0.066 * cell + [-0.033, 0, 0.035] + rng.uniform(-0.002, 0.002, 3)
+        builder.add_particle(f"bead{k}", place, mass=rng.uniform(0.1, 0.3), radius=0.03, **bouncy)
+        if k % 3 == 2:
+            builder.add_spring(f"bead{k - 1}", f"bead{k}", 50.0, damping=0.1)
+    return builder.build()

@@ -35,7 +35,7 @@ class Wide:
 
 
 def shuffle_and_add(x, y):
-    """x is a count, five rows and five values. Each value is added to two rows, which may be one."""
+    """x is a count, five rows and five values. Each value goes to two rows, which may be one."""
     bins = lookup(Wide, 4)
     bins.clear()
     for k in own_loop(detach(x[0])):

@@ -51,7 +51,7 @@ def errors(model, q, v, steps=3, dtype="float64"):
         for step in (
             1e-6,
             1e-7,
-        ):  # the longer may cross a change of normal, and the shorter is noisy
+        ):  # one may cross a change of normal, and the other is noisy
             more, less = (loss({name: given[name] + s * direction}) for s in (step, -step))
             misses.append(np.abs(terms.sum(axis=1) - (more - less) / (2 * step)))
         found[name] = np.minimum(*misses) / (np.linalg.norm(terms, axis=1) + 1e-3)

@@ -49,6 +49,9 @@ class Scene(NamedTuple):
 SCENES = {
     "quadruped": Scene(0.02, 50, 3.0, {}),  # topples and splits its steps
     "menagerie": Scene(0.005, 100, 1.0, {}),  # every joint, shape and cost
+    "pile": Scene(0.005, 40, 0.0, {}),  # every shape on the others, on a height field
+    "tangle": Scene(0.01, 25, 3.0, {}),  # the quadruped, with its legs in one another's way
+    "beads": Scene(0.005, 40, 0.0, {}),  # particles on springs, which bounce
     "cartpole": Scene(
         0.01,
         100,

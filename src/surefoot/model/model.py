@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from surefoot.files import Arrays, Header, PathLike, reading_archive, save_archive
+from surefoot.errors import FileError
+from surefoot.files import VERSIONS, Arrays, Header, PathLike, reading_archive, save_archive
 from surefoot.model import checks, migration
 from surefoot.model.checks import Floats, Integers
 from surefoot.model.parameters import PARAMETERS, parameter
@@ -187,7 +188,8 @@ class Model:
         tables = self._tables()
         arrays = {name: table for name, table in tables.items() if isinstance(table, np.ndarray)}
         names = {name: table for name, table in tables.items() if name not in arrays}
-        return {"names": names, "report": list(map(dataclasses.astuple, self.report))}, arrays
+        report = list(map(dataclasses.astuple, self.report))
+        return {"version": VERSIONS["model"], "names": names, "report": report}, arrays
 
     @staticmethod
     def unpack(header: Header, arrays: Arrays) -> Model:
@@ -195,7 +197,9 @@ class Model:
             n: x if n == "name" else tuple(x) for n, x in header["names"].items()
         }
         tables.update(arrays)
-        if "body_robot" not in tables:
+        if (version := header.get("version", 1)) > VERSIONS["model"]:  # inside another file
+            raise FileError(f"its model is of version {version}, and needs a newer Surefoot")
+        if version == 1:
             tables = migration.from_version_1(tables)
         report = tuple(ReportEntry(*entry) for entry in header["report"])
         return Model(**tables, report=report)

@@ -180,7 +180,7 @@ class Engine:
         return self._room_factor
 
     def make_room(self, tried: int) -> bool:
-        """Give contacts more room than the factor `tried`, if there can be. No bit depends on it."""
+        """Give contacts more room than the factor `tried`, if possible. No bit depends on it."""
         if self._plan(frozenset()).first_room * tried * 4 > MOST_CONTACTS:
             return False
         self._room_factor = max(self._room_factor, 4 * tried)

@@ -60,7 +60,7 @@ class _Lanes(Addressing):
     def __init__(self, precision: Precision, lanes: int) -> None:
         super().__init__(_Vectors(precision, lanes))
         self._worlds = self._world_numbers(lanes)
-        # LLVM would fuse a select and a store into AVX2's masked store, which is slow on AMD's CPUs.
+        # LLVM would fuse a select and a store into AVX2's masked store, which is slow on AMD.
         self._avoids_masked_stores = lanes * precision.bits < 512
         self._lookups = Lookups(self.out, lanes, self._start_of, self._aliasing)
 

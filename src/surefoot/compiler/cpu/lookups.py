@@ -83,7 +83,7 @@ class Lookups:
         return self._out.emit(step) if count else pointer
 
     def _read(self, row: _OpenRow, offset: int) -> None:
-        """Load the chunk that holds `offset`. A table has no padding, so its last chunk overlaps."""
+        """Load the chunk that holds `offset`. In a table, which has no padding, chunks overlap."""
         out, buffer, size = self._out, row.buffer, self._chunk
         first = offset - offset % size
         if buffer.storage is Storage.TABLE:

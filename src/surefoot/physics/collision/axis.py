@@ -49,7 +49,7 @@ class Grasp:
 
 @dataclass(slots=True)
 class Axis:
-    """The reference shape has the better face, and the normal leaves it. The other is the subject."""
+    """The reference has the better face, and the normal leaves it. The other is the subject."""
 
     normal: Vec3
     is_on_face: Real

@@ -55,7 +55,8 @@ def tables(layout: Layout) -> Tables:
     segments = layout.body_segment[layout.model.shape_body[shapes]]
     edges = np.flatnonzero(np.diff(segments, prepend=-1, append=-1)).tolist()
     runs, allowed = list(itertools.pairwise(edges)), layout.touching.allows(shapes[:, None], shapes)
-    groups, pairs = [], []
+    groups = []
+    pairs: list[tuple[int, int]] = []
     for (a, one), (b, other) in itertools.combinations(enumerate(runs), 2):
         rows = itertools.product(range(*one), range(*other))
         if own := [pair for pair in rows if allowed[pair]]:

@@ -85,7 +85,7 @@ def as_window(row: Real, gives_normal: Mask) -> Real:
 
 
 def outline(shape: Convex, row: Real, direction: Vec3, other: Convex) -> Outline:
-    """A capsule or a cylinder is first turned about its axis, until its x leans along `direction`."""
+    """A capsule or a cylinder is first turned about its axis until x leans along `direction`."""
     face, (x, y, z) = table("faces", _Face)[row], shape.axes
     along, across = x.dot(direction), y.dot(direction)
     tilt = along * along + across * across

@@ -44,7 +44,7 @@ class Node:
 
 @dataclass(slots=True)
 class Ridge:
-    """A convex edge or a peak of a field, which can poke into a shape between the shape's points."""
+    """A convex edge or a peak, which can poke into a shape between the shape's points."""
 
     node: Node
     number: Real  # of `_RIDGES`, or −1 for no ridge
@@ -132,15 +132,6 @@ class Grid:
             where(is_upper, b.z - a.z, c.z - b.z),
         )
         return a, Vec3.of(-rise_x / self.cell.i, -rise_y / self.cell.j, 1).normalised()
-
-    def height(self, point: Vec3) -> Real:
-        """Of the surface at a point's x and y. Beyond the border it is that at the border."""
-        place, last = self.place(point), self._extent.last
-        i, j = minimum(maximum(place.i, 0), last.i), minimum(maximum(place.j, 0), last.j)
-        cell = Node(minimum(floor(i), last.i - 1), minimum(floor(j), last.j - 1))
-        u, v = i - cell.i, j - cell.j
-        base, normal = self.triangle(cell, v > u)
-        return base.z - (normal.x * u * self.cell.i + normal.y * v * self.cell.j) / normal.z
 
     def ridges(self, node: Node) -> Iterator[tuple[Ridge, Mask]]:
         for number in loop(0, len(_RIDGES)):

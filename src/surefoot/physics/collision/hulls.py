@@ -74,7 +74,7 @@ def climb(is_hull: Mask, slope: Vec3, otherwise: Vec3, start: Real) -> tuple[Vec
 
 
 def face_towards(row: Real, witness: Vec3, direction: Vec3, extents: Vec3) -> Real:
-    """Of the faces at vertex `row` that hold `witness`, the one that looks most along `direction`."""
+    """Of vertex `row`'s faces that hold `witness`, that which looks most along `direction`."""
     vertex, face, best = table("hull_vertices", _Vertex)[row], Variable(real(0)), Variable(real(-9))
     for k in own_loop(vertex.faces):
         lead = table("hull_faces", _Lead)[vertex.first_face + k.to_real()]

@@ -1,7 +1,7 @@
 """Shapes, as the points by which they can touch a plane.
 
-Most are a fixed set of points with a radius: one for a sphere, two for a capsule, and the corners of
-a box or a hull with radius zero. Those of a cylinder and an ellipsoid move as the shape tilts.
+Most are a fixed set of points with a radius: one for a sphere, two for a capsule, and the corners
+of a box or a hull with radius zero. Those of a cylinder and an ellipsoid move as the shape tilts.
 """
 
 import itertools

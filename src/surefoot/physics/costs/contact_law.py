@@ -72,7 +72,7 @@ class Response:
 
 @dataclass(slots=True)
 class Stop:
-    """An all but rigid limit: it holds the separating speed up to `speed`, as a great mass would."""
+    """An all but rigid limit, which holds the separating speed up to `speed` like a great mass."""
 
     mass: Real
     speed: Real

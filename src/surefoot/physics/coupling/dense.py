@@ -131,9 +131,10 @@ class Dense(Coupling):
         """Take the earlier columns from a block, and divide it by its own column's root."""
         block, count = self._block(row, column), Variable(index(0))
         terms = scratch(Index, "segments")
-        for k in loop(1, column):
-            both = self._is_used[self._block(row, k)] * self._is_used[self._block(column, k)]
-            terms[count.get()] = k
+        for earlier in loop(1, column):
+            one, other = self._block(row, earlier), self._block(column, earlier)
+            both = self._is_used[one] * self._is_used[other]
+            terms[count.get()] = earlier
             count.set(count.get() + both)
         with branch((count.get() > 0) & self._is_used[block].equals(0)):
             self._put(block, [[real(0)] * 6] * 6)
