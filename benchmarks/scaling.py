@@ -47,9 +47,8 @@ def main():
             with ProcessPoolExecutor(1, fresh, max_tasks_per_child=1) as pool:
                 less, more = (pool.submit(peak_memory, make, n, heap).result() for n in counts)
             print(f"{counts[0]} to {counts[1]} {make.__name__} {name}")
-            print(
-                f"  time    {np.median(few):.0f} to {np.median(many):.0f} µs a step: {scene.spread(many / few, '.1f')} ×"
-            )
+            times = f"{np.median(few):.0f} to {np.median(many):.0f} µs a step"
+            print(f"  time    {times}: {scene.spread(many / few, '.1f')} ×")
             print(f"  memory  {less:.1f} to {more:.1f} MB: {more / less:.1f} ×", flush=True)
 
 

@@ -2,16 +2,14 @@
 
 import itertools
 
-import coal
 import numpy as np
 import pytest
 
 import surefoot as sf
+from distances import coal_distance, coal_shape
 from robots import rotation
 from shapes import (
     PAIRS,
-    PEBBLE,
-    SHAPES,
     nearest,
     random_turns,
     two_bodies,
@@ -20,34 +18,6 @@ from surefoot.model import solids
 
 TOLERANCES = {"float64": 5e-7, "float32": 2e-5}  # m
 QUARTER_TURNS = np.array([(1, 0, 0, 0), (1, 1, 0, 0), (1, 0, 1, 0), (1, 0, 0, 1), (2, 0, 0, 1)])
-
-
-def coal_hull(points):
-    corners = coal.StdVec_Vec3s()
-    corners.extend(list(points))
-    return coal.Convex.convexHull(corners, False, None)
-
-
-def coal_shape(kind):
-    size = np.atleast_1d(SHAPES[kind].get("size", 0.0))
-    return {
-        "sphere": lambda: coal.Sphere(size[0]),
-        "capsule": lambda: coal.Capsule(size[0], 2 * size[1]),
-        "cylinder": lambda: coal.Cylinder(size[0], 2 * size[1]),
-        "ellipsoid": lambda: coal.Ellipsoid(*size),
-        "box": lambda: coal.Box(*(2 * size)),
-        "hull": lambda: coal_hull(PEBBLE),
-    }[kind]()
-
-
-def coal_distance(first, here, second, there):
-    request, result = coal.DistanceRequest(), coal.DistanceResult()
-    request.gjk_tolerance, request.epa_tolerance = 1e-9, 1e-8
-    request.gjk_max_iterations = request.epa_max_iterations = 2000
-    poses = (coal.Transform3s(rotation(q[3:]).as_matrix(), q[:3]) for q in (here, there))
-    distance = coal.distance(first, next(poses), second, next(poses), request, result)
-    gave_up = abs(distance) > 1e3
-    return (np.nan, np.zeros(3)) if gave_up else (distance, np.array(result.normal))
 
 
 def by_coal(kinds, q):

@@ -103,3 +103,11 @@ def test_a_state_whose_fields_disagree_is_refused(tmp_path):
         np.savez(tmp_path / "bad.npz", **{**good, "time": np.zeros(3)})
     with pytest.raises(sf.FileError, match="time must have shape"):
         sf.State.load(tmp_path / "bad.npz")
+
+
+def test_version_two_still_opens():
+    model = sf.Model.load(STORED / "model-2.npz")
+    assert model.shape_types == ("heightfield",) * 2 + ("sphere", "ellipsoid", "box", "hull")
+    assert model.shape_grid[:2].tolist() == [[2, 3], [4, 6]] and len(model.hull_triangles) == 4
+    assert (model.shape_restitution[1], model.shape_group[2]) == (0.5, 2**31)
+    assert model.spring_stiffness.tolist() == [40, 7] and model.excluded_bodies.tolist() == [[2, 4]]

@@ -23,7 +23,7 @@ from surefoot.compiler import (
 from surefoot.model.checks import Floats
 from surefoot.physics.collision.convex import Convex, Form
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.vectors import Mat3, Vec3
+from surefoot.physics.vectors import ZERO, Mat3, Vec3
 
 # A node's ridges go to these nodes. The last one has no length, and is the node as a peak.
 _RIDGES = ((1, 0), (0, 1), (1, 1), (0, 0))
@@ -48,6 +48,10 @@ class Ridge:
 
     node: Node
     number: Real  # of `_RIDGES`, or −1 for no ridge
+
+    @property
+    def is_edge(self) -> Mask:
+        return self.number < len(_RIDGES) - 1
 
 
 @dataclass(slots=True)
@@ -145,7 +149,7 @@ class Grid:
     def as_capsule(self, ridge: Ridge) -> Convex:
         """With no radius, and in the world."""
         field, (start, end) = self.field, self.ends(ridge)
-        is_edge = ridge.number < len(_RIDGES) - 1
+        is_edge = ridge.is_edge
         z = choose(is_edge, field.axes @ (end - start).normalised(), field.axes.z)
         x, half = z.perpendicular(), where(is_edge, (end - start).length / 2, 0)
         return replace(
@@ -160,7 +164,7 @@ class Grid:
     def admits(self, ridge: Ridge, normal: Vec3) -> Mask:
         """Whether the ridge is the field's highest part nearby along `normal`, in world axes."""
         local, (start, end) = self.field.axes.transposed @ normal, self.ends(ridge)
-        along = (end - start).normalised()
+        along = choose(ridge.is_edge, (end - start).normalised(), ZERO)
         admitted = abs(local.dot(along)) < _CONE_SLACK
         for k in range(len(_AROUND)):
             step = table("ridge_sides", Node)[len(_AROUND) * maximum(ridge.number, 0) + k]

@@ -148,8 +148,11 @@ class Surfaces:
         base, normal = grid.triangle(cell, is_upper)
         core = self._core_point(shape, unit, base, normal)
         height = normal.dot(core - base)
-        # Above the surface a point belongs to the triangle that it faces, and below, to that above.
-        place = grid.place(core - maximum(height, 0) * normal)
+        # A point belongs to the triangle that it faces. Once a shape is buried, all triangles must
+        # agree on where it is, and it belongs to the one above.
+        centre = shape.centre + shape.axes @ shape.span(unit, self._features)
+        facing = core - maximum(height, 0) * normal
+        place = grid.place(choose(normal.dot(centre - base) < 0, centre, facing))
         u, v = place.i - cell.i + _SEAM_SHIFT[0], place.j - cell.j + _SEAM_SHIFT[1]
         less, more = where(is_upper, u, v), where(is_upper, v, u)
         inside = (less > -_SEAM) & (less < more + _SEAM) & (more < 1 + _SEAM)
