@@ -36,7 +36,7 @@ def by_coal(kind, heights, q):
 @pytest.mark.parametrize("heights", [ROUGH, STEP, 0 * ROUGH], ids=["rough", "step", "flat"])
 @pytest.mark.parametrize("kind", SHAPES)
 def test_distances_and_normals(kind, heights):
-    """Random poses, and some that are square to the grid. Each is lowered until it almost touches."""
+    """Poses are random, or square to the grid. Each is lowered until it almost touches."""
     rng, count = np.random.default_rng(0), 20
     q = np.c_[rng.uniform(-0.12, 0.12, (count, 2)), np.full(count, 0.26), random_turns(rng, count)]
     q[:4, :2], q[:4, 3:] = [(0, 0), (0.1, 0.05), (0.05, 0.05), (0.03, 0.1)], (1, 0, 0, 0)
