@@ -61,8 +61,11 @@ def test_reference_kernels_give_the_digests_and_assemble_exactly(scene, dtype, t
 
     assert selfcheck.scene_digest(scene, dtype, Watched()) == selfcheck.recorded(scene, dtype)
     assert len(kernels) >= 2
+    architectures = ["sm_80", "sm_90"]
+    if scene in ("pile", "tangle", "beads"):  # these take half a minute for each
+        architectures = [architectures[dtype == "float64"]]
     for text in kernels:
-        for architecture in ("sm_80", "sm_90"):
+        for architecture in architectures:
             ptx = to_ptx(text, architecture)
             assert inexact_instructions(ptx) == set()
             assemble(ptx, architecture, tmp_path)

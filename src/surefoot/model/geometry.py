@@ -9,7 +9,7 @@ from surefoot.errors import ArgumentError
 from surefoot.model import checks, solids
 from surefoot.model.checks import Floats, Integers
 
-MOST_HEIGHTS = 2**24  # kernels number them with floats
+MOST_HEIGHTS = 16_000_000  # kernels number them with floats, which count to 2²⁴
 
 
 @dataclass(frozen=True)

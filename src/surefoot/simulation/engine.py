@@ -41,7 +41,6 @@ from surefoot.simulation.kernels.records import record_size
 # m/s. A solve ends with the first Newton step that is smaller, weighted by mass.
 DEFAULT_TOLERANCE = {Precision.FLOAT32: 5e-4, Precision.FLOAT64: 1e-9}
 
-MOST_ATTEMPTS = 1024  # at parts, in one step
 MOST_CONTACTS = 2**18  # in one world; a block's lists then take a gigabyte or two
 
 _compiling = threading.Lock()
@@ -67,6 +66,11 @@ def _compile(
     finally:
         if was_collecting:
             gc.enable()
+
+
+def most_attempts(model: Model, bounces: bool) -> int:
+    """At parts, in one step. In a pile every body may bounce several times."""
+    return 1024 + bounces * 24 * len(model.joint_types)
 
 
 class Routine(NamedTuple):
@@ -195,8 +199,7 @@ class Engine:
 
     def _make_tables(self, layout: Layout, features: Features) -> Bindings:
         tables = Step.tables(layout)
-        # A bounce takes three parts, and in a pile every body may bounce several times in a step.
-        tables["most_attempts"] = MOST_ATTEMPTS + features.bounces * 24 * (layout.segments - 1)
+        tables["most_attempts"] = most_attempts(self.model, features.bounces)
         tables |= {"dt": np.array([self.dt]), "tolerance": np.array([self.tolerance])}
         tables["creep_squared"] = np.array([self.creep_speed**2])
         tables["record_size"] = record_size(self.model, features)

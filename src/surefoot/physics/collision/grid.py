@@ -11,6 +11,7 @@ import numpy as np
 from surefoot.compiler import (
     Mask,
     Real,
+    Variable,
     choose,
     floor,
     loop,
@@ -64,7 +65,7 @@ class _Extent:
 def tables(layout: Layout) -> Tables:
     model, shapes = layout.model, layout.paired_shapes
     extents = np.tile([0.0, 1, 1, 0], (max(1, len(shapes)), 1))
-    folds = [np.zeros((4, 4))]  # the flat cell comes first
+    folds = [np.zeros(4)]  # the flat cell comes first
     for shape in np.flatnonzero(model.shape_grid[:, 0]):
         start, counts = model.shape_height_start[shape], model.shape_grid[shape]
         extents[np.flatnonzero(shapes == shape)] = 4 + start, *(counts - 1), 1
@@ -79,7 +80,7 @@ def tables(layout: Layout) -> Tables:
 
 
 def _folds(heights: Floats) -> Floats:
-    """For each node, 1 for each of its ridges that is convex. The border has none."""
+    """For each node, a bit for each of its ridges that is convex. The border has none."""
     padded, (nx, ny) = np.pad(heights, 1, constant_values=np.nan), heights.shape
 
     def at(i: int, j: int) -> Floats:
@@ -88,9 +89,8 @@ def _folds(heights: Floats) -> Floats:
     ends = zip(_RIDGES, _SIDES, strict=False)
     convex = [heights + at(*end) - at(*left) - at(*right) > _FLAT for end, (left, right) in ends]
     arriving = [np.roll(each, end, (0, 1)) for each, end in zip(convex, _RIDGES, strict=False)]
-    return (
-        np.stack([*convex, np.sum(convex + arriving, axis=0) > 2], -1).reshape(-1, 4).astype(float)
-    )
+    bits = [*convex, np.sum(convex + arriving, axis=0) > 2]
+    return np.sum([2.0**k * bit for k, bit in enumerate(bits)], axis=0).reshape(-1)
 
 
 class Grid:
@@ -138,8 +138,10 @@ class Grid:
         return a, Vec3.of(-rise_x / self.cell.i, -rise_y / self.cell.j, 1).normalised()
 
     def ridges(self, node: Node) -> Iterator[tuple[Ridge, Mask]]:
+        bits = Variable(table("grid_folds", Real)[self._row(node)])
         for number in loop(0, len(_RIDGES)):
-            is_convex = table("grid_folds", Real)[4 * self._row(node) + number.to_real()] > 0
+            is_convex = bits.get() % 2 > 0
+            bits.set(floor(bits.get() / 2))
             yield Ridge(node, number.to_real()), is_convex
 
     def ends(self, ridge: Ridge) -> tuple[Vec3, Vec3]:

@@ -25,10 +25,13 @@ from surefoot.compiler import (
     table,
     when,
 )
+from surefoot.errors import ModelError
 from surefoot.model.checks import Integers
 from surefoot.physics.collision.placed import Bounds
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.vectors import AXES, ZERO
+
+MOST_CLANS = 4096  # their pairs are numbered with floats
 
 
 @dataclass(slots=True)
@@ -53,6 +56,11 @@ class _Swap:
 def tables(layout: Layout, count: int) -> Tables:
     classes, allowed = layout.touching.classes()
     used, clans = np.unique(classes[layout.paired_shapes[:count]], return_inverse=True)
+    if len(used) > MOST_CLANS:
+        raise ModelError(
+            f"{len(used):,} bodies have contact rules of their own, and at most {MOST_CLANS:,} may; "
+            "put copies of a robot in worlds of their own"
+        )
     swaps = _sorting_network(count)
     return {
         "swept": count,
