@@ -153,7 +153,7 @@ def test_a_floating_robot_is_raised_until_it_touches_wherever_it_is_put():
         (lambda: sf.terrain.slope(10), "angle is in rad"),
         (lambda: sf.terrain.slope(size=1, cell=0.3), "size must be a whole number of cells"),
         (lambda: sf.terrain.slope(size=(1, -1)), "size must be positive"),
-        (lambda: sf.terrain.slope(size=1e4), "at most 16,777,216"),
+        (lambda: sf.terrain.slope(size=1e4), "at most 16,000,000"),
         (lambda: sf.terrain.steps(width=0.05), "at least 2 cells"),
         (lambda: sf.terrain.steps(width=0.33), "width must be a whole number of cells"),
         (lambda: sf.terrain.rough(-1), "height must not be negative"),

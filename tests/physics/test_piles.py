@@ -110,6 +110,39 @@ def test_two_fingers_hold_a_cube_that_is_shaken(squeeze, holds, dtype):
     assert (np.abs(q[:, 9:]).max() < 0.03) or not holds
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_box_does_not_walk_off_a_turntable(dtype):
+    """Friction creeps at 0.2 mm/s here. Stepping along the tangent would add 5 mm/s."""
+    builder = sf.Builder()
+    builder.add_joint(builder.add_body("table", mass=100), "continuous")
+    builder.add_shape("table", "box", (1, 1, 0.05), position=(0, 0, -0.05))
+    add_loose(builder, "box", (0.5, 0, 0.05), size=CUBE)
+    final = coast(builder.build(), 5, dtype=dtype, v=[2, 0, 1, 0, 0, 0, 2]).final
+    assert 0.5 < np.hypot(*final.q[0, 1:3]) < 0.502
+
+
+@pytest.mark.parametrize("roughness", [1e-6, 1e-5, 1e-4, 3e-4])
+def test_hulls_that_are_not_quite_flat_come_to_rest_on_one_another(roughness):
+    builder, rng = sf.Builder(), np.random.default_rng(0)
+    builder.add_shape("world", "box", (0.5, 0.5, 0.1), position=(0, 0, -0.1))
+    for k in range(3):
+        corners = np.indices((2, 2, 2)).reshape(3, -1).T * 0.1 - 0.05
+        corners += rng.uniform(-roughness, roughness, (8, 3))
+        add_loose(builder, "hull", (0, 0, 0.052 + 0.104 * k), (1, 0, 0, 0.1 * k), vertices=corners)
+    path = coast(with_every_family(builder), 4, dtype="float32")
+    assert np.abs(path.v[-100:]).max() < 1e-3
+
+
+def test_a_hull_with_small_faces_comes_to_rest_on_a_box_as_on_a_plane():
+    rng, builder = np.random.default_rng(0), sf.Builder()
+    points = rng.normal(size=(60, 3))
+    points *= [0.03, 0.02, 0.01] / np.linalg.norm(points, axis=1, keepdims=True)
+    add_loose(builder, "hull", vertices=points)
+    builder.add_shape("world", "box", (2, 2, 0.1), position=(0, 0, -0.1))
+    q = np.c_[np.tile([0, 0, 0.04], (16, 1)), random_turns(rng, 16)]
+    assert np.abs(coast(with_every_family(builder), 10, q=q).v[-100:]).max() < 1e-3
+
+
 def momenta(model, q, v):
     q, v = q.reshape(len(q), -1, 7).astype(float), v.reshape(len(v), -1, 6).astype(float)
     bodies, turns = model.joint_body, rotation(q[..., 3:].reshape(-1, 4)).as_matrix()

@@ -19,7 +19,7 @@ from surefoot.envs.tracing import TracedTask
 from surefoot.errors import ArgumentError, WorldError
 from surefoot.model import checks
 from surefoot.physics.step import LARGEST_VALUE
-from surefoot.simulation.calls import MOST_GPU_SUBSTEPS
+from surefoot.simulation.calls import most_gpu_substeps
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.status import Status, announce, causes
 
@@ -210,7 +210,7 @@ def _checked(physics: object, like: Physics | None = None) -> Physics:
     if not isinstance(physics, Physics):
         raise ArgumentError(f"a task's physics must be a Physics, not {type(physics).__name__}")
     period = checks.positive("dt", physics.dt)
-    period *= checks.whole("substeps", physics.substeps, 1, MOST_GPU_SUBSTEPS)
+    period *= checks.whole("substeps", physics.substeps, 1, most_gpu_substeps(physics.model))
     if like is None:
         return physics
     if not math.isclose(period, like.dt * like.substeps):

@@ -7,7 +7,7 @@ import numpy as np
 
 from surefoot.physics.layout import Layout
 
-# Shapes of one family share their code for touching one another.
+# Shapes of one family share their code for touching one another. A capsule's core is a thin box.
 _FAMILIES = {"capsule": "box", "cylinder": "curved", "ellipsoid": "curved"}
 MOST_DENSE = 32  # bodies; beyond this many, the sparse factorisation is the faster
 Method: TypeAlias = Literal["dense", "sparse", "iterative"]

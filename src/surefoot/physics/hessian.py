@@ -1,6 +1,6 @@
 """The mass matrix plus the costs' curvature, factorised by the articulated-body algorithm."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from surefoot.compiler import (
     Array,
@@ -19,7 +19,8 @@ from surefoot.physics.kinematics import Kinematics
 from surefoot.physics.spatial import ArticulatedInertia, Force, Motion
 
 
-class Progress(NamedTuple):
+@dataclass(slots=True)
+class Progress:
     """What a Newton step promises."""
 
     decrement: Real  # rᵀ H⁻¹ r, in J: twice the fall in cost

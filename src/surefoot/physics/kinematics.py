@@ -85,6 +85,19 @@ class Kinematics:
         for joint in self.outward():
             motions[joint.segment] = joint.motion(joint.read(rates), joint.inherit(motions))
 
+    def swerve(self, accelerations: Array[Motion]) -> None:
+        """Find each segment's acceleration while q moves on at the present v."""
+        accelerations[0] = zero(Motion)
+        for joint in self.outward():
+            relative, carrying = (
+                joint.motion(joint.read(self.v)),
+                self.velocity[joint.parent].angular,
+            )
+            swept = carrying.cross(carrying.cross(joint.offset) + 2 * relative.linear)
+            swing = joint.swing(self.velocity[joint.segment].angular)
+            own = Motion(carrying.cross(relative.angular), swept + swing)
+            accelerations[joint.segment] = joint.inherit(accelerations) + own
+
     def measure_errors(self, aims: Array[Real] | None, errors: Array[Real]) -> None:
         """Find how far each dof is from its aim, or from zero."""
         for joint in self.outward():

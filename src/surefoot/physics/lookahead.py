@@ -48,7 +48,7 @@ class Lookahead:
                             bounce.expect(approach)
         fraction = self._time[0] / clock.dt
         if world.collision.pairs and (surfaces := world.collision.pairs.surfaces):
-            fraction = minimum(fraction, power_of_two_below(surfaces.longest[0] / clock.dt))
+            fraction = minimum(fraction, power_of_two_below(surfaces.time_limit[0] / clock.dt))
         clock.settle(fraction if is_instant is None else where(is_instant, 0, fraction))
 
     def _approaches(self) -> Iterator[tuple[Real, Approach]]:

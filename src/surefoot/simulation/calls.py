@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from surefoot.compiler import Cuda
 from surefoot.errors import ArgumentError, unknown_name
 from surefoot.model import checks
+from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.outputs import OUTPUTS, output_type
 from surefoot.simulation import arrays
@@ -16,7 +17,6 @@ from surefoot.simulation.engine import Engine, most_attempts
 from surefoot.simulation.state import State
 
 MOST_SUBSTEPS = 2**24  # the kernels count steps in reals
-MOST_GPU_ATTEMPTS = 2**31 - 1  # at their parts, which a GPU counts in 32 bits
 WITHOUT_GRADIENT = frozenset({"time", "status", "final.time", "final.status", "parts"})
 ON_HOST = WITHOUT_GRADIENT  # the same arrays are the bookkeeping, which a GPU leaves to the host
 STEPWISE = ("ctrl", "forces")  # the inputs that have an axis of time
@@ -31,6 +31,11 @@ class Call:
     substeps: int
     outputs: tuple[str, ...]
     keeps_path: bool
+
+
+def most_gpu_substeps(model: Model) -> int:
+    """A GPU counts their attempts in 32 bits."""
+    return min(2**20, (2**31 - 1) // most_attempts(model, bounces=True))
 
 
 def check_call(
@@ -59,9 +64,7 @@ def check_call(
     controls = checks.whole("the length of ctrls", len(given["ctrl"]), 1)
     if forces is not None:
         given["forces"] = stepwise("forces", forces, (engine.model.nbody, 6), controls)
-    most = MOST_SUBSTEPS
-    if isinstance(engine.device, Cuda):
-        most = MOST_GPU_ATTEMPTS // most_attempts(engine.model, bounces=True)
+    most = most_gpu_substeps(engine.model) if isinstance(engine.device, Cuda) else MOST_SUBSTEPS
     substeps = checks.whole("substeps", substeps, 1, most)
     keeps_path = checks.one_of("value of keep", keep, ["all", "final"]) == "all"
     return Call(worlds, controls, substeps, _check_outputs(engine, outputs), keeps_path), given

@@ -32,6 +32,7 @@ class _Face:
     first_corner: Real
     corners: Real
     normal: Vec3
+    anchor: Vec3
 
 
 @dataclass(slots=True)
@@ -50,6 +51,7 @@ class Outline:
     centre: Vec3
     chart: Mat3  # from units of the extents
     normal: Vec3  # zero if the face has no area
+    anchor: Vec3  # a point of its plane
     first_corner: Real
     corners: Real
 
@@ -98,16 +100,18 @@ def outline(shape: Convex, row: Real, direction: Vec3, other: Convex) -> Outline
     extents = Vec3(shape.extents.x, width, shape.extents.z)
     normal = axes @ face.normal.stretched(extents.cofactors).normalised()
     chart = Mat3(*(extent * axis for extent, axis in zip(extents, axes, strict=True)))
-    return Outline(shape.centre, chart, normal, face.first_corner, face.corners)
+    anchor = shape.centre + chart @ face.anchor
+    return Outline(shape.centre, chart, normal, anchor, face.first_corner, face.corners)
 
 
-def tables(of_hulls: list[Polygon]) -> Tables:
+def tables(of_hulls: list[Polygon], most_vertices: int) -> Tables:
     def square_on(axis: int, sign: int, ring: np.ndarray) -> Polygon:
         corners = np.c_[np.full(len(ring), sign), ring.real, sign * ring.imag]
-        return Polygon(sign * np.eye(3)[axis], np.roll(corners, axis, axis=1))
+        middle = sign * np.eye(3)[axis]
+        return Polygon(middle, np.roll(corners, axis, axis=1), middle)
 
     polygons = [
-        Polygon(np.zeros(3), np.zeros((0, 3))),
+        Polygon(np.zeros(3), np.zeros((0, 3)), np.zeros(3)),
         square_on(0, 1, np.array([1j, -1j])),
         square_on(0, 1, _SQUARE),
         *(square_on(2, sign, scale * _RIM) for scale in (1, _ROUND_THE_RIM) for sign in (1, -1)),
@@ -115,12 +119,14 @@ def tables(of_hulls: list[Polygon]) -> Tables:
         *of_hulls,
     ]
     counts = np.array([len(each.corners) for each in polygons])
-    bends = [np.hstack([np.roll(ring, k, axis=0) for k in (1, 0, -1)]) for _, ring in polygons]
+    bends = [np.hstack([np.roll(ring, k, axis=0) for k in (1, 0, -1)]) for _, ring, _ in polygons]
+    planes = [np.r_[each.normal, each.anchor] for each in polygons]
     most = int(counts.max())
     return {
-        "faces": np.c_[np.cumsum(counts) - counts, counts, [each.normal for each in polygons]],
+        "faces": np.c_[np.cumsum(counts) - counts, counts, planes],
         "face_corners": np.concatenate(bends),
         "most_corners": most,
         "outline_slots": 2 * most + 2,
+        "spots": 2 * most + most_vertices + 2,
         "outline_rows": (most + 1) * (2 * most + 2),
     }

@@ -90,7 +90,7 @@ def _folds(heights: Floats) -> Floats:
     convex = [heights + at(*end) - at(*left) - at(*right) > _FLAT for end, (left, right) in ends]
     arriving = [np.roll(each, end, (0, 1)) for each, end in zip(convex, _RIDGES, strict=False)]
     bits = [*convex, np.sum(convex + arriving, axis=0) > 2]
-    return np.sum([2.0**k * bit for k, bit in enumerate(bits)], axis=0).reshape(-1)
+    return np.ravel(np.sum([2.0**k * bit for k, bit in enumerate(bits)], axis=0))
 
 
 class Grid:

@@ -3,6 +3,7 @@
 Tables are made with elementwise arithmetic only, which rounds alike on every machine.
 """
 
+import itertools
 import math
 from collections import defaultdict
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from surefoot.compiler import (
     choose,
     leave_unless,
     loop,
+    maximum,
     own_loop,
     real,
     table,
@@ -29,7 +31,8 @@ from surefoot.physics.layout import Tables
 from surefoot.physics.vectors import Vec3
 
 MOST_CORNERS = 32  # a face with more is outlined by some of them
-_COPLANAR = 2e-5  # triangles this near to a plane are one face; mesh files hold float32
+# Vertices this near to a triangle's plane are one face with it. A body at rest sinks almost as far.
+_NEARLY_FLAT, _NEARLY_FLAT_SHARE = 1e-3, 0.05  # m, and at most this share of the extents
 
 
 @dataclass(slots=True)
@@ -39,6 +42,7 @@ class _Vertex:
     first_face: Real
     faces: Real
     unit: Vec3
+    siblings: Real  # in a hull's first row, how many it has
 
 
 @dataclass(slots=True)
@@ -51,7 +55,8 @@ class _Lead:
 
 class Polygon(NamedTuple):
     normal: Floats
-    corners: Floats  # anticlockwise about it
+    corners: Floats  # anticlockwise about it; a hull's may lie a little below its plane
+    anchor: Floats  # a point of that plane
 
 
 def climb(is_hull: Mask, slope: Vec3, otherwise: Vec3, start: Real) -> tuple[Vec3, Real]:
@@ -73,13 +78,26 @@ def climb(is_hull: Mask, slope: Vec3, otherwise: Vec3, start: Real) -> tuple[Vec
     return best.get().vector, best.get().row
 
 
+def vertex_count(first_row: Real) -> Real:
+    return table("hull_vertices", _Vertex)[first_row].siblings
+
+
+def vertex(row: Real) -> Vec3:
+    return table("hull_vertices", _Vertex)[row].unit
+
+
 def face_towards(row: Real, witness: Vec3, direction: Vec3, extents: Vec3) -> Real:
     """Of vertex `row`'s faces that hold `witness`, that which looks most along `direction`."""
-    vertex, face, best = table("hull_vertices", _Vertex)[row], Variable(real(0)), Variable(real(-9))
+    vertex, face, best = (
+        table("hull_vertices", _Vertex)[row],
+        Variable(real(0)),
+        Variable(real(-1e9)),
+    )
     for k in own_loop(vertex.faces):
         lead = table("hull_faces", _Lead)[vertex.first_face + k.to_real()]
         alignment = lead.vector.stretched(extents.cofactors).normalised().dot(direction)
-        score = alignment - 100 * abs(lead.vector.dot(witness - vertex.unit))
+        astray = abs(lead.vector.dot(witness - vertex.unit))
+        score = alignment - 100 * maximum(astray - _NEARLY_FLAT_SHARE, 0)
         with when(score > best.get()):
             face.set(lead.row)
             best.set(score)
@@ -96,7 +114,7 @@ class Hulls:
         self._neighbours: dict[int, set[int]] = defaultdict(set)
         self._faces: dict[int, list[int]] = defaultdict(list)
         starts, triangles = model.shape_vertex_start, model.hull_triangles
-        self._most_vertices = int(np.diff(starts).max(initial=0))
+        self._starts, self.most_vertices = starts, int(np.diff(starts).max(initial=0))
         for shape in (shape for shape in shapes if model.shape_types[shape] == "hull"):
             start, stop = starts[shape : shape + 2].tolist()
             own, known = (
@@ -106,18 +124,17 @@ class Hulls:
             for a, b in own[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2).tolist() or [(start, stop - 1)]:
                 self._neighbours[a].add(b)
                 self._neighbours[b].add(a)
-            self._merge(own)
+            self._merge(own, self._points[start:stop], model.shape_size[shape])
             middle = np.array([math.fsum(each) for each in self._points[start:stop].T]) / (
                 stop - start
             )
-            depths = (
-                _dot(normal, corners[0] - middle) for normal, corners in self.polygons[known:]
-            )
+            depths = (_dot(normal, anchor - middle) for normal, _, anchor in self.polygons[known:])
             self.inner_radius[shape] = max(0.0, min(map(float, depths), default=0.0))
 
     def tables(self) -> Tables:
-        vertices = np.zeros((max(1, len(self._points)), 7))
-        vertices[: len(self._points), 4:] = self._points
+        vertices = np.zeros((len(self._points) + 1, 8))
+        vertices[: len(self._points), 4:7] = self._points
+        np.maximum.at(vertices[:, 7], self._starts[:-1], np.diff(self._starts))
         neighbours, faces = [np.zeros(4)], [np.zeros(4)]  # no table may be empty
         for row in sorted(self._neighbours):
             near, own = sorted(self._neighbours[row]), self._faces[row]
@@ -125,13 +142,13 @@ class Hulls:
             neighbours += [np.append(self._points[k], k) for k in near]
             faces += [np.append(self.polygons[k].normal, self._first_face + k) for k in own]
         return {
-            "most_vertices": self._most_vertices,
+            "most_vertices": self.most_vertices,
             "hull_vertices": vertices,
             "hull_neighbours": np.array(neighbours),
             "hull_faces": np.array(faces),
         }
 
-    def _merge(self, triangles: Integers) -> None:
+    def _merge(self, triangles: Integers, points: Floats, size: Floats) -> None:
         """Grow a face from each triangle that is left, the largest first."""
         a, b, c = self._points[triangles.T]
         normals = np.cross(b - a, c - a)
@@ -140,23 +157,38 @@ class Hulls:
             if not left[seed] or not areas[seed]:
                 continue
             normal = normals[seed] / areas[seed]
-            heights = np.abs([_dot(normal, each - a[seed]) for each in (a, b, c)]).max(axis=0)
-            members = left & (heights < _COPLANAR) & (_dot(normal, normals) >= 0)
+            stretched = normal / np.maximum(size, 1e-9)
+            thickness = min(
+                _NEARLY_FLAT * math.sqrt(_dot(stretched, stretched)), _NEARLY_FLAT_SHARE
+            )
+            depths = np.max([_dot(normal, a[seed] - each) for each in (a, b, c)], axis=0)
+            members = left & (depths < thickness) & (_dot(normal, normals) >= 0)
             left &= ~members
             for row in np.unique(triangles[members]).tolist():
                 self._faces[row].append(len(self.polygons))
-            ring = _boundary(triangles[members])
-            kept = [ring[k * len(ring) // MOST_CORNERS] for k in range(MOST_CORNERS)]
-            self.polygons.append(Polygon(normal, self._points[list(dict.fromkeys(kept))]))
+            ring = _outline(points[_dot(normal, a[seed] - points) < thickness], normal)
+            kept = np.unique(np.arange(MOST_CORNERS) * len(ring) // MOST_CORNERS)
+            self.polygons.append(Polygon(normal, ring[kept], a[seed]))
 
 
-def _boundary(triangles: Integers) -> list[int]:
-    edges = {(a, b) for a, b in triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2).tolist()}
-    following = {a: b for a, b in sorted(edges) if (b, a) not in edges}
-    ring = [min(following)]
-    while following[ring[-1]] not in ring:
-        ring.append(following[ring[-1]])
-    return ring
+def _outline(points: Floats, normal: Floats) -> Floats:
+    """The convex outline of points seen against `normal`, anticlockwise, by Andrew's algorithm."""
+    across = np.cross(normal, np.eye(3)[np.abs(normal).argmin()])
+    flat = sorted(
+        zip(_dot(points, across), _dot(points, np.cross(normal, across)), itertools.count())
+    )
+    ring: list[int] = []
+    for ordered in (flat, flat[::-1]):
+        chain: list[tuple[float, float, int]] = []
+        for x, y, row in ordered:
+            while len(chain) > 1:
+                (ax, ay, _), (bx, by, _) = chain[-2:]
+                if (bx - ax) * (y - ay) > (by - ay) * (x - ax):
+                    break
+                chain.pop()
+            chain.append((x, y, row))
+        ring += [row for _, _, row in chain[:-1]]
+    return points[ring]
 
 
 def _dot(a: Floats, b: Floats) -> Floats:

@@ -12,31 +12,36 @@ from dataclasses import dataclass
 
 from surefoot.compiler import (
     Index,
+    Mask,
     Real,
     argument,
     choose,
     clip,
     detach,
+    detached,
     loop,
     maximum,
     minimum,
     most,
+    own_loop,
     real,
     scratch,
-    sqrt,
     when,
     where,
     zero,
 )
 from surefoot.compiler.elementary import atan2
-from surefoot.physics.collision import faces
+from surefoot.compiler.trace import current_precision
+from surefoot.physics.collision import faces, hulls
 from surefoot.physics.collision.axis import Axis
-from surefoot.physics.collision.convex import Convex
-from surefoot.physics.collision.faces import Outline
+from surefoot.physics.collision.convex import Convex, Form
+from surefoot.physics.collision.faces import Bend, Outline
 from surefoot.physics.features import Features
-from surefoot.physics.vectors import TINY, ZERO, Mat3, Vec3
+from surefoot.physics.vectors import ZERO, Mat3, Vec3
 
 _STRAIGHT = 1e-3  # rad: a corner that turns less is none
+_NEAR = 1e-3  # m beyond touching, or beyond the nearest point
+_FADE = 20  # tolerances
 
 
 @dataclass(slots=True)
@@ -64,16 +69,18 @@ class _Edge:
     end: Vec3
     arrival: _Heading  # of the edge that ends at `start`
     count: Real  # 0 for an empty slot
+    is_whole: Real  # 1 while `start` is a corner of the subject's own
 
 
 class Manifold:
     def __init__(self, features: Features) -> None:
         self._features = features
-        self.spots = scratch(Spot, "outline_slots")
+        self.spots = scratch(Spot, "spots")
         self._edges = scratch(_Edge, "outline_rows")  # a row of slots after each side
         self._heading = scratch(_Heading, "outline_slots")
         self._cut = scratch(_Edge, "most_corners")
-        self._deepest = scratch(Real)
+        self._deepest = scratch(Real, "spots")  # of the spots before each slot
+        self._sides_missed = scratch(Real, "spots")
 
     def find(self, reference: Convex, subject: Convex, axis: Axis, normal: Vec3) -> Index:
         """Fill `spots`, and return how many there are. Some have no weight."""
@@ -88,48 +95,83 @@ class Manifold:
                 inverse @ (outline.centre - subject.centre),
                 Mat3(*(inverse @ column for column in outline.chart)),
                 inverse @ outline.normal,
+                inverse @ (outline.anchor - subject.centre),
                 outline.first_corner,
                 where(has_outline, outline.corners, 0),
             )
 
-        window = seen(faces.outline(reference, own_face, normal, subject))
-        shown = seen(faces.outline(subject, axis.subject.face, -normal, reference))
+        face = faces.outline(reference, own_face, normal, subject)
+        window, shown = (
+            seen(face),
+            seen(faces.outline(subject, axis.subject.face, -normal, reference)),
+        )
         first_cut, sides = most(shown.corners), most(window.corners)
         slots, radii = first_cut + sides, reference.radius + subject.radius
         smaller, larger = (pick(reference.reach, subject.reach) for pick in (minimum, maximum))
-        tolerance = detach(2e-4 * smaller + 1e-6 * larger)
-        self._deepest[0] = -1e30
-        for slot in loop(0, slots):
+        tolerance = 2e-4 * smaller + 1e-6 * larger + 1e-9
+
+        tip = subject.core_point(axis.subject.witness, -normal, self._features)
+        base = reference.core_point(axis.reference.witness, normal, self._features)
+        deepest = radii + normal.dot(choose(axis.is_on_face > 0, face.anchor, base) - tip)
+        # A hull's face is not quite flat, and its plane may stand proud of it.
+        is_rough = (own_face >= faces.HULL_FACES) & (axis.is_on_face == 0)
+        noise = 10 * 2.0 ** -current_precision().mantissa_bits * larger + 1e-9
+        # A hull's near vertices all count, as on a plane. Else it would rock between small faces.
+        is_hull, vertices = has_outline & subject.is_a(Form.HULL), real(0)
+        if "hull" in self._features.families:
+            vertices = where(is_hull, hulls.vertex_count(subject.first_vertex), 0)
+        near = minimum(deepest, 0) - _NEAR
+
+        def spot(place: Vec3, weight: Real) -> Spot:
+            depth = radii + window.normal.dot(window.anchor - place) / window.normal.z
+            depth = where(is_rough & (depth > deepest + noise), deepest, depth)
+            point = place + Vec3.of(0, 0, depth / 2 - subject.radius)
+            return Spot(subject.centre + frame @ point, depth, weight)
+
+        count = slots + most(vertices)
+        for slot in loop(0, count):
             self.spots[slot] = zero(Spot)
         with when(has_outline):
             self._start(shown, first_cut)
             for side in loop(0, sides):
-                self._clip(window, side, first_cut, tolerance)
+                self._clip(window, side, first_cut, detach(tolerance))
             # A segment turns by two right angles at each end, and is as stiff there as a sphere.
             per_radian = where(axis.subject.face == faces.SEGMENT, 1, 2) / math.pi
-            anchor, slope = window.bend(real(0)).here, (1 / window.normal.z) * window.normal
             for slot in loop(0, slots):
                 edge, heading = self._edges[self._row(sides, slot)], self._heading[slot]
                 with when(edge.count > 0):
-                    depth = radii + slope.dot(anchor - edge.start)
-                    point = edge.start + Vec3.of(0, 0, depth / 2 - subject.radius)
-                    weight = per_radian * maximum(_angle(edge.arrival, heading) - _STRAIGHT, 0)
-                    self.spots[slot] = Spot(subject.centre + frame @ point, depth, weight)
-                    with when(weight > 0):
-                        self._deepest[0] = maximum(detach(depth), self._deepest[0])
+                    turn = maximum(_angle(edge.arrival, heading) - _STRAIGHT, 0)
+                    corner = spot(edge.start, per_radian * turn)
+                    with when(~(is_hull & (edge.is_whole > 0) & (corner.depth > near))):
+                        self.spots[slot] = corner
+        for k in own_loop(vertices) if "hull" in self._features.families else ():
+            place = shown.centre + shown.chart @ hulls.vertex(subject.first_vertex + k.to_real())
+            corner = spot(place, real(1))
+            with when(corner.depth > near):  # noqa: SIM117
+                with when(self._is_within(window, detached(place), detach(tolerance), k)):
+                    self.spots[slots + k] = corner
 
-        # The deepest point of all is the only one of a round subject. Outlines may miss it too.
-        point = subject.core_point(axis.subject.witness, -normal, self._features)
-        base = reference.core_point(axis.reference.witness, normal, self._features)
-        base = choose(axis.is_on_face > 0, self._on_face(reference, subject, axis, normal), base)
-        depth = radii + normal.dot(base - point)
-        middle = point + (depth / 2 - subject.radius) * normal
-        self.spots[slots] = Spot(middle, depth, where(depth > self._deepest[0] + tolerance, 1, 0))
-        return slots + 1
+        # The deepest point of all is the only one of a round subject. It fades in where an
+        # outline falls short of it.
+        shortfall = deepest - self._deepest_spot(count)
+        weight = clip((shortfall - tolerance) / (_FADE * tolerance), 0, 1)
+        self.spots[count] = Spot(tip + (deepest / 2 - subject.radius) * normal, deepest, weight)
+        return count + 1
 
-    @staticmethod
-    def _on_face(reference: Convex, subject: Convex, axis: Axis, normal: Vec3) -> Vec3:
-        return faces.outline(reference, axis.reference.face, normal, subject).bend(real(0)).here
+    def _is_within(self, window: Outline, place: Vec3, tolerance: Real, number: Index) -> Mask:
+        self._sides_missed[number] = 0.0
+        for side in own_loop(window.corners):
+            bend = detached(window.bend(side.to_real()))
+            is_out = _inward(bend).dot(place - bend.here) < -tolerance
+            self._sides_missed.add(number, where(is_out, 1, 0))
+        return self._sides_missed[number] == 0
+
+    def _deepest_spot(self, slots: Index) -> Real:
+        self._deepest[0] = -1e9
+        for slot in loop(0, slots):
+            spot, before = self.spots[slot], self._deepest[slot]
+            self._deepest[slot + 1] = where(spot.weight > 0, maximum(spot.depth, before), before)
+        return self._deepest[slots]
 
     @staticmethod
     def _row(side: Index, slot: Index) -> Index:
@@ -141,15 +183,13 @@ class Manifold:
             bend = shown.bend(slot.to_real())
             count = where(slot.to_real() < shown.corners, 1, 0)
             arrival = _Heading.of(bend.here - bend.after)
-            self._edges[slot] = _Edge(bend.here, bend.before, arrival, count)
+            self._edges[slot] = _Edge(bend.here, bend.before, arrival, count, real(1))
             self._heading[slot] = _Heading.of(bend.before - bend.here)
 
     def _clip(self, window: Outline, side: Index, first_cut: Index, tolerance: Real) -> None:
         """A corner within `tolerance` of the side stays, so that equal faces keep their own."""
         bend, exists = window.bend(side.to_real()), side.to_real() < window.corners
-        along = _Heading.of(bend.after - bend.here)
-        scale = 1 / sqrt(along.x * along.x + along.y * along.y + TINY)
-        inward = scale * Vec3.of(-along.y, along.x, 0)
+        along, inward = _Heading.of(bend.after - bend.here), _inward(bend)
         self._cut[side] = zero(_Edge)
         for slot in loop(0, first_cut + side):
             edge = self._edges[self._row(side, slot)]
@@ -164,17 +204,24 @@ class Manifold:
                 choose(leaves, crossing, edge.end),
                 choose(enters, along, edge.arrival),
                 where(starts_out & ends_out, 0, edge.count),
+                where(enters, 0, edge.is_whole),
             )
             arrival = choose(leaves, self._heading[slot], zero(_Heading))
             ends = choose(leaves, crossing, ZERO), choose(enters, crossing, ZERO)
-            self._cut.add(side, _Edge(*ends, arrival, where(leaves, 1, 0)))
+            self._cut.add(side, _Edge(*ends, arrival, where(leaves, 1, 0), real(0)))
         cut, slot = self._cut[side], first_cut + side
         mean = 1 / maximum(cut.count, 1)  # only rounding makes an outline leave twice
         count = minimum(cut.count, 1)
         self._edges[self._row(side + 1, slot)] = _Edge(
-            mean * cut.start, mean * cut.end, cut.arrival, count
+            mean * cut.start, mean * cut.end, cut.arrival, count, real(0)
         )
         self._heading[slot] = along
+
+
+def _inward(bend: Bend) -> Vec3:
+    """Across the side that starts at this corner."""
+    along = bend.after - bend.here
+    return Vec3.of(-along.y, along.x, 0).normalised()
 
 
 def _angle(a: _Heading, b: _Heading) -> Real:

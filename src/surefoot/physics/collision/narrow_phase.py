@@ -128,7 +128,7 @@ class Convexes(NarrowPhase):
 
     def measure(self, contacts: OwnList[Meeting], start: Real) -> None:
         # Running counts are written once each, so that the backward pass can find the rows again.
-        first_row, row = scratch(Real, "room_and_one"), scratch(Real, "outline_slots")
+        first_row, row = scratch(Real, "room_and_one"), scratch(Real, "spots")
         first_row[0] = start
         contacts.resize(start)
         for number, searched in self._searched:

@@ -46,7 +46,7 @@ class Pairs:
             **Surfaces.tables(layout),
             **grid.tables(layout),
             **hulls.tables(),
-            **faces.tables(hulls.polygons),
+            **faces.tables(hulls.polygons, hulls.most_vertices),
             **expansion.TABLES,
             "placed_inner_radius": hulls.inner_radius[layout.paired_shapes],
         }
@@ -62,7 +62,7 @@ class Pairs:
         self.contacts.resize(0)
         if self.surfaces:
             self.surfaces.footholds.resize(0)
-            self.surfaces.longest[0] = 1e30
+            self.surfaces.time_limit[0] = 1e30
         with when(active):
             for first, second in broad_phase.near_pairs(self.placed):
                 self._candidates.append(Pair(first, second, _NO_RIDGE))

@@ -66,7 +66,7 @@ class Surfaces:
         self._convex, self._kinematics = placed.convex, kinematics
         self._clock, self._features = clock, features
         self.footholds = OwnList(_Foothold)
-        self.longest = scratch(Real)  # s, until a shape may have gone beyond the cells searched
+        self.time_limit = scratch(Real)  # s, until a shape may have gone beyond the cells searched
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
@@ -122,7 +122,9 @@ class Surfaces:
         stride = maximum(maximum(minimum(grid.cell.i, grid.cell.j), shape.radius), clearance)
         distance = shape.travel.length
         share = where(grid.is_bounded & (distance > stride), stride / distance, 1)
-        self.longest[0] = where(share < 1, minimum(share * h, self.longest[0]), self.longest[0])
+        self.time_limit[0] = where(
+            share < 1, minimum(share * h, self.time_limit[0]), self.time_limit[0]
+        )
         shape.travel = share * shape.travel
         return shape
 

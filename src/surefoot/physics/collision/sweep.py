@@ -58,7 +58,7 @@ def tables(layout: Layout, count: int) -> Tables:
     used, clans = np.unique(classes[layout.paired_shapes[:count]], return_inverse=True)
     if len(used) > MOST_CLANS:
         raise ModelError(
-            f"{len(used):,} bodies have contact rules of their own, and at most {MOST_CLANS:,} may; "
+            f"{len(used):,} bodies have their own rules of contact, and only {MOST_CLANS:,} may; "
             "put copies of a robot in worlds of their own"
         )
     swaps = _sorting_network(count)

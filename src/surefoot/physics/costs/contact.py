@@ -49,6 +49,7 @@ class Contact(Cost):
         self._response = scratch(Response, room)
         self._bottoms_out = bottoms_out
         self._stop = scratch(Stop, room) if bottoms_out or world.bounce else None
+        self._coasting = scratch(Vec3, room)  # the mean velocity over the part, without Δv
         self._grip = scratch(Vec3, room)
         self._flow = scratch(Flow, room)  # at the current Δv
         self._heading = scratch(Flow, room)  # its change along the Newton direction
@@ -79,6 +80,10 @@ class Contact(Cost):
     @abstractmethod
     def _pushing(self, exact: bool) -> AbstractContextManager[Callable[[Index, Vec3, Sym3], None]]:
         """Gives a function that applies a contact's impulse and curvature."""
+
+    def _swerve(self, contact: Index) -> Vec3:
+        """The acceleration of slip that comes of the points' moving on arcs."""
+        return ZERO
 
     def approach(self, contact: Index) -> Approach:
         site, bodies = self.sites[contact], self.bodies(contact)
@@ -117,6 +122,7 @@ class Contact(Cost):
         self._response[contact] = Response(stiffness, material.dissipation, bound)
         if self._stop:
             self._stop[contact] = stop
+        self._coasting[contact] = site.velocity + (h / 2) * self._swerve(contact)
         self._grip[contact] = ZERO
 
     def impulses(self, change: Array[Motion]) -> Iterator[tuple[Index, Vec3]]:
@@ -154,5 +160,4 @@ class Contact(Cost):
         return Patch(self.sites[contact], self._response[contact], stop, self.world.clock.h)
 
     def _flow_after(self, contact: Index, added: Vec3) -> Flow:
-        site = self.sites[contact]
-        return Flow.of(site.velocity + added, site.normal)
+        return Flow.of(self._coasting[contact] + added, self.sites[contact].normal)

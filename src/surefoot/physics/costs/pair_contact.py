@@ -23,7 +23,7 @@ from surefoot.physics.costs.contact_law import Material, Site
 from surefoot.physics.costs.plane_contact import BOTTOMLESS
 from surefoot.physics.coupling.links import Link, as_lookup
 from surefoot.physics.spatial import Motion
-from surefoot.physics.vectors import Sym3, Vec3
+from surefoot.physics.vectors import ZERO, Sym3, Vec3
 from surefoot.physics.world import World
 
 
@@ -45,6 +45,7 @@ class PairContact(Contact):
         assert world.collision.pairs
         self._placed, self._list = world.collision.pairs.placed, world.collision.pairs.contacts
         self._owner = lookup(_Owner, "placed")
+        self._swerves = scratch(Vec3, "room")
         self._link, self._bodies = scratch(Link, "room"), scratch(Bodies, "room")
 
     @classmethod
@@ -57,6 +58,8 @@ class PairContact(Contact):
         with when(self._list.count > 0):
             self._describe_owners()
             velocities = as_lookup(self.world.kinematics.velocity)
+            accelerations = lookup(Motion, "segments")
+            self.world.kinematics.swerve(accelerations)
             for contact, meeting in self._list:
                 ends = self._owner[meeting.first], self._owner[meeting.second]
                 is_ordered = ends[0].segment < ends[1].segment
@@ -68,6 +71,7 @@ class PairContact(Contact):
                 )
                 self._link[contact] = link
                 self.sites[contact] = Site(normal, meeting.depth, link.relative(velocities))
+                self._swerves[contact] = _sideways_swerve(link, normal, velocities, accelerations)
                 material = b.material.against(a.material)
                 material.stiffness *= meeting.weight
                 heft = minimum(a.heft, b.heft)
@@ -89,6 +93,9 @@ class PairContact(Contact):
                 world.segments.heft[segment],
                 shape.to_real(),
             )
+
+    def _swerve(self, contact: Index) -> Vec3:
+        return self._swerves[contact]
 
     def each(self) -> Iterator[Index]:
         return own_loop(self._list.count)
@@ -117,3 +124,13 @@ class PairContact(Contact):
         assert self.world.coupling
         with when(self._list.count > 0), self.world.coupling.pushing(exact) as push:
             yield lambda contact, impulse, curvature: push(self._link[contact], impulse, curvature)
+
+
+def _sideways_swerve(
+    link: Link, normal: Vec3, velocities: Array[Motion], accelerations: Array[Motion]
+) -> Vec3:
+    """A loose body goes straight within a part, and would walk out of a hand that swings."""
+    first, second = velocities[link.first].angular, velocities[link.second].angular
+    swerve = link.relative(accelerations) + second.cross(second.cross(link.second_arm))
+    swerve -= first.cross(first.cross(link.first_arm))
+    return choose(link.first > 0, swerve - swerve.dot(normal) * normal, ZERO)

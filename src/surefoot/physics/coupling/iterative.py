@@ -84,22 +84,14 @@ class Iterative(Coupling):
         for dof in residual.each():
             self._unsolved[dof] = residual[dof] * (1 / scale)
         alone = hessian.solve(self._unsolved)
-        decrement, error = Variable(alone.decrement), Variable(alone.error)
+        progress = Variable(alone)
         with when(is_coupled):
             self._iterate(alone.decrement, accuracy)
-            decrement.set(0.0)
-            error.set(0.0)
-            for joint in self._kinematics.outward():
-                rates = [scale * each for each in joint.read(self._total)]
-                joint.write(hessian.direction, rates)
-                shares = [
-                    -rate * residual[dof] for dof, rate in zip(joint.dofs, rates, strict=True)
-                ]
-                decrement.add(sum(shares, real(0)))
-                bulk = self._kinematics.segments.inverse_bulk[joint.dofs[0]]
-                error.set(maximum(error.get(), bulk * sum(map(abs, shares), real(0))))
+            for dof in residual.each():
+                hessian.direction[dof] = scale * self._total[dof]
             self._kinematics.spread(hessian.direction, hessian.motion)
-        return Progress(decrement.get(), error.get())
+            progress.set(self._progress(residual))
+        return progress.get()
 
     def _iterate(self, first_decrement: Real, accuracy: float) -> None:
         hessian, unsolved, heading = self._hessian, self._unsolved, self._heading

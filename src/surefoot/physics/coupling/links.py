@@ -6,7 +6,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from surefoot.compiler import Array, Mask, Real, argument, detached, lookup, loop, real, zero
+from surefoot.compiler import (
+    Array,
+    Mask,
+    Real,
+    Variable,
+    argument,
+    detached,
+    lookup,
+    loop,
+    maximum,
+    real,
+    zero,
+)
 from surefoot.physics.dynamics import Dynamics
 from surefoot.physics.hessian import Hessian, Progress
 from surefoot.physics.kinematics import Kinematics
@@ -71,7 +83,8 @@ class Coupling(ABC):
             self._dynamics.load.add(segment, loads[segment])
 
     @abstractmethod
-    def _stiffen(self, link: Link, curvature: Sym3, exact: bool) -> None: ...
+    def _stiffen(self, link: Link, curvature: Sym3, exact: bool) -> None:
+        """A method that always pads its blocks has no use for `exact`."""
 
     @abstractmethod
     def factorise(self) -> Mask: ...
@@ -79,6 +92,16 @@ class Coupling(ABC):
     @abstractmethod
     def solve(self, residual: Array[Real], accuracy: float, wanted: Mask) -> Progress:
         """For the `wanted` worlds at least, and leaving at most `accuracy` of the residual."""
+
+    def _progress(self, residual: Array[Real]) -> Progress:
+        """Of `hessian.direction`. The error is the worst segment's, so a crowd is no stricter."""
+        decrement, error = Variable(real(0)), Variable(real(0))
+        for joint in self._kinematics.outward():
+            shares = [-self._hessian.direction[dof] * residual[dof] for dof in joint.dofs]
+            decrement.add(sum(shares, real(0)))
+            inverse_bulk = self._kinematics.segments.inverse_bulk[joint.dofs[0]]
+            error.set(maximum(error.get(), inverse_bulk * sum(map(abs, shares), real(0))))
+        return Progress(decrement.get(), error.get())
 
 
 def as_lookup(motions: Array[Motion]) -> Array[Motion]:

@@ -12,7 +12,6 @@ from surefoot.compiler import (
     detach,
     lookup,
     loop,
-    maximum,
     minimum,
     most,
     own_loop,
@@ -107,7 +106,6 @@ class Sparse(Coupling):
         for row in loop(0, most(ordering.pivots.count), reverse=True):
             self._substitute_back(ordering.pivots.entries[row])
 
-        decrement, error = Variable(real(0)), Variable(real(0))
         self._hessian.motion[0] = zero(Motion)
         for joint in kinematics.outward():
             motion = self._hessian.motion[joint.segment] = blocks.as_motion(
@@ -115,11 +113,7 @@ class Sparse(Coupling):
             )
             rates = [axis.dot(Force(motion.angular, motion.linear)) for axis in joint.axes()]
             joint.write(self._hessian.direction, rates)
-            shares = [-rate * own for rate, own in zip(rates, joint.read(residual), strict=True)]
-            decrement.add(sum(shares, real(0)))
-            bulk = kinematics.segments.inverse_bulk[joint.dofs[0]]
-            error.set(maximum(error.get(), bulk * sum(map(abs, shares), real(0))))
-        return Progress(decrement.get(), error.get())
+        return self._progress(residual)
 
     def _substitute_back(self, pivot: Pivot) -> None:
         for spoke in self._ordering.spokes_of_pivot(pivot):
