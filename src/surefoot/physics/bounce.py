@@ -1,8 +1,9 @@
 """Elastic impacts, each of which takes three parts.
 
 The first ends at the time of impact. The other two take no time. One strikes: it reverses the
-approach, without friction. The next rubs: it applies the friction that this blow allows. Neither can
-add energy. Only one pair of segments bounces at a time, so each has the derivative of its own time.
+approach, without friction. The next rubs: it applies the friction that this blow allows. Neither
+can add energy. Only one pair of segments bounces at a time, so each has the derivative of its own
+time.
 """
 
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ from surefoot.compiler import (
     Mask,
     Precision,
     Real,
+    argument,
     detach,
     maximum,
     minimum,
@@ -31,8 +33,10 @@ from surefoot.physics.vectors import Vec3
 
 SLOWEST = 0.1  # m/s, plus what gravity adds in two steps: a slower approach does not bounce
 TOUCHING = 2e-4  # m: the widest gap across which a blow can be struck
-# How many times heavier than the lighter tree the stop of a blow is. The rebound is short by 2 / this.
+# The mass of a blow's stop, in units of the lighter tree's. The rebound is short by 2 / this.
 _FIRMNESS = {Precision.FLOAT32: 1e4, Precision.FLOAT64: 1e7}
+_UNREACHABLE = 1e15  # m/s
+_ATTEMPTS_PER_BLOW = 6  # of a step's budget: three parts, and as many to spare
 
 
 class Approach(NamedTuple):
@@ -58,6 +62,7 @@ class Impact:
     first: Real  # segments
     second: Real
     firmness: Real  # the share of `_FIRMNESS` that the blow had
+    blows: Real  # so far in this step
 
 
 class Bounce:
@@ -77,7 +82,10 @@ class Bounce:
     def plan(self, approaches: Iterable[Approach]) -> Mask:
         """Say which worlds' parts take no time."""
         self._kinematics.spread(self._earlier_v, self.earlier_motions)
-        self._slowest[0] = detach(SLOWEST + 2 * self._clock.dt * self._gravity[0].length)
+        # A shape with no room to move would rattle for ever, so a step has only so many blows.
+        has_blows = _ATTEMPTS_PER_BLOW * self._impact[0].blows < argument("most_attempts").to_real()
+        slowest = detach(SLOWEST + 2 * self._clock.dt * self._gravity[0].length)
+        self._slowest[0] = where(has_blows, slowest, _UNREACHABLE)
         self._expected[0] = zero(Impact)
         self._strikes[0] = 0.0
         for approach in approaches:
@@ -91,9 +99,8 @@ class Bounce:
 
     def expect(self, approach: Approach) -> None:
         """Note that the part ends when this contact closes."""
-        self._expected[0] = Impact(
-            real(_Phase.ARRIVED), detach(approach.first), detach(approach.second), real(0)
-        )
+        ends = detach(approach.first), detach(approach.second)
+        self._expected[0] = Impact(real(_Phase.ARRIVED), *ends, real(0), real(0))
 
     def blow(self, approach: Approach, earlier: Real, heft: Real) -> tuple[Mask, Real, Real, Real]:
         """Whether a contact takes part, its stop's mass and speed, and the blow that friction has.
@@ -102,12 +109,19 @@ class Bounce:
         """
         rubs = self._is_in(_Phase.STRUCK)
         speed = where(rubs, earlier, approach.speed)
-        firmness = where(rubs, self._impact[0].firmness, self._clock.dial[0].longest)
-        mass = _FIRMNESS[current_precision()] * firmness * heft
-        rebound = where(speed > self._slowest[0], minimum(1, approach.restitution) * speed, 0)
-        impulse = where(rubs, mass * maximum(rebound + approach.speed, 0), 0)
+        # A point that is leaving may come back as fast as it left. To forbid that would add energy.
+        rebound = where(
+            speed > self._slowest[0], minimum(1, approach.restitution) * speed, minimum(speed, 0)
+        )
+        mass = _FIRMNESS[current_precision()] * heft
+        impulse = self._impact[0].firmness * mass * maximum(rebound + approach.speed, 0)
         is_hit = (rubs | (self._strikes[0] > 0)) & self._is_in_impact(approach, speed)
-        return is_hit, mass, where(rubs, 0, rebound), impulse
+        return (
+            is_hit,
+            self._clock.dial[0].longest * mass,  # a solve that failed is tried with a lighter stop
+            where(rubs, minimum(-approach.speed, 0), rebound),
+            where(rubs, impulse, 0),
+        )
 
     def advance(self) -> None:
         impact, expected, clock = self._impact[0], self._expected[0], self._clock
@@ -120,6 +134,7 @@ class Bounce:
             where(strikes, impact.first, expected.first),
             where(strikes, impact.second, expected.second),
             clock.dial[0].longest,
+            where(clock.ends_step(), 0, impact.blows + where(self._is_in(_Phase.STRUCK), 1, 0)),
         )
         self.next_state[1].copy_from(self._kinematics.v)
 
