@@ -100,6 +100,6 @@ except KeyboardInterrupt:
 
 def test_an_optimisation_through_thirty_bounces_repeats_in_five_processes():
     history, bounces = bouncing.optimise_a_bouncing_particle()
-    assert bounces >= 30 and history[-1, 0] < history[0, 0]
+    assert bounces >= 30 and history[-1, 0] < 1e-6 * history[0, 0]
     for _ in range(4):
         assert subprocess.check_output([sys.executable, bouncing.__file__]) == history.tobytes()
