@@ -5,6 +5,7 @@ import pytest
 
 import surefoot as sf
 from robots import menagerie
+from shapes import add_loose
 from surefoot.physics.outputs import OUTPUTS
 
 # One row for each parameter: the size of a nudge, in the parameter's own unit.
@@ -33,6 +34,13 @@ NUDGES = {
     "shape_friction": 1e-6,
     "shape_stiffness": 1e-2,
     "shape_dissipation": 1e-5,
+}
+# The same for those that the menagerie has no use for.
+TOY_NUDGES = {
+    "shape_restitution": 3e-2,  # so large, because the stop of a blow magnifies rounding
+    "spring_stiffness": 1e-3,
+    "spring_damping": 1e-4,
+    "spring_length": 1e-5,
 }
 SMOOTH = ["q", "v", *(name for name in OUTPUTS if name != "parts")]
 MODEL, WORLDS = menagerie(), 3
@@ -67,7 +75,7 @@ def assert_matches_differences(run, value, nudge, gradient_of):
 
 
 def test_every_parameter_has_a_row():
-    assert NUDGES.keys() == sf.PARAMETERS.keys()
+    assert NUDGES.keys() | TOY_NUDGES.keys() == sf.PARAMETERS.keys()
 
 
 @pytest.mark.parametrize("per_world", [False, True])
@@ -78,6 +86,38 @@ def test_a_parameter_against_every_output(name, per_world):
         value = np.multiply.outer([0.99, 1, 1.01], value)
     assert_matches_differences(
         lambda value: record({name: value}), value, NUDGES[name], lambda grads: grads.params[name]
+    )
+
+
+def toy():
+    """A spinning ball and a driven bead on springs. Both hit the ground."""
+    builder, material = sf.Builder(gravity=(0, 0, 0)), {"restitution": 0.6, "friction": 0.1}
+    builder.add_ground(**material)
+    add_loose(builder, "sphere", (0, 0, 0.1), **material)
+    builder.add_particle("bead", (0.5, 0, 0.1), radius=0.05, **material)
+    builder.add_spring(
+        "world", "sphere0", 20.0, damping=0.5, length=0.2, anchors=[(0, 0.4, 0.1), (0, 0.02, 0)]
+    )
+    builder.add_spring("sphere0", "bead", 30.0, damping=0.3, length=0.4)
+    builder.add_actuator("bead", "velocity", dof=0, kd=2.0)
+    return builder.build()
+
+
+@pytest.mark.parametrize("per_world", [False, True])
+@pytest.mark.parametrize("name", TOY_NUDGES)
+def test_a_parameter_of_springs_or_bounces_against_every_output(name, per_world):
+    sim = sf.Simulator(toy(), dtype="float64")
+    state = sim.state(WORLDS, v=[1, 0.5, -1.5, 1, 2, 3, -1, 0.3, -1.3])
+    value, dull = getattr(sim.model, name), {"shape_restitution": 0.0}
+    if per_world:
+        value = np.multiply.outer([0.99, 1, 1.01], value)
+    assert_matches_differences(
+        lambda value: sim.record(
+            state, np.ones((4, 1)), 3, params=dull | {name: value}, outputs=OUTPUTS
+        ),
+        value,
+        TOY_NUDGES[name],
+        lambda grads: grads.params[name],
     )
 
 
