@@ -100,6 +100,25 @@ def test_a_bad_world_is_flagged_and_the_others_never_notice(reference, where, va
     assert not found["ctrl"][3, 10:].any() and found["ctrl"][3].any() == (where == "ctrls")
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e30])
+@pytest.mark.parametrize("where", ["q", "v", "ctrls"])
+def test_a_bad_world_adds_nothing_to_a_shared_parameters_gradient(where, value):
+    sim, shared = sf.Simulator(MODEL), {"body_mass": MODEL.body_mass}
+    inputs = {"q": np.tile(STANDING, (8, 1)), "v": np.zeros((8, 18)), "ctrls": CTRLS[:, :8].copy()}
+
+    def gradient(weights):
+        path, tape = sim.record(
+            sim.state(q=inputs["q"], v=inputs["v"]), inputs["ctrls"], params=shared
+        )
+        return tape.backward(q=weights[:, None] + 0 * path.q).params["body_mass"]
+
+    expected = gradient(np.arange(8) != 3)
+    inputs[where][..., 3, 2] = value
+    with pytest.warns(sf.SurefootWarning, match="world 3"):
+        assert_same_bits(gradient(np.ones(8)), expected)
+    assert np.isfinite(expected).all() and expected.any()
+
+
 def test_a_world_that_spins_absurdly_runs_out_of_budget_and_stays_put():
     sim = sf.Simulator(loose_body("sphere", 0.1, ground=False))
     start = sim.state(v=[[0, 0, 0, 0, 0, 1], [0, 0, 0, 0, 0, 1e6]])
