@@ -42,6 +42,20 @@ def test_jump(example):
     assert example("jump") > 0.6
 
 
+def test_wall_bounce(example):
+    (velocity, loss, _), (_, long_loss, bounces) = example("wall_bounce")
+    assert velocity == pytest.approx([10.196, 0, -4.091], abs=0.03)
+    assert max(loss, long_loss) < 1e-6 and bounces > 10
+
+
+def test_two_balls(example):
+    assert example("two_balls") == pytest.approx(1.3965, rel=0.005)
+
+
+def test_push_box(example):
+    assert example("push_box") < 1e-3
+
+
 @pytest.mark.parametrize("envs", [1, 2, 6, 14, 26])
 def test_sb3_walk_starts_with_any_number_of_environments(envs, tmp_path):
     script = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "sb3_walk.py"))
