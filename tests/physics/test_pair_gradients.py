@@ -48,13 +48,10 @@ def errors(model, q, v, steps=3, dtype="float64"):
         scale = given[name] if name in ("shape_size", "shape_stiffness", "body_mass") else 1
         direction, misses = scale * rng.normal(size=given[name].shape), []
         terms = (gradient * direction).reshape(worlds, -1)
-        for step in (
-            1e-6,
-            1e-7,
-        ):  # one may cross a change of normal, and the other is noisy
+        for step in (1e-6, 1e-7, 1e-8):  # the long ones may cross a kink, and the short is noisy
             more, less = (loss({name: given[name] + s * direction}) for s in (step, -step))
             misses.append(np.abs(terms.sum(axis=1) - (more - less) / (2 * step)))
-        found[name] = np.minimum(*misses) / (np.linalg.norm(terms, axis=1) + 1e-3)
+        found[name] = np.min(misses, axis=0) / (np.linalg.norm(terms, axis=1) + 1e-3)
     return found
 
 

@@ -155,8 +155,20 @@ class Manifold:
         # outline falls short of it.
         shortfall = deepest - self._deepest_spot(count)
         weight = clip((shortfall - tolerance) / (_FADE * tolerance), 0, 1)
+        tip += self._slide(reference, subject, axis, base - tip)
         self.spots[count] = Spot(tip + (deepest / 2 - subject.radius) * normal, deepest, weight)
         return count + 1
+
+    def _slide(self, reference: Convex, subject: Convex, axis: Axis, to_base: Vec3) -> Vec3:
+        """Zero, with the derivative of a witness that moves along the subject's edge."""
+        theirs, own = (
+            (shape.axes @ shape.span(grasp.edge, self._features)).normalised()
+            for shape, grasp in ((reference, axis.reference), (subject, axis.subject))
+        )
+        across = own - own.dot(theirs) * theirs
+        is_held = (axis.is_on_face == 0) & (across.dot(own) > _STRAIGHT**2)
+        distance = where(is_held, to_base.dot(across), 0) / where(is_held, across.dot(own), 1)
+        return (distance - detach(distance)) * own
 
     def _is_within(self, window: Outline, place: Vec3, tolerance: Real, number: Index) -> Mask:
         self._sides_missed[number] = 0.0
