@@ -265,10 +265,7 @@ def test_two_restitutions_combine_by_their_mean():
     assert state.v[:, 2] == pytest.approx([1, 1, 0.8], rel=1e-6)
 
 
-ROUNDING = pytest.mark.xfail(strict=True, reason="a sticking rebound's solve fails on rounding")
-
-
-@pytest.mark.parametrize("dtype", [pytest.param("float32", marks=ROUNDING), "float64"])
+@pytest.mark.parametrize("dtype", DTYPES)
 def test_no_bounce_adds_energy(dtype):
     """One of each shape flies about a small room, with any friction and restitution."""
     builder, rng, worlds = sf.Builder(gravity=(0, 0, 0)), np.random.default_rng(0), 32

@@ -50,6 +50,15 @@ class Approach(NamedTuple):
     second: Real
 
 
+class Blow(NamedTuple):
+    """What a contact does in a part that takes no time."""
+
+    takes_part: Mask
+    stop_mass: Real
+    stop_speed: Real
+    impulse: Real  # of the strike before, which bounds the friction
+
+
 class _Phase(IntEnum):
     FLYING = 0
     ARRIVED = 1
@@ -102,11 +111,8 @@ class Bounce:
         ends = detach(approach.first), detach(approach.second)
         self._expected[0] = Impact(real(_Phase.ARRIVED), *ends, real(0), real(0))
 
-    def blow(self, approach: Approach, earlier: Real, heft: Real) -> tuple[Mask, Real, Real, Real]:
-        """Whether a contact takes part, its stop's mass and speed, and the blow that friction has.
-
-        `earlier` is its speed at the start of the part before.
-        """
+    def blow(self, approach: Approach, earlier: Real, heft: Real) -> Blow:
+        """`earlier` is the contact's speed at the start of the part before."""
         rubs = self._is_in(_Phase.STRUCK)
         speed = where(rubs, earlier, approach.speed)
         # A point that is leaving may come back as fast as it left. To forbid that would add energy.
@@ -116,7 +122,7 @@ class Bounce:
         mass = _FIRMNESS[current_precision()] * heft
         impulse = self._impact[0].firmness * mass * maximum(rebound + approach.speed, 0)
         is_hit = (rubs | (self._strikes[0] > 0)) & self._is_in_impact(approach, speed)
-        return (
+        return Blow(
             is_hit,
             self._clock.dial[0].longest * mass,  # a solve that failed is tried with a lighter stop
             where(rubs, minimum(-approach.speed, 0), rebound),

@@ -116,9 +116,9 @@ class Contact(Cost):
         bound = material.friction * h * load
         if bounce and earlier_velocity:
             earlier = -site.normal.dot(earlier_velocity)
-            is_hit, mass, speed, impulse = bounce.blow(self.approach(contact), earlier, bodies.heft)
-            stop = choose(is_hit, Stop(mass, speed), stop)
-            bound = where(is_hit, material.friction * impulse, bound)
+            blow = bounce.blow(self.approach(contact), earlier, bodies.heft)
+            stop = choose(blow.takes_part, Stop(blow.stop_mass, blow.stop_speed), stop)
+            bound = where(blow.takes_part, material.friction * blow.impulse, bound)
         self._response[contact] = Response(stiffness, material.dissipation, bound)
         if self._stop:
             self._stop[contact] = stop

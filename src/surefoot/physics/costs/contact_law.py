@@ -105,8 +105,10 @@ class Patch:
         return -derivative(self.pressing, separating)[1]
 
     def impulse(self, flow: Flow) -> Vec3:
+        normal = self.site.normal
         friction = self.response.friction_bound * Rubbing(flow.slip).direction
-        return self.pressing(flow.separating) * self.site.normal - friction
+        # Rounding leaves a little of the slip along the normal, and a sticking point magnifies it.
+        return (self.pressing(flow.separating) + normal.dot(friction)) * normal - friction
 
     def curvature(self, flow: Flow, grip: Vec3 | None) -> Sym3:
         normal, rubbing = self.site.normal, Rubbing(flow.slip)
