@@ -25,7 +25,8 @@ def job(make, count, heap):
 
 def peak_memory(make, count, heap):
     """The MB that a model and its rollout add to a process that has the code."""
-    job(make, count, heap)(1)
+    warm = job(make, count, heap)  # kept, or the next job would reuse its memory unseen
+    warm(1)
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = megabytes("VmRSS")
     job(make, count, heap)()

@@ -49,7 +49,6 @@ class Contact(Cost):
         self._response = scratch(Response, room)
         self._bottoms_out = bottoms_out
         self._stop = scratch(Stop, room) if bottoms_out or world.bounce else None
-        self._coasting = scratch(Vec3, room)  # the mean velocity over the part, without Δv
         self._grip = scratch(Vec3, room)
         self._flow = scratch(Flow, room)  # at the current Δv
         self._heading = scratch(Flow, room)  # its change along the Newton direction
@@ -81,9 +80,9 @@ class Contact(Cost):
     def _pushing(self, exact: bool) -> AbstractContextManager[Callable[[Index, Vec3, Sym3], None]]:
         """Gives a function that applies a contact's impulse and curvature."""
 
-    def _swerve(self, contact: Index) -> Vec3:
-        """The acceleration of slip that comes of the points' moving on arcs."""
-        return ZERO
+    def _coasting(self, contact: Index) -> Vec3:
+        """The mean relative velocity over the part, without Δv."""
+        return self.sites[contact].velocity
 
     def approach(self, contact: Index) -> Approach:
         site, bodies = self.sites[contact], self.bodies(contact)
@@ -122,7 +121,6 @@ class Contact(Cost):
         self._response[contact] = Response(stiffness, material.dissipation, bound)
         if self._stop:
             self._stop[contact] = stop
-        self._coasting[contact] = site.velocity + (h / 2) * self._swerve(contact)
         self._grip[contact] = ZERO
 
     def impulses(self, change: Array[Motion]) -> Iterator[tuple[Index, Vec3]]:
@@ -148,16 +146,18 @@ class Contact(Cost):
 
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:
         for contact in self.each():
-            patch, flow, heading = self._patch(contact), self._flow[contact], self._heading[contact]
+            flow, heading = self._flow[contact], self._heading[contact]
             rate, separating = heading.separating, flow.separating + distance * heading.separating
-            drag, bending = Rubbing(flow.slip + distance * heading.slip).along(heading.slip)
-            bound = patch.response.friction_bound
-            first = bound * drag - patch.pressing(separating) * rate
-            slope.add(Slope(first, bound * bending + patch.hardness(separating) * rate * rate))
+            with when(self._patch(contact).is_engaged(separating)):
+                patch = self._patch(contact)
+                drag, bending = Rubbing(flow.slip + distance * heading.slip).along(heading.slip)
+                bound = patch.response.friction_bound
+                first = bound * drag - patch.pressing(separating) * rate
+                slope.add(Slope(first, bound * bending + patch.hardness(separating) * rate * rate))
 
     def _patch(self, contact: Index) -> Patch:
         stop = self._stop[contact] if self._stop else None
         return Patch(self.sites[contact], self._response[contact], stop, self.world.clock.h)
 
     def _flow_after(self, contact: Index, added: Vec3) -> Flow:
-        return Flow.of(self._coasting[contact] + added, self.sites[contact].normal)
+        return Flow.of(self._coasting(contact) + added, self.sites[contact].normal)

@@ -45,7 +45,7 @@ class PairContact(Contact):
         assert world.collision.pairs
         self._placed, self._list = world.collision.pairs.placed, world.collision.pairs.contacts
         self._owner = lookup(_Owner, "placed")
-        self._swerves = scratch(Vec3, "room")
+        self._swerves = scratch(Vec3, "room")  # the acceleration of slip, from moving on arcs
         self._link, self._bodies = scratch(Link, "room"), scratch(Bodies, "room")
 
     @classmethod
@@ -94,8 +94,8 @@ class PairContact(Contact):
                 shape.to_real(),
             )
 
-    def _swerve(self, contact: Index) -> Vec3:
-        return self._swerves[contact]
+    def _coasting(self, contact: Index) -> Vec3:
+        return super()._coasting(contact) + (self.world.clock.h / 2) * self._swerves[contact]
 
     def each(self) -> Iterator[Index]:
         return own_loop(self._list.count)
