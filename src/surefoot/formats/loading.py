@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -13,12 +13,11 @@ from surefoot.errors import ArgumentError, FileError, ModelError
 from surefoot.files import PathLike, as_path
 from surefoot.formats import repairs
 from surefoot.formats.decomposition import concavity_threshold, describe_pieces, read_pieces
+from surefoot.formats.description import read_description
 from surefoot.formats.meshes import first_file
-from surefoot.formats.motors import add_motors
 from surefoot.formats.options import Options
-from surefoot.formats.self_collision import exclude_overlapping_links, join_mounted_robots
+from surefoot.formats.self_collision import exclude_overlapping_links
 from surefoot.formats.urdf import read_urdf
-from surefoot.formats.xml_tree import read_xml
 from surefoot.model import checks
 from surefoot.model.builder import SceneBuilder
 from surefoot.model.material import DEFAULT_FRICTION, Material, filled_in
@@ -48,6 +47,8 @@ def load(
     decompose: bool | float = False,
     missing_meshes: str = "error",
     package_paths: Sequence[PathLike] = (),
+    xacro_args: Mapping[str, str] | None = None,
+    strict: bool = False,
 ) -> Model:
     """Read a URDF file, or the built-in "quadruped" or "cartpole". None follows the file.
 
@@ -65,6 +66,8 @@ def load(
             is CoACD's concavity threshold.
         missing_meshes: "skip" goes without a collision mesh that cannot be found.
         package_paths: Folders that are, or hold, the packages of `package://` paths.
+        xacro_args: The values of a xacro file's arguments.
+        strict: Refuse a file that needs a repair.
 
     Every repair, and everything ignored, is an entry of `model.report`.
     """
@@ -80,6 +83,8 @@ def load(
         decompose=decompose,
         missing_meshes=missing_meshes,
         package_paths=package_paths,
+        xacro_args=xacro_args,
+        strict=strict,
     )
     return _read(path, options).build()
 
@@ -143,7 +148,7 @@ class Builder(SceneBuilder):
         file = as_path("path", path)
         subject = f"mesh {file}"
         # Every mistake is found before CoACD spends minutes.
-        self._require_body(body)
+        self.parts.require_body(body)
         Pose.checked(subject, position, rotation)
         filled_in(subject, material)
         factors = checks.shaped(f"{subject}: scale", scale, (3,))
@@ -190,16 +195,12 @@ def _read(source: PathLike, options: Options) -> SceneBuilder:
         path = BUILT_IN_ROBOTS[source]
     elif not path.suffix and not os.path.lexists(path):
         raise FileError(f"{path} is no file, nor a built-in robot: {', '.join(BUILT_IN_ROBOTS)}")
-    root = read_xml(path)
+    root = read_description(path, options)
     if root.tag != "robot":
         hint = "; MJCF is not supported" if root.tag == "mujoco" else ""
         raise root.error(f"a URDF file starts with <robot>{hint}")
-    builder = SceneBuilder(self_collision=bool(options.self_collision))
-    motors = read_urdf(root, builder, options)
-    join_mounted_robots(builder.parts)
     try:
-        repairs.give_every_joint_inertia(builder)
-        add_motors(builder, motors, options)
+        builder = read_urdf(root, options)
         if options.ground:
             _put_on_ground(builder, options)
         exclude_overlapping_links(builder)

@@ -1,6 +1,6 @@
 """The choices that a caller can make when a robot file is read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from surefoot.files import PathLike, as_path
 from surefoot.formats.decomposition import concavity_threshold
 from surefoot.model import checks
 from surefoot.model.terrain import Terrain
-from surefoot.model.types import ACTUATOR_TYPES
+from surefoot.model.types import CONTROLS
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Options:
     decompose: bool | float = False
     missing_meshes: str = "error"
     package_paths: Sequence[PathLike] = ()
+    xacro_args: Mapping[str, str] | None = None
+    strict: bool = False
 
     def __post_init__(self) -> None:
         for name in ("floating", "self_collision"):
@@ -39,7 +41,7 @@ class Options:
             raise ArgumentError(f"ground must be True or False, or a Terrain, not {self.ground!r}")
         concavity_threshold(self.decompose)
         if self.control is not None:
-            checks.one_of("control", self.control, ACTUATOR_TYPES)
+            checks.one_of("control", self.control, CONTROLS)
         if self.kp is not None and self.control != "position":
             raise ArgumentError('kp needs control="position"')
         if self.kd is not None and self.control not in ("position", "velocity"):

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from math import inf
 
-from surefoot.formats.motors import Motor
+from surefoot.formats import repairs
+from surefoot.formats.motors import Motor, add_motors
 from surefoot.formats.options import Options
+from surefoot.formats.self_collision import join_mounted_robots
 from surefoot.formats.urdf_links import LinkReader, read_origin
 from surefoot.formats.xml_tree import Element
 from surefoot.model.builder import SceneBuilder
@@ -21,9 +23,13 @@ _JOINT_TYPES = {
 }
 
 
-def read_urdf(robot: Element, builder: SceneBuilder, options: Options) -> list[Motor]:
-    """Add the robot to an empty builder, and return the motors that its joints imply."""
-    return _Reader(robot, builder, options).read()
+def read_urdf(robot: Element, options: Options) -> SceneBuilder:
+    builder = SceneBuilder(self_collision=bool(options.self_collision))
+    motors = _Reader(robot, builder, options).read()
+    join_mounted_robots(builder.parts)
+    repairs.give_every_joint_inertia(builder)
+    add_motors(builder, motors, options)
+    return builder
 
 
 class _Reader:

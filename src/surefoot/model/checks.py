@@ -79,3 +79,28 @@ def one_of(name: str, value: object, choices: Iterable[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ArgumentError(unknown_name(name, value, choices))
     return value
+
+
+def limits(name: str, value: ArrayLike | None) -> tuple[float, float]:
+    """None is no limits."""
+    array = numbers(name, (-np.inf, np.inf) if value is None else value)
+    if array.shape != (2,) or not array[0] <= array[1] or np.inf in (array[0], -array[1]):
+        raise ArgumentError(f"{name} must be (lower, upper), in order, not {array.tolist()}")
+    return float(array[0]), float(array[1])
+
+
+def bound(name: str, value: float) -> float:
+    """Positive, and perhaps infinite."""
+    return np.inf if np.array_equal(value, np.inf) else positive(name, value)
+
+
+def number(name: str, value: float) -> float:
+    return float(finite(name, value, ()))
+
+
+def padded(name: str, value: ArrayLike, length: int) -> Floats:
+    """Up to `length` finite numbers, with zeros after them."""
+    array = np.atleast_1d(numbers(name, value))
+    if array.ndim > 1 or len(array) > length or not np.isfinite(array).all():
+        raise ArgumentError(f"{name} must be up to {length} finite numbers, not {array.tolist()}")
+    return np.append(array, np.zeros(length - len(array)))

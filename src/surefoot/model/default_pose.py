@@ -7,7 +7,7 @@ from surefoot.model.checks import Floats, Integers
 from surefoot.model.model import Model
 from surefoot.model.pose import Pose, skew, turn_about
 from surefoot.model.touching import Touching
-from surefoot.model.types import JOINT_COORDINATES, LOOSE_JOINTS
+from surefoot.model.types import LOOSE_JOINTS
 
 STANDARD_GRAVITY = 9.81  # m/s²; defaults do not depend on a model's own gravity, which may be 0
 PILED_TREES = 9  # how many others a tree is made stiff enough to carry
@@ -15,22 +15,39 @@ PILED_TREES = 9  # how many others a tree is made stiff enough to carry
 
 def body_poses(model: Model) -> list[Pose]:
     """Each body's pose in the world."""
-    motions = {}
-    for joint, start in enumerate(model.joint_q_start):
-        kind, axis = model.joint_types[joint], model.joint_axis[joint]
-        q = model.default_q[start : start + JOINT_COORDINATES[kind].q]
-        position = q[:3] if kind in LOOSE_JOINTS else axis * (q[0] if kind == "prismatic" else 0)
-        rotation = q[-4:] if len(q) > 3 else turn_about(axis, q[0] if kind == "revolute" else 0)
-        motions[int(model.joint_body[joint])] = _pose(position, rotation)
-    poses = [Pose()]
-    sliding = set(model.joint_body[[kind == "translational" for kind in model.joint_types]])
+    return _frames(model)[0]
+
+
+def _frames(model: Model) -> tuple[list[Pose], list[Pose]]:
+    """In the world: each body's frame, and that at each joint's anchor once the joint has moved."""
+    poses, joint_frames, first = [Pose()], [], first_joints(model)
+    positions = np.split(model.default_q, model.joint_q_start[1:])
     for body in range(1, model.nbody):
         placement = _pose(model.body_offset[body], model.body_orientation[body])
         pose = poses[model.body_parent[body]] @ placement
-        if body in sliding:  # in world axes, however the body is turned
-            pose = Pose(motions.pop(body).position, pose.rotation)
-        poses.append(pose @ motions[body] if body in motions else pose)
-    return poses
+        for joint in range(first[body], first[body + 1]):
+            kind, axis, q = model.joint_types[joint], model.joint_axis[joint], positions[joint]
+            anchor, travel = model.joint_anchor[joint], q[0] - model.joint_reference[joint]
+            if kind in LOOSE_JOINTS:  # a translational body keeps its rotation
+                pose = _pose(q[:3], q[3:] if kind == "free" else pose.rotation)
+            elif kind == "prismatic":
+                pose = pose @ Pose(anchor + travel * axis)
+            else:
+                pose = pose @ _pose(anchor, q if kind == "ball" else turn_about(axis, travel))
+            joint_frames.append(pose)
+            pose = pose @ Pose(-anchor) if anchor.any() else pose
+        poses.append(pose)
+    return poses, joint_frames
+
+
+def first_joints(model: Model) -> Integers:
+    """The joints of body b are those from entry b up to entry b + 1."""
+    return np.searchsorted(model.joint_body, np.arange(model.nbody + 1)).astype(np.int64)
+
+
+def dof_positions(model: Model) -> Floats:
+    """The default position of each dof. It means something only for a joint with one."""
+    return np.asarray(model.default_q[model.joint_q_start[model.dof_joint]])
 
 
 def _pose(position: Floats, rotation: Floats) -> Pose:
@@ -46,23 +63,30 @@ def body_trees(model: Model) -> Integers:
     return trees
 
 
-def loads(model: Model) -> tuple[Floats, Floats]:
-    """The weight that may rest on each body, and the force or torque that it puts on each dof.
+def weights_and_reaches(model: Model) -> tuple[Floats, Floats]:
+    """For each body, the weight that may rest on it, and how far its tree's mass reaches.
 
     Any part of a tree may have to carry all of it, and a static body everything that moves.
     """
-    trees, poses = body_trees(model), body_poses(model)
-    masses, reaches = np.zeros((2, model.nbody))
+    trees, (poses, joint_frames) = body_trees(model), _frames(model)
+    (masses, reaches), first = np.zeros((2, model.nbody)), first_joints(model)
     for body in np.flatnonzero(trees):
         tree, mass = trees[body], model.body_mass[body]
-        arm = np.linalg.norm(poses[body].apply(model.body_com[body]) - poses[tree].position)
+        pivot = joint_frames[first[tree]].position
+        arm = np.linalg.norm(poses[body].apply(model.body_com[body]) - pivot)
         gyration = np.sqrt(np.trace(model.body_inertia[body]) / mass) if mass > 0 else 0
         masses[tree] += mass
         reaches[tree] = max(reaches[tree], arm + gyration)
     masses[0] = masses.sum()
-    weight = STANDARD_GRAVITY * np.where(masses > 0, masses, 1)[trees]
+    weights = STANDARD_GRAVITY * np.where(masses > 0, masses, 1)
+    return weights[trees], np.where(reaches > 0, reaches, 1)[trees]
+
+
+def loads(model: Model) -> tuple[Floats, Floats]:
+    """The weight that may rest on each body, and the force or torque that it puts on each dof."""
+    weight, reach = weights_and_reaches(model)
     slides = np.array([kind == "prismatic" for kind in model.joint_types], bool)
-    lever = np.where(slides, 1, np.where(reaches > 0, reaches, 1)[trees[model.joint_body]])
+    lever = np.where(slides, 1, reach[model.joint_body])
     return weight, (weight[model.joint_body] * lever)[model.dof_joint]
 
 
@@ -81,17 +105,18 @@ def joints_without_inertia(model: Model) -> list[int]:
 
     This is the inward sweep of the articulated-body algorithm, about each body's origin.
     """
-    poses, v_start = body_poses(model), model.joint_v_start
-    joint_of = {int(body): joint for joint, body in enumerate(model.joint_body)}
+    (poses, joint_frames), v_start, first = _frames(model), model.joint_v_start, first_joints(model)
     inertias = np.zeros((model.nbody, 6, 6))
     found = []
     for body in range(model.nbody - 1, 0, -1):
-        turn, parent = poses[body].matrix, model.body_parent[body]
+        turn, origin, parent = poses[body].matrix, poses[body].position, model.body_parent[body]
         own = np.diag(np.repeat([0, model.body_mass[body]], 3))
         own[:3, :3] = turn @ model.body_inertia[body] @ turn.T
         inertia = inertias[body] + _shifted(own, turn @ model.body_com[body])
-        if (joint := joint_of.get(body)) is not None:
-            axes = _joint_axes(model.joint_types[joint], model.joint_axis[joint], turn)
+        for joint in reversed(range(first[body], first[body + 1])):
+            frame = joint_frames[joint]
+            inertia, origin = _shifted(inertia, origin - frame.position), frame.position
+            axes = _joint_axes(model.joint_types[joint], model.joint_axis[joint], frame.matrix)
             armature = model.joint_armature[v_start[joint] :][: axes.shape[1]]
             pivot = axes.T @ inertia @ axes + np.diag(armature)
             # Each dof is judged against the inertia of its own kind, turning or sliding.
@@ -101,7 +126,7 @@ def joints_without_inertia(model: Model) -> list[int]:
                 found.append(joint)
             else:
                 inertia = inertia - inertia @ axes @ np.linalg.solve(pivot, axes.T @ inertia)
-        inertias[parent] += _shifted(inertia, poses[body].position - poses[parent].position)
+        inertias[parent] += _shifted(inertia, origin - poses[parent].position)
     return found
 
 

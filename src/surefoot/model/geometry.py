@@ -34,10 +34,10 @@ def geometry(
         return _hull(f"{subject}: vertices", vertices)
     if heights is not None:
         return _height_field(subject, size, heights)
-    return Geometry(_size(subject, solids.SIZE_MEANINGS[kind], size))
+    return Geometry(checked_size(subject, solids.SIZE_MEANINGS[kind], size))
 
 
-def _size(subject: str, meanings: tuple[str, ...], value: ArrayLike) -> Floats:
+def checked_size(subject: str, meanings: tuple[str, ...], value: ArrayLike) -> Floats:
     size = np.atleast_1d(checks.numbers(f"{subject}: size", value))
     if size.shape != (len(meanings),) or not (np.isfinite(size) & (size >= 0)).all():
         wanted = f"({', '.join(meanings)}), none negative" if meanings else "left out"
@@ -59,7 +59,7 @@ def _hull(name: str, value: ArrayLike) -> Geometry:
 
 
 def _height_field(subject: str, size: ArrayLike, value: ArrayLike) -> Geometry:
-    extents = _size(subject, solids.SIZE_MEANINGS["heightfield"][:2], size)
+    extents = checked_size(subject, solids.SIZE_MEANINGS["heightfield"][:2], size)
     if not extents[:2].all():
         raise ArgumentError(f"{subject}: size must be positive, not {extents[:2].tolist()}")
     heights = height_grid(f"{subject}: heights", value)

@@ -7,37 +7,68 @@ from surefoot.model import checks
 
 DEFAULT_FRICTION = 1.0
 DEFAULT_DISSIPATION = 10.0  # s/m: only a bounce leaves a contact faster than its inverse
+CONDIMS = (1, 3, 4, 6)
+MOST_PRIORITY = 2**24  # kernels compare them as floats
 
 
 class Material(TypedDict, total=False):
     friction: float
+    torsional_friction: float  # m: the torque that resists a turn, for each N of load
+    rolling_friction: float  # likewise
     stiffness: float | None  # N/m; None suits the weight that the shape may have to carry
+    firmness: float  # a factor on that default
     dissipation: float
     restitution: float
     # Sets of 32 bits. Two shapes touch if the group of either shares a bit with the other's mask.
     group: int
     mask: int
+    # As in MJCF. A shape with a `condim` combines its friction by MuJoCo's rule.
+    condim: int | None
+    priority: int
+
+
+_DEFAULTS: dict[str, Any] = {
+    "friction": DEFAULT_FRICTION,
+    "torsional_friction": 0.0,
+    "rolling_friction": 0.0,
+    "stiffness": None,
+    "firmness": 1.0,
+    "dissipation": DEFAULT_DISSIPATION,
+    "restitution": 0.0,
+    "group": 1,
+    "mask": 1,
+    "condim": None,
+    "priority": 0,
+}
 
 
 def filled_in(subject: str, given: Material) -> dict[str, Any]:
     """Every entry of a material, checked, with defaults for those left out."""
     for name in given:
         checks.one_of("shape option", name, Material.__annotations__)
-    stiffness = given.get("stiffness")
-    restitution = checks.non_negative(f"{subject}: restitution", given.get("restitution", 0.0))
-    if restitution > 1:
+    filled: dict[str, Any] = {**_DEFAULTS, **given}
+    for name in (
+        "friction",
+        "torsional_friction",
+        "rolling_friction",
+        "dissipation",
+        "restitution",
+    ):
+        filled[name] = checks.non_negative(f"{subject}: {name}", filled[name])
+    if (restitution := filled["restitution"]) > 1:
         raise ArgumentError(f"{subject}: restitution must not exceed 1, but is {restitution}")
-    return {
-        "friction": checks.non_negative(
-            f"{subject}: friction", given.get("friction", DEFAULT_FRICTION)
-        ),
-        "stiffness": None
-        if stiffness is None
-        else checks.positive(f"{subject}: stiffness", stiffness),
-        "dissipation": checks.non_negative(
-            f"{subject}: dissipation", given.get("dissipation", DEFAULT_DISSIPATION)
-        ),
-        "restitution": restitution,
-        "group": checks.whole(f"{subject}: group", given.get("group", 1), 0, 2**32 - 1),
-        "mask": checks.whole(f"{subject}: mask", given.get("mask", 1), 0, 2**32 - 1),
-    }
+    filled["firmness"] = checks.positive(f"{subject}: firmness", filled["firmness"])
+    if filled["stiffness"] is not None:
+        filled["stiffness"] = checks.positive(f"{subject}: stiffness", filled["stiffness"])
+    for name in ("group", "mask"):
+        filled[name] = checks.whole(f"{subject}: {name}", filled[name], 0, 2**32 - 1)
+    filled["priority"] = checks.whole(
+        f"{subject}: priority", filled["priority"], -MOST_PRIORITY, MOST_PRIORITY
+    )
+    if filled["condim"] is None:
+        if filled["priority"]:
+            raise ArgumentError(f"{subject}: a priority needs a condim")
+        return filled | {"condim": 0}
+    if checks.whole(f"{subject}: condim", filled["condim"], 1) not in CONDIMS:
+        raise ArgumentError(f"{subject}: condim must be 1, 3, 4 or 6, not {filled['condim']}")
+    return filled

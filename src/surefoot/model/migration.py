@@ -7,7 +7,13 @@ import numpy as np
 from surefoot.model import solids
 
 
-def from_version_1(tables: dict[str, Any]) -> dict[str, Any]:
+def up_to_date(tables: dict[str, Any], version: int) -> dict[str, Any]:
+    for migrate in (_from_version_1, _from_version_2)[version - 1 :]:
+        tables = migrate(tables)
+    return tables
+
+
+def _from_version_1(tables: dict[str, Any]) -> dict[str, Any]:
     """Its shapes touched planes only, and the groups keep that so."""
     types, starts = tables["shape_types"], tables["shape_vertex_start"]
     hulls = np.split(tables["hull_vertices"], starts[1:-1])
@@ -25,3 +31,47 @@ def from_version_1(tables: dict[str, Any]) -> dict[str, Any]:
         "spring_anchors": np.zeros((0, 2, 3)),
         **{f"spring_{name}": np.zeros(0) for name in ("stiffness", "damping", "length")},
     }
+
+
+def _from_version_2(tables: dict[str, Any]) -> dict[str, Any]:
+    """Nothing that is added changes the motion."""
+    bodies, joints, nv, nu, shapes = (
+        len(tables[name])
+        for name in ("body_names", "joint_names", "joint_rest", "actuator_names", "shape_types")
+    )
+    shape: tuple[int, ...]
+    added: dict[str, Any] = {}
+    for shape, names in [
+        ((bodies,), "body_gravity_compensation"),
+        ((joints, 3), "joint_anchor"),
+        ((joints,), "joint_reference"),
+        ((nu, 3), "actuator_gain actuator_bias"),
+        ((nu,), "actuator_time_constant"),
+        ((shapes,), "shape_torsional_friction shape_rolling_friction"),
+        ((0,), "term_coefficient tendon_damping tendon_friction tendon_stiffness tendon_rest"),
+        ((0,), "tendon_lower tendon_upper tendon_limit_stiffness"),
+        ((0,), "constraint_stiffness constraint_reach sensor_cutoff"),
+        ((0, 3), "constraint_first_anchor constraint_second_anchor"),
+        ((0, 3), "pair_friction site_offset site_size"),
+        ((0, 4), "constraint_rotation site_orientation"),
+        ((0, 5), "constraint_coefficients"),
+        ((0, len(tables["default_q"])), "keyframe_q"),
+        ((0, nv), "keyframe_v"),
+        ((0, nu), "keyframe_ctrl"),
+        ((0, 0), "keyframe_act"),
+    ]:
+        added |= dict.fromkeys(names.split(), np.zeros(shape))
+    for shape, names in [
+        ((shapes,), "shape_condim shape_priority"),
+        ((0,), "term_tendon term_dof site_body sensor_target sensor_reference"),
+        ((0, 2), "pair_shapes constraint_members"),
+    ]:
+        added |= dict.fromkeys(names.split(), np.zeros(shape, np.int64))
+    for what in ("tendon", "constraint", "site", "sensor", "keyframe"):
+        added[f"{what}_names"] = ()
+    for what in ("constraint", "site", "sensor"):
+        added[f"{what}_types"] = ()
+    for what in ("ctrl", "force", "act"):
+        added[f"actuator_{what}_limits"] = np.tile([-np.inf, np.inf], (nu, 1))
+    added |= {"actuator_dynamics": ("none",) * nu, "actuator_tendon": np.full(nu, -1, np.int64)}
+    return tables | added | {"actuator_gear": np.ones(nu), "shape_names": ("",) * shapes}

@@ -18,7 +18,7 @@ from surefoot.model import checks, migration
 from surefoot.model.checks import Floats, Integers
 from surefoot.model.parameters import PARAMETERS, parameter
 from surefoot.model.report import ReportEntry
-from surefoot.model.types import JOINT_COORDINATES
+from surefoot.model.types import JOINT_COORDINATES, SENSOR_TYPES
 from surefoot.model.validation import validate
 
 
@@ -41,6 +41,7 @@ class Model:
     body_mass: Floats
     body_com: Floats
     body_inertia: Floats
+    body_gravity_compensation: Floats
     body_robot: Integers  # bodies that share a number above 0 pass through one another
     excluded_bodies: Integers  # and so does each pair of these
 
@@ -49,6 +50,8 @@ class Model:
     joint_types: tuple[str, ...]
     joint_body: Integers
     joint_axis: Floats
+    joint_anchor: Floats
+    joint_reference: Floats
     # One entry for each of nv.
     joint_damping: Floats
     joint_armature: Floats
@@ -61,23 +64,37 @@ class Model:
 
     actuator_names: tuple[str, ...]
     actuator_types: tuple[str, ...]
-    actuator_dof: Integers
+    actuator_dynamics: tuple[str, ...]
+    actuator_dof: Integers  # −1 if it pulls a tendon
+    actuator_tendon: Integers  # −1 if it does not
     actuator_kp: Floats
     actuator_kd: Floats
     actuator_effort: Floats
     actuator_velocity_limit: Floats
+    actuator_gear: Floats
+    actuator_gain: Floats
+    actuator_bias: Floats
+    actuator_time_constant: Floats
+    actuator_ctrl_limits: Floats
+    actuator_force_limits: Floats
+    actuator_act_limits: Floats
 
+    shape_names: tuple[str, ...]
     shape_types: tuple[str, ...]
     shape_body: Integers
     shape_offset: Floats
     shape_orientation: Floats
     shape_size: Floats
     shape_friction: Floats
+    shape_torsional_friction: Floats
+    shape_rolling_friction: Floats
     shape_stiffness: Floats
     shape_dissipation: Floats
     shape_restitution: Floats
     shape_group: Integers
     shape_mask: Integers
+    shape_condim: Integers  # 0 if it has none
+    shape_priority: Integers
     # The vertices of shape s, in units of its size, are rows shape_vertex_start[s:s + 2] of these.
     shape_vertex_start: Integers
     hull_vertices: Floats
@@ -85,12 +102,56 @@ class Model:
     # Each height field's count of heights along x and y. They follow one another, y fastest.
     shape_grid: Integers
     field_heights: Floats  # in units of the size
+    pair_shapes: Integers
+    pair_friction: Floats
 
     spring_bodies: Integers
     spring_anchors: Floats
     spring_stiffness: Floats
     spring_damping: Floats
     spring_length: Floats
+
+    # A tendon's length is the sum of its terms, each a coefficient times a dof's position.
+    term_tendon: Integers
+    term_dof: Integers
+    term_coefficient: Floats
+    tendon_names: tuple[str, ...]
+    tendon_damping: Floats
+    tendon_friction: Floats
+    tendon_stiffness: Floats
+    tendon_rest: Floats
+    tendon_lower: Floats
+    tendon_upper: Floats
+    tendon_limit_stiffness: Floats
+
+    constraint_names: tuple[str, ...]
+    constraint_types: tuple[str, ...]
+    constraint_members: Integers  # two joints, tendons or bodies; −1 for none
+    constraint_stiffness: Floats
+    constraint_coefficients: Floats
+    constraint_first_anchor: Floats
+    constraint_second_anchor: Floats
+    constraint_rotation: Floats
+    constraint_reach: Floats  # m: a weld turns as if its stiffness acted this far out
+
+    site_names: tuple[str, ...]
+    site_types: tuple[str, ...]
+    site_body: Integers
+    site_offset: Floats
+    site_orientation: Floats
+    site_size: Floats
+
+    sensor_names: tuple[str, ...]
+    sensor_types: tuple[str, ...]
+    sensor_target: Integers
+    sensor_reference: Integers  # a site, or −1
+    sensor_cutoff: Floats
+
+    keyframe_names: tuple[str, ...]
+    keyframe_q: Floats
+    keyframe_v: Floats
+    keyframe_ctrl: Floats
+    keyframe_act: Floats
 
     report: tuple[ReportEntry, ...] = ()
 
@@ -128,6 +189,51 @@ class Model:
     @property
     def nspring(self) -> int:
         return len(self.spring_bodies)
+
+    @property
+    def npair(self) -> int:
+        return len(self.pair_shapes)
+
+    @property
+    def nterm(self) -> int:
+        return len(self.term_dof)
+
+    @property
+    def ntendon(self) -> int:
+        return len(self.tendon_names)
+
+    @property
+    def nconstraint(self) -> int:
+        return len(self.constraint_names)
+
+    @property
+    def nsite(self) -> int:
+        return len(self.site_names)
+
+    @cached_property
+    def na(self) -> int:
+        return len(self.act_actuator)
+
+    @property
+    def act_actuator(self) -> Integers:
+        """The actuator that each entry of act belongs to."""
+        return np.flatnonzero([kind != "none" for kind in self.actuator_dynamics])
+
+    @property
+    def sensor_sizes(self) -> Integers:
+        """How many numbers each sensor reads."""
+
+        def size(kind: str, target: int) -> int:
+            if SENSOR_TYPES[kind].size:
+                return SENSOR_TYPES[kind].size
+            coordinates = JOINT_COORDINATES[self.joint_types[target]]
+            return coordinates.q if kind == "joint_position" else coordinates.v
+
+        return np.fromiter(map(size, self.sensor_types, self.sensor_target), np.int64)
+
+    @property
+    def nreading(self) -> int:
+        return int(self.sensor_sizes.sum())
 
     @property
     def shape_height_start(self) -> Integers:
@@ -199,8 +305,7 @@ class Model:
         tables.update(arrays)
         if (version := header.get("version", 1)) > VERSIONS["model"]:  # inside another file
             raise FileError(f"its model is of version {version}, and needs a newer Surefoot")
-        if version == 1:
-            tables = migration.from_version_1(tables)
+        tables = migration.up_to_date(tables, version)
         report = tuple(ReportEntry(*entry) for entry in header["report"])
         return Model(**tables, report=report)
 
@@ -219,8 +324,10 @@ class Model:
                 return f"{name} of actuator {self.actuator_names[row]!r}"
             case "nshape":
                 return f"{name} of shape {row} on body {self.body_names[self.shape_body[row]]!r}"
-            case "nspring":
-                return f"{name} of spring {row}"
+            case "nspring" | "npair" as size:
+                return f"{name} of {size[1:]} {row}"
+            case "ntendon" | "nconstraint" | "nsite" as size:
+                return f"{name} of {size[1:]} {getattr(self, f'{size[1:]}_names')[row]!r}"
         return f"{name}[{row}]"
 
     def _tables(self) -> dict[str, Any]:

@@ -1,7 +1,10 @@
 """The parts that a builder collects, before they become tables."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 
+from surefoot.errors import ArgumentError, ModelError
+from surefoot.model import checks
 from surefoot.model.checks import Floats
 from surefoot.model.geometry import Geometry
 from surefoot.model.pose import Pose
@@ -20,6 +23,7 @@ class Body:
     com: Floats | None
     inertia: Floats | None
     robot: str | None = None  # bodies that share this name pass through one another
+    gravity_compensation: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -37,20 +41,34 @@ class Joint:
     stiffness: float
     rest: float
     limit_stiffness: float | None
+    anchor: Floats
+    reference: float
 
 
 @dataclass(frozen=True)
 class Shape:
+    name: str  # may be empty
     body: str
     type: str
     pose: Pose
     geometry: Geometry
     friction: float
+    torsional_friction: float
+    rolling_friction: float
     stiffness: float | None
+    firmness: float
     dissipation: float
     restitution: float
     group: int
     mask: int
+    condim: int
+    priority: int
+
+
+@dataclass(frozen=True)
+class Pair:
+    shapes: tuple[str, str]
+    friction: Floats  # sliding, torsional and rolling
 
 
 @dataclass(frozen=True)
@@ -63,15 +81,78 @@ class Spring:
 
 
 @dataclass(frozen=True)
+class Tendon:
+    name: str
+    joints: dict[str, float]
+    lower: float
+    upper: float
+    damping: float
+    friction: float
+    stiffness: float
+    rest: float | None  # None is the length in the default pose
+    limit_stiffness: float | None
+
+
+@dataclass(frozen=True)
 class Actuator:
     name: str
-    joint: str
+    joint: str | None
     dof: int  # within the joint
+    tendon: str | None  # in the place of a joint
     type: str
     kp: float
     kd: float
     effort: float
     velocity_limit: float
+    gear: float
+    gain: Floats
+    bias: Floats
+    ctrl_limits: tuple[float, float]
+    force_limits: tuple[float, float]
+    dynamics: str
+    time_constant: float
+    act_limits: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Constraint:
+    name: str
+    type: str
+    members: tuple[str, str | None]  # joints, tendons or bodies
+    stiffness: float | None
+    coefficients: Floats
+    # What is None is as in the default pose.
+    first_anchor: Floats
+    second_anchor: Floats | None
+    rotation: Floats | None  # of the second body in the first
+
+
+@dataclass(frozen=True)
+class Site:
+    name: str
+    body: str
+    pose: Pose
+    type: str
+    size: Floats
+
+
+@dataclass(frozen=True)
+class Sensor:
+    name: str
+    type: str
+    target: str
+    reference: str | None  # a site
+    cutoff: float
+
+
+@dataclass(frozen=True)
+class Keyframe:
+    """Values by the names of joints and actuators. The others keep their defaults."""
+
+    q: dict[str, Floats]
+    v: dict[str, Floats]
+    ctrl: dict[str, Floats]
+    act: dict[str, Floats]
 
 
 @dataclass
@@ -79,10 +160,37 @@ class Parts:
     bodies: dict[str, Body] = field(default_factory=dict)  # a parent comes before its children
     joints: dict[str, Joint] = field(default_factory=dict)
     shapes: list[Shape] = field(default_factory=list)
-    actuators: dict[str, Actuator] = field(default_factory=dict)
-    springs: list[Spring] = field(default_factory=list)
+    pairs: list[Pair] = field(default_factory=list)
     exclusions: list[tuple[str, str]] = field(default_factory=list)  # of bodies
+    springs: list[Spring] = field(default_factory=list)
+    tendons: dict[str, Tendon] = field(default_factory=dict)
+    actuators: dict[str, Actuator] = field(default_factory=dict)
+    constraints: dict[str, Constraint] = field(default_factory=dict)
+    sites: dict[str, Site] = field(default_factory=dict)
+    sensors: dict[str, Sensor] = field(default_factory=dict)
+    keyframes: dict[str, Keyframe] = field(default_factory=dict)
     report: list[ReportEntry] = field(default_factory=list)
+
+    @property
+    def shape_names(self) -> set[str]:
+        return {shape.name for shape in self.shapes} - {""}
 
     def note(self, action: Action, subject: str, message: str) -> None:
         self.report.append(ReportEntry(action, subject, message))
+
+    def require_body(self, name: str) -> None:
+        if not isinstance(name, str) or name not in self.bodies:
+            checks.one_of("body", name, [WORLD, *self.bodies])
+
+    def require_two_bodies(self, subject: str, first: str, second: str) -> None:
+        self.require_body(first)
+        self.require_body(second)
+        if first == second:
+            raise ArgumentError(f"{subject}: the two bodies must differ, but both are {first!r}")
+
+
+def require_new(what: str, name: str, taken: Container[str]) -> None:
+    if not isinstance(name, str) or not name:
+        raise ArgumentError(f"a {what}'s name must be a string that is not empty, not {name!r}")
+    if name in taken:
+        raise ModelError(f"there is already a {what} named {name!r}")

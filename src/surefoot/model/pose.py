@@ -48,6 +48,10 @@ class Pose:
         cross = skew(self.rotation[1:])
         return np.asarray(np.eye(3) + 2 * (self.rotation[0] * cross + cross @ cross))
 
+    @property
+    def inverse(self) -> Pose:
+        return Pose(-self.position @ self.matrix, self.rotation * [1, -1, -1, -1])
+
     def apply(self, point: Floats) -> Floats:
         return self.position + self.matrix @ point
 

@@ -3,123 +3,230 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from surefoot.errors import ModelError
 from surefoot.model import solids
 from surefoot.model.checks import Floats, Integers
-from surefoot.model.default_pose import body_poses, loads, piled_weights
+from surefoot.model.defaults import defaults
 from surefoot.model.depths import buried_trees
 from surefoot.model.model import Model
 from surefoot.model.parts import WORLD, Body, Joint, Parts, Shape
 from surefoot.model.pose import UNTURNED, Pose
 from surefoot.model.report import ReportEntry
-from surefoot.model.types import JOINT_COORDINATES
+from surefoot.model.types import JOINT_COORDINATES, SENSOR_TYPES
 
 WATER = 1000.0  # kg/m³
-# How far a default spring gives under the whole load that it may have to carry.
-SHAPE_GIVE = 2.5e-4  # m; a contact is two such springs in series
-LIMIT_GIVE = 5e-3  # rad
+
+Tables: TypeAlias = dict[str, Any]
 
 
 def tabulate(name: str, gravity: Floats, parts: Parts) -> Model:
-    bodies = _depth_first(parts.bodies.values())
-    number = {body.name: k for k, body in enumerate(bodies)}
-    joints = sorted(parts.joints.values(), key=lambda joint: number[joint.body])
-    dofs = [joint for joint in joints for _ in range(JOINT_COORDINATES[joint.type].v)]
-    first_dof = {joint.name: k for k, joint in reversed(list(enumerate(dofs)))}
-    shapes = sorted(parts.shapes, key=lambda shape: number[shape.body])
-    actuators = list(parts.actuators.values())
+    order = _Order(parts)
+    tables = order.bodies() | order.joints() | order.shapes() | order.rigging() | order.markers()
+    # NaN stands for what was left open. The defaults come from a model that has 1 in its place.
+    unknown = {n: np.isnan(x) for n, x in tables.items() if isinstance(x, np.ndarray)}
+    stand_ins: Tables = {
+        n: np.where(mask, 1.0, tables[n]) for n, mask in unknown.items() if mask.any()
+    }
+    model = Model(name=name, gravity=gravity, **tables | stand_ins)
+    found = defaults(model)
+    for lost in stand_ins.keys() - found.keys():  # such as the inertia of a shape 1e200 m wide
+        raise ModelError(f"{lost} cannot be computed, since a number is too large")
+    found["shape_stiffness"] *= _column(order.sorted_shapes, "firmness")
+    filled: Tables = {n: np.where(unknown[n], x, tables[n]) for n, x in found.items()}
+    return dataclasses.replace(model, **filled, report=(*parts.report, *_check_contacts(model)))
 
-    shapes_of = defaultdict(list)
-    for shape in shapes:
-        shapes_of[shape.body].append(shape)
-    bodies = [_with_mass(body, shapes_of[body.name]) for body in bodies]
-    types = {joint.body: joint.type for joint in joints}
-    placements = [_placement(body.pose, types.get(body.name)) for body in bodies]
-    default_q = [_default_position(joint, parts.bodies[joint.body]) for joint in joints]
-    shape_poses, forms = [shape.pose for shape in shapes], [shape.geometry for shape in shapes]
-    vertex_start = np.cumsum([0, *(len(form.vertices) for form in forms)])
-    triangles = [
-        start + form.triangles for start, form in zip(vertex_start[:-1], forms, strict=True)
-    ]
-    robots: dict[str | None, int] = {None: 0}
 
-    def pairs(names: Iterable[tuple[str, str]]) -> Integers:
-        return _integers(number[name] for pair in names for name in pair).reshape(-1, 2)
+class _Order:
+    """Numbers the parts. Each method gives some of a model's tables."""
 
-    model = Model(
-        name=name,
-        gravity=gravity,
-        default_q=np.concatenate([np.zeros(0), *default_q]),
-        body_names=tuple(number),
-        body_parent=_integers(number.get(body.parent, -1) for body in bodies),
-        body_offset=_column(placements, "position", 3),
-        body_orientation=_column(placements, "rotation", 4),
-        body_mass=_column(bodies, "mass"),
-        body_com=_column(bodies, "com", 3),
-        body_inertia=_column(bodies, "inertia", 3, 3),
-        body_robot=_integers(robots.setdefault(body.robot, len(robots)) for body in bodies),
-        excluded_bodies=pairs(parts.exclusions),
-        joint_names=tuple(joint.name for joint in joints),
-        joint_types=tuple(joint.type for joint in joints),
-        joint_body=_integers(number[joint.body] for joint in joints),
-        joint_axis=_column(joints, "axis", 3),
-        joint_damping=_column(dofs, "damping"),
-        joint_armature=_column(dofs, "armature"),
-        joint_friction=_column(dofs, "friction"),
-        joint_stiffness=_column(dofs, "stiffness"),
-        joint_rest=_column(dofs, "rest"),
-        joint_lower=_column(dofs, "lower"),
-        joint_upper=_column(dofs, "upper"),
-        joint_limit_stiffness=np.ones(len(dofs)),
-        actuator_names=tuple(parts.actuators),
-        actuator_types=tuple(actuator.type for actuator in actuators),
-        actuator_dof=_integers(first_dof[actuator.joint] + actuator.dof for actuator in actuators),
-        actuator_kp=_column(actuators, "kp"),
-        actuator_kd=_column(actuators, "kd"),
-        actuator_effort=_column(actuators, "effort"),
-        actuator_velocity_limit=_column(actuators, "velocity_limit"),
-        shape_types=tuple(shape.type for shape in shapes),
-        shape_body=_integers(number[shape.body] for shape in shapes),
-        shape_offset=_column(shape_poses, "position", 3),
-        shape_orientation=_column(shape_poses, "rotation", 4),
-        shape_size=_column(forms, "size", 3),
-        shape_friction=_column(shapes, "friction"),
-        shape_stiffness=np.ones(len(shapes)),
-        shape_dissipation=_column(shapes, "dissipation"),
-        shape_restitution=_column(shapes, "restitution"),
-        shape_group=_integers(shape.group for shape in shapes),
-        shape_mask=_integers(shape.mask for shape in shapes),
-        shape_vertex_start=vertex_start,
-        hull_vertices=np.concatenate([np.zeros((0, 3)), *(form.vertices for form in forms)]),
-        hull_triangles=np.concatenate([np.zeros((0, 3), np.int64), *triangles]),
-        shape_grid=_integers(n for form in forms for n in form.heights.shape).reshape(-1, 2),
-        field_heights=np.concatenate([np.zeros(0), *(form.heights.ravel() for form in forms)]),
-        spring_bodies=pairs(spring.bodies for spring in parts.springs),
-        spring_anchors=_column(parts.springs, "anchors", 2, 3),
-        spring_stiffness=_column(parts.springs, "stiffness"),
-        spring_damping=_column(parts.springs, "damping"),
-        spring_length=np.zeros(len(parts.springs)),
-    )
-    shape_stiffness, limit_stiffness = _default_stiffness(model)
-    return dataclasses.replace(
-        model,
-        shape_stiffness=_given_or(_column(shapes, "stiffness"), shape_stiffness),
-        joint_limit_stiffness=_given_or(_column(dofs, "limit_stiffness"), limit_stiffness),
-        spring_length=_given_or(_column(parts.springs, "length"), _spring_lengths(model)),
-        report=(*parts.report, *_check_contacts(model)),
-    )
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._bodies = parts, _depth_first(parts.bodies.values())
+        body = _numbered(each.name for each in self._bodies)
+        self._joints = sorted(parts.joints.values(), key=lambda joint: body[joint.body])
+        self._dofs = [each for each in self._joints for _ in range(JOINT_COORDINATES[each.type].v)]
+        self.sorted_shapes = sorted(parts.shapes, key=lambda shape: body[shape.body])
+        self._numbers = {
+            "body": body,
+            "joint": _numbered(joint.name for joint in self._joints),
+            "dof": {joint.name: k for k, joint in reversed(list(enumerate(self._dofs)))},
+            "shape": _numbered(shape.name for shape in self.sorted_shapes),
+            "tendon": _numbered(parts.tendons),
+            "actuator": _numbered(parts.actuators),
+            "site": _numbered(parts.sites),
+        }
+        self._default_q = {x.name: _default_position(x, parts.bodies[x.body]) for x in self._joints}
+
+    def _number(self, what: str, name: str | None) -> int:
+        return -1 if name is None else self._numbers[what][name]
+
+    def _of(self, what: str, names: Iterable[str | None]) -> Integers:
+        return _integers(self._number(what, name) for name in names)
+
+    def _pairs(self, what: str, pairs: Iterable[tuple[str, str]]) -> Integers:
+        return self._of(what, (name for pair in pairs for name in pair)).reshape(-1, 2)
+
+    def bodies(self) -> Tables:
+        shapes_of = defaultdict(list)
+        for shape in self.sorted_shapes:
+            shapes_of[shape.body].append(shape)
+        bodies = [_with_mass(body, shapes_of[body.name]) for body in self._bodies]
+        types = {joint.body: joint.type for joint in self._joints}
+        robots: dict[str | None, int] = {None: 0}
+        return {
+            "body_names": _texts(bodies, "name"),
+            "body_parent": self._of("body", (body.parent or None for body in bodies)),
+            **_poses("body", [_placement(body.pose, types.get(body.name)) for body in bodies]),
+            **_columns("body", bodies, "mass gravity_compensation"),
+            "body_com": _column(bodies, "com", 3),
+            "body_inertia": _column(bodies, "inertia", 3, 3),
+            "body_robot": _integers(robots.setdefault(body.robot, len(robots)) for body in bodies),
+            "excluded_bodies": self._pairs("body", self._parts.exclusions),
+        }
+
+    def joints(self) -> Tables:
+        joints, each_dof = self._joints, "damping armature friction stiffness rest lower upper"
+        return {
+            "default_q": np.concatenate([np.zeros(0), *self._default_q.values()]),
+            "joint_names": _texts(joints, "name"),
+            "joint_types": _texts(joints, "type"),
+            "joint_body": self._of("body", _texts(joints, "body")),
+            "joint_reference": _column(joints, "reference"),
+            **_columns("joint", joints, "axis anchor", 3),
+            **_columns("joint", self._dofs, f"{each_dof} limit_stiffness"),
+        }
+
+    def shapes(self) -> Tables:
+        shapes, pairs = self.sorted_shapes, self._parts.pairs
+        forms = [shape.geometry for shape in shapes]
+        starts = np.cumsum([0, *(len(form.vertices) for form in forms)])
+        triangles = [start + form.triangles for start, form in zip(starts[:-1], forms, strict=True)]
+        return {
+            "shape_names": _texts(shapes, "name"),
+            "shape_types": _texts(shapes, "type"),
+            "shape_body": self._of("body", _texts(shapes, "body")),
+            **_poses("shape", [shape.pose for shape in shapes]),
+            "shape_size": _column(forms, "size", 3),
+            **_columns("shape", shapes, "friction torsional_friction rolling_friction"),
+            **_columns("shape", shapes, "stiffness dissipation restitution"),
+            **{
+                f"shape_{field}": _integers(getattr(shape, field) for shape in shapes)
+                for field in ("group", "mask", "condim", "priority")
+            },
+            "shape_vertex_start": starts,
+            "hull_vertices": np.concatenate([np.zeros((0, 3)), *(x.vertices for x in forms)]),
+            "hull_triangles": np.concatenate([np.zeros((0, 3), np.int64), *triangles]),
+            "shape_grid": _integers(n for form in forms for n in form.heights.shape).reshape(-1, 2),
+            "field_heights": np.concatenate([np.zeros(0), *(x.heights.ravel() for x in forms)]),
+            "pair_shapes": self._pairs("shape", (pair.shapes for pair in pairs)),
+            "pair_friction": _column(pairs, "friction", 3),
+        }
+
+    def rigging(self) -> Tables:
+        parts, springs = self._parts, self._parts.springs
+        tendons, actuators, constraints = (
+            list(each.values()) for each in (parts.tendons, parts.actuators, parts.constraints)
+        )
+        members = (
+            self._number(each.type if each.type in self._numbers else "body", name)
+            for each in parts.constraints.values()
+            for name in each.members
+        )
+        terms = [
+            (k, *term) for k, x in enumerate(parts.tendons.values()) for term in x.joints.items()
+        ]
+        dofs = (self._number("dof", x.joint) + x.dof for x in parts.actuators.values())
+        return {
+            "spring_bodies": self._pairs("body", (spring.bodies for spring in springs)),
+            "spring_anchors": _column(springs, "anchors", 2, 3),
+            **_columns("spring", springs, "stiffness damping length"),
+            "term_tendon": _integers(tendon for tendon, _, _ in terms),
+            "term_dof": self._of("dof", (joint for _, joint, _ in terms)),
+            "term_coefficient": np.array([coefficient for _, _, coefficient in terms], np.float64),
+            "tendon_names": tuple(parts.tendons),
+            **_columns("tendon", tendons, "damping friction stiffness rest"),
+            **_columns("tendon", tendons, "lower upper limit_stiffness"),
+            "actuator_names": tuple(parts.actuators),
+            "actuator_types": _texts(actuators, "type"),
+            "actuator_dynamics": _texts(actuators, "dynamics"),
+            "actuator_dof": _integers(dofs),
+            "actuator_tendon": self._of("tendon", _texts(actuators, "tendon")),
+            **_columns("actuator", actuators, "kp kd effort velocity_limit gear time_constant"),
+            **_columns("actuator", actuators, "gain bias", 3),
+            **_columns("actuator", actuators, "ctrl_limits force_limits act_limits", 2),
+            "constraint_names": tuple(parts.constraints),
+            "constraint_types": _texts(constraints, "type"),
+            "constraint_members": _integers(members).reshape(-1, 2),
+            "constraint_stiffness": _column(constraints, "stiffness"),
+            "constraint_coefficients": _column(constraints, "coefficients", 5),
+            **_columns("constraint", constraints, "first_anchor second_anchor", 3),
+            "constraint_rotation": _column(constraints, "rotation", 4),
+            "constraint_reach": np.full(len(constraints), np.nan),
+        }
+
+    def markers(self) -> Tables:
+        parts = self._parts
+        sites, sensors = list(parts.sites.values()), list(parts.sensors.values())
+        stateful = [name for name, each in parts.actuators.items() if each.dynamics != "none"]
+        usual: dict[str, dict[str, Floats]] = {
+            "q": self._default_q,
+            "v": {x.name: np.zeros(JOINT_COORDINATES[x.type].v) for x in self._joints},
+            "ctrl": dict.fromkeys(parts.actuators, np.zeros(1)),
+            "act": dict.fromkeys(stateful, np.zeros(1)),
+        }
+
+        def keyframes(field: str) -> Floats:
+            rows = [usual[field] | getattr(each, field) for each in parts.keyframes.values()]
+            values = [value for row in rows for name in usual[field] for value in row[name]]
+            return np.array(values, np.float64).reshape(
+                len(rows), sum(map(len, usual[field].values()))
+            )
+
+        return {
+            "site_names": tuple(parts.sites),
+            "site_types": _texts(sites, "type"),
+            "site_body": self._of("body", _texts(sites, "body")),
+            **_poses("site", [site.pose for site in sites]),
+            "site_size": _column(sites, "size", 3),
+            "sensor_names": tuple(parts.sensors),
+            "sensor_types": _texts(sensors, "type"),
+            "sensor_target": _integers(
+                self._number(SENSOR_TYPES[each.type].target, each.target) for each in sensors
+            ),
+            "sensor_reference": self._of("site", _texts(sensors, "reference")),
+            "sensor_cutoff": _column(sensors, "cutoff"),
+            "keyframe_names": tuple(parts.keyframes),
+            **{f"keyframe_{field}": keyframes(field) for field in usual},
+        }
+
+
+def _numbered(names: Iterable[str]) -> dict[str, int]:
+    return {name: number for number, name in enumerate(names)}
 
 
 def _column(parts: Sequence[Any], field: str, *shape: int) -> Floats:
     """One field of each part. None becomes NaN."""
-    return np.array([getattr(part, field) for part in parts], np.float64).reshape(-1, *shape)
+    values = (getattr(part, field) for part in parts)
+    rows = [np.full(shape, np.nan) if value is None else value for value in values]
+    return np.array(rows, np.float64).reshape(-1, *shape)
 
 
-def _given_or(given: Floats, default: Floats) -> Floats:
-    return np.where(np.isnan(given), default, given)
+def _columns(what: str, parts: Sequence[Any], fields: str, *shape: int) -> Tables:
+    return {f"{what}_{field}": _column(parts, field, *shape) for field in fields.split()}
+
+
+def _poses(what: str, poses: list[Pose]) -> Tables:
+    return {
+        f"{what}_offset": _column(poses, "position", 3),
+        f"{what}_orientation": _column(poses, "rotation", 4),
+    }
+
+
+def _texts(parts: Sequence[Any], field: str) -> tuple[str, ...]:
+    return tuple(getattr(part, field) for part in parts)
 
 
 def _integers(values: Iterable[int]) -> Integers:
@@ -171,23 +278,6 @@ def _with_mass(body: Body, shapes: list[Shape]) -> Body:
         com=moment if body.com is None else body.com,
         inertia=inertia if body.inertia is None else body.inertia,
     )
-
-
-def _default_stiffness(model: Model) -> tuple[Floats, Floats]:
-    """Stiffness for each shape and each joint limit, from the load that it may have to carry."""
-    weight, joint_load = loads(model)
-    efforts = np.where(np.isfinite(model.actuator_effort), model.actuator_effort, 0)
-    np.maximum.at(joint_load, model.actuator_dof, efforts)
-    slides = np.array([model.joint_types[joint] == "prismatic" for joint in model.dof_joint], bool)
-    give = np.where(slides, 2 * SHAPE_GIVE, LIMIT_GIVE)
-    return (weight + piled_weights(model))[model.shape_body] / SHAPE_GIVE, joint_load / give
-
-
-def _spring_lengths(model: Model) -> Floats:
-    poses = body_poses(model) if model.nspring else []
-    ends = zip(model.spring_bodies, model.spring_anchors, strict=True)
-    spans = [poses[a].apply(on_a) - poses[b].apply(on_b) for (a, b), (on_a, on_b) in ends]
-    return np.asarray(np.linalg.norm(np.reshape(spans, (-1, 3)), axis=1))
 
 
 def _check_contacts(model: Model) -> list[ReportEntry]:

@@ -41,7 +41,9 @@ class Touching:
         is_special = (self._robot[body] > 0) | np.isin(body, model.excluded_bodies)
         is_special |= np.isin(self._end[body], self._joints)
         traits = model.shape_group, model.shape_mask, self.is_surface, self.shape_piece > 0
-        keys = np.c_[*traits, np.where(is_special, body, -1)]
+        shapes = np.arange(model.nshape)
+        paired = np.where(np.isin(shapes, model.pair_shapes), shapes, -1)
+        keys = np.c_[*traits, np.where(is_special, body, -1), paired]
         _, firsts, classes = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         return classes.reshape(-1), self._rules_allow(firsts[:, None], firsts)
 
@@ -59,15 +61,17 @@ class Touching:
         model, group, mask = self._model, self._model.shape_group, self._model.shape_mask
         one, other = model.shape_body[a], model.shape_body[b]
         is_ground = self.is_surface & (self.shape_piece == 0)
-        are_kin = self._is_among(self._end[one], self._end[other], self._joints)
+        are_kin = _is_among(self._end[one], self._end[other], self._joints)
         are_kin |= (self._robot[one] == self._robot[other]) & (self._robot[one] > 0)
-        return np.asarray(
+        is_allowed = (
             ((group[a] & mask[b] | group[b] & mask[a]) != 0)
-            & ~(self.is_surface[a] & self.is_surface[b])
             & (~are_kin | is_ground[a] | is_ground[b])
-            & ~self._is_among(one, other, model.excluded_bodies)
+            & ~_is_among(one, other, model.excluded_bodies)
         )
+        is_allowed |= _is_among(a, b, model.pair_shapes)
+        return np.asarray(is_allowed & ~(self.is_surface[a] & self.is_surface[b]))
 
-    def _is_among(self, one: Integers, other: Integers, pairs: Integers) -> NDArray[np.bool]:
-        count = self._model.nbody
-        return np.isin(one * count + other, np.r_[pairs @ [count, 1], pairs @ [1, count]])
+
+def _is_among(one: Integers, other: Integers, pairs: Integers) -> NDArray[np.bool]:
+    count = 2**31
+    return np.isin(one * count + other, np.r_[pairs @ [count, 1], pairs @ [1, count]])

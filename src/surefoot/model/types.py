@@ -1,4 +1,4 @@
-"""The types of joints, actuators and shapes."""
+"""The types of joints, actuators, shapes, constraints and sensors."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,41 @@ JOINT_COORDINATES = {
     "ball": Coordinates(4, 3),
     "free": Coordinates(7, 6),
 }
-ACTUATOR_TYPES = ("torque", "position", "velocity")
+CONTROLS = ("torque", "position", "velocity")
+ACTUATOR_TYPES = (*CONTROLS, "general")
+ACTUATOR_DYNAMICS = ("none", "filter", "integrator")
+CONSTRAINT_TYPES = ("joint", "tendon", "connect", "weld")
+SITE_TYPES = ("sphere", "capsule", "cylinder", "ellipsoid", "box")
+SINGLE_AXIS_JOINTS = ("revolute", "prismatic")
 LOOSE_JOINTS = ("free", "translational")  # their q is a place in the world
 SURFACES = ("plane", "heightfield")  # shapes that are solid all the way down
+
+
+class SensorType(NamedTuple):
+    target: str  # what it is put on
+    size: int  # 0 for as many as its joint has
+    takes_reference: bool = False
+
+
+SENSOR_TYPES = {
+    "joint_position": SensorType("joint", 0),
+    "joint_velocity": SensorType("joint", 0),
+    "tendon_length": SensorType("tendon", 1),
+    "tendon_velocity": SensorType("tendon", 1),
+    "actuator_force": SensorType("actuator", 1),
+    "position": SensorType("site", 3, takes_reference=True),
+    "rotation": SensorType("site", 4, takes_reference=True),
+    "x_axis": SensorType("site", 3, takes_reference=True),
+    "y_axis": SensorType("site", 3, takes_reference=True),
+    "z_axis": SensorType("site", 3, takes_reference=True),
+    "linear_velocity": SensorType("site", 3, takes_reference=True),
+    "angular_velocity": SensorType("site", 3, takes_reference=True),
+    "velocimeter": SensorType("site", 3),
+    "gyro": SensorType("site", 3),
+    "accelerometer": SensorType("site", 3),
+    "touch": SensorType("site", 1),
+    "force": SensorType("site", 3),
+    "torque": SensorType("site", 3),
+    "subtree_position": SensorType("body", 3),
+    "subtree_velocity": SensorType("body", 3),
+}

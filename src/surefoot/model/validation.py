@@ -9,70 +9,137 @@ from numpy.typing import NDArray
 
 from surefoot.errors import ModelError
 from surefoot.model.geometry import MOST_HEIGHTS
-from surefoot.model.parameters import PARAMETERS
+from surefoot.model.material import MOST_PRIORITY
+from surefoot.model.parameters import LARGEST_PARAMETER, PARAMETERS
 from surefoot.model.solids import SIZE_MEANINGS
-from surefoot.model.types import ACTUATOR_TYPES, JOINT_COORDINATES
+from surefoot.model.types import (
+    ACTUATOR_DYNAMICS,
+    ACTUATOR_TYPES,
+    CONSTRAINT_TYPES,
+    JOINT_COORDINATES,
+    LOOSE_JOINTS,
+    SENSOR_TYPES,
+    SITE_TYPES,
+)
 
 if TYPE_CHECKING:
     from surefoot.model.model import Model
 
 
 def validate(model: Model) -> None:
-    _check_structure(model)
+    _check_types(model)
+    _check_reals(model)
+    _check_indices(model)
+    _check_geometry(model)
     _check_values(model)
 
 
-def _check_structure(model: Model) -> None:
-    def require(name: str, holds: object) -> None:
-        if not holds:
-            raise ModelError(f"{name} does not fit the rest of the model")
+def _require(name: str, holds: object) -> None:
+    if not holds:
+        raise ModelError(f"{name} does not fit the rest of the model")
 
-    require("joint_types", {*model.joint_types} <= JOINT_COORDINATES.keys())
-    require("actuator_types", {*model.actuator_types} <= {*ACTUATOR_TYPES})
-    require("shape_types", {*model.shape_types} <= SIZE_MEANINGS.keys())
-    joints, sizes = len(model.joint_types), [JOINT_COORDINATES[kind] for kind in model.joint_types]
-    require("joint_names", len(model.joint_names) == joints)
-    require("actuator_names", len(model.actuator_types) == model.nu)
-    require("joint_damping", model.nv == sum(size.v for size in sizes))
-    reals = {
+
+def _check_types(model: Model) -> None:
+    for name, known, names in [
+        ("joint_types", JOINT_COORDINATES, model.joint_names),
+        ("actuator_types", ACTUATOR_TYPES, model.actuator_names),
+        ("actuator_dynamics", ACTUATOR_DYNAMICS, model.actuator_names),
+        ("shape_types", SIZE_MEANINGS, model.shape_names),
+        ("constraint_types", CONSTRAINT_TYPES, model.constraint_names),
+        ("site_types", SITE_TYPES, model.site_names),
+        ("sensor_types", SENSOR_TYPES, model.sensor_names),
+    ]:
+        types = getattr(model, name)
+        _require(name, {*types} <= {*known} and len(types) == len(names))
+
+
+def _check_reals(model: Model) -> None:
+    sizes = [JOINT_COORDINATES[kind] for kind in model.joint_types]
+    _require("joint_damping", model.nv == sum(size.v for size in sizes))
+    shapes = {
         name: (getattr(model, spec.rows), *spec.entry) if spec.rows else spec.entry
         for name, spec in PARAMETERS.items()
     }
-    reals |= {"default_q": (sum(size.q for size in sizes),), "joint_axis": (joints, 3)}
-    reals |= {"hull_vertices": (len(model.hull_vertices), 3)}
-    reals |= {"field_heights": (len(model.field_heights),), "spring_anchors": (model.nspring, 2, 3)}
-    for name, shape in reals.items():
-        require(name, getattr(model, name).shape == shape and getattr(model, name).dtype == float)
+    shapes |= {f"actuator_{what}_limits": (model.nu, 2) for what in ("ctrl", "force", "act")}
+    shapes["sensor_cutoff"] = (len(model.sensor_names),)
+    shapes["default_q"] = (sum(size.q for size in sizes),)
+    keyframes = len(model.keyframe_names)
+    finite = {
+        "joint_axis": (len(sizes), 3),
+        "joint_anchor": (len(sizes), 3),
+        "joint_reference": (len(sizes),),
+        "hull_vertices": (len(model.hull_vertices), 3),
+        "field_heights": (len(model.field_heights),),
+        "spring_anchors": (model.nspring, 2, 3),
+        "constraint_coefficients": (model.nconstraint, 5),
+        "constraint_rotation": (model.nconstraint, 4),
+        "constraint_reach": (model.nconstraint,),
+        "site_size": (model.nsite, 3),
+        "keyframe_q": (keyframes, model.nq),
+        "keyframe_v": (keyframes, model.nv),
+        "keyframe_ctrl": (keyframes, model.nu),
+        "keyframe_act": (keyframes, model.na),
+    }
+    for name, shape in (shapes | finite).items():
+        _require(name, getattr(model, name).shape == shape and getattr(model, name).dtype == float)
+    for name in finite:
+        _require(name, np.all(np.abs(getattr(model, name)) <= LARGEST_PARAMETER))
+    for name in (f"actuator_{what}_limits" for what in ("ctrl", "force", "act")):
+        _require(name, np.all(np.less_equal(*getattr(model, name).T)))
+    _require("sensor_cutoff", np.all(model.sensor_cutoff > 0))
+
+
+def _check_indices(model: Model) -> None:
     nbody, nshape, vertices = model.nbody, model.nshape, len(model.hull_vertices)
+    joints, sensors = len(model.joint_names), len(model.sensor_names)
+    counts = {"joint": joints, "tendon": model.ntendon, "actuator": model.nu, "site": model.nsite}
+    members = np.array([counts.get(kind, nbody) for kind in model.constraint_types])[:, None]
+    has_bodies = np.array([kind not in counts for kind in model.constraint_types], bool)
+    targets = [counts.get(SENSOR_TYPES[kind].target, nbody) for kind in model.sensor_types]
     for name, shape, least, limit in [
         ("body_parent", (nbody,), np.r_[-1, np.zeros(nbody - 1)], np.arange(nbody)),
         ("body_robot", (nbody,), 0, nbody),
         ("excluded_bodies", (len(model.excluded_bodies), 2), 0, nbody),
         ("joint_body", (joints,), 1, nbody),
-        ("actuator_dof", (model.nu,), 0, model.nv),
+        ("actuator_dof", (model.nu,), -1, model.nv),
+        ("actuator_tendon", (model.nu,), -1, model.ntendon),
         ("shape_body", (nshape,), 0, nbody),
         ("shape_group", (nshape,), 0, 2**32),
         ("shape_mask", (nshape,), 0, 2**32),
+        ("shape_condim", (nshape,), 0, 7),
+        ("shape_priority", (nshape,), -MOST_PRIORITY, MOST_PRIORITY + 1),
         ("shape_vertex_start", (nshape + 1,), 0, vertices + 1),
         ("hull_triangles", (len(model.hull_triangles), 3), 0, vertices),
         ("shape_grid", (nshape, 2), 0, MOST_HEIGHTS),
+        ("pair_shapes", (model.npair, 2), 0, nshape),
         ("spring_bodies", (model.nspring, 2), 0, nbody),
+        ("term_tendon", (model.nterm,), 0, model.ntendon),
+        ("term_dof", (model.nterm,), 0, model.nv),
+        ("constraint_members", (model.nconstraint, 2), np.outer(~has_bodies, [0, -1]), members),
+        ("site_body", (model.nsite,), 0, nbody),
+        ("sensor_target", (sensors,), 0, np.array(targets)),
+        ("sensor_reference", (sensors,), -1, model.nsite),
     ]:
         table = getattr(model, name)
-        require(name, table.shape == shape and table.dtype == np.int64)
-        require(name, np.all((table >= least) & (table < limit)))
-    require("joint_body", np.all(np.diff(model.joint_body) > 0))
+        _require(name, table.shape == shape and table.dtype == np.int64)
+        _require(name, np.all((table >= least) & (table < limit)))
+    _require("actuator_tendon", np.all((model.actuator_dof < 0) != (model.actuator_tendon < 0)))
+    _require("term_tendon", np.all(np.diff(model.term_tendon) >= 0))
+    is_loose = np.isin(np.array(model.joint_types, str), LOOSE_JOINTS)
+    _require("joint_body", np.all(np.diff(model.joint_body) >= (is_loose[1:] | is_loose[:-1])))
+
+
+def _check_geometry(model: Model) -> None:
     types = np.array(model.shape_types, str)
     corners = np.diff(model.shape_vertex_start)
-    require("shape_vertex_start", np.all(np.where(types == "hull", corners > 0, corners == 0)))
+    _require("shape_vertex_start", np.all(np.where(types == "hull", corners > 0, corners == 0)))
     owners = np.searchsorted(model.shape_vertex_start, model.hull_triangles, "right")
-    require("hull_triangles", np.all(owners == owners[:, :1]))
-    require("shape_grid", np.all(model.shape_grid[types == "heightfield"] > 1))
+    _require("hull_triangles", np.all(owners == owners[:, :1]))
+    _require("shape_grid", np.all(model.shape_grid[types == "heightfield"] > 1))
     heights = model.shape_grid.prod(axis=1).sum()
-    require("field_heights", heights == len(model.field_heights) <= MOST_HEIGHTS)
+    _require("field_heights", heights == len(model.field_heights) <= MOST_HEIGHTS)
     for name in ("hull_vertices", "field_heights"):
-        require(name, np.all(np.abs(getattr(model, name)) < 1 + 1e-6))
-    require("spring_anchors", np.isfinite(model.spring_anchors).all())
+        _require(name, np.all(np.abs(getattr(model, name)) < 1 + 1e-6))
 
 
 def _check_values(model: Model) -> None:
@@ -92,6 +159,7 @@ def _check_values(model: Model) -> None:
             refuse(name, values == 0, "must be positive")
     refuse("shape_restitution", model.shape_restitution > 1, "must not exceed 1")
     refuse("joint_lower", model.joint_lower > model.joint_upper, "must not exceed joint_upper")
+    refuse("tendon_lower", model.tendon_lower > model.tendon_upper, "must not exceed tendon_upper")
 
     inertia = model.body_inertia
     rounding = 1e-9 * np.abs(inertia).max(axis=(1, 2), keepdims=True)

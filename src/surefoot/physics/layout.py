@@ -7,16 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.model.checks import Integers
-from surefoot.model.default_pose import body_trees
+from surefoot.model.default_pose import body_trees, first_joints
 from surefoot.model.model import Model
+from surefoot.model.parameters import PARAMETERS
 from surefoot.model.touching import Touching
 from surefoot.model.types import LOOSE_JOINTS
 
 Tables: TypeAlias = dict[str, NDArray[np.generic] | int]
+_SIZES = {"nq", "na", *(spec.rows for spec in PARAMETERS.values() if spec.rows)}
 
 
 class Layout:
-    """Segment 0 is all that is static. Each other is one joint's body and those fixed to it.
+    """Segment 0 is all that is static. Each other is what one joint moves as one piece.
+
+    Its origin is the joint's anchor. It is empty if another joint of the same body follows.
 
     Segments are in order of depth, so that a sweep meets independent ones in a row and the
     processor can overlap them.
@@ -26,22 +30,23 @@ class Layout:
         self.model = model
         self.overridden = frozenset(overridden)  # parameters that may differ from the model's
 
-        self.is_jointed = np.zeros(model.nbody, np.int64)
-        self.is_jointed[model.joint_body] = 1
-        depth = np.zeros(model.nbody, np.int64)
+        self.first_joint = first = first_joints(model)
+        # The last joint on the way from the world to each body, and to each joint; or −1.
+        last, above = np.full(model.nbody, -1), np.arange(len(model.joint_body)) - 1
         for body in range(1, model.nbody):
-            depth[body] = depth[model.body_parent[body]] + self.is_jointed[body]
-        self.joints = np.argsort(depth[model.joint_body], kind="stable")  # of segments 1, 2, ...
+            last[body] = last[model.body_parent[body]]
+            if first[body] < first[body + 1]:
+                above[first[body]], last[body] = last[body], first[body + 1] - 1
+        depth = np.zeros(len(above) + 1, np.int64)
+        for joint, parent in enumerate(above):
+            depth[joint] = depth[parent] + 1
+        self.joints = np.argsort(depth[:-1], kind="stable")  # of segments 1, 2, ...
 
-        self.body_segment = np.zeros(model.nbody, np.int64)
-        self.body_segment[model.joint_body[self.joints]] = 1 + np.arange(len(self.joints))
-        for body in np.flatnonzero(self.is_jointed == 0)[1:]:
-            self.body_segment[body] = self.body_segment[model.body_parent[body]]
-        self.segment_parent = self.by_segment(
-            self.body_segment[model.body_parent[model.joint_body]]
-        )
+        segment = np.append(1 + np.argsort(self.joints), 0)
+        self.joint_segment, self.body_segment = segment[:-1], segment[last]
+        self.segment_parent = self.by_segment(segment[above])
         self.segments = len(self.joints) + 1
-        self.segment_root = self.by_segment(self.body_segment[body_trees(model)[model.joint_body]])
+        self.segment_root = self.by_segment(segment[first[body_trees(model)[model.joint_body]]])
         self.segment_is_loose = self.by_segment(
             np.isin(np.array(model.joint_types, str), LOOSE_JOINTS)
         )
@@ -71,9 +76,8 @@ class Layout:
 
     def tables(self) -> Tables:
         model = self.model
-        sizes = {
-            name: getattr(model, name) for name in ("nq", "nv", "nu", "nbody", "nshape", "nspring")
-        }
+        sizes = {name: getattr(model, name) for name in _SIZES}
+        reference, turns = model.joint_reference, np.array(model.joint_types, str) == "revolute"
         return {
             **sizes,
             "segments": self.segments,
@@ -81,8 +85,13 @@ class Layout:
             "segment_root": self.segment_root,
             "body_parent": model.body_parent,
             "body_segment": self.body_segment,
-            "body_is_jointed": self.is_jointed,
+            "body_first_joint": self.first_joint,
+            "joint_segment": self.joint_segment,
+            "joint_anchor": model.joint_anchor,
+            "njoint": len(model.joint_types),
+            "joint_reference_turn": np.where(turns, reference, 0),
+            "joint_reference_shift": np.where(turns, 0, reference)[:, None] * model.joint_axis,
             "shape_body": model.shape_body,
             "shape_body_number": np.r_[model.shape_body, 0.0],
-            "dof_segment": self.body_segment[model.joint_body[model.dof_joint]],
+            "dof_segment": self.joint_segment[model.dof_joint],
         }

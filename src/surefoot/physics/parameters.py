@@ -6,6 +6,7 @@ from surefoot.compiler import (
     Array,
     Index,
     Real,
+    Variable,
     argument,
     batch,
     branch,
@@ -13,6 +14,7 @@ from surefoot.compiler import (
     loop,
     scratch,
     table,
+    when,
     where,
     zero,
 )
@@ -53,15 +55,22 @@ class Segments:
 
     def _place_bodies(self) -> None:
         offset, orientation = self._parameters["body_offset"], self._parameters["body_orientation"]
+        first, segment_of = table("body_first_joint", Index), table("joint_segment", Index)
+        anchor = table("joint_anchor", Vec3)
         self.body_pose[0] = HOME
         for body in loop(1, argument("nbody")):
             above = self.body_pose[table("body_parent", Index)[body]]
             pose = above @ Pose(offset[body], orientation[body].normalised())
-            jointed = table("body_is_jointed", Index)[body] > 0
-            with branch(jointed):
-                self.placement[self.of_body[body]], self.body_pose[body] = pose, HOME
-            with branch(~jointed):
+            is_jointed = first[body + 1] > first[body]
+            with branch(~is_jointed):
                 self.body_pose[body] = pose
+            with branch(is_jointed):
+                self.placement[segment_of[first[body]]] = pose @ _joint_frame(first[body])
+                for joint in loop(first[body] + 1, first[body + 1]):
+                    frame = _joint_frame(joint)
+                    from_last = Pose(frame.position - anchor[joint - 1], frame.rotation)
+                    self.placement[segment_of[joint]] = from_last
+                self.body_pose[body] = Pose(-anchor[first[body + 1] - 1], HOME.rotation)
 
     def _sum_inertias(self) -> None:
         mass, com, inertia = (self._parameters[f"body_{n}"] for n in ("mass", "com", "inertia"))
@@ -101,3 +110,15 @@ class Segments:
             totals.add(root[segment], self.inertia[segment].mass)
         for segment in loop(0, argument("segments")):
             self.heft[segment] = totals[root[segment]]
+
+
+def _joint_frame(joint: Index) -> Pose:
+    """In its body, and moved back by its reference position."""
+    axis = table("segment_axis", Vec3)[table("joint_segment", Index)[joint]]
+    position = table("joint_anchor", Vec3)[joint] - table("joint_reference_shift", Vec3)[joint]
+    rotation, angle = Variable(HOME.rotation), table("joint_reference_turn", Real)[joint]
+    with when(angle != 0):
+        rotation.set(Quat.about(axis, -angle))
+    frame = scratch(Pose, "njoint")  # the backward pass reads it again
+    frame[joint] = Pose(position, rotation.get())
+    return frame[joint]

@@ -185,9 +185,9 @@ class Engine:
 
     def make_room(self, tried: int) -> bool:
         """Give contacts more room than the factor `tried`, if possible. No bit depends on it."""
-        if self._plan(frozenset()).first_room * tried * 4 > MOST_CONTACTS:
+        if self._plan(frozenset()).first_room * tried * 2 > MOST_CONTACTS:
             return False
-        self._room_factor = max(self._room_factor, 4 * tried)
+        self._room_factor = max(self._room_factor, 2 * tried)
         return True
 
     def _plan(self, overridden: frozenset[str]) -> _Plan:

@@ -1,0 +1,100 @@
+"""The values that a builder may leave open, from a model's default pose and its loads."""
+
+import numpy as np
+
+from surefoot.model.checks import Floats
+from surefoot.model.default_pose import (
+    body_poses,
+    body_trees,
+    dof_positions,
+    loads,
+    piled_weights,
+    weights_and_reaches,
+)
+from surefoot.model.model import Model
+from surefoot.model.pose import UNTURNED
+
+# How far a default spring gives under the whole load that it may have to carry.
+SHAPE_GIVE = 2.5e-4  # m; a contact is two such springs in series
+LIMIT_GIVE = 5e-3, 2 * SHAPE_GIVE  # rad, and m
+CONSTRAINT_GIVE = 1e-4, 2e-6  # likewise
+
+
+def defaults(model: Model) -> dict[str, Floats]:
+    """By the names of the tables. The model's own values of these are not read."""
+    weight, borne = loads(model)
+    load = np.maximum(borne, _drives(model))
+    slides = np.array([model.joint_types[joint] == "prismatic" for joint in model.dof_joint], bool)
+    stops, ties = (load / np.where(slides, *give[::-1]) for give in (LIMIT_GIVE, CONSTRAINT_GIVE))
+    lengths = model.term_coefficient * dof_positions(model)[model.term_dof]
+    return {
+        "shape_stiffness": (weight + piled_weights(model))[model.shape_body] / SHAPE_GIVE,
+        "joint_limit_stiffness": stops,
+        "spring_length": _spring_lengths(model),
+        "tendon_rest": np.bincount(model.term_tendon, lengths, model.ntendon).astype(float),
+        "tendon_limit_stiffness": _along_tendons(model, stops),
+        **_constraints(model, ties, load / borne),
+    }
+
+
+def _drives(model: Model) -> Floats:
+    """The most that any one actuator with a limit can put on each dof."""
+    most = np.minimum(model.actuator_effort, np.abs(model.actuator_force_limits).max(axis=1))
+    is_motor = np.array(model.actuator_types, str) == "torque"
+    most = np.minimum(most, np.where(is_motor, np.abs(model.actuator_ctrl_limits).max(1), np.inf))
+    most = np.where(np.isfinite(most), most, 0) * np.abs(model.actuator_gear)
+    # The last entry takes those that drive something else.
+    on_dofs, on_tendons = np.zeros(model.nv + 1), np.zeros(model.ntendon + 1)
+    np.maximum.at(on_dofs, model.actuator_dof, most)
+    np.maximum.at(on_tendons, model.actuator_tendon, most)
+    pulls = on_tendons[model.term_tendon] * np.abs(model.term_coefficient)
+    np.maximum.at(on_dofs, model.term_dof, pulls)
+    return on_dofs[:-1]
+
+
+def _along_tendons(model: Model, stiffness: Floats) -> Floats:
+    """For each tendon, the softest of its dofs' `stiffness`, as the tendon feels it."""
+    felt = stiffness[model.term_dof] / np.maximum(model.term_coefficient**2, 1e-8)
+    softest = np.full(model.ntendon, np.inf)
+    np.minimum.at(softest, model.term_tendon, felt)
+    return softest
+
+
+def _spring_lengths(model: Model) -> Floats:
+    poses = body_poses(model) if model.nspring else []
+    ends = zip(model.spring_bodies, model.spring_anchors, strict=True)
+    spans = [poses[a].apply(on_a) - poses[b].apply(on_b) for (a, b), (on_a, on_b) in ends]
+    return np.asarray(np.linalg.norm(np.reshape(spans, (-1, 3)), axis=1))
+
+
+def _constraints(model: Model, of_dofs: Floats, drive_factor: Floats) -> dict[str, Floats]:
+    """`drive_factor` is how many times its tree's weight a dof's actuators can put on it."""
+    count = model.nconstraint
+    stiffness, reach, anchor = np.zeros(count), np.zeros(count), np.zeros((count, 3))
+    rotation = np.tile(UNTURNED, (count, 1))
+    if count:
+        poses, trees, (weights, reaches) = (
+            body_poses(model),
+            body_trees(model),
+            weights_and_reaches(model),
+        )
+        factors = np.ones(model.nbody)
+        np.maximum.at(factors, trees[model.joint_body[model.dof_joint]], drive_factor)
+        single = {"joint": of_dofs[model.joint_v_start], "tendon": _along_tendons(model, of_dofs)}
+    for k, kind in enumerate(model.constraint_types):
+        first, second = model.constraint_members[k]
+        if kind in single:
+            slope = max(abs(model.constraint_coefficients[k, 1]), 0.01)
+            stiffness[k] = max(single[kind][first], (second >= 0) * single[kind][second] / slope**2)
+            continue
+        lighter = min(first, second, key=lambda body: (trees[body] == 0, weights[body]))
+        stiffness[k] = weights[lighter] * factors[trees[lighter]] / CONSTRAINT_GIVE[1]
+        reach[k] = reaches[lighter]
+        anchor[k] = (poses[second].inverse @ poses[first]).apply(model.constraint_first_anchor[k])
+        rotation[k] = (poses[first].inverse @ poses[second]).rotation
+    return {
+        "constraint_stiffness": stiffness,
+        "constraint_reach": reach,
+        "constraint_second_anchor": anchor,
+        "constraint_rotation": rotation,
+    }

@@ -1,0 +1,104 @@
+"""The parts of a model that exert no force: sites, sensors and keyframes."""
+
+from collections.abc import Mapping
+from math import inf
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from surefoot.errors import ArgumentError
+from surefoot.model import checks
+from surefoot.model.checks import Floats
+from surefoot.model.geometry import checked_size
+from surefoot.model.parts import Keyframe, Parts, Sensor, Site, require_new
+from surefoot.model.pose import ORIGIN, UNTURNED, Pose
+from surefoot.model.solids import SIZE_MEANINGS
+from surefoot.model.types import JOINT_COORDINATES, SENSOR_TYPES, SITE_TYPES
+
+ByName: TypeAlias = Mapping[str, ArrayLike] | None
+
+
+class Markers:
+    """Those methods of a builder."""
+
+    parts: Parts
+
+    def add_site(
+        self,
+        name: str,
+        body: str,
+        *,
+        position: ArrayLike = ORIGIN,
+        rotation: ArrayLike = UNTURNED,
+        type: str = "sphere",
+        size: ArrayLike = 0.005,
+    ) -> str:
+        """Name a frame on a body. `type` and `size` give the zone of a touch sensor on it."""
+        subject = f"site {name!r}"
+        require_new("site", name, self.parts.sites)
+        self.parts.require_body(body)
+        checks.one_of("site type", type, SITE_TYPES)
+        pose = Pose.checked(subject, position, rotation)
+        zone = checked_size(subject, SIZE_MEANINGS[type], size)
+        self.parts.sites[name] = Site(name, body, pose, type, zone)
+        return name
+
+    def add_sensor(
+        self,
+        name: str,
+        type: str,
+        target: str,
+        *,
+        reference: str | None = None,
+        cutoff: float = inf,
+    ) -> str:
+        """Put a sensor on a site, joint, tendon, actuator or body, whichever its `type` reads.
+
+        A pose or a velocity is relative to the site `reference`, if there is one. Each reading is
+        clipped to ± `cutoff`.
+        """
+        subject, parts = f"sensor {name!r}", self.parts
+        require_new("sensor", name, parts.sensors)
+        kind = SENSOR_TYPES[checks.one_of("sensor type", type, SENSOR_TYPES)]
+        if kind.target == "body":
+            parts.require_body(target)
+        else:
+            checks.one_of(kind.target, target, getattr(parts, f"{kind.target}s"))
+        if reference is not None:
+            if not kind.takes_reference:
+                raise ArgumentError(f"{subject}: a sensor of type {type!r} takes no reference")
+            checks.one_of("site", reference, parts.sites)
+        cutoff = checks.bound(f"{subject}: cutoff", cutoff)
+        parts.sensors[name] = Sensor(name, type, target, reference, cutoff)
+        return name
+
+    def add_keyframe(
+        self, name: str, q: ByName = None, v: ByName = None, ctrl: ByName = None, act: ByName = None
+    ) -> str:
+        """Name a state and a control, each given by joint or by actuator. The rest is default."""
+        require_new("keyframe", name, self.parts.keyframes)
+        joints = {n: JOINT_COORDINATES[joint.type] for n, joint in self.parts.joints.items()}
+        stateful = [n for n, each in self.parts.actuators.items() if each.dynamics != "none"]
+
+        def values(
+            label: str, given: ByName, what: str, sizes: dict[str, int]
+        ) -> dict[str, Floats]:
+            if not isinstance(given, Mapping | None):
+                raise ArgumentError(f"keyframe {name!r}: {label} must map each {what} to its value")
+            return {
+                key: checks.finite(
+                    f"keyframe {name!r}: {label}[{key!r}]",
+                    np.atleast_1d(checks.numbers(label, value)),
+                    (sizes[checks.one_of(what, key, sizes)],),
+                )
+                for key, value in (given or {}).items()
+            }
+
+        self.parts.keyframes[name] = Keyframe(
+            values("q", q, "joint", {n: size.q for n, size in joints.items()}),
+            values("v", v, "joint", {n: size.v for n, size in joints.items()}),
+            values("ctrl", ctrl, "actuator", dict.fromkeys(self.parts.actuators, 1)),
+            values("act", act, "actuator with a state", dict.fromkeys(stateful, 1)),
+        )
+        return name
