@@ -104,7 +104,7 @@ def test_a_height_field_has_the_same_surface(heights):
 def test_a_particle_may_be_a_point():
     builder = sf.Builder()
     builder.add_ground()
-    builder.add_particle("point", (0, 0, -0.01))
+    builder.add_particle("point", (0, 0, -0.01), radius=0)
     assert start(builder.build())[1].contact.dist == pytest.approx([-0.01], abs=1e-8)
 
 

@@ -106,7 +106,7 @@ def test_replace_names_what_is_wrong(change, message):
         (lambda b: b.add_body("x", "arn"), "did you mean 'arm'"),
         (lambda b: b.add_body("x", rotation=(0, 0, 0, 0)), "rotation must not be zero"),
         (lambda b: b.add_body("x", mass=1, inertia=(1, 1, 3)), "principal moments"),
-        (lambda b: b.add_joint("arm", "ball"), "has a joint"),
+        (lambda b: b.add_joint("arm", "free", name="second"), "has a joint"),
         (lambda b: b.add_joint("hand", "free"), "child of the world"),
         (lambda b: b.add_joint("hand", "hinge"), "unknown joint type"),
         (lambda b: b.add_joint("hand", "revolute", limits=(1, 0)), "in order"),

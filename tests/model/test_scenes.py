@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import surefoot as sf
+from machines import machine
 from scenes import HEIGHTS, TETRAHEDRON, playground
 from surefoot.model.default_pose import body_poses
 from surefoot.model.touching import Touching
@@ -112,9 +113,14 @@ def test_a_mistake_is_named_and_adds_nothing(mistake, message):
     assert builder.build().digest == before
 
 
-def test_every_table_comes_back_from_a_file(tmp_path):
-    model = playground()
-    assert all(table.size for table in model.pack()[1].values())
+def test_two_models_use_every_table():
+    one, other = (model.pack()[1] for model in (playground(), machine()))
+    assert all(one[name].size or other[name].size for name in one)
+
+
+@pytest.mark.parametrize("make", [playground, machine])
+def test_every_table_comes_back_from_a_file(make, tmp_path):
+    model = make()
     model.save(tmp_path / "model.npz")
     assert sf.Model.load(tmp_path / "model.npz").digest == model.digest
     assert pickle.loads(pickle.dumps(model)).digest == model.digest
@@ -133,8 +139,7 @@ def test_an_index_out_of_range_is_refused(name):
     "path", [STORED / "model-1.npz", Path(sf.__file__).parent / "diagnosis/reference/menagerie.npz"]
 )
 def test_the_shapes_of_version_one_still_touch_planes_only(path, tmp_path):
-    header, arrays = sf.Model.load(path).pack()
-    model = sf.Model.unpack(header, {k: x for k, x in arrays.items() if k != "body_robot"})
+    model = sf.Model.load(path)
     touching, shapes = Touching(model), np.arange(model.nshape)
     meet = touching.is_surface[:, None] & (touching.shape_piece > 0)
     np.testing.assert_array_equal(touching.allows(shapes[:, None], shapes), meet | meet.T)

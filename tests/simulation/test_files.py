@@ -58,7 +58,7 @@ def test_damage_is_noticed_or_harmless(tmp_path):
 @pytest.mark.parametrize(
     ("header", "arrays", "message"),
     [
-        ({"version": 3}, {}, "needs a newer Surefoot"),
+        ({"version": 4}, {}, "needs a newer Surefoot"),
         ({"format": "surefoot state"}, {}, "holds a surefoot state"),
         ({}, {"actuator_dof": np.array([0, 99])}, "actuator_dof does not fit"),
         ({}, {"body_com": np.zeros((2, 3))}, "body_com does not fit"),

@@ -163,14 +163,22 @@ def walk(body: Sequence[Node]) -> Iterator[Node]:
             yield from walk(node.body)
 
 
-def without_dead_code(body: Sequence[Node], used: set[Node] | None = None) -> list[Node]:
-    """Drop every node that no store depends on. Loops and branches are pruned in place."""
-    used = set() if used is None else used
+def without_dead_code(body: Sequence[Node]) -> list[Node]:
+    """Drop stores to memory that is never read, and every node that no other store depends on."""
+    loads = (node.data for node in walk(body) if node.op is Op.LOAD)
+    return _pruned(body, {access.buffer for access in loads if not access.accumulates}, set())
+
+
+def _pruned(body: Sequence[Node], read: set[Buffer], used: set[Node]) -> list[Node]:
+    """Loops and branches are pruned in place."""
     kept = []
     for node in reversed(body):
         if node.body is not None:
-            node.body = without_dead_code(node.body, used)
+            node.body = _pruned(node.body, read, used)
             if not node.body:
+                continue
+        elif node.op is Op.STORE:
+            if node.data.buffer.storage is Storage.SCRATCH and node.data.buffer not in read:
                 continue
         elif node.kind is not Kind.NOTHING and node not in used:
             continue

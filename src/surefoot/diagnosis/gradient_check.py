@@ -19,7 +19,7 @@ from surefoot.simulation.calls import STEPWISE, WITHOUT_GRADIENT, Call, check_ca
 from surefoot.simulation.failure import run_and_report
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.simulator import Params, Simulator
-from surefoot.simulation.state import State
+from surefoot.simulation.state import MOTION, State
 
 _NUDGES = 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9  # relative to an input's typical size
 _MOST_SPANS = 8  # how many stretches of the controls, and moments of the growth, get a row
@@ -77,7 +77,7 @@ class _Check:
         if seeds is None:
             self._seeds = {
                 name: self._rng.normal(size=array.shape) / np.abs(array).max(initial=1)
-                for name in ("q", "v", *call.outputs)
+                for name in (*MOTION, *call.outputs)
                 if (array := self._results[name]).dtype == float
             }
         else:
@@ -172,7 +172,7 @@ class _Check:
         def norms(seeds: Arrays) -> Floats:
             return np.asarray(np.linalg.norm(np.hstack(list(seeds.values())), axis=1))
 
-        seeds = {f"final.{n}": self._rng.normal(size=self._given[n].shape) for n in ("q", "v")}
+        seeds = {f"final.{n}": self._rng.normal(size=self._given[n].shape) for n in MOTION}
         unit = np.maximum(norms(seeds), 1e-300)[:, None]
         seeds = {name: seed / unit for name, seed in seeds.items()}
         growth = {self._call.controls: 1.0}
@@ -182,14 +182,14 @@ class _Check:
                 name: given[name][span.start : span.stop] for name in STEPWISE if name in given
             }
             if span.start:
-                given |= {name: self._results[name][span.start - 1] for name in ("q", "v")}
+                given |= {name: self._results[name][span.start - 1] for name in MOTION}
                 given["time"] = given["time"] + span.start * self._call.substeps * self._engine.dt
             rollout = Rollout(
                 self._engine, replace(self._call, controls=len(span)), given, recording=True
             )
             rollout.run()
             found = pull_back(rollout, seeds)
-            seeds = {f"final.{name}": found[name] for name in ("q", "v")}
+            seeds = {f"final.{name}": found[name] for name in MOTION}
             growth[span.start] = float(norms(seeds).max())
         return growth
 

@@ -1,6 +1,7 @@
 """The three kernels of a task: restart some worlds, take a step, and pull a gradient back."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -63,10 +64,20 @@ class _Episode:
         for output in self.forces.values():
             output.values.clear()
 
+    def motion_columns(self) -> Iterator[tuple[Array[Real], int]]:
+        """The world's q, v and act, each with its first column in a state."""
+        slices = self._task.state.slices
+        return ((array, slices[n].start) for n, array in self.world.state.items() if n in slices)
+
+    def place_world(self) -> None:
+        for array, start in self.motion_columns():
+            array.copy_from(self.state, start)
+
     def call(self, fragment: Fragment) -> list[Real]:
         if reads_bodies(fragment):
             self.world.kinematics.update()
         sources = {"state": self.state, "action": self.action, "ctrl": self.world.ctrl}
+        sources |= self.world.state
         sources |= {name: output.values.flat for name, output in self.forces.items()}
         return paste(fragment, self.world.kinematics, self.world.parameters, sources)
 
@@ -117,15 +128,13 @@ def restart(task: TracedTask) -> None:
     batch("outcome")[STATUS] = 0.0
     with when(marked):
         episode = _Episode(task)
-        kinematics, state = episode.world.kinematics, episode.results["state"]
         episode.state.copy_from(batch("state"))
         counter = task.state.slices["identity"].stop - 1
         episode.state[counter] = (episode.state[counter] + 1) % MOST_COUNTED
         episode.set_up()
         episode.fill(task.begin, "state")
-        episode.state.copy_from(state)
-        kinematics.q.copy_from(state)
-        kinematics.v.copy_from(state, argument("nq"))
+        episode.state.copy_from(episode.results["state"])
+        episode.place_world()
         episode.world.ctrl.clear()
         episode.fill(task.look, "observation", "privileged")
         status = real(0)
@@ -150,7 +159,8 @@ def step(task: TracedTask) -> None:
     episode.state.copy_from(batch("before.state"))
     episode.action.copy_from(batch("action"))
     episode.set_up()
-    advance.start(episode.state, episode.state, argument("nq"))
+    episode.place_world()
+    advance.start()
     advance.flag(~all_sound(episode.state, advance.is_sound), Status.BAD_STATE)
     advance.mark(0)
     episode.act()
@@ -183,7 +193,7 @@ def step(task: TracedTask) -> None:
 def pull_back(task: TracedTask) -> None:
     """The gradient by a step's state and action. A flagged world passes none."""
     episode = _Episode(task)
-    retreat, kinematics = Retreat(episode.step), episode.world.kinematics
+    retreat, motion = Retreat(episode.step), episode.world.state.values()
     episode.state.copy_from(batch("before.state"))
     episode.action.copy_from(batch("action"))
     episode.set_up()
@@ -200,14 +210,14 @@ def pull_back(task: TracedTask) -> None:
     with when(active):
         for name in SMOOTH:
             adjoint(episode.results[name]).copy_from(batch(f"seed.{name}"))
-        ending.pull_back([kinematics.q, kinematics.v, episode.world.ctrl, *given, *forces])
+        ending.pull_back([*motion, episode.world.ctrl, *given, *forces])
     retreat.undo_steps(0, active, [episode.world.ctrl], episode.observe)
     acting = Stage(episode.act)
     with when(active):
-        acting.pull_back([kinematics.q, kinematics.v, *given])
-    # The task reads q and v from the kinematics, and never from their columns of the state.
-    adjoint(kinematics.q).copy_to(adjoint(episode.state))
-    adjoint(kinematics.v).copy_to(adjoint(episode.state), argument("nq"))
+        acting.pull_back([*motion, *given])
+    # The task reads these from the world, and never from their columns of the state.
+    for array, start in episode.motion_columns():
+        adjoint(array).copy_to(adjoint(episode.state), start)
 
     bound = math.sqrt(np.finfo(current_precision().dtype).max) / 2**10  # a norm can be taken
     fits = all_sound(

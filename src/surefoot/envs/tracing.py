@@ -1,6 +1,6 @@
 """Run a task's methods on traced values, for the fragments that its kernels are made of.
 
-A world's whole state is one row: q, v, its counters, its recent actions and the task's memory.
+A world's whole state is one row: q, v, any act, its counters, its recent actions and its memory.
 """
 
 from __future__ import annotations
@@ -107,6 +107,7 @@ class _Tracer:
         state = {
             "q": _shaped("reset's q", model.default_q if start.q is None else start.q, (model.nq,)),
             "v": _shaped("reset's v", 0.0 if start.v is None else start.v, (model.nv,)),
+            **({"act": np.zeros(model.na)} if model.na else {}),
             "identity": identity,
             "steps": 0.0,
             "delay": Random(identity, 0, Stream.DELAY).uniform(*self._delays.tolist()),
@@ -161,6 +162,8 @@ class _Tracer:
             raise ArgumentError("update cannot set q or v; use world.push")
         state |= {"q": world.q, "v": world.v + world.pushed, "steps": world.steps}
         state["actions"] = actions[:-1]
+        if self._model.na:
+            state["act"] = traced_inputs("act", (self._model.na,))
         for name, value in world.memory.items():
             if MEMORY + name not in state:
                 raise ArgumentError(f"update sets memory[{name!r}], which reset() does not make")
@@ -178,7 +181,7 @@ class _Tracer:
 
     @property
     def _identity(self) -> Any:
-        first = self._model.nq + self._model.nv
+        first = self._model.nq + self._model.nv + self._model.na
         return traced_inputs("state", (first + 4,))[first:]
 
     @property

@@ -17,7 +17,7 @@ from surefoot.model.pose import UNTURNED
 # How far a default spring gives under the whole load that it may have to carry.
 SHAPE_GIVE = 2.5e-4  # m; a contact is two such springs in series
 LIMIT_GIVE = 5e-3, 2 * SHAPE_GIVE  # rad, and m
-CONSTRAINT_GIVE = 1e-4, 2e-6  # likewise
+CONSTRAINT_GIVE = 1e-4, 1e-6  # likewise
 
 
 def defaults(model: Model) -> dict[str, Floats]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from surefoot.compiler import Array, Real, Scalar, scratch, zero
 from surefoot.physics.kinematics import Kinematics
-from surefoot.physics.spatial import Force, Motion
+from surefoot.physics.spatial import Force, Inertia, Motion
 from surefoot.physics.vectors import ZERO, Vec3
 
 
@@ -22,8 +22,8 @@ class Dynamics:
         self.inertial = scratch(Force, "segments")  # the impulse that each segment itself needs
         self.load = scratch(Force, "segments")
         self.residual = scratch(Real, "nv")
-        self._gain = scratch(Motion, "segments")  # h times each segment's acceleration
-        self._spin = scratch(Vec3, "segments")
+        self.gain = scratch(Motion, "segments")  # h times each segment's acceleration
+        self.spin = scratch(Vec3, "segments")  # at the midpoint
 
     def begin(self, dv: Array[Real], h: Scalar, *, is_instant: bool = False) -> None:
         """Velocity products are taken at the midpoint, v + Δv/2, where they add no energy.
@@ -31,28 +31,31 @@ class Dynamics:
         For an instant, Δv is an acceleration, h is 1, and they are taken at v.
         """
         kinematics, lead = self._kinematics, 0.0 if is_instant else 0.5
-        self.change[0] = self._gain[0] = zero(Motion)
-        self._spin[0], self.load[0] = ZERO, zero(Force)
+        self.change[0] = self.gain[0] = zero(Motion)
+        self.spin[0], self.load[0] = ZERO, zero(Force)
         for joint in kinematics.outward():
             segment, changes = joint.segment, joint.read(dv)
             rates = [v + lead * d for v, d in zip(joint.read(kinematics.v), changes, strict=True)]
-            relative, carrying = joint.motion(rates), self._spin[joint.parent]
+            relative, carrying = joint.motion(rates), self.spin[joint.parent]
             # The parent's turning carries the joint's axes and its offset round with it.
             swept = carrying.cross(joint.offset) + 2 * relative.linear
             turn = h * carrying
             spin = carrying + relative.angular
             swing = ZERO if is_instant else h * joint.swing(spin)
             products = Motion(turn.cross(relative.angular), turn.cross(swept) + swing)
-            gain = joint.motion(changes, joint.inherit(self._gain) + products)
+            gain = joint.motion(changes, joint.inherit(self.gain) + products)
             self.change[segment] = joint.motion(changes, joint.inherit(self.change))
-            self._gain[segment], self._spin[segment] = gain, spin
+            self.gain[segment], self.spin[segment] = gain, spin
 
-            inertia = kinematics.inertia[segment]
-            felt = Motion(gain.angular, gain.linear - h * self._gravity[0])
-            needed = inertia @ felt + h * inertia.gyroscopic(spin)
+            needed = self.needed(kinematics.inertia[segment], gain, spin, h)
             self.inertial[segment] = self.load[segment] = needed
             for dof, change in zip(joint.dofs, changes, strict=True):
                 self.residual[dof] = self._armature[dof] * change
+
+    def needed(self, inertia: Inertia, gain: Motion, spin: Vec3, h: Scalar) -> Force:
+        """The impulse, besides its weight, that gives a body of this `inertia` that `gain`."""
+        felt = Motion(gain.angular, gain.linear - h * self._gravity[0])
+        return inertia @ felt + h * inertia.gyroscopic(spin)
 
     def finish(self) -> None:
         for joint in self._kinematics.inward():

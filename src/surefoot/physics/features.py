@@ -21,6 +21,11 @@ class Features:
     has_springs: bool = False
     bounces: bool = False
     coupling: Method | None = None
+    has_ties: bool = False  # constraints, or tendons that pull
+    constraint_types: frozenset[str] = frozenset()
+    has_lift: bool = False  # gravity compensation
+    has_pairs: bool = False  # named ones
+    has_spin_friction: bool = False
 
     @staticmethod
     def of(layout: Layout) -> "Features":
@@ -31,8 +36,13 @@ class Features:
             "ellipsoid" in model.shape_types,
             frozenset(_FAMILIES.get(kind, kind) for kind in types),
             model.nspring > 0,
-            "shape_restitution" in layout.overridden or bool(np.any(model.shape_restitution)),
+            bool(layout.uses("shape_restitution").any()),
             _method(layout),
+            _has_ties(layout),
+            frozenset(model.constraint_types),
+            bool(layout.uses("body_gravity_compensation").any()),
+            model.npair > 0,
+            _has_spin_friction(layout),
         )
 
     @property
@@ -45,11 +55,28 @@ class Features:
         return self.families <= {"sphere", "plane", "heightfield"}
 
 
+def _has_ties(layout: Layout) -> bool:
+    return bool(
+        layout.model.nconstraint
+        or (layout.model.actuator_tendon >= 0).any()
+        or len(layout.lines_using("tendon", "stiffness", "damping", "friction"))
+        or len(layout.lines_using("tendon", "lower", "upper", unused=np.inf))
+    )
+
+
+def _has_spin_friction(layout: Layout) -> bool:
+    used = layout.uses("shape_torsional_friction") | layout.uses("shape_rolling_friction")
+    condim, of_pairs = layout.model.shape_condim, layout.uses("pair_friction")[:, 1:]
+    return bool((used & ((condim == 0) | (condim > 3).any())).any() or of_pairs.any())
+
+
 def _method(layout: Layout) -> Method | None:
     """How to solve when costs join two moving segments."""
     types, has_springs = layout.model.joint_types, layout.model.nspring > 0
     if not (len(layout.paired_shapes) or has_springs):
         return None
+    if _has_ties(layout):
+        return "iterative"
     if set(types) == {"translational"}:
         return "sparse"
     if set(types) == {"free"} and not has_springs:

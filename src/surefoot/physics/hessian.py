@@ -9,6 +9,7 @@ from surefoot.compiler import (
     Variable,
     argument,
     loop,
+    maximum,
     minimum,
     real,
     scratch,
@@ -99,4 +100,14 @@ class Hessian:
                 rate = self.direction[dof] = self.direction[dof] + motion.dot(self._reaction[dof])
                 motion = motion + rate * axis
             self.motion[joint.segment] = motion
+        return Progress(decrement.get(), error.get())
+
+    def progress(self, residual: Array[Real]) -> Progress:
+        """Of any `direction`. The error is the worst segment's, so a crowd is no stricter."""
+        decrement, error = Variable(real(0)), Variable(real(0))
+        for joint in self._kinematics.outward():
+            shares = [-self.direction[dof] * residual[dof] for dof in joint.dofs]
+            decrement.add(sum(shares, real(0)))
+            inverse_bulk = self._kinematics.segments.inverse_bulk[joint.dofs[0]]
+            error.set(maximum(error.get(), inverse_bulk * sum(map(abs, shares), real(0))))
         return Progress(decrement.get(), error.get())

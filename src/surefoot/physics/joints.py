@@ -57,6 +57,10 @@ class Joint(ABC):
         """The acceleration of the segment's origin that `carried` accounts for."""
         return ZERO
 
+    def detour(self, turn: Vec3) -> Vec3:
+        """How far the origin ends from its straight line, when the joint makes this `turn`."""
+        return ZERO
+
     @abstractmethod
     def axes(self) -> list[Motion]:
         """The segment's velocity for a unit rate of each dof."""
@@ -206,10 +210,12 @@ class Free(Loose, Ball):
         return [*self.pose(q).position - Vec3(*aims[:3]), *super().errors(q, aims)]
 
     def moved(self, q: Array[Real], rates: Sequence[Real], h: Real) -> list[Real]:
-        turn, centre = h * Vec3(*rates[3:]), self.centres[self.segment]
-        curve = turn.cross(centre) - Quat.exp(turn).displacement(centre)
+        curve = _curve(h * Vec3(*rates[3:]), self.centres[self.segment])
         travel = h * Vec3(*rates[:3]) + self.orientations[self.segment] @ curve
         return [*self.pose(q).position + travel, *super().moved(q, rates, h)]
+
+    def detour(self, turn: Vec3) -> Vec3:
+        return _curve(turn, self.orientations[self.segment] @ self.centres[self.segment])
 
     def carried(self, rates: Sequence[Real], h: Real) -> list[Real]:
         spin = Vec3(*rates[3:])
@@ -222,6 +228,10 @@ class Free(Loose, Ball):
 
     def axes(self) -> list[Motion]:
         return [Motion(ZERO, axis) for axis in AXES] + super().axes()
+
+
+def _curve(turn: Vec3, centre: Vec3) -> Vec3:
+    return turn.cross(centre) - Quat.exp(turn).displacement(centre)
 
 
 JOINT_TYPES: dict[str, type[Joint]] = {

@@ -98,11 +98,29 @@ class Kinematics:
             own = Motion(carrying.cross(relative.angular), swept + swing)
             accelerations[joint.segment] = joint.inherit(accelerations) + own
 
+    def forecast(self, dv: Array[Real], h: Real, moved: Array[Pose]) -> None:
+        """Find how far each segment goes and turns in the world, while q moves on at v + Δv.
+
+        It is exact, and its rounding is relative to those small motions and not to the poses.
+        """
+        moved[0] = HOME
+        for joint in self.outward():
+            rates = [h * (v + d) for v, d in zip(joint.read(self.v), joint.read(dv), strict=True)]
+            own, carried = joint.motion(rates), moved[joint.parent]
+            travel = own.linear + joint.detour(own.angular)
+            travel += carried.position + carried.rotation.displacement(joint.offset + own.linear)
+            moved[joint.segment] = Pose(travel, carried.rotation * Quat.exp(own.angular))
+
     def measure_errors(self, aims: Array[Real] | None, errors: Array[Real]) -> None:
         """Find how far each dof is from its aim, or from zero."""
         for joint in self.outward():
             own = joint.read(aims) if aims else [real(0)] * joint.dof_count
             joint.write(errors, joint.errors(self.q, own))
+
+    def arm(self, body: Index, point: Vec3) -> Vec3:
+        """From the origin of a body's segment to a point of the body's frame, in world axes."""
+        local = self.segments.body_pose[body].apply(point)
+        return self.orientation[self.segments.of_body[body]] @ local
 
     def body_pose(self, body: Index | int) -> Pose:
         segment = self.segments.of_body[body]

@@ -66,13 +66,15 @@ class Layout:
         static = np.zeros((1, *of_joints.shape[1:]), of_joints.dtype)
         return np.concatenate([static, of_joints[self.joints]])
 
-    def dofs_using(self, *names: str, unused: float = 0.0) -> Integers:
-        """The dofs of joints where one of these parameters may have a size other than `unused`."""
-        if not self.overridden.isdisjoint(names):
-            return np.arange(self.model.nv)
-        used = [np.abs(getattr(self.model, name)) != unused for name in names]
+    def uses(self, name: str, unused: float = 0.0) -> NDArray[np.bool]:
+        """Which entries of a parameter may have a size other than `unused`."""
+        return np.asarray((np.abs(getattr(self.model, name)) != unused) | (name in self.overridden))
+
+    def lines_using(self, on: str, *quantities: str, unused: float = 0.0) -> Integers:
+        """The tendons, or all the dofs of the joints, that use one of these parameters."""
+        used = np.any([self.uses(f"{on}_{quantity}", unused) for quantity in quantities], axis=0)
         joints = self.model.dof_joint
-        return np.flatnonzero(np.isin(joints, joints[np.any(used, axis=0)]))
+        return np.flatnonzero(np.isin(joints, joints[used]) if on == "joint" else used)
 
     def tables(self) -> Tables:
         model = self.model

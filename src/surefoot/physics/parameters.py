@@ -41,6 +41,7 @@ class Segments:
         self._parameters = parameters
         self.of_body = table("body_segment", Index)
         self.body_pose = scratch(Pose, "nbody")  # in its segment
+        self.body_inertia = scratch(Inertia, "nbody")  # likewise
         self.placement = scratch(Pose, "segments")  # in the parent segment, at joint position 0
         self.inertia = scratch(Inertia, "segments")  # in the segment's own axes
         self.centre = scratch(Vec3, "segments")  # of mass, likewise; the origin if there is none
@@ -81,6 +82,7 @@ class Segments:
             turn = pose.rotation.matrix
             symmetric = 0.5 * Sym3.upper(given + given.transposed)
             own = Inertia.about_com(mass[body], pose.apply(com[body]), symmetric.rotated(turn))
+            self.body_inertia[body] = own
             self.inertia.add(self.of_body[body], own)
         for segment in loop(1, argument("segments")):
             whole = self.inertia[segment]

@@ -1,11 +1,9 @@
 """The rigid-body quantities of one instant, and its contacts."""
 
 from surefoot.compiler import Index, argument, batch, index, loop, real, scratch, where
-from surefoot.physics.costs.actuators import Actuators
-from surefoot.physics.costs.dry_friction import DryFriction
-from surefoot.physics.costs.joint_springs import JointSprings
-from surefoot.physics.costs.springs import Springs
+from surefoot.physics.costs import COSTS
 from surefoot.physics.features import Features
+from surefoot.physics.hessian import Hessian
 from surefoot.physics.spatial import Motion
 from surefoot.physics.step import Step
 from surefoot.physics.vectors import Vec3
@@ -26,21 +24,22 @@ def _instant(features: Features) -> World:
 
 
 def acceleration(features: Features) -> None:
-    """M⁻¹ (forces − bias), without contact or joint limits."""
+    """M⁻¹ (forces − bias), without contact, limits or constraints."""
     world = _instant(features)
     world.ctrl.copy_from(batch("given"))
-    world.dynamics.begin(world.dv, h=1.0, is_instant=True)
-    for cost in (Actuators(world), JointSprings(world), DryFriction(world)):
-        cost.prepare()
-        for row in cost.rows():
-            world.dynamics.residual.add(row.dof, -cost.force(row))
-    if features.has_springs:
-        Springs(world).pull_for_an_instant()
-    world.dynamics.finish()
-    world.hessian.reset()
-    world.hessian.factorise()
-    world.hessian.solve(world.dynamics.residual)
-    world.hessian.direction.copy_to(batch("answer"))
+    world.activation.act.copy_from(batch("act"))
+    world.activation.update(real(0))
+    world.begin_part()
+    world.begin_residual(h=1.0, is_instant=True)
+    for cost in COSTS:
+        if cost.is_needed(world):
+            cost(world).apply_for_an_instant()
+    world.finish_residual()
+    mass = Hessian(world.kinematics, world.parameters["joint_armature"])
+    mass.reset()
+    mass.factorise()
+    mass.solve(world.dynamics.residual)
+    mass.direction.copy_to(batch("answer"))
 
 
 def inverse_dynamics(features: Features) -> None:
@@ -91,6 +90,7 @@ def contacts(features: Features) -> None:
     world.kinematics.q.copy_from(batch("q"))
     world.kinematics.v.clear()
     world.ctrl.clear()
+    world.activation.act.clear()
     step.start()
     world.collision.extra_margin.copy_from(batch("given"))
     step.prepare(real(0) == 0)

@@ -69,26 +69,24 @@ class Solver:
     def evaluate(self, exact: bool) -> None:
         """Compute the residual at `world.dv`, and add the costs' curvature to the Hessian."""
         world = self._world
-        if world.coupling:
-            world.coupling.clear()
-        world.dynamics.begin(world.dv, world.clock.h)
+        world.begin_residual(world.clock.h)
         for cost in self._costs:
             cost.apply(exact)
-        world.dynamics.finish()
+        world.finish_residual()
 
     def _search(self, searching: Mask, flat: Real) -> Real:
         """How far to go along the direction: Newton's method on the slope, kept in a bracket."""
         bracket = Variable(_Bracket(real(1), real(0), real(1)))
         unfinished = Variable(searching)
         with branch(searching.any()):
+            if tendons := self._world.tendons:
+                tendons.aim(self._world.hessian.direction)
             for cost in self._costs:
                 cost.aim()
             inertial = self._inertial_slope()
             for _ in loop(0, MOST_PROBES):
                 now = bracket.get()
-                total = Variable(
-                    Slope(inertial.first + now.distance * inertial.second, inertial.second)
-                )
+                total = Variable(inertial.at(now.distance))
                 for cost in self._costs:
                     cost.probe(now.distance, total)
                 slope = total.get()

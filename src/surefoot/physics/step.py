@@ -8,6 +8,7 @@ from surefoot.compiler import Array, Mask, Real, Stage, Variable, adjoint, scrat
 from surefoot.physics.costs import COSTS
 from surefoot.physics.costs.contact import Contact
 from surefoot.physics.costs.cost import Cost
+from surefoot.physics.costs.spin_friction import SpinFriction
 from surefoot.physics.implicit_gradient import ImplicitGradient
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.lookahead import Lookahead
@@ -28,14 +29,18 @@ class Step:
         self.world = world
         self.costs = [*(cost(world) for cost in COSTS if cost.is_needed(world)), *extra_costs]
         self.contacts = [cost for cost in self.costs if isinstance(cost, Contact)]
+        if world.features.has_spin_friction:
+            self.costs += map(SpinFriction, self.contacts)
         self._lookahead = Lookahead(world, self.contacts)
         self._solver = Solver(world, self.costs)
         self._resumes = scratch(Real)  # not 0 if Δv is the answer with too few contacts
         self._next_q, self._next_v = scratch(Real, "nq"), scratch(Real, "nv")
         self.velocity_change = scratch(Real, "nv")  # Δv, and what `Joint.carried` adds
         # What one part hands to the next.
-        self.state: list[Array[Any]] = [world.kinematics.q, world.kinematics.v, world.clock.dial]
-        self._next_state: list[Array[Any]] = [self._next_q, self._next_v, world.clock.next_dial]
+        self.state: list[Array[Any]] = [*world.state.values(), world.clock.dial]
+        self._next_state: list[Array[Any]] = [
+            self._next_q, self._next_v, world.activation.next_act, world.clock.next_dial
+        ]  # fmt: skip
         if world.bounce:
             self.state += world.bounce.state
             self._next_state += world.bounce.next_state
@@ -66,11 +71,11 @@ class Step:
         self.world.kinematics.update()
         self.world.clock.plan()
         self.world.collision.find(active)
-        if self.world.coupling:
-            self.world.coupling.forget_links()
+        self.world.begin_part()
         for contacts in self.contacts:
             contacts.measure()
         self._lookahead.settle()
+        self.world.activation.update(self.world.clock.h)
         for cost in self.costs:
             cost.prepare()
         if self.world.coupling:
@@ -91,8 +96,9 @@ class Step:
 
         change = world.dynamics.change
         world.kinematics.spread(world.dv, change)
-        sound = converged & ~world.clock.turns_too_far(change)
-        sound &= all_sound(self._next_q, all_sound(self._next_v, active))
+        sound = active & converged & ~world.clock.turns_too_far(change)
+        for following in (self._next_q, self._next_v, world.activation.next_act):
+            sound = all_sound(following, sound)
         shortfall = world.collision.shortfall(sound, change)
         self._resumes[0] = shortfall
         with when(shortfall > 0):
@@ -139,6 +145,8 @@ class Step:
             joint.write(self._next_v, [*map(add, before, changes)])
             for k, value in enumerate(joint.moved(kinematics.q, rates, h)):
                 self._next_q[joint.first_q + k] = value
+        if self.world.tendons:  # for the outputs
+            self.world.tendons.begin(self.world.dv)
         self.world.clock.advance()
         if self.world.bounce:
             self.world.bounce.advance()

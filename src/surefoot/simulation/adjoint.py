@@ -11,13 +11,16 @@ from numpy.typing import NDArray
 
 from surefoot.compiler import Kind, Resident, in_default_mode
 from surefoot.errors import ArgumentError, unknown_name
+from surefoot.model import checks
+from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.simulation import arrays, housekeeping
 from surefoot.simulation.arrays import AnyArray, flatten
-from surefoot.simulation.calls import WITHOUT_GRADIENT, series_shapes
+from surefoot.simulation.calls import WITHOUT_GRADIENT, sensor_slices, series_shapes
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.kernels.backward import backward
 from surefoot.simulation.rollout import Rollout
+from surefoot.simulation.state import MOTION
 from surefoot.simulation.status import Status, announce
 
 NO_SECOND_DERIVATIVE = "Surefoot gives first derivatives only, and this asks for a second"
@@ -32,19 +35,36 @@ def check_seeds(
     if not seeds and not final:
         raise ArgumentError("backward needs the loss's derivative by an output, such as q=...")
     start, shapes = rollout.start, series_shapes(rollout.engine, rollout.call)
-    shapes |= {"final.q": start.q.shape, "final.v": start.v.shape, "final.act": (len(start.q), 0)}
+    shapes |= {f"final.{name}": array.shape for name, array in start.state.items()}
     checked = {}
     for name, seed in (seeds | {f"final.{n}": each for n, each in (final or {}).items()}).items():
         if name in WITHOUT_GRADIENT:
             raise ArgumentError(f"{name} has no gradient")
-        if name in ("q", "v") and name not in shapes:
+        if name in MOTION and name not in shapes:
             raise ArgumentError(f'keep="final" stored no {name}; use final={{"{name}": ...}}')
         if name not in shapes:
             raise ArgumentError(unknown_name("recorded output", name, shapes))
-        array = arrays.to_numpy(name, seed)
-        arrays.require_shape(name, array, shapes[name], ())
-        checked[name] = np.broadcast_to(array, shapes[name])
+        if name == "sensors":
+            checked[name] = _sensor_seeds(rollout.engine.model, seed, shapes[name])
+        else:
+            checked[name] = _seed(name, seed, shapes[name])
     return checked
+
+
+def _seed(name: str, seed: AnyArray, shape: tuple[int, ...]) -> NDArray[Any]:
+    array = arrays.to_numpy(name, seed)
+    arrays.require_shape(name, array, shape, ())
+    return np.broadcast_to(array, shape)
+
+
+def _sensor_seeds(model: Model, seeds: object, shape: tuple[int, ...]) -> NDArray[Any]:
+    if not isinstance(seeds, Mapping):
+        raise ArgumentError('sensors must be a mapping by name, such as {"gyro": dloss_dgyro}')
+    whole, slices = np.zeros(shape), sensor_slices(model)
+    for name, seed in seeds.items():
+        own = whole[..., slices[checks.one_of("sensor", name, slices)]]
+        own[...] = _seed(f"sensors[{name!r}]", seed, own.shape)
+    return whole
 
 
 @in_default_mode
@@ -66,7 +86,7 @@ def pull_back(rollout: Rollout, seeds: Mapping[str, Resident]) -> dict[str, Resi
         shared.setdefault(f"grad.params.{name}", None)
     size = routine.carried_size if len(rollout.stretches) > 1 else 0
     shared["carried"] = engine.device.allocate(engine.precision, Kind.REAL, call.worlds, size)
-    shared |= {"unsolved": unsolved, "has_path_seeds": int("q" in seeds or "v" in seeds)}
+    shared |= {"unsolved": unsolved, "has_path_seeds": int(any(name in seeds for name in MOTION))}
 
     flags = np.zeros(call.worlds, np.int32)
     for stretch in reversed(rollout.stretches):
@@ -93,7 +113,7 @@ def _final_seeds(rollout: Rollout, seeds: Mapping[str, Resident]) -> dict[str, R
     """The backward kernel turns these into the gradients by the first state, in place."""
     engine, found = rollout.engine, {}
     flagged = engine.put(rollout.status[:, None])
-    for name, like in (("q", rollout.start.q), ("v", rollout.start.v)):
+    for name, like in rollout.start.state.items():
         seed = seeds.get(f"final.{name}")
         seed = engine.filled(0.0, *like.shape) if seed is None else engine.put(seed)
         found[name] = housekeeping.copy_unmarked(engine, seed, flagged, engine.empty(*like.shape))

@@ -59,6 +59,9 @@ def _blame_state(engine: Engine, given: Arrays) -> Blame:
     for name, starts in (("q", model.joint_q_start), ("v", model.joint_v_start)):
         if (entry := _beyond(given[name], LARGEST_VALUE)) is not None:
             return joint(starts, entry), f"was given {name}[{entry}] = {given[name].flat[entry]:g}"
+    if (entry := _beyond(given["act"], LARGEST_VALUE)) is not None:
+        actuator = model.actuator_names[model.act_actuator[entry]]
+        return f"actuator {actuator!r}", f"was given act[{entry}] = {given['act'].flat[entry]:g}"
     if _beyond(given["time"], LARGEST_PARAMETER) is not None:
         return "its time", f"was {given['time'][0]:g}"
     least = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from surefoot.physics.outputs import OUTPUTS, output_type
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine, most_attempts
-from surefoot.simulation.state import State
+from surefoot.simulation.state import FIELDS, State
 
 MOST_SUBSTEPS = 2**24  # the kernels count steps in reals
 WITHOUT_GRADIENT = frozenset({"time", "status", "final.time", "final.status", "parts"})
@@ -73,12 +74,11 @@ def check_call(
 def check_state(engine: Engine, state: object) -> dict[str, AnyArray]:
     if not isinstance(state, State):
         raise ArgumentError(f"state must come from Simulator.state, not {type(state).__name__}")
-    given = {
-        n: arrays.as_array(f"state.{n}", getattr(state, n)) for n in ("q", "v", "time", "status")
-    }
+    given = {name: arrays.as_array(f"state.{name}", getattr(state, name)) for name in FIELDS}
     arrays.require_shape("state.q", given["q"], ("worlds", engine.model.nq))
     worlds = checks.whole("the number of worlds", len(given["q"]), 1)
     arrays.require_shape("state.v", given["v"], (worlds, engine.model.nv))
+    arrays.require_shape("state.act", given["act"], (worlds, engine.model.na))
     for name in ("time", "status"):
         arrays.require_shape(f"state.{name}", given[name], (worlds,))
     return given
@@ -108,6 +108,15 @@ def _check_outputs(engine: Engine, outputs: Iterable[str] | str | None) -> tuple
 def series_shapes(engine: Engine, call: Call) -> dict[str, tuple[int, ...]]:
     """The shape of each array of a call's path."""
     model = engine.model
-    entries = {"q": (model.nq,), "v": (model.nv,), "act": (0,)} if call.keeps_path else {}
+    entries = {"q": (model.nq,), "v": (model.nv,), "act": (model.na,)} if call.keeps_path else {}
     rows = entries | {name: output_type(name).shape(model) for name in call.outputs}
     return {name: (call.controls, call.worlds, *row) for name, row in rows.items()}
+
+
+def sensor_slices(model: Model) -> dict[str, slice]:
+    """Where each sensor's numbers are in the one array that the kernels fill."""
+    ends = itertools.accumulate(model.sensor_sizes.tolist(), initial=0)
+    return {
+        n: slice(*span)
+        for n, span in zip(model.sensor_names, itertools.pairwise(ends), strict=True)
+    }

@@ -32,6 +32,7 @@ from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.costs.laws import CREEP_SPEED
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout
+from surefoot.physics.outputs import OUTPUTS
 from surefoot.physics.step import Step
 from surefoot.physics.world import World
 from surefoot.simulation import arrays
@@ -199,6 +200,8 @@ class Engine:
 
     def _make_tables(self, layout: Layout, features: Features) -> Bindings:
         tables = Step.tables(layout)
+        for output in OUTPUTS.values():
+            tables |= output.tables(layout)
         tables["most_attempts"] = most_attempts(self.model, features.bounces)
         tables |= {"dt": np.array([self.dt]), "tolerance": np.array([self.tolerance])}
         tables["creep_squared"] = np.array([self.creep_speed**2])

@@ -20,7 +20,7 @@ from surefoot.simulation.calls import STEPWISE, Call
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.functions import Functions
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.state import State
+from surefoot.simulation.state import MOTION, State
 from surefoot.simulation.status import Status, announce
 
 MOST_EXPLAINED = 8  # failures of one call
@@ -49,7 +49,7 @@ class Failure:
     _engine: Engine
     _call: Call
     _given: Arrays  # of that world alone
-    _last: Arrays  # the q and v that it was left with
+    _last: Arrays  # the state that it was left with
 
     @property
     def model(self) -> Model:
@@ -109,7 +109,8 @@ class Failure:
             traced = {precision: Functions.unpack(header["functions"], model, user)}
             dt, tolerance = float(header["dt"]), float(header["tolerance"])
             engine = Engine(model, dt, precision, Cpu(), 1, tolerance, "flag", None, traced, user)
-            state = State(given["q"], given["v"], None, given["time"], given["status"], ())
+            act = given.get("act", np.zeros((1, 0)))  # which a model before version 3 never has
+            state = State(given["q"], given["v"], act, given["time"], given["status"], ())
             params = {n.removeprefix("params."): a for n, a in given.items() if "." in n}
             call, given = calls.check_call(
                 engine,
@@ -134,7 +135,7 @@ def run_and_report(
     failures: tuple[Failure, ...] = ()
     if flags.any():
         inputs = {name: np.asarray(array) for name, array in given.items()}
-        final = {n: np.asarray(results[n]) for n in ("final.q", "final.v", "final.time")}
+        final = {n: np.asarray(results[n]) for n in results if n.startswith("final.")}
         failures = tuple(
             _explain(rollout, inputs, final, int(world), Status(int(flags[world])))
             for world in np.flatnonzero(flags)[:MOST_EXPLAINED]
@@ -186,9 +187,9 @@ def _explain(
     if begin:
         earlier = replace(call, worlds=1, controls=begin, keeps_path=False)
         reached = Rollout(engine, earlier, alone(slice(begin)), recording=False).run()
-        own |= {name: reached[f"final.{name}"] for name in ("q", "v", "time")}
+        own |= {name: reached[f"final.{name}"] for name in (*MOTION, "time")}
     own = {name: np.array(array) for name, array in own.items()}
-    last = {name: results[f"final.{name}"][world].copy() for name in ("q", "v")}
+    last = {name: results[f"final.{name}"][world].copy() for name in MOTION}
     subject, cause = blame(engine, flags, own, last)
     time, status = float(results["final.time"][world]), Status(int(rollout.status[world]))
     call = replace(call, worlds=1, controls=end - begin)

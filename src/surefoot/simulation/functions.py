@@ -46,6 +46,7 @@ class WorldView:
         self._model = model
         self.q = traced_inputs("q", (model.nq,))
         self.v = traced_inputs("v", (model.nv,))
+        self.act = traced_inputs("act", (model.na,))
         self.ctrl = traced_inputs("ctrl", (model.nu,))
         self.time: Real = traced_inputs("time", ())
         self.params = _Parameters(
@@ -100,6 +101,7 @@ class Functions:
 
         def key(source: str, entry: int, of: Any) -> Key:
             limits = {"q": model.nq, "v": model.nv, "ctrl": model.nu, "params": sizes.get(of, 0)}
+            limits["act"] = model.na
             is_known_body = not source.startswith("body_") or 0 <= of < model.nbody
             if not (0 <= entry < limits.get(source, 6) and is_known_body):
                 raise ValueError(f"a function reads entry {entry} of {source}")

@@ -15,8 +15,8 @@ from surefoot.simulation.engine import Engine
 from surefoot.simulation.kernels import housekeeping as kernels
 
 
-def unsound_states(engine: Engine, q: Resident, v: Resident) -> NDArray[np.bool]:
-    return _marks(engine, kernels.mark_unsound_state, len(q), {"q": q, "v": v})
+def unsound_states(engine: Engine, state: dict[str, Resident]) -> NDArray[np.bool]:
+    return _marks(engine, kernels.mark_unsound_state, len(state["q"]), state)
 
 
 def has_faults(engine: Engine, rules: Parameter, value: Resident) -> bool:

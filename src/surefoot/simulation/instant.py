@@ -34,7 +34,7 @@ def ask(
     start = Start.of(engine, given)
     flags = start.status & ~given["status"].astype(np.int32)
 
-    bindings: dict[str, Any] = {"q": start.q, "v": start.v, **start.parameters, **arguments}
+    bindings: dict[str, Any] = {**start.state, **start.parameters, **arguments}
     bindings["answer"] = engine.put(np.zeros((worlds, math.prod(shape)), engine.dtype))
     if vector:
         name, value, size = vector

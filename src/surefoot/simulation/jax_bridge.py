@@ -22,6 +22,7 @@ from surefoot.simulation.calls import ON_HOST, WITHOUT_GRADIENT, Call, series_sh
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.failure import run_and_report
 from surefoot.simulation.rollout import Rollout
+from surefoot.simulation.state import FIELDS
 
 Arrays = dict[str, Any]
 _ShapeDtype: Any = jax.ShapeDtypeStruct  # which has no annotations
@@ -103,7 +104,7 @@ Job = tuple[Engine, Call, int | None]
 def _rollout(job: Job, inputs: Arrays) -> Any:
     engine, call, _ = job
     shapes = series_shapes(engine, call)
-    shapes |= {f"final.{name}": inputs[name].shape for name in ("q", "v", "time", "status")}
+    shapes |= {f"final.{name}": inputs[name].shape for name in FIELDS}
 
     def simulate(given: Arrays) -> Arrays:
         rollout = Rollout(engine, call, given, recording=False, stays=bool(_shared_gpu(engine)))

@@ -34,8 +34,7 @@ class Stretch:
 
     begin: int
     end: int
-    q: Resident
-    v: Resident
+    state: dict[str, Resident]
     status: Resident  # (worlds, 1)
     tally: Resident  # for each world afterwards: its status, and its steps, controls and records
     records: dict[str, Resident] | None = None
@@ -92,18 +91,18 @@ class Rollout:
         results = {n: engine.empty(*shape) for n, shape in series_shapes(engine, call).items()}
         targets = {name: flatten(array, array.shape[2:]) for name, array in results.items()}
         length, room = self._plan(budget)
-        q, v, status = start.q, start.v, engine.put(start.status[:, None])
+        state, status = start.state, engine.put(start.status[:, None])
         steps, spare = np.zeros(call.worlds), _SPARE_RECORDS
         for begin in range(0, call.controls, length):
             end = min(begin + length, call.controls)
-            stretch = Stretch(begin, end, q, v, status, engine.empty(call.worlds, 4))
+            stretch = Stretch(begin, end, state, status, engine.empty(call.worlds, 4))
             out = {name: target[begin:end] for name, target in targets.items()}
             if room > 0:
-                q, v, records, spare = self._record(stretch, out, spare)
+                state, records, spare = self._record(stretch, out, spare)
                 room -= records["records"].nbytes
                 stretch = replace(stretch, records=records if room >= 0 else None)
             else:
-                q, v = self._simulate(stretch, out)
+                state = self._simulate(stretch, out)
             if self._recording:
                 self.stretches.append(stretch)
             status, tally = stretch.tally[:, :1], np.asarray(stretch.tally)
@@ -112,7 +111,7 @@ class Rollout:
         self.status = tally[:, 0].astype(np.int32)
         if "parts" in results:
             results["parts"] = np.asarray(results["parts"]).astype(np.int32)
-        final = {"q": q, "v": v, "time": self._time_after(steps), "status": self.status.copy()}
+        final = {**state, "time": self._time_after(steps), "status": self.status.copy()}
         return self.deliver(results | {f"final.{name}": array for name, array in final.items()})
 
     def deliver(self, results: dict[str, Resident]) -> dict[str, Resident]:
@@ -128,7 +127,7 @@ class Rollout:
             for name, shape in series_shapes(self.engine, call).items()
         }
         again = replace(stretch, tally=self.engine.empty(*stretch.tally.shape))
-        return self._record(again, unused, _SPARE_RECORDS)[2]
+        return self._record(again, unused, _SPARE_RECORDS)[1]
 
     def bindings(self, stretch: Stretch) -> dict[str, Any]:
         """What the forward and backward kernels both read."""
@@ -166,12 +165,12 @@ class Rollout:
 
     def _simulate(
         self, stretch: Stretch, out: dict[str, Resident], records: Mapping[str, Any] | None = None
-    ) -> tuple[Resident, Resident]:
-        q, v = self.engine.empty(*stretch.q.shape), self.engine.empty(*stretch.v.shape)
-        bindings = self.bindings(stretch) | out
-        bindings |= {"q": stretch.q, "v": stretch.v, "status": stretch.status}
-        bindings |= {"final_q": q, "final_v": v, "keeps_path": int("q" in out)}
-        bindings |= {"path_q": out.get("q"), "path_v": out.get("v")}
+    ) -> dict[str, Resident]:
+        final = {name: self.engine.empty(*array.shape) for name, array in stretch.state.items()}
+        bindings = self.bindings(stretch) | out | stretch.state
+        bindings |= {"status": stretch.status, "keeps_path": int("q" in out)}
+        for name, array in final.items():
+            bindings |= {f"final_{name}": array, f"path_{name}": out.get(name)}
         bindings |= records or {"capacity": 0, "records": None, "first_record": None}
         while True:
             room = self.engine.room_factor
@@ -179,7 +178,7 @@ class Rollout:
                 self.engine.routine(self.start.overridden, forward, self.recipe).launch, bindings
             )
             if not (self._ran_out_of_room(stretch) and self.engine.make_room(room)):
-                return q, v
+                return final
 
     def _ran_out_of_room(self, stretch: Stretch) -> bool:
         if not self.recipe.features.families:
@@ -189,17 +188,17 @@ class Rollout:
 
     def _record(
         self, stretch: Stretch, out: dict[str, Resident], spare: float
-    ) -> tuple[Resident, Resident, dict[str, Resident], float]:
+    ) -> tuple[dict[str, Resident], dict[str, Resident], float]:
         """Also returns how many records to allow for each step of the next stretch."""
         engine, worlds, controls = self.engine, self.call.worlds, stretch.end - stretch.begin
         steps = controls * self.call.substeps
         capacity = math.ceil(spare * steps) + 4
         while True:
             records = engine.empty_records(worlds, controls, capacity, self.start.overridden)
-            q, v = self._simulate(stretch, out, {**records, "capacity": capacity})
+            state = self._simulate(stretch, out, {**records, "capacity": capacity})
             needed = int(np.asarray(stretch.tally)[:, 3].max()) + 1
             if needed <= capacity:
-                return q, v, records, _SPARE_RECORDS * max(1, needed / (steps + 1))
+                return state, records, _SPARE_RECORDS * max(1, needed / (steps + 1))
             capacity = needed
 
     def _plan(self, budget: int | None) -> tuple[int, int]:
@@ -211,7 +210,7 @@ class Rollout:
         allowed = DEFAULT_BUDGET if budget is None else budget
         record = self._lanes_in_use * self.engine.record_size(self.start.overridden) * itemsize
         per_control = _SPARE_RECORDS * call.substeps * record
-        per_checkpoint = call.worlds * (model.nq + model.nv + 4) * itemsize
+        per_checkpoint = call.worlds * (model.nq + model.nv + model.na + 4) * itemsize
 
         def needed(length: int, held: float) -> float:
             """Bytes for the checkpoints, and for the records of `held` stretches."""

@@ -28,7 +28,7 @@ from surefoot.simulation.failure import run_and_report
 from surefoot.simulation.functions import BodyView, Functions, WorldView
 from surefoot.simulation.instant import ask
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.state import Path, State
+from surefoot.simulation.state import FIELDS, MOTION, Path, State
 from surefoot.simulation.tangent import Linearization, linearize
 from surefoot.simulation.tape import Tape
 
@@ -127,21 +127,33 @@ class Simulator:
         return self.engine.tolerance
 
     @in_default_mode
-    def state(self, worlds: int | None = None, q: AnyArray = None, v: AnyArray = None) -> State:
-        """Worlds at `q` and `v`, each one row for all or a row for each; else in the default pose.
+    def state(
+        self,
+        worlds: int | None = None,
+        q: AnyArray = None,
+        v: AnyArray = None,
+        *,
+        act: AnyArray = None,
+        keyframe: str | None = None,
+    ) -> State:
+        """Worlds at `q`, `v` and `act`, each one row for all or a row for each.
 
-        `worlds` defaults to the number of rows, or 1.
+        What is left out is that of the `keyframe`, or else of the default pose at rest. `worlds`
+        defaults to the number of rows, or 1.
         """
-        given = {
-            n: arrays.as_array(n, value) for n, value in (("q", q), ("v", v)) if value is not None
-        }
+        stated = zip(MOTION, (q, v, act), strict=True)
+        given = {name: arrays.as_array(name, value) for name, value in stated if value is not None}
+        if keyframe is not None:
+            names = self.model.keyframe_names
+            row = names.index(checks.one_of("keyframe", keyframe, names))
+            given = {n: getattr(self.model, f"keyframe_{n}")[row] for n in MOTION} | given
         if worlds is None:
             worlds = next((len(array) for array in given.values() if array.ndim == 2), 1)
         worlds = checks.whole("worlds", worlds, 1)
         return State(
             np.tile(self.model.default_q.astype(self.dtype), (worlds, 1)),
             np.zeros((worlds, self.model.nv), self.dtype),
-            np.zeros((worlds, 0), self.dtype),
+            np.zeros((worlds, self.model.na), self.dtype),
             np.zeros(worlds),
             np.zeros(worlds, np.int32),
             self._default_q,
@@ -217,7 +229,7 @@ class Simulator:
     def linearize(
         self, state: State, ctrl: AnyArray = None, substeps: int = 1, *, params: Params = None
     ) -> Linearization:
-        """A and B of `step`, for the state's change (δq, δv) with δq in the coordinates of v.
+        """A and B of `step`, for a change (δq, δv, δact) with δq in the coordinates of v.
 
         A flagged world passes no gradient, so its matrices are zero.
         """
@@ -228,7 +240,7 @@ class Simulator:
         return linearize(self.engine, call, given)
 
     def acceleration(self, state: State, ctrl: AnyArray = None, *, params: Params = None) -> Reals:
-        """dv/dt in continuous time, (worlds, nv), without contact and without joint limits."""
+        """dv/dt in continuous time, (worlds, nv), without contact, limits or constraints."""
         nu, nv = self.model.nu, self.model.nv
         given = "ctrl", np.zeros(nu) if ctrl is None else ctrl, nu
         return ask(self.engine, queries.acceleration, state, params, (nv,), given)
@@ -270,9 +282,12 @@ class Simulator:
         return self._path(bridge.run(self.engine, call, given, budget))
 
     def _path(self, results: dict[str, AnyArray]) -> Path:
-        q, v, time, status = (results.pop(f"final.{n}") for n in ("q", "v", "time", "status"))
+        q, v, act, time, status = (results.pop(f"final.{name}") for name in FIELDS)
         failures = results.pop("failures", ())
-        return Path(State(q, v, q[:, :0], time, status, self._default_q, failures), results)
+        if (readings := results.get("sensors")) is not None:
+            slices = calls.sensor_slices(self.model)
+            results["sensors"] = {name: readings[..., own] for name, own in slices.items()}
+        return Path(State(q, v, act, time, status, self._default_q, failures), results)
 
 
 def _precision(dtype: DTypeLike) -> Precision:

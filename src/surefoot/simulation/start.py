@@ -15,6 +15,7 @@ from surefoot.model.parameters import LARGEST_PARAMETER, PARAMETERS, USER_PARAME
 from surefoot.simulation import arrays, housekeeping
 from surefoot.simulation.arrays import flatten
 from surefoot.simulation.engine import Engine
+from surefoot.simulation.state import MOTION
 from surefoot.simulation.status import Status
 
 _LIMITS = {"params.joint_lower", "params.joint_upper"}
@@ -24,8 +25,7 @@ _LIMITS = {"params.joint_lower", "params.joint_upper"}
 class Start:
     """The state and parameters of a call, with every unsound world flagged and made harmless."""
 
-    q: Resident
-    v: Resident
+    state: dict[str, Resident]  # q, v and act
     time: NDArray[np.float64]
     status: NDArray[np.int32]
     parameters: dict[str, Resident]  # by binding name: (columns,) or (worlds, columns)
@@ -37,13 +37,14 @@ class Start:
     @staticmethod
     def of(engine: Engine, given: Mapping[str, NDArray[Any]]) -> Start:
         """Copies all that it keeps."""
-        q, v = (engine.put(given[name], copy=True) for name in ("q", "v"))
+        state = {name: engine.put(given[name], copy=True) for name in MOTION}
         time, status = given["time"].astype(np.float64), given["status"].astype(np.int32)
         has_time = np.abs(time) < LARGEST_PARAMETER
-        unsound = housekeeping.unsound_states(engine, q, v) | ~has_time
+        unsound = housekeeping.unsound_states(engine, state) | ~has_time
         if unsound.any():
-            q = engine.put(np.where(unsound[:, None], engine.model.default_q, np.asarray(q)))
-            v = engine.put(np.where(unsound[:, None], 0, np.asarray(v)))
+            for name, array in state.items():
+                harmless = engine.model.default_q if name == "q" else 0
+                state[name] = engine.put(np.where(unsound[:, None], harmless, np.asarray(array)))
             time[~has_time] = 0
             status[unsound] |= Status.BAD_STATE
         parameters = {
@@ -56,7 +57,7 @@ class Start:
             if is_crossed.any() and all(value.ndim == 1 for value in limits.values()):
                 raise ArgumentError("params: joint_lower must not exceed joint_upper")
             status[np.broadcast_to(is_crossed, status.shape)] |= Status.BAD_PARAMETER
-        return Start(q, v, time, status, parameters)
+        return Start(state, time, status, parameters)
 
 
 def _parameter(engine: Engine, name: str, value: Resident, status: NDArray[np.int32]) -> Resident:

@@ -18,7 +18,8 @@ from surefoot.model import checks
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
 
-FIELDS = ("q", "v", "act", "time", "status")
+MOTION = ("q", "v", "act")  # the fields that the kernels carry, and that have a gradient
+FIELDS = (*MOTION, "time", "status")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,9 @@ class State:
 
     q: AnyArray  # (worlds, nq)
     v: AnyArray  # (worlds, nv)
-    act: AnyArray  # (worlds, 0): no actuator has a state of its own
+    act: (
+        AnyArray  # (worlds, na): the states of the actuators that filter or integrate their control
+    )
     time: AnyArray  # (worlds,), in s
     status: AnyArray  # (worlds,) of `Status` flags
     default_q: tuple[float, ...] = field(repr=False)  # where `reset` goes
@@ -103,6 +106,7 @@ class Path:
 
     final: State
     series: Mapping[str, AnyArray]  # each is also an attribute, of shape (T, worlds, ...)
+    # The exception is "sensors", a mapping from each sensor's name to such an array.
 
     def __getattr__(self, name: str) -> AnyArray:
         if name in ("final", "series") or name.startswith("_"):

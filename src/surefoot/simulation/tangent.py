@@ -17,10 +17,10 @@ from surefoot.simulation.rollout import Rollout
 
 
 class Linearization(NamedTuple):
-    """δx' = A δx + B δctrl, for x = (q, v) in tangent coordinates."""
+    """δx' = A δx + B δctrl, for x = (q, v, act) in tangent coordinates."""
 
-    A: Reals  # (worlds, 2 nv, 2 nv)
-    B: Reals  # (worlds, 2 nv, nu)
+    A: Reals  # (worlds, 2 nv + na, 2 nv + na)
+    B: Reals  # (worlds, 2 nv + na, nu)
 
 
 def _basis(model: Model, q: Reals, turn_scale: float) -> Reals:
@@ -49,15 +49,19 @@ def linearize(engine: Engine, call: Call, given: dict[str, AnyArray]) -> Lineari
     rollout = Rollout(engine, call, given, recording=True)
     # A turn by δ adds q δ / 2 to a quaternion q. For a unit one, 2 q* dq gives δ back.
     to_tangent = _basis(model, run_and_report(rollout, given)["final.q"], 2)
-    from_tangent = _basis(model, np.asarray(rollout.start.q), 0.5)
-    a, b = (np.zeros((call.worlds, 2 * nv, n), engine.dtype) for n in (2 * nv, model.nu))
-    for row in range(2 * nv):
+    from_tangent = _basis(model, np.asarray(rollout.start.state["q"]), 0.5)
+    size = 2 * nv + model.na
+    a, b = (np.zeros((call.worlds, size, n), engine.dtype) for n in (size, model.nu))
+    for row in range(size):
+        unit = np.broadcast_to(np.arange(size) == row, (call.worlds, size))
+        seeds: dict[str, AnyArray] = {
+            "final.v": unit[:, nv : 2 * nv],
+            "final.act": unit[:, 2 * nv :],
+        }
         if row < nv:
-            seeds = {"final.q": to_tangent[:, row]}
-        else:
-            seeds = {"final.v": np.broadcast_to(np.arange(nv) == row - nv, (call.worlds, nv))}
+            seeds["final.q"] = to_tangent[:, row]
         found = pull_back(rollout, seeds)
         for column in range(model.nq):  # in a fixed order, which a matrix product does not promise
             a[:, row, :nv] += from_tangent[:, :, column] * found["q"][:, column, None]
-        a[:, row, nv:], b[:, row] = found["v"], found["ctrl"][0]
+        a[:, row, nv:], b[:, row] = np.c_[found["v"], found["act"]], found["ctrl"][0]
     return Linearization(a, b)

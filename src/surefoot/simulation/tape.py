@@ -56,7 +56,7 @@ class Tape:
         return sum(
             array.nbytes
             for each in self._rollout.stretches
-            for array in (each.q, each.v, each.tally, *(each.records or {}).values())
+            for array in (*each.state.values(), each.tally, *(each.records or {}).values())
         )
 
     def backward(
@@ -64,8 +64,9 @@ class Tape:
     ) -> Gradients:
         """The gradient of a loss, given its derivative by some of the path's arrays.
 
-        Each keyword names an array of the path, and is shaped like it. `final` does the same for
-        the "q" and "v" of the last state. The result depends on nothing but the recording and
+        Each keyword names an array of the path, and is shaped like it. `sensors` maps names to
+        such arrays, and `final` does so for the "q", "v" and "act" of the last state.
+        The result depends on nothing but the recording and
         these arguments, so there is nothing to zero between calls.
         """
         found = pull_back(self._rollout, check_seeds(self._rollout, final, **seeds))
@@ -75,7 +76,7 @@ class Tape:
         return Gradients(
             q=found["q"],
             v=found["v"],
-            act=found["q"][:, :0],
+            act=found["act"],
             ctrl=found["ctrl"],
             forces=found.get("forces"),
             params=_ParameterGradients(params),

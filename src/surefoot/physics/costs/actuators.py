@@ -1,12 +1,27 @@
-"""Torque, position and velocity actuators, with limits on effort and speed."""
+"""Torque, position, velocity and general actuators, with limits on force and speed."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from surefoot.compiler import Index, Real, argument, clip, loop, scratch, table, when, where
+from surefoot.compiler import (
+    Index,
+    Real,
+    argument,
+    clip,
+    loop,
+    maximum,
+    minimum,
+    scratch,
+    table,
+    when,
+    where,
+)
 from surefoot.model.checks import Integers
-from surefoot.physics.costs.joint_cost import JointCost, Row
+from surefoot.model.parameters import LARGEST_PARAMETER
+from surefoot.physics.activation import Range
+from surefoot.physics.costs.line_cost import LineCost, Row
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.world import World
 
@@ -20,63 +35,101 @@ class Mode:
     torque: Real
     position: Real
     velocity: Real
+    general: Real
 
 
 @dataclass(slots=True)
 class Demand:
-    """An actuator asks for `still − kp × travel − kd × velocity`."""
+    """After the gear, an actuator asks for `still − kp × travel − kd × velocity`."""
 
     still: Real
     kp: Real
     kd: Real
+    limits: Range
     fading: Real  # by how much the drive falls for each unit of speed
 
 
-class Actuators(JointCost):
-    name = "actuator"
-
+class Actuators(LineCost):
     def __init__(self, world: World) -> None:
         super().__init__(world)
-        self._demand = scratch(Demand, "nu")
-        self._aim, self._error = scratch(Real, "nv"), scratch(Real, "nv")
+        self._demand = scratch(Demand, self.named("rows"))
+        self._aim, self._error = scratch(Real, self.lines.size), scratch(Real, self.lines.size)
 
     @classmethod
-    def dofs(cls, layout: Layout) -> Integers:
-        return layout.model.actuator_dof
+    def _driven(cls, layout: Layout) -> Integers:
+        return layout.model.actuator_dof if cls.on == "joint" else layout.model.actuator_tendon
+
+    @classmethod
+    def used_lines(cls, layout: Layout) -> Integers:
+        return cls._driven(layout)[cls._driven(layout) >= 0]
 
     @classmethod
     def tables(cls, layout: Layout) -> Tables:
-        modes = [
-            [kind == mode for mode in Mode.__match_args__] for kind in layout.model.actuator_types
-        ]
-        return super().tables(layout) | {"actuator_mode": np.array(modes, np.float64)}
+        model = layout.model
+        modes = [[kind == mode for mode in Mode.__match_args__] for kind in model.actuator_types]
+        return super().tables(layout) | {
+            cls.named("actuator"): np.flatnonzero(cls._driven(layout) >= 0),
+            "actuator_mode": np.array(modes, np.float64),
+            # Finite, so that a gear of zero can multiply them.
+            "force_limits": model.actuator_force_limits.clip(-LARGEST_PARAMETER, LARGEST_PARAMETER),
+        }
 
     def prepare(self) -> None:
-        parameters, dofs = self.world.parameters, table("actuator_dof", Index)
         # The servos of one ball joint aim at one rotation together.
         self._aim.clear()
-        for actuator in loop(0, argument("nu")):
-            with when(table("actuator_mode", Mode)[actuator].position > 0):
-                self._aim[dofs[actuator]] = self.world.ctrl[actuator]
-        self.world.kinematics.measure_errors(self._aim, self._error)
-        for actuator in loop(0, argument("nu")):
-            mode, ctrl = table("actuator_mode", Mode)[actuator], self.world.ctrl[actuator]
-            kp = mode.position * parameters["actuator_kp"][actuator]
-            kd = (1 - mode.torque) * parameters["actuator_kd"][actuator]
-            dof = dofs[actuator]
-            error = self._error[dof] + (self._aim[dof] - ctrl)  # the aim may be another servo's
-            still = (mode.torque + mode.velocity * kd) * ctrl - kp * error
-            fading = (1 / FADE) / parameters["actuator_velocity_limit"][actuator]
-            self._demand[actuator] = Demand(still, kp, kd, fading)
+        for _, actuator, line in self._each():
+            gear = self._own("gear", actuator)
+            with when((table("actuator_mode", Mode)[actuator].position > 0) & (gear != 0)):
+                self._aim[line] = self.world.activation.drive[actuator] / gear
+        self.lines.measure_errors(self._aim, self._error)
+        for number, actuator, line in self._each():
+            self._demand[number] = self._ask(actuator, line)
+
+    def _ask(self, actuator: Index, line: Index) -> Demand:
+        mode, drive = table("actuator_mode", Mode)[actuator], self.world.activation.drive[actuator]
+        gear, effort = self._own("gear", actuator), self._own("effort", actuator)
+        kp = mode.position * self._own("kp", actuator)
+        kd = (mode.position + mode.velocity) * self._own("kd", actuator)
+        # The aim may be another servo's.
+        error = gear * self._error[line] + (gear * self._aim[line] - drive)
+        gain, bias = (self.world.parameters[f"actuator_{n}"][actuator] for n in ("gain", "bias"))
+        constant, by_length, by_speed = mode.general * (drive * gain + bias)
+        still = (mode.torque + mode.velocity * kd) * drive - kp * error
+        still += constant + by_length * (error + drive)
+        # A force that rises with the motion is not convex, and is taken at the start of the part.
+        still += maximum(by_speed, 0) * gear * self.lines.v[line]
+        kp, kd = kp - minimum(by_length, 0), kd - minimum(by_speed, 0)
+        limits = table("force_limits", Range)[actuator]
+        ends = gear * limits.clip(-effort), gear * limits.clip(effort)
+        fading = abs(gear) * ((1 / FADE) / self._own("velocity_limit", actuator))
+        geared = Range(minimum(*ends), maximum(*ends))
+        return Demand(gear * still, gear * gear * kp, gear * gear * kd, geared, fading)
 
     def force(self, row: Row) -> Real:
-        demand, effort = (
-            self._demand[row.number],
-            self.world.parameters["actuator_effort"][row.number],
-        )
-        wanted = clip(
-            demand.still - demand.kp * row.travel - demand.kd * row.velocity, -effort, effort
+        demand = self._demand[row.number]
+        wanted = demand.limits.clip(
+            demand.still - demand.kp * row.travel - demand.kd * row.velocity
         )
         # Near the speed limit a motor stops driving, but it can always brake.
         onward = where(wanted < 0, -row.velocity, row.velocity)
         return wanted * clip(1 / FADE - demand.fading * onward, 0, 1)
+
+    def own_impulses(self) -> Iterator[tuple[Index, Real]]:
+        """Visit each actuator, with its impulse before the gear."""
+        for row in self.rows():
+            actuator = table(self.named("actuator"), Index)[row.number]
+            gear = self._own("gear", actuator)
+            yield actuator, self.impulse(row) / where(gear == 0, 1, gear)
+
+    def _each(self) -> Iterator[tuple[Index, Index, Index]]:
+        actuators, lines = (table(self.named(name), Index) for name in ("actuator", "line"))
+        for number in loop(0, argument(self.named("rows"))):
+            yield number, actuators[number], lines[number]
+
+    def _own(self, quantity: str, actuator: Index) -> Real:
+        value: Real = self.world.parameters[f"actuator_{quantity}"][actuator]
+        return value
+
+
+class TendonActuators(Actuators):
+    on = "tendon"

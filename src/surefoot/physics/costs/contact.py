@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from surefoot.compiler import (
     Array,
@@ -14,21 +15,27 @@ from surefoot.compiler import (
     detached,
     maximum,
     scratch,
+    table,
     when,
     where,
 )
 from surefoot.physics.bounce import Approach
-from surefoot.physics.costs.contact_law import Flow, Material, Patch, Response, Site, Stop
-from surefoot.physics.costs.cost import Cost, Slope
+from surefoot.physics.costs import materials
+from surefoot.physics.costs.contact_law import Flow, Patch, Response, Site, Stop
+from surefoot.physics.costs.cost import Cost, Load, Slope
 from surefoot.physics.costs.laws import Rubbing, hunt_crossley
+from surefoot.physics.costs.materials import Material
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.spatial import Motion
+from surefoot.physics.spatial import Force, Motion
 from surefoot.physics.vectors import ZERO, Sym3, Vec3
 from surefoot.physics.world import World
 
 # Two shapes sink into each other by at most this share of their girth, or else a fast one could
 # reach the other side. The stop that holds them is this many times as heavy as the lighter.
 DEEPEST, STOP_HEFT = 0.25, 300.0
+
+Action: TypeAlias = Callable[[Index, Vec3, Sym3], None]
+"""Applies an impulse at a contact, and adds its curvature."""
 
 
 @dataclass(slots=True)
@@ -45,7 +52,8 @@ class Bodies:
 class Contact(Cost):
     def __init__(self, world: World, room: str, *, bottoms_out: bool) -> None:
         super().__init__(world)
-        self.sites = scratch(Site, room)
+        self.room, self.sites = room, scratch(Site, room)
+        self.bearing = scratch(Real, room)  # the normal impulse that bounds the friction
         self._response = scratch(Response, room)
         self._bottoms_out = bottoms_out
         self._stop = scratch(Stop, room) if bottoms_out or world.bounce else None
@@ -55,7 +63,7 @@ class Contact(Cost):
 
     @classmethod
     def tables(cls, layout: Layout) -> Tables:
-        return {}
+        return materials.tables(layout)
 
     @abstractmethod
     def measure(self) -> None:
@@ -77,8 +85,15 @@ class Contact(Cost):
         """Visit each contact, with its relative velocity if the segments had these `motions`."""
 
     @abstractmethod
-    def _pushing(self, exact: bool) -> AbstractContextManager[Callable[[Index, Vec3, Sym3], None]]:
-        """Gives a function that applies a contact's impulse and curvature."""
+    def spins(self, motions: Array[Motion]) -> Iterator[tuple[Index, Vec3]]:
+        """`velocities`, for the relative angular velocity."""
+
+    @abstractmethod
+    def _pushing(self, exact: bool) -> AbstractContextManager[Action]: ...
+
+    @abstractmethod
+    def turning(self, exact: bool) -> AbstractContextManager[Action]:
+        """For angular impulses."""
 
     def _coasting(self, contact: Index) -> Vec3:
         """The mean relative velocity over the part, without Δv."""
@@ -112,12 +127,13 @@ class Contact(Cost):
                 Stop(where(awaits, 0, stop.mass), stop.speed),
             )
         load = hunt_crossley(stiffness, material.dissipation, site.depth, -site.approach)
-        bound = material.friction * h * load
+        bearing = h * load
         if bounce and earlier_velocity:
             earlier = -site.normal.dot(earlier_velocity)
             blow = bounce.blow(self.approach(contact), earlier, bodies.heft)
             stop = choose(blow.takes_part, Stop(blow.stop_mass, blow.stop_speed), stop)
-            bound = where(blow.takes_part, material.friction * blow.impulse, bound)
+            bearing = where(blow.takes_part, blow.impulse, bearing)
+        self.bearing[contact], bound = bearing, material.friction.sliding * bearing
         self._response[contact] = Response(stiffness, material.dissipation, bound)
         if self._stop:
             self._stop[contact] = stop
@@ -127,6 +143,16 @@ class Contact(Cost):
         """Visit each contact's impulse on its second shape, if velocities `change` by so much."""
         for contact, added in self.velocities(change):
             yield contact, self._patch(contact).impulse(self._flow_after(contact, added))
+
+    def loads(self, change: Array[Motion]) -> Iterator[Load]:
+        for contact, impulse in self.impulses(change):
+            yield from self.on_both(contact, Force(ZERO, impulse))
+
+    def on_both(self, contact: Index, impulse: Force) -> Iterator[Load]:
+        """An impulse on a contact's second shape, and its reaction on the first."""
+        (first, second, point), body_of = self.where_is(contact), table("shape_body_number", Real)
+        yield Load(body_of[second], point, impulse)
+        yield Load(body_of[first], point, -1.0 * impulse)
 
     def apply(self, exact: bool) -> None:
         with self._pushing(exact) as push:

@@ -6,35 +6,10 @@ convex without making a sliding body lift off.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
-from surefoot.compiler import Array, Index, Mask, Real, derivative, maximum, minimum, real
+from surefoot.compiler import Mask, Real, derivative, maximum, minimum, real
 from surefoot.physics.costs.laws import Rubbing, hunt_crossley
 from surefoot.physics.vectors import Sym3, Vec3
-
-
-@dataclass(slots=True)
-class Material:
-    stiffness: Real
-    dissipation: Real
-    friction: Real
-    restitution: Real
-
-    @staticmethod
-    def of(shape: Index, parameters: dict[str, Array[Any]]) -> "Material":
-        return Material(*(parameters[f"shape_{name}"][shape] for name in Material.__match_args__))
-
-    def against(self, other: "Material") -> "Material":
-        """Two springs in series, of which the softer does more of the damping."""
-        share = other.stiffness / maximum(self.stiffness + other.stiffness, 1e-15)
-        # The harmonic mean is smooth, and is slippery if either is.
-        grip = other.friction / maximum(self.friction + other.friction, 1e-15)
-        return Material(
-            share * self.stiffness,
-            other.dissipation + share * (self.dissipation - other.dissipation),
-            2 * grip * self.friction,
-            (self.restitution + other.restitution) / 2,
-        )
 
 
 @dataclass(slots=True)

@@ -1,10 +1,14 @@
 """What the solver asks of a cost."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from surefoot.compiler import Real, Variable
+from surefoot.compiler import Array, Real, Variable
 from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.spatial import Force, Motion
+from surefoot.physics.vectors import Vec3
 from surefoot.physics.world import World
 
 
@@ -14,6 +18,18 @@ class Slope:
 
     first: Real
     second: Real
+
+    def at(self, distance: Real) -> "Slope":
+        """Further on, if the cost is quadratic."""
+        return Slope(self.first + distance * self.second, self.second)
+
+
+class Load(NamedTuple):
+    """An impulse on a body, at a point in the world."""
+
+    body: Real
+    point: Vec3
+    impulse: Force
 
 
 class Cost(ABC):
@@ -28,9 +44,14 @@ class Cost(ABC):
         return True
 
     @classmethod
-    @abstractmethod
     def tables(cls, layout: Layout) -> Tables:
         """The sizes and tables that the cost reads."""
+        return {}
+
+    @classmethod
+    def named(cls, name: str) -> str:
+        """A name for one of those, which no other class has."""
+        return f"{cls.__name__}.{name}"
 
     def set_up(self) -> None:  # noqa: B027
         """Compute what depends on the parameters alone, once a call."""
@@ -51,3 +72,10 @@ class Cost(ABC):
     @abstractmethod
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:
         """Add this cost's share of the slope, at `distance` along the Newton direction."""
+
+    def apply_for_an_instant(self) -> None:  # noqa: B027
+        """Take the force from the residual, if it is part of the contact-free acceleration."""
+
+    def loads(self, change: Array[Motion]) -> Iterator[Load]:
+        """Visit what it puts on bodies from outside their joints, once the part is solved."""
+        return iter(())

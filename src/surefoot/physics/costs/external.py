@@ -1,13 +1,12 @@
-"""Forces from outside the model. They are held for the length of a part."""
+"""Forces on the bodies' centres of mass. They are held for the length of a part."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from surefoot.compiler import Index, Real, Variable, argument, loop, real, scratch, zero
-from surefoot.physics.costs.cost import Cost, Slope
-from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.spatial import Force
-from surefoot.physics.vectors import Vec3
+from surefoot.compiler import Array, Index, Real, Variable, argument, loop, real, scratch, zero
+from surefoot.physics.costs.cost import Cost, Load, Slope
+from surefoot.physics.spatial import Force, Motion
+from surefoot.physics.vectors import ZERO, Vec3
 from surefoot.physics.world import World
 
 
@@ -26,29 +25,57 @@ class External(Cost):
     def __init__(self, world: World, sources: Sequence[Callable[[Centre], Force]]) -> None:
         super().__init__(world)
         self._sources = sources
-        self._impulse = scratch(Force, "segments")
-
-    @classmethod
-    def tables(cls, layout: Layout) -> Tables:
-        return {}
+        self._force = scratch(Force, "segments")
 
     def prepare(self) -> None:
-        world, kinematics = self.world, self.world.kinematics
-        self._impulse.clear()
-        for body in loop(1, argument("nbody")):
-            segment = world.segments.of_body[body]
-            local = world.segments.body_pose[body].apply(world.parameters["body_com"][body])
-            arm = kinematics.orientation[segment] @ local
-            velocity = kinematics.velocity[segment].at(arm).linear
-            centre = Centre(body, kinematics.position[segment] + arm, velocity)
-            force = sum((source(centre) for source in self._sources), zero(Force))
-            self._impulse.add(segment, world.clock.h * force.acting_at(arm))
+        self._force.clear()
+        for centre, arm, force in self._forces():
+            self._force.add(self.world.segments.of_body[centre.body], force.acting_at(arm))
 
     def apply(self, exact: bool) -> None:
-        for segment in loop(1, argument("segments")):
-            self.world.dynamics.load.add(segment, -1.0 * self._impulse[segment])
+        self._apply_for(self.world.clock.h)
+
+    def apply_for_an_instant(self) -> None:
+        self.prepare()
+        self._apply_for(real(1))
 
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:
         for segment in loop(1, argument("segments")):
-            work = self.world.hessian.motion[segment].dot(self._impulse[segment])
-            slope.add(Slope(-work, real(0)))
+            power = self.world.hessian.motion[segment].dot(self._force[segment])
+            slope.add(Slope(-self.world.clock.h * power, real(0)))
+
+    def loads(self, change: Array[Motion]) -> Iterator[Load]:
+        for centre, _, force in self._forces():
+            yield Load(centre.body.to_real(), centre.position, self.world.clock.h * force)
+
+    def _apply_for(self, time: Real) -> None:
+        for segment in loop(1, argument("segments")):
+            self.world.dynamics.load.add(segment, -time * self._force[segment])
+
+    def _forces(self) -> Iterator[tuple[Centre, Vec3, Force]]:
+        """Visit each centre, with its arm from its segment's origin."""
+        world, kinematics = self.world, self.world.kinematics
+        for body in loop(1, argument("nbody")):
+            segment = world.segments.of_body[body]
+            arm = kinematics.arm(body, world.parameters["body_com"][body])
+            velocity = kinematics.velocity[segment].at(arm).linear
+            centre = Centre(body, kinematics.position[segment] + arm, velocity)
+            yield centre, arm, sum((source(centre) for source in self._sources), zero(Force))
+
+
+class GravityCompensation(External):
+    def __init__(self, world: World) -> None:
+        super().__init__(world, [self._lift])
+
+    @classmethod
+    def is_needed(cls, world: World) -> bool:
+        return world.features.has_lift
+
+    def loads(self, change: Array[Motion]) -> Iterator[Load]:
+        """It stands for motors, so the joints still carry the weight."""
+        return iter(())
+
+    def _lift(self, centre: Centre) -> Force:
+        parameters, body = self.world.parameters, centre.body
+        mass = parameters["body_gravity_compensation"][body] * parameters["body_mass"][body]
+        return Force(ZERO, -mass * parameters["gravity"][0])

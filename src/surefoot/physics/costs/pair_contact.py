@@ -1,6 +1,6 @@
 """The contacts in each world's own list. Each is a link between two segments."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -8,8 +8,11 @@ from surefoot.compiler import (
     Array,
     Index,
     Real,
+    argument,
     choose,
     lookup,
+    loop,
+    maximum,
     minimum,
     own_loop,
     scratch,
@@ -18,12 +21,13 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.physics.collision.convex import Form
-from surefoot.physics.costs.contact import Bodies, Contact
-from surefoot.physics.costs.contact_law import Material, Site
+from surefoot.physics.costs.contact import Action, Bodies, Contact
+from surefoot.physics.costs.contact_law import Site
+from surefoot.physics.costs.materials import Friction, Surface
 from surefoot.physics.costs.plane_contact import BOTTOMLESS
 from surefoot.physics.coupling.links import Link, as_lookup
 from surefoot.physics.spatial import Motion
-from surefoot.physics.vectors import ZERO, Sym3, Vec3
+from surefoot.physics.vectors import ZERO, Vec3
 from surefoot.physics.world import World
 
 
@@ -31,7 +35,7 @@ from surefoot.physics.world import World
 class _Owner:
     """What a contact needs to know of a placed shape."""
 
-    material: Material
+    surface: Surface
     origin: Vec3  # of its segment
     segment: Real
     girth: Real
@@ -44,7 +48,7 @@ class PairContact(Contact):
         super().__init__(world, "room", bottoms_out=True)
         assert world.collision.pairs
         self._placed, self._list = world.collision.pairs.placed, world.collision.pairs.contacts
-        self._owner = lookup(_Owner, "placed")
+        self._owner, self._named = lookup(_Owner, "placed"), lookup(Vec3, "npair")
         self._swerves = scratch(Vec3, "room")  # the acceleration of slip, from moving on arcs
         self._link, self._bodies = scratch(Link, "room"), scratch(Bodies, "room")
 
@@ -72,21 +76,30 @@ class PairContact(Contact):
                 self._link[contact] = link
                 self.sites[contact] = Site(normal, meeting.depth, link.relative(velocities))
                 self._swerves[contact] = _sideways_swerve(link, normal, velocities, accelerations)
-                material = b.material.against(a.material)
+                material = b.surface.against(a.surface)
+                if self.world.features.has_pairs:
+                    material.friction = self._named_friction(a, b, material.friction)
                 material.stiffness *= meeting.weight
                 heft = minimum(a.heft, b.heft)
                 self._bodies[contact] = Bodies(
                     material, a.girth + b.girth, heft, a.segment, b.segment
                 )
 
+    def _named_friction(self, a: _Owner, b: _Owner, otherwise: Friction) -> Friction:
+        slot, slots = table("own_pair_slot", Real), argument("pair_slots").to_real()
+        number = table("own_pair_number", Real)[slot[a.shape] * slots + slot[b.shape]]
+        return choose(number < 0, otherwise, Friction(*self._named[maximum(number, 0)]))
+
     def _describe_owners(self) -> None:
         world = self.world
+        for pair in loop(0, argument("npair")):
+            self._named[pair] = world.parameters["pair_friction"][pair]
         for row, shape, segment in self._placed.each():
             solid, form = world.shapes.solid[shape], table("placed_form", Real)[row]
             core = minimum(minimum(solid.extents.x, solid.extents.y), solid.extents.z)
             girth = solid.radius + table("placed_inner_radius", Real)[row] * core
             self._owner[row] = _Owner(
-                Material.of(shape, world.parameters),
+                Surface.of(shape, world.parameters),
                 world.kinematics.position[segment],
                 segment.to_real(),
                 where(form < float(Form.PLANE), girth, BOTTOMLESS),
@@ -119,8 +132,21 @@ class PairContact(Contact):
             for contact in self.each():
                 yield contact, self._link[contact].relative(copy)
 
+    def spins(self, motions: Array[Motion]) -> Iterator[tuple[Index, Vec3]]:
+        with when(self._list.count > 0):
+            copy = as_lookup(motions)
+            for contact in self.each():
+                link = self._link[contact]
+                yield contact, copy[link.second].angular - copy[link.first].angular
+
     @contextmanager
-    def _pushing(self, exact: bool) -> Iterator[Callable[[Index, Vec3, Sym3], None]]:
+    def turning(self, exact: bool) -> Iterator[Action]:
+        assert self.world.coupling
+        with when(self._list.count > 0), self.world.coupling.turning() as turn:
+            yield lambda contact, impulse, curvature: turn(self._link[contact], impulse, curvature)
+
+    @contextmanager
+    def _pushing(self, exact: bool) -> Iterator[Action]:
         assert self.world.coupling
         with when(self._list.count > 0), self.world.coupling.pushing(exact) as push:
             yield lambda contact, impulse, curvature: push(self._link[contact], impulse, curvature)

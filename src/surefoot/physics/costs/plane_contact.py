@@ -1,12 +1,14 @@
 """Contacts with static planes. Each acts on one segment, which the worlds of a block share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
-from surefoot.compiler import Array, Index, Real, argument, loop, real, scratch
-from surefoot.physics.costs.contact import Bodies, Contact
-from surefoot.physics.costs.contact_law import Material, Site
-from surefoot.physics.coupling.links import stiffening
+from surefoot.compiler import Array, Index, Real, argument, branch, loop, real, scratch, table
+from surefoot.physics.costs.contact import Action, Bodies, Contact
+from surefoot.physics.costs.contact_law import Site
+from surefoot.physics.costs.materials import Friction, Material, Surface
+from surefoot.physics.coupling.links import stiffening, turn_stiffening
 from surefoot.physics.spatial import Force, Motion
 from surefoot.physics.vectors import ZERO, Sym3, Vec3
 from surefoot.physics.world import World
@@ -23,8 +25,15 @@ class PlaneContact(Contact):
     def set_up(self) -> None:
         for number in loop(0, argument("pairs")):
             pair = self._planes.pairs[number]
-            shape, plane = (Material.of(k, self.world.parameters) for k in (pair.shape, pair.plane))
-            self._material[number] = shape.against(plane)
+            shape, plane = (Surface.of(k, self.world.parameters) for k in (pair.shape, pair.plane))
+            slot, material = table("pair_slot", Index), shape.against(plane)
+            entry = slot[pair.shape] * argument("pair_slots") + slot[pair.plane]
+            named = table("pair_number", Index)[entry]
+            with branch(named < 0):
+                self._material[number] = material
+            with branch(~(named < 0)):
+                own = Friction(*self.world.parameters["pair_friction"][named])
+                self._material[number] = replace(material, friction=own)
 
     def measure(self) -> None:
         for contact in self.each():
@@ -50,8 +59,21 @@ class PlaneContact(Contact):
         for contact in self.each():
             yield contact, motions[self._segment(contact)].at(self._arm[contact]).linear
 
+    def spins(self, motions: Array[Motion]) -> Iterator[tuple[Index, Vec3]]:
+        for contact in self.each():
+            yield contact, motions[self._segment(contact)].angular
+
     @contextmanager
-    def _pushing(self, exact: bool) -> Iterator[Callable[[Index, Vec3, Sym3], None]]:
+    def turning(self, exact: bool) -> Iterator[Action]:
+        def turn(contact: Index, impulse: Vec3, curvature: Sym3) -> None:
+            segment = self._segment(contact)
+            self.world.dynamics.load.add(segment, Force(-impulse, ZERO))
+            self.world.hessian.on_segment.add(segment, turn_stiffening(curvature))
+
+        yield turn
+
+    @contextmanager
+    def _pushing(self, exact: bool) -> Iterator[Action]:
         def push(contact: Index, impulse: Vec3, curvature: Sym3) -> None:
             segment, arm = self._segment(contact), self._arm[contact]
             self.world.dynamics.load.add(segment, Force(ZERO, -impulse).acting_at(arm))

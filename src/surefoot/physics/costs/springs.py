@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefoot.compiler import (
+    Array,
     Index,
     Real,
     Variable,
@@ -18,10 +19,10 @@ from surefoot.compiler import (
     sqrt,
     table,
 )
-from surefoot.physics.costs.cost import Cost, Slope
+from surefoot.physics.costs.cost import Cost, Load, Slope
 from surefoot.physics.coupling.links import Link, as_lookup
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.spatial import Force
+from surefoot.physics.spatial import Force, Motion
 from surefoot.physics.vectors import ZERO, Sym3, Vec3
 from surefoot.physics.world import World
 
@@ -40,11 +41,8 @@ def spring_ends(world: World, spring: Index) -> Iterator[tuple[Index, Vec3]]:
     """Each end's segment, and its arm from that segment's origin."""
     for end in range(2):
         body = table("spring_bodies", Index)[spring * 2 + end]
-        local = world.segments.body_pose[body].apply(
-            table("spring_anchors", Vec3)[spring * 2 + end]
-        )
-        segment = world.segments.of_body[body]
-        yield segment, world.kinematics.orientation[segment] @ local
+        anchor = table("spring_anchors", Vec3)[spring * 2 + end]
+        yield world.segments.of_body[body], world.kinematics.arm(body, anchor)
 
 
 def spring_span(world: World, spring: Index) -> tuple[Vec3, Real]:
@@ -102,8 +100,7 @@ class Springs(Cost):
             coasting = -(h * tautness) * span - curvature @ self._velocity(spring)
             self._pull[spring] = _Pull(coasting, curvature)
 
-    def pull_for_an_instant(self) -> None:
-        """Take the forces, and not the impulses, from the loads."""
+    def apply_for_an_instant(self) -> None:
         world, parameters = self.world, self.world.parameters
         for spring in loop(0, argument("nspring")):
             span, length = spring_span(world, spring)
@@ -141,5 +138,13 @@ class Springs(Cost):
             self._slope.add(0, Slope(-self._impulse[spring].dot(rate), rate.dot(curvature @ rate)))
 
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:
-        start = self._slope[0]
-        slope.add(Slope(start.first + distance * start.second, start.second))
+        slope.add(self._slope[0].at(distance))
+
+    def loads(self, change: Array[Motion]) -> Iterator[Load]:
+        own_change, position = as_lookup(change), self.world.kinematics.position
+        for spring in loop(0, argument("nspring")):
+            pull = self._pull[spring]
+            impulse = pull.coasting - pull.curvature @ self._link[spring].relative(own_change)
+            for end, (segment, arm) in enumerate(spring_ends(self.world, spring)):
+                body = table("spring_bodies", Index)[spring * 2 + end].to_real()
+                yield Load(body, position[segment] + arm, Force(ZERO, (2 * end - 1) * impulse))

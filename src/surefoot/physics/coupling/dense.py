@@ -28,7 +28,7 @@ from surefoot.compiler import (
 )
 from surefoot.physics.coupling import blocks
 from surefoot.physics.coupling.blocks import Matrix, as_motion, entries
-from surefoot.physics.coupling.links import Coupling, Link, stiffening
+from surefoot.physics.coupling.links import Coupling, Link, stiffening, turn_stiffening
 from surefoot.physics.dynamics import Dynamics
 from surefoot.physics.hessian import Hessian, Progress
 from surefoot.physics.kinematics import Kinematics
@@ -71,6 +71,9 @@ class Dense(Coupling):
     def _stiffen(self, link: Link, curvature: Sym3, exact: bool) -> None:
         added = stiffening(curvature, link.second_arm, exact=False)
         self._joinings.add(link.row, _Joining(real(1), added))
+
+    def _stiffen_turn(self, link: Link, curvature: Sym3) -> None:
+        self._joinings.add(link.row, _Joining(real(1), turn_stiffening(curvature)))
 
     def factorise(self) -> Mask:
         self._assemble()

@@ -25,7 +25,7 @@ from surefoot.compiler import (
     zero,
 )
 from surefoot.compiler.elementary import power_of_two_below
-from surefoot.physics.coupling.links import Coupling, Link, stiffening
+from surefoot.physics.coupling.links import Coupling, Link, stiffening, turn_stiffening
 from surefoot.physics.dynamics import Dynamics
 from surefoot.physics.hessian import Hessian, Progress
 from surefoot.physics.kinematics import Kinematics
@@ -43,8 +43,11 @@ class _Term:
 
 
 class Iterative(Coupling):
-    def __init__(self, hessian: Hessian, kinematics: Kinematics, dynamics: Dynamics) -> None:
+    def __init__(
+        self, hessian: Hessian, kinematics: Kinematics, dynamics: Dynamics, has_turns: bool
+    ) -> None:
         super().__init__(hessian, kinematics, dynamics)
+        self._turns = OwnList(_Term, "link_room") if has_turns else None
         self._stiffenings, self._is_stiffened = (
             lookup(ArticulatedInertia, "segments"),
             scratch(Real),
@@ -57,6 +60,8 @@ class Iterative(Coupling):
 
     def clear(self) -> None:
         self._added.resize(0)
+        if self._turns:
+            self._turns.resize(0)
         self._is_stiffened[0] = 0.0
 
     def _stiffen(self, link: Link, curvature: Sym3, exact: bool) -> None:
@@ -67,6 +72,13 @@ class Iterative(Coupling):
         self._stiffenings.add(link.second, stiffening(curvature, link.second_arm, exact))
         with when(link.first > 0):
             self._added.append(_Term(link, curvature))
+
+    def _stiffen_turn(self, link: Link, curvature: Sym3) -> None:
+        assert self._turns
+        for end in (link.first, link.second):
+            self._stiffenings.add(end, turn_stiffening(curvature))
+        with when(link.first > 0):
+            self._turns.append(_Term(link, curvature))
 
     def factorise(self) -> Mask:
         with when(self._is_stiffened[0] > 0):
@@ -90,7 +102,7 @@ class Iterative(Coupling):
             for dof in residual.each():
                 hessian.direction[dof] = scale * self._total[dof]
             self._kinematics.spread(hessian.direction, hessian.motion)
-            progress.set(self._progress(residual))
+            progress.set(self._hessian.progress(residual))
         return progress.get()
 
     def _iterate(self, first_decrement: Real, accuracy: float) -> None:
@@ -132,6 +144,10 @@ class Iterative(Coupling):
             second = curvature @ self._motion[link.second].at(link.second_arm).linear
             self._load.add(link.first, Force(ZERO, -second).acting_at(link.first_arm))
             self._load.add(link.second, Force(ZERO, -first).acting_at(link.second_arm))
+        for _, term in self._turns or ():
+            ends = term.link.first, term.link.second
+            for end, other in (ends, ends[::-1]):
+                self._load.add(end, Force(-(term.curvature @ self._motion[other].angular), ZERO))
         total = Variable(real(0))
         for joint in self._kinematics.inward():
             load, self._load[joint.segment] = self._load[joint.segment], zero(Force)

@@ -10,12 +10,10 @@ from surefoot.compiler import (
     Array,
     Mask,
     Real,
-    Variable,
     argument,
     detached,
     lookup,
     loop,
-    maximum,
     real,
     zero,
 )
@@ -70,15 +68,31 @@ class Coupling(ABC):
 
     @contextmanager
     def pushing(self, exact: bool) -> Iterator[Push]:
-        loads = lookup(Force, "segments")
-        loads.clear()
-
         def push(link: Link, impulse: Vec3, curvature: Sym3) -> None:
             loads.add(link.first, Force(ZERO, impulse).acting_at(link.first_arm))
             loads.add(link.second, Force(ZERO, -impulse).acting_at(link.second_arm))
             self._stiffen(detached(link), detached(curvature), exact)
 
-        yield push
+        with self._loading() as loads:
+            yield push
+
+    @contextmanager
+    def turning(self) -> Iterator[Push]:
+        """`pushing`, for angular impulses on links that have been pushed."""
+
+        def turn(link: Link, impulse: Vec3, curvature: Sym3) -> None:
+            loads.add(link.first, Force(impulse, ZERO))
+            loads.add(link.second, Force(-impulse, ZERO))
+            self._stiffen_turn(detached(link), detached(curvature))
+
+        with self._loading() as loads:
+            yield turn
+
+    @contextmanager
+    def _loading(self) -> Iterator[Array[Force]]:
+        loads = lookup(Force, "segments")
+        loads.clear()
+        yield loads
         for segment in loop(1, argument("segments")):
             self._dynamics.load.add(segment, loads[segment])
 
@@ -87,21 +101,14 @@ class Coupling(ABC):
         """A method that always pads its blocks has no use for `exact`."""
 
     @abstractmethod
+    def _stiffen_turn(self, link: Link, curvature: Sym3) -> None: ...
+
+    @abstractmethod
     def factorise(self) -> Mask: ...
 
     @abstractmethod
     def solve(self, residual: Array[Real], accuracy: float, wanted: Mask) -> Progress:
         """For the `wanted` worlds at least, and leaving at most `accuracy` of the residual."""
-
-    def _progress(self, residual: Array[Real]) -> Progress:
-        """Of `hessian.direction`. The error is the worst segment's, so a crowd is no stricter."""
-        decrement, error = Variable(real(0)), Variable(real(0))
-        for joint in self._kinematics.outward():
-            shares = [-self._hessian.direction[dof] * residual[dof] for dof in joint.dofs]
-            decrement.add(sum(shares, real(0)))
-            inverse_bulk = self._kinematics.segments.inverse_bulk[joint.dofs[0]]
-            error.set(maximum(error.get(), inverse_bulk * sum(map(abs, shares), real(0))))
-        return Progress(decrement.get(), error.get())
 
 
 def as_lookup(motions: Array[Motion]) -> Array[Motion]:
@@ -115,3 +122,7 @@ def stiffening(curvature: Sym3, arm: Vec3, exact: bool) -> ArticulatedInertia:
     """What a curvature at a point adds to its segment. For the padding see `implicit_gradient`."""
     added = ArticulatedInertia(zero(Sym3), zero(Mat3), curvature).acting_at(arm)
     return detached(added.padded() if exact else added)
+
+
+def turn_stiffening(curvature: Sym3) -> ArticulatedInertia:
+    return detached(ArticulatedInertia(curvature, zero(Mat3), zero(Sym3)).padded())

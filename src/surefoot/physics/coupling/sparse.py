@@ -23,7 +23,7 @@ from surefoot.compiler import (
 from surefoot.physics.coupling import blocks
 from surefoot.physics.coupling.blocks import Matrices, Matrix
 from surefoot.physics.coupling.core import Core
-from surefoot.physics.coupling.links import Coupling, Link, stiffening
+from surefoot.physics.coupling.links import Coupling, Link, stiffening, turn_stiffening
 from surefoot.physics.coupling.ordering import Ordering, Pivot
 from surefoot.physics.dynamics import Dynamics
 from surefoot.physics.hessian import Hessian, Progress
@@ -74,6 +74,9 @@ class Sparse(Coupling):
             link.row, self._lower(stiffening(curvature, link.second_arm, exact=False))
         )
 
+    def _stiffen_turn(self, link: Link, curvature: Sym3) -> None:
+        self._joinings.add(link.row, self._lower(turn_stiffening(curvature)))
+
     def factorise(self) -> Mask:
         self._assemble()
         ordering, least = self._ordering, Variable(real(1))
@@ -113,7 +116,7 @@ class Sparse(Coupling):
             )
             rates = [axis.dot(Force(motion.angular, motion.linear)) for axis in joint.axes()]
             joint.write(self._hessian.direction, rates)
-        return self._progress(residual)
+        return self._hessian.progress(residual)
 
     def _substitute_back(self, pivot: Pivot) -> None:
         for spoke in self._ordering.spokes_of_pivot(pivot):

@@ -30,7 +30,7 @@ class Advance:
         self._step, self._world = step, step.world
         self._records, self.record_count = Records(step), Variable(index(0))
         # The state after the last whole step, which is where a flagged world stays.
-        self.sound_q, self.sound_v = scratch(Real, "nq"), scratch(Real, "nv")
+        self.sound = {n: scratch(Real, each.buffer.rows) for n, each in step.world.state.items()}
         self.status, self.steps_done = Variable(status), Variable(real(0))
 
     @property
@@ -40,15 +40,15 @@ class Advance:
     def flag(self, failed: Mask, flag: Status) -> None:
         self.status.set(where(failed & self.is_sound, float(flag), self.status.get()))
 
-    def start(self, q: Array[Real], v: Array[Real], first_v: Index | int = 0) -> None:
-        self.sound_q.copy_from(q)
-        self.sound_v.copy_from(v, first_v)
-        self._return_to_sound_state()
+    def start(self) -> None:
+        """From the state that the world holds."""
+        self._keep_sound_state()
+        self._step.start()
         self._world.dv.clear()
 
     def take_steps(self, observe: Callable[[], object]) -> None:
         """Run each world through the substeps at its own pace, and `observe` each part."""
-        step, kinematics = self._step, self._world.kinematics
+        step = self._step
         steps_left, attempts = Variable(argument("substeps").to_real()), Variable(real(0))
         for _ in loop(0, argument("substeps") * argument("most_attempts")):
             running = self.is_sound & (steps_left.get() > 0)
@@ -64,8 +64,7 @@ class Advance:
                 ends_step = self._world.clock.ends_step()
                 step.commit()
                 with when(ends_step):
-                    self.sound_q.copy_from(kinematics.q)
-                    self.sound_v.copy_from(kinematics.v)
+                    self._keep_sound_state()
                     steps_left.add(real(-1))
                     self.steps_done.add(real(1))
                     attempts.set(0.0)
@@ -83,9 +82,13 @@ class Advance:
         self.mark(controls)
         self._records.save(self.record_count.get(), self.is_sound)
 
+    def _keep_sound_state(self) -> None:
+        for name, array in self._world.state.items():
+            self.sound[name].copy_from(array)
+
     def _return_to_sound_state(self) -> None:
-        self._world.kinematics.q.copy_from(self.sound_q)
-        self._world.kinematics.v.copy_from(self.sound_v)
+        for name, array in self._world.state.items():
+            array.copy_from(self.sound[name])
         self._step.start()
 
 

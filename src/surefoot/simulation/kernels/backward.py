@@ -32,7 +32,7 @@ class _Backward:
     def __init__(self, recipe: Recipe, by_parameters: bool) -> None:
         self._control = control = Control(recipe)
         self._retreat = Retreat(control.step)
-        self._state = {"q": control.world.kinematics.q, "v": control.world.kinematics.v}
+        self._state = control.world.state
         self._parameters = control.parameters if by_parameters else {}
         self._set_up = Stage(control.step.set_up)
         self._constants = self._set_up.dependents(self._parameters.values())

@@ -104,9 +104,10 @@ class Control:
         centre: Centre | None = None,
         time: Real | None = None,
     ) -> list[Real]:
-        known = {"time": [self._time[0] if time is None else time]}
+        known: dict[str, Array[Real] | list[Real]] = {"ctrl": ctrl, **self.world.state}
+        known |= {"time": [self._time[0] if time is None else time]}
         if centre:
             known["centre_mass"] = [self.parameters["body_mass"][centre.body]]
             known["centre_position"] = [*centre.position]
             known["centre_velocity"] = [*centre.velocity]
-        return paste(function, self.world.kinematics, self.parameters, {"ctrl": ctrl, **known})
+        return paste(function, self.world.kinematics, self.parameters, known)

@@ -13,7 +13,9 @@ def forward(recipe: Recipe) -> None:
     control = Control(recipe)
     advance, controls_done = Advance(control.step, batch("status")[0]), Variable(real(0))
     control.step.set_up()
-    advance.start(batch("q"), batch("v"))
+    for name, array in control.world.state.items():
+        array.copy_from(batch(name))
+    advance.start()
     for t in loop(0, argument("controls")):
         advance.mark(t)
         control.read(t)
@@ -25,8 +27,8 @@ def forward(recipe: Recipe) -> None:
         _report(control, advance, t)
         controls_done.add(where(advance.is_sound, 1, 0))
     advance.finish(argument("controls"))
-    advance.sound_q.copy_to(batch("final_q"))
-    advance.sound_v.copy_to(batch("final_v"))
+    for name, array in advance.sound.items():
+        array.copy_to(batch(f"final_{name}"))
     for k, count in enumerate((advance.status, advance.steps_done, controls_done)):
         batch("tally")[k] = count.get()
     batch("tally")[3] = advance.record_count.get().to_real()
@@ -43,5 +45,5 @@ def _report(control: Control, advance: Advance, t: Index) -> None:
             is_shown = abs(value) < math.inf if output.is_of_state else sound
             batch(name, t)[k] = where(is_shown, value, 0)
     with branch(argument("keeps_path") > 0):
-        advance.sound_q.copy_to(batch("path_q", t))
-        advance.sound_v.copy_to(batch("path_v", t))
+        for name, array in advance.sound.items():
+            array.copy_to(batch(f"path_{name}", t))

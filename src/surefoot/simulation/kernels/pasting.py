@@ -19,10 +19,9 @@ def paste(
     function: Fragment,
     kinematics: Kinematics,
     parameters: Mapping[str, Array[Any]],
-    others: Mapping[str, Array[Real] | list[Real]],
+    sources: Mapping[str, Array[Real] | list[Real]],
 ) -> list[Real]:
-    """`others` holds each source besides the state, the bodies and the parameters."""
-    sources = {"q": kinematics.q, "v": kinematics.v, **others}
+    """`sources` holds all besides the bodies and the parameters."""
 
     @cache
     def of_body(body: int) -> dict[str, list[Real]]:

@@ -1,0 +1,140 @@
+"""The sensors that read what happened in a part. Each gives an impulse, or a change in velocity."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.compiler import (
+    Array,
+    Index,
+    Mask,
+    Real,
+    argument,
+    detached,
+    lookup,
+    loop,
+    maximum,
+    scratch,
+    table,
+    when,
+)
+from surefoot.physics.dynamics import Dynamics
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.outputs.forces import actuator_impulses
+from surefoot.physics.outputs.mounts import Frame, Readings, if_there_are, mounts
+from surefoot.physics.spatial import Force, Motion
+from surefoot.physics.step import Step
+from surefoot.physics.vectors import Vec3
+
+ZONE_MARGIN = 1e-3  # m round a touch sensor's zone, which is often just the shape that touches
+
+
+@dataclass(slots=True)
+class _Zone:
+    """The sum of a box and an ellipsoid, which covers every type of site."""
+
+    box: Vec3
+    semi_axes: Vec3
+
+    def holds(self, point: Vec3) -> Mask:
+        axes = zip(abs(point), self.box, self.semi_axes, strict=True)
+        beyond = Vec3(*(maximum(x - box, 0) / (semi + ZONE_MARGIN) for x, box, semi in axes))
+        return beyond.dot(beyond) <= 1
+
+
+def tables(layout: Layout) -> Tables:
+    def zone(kind: str, size: np.ndarray) -> list[float]:
+        (r, h, _), nothing = size, [0.0] * 3
+        if kind in ("box", "ellipsoid"):
+            return [*size, *nothing] if kind == "box" else [*nothing, *size]
+        return [0, 0, h, r, r, 0 if kind == "cylinder" else r]
+
+    model = layout.model
+    return {"site_zone": np.array([*map(zone, model.site_types, model.site_size)], float)}
+
+
+def _actuators(step: Step) -> Readings:
+    with if_there_are("actuator_force"):
+        impulses = scratch(Real, "nu")
+        for actuator, impulse in actuator_impulses(step):
+            impulses[actuator] = impulse
+        for mount in mounts("actuator_force"):
+            yield mount.start, impulses[mount.target]
+
+
+def _touches(step: Step) -> Readings:
+    with if_there_are("touch"):
+        world, change = step.world, scratch(Motion, "segments")
+        world.kinematics.spread(world.dv, change)
+        totals, frames = scratch(Real, "nreading"), scratch(Frame, "nsite")
+        for mount in mounts("touch"):
+            totals[mount.start] = 0.0
+            frames[mount.target] = detached(Frame.of(world, mount.target))
+        body_of = table("shape_body_number", Real)
+        for contacts in step.contacts:
+            for contact, impulse in contacts.impulses(change):
+                first, second, point = contacts.where_is(contact)
+                pressing = contacts.sites[contact].normal.dot(impulse)
+                for mount in mounts("touch"):
+                    site, frame = mount.target, frames[mount.target]
+                    body = table("site_body", Index)[site].to_real()
+                    is_inside = table("site_zone", _Zone)[site].holds(
+                        frame.own(point - frame.pose.position)
+                    )
+                    with when(((body_of[first] == body) | (body_of[second] == body)) & is_inside):
+                        totals.add(mount.start, pressing)
+        for mount in mounts("touch"):
+            yield mount.start, totals[mount.start]
+
+
+def _inertial(step: Step) -> Readings:
+    with if_there_are("accelerometer", "force", "torque"):
+        world, h = step.world, step.world.clock.h
+        dynamics = Dynamics(world.kinematics, world.parameters)
+        dynamics.begin(world.dv, h)
+        for mount in mounts("accelerometer"):
+            frame, segment = Frame.of(world, mount.target), _segment(step, mount.target)
+            spin, gain = dynamics.spin[segment], dynamics.gain[segment].at(frame.arm).linear
+            felt = spin.cross(spin.cross(frame.arm)) - world.parameters["gravity"][0]
+            yield from mount.reads(frame.own(gain + h * felt))
+        with if_there_are("force", "torque"):
+            carried = _carried(step, dynamics)
+            for kind, part in (("force", "linear"), ("torque", "angular")):
+                for mount in mounts(kind):
+                    frame, body = (
+                        Frame.of(world, mount.target),
+                        table("site_body", Index)[mount.target],
+                    )
+                    yield from mount.reads(
+                        frame.own(getattr(carried[body].acting_at(-frame.arm), part))
+                    )
+
+
+def _carried(step: Step, dynamics: Dynamics) -> Array[Force]:
+    """What each body gets from its parent, about its segment's origin."""
+    world, kinematics, segment_of = step.world, step.world.kinematics, step.world.segments.of_body
+    origins, outside = lookup(Vec3, "nbody"), lookup(Force, "nbody")
+    outside.clear()
+    for body in loop(0, argument("nbody")):
+        origins[body] = kinematics.position[segment_of[body]]
+    for cost in step.costs:
+        for load in cost.loads(dynamics.change):
+            outside.add(load.body, load.impulse.acting_at(load.point - origins[load.body]))
+    carried = scratch(Force, "nbody")
+    carried.clear()
+    for body in loop(1, argument("nbody"), reverse=True):
+        segment, parent = segment_of[body], table("body_parent", Index)[body]
+        inertia = world.segments.body_inertia[body].rotated(kinematics.orientation[segment])
+        needed = dynamics.needed(
+            inertia, dynamics.gain[segment], dynamics.spin[segment], world.clock.h
+        )
+        carried.add(body, needed + -1.0 * outside[body])
+        carried.add(parent, carried[body].acting_at(origins[body] - origins[parent]))
+    return carried
+
+
+def _segment(step: Step, site: Index) -> Index:
+    return step.world.segments.of_body[table("site_body", Index)[site]]
+
+
+READERS = _actuators, _touches, _inertial

@@ -1,0 +1,60 @@
+"""The outputs that describe the motion."""
+
+from surefoot.compiler import Real, argument, loop, real, scratch
+from surefoot.physics.costs.springs import spring_span
+from surefoot.physics.lines import Tendons
+from surefoot.physics.outputs.output import Output
+
+
+class BodyPosition(Output):
+    rows, entry, is_of_state = "nbody", (3,), True
+
+    def measure(self) -> None:
+        for body in loop(0, argument("nbody")):
+            self.values[body] = self.world.kinematics.body_pose(body).position
+
+
+class BodyRotation(Output):
+    rows, entry, is_of_state = "nbody", (4,), True
+
+    def measure(self) -> None:
+        for body in loop(0, argument("nbody")):
+            self.values[body] = self.world.kinematics.body_pose(body).rotation
+
+
+class Energy(Output):
+    """Kinetic energy, with the potential of gravity and of all springs."""
+
+    is_of_state = True
+
+    def measure(self) -> None:
+        kinematics, parameters = self.world.kinematics, self.world.parameters
+        self.values[0] = 0.0
+        for segment in loop(1, argument("segments")):
+            inertia, velocity = kinematics.inertia[segment], kinematics.velocity[segment]
+            moment = inertia.moment + inertia.mass * kinematics.position[segment]
+            kinetic = velocity.dot(inertia @ velocity) / 2
+            self.values.add(0, kinetic - moment.dot(parameters["gravity"][0]))
+        stretches = scratch(Real, "nv")
+        kinematics.measure_errors(parameters["joint_rest"], stretches)
+        for dof in kinematics.v.each():
+            rate, stretch = kinematics.v[dof], stretches[dof]
+            rotor = parameters["joint_armature"][dof] * rate * rate
+            self.values.add(0, (rotor + parameters["joint_stiffness"][dof] * stretch * stretch) / 2)
+        if self.world.tendons:
+            tendons = Tendons(kinematics, parameters)
+            tendons.update()
+            for tendon in tendons.length.each():
+                stretch = tendons.length[tendon] - parameters["tendon_rest"][tendon]
+                self.values.add(0, parameters["tendon_stiffness"][tendon] * stretch * stretch / 2)
+        if self.world.features.has_springs:
+            for spring in loop(0, argument("nspring")):
+                stretch = spring_span(self.world, spring)[1] - parameters["spring_length"][spring]
+                self.values.add(0, parameters["spring_stiffness"][spring] * stretch * stretch / 2)
+
+
+class Parts(Output):
+    is_sum = True
+
+    def observe(self) -> None:
+        self.values.add(0, real(1))

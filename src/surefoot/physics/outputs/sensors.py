@@ -1,0 +1,48 @@
+"""The readings of all sensors, side by side. A new type is a few lines in one of the readers."""
+
+import numpy as np
+
+from surefoot.compiler import Real, clip, table, where
+from surefoot.model.parameters import LARGEST_PARAMETER
+from surefoot.model.types import SENSOR_TYPES
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.outputs import force_sensors, motion_sensors
+from surefoot.physics.outputs.output import Output
+
+
+class Sensors(Output):
+    """Those of motion read the last state. Those of force and acceleration give means."""
+
+    rows = "nreading"
+
+    @classmethod
+    def tables(cls, layout: Layout) -> Tables:
+        model, tables = layout.model, force_sensors.tables(layout)
+        types, sizes = np.array(model.sensor_types, str), model.sensor_sizes
+        references = np.where(model.sensor_reference < 0, model.nsite, model.sensor_reference)
+        mounts = np.c_[model.sensor_target, references, np.cumsum(sizes) - sizes, sizes]
+        for kind in SENSOR_TYPES:
+            tables[f"{kind}_sensors"] = int(np.sum(types == kind))
+            tables[f"{kind}_mounts"] = mounts[types == kind]
+        return tables | {
+            "nreading": model.nreading,
+            "reading_cutoff": np.repeat(model.sensor_cutoff.clip(max=LARGEST_PARAMETER), sizes),
+            "site_body": model.site_body,
+            "sites_and_world": model.nsite + 1,
+            "joint_first_q": model.joint_q_start,
+            "joint_first_dof": model.joint_v_start,
+        }
+
+    def measure(self) -> None:
+        for reader in motion_sensors.READERS:
+            for place, value in reader(self.world):
+                cutoff = table("reading_cutoff", Real)[place]
+                self.values[place] = clip(value, -cutoff, cutoff)
+
+    def observe(self) -> None:
+        for reader in force_sensors.READERS:
+            for place, impulse in reader(self._step):
+                cutoff = table("reading_cutoff", Real)[place]
+                # A bounce takes no time, and still counts unless there is a cutoff.
+                most = cutoff * where(cutoff < LARGEST_PARAMETER / 2, self.world.clock.h, 1)
+                self.values.add(place, self._per_second * clip(impulse, -most, most))
