@@ -20,12 +20,13 @@ def gaps(path):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("turn", [(1, 0, 0, 0), ASKEW])
 def test_a_four_bar_stays_closed_for_a_minute(turn, dtype):
-    """World 0 swings freely, and the cranks of the others are driven at up to 30 rad/s."""
-    sim, speeds = sf.Simulator(four_bar(turn), dtype=dtype), np.array([0, 3, -10, 30])[:, None]
+    """World 0 swings freely, and the others are driven. Float32 cannot hold angles of 1,800 rad."""
+    fastest = 30 if dtype == "float64" else 15
+    sim, speeds = sf.Simulator(four_bar(turn), dtype=dtype), np.c_[[0, 3, -10, fastest]]
     ctrls, params = np.tile(speeds, (12_000, 1, 1)), {"actuator_kd": 0.5 * (speeds != 0)}
     path = sim.rollout(sim.state(4), ctrls, params=params, outputs=["sensors"])
     assert gaps(path).max() < 1e-4
-    assert np.ptp(path.q[-2000:, 0, 0]) > 0.1 and path.q[-1, 3, 0] > 1500
+    assert np.ptp(path.q[-2000:, 0, 0]) > 0.1 and path.q[-1, 3, 0] > 50 * fastest
 
 
 def test_a_four_bar_follows_lagranges_equation():

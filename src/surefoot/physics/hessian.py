@@ -102,6 +102,9 @@ class Hessian:
             self.motion[joint.segment] = motion
         return Progress(decrement.get(), error.get())
 
+    def add_ties(self, rates: Array[Real], impulses: Array[Real]) -> None:
+        """Add their share of H times `rates`, if there are any ties."""
+
     def progress(self, residual: Array[Real]) -> Progress:
         """Of any `direction`. The error is the worst segment's, so a crowd is no stricter."""
         decrement, error = Variable(real(0)), Variable(real(0))

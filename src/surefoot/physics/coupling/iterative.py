@@ -1,8 +1,8 @@
 """Conjugate gradients, for any model.
 
-H = P + O. P is the mass matrix with each segment's own share of every curvature, which the
-articulated-body algorithm solves. O is what is left: the terms between two segments. Conjugate
-gradients, preconditioned by P, need only O's product, since P's follows from a recurrence.
+The preconditioner is H without the terms between two segments, which the articulated-body
+algorithm solves. H's own product takes each link's relative velocity first. Adding those terms to
+the preconditioner's product instead would lose the mass beside a stiff contact in float32.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from surefoot.compiler import (
     Real,
     Variable,
     argument,
+    clip,
     leave_unless,
     lookup,
     loop,
@@ -34,6 +35,7 @@ from surefoot.physics.spatial import ArticulatedInertia, Force, Motion
 from surefoot.physics.vectors import ZERO, Sym3
 
 MOST_ITERATIONS = 400
+_FINEST = 1e-8  # of the first imbalance: a step that is smaller still counts as this
 
 
 @dataclass(slots=True)
@@ -48,13 +50,12 @@ class Iterative(Coupling):
     ) -> None:
         super().__init__(hessian, kinematics, dynamics)
         self._turns = OwnList(_Term, "link_room") if has_turns else None
-        self._stiffenings, self._is_stiffened = (
-            lookup(ArticulatedInertia, "segments"),
-            scratch(Real),
-        )
+        self._stiffenings = lookup(ArticulatedInertia, "segments")
         self._added, self._terms = OwnList(_Term, "link_room"), scratch(_Term, "link_room")
+        self._is_coupled = scratch(Real)
+        self._on_segment = scratch(ArticulatedInertia, "segments")  # H without any link
         self._motion, self._load = lookup(Motion, "segments"), lookup(Force, "segments")
-        self._unsolved, self._total, self._heading, self._own, self._product = (
+        self._unsolved, self._total, self._heading, self._on_dof, self._product = (
             scratch(Real, "nv") for _ in range(5)
         )
 
@@ -62,32 +63,33 @@ class Iterative(Coupling):
         self._added.resize(0)
         if self._turns:
             self._turns.resize(0)
-        self._is_stiffened[0] = 0.0
+        self._is_coupled[0] = 0.0
 
     def _stiffen(self, link: Link, curvature: Sym3, exact: bool) -> None:
-        with when(self._is_stiffened[0] == 0):  # a robot seldom touches itself
+        with when(self._added.count == 0):  # a robot seldom touches itself
             self._stiffenings.clear()
-            self._is_stiffened[0] = 1.0
         self._stiffenings.add(link.first, stiffening(curvature, link.first_arm, exact))
         self._stiffenings.add(link.second, stiffening(curvature, link.second_arm, exact))
-        with when(link.first > 0):
-            self._added.append(_Term(link, curvature))
+        self._added.append(_Term(link, curvature))
+        self._is_coupled.add(0, link.first)
 
     def _stiffen_turn(self, link: Link, curvature: Sym3) -> None:
         assert self._turns
         for end in (link.first, link.second):
             self._stiffenings.add(end, turn_stiffening(curvature))
-        with when(link.first > 0):
-            self._turns.append(_Term(link, curvature))
+        self._turns.append(_Term(link, curvature))
 
     def factorise(self) -> Mask:
-        with when(self._is_stiffened[0] > 0):
+        with when(self._is_coupled[0] > 0):
+            self._on_segment.copy_from(self._hessian.on_segment)
+            self._on_dof.copy_from(self._hessian.on_dof)
+        with when(self._added.count > 0):
             for segment in loop(1, argument("segments")):
                 self._hessian.on_segment.add(segment, self._stiffenings[segment])
         return self._hessian.factorise()
 
     def solve(self, residual: Array[Real], accuracy: float, wanted: Mask) -> Progress:
-        hessian, is_coupled = self._hessian, wanted & (self._added.count > 0)
+        hessian, is_coupled = self._hessian, wanted & (self._is_coupled[0] > 0)
         # A gradient's squares may be beyond the range of floats.
         largest = Variable(real(1e-30))
         for dof in residual.each():
@@ -109,10 +111,9 @@ class Iterative(Coupling):
         hessian, unsolved, heading = self._hessian, self._unsolved, self._heading
         for row, term in self._added:
             self._terms[row] = term
-        for array in (self._total, heading, self._own, self._motion, self._load):
+        for array in (self._total, heading, self._motion, self._load):
             array.clear()
-        # P hides an imbalance behind a stiff contact, so the bare residual must be small as well.
-        goals = accuracy**2 * first_decrement, accuracy**2 * self._imbalance()
+        first_imbalance = self._imbalance()
         decrement, kept = Variable(first_decrement), Variable(real(0))
         going = Variable(first_decrement > 0)
         for _ in loop(0, MOST_ITERATIONS):
@@ -120,7 +121,6 @@ class Iterative(Coupling):
             with when(going.get()):
                 for dof in heading.each():
                     heading[dof] = hessian.direction[dof] + kept.get() * heading[dof]
-                    self._own[dof] = kept.get() * self._own[dof] - unsolved[dof]
                 for segment in loop(1, argument("segments")):
                     self._motion[segment] = (
                         hessian.motion[segment] + kept.get() * self._motion[segment]
@@ -133,28 +133,35 @@ class Iterative(Coupling):
                 left = hessian.solve(unsolved).decrement
                 kept.set(left / decrement.get())
                 decrement.set(left)
-                is_rough = (left > goals[0]) | (self._imbalance() > goals[1])
+                # The preconditioner hides an imbalance behind a stiff contact. So what that could
+                # do to the bare masses must be small too, also beside the step itself.
+                scale = clip(self._energy(), _FINEST * first_imbalance, first_imbalance)
+                is_rough = left > accuracy**2 * first_decrement
+                is_rough |= self._imbalance() > accuracy**2 * scale
                 going.set(is_rough & (curvature > 0) & (left > 0))
 
     def _multiply(self) -> Real:
         """Find H times the heading, and return the heading's curvature."""
         for row in own_loop(self._added.count):
             link, curvature = (term := self._terms[row]).link, term.curvature
-            first = curvature @ self._motion[link.first].at(link.first_arm).linear
-            second = curvature @ self._motion[link.second].at(link.second_arm).linear
-            self._load.add(link.first, Force(ZERO, -second).acting_at(link.first_arm))
-            self._load.add(link.second, Force(ZERO, -first).acting_at(link.second_arm))
+            impulse = curvature @ link.relative(self._motion)
+            self._load.add(link.first, Force(ZERO, -impulse).acting_at(link.first_arm))
+            self._load.add(link.second, Force(ZERO, impulse).acting_at(link.second_arm))
         for _, term in self._turns or ():
-            ends = term.link.first, term.link.second
-            for end, other in (ends, ends[::-1]):
-                self._load.add(end, Force(-(term.curvature @ self._motion[other].angular), ZERO))
-        total = Variable(real(0))
+            first, second = (self._motion[end] for end in (term.link.first, term.link.second))
+            impulse = term.curvature @ (second.angular - first.angular)
+            self._load.add(term.link.first, Force(-impulse, ZERO))
+            self._load.add(term.link.second, Force(impulse, ZERO))
         for joint in self._kinematics.inward():
             load, self._load[joint.segment] = self._load[joint.segment], zero(Force)
+            load += self._on_segment[joint.segment] @ self._motion[joint.segment]
             for dof, axis in zip(joint.dofs, joint.axes(), strict=True):
-                product = self._product[dof] = self._own[dof] + axis.dot(load)
-                total.add(product * self._heading[dof])
+                self._product[dof] = self._on_dof[dof] * self._heading[dof] + axis.dot(load)
             joint.pass_up(self._load, load)
+        self._hessian.add_ties(self._heading, self._product)
+        total = Variable(real(0))
+        for dof in self._product.each():
+            total.add(self._product[dof] * self._heading[dof])
         return total.get()
 
     def _imbalance(self) -> Real:
@@ -162,4 +169,12 @@ class Iterative(Coupling):
         for dof in self._unsolved.each():
             share = self._unsolved[dof] * self._kinematics.segments.inverse_bulk[dof]
             total.add(share * self._unsolved[dof])
+        return total.get()
+
+    def _energy(self) -> Real:
+        """Of the step so far, with the same masses as `_imbalance`."""
+        total = Variable(real(0))
+        for dof in self._total.each():
+            rate = self._total[dof]
+            total.add(rate * rate / self._kinematics.segments.inverse_bulk[dof])
         return total.get()

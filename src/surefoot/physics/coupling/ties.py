@@ -68,6 +68,12 @@ class TiedHessian(Hessian):
             total.add(self._jacobian[row + dof] * rates[dof + start])
         return total.get()
 
+    def add_ties(self, rates: Array[Real], impulses: Array[Real]) -> None:
+        for tie in loop(0, argument("ties")):
+            pull = self.curvature[tie] * self.rate(tie, rates)
+            for dof in impulses.each():
+                impulses.add(dof, pull * self._jacobian[tie * argument("nv") + dof])
+
     def factorise(self) -> Mask:
         is_definite, load = super().factorise(), scratch(Real, "nv")
         for tie in loop(0, argument("ties")):
