@@ -9,6 +9,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+import machines
 import robots
 import shapes
 import surefoot as sf
@@ -20,6 +21,7 @@ MODELS = {
     "pile": shapes.dropped_pile,
     "tangle": lambda: robots.quadruped(self_collision=True),
     "beads": shapes.beads,
+    "machine": machines.machine,
     "cartpole": lambda: sf.load("cartpole"),
 }
 

@@ -78,7 +78,7 @@ def test_a_mistake_is_one_line(arguments, message):
 
 def test_selfcheck_finds_the_recorded_bits():
     result = surefoot("selfcheck")
-    assert (result.returncode, result.stdout.count("same")) == (0, 6), result.stdout
+    assert (result.returncode, result.stdout.count("same")) == (0, 14), result.stdout
 
 
 def test_doctor_says_what_to_change():

@@ -62,7 +62,7 @@ def test_reference_kernels_give_the_digests_and_assemble_exactly(scene, dtype, t
     assert selfcheck.scene_digest(scene, dtype, Watched()) == selfcheck.recorded(scene, dtype)
     assert len(kernels) >= 2
     architectures = ["sm_80", "sm_90"]
-    if scene in ("pile", "tangle", "beads"):  # these take half a minute for each
+    if scene in ("pile", "tangle", "beads", "machine"):  # these take half a minute for each
         architectures = [architectures[dtype == "float64"]]
     for text in kernels:
         for architecture in architectures:

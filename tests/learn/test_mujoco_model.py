@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import surefoot as sf
+from machines import machine
 from robots import quadruped, rotation
 from scenes import HEIGHTS, playground, tangle
 from surefoot.learn.mujoco_model import to_mujoco
@@ -121,3 +122,24 @@ def test_what_mujoco_cannot_take_is_named(kind, form, message):
     builder.add_shape(builder.add_particle("a"), kind, **form)
     with pytest.raises(sf.ArgumentError, match=message):
         to_mujoco(builder.build(), 0.002)
+
+
+def test_a_machine_keeps_its_rigging():
+    model = machine().replace(tendon_friction=0)
+    twin, sim = to_mujoco(model, 0.005), sf.Simulator(model, dtype="float64")
+    data, rng = mujoco.MjData(twin), np.random.default_rng(0)
+    data.qpos = model.default_q
+    mujoco.mj_forward(twin, data)
+    lift, swing, left, right = 0.1, 0.3, 0, 0
+    expected = [
+        right - np.polyval([0.1, -0.1, 0.2, 0.3, -0.1], swing),
+        2 * lift - 0.3 * swing - 0.11 - 0.5 * (left - 0.5 * right),
+        *np.zeros(9),
+    ]
+    assert data.efc_pos[: data.ne] == pytest.approx(expected, abs=1e-9) and twin.npair == 1
+    data.qvel, data.act, data.ctrl = (
+        rng.normal(size=n) / 2 for n in (model.nv, model.na, model.nu)
+    )
+    mujoco.mj_forward(twin, data)
+    ours = sim.acceleration(sim.state(v=data.qvel, act=data.act), data.ctrl)
+    np.testing.assert_allclose(ours[0], data.qacc_smooth, atol=1e-6)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import surefoot as sf
+from machines import machine
 from robots import menagerie
 from shapes import add_loose
 from surefoot.physics.outputs import OUTPUTS
@@ -27,7 +28,7 @@ NUDGES = {
     "actuator_kp": 1e-5,
     "actuator_kd": 1e-5,
     "actuator_effort": 1e-5,
-    "actuator_velocity_limit": 1e-6,
+    "actuator_velocity_limit": 1e-5,
     "shape_offset": 1e-7,
     "shape_orientation": 1e-6,
     "shape_size": 1e-7,
@@ -42,7 +43,30 @@ TOY_NUDGES = {
     "spring_damping": 1e-4,
     "spring_length": 1e-5,
 }
-SMOOTH = ["q", "v", *(name for name in OUTPUTS if name != "parts")]
+MACHINE_NUDGES = {
+    "body_gravity_compensation": 1e-4,
+    "actuator_gear": 1e-4,
+    "actuator_gain": 1e-4,
+    "actuator_bias": 1e-4,
+    "actuator_time_constant": 1e-5,
+    "shape_torsional_friction": 1e-6,
+    "shape_rolling_friction": 1e-6,
+    "pair_friction": 1e-6,
+    "term_coefficient": 1e-5,
+    "tendon_damping": 1e-4,
+    "tendon_friction": 1e-4,
+    "tendon_stiffness": 1e-2,
+    "tendon_rest": 1e-4,
+    "tendon_lower": 1e-5,
+    "tendon_upper": 1e-5,
+    "tendon_limit_stiffness": 1e-1,
+    "constraint_stiffness": 1e-2,
+    "constraint_first_anchor": 1e-5,
+    "constraint_second_anchor": 1e-5,
+    "site_offset": 1e-5,
+    "site_orientation": 1e-5,
+}
+SMOOTH = ["q", "v", *(name for name in OUTPUTS if name not in ("parts", "sensors"))]
 MODEL, WORLDS = menagerie(), 3
 SIM = sf.Simulator(MODEL, dtype="float64")
 
@@ -59,23 +83,31 @@ def record(params=None, forces=FORCES):
     return SIM.record(STATE, CTRLS, 3, params=params, forces=forces, outputs=OUTPUTS)
 
 
-def assert_matches_differences(run, value, nudge, gradient_of):
+def assert_matches_differences(run, value, nudge, gradient_of, outputs=SMOOTH):
     rng = np.random.default_rng(0)
     direction = rng.normal(size=np.shape(value))
     path, tape = run(value)
     stencil = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}  # of fourth order
     nudged = {step: run(value + step * nudge * direction)[0] for step in stencil}
-    for output in SMOOTH:
-        seed = rng.normal(size=getattr(path, output).shape)
-        gradient = gradient_of(tape.backward(**{output: seed}))
-        rises = {step: getattr(nudged[step], output) - getattr(path, output) for step in stencil}
+
+    def read(path, output):
+        value = getattr(path, output)
+        return np.concatenate([*value.values()], axis=2) if output == "sensors" else value
+
+    for output in outputs:
+        given = seed = rng.normal(size=read(path, output).shape)
+        if output == "sensors":
+            ends = np.cumsum([each.shape[2] for each in path.sensors.values()])
+            given = dict(zip(path.sensors, np.split(seed, ends[:-1], axis=2), strict=True))
+        gradient = gradient_of(tape.backward(**{output: given}))
+        rises = {step: read(nudged[step], output) - read(path, output) for step in stencil}
         difference = sum(stencil[step] * np.sum(seed * rises[step]) for step in stencil) / nudge
         assert gradient.shape == np.shape(value) and difference != 0
         assert np.sum(gradient * direction) == pytest.approx(difference, rel=1e-5, abs=0), output
 
 
 def test_every_parameter_has_a_row():
-    assert NUDGES.keys() | TOY_NUDGES.keys() == sf.PARAMETERS.keys()
+    assert NUDGES.keys() | TOY_NUDGES.keys() | MACHINE_NUDGES.keys() == sf.PARAMETERS.keys()
 
 
 @pytest.mark.parametrize("per_world", [False, True])
@@ -118,6 +150,30 @@ def test_a_parameter_of_springs_or_bounces_against_every_output(name, per_world)
         value,
         TOY_NUDGES[name],
         lambda grads: grads.params[name],
+    )
+
+
+@pytest.fixture(scope="module")
+def machine_sim():
+    return sf.Simulator(machine(), dtype="float64")
+
+
+@pytest.mark.parametrize("per_world", [False, True])
+@pytest.mark.parametrize(
+    "name", [*MACHINE_NUDGES, "gravity", "body_mass", "body_com", "body_inertia", "body_offset"]
+)
+def test_a_parameter_of_a_machine_against_every_output(machine_sim, name, per_world):
+    sim, value = machine_sim, getattr(machine_sim.model, name)
+    v = 0.3 * np.random.default_rng(0).normal(size=(WORLDS, sim.model.nv))
+    v[:, sim.model.term_dof[0]] = [2, -2, 1]  # into the tendon's stops, at either end
+    if per_world:
+        value = np.multiply.outer([0.99, 1, 1.01], value)
+    assert_matches_differences(
+        lambda value: sim.record(sim.state(v=v), CTRLS, 3, params={name: value}, outputs=OUTPUTS),
+        value,
+        (NUDGES | MACHINE_NUDGES)[name],
+        lambda grads: grads.params[name],
+        ["sensors", *([] if name.startswith("site_") else SMOOTH)],
     )
 
 

@@ -21,7 +21,9 @@ def everything(sim, worlds=slice(None), q=STANDING, ctrls=CTRLS, masses=MASSES, 
     """All results and gradients, with the worlds on the first axis."""
     ctrls, params = ctrls[:, worlds], {"body_mass": masses[worlds]}
     state = sim.state(ctrls.shape[1], q=q)
-    path, tape = sim.record(state, ctrls, 2, params=params, outputs=OUTPUTS, **options)
+    path, tape = sim.record(
+        state, ctrls, 2, params=params, outputs=OUTPUTS.keys() - {"sensors"}, **options
+    )
     grads = tape.backward(q=1, contact_force=0.01, energy=0.1)
     found = {
         name: array.swapaxes(0, 1) for name, array in {**path.series, "ctrl": grads.ctrl}.items()

@@ -34,7 +34,8 @@ class Scene:
         options = {"params": {"shape_size": given["sizes"][worlds]}, "memory_budget": budget}
         path, tape = sim.record(state, given["ctrls"][:, worlds], 2, outputs=OUTPUTS, **options)
         grads = tape.backward(q=1e-3, contact_force=1e-6)
-        found = {name: array.swapaxes(0, 1) for name, array in path.series.items()}
+        series = {**path.series, **{f"sensor {n}": each for n, each in path.sensors.items()}}
+        found = {name: array.swapaxes(0, 1) for name, array in series.items() if name != "sensors"}
         return found | {
             "dq": grads.q,
             "dv": grads.v,
@@ -43,7 +44,7 @@ class Scene:
         }
 
 
-@pytest.fixture(scope="module", params=["pile", "tangle", "beads"])
+@pytest.fixture(scope="module", params=["pile", "tangle", "beads", "machine"])
 def scene(request):
     return Scene(request.param)
 
@@ -53,6 +54,7 @@ def assert_all_same(ours, theirs, worlds=slice(None)):
         assert_same_bits(array, theirs[name][worlds])
 
 
+@pytest.mark.parametrize("scene", ["pile", "tangle", "beads"], indirect=True)
 def test_the_worlds_differ_in_what_touches_what(scene):
     sim, kinds = sf.Simulator(scene.model), [set() for _ in range(WORLDS)]
     for q in scene.reference["q"].swapaxes(0, 1):

@@ -16,6 +16,7 @@ from surefoot.cli.common import (
 )
 from surefoot.errors import ArgumentError
 from surefoot.formats.loading import load
+from surefoot.model.defaults import greatest_forces
 from surefoot.model.model import Model
 
 
@@ -50,6 +51,9 @@ def inspect(
     for table in (_bodies(model), _joints(model), *([_springs(model)] if model.nspring else [])):
         console.print()
         console.print(table, soft_wrap=False)
+    for what in ("tendon", "constraint", "sensor", "keyframe"):
+        if names := getattr(model, f"{what}_names"):
+            console.print(f"\n{what.capitalize()}s: {', '.join(names)}")
     console.print("\nImport report" + ("" if model.report else ": nothing to report"))
     for entry in model.report:
         console.print(f"  {entry}")
@@ -64,13 +68,13 @@ def _table(*headings: str) -> Table:
 
 def _bodies(model: Model) -> Table:
     table = _table("Body", "Joint", "Mass (kg)", "Shapes")
-    joint_types = dict(zip(model.joint_body, model.joint_types, strict=True))
     depths = [0]
     for parent in model.body_parent[1:]:
         depths.append(depths[parent] + 1)
     for body, name in enumerate(model.body_names):
         shapes = Counter(model.shape_types[k] for k in np.flatnonzero(model.shape_body == body))
-        joint, mass = joint_types.get(body, "fixed"), f"{model.body_mass[body]:.4g}"
+        joints = [model.joint_types[k] for k in np.flatnonzero(model.joint_body == body)]
+        joint, mass = ", ".join(joints) or "fixed", f"{model.body_mass[body]:.4g}"
         table.add_row(
             " " * depths[body] + name,
             joint if body else "",
@@ -85,11 +89,13 @@ def _bodies(model: Model) -> Table:
 def _joints(model: Model) -> Table:
     table = _table("Joint", "Type", "q", "v", "Lower", "Upper", "Effort", "Speed")
     actuators = {dof: actuator for actuator, dof in enumerate(model.actuator_dof)}
+    efforts = greatest_forces(model)
     starts = zip(model.joint_q_start, model.joint_v_start, strict=True)
     for name, kind, (q, dof) in zip(model.joint_names, model.joint_types, starts, strict=True):
         limits = [model.joint_lower[dof], model.joint_upper[dof]]
         if (actuator := actuators.get(dof)) is not None:
-            limits += [model.actuator_effort[actuator], model.actuator_velocity_limit[actuator]]
+            gear = abs(float(model.actuator_gear[actuator])) or 1
+            limits += [gear * efforts[actuator], model.actuator_velocity_limit[actuator] / gear]
         cells = (f"{limit:.4g}" if np.isfinite(limit) else "none" for limit in limits)
         table.add_row(name, kind, str(q), str(dof), *cells)
     return table

@@ -10,6 +10,7 @@ import numpy as np
 from surefoot.errors import ArgumentError, SurefootWarning
 from surefoot.model.checks import Floats
 from surefoot.model.default_pose import body_trees
+from surefoot.model.defaults import greatest_forces, transmissions
 from surefoot.model.depths import buried_trees
 from surefoot.model.overlap import overlapping_bodies
 from surefoot.model.solids import nearest_physical_inertia
@@ -122,7 +123,9 @@ def _start_pose(sim: Simulator) -> Problems:
 
 
 def _efforts(sim: Simulator) -> Problems:
-    if names := np.compress(np.isinf(sim.model.actuator_effort), sim.model.actuator_names).tolist():
+    if names := np.compress(
+        np.isinf(greatest_forces(sim.model)), sim.model.actuator_names
+    ).tolist():
         yield (
             f"actuators {_listed(names)} have no effort limit, so a policy can throw the robot",
             "set effort in the file's <limit>, or actuator_effort",
@@ -133,7 +136,8 @@ def _apparent_inertias(sim: Simulator) -> Floats:
     """What each actuator feels in the default pose, with all other joints free."""
     exact = Simulator(sim.model, dtype="float64")
     inverse = np.linalg.inv(exact.mass_matrix(exact.state())[0])
-    return np.asarray(1 / np.diag(inverse)[sim.model.actuator_dof])
+    arms = transmissions(sim.model)
+    return np.asarray(1 / np.maximum(np.vecdot(arms @ inverse, arms), 1e-100))
 
 
 def _gains(sim: Simulator) -> Problems:
@@ -199,10 +203,8 @@ def _shake(sim: Simulator) -> Problems:
     """Bang-bang controls: the full effort, or ±3 for a servo or a motor without a limit."""
     model, substeps = sim.model, max(1, round(_SHAKE_HOLD / sim.dt))
     shape = math.ceil(_SHAKE_SECONDS / (substeps * sim.dt)), _SHAKE_WORLDS, model.nu
-    limits = zip(model.actuator_types, model.actuator_effort, strict=True)
-    scale = np.array(
-        [effort if kind == "torque" and effort < np.inf else 3 for kind, effort in limits]
-    )
+    limits = zip(model.actuator_types, greatest_forces(model), strict=True)
+    scale = np.array([most if kind == "torque" and most < np.inf else 3 for kind, most in limits])
     ctrls = np.minimum(scale, 1e8) * np.random.default_rng(0).choice([-1, 1], shape)
     path = sim.rollout(sim.state(_SHAKE_WORLDS), ctrls, substeps, outputs=["parts"])
     if flagged := np.count_nonzero(path.final.status):

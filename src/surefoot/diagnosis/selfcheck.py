@@ -52,6 +52,7 @@ SCENES = {
     "pile": Scene(0.005, 40, 0.0, {}),  # every shape on the others, on a height field
     "tangle": Scene(0.01, 25, 3.0, {}),  # the quadruped, with its legs in one another's way
     "beads": Scene(0.005, 40, 0.0, {}),  # particles on springs, which bounce
+    "machine": Scene(0.005, 30, 1.0, {}),  # tendons, constraints, filters and sensors
     "cartpole": Scene(
         0.01,
         100,
@@ -72,6 +73,12 @@ def _noise(label: str, *shape: int) -> Floats:
     return np.asarray(np.frombuffer(raw, "<i2").reshape(shape) / 2.0**15)
 
 
+def _seeds(series: dict[str, Any]) -> dict[str, Floats]:
+    """Only the first few controls are seeded, since a chaotic gradient would overflow float32."""
+    seeds = {name: _noise(name, *array.shape) for name, array in series.items() if name != "parts"}
+    return {name: np.concatenate([seed[:15], 0 * seed[15:]]) for name, seed in seeds.items()}
+
+
 def scene_digest(
     name: str, dtype: str, device: str | Device = "cpu", threads: int | None = None
 ) -> str:
@@ -85,12 +92,10 @@ def scene_digest(
         "shape_friction": 1 + _noise("friction", _WORLDS, model.nshape) / 2,
     }
     path, tape = sim.record(state, ctrls, 2, params=params, outputs=OUTPUTS)
-    # Only the first few controls are seeded, since a chaotic gradient would overflow float32.
-    seeds = {n: _noise(n, *array.shape) for n, array in path.series.items() if n != "parts"}
-    grads = tape.backward(
-        final=None, **{n: np.concatenate([s[:15], 0 * s[15:]]) for n, s in seeds.items()}
-    )
-    results = [*(path.series[n] for n in sorted(path.series)), grads.q, grads.v, grads.ctrl]
+    series = {name: array for name, array in path.series.items() if name != "sensors"}
+    grads = tape.backward(final=None, sensors=_seeds(path.sensors), **_seeds(series))
+    results = [*(series[name] for name in sorted(series)), *path.sensors.values()]
+    results += [grads.q, grads.v, grads.act, grads.ctrl]
     results += [grads.params[name] for name in sorted(params)]
     return hashlib.sha256(b"".join(array.tobytes() for array in results)).hexdigest()
 

@@ -14,7 +14,10 @@ from numpy.typing import NDArray
 from surefoot.files import save_archive
 from surefoot.model import checks
 from surefoot.model.checks import Floats
+from surefoot.model.default_pose import dof_positions
+from surefoot.model.defaults import transmissions
 from surefoot.model.model import Model
+from surefoot.model.types import SINGLE_AXIS_JOINTS
 from surefoot.simulation.simulator import Simulator
 
 T = TypeVar("T")
@@ -75,14 +78,13 @@ def _timed(work: Callable[[], T]) -> tuple[float, T]:
 
 def _targets(model: Model, worlds: int, controls: int, seed: int) -> Floats:
     """A world's targets do not depend on how many worlds there are."""
-    joints = model.dof_joint[model.actuator_dof]
-    kinds = [model.joint_types[joint] for joint in joints]
-    is_scalar = np.isin(kinds, ["revolute", "prismatic"])
-    centre = np.where(is_scalar, model.default_q[model.joint_q_start[joints]], 0)
+    kinds = np.array(model.joint_types, str)[model.dof_joint]
+    centre = np.where(np.isin(kinds, SINGLE_AXIS_JOINTS), dof_positions(model), 0)
     swing = np.array([_SWING.get(kind, 0.3) for kind in kinds])
-    draws = np.random.default_rng(checks.whole("seed", seed, 0)).random(
-        (worlds, controls, model.nu)
-    )
-    lower, upper = model.joint_lower[model.actuator_dof], model.joint_upper[model.actuator_dof]
-    targets = np.clip(centre + swing * (2 * draws - 1), lower, upper)
+    rng = np.random.default_rng(checks.whole("seed", seed, 0))
+    draws, arms = 2 * rng.random((worlds, controls, model.nu)) - 1, transmissions(model)
+    # An actuator's ends are those of the dofs that it moves, each at the stop that helps.
+    stops = (x.clip(-1e9, 1e9) for x in (model.joint_lower, model.joint_upper))
+    lower, upper = np.sort([arms * stop for stop in stops], axis=0).sum(axis=2)
+    targets = np.clip(arms @ centre + (np.abs(arms) @ swing) * draws, lower, upper)
     return np.ascontiguousarray(targets.transpose(1, 0, 2))

@@ -1,11 +1,13 @@
 """Describe a model to MuJoCo."""
 
+from dataclasses import replace
 from typing import Any
 
 import mujoco
 import numpy as np
 
 from surefoot.errors import ArgumentError
+from surefoot.learn.mujoco_rigging import add_rigging, as_range
 from surefoot.model.checks import Floats
 from surefoot.model.default_pose import body_poses
 from surefoot.model.model import Model
@@ -31,9 +33,12 @@ def to_mujoco(model: Model, dt: float) -> Any:
 
     Body, geom and tendon k are body, shape and spring k. Free bodies and particles start in their
     default pose, and key 0 holds all of `default_q`. Contact and limits are MuJoCo's defaults, so
-    stiffness, dissipation and restitution are ignored. So are the motors' speed limits.
+    stiffness, dissipation and restitution are ignored. So are the motors' speed limits, the
+    stiffness of constraints, and sites and sensors.
     """
-    touching = Touching(model)
+    touching = Touching(
+        replace(model, pair_shapes=np.zeros((0, 2), int), pair_friction=np.zeros((0, 3)))
+    )
     for shape in np.flatnonzero(touching.is_surface & (touching.shape_piece > 0)):
         kind, body = model.shape_types[shape], model.body_names[model.shape_body[shape]]
         raise ArgumentError(f"MuJoCo cannot take the {kind} on body {body!r}, because it moves")
@@ -48,10 +53,12 @@ def to_mujoco(model: Model, dt: float) -> Any:
         _add_joint(model, k, bodies[model.joint_body[k]])
     geoms = [_add_shape(model, k, bodies[body], spec) for k, body in enumerate(model.shape_body)]
     _add_filter(model, touching, geoms, spec)
-    for k in range(model.nspring):
-        _add_spring(model, k, bodies, spec)
-    for k in range(model.nu):
-        _add_actuator(model, k, spec)
+    for (a, b), friction in zip(model.pair_shapes, model.pair_friction, strict=True):
+        condim, frictions = _condim(friction), friction[[0, 0, 1, 2, 2]]
+        spec.add_pair(
+            geomname1=f"shape{a}", geomname2=f"shape{b}", condim=condim, friction=frictions
+        )
+    add_rigging(model, bodies, spec)
     spec.add_key(name="default", qpos=model.default_q)
     try:
         twin = spec.compile()
@@ -78,13 +85,15 @@ def _add_bodies(model: Model, spec: Any) -> list[Any]:
             iquat=turn,
             inertia=np.maximum(moments, 0),
             explicitinertial=True,
+            gravcomp=model.body_gravity_compensation[k],
         )
         bodies.append(body)
     return bodies
 
 
 def _add_joint(model: Model, k: int, body: Any) -> None:
-    kind, axes, references = model.joint_types[k], model.joint_axis[k : k + 1], np.zeros(1)
+    kind, axes = model.joint_types[k], model.joint_axis[k : k + 1]
+    references = model.joint_reference[k : k + 1]
     if kind == "translational":  # three slides along the world's axes, seen from the body
         axes, references = Pose(rotation=np.array(body.quat)).matrix, np.array(body.pos)
     for dof, (axis, ref) in enumerate(zip(axes, references, strict=True), model.joint_v_start[k]):
@@ -94,13 +103,13 @@ def _add_joint(model: Model, k: int, body: Any) -> None:
             type=getattr(mujoco.mjtJoint, f"mjJNT_{_JOINTS[kind]}"),
             axis=axis,
             ref=ref,
-            limited=bool(np.isfinite(limits).any()),
-            range=limits.clip(-1e9, 1e9),
+            pos=model.joint_anchor[k],
             damping=model.joint_damping[dof],
             armature=model.joint_armature[dof],
             frictionloss=model.joint_friction[dof],
             stiffness=model.joint_stiffness[dof],
             springref=model.joint_rest[dof],
+            **as_range(limits),
         )
 
 
@@ -118,13 +127,17 @@ def _add_shape(model: Model, k: int, body: Any, spec: Any) -> Any:
     kind, size, turn = model.shape_types[k], model.shape_size[k], model.shape_orientation[k]
     pose = Pose(model.shape_offset[k], turn / np.linalg.norm(turn))
     is_used = np.arange(3) < len(SIZE_MEANINGS[kind])
+    names = "friction", "torsional_friction", "rolling_friction"
+    friction = np.array([getattr(model, f"shape_{name}")[k] for name in names])
     geom = body.add_geom(
         name=f"shape{k}",
         type=getattr(mujoco.mjtGeom, f"mjGEOM_{_GEOMS.get(kind, kind.upper())}"),
         size=[0, 0, 1] if kind == "plane" else np.maximum(size, _LEAST) * is_used,
         pos=pose.position,
         quat=pose.rotation,
-        friction=[model.shape_friction[k], 0, 0],
+        friction=friction,
+        condim=model.shape_condim[k] or _condim(friction),
+        priority=model.shape_priority[k],
     )
     if kind == "hull":
         vertices = size * model.hull_vertices[slice(*model.shape_vertex_start[k : k + 2])]
@@ -137,6 +150,10 @@ def _add_shape(model: Model, k: int, body: Any, spec: Any) -> Any:
         geom.hfieldname = _add_field(f"field{k}", size, heights.reshape(grid), spec)
         geom.pos = pose.apply(np.array([0, 0, heights.min()]))
     return geom
+
+
+def _condim(friction: Floats) -> int:
+    return 6 if friction[2] else 4 if friction[1] else 3
 
 
 def _add_field(name: str, size: Floats, heights: Floats, spec: Any) -> str:
@@ -183,29 +200,3 @@ def _add_exceptions(model: Model, touching: Touching, spec: Any) -> None:
             for b in others[touching.allows(a, others)]:
                 friction = [*[model.shape_friction[[a, b]].max()] * 2, 0, 0, 0]
                 spec.add_pair(geomname1=f"shape{a}", geomname2=f"shape{b}", friction=friction)
-
-
-def _add_spring(model: Model, k: int, bodies: list[Any], spec: Any) -> None:
-    tendon = spec.add_tendon(
-        stiffness=model.spring_stiffness[k],
-        damping=model.spring_damping[k],
-        springlength=[model.spring_length[k]] * 2,
-    )
-    for end, body in enumerate(model.spring_bodies[k]):
-        site = bodies[body].add_site(name=f"spring{k}_{end}", pos=model.spring_anchors[k, end])
-        tendon.wrap_site(site.name)
-
-
-def _add_actuator(model: Model, k: int, spec: Any) -> None:
-    dof, kind = model.actuator_dof[k], model.actuator_types[k]
-    if model.joint_types[model.dof_joint[dof]] in ("free", "ball"):
-        raise ArgumentError(
-            f"MuJoCo cannot take {model.actuator_names[k]!r}, on a free or ball joint"
-        )
-    actuator = spec.add_actuator(target=f"dof{dof}", trntype=mujoco.mjtTrn.mjTRN_JOINT)
-    if kind == "position":
-        actuator.set_to_position(kp=model.actuator_kp[k], kv=model.actuator_kd[k])
-    elif kind == "velocity":
-        actuator.set_to_velocity(kv=model.actuator_kd[k])
-    if np.isfinite(effort := model.actuator_effort[k]):
-        actuator.forcelimited, actuator.forcerange = True, [-max(effort, 1e-12), max(effort, 1e-12)]

@@ -37,19 +37,26 @@ def defaults(model: Model) -> dict[str, Floats]:
     }
 
 
-def _drives(model: Model) -> Floats:
-    """The most that any one actuator with a limit can put on each dof."""
+def greatest_forces(model: Model) -> Floats:
+    """Of each actuator, before its gear. It is infinite if no limit bounds it."""
     most = np.minimum(model.actuator_effort, np.abs(model.actuator_force_limits).max(axis=1))
     is_motor = np.array(model.actuator_types, str) == "torque"
-    most = np.minimum(most, np.where(is_motor, np.abs(model.actuator_ctrl_limits).max(1), np.inf))
-    most = np.where(np.isfinite(most), most, 0) * np.abs(model.actuator_gear)
-    # The last entry takes those that drive something else.
-    on_dofs, on_tendons = np.zeros(model.nv + 1), np.zeros(model.ntendon + 1)
-    np.maximum.at(on_dofs, model.actuator_dof, most)
-    np.maximum.at(on_tendons, model.actuator_tendon, most)
-    pulls = on_tendons[model.term_tendon] * np.abs(model.term_coefficient)
-    np.maximum.at(on_dofs, model.term_dof, pulls)
-    return on_dofs[:-1]
+    asked = np.where(is_motor, np.abs(model.actuator_ctrl_limits).max(axis=1), np.inf)
+    return np.asarray(np.minimum(most, asked))
+
+
+def transmissions(model: Model) -> Floats:
+    """(nu, nv): the force on each dof for a unit force of each actuator."""
+    lines = np.zeros((model.ntendon + 1, model.nv))  # the last is for those that drive a dof
+    np.add.at(lines, (model.term_tendon, model.term_dof), model.term_coefficient)
+    arms = lines[model.actuator_tendon] + (model.actuator_dof[:, None] == np.arange(model.nv))
+    return np.asarray(model.actuator_gear[:, None] * arms)
+
+
+def _drives(model: Model) -> Floats:
+    """The most that any one actuator with a limit can put on each dof."""
+    most = np.nan_to_num(greatest_forces(model), posinf=0)
+    return np.asarray(np.abs(most[:, None] * transmissions(model)).max(axis=0, initial=0))
 
 
 def _along_tendons(model: Model, stiffness: Floats) -> Floats:

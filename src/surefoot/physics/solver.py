@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from surefoot.compiler import (
     Mask,
+    Precision,
     Real,
     Variable,
     argument,
@@ -21,12 +22,14 @@ from surefoot.compiler import (
     when,
     where,
 )
+from surefoot.compiler.trace import current_precision
 from surefoot.physics.costs.cost import Cost, Slope
 from surefoot.physics.world import World
 
 MOST_ITERATIONS = 40
 MOST_PROBES = 24
-DIRECTION_ACCURACY = 0.1  # the share of the residual that a Newton direction may leave
+# The share of the residual that a Newton direction may leave. The last one leaves it for good.
+DIRECTION_ACCURACY = {Precision.FLOAT32: 0.1, Precision.FLOAT64: 0.01}
 # A line search ends when the slope is this fraction of what it began as. A rough one is cheaper
 # but can go round in circles, so a solve that drags on changes to the careful one.
 ROUGH_SLOPE, CAREFUL_SLOPE, ROUGH_ITERATIONS = 0.3, 0.02, 12
@@ -52,7 +55,8 @@ class Solver:
         for iteration in loop(0, MOST_ITERATIONS):
             self.evaluate(exact=False)
             going = unfinished.get() & world.factorise()
-            progress = world.solve(world.dynamics.residual, DIRECTION_ACCURACY, going)
+            accuracy = DIRECTION_ACCURACY[current_precision()]
+            progress = world.solve(world.dynamics.residual, accuracy, going)
             # The step that is found small enough is still taken, so the error ends far below it.
             bound = self.tolerance[0] * self.tolerance[0]
             searching = going & (progress.error > bound)

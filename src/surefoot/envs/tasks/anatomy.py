@@ -34,8 +34,11 @@ def load_quadruped(robot: PathLike | Model, missing_meshes: str) -> Model:
         and set(robot.joint_types[1:]) == {"revolute"}
         and set(robot.actuator_types) == {"position"}
         and robot.actuator_dof.tolist() == list(range(6, robot.nv))
+        and (robot.actuator_gear == 1).all()
         and "plane" in robot.shape_types
     )
+    if is_walker and (robot.joint_anchor.any() or not np.diff(robot.joint_body).all()):
+        raise ModelError(f"{robot.name!r} must have one joint in each moving link, at its origin")
     if not is_walker:
         raise ModelError(
             f"{robot.name!r} must have a ground, a floating base, and revolute joints that each "
