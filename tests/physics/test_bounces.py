@@ -150,7 +150,6 @@ def test_the_gradient_through_ground_and_wall(kind, wall, dtype):
     assert coarse < 0.03 and fine < 0.4 * coarse
 
 
-@pytest.mark.xfail(strict=True, reason="one blow strikes both faces, with one time of impact")
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("wall", ["plane", "box"])
 def test_the_gradient_of_a_throw_into_the_very_corner(wall, dtype):

@@ -2,8 +2,8 @@
 
 The first ends at the time of impact. The other two take no time. One strikes: it reverses the
 approach, without friction. The next rubs: it applies the friction that this blow allows. Neither
-can add energy. Only one pair of segments bounces at a time, so each has the derivative of its own
-time.
+can add energy. Only one pair of segments bounces at a time, and in one direction, so each impact
+has the derivative of its own time.
 """
 
 from collections.abc import Iterable
@@ -17,7 +17,9 @@ from surefoot.compiler import (
     Precision,
     Real,
     argument,
+    choose,
     detach,
+    detached,
     maximum,
     minimum,
     real,
@@ -35,6 +37,7 @@ SLOWEST = 0.1  # m/s, plus what gravity adds in two steps: a slower approach doe
 TOUCHING = 2e-4  # m: the widest gap across which a blow can be struck
 # The mass of a blow's stop, in units of the lighter tree's. The rebound is short by 2 / this.
 _FIRMNESS = {Precision.FLOAT32: 1e4, Precision.FLOAT64: 1e7}
+_ALIGNED = 0.8  # the cosine between two normals that are struck together
 _UNREACHABLE = 1e15  # m/s
 _ATTEMPTS_PER_BLOW = 6  # of a step's budget: three parts, and as many to spare
 
@@ -48,6 +51,7 @@ class Approach(NamedTuple):
     restitution: Real
     first: Real  # segments
     second: Real
+    normal: Vec3
 
 
 class Blow(NamedTuple):
@@ -70,6 +74,7 @@ class Impact:
     phase: Real
     first: Real  # segments
     second: Real
+    normal: Vec3
     firmness: Real  # the share of `_FIRMNESS` that the blow had
     blows: Real  # so far in this step
 
@@ -109,7 +114,9 @@ class Bounce:
     def expect(self, approach: Approach) -> None:
         """Note that the part ends when this contact closes."""
         ends = detach(approach.first), detach(approach.second)
-        self._expected[0] = Impact(real(_Phase.ARRIVED), *ends, real(0), real(0))
+        self._expected[0] = Impact(
+            real(_Phase.ARRIVED), *ends, detached(approach.normal), real(0), real(0)
+        )
 
     def blow(self, approach: Approach, earlier: Real, heft: Real) -> Blow:
         """`earlier` is the contact's speed at the start of the part before."""
@@ -139,6 +146,7 @@ class Bounce:
             ),
             where(strikes, impact.first, expected.first),
             where(strikes, impact.second, expected.second),
+            choose(strikes, impact.normal, expected.normal),
             clock.dial[0].longest,
             where(clock.ends_step(), 0, impact.blows + where(self._is_in(_Phase.STRUCK), 1, 0)),
         )
@@ -154,4 +162,4 @@ class Bounce:
         is_pair = (ends[0] == minimum(impact.first, impact.second)) & (
             ends[1] == maximum(impact.first, impact.second)
         )
-        return is_pair & (approach.gap < widest)
+        return is_pair & (approach.gap < widest) & (approach.normal.dot(impact.normal) > _ALIGNED)

@@ -102,7 +102,7 @@ class Contact(Cost):
     def approach(self, contact: Index) -> Approach:
         site, bodies = self.sites[contact], self.bodies(contact)
         restitution, ends = bodies.material.restitution, (bodies.first, bodies.second)
-        return Approach(-site.depth, site.approach, bodies.girth, restitution, *ends)
+        return Approach(-site.depth, site.approach, bodies.girth, restitution, *ends, site.normal)
 
     def prepare(self) -> None:
         if (bounce := self.world.bounce) is None:

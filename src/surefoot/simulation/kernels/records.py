@@ -3,6 +3,7 @@
 from typing import Any
 
 from surefoot.compiler import Array, Index, Mask, Real, argument, branch, kept, scratch, where
+from surefoot.compiler.records import leaf_types
 from surefoot.model.model import Model
 from surefoot.physics.bounce import Impact
 from surefoot.physics.features import Features
@@ -11,7 +12,7 @@ from surefoot.physics.step import Step
 
 def record_size(model: Model, features: Features) -> int:
     """The state with its two-number dial, Δv, the collision margin, and the mark of acceptance."""
-    bounce = len(Impact.__match_args__) + model.nv if features.bounces else 0
+    bounce = len(leaf_types(Impact)) + model.nv if features.bounces else 0
     return model.nq + model.nv + model.na + 2 + bounce + model.nv + 1 + 1
 
 
