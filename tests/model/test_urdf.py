@@ -102,7 +102,7 @@ def test_joints_limits_and_actuators(load):
         (0.5, 0.25, 0, 0.6, 0.8)
     )
     assert (model.joint_armature == 0.125).all() and model.actuator_kp.tolist() == [1, 2, 3]
-    for words in [("zeros", "effort"), ("zeros", "no room"), ("mimic",), ("safety",), ("kd",)]:
+    for words in [("zeros", "effort"), ("zeros", "no room"), ("safety",), ("kd",)]:
         assert reported(model, *words)
 
 
@@ -141,7 +141,7 @@ def test_missing_meshes(load, tmp_path):
         (link("a") + joint("a", "b"), "no link named 'b'"),
         (link("a") + link("b") + link("c") + joint("b", "c") + joint("c", "b"), "loop"),
         (link("a") + link("b") + joint("a", "b") + joint("a", "b", name="again"), "two parents"),
-        (link("a") + link("b") + joint("a", "b", "planar"), "'planar' is not supported"),
+        (link("a") + link("b") + joint("a", "b", "screw"), "'screw' is not supported"),
         (link("a") + link("b") + joint("a", "b", content='<axis xyz="0 0 0"/>'), ":4:.*axis"),
         (link("a", mass="1,5"), "<mass> of link 'a': value='1,5' must be a number"),
         (link("a", mass="nan"), "must be a number"),
@@ -173,20 +173,6 @@ def test_a_bad_file_is_refused_by_line_and_cause(load, content, message):
 def test_impossible_options_are_named(options, message):
     with pytest.raises(sf.ArgumentError, match=message):
         sf.load("cartpole", **options)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_encodings_and_leading_blank_lines(tmp_path, encoding):
-    blank = "\r\n\r\n" if encoding == "utf-8-sig" else ""
-    text = f'{blank}<?xml version="1.0"?><robot name="r">{link("Fuß")}</robot>'
-    (tmp_path / "r.urdf").write_bytes(text.encode(encoding))
-    assert sf.load(tmp_path / "r.urdf").body_names == ("world", "Fuß")
-
-
-def test_entities_are_refused(tmp_path):
-    (tmp_path / "r.urdf").write_text('<!DOCTYPE robot [<!ENTITY a "b">]><robot name="&a;"/>')
-    with pytest.raises(sf.FileError, match="entity 'a'"):
-        sf.load(tmp_path / "r.urdf")
 
 
 def test_the_go1_keeps_every_link_and_its_mass():

@@ -3,8 +3,12 @@
 from pathlib import Path
 
 from surefoot.formats.options import Options
+from surefoot.formats.xacro_macros import expand_xacro
 from surefoot.formats.xml_tree import Element, read_xml
 
 
 def read_description(path: Path, options: Options) -> Element:
+    # Xacro runs code, so it is the file's name or the caller that asks for it, never the content.
+    if ".xacro" in map(str.lower, path.suffixes) or options.xacro_args is not None:
+        return expand_xacro(path, options)
     return read_xml(path)

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from numbers import Real
+from pathlib import Path, PurePath
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +31,7 @@ class Options:
     decompose: bool | float = False
     missing_meshes: str = "error"
     package_paths: Sequence[PathLike] = ()
-    xacro_args: Mapping[str, str] | None = None
+    xacro_args: Mapping[str, str | float] | None = None
     strict: bool = False
 
     def __post_init__(self) -> None:
@@ -52,6 +53,23 @@ class Options:
         checks.one_of("missing_meshes", self.missing_meshes, ["error", "skip"])
         if not isinstance(self.package_paths, list | tuple):
             raise ArgumentError("package_paths must be a list of folders")
+        if not isinstance(self.strict, bool | np.bool):
+            raise ArgumentError(f"strict must be True or False, not {self.strict!r}")
+        if not isinstance(self.xacro_args, Mapping | None) or not all(
+            isinstance(name, str) and isinstance(value, str | Real | PurePath)
+            for name, value in (self.xacro_args or {}).items()
+        ):
+            raise ArgumentError(
+                f"xacro_args must map names to strings or numbers, not {self.xacro_args!r}"
+            )
+
+    @property
+    def xacro_values(self) -> dict[str, str]:
+        """As they would be typed on xacro's command line."""
+        return {
+            name: str(value).lower() if isinstance(value, bool) else str(value)
+            for name, value in (self.xacro_args or {}).items()
+        }
 
     @property
     def package_folders(self) -> list[Path]:

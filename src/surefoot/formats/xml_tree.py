@@ -2,21 +2,39 @@
 
 from __future__ import annotations
 
-import codecs
+import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from xml.parsers import expat
 
 import numpy as np
 
 from surefoot.errors import ArgumentError, FileError, ModelError
+from surefoot.formats.xml_text import UNDECODABLE, read_text
 from surefoot.model.checks import Floats
+from surefoot.model.report import ReportEntry
 
-_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII)
+MOST_ELEMENTS = 100_000
+MOST_DEPTH = 200
+XACRO_ADVICE = "to expand it, which can run code, name the file *.xacro or pass xacro_args={}"
+
+_NUMBER = re.compile(
+    r"[-+]?((\d++\.?\d*+|\.\d++)(e[-+]?\d++)?|inf(inity)?)", re.IGNORECASE | re.ASCII
+)
+
+
+def are_numbers(words: Sequence[str], count: int) -> bool:
+    return len(words) == count and all(map(_NUMBER.fullmatch, words))
+
+
+def quoted(text: str) -> str:
+    """For a message, in which a value of megabytes would bury the cause."""
+    return repr(text if len(text) <= 120 else text[:120] + "...")
 
 
 @dataclass(eq=False)
@@ -27,16 +45,30 @@ class Element:
     attributes: dict[str, str]
     parent: Element | None = None
     children: list[Element] = field(default_factory=list)
+    remarks: list[ReportEntry] = field(default_factory=list)  # of a root: how xacro made the tree
     _read_tags: set[str] = field(default_factory=set)
     _read_attributes: set[str] = field(default_factory=set)
 
-    def error(self, cause: str) -> FileError:
+    @property
+    def owner(self) -> Element:
+        """The child of the root that this is, or is within."""
         owner = self
         while owner.parent and owner.parent.parent:
             owner = owner.parent
-        name = owner.attributes.get("name")
-        within = f" of {owner.tag} {name!r}" if owner is not self else f" {name!r}"
+        return owner
+
+    def error(self, cause: str) -> FileError:
+        owner = self.owner
+        name = quoted(owner.attributes["name"]) if owner.attributes.get("name") else ""
+        within = f" of {owner.tag} {name}" if owner is not self else f" {name}"
         return FileError(f"{self.path}:{self.line}: <{self.tag}>{within if name else ''}: {cause}")
+
+    def descendants(self) -> Iterator[Element]:
+        """In file order, without counting any as read."""
+        pending = self.children[::-1]
+        while pending:
+            yield (element := pending.pop())
+            pending += reversed(element.children)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -66,6 +98,11 @@ class Element:
         self._read_attributes.add(attribute)
         if (value := self.attributes.get(attribute, default)) is None:
             raise self.error(f"needs the attribute {attribute!r}")
+        if UNDECODABLE in value:
+            raise self.error(
+                f"{attribute}={quoted(value)} has bytes that mean nothing in the file's encoding; "
+                'save it as UTF-8, or declare the right one: <?xml version="1.0" encoding="..."?>'
+            )
         return value
 
     def numbers(self, attribute: str, count: int, default: Sequence[float] | None = None) -> Floats:
@@ -73,7 +110,7 @@ class Element:
             return np.array(default, np.float64)
         values = self._parse(attribute, count)
         if not np.isfinite(values).all():
-            raise self.error(f"{attribute}={self.text(attribute)!r} must be finite")
+            raise self.error(f"{attribute}={quoted(self.text(attribute))} must be finite")
         return values
 
     def number(self, attribute: str, default: float | None = None) -> float:
@@ -86,10 +123,13 @@ class Element:
     def _parse(self, attribute: str, count: int) -> Floats:
         text = self.text(attribute)
         words = text.split()
-        if len(words) != count or not all(map(_NUMBER.fullmatch, words)):
+        if not are_numbers(words, count):
             wanted = "a number" if count == 1 else f"{count} numbers with spaces between"
-            hint = "; run the file through xacro first" if "$" in text else ""
-            raise self.error(f"{attribute}={text!r} must be {wanted}{hint}")
+            if "$" in text:
+                wanted += f", and is xacro; {XACRO_ADVICE}"
+            elif "," in text:
+                wanted += "; a comma is ambiguous, so write decimals with a point and no grouping"
+            raise self.error(f"{attribute}={quoted(text)} must be {wanted}")
         return np.array([float(word) for word in words])
 
     def skip(self) -> None:
@@ -110,35 +150,34 @@ class Element:
 
 
 def read_xml(path: Path) -> Element:
-    try:
-        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from None
-    if content.startswith(b"PK"):
-        raise FileError(f"{path} is an archive; open a saved model with sf.Model.load")
-    # XML allows nothing before its declaration, but editors leave blank lines there.
-    document = content.lstrip()
-    skipped_lines = content[: len(content) - len(document)].count(b"\n")
-    parser = expat.ParserCreate()
+    text, parser = read_text(path), expat.ParserCreate()
     top = Element(path, 0, "", {})
-    open_elements = [top]
+    open_elements, numbers = [top], itertools.count(1)
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        above, line = open_elements[-1], parser.CurrentLineNumber + skipped_lines
-        open_elements.append(Element(path, line, tag, attributes, None if above is top else above))
-        above.children.append(open_elements[-1])
+        above, line = open_elements[-1], parser.CurrentLineNumber
+        element = Element(path, line, tag, attributes, None if above is top else above)
+        if len(open_elements) > MOST_DEPTH:
+            raise element.error(f"is nested deeper than the limit of {MOST_DEPTH}")
+        if next(numbers) > MOST_ELEMENTS:
+            raise element.error(f"is beyond the limit of {MOST_ELEMENTS:,} elements")
+        open_elements.append(element)
+        above.children.append(element)
 
-    def refuse_entity(name: str, *_: object) -> None:
-        raise FileError(f"{path}: declares the XML entity {name!r}, and entities are not expanded")
+    def refuse(declared: str, name: str, *_: object) -> None:
+        place = f"{path}:{parser.CurrentLineNumber}"
+        raise FileError(f"{place}: <!DOCTYPE>: declares {declared} {name!r}, which is not expanded")
 
     parser.StartElementHandler = start
     parser.EndElementHandler = lambda tag: open_elements.pop()
-    parser.EntityDeclHandler = refuse_entity
+    # Either lets a small file grow without bound, and an entity can name any other file.
+    parser.EntityDeclHandler = partial(refuse, "the XML entity")
+    parser.AttlistDeclHandler = partial(refuse, "an attribute list for")
     try:
-        parser.Parse(document, True)
+        parser.Parse(text.encode(errors="replace"), True)
     except expat.ExpatError as error:
-        line, cause = error.lineno + skipped_lines, expat.ErrorString(error.code)
-        raise FileError(f"{path}:{line}: not well-formed XML: {cause}") from None
-    except (LookupError, ValueError) as error:
-        raise FileError(f"{path}: cannot decode the file ({error}); save it as UTF-8") from None
+        inside = open_elements[-1]
+        where = "" if inside is top else f", within the <{inside.tag}> of line {inside.line}"
+        cause = expat.ErrorString(error.code)
+        raise FileError(f"{path}:{error.lineno}: not well-formed XML: {cause}{where}") from None
     return top.children[0]

@@ -8,30 +8,25 @@ import numpy as np
 from surefoot.errors import FileError
 from surefoot.formats import meshes
 from surefoot.formats.decomposition import concavity_threshold, describe_pieces, read_pieces
-from surefoot.formats.options import Options
+from surefoot.formats.urdf.reading import Reading
 from surefoot.formats.xml_tree import Element
-from surefoot.model.builder import SceneBuilder
 from surefoot.model.checks import Floats
 from surefoot.model.material import DEFAULT_FRICTION
 from surefoot.model.parts import WORLD
-from surefoot.model.pose import ORIGIN, Pose, multiply, turn_about
+from surefoot.model.pose import Pose
 from surefoot.model.solids import nearest_physical_inertia
 
-
-def read_origin(element: Element) -> Pose:
-    if (origin := element.optional("origin")) is None:
-        return Pose()
-    # Roll, pitch and yaw turn about the fixed x, y and z axes, in that order.
-    roll, pitch, yaw = map(turn_about, np.eye(3), origin.numbers("rpy", 3, ORIGIN))
-    return Pose(origin.numbers("xyz", 3, ORIGIN), multiply(yaw, multiply(pitch, roll)))
+MOST_COLLISIONS = 5000
 
 
 class LinkReader:
-    def __init__(self, builder: SceneBuilder, options: Options) -> None:
-        self._builder = builder
-        self._options = options
+    def __init__(self, reading: Reading) -> None:
+        self._reading, self._builder, self._options = reading, reading.builder, reading.options
         self._pieces: dict[Path, list[Floats]] = {}
-        self._missing_visuals: set[str] = set()
+        self._visuals: set[str] = set()
+        collisions = [each for link in reading.robot.all("link") for each in link.all("collision")]
+        for extra in collisions[MOST_COLLISIONS:]:
+            raise extra.error(f"is beyond the limit of {MOST_COLLISIONS:,} collision shapes")
 
     def add(self, link: Element, parent: str, pose: Pose) -> None:
         name = link.text("name")
@@ -53,46 +48,63 @@ class LinkReader:
             self._check_visual(name, visual)
 
     def _read_inertial(self, link: Element) -> tuple[float, Floats, Floats]:
-        subject = f"link {link.text('name')!r}"
-        if (inertial := link.optional("inertial")) is None:
-            self._builder.parts.note("assumed", subject, "no <inertial>, so it has no mass")
+        reading, subject = self._reading, f"link {link.text('name')!r}"
+        if (inertial := link.optional("inertial")) is None or not inertial.children:
+            reading.note("assumed", subject, "no <inertial>, so it has no mass")
             return 0.0, np.zeros(3), np.zeros((3, 3))
-        frame, mass = read_origin(inertial), inertial.one("mass").number("value")
+        frame, mass = reading.origin(inertial), reading.number(inertial.one("mass"), "value")
+        if mass < 0:
+            raise inertial.one("mass").error(f"mass must not be negative, but is {mass:g}")
         if (moments := inertial.optional("inertia")) is None:
-            self._builder.parts.note("assumed", subject, "no <inertia>, so it is a point mass")
+            reading.repair(inertial, subject, "it has no <inertia>", "it is a point mass")
             return mass, frame.position, np.zeros((3, 3))
-        xx, yy, zz = (moments.number(name) for name in ("ixx", "iyy", "izz"))
-        xy, xz, yz = (moments.number(name, 0.0) for name in ("ixy", "ixz", "iyz"))
-        inertia = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
-        if (physical := nearest_physical_inertia(inertia)) is not None:
-            before, after = (
-                ", ".join(f"{moment:.4g}" for moment in np.linalg.eigvalsh(each))
-                for each in (inertia, physical)
-            )
-            message = f"no body has an inertia with principal moments {before}; they became {after}"
-            self._builder.parts.note("repaired", subject, message)
-            inertia = physical
+        inertia = self._read_inertia(moments, subject)
+        if mass and not inertia.any():
+            reading.note("assumed", subject, "its inertia is zero, so it is a point mass")
+        elif not mass:
+            kept = ", though it keeps its inertia" if inertia.any() else ""
+            reading.note("assumed", subject, f"its mass is 0, so it weighs nothing{kept}")
         return mass, frame.position, frame.matrix @ inertia @ frame.matrix.T
+
+    def _read_inertia(self, moments: Element, subject: str) -> Floats:
+        xx, yy, zz = (self._reading.number(moments, name) for name in ("ixx", "iyy", "izz"))
+        xy, xz, yz = (self._reading.number(moments, name, 0.0) for name in ("ixy", "ixz", "iyz"))
+        inertia = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
+        if (physical := nearest_physical_inertia(inertia)) is None:
+            return inertia
+        before, after = (
+            ", ".join(f"{moment:.4g}" for moment in np.linalg.eigvalsh(each))
+            for each in (inertia, physical)
+        )
+        fault = f"no body has an inertia with principal moments {before}"
+        self._reading.repair(moments, subject, fault, f"they become {after}")
+        return physical
 
     def _add_collision(self, body: str, collision: Element) -> None:
         collision.text("name", "")
-        geometry = collision.one("geometry")
+        reading, geometry = self._reading, collision.optional("geometry")
+        if geometry is None or not geometry.children:
+            reading.repair(
+                collision, f"link {body!r}", "a <collision> has no shape", "it is left out"
+            )
+            collision.skip()
+            return
         if len(geometry.children) != 1:
             raise geometry.error(f"needs one shape, but has {len(geometry.children)}")
         shape = geometry.one(geometry.children[0].tag)
         kind, size = shape.tag, np.zeros(0)
         pieces: Sequence[Floats | None] = [None]
         if kind == "sphere":
-            size = shape.numbers("radius", 1)
+            size = reading.numbers(shape, "radius", 1)
         elif kind in ("cylinder", "capsule"):
-            size = np.array([shape.number("radius"), shape.number("length") / 2])
+            size = np.array([reading.number(shape, "radius"), reading.number(shape, "length") / 2])
         elif kind == "box":
-            size = shape.numbers("size", 3) / 2
+            size = reading.numbers(shape, "size", 3) / 2
         elif kind == "mesh":
             kind, pieces = "hull", self._read_mesh(body, shape)
         else:
             raise shape.error("a shape must be a sphere, capsule, cylinder, box or mesh")
-        pose, friction = read_origin(collision), self._options.friction
+        pose, friction = reading.origin(collision), self._options.friction
         with shape.blamed():
             for vertices in pieces:
                 self._builder.add_shape(
@@ -106,11 +118,14 @@ class LinkReader:
                 )
 
     def _places(self, mesh: Element) -> list[Path]:
-        folder = mesh.path.resolve().parent
-        return meshes.places_to_look(mesh.text("filename"), folder, self._options.package_folders)
+        # The two differ for a mesh that an included xacro file names.
+        folders = (file.resolve().parent for file in (self._reading.robot.path, mesh.path))
+        return meshes.places_from(
+            mesh.attributes["filename"], folders, self._options.package_folders
+        )
 
     def _read_mesh(self, body: str, mesh: Element) -> list[Floats]:
-        reference, scale = mesh.text("filename"), mesh.numbers("scale", 3, (1, 1, 1))
+        reference, scale = mesh.text("filename"), self._reading.numbers(mesh, "scale", 3, (1, 1, 1))
         places = self._places(mesh)
         if (path := meshes.first_file(places)) is None:
             if self._options.missing_meshes == "skip":
@@ -123,6 +138,9 @@ class LinkReader:
                 + "\n  ".join(map(str, places))
             )
         if path not in self._pieces:
+            if path not in places:
+                message = f"differs only in letter case from {path.name!r}, which is used"
+                self._reading.note("assumed", f"mesh {reference!r}", message)
             try:
                 self._pieces[path] = read_pieces(path, concavity_threshold(self._options.decompose))
             except FileError as error:
@@ -134,10 +152,10 @@ class LinkReader:
         for geometry in visual.all("geometry"):
             for mesh in geometry.all("mesh"):
                 reference = mesh.attributes.get("filename")
-                if not reference or reference in self._missing_visuals:
+                if not reference or reference in self._visuals:
                     continue
+                self._visuals.add(reference)
                 if meshes.first_file(self._places(mesh)) is None:
-                    self._missing_visuals.add(reference)
                     message = f"the visual mesh {reference!r} was not found"
                     self._builder.parts.note("ignored", f"link {body!r}", message)
         visual.skip()

@@ -1,0 +1,137 @@
+"""Read a URDF joint: its axes, limits, losses and motor."""
+
+from math import inf
+
+import numpy as np
+
+from surefoot.formats.motors import Motor
+from surefoot.formats.urdf.mimics import couple_mimics
+from surefoot.formats.urdf.reading import Reading
+from surefoot.formats.xml_tree import Element
+from surefoot.model import checks
+from surefoot.model.checks import Floats
+
+_DEFAULT_AXIS = (1.0, 0.0, 0.0)
+
+
+class JointReader:
+    def __init__(self, reading: Reading) -> None:
+        self._reading, self._builder = reading, reading.builder
+        self._names = {joint.text("name", "") for joint in reading.robot.all("joint")}
+        self._driven: dict[str, Element] = {}  # the element that each joint of the model is from
+        self._fixed: set[str] = set()
+
+    def add(self, joint: Element | None, body: str, kind: str) -> None:
+        if joint is None:
+            if kind == "free":
+                self._builder.add_joint(body, kind, name=self._new_name("root"))
+            return
+        name = joint.text("name", "")
+        if kind == "fixed":
+            self._fixed.add(name)
+            for tag in ("axis", "limit", "dynamics"):  # exporters leave these, meaning nothing
+                for leftover in joint.all(tag):
+                    leftover.skip()
+            return
+        if not name:
+            name = self._new_name(f"{body}_joint")
+            subject = f"joint above link {body!r}"
+            self._reading.repair(joint, subject, "it has no name", f"it is named {name!r}")
+        with joint.blamed():
+            if kind == "free":
+                self._builder.add_joint(body, kind, name=name)
+            elif kind == "planar":
+                self._add_planar(joint, body, name)
+            else:
+                axis = np.array(_DEFAULT_AXIS) if kind == "ball" else self._axis(joint)
+                limits = self._limits(joint, name) if kind in ("revolute", "prismatic") else None
+                self._add_driven(joint, body, kind, name, axis, limits)
+
+    def finish(self) -> list[Motor]:
+        """Tie the mimic joints, which may come before their drivers. The others get motors."""
+        followers = couple_mimics(self._reading, self._driven, self._fixed)
+        motors = []
+        for name, element in self._driven.items():
+            joint = self._builder.parts.joints[name]
+            if name in followers:
+                continue
+            if joint.default:
+                whose = "its limits" if not joint.lower <= 0 <= joint.upper else "a mimic's limits"
+                message = f"0 is outside {whose}, so its default is {joint.default:g}"
+                self._reading.note("assumed", f"joint {name!r}", message)
+            effort, speed = (self._rating(element, name, key) for key in ("effort", "velocity"))
+            dofs = range(3) if joint.type == "ball" else [None]
+            motors += [Motor(name, dof, effort, speed) for dof in dofs]
+        return motors
+
+    def _new_name(self, name: str) -> str:
+        while name in self._names:
+            name += "_"
+        self._names.add(name)
+        return name
+
+    def _add_planar(self, joint: Element, body: str, name: str) -> None:
+        normal = checks.unit("axis", self._axis(joint), 3)
+        # The slides are x and y for the normal z, y and z for x, and z and x for y.
+        first = np.roll(np.eye(3)[np.abs(normal).argmax()], 1)
+        first -= (first @ normal) * normal
+        names = [self._new_name(f"{name}_{suffix}") for suffix in ("x", "y", "turn")]
+        kinds, axes = (
+            ("prismatic", "prismatic", "revolute"),
+            (first, np.cross(normal, first), normal),
+        )
+        for kind, each, axis in zip(kinds, names, axes, strict=True):
+            self._add_driven(joint, body, kind, each, axis, None)
+        message = f"is planar, so it became two slides and a hinge: {', '.join(names)}"
+        self._reading.note("assumed", f"joint {name!r}", message)
+
+    def _add_driven(
+        self,
+        joint: Element,
+        body: str,
+        kind: str,
+        name: str,
+        axis: Floats,
+        limits: tuple[float, float] | None,
+    ) -> None:
+        dynamics, number = joint.optional("dynamics"), self._reading.number
+        self._builder.add_joint(
+            body,
+            kind,
+            name=name,
+            axis=axis,
+            limits=limits,
+            damping=number(dynamics, "damping", 0.0) if dynamics else 0.0,
+            friction=number(dynamics, "friction", 0.0) if dynamics else 0.0,
+            armature=self._reading.options.armature or 0.0,
+        )
+        self._driven[name] = joint
+
+    def _axis(self, joint: Element) -> Floats:
+        axis = joint.optional("axis")
+        return (
+            self._reading.numbers(axis, "xyz", 3, _DEFAULT_AXIS)
+            if axis
+            else np.array(_DEFAULT_AXIS)
+        )
+
+    def _limits(self, joint: Element, name: str) -> tuple[float, float] | None:
+        subject, remedy = f"joint {name!r}", "it has no limits"
+        if (limit := joint.optional("limit")) is None:
+            self._reading.repair(joint, subject, "it has no <limit>", "it moves without limits")
+            return None
+        lower, upper = (self._reading.bound(limit, end, 0.0) for end in ("lower", "upper"))
+        if lower > upper or lower == upper == 0:
+            fault = f"limits from {lower:g} to {upper:g} leave no room"
+            self._reading.repair(limit, subject, fault, remedy)
+            return None
+        return lower, upper
+
+    def _rating(self, joint: Element, name: str, attribute: str) -> float:
+        if (limit := joint.optional("limit")) is None:
+            return inf
+        if (value := self._reading.bound(limit, attribute)) > 0:
+            return value
+        fault = f"the {attribute} limit {value:g} would leave its motor useless"
+        self._reading.repair(limit, f"joint {name!r}", fault, "it has no such limit")
+        return inf

@@ -1,0 +1,43 @@
+"""Turn an XML file into text that a strict parser takes, with every line where it was."""
+
+import json
+import re
+from pathlib import Path
+
+from surefoot.errors import FileError
+
+MOST_BYTES = 16 * 2**20
+UNDECODABLE = "\N{REPLACEMENT CHARACTER}"
+
+_ENCODING = re.compile(rb"""<\?xml\s[^<>]{0,100}?encoding\s*=\s*["']([\w.:-]{1,40})["']""")
+# What ROS's parser forgives: `--` within a comment, and a declaration that is not at the start.
+_ASIDES = re.compile(r"<!\[CDATA\[.*?(?:]]>|\Z)|(<!--.*?-->|<\?xml\s[^<>]*>)|<!--.*", re.DOTALL)
+
+
+def read_text(path: Path) -> str:
+    """Without comments and the declaration. Bytes that mean nothing become `UNDECODABLE`."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise FileError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+    if content.startswith(b"PK"):
+        raise FileError(f"{path} is an archive; open a saved model with sf.Model.load")
+    if len(content) > MOST_BYTES:
+        raise FileError(f"{path} is larger than the limit of {MOST_BYTES // 2**20} MiB")
+    try:
+        text = content.decode(_encoding(content), errors="replace")
+    except (LookupError, ValueError) as error:
+        raise FileError(f"{path}:1: cannot decode the file ({error}); save it as UTF-8") from None
+    text = re.sub(r"\r\n?", "\n", text).rstrip("\0\x1a \n")  # editors pad with NUL or Ctrl-Z
+    return _ASIDES.sub(lambda found: "\n" * found[1].count("\n") if found[1] else found[0], text)
+
+
+def _encoding(content: bytes) -> str:
+    # JSON tells UTF-8, -16 and -32 apart as XML does: by a byte order mark, or by the first zeros.
+    unicode_form = json.detect_encoding(content)
+    if unicode_form != "utf-8" or not (declaration := _ENCODING.search(content)):
+        return unicode_form
+    declared = declaration[1].decode()
+    # Exporters declare UTF-16 in files that plainly are not.
+    return declared if "<?xml".encode(declared) == b"<?xml" else unicode_form
