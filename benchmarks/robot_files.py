@@ -2,8 +2,8 @@
 
     python benchmarks/robot_files.py [FOLDER...] [--skip-missing-meshes]
 
-The default folder is the package example-robot-data. Each robot runs as its file has it. A URDF with
-a fixed base and collision shapes also runs floating, on the ground.
+The default folder is the package example-robot-data. Each robot runs as its file has it. A URDF
+with collision shapes also runs floating, on the ground.
 """
 
 import argparse

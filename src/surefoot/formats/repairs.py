@@ -14,6 +14,7 @@ from surefoot.model.tables import tabulate
 from surefoot.model.types import SURFACES
 
 _FILLER_SHARE = 1e-3  # of the mass that moves with the joint: little, yet within float32's reach
+_NEGLIGIBLE = 1e-9  # of the robot's mass, or kg: files write 1e-12 to get past a check for 0
 _FILLER_RADIUS = 0.05  # m
 _LOCKED = 0.1  # rad between two axes that count as lined up
 
@@ -40,7 +41,9 @@ def supply_inertia(builder: SceneBuilder) -> list[Repair]:
     for body in range(model.nbody - 1, 0, -1):
         carried[model.body_parent[body]] += carried[body]
     # A link that carries nothing counts as carrying a tenth of the robot, or else gets 1 kg.
-    carried[carried == 0] = carried[0] / 10 or 1 / _FILLER_SHARE
+    nothing = max(_NEGLIGIBLE * carried[0], _NEGLIGIBLE)
+    carried[carried < nothing] = carried[0] / 10 if carried[0] >= nothing else 1 / _FILLER_SHARE
+    has_mass = model.body_mass >= nothing
     fillers = _FILLER_SHARE * carried
     moments = 0.4 * fillers * _FILLER_RADIUS**2
     repairs = []
@@ -51,9 +54,10 @@ def supply_inertia(builder: SceneBuilder) -> list[Repair]:
 
     bare, (between_links, within_bodies) = joints_without_inertia(model), _gimbals(model)
     for body, joint in {model.joint_body[j]: j for j in sorted({*bare, *between_links})}.items():
-        if model.body_mass[body] and _shares_body(model, joint):
+        if has_mass[body] and _shares_body(model, joint):
             continue
-        name, mass = model.body_names[body], model.body_mass[body] or fillers[body]
+        name = model.body_names[body]
+        mass = model.body_mass[body] if has_mass[body] else fillers[body]
         inertia = model.body_inertia[body] + moments[body] * np.eye(3)
         parts.bodies[name] = replace(parts.bodies[name], mass=mass, inertia=inertia)
         added = f"{moments[body]:.3g} kg m² more about each axis"

@@ -17,6 +17,7 @@ from surefoot.model.pose import Pose
 from surefoot.model.solids import nearest_physical_inertia
 
 MOST_COLLISIONS = 5000
+_LEAST_MASS = 1e-30  # kg; near the end of float32's range
 
 
 class LinkReader:
@@ -55,6 +56,9 @@ class LinkReader:
         frame, mass = reading.origin(inertial), reading.number(inertial.one("mass"), "value")
         if mass < 0:
             raise inertial.one("mass").error(f"mass must not be negative, but is {mass:g}")
+        if 0 < mass < _LEAST_MASS:
+            reading.note("assumed", subject, f"its mass of {mass:g} kg stands for 0")
+            mass = 0.0
         if (moments := inertial.optional("inertia")) is None:
             reading.repair(inertial, subject, "it has no <inertia>", "it is a point mass")
             return mass, frame.position, np.zeros((3, 3))
