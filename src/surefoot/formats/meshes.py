@@ -54,6 +54,7 @@ def _places(reference: str, folder: Path, package_paths: Sequence[Path]) -> Iter
     pieces = PurePosixPath(inside.lstrip("/")).parts[-_LONGEST_TAIL:]
     for first in range(max(1, len(pieces) - 1)):
         yield from (base.joinpath(*pieces[first:]) for base in (folder, folder.parent))
+    yield folder.joinpath(*pieces[-1:])
 
 
 def _ros_folders() -> Iterator[Path]:

@@ -12,10 +12,11 @@ from surefoot.errors import FileError, needs_extra, unknown_name
 from surefoot.formats import meshes
 from surefoot.formats.options import Options
 from surefoot.formats.xml_text import MOST_BYTES
-from surefoot.formats.xml_tree import MOST_DEPTH, MOST_ELEMENTS, Element, read_xml
+from surefoot.formats.xml_tree import MOST_DEPTH, Element, read_xml
 from surefoot.model.report import ReportEntry
 
-MOST_EVALUATIONS = 200_000  # of attributes and expressions; a humanoid takes some 20,000
+MOST_COPIES = 50_000  # of elements, by macros and includes
+MOST_EVALUATIONS = 200_000  # of attributes and expressions
 
 
 def expand_xacro(path: Path, options: Options) -> Element:
@@ -121,7 +122,7 @@ class _Expansion:
             cause = inner
         if isinstance(cause, RecursionError):
             return source.error("macros, includes or elements nest too deeply, or without end")
-        if isinstance(cause, FileError):
+        if isinstance(cause, FileError | OSError):
             return source.error(str(cause))
         return source.error(" ".join(str(error).split())[:500] or type(error).__name__)
 
@@ -147,8 +148,8 @@ class _Expansion:
     def _not_found(self, filename: str) -> str:
         if "://" not in filename:
             return f"cannot find the included file {filename}"
-        tried = ", ".join(map(str, self._places(filename)))
-        return f"cannot find {filename}. Give its package's folder in package_paths. Tried: {tried}"
+        tried = "".join(f"\n  {place}" for place in self._places(filename))
+        return f"cannot find {filename}. Give its package's folder in package_paths. Tried:{tried}"
 
     def _places(self, reference: str) -> list[Path]:
         files = dict.fromkeys([Path(self._xacro.filestack[-1]), self._path])
@@ -158,7 +159,10 @@ class _Expansion:
     def _locate(self, filename: str) -> str:
         if "://" not in filename:
             return str(self._their_locate(filename))
+        package, open_files = filename.rpartition("://")[2].partition("/")[0], self._xacro.filestack
         for place in self._places(filename):
+            if package not in place.parts and any(place == Path(x).resolve() for x in open_files):
+                continue  # a file that wraps its namesake in another package does not mean itself
             if place.is_file() or ("*" in place.name and any(glob.iglob(str(place)))):  # noqa: PTH207
                 self._remarks.append(ReportEntry("assumed", filename, f"is {place}"))
                 return str(place)
@@ -176,8 +180,13 @@ class _Expansion:
         return value
 
     def _expand(self, node: Any, macros: Any, symbols: Any) -> None:
-        self._spend(elements=1)
+        if node.parentNode is None:  # a new copy of a macro or a block
+            self._spend(elements=1 + len(node.getElementsByTagName("*")))
         self._their_expand(node, macros, symbols)
+        # What was unwrapped into this node left its number here, and those would pile up.
+        for child in node.childNodes[1:]:
+            if not isinstance(child, minidom.Element):
+                node.removeChild(child)
 
     def _spend(self, evaluations: int = 0, characters: int = 0, elements: int = 0) -> None:
         """A few macros that each use the next twice would otherwise fill all memory."""
@@ -187,7 +196,7 @@ class _Expansion:
         for spent, limit, what in [
             (self._evaluations, MOST_EVALUATIONS, "evaluations"),
             (self._characters, MOST_BYTES, "characters"),
-            (self._elements, MOST_ELEMENTS, "elements"),
+            (self._elements, MOST_COPIES, "elements"),
         ]:
             if spent > limit:
                 raise FileError(f"the macros expand beyond the limit of {limit:,} {what}")

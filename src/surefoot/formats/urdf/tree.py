@@ -77,7 +77,7 @@ class Tree:
                 raise link.error(f"is beyond the limit of {MOST_LINKS:,} links")
         if not self.links:
             raise self._robot.error(
-                "has no <link>; if it only defines macros, load a file that uses them"
+                "has no <link>: it is empty, or only defines macros for other files"
             )
 
     def _connect(self) -> None:
