@@ -138,7 +138,7 @@ MONSTERS = {
     "5,000 collision": lambda: robot(link("a", BALL * 6000)),
     "must be a number": lambda: robot(link("a", mass="1" * 10**6 + "x")),
     "not well-formed": lambda: robot("<!--" * 10**5, "<?xml " * 10**5),
-    "no element found": lambda: "",
+    "is empty": lambda: "",
     "has no <link>": robot,
     "cannot decode": lambda: '<?xml version="1.0" encoding="klingon"?>' + robot(),
 }

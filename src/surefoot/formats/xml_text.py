@@ -23,6 +23,8 @@ def read_text(path: Path) -> str:
         raise FileError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
     if content.startswith(b"PK"):
         raise FileError(f"{path} is an archive; open a saved model with sf.Model.load")
+    if not content.strip():
+        raise FileError(f"{path} is empty")
     if len(content) > MOST_BYTES:
         raise FileError(f"{path} is larger than the limit of {MOST_BYTES // 2**20} MiB")
     try:
