@@ -78,7 +78,7 @@ def test_numbers_with_one_meaning(path, monkeypatch, text, is_repair):
 @pytest.mark.parametrize(
     "text",
     [
-        *("1,234 0 0", "0,5 0,5 0", "1,5,2,3", "1.2.3 0 0", "1.234,5 0 0", "0.1\n23 0 0", "1 2"),
+        *("1,234 0 0", "0,5 0,5 0", "1,5,2,3", "1.2.3 0 0", "1.234,5 0 0", "0.1\n23 0 0", "1 1"),
         *("1_0 0 0", "٣ 0 0", "5mm 0 0", "nan 0 0", "inf 0 0", "1e300 0 0", "${a} 0 0", ""),
     ],
 )
@@ -109,6 +109,13 @@ def test_a_mesh_is_found_from_another_folder(tmp_path, monkeypatch, reference):
     write_urdf(meshes.parent / "urdf/r.urdf", link("a", mesh(reference, 'scale="0.5"')))
     monkeypatch.chdir(tmp_path)
     assert sf.load("my files/pkg/urdf/r.urdf").shape_size.tolist() == [[0.5, 1, 1.5]]
+
+
+def test_a_spare_number_is_dropped_only_if_all_are_equal(path):
+    model = sf.load(write_urdf(path, link("a", origin='<origin xyz="2 2 2 2"/>')))
+    assert model.body_com[1].tolist() == [2, 2, 2] and reported(model, "repaired", "'2 2 2 2'")
+    with pytest.raises(sf.FileError, match="rpy='0 1 0 0' must be 3 numbers"):
+        sf.load(write_urdf(path, link("a", origin='<origin rpy="0 1 0 0"/>')))
 
 
 def test_a_mirrored_mesh_is_the_mirror_image(path):

@@ -64,8 +64,9 @@ class Reading:
         if text is None or are_numbers(text.split(), count):
             return
         words = _respelled(text, count)
-        if attribute == "scale" and len(words) == 1:
-            words *= count
+        # Whichever of several equal numbers is the spare one, the rest are the same.
+        if len(set(words)) == 1 and (attribute == "scale" or len(words) > count > 1):
+            words = words[:1] * count
         if are_numbers(words, count):
             element.attributes[attribute] = mended = " ".join(words)
             fault = f"{attribute}={quoted(text)} is not what URDF allows"
