@@ -1,0 +1,1 @@
+"""Read MuJoCo's MJCF. `reader.py` lists the stages, and `docs/mjcf.md` states each rule."""

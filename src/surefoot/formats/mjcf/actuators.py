@@ -1,0 +1,204 @@
+"""Add the actuators, in the file's order. One that is not supported keeps its place, idle."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+from surefoot.formats.mjcf.attributes import Attributes
+from surefoot.formats.mjcf.force_laws import Law, read_law
+from surefoot.formats.mjcf.joints import linear_term
+from surefoot.formats.mjcf.names import UnsupportedError
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.mjcf.reflected_inertia import ReflectedInertia
+from surefoot.formats.mjcf.transmissions import TARGETS, Transmission, read_transmission
+from surefoot.model.parts import Joint, Tendon
+from surefoot.model.types import JOINT_COORDINATES
+
+Span: TypeAlias = tuple[float, float]
+_UNLIMITED = (-math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class FileActuator:
+    name: str
+    attributes: Attributes
+    law: Law
+    transmission: Transmission | None  # None if it is not supported
+
+    @property
+    def has_state(self) -> bool:
+        return self.law.dynamics != "none"
+
+
+def read_actuators(reading: Reading) -> list[FileActuator]:
+    found = []
+    for number, element in enumerate(reading.section("actuator")):
+        attributes = reading.open(element, "actuator")
+        law, transmission = read_law(attributes), None
+        driven = next(filter(None, (attributes.text(target, "") for target in TARGETS)), "")
+        name = reading.names.of(attributes, "actuator", driven or f"actuator{number}")
+        try:
+            if law.unsupported:
+                raise UnsupportedError(f"{law.unsupported} is not supported")
+            transmission = read_transmission(reading, attributes)
+        except UnsupportedError as reason:
+            reading.settle(attributes)
+            reading.go_without(element, f"exerts nothing, since {reason}")
+        else:
+            _add_rotor(reading, attributes, transmission)
+        found.append(FileActuator(name, attributes, law, transmission))
+    return found
+
+
+def _add_rotor(reading: Reading, actuator: Attributes, drive: Transmission) -> None:
+    """An actuator's own damping and armature count as its joint's, through the gear."""
+    joints, tendons, square = reading.parts.joints, reading.parts.tendons, drive.gear**2
+    if drive.dof is not None:
+        return
+    damping = square * linear_term(reading, actuator, "damping") * reading.is_on("damper")
+    if drive.kind == "tendon":
+        tendon = tendons[drive.name]
+        tendons[drive.name] = replace(tendon, damping=tendon.damping + damping)
+        return
+    if (armature := square * actuator.number("armature", 0)) < 0:
+        raise actuator.error("armature must not be negative")
+    joint, is_overruled = joints[drive.name], reading.options.armature is not None
+    armature = joint.armature + armature * (not is_overruled)
+    joints[drive.name] = replace(joint, damping=joint.damping + damping, armature=armature)
+
+
+def add_actuators(
+    reading: Reading,
+    actuators: list[FileActuator],
+    driven: dict[tuple[str, str], Attributes],
+    inertia: ReflectedInertia,
+) -> None:
+    """`driven` has every joint and tendon, by its kind and its name."""
+    caps = _force_caps(reading, actuators, driven)
+    for actuator in actuators:
+        with actuator.attributes.blamed():
+            if (drive := actuator.transmission) is None:
+                _add_idle(reading, actuator)
+                continue
+            reading.builder.add_actuator(
+                drive.name if drive.kind == "joint" else None,
+                tendon=drive.name if drive.kind == "tendon" else None,
+                name=actuator.name,
+                dof=drive.dof,
+                gear=drive.gear,
+                **_force(reading, actuator, drive, inertia),
+                **_force_limits(reading, actuator, drive, caps.get(drive[:2])),
+                **_input(reading, actuator, drive),
+            )
+
+
+def _add_idle(reading: Reading, actuator: FileActuator) -> None:
+    if (joint := next(iter(reading.parts.joints.values()), None)) is None:
+        reading.names.leave_out("actuator", actuator.name)
+        reading.note("ignored", actuator.attributes.element, "left out, since nothing can move")
+        return
+    reading.builder.add_actuator(
+        joint.name,
+        "general",
+        name=actuator.name,
+        dof=0 if JOINT_COORDINATES[joint.type].v > 1 else None,
+        gain=0,
+        gear=0,
+        time_constant=1.0 if actuator.has_state else None,
+    )
+
+
+def _force(
+    reading: Reading, actuator: FileActuator, drive: Transmission, inertia: ReflectedInertia
+) -> dict[str, Any]:
+    """The simplest of our types that has this law, since a servo's gains can be tuned."""
+    law, parts = actuator.law, reading.parts
+    group = actuator.attributes.whole("group", 0)
+    if not reading.is_on("actuation") or group in reading.settings.idle_groups:
+        reading.note("assumed", actuator.attributes.element, "exerts nothing, as <option> asks")
+        return {"type": "general", "gain": 0}
+    gain = list(law.gain) if law.gain_type == "affine" else [law.gain[0], 0, 0]
+    bias = list(law.bias) if law.bias_type == "affine" else [0.0, 0, 0]
+    if gain[0] == -bias[1] and bias[2] > 0:  # a damping ratio
+        moments = [(key, x) for key, x in drive.moments(parts).items() if x * x > 1e-15]
+        mass = sum(inertia.with_others_held(name, dof or 0) / x**2 for (name, dof), x in moments)
+        bias[2] *= -2 * math.sqrt(max(gain[0] * mass, 0))
+    if drive.kind == "joint" and parts.joints[drive.name].type == "free":
+        gain[1] = bias[1] = 0  # in MuJoCo such an actuator has no length
+    if gain == [1, 0, 0] and not any(bias):
+        return {"type": "torque"}
+    if gain[0] > 0 and not any([*gain[1:], bias[0]]) and bias[2] <= 0:
+        if bias[1] == -gain[0]:
+            return {"type": "position", "kp": gain[0], "kd": abs(bias[2])}
+        if bias[1:] == [0, -gain[0]]:
+            return {"type": "velocity", "kd": gain[0]}
+    return {"type": "general", "gain": gain, "bias": bias}
+
+
+def _force_caps(
+    reading: Reading, actuators: list[FileActuator], driven: dict[tuple[str, str], Attributes]
+) -> dict[tuple[str, str], Span]:
+    """A joint's or a tendon's limit on all its actuators together, where it has only one."""
+    drives = [actuator.transmission for actuator in actuators if actuator.transmission]
+    direct = Counter(drive[:2] for drive in drives if drive.dof is None)
+    through_tendons = Counter(
+        ("joint", joint)
+        for drive in drives
+        if drive.kind == "tendon"
+        for joint, _ in drive.moments(reading.parts)
+    )
+    caps = {}
+    for key in direct + through_tendons:
+        if cap := reading.limits(driven[key], "actuatorfrcrange", "actuatorfrclimited"):
+            if direct[key] == 1 and not through_tendons[key]:
+                caps[key] = cap
+            else:
+                message = "actuatorfrcrange is supported only with one actuator, acting directly"
+                reading.go_without(driven[key].element, message)
+    return caps
+
+
+def _force_limits(
+    reading: Reading, actuator: FileActuator, drive: Transmission, cap: Span | None
+) -> dict[str, Any]:
+    lower, upper = reading.limits(actuator.attributes, "forcerange", "forcelimited") or _UNLIMITED
+    if cap and drive.gear:
+        # A joint's cap is on the force after the gear, and a tendon's on that before it.
+        least, most = sorted(end / drive.gear for end in cap) if drive.kind == "joint" else cap
+        lower, upper = (min(max(end, least), most) for end in (lower, upper))
+    return {"effort": upper} if lower == -upper < 0 else {"force_limits": (lower, upper)}
+
+
+def _input(reading: Reading, actuator: FileActuator, drive: Transmission) -> dict[str, Any]:
+    """The limits of the control, and the state that may stand between it and the force."""
+    attributes, law = actuator.attributes, actuator.law
+    inherited = _inherited_range(reading, actuator, drive)
+    integrates = law.dynamics == "integrator"
+
+    def limits(prefix: str, takes_inherited: bool) -> Span | None:
+        if not (inherited and takes_inherited):
+            return reading.limits(attributes, f"{prefix}range", f"{prefix}limited")
+        if any(attributes.span(f"{prefix}range")):
+            raise attributes.error(f"takes {prefix}range or inheritrange, and not both")
+        return None if attributes.text(f"{prefix}limited", "") == "false" else inherited
+
+    ctrl, act = limits("ctrl", not integrates), limits("act", integrates)
+    found = {"ctrl_limits": ctrl if reading.is_on("clampctrl") else None, "act_limits": act}
+    if not actuator.has_state:
+        return found
+    return found | ({"dynamics": "integrator"} if integrates else {"time_constant": law.time_constant})
+
+
+def _inherited_range(reading: Reading, actuator: FileActuator, drive: Transmission) -> Span | None:
+    law, parts = actuator.law, reading.parts
+    is_servo = (law.gain_type, law.bias_type) == ("fixed", "affine") and law.gain[0] == -law.bias[1]
+    if law.inherited_range <= 0 or not is_servo:
+        return None
+    target: Joint | Tendon = (parts.joints if drive.kind == "joint" else parts.tendons)[drive.name]
+    if not math.isfinite(target.upper - target.lower):
+        message = f"inheritrange, since its {drive.kind} has no limits"
+        reading.note("ignored", actuator.attributes.element, message)
+        return None
+    middle, half = (target.upper + target.lower) / 2, (target.upper - target.lower) / 2
+    return middle - law.inherited_range * half, middle + law.inherited_range * half

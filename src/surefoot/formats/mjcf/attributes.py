@@ -1,0 +1,149 @@
+"""An element's attributes, over those of its default class, and which of them were asked for."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from surefoot.errors import ArgumentError, FileError, ModelError, unknown_name
+from surefoot.formats.xml_tree import Element
+from surefoot.model.checks import Floats
+
+LARGEST = 1e12  # any number beyond this is a mistake, or in a range means "no limit"
+_FOREIGN = re.compile(r"[^-+.0-9einfty\s]", re.IGNORECASE | re.ASCII)  # float() takes too much
+
+
+def place(element: Element) -> str:
+    return f"{element.path.name}:{element.line}"
+
+
+def error_at(element: Element, cause: str) -> FileError:
+    name = element.attributes.get("name")
+    return FileError(
+        f"{element.path}:{element.line}: <{element.tag}>{f' {name!r}' if name else ''}: {cause}"
+    )
+
+
+def descendants(element: Element) -> Iterator[Element]:
+    """In the order of the file. It does not recurse, since a chain of bodies may be long."""
+    pending = element.children[::-1]
+    while pending:
+        yield (child := pending.pop())
+        pending += reversed(child.children)
+
+
+class Attributes:
+    """Where several layers have an attribute the last wins. An empty one counts as left out."""
+
+    def __init__(self, element: Element, inherited: Sequence[Element] = ()) -> None:
+        self.element, self.tag = element, element.tag
+        self.layers = [*inherited, element]
+        self._asked: set[str] = set()
+
+    def error(self, cause: str) -> FileError:
+        return error_at(self.element, cause)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Give a builder's complaint this element's place in the file."""
+        try:
+            yield
+        except (ArgumentError, ModelError) as error:
+            raise self.error(str(error)) from None
+
+    def holders(self, name: str) -> list[Element]:
+        self._asked.add(name)
+        return [layer for layer in self.layers if layer.attributes.get(name, "").strip()]
+
+    def has(self, name: str) -> bool:
+        return bool(self.holders(name))
+
+    def text(self, name: str, default: str | None = None) -> str:
+        if holders := self.holders(name):
+            return holders[-1].attributes[name]
+        if default is None:
+            raise self.error(f"needs the attribute {name!r}")
+        return default
+
+    def choice(self, name: str, choices: Collection[str], default: str | None = None) -> str:
+        if (value := self.text(name, default).strip()) not in choices:
+            raise error_at(self.holders(name)[-1], unknown_name(name, value, choices))
+        return value
+
+    def is_true(self, name: str, default: bool = False) -> bool:
+        return self.choice(name, ("false", "true"), str(default).lower()) == "true"
+
+    def array(self, name: str) -> Floats:
+        """However many numbers there are, if any."""
+        holders = self.holders(name)
+        return _finite(holders[-1], name) if holders else np.zeros(0)
+
+    def numbers(self, name: str, count: int, default: Sequence[float] | None = None) -> Floats:
+        if default is not None and not self.has(name):
+            return np.array(default, np.float64)
+        self.text(name)
+        if len(values := self.array(name)) != count:
+            wanted = "one number" if count == 1 else f"{count} numbers"
+            raise _wrong(self.holders(name)[-1], name, f"be {wanted}")
+        return values
+
+    def leading(self, name: str, default: Sequence[float] | Floats) -> Floats:
+        """Each layer may give only the first few numbers, and the rest stay as they were."""
+        values = np.array(default, np.float64)
+        for holder in self.holders(name):
+            if len(given := _finite(holder, name)) > len(values):
+                raise _wrong(holder, name, f"be at most {len(values)} numbers")
+            values[: len(given)] = given
+        return values
+
+    def number(self, name: str, default: float | None = None) -> float:
+        return float(self.numbers(name, 1, None if default is None else [default])[0])
+
+    def whole(self, name: str, default: int | None = None) -> int:
+        if (value := self.number(name, default)) != int(value):
+            raise _wrong(self.holders(name)[-1], name, "be a whole number")
+        return int(value)
+
+    def span(self, name: str) -> tuple[float, float]:
+        """A lower and an upper end, which may be infinite. Both are 0 if it is left out."""
+        if not (holders := self.holders(name)):
+            return 0.0, 0.0
+        if len(ends := _parsed(holders[-1], name)) != 2:
+            raise _wrong(holders[-1], name, "be 2 numbers")
+        lower, upper = np.where(np.abs(ends) < LARGEST, ends, np.copysign(np.inf, ends)).tolist()
+        return lower, upper
+
+    def skip(self, *names: str) -> None:
+        """Count these as read, or with no names all: they cannot matter to this element."""
+        self._asked.update(names or (name for layer in self.layers for name in layer.attributes))
+
+    def unread(self) -> dict[str, Element]:
+        """Each attribute that nobody asked for, with the layer that gives it."""
+        return {
+            name: layer
+            for layer in self.layers
+            for name in layer.attributes
+            if name not in self._asked
+        }
+
+
+def _wrong(holder: Element, name: str, rule: str) -> FileError:
+    text = holder.attributes[name]
+    return error_at(holder, f"{name}={text[:60] + '...' * (len(text) > 60)!r} must {rule}")
+
+
+def _parsed(holder: Element, name: str) -> Floats:
+    text = holder.attributes[name]
+    try:
+        if not _FOREIGN.search(text):
+            return np.array(list(map(float, text.split())))
+    except ValueError:
+        pass
+    raise _wrong(holder, name, "be numbers with spaces between")
+
+
+def _finite(holder: Element, name: str) -> Floats:
+    if not (np.abs(values := _parsed(holder, name)) <= LARGEST).all():
+        raise _wrong(holder, name, f"be finite, and no larger than {LARGEST:g}")
+    return values

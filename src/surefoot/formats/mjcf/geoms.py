@@ -1,0 +1,211 @@
+"""Read a geom, which gives its body mass, and a collision shape if it can touch anything."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from surefoot.formats.mjcf import lumps, softness
+from surefoot.formats.mjcf.assets import Assets
+from surefoot.formats.mjcf.attributes import Attributes
+from surefoot.formats.mjcf.height_fields import read_heights
+from surefoot.formats.mjcf.limits import MOST_CORNERS
+from surefoot.formats.mjcf.lumps import Lump
+from surefoot.formats.mjcf.mesh_assets import MeshAsset
+from surefoot.formats.mjcf.placement import read_pose, read_solid
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.xml_tree import Element
+from surefoot.model.checks import Floats
+from surefoot.model.geometry import MOST_HEIGHTS
+from surefoot.model.material import Material
+from surefoot.model.pose import Pose
+from surefoot.model.tables import WATER
+from surefoot.model.types import SITE_TYPES
+
+FRICTION = (1.0, 0.005, 0.0001)  # sliding, torsional and rolling
+_TYPES = {kind: kind for kind in (*SITE_TYPES, "plane")}
+_TYPES |= {"mesh": "hull", "sdf": "hull", "hfield": "heightfield"}
+_OF_MASS = ("mass", "density", "shellinertia")
+_OF_CONTACT = ("friction", "condim", "priority", "solref", "solimp", "solmix", "margin", "gap")
+
+
+@dataclass(frozen=True)
+class Geom:
+    attributes: Attributes
+    kind: str | None  # a type of shape, or None if its mesh cannot be had
+    pose: Pose  # in its body
+    size: Floats
+    mesh: MeshAsset | None = None
+
+    @property
+    def name(self) -> str:
+        return self.attributes.text("name", "")
+
+
+class Geoms:
+    def __init__(self, reading: Reading, paired: set[str]) -> None:
+        """`paired` are the names that some `<pair>` has."""
+        self._reading, self._paired = reading, paired
+        assets = reading.section("asset")
+        self._meshes, self._fields = (Assets(reading, tag, assets) for tag in ("mesh", "hfield"))
+        for asset in (*self._meshes.by_name.values(), *self._fields.by_name.values()):
+            asset.skip(*(name for name in asset.unread() if name != "maxhullvert"))
+            reading.settled.add(asset.element)
+        self._mesh = cache(self._open_mesh)
+        self._heights = cache(lambda field: read_heights(reading, self._fields, field))
+        self._points: Counter[str] = Counter()
+        self._reported: set[object] = set()
+        self.shapes: dict[str, list[str]] = {}  # the names of each named geom's shapes
+
+    def _open_mesh(self, asset: Attributes) -> MeshAsset:
+        places = self._meshes.places(asset) if asset.has("file") else []
+        return MeshAsset(self._reading, asset, places)
+
+    def read(self, element: Element, frame: Pose, enclosing: str) -> Geom:
+        geom, settings = self._reading.open(element, "geom", enclosing), self._reading.settings
+        written = geom.choice("type", _TYPES, "sphere")
+        kind = _TYPES[written]
+        geom.skip(*_OF_MASS, "fitscale")
+        if not self._collides(geom):
+            geom.skip(*_OF_CONTACT)
+        elif written == "sdf":
+            self._reading.go_without(element, "type 'sdf' is not supported, only its mesh's hull")
+        if kind == "heightfield":
+            geom.skip("size")
+            size = self._fields.of(geom).numbers("size", 4)
+            if (size <= 0).any():
+                raise self._fields.of(geom).error("every size must be positive")
+            return Geom(geom, kind, frame @ read_pose(geom, settings), size)
+        if kind == "hull" or (kind != "plane" and geom.has("mesh")):
+            geom.skip("size")
+            return self._from_mesh(geom, kind, frame @ read_pose(geom, settings))
+        pose, size = read_solid(geom, settings, kind, default_size=0.0)
+        if (size < lumps.NEGLIGIBLE).any():
+            raise geom.error(f"a {kind} needs {len(size)} positive sizes, not {size.tolist()}")
+        return Geom(geom, kind, frame @ pose, size)
+
+    def _from_mesh(self, geom: Attributes, kind: str, pose: Pose) -> Geom:
+        mesh = self._mesh(self._meshes.of(geom))
+        if mesh.is_missing or mesh.is_generated:
+            self._go_without_mesh(geom, mesh)
+            return Geom(geom, None, pose, np.zeros(0))
+        if kind == "hull":
+            return Geom(geom, kind, pose, np.zeros(0), mesh)
+        if not mesh.lump.mass or (scale := geom.number("fitscale", 1)) <= 0:
+            raise geom.error(f"a {kind} needs a mesh with a volume and a positive fitscale")
+        return Geom(geom, kind, pose @ mesh.lump.frame, scale * lumps.fitted_size(kind, mesh.lump))
+
+    def _go_without_mesh(self, geom: Attributes, mesh: MeshAsset) -> None:
+        reading, asset = self._reading, mesh.attributes
+        role = "collision" if self._collides(geom) else "visual"
+        geom.skip(*_OF_CONTACT)
+        if mesh.is_missing and role == "collision" and reading.options.missing_meshes != "skip":
+            raise asset.error(
+                f"cannot find the collision mesh {asset.text('file')!r}. Give its folder in "
+                'package_paths, or go without it with missing_meshes="skip". Tried:\n  '
+                + "\n  ".join(map(str, mesh.places))
+            )
+        if not self._is_first((mesh, role)):
+            return
+        if mesh.is_missing:
+            message = f"the {role} mesh {asset.text('file')!r} was not found"
+            reading.note("ignored", asset.element, message)
+        elif role == "collision":
+            reading.go_without(asset.element, "a builtin or plugin mesh is not supported")
+
+    def _is_first(self, topic: object) -> bool:
+        is_first = topic not in self._reported
+        self._reported.add(topic)
+        return is_first
+
+    def _collides(self, geom: Attributes) -> bool:
+        has_bits = any([geom.whole("contype", 1), geom.whole("conaffinity", 1)])
+        is_paired = geom.text("name", "") in self._paired
+        return self._reading.is_on("contact") and (has_bits or is_paired)
+
+    def lump(self, geom: Geom) -> Lump | None:
+        """What it adds to its body, or None if that would take a mesh that cannot be had."""
+        attributes, (lowest, highest) = geom.attributes, self._reading.settings.inertia_groups
+        has_mass = attributes.has("mass")  # even a class's mass overrules a density
+        amount = attributes.number("mass") if has_mass else attributes.number("density", WATER)
+        if amount < 0:
+            raise attributes.error("mass and density must not be negative")
+        is_counted = lowest <= attributes.whole("group", 0) <= highest
+        if not amount or not is_counted or geom.kind == "plane":
+            return Lump()
+        if geom.kind is None:
+            return None
+        if geom.mesh:
+            lump = geom.mesh.lump
+        elif geom.kind == "heightfield":
+            box = np.r_[geom.size[:2], geom.size[2] / 4 + geom.size[3] / 2]
+            lump = lumps.primitive("box", box, is_shell=False)
+        else:
+            lump = lumps.primitive(geom.kind, geom.size, attributes.is_true("shellinertia"))
+        if lump.mass < lumps.NEGLIGIBLE:
+            return Lump()
+        return lump.times(amount / lump.mass if has_mass else amount).at(geom.pose)
+
+    def add_shapes(self, body: str, geom: Geom) -> None:
+        attributes, names = geom.attributes, self._reading.names
+        self.shapes[geom.name] = []
+        if geom.kind is None or not self._collides(attributes):
+            return
+        heights = None
+        if geom.kind == "heightfield":
+            heights = self._heights(self._fields.of(attributes))
+            self._count(attributes, "elevations", heights.size, MOST_HEIGHTS)
+        material = self._material(attributes)
+        pieces: list[Floats | None] = [*geom.mesh.pieces] if geom.mesh else [None]
+        for k, corners in enumerate(pieces):
+            self._count(attributes, "corners", 0 if corners is None else len(corners), MOST_CORNERS)
+            name = names.new("geom", geom.name) if k and geom.name else geom.name
+            self.shapes[geom.name].append(name)
+            with attributes.blamed():
+                self._reading.builder.add_shape(
+                    body,
+                    geom.kind,
+                    geom.size if heights is None else geom.size[:2],
+                    name=name,
+                    vertices=corners,
+                    heights=heights,
+                    position=geom.pose.position,
+                    rotation=geom.pose.rotation,
+                    **material,
+                )
+
+    def _count(self, geom: Attributes, what: str, count: int, most: int) -> None:
+        self._points[what] += count
+        if self._points[what] > most:
+            raise geom.error(f"the model's shapes would have more than {most:,} {what}")
+
+    def _material(self, geom: Attributes) -> Material:
+        reading = self._reading
+        sliding, torsional, rolling = geom.leading("friction", FRICTION).tolist()
+        condim = geom.whole("condim", 3)
+        if reading.options.friction is not None:
+            sliding, condim = reading.options.friction, 3 if condim == 1 else condim
+        solref = tuple(geom.leading("solref", softness.SOLREF).tolist())
+        solimp = tuple(geom.leading("solimp", softness.SOLIMP).tolist())
+        least_time = 2 * reading.settings.timestep * reading.is_on("refsafe")
+        soft = softness.softness(solref, solimp, least_time)
+        is_usual = (solref, solimp) == (softness.SOLREF, softness.SOLIMP)
+        if not is_usual and self._is_first((solref, solimp)):
+            message = (
+                f"solref and solimp became a firmness of {soft.firmness:.3g} and a dissipation of "
+                f"{soft.dissipation:.3g} s/m{', the nearest allowed' * soft.is_clamped}, "
+                "as for every geom with the same"
+            )
+            reading.note("assumed", geom.element, message)
+        return Material(
+            friction=sliding,
+            torsional_friction=torsional,
+            rolling_friction=rolling,
+            condim=condim,
+            priority=geom.whole("priority", 0),
+            group=geom.whole("contype", 1) % 2**32,
+            mask=geom.whole("conaffinity", 1) % 2**32,
+            firmness=soft.firmness,
+            dissipation=soft.dissipation,
+        )

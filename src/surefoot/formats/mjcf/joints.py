@@ -1,0 +1,85 @@
+"""Read a joint, and the springs, dampers and dry friction that joints and tendons share."""
+
+from dataclasses import dataclass, replace
+from typing import TypedDict
+
+from surefoot.formats.mjcf.attributes import Attributes
+from surefoot.formats.mjcf.placement import unit
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.model.pose import ORIGIN, Pose
+from surefoot.model.types import SINGLE_AXIS_JOINTS
+
+_TYPES = {"hinge": "revolute", "slide": "prismatic", "ball": "ball", "free": "free"}
+
+
+@dataclass(frozen=True)
+class FileJoint:
+    """A joint of the file, which `floating=False` may have kept out of the model."""
+
+    name: str
+    type: str
+    attributes: Attributes
+
+
+class Passive(TypedDict):
+    stiffness: float
+    damping: float
+    friction: float
+
+
+def joint_type(joint: Attributes) -> str:
+    return "free" if joint.tag == "freejoint" else _TYPES[joint.choice("type", _TYPES, "hinge")]
+
+
+def read_passive(reading: Reading, attributes: Attributes) -> Passive:
+    return Passive(
+        stiffness=linear_term(reading, attributes, "stiffness") * reading.is_on("spring"),
+        damping=linear_term(reading, attributes, "damping") * reading.is_on("damper"),
+        friction=attributes.number("frictionloss", 0) * reading.is_on("frictionloss"),
+    )
+
+
+def linear_term(reading: Reading, attributes: Attributes, name: str) -> float:
+    linear, *higher = attributes.leading(name, ORIGIN).tolist()
+    if any(higher):
+        reading.go_without(attributes.element, f"only the linear term of {name} is supported")
+    if linear < 0:
+        reading.go_without(attributes.element, f"a negative {name} is not supported")
+    return max(float(linear), 0.0)
+
+
+def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> None:
+    attributes, kind = joint.attributes, joint.type
+    limits = reading.limits(attributes, "range", "limited") if kind != "free" else None
+    limits = limits if reading.is_on("limit") else None
+    passive, armature = read_passive(reading, attributes), attributes.number("armature", 0)
+    if reading.options.armature is not None and kind != "free":
+        armature = reading.options.armature
+    attributes.skip("axis", "pos", "ref", "springref", "range", "limited")
+    attributes.skip("actuatorfrcrange", "actuatorfrclimited")  # the actuators read these
+    if limits is None:
+        attributes.skip("solreflimit", "solimplimit", "margin")
+    anchor = frame.apply(attributes.numbers("pos", 3, ORIGIN)) if kind != "free" else ORIGIN
+    axis, scale = frame.matrix[:, 2], 0.0
+    if kind in SINGLE_AXIS_JOINTS:
+        axis = frame.matrix @ unit(attributes, "axis", attributes.numbers("axis", 3, (0, 0, 1)))
+        scale = reading.settings.radians_per_unit if kind == "revolute" else 1.0
+    elif limits:
+        reading.go_without(attributes.element, "the range of a ball joint is not supported")
+        limits = None
+    reference = scale * attributes.number("ref", 0) + 0.0
+    with attributes.blamed():
+        reading.builder.add_joint(
+            body,
+            kind,
+            name=joint.name,
+            axis=axis,
+            anchor=anchor,
+            reference=reference,
+            rest=scale * attributes.number("springref", 0) + 0.0,
+            limits=limits and (scale * limits[0], scale * limits[1]),
+            armature=armature,
+            **passive,
+        )
+    # As in MuJoCo, the default position is the reference even outside the limits.
+    reading.parts.joints[joint.name] = replace(reading.parts.joints[joint.name], default=reference)

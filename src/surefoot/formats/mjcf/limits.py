@@ -1,0 +1,47 @@
+"""How large an MJCF model may be, with all that it includes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from surefoot.formats.mjcf.attributes import descendants, error_at
+from surefoot.formats.xml_tree import Element
+
+DEEPEST_INCLUDE = 32
+MOST_LAYERS = 64  # of default elements that one element inherits from
+MOST_ELEMENTS = 100_000
+MOST_CHARACTERS = 50_000_000
+MOST_CORNERS = 2_000_000  # of all the hulls together
+MOST_PAIRS = 10_000  # of shapes
+MOST_BY_TAG = {"body": 2_000, "joint": 4_000, "geom": 10_000, "key": 1_000}
+
+
+class Size(NamedTuple):
+    elements: int = 0
+    characters: int = 0
+
+    @staticmethod
+    def of(element: Element) -> Size:
+        """Without its children."""
+        return Size(1, sum(map(len, element.attributes.values())))
+
+    def plus(self, more: Size, culprit: Element, times: int = 1) -> Size:
+        total = Size(
+            self.elements + times * more.elements, self.characters + times * more.characters
+        )
+        if total.elements > MOST_ELEMENTS:
+            raise error_at(culprit, f"the model would have more than {MOST_ELEMENTS:,} elements")
+        if total.characters > MOST_CHARACTERS:
+            raise error_at(
+                culprit, f"the model would have more than {MOST_CHARACTERS:,} characters"
+            )
+        return total
+
+
+def require_modest_counts(root: Element) -> None:
+    counts: Counter[str] = Counter()
+    for element in descendants(root):
+        counts[element.tag] += 1
+        if counts[element.tag] > (most := MOST_BY_TAG.get(element.tag, MOST_ELEMENTS)):
+            raise error_at(element, f"a model may have at most {most:,} of these")

@@ -1,0 +1,82 @@
+"""A body's mass: from its `<inertial>` or its geoms, and then as `<compiler>` adjusts it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surefoot.formats.mjcf import lumps
+from surefoot.formats.mjcf.attributes import Attributes
+from surefoot.formats.mjcf.geoms import Geom, Geoms
+from surefoot.formats.mjcf.lumps import Lump
+from surefoot.formats.mjcf.placement import ORIENTATIONS, read_pose
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.xml_tree import Element
+from surefoot.model.pose import ORIGIN, Pose
+from surefoot.model.solids import nearest_physical_inertia
+
+
+def read_inertial(reading: Reading, inertial: Attributes) -> Lump:
+    pose, mass = read_pose(inertial, reading.settings), inertial.number("mass")
+    if mass < 0:
+        raise inertial.error(f"mass must not be negative, but is {mass:g}")
+    if not inertial.has("fullinertia"):
+        return Lump(mass, pose, inertial.numbers("diaginertia", 3, ORIGIN))
+    if inertial.has("diaginertia") or (pose.rotation[1:] != 0).any():
+        others = ", ".join(ORIENTATIONS)
+        raise inertial.error(f"fullinertia cannot go with diaginertia, nor with any of {others}")
+    xx, yy, zz, xy, xz, yz = inertial.numbers("fullinertia", 6)
+    return Lump.of(mass, pose.position, np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]))
+
+
+def body_lump(
+    reading: Reading, body: Element, given: Lump | None, own: list[Geom], geoms: Geoms
+) -> Lump:
+    source, lump = reading.settings.inertia_from_geoms, given
+    if source == "true" or (source == "auto" and given is None):
+        found = [geoms.lump(geom) for geom in own]
+        if any(each is None for each in found):
+            reading.go_without(body, "the mass of its meshes is missing, since they were not read")
+        heavy = [each for each in found if each and each.mass > lumps.NEGLIGIBLE]
+        lump = lumps.total(heavy) if heavy else given
+    if lump is None:
+        # MuJoCo takes the body's pose in its parent for this. It shows only under `boundmass`.
+        pose = read_pose(Attributes(body), reading.settings)
+        lump = Lump(frame=pose if reading.settings.least_mass > 0 else Pose())
+    return _physical(reading, body, _bounded(reading, body, lump))
+
+
+def _bounded(reading: Reading, body: Element, lump: Lump) -> Lump:
+    settings = reading.settings
+    mass, moments = max(lump.mass, settings.least_mass), lump.moments
+    if settings.least_inertia > 0:
+        moments = np.maximum(moments, settings.least_inertia)
+    if settings.balances_inertia and 2 * moments.max() > moments.sum():
+        moments = np.full(3, moments.mean())
+    if mass != lump.mass or (moments != lump.moments).any():
+        message = f"has {mass:.4g} kg and moments {_listed(moments.tolist())}, as <compiler> asks"
+        reading.note("assumed", body, message)
+    return replace(lump, mass=mass, moments=moments)
+
+
+def _physical(reading: Reading, body: Element, lump: Lump) -> Lump:
+    if (nearest := nearest_physical_inertia(np.diag(lump.moments))) is None:
+        return lump
+    before, after = _listed(lump.moments.tolist()), _listed(nearest.diagonal().tolist())
+    message = f"no body has an inertia with principal moments {before}; they became {after}"
+    reading.note("repaired", body, message)
+    return replace(lump, moments=nearest.diagonal())
+
+
+def _listed(moments: list[float]) -> str:
+    return ", ".join(f"{moment:.4g}" for moment in moments)
+
+
+def scale_to_total_mass(reading: Reading) -> None:
+    bodies, wanted = reading.parts.bodies, reading.settings.total_mass
+    found = sum(body.mass or 0 for body in bodies.values())
+    if wanted <= 0 or found < lumps.NEGLIGIBLE:
+        return
+    for name, body in bodies.items():
+        if body.mass is not None and body.inertia is not None:
+            factor = wanted / found
+            bodies[name] = replace(body, mass=body.mass * factor, inertia=body.inertia * factor)

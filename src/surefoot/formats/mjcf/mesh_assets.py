@@ -1,0 +1,117 @@
+"""Meshes: their points, their mass and their hulls. Each is read only if something needs it."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from surefoot.errors import FileError
+from surefoot.formats.decomposition import concavity_threshold, describe_pieces, read_pieces
+from surefoot.formats.meshes import Mesh, first_file, read_mesh
+from surefoot.formats.mjcf import lumps
+from surefoot.formats.mjcf.attributes import LARGEST, Attributes
+from surefoot.formats.mjcf.lumps import Lump
+from surefoot.formats.mjcf.placement import unit
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.model import solids
+from surefoot.model.checks import Floats
+from surefoot.model.pose import ORIGIN, UNTURNED, Pose
+
+_INERTIA_MODES = ("legacy", "exact", "convex", "shell")
+
+
+class MeshAsset:
+    def __init__(self, reading: Reading, attributes: Attributes, places: list[Path]) -> None:
+        """`places` are where its file may be, if it has one."""
+        self._reading, self.attributes, self.places = reading, attributes, places
+        self._path = first_file(places)
+        self.is_missing = bool(places) and self._path is None
+        self.is_generated = not places and not attributes.has("vertex")
+        self._mode = attributes.choice("inertia", _INERTIA_MODES, reading.settings.mesh_inertia)
+        self._scale = attributes.numbers("scale", 3, (1, 1, 1))
+        rotation = unit(attributes, "refquat", attributes.numbers("refquat", 4, UNTURNED))
+        self._reference = Pose(attributes.numbers("refpos", 3, ORIGIN), rotation)
+        attributes.skip("face")
+        if self.is_generated and not (attributes.has("builtin") or attributes.element.children):
+            raise attributes.error("needs a file or vertices")
+
+    @cached_property
+    def lump(self) -> Lump:
+        """At a density of 1."""
+        mesh, mode = self._mesh, self._mode
+        if mode == "convex" or not len(mesh.triangles):
+            mesh = self._hull(mesh.vertices)
+        lump = lumps.of_mesh(mesh, "exact" if mode == "convex" else mode)
+        if not lump.mass:
+            message = "encloses no volume, or is inside out, so it gives no mass"
+            self._reading.note("repaired", self.attributes.element, message)
+        return lump
+
+    @cached_property
+    def pieces(self) -> list[Floats]:
+        """The corners of each hull that collides in its place."""
+        threshold = concavity_threshold(self._reading.options.decompose)
+        if threshold is None or self._path is None or self._is_msh:
+            pieces = [self._mesh.vertices]
+        else:
+            try:
+                pieces = list(map(self._placed, read_pieces(self._path, threshold)))
+            except FileError as error:
+                raise self.attributes.error(str(error)) from error
+        if len(pieces) > 1 or threshold is not None:
+            self._reading.note("assumed", self.attributes.element, describe_pieces(pieces))
+        return [self._hull(piece).vertices for piece in pieces]
+
+    @property
+    def _is_msh(self) -> bool:
+        return self._path is not None and self._path.suffix.lower() == ".msh"
+
+    @cached_property
+    def _mesh(self) -> Mesh:
+        try:
+            mesh = self._path and (_read_msh if self._is_msh else read_mesh)(self._path)
+        except FileError as error:
+            raise self.attributes.error(str(error)) from error
+        vertices, triangles = mesh or self._inline()
+        if not len(vertices) or not (np.abs(vertices) <= LARGEST).all():
+            raise self.attributes.error(f"needs vertices, and none beyond {LARGEST:g}")
+        if ((triangles < 0) | (triangles >= len(vertices))).any():
+            raise self.attributes.error("has faces whose vertices are missing")
+        is_mirrored = np.sign(self._scale).prod() < 0
+        return Mesh(self._placed(vertices), triangles[:, ::-1] if is_mirrored else triangles)
+
+    def _inline(self) -> Mesh:
+        vertices, faces = map(self.attributes.array, ("vertex", "face"))
+        if len(vertices) % 3 or len(faces) % 3 or (faces % 1).any():
+            raise self.attributes.error("vertex and face must come in threes, and face be whole")
+        return Mesh(vertices.reshape(-1, 3), faces.astype(np.int64).reshape(-1, 3))
+
+    def _placed(self, vertices: Floats) -> Floats:
+        moved = (vertices - self._reference.position) @ self._reference.matrix
+        return np.asarray(moved * self._scale)
+
+    def _hull(self, points: Floats) -> Mesh:
+        from scipy.spatial import QhullError  # slow to import, and few models need it
+
+        try:
+            corners = solids.hull_corners(points)
+            return Mesh(corners, solids.hull_triangles(corners))
+        except QhullError as error:
+            cause = str(error).strip().splitlines()[0]
+            raise self.attributes.error(f"has no convex hull: {cause}") from None
+
+
+def _read_msh(path: Path) -> Mesh:
+    """Four counts, then the vertices, normals, texture coordinates and faces, at 4 bytes each."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}") from None
+    counts = np.frombuffer(content[:16].ljust(16, b"\0"), "<u4").astype(np.int64)
+    if len(content) != 16 + counts @ [12, 12, 8, 12]:
+        raise FileError(f"the mesh {path} is not as long as its header says")
+    vertices = np.frombuffer(content, "<f4", 3 * counts[0], 16)
+    if not np.isfinite(vertices).all():
+        raise FileError(f"the mesh {path} has vertices that are not finite")
+    faces = np.frombuffer(content[len(content) - 12 * counts[3] :], "<i4")
+    return Mesh(vertices.astype(np.float64).reshape(-1, 3), faces.astype(np.int64).reshape(-1, 3))

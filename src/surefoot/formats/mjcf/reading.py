@@ -1,0 +1,104 @@
+"""What the stages of the reader share: the file, the builder, and what has been read so far."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from surefoot.formats.mjcf.attributes import Attributes, error_at, place
+from surefoot.formats.mjcf.classes import MAIN, Classes
+from surefoot.formats.mjcf.names import Names, UnsupportedError
+from surefoot.formats.mjcf.settings import read_settings
+from surefoot.formats.options import Options
+from surefoot.formats.xml_tree import Element
+from surefoot.model.builder import SceneBuilder
+from surefoot.model.report import Action
+
+
+class Reading:
+    def __init__(self, root: Element, options: Options) -> None:
+        self.root, self.options = root, options
+        self.opened: list[Attributes] = []
+        self.settled: set[Element] = set()  # nothing in these is left to report
+        defaults = [child for child in root.children if child.tag == "default"]
+        self.settled.update(defaults)
+        self.classes, self.names = Classes(defaults), Names(root)
+        flags = [x for option in root.children if option.tag == "option" for x in option.children]
+        self.settings = read_settings(
+            self._merged("compiler", root.children),
+            self._merged("option", root.children),
+            self._merged("flag", flags),
+        )
+        self.builder = SceneBuilder(
+            self.open(root).text("model", root.path.stem),
+            gravity=self.settings.gravity,
+            self_collision=options.self_collision is None or bool(options.self_collision),
+        )
+        self.parts = self.builder.parts
+
+    def _merged(self, tag: str, among: list[Element]) -> Attributes:
+        found = [element for element in among if element.tag == tag]
+        *earlier, last = found or [Element(self.root.path, self.root.line, tag, {})]
+        for element in earlier:
+            self.open(element).skip()
+        self.opened.append(Attributes(last, earlier))
+        return self.opened[-1]
+
+    def open(self, element: Element, kind: str | None = None, enclosing: str = MAIN) -> Attributes:
+        """With a `kind`, over the defaults of its class. What is never asked for is reported."""
+        inherited = self.classes.inherited(element, kind, enclosing) if kind else ()
+        self.opened.append(Attributes(element, inherited))
+        if kind:
+            self.opened[-1].skip("class")
+        return self.opened[-1]
+
+    def section(self, tag: str) -> list[Element]:
+        """The content of all the sections with this tag."""
+        sections = [self.open(each).element for each in self.root.children if each.tag == tag]
+        return [child for section in sections for child in section.children]
+
+    def settle(self, attributes: Attributes) -> None:
+        attributes.skip()
+        self.settled.add(attributes.element)
+
+    def is_on(self, flag: str) -> bool:
+        return flag not in self.settings.disabled
+
+    def note(self, action: Action, element: Element, message: str) -> None:
+        name = element.attributes.get("name")
+        subject = f"<{element.tag}>{f' {name!r}' if name else ''} at {place(element)}"
+        self.parts.note(action, subject, message)
+
+    def go_without(self, element: Element, message: str) -> None:
+        """Report a loss that changes how the model moves, or with `strict` refuse it."""
+        self.refuse_if_strict(element, message)
+        self.note("ignored", element, message)
+
+    def refuse_if_strict(self, element: Element, message: str) -> None:
+        if self.options.strict:
+            raise error_at(element, f"{message}; strict=True refuses that")
+
+    @contextmanager
+    def if_supported(self, attributes: Attributes, exerts_force: bool = True) -> Iterator[None]:
+        """Read one element, and leave it out with a report if it cannot be simulated."""
+        try:
+            with attributes.blamed():
+                yield
+        except UnsupportedError as reason:
+            self.settle(attributes)
+            if exerts_force:
+                self.refuse_if_strict(attributes.element, str(reason))
+            self.note("ignored", attributes.element, f"left out, since {reason}")
+
+    def limits(self, attributes: Attributes, span: str, switch: str) -> tuple[float, float] | None:
+        """A range, if it is switched on, or if it is given and the switch is left to follow it."""
+        lower, upper = attributes.span(span)
+        chosen = attributes.choice(switch, ("false", "true", "auto"), "auto")
+        if chosen == "false" or (chosen == "auto" and lower == upper == 0):
+            return None
+        if chosen == "auto" and not self.settings.infers_limits:
+            raise attributes.error(f"has a {span} but no {switch}, and autolimits is false")
+        if lower < upper:
+            return lower, upper
+        if chosen == "true":
+            raise attributes.error(f"{span} from {lower:g} to {upper:g} leaves no room")
+        self.note("ignored", attributes.element, f"{span} {lower:g} to {upper:g} leaves no room")
+        return None
