@@ -2,7 +2,8 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -11,22 +12,22 @@ from numpy.typing import ArrayLike
 
 from surefoot.errors import ArgumentError, FileError, ModelError
 from surefoot.files import PathLike, as_path
-from surefoot.formats import repairs
 from surefoot.formats.decomposition import concavity_threshold, describe_pieces, read_pieces
 from surefoot.formats.description import read_description
+from surefoot.formats.ground import add_on_one_ground, choose_ground, lift_onto_ground
 from surefoot.formats.meshes import first_file
+from surefoot.formats.mjcf import ADDED_GROUND, read_mjcf
 from surefoot.formats.options import Options
 from surefoot.formats.self_collision import exclude_overlapping_links
 from surefoot.formats.urdf import read_urdf
 from surefoot.model import checks
 from surefoot.model.builder import SceneBuilder
-from surefoot.model.material import DEFAULT_FRICTION, Material, filled_in
+from surefoot.model.material import Material, filled_in
 from surefoot.model.model import Model
-from surefoot.model.parts import WORLD, Shape
+from surefoot.model.parts import WORLD
 from surefoot.model.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.report import ReportEntry
 from surefoot.model.terrain import Terrain
-from surefoot.model.types import SURFACES
 
 BUILT_IN_ROBOTS = {
     name: Path(__file__).parent / "robots" / f"{name}.urdf" for name in ("quadruped", "cartpole")
@@ -47,27 +48,29 @@ def load(
     decompose: bool | float = False,
     missing_meshes: str = "error",
     package_paths: Sequence[PathLike] = (),
-    xacro_args: Mapping[str, str] | None = None,
+    xacro_args: Mapping[str, str | float] | None = None,
     strict: bool = False,
 ) -> Model:
-    """Read a URDF file, or the built-in "quadruped" or "cartpole". None follows the file.
+    """Read a URDF, xacro or MJCF file, or "quadruped" or "cartpole". None follows the file.
 
     Args:
         floating: Whether the base moves freely or is fixed to the world.
-        ground: Add the plane z = 0, or this terrain.
+        ground: True adds the plane z = 0 unless the file has a ground. False removes the file's,
+            and a terrain takes its place.
         self_collision: Let the robot's links touch one another, except those that a joint joins
-            and those that overlap in the default pose.
+            and, in a URDF, those that overlap in the default pose.
         control: What each actuator's control is: "torque", "position" or "velocity".
         kp: The stiffness of position actuators: one number, or one for each.
         kd: The damping of position actuators, or the gain of velocity actuators.
-        armature: Rotor inertia, added to every joint that is not free.
+        armature: The rotor inertia of every joint that is not free.
         friction: The friction coefficient of every shape and of the ground.
         decompose: Cut each concave mesh into convex pieces, instead of taking its hull. A number
             is CoACD's concavity threshold.
         missing_meshes: "skip" goes without a collision mesh that cannot be found.
-        package_paths: Folders that are, or hold, the packages of `package://` paths.
+        package_paths: Folders that are, or hold, the packages of `package://` paths, or that hold
+            an MJCF file's assets.
         xacro_args: The values of a xacro file's arguments.
-        strict: Refuse a file that needs a repair.
+        strict: Refuse a file that needs a repair, or an MJCF file whose physics is not supported.
 
     Every repair, and everything ignored, is an entry of `model.report`.
     """
@@ -86,7 +89,9 @@ def load(
         xacro_args=xacro_args,
         strict=strict,
     )
-    return _read(path, options).build()
+    builder = _read(path, options)
+    with _blaming(path):
+        return builder.build()
 
 
 class Builder(SceneBuilder):
@@ -106,28 +111,22 @@ class Builder(SceneBuilder):
         for name in options:
             checks.one_of("option", name, [field.name for field in dataclasses.fields(Options)])
         chosen = Options(**options)
-        if isinstance(chosen.ground, Terrain):
+        is_on_terrain = isinstance(chosen.ground, Terrain)
+        robot = _read(path, chosen, lift=not is_on_terrain)
+        self.parts.require_body(parent)
+        pose = Pose.checked(f"builder {robot.name!r}", position, rotation)
+        if not isinstance(prefix, str):
+            raise ArgumentError(f"prefix must be a string, not {prefix!r}")
+        if is_on_terrain:
             # How far a robot must be raised depends on where on the terrain it is put.
-            unplaced = _read(path, dataclasses.replace(chosen, ground=None))
-            pose = Pose.checked(f"builder {unplaced.name!r}", position, rotation)
-            robot = SceneBuilder(unplaced.name)
-            robot.add_builder(unplaced, position=pose.position * [1, 1, 0], rotation=rotation)
-            _put_on_ground(robot, chosen)
-            position, rotation = pose.position * [0, 0, 1], UNTURNED
-        else:
-            robot = _read(path, chosen)
-        # The ground belongs to the scene: it does not move with a robot, and there is only one.
-        grounds = [shape for shape in robot.parts.shapes if shape.type in SURFACES]
-        robot.parts.shapes = [shape for shape in robot.parts.shapes if shape.type not in SURFACES]
-        robot.gravity = self.gravity
-        self.add_builder(robot, parent=parent, position=position, rotation=rotation, prefix=prefix)
-        same = (shape for ground in grounds for shape in self.parts.shapes if _is(shape, ground))
-        existing = next(same, None)
-        if existing is None:
-            self.parts.shapes += grounds
-        elif grounds[0].friction != existing.friction:
-            message = f"there is one already, and its friction stays {existing.friction:g}"
-            self.parts.note("ignored", f"the ground of {robot.name!r}", message)
+            unplaced, robot = robot, SceneBuilder(robot.name, gravity=robot.gravity)
+            across = Pose(pose.position * [1, 1, 0], pose.rotation)
+            add_on_one_ground(robot, unplaced, chosen, WORLD, across, "")
+            lift_onto_ground(robot)
+            pose = Pose(pose.position * [0, 0, 1])
+        if np.array_equal(robot.gravity, SceneBuilder().gravity):  # so there is nothing to report
+            robot.gravity = self.gravity
+        add_on_one_ground(self, robot, chosen, parent, pose, prefix)
 
     def add_mesh(
         self,
@@ -167,43 +166,28 @@ class Builder(SceneBuilder):
             self.parts.report.append(entry)
 
 
-def _is(shape: Shape, ground: Shape) -> bool:
-    """Whether it is that very ground, and not a wall, a ramp, a paddle or another terrain."""
-    if (shape.type, shape.body) != (ground.type, WORLD):
-        return False
-    if shape.type == "plane":
-        return np.allclose([*shape.pose.matrix[:, 2], shape.pose.position[2]], [0, 0, 1, 0])
-    return (
-        np.allclose(np.c_[shape.pose.matrix, shape.pose.position], np.eye(3, 4))
-        and np.array_equal(shape.geometry.size, ground.geometry.size)
-        and np.array_equal(shape.geometry.heights, ground.geometry.heights)
-    )
-
-
-def _put_on_ground(builder: SceneBuilder, options: Options) -> None:
-    friction = DEFAULT_FRICTION if options.friction is None else options.friction
-    if isinstance(options.ground, Terrain):
-        builder.add_terrain(options.ground, friction=friction)
-    else:
-        builder.add_ground(friction=friction)
-    repairs.lift_out_of_ground(builder)
-
-
-def _read(source: PathLike, options: Options) -> SceneBuilder:
+def _read(source: PathLike, options: Options, lift: bool = True) -> SceneBuilder:
     path = as_path("path", source)
     if isinstance(source, str) and source in BUILT_IN_ROBOTS:
         path = BUILT_IN_ROBOTS[source]
     elif not path.suffix and not os.path.lexists(path):
         raise FileError(f"{path} is no file, nor a built-in robot: {', '.join(BUILT_IN_ROBOTS)}")
     root = read_description(path, options)
-    if root.tag != "robot":
-        hint = "; MJCF is not supported" if root.tag == "mujoco" else ""
-        raise root.error(f"a URDF file starts with <robot>{hint}")
+    if root.tag not in ("robot", "mujoco"):
+        raise root.error("a URDF file starts with <robot>, and an MJCF file with <mujoco>")
+    is_mjcf = root.tag == "mujoco"
+    with _blaming(path):
+        builder = read_mjcf(root, options) if is_mjcf else read_urdf(root, options)
+        if choose_ground(builder, options, ADDED_GROUND if is_mjcf else Material()) and lift:
+            lift_onto_ground(builder)
+        if not is_mjcf:  # an MJCF file lists its own exclusions
+            exclude_overlapping_links(builder)
+    return builder
+
+
+@contextmanager
+def _blaming(path: PathLike) -> Iterator[None]:
     try:
-        builder = read_urdf(root, options)
-        if options.ground:
-            _put_on_ground(builder, options)
-        exclude_overlapping_links(builder)
+        yield
     except ModelError as error:
         raise FileError(f"{path}: {error}") from None
-    return builder

@@ -1,1 +1,55 @@
-"""Read MuJoCo's MJCF. `reader.py` lists the stages, and `docs/mjcf.md` states each rule."""
+"""Read MuJoCo's MJCF, in stages. `docs/mjcf.md` states each rule."""
+
+from surefoot.formats.mjcf.actuators import add_actuators, read_actuators
+from surefoot.formats.mjcf.contacts import add_contacts, paired_geoms
+from surefoot.formats.mjcf.controls import replace_actuators
+from surefoot.formats.mjcf.equalities import add_equalities
+from surefoot.formats.mjcf.geoms import Geoms
+from surefoot.formats.mjcf.includes import expand_includes
+from surefoot.formats.mjcf.keyframes import add_keyframes
+from surefoot.formats.mjcf.limits import require_modest_counts
+from surefoot.formats.mjcf.masses import scale_to_total_mass, supply_missing_inertia
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.mjcf.reflected_inertia import ReflectedInertia, tune_springs
+from surefoot.formats.mjcf.sensors import add_sensors
+from surefoot.formats.mjcf.tendons import add_tendons
+from surefoot.formats.mjcf.tree import read_tree
+from surefoot.formats.mjcf.unread import report_unread
+from surefoot.formats.options import Options
+from surefoot.formats.xml_tree import Element
+from surefoot.model.builder import SceneBuilder
+from surefoot.model.material import Material
+
+# Like a plane with MuJoCo's defaults, but it holds up every geom that can touch anything.
+ADDED_GROUND = Material(condim=3, group=2**32 - 1, mask=2**32 - 1)
+
+
+def read_mjcf(root: Element, options: Options) -> SceneBuilder:
+    expand_includes(root)
+    require_modest_counts(root)
+    reading = Reading(root, options)
+    message = f"a model has none; for the file's, give Simulator dt={reading.settings.timestep:g}"
+    reading.parts.note("ignored", "timestep", message)
+
+    contacts = reading.section("contact")
+    geoms = Geoms(reading, paired_geoms(contacts))
+    tree = read_tree(reading, geoms)
+    scale_to_total_mass(reading)
+    add_contacts(reading, contacts, geoms.shapes)
+    tendons = add_tendons(reading)
+    actuators = read_actuators(reading)
+    supply_missing_inertia(reading, tree.elements)
+
+    inertia = ReflectedInertia(reading, tree)
+    tune_springs(reading, tree, inertia)
+    driven = {("joint", joint.name): joint.attributes for joint in tree.joints}
+    driven |= {("tendon", name): tendon for name, tendon in tendons.items()}
+    add_actuators(reading, actuators, driven, inertia)
+    add_equalities(reading, tree)
+    if options.control is not None:
+        replace_actuators(reading, actuators)
+
+    add_sensors(reading, tree)
+    add_keyframes(reading, tree.joints, actuators)
+    report_unread(reading)
+    return reading.builder

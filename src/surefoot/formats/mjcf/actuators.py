@@ -187,7 +187,9 @@ def _input(reading: Reading, actuator: FileActuator, drive: Transmission) -> dic
     found = {"ctrl_limits": ctrl if reading.is_on("clampctrl") else None, "act_limits": act}
     if not actuator.has_state:
         return found
-    return found | ({"dynamics": "integrator"} if integrates else {"time_constant": law.time_constant})
+    return found | (
+        {"dynamics": "integrator"} if integrates else {"time_constant": law.time_constant}
+    )
 
 
 def _inherited_range(reading: Reading, actuator: FileActuator, drive: Transmission) -> Span | None:

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from surefoot.errors import ArgumentError, FileError, ModelError, unknown_name
-from surefoot.formats.xml_tree import Element
+from surefoot.formats.xml_text import UNDECODABLE
+from surefoot.formats.xml_tree import Element, quoted
 from surefoot.model.checks import Floats
 
 LARGEST = 1e12  # any number beyond this is a mistake, or in a range means "no limit"
@@ -18,19 +19,13 @@ def place(element: Element) -> str:
     return f"{element.path.name}:{element.line}"
 
 
-def error_at(element: Element, cause: str) -> FileError:
+def label(element: Element) -> str:
     name = element.attributes.get("name")
-    return FileError(
-        f"{element.path}:{element.line}: <{element.tag}>{f' {name!r}' if name else ''}: {cause}"
-    )
+    return f"<{element.tag}> {quoted(name)}" if name else f"<{element.tag}>"
 
 
-def descendants(element: Element) -> Iterator[Element]:
-    """In the order of the file. It does not recurse, since a chain of bodies may be long."""
-    pending = element.children[::-1]
-    while pending:
-        yield (child := pending.pop())
-        pending += reversed(child.children)
+def error_at(element: Element, cause: str) -> FileError:
+    return FileError(f"{element.path}:{element.line}: {label(element)}: {cause}")
 
 
 class Attributes:
@@ -61,7 +56,9 @@ class Attributes:
 
     def text(self, name: str, default: str | None = None) -> str:
         if holders := self.holders(name):
-            return holders[-1].attributes[name]
+            if UNDECODABLE in (value := holders[-1].attributes[name]):
+                raise _wrong(holders[-1], name, "be in UTF-8, or in the encoding that is declared")
+            return value
         if default is None:
             raise self.error(f"needs the attribute {name!r}")
         return default
@@ -129,8 +126,7 @@ class Attributes:
 
 
 def _wrong(holder: Element, name: str, rule: str) -> FileError:
-    text = holder.attributes[name]
-    return error_at(holder, f"{name}={text[:60] + '...' * (len(text) > 60)!r} must {rule}")
+    return error_at(holder, f"{name}={quoted(holder.attributes[name])} must {rule}")
 
 
 def _parsed(holder: Element, name: str) -> Floats:
@@ -140,7 +136,8 @@ def _parsed(holder: Element, name: str) -> Floats:
             return np.array(list(map(float, text.split())))
     except ValueError:
         pass
-    raise _wrong(holder, name, "be numbers with spaces between")
+    hint = "; a comma is ambiguous, so write decimals with a point" * ("," in text)
+    raise _wrong(holder, name, f"be numbers with spaces between{hint}")
 
 
 def _finite(holder: Element, name: str) -> Floats:

@@ -97,4 +97,6 @@ def _servo(own: Attributes, before: Law) -> Law:
     time = own.number("timeconst", before.time_constant * (before.dynamics == "filterexact"))
     dynamics = "integrator" if own.tag == "intvelocity" else "filterexact" if time else "none"
     share = own.number("inheritrange", before.inherited_range)
-    return Law(own.tag, "fixed", "affine", dynamics, (kp, 0, 0), (0, -kp, damping), time or 1, share)
+    return Law(
+        own.tag, "fixed", "affine", dynamics, (kp, 0, 0), (0, -kp, damping), time or 1, share
+    )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from surefoot.errors import FileError
 from surefoot.formats.meshes import first_file
-from surefoot.formats.mjcf.attributes import Attributes, descendants, error_at
+from surefoot.formats.mjcf.attributes import Attributes, error_at
 from surefoot.formats.mjcf.limits import DEEPEST_INCLUDE, Size
 from surefoot.formats.xml_tree import Element, read_xml
 
@@ -22,7 +22,7 @@ class _Includes:
         self._parsed = Size()  # of all files, those still being expanded too
 
     def expand(self, root: Element, open_files: list[Path]) -> Size:
-        own, size = list(descendants(root)), Size()
+        own, size = list(root.descendants()), Size()
         for element in own:
             size = size.plus(Size.of(element), element)
         self._parsed = self._parsed.plus(size, root)

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from surefoot.formats.mjcf.attributes import descendants, error_at
-from surefoot.formats.xml_tree import Element
+from surefoot.formats.mjcf.attributes import error_at
+from surefoot.formats.xml_tree import MOST_ELEMENTS, Element
 
 DEEPEST_INCLUDE = 32
 MOST_LAYERS = 64  # of default elements that one element inherits from
-MOST_ELEMENTS = 100_000
 MOST_CHARACTERS = 50_000_000
 MOST_CORNERS = 2_000_000  # of all the hulls together
 MOST_PAIRS = 10_000  # of shapes
@@ -41,7 +40,7 @@ class Size(NamedTuple):
 
 def require_modest_counts(root: Element) -> None:
     counts: Counter[str] = Counter()
-    for element in descendants(root):
+    for element in root.descendants():
         counts[element.tag] += 1
         if counts[element.tag] > (most := MOST_BY_TAG.get(element.tag, MOST_ELEMENTS)):
             raise error_at(element, f"a model may have at most {most:,} of these")

@@ -10,9 +10,12 @@ from surefoot.formats.mjcf.geoms import Geom, Geoms
 from surefoot.formats.mjcf.lumps import Lump
 from surefoot.formats.mjcf.placement import ORIENTATIONS, read_pose
 from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.repairs import supply_inertia
 from surefoot.formats.xml_tree import Element
+from surefoot.model.default_pose import joints_without_inertia
 from surefoot.model.pose import ORIGIN, Pose
 from surefoot.model.solids import nearest_physical_inertia
+from surefoot.model.tables import tabulate
 
 
 def read_inertial(reading: Reading, inertial: Attributes) -> Lump:
@@ -63,7 +66,7 @@ def _physical(reading: Reading, body: Element, lump: Lump) -> Lump:
         return lump
     before, after = _listed(lump.moments.tolist()), _listed(nearest.diagonal().tolist())
     message = f"no body has an inertia with principal moments {before}; they became {after}"
-    reading.note("repaired", body, message)
+    reading.repair(body, message)
     return replace(lump, moments=nearest.diagonal())
 
 
@@ -80,3 +83,11 @@ def scale_to_total_mass(reading: Reading) -> None:
         if body.mass is not None and body.inertia is not None:
             factor = wanted / found
             bodies[name] = replace(body, mass=body.mass * factor, inertia=body.inertia * factor)
+
+
+def supply_missing_inertia(reading: Reading, bodies: dict[str, Element]) -> None:
+    """Only where MuJoCo too could find no acceleration, so that other models stay its equals."""
+    builder = reading.builder
+    if joints_without_inertia(tabulate(builder.name, builder.gravity, builder.parts)):
+        for body, fault, remedy in supply_inertia(builder):
+            reading.repair(bodies[body], f"{fault}, so {remedy}")

@@ -44,7 +44,7 @@ class MeshAsset:
         lump = lumps.of_mesh(mesh, "exact" if mode == "convex" else mode)
         if not lump.mass:
             message = "encloses no volume, or is inside out, so it gives no mass"
-            self._reading.note("repaired", self.attributes.element, message)
+            self._reading.repair(self.attributes.element, message)
         return lump
 
     @cached_property

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from surefoot.errors import unknown_name
-from surefoot.formats.mjcf.attributes import Attributes, descendants, error_at
+from surefoot.formats.mjcf.attributes import Attributes, error_at
 from surefoot.formats.xml_tree import Element
 from surefoot.model.parts import WORLD
 
@@ -40,7 +40,7 @@ class Names:
                 pending += reversed(element.children)
             if element.tag in _IN_BODIES:
                 self._register(_IN_BODIES[element.tag], element)
-        tags = (element.tag for element in descendants(worldbody))
+        tags = (element.tag for element in worldbody.descendants())
         self._generator = next((tag for tag in tags if tag in GENERATORS), self._generator)
 
     def _register(self, kind: str, element: Element) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from surefoot.formats.mjcf.attributes import Attributes, error_at, place
+from surefoot.formats.mjcf.attributes import Attributes, error_at, label, place
 from surefoot.formats.mjcf.classes import MAIN, Classes
 from surefoot.formats.mjcf.names import Names, UnsupportedError
 from surefoot.formats.mjcf.settings import read_settings
@@ -63,14 +63,16 @@ class Reading:
         return flag not in self.settings.disabled
 
     def note(self, action: Action, element: Element, message: str) -> None:
-        name = element.attributes.get("name")
-        subject = f"<{element.tag}>{f' {name!r}' if name else ''} at {place(element)}"
-        self.parts.note(action, subject, message)
+        self.parts.note(action, f"{label(element)} at {place(element)}", message)
 
     def go_without(self, element: Element, message: str) -> None:
         """Report a loss that changes how the model moves, or with `strict` refuse it."""
         self.refuse_if_strict(element, message)
         self.note("ignored", element, message)
+
+    def repair(self, element: Element, message: str) -> None:
+        self.refuse_if_strict(element, message)
+        self.note("repaired", element, message)
 
     def refuse_if_strict(self, element: Element, message: str) -> None:
         if self.options.strict:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from surefoot.formats.mjcf.attributes import Attributes, descendants, error_at
+from surefoot.formats.mjcf.attributes import Attributes, error_at
 from surefoot.formats.mjcf.classes import MAIN
 from surefoot.formats.mjcf.geoms import Geom, Geoms
 from surefoot.formats.mjcf.joints import FileJoint, add_joint, joint_type
@@ -34,6 +34,7 @@ class Tree:
 
     poses: dict[str, Pose] = field(default_factory=lambda: {WORLD: Pose()})  # in the world
     lumps: dict[str, Lump] = field(default_factory=lambda: {WORLD: Lump()})
+    elements: dict[str, Element] = field(default_factory=dict)
     joints: list[FileJoint] = field(default_factory=list)
     geoms: dict[str, tuple[str, Geom]] = field(default_factory=dict)  # each with its body
     cameras: dict[str, tuple[str, Pose, bool]] = field(default_factory=dict)  # and if it is fixed
@@ -81,7 +82,7 @@ class _Walk:
         if self._reading.options.floating and not tops:
             raise error_at(self._reading.root, "floating=True needs a body")
         return max(
-            tops, key=lambda top: sum(x.tag in _JOINTS for x in descendants(top)), default=None
+            tops, key=lambda top: sum(x.tag in _JOINTS for x in top.descendants()), default=None
         )
 
     def _add_body(self, parent: str, placed: Placed) -> tuple[str, list[Placed]]:
@@ -95,6 +96,7 @@ class _Walk:
         geoms = [self._geoms.read(*each) for each in content["geom"]]
         lump = body_lump(reading, element, self._inertial(content["inertial"]), geoms, self._geoms)
         tree.poses[name], tree.lumps[name] = tree.poses[parent] @ pose, lump
+        tree.elements[name] = element
         is_passive = reading.is_on("spring") or reading.is_on("damper")
         with body.blamed():
             reading.builder.add_body(
@@ -127,9 +129,13 @@ class _Walk:
             kind = "joint" if element.tag == "joint" else None  # a <freejoint> takes no defaults
             attributes = reading.open(element, kind, enclosing)
             joint_name = reading.names.of(attributes, "joint", name)
-            self._tree.joints.append(joint := FileJoint(joint_name, joint_type(attributes), attributes))
+            self._tree.joints.append(
+                joint := FileJoint(joint_name, joint_type(attributes), attributes)
+            )
             if floating and joint.type != "free":
-                raise body.error("floating=True needs a base that is fixed or free, and not jointed")
+                raise body.error(
+                    "floating=True needs a base that is fixed or free, and not jointed"
+                )
             if floating is None or floating or joint.type != "free":
                 add_joint(reading, joint, name, frame)
                 continue
