@@ -46,9 +46,9 @@ def difference(ours: np.ndarray, theirs: np.ndarray, floor: float = 1.0) -> floa
     return float(np.abs(np.subtract(ours, theirs)).max(initial=0) / scale)
 
 
-def _matrix(quaternion: np.ndarray) -> np.ndarray:
-    mujoco.mju_quat2Mat(matrix := np.zeros(9), quaternion)
-    return matrix.reshape(3, 3)
+def matrix(quaternion: np.ndarray) -> np.ndarray:
+    mujoco.mju_quat2Mat(entries := np.zeros(9), quaternion)
+    return entries.reshape(3, 3)
 
 
 def table_differences(model: sf.Model, twin: mujoco.MjModel) -> dict[str, float]:
@@ -56,7 +56,7 @@ def table_differences(model: sf.Model, twin: mujoco.MjModel) -> dict[str, float]
     if sizes != (twin.nbody, twin.nq, twin.nv, twin.nu, twin.na):
         return {"sizes": np.inf}
     mujoco.mj_kinematics(twin, data := mujoco.MjData(twin))
-    axes = np.array([*map(_matrix, twin.body_iquat)])
+    axes = np.array([*map(matrix, twin.body_iquat)])
     inertias = axes * twin.body_inertia[:, None] @ axes.mT
     poses, is_heavy = body_poses(model), twin.body_mass > 0
     return {

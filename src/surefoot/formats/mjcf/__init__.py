@@ -7,7 +7,6 @@ from surefoot.formats.mjcf.equalities import add_equalities
 from surefoot.formats.mjcf.geoms import Geoms
 from surefoot.formats.mjcf.includes import expand_includes
 from surefoot.formats.mjcf.keyframes import add_keyframes
-from surefoot.formats.mjcf.limits import require_modest_counts
 from surefoot.formats.mjcf.masses import scale_to_total_mass, supply_missing_inertia
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.reflected_inertia import ReflectedInertia, tune_springs
@@ -26,7 +25,6 @@ ADDED_GROUND = Material(condim=3, group=2**32 - 1, mask=2**32 - 1)
 
 def read_mjcf(root: Element, options: Options) -> SceneBuilder:
     expand_includes(root)
-    require_modest_counts(root)
     reading = Reading(root, options)
     message = f"a model has none; for the file's, give Simulator dt={reading.settings.timestep:g}"
     reading.parts.note("ignored", "timestep", message)

@@ -48,7 +48,17 @@ def read_actuators(reading: Reading) -> list[FileActuator]:
         else:
             _add_rotor(reading, attributes, transmission)
         found.append(FileActuator(name, attributes, law, transmission))
+        for _ in range(0 if transmission else _control_count(attributes, law) - 1):
+            found.append(FileActuator(reading.names.new("actuator", name), attributes, Law(), None))
     return found
+
+
+def _control_count(actuator: Attributes, law: Law) -> int:
+    """Some kinds that are not supported take several entries of ctrl."""
+    inputs = set(actuator.text("input", "").split())
+    if law.gain_type in ("orientation", "so3"):
+        return 4 if "quat" in inputs else 3
+    return min(len(inputs), 4) or (2 if law.gain_type == "pid" else 1)
 
 
 def _add_rotor(reading: Reading, actuator: Attributes, drive: Transmission) -> None:

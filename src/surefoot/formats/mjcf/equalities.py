@@ -27,7 +27,7 @@ def add_equalities(reading: Reading, tree: Tree) -> None:
             elif element.tag in ("connect", "weld"):
                 _add_tie(reading, tree, name, equality)
             else:
-                raise UnsupportedError(f"a {element.tag} equality is not supported")
+                raise UnsupportedError(f"an equality of type {element.tag!r} is not supported")
 
 
 def _add_coupling(reading: Reading, name: str, equality: Attributes) -> None:
@@ -42,7 +42,8 @@ def _add_coupling(reading: Reading, name: str, equality: Attributes) -> None:
     coefficients = equality.leading("polycoef", (0, 1, 0, 0, 0))
     if equality.has(f"{kind}2"):
         second = reading.names.referred(equality, f"{kind}2", kind)
-        coefficients = Polynomial(coefficients)(Polynomial([-reference(second), 1])).coef
+        shifted = Polynomial(coefficients)(Polynomial([-reference(second), 1]))
+        coefficients = np.asarray(shifted.coef, np.float64)
     else:
         coefficients = coefficients[:1]
     coefficients[0] += reference(first)

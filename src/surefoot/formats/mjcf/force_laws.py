@@ -33,7 +33,7 @@ class Law:
         ]:
             if kind not in known:
                 is_general = self.written_as == "general"
-                return f"{what} {kind!r}" if is_general else f"a {self.written_as} actuator"
+                return f"{what} {kind!r}" if is_general else f"type {self.written_as!r}"
         return None
 
 

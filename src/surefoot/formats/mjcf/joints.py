@@ -67,6 +67,11 @@ def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> Non
     elif limits:
         reading.go_without(attributes.element, "the range of a ball joint is not supported")
         limits = None
+    pose = reading.parts.bodies[body].pose
+    if kind == "free" and passive["stiffness"] and (pose.position.any() or pose.rotation[1:].any()):
+        message = "the stiffness of a free joint is supported only for a body at the origin"
+        reading.go_without(attributes.element, message)
+        passive["stiffness"] = 0.0
     reference = scale * attributes.number("ref", 0) + 0.0
     with attributes.blamed():
         reading.builder.add_joint(

@@ -47,7 +47,7 @@ def _split(
     kept: Container[str],
     may_have_more: bool = False,
 ) -> dict[str, Floats]:
-    """The numbers may stop early, and the remaining joints or actuators then keep their defaults."""
+    """The numbers may stop early, and the joints or actuators after them keep their defaults."""
     values, found, start = key.array(attribute), {}, 0
     for name, size in sizes.items():
         if start + size > len(values):

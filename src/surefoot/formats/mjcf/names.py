@@ -10,7 +10,7 @@ from surefoot.model.parts import WORLD
 _LISTS = ("tendon", "actuator", "equality", "sensor", "keyframe")
 _IN_BODIES = {tag: tag for tag in ("body", "joint", "geom", "site", "camera")}
 _IN_BODIES["freejoint"] = "joint"
-GENERATORS = ("composite", "flexcomp", "attach", "replicate")  # they make parts with new names
+_GENERATORS = ("composite", "flexcomp", "attach")  # they make parts with new names
 
 
 class UnsupportedError(Exception):
@@ -41,7 +41,7 @@ class Names:
             if element.tag in _IN_BODIES:
                 self._register(_IN_BODIES[element.tag], element)
         tags = (element.tag for element in worldbody.descendants())
-        self._generator = next((tag for tag in tags if tag in GENERATORS), self._generator)
+        self._generator = next((tag for tag in tags if tag in _GENERATORS), self._generator)
 
     def _register(self, kind: str, element: Element) -> None:
         if (name := element.attributes.get("name", "")).strip():

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from surefoot.formats.mjcf.attributes import Attributes, error_at, label, place
 from surefoot.formats.mjcf.classes import MAIN, Classes
 from surefoot.formats.mjcf.names import Names, UnsupportedError
+from surefoot.formats.mjcf.limits import require_modest_counts
+from surefoot.formats.mjcf.replicas import expand_replicas
 from surefoot.formats.mjcf.settings import read_settings
 from surefoot.formats.options import Options
 from surefoot.formats.xml_tree import Element
@@ -20,13 +22,16 @@ class Reading:
         self.settled: set[Element] = set()  # nothing in these is left to report
         defaults = [child for child in root.children if child.tag == "default"]
         self.settled.update(defaults)
-        self.classes, self.names = Classes(defaults), Names(root)
+        self.classes = Classes(defaults)
         flags = [x for option in root.children if option.tag == "option" for x in option.children]
         self.settings = read_settings(
             self._merged("compiler", root.children),
             self._merged("option", root.children),
             self._merged("flag", flags),
         )
+        expand_replicas(root, self.settings)
+        require_modest_counts(root)
+        self.names = Names(root)
         self.builder = SceneBuilder(
             self.open(root).text("model", root.path.stem),
             gravity=self.settings.gravity,

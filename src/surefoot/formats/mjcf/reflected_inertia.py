@@ -75,7 +75,13 @@ def tune_springs(reading: Reading, tree: Tree, inertia: ReflectedInertia) -> Non
     joints = reading.parts.joints
     for each in tree.joints:
         time, ratio = each.attributes.numbers("springdamper", 2, (0, 0)).tolist()
-        if time > 0 and ratio > 0 and each.name in joints:
+        if min(time, ratio) <= 0 or each.name not in joints:
+            continue
+        if each.type == "free":
+            reading.go_without(
+                each.attributes.element, "a free joint's springdamper is unsupported"
+            )
+        else:
             mass = inertia.with_others_loose(each.name)
             joints[each.name] = replace(
                 joints[each.name],

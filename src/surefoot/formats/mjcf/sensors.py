@@ -42,7 +42,7 @@ def add_sensors(reading: Reading, tree: Tree) -> None:
 
 def _add_sensor(reading: Reading, frames: "_Frames", name: str, sensor: Attributes) -> None:
     if (kind := _TYPES.get(sensor.tag)) is None:
-        raise UnsupportedError(f"a {sensor.tag} sensor is not supported")
+        raise UnsupportedError(f"a sensor of type {sensor.tag!r} is not supported")
     target_kind, reference = SENSOR_TYPES[kind].target, None
     if not SENSOR_TYPES[kind].takes_reference:
         target = reading.names.referred(sensor, target_kind, target_kind)

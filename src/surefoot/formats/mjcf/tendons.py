@@ -43,7 +43,8 @@ def _add_fixed(reading: Reading, name: str, tendon: Attributes) -> None:
     else:
         rest = float(lengths.mean())
         if passive["stiffness"] and lengths[0] != lengths[-1]:
-            message = "a slack range of springlength is not supported, so it rests at the middle"
+            message = "a slack range of springlength is not supported, so it has no spring"
+            passive["stiffness"] = 0.0
             reading.go_without(tendon.element, message)
     limits = limits if reading.is_on("limit") else None
     reading.builder.add_tendon(name, coefficients, limits=limits, rest=rest, **passive)

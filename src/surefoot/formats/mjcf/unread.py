@@ -56,8 +56,9 @@ def report_unread(reading: Reading) -> None:
     for what, (first, *others) in found.items():
         if what in serious:
             reading.refuse_if_strict(first, f"{what} is not supported")
+        verdict = "is not supported" if what in serious else "has no effect"
         more = f" and {len(others)} more" if others else ""
-        reading.parts.note("ignored", what, f"is not supported ({place(first)}{more})")
+        reading.parts.note("ignored", what, f"{verdict} ({place(first)}{more})")
     if inert := inert - {"name"}:
         reading.parts.note("ignored", "what does not affect motion", ", ".join(sorted(inert)))
 
