@@ -78,7 +78,7 @@ def test_numbers_with_one_meaning(path, monkeypatch, text, is_repair):
 @pytest.mark.parametrize(
     "text",
     [
-        *("1,234 0 0", "0,5 0,5 0", "1,5,2,3", "1.2.3 0 0", "1.234,5 0 0", "0.1\n23 0 0", "1 2"),
+        *("1,234 0 0", "0,5 0,5 0", "1,5,2,3", "1.2.3 0 0", "1.234,5 0 0", "0.1\n23 0 0", "1 1"),
         *("1_0 0 0", "٣ 0 0", "5mm 0 0", "nan 0 0", "inf 0 0", "1e300 0 0", "${a} 0 0", ""),
     ],
 )
@@ -111,6 +111,13 @@ def test_a_mesh_is_found_from_another_folder(tmp_path, monkeypatch, reference):
     assert sf.load("my files/pkg/urdf/r.urdf").shape_size.tolist() == [[0.5, 1, 1.5]]
 
 
+def test_a_spare_number_is_dropped_only_if_all_are_equal(path):
+    model = sf.load(write_urdf(path, link("a", origin='<origin xyz="2 2 2 2"/>')))
+    assert model.body_com[1].tolist() == [2, 2, 2] and reported(model, "repaired", "'2 2 2 2'")
+    with pytest.raises(sf.FileError, match="rpy='0 1 0 0' must be 3 numbers"):
+        sf.load(write_urdf(path, link("a", origin='<origin rpy="0 1 0 0"/>')))
+
+
 def test_a_mirrored_mesh_is_the_mirror_image(path):
     corners = np.array([[0, 0, 0], [1, 0, 0], [0, 2, 0], [0, 0, 3]])
     trimesh.convex.convex_hull(corners).export(path.with_name("wedge.stl"))
@@ -138,7 +145,7 @@ MONSTERS = {
     "5,000 collision": lambda: robot(link("a", BALL * 6000)),
     "must be a number": lambda: robot(link("a", mass="1" * 10**6 + "x")),
     "not well-formed": lambda: robot("<!--" * 10**5, "<?xml " * 10**5),
-    "no element found": lambda: "",
+    "is empty": lambda: "",
     "has no <link>": robot,
     "cannot decode": lambda: '<?xml version="1.0" encoding="klingon"?>' + robot(),
 }
