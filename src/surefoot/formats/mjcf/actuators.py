@@ -131,15 +131,15 @@ def _force(
     gain = list(law.gain) if law.gain_type == "affine" else [law.gain[0], 0, 0]
     bias = list(law.bias) if law.bias_type == "affine" else [0.0, 0, 0]
     if gain[0] == -bias[1] and bias[2] > 0:  # a damping ratio
-        moments = [(key, x) for key, x in drive.moments(parts).items() if x * x > 1e-15]
-        mass = sum(inertia.with_others_held(name, dof or 0) / x**2 for (name, dof), x in moments)
-        bias[2] *= -2 * math.sqrt(max(gain[0] * mass, 0))
-    if drive.kind == "joint" and parts.joints[drive.name].type == "free":
+        bias[2] *= -2 * math.sqrt(max(gain[0] * inertia.along(drive.moments(parts)), 0))
+    joint_type = parts.joints[drive.name].type if drive.kind == "joint" else None
+    if joint_type == "free":
         gain[1] = bias[1] = 0  # in MuJoCo such an actuator has no length
     if gain == [1, 0, 0] and not any(bias):
         return {"type": "torque"}
     if gain[0] > 0 and not any([*gain[1:], bias[0]]) and bias[2] <= 0:
-        if bias[1] == -gain[0]:
+        # Our servos of a ball joint aim at one rotation together, and MuJoCo's each on its own.
+        if bias[1] == -gain[0] and joint_type != "ball":
             return {"type": "position", "kp": gain[0], "kd": abs(bias[2])}
         if bias[1:] == [0, -gain[0]]:
             return {"type": "velocity", "kd": gain[0]}

@@ -1,10 +1,12 @@
-"""The inertia that each dof meets in the reference pose, from which a file may derive gains."""
+"""The inertia that a force meets in the reference pose, from which a file may derive gains."""
 
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from surefoot.errors import ModelError
+from surefoot.formats.mjcf.lumps import NEGLIGIBLE
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.tree import Tree
 from surefoot.model.checks import Floats
@@ -24,17 +26,23 @@ class ReflectedInertia:
             self._dofs[name] = range(self._count, self._count + JOINT_COORDINATES[joint.type].v)
             self._count = self._dofs[name].stop
 
-    def with_others_held(self, joint: str, dof: int) -> float:
-        return float(self._mass_matrix.diagonal()[self._dofs[joint][dof]])
+    def of_joint(self, joint: str) -> float:
+        return 1 / max(float(self._mobility.diagonal()[self._dofs[joint]].mean()), NEGLIGIBLE)
 
-    def with_others_loose(self, joint: str) -> float:
-        return 1 / max(float(self._mobilities[self._dofs[joint]].mean()), 1e-15)
+    def along(self, moments: dict[tuple[str, int | None], float]) -> float:
+        """What a force meets that is shared out like this among joints and their dofs."""
+        dofs = [self._dofs[joint][dof or 0] for joint, dof in moments]
+        shares = np.array([*moments.values()])
+        mobility = float(shares @ self._mobility[np.ix_(dofs, dofs)] @ shares)
+        return 1 / mobility if mobility > NEGLIGIBLE else 0.0
 
     @cached_property
-    def _mobilities(self) -> Floats:
-        return np.asarray(np.linalg.pinv(self._mass_matrix, 1e-14, hermitian=True).diagonal())
+    def _mobility(self) -> Floats:
+        try:
+            return np.linalg.inv(self._mass_matrix()).astype(np.float64)
+        except np.linalg.LinAlgError:
+            raise ModelError("no gain follows from a mass matrix that is singular") from None
 
-    @cached_property
     def _mass_matrix(self) -> Floats:
         """The composite-rigid-body algorithm, in world axes about the origin."""
         bodies, joints = self._parts.bodies, self._parts.joints
@@ -82,9 +90,9 @@ def tune_springs(reading: Reading, tree: Tree, inertia: ReflectedInertia) -> Non
                 each.attributes.element, "a free joint's springdamper is unsupported"
             )
         else:
-            mass = inertia.with_others_loose(each.name)
+            mass = inertia.of_joint(each.name)
             joints[each.name] = replace(
                 joints[each.name],
-                stiffness=mass / max((time * ratio) ** 2, 1e-15) * reading.is_on("spring"),
-                damping=2 * mass / max(time, 1e-15) * reading.is_on("damper"),
+                stiffness=mass / max((time * ratio) ** 2, NEGLIGIBLE) * reading.is_on("spring"),
+                damping=2 * mass / max(time, NEGLIGIBLE) * reading.is_on("damper"),
             )
