@@ -10,7 +10,10 @@ from rich.console import Console
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 Robot: TypeAlias = Annotated[
-    str, typer.Argument(metavar="ROBOT", help="A URDF file, or 'quadruped' or 'cartpole'.")
+    str,
+    typer.Argument(
+        metavar="ROBOT", help="A URDF, xacro or MJCF file, or 'quadruped' or 'cartpole'."
+    ),
 ]
 TrainingFolder: TypeAlias = Annotated[
     Path, typer.Argument(metavar="DIR", help="The folder that `surefoot train` wrote.")
@@ -22,9 +25,23 @@ Floating: TypeAlias = Annotated[
     bool | None,
     typer.Option("--floating/--fixed", help="Free or fix the base.", show_default="as in the file"),
 ]
-Ground: TypeAlias = Annotated[bool, typer.Option("--ground", help="Add the plane z = 0.")]
+Ground: TypeAlias = Annotated[
+    bool | None,
+    typer.Option("--ground/--no-ground", help="The plane z = 0.", show_default="as in the file"),
+]
 SelfCollision: TypeAlias = Annotated[
-    bool, typer.Option("--self-collision", help="Let the robot's links touch one another.")
+    bool | None,
+    typer.Option(
+        "--self-collision/--no-self-collision",
+        help="Let the robot's links touch one another.",
+        show_default="as in the file",
+    ),
+]
+PackagePaths: TypeAlias = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--package-path", metavar="DIR", help="Look for meshes here too. May be repeated."
+    ),
 ]
 Decompose: TypeAlias = Annotated[
     bool, typer.Option("--decompose", help="Cut concave meshes into convex pieces.")

@@ -11,6 +11,7 @@ from surefoot.cli.common import (
     Floating,
     Ground,
     MissingMeshes,
+    PackagePaths,
     Robot,
     SelfCollision,
     console,
@@ -27,11 +28,12 @@ def compile(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the files.")],
     arch: Annotated[str, typer.Option(metavar="|".join(ARCHITECTURES))] = "sm_90",
     floating: Floating = None,
-    ground: Ground = False,
-    self_collision: SelfCollision = False,
+    ground: Ground = None,
+    self_collision: SelfCollision = None,
     decompose: Decompose = False,
     dtype: Dtype = "float32",
     missing_meshes: MissingMeshes = "error",
+    package_paths: PackagePaths = None,
 ) -> None:
     """Write a robot's GPU kernels as PTX. It needs no GPU."""
     model = load(
@@ -41,6 +43,7 @@ def compile(
         self_collision=self_collision,
         decompose=decompose,
         missing_meshes=missing_meshes,
+        package_paths=package_paths or (),
     )
     for name, ptx in kernels_as_ptx(Simulator(model, dtype=dtype).engine, arch):
         write_file(out / f"{name}.ptx", ptx.encode())

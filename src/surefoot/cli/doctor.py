@@ -11,6 +11,7 @@ from surefoot.cli.common import (
     Floating,
     Ground,
     MissingMeshes,
+    PackagePaths,
     Robot,
     SelfCollision,
     console,
@@ -23,8 +24,8 @@ from surefoot.simulation.simulator import Simulator
 def doctor(
     robot: Robot,
     floating: Floating = None,
-    ground: Ground = False,
-    self_collision: SelfCollision = False,
+    ground: Ground = None,
+    self_collision: SelfCollision = None,
     decompose: Decompose = False,
     control: Annotated[str | None, typer.Option(metavar="torque|position|velocity")] = None,
     kp: float | None = None,
@@ -33,6 +34,7 @@ def doctor(
     dt: Dt = 0.005,
     dtype: Dtype = "float32",
     missing_meshes: MissingMeshes = "error",
+    package_paths: PackagePaths = None,
 ) -> None:
     """Look for trouble in a robot, shake it, and say what to change."""
     model = load(
@@ -46,6 +48,7 @@ def doctor(
         kd=kd,
         armature=armature,
         missing_meshes=missing_meshes,
+        package_paths=package_paths or (),
     )
     findings = examine(Simulator(model, dt, dtype))
     for check in CHECKS:

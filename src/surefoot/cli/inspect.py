@@ -1,8 +1,10 @@
 """`surefoot inspect`."""
 
 from collections import Counter
+from typing import Annotated
 
 import numpy as np
+import typer
 from rich.table import Table
 
 from surefoot.cli.common import (
@@ -10,6 +12,7 @@ from surefoot.cli.common import (
     Floating,
     Ground,
     MissingMeshes,
+    PackagePaths,
     Robot,
     SelfCollision,
     console,
@@ -23,10 +26,12 @@ from surefoot.model.model import Model
 def inspect(
     robot: Robot,
     floating: Floating = None,
-    ground: Ground = False,
-    self_collision: SelfCollision = False,
+    ground: Ground = None,
+    self_collision: SelfCollision = None,
     decompose: Decompose = False,
     missing_meshes: MissingMeshes = "error",
+    package_paths: PackagePaths = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Refuse what needs a repair.")] = False,
 ) -> None:
     """Show the tree, masses, limits and import report of a robot, or of a saved .npz model."""
     if not robot.lower().endswith(".npz"):
@@ -37,8 +42,12 @@ def inspect(
             self_collision=self_collision,
             decompose=decompose,
             missing_meshes=missing_meshes,
+            package_paths=package_paths or (),
+            strict=strict,
         )
-    elif floating is not None or ground or self_collision or decompose or missing_meshes != "error":
+    elif {floating, ground, self_collision} != {None} or any(
+        [decompose, missing_meshes != "error", package_paths, strict]
+    ):
         raise ArgumentError(f"{robot} is a saved model, which takes no options")
     else:
         model = Model.load(robot)

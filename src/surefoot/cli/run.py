@@ -14,6 +14,7 @@ from surefoot.cli.common import (
     Floating,
     Ground,
     MissingMeshes,
+    PackagePaths,
     Robot,
     SelfCollision,
     Threads,
@@ -29,8 +30,8 @@ from surefoot.simulation.simulator import Simulator
 def run(
     robot: Robot,
     floating: Floating = None,
-    ground: Ground = False,
-    self_collision: SelfCollision = False,
+    ground: Ground = None,
+    self_collision: SelfCollision = None,
     decompose: Decompose = False,
     worlds: Annotated[int, typer.Option(help="How many copies to simulate.")] = 64,
     seconds: Annotated[float, typer.Option(help="Simulated time.")] = 1.0,
@@ -44,6 +45,7 @@ def run(
     threads: Threads = None,
     seed: Annotated[int, typer.Option(help="Of the random targets.")] = 0,
     missing_meshes: MissingMeshes = "error",
+    package_paths: PackagePaths = None,
 ) -> None:
     """Simulate a robot whose servos follow random targets near its default pose."""
     if out and (out.is_dir() or not out.parent.is_dir()):
@@ -56,6 +58,7 @@ def run(
         decompose=decompose,
         control="position",
         missing_meshes=missing_meshes,
+        package_paths=package_paths or (),
     )
     sim = Simulator(model, dt, dtype, device, threads)
     trial = run_trial(sim, worlds, seconds, seed, with_gradient=grad)

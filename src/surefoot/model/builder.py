@@ -18,13 +18,14 @@ from surefoot.model.merging import merge
 from surefoot.model.model import Model
 from surefoot.model.parts import WORLD, Body, Joint, Pair, Parts, Shape, require_new
 from surefoot.model.pose import ORIGIN, UNTURNED, Pose
+from surefoot.model.ray_sensors import RaySensors
 from surefoot.model.rigging import Rigging
 from surefoot.model.tables import tabulate
 from surefoot.model.terrain import Terrain
 from surefoot.model.types import JOINT_COORDINATES, LOOSE_JOINTS, SINGLE_AXIS_JOINTS
 
 
-class SceneBuilder(Rigging, Markers):
+class SceneBuilder(Rigging, Markers, RaySensors):
     """Collects the parts of a model. They refer to one another by name.
 
     A call that raises adds nothing.

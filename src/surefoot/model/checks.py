@@ -104,3 +104,10 @@ def padded(name: str, value: ArrayLike, length: int) -> Floats:
     if array.ndim > 1 or len(array) > length or not np.isfinite(array).all():
         raise ArgumentError(f"{name} must be up to {length} finite numbers, not {array.tolist()}")
     return np.append(array, np.zeros(length - len(array)))
+
+
+def colour(name: str, value: ArrayLike, length: int) -> Floats:
+    array = finite(name, value, (length,))
+    if ((array < 0) | (array > 1)).any():
+        raise ArgumentError(f"{name} must be from 0 to 1, not {array.tolist()}")
+    return array

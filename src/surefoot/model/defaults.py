@@ -13,6 +13,7 @@ from surefoot.model.default_pose import (
 )
 from surefoot.model.model import Model
 from surefoot.model.pose import UNTURNED
+from surefoot.model.visuals import default_colours
 
 # How far a default spring gives under the whole load that it may have to carry.
 SHAPE_GIVE = 2.5e-4  # m; a contact is two such springs in series
@@ -29,6 +30,7 @@ def defaults(model: Model) -> dict[str, Floats]:
     lengths = model.term_coefficient * dof_positions(model)[model.term_dof]
     return {
         "shape_stiffness": (weight + piled_weights(model))[model.shape_body] / SHAPE_GIVE,
+        "shape_colour": default_colours(model.shape_types, body_trees(model)[model.shape_body]),
         "joint_limit_stiffness": stops,
         "spring_length": _spring_lengths(model),
         "tendon_rest": np.bincount(model.term_tendon, lengths, model.ntendon).astype(float),

@@ -1,4 +1,4 @@
-"""The parts of a model that exert no force: sites, sensors and keyframes."""
+"""The parts of a model that exert no force: sites, sensors, keyframes and visuals."""
 
 from collections.abc import Mapping
 from math import inf
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot.errors import ArgumentError
+from surefoot.files import PathLike, as_path
 from surefoot.model import checks
 from surefoot.model.checks import Floats
 from surefoot.model.geometry import checked_size
@@ -15,6 +16,7 @@ from surefoot.model.parts import Keyframe, Parts, Sensor, Site, require_new
 from surefoot.model.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.solids import SIZE_MEANINGS
 from surefoot.model.types import JOINT_COORDINATES, SENSOR_TYPES, SITE_TYPES
+from surefoot.model.visuals import Visual
 
 ByName: TypeAlias = Mapping[str, ArrayLike] | None
 
@@ -102,3 +104,39 @@ class Markers:
             values("act", act, "actuator with a state", dict.fromkeys(stateful, 1)),
         )
         return name
+
+    def add_visual(
+        self,
+        body: str,
+        type: str,
+        size: ArrayLike = 1.0,
+        *,
+        mesh: PathLike | None = None,
+        position: ArrayLike = ORIGIN,
+        rotation: ArrayLike = UNTURNED,
+        colour: ArrayLike | None = None,
+    ) -> None:
+        """Add a shape that only the viewer draws: of a site's types, or a "mesh" file.
+
+        A mesh's `size` is its scale. `colour` is red, green, blue and opacity, from 0 to 1.
+        """
+        self.parts.require_body(body)
+        subject = f"visual on body {body!r}"
+        checks.one_of("visual type", type, [*SITE_TYPES, "mesh"])
+        if (mesh is not None) != (type == "mesh"):
+            raise ArgumentError(f"{subject}: a mesh needs a file, and no other type takes one")
+        if mesh is None:
+            size = checked_size(subject, SIZE_MEANINGS[type], size)
+        size = checks.finite(f"{subject}: size", checks.shaped("size", size, (3,)), (3,))
+        pose = Pose.checked(subject, position, rotation)
+        tint = None if colour is None else checks.colour(f"{subject}: colour", colour, 4)
+        visual = Visual(
+            body,
+            type,
+            tuple(size.tolist()),
+            tuple(pose.position.tolist()),
+            tuple(pose.rotation.tolist()),
+            None if tint is None else tuple(tint.tolist()),
+            "" if mesh is None else str(as_path("mesh", mesh).absolute()),
+        )
+        self.parts.visuals.append(visual)

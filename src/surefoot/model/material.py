@@ -2,6 +2,8 @@
 
 from typing import Any, TypedDict
 
+from numpy.typing import ArrayLike
+
 from surefoot.errors import ArgumentError
 from surefoot.model import checks
 
@@ -25,6 +27,7 @@ class Material(TypedDict, total=False):
     # As in MJCF. A shape with a `condim` combines its friction by MuJoCo's rule.
     condim: int | None
     priority: int
+    colour: ArrayLike | None  # red, green and blue, from 0 to 1
 
 
 _DEFAULTS: dict[str, Any] = {
@@ -39,6 +42,7 @@ _DEFAULTS: dict[str, Any] = {
     "mask": 1,
     "condim": None,
     "priority": 0,
+    "colour": None,
 }
 
 
@@ -60,6 +64,8 @@ def filled_in(subject: str, given: Material) -> dict[str, Any]:
     filled["firmness"] = checks.positive(f"{subject}: firmness", filled["firmness"])
     if filled["stiffness"] is not None:
         filled["stiffness"] = checks.positive(f"{subject}: stiffness", filled["stiffness"])
+    if filled["colour"] is not None:
+        filled["colour"] = checks.colour(f"{subject}: colour", filled["colour"], 3)
     for name in ("group", "mask"):
         filled[name] = checks.whole(f"{subject}: {name}", filled[name], 0, 2**32 - 1)
     filled["priority"] = checks.whole(

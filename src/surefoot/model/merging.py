@@ -9,10 +9,11 @@ from surefoot.errors import ModelError
 from surefoot.model.checks import Floats
 from surefoot.model.parts import WORLD, Constraint, Keyframe, Parts, Spring
 from surefoot.model.pose import Pose, multiply
-from surefoot.model.types import LOOSE_JOINTS, SENSOR_TYPES
+from surefoot.model.types import ALL_SENSOR_TYPES, LOOSE_JOINTS
+from surefoot.model.visuals import Visual
 
 _NAMED = "bodies", "joints", "tendons", "actuators", "constraints", "sites", "sensors", "keyframes"
-_LISTED = "shapes", "pairs", "exclusions", "springs", "report"
+_LISTED = "shapes", "pairs", "exclusions", "springs", "visuals", "report"
 
 
 def merge(ours: Parts, theirs: Parts, parent: str, pose: Pose, prefix: str) -> None:
@@ -72,11 +73,14 @@ class _Mount:
             sensors=renamed(
                 theirs.sensors,
                 lambda x: {
-                    "target": (body if SENSOR_TYPES[x.type].target == "body" else name)(x.target),
+                    "target": (body if ALL_SENSOR_TYPES[x.type].target == "body" else name)(
+                        x.target
+                    ),
                     "reference": name(x.reference),
                 },
             ),
             keyframes={name(n): self._keyframe(x) for n, x in theirs.keyframes.items()},
+            visuals=list(map(self._visual, theirs.visuals)),
             report=list(theirs.report),
         )
 
@@ -100,6 +104,11 @@ class _Mount:
         first, second = map(self._body, spring.bodies)
         anchors = np.array([*map(self._point, spring.bodies, spring.anchors)])
         return replace(spring, bodies=(first, second), anchors=anchors)
+
+    def _visual(self, visual: Visual) -> Visual:
+        pose = self._place(visual.body, Pose(np.array(visual.position), np.array(visual.rotation)))
+        position, rotation = tuple(pose.position.tolist()), tuple(pose.rotation.tolist())
+        return replace(visual, body=self._body(visual.body), position=position, rotation=rotation)
 
     def _constraint(self, constraint: Constraint) -> dict[str, Any]:
         first, second = constraint.members

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from surefoot.model import solids
+from surefoot.model.visuals import default_colours
 
 
 def up_to_date(tables: dict[str, Any], version: int) -> dict[str, Any]:
@@ -52,7 +53,7 @@ def _from_version_2(tables: dict[str, Any]) -> dict[str, Any]:
         ((0,), "tendon_lower tendon_upper tendon_limit_stiffness"),
         ((0,), "constraint_stiffness constraint_reach sensor_cutoff"),
         ((0, 3), "constraint_first_anchor constraint_second_anchor"),
-        ((0, 3), "pair_friction site_offset site_size"),
+        ((0, 3), "pair_friction site_offset site_size ray_origins ray_directions"),
         ((0, 4), "constraint_rotation site_orientation"),
         ((0, 5), "constraint_coefficients"),
         ((0, len(tables["default_q"])), "keyframe_q"),
@@ -64,7 +65,7 @@ def _from_version_2(tables: dict[str, Any]) -> dict[str, Any]:
     for shape, names in [
         ((shapes,), "shape_condim shape_priority"),
         ((0,), "term_tendon term_dof site_body sensor_target sensor_reference"),
-        ((0, 2), "pair_shapes constraint_members"),
+        ((0, 2), "pair_shapes constraint_members sensor_grid"),
     ]:
         added |= dict.fromkeys(names.split(), np.zeros(shape, np.int64))
     for what in ("tendon", "constraint", "site", "sensor", "keyframe"):
@@ -74,4 +75,5 @@ def _from_version_2(tables: dict[str, Any]) -> dict[str, Any]:
     for what in ("ctrl", "force", "act"):
         added[f"actuator_{what}_limits"] = np.tile([-np.inf, np.inf], (nu, 1))
     added |= {"actuator_dynamics": ("none",) * nu, "actuator_tendon": np.full(nu, -1, np.int64)}
+    added["shape_colour"] = default_colours(tables["shape_types"], np.sign(tables["shape_body"]))
     return tables | added | {"actuator_gear": np.ones(nu), "shape_names": ("",) * shapes}

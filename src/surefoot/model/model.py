@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,8 +19,11 @@ from surefoot.model import checks, migration
 from surefoot.model.checks import Floats, Integers
 from surefoot.model.parameters import PARAMETERS, parameter
 from surefoot.model.report import ReportEntry
-from surefoot.model.types import JOINT_COORDINATES, SENSOR_TYPES
+from surefoot.model.types import ALL_SENSOR_TYPES, JOINT_COORDINATES, RAY_SENSOR_TYPES
 from surefoot.model.validation import validate
+from surefoot.model.visuals import Visual
+
+_NOT_TABLES = "report", "visuals"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,6 +99,7 @@ class Model:
     shape_mask: Integers
     shape_condim: Integers  # 0 if it has none
     shape_priority: Integers
+    shape_colour: Floats
     # The vertices of shape s, in units of its size, are rows shape_vertex_start[s:s + 2] of these.
     shape_vertex_start: Integers
     hull_vertices: Floats
@@ -146,6 +151,10 @@ class Model:
     sensor_target: Integers
     sensor_reference: Integers  # a site, or −1
     sensor_cutoff: Floats
+    sensor_grid: Integers  # its rows and columns of rays, each 0 if it has no such axis
+    # In the frames of their sensors' sites. They follow one another, row by row.
+    ray_origins: Floats
+    ray_directions: Floats
 
     keyframe_names: tuple[str, ...]
     keyframe_q: Floats
@@ -154,6 +163,7 @@ class Model:
     keyframe_act: Floats
 
     report: tuple[ReportEntry, ...] = ()
+    visuals: tuple[Visual, ...] = ()
 
     def __post_init__(self) -> None:
         for name, table in self._tables().items():
@@ -164,7 +174,7 @@ class Model:
         validate(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (*self._tables().values(), self.report)
+        return Model, (*self._tables().values(), self.report, self.visuals)
 
     @property
     def nq(self) -> int:
@@ -219,17 +229,30 @@ class Model:
         """The actuator that each entry of act belongs to."""
         return np.flatnonzero([kind != "none" for kind in self.actuator_dynamics])
 
+    @cached_property
+    def sensor_shapes(self) -> tuple[tuple[int, ...], ...]:
+        """Of each sensor's reading."""
+
+        def shape(kind: str, target: int, grid: list[int]) -> tuple[int, ...]:
+            size = ALL_SENSOR_TYPES[kind].size
+            if kind in RAY_SENSOR_TYPES:
+                return (*filter(None, grid), *[size] * (size > 1))
+            if size:
+                return (size,)
+            coordinates = JOINT_COORDINATES[self.joint_types[target]]
+            return (coordinates.q if kind == "joint_position" else coordinates.v,)
+
+        return tuple(map(shape, self.sensor_types, self.sensor_target, self.sensor_grid.tolist()))
+
     @property
     def sensor_sizes(self) -> Integers:
-        """How many numbers each sensor reads."""
+        return np.fromiter(map(math.prod, self.sensor_shapes), np.int64)
 
-        def size(kind: str, target: int) -> int:
-            if SENSOR_TYPES[kind].size:
-                return SENSOR_TYPES[kind].size
-            coordinates = JOINT_COORDINATES[self.joint_types[target]]
-            return coordinates.q if kind == "joint_position" else coordinates.v
-
-        return np.fromiter(map(size, self.sensor_types, self.sensor_target), np.int64)
+    @property
+    def sensor_rays(self) -> Integers:
+        """How many each sensor casts."""
+        rows, columns = self.sensor_grid.T
+        return np.asarray(np.maximum(rows, 1) * columns)
 
     @property
     def nreading(self) -> int:
@@ -294,8 +317,8 @@ class Model:
         tables = self._tables()
         arrays = {name: table for name, table in tables.items() if isinstance(table, np.ndarray)}
         names = {name: table for name, table in tables.items() if name not in arrays}
-        report = list(map(dataclasses.astuple, self.report))
-        return {"version": VERSIONS["model"], "names": names, "report": report}, arrays
+        notes = {n: list(map(dataclasses.astuple, getattr(self, n))) for n in _NOT_TABLES}
+        return {"version": VERSIONS["model"], "names": names, **notes}, arrays
 
     @staticmethod
     def unpack(header: Header, arrays: Arrays) -> Model:
@@ -307,7 +330,11 @@ class Model:
             raise FileError(f"its model is of version {version}, and needs a newer Surefoot")
         tables = migration.up_to_date(tables, version)
         report = tuple(ReportEntry(*entry) for entry in header["report"])
-        return Model(**tables, report=report)
+        visuals = tuple(
+            Visual(*(tuple(x) if isinstance(x, list) else x for x in entry))  # type: ignore[arg-type]
+            for entry in header.get("visuals", ())
+        )
+        return Model(**tables, report=report, visuals=visuals)
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{n}={getattr(self, n)}" for n in ("nq", "nv", "nu", "nbody", "nshape"))
@@ -332,7 +359,7 @@ class Model:
 
     def _tables(self) -> dict[str, Any]:
         names = (field.name for field in dataclasses.fields(self))
-        return {name: getattr(self, name) for name in names if name != "report"}
+        return {name: getattr(self, name) for name in names if name not in _NOT_TABLES}
 
 
 def _starts(sizes: list[int]) -> Integers:

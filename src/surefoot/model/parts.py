@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.model import checks
@@ -9,6 +10,7 @@ from surefoot.model.checks import Floats
 from surefoot.model.geometry import Geometry
 from surefoot.model.pose import Pose
 from surefoot.model.report import Action, ReportEntry
+from surefoot.model.visuals import Visual
 
 WORLD = "world"
 
@@ -63,6 +65,7 @@ class Shape:
     mask: int
     condim: int
     priority: int
+    colour: Floats | None
 
 
 @dataclass(frozen=True)
@@ -136,6 +139,13 @@ class Site:
     size: Floats
 
 
+class Rays(NamedTuple):
+    """In a site's frame. Both have the shape of the reading, and then 3."""
+
+    origins: Floats
+    directions: Floats
+
+
 @dataclass(frozen=True)
 class Sensor:
     name: str
@@ -143,6 +153,7 @@ class Sensor:
     target: str
     reference: str | None  # a site
     cutoff: float
+    rays: Rays | None = None
 
 
 @dataclass(frozen=True)
@@ -169,6 +180,7 @@ class Parts:
     sites: dict[str, Site] = field(default_factory=dict)
     sensors: dict[str, Sensor] = field(default_factory=dict)
     keyframes: dict[str, Keyframe] = field(default_factory=dict)
+    visuals: list[Visual] = field(default_factory=list)
     report: list[ReportEntry] = field(default_factory=list)
 
     @property

@@ -13,10 +13,10 @@ from surefoot.model.checks import Floats, Integers
 from surefoot.model.defaults import defaults
 from surefoot.model.depths import buried_trees
 from surefoot.model.model import Model
-from surefoot.model.parts import WORLD, Body, Joint, Parts, Shape
+from surefoot.model.parts import WORLD, Body, Joint, Parts, Rays, Shape
 from surefoot.model.pose import UNTURNED, Pose
 from surefoot.model.report import ReportEntry
-from surefoot.model.types import JOINT_COORDINATES, SENSOR_TYPES
+from surefoot.model.types import ALL_SENSOR_TYPES, JOINT_COORDINATES
 
 WATER = 1000.0  # kg/m³
 
@@ -37,7 +37,8 @@ def tabulate(name: str, gravity: Floats, parts: Parts) -> Model:
         raise ModelError(f"{lost} cannot be computed, since a number is too large")
     found["shape_stiffness"] *= _column(order.sorted_shapes, "firmness")
     filled: Tables = {n: np.where(unknown[n], x, tables[n]) for n, x in found.items()}
-    return dataclasses.replace(model, **filled, report=(*parts.report, *_check_contacts(model)))
+    report = (*parts.report, *_check_contacts(model))
+    return dataclasses.replace(model, **filled, report=report, visuals=tuple(parts.visuals))
 
 
 class _Order:
@@ -116,6 +117,7 @@ class _Order:
                 f"shape_{field}": _integers(getattr(shape, field) for shape in shapes)
                 for field in ("group", "mask", "condim", "priority")
             },
+            "shape_colour": _column(shapes, "colour", 3),
             "shape_vertex_start": starts,
             "hull_vertices": np.concatenate([np.zeros((0, 3)), *(x.vertices for x in forms)]),
             "hull_triangles": np.concatenate([np.zeros((0, 3), np.int64), *triangles]),
@@ -194,13 +196,25 @@ class _Order:
             "sensor_names": tuple(parts.sensors),
             "sensor_types": _texts(sensors, "type"),
             "sensor_target": _integers(
-                self._number(SENSOR_TYPES[each.type].target, each.target) for each in sensors
+                self._number(ALL_SENSOR_TYPES[each.type].target, each.target) for each in sensors
             ),
             "sensor_reference": self._of("site", _texts(sensors, "reference")),
             "sensor_cutoff": _column(sensors, "cutoff"),
+            **_rays([sensor.rays for sensor in sensors]),
             "keyframe_names": tuple(parts.keyframes),
             **{f"keyframe_{field}": keyframes(field) for field in usual},
         }
+
+
+def _rays(bundles: list[Rays | None]) -> Tables:
+    grids = [(0, 0, *(rays.origins.shape[:-1] if rays else ()))[-2:] for rays in bundles]
+    tables = {"sensor_grid": _integers(count for grid in grids for count in grid).reshape(-1, 2)}
+    return tables | {
+        f"ray_{field}": np.concatenate(
+            [np.zeros((0, 3)), *(getattr(x, field).reshape(-1, 3) for x in bundles if x)]
+        )
+        for field in Rays._fields
+    }
 
 
 def _numbered(names: Iterable[str]) -> dict[str, int]:

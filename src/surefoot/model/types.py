@@ -53,3 +53,13 @@ SENSOR_TYPES = {
     "subtree_position": SensorType("body", 3),
     "subtree_velocity": SensorType("body", 3),
 }
+# These read so many numbers for each of their rays.
+RAY_SENSOR_TYPES = {
+    "range": SensorType("site", 1),
+    "lidar": SensorType("site", 1),
+    "height_scan": SensorType("site", 1),
+    "depth": SensorType("site", 1),
+    "segmentation": SensorType("site", 1),
+    "colour": SensorType("site", 3),
+}
+ALL_SENSOR_TYPES = SENSOR_TYPES | RAY_SENSOR_TYPES

@@ -15,10 +15,11 @@ from surefoot.model.solids import SIZE_MEANINGS
 from surefoot.model.types import (
     ACTUATOR_DYNAMICS,
     ACTUATOR_TYPES,
+    ALL_SENSOR_TYPES,
     CONSTRAINT_TYPES,
     JOINT_COORDINATES,
     LOOSE_JOINTS,
-    SENSOR_TYPES,
+    RAY_SENSOR_TYPES,
     SITE_TYPES,
 )
 
@@ -47,7 +48,7 @@ def _check_types(model: Model) -> None:
         ("shape_types", SIZE_MEANINGS, model.shape_names),
         ("constraint_types", CONSTRAINT_TYPES, model.constraint_names),
         ("site_types", SITE_TYPES, model.site_names),
-        ("sensor_types", SENSOR_TYPES, model.sensor_names),
+        ("sensor_types", ALL_SENSOR_TYPES, model.sensor_names),
     ]:
         types = getattr(model, name)
         _require(name, {*types} <= {*known} and len(types) == len(names))
@@ -74,6 +75,9 @@ def _check_reals(model: Model) -> None:
         "constraint_coefficients": (model.nconstraint, 5),
         "constraint_rotation": (model.nconstraint, 4),
         "constraint_reach": (model.nconstraint,),
+        "shape_colour": (model.nshape, 3),
+        "ray_origins": (len(model.ray_directions), 3),
+        "ray_directions": (len(model.ray_origins), 3),
         "site_size": (model.nsite, 3),
         "keyframe_q": (keyframes, model.nq),
         "keyframe_v": (keyframes, model.nv),
@@ -95,7 +99,7 @@ def _check_indices(model: Model) -> None:
     counts = {"joint": joints, "tendon": model.ntendon, "actuator": model.nu, "site": model.nsite}
     members = np.array([counts.get(kind, nbody) for kind in model.constraint_types])[:, None]
     has_bodies = np.array([kind not in counts for kind in model.constraint_types], bool)
-    targets = [counts.get(SENSOR_TYPES[kind].target, nbody) for kind in model.sensor_types]
+    targets = [counts.get(ALL_SENSOR_TYPES[kind].target, nbody) for kind in model.sensor_types]
     for name, shape, least, limit in [
         ("body_parent", (nbody,), np.r_[-1, np.zeros(nbody - 1)], np.arange(nbody)),
         ("body_robot", (nbody,), 0, nbody),
@@ -118,12 +122,17 @@ def _check_indices(model: Model) -> None:
         ("constraint_members", (model.nconstraint, 2), np.outer(~has_bodies, [0, -1]), members),
         ("site_body", (model.nsite,), 0, nbody),
         ("sensor_target", (sensors,), 0, np.array(targets)),
+        ("sensor_grid", (sensors, 2), 0, 2**24),
         ("sensor_reference", (sensors,), -1, model.nsite),
     ]:
         table = getattr(model, name)
         _require(name, table.shape == shape and table.dtype == np.int64)
         _require(name, np.all((table >= least) & (table < limit)))
     _require("actuator_tendon", np.all((model.actuator_dof < 0) != (model.actuator_tendon < 0)))
+    casts = [kind in RAY_SENSOR_TYPES for kind in model.sensor_types]
+    _require("sensor_grid", np.all((model.sensor_rays > 0) == casts))
+    _require("ray_origins", model.sensor_rays.sum() == len(model.ray_origins))
+    _require("visuals", {visual.body for visual in model.visuals} <= {*model.body_names})
     _require("term_tendon", np.all(np.diff(model.term_tendon) >= 0))
     is_loose = np.isin(np.array(model.joint_types, str), LOOSE_JOINTS)
     _require("joint_body", np.all(np.diff(model.joint_body) >= (is_loose[1:] | is_loose[:-1])))
