@@ -7,6 +7,7 @@ demo: .venv/.product
 	rm -rf runs/demo
 	$(BIN)/surefoot train quadruped --out runs/demo
 	$(BIN)/surefoot eval runs/demo --plot runs/demo/footfalls.png
+	$(BIN)/surefoot view runs/demo --html runs/demo/walk.html
 
 test: .venv/.development
 	$(BIN)/pytest -q -n auto
@@ -30,7 +31,7 @@ benchmark: .venv/.development
 
 .venv/.product: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -c requirements-dev.txt -e ".[train]"
+	$(BIN)/pip install -q -c requirements-dev.txt -e ".[train,view]"
 	touch $@
 
 .venv/.development: .venv/.product

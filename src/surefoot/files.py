@@ -26,7 +26,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Header: TypeAlias = dict[str, Any]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
-VERSIONS = {"model": 3, "state": 1, "failure": 1, "run": 1, "checkpoint": 1, "policy": 1}
+VERSIONS = {"model": 3, "state": 1, "failure": 1, "run": 2, "checkpoint": 1, "policy": 1}
 VERSIONS["pieces"] = 1  # raise it too whenever the same mesh would be cut into other pieces
 
 
@@ -85,13 +85,18 @@ def save_archive(path: PathLike, kind: str, header: Header, arrays: Mapping[str,
         raise FileError(f"cannot write {path}: {error.strerror}") from None
 
 
+def archive_kind(path: Path) -> str:
+    """What an archive holds, such as "model", from its header alone."""
+    with _opening(path, "archive") as archive:
+        return str(json.loads(archive["header"].item())["format"].removeprefix("surefoot "))
+
+
 @contextmanager
 def reading_archive(path: PathLike, kind: str) -> Iterator[tuple[Header, Arrays]]:
     """Yield an archive's content. What the body finds missing or wrong is blamed on the file."""
     path = as_path("path", path)
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            arrays = {name: archive[name] for name in archive.files}
+    with _opening(path, kind) as archive:
+        arrays = {name: archive[name] for name in archive.files}
         header = json.loads(arrays.pop("header").item())
         found, version = header["format"], header["version"]
         if found != f"surefoot {kind}":
@@ -99,6 +104,13 @@ def reading_archive(path: PathLike, kind: str) -> Iterator[tuple[Header, Arrays]
         if version > VERSIONS[kind]:
             raise FileError(f"{path} is of version {version}, and needs a newer Surefoot")
         yield header, arrays
+
+
+@contextmanager
+def _opening(path: Path, kind: str) -> Iterator[np.lib.npyio.NpzFile]:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            yield archive
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror or error}") from None
     except _SIGNS_OF_DAMAGE as error:

@@ -14,6 +14,7 @@ from surefoot.cli.replay import replay
 from surefoot.cli.run import run
 from surefoot.cli.selfcheck import selfcheck
 from surefoot.cli.train import train
+from surefoot.cli.view import view
 from surefoot.errors import SurefootError
 
 app = typer.Typer(
@@ -24,7 +25,7 @@ app = typer.Typer(
 )
 app.command()(train)
 app.command("eval")(evaluate)
-for command in (export, run, inspect, doctor, replay, selfcheck, compile):
+for command in (export, view, run, inspect, doctor, replay, selfcheck, compile):
     app.command()(command)
 
 

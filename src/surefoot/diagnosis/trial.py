@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.files import save_archive
+from surefoot.files import PathLike, reading_archive, save_archive
 from surefoot.model import checks
 from surefoot.model.checks import Floats
 from surefoot.model.default_pose import dof_positions
@@ -22,12 +22,15 @@ from surefoot.simulation.simulator import Simulator
 
 T = TypeVar("T")
 
+_MODEL = "model/"  # before the names of its tables in a file
 _HOLD = 0.02  # s between new targets
 _SWING = {"prismatic": 0.03}  # m; any other joint swings 0.3 rad
 
 
 @dataclass(frozen=True)
 class Trial:
+    sim: Simulator
+    substeps: int  # for each control
     steps: int
     compile_seconds: float
     forward_seconds: float
@@ -41,7 +44,36 @@ class Trial:
         return hashlib.sha256(b"".join(self.arrays[name].tobytes() for name in names)).hexdigest()
 
     def save(self, path: Path) -> None:
-        save_archive(path, "run", {}, self.arrays)
+        model, tables = self.sim.model.pack()
+        header = {"model": model, "dt": self.sim.dt, "substeps": self.substeps}
+        own = {_MODEL + name: table for name, table in tables.items()}
+        save_archive(path, "run", header, self.arrays | own)
+
+
+class SavedTrial(NamedTuple):
+    """What `Trial.save` wrote. A file of version 1 has only the arrays, and no "act" among them."""
+
+    arrays: dict[str, NDArray[Any]]
+    sim: Simulator | None = None
+    substeps: int = 1
+
+    @staticmethod
+    def load(path: PathLike) -> "SavedTrial":
+        with reading_archive(path, "run") as (header, content):
+            arrays = {n: x for n, x in content.items() if not n.startswith(_MODEL)}
+            controls, worlds, _ = arrays["q"].shape
+            if arrays["time"].shape != (controls,) or arrays["status"].shape != (worlds,):
+                raise ValueError("its time or status does not fit its q")
+            if header["version"] == 1:
+                return SavedTrial(arrays)
+            tables = {n.removeprefix(_MODEL): x for n, x in content.items() if n not in arrays}
+            model = Model.unpack(header["model"], tables)
+            sizes = {"q": model.nq, "v": model.nv, "act": model.na, "ctrl": model.nu}
+            for name, size in sizes.items():
+                if arrays[name].shape != (controls, worlds, size):
+                    raise ValueError(f"its {name} does not fit its model")
+            sim = Simulator(model, header["dt"], arrays["q"].dtype)
+            return SavedTrial(arrays, sim, checks.whole("substeps", header["substeps"], 1))
 
 
 def run_trial(
@@ -67,7 +99,8 @@ def run_trial(
         forward_seconds, path = _timed(lambda: sim.rollout(state, ctrls, substeps))
     times = sim.dt * substeps * np.arange(1, len(ctrls) + 1)
     arrays = {"time": times, "ctrl": ctrls, "q": path.q, "v": path.v, "status": path.final.status}
-    return Trial(steps, compile_seconds, forward_seconds, backward_seconds, arrays | gradient)
+    arrays |= {"act": path.series.get("act", path.v[..., :0])} | gradient
+    return Trial(sim, substeps, steps, compile_seconds, forward_seconds, backward_seconds, arrays)
 
 
 def _timed(work: Callable[[], T]) -> tuple[float, T]:

@@ -1,4 +1,4 @@
-"""Read a URDF link: its mass, and its collision shapes."""
+"""Read a URDF link: its mass, its collision shapes and its visuals."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +9,8 @@ from surefoot.errors import FileError
 from surefoot.formats import meshes
 from surefoot.formats.decomposition import concavity_threshold, describe_pieces, read_pieces
 from surefoot.formats.urdf.reading import Reading
+from surefoot.formats.urdf.shapes import only_shape, primitive_size
+from surefoot.formats.urdf.visuals import VisualReader
 from surefoot.formats.xml_tree import Element
 from surefoot.model.checks import Floats
 from surefoot.model.material import DEFAULT_FRICTION
@@ -24,7 +26,7 @@ class LinkReader:
     def __init__(self, reading: Reading) -> None:
         self._reading, self._builder, self._options = reading, reading.builder, reading.options
         self._pieces: dict[Path, list[Floats]] = {}
-        self._visuals: set[str] = set()
+        self._visuals = VisualReader(reading, self._places)
         collisions = [each for link in reading.robot.all("link") for each in link.all("collision")]
         for extra in collisions[MOST_COLLISIONS:]:
             raise extra.error(f"is beyond the limit of {MOST_COLLISIONS:,} collision shapes")
@@ -43,10 +45,9 @@ class LinkReader:
                     com=com,
                     inertia=inertia,
                 )
+        colour = self._visuals.add(link)
         for collision in link.all("collision"):
-            self._add_collision(name, collision)
-        for visual in link.all("visual"):
-            self._check_visual(name, visual)
+            self._add_collision(name, collision, colour)
 
     def _read_inertial(self, link: Element) -> tuple[float, Floats, Floats]:
         reading, subject = self._reading, f"link {link.text('name')!r}"
@@ -84,7 +85,7 @@ class LinkReader:
         self._reading.repair(moments, subject, fault, f"they become {after}")
         return physical
 
-    def _add_collision(self, body: str, collision: Element) -> None:
+    def _add_collision(self, body: str, collision: Element, colour: Floats | None) -> None:
         collision.text("name", "")
         reading, geometry = self._reading, collision.optional("geometry")
         if geometry is None or not geometry.children:
@@ -93,21 +94,13 @@ class LinkReader:
             )
             collision.skip()
             return
-        if len(geometry.children) != 1:
-            raise geometry.error(f"needs one shape, but has {len(geometry.children)}")
-        shape = geometry.one(geometry.children[0].tag)
+        shape = only_shape(geometry)
         kind, size = shape.tag, np.zeros(0)
         pieces: Sequence[Floats | None] = [None]
-        if kind == "sphere":
-            size = reading.numbers(shape, "radius", 1)
-        elif kind in ("cylinder", "capsule"):
-            size = np.array([reading.number(shape, "radius"), reading.number(shape, "length") / 2])
-        elif kind == "box":
-            size = reading.numbers(shape, "size", 3) / 2
-        elif kind == "mesh":
+        if kind == "mesh":
             kind, pieces = "hull", self._read_mesh(body, shape)
         else:
-            raise shape.error("a shape must be a sphere, capsule, cylinder, box or mesh")
+            size = primitive_size(reading, shape)
         pose, friction = reading.origin(collision), self._options.friction
         with shape.blamed():
             for vertices in pieces:
@@ -119,6 +112,7 @@ class LinkReader:
                     position=pose.position,
                     rotation=pose.rotation,
                     friction=DEFAULT_FRICTION if friction is None else friction,
+                    colour=colour,
                 )
 
     def _places(self, mesh: Element) -> list[Path]:
@@ -151,15 +145,3 @@ class LinkReader:
                 raise mesh.error(str(error)) from error
             self._builder.parts.note("assumed", f"mesh {path}", describe_pieces(self._pieces[path]))
         return [piece * scale for piece in self._pieces[path]]
-
-    def _check_visual(self, body: str, visual: Element) -> None:
-        for geometry in visual.all("geometry"):
-            for mesh in geometry.all("mesh"):
-                reference = mesh.attributes.get("filename")
-                if not reference or reference in self._visuals:
-                    continue
-                self._visuals.add(reference)
-                if meshes.first_file(self._places(mesh)) is None:
-                    message = f"the visual mesh {reference!r} was not found"
-                    self._builder.parts.note("ignored", f"link {body!r}", message)
-        visual.skip()

@@ -1,5 +1,6 @@
 """What every part of the URDF reader shares: the builder, the report, and numbers."""
 
+import copy
 import math
 import os
 import re
@@ -24,11 +25,18 @@ class Reading:
     def __init__(self, robot: Element, builder: SceneBuilder, options: Options) -> None:
         self.robot, self.builder, self.options = robot, builder, options
         self.note = builder.parts.note
+        self._is_strict = options.strict
         builder.parts.report += robot.remarks
+
+    def lenient(self) -> "Reading":
+        """For what is only drawn, whose repairs `strict` has no reason to refuse."""
+        twin = copy.copy(self)
+        twin._is_strict = False
+        return twin
 
     def repair(self, element: Element, subject: str, fault: str, remedy: str) -> None:
         """Every repair comes through here, so that `strict` misses none."""
-        if self.options.strict:
+        if self._is_strict:
             raise element.error(f"{fault}. Without strict=True, {remedy}")
         self.note("repaired", subject, f"{fault}, so {remedy}")
 

@@ -1,0 +1,81 @@
+"""`Frame`: one instant of one world, as it is drawn."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.compiler import argument, batch, loop
+from surefoot.model.checks import Floats, Integers
+from surefoot.physics.features import Features
+from surefoot.physics.world import World
+from surefoot.simulation.instant import ask
+from surefoot.simulation.simulator import Simulator
+from surefoot.simulation.state import State
+from surefoot.simulation.status import Status, causes
+
+_POSE = 7  # numbers: a position and a quaternion
+_NEAR = 0.005  # m: a force is a mean over a control, by whose end the shapes may have parted
+
+
+@dataclass(frozen=True)
+class Frame:
+    time: float  # s
+    poses: Floats  # (nbody, 7): each body's position and rotation
+    contact_points: Floats  # (count, 3)
+    pressed_bodies: Integers  # those that have a contact force
+    force_points: Floats  # (count, 3): for each of them, the middle of its contacts
+    forces: Floats  # (count, 3), in N
+    flag: str = ""  # why the world was flagged, if it was
+    memory: Any = None  # what a live source needs to go on from here
+
+
+def flag_text(status: int) -> str:
+    return f"{Status(status).name}: {causes(status)}" if status else ""
+
+
+def frames_of(
+    sim: Simulator, times: NDArray[Any], q: NDArray[Any], forces: NDArray[Any] | None = None
+) -> list[Frame]:
+    """From one world's `q`, (T, nq), and its output `contact_force` if that is known."""
+    model, state = sim.model, sim.state(q=q)  # each instant is a world of this batch
+    poses = ask(sim.engine, _body_poses, state, None, (model.nbody, _POSE)).astype(float)
+    contacts = sim.contacts(state, _NEAR)
+    starts = np.searchsorted(contacts.world, np.arange(len(q) + 1))
+    frames = []
+    for k, time in enumerate(times.tolist()):
+        own = slice(starts[k], starts[k + 1])
+        points, distance = contacts.position[own].astype(float), contacts.distance[own]
+        bodies = model.shape_body[contacts.shapes[own]]
+        force = np.zeros((model.nbody, 3)) if forces is None else forces[k].astype(float)
+        pressed = np.intersect1d(bodies, np.flatnonzero(force.any(axis=1)))
+        # A point's load grows with its depth. The least weight serves a body that has just left.
+        weights = (bodies == pressed[:, None, None]).any(axis=2) * np.maximum(-distance, 1e-9)
+        middles = weights @ points / weights.sum(axis=1, keepdims=True)
+        frames.append(
+            Frame(time, poses[k], points[distance <= 0], pressed, middles, force[pressed])
+        )
+    return frames
+
+
+def step_with_forces(
+    sim: Simulator, state: State, ctrl: NDArray[Any], substeps: int, params: Mapping[str, Any] = {}
+) -> tuple[State, NDArray[Any]]:
+    """The state after one control, (worlds, nu), and the contact forces that it brought."""
+    path = sim.rollout(state, ctrl[None], substeps, params=params, outputs=["contact_force"])
+    return path.final, path.contact_force[0]
+
+
+def _body_poses(features: Features) -> None:
+    """A kernel. The outputs of a rollout give poses only after a step."""
+    world, answer = World(features), batch("answer")
+    world.segments.fuse()
+    world.kinematics.q.copy_from(batch("q"))
+    world.kinematics.v.clear()
+    world.kinematics.update()
+    for body in loop(0, argument("nbody")):
+        pose = world.kinematics.body_pose(body)
+        for k, value in enumerate((*pose.position, *pose.rotation)):
+            answer[body * _POSE + k] = value

@@ -1,0 +1,100 @@
+"""A trained policy that runs in its task, and takes its commands from sliders."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.envs.runner import Runner, Worlds
+from surefoot.envs.tracing import MEMORY
+from surefoot.errors import needs_extra
+from surefoot.model.checks import Floats
+from surefoot.simulation.simulator import Simulator
+from surefoot.simulation.state import MOTION
+from surefoot.view.frames import Frame, flag_text, frames_of, step_with_forces
+from surefoot.view.source import LiveSource, Slider
+
+_COMMAND = "command"  # in a task's memory, and in its observation
+_SPEEDS = "forward (m/s)", "sideways (m/s)", "turn (rad/s)"
+_FIRST_SPEEDS = np.array([0.5, 0.0, 0.0])  # as shares of the top speeds
+
+
+class _Progress(NamedTuple):
+    worlds: Worlds
+    is_over: bool = False
+
+
+class LivePolicy(LiveSource):
+    """The task is as it is scored. Each world has its own start and noise."""
+
+    sliders_title = "Command"
+    worlds = 64
+
+    def __init__(self, folder: Path, moved_task: str | None) -> None:
+        with needs_extra("Viewing a policy", "train"):
+            from surefoot.learn.run import Run
+        run = Run.load(folder)
+        self._runner = runner = Runner(run.task(moved_task).for_evaluation())
+        run.require_fit(runner)
+        self._policy, self._sim = run.policy(), Simulator(runner.physics.model, runner.physics.dt)
+        self.model, self.period = runner.physics.model, runner.period
+        self._command = runner.traced.state.slices.get(MEMORY + _COMMAND, slice(0, 0))
+        self.sliders = self._sliders()
+
+    def begin(self, world: int, settings: Floats) -> list[Frame]:
+        return [self._frame(0.0, _Progress(self._start(world)))]
+
+    def advance(self, frame: Frame, settings: Floats) -> Frame:
+        import torch
+
+        runner, time = self._runner, frame.time + self.period
+        if frame.memory.is_over:
+            return self._frame(
+                time, _Progress(runner.restart(frame.memory.worlds, np.ones(1, bool)))
+            )
+        worlds = self._commanded(frame.memory.worlds, settings)
+        action = self._policy(torch.from_numpy(np.asarray(worlds.observation))).numpy()
+        taken = runner.step(worlds, action)
+        # A task's kernel keeps only the forces that the task reads, so a simulator repeats the step.
+        parts = runner.traced.state.split(np.asarray(worlds.state))
+        state = self._sim.state().replace(**{n: parts[n] for n in MOTION if n in parts})
+        ctrl = runner.controls(worlds, action)
+        _, forces = step_with_forces(self._sim, state, ctrl, runner.physics.substeps)
+        progress = _Progress(taken.after, bool(taken.terminated[0] or taken.truncated[0]))
+        return replace(self._frame(time, progress, forces), flag=flag_text(int(taken.status[0])))
+
+    def adjust(self, frame: Frame, settings: Floats, moved: int) -> Frame:
+        """A command shows only in what follows."""
+        return frame
+
+    def _start(self, world: int) -> Worlds:
+        return self._runner.begin(self._runner.identities(0, 1, world))
+
+    def _sliders(self) -> list[Slider]:
+        size = self._command.stop - self._command.start
+        tops = self._runner.task.constants().get("top_speeds", ())
+        if size == len(_SPEEDS) == len(tops):
+            speeds = zip(_SPEEDS, map(float, tops), _FIRST_SPEEDS.tolist(), strict=True)
+            return [Slider(label, -top, top, share * top) for label, top, share in speeds]
+        if not size:
+            return []
+        # A task states no range, so take that of the commands which it draws itself.
+        drawn = np.asarray(self._runner.begin(self._runner.identities(0, 256)).state)
+        columns = drawn[:, self._command].T.tolist()
+        return [Slider(f"command {k}", min(x), max(x), x[0]) for k, x in enumerate(columns)]
+
+    def _commanded(self, worlds: Worlds, settings: Floats) -> Worlds:
+        state, observation = np.array(worlds.state), np.array(worlds.observation)
+        seen = self._runner.traced.observation.slices.get(_COMMAND, slice(0, 0))
+        # An observation that is not the plain command gets the new one from the task, a step late.
+        if np.array_equal(observation[:, seen], state[:, self._command]):
+            observation[:, seen] = settings
+        state[:, self._command] = settings
+        return Worlds(*map(self._runner.engine.put, (state, observation)), worlds.privileged)
+
+    def _frame(self, time: float, progress: _Progress, forces: NDArray[Any] | None = None) -> Frame:
+        q = self._runner.traced.state.split(np.asarray(progress.worlds.state))["q"]
+        (frame,) = frames_of(self._sim, np.array([time]), q, forces)
+        return replace(frame, memory=progress)

@@ -1,0 +1,167 @@
+"""The triangles that stand for a model's shapes and visuals, each in its body's frame."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import trimesh
+
+from surefoot.errors import FileError, SurefootWarning
+from surefoot.formats.meshes import MOST_MESH_BYTES
+from surefoot.model.checks import Floats, Integers
+from surefoot.model.default_pose import body_trees
+from surefoot.model.model import Model
+from surefoot.model.pose import Pose
+from surefoot.model.types import SURFACES
+from surefoot.model.visuals import Visual, default_colours
+
+Colour = tuple[float, ...]  # red, green, blue and opacity
+
+MOST_GRID_LINES = 600  # of a height field, each way; a browser draws that many smoothly
+_LEAST_RADIUS = 0.002  # m, so that a point can be seen
+_SMOOTH = ("sphere", "ellipsoid", "capsule")
+
+
+class Piece(NamedTuple):
+    body: int
+    vertices: Floats
+    triangles: Integers
+    colour: Colour
+    is_smooth: bool = False
+
+
+class _Part(NamedTuple):
+    """Of a mesh file."""
+
+    vertices: Floats
+    triangles: Integers
+    colour: Colour | None
+
+
+def terrain_pieces(model: Model) -> list[Piece]:
+    return [_shape(model, k) for k, kind in enumerate(model.shape_types) if kind == "heightfield"]
+
+
+def collision_pieces(model: Model) -> list[Piece]:
+    """Without planes and height fields, which are always on show."""
+    return [_shape(model, k) for k, kind in enumerate(model.shape_types) if kind not in SURFACES]
+
+
+def visual_pieces(model: Model) -> list[Piece]:
+    """A body that has no visual which can be drawn shows its collision shapes instead."""
+    files: dict[str, list[_Part]] = {}
+    for name in dict.fromkeys(visual.mesh for visual in model.visuals if visual.mesh):
+        try:
+            files[name] = _read_parts(Path(name))
+        except FileError as error:
+            files[name] = []
+            warnings.warn(f"{error}; it is not drawn", SurefootWarning, stacklevel=2)
+    plain = default_colours(("box",) * model.nbody, body_trees(model))
+    pieces = []
+    for visual in model.visuals:
+        body = model.body_names.index(visual.body)
+        pose = Pose(np.array(visual.position), np.array(visual.rotation))
+        for vertices, triangles, own in _visual_parts(visual, files):
+            colour = visual.colour or own or (*plain[body].tolist(), 1.0)
+            pieces.append(
+                Piece(body, moved(vertices, pose), triangles, colour, visual.type in _SMOOTH)
+            )
+    dressed = {piece.body for piece in pieces}
+    return pieces + [piece for piece in collision_pieces(model) if piece.body not in dressed]
+
+
+def moved(vertices: Floats, pose: Pose) -> Floats:
+    return vertices @ pose.matrix.T + pose.position
+
+
+def _visual_parts(visual: Visual, files: dict[str, list[_Part]]) -> Iterator[_Part]:
+    size = np.array(visual.size)
+    if not visual.mesh:
+        yield _Part(*_primitive(visual.type, size), None)
+        return
+    for vertices, triangles, colour in files[visual.mesh]:
+        yield _Part(vertices * size, triangles[:, ::-1] if size.prod() < 0 else triangles, colour)
+
+
+def _shape(model: Model, shape: int) -> Piece:
+    kind, size = model.shape_types[shape], model.shape_size[shape]
+    if kind == "hull":
+        first, end = model.shape_vertex_start[shape : shape + 2]
+        corners = model.hull_triangles[:, 0]
+        vertices = model.hull_vertices[first:end] * size
+        triangles = model.hull_triangles[(first <= corners) & (corners < end)] - first
+    elif kind == "heightfield":
+        vertices, triangles = _height_field(model, shape)
+    else:
+        vertices, triangles = _primitive(kind, size)
+    pose = Pose(model.shape_offset[shape], model.shape_orientation[shape])
+    body, colour = int(model.shape_body[shape]), (*model.shape_colour[shape].tolist(), 1.0)
+    return Piece(body, moved(vertices, pose), triangles, colour, kind in _SMOOTH)
+
+
+def _primitive(kind: str, size: Floats) -> tuple[Floats, Integers]:
+    radius, length = max(size[0], _LEAST_RADIUS), 2 * size[1]
+    scale: Any = 1.0
+    if kind == "capsule":
+        mesh = trimesh.creation.capsule(length, radius, count=[12, 12])
+    elif kind == "cylinder":
+        mesh, scale = trimesh.creation.cylinder(1.0, 1.0), [radius, radius, length]
+    elif kind == "box":
+        mesh, scale = trimesh.creation.box(), 2 * size
+    else:
+        mesh, scale = trimesh.creation.icosphere(2), radius if kind == "sphere" else size
+    return np.asarray(mesh.vertices) * scale, np.asarray(mesh.faces)
+
+
+def _height_field(model: Model, shape: int) -> tuple[Floats, Integers]:
+    counts, first = model.shape_grid[shape], model.shape_height_start[shape]
+    heights = model.field_heights[first : first + counts.prod()].reshape(counts)
+    lines = (np.linspace(0, n - 1, min(n, MOST_GRID_LINES)).round().astype(int) for n in counts)
+    i, j = np.meshgrid(*lines, indexing="ij")
+    points = np.stack([2 * i / (counts[0] - 1) - 1, 2 * j / (counts[1] - 1) - 1, heights[i, j]], -1)
+    # Each cell is cut from its first corner to its last, as in the physics.
+    rows = i.shape[1]
+    corners = np.arange(i.size).reshape(i.shape)[:-1, :-1].reshape(-1, 1, 1)
+    triangles = corners + np.array([[0, rows, rows + 1], [0, rows + 1, 1]])
+    return points.reshape(-1, 3) * model.shape_size[shape], triangles.reshape(-1, 3)
+
+
+def _read_parts(path: Path) -> list[_Part]:
+    """One for each material in a mesh file, in metres if the file states its unit."""
+    try:
+        if not path.is_file():
+            raise ValueError("there is no such file")
+        if path.stat().st_size > MOST_MESH_BYTES:
+            raise ValueError(f"it is larger than the limit of {MOST_MESH_BYTES // 2**20} MiB")
+        scene = trimesh.load_scene(path, process=False)
+        if path.suffix.lower() == ".dae" and scene.units:
+            scene = scene.convert_units("meters")
+        parts = [_part(each) for each in scene.dump() if isinstance(each, trimesh.Trimesh)]
+        if not any(len(part.triangles) for part in parts):
+            raise ValueError("it has no triangles")
+        if not all(np.isfinite(part.vertices[part.triangles]).all() for part in parts):
+            raise ValueError("it has vertices that are not finite")
+    except Exception as error:  # each of trimesh's readers fails in its own way
+        raise FileError(f"cannot read the visual mesh {path}: {error}") from error
+    return parts
+
+
+def _part(mesh: Any) -> _Part:
+    """A texture becomes its mean colour."""
+    look, colour = mesh.visual, None
+    if look.kind == "texture":
+        material = look.material
+        image = getattr(material, "image", None) or getattr(material, "baseColorTexture", None)
+        # trimesh puts in a grey image of 2 × 2 where a file has coordinates but no texture.
+        if image is not None and image.size != (2, 2):
+            colour = np.array(image.convert("RGB").resize((1, 1)).getpixel((0, 0)))
+        elif image is None:
+            colour = material.main_color
+    elif look.kind:
+        colour = look.main_color
+    own = None if colour is None else (*(colour[:3] / 255).tolist(), 1.0)
+    # STL repeats each vertex, which would make a page several times as large.
+    welded = trimesh.Trimesh(mesh.vertices, mesh.faces, process=True)
+    return _Part(np.asarray(welded.vertices), np.asarray(welded.faces), own)

@@ -1,0 +1,57 @@
+"""Tell what a path holds, and make the source that shows it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from surefoot.errors import ArgumentError, FileError
+from surefoot.files import archive_kind, as_path
+from surefoot.formats.loading import BUILT_IN_ROBOTS, load
+from surefoot.model.model import Model
+from surefoot.simulation.failure import Failure
+from surefoot.simulation.simulator import Simulator
+from surefoot.view.live_policy import LivePolicy
+from surefoot.view.live_robot import LiveRobot
+from surefoot.view.recordings import RecordedFailure, RecordedRun
+from surefoot.view.source import Source
+
+_DT = 0.005  # s
+_ZIP = b"PK\x03\x04"  # how an archive begins, whatever it is named
+# Besides `load`'s options, which are for a robot's file alone.
+_OPTIONS = {"robot": ["dt"], "model": ["dt"], "run": ["robot"], "policy": ["task"], "failure": []}
+
+
+def open_source(name: str, options: Mapping[str, Any], loading: Mapping[str, Any]) -> Source:
+    """`options` are those given of "dt", "robot" and "task", and `loading` those of `load`."""
+    path = as_path("path", name)
+    kind = "robot" if name in BUILT_IN_ROBOTS else _kind_of(path)
+    if kind not in _OPTIONS:
+        raise FileError(f"{path} holds a {kind}; give a robot, model, run, failure or training")
+    unused = [option for option in options if option not in _OPTIONS[kind]]
+    if kind != "robot" and "robot" not in options:
+        unused += loading
+    for option in unused:
+        raise ArgumentError(f"{name} is a {kind}, for which the option {option!r} has no meaning")
+    if kind == "policy":
+        return LivePolicy(path, options.get("task"))
+    if kind == "failure":
+        return RecordedFailure(Failure.load(path))
+    if kind == "run":
+        return RecordedRun(path, load(options["robot"], **loading) if "robot" in options else None)
+    model = Model.load(path) if kind == "model" else load(name, control="position", **loading)
+    return LiveRobot(Simulator(model, options.get("dt", _DT)))
+
+
+def _kind_of(path: Path) -> str:
+    try:
+        if path.is_dir() or path.suffix == ".safetensors":
+            return "policy"
+        if path.suffix == ".npz":
+            return archive_kind(path)
+        if path.is_file():
+            with path.open("rb") as file:
+                if file.read(len(_ZIP)) == _ZIP:
+                    return archive_kind(path)
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}") from None
+    return "robot"  # and `load` says what is wrong with it

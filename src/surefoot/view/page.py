@@ -1,0 +1,48 @@
+"""`Page`: one HTML document that plays a world, with no server and no network."""
+
+import html
+import math
+from dataclasses import dataclass, field
+
+from surefoot.files import PathLike, with_suffix, write_file
+from surefoot.view.notice import flag_notice, notice
+from surefoot.view.player import Player
+from surefoot.view.scene import Scene
+from surefoot.view.server import Server
+
+MOST_FRAMES = 3000  # beyond which a page holds only every second one, or every third
+
+
+@dataclass(frozen=True)
+class Page:
+    """A notebook shows it when it is a cell's last value."""
+
+    html: str = field(repr=False)
+
+    def save(self, path: PathLike) -> None:
+        write_file(with_suffix("the page's file", path, ".html"), self.html.encode())
+
+    def _repr_html_(self) -> str:
+        size = 'width="100%" height="480" style="border: none"'
+        return f'<div><iframe {size} srcdoc="{html.escape(self.html)}"></iframe></div>'
+
+
+def record_page(player: Player, shapes: str, seconds: float) -> Page:
+    """`seconds` is for a source that has no end of its own."""
+    source, frames = player.source, player.record(seconds)
+    stride = math.ceil(len(frames) / MOST_FRAMES)
+    server = Server(port=0)  # viser records only what a server sends
+    try:
+        scene = Scene(server, source.model, frames[0], shapes)
+        recorder = server.get_scene_serializer()
+        for frame in frames[(len(frames) - 1) % stride :: stride]:  # the last tells the most
+            scene.draw(frame)
+            recorder.insert_sleep(stride * source.period)
+        document = recorder.as_html()
+    finally:
+        server.stop()
+    caption = source.model.name + f", world {player.world}" * (source.worlds > 1)
+    notices = notice(caption) + flag_notice(frames[-1].flag)
+    overlay = f'<div style="position: fixed; top: 0; left: 0; z-index: 9">{notices}</div>'
+    start, end, rest = document.rpartition("</body>")
+    return Page(start + overlay + end + rest)

@@ -1,0 +1,126 @@
+"""Sources that have all their frames already: a path, a recorded run and a failure."""
+
+import contextlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.diagnosis.trial import SavedTrial
+from surefoot.errors import ArgumentError, FileError, SurefootError
+from surefoot.model.checks import Floats
+from surefoot.model.model import Model
+from surefoot.physics.step import LARGEST_VALUE
+from surefoot.simulation.failure import Failure
+from surefoot.simulation.simulator import Simulator
+from surefoot.view.frames import Frame, flag_text, frames_of, step_with_forces
+from surefoot.view.source import Source
+
+_SAME_STATE = 1e-5  # m or rad; another release may round a step differently
+
+
+class Recording(Source):
+    def __init__(
+        self,
+        model: Model,
+        times: NDArray[Any],
+        q: NDArray[Any],
+        status: NDArray[Any] | None = None,
+        forces: NDArray[Any] | None = None,
+    ) -> None:
+        """`q` is (T, worlds, nq), and `forces` the output `contact_force`."""
+        if q.ndim != 3 or q.shape[2] != model.nq or 0 in q.shape[:2]:
+            raise ArgumentError(
+                f"the states of {model.name!r} must have shape (T, worlds, {model.nq}) with at "
+                f"least one of each, not {q.shape}"
+            )
+        _require_sound(model, q)
+        self.model, self.worlds = model, q.shape[1]
+        self.period = float(times[1] - times[0]) if len(times) > 1 else 0.02
+        if not self.period > 0:
+            raise ArgumentError(f"the states' times must rise, but go from {times[:2].tolist()}")
+        self._status = np.zeros(self.worlds, int) if status is None else status
+        self.flagged_worlds = np.flatnonzero(self._status).tolist()
+        self._sim, self._times, self._q, self._forces = Simulator(model), times, q, forces
+
+    def begin(self, world: int, settings: Floats) -> list[Frame]:
+        frames = frames_of(self._sim, self._times, self._q[:, world], self._forces_of(world))
+        flag = self._flag_of(world)
+        return [replace(frame, flag=flag) for frame in frames]
+
+    def _forces_of(self, world: int) -> NDArray[Any] | None:
+        return None if self._forces is None else self._forces[:, world]
+
+    def _flag_of(self, world: int) -> str:
+        return flag_text(int(self._status[world]))
+
+
+class RecordedRun(Recording):
+    """A file of `surefoot run --out`. `robot` is for one of version 1, which has no model."""
+
+    def __init__(self, path: Path, robot: Model | None) -> None:
+        self._saved = saved = SavedTrial.load(path)
+        if saved.sim and robot:
+            raise ArgumentError(f"{path} holds its own model, so it takes no --robot")
+        if (model := saved.sim.model if saved.sim else robot) is None:
+            raise FileError(
+                f"{path} is of version 1, which does not hold its model; name the robot with "
+                "--robot, and give it the options that the run had"
+            )
+        super().__init__(model, *(saved.arrays[name] for name in ("time", "q", "status")))
+
+    def _forces_of(self, world: int) -> NDArray[Any] | None:
+        """The file has none, so every control is taken again from the state before it."""
+        arrays, sim, substeps = self._saved
+        if sim is None:
+            return None
+        first, names = sim.state(), ("q", "v", "act")
+        before = {n: np.r_[getattr(first, n), arrays[n][:-1, world]] for n in names}
+        state = sim.state(len(arrays["q"])).replace(**before)
+        after, forces = step_with_forces(sim, state, arrays["ctrl"][:, world], substeps)
+        # A flagged world stood still where this one moves on.
+        agrees = np.abs(after.q - arrays["q"][:, world]).max(axis=1, initial=0) <= _SAME_STATE
+        return np.asarray(forces * agrees[:, None, None])
+
+
+class RecordedFailure(Recording):
+    """The steps that led up to a failure, or only its last sound state if there were none."""
+
+    def __init__(self, failure: Failure) -> None:
+        self._explanation = f"{failure.status.name}: {failure}"
+        outputs = tuple(sorted({*failure._call.outputs, "contact_force"}))
+        replay = replace(failure, _call=replace(failure._call, outputs=outputs)).replay()
+        model, status = _with_own_parameters(failure), np.array([failure.status])
+        if len(replay.time):
+            q, forces = (replay.series[name][:, None] for name in ("q", "contact_force"))
+            super().__init__(model, replay.time, q, status, forces)
+        else:
+            super().__init__(
+                model, np.array([failure.time]), failure._last["q"][None, None], status
+            )
+
+    def _flag_of(self, world: int) -> str:
+        return self._explanation
+
+
+def _with_own_parameters(failure: Failure) -> Model:
+    """So that shapes are drawn at the sizes and places that they had in that world."""
+    model = failure.model
+    for key, value in failure._given.items():
+        if (name := key.removeprefix("params.")) != key and hasattr(model, name):
+            own = value[0] if value.ndim > getattr(model, name).ndim else value
+            with contextlib.suppress(SurefootError):  # an impossible value may be why it failed
+                model = model.replace(**{name: own})
+    return model
+
+
+def _require_sound(model: Model, q: NDArray[Any]) -> None:
+    is_sound = (np.abs(q) < LARGEST_VALUE).all(axis=2)
+    for start in model.quaternion_starts:
+        is_sound &= q[..., start : start + 4].any(axis=2)
+    for frame, world in np.argwhere(~is_sound)[:1]:
+        raise ArgumentError(
+            f"q of world {world} in frame {frame} is NaN, beyond 1e9, or has a zero quaternion"
+        )

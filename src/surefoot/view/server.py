@@ -1,0 +1,60 @@
+"""Start and stop viser's server, without its banners and its public tunnel."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import rich
+import viser
+
+from surefoot.errors import ArgumentError
+from surefoot.model import checks
+
+LOOPBACK = "127.0.0.1"
+_USUAL_PORT = 8080
+
+
+class Server(viser.ViserServer):
+    def __init__(self, host: str = LOOPBACK, port: int | None = None) -> None:
+        """Without a `port` it takes 8080 or else any that is free, as it does for port 0."""
+        port = _free_port(host, port)
+        with _quiet():
+            super().__init__(host, port, verbose=False)
+        self.gui.configure_theme(control_layout="fixed", show_logo=False, show_share_button=False)
+
+    @property
+    def url(self) -> str:
+        host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(self.get_host(), self.get_host())
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.get_port()}"
+
+    def request_share_url(self, verbose: bool = True) -> None:
+        """viser would let any page that is connected publish the viewer through a relay."""
+
+    def stop(self) -> None:
+        with _quiet():
+            super().stop()
+
+
+def _free_port(host: str, port: int | None) -> int:
+    """viser tries other ports in silence, and then waits for ever."""
+    if not isinstance(host, str) or not host.strip():
+        raise ArgumentError(f"host must be an address such as {LOOPBACK!r}, not {host!r}")
+    wanted = _USUAL_PORT if port is None else checks.whole("port", port, 0, 65535)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, wanted), family=family).close()
+    except (OSError, TypeError) as error:
+        if port is None:
+            return _free_port(host, 0)
+        raise ArgumentError(f"cannot listen on {host!r}, port {port}: {error}") from None
+    return wanted
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    console = rich.get_console()
+    was_quiet, console.quiet = console.quiet, True
+    try:
+        yield
+    finally:
+        console.quiet = was_quiet

@@ -1,0 +1,41 @@
+"""What the viewer can show: a recording, or a simulation that runs as it is watched."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from surefoot.model.checks import Floats
+from surefoot.model.model import Model
+from surefoot.view.frames import Frame
+
+
+class Slider(NamedTuple):
+    label: str
+    lower: float
+    upper: float
+    start: float
+
+
+class Source(ABC):
+    model: Model
+    period: float  # s between frames
+    worlds: int = 1
+    flagged_worlds: Sequence[int] = ()
+    sliders: Sequence[Slider] = ()
+    starts_paused: bool = False
+
+    @abstractmethod
+    def begin(self, world: int, settings: Floats) -> list[Frame]:
+        """All frames of a recording, or the first of a simulation. `settings` are the sliders'."""
+
+
+class LiveSource(Source):
+    sliders_title: str
+
+    @abstractmethod
+    def advance(self, frame: Frame, settings: Floats) -> Frame:
+        """The frame after this one."""
+
+    @abstractmethod
+    def adjust(self, frame: Frame, settings: Floats, moved: int) -> Frame:
+        """The frame as it is once slider number `moved` has moved during a pause."""

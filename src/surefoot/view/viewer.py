@@ -1,0 +1,83 @@
+"""`Viewer`: a server, and the thread that plays a source to the pages that are open."""
+
+import contextlib
+import logging
+import threading
+import time
+from typing import Self
+
+from surefoot.errors import SurefootError
+from surefoot.view.panel import Panel
+from surefoot.view.player import Player
+from surefoot.view.scene import Scene
+from surefoot.view.server import Server
+
+_DRAWING_TIME = 1 / 50  # s
+
+
+class Viewer:
+    """It serves at `url` until `close`, or the end of a `with` block."""
+
+    def __init__(self, player: Player, shapes: str, host: str, port: int | None) -> None:
+        self._player, self._server = player, Server(host, port)
+        self.url = self._server.url
+        try:
+            self._scene = Scene(self._server, player.source.model, player.frame, shapes)
+            self._panel = Panel(self._server.gui, player, self._scene)
+            self._draw()
+        except BaseException:
+            self._server.stop()
+            raise
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Viewer({self.url!r})"
+
+    def wait(self) -> None:
+        """Serve until Ctrl+C, and then close."""
+        with self, contextlib.suppress(KeyboardInterrupt):
+            while not self._closed.wait(0.5):  # on Windows an endless wait is deaf to Ctrl+C
+                pass
+
+    def close(self) -> None:
+        if not self._closed.is_set():
+            self._closed.set()
+            self._thread.join()
+            self._server.stop()
+
+    def _serve(self) -> None:
+        before = time.monotonic()
+        while not self._closed.wait(max(0.001, before + _DRAWING_TIME - time.monotonic())):
+            now = time.monotonic()
+            try:
+                self._play(now - before)
+            except Exception as error:  # the page must outlive whatever one request leads to
+                if not isinstance(error, SurefootError):
+                    logging.getLogger(__name__).exception("the viewer could not go on")
+                self._player.is_playing = False
+                self._panel.refresh(str(error) or repr(error))
+            before = now
+
+    def _play(self, seconds: float) -> None:
+        # Time stands still while nobody watches.
+        has_changed = self._player.is_playing and bool(self._server.get_clients())
+        if has_changed:
+            self._player.pass_time(seconds)
+        for _ in range(self._panel.requests.qsize()):
+            self._panel.requests.get()()
+            has_changed = True
+        if has_changed:
+            self._draw()
+
+    def _draw(self) -> None:
+        with self._server.atomic():
+            self._scene.draw(self._player.frame)
+            self._panel.refresh("")
