@@ -4,7 +4,7 @@
 
 The default files are Gymnasium's. Each figure is the largest difference in a quantity, over the
 larger of 1 and its size in MuJoCo; an inertia's is over its own size. Accelerations are those
-without contact, limits, equality constraints or dry friction, in random states under random
+without contact, limits, equality constraints, dry friction or fluid, in random states under random
 controls. Mesh files that are absent are taken out of MuJoCo's copy too.
 """
 
@@ -25,7 +25,7 @@ STATES = 4
 
 
 def reference(path: Path) -> mujoco.MjModel:
-    """MuJoCo's model, without the forces that a model's report says that it lacks."""
+    """MuJoCo's model, with every body kept, and without absent meshes or a fluid."""
     spec = mujoco.MjSpec.from_file(str(path))
     absent = [
         m for m in spec.meshes if m.file and not (path.parent / spec.meshdir / m.file).exists()
@@ -103,7 +103,9 @@ def main() -> None:
     parser.add_argument("--tables-only", action="store_true", help="leave out accelerations")
     parser.add_argument("--report", action="store_true", help="print each model's report too")
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore")  # MuJoCo's, about its own files
+    # MuJoCo would repeat its remarks on each file, and write them to a log in this folder.
+    warnings.simplefilter("ignore")
+    mujoco.set_mju_user_warning(lambda _: None)
     worst: dict[str, float] = {}
     compared = matched = 0
     for path in arguments.files:

@@ -13,7 +13,8 @@ MOST_LAYERS = 64  # of default elements that one element inherits from
 MOST_CHARACTERS = 50_000_000
 MOST_CORNERS = 2_000_000  # of all the hulls together
 MOST_PAIRS = 10_000  # of shapes
-MOST_BY_TAG = {"body": 2_000, "joint": 4_000, "geom": 10_000, "key": 1_000}
+_MOST = {"body": 2_000, "joint": 4_000, "geom": 10_000, "site": 10_000, "keyframe": 1_000}
+_MOST |= dict.fromkeys(("actuator", "tendon", "equality", "sensor"), 2_000)
 
 
 class Size(NamedTuple):
@@ -40,7 +41,10 @@ class Size(NamedTuple):
 
 def require_modest_counts(root: Element) -> None:
     counts: Counter[str] = Counter()
-    for element in root.descendants():
-        counts[element.tag] += 1
-        if counts[element.tag] > (most := MOST_BY_TAG.get(element.tag, MOST_ELEMENTS)):
-            raise error_at(element, f"a model may have at most {most:,} of these")
+    for section in root.children:
+        is_tree = section.tag == "worldbody"
+        for element in section.descendants() if is_tree else section.children:
+            what = element.tag if is_tree else section.tag
+            counts[what] += 1
+            if counts[what] > (most := _MOST.get(what, MOST_ELEMENTS)):
+                raise error_at(element, f"a model may have at most {most:,} of these")
