@@ -16,6 +16,7 @@ from mjcf_text import (
     write_bracket,
     write_mjcf,
 )
+from surefoot.formats.mjcf import mesh_assets
 from urdf_text import reported
 
 ORIENTATIONS = [
@@ -33,8 +34,8 @@ SOLIDS = ["sphere", "capsule", "cylinder", "ellipsoid", "box"]
 @pytest.mark.parametrize("path", mjcf_parity.GYMNASIUM, ids=lambda path: path.stem)
 def test_gymnasiums_models_have_mujocos_masses_poses_and_names(path):
     model, twin = load_both(path)
-    for kind, names in [("body", "body"), ("joint", "joint"), ("actuator", "actuator")]:
-        for number, name in enumerate(getattr(model, f"{names}_names")):
+    for kind in ("body", "joint", "actuator"):
+        for number, name in enumerate(getattr(model, f"{kind}_names")):
             assert getattr(twin, kind)(number).name in (name, "")
 
 
@@ -195,6 +196,20 @@ def test_missing_meshes(tmp_path):
     assert model.nshape == 0 and reported(model, "repaired", "could meet no inertia")
     write_bracket(tmp_path / "elsewhere" / "bone.stl")
     assert sf.load(path, package_paths=[tmp_path / "elsewhere"]).shape_types == ("hull",)
+
+
+def test_each_convex_piece_is_scaled_and_joins_its_geoms_pairs(tmp_path, monkeypatch):
+    ring = write_bracket(tmp_path / "bracket.stl")
+    halves = [ring.vertices[(ring.vertices[:, 0] > 0) == side] for side in (False, True)]
+    monkeypatch.setattr(mesh_assets, "read_pieces", lambda path, threshold: halves)
+    world = """<geom name="post" size="1"/>
+      <body><freejoint/><geom name="ring" type="mesh" mesh="bracket"/></body>"""
+    rest = """<asset><mesh file="bracket.stl" scale="2 2 2"/></asset>
+      <contact><pair geom1="post" geom2="ring"/></contact>"""
+    model = sf.load(path := write_mjcf(tmp_path, world, rest), decompose=True)
+    assert model.pair_shapes.tolist() == [[0, 1], [0, 2]] and reported(model, "2 convex pieces")
+    np.testing.assert_allclose(model.shape_size[1:], [np.ptp(half, axis=0) for half in halves])
+    np.testing.assert_array_equal(model.body_inertia, sf.load(path).body_inertia)
 
 
 @pytest.mark.parametrize("source", ["elevation", "png", "binary"])

@@ -119,7 +119,8 @@ def test_constraints_have_mujocos_residuals(tmp_path):
     mujoco.mj_fwdPosition(twin, data)
     poses = body_poses(model.replace(default_q=data.qpos))
     lengths = {"joint": data.qpos[model.joint_q_start], "tendon": data.ten_length}
-    for k, (kind, (a, b)) in enumerate(zip(model.constraint_types, model.constraint_members)):  # noqa: B905
+    for k, kind in enumerate(model.constraint_types):
+        a, b = model.constraint_members[k]
         theirs = data.efc_pos[(data.efc_type == 0) & (data.efc_id == k)]
         if kind in lengths:
             aim = np.polyval(model.constraint_coefficients[k, ::-1], lengths[kind][b])
@@ -190,6 +191,7 @@ def test_keyframes(tmp_path):
         (ARM, '<default><geom adhesion="1"/></default>', ["'adhesion' of <geom>"]),
         (ARM, '<default><joint stiffness="1 2"/></default>', ["linear term of stiffness"]),
         (ARM, '<default><joint type="ball"/></default>', ["range of a ball joint"]),
+        (ARM, '<asset><mesh file="m.stl" scael="2"/></asset>', ["'scael' of <mesh>"]),
         (ARM, "<deformable><flex/></deformable>", ["<deformable> in <mujoco>"]),
         (ARM, '<equality><flex flex="f"/></equality>', ["type 'flex'"]),
         (f'<body pos="0 0 1"><joint type="free" stiffness="1"/>{BALL}</body>', "", ["stiffness"]),

@@ -177,3 +177,20 @@ def test_gymnasiums_humanoid_falls_and_comes_to_rest():
     sim = sf.Simulator(sf.load(path), dt=0.005)
     state = sim.step(sim.state(), substeps=2000)
     assert not state.status.any() and 0.03 < state.q[0, 2] < 0.3 and np.abs(state.v).max() < 0.5
+
+
+def test_a_file_may_be_turned_on_a_terrain_until_its_wall_is_level(walker):
+    scene = sf.Builder()
+    scene.add_file(walker, rotation=(1, 0, -1, 0), ground=BUMPS)
+    model = scene.build()
+    assert model.shape_types[:2] == ("plane", "heightfield") and not reported(model, "inside")
+    np.testing.assert_array_equal(model.shape_orientation[1], [1, 0, 0, 0])
+
+
+def test_a_shared_ground_cannot_take_the_name_of_another_shape(walker):
+    scene = sf.Builder()
+    scene.add_ground()
+    scene.add_shape("world", "box", (1, 1, 1), name="floor")
+    with pytest.raises(sf.ModelError, match="'floor' is among the shapes already"):
+        scene.add_file(walker)
+    assert len(scene.parts.shapes) == 2 and not scene.parts.bodies

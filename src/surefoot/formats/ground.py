@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from surefoot.errors import ModelError
 from surefoot.formats import repairs
 from surefoot.formats.options import Options
 from surefoot.model.builder import SceneBuilder
@@ -44,7 +45,9 @@ def choose_ground(builder: SceneBuilder, options: Options, material: Material) -
 
 def lift_onto_ground(builder: SceneBuilder) -> None:
     """Raise what floats out of the ground that `choose_ground` laid, whatever walls there are."""
-    (ground,) = _grounds(parts := builder.parts)
+    parts = builder.parts
+    # A wall that was turned with its file may now be level, but a terrain is the only height field.
+    ground = max(_grounds(parts), key=lambda shape: shape.type == "heightfield")
     walls = [shape for shape in parts.shapes if shape.type in SURFACES and shape is not ground]
     names = {wall.name for wall in walls}
     without_walls = copy.copy(builder)  # it shares the bodies and the report
@@ -73,6 +76,9 @@ def add_on_one_ground(
             place = own if stays else mount and mount @ pose @ own
             same = (k for k, at in existing.items() if _coincide(ours.shapes[k], at, shape, place))
             if (twin := next(same, None)) is not None:
+                if prefix + shape.name in ours.shape_names - {ours.shapes[twin].name}:
+                    name = prefix + shape.name
+                    raise ModelError(f"{name!r} is among the shapes already; give a prefix")
                 twins.append((shape, twin))
                 continue
             if stays:

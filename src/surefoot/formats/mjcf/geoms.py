@@ -26,7 +26,10 @@ from surefoot.model.types import SITE_TYPES
 FRICTION = (1.0, 0.005, 0.0001)  # sliding, torsional and rolling
 _TYPES = {kind: kind for kind in (*SITE_TYPES, "plane")}
 _TYPES |= {"mesh": "hull", "sdf": "hull", "hfield": "heightfield"}
-_OF_MASS = ("mass", "density", "shellinertia")
+_OF_ASSETS = {
+    "mesh": "file vertex face scale refpos refquat inertia builtin params",
+    "hfield": "file elevation nrow ncol size",
+}
 _OF_CONTACT = ("friction", "condim", "priority", "solref", "solimp", "solmix", "margin", "gap")
 
 
@@ -50,8 +53,7 @@ class Geoms:
         assets = reading.section("asset")
         self._meshes, self._fields = (Assets(reading, tag, assets) for tag in ("mesh", "hfield"))
         for asset in (*self._meshes.by_name.values(), *self._fields.by_name.values()):
-            asset.skip(*(name for name in asset.unread() if name != "maxhullvert"))
-            reading.settled.add(asset.element)
+            asset.skip(*_OF_ASSETS[asset.tag].split())  # read only if some geom needs them
         self._mesh = cache(self._open_mesh)
         self._heights = cache(lambda field: read_heights(reading, self._fields, field))
         self._points: Counter[str] = Counter()
@@ -66,7 +68,7 @@ class Geoms:
         geom, settings = self._reading.open(element, "geom", enclosing), self._reading.settings
         written = geom.choice("type", _TYPES, "sphere")
         kind = _TYPES[written]
-        geom.skip(*_OF_MASS, "fitscale")
+        geom.skip("mass", "density", "fitscale", *["shellinertia"] * (kind != "hull"))
         if not self._collides(geom):
             geom.skip(*_OF_CONTACT)
         elif written == "sdf":

@@ -30,7 +30,7 @@ _TUNING = _words(
 _NOTHING_AT_ZERO = _words(
     "margin gap adhesion armature damping delay nsample interval noise density viscosity wind "
     "surfacevel springyield fluidshape actearly actuatorgravcomp align alignfree fitaabb "
-    "fusestatic time"
+    "fusestatic time shellinertia override"
 )
 
 
@@ -65,5 +65,5 @@ def report_unread(reading: Reading) -> None:
 
 def _is_nothing(element: Element, name: str) -> bool:
     words = element.attributes[name].split()
-    is_zero = all(word in ("false", "none") or not word.strip("+-.0") for word in words)
+    is_zero = all(word in ("false", "none", "disable") or not word.strip("+-.0") for word in words)
     return not words or (name in _NOTHING_AT_ZERO and is_zero)
