@@ -12,6 +12,8 @@ BALL = '<geom size="0.1"/>'
 ARM = f'<body name="arm"><joint name="j" range="-20 40"/>{BALL}</body>'
 TETRAHEDRON = 'vertex="0 0 0  0.1 0 0  0 0.2 0  0 0 0.3"'
 
+mujoco.set_mju_user_warning(lambda _: None)  # or it writes a log into the current folder
+
 
 def write_mjcf(folder, world="", rest="", name="model.xml"):
     """The content of <worldbody> starts on line 3."""

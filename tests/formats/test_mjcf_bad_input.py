@@ -97,19 +97,24 @@ def test_a_damaged_file_with_every_feature_loads_or_is_refused(tmp_path):
       <body name="base" pos="0 0 1" xyaxes="1 0 0 0 1 1" gravcomp="1"><freejoint/>
         <geom name="hull" type="mesh" mesh="m" solimp="0.5 0.9 0.01 0.5 2"/><site name="s"/>
         <geom type="capsule" mesh="t" fitscale="1"/><geom size="0.1" shellinertia="true" mass="1"/>
-        <replicate count="2" offset="1 0 0" euler="0 0 9"><frame zaxis="1 0 1">{ARM}</frame></replicate>
+        <replicate count="2" offset="1 0 0" euler="0 0 9">
+          <frame zaxis="1 0 1">{ARM}</frame></replicate>
         <body name="b"><joint name="k" type="slide" springdamper="0.1 1" actuatorfrcrange="-1 1"/>
           <inertial pos="0 0 0" mass="1" fullinertia="1 1 1 0 0 0"/></body></body>"""
     rest = f"""<compiler settotalmass="5" boundmass="0.1"/><option timestep="0.01"/>
       <asset><mesh file="m.stl" scale="1 1 1"/><mesh name="t" {TETRAHEDRON}/>
         <hfield name="h" size="1 1 0.1 1" nrow="2" ncol="2" elevation="0 1 2 3"/></asset>
-      <contact><pair geom1="floor" geom2="hull" condim="4"/><exclude body1="b" body2="arm"/></contact>
-      <tendon><fixed name="t" springlength="0.1" range="0 1"><joint joint="j" coef="1"/></fixed></tendon>
-      <equality><weld body1="b" relpose="0 0 0 1 0 0 0"/><tendon tendon1="t" polycoef="0.1"/></equality>
+      <contact><pair geom1="floor" geom2="hull" condim="4"/>
+        <exclude body1="b" body2="arm"/></contact>
+      <tendon><fixed name="t" springlength="0.1" range="0 1">
+        <joint joint="j" coef="1"/></fixed></tendon>
+      <equality><weld body1="b" relpose="0 0 0 1 0 0 0"/>
+        <tendon tendon1="t" polycoef="0.1"/></equality>
       <actuator><position tendon="t" kp="2" dampratio="1" inheritrange="1" timeconst="0.1"/>
         <general joint="k" gear="2" dyntype="filter" dynprm="0.1" forcerange="-2 2"/></actuator>
       <sensor><framepos objtype="geom" objname="hull" reftype="site" refname="s"/></sensor>
       <keyframe><key qpos="0 0 1 1 0 0 0" act="1 2 3"/></keyframe>"""
-    assert sf.load(path := write_mjcf(tmp_path, world, rest)).nu == 3
+    path = write_mjcf(tmp_path, world, rest)
+    assert sf.load(path).nu == 3
     loaded, findings = fuzz_readers.fuzz([path], cases=200, seed=0, seconds=10)
     assert [finding.problem for finding in findings] == [] and 10 < loaded < 190

@@ -131,7 +131,8 @@ def test_an_impossible_inertia_is_balanced_or_repaired(tmp_path):
     world = '<body name="b"><inertial pos="0 0 0" mass="1" diaginertia="1 1 4"/></body>'
     balanced, _ = load_both(write_mjcf(tmp_path, world, '<compiler balanceinertia="true"/>'))
     assert reported(balanced, "'b'", "moments 2, 2, 2")
-    assert reported(sf.load(path := write_mjcf(tmp_path, world)), "repaired", "'b'", "1, 1, 4")
+    path = write_mjcf(tmp_path, world)
+    assert reported(sf.load(path), "repaired", "'b'", "1, 1, 4")
     with pytest.raises(sf.FileError, match=r"model.xml:3: <body> 'b': .* strict=True"):
         sf.load(path, strict=True)
 

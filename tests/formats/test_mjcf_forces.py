@@ -107,7 +107,8 @@ def test_constraints_have_mujocos_residuals(tmp_path):
     rest = f"""{TENDONS}<equality>
       <joint joint1="a" joint2="d" polycoef="0.1 2 -1 0.5 0.3"/><joint joint1="b" polycoef="0.2"/>
       <tendon tendon1="s" tendon2="t" polycoef="0.1 2 3"/>
-      <connect body1="lower" body2="wheel" anchor="0.1 0.2 0.3"/><connect body1="base" anchor="1 0 0"/>
+      <connect body1="lower" body2="wheel" anchor="0.1 0.2 0.3"/>
+      <connect body1="base" anchor="1 0 0"/>
       <connect site1="imu" site2="tip"/><weld site1="imu" site2="tip"/>
       <weld body1="lower" body2="wheel" anchor="0.1 0.2 0.3"/><weld body1="upper"/>
       <weld body1="base" body2="wheel" anchor="0.1 0 0.3" relpose="1 2 3 4 3 2 1"/>
@@ -220,7 +221,8 @@ def test_what_is_not_supported_is_reported_by_name_or_refused(tmp_path, world, r
 
 
 def test_strict_lets_the_solvers_settings_and_the_looks_pass(tmp_path):
-    rest = '<option timestep="0.004" cone="elliptic"/><visual/><default><geom rgba="1 1 1 1"/></default>'
+    rest = """<option timestep="0.004" cone="elliptic"/><visual/>
+      <default><geom rgba="1 1 1 1"/></default>"""
     model = sf.load(write_mjcf(tmp_path, ARM, rest), strict=True)
     assert reported(model, "dt=0.004") and reported(model, "'cone'")
     assert reported(model, "<visual>", "rgba")

@@ -53,7 +53,8 @@ def test_the_same_geoms_touch_as_in_mujoco_with_the_same_friction(tmp_path, flag
           <body name="c"><joint/>{geom()}{geom(hidden)}</body></body></body></body></body>
       <body name="d"><joint/>{geom()}</body>"""
     rest = f"""<option><flag {flag}/></option><contact><exclude body1="a" body2="c"/>
-      <exclude body1="world" body2="b"/><pair geom1="g7" geom2="g5" condim="6" friction="2 2 3 4 4"/>
+      <exclude body1="world" body2="b"/>
+      <pair geom1="g7" geom2="g5" condim="6" friction="2 2 3 4 4"/>
       <pair geom1="g7" geom2="g0" condim="1"/></contact>"""
     model, twin = load_both(write_mjcf(tmp_path, world, rest))
     mujoco.mj_fwdPosition(twin, data := mujoco.MjData(twin))
