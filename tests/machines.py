@@ -100,6 +100,10 @@ def machine():
     for kind, (target, _, takes_reference) in SENSOR_TYPES.items():
         on = "skin" if kind == "touch" else targets[target]
         builder.add_sensor(kind, kind, on, reference="skin" if takes_reference else None)
+    builder.add_site("eye", "boom", position=(0, 0, 0.2), rotation=(1, -0.2, -0.05, 0))
+    builder.add_height_scan("scan", "imu", [0, 0.1], 0.05)
+    for image in ("depth", "segmentation", "colour"):
+        builder.add_camera(image, "eye", image, width=3, height=2, fov=0.4)
     builder.add_keyframe(
         "raised", q={"lift": 0.11}, v={"left": 1}, ctrl={"lift": 2}, act={"grip": 0.1}
     )

@@ -4,6 +4,7 @@ from surefoot import ops
 from surefoot.diagnosis.doctor import Finding, examine
 from surefoot.diagnosis.gradient_check import check_gradients
 from surefoot.diagnosis.gradient_report import GradientReport
+from surefoot.diagnosis.video import save_video
 from surefoot.errors import (
     ArgumentError,
     DeviceError,
@@ -23,6 +24,7 @@ from surefoot.model.report import ReportEntry
 from surefoot.model.terrain import Terrain
 from surefoot.simulation.contacts import Contacts
 from surefoot.simulation.failure import Failure
+from surefoot.simulation.sight import Camera, Hits
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import Path, State
 from surefoot.simulation.status import Status
@@ -34,6 +36,7 @@ __all__ = [
     "PARAMETERS",
     "ArgumentError",
     "Builder",
+    "Camera",
     "Contacts",
     "DeviceError",
     "DeviceMemoryError",
@@ -42,6 +45,7 @@ __all__ = [
     "Finding",
     "GradientReport",
     "Gradients",
+    "Hits",
     "Model",
     "ModelError",
     "Path",
@@ -59,5 +63,6 @@ __all__ = [
     "examine",
     "load",
     "ops",
+    "save_video",
     "terrain",
 ]

@@ -150,7 +150,7 @@ def test_a_pickled_environment_goes_on_with_the_same_bits():
         (lambda: gymnasium.make_vec(SLED, 2).reset(options={"a": 1}), "does not take the options"),
         (lambda: gymnasium.make_vec(SLED, 2, autoreset_mode="next"), "unknown autoreset_mode"),
         (lambda: gymnasium.make_vec(SLED, 2, raech=1), "did you mean 'reach'"),
-        (lambda: gymnasium.make_vec(SLED, 2, render_mode="human"), "render_mode must be None"),
+        (lambda: gymnasium.make_vec(SLED, 2, render_mode="human"), "unknown render_mode"),
         (lambda: envs.make_sb3(SLED, 0), "num_envs must be at least 1"),
     ],
 )

@@ -42,7 +42,7 @@ def test_version_three_still_opens():
     model = sf.Model.load(STORED / "model-3.npz")
     assert model.constraint_types == ("joint", "tendon", "connect", "weld")
     assert model.term_coefficient.tolist() == [1, -0.5, 2, -0.3]
-    assert (model.na, model.nsite, model.keyframe_names) == (2, 2, ("raised",))
+    assert (model.na, model.nsite, model.keyframe_names) == (2, 3, ("raised",))
 
 
 def test_damage_is_noticed_or_harmless(tmp_path):

@@ -92,13 +92,16 @@ def assert_matches_differences(run, value, nudge, gradient_of, outputs=SMOOTH):
 
     def read(path, output):
         value = getattr(path, output)
-        return np.concatenate([*value.values()], axis=2) if output == "sensors" else value
+        if output == "sensors":
+            return np.dstack([each.reshape(*each.shape[:2], -1) for each in value.values()])
+        return value
 
     for output in outputs:
         given = seed = rng.normal(size=read(path, output).shape)
         if output == "sensors":
-            ends = np.cumsum([each.shape[2] for each in path.sensors.values()])
-            given = dict(zip(path.sensors, np.split(seed, ends[:-1], axis=2), strict=True))
+            ends = np.cumsum([each[0, 0].size for each in path.sensors.values()])
+            pieces = zip(path.sensors.items(), np.split(seed, ends[:-1], axis=2), strict=True)
+            given = {name: piece.reshape(like.shape) for (name, like), piece in pieces}
         gradient = gradient_of(tape.backward(**{output: given}))
         rises = {step: read(nudged[step], output) - read(path, output) for step in stencil}
         difference = sum(stencil[step] * np.sum(seed * rises[step]) for step in stencil) / nudge

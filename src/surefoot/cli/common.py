@@ -53,3 +53,6 @@ Dt: TypeAlias = Annotated[float, typer.Option(help="The length of a step, in sec
 Dtype: TypeAlias = Annotated[str, typer.Option(metavar="float32|float64")]
 DeviceName: TypeAlias = Annotated[str, typer.Option("--device", metavar="cpu|cuda|cuda:N")]
 Threads: TypeAlias = Annotated[int | None, typer.Option(show_default="one for each core")]
+Video: TypeAlias = Annotated[
+    Path | None, typer.Option(metavar="FILE.gif|FILE.mp4", help="Film the first world.")
+]

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from surefoot.cli.common import DeviceName, MovedTask, TrainingFolder, console
+from surefoot.cli.common import DeviceName, MovedTask, TrainingFolder, Video, console
 
 
 def evaluate(
@@ -22,6 +22,7 @@ def evaluate(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Draw the metrics, and the footfalls.")
     ] = None,
+    video: Video = None,
     device: DeviceName = "cpu",
     task: MovedTask = None,
 ) -> None:
@@ -35,6 +36,7 @@ def evaluate(
         engine=engine,
         disturbed=disturbed,
         plot=plot,
+        video=video,
         device=device,
         task=task,
     )

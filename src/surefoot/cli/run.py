@@ -18,10 +18,12 @@ from surefoot.cli.common import (
     Robot,
     SelfCollision,
     Threads,
+    Video,
     console,
 )
 from surefoot.compiler import Cuda
 from surefoot.diagnosis.trial import run_trial
+from surefoot.diagnosis.video import save_run, video_path
 from surefoot.errors import FileError
 from surefoot.formats.loading import load
 from surefoot.simulation.simulator import Simulator
@@ -39,6 +41,7 @@ def run(
         bool, typer.Option("--grad", help="Differentiate the sum of the final q by the controls.")
     ] = False,
     out: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Save the arrays.")] = None,
+    video: Video = None,
     dt: Dt = 0.005,
     dtype: Dtype = "float32",
     device: DeviceName = "cpu",
@@ -50,6 +53,7 @@ def run(
     """Simulate a robot whose servos follow random targets near its default pose."""
     if out and (out.is_dir() or not out.parent.is_dir()):
         raise FileError(f"--out must name a file in a folder that exists, not {out}")
+    film = video and video_path(video)
     model = load(
         robot,
         floating=floating,
@@ -86,3 +90,6 @@ def run(
     if out:
         trial.save(out)
         console.print(f"saved     {out}")
+    if film:
+        save_run(film, sim, trial.arrays["q"][:, 0], trial.arrays["time"][0])
+        console.print(f"filmed    {film}")

@@ -39,7 +39,7 @@ class Batch:
     @property
     def worlds(self) -> Worlds:
         if self._worlds is None:
-            raise SurefootError("call reset before step")
+            raise SurefootError("call reset before step or render")
         return self._worlds
 
     @worlds.setter
@@ -50,6 +50,9 @@ class Batch:
     def observation(self) -> NDArray[Any]:
         """A copy, which the caller may change."""
         return np.array(self.worlds.observation)
+
+    def picture(self, world: int) -> NDArray[np.uint8]:
+        return self.runner.render(self.worlds, world)
 
     def reset(self, seed: int | Sequence[int] | None, mask: NDArray[np.bool] | None = None) -> None:
         """A seed starts from the first episode again. Without one, each world takes its next."""

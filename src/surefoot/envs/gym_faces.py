@@ -21,8 +21,7 @@ from surefoot.simulation import arrays
 Info = dict[str, Any]
 
 
-class NoRenderingError(ArgumentError, TypeError):
-    """On a TypeError, Stable-Baselines3 makes the environment again without `render_mode`."""
+RENDER_MODES = ["rgb_array"]
 
 
 def spaces(runner: Runner) -> tuple[Box, Box]:
@@ -32,9 +31,12 @@ def spaces(runner: Runner) -> tuple[Box, Box]:
     return observations, Box(-1.0, 1.0, (traced.action_size,), dtype)
 
 
-def refuse_rendering(render_mode: str | None) -> None:
-    if render_mode is not None:
-        raise NoRenderingError(f"render_mode must be None, not {render_mode!r}")
+def checked_render_mode(render_mode: str | None) -> str | None:
+    return render_mode and checks.one_of("render_mode", render_mode, RENDER_MODES)
+
+
+def render_metadata(runner: Runner) -> Info:
+    return {"render_modes": RENDER_MODES, "render_fps": round(1 / runner.period)}
 
 
 def refuse_reset_options(options: Info | None) -> None:
@@ -45,11 +47,17 @@ def refuse_reset_options(options: Info | None) -> None:
 class TaskEnv(gymnasium.Env[NDArray[Any], NDArray[Any]]):
     """One world. It is world 0 of its seed, unless `first_world` says otherwise."""
 
+    metadata = {"render_modes": RENDER_MODES}  # noqa: RUF012  # Gymnasium reads it from the class
+
     def __init__(self, task: TaskName, render_mode: str | None = None, **options: Any) -> None:
-        refuse_rendering(render_mode)
+        self.render_mode = checked_render_mode(render_mode)
         self.batch = Batch(task, 1, **options)
         self.task, self.dt = self.batch.runner.task, self.batch.runner.period
         self.observation_space, self.action_space = spaces(self.batch.runner)
+        self.metadata = render_metadata(self.batch.runner)
+
+    def render(self) -> Any:
+        return self.batch.picture(0) if self.render_mode else None
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
@@ -90,11 +98,11 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], NDArray[Any], NDArray[Any]]):
         if not isinstance(autoreset_mode, AutoresetMode):
             names = [mode.value for mode in AutoresetMode]
             autoreset_mode = AutoresetMode(checks.one_of("autoreset_mode", autoreset_mode, names))
-        refuse_rendering(render_mode)
+        self.render_mode = checked_render_mode(render_mode)
         self.batch = Batch(task, num_envs, **options)
         self.task, self.dt = self.batch.runner.task, self.batch.runner.period
         self.num_envs, self.autoreset_mode = num_envs, autoreset_mode
-        self.metadata = {"autoreset_mode": autoreset_mode, "render_modes": []}
+        self.metadata = {"autoreset_mode": autoreset_mode, **render_metadata(self.batch.runner)}
         self.single_observation_space, self.single_action_space = spaces(self.batch.runner)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
@@ -138,6 +146,10 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], NDArray[Any], NDArray[Any]]):
         if waiting.any():
             batch.reset(None, waiting)
         return batch.observation, reward, terminated, truncated, info
+
+    def render(self) -> Any:
+        """A picture of each world."""
+        return tuple(map(self.batch.picture, range(self.num_envs))) if self.render_mode else None
 
     def _last_of_episode(self, info: Info) -> Info:
         ended, observation = self._ended, self.batch.observation

@@ -19,8 +19,10 @@ from surefoot.envs.tracing import TracedTask
 from surefoot.errors import ArgumentError, WorldError
 from surefoot.model import checks
 from surefoot.physics.step import LARGEST_VALUE
+from surefoot.simulation import sight
 from surefoot.simulation.calls import most_gpu_substeps
 from surefoot.simulation.simulator import Simulator
+from surefoot.simulation.state import State
 from surefoot.simulation.status import Status, announce, causes
 
 _WORTH_A_THREAD = 3000  # worlds × steps × (nv + 6): less takes no longer than waking a thread
@@ -148,6 +150,15 @@ class Runner:
             {int(k): self._explain_step(outcome[k]) for k in np.flatnonzero(outcome[:, STATUS])},
             bindings,
         )
+
+    def render(self, worlds: Worlds, world: int) -> NDArray[np.uint8]:
+        """With the model's own parameters, and not an episode's random ones."""
+        parts, model = (
+            self.traced.state.split(np.asarray(worlds.state[world : world + 1])),
+            self.engine.model,
+        )
+        state = State(parts["q"], parts["v"], np.zeros((1, model.na)), np.zeros(1), np.zeros(1), ())
+        return sight.render(self.engine, state, 0, self.task.camera, None)
 
     def controls(self, worlds: Worlds, action: Resident) -> NDArray[Any]:
         """What a step would send to the actuators."""

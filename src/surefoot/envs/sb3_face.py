@@ -9,7 +9,12 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from surefoot.envs.batch import Batch
-from surefoot.envs.gym_faces import refuse_rendering, refuse_reset_options, spaces
+from surefoot.envs.gym_faces import (
+    checked_render_mode,
+    refuse_reset_options,
+    render_metadata,
+    spaces,
+)
 from surefoot.envs.registry import TaskName
 from surefoot.errors import SurefootError
 
@@ -20,10 +25,11 @@ class TaskVecEnv(VecEnv):
     def __init__(
         self, task: TaskName, num_envs: int, render_mode: str | None = None, **options: Any
     ) -> None:
-        refuse_rendering(render_mode)
-        self.batch, self.render_mode = Batch(task, num_envs, **options), None
+        self.render_mode = checked_render_mode(render_mode)
+        self.batch = Batch(task, num_envs, **options)
         self.task, self.dt = self.batch.runner.task, self.batch.runner.period
         super().__init__(num_envs, *spaces(self.batch.runner))
+        self.metadata = render_metadata(self.batch.runner)
         self._actions: object = None
         self._returns, self._lengths = np.zeros(num_envs), np.zeros(num_envs, int)
 
@@ -75,5 +81,5 @@ class TaskVecEnv(VecEnv):
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
-    def get_images(self) -> Sequence[None]:
-        return [None] * self.num_envs
+    def get_images(self) -> Sequence[NDArray[np.uint8] | None]:
+        return [self.batch.picture(k) if self.render_mode else None for k in range(self.num_envs)]

@@ -11,6 +11,7 @@ from surefoot.envs.randomness import Random
 from surefoot.envs.view import TaskWorld
 from surefoot.model.model import Model
 from surefoot.physics.costs.laws import CREEP_SPEED
+from surefoot.simulation.sight import Camera
 
 
 class Physics(NamedTuple):
@@ -45,6 +46,7 @@ class Task(ABC):
     episode_steps: int = 1000  # after which an episode is truncated
     # Each episode draws from this range, in s, by how much its actions are late.
     action_delay: tuple[float, float] = (0.0, 0.0)
+    camera: ClassVar[Camera] = Camera()  # for `render` and videos
     termination_metric: ClassVar[str] = "termination_rate"
     # Settings of each trainer that suit the task, such as {"shac": {"samples": 10**6}}.
     training: ClassVar[Mapping[str, Mapping[str, Any]]] = {}

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from surefoot.compiler import Device
+from surefoot.diagnosis.video import save_video, stride, video_path
 from surefoot.envs.registry import TaskName
 from surefoot.envs.runner import Runner
 from surefoot.envs.tracing import METRIC, WEIGHT
@@ -28,6 +29,7 @@ def evaluate(
     engine: str = "surefoot",
     disturbed: bool = False,
     plot: PathLike | None = None,
+    video: PathLike | None = None,
     device: str | Device = "cpu",
     task: TaskName | None = None,
 ) -> dict[str, Any]:
@@ -37,9 +39,11 @@ def evaluate(
         engine: "mujoco" takes the physics from MuJoCo, and all else from the task.
         disturbed: Keep what `Task.for_evaluation` would turn off.
         plot: Where to draw the metrics of the first few episodes, as PNG.
+        video: Where to film the first episode, as GIF or MP4.
         task: Where the task is, if not where the checkpoint says.
     """
     picture = None if plot is None else with_suffix("plot", plot, ".png")
+    film = None if video is None else video_path(video)
     run = Run.finished(folder)
     task = run.task(task) if disturbed else run.task(task).for_evaluation()
     runner, policy = Runner(task, device=device), run.policy()
@@ -54,7 +58,10 @@ def evaluate(
     worlds = runner.begin(runner.identities(_UNSEEN + checks.whole("seed", seed, 0), count))
     running, tally = np.ones(count, bool), _Tally(runner)
     terminated = flagged = cut_short = total_reward = steps = 0.0
+    pictures, every = [], stride(runner.period)
     while running.any():
+        if film and running[0] and not steps % every:
+            pictures.append(runner.render(worlds, 0))
         action = policy(torch.from_numpy(np.array(worlds.observation))).numpy()
         taken = step(worlds, action)
         tally.add(np.asarray(taken.report), running & (taken.status == 0))
@@ -67,6 +74,8 @@ def evaluate(
         worlds = taken.after
     if picture:
         tally.plot(picture)
+    if film:
+        save_video(film, pictures, 1 / (every * runner.period))
     scores = {
         task.termination_metric: float(terminated / count),
         "flagged_rate": float(flagged / count),

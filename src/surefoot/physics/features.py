@@ -26,6 +26,7 @@ class Features:
     has_lift: bool = False  # gravity compensation
     has_pairs: bool = False  # named ones
     has_spin_friction: bool = False
+    has_rays: bool = False
 
     @staticmethod
     def of(layout: Layout) -> "Features":
@@ -43,6 +44,7 @@ class Features:
             bool(layout.uses("body_gravity_compensation").any()),
             model.npair > 0,
             _has_spin_friction(layout),
+            len(model.ray_origins) > 0,
         )
 
     @property

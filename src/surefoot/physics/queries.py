@@ -1,15 +1,18 @@
-"""The rigid-body quantities of one instant, and its contacts."""
+"""The rigid-body quantities of one instant, its contacts, and what rays meet."""
 
-from surefoot.compiler import Index, argument, batch, index, loop, real, scratch, where
+from surefoot.compiler import Index, argument, batch, branch, index, loop, real, scratch, where
 from surefoot.physics.costs import COSTS
 from surefoot.physics.features import Features
 from surefoot.physics.hessian import Hessian
+from surefoot.physics.rays import shading
+from surefoot.physics.rays.scene import FARTHEST, Scene, Sight
+from surefoot.physics.rays.spans import Ray
 from surefoot.physics.spatial import Motion
 from surefoot.physics.step import Step
 from surefoot.physics.vectors import Vec3
 from surefoot.physics.world import World
 
-CONTACT_COLUMNS = 10
+CONTACT_COLUMNS, HIT_COLUMNS = 10, 5
 
 
 def _instant(features: Features) -> World:
@@ -101,3 +104,18 @@ def contacts(features: Features) -> None:
                 answer[(contact + first_row) * CONTACT_COLUMNS + k] = value
     if world.collision.pairs:
         answer[0] = where(world.collision.pairs.overflowed, 1, 0)
+
+
+def cast(features: Features) -> None:
+    """For each ray: the distance, the shape, and the normal or, if it "shades", the colour."""
+    world, answer = _instant(features), batch("answer")
+    world.shapes.place()
+    scene, sight = Scene(world), Sight(index(-1), argument("segments"))
+    for number in loop(0, argument("count")):
+        ray = Ray(*(Vec3(*(batch("given")[number * 6 + k + j] for j in range(3))) for k in (0, 3)))
+        hit, row = scene.cast(ray, real(FARTHEST), sight), number * HIT_COLUMNS
+        for k, value in enumerate((hit.distance, hit.shape, *hit.normal)):
+            answer[row + k] = where(hit.exists, value, -1 if k < 2 else 0)
+        with branch(argument("shades") > 0):
+            for k, value in enumerate(shading.colour(scene, ray, hit, sight), 2):
+                answer[row + k] = value

@@ -16,7 +16,7 @@ from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.simulation import arrays, housekeeping
 from surefoot.simulation.arrays import AnyArray, flatten
-from surefoot.simulation.calls import WITHOUT_GRADIENT, sensor_slices, series_shapes
+from surefoot.simulation.calls import WITHOUT_GRADIENT, by_sensor, series_shapes
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.kernels.backward import backward
 from surefoot.simulation.rollout import Rollout
@@ -60,9 +60,9 @@ def _seed(name: str, seed: AnyArray, shape: tuple[int, ...]) -> NDArray[Any]:
 def _sensor_seeds(model: Model, seeds: object, shape: tuple[int, ...]) -> NDArray[Any]:
     if not isinstance(seeds, Mapping):
         raise ArgumentError('sensors must be a mapping by name, such as {"gyro": dloss_dgyro}')
-    whole, slices = np.zeros(shape), sensor_slices(model)
+    views = by_sensor(model, whole := np.zeros(shape))
     for name, seed in seeds.items():
-        own = whole[..., slices[checks.one_of("sensor", name, slices)]]
+        own = views[checks.one_of("sensor", name, views)]
         own[...] = _seed(f"sensors[{name!r}]", seed, own.shape)
     return whole
 

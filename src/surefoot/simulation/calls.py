@@ -113,10 +113,12 @@ def series_shapes(engine: Engine, call: Call) -> dict[str, tuple[int, ...]]:
     return {name: (call.controls, call.worlds, *row) for name, row in rows.items()}
 
 
-def sensor_slices(model: Model) -> dict[str, slice]:
-    """Where each sensor's numbers are in the one array that the kernels fill."""
-    ends = itertools.accumulate(model.sensor_sizes.tolist(), initial=0)
+def by_sensor(model: Model, readings: AnyArray) -> dict[str, AnyArray]:
+    """Views of the one array that the kernels fill, each in its sensor's shape."""
+    spans = itertools.pairwise(itertools.accumulate(model.sensor_sizes.tolist(), initial=0))
     return {
-        n: slice(*span)
-        for n, span in zip(model.sensor_names, itertools.pairwise(ends), strict=True)
+        name: readings[..., start:stop].reshape(*readings.shape[:-1], *shape)
+        for name, shape, (start, stop) in zip(
+            model.sensor_names, model.sensor_shapes, spans, strict=True
+        )
     }

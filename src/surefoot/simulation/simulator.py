@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from surefoot.compiler import Device, Precision, in_default_mode
 from surefoot.compiler.cpu.threads import MOST_THREADS, available_cores
@@ -19,7 +19,7 @@ from surefoot.model.default_pose import require_inertia
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics import queries
-from surefoot.simulation import arrays, calls
+from surefoot.simulation import arrays, calls, sight
 from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.contacts import Contacts, find_contacts
 from surefoot.simulation.devices import find_device
@@ -272,6 +272,25 @@ class Simulator:
         """The points at which shapes that may touch overlap, or are within `margin` m."""
         return find_contacts(self.engine, state, margin, params)
 
+    def cast_rays(
+        self, state: State, origins: ArrayLike, directions: ArrayLike, *, params: Params = None
+    ) -> sight.Hits:
+        """The first shape that each ray meets. Both are (worlds, rays, 3), (rays, 3) or (3,)."""
+        return sight.cast_rays(self.engine, state, origins, directions, params)
+
+    def render(
+        self,
+        state: State,
+        world: int = 0,
+        camera: sight.Camera | None = None,
+        *,
+        params: Params = None,
+    ) -> NDArray[np.uint8]:
+        """A picture of one world's collision shapes, (height, width, 3)."""
+        return sight.render(
+            self.engine, state, world, sight.Camera() if camera is None else camera, params
+        )
+
     def _run(self, call: calls.Call, given: dict[str, AnyArray], budget: int | None) -> Path:
         library = arrays.library_of(given.values())
         if library == "numpy":
@@ -285,8 +304,7 @@ class Simulator:
         q, v, act, time, status = (results.pop(f"final.{name}") for name in FIELDS)
         failures = results.pop("failures", ())
         if (readings := results.get("sensors")) is not None:
-            slices = calls.sensor_slices(self.model)
-            results["sensors"] = {name: readings[..., own] for name, own in slices.items()}
+            results["sensors"] = calls.by_sensor(self.model, readings)
         return Path(State(q, v, act, time, status, self._default_q, failures), results)
 
 

@@ -1,0 +1,91 @@
+"""Write pictures as a GIF or an MP4."""
+
+import io
+import itertools
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.errors import ArgumentError, FileError, needs_extra
+from surefoot.files import PathLike, as_path, write_file
+from surefoot.model import checks
+from surefoot.simulation.simulator import Simulator
+
+Picture = NDArray[np.uint8]
+RATE = 25.0  # pictures a second that a video of a run aims for
+
+
+def video_path(path: PathLike) -> Path:
+    """Checked, so that a mistake costs no simulation."""
+    file = as_path("video", path)
+    if file.suffix.lower() not in (".gif", ".mp4"):
+        raise ArgumentError(f"a video's name must end in .gif or .mp4, not {file.name!r}")
+    if file.is_dir() or not file.parent.is_dir():
+        raise FileError(f"a video must be a file in a folder that exists, not {file}")
+    if file.suffix.lower() == ".mp4":
+        with needs_extra("an MP4", "video"):
+            import imageio_ffmpeg  # noqa: F401
+    return file
+
+
+def stride(period: float) -> int:
+    """Every how many states to draw, if they are `period` s apart."""
+    return max(1, round(1 / (RATE * period)))
+
+
+def save_video(path: PathLike, pictures: Iterable[Picture], fps: float = RATE) -> None:
+    """Each picture is (height, width, 3) bytes, as `Simulator.render` gives them."""
+    file, fps = video_path(path), checks.positive("fps", fps)
+    encode = _gif if file.suffix.lower() == ".gif" else _mp4
+    rest = iter(pictures)
+    if (first := next(rest, None)) is None:
+        raise ArgumentError("a video needs at least one picture")
+    size = (*np.shape(first), 0, 0)[:2]
+    write_file(file, encode(_alike(itertools.chain([first], rest), size), size, fps))
+
+
+def save_run(path: PathLike, sim: Simulator, q: NDArray[np.floating], period: float) -> None:
+    """Film one world's positions, (T, nq), which are `period` s apart."""
+    every = stride(period)
+    save_video(path, (sim.render(sim.state(q=each)) for each in q[::every]), 1 / (every * period))
+
+
+def _alike(pictures: Iterable[Picture], size: tuple[int, ...]) -> Iterator[Picture]:
+    for number, picture in enumerate(map(np.ascontiguousarray, pictures)):
+        if picture.dtype != np.uint8 or picture.shape != (*size, 3):
+            found = f"{picture.dtype} of shape {picture.shape}"
+            raise ArgumentError(
+                f"picture {number} must be uint8 of shape {(*size, 3)}, not {found}"
+            )
+        yield picture
+
+
+def _gif(pictures: Iterator[Picture], size: tuple[int, ...], fps: float) -> bytes:
+    from PIL import Image
+
+    images, content = [Image.fromarray(each).quantize(128) for each in pictures], io.BytesIO()
+    # A GIF counts in hundredths of a second, so rounding each picture's end keeps the pace.
+    durations = 10 * np.diff(np.rint(100 / fps * np.arange(len(images) + 1))).clip(min=1)
+    options = {"duration": durations.tolist(), "loop": 0}
+    images[0].save(content, "GIF", save_all=True, append_images=images[1:], **options)
+    return content.getvalue()
+
+
+def _mp4(pictures: Iterator[Picture], size: tuple[int, ...], fps: float) -> bytes:
+    import imageio_ffmpeg
+
+    if size[0] % 2 or size[1] % 2:
+        raise ArgumentError(f"an MP4 needs an even height and width, not {size}")
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "video.mp4")
+        writer = imageio_ffmpeg.write_frames(str(file), size[::-1], fps=fps, macro_block_size=2)
+        try:
+            writer.send(None)
+            for picture in pictures:
+                writer.send(picture)
+        finally:
+            writer.close()
+        return file.read_bytes()

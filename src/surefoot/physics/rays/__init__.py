@@ -1,0 +1,1 @@
+"""Where rays meet shapes. `scene.py` is the place to start."""

@@ -1,0 +1,189 @@
+"""The first shape that a ray meets.
+
+The search is never differentiated. It names a point of a shape, and the distance then has the
+derivative of that to the tangent plane which the shape carries there.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.compiler import (
+    Index,
+    Mask,
+    Real,
+    Variable,
+    argument,
+    branch,
+    choose,
+    detach,
+    detached,
+    lookup,
+    loop,
+    maximum,
+    real,
+    scratch,
+    table,
+    when,
+    where,
+    zero,
+)
+from surefoot.physics.collision.convex import Form
+from surefoot.physics.collision.shapes import Solid
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.rays import fields, hulls, spans
+from surefoot.physics.rays.spans import MISS, THINNEST, Crossing, Ray
+from surefoot.physics.vectors import AXES, ZERO, Mat3, Vec3
+from surefoot.physics.world import World
+
+FARTHEST = 1e9  # m
+_GRAZING = 1e-6  # the least cosine that a derivative is divided by
+
+
+@dataclass(slots=True)
+class Sight:
+    """Which shapes a ray can meet."""
+
+    ignored_body: Index  # or −1
+    segments: Index  # only so many count, so 1 leaves what is static
+
+
+@dataclass(slots=True)
+class _Found:
+    crossing: Crossing
+    shape: Real  # nshape for none
+
+
+@dataclass
+class Hit:
+    exists: Mask
+    shape: Real
+    distance: Real  # in lengths of the ray's direction
+    normal: Vec3  # outward
+    local: Vec3  # the point, in the shape's frame
+
+
+class Scene:
+    def __init__(self, world: World) -> None:
+        """Place the shapes in the world."""
+        self._segment_of = world.segments.of_body
+        self._solid, self._copy = lookup(Solid, "shapes_and_sky"), scratch(Solid, "nshape")
+        self._found = scratch(_Found)
+        for shape in loop(0, argument("nshape")):
+            solid, segment = world.shapes.solid[shape], self._segment(shape)
+            turn = world.kinematics.orientation[segment]
+            solid.centre = world.kinematics.position[segment] + turn @ solid.centre
+            solid.axes = Mat3(*(turn @ axis for axis in solid.axes))
+            self._solid[shape], self._copy[shape] = solid, detached(solid)
+        self._solid[argument("nshape")] = zero(Solid)
+
+    @staticmethod
+    def tables(layout: Layout) -> Tables:
+        model = layout.model
+        forms = np.array([*(Form[kind.upper()] for kind in model.shape_types), Form.SPHERE])
+        tables: Tables = {"shapes_and_sky": len(forms), "shape_form": forms}
+        return (
+            tables | {"own_form": forms.astype(float)} | hulls.tables(model) | fields.tables(model)
+        )
+
+    def cast(self, ray: Ray, far: Real, sight: Sight) -> Hit:
+        """In a loop, this must be under `replayed`."""
+        self._found[0] = self._search(detached(ray), detach(far), sight)
+        found = self._found[0]
+        shape, distance, flat = found.shape, found.crossing.distance, found.crossing.flat
+        solid, exists = self._solid[shape], shape < argument("nshape").to_real()
+        form, distance = table("own_form", Real)[shape], where(exists, distance, 0)
+        point = detached(_local(solid, ray).at(distance))
+        core = detached(_core(solid, point))
+        growth = Vec3(*map(_growth, solid.extents))
+        carried = solid.axes @ (core.stretched(growth) + _growth(solid.radius) * (point - core))
+        outward = detached(solid.axes @ _normal(solid, form, point, flat))
+        rate = detach(outward.dot(ray.direction))
+        rate = where(rate < 0, -1, 1) * maximum(abs(rate), _GRAZING)
+        change = outward.dot(solid.centre + carried - ray.at(distance)) / rate
+        distance += change - detach(change)
+        local = _local(solid, ray).at(distance)
+        normal = _normal(solid, form, local, flat.stretched(Vec3(*(1 / x for x in growth))))
+        return Hit(exists, shape, distance, solid.axes @ normal, local)
+
+    def is_blocked(self, ray: Ray, sight: Sight) -> Mask:
+        return (
+            self._search(detached(ray), real(FARTHEST), sight).shape < argument("nshape").to_real()
+        )
+
+    def _search(self, ray: Ray, far: Real, sight: Sight) -> _Found:
+        length = ray.direction.length
+        unit = Ray(ray.origin, (1 / length) * ray.direction)
+        best = Variable(_Found(Crossing(far * length, ZERO), argument("nshape").to_real()))
+        for shape in loop(0, argument("nshape")):
+            is_ignored = table("shape_body", Index)[shape].equals(sight.ignored_body)
+            with branch(~is_ignored & (self._segment(shape) < sight.segments)):
+                nearest = best.get().crossing.distance
+                with when(self._may_meet(unit, shape, nearest)):
+                    for crossing in self._crossings(
+                        _local(self._copy[shape], unit), shape, nearest
+                    ):
+                        with when(crossing.distance < nearest):
+                            best.set(_Found(crossing, shape.to_real()))
+        found = best.get()
+        return _Found(Crossing(found.crossing.distance / length, found.crossing.flat), found.shape)
+
+    def _may_meet(self, ray: Ray, shape: Index, nearest: Real) -> Mask:
+        """By the sphere that holds a convex shape."""
+        solid, form = self._copy[shape], table("own_form", Real)[shape]
+        apart, reach = solid.centre - ray.origin, 1.001 * solid.reach
+        along = apart.dot(ray.direction)
+        aside = apart - along * ray.direction
+        is_near = (aside.dot(aside) <= reach * reach) & (along > -reach) & (along - reach < nearest)
+        return is_near | (form >= float(Form.PLANE))
+
+    def _crossings(self, ray: Ray, shape: Index, far: Real) -> Iterator[Crossing]:
+        """Yield the first crossing, once in each branch that can apply."""
+        radius, extents = self._copy[shape].radius, self._copy[shape].extents
+        crossings: dict[Form, Callable[[], Crossing]] = {
+            Form.SPHERE: lambda: spans.ball(ray, radius).first_ahead(),
+            Form.CAPSULE: lambda: spans.capsule(ray, radius, extents.z).first_ahead(),
+            Form.BOX: lambda: spans.box(ray, extents).first_ahead(),
+            Form.CYLINDER: lambda: spans.cylinder(ray, extents.x, extents.z).first_ahead(),
+            Form.ELLIPSOID: lambda: spans.ellipsoid(ray, extents).first_ahead(),
+            Form.HULL: lambda: hulls.span(ray, shape, extents).first_ahead(),
+            Form.PLANE: lambda: _from_above(ray),
+            Form.HEIGHTFIELD: lambda: fields.crossing(ray, shape, extents, far),
+        }
+        for form, crossing in crossings.items():
+            with branch(table("shape_form", Index)[shape].equals(int(form))):
+                yield crossing()
+
+    def _segment(self, shape: Index) -> Index:
+        return self._segment_of[table("shape_body", Index)[shape]]
+
+
+def _from_above(ray: Ray) -> Crossing:
+    start = spans.behind(ray, AXES[2], real(0)).start
+    return choose(start.distance >= 0, start, MISS)
+
+
+def _local(solid: Solid, ray: Ray) -> Ray:
+    inverse = solid.axes.transposed
+    return Ray(inverse @ (ray.origin - solid.centre), inverse @ ray.direction)
+
+
+def _core(solid: Solid, point: Vec3) -> Vec3:
+    """The nearest point of the box of the extents. A sphere or a capsule is a radius round that."""
+    axes = zip(point, solid.extents, strict=True)
+    return Vec3(*(where(abs(x) < half, x, where(x < 0, -half, half)) for x, half in axes))
+
+
+def _growth(size: Real) -> Real:
+    """1, with the derivative of the size's logarithm."""
+    return where(size > 0, size, 1) / where(size > 0, detach(size), 1)
+
+
+def _normal(solid: Solid, form: Real, point: Vec3, flat: Vec3) -> Vec3:
+    shrink = Vec3(*(1 / maximum(each, THINNEST) for each in solid.extents))
+    shrink.z = where(form == float(Form.CYLINDER), 0, shrink.z)
+    is_rounded = form <= float(Form.CAPSULE)
+    on_ellipsoid = choose(is_rounded, ZERO, point).stretched(shrink).stretched(shrink)
+    curved = choose(is_rounded, point - _core(solid, point), on_ellipsoid)
+    return choose(flat.dot(flat) > 0, flat, curved).normalised()
