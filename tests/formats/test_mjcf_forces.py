@@ -225,4 +225,4 @@ def test_strict_lets_the_solvers_settings_and_the_looks_pass(tmp_path):
       <default><geom rgba="1 1 1 1"/></default>"""
     model = sf.load(write_mjcf(tmp_path, ARM, rest), strict=True)
     assert reported(model, "dt=0.004") and reported(model, "'cone'")
-    assert reported(model, "<visual>", "rgba")
+    assert reported(model, "<visual>") and not reported(model, "rgba")

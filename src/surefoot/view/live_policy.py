@@ -57,7 +57,7 @@ class LivePolicy(LiveSource):
         worlds = self._commanded(frame.memory.worlds, settings)
         action = self._policy(torch.from_numpy(np.asarray(worlds.observation))).numpy()
         taken = runner.step(worlds, action)
-        # A task's kernel keeps only the forces that the task reads, so a simulator repeats the step.
+        # A task's kernel keeps only the forces that the task reads, so the step is taken again.
         parts = runner.traced.state.split(np.asarray(worlds.state))
         state = self._sim.state().replace(**{n: parts[n] for n in MOTION if n in parts})
         ctrl = runner.controls(worlds, action)
@@ -92,7 +92,7 @@ class LivePolicy(LiveSource):
         if np.array_equal(observation[:, seen], state[:, self._command]):
             observation[:, seen] = settings
         state[:, self._command] = settings
-        return Worlds(*map(self._runner.engine.put, (state, observation)), worlds.privileged)
+        return Worlds(*map(self._runner.engine.put, (state, observation, worlds.privileged)))
 
     def _frame(self, time: float, progress: _Progress, forces: NDArray[Any] | None = None) -> Frame:
         q = self._runner.traced.state.split(np.asarray(progress.worlds.state))["q"]

@@ -48,8 +48,9 @@ class Panel:
             box.on_update(self._asks(partial(setattr, scene, option)))
         if isinstance(source, LiveSource) and source.sliders:
             with gui.add_folder(source.sliders_title):
-                for number, (label, lower, upper, start) in enumerate(source.sliders):
-                    step = 0.01 if upper - lower > 0.5 else 0.0001
+                for number, (label, *exact) in enumerate(source.sliders):
+                    lower, upper, start = (round(each, 3) for each in exact)  # to fit their box
+                    step = 0.01 if upper - lower > 0.5 else 0.001
                     slider = gui.add_slider(
                         label, lower, upper, step, start, marks=(), disabled=lower == upper
                     )
@@ -63,9 +64,8 @@ class Panel:
         self._play.label = "Pause" if player.is_playing else "Play"
         self._timeline.max = max(1, len(player.frames) - 1)
         if self.requests.empty():  # or a control that is being dragged would jump back
-            for control, value in ((self._timeline, player.index), (self._world, player.world)):
-                if control.value != value:
-                    control.value = value
+            _set(self._timeline, player.index)
+            _set(self._world, player.world)
 
     def _asks(self, action: Callable[[Any], None]) -> Callable[[Any], Any]:
         # viser runs coroutines in the order of their events, and plain functions in any.
@@ -81,3 +81,9 @@ class Panel:
     def _choose_shapes(self, shapes: str) -> None:
         if shapes in SHAPES:
             self._scene.shapes = shapes
+
+
+def _set(control: Any, value: int) -> None:
+    """viser sends even a value that has not changed, which would undo what is being typed."""
+    if control.value != value:
+        control.value = value

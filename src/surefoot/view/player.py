@@ -19,6 +19,11 @@ _MOST_STEPS = 5  # between two drawings, so that slow physics leaves the control
 class Player:
     """Its methods take what a page sends: a number out of range is clipped, and NaN ignored."""
 
+    world: int
+    frames: list[Frame]
+    index: int
+    _owed: float  # the share of a frame's time that has passed
+
     def __init__(self, source: Source, world: int | None = None) -> None:
         """By default it shows the first flagged world, or else world 0."""
         self.source, self.speed, self.is_playing = source, 1.0, not source.starts_paused
@@ -85,9 +90,8 @@ class Player:
 
     def _begin(self, world: int) -> None:
         with _flags_unannounced():
-            self.frames: list[Frame] = self.source.begin(world, self.settings)
-        self.world, self.index = world, 0
-        self._owed = 0.0  # the share of a frame's time that has passed
+            self.frames = self.source.begin(world, self.settings)
+        self.world, self.index, self._owed = world, 0, 0.0
 
 
 @contextmanager

@@ -140,7 +140,7 @@ class Scene:
             "/world/contacts",
             np.zeros((1, 3), np.float32),
             _POINT_COLOUR,
-            point_size=size / 30,
+            point_size=size / 60,
             point_shape="circle",
             precision="float32",
             visible=False,

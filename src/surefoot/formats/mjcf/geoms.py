@@ -69,7 +69,7 @@ class Geoms:
         written = geom.choice("type", _TYPES, "sphere")
         kind = _TYPES[written]
         geom.skip("mass", "density", "fitscale", *["shellinertia"] * (kind != "hull"))
-        if not self._collides(geom):
+        if not self.collides(geom):
             geom.skip(*_OF_CONTACT)
         elif written == "sdf":
             self._reading.go_without(element, "type 'sdf' is not supported, only its mesh's hull")
@@ -100,7 +100,7 @@ class Geoms:
 
     def _go_without_mesh(self, geom: Attributes, mesh: MeshAsset) -> None:
         reading, asset = self._reading, mesh.attributes
-        role = "collision" if self._collides(geom) else "visual"
+        role = "collision" if self.collides(geom) else "visual"
         geom.skip(*_OF_CONTACT)
         if mesh.is_missing and role == "collision" and reading.options.missing_meshes != "skip":
             raise asset.error(
@@ -121,7 +121,7 @@ class Geoms:
         self._reported.add(topic)
         return is_first
 
-    def _collides(self, geom: Attributes) -> bool:
+    def collides(self, geom: Attributes) -> bool:
         has_bits = any([geom.whole("contype", 1), geom.whole("conaffinity", 1)])
         is_paired = geom.text("name", "") in self._paired
         return self._reading.is_on("contact") and (has_bits or is_paired)
@@ -149,16 +149,16 @@ class Geoms:
             return Lump()
         return lump.times(amount / lump.mass if has_mass else amount).at(geom.pose)
 
-    def add_shapes(self, body: str, geom: Geom) -> None:
+    def add_shapes(self, body: str, geom: Geom, colour: Floats | None) -> None:
         attributes, names = geom.attributes, self._reading.names
         self.shapes[geom.name] = []
-        if geom.kind is None or not self._collides(attributes):
+        if geom.kind is None or not self.collides(attributes):
             return
         heights = None
         if geom.kind == "heightfield":
             heights = self._heights(self._fields.of(attributes))
             self._count(attributes, "elevations", heights.size, MOST_HEIGHTS)
-        material = self._material(attributes)
+        material = self._material(attributes) | Material(colour=colour)
         pieces: list[Floats | None] = [*geom.mesh.pieces] if geom.mesh else [None]
         for k, corners in enumerate(pieces):
             self._count(attributes, "corners", 0 if corners is None else len(corners), MOST_CORNERS)

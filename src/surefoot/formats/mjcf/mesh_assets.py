@@ -62,6 +62,17 @@ class MeshAsset:
             self._reading.note("assumed", self.attributes.element, describe_pieces(pieces))
         return [self._hull(piece).vertices for piece in pieces]
 
+    def as_visual(self) -> tuple[Path, Floats, Pose] | None:
+        """Its file, and the scale and then the pose that place it as `_placed` does, if any do."""
+        undo, scale = self._reference.inverse, np.diag(self._scale)
+        if (
+            not self._path
+            or self._is_msh
+            or np.abs(undo.matrix @ scale - scale @ undo.matrix).any()
+        ):
+            return None
+        return self._path, self._scale, Pose(self._scale * undo.position, undo.rotation)
+
     @property
     def _is_msh(self) -> bool:
         return self._path is not None and self._path.suffix.lower() == ".msh"

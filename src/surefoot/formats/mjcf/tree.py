@@ -8,6 +8,7 @@ from surefoot.formats.mjcf.attributes import Attributes, error_at
 from surefoot.formats.mjcf.classes import MAIN
 from surefoot.formats.mjcf.geoms import Geom, Geoms
 from surefoot.formats.mjcf.joints import FileJoint, add_joint, joint_type
+from surefoot.formats.mjcf.looks import Looks
 from surefoot.formats.mjcf.lumps import Lump
 from surefoot.formats.mjcf.masses import body_lump, read_inertial
 from surefoot.formats.mjcf.placement import read_pose, read_solid
@@ -47,6 +48,7 @@ def read_tree(reading: Reading, geoms: Geoms) -> Tree:
 class _Walk:
     def __init__(self, reading: Reading, geoms: Geoms) -> None:
         self._reading, self._geoms, self._tree = reading, geoms, Tree()
+        self._looks = Looks(reading, geoms)
         self._base: Element | None = None
 
     def run(self) -> Tree:
@@ -148,8 +150,8 @@ class _Walk:
 
     def _furnish(self, body: str, content: dict[str, list[Placed]], geoms: list[Geom]) -> None:
         reading = self._reading
-        for geom in geoms:
-            self._geoms.add_shapes(body, geom)
+        for geom, colour in zip(geoms, self._looks.add(body, geoms), strict=True):
+            self._geoms.add_shapes(body, geom, colour)
             self._tree.geoms[geom.name] = body, geom
         for site in content["site"]:
             self._add_site(body, site)

@@ -12,7 +12,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 # What cannot change a motion: looks, users' data, and the sizes of MuJoCo's buffers.
-_INERT_TAGS = _words("visual statistic size custom texture material skin light lengthrange")
+_INERT_TAGS = _words("visual statistic size custom texture skin light lengthrange")
 _INERT = _words(
     "name rgba material group user castshadow width texturedir discardvisual usethread normal "
     "texcoord facetexcoord smoothnormal content_type saveinertial savecanonical savecompiled "
@@ -48,6 +48,8 @@ def report_unread(reading: Reading) -> None:
                 found[what := f"attribute {name!r} of <{attributes.tag}>"][layer] = None
                 serious.update([what] * (name not in _TUNING))
         for child in () if attributes.element in reading.settled else attributes.element.children:
+            if child.tag == "material":  # its colour is read, and the rest is finish
+                continue
             if child.tag in _INERT_TAGS:
                 inert.add(f"<{child.tag}>")
             elif child not in opened:
