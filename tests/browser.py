@@ -14,7 +14,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
-PATIENCE = 120  # s, which only a failing test uses up
+PATIENCE = 25  # s, which only a failing test uses up
 _FLAGS = [
     "--headless=new",
     "--no-sandbox",  # which cannot start as root

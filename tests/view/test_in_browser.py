@@ -80,7 +80,7 @@ def test_the_viewer_plays_scrubs_and_changes_worlds_and_shapes(browser, shuttle,
         browser.type(browser.control("Frame"), "99999")
         browser.until_text("t = 2.000 s")
         browser.until(lambda: place(browser) > middle + 30, "the box at the end")
-        browser.click_along(browser.all(".mantine-Slider-root")[0], 0.1)
+        browser.click_along(browser.all(".mantine-Slider-track")[0], 0.1)
         browser.until(lambda: place(browser) < middle - 20, "the box near the start")
 
         browser.control("Shapes").click()
@@ -94,7 +94,7 @@ def test_an_exported_page_plays_and_scrubs_offline(browser, shuttle, path, tmp_p
     view.export(shuttle, path, world=0).save(tmp_path / "page.html")
     browser.open((tmp_path / "page.html").as_uri())
     until_moving(browser)
-    (slider,) = browser.all(".mantine-Slider-root")
+    (slider,) = browser.all(".mantine-Slider-track")
     middle = browser.all("canvas")[0].size["width"] / 2
     browser.click_along(slider, 0.95)
     browser.until(lambda: place(browser) > middle + 30, "the box at the end")
@@ -132,7 +132,7 @@ def test_the_command_poses_and_simulates_a_robot(browser, tmp_path):
             browser.until_text("t = 0.000 s")
             browser.click("Play")
             browser.until_text("Pause")
-            browser.click_along(browser.all(".mantine-Slider-root")[1], 0.05)
+            browser.click_along(browser.all(".mantine-Slider-track")[1], 0.05)
             browser.until(lambda: place(browser) < rest - 30, "the servo to pull the cart back")
             assert "t = 0.000 s" not in browser.text()
             process.send_signal(signal.SIGINT)

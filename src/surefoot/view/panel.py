@@ -23,7 +23,8 @@ class Panel:
         self.requests: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._player, self._scene, source = player, scene, player.source
         gui.set_panel_label(source.model.name)
-        self._status, self._alarm = gui.add_html(""), gui.add_html("")
+        gui.main_panel.dock_right()
+        self._status = gui.add_html("")
         self._play = gui.add_button("Play")
         self._play.on_click(self._asks(lambda _: player.toggle()))
         gui.add_button("Restart").on_click(self._asks(lambda _: player.restart()))
@@ -39,6 +40,7 @@ class Panel:
             listed = ", ".join(map(str, flagged[:_LISTED_WORLDS]))
             more = len(flagged) - _LISTED_WORLDS
             gui.add_html(notice(f"Flagged worlds: {listed}" + f" and {more} more" * (more > 0)))
+        self._alarm = gui.add_html("")
 
         gui.add_dropdown("Shapes", list(SHAPES), initial_value=scene.shapes).on_update(
             self._asks(self._choose_shapes)

@@ -20,7 +20,7 @@ class Server(viser.ViserServer):
         port = _free_port(host, port)
         with _quiet():
             super().__init__(host, port, verbose=False)
-        self.gui.configure_theme(control_layout="fixed", show_logo=False, show_share_button=False)
+        self.gui.configure_theme(show_logo=False, show_share_button=False)
 
     @property
     def url(self) -> str:

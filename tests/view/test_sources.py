@@ -1,0 +1,166 @@
+"""What the viewer shows of each source, without a browser."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import surefoot as sf
+from robots import menagerie
+from surefoot.diagnosis.trial import SavedTrial, run_trial
+from surefoot.view import player as player_module
+from surefoot.view.live_robot import LiveRobot
+from surefoot.view.opening import open_source
+from surefoot.view.player import Player
+from surefoot.view.recordings import Recording
+
+STORED = Path(__file__).parents[1] / "stored"
+STANDING = {"floating": True, "ground": True}
+
+
+def play(source, world=None, loading=None, **options):
+    return Player(open_source(str(source), options, loading or {}), world)
+
+
+def test_poses_are_those_of_the_simulator():
+    sim = sf.Simulator(model := menagerie())
+    outputs = ["body_position", "body_rotation"]
+    path = sim.rollout(
+        sim.state(2, v=np.outer([0, 1], np.ones(model.nv))),
+        np.zeros((5, model.nu)),
+        outputs=outputs,
+    )
+    frames = Player(Recording(model, np.arange(5.0), path.q), world=1).frames
+    expected = np.concatenate([path.body_position, path.body_rotation], axis=-1)[:, 1]
+    np.testing.assert_allclose([frame.poses for frame in frames], expected, atol=1e-6)
+
+
+def test_a_run_holds_its_model_and_shows_its_forces(tmp_path):
+    sim = sf.Simulator(model := sf.load("quadruped", control="position", **STANDING))
+    trial = run_trial(sim, 3, 0.4, 0, with_gradient=False)
+    trial.save(file := tmp_path / "run")
+    saved = SavedTrial.load(file).sim.model
+    assert (saved.digest, saved.visuals) == (model.digest, model.visuals)
+    path = sim.rollout(sim.state(3), trial.arrays["ctrl"], 4, outputs=["contact_force"])
+    frames = play(file, world=2).frames
+    assert len(frames) == 20 and sum(len(frame.forces) for frame in frames) > 20
+    for frame, forces in zip(frames, path.contact_force[:, 2], strict=True):
+        np.testing.assert_array_equal(frame.forces, forces[frame.pressed_bodies])
+        assert np.abs(frame.force_points[:, 2]).max(initial=0) < 0.01
+
+
+def test_runs_of_both_versions_open():
+    with pytest.raises(sf.FileError, match=r"version 1.*--robot"):
+        play(STORED / "run-1.npz")
+    old, new = play(STORED / "run-1.npz", 1, robot="cartpole"), play(STORED / "run-2.npz", 1)
+    assert [frame.time for frame in old.frames] == pytest.approx([0.02, 0.04, 0.06, 0.08, 0.1])
+    np.testing.assert_allclose(old.frames[-1].poses, new.frames[-1].poses, atol=1e-6)
+
+
+@pytest.mark.parametrize(("control", "frames"), [(3, 12), (0, 1)])
+def test_a_failure_shows_what_led_up_to_it(tmp_path, control, frames):
+    builder = sf.Builder()
+    builder.add_ground()
+    builder.add_particle("ball", (0, 0, 0.19), radius=0.1)
+    sim, pushes = sf.Simulator(builder.build()), np.zeros((5, 2, 2, 6))
+    pushes[control, 1, 1, 0] = np.nan
+    larger = {"shape_size": 2 * sim.model.shape_size}
+    with warnings.catch_warnings(action="ignore"):
+        path = sim.rollout(sim.state(2), np.zeros((5, 0)), 4, forces=pushes, params=larger)
+    path.final.failures[0].save(tmp_path / "failure.npz")
+    player = play(tmp_path / "failure.npz")
+    assert len(player.frames) == frames and "BAD_CONTROL: world 1" in player.frame.flag
+    assert player.source.model.shape_size[1, 0] == pytest.approx(0.2)
+    assert player.frame.forces.any() == (control > 0)
+
+
+def test_a_recording_loops_and_ignores_nonsense():
+    player = play(STORED / "run-2.npz")
+    player.pass_time(0.131)
+    assert player.index == 1
+    for nonsense in (np.nan, np.inf):
+        player.scrub(nonsense), player.choose_world(nonsense), player.move_slider(0, nonsense)
+    assert (player.index, player.world, player.is_playing) == (1, 0, True)
+    player.scrub(1e30), player.choose_world(7), player.pass_time(0.05)
+    assert (player.index, player.world, player.is_playing) == (4, 1, False)
+
+
+def test_sliders_pose_followers_too_and_then_drive_servos():
+    builder = sf.Builder(gravity=(0, 0, 0))
+    for name in ("last", "middle", "first"):
+        builder.add_body(name, mass=1, inertia=(1, 1, 1))
+        builder.add_joint(name, "prismatic", limits=(-1, 1) if name == "first" else None)
+    builder.add_coupling("last", "middle", (0, 3))
+    builder.add_coupling("middle", "first", (0, 2))
+    builder.add_actuator("first", "position", kp=4000, kd=400, gear=2)
+    player = Player(LiveRobot(sf.Simulator(builder.build())))
+    assert player.source.sliders == [("first", -1, 1, 0)]
+    player.move_slider(0, 50), player.move_slider(0, np.nan)
+    assert player.frame.poses[1:, 2].tolist() == [6, 2, 1]
+    player.toggle(), player.move_slider(0, 0.25)
+    assert player.frame.poses[3, 2] == 1
+    assert player.record(2.0)[-1].poses[3, 2] == pytest.approx(0.25, abs=0.01)
+
+
+def test_a_live_history_is_bounded_and_branches(monkeypatch):
+    monkeypatch.setattr(player_module, "MOST_LIVE_FRAMES", 6)
+    player = play("cartpole")
+    player.toggle(), player.pass_time(0.081), player.pass_time(0.08)
+    assert (len(player.frames), player.frame.time) == (6, pytest.approx(0.16))
+    player.scrub(1), player.toggle(), player.pass_time(0.02)
+    assert (len(player.frames), player.frame.time) == (3, pytest.approx(0.1))
+
+
+def test_a_live_world_stops_when_it_is_flagged():
+    player = Player(LiveRobot(sf.Simulator(sf.load("cartpole").replace(gravity=[1e14, 0, 0]))))
+    player.toggle(), player.pass_time(0.1)
+    assert player.frame.flag and not player.is_playing and np.isfinite(player.frame.poses).all()
+    player.restart()
+    assert not player.frame.flag
+
+
+@pytest.mark.parametrize("command", [(0.6, 0), (0, -0.3)])
+def test_a_policy_follows_its_sliders(command):
+    player = play(STORED / "training-1")
+    for number, value in enumerate((*command, 0)):
+        player.move_slider(number, value)
+    frames, model = player.record(3.0), player.source.model
+    travel = (frames[-1].poses - frames[50].poses)[model.joint_body[0], :2]
+    np.testing.assert_allclose(travel / 2.0, command, atol=0.15)
+    lift = np.mean([x.forces[x.pressed_bodies > 0, 2].sum() for x in frames[50:]])
+    assert lift == pytest.approx(9.81 * model.body_mass.sum(), rel=0.1)
+
+
+def test_a_policy_goes_on_into_its_next_episode():
+    player = play(STORED / "training-1", world=3)
+    frames = player.record(20.1)
+    reach = [frames[k].poses[player.source.model.joint_body[0], :2] for k in (1000, 1001)]
+    assert np.linalg.norm(reach[0]) > 3 and np.linalg.norm(reach[1]) == 0
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (STORED / "state-1.npz", {}, "holds a state"),
+        (STORED, {}, "the folder that `surefoot train` wrote"),
+        ("gone.npz", {}, "cannot read gone.npz"),
+        ("quadrupde", {}, "built-in robot"),
+        ("cartpole", {"task": "x"}, "'task' has no meaning"),
+        ("cartpole", {"world": 1}, "world must be"),
+        (STORED / "run-2.npz", {"loading": {"ground": True}}, "'ground' has no meaning"),
+        (STORED / "run-2.npz", {"robot": "cartpole"}, "holds its own model"),
+        (STORED / "run-1.npz", {"robot": "quadruped"}, r"shape \(T, worlds, 12\)"),
+    ],
+)
+def test_a_wrong_source_is_refused(source, options, message):
+    with pytest.raises(sf.SurefootError, match=message):
+        play(source, **options)
+
+
+@pytest.mark.parametrize("name", ["q", "time", "ctrl", "model/body_mass"])
+def test_a_damaged_run_is_refused(tmp_path, name):
+    with np.load(STORED / "run-2.npz") as good:
+        np.savez(tmp_path / "bad.npz", **{**good, name: good[name][1:]})
+    with pytest.raises(sf.FileError, match="damaged"):
+        play(tmp_path / "bad.npz")
