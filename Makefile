@@ -22,6 +22,7 @@ benchmark: .venv/.development
 	$(BIN)/python benchmarks/go1.py --self-collision
 	$(BIN)/python benchmarks/bin.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/rays.py
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/gradients.py
 	$(BIN)/python benchmarks/memory.py

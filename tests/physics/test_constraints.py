@@ -159,3 +159,13 @@ def test_coupled_fingers_hold_a_cube(dtype):
     path = coast(builder.build(), 1, dtype=dtype, ctrl=20.0, outputs=["contact_force"])
     assert np.abs(path.final.q[0, :3]).max() < 1e-3, cube
     assert path.contact_force[-1, 0, 2:, 0] == pytest.approx([-10, 10], rel=0.01)
+
+
+def test_a_light_link_carries_a_heavy_load():
+    builder = sf.Builder()
+    link, load = (
+        add_loose(builder, "sphere", (0, 0, z), mass=m) for z, m in ((0, 0.002), (-0.3, 50))
+    )
+    builder.add_connect(link, "world", (0, 0, 0.1))
+    builder.add_connect(link, load, (0, 0, -0.1))
+    assert coast(builder.build(), 1, dtype="float32").final.q[0, 9] == pytest.approx(-0.3, abs=1e-4)

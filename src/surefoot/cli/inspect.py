@@ -57,10 +57,13 @@ def inspect(
     )
     if not console.is_terminal:
         console.width = 400  # a pipe or a file takes whole rows
-    for table in (_bodies(model), _joints(model), *([_springs(model)] if model.nspring else [])):
+    others = (
+        table for table in (_actuators(model), _constraints(model), _springs(model)) if table.rows
+    )
+    for table in (_bodies(model), _joints(model), *others):
         console.print()
         console.print(table, soft_wrap=False)
-    for what in ("tendon", "constraint", "sensor", "keyframe"):
+    for what in ("tendon", "sensor", "keyframe"):
         if names := getattr(model, f"{what}_names"):
             console.print(f"\n{what.capitalize()}s: {', '.join(names)}")
     console.print("\nImport report" + ("" if model.report else ": nothing to report"))
@@ -107,6 +110,34 @@ def _joints(model: Model) -> Table:
             limits += [gear * efforts[actuator], model.actuator_velocity_limit[actuator] / gear]
         cells = (f"{limit:.4g}" if np.isfinite(limit) else "none" for limit in limits)
         table.add_row(name, kind, str(q), str(dof), *cells)
+    return table
+
+
+def _actuators(model: Model) -> Table:
+    """Those that the table of joints does not describe in full."""
+    table = _table("Actuator", "Type", "Drives", "Gear", "Controls", "Force")
+    for k, force in enumerate(greatest_forces(model)):
+        tendon, gear, (lower, upper) = (
+            model.actuator_tendon[k],
+            model.actuator_gear[k],
+            model.actuator_ctrl_limits[k],
+        )
+        if tendon >= 0 or gear != 1 or np.isfinite([lower, upper]).any():
+            joint = model.joint_names[model.dof_joint[model.actuator_dof[k]]]
+            drives = f"tendon {model.tendon_names[tendon]}" if tendon >= 0 else joint
+            numbers = f"{gear:.4g}", f"{lower:.4g} to {upper:.4g}", f"{force:.4g}"
+            table.add_row(model.actuator_names[k], model.actuator_types[k], drives, *numbers)
+    return table
+
+
+def _constraints(model: Model) -> Table:
+    table = _table("Constraint", "Type", "Of", "To", "Stiffness")
+    for k, kind in enumerate(model.constraint_types):
+        names = getattr(model, f"{kind}_names", model.body_names)
+        members = (names[each] if each >= 0 else "" for each in model.constraint_members[k])
+        table.add_row(
+            model.constraint_names[k], kind, *members, f"{model.constraint_stiffness[k]:.3g}"
+        )
     return table
 
 

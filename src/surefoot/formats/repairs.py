@@ -1,11 +1,13 @@
 """Changes that make a file's robot fit to simulate, whatever its format. Each is reported."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from surefoot.model.builder import SceneBuilder
+from surefoot.model.checks import Floats
 from surefoot.model.default_pose import joints_without_inertia
 from surefoot.model.depths import depths_in
 from surefoot.model.model import Model
@@ -131,13 +133,21 @@ def _can_lock(model: Model, middle: int) -> bool:
 
 def lift_out_of_ground(builder: SceneBuilder) -> None:
     """Raise each floating tree that starts inside the ground until it just touches."""
-    model = tabulate(builder.name, builder.gravity, builder.parts)
-    floating = {joint.body for joint in builder.parts.joints.values() if joint.type == "free"}
+    model, parts = tabulate(builder.name, builder.gravity, builder.parts), builder.parts
+    floating = {joint.body: name for name, joint in parts.joints.items() if joint.type == "free"}
     (ground,) = (shape for shape, kind in enumerate(model.shape_types) if kind in SURFACES)
-    for tree, depth in depths_in(model, ground).items():
-        body = builder.parts.bodies[model.body_names[tree]]
-        if body.name in floating:
-            lifted = Pose(np.array([0, 0, depth])) @ body.pose
-            builder.parts.bodies[body.name] = replace(body, pose=lifted)
-            message = f"its default pose is raised by {depth:.4g} m, to stand on the ground"
-            builder.parts.note("assumed", f"link {body.name!r}", message)
+
+    def buried(q: Floats, pose: str) -> Iterator[tuple[str, Floats]]:
+        for tree, depth in depths_in(replace(model, default_q=q), ground).items():
+            if (body := model.body_names[tree]) in floating:
+                message = f"{pose} is raised by {depth:.4g} m, to stand on the ground"
+                parts.note("assumed", f"link {body!r}", message)
+                yield body, np.array([0, 0, depth])
+
+    for name, lift in buried(model.default_q, "its default pose"):
+        parts.bodies[name] = replace(parts.bodies[name], pose=Pose(lift) @ parts.bodies[name].pose)
+    for key, q in zip(model.keyframe_names, model.keyframe_q, strict=True):
+        for name, lift in buried(q, f"its pose in keyframe {key!r}"):
+            start = model.joint_q_start[model.joint_names.index(floating[name])]
+            raised = {floating[name]: q[start : start + 7] + np.r_[lift, np.zeros(4)]}
+            parts.keyframes[key] = replace(parts.keyframes[key], q=parts.keyframes[key].q | raised)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surefoot.model.checks import Floats
+from surefoot.model.checks import Floats, Integers
 from surefoot.model.default_pose import (
     body_poses,
     body_trees,
@@ -19,6 +19,9 @@ from surefoot.model.visuals import default_colours
 SHAPE_GIVE = 2.5e-4  # m; a contact is two such springs in series
 LIMIT_GIVE = 5e-3, 2 * SHAPE_GIVE  # rad, and m
 CONSTRAINT_GIVE = 1e-4, 1e-6  # likewise
+MOST_BORNE = (
+    1e3  # times its own weight, on a tree's constraints: more would spoil float32's gradients
+)
 
 
 def defaults(model: Model) -> dict[str, Floats]:
@@ -42,8 +45,20 @@ def defaults(model: Model) -> dict[str, Floats]:
 def greatest_forces(model: Model) -> Floats:
     """Of each actuator, before its gear. It is infinite if no limit bounds it."""
     most = np.minimum(model.actuator_effort, np.abs(model.actuator_force_limits).max(axis=1))
-    is_motor = np.array(model.actuator_types, str) == "torque"
-    asked = np.where(is_motor, np.abs(model.actuator_ctrl_limits).max(axis=1), np.inf)
+    types, gain, bias = (
+        np.array(model.actuator_types, str),
+        model.actuator_gain,
+        model.actuator_bias,
+    )
+    ctrl, act = (
+        np.abs(x).max(axis=1) for x in (model.actuator_ctrl_limits, model.actuator_act_limits)
+    )
+    drive = np.where(
+        np.array(model.actuator_dynamics, str) == "integrator", act, np.minimum(ctrl, act)
+    )
+    is_open_loop = (types == "general") & ~np.c_[gain[:, 1:], bias[:, 1:]].any(axis=1)
+    general = np.abs(gain[:, 0]) * np.where(gain[:, 0] != 0, drive, 0) + np.abs(bias[:, 0])
+    asked = np.select([types == "torque", is_open_loop], [drive, general], np.inf)
     return np.asarray(np.minimum(most, asked))
 
 
@@ -87,7 +102,7 @@ def _constraints(model: Model, of_dofs: Floats, drive_factor: Floats) -> dict[st
             body_trees(model),
             weights_and_reaches(model),
         )
-        factors = np.ones(model.nbody)
+        factors, borne = np.ones(model.nbody), _joined_weights(model, trees, weights)
         np.maximum.at(factors, trees[model.joint_body[model.dof_joint]], drive_factor)
         single = {"joint": of_dofs[model.joint_v_start], "tendon": _along_tendons(model, of_dofs)}
     for k, kind in enumerate(model.constraint_types):
@@ -97,7 +112,8 @@ def _constraints(model: Model, of_dofs: Floats, drive_factor: Floats) -> dict[st
             stiffness[k] = max(single[kind][first], (second >= 0) * single[kind][second] / slope**2)
             continue
         lighter = min(first, second, key=lambda body: (trees[body] == 0, weights[body]))
-        stiffness[k] = weights[lighter] * factors[trees[lighter]] / CONSTRAINT_GIVE[1]
+        load = max(weights[lighter] * factors[trees[lighter]], borne[lighter])
+        stiffness[k] = load / CONSTRAINT_GIVE[1]
         reach[k] = reaches[lighter]
         anchor[k] = (poses[second].inverse @ poses[first]).apply(model.constraint_first_anchor[k])
         rotation[k] = (poses[first].inverse @ poses[second]).rotation
@@ -107,3 +123,14 @@ def _constraints(model: Model, of_dofs: Floats, drive_factor: Floats) -> dict[st
         "constraint_second_anchor": anchor,
         "constraint_rotation": rotation,
     }
+
+
+def _joined_weights(model: Model, trees: Integers, weights: Floats) -> Floats:
+    """For each body, the weight of all the trees that connects and welds join to its own."""
+    groups = trees.copy()
+    for kind, members in zip(model.constraint_types, model.constraint_members, strict=True):
+        if kind in ("connect", "weld") and groups[members].all():
+            groups[groups == groups[members[0]]] = groups[members[1]]
+    roots = np.unique(trees)
+    totals = np.bincount(groups[roots], weights[roots], model.nbody)
+    return np.asarray(np.minimum(totals[groups], MOST_BORNE * weights))

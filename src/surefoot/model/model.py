@@ -303,6 +303,13 @@ class Model:
             tables[name] = checks.shaped(name, value, getattr(self, name).shape)
         return dataclasses.replace(self, **tables)
 
+    def with_shapes_of(self, donor: Model, bodies: ArrayLike) -> Model:
+        """This model with another's shapes in the place of its own, each on one of `bodies`."""
+        prefixes = "shape_", "hull_", "field_", "pair_"
+        shapes = {name: x for name, x in donor._tables().items() if name.startswith(prefixes)}
+        shapes["shape_body"] = np.asarray(bodies, np.int64)
+        return dataclasses.replace(self, **shapes)
+
     def save(self, path: PathLike) -> None:
         """Write the exact tables and the report, for `Model.load`."""
         save_archive(path, "model", *self.pack())

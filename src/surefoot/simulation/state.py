@@ -49,10 +49,12 @@ class State:
         """A state with other fields. A value without the worlds axis is for every world."""
         return dataclasses.replace(self, **{n: self._fit(n, value) for n, value in changes.items()})
 
-    def reset(self, mask: AnyArray, q: AnyArray = None, v: AnyArray = None) -> State:
+    def reset(
+        self, mask: AnyArray, q: AnyArray = None, v: AnyArray = None, *, act: AnyArray = None
+    ) -> State:
         """Restart the worlds where `mask` is true: at `q` or the default pose, and at `v` or rest.
 
-        `q` and `v` are one row for all, or a row for every world, chosen or not.
+        `q`, `v` and `act` are one row for all, or a row for every world, chosen or not.
         """
         if arrays.library_of([mask]) == "numpy":
             mask = np.asarray(mask)
@@ -60,7 +62,8 @@ class State:
             raise ArgumentError(f"mask must hold booleans, not {mask.dtype}")
         arrays.require_shape("mask", mask, (self.worlds,))
         start = {"q": self.default_q if q is None else q, "v": 0 if v is None else v}
-        others = [mask, q, v, self.q, self.v]
+        start["act"] = 0 if act is None else act
+        others = [mask, q, v, act, self.q, self.v, self.act]
         library = arrays.library_of(others)
         changes = {}
         for name in FIELDS:

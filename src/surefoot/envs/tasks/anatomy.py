@@ -15,9 +15,12 @@ from surefoot.errors import ArgumentError, ModelError
 from surefoot.files import PathLike
 from surefoot.formats.loading import load
 from surefoot.model import checks
+from surefoot.model.builder import SceneBuilder
 from surefoot.model.checks import Floats
 from surefoot.model.default_pose import STANDARD_GRAVITY, body_poses
+from surefoot.model.material import Material
 from surefoot.model.model import Model
+from surefoot.model.parts import WORLD
 
 
 def load_quadruped(robot: PathLike | Model, missing_meshes: str) -> Model:
@@ -29,21 +32,23 @@ def load_quadruped(robot: PathLike | Model, missing_meshes: str) -> Model:
             f"{robot.name!r} has a height field, which training would lose; load it with "
             "ground=True, and give the task a terrain"
         )
-    is_walker = (
-        robot.joint_types[:1] == ("free",)
-        and set(robot.joint_types[1:]) == {"revolute"}
-        and set(robot.actuator_types) == {"position"}
-        and robot.actuator_dof.tolist() == list(range(6, robot.nv))
-        and (robot.actuator_gear == 1).all()
-        and "plane" in robot.shape_types
-    )
-    if is_walker and (robot.joint_anchor.any() or not np.diff(robot.joint_body).all()):
-        raise ModelError(f"{robot.name!r} must have one joint in each moving link, at its origin")
-    if not is_walker:
-        raise ModelError(
-            f"{robot.name!r} must have a ground, a floating base, and revolute joints that each "
-            'have a servo in order; load it with floating=True, ground=True, control="position"'
-        )
+    needs = {
+        "a floating base: load it with floating=True": robot.joint_types[:1] == ("free",),
+        "a ground: load it with ground=True": "plane" in robot.shape_types,
+        "only revolute joints besides its base": set(robot.joint_types[1:]) == {"revolute"},
+        "one joint in each moving link, at its origin": (
+            np.diff(robot.joint_body).all() and not robot.joint_anchor.any()
+        ),
+        'servos without gears: load it with control="position"': (
+            set(robot.actuator_types) == {"position"} and (robot.actuator_gear == 1).all()
+        ),
+        "one actuator for each joint, in the order of the joints": (
+            robot.actuator_dof.tolist() == list(range(6, robot.nv))
+        ),
+    }
+    for need, is_met in needs.items():
+        if not is_met:
+            raise ModelError(f"to walk, {robot.name!r} must have {need}")
     return robot
 
 
@@ -149,27 +154,19 @@ class Anatomy:
 
     def on_soft_feet(self, give: float, dissipation: float) -> Model:
         """Spheres for feet and no other shape. The whole weight presses one `give` m deep."""
-        model, feet = self.model, self.feet
-        count = 1 + len(feet)
-        return dataclasses.replace(
-            model,
-            shape_types=("plane", *["sphere"] * len(feet)),
-            shape_body=np.array([0, *(model.body_names.index(foot.body) for foot in feet)]),
-            shape_offset=np.array([np.zeros(3), *(foot.centre for foot in feet)]),
-            shape_orientation=np.tile([1.0, 0, 0, 0], (count, 1)),
-            shape_size=np.array([[0.0, 0, 0], *([foot.radius, 0, 0] for foot in feet)]),
-            shape_friction=np.full(count, model.shape_friction[0]),
-            shape_stiffness=np.full(count, 2 * self.weight / give),
-            shape_dissipation=np.full(count, dissipation),
-            shape_vertex_start=np.zeros(count + 1, np.int64),
-            hull_vertices=np.zeros((0, 3)),
-            hull_triangles=np.zeros((0, 3), np.int64),
-            shape_restitution=np.zeros(count),
-            shape_group=np.r_[1, np.zeros(len(feet), np.int64)],
-            shape_mask=np.ones(count, np.int64),
-            shape_grid=np.zeros((count, 2), np.int64),
-            field_heights=np.zeros(0),
+        model, shapes = self.model, SceneBuilder()
+        soft = Material(
+            friction=model.shape_friction[0],
+            stiffness=2 * self.weight / give,
+            dissipation=dissipation,
         )
+        shapes.add_ground(**soft)
+        for foot in self.feet:
+            shapes.add_shape(
+                WORLD, "sphere", foot.radius, position=foot.centre, **soft | {"group": 0}
+            )
+        bodies = [0, *(model.body_names.index(foot.body) for foot in self.feet)]
+        return model.with_shapes_of(shapes.build(), bodies)
 
     def choices(self) -> dict[str, Any]:
         """The options that give this anatomy without any guess."""

@@ -45,7 +45,7 @@ def read_mjcf(root: Element, options: Options) -> SceneBuilder:
     add_actuators(reading, actuators, driven, inertia)
     add_equalities(reading, tree)
     if options.control is not None:
-        replace_actuators(reading, actuators)
+        replace_actuators(reading, actuators, driven)
 
     add_sensors(reading, tree)
     add_keyframes(reading, tree.joints, actuators)

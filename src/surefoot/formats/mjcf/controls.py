@@ -5,20 +5,26 @@ from collections import defaultdict
 from dataclasses import replace
 
 from surefoot.formats.mjcf.actuators import FileActuator
+from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.motors import Motor, add_motors
-from surefoot.model.parts import Actuator
+from surefoot.model.defaults import greatest_forces
+from surefoot.model.tables import tabulate
 
 
-def replace_actuators(reading: Reading, actuators: list[FileActuator]) -> None:
+def replace_actuators(
+    reading: Reading, actuators: list[FileActuator], driven: dict[tuple[str, str], Attributes]
+) -> None:
     """Each dof that the file drives gets one, as strong as all that drove it."""
-    parts = reading.parts
+    parts, builder = reading.parts, reading.builder
+    forces = greatest_forces(tabulate(builder.name, builder.gravity, parts))
+    most_force = dict(zip(parts.actuators, forces.tolist(), strict=True))
     efforts: dict[tuple[str, int | None], float] = defaultdict(float)
     names: dict[tuple[str, int | None], str] = {}
     for actuator in actuators:
         if drive := actuator.transmission:
             for key, moment in drive.moments(parts).items():
-                efforts[key] += moment and abs(moment) * _most_force(parts.actuators[actuator.name])
+                efforts[key] += moment and abs(moment) * most_force[actuator.name]
                 if drive.kind == "joint":
                     names.setdefault(key, actuator.name)
     if not efforts:
@@ -29,7 +35,11 @@ def replace_actuators(reading: Reading, actuators: list[FileActuator]) -> None:
     keys = [key for key in efforts if key in names or key[0] not in followers]
 
     parts.actuators.clear()
-    motors = [Motor(*key, efforts[key] or math.inf, math.inf) for key in keys]
+    motors = []
+    for joint, dof in keys:
+        cap = reading.limits(driven["joint", joint], "actuatorfrcrange", "actuatorfrclimited")
+        effort = min(efforts[joint, dof] or math.inf, max(map(abs, cap or [math.inf])))
+        motors.append(Motor(joint, dof, effort, math.inf))
     add_motors(reading.builder, motors, reading.options)
     added = list(parts.actuators.values())
     parts.actuators.clear()
@@ -41,9 +51,3 @@ def replace_actuators(reading: Reading, actuators: list[FileActuator]) -> None:
             reading.names.leave_out("actuator", actuator.name)
     message = f"{len(keys)} of type {reading.options.control!r} replace the file's {len(actuators)}"
     parts.note("assumed", "actuators", f"{message}, and keyframes set none of them")
-
-
-def _most_force(actuator: Actuator) -> float:
-    most = min(actuator.effort, max(map(abs, actuator.force_limits)))
-    is_motor = actuator.type == "torque" and actuator.dynamics != "integrator"
-    return min(most, max(map(abs, actuator.ctrl_limits))) if is_motor else most

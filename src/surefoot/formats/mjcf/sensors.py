@@ -41,6 +41,9 @@ def add_sensors(reading: Reading, tree: Tree) -> None:
 
 
 def _add_sensor(reading: Reading, frames: "_Frames", name: str, sensor: Attributes) -> None:
+    if sensor.tag == "rangefinder":
+        _add_range_finder(reading, name, sensor)
+        return
     if (kind := _TYPES.get(sensor.tag)) is None:
         raise UnsupportedError(f"a sensor of type {sensor.tag!r} is not supported")
     target_kind, reference = SENSOR_TYPES[kind].target, None
@@ -57,6 +60,15 @@ def _add_sensor(reading: Reading, frames: "_Frames", name: str, sensor: Attribut
     cutoff = sensor.number("cutoff", 0)
     cutoff = inf if not cutoff or sensor.tag in _OF_UNIT_LENGTH else cutoff
     reading.builder.add_sensor(name, kind, target, reference=reference, cutoff=cutoff)
+
+
+def _add_range_finder(reading: Reading, name: str, sensor: Attributes) -> None:
+    if sensor.has("camera") or sensor.text("data", "dist").split() != ["dist"]:
+        raise UnsupportedError("a rangefinder is supported only on a site, for the distance")
+    if far := sensor.number("cutoff", 0):
+        reading.note("assumed", sensor.element, "reads its cutoff, and not −1, if it meets nothing")
+    site = reading.names.referred(sensor, "site", "site")
+    reading.builder.add_range_finder(name, site, far=far or inf)
 
 
 class _Frames:

@@ -56,7 +56,11 @@ def report_unread(reading: Reading) -> None:
     for what, (first, *others) in found.items():
         if what in serious:
             reading.refuse_if_strict(first, f"{what} is not supported")
-        verdict = "is not supported" if what in serious else "has no effect"
+        verdict = (
+            "is not supported"
+            if what in serious
+            else "is not used, and Surefoot's own rule applies"
+        )
         more = f" and {len(others)} more" if others else ""
         reading.parts.note("ignored", what, f"{verdict} ({place(first)}{more})")
     if inert := inert - {"name"}:
