@@ -157,3 +157,8 @@ def test_an_accelerometer_feels_a_whole_bounce():
     builder.add_sensor("imu", "accelerometer", builder.add_site("imu", "ball"))
     path = coast(builder.build(), 0.1, v=[0, 0, -2], outputs=["sensors"])
     assert path.sensors["imu"].sum() * 0.005 == pytest.approx(3, rel=1e-4)
+
+
+def test_the_torque_of_a_contact_is_about_its_bodys_origin():
+    path = coast(scales()[0], 1, outputs=["contact_torque"])
+    assert path.contact_torque[-1, 0, 2] == pytest.approx([0, 0.6 * G, 0], abs=0.01)

@@ -18,7 +18,10 @@ from surefoot.errors import ArgumentError
 def train(
     task: Annotated[
         str,
-        typer.Argument(metavar="TASK", help="quadruped, cartpole, module:Class or file.py:Class."),
+        typer.Argument(
+            metavar="TASK",
+            help="A built-in task, such as quadruped, or module:Class or file.py:Class.",
+        ),
     ],
     robot: Annotated[str | None, typer.Option(metavar="FILE", help="The robot's URDF.")] = None,
     pose: Annotated[
@@ -29,7 +32,7 @@ def train(
         str | None,
         typer.Option(metavar="slope|steps|rough", help="The ground.", show_default="flat"),
     ] = None,
-    algo: Annotated[str | None, typer.Option(metavar="shac|ppo", show_default="shac")] = None,
+    algo: Annotated[str | None, typer.Option(metavar="shac|ppo", show_default="the task's")] = None,
     seed: Annotated[int | None, typer.Option(show_default="0")] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", show_default="runs/TASK-ALGO-SEED")
@@ -52,12 +55,13 @@ def train(
 ) -> None:
     """Train a policy for a task."""
     from surefoot import learn  # which imports PyTorch
+    from surefoot.envs.registry import find_task
 
     angles = None if pose is None else _value(pose)
     options = _given(robot=robot, pose=angles, terrain=terrain) | _pairs(option)
     settings = _given(samples=samples, worlds=worlds) | _pairs(setting)
     name = re.sub(r"\W+", "-", task.rpartition(":")[2])
-    out = out or Path("runs") / f"{name}-{algo or 'shac'}-{seed or 0}"
+    out = out or Path("runs") / f"{name}-{algo or find_task(task).trainer}-{seed or 0}"
     with _advising_on_interrupt(), _Bar() as bar:
         run = learn.train(
             task,

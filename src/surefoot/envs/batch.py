@@ -46,10 +46,16 @@ class Batch:
     def worlds(self, worlds: Worlds) -> None:
         self._worlds = worlds
 
-    @property
-    def observation(self) -> NDArray[Any]:
-        """A copy, which the caller may change."""
-        return np.array(self.worlds.observation)
+    def observation(self, worlds: int | slice = slice(None)) -> Any:
+        """Of one world or of all. It is a copy, which the caller may change."""
+        rows = np.array(np.asarray(self.worlds.observation)[worlds])
+        if not self.runner.task.observes_by_name:
+            return rows
+        parts = self.runner.traced.observation.slices
+        shapes = self.runner.observation_shapes.items()
+        return {
+            name: rows[..., parts[name]].reshape(*rows.shape[:-1], *shape) for name, shape in shapes
+        }
 
     def picture(self, world: int) -> NDArray[np.uint8]:
         return self.runner.render(self.worlds, world)

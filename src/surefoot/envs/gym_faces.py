@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Dict
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
@@ -24,11 +24,17 @@ Info = dict[str, Any]
 RENDER_MODES = ["rgb_array"]
 
 
-def spaces(runner: Runner) -> tuple[Box, Box]:
+def spaces(runner: Runner) -> tuple[Box | Dict, Box]:
     """Of one world's observation and action. A world is flagged before it leaves the first."""
     traced, dtype = runner.traced, runner.engine.dtype.type
-    observations = Box(-LARGEST_VALUE, LARGEST_VALUE, (traced.observation.size,), dtype)
-    return observations, Box(-1.0, 1.0, (traced.action_size,), dtype)
+
+    def box(*shape: int) -> Box:
+        return Box(-LARGEST_VALUE, LARGEST_VALUE, shape, dtype)
+
+    actions = Box(-1.0, 1.0, (traced.action_size,), dtype)
+    if not runner.task.observes_by_name:
+        return box(traced.observation.size), actions
+    return Dict([(name, box(*shape)) for name, shape in runner.observation_shapes.items()]), actions
 
 
 def checked_render_mode(render_mode: str | None) -> str | None:
@@ -44,7 +50,7 @@ def refuse_reset_options(options: Info | None) -> None:
         raise ArgumentError(f"reset does not take the options {sorted(options)}")
 
 
-class TaskEnv(gymnasium.Env[NDArray[Any], NDArray[Any]]):
+class TaskEnv(gymnasium.Env[Any, NDArray[Any]]):
     """One world. It is world 0 of its seed, unless `first_world` says otherwise."""
 
     metadata = {"render_modes": RENDER_MODES}  # noqa: RUF012  # Gymnasium reads it from the class
@@ -59,15 +65,13 @@ class TaskEnv(gymnasium.Env[NDArray[Any], NDArray[Any]]):
     def render(self) -> Any:
         return self.batch.picture(0) if self.render_mode else None
 
-    def reset(
-        self, *, seed: int | None = None, options: Info | None = None
-    ) -> tuple[NDArray[Any], Info]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         refuse_reset_options(options)
         self.batch.reset(seed)
         super().reset(seed=seed)
-        return self.batch.observation[0], {}
+        return self.batch.observation(0), {}
 
-    def step(self, action: NDArray[Any]) -> tuple[NDArray[Any], float, bool, bool, Info]:
+    def step(self, action: NDArray[Any]) -> tuple[Any, float, bool, bool, Info]:
         action = arrays.to_numpy("action", action)
         arrays.require_shape("action", action, (self.batch.runner.traced.action_size,))
         step = self.batch.step(action[None])
@@ -76,7 +80,7 @@ class TaskEnv(gymnasium.Env[NDArray[Any], NDArray[Any]]):
             info |= {"status": int(step.status[0]), "failure": step.failures[0]}
         reward = float(np.asarray(step.reward)[0, 0])
         return (
-            self.batch.observation[0],
+            self.batch.observation(0),
             reward,
             bool(step.terminated[0]),
             bool(step.truncated[0]),
@@ -84,7 +88,7 @@ class TaskEnv(gymnasium.Env[NDArray[Any], NDArray[Any]]):
         )
 
 
-class TaskVectorEnv(VectorEnv[NDArray[Any], NDArray[Any], NDArray[Any]]):
+class TaskVectorEnv(VectorEnv[Any, NDArray[Any], NDArray[Any]]):
     """Any number of worlds, stepped by one call of one kernel."""
 
     def __init__(
@@ -110,7 +114,7 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], NDArray[Any], NDArray[Any]]):
 
     def reset(
         self, *, seed: int | Sequence[int] | None = None, options: Info | None = None
-    ) -> tuple[NDArray[Any], Info]:
+    ) -> tuple[Any, Info]:
         """`options={"reset_mask": mask}` resets only some worlds."""
         options = dict(options or {})
         mask = self.batch.checked_mask("reset_mask", options.pop("reset_mask", None))
@@ -118,11 +122,11 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], NDArray[Any], NDArray[Any]]):
         self.batch.reset(seed, mask)
         super().reset(seed=seed if isinstance(seed, int) else None)
         self._ended &= False if mask is None else ~mask
-        return self.batch.observation, {}
+        return self.batch.observation(), {}
 
     def step(
         self, actions: NDArray[Any]
-    ) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool], NDArray[np.bool], Info]:
+    ) -> tuple[Any, NDArray[Any], NDArray[np.bool], NDArray[np.bool], Info]:
         batch, waiting = self.batch, self._ended
         if self.autoreset_mode is AutoresetMode.DISABLED and waiting.any():
             raise SurefootError(
@@ -145,17 +149,17 @@ class TaskVectorEnv(VectorEnv[NDArray[Any], NDArray[Any], NDArray[Any]]):
             waiting, self._ended = self._ended, np.zeros_like(waiting)
         if waiting.any():
             batch.reset(None, waiting)
-        return batch.observation, reward, terminated, truncated, info
+        return batch.observation(), reward, terminated, truncated, info
 
     def render(self) -> Any:
         """A picture of each world."""
         return tuple(map(self.batch.picture, range(self.num_envs))) if self.render_mode else None
 
     def _last_of_episode(self, info: Info) -> Info:
-        ended, observation = self._ended, self.batch.observation
+        ended = self._ended
         last = np.full(self.num_envs, None, object)
         for world in np.flatnonzero(ended):
-            last[world] = observation[world]
+            last[world] = self.batch.observation(world)
         final = {name: value & ended if name[0] == "_" else value for name, value in info.items()}
         staying = {name: value & ~ended for name, value in info.items() if name[0] == "_"}
         return staying | _for_some({"final_obs": last, "final_info": final}, ended)

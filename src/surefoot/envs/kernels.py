@@ -52,7 +52,7 @@ class _Episode:
         self.state, self.action = scratch(Real, task.state.size), scratch(Real, task.action_size)
         self.results = {name: scratch(Real, each.size) for name, each in task.results.items()}
         used = {name for name, _ in forces_read(task.conclude) + forces_read(task.look)}
-        self.forces = {name: OUTPUTS[name](self.step) for name in FORCES if name in used}
+        self.forces = {name: OUTPUTS[FORCES[name]](self.step) for name in FORCES if name in used}
 
     def set_up(self) -> None:
         """Parameters are drawn again at every step, which costs less than carrying them."""
@@ -74,11 +74,17 @@ class _Episode:
             array.copy_from(self.state, start)
 
     def call(self, fragment: Fragment) -> list[Real]:
-        if reads_bodies(fragment):
+        keys: list[Any] = fragment.input_keys
+        reads_sensors = any(key.source == "sensors" for key in keys)
+        if reads_bodies(fragment) or reads_sensors:
             self.world.kinematics.update()
         sources = {"state": self.state, "action": self.action, "ctrl": self.world.ctrl}
         sources |= self.world.state
         sources |= {name: output.values.flat for name, output in self.forces.items()}
+        if reads_sensors:
+            sensors = OUTPUTS["sensors"](self.step)
+            sensors.measure()
+            sources["sensors"] = sensors.values.flat
         return paste(fragment, self.world.kinematics, self.world.parameters, sources)
 
     def fill(self, fragment: Fragment, *names: str) -> None:

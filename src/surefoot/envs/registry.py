@@ -19,13 +19,19 @@ class BuiltIn(NamedTuple):
     path: str
 
 
+def _built_in(module: str, name: str) -> BuiltIn:
+    return BuiltIn(f"surefoot/{name}-v0", f"surefoot.envs.tasks.{module}:{name}")
+
+
 BUILT_IN = {
-    "quadruped": BuiltIn(
-        "surefoot/QuadrupedWalk-v0", "surefoot.envs.tasks.quadruped:QuadrupedWalk"
-    ),
-    "cartpole": BuiltIn(
-        "surefoot/CartPoleSwingUp-v0", "surefoot.envs.tasks.cartpole:CartPoleSwingUp"
-    ),
+    "quadruped": _built_in("quadruped", "QuadrupedWalk"),
+    "cartpole": _built_in("cartpole", "CartPoleSwingUp"),
+    "rover": _built_in("rover", "RoverWaypoints"),
+    "push": _built_in("push", "ArmPush"),
+    "ant": _built_in("ant", "Ant"),
+    "hopper": _built_in("hopper", "Hopper"),
+    "halfcheetah": _built_in("half_cheetah", "HalfCheetah"),
+    "humanoid": _built_in("humanoid", "Humanoid"),
 }
 REGISTERED: dict[str, tuple[str | type[Task], dict[str, Any]]] = {}  # by id: a task and its options
 _importing: list[Path] = []

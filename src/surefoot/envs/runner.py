@@ -85,6 +85,11 @@ class Runner:
         """The time that one action lasts, in s."""
         return self.physics.dt * self.physics.substeps
 
+    @property
+    def observation_shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of its parts, in a dict. One number is a vector there."""
+        return {name: shape or (1,) for name, shape in self.traced.observation.shapes}
+
     def identities(self, seed: int | Sequence[int], count: int, first: int = 0) -> NDArray[Any]:
         """Of worlds `first` and on of one seed, or of world 0 of each seed in a list."""
         if isinstance(seed, Sequence | np.ndarray):

@@ -33,13 +33,13 @@ class TaskVecEnv(VecEnv):
         self._actions: object = None
         self._returns, self._lengths = np.zeros(num_envs), np.zeros(num_envs, int)
 
-    def reset(self) -> NDArray[Any]:
+    def reset(self) -> Any:
         for options in self._options:
             refuse_reset_options(options)
         self.batch.reset(self._seeds[0])  # which is what `seed` was given
         self._reset_seeds()
         self._returns[:], self._lengths[:] = 0, 0
-        return self.batch.observation
+        return self.batch.observation()
 
     def step_async(self, actions: NDArray[Any]) -> None:
         self._actions = actions
@@ -53,16 +53,15 @@ class TaskVecEnv(VecEnv):
         for world, reason in step.failures.items():
             infos[world] |= {"status": int(step.status[world]), "failure": reason}
         if dones.any():
-            last = self.batch.observation
             for world in np.flatnonzero(dones).tolist():
                 infos[world] |= {
-                    "terminal_observation": last[world],
+                    "terminal_observation": self.batch.observation(world),
                     "TimeLimit.truncated": not step.terminated[world],
                     "episode": {"r": float(self._returns[world]), "l": int(self._lengths[world])},
                 }
             self._returns[dones], self._lengths[dones] = 0, 0
             self.batch.reset(None, dones)
-        return self.batch.observation, rewards, dones, infos
+        return self.batch.observation(), rewards, dones, infos
 
     def close(self) -> None:
         """There is no process or file to close."""

@@ -46,8 +46,11 @@ class Task(ABC):
     episode_steps: int = 1000  # after which an episode is truncated
     # Each episode draws from this range, in s, by how much its actions are late.
     action_delay: tuple[float, float] = (0.0, 0.0)
+    # Whether Gymnasium and Stable-Baselines3 get the observation as a dict, and not as one vector.
+    observes_by_name: ClassVar[bool] = False
     camera: ClassVar[Camera] = Camera()  # for `render` and videos
     termination_metric: ClassVar[str] = "termination_rate"
+    trainer: ClassVar[str] = "shac"  # the one to use unless another is asked for
     # Settings of each trainer that suit the task, such as {"shac": {"samples": 10**6}}.
     training: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 

@@ -27,7 +27,9 @@ from surefoot.physics.layout import Layout
 from surefoot.simulation.functions import traced_inputs
 
 MEMORY, TERM, METRIC, WEIGHT = "memory/", "reward/", "metric/", "weight/"
-FORCES = ("contact_force", "actuator_force")
+# What a task can read that is a mean over its last step, and the output that has it.
+FORCES = {name: name for name in ("contact_force", "contact_torque", "actuator_force")}
+FORCES["sensor_means"] = "sensors"
 _LONGEST_DELAY = 16  # actions
 
 

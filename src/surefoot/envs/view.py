@@ -10,6 +10,7 @@ from surefoot.errors import ArgumentError, unknown_name
 from surefoot.model import checks
 from surefoot.model.model import Model
 from surefoot.model.parameters import parameter
+from surefoot.physics.outputs import force_sensors
 from surefoot.simulation.functions import WorldView, traced_inputs
 
 
@@ -49,9 +50,25 @@ class TaskWorld(WorldView):
 
     def contact_force(self, body: str) -> Any:
         """The mean over the last step, in world axes. It is zero after a reset."""
+        return self._on_body("contact_force", body)
+
+    def contact_torque(self, body: str) -> Any:
+        """Likewise, about the origin of the body's frame."""
+        return self._on_body("contact_torque", body)
+
+    def sensor(self, name: str) -> Any:
+        """A sensor's reading. One that is a mean over the last step is zero after a reset."""
+        model, names = self._model, self._model.sensor_names
+        number = names.index(checks.one_of("sensor", name, names))
+        source = "sensor_means" if model.sensor_types[number] in force_sensors.TYPES else "sensors"
+        start = int(model.sensor_sizes[:number].sum())
+        return traced_inputs(source, model.sensor_shapes[number], start=start)
+
+    def _on_body(self, source: str, body: str) -> Any:
         names = self._model.body_names
-        number = names.index(checks.one_of("body", body, names))
-        return traced_inputs("contact_force", (len(names), 3))[number]
+        return traced_inputs(
+            source, (3,), start=3 * names.index(checks.one_of("body", body, names))
+        )
 
     def ground_height(self, x: Any, y: Any) -> Any:
         """The world z of the ground at a point. `reset` has `surefoot.envs.ground_height`."""

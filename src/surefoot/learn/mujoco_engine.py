@@ -35,7 +35,7 @@ class MujocoEngine:
 
     def step(self, worlds: Worlds, action: Any) -> Transition:
         runner, state = self._runner, np.array(worlds.state)
-        size = self._model.nq + self._model.nv
+        size = self._model.nq + self._model.nv + self._model.na
         held = runner.controls(worlds, action)[:, None].repeat(self._substeps, axis=1)
         start = np.c_[np.zeros(len(state)), state[:, :size]]
         end = rollout.rollout(self._model, self._data, start, held)[0][:, -1]

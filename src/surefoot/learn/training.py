@@ -48,7 +48,7 @@ def train(
 
     Args:
         task: A short name, an id, "module:Class", "file.py:Class", a class or an instance.
-        algo: "shac", the default, or "ppo".
+        algo: "shac" or "ppo"; by default the task's `trainer`.
         seed: By default 0.
         options: The task's.
         settings: The trainer's, in place of its own and the task's defaults.
@@ -109,7 +109,7 @@ def _open_run(
         raise ArgumentError(f"the options given do not fit the run in {folder}: {error}") from None
     for name in made.training:
         checks.one_of(f"trainer in {type(made).__name__}.training", name, ALGORITHMS)
-    algo = checks.one_of("algo", algo or "shac", ALGORITHMS)
+    algo = checks.one_of("algo", algo or made.trainer, ALGORITHMS)
     if stored and algo != stored.algo:
         raise ArgumentError(f"{folder} was trained with {stored.algo}, and not with {algo}")
     chosen = ALGORITHMS[algo].settings_type.of({**made.training.get(algo, {}), **settings})

@@ -26,11 +26,11 @@ class Key(NamedTuple):
     of: Hashable = None  # a body's number, or a parameter's name
 
 
-def traced_inputs(source: str, shape: tuple[int, ...], of: Hashable = None) -> Any:
+def traced_inputs(source: str, shape: tuple[int, ...], of: Hashable = None, start: int = 0) -> Any:
     """An array of traced values, or one traced value if the shape is ()."""
     array: NDArray[np.object_] = np.empty(math.prod(shape), object)
     for entry in range(len(array)):
-        array[entry] = fragment_input(Key(source, entry, of))
+        array[entry] = fragment_input(Key(source, start + entry, of))
     return array.reshape(shape)[()]
 
 

@@ -1,6 +1,6 @@
 """What a rollout can report besides the state. A new one is a class and a line of `OUTPUTS`."""
 
-from surefoot.physics.outputs.forces import ActuatorForce, ContactForce, JointForce
+from surefoot.physics.outputs.forces import ActuatorForce, ContactForce, ContactTorque, JointForce
 from surefoot.physics.outputs.motion import BodyPosition, BodyRotation, Energy, Parts
 from surefoot.physics.outputs.output import Output
 from surefoot.physics.outputs.sensors import Sensors
@@ -10,6 +10,7 @@ OUTPUTS: dict[str, type[Output]] = {
     "body_rotation": BodyRotation,
     "energy": Energy,
     "contact_force": ContactForce,
+    "contact_torque": ContactTorque,
     "actuator_force": ActuatorForce,
     "joint_force": JointForce,
     "parts": Parts,

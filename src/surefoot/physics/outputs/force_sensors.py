@@ -138,3 +138,4 @@ def _segment(step: Step, site: Index) -> Index:
 
 
 READERS = _actuators, _touches, _inertial
+TYPES = "actuator_force", "touch", "accelerometer", "force", "torque"

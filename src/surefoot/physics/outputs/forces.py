@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from surefoot.compiler import Index, Real, argument, lookup, loop, scratch
 from surefoot.physics.costs.actuators import Actuators
+from surefoot.physics.costs.contact import Contact
+from surefoot.physics.costs.spin_friction import SpinFriction
 from surefoot.physics.dynamics import Dynamics
 from surefoot.physics.outputs.output import Output
 from surefoot.physics.spatial import Motion
@@ -21,6 +23,27 @@ class ContactForce(Output):
         for contacts in self._step.contacts:
             for load in contacts.loads(change):
                 totals.add(load.body, load.impulse.linear)
+        for body in loop(0, argument("nbody")):
+            self.values.add(body, self._per_second * totals[body])
+
+
+class ContactTorque(Output):
+    """About the origin of each body's frame."""
+
+    rows, entry, is_sum = "nbody", (3,), True
+
+    def observe(self) -> None:
+        kinematics, change = self.world.kinematics, scratch(Motion, "segments")
+        origins, totals = lookup(Vec3, "nbody"), lookup(Vec3, "nbody")
+        kinematics.spread(self.world.dv, change)
+        totals.clear()
+        for body in loop(0, argument("nbody")):
+            origins[body] = kinematics.body_pose(body).position
+        for cost in self._step.costs:
+            for load in cost.loads(change) if isinstance(cost, Contact | SpinFriction) else ():
+                totals.add(
+                    load.body, load.impulse.acting_at(load.point - origins[load.body]).angular
+                )
         for body in loop(0, argument("nbody")):
             self.values.add(body, self._per_second * totals[body])
 
