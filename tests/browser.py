@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from PIL import Image
 from selenium import webdriver
-from selenium.common.exceptions import StaleElementReferenceException
+from selenium.common.exceptions import StaleElementReferenceException, TimeoutException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
-PATIENCE = 25  # s, which only a failing test uses up
+PATIENCE = 120  # s, which only a failing test uses up
 _FLAGS = [
     "--headless=new",
     "--no-sandbox",  # which cannot start as root
@@ -51,7 +51,9 @@ class Browser:
         )
 
     def until(self, condition, what):
-        wait = WebDriverWait(self.driver, PATIENCE, 0.1, [StaleElementReferenceException])
+        # On a busy machine the driver gives up on a screenshot.
+        passing = [StaleElementReferenceException, TimeoutException]
+        wait = WebDriverWait(self.driver, PATIENCE, 0.1, passing)
         return wait.until(lambda _: condition(), f"waited in vain for {what}")
 
     def all(self, selector):

@@ -6,6 +6,7 @@ import trimesh
 
 import surefoot as sf
 from surefoot.view import meshes
+from surefoot.view.terrain import ruling
 
 CORNERS = np.array([[1, 1, 1], [2, 1, 1], [1, 3, 1], [1, 1, 4.0]])
 
@@ -33,11 +34,12 @@ def test_each_shape_has_its_extent_and_volume():
 
 
 def test_terrain_is_drawn_with_the_triangles_of_the_physics():
-    builder, terrain = sf.Builder(), sf.Terrain(np.random.default_rng(0).random((5, 7)), 0.5)
+    heights = np.random.default_rng(0).random((5, 7)).repeat([1, 4, 1, 1, 1], axis=0)
+    builder, terrain = sf.Builder(), sf.Terrain(heights, 0.5)
     builder.add_terrain(terrain)
     (piece,) = meshes.terrain_pieces(builder.build())
     x, y, z = piece.vertices[piece.triangles].mean(axis=1).T
-    assert len(z) == 48
+    assert len(z) == 2 * 5 * 6  # of the four equal rows, two are left
     np.testing.assert_allclose(z, terrain.height(x, y))
 
 
@@ -61,3 +63,11 @@ def test_a_body_whose_mesh_cannot_be_read_shows_its_shapes(tmp_path, content):
     with pytest.warns(sf.SurefootWarning, match=r"skin\.stl.*not drawn"):
         (piece,) = meshes.visual_pieces(builder.build())
     assert piece.vertices.max(axis=0).tolist() == [1, 2, 3]
+
+
+def test_the_net_over_a_slope_lies_on_it():
+    builder, slope = sf.Builder(), sf.Terrain([[0, 0.5], [1, 1.5]], 4.0)
+    builder.add_terrain(slope)
+    x, y, z = ruling(builder.build(), 0).reshape(-1, 3).T
+    assert len(set(x)) == len(set(y)) == 33
+    np.testing.assert_allclose(z, slope.height(x, y), atol=0.003)

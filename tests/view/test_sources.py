@@ -7,13 +7,19 @@ import numpy as np
 import pytest
 
 import surefoot as sf
+from mjcf_text import ARM, write_mjcf
 from robots import menagerie
 from surefoot.diagnosis.trial import SavedTrial, run_trial
+from surefoot.envs import Start
+from surefoot.envs.runner import Runner
+from surefoot.learn.networks import Policy
+from surefoot.learn.run import Run, interface_of
 from surefoot.view import player as player_module
 from surefoot.view.live_robot import LiveRobot
 from surefoot.view.opening import open_source
 from surefoot.view.player import Player
 from surefoot.view.recordings import Recording
+from tasks import Sled
 
 STORED = Path(__file__).parents[1] / "stored"
 STANDING = {"floating": True, "ground": True}
@@ -130,6 +136,31 @@ def test_a_policy_follows_its_sliders(command):
     np.testing.assert_allclose(travel / 2.0, command, atol=0.15)
     lift = np.mean([x.forces[x.pressed_bodies > 0, 2].sum() for x in frames[50:]])
     assert lift == pytest.approx(9.81 * model.body_mass.sum(), rel=0.1)
+
+
+class ObedientSled(Sled):
+    def reset(self, random):
+        return Start(memory={"effort": 0.0, "command": random.uniform(2, 3, 1)})
+
+    def act(self, world, action):
+        return 200 * (world.memory["command"] - world.q) - 40 * world.v
+
+
+def test_any_task_with_a_command_gets_sliders(tmp_path):
+    task = ObedientSled(episode_steps=200)
+    tensors = {f"policy.{name}": x for name, x in Policy(2, [4], 1).state_dict().items()}
+    settings, interface = {"policy_layers": [4]}, interface_of(Runner(task))
+    Run("sled", {}, "ppo", 0, settings, interface, tensors=tensors).save(tmp_path)
+    player = play(tmp_path, task=task)
+    (slider,) = player.source.sliders
+    assert (slider.lower, slider.upper) == pytest.approx((2, 3), abs=0.05)
+    player.move_slider(0, 2.25)
+    assert player.record(2.0)[-1].poses[1, 0] == pytest.approx(2.25, abs=0.01)
+
+
+def test_a_robot_starts_in_its_home_keyframe(tmp_path):
+    path = write_mjcf(tmp_path, ARM, '<keyframe><key name="home" qpos="0.5"/></keyframe>')
+    assert play(path).source.sliders[0].start == 0.5
 
 
 def test_a_policy_goes_on_into_its_next_episode():

@@ -1,6 +1,5 @@
 """`Frame`: one instant of one world, as it is drawn."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,10 +60,10 @@ def frames_of(
 
 
 def step_with_forces(
-    sim: Simulator, state: State, ctrl: NDArray[Any], substeps: int, params: Mapping[str, Any] = {}
+    sim: Simulator, state: State, ctrl: NDArray[Any], substeps: int
 ) -> tuple[State, NDArray[Any]]:
     """The state after one control, (worlds, nu), and the contact forces that it brought."""
-    path = sim.rollout(state, ctrl[None], substeps, params=params, outputs=["contact_force"])
+    path = sim.rollout(state, ctrl[None], substeps, outputs=["contact_force"])
     return path.final, path.contact_force[0]
 
 

@@ -16,10 +16,10 @@ from surefoot.model.model import Model
 from surefoot.model.pose import Pose
 from surefoot.model.types import SURFACES
 from surefoot.model.visuals import Visual, default_colours
+from surefoot.view import terrain
 
 Colour = tuple[float, ...]  # red, green, blue and opacity
 
-MOST_GRID_LINES = 600  # of a height field, each way; a browser draws that many smoothly
 _LEAST_RADIUS = 0.002  # m, so that a point can be seen
 _SMOOTH = ("sphere", "ellipsoid", "capsule")
 
@@ -93,7 +93,7 @@ def _shape(model: Model, shape: int) -> Piece:
         vertices = model.hull_vertices[first:end] * size
         triangles = model.hull_triangles[(first <= corners) & (corners < end)] - first
     elif kind == "heightfield":
-        vertices, triangles = _height_field(model, shape)
+        vertices, triangles = terrain.surface(model, shape)
     else:
         vertices, triangles = _primitive(kind, size)
     pose = Pose(model.shape_offset[shape], model.shape_orientation[shape])
@@ -113,19 +113,6 @@ def _primitive(kind: str, size: Floats) -> tuple[Floats, Integers]:
     else:
         mesh, scale = trimesh.creation.icosphere(2), radius if kind == "sphere" else size
     return np.asarray(mesh.vertices) * scale, np.asarray(mesh.faces)
-
-
-def _height_field(model: Model, shape: int) -> tuple[Floats, Integers]:
-    counts, first = model.shape_grid[shape], model.shape_height_start[shape]
-    heights = model.field_heights[first : first + counts.prod()].reshape(counts)
-    lines = (np.linspace(0, n - 1, min(n, MOST_GRID_LINES)).round().astype(int) for n in counts)
-    i, j = np.meshgrid(*lines, indexing="ij")
-    points = np.stack([2 * i / (counts[0] - 1) - 1, 2 * j / (counts[1] - 1) - 1, heights[i, j]], -1)
-    # Each cell is cut from its first corner to its last, as in the physics.
-    rows = i.shape[1]
-    corners = np.arange(i.size).reshape(i.shape)[:-1, :-1].reshape(-1, 1, 1)
-    triangles = corners + np.array([[0, rows, rows + 1], [0, rows + 1, 1]])
-    return points.reshape(-1, 3) * model.shape_size[shape], triangles.reshape(-1, 3)
 
 
 def _read_parts(path: Path) -> list[_Part]:

@@ -16,6 +16,7 @@ from surefoot.view.recordings import RecordedFailure, RecordedRun
 from surefoot.view.source import Source
 
 _DT = 0.005  # s
+_HOME = "home"  # the keyframe in which MJCF robots stand, by custom
 _ZIP = b"PK\x03\x04"  # how an archive begins, whatever it is named
 # Besides `load`'s options, which are for a robot's file alone.
 _OPTIONS = {"robot": ["dt"], "model": ["dt"], "run": ["robot"], "policy": ["task"], "failure": []}
@@ -39,6 +40,8 @@ def open_source(name: str, options: Mapping[str, Any], loading: Mapping[str, Any
     if kind == "run":
         return RecordedRun(path, load(options["robot"], **loading) if "robot" in options else None)
     model = Model.load(path) if kind == "model" else load(name, control="position", **loading)
+    if _HOME in model.keyframe_names:
+        model = model.replace(default_q=model.keyframe_q[model.keyframe_names.index(_HOME)])
     return LiveRobot(Simulator(model, options.get("dt", _DT)))
 
 

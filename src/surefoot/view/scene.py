@@ -10,14 +10,14 @@ from surefoot.model.checks import Floats
 from surefoot.model.default_pose import body_poses, body_trees, weights_and_reaches
 from surefoot.model.model import Model
 from surefoot.model.pose import Pose
-from surefoot.model.types import LOOSE_JOINTS
-from surefoot.view import meshes
+from surefoot.model.types import LOOSE_JOINTS, SURFACES
+from surefoot.view import meshes, terrain
 from surefoot.view.frames import Frame
 from surefoot.view.meshes import Colour, Piece
 
 SHAPES = {"visual": meshes.visual_pieces, "collision": meshes.collision_pieces}
 
-_FORCE_COLOUR, _POINT_COLOUR = (230, 30, 40), (255, 215, 0)
+_FORCE_COLOUR, _POINT_COLOUR, _LINE_COLOUR = (230, 30, 40), (255, 215, 0), (90, 95, 90)
 _LONGEST_ARROW = 3.0  # in weights
 _GAZE = np.array([0.55, -0.75, 0.37])  # from the robot to the camera
 _FIELD_OF_VIEW = 0.8  # rad
@@ -40,7 +40,7 @@ class Scene:
         self._layers: dict[str, viser.FrameHandle] = {}
         self._nodes: dict[str, dict[int, viser.FrameHandle]] = defaultdict(dict)
         self._add_layer("ground", meshes.terrain_pieces(model))
-        self._add_planes()
+        self._rule_surfaces()
         pieces = SHAPES[shapes](model)
         self._add_layer(shapes, pieces)
 
@@ -95,13 +95,22 @@ class Scene:
                 cast_shadow=layer != "ground",
             )
 
-    def _add_planes(self) -> None:
+    def _rule_surfaces(self) -> None:
         model = self._model
-        for shape in (k for k, kind in enumerate(model.shape_types) if kind == "plane"):
+        for shape in (k for k, kind in enumerate(model.shape_types) if kind in SURFACES):
             node, body = self._node("ground", model.shape_body[shape])
             pose = body @ Pose(model.shape_offset[shape], model.shape_orientation[shape])
+            if model.shape_types[shape] == "heightfield":
+                self._api.add_line_segments(
+                    f"{node}/lines {shape}",
+                    meshes.moved(terrain.ruling(model, shape), pose),
+                    _LINE_COLOUR,
+                    thickness=1.0,
+                    thickness_units="screen",
+                )
+                continue
             self._api.add_grid(
-                f"{node}/plane {shape}",
+                f"{node}/lines {shape}",
                 _PLANE_WIDTH,
                 _PLANE_WIDTH,
                 cell_size=0.25,

@@ -1,0 +1,52 @@
+"""How a height field is drawn, in its own frame."""
+
+import numpy as np
+from scipy.ndimage import map_coordinates
+
+from surefoot.model.checks import Floats, Integers
+from surefoot.model.model import Model
+
+MOST_GRID_LINES = 700  # each way, which makes a million triangles
+_RULED_LINES = 33  # each way
+_LIFT = 0.002  # m, so that the surface does not hide them
+
+
+def surface(model: Model, shape: int) -> tuple[Floats, Integers]:
+    """Its vertices and triangles."""
+    heights = _heights(model, shape)
+    points = _points(heights, _needed_rows(heights), _needed_rows(heights.T))
+    # Each cell is cut from its first corner to its last, as in the physics.
+    count, width, _ = points.shape
+    corners = np.arange(count * width).reshape(count, width)[:-1, :-1].reshape(-1, 1, 1)
+    triangles = corners + np.array([[0, width, width + 1], [0, width + 1, 1]])
+    return points.reshape(-1, 3) * model.shape_size[shape], triangles.reshape(-1, 3)
+
+
+def ruling(model: Model, shape: int) -> Floats:
+    """The segments, (count, 2, 3), of a net over it, without which a slope would show no motion."""
+    heights = _heights(model, shape)
+    rows, columns = (np.linspace(0, n - 1, _RULED_LINES) for n in heights.shape)
+    along_y = _points(heights, rows, _needed_rows(heights.T))
+    along_x = _points(heights, _needed_rows(heights), columns).swapaxes(0, 1)
+    segments = [np.stack([x[:, :-1], x[:, 1:]], 2).reshape(-1, 2, 3) for x in (along_x, along_y)]
+    return np.concatenate(segments) * model.shape_size[shape] + np.array([0, 0, _LIFT])
+
+
+def _heights(model: Model, shape: int) -> Floats:
+    counts, first = model.shape_grid[shape], model.shape_height_start[shape]
+    return model.field_heights[first : first + counts.prod()].reshape(counts)
+
+
+def _needed_rows(heights: Floats) -> Floats:
+    """A row that equals both its neighbours adds nothing, and most rows of stairs do."""
+    changes = np.r_[True, np.diff(heights, axis=0).any(axis=1), True]
+    rows = np.flatnonzero(changes[:-1] | changes[1:])
+    chosen = np.linspace(0, len(rows) - 1, min(len(rows), MOST_GRID_LINES))
+    return rows[chosen.round().astype(int)].astype(float)
+
+
+def _points(heights: Floats, rows: Floats, columns: Floats) -> Floats:
+    """In units of the shape's size."""
+    places = np.array(np.meshgrid(rows, columns, indexing="ij"))
+    x, y = (2 * place / (n - 1) - 1 for place, n in zip(places, heights.shape, strict=True))
+    return np.stack([x, y, map_coordinates(heights, places, order=1, mode="nearest")], axis=-1)
