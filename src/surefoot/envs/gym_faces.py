@@ -158,7 +158,7 @@ class TaskVectorEnv(VectorEnv[Any, NDArray[Any], NDArray[Any]]):
     def _last_of_episode(self, info: Info) -> Info:
         ended = self._ended
         last = np.full(self.num_envs, None, object)
-        for world in np.flatnonzero(ended):
+        for world in np.flatnonzero(ended).tolist():
             last[world] = self.batch.observation(world)
         final = {name: value & ended if name[0] == "_" else value for name, value in info.items()}
         staying = {name: value & ~ended for name, value in info.items() if name[0] == "_"}

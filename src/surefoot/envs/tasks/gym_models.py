@@ -1,0 +1,84 @@
+"""What the tasks on Gymnasium's model files share. Each follows version 5 of Gymnasium's own."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+
+from surefoot import ops
+from surefoot.envs.task import Physics, Task
+from surefoot.envs.view import TaskWorld
+from surefoot.formats.loading import load
+from surefoot.model.model import Model
+
+
+@cache
+def _load(file: str) -> Model:
+    return load(Path(gymnasium.__file__).parent / "envs" / "mujoco" / "assets" / file)
+
+
+@dataclass
+class GymModelTask(Task):
+    """Go along x. `reset` must remember `place` as "x"."""
+
+    episode_steps: int = 1000
+
+    file: ClassVar[str]
+    dt: ClassVar[float]
+    substeps: ClassVar[int]
+    termination_metric: ClassVar = "fall_rate"
+
+    @property
+    def model(self) -> Model:
+        return _load(self.file)
+
+    def physics(self) -> Physics:
+        return Physics(self.model, self.dt, self.substeps)
+
+    def act(self, world: TaskWorld, action: Any) -> Any:
+        """Gymnasium's actions are the controls, whose range may be narrower than ±1."""
+        return action * self.model.actuator_ctrl_limits[:, 1]
+
+    def place(self, world: TaskWorld) -> Any:
+        """The x whose speed is rewarded."""
+        return world.q[0]
+
+    def speed(self, world: TaskWorld) -> Any:
+        """The mean over the last step."""
+        return (self.place(world) - world.memory["x"]) / world.period
+
+    def metrics(self, world: TaskWorld) -> dict[str, Any]:
+        return {"speed": self.speed(world)}
+
+    def update(self, world: TaskWorld) -> None:
+        world.memory["x"] = self.place(world)
+
+    def centres(self, world: TaskWorld) -> Any:
+        """Each body's centre of mass, without the world's."""
+        names, local = self.model.body_names[1:], self.model.body_com[1:]
+        arms = map(ops.rotate, map(world.body_rotation, names), local)
+        return np.array([*map(world.body_position, names)]) + np.array([*arms])
+
+    def centre(self, world: TaskWorld) -> Any:
+        """Of all the mass."""
+        return self.model.body_mass[1:] / self.model.body_mass.sum() @ self.centres(world)
+
+    def contact_wrenches(self, world: TaskWorld) -> Any:
+        """MuJoCo's `cfrc_ext`: each body's torque about `centre`, and then its force."""
+        centre, rows = self.centre(world), []
+        for body in self.model.body_names[1:]:
+            force, arm = world.contact_force(body), world.body_position(body) - centre
+            rows.append([*world.contact_torque(body) + np.cross(arm, force), *force])
+        return np.array(rows)
+
+
+def square(values: Any) -> Any:
+    return np.ravel(values) @ np.ravel(values)
+
+
+def with_unit_quaternion(q: Any) -> Any:
+    """Of a model whose first joint is free."""
+    return np.concatenate([q[:3], q[3:7] / ops.norm(q[3:7]), q[7:]])

@@ -1,0 +1,25 @@
+"""Gymnasium's HalfCheetah: run along x on two legs, in a plane."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from surefoot.envs.randomness import Random
+from surefoot.envs.task import Start
+from surefoot.envs.tasks.gym_models import GymModelTask, square
+from surefoot.envs.view import TaskWorld
+
+
+@dataclass
+class HalfCheetah(GymModelTask):
+    file, dt, substeps = "half_cheetah.xml", 0.01, 5
+    training: ClassVar = {}
+
+    def reset(self, random: Random) -> Start:
+        q = self.model.default_q + random.uniform(-0.1, 0.1, self.model.nq)
+        return Start(q, random.normal(0, 0.1, self.model.nv), {"x": q[0]})
+
+    def reward(self, world: TaskWorld) -> dict[str, Any]:
+        return {"forward": self.speed(world), "ctrl": -0.1 * square(world.ctrl)}
+
+    def observe(self, world: TaskWorld) -> dict[str, Any]:
+        return {"position": world.q[1:], "velocity": world.v}

@@ -1,0 +1,37 @@
+"""Gymnasium's Hopper: hop along x on one leg, in a plane."""
+
+import functools
+import operator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from surefoot import ops
+from surefoot.envs.randomness import Random
+from surefoot.envs.task import Start
+from surefoot.envs.tasks.gym_models import GymModelTask, square
+from surefoot.envs.view import TaskWorld
+
+
+@dataclass
+class Hopper(GymModelTask):
+    file, dt, substeps = "hopper.xml", 0.004, 2
+    training: ClassVar = {}
+
+    def reset(self, random: Random) -> Start:
+        q = self.model.default_q + random.uniform(-5e-3, 5e-3, self.model.nq)
+        return Start(q, random.uniform(-5e-3, 5e-3, self.model.nv), {"x": q[0]})
+
+    def reward(self, world: TaskWorld) -> dict[str, Any]:
+        return {
+            "forward": self.speed(world),
+            "survive": ops.where(self.terminated(world), 0.0, 1.0),
+            "ctrl": -1e-3 * square(world.ctrl),
+        }
+
+    def terminated(self, world: TaskWorld) -> Any:
+        has_fallen = (world.q[1] <= 0.7) | (abs(world.q[2]) >= 0.2)
+        is_wild = (abs(value) >= 100 for value in (*world.q[2:], *world.v))
+        return functools.reduce(operator.or_, is_wild, has_fallen)
+
+    def observe(self, world: TaskWorld) -> dict[str, Any]:
+        return {"position": world.q[1:], "velocity": ops.clip(world.v, -10.0, 10.0)}
