@@ -29,7 +29,7 @@ def ruling(model: Model, shape: int) -> Floats:
     along_y = _points(heights, rows, _needed_rows(heights.T))
     along_x = _points(heights, _needed_rows(heights), columns).swapaxes(0, 1)
     segments = [np.stack([x[:, :-1], x[:, 1:]], 2).reshape(-1, 2, 3) for x in (along_x, along_y)]
-    return np.concatenate(segments) * model.shape_size[shape] + np.array([0, 0, _LIFT])
+    return np.asarray(np.concatenate(segments) * model.shape_size[shape] + [0, 0, _LIFT])
 
 
 def _heights(model: Model, shape: int) -> Floats:
@@ -42,7 +42,7 @@ def _needed_rows(heights: Floats) -> Floats:
     changes = np.r_[True, np.diff(heights, axis=0).any(axis=1), True]
     rows = np.flatnonzero(changes[:-1] | changes[1:])
     chosen = np.linspace(0, len(rows) - 1, min(len(rows), MOST_GRID_LINES))
-    return rows[chosen.round().astype(int)].astype(float)
+    return np.asarray(rows[chosen.round().astype(int)], float)
 
 
 def _points(heights: Floats, rows: Floats, columns: Floats) -> Floats:
