@@ -6,14 +6,18 @@ from typing import Any, ClassVar
 from surefoot import ops
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Start
-from surefoot.envs.tasks.gym_models import GymModelTask, square, with_unit_quaternion
+from surefoot.envs.tasks.gym_models import GymModelTask, Softness, square, with_unit_quaternion
 from surefoot.envs.view import TaskWorld
 
 
 @dataclass
 class Ant(GymModelTask):
     file, dt, substeps = "ant.xml", 0.01, 5
-    training: ClassVar = {}
+    softness = Softness(substeps=4, give=0.01, creep_speed=0.05)
+    training: ClassVar = {
+        "shac": {"samples": 3_000_000, "discount": 0.98},
+        "ppo": {"samples": 6_000_000, "discount": 0.98, "noise": 0.25, "entropy": 0.0},
+    }
 
     def reset(self, random: Random) -> Start:
         q = with_unit_quaternion(self.model.default_q + random.uniform(-0.1, 0.1, self.model.nq))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -12,12 +12,23 @@ from surefoot import ops
 from surefoot.envs.task import Physics, Task
 from surefoot.envs.view import TaskWorld
 from surefoot.formats.loading import load
+from surefoot.model.default_pose import STANDARD_GRAVITY
 from surefoot.model.model import Model
 
 
 @cache
 def _load(file: str) -> Model:
     return load(Path(gymnasium.__file__).parent / "envs" / "mujoco" / "assets" / file)
+
+
+class Softness(NamedTuple):
+    """Of the physics that the trainers use."""
+
+    substeps: int
+    give: float  # m: how deep the whole weight presses one point
+    creep_speed: float  # m/s
+    stops: float = 0.2  # of the joint limits' stiffness
+    dissipation: float = 5.0  # s/m
 
 
 @dataclass
@@ -29,6 +40,7 @@ class GymModelTask(Task):
     file: ClassVar[str]
     dt: ClassVar[float]
     substeps: ClassVar[int]
+    softness: ClassVar[Softness]
     termination_metric: ClassVar = "fall_rate"
 
     @property
@@ -37,6 +49,17 @@ class GymModelTask(Task):
 
     def physics(self) -> Physics:
         return Physics(self.model, self.dt, self.substeps)
+
+    def soft_physics(self) -> Physics:
+        soft, weight = self.softness, STANDARD_GRAVITY * self.model.body_mass.sum()
+        model = self.model.replace(
+            shape_stiffness=2 * weight / soft.give,
+            shape_dissipation=soft.dissipation,
+            joint_limit_stiffness=soft.stops * self.model.joint_limit_stiffness,
+        )
+        return Physics(
+            model, self.dt * self.substeps / soft.substeps, soft.substeps, soft.creep_speed
+        )
 
     def act(self, world: TaskWorld, action: Any) -> Any:
         """Gymnasium's actions are the controls, whose range may be narrower than ±1."""
@@ -67,12 +90,15 @@ class GymModelTask(Task):
         return self.model.body_mass[1:] / self.model.body_mass.sum() @ self.centres(world)
 
     def contact_wrenches(self, world: TaskWorld) -> Any:
-        """MuJoCo's `cfrc_ext`: each body's torque about `centre`, and then its force."""
+        """MuJoCo's `cfrc_ext`: each body's torque about `centre`, and then its force.
+
+        They carry no gradient, since theirs is so steep at each touchdown that it drowns the rest.
+        """
         centre, rows = self.centre(world), []
         for body in self.model.body_names[1:]:
             force, arm = world.contact_force(body), world.body_position(body) - centre
             rows.append([*world.contact_torque(body) + np.cross(arm, force), *force])
-        return np.array(rows)
+        return ops.stop_gradient(np.array(rows))
 
 
 def square(values: Any) -> Any:

@@ -5,14 +5,18 @@ from typing import Any, ClassVar
 
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Start
-from surefoot.envs.tasks.gym_models import GymModelTask, square
+from surefoot.envs.tasks.gym_models import GymModelTask, Softness, square
 from surefoot.envs.view import TaskWorld
 
 
 @dataclass
 class HalfCheetah(GymModelTask):
     file, dt, substeps = "half_cheetah.xml", 0.01, 5
-    training: ClassVar = {}
+    softness = Softness(substeps=4, give=0.005, creep_speed=0.05)
+    training: ClassVar = {
+        "shac": {"samples": 2_000_000, "discount": 0.95, "horizon": 8, "worlds": 256},
+        "ppo": {"samples": 6_000_000},
+    }
 
     def reset(self, random: Random) -> Start:
         q = self.model.default_q + random.uniform(-0.1, 0.1, self.model.nq)

@@ -8,14 +8,18 @@ from typing import Any, ClassVar
 from surefoot import ops
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Start
-from surefoot.envs.tasks.gym_models import GymModelTask, square
+from surefoot.envs.tasks.gym_models import GymModelTask, Softness, square
 from surefoot.envs.view import TaskWorld
 
 
 @dataclass
 class Hopper(GymModelTask):
     file, dt, substeps = "hopper.xml", 0.004, 2
-    training: ClassVar = {}
+    softness = Softness(substeps=1, give=0.002, creep_speed=0.02)
+    training: ClassVar = {
+        "shac": {"samples": 4_000_000, "discount": 0.995, "horizon": 48, "learning_rate": 0.002},
+        "ppo": {"samples": 6_000_000, "discount": 0.995, "horizon": 48, "worlds": 256},
+    }
 
     def reset(self, random: Random) -> Start:
         q = self.model.default_q + random.uniform(-5e-3, 5e-3, self.model.nq)

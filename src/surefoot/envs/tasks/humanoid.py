@@ -8,7 +8,7 @@ import numpy as np
 from surefoot import ops
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Start
-from surefoot.envs.tasks.gym_models import GymModelTask, square, with_unit_quaternion
+from surefoot.envs.tasks.gym_models import GymModelTask, Softness, square, with_unit_quaternion
 from surefoot.envs.view import TaskWorld
 from surefoot.model.defaults import transmissions
 
@@ -16,7 +16,10 @@ from surefoot.model.defaults import transmissions
 @dataclass
 class Humanoid(GymModelTask):
     file, dt, substeps = "humanoid.xml", 0.005, 3
-    training: ClassVar = {}
+    softness = Softness(substeps=1, give=0.0015, creep_speed=0.01)
+    training: ClassVar = {
+        "shac": {"samples": 7_000_000, "discount": 0.99, "horizon": 32, "learning_rate": 0.002}
+    }
 
     def reset(self, random: Random) -> Start:
         q = with_unit_quaternion(self.model.default_q + random.uniform(-0.01, 0.01, self.model.nq))
