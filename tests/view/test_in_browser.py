@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import warnings
+from functools import partial
 from xml.sax.saxutils import quoteattr
 
 import numpy as np
@@ -121,7 +122,9 @@ def test_the_command_poses_and_simulates_a_robot(browser, tmp_path):
         f"<robot name={quoteattr(MARKUP)}>{links}{slide}</robot>"
     )
     command = [sys.executable, "-m", "surefoot", "view", file, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    # A shell's background job inherits deafness to Ctrl+C.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=listen) as process:
         try:
             browser.open(re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0])
             rest = browser.until(lambda: np.nan_to_num(place(browser)), "the robot")
