@@ -28,9 +28,7 @@ def main():
     arguments = parser.parse_args()
     for folder in arguments.folders:
         totals = returns(folder, arguments.episodes)
-        print(
-            f"{folder}: mean return {totals.mean():.0f}, from {totals.min():.0f} to {totals.max():.0f}"
-        )
+        print(f"{folder}: {totals.mean():.0f}, from {totals.min():.0f} to {totals.max():.0f}")
 
 
 if __name__ == "__main__":

@@ -220,3 +220,21 @@ def test_a_named_terrain_grows_with_the_robot():
 def test_mistakes_are_named(options, message):
     with pytest.raises(sf.SurefootError, match=message):
         make_task("quadruped", **options)
+
+
+def test_the_quadrupeds_height_scan_is_that_of_a_ray_sensor():
+    hill = sf.terrain.rough(0.1, size=8)
+    env = make_torch("quadruped", 4, terrain=hill, height_scan=True, noise=0.0)
+    seen, grid = env.reset(seed=0)[:, -40:].numpy(), env.task.constants()
+    builder = sf.Builder()
+    builder.add_terrain(hill)
+    builder.add_joint(builder.add_body("base", mass=1, inertia=(1, 1, 1)), "free")
+    builder.add_height_scan(
+        "scan", builder.add_site("base", "base"), grid["scan_x"], grid["scan_y"]
+    )
+    sim = sf.Simulator(builder.build(), 1e-6)
+    path = sim.rollout(
+        sim.state(q=env.snapshot()["state"][:, :7]), np.zeros((1, 0)), outputs=["sensors"]
+    )
+    np.testing.assert_allclose(seen, path.sensors["scan"].reshape(4, 40), atol=1e-5)
+    assert np.ptp(seen, axis=1).min() > 0.02

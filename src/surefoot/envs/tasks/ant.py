@@ -13,10 +13,11 @@ from surefoot.envs.view import TaskWorld
 @dataclass
 class Ant(GymModelTask):
     file, dt, substeps = "ant.xml", 0.01, 5
-    softness = Softness(substeps=4, give=0.01, creep_speed=0.05)
+    softness = Softness(substeps=3, give=0.001, creep_speed=0.005, stops=1.0, dissipation=10.0)
+    # No gradient shows that a leap ends the episode, so SHAC's ant runs fast and does not last.
+    trainer: ClassVar = "ppo"
     training: ClassVar = {
-        "shac": {"samples": 3_000_000, "discount": 0.98},
-        "ppo": {"samples": 6_000_000, "discount": 0.98, "noise": 0.25, "entropy": 0.0},
+        "ppo": {"samples": 5_000_000, "discount": 0.98, "noise": 0.25, "entropy": 0.0}
     }
 
     def reset(self, random: Random) -> Start:

@@ -15,10 +15,16 @@ from surefoot.envs.view import TaskWorld
 @dataclass
 class Hopper(GymModelTask):
     file, dt, substeps = "hopper.xml", 0.004, 2
-    softness = Softness(substeps=1, give=0.002, creep_speed=0.02)
+    softness = Softness(substeps=1, give=0.001, creep_speed=0.005, stops=1.0, dissipation=10.0)
+    trainer: ClassVar = "ppo"
     training: ClassVar = {
-        "shac": {"samples": 4_000_000, "discount": 0.995, "horizon": 48, "learning_rate": 0.002},
-        "ppo": {"samples": 6_000_000, "discount": 0.995, "horizon": 48, "worlds": 256},
+        "ppo": {
+            "samples": 4_000_000,
+            "discount": 0.995,
+            "horizon": 64,
+            "worlds": 128,
+            "entropy": 0.0,
+        }
     }
 
     def reset(self, random: Random) -> Start:

@@ -33,6 +33,7 @@ STEP_HEIGHT = 0.07  # m
 ACTION_RANGE = 0.8  # rad, either side of the standing pose
 COMMAND_TIME, PUSH_TIME = 4.0, 4.0  # s, the mean time between new commands and between pushes
 CLEAR = 0.003  # m: a foot counts as in the air above this
+SCAN_X, SCAN_Y = 0.1 * np.arange(-3, 5), 0.12 * np.arange(-2, 3)  # m, from the base
 
 
 @dataclass
@@ -54,6 +55,7 @@ class QuadrupedWalk(Task):
     standing_share: float = 0.1  # of the commands
     episode_steps: int = 1000
     terrain: str | Terrain | None = None  # "slope", "steps" and "rough" are sized to the robot
+    height_scan: bool = False  # let the policy see the ground round it
 
     termination_metric: ClassVar = "fall_rate"
     training: ClassVar = {"shac": {"samples": 1_200_000}, "ppo": {"samples": 20_000_000}}
@@ -63,6 +65,8 @@ class QuadrupedWalk(Task):
             checks.non_negative(name, getattr(self, name))
         if self.standing_share > 1:
             raise ArgumentError(f"standing_share must be at most 1, not {self.standing_share}")
+        if not isinstance(self.height_scan, bool):
+            raise ArgumentError(f"height_scan must be true or false, not {self.height_scan!r}")
         self.robot = load_quadruped(self.robot, self.missing_meshes)
         self.anatomy = Anatomy.of(self.robot, self.pose, self.feet, self.kp, self.kd, self.armature)
         self._length = self.anatomy.height / GO1_HEIGHT
@@ -166,7 +170,7 @@ class QuadrupedWalk(Task):
             return value + self.noise * world.random.uniform(-error, error, len(value))
 
         angle = 2 * math.pi * world.memory["phase"]
-        return {
+        blind = {
             "angular_velocity": sensed(world.v[3:6], 0.2),
             "gravity_direction": sensed(self._gravity(world), 0.05),
             "command": world.memory["command"],
@@ -176,6 +180,9 @@ class QuadrupedWalk(Task):
             # Stopping the clock is what tells standing from a very slow walk.
             "clock": self._moving(world) * np.array([ops.sin(angle), ops.cos(angle)]),
         }
+        if not self.height_scan:
+            return blind
+        return blind | {"height_scan": sensed(self._scan(world), 0.005 * self._length)}
 
     def privileged(self, world: TaskWorld) -> dict[str, Any]:
         return {
@@ -200,11 +207,17 @@ class QuadrupedWalk(Task):
         }
 
     def constants(self) -> dict[str, Any]:
+        grid = {"scan_x": SCAN_X, "scan_y": SCAN_Y}
         return self.anatomy.choices() | {
             "joints": list(self.anatomy.model.actuator_names),
             "action_range": ACTION_RANGE,
             "stride_time": STRIDE_TIME * self._time,
             "top_speeds": self._top_speeds.tolist(),
+            **(
+                {n: (self._length * x).tolist() for n, x in grid.items()}
+                if self.height_scan
+                else {}
+            ),
         }
 
     def options(self) -> dict[str, Any]:
@@ -228,6 +241,14 @@ class QuadrupedWalk(Task):
 
     def _height(self, world: TaskWorld) -> Any:
         return self._above_ground(world.q[:3])
+
+    def _scan(self, world: TaskWorld) -> Any:
+        """How far the base is above a grid on the ground, which turns with its heading."""
+        forward = ops.rotate(world.q[3:7], np.array([1.0, 0, 0]))[:2]
+        cos, sin = forward / ops.maximum(ops.norm(forward), 1e-6)
+        x, y = (self._length * each.ravel() for each in np.meshgrid(SCAN_X, SCAN_Y, indexing="ij"))
+        ground = ground_height(world.q[0] + x * cos - y * sin, world.q[1] + x * sin + y * cos)
+        return world.q[2] - ground
 
     def _command(self, random: Random) -> Any:
         moving = random.uniform(-self._top_speeds, self._top_speeds)
