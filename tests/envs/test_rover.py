@@ -94,7 +94,6 @@ def test_under_random_actions_the_loops_stay_closed_and_no_world_is_flagged(soft
 
 def test_a_scripted_driver_succeeds_only_with_the_camera():
     seeing, blind = (scores(make(soft=True, waypoints=2, blind=b), steer) for b in (False, True))
-    print(seeing.mean(), blind.mean())
     assert seeing.mean() > 0.7 and blind.mean() < 0.4
     assert set(seeing) | set(blind) == {0, 0.5, 1}
 
