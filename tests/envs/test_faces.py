@@ -21,7 +21,8 @@ envs.register(SLED, Sled, reach=0.8, masses=(1, 3))
 ACTIONS = np.random.default_rng(0).uniform(-1, 1, (30, 5, 1)).astype("f4")
 
 
-@pytest.mark.filterwarnings("error")
+# Stable-Baselines3 warns of any observation that has two axes.
+@pytest.mark.filterwarnings("error", "ignore:.*depth has an unconventional shape")
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_both_libraries_checkers_pass(name):
     check_env(gymnasium.make(BUILT_IN[name].id).unwrapped)

@@ -127,3 +127,25 @@ def test_training_leaves_pytorchs_settings_as_they_were(tmp_path):
     before = torch.get_rng_state(), torch.get_num_threads()
     learn.train(Sled(), tmp_path, settings={"samples": 1}).policy()
     assert torch.equal(before[0], torch.get_rng_state()) and before[1] == torch.get_num_threads()
+
+
+def test_an_evaluation_can_change_options(tmp_path):
+    learn.train(Sled(reach=0.75, episode_steps=1), tmp_path, settings={"samples": 1}, threads=1)
+    scores = learn.evaluate(tmp_path, episodes=4000, options={"reach": 0.25})
+    assert scores["termination_rate"] == pytest.approx(0.75, abs=0.02)
+    with pytest.raises(sf.ArgumentError, match=r"'rech'.*reach"):
+        learn.evaluate(tmp_path, options={"rech": 0.25})
+
+
+class Numb(Sled):
+    policy_ignores = ("v",)
+
+
+def test_a_policy_is_deaf_to_what_it_ignores(tmp_path, monkeypatch):
+    settings = {"samples": 512, "worlds": 8}
+    policy = learn.train(Numb(), tmp_path / "numb", settings=settings, threads=1).policy()
+    still, moving, elsewhere = policy(torch.tensor([[0.5, 0.0], [0.5, 3.0], [-0.5, 0.0]]))
+    assert still == moving != elsewhere
+    monkeypatch.setattr(Numb, "policy_ignores", ("speed",))
+    with pytest.raises(sf.ArgumentError, match="policy_ignores 'speed'"):
+        learn.train(Numb(), tmp_path / "wrong", settings=settings)

@@ -1,10 +1,13 @@
 """The arguments that several commands share."""
 
+import json
 from pathlib import Path
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import typer
 from rich.console import Console
+
+from surefoot.errors import ArgumentError
 
 # Names come from robot files, so nothing that is printed is read as markup.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -20,6 +23,9 @@ TrainingFolder: TypeAlias = Annotated[
 ]
 MovedTask: TypeAlias = Annotated[
     str | None, typer.Option("--task", metavar="TASK", help="Your task, if its file has moved.")
+]
+TaskOptions: TypeAlias = Annotated[
+    list[str] | None, typer.Option("--option", metavar="NAME=VALUE", help="An option of the task.")
 ]
 Floating: TypeAlias = Annotated[
     bool | None,
@@ -56,3 +62,19 @@ Threads: TypeAlias = Annotated[int | None, typer.Option(show_default="one for ea
 Video: TypeAlias = Annotated[
     Path | None, typer.Option(metavar="FILE.gif|FILE.mp4", help="Film the first world.")
 ]
+
+
+def pairs(texts: list[str] | None) -> dict[str, Any]:
+    for text in texts or ():
+        if "=" not in text:
+            raise ArgumentError(f"expected NAME=VALUE, not {text!r}")
+    named = (text.split("=", 1) for text in texts or ())
+    return {name: parse_value(value) for name, value in named}
+
+
+def parse_value(text: str) -> Any:
+    """JSON, a list with commas, or else the text itself."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return [parse_value(part.strip()) for part in text.split(",")] if "," in text else text

@@ -7,7 +7,15 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from surefoot.cli.common import DeviceName, MovedTask, TrainingFolder, Video, console
+from surefoot.cli.common import (
+    DeviceName,
+    MovedTask,
+    TaskOptions,
+    TrainingFolder,
+    Video,
+    console,
+    pairs,
+)
 
 
 def evaluate(
@@ -25,6 +33,7 @@ def evaluate(
     video: Video = None,
     device: DeviceName = "cpu",
     task: MovedTask = None,
+    option: TaskOptions = None,
 ) -> None:
     """Score a policy on unseen episodes, with stiff contact and all collision shapes."""
     from surefoot import learn  # which imports PyTorch
@@ -39,6 +48,7 @@ def evaluate(
         video=video,
         device=device,
         task=task,
+        options=pairs(option),
     )
     if as_json:
         print(json.dumps(scores))

@@ -1,6 +1,5 @@
 """`surefoot train`."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -11,8 +10,7 @@ from typing import Annotated, Any
 import typer
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
-from surefoot.cli.common import DeviceName, Threads, console
-from surefoot.errors import ArgumentError
+from surefoot.cli.common import DeviceName, TaskOptions, Threads, console, pairs, parse_value
 
 
 def train(
@@ -44,9 +42,7 @@ def train(
     worlds: Annotated[
         int | None, typer.Option(help="Over all ranks.", show_default="the task's")
     ] = None,
-    option: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="An option of the task.")
-    ] = None,
+    option: TaskOptions = None,
     setting: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting of the trainer.")
     ] = None,
@@ -57,9 +53,9 @@ def train(
     from surefoot import learn  # which imports PyTorch
     from surefoot.envs.registry import find_task
 
-    angles = None if pose is None else _value(pose)
-    options = _given(robot=robot, pose=angles, terrain=terrain) | _pairs(option)
-    settings = _given(samples=samples, worlds=worlds) | _pairs(setting)
+    angles = None if pose is None else parse_value(pose)
+    options = _given(robot=robot, pose=angles, terrain=terrain) | pairs(option)
+    settings = _given(samples=samples, worlds=worlds) | pairs(setting)
     name = re.sub(r"\W+", "-", task.rpartition(":")[2])
     out = out or Path("runs") / f"{name}-{algo or find_task(task).trainer}-{seed or 0}"
     with _advising_on_interrupt(), _Bar() as bar:
@@ -92,21 +88,6 @@ def _advising_on_interrupt() -> Iterator[None]:
 
 def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
-
-
-def _pairs(texts: list[str] | None) -> dict[str, Any]:
-    for text in texts or ():
-        if "=" not in text:
-            raise ArgumentError(f"expected NAME=VALUE, not {text!r}")
-    return {name: _value(value) for name, value in (text.split("=", 1) for text in texts or ())}
-
-
-def _value(text: str) -> Any:
-    """JSON, a list with commas, or else the text itself."""
-    try:
-        return json.loads(text)
-    except ValueError:
-        return [_value(part.strip()) for part in text.split(",")] if "," in text else text
 
 
 class _Bar(Progress):

@@ -53,6 +53,8 @@ class Task(ABC):
     trainer: ClassVar[str] = "shac"  # the one to use unless another is asked for
     # Settings of each trainer that suit the task, such as {"shac": {"samples": 10**6}}.
     training: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    # Parts of the observation that a trainer shows to its critic, and not to its policy.
+    policy_ignores: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     def physics(self) -> Physics:

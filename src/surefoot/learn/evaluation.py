@@ -1,5 +1,6 @@
 """Score a policy on episodes that training never saw, with the task's full physics."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ def evaluate(
     video: PathLike | None = None,
     device: str | Device = "cpu",
     task: TaskName | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The task's metrics, as means over every step of each episode up to its end.
 
@@ -41,11 +43,13 @@ def evaluate(
         plot: Where to draw the metrics of the first few episodes, as PNG.
         video: Where to film the first episode, as GIF or MP4.
         task: Where the task is, if not where the checkpoint says.
+        options: The task's, in place of those that it was trained with.
     """
     picture = None if plot is None else with_suffix("plot", plot, ".png")
     film = None if video is None else video_path(video)
     run = Run.finished(folder)
-    task = run.task(task) if disturbed else run.task(task).for_evaluation()
+    task = run.task(task, options)
+    task = task if disturbed else task.for_evaluation()
     runner, policy = Runner(task, device=device), run.policy()
     run.require_fit(runner)
     step = runner.step

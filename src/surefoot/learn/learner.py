@@ -105,6 +105,11 @@ class Learner(nn.Module, ABC):
             self.policy = Policy(env.observation_size, settings.policy_layers, env.action_size)
             inputs = env.observation_size + env.privileged_size
             self.critic = Critic(inputs, settings.critic_layers, settings.discount)
+        parts = env.runner.traced.observation.slices
+        for name in env.task.policy_ignores:
+            self.policy.normaliser.ignore(
+                parts[checks.one_of("part in policy_ignores", name, parts)]
+            )
         self.to(env.device)
 
     @abstractmethod

@@ -24,6 +24,10 @@ class Normaliser(nn.Module):
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("scale", torch.ones(size))
 
+    def ignore(self, columns: slice) -> None:
+        """Their scale stays 0, which is all that a checkpoint or an export needs to know."""
+        self.scale[columns] = 0
+
     def forward(self, values: Tensor) -> Tensor:
         return (values - self.mean) * self.scale
 
@@ -33,7 +37,8 @@ class Normaliser(nn.Module):
         self.moments += ranks.average(torch.stack([count, rows.sum(0), rows.square().sum(0)]))
         mean, square = self.moments[1:] / self.moments[0]
         self.mean.copy_(mean)
-        self.scale.copy_(((square - mean**2).clamp(min=0) + _LEAST_VARIANCE).rsqrt())
+        scale = ((square - mean**2).clamp(min=0) + _LEAST_VARIANCE).rsqrt()
+        self.scale.copy_(scale * (self.scale != 0))
 
 
 def _layers(sizes: Sequence[int]) -> nn.Sequential:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -64,11 +65,10 @@ class Run:
         built_in = BUILT_IN.get(self.task_name)
         return (built_in.path if built_in else self.task_name).rpartition(":")[2]
 
-    def task(self, moved: TaskName | None = None) -> Task:
+    def task(self, moved: TaskName | None = None, changes: Mapping[str, Any] | None = None) -> Task:
         """For a task of your own this imports what the checkpoint names, unless it has `moved`."""
-        if isinstance(moved, Task):
-            return moved
-        return make_task(moved or self.task_name, **self.options)
+        stored = {} if isinstance(moved, Task) else self.options
+        return make_task(moved or self.task_name, **{**stored, **(changes or {})})
 
     def require_fit(self, runner: Runner, *, to_train: bool = False) -> None:
         """A policy is of no use once its inputs or outputs mean something else."""

@@ -40,7 +40,7 @@ class GymModelTask(Task):
     file: ClassVar[str]
     dt: ClassVar[float]
     substeps: ClassVar[int]
-    softness: ClassVar[Softness]
+    softness: ClassVar[Softness | None] = None
     termination_metric: ClassVar = "fall_rate"
 
     @property
@@ -51,7 +51,9 @@ class GymModelTask(Task):
         return Physics(self.model, self.dt, self.substeps)
 
     def soft_physics(self) -> Physics:
-        soft, weight = self.softness, STANDARD_GRAVITY * self.model.body_mass.sum()
+        if (soft := self.softness) is None:
+            return self.physics()
+        weight = STANDARD_GRAVITY * self.model.body_mass.sum()
         model = self.model.replace(
             shape_stiffness=2 * weight / soft.give,
             shape_dissipation=soft.dissipation,

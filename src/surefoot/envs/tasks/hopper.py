@@ -8,21 +8,23 @@ from typing import Any, ClassVar
 from surefoot import ops
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Start
-from surefoot.envs.tasks.gym_models import GymModelTask, Softness, square
+from surefoot.envs.tasks.gym_models import GymModelTask, square
 from surefoot.envs.view import TaskWorld
 
 
 @dataclass
 class Hopper(GymModelTask):
     file, dt, substeps = "hopper.xml", 0.004, 2
-    softness = Softness(substeps=1, give=0.001, creep_speed=0.005, stops=1.0, dissipation=10.0)
+    # It has no `softness`, because a hop that was learnt with longer steps falls with these.
     trainer: ClassVar = "ppo"
     training: ClassVar = {
         "ppo": {
             "samples": 4_000_000,
-            "discount": 0.995,
+            "worlds": 256,
             "horizon": 64,
-            "worlds": 128,
+            "discount": 0.993,
+            "trace_decay": 0.97,
+            "noise": 0.5,
             "entropy": 0.0,
         }
     }

@@ -17,8 +17,20 @@ from surefoot.model.defaults import transmissions
 class Humanoid(GymModelTask):
     file, dt, substeps = "humanoid.xml", 0.005, 3
     softness = Softness(substeps=1, give=0.0015, creep_speed=0.01)
+    # A policy that leans on contact forces falls as soon as the step or the stiffness changes.
+    policy_ignores: ClassVar = ("contact",)
+    # SHAC is twice as quick on some seeds, but on others its gradient is too rough to learn from.
+    trainer: ClassVar = "ppo"
     training: ClassVar = {
-        "shac": {"samples": 7_000_000, "discount": 0.99, "horizon": 32, "learning_rate": 0.002}
+        "ppo": {
+            "samples": 5_000_000,
+            "discount": 0.99,
+            "noise": 0.5,
+            "epochs": 3,
+            "divergence": 0.03,
+            "entropy": 0.0,
+        },
+        "shac": {"samples": 3_000_000, "discount": 0.99, "horizon": 32, "learning_rate": 0.002},
     }
 
     def reset(self, random: Random) -> Start:
