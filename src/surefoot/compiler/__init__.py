@@ -8,6 +8,7 @@ from surefoot.compiler.control import (
     most,
     own_loop,
     replayed,
+    singled_out,
     when,
 )
 from surefoot.compiler.cpu.float_mode import in_default_mode
@@ -88,6 +89,7 @@ __all__ = [
     "real",
     "replayed",
     "scratch",
+    "singled_out",
     "sqrt",
     "table",
     "trace",

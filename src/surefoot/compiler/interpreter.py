@@ -96,6 +96,9 @@ class _World:
             elif node.op is Op.LEAVE_UNLESS:
                 if not args[0]:
                     return False
+            elif node.op is Op.SINGLED:
+                self.values[node] = int(args[0])
+                self.run(node.body or ())
             elif node.body is not None:
                 if args[0]:
                     self.run(node.body)

@@ -48,8 +48,7 @@ class ImplicitGradient:
     def pull_back(self, active: Mask, inputs: list[Array[Any]]) -> Mask:
         """Move the adjoint of `world.dv` to `inputs`, and say for which worlds that converged."""
         world, hessian = self._world, self._world.hessian
-        hessian.reset()
-        residual = Stage(lambda: self._solver.evaluate(exact=True))
+        residual = Stage(self._solver.evaluate)
         definite = world.factorise()
         unsolved, seed = adjoint(world.dv), adjoint(world.dynamics.residual)
         multiplier, before = scratch(Real, "nv"), scratch(Real, "nv")

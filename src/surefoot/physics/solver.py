@@ -51,12 +51,11 @@ class Solver:
         """Find `world.dv`, starting from what it holds, and say for which worlds it converged."""
         world = self._world
         unfinished, converged = Variable(active), Variable(active & ~active)
-        world.hessian.reset()
         for iteration in loop(0, MOST_ITERATIONS):
-            self.evaluate(exact=False)
-            going = unfinished.get() & world.factorise()
+            self._apply_costs(exact=False)
             accuracy = DIRECTION_ACCURACY[current_precision()]
-            progress = world.solve(world.dynamics.residual, accuracy, going)
+            is_definite, progress = world.find_direction(accuracy, unfinished.get())
+            going = unfinished.get() & is_definite
             # The step that is found small enough is still taken, so the error ends far below it.
             bound = self.tolerance[0] * self.tolerance[0]
             searching = going & (progress.error > bound)
@@ -70,13 +69,15 @@ class Solver:
             leave_unless(searching.any())
         return converged.get()
 
-    def evaluate(self, exact: bool) -> None:
-        """Compute the residual at `world.dv`, and add the costs' curvature to the Hessian."""
-        world = self._world
-        world.begin_residual(world.clock.h)
+    def evaluate(self) -> None:
+        """Compute the residual and the exact Hessian at `world.dv`."""
+        self._apply_costs(exact=True)
+        self._world.finish_residual()
+
+    def _apply_costs(self, exact: bool) -> None:
+        self._world.begin_residual(self._world.clock.h)
         for cost in self._costs:
             cost.apply(exact)
-        world.finish_residual()
 
     def _search(self, searching: Mask, flat: Real) -> Real:
         """How far to go along the direction: Newton's method on the slope, kept in a bracket."""
@@ -85,12 +86,12 @@ class Solver:
         with branch(searching.any()):
             if tendons := self._world.tendons:
                 tendons.aim(self._world.hessian.direction)
+            quadratic = Variable(self._inertial_slope())
             for cost in self._costs:
-                cost.aim()
-            inertial = self._inertial_slope()
+                cost.aim(quadratic)
             for _ in loop(0, MOST_PROBES):
                 now = bracket.get()
-                total = Variable(inertial.at(now.distance))
+                total = Variable(quadratic.get().at(now.distance))
                 for cost in self._costs:
                     cost.probe(now.distance, total)
                 slope = total.get()
@@ -110,8 +111,8 @@ class Solver:
         slope = Variable(Slope(real(0), real(0)))
         for segment in loop(1, argument("segments")):
             motion = world.hessian.motion[segment]
-            momentum = world.kinematics.inertia[segment] @ motion
-            slope.add(Slope(motion.dot(world.dynamics.inertial[segment]), motion.dot(momentum)))
+            work = motion.dot(world.dynamics.inertial[segment])
+            slope.add(Slope(work, world.kinematics.inertia[segment].along(motion)))
         for dof in world.dv.each():
             rate = world.hessian.direction[dof]
             momentum_of_rotor = world.parameters["joint_armature"][dof] * rate

@@ -76,6 +76,12 @@ class Inertia:
             motion.angular.cross(self.moment) + self.mass * motion.linear,
         )
 
+    def along(self, motion: Motion) -> Real:
+        """Twice the kinetic energy."""
+        spin, speed = motion.angular, motion.linear
+        linear = spin.cross(self.moment).dot(speed) * 2 + self.mass * speed.dot(speed)
+        return linear + spin.dot(self.rotational @ spin)
+
     def gyroscopic(self, spin: Vec3) -> Force:
         """What it takes to keep the body turning steadily about its origin."""
         return Force(spin.cross(self.rotational @ spin), spin.cross(spin.cross(self.moment)))
@@ -99,6 +105,11 @@ class ArticulatedInertia:
         return Force(
             self.angular @ motion.angular + self.coupling @ motion.linear,
             self.coupling.transposed @ motion.angular + self.linear @ motion.linear,
+        )
+
+    def __add__(self, other: ArticulatedInertia) -> ArticulatedInertia:
+        return ArticulatedInertia(
+            self.angular + other.angular, self.coupling + other.coupling, self.linear + other.linear
         )
 
     def plus_outer(self, a: Force, b: Force) -> ArticulatedInertia:

@@ -20,6 +20,7 @@ from surefoot.physics.kinematics import Kinematics
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.lines import Dofs, Lines, Tendons
 from surefoot.physics.parameters import Segments, read_parameters
+from surefoot.physics.relay import Relay
 
 
 class World:
@@ -69,6 +70,7 @@ class World:
         return (
             layout.tables()
             | Kinematics.tables(layout)
+            | Relay.tables(layout)
             | Collision.tables(layout)
             | Activation.tables(layout)
             | Tendons.tables(layout)
@@ -87,6 +89,7 @@ class World:
             self.tendons.describe(self.ties)
 
     def begin_residual(self, h: Scalar, *, is_instant: bool = False) -> None:
+        self.hessian.reset()
         if self.coupling:
             self.coupling.clear()
         if self.tendons:
@@ -97,6 +100,14 @@ class World:
         if self.ties and self.tendons:
             self.tendons.finish(self.dynamics.residual, self.ties)
         self.dynamics.finish()
+
+    def find_direction(self, accuracy: float, wanted: Mask) -> tuple[Mask, Progress]:
+        """`finish_residual`, `factorise` and `solve`, which a plain tree does in one sweep."""
+        if not (self.coupling or self.ties):
+            return self.hessian.factorise_and_solve(self.dynamics.residual, self.dynamics.load)
+        self.finish_residual()
+        is_definite = self.factorise()
+        return is_definite, self.solve(self.dynamics.residual, accuracy, wanted & is_definite)
 
     def factorise(self) -> Mask:
         return (self.coupling or self.hessian).factorise()

@@ -21,7 +21,7 @@ from surefoot.compiler import (
 from surefoot.model.checks import Integers
 from surefoot.model.parameters import LARGEST_PARAMETER
 from surefoot.physics.activation import Range
-from surefoot.physics.costs.line_cost import LineCost, Row
+from surefoot.physics.costs.line_cost import LineCost, Row, Straight
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.world import World
 
@@ -47,6 +47,9 @@ class Demand:
     kd: Real
     limits: Range
     fading: Real  # by how much the drive falls for each unit of speed
+
+    def at(self, row: Row) -> Real:
+        return self.still - self.kp * row.travel - self.kd * row.velocity
 
 
 class Actuators(LineCost):
@@ -105,11 +108,16 @@ class Actuators(LineCost):
         geared = Range(minimum(*ends), maximum(*ends))
         return Demand(gear * still, gear * gear * kp, gear * gear * kd, geared, fading)
 
+    def straight(self, row: Row) -> Straight:
+        demand = self._demand[row.number]
+        wanted = demand.at(row)
+        holds = (wanted > demand.limits.lower) & (wanted < demand.limits.upper)
+        holds &= demand.fading * abs(row.velocity) < 1 / FADE - 1
+        return Straight(holds, wanted, demand.kd + self.world.clock.h * demand.kp)
+
     def force(self, row: Row) -> Real:
         demand = self._demand[row.number]
-        wanted = demand.limits.clip(
-            demand.still - demand.kp * row.travel - demand.kd * row.velocity
-        )
+        wanted = demand.limits.clip(demand.at(row))
         # Near the speed limit a motor stops driving, but it can always brake.
         onward = where(wanted < 0, -row.velocity, row.velocity)
         return wanted * clip(1 / FADE - demand.fading * onward, 0, 1)

@@ -35,7 +35,6 @@ class Constraint(Cost):
         assert world.ties
         self.ties = world.ties
         self._impulse = scratch(Real, "ties")  # at the current Δv
-        self._slope = scratch(Slope)  # at the start of the Newton direction
 
     @classmethod
     def is_needed(cls, world: World) -> bool:
@@ -70,12 +69,8 @@ class Constraint(Cost):
         self.ties.curvature[tie] = detach(stiffness * h * (h + RECOVERY))
         return impulse
 
-    def aim(self) -> None:
-        self._slope.clear()
+    def aim(self, quadratic: Variable[Slope]) -> None:
         for _, entry in self.each():
             for tie in loop(entry.first_tie, entry.end_tie):
                 rate, curvature = self.ties.rate(tie, self.ties.direction), self.ties.curvature[tie]
-                self._slope.add(0, Slope(-self._impulse[tie] * rate, curvature * rate * rate))
-
-    def probe(self, distance: Real, slope: Variable[Slope]) -> None:
-        slope.add(self._slope[0].at(distance))
+                quadratic.add(Slope(-self._impulse[tie] * rate, curvature * rate * rate))

@@ -163,7 +163,7 @@ class Contact(Cost):
                     patch, grip = self._patch(contact), None if exact else self._grip[contact]
                     push(contact, patch.impulse(flow), patch.curvature(flow, grip))
 
-    def aim(self) -> None:
+    def aim(self, quadratic: Variable[Slope]) -> None:
         for contact, rate in self.velocities(self.world.hessian.motion):
             heading = self._heading[contact] = Flow.of(rate, self.sites[contact].normal)
             with when(self._response[contact].friction_bound > 0):

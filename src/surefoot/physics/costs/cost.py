@@ -66,12 +66,11 @@ class Cost(ABC):
         Unless `exact`, the curvature may be any that makes Newton's method converge sooner.
         """
 
-    def aim(self) -> None:  # noqa: B027
-        """Take note of a new Newton direction."""
+    def aim(self, quadratic: Variable[Slope]) -> None:  # noqa: B027
+        """Take note of a new Newton direction, and add any share that is quadratic all along it."""
 
-    @abstractmethod
-    def probe(self, distance: Real, slope: Variable[Slope]) -> None:
-        """Add this cost's share of the slope, at `distance` along the Newton direction."""
+    def probe(self, distance: Real, slope: Variable[Slope]) -> None:  # noqa: B027
+        """Add the rest of this cost's share, at a `distance` of at most 1 along that direction."""
 
     def apply_for_an_instant(self) -> None:  # noqa: B027
         """Take the force from the residual, if it is part of the contact-free acceleration."""

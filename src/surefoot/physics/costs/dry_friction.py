@@ -1,7 +1,8 @@
 """Dry friction in joints and tendons."""
 
-from surefoot.compiler import Array, Real, detach, real, scratch
+from surefoot.compiler import Array, Real, Variable, detach, real, scratch
 from surefoot.model.checks import Integers
+from surefoot.physics.costs.cost import Slope
 from surefoot.physics.costs.laws import Rubbing
 from surefoot.physics.costs.line_cost import LineCost, Row
 from surefoot.physics.layout import Layout
@@ -35,7 +36,8 @@ class DryFriction(LineCost):
         bound = self.world.clock.h * self._bound[row.line]
         return detach(rubbing.curvature(bound, grip, Sym3.scalar(real(1))).xx)
 
-    def aim(self) -> None:
+    def aim(self, quadratic: Variable[Slope]) -> None:
+        super().aim(quadratic)
         for row in self.rows():
             grip, change = self._grip[row.number], self.lines.direction[row.line]
             rubbing = Rubbing(_along_x(row.velocity))

@@ -39,10 +39,10 @@ class External(Cost):
         self.prepare()
         self._apply_for(real(1))
 
-    def probe(self, distance: Real, slope: Variable[Slope]) -> None:
+    def aim(self, quadratic: Variable[Slope]) -> None:
         for segment in loop(1, argument("segments")):
             power = self.world.hessian.motion[segment].dot(self._force[segment])
-            slope.add(Slope(-self.world.clock.h * power, real(0)))
+            quadratic.add(Slope(-self.world.clock.h * power, real(0)))
 
     def loads(self, change: Array[Motion]) -> Iterator[Load]:
         for centre, _, force in self._forces():

@@ -2,9 +2,9 @@
 
 from operator import mul
 
-from surefoot.compiler import Real, argument, branch, scratch
+from surefoot.compiler import Real, argument, branch, real, scratch
 from surefoot.model.checks import Integers
-from surefoot.physics.costs.line_cost import LineCost, Row
+from surefoot.physics.costs.line_cost import LineCost, Row, Straight
 from surefoot.physics.layout import Layout
 from surefoot.physics.world import World
 
@@ -25,6 +25,10 @@ class JointSprings(LineCost):
                 errors = joint.errors(kinematics.q, joint.read(parameters["joint_rest"]))
                 slopes = [*map(mul, joint.read(parameters["joint_stiffness"]), errors)]
                 joint.write(self._pull, joint.forces(errors, slopes))
+
+    def straight(self, row: Row) -> Straight:
+        stiffness, damping = (self.parameter(name, row.line) for name in ("stiffness", "damping"))
+        return Straight(real(0) == 0, self.force(row), damping + self.world.clock.h * stiffness)
 
     def force(self, row: Row) -> Real:
         stiffness, damping = (self.parameter(name, row.line) for name in ("stiffness", "damping"))

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from surefoot.compiler import Mask, Real, scratch, where
+from surefoot.compiler import Real, real, scratch, where
 from surefoot.model.checks import Integers
 from surefoot.physics.costs.laws import hunt_crossley
-from surefoot.physics.costs.line_cost import LineCost, Row
+from surefoot.physics.costs.line_cost import LineCost, Row, Straight
 from surefoot.physics.layout import Layout
 from surefoot.physics.world import World
 
@@ -28,9 +28,9 @@ class Limits(LineCost):
     def apply_for_an_instant(self) -> None:
         """A stop counts as a contact."""
 
-    def is_engaged(self, row: Row) -> Mask:
+    def straight(self, row: Row) -> Straight:
         below, above = self._depths(row)
-        return (below > 0) | (above > 0)
+        return Straight(~((below > 0) | (above > 0)), real(0), real(0))
 
     def force(self, row: Row) -> Real:
         below, above = self._depths(row)

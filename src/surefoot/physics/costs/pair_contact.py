@@ -46,7 +46,8 @@ class _Owner:
 class PairContact(Contact):
     def __init__(self, world: World) -> None:
         super().__init__(world, "room", bottoms_out=True)
-        assert world.collision.pairs
+        assert world.collision.pairs and world.coupling
+        self._coupling = world.coupling
         self._placed, self._list = world.collision.pairs.placed, world.collision.pairs.contacts
         self._owner, self._named = lookup(_Owner, "placed"), lookup(Vec3, "npair")
         self._swerves = scratch(Vec3, "room")  # the acceleration of slip, from moving on arcs
@@ -57,8 +58,6 @@ class PairContact(Contact):
         return world.collision.pairs is not None
 
     def measure(self) -> None:
-        coupling = self.world.coupling
-        assert coupling
         with when(self._list.count > 0):
             self._describe_owners()
             velocities = as_lookup(self.world.kinematics.velocity)
@@ -69,7 +68,7 @@ class PairContact(Contact):
                 is_ordered = ends[0].segment < ends[1].segment
                 a, b = choose(is_ordered, *ends), choose(is_ordered, *ends[::-1])
                 normal = where(is_ordered, 1, -1) * meeting.normal
-                row = coupling.connect(a.segment, b.segment)
+                row = self._coupling.connect(a.segment, b.segment)
                 link = Link(
                     meeting.point - a.origin, a.segment, meeting.point - b.origin, b.segment, row
                 )
@@ -128,9 +127,9 @@ class PairContact(Contact):
 
     def velocities(self, motions: Array[Motion]) -> Iterator[tuple[Index, Vec3]]:
         with when(self._list.count > 0):
-            copy = as_lookup(motions)
+            relative = self._coupling.reading(motions, self.room)
             for contact in self.each():
-                yield contact, self._link[contact].relative(copy)
+                yield contact, relative(contact, self._link[contact])
 
     def spins(self, motions: Array[Motion]) -> Iterator[tuple[Index, Vec3]]:
         with when(self._list.count > 0):
@@ -141,14 +140,12 @@ class PairContact(Contact):
 
     @contextmanager
     def turning(self, exact: bool) -> Iterator[Action]:
-        assert self.world.coupling
-        with when(self._list.count > 0), self.world.coupling.turning() as turn:
+        with when(self._list.count > 0), self._coupling.turning() as turn:
             yield lambda contact, impulse, curvature: turn(self._link[contact], impulse, curvature)
 
     @contextmanager
     def _pushing(self, exact: bool) -> Iterator[Action]:
-        assert self.world.coupling
-        with when(self._list.count > 0), self.world.coupling.pushing(exact) as push:
+        with when(self._list.count > 0), self._coupling.pushing(exact) as push:
             yield lambda contact, impulse, curvature: push(self._link[contact], impulse, curvature)
 
 

@@ -56,7 +56,7 @@ class SpinFriction(Cost):
                     )
                 turn(contact, self._impulse(contact, spin), curvature)
 
-    def aim(self) -> None:
+    def aim(self, quadratic: Variable[Slope]) -> None:
         for contact, rate in self._bearing(self.world.hessian.motion):
             heading = self._heading[contact] = self._apart(contact, rate)
             parts = zip(self._spin[contact], self._grip[contact], heading, strict=True)

@@ -20,7 +20,7 @@ from surefoot.compiler import (
     table,
 )
 from surefoot.physics.costs.cost import Cost, Load, Slope
-from surefoot.physics.coupling.links import Link, as_lookup
+from surefoot.physics.coupling.links import Link
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.spatial import Force, Motion
 from surefoot.physics.vectors import ZERO, Sym3, Vec3
@@ -58,7 +58,6 @@ class Springs(Cost):
         super().__init__(world)
         self._link, self._pull = scratch(Link, "nspring"), scratch(_Pull, "nspring")
         self._impulse = scratch(Vec3, "nspring")  # at the current Δv
-        self._slope = scratch(Slope)  # at the start of the Newton direction
 
     @classmethod
     def is_needed(cls, world: World) -> bool:
@@ -121,30 +120,31 @@ class Springs(Cost):
         return second - first
 
     def apply(self, exact: bool) -> None:
-        change = as_lookup(self.world.dynamics.change)
         assert self.world.coupling
         with self.world.coupling.pushing(exact) as push:
-            for spring in loop(0, argument("nspring")):
-                link, pull = self._link[spring], self._pull[spring]
-                impulse = pull.coasting - pull.curvature @ link.relative(change)
+            for spring, impulse in self._impulses(self.world.dynamics.change):
                 self._impulse[spring] = detached(impulse)
-                push(link, impulse, pull.curvature)
+                push(self._link[spring], impulse, self._pull[spring].curvature)
 
-    def aim(self) -> None:
-        motion = as_lookup(self.world.hessian.motion)
-        self._slope.clear()
+    def aim(self, quadratic: Variable[Slope]) -> None:
+        for spring, rate in self._rates(self.world.hessian.motion):
+            curvature = self._pull[spring].curvature
+            quadratic.add(Slope(-self._impulse[spring].dot(rate), rate.dot(curvature @ rate)))
+
+    def _rates(self, motions: Array[Motion]) -> Iterator[tuple[Index, Vec3]]:
+        assert self.world.coupling
+        relative = self.world.coupling.reading(motions, "nspring")
         for spring in loop(0, argument("nspring")):
-            rate, curvature = self._link[spring].relative(motion), self._pull[spring].curvature
-            self._slope.add(0, Slope(-self._impulse[spring].dot(rate), rate.dot(curvature @ rate)))
+            yield spring, relative(spring, self._link[spring])
 
-    def probe(self, distance: Real, slope: Variable[Slope]) -> None:
-        slope.add(self._slope[0].at(distance))
+    def _impulses(self, change: Array[Motion]) -> Iterator[tuple[Index, Vec3]]:
+        for spring, rate in self._rates(change):
+            pull = self._pull[spring]
+            yield spring, pull.coasting - pull.curvature @ rate
 
     def loads(self, change: Array[Motion]) -> Iterator[Load]:
-        own_change, position = as_lookup(change), self.world.kinematics.position
-        for spring in loop(0, argument("nspring")):
-            pull = self._pull[spring]
-            impulse = pull.coasting - pull.curvature @ self._link[spring].relative(own_change)
+        position = self.world.kinematics.position
+        for spring, impulse in self._impulses(change):
             for end, (segment, arm) in enumerate(spring_ends(self.world, spring)):
                 body = table("spring_bodies", Index)[spring * 2 + end].to_real()
                 yield Load(body, position[segment] + arm, Force(ZERO, (2 * end - 1) * impulse))

@@ -127,7 +127,7 @@ class Dense(Coupling):
                         hessian.on_segment.add(earlier, curvature.acting_at(offset))
                         self._put(block, blocks.between(curvature, offset))
         for joint in self._kinematics.outward():
-            own = hessian.take_loose(joint)
+            own = hessian.of_loose(joint)
             self._put(self._block(joint.segment, joint.segment), blocks.matrix_of(own.__matmul__))
 
     def _reduce(self, row: Index, column: Index) -> None:

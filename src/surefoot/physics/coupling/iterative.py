@@ -3,36 +3,44 @@
 The preconditioner is H without the terms between two segments, which the articulated-body
 algorithm solves. H's own product takes each link's relative velocity first. Adding those terms to
 the preconditioner's product instead would lose the mass beside a stiff contact in float32.
+
+A robot has few links, mostly on the same segments in each world, so they are `singled_out`.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from surefoot.compiler import (
     Array,
+    Index,
     Mask,
     Real,
     Variable,
     argument,
     clip,
     leave_unless,
-    lookup,
     loop,
     maximum,
     own_loop,
     real,
     scratch,
+    singled_out,
     when,
     where,
     zero,
 )
 from surefoot.compiler.elementary import power_of_two_below
-from surefoot.physics.coupling.links import Coupling, Link, stiffening, turn_stiffening
+from surefoot.physics.coupling.links import Coupling, Link, Reader, stiffening, turn_stiffening
 from surefoot.physics.dynamics import Dynamics
 from surefoot.physics.hessian import Hessian, Progress
 from surefoot.physics.kinematics import Kinematics
 from surefoot.physics.own_list import OwnList
-from surefoot.physics.spatial import ArticulatedInertia, Force, Motion
-from surefoot.physics.vectors import ZERO, Sym3
+from surefoot.physics.spatial import Force, Motion
+from surefoot.physics.stiffenings import Stiffenings
+from surefoot.physics.vectors import ZERO, Sym3, Vec3
 
 MOST_ITERATIONS = 400
 _FINEST = 1e-8  # of the first imbalance: a step that is smaller still counts as this
@@ -50,13 +58,13 @@ class Iterative(Coupling):
     ) -> None:
         super().__init__(hessian, kinematics, dynamics)
         self._turns = OwnList(_Term, "link_room") if has_turns else None
-        self._stiffenings = lookup(ArticulatedInertia, "segments")
+        self._of_links = Stiffenings()  # for the preconditioner alone
+        hessian.stiffenings.append(self._of_links)
         self._added, self._terms = OwnList(_Term, "link_room"), scratch(_Term, "link_room")
         self._is_coupled = scratch(Real)
-        self._on_segment = scratch(ArticulatedInertia, "segments")  # H without any link
-        self._motion, self._load = lookup(Motion, "segments"), lookup(Force, "segments")
-        self._unsolved, self._total, self._heading, self._on_dof, self._product = (
-            scratch(Real, "nv") for _ in range(5)
+        self._motion, self._load = scratch(Motion, "segments"), scratch(Force, "segments")
+        self._unsolved, self._total, self._heading, self._product = (
+            scratch(Real, "nv") for _ in range(4)
         )
 
     def clear(self) -> None:
@@ -65,27 +73,35 @@ class Iterative(Coupling):
             self._turns.resize(0)
         self._is_coupled[0] = 0.0
 
+    def reading(self, motions: Array[Motion], room: str) -> Reader:
+        rates = scratch(Vec3, room)  # the backward pass reads them again
+
+        def relative(row: Index, link: Link) -> Vec3:
+            for segment in singled_out(link.first):
+                rates[row] = -motions[segment].at(link.first_arm).linear
+            for segment in singled_out(link.second):
+                rates.add(row, motions[segment].at(link.second_arm).linear)
+            return rates[row]
+
+        return relative
+
+    @contextmanager
+    def _loading(self) -> Iterator[Callable[[Real, Force], None]]:
+        yield partial(_add, self._dynamics.load)
+
     def _stiffen(self, link: Link, curvature: Sym3, exact: bool) -> None:
-        with when(self._added.count == 0):  # a robot seldom touches itself
-            self._stiffenings.clear()
-        self._stiffenings.add(link.first, stiffening(curvature, link.first_arm, exact))
-        self._stiffenings.add(link.second, stiffening(curvature, link.second_arm, exact))
+        _add(self._of_links, link.first, stiffening(curvature, link.first_arm, exact))
+        _add(self._of_links, link.second, stiffening(curvature, link.second_arm, exact))
         self._added.append(_Term(link, curvature))
         self._is_coupled.add(0, link.first)
 
     def _stiffen_turn(self, link: Link, curvature: Sym3) -> None:
         assert self._turns
         for end in (link.first, link.second):
-            self._stiffenings.add(end, turn_stiffening(curvature))
+            _add(self._of_links, end, turn_stiffening(curvature))
         self._turns.append(_Term(link, curvature))
 
     def factorise(self) -> Mask:
-        with when(self._is_coupled[0] > 0):
-            self._on_segment.copy_from(self._hessian.on_segment)
-            self._on_dof.copy_from(self._hessian.on_dof)
-        with when(self._added.count > 0):
-            for segment in loop(1, argument("segments")):
-                self._hessian.on_segment.add(segment, self._stiffenings[segment])
         return self._hessian.factorise()
 
     def solve(self, residual: Array[Real], accuracy: float, wanted: Mask) -> Progress:
@@ -142,21 +158,27 @@ class Iterative(Coupling):
 
     def _multiply(self) -> Real:
         """Find H times the heading, and return the heading's curvature."""
+        hessian, relative = self._hessian, self.reading(self._motion, "link_room")
         for row in own_loop(self._added.count):
             link, curvature = (term := self._terms[row]).link, term.curvature
-            impulse = curvature @ link.relative(self._motion)
-            self._load.add(link.first, Force(ZERO, -impulse).acting_at(link.first_arm))
-            self._load.add(link.second, Force(ZERO, impulse).acting_at(link.second_arm))
+            impulse = curvature @ relative(row, link)
+            _add(self._load, link.first, Force(ZERO, -impulse).acting_at(link.first_arm))
+            _add(self._load, link.second, Force(ZERO, impulse).acting_at(link.second_arm))
         for _, term in self._turns or ():
-            first, second = (self._motion[end] for end in (term.link.first, term.link.second))
-            impulse = term.curvature @ (second.angular - first.angular)
-            self._load.add(term.link.first, Force(-impulse, ZERO))
-            self._load.add(term.link.second, Force(impulse, ZERO))
+            spin = Variable(ZERO)
+            for sign, end in ((-1, term.link.first), (1, term.link.second)):
+                for segment in singled_out(end):
+                    spin.add(sign * self._motion[segment].angular)
+            impulse = term.curvature @ spin.get()
+            _add(self._load, term.link.first, Force(-impulse, ZERO))
+            _add(self._load, term.link.second, Force(impulse, ZERO))
         for joint in self._kinematics.inward():
+            rigid = self._kinematics.inertia[joint.segment].articulated
+            inertia = hessian.on_segment.added_to(rigid, joint.segment)
             load, self._load[joint.segment] = self._load[joint.segment], zero(Force)
-            load += self._on_segment[joint.segment] @ self._motion[joint.segment]
+            load += inertia @ self._motion[joint.segment]
             for dof, axis in zip(joint.dofs, joint.axes(), strict=True):
-                self._product[dof] = self._on_dof[dof] * self._heading[dof] + axis.dot(load)
+                self._product[dof] = hessian.on_dof[dof] * self._heading[dof] + axis.dot(load)
             joint.pass_up(self._load, load)
         self._hessian.add_ties(self._heading, self._product)
         total = Variable(real(0))
@@ -178,3 +200,9 @@ class Iterative(Coupling):
             rate = self._total[dof]
             total.add(rate * rate / self._kinematics.segments.inverse_bulk[dof])
         return total.get()
+
+
+def _add(sums: Array[Any] | Stiffenings, segment: Real, value: Any) -> None:
+    with when(segment > 0):  # nothing moves the static one
+        for own in singled_out(segment):
+            sums.add(own, value)

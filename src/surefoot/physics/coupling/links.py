@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from surefoot.compiler import (
     Array,
+    Index,
     Mask,
     Real,
     argument,
@@ -43,6 +44,9 @@ class Link:
 Push: TypeAlias = Callable[[Link, Vec3, Sym3], None]
 """Applies an impulse to a link's second point and back on its first, and adds its curvature."""
 
+Reader: TypeAlias = Callable[[Index, Link], Vec3]
+"""Gives `Link.relative` of the link that has this row in its cost."""
+
 
 class Coupling(ABC):
     """Takes the place of `Hessian.factorise` and `Hessian.solve`.
@@ -66,14 +70,18 @@ class Coupling(ABC):
     def clear(self) -> None:
         """Forget the links' curvatures, before the residual is computed."""
 
+    def reading(self, motions: Array[Motion], room: str) -> Reader:
+        copy = as_lookup(motions)
+        return lambda row, link: link.relative(copy)
+
     @contextmanager
     def pushing(self, exact: bool) -> Iterator[Push]:
         def push(link: Link, impulse: Vec3, curvature: Sym3) -> None:
-            loads.add(link.first, Force(ZERO, impulse).acting_at(link.first_arm))
-            loads.add(link.second, Force(ZERO, -impulse).acting_at(link.second_arm))
+            load(link.first, Force(ZERO, impulse).acting_at(link.first_arm))
+            load(link.second, Force(ZERO, -impulse).acting_at(link.second_arm))
             self._stiffen(detached(link), detached(curvature), exact)
 
-        with self._loading() as loads:
+        with self._loading() as load:
             yield push
 
     @contextmanager
@@ -81,18 +89,18 @@ class Coupling(ABC):
         """`pushing`, for angular impulses on links that have been pushed."""
 
         def turn(link: Link, impulse: Vec3, curvature: Sym3) -> None:
-            loads.add(link.first, Force(impulse, ZERO))
-            loads.add(link.second, Force(-impulse, ZERO))
+            load(link.first, Force(impulse, ZERO))
+            load(link.second, Force(-impulse, ZERO))
             self._stiffen_turn(detached(link), detached(curvature))
 
-        with self._loading() as loads:
+        with self._loading() as load:
             yield turn
 
     @contextmanager
-    def _loading(self) -> Iterator[Array[Force]]:
+    def _loading(self) -> Iterator[Callable[[Real, Force], None]]:
         loads = lookup(Force, "segments")
         loads.clear()
-        yield loads
+        yield loads.add
         for segment in loop(1, argument("segments")):
             self._dynamics.load.add(segment, loads[segment])
 

@@ -128,7 +128,7 @@ class Sparse(Coupling):
     def _assemble(self) -> None:
         ordering, size, origins = self._ordering, self._size, lookup(Vec3, "segments")
         for joint in self._kinematics.outward():
-            own = self._hessian.take_loose(joint)
+            own = self._hessian.of_loose(joint)
             origins[joint.segment] = self._kinematics.position[joint.segment]
             self._roots[joint.segment] = self._joinings[joint.segment]
             self._roots.add(joint.segment, self._lower(own))
