@@ -42,8 +42,11 @@ class Dynamics:
             turn = h * carrying
             spin = carrying + relative.angular
             swing = ZERO if is_instant else h * joint.swing(spin)
-            products = Motion(turn.cross(relative.angular), turn.cross(swept) + swing)
-            gain = joint.motion(changes, joint.inherit(self.gain) + products)
+            gain = joint.motion(changes, joint.inherit(self.gain))
+            gain = Motion(
+                gain.angular.plus_cross(turn, relative.angular),
+                (gain.linear + swing).plus_cross(turn, swept),
+            )
             self.change[segment] = joint.motion(changes, joint.inherit(self.change))
             self.gain[segment], self.spin[segment] = gain, spin
 
@@ -55,7 +58,7 @@ class Dynamics:
     def needed(self, inertia: Inertia, gain: Motion, spin: Vec3, h: Scalar) -> Force:
         """The impulse, besides its weight, that gives a body of this `inertia` that `gain`."""
         felt = Motion(gain.angular, gain.linear - h * self._gravity[0])
-        return inertia @ felt + h * inertia.gyroscopic(spin)
+        return inertia.needs(felt, spin, h * spin)
 
     def finish(self) -> None:
         for joint in self._kinematics.inward():

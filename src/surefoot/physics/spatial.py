@@ -29,7 +29,7 @@ class Motion:
 
     def at(self, offset: Vec3) -> Motion:
         """The same motion, about the point at `offset`."""
-        return Motion(self.angular, self.linear + self.angular.cross(offset))
+        return Motion(self.angular, self.linear.plus_cross(self.angular, offset))
 
     def dot(self, force: Force) -> Real:
         return self.angular.dot(force.angular) + self.linear.dot(force.linear)
@@ -50,7 +50,7 @@ class Force:
 
     def acting_at(self, offset: Vec3) -> Force:
         """This force, applied at `offset` and taken about the origin."""
-        return Force(self.angular + offset.cross(self.linear), self.linear)
+        return Force(self.angular.plus_cross(offset, self.linear), self.linear)
 
 
 @dataclass(slots=True)
@@ -72,7 +72,7 @@ class Inertia:
 
     def __matmul__(self, motion: Motion) -> Force:
         return Force(
-            self.rotational @ motion.angular + self.moment.cross(motion.linear),
+            (self.rotational @ motion.angular).plus_cross(self.moment, motion.linear),
             motion.angular.cross(self.moment) + self.mass * motion.linear,
         )
 
@@ -82,9 +82,13 @@ class Inertia:
         linear = spin.cross(self.moment).dot(speed) * 2 + self.mass * speed.dot(speed)
         return linear + spin.dot(self.rotational @ spin)
 
-    def gyroscopic(self, spin: Vec3) -> Force:
-        """What it takes to keep the body turning steadily about its origin."""
-        return Force(spin.cross(self.rotational @ spin), spin.cross(spin.cross(self.moment)))
+    def needs(self, gain: Motion, spin: Vec3, turn: Vec3) -> Force:
+        """The impulse for that `gain`, over a time in which its `spin` makes that `turn`."""
+        impulse = self @ gain
+        return Force(
+            impulse.angular.plus_cross(turn, self.rotational @ spin),
+            impulse.linear.plus_cross(turn, spin.cross(self.moment)),
+        )
 
     @property
     def articulated(self) -> ArticulatedInertia:
@@ -122,11 +126,14 @@ class ArticulatedInertia:
 
     def acting_at(self, offset: Vec3) -> ArticulatedInertia:
         """This inertia, placed at `offset` and taken about the origin."""
-        coupling = self.coupling + self.linear.full.crossed(offset)
-        old, new = (block.transposed.crossed(offset) for block in (self.coupling, coupling))
-        return ArticulatedInertia(
-            self.angular + Sym3.upper(old + new.transposed), coupling, self.linear
-        )
+        columns = zip(self.coupling, self.linear.full, strict=True)
+        coupling = Mat3(*(own.plus_cross(offset, linear) for own, linear in columns))
+        # Of each sum only the upper triangle is used, and so computed.
+        rows = zip(self.angular.full, self.coupling.transposed, strict=True)
+        half = Mat3(*(own.plus_cross(offset, row) for own, row in rows))
+        rows = zip(half.transposed, coupling.transposed, strict=True)
+        angular = Mat3(*(own.plus_cross(offset, row) for own, row in rows))
+        return ArticulatedInertia(Sym3.upper(angular), coupling, self.linear)
 
     def padded(self) -> ArticulatedInertia:
         """With a few roundings added to its diagonal, so that eliminating it leaves no deficit."""

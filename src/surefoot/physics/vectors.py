@@ -56,6 +56,14 @@ class Vec3:
             self.x * other.y - self.y * other.x,
         )
 
+    def plus_cross(self, a: Vec3, b: Vec3) -> Vec3:
+        """This plus a × b, in six fused operations instead of nine."""
+        return Vec3(
+            self.x + a.y * b.z - a.z * b.y,
+            self.y + a.z * b.x - a.x * b.z,
+            self.z + a.x * b.y - a.y * b.x,
+        )
+
     @property
     def length(self) -> Real:
         return sqrt(self.dot(self) + TINY)

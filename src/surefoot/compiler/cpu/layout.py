@@ -18,7 +18,7 @@ INTERRUPT = 2**62  # as the number of the next block, this asks all threads to s
 _HEADER = """define internal void @block(
     ptr noalias readonly dereferenceable({size}) align 8 %slots,
     ptr noalias %scratch, ptr %next, i64 %block, i64 %worlds)
-    noinline nounwind "no-builtins"
+    noinline nounwind "no-builtins" "stackrealign"
 """
 
 
