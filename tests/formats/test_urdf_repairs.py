@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import surefoot as sf
-from surefoot.formats.repairs import give_every_joint_inertia
+from surefoot.formats.repairs import supply_inertia
 from urdf_text import BALL, LIMIT, joint, link, reported, write_urdf
 
 ARM = link("a") + link("b")
@@ -97,10 +97,10 @@ def test_three_hinges_of_one_body_get_armature_if_they_can_lock(reach, can_lock)
     builder.add_body("arm", mass=1, inertia=(1, 1, 1))
     for name, axis in zip("xyz", np.eye(3), strict=True):
         builder.add_joint("arm", "revolute", name=name, axis=axis, limits=(-reach, reach))
-    give_every_joint_inertia(builder)
+    repairs = supply_inertia(builder)
     model = builder.build()
     assert (model.joint_armature > 0).tolist() == [False, can_lock, False]
-    assert reported(model, "repaired", "'y'", "armature") == can_lock
+    assert ["'y'" in x.fault and "armature" in x.remedy for x in repairs] == [True] * can_lock
     np.testing.assert_array_equal(model.body_inertia[1], np.eye(3))
 
 
@@ -109,5 +109,5 @@ def test_two_slides_of_one_body_along_one_line_get_armature():
     builder.add_body("sled", mass=2, inertia=(1, 1, 1))
     for name in ("outer", "inner"):
         builder.add_joint("sled", "prismatic", name=name)
-    give_every_joint_inertia(builder)
+    supply_inertia(builder)
     assert builder.build().joint_armature.tolist() == [2e-3, 0]

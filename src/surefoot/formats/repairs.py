@@ -27,12 +27,6 @@ class Repair(NamedTuple):
     remedy: str
 
 
-def give_every_joint_inertia(builder: SceneBuilder) -> None:
-    """`supply_inertia`, with an entry in the report for each repair."""
-    for link, fault, remedy in supply_inertia(builder):
-        builder.parts.note("repaired", f"link {link!r}", f"{fault}, so {remedy}")
-
-
 def supply_inertia(builder: SceneBuilder) -> list[Repair]:
     """Put a light ball into each moving link whose joint would otherwise meet no inertia.
 

@@ -113,9 +113,6 @@ class Element:
             raise self.error(f"{attribute}={quoted(self.text(attribute))} must be finite")
         return values
 
-    def number(self, attribute: str, default: float | None = None) -> float:
-        return float(self.numbers(attribute, 1, None if default is None else [default])[0])
-
     def bound(self, attribute: str, default: float = math.inf) -> float:
         """A number that may be infinite."""
         return float(self._parse(attribute, 1)[0]) if attribute in self.attributes else default

@@ -12,8 +12,6 @@ from surefoot.errors import ArgumentError
 from surefoot.learn.mujoco_model import to_mujoco
 from surefoot.simulation.status import Status
 
-__all__ = ["MujocoEngine", "to_mujoco"]
-
 LONGEST_STEP = 0.002  # s, which is MuJoCo's default
 
 

@@ -12,7 +12,7 @@ class Touching:
     def __init__(self, model: Model) -> None:
         self._model = model
         # For each body, the nearest on the way to the world that has a joint; 0 if it is static.
-        self._piece = piece = np.zeros(model.nbody, np.int64)
+        piece = np.zeros(model.nbody, np.int64)
         piece[model.joint_body] = model.joint_body
         for body in np.flatnonzero(piece == 0)[1:]:
             piece[body] = piece[model.body_parent[body]]
