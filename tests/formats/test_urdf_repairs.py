@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import surefoot as sf
-from surefoot.formats.repairs import supply_inertia
+from surefoot.formats.missing_inertia import supply_inertia
 from urdf_text import BALL, LIMIT, joint, link, reported, write_urdf
 
 ARM = link("a") + link("b")

@@ -1,17 +1,19 @@
-"""The ground under a file's robot: the file's own, the caller's, or that of a larger scene."""
+"""Keep or replace a file's ground as the caller asks, and stand the robot on it."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from surefoot.errors import ModelError
-from surefoot.formats import repairs
 from surefoot.formats.options import Options
 from surefoot.model.builder import SceneBuilder
+from surefoot.model.checks import Floats
+from surefoot.model.depths import depths_in
 from surefoot.model.material import DEFAULT_FRICTION, Material
 from surefoot.model.parts import WORLD, Parts, Shape
 from surefoot.model.pose import Pose
+from surefoot.model.tables import tabulate
 from surefoot.model.terrain import Terrain
 from surefoot.model.types import SURFACES
 
@@ -21,7 +23,7 @@ _LEVEL = np.cos(np.radians(1))  # a plane that tilts further is a ramp or a wall
 def choose_ground(builder: SceneBuilder, options: Options, material: Material) -> bool:
     """Do as the option `ground` asks, and say whether a new ground was laid."""
     parts, own = builder.parts, _grounds(builder.parts)
-    if options.ground is None or (own and options.ground and not _is_terrain(options)):
+    if options.ground is None or (own and options.ground and not options.has_terrain):
         return False
     for shape in own:
         why = "the terrain takes its place" if options.ground else "ground=False"
@@ -56,67 +58,38 @@ def lift_onto_ground(builder: SceneBuilder) -> None:
         shapes=[shape for shape in parts.shapes if shape.type not in SURFACES or shape is ground],
         pairs=[pair for pair in parts.pairs if names.isdisjoint(pair.shapes)],
     )
-    repairs.lift_out_of_ground(without_walls)
+    _lift_out_of_ground(without_walls)
 
 
-def add_on_one_ground(
-    scene: SceneBuilder, robot: SceneBuilder, options: Options, parent: str, pose: Pose, prefix: str
-) -> None:
-    """`add_builder`, but a terrain or the plane z = 0 stays put, and no surface is there twice."""
-    ours, theirs = scene.parts, robot.parts
-    static, mount = _static_poses(theirs), _static_poses(ours).get(parent)
-    existing = _static_surfaces(ours)
-    shapes: list[Shape] = []
-    unmoved: dict[int, Pose] = {}
-    twins: list[tuple[Shape, int]] = []
-    for shape in theirs.shapes:
-        if shape.type in SURFACES and shape.body in static:
-            own = static[shape.body] @ shape.pose
-            stays = _is_terrain(options) if shape.type != "plane" else _same_plane(own, Pose())
-            place = own if stays else mount and mount @ pose @ own
-            same = (k for k, at in existing.items() if _coincide(ours.shapes[k], at, shape, place))
-            if (twin := next(same, None)) is not None:
-                if prefix + shape.name in ours.shape_names - {ours.shapes[twin].name}:
-                    name = prefix + shape.name
-                    raise ModelError(f"{name!r} is among the shapes already; give a prefix")
-                twins.append((shape, twin))
-                continue
-            if stays:
-                unmoved[len(ours.shapes) + len(shapes)] = own
-        shapes.append(shape)
-    robot.parts, first_pair = replace(theirs, shapes=shapes), len(ours.pairs)
-    scene.add_builder(
-        robot, parent=parent, position=pose.position, rotation=pose.rotation, prefix=prefix
-    )
-    for number, own in unmoved.items():
-        ours.shapes[number] = replace(ours.shapes[number], body=WORLD, pose=own)
-    for shape, twin in twins:
-        _stand_in(ours, twin, replace(shape, name=shape.name and prefix + shape.name), first_pair)
-        if shape.friction != (kept := ours.shapes[twin].friction):
-            message = f"there is one already, and its friction stays {kept:g}"
-            ours.note("ignored", f"the ground of {robot.name!r}", message)
-        elif shape.condim:
-            message = "there is one already, which keeps its own material"
-            ours.note("ignored", f"the ground of {robot.name!r}", message)
+def _lift_out_of_ground(builder: SceneBuilder) -> None:
+    """Raise each floating tree that starts inside the ground until it just touches."""
+    model, parts = tabulate(builder.name, builder.gravity, builder.parts), builder.parts
+    floating = {joint.body: name for name, joint in parts.joints.items() if joint.type == "free"}
+    (ground,) = (shape for shape, kind in enumerate(model.shape_types) if kind in SURFACES)
+
+    def buried(q: Floats, pose: str) -> Iterator[tuple[str, Floats]]:
+        for tree, depth in depths_in(replace(model, default_q=q), ground).items():
+            if (body := model.body_names[tree]) in floating:
+                message = f"{pose} is raised by {depth:.4g} m, to stand on the ground"
+                parts.note("assumed", f"link {body!r}", message)
+                yield body, np.array([0, 0, depth])
+
+    for name, lift in buried(model.default_q, "its default pose"):
+        parts.bodies[name] = replace(parts.bodies[name], pose=Pose(lift) @ parts.bodies[name].pose)
+    for key, q in zip(model.keyframe_names, model.keyframe_q, strict=True):
+        for name, lift in buried(q, f"its pose in keyframe {key!r}"):
+            start = model.joint_q_start[model.joint_names.index(floating[name])]
+            raised = {floating[name]: q[start : start + 7] + np.r_[lift, np.zeros(4)]}
+            parts.keyframes[key] = replace(parts.keyframes[key], q=parts.keyframes[key].q | raised)
 
 
-def _stand_in(parts: Parts, number: int, absent: Shape, first_pair: int) -> None:
-    """Let a shape touch all that its absent twin would have."""
-    shape = parts.shapes[number]
-    name = shape.name or absent.name
-    parts.shapes[number] = replace(
-        shape, name=name, group=shape.group | absent.group, mask=shape.mask | absent.mask
-    )
-    for k, pair in enumerate(parts.pairs[first_pair:], first_pair):
-        first, second = (name if each == absent.name else each for each in pair.shapes)
-        parts.pairs[k] = replace(pair, shapes=(first, second))
+def _grounds(parts: Parts) -> list[Shape]:
+    """The static height fields, and the static planes that face up."""
+    surfaces = [(parts.shapes[k], pose) for k, pose in static_surfaces(parts).items()]
+    return [x for x, pose in surfaces if x.type != "plane" or pose.matrix[2, 2] > _LEVEL]
 
 
-def _is_terrain(options: Options) -> bool:
-    return isinstance(options.ground, Terrain)
-
-
-def _static_poses(parts: Parts) -> dict[str, Pose]:
+def static_poses(parts: Parts) -> dict[str, Pose]:
     """In the world, of each body that cannot move."""
     poses, jointed = {WORLD: Pose()}, {joint.body for joint in parts.joints.values()}
     for name, body in parts.bodies.items():
@@ -125,34 +98,11 @@ def _static_poses(parts: Parts) -> dict[str, Pose]:
     return poses
 
 
-def _static_surfaces(parts: Parts) -> dict[int, Pose]:
+def static_surfaces(parts: Parts) -> dict[int, Pose]:
     """Each one's pose in the world, by its place among the shapes."""
-    poses = _static_poses(parts)
+    poses = static_poses(parts)
     return {
         number: poses[shape.body] @ shape.pose
         for number, shape in enumerate(parts.shapes)
         if shape.type in SURFACES and shape.body in poses
     }
-
-
-def _grounds(parts: Parts) -> list[Shape]:
-    """The static height fields, and the static planes that face up."""
-    surfaces = [(parts.shapes[k], pose) for k, pose in _static_surfaces(parts).items()]
-    return [x for x, pose in surfaces if x.type != "plane" or pose.matrix[2, 2] > _LEVEL]
-
-
-def _same_plane(a: Pose, b: Pose) -> bool:
-    up = a.matrix[:, 2]
-    return np.allclose([*b.matrix[:, 2], up @ (a.position - b.position)], [*up, 0])
-
-
-def _coincide(a: Shape, at_a: Pose, b: Shape, at_b: Pose | None) -> bool:
-    if a.type != b.type or at_b is None:
-        return False
-    if a.type == "plane":
-        return _same_plane(at_a, at_b)
-    return (
-        np.allclose(np.c_[at_a.matrix, at_a.position], np.c_[at_b.matrix, at_b.position])
-        and np.array_equal(a.geometry.size, b.geometry.size)
-        and np.array_equal(a.geometry.heights, b.geometry.heights)
-    )

@@ -14,11 +14,12 @@ from surefoot.errors import ArgumentError, FileError, ModelError
 from surefoot.files import PathLike, as_path
 from surefoot.formats.decomposition import concavity_threshold, describe_pieces, read_pieces
 from surefoot.formats.description import read_description
-from surefoot.formats.ground import add_on_one_ground, choose_ground, lift_onto_ground
+from surefoot.formats.ground import choose_ground, lift_onto_ground
 from surefoot.formats.meshes import first_file
 from surefoot.formats.mjcf import ADDED_GROUND, read_mjcf
 from surefoot.formats.options import Options
 from surefoot.formats.self_collision import exclude_overlapping_links
+from surefoot.formats.shared_ground import add_on_one_ground
 from surefoot.formats.urdf import read_urdf
 from surefoot.model import checks
 from surefoot.model.builder import SceneBuilder
@@ -111,13 +112,12 @@ class Builder(SceneBuilder):
         for name in options:
             checks.one_of("option", name, [field.name for field in dataclasses.fields(Options)])
         chosen = Options(**options)
-        is_on_terrain = isinstance(chosen.ground, Terrain)
-        robot = _read(path, chosen, lift=not is_on_terrain)
+        robot = _read(path, chosen, lift=not chosen.has_terrain)
         self.parts.require_body(parent)
         pose = Pose.checked(f"builder {robot.name!r}", position, rotation)
         if not isinstance(prefix, str):
             raise ArgumentError(f"prefix must be a string, not {prefix!r}")
-        if is_on_terrain:
+        if chosen.has_terrain:
             # How far a robot must be raised depends on where on the terrain it is put.
             unplaced, robot = robot, SceneBuilder(robot.name, gravity=robot.gravity)
             across = Pose(pose.position * [1, 1, 0], pose.rotation)

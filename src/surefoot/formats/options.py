@@ -64,6 +64,10 @@ class Options:
             )
 
     @property
+    def has_terrain(self) -> bool:
+        return isinstance(self.ground, Terrain)
+
+    @property
     def xacro_values(self) -> dict[str, str]:
         """As they would be typed on xacro's command line."""
         return {

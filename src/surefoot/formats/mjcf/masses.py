@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from surefoot.formats.missing_inertia import supply_inertia
 from surefoot.formats.mjcf import lumps
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.geoms import Geom, Geoms
 from surefoot.formats.mjcf.lumps import Lump
 from surefoot.formats.mjcf.placement import ORIENTATIONS, read_pose
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.repairs import supply_inertia
 from surefoot.formats.xml_tree import Element
 from surefoot.model.default_pose import joints_without_inertia
 from surefoot.model.pose import ORIGIN, Pose

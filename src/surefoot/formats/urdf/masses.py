@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from surefoot.formats import repairs
+from surefoot.formats.missing_inertia import supply_inertia
 from surefoot.formats.urdf.reading import Reading
 from surefoot.formats.xml_tree import Element
 from surefoot.model.tables import WATER, tabulate
@@ -12,7 +12,7 @@ def supply_missing_mass(reading: Reading, links: dict[str, Element]) -> None:
     parts = reading.builder.parts
     if parts.joints and not any(body.mass for body in parts.bodies.values()):
         _fill_shapes(reading, links)
-    for link, fault, remedy in repairs.supply_inertia(reading.builder):
+    for link, fault, remedy in supply_inertia(reading.builder):
         reading.repair(links[link], f"link {link!r}", fault, remedy)
 
 

@@ -1,19 +1,15 @@
-"""Changes that make a file's robot fit to simulate, whatever its format. Each is reported."""
+"""Supply the inertia without which a joint could not be simulated, whatever the file's format."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from surefoot.model.builder import SceneBuilder
-from surefoot.model.checks import Floats
 from surefoot.model.default_pose import joints_without_inertia
-from surefoot.model.depths import depths_in
 from surefoot.model.model import Model
 from surefoot.model.pose import Pose, turn_about
 from surefoot.model.tables import tabulate
-from surefoot.model.types import SURFACES
 
 _FILLER_SHARE = 1e-3  # of the mass that moves with the joint: little, yet within float32's reach
 _NEGLIGIBLE = 1e-9  # of the robot's mass, or kg: files write 1e-12 to get past a check for 0
@@ -123,25 +119,3 @@ def _can_lock(model: Model, middle: int) -> bool:
     angles = np.linspace(lower, upper, 128)
     turned = np.array([Pose(rotation=turn_about(axis, angle)).apply(after) for angle in angles])
     return bool(np.linalg.norm(np.cross(before, turned), axis=1).min() < _LOCKED)
-
-
-def lift_out_of_ground(builder: SceneBuilder) -> None:
-    """Raise each floating tree that starts inside the ground until it just touches."""
-    model, parts = tabulate(builder.name, builder.gravity, builder.parts), builder.parts
-    floating = {joint.body: name for name, joint in parts.joints.items() if joint.type == "free"}
-    (ground,) = (shape for shape, kind in enumerate(model.shape_types) if kind in SURFACES)
-
-    def buried(q: Floats, pose: str) -> Iterator[tuple[str, Floats]]:
-        for tree, depth in depths_in(replace(model, default_q=q), ground).items():
-            if (body := model.body_names[tree]) in floating:
-                message = f"{pose} is raised by {depth:.4g} m, to stand on the ground"
-                parts.note("assumed", f"link {body!r}", message)
-                yield body, np.array([0, 0, depth])
-
-    for name, lift in buried(model.default_q, "its default pose"):
-        parts.bodies[name] = replace(parts.bodies[name], pose=Pose(lift) @ parts.bodies[name].pose)
-    for key, q in zip(model.keyframe_names, model.keyframe_q, strict=True):
-        for name, lift in buried(q, f"its pose in keyframe {key!r}"):
-            start = model.joint_q_start[model.joint_names.index(floating[name])]
-            raised = {floating[name]: q[start : start + 7] + np.r_[lift, np.zeros(4)]}
-            parts.keyframes[key] = replace(parts.keyframes[key], q=parts.keyframes[key].q | raised)
