@@ -6,8 +6,9 @@ import pytest
 
 import surefoot as sf
 from surefoot.model.geometry import geometry
-from surefoot.model.overlap import Convex, overlap, overlapping_bodies
+from surefoot.model.overlap import overlap, overlapping_bodies
 from surefoot.model.pose import Pose
+from surefoot.model.shapes import Convex
 
 SIZES = {"sphere": 1, "capsule": 2, "cylinder": 2, "ellipsoid": 3, "box": 3, "hull": 0}
 

@@ -26,6 +26,7 @@ from surefoot.diagnosis.trial import run_trial
 from surefoot.diagnosis.video import save_run, video_path
 from surefoot.errors import FileError
 from surefoot.formats.loading import load
+from surefoot.model.report import advice_to_inspect
 from surefoot.simulation.simulator import Simulator
 
 
@@ -70,8 +71,7 @@ def run(
     def timing(taken: float) -> str:
         return f"{worlds * trial.steps / taken:,.0f} steps/s ({taken:.3f} s)"
 
-    changes = sum(entry.action != "assumed" for entry in model.report)
-    notes = f"; `surefoot inspect` lists {changes} things repaired or ignored" if changes else ""
+    notes = advice_to_inspect(model.report)
     console.print(f"model     {model.name}: nq {model.nq}, nv {model.nv}, nu {model.nu}{notes}")
     console.print(f"work      {worlds} worlds × {trial.steps} steps of {1000 * dt:g} ms")
     if isinstance(gpu := sim.engine.device, Cuda):

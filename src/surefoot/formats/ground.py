@@ -7,13 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from surefoot.formats.options import Options
-from surefoot.model.builder import SceneBuilder
+from surefoot.model.builder import SceneBuilder, draft
 from surefoot.model.checks import Floats
 from surefoot.model.depths import depths_in
 from surefoot.model.material import DEFAULT_FRICTION, Material
 from surefoot.model.parts import WORLD, Parts, Shape
 from surefoot.model.pose import Pose
-from surefoot.model.tables import tabulate
 from surefoot.model.terrain import Terrain
 from surefoot.model.types import SURFACES
 
@@ -63,7 +62,7 @@ def lift_onto_ground(builder: SceneBuilder) -> None:
 
 def _lift_out_of_ground(builder: SceneBuilder) -> None:
     """Raise each floating tree that starts inside the ground until it just touches."""
-    model, parts = tabulate(builder.name, builder.gravity, builder.parts), builder.parts
+    model, parts = draft(builder), builder.parts
     floating = {joint.body: name for name, joint in parts.joints.items() if joint.type == "free"}
     (ground,) = (shape for shape, kind in enumerate(model.shape_types) if kind in SURFACES)
 

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.model.builder import SceneBuilder
+from surefoot.model.builder import SceneBuilder, draft
 from surefoot.model.default_pose import joints_without_inertia
 from surefoot.model.model import Model
 from surefoot.model.pose import Pose, turn_about
-from surefoot.model.tables import tabulate
 
 _FILLER_SHARE = 1e-3  # of the mass that moves with the joint: little, yet within float32's reach
 _NEGLIGIBLE = 1e-9  # of the robot's mass, or kg: files write 1e-12 to get past a check for 0
@@ -28,7 +27,7 @@ def supply_inertia(builder: SceneBuilder) -> list[Repair]:
 
     Between two joints of one body there is no link to hold a ball, so armature serves there.
     """
-    model, parts = tabulate(builder.name, builder.gravity, builder.parts), builder.parts
+    model, parts = draft(builder), builder.parts
     carried = model.body_mass.copy()
     for body in range(model.nbody - 1, 0, -1):
         carried[model.body_parent[body]] += carried[body]
@@ -55,7 +54,7 @@ def supply_inertia(builder: SceneBuilder) -> list[Repair]:
         added = f"{moments[body]:.3g} kg m² more about each axis"
         record(joint, f"the link has {mass:.3g} kg and {added}")
     if bare:
-        bare = joints_without_inertia(tabulate(builder.name, builder.gravity, parts))
+        bare = joints_without_inertia(draft(builder))
     for joint in sorted({*bare, *within_bodies}):
         name, slides = model.joint_names[joint], model.joint_types[joint] == "prismatic"
         extra = (fillers if slides else moments)[model.joint_body[joint]]

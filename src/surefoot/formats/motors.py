@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 from surefoot.errors import ArgumentError
 from surefoot.formats.options import Options
 from surefoot.model import checks
-from surefoot.model.builder import SceneBuilder
+from surefoot.model.builder import SceneBuilder, draft
 from surefoot.model.checks import Floats
 from surefoot.model.default_pose import loads
-from surefoot.model.tables import tabulate
 
 # A default servo gives its full effort at this error, in rad or m, and at this error in speed.
 _TURN_ERROR, _SLIDE_ERROR, _SPEED_ERROR = 0.5, 0.05, 2.0
@@ -60,6 +59,6 @@ def _gain(builder: SceneBuilder, name: str, given: ArrayLike | None, default: Fl
 
 def _efforts(builder: SceneBuilder, motors: list[Motor]) -> Floats:
     """Each motor's effort limit or, without one, the load that its joint may have to carry."""
-    model = tabulate(builder.name, builder.gravity, builder.parts)
+    model = draft(builder)
     load = dict(zip(model.joint_names, loads(model)[1][model.joint_v_start], strict=True))
     return np.array([m.effort if np.isfinite(m.effort) else load[m.joint] for m in motors])

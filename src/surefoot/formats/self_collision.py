@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from surefoot.model.builder import SceneBuilder
+from surefoot.model.builder import SceneBuilder, draft
 from surefoot.model.default_pose import body_trees
 from surefoot.model.overlap import overlapping_bodies
 from surefoot.model.parts import WORLD, Parts
-from surefoot.model.tables import tabulate
 from surefoot.model.types import SURFACES
 
 
@@ -20,7 +19,7 @@ def join_mounted_robots(parts: Parts) -> None:
 
 def exclude_overlapping_links(builder: SceneBuilder) -> None:
     """Links that start inside each other were drawn so. Only what floats can get clear."""
-    model = tabulate(builder.name, builder.gravity, builder.parts)
+    model = draft(builder)
     names, trees, floating = model.body_names, body_trees(model), _floating(builder.parts)
     pairs = [
         (names[a], names[b])

@@ -12,6 +12,7 @@ from surefoot.model.checks import Floats
 from surefoot.model.default_pose import body_poses
 from surefoot.model.model import Model
 from surefoot.model.pose import Pose, turn_about
+from surefoot.model.shapes import unit_heights, unit_vertices
 from surefoot.model.solids import SIZE_MEANINGS
 from surefoot.model.touching import Touching
 from surefoot.model.types import LOOSE_JOINTS
@@ -140,14 +141,13 @@ def _add_shape(model: Model, k: int, body: Any, spec: Any) -> Any:
         priority=model.shape_priority[k],
     )
     if kind == "hull":
-        vertices = size * model.hull_vertices[slice(*model.shape_vertex_start[k : k + 2])]
+        vertices = size * unit_vertices(model, k)
         if np.linalg.matrix_rank(vertices - vertices[0]) < 3:
             raise ArgumentError(f"MuJoCo cannot take the flat hull on body {body.name!r}")
         geom.meshname = spec.add_mesh(name=f"hull{k}", uservert=vertices.flatten()).name
     elif kind == "heightfield":
-        grid = model.shape_grid[k]
-        heights = size[2] * model.field_heights[model.shape_height_start[k] :][: grid.prod()]
-        geom.hfieldname = _add_field(f"field{k}", size, heights.reshape(grid), spec)
+        heights = size[2] * unit_heights(model, k)
+        geom.hfieldname = _add_field(f"field{k}", size, heights, spec)
         geom.pos = pose.apply(np.array([0, 0, heights.min()]))
     return geom
 

@@ -265,9 +265,14 @@ class SceneBuilder(Rigging, Markers, RaySensors):
 
     def build(self) -> Model:
         """The model as described so far. The builder can go on being used."""
-        model = tabulate(self.name, self.gravity, self.parts)
+        model = draft(self)
         require_inertia(model)
         return model
+
+
+def draft(builder: SceneBuilder) -> Model:
+    """`build` for a reader that has not finished, so a joint may still move no mass."""
+    return tabulate(builder.name, builder.gravity, builder.parts)
 
 
 def _inertia(name: str, value: ArrayLike) -> Floats:

@@ -6,8 +6,8 @@ from surefoot.model import solids
 from surefoot.model.checks import Floats
 from surefoot.model.default_pose import body_poses, body_trees
 from surefoot.model.model import Model
-from surefoot.model.overlap import Convex, placed_shape
 from surefoot.model.pose import Pose
+from surefoot.model.shapes import Convex, placed_shape, unit_heights
 from surefoot.model.touching import Touching
 
 _STEEPEST = 1e4  # the greatest slope of a plane between a shape and a triangle
@@ -30,8 +30,7 @@ def depths_in(model: Model, surface: int) -> dict[int, float]:
     trees, poses = body_trees(model), body_poses(model)
     may_touch = Touching(model).allows(surface, np.arange(model.nshape))
     ground = placed_shape(model, surface, poses[model.shape_body[surface]])
-    grid = model.shape_grid[surface]
-    heights = model.field_heights[model.shape_height_start[surface] :][: grid.prod()].reshape(grid)
+    heights = unit_heights(model, surface)
     depths: dict[int, float] = {}
     for k, body in enumerate(model.shape_body):
         if (tree := int(trees[body])) and may_touch[k]:

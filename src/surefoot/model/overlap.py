@@ -1,43 +1,18 @@
 """Which convex shapes are inside one another in a model's default pose."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from surefoot.model.checks import Floats
 from surefoot.model.default_pose import body_poses
 from surefoot.model.model import Model
-from surefoot.model.pose import Pose
+from surefoot.model.shapes import Convex, placed_shape
 from surefoot.model.touching import Touching
 
 LEAST_OVERLAP = 1e-5  # m; shapes that are meant to be flush miss by less
 _AXES = np.r_[np.eye(3), -np.eye(3)]
 _MOST_STEPS = 100  # only a point within rounding of the surface takes so many
-
-
-@dataclass(frozen=True)
-class Convex:
-    """A shape at a pose in the world."""
-
-    kind: str
-    size: Floats
-    vertices: Floats  # of a hull, in units of its size
-    pose: Pose
-
-    def furthest(self, direction: Floats) -> Floats:
-        """The point that reaches furthest along `direction`, or a point for each of its rows."""
-        local, size = direction @ self.pose.matrix, self.size
-        if self.kind == "hull":
-            point = size * self.vertices[np.argmax((size * local) @ self.vertices.T, axis=-1)]
-        elif self.kind == "box":
-            point = size * np.sign(local)
-        elif self.kind == "ellipsoid":
-            point = size * _unit(size * local)
-        else:
-            point = size[0] * _unit(local * [1, 1, self.kind != "cylinder"])
-            point[..., 2] += 0 if self.kind == "sphere" else size[1] * np.sign(local[..., 2])
-        return np.asarray(self.pose.position + point @ self.pose.matrix.T)
 
 
 def overlapping_bodies(model: Model, depth: float = LEAST_OVERLAP) -> list[tuple[int, int]]:
@@ -90,15 +65,3 @@ def _contains(furthest: Callable[[Floats], Floats], point: Floats, tolerance: fl
             break
         corners = corners[weights > 0]
     return True
-
-
-def placed_shape(model: Model, shape: int, body: Pose) -> Convex:
-    turn = model.shape_orientation[shape]
-    pose = body @ Pose(model.shape_offset[shape], turn / np.linalg.norm(turn))
-    vertices = model.hull_vertices[slice(*model.shape_vertex_start[shape : shape + 2])]
-    return Convex(model.shape_types[shape], model.shape_size[shape], vertices, pose)
-
-
-def _unit(vector: Floats) -> Floats:
-    length = np.linalg.norm(vector, axis=-1, keepdims=True)
-    return np.asarray(vector / np.where(length > 0, length, 1))

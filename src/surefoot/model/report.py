@@ -1,5 +1,6 @@
 """What was changed, guessed or left out while a model was made."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -14,3 +15,9 @@ class ReportEntry:
 
     def __str__(self) -> str:
         return f"{self.action}: {self.subject}: {self.message}"
+
+
+def advice_to_inspect(report: Iterable[ReportEntry]) -> str:
+    """To end a line that describes a model. It is empty if nothing was repaired or ignored."""
+    changes = sum(entry.action != "assumed" for entry in report)
+    return f"; `surefoot inspect` lists {changes} things repaired or ignored" if changes else ""

@@ -21,6 +21,7 @@ from surefoot.model.default_pose import STANDARD_GRAVITY, body_poses
 from surefoot.model.material import Material
 from surefoot.model.model import Model
 from surefoot.model.parts import WORLD
+from surefoot.model.report import advice_to_inspect
 
 
 def load_quadruped(robot: PathLike | Model, missing_meshes: str) -> Model:
@@ -176,10 +177,7 @@ class Anatomy:
 
     def describe(self) -> dict[str, str]:
         model, (kp, kd, armature) = self.model, self.gains
-        changes = sum(entry.action != "assumed" for entry in model.report)
-        notes = (
-            f"; `surefoot inspect` lists {changes} things repaired or ignored" if changes else ""
-        )
+        notes = advice_to_inspect(model.report)
         return {
             "robot": f"{model.name}, {model.body_mass.sum():.3g} kg, {self.height:.2f} m{notes}",
             "joints": ", ".join(model.actuator_names),

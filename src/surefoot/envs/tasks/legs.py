@@ -11,6 +11,7 @@ from surefoot.model.checks import Floats
 from surefoot.model.default_pose import body_poses
 from surefoot.model.model import Model
 from surefoot.model.pose import Pose, turn_about
+from surefoot.model.shapes import unit_vertices
 from surefoot.physics.layout import Layout
 
 CROUCH = 0.68  # the distance from hip to foot in the standing pose, over the leg's full length
@@ -74,7 +75,7 @@ def _lowest_shape(model: Model, bodies: list[int]) -> Foot | None:
             model.shape_size[shape],
         )
         local = Pose(model.shape_offset[shape], model.shape_orientation[shape])
-        vertices = model.hull_vertices[slice(*model.shape_vertex_start[shape : shape + 2])]
+        vertices = unit_vertices(model, int(shape))
         placed = poses[body] @ local
 
         # How far the shape reaches along each of its own axes, and against them.

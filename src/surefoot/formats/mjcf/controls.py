@@ -8,8 +8,8 @@ from surefoot.formats.mjcf.actuators import FileActuator
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.motors import Motor, add_motors
+from surefoot.model.builder import draft
 from surefoot.model.defaults import greatest_forces
-from surefoot.model.tables import tabulate
 
 
 def replace_actuators(
@@ -17,7 +17,7 @@ def replace_actuators(
 ) -> None:
     """Each dof that the file drives gets one, as strong as all that drove it."""
     parts, builder = reading.parts, reading.builder
-    forces = greatest_forces(tabulate(builder.name, builder.gravity, parts))
+    forces = greatest_forces(draft(builder))
     most_force = dict(zip(parts.actuators, forces.tolist(), strict=True))
     efforts: dict[tuple[str, int | None], float] = defaultdict(float)
     names: dict[tuple[str, int | None], str] = {}

@@ -12,10 +12,10 @@ from surefoot.formats.mjcf.lumps import Lump
 from surefoot.formats.mjcf.placement import ORIENTATIONS, read_pose
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml_tree import Element
+from surefoot.model.builder import draft
 from surefoot.model.default_pose import joints_without_inertia
 from surefoot.model.pose import ORIGIN, Pose
 from surefoot.model.solids import nearest_physical_inertia
-from surefoot.model.tables import tabulate
 
 
 def read_inertial(reading: Reading, inertial: Attributes) -> Lump:
@@ -88,6 +88,6 @@ def scale_to_total_mass(reading: Reading) -> None:
 def supply_missing_inertia(reading: Reading, bodies: dict[str, Element]) -> None:
     """Only where MuJoCo too could find no acceleration, so that other models stay its equals."""
     builder = reading.builder
-    if joints_without_inertia(tabulate(builder.name, builder.gravity, builder.parts)):
+    if joints_without_inertia(draft(builder)):
         for body, fault, remedy in supply_inertia(builder):
             reading.repair(bodies[body], f"{fault}, so {remedy}")
