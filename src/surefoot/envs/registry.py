@@ -1,13 +1,12 @@
 """Find a task by its name, and make it from its options."""
 
 import difflib
-import importlib
-import importlib.util
 import inspect
 import sys
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from surefoot.envs.importing import import_source
 from surefoot.envs.task import Task
 from surefoot.errors import ArgumentError, unknown_name
 
@@ -34,7 +33,6 @@ BUILT_IN = {
     "humanoid": _built_in("humanoid", "Humanoid"),
 }
 REGISTERED: dict[str, tuple[str | type[Task], dict[str, Any]]] = {}  # by id: a task and its options
-_importing: list[Path] = []
 
 
 def make_task(task: TaskName, **options: Any) -> Task:
@@ -71,7 +69,7 @@ def find_task(name: str | type[Task]) -> type[Task]:
             known = unknown_name("task", found, [*BUILT_IN, *REGISTERED])
             raise ArgumentError(f"{known} (your own is module:Class or file.py:Class)")
         source, _, attribute = found.rpartition(":")
-        module = _import(source)
+        module = import_source(source)
         if not hasattr(module, attribute):
             hint = difflib.get_close_matches(attribute, dir(module), n=1)
             raise ArgumentError(f"{source} has no {attribute!r}" + f"; it has {hint}" * bool(hint))
@@ -92,43 +90,3 @@ def name_of(task: Task) -> str:
     if not module.__package__ and (file := getattr(module, "__file__", None)):
         return f"{Path(file).resolve()}:{task_type.__qualname__}"
     return path
-
-
-def refuse_while_importing(action: str) -> None:
-    if _importing:
-        raise ArgumentError(
-            f"{_importing[-1]} calls {action} when it is imported for its task; put that call "
-            'under `if __name__ == "__main__":`'
-        )
-
-
-def _import(source: str) -> Any:
-    """As Python would, it finds modules in the current folder and a file's siblings beside it."""
-    folder = str(Path(source).resolve().parent if source.endswith(".py") else Path.cwd())
-    if folder not in sys.path:
-        sys.path.append(folder)
-    if not source.endswith(".py"):
-        try:
-            return importlib.import_module(source)
-        except (ModuleNotFoundError, TypeError, ValueError) as error:
-            raise ArgumentError(f"cannot import the task's module {source!r}: {error}") from None
-    path = Path(source).resolve()
-    for module in list(sys.modules.values()):
-        if getattr(module, "__dict__", {}).get("__file__") == str(path):
-            return module
-    if not path.is_file():
-        raise ArgumentError(
-            f"the task's file {path} does not exist; if it has moved, eval and export take --task"
-        )
-    name = path.stem if path.stem not in sys.modules else f"{path.stem}_{len(sys.modules)}"
-    specification: Any = importlib.util.spec_from_file_location(name, path)
-    module = sys.modules[name] = importlib.util.module_from_spec(specification)
-    _importing.append(path)
-    try:
-        specification.loader.exec_module(module)
-    except BaseException:
-        del sys.modules[name]
-        raise
-    finally:
-        _importing.pop()
-    return module

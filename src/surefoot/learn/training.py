@@ -13,7 +13,8 @@ import torch
 
 from surefoot.compiler import Device
 from surefoot.compiler.cpu.threads import available_cores
-from surefoot.envs.registry import TaskName, find_task, make_task, refuse_while_importing
+from surefoot.envs.importing import refuse_while_importing
+from surefoot.envs.registry import TaskName, find_task, make_task
 from surefoot.envs.runner import Worlds
 from surefoot.envs.task import Task
 from surefoot.envs.torch_face import TorchEnv

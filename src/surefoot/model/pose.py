@@ -29,6 +29,16 @@ def multiply(a: Floats, b: Floats) -> Floats:
     return np.append(a[0] * b[0] - a[1:] @ b[1:], vector)
 
 
+def from_matrix(matrix: Floats) -> Floats:
+    """Each row of 4 q qᵀ is a multiple of q, and that with the largest diagonal the most exact."""
+    trace, spin = np.trace(matrix), (matrix - matrix.T)[[2, 0, 1], [1, 2, 0]]
+    outer = np.empty((4, 4))
+    outer[0] = outer[:, 0] = np.r_[1 + trace, spin]
+    outer[1:, 1:] = matrix + matrix.T + (1 - trace) * np.eye(3)
+    row = outer[outer.diagonal().argmax()]
+    return np.asarray(row / np.linalg.norm(row))
+
+
 @dataclass(frozen=True, eq=False)
 class Pose:
     """Takes coordinates in a frame to those in its parent."""

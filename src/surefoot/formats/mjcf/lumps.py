@@ -7,10 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from surefoot.formats.meshes import Mesh
-from surefoot.formats.mjcf.placement import from_matrix
 from surefoot.model import solids
 from surefoot.model.checks import Floats
-from surefoot.model.pose import Pose
+from surefoot.model.pose import Pose, from_matrix
 
 _THOMSEN_POWER = 1.6075  # of the usual approximation to an ellipsoid's area
 NEGLIGIBLE = 1e-15  # a mass, volume or area

@@ -5,7 +5,7 @@ import numpy as np
 from surefoot.formats.mjcf.attributes import Attributes, error_at
 from surefoot.formats.mjcf.settings import Settings
 from surefoot.model.checks import Floats
-from surefoot.model.pose import ORIGIN, UNTURNED, Pose, multiply, turn_about
+from surefoot.model.pose import ORIGIN, UNTURNED, Pose, from_matrix, multiply, turn_about
 from surefoot.model.solids import SIZE_MEANINGS
 
 ORIENTATIONS = ("quat", "axisangle", "euler", "xyaxes", "zaxis")
@@ -71,16 +71,6 @@ def from_euler(angles: Floats, sequence: str) -> Floats:
         turn = turn_about(np.eye(3)["xyz".index(letter.lower())], angle)
         rotation = multiply(rotation, turn) if letter.islower() else multiply(turn, rotation)
     return rotation
-
-
-def from_matrix(matrix: Floats) -> Floats:
-    """Each row of 4 q qᵀ is a multiple of q, and that with the largest diagonal the most exact."""
-    trace, spin = np.trace(matrix), (matrix - matrix.T)[[2, 0, 1], [1, 2, 0]]
-    outer = np.empty((4, 4))
-    outer[0] = outer[:, 0] = np.r_[1 + trace, spin]
-    outer[1:, 1:] = matrix + matrix.T + (1 - trace) * np.eye(3)
-    row = outer[outer.diagonal().argmax()]
-    return np.asarray(row / np.linalg.norm(row))
 
 
 def _turn_z_to(direction: Floats) -> Floats:
