@@ -52,8 +52,6 @@ def doctor(
     )
     findings = examine(Simulator(model, dt, dtype))
     for check in CHECKS:
-        for line in [str(finding) for finding in findings if finding.check == check] or [
-            f"{check}: ok"
-        ]:
-            console.print(line)
+        found = [str(finding) for finding in findings if finding.check == check]
+        console.print("\n".join(found) or f"{check}: ok")
     console.print(f"\n{len(findings) or 'No'} finding{'' if len(findings) == 1 else 's'}.")

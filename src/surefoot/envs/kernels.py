@@ -36,6 +36,11 @@ from surefoot.simulation.status import Status
 SMOOTH = ("state", "observation", "privileged", "reward")  # the results that have a gradient
 # The columns of "outcome". The host reads it after each launch.
 STATUS, TERMINATED, TRUNCATED, RECORDS, CULPRIT = OUTCOME = range(5)
+_FLAG_IF_UNSOUND = {
+    "privileged": Status.BAD_OUTPUT,
+    "observation": Status.BAD_OUTPUT,
+    "state": Status.BAD_STATE,
+}
 
 
 def forces_read(fragment: Fragment) -> list[tuple[str, int]]:
@@ -144,18 +149,11 @@ def restart(task: TracedTask) -> None:
         episode.world.ctrl.clear()
         episode.fill(task.look, "observation", "privileged")
         status = real(0)
-        for name, flag in _CHECKED.items():
+        for name, flag in _FLAG_IF_UNSOUND.items():
             episode.results[name].copy_to(batch(name))
             status = where(all_sound(episode.results[name], marked), status, float(flag))
         status = where(episode.are_parameters_sound(marked), status, float(Status.BAD_PARAMETER))
         batch("outcome")[STATUS] = status
-
-
-_CHECKED = {
-    "privileged": Status.BAD_OUTPUT,
-    "observation": Status.BAD_OUTPUT,
-    "state": Status.BAD_STATE,
-}
 
 
 def step(task: TracedTask) -> None:
@@ -181,7 +179,9 @@ def step(task: TracedTask) -> None:
     sound = advance.is_sound
     for name, values in episode.results.items():
         with when(~sound):
-            values.copy_from(batch(f"before.{name}")) if name in _CHECKED else values.clear()
+            values.copy_from(
+                batch(f"before.{name}")
+            ) if name in _FLAG_IF_UNSOUND else values.clear()
         values.copy_to(batch(name))
     for k, (name, entry) in enumerate(forces_read(task.conclude)):
         batch("forces")[k] = episode.forces[name].values.flat[entry]

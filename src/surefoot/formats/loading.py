@@ -23,7 +23,7 @@ from surefoot.formats.shared_ground import add_on_one_ground
 from surefoot.formats.urdf import read_urdf
 from surefoot.model import checks
 from surefoot.model.builder import SceneBuilder
-from surefoot.model.material import Material, filled_in
+from surefoot.model.material import Material, checked_material
 from surefoot.model.model import Model
 from surefoot.model.parts import WORLD
 from surefoot.model.pose import ORIGIN, UNTURNED, Pose
@@ -149,7 +149,7 @@ class Builder(SceneBuilder):
         # Every mistake is found before CoACD spends minutes.
         self.parts.require_body(body)
         Pose.checked(subject, position, rotation)
-        filled_in(subject, material)
+        checked_material(subject, material)
         factors = checks.shaped(f"{subject}: scale", scale, (3,))
         if not (np.isfinite(factors).all() and factors.all()):
             raise ArgumentError(f"{subject}: scale must be finite and not zero, not {scale!r}")

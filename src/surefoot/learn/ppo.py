@@ -45,39 +45,39 @@ class Ppo(Learner):
         }
 
     def improve(self, number: int) -> Experience:
-        experience, tried = self._explore(number)
+        experience, raw_actions = self._explore(number)
         if number > 0:  # the first round only finds the scales
-            self._learn(number, experience, tried)
+            self._learn(number, experience, raw_actions)
         self.absorb(experience)
         return experience
 
     @torch.no_grad()
     def _explore(self, number: int) -> tuple[Experience, Tensor]:
         """Also returns the actions before tanh, which is where they are Gaussian."""
-        env, first, steps, tried = self.env, self.critic_input(), [], []
+        env, first, steps, raw_actions = self.env, self.critic_input(), [], []
         for noise in self.log_noise.exp() * env.noise(self.seed, number, self.settings.horizon):
-            tried.append(self.policy.aim(env.observation) + noise)
-            steps.append(env.step(tried[-1].tanh()))
-        return Experience.of(first, steps), torch.stack(tried)
+            raw_actions.append(self.policy.aim(env.observation) + noise)
+            steps.append(env.step(raw_actions[-1].tanh()))
+        return Experience.of(first, steps), torch.stack(raw_actions)
 
-    def _learn(self, number: int, experience: Experience, tried: Tensor) -> None:
+    def _learn(self, number: int, experience: Experience, raw_actions: Tensor) -> None:
         settings, seen = self.settings, experience.before
         with torch.no_grad():
             returns = self.returns(experience)
-            advantage = returns - self.critic(seen)
+            advantages = returns - self.critic(seen)
             mean, square = self.ranks.average(
-                torch.stack([advantage.mean(), advantage.square().mean()])
+                torch.stack([advantages.mean(), advantages.square().mean()])
             )
-            advantage = (advantage - mean) * (square - mean**2).clamp(min=1e-12).rsqrt()
-            old = self._log_density(seen, tried)
+            advantages = (advantages - mean) * (square - mean**2).clamp(min=1e-12).rsqrt()
+            log_densities = self._log_density(seen, raw_actions)
 
         taper = min(1.0, 0.1 + 3 * (1 - number / settings.rounds))
-        batches = self.minibatches(number, seen, tried, old, advantage, returns)
-        for inputs, actions, before, gain, target in batches:
-            log_ratio = self._log_density(inputs, actions) - before
+        batches = self.minibatches(number, seen, raw_actions, log_densities, advantages, returns)
+        for inputs, actions, old_log_density, advantage, target in batches:
+            log_ratio = self._log_density(inputs, actions) - old_log_density
             ratio = log_ratio.clamp(max=20).exp()
             clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
-            surrogate = torch.minimum(ratio * gain, clipped * gain).mean()
+            surrogate = torch.minimum(ratio * advantage, clipped * advantage).mean()
             loss = -surrogate - settings.entropy * self.log_noise.sum()
             self.descend("policy", loss, float(self.rate))
             self.descend("critic", self.critic.loss(inputs, target), taper * settings.learning_rate)

@@ -60,12 +60,12 @@ class Shac(Learner):
             weights.append(torch.where(ended, 1.0, self.settings.discount * weights[-1]))
         total = (torch.stack(weights) * torch.stack([step.reward for step in steps])).sum()
 
-        goes_on = experience.ended.clone()
-        goes_on[-1] = True
-        goes_on &= ~experience.terminated
-        for t in goes_on.any(1).nonzero()[:, 0].tolist():
+        is_bootstrapped = experience.ended.clone()
+        is_bootstrapped[-1] = True
+        is_bootstrapped &= ~experience.terminated
+        for t in is_bootstrapped.any(1).nonzero()[:, 0].tolist():
             value = self.critic(
                 torch.cat([steps[t].final_observation, steps[t].final_privileged], -1)
             )
-            total = total + self.settings.discount * (weights[t] * goes_on[t] * value).sum()
+            total = total + self.settings.discount * (weights[t] * is_bootstrapped[t] * value).sum()
         return total / experience.reward.numel()

@@ -13,7 +13,7 @@ from surefoot.model.checks import Floats
 from surefoot.model.default_pose import require_inertia
 from surefoot.model.geometry import geometry
 from surefoot.model.markers import Markers
-from surefoot.model.material import DEFAULT_FRICTION, Material, filled_in
+from surefoot.model.material import DEFAULT_FRICTION, Material, checked_material
 from surefoot.model.merging import merge
 from surefoot.model.model import Model
 from surefoot.model.parts import WORLD, Body, Joint, Pair, Parts, Shape, require_new
@@ -187,7 +187,7 @@ class SceneBuilder(Rigging, Markers, RaySensors):
         form = geometry(subject, type, size, vertices, heights)
         placed = pose @ Pose(form.centre) if type == "hull" else pose
         self.parts.shapes.append(
-            Shape(name, body, type, placed, form, **filled_in(subject, material))
+            Shape(name, body, type, placed, form, **checked_material(subject, material))
         )
 
     def add_ground(self, **material: Unpack[Material]) -> None:
@@ -215,7 +215,7 @@ class SceneBuilder(Rigging, Markers, RaySensors):
         """Add a ball that does not turn: a body, a translational joint and a sphere."""
         require_new("joint", name, self.parts.joints)
         subject = f"particle {name!r}"
-        filled_in(subject, material)
+        checked_material(subject, material)
         checks.non_negative(f"{subject}: radius", radius)
         self.add_body(name, position=position, mass=checks.positive(f"{subject}: mass", mass))
         self.add_joint(name, "translational")

@@ -19,9 +19,8 @@ from surefoot.model.visuals import default_colours
 SHAPE_GIVE = 2.5e-4  # m; a contact is two such springs in series
 LIMIT_GIVE = 5e-3, 2 * SHAPE_GIVE  # rad, and m
 CONSTRAINT_GIVE = 1e-4, 1e-6  # likewise
-MOST_BORNE = (
-    1e3  # times its own weight, on a tree's constraints: more would spoil float32's gradients
-)
+# On a tree's constraints, over its own weight. More would spoil float32's gradients.
+MOST_LOAD_RATIO = 1e3
 
 
 def defaults(model: Model) -> dict[str, Floats]:
@@ -133,4 +132,4 @@ def _joined_weights(model: Model, trees: Integers, weights: Floats) -> Floats:
             groups[groups == groups[members[0]]] = groups[members[1]]
     roots = np.unique(trees)
     totals = np.bincount(groups[roots], weights[roots], model.nbody)
-    return np.asarray(np.minimum(totals[groups], MOST_BORNE * weights))
+    return np.asarray(np.minimum(totals[groups], MOST_LOAD_RATIO * weights))

@@ -22,7 +22,7 @@ ByName: TypeAlias = Mapping[str, ArrayLike] | None
 
 
 class Markers:
-    """Those methods of a builder."""
+    """The methods of `SceneBuilder` that add those parts."""
 
     parts: Parts
 

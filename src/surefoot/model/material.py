@@ -46,7 +46,7 @@ _DEFAULTS: dict[str, Any] = {
 }
 
 
-def filled_in(subject: str, given: Material) -> dict[str, Any]:
+def checked_material(subject: str, given: Material) -> dict[str, Any]:
     """Every entry of a material, checked, with defaults for those left out."""
     for name in given:
         checks.one_of("shape option", name, Material.__annotations__)

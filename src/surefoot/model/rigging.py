@@ -19,7 +19,7 @@ from surefoot.model.types import (
 
 
 class Rigging:
-    """Those methods of a builder."""
+    """The methods of `SceneBuilder` that add those parts."""
 
     parts: Parts
 

@@ -32,7 +32,7 @@ STRIDE_TIME = 0.44  # s
 STEP_HEIGHT = 0.07  # m
 ACTION_RANGE = 0.8  # rad, either side of the standing pose
 COMMAND_TIME, PUSH_TIME = 4.0, 4.0  # s, the mean time between new commands and between pushes
-CLEAR = 0.003  # m: a foot counts as in the air above this
+AIRBORNE_HEIGHT = 0.003  # m
 SCAN_X, SCAN_Y = 0.1 * np.arange(-3, 5), 0.12 * np.arange(-2, 3)  # m, from the base
 
 
@@ -69,20 +69,21 @@ class QuadrupedWalk(Task):
             raise ArgumentError(f"height_scan must be true or false, not {self.height_scan!r}")
         self.robot = load_quadruped(self.robot, self.missing_meshes)
         self.anatomy = Anatomy.of(self.robot, self.pose, self.feet, self.kp, self.kd, self.armature)
-        self._length = self.anatomy.height / GO1_HEIGHT
-        self._time = math.sqrt(self._length)
-        self._top_speeds = TOP_SPEEDS * [*[min(1.0, self._length / self._time)] * 2, 1]
+        self._length_scale = self.anatomy.height / GO1_HEIGHT
+        self._time_scale = math.sqrt(self._length_scale)
+        self._top_speeds = TOP_SPEEDS * [*[min(1.0, self._length_scale / self._time_scale)] * 2, 1]
         self.course = None
         if self.terrain is not None:
-            self.course = Course.of(self.terrain, self._length, self.anatomy.reach)
+            self.course = Course.of(self.terrain, self._length_scale, self.anatomy.reach)
 
     def physics(self) -> Physics:
         return Physics(self._on_course(self.anatomy.model), dt=0.005, substeps=4)
 
     def soft_physics(self) -> Physics:
         """Feet alone touch a springy ground, on which gradients are smooth."""
-        model = self.anatomy.on_soft_feet(give=0.012 * self._length, dissipation=5 / self._time)
-        return Physics(self._on_course(model), dt=0.01, substeps=2, creep_speed=0.03 * self._time)
+        length, time = self._length_scale, self._time_scale
+        model = self.anatomy.on_soft_feet(give=0.012 * length, dissipation=5 / time)
+        return Physics(self._on_course(model), dt=0.01, substeps=2, creep_speed=0.03 * time)
 
     def randomise(self, random: Random) -> dict[str, Any]:
         if not self.randomisation:
@@ -94,7 +95,7 @@ class QuadrupedWalk(Task):
 
         mass, com = model.body_mass.astype(object), model.body_com.astype(object)
         mass[trunk] *= factor(0.25)
-        com[trunk] += most * self._length * random.uniform(-0.02, 0.02, 3)
+        com[trunk] += most * self._length_scale * random.uniform(-0.02, 0.02, 3)
         friction = model.shape_friction[0]  # the ground's, for every shape
         return {
             "body_mass": mass,
@@ -106,7 +107,7 @@ class QuadrupedWalk(Task):
 
     def reset(self, random: Random) -> Start:
         q = self.anatomy.model.default_q.astype(object)
-        q[2] += 0.02 * self._length
+        q[2] += 0.02 * self._length_scale
         q[7:] += random.uniform(-0.05, 0.05, len(q) - 7)
         if self.course:
             self._place(q, self.course.start(random), random.uniform(-math.pi, math.pi))
@@ -116,7 +117,8 @@ class QuadrupedWalk(Task):
         return self.anatomy.pose + ACTION_RANGE * action
 
     def reward(self, world: TaskWorld) -> dict[str, Any]:
-        length, time, speed = self._length, self._time, self._length / self._time
+        length, time = self._length_scale, self._time_scale
+        speed = length / time
         planar_error, turn_error = self._errors(world)
         heights, velocities = self._feet(world)
         lift = self._lift(world)
@@ -148,7 +150,7 @@ class QuadrupedWalk(Task):
 
     def metrics(self, world: TaskWorld) -> dict[str, Any]:
         planar_error, turn_error = self._errors(world)
-        in_air = [ops.where(height > CLEAR, 1, 0) for height in self._feet(world)[0]]
+        in_air = [ops.where(height > AIRBORNE_HEIGHT, 1, 0) for height in self._feet(world)[0]]
         return {
             "velocity_error": ops.norm(planar_error),
             "turn_error": abs(turn_error),
@@ -159,8 +161,8 @@ class QuadrupedWalk(Task):
         memory, random, period = world.memory, world.random, world.period
         changes = random.chance(period / COMMAND_TIME)
         memory["command"] = ops.where(changes, self._command(random), memory["command"])
-        memory["phase"] = (memory["phase"] + period / (STRIDE_TIME * self._time)) % 1.0
-        kick = self.pushes * self._length / self._time * random.uniform(-0.5, 0.5, 2)
+        memory["phase"] = (memory["phase"] + period / (STRIDE_TIME * self._time_scale)) % 1.0
+        kick = self.pushes * self._length_scale / self._time_scale * random.uniform(-0.5, 0.5, 2)
         world.push(ops.where(random.chance(period / PUSH_TIME), kick, 0.0))
 
     def observe(self, world: TaskWorld) -> dict[str, Any]:
@@ -182,7 +184,7 @@ class QuadrupedWalk(Task):
         }
         if not self.height_scan:
             return blind
-        return blind | {"height_scan": sensed(self._scan(world), 0.005 * self._length)}
+        return blind | {"height_scan": sensed(self._scan(world), 0.005 * self._length_scale)}
 
     def privileged(self, world: TaskWorld) -> dict[str, Any]:
         return {
@@ -203,7 +205,7 @@ class QuadrupedWalk(Task):
             **ground,
             "commands": f"up to {forward:.2g} m/s forward, {sideways:.2g} sideways, {turn:g} rad/s",
             "action": f"each joint's target is its standing pose + {ACTION_RANGE} × action",
-            "clock": f"one turn in {STRIDE_TIME * self._time:.3f} s",
+            "clock": f"one turn in {STRIDE_TIME * self._time_scale:.3f} s",
         }
 
     def constants(self) -> dict[str, Any]:
@@ -211,10 +213,10 @@ class QuadrupedWalk(Task):
         return self.anatomy.choices() | {
             "joints": list(self.anatomy.model.actuator_names),
             "action_range": ACTION_RANGE,
-            "stride_time": STRIDE_TIME * self._time,
+            "stride_time": STRIDE_TIME * self._time_scale,
             "top_speeds": self._top_speeds.tolist(),
             **(
-                {n: (self._length * x).tolist() for n, x in grid.items()}
+                {n: (self._length_scale * x).tolist() for n, x in grid.items()}
                 if self.height_scan
                 else {}
             ),
@@ -230,7 +232,7 @@ class QuadrupedWalk(Task):
         """Move a level robot, and raise it by the highest ground round any of its feet."""
         q[:2], q[3:7] = place, [ops.cos(heading / 2), 0.0, 0.0, ops.sin(heading / 2)]
         cos, sin = ops.cos(heading), ops.sin(heading)
-        spread = max(foot.radius for foot in self.anatomy.feet) + 0.02 * self._length
+        spread = max(foot.radius for foot in self.anatomy.feet) + 0.02 * self._length_scale
         round_foot = spread * np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])
         x, y = (self.anatomy.stance[:, None] + round_foot).reshape(-1, 2).T
         heights = ground_height(q[0] + x * cos - y * sin, q[1] + x * sin + y * cos)
@@ -246,7 +248,9 @@ class QuadrupedWalk(Task):
         """How far the base is above a grid on the ground, which turns with its heading."""
         forward = ops.rotate(world.q[3:7], np.array([1.0, 0, 0]))[:2]
         cos, sin = forward / ops.maximum(ops.norm(forward), 1e-6)
-        x, y = (self._length * each.ravel() for each in np.meshgrid(SCAN_X, SCAN_Y, indexing="ij"))
+        x, y = (
+            self._length_scale * each.ravel() for each in np.meshgrid(SCAN_X, SCAN_Y, indexing="ij")
+        )
         ground = ground_height(world.q[0] + x * cos - y * sin, world.q[1] + x * sin + y * cos)
         return world.q[2] - ground
 

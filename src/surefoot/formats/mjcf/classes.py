@@ -2,7 +2,7 @@
 
 from surefoot.errors import unknown_name
 from surefoot.formats.mjcf.attributes import error_at
-from surefoot.formats.mjcf.limits import MOST_LAYERS
+from surefoot.formats.mjcf.size_limits import MOST_LAYERS
 from surefoot.formats.xml_tree import Element
 
 MAIN = "main"

@@ -8,8 +8,8 @@ import numpy as np
 
 from surefoot.formats.mjcf.attributes import Attributes, error_at
 from surefoot.formats.mjcf.geoms import FRICTION
-from surefoot.formats.mjcf.limits import MOST_PAIRS
 from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.mjcf.size_limits import MOST_PAIRS
 from surefoot.formats.xml_tree import Element
 from surefoot.model.checks import Floats
 from surefoot.model.material import CONDIMS

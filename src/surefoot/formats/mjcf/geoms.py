@@ -10,11 +10,11 @@ from surefoot.formats.mjcf import lumps, softness
 from surefoot.formats.mjcf.assets import Assets
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.height_fields import read_heights
-from surefoot.formats.mjcf.limits import MOST_CORNERS
 from surefoot.formats.mjcf.lumps import Lump
 from surefoot.formats.mjcf.mesh_assets import MeshAsset
 from surefoot.formats.mjcf.placement import read_pose, read_solid
 from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.mjcf.size_limits import MOST_CORNERS
 from surefoot.formats.xml_tree import Element
 from surefoot.model.checks import Floats
 from surefoot.model.geometry import MOST_HEIGHTS

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 from surefoot.formats.mjcf.attributes import Attributes, error_at, label, place
 from surefoot.formats.mjcf.classes import MAIN, Classes
-from surefoot.formats.mjcf.limits import require_modest_counts
 from surefoot.formats.mjcf.names import Names, UnsupportedError
 from surefoot.formats.mjcf.replicas import expand_replicas
 from surefoot.formats.mjcf.settings import read_settings
+from surefoot.formats.mjcf.size_limits import require_modest_counts
 from surefoot.formats.options import Options
 from surefoot.formats.xml_tree import Element
 from surefoot.model.builder import SceneBuilder

@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 
 from surefoot.formats.mjcf.attributes import Attributes
-from surefoot.formats.mjcf.limits import Size
 from surefoot.formats.mjcf.placement import from_euler
 from surefoot.formats.mjcf.settings import Settings
+from surefoot.formats.mjcf.size_limits import Size
 from surefoot.formats.xml_tree import Element
 from surefoot.model.pose import ORIGIN, Pose
 
