@@ -1,19 +1,14 @@
-"""Changes that make a file's robot fit to simulate, whatever its format. Each is reported."""
+"""Supply the inertia without which a joint could not be simulated, whatever the file's format."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.model.builder import SceneBuilder
-from surefoot.model.checks import Floats
+from surefoot.model.builder import SceneBuilder, draft
 from surefoot.model.default_pose import joints_without_inertia
-from surefoot.model.depths import depths_in
 from surefoot.model.model import Model
 from surefoot.model.pose import Pose, turn_about
-from surefoot.model.tables import tabulate
-from surefoot.model.types import SURFACES
 
 _FILLER_SHARE = 1e-3  # of the mass that moves with the joint: little, yet within float32's reach
 _NEGLIGIBLE = 1e-9  # of the robot's mass, or kg: files write 1e-12 to get past a check for 0
@@ -27,18 +22,12 @@ class Repair(NamedTuple):
     remedy: str
 
 
-def give_every_joint_inertia(builder: SceneBuilder) -> None:
-    """`supply_inertia`, with an entry in the report for each repair."""
-    for link, fault, remedy in supply_inertia(builder):
-        builder.parts.note("repaired", f"link {link!r}", f"{fault}, so {remedy}")
-
-
 def supply_inertia(builder: SceneBuilder) -> list[Repair]:
     """Put a light ball into each moving link whose joint would otherwise meet no inertia.
 
     Between two joints of one body there is no link to hold a ball, so armature serves there.
     """
-    model, parts = tabulate(builder.name, builder.gravity, builder.parts), builder.parts
+    model, parts = draft(builder), builder.parts
     carried = model.body_mass.copy()
     for body in range(model.nbody - 1, 0, -1):
         carried[model.body_parent[body]] += carried[body]
@@ -65,7 +54,7 @@ def supply_inertia(builder: SceneBuilder) -> list[Repair]:
         added = f"{moments[body]:.3g} kg m² more about each axis"
         record(joint, f"the link has {mass:.3g} kg and {added}")
     if bare:
-        bare = joints_without_inertia(tabulate(builder.name, builder.gravity, parts))
+        bare = joints_without_inertia(draft(builder))
     for joint in sorted({*bare, *within_bodies}):
         name, slides = model.joint_names[joint], model.joint_types[joint] == "prismatic"
         extra = (fillers if slides else moments)[model.joint_body[joint]]
@@ -129,25 +118,3 @@ def _can_lock(model: Model, middle: int) -> bool:
     angles = np.linspace(lower, upper, 128)
     turned = np.array([Pose(rotation=turn_about(axis, angle)).apply(after) for angle in angles])
     return bool(np.linalg.norm(np.cross(before, turned), axis=1).min() < _LOCKED)
-
-
-def lift_out_of_ground(builder: SceneBuilder) -> None:
-    """Raise each floating tree that starts inside the ground until it just touches."""
-    model, parts = tabulate(builder.name, builder.gravity, builder.parts), builder.parts
-    floating = {joint.body: name for name, joint in parts.joints.items() if joint.type == "free"}
-    (ground,) = (shape for shape, kind in enumerate(model.shape_types) if kind in SURFACES)
-
-    def buried(q: Floats, pose: str) -> Iterator[tuple[str, Floats]]:
-        for tree, depth in depths_in(replace(model, default_q=q), ground).items():
-            if (body := model.body_names[tree]) in floating:
-                message = f"{pose} is raised by {depth:.4g} m, to stand on the ground"
-                parts.note("assumed", f"link {body!r}", message)
-                yield body, np.array([0, 0, depth])
-
-    for name, lift in buried(model.default_q, "its default pose"):
-        parts.bodies[name] = replace(parts.bodies[name], pose=Pose(lift) @ parts.bodies[name].pose)
-    for key, q in zip(model.keyframe_names, model.keyframe_q, strict=True):
-        for name, lift in buried(q, f"its pose in keyframe {key!r}"):
-            start = model.joint_q_start[model.joint_names.index(floating[name])]
-            raised = {floating[name]: q[start : start + 7] + np.r_[lift, np.zeros(4)]}
-            parts.keyframes[key] = replace(parts.keyframes[key], q=parts.keyframes[key].q | raised)
