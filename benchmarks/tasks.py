@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import gymnasium
+import mujoco
 import numpy as np
 import torch
 from matplotlib.figure import Figure
@@ -89,6 +90,7 @@ def main():
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--out", type=Path, default=Path("runs/tasks"))
     options = parser.parse_args()
+    mujoco.set_mju_user_warning(lambda text: None)
 
     histories = {name: {} for name in options.tasks}
     for name in options.tasks:

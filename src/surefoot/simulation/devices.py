@@ -71,6 +71,7 @@ def _bits_of_short_scene(device: Device) -> bytes:
     given = {
         "q": np.tile(model.default_q, (worlds, 1)),
         "v": np.sin(np.arange(worlds * model.nv)).reshape(worlds, -1),
+        "act": np.zeros((worlds, 0)),
         "time": np.zeros(worlds),
         "status": np.zeros(worlds),
         "ctrl": np.cos(np.arange(controls))[:, None],

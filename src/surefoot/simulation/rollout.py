@@ -144,7 +144,7 @@ class Rollout:
         return bindings
 
     def launch(self, kernel: Launcher, bindings: Mapping[str, Any]) -> None:
-        long = bindings["controls"] * self._work_per_control > _STRETCH_WORK / 50
+        long = is_long(self.engine, self.call, bindings["controls"])
         kernel(self.call.worlds, bindings, threads=self.engine.threads, long=long)
 
     @property
@@ -152,16 +152,8 @@ class Rollout:
         lanes = self.engine.device.lanes(self.engine.precision)
         return math.ceil(self.call.worlds / lanes) * lanes
 
-    @property
-    def _work_per_control(self) -> int:
-        effort = self.engine.device.effort(self.engine.precision, self.call.worlds)
-        return effort * self.call.substeps * (self.engine.model.nv + 6)
-
     def _time_after(self, steps: Reals) -> NDArray[np.float64]:
-        """Counting whole steps keeps rounding from building up, however a run is cut into calls."""
-        dt, time = self.engine.dt, self.start.time
-        before = np.rint(time / dt)
-        return np.asarray((before + steps) * dt + (time - before * dt))
+        return np.asarray(time_after(self.start.time, steps, self.engine.dt))
 
     def _simulate(
         self, stretch: Stretch, out: dict[str, Resident], records: Mapping[str, Any] | None = None
@@ -204,7 +196,7 @@ class Rollout:
     def _plan(self, budget: int | None) -> tuple[int, int]:
         """How many controls make a stretch, and how many bytes of records may be kept."""
         call, model, itemsize = self.call, self.engine.model, self.engine.dtype.itemsize
-        length = max(1, _STRETCH_WORK // self._work_per_control)
+        length = max(1, _STRETCH_WORK // _work_per_control(self.engine, call))
         if not self._recording:
             return length, 0
         allowed = DEFAULT_BUDGET if budget is None else budget
@@ -225,3 +217,19 @@ class Rollout:
             least = math.ceil(needed(leanest, 1))
             raise ArgumentError(f"memory_budget must be at least {least} bytes here, not {budget}")
         return (length if needed(length, 1) <= allowed else leanest), 0
+
+
+def time_after(time: Any, steps: Any, dt: float) -> Any:
+    """Counting whole steps keeps rounding from building up, however a run is cut into calls."""
+    before = float(round(time / dt)) if type(time) is float else np.rint(time / dt)
+    return (before + steps) * dt + (time - before * dt)
+
+
+def is_long(engine: Engine, call: Call, controls: int) -> bool:
+    """Whether a launch should be one that Ctrl-C can stop."""
+    return controls * _work_per_control(engine, call) > _STRETCH_WORK / 50
+
+
+def _work_per_control(engine: Engine, call: Call) -> int:
+    effort = engine.device.effort(engine.precision, call.worlds)
+    return effort * call.substeps * (engine.model.nv + 6)

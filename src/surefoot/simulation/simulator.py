@@ -27,6 +27,7 @@ from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
 from surefoot.simulation.failure import run_and_report
 from surefoot.simulation.functions import BodyView, Functions, WorldView
 from surefoot.simulation.instant import ask
+from surefoot.simulation.quick_step import QuickSteps
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import FIELDS, MOTION, Path, State
 from surefoot.simulation.tangent import Linearization, linearize
@@ -96,6 +97,7 @@ class Simulator:
             },
             own,
         )
+        self._quick_steps = QuickSteps(self.engine)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -175,10 +177,16 @@ class Simulator:
         and then a torque, in world axes.
         """
         ctrl = np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl
+        is_plain = params is None and forces is None
+        if is_plain and (following := self._quick_steps.step(state, ctrl, substeps)):
+            return following
         call, given = calls.check_call(
             self.engine, state, ctrl, substeps, params, forces, (), "final", single=True
         )
-        return self._run(call, given, None).final
+        following = self._run(call, given, None).final
+        if is_plain and arrays.library_of(given.values()) == "numpy":
+            self._quick_steps.prepare(call)
+        return following
 
     def rollout(
         self,

@@ -17,6 +17,7 @@ from surefoot.files import PathLike, reading_archive, save_archive
 from surefoot.model import checks
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
+from surefoot.simulation.status import Status
 
 MOTION = ("q", "v", "act")  # the fields that the kernels carry, and that have a gradient
 FIELDS = (*MOTION, "time", "status")
@@ -28,9 +29,7 @@ class State:
 
     q: AnyArray  # (worlds, nq)
     v: AnyArray  # (worlds, nv)
-    act: (
-        AnyArray  # (worlds, na): the states of the actuators that filter or integrate their control
-    )
+    act: AnyArray  # (worlds, na): of the actuators that filter or integrate their control
     time: AnyArray  # (worlds,), in s
     status: AnyArray  # (worlds,) of `Status` flags
     default_q: tuple[float, ...] = field(repr=False)  # where `reset` goes
@@ -98,7 +97,7 @@ class State:
         dtype, library = np.dtype(str(old.dtype).removeprefix("torch.")), arrays.library_of([new])
         if library != "numpy":
             return arrays.namespace(library).broadcast_to(arrays.retype(new, dtype), shape)
-        if name == "status" and not np.isin(new, range(256)).all():
+        if name == "status" and not np.isin(new, range(2 * max(Status))).all():
             raise ArgumentError(f"status must hold sums of Status flags, not {new}")
         return np.array(np.broadcast_to(arrays.cast(new, dtype), shape), order="C")
 

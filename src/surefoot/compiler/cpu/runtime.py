@@ -77,7 +77,7 @@ class CpuLauncher:
         self.kernel = kernel
         self._lanes = kernel.device.lanes(kernel.precision)
         self.slots = Slots(kernel.signature, bindings, lambda array: array.ctypes.data)
-        self._spare_scratch: list[NDArray[Any]] = []
+        self._spare_scratch: list[tuple[NDArray[Any], int]] = []  # each with its address
         vector_bytes = self._lanes * kernel.precision.dtype.itemsize
 
         def whole_vectors(buffer: Buffer) -> int:
@@ -89,21 +89,33 @@ class CpuLauncher:
     def __call__(
         self, worlds: int, bindings: Bindings, *, threads: int = 1, long: bool = False
     ) -> None:
+        self.prepare(worlds, bindings, threads=threads, long=long)()
+
+    def prepare(
+        self, worlds: int, bindings: Bindings, *, threads: int = 1, long: bool = False
+    ) -> Callable[[], None]:
+        """A launch that can be made again and again on the same arrays, by one thread at a time."""
         kernel, slots = self.kernel, np.array(self.slots.complete(bindings), np.int64)
         blocks, next_block = math.ceil(worlds / self._lanes), ctypes.c_int64(0)
+        arguments, counter = slots.ctypes.data, ctypes.addressof(next_block)
 
-        # As a default, `bindings` outlives every thread's work, even if the caller is interrupted.
-        def work(_in_use: Bindings = bindings) -> None:
+        # As a default, they outlive every thread's work, even if the caller is interrupted.
+        def work(_in_use: object = (bindings, slots, next_block)) -> None:
             try:
                 scratch = self._spare_scratch.pop()
             except IndexError:
-                size = self._scratch_vectors
-                scratch = kernel.device.allocate(kernel.precision, Kind.REAL, 1, size)
-            counter = ctypes.addressof(next_block)
-            kernel.entry(slots.ctypes.data, scratch.ctypes.data, counter, blocks, worlds)
+                memory = kernel.device.allocate(
+                    kernel.precision, Kind.REAL, 1, self._scratch_vectors
+                )
+                scratch = memory, memory.ctypes.data
+            kernel.entry(arguments, scratch[1], counter, blocks, worlds)
             self._spare_scratch.append(scratch)
 
         def stop() -> None:
             next_block.value = INTERRUPT
 
-        run_together(work, stop, min(threads, blocks), long)
+        def launch() -> None:
+            next_block.value = 0
+            run_together(work, stop, min(threads, blocks), long)
+
+        return launch

@@ -30,6 +30,9 @@ def run_together(
 
     Python notices signals only between native calls, so for `long` work this thread just waits.
     """
+    if threads == 1 and not long:
+        work()
+        return
     helpers = []
     try:
         for _ in range(threads if long else threads - 1):

@@ -6,14 +6,13 @@ from typing import Any, ClassVar
 from surefoot import ops
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Start
-from surefoot.envs.tasks.gym_models import GymModelTask, Softness, square, with_unit_quaternion
+from surefoot.envs.tasks.gym_models import GymModelTask, square, with_unit_quaternion
 from surefoot.envs.view import TaskWorld
 
 
 @dataclass
 class Ant(GymModelTask):
     file, dt, substeps = "ant.xml", 0.01, 5
-    softness = Softness(substeps=3, give=0.001, creep_speed=0.005, stops=1.0, dissipation=10.0)
     policy_ignores: ClassVar = ("contact",)
     # No gradient shows that a leap ends the episode, so SHAC's ant runs fast and does not last.
     trainer: ClassVar = "ppo"

@@ -1,9 +1,12 @@
-"""What the tasks on Gymnasium's model files share. Each follows version 5 of Gymnasium's own."""
+"""What the tasks on Gymnasium's model files share. Each follows version 5 of Gymnasium's own.
+
+Those that PPO trains have no `soft_physics`: a gait that was learnt with longer steps often falls.
+"""
 
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
@@ -12,23 +15,12 @@ from surefoot import ops
 from surefoot.envs.task import Physics, Task
 from surefoot.envs.view import TaskWorld
 from surefoot.formats.loading import load
-from surefoot.model.default_pose import STANDARD_GRAVITY
 from surefoot.model.model import Model
 
 
 @cache
 def _load(file: str) -> Model:
     return load(Path(gymnasium.__file__).parent / "envs" / "mujoco" / "assets" / file)
-
-
-class Softness(NamedTuple):
-    """Of the physics that the trainers use."""
-
-    substeps: int
-    give: float  # m: how deep the whole weight presses one point
-    creep_speed: float  # m/s
-    stops: float = 0.2  # of the joint limits' stiffness
-    dissipation: float = 5.0  # s/m
 
 
 @dataclass
@@ -40,7 +32,6 @@ class GymModelTask(Task):
     file: ClassVar[str]
     dt: ClassVar[float]
     substeps: ClassVar[int]
-    softness: ClassVar[Softness | None] = None
     termination_metric: ClassVar = "fall_rate"
 
     @property
@@ -49,19 +40,6 @@ class GymModelTask(Task):
 
     def physics(self) -> Physics:
         return Physics(self.model, self.dt, self.substeps)
-
-    def soft_physics(self) -> Physics:
-        if (soft := self.softness) is None:
-            return self.physics()
-        weight = STANDARD_GRAVITY * self.model.body_mass.sum()
-        model = self.model.replace(
-            shape_stiffness=2 * weight / soft.give,
-            shape_dissipation=soft.dissipation,
-            joint_limit_stiffness=soft.stops * self.model.joint_limit_stiffness,
-        )
-        return Physics(
-            model, self.dt * self.substeps / soft.substeps, soft.substeps, soft.creep_speed
-        )
 
     def act(self, world: TaskWorld, action: Any) -> Any:
         """Gymnasium's actions are the controls, whose range may be narrower than ±1."""

@@ -15,7 +15,6 @@ from surefoot.envs.view import TaskWorld
 @dataclass
 class Hopper(GymModelTask):
     file, dt, substeps = "hopper.xml", 0.004, 2
-    # It has no `softness`, because a hop that was learnt with longer steps falls with these.
     trainer: ClassVar = "ppo"
     training: ClassVar = {
         "ppo": {

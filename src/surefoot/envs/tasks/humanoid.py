@@ -8,7 +8,7 @@ import numpy as np
 from surefoot import ops
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Start
-from surefoot.envs.tasks.gym_models import GymModelTask, Softness, square, with_unit_quaternion
+from surefoot.envs.tasks.gym_models import GymModelTask, square, with_unit_quaternion
 from surefoot.envs.view import TaskWorld
 from surefoot.model.defaults import transmissions
 
@@ -16,10 +16,9 @@ from surefoot.model.defaults import transmissions
 @dataclass
 class Humanoid(GymModelTask):
     file, dt, substeps = "humanoid.xml", 0.005, 3
-    softness = Softness(substeps=1, give=0.0015, creep_speed=0.01)
     # A policy that leans on contact forces falls as soon as the step or the stiffness changes.
     policy_ignores: ClassVar = ("contact",)
-    # SHAC is twice as quick on some seeds, but on others its gradient is too rough to learn from.
+    # Even with soft contact, SHAC's gradient is too rough to learn from on some seeds.
     trainer: ClassVar = "ppo"
     training: ClassVar = {
         "ppo": {
@@ -30,7 +29,6 @@ class Humanoid(GymModelTask):
             "divergence": 0.03,
             "entropy": 0.0,
         },
-        "shac": {"samples": 3_000_000, "discount": 0.99, "horizon": 32, "learning_rate": 0.002},
     }
 
     def reset(self, random: Random) -> Start:
