@@ -2,12 +2,10 @@
 
 import dataclasses
 
-import mujoco
-import numpy as np
-from mujoco import rollout
-
+import engines
 import scene
 import surefoot as sf
+import works
 from surefoot.compiler import Cpu, Target
 
 
@@ -24,15 +22,6 @@ def surefoot_jobs(model, dtype, device, threads, ctrls):
     }
 
 
-def mujoco_job(model, threads, ctrls):
-    start = np.tile(np.r_[0, scene.START, np.zeros(model.nv)], (ctrls.shape[1], 1))
-    held = np.ascontiguousarray(ctrls.transpose(1, 0, 2).repeat(scene.SUBSTEPS, axis=1), float)
-    data = [mujoco.MjData(model) for _ in range(threads)]
-    states, _ = rollout.rollout(model, data, start, held)
-    print(f"MuJoCo {mujoco.__version__}: mean final height {states[:, -1, 3].mean():.3f} m")
-    return lambda: rollout.rollout(model, data, start, held, state=states)
-
-
 def main():
     parser = scene.parser(__doc__)
     parser.add_argument("--worlds", type=int, default=1024)
@@ -45,11 +34,11 @@ def main():
     target = Target.host()
     if options.avx2:
         target = dataclasses.replace(target, cpu="x86-64-v3", features="", vector_bits=256)
-    model = scene.surefoot_model(options.urdf, options.self_collision)
-    twin = scene.mujoco_model(options.urdf, options.self_collision)
-    ctrls = scene.targets(options.worlds)
+    work = works.go1(options.urdf, options.worlds, options.self_collision)
+    model, ctrls = work.model, work.ctrls
     print(f"{model} on {target.cpu}, {options.worlds} worlds, {options.threads} thread(s)")
-    jobs = {"MuJoCo": mujoco_job(twin, options.threads, ctrls)}
+    jobs = {"MuJoCo": engines.with_mujoco(work, options.threads)}
+    print(f"MuJoCo: mean final height {jobs['MuJoCo']()[:, 2].mean():.3f} m")
     for dtype in ("float32", "float64"):
         jobs |= surefoot_jobs(model, dtype, Cpu(target), options.threads, ctrls)
 

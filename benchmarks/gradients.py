@@ -1,15 +1,7 @@
-"""Time a gradient of the Go1 scene beside MuJoCo's finite differences and MJX, on one core."""
+"""A gradient of the Go1 scene, by MuJoCo's finite differences, by MJX and by Surefoot."""
 
-import os
-
-if hasattr(os, "sched_setaffinity"):  # before XLA counts the cores
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-
-import jax
 import mujoco
 import numpy as np
-from mujoco import mjx
-from mujoco.mjx._src import solver
 
 import scene
 import surefoot as sf
@@ -43,6 +35,10 @@ def finite_difference_job(model):
 
 
 def mjx_job(model):
+    import jax
+    from mujoco import mjx
+    from mujoco.mjx._src import solver
+
     ctrls = scene.targets(MJX_WORLDS, MJX_CONTROLS).repeat(scene.SUBSTEPS, axis=0).swapaxes(0, 1)
     data = mujoco.MjData(model)
     data.qpos[:] = scene.START
@@ -73,21 +69,10 @@ def mjx_job(model):
     return lambda: jax.block_until_ready(gradient(ctrls)), ctrls.shape[0] * ctrls.shape[1]
 
 
-def main():
-    urdf = scene.parser(__doc__).parse_args().urdf
-    work = {
-        "Surefoot": surefoot_job(urdf),
+def jobs(urdf):
+    """Each with its count of steps. All have one thread but MJX, for which XLA chooses."""
+    return {
         "mjd_transitionFD": finite_difference_job(scene.mujoco_model(urdf)),
         "MJX": mjx_job(scene.mujoco_model(urdf)),
+        "Surefoot float32": surefoot_job(urdf),
     }
-    work["Surefoot"][0]()
-    seconds = scene.time_in_turn({name: job for name, (job, _) in work.items()}, rounds=5)
-    rates = {name: steps / seconds[name] for name, (_, steps) in work.items()}
-    for name, rate in rates.items():
-        print(f"{name:18}{scene.spread(rate, ',.0f')} steps/s, forward and backward")
-    best_peer = np.maximum(rates["mjd_transitionFD"], rates["MJX"])
-    print(f"{scene.spread(rates['Surefoot'] / best_peer, '.0f')} × the faster peer")
-
-
-if __name__ == "__main__":
-    main()

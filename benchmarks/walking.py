@@ -12,10 +12,10 @@ from surefoot import learn
 from surefoot.learn.plots import learning_curves
 
 
-def train(options, algo, seed, folder):
-    command = [sys.executable, "-m", "surefoot", "train", "quadruped", "--robot", options.urdf]
-    command += ["--algo", algo, "--seed", str(seed), "--out", folder, "--device", options.device]
-    command += ["--pose", options.pose] if options.pose else []
+def train(urdf, algo, seed, folder, pose=None, device="cpu"):
+    command = [sys.executable, "-m", "surefoot", "train", "quadruped", "--robot", urdf]
+    command += ["--algo", algo, "--seed", str(seed), "--out", folder, "--device", device]
+    command += ["--pose", pose] if pose else []
     with tempfile.TemporaryDirectory() as cache:
         start = time.perf_counter()
         environment = os.environ | {"SUREFOOT_CACHE_DIR": cache}
@@ -37,7 +37,8 @@ def main():
     for algo in options.algos:
         for seed in options.seeds:
             folder = options.out / f"{algo}-{seed}"
-            print(f"{algo}, seed {seed}: {train(options, algo, seed, folder):.0f} s", flush=True)
+            seconds = train(options.urdf, algo, seed, folder, options.pose, options.device)
+            print(f"{algo}, seed {seed}: {seconds:.0f} s", flush=True)
             histories[f"{algo.upper()}, seed {seed}"] = learn.Run.load(folder).history
             for engine in options.engines:
                 scores = learn.evaluate(folder, engine=engine, plot=folder / f"{engine}.png")
