@@ -18,7 +18,7 @@ from surefoot.view import player as player_module
 from surefoot.view.live_robot import LiveRobot
 from surefoot.view.opening import open_source
 from surefoot.view.player import Player
-from surefoot.view.recordings import Recording
+from surefoot.view.recordings import RecordedFailure, Recording
 from tasks import Sled
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -64,12 +64,16 @@ def test_runs_of_both_versions_open():
     np.testing.assert_allclose(old.frames[-1].poses, new.frames[-1].poses, atol=1e-6)
 
 
-@pytest.mark.parametrize(("control", "frames"), [(3, 12), (0, 1)])
-def test_a_failure_shows_what_led_up_to_it(tmp_path, control, frames):
+def ball_on_the_ground():
     builder = sf.Builder()
     builder.add_ground()
     builder.add_particle("ball", (0, 0, 0.19), radius=0.1)
-    sim, pushes = sf.Simulator(builder.build()), np.zeros((5, 2, 2, 6))
+    return builder.build()
+
+
+@pytest.mark.parametrize(("control", "frames"), [(3, 12), (0, 1)])
+def test_a_failure_shows_what_led_up_to_it(tmp_path, control, frames):
+    sim, pushes = sf.Simulator(ball_on_the_ground()), np.zeros((5, 2, 2, 6))
     pushes[control, 1, 1, 0] = np.nan
     larger = {"shape_size": 2 * sim.model.shape_size}
     with warnings.catch_warnings(action="ignore"):
@@ -79,6 +83,16 @@ def test_a_failure_shows_what_led_up_to_it(tmp_path, control, frames):
     assert len(player.frames) == frames and "BAD_CONTROL: world 1" in player.frame.flag
     assert player.source.model.shape_size[1, 0] == pytest.approx(0.2)
     assert player.frame.forces.any() == (control > 0)
+
+
+def test_a_failures_impossible_size_is_not_drawn_and_that_is_said():
+    sim = sf.Simulator(ball_on_the_ground())
+    sizes = np.multiply.outer([1, np.nan], sim.model.shape_size)
+    with warnings.catch_warnings(action="ignore"):
+        (failure,) = sim.step(sim.state(2), np.zeros(0), params={"shape_size": sizes}).failures
+    assert np.isnan(failure.params["shape_size"]).all() and failure.q.shape == (3,)
+    with pytest.warns(sf.SurefootWarning, match="shape_size.*the model's own is drawn"):
+        assert RecordedFailure(failure).model.digest == sim.model.digest
 
 
 def test_a_recording_loops_and_ignores_nonsense():

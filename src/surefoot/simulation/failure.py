@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -54,6 +54,26 @@ class Failure:
     @property
     def model(self) -> Model:
         return self._engine.model
+
+    @property
+    def q(self) -> NDArray[Any]:
+        """Of its last sound state, (nq,)."""
+        return self._last["q"].copy()
+
+    @property
+    def params(self) -> Arrays:
+        """That world's own values of the parameters that the call overrode."""
+        own = {}
+        for key, value in self._given.items():
+            if (name := key.removeprefix("params.")) != key:
+                is_shared = value.ndim == self._engine.default(name).ndim
+                own[name] = np.array(value if is_shared or not value.ndim else value[0])
+        return own
+
+    def with_outputs(self, outputs: Iterable[str]) -> Failure:
+        """The same failure, whose replay also holds these outputs."""
+        names = tuple(sorted({*self._call.outputs, *outputs}))
+        return replace(self, _call=replace(self._call, outputs=names))
 
     def __repr__(self) -> str:
         return f"world {self.world} at t = {self.time:.6g} s: {self.subject} {self.cause}"

@@ -1,6 +1,6 @@
 """Sources that have all their frames already: a path, a recorded run and a failure."""
 
-import contextlib
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.diagnosis.trial import SavedTrial
-from surefoot.errors import ArgumentError, FileError, SurefootError
+from surefoot.errors import ArgumentError, FileError, SurefootError, SurefootWarning
 from surefoot.model.checks import Floats
 from surefoot.model.model import Model
 from surefoot.physics.step import LARGEST_VALUE
 from surefoot.simulation.failure import Failure
 from surefoot.simulation.simulator import Simulator
 from surefoot.view.frames import Frame, flag_text, frames_of, step_with_forces
-from surefoot.view.source import Source
+from surefoot.view.source import DRAWN_PARAMETERS, Source
 
 _SAME_STATE = 1e-5  # m or rad; another release may round a step differently
 
@@ -90,16 +90,13 @@ class RecordedFailure(Recording):
 
     def __init__(self, failure: Failure) -> None:
         self._explanation = f"{failure.status.name}: {failure}"
-        outputs = tuple(sorted({*failure._call.outputs, "contact_force"}))
-        replay = replace(failure, _call=replace(failure._call, outputs=outputs)).replay()
+        replay = failure.with_outputs(["contact_force"]).replay()
         model, status = _with_own_parameters(failure), np.array([failure.status])
         if len(replay.time):
             q, forces = (replay.series[name][:, None] for name in ("q", "contact_force"))
             super().__init__(model, replay.time, q, status, forces)
         else:
-            super().__init__(
-                model, np.array([failure.time]), failure._last["q"][None, None], status
-            )
+            super().__init__(model, np.array([failure.time]), failure.q[None, None], status)
 
     def _flag_of(self, world: int) -> str:
         return self._explanation
@@ -108,11 +105,12 @@ class RecordedFailure(Recording):
 def _with_own_parameters(failure: Failure) -> Model:
     """So that shapes are drawn at the sizes and places that they had in that world."""
     model = failure.model
-    for key, value in failure._given.items():
-        if (name := key.removeprefix("params.")) != key and hasattr(model, name):
-            own = value[0] if value.ndim > getattr(model, name).ndim else value
-            with contextlib.suppress(SurefootError):  # an impossible value may be why it failed
-                model = model.replace(**{name: own})
+    for name, value in failure.params.items():
+        if name in DRAWN_PARAMETERS:
+            try:
+                model = model.replace(**{name: value})
+            except SurefootError as error:  # an impossible value may be why it failed
+                warnings.warn(f"{error}; the model's own is drawn", SurefootWarning, stacklevel=2)
     return model
 
 

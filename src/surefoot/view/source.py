@@ -8,6 +8,15 @@ from surefoot.model.checks import Floats
 from surefoot.model.model import Model
 from surefoot.view.frames import Frame
 
+# The parameters that change what is drawn.
+DRAWN_PARAMETERS = (
+    "body_offset",
+    "body_orientation",
+    "shape_offset",
+    "shape_orientation",
+    "shape_size",
+)
+
 
 class Slider(NamedTuple):
     label: str
