@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import viser
 
-from surefoot.model.checks import Floats
+from surefoot.model.checks import Floats, Integers
 from surefoot.model.default_pose import body_poses, body_trees, weights_and_reaches
 from surefoot.model.model import Model
 from surefoot.model.pose import Pose
@@ -21,7 +21,7 @@ _FORCE_COLOUR, _POINT_COLOUR, _LINE_COLOUR = (230, 30, 40), (255, 215, 0), (90, 
 _LONGEST_ARROW = 3.0  # in weights
 _GAZE = np.array([0.55, -0.75, 0.37])  # from the robot to the camera
 _FIELD_OF_VIEW = 0.8  # rad
-_PLANE_WIDTH = 400.0  # m
+_PLANE_WIDTH, _GRID_STRIDE = 400.0, 100.0  # m
 
 
 class Scene:
@@ -33,19 +33,20 @@ class Scene:
         self._carrier[model.joint_body] = model.joint_body
         for body in range(1, model.nbody):
             self._carrier[body] = self._carrier[body] or self._carrier[model.body_parent[body]]
-        self._loose = model.joint_body[np.isin(np.array(model.joint_types, str), LOOSE_JOINTS)]
-        self.follows = len(self._loose) == 1
+        self._roaming = _roaming_bodies(model)
+        self.follows = len(self._roaming) == 1
 
         self._root = self._api.add_frame("/world", show_axes=False)
         self._layers: dict[str, viser.FrameHandle] = {}
         self._nodes: dict[str, dict[int, viser.FrameHandle]] = defaultdict(dict)
+        self._grids: list[tuple[viser.GridHandle, Pose]] = []  # of the static planes
         self._add_layer("ground", meshes.terrain_pieces(model))
         self._rule_surfaces()
         pieces = SHAPES[shapes](model)
         self._add_layer(shapes, pieces)
 
         centre, self._radius = self._bounds(pieces, first)
-        self._home = first.poses[self._loose, :3].mean(axis=0) if len(self._loose) else centre
+        self._home = self._place(first) if len(self._roaming) else centre
         camera = server.initial_camera
         camera.look_at, camera.position = centre, centre + 3.6 * self._radius * _GAZE
         camera.fov, camera.near = _FIELD_OF_VIEW, self._radius / 50
@@ -60,12 +61,22 @@ class Scene:
             if layer.visible:
                 for body, node in self._nodes[name].items():
                     node.position, node.wxyz = frame.poses[body, :3], frame.poses[body, 3:]
-        if self.follows and len(self._loose):
+        if self.follows and len(self._roaming):
             # The world moves, not the camera, which stays the user's, in an exported page too.
-            travel = frame.poses[self._loose, :3].mean(axis=0) - self._home
+            travel = self._place(frame) - self._home
             travel[2] -= np.clip(travel[2], -self._radius, self._radius)  # so it bobs in place
             self._root.position = -travel
+            self._move_grids(self._place(frame))
         self._draw_contacts(frame)
+
+    def _place(self, frame: Frame) -> Floats:
+        return np.asarray(frame.poses[self._roaming, :3].mean(axis=0))
+
+    def _move_grids(self, place: Floats) -> None:
+        """A plane has no edge. Its grid moves by whole cells, which cannot be seen."""
+        for grid, pose in self._grids:
+            shift = _GRID_STRIDE * np.rint(pose.inverse.apply(place) / _GRID_STRIDE)
+            grid.position = pose.apply(shift * [1, 1, 0])
 
     def _node(self, layer: str, body: int) -> tuple[str, Pose]:
         """The node that carries a body, and the body's pose in it."""
@@ -109,7 +120,7 @@ class Scene:
                     thickness_units="screen",
                 )
                 continue
-            self._api.add_grid(
+            grid = self._api.add_grid(
                 f"{node}/lines {shape}",
                 _PLANE_WIDTH,
                 _PLANE_WIDTH,
@@ -119,6 +130,8 @@ class Scene:
                 position=pose.position,
                 wxyz=pose.rotation,
             )
+            if not self._carrier[model.shape_body[shape]]:
+                self._grids.append((grid, pose))
 
     def _bounds(self, pieces: list[Piece], frame: Frame) -> tuple[Floats, float]:
         """The centre and radius of what moves, or of everything if nothing does."""
@@ -167,6 +180,16 @@ class Scene:
         self._points.visible = self.shows_contacts and len(frame.contact_points) > 0
         if self._points.visible:
             self._points.points = frame.contact_points.astype(np.float32)
+
+
+def _roaming_bodies(model: Model) -> Integers:
+    """Those that can go anywhere: loose ones, and roots that slide over ground without limits."""
+    kinds, first = np.array(model.joint_types, str), model.joint_v_start
+    is_root = body_trees(model)[model.joint_body] == model.joint_body
+    is_endless = np.isinf(model.joint_lower[first]) & np.isinf(model.joint_upper[first])
+    has_ground = any(kind in SURFACES for kind in model.shape_types)
+    slides = (kinds == "prismatic") & is_root & is_endless & has_ground
+    return np.unique(model.joint_body[np.isin(kinds, LOOSE_JOINTS) | slides])
 
 
 def _bytes(colour: Colour) -> tuple[int, int, int]:

@@ -1,0 +1,42 @@
+"""What stays in view."""
+
+import numpy as np
+import pytest
+
+import surefoot as sf
+from surefoot.envs import make_task
+from surefoot.model.default_pose import body_poses
+from surefoot.view.frames import Frame
+from surefoot.view.scene import Scene
+from surefoot.view.server import Server
+
+
+@pytest.fixture(scope="module")
+def server():
+    yield (server := Server(port=0))
+    server.stop()
+
+
+def frame_of(model, x=0.0):
+    """The default pose, with all that is not the world moved along x."""
+    poses, none = (
+        np.array([[*p.position, *p.rotation] for p in body_poses(model)]),
+        np.zeros((0, 3)),
+    )
+    poses[1:, 0] += x
+    return Frame(0.0, poses, none, np.zeros(0, int), none, none)
+
+
+@pytest.mark.parametrize("task", ["Hopper", "Ant"])
+def test_a_runner_stays_in_view_and_over_the_grid(server, task):
+    model = make_task(f"surefoot/{task}-v0").physics().model
+    scene = Scene(server, model, frame_of(model), "collision")
+    scene.draw(frame_of(model, 530.0))
+    ((grid, _),) = scene._grids
+    assert scene._root.position == pytest.approx([-530, 0, 0])
+    assert grid.position == pytest.approx([500, 0, 0])
+
+
+def test_a_machine_that_stays_in_its_place_is_not_followed(server):
+    for model in (sf.load("cartpole", ground=True), make_task("push").physics().model):
+        assert not Scene(server, model, frame_of(model), "collision").follows
