@@ -10,9 +10,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from typer.testing import CliRunner
 
 import surefoot as sf
 from surefoot import view
+from surefoot.cli.main import app
+from urdf_text import joint, link
 
 STORED = Path(__file__).parents[1] / "stored"
 CARTPOLE = sf.load("cartpole")
@@ -57,6 +60,7 @@ def test_it_outlives_a_request_that_fails(caplog):
         ({"path": np.zeros((4, 3))}, r"shape \(T, worlds, 2\)"),
         ({"path": np.zeros((0, 2))}, "at least one"),
         ({"path": [[0, 0], [np.nan, 0]]}, "world 0 in frame 1 is NaN"),
+        ({"path": sf.Simulator(CARTPOLE).state()}, "this is one State"),
         ({"period": 0}, "period must be positive"),
         ({"shapes": "colision"}, "did you mean 'collision'"),
         ({"host": ""}, "host must be an address"),
@@ -68,18 +72,45 @@ def test_a_wrong_argument_is_named(arguments, message):
         view.show(**{"model": CARTPOLE, "path": np.zeros((2, 2)), "port": 0} | arguments)
 
 
-def surefoot_view(*arguments, prelude=""):
-    program = f"import sys\n{prelude}\nfrom surefoot.cli.main import main\nmain()"
-    command = [sys.executable, "-c", program, "view", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=300)
+def surefoot_view(*arguments):
+    return CliRunner().invoke(app, ["view", *map(str, arguments)], catch_exceptions=False).output
 
 
 def test_the_command_writes_a_page(tmp_path):
-    result = surefoot_view(STORED / "failure-1.npz", "--html", page := tmp_path / "page.html")
-    assert (result.returncode, result.stdout, result.stderr) == (0, f"Saved {page}\n", "")
+    output = surefoot_view(STORED / "failure-1.npz", "--html", page := tmp_path / "page.html")
+    assert output == f"Saved {page}\n"
     assert "Flagged. BAD_CONTROL: world 1" in page.read_text()
 
 
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["cartpole", "--seconds", 1], "--seconds has no meaning without --html"),
+        (["cartpole", "--html", "a.html", "--port", 0], "--port has no meaning with --html"),
+        ([STORED / "run-2.npz", "--html", "a.html", "--seconds", 1], "for a recording"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(sf.ArgumentError, match=message):
+        surefoot_view(*arguments)
+
+
+def test_the_command_tells_of_what_the_robot_has_lost(tmp_path):
+    lost = '<visual><geometry><mesh filename="gone.stl"/></geometry></visual>'
+    links = link("rail") + link("cart", lost) + joint("rail", "cart", "continuous")
+    (file := tmp_path / "r.urdf").write_text(f'<robot name="r">{links}</robot>')
+    output = surefoot_view(file, "--html", tmp_path / "page.html", "--seconds", 0.02)
+    assert "`surefoot inspect` lists 1 things repaired or ignored" in output
+
+
+def test_a_page_that_leaves_out_frames_says_so(monkeypatch):
+    monkeypatch.setattr(view.page, "MOST_FRAMES", 2)
+    assert "cartpole, one frame in 3" in view.export(CARTPOLE, np.zeros((5, 2))).html
+
+
 def test_a_missing_extra_gives_its_install_command():
-    result = surefoot_view("cartpole", prelude="sys.modules['viser'] = None")
+    program = "import sys\nsys.modules['viser'] = None\nfrom surefoot.cli.main import main\nmain()"
+    command = [sys.executable, "-c", program, "view", "cartpole"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert result.returncode == 1 and result.stderr.endswith('pip install ".[view]"\n')

@@ -1,5 +1,6 @@
 """What the viewer shows of each source, without a browser."""
 
+import shutil
 import warnings
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from surefoot.envs.runner import Runner
 from surefoot.learn.networks import Policy
 from surefoot.learn.run import Run, interface_of
 from surefoot.view import player as player_module
+from surefoot.view.live_policy import LivePolicy
 from surefoot.view.live_robot import LiveRobot
 from surefoot.view.opening import open_source
 from surefoot.view.player import Player
@@ -153,6 +155,9 @@ def test_a_policy_follows_its_sliders(command):
 
 
 class ObedientSled(Sled):
+    def randomise(self, random):
+        return {"body_offset": [[0, 0, 0], [0, random.uniform(0, 1), 0]]}
+
     def reset(self, random):
         return Start(memory={"effort": 0.0, "command": random.uniform(2, 3, 1)})
 
@@ -160,16 +165,28 @@ class ObedientSled(Sled):
         return 200 * (world.memory["command"] - world.q) - 40 * world.v
 
 
-def test_any_task_with_a_command_gets_sliders(tmp_path):
+def test_any_task_with_a_command_gets_sliders_and_what_may_mislead_is_said(tmp_path):
     task = ObedientSled(episode_steps=200)
     tensors = {f"policy.{name}": x for name, x in Policy(2, [4], 1).state_dict().items()}
-    settings, interface = {"policy_layers": [4]}, interface_of(Runner(task))
+    settings, interface = {"policy_layers": [4], "samples": 9}, interface_of(Runner(task))
     Run("sled", {}, "ppo", 0, settings, interface, tensors=tensors).save(tmp_path)
-    player = play(tmp_path, task=task)
+    with (
+        pytest.warns(sf.SurefootWarning, match="trained on only 0 of its 9 samples"),
+        pytest.warns(sf.SurefootWarning, match="randomises body_offset, but the model's own"),
+    ):
+        player = play(tmp_path, task=task)
     (slider,) = player.source.sliders
     assert (slider.lower, slider.upper) == pytest.approx((2, 3), abs=0.05)
     player.move_slider(0, 2.25)
     assert player.record(2.0)[-1].poses[1, 0] == pytest.approx(2.25, abs=0.01)
+
+
+def test_a_training_folder_may_have_a_built_in_robots_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "cartpole").mkdir()
+    assert play("cartpole").source.model.name == "cartpole"
+    shutil.copytree(STORED / "training-1", tmp_path / "cartpole", dirs_exist_ok=True)
+    assert isinstance(play("cartpole").source, LivePolicy)
 
 
 def test_a_robot_starts_in_its_home_keyframe(tmp_path):
@@ -191,9 +208,9 @@ def test_a_policy_goes_on_into_its_next_episode():
         (STORED, {}, "the folder that `surefoot train` wrote"),
         ("gone.npz", {}, "cannot read gone.npz"),
         ("quadrupde", {}, "built-in robot"),
-        ("cartpole", {"task": "x"}, "'task' has no meaning"),
+        ("cartpole", {"task": "x"}, "--task has no meaning"),
         ("cartpole", {"world": 1}, "world must be"),
-        (STORED / "run-2.npz", {"loading": {"ground": True}}, "'ground' has no meaning"),
+        (STORED / "run-2.npz", {"loading": {"ground": True}}, "--ground has no meaning"),
         (STORED / "run-2.npz", {"robot": "cartpole"}, "holds its own model"),
         (STORED / "run-1.npz", {"robot": "quadruped"}, r"shape \(T, worlds, 12\)"),
     ],

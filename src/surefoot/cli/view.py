@@ -15,6 +15,7 @@ from surefoot.cli.common import (
     SelfCollision,
     console,
 )
+from surefoot.errors import ArgumentError
 from surefoot.files import with_suffix
 
 
@@ -31,13 +32,18 @@ def view(
         typer.Option(metavar="FILE.html", help="Write a page that plays offline, and exit."),
     ] = None,
     seconds: Annotated[
-        float, typer.Option(help="How long to simulate a robot or a policy for that page.")
-    ] = 5.0,
+        float | None,
+        typer.Option(
+            help="How long to simulate a robot or a policy for that page.", show_default="5"
+        ),
+    ] = None,
     world: Annotated[int | None, typer.Option(show_default="the first flagged, or 0")] = None,
     collision: Annotated[
         bool, typer.Option("--collision", help="Draw collision shapes instead of visuals.")
     ] = False,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    host: Annotated[
+        str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")
+    ] = None,
     port: Annotated[int | None, typer.Option(show_default="8080, or any that is free")] = None,
     robot: Annotated[
         str | None, typer.Option(help="The robot of a run of version 1, which lacks its model.")
@@ -54,12 +60,16 @@ def view(
     package_paths: PackagePaths = None,
 ) -> None:
     """Watch a robot, a run, a failure or a policy in the browser."""
-    from surefoot.view.opening import open_source  # which imports viser
+    from surefoot.view.live_robot import LiveRobot  # which imports viser
+    from surefoot.view.opening import open_source
     from surefoot.view.page import record_page
     from surefoot.view.player import Player
+    from surefoot.view.server import LOOPBACK
     from surefoot.view.viewer import Viewer
 
     file = html and with_suffix("--html", html, ".html")
+    for option in _given(host=host, port=port) if file else _given(seconds=seconds):
+        raise ArgumentError(f"--{option} has no meaning {'with' if file else 'without'} --html")
     loading = _given(
         floating=floating,
         ground=ground,
@@ -69,13 +79,17 @@ def view(
         package_paths=package_paths or None,
     )
     player = Player(open_source(source, _given(dt=dt, robot=robot, task=task), loading), world)
+    if isinstance(player.source, LiveRobot):
+        report = player.source.model.report
+        if changes := sum(entry.action != "assumed" for entry in report):
+            console.print(f"`surefoot inspect` lists {changes} things repaired or ignored.")
     shapes = "collision" if collision else "visual"
     if file:
         record_page(player, shapes, seconds).save(file)
         console.print(f"Saved {file}")
         return
-    viewer = Viewer(player, shapes, host, port)
-    if host not in ("127.0.0.1", "::1", "localhost"):
+    viewer = Viewer(player, shapes, LOOPBACK if host is None else host, port)
+    if host not in (None, LOOPBACK, "::1", "localhost"):
         console.print(f"Anyone who can reach {host} can watch and use the controls.")
     console.print(f"Open {viewer.url} in a browser. Ctrl+C stops the viewer.")
     viewer.wait()

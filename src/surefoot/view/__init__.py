@@ -9,7 +9,7 @@ from surefoot.model import checks
 from surefoot.model.model import Model
 from surefoot.simulation.arrays import to_numpy
 from surefoot.simulation.simulator import Simulator
-from surefoot.simulation.state import Path
+from surefoot.simulation.state import Path, State
 from surefoot.view.live_robot import LiveRobot
 from surefoot.view.player import Player
 from surefoot.view.recordings import Recording
@@ -59,7 +59,7 @@ def export(
     checks.one_of("shapes", shapes, SHAPES)
     if path is None:
         raise ArgumentError("a page needs a path of states, not None")
-    return record_page(Player(_source(model, path, period), world), shapes, period)
+    return record_page(Player(_source(model, path, period), world), shapes)
 
 
 def _source(model: Model, path: Any, period: float) -> Source:
@@ -67,6 +67,8 @@ def _source(model: Model, path: Any, period: float) -> Source:
         raise ArgumentError(f"model must come from load or build, not {type(model).__name__}")
     if path is None:
         return LiveRobot(Simulator(model))
+    if isinstance(path, State):
+        raise ArgumentError("path must come from rollout, or be positions; this is one State")
     status = forces = None
     if isinstance(path, Path):
         if "q" not in path.series:

@@ -1,5 +1,6 @@
 """A trained policy that runs in its task, and takes its commands from sliders."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,12 +10,12 @@ from numpy.typing import NDArray
 
 from surefoot.envs.runner import Runner, Worlds
 from surefoot.envs.tracing import MEMORY
-from surefoot.errors import needs_extra
+from surefoot.errors import SurefootWarning, needs_extra
 from surefoot.model.checks import Floats
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import MOTION
 from surefoot.view.frames import Frame, flag_text, frames_of, step_with_forces
-from surefoot.view.source import LiveSource, Slider
+from surefoot.view.source import DRAWN_PARAMETERS, LiveSource, Slider
 
 _COMMAND = "command"  # in a task's memory, and in its observation
 _SPEEDS = "forward (m/s)", "sideways (m/s)", "turn (rad/s)"
@@ -35,9 +36,16 @@ class LivePolicy(LiveSource):
     def __init__(self, folder: Path, moved_task: str | None) -> None:
         with needs_extra("Viewing a policy", "train"):
             from surefoot.learn.run import Run
-        run = Run.load(folder)
+        run = Run.finished(folder)
         self._runner = runner = Runner(run.task(moved_task).for_evaluation())
         run.require_fit(runner)
+        if varied := [n for n in runner.traced.randomised.slices if n in DRAWN_PARAMETERS]:
+            warnings.warn(
+                f"the task randomises {' and '.join(varied)}, but the model's own is drawn, so "
+                "shapes and contacts are not shown where the policy meets them",
+                SurefootWarning,
+                stacklevel=2,
+            )
         self._policy, self._sim = run.policy(), Simulator(runner.physics.model, runner.physics.dt)
         self.model, self.period = runner.physics.model, runner.period
         self._command = runner.traced.state.slices.get(MEMORY + _COMMAND, slice(0, 0))

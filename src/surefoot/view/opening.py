@@ -25,14 +25,15 @@ _OPTIONS = {"robot": ["dt"], "model": ["dt"], "run": ["robot"], "policy": ["task
 def open_source(name: str, options: Mapping[str, Any], loading: Mapping[str, Any]) -> Source:
     """`options` are those given of "dt", "robot" and "task", and `loading` those of `load`."""
     path = as_path("path", name)
-    kind = "robot" if name in BUILT_IN_ROBOTS else _kind_of(path)
+    is_built_in = name in BUILT_IN_ROBOTS and not any(path.glob("*.safetensors"))
+    kind = "robot" if is_built_in else _kind_of(path)
     if kind not in _OPTIONS:
         raise FileError(f"{path} holds a {kind}; give a robot, model, run, failure or training")
     unused = [option for option in options if option not in _OPTIONS[kind]]
     if kind != "robot" and "robot" not in options:
         unused += loading
     for option in unused:
-        raise ArgumentError(f"{name} is a {kind}, for which the option {option!r} has no meaning")
+        raise ArgumentError(f"{name} is a {kind}, for which {_flag(option)} has no meaning")
     if kind == "policy":
         return LivePolicy(path, options.get("task"))
     if kind == "failure":
@@ -43,6 +44,10 @@ def open_source(name: str, options: Mapping[str, Any], loading: Mapping[str, Any
     if _HOME in model.keyframe_names:
         model = model.replace(default_q=model.keyframe_q[model.keyframe_names.index(_HOME)])
     return LiveRobot(Simulator(model, options.get("dt", _DT)))
+
+
+def _flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
 
 
 def _kind_of(path: Path) -> str:

@@ -27,7 +27,7 @@ class Page:
         return f'<div><iframe {size} srcdoc="{html.escape(self.html)}"></iframe></div>'
 
 
-def record_page(player: Player, shapes: str, seconds: float) -> Page:
+def record_page(player: Player, shapes: str, seconds: float | None = None) -> Page:
     """`seconds` is for a source that has no end of its own."""
     source, frames = player.source, player.record(seconds)
     stride = math.ceil(len(frames) / MOST_FRAMES)
@@ -42,6 +42,7 @@ def record_page(player: Player, shapes: str, seconds: float) -> Page:
     finally:
         server.stop()
     caption = source.model.name + f", world {player.world}" * (source.worlds > 1)
+    caption += f", one frame in {stride}" * (stride > 1)
     notices = notice(caption) + flag_notice(frames[-1].flag)
     overlay = f'<div style="position: fixed; top: 0; left: 0; z-index: 9">{notices}</div>'
     start, end, rest = document.rpartition("</body>")

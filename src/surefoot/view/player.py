@@ -7,12 +7,13 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from surefoot.errors import SurefootWarning
+from surefoot.errors import ArgumentError, SurefootWarning
 from surefoot.model import checks
 from surefoot.view.frames import Frame
 from surefoot.view.source import LiveSource, Source
 
 MOST_LIVE_FRAMES = 3000  # that can be scrubbed back to: a minute at 50 a second
+_SECONDS = 5.0  # of a simulation that is recorded, by default
 _MOST_STEPS = 5  # between two drawings, so that slow physics leaves the controls alive
 
 
@@ -74,10 +75,15 @@ class Player:
             del self.frames[:-MOST_LIVE_FRAMES]
             self.index = len(self.frames) - 1
 
-    def record(self, seconds: float) -> list[Frame]:
+    def record(self, seconds: float | None = None) -> list[Frame]:
         """A whole recording, or so much of a simulation."""
-        steps = max(1, round(checks.positive("seconds", seconds) / self.source.period))
-        while isinstance(self.source, LiveSource) and self.index < steps and not self.frame.flag:
+        if not isinstance(self.source, LiveSource):
+            if seconds is not None:
+                raise ArgumentError("--seconds has no meaning for a recording, which is kept whole")
+            return self.frames
+        seconds = _SECONDS if seconds is None else checks.positive("seconds", seconds)
+        steps = max(1, round(seconds / self.source.period))
+        while self.index < steps and not self.frame.flag:
             self._append(self.source)
         return self.frames
 
