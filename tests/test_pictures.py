@@ -47,6 +47,20 @@ def test_a_ball_is_drawn_where_and_as_large_as_a_pinhole_shows_it():
     assert red_pixels(sim.render(state, 0)).mean(axis=0) == pytest.approx([179.5, 239.5], abs=0.2)
 
 
+@pytest.mark.parametrize(
+    ("x", "camera", "message"),
+    [
+        (np.nan, {}, "q of world 0 is NaN"),
+        (0, {"elevation": 30}, "elevation must be in rad"),
+        (0, {"distance": 1e12}, "camera's place"),
+    ],
+)
+def test_a_picture_that_cannot_be_made_is_refused(x, camera, message):
+    sim = ball()
+    with pytest.raises(sf.ArgumentError, match=message):
+        sim.render(sim.state(q=[x, 0, 0, 1, 0, 0, 0]), camera=sf.Camera(**camera))
+
+
 @pytest.mark.parametrize("name", ["ball.gif", "ball.mp4"])
 def test_a_video_holds_its_pictures(name, tmp_path):
     sim, camera = ball(), sf.Camera(64, 48, azimuth=0, elevation=0, distance=3, target=(0, 0, 0))

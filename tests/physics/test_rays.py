@@ -63,6 +63,17 @@ def test_rays_along_the_axes(kind, dtype):
     assert (beside.shape == -1).all() and (beside.distance == -1).all()
 
 
+def test_unsound_rays_are_named_and_no_rays_are_no_fault():
+    builder = sf.Builder()
+    builder.add_shape("world", "sphere", 1)
+    sim = sf.Simulator(builder.build())
+    with pytest.raises(sf.ArgumentError, match="origins must not be NaN"):
+        sim.cast_rays(sim.state(), (np.nan, 0, 0), (0, 0, 1))
+    with pytest.raises(sf.ArgumentError, match="directions must not be NaN"):
+        sim.cast_rays(sim.state(), (0, 0, 0), (0, 0, np.inf))
+    assert sim.cast_rays(sim.state(), (0, 0, 0), np.zeros((0, 3))).distance.shape == (1, 0)
+
+
 def test_a_flat_hull_has_a_rim_and_a_line_is_never_met():
     builder = sf.Builder()
     builder.add_shape("world", "hull", vertices=np.eye(3))
@@ -206,8 +217,10 @@ def test_a_worlds_images_are_its_own_and_the_interpreters():
         (lambda b: b.add_camera("c", "nose"), "unknown site"),
         (lambda b: b.add_lidar("l", "eye", []), "from 1 to"),
         (lambda b: b.add_lidar("l", "eye", [np.nan]), "finite"),
+        (lambda b: b.add_lidar("l", "eye", [0, 90]), "'l': azimuths must be in rad"),
+        (lambda b: b.add_lidar("l", "eye", 0, [-15, 15]), "'l': elevations must be in rad"),
         (lambda b: b.add_height_scan("h", "eye", 0, 0, far=np.inf), "far"),
-        (lambda b: b.add_range_finder("r", "eye", far=0), "positive"),
+        (lambda b: b.add_range_finder("r", "eye", far=0), "'r': far must be positive"),
         (lambda b: b.add_shape("world", "sphere", 1, colour=(255, 0, 0)), "from 0 to 1"),
     ],
 )

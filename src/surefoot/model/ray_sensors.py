@@ -38,6 +38,8 @@ class RaySensors:
         reading has a row for each elevation, unless that is one number.
         """
         turn, rise = _grid(f"sensor {name!r}", azimuths=azimuths, elevations=elevations)
+        require_within(f"sensor {name!r}: azimuths", turn, turns=1)
+        require_within(f"sensor {name!r}: elevations", rise, turns=0.25)
         directions = np.stack([np.cos(turn), np.sin(turn), 0 * turn], axis=-1)
         directions = directions * np.cos(rise)[..., None] + np.sin(rise)[..., None] * [0, 0, 1]
         return self._add_rays(name, "lidar", site, np.zeros(3), directions, far)
@@ -79,7 +81,8 @@ class RaySensors:
     ) -> str:
         require_new("sensor", name, self.parts.sensors)
         checks.one_of("site", site, self.parts.sites)
-        rays, far = Rays(*np.broadcast_arrays(origins, directions)), checks.bound("far", far)
+        rays = Rays(*np.broadcast_arrays(origins, directions))
+        far = checks.bound(f"sensor {name!r}: far", far)
         self.parts.sensors[name] = Sensor(name, kind, site, None, far, rays)
         return name
 
@@ -93,6 +96,13 @@ def pixel_rays(subject: str, width: int, height: int, fov: float) -> Floats:
     down, right = np.indices((height, width)) + 0.5
     pitch = 2 * np.tan(fov / 2) / height
     return np.stack([pitch * (right - width / 2), pitch * (height / 2 - down), 0 * down - 1], -1)
+
+
+def require_within(name: str, angles: ArrayLike, *, turns: float) -> None:
+    """Larger angles are all but surely degrees."""
+    largest, most = np.abs(angles).max(), 2 * np.pi * turns
+    if largest > most * 1.001:  # which lets a rounded π/2 pass
+        raise ArgumentError(f"{name} must be in rad and within ±{most:.3g}, not {largest:g}")
 
 
 def _grid(subject: str, **axes: ArrayLike) -> list[Floats]:

@@ -12,15 +12,17 @@ from surefoot.model import checks
 from surefoot.model.checks import Floats, Integers
 from surefoot.model.default_pose import body_poses, body_trees
 from surefoot.model.model import Model
-from surefoot.model.ray_sensors import pixel_rays
+from surefoot.model.ray_sensors import pixel_rays, require_within
 from surefoot.model.types import SURFACES
 from surefoot.physics import queries
+from surefoot.physics.step import LARGEST_VALUE
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import Reals
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.instant import ask
 from surefoot.simulation.state import State
 
+UNSOUND = "is NaN, beyond 1e9, or has a zero quaternion"
 _STRIPES = 64  # a picture is shared among so many copies of its world, to fill the lanes
 
 
@@ -49,9 +51,10 @@ def cast_rays(
 ) -> Hits:
     worlds = len(calls.check_state(engine, state)["q"])
     given = [arrays.to_numpy("origins", origins), arrays.to_numpy("directions", directions)]
-    count = max((1, *each.shape[:-1])[-1] for each in given)
+    count = max((each.shape[-2] for each in given if each.ndim > 1), default=1)
     for name, each in zip(("origins", "directions"), given, strict=True):
         arrays.require_shape(name, each, (worlds, count, 3), (count, 3), (3,))
+        _require_sane(name, each)
     if not given[1].any(axis=-1).all():
         raise ArgumentError("directions must not be zero")
     rays = np.concatenate([np.broadcast_to(each, (worlds, count, 3)) for each in given], axis=2)
@@ -68,6 +71,8 @@ def render(
     given = calls.check_state(engine, state)
     world = checks.whole("world", world, 0, len(given["q"]) - 1)
     q = arrays.to_numpy("state.q", given["q"])[world]
+    if not is_sound(engine.model, q):
+        raise ArgumentError(f"q of world {world} {UNSOUND}")
     own = {
         name.removeprefix("params."): arrays.to_numpy(name, value)
         for name, value in calls.check_params(engine, params, len(given["q"])).items()
@@ -85,14 +90,29 @@ def render(
     return np.asarray(np.rint(255 * image), np.uint8)
 
 
+def is_sound(model: Model, q: NDArray[Any]) -> NDArray[np.bool]:
+    """Whether each of the positions (..., nq) can be drawn."""
+    sound = (np.abs(q) < LARGEST_VALUE).all(axis=-1)
+    for start in model.quaternion_starts:
+        sound &= q[..., start : start + 4].any(axis=-1)
+    return np.asarray(sound)
+
+
 def _ask(engine: Engine, state: object, params: object, rays: NDArray[Any], shades: bool) -> Reals:
     worlds, count, _ = rays.shape
     given, shape = ("rays", rays.reshape(worlds, -1), 6 * count), (count, queries.HIT_COLUMNS)
     return ask(engine, queries.cast, state, params, shape, given, count=count, shades=int(shades))
 
 
+def _require_sane(name: str, values: NDArray[Any]) -> None:
+    """Or the kernel would flag it as a control."""
+    if not (np.abs(values) < LARGEST_VALUE).all():
+        raise ArgumentError(f"{name} must not be NaN, infinite or beyond 1e9")
+
+
 def _rays_of(camera: Camera, posed: Model, model: Model) -> Floats:
     turn, rise = (checks.number(name, getattr(camera, name)) for name in ("azimuth", "elevation"))
+    require_within("elevation", rise, turns=0.25)
     back = np.array([np.cos(turn) * np.cos(rise), np.sin(turn) * np.cos(rise), np.sin(rise)])
     right = np.array([-np.sin(turn), np.cos(turn), 0])
     directions = pixel_rays("", camera.width, camera.height, camera.fov)
@@ -103,6 +123,7 @@ def _rays_of(camera: Camera, posed: Model, model: Model) -> Floats:
     if distance is None:
         distance = 1.1 * _radius(model, followed) / np.sin(camera.fov / 2)
     eye = checks.finite("target", target, (3,)) + checks.positive("distance", distance) * back
+    _require_sane("the camera's place", eye)
     return np.hstack([np.broadcast_to(eye, directions.shape), directions])
 
 

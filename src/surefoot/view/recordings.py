@@ -12,8 +12,8 @@ from surefoot.diagnosis.trial import SavedTrial
 from surefoot.errors import ArgumentError, FileError, SurefootError, SurefootWarning
 from surefoot.model.checks import Floats
 from surefoot.model.model import Model
-from surefoot.physics.step import LARGEST_VALUE
 from surefoot.simulation.failure import Failure
+from surefoot.simulation.sight import UNSOUND, is_sound
 from surefoot.simulation.simulator import Simulator
 from surefoot.view.frames import Frame, flag_text, frames_of, step_with_forces
 from surefoot.view.source import DRAWN_PARAMETERS, Source
@@ -36,7 +36,8 @@ class Recording(Source):
                 f"the states of {model.name!r} must have shape (T, worlds, {model.nq}) with at "
                 f"least one of each, not {q.shape}"
             )
-        _require_sound(model, q)
+        for frame, world in np.argwhere(~is_sound(model, q))[:1]:
+            raise ArgumentError(f"q of world {world} in frame {frame} {UNSOUND}")
         self.model, self.worlds = model, q.shape[1]
         self.period = float(times[1] - times[0]) if len(times) > 1 else 0.02
         if not self.period > 0:
@@ -112,13 +113,3 @@ def _with_own_parameters(failure: Failure) -> Model:
             except SurefootError as error:  # an impossible value may be why it failed
                 warnings.warn(f"{error}; the model's own is drawn", SurefootWarning, stacklevel=2)
     return model
-
-
-def _require_sound(model: Model, q: NDArray[Any]) -> None:
-    is_sound = (np.abs(q) < LARGEST_VALUE).all(axis=2)
-    for start in model.quaternion_starts:
-        is_sound &= q[..., start : start + 4].any(axis=2)
-    for frame, world in np.argwhere(~is_sound)[:1]:
-        raise ArgumentError(
-            f"q of world {world} in frame {frame} is NaN, beyond 1e9, or has a zero quaternion"
-        )

@@ -51,11 +51,8 @@ def tables(layout: Layout) -> Tables:
     kinds = np.array(
         [_KINDS.index(kind) for kind in np.compress(own, model.sensor_types)], np.int64
     )
-    sites, far, is_scan = (
-        model.sensor_target[own],
-        model.sensor_cutoff[own],
-        kinds == _KINDS.index("height_scan"),
-    )
+    sites, far = model.sensor_target[own], model.sensor_cutoff[own]
+    is_scan = kinds == _KINDS.index("height_scan")
     first_ray, start = (np.cumsum(n)[own] - n[own] for n in (model.sensor_rays, model.sensor_sizes))
     ignored = np.where(is_scan | (model.site_body[sites] == 0), -1, model.site_body[sites])
     segments, reach = np.where(is_scan, 1, layout.segments), far.clip(max=FARTHEST)
