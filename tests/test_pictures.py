@@ -76,6 +76,9 @@ def test_a_video_holds_its_pictures(name, tmp_path):
         ("no/a.gif", [], "folder that exists"),
         ("a.gif", [], "at least one"),
         ("a.gif", [np.zeros((2, 2, 3))], "must be uint8"),
+        ("a.gif", None, "must be a sequence"),
+        ("a.gif", np.zeros((2, 2, 3), np.uint8), r"\(height, width, 3\), not uint8"),
+        ("a.gif", [np.zeros((0, 2, 3), np.uint8)], "picture 0"),
         ("a.mp4", [np.zeros((2, 3, 3), np.uint8)], "even"),
         ("a.mp4", [np.zeros((2, n, 3), np.uint8) for n in (2, 4)], "picture 1"),
     ],
@@ -84,6 +87,12 @@ def test_a_wrong_video_is_refused_and_leaves_no_file(name, pictures, message, tm
     with pytest.raises(sf.SurefootError, match=message):
         sf.save_video(tmp_path / name, pictures)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("fps", [60, 0.001])
+def test_a_rate_that_a_gif_cannot_keep_is_refused(fps, tmp_path):
+    with pytest.raises(sf.ArgumentError, match=r"fps must be from 0\.01 to 50 for a\.gif"):
+        sf.save_video(tmp_path / "a.gif", [np.zeros((2, 2, 3), np.uint8)], fps)
 
 
 @pytest.mark.filterwarnings(

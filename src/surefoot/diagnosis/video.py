@@ -16,6 +16,8 @@ from surefoot.simulation.simulator import Simulator
 
 Picture = NDArray[np.uint8]
 RATE = 25.0  # pictures a second that a video of a run aims for
+_LEAST_RATE, _MOST_RATE = 0.01, 1000
+_MOST_GIF_RATE = 50  # browsers hold a picture of 0.01 s for 0.1 s
 
 
 def video_path(path: PathLike) -> Path:
@@ -38,13 +40,16 @@ def stride(period: float) -> int:
 
 def save_video(path: PathLike, pictures: Iterable[Picture], fps: float = RATE) -> None:
     """Each picture is (height, width, 3) bytes, as `Simulator.render` gives them."""
-    file, fps = video_path(path), checks.positive("fps", fps)
-    encode = _gif if file.suffix.lower() == ".gif" else _mp4
-    rest = iter(pictures)
-    if (first := next(rest, None)) is None:
+    file, fps = video_path(path), checks.number("fps", fps)
+    encode, most = (_gif, _MOST_GIF_RATE) if file.suffix.lower() == ".gif" else (_mp4, _MOST_RATE)
+    if not _LEAST_RATE <= fps <= most:
+        raise ArgumentError(f"fps must be from {_LEAST_RATE} to {most} for {file.name}, not {fps}")
+    if not isinstance(pictures, Iterable):
+        raise ArgumentError(f"pictures must be a sequence, not {type(pictures).__name__}")
+    checked = _alike(pictures)
+    if (first := next(checked, None)) is None:
         raise ArgumentError("a video needs at least one picture")
-    size = (*np.shape(first), 0, 0)[:2]
-    write_file(file, encode(_alike(itertools.chain([first], rest), size), size, fps))
+    write_file(file, encode(itertools.chain([first], checked), first.shape[:2], fps))
 
 
 def save_run(path: PathLike, sim: Simulator, q: NDArray[np.floating], period: float) -> None:
@@ -53,14 +58,16 @@ def save_run(path: PathLike, sim: Simulator, q: NDArray[np.floating], period: fl
     save_video(path, (sim.render(sim.state(q=each)) for each in q[::every]), 1 / (every * period))
 
 
-def _alike(pictures: Iterable[Picture], size: tuple[int, ...]) -> Iterator[Picture]:
-    for number, picture in enumerate(map(np.ascontiguousarray, pictures)):
-        if picture.dtype != np.uint8 or picture.shape != (*size, 3):
+def _alike(pictures: Iterable[Picture]) -> Iterator[Picture]:
+    first = None
+    for number, each in enumerate(pictures):
+        picture = checks.numbers(name := f"picture {number}", each)
+        if picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
             found = f"{picture.dtype} of shape {picture.shape}"
-            raise ArgumentError(
-                f"picture {number} must be uint8 of shape {(*size, 3)}, not {found}"
-            )
-        yield picture
+            raise ArgumentError(f"{name} must be uint8 of shape (height, width, 3), not {found}")
+        if picture.shape != (first := first or picture.shape):
+            raise ArgumentError(f"{name} has shape {picture.shape}, but the first had {first}")
+        yield np.ascontiguousarray(picture, np.uint8)
 
 
 def _gif(pictures: Iterator[Picture], size: tuple[int, ...], fps: float) -> bytes:
@@ -68,7 +75,7 @@ def _gif(pictures: Iterator[Picture], size: tuple[int, ...], fps: float) -> byte
 
     images, content = [Image.fromarray(each).quantize(128) for each in pictures], io.BytesIO()
     # A GIF counts in hundredths of a second, so rounding each picture's end keeps the pace.
-    durations = 10 * np.diff(np.rint(100 / fps * np.arange(len(images) + 1))).clip(min=1)
+    durations = 10 * np.diff(np.rint(100 / fps * np.arange(len(images) + 1)))
     options = {"duration": durations.tolist(), "loop": 0}
     images[0].save(content, "GIF", save_all=True, append_images=images[1:], **options)
     return content.getvalue()
