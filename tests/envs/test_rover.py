@@ -1,5 +1,7 @@
 """The rover, its suspension, its camera and its score."""
 
+import functools
+
 import gymnasium
 import numpy as np
 import pytest
@@ -32,8 +34,15 @@ class Inspected(rover.RoverWaypoints):
 register("tests/Rover-v0", Inspected)
 
 
+@functools.cache
 def make(**options):
-    return gymnasium.make_vec("tests/Rover-v0", WORLDS, threads=1, **options)
+    """Each set of options is compiled anew, so there are as few as possible."""
+    return gymnasium.make_vec("tests/Rover-v0", WORLDS, threads=1, waypoints=2, **options)
+
+
+@functools.cache
+def blank_image():
+    return make(soft=True, blind=True).reset(seed=0)[0]["depth"]
 
 
 def steer(observation):
@@ -76,8 +85,7 @@ def test_a_blanked_camera_shows_what_level_ground_would():
     rover._add_rover(builder, rover.RIDE_HEIGHT, ball_wheels=True)
     sim = sf.Simulator(builder.build(), threads=1)
     level = sim.rollout(sim.state(), np.zeros((1, 4)), outputs=["sensors"]).sensors["depth"][0, 0]
-    observation, _ = make(soft=True, blind=True).reset(seed=0)
-    assert np.abs(observation["depth"] - level).max() < 0.01
+    assert np.abs(blank_image() - level).max() < 0.01
 
 
 @pytest.mark.parametrize(("soft", "widest_gap"), [(False, 1e-4), (True, 1e-3)])
@@ -93,13 +101,14 @@ def test_under_random_actions_the_loops_stay_closed_and_no_world_is_flagged(soft
 
 
 def test_a_scripted_driver_succeeds_only_with_the_camera():
-    seeing, blind = (scores(make(soft=True, waypoints=2, blind=b), steer) for b in (False, True))
+    seeing = scores(make(soft=True), steer)
+    blind = scores(make(soft=True), lambda seen: steer(seen | {"depth": blank_image()}))
     assert seeing.mean() > 0.7 and blind.mean() < 0.4
     assert set(seeing) | set(blind) == {0, 0.5, 1}
 
 
 def test_a_rover_that_stands_still_misses_every_waypoint():
-    assert not scores(make(soft=True, waypoints=2), lambda _: np.zeros((WORLDS, 2))).any()
+    assert not scores(make(soft=True), lambda _: np.zeros((WORLDS, 2))).any()
 
 
 def test_it_is_scored_on_another_field():

@@ -12,6 +12,7 @@ from surefoot.compiler import Interpreter
 from surefoot.learn.mujoco_model import to_mujoco
 
 LOOKING_ALONG_X = (0.5, 0.5, -0.5, -0.5)  # with z up
+APART = {"group": 0, "mask": 0}  # what touches nothing needs no code for contact
 
 
 def clutter(seed, **material):
@@ -104,8 +105,8 @@ def room():
     builder.add_ground(colour=(1, 0, 0))
     builder.add_shape("world", "box", (0.1, 9, 1.5), position=(2.1, 0, 0), colour=(0, 0, 1))
     builder.add_shape("world", "box", (0.1, 0.1, 0.2), position=(0.6, 0, 0))
-    head = add_loose(builder, "sphere", (0, 0, 1))
-    builder.add_shape(builder.add_body("leg", head, position=(0, 0, -0.5)), "sphere", 0.05)
+    head = add_loose(builder, "sphere", (0, 0, 1), **APART)
+    builder.add_shape(builder.add_body("leg", head, position=(0, 0, -0.5)), "sphere", 0.05, **APART)
     builder.add_site("head", head)
     builder.add_site("eye", head, rotation=LOOKING_ALONG_X)
     builder.add_site("down", head, rotation=(0, 1, 0, 0))
@@ -167,17 +168,21 @@ def watched(seed=0):
     return builder.build()
 
 
-@pytest.mark.parametrize(
-    "name", ["q", "shape_size", "shape_offset", "shape_orientation", "site_orientation"]
-)
+PARAMETERS = ["shape_size", "shape_offset", "shape_orientation", "site_orientation"]
+
+
+@pytest.mark.parametrize("name", ["q", *PARAMETERS])
 def test_gradients_by_poses_and_sizes(name):
     model, rng = watched(), np.random.default_rng(0)
     sim = sf.Simulator(model, dtype="float64")
     q = model.default_q + 0.05 * (random_q(model, rng, 4) - model.default_q)
-    value = q if name == "q" else np.repeat(getattr(model, name)[None], 4, axis=0)
+    inputs = {"q": q} | {n: np.repeat(getattr(model, n)[None], 4, axis=0) for n in PARAMETERS}
+    value = inputs[name]
 
     def record(value):
-        state, params = (sim.state(q=value), {}) if name == "q" else (sim.state(q=q), {name: value})
+        """Always with parameters, since a tape without any has a kernel of its own."""
+        params = inputs | {name: value}
+        state = sim.state(q=params.pop("q"))
         return sim.record(state, np.zeros((1, 0)), params=params, outputs=["sensors"])
 
     (path, tape), direction = record(value), rng.normal(size=value.shape)

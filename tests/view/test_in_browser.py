@@ -24,10 +24,16 @@ ENOUGH = 150  # pixels, for a thing to count as drawn
 
 
 @pytest.fixture(scope="module")
-def browser():
+def chromium():
     browser = Browser()
     yield browser
     browser.driver.quit()
+
+
+@pytest.fixture
+def browser(chromium):
+    yield chromium
+    chromium.driver.get("about:blank")  # or the page is drawn in software all through the next test
 
 
 @pytest.fixture(scope="module")

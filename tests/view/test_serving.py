@@ -98,7 +98,7 @@ def test_an_option_that_would_do_nothing_is_refused(arguments, message, tmp_path
 
 def test_the_command_tells_of_what_the_robot_has_lost(tmp_path):
     lost = '<visual><geometry><mesh filename="gone.stl"/></geometry></visual>'
-    links = link("rail") + link("cart", lost) + joint("rail", "cart", "continuous")
+    links = link("rail") + link("cart", lost) + joint("rail", "cart", "prismatic")
     (file := tmp_path / "r.urdf").write_text(f'<robot name="r">{links}</robot>')
     output = surefoot_view(file, "--html", tmp_path / "page.html", "--seconds", 0.02)
     assert "`surefoot inspect` lists 1 things repaired or ignored" in output

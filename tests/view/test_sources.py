@@ -9,12 +9,13 @@ import pytest
 
 import surefoot as sf
 from mjcf_text import ARM, write_mjcf
-from robots import menagerie
+from robots import menagerie, random_q
 from surefoot.diagnosis.trial import SavedTrial, run_trial
 from surefoot.envs import Start
 from surefoot.envs.runner import Runner
 from surefoot.learn.networks import Policy
 from surefoot.learn.run import Run, interface_of
+from surefoot.model.default_pose import body_poses
 from surefoot.view import player as player_module
 from surefoot.view.live_policy import LivePolicy
 from surefoot.view.live_robot import LiveRobot
@@ -31,17 +32,18 @@ def play(source, world=None, loading=None, **options):
     return Player(open_source(str(source), options, loading or {}), world)
 
 
-def test_poses_are_those_of_the_simulator():
-    sim = sf.Simulator(model := menagerie())
-    outputs = ["body_position", "body_rotation"]
-    path = sim.rollout(
-        sim.state(2, v=np.outer([0, 1], np.ones(model.nv))),
-        np.zeros((5, model.nu)),
-        outputs=outputs,
-    )
-    frames = Player(Recording(model, np.arange(5.0), path.q), world=1).frames
-    expected = np.concatenate([path.body_position, path.body_rotation], axis=-1)[:, 1]
-    np.testing.assert_allclose([frame.poses for frame in frames], expected, atol=1e-6)
+def stored_policy(folder=STORED / "training-1", world=None):
+    with pytest.warns(sf.SurefootWarning, match="trained on only"):
+        return play(folder, world)
+
+
+def test_poses_are_those_of_the_model():
+    model = menagerie()
+    q = random_q(model, np.random.default_rng(0), 6).reshape(3, 2, -1)
+    frames = Player(Recording(model, np.arange(3.0), q), world=1).frames
+    for frame, own in zip(frames, q[:, 1], strict=True):
+        for row, pose in zip(frame.poses, body_poses(model.replace(default_q=own)), strict=True):
+            np.testing.assert_allclose(row, [*pose.position, *pose.rotation], atol=1e-5)
 
 
 def test_a_run_holds_its_model_and_shows_its_forces(tmp_path):
@@ -144,7 +146,7 @@ def test_a_live_world_stops_when_it_is_flagged():
 
 @pytest.mark.parametrize("command", [(0.6, 0), (0, -0.3)])
 def test_a_policy_follows_its_sliders(command):
-    player = play(STORED / "training-1")
+    player = stored_policy()
     for number, value in enumerate((*command, 0)):
         player.move_slider(number, value)
     frames, model = player.record(3.0), player.source.model
@@ -186,7 +188,7 @@ def test_a_training_folder_may_have_a_built_in_robots_name(tmp_path, monkeypatch
     (tmp_path / "cartpole").mkdir()
     assert play("cartpole").source.model.name == "cartpole"
     shutil.copytree(STORED / "training-1", tmp_path / "cartpole", dirs_exist_ok=True)
-    assert isinstance(play("cartpole").source, LivePolicy)
+    assert isinstance(stored_policy("cartpole").source, LivePolicy)
 
 
 def test_a_robot_starts_in_its_home_keyframe(tmp_path):
@@ -195,7 +197,7 @@ def test_a_robot_starts_in_its_home_keyframe(tmp_path):
 
 
 def test_a_policy_goes_on_into_its_next_episode():
-    player = play(STORED / "training-1", world=3)
+    player = stored_policy(world=3)
     frames = player.record(20.1)
     reach = [frames[k].poses[player.source.model.joint_body[0], :2] for k in (1000, 1001)]
     assert np.linalg.norm(reach[0]) > 3 and np.linalg.norm(reach[1]) == 0

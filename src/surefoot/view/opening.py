@@ -47,7 +47,7 @@ def open_source(name: str, options: Mapping[str, Any], loading: Mapping[str, Any
 
 
 def _flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
+    return "--" + option.replace("package_paths", "package_path").replace("_", "-")
 
 
 def _kind_of(path: Path) -> str:
