@@ -47,6 +47,20 @@ def test_a_ball_is_drawn_where_and_as_large_as_a_pinhole_shows_it():
     assert red_pixels(sim.render(state, 0)).mean(axis=0) == pytest.approx([179.5, 239.5], abs=0.2)
 
 
+@pytest.mark.parametrize(
+    ("x", "camera", "message"),
+    [
+        (np.nan, {}, "q of world 0 is NaN"),
+        (0, {"elevation": 30}, "elevation must be in rad"),
+        (0, {"distance": 1e12}, "camera's place"),
+    ],
+)
+def test_a_picture_that_cannot_be_made_is_refused(x, camera, message):
+    sim = ball()
+    with pytest.raises(sf.ArgumentError, match=message):
+        sim.render(sim.state(q=[x, 0, 0, 1, 0, 0, 0]), camera=sf.Camera(**camera))
+
+
 @pytest.mark.parametrize("name", ["ball.gif", "ball.mp4"])
 def test_a_video_holds_its_pictures(name, tmp_path):
     sim, camera = ball(), sf.Camera(64, 48, azimuth=0, elevation=0, distance=3, target=(0, 0, 0))
@@ -62,6 +76,9 @@ def test_a_video_holds_its_pictures(name, tmp_path):
         ("no/a.gif", [], "folder that exists"),
         ("a.gif", [], "at least one"),
         ("a.gif", [np.zeros((2, 2, 3))], "must be uint8"),
+        ("a.gif", None, "must be a sequence"),
+        ("a.gif", np.zeros((2, 2, 3), np.uint8), r"\(height, width, 3\), not uint8"),
+        ("a.gif", [np.zeros((0, 2, 3), np.uint8)], "picture 0"),
         ("a.mp4", [np.zeros((2, 3, 3), np.uint8)], "even"),
         ("a.mp4", [np.zeros((2, n, 3), np.uint8) for n in (2, 4)], "picture 1"),
     ],
@@ -70,6 +87,12 @@ def test_a_wrong_video_is_refused_and_leaves_no_file(name, pictures, message, tm
     with pytest.raises(sf.SurefootError, match=message):
         sf.save_video(tmp_path / name, pictures)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("fps", [60, 0.001])
+def test_a_rate_that_a_gif_cannot_keep_is_refused(fps, tmp_path):
+    with pytest.raises(sf.ArgumentError, match=r"fps must be from 0\.01 to 50 for a\.gif"):
+        sf.save_video(tmp_path / "a.gif", [np.zeros((2, 2, 3), np.uint8)], fps)
 
 
 @pytest.mark.filterwarnings(

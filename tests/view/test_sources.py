@@ -1,5 +1,6 @@
 """What the viewer shows of each source, without a browser."""
 
+import shutil
 import warnings
 from pathlib import Path
 
@@ -8,17 +9,19 @@ import pytest
 
 import surefoot as sf
 from mjcf_text import ARM, write_mjcf
-from robots import menagerie
+from robots import menagerie, random_q
 from surefoot.diagnosis.trial import SavedTrial, run_trial
 from surefoot.envs import Start
 from surefoot.envs.runner import Runner
 from surefoot.learn.networks import Policy
 from surefoot.learn.run import Run, interface_of
+from surefoot.model.default_pose import body_poses
 from surefoot.view import player as player_module
+from surefoot.view.live_policy import LivePolicy
 from surefoot.view.live_robot import LiveRobot
 from surefoot.view.opening import open_source
 from surefoot.view.player import Player
-from surefoot.view.recordings import Recording
+from surefoot.view.recordings import RecordedFailure, Recording
 from tasks import Sled
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -29,17 +32,18 @@ def play(source, world=None, loading=None, **options):
     return Player(open_source(str(source), options, loading or {}), world)
 
 
-def test_poses_are_those_of_the_simulator():
-    sim = sf.Simulator(model := menagerie())
-    outputs = ["body_position", "body_rotation"]
-    path = sim.rollout(
-        sim.state(2, v=np.outer([0, 1], np.ones(model.nv))),
-        np.zeros((5, model.nu)),
-        outputs=outputs,
-    )
-    frames = Player(Recording(model, np.arange(5.0), path.q), world=1).frames
-    expected = np.concatenate([path.body_position, path.body_rotation], axis=-1)[:, 1]
-    np.testing.assert_allclose([frame.poses for frame in frames], expected, atol=1e-6)
+def stored_policy(folder=STORED / "training-1", world=None):
+    with pytest.warns(sf.SurefootWarning, match="trained on only"):
+        return play(folder, world)
+
+
+def test_poses_are_those_of_the_model():
+    model = menagerie()
+    q = random_q(model, np.random.default_rng(0), 6).reshape(3, 2, -1)
+    frames = Player(Recording(model, np.arange(3.0), q), world=1).frames
+    for frame, own in zip(frames, q[:, 1], strict=True):
+        for row, pose in zip(frame.poses, body_poses(model.replace(default_q=own)), strict=True):
+            np.testing.assert_allclose(row, [*pose.position, *pose.rotation], atol=1e-5)
 
 
 def test_a_run_holds_its_model_and_shows_its_forces(tmp_path):
@@ -64,12 +68,16 @@ def test_runs_of_both_versions_open():
     np.testing.assert_allclose(old.frames[-1].poses, new.frames[-1].poses, atol=1e-6)
 
 
-@pytest.mark.parametrize(("control", "frames"), [(3, 12), (0, 1)])
-def test_a_failure_shows_what_led_up_to_it(tmp_path, control, frames):
+def ball_on_the_ground():
     builder = sf.Builder()
     builder.add_ground()
     builder.add_particle("ball", (0, 0, 0.19), radius=0.1)
-    sim, pushes = sf.Simulator(builder.build()), np.zeros((5, 2, 2, 6))
+    return builder.build()
+
+
+@pytest.mark.parametrize(("control", "frames"), [(3, 12), (0, 1)])
+def test_a_failure_shows_what_led_up_to_it(tmp_path, control, frames):
+    sim, pushes = sf.Simulator(ball_on_the_ground()), np.zeros((5, 2, 2, 6))
     pushes[control, 1, 1, 0] = np.nan
     larger = {"shape_size": 2 * sim.model.shape_size}
     with warnings.catch_warnings(action="ignore"):
@@ -79,6 +87,16 @@ def test_a_failure_shows_what_led_up_to_it(tmp_path, control, frames):
     assert len(player.frames) == frames and "BAD_CONTROL: world 1" in player.frame.flag
     assert player.source.model.shape_size[1, 0] == pytest.approx(0.2)
     assert player.frame.forces.any() == (control > 0)
+
+
+def test_a_failures_impossible_size_is_not_drawn_and_that_is_said():
+    sim = sf.Simulator(ball_on_the_ground())
+    sizes = np.multiply.outer([1, np.nan], sim.model.shape_size)
+    with warnings.catch_warnings(action="ignore"):
+        (failure,) = sim.step(sim.state(2), np.zeros(0), params={"shape_size": sizes}).failures
+    assert np.isnan(failure.params["shape_size"]).all() and failure.q.shape == (3,)
+    with pytest.warns(sf.SurefootWarning, match="shape_size.*the model's own is drawn"):
+        assert RecordedFailure(failure).model.digest == sim.model.digest
 
 
 def test_a_recording_loops_and_ignores_nonsense():
@@ -128,7 +146,7 @@ def test_a_live_world_stops_when_it_is_flagged():
 
 @pytest.mark.parametrize("command", [(0.6, 0), (0, -0.3)])
 def test_a_policy_follows_its_sliders(command):
-    player = play(STORED / "training-1")
+    player = stored_policy()
     for number, value in enumerate((*command, 0)):
         player.move_slider(number, value)
     frames, model = player.record(3.0), player.source.model
@@ -139,6 +157,9 @@ def test_a_policy_follows_its_sliders(command):
 
 
 class ObedientSled(Sled):
+    def randomise(self, random):
+        return {"body_offset": [[0, 0, 0], [0, random.uniform(0, 1), 0]]}
+
     def reset(self, random):
         return Start(memory={"effort": 0.0, "command": random.uniform(2, 3, 1)})
 
@@ -146,16 +167,28 @@ class ObedientSled(Sled):
         return 200 * (world.memory["command"] - world.q) - 40 * world.v
 
 
-def test_any_task_with_a_command_gets_sliders(tmp_path):
+def test_any_task_with_a_command_gets_sliders_and_what_may_mislead_is_said(tmp_path):
     task = ObedientSled(episode_steps=200)
     tensors = {f"policy.{name}": x for name, x in Policy(2, [4], 1).state_dict().items()}
-    settings, interface = {"policy_layers": [4]}, interface_of(Runner(task))
+    settings, interface = {"policy_layers": [4], "samples": 9}, interface_of(Runner(task))
     Run("sled", {}, "ppo", 0, settings, interface, tensors=tensors).save(tmp_path)
-    player = play(tmp_path, task=task)
+    with (
+        pytest.warns(sf.SurefootWarning, match="trained on only 0 of its 9 samples"),
+        pytest.warns(sf.SurefootWarning, match="randomises body_offset, but the model's own"),
+    ):
+        player = play(tmp_path, task=task)
     (slider,) = player.source.sliders
     assert (slider.lower, slider.upper) == pytest.approx((2, 3), abs=0.05)
     player.move_slider(0, 2.25)
     assert player.record(2.0)[-1].poses[1, 0] == pytest.approx(2.25, abs=0.01)
+
+
+def test_a_training_folder_may_have_a_built_in_robots_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "cartpole").mkdir()
+    assert play("cartpole").source.model.name == "cartpole"
+    shutil.copytree(STORED / "training-1", tmp_path / "cartpole", dirs_exist_ok=True)
+    assert isinstance(stored_policy("cartpole").source, LivePolicy)
 
 
 def test_a_robot_starts_in_its_home_keyframe(tmp_path):
@@ -164,7 +197,7 @@ def test_a_robot_starts_in_its_home_keyframe(tmp_path):
 
 
 def test_a_policy_goes_on_into_its_next_episode():
-    player = play(STORED / "training-1", world=3)
+    player = stored_policy(world=3)
     frames = player.record(20.1)
     reach = [frames[k].poses[player.source.model.joint_body[0], :2] for k in (1000, 1001)]
     assert np.linalg.norm(reach[0]) > 3 and np.linalg.norm(reach[1]) == 0
@@ -177,9 +210,9 @@ def test_a_policy_goes_on_into_its_next_episode():
         (STORED, {}, "the folder that `surefoot train` wrote"),
         ("gone.npz", {}, "cannot read gone.npz"),
         ("quadrupde", {}, "built-in robot"),
-        ("cartpole", {"task": "x"}, "'task' has no meaning"),
+        ("cartpole", {"task": "x"}, "--task has no meaning"),
         ("cartpole", {"world": 1}, "world must be"),
-        (STORED / "run-2.npz", {"loading": {"ground": True}}, "'ground' has no meaning"),
+        (STORED / "run-2.npz", {"loading": {"ground": True}}, "--ground has no meaning"),
         (STORED / "run-2.npz", {"robot": "cartpole"}, "holds its own model"),
         (STORED / "run-1.npz", {"robot": "quadruped"}, r"shape \(T, worlds, 12\)"),
     ],
