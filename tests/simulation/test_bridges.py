@@ -3,12 +3,15 @@
 import gc
 import subprocess
 import sys
+import weakref
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
+from torch.autograd.graph import saved_tensors_hooks
+from torch.utils.checkpoint import checkpoint
 
 import surefoot as sf
 from kernels import assert_same_bits
@@ -20,6 +23,10 @@ SIM = sf.Simulator(MODEL)
 STATE, CTRLS = SIM.state(3, q=STANDING), leg_targets(6, 3).astype(np.float32)
 MASSES = MODEL.body_mass.astype(np.float32)
 PATH, TAPE = SIM.record(STATE, CTRLS, 4, params={"body_mass": MASSES}, outputs=["energy"])
+
+
+def recordings():
+    return sum(type(each) is Rollout for each in gc.get_objects())
 
 
 def test_neither_library_is_imported_unless_it_is_used():
@@ -81,9 +88,6 @@ def test_torch_windows_hold_on_to_no_recording():
     sim = sf.Simulator(sf.load("cartpole"))
     state, ctrl = sim.state(2), torch.ones(2, requires_grad=True)
 
-    def recordings():
-        return sum(type(each) is Rollout for each in gc.get_objects())
-
     gc.collect()
     before, losses = recordings(), []
     gc.disable()  # reference counts alone must free them
@@ -95,6 +99,33 @@ def test_torch_windows_hold_on_to_no_recording():
         assert recordings() <= before
     finally:
         gc.enable()
+
+
+def test_torch_frees_an_input_that_is_overwritten_with_a_result():
+    ctrl = torch.tensor(CTRLS[0], requires_grad=True).clone()
+    ctrl += SIM.step(STATE, ctrl).v.sum()
+    watched = weakref.ref(ctrl)
+    del ctrl
+    assert watched() is None
+
+
+def test_torch_under_checkpoints_and_hooks():
+    ctrls, expected = torch.tensor(CTRLS, requires_grad=True), TAPE.backward(v=1).ctrl
+
+    def loss(ctrls):
+        return SIM.rollout(STATE, ctrls, 4, params={"body_mass": MASSES}).v.sum()
+
+    gc.collect()
+    before, losses = recordings(), [checkpoint(loss, ctrls, use_reentrant=False)]
+    assert recordings() == before
+    with saved_tensors_hooks(torch.detach, lambda tensor: tensor):
+        losses.append(loss(ctrls))
+    for each in losses:
+        assert_same_bits(torch.autograd.grad(each, ctrls)[0], expected)
+    with saved_tensors_hooks(lambda tensor: tensor.detach().clone(), lambda tensor: tensor):
+        copied = loss(ctrls)
+    with pytest.raises(sf.SurefootError, match="outside saved_tensors_hooks"):
+        copied.backward()
 
 
 def test_second_derivatives_are_refused():

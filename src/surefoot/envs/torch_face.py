@@ -84,7 +84,7 @@ class TorchEnv:
                 exchange.give(step.reward.reshape((len(actions),))),
             ]
             if recording:
-                results = list(_Step.apply(self, step, results, self._state, actions))  # type: ignore[no-untyped-call]
+                *results, _ = _Step.apply(self, step, results, self._state, actions)  # type: ignore[no-untyped-call]
             *now, reward = results
             _, final_observation, final_privileged = now
             if (ended := step.terminated | step.truncated).any():
@@ -160,12 +160,12 @@ class _Step(torch.autograd.Function):
         *inputs: torch.Tensor,
     ) -> tuple[torch.Tensor, ...]:
         ctx.set_materialize_grads(False)
-        ctx.env, ctx.actions = env, inputs[1]
-        keep_until_freed(ctx, step)
-        return tuple(results)
+        ctx.env = env
+        return *results, keep_until_freed(ctx, step)
 
     @staticmethod
     def backward(ctx: Any, *seeds: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
-        gradients = ctx.env._pull_back(kept(ctx), seeds)
+        step, ticket = kept(ctx)
+        gradients = ctx.env._pull_back(step, seeds[:-1])
         causes = [seed for seed in seeds if seed is not None]
-        return None, None, None, *first_order(gradients, ctx.actions, *causes)
+        return None, None, None, *first_order(gradients, ticket, *causes)

@@ -1,7 +1,10 @@
 """A rollout as a differentiable PyTorch operation. Imported only when a tensor is passed in."""
 
+import itertools
 from typing import Any
+from weakref import WeakValueDictionary
 
+import numpy as np
 import torch
 
 from surefoot.errors import ArgumentError, SurefootError
@@ -40,8 +43,10 @@ def run(
         outputs = {name: exchange.give(array) for name, array in results.items()}
     if not recording:
         return outputs | failures
-    smooth = {name: array for name, array in outputs.items() if name not in WITHOUT_GRADIENT}
-    attached = _Attach.apply(rollout, exchange, smooth, list(wanted), *wanted.values())  # type: ignore[no-untyped-call]
+    # An empty `act` would tie the next step to this one, even after q and v have been detached.
+    constant = WITHOUT_GRADIENT if engine.model.na else WITHOUT_GRADIENT | {"act", "final.act"}
+    smooth = {name: array for name, array in outputs.items() if name not in constant}
+    *attached, _ = _Attach.apply(rollout, exchange, smooth, list(wanted), *wanted.values())  # type: ignore[no-untyped-call]
     return outputs | failures | dict(zip(smooth, attached, strict=True))
 
 
@@ -59,30 +64,52 @@ class _Attach(torch.autograd.Function):
     ) -> tuple[torch.Tensor, ...]:
         ctx.set_materialize_grads(False)
         ctx.exchange, ctx.names, ctx.outputs = exchange, names, list(results)
-        keep_until_freed(ctx, rollout)
-        # Not saved tensors: their values are never read, so they may be changed in place.
-        ctx.inputs = inputs
-        return tuple(results.values())
+        # The inputs are not saved: their values are never read, so they may be changed in place.
+        return *results.values(), keep_until_freed(ctx, rollout)
 
     @staticmethod
     def backward(ctx: Any, *seeds: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
-        given = {n: seed for n, seed in zip(ctx.outputs, seeds, strict=True) if seed is not None}
+        pairs = zip(ctx.outputs, seeds[:-1], strict=True)
+        given = {name: seed for name, seed in pairs if seed is not None}
+        rollout, ticket = kept(ctx)
         exchange: Exchange = ctx.exchange
         with exchange.on_stream():
-            found = pull_back(kept(ctx), {n: exchange.take(n, seed) for n, seed in given.items()})
+            found = pull_back(rollout, {n: exchange.take(n, seed) for n, seed in given.items()})
             gradients = [exchange.give(found[name]) for name in ctx.names]
-        return None, None, None, None, *first_order(gradients, *ctx.inputs, *given.values())
+        return None, None, None, None, *first_order(gradients, ticket, *given.values())
 
 
-def keep_until_freed(ctx: Any, recording: object) -> None:
-    """On a saved tensor, a recording is freed when PyTorch frees the graph's other buffers."""
-    holder: Any = torch.empty(0)
-    holder.recording = recording
-    ctx.save_for_backward(holder)
+class _TicketMemory(np.ndarray[Any, Any]):
+    recording: object
 
 
-def kept(ctx: Any) -> Any:
-    return ctx.saved_tensors[0].recording
+_numbers = itertools.count()
+_in_use: WeakValueDictionary[float, _TicketMemory] = WeakValueDictionary()
+
+
+def keep_until_freed(ctx: Any, recording: object) -> torch.Tensor:
+    """Save a ticket for `recording`, which `forward` must return as its last result.
+
+    The ticket's memory holds the recording, which is thus freed with the graph's other buffers.
+    An attribute of the tensor would not do, since PyTorch may hand back another view of it.
+    """
+    memory = _TicketMemory(1)
+    memory[0], memory.recording = next(_numbers), recording
+    _in_use[memory.item()] = memory
+    ticket = torch.from_numpy(memory)
+    ctx.save_for_backward(ticket)
+    return ticket
+
+
+def kept(ctx: Any) -> tuple[Any, torch.Tensor]:
+    """The recording, and its ticket. As a result of `forward`, that depends on every input."""
+    (ticket,) = ctx.saved_tensors
+    if (memory := _in_use.get(ticket.item())) is None:
+        raise SurefootError(
+            "a hook has replaced PyTorch's saved tensors with copies, which lose the recording; "
+            "call Surefoot outside saved_tensors_hooks, or use torch.utils.checkpoint"
+        )
+    return memory.recording, ticket
 
 
 def first_order(gradients: list[torch.Tensor], *causes: torch.Tensor) -> list[torch.Tensor]:
