@@ -6,7 +6,6 @@ a recording's size depends on how its steps were split. So the backward pass is 
 and records again, which gives the same bits.
 """
 
-from functools import partial
 from typing import Any, NoReturn
 
 import jax
@@ -100,8 +99,7 @@ def _outside_jax(
 Job = tuple[Engine, Call, int | None]
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _rollout(job: Job, inputs: Arrays) -> Any:
+def _simulate(job: Job, inputs: Arrays) -> Any:
     engine, call, _ = job
     shapes = series_shapes(engine, call)
     shapes |= {f"final.{name}": inputs[name].shape for name in FIELDS}
@@ -115,7 +113,7 @@ def _rollout(job: Job, inputs: Arrays) -> Any:
 
 def _forward(job: Job, primals: Arrays) -> tuple[Any, Arrays]:
     inputs = {name: primal.value for name, primal in primals.items()}
-    return _rollout.fun(job, inputs), inputs
+    return _simulate(job, inputs), inputs
 
 
 def _backward(job: Job, inputs: Arrays, seeds: Arrays) -> tuple[Arrays]:
@@ -132,4 +130,5 @@ def _backward(job: Job, inputs: Arrays, seeds: Arrays) -> tuple[Arrays]:
     return (dict.fromkeys(inputs) | _outside_jax(engine, gradients, shapes, inputs, smooth),)
 
 
+_rollout = jax.custom_vjp(_simulate, nondiff_argnums=(0,))
 _rollout.defvjp(_forward, _backward, symbolic_zeros=True)
