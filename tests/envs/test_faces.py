@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers.vector import DictInfoToList, RecordEpisodeStatistics
 from stable_baselines3.common import env_checker
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 
 import surefoot as sf
 from kernels import assert_same_bits
@@ -74,9 +76,42 @@ def test_the_native_vecenv_equals_stable_baselines_own():
             for key in ("terminal_observation", "TimeLimit.truncated"):
                 assert np.array_equal(infos[world][key], expected_infos[world][key])
             assert infos[world]["episode"]["r"] == pytest.approx(returns[world])
+            assert infos[world]["episode"].keys() == {"r", "l", "t"}
             returns[world] = 0
             kinds.add(infos[world]["TimeLimit.truncated"])
     assert kinds == {True, False}
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_gymnasiums_wrappers_find_the_same_infos(mode):
+    def keys(env):
+        env = DictInfoToList(RecordEpisodeStatistics(env))
+        env.reset(seed=[3, 4, 5, 6, 7])
+        return [[info.keys() for info in env.step(action)[4]] for action in ACTIONS]
+
+    reference = SyncVectorEnv([partial(gymnasium.make, SLED)] * 5, autoreset_mode=mode)
+    assert keys(gymnasium.make_vec(SLED, 5, autoreset_mode=mode)) == keys(reference)
+
+
+@pytest.mark.filterwarnings("error:.*Monitor")
+def test_an_evaluation_gives_the_true_returns_when_rewards_are_normalised():
+    class Idle:
+        def predict(self, observation, **_):
+            return np.zeros((2, 1)), None
+
+    def score(env):
+        env.seed(0)
+        return evaluate_policy(Idle(), env)
+
+    assert score(VecNormalize(envs.make_sb3(SLED, 2))) == score(envs.make_sb3(SLED, 2))
+
+
+def test_a_vecenvs_options_are_for_one_reset():
+    env = envs.make_sb3(SLED, 2)
+    env.set_options({"a": 1})
+    with pytest.raises(sf.ArgumentError, match="does not take the options"):
+        env.reset()
+    env.reset()
 
 
 @pytest.mark.filterwarnings("ignore:.*render_mode")

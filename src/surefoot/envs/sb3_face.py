@@ -1,10 +1,12 @@
 """A task as a native `VecEnv` of Stable-Baselines3."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
@@ -32,9 +34,12 @@ class TaskVecEnv(VecEnv):
         self.metadata = render_metadata(self.batch.runner)
         self._actions: object = None
         self._returns, self._lengths = np.zeros(num_envs), np.zeros(num_envs, int)
+        self._made_at = time.time()
 
     def reset(self) -> Any:
-        for options in self._options:
+        given = self._options
+        self._reset_options()  # they are for one reset, even if that refuses them
+        for options in given:
             refuse_reset_options(options)
         self.batch.reset(self._seeds[0])  # which is what `seed` was given
         self._reset_seeds()
@@ -53,11 +58,13 @@ class TaskVecEnv(VecEnv):
         for world, reason in step.failures.items():
             infos[world] |= {"status": int(step.status[world]), "failure": reason}
         if dones.any():
+            seconds = round(time.time() - self._made_at, 6)
             for world in np.flatnonzero(dones).tolist():
+                total, length = float(self._returns[world]), int(self._lengths[world])
                 infos[world] |= {
                     "terminal_observation": self.batch.observation(world),
                     "TimeLimit.truncated": not step.terminated[world],
-                    "episode": {"r": float(self._returns[world]), "l": int(self._lengths[world])},
+                    "episode": {"r": total, "l": length, "t": seconds},
                 }
             self._returns[dones], self._lengths[dones] = 0, 0
             self.batch.reset(None, dones)
@@ -78,7 +85,8 @@ class TaskVecEnv(VecEnv):
         raise SurefootError(f"the worlds are no objects of their own, and have no {method_name!r}")
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+        """`evaluate_policy` takes the true returns only from what counts as monitored."""
+        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
     def get_images(self) -> Sequence[NDArray[np.uint8] | None]:
         return [self.batch.picture(k) if self.render_mode else None for k in range(self.num_envs)]
