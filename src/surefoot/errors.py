@@ -1,6 +1,8 @@
 """The errors and warnings that a user can cause."""
 
 import difflib
+import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -45,7 +47,31 @@ class SurefootWarning(UserWarning):
 
 
 def missing_extra(feature: str, package: str, extra: str) -> str:
-    return f'{feature} needs {package}; in Surefoot\'s folder, run: pip install ".[{extra}]"'
+    return f"{feature} needs {package}, of the extra {extra!r}; {_how_to_install(extra)}"
+
+
+def _how_to_install(extra: str) -> str:
+    """The command names the extra's packages, and the Python that is running.
+
+    It never names Surefoot, which is not on PyPI, and whose clone or wheel may be gone by now.
+    """
+    from importlib import metadata  # slow to import
+
+    try:
+        installed = metadata.distribution("surefoot")
+        requirements, installer = installed.requires or [], installed.read_text("INSTALLER") or ""
+    except metadata.PackageNotFoundError:
+        requirements, installer = [], ""
+    found = (re.fullmatch(rf"(.+?) *; *extra == ['\"]{extra}['\"]", each) for each in requirements)
+    packages = " ".join(f'"{each[1]}"' for each in found if each)
+    python = (
+        sys.executable if re.fullmatch(r"[\w./\\:-]+", sys.executable) else f'"{sys.executable}"'
+    )
+    is_uvs = installer.strip() == "uv"  # whose environments have no pip
+    install = f"uv pip install --python {python}" if is_uvs else f"{python} -m pip install"
+    if not packages:  # it runs from its source, without being installed
+        return f'in Surefoot\'s folder, run: {install} -e ".[{extra}]"'
+    return f"run: {install} {packages}"
 
 
 @contextmanager
@@ -54,7 +80,8 @@ def needs_extra(feature: str, extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise SurefootError(missing_extra(feature, str(error.name), extra)) from None
+        package = str(error.name).partition(".")[0]
+        raise SurefootError(missing_extra(feature, package, extra)) from None
 
 
 def unknown_name(what: str, name: object, known: Iterable[str]) -> str:

@@ -19,7 +19,7 @@ from surefoot.simulation.torch_exchange import torch_device
 
 def test_a_missing_package_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "cuda.bindings.driver", None)
-    with pytest.raises(sf.DeviceError, match=r'pip install ".\[cuda\]"'):
+    with pytest.raises(sf.DeviceError, match=r"extra 'cuda'; .*pip install"):
         driver_of.__wrapped__(0)
 
 

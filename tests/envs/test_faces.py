@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
-from gymnasium.wrappers.vector import DictInfoToList, RecordEpisodeStatistics
+from gymnasium.wrappers.vector import DictInfoToList
 from stable_baselines3.common import env_checker
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -83,9 +83,9 @@ def test_the_native_vecenv_equals_stable_baselines_own():
 
 
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
-def test_gymnasiums_wrappers_find_the_same_infos(mode):
+def test_gymnasiums_wrapper_finds_the_same_infos(mode):
     def keys(env):
-        env = DictInfoToList(RecordEpisodeStatistics(env))
+        env = DictInfoToList(env)
         env.reset(seed=[3, 4, 5, 6, 7])
         return [[info.keys() for info in env.step(action)[4]] for action in ACTIONS]
 

@@ -124,7 +124,7 @@ def test_loads_do_not_share_arguments(path):
 
 def test_a_missing_library_gives_the_command(path, monkeypatch):
     monkeypatch.setitem(sys.modules, "xacro", None)
-    with pytest.raises(sf.SurefootError, match=r'pip install ".\[xacro\]"'):
+    with pytest.raises(sf.SurefootError, match=r"extra 'xacro'; .*pip install"):
         sf.load(write_xacro(path, link("a")))
 
 

@@ -115,7 +115,7 @@ def test_without_coacd_the_error_says_how_to_get_it(path, monkeypatch):
         raise importlib.metadata.PackageNotFoundError(name)
 
     monkeypatch.setattr(importlib.metadata, "version", version)
-    with pytest.raises(sf.SurefootError, match=r'pip install "\.\[decompose\]"'):
+    with pytest.raises(sf.SurefootError, match=r"extra 'decompose'; .*pip install"):
         build(path, decompose=True)
 
 

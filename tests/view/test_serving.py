@@ -82,4 +82,4 @@ def test_the_command_writes_a_page(tmp_path):
 
 def test_a_missing_extra_gives_its_install_command():
     result = surefoot_view("cartpole", prelude="sys.modules['viser'] = None")
-    assert result.returncode == 1 and result.stderr.endswith('pip install ".[view]"\n')
+    assert result.returncode == 1 and "needs viser, of the extra 'view'" in result.stderr

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.errors import FileError, SurefootError
+from surefoot.errors import FileError, needs_extra
 from surefoot.files import replacing
 from surefoot.simulation.failure import Failure, Replay
 
@@ -12,10 +12,8 @@ _MOST_LINES = 5  # in a panel: the largest
 
 
 def plot_replay(failure: Failure, replay: Replay, path: Path) -> None:
-    try:
+    with needs_extra("A plot", "view"):
         from matplotlib.figure import Figure
-    except ImportError:
-        raise SurefootError("plots need the extra `view`: pip install matplotlib") from None
     model, series = failure.model, replay.series
     dofs = [f"{model.joint_names[joint]} (v[{dof}])" for dof, joint in enumerate(model.dof_joint)]
     actuators = list(model.actuator_names)
