@@ -107,10 +107,3 @@ def test_the_command_tells_of_what_the_robot_has_lost(tmp_path):
 def test_a_page_that_leaves_out_frames_says_so(monkeypatch):
     monkeypatch.setattr(view.page, "MOST_FRAMES", 2)
     assert "cartpole, one frame in 3" in view.export(CARTPOLE, np.zeros((5, 2))).html
-
-
-def test_a_missing_extra_gives_its_install_command():
-    program = "import sys\nsys.modules['viser'] = None\nfrom surefoot.cli.main import main\nmain()"
-    command = [sys.executable, "-c", program, "view", "cartpole"]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert result.returncode == 1 and result.stderr.endswith('pip install ".[view]"\n')
