@@ -1,8 +1,6 @@
 """The server, the Python entry and the command, without a browser."""
 
 import socket
-import subprocess
-import sys
 import threading
 import urllib.request
 from pathlib import Path
