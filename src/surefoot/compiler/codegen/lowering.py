@@ -116,21 +116,23 @@ class _Lowering:
         return self.out.constant(node.data) if node.kind is Kind.REAL else str(node.data)
 
     def _loop(self, node: Node, bounds: list[str], mask: str | None) -> None:
+        """The test stands before and after the body, since LLVM is slow to rotate a loop."""
         out, (start, stop), backwards = self.out, bounds, node.data
-        before, head, body, latch, end, stepped = out.labels(6)
+        before, body, latch, end, stepped = out.labels(5)
         first = out.emit(f"sub nsw {out.index} {stop}, 1") if backwards else start
-        out.lines.append(f"br label %{before}\n{before}:\nbr label %{head}\n{head}:")
-        count = self._names[node] = out.emit(
-            f"phi {out.index} [{first}, %{before}], [%{stepped}, %{latch}]"
-        )
-        test = (
-            f"sge {out.index} {count}, {start}" if backwards else f"slt {out.index} {count}, {stop}"
-        )
-        out.lines.append(f"br i1 {out.emit(f'icmp {test}')}, label %{body}, label %{end}\n{body}:")
+        has_any = out.emit(f"icmp slt {out.index} {start}, {stop}")
+        out.lines.append(f"br i1 {has_any}, label %{before}, label %{end}\n{before}:")
+        out.lines.append(f"br label %{body}\n{body}:")
+        count = out.emit(f"phi {out.index} [{first}, %{before}], [%{stepped}, %{latch}]")
+        # The full pipeline folds this away. In the quick one it hides the counter from strength
+        # reduction, which would take up to three quarters of the compile time and gain nothing.
+        self._names[node] = out.emit(f"xor {out.index} {count}, 0")
         self.block(node.body or (), mask, end)
         out.lines.append(f"br label %{latch}\n{latch}:")
         out.lines.append(f"%{stepped} = add nsw {out.index} {count}, {-1 if backwards else 1}")
-        out.lines.append(f"br label %{head}\n{end}:")
+        test, bound = ("sge", start) if backwards else ("slt", stop)
+        goes_on = out.emit(f"icmp {test} {out.index} %{stepped}, {bound}")
+        out.lines.append(f"br i1 {goes_on}, label %{body}, label %{end}\n{end}:")
 
     def _single_out(self, node: Node, row: str, mask: str | None) -> None:
         out, rows = self.out, self._whole(row, mask)

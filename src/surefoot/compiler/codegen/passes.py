@@ -24,7 +24,6 @@ def optimised(module_text: str, triple: str, machine: Any, *, quickly: bool = Fa
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()
         passes.add_simplify_cfg_pass()
-        passes.add_loop_rotate_pass()
     else:
         passes = builder.getModulePassManager()
     passes.run(module, builder)
