@@ -64,7 +64,7 @@ def norm(vector: Any) -> Any:
     if np.ndim(vector) > 1:
         raise ArgumentError(f"norm takes a vector, not an array of shape {np.shape(vector)}")
     square = np.dot(vector, vector)
-    return where(square > 0, sqrt(square), 0.0)
+    return where(square == 0, 0.0, sqrt(square))
 
 
 def rotate(quaternion: Any, vector: Any) -> Any:

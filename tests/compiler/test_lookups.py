@@ -19,6 +19,7 @@ from surefoot.compiler import (
     own_loop,
     replayed,
     scratch,
+    singled_out,
     table,
     trace,
     when,
@@ -77,6 +78,22 @@ def test_every_device_gives_the_interpreters_bits(device, dtype):
     found = evaluate(shuffle_and_add, x, 4, device)
     for ours, theirs in zip(found, evaluate(shuffle_and_add, x, 4, Interpreter()), strict=True):
         assert_same_bits(ours, theirs)
+
+
+@pytest.mark.parametrize("device", [Interpreter(), *DEVICES])
+def test_each_world_singles_out_its_own_row(device):
+    def squares(x, y):
+        y.clear()
+        for k in own_loop(detach(x[0])):
+            for row in singled_out(detach(x[k + 1])):
+                y.add(row, x[k + 6] * x[k + 6])
+
+    x = inputs("float64")
+    is_used = np.arange(5) < x[:, :1]
+    is_in_row = is_used[..., None] & (x[:, 1:6, None] == np.arange(4))
+    y, gradient = evaluate(squares, x, 4, device)
+    np.testing.assert_allclose(y, (is_in_row * x[:, 6:, None] ** 2).sum(axis=1), atol=1e-14)
+    np.testing.assert_array_equal(gradient[:, 6:], 2 * is_used * x[:, 6:])
 
 
 @pytest.mark.parametrize("precision", Precision)

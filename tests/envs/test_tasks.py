@@ -192,6 +192,14 @@ def changed(**methods):
         (Sled(action_delay=(0.02, 0)), "action_delay must be a range"),
         (Sled(episode_steps=0), "episode_steps must be at least 1"),
         (Sled(masses=(-2, -1)), "randomise gave a value that is impossible"),
+        *(
+            (changed(randomise=lambda r, drawn=drawn: drawn), "value that is impossible")
+            for drawn in (
+                {"body_orientation": 0},
+                {"body_inertia": -1},
+                {"joint_lower": 1, "joint_upper": -1},
+            )
+        ),
         (changed(reset=lambda r: [0]), "reset must return a Start"),
         (changed(reset=lambda r: Start(q=[0, 0])), r"reset's q must have shape \(1,\)"),
         (changed(reset=lambda r: Start()), "unknown entry of memory 'effort'"),

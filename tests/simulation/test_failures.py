@@ -1,13 +1,18 @@
 """A failure is named, saved and replayed; and wild controls cause none."""
 
+import json
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import surefoot as sf
 from kernels import assert_same_bits
+from machines import machine
 from robots import GO1, STANDING, leg_targets, quadruped
+from surefoot.compiler import Fragment, Precision, fragment_input
+from surefoot.files import reading_archive, save_archive
 
 MODEL = quadruped()
 
@@ -80,6 +85,64 @@ def test_users_functions_are_saved_with_a_failure(tmp_path):
     assert sf.Failure.load(tmp_path / "f").replay().is_exact
 
 
+def test_every_operation_of_a_function_survives_saving():
+    def everything():
+        x, y, ops = fragment_input(("x",)), fragment_input(("y",)), sf.ops
+        unary = ops.sin, ops.cos, ops.tan, ops.exp, ops.log, ops.tanh, ops.sqrt, ops.stop_gradient
+        choice = ops.where((x < y) & (x >= 1) | (x != y), abs(x) % y, -(x**y))
+        turn = ops.rotation_vector([x, y, x - y, x / y])
+        return [*(f(x) for f in unary), ops.atan2(x, y), choice, *turn, 1]
+
+    fragment = Fragment.record(everything, Precision.FLOAT32)
+    text = json.dumps(fragment.pack())
+    assert json.dumps(Fragment.unpack(json.loads(text), lambda *key: key).pack()) == text
+
+
+Q, ONE = ["argument", "real", [], ["q", 0, None]], ["constant", "real", [], 1.0]
+
+
+@pytest.mark.parametrize(
+    ("instructions", "results"),
+    [
+        ([["constant", "index", [], "0\nret void"], ["to_real", "real", [0], None]], [1]),
+        ([["constant", "real", [], "0\nret void"]], [0]),
+        ([Q, ["load", "real", [0], None]], [1]),
+        ([Q, ["add", "real", [0, 1], None]], [1]),
+        ([Q, ["add", "real", [0, -1], None]], [1]),
+        ([Q, ["select", "real", [0, 0, 0], None]], [1]),
+        ([Q, ONE, ["less", "mask", [0, 1], None]], [2]),
+        ([Q], [0, 0]),
+        ([Q], [1]),
+        ([["argument", "real", [], ["q", 2, None]]], [0]),
+        ([["argument", "real", [], ["time", 1, None]]], [0]),
+        ([["argument", "real", [], ["centre_mass", 0, None]]], [0]),
+        ([["argument", "real", [], ["body_position", 0, 99]]], [0]),
+    ],
+)
+def test_a_function_in_a_file_must_be_plain_arithmetic(instructions, results, tmp_path):
+    def load_with(cost):
+        with reading_archive(Path(__file__).parents[1] / "stored/failure-1.npz", "failure") as file:
+            header, arrays = file
+        save_archive(tmp_path / "f", "failure", header | {"functions": [None, None, cost]}, arrays)
+        return sf.Failure.load(tmp_path / "f")
+
+    assert load_with([[Q], [0]]).world == 1
+    with pytest.raises(sf.FileError, match="damaged"):
+        load_with([instructions, results])
+
+
+def test_crossed_tendon_limits_are_impossible():
+    sim = sf.Simulator(machine())
+    with pytest.raises(sf.ArgumentError, match="tendon_lower must not exceed tendon_upper"):
+        sim.step(sim.state(), params={"tendon_lower": 1.0, "tendon_upper": 0.0})
+
+
+def test_the_norm_of_nan_is_nan():
+    sim = sf.Simulator(sf.load("cartpole"), cost=lambda w: sf.ops.norm(sf.ops.sqrt(w.q - 1)))
+    with pytest.warns(sf.SurefootWarning, match="the cost"):
+        assert sim.rollout(sim.state(), np.zeros((1, 2))).final.status == sf.Status.BAD_OUTPUT
+
+
 def test_a_folder_that_cannot_be_written_does_not_end_the_run(tmp_path):
     (tmp_path / "file").touch()
     sim = sf.Simulator(sf.load("cartpole"), failure_folder=tmp_path / "file")
@@ -107,7 +170,11 @@ def test_wild_targets_flag_no_go1(dt):
         ),
         ({"v": [0, 1e8]}, {"ctrl": [2e5, 0]}, "joint 'hinge' was started at 1e\\+08 rad/s"),
         ({}, {"params": {"gravity": [[1e14, 0, 0]]}}, "gravity.* far beyond"),
-        ({}, {"params": {"joint_lower": [[9, 0]]}}, "crossed joint limits"),
+        (
+            {},
+            {"params": {"joint_lower": [[9, 0]]}},
+            "'slider'.* was 9.0, but must not exceed joint_upper",
+        ),
         ({"time": 5.0, "q": np.nan}, {}, "at t = 5 s"),
     ],
 )

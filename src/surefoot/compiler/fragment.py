@@ -23,6 +23,20 @@ class _Instruction(NamedTuple):
     data: Hashable
 
 
+_R, _M = Kind.REAL, Kind.MASK
+# What a user's function can come to: for each result and its operands, the operations.
+_FORMS: dict[tuple[Kind, ...], set[Op]] = {
+    (_R,): {Op.CONSTANT, Op.ARGUMENT},
+    (_R, _R): {Op.NEGATE, Op.ABS, Op.SQRT, Op.FLOOR, Op.POWER_OF_TWO, Op.EXPONENT, Op.DETACH},
+    (_R, _R, _R): {Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE},
+    (_R, _R, _R, _R): {Op.FMA, Op.WITH_SLOPE},
+    (_R, _M, _R, _R): {Op.SELECT},
+    (_M, _R, _R): {Op.LESS, Op.LESS_EQUAL, Op.EQUAL},
+    (_M, _M, _M): {Op.AND, Op.OR},
+    (_M, _M): {Op.NOT},
+}
+
+
 def fragment_input(key: Hashable) -> Real:
     """A value that `Fragment.paste` will ask for by `key`."""
     return Real(Node(Op.ARGUMENT, Kind.REAL, data=key))
@@ -72,13 +86,26 @@ class Fragment:
 
     @staticmethod
     def unpack(packed: list[Any], make_key: Callable[..., Hashable]) -> Fragment:
-        instructions = tuple(
-            _Instruction(
-                Op(op), Kind(kind), tuple(args), make_key(*data) if op == Op.ARGUMENT else data
-            )
-            for op, kind, args, data in packed[0]
-        )
-        return Fragment(instructions, tuple(packed[1]))
+        """It becomes machine code, so anything but well-typed arithmetic raises a ValueError."""
+        instructions: list[_Instruction] = []
+
+        def kind_of(number: object) -> Kind:
+            if type(number) is not int or not 0 <= number < len(instructions):
+                raise ValueError(f"a function uses value {number!r} before it has one")
+            return instructions[number].kind
+
+        for op, kind, args, data in packed[0]:
+            op, kind = Op(op), Kind(kind)
+            if op not in _FORMS.get((kind, *map(kind_of, args)), ()):
+                raise ValueError(f"a function has an impossible {op}")
+            if op is Op.ARGUMENT:
+                data = make_key(*data)
+            elif type(data) is not (float if op is Op.CONSTANT else type(None)):
+                raise ValueError(f"a function's {op} holds {data!r}")
+            instructions.append(_Instruction(op, kind, tuple(args), data))
+        if any(kind_of(result) is not Kind.REAL for result in packed[1]):
+            raise ValueError("a function returns a comparison")
+        return Fragment(tuple(instructions), tuple(packed[1]))
 
     @property
     def input_keys(self) -> list[Hashable]:

@@ -14,9 +14,11 @@ from surefoot.compiler import (
     Stage,
     Variable,
     adjoint,
+    all_of,
     argument,
     batch,
     index,
+    loop,
     real,
     scratch,
     when,
@@ -25,7 +27,7 @@ from surefoot.compiler import (
 from surefoot.compiler.trace import current_precision
 from surefoot.envs.randomness import MOST_COUNTED
 from surefoot.envs.tracing import FORCES, TracedTask
-from surefoot.model.parameters import LARGEST_PARAMETER, PARAMETERS
+from surefoot.model.parameters import LARGEST_PARAMETER, LIMIT_PAIRS, NUDGE, PARAMETERS
 from surefoot.physics.outputs import OUTPUTS
 from surefoot.physics.step import LARGEST_VALUE, Step, all_sound
 from surefoot.physics.world import World
@@ -120,16 +122,23 @@ class _Episode:
         return found.get()
 
     def are_parameters_sound(self, among: Mask) -> Mask:
-        sound = Variable(among)
-        for name in self._task.randomised.slices:
-            values, rule = self.world.parameters[name], PARAMETERS[name]
-            for k in values.each():
-                value = values.flat[k]
-                is_sane = abs(value) <= LARGEST_PARAMETER
-                is_sane |= value == (math.nan if rule.unlimited is None else rule.unlimited)
-                if not rule.signed:
-                    is_sane &= value > 0 if rule.positive else value >= 0
-                sound.set(sound.get() & is_sane)
+        """By the rules of `Parameter.faults`, and with no limits crossed."""
+        sound, parameters = Variable(among), self.world.parameters
+        drawn = self._task.randomised.slices.keys()
+        for name in drawn:
+            rule, values = PARAMETERS[name], parameters[name].flat
+            lowest = rule.lowest(current_precision().dtype).ravel().tolist()
+            for row in loop(0, argument(rule.rows) if rule.rows else 1):
+                entry = [values[row * len(lowest) + k] for k in range(len(lowest))]
+                for value, least in zip(entry, lowest, strict=True):
+                    is_sane = (value >= least) & (value <= LARGEST_PARAMETER)
+                    sound.set(sound.get() & (is_sane | (value == (rule.unlimited or math.nan))))
+                if rule.entry == (4,):
+                    sound.set(sound.get() & ~all_of(abs(x) < 1 / LARGEST_PARAMETER for x in entry))
+        for lower, upper in LIMIT_PAIRS.items():
+            if drawn & {lower, upper}:
+                for k in parameters[lower].each():
+                    sound.set(sound.get() & (parameters[lower][k] <= parameters[upper][k] + NUDGE))
         return sound.get()
 
 
@@ -179,9 +188,10 @@ def step(task: TracedTask) -> None:
     sound = advance.is_sound
     for name, values in episode.results.items():
         with when(~sound):
-            values.copy_from(
-                batch(f"before.{name}")
-            ) if name in _FLAG_IF_UNSOUND else values.clear()
+            if name in _FLAG_IF_UNSOUND:
+                values.copy_from(batch(f"before.{name}"))
+            else:
+                values.clear()
         values.copy_to(batch(name))
     for k, (name, entry) in enumerate(forces_read(task.conclude)):
         batch("forces")[k] = episode.forces[name].values.flat[entry]

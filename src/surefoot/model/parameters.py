@@ -106,8 +106,8 @@ PARAMETERS = {
     "site_offset": Parameter("nsite", (3,), signed=True),
     "site_orientation": Parameter("nsite", (4,), signed=True),
 }
-
-
+# Each lower limit, and the upper one that it must not exceed.
+LIMIT_PAIRS = {"joint_lower": "joint_upper", "tendon_lower": "tendon_upper"}
 USER_PARAMETER = Parameter(None, signed=True)  # the rules for one that a user's function reads
 
 

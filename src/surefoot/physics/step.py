@@ -82,30 +82,16 @@ class Step:
             self.world.coupling.plan()
 
     def attempt(self, active: Mask) -> Outcome:
-        """Try one part. A world that is not accepted is made ready to try it again."""
-        world = self.world
+        """Try one part."""
         self.prepare(active)
-        crowded = (
-            active & world.collision.pairs.overflowed if world.collision.pairs else active & ~active
-        )
+        crowded = self.world.collision.overflowed(active)
         active &= ~crowded
         with when(self._resumes[0] == 0):
-            world.dv.clear()
+            self.world.dv.clear()
         converged = self._solver.solve(active)
         self._integrate()
-
-        change = world.dynamics.change
-        world.kinematics.spread(world.dv, change)
-        sound = active & converged & ~world.clock.turns_too_far(change)
-        for following in (self._next_q, self._next_v, world.activation.next_act):
-            sound = all_sound(following, sound)
-        shortfall = world.collision.shortfall(sound, change)
-        self._resumes[0] = shortfall
-        with when(shortfall > 0):
-            world.collision.extra_margin.add(0, shortfall)
-        with when(active & ~sound):
-            world.clock.shorten()
-        return Outcome(sound & (shortfall == 0), active & world.clock.is_stuck(), crowded)
+        accepted = self._judge(active, converged)
+        return Outcome(accepted, active & self.world.clock.is_stuck(), crowded)
 
     def commit(self) -> None:
         """Move on to the end of the accepted part."""
@@ -150,6 +136,21 @@ class Step:
         self.world.clock.advance()
         if self.world.bounce:
             self.world.bounce.advance()
+
+    def _judge(self, active: Mask, converged: Mask) -> Mask:
+        """Where the part stands. Others will try it again, shorter or with more contacts."""
+        world, change = self.world, self.world.dynamics.change
+        world.kinematics.spread(world.dv, change)
+        sound = active & converged & ~world.clock.turns_too_far(change)
+        for following in (self._next_q, self._next_v, world.activation.next_act):
+            sound = all_sound(following, sound)
+        shortfall = world.collision.shortfall(sound, change)
+        self._resumes[0] = shortfall
+        with when(shortfall > 0):
+            world.collision.extra_margin.add(0, shortfall)
+        with when(active & ~sound):
+            world.clock.shorten()
+        return sound & (shortfall == 0)
 
 
 def all_sound(values: Array[Any], among: Mask, bound: float = LARGEST_VALUE) -> Mask:

@@ -10,13 +10,14 @@ from surefoot.errors import SurefootError
 from surefoot.files import Arrays
 from surefoot.model.checks import Floats
 from surefoot.model.default_pose import joints_without_inertia
-from surefoot.model.parameters import LARGEST_PARAMETER, PARAMETERS, USER_PARAMETER
+from surefoot.model.parameters import LARGEST_PARAMETER, LIMIT_PAIRS, PARAMETERS, USER_PARAMETER
 from surefoot.physics.step import LARGEST_VALUE
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.status import Status
 
 _VIOLENT = 1e5  # m/s²: a force that could accelerate the whole model this much is suspect
 _FAR_OFF = 1e4  # an override this many times the model's largest value is suspect
+_SLIDING_DOFS = {"prismatic": 1, "translational": 3, "free": 3}  # which come first in their joint
 
 Blame = tuple[str, str]  # a subject, and what is wrong with it
 
@@ -33,7 +34,7 @@ def blame(engine: Engine, flags: Status, given: Arrays, last: Arrays) -> Blame:
             "had more contacts than there is memory for; do its shapes start in one another?",
         )
     if Status.BAD_OUTPUT in flags:
-        return "the cost" if engine.functions.cost else "an output", "was not finite"
+        return "the cost or an output" if engine.functions.cost else "an output", "was not finite"
     if Status.BAD_CONTROL in flags:
         return _blame_input(engine, given) or ("the controller", "gave NaN or an absurd value")
     return (
@@ -91,12 +92,18 @@ def _describe(engine: Engine, name: str, values: Floats, wrong: NDArray[np.bool]
 
 
 def _blame_parameter(engine: Engine, given: Arrays) -> Blame:
-    for name, values in _overrides(engine, given).items():
+    own = _overrides(engine, given)
+    for name, values in own.items():
         for rule, wrong in PARAMETERS.get(name, USER_PARAMETER).faults(values).items():
             if wrong.any():
                 subject, found = _describe(engine, name, values, wrong)
                 return subject, f"{found}, but {rule}"
-    return "its parameters", "had crossed joint limits, or were impossible once rounded"
+    for pair in LIMIT_PAIRS.items():
+        lower, upper = (own.get(name, engine.default(name)) for name in pair)
+        if (wrong := lower > upper).any():
+            subject, found = _describe(engine, pair[0], lower, wrong)
+            return subject, f"{found}, but must not exceed {pair[1]}"
+    return "its parameters", "were impossible once rounded"
 
 
 def _blame_outlier(engine: Engine, given: Arrays) -> Blame | None:
@@ -131,14 +138,13 @@ def _blame_violence(engine: Engine, given: Arrays) -> Blame | None:
     bound = _VIOLENT * model.body_mass.sum()
     if "forces" in given and (pushes := np.abs(given["forces"][-1])).max() > bound:
         return _pushed(engine, given, int(pushes.argmax()), ", which is too violent to follow")
-    kp, kd, effort = (
-        own.get(n, engine.default(n)) for n in ("actuator_kp", "actuator_kd", "actuator_effort")
-    )
+    names = (f"actuator_{name}" for name in ("kp", "kd", "gain", "gear", "effort"))
+    kp, kd, gain, gear, effort = (own.get(name, engine.default(name)) for name in names)
     gains = [
-        {"position": p, "velocity": d}.get(kind, 1)
-        for kind, p, d in zip(model.actuator_types, kp, kd, strict=True)
+        {"position": p, "velocity": d, "general": g}.get(kind, 1)
+        for kind, p, d, g in zip(model.actuator_types, kp, kd, gain[:, 0], strict=True)
     ]
-    asked = np.minimum(np.abs(given["ctrl"][-1] * np.array(gains)), effort)
+    asked = np.minimum(np.abs(given["ctrl"][-1] * np.array(gains)), effort) * np.abs(gear)
     if asked.max(initial=0) > bound and not engine.functions.controller:
         return _controlled(engine, given, int(asked.argmax()), "; give it a lower effort limit")
     return None
@@ -148,7 +154,7 @@ def _blame_speed(engine: Engine, given: Arrays, last: Arrays) -> Blame:
     model, dof = engine.model, int(np.abs(last["v"]).argmax())
     joint, speed = model.dof_joint[dof], float(last["v"][dof])
     kind, subject = model.joint_types[joint], f"joint {model.joint_names[joint]!r}"
-    slides = kind == "prismatic" or (kind == "free" and dof < model.joint_v_start[joint] + 3)
+    slides = dof - model.joint_v_start[joint] < _SLIDING_DOFS.get(kind, 0)
     moving = f"{speed:.3g} {'m/s' if slides else 'rad/s'}"
     if abs(speed) * engine.dt > 10:
         if np.isclose(speed, given["v"][0, dof]):

@@ -98,18 +98,26 @@ class Functions:
     def unpack(packed: list[Any], model: Model, user_params: Mapping[str, Floats]) -> Functions:
         """Kernels do not check their indices, so those from a file are checked here."""
         sizes = {name: value.size for name, value in user_params.items()}
+        limits = {"q": model.nq, "v": model.nv, "act": model.na, "ctrl": model.nu, "time": 1}
+        limits |= {"body_position": 3, "body_rotation": 4, "body_velocity": 6}
+        of_centre = {"centre_mass": 1, "centre_position": 3, "centre_velocity": 3}
 
-        def key(source: str, entry: int, of: Any) -> Key:
-            limits = {"q": model.nq, "v": model.nv, "ctrl": model.nu, "params": sizes.get(of, 0)}
-            limits["act"] = model.na
-            is_known_body = not source.startswith("body_") or 0 <= of < model.nbody
-            if not (0 <= entry < limits.get(source, 6) and is_known_body):
-                raise ValueError(f"a function reads entry {entry} of {source}")
-            return Key(source, entry, of)
+        def unpack(name: str, content: Any, results: int, more: dict[str, int]) -> Fragment | None:
+            def key(source: str, entry: int, of: Any) -> Key:
+                size = sizes.get(of, 0) if source == "params" else (limits | more).get(source, 0)
+                is_known_body = not source.startswith("body_") or _is_below(of, model.nbody)
+                if not (_is_below(entry, size) and is_known_body):
+                    raise ValueError(f"the {name} reads entry {entry} of {source}")
+                return Key(source, entry, of)
 
-        controller, force_field, cost = (each and Fragment.unpack(each, key) for each in packed)
-        if controller and len(controller.results) != model.nu:
-            raise ValueError("the controller does not fit the model")
+            fragment = None if content is None else Fragment.unpack(content, key)
+            if fragment and len(fragment.results) != results:
+                raise ValueError(f"the {name} does not fit the model")
+            return fragment
+
+        controller = unpack("controller", packed[0], model.nu, {})
+        force_field = unpack("force field", packed[1], 3, of_centre)
+        cost = unpack("cost", packed[2], 1, {})
         return Functions(controller, force_field, cost, tuple(sizes.items()))
 
     @staticmethod
@@ -153,3 +161,7 @@ class Functions:
         for name in shapes.keys() - {key.of for key in keys if key.source == "params"}:
             raise ArgumentError(f"no function uses user_params[{name!r}], so it has no gradient")
         return functions
+
+
+def _is_below(number: object, limit: int) -> bool:
+    return type(number) is int and 0 <= number < limit

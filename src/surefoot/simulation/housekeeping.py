@@ -33,10 +33,11 @@ def has_faults(engine: Engine, rules: Parameter, value: Resident) -> bool:
     return bool(_marks(engine, kernels.mark_faults, worlds, bindings).any())
 
 
-def crossed_limits(engine: Engine, limits: dict[str, Resident]) -> NDArray[np.bool]:
-    """For each world, or for one if they share `limits`. What is not given is the model's."""
-    worlds = max((1, *value.shape)[-2] for value in limits.values())
-    return _marks(engine, kernels.mark_crossed_limits, worlds, limits)
+def crossed_limits(engine: Engine, lower: Resident, upper: Resident) -> NDArray[np.bool]:
+    """For each world, or for one if they share both limits."""
+    worlds = max((1, *value.shape)[-2] for value in (lower, upper))
+    bindings = {"lower": lower, "upper": upper, "columns": lower.shape[-1]}
+    return _marks(engine, kernels.mark_crossed_limits, worlds, bindings)
 
 
 def mark_excess(engine: Engine, source: Resident, bound: float, marks: Resident) -> None:

@@ -11,14 +11,12 @@ from numpy.typing import NDArray
 
 from surefoot.compiler import Resident
 from surefoot.errors import ArgumentError
-from surefoot.model.parameters import LARGEST_PARAMETER, PARAMETERS, USER_PARAMETER
+from surefoot.model.parameters import LARGEST_PARAMETER, LIMIT_PAIRS, PARAMETERS, USER_PARAMETER
 from surefoot.simulation import arrays, housekeeping
 from surefoot.simulation.arrays import flatten
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.state import MOTION
 from surefoot.simulation.status import Status
-
-_LIMITS = {"params.joint_lower", "params.joint_upper"}
 
 
 @dataclass(frozen=True)
@@ -52,12 +50,22 @@ class Start:
             for name, value in given.items()
             if name.startswith("params.")
         }
-        if limits := {name: parameters[name] for name in parameters.keys() & _LIMITS}:
-            is_crossed = housekeeping.crossed_limits(engine, limits)
-            if is_crossed.any() and all(value.ndim == 1 for value in limits.values()):
-                raise ArgumentError("params: joint_lower must not exceed joint_upper")
-            status[np.broadcast_to(is_crossed, status.shape)] |= Status.BAD_PARAMETER
+        for pair in LIMIT_PAIRS.items():
+            _check_limits(engine, pair, parameters, status)
         return Start(state, time, status, parameters)
+
+
+def _check_limits(
+    engine: Engine, names: tuple[str, str], given: dict[str, Resident], status: NDArray[np.int32]
+) -> None:
+    """Crossed limits flag their world in `status`, and shared ones are an error."""
+    if not any(f"params.{name}" in given for name in names):
+        return
+    lower, upper = (given.get(f"params.{n}", engine.put(engine.default(n))) for n in names)
+    is_crossed = housekeeping.crossed_limits(engine, lower, upper)
+    if is_crossed.any() and lower.ndim == upper.ndim == 1:
+        raise ArgumentError(f"params: {names[0]} must not exceed {names[1]}")
+    status[np.broadcast_to(is_crossed, status.shape)] |= Status.BAD_PARAMETER
 
 
 def _parameter(engine: Engine, name: str, value: Resident, status: NDArray[np.int32]) -> Resident:

@@ -123,10 +123,9 @@ class _Lowering:
         has_any = out.emit(f"icmp slt {out.index} {start}, {stop}")
         out.lines.append(f"br i1 {has_any}, label %{before}, label %{end}\n{before}:")
         out.lines.append(f"br label %{body}\n{body}:")
-        count = out.emit(f"phi {out.index} [{first}, %{before}], [%{stepped}, %{latch}]")
-        # The full pipeline folds this away. In the quick one it hides the counter from strength
-        # reduction, which would take up to three quarters of the compile time and gain nothing.
-        self._names[node] = out.emit(f"xor {out.index} {count}, 0")
+        count = self._names[node] = out.emit(
+            f"phi {out.index} [{first}, %{before}], [%{stepped}, %{latch}]"
+        )
         self.block(node.body or (), mask, end)
         out.lines.append(f"br label %{latch}\n{latch}:")
         out.lines.append(f"%{stepped} = add nsw {out.index} {count}, {-1 if backwards else 1}")
@@ -174,9 +173,9 @@ class _Lowering:
             return self.memory.interrupted()
         kind = node.args[-1].kind
         if template := _INSTRUCTIONS[kind].get(node.op):
-            return out.emit(
-                template.format(*args, T=out.types[kind], M=out.mask, Y=self._everywhere)
-            )
+            text = template.format(*args, T=out.types[kind], M=out.mask, Y=self._everywhere)
+            value = out.emit(text)
+            return out.emit(f"freeze {out.index} {value}") if _is_running_sum(node) else value
         if node.op is Op.DETACH:
             return args[0]
         if node.op is Op.ANY:
@@ -206,3 +205,12 @@ class _Lowering:
         field = out.emit(f"lshr {bits} {out.emit(f'bitcast {out.real} {x} to {bits}')}, {shift}")
         exponent = out.emit(f"sub {bits} {field}, {out.literal(integer, precision.exponent_bias)}")
         return out.emit(f"sitofp {bits} {exponent} to {out.real}")
+
+
+def _is_running_sum(node: Node) -> bool:
+    """Of indices. Unless it is frozen, LLVM spends seconds on regrouping its terms in each loop."""
+    for _ in range(3):
+        if node.op is not Op.ADD or node.kind is not Kind.INDEX:
+            return False
+        node = node.args[0]
+    return True

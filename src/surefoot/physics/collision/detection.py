@@ -32,6 +32,10 @@ class Collision:
         if self.pairs:
             self.pairs.find(active)
 
+    def overflowed(self, active: Mask) -> Mask:
+        """Where the list of contacts needs more room. That of static planes always has enough."""
+        return active & (self.pairs.overflowed if self.pairs else ~active)
+
     def shortfall(self, active: Mask, change: Array[Motion]) -> Real:
         """How much more margin it takes to be sure of every contact, after this `change`."""
         needed = self.planes.shortfall(active, change)

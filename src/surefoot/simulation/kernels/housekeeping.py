@@ -58,10 +58,10 @@ def mark_faults() -> None:
 
 
 def mark_crossed_limits() -> None:
+    """Set "marks" to 1 where one of the "columns" of "lower" is above that of "upper"."""
     marks = Variable(real(0))
-    for dof in loop(0, argument("nv")):
-        lower, upper = batch("params.joint_lower")[dof], batch("params.joint_upper")[dof]
-        marks.set(where(lower > upper + NUDGE, 1, marks.get()))
+    for column in loop(0, argument("columns")):
+        marks.set(where(batch("lower")[column] > batch("upper")[column] + NUDGE, 1, marks.get()))
     batch("marks")[0] = marks.get()
 
 
