@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/.product
 	rm -rf runs/demo
 	$(BIN)/surefoot train quadruped --out runs/demo
-	$(BIN)/surefoot eval runs/demo --plot runs/demo/footfalls.png
 	$(BIN)/surefoot view runs/demo --html runs/demo/walk.html
+	$(BIN)/surefoot eval runs/demo --plot runs/demo/footfalls.png --video runs/demo/gait.gif
+	@echo "The gait that it has just learned is in runs/demo/gait.gif"
 
 test: .venv/.development
 	$(BIN)/pytest -q -n auto
@@ -19,13 +20,12 @@ lint: .venv/.development
 	$(BIN)/lint-imports
 
 benchmark: .venv/.development
-	$(BIN)/python benchmarks/go1.py
+	$(BIN)/python benchmarks/table.py
 	$(BIN)/python benchmarks/go1.py --self-collision
 	$(BIN)/python benchmarks/bin.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/rays.py
 	$(BIN)/python benchmarks/startup.py
-	$(BIN)/python benchmarks/gradients.py
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/safety.py
 	$(BIN)/python benchmarks/environment.py

@@ -1,11 +1,13 @@
-"""A 64 × 48 camera on a wheeled body among rocks on rough ground, on one core."""
+"""A 64 × 48 camera on one core: in the rover's task, and among rocks of more kinds."""
 
 import argparse
+from unittest.mock import patch
 
 import numpy as np
 
 import scene
 import surefoot as sf
+from surefoot.envs.tasks import rover
 
 WORLDS, PICTURES, ROCKS = 64, 10, 60
 LOOKING_AHEAD = (0.56, 0.43, -0.43, -0.56)  # along x, and 15° down
@@ -38,19 +40,29 @@ def landscape(image):
     return builder.build()
 
 
-def job(image, outputs):
+def rovers_field():
+    """With a larger camera than the task's own, which sees the whole field."""
+    with patch.multiple(rover, ROWS=48, COLUMNS=64, FAR=20.0):
+        return rover.RoverWaypoints().physics().model
+
+
+def job(model, outputs, places):
     """Every world looks another way, from another place. The steps are too short to move it."""
-    sim, rng = sf.Simulator(landscape(image), 1e-6, threads=1), np.random.default_rng(0)
+    sim, rng = sf.Simulator(model, 1e-6, threads=1), np.random.default_rng(0)
     q, heading = np.tile(sim.model.default_q, (WORLDS, 1)), rng.uniform(0, np.pi, WORLDS)
-    q[:, :2], q[:, 3], q[:, 6] = rng.uniform(-8, 8, (WORLDS, 2)), np.cos(heading), np.sin(heading)
-    return lambda: sim.rollout(sim.state(q=q), np.zeros((PICTURES, 0)), outputs=outputs)
+    q[:, :2], q[:, 3], q[:, 6] = places, np.cos(heading), np.sin(heading)
+    return lambda: sim.rollout(sim.state(q=q), np.zeros((PICTURES, model.nu)), outputs=outputs)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    jobs = {image: job(image, ["sensors"]) for image in ("depth", "segmentation", "colour")}
-    jobs["the step alone"] = job("depth", [])
+    places = np.random.default_rng(1).uniform(-8, 8, (WORLDS, 2))
+    clearings = rover.SPACING * np.round(places / rover.SPACING)
+    jobs = {"rover, depth": job(rovers_field(), ["sensors"], clearings)}
+    for image in ("depth", "segmentation", "colour"):
+        jobs[image] = job(landscape(image), ["sensors"], places)
+    jobs["the step alone"] = job(landscape("depth"), [], places)
     scene.time_in_turn(jobs, 1)
     for name, seconds in scene.time_in_turn(jobs, parser.parse_args().rounds).items():
         print(f"{name:16}{scene.spread(1e3 * seconds / (WORLDS * PICTURES), '.3f')} ms a world")

@@ -11,26 +11,16 @@ from surefoot.compiler import real
 from surefoot.physics import step
 from surefoot.physics.clock import Clock
 from surefoot.simulation import engine
-from surefoot.simulation.kernels import control, forward
-
-
-class Unguarded(forward._Forward):
-    """Keeps no copy of the last sound state, and flags nothing."""
-
-    def __init__(self, recipe):
-        super().__init__(recipe)
-        self._sound_q, self._sound_v = self._world.kinematics.q, self._world.kinematics.v
-
-    def _flag(self, failed, flag):
-        pass
-
+from surefoot.simulation.kernels import advance, control
 
 REMOVALS = [
-    (forward, "_Forward", Unguarded),
-    (forward, "leave_if_interrupted", lambda: None),
+    (advance.Advance, "flag", lambda advance, failed, flag: None),
+    (advance.Advance, "_keep_sound_state", lambda own: own.sound.update(own._world.state)),
+    (advance.Advance, "_return_to_sound_state", lambda advance: None),
+    (advance, "leave_if_interrupted", lambda: None),
     (control, "all_sound", lambda values, among: among),
     (step, "all_sound", lambda values, among: among),
-    (Clock, "plan", lambda clock: clock._fraction.__setitem__(0, 1.0)),
+    (Clock, "plan", lambda clock: clock._planned.__setitem__(0, 1.0)),
     (Clock, "turns_too_far", lambda clock, change: real(0) > 1),
 ]
 

@@ -1,25 +1,14 @@
 """The manual lists the public names, and its links lead somewhere."""
 
 import re
-from functools import reduce
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-import surefoot as sf
-
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 MODULES = ["surefoot", *(f"surefoot.{n}" for n in ("ops", "terrain", "envs", "learn", "view"))]
-
-
-def public_module(name):
-    """`sf.terrain` is an attribute that cannot be imported by that name."""
-    try:
-        return reduce(getattr, name.split(".")[1:], sf)
-    except AttributeError:
-        return import_module(name)
 
 
 def listed_names():
@@ -57,7 +46,7 @@ def test_the_api_page_has_a_section_for_each_public_module():
 
 @pytest.mark.parametrize("name", MODULES)
 def test_the_api_page_lists_exactly_the_public_names(name):
-    module, listed = public_module(name), listed_names()[name]
+    module, listed = import_module(name), listed_names()[name]
     assert sorted(listed) == sorted(module.__all__)
     assert [each for each in listed if not hasattr(module, each)] == []
 

@@ -1,6 +1,6 @@
 """Surefoot: a differentiable robot simulator."""
 
-from surefoot import ops
+from surefoot import ops, terrain
 from surefoot.diagnosis.doctor import Finding, examine
 from surefoot.diagnosis.gradient_check import check_gradients
 from surefoot.diagnosis.gradient_report import GradientReport
@@ -17,7 +17,6 @@ from surefoot.errors import (
     WorldError,
 )
 from surefoot.formats.loading import Builder, load
-from surefoot.model import terrain
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.model.report import ReportEntry

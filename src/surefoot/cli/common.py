@@ -78,3 +78,7 @@ def parse_value(text: str) -> Any:
         return json.loads(text)
     except ValueError:
         return [parse_value(part.strip()) for part in text.split(",")] if "," in text else text
+
+
+def only_given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

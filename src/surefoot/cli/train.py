@@ -10,7 +10,15 @@ from typing import Annotated, Any
 import typer
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
-from surefoot.cli.common import DeviceName, TaskOptions, Threads, console, pairs, parse_value
+from surefoot.cli.common import (
+    DeviceName,
+    TaskOptions,
+    Threads,
+    console,
+    only_given,
+    pairs,
+    parse_value,
+)
 
 
 def train(
@@ -54,8 +62,8 @@ def train(
     from surefoot.envs.registry import find_task
 
     angles = None if pose is None else parse_value(pose)
-    options = _given(robot=robot, pose=angles, terrain=terrain) | pairs(option)
-    settings = _given(samples=samples, worlds=worlds) | pairs(setting)
+    options = only_given(robot=robot, pose=angles, terrain=terrain) | pairs(option)
+    settings = only_given(samples=samples, worlds=worlds) | pairs(setting)
     name = re.sub(r"\W+", "-", task.rpartition(":")[2])
     out = out or Path("runs") / f"{name}-{algo or find_task(task).trainer}-{seed or 0}"
     with _advising_on_interrupt(), _Bar() as bar:
@@ -84,10 +92,6 @@ def _advising_on_interrupt() -> Iterator[None]:
     except KeyboardInterrupt:
         console.print("stopped   add --resume to go on from the last checkpoint")
         raise
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
 
 
 class _Bar(Progress):

@@ -1,7 +1,7 @@
 """`surefoot view`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -14,6 +14,7 @@ from surefoot.cli.common import (
     PackagePaths,
     SelfCollision,
     console,
+    only_given,
 )
 from surefoot.errors import ArgumentError
 from surefoot.files import with_suffix
@@ -68,9 +69,9 @@ def view(
     from surefoot.view.viewer import Viewer
 
     file = html and with_suffix("--html", html, ".html")
-    for option in _given(host=host, port=port) if file else _given(seconds=seconds):
+    for option in only_given(host=host, port=port) if file else only_given(seconds=seconds):
         raise ArgumentError(f"--{option} has no meaning {'with' if file else 'without'} --html")
-    loading = _given(
+    loading = only_given(
         floating=floating,
         ground=ground,
         self_collision=self_collision,
@@ -78,7 +79,7 @@ def view(
         missing_meshes=None if missing_meshes == "error" else missing_meshes,
         package_paths=package_paths or None,
     )
-    player = Player(open_source(source, _given(dt=dt, robot=robot, task=task), loading), world)
+    player = Player(open_source(source, only_given(dt=dt, robot=robot, task=task), loading), world)
     if isinstance(player.source, LiveRobot):
         report = player.source.model.report
         if changes := sum(entry.action != "assumed" for entry in report):
@@ -93,7 +94,3 @@ def view(
         console.print(f"Anyone who can reach {host} can watch and use the controls.")
     console.print(f"Open {viewer.url} in a browser. Ctrl+C stops the viewer.")
     viewer.wait()
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}

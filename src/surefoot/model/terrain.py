@@ -16,8 +16,6 @@ from surefoot.model import checks
 from surefoot.model.checks import Floats
 from surefoot.model.geometry import MOST_HEIGHTS, height_grid
 
-__all__ = ["Terrain", "rough", "slope", "steps"]
-
 _ROUNDING = 1e-9  # relative: lengths that differ by less are meant to be equal
 
 

@@ -118,7 +118,7 @@ class Bounce:
             real(_Phase.ARRIVED), *ends, detached(approach.normal), real(0), real(0)
         )
 
-    def blow(self, approach: Approach, earlier: Real, heft: Real) -> Blow:
+    def blow(self, approach: Approach, earlier: Real, tree_mass: Real) -> Blow:
         """`earlier` is the contact's speed at the start of the part before."""
         rubs = self._is_in(_Phase.STRUCK)
         speed = where(rubs, earlier, approach.speed)
@@ -126,7 +126,7 @@ class Bounce:
         rebound = where(
             speed > self._slowest[0], minimum(1, approach.restitution) * speed, minimum(speed, 0)
         )
-        mass = _FIRMNESS[current_precision()] * heft
+        mass = _FIRMNESS[current_precision()] * tree_mass
         impulse = self._impact[0].firmness * mass * maximum(rebound + approach.speed, 0)
         is_hit = (rubs | (self._strikes[0] > 0)) & self._is_in_impact(approach, speed)
         return Blow(

@@ -109,7 +109,7 @@ class Hessian:
             alone = self.direction[dof] = -excess * self._compliance[dof]
             load += excess * self._reaction[dof]
             share = -excess * alone
-            progress.add(Progress(share, share * self._kinematics.segments.inverse_bulk[dof]))
+            progress.add(Progress(share, share * self._kinematics.segments.inverse_moved_mass[dof]))
         self._loads.pass_up(joint, load)
 
     def _substitute(self) -> None:
@@ -130,6 +130,6 @@ class Hessian:
         for joint in self._kinematics.outward():
             shares = [-self.direction[dof] * residual[dof] for dof in joint.dofs]
             decrement.add(sum(shares, real(0)))
-            inverse_bulk = self._kinematics.segments.inverse_bulk[joint.dofs[0]]
-            error.set(maximum(error.get(), inverse_bulk * sum(map(abs, shares), real(0))))
+            inverse_moved_mass = self._kinematics.segments.inverse_moved_mass[joint.dofs[0]]
+            error.set(maximum(error.get(), inverse_moved_mass * sum(map(abs, shares), real(0))))
         return Progress(decrement.get(), error.get())

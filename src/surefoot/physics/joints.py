@@ -10,7 +10,7 @@ from surefoot.compiler.elementary import tan
 from surefoot.physics.spatial import ArticulatedInertia, Force, Motion
 from surefoot.physics.vectors import AXES, HOME, ZERO, Mat3, Pose, Quat, Vec3
 
-Load = TypeVar("Load", Force, ArticulatedInertia)
+Carried = TypeVar("Carried", Force, ArticulatedInertia)
 
 
 @dataclass
@@ -88,7 +88,7 @@ class Joint(ABC):
         """The parent's motion, about this segment's origin."""
         return motions[self.parent].at(self.offset)
 
-    def pass_up(self, loads: Array[Load], load: Load) -> None:
+    def pass_up(self, loads: Array[Carried], load: Carried) -> None:
         loads.add(self.parent, load.acting_at(self.offset))
 
 
@@ -172,7 +172,7 @@ class Loose(Joint):
     def inherit(self, motions: Array[Motion]) -> Motion:
         return zero(Motion)
 
-    def pass_up(self, loads: Array[Load], load: Load) -> None:
+    def pass_up(self, loads: Array[Carried], load: Carried) -> None:
         pass
 
 

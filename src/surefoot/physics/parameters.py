@@ -45,8 +45,10 @@ class Segments:
         self.placement = scratch(Pose, "segments")  # in the parent segment, at joint position 0
         self.inertia = scratch(Inertia, "segments")  # in the segment's own axes
         self.centre = scratch(Vec3, "segments")  # of mass, likewise; the origin if there is none
-        self.inverse_bulk = scratch(Real, "nv")  # 1/kg; see `_weigh`
-        self.heft = scratch(Real, "segments")  # the mass of its whole tree, or vast if it is static
+        self.inverse_moved_mass = scratch(Real, "nv")  # 1/kg; see `_weigh`
+        self.tree_mass = scratch(
+            Real, "segments"
+        )  # the mass of its whole tree, or vast if it is static
 
     def fuse(self) -> None:
         self._place_bodies()
@@ -91,7 +93,7 @@ class Segments:
     def _weigh(self) -> None:
         """Find the mass that each dof moves, to which the solver's tolerance is relative.
 
-        Rotational inertia counts as mass at 1 m, so that a massless rotor has a bulk too.
+        Rotational inertia counts as mass at 1 m, so that a massless rotor moves some too.
         """
         carried = scratch(Real, "segments")
         carried.clear()
@@ -102,7 +104,9 @@ class Segments:
             carried.add(table("segment_parent", Index)[segment], carried[segment])
         for dof in loop(0, argument("nv")):
             armature = detach(self._parameters["joint_armature"][dof])
-            self.inverse_bulk[dof] = 1 / (carried[table("dof_segment", Index)[dof]] + armature)
+            self.inverse_moved_mass[dof] = 1 / (
+                carried[table("dof_segment", Index)[dof]] + armature
+            )
 
     def _weigh_trees(self) -> None:
         totals, root = scratch(Real, "segments"), table("segment_root", Index)
@@ -111,7 +115,7 @@ class Segments:
         for segment in loop(1, argument("segments")):
             totals.add(root[segment], self.inertia[segment].mass)
         for segment in loop(0, argument("segments")):
-            self.heft[segment] = totals[root[segment]]
+            self.tree_mass[segment] = totals[root[segment]]
 
 
 def _joint_frame(joint: Index) -> Pose:

@@ -99,8 +99,8 @@ def contacts(features: Features) -> None:
     step.prepare(real(0) == 0)
     for cost, first_row in zip(step.contacts, (index(1), argument("contacts") + 1), strict=False):
         for contact in cost.each():
-            (first, second, point), site = cost.where_is(contact), cost.sites[contact]
-            for k, value in enumerate((real(1), first, second, site.depth, *point, *site.normal)):
+            (first, second, point), touch = cost.where_is(contact), cost.points[contact]
+            for k, value in enumerate((real(1), first, second, touch.depth, *point, *touch.normal)):
                 answer[(contact + first_row) * CONTACT_COLUMNS + k] = value
     if world.collision.pairs:
         answer[0] = where(world.collision.pairs.overflowed, 1, 0)

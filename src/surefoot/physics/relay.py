@@ -6,7 +6,7 @@ from typing import Generic
 import numpy as np
 
 from surefoot.compiler import Array, Index, scratch, table, zero
-from surefoot.physics.joints import Joint, Load, Loose
+from surefoot.physics.joints import Carried, Joint, Loose
 from surefoot.physics.layout import Layout, Tables
 
 _EMPTY, _UNUSED = 0, 1  # slots: one is always zero, and one takes what goes to the static segment
@@ -19,14 +19,14 @@ class _Slots:
     parent: Index
 
 
-class Relay(Generic[Load]):
+class Relay(Generic[Carried]):
     """A parent takes over the slot of a child, so a sweep needs about one for each limb.
 
     That keeps them in the nearest cache, and nothing has to be cleared. It has no derivative.
     """
 
-    def __init__(self, element: type[Load]) -> None:
-        self._sums: Array[Load] = scratch(element, "relay_slots")
+    def __init__(self, element: type[Carried]) -> None:
+        self._sums: Array[Carried] = scratch(element, "relay_slots")
         self._sums[_EMPTY] = zero(element)
         self._slots = table("relay_table", _Slots)
 
@@ -45,10 +45,10 @@ class Relay(Generic[Load]):
             slots[segment, 2] = slots[parent, 0] if parent else _UNUSED
         return {"relay_slots": count, "relay_table": slots}
 
-    def received(self, joint: Joint) -> Load:
+    def received(self, joint: Joint) -> Carried:
         return self._sums[self._slots[joint.segment].own]
 
-    def pass_up(self, joint: Joint, load: Load) -> None:
+    def pass_up(self, joint: Joint, load: Carried) -> None:
         if not isinstance(joint, Loose):
             slots = self._slots[joint.segment]
             self._sums[slots.parent] = self._sums[slots.siblings] + load.acting_at(joint.offset)

@@ -12,7 +12,7 @@ from surefoot.physics.step import LARGEST_VALUE
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import Reals
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.start import Start
+from surefoot.simulation.start import CheckedStart
 from surefoot.simulation.status import Status, announce
 
 
@@ -31,7 +31,7 @@ def ask(
     worlds = len(given["q"])
     given |= calls.check_params(engine, params, worlds)
     given = {name: arrays.to_numpy(name, array) for name, array in given.items()}
-    start = Start.of(engine, given)
+    start = CheckedStart.of(engine, given)
     flags = start.status & ~given["status"].astype(np.int32)
 
     bindings: dict[str, Any] = {**start.state, **start.parameters, **arguments}

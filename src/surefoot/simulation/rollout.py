@@ -20,7 +20,7 @@ from surefoot.simulation.calls import Call, series_shapes
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.kernels.control import Recipe
 from surefoot.simulation.kernels.forward import forward
-from surefoot.simulation.start import Start
+from surefoot.simulation.start import CheckedStart
 from surefoot.simulation.status import Status
 
 DEFAULT_BUDGET = 512 * 2**20  # bytes
@@ -58,7 +58,7 @@ class Rollout:
     ) -> None:
         self.engine, self.call, self._recording, self._stays = engine, call, recording, stays
         self.shapes = {name: array.shape for name, array in given.items()}
-        self.start = Start.of(engine, given)
+        self.start = CheckedStart.of(engine, given)
         self.recipe = Recipe(
             engine.features(self.start.overridden),
             call.outputs,

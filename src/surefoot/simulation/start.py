@@ -20,7 +20,7 @@ from surefoot.simulation.status import Status
 
 
 @dataclass(frozen=True)
-class Start:
+class CheckedStart:
     """The state and parameters of a call, with every unsound world flagged and made harmless."""
 
     state: dict[str, Resident]  # q, v and act
@@ -33,7 +33,7 @@ class Start:
         return frozenset(name.removeprefix("params.") for name in self.parameters)
 
     @staticmethod
-    def of(engine: Engine, given: Mapping[str, NDArray[Any]]) -> Start:
+    def of(engine: Engine, given: Mapping[str, NDArray[Any]]) -> CheckedStart:
         """Copies all that it keeps."""
         state = {name: engine.put(given[name], copy=True) for name in MOTION}
         time, status = given["time"].astype(np.float64), given["status"].astype(np.int32)
@@ -52,16 +52,20 @@ class Start:
         }
         for pair in LIMIT_PAIRS.items():
             _check_limits(engine, pair, parameters, status)
-        return Start(state, time, status, parameters)
+        return CheckedStart(state, time, status, parameters)
 
 
 def _check_limits(
     engine: Engine, names: tuple[str, str], given: dict[str, Resident], status: NDArray[np.int32]
 ) -> None:
     """Crossed limits flag their world in `status`, and shared ones are an error."""
-    if not any(f"params.{name}" in given for name in names):
+    keys = {f"params.{name}": name for name in names}
+    if not keys.keys() & given.keys():
         return
-    lower, upper = (given.get(f"params.{n}", engine.put(engine.default(n))) for n in names)
+    lower, upper = (
+        given[key] if key in given else engine.put(engine.default(name))
+        for key, name in keys.items()
+    )
     is_crossed = housekeeping.crossed_limits(engine, lower, upper)
     if is_crossed.any() and lower.ndim == upper.ndim == 1:
         raise ArgumentError(f"params: {names[0]} must not exceed {names[1]}")

@@ -18,6 +18,7 @@ from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.tasks.anatomy import Anatomy, load_quadruped
+from surefoot.envs.tasks.base_axes import in_base_axes
 from surefoot.envs.tasks.course import Course
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import ArgumentError
@@ -188,7 +189,7 @@ class QuadrupedWalk(Task):
 
     def privileged(self, world: TaskWorld) -> dict[str, Any]:
         return {
-            "velocity": _to_body(world, world.v[:3]),
+            "velocity": in_base_axes(world, world.v[:3]),
             "height": self._height(world),
             "foot_height": self._feet(world)[0],
         }
@@ -267,11 +268,11 @@ class QuadrupedWalk(Task):
         return self._moving(world) * ops.maximum(wave * self.anatomy.diagonals, 0.0)
 
     def _gravity(self, world: TaskWorld) -> Any:
-        return _to_body(world, np.array([0.0, 0.0, -1.0]))
+        return in_base_axes(world, np.array([0.0, 0.0, -1.0]))
 
     def _errors(self, world: TaskWorld) -> tuple[Any, Any]:
         command = ops.stop_gradient(world.memory["command"])
-        return _to_body(world, world.v[:3])[:2] - command[:2], world.v[5] - command[2]
+        return in_base_axes(world, world.v[:3])[:2] - command[:2], world.v[5] - command[2]
 
     def _feet(self, world: TaskWorld) -> tuple[Any, Any]:
         """The height of each sole above the ground, and the velocity of each foot's centre."""
@@ -282,10 +283,6 @@ class QuadrupedWalk(Task):
             heights.append(self._above_ground(world.body_position(foot.body) + arm) - foot.radius)
             velocities.append(velocity[:3] + np.cross(velocity[3:], arm))
         return np.array(heights), np.array(velocities)
-
-
-def _to_body(world: TaskWorld, vector: Any) -> Any:
-    return ops.rotate(world.q[3:7] * [1, -1, -1, -1], vector)
 
 
 def _square(vector: Any) -> Any:

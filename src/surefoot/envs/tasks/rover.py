@@ -12,6 +12,7 @@ from surefoot import ops
 from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Mean, Physics, Start, Task
+from surefoot.envs.tasks.base_axes import in_base_axes
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import ArgumentError
 from surefoot.formats.loading import Builder
@@ -122,7 +123,7 @@ class RoverWaypoints(Task):
 
     def observe(self, world: TaskWorld) -> dict[str, Any]:
         """Nothing says where on the field the rover is, or which way is north."""
-        ahead = _to_body(world, np.array([*(world.memory["waypoint"] - world.q[:2]), 0.0]))
+        ahead = in_base_axes(world, np.array([*(world.memory["waypoint"] - world.q[:2]), 0.0]))
         return {
             "depth": _empty_view() if self.blind else world.sensor("depth"),
             "waypoint_direction": ahead[:2] / ops.maximum(_distance(world), ARRIVAL),
@@ -140,7 +141,7 @@ class RoverWaypoints(Task):
         nearby = ops.exp(-2 * (offsets**2).sum(axis=1)) @ offsets
         return {
             "clearance": ops.minimum(self._clearance(world), 1.0),
-            "rock_direction": _to_body(world, np.array([*nearby, 0.0]))[:2],
+            "rock_direction": in_base_axes(world, np.array([*nearby, 0.0]))[:2],
         }
 
     def for_evaluation(self) -> "RoverWaypoints":
@@ -182,12 +183,8 @@ def _reached(world: TaskWorld) -> Any:
     return world.memory["reached"] + ops.where(_arrives(world), 1, 0)
 
 
-def _to_body(world: TaskWorld, vector: Any) -> Any:
-    return ops.rotate(world.q[3:7] * [1, -1, -1, -1], vector)
-
-
 def _gravity(world: TaskWorld) -> Any:
-    return _to_body(world, np.array([0.0, 0.0, -1.0]))
+    return in_base_axes(world, np.array([0.0, 0.0, -1.0]))
 
 
 def _empty_view() -> Any:

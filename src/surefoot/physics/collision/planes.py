@@ -40,7 +40,7 @@ SURPRISE_SPEED = 1.5
 
 
 @dataclass(slots=True)
-class Pair:
+class PlanePair:
     plane: Index
     shape: Index
     segment: Index
@@ -73,7 +73,7 @@ class Planes:
         features: Features,
     ) -> None:
         self._kinematics, self._shapes, self._clock = kinematics, shapes, clock
-        self.pairs = table("pair_table", Pair)
+        self.pairs = table("pair_table", PlanePair)
         self._extra_margin, self._features = extra_margin, features
         self._count = scratch(Index)
         self._list, self._is_listed = scratch(Candidate, "contacts"), scratch(Real, "contacts")
@@ -108,7 +108,7 @@ class Planes:
     def shortfall(self, active: Mask, change: Array[Motion]) -> Real:
         """How much more margin it takes to list every point that `change` puts below a plane."""
 
-        def heights(pair: Pair) -> list[Height]:
+        def heights(pair: PlanePair) -> list[Height]:
             velocity = self._kinematics.velocity[pair.segment] + change[pair.segment]
             return [*self._forecast(pair), self._height_after(pair, velocity, self._clock.h)]
 
@@ -141,22 +141,22 @@ class Planes:
     def _margin(self) -> Real:
         return SURPRISE_SPEED * self._clock.planned + self._extra_margin[0]
 
-    def _normal(self, pair: Pair) -> Vec3:
+    def _normal(self, pair: PlanePair) -> Vec3:
         return self._shapes.solid[pair.plane].axes.z
 
-    def _height(self, pair: Pair) -> Height:
+    def _height(self, pair: PlanePair) -> Height:
         normal = self._normal(pair)
         origin = self._kinematics.position[pair.segment] - self._shapes.solid[pair.plane].centre
         to_segment = self._kinematics.orientation[pair.segment].transposed
         return Height(normal.dot(origin), to_segment @ normal)
 
-    def _height_after(self, pair: Pair, velocity: Motion, h: Real) -> Height:
+    def _height_after(self, pair: PlanePair, velocity: Motion, h: Real) -> Height:
         now, normal = self._height(pair), self._normal(pair)
         to_segment = self._kinematics.orientation[pair.segment].transposed
         swing = to_segment @ normal.cross(velocity.angular)
         return Height(now.origin + h * normal.dot(velocity.linear), now.slope + h * swing)
 
-    def _forecast(self, pair: Pair) -> list[Height]:
+    def _forecast(self, pair: PlanePair) -> list[Height]:
         """The height now, and the least that is expected at the end of the part."""
         coasting = self._height_after(
             pair, self._kinematics.velocity[pair.segment], self._clock.planned
@@ -167,7 +167,7 @@ class Planes:
         return [now, Height(coasting.origin - self._margin, coasting.slope)]
 
     def _points_below(
-        self, active: Mask, heights_of: Callable[[Pair], list[Height]], watched: slice
+        self, active: Mask, heights_of: Callable[[PlanePair], list[Height]], watched: slice
     ) -> Iterator[tuple[Candidate, Mask, list[Real]]]:
         """Yield points, whether one of their `watched` heights is negative, and all their heights.
 

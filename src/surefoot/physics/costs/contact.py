@@ -21,7 +21,7 @@ from surefoot.compiler import (
 )
 from surefoot.physics.bounce import Approach
 from surefoot.physics.costs import materials
-from surefoot.physics.costs.contact_law import Flow, Patch, Response, Site, Stop
+from surefoot.physics.costs.contact_law import ContactPoint, Flow, Patch, Response, Stop
 from surefoot.physics.costs.cost import Cost, Load, Slope
 from surefoot.physics.costs.laws import Rubbing, hunt_crossley
 from surefoot.physics.costs.materials import Material
@@ -32,7 +32,7 @@ from surefoot.physics.world import World
 
 # Two shapes sink into each other by at most this share of their girth, or else a fast one could
 # reach the other side. The stop that holds them is this many times as heavy as the lighter.
-DEEPEST, STOP_HEFT = 0.25, 300.0
+DEEPEST, STOP_MASS_RATIO = 0.25, 300.0
 
 Action: TypeAlias = Callable[[Index, Vec3, Sym3], None]
 """Applies an impulse at a contact, and adds its curvature."""
@@ -44,7 +44,7 @@ class Bodies:
 
     material: Material
     girth: Real  # the sum of the shapes' least half-thicknesses
-    heft: Real  # the mass of the lighter tree
+    tree_mass: Real  # the mass of the lighter tree
     first: Real  # segments
     second: Real
 
@@ -52,7 +52,7 @@ class Bodies:
 class Contact(Cost):
     def __init__(self, world: World, room: str, *, bottoms_out: bool) -> None:
         super().__init__(world)
-        self.room, self.sites = room, scratch(Site, room)
+        self.room, self.points = room, scratch(ContactPoint, room)
         self.bearing = scratch(Real, room)  # the normal impulse that bounds the friction
         self._response = scratch(Response, room)
         self._bottoms_out = bottoms_out
@@ -67,7 +67,7 @@ class Contact(Cost):
 
     @abstractmethod
     def measure(self) -> None:
-        """Fill `sites`, before the length of the part is known."""
+        """Fill `points`, before the length of the part is known."""
 
     @abstractmethod
     def each(self) -> Iterator[Index]:
@@ -97,12 +97,14 @@ class Contact(Cost):
 
     def _coasting(self, contact: Index) -> Vec3:
         """The mean relative velocity over the part, without Δv."""
-        return self.sites[contact].velocity
+        return self.points[contact].velocity
 
     def approach(self, contact: Index) -> Approach:
-        site, bodies = self.sites[contact], self.bodies(contact)
+        point, bodies = self.points[contact], self.bodies(contact)
         restitution, ends = bodies.material.restitution, (bodies.first, bodies.second)
-        return Approach(-site.depth, site.approach, bodies.girth, restitution, *ends, site.normal)
+        return Approach(
+            -point.depth, point.approach, bodies.girth, restitution, *ends, point.normal
+        )
 
     def prepare(self) -> None:
         if (bounce := self.world.bounce) is None:
@@ -113,24 +115,26 @@ class Contact(Cost):
                 self._respond(contact, earlier)
 
     def _respond(self, contact: Index, earlier_velocity: Vec3 | None) -> None:
-        site, bodies, clock = self.sites[contact], self.bodies(contact), self.world.clock
+        point, bodies, clock = self.points[contact], self.bodies(contact), self.world.clock
         material, h, bounce = bodies.material, clock.h, self.world.bounce
         stiffness, stop = material.stiffness, Stop(0 * h, 0 * h)
         if self._bottoms_out:
             # A solve that failed is tried again with a shorter part, and so with a lighter stop.
-            room = maximum(DEEPEST * bodies.girth - site.depth, 0)
-            stop = Stop(STOP_HEFT * clock.dial[0].longest * bodies.heft, -room / maximum(h, 1e-9))
+            room = maximum(DEEPEST * bodies.girth - point.depth, 0)
+            stop = Stop(
+                STOP_MASS_RATIO * clock.dial[0].longest * bodies.tree_mass, -room / maximum(h, 1e-9)
+            )
         if bounce:
             awaits = bounce.awaits(self.approach(contact))
             stiffness, stop = (
                 where(awaits, 0, stiffness),
                 Stop(where(awaits, 0, stop.mass), stop.speed),
             )
-        load = hunt_crossley(stiffness, material.dissipation, site.depth, -site.approach)
+        load = hunt_crossley(stiffness, material.dissipation, point.depth, -point.approach)
         bearing = h * load
         if bounce and earlier_velocity:
-            earlier = -site.normal.dot(earlier_velocity)
-            blow = bounce.blow(self.approach(contact), earlier, bodies.heft)
+            earlier = -point.normal.dot(earlier_velocity)
+            blow = bounce.blow(self.approach(contact), earlier, bodies.tree_mass)
             stop = choose(blow.takes_part, Stop(blow.stop_mass, blow.stop_speed), stop)
             bearing = where(blow.takes_part, blow.impulse, bearing)
         self.bearing[contact], bound = bearing, material.friction.sliding * bearing
@@ -165,7 +169,7 @@ class Contact(Cost):
 
     def aim(self, quadratic: Variable[Slope]) -> None:
         for contact, rate in self.velocities(self.world.hessian.motion):
-            heading = self._heading[contact] = Flow.of(rate, self.sites[contact].normal)
+            heading = self._heading[contact] = Flow.of(rate, self.points[contact].normal)
             with when(self._response[contact].friction_bound > 0):
                 rubbing = Rubbing(self._flow[contact].slip)
                 self._grip[contact] = rubbing.next_grip(self._grip[contact], heading.slip)
@@ -183,7 +187,7 @@ class Contact(Cost):
 
     def _patch(self, contact: Index) -> Patch:
         stop = self._stop[contact] if self._stop else None
-        return Patch(self.sites[contact], self._response[contact], stop, self.world.clock.h)
+        return Patch(self.points[contact], self._response[contact], stop, self.world.clock.h)
 
     def _flow_after(self, contact: Index, added: Vec3) -> Flow:
-        return Flow.of(self._coasting(contact) + added, self.sites[contact].normal)
+        return Flow.of(self._coasting(contact) + added, self.points[contact].normal)

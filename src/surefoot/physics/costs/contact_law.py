@@ -26,7 +26,7 @@ class Flow:
 
 
 @dataclass(slots=True)
-class Site:
+class ContactPoint:
     """A contact, as it is at the start of a part."""
 
     normal: Vec3
@@ -58,19 +58,19 @@ class Stop:
 
 @dataclass
 class Patch:
-    site: Site
+    point: ContactPoint
     response: Response
     stop: Stop | None
     h: Real
 
     def is_engaged(self, separating: Real) -> Mask:
-        engaged = self.site.depth > minimum(self.h * separating, 0)  # now or at the end
+        engaged = self.point.depth > minimum(self.h * separating, 0)  # now or at the end
         if self.stop is None:
             return engaged
         return engaged | (self.stop.impulse(separating) + self.response.friction_bound > 0)
 
     def pressing(self, separating: Real) -> Real:
-        response, depth = self.response, self.site.depth - self.h * separating
+        response, depth = self.response, self.point.depth - self.h * separating
         impulse = hunt_crossley(
             self.h * response.stiffness, response.dissipation, depth, separating
         )
@@ -80,13 +80,13 @@ class Patch:
         return -derivative(self.pressing, separating)[1]
 
     def impulse(self, flow: Flow) -> Vec3:
-        normal = self.site.normal
+        normal = self.point.normal
         friction = self.response.friction_bound * Rubbing(flow.slip).direction
         # Rounding leaves a little of the slip along the normal, and a sticking point magnifies it.
         return (self.pressing(flow.separating) + normal.dot(friction)) * normal - friction
 
     def curvature(self, flow: Flow, grip: Vec3 | None) -> Sym3:
-        normal, rubbing = self.site.normal, Rubbing(flow.slip)
+        normal, rubbing = self.point.normal, Rubbing(flow.slip)
         plane = Sym3.scalar(real(1)) + Sym3.outer(-normal, normal)
         sideways = rubbing.curvature(self.response.friction_bound, grip or rubbing.direction, plane)
         return sideways + Sym3.outer(self.hardness(flow.separating) * normal, normal)

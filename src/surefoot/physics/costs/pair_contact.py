@@ -22,7 +22,7 @@ from surefoot.compiler import (
 )
 from surefoot.physics.collision.convex import Form
 from surefoot.physics.costs.contact import Action, Bodies, Contact
-from surefoot.physics.costs.contact_law import Site
+from surefoot.physics.costs.contact_law import ContactPoint
 from surefoot.physics.costs.materials import Friction, Surface
 from surefoot.physics.costs.plane_contact import BOTTOMLESS
 from surefoot.physics.coupling.links import Link, as_lookup
@@ -39,7 +39,7 @@ class _Owner:
     origin: Vec3  # of its segment
     segment: Real
     girth: Real
-    heft: Real
+    tree_mass: Real
     shape: Real
 
 
@@ -73,15 +73,17 @@ class PairContact(Contact):
                     meeting.point - a.origin, a.segment, meeting.point - b.origin, b.segment, row
                 )
                 self._link[contact] = link
-                self.sites[contact] = Site(normal, meeting.depth, link.relative(velocities))
+                self.points[contact] = ContactPoint(
+                    normal, meeting.depth, link.relative(velocities)
+                )
                 self._swerves[contact] = _sideways_swerve(link, normal, velocities, accelerations)
                 material = b.surface.against(a.surface)
                 if self.world.features.has_pairs:
                     material.friction = self._named_friction(a, b, material.friction)
                 material.stiffness *= meeting.weight
-                heft = minimum(a.heft, b.heft)
+                tree_mass = minimum(a.tree_mass, b.tree_mass)
                 self._bodies[contact] = Bodies(
-                    material, a.girth + b.girth, heft, a.segment, b.segment
+                    material, a.girth + b.girth, tree_mass, a.segment, b.segment
                 )
 
     def _named_friction(self, a: _Owner, b: _Owner, otherwise: Friction) -> Friction:
@@ -102,7 +104,7 @@ class PairContact(Contact):
                 world.kinematics.position[segment],
                 segment.to_real(),
                 where(form < float(Form.PLANE), girth, BOTTOMLESS),
-                world.segments.heft[segment],
+                world.segments.tree_mass[segment],
                 shape.to_real(),
             )
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from surefoot.compiler import Array, Index, Real, argument, branch, loop, real, scratch, table
 from surefoot.physics.costs.contact import Action, Bodies, Contact
-from surefoot.physics.costs.contact_law import Site
+from surefoot.physics.costs.contact_law import ContactPoint
 from surefoot.physics.costs.materials import Friction, Material, Surface
 from surefoot.physics.coupling.links import stiffening, turn_stiffening
 from surefoot.physics.spatial import Force, Motion
@@ -40,15 +40,17 @@ class PlaneContact(Contact):
             motion = self.world.kinematics.velocity[self._segment(contact)]
             for touch in self._planes.measure(contact):
                 self._arm[contact] = touch.arm
-                self.sites[contact] = Site(touch.normal, touch.depth, motion.at(touch.arm).linear)
+                self.points[contact] = ContactPoint(
+                    touch.normal, touch.depth, motion.at(touch.arm).linear
+                )
 
     def each(self) -> Iterator[Index]:
         return self._planes.each()
 
     def bodies(self, contact: Index) -> Bodies:
         material, segment = self._material[self._planes.pair_of(contact)], self._segment(contact)
-        heft = self.world.segments.heft[segment]
-        return Bodies(material, real(BOTTOMLESS), heft, real(0), segment.to_real())
+        tree_mass = self.world.segments.tree_mass[segment]
+        return Bodies(material, real(BOTTOMLESS), tree_mass, real(0), segment.to_real())
 
     def where_is(self, contact: Index) -> tuple[Real, Real, Vec3]:
         pair = self._planes.pairs[self._planes.pair_of(contact)]

@@ -39,7 +39,7 @@ class SpinFriction(Cost):
             for contact, added in self._bearing(self.world.dynamics.change):
                 spin, normal = (
                     self._spin_after(contact, added),
-                    self._contacts.sites[contact].normal,
+                    self._contacts.points[contact].normal,
                 )
                 self._spin[contact] = detached(spin)
                 axes = (
@@ -98,6 +98,6 @@ class SpinFriction(Cost):
         return self._apart(contact, self._coasting[contact] + added)
 
     def _apart(self, contact: Index, spin: Vec3) -> _Spin:
-        normal = self._contacts.sites[contact].normal
+        normal = self._contacts.points[contact].normal
         twist = normal.dot(spin) * normal
         return _Spin(twist, spin - twist)

@@ -92,7 +92,9 @@ class Springs(Cost):
             line, tautness = (1 / length) * span, k * (1 - rest / length)
             # An explicit swing is stable while h² × tautness is less than the mass that it swings.
             shares = table("segment_spring_share", Real)
-            mass = minimum(*(shares[end] * world.segments.heft[end] for end in (first, second)))
+            mass = minimum(
+                *(shares[end] * world.segments.tree_mass[end] for end in (first, second))
+            )
             across = maximum(h * h * tautness - mass / 2, 0)
             along = h * (h * k + damping)
             curvature = Sym3.scalar(across) + Sym3.outer((along - across) * line, line)

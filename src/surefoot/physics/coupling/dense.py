@@ -99,7 +99,9 @@ class Dense(Coupling):
             half = blocks.forwards(self._root(joint.segment), entries(total.get()))
             motion[joint.segment] = as_motion(half)
             decrement.add(share := sum((each * each for each in half), real(0)))
-            error.set(maximum(error.get(), share * kinematics.segments.inverse_bulk[joint.dofs[0]]))
+            error.set(
+                maximum(error.get(), share * kinematics.segments.inverse_moved_mass[joint.dofs[0]])
+            )
         motion[0] = zero(Motion)
         for joint in kinematics.inward():
             total = Variable(motion[joint.segment])

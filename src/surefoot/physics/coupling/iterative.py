@@ -189,7 +189,7 @@ class Iterative(Coupling):
     def _imbalance(self) -> Real:
         total = Variable(real(0))
         for dof in self._unsolved.each():
-            share = self._unsolved[dof] * self._kinematics.segments.inverse_bulk[dof]
+            share = self._unsolved[dof] * self._kinematics.segments.inverse_moved_mass[dof]
             total.add(share * self._unsolved[dof])
         return total.get()
 
@@ -198,7 +198,7 @@ class Iterative(Coupling):
         total = Variable(real(0))
         for dof in self._total.each():
             rate = self._total[dof]
-            total.add(rate * rate / self._kinematics.segments.inverse_bulk[dof])
+            total.add(rate * rate / self._kinematics.segments.inverse_moved_mass[dof])
         return total.get()
 
 

@@ -74,7 +74,7 @@ def _touches(step: Step) -> Readings:
         for contacts in step.contacts:
             for contact, impulse in contacts.impulses(change):
                 first, second, point = contacts.where_is(contact)
-                pressing = contacts.sites[contact].normal.dot(impulse)
+                pressing = contacts.points[contact].normal.dot(impulse)
                 for mount in mounts("touch"):
                     site, frame = mount.target, frames[mount.target]
                     body = table("site_body", Index)[site].to_real()
