@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -30,6 +30,15 @@ _NUMBER = re.compile(
 
 def are_numbers(words: Sequence[str], count: int) -> bool:
     return len(words) == count and all(map(_NUMBER.fullmatch, words))
+
+
+@contextmanager
+def reworded(placed: Callable[[str], FileError]) -> Iterator[None]:
+    """Give a builder's complaint an element's place in the file."""
+    try:
+        yield
+    except (ArgumentError, ModelError) as error:
+        raise placed(str(error)) from None
 
 
 def quoted(text: str) -> str:
@@ -70,13 +79,8 @@ class Element:
             yield (element := pending.pop())
             pending += reversed(element.children)
 
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Give a builder's complaint this element's place in the file."""
-        try:
-            yield
-        except (ArgumentError, ModelError) as error:
-            raise self.error(str(error)) from None
+    def blamed(self) -> AbstractContextManager[None]:
+        return reworded(self.error)
 
     def all(self, tag: str) -> list[Element]:
         self._read_tags.add(tag)

@@ -1,14 +1,14 @@
 """An element's attributes, over those of its default class, and which of them were asked for."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
 
-from surefoot.errors import ArgumentError, FileError, ModelError, unknown_name
+from surefoot.errors import FileError, unknown_name
 from surefoot.formats.xml_text import UNDECODABLE
-from surefoot.formats.xml_tree import Element, quoted
+from surefoot.formats.xml_tree import Element, quoted, reworded
 from surefoot.model.checks import Floats
 
 LARGEST = 1e12  # any number beyond this is a mistake, or in a range means "no limit"
@@ -39,13 +39,8 @@ class Attributes:
     def error(self, cause: str) -> FileError:
         return error_at(self.element, cause)
 
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Give a builder's complaint this element's place in the file."""
-        try:
-            yield
-        except (ArgumentError, ModelError) as error:
-            raise self.error(str(error)) from None
+    def blamed(self) -> AbstractContextManager[None]:
+        return reworded(self.error)
 
     def holders(self, name: str) -> list[Element]:
         self._asked.add(name)
