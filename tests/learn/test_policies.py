@@ -145,7 +145,8 @@ class Numb(Sled):
 def test_a_policy_is_deaf_to_what_it_ignores(tmp_path, monkeypatch):
     settings = {"samples": 512, "worlds": 8}
     policy = learn.train(Numb(), tmp_path / "numb", settings=settings, threads=1).policy()
-    still, moving, elsewhere = policy(torch.tensor([[0.5, 0.0], [0.5, 3.0], [-0.5, 0.0]]))
+    seen = torch.tensor([[0.5, 0.0], [0.5, 3.0], [-0.5, 0.0]])
+    still, moving, elsewhere = map(policy, seen)  # each alone: a batch's rows may round differently
     assert still == moving != elsewhere
     monkeypatch.setattr(Numb, "policy_ignores", ("speed",))
     with pytest.raises(sf.ArgumentError, match="policy_ignores 'speed'"):

@@ -10,6 +10,10 @@ from datetime import timedelta
 from typing import Any
 
 import torch
+
+# An optimiser would import this later, and its default arguments would then keep the process group
+# alive. One of gloo's threads that outlives the interpreter aborts the process.
+import torch.distributed.nn
 from torch import Tensor, distributed
 
 from surefoot.compiler import Cuda
