@@ -19,8 +19,9 @@ from surefoot.model.visuals import default_colours
 SHAPE_GIVE = 2.5e-4  # m; a contact is two such springs in series
 LIMIT_GIVE = 5e-3, 2 * SHAPE_GIVE  # rad, and m
 CONSTRAINT_GIVE = 1e-4, 1e-6  # likewise
-# On a tree's constraints, over its own weight. More would spoil float32's gradients.
-MOST_LOAD_RATIO = 1e3
+# A constraint is sized for this share of all the weight that constraints join, and for at most this
+# many times its own tree's. Float32's gradients get rougher in proportion to the stiffness.
+JOINED_SHARE, MOST_LOAD_RATIO = 0.25, 1e3
 
 
 def defaults(model: Model) -> dict[str, Floats]:
@@ -125,11 +126,11 @@ def _constraints(model: Model, of_dofs: Floats, drive_factor: Floats) -> dict[st
 
 
 def _joined_weights(model: Model, trees: Integers, weights: Floats) -> Floats:
-    """For each body, the weight of all the trees that connects and welds join to its own."""
+    """For each body, the load from the trees that connects and welds join to its own."""
     groups = trees.copy()
     for kind, members in zip(model.constraint_types, model.constraint_members, strict=True):
         if kind in ("connect", "weld") and groups[members].all():
             groups[groups == groups[members[0]]] = groups[members[1]]
     roots = np.unique(trees)
     totals = np.bincount(groups[roots], weights[roots], model.nbody)
-    return np.asarray(np.minimum(totals[groups], MOST_LOAD_RATIO * weights))
+    return np.asarray(np.minimum(JOINED_SHARE * totals[groups], MOST_LOAD_RATIO * weights))
