@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-slow lint benchmark
 
 demo: .venv/.product
 	rm -rf runs/demo
@@ -11,7 +11,10 @@ demo: .venv/.product
 	@echo "The gait that it has just learned is in runs/demo/gait.gif"
 
 test: .venv/.development
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal -m "not slow"
+
+test-slow: .venv/.development
+	$(BIN)/pytest -q -n auto --dist worksteal -m slow
 
 lint: .venv/.development
 	$(BIN)/ruff check .

@@ -4,6 +4,8 @@ It needs Debian's qemu-user and binutils-aarch64-linux-gnu. Python stays on this
 launch, the kernel's arrays are copied into a file that the emulated program maps and works on.
 """
 
+import argparse
+import itertools
 import math
 import mmap
 import shutil
@@ -19,10 +21,11 @@ from surefoot.compiler import Cpu, Target
 from surefoot.compiler.cpu.layout import lower
 from surefoot.compiler.cpu.runtime import CpuKernel, CpuLauncher
 from surefoot.compiler.host_memory import without_repeats
-from surefoot.diagnosis.selfcheck import check
+from surefoot.diagnosis.selfcheck import SCENES, recorded, scene_digest
 
 ARM64 = Target("aarch64-unknown-linux-gnu", "generic", "+neon", 256)
 TOOLS = AS, LD, QEMU = "aarch64-linux-gnu-as", "aarch64-linux-gnu-ld", "qemu-aarch64"
+DTYPES = ["float32", "float64"]
 BASE, SIZE = 0x1000_0000, 0x1000_0000
 
 # Map standard input at BASE, and call `run` with the five arguments that it starts with. The mode
@@ -106,13 +109,19 @@ class EmulatedLauncher(CpuLauncher):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--scenes", nargs="+", choices=SCENES, default=list(SCENES))
+    parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=DTYPES)
+    options = parser.parse_args()
     if missing := [tool for tool in TOOLS if not shutil.which(tool)]:
         sys.exit(f"{missing} not found: apt-get install qemu-user binutils-aarch64-linux-gnu")
     different = 0
     with tempfile.TemporaryDirectory() as folder:
-        for scene, found, expected in check(EmulatedCpu(ARM64, Path(folder))):
-            print(f"arm64 {scene:20}{found[:16]}  {'same' if found == expected else 'DIFFERENT'}")
-            different += found != expected
+        for scene, dtype in itertools.product(options.scenes, options.dtypes):
+            found = scene_digest(scene, dtype, EmulatedCpu(ARM64, Path(folder)))
+            is_same = found == recorded(scene, dtype)
+            print(f"arm64 {scene:10} {dtype}  {found[:16]}  {'same' if is_same else 'DIFFERENT'}")
+            different += not is_same
     sys.exit(different)
 
 

@@ -75,6 +75,7 @@ def test_a_mistake_is_one_line(arguments, message):
     assert len(result.stderr.splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_selfcheck_finds_the_recorded_bits():
     result = surefoot("selfcheck")
     assert (result.returncode, result.stdout.count("same")) == (0, 14), result.stdout

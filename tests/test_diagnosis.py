@@ -1,5 +1,6 @@
 """The doctor, the reference scenes and their run on arm64."""
 
+import itertools
 import shutil
 import subprocess
 import sys
@@ -87,6 +88,7 @@ def test_the_doctor_finds_each_trouble(model, check, words):
 
 
 @pytest.mark.skipif(not Target.host().triple.startswith("x86_64"), reason="needs x86-64")
+@pytest.mark.slow
 def test_avx2_gives_the_recorded_bits():
     avx2 = Target(Target.host().triple, "x86-64-v3", "", 256)
     results = list(selfcheck.check(Cpu(avx2), threads=1))
@@ -97,7 +99,17 @@ def test_avx2_gives_the_recorded_bits():
     not (shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-ld")),
     reason="needs Debian's qemu-user and binutils-aarch64-linux-gnu",
 )
-def test_arm64_gives_the_recorded_bits():
+@pytest.mark.parametrize(
+    ("scene", "dtype"),
+    [
+        *itertools.product(["quadruped", "menagerie", "cartpole"], ["float32", "float64"]),
+        # Each of these takes minutes, so only the script itself runs them in both precisions.
+        *zip(["pile", "tangle", "machine", "beads"], ["float32", "float64"] * 2, strict=True),
+    ],
+)
+@pytest.mark.slow
+def test_arm64_gives_the_recorded_bits(scene, dtype):
     script = Path(__file__).parents[1] / "scripts/check_arm64.py"
-    result = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False)
-    assert (result.returncode, result.stdout.count("same")) == (0, 6), result.stdout + result.stderr
+    command = [sys.executable, script, "--scenes", scene, "--dtypes", dtype]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stdout.count("same")) == (0, 1), result.stdout + result.stderr

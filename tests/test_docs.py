@@ -9,6 +9,7 @@ import pytest
 
 import surefoot as sf
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
 PAGES = {
     page.name: blocks

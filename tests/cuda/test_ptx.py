@@ -50,6 +50,7 @@ def test_the_search_finds_each_kind_of_inexact_instruction(instruction):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("scene", selfcheck.SCENES)
+@pytest.mark.slow
 def test_reference_kernels_give_the_digests_and_assemble_exactly(scene, dtype, tmp_path):
     kernels = []
 
@@ -71,6 +72,7 @@ def test_reference_kernels_give_the_digests_and_assemble_exactly(scene, dtype, t
             assemble(ptx, architecture, tmp_path)
 
 
+@pytest.mark.slow
 def test_compile_writes_ptx_and_refuses_an_unknown_architecture(tmp_path):
     command = [sys.executable, "-m", "surefoot", "compile", "cartpole", "--out", tmp_path / "ptx"]
     subprocess.run([*command, "--arch", "sm_80"], check=True)

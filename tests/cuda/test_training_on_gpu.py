@@ -15,6 +15,7 @@ from surefoot import learn
 from surefoot.envs import make_torch
 from tasks import Sled
 
+pytestmark = pytest.mark.slow
 ACTIONS = np.random.default_rng(0).uniform(-1, 1, (8, 70, 12)).astype("f4")
 
 

@@ -26,6 +26,7 @@ ACTIONS = np.random.default_rng(0).uniform(-1, 1, (30, 5, 1)).astype("f4")
 # Stable-Baselines3 warns of any observation that has two axes.
 @pytest.mark.filterwarnings("error", "ignore:.*depth has an unconventional shape")
 @pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.slow
 def test_both_libraries_checkers_pass(name):
     check_env(gymnasium.make(BUILT_IN[name].id).unwrapped)
     env_checker.check_env(gymnasium.make(BUILT_IN[name].id))
@@ -115,6 +116,7 @@ def test_a_vecenvs_options_are_for_one_reset():
 
 
 @pytest.mark.filterwarnings("ignore:.*render_mode")
+@pytest.mark.slow
 def test_subprocesses():
     env = make_vec_env(f"surefoot.envs:{WALK}", 2, seed=4, vec_env_cls=SubprocVecEnv)
     try:

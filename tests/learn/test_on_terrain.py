@@ -13,6 +13,7 @@ from surefoot import learn
 from surefoot.cli.main import app
 from tasks import Sled
 
+pytestmark = pytest.mark.slow
 STORED = Path(__file__).parents[1] / "stored" / "training-1"
 HILL = sf.terrain.rough(size=6) + sf.terrain.slope(0.1, size=6)
 

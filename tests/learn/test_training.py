@@ -56,6 +56,7 @@ def assert_same_weights(a, b):
 
 
 @pytest.mark.parametrize("algo", ["shac", "ppo"])
+@pytest.mark.slow
 def test_resuming_after_a_kill_gives_the_weights_of_an_unbroken_run(algo, tmp_path):
     broken, whole = tmp_path / "broken", tmp_path / "whole"
     with halfway([*SUREFOOT, *sled_command(broken, algo)], broken):
@@ -73,6 +74,7 @@ def test_resuming_after_a_kill_gives_the_weights_of_an_unbroken_run(algo, tmp_pa
     assert (broken / "learning_curve.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_two_ranks_survive_the_death_of_one(tmp_path):
     broken, whole = tmp_path / "broken", tmp_path / "whole"
     with halfway([*TORCHRUN, "-m", "surefoot", *sled_command(broken)], broken) as launcher:
@@ -97,6 +99,21 @@ def test_two_ranks_survive_the_death_of_one(tmp_path):
     assert scores[0] == pytest.approx(scores[1], abs=0.03)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the names of threads from /proc")
+def test_no_thread_of_gloo_outlives_the_ranks(tmp_path):
+    """One that did could abort the process as it ends."""
+    (script := tmp_path / "script.py").write_text("""
+import pathlib, torch
+from surefoot.learn.ranks import Ranks
+names = lambda: str([each.read_text() for each in pathlib.Path("/proc/self/task").glob("*/comm")])
+with Ranks.joined("cpu"):
+    torch.optim.Adam([torch.zeros(1, requires_grad=True)])
+    assert "gloo" in names()
+assert "gloo" not in names(), names()
+""")
+    subprocess.run([*TORCHRUN, script], check=True)
+
+
 def test_a_seed_gives_one_result_with_any_number_of_threads(tmp_path):
     a, b, c = (
         learn.train(
@@ -112,6 +129,7 @@ def test_a_seed_gives_one_result_with_any_number_of_threads(tmp_path):
     assert not torch.equal(*(run.tensors["policy.layers.0.weight"] for run in (a, c)))
 
 
+@pytest.mark.slow
 def test_a_quadruped_learns_to_walk_and_also_walks_in_mujoco(tmp_path):
     def surefoot(*arguments):
         command = [*SUREFOOT, *arguments]

@@ -257,6 +257,7 @@ def test_a_crowd_gets_more_room_and_the_same_bits(monkeypatch):
         (placed, "LOOSE_SURPRISE", 1e-3),
     ],
 )
+@pytest.mark.slow
 def test_choices_of_method_change_nothing_but_speed(module, name, value, monkeypatch):
     def final_and_gradient():
         sim = sf.Simulator(model, dtype="float64")

@@ -10,6 +10,7 @@ from kernels import assert_same_bits
 from machines import machine
 from surefoot.envs import Physics, Start, Task, make_torch
 
+pytestmark = pytest.mark.slow
 SIM = sf.Simulator(machine(), dtype="float64")
 CTRLS = np.random.default_rng(0).uniform(0.2, 0.7, (6, 2, 4))
 START = SIM.state(2, keyframe="raised")

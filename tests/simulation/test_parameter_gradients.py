@@ -165,6 +165,7 @@ def machine_sim():
 @pytest.mark.parametrize(
     "name", [*MACHINE_NUDGES, "gravity", "body_mass", "body_com", "body_inertia", "body_offset"]
 )
+@pytest.mark.slow
 def test_a_parameter_of_a_machine_against_every_output(machine_sim, name, per_world):
     sim, value = machine_sim, getattr(machine_sim.model, name)
     v = 0.3 * np.random.default_rng(0).normal(size=(WORLDS, sim.model.nv))

@@ -64,6 +64,7 @@ def test_checkpoints(reference):
     assert_all_same(everything(sf.Simulator(MODEL, dt=0.02), memory_budget=200_000), reference)
 
 
+@pytest.mark.slow
 def test_the_interpreter():
     """It also proves that no index is out of range, and that no memory is read unwritten."""
     model = menagerie()

@@ -11,6 +11,7 @@ from surefoot.compiler import Interpreter
 from surefoot.diagnosis.selfcheck import REFERENCE, SCENES
 from surefoot.physics.outputs import OUTPUTS
 
+pytestmark = pytest.mark.slow
 WORLDS = 19
 
 

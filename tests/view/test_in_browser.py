@@ -16,6 +16,7 @@ from browser import Browser
 from surefoot import view
 from urdf_text import joint, link
 
+pytestmark = pytest.mark.slow
 # Nothing else on a page has these colours.
 MAGENTA, GREEN = (1, 0, 1, 1), (0, 1, 0)
 MARKUP = "<u id=injected>**x**</u></script>"
