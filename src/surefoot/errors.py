@@ -84,10 +84,22 @@ def needs_extra(feature: str, extra: str) -> Iterator[None]:
         raise SurefootError(missing_extra(feature, package, extra)) from None
 
 
+class MissingKeyError(ArgumentError, KeyError):
+    """A result was asked for by a name that it does not have."""
+
+    __str__ = Exception.__str__  # KeyError would quote the message
+
+
+# By its spelling alone, "dof_damping" is nearest to "tendon_damping".
+_MUJOCO_PREFIXES = {"dof": "joint", "jnt": "joint", "geom": "shape"}
+
+
 def unknown_name(what: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is no known `what`, with the nearest match or else the choices."""
     choices = list(known)
-    if nearest := difflib.get_close_matches(str(name), choices, n=1):
+    prefix, _, rest = str(name).partition("_")
+    ours = f"{_MUJOCO_PREFIXES.get(prefix)}_{rest}"
+    if nearest := [ours] if ours in choices else difflib.get_close_matches(str(name), choices, n=1):
         return f"unknown {what} {name!r}; did you mean {nearest[0]!r}?"
     listed = ", ".join(map(repr, choices[:24])) + (", ..." if len(choices) > 24 else "")
     return f"unknown {what} {name!r}; " + (f"choose from {listed}" if choices else "there are none")

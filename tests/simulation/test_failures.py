@@ -185,7 +185,7 @@ def test_the_likeliest_cause_is_named(changes, options, words):
 
 
 def test_a_run_that_keeps_failing_warns_each_time_and_cannot_fill_the_disk(tmp_path, monkeypatch):
-    monkeypatch.setattr("surefoot.simulation.failure.MOST_FILES", 5)
+    monkeypatch.setattr("surefoot.simulation.reporting.MOST_FILES", 5)
     sim = sf.Simulator(sf.load("cartpole"), failure_folder=tmp_path)
     state = sim.state(3)
     with warnings.catch_warnings(record=True, action="default") as caught:

@@ -147,3 +147,11 @@ def test_a_nan_from_a_function_flags_its_world(role, function, flag):
 def test_mistakes_are_named(options, message):
     with pytest.raises(sf.SurefootError, match=message):
         sf.Simulator(CARTPOLE, **options)
+
+
+def test_the_simulators_own_precision_is_traced_first():
+    """Or a function that draws its weights would depend on the order of a set."""
+    for dtype in ("float32", "float64"):
+        costs = iter([1.0, 2.0])
+        sim = sf.Simulator(CARTPOLE, dtype=dtype, cost=lambda world, costs=costs: next(costs))
+        assert sim.rollout(sim.state(), np.zeros((1, 2))).cost == 1

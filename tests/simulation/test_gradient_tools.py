@@ -126,3 +126,14 @@ def test_a_missing_gradient_is_found_even_at_an_unstable_rest(controls, angle):
 def test_a_switch_in_a_controller_is_a_jump():
     sim = sf.Simulator(slider("torque"), controller=lambda world: ops.where(world.q[0] > 0, 1, -1))
     assert verdicts(sf.check_gradients(sim, sim.state(), [[0.0]]))["q"] == "jump"
+
+
+def test_linearize_gives_no_row_of_a_world_whose_gradient_overflows_in_one():
+    builder = sf.Builder()
+    for name in ("first", "second"):
+        builder.add_body(name, mass=1.0, com=(0, 0, 0.2), inertia=[1e-3] * 3)
+        builder.add_joint(name, "continuous", axis=(0, 1, 0))
+    sim = sf.Simulator(builder.build())
+    with pytest.warns(sf.SurefootWarning, match="1 of 2 worlds") as caught:
+        a, _ = sim.linearize(sim.state(q=[[0, np.pi], [np.pi, np.pi]]), substeps=2400)
+    assert len(caught) == 1 and not a[0].any() and a[1].any(axis=1).all()

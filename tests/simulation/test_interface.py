@@ -106,3 +106,34 @@ def backward(**seeds):
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(sf.SurefootError, match=message):
         mistake()
+
+
+def test_body_poses_are_those_of_the_state_itself():
+    builder = sf.Builder()
+    builder.add_joint(
+        builder.add_body("arm", mass=1, inertia=[1] * 3), "continuous", axis=(0, 0, 1)
+    )
+    builder.add_body("tip", "arm", position=(2, 0, 1))
+    sim, angles = sf.Simulator(builder.build()), np.array([0.3, -2.0])
+    poses, zeros = sim.body_poses(sim.state(q=angles[:, None], v=5.0)), np.zeros(2)
+    position = 2 * np.cos(angles), 2 * np.sin(angles), zeros + 1
+    rotation = np.cos(angles / 2), zeros, zeros, np.sin(angles / 2)
+    assert poses[:, 2] == pytest.approx(np.transpose([*position, *rotation]), abs=1e-6)
+    assert (poses[:, 0] == np.eye(7)[3]).all()
+
+
+def test_the_habits_of_mujoco_get_the_right_advice():
+    builder = sf.Builder()
+    builder.add_joint(builder.add_body("arm", mass=1, inertia=[1] * 3), "free")
+    builder.add_site("tip", "arm")
+    builder.add_sensor("tip", "position", "tip")
+    sim = sf.Simulator(builder.build())
+    for theirs, ours in [("dof_damping", "joint_damping"), ("geom_friction", "shape_friction")]:
+        with pytest.raises(sf.ArgumentError, match=f"did you mean '{ours}'"):
+            sim.step(sim.state(), params={theirs: 1.0})
+    with pytest.raises(sf.ArgumentError, match=r"pass np.zeros\(\(T, 0"):
+        sim.rollout(sim.state(), None)
+    with pytest.raises(KeyError, match="did you mean 'tip'"):
+        sim.rollout(sim.state(), np.zeros((1, 0)), outputs=["sensors"]).sensors["tpi"]
+    with pytest.raises(sf.FileError, match="not from XML text"):
+        sf.load("\n<mujoco><worldbody/></mujoco>")

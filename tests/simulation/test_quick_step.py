@@ -9,6 +9,7 @@ import pytest
 import surefoot as sf
 from kernels import assert_same_bits
 from robots import STANDING, leg_targets, quadruped
+from surefoot.simulation import quick_step
 from surefoot.simulation.state import FIELDS
 
 
@@ -74,3 +75,22 @@ def test_threads_and_copies_of_a_simulator_agree():
     with ThreadPoolExecutor(4) as pool:
         for state in pool.map(run, [sim, sim, sim, pickle.loads(pickle.dumps(sim))]):
             assert_same_state(state, sim.rollout(start, ctrls).final)
+
+
+def test_a_list_a_numpy_count_and_empty_params_take_it_too(monkeypatch):
+    (sim, state), ctrl = prepared(1), leg_targets(1, 1)[0, 0]
+    expected = sim.rollout(state, ctrl[None]).final
+    monkeypatch.delattr(sf.Simulator, "_run")
+    assert_same_state(sim.step(state, ctrl.tolist(), np.int64(1), params={}), expected)
+
+
+def test_many_sizes_of_call_are_rarely_prepared_and_a_new_one_is_in_the_end(monkeypatch):
+    (sim, state), made, original = prepared(1), [], quick_step._Prepared
+    monkeypatch.setattr(quick_step, "_Prepared", lambda *all: made.append(all) or original(*all))
+    for count in range(90):
+        sim.step(state, substeps=1 + count % 9)
+    assert len(made) == 7
+    for _ in range(100):
+        sim.step(state, substeps=10)
+    monkeypatch.delattr(sf.Simulator, "_run")
+    assert sim.step(state, substeps=10).time == pytest.approx(11 * sim.dt)

@@ -11,6 +11,7 @@ from surefoot.cli.common import (
     DeviceName,
     MovedTask,
     TaskOptions,
+    Threads,
     TrainingFolder,
     Video,
     console,
@@ -32,6 +33,7 @@ def evaluate(
     ] = None,
     video: Video = None,
     device: DeviceName = "cpu",
+    threads: Threads = None,
     task: MovedTask = None,
     option: TaskOptions = None,
 ) -> None:
@@ -47,6 +49,7 @@ def evaluate(
         plot=plot,
         video=video,
         device=device,
+        threads=threads,
         task=task,
         options=pairs(option),
     )

@@ -16,7 +16,7 @@ from surefoot.simulation import arrays
 from surefoot.simulation.adjoint import check_seeds, pull_back
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.calls import STEPWISE, WITHOUT_GRADIENT, Call, check_call
-from surefoot.simulation.failure import run_and_report
+from surefoot.simulation.reporting import run_and_report
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.simulator import Params, Simulator
 from surefoot.simulation.state import MOTION, State

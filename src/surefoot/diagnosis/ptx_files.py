@@ -14,7 +14,8 @@ from surefoot.simulation.kernels.control import Recipe
 from surefoot.simulation.kernels.forward import forward
 
 _QUERIES = (
-    queries.acceleration, queries.inverse_dynamics, queries.mass_matrix, queries.body_jacobian
+    queries.acceleration, queries.inverse_dynamics, queries.mass_matrix, queries.body_poses,
+    queries.body_jacobian
 )  # fmt: skip
 _HOUSEKEEPING = (
     housekeeping.mark_unsound_state,

@@ -29,7 +29,8 @@ from surefoot.envs.randomness import MOST_COUNTED
 from surefoot.envs.tracing import FORCES, TracedTask
 from surefoot.model.parameters import LARGEST_PARAMETER, LIMIT_PAIRS, NUDGE, PARAMETERS
 from surefoot.physics.outputs import OUTPUTS
-from surefoot.physics.step import LARGEST_VALUE, Step, all_sound
+from surefoot.physics.soundness import LARGEST_VALUE, all_sound
+from surefoot.physics.step import Step
 from surefoot.physics.world import World
 from surefoot.simulation.kernels.advance import Advance, Retreat
 from surefoot.simulation.kernels.pasting import paste, reads_bodies

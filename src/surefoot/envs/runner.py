@@ -18,7 +18,7 @@ from surefoot.envs.task import Physics, Task
 from surefoot.envs.tracing import TracedTask
 from surefoot.errors import ArgumentError, WorldError
 from surefoot.model import checks
-from surefoot.physics.step import LARGEST_VALUE
+from surefoot.physics.soundness import LARGEST_VALUE
 from surefoot.simulation import sight
 from surefoot.simulation.calls import most_gpu_substeps
 from surefoot.simulation.simulator import Simulator

@@ -167,6 +167,8 @@ class Builder(SceneBuilder):
 
 
 def _read(source: PathLike, options: Options, lift: bool = True) -> SceneBuilder:
+    if isinstance(source, str) and source.lstrip().startswith("<") and not os.path.lexists(source):
+        raise FileError("a robot is loaded from a path, not from XML text; write it to a file")
     path = as_path("path", source)
     if isinstance(source, str) and source in BUILT_IN_ROBOTS:
         path = BUILT_IN_ROBOTS[source]

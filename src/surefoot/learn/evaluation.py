@@ -32,6 +32,7 @@ def evaluate(
     plot: PathLike | None = None,
     video: PathLike | None = None,
     device: str | Device = "cpu",
+    threads: int | None = None,
     task: TaskName | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
@@ -50,7 +51,7 @@ def evaluate(
     run = Run.finished(folder)
     task = run.task(task, options)
     task = task if disturbed else task.for_evaluation()
-    runner, policy = Runner(task, device=device), run.policy()
+    runner, policy = Runner(task, device=device, threads=threads), run.policy()
     run.require_fit(runner)
     step = runner.step
     if checks.one_of("engine", engine, ["surefoot", "mujoco"]) == "mujoco":

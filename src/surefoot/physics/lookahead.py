@@ -31,7 +31,7 @@ class Lookahead:
         if not self._contacts:
             clock.settle()
             return
-        is_instant = bounce.plan(each for _, each in self._approaches()) if bounce else None
+        bounces_now = bounce.plan(each for _, each in self._approaches()) if bounce else None
         # The winner is found first, so that its time is stored only once and has a derivative.
         self._soonest[0], self._winner[0] = detach(clock.planned), -1.0
         for number, approach in self._approaches():
@@ -49,7 +49,7 @@ class Lookahead:
         fraction = self._time[0] / clock.dt
         if world.collision.pairs and (surfaces := world.collision.pairs.surfaces):
             fraction = minimum(fraction, power_of_two_below(surfaces.time_limit[0] / clock.dt))
-        clock.settle(fraction if is_instant is None else where(is_instant, 0, fraction))
+        clock.settle(fraction if bounces_now is None else where(bounces_now, 0, fraction))
 
     def _approaches(self) -> Iterator[tuple[Real, Approach]]:
         for k, cost in enumerate(self._contacts):

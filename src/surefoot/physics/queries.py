@@ -68,6 +68,14 @@ def mass_matrix(features: Features) -> None:
         world.dynamics.residual.copy_to(batch("answer"), dof * argument("nv"))
 
 
+def body_poses(features: Features) -> None:
+    world = _instant(features)
+    for body in loop(0, argument("nbody")):
+        pose = world.kinematics.body_pose(body)
+        for k, value in enumerate((*pose.position, *pose.rotation)):
+            batch("answer")[body * 7 + k] = value
+
+
 def body_jacobian(features: Features) -> None:
     """Rows 0 to 2 give the velocity of a point of a body, and rows 3 to 5 its angular velocity."""
     world = _instant(features)

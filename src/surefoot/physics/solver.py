@@ -59,8 +59,8 @@ class Solver:
             # The step that is found small enough is still taken, so the error ends far below it.
             bound = self.tolerance[0] * self.tolerance[0]
             searching = going & (progress.error > bound)
-            flat = where(iteration.to_real() < ROUGH_ITERATIONS, ROUGH_SLOPE, CAREFUL_SLOPE)
-            distance = self._search(searching, flat * progress.decrement)
+            slope_share = where(iteration.to_real() < ROUGH_ITERATIONS, ROUGH_SLOPE, CAREFUL_SLOPE)
+            distance = self._search(searching, slope_share * progress.decrement)
             with when(going):
                 for dof in world.dv.each():
                     world.dv.add(dof, distance * world.hessian.direction[dof])
@@ -79,7 +79,7 @@ class Solver:
         for cost in self._costs:
             cost.apply(exact)
 
-    def _search(self, searching: Mask, flat: Real) -> Real:
+    def _search(self, searching: Mask, slope_bound: Real) -> Real:
         """How far to go along the direction: Newton's method on the slope, kept in a bracket."""
         bracket = Variable(_Bracket(real(1), real(0), real(1)))
         unfinished = Variable(searching)
@@ -95,8 +95,8 @@ class Solver:
                 for cost in self._costs:
                     cost.probe(now.distance, total)
                 slope = total.get()
-                stopped_short = (slope.first < -flat) & (now.distance < 1)
-                going = unfinished.get() & ((slope.first > flat) | stopped_short)
+                stopped_short = (slope.first < -slope_bound) & (now.distance < 1)
+                going = unfinished.get() & ((slope.first > slope_bound) | stopped_short)
                 low = where(slope.first < 0, now.distance, now.low)
                 high = where(slope.first < 0, now.high, now.distance)
                 guess = now.distance - slope.first / slope.second

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from operator import add
 from typing import Any, NamedTuple
 
-from surefoot.compiler import Array, Mask, Real, Stage, Variable, adjoint, scratch, when
+from surefoot.compiler import Array, Mask, Real, Stage, adjoint, scratch, when
 from surefoot.physics.costs import COSTS
 from surefoot.physics.costs.contact import Contact
 from surefoot.physics.costs.cost import Cost
@@ -13,9 +13,8 @@ from surefoot.physics.implicit_gradient import ImplicitGradient
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.lookahead import Lookahead
 from surefoot.physics.solver import Solver
+from surefoot.physics.soundness import all_sound
 from surefoot.physics.world import World
-
-LARGEST_VALUE = 1e9  # a coordinate, speed or control beyond this is absurd
 
 
 class Outcome(NamedTuple):
@@ -33,7 +32,7 @@ class Step:
             self.costs += map(SpinFriction, self.contacts)
         self._lookahead = Lookahead(world, self.contacts)
         self._solver = Solver(world, self.costs)
-        self._resumes = scratch(Real)  # not 0 if Δv is the answer with too few contacts
+        self._last_shortfall = scratch(Real)  # not 0 if Δv is the answer with too few contacts
         self._next_q, self._next_v = scratch(Real, "nq"), scratch(Real, "nv")
         self.velocity_change = scratch(Real, "nv")  # Δv, and what `Joint.carried` adds
         # What one part hands to the next.
@@ -61,7 +60,7 @@ class Step:
 
     def start(self) -> None:
         """Make ready for the first part of a step."""
-        self._resumes[0] = 0.0
+        self._last_shortfall[0] = 0.0
         self.world.clock.start()
         self.world.collision.extra_margin.clear()
         if self.world.bounce:
@@ -86,7 +85,7 @@ class Step:
         self.prepare(active)
         crowded = self.world.collision.overflowed(active)
         active &= ~crowded
-        with when(self._resumes[0] == 0):
+        with when(self._last_shortfall[0] == 0):
             self.world.dv.clear()
         converged = self._solver.solve(active)
         self._integrate()
@@ -145,17 +144,9 @@ class Step:
         for following in (self._next_q, self._next_v, world.activation.next_act):
             sound = all_sound(following, sound)
         shortfall = world.collision.shortfall(sound, change)
-        self._resumes[0] = shortfall
+        self._last_shortfall[0] = shortfall
         with when(shortfall > 0):
             world.collision.extra_margin.add(0, shortfall)
         with when(active & ~sound):
             world.clock.shorten()
         return sound & (shortfall == 0)
-
-
-def all_sound(values: Array[Any], among: Mask, bound: float = LARGEST_VALUE) -> Mask:
-    """Those of `among` for which every value is smaller than `bound`, and so not NaN."""
-    sound = Variable(among)
-    for k in values.each():
-        sound.set(sound.get() & (abs(values.flat[k]) < bound))
-    return sound.get()

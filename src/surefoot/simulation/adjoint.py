@@ -68,7 +68,9 @@ def _sensor_seeds(model: Model, seeds: object, shape: tuple[int, ...]) -> NDArra
 
 
 @in_default_mode
-def pull_back(rollout: Rollout, seeds: Mapping[str, Resident]) -> dict[str, Resident]:
+def pull_back(
+    rollout: Rollout, seeds: Mapping[str, Resident], *, quietly: bool = False
+) -> dict[str, Resident]:
     """The gradient by each of a rollout's inputs, and "status". Seeds are named like results."""
     engine, call, start = rollout.engine, rollout.call, rollout.start
     routine = engine.routine(start.overridden, backward, rollout.recipe, bool(start.parameters))
@@ -105,7 +107,8 @@ def pull_back(rollout: Rollout, seeds: Mapping[str, Resident]) -> dict[str, Resi
     _clear_unsound(engine, found, flags)
     for name, array in found.items():
         found[name] = _as_given(engine, array, rollout.shapes[name], name in rollout.shared)
-    announce(flags, "Their gradients are set to zero.", engine.on_failure)
+    if not quietly:
+        announce(flags, "Their gradients are set to zero.", engine.on_failure)
     return rollout.deliver(found) | {"status": rollout.status | flags}
 
 

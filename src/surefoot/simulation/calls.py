@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from surefoot.compiler import Cuda
-from surefoot.errors import ArgumentError, unknown_name
+from surefoot.errors import ArgumentError, MissingKeyError, unknown_name
 from surefoot.model import checks
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
@@ -61,6 +61,9 @@ def check_call(
         arrays.require_shape(name, array, (*first, worlds, *entry), (*first, *entry))
         return array[None] if single else array
 
+    if ctrls is None:
+        zeros = f"np.zeros((T, {engine.model.nu}))"
+        raise ArgumentError(f"ctrls sets the length of a rollout; for no control, pass {zeros}")
     given["ctrl"] = stepwise("ctrl" if single else "ctrls", ctrls, (engine.model.nu,), "T")
     controls = checks.whole("the length of ctrls", len(given["ctrl"]), 1)
     if forces is not None:
@@ -113,12 +116,19 @@ def series_shapes(engine: Engine, call: Call) -> dict[str, tuple[int, ...]]:
     return {name: (call.controls, call.worlds, *row) for name, row in rows.items()}
 
 
+class _Readings(dict[str, AnyArray]):
+    def __missing__(self, name: str) -> AnyArray:
+        raise MissingKeyError(unknown_name("sensor", name, self))
+
+
 def by_sensor(model: Model, readings: AnyArray) -> dict[str, AnyArray]:
     """Views of the one array that the kernels fill, each in its sensor's shape."""
     spans = itertools.pairwise(itertools.accumulate(model.sensor_sizes.tolist(), initial=0))
-    return {
+    views = {
         name: readings[..., start:stop].reshape(*readings.shape[:-1], *shape)
         for name, shape, (start, stop) in zip(
             model.sensor_names, model.sensor_shapes, spans, strict=True
         )
     }
+    # PyTorch's and JAX's transformations look only into a plain dict.
+    return _Readings(views) if arrays.library_of([readings]) == "numpy" else views

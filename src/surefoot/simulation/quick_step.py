@@ -23,6 +23,7 @@ from surefoot.simulation.rollout import is_long, time_after
 from surefoot.simulation.state import MOTION, State
 
 _MOST_KEPT = 8  # sizes of call, since each has its own working memory
+_MISSES_TO_FORGET = 100  # them all. Preparing costs more than a step, so it must stay rare.
 _NONE: frozenset[str] = frozenset()
 
 
@@ -33,14 +34,19 @@ class QuickSteps:
         self._engine = engine
         self._is_possible = type(engine.device) is Cpu and not engine.functions
         self._idle: dict[tuple[object, ...], _Prepared] = {}
+        self._misses = 0
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_idle": {}}
 
     def step(self, state: State, ctrl: object, substeps: object) -> State | None:
         """None unless such a call has been prepared, and every world stays sound."""
-        if type(state) is not State or type(state.q) is not np.ndarray or type(substeps) is not int:
+        if type(state) is not State or type(state.q) is not np.ndarray:
             return None
+        if type(substeps) is not int and not isinstance(substeps, np.integer):
+            return None
+        if type(ctrl) is list and all(type(each) is float for each in ctrl):
+            ctrl = np.array(ctrl)
         key = state.q.shape, substeps, self._engine.room_factor
         if (prepared := self._idle.pop(key, None)) is None:
             return None
@@ -52,10 +58,14 @@ class QuickSteps:
         """For the next step like this one, which has passed every check."""
         engine = self._engine
         key = (call.worlds, engine.model.nq), call.substeps, engine.room_factor
-        if self._is_possible and key not in self._idle and not is_long(engine, call, 1):
-            if len(self._idle) >= _MOST_KEPT:
-                self._idle.clear()
-            self._idle[key] = _Prepared(engine, call.worlds, call.substeps)
+        if not self._is_possible or key in self._idle or is_long(engine, call, 1):
+            return
+        if len(self._idle) >= _MOST_KEPT:
+            self._misses += 1
+            if self._misses % _MISSES_TO_FORGET:
+                return
+            self._idle.clear()
+        self._idle[key] = _Prepared(engine, call.worlds, call.substeps)
 
 
 class _Prepared:

@@ -24,10 +24,10 @@ from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.contacts import Contacts, find_contacts
 from surefoot.simulation.devices import find_device
 from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
-from surefoot.simulation.failure import run_and_report
 from surefoot.simulation.functions import BodyView, Functions, WorldView
 from surefoot.simulation.instant import ask
 from surefoot.simulation.quick_step import QuickSteps
+from surefoot.simulation.reporting import run_and_report
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import FIELDS, MOTION, Path, State
 from surefoot.simulation.tangent import Linearization, linearize
@@ -93,7 +93,7 @@ class Simulator:
             else as_path("failure_folder", failure_folder).absolute(),
             {
                 each: Functions.trace(model, each, shapes, controller, force_field, cost)
-                for each in {precision, Precision.FLOAT64}
+                for each in dict.fromkeys([precision, Precision.FLOAT64])
             },
             own,
         )
@@ -177,7 +177,7 @@ class Simulator:
         and then a torque, in world axes.
         """
         ctrl = np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl
-        is_plain = params is None and forces is None
+        is_plain = forces is None and (params is None or (type(params) is dict and not params))
         if is_plain and (following := self._quick_steps.step(state, ctrl, substeps)):
             return following
         call, given = calls.check_call(
@@ -259,6 +259,10 @@ class Simulator:
         """M a + bias, (worlds, nv): the forces, besides gravity, that give `acceleration`."""
         given = "acceleration", acceleration, self.model.nv
         return ask(self.engine, queries.inverse_dynamics, state, params, (self.model.nv,), given)
+
+    def body_poses(self, state: State, *, params: Params = None) -> Reals:
+        """(worlds, nbody, 7): each body's position in the world, and then its quaternion."""
+        return ask(self.engine, queries.body_poses, state, params, (self.model.nbody, 7))
 
     def mass_matrix(self, state: State, *, params: Params = None) -> Reals:
         """(worlds, nv, nv), with the armature."""

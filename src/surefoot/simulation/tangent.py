@@ -12,8 +12,9 @@ from surefoot.simulation.adjoint import pull_back
 from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.calls import Call
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.failure import run_and_report
+from surefoot.simulation.reporting import run_and_report
 from surefoot.simulation.rollout import Rollout
+from surefoot.simulation.status import announce
 
 
 class Linearization(NamedTuple):
@@ -52,6 +53,7 @@ def linearize(engine: Engine, call: Call, given: dict[str, AnyArray]) -> Lineari
     from_tangent = _basis(model, np.asarray(rollout.start.state["q"]), 0.5)
     size = 2 * nv + model.na
     a, b = (np.zeros((call.worlds, size, n), engine.dtype) for n in (size, model.nu))
+    flags = np.zeros(call.worlds, np.int32)
     for row in range(size):
         unit = np.broadcast_to(np.arange(size) == row, (call.worlds, size))
         seeds: dict[str, AnyArray] = {
@@ -60,8 +62,11 @@ def linearize(engine: Engine, call: Call, given: dict[str, AnyArray]) -> Lineari
         }
         if row < nv:
             seeds["final.q"] = to_tangent[:, row]
-        found = pull_back(rollout, seeds)
+        found = pull_back(rollout, seeds, quietly=True)
+        flags |= found["status"]
         for column in range(model.nq):  # in a fixed order, which a matrix product does not promise
             a[:, row, :nv] += from_tangent[:, :, column] * found["q"][:, column, None]
         a[:, row, nv:], b[:, row] = np.c_[found["v"], found["act"]], found["ctrl"][0]
+    a[flags != 0], b[flags != 0] = 0, 0  # or its sound rows would pass for the whole
+    announce(flags & ~rollout.status, "Their matrices are set to zero.", engine.on_failure)
     return Linearization(a, b)

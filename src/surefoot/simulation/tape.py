@@ -9,7 +9,7 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.errors import ArgumentError, SurefootError
+from surefoot.errors import MissingKeyError, SurefootError
 from surefoot.simulation.adjoint import check_seeds, pull_back
 from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.rollout import Rollout
@@ -17,15 +17,9 @@ from surefoot.simulation.rollout import Rollout
 
 class _ParameterGradients(dict[str, Reals]):
     def __missing__(self, name: str) -> Reals:
-        raise MissingGradientError(
+        raise MissingKeyError(
             f"there is no gradient for {name!r}, because it was not in the params= of record()"
         )
-
-
-class MissingGradientError(ArgumentError, KeyError):
-    """A gradient was asked for that was not recorded."""
-
-    __str__ = Exception.__str__  # KeyError would quote the message
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from surefoot.simulation.adjoint import NO_SECOND_DERIVATIVE, pull_back
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.calls import ON_HOST, WITHOUT_GRADIENT, Call
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.failure import run_and_report
+from surefoot.simulation.reporting import run_and_report
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.torch_exchange import Exchange
 

@@ -7,8 +7,9 @@ from surefoot.compiler import Array, Fragment, Index, Mask, Real, batch, scratch
 from surefoot.physics.costs.external import Centre, External
 from surefoot.physics.features import Features
 from surefoot.physics.outputs import output_type
+from surefoot.physics.soundness import all_sound
 from surefoot.physics.spatial import Force
-from surefoot.physics.step import Step, all_sound
+from surefoot.physics.step import Step
 from surefoot.physics.vectors import ZERO, Vec3
 from surefoot.physics.world import World
 from surefoot.simulation.functions import Functions
