@@ -28,7 +28,7 @@ SLOW_PEERS = {"MJX": (engines.with_mjx, "jax"), "MuJoCo Warp": (engines.with_war
 
 
 def show(work, engine, figure, ratio="", error=""):
-    print(f"{work:24}{engine:22}{figure:46}{ratio:30}{error}".rstrip(), flush=True)
+    print(f"{work:24}{engine:22}{figure:46}{ratio:36}{error}".rstrip(), flush=True)
 
 
 def race(title, jobs, rounds, errors=None):
