@@ -26,7 +26,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Header: TypeAlias = dict[str, Any]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
-VERSIONS = {"model": 3, "state": 1, "failure": 1, "run": 2, "checkpoint": 1, "policy": 1}
+VERSIONS = {"model": 4, "state": 1, "failure": 1, "run": 2, "checkpoint": 1, "policy": 1}
 VERSIONS["pieces"] = 1  # raise it too whenever the same mesh would be cut into other pieces
 
 

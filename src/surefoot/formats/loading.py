@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from surefoot.errors import ArgumentError, FileError, ModelError
+from surefoot.errors import ArgumentError, FileError, ModelError, SurefootWarning
 from surefoot.files import PathLike, as_path
 from surefoot.formats.decomposition import concavity_threshold, describe_pieces, read_pieces
 from surefoot.formats.description import read_description
@@ -51,6 +52,7 @@ def load(
     package_paths: Sequence[PathLike] = (),
     xacro_args: Mapping[str, str | float] | None = None,
     strict: bool = False,
+    unsupported: str = "error",
 ) -> Model:
     """Read a URDF, xacro or MJCF file, or "quadruped" or "cartpole". None follows the file.
 
@@ -72,8 +74,9 @@ def load(
             an MJCF file's assets.
         xacro_args: The values of a xacro file's arguments.
         strict: Refuse a file that needs a repair, or an MJCF file whose physics is not supported.
+        unsupported: "skip" loads without a force or a part that cannot be simulated.
 
-    Every repair, and everything ignored, is an entry of `model.report`.
+    Every repair, and everything ignored, is an entry of `model.report`. A repair also warns.
     """
     options = Options(
         floating=floating,
@@ -89,6 +92,7 @@ def load(
         package_paths=package_paths,
         xacro_args=xacro_args,
         strict=strict,
+        unsupported=unsupported,
     )
     builder = _read(path, options)
     with _blaming(path):
@@ -184,7 +188,19 @@ def _read(source: PathLike, options: Options, lift: bool = True) -> SceneBuilder
             lift_onto_ground(builder)
         if not is_mjcf:  # an MJCF file lists its own exclusions
             exclude_overlapping_links(builder)
+    _warn_of_repairs(path, builder.parts.report)
     return builder
+
+
+def _warn_of_repairs(path: Path, report: list[ReportEntry]) -> None:
+    if repairs := [entry for entry in report if entry.action == "repaired"]:
+        first, more = repairs[0], f" (and {len(repairs) - 1} more)" * (len(repairs) > 1)
+        warnings.warn(
+            f"{path} was repaired: {first.subject}: {first.message}{more}. "
+            "`model.report` and `surefoot inspect` list every repair",
+            SurefootWarning,
+            stacklevel=4,  # the caller of `load` or `add_file`
+        )
 
 
 @contextmanager

@@ -33,6 +33,7 @@ class Options:
     package_paths: Sequence[PathLike] = ()
     xacro_args: Mapping[str, str | float] | None = None
     strict: bool = False
+    unsupported: str = "error"
 
     def __post_init__(self) -> None:
         for name in ("floating", "self_collision"):
@@ -51,6 +52,7 @@ class Options:
             if getattr(self, name) is not None:
                 checks.non_negative(name, getattr(self, name))
         checks.one_of("missing_meshes", self.missing_meshes, ["error", "skip"])
+        checks.one_of("unsupported", self.unsupported, ["error", "skip"])
         if not isinstance(self.package_paths, list | tuple):
             raise ArgumentError("package_paths must be a list of folders")
         if not isinstance(self.strict, bool | np.bool):

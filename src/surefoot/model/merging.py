@@ -30,6 +30,7 @@ def merge(ours: Parts, theirs: Parts, parent: str, pose: Pose, prefix: str) -> N
         getattr(ours, what).update(getattr(moved, what))
     for what in _LISTED:
         getattr(ours, what).extend(getattr(moved, what))
+    ours.timestep = min(filter(None, (ours.timestep, theirs.timestep)), default=None)
 
 
 @dataclass

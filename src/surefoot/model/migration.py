@@ -9,7 +9,7 @@ from surefoot.model.visuals import default_colours
 
 
 def up_to_date(tables: dict[str, Any], version: int) -> dict[str, Any]:
-    for migrate in (_from_version_1, _from_version_2)[version - 1 :]:
+    for migrate in (_from_version_1, _from_version_2, _from_version_3)[version - 1 :]:
         tables = migrate(tables)
     return tables
 
@@ -77,3 +77,8 @@ def _from_version_2(tables: dict[str, Any]) -> dict[str, Any]:
     added |= {"actuator_dynamics": ("none",) * nu, "actuator_tendon": np.full(nu, -1, np.int64)}
     added["shape_colour"] = default_colours(tables["shape_types"], np.sign(tables["shape_body"]))
     return tables | added | {"actuator_gear": np.ones(nu), "shape_names": ("",) * shapes}
+
+
+def _from_version_3(tables: dict[str, Any]) -> dict[str, Any]:
+    """It goes on taking the simulator's own default step."""
+    return tables | {"timestep": None}

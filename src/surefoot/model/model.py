@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from surefoot.errors import FileError
-from surefoot.files import VERSIONS, Arrays, Header, PathLike, reading_archive, save_archive
-from surefoot.model import checks, migration
+from surefoot.files import Arrays, Header, PathLike, reading_archive, save_archive
+from surefoot.model import checks, storage
 from surefoot.model.checks import Floats, Integers
 from surefoot.model.parameters import PARAMETERS, parameter
 from surefoot.model.report import ReportEntry
@@ -36,6 +35,7 @@ class Model:
 
     name: str
     gravity: Floats
+    timestep: float | None  # s: the file's, which a simulator takes unless it is given another
     default_q: Floats
 
     body_names: tuple[str, ...]
@@ -321,27 +321,11 @@ class Model:
 
     def pack(self) -> tuple[Header, Arrays]:
         """The model as JSON and arrays."""
-        tables = self._tables()
-        arrays = {name: table for name, table in tables.items() if isinstance(table, np.ndarray)}
-        names = {name: table for name, table in tables.items() if name not in arrays}
-        notes = {n: list(map(dataclasses.astuple, getattr(self, n))) for n in _NOT_TABLES}
-        return {"version": VERSIONS["model"], "names": names, **notes}, arrays
+        return storage.pack(self._tables(), self.report, self.visuals)
 
     @staticmethod
     def unpack(header: Header, arrays: Arrays) -> Model:
-        tables: dict[str, Any] = {
-            n: x if n == "name" else tuple(x) for n, x in header["names"].items()
-        }
-        tables.update(arrays)
-        if (version := header.get("version", 1)) > VERSIONS["model"]:  # inside another file
-            raise FileError(f"its model is of version {version}, and needs a newer Surefoot")
-        tables = migration.up_to_date(tables, version)
-        report = tuple(ReportEntry(*entry) for entry in header["report"])
-        visuals = tuple(
-            Visual(*(tuple(x) if isinstance(x, list) else x for x in entry))  # type: ignore[arg-type]
-            for entry in header.get("visuals", ())
-        )
-        return Model(**tables, report=report, visuals=visuals)
+        return Model(**storage.unpack(header, arrays))
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{n}={getattr(self, n)}" for n in ("nq", "nv", "nu", "nbody", "nshape"))

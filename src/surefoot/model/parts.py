@@ -182,6 +182,7 @@ class Parts:
     keyframes: dict[str, Keyframe] = field(default_factory=dict)
     visuals: list[Visual] = field(default_factory=list)
     report: list[ReportEntry] = field(default_factory=list)
+    timestep: float | None = None  # s: the shortest that a file asks for
 
     @property
     def shape_names(self) -> set[str]:

@@ -31,7 +31,7 @@ def tabulate(name: str, gravity: Floats, parts: Parts) -> Model:
     stand_ins: Tables = {
         n: np.where(mask, 1.0, tables[n]) for n, mask in unknown.items() if mask.any()
     }
-    model = Model(name=name, gravity=gravity, **tables | stand_ins)
+    model = Model(name=name, gravity=gravity, timestep=parts.timestep, **tables | stand_ins)
     found = defaults(model)
     for lost in stand_ins.keys() - found.keys():  # such as the inertia of a shape 1e200 m wide
         raise ModelError(f"{lost} cannot be computed, since a number is too large")

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 
 def validate(model: Model) -> None:
+    _require("timestep", model.timestep is None or 0 < model.timestep < np.inf)
     _check_types(model)
     _check_reals(model)
     _check_indices(model)

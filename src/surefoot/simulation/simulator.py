@@ -35,12 +35,14 @@ from surefoot.simulation.tape import Tape
 
 Params: TypeAlias = Mapping[str, AnyArray] | None
 
+DEFAULT_DT = 0.005  # s
+
 
 class Simulator:
     """Steps a batch of worlds of one model. It holds no state, so threads can share it.
 
     Args:
-        dt: The length of a step, in s.
+        dt: The length of a step, in s; by default the model's `timestep`, or else 5 ms.
         dtype: "float32" or "float64".
         device: "cpu", or "cuda" or "cuda:N" for an NVIDIA GPU. It changes no result.
         threads: How many to use; by default one for each core. It changes no result.
@@ -57,7 +59,7 @@ class Simulator:
     def __init__(
         self,
         model: Model,
-        dt: float = 0.005,
+        dt: float | None = None,
         dtype: DTypeLike = "float32",
         device: str | Device = "cpu",
         threads: int | None = None,
@@ -74,6 +76,7 @@ class Simulator:
             raise ArgumentError(f"model must come from load or build, not {type(model).__name__}")
         require_inertia(model)
         precision, own = _precision(dtype), _user_params(user_params)
+        dt = (model.timestep or DEFAULT_DT) if dt is None else dt
         if not 1e-9 <= checks.positive("dt", dt) <= 1e3:
             raise ArgumentError(f"dt must be between 1e-9 and 1e3 s, not {dt}")
         shapes = {name: value.shape for name, value in own.items()}

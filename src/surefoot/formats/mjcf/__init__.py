@@ -26,8 +26,7 @@ ADDED_GROUND = Material(condim=3, group=2**32 - 1, mask=2**32 - 1)
 def read_mjcf(root: Element, options: Options) -> SceneBuilder:
     expand_includes(root)
     reading = Reading(root, options)
-    message = f"a model has none; for the file's, give Simulator dt={reading.settings.timestep:g}"
-    reading.parts.note("ignored", "timestep", message)
+    reading.parts.timestep = reading.settings.timestep
 
     contacts = reading.section("contact")
     geoms = Geoms(reading, paired_geoms(contacts))
