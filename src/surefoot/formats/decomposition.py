@@ -52,9 +52,9 @@ def concavity_threshold(decompose: object) -> float | None:
     return float(decompose)
 
 
-def read_pieces(path: Path, threshold: float | None) -> list[Floats]:
+def read_pieces(path: Path, threshold: float | None, *, first_object: bool = False) -> list[Floats]:
     """The points of each hull that stands for a mesh file. Any scale leaves them convex."""
-    mesh = read_mesh(path)
+    mesh = read_mesh(path, first_object=first_object)
     if threshold is None:
         return [mesh.vertices]
     if not len(mesh.triangles):

@@ -1,5 +1,6 @@
 """Find mesh files without ROS, and read them."""
 
+import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +12,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from surefoot.errors import FileError
+from surefoot.formats.mesh_text import plain_obj, plain_stl
 from surefoot.model.checks import Floats, Integers
 
 MOST_MESH_BYTES = 256 * 2**20
@@ -80,30 +82,70 @@ def _in_other_case(places: Sequence[Path]) -> Iterator[Path]:
         yield from sorted(path for path in alike if path.stem == place.stem or len(alike) == 1)
 
 
-def read_mesh(path: Path) -> Mesh:
-    """All that is in a mesh file, in metres if the file states its unit."""
+def read_mesh(path: Path, *, first_object: bool = False) -> Mesh:
+    """All that is in a mesh file, along its own axes, and in metres if it states its unit.
+
+    `first_object` reads an OBJ as MuJoCo does: every vertex, but only the faces before the `o` or
+    `g` that starts a second object.
+    """
+    parts = read_parts(path, first_object=first_object)
+    starts = np.cumsum([0, *(len(part.vertices) for part in parts[:-1])])
+    triangles = [start + _triangles(part) for start, part in zip(starts, parts, strict=True)]
+    vertices = [np.asarray(part.vertices, np.float64) for part in parts]
+    return Mesh(np.concatenate(vertices), np.concatenate(triangles))
+
+
+def read_parts(path: Path, *, first_object: bool = False, materials: bool = False) -> list[Any]:
+    """`read_mesh` as trimesh's own objects, each in its place. `materials` reads their looks."""
+    try:
+        return _load(path, first_object, materials)
+    except Exception as error:  # each of trimesh's readers fails in its own way
+        cause = getattr(error, "strerror", None) or error
+        raise FileError(f"cannot read the mesh {path}: {cause}") from error
+
+
+def _load(path: Path, first_object: bool, materials: bool) -> list[Any]:
     import trimesh  # slow to import, and few models need it
 
-    try:
-        if path.stat().st_size > MOST_MESH_BYTES:
-            raise ValueError(f"it is larger than the limit of {MOST_MESH_BYTES // 2**20} MiB")
-        scene = trimesh.load_scene(path, process=False, skip_materials=True)
-        if path.suffix.lower() == ".dae" and scene.units:
-            scene = scene.convert_units("meters")
-        pieces: list[Any] = scene.dump()
-        vertices = [np.asarray(piece.vertices, np.float64) for piece in pieces]
-        faces = [np.asarray(getattr(piece, "faces", ()), np.int64) for piece in pieces]
-    except Exception as error:  # each of trimesh's readers fails in its own way
-        raise FileError(f"cannot read the mesh {path}: {error}") from error
-    starts = np.cumsum([0, *map(len, vertices)])
-    if not starts[-1]:
-        raise FileError(f"the mesh {path} has no vertices")
-    triangles = [
-        start + each.reshape(-1, 3) for start, each in zip(starts[:-1], faces, strict=True)
-    ]
-    mesh = Mesh(np.concatenate(vertices), np.concatenate(triangles))
-    if mesh.vertices.shape[1:] != (3,) or not np.isfinite(mesh.vertices).all():
-        raise FileError(f"the mesh {path} has vertices that are not three finite numbers")
-    if ((mesh.triangles < 0) | (mesh.triangles >= starts[-1])).any():
-        raise FileError(f"the mesh {path} has triangles whose vertices are missing")
-    return mesh
+    if path.stat().st_size > MOST_MESH_BYTES:
+        raise ValueError(f"it is larger than the limit of {MOST_MESH_BYTES // 2**20} MiB")
+    kind, content, promised = path.suffix.lower()[1:], path.read_bytes(), 0
+    if content.startswith(b"version https://git-lfs"):
+        raise ValueError("it is a Git LFS pointer, not the mesh itself; run `git lfs pull`")
+    if kind == "obj":
+        content, promised = plain_obj(content, first_object)
+    elif kind == "stl":
+        content, promised = plain_stl(content)
+    scene = trimesh.load_scene(
+        io.BytesIO(content),
+        kind,
+        trimesh.resolvers.FilePathResolver(str(path)),
+        process=False,
+        skip_materials=not materials,
+        maintain_order=first_object,  # which keeps the vertices that no face uses
+    )
+    if kind == "dae" and scene.units:
+        scene = scene.convert_units("meters")
+    placed: list[Any] = scene.dump()
+    parts = [part for part in placed if len(part.vertices)]
+    _check(parts, promised)
+    return parts
+
+
+def _check(parts: list[Any], promised: int) -> None:
+    if not parts:
+        raise ValueError("it has no vertices")
+    for part in parts:
+        if part.vertices.shape[1:] != (3,) or not np.isfinite(part.vertices).all():
+            raise ValueError("it has vertices that are not three finite numbers")
+        if ((_triangles(part) < 0) | (_triangles(part) >= len(part.vertices))).any():
+            raise ValueError("it has triangles whose vertices are missing")
+    if (found := sum(len(_triangles(part)) for part in parts)) < promised:
+        raise ValueError(f"only {found:,} of its {promised:,} triangles could be read")
+    if all((part.vertices == parts[0].vertices[0]).all() for part in parts):
+        raise ValueError("it has no size: all its vertices are at one point")
+
+
+def _triangles(part: Any) -> Integers:
+    """Points and lines have none."""
+    return np.asarray(getattr(part, "faces", ()), np.int64).reshape(-1, 3)
