@@ -65,7 +65,7 @@ def test_damage_is_noticed_or_harmless(tmp_path):
 @pytest.mark.parametrize(
     ("header", "arrays", "message"),
     [
-        ({"version": 4}, {}, "needs a newer Surefoot"),
+        ({"version": files.VERSIONS["model"] + 1}, {}, "needs a newer Surefoot"),
         ({"format": "surefoot state"}, {}, "holds a surefoot state"),
         ({}, {"actuator_dof": np.array([0, 99])}, "actuator_dof does not fit"),
         ({}, {"body_com": np.zeros((2, 3))}, "body_com does not fit"),
@@ -85,11 +85,12 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
         file.write(b"half")
         raise OSError(28, "No space left on device")
 
-    (path := tmp_path / "model.npz").write_bytes(b"old")
+    menagerie().save(path := tmp_path / "model.npz")
+    old = path.read_bytes()
     monkeypatch.setattr(files.np, "savez_compressed", fill_the_disk)
     with pytest.raises(sf.FileError, match="No space left"):
         quadruped().save(path)
-    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"old"]
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [old]
 
 
 def test_saving_keeps_links_and_modes_and_refuses_a_folder(tmp_path):

@@ -46,5 +46,5 @@ def compile(
         package_paths=package_paths or (),
     )
     for name, ptx in kernels_as_ptx(Simulator(model, dtype=dtype).engine, arch):
-        write_file(out / f"{name}.ptx", ptx.encode())
+        write_file(out / f"{name}.ptx", "PTX kernel", ptx.encode())
         console.print(out / f"{name}.ptx")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from surefoot.cli.common import console
-from surefoot.diagnosis.plots import plot_replay
+from surefoot.diagnosis.plots import plot_path, plot_replay
 from surefoot.errors import SurefootError
 from surefoot.simulation.failure import Failure
 
@@ -17,11 +17,11 @@ def replay(
 ) -> None:
     """Run a failed world again, alone, and plot what led up to its failure."""
     failure = Failure.load(file)
+    plot = plot_path(plot or file.with_name(file.name + ".png"))
     console.print(f"{failure.status.name}: {failure}")
     result = failure.replay()
     if result.is_exact:
         console.print("Reproduced bit for bit.")
-    plot = plot or file.with_name(file.name + ".png")
     plot_replay(failure, result, plot)
     console.print(f"Plotted {len(result.ctrl)} control(s) and what they led to in {plot}")
     if not len(result.time):

@@ -10,8 +10,8 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from surefoot.errors import SurefootWarning
-from surefoot.files import cache_folder, replacing
+from surefoot.errors import FileError, SurefootWarning
+from surefoot.files import cache_folder, write_file
 
 # Raise the number whenever the same source would compile to other code.
 MAGIC = b"surefoot kernel 1\n"
@@ -44,11 +44,10 @@ def _read(path: Path) -> bytes | None:
 def _write(path: Path, code: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with replacing(path) as file:
-            file.write(_header(path, code) + code)
-    except OSError as error:
+        write_file(path, "kernel", _header(path, code) + code)
+    except (OSError, FileError) as error:
         warnings.warn(
-            f"cannot keep compiled code in {path.parent} ({error.strerror}), so each process will "
+            f"cannot keep compiled code in {path.parent} ({error}), so each process will "
             "compile it again; set SUREFOOT_CACHE_DIR to a folder that can be written",
             SurefootWarning,
             stacklevel=1,

@@ -1,11 +1,14 @@
-"""Draw what led up to a failure."""
+"""Save plots, and draw what led up to a failure."""
 
+import io
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from surefoot.errors import FileError, needs_extra
-from surefoot.files import replacing
+from surefoot.errors import needs_extra
+from surefoot.files import PathLike, check_destination, write_file
+from surefoot.model import checks
 from surefoot.simulation.failure import Failure, Replay
 
 _MOST_LINES = 5  # in a panel: the largest
@@ -41,8 +44,29 @@ def plot_replay(failure: Failure, replay: Replay, path: Path) -> None:
             labels = [names[k].replace("$", r"\$") for k in largest]
             axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
     axes.set_xlabel("time (s)")
-    try:
-        with replacing(path) as file:
-            figure.savefig(file, format=path.suffix[1:] or "png")
-    except (OSError, ValueError) as error:
-        raise FileError(f"cannot write {path}: {error}") from None
+    save_plot(figure, path)
+
+
+def plot_path(path: PathLike) -> Path:
+    """Checked, so that a mistake costs no simulation."""
+    with needs_extra("A plot", "view"):
+        from matplotlib.backend_bases import FigureCanvasBase
+    file = check_destination(path, "plot")
+    checks.one_of("plot format", _format(file), FigureCanvasBase.get_supported_filetypes())
+    return file
+
+
+def save_plot(figure: Any, path: Path, **options: Any) -> None:
+    from PIL import ExifTags, Image
+
+    kind, content = _format(plot_path(path)), io.BytesIO()
+    # `check_destination` knows a plot by Matplotlib's name, which it leaves out of these formats.
+    if kind in ("jpg", "jpeg", "tif", "tiff", "webp"):
+        (tags := Image.Exif())[ExifTags.Base.Software] = "Matplotlib via Surefoot"
+        options["pil_kwargs"] = {"exif": tags}
+    figure.savefig(content, format=kind, **options)
+    write_file(path, "plot", content.getvalue())
+
+
+def _format(path: Path) -> str:
+    return path.suffix[1:].lower() or "png"

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.errors import ArgumentError, FileError, needs_extra
-from surefoot.files import PathLike, as_path, write_file
+from surefoot.files import PathLike, as_path, check_destination, write_file
 from surefoot.model import checks
 from surefoot.simulation.simulator import Simulator
 
@@ -18,6 +18,7 @@ Picture = NDArray[np.uint8]
 RATE = 25.0  # pictures a second that a video of a run aims for
 _LEAST_RATE, _MOST_RATE = 0.01, 1000
 _MOST_GIF_RATE = 50  # browsers hold a picture of 0.01 s for 0.1 s
+_SIGNATURE = "Filmed by Surefoot"  # by which `check_destination` knows a video as ours
 
 
 def video_path(path: PathLike) -> Path:
@@ -30,7 +31,7 @@ def video_path(path: PathLike) -> Path:
     if file.suffix.lower() == ".mp4":
         with needs_extra("an MP4", "video"):
             import imageio_ffmpeg  # noqa: F401
-    return file
+    return check_destination(file, "video")
 
 
 def stride(period: float) -> int:
@@ -49,7 +50,7 @@ def save_video(path: PathLike, pictures: Iterable[Picture], fps: float = RATE) -
     checked = _alike(pictures)
     if (first := next(checked, None)) is None:
         raise ArgumentError("a video needs at least one picture")
-    write_file(file, encode(itertools.chain([first], checked), first.shape[:2], fps))
+    write_file(file, "video", encode(itertools.chain([first], checked), first.shape[:2], fps))
 
 
 def save_run(path: PathLike, sim: Simulator, q: NDArray[np.floating], period: float) -> None:
@@ -76,7 +77,7 @@ def _gif(pictures: Iterator[Picture], size: tuple[int, ...], fps: float) -> byte
     images, content = [Image.fromarray(each).quantize(128) for each in pictures], io.BytesIO()
     # A GIF counts in hundredths of a second, so rounding each picture's end keeps the pace.
     durations = 10 * np.diff(np.rint(100 / fps * np.arange(len(images) + 1)))
-    options = {"duration": durations.tolist(), "loop": 0}
+    options = {"duration": durations.tolist(), "loop": 0, "comment": _SIGNATURE}
     images[0].save(content, "GIF", save_all=True, append_images=images[1:], **options)
     return content.getvalue()
 
@@ -88,7 +89,10 @@ def _mp4(pictures: Iterator[Picture], size: tuple[int, ...], fps: float) -> byte
         raise ArgumentError(f"an MP4 needs an even height and width, not {size}")
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "video.mp4")
-        writer = imageio_ffmpeg.write_frames(str(file), size[::-1], fps=fps, macro_block_size=2)
+        signed = ["-metadata", f"comment={_SIGNATURE}"]
+        writer = imageio_ffmpeg.write_frames(
+            str(file), size[::-1], fps=fps, macro_block_size=2, output_params=signed
+        )
         try:
             writer.send(None)
             for picture in pictures:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from surefoot.compiler import Device
+from surefoot.diagnosis.plots import plot_path
 from surefoot.diagnosis.video import save_video, stride, video_path
 from surefoot.envs.registry import TaskName
 from surefoot.envs.runner import Runner
@@ -46,7 +47,7 @@ def evaluate(
         task: Where the task is, if not where the checkpoint says.
         options: The task's, in place of those that it was trained with.
     """
-    picture = None if plot is None else with_suffix("plot", plot, ".png")
+    picture = None if plot is None else plot_path(with_suffix("plot", plot, ".png"))
     film = None if video is None else video_path(video)
     run = Run.finished(folder)
     task = run.task(task, options)

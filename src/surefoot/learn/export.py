@@ -8,7 +8,7 @@ from torch import nn
 from surefoot.envs.registry import TaskName
 from surefoot.envs.runner import Runner
 from surefoot.errors import needs_extra
-from surefoot.files import VERSIONS, PathLike, with_suffix, write_file
+from surefoot.files import VERSIONS, PathLike, check_destination, with_suffix, write_file
 from surefoot.learn.networks import Policy
 from surefoot.learn.options import comparable
 from surefoot.learn.run import Run
@@ -21,7 +21,8 @@ def export(folder: PathLike, out: PathLike, *, task: TaskName | None = None) -> 
     with needs_extra("export", "train"):
         from onnx import TensorProto, checker, helper, numpy_helper
 
-    path, run = with_suffix("out", out, ".onnx"), Run.finished(folder)
+    path = check_destination(with_suffix("out", out, ".onnx"), "policy")
+    run = Run.finished(folder)
     runner, policy = Runner(run.task(task)), run.policy()
     run.require_fit(runner)
     traced = runner.traced
@@ -57,7 +58,7 @@ def export(folder: PathLike, out: PathLike, *, task: TaskName | None = None) -> 
     )
     helper.set_model_props(model, {"surefoot": json.dumps(description)})
     checker.check_model(model, full_check=True)
-    write_file(path, model.SerializeToString())
+    write_file(path, "policy", model.SerializeToString())
     return description
 
 

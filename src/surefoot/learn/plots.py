@@ -1,6 +1,5 @@
 """Pictures of training and of an evaluation."""
 
-import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from surefoot.diagnosis.plots import save_plot
 from surefoot.envs.tracing import METRIC
-from surefoot.files import write_file
 
 
 def learning_curves(histories: Mapping[str, Sequence[Mapping[str, float]]], path: Path) -> None:
@@ -32,7 +31,7 @@ def learning_curves(histories: Mapping[str, Sequence[Mapping[str, float]]], path
             axes.grid(alpha=0.3)
     if len(histories) > 1:
         figure.legend(*rows[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
-    _save(figure, path)
+    save_plot(figure, path, dpi=90)
 
 
 def metrics_over_time(series: Mapping[str, NDArray[Any]], period: float, path: Path) -> None:
@@ -52,10 +51,4 @@ def metrics_over_time(series: Mapping[str, NDArray[Any]], period: float, path: P
             axes.set_yticks(range(len(bars)))
     for episode, axes in enumerate(rows[-1]):
         axes.set_xlabel(f"seconds of episode {episode}")
-    _save(figure, path)
-
-
-def _save(figure: Figure, path: Path) -> None:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=90)
-    write_file(path, picture.getvalue())
+    save_plot(figure, path, dpi=90)

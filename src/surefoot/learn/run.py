@@ -106,7 +106,8 @@ class Run:
             else:
                 options[name] = encode(value)
         text = json.dumps(header | {"options": options, "models": models})
-        write_file(folder / CHECKPOINT, safetensors.torch.save(tensors, {"header": text}))
+        content = safetensors.torch.save(tensors, {"header": text})
+        write_file(folder / CHECKPOINT, "checkpoint", content)
 
     @staticmethod
     def load(folder: PathLike) -> Run:

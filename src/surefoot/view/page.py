@@ -20,7 +20,7 @@ class Page:
     html: str = field(repr=False)
 
     def save(self, path: PathLike) -> None:
-        write_file(with_suffix("the page's file", path, ".html"), self.html.encode())
+        write_file(with_suffix("the page's file", path, ".html"), "page", self.html.encode())
 
     def _repr_html_(self) -> str:
         size = 'width="100%" height="480" style="border: none"'
@@ -44,6 +44,7 @@ def record_page(player: Player, shapes: str, seconds: float | None = None) -> Pa
     caption = source.model.name + f", world {player.world}" * (source.worlds > 1)
     caption += f", one frame in {stride}" * (stride > 1)
     notices = notice(caption) + flag_notice(frames[-1].flag)
+    # By this overlay `check_destination` knows a page as ours.
     overlay = f'<div style="position: fixed; top: 0; left: 0; z-index: 9">{notices}</div>'
     start, end, rest = document.rpartition("</body>")
     return Page(start + overlay + end + rest)
