@@ -5,7 +5,8 @@
 The default files are Gymnasium's. Each figure is the largest difference in a quantity, over the
 larger of 1 and its size in MuJoCo; an inertia's is over its own size. Accelerations are those
 without contact, limits, equality constraints, dry friction or fluid, in random states under random
-controls. Mesh files that are absent are taken out of MuJoCo's copy too.
+controls. Mesh files that are absent are taken out of MuJoCo's copy too. What Surefoot cannot
+simulate is skipped, and shows as a difference.
 """
 
 import argparse
@@ -90,7 +91,7 @@ def acceleration_difference(model: sf.Model, twin: mujoco.MjModel) -> float:
 
 
 def differences(path: Path, tables_only: bool = False) -> dict[str, float]:
-    model, twin = sf.load(path, missing_meshes="skip"), reference(path)
+    model, twin = _load(path), reference(path)
     found = table_differences(model, twin)
     if not tables_only and "sizes" not in found and model.nv:
         found["acceleration"] = acceleration_difference(model, twin)
@@ -123,9 +124,13 @@ def main() -> None:
         worst |= {name: max(value, worst.get(name, 0)) for name, value in found.items()}
         matched += (is_match := max(found.values()) <= TOLERANCE)
         print(f"{path}: {_listed(found)}{'' if is_match else '  DIFFERS'}", flush=True)
-        for entry in sf.load(path, missing_meshes="skip").report if arguments.report else ():
+        for entry in _load(path).report if arguments.report else ():
             print(f"    {entry}")
     print(f"{matched} of {compared} files match to {TOLERANCE:g}. The worst: {_listed(worst)}")
+
+
+def _load(path: Path) -> sf.Model:
+    return sf.load(path, missing_meshes="skip", unsupported="skip")
 
 
 def _listed(found: dict[str, float]) -> str:

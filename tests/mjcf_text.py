@@ -22,9 +22,9 @@ def write_mjcf(folder, world="", rest="", name="model.xml"):
     return path
 
 
-def load_both(path, tolerance=1e-9):
+def load_both(path, tolerance=1e-9, **options):
     """Our model and MuJoCo's, once their sizes, masses, inertias and poses are seen to agree."""
-    model, twin = sf.load(path), mujoco.MjModel.from_xml_path(str(path))
+    model, twin = sf.load(path, **options), mujoco.MjModel.from_xml_path(str(path))
     found = mjcf_parity.table_differences(model, twin)
     assert max(found.values()) < tolerance, found
     return model, twin

@@ -33,7 +33,7 @@ SOLIDS = ["sphere", "capsule", "cylinder", "ellipsoid", "box"]
 
 @pytest.mark.parametrize("path", mjcf_parity.GYMNASIUM, ids=lambda path: path.stem)
 def test_gymnasiums_models_have_mujocos_masses_poses_and_names(path):
-    model, twin = load_both(path)
+    model, twin = load_both(path, unsupported="skip" if path.stem == "swimmer" else "error")
     for kind in ("body", "joint", "actuator"):
         for number, name in enumerate(getattr(model, f"{kind}_names")):
             assert getattr(twin, kind)(number).name in (name, "")
@@ -132,7 +132,8 @@ def test_an_impossible_inertia_is_balanced_or_repaired(tmp_path):
     balanced, _ = load_both(write_mjcf(tmp_path, world, '<compiler balanceinertia="true"/>'))
     assert reported(balanced, "'b'", "moments 2, 2, 2")
     path = write_mjcf(tmp_path, world)
-    assert reported(sf.load(path), "repaired", "'b'", "1, 1, 4")
+    with pytest.warns(sf.SurefootWarning, match="model.report"):
+        assert reported(sf.load(path), "repaired", "'b'", "1, 1, 4")
     with pytest.raises(sf.FileError, match=r"model.xml:3: <body> 'b': .* strict=True"):
         sf.load(path, strict=True)
 
@@ -168,8 +169,36 @@ def test_mesh_inertia(tmp_path, mode, suffix):
     np.testing.assert_allclose(ours.max(0), (theirs + data.geom_xpos[2]).max(0), atol=1e-6)
 
 
-def test_primitives_fitted_to_a_mesh_in_the_binary_format(tmp_path):
+@pytest.mark.parametrize("mode", ["legacy", "exact", "convex", "shell"])
+def test_an_obj_with_two_objects_has_mujocos_mass_and_hull(tmp_path, mode):
+    faces = [(1, 3, 2), (1, 2, 4), (1, 4, 3), (2, 3, 4)]
+    lines = []
+    for k, name in enumerate(["first", "second"]):
+        lines += [f"o {name}", *(f"v {x + k} {y} {z}" for x, y, z in np.eye(4, 3, -1) * (1 + k))]
+        lines += ["f " + " ".join(str(4 * k + corner) for corner in face) for face in faces]
+    (tmp_path / "two.obj").write_text("\n".join(lines) + "\n")
+    rest = f'<asset><mesh file="two.obj" inertia="{mode}"/></asset>'
+    path = write_mjcf(tmp_path, '<body><geom type="mesh" mesh="two"/></body>', rest)
+    model, twin = load_both(path, 1e-6)
+    assert mode in ("convex", "shell") or model.body_mass[1] == pytest.approx(1000 / 6)
+    mujoco.mj_kinematics(twin, data := mujoco.MjData(twin))
+    theirs = twin.mesh_vert @ data.geom_xmat[0].reshape(3, 3).T
+    np.testing.assert_allclose(2 * model.shape_size[0], np.ptp(theirs, axis=0), atol=1e-6)
+
+
+def test_a_mesh_without_a_volume_is_repaired_only_if_it_should_give_mass(tmp_path):
+    rest = """<asset><mesh name="flat" vertex="0 0 0  1 0 0  0 1 0  1 1 0" face="0 1 2  1 3 2"/>
+      </asset><sensor><framepos objtype="geom" objname="g"/></sensor>"""
+    world = '<body><geom name="g" type="mesh" mesh="flat" density="{}"/></body>'
+    assert not reported(sf.load(write_mjcf(tmp_path, world.format(0), rest)), "repaired")
+    with pytest.warns(sf.SurefootWarning, match="'flat'.*encloses no volume"):
+        sf.load(write_mjcf(tmp_path, world.format(1), rest))
+
+
+@pytest.mark.parametrize("by_box", ["false", "true"])
+def test_primitives_fitted_to_a_mesh_in_the_binary_format(tmp_path, by_box):
     ring = write_bracket(tmp_path / "bracket.stl")
+    ring.vertices[:, 2] *= 8  # or a capsule that fits its box would have no length
     header = np.array([len(ring.vertices), 0, 0, len(ring.faces)], "<i4")
     content = [header, ring.vertices.astype("<f4"), ring.faces.astype("<i4")]
     (tmp_path / "bracket.msh").write_bytes(b"".join(each.tobytes() for each in content))
@@ -177,23 +206,32 @@ def test_primitives_fitted_to_a_mesh_in_the_binary_format(tmp_path):
         f'<body><geom type="{kind}" mesh="bracket" fitscale="1.2" euler="0 30 0"/></body>'
         for kind in SOLIDS
     )
-    path = write_mjcf(tmp_path, world, '<asset><mesh file="bracket.msh"/></asset>')
-    model, twin = load_both(path, 1e-6)
+    rest = f'<compiler fitaabb="{by_box}"/><asset><mesh file="bracket.msh"/></asset>'
+    model, twin = load_both(write_mjcf(tmp_path, world, rest), 1e-6)
+    np.testing.assert_allclose(model.shape_offset, twin.geom_pos, atol=1e-6)
     np.testing.assert_allclose(model.shape_size, twin.geom_size, rtol=1e-6)
 
 
 def test_missing_meshes(tmp_path):
     assets = '<asset><mesh file="skin.stl"/><mesh file="bone.stl"/></asset>'
     visual = '<geom type="mesh" mesh="skin" contype="0" conaffinity="0"/>'
-    model = sf.load(write_mjcf(tmp_path, f'<body name="b">{visual}{BALL}</body>', assets))
-    assert reported(model, "visual mesh 'skin.stl'") and reported(
-        model, "'b'", "mass of its meshes"
-    )
+    weightless = visual.replace("/>", ' mass="0"/>')
+    model = sf.load(write_mjcf(tmp_path, f"<body>{weightless}{BALL}</body>", assets))
+    assert reported(model, "ignored", "visual mesh 'skin.stl'")
+
+    path = write_mjcf(tmp_path, f'<body name="b">{visual}{BALL}</body>', assets)
+    with pytest.raises(sf.FileError, match=r"xml:3: <body> 'b': the mass .*'skin.stl' was not"):
+        sf.load(path)
+    with pytest.warns(sf.SurefootWarning):
+        model = sf.load(path, missing_meshes="skip")
+    assert reported(model, "repaired", "'b'", "mass of its meshes")
 
     path = write_mjcf(tmp_path, '<body><joint/><geom type="mesh" mesh="bone"/></body>', assets)
     with pytest.raises(sf.FileError, match=rf"(?s)collision mesh 'bone.stl'.*{tmp_path}/bone.stl"):
         sf.load(path)
-    model = sf.load(path, missing_meshes="skip")
+    with pytest.warns(sf.SurefootWarning) as caught:
+        model = sf.load(path, missing_meshes="skip")
+    assert len(caught) == 1
     assert model.nshape == 0 and reported(model, "repaired", "could meet no inertia")
     write_bracket(tmp_path / "elsewhere" / "bone.stl")
     assert sf.load(path, package_paths=[tmp_path / "elsewhere"]).shape_types == ("hull",)
@@ -202,7 +240,7 @@ def test_missing_meshes(tmp_path):
 def test_each_convex_piece_is_scaled_and_joins_its_geoms_pairs(tmp_path, monkeypatch):
     ring = write_bracket(tmp_path / "bracket.stl")
     halves = [ring.vertices[(ring.vertices[:, 0] > 0) == side] for side in (False, True)]
-    monkeypatch.setattr(mesh_assets, "read_pieces", lambda path, threshold: halves)
+    monkeypatch.setattr(mesh_assets, "read_pieces", lambda path, threshold, first_object: halves)
     world = """<geom name="post" size="1"/>
       <body><freejoint/><geom name="ring" type="mesh" mesh="bracket"/></body>"""
     rest = """<asset><mesh file="bracket.stl" scale="2 2 2"/></asset>
@@ -262,3 +300,28 @@ def test_replicas_repeat_what_refers_to_them(tmp_path):
         names = getattr(model, f"{kind}_names")
         assert names == tuple(getattr(twin, kind)(k).name for k in range(len(names)))
     assert model.actuator_tendon.tolist() == [-1, *range(20)]
+
+
+@pytest.mark.parametrize(
+    "layout",
+    ["[a][b]c", "c[b][a]", "[a[b]c]([d])[e]", "([a])[b]{[c]}[d]"],
+)
+def test_several_replicates_keep_mujocos_order_of_everything(tmp_path, layout):
+    """A letter is an arm, in square brackets a replicate, in round a body, in curly a frame."""
+    arm = '<body name="@"><joint name="@"/><geom name="@" size="0.1"/><site name="@"/></body>'
+    marks = {"[": '<replicate count="2" offset="1 0 0">', "]": "</replicate>"}
+    marks |= {"(": '<body name="hub">', ")": "</body>", "{": "<frame>", "}": "</frame>"}
+    world = "".join(marks.get(x) or arm.replace("@", x) for x in layout)
+    rest = "".join(
+        """<tendon><fixed name="@"><joint joint="@" coef="1"/></fixed></tendon>
+        <equality><joint name="@" joint1="@"/></equality>
+        <actuator><motor name="@" joint="@"/></actuator>
+        <sensor><jointpos name="@" joint="@"/></sensor>""".replace("@", x)
+        for x in sorted(filter(str.isalpha, layout), reverse=True)
+    )
+    model, twin = load_both(write_mjcf(tmp_path, world, rest))
+    kinds = {"constraint": "equality", "shape": "geom"}
+    for kind in ("body", "joint", "site", "tendon", "actuator", "sensor", *kinds):
+        names, theirs = getattr(model, f"{kind}_names"), getattr(twin, kinds.get(kind, kind))
+        assert names == tuple(theirs(k).name for k in range(len(names)))
+    np.testing.assert_array_equal(model.actuator_dof, twin.actuator_trnid[:, 0])

@@ -36,7 +36,7 @@ ACTUATORS = """
   <default class="loose"><general gainprm="3" biasprm="0 -3 -1" biastype="affine"/></default>
 </default>
 <actuator>
-  <motor joint="a" gear="3" ctrlrange="-1 1"/>
+  <motor joint="a" gear="3" ctrlrange="-1 1" forcerange="0.2 0.9"/>
   <motor joint="a" class="servo" forcerange="-0.2 0.9"/>
   <position joint="b" class="servo" gear="-2" forcerange="-4 4"/>
   <position joint="a" class="critical" gear="2"/>
@@ -55,7 +55,8 @@ ACTUATORS = """
   <general joint="a" gainprm="-2" biasprm="0 2 0" biastype="affine"/>
   <motor joint="root" gear="0 0 2 0 0 0"/><motor joint="root" gear="0 0 0 0 -1 0"/>
   <position joint="root" gear="1 0 0 0 0 0" kp="3" kv="1"/>
-  <motor joint="ball" gear="0 2 0"/><position joint="ball" gear="0 0 1" kp="2" kv="0.1"/>
+  <motor joint="ball" gear="0 2 0" armature="0.1" damping="0.2"/>
+  <position joint="ball" gear="0 0 1" kp="2" kv="0.1"/>
 </actuator>"""
 
 
@@ -94,13 +95,15 @@ def test_an_unsupported_actuator_keeps_its_place_and_exerts_nothing(tmp_path):
         <muscle name="biceps" joint="a" lengthrange="0.1 1"/><motor name="pull" tendon="cord"/>
         <orientation name="aim" joint="ball"/><motor name="last" joint="b"/></actuator>
       <keyframe><key name="k" ctrl="1 2 3 4 5 6 7" act="8"/></keyframe>"""
-    model, _ = load_both(path := write_mjcf(tmp_path, ROBOT, rest))
+    model, _ = load_both(path := write_mjcf(tmp_path, ROBOT, rest), unsupported="skip")
     assert model.actuator_gear.tolist() == [0] * 6 + [1] and model.actuator_names[6] == "last"
     assert model.keyframe_ctrl[0, 6] == 7 and model.keyframe_act.tolist() == [[8]]
     for name, cause in [("thrust", "site"), ("biceps", "muscle"), ("pull", "'cord'")]:
         assert reported(model, repr(name), "exerts nothing", cause)
-    with pytest.raises(sf.FileError, match=r"<spatial> 'cord': .* strict=True"):
-        sf.load(path, strict=True)
+    with pytest.raises(
+        sf.FileError, match=r"(?s)strict=True.*'pull': its tendon 'cord' is a spatial"
+    ):
+        sf.load(path, strict=True, unsupported="skip")
 
 
 def test_constraints_have_mujocos_residuals(tmp_path):
@@ -173,56 +176,19 @@ def test_sensors_of_force_are_put_on_their_sites_and_others_are_reported(tmp_pat
 def test_keyframes(tmp_path):
     rest = """<actuator><position joint="j" timeconst="1"/><motor joint="j"/></actuator><keyframe>
       <key name="home" qpos="0.5 1 2 3 0 2 0 0" qvel="1 2 3 4 5 6 7" ctrl="1 2" act="3"/>
-      <key qpos="0.25"/></keyframe>"""
+      <key qpos="0.25"/><key qpos="0.1 4 5" qvel="1 2"/></keyframe>"""
     world = f'{ARM}<body pos="0 0 1"><freejoint/>{BALL}</body>'
     model, twin = load_both(write_mjcf(tmp_path, world, rest))
-    assert model.keyframe_names == ("home", "key1")
+    assert model.keyframe_names == ("home", "key1", "key2")
     for ours, theirs in [("q", "qpos"), ("v", "qvel"), ("ctrl", "ctrl"), ("act", "act")]:
         np.testing.assert_array_equal(
             getattr(model, f"keyframe_{ours}"), getattr(twin, f"key_{theirs}")
         )
 
 
-@pytest.mark.parametrize(
-    ("world", "rest", "words"),
-    [
-        (ARM, '<option density="1.2" viscosity="0"/>', ["'density' of <option>"]),
-        (ARM, '<option fricmix="min"/>', ["'fricmix' of <option>"]),
-        (ARM, '<default><joint dampng="1"/></default>', ["'dampng' of <joint>", "model.xml:5"]),
-        (ARM, '<default><geom adhesion="1"/></default>', ["'adhesion' of <geom>"]),
-        (ARM, '<default><joint stiffness="1 2"/></default>', ["linear term of stiffness"]),
-        (ARM, '<default><joint type="ball"/></default>', ["range of a ball joint"]),
-        (ARM, '<asset><mesh file="m.stl" scael="2"/></asset>', ["'scael' of <mesh>"]),
-        (ARM, "<deformable><flex/></deformable>", ["<deformable> in <mujoco>"]),
-        (ARM, '<equality><flex flex="f"/></equality>', ["type 'flex'"]),
-        (f'<body pos="0 0 1"><joint type="free" stiffness="1"/>{BALL}</body>', "", ["stiffness"]),
-        (
-            f'{ARM}<composite type="cable"/>',
-            '<actuator><motor joint="J0"/></actuator>',
-            ["joint 'J0' may be part of a <composite>"],
-        ),
-        (
-            ARM,
-            '<tendon><fixed armature="1"><joint joint="j" coef="1"/></fixed></tendon>',
-            ["'armature' of <fixed>"],
-        ),
-        (
-            ARM.replace("<joint", '<joint actuatorfrcrange="-1 1"'),
-            '<actuator><motor joint="j"/><velocity joint="j"/></actuator>',
-            ["actuatorfrcrange"],
-        ),
-    ],
-)
-def test_what_is_not_supported_is_reported_by_name_or_refused(tmp_path, world, rest, words):
-    model = sf.load(path := write_mjcf(tmp_path, world, rest))
-    assert reported(model, "ignored", *words) and not reported(model, "viscosity")
-    with pytest.raises(sf.FileError, match=r"model.xml:\d+: <\w+>.*strict=True"):
-        sf.load(path, strict=True)
-
-
 def test_strict_lets_the_solvers_settings_and_the_looks_pass(tmp_path):
     rest = """<option timestep="0.004" cone="elliptic"/><visual/>
       <default><geom rgba="1 1 1 1"/></default>"""
     model = sf.load(write_mjcf(tmp_path, ARM, rest), strict=True)
-    assert reported(model, "dt=0.004") and reported(model, "'cone'")
+    assert model.timestep == 0.004 and reported(model, "'cone'")
     assert reported(model, "<visual>") and not reported(model, "rgba")

@@ -195,3 +195,49 @@ def test_a_shared_ground_cannot_take_the_name_of_another_shape(walker):
     with pytest.raises(sf.ModelError, match="'floor' is among the shapes already"):
         scene.add_file(walker)
     assert len(scene.parts.shapes) == 2 and not scene.parts.bodies
+
+
+@pytest.mark.parametrize("flag", ["", 'filterparent="disable"'])
+def test_a_mocap_body_meets_its_jointed_child_as_in_mujoco(tmp_path, flag):
+    geom = '<geom name="{}" size="1"/>'.format
+    world = f"""<body mocap="true">{geom("hand")}<geom name="tray" type="plane" size="1 1 1"/>
+      <body><joint/>{geom("thumb")}<body>{geom("nail")}</body><body><joint/>{geom("tip")}</body>
+      </body><body>{geom("palm")}<body><joint/>{geom("finger")}</body></body></body>"""
+    model, twin = load_both(write_mjcf(tmp_path, world, f"<option><flag {flag}/></option>"))
+    mujoco.mj_fwdPosition(twin, data := mujoco.MjData(twin))
+    theirs = {frozenset(twin.geom(k).name for k in contact.geom) for contact in data.contact}
+    pairs = itertools.combinations(model.shape_names, 2)
+    assert {frozenset(pair) for pair in pairs if may_touch(model, *pair)} == theirs
+    assert may_touch(model, "hand", "thumb") == bool(flag) and may_touch(model, "hand", "tip")
+
+
+def test_the_flag_override_gives_every_contact_one_friction(tmp_path):
+    world = f'{FLOOR}<body><freejoint/><geom name="a" size="1" conaffinity="2" friction="3"/>'
+    world += '<geom name="b" size="1"/></body>'
+    rest = """<option o_friction="0.2 0.2"><flag override="enable"/></option>
+      <contact><pair geom1="floor" geom2="b" friction="2 5"/></contact>"""
+    model, twin = load_both(write_mjcf(tmp_path, world, rest))
+    mujoco.mj_fwdPosition(twin, data := mujoco.MjData(twin))
+    assert data.contact.friction[:, 0].tolist() == [0.2, 0.2]
+    assert {*model.shape_friction, *model.pair_friction[:, 0]} == {0.2}
+
+
+def test_a_simulator_takes_the_files_timestep_and_a_scene_its_least(tmp_path):
+    world = f'<body><joint type="slide"/>{BALL}</body>'
+    plain, slow, quick = (
+        write_mjcf(tmp_path, world, option, f"{k}.xml")
+        for k, option in enumerate(["", *map('<option timestep="{}"/>'.format, (0.01, 0.002))])
+    )
+    for path in (plain, slow, quick):
+        model, twin = load_both(path)
+        sim = sf.Simulator(model)
+        mujoco.mj_step(twin, data := mujoco.MjData(twin))
+        state = sim.step(sim.state())
+        assert (state.time[0], state.v[0, 0]) == pytest.approx((data.time, data.qvel[0]))
+    assert sim.dt == 0.002 and sf.Simulator(model, dt=0.004).dt == 0.004
+
+    scene, steps = sf.Builder(), []
+    for k, path in enumerate(["cartpole", slow, quick, slow]):
+        scene.add_file(path, prefix=f"{k}/")
+        steps.append(scene.build().timestep)
+    assert steps == [None, 0.01, 0.002, 0.002] and sf.Simulator(scene.build()).dt == 0.002

@@ -14,6 +14,8 @@ from surefoot.formats.mjcf.sensors import add_sensors
 from surefoot.formats.mjcf.tendons import add_tendons
 from surefoot.formats.mjcf.tree import read_tree
 from surefoot.formats.mjcf.unread import report_unread
+from surefoot.formats.mjcf.vocabulary import refuse_misspellings
+from surefoot.formats.mjcf.whole_model import weigh_settings
 from surefoot.formats.options import Options
 from surefoot.formats.xml_tree import Element
 from surefoot.model.builder import SceneBuilder
@@ -25,6 +27,7 @@ ADDED_GROUND = Material(condim=3, group=2**32 - 1, mask=2**32 - 1)
 
 def read_mjcf(root: Element, options: Options) -> SceneBuilder:
     expand_includes(root)
+    refuse_misspellings(root)
     reading = Reading(root, options)
     reading.parts.timestep = reading.settings.timestep
 
@@ -32,7 +35,7 @@ def read_mjcf(root: Element, options: Options) -> SceneBuilder:
     geoms = Geoms(reading, paired_geoms(contacts))
     tree = read_tree(reading, geoms)
     scale_to_total_mass(reading)
-    add_contacts(reading, contacts, geoms.shapes)
+    add_contacts(reading, contacts, geoms.shapes, tree.mocaps)
     tendons = add_tendons(reading)
     actuators = read_actuators(reading)
     supply_missing_inertia(reading, tree.elements)
@@ -47,6 +50,9 @@ def read_mjcf(root: Element, options: Options) -> SceneBuilder:
         replace_actuators(reading, actuators, driven)
 
     add_sensors(reading, tree)
-    add_keyframes(reading, tree.joints, actuators)
+    add_keyframes(reading, tree, actuators)
+    weigh_settings(reading, tree)
+    reading.section("deformable")  # so that a flex is found unread, and a skin passes
     report_unread(reading)
+    reading.refuse_losses()
     return reading.builder

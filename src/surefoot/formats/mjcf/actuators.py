@@ -1,22 +1,27 @@
 """Add the actuators, in the file's order. One that is not supported keeps its place, idle."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.force_laws import Law, read_law
-from surefoot.formats.mjcf.joints import linear_term
+from surefoot.formats.mjcf.joints import force_cap, linear_term
 from surefoot.formats.mjcf.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.reflected_inertia import ReflectedInertia
 from surefoot.formats.mjcf.transmissions import TARGETS, Transmission, read_transmission
+from surefoot.formats.mjcf.vocabulary import ACTUATORS
+from surefoot.model.builder import draft
+from surefoot.model.defaults import greatest_forces
 from surefoot.model.parts import Joint, Tendon
 from surefoot.model.types import JOINT_COORDINATES
 
 Span: TypeAlias = tuple[float, float]
+Caps: TypeAlias = dict[tuple[str, str], Span]  # by the kind and name of a joint or a tendon
 _UNLIMITED = (-math.inf, math.inf)
+_SERVO = Law(bias_type="affine", bias=(0.0, -1.0, 0.0))  # as strong as its forcerange lets it be
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,20 @@ class FileActuator:
 
 def read_actuators(reading: Reading) -> list[FileActuator]:
     found = []
-    for number, element in enumerate(reading.section("actuator")):
+    elements = [
+        element
+        for element in reading.section("actuator")
+        if element.tag in ACTUATORS or not element.attributes.keys().isdisjoint(TARGETS)
+    ]
+    is_replaced = reading.options.control is not None
+    for number, element in enumerate(elements):
         attributes = reading.open(element, "actuator")
         law, transmission = read_law(attributes), None
+        if is_replaced and law.gain_type in ("pid", "plugin"):
+            law = _SERVO
+            attributes.skip(*attributes.unread().keys() - {"armature"})
+        if is_replaced or _is_off(reading, attributes):
+            attributes.skip("delay")
         driven = next(filter(None, (attributes.text(target, "") for target in TARGETS)), "")
         name = reading.names.of(attributes, "actuator", driven or f"actuator{number}")
         try:
@@ -44,13 +60,28 @@ def read_actuators(reading: Reading) -> list[FileActuator]:
             transmission = read_transmission(reading, attributes)
         except UnsupportedError as reason:
             reading.settle(attributes)
-            reading.go_without(element, f"exerts nothing, since {reason}")
+            if _would_act(reading, attributes):
+                reading.losses.append((element, str(reason)))
+            reading.note("ignored", element, f"exerts nothing, since {reason}")
         else:
             _add_rotor(reading, attributes, transmission)
         found.append(FileActuator(name, attributes, law, transmission))
         for _ in range(0 if transmission else _control_count(attributes, law) - 1):
             found.append(FileActuator(reading.names.new("actuator", name), attributes, Law(), None))
     return found
+
+
+def _is_off(reading: Reading, actuator: Attributes) -> bool:
+    group = actuator.whole("group", 0)
+    return not reading.is_on("actuation") or group in reading.settings.idle_groups
+
+
+def _would_act(reading: Reading, actuator: Attributes) -> bool:
+    """Its own damping and armature do even when it is off."""
+    joint = actuator.text("joint", "") or actuator.text("jointinparent", "")
+    has_rotor = actuator.array("damping").any() or actuator.array("armature").any()
+    is_held = reading.names.is_left_out("joint", joint)
+    return not is_held and (bool(has_rotor) or not _is_off(reading, actuator))
 
 
 def _control_count(actuator: Attributes, law: Law) -> int:
@@ -65,8 +96,9 @@ def _add_rotor(reading: Reading, actuator: Attributes, drive: Transmission) -> N
     """An actuator's own damping and armature count as its joint's, through the gear."""
     joints, tendons, square = reading.parts.joints, reading.parts.tendons, drive.gear**2
     if drive.dof is not None:
+        actuator.skip("damping", "armature")  # MuJoCo gives neither to a ball or free joint
         return
-    damping = square * linear_term(reading, actuator, "damping") * reading.is_on("damper")
+    damping = square * linear_term(reading, actuator, "damping")
     if drive.kind == "tendon":
         tendon = tendons[drive.name]
         tendons[drive.name] = replace(tendon, damping=tendon.damping + damping)
@@ -85,7 +117,7 @@ def add_actuators(
     inertia: ReflectedInertia,
 ) -> None:
     """`driven` has every joint and tendon, by its kind and its name."""
-    caps = _force_caps(reading, actuators, driven)
+    caps, shared = _force_caps(reading, actuators, driven)
     for actuator in actuators:
         with actuator.attributes.blamed():
             if (drive := actuator.transmission) is None:
@@ -101,11 +133,14 @@ def add_actuators(
                 **_force_limits(reading, actuator, drive, caps.get(drive[:2])),
                 **_input(reading, actuator, drive),
             )
+    for key in _reached(reading, actuators, shared):
+        message = "actuatorfrcrange is supported only with one actuator, acting directly"
+        reading.go_without(driven[key].element, message)
 
 
 def _add_idle(reading: Reading, actuator: FileActuator) -> None:
     if (joint := next(iter(reading.parts.joints.values()), None)) is None:
-        reading.names.leave_out("actuator", actuator.name)
+        reading.names.leave_out("actuator", actuator.name, "was left out")
         reading.note("ignored", actuator.attributes.element, "left out, since nothing can move")
         return
     reading.builder.add_actuator(
@@ -124,8 +159,7 @@ def _force(
 ) -> dict[str, Any]:
     """The simplest of our types that has this law, since a servo's gains can be tuned."""
     law, parts = actuator.law, reading.parts
-    group = actuator.attributes.whole("group", 0)
-    if not reading.is_on("actuation") or group in reading.settings.idle_groups:
+    if _is_off(reading, actuator.attributes):
         reading.note("assumed", actuator.attributes.element, "exerts nothing, as <option> asks")
         return {"type": "general", "gain": 0}
     gain = list(law.gain) if law.gain_type == "affine" else [law.gain[0], 0, 0]
@@ -148,8 +182,8 @@ def _force(
 
 def _force_caps(
     reading: Reading, actuators: list[FileActuator], driven: dict[tuple[str, str], Attributes]
-) -> dict[tuple[str, str], Span]:
-    """A joint's or a tendon's limit on all its actuators together, where it has only one."""
+) -> tuple[Caps, Caps]:
+    """Those that limit one actuator, acting directly, and the rest."""
     drives = [actuator.transmission for actuator in actuators if actuator.transmission]
     direct = Counter(drive[:2] for drive in drives if drive.dof is None)
     through_tendons = Counter(
@@ -158,15 +192,31 @@ def _force_caps(
         if drive.kind == "tendon"
         for joint, _ in drive.moments(reading.parts)
     )
-    caps = {}
+    caps: Caps = {}
+    shared: Caps = {}
     for key in direct + through_tendons:
-        if cap := reading.limits(driven[key], "actuatorfrcrange", "actuatorfrclimited"):
+        if cap := force_cap(reading, driven[key]):
             if direct[key] == 1 and not through_tendons[key]:
                 caps[key] = cap
-            else:
-                message = "actuatorfrcrange is supported only with one actuator, acting directly"
-                reading.go_without(driven[key].element, message)
-    return caps
+            elif key[0] == "tendon" or reading.options.control is None:  # else it gets one motor
+                shared[key] = cap
+    return caps, shared
+
+
+def _reached(reading: Reading, actuators: list[FileActuator], caps: Caps) -> list[tuple[str, str]]:
+    """The caps that their actuators together are strong enough to pass."""
+    if not caps or not reading.is_on("actuation"):
+        return []
+    forces = greatest_forces(draft(reading.builder)).tolist()
+    most = dict(zip(reading.parts.actuators, forces, strict=True))
+    totals: dict[tuple[str, str], float] = defaultdict(float)
+    for actuator in actuators:
+        if drive := actuator.transmission:
+            if drive.kind == "tendon":
+                totals["tendon", drive.name] += most[actuator.name]
+            for (joint, _), moment in drive.moments(reading.parts).items():
+                totals["joint", joint] += moment and abs(moment) * most[actuator.name]
+    return [key for key, (lower, upper) in caps.items() if totals[key] > min(-lower, upper)]
 
 
 def _force_limits(
@@ -177,6 +227,8 @@ def _force_limits(
         # A joint's cap is on the force after the gear, and a tendon's on that before it.
         least, most = sorted(end / drive.gear for end in cap) if drive.kind == "joint" else cap
         lower, upper = (min(max(end, least), most) for end in (lower, upper))
+    if not reading.is_on("actuation"):  # a range without zero would still give a force
+        lower, upper = min(lower, 0), max(upper, 0)
     return {"effort": upper} if lower == -upper < 0 else {"force_limits": (lower, upper)}
 
 
@@ -194,9 +246,10 @@ def _input(reading: Reading, actuator: FileActuator, drive: Transmission) -> dic
         return None if attributes.text(f"{prefix}limited", "") == "false" else inherited
 
     ctrl, act = limits("ctrl", not integrates), limits("act", integrates)
-    found = {"ctrl_limits": ctrl if reading.is_on("clampctrl") else None, "act_limits": act}
+    found = {"ctrl_limits": ctrl if reading.is_on("clampctrl") else None}
     if not actuator.has_state:
         return found
+    found["act_limits"] = act
     return found | (
         {"dynamics": "integrator"} if integrates else {"time_constant": law.time_constant}
     )

@@ -42,6 +42,10 @@ class Attributes:
     def blamed(self) -> AbstractContextManager[None]:
         return reworded(self.error)
 
+    def aside(self) -> "Attributes":
+        """A copy, from which attributes can be read and still count as unread."""
+        return Attributes(self.element, self.layers[:-1])
+
     def holders(self, name: str) -> list[Element]:
         self._asked.add(name)
         return [layer for layer in self.layers if layer.attributes.get(name, "").strip()]

@@ -3,12 +3,10 @@
 from surefoot.errors import unknown_name
 from surefoot.formats.mjcf.attributes import error_at
 from surefoot.formats.mjcf.size_limits import MOST_LAYERS
+from surefoot.formats.mjcf.vocabulary import ACTUATORS
 from surefoot.formats.xml_tree import Element
 
 MAIN = "main"
-# A class has one set of actuator defaults, whichever of these writes it.
-_ACTUATORS = {"general", "motor", "position", "velocity", "intvelocity", "damper", "cylinder"}
-_ACTUATORS |= {"muscle", "adhesion", "orientation", "pid", "dcmotor"}
 _KINDS = {"actuator", "joint", "geom", "site", "camera", "mesh", "pair", "tendon", "equality"}
 _KINDS |= {"light", "material", "texture", "flex"}
 
@@ -32,7 +30,8 @@ class Classes:
     def _define(self, name: str, parent: str, default: Element) -> None:
         layers = self._layers[name] = dict(self._layers[parent])
         for child in default.children:
-            kind = "actuator" if child.tag in _ACTUATORS else child.tag
+            # A class has one set of actuator defaults, whichever type writes it.
+            kind = "actuator" if child.tag in ACTUATORS else child.tag
             if kind in _KINDS:
                 layers[kind] = (*layers.get(kind, ()), child)
                 if len(layers[kind]) > MOST_LAYERS:

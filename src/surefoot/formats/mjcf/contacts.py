@@ -7,8 +7,8 @@ from itertools import product
 import numpy as np
 
 from surefoot.formats.mjcf.attributes import Attributes, error_at
-from surefoot.formats.mjcf.geoms import FRICTION
 from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.mjcf.settings import PAIR_FRICTION
 from surefoot.formats.mjcf.size_limits import MOST_PAIRS
 from surefoot.formats.xml_tree import Element
 from surefoot.model.checks import Floats
@@ -24,12 +24,14 @@ def paired_geoms(elements: list[Element]) -> set[str]:
     return {pair.attributes.get(end, "") for pair in pairs for end in ("geom1", "geom2")} - {""}
 
 
-def add_contacts(reading: Reading, elements: list[Element], shapes: dict[str, list[str]]) -> None:
-    """`shapes` are the names of each named geom's shapes."""
+def add_contacts(
+    reading: Reading, elements: list[Element], shapes: dict[str, list[str]], mocaps: list[str]
+) -> None:
+    """`shapes` are the names of each named geom's shapes, and `mocaps` those of bodies."""
     pairs = _Pairs(reading)
     for element in elements:
         if element.tag == "exclude":
-            with reading.if_supported(exclude := reading.open(element)):
+            with reading.if_supported(exclude := reading.open(element), exerts_force=False):
                 ends = [reading.names.referred(exclude, end, "body") for end in ("body1", "body2")]
                 if ends[0] != ends[1]:
                     reading.builder.exclude(*ends)
@@ -37,7 +39,7 @@ def add_contacts(reading: Reading, elements: list[Element], shapes: dict[str, li
             with reading.if_supported(pair := reading.open(element, "pair")):
                 ends = [reading.names.referred(pair, end, "geom") for end in ("geom1", "geom2")]
                 pairs.add_written(pair, shapes[ends[0]], shapes[ends[1]])
-    pairs.add_parents_and_children()
+    pairs.add_parents_and_children(set(mocaps))
 
 
 class _Pairs:
@@ -47,27 +49,31 @@ class _Pairs:
         self._known: set[frozenset[str]] = set()
 
     def add_written(self, pair: Attributes, firsts: list[str], seconds: list[str]) -> None:
-        reading, friction = self._reading, self._friction(pair)
+        reading, friction, known = self._reading, self._friction(pair), len(self._known)
         for names in product(firsts, seconds):
             if self._is_one_robot(*(self._body[name] for name in names)):
                 reading.note("ignored", pair.element, "left out, because self_collision=False")
-                return
+                break
             if names[0] == names[1] or frozenset(names) in self._known:
                 reading.note("ignored", pair.element, "repeats a pair, or has one geom twice")
-                return
-            self._add(pair.element, names, friction)
+                break
+            self._add(pair.element, names, friction[[0, 2, 3]])
+        if len(self._known) == known:
+            pair.skip("adhesion")
+        elif friction[0] != friction[1] or friction[3] != friction[4]:
+            message = "friction that differs by direction is not supported"
+            reading.go_without(pair.element, message, "the first is used")
 
     def _friction(self, pair: Attributes) -> Floats:
-        given = pair.leading("friction", np.repeat(FRICTION, [2, 1, 2]))
+        given = pair.leading("friction", PAIR_FRICTION)
+        if (forced := self._reading.settings.forced_friction) is not None:
+            given = forced.copy()
         if (condim := pair.whole("condim", 3)) not in CONDIMS or (given < 0).any():
             raise pair.error("condim must be 1, 3, 4 or 6, and friction must not be negative")
         given *= condim >= np.repeat(_LEAST_CONDIM, [2, 1, 2])
         if self._reading.options.friction is not None:
             given[:2] = self._reading.options.friction
-        if given[0] != given[1] or given[3] != given[4]:
-            message = "friction that differs by direction is not supported, so the first is used"
-            self._reading.go_without(pair.element, message)
-        return given[[0, 2, 3]]
+        return given
 
     def _is_one_robot(self, first: str, second: str) -> bool:
         robots = [None if x == WORLD else self._parts.bodies[x].robot for x in (first, second)]
@@ -80,23 +86,29 @@ class _Pairs:
         # `add_pair` would look through every shape and pair each time.
         self._parts.pairs.append(Pair(names, friction))
 
-    def add_parents_and_children(self) -> None:
+    def add_parents_and_children(self, mocaps: set[str]) -> None:
         """Surefoot lets a jointed body pass through any parent but the world.
 
-        MuJoCo does not if that parent is static, or if the flag `filterparent` is off.
+        MuJoCo does not if that parent is static, or if the flag `filterparent` is off. To
+        it a mocap body, with all that is fixed to it, is no static parent but a moving one.
         """
         parts, jointed = self._parts, {joint.body for joint in self._parts.joints.values()}
-        piece = {WORLD: WORLD}  # the nearest body on the way to the world that has a joint
+        piece = {WORLD: WORLD}  # the nearest body on the way to the world that MuJoCo can move
         for name, body in parts.bodies.items():
-            piece[name] = name if name in jointed else piece[body.parent]
+            piece[name] = name if name in jointed or name in mocaps else piece[body.parent]
         end = {name: name if above == WORLD else above for name, above in piece.items()}
         shapes_of = defaultdict(list)
         for number, shape in enumerate(parts.shapes):
             if shape.type not in SURFACES and shape.group | shape.mask:
                 shapes_of[end[shape.body]].append(number)
         excluded = set(map(frozenset, parts.exclusions))
+        members = defaultdict(list)
+        for name in dict.fromkeys(shape.body for shape in parts.shapes):
+            members[piece[name]].append(name)
         for name, body in parts.bodies.items():
             is_filtered = piece[body.parent] != WORLD and self._reading.is_on("filterparent")
+            if name in jointed and is_filtered and piece[body.parent] in mocaps:
+                parts.exclusions += product(members[piece[body.parent]], members[name])
             if name not in jointed or body.parent == WORLD or is_filtered:
                 continue
             if self._is_one_robot(name, body.parent):

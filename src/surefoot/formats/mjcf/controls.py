@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from surefoot.formats.mjcf.actuators import FileActuator
 from surefoot.formats.mjcf.attributes import Attributes
+from surefoot.formats.mjcf.joints import force_cap
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.motors import Motor, add_motors
 from surefoot.model.builder import draft
@@ -37,7 +38,7 @@ def replace_actuators(
     parts.actuators.clear()
     motors = []
     for joint, dof in keys:
-        cap = reading.limits(driven["joint", joint], "actuatorfrcrange", "actuatorfrclimited")
+        cap = force_cap(reading, driven["joint", joint])
         effort = min(efforts[joint, dof] or math.inf, max(map(abs, cap or [math.inf])))
         motors.append(Motor(joint, dof, effort, math.inf))
     add_motors(reading.builder, motors, reading.options)
@@ -48,6 +49,6 @@ def replace_actuators(
         parts.actuators[name] = replace(motor, name=name)
     for actuator in actuators:
         if actuator.name not in parts.actuators:
-            reading.names.leave_out("actuator", actuator.name)
+            reading.names.leave_out("actuator", actuator.name, "was replaced, as `control` asks")
     message = f"{len(keys)} of type {reading.options.control!r} replace the file's {len(actuators)}"
     parts.note("assumed", "actuators", f"{message}, and keyframes set none of them")

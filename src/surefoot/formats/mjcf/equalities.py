@@ -8,13 +8,15 @@ from surefoot.formats.mjcf.names import UnsupportedError
 from surefoot.formats.mjcf.placement import unit
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.tree import Tree
+from surefoot.formats.mjcf.vocabulary import EQUALITIES
 from surefoot.model.checks import Floats
 from surefoot.model.parts import WORLD
 from surefoot.model.pose import ORIGIN
 
 
 def add_equalities(reading: Reading, tree: Tree) -> None:
-    for number, element in enumerate(reading.section("equality")):
+    elements = [element for element in reading.section("equality") if element.tag in EQUALITIES]
+    for number, element in enumerate(elements):
         equality = reading.open(element, "equality")
         name = reading.names.of(equality, "equality", f"equality{number}")
         if not (equality.is_true("active", default=True) and reading.is_on("equality")):

@@ -30,7 +30,18 @@ _OF_ASSETS = {
     "mesh": "file vertex face scale refpos refquat inertia builtin params",
     "hfield": "file elevation nrow ncol size",
 }
-_OF_CONTACT = ("friction", "condim", "priority", "solref", "solimp", "solmix", "margin", "gap")
+_OF_CONTACT = (
+    "friction",
+    "condim",
+    "priority",
+    "solref",
+    "solimp",
+    "solmix",
+    "margin",
+    "gap",
+    "adhesion",
+    "surfacevel",
+)
 
 
 @dataclass(frozen=True)
@@ -72,7 +83,9 @@ class Geoms:
         if not self.collides(geom):
             geom.skip(*_OF_CONTACT)
         elif written == "sdf":
-            self._reading.go_without(element, "type 'sdf' is not supported, only its mesh's hull")
+            self._reading.go_without(
+                element, "type 'sdf' is not supported", "it is its mesh's hull"
+            )
         if kind == "heightfield":
             geom.skip("size")
             size = self._fields.of(geom).numbers("size", 4)
@@ -96,7 +109,10 @@ class Geoms:
             return Geom(geom, kind, pose, np.zeros(0), mesh)
         if not mesh.lump.mass or (scale := geom.number("fitscale", 1)) <= 0:
             raise geom.error(f"a {kind} needs a mesh with a volume and a positive fitscale")
-        return Geom(geom, kind, pose @ mesh.lump.frame, scale * lumps.fitted_size(kind, mesh.lump))
+        frame, size = mesh.lump.frame, lumps.fitted_size(kind, mesh.lump)
+        if self._reading.settings.fits_bounding_boxes:
+            frame, size = lumps.bounding_fit(kind, mesh.lump, mesh.surface.vertices)
+        return Geom(geom, kind, pose @ frame, scale * size)
 
     def _go_without_mesh(self, geom: Attributes, mesh: MeshAsset) -> None:
         reading, asset = self._reading, mesh.attributes
@@ -116,6 +132,19 @@ class Geoms:
         elif role == "collision":
             reading.go_without(asset.element, "a builtin or plugin mesh is not supported")
 
+    def _go_without_mass(self, body: Element, mesh: MeshAsset) -> None:
+        reading, message = self._reading, "the mass of its meshes is missing"
+        if not self._is_first((body, mesh)):
+            return
+        if not mesh.is_missing:
+            reading.go_without(body, f"{message}, since a builtin or plugin mesh is not supported")
+            return
+        message += f", since {mesh.attributes.text('file')!r} was not found"
+        if reading.options.missing_meshes == "skip":
+            reading.repair(body, message)
+        else:
+            reading.go_without(body, f"{message}; give its folder in package_paths")
+
     def _is_first(self, topic: object) -> bool:
         is_first = topic not in self._reported
         self._reported.add(topic)
@@ -126,8 +155,8 @@ class Geoms:
         is_paired = geom.text("name", "") in self._paired
         return self._reading.is_on("contact") and (has_bits or is_paired)
 
-    def lump(self, geom: Geom) -> Lump | None:
-        """What it adds to its body, or None if that would take a mesh that cannot be had."""
+    def lump(self, geom: Geom, body: Element) -> Lump:
+        """What it adds to its body."""
         attributes, (lowest, highest) = geom.attributes, self._reading.settings.inertia_groups
         has_mass = attributes.has("mass")  # even a class's mass overrules a density
         amount = attributes.number("mass") if has_mass else attributes.number("density", WATER)
@@ -137,9 +166,12 @@ class Geoms:
         if not amount or not is_counted or geom.kind == "plane":
             return Lump()
         if geom.kind is None:
-            return None
+            self._go_without_mass(body, self._mesh(self._meshes.of(attributes)))
+            return Lump()
         if geom.mesh:
-            lump = geom.mesh.lump
+            if not (lump := geom.mesh.lump).mass and self._is_first(geom.mesh):
+                message = "encloses no volume, or is inside out, so it gives no mass"
+                self._reading.repair(geom.mesh.attributes.element, message)
         elif geom.kind == "heightfield":
             box = np.r_[geom.size[:2], geom.size[2] / 4 + geom.size[3] / 2]
             lump = lumps.primitive("box", box, is_shell=False)
@@ -185,6 +217,8 @@ class Geoms:
     def _material(self, geom: Attributes) -> Material:
         reading = self._reading
         sliding, torsional, rolling = geom.leading("friction", FRICTION).tolist()
+        if (forced := reading.settings.forced_friction) is not None:
+            sliding, torsional, rolling = forced[[0, 2, 3]].tolist()
         condim = geom.whole("condim", 3)
         if reading.options.friction is not None:
             sliding, condim = reading.options.friction, 3 if condim == 1 else condim

@@ -1,11 +1,13 @@
 """Read a joint, and the springs, dampers and dry friction that joints and tendons share."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import TypedDict
 
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.placement import unit
 from surefoot.formats.mjcf.reading import Reading
+from surefoot.model.checks import Floats
 from surefoot.model.pose import ORIGIN, Pose
 from surefoot.model.types import SINGLE_AXIS_JOINTS
 
@@ -32,20 +34,36 @@ def joint_type(joint: Attributes) -> str:
 
 
 def read_passive(reading: Reading, attributes: Attributes) -> Passive:
+    stiffness = linear_term(reading, attributes, "stiffness")
+    if not (stiffness or attributes.has("springdamper")):
+        attributes.skip("springyield")
     return Passive(
-        stiffness=linear_term(reading, attributes, "stiffness") * reading.is_on("spring"),
-        damping=linear_term(reading, attributes, "damping") * reading.is_on("damper"),
+        stiffness=stiffness,
+        damping=linear_term(reading, attributes, "damping"),
         friction=attributes.number("frictionloss", 0) * reading.is_on("frictionloss"),
     )
 
 
+def polynomial(reading: Reading, attributes: Attributes, name: str) -> Floats:
+    """The three terms of "stiffness" or "damping", which are zero if a flag says so."""
+    is_on = reading.is_on("spring" if name == "stiffness" else "damper")
+    return attributes.leading(name, ORIGIN) * is_on + 0.0
+
+
 def linear_term(reading: Reading, attributes: Attributes, name: str) -> float:
-    linear, *higher = attributes.leading(name, ORIGIN).tolist()
+    linear, *higher = polynomial(reading, attributes, name).tolist()
     if any(higher):
         reading.go_without(attributes.element, f"only the linear term of {name} is supported")
     if linear < 0:
         reading.go_without(attributes.element, f"a negative {name} is not supported")
     return max(float(linear), 0.0)
+
+
+def force_cap(reading: Reading, driven: Attributes) -> tuple[float, float] | None:
+    """A joint's or a tendon's limit on all its actuators together."""
+    if driven.tag != "fixed" and joint_type(driven) not in SINGLE_AXIS_JOINTS:
+        return None
+    return reading.limits(driven, "actuatorfrcrange", "actuatorfrclimited")
 
 
 def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> None:
@@ -65,7 +83,8 @@ def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> Non
         axis = frame.matrix @ unit(attributes, "axis", attributes.numbers("axis", 3, (0, 0, 1)))
         scale = reading.settings.radians_per_unit if kind == "revolute" else 1.0
     elif limits:
-        reading.go_without(attributes.element, "the range of a ball joint is not supported")
+        if max(limits) * reading.settings.radians_per_unit < math.pi:  # no turn is larger
+            reading.go_without(attributes.element, "the range of a ball joint is not supported")
         limits = None
     pose = reading.parts.bodies[body].pose
     if kind == "free" and passive["stiffness"] and (pose.position.any() or pose.rotation[1:].any()):

@@ -108,3 +108,16 @@ def fitted_size(kind: str, lump: Lump) -> Floats:
         "cylinder": [radius, z],
     }
     return np.array(sizes.get(kind, box))
+
+
+def bounding_fit(kind: str, lump: Lump, vertices: Floats) -> tuple[Pose, Floats]:
+    """The pose and size of one that instead fills the mesh's box along its principal axes."""
+    local = (vertices - lump.frame.position) @ lump.frame.matrix
+    x, y, z = box = np.ptp(local, axis=0) / 2
+    radius = max(x, y)
+    sizes = {
+        "sphere": [box.max()],
+        "capsule": [radius, max(z - radius, 0)],
+        "cylinder": [radius, z],
+    }
+    return lump.frame @ Pose(local.min(axis=0) + box), np.array(sizes.get(kind, box))

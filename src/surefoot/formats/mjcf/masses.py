@@ -36,10 +36,8 @@ def body_lump(
 ) -> Lump:
     source, lump = reading.settings.inertia_from_geoms, given
     if source == "true" or (source == "auto" and given is None):
-        found = [geoms.lump(geom) for geom in own]
-        if any(each is None for each in found):
-            reading.go_without(body, "the mass of its meshes is missing, since they were not read")
-        heavy = [each for each in found if each and each.mass > lumps.NEGLIGIBLE]
+        found = [geoms.lump(geom, body) for geom in own]
+        heavy = [each for each in found if each.mass > lumps.NEGLIGIBLE]
         lump = lumps.total(heavy) if heavy else given
     if lump is None:
         # MuJoCo takes the body's pose in its parent for this. It shows only under `boundmass`.

@@ -1,6 +1,6 @@
 """Meshes: their points, their mass and their hulls. Each is read only if something needs it."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -38,24 +38,21 @@ class MeshAsset:
     @cached_property
     def lump(self) -> Lump:
         """At a density of 1."""
-        mesh, mode = self._mesh, self._mode
+        mesh, mode = self.surface, self._mode
         if mode == "convex" or not len(mesh.triangles):
             mesh = self._hull(mesh.vertices)
-        lump = lumps.of_mesh(mesh, "exact" if mode == "convex" else mode)
-        if not lump.mass:
-            message = "encloses no volume, or is inside out, so it gives no mass"
-            self._reading.repair(self.attributes.element, message)
-        return lump
+        return lumps.of_mesh(mesh, "exact" if mode == "convex" else mode)
 
     @cached_property
     def pieces(self) -> list[Floats]:
         """The corners of each hull that collides in its place."""
         threshold = concavity_threshold(self._reading.options.decompose)
         if threshold is None or self._path is None or self._is_msh:
-            pieces = [self._mesh.vertices]
+            pieces = [self.surface.vertices]
         else:
             try:
-                pieces = list(map(self._placed, read_pieces(self._path, threshold)))
+                cut = read_pieces(self._path, threshold, first_object=True)
+                pieces = list(map(self._placed, cut))
             except FileError as error:
                 raise self.attributes.error(str(error)) from error
         if len(pieces) > 1 or threshold is not None:
@@ -78,9 +75,10 @@ class MeshAsset:
         return self._path is not None and self._path.suffix.lower() == ".msh"
 
     @cached_property
-    def _mesh(self) -> Mesh:
+    def surface(self) -> Mesh:
+        read = _read_msh if self._is_msh else partial(read_mesh, first_object=True)
         try:
-            mesh = self._path and (_read_msh if self._is_msh else read_mesh)(self._path)
+            mesh = self._path and read(self._path)
         except FileError as error:
             raise self.attributes.error(str(error)) from error
         vertices, triangles = mesh or self._inline()

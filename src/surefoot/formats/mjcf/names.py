@@ -24,7 +24,7 @@ class Names:
         self._given: dict[str, set[str]] = defaultdict(set, body={WORLD})
         self._made_up: dict[str, set[str]] = defaultdict(set)
         self._tries: Counter[tuple[str, str]] = Counter()
-        self._left_out: set[tuple[str, str]] = set()
+        self._left_out: dict[tuple[str, str], str] = {}
         self._generator: str | None = None
         for section in root.children:
             if section.tag in _LISTS:
@@ -65,14 +65,17 @@ class Names:
         self._made_up[kind].add(name)
         return name
 
-    def leave_out(self, kind: str, name: str) -> None:
+    def leave_out(self, kind: str, name: str, why: str) -> None:
         """Whatever refers to it is then unsupported too."""
-        self._left_out.add((kind, name))
+        self._left_out[kind, name] = why
+
+    def is_left_out(self, kind: str, name: str) -> bool:
+        return (kind, name) in self._left_out
 
     def referred(self, attributes: Attributes, attribute: str, kind: str) -> str:
         name = attributes.text(attribute)
-        if (kind, name) in self._left_out:
-            raise UnsupportedError(f"its {kind} {name!r} was left out")
+        if why := self._left_out.get((kind, name)):
+            raise UnsupportedError(f"its {kind} {name!r} {why}")
         if name in self._given[kind]:
             return name
         if self._generator:

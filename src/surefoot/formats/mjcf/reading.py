@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from surefoot.errors import FileError
 from surefoot.formats.mjcf.attributes import Attributes, error_at, label, place
 from surefoot.formats.mjcf.classes import MAIN, Classes
 from surefoot.formats.mjcf.names import Names, UnsupportedError
@@ -20,15 +21,13 @@ class Reading:
         self.root, self.options = root, options
         self.opened: list[Attributes] = []
         self.settled: set[Element] = set()  # nothing in these is left to report
+        self.losses: list[tuple[Element, str]] = []  # what is not simulated, and why
         defaults = [child for child in root.children if child.tag == "default"]
         self.settled.update(defaults)
         self.classes = Classes(defaults)
         flags = [x for option in root.children if option.tag == "option" for x in option.children]
-        self.settings = read_settings(
-            self._merged("compiler", root.children),
-            self._merged("option", root.children),
-            self._merged("flag", flags),
-        )
+        compiler, self.option = (self._merged(tag, root.children) for tag in ("compiler", "option"))
+        self.settings = read_settings(compiler, self.option, self._merged("flag", flags))
         expand_replicas(root, self.settings)
         require_modest_counts(root)
         self.names = Names(root)
@@ -67,21 +66,33 @@ class Reading:
     def is_on(self, flag: str) -> bool:
         return flag not in self.settings.disabled
 
+    @property
+    def has_passive_forces(self) -> bool:
+        """Such as a fluid's, or gravity compensation."""
+        return self.is_on("spring") or self.is_on("damper")
+
     def note(self, action: Action, element: Element, message: str) -> None:
         self.parts.note(action, f"{label(element)} at {place(element)}", message)
 
-    def go_without(self, element: Element, message: str) -> None:
-        """Report a loss that changes how the model moves, or with `strict` refuse it."""
-        self.refuse_if_strict(element, message)
-        self.note("ignored", element, message)
+    def go_without(self, element: Element, cause: str, instead: str = "") -> None:
+        """Report a loss that changes how the model moves. `refuse_losses` has the last word."""
+        self.losses.append((element, cause))
+        self.note("ignored", element, f"{cause}, so {instead}" if instead else cause)
+
+    def refuse_losses(self) -> None:
+        if self.losses and (self.options.strict or self.options.unsupported == "error"):
+            advice = 'unsupported="skip" loads it without them'
+            advice = "strict=True refuses that" if self.options.strict else advice
+            lines = dict.fromkeys(str(error_at(*loss)) for loss in self.losses)
+            raise FileError(
+                f"{self.root.path} has forces or parts that cannot be simulated; {advice}:\n  "
+                + "\n  ".join(lines)
+            )
 
     def repair(self, element: Element, message: str) -> None:
-        self.refuse_if_strict(element, message)
-        self.note("repaired", element, message)
-
-    def refuse_if_strict(self, element: Element, message: str) -> None:
         if self.options.strict:
             raise error_at(element, f"{message}; strict=True refuses that")
+        self.note("repaired", element, message)
 
     @contextmanager
     def if_supported(self, attributes: Attributes, exerts_force: bool = True) -> Iterator[None]:
@@ -92,7 +103,7 @@ class Reading:
         except UnsupportedError as reason:
             self.settle(attributes)
             if exerts_force:
-                self.refuse_if_strict(attributes.element, str(reason))
+                self.losses.append((attributes.element, str(reason)))
             self.note("ignored", attributes.element, f"left out, since {reason}")
 
     def limits(self, attributes: Attributes, span: str, switch: str) -> tuple[float, float] | None:

@@ -83,7 +83,7 @@ def tune_springs(reading: Reading, tree: Tree, inertia: ReflectedInertia) -> Non
     joints = reading.parts.joints
     for each in tree.joints:
         time, ratio = each.attributes.numbers("springdamper", 2, (0, 0)).tolist()
-        if min(time, ratio) <= 0 or each.name not in joints:
+        if min(time, ratio) <= 0 or each.name not in joints or not reading.has_passive_forces:
             continue
         if each.type == "free":
             reading.go_without(

@@ -25,19 +25,12 @@ _MOST_REPLICATES = 100  # each takes a pass over the model
 
 def expand_replicas(root: Element, settings: Settings) -> None:
     size = _grown(Size(), [root], 1, root)
-    found = [
-        (parent, child)
-        for world in root.children
-        if world.tag == "worldbody"
-        for parent in (world, *world.descendants())
-        for child in parent.children
-        if child.tag == "replicate"
-    ]
+    found = _in_closing_order(root)
     if len(found) > _MOST_REPLICATES:
         raise Attributes(found[-1][1]).error(
             f"a model may have at most {_MOST_REPLICATES} of these"
         )
-    for parent, element in reversed(found):  # the inner ones first
+    for parent, element in found:
         if element not in parent.children:  # a file that is included twice shares its elements
             continue
         replicate = Attributes(element)
@@ -58,6 +51,17 @@ def expand_replicas(root: Element, settings: Settings) -> None:
                 root.children.append(Element(element.path, element.line, tag, {}, root, copies))
         at = parent.children.index(element)
         parent.children[at : at + 1] = frames
+
+
+def _in_closing_order(root: Element) -> list[tuple[Element, Element]]:
+    """Each `<replicate>` as (parent, element). MuJoCo makes its copies where it ends."""
+    found, pending = [], [(root, world) for world in root.children if world.tag == "worldbody"]
+    while pending:
+        parent, element = pending.pop()
+        if element.tag == "replicate":
+            found.append((parent, element))
+        pending += [(element, child) for child in element.children]
+    return found[::-1]
 
 
 def _grown(size: Size, elements: list[Element], times: int, culprit: Element) -> Size:

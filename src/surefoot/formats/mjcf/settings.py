@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.model.checks import Floats
 
+PAIR_FRICTION = (1.0, 1.0, 0.005, 0.0001, 0.0001)  # two sliding, one torsional and two rolling
 _SWITCHES = "contact equality limit frictionloss spring damper gravity actuation".split()  # noqa: SIM905
 _SWITCHES += ["clampctrl", "filterparent", "refsafe", "constraint", "passive"]
 _COVERED_BY = {
@@ -32,6 +33,10 @@ class Settings:
     timestep: float
     disabled: frozenset[str]  # the flags that are off
     idle_groups: frozenset[float]  # of actuators
+    forced_friction: Floats | None  # of every contact, written as a pair's
+    fits_bounding_boxes: bool
+    aligns_free_joints: bool
+    sleeps: bool
 
 
 def read_settings(compiler: Attributes, option: Attributes, flag: Attributes) -> Settings:
@@ -47,6 +52,11 @@ def read_settings(compiler: Attributes, option: Attributes, flag: Attributes) ->
     disabled.update(*(covered for name, covered in _COVERED_BY.items() if name in disabled))
     in_degrees = compiler.choice("angle", ("degree", "radian"), "degree") == "degree"
     lowest, highest = compiler.numbers("inertiagrouprange", 2, (0, 5))
+    forced_friction = option.leading("o_friction", PAIR_FRICTION)
+    overrides, sleeps = (
+        flag.choice(name, ("enable", "disable"), "disable") == "enable"
+        for name in ("override", "sleep")
+    )
     return Settings(
         radians_per_unit=math.pi / 180 if in_degrees else 1.0,
         euler_sequence=sequence,
@@ -64,6 +74,10 @@ def read_settings(compiler: Attributes, option: Attributes, flag: Attributes) ->
         timestep=timestep,
         disabled=frozenset(disabled),
         idle_groups=frozenset(option.array("actuatorgroupdisable").tolist()),
+        forced_friction=forced_friction if overrides else None,
+        fits_bounding_boxes=compiler.is_true("fitaabb"),
+        aligns_free_joints=compiler.is_true("alignfree"),
+        sleeps=sleeps,
     )
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from surefoot.formats.mjcf.attributes import Attributes
-from surefoot.formats.mjcf.joints import read_passive
+from surefoot.formats.mjcf.joints import polynomial, read_passive
 from surefoot.formats.mjcf.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
 
@@ -14,14 +14,27 @@ def add_tendons(reading: Reading) -> dict[str, Attributes]:
     for number, element in enumerate(reading.section("tendon")):
         tendon = reading.open(element, "tendon")
         name = reading.names.of(tendon, "tendon", f"tendon{number}")
-        with reading.if_supported(tendon):
+        with reading.if_supported(tendon, exerts_force=_pulls(reading, tendon)):
             if element.tag != "fixed":
                 raise UnsupportedError(f"a {element.tag} tendon is not supported")
             _add_fixed(reading, name, tendon)
             added[name] = tendon
         if name not in added:
-            reading.names.leave_out("tendon", name)
+            reading.names.leave_out("tendon", name, f"is a {element.tag} one that was left out")
     return added
+
+
+def _pulls(reading: Reading, tendon: Attributes) -> bool:
+    """On its own. An actuator or a constraint on it answers for itself."""
+    own = tendon.aside()
+    return any(
+        [
+            *(polynomial(reading, own, name).any() for name in ("stiffness", "damping")),
+            own.number("armature", 0),
+            own.number("frictionloss", 0) and reading.is_on("frictionloss"),
+            reading.is_on("limit") and reading.limits(own, "range", "limited"),
+        ]
+    )
 
 
 def _add_fixed(reading: Reading, name: str, tendon: Attributes) -> None:
@@ -43,8 +56,8 @@ def _add_fixed(reading: Reading, name: str, tendon: Attributes) -> None:
     else:
         rest = float(lengths.mean())
         if passive["stiffness"] and lengths[0] != lengths[-1]:
-            message = "a slack range of springlength is not supported, so it has no spring"
+            message = "a slack range of springlength is not supported"
             passive["stiffness"] = 0.0
-            reading.go_without(tendon.element, message)
+            reading.go_without(tendon.element, message, "it has no spring")
     limits = limits if reading.is_on("limit") else None
     reading.builder.add_tendon(name, coefficients, limits=limits, rest=rest, **passive)

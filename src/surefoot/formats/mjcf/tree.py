@@ -36,6 +36,7 @@ class Tree:
     poses: dict[str, Pose] = field(default_factory=lambda: {WORLD: Pose()})  # in the world
     lumps: dict[str, Lump] = field(default_factory=lambda: {WORLD: Lump()})
     elements: dict[str, Element] = field(default_factory=dict)
+    mocaps: list[str] = field(default_factory=list)
     joints: list[FileJoint] = field(default_factory=list)
     geoms: dict[str, tuple[str, Geom]] = field(default_factory=dict)  # each with its body
     cameras: dict[str, tuple[str, Pose, bool]] = field(default_factory=dict)  # and if it is fixed
@@ -99,7 +100,6 @@ class _Walk:
         lump = body_lump(reading, element, self._inertial(content["inertial"]), geoms, self._geoms)
         tree.poses[name], tree.lumps[name] = tree.poses[parent] @ pose, lump
         tree.elements[name] = element
-        is_passive = reading.is_on("spring") or reading.is_on("damper")
         with body.blamed():
             reading.builder.add_body(
                 name,
@@ -109,10 +109,13 @@ class _Walk:
                 mass=lump.mass,
                 com=lump.frame.position,
                 inertia=lump.inertia,
-                gravity_compensation=body.number("gravcomp", 0) * is_passive,
+                gravity_compensation=body.number("gravcomp", 0) * reading.has_passive_forces,
             )
         if body.is_true("mocap"):
+            tree.mocaps.append(name)
             reading.note("assumed", element, "is a mocap body, and stays where the file puts it")
+        if reading.settings.sleeps and body.text("sleep", "auto") == "init":
+            reading.go_without(element, "a body that starts asleep is not supported")
         self._add_joints(name, body, content["joint"])
         self._furnish(name, content, geoms)
         return name, content["body"]
@@ -142,7 +145,7 @@ class _Walk:
                 add_joint(reading, joint, name, frame)
                 continue
             reading.settle(attributes)
-            reading.names.leave_out("joint", joint.name)
+            reading.names.leave_out("joint", joint.name, "was left out by floating=False")
             reading.note("ignored", element, "left out, because floating=False")
         if floating and not joints:
             reading.builder.add_joint(name, "free", name=reading.names.new("joint", "root"))

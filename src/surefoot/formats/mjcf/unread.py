@@ -4,65 +4,66 @@ from collections import defaultdict
 
 from surefoot.formats.mjcf.attributes import place
 from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.mjcf.vocabulary import (
+    ACTUATORS,
+    INERT,
+    INERT_TAGS,
+    PHYSICAL_TAGS,
+    TUNING,
+    words,
+)
 from surefoot.formats.xml_tree import Element
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-# What cannot change a motion: looks, users' data, and the sizes of MuJoCo's buffers.
-_INERT_TAGS = _words("visual statistic size custom texture skin light lengthrange")
-_INERT = _words(
-    "name rgba material group user castshadow width texturedir discardvisual usethread normal "
-    "texcoord facetexcoord smoothnormal content_type saveinertial savecanonical savecompiled "
-    "energy fwdinv simple lengthrange magnetic apirate"
+# What changes a motion and is not simulated. A stage skips one where it can have no effect.
+_UNSUPPORTED = {
+    "option": words("density viscosity wind fricmix collision"),
+    "frame": words("scale massscale"),
+    "geom": words("adhesion surfacevel"),
+    "pair": words("adhesion"),
+    "joint": words("springyield actuatorgravcomp"),
+    "fixed": words("springyield armature"),
+    **dict.fromkeys(ACTUATORS, words("delay armature")),
+}
+_NOTHING_AT_ZERO = words(
+    "margin gap adhesion armature damping delay interval noise density viscosity wind surfacevel "
+    "springyield actearly actuatorgravcomp align alignfree fusestatic time shellinertia massscale"
 )
-# What tunes MuJoCo's solver and its soft constraints. `strict` lets these pass.
-_TUNING = _words(
-    "integrator solver iterations tolerance ls_iterations ls_tolerance noslip_iterations "
-    "noslip_tolerance ccd_iterations ccd_tolerance mpr_iterations mpr_tolerance sdf_iterations "
-    "sdf_initpoints sleep_tolerance sleep cone impratio jacobian warmstart eulerdamp midphase "
-    "nativeccd multiccd island autoreset invdiscrete sensor sensornoise noise margin gap solmix "
-    "solref solimp solreflimit solimplimit solreffriction solimpfriction maxhullvert torquescale "
-    "fusestatic fuse convexhull time mpos mquat"
-)
-_NOTHING_AT_ZERO = _words(
-    "margin gap adhesion armature damping delay nsample interval noise density viscosity wind "
-    "surfacevel springyield fluidshape actearly actuatorgravcomp align alignfree fitaabb "
-    "fusestatic time shellinertia override"
-)
+_NOTHING_AT_ONE = words("scale massscale")
+_DEFAULTS = {"fricmix": "max", "collision": "all", "align": "auto"}
 
 
 def report_unread(reading: Reading) -> None:
     found: dict[str, dict[Element, None]] = defaultdict(dict)
-    inert, serious = set(), set()
+    inert, tuning, lost = set(), set(), set()
     opened = {attributes.element for attributes in reading.opened} | reading.settled
     for stray in reading.classes.strays:
         found[f"<{stray.tag}> in <default>"][stray] = None
+        tuning.add(f"<{stray.tag}> in <default>")
     for attributes in reading.opened:
         for name, layer in attributes.unread().items():
-            if name in _INERT:
+            if name in INERT:
                 inert.add(name)
             elif not name.startswith(("xmlns", "xsi:")) and not _is_nothing(layer, name):
                 found[what := f"attribute {name!r} of <{attributes.tag}>"][layer] = None
-                serious.update([what] * (name not in _TUNING))
+                tuning.update([what] * (name in TUNING))
+                lost.update([what] * (name in _UNSUPPORTED.get(attributes.tag, ())))
         for child in () if attributes.element in reading.settled else attributes.element.children:
             if child.tag == "material":  # its colour is read, and the rest is finish
                 continue
-            if child.tag in _INERT_TAGS:
+            # The plugin of a mesh or a geom only makes its shape, and the shapes are checked.
+            if child.tag in INERT_TAGS or (
+                child.tag == "plugin" and attributes.tag in ("mesh", "geom")
+            ):
                 inert.add(f"<{child.tag}>")
             elif child not in opened:
                 found[what := f"<{child.tag}> in <{attributes.tag}>"][child] = None
-                serious.add(what)
+                lost.update([what] * (child.tag in PHYSICAL_TAGS))
     for what, (first, *others) in found.items():
-        if what in serious:
-            reading.refuse_if_strict(first, f"{what} is not supported")
-        verdict = (
-            "is not supported"
-            if what in serious
-            else "is not used, and Surefoot's own rule applies"
-        )
+        verdict = "is not supported"
+        if what in tuning:
+            verdict = "is not used, and Surefoot's own rule applies"
+        elif what in lost or reading.options.strict:
+            reading.losses += [(each, f"{what} {verdict}") for each in (first, *others)]
         more = f" and {len(others)} more" if others else ""
         reading.parts.note("ignored", what, f"{verdict} ({place(first)}{more})")
     if inert := inert - {"name"}:
@@ -70,6 +71,11 @@ def report_unread(reading: Reading) -> None:
 
 
 def _is_nothing(element: Element, name: str) -> bool:
-    words = element.attributes[name].split()
-    is_zero = all(word in ("false", "none", "disable") or not word.strip("+-.0") for word in words)
-    return not words or (name in _NOTHING_AT_ZERO and is_zero)
+    values = element.attributes[name].split()
+    is_zero = all(value == "false" or not value.strip("+-.0") for value in values)
+    is_one = all(value == "1" or value.rstrip("0") == "1." for value in values)
+    return (
+        values in ([], [_DEFAULTS.get(name)])
+        or (name in _NOTHING_AT_ZERO and is_zero)
+        or (name in _NOTHING_AT_ONE and is_one)
+    )

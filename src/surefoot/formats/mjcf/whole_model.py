@@ -1,0 +1,54 @@
+"""Settings that are not simulated, and that matter or not by what else the model has."""
+
+import numpy as np
+
+from surefoot.formats.mjcf.joints import FileJoint, force_cap
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.mjcf.tree import Tree
+
+_FLUID = ("density", "viscosity")
+
+
+def weigh_settings(reading: Reading, tree: Tree) -> None:
+    """An attribute that is not skipped here stays unread, and is a loss."""
+    option, parts = reading.option, reading.parts
+    if not (any(option.aside().number(name, 0) for name in _FLUID) and reading.has_passive_forces):
+        option.skip(*_FLUID, "wind")
+    frictions = {(x.friction, x.torsional_friction, x.rolling_friction) for x in parts.shapes}
+    if len(frictions) < 2 and not reading.options.ground:
+        option.skip("fricmix")
+    forced = reading.settings.forced_friction
+    if forced is not None and parts.shapes and (forced[[0, 3]] != forced[[1, 4]]).any():
+        reading.go_without(option.element, "an o_friction that differs by direction is unsupported")
+
+    lifted = set()  # the bodies that carry one with gravity compensation
+    for name, body in reversed(parts.bodies.items()):
+        if name in lifted or (body.gravity_compensation and reading.settings.gravity.any()):
+            lifted |= {name, body.parent}
+    for joint in (each for each in tree.joints if each.name in parts.joints):
+        # Counted as an actuator's force, the compensation is the same until that is cut.
+        is_cut = parts.joints[joint.name].body in lifted and (
+            not reading.is_on("actuation") or force_cap(reading, joint.attributes) is not None
+        )
+        if not is_cut:
+            joint.attributes.skip("actuatorgravcomp")
+        if joint.type == "free" and _is_misread_unless_aligned(reading, tree, joint):
+            message = "aligning a free joint with the inertial frame is not supported"
+            reading.go_without(joint.attributes.element, message)
+
+
+def _is_misread_unless_aligned(reading: Reading, tree: Tree, free: FileJoint) -> bool:
+    """Alignment changes no motion, but it moves the frame that the joint's numbers are in."""
+    parts, joint = reading.parts, reading.parts.joints[free.name]
+    own = free.attributes.element.attributes.get("align", "auto")
+    frame = tree.lumps[joint.body].frame
+    return (
+        (reading.settings.aligns_free_joints if own == "auto" else own == "true")
+        and not np.allclose(np.c_[frame.matrix, frame.position], np.eye(3, 4))
+        and all(body.parent != joint.body for body in parts.bodies.values())
+        and (
+            any([joint.damping, joint.armature, joint.friction, joint.stiffness])
+            or any(free.name in key.q | key.v for key in parts.keyframes.values())
+            or any(each.joint == free.name and each.gear for each in parts.actuators.values())
+        )
+    )
