@@ -37,9 +37,7 @@ def simulate(model: sf.Model, dtype: str) -> sf.Status:
     v = np.random.default_rng(0).uniform(-SPEED, SPEED, (WORLDS, model.nv))
     v[0] = 0
     ctrls = np.zeros((round(SECONDS / DT / SUBSTEPS), model.nu))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", sf.SurefootWarning)
-        path = sim.rollout(sim.state(worlds=WORLDS, v=v), ctrls, substeps=SUBSTEPS, keep="final")
+    path = sim.rollout(sim.state(worlds=WORLDS, v=v), ctrls, substeps=SUBSTEPS, keep="final")
     return sf.Status(int(np.bitwise_or.reduce(path.final.status)))
 
 
@@ -68,6 +66,7 @@ def main() -> None:
     files = [(path, folder) for folder in folders for path in robot_files(folder)]
     if not files:
         parser.error("there is no robot file in these folders")
+    warnings.simplefilter("ignore", sf.SurefootWarning)  # repairs and flags are printed instead
     missing_meshes, loaded, sound = "skip" if arguments.skip_missing_meshes else "error", 0, 0
     for path, folder in files:
         name = path.relative_to(folder if folder.is_dir() else folder.parent)

@@ -37,7 +37,7 @@ OPTIONS = [
     {},
     {"strict": True},
     {"floating": True, "ground": True},
-    {"floating": False, "control": "position"},
+    {"floating": False, "control": "position", "unsupported": "skip"},
     {"self_collision": True, "control": "velocity"},
 ]
 
@@ -168,6 +168,7 @@ def fuzz(files: Sequence[Path], cases: int, seed: int, seconds: float) -> tuple[
             try:
                 with time_limit(seconds), warnings.catch_warnings():
                     warnings.simplefilter("error", RuntimeWarning)  # an overflow in NumPy
+                    warnings.simplefilter("ignore", sf.SurefootWarning)  # of a repair
                     sf.load(copy, missing_meshes="skip", **options)
                 loaded += 1
             except sf.SurefootError:

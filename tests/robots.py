@@ -1,12 +1,14 @@
 """Models and files for the tests."""
 
 import sysconfig
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 import surefoot as sf
+from urdf_text import repairing
 
 REAL_ROBOTS = Path(sysconfig.get_path("purelib")) / "cmeel.prefix/share/example-robot-data/robots"
 GO1 = REAL_ROBOTS / "go1_description/urdf/go1.urdf"
@@ -15,9 +17,15 @@ STANDING = np.r_[0, 0, 0.3, 1, 0, 0, 0, LEGS]
 G = 9.81
 
 
+def loading(path):
+    """Expect a warning of the Go1, whose file needs repairs, and of no other robot."""
+    return repairing() if path == GO1 else nullcontext()
+
+
 def quadruped(path="quadruped", self_collision=False):
     options = {"control": "position", "kp": 35.0, "kd": 0.5, "armature": 0.005, "friction": 0.8}
-    return sf.load(path, floating=True, ground=True, self_collision=self_collision, **options)
+    with loading(path):
+        return sf.load(path, floating=True, ground=True, self_collision=self_collision, **options)
 
 
 def leg_targets(controls, worlds, swing=0.3, seed=0):

@@ -1,5 +1,9 @@
 """Pieces of URDF files for the tests."""
 
+import pytest
+
+import surefoot as sf
+
 BALL = '<collision><geometry><sphere radius="0.1"/></geometry></collision>'
 LIMIT = '<limit lower="-1" upper="1" effort="10" velocity="5"/>'
 
@@ -21,11 +25,17 @@ def mesh(filename, extra=""):
     return f'<collision><geometry><mesh filename="{filename}" {extra}/></geometry></collision>'
 
 
-def write_urdf(path, *elements):
+def write_urdf(path, *elements, version=None):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f'<robot name="r">\n{"".join(elements)}</robot>')
+    declared = f' version="{version}"' if version else ""
+    path.write_text(f'<robot name="r"{declared}>\n{"".join(elements)}</robot>')
     return path
 
 
 def reported(model, *words):
     return any(all(word in str(entry) for word in words) for entry in model.report)
+
+
+def repairing():
+    """Expect the warning of a load that repairs its file."""
+    return pytest.warns(sf.SurefootWarning, match="was repaired")

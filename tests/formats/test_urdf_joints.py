@@ -6,7 +6,7 @@ import pytest
 
 import surefoot as sf
 from robots import coast
-from urdf_text import joint, link, reported, write_urdf
+from urdf_text import joint, link, repairing, reported, write_urdf
 
 
 @pytest.fixture
@@ -44,7 +44,8 @@ def test_a_chain_declared_backwards_moves_as_one_mass(load):
 
 
 def test_limits_that_would_jam_the_driver_are_dropped(load):
-    model = load(link("palm"), finger("a", 0, 0.04), finger("b", 0, 0.04, mimics("a", -1)))
+    with repairing():
+        model = load(link("palm"), finger("a", 0, 0.04), finger("b", 0, 0.04, mimics("a", -1)))
     assert model.joint_lower.tolist() == [0, -np.inf] and model.joint_upper[1] == np.inf
     assert reported(model, "repaired", "'b'", "no room to move")
 
@@ -64,7 +65,8 @@ def test_the_mimic_of_a_fixed_joint_stays_at_its_offset(load):
 
 @pytest.mark.parametrize(("driver", "words"), [("nobody", "no such joint"), ("a", "itself")])
 def test_a_mimic_without_a_driver_moves_on_its_own(load, driver, words):
-    model = load(link("palm"), finger("a", mimic=mimics(driver)))
+    with repairing():
+        model = load(link("palm"), finger("a", mimic=mimics(driver)))
     assert (model.nu, model.nconstraint) == (1, 0) and reported(model, "repaired", words)
 
 

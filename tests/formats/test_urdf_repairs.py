@@ -5,7 +5,7 @@ import pytest
 
 import surefoot as sf
 from surefoot.formats.missing_inertia import supply_inertia
-from urdf_text import BALL, LIMIT, joint, link, reported, write_urdf
+from urdf_text import BALL, LIMIT, joint, link, mesh, repairing, reported, write_urdf
 
 ARM = link("a") + link("b")
 
@@ -40,16 +40,39 @@ def arm(content):
         (arm('<limit lower="1" upper="-1"/>'), "4: <limit>", "1 to -1"),
         (arm('<limit upper="1" effort="0"/>'), "4: <limit>", "effort limit 0"),
         (arm('<limit upper="1" velocity="-1"/>'), "4: <limit>", "velocity limit -1"),
-        (arm('<limit upper="1.57."/>'), "4: <limit>", "'1.57.'"),
+        (arm(LIMIT + "<axis/>"), "4: <axis>", "no xyz"),
+        (arm(LIMIT + '<origin/><origin xyz="1 0 0"/>'), "4: <origin>", "differs from the <origin>"),
+        (link("a", '<inertial><mass value="2"/></inertial>'), "2: <inertial>", "differs from"),
+        (link("a", mesh("a.stl", 'scale="0 0 0"')), "2: <mesh>", "scale 0"),
+        (arm(LIMIT + '<origin quat_xyzw="1 0 0 0"/>'), "4: <origin>", 'version="1.1"'),
         (arm(""), "4: <joint> 'b'", "no <limit>"),
         (arm(LIMIT + '<mimic joint="c"/>'), "4: <mimic>", "no such joint"),
         (ARM + joint("a", "b", name=""), "4: <joint>", "no name"),
     ],
 )
 def test_strict_refuses_what_is_otherwise_repaired(load, content, place, fault):
-    assert reported(load(content), "repaired", fault)
+    with repairing():
+        assert reported(load(content), "repaired", fault)
     with pytest.raises(sf.FileError, match=f"r.urdf:{place}.*{fault}.*strict=True"):
         load(content, strict=True)
+
+
+def test_a_respelt_number_gives_no_warning_but_strict_refuses_it(load):
+    content = arm('<limit upper="1.57."/>')
+    assert reported(load(content), "assumed", "'1.57.'")
+    with pytest.raises(sf.FileError, match=r"r.urdf:4: <limit>.*'1.57.'.*strict=True"):
+        load(content, strict=True)
+
+
+def test_what_is_only_drawn_or_said_twice_gives_no_warning(load):
+    visual = BALL.replace("collision>", "visual>").replace("0.1", "0.1f")
+    model = load(link("a", visual), link("b"), joint("a", "b", content=LIMIT * 2), strict=True)
+    assert len(model.visuals) == 1 and not reported(model, "repaired")
+
+
+@pytest.mark.parametrize("name", ["quadruped", "cartpole"])
+def test_the_built_in_robots_need_no_repair(name):
+    assert not reported(sf.load(name, strict=True, self_collision=True), "repaired")
 
 
 def test_strict_changes_nothing_in_a_sound_file(load):
@@ -64,7 +87,8 @@ def test_a_file_without_any_mass_takes_it_from_its_shapes(load):
         '<collision><origin xyz="0 0 1"/><geometry><box size="0.1 0.2 0.3"/></geometry></collision>'
     )
     links = link("a", BALL, None), link("b", box, 0, (0, 0, 0)), link("c", mass=None)
-    model = load(*links, joint("a", "b"), joint("b", "c", "fixed", ""))
+    with repairing():
+        model = load(*links, joint("a", "b"), joint("b", "c", "fixed", ""))
     np.testing.assert_allclose(model.body_mass, [0, 4 / 3 * np.pi, 6, 0])
     np.testing.assert_allclose(model.body_com[2], [0, 0, 1])
     np.testing.assert_allclose(model.body_inertia[2], np.diag([0.065, 0.05, 0.025]), atol=1e-14)
@@ -72,13 +96,15 @@ def test_a_file_without_any_mass_takes_it_from_its_shapes(load):
 
 def test_a_file_without_mass_or_shapes_gets_a_kilogram_a_moving_link(load):
     links = [link(name, mass=None) for name in "abc"]
-    model = load(*links, joint("a", "b", "planar", ""), joint("b", "c"))
+    with repairing():
+        model = load(*links, joint("a", "b", "planar", ""), joint("b", "c"))
     assert model.body_mass.tolist() == [0, 0, 1, 1] and not model.joint_armature.any()
 
 
 @pytest.mark.parametrize("mass", [0, 5e-324, 1e-25, 1e-12])
 def test_a_token_mass_counts_as_none(load, mass):
-    model = load(link("a", mass=10), link("b", "", mass, (0, 0, 0)), joint("a", "b"))
+    with repairing():
+        model = load(link("a", mass=10), link("b", "", mass, (0, 0, 0)), joint("a", "b"))
     assert model.body_mass[2] == pytest.approx(1e-3)
 
 
@@ -88,7 +114,8 @@ def test_only_the_middle_of_a_massless_gimbal_gets_mass(load):
         joint(parent, child, content=f'{LIMIT}<axis xyz="{axis}"/>')
         for parent, child, axis in zip("axy", "xyz", ["1 0 0", "0 1 0", "0 0 1"], strict=True)
     ]
-    assert load(*links, *hinges).body_mass.tolist() == [0, 1, 0, 1e-3, 1]
+    with repairing():
+        assert load(*links, *hinges).body_mass.tolist() == [0, 1, 0, 1e-3, 1]
 
 
 @pytest.mark.parametrize(("reach", "can_lock"), [(1.0, False), (2.0, True)])

@@ -5,7 +5,7 @@ import pytest
 import trimesh
 
 import surefoot as sf
-from urdf_text import joint, link, mesh, reported, write_urdf
+from urdf_text import joint, link, mesh, repairing, reported, write_urdf
 
 
 def write_xacro(path, *parts):
@@ -81,6 +81,48 @@ def test_an_error_names_the_included_file_and_its_line(path, body, message):
     write_xacro(path.with_name("part.xacro"), macro("part", body))
     with pytest.raises(sf.FileError, match=f"part.xacro:3: {message}"):
         sf.load(write_xacro(path, include("part.xacro"), "<xacro:part/>"))
+
+
+def test_expressions_in_text_are_evaluated_in_order(path):
+    write_xacro(
+        path,
+        '<xacro:property name="items" value="${[1]}"/>${items.append(7)}',
+        macro("add", "${items.append(n)}", "n"),
+        '<xacro:add n="2"/><xacro:if value="false">${items.append(100)}</xacro:if>',
+        link("a", mass="${python.sum(items)}"),
+        "${items.append(100)}<gazebo><![CDATA[${no expression}]]></gazebo>",
+        '${xacro.warning("heavy", 10)}',
+    )
+    model = sf.load(path)
+    assert model.body_mass[1] == 10 and reported(model, "xacro's warning", "heavy 10")
+
+
+def test_xacro_fatal_in_text_stops_the_load(path):
+    check = '<xacro:if value="$(arg bad)">${xacro.fatal("no")}</xacro:if>'
+    write_xacro(path, link("a"), check)
+    assert sf.load(path, xacro_args={"bad": False}).nbody == 2
+    with pytest.raises(sf.FileError, match=r"xacro:3: <xacro:if>: no "):
+        sf.load(path, xacro_args={"bad": True})
+
+
+def test_text_keeps_its_value_through_a_macro(path):
+    spring = macro("spring", "<gazebo><springStiffness>${k}</springStiffness></gazebo>", "k")
+    write_xacro(path, link("a"), spring, '<xacro:spring k="$(arg k)"/>')
+    assert sf.load(path, xacro_args={"k": 0}).nbody == 2
+    with pytest.raises(sf.FileError, match="spring is not simulated"):
+        sf.load(path, xacro_args={"k": 2})
+
+
+def test_an_include_from_a_package_that_is_nowhere_is_a_repair(path):
+    write_xacro(path.with_name("base.xacro"), link("base"))
+    write_xacro(path, include("$(find renamed)/urdf/base.xacro"))
+    with repairing():
+        assert sf.load(path).body_names == ("world", "base")
+    with pytest.raises(sf.FileError, match="strict=True"):
+        sf.load(path, strict=True)
+    (path.parents[1] / "package.xml").write_text("<package><name>arm</name></package>")
+    with pytest.raises(sf.FileError, match="cannot find package://renamed"):
+        sf.load(path)
 
 
 def test_include_cycles_are_refused(path):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import surefoot as sf
-from robots import GO1, REAL_ROBOTS
+from robots import GO1, REAL_ROBOTS, loading
 from surefoot.learn.mujoco_model import to_mujoco
 from surefoot.model.touching import Touching
 from urdf_text import BALL, LIMIT, joint, link, reported, write_urdf
@@ -72,7 +72,8 @@ def test_a_link_passes_through_its_pedestal_but_not_through_the_scene(tmp_path, 
 
 @pytest.mark.parametrize("path", [GO1, REAL_ROBOTS / "solo_description/robots/solo12.urdf"])
 def test_mujoco_finds_the_same_pairs_in_real_robots(path):
-    model = sf.load(path, floating=True, self_collision=True)
+    with loading(path):
+        model = sf.load(path, floating=True, self_collision=True)
     bare = dataclasses.replace(model, excluded_bodies=np.zeros((0, 2), np.int64))
     twin = to_mujoco(bare, 0.002)
     data = mujoco.MjData(twin)

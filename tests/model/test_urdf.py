@@ -5,7 +5,7 @@ import trimesh
 
 import surefoot as sf
 from robots import GO1, coast
-from urdf_text import BALL, LIMIT, joint, link, mesh, reported, write_urdf
+from urdf_text import BALL, LIMIT, joint, link, mesh, repairing, reported, write_urdf
 
 
 @pytest.fixture
@@ -44,7 +44,8 @@ def test_a_missing_origin_is_zero(load):
 
 
 def test_an_impossible_inertia_is_repaired_and_reported(load):
-    model = load(link("a", moments=(1, 1, 3)))
+    with repairing():
+        model = load(link("a", moments=(1, 1, 3)))
     np.testing.assert_allclose(model.body_inertia[1], np.diag([1.5, 1.5, 3]))
     assert reported(model, "repaired", "'a'", "1, 1, 3")
 
@@ -53,7 +54,8 @@ def test_only_massless_links_that_need_mass_get_it(load):
     chain = [link("a"), link("between", mass=None), link("c"), link("tip", mass=None)]
     across = LIMIT + '<axis xyz="0 1 0"/>'
     joints = [joint("a", "between"), joint("between", "c", content=across), joint("c", "tip")]
-    model = load(*chain, *joints)
+    with repairing():
+        model = load(*chain, *joints)
     assert model.body_mass[2] == 0 < model.body_mass[4] < 1e-3
     assert reported(model, "repaired", "'tip'") and not reported(model, "repaired", "between")
 
@@ -69,7 +71,7 @@ def test_only_massless_links_that_need_mass_get_it(load):
     ],
 )
 def test_a_world_link_is_the_world(load, kind, floating, nq):
-    base = joint("world", "base", kind, '<origin xyz="1 2 3"/>', name="")
+    base = joint("world", "base", kind, '<origin xyz="1 2 3"/>')
     model = load(link("world", mass=None), link("base"), base, floating=floating)
     assert (model.body_names, model.nq, model.nu) == (("world", "base"), nq, 0)
     position = coast(model.replace(gravity=0), 0.005, outputs=["body_position"]).body_position
@@ -92,7 +94,8 @@ def test_joints_limits_and_actuators(load):
         "follower": LIMIT + '<mimic joint="plain"/><safety_controller k_velocity="1"/>',
     }
     parts = [link(name) + joint("a", name, content=content) for name, content in contents.items()]
-    model = load(link("a"), *parts, control="position", kp=[1, 2, 3], armature=0.125)
+    with repairing():
+        model = load(link("a"), *parts, control="position", kp=[1, 2, 3], armature=0.125)
     assert model.actuator_names == ("plain", "zeros", "bent")
     assert model.actuator_effort.tolist() == [10, np.inf, 3]
     assert model.actuator_velocity_limit.tolist() == [5, np.inf, np.inf]
@@ -176,7 +179,8 @@ def test_impossible_options_are_named(options, message):
 
 
 def test_the_go1_keeps_every_link_and_its_mass():
-    ours = sf.load(GO1, floating=True)
+    with repairing():
+        ours = sf.load(GO1, floating=True)
     theirs = pin.buildModelFromUrdf(str(GO1), pin.JointModelFreeFlyer())
     links = {frame.name for frame in theirs.frames if frame.type == pin.FrameType.BODY}
     assert set(ours.body_names[1:]) == links

@@ -3,16 +3,19 @@
 import io
 import os
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
 
 from surefoot.errors import FileError
-from surefoot.formats.mesh_text import plain_obj, plain_stl
+from surefoot.formats.mesh_formats import check_gltf, plain_dae, plain_obj, plain_stl
+from surefoot.formats.packages import Packages
 from surefoot.model.checks import Floats, Integers
 
 MOST_MESH_BYTES = 256 * 2**20
@@ -24,45 +27,110 @@ class Mesh(NamedTuple):
     triangles: Integers
 
 
+class Search(NamedTuple):
+    places: list[Path]  # where the reference points, likeliest first
+    guesses: list[Path]  # where it may be, but so may another part's file of the same name
+
+    def find(self) -> tuple[Path | None, bool]:
+        """The file, and whether it is a guess."""
+        if path := first_file(self.places):
+            return path, False
+        return first_file(self.guesses), True
+
+    @property
+    def tried(self) -> list[Path]:
+        return list(dict.fromkeys([*self.places, *self.guesses]))
+
+    def __str__(self) -> str:
+        return "Tried:" + "".join(f"\n  {place}" for place in self.tried)
+
+
+class Finder:
+    """Finds the files that one robot refers to. `docs/urdf.md` states each rule."""
+
+    def __init__(self, package_paths: Sequence[Path], references: Iterable[str] = ()) -> None:
+        """`references` are all of the robot's, which tell whose a file is."""
+        self._package_paths, self._packages = package_paths, Packages(package_paths)
+        self._package_folders = cache(self._packages.folders)
+        self._inside: dict[str, set[str]] = defaultdict(set)  # the paths in each package
+        self._endings: Counter[PurePosixPath] = Counter()  # how many of the paths have each tail
+        for package, inside in set(map(_split, references)):
+            self._endings.update(_tails(inside))
+            if package:
+                self._inside[package].add(inside)
+
+    def search(self, reference: str, folders: Iterable[Path]) -> Search:
+        """`folders` are those of the robot's file, and of the included file with the reference."""
+        near = tuple(dict.fromkeys(folders))
+        spellings = dict.fromkeys([reference, unquote(reference).replace("\\", "/")])
+        searches = [self._search(*_split(each), near) for each in spellings]
+        return Search(
+            [place for each in searches for place in each.places],
+            [guess for each in searches for guess in each.guesses],
+        )
+
+    def _search(self, package: str, inside: str, near: tuple[Path, ...]) -> Search:
+        bases = [*near, *(folder.parent for folder in near)]
+        if not package:
+            places = [base / inside for base in bases]
+            if PureWindowsPath(inside).root:  # on its author's machine
+                return Search(places + self._copies(inside, near), _nearby(inside, near))
+            places += [base / re.sub(r"^(\.\./)+", "", inside) for base in bases]
+            return Search(places, _nearby(inside, near))
+        if inside and (homes := self._package_folders(package, near)):
+            nearby = _nearby(inside, near)
+            guesses = [each for each in nearby if any(map(each.is_relative_to, homes))]
+            return Search([home / inside for home in homes], guesses)
+        # Some exporters write `package://part.stl`, with no package.
+        places = [base / package / inside for base in (*self._package_paths, *bases)]
+        others = self._inside.keys() - {package}
+        if not inside or any(inside in self._inside[each] for each in others):
+            return Search(places, [])
+
+        def is_unclaimed(*folders: Path) -> bool:
+            declared = self._packages.declared_name
+            return not any(declared(each) or each.name in others for each in folders)
+
+        # The package is nowhere, so it may be a folder that was renamed.
+        given = [root / inside for root in self._package_paths if is_unclaimed(root)]
+        own = [folder for folder in near if is_unclaimed(folder, folder.parent)]
+        if self._inside.keys() == {package}:
+            places += given if self._package_paths else self._copies(inside, own)
+        return Search(places, given + _nearby(inside, own))
+
+    def _copies(self, path: str, folders: Sequence[Path]) -> list[Path]:
+        """By the tails of `path` that none of the robot's other paths has."""
+        return _beside(folders, [tail for tail in _tails(path) if self._endings[tail] <= 1])
+
+
 def places_to_look(reference: str, folder: Path, package_paths: Sequence[Path]) -> list[Path]:
-    """Where the mesh may be that a robot file in `folder` refers to, likeliest first."""
-    spellings = dict.fromkeys([reference, unquote(reference).replace("\\", "/")])
-    places = (path for each in spellings for path in _places(each, folder, package_paths))
-    return list(dict.fromkeys(places))
+    """Where the file may be that a robot file in `folder` refers to, likeliest first."""
+    return Finder(package_paths).search(reference, [folder]).tried
 
 
-def places_from(
-    reference: str, folders: Iterable[Path], package_paths: Sequence[Path]
-) -> list[Path]:
-    """`places_to_look` from each of several folders in turn."""
-    lists = (places_to_look(reference, each, package_paths) for each in dict.fromkeys(folders))
-    return list(dict.fromkeys(place for places in lists for place in places))
-
-
-def _places(reference: str, folder: Path, package_paths: Sequence[Path]) -> Iterator[Path]:
+def _split(reference: str) -> tuple[str, str]:
+    """The package, or else "", and the path."""
     reference = re.sub(r"\$\(find ([\w-]+)\)", r"package://\1", reference)
     scheme, _, inside = reference.rpartition("://")
-    if scheme.endswith(("package", "model")):  # xacro can leave "file://package://"
-        package, _, inside = inside.lstrip("/").partition("/")
-        inside = inside.lstrip("/")
-        for root in (*package_paths, *_ros_folders(), folder, *folder.parents):
-            if root.name == package:
-                yield root / inside
-            yield root / package / inside
-        yield from (root / inside for root in package_paths)
-    else:
-        yield folder / inside
-    # What was renamed, or copied from another machine or a larger package, has its meshes nearby.
-    pieces = PurePosixPath(inside.lstrip("/")).parts[-_LONGEST_TAIL:]
-    for first in range(max(1, len(pieces) - 1)):
-        yield from (base.joinpath(*pieces[first:]) for base in (folder, folder.parent))
-    yield folder.joinpath(*pieces[-1:])
+    if not scheme.endswith(("package", "model")):  # xacro can leave "file://package://"
+        return "", inside
+    package, _, inside = inside.lstrip("/").partition("/")
+    return package, inside.lstrip("/")
 
 
-def _ros_folders() -> Iterator[Path]:
-    for variable, within in (("ROS_PACKAGE_PATH", ""), ("AMENT_PREFIX_PATH", "share")):
-        for root in filter(None, os.environ.get(variable, "").split(os.pathsep)):
-            yield Path(root, within)
+def _tails(path: str) -> list[PurePosixPath]:
+    """Ever shorter, down to the file's name and its folder's."""
+    pieces = PurePosixPath(path.lstrip("/")).parts[-_LONGEST_TAIL:]
+    return [PurePosixPath(*pieces[first:]) for first in range(max(1, len(pieces) - 1))]
+
+
+def _beside(folders: Sequence[Path], tails: Sequence[PurePosixPath]) -> list[Path]:
+    return [base / tail for each in folders for tail in tails for base in (each, each.parent)]
+
+
+def _nearby(path: str, folders: Sequence[Path]) -> list[Path]:
+    """What was copied from another machine or a larger package has its meshes nearby."""
+    return _beside(folders, _tails(path)) + [each / PurePosixPath(path).name for each in folders]
 
 
 def first_file(places: Sequence[Path]) -> Path | None:
@@ -110,12 +178,16 @@ def _load(path: Path, first_object: bool, materials: bool) -> list[Any]:
     if path.stat().st_size > MOST_MESH_BYTES:
         raise ValueError(f"it is larger than the limit of {MOST_MESH_BYTES // 2**20} MiB")
     kind, content, promised = path.suffix.lower()[1:], path.read_bytes(), 0
-    if content.startswith(b"version https://git-lfs"):
+    if b"version https://git-lfs" in content[:32]:
         raise ValueError("it is a Git LFS pointer, not the mesh itself; run `git lfs pull`")
     if kind == "obj":
         content, promised = plain_obj(content, first_object)
     elif kind == "stl":
         content, promised = plain_stl(content)
+    elif kind == "dae":
+        content, promised = plain_dae(content)
+    elif kind in ("glb", "gltf"):
+        check_gltf(content)
     scene = trimesh.load_scene(
         io.BytesIO(content),
         kind,
@@ -133,6 +205,8 @@ def _load(path: Path, first_object: bool, materials: bool) -> list[Any]:
 
 
 def _check(parts: list[Any], promised: int) -> None:
+    if (found := sum(len(_triangles(part)) for part in parts)) < promised:
+        raise ValueError(f"only {found:,} of its {promised:,} triangles could be read")
     if not parts:
         raise ValueError("it has no vertices")
     for part in parts:
@@ -140,8 +214,6 @@ def _check(parts: list[Any], promised: int) -> None:
             raise ValueError("it has vertices that are not three finite numbers")
         if ((_triangles(part) < 0) | (_triangles(part) >= len(part.vertices))).any():
             raise ValueError("it has triangles whose vertices are missing")
-    if (found := sum(len(_triangles(part)) for part in parts)) < promised:
-        raise ValueError(f"only {found:,} of its {promised:,} triangles could be read")
     if all((part.vertices == parts[0].vertices[0]).all() for part in parts):
         raise ValueError("it has no size: all its vertices are at one point")
 

@@ -34,6 +34,14 @@ def _private_xacro() -> Any:
     return module
 
 
+def _exists(place: Path) -> bool:
+    return place.is_file() or ("*" in place.name and any(glob.iglob(str(place))))  # noqa: PTH207
+
+
+def _text(node: Any) -> str:
+    return str(node.data).strip() if isinstance(node, minidom.Text) else ""
+
+
 class _Arguments(dict[str, str]):
     """Remembers which arguments the file declares or uses."""
 
@@ -55,6 +63,7 @@ class _Expansion:
         self._path, self._options = path, options
         self._sources: list[Element] = []
         self._remarks: list[ReportEntry] = []
+        self._finder = meshes.Finder(options.package_folders)
         self._evaluations = self._characters = self._elements = 0
         self._xacro = xacro = _private_xacro()
         self._their_evaluate, xacro.eval_text = xacro.eval_text, self._evaluate
@@ -62,6 +71,7 @@ class _Expansion:
         self._their_substitute, xacro.eval_extension = xacro.eval_extension, self._substitute
         self._their_locate, xacro.abs_filename_spec = xacro.abs_filename_spec, self._locate
         xacro.parse, xacro.warning, xacro.print_location = self._include, self._warn, lambda: None
+        xacro._global_symbols["xacro"].update(warning=self._warn, error=self._warn)
 
     def run(self) -> Element:
         given = self._options.xacro_values
@@ -82,15 +92,20 @@ class _Expansion:
     def _document(self, path: Path) -> minidom.Document:
         """The first child of each element numbers its source, and survives a macro's copying."""
         document = minidom.Document()
-        pending: list[tuple[Element, Any]] = [(read_xml(path), document)]
+        pending: list[tuple[Element | str, Any]] = [(read_xml(path), document)]
         while pending:
             source, parent = pending.pop()
+            if isinstance(source, str):  # its expressions can change properties, or raise
+                parent.appendChild(document.createTextNode(source))
+                continue
             node = parent.appendChild(document.createElement(source.tag))
             for name, value in source.attributes.items():
                 node.setAttributeNS(name.rpartition(":")[0] or None, name, value)
             node.appendChild(document.createProcessingInstruction("at", str(len(self._sources))))
             self._sources.append(source)
-            pending += [(child, node) for child in reversed(source.children)]
+            for place in range(len(source.children), -1, -1):
+                pending += [(child, node) for child in source.children[place : place + 1]]
+                pending += [(source.texts[place], node)] if place in source.texts else []
         return document
 
     def _tree(self, document: minidom.Document) -> Element:
@@ -103,6 +118,7 @@ class _Expansion:
             if depth > MOST_DEPTH:
                 raise element.error(f"is nested deeper than the limit of {MOST_DEPTH}")
             (parent.children if parent else roots).append(element)
+            element.texts[0] = "".join(map(_text, node.childNodes))
             children = [child for child in node.childNodes if isinstance(child, minidom.Element)]
             pending += [(child, element, depth + 1) for child in reversed(children)]
         return roots[0]
@@ -148,24 +164,29 @@ class _Expansion:
     def _not_found(self, filename: str) -> str:
         if "://" not in filename:
             return f"cannot find the included file {filename}"
-        tried = "".join(f"\n  {place}" for place in self._places(filename))
-        return f"cannot find {filename}. Give its package's folder in package_paths. Tried:{tried}"
+        search = self._search(filename)
+        return f"cannot find {filename}. Give its package's folder in package_paths. {search}"
 
-    def _places(self, reference: str) -> list[Path]:
-        files = dict.fromkeys([Path(self._xacro.filestack[-1]), self._path])
-        folders = (file.resolve().parent for file in files)
-        return meshes.places_from(reference, folders, self._options.package_folders)
+    def _search(self, reference: str) -> meshes.Search:
+        files = (Path(self._xacro.filestack[-1]), self._path)
+        return self._finder.search(reference, [file.resolve().parent for file in files])
 
     def _locate(self, filename: str) -> str:
         if "://" not in filename:
             return str(self._their_locate(filename))
-        package, open_files = filename.rpartition("://")[2].partition("/")[0], self._xacro.filestack
-        for place in self._places(filename):
-            if package not in place.parts and any(place == Path(x).resolve() for x in open_files):
-                continue  # a file that wraps its namesake in another package does not mean itself
-            if place.is_file() or ("*" in place.name and any(glob.iglob(str(place)))):  # noqa: PTH207
-                self._remarks.append(ReportEntry("assumed", filename, f"is {place}"))
-                return str(place)
+        search = self._search(filename)
+        for place in filter(_exists, search.places):
+            self._remarks.append(ReportEntry("assumed", filename, f"is {place}"))
+            return str(place)
+        # A file that wraps its namesake in another package does not mean itself.
+        open_files = [Path(each).resolve() for each in self._xacro.filestack]
+        for guess in (each for each in filter(_exists, search.guesses) if each not in open_files):
+            if self._options.strict:
+                raise FileError(f"cannot find {filename}. Without strict=True, {guess} is used")
+            self._remarks.append(
+                ReportEntry("repaired", filename, f"is not there, so {guess} is used")
+            )
+            return str(guess)
         return filename
 
     def _substitute(self, command: str) -> str:
@@ -185,7 +206,7 @@ class _Expansion:
         self._their_expand(node, macros, symbols)
         # What was unwrapped into this node left its number here, and those would pile up.
         for child in node.childNodes[1:]:
-            if not isinstance(child, minidom.Element):
+            if not isinstance(child, minidom.Element) and not _text(child):
                 node.removeChild(child)
 
     def _spend(self, evaluations: int = 0, characters: int = 0, elements: int = 0) -> None:
@@ -201,5 +222,7 @@ class _Expansion:
             if spent > limit:
                 raise FileError(f"the macros expand beyond the limit of {limit:,} {what}")
 
-    def _warn(self, message: object, *_: object, **__: object) -> None:
-        self._remarks.append(ReportEntry("ignored", "xacro's warning", str(message)))
+    def _warn(self, *words: object, **_: object) -> str:
+        """Returns what `${xacro.warning(...)}` expands to."""
+        self._remarks.append(ReportEntry("ignored", "xacro's warning", " ".join(map(str, words))))
+        return ""

@@ -55,6 +55,7 @@ class Element:
     parent: Element | None = None
     children: list[Element] = field(default_factory=list)
     remarks: list[ReportEntry] = field(default_factory=list)  # of a root: how xacro made the tree
+    texts: dict[int, str] = field(default_factory=dict)  # by how many children come before each
     _read_tags: set[str] = field(default_factory=set)
     _read_attributes: set[str] = field(default_factory=set)
 
@@ -65,6 +66,11 @@ class Element:
         while owner.parent and owner.parent.parent:
             owner = owner.parent
         return owner
+
+    @property
+    def content(self) -> str:
+        """The text between its tags, without its children's and without CDATA."""
+        return "".join(self.texts.values())
 
     def error(self, cause: str) -> FileError:
         owner = self.owner
@@ -165,12 +171,21 @@ def read_xml(path: Path) -> Element:
         open_elements.append(element)
         above.children.append(element)
 
+    def keep(content: str) -> None:
+        if not content.isspace():
+            texts, place = open_elements[-1].texts, len(open_elements[-1].children)
+            texts[place] = texts.get(place, "") + content
+
     def refuse(declared: str, name: str, *_: object) -> None:
         place = f"{path}:{parser.CurrentLineNumber}"
         raise FileError(f"{place}: <!DOCTYPE>: declares {declared} {name!r}, which is not expanded")
 
     parser.StartElementHandler = start
     parser.EndElementHandler = lambda tag: open_elements.pop()
+    parser.buffer_size, parser.buffer_text = len(text) + 1, True
+    parser.CharacterDataHandler = keep
+    parser.StartCdataSectionHandler = lambda: setattr(parser, "CharacterDataHandler", None)
+    parser.EndCdataSectionHandler = lambda: setattr(parser, "CharacterDataHandler", keep)
     # Either lets a small file grow without bound, and an entity can name any other file.
     parser.EntityDeclHandler = partial(refuse, "the XML entity")
     parser.AttlistDeclHandler = partial(refuse, "an attribute list for")

@@ -8,6 +8,7 @@ from surefoot.formats.urdf.links import LinkReader
 from surefoot.formats.urdf.masses import supply_missing_mass
 from surefoot.formats.urdf.reading import Reading
 from surefoot.formats.urdf.tree import Tree
+from surefoot.formats.urdf.vocabulary import check_names
 from surefoot.formats.xml_tree import Element
 from surefoot.model.builder import SceneBuilder
 
@@ -16,6 +17,7 @@ def read_urdf(robot: Element, options: Options) -> SceneBuilder:
     name = robot.text("name", "") or robot.path.stem
     builder = SceneBuilder(name, self_collision=bool(options.self_collision))
     reading = Reading(robot, builder, options)
+    check_names(reading)
     tree, links, joints = Tree(reading), LinkReader(reading), JointReader(reading)
     for branch in tree.depth_first():
         links.add(branch.link, branch.parent, branch.pose)

@@ -1,6 +1,7 @@
 """Read a URDF joint: its axes, limits, losses and motor."""
 
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from surefoot.model import checks
 from surefoot.model.checks import Floats
 
 _DEFAULT_AXIS = (1.0, 0.0, 0.0)
+_ENDS = ("lower", "upper")
 
 
 class JointReader:
@@ -37,9 +39,11 @@ class JointReader:
             name = self._new_name(f"{body}_joint")
             subject = f"joint above link {body!r}"
             self._reading.repair(joint, subject, "it has no name", f"it is named {name!r}")
+        if kind in ("free", "planar", "ball"):
+            self._refuse_stops(joint)
         with joint.blamed():
             if kind == "free":
-                self._builder.add_joint(body, kind, name=name)
+                self._builder.add_joint(body, kind, name=name, **self._losses(joint))
             elif kind == "planar":
                 self._add_planar(joint, body, name)
             else:
@@ -94,33 +98,48 @@ class JointReader:
         axis: Floats,
         limits: tuple[float, float] | None,
     ) -> None:
-        dynamics, number = joint.optional("dynamics"), self._reading.number
         self._builder.add_joint(
             body,
             kind,
             name=name,
             axis=axis,
             limits=limits,
-            damping=number(dynamics, "damping", 0.0) if dynamics else 0.0,
-            friction=number(dynamics, "friction", 0.0) if dynamics else 0.0,
             armature=self._reading.options.armature or 0.0,
+            **self._losses(joint),
         )
         self._driven[name] = joint
 
+    def _losses(self, joint: Element) -> dict[str, Any]:
+        if (dynamics := joint.optional("dynamics")) is None:
+            return {}
+        return {name: self._reading.number(dynamics, name, 0.0) for name in ("damping", "friction")}
+
+    def _refuse_stops(self, joint: Element) -> None:
+        """Of a joint with several axes."""
+        kind = joint.text("type")
+        if limit := joint.optional("limit"):
+            lower, upper = (self._reading.bound(limit, end, 0.0) for end in _ENDS)
+            if lower < upper and (lower, upper) != (-inf, inf):
+                self._reading.unsupported(limit, f"the range of a {kind} joint")
+        if kind == "floating" and (mimic := joint.optional("mimic")):
+            self._reading.unsupported(mimic, "a floating joint that mimics another")
+
     def _axis(self, joint: Element) -> Floats:
-        axis = joint.optional("axis")
-        return (
-            self._reading.numbers(axis, "xyz", 3, _DEFAULT_AXIS)
-            if axis
-            else np.array(_DEFAULT_AXIS)
-        )
+        if (axis := joint.optional("axis")) is None:
+            return np.array(_DEFAULT_AXIS)
+        if "xyz" not in axis.attributes:
+            subject = f"joint {joint.text('name', '')!r}"
+            self._reading.repair(axis, subject, "its <axis> has no xyz", "it is the x axis")
+        return self._reading.numbers(axis, "xyz", 3, _DEFAULT_AXIS)
 
     def _limits(self, joint: Element, name: str) -> tuple[float, float] | None:
         subject, remedy = f"joint {name!r}", "it has no limits"
         if (limit := joint.optional("limit")) is None:
             self._reading.repair(joint, subject, "it has no <limit>", "it moves without limits")
             return None
-        lower, upper = (self._reading.bound(limit, end, 0.0) for end in ("lower", "upper"))
+        if self._reading.version >= (1, 2) and len(limit.attributes.keys() & _ENDS) == 1:
+            raise limit.error("needs both lower and upper, which have no default in URDF 1.2")
+        lower, upper = (self._reading.bound(limit, end, 0.0) for end in _ENDS)
         if lower > upper or lower == upper == 0:
             fault = f"limits from {lower:g} to {upper:g} leave no room"
             self._reading.repair(limit, subject, fault, remedy)

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.errors import FileError
-from surefoot.formats import meshes
 from surefoot.formats.decomposition import concavity_threshold, describe_pieces, read_pieces
+from surefoot.formats.urdf.mesh_files import MeshFiles
 from surefoot.formats.urdf.reading import Reading
-from surefoot.formats.urdf.shapes import only_shape, primitive_size
+from surefoot.formats.urdf.shapes import SHAPES, only_shape, primitive_size
 from surefoot.formats.urdf.visuals import VisualReader
 from surefoot.formats.xml_tree import Element
 from surefoot.model.checks import Floats
@@ -26,7 +26,8 @@ class LinkReader:
     def __init__(self, reading: Reading) -> None:
         self._reading, self._builder, self._options = reading, reading.builder, reading.options
         self._pieces: dict[Path, list[Floats]] = {}
-        self._visuals = VisualReader(reading, self._places)
+        self._files = MeshFiles(reading)
+        self._visuals = VisualReader(reading, self._files)
         collisions = [each for link in reading.robot.all("link") for each in link.all("collision")]
         for extra in collisions[MOST_COLLISIONS:]:
             raise extra.error(f"is beyond the limit of {MOST_COLLISIONS:,} collision shapes")
@@ -95,6 +96,10 @@ class LinkReader:
             collision.skip()
             return
         shape = only_shape(geometry)
+        if shape.tag not in SHAPES:
+            reading.unsupported(shape, f"a shape other than {', '.join(SHAPES)}")
+            collision.skip()
+            return
         kind, size = shape.tag, np.zeros(0)
         pieces: Sequence[Floats | None] = [None]
         if kind == "mesh":
@@ -115,30 +120,22 @@ class LinkReader:
                     colour=colour,
                 )
 
-    def _places(self, mesh: Element) -> list[Path]:
-        # The two differ for a mesh that an included xacro file names.
-        folders = (file.resolve().parent for file in (self._reading.robot.path, mesh.path))
-        return meshes.places_from(
-            mesh.attributes["filename"], folders, self._options.package_folders
-        )
-
     def _read_mesh(self, body: str, mesh: Element) -> list[Floats]:
         reference, scale = mesh.text("filename"), self._reading.numbers(mesh, "scale", 3, (1, 1, 1))
-        places = self._places(mesh)
-        if (path := meshes.first_file(places)) is None:
+        if not scale.any():
+            self._reading.repair(mesh, f"link {body!r}", "a mesh has scale 0", "it is left out")
+            return []
+        if (path := self._files.find(self._reading, mesh)) is None:
             if self._options.missing_meshes == "skip":
                 message = f"the collision mesh {reference!r} was not found, so it has no such shape"
                 self._builder.parts.note("ignored", f"link {body!r}", message)
                 return []
             raise mesh.error(
                 f"cannot find the collision mesh {reference!r}. Give its package's folder in "
-                'package_paths, or go without it with missing_meshes="skip". Tried:\n  '
-                + "\n  ".join(map(str, places))
+                'package_paths, or go without it with missing_meshes="skip". '
+                + str(self._files.search(mesh))
             )
         if path not in self._pieces:
-            if path not in places:
-                message = f"differs only in letter case from {path.name!r}, which is used"
-                self._reading.note("assumed", f"mesh {reference!r}", message)
             try:
                 self._pieces[path] = read_pieces(path, concavity_threshold(self._options.decompose))
             except FileError as error:

@@ -11,12 +11,16 @@ import numpy as np
 
 from surefoot.formats.options import Options
 from surefoot.formats.xml_tree import Element, are_numbers, quoted
+from surefoot.model import checks
 from surefoot.model.builder import SceneBuilder
 from surefoot.model.checks import Floats
 from surefoot.model.pose import ORIGIN, Pose, multiply, turn_about
+from surefoot.model.report import Action
 
 VAST = 1e12  # exporters write 1e16 or the largest float for "no limit"
+NEWEST_VERSION = (1, 2)
 
+_VERSION = re.compile(r"\s*(\d{1,9})\.(\d{1,9})\s*", re.ASCII)
 _OPTIONAL_VARIABLE = re.compile(r"\$\(optenv\s++(\w++)([^()$]*+)\)", re.ASCII)
 _STRAY_ENDING = re.compile(r"([-+]?\d*+\.\d++)[.f]")  # of a sentence, or of a C literal
 
@@ -25,20 +29,33 @@ class Reading:
     def __init__(self, robot: Element, builder: SceneBuilder, options: Options) -> None:
         self.robot, self.builder, self.options = robot, builder, options
         self.note = builder.parts.note
-        self._is_strict = options.strict
+        self._is_drawn = False
         builder.parts.report += robot.remarks
+        found = _VERSION.fullmatch(robot.text("version", ""))
+        self.version = (int(found[1]), int(found[2])) if found else (1, 0)
+        if self.version > NEWEST_VERSION:
+            self.unsupported(robot, "whatever URDF has added since version 1.2")
 
     def lenient(self) -> "Reading":
-        """For what is only drawn, whose repairs `strict` has no reason to refuse."""
+        """For what is only drawn, whose repairs neither warn nor are refused by `strict`."""
         twin = copy.copy(self)
-        twin._is_strict = False
+        twin._is_drawn = True
         return twin
 
-    def repair(self, element: Element, subject: str, fault: str, remedy: str) -> None:
+    def repair(
+        self, element: Element, subject: str, fault: str, remedy: str, *, respelt: bool = False
+    ) -> None:
         """Every repair comes through here, so that `strict` misses none."""
-        if self._is_strict:
+        if self.options.strict and not self._is_drawn:
             raise element.error(f"{fault}. Without strict=True, {remedy}")
-        self.note("repaired", subject, f"{fault}, so {remedy}")
+        action: Action = "assumed" if respelt or self._is_drawn else "repaired"
+        self.note(action, subject, f"{fault}, so {remedy}")
+
+    def unsupported(self, element: Element, what: str) -> None:
+        """For a force or a part that is not simulated."""
+        if self.options.unsupported != "skip":
+            raise element.error(f'{what} is not simulated; unsupported="skip" loads without it')
+        self.note("ignored", _subject(element), f"{what} is not simulated")
 
     def numbers(
         self, element: Element, attribute: str, count: int, default: Sequence[float] | None = None
@@ -62,9 +79,21 @@ class Reading:
     def origin(self, element: Element | None) -> Pose:
         if element is None or (origin := element.optional("origin")) is None:
             return Pose()
-        # Roll, pitch and yaw turn about the fixed x, y and z axes, in that order.
-        roll, pitch, yaw = map(turn_about, np.eye(3), self.numbers(origin, "rpy", 3, ORIGIN))
-        return Pose(self.numbers(origin, "xyz", 3, ORIGIN), multiply(yaw, multiply(pitch, roll)))
+        return Pose(self.numbers(origin, "xyz", 3, ORIGIN), self._rotation(origin))
+
+    def _rotation(self, origin: Element) -> Floats:
+        has_quaternion, has_angles = (name in origin.attributes for name in ("quat_xyzw", "rpy"))
+        if has_quaternion and has_angles and self.version >= (1, 1):
+            raise origin.error("has both rpy and quat_xyzw; give one")
+        if has_angles or not has_quaternion:
+            # Roll, pitch and yaw turn about the fixed x, y and z axes, in that order.
+            roll, pitch, yaw = map(turn_about, np.eye(3), self.numbers(origin, "rpy", 3, ORIGIN))
+            return multiply(yaw, multiply(pitch, roll))
+        if self.version < (1, 1):
+            fault = 'quat_xyzw needs <robot version="1.1">, and ROS ignores it here'
+            self.repair(origin, _subject(origin), fault, "it is read as in that version")
+        with origin.blamed():
+            return checks.unit("quat_xyzw", np.roll(self.numbers(origin, "quat_xyzw", 4), 1), 4)
 
     def _mend(self, element: Element, attribute: str, count: int) -> None:
         """Respell numbers that are malformed but can mean only one thing."""
@@ -78,11 +107,10 @@ class Reading:
         if are_numbers(words, count):
             element.attributes[attribute] = mended = " ".join(words)
             fault = f"{attribute}={quoted(text)} is not what URDF allows"
-            subject = f"<{element.tag}> on line {element.line}"
-            self.repair(element, subject, fault, f"it is read as {quoted(mended)}")
+            remedy = f"it is read as {quoted(mended)}"
+            self.repair(element, _subject(element), fault, remedy, respelt=True)
 
     def report_unread(self) -> None:
-        self.robot.text("version", "")
         for material in self.robot.all("material"):
             material.skip()
         lines = defaultdict(list)
@@ -91,6 +119,10 @@ class Reading:
         for what, (first, *others) in lines.items():
             more = f" and {len(others)} more" if others else ""
             self.note("ignored", what, f"has no effect (line {first}{more})")
+
+
+def _subject(element: Element) -> str:
+    return f"<{element.tag}> on line {element.line}"
 
 
 def _respelled(text: str, count: int) -> list[str]:

@@ -6,6 +6,8 @@ from surefoot.formats.urdf.reading import Reading
 from surefoot.formats.xml_tree import Element
 from surefoot.model.checks import Floats
 
+SHAPES = ("sphere", "capsule", "cylinder", "box", "mesh")
+
 
 def only_shape(geometry: Element) -> Element:
     if len(geometry.children) != 1:

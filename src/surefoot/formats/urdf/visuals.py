@@ -1,12 +1,11 @@
 """Read a URDF link's visuals. Nothing that is wrong with them is an error."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from surefoot.errors import FileError
-from surefoot.formats import meshes
+from surefoot.formats.urdf.mesh_files import MeshFiles
 from surefoot.formats.urdf.reading import Reading
 from surefoot.formats.urdf.shapes import only_shape, primitive_size
 from surefoot.formats.xml_tree import Element
@@ -14,10 +13,9 @@ from surefoot.model.checks import Floats
 
 
 class VisualReader:
-    def __init__(self, reading: Reading, places: Callable[[Element], list[Path]]) -> None:
-        """`places` says where the file of a <mesh> may be."""
-        self._reading, self._places = reading.lenient(), places
-        self._files: dict[tuple[str, Path], Path | None] = {}
+    def __init__(self, reading: Reading, files: MeshFiles) -> None:
+        self._reading, self._files = reading.lenient(), files
+        self._missing: set[str] = set()
         # A material that one link defines may be used by name in any other.
         visuals = [each for link in reading.robot.all("link") for each in link.all("visual")]
         self._materials: dict[str, Element] = {}
@@ -77,12 +75,11 @@ class VisualReader:
             )
 
     def _find(self, body: str, mesh: Element) -> Path | None:
-        reference = mesh.text("filename")
-        if (key := (reference, mesh.path)) not in self._files:
-            self._files[key] = meshes.first_file(self._places(mesh))
-            if self._files[key] is None:
-                self._ignore(body, f"the visual mesh {reference!r} was not found")
-        return self._files[key]
+        reference, file = mesh.text("filename"), self._files.find(self._reading, mesh)
+        if file is None and reference not in self._missing:
+            self._missing.add(reference)
+            self._ignore(body, f"the visual mesh {reference!r} was not found")
+        return file
 
     def _ignore(self, body: str, message: str) -> None:
         self._reading.note("ignored", f"link {body!r}", message)

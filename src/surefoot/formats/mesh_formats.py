@@ -1,0 +1,114 @@
+"""Put a mesh file into the spelling of its format that trimesh reads without loss.
+
+trimesh passes over what it does not understand. So each `plain_` function also counts the file's
+triangles, as a check on what comes back.
+"""
+
+import codecs
+import json
+import re
+from functools import cache
+from xml.etree import ElementTree
+
+_STL_HEADER, _STL_TRIANGLE = 84, 50  # bytes
+_GLTF_FAN = 6
+
+
+def plain_obj(content: bytes, first_object: bool) -> tuple[bytes, int]:
+    """Vertices, materials, and faces that number their vertices from the start of the file."""
+    lines, vertices, triangles, is_over = [], 0, 0, False
+    # A comment ends with its line, even one that ends in a backslash.
+    text = re.sub(r"\\[ \t]*\n", " ", re.sub("#.*", "", _text(content)))
+    for line in text.split("\n"):
+        keyword, *words = line.split() or [""]
+        if keyword in ("v", "f") and len(words) < 3:
+            raise ValueError(f"the line {line[:80]!r} needs three numbers")
+        if keyword == "v":
+            vertices += 1
+        elif keyword == "f" and not is_over:
+            numbers = [int(word.partition("/")[0]) for word in words]
+            numbers = [each + vertices + 1 if each < 0 else each for each in numbers]
+            if min(numbers) < 1:
+                raise ValueError(f"the face {' '.join(words)[:80]!r} names a missing vertex")
+            words, triangles = list(map(str, numbers)), triangles + len(words) - 2
+        elif keyword == "surf":
+            raise ValueError("it has free-form surfaces; export it as polygons")
+        elif keyword not in ("mtllib", "usemtl") or first_object:
+            # To MuJoCo, an object ends at any `o` or `g` that has more on its line.
+            is_over |= first_object and triangles > 0 and bool(re.match(r"\s*[og][ \t]", line))
+            continue
+        lines.append(" ".join([keyword, *words]))
+    return "\n".join(lines).encode(), triangles
+
+
+def plain_stl(content: bytes) -> tuple[bytes, int]:
+    # A binary file may begin with "solid" too, but the top byte of its count is never text.
+    if content[_STL_HEADER - 1 : _STL_HEADER] == b"\0" and content[:2] != codecs.BOM_UTF16_LE:
+        triangles = int.from_bytes(content[_STL_HEADER - 4 : _STL_HEADER], "little")
+        end = _STL_HEADER + _STL_TRIANGLE * triangles
+        if len(content) < end or len(content[end:].rstrip(b"\0 \r\n")) >= _STL_TRIANGLE:
+            room = (len(content) - _STL_HEADER) // _STL_TRIANGLE
+            raise ValueError(f"its header counts {triangles:,} triangles, but it holds {room:,}")
+        return bytes(_STL_HEADER - 4) + content[_STL_HEADER - 4 : end], triangles
+    # A solid's name may hold any keyword.
+    text = re.sub(r"(?m)^[ \t]*((?:end)?solid).*", r"\1", _text(content).lower())
+    if "vertex" in text[text.rfind("endsolid") + 1 :]:
+        raise ValueError("it is cut short: it does not end with 'endsolid'")
+    corners = re.findall(r"vertex\s+(\S+)\s+(\S+)\s+(\S+)", text)
+    triangles = len(re.findall(r"\bfacet\s+normal|\bfacet\s+outer", text))
+    if len(corners) != 3 * triangles:
+        raise ValueError(f"its {triangles:,} facets have {len(corners):,} vertices, not three each")
+    lines = "".join(f"vertex {x} {y} {z}\n" for x, y, z in corners)
+    return f"solid\n{lines}endsolid\n".encode(), triangles
+
+
+def plain_dae(content: bytes) -> tuple[bytes, int]:
+    """Without line strips and missing materials, either of which loses its whole geometry."""
+    root = ElementTree.fromstring(content.lstrip())
+    by_url = {f"#{each.get('id')}": each for each in root.iterfind(".//{*}node[@id]")}
+    by_url |= {f"#{each.get('id')}": each for each in root.iterfind("*/*[@id]")}
+    for unit in root.iterfind("{*}asset/{*}unit[@meter]"):
+        unit.set("meter", str(float(unit.attrib["meter"].replace(",", "."))))
+    for parent in [*root.iterfind(".//{*}mesh"), *root.iterfind(".//{*}bind_material/*")]:
+        parent[:] = [
+            each
+            for each in parent
+            if not each.tag.endswith("linestrips")
+            and ("target" not in each.attrib or each.attrib["target"] in by_url)
+        ]
+
+    @cache
+    def triangles(element: ElementTree.Element) -> int:
+        """At least."""
+        tag = element.tag.rpartition("}")[2]
+        if tag == "instance_controller":
+            raise ValueError("it is skinned or morphed; export it as a static mesh")
+        if tag in ("instance_visual_scene", "instance_node", "instance_geometry"):
+            if (url := element.get("url", "")) not in by_url:
+                raise ValueError(f"it uses {url!r}, which it does not hold")
+            return triangles(by_url[url])
+        if tag == "polylist":
+            return sum(int(sides) - 2 for sides in element.findtext("{*}vcount", "").split())
+        if tag in ("triangles", "polygons", "tristrips", "trifans"):
+            return int(element.get("count", 0))
+        return sum(map(triangles, element))
+
+    return ElementTree.tostring(root), sum(map(triangles, root.iterfind("{*}scene")))
+
+
+def check_gltf(content: bytes) -> None:
+    """Refuse what trimesh would leave out, or read as other points."""
+    if content.startswith(b"glTF"):  # a GLB, whose first chunk is the same JSON
+        content = content[20 : 20 + int.from_bytes(content[12:16], "little")]
+    header = json.loads(content)
+    for primitive in (each for mesh in header.get("meshes", ()) for each in mesh["primitives"]):
+        points = header["accessors"][primitive["attributes"]["POSITION"]]
+        if "bufferView" not in points or "sparse" in points or points.get("normalized"):
+            raise ValueError("its vertices are compressed; export it without compression")
+        if primitive.get("mode") == _GLTF_FAN:
+            raise ValueError("it has triangle fans; export it as triangles")
+
+
+def _text(content: bytes) -> str:
+    # Only comments and names are ever outside ASCII.
+    return re.sub(r"\r\n?", "\n", content.decode(json.detect_encoding(content), errors="replace"))

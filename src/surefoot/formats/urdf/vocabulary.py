@@ -1,0 +1,120 @@
+"""Sort the names in a URDF that the reader does not use: misspelt, unsupported or harmless."""
+
+from collections.abc import Iterator
+
+from surefoot.formats.spelling import near_miss, refuse_misspellings
+from surefoot.formats.urdf.reading import Reading
+from surefoot.formats.urdf.shapes import SHAPES
+from surefoot.formats.xml_tree import Element
+
+# The attributes and the children of each element that change the physics.
+_PHYSICAL = {
+    "robot": ("version", "link joint"),
+    "link": ("name", "inertial collision"),
+    "inertial": ("", "origin mass inertia"),
+    "origin": ("xyz rpy quat_xyzw", ""),
+    "mass": ("value", ""),
+    "inertia": ("ixx ixy ixz iyy iyz izz", ""),
+    "collision": ("", "origin geometry"),
+    "geometry": ("", " ".join(SHAPES)),
+    "box": ("size", ""),
+    "sphere": ("radius", ""),
+    "cylinder": ("radius length", ""),
+    "capsule": ("radius length", ""),
+    "mesh": ("filename scale", ""),
+    "joint": ("name type", "parent child origin axis limit dynamics mimic"),
+    "parent": ("link", ""),
+    "child": ("link", ""),
+    "axis": ("xyz", ""),
+    "limit": ("lower upper effort velocity", ""),
+    "dynamics": ("damping friction", ""),
+    "mimic": ("joint multiplier offset", ""),
+}
+_REPEATABLE = ("link", "joint", "collision")
+# Where these stand anywhere but in their own parent, a part of the robot is lost.
+_PARENTS = {
+    "link": "robot",
+    "joint": "robot",
+    "inertial": "link",
+    "collision": "link",
+    "mass": "inertial",
+}
+# Other tools' additions to a <robot> that join links or push them.
+_CONNECTIONS = {
+    "constraint",
+    "loop_joint",
+    "force_element",
+    "drake:joint",
+    "drake:ball_constraint",
+    "drake:tendon_constraint",
+    "drake:linear_bushing_rpy",
+    "drake:linear_spring_damper",
+}
+_SPRINGS = ("stiffness", "spring_stiffness", "springStiffness")
+
+
+def check_names(reading: Reading) -> None:
+    """Before anything is read, so that a slip is not reported as whatever it leaves missing."""
+    for element in _physical(reading.robot):
+        attributes, children = _names(element)
+        refuse_misspellings(element, attributes=attributes, children=children)
+        for stray, what in _unsupported(element):
+            reading.unsupported(stray, what)
+        for tag in (each for each in children if each not in _REPEATABLE):
+            _check_repeats(reading, [child for child in element.children if child.tag == tag])
+
+
+def _check_repeats(reading: Reading, alike: list[Element]) -> None:
+    """As in ROS, the first counts."""
+    outlines = [[(x.tag, x.attributes) for x in (each, *each.descendants())] for each in alike]
+    for other, outline in zip(alike, outlines, strict=True):
+        if outline != outlines[0]:
+            fault = f"it differs from the <{other.tag}> on line {alike[0].line}"
+            reading.repair(other, f"<{other.tag}> on line {other.line}", fault, "it is left out")
+
+
+def _names(element: Element) -> tuple[list[str], list[str]]:
+    attributes, children = _PHYSICAL[element.tag]
+    if element.tag == "joint" and element.attributes.get("type") == "fixed":
+        children = "parent child origin"
+    elif element.tag == "origin" and element.attributes.keys() & {"rpy", "quat_xyzw"}:
+        attributes = "xyz"  # either rotation is enough
+    return attributes.split(), children.split()
+
+
+def _physical(element: Element) -> Iterator[Element]:
+    yield element
+    tags = _names(element)[1]
+    for child in element.children:
+        if child.tag in tags:
+            yield from _physical(child)
+
+
+def _unsupported(element: Element) -> Iterator[tuple[Element, str]]:
+    for name in _SPRINGS:
+        if element.tag == "dynamics" and _is_set(element.attributes.get(name, "")):
+            yield element, f"a joint's spring, {name!r},"
+    for child in element.children:
+        tag = child.tag
+        if _PARENTS.get(tag, element.tag) != element.tag:
+            yield child, f"a <{tag}> outside a <{_PARENTS[tag]}>"
+        elif element.tag == "robot" and tag in _CONNECTIONS:
+            yield child, f"another tool's <{tag}>"
+        elif element.tag == "robot" and tag == "gazebo":
+            yield from _unsupported_in_gazebo(child)
+        elif element.tag == "link" and tag != "collision" and near_miss(tag, ["collision"]):
+            yield child, f"a shape in <{tag}>, instead of <collision>,"
+        elif element.tag == "link" and tag == "visual":
+            yield from _unsupported(child)
+
+
+def _unsupported_in_gazebo(gazebo: Element) -> Iterator[tuple[Element, str]]:
+    for child in gazebo.children:
+        if child.tag in ("link", "joint") and child.attributes.get("name") and child.children:
+            yield child, f"a {child.tag} that only Gazebo adds"
+        elif child.tag in _SPRINGS and _is_set(child.attributes.get("value", child.content)):
+            yield child, "a joint's spring"
+
+
+def _is_set(number: str) -> bool:
+    return bool(number.strip().strip("+-.0"))
