@@ -6,10 +6,11 @@ import pytest
 
 import surefoot as sf
 from machines import machine
+from mjcf_text import write_mjcf
 from robots import G, coast, random_inertia, random_q
 from shapes import add_loose
 from surefoot.learn.mujoco_model import to_mujoco
-from surefoot.model.types import SENSOR_TYPES
+from surefoot.model.types import SENSOR_TYPES, SITE_TYPES
 
 MUJOCO_NAMES = {
     "position": "FRAMEPOS",
@@ -148,6 +149,93 @@ def test_scales_weigh_what_lies_on_them_and_what_hangs_from_them(dtype):
     assert read["saturated"][2] == pytest.approx(-20)
     for kind in zones:
         assert read[kind] == pytest.approx(2 * G, rel=1e-3) and read[f"empty {kind}"] == 0
+
+
+def touching(folder, world, sites, rest=""):
+    """Our model and MuJoCo's. Each site takes the place of SITES, and has a touch sensor."""
+    zones = "".join(f'<site name="s{k}" {site}/>' for k, site in enumerate(sites))
+    sensors = "".join(f'<touch site="s{k}"/>' for k in range(len(sites)))
+    path = write_mjcf(folder, world.replace("SITES", zones), f"<sensor>{sensors}</sensor>{rest}")
+    return sf.load(path), mujoco.MjModel.from_xml_path(str(path))
+
+
+def settled_touches(model, twin, ctrl=(), dtype="float64"):
+    sim, data = sf.Simulator(model, dtype=dtype), mujoco.MjData(twin)
+    path = sim.rollout(sim.state(), np.tile(ctrl, (5, 1)), 200, outputs=["sensors"])
+    data.ctrl = ctrl
+    mujoco.mj_step(twin, data, 1000)
+    return np.array([reading[-1, 0, 0] for reading in path.sensors.values()]), data.sensordata
+
+
+FLOOR, TABLE = '<geom type="plane" size="1 1 1"', '<geom type="box" size="1 1 0.1" pos="0 0 -0.1"'
+FINGER = """<body pos="0 0 0.01"><joint name="press" type="slide" axis="0 0 -1" damping="20"/>
+  <geom size="0.01" mass="{}"/>{}</body>"""
+PRESS = '<actuator><motor joint="press"/></actuator>'
+
+
+@pytest.mark.parametrize("ground", [FLOOR, TABLE], ids=["plane", "box"])
+@pytest.mark.parametrize("is_on_finger", [True, False])
+def test_every_type_of_touch_site_reads_as_mujocos(tmp_path, ground, is_on_finger):
+    rng, sites = np.random.default_rng(0), []
+    for kind in SITE_TYPES * 40:
+        drawn = rng.uniform(0.002, 0.02, 3), rng.uniform(-0.015, 0.015, 3), rng.normal(size=4)
+        size, position, rotation = (" ".join(map(str, each)) for each in drawn)
+        sites.append(f'type="{kind}" size="{size}" pos="{position}" quat="{rotation}"')
+    own, other = ("SITES", "") if is_on_finger else ("", "SITES")
+    world = f"{ground}/>{other}{FINGER.format(1, own)}"
+    model, twin = touching(tmp_path, world, sites)
+    # The two sink to different depths, which decides for a site that the ray only grazes.
+    twin.site_size -= 2e-4
+    ours, smaller = settled_touches(model, twin)
+    twin.site_size += 4e-4
+    _, theirs = settled_touches(model, twin)
+    is_clear = smaller == theirs
+    assert is_clear.sum() >= 190
+    np.testing.assert_allclose(ours[is_clear], theirs[is_clear], atol=1e-3)
+    felt = (theirs > 0).reshape(40, -1).sum(axis=0)
+    assert felt.min() >= 4 and felt.max() <= 36
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_touch_site_outside_a_loaded_face_reads_the_load(tmp_path, dtype):
+    sites = [
+        'type="box" size="0.11 0.11 0.0005" pos="0 0 -0.0525"',  # 2 mm below the face
+        'type="box" size="0.1 0.1 0.05"',  # the box itself, whose corners touch
+        'type="box" size="0.11 0.11 0.0005" pos="0 0 0.0525"',  # above the other face
+        'type="box" size="0.0995 0.0995 0.06"',  # half a millimetre short of the corners
+    ]
+    box = '<geom type="box" size="0.1 0.1 0.05" mass="2"/>'
+    world = f'{FLOOR}/><body pos="3 -7 0.05" euler="0 0 33"><freejoint/>{box}SITES</body>'
+    ours, theirs = settled_touches(*touching(tmp_path, world, sites), dtype=dtype)
+    assert ours == pytest.approx([2 * G, 2 * G, 0, 0], rel=1e-3)
+    assert ours[[0, 2, 3]] == pytest.approx(theirs[[0, 2, 3]], rel=1e-3)
+
+
+SKIN = 'type="cylinder" size="0.005 0.0005" pos="0 0 -0.0095"'
+
+
+@pytest.mark.parametrize("ground", [FLOOR, TABLE], ids=["plane", "box"])
+def test_a_thin_skin_feels_a_hard_press_and_has_its_gradient(tmp_path, ground):
+    model, twin = touching(tmp_path, f"{ground}/>{FINGER.format(0.1, 'SITES')}", [SKIN], PRESS)
+    ours, theirs = settled_touches(model, twin, [20.0])
+    assert ours == pytest.approx(20 + 0.1 * G, rel=1e-3) and ours == pytest.approx(theirs, rel=1e-3)
+
+    sim, ctrls = sf.Simulator(model, dtype="float64", tolerance=1e-12), np.full((4, 3, 1), 20.0)
+    ctrls[:, 1:, 0] += [1e-4, -1e-4]
+    path, tape = sim.record(sim.state(3), ctrls, 5, outputs=["sensors"])
+    ((name, read),) = path.sensors.items()
+    slope = tape.backward(sensors={name: np.ones_like(read)}).ctrl[:, 0].sum()
+    assert slope > 1 and slope == pytest.approx((read[:, 1] - read[:, 2]).sum() / 2e-4, rel=1e-5)
+
+
+@pytest.mark.parametrize("ground", [FLOOR, TABLE], ids=["plane", "box"])
+def test_a_thin_skin_feels_the_whole_of_a_landing(tmp_path, ground):
+    model, _ = touching(tmp_path, f"{ground}/>{FINGER.format(1, 'SITES')}", [SKIN])
+    sim = sf.Simulator(model.replace(joint_damping=0), dtype="float64")
+    start = sim.state(q=-np.linspace(0.01, 0.012, 8)[:, None], v=[0.7])
+    path = sim.rollout(start, np.zeros((1, 0)), 100, outputs=["sensors"])
+    (read,) = path.sensors.values()
+    np.testing.assert_allclose(0.2 * read[0], 0.2 * G + 0.7 - path.final.v, rtol=1e-5)
 
 
 def test_an_accelerometer_feels_a_whole_bounce():

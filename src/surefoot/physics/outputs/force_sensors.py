@@ -1,56 +1,13 @@
 """The sensors that read what happened in a part. Each gives an impulse, or a change in velocity."""
 
-from dataclasses import dataclass
-
-import numpy as np
-
-from surefoot.compiler import (
-    Array,
-    Index,
-    Mask,
-    Real,
-    argument,
-    detached,
-    lookup,
-    loop,
-    maximum,
-    scratch,
-    table,
-    when,
-)
+from surefoot.compiler import Array, Index, Real, argument, lookup, loop, scratch, table
 from surefoot.physics.dynamics import Dynamics
-from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.outputs.forces import actuator_impulses
 from surefoot.physics.outputs.mounts import Frame, Readings, if_there_are, mounts
-from surefoot.physics.spatial import Force, Motion
+from surefoot.physics.outputs.touch_sensors import touches
+from surefoot.physics.spatial import Force
 from surefoot.physics.step import Step
 from surefoot.physics.vectors import Vec3
-
-ZONE_MARGIN = 1e-3  # m round a touch sensor's zone, which is often just the shape that touches
-
-
-@dataclass(slots=True)
-class _Zone:
-    """The sum of a box and an ellipsoid, which covers every type of site."""
-
-    box: Vec3
-    semi_axes: Vec3
-
-    def holds(self, point: Vec3) -> Mask:
-        axes = zip(abs(point), self.box, self.semi_axes, strict=True)
-        beyond = Vec3(*(maximum(x - box, 0) / (semi + ZONE_MARGIN) for x, box, semi in axes))
-        return beyond.dot(beyond) <= 1
-
-
-def tables(layout: Layout) -> Tables:
-    def zone(kind: str, size: np.ndarray) -> list[float]:
-        (r, h, _), nothing = size, [0.0] * 3
-        if kind in ("box", "ellipsoid"):
-            return [*size, *nothing] if kind == "box" else [*nothing, *size]
-        return [0, 0, h, r, r, 0 if kind == "cylinder" else r]
-
-    model = layout.model
-    return {"site_zone": np.array([*map(zone, model.site_types, model.site_size)], float)}
 
 
 def _actuators(step: Step) -> Readings:
@@ -60,31 +17,6 @@ def _actuators(step: Step) -> Readings:
             impulses[actuator] = impulse
         for mount in mounts("actuator_force"):
             yield mount.start, impulses[mount.target]
-
-
-def _touches(step: Step) -> Readings:
-    with if_there_are("touch"):
-        world, change = step.world, scratch(Motion, "segments")
-        world.kinematics.spread(world.dv, change)
-        totals, frames = scratch(Real, "nreading"), scratch(Frame, "nsite")
-        for mount in mounts("touch"):
-            totals[mount.start] = 0.0
-            frames[mount.target] = detached(Frame.of(world, mount.target))
-        body_of = table("shape_body_number", Real)
-        for contacts in step.contacts:
-            for contact, impulse in contacts.impulses(change):
-                first, second, point = contacts.where_is(contact)
-                pressing = contacts.points[contact].normal.dot(impulse)
-                for mount in mounts("touch"):
-                    site, frame = mount.target, frames[mount.target]
-                    body = table("site_body", Index)[site].to_real()
-                    is_inside = table("site_zone", _Zone)[site].holds(
-                        frame.own(point - frame.pose.position)
-                    )
-                    with when(((body_of[first] == body) | (body_of[second] == body)) & is_inside):
-                        totals.add(mount.start, pressing)
-        for mount in mounts("touch"):
-            yield mount.start, totals[mount.start]
 
 
 def _inertial(step: Step) -> Readings:
@@ -137,5 +69,5 @@ def _segment(step: Step, site: Index) -> Index:
     return step.world.segments.of_body[table("site_body", Index)[site]]
 
 
-READERS = _actuators, _touches, _inertial
+READERS = _actuators, touches, _inertial
 TYPES = "actuator_force", "touch", "accelerometer", "force", "torque"

@@ -6,7 +6,7 @@ from surefoot.compiler import Real, clip, table, where
 from surefoot.model.parameters import LARGEST_PARAMETER
 from surefoot.model.types import SENSOR_TYPES
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.outputs import force_sensors, motion_sensors, ray_sensors
+from surefoot.physics.outputs import force_sensors, motion_sensors, ray_sensors, touch_sensors
 from surefoot.physics.outputs.output import Output
 
 
@@ -17,7 +17,7 @@ class Sensors(Output):
 
     @classmethod
     def tables(cls, layout: Layout) -> Tables:
-        model, tables = layout.model, force_sensors.tables(layout) | ray_sensors.tables(layout)
+        model, tables = layout.model, touch_sensors.tables(layout) | ray_sensors.tables(layout)
         types, sizes = np.array(model.sensor_types, str), model.sensor_sizes
         references = np.where(model.sensor_reference < 0, model.nsite, model.sensor_reference)
         mounts = np.c_[model.sensor_target, references, np.cumsum(sizes) - sizes, sizes]
