@@ -1,10 +1,13 @@
 """Tendons, gears, ranges, filters and gravity compensation, against closed forms."""
 
+import mujoco
 import numpy as np
 import pytest
 
 import surefoot as sf
+from mjcf_text import BALL, write_mjcf
 from robots import G, coast, slider
+from urdf_text import joint, link, write_urdf
 
 
 def two_sliders(gravity=0.0, motor=None, **tendon):
@@ -92,6 +95,104 @@ def test_an_integrator_stops_at_its_limits():
     motor = {"dynamics": "integrator", "act_limits": (-1, 0.3), "ctrl_limits": (-1, 1)}
     path = coast(slider("torque", motor=motor), 0.5, dt=0.1, ctrl=5.0)
     assert path.act[:, 0, 0] == pytest.approx([0.1, 0.2, 0.3, 0.3, 0.3])
+
+
+def ball_joint(folder, actuators, joint='type="ball"'):
+    world = f'<body><joint name="b" {joint}/>{BALL}</body>'
+    option = '<option timestep="0.0005" gravity="0 0 0" integrator="implicitfast"/>'
+    path = write_mjcf(folder, world, f"{option}<actuator>{actuators}</actuator>")
+    return sf.load(path), mujoco.MjModel.from_xml_path(str(path))
+
+
+def servo(gear, more="", kind="position"):
+    return f'<{kind} joint="b" gear="{gear}" kp="0.5" kv="0.2" {more}/>'
+
+
+def pushing(gain, bias):
+    return f'<general joint="b" gear="0 0 1" gainprm="{gain}" biastype="affine" biasprm="{bias}"/>'
+
+
+THREE_SERVOS = servo("1 0 0") + servo("0 2 0") + servo("0 0 1")
+
+
+@pytest.mark.parametrize(
+    ("actuators", "kind"),
+    [
+        (servo("0 0 1"), "ball"),
+        (servo("0 -2 0"), "ball"),
+        (servo("0.5 0 0", 'ctrlrange="-1 2.5" forcerange="-0.3 0.4"'), "ball"),
+        (servo("0 0 1") + servo("0 0 3"), "ball"),
+        (THREE_SERVOS, "ball"),
+        (pushing(2, "0.3 -2 -0.1"), "ball"),
+        (pushing(2, "0 -1 -0.1"), "ball"),  # which is no servo
+        (servo("0 0 0 0 0 1"), "free"),
+        (servo("1"), "hinge"),
+    ],
+)
+def test_forces_past_half_a_turn_are_mujocos(tmp_path, actuators, kind):
+    (model, twin), rng = ball_joint(tmp_path, actuators, f'type="{kind}"'), np.random.default_rng(0)
+    sim, data = sf.Simulator(model, dtype="float64"), mujoco.MjData(twin)
+    q, v, ctrl = (rng.normal(size=(200, size)) for size in (model.nq, model.nv, model.nu))
+    for k, ours in enumerate(sim.acceleration(sim.state(q=q, v=v), 10 * ctrl)):
+        data.qpos, data.qvel, data.ctrl = q[k], v[k], 10 * ctrl[k]
+        mujoco.mj_normalizeQuat(twin, data.qpos)
+        mujoco.mj_forward(twin, data)
+        np.testing.assert_allclose(ours, data.qacc, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("actuators", "spring", "ctrl", "spin", "turned"),
+    [
+        (servo("0 0 1"), "", [4.0], 0, 4 - 2 * np.pi),
+        (servo("0 0 -2"), "", [7.0], 0, 2 * np.pi - 3.5),
+        (servo("0 0 1"), "", [3.0], 20, 3),  # it overshoots half a turn, and comes back
+        (servo("0 0 1", kind="intvelocity"), "", [3.0], 0, 3 * 3 - 3 * 0.2 / 0.5),
+        ("", 'stiffness="0.5" damping="0.1"', [], 40, 2 * np.pi),
+    ],
+)
+def test_a_ball_joint_goes_the_short_way(tmp_path, actuators, spring, ctrl, spin, turned):
+    model, twin = ball_joint(tmp_path, actuators, f'type="ball" {spring}')
+    sim, data = sf.Simulator(model, dtype="float64"), mujoco.MjData(twin)
+    path = sim.rollout(sim.state(v=[0, 0, spin]), np.tile(ctrl, (6000, 1)))
+    data.ctrl, data.qvel[2], rates = ctrl, spin, []
+    for _ in range(6000):
+        mujoco.mj_step(twin, data)
+        rates.append(data.qvel[2])
+    angles = sim.dt * np.cumsum([path.v[:, 0, 2], rates], axis=1)
+    np.testing.assert_allclose(*angles, atol=0.03)
+    assert angles[0, -1] == pytest.approx(turned, abs=0.01)
+
+
+def test_a_spherical_joints_servos_take_the_shortest_turn(tmp_path):
+    links = link("a"), link("b", moments=[0.01] * 3)
+    path = write_urdf(tmp_path / "r.urdf", *links, joint("a", "b", "spherical"))
+    axis = np.array([2, -1, 2]) / 3
+    path = coast(sf.load(path, control="position", kp=1, kd=0.5), 8, ctrl=4 * axis)
+    np.testing.assert_allclose(0.005 * path.v[:, 0].sum(axis=0), (4 - 2 * np.pi) * axis, atol=1e-4)
+
+
+def test_servos_past_half_a_turn_have_true_gradients_and_keep_their_bits(tmp_path):
+    model, _ = ball_joint(tmp_path, THREE_SERVOS)
+    sim = sf.Simulator(model, 0.005, "float64", tolerance=1e-12)
+    ctrls = np.tile([[4.0, -8.0, 11.0], [0, 0, 0], [np.pi, 2 * np.pi, 1e8]], (10, 1, 1))
+    params = {f"actuator_{n}": getattr(model, f"actuator_{n}") for n in ("gear", "gain", "bias")}
+    path, tape = sim.record(sim.state(3), ctrls, params=params)
+    grads = tape.backward(final={"v": [[1.0] * 3, [0] * 3, [0] * 3]})
+    assert not path.final.status.any() and not grads.status.any()
+
+    def final(ctrls, params):
+        return sim.rollout(sim.state(), ctrls, params=params).final.v[0]
+
+    own, rng = ctrls[:, :1], np.random.default_rng(0)
+    assert (final(own, params) == path.final.v[0]).all()
+    for name, value in {"ctrl": own, **params}.items():
+        nudge = 1e-6 * rng.normal(size=value.shape) * (value != 0)
+        ends = [
+            final(x, params) if name == "ctrl" else final(own, params | {name: x})
+            for x in (value + nudge, value - nudge)
+        ]
+        slope = grads.ctrl[:, :1] if name == "ctrl" else grads.params[name]
+        assert 2 * np.vdot(slope, nudge) == pytest.approx(np.subtract(*ends).sum(), rel=1e-5), name
 
 
 @pytest.mark.parametrize("share", [0.25, 1.0, 2.0])
