@@ -2,12 +2,16 @@ import json
 import subprocess
 import sys
 
+import mujoco
 import numpy as np
 import pytest
 
 import surefoot as sf
+from keyframed import motor_dog, servo_arm
+from mjcf_text import ARM, write_mjcf
 from robots import GO1
 from scenes import ell, playground
+from surefoot.diagnosis.trial import SavedTrial
 from urdf_text import BALL, joint, link, mesh, write_urdf
 
 
@@ -31,6 +35,68 @@ def test_run_gives_one_digest_for_one_input(tmp_path):
         assert saved["time"][-1] == pytest.approx(0.4)
         assert saved["q"].shape == (20, 40, 19) and not saved["status"].any()
         assert saved["grad_ctrl"].shape == saved["ctrl"].shape and saved["grad_ctrl"].any()
+
+
+def saved_run(robot, *options):
+    out = robot.with_name("run.npz")
+    result = surefoot("run", robot, "--worlds", 8, "--out", out, *options)
+    assert result.returncode == 0, result.stderr
+    return SavedTrial.load(out)
+
+
+def test_run_keeps_a_robot_with_motors_up_within_their_limits(tmp_path):
+    model = sf.load(path := motor_dog(tmp_path))
+    arrays, sim, substeps = saved_run(path, "--seconds", 2)
+    assert sim.dt == 0.002 and sim.model.actuator_names == model.actuator_names
+    assert np.abs(arrays["q"] - model.keyframe_q[0])[..., :7].max() < 0.04
+    wild = 100 * (arrays["ctrl"] - sim.model.keyframe_ctrl[0])
+    forces = sim.rollout(sim.state(8), wild, substeps, outputs=["actuator_force"]).actuator_force
+    extremes = np.c_[forces.min(axis=(0, 1)), forces.max(axis=(0, 1))]
+    np.testing.assert_allclose(extremes, model.actuator_ctrl_limits, rtol=1e-4)
+
+
+def test_mujoco_repeats_a_run_from_the_first_keyframe(tmp_path):
+    arrays, _, substeps = saved_run(path := servo_arm(tmp_path))
+    twin = mujoco.MjModel.from_xml_path(str(path))
+    mujoco.mj_resetDataKeyframe(twin, data := mujoco.MjData(twin), 0)
+    # 0.03 rad through gears of 2 and 1, and 3 mm on a range of 255 for 4 cm.
+    swings = np.abs(arrays["ctrl"] - data.ctrl).max(axis=(0, 1))
+    assert swings == pytest.approx([0.06, 0.03, 0.003 * 255 / 0.04], rel=0.03)
+    for data.ctrl, q in zip(arrays["ctrl"][:, 3], arrays["q"][:, 3], strict=True):
+        mujoco.mj_step(twin, data, substeps)
+        np.testing.assert_allclose(q, data.qpos, atol=2e-3)
+    sf.load(path).save(tmp_path / "arm.npz")
+    assert (saved_run(tmp_path / "arm.npz").arrays["q"] == arrays["q"]).all()
+
+
+def test_run_adds_no_actuator_unless_it_is_asked_to(tmp_path):
+    path = write_mjcf(tmp_path, ARM)
+    assert saved_run(path).sim.model.nu == 0
+    sim = saved_run(path, "--control", "position", "--dt", 0.01).sim
+    assert (sim.model.actuator_types, sim.dt) == (("position",), 0.01)
+
+
+@pytest.mark.parametrize(
+    ("command", "flag", "name"),
+    [("run", "--out", "robot.urdf"), ("run", "--video", "own.gif"), ("view", "--html", "own.html")],
+)
+def test_another_file_is_refused_before_the_work(tmp_path, command, flag, name):
+    robot = write_urdf(tmp_path / "robot.urdf", link("a"), link("b", BALL), joint("a", "b"))
+    (file := tmp_path / name).write_bytes(content := robot.read_bytes())
+    result = surefoot(command, robot, flag, file, "--seconds", 1e6)
+    assert result.returncode == 1 and "will not replace" in result.stderr and not result.stdout
+    assert file.read_bytes() == content
+
+
+@pytest.mark.parametrize("command", ["run", "doctor", "view"])
+def test_a_repair_is_told_once(tmp_path, command):
+    inertia = '<inertia ixx="1" iyy="1" izz="9" ixy="0" ixz="0" iyz="0"/>'
+    arm = f'<link name="b"><inertial><mass value="1"/>{inertia}</inertial></link>'
+    robot = write_urdf(tmp_path / "robot.urdf", link("a"), arm, joint("a", "b"))
+    result = surefoot(command, robot, *["--html", tmp_path / "p.html"] * (command == "view"))
+    (warning,) = result.stderr.splitlines()
+    assert warning.startswith(f"warning: {robot} was repaired: link 'b'")
+    assert result.returncode == 0 and "surefoot inspect" not in result.stdout
 
 
 def test_inspect_shows_the_tree_the_limits_and_the_report():
@@ -66,7 +132,9 @@ def test_inspect_shows_a_saved_scene(tmp_path):
         (["inspect", "model.npz", "--ground"], "takes no options"),
         (["run", "quadrupde"], "built-in robot: quadruped"),
         (["run", "cartpole", "--worlds", 0], "worlds must be at least 1"),
-        (["run", "cartpole", "--out", "no/such/folder.npz"], "--out"),
+        (["run", "cartpole", "--out", "no/such/folder.npz"], "there is no folder"),
+        (["run", "cartpole", "--swing", -1], "swing must"),
+        (["doctor", "cartpole", "--unsupported", "ignore"], "unsupported"),
     ],
 )
 def test_a_mistake_is_one_line(arguments, message):

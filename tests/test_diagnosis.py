@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import surefoot as sf
+from keyframed import motor_dog
 from robots import STANDING, loose_body, quadruped
 from surefoot.compiler import Cpu, Target
 from surefoot.diagnosis import selfcheck
@@ -23,6 +24,14 @@ def test_a_healthy_robot_has_no_findings():
 
 def test_healthy_springs_have_no_findings():
     assert sf.examine(sf.Simulator(two_balls(0.0, 100.0))) == []
+
+
+def test_the_doctor_starts_in_the_first_keyframe(tmp_path):
+    path = motor_dog(tmp_path)  # whose default pose is beyond its knees' limits
+    assert sf.examine(sf.Simulator(sf.load(path))) == []
+    path.write_text(path.read_text().replace('qpos="0 0 0.28', 'qpos="0 0 0.18'))
+    (finding,) = sf.examine(sf.Simulator(sf.load(path)))
+    assert "inside the ground" in finding.problem and "keyframe 'stand'" in finding.remedy
 
 
 def with_body(name, **values):

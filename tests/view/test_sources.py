@@ -4,12 +4,15 @@ import shutil
 import warnings
 from pathlib import Path
 
+import mujoco
 import numpy as np
 import pytest
 
 import surefoot as sf
+from keyframed import motor_dog, servo_arm
 from mjcf_text import ARM, write_mjcf
 from robots import menagerie, random_q
+from surefoot import view
 from surefoot.diagnosis.trial import SavedTrial, run_trial
 from surefoot.envs import Start
 from surefoot.envs.runner import Runner
@@ -48,7 +51,7 @@ def test_poses_are_those_of_the_model():
 
 def test_a_run_holds_its_model_and_shows_its_forces(tmp_path):
     sim = sf.Simulator(model := sf.load("quadruped", control="position", **STANDING))
-    trial = run_trial(sim, 3, 0.4, 0, with_gradient=False)
+    trial = run_trial(sim, 3, 0.4, 0, 0.3, with_gradient=False)
     trial.save(file := tmp_path / "run")
     saved = SavedTrial.load(file).sim.model
     assert (saved.digest, saved.visuals) == (model.digest, model.visuals)
@@ -191,9 +194,61 @@ def test_a_training_folder_may_have_a_built_in_robots_name(tmp_path, monkeypatch
     assert isinstance(stored_policy("cartpole").source, LivePolicy)
 
 
-def test_a_robot_starts_in_its_home_keyframe(tmp_path):
-    path = write_mjcf(tmp_path, ARM, '<keyframe><key name="home" qpos="0.5"/></keyframe>')
-    assert play(path).source.sliders[0].start == 0.5
+def test_a_robot_starts_in_its_first_keyframe_and_takes_its_timestep(tmp_path):
+    keys = '<key name="first" qpos="0.5" qvel="-2"/><key name="home" qpos="0.1"/>'
+    player = play(
+        write_mjcf(tmp_path, ARM, f'<option timestep="0.003"/><keyframe>{keys}</keyframe>')
+    )
+    assert player.source.sliders[0].start == 0.5 and player.source.period == pytest.approx(0.021)
+    # It has no actuator, so nothing holds it.
+    assert player.record(0.21)[-1].memory.q[0, 0] == pytest.approx(0.5 - 2 * 0.21, abs=1e-5)
+
+
+def played_beside_mujoco(path, seconds, player=None):
+    """The worst difference in q, with MuJoCo holding the controls of the first keyframe."""
+    twin = mujoco.MjModel.from_xml_path(str(path))
+    mujoco.mj_resetDataKeyframe(twin, data := mujoco.MjData(twin), 0)
+    worst = 0
+    for frame in (player or play(path)).record(seconds):
+        while data.time < frame.time - 1e-9:
+            mujoco.mj_step(twin, data)
+        worst = max(worst, np.abs(frame.memory.q[0] - data.qpos).max())
+    return worst
+
+
+def test_an_arm_plays_with_its_own_servos_and_its_keyframes_controls(tmp_path):
+    path = servo_arm(tmp_path)
+    assert played_beside_mujoco(path, 1.0) < 2e-3
+    sf.load(path).save(tmp_path / "arm.npz")
+    assert played_beside_mujoco(path, 1.0, play(tmp_path / "arm.npz")) < 2e-3
+
+
+def test_sliders_reach_through_gears_tendons_ranges_and_integrators(tmp_path):
+    player = play(servo_arm(tmp_path))
+    rest = player.record(1.0)[-1].memory.q[0]
+    player.toggle()
+    for number, value in enumerate([-0.2, -0.5, 0.01, 0.01]):
+        player.move_slider(number, value)
+    moved = player.record(3.0)[-1].memory.q[0] - rest
+    assert moved == pytest.approx([-0.6, 0.3, -0.02, -0.02], rel=0.03)
+
+
+@pytest.mark.parametrize("entry", ["command", "python"])
+def test_a_robot_with_motors_stands_in_its_keyframe(tmp_path, entry):
+    path = motor_dog(tmp_path)
+    player = play(path) if entry == "command" else Player(view._source(sf.load(path), None, 0.02))
+    q = np.array([frame.memory.q[0] for frame in player.record(2.0)])
+    assert q[0] == pytest.approx(sf.load(path).keyframe_q[0])
+    assert np.abs(q - q[0])[:, :7].max() < 0.03
+
+
+def test_control_replaces_the_actuators(tmp_path):
+    path = motor_dog(tmp_path)
+    heights = [
+        play(path, loading={"control": control}).record(1.0)[-1].memory.q[0, 2]
+        for control in ("position", "torque")
+    ]
+    assert heights[0] > 0.25 and heights[1] < 0.15
 
 
 def test_a_policy_goes_on_into_its_next_episode():

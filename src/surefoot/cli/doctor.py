@@ -1,10 +1,7 @@
 """`surefoot doctor`."""
 
-from typing import Annotated
-
-import typer
-
 from surefoot.cli.common import (
+    Control,
     Decompose,
     Dt,
     Dtype,
@@ -14,10 +11,11 @@ from surefoot.cli.common import (
     PackagePaths,
     Robot,
     SelfCollision,
+    Unsupported,
     console,
+    load_robot,
 )
 from surefoot.diagnosis.doctor import CHECKS, examine
-from surefoot.formats.loading import load
 from surefoot.simulation.simulator import Simulator
 
 
@@ -27,17 +25,18 @@ def doctor(
     ground: Ground = None,
     self_collision: SelfCollision = None,
     decompose: Decompose = False,
-    control: Annotated[str | None, typer.Option(metavar="torque|position|velocity")] = None,
+    control: Control = None,
     kp: float | None = None,
     kd: float | None = None,
     armature: float | None = None,
-    dt: Dt = 0.005,
+    dt: Dt = None,
     dtype: Dtype = "float32",
     missing_meshes: MissingMeshes = "error",
+    unsupported: Unsupported = None,
     package_paths: PackagePaths = None,
 ) -> None:
     """Look for trouble in a robot, shake it, and say what to change."""
-    model = load(
+    model = load_robot(
         robot,
         floating=floating,
         ground=ground,
@@ -48,7 +47,8 @@ def doctor(
         kd=kd,
         armature=armature,
         missing_meshes=missing_meshes,
-        package_paths=package_paths or (),
+        unsupported=unsupported,
+        package_paths=package_paths,
     )
     findings = examine(Simulator(model, dt, dtype))
     for check in CHECKS:

@@ -1,6 +1,8 @@
 """`surefoot inspect`."""
 
+import warnings
 from collections import Counter
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -16,9 +18,9 @@ from surefoot.cli.common import (
     Robot,
     SelfCollision,
     console,
+    load_robot,
 )
-from surefoot.errors import ArgumentError
-from surefoot.formats.loading import load
+from surefoot.errors import FileError, SurefootWarning
 from surefoot.model.defaults import greatest_forces
 from surefoot.model.model import Model
 
@@ -30,27 +32,38 @@ def inspect(
     self_collision: SelfCollision = None,
     decompose: Decompose = False,
     missing_meshes: MissingMeshes = "error",
+    unsupported: Annotated[
+        str | None,
+        typer.Option(
+            metavar="error|skip",
+            help="What to do about a force or a part that cannot be simulated.",
+            show_default="show the rest",
+        ),
+    ] = None,
     package_paths: PackagePaths = None,
     strict: Annotated[bool, typer.Option("--strict", help="Refuse what needs a repair.")] = False,
 ) -> None:
     """Show the tree, masses, limits and import report of a robot, or of a saved .npz model."""
-    if not robot.lower().endswith(".npz"):
-        model = load(
-            robot,
-            floating=floating,
-            ground=ground,
-            self_collision=self_collision,
-            decompose=decompose,
-            missing_meshes=missing_meshes,
-            package_paths=package_paths or (),
-            strict=strict,
-        )
-    elif {floating, ground, self_collision} != {None} or any(
-        [decompose, missing_meshes != "error", package_paths, strict]
-    ):
-        raise ArgumentError(f"{robot} is a saved model, which takes no options")
-    else:
-        model = Model.load(robot)
+    read = partial(
+        load_robot,
+        robot,
+        floating=floating,
+        ground=ground,
+        self_collision=self_collision,
+        decompose=decompose,
+        missing_meshes=missing_meshes,
+        package_paths=package_paths,
+        strict=strict,
+    )
+    refusal = None
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).* was repaired: ", SurefootWarning)  # listed below
+        try:
+            model = read(unsupported=unsupported)
+        except FileError as error:
+            if unsupported or strict or "--unsupported skip" not in str(error):
+                raise
+            model, refusal = read(unsupported="skip"), error
     console.print(
         f"{model.name}: {model.body_mass.sum():.5g} kg, {model.nbody - 1} bodies, "
         f"{model.nshape} shapes, nq {model.nq}, nv {model.nv}, nu {model.nu}"
@@ -69,6 +82,8 @@ def inspect(
     console.print("\nImport report" + ("" if model.report else ": nothing to report"))
     for entry in model.report:
         console.print(f"  {entry}")
+    if refusal:
+        console.print(f"\nOther commands refuse this file: {refusal}")
 
 
 def _table(*headings: str) -> Table:

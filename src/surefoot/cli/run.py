@@ -7,6 +7,7 @@ import numpy as np
 import typer
 
 from surefoot.cli.common import (
+    Control,
     Decompose,
     DeviceName,
     Dt,
@@ -18,16 +19,20 @@ from surefoot.cli.common import (
     Robot,
     SelfCollision,
     Threads,
+    Unsupported,
     Video,
     console,
+    load_robot,
+    unwarned_advice,
 )
 from surefoot.compiler import Cuda
 from surefoot.diagnosis.trial import run_trial
 from surefoot.diagnosis.video import save_run, video_path
-from surefoot.errors import FileError
-from surefoot.formats.loading import load
-from surefoot.model.report import advice_to_inspect
+from surefoot.files import check_destination
+from surefoot.model.servos import motors, start_of, with_servos
 from surefoot.simulation.simulator import Simulator
+
+_SWING, _KEYFRAME_SWING = 0.3, 0.03  # rad; a biped stays up only very near its keyframe
 
 
 def run(
@@ -36,6 +41,7 @@ def run(
     ground: Ground = None,
     self_collision: SelfCollision = None,
     decompose: Decompose = False,
+    control: Control = None,
     worlds: Annotated[int, typer.Option(help="How many copies to simulate.")] = 64,
     seconds: Annotated[float, typer.Option(help="Simulated time.")] = 1.0,
     grad: Annotated[
@@ -43,37 +49,52 @@ def run(
     ] = False,
     out: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Save the arrays.")] = None,
     video: Video = None,
-    dt: Dt = 0.005,
+    dt: Dt = None,
     dtype: Dtype = "float32",
     device: DeviceName = "cpu",
     threads: Threads = None,
     seed: Annotated[int, typer.Option(help="Of the random targets.")] = 0,
+    swing: Annotated[
+        float | None,
+        typer.Option(
+            help="How far they stray, in rad.",
+            show_default=f"{_SWING}, or {_KEYFRAME_SWING} from a keyframe",
+        ),
+    ] = None,
     missing_meshes: MissingMeshes = "error",
+    unsupported: Unsupported = None,
     package_paths: PackagePaths = None,
 ) -> None:
-    """Simulate a robot whose servos follow random targets near its default pose."""
-    if out and (out.is_dir() or not out.parent.is_dir()):
-        raise FileError(f"--out must name a file in a folder that exists, not {out}")
+    """Simulate a robot whose servos follow random targets near its first keyframe."""
+    out = out and check_destination(out, "run")
     film = video and video_path(video)
-    model = load(
+    model = load_robot(
         robot,
         floating=floating,
         ground=ground,
         self_collision=self_collision,
         decompose=decompose,
-        control="position",
+        control=control,
         missing_meshes=missing_meshes,
-        package_paths=package_paths or (),
+        unsupported=unsupported,
+        package_paths=package_paths,
     )
-    sim = Simulator(model, dt, dtype, device, threads)
-    trial = run_trial(sim, worlds, seconds, seed, with_gradient=grad)
+    if swing is None:
+        swing = _KEYFRAME_SWING if model.keyframe_names else _SWING
+    driven = (model if control else with_servos(model)).replace(default_q=start_of(model).q)
+    sim = Simulator(driven, dt, dtype, device, threads)
+    trial = run_trial(sim, worlds, seconds, seed, swing, with_gradient=grad)
 
     def timing(taken: float) -> str:
         return f"{worlds * trial.steps / taken:,.0f} steps/s ({taken:.3f} s)"
 
-    notes = advice_to_inspect(model.report)
+    notes = unwarned_advice(model)
     console.print(f"model     {model.name}: nq {model.nq}, nv {model.nv}, nu {model.nu}{notes}")
-    console.print(f"work      {worlds} worlds × {trial.steps} steps of {1000 * dt:g} ms")
+    start = f"keyframe {model.keyframe_names[0]!r}" if model.keyframe_names else "the default pose"
+    if not control and (count := motors(model).sum()):
+        start += f", with {count} motor(s) driven as position servos"
+    console.print(f"start     {start}")
+    console.print(f"work      {worlds} worlds × {trial.steps} steps of {1000 * sim.dt:g} ms")
     if isinstance(gpu := sim.engine.device, Cuda):
         console.print(f"device    {gpu}, {sim.dtype}, {gpu.driver}")
     else:

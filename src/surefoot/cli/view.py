@@ -6,18 +6,24 @@ from typing import Annotated
 import typer
 
 from surefoot.cli.common import (
+    Control,
     Decompose,
+    Dt,
     Floating,
     Ground,
     MissingMeshes,
     MovedTask,
     PackagePaths,
     SelfCollision,
+    Unsupported,
     console,
+    load_options,
+    naming_flags,
     only_given,
+    unwarned_advice,
 )
 from surefoot.errors import ArgumentError
-from surefoot.files import with_suffix
+from surefoot.files import check_destination, with_suffix
 
 
 def view(
@@ -50,14 +56,14 @@ def view(
         str | None, typer.Option(help="The robot of a run of version 1, which lacks its model.")
     ] = None,
     task: MovedTask = None,
-    dt: Annotated[
-        float | None, typer.Option(help="The length of a robot's step, in s.", show_default="0.005")
-    ] = None,
+    dt: Dt = None,
+    control: Control = None,
     floating: Floating = None,
     ground: Ground = None,
     self_collision: SelfCollision = None,
     decompose: Decompose = False,
     missing_meshes: MissingMeshes = "error",
+    unsupported: Unsupported = None,
     package_paths: PackagePaths = None,
 ) -> None:
     """Watch a robot, a run, a failure or a policy in the browser."""
@@ -68,22 +74,24 @@ def view(
     from surefoot.view.server import LOOPBACK
     from surefoot.view.viewer import Viewer
 
-    file = html and with_suffix("--html", html, ".html")
+    file = html and check_destination(with_suffix("--html", html, ".html"), "page")
     for option in only_given(host=host, port=port) if file else only_given(seconds=seconds):
         raise ArgumentError(f"--{option} has no meaning {'with' if file else 'without'} --html")
-    loading = only_given(
+    loading = load_options(
         floating=floating,
         ground=ground,
         self_collision=self_collision,
-        decompose=decompose or None,
-        missing_meshes=None if missing_meshes == "error" else missing_meshes,
-        package_paths=package_paths or None,
+        decompose=decompose,
+        control=control,
+        missing_meshes=missing_meshes,
+        unsupported=unsupported,
+        package_paths=package_paths,
     )
-    player = Player(open_source(source, only_given(dt=dt, robot=robot, task=task), loading), world)
-    if isinstance(player.source, LiveRobot):
-        report = player.source.model.report
-        if changes := sum(entry.action != "assumed" for entry in report):
-            console.print(f"`surefoot inspect` lists {changes} things repaired or ignored.")
+    with naming_flags():
+        opened = open_source(source, only_given(dt=dt, robot=robot, task=task), loading)
+    if isinstance(opened, LiveRobot) and (advice := unwarned_advice(opened.model)):
+        console.print(f"Loaded {opened.model.name}{advice}.")
+    player = Player(opened, world)
     shapes = "collision" if collision else "visual"
     if file:
         record_page(player, shapes, seconds).save(file)

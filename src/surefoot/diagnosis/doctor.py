@@ -13,6 +13,7 @@ from surefoot.model.default_pose import body_trees
 from surefoot.model.defaults import greatest_forces, transmissions
 from surefoot.model.depths import buried_trees
 from surefoot.model.overlap import overlapping_bodies
+from surefoot.model.servos import start_of
 from surefoot.model.solids import nearest_physical_inertia
 from surefoot.model.types import LOOSE_JOINTS
 from surefoot.physics.layout import Layout
@@ -41,11 +42,13 @@ Problems = Iterator[tuple[str, str]]
 def examine(sim: Simulator) -> list[Finding]:
     """Check a simulator's model at its dt and dtype, and shake it. An empty list is good news.
 
-    The simulator's own controller, force field and cost are left out.
+    It starts in the first keyframe. The simulator's own controller, force field and cost are left
+    out.
     """
     if not isinstance(sim, Simulator):
         raise ArgumentError(f"sim must be a Simulator, not {type(sim).__name__}")
-    plain = Simulator(sim.model, sim.dt, sim.dtype, threads=sim.threads, tolerance=sim.tolerance)
+    model = sim.model.replace(default_q=start_of(sim.model).q)
+    plain = Simulator(model, sim.dt, sim.dtype, threads=sim.threads, tolerance=sim.tolerance)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SurefootWarning)  # what fails here becomes a finding
         return [Finding(name, *found) for name, check in CHECKS.items() for found in check(plain)]
@@ -94,13 +97,15 @@ def _mass_ratios(sim: Simulator) -> Problems:
 def _start_pose(sim: Simulator) -> Problems:
     model = sim.model
     start, dofs = model.default_q[model.joint_q_start], model.joint_v_start
+    pose = f"keyframe {model.keyframe_names[0]!r}" if model.keyframe_names else "default_q"
     outside = (start < model.joint_lower[dofs]) | (start > model.joint_upper[dofs])
     names = np.compress(outside, model.joint_names).tolist()
     if names:
-        yield f"joints {_listed(names)} start outside their limits", "change default_q"
+        yield f"joints {_listed(names)} start outside their limits", f"change {pose}"
     is_moved = (start != 0) & (
         (start == model.joint_lower[dofs]) | (start == model.joint_upper[dofs])
     )
+    is_moved &= not model.keyframe_names  # in which a joint is at its stop by choice
     if names := np.compress(is_moved, model.joint_names).tolist():
         yield (
             f"zero is outside the limits of joints {_listed(names)}, so they start against a stop",
@@ -108,7 +113,7 @@ def _start_pose(sim: Simulator) -> Problems:
         )
     if depths := {name: depth for name, (depth, _) in buried_trees(model).items()}:
         is_loose = any(kind in LOOSE_JOINTS for kind in model.joint_types)
-        raise_it = "raise default_q, or it will push itself out at 0.1 m/s"
+        raise_it = f"raise {pose}, or it will push itself out at 0.1 m/s"
         yield (
             f"{_listed(depths)} and below start {max(depths.values()):.3g} m inside the ground",
             raise_it if is_loose else "make it floating, or go without ground",
@@ -118,7 +123,7 @@ def _start_pose(sim: Simulator) -> Problems:
         others = f", as do {len(pairs) - 1} more pairs" if len(pairs) > 1 else ""
         yield (
             f"{first!r} and {second!r} start inside each other{others}",
-            "move them apart in default_q, or exclude the pair in the builder",
+            f"move them apart in {pose}, or exclude the pair in the builder",
         )
 
 
@@ -200,13 +205,16 @@ def _precision(sim: Simulator) -> Problems:
 
 
 def _shake(sim: Simulator) -> Problems:
-    """Bang-bang controls: the full effort, or ±3 for a servo or a motor without a limit."""
+    """Bang-bang controls: the ends of each range, or else the full effort, or else ±3."""
     model, substeps = sim.model, max(1, round(_SHAKE_HOLD / sim.dt))
     shape = math.ceil(_SHAKE_SECONDS / (substeps * sim.dt)), _SHAKE_WORLDS, model.nu
     limits = zip(model.actuator_types, greatest_forces(model), strict=True)
     scale = np.array([most if kind == "torque" and most < np.inf else 3 for kind, most in limits])
-    ctrls = np.minimum(scale, 1e8) * np.random.default_rng(0).choice([-1, 1], shape)
-    path = sim.rollout(sim.state(_SHAKE_WORLDS), ctrls, substeps, outputs=["parts"])
+    ranges, start = model.actuator_ctrl_limits.T, start_of(model)
+    lower, upper = np.where(np.isfinite(ranges), ranges, [-scale, scale]).clip(-1e8, 1e8)
+    ctrls = np.where(np.random.default_rng(0).choice([False, True], shape), upper, lower)
+    state = sim.state(_SHAKE_WORLDS, start.q, start.v, act=start.act)
+    path = sim.rollout(state, ctrls, substeps, outputs=["parts"])
     if flagged := np.count_nonzero(path.final.status):
         yield (
             f"{flagged} of {_SHAKE_WORLDS} worlds failed, such as {path.final.failures[0]}",

@@ -1,4 +1,4 @@
-"""A timed run of any model, with servos that follow random targets near the default pose."""
+"""A timed run of any model, with servos that follow random targets near its start."""
 
 import hashlib
 import math
@@ -14,17 +14,16 @@ from numpy.typing import NDArray
 from surefoot.files import PathLike, reading_archive, save_archive
 from surefoot.model import checks
 from surefoot.model.checks import Floats
-from surefoot.model.default_pose import dof_positions
 from surefoot.model.defaults import transmissions
 from surefoot.model.model import Model
-from surefoot.model.types import SINGLE_AXIS_JOINTS
+from surefoot.model.servos import Start, control_per_length, lengths, start_of
 from surefoot.simulation.simulator import Simulator
 
 T = TypeVar("T")
 
 _MODEL = "model/"  # before the names of its tables in a file
 _HOLD = 0.02  # s between new targets
-_SWING = {"prismatic": 0.03}  # m; any other joint swings 0.3 rad
+_SLIDE = 0.1  # m of swing for each rad
 
 
 @dataclass(frozen=True)
@@ -77,12 +76,13 @@ class SavedTrial(NamedTuple):
 
 
 def run_trial(
-    sim: Simulator, worlds: int, seconds: float, seed: int, *, with_gradient: bool
+    sim: Simulator, worlds: int, seconds: float, seed: int, swing: float, *, with_gradient: bool
 ) -> Trial:
-    state = sim.state(worlds)
+    start = start_of(sim.model)
+    state = sim.state(worlds, start.q, start.v, act=start.act)
     steps = max(1, round(checks.positive("seconds", seconds) / sim.dt))
     substeps = math.gcd(steps, max(1, round(_HOLD / sim.dt)))
-    ctrls = _targets(sim.model, worlds, steps // substeps, seed).astype(sim.dtype)
+    ctrls = _targets(sim.model, start, worlds, steps // substeps, seed, swing).astype(sim.dtype)
 
     def warm_up() -> None:
         _, tape = sim.record(sim.state(1), ctrls[:1, :1])
@@ -109,15 +109,19 @@ def _timed(work: Callable[[], T]) -> tuple[float, T]:
     return time.perf_counter() - start, result
 
 
-def _targets(model: Model, worlds: int, controls: int, seed: int) -> Floats:
+def _targets(
+    model: Model, start: Start, worlds: int, controls: int, seed: int, swing: float
+) -> Floats:
     """A world's targets do not depend on how many worlds there are."""
-    kinds = np.array(model.joint_types, str)[model.dof_joint]
-    centre = np.where(np.isin(kinds, SINGLE_AXIS_JOINTS), dof_positions(model), 0)
-    swing = np.array([_SWING.get(kind, 0.3) for kind in kinds])
+    slides = np.array(model.joint_types, str)[model.dof_joint] == "prismatic"
+    swings = checks.non_negative("swing", swing) * np.where(slides, _SLIDE, 1)
     rng = np.random.default_rng(checks.whole("seed", seed, 0))
     draws, arms = 2 * rng.random((worlds, controls, model.nu)) - 1, transmissions(model)
     # An actuator's ends are those of the dofs that it moves, each at the stop that helps.
     stops = (x.clip(-1e9, 1e9) for x in (model.joint_lower, model.joint_upper))
-    lower, upper = np.sort([arms * stop for stop in stops], axis=0).sum(axis=2)
-    targets = np.clip(arms @ centre + (np.abs(arms) @ swing) * draws, lower, upper)
+    ends = np.sort([arms * stop for stop in stops], axis=0).sum(axis=2) - lengths(model, start.q)
+    shifts = np.clip((np.abs(arms) @ swings) * draws, *ends)
+    # A velocity servo takes its shift as a speed, and so does an integrator.
+    scale = control_per_length(model) + (np.array(model.actuator_types, str) == "velocity")
+    targets = np.clip(start.ctrl + scale * shifts, *model.actuator_ctrl_limits.T)
     return np.ascontiguousarray(targets.transpose(1, 0, 2))

@@ -7,6 +7,7 @@ import numpy as np
 from surefoot.errors import ArgumentError, needs_extra
 from surefoot.model import checks
 from surefoot.model.model import Model
+from surefoot.model.servos import with_servos
 from surefoot.simulation.arrays import to_numpy
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import Path, State
@@ -35,6 +36,8 @@ def show(
     port: int | None = None,
 ) -> Viewer:
     """Serve a viewer in the background. Without a `path` it has sliders and live physics.
+
+    That starts in the model's first keyframe, and a motor is driven as a position servo.
 
     Args:
         path: A rollout's `Path`, or `q` of shape (T, worlds, nq) or (T, nq).
@@ -66,7 +69,7 @@ def _source(model: Model, path: Any, period: float) -> Source:
     if not isinstance(model, Model):
         raise ArgumentError(f"model must come from load or build, not {type(model).__name__}")
     if path is None:
-        return LiveRobot(Simulator(model))
+        return LiveRobot(Simulator(with_servos(model)))
     if isinstance(path, State):
         raise ArgumentError("path must come from rollout, or be positions; this is one State")
     status = forces = None

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.model.checks import Floats
-from surefoot.model.default_pose import dof_positions
-from surefoot.model.defaults import transmissions
+from surefoot.model.servos import control_per_length, integrates, lengths, start_of
 from surefoot.model.types import SINGLE_AXIS_JOINTS
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import State
@@ -17,7 +16,7 @@ from surefoot.view.frames import Frame, flag_text, frames_of, step_with_forces
 from surefoot.view.source import LiveSource, Slider
 
 _FRAME_TIME = 0.02  # s
-_UNLIMITED_REACH = {"revolute": math.pi, "prismatic": 1.0}  # rad and m, from the default
+_UNLIMITED_REACH = {"revolute": math.pi, "prismatic": 1.0}  # rad and m, from the start
 
 
 class LiveRobot(LiveSource):
@@ -27,7 +26,7 @@ class LiveRobot(LiveSource):
     def __init__(self, sim: Simulator) -> None:
         self._sim, model = sim, sim.model
         self._substeps = max(1, round(_FRAME_TIME / sim.dt))
-        self.model, self.period = model, sim.dt * self._substeps
+        self.model, self.period, self._start = model, sim.dt * self._substeps, start_of(model)
         self._couplings = [
             (*model.constraint_members[k].tolist(), model.constraint_coefficients[k])
             for k, kind in enumerate(model.constraint_types)
@@ -40,18 +39,23 @@ class LiveRobot(LiveSource):
             if kind in SINGLE_AXIS_JOINTS and joint not in followers
         ]
         self.sliders = [self._slider(joint) for joint in self._joints]
-        self._is_single = np.isin(np.array(model.joint_types, str), SINGLE_AXIS_JOINTS)
-        self._is_servo = np.array(model.actuator_types, str) == "position"
-        self._arms = transmissions(model)
+        self._per_length = control_per_length(model)
+        self._held = self._lengths(np.array([slider.start for slider in self.sliders]))
 
     def begin(self, world: int, settings: Floats) -> list[Frame]:
-        return [self._frame(self._sim.state(q=self._posed(self.model.default_q, settings)))]
+        q, v, act, _ = self._start
+        return [self._frame(self._sim.state(q=self._posed(q, settings), v=v, act=act))]
 
     def advance(self, frame: Frame, settings: Floats) -> Frame:
-        model = self.model
-        pose = self._posed(model.default_q, settings)[model.joint_q_start] * self._is_single
-        ctrl = self._is_servo * (self._arms @ pose[model.dof_joint])
-        return self._frame(*step_with_forces(self._sim, frame.memory, ctrl[None], self._substeps))
+        """Each servo's target is as far from the start's as the sliders are."""
+        start, state, own = self._start, frame.memory, self.model.act_actuator
+        shifts = self._per_length * (self._lengths(settings) - self._held)
+        # An integrator's target is its act, and its control the rate that takes it there.
+        gaps = start.act + start.ctrl[own] * state.time + shifts[own] - state.act[0]
+        is_steered = (integrates(self.model) & (self._per_length != 0))[own]
+        shifts[own[is_steered]] = gaps[is_steered] / self.period
+        ctrl = start.ctrl + shifts
+        return self._frame(*step_with_forces(self._sim, state, ctrl[None], self._substeps))
 
     def adjust(self, frame: Frame, settings: Floats, moved: int) -> Frame:
         """The other joints stay where the physics has left them."""
@@ -62,7 +66,8 @@ class LiveRobot(LiveSource):
 
     def _slider(self, joint: int) -> Slider:
         model, dof = self.model, self.model.joint_v_start[joint]
-        start, reach = dof_positions(model)[dof], _UNLIMITED_REACH[model.joint_types[joint]]
+        start = self._start.q[model.joint_q_start[joint]]
+        reach = _UNLIMITED_REACH[model.joint_types[joint]]
         lower, upper = np.nan_to_num(
             [model.joint_lower[dof], model.joint_upper[dof]],
             neginf=start - reach,
@@ -70,6 +75,9 @@ class LiveRobot(LiveSource):
         )
         ends = float(min(lower, start)), float(max(upper, start))  # a file may start beyond them
         return Slider(model.joint_names[joint], *ends, float(start))
+
+    def _lengths(self, settings: Floats) -> Floats:
+        return lengths(self.model, self._posed(self._start.q, settings))
 
     def _posed(self, q: NDArray[Any], positions: Floats) -> Floats:
         posed, starts = q.astype(float), self.model.joint_q_start

@@ -8,6 +8,7 @@ from surefoot.errors import ArgumentError, FileError
 from surefoot.files import archive_kind, as_path
 from surefoot.formats.loading import BUILT_IN_ROBOTS, load
 from surefoot.model.model import Model
+from surefoot.model.servos import with_servos
 from surefoot.simulation.failure import Failure
 from surefoot.simulation.simulator import Simulator
 from surefoot.view.live_policy import LivePolicy
@@ -15,8 +16,6 @@ from surefoot.view.live_robot import LiveRobot
 from surefoot.view.recordings import RecordedFailure, RecordedRun
 from surefoot.view.source import Source
 
-_DT = 0.005  # s
-_HOME = "home"  # the keyframe in which MJCF robots stand, by custom
 _ZIP = b"PK\x03\x04"  # how an archive begins, whatever it is named
 # Besides `load`'s options, which are for a robot's file alone.
 _OPTIONS = {"robot": ["dt"], "model": ["dt"], "run": ["robot"], "policy": ["task"], "failure": []}
@@ -40,10 +39,9 @@ def open_source(name: str, options: Mapping[str, Any], loading: Mapping[str, Any
         return RecordedFailure(Failure.load(path))
     if kind == "run":
         return RecordedRun(path, load(options["robot"], **loading) if "robot" in options else None)
-    model = Model.load(path) if kind == "model" else load(name, control="position", **loading)
-    if _HOME in model.keyframe_names:
-        model = model.replace(default_q=model.keyframe_q[model.keyframe_names.index(_HOME)])
-    return LiveRobot(Simulator(model, options.get("dt", _DT)))
+    model = Model.load(path) if kind == "model" else load(name, **loading)
+    model = model if "control" in loading else with_servos(model)
+    return LiveRobot(Simulator(model, options.get("dt")))
 
 
 def _flag(option: str) -> str:
