@@ -31,7 +31,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Header: TypeAlias = dict[str, Any]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
-VERSIONS = {"model": 4, "state": 1, "failure": 1, "run": 2, "checkpoint": 1, "policy": 1}
+VERSIONS = {"model": 4, "state": 1, "failure": 2, "run": 3, "checkpoint": 2, "policy": 1}
 VERSIONS["pieces"] = 1  # raise it too whenever the same mesh would be cut into other pieces
 
 _ARCHIVES = "model", "state", "failure", "run"
@@ -125,7 +125,8 @@ def write_file(path: Path, kind: str, content: bytes) -> None:
 
 
 def save_archive(path: PathLike, kind: str, header: Header, arrays: Mapping[str, Any]) -> None:
-    text = json.dumps({"format": f"surefoot {kind}", "version": VERSIONS[kind], **header})
+    label = {"format": f"surefoot {kind}", "version": VERSIONS[kind], "arrays": list(arrays)}
+    text = json.dumps(label | header)
     content: dict[str, Any] = {"header": np.array(text.encode()), **arrays}
     with _replacing(path, kind) as file:
         np.savez_compressed(file, **content)
@@ -180,6 +181,9 @@ def reading_archive(path: PathLike, kind: str) -> Iterator[tuple[Header, Arrays]
     """Yield an archive's content. What the body finds missing or wrong is blamed on the file."""
     path = as_path("path", path)
     with _opening(path, kind) as archive:
+        # NumPy would trust an entry's shape and type before it came to the entry's checksum.
+        if damaged := archive.zip and archive.zip.testzip():
+            raise ValueError(f"{damaged} fails its checksum")
         arrays = {name: archive[name] for name in archive.files}
         header = json.loads(arrays.pop("header").item())
         found, version = header["format"], header["version"]
@@ -187,6 +191,8 @@ def reading_archive(path: PathLike, kind: str) -> Iterator[tuple[Header, Arrays]
             raise FileError(f"{path} holds a {found}, not a {kind}")
         if version > VERSIONS[kind]:
             raise FileError(f"{path} is of version {version}, and needs a newer Surefoot")
+        for name in set(header.get("arrays", ())) - arrays.keys():  # a zip's index has no checksum
+            raise ValueError(f"{name} is missing")
         yield header, arrays
 
 

@@ -1,6 +1,7 @@
 import sysconfig
 from pathlib import Path
 
+import mujoco
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -14,9 +15,14 @@ ROBOTS = Path(sysconfig.get_path("purelib")) / "cmeel.prefix/share/example-robot
 GO1, SOLO = ROBOTS / "go1_description/urdf/go1.urdf", ROBOTS / "solo_description/robots/solo12.urdf"
 KNEES_INWARD = [0, 0.8, -1.6] * 2 + [0, -0.8, 1.6] * 2
 
+REPAIRED = pytest.mark.filterwarnings("ignore:.*was repaired")
 
-def test_the_go1s_anatomy_is_found():
-    anatomy = make_task("quadruped", robot=GO1).anatomy
+
+def test_the_go1s_anatomy_is_found_with_one_warning_of_its_repairs():
+    with pytest.warns(sf.SurefootWarning, match="was repaired") as warnings:
+        task = make_task("quadruped", robot=GO1)
+    anatomy = make_task("quadruped", **task.options()).for_evaluation().anatomy
+    assert len(warnings) == 1
     assert [foot.body for foot in anatomy.feet] == ["FR_foot", "FL_foot", "RR_foot", "RL_foot"]
     assert anatomy.diagonals.tolist() == [-1, 1, 1, -1]
     assert anatomy.splay_joints == [0, 3, 6, 9]
@@ -33,6 +39,7 @@ def test_the_go1s_anatomy_is_found():
         {"robot": ROBOTS / "hyq_description/robots/hyq_no_sensors.urdf"},
     ],
 )
+@REPAIRED
 def test_the_gains_hold_a_robot_up_on_its_feet_alone(options):
     anatomy = make_task("quadruped", **options).anatomy
     model, sim = anatomy.model, sf.Simulator(anatomy.model)
@@ -88,6 +95,7 @@ def test_randomisation_spans_the_documented_ranges_about_the_models_values():
     np.testing.assert_allclose([values.min(0), values.max(0)], expected, atol=0.01)
 
 
+@REPAIRED
 def test_commands_fill_their_ranges():
     runner = Runner(make_task("quadruped", robot=GO1).for_evaluation())
     first = runner.begin(runner.identities(0, 2000)).observation
@@ -113,6 +121,38 @@ def test_commands_fill_their_ranges():
         ({"pushes": -1}, "pushes must not be negative"),
     ],
 )
+@REPAIRED
 def test_mistakes_are_named(options, message):
     with pytest.raises(sf.SurefootError, match=message):
         make_task("quadruped", **options)
+
+
+def write_dog(folder, motor='<motor name="{0}" joint="{0}_joint"/>', rest=""):
+    """An MJCF quadruped whose actuators are not named as their joints are."""
+    legs = motors = ""
+    for leg, place in {"a": ".2 .1", "b": ".2 -.1", "c": "-.2 .1", "d": "-.2 -.1"}.items():
+        legs += f"""<body name="{leg}_thigh" pos="{place} 0"><geom size=".02"/>
+          <joint name="{leg}_hip_joint" axis="0 1 0"/>
+          <body name="{leg}_calf" pos="0 0 -.2"><joint name="{leg}_knee_joint" axis="0 1 0"/>
+            <geom size=".02" pos="0 0 -.2"/></body></body>"""
+        motors += motor.format(f"{leg}_hip") + motor.format(f"{leg}_knee")
+    (path := folder / "dog.xml").write_text(f"""<mujoco>{rest}
+      <worldbody><body pos="0 0 .5"><freejoint/><geom size=".1"/>{legs}</body></worldbody>
+      <actuator>{motors}</actuator></mujoco>""")
+    return path
+
+
+def test_constants_name_joints_and_not_actuators(tmp_path):
+    task = make_task("quadruped", robot=(path := write_dog(tmp_path)), pose=[0.5, -1])
+    twin = mujoco.MjModel.from_xml_path(str(path))
+    driven = [twin.joint(joint).name for joint in twin.actuator_trnid[:, 0]]
+    assert task.constants()["joints"] == driven and driven[0] == "a_hip_joint"
+    assert task.describe()["joints"] == ", ".join(driven)
+    assert [twin.body(foot).name[2:] for foot in task.constants()["feet"]] == ["calf"] * 4
+
+
+def test_constants_hold_the_limits_that_the_servos_put_on_their_targets(tmp_path):
+    servo = '<position joint="{0}_joint" kp="20" ctrlrange="-1.5 1"/>'
+    robot = sf.load(write_dog(tmp_path, servo), ground=True)
+    limits = make_task("quadruped", robot=robot, pose=[0.5, -1]).constants()["target_limits"]
+    np.testing.assert_allclose(limits, [[-0.3, 1], [-1.5, -0.2]] * 4)

@@ -39,7 +39,8 @@ def test_a_checkpoint_of_version_1_still_walks_and_resumes(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:.*has been trained on only")
 def test_the_onnx_file_takes_raw_observations_and_describes_them(tmp_path):
-    learn.export(STORED, tmp_path / "policy.onnx")
+    for _ in range(2):  # the second replaces the first
+        learn.export(STORED, tmp_path / "policy.onnx")
     session, run = onnxruntime.InferenceSession(tmp_path / "policy.onnx"), learn.Run.load(STORED)
     observation = make_torch(run.task(), 9).reset(0)
     (action,) = session.run(["action"], {"observation": observation.numpy()})
@@ -116,12 +117,47 @@ def test_a_damaged_or_newer_checkpoint_is_refused(tmp_path):
     for content, message in [
         (whole[: len(whole) // 2], "damaged"),
         (b"", "damaged"),
-        (whole.replace(b'\\"version\\": 1', b'\\"version\\": 2', 1), "needs a newer Surefoot"),
+        (whole.replace(b'\\"version\\": 1', b'\\"version\\": 9', 1), "needs a newer Surefoot"),
         (whole.replace(b"policy.layers.0.bias", b"policy.layers.0.bios", 1), "damaged"),
     ]:
         (tmp_path / "checkpoint.safetensors").write_bytes(content)
         with pytest.raises(sf.FileError, match=message):
             learn.evaluate(tmp_path)
+
+
+def test_a_checkpoint_with_one_bit_flipped_or_its_second_half_zeroed_is_refused(tmp_path):
+    learn.Run.load(STORED).save(tmp_path)
+    whole = (path := tmp_path / "checkpoint.safetensors").read_bytes()
+    assert learn.Run.load(tmp_path).rounds_done == learn.Run.load(STORED).rounds_done
+    tensors_start, rng = 8 + int.from_bytes(whole[:8], "little"), np.random.default_rng(0)
+    # Each bit up to the end of the checksum, and some of the rest of the header and the tensors.
+    bits = [*range(8 * whole.index(b"task_name")), *rng.integers(8 * tensors_start, size=200)]
+    for bit in [*bits, *rng.integers(8 * len(whole), size=200), 8 * len(whole) - 1]:
+        damaged = bytearray(whole)
+        damaged[bit // 8] ^= 1 << bit % 8
+        path.write_bytes(damaged)
+        with pytest.raises(sf.FileError):
+            learn.Run.load(tmp_path)
+    path.write_bytes(zeroed := whole[: len(whole) // 2].ljust(len(whole), b"\0"))
+    for use in (
+        lambda: learn.export(tmp_path, tmp_path / "policy.onnx"),
+        lambda: learn.train("quadruped", tmp_path, resume=True),
+    ):
+        with pytest.raises(sf.FileError, match="fails its checksum"):
+            use()
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [zeroed]
+
+
+def test_export_and_evaluation_refuse_a_users_file_before_they_open_the_run(tmp_path):
+    for use, name, option in [
+        (learn.export, "own.onnx", "out"),
+        (learn.evaluate, "own.png", "plot"),
+        (learn.evaluate, "own.gif", "video"),
+    ]:
+        (tmp_path / name).write_text("mine")
+        with pytest.raises(sf.FileError, match="will not replace"):
+            use(tmp_path / "no run", **{option: tmp_path / name})
+        assert (tmp_path / name).read_text() == "mine"
 
 
 def test_training_leaves_pytorchs_settings_as_they_were(tmp_path):

@@ -59,8 +59,9 @@ def assert_same_weights(a, b):
 @pytest.mark.slow
 def test_resuming_after_a_kill_gives_the_weights_of_an_unbroken_run(algo, tmp_path):
     broken, whole = tmp_path / "broken", tmp_path / "whole"
-    with halfway([*SUREFOOT, *sled_command(broken, algo)], broken):
-        pass
+    first = halfway([*SUREFOOT, *sled_command(broken, algo)], broken)
+    with first, pytest.raises(sf.FileError, match="another training is using"):
+        learn.train(Sled, broken, resume=True)
     assert 0 < learn.Run.load(broken).rounds_done < 150
     resumed = learn.train(Sled, broken, resume=True)
     options = {"episode_steps": 100, "masses": (1, 3), "noise": 0.01}
@@ -80,6 +81,8 @@ def test_two_ranks_survive_the_death_of_one(tmp_path):
     with halfway([*TORCHRUN, "-m", "surefoot", *sled_command(broken)], broken) as launcher:
         ranks = {each.environ()["RANK"]: each for each in psutil.Process(launcher.pid).children()}
         launcher.send_signal(signal.SIGSTOP)  # or it would stop the other rank before it can speak
+        with pytest.raises(sf.FileError, match="another training is using"):
+            learn.train(Sled, broken, resume=True)
         ranks["1"].kill()
         message = next(line for line in launcher.stderr if line.startswith(b"error"))
         launcher.send_signal(signal.SIGCONT)
@@ -159,6 +162,41 @@ def test_a_folder_is_never_overwritten_and_resumes_only_as_it_began(tmp_path):
         with pytest.raises(sf.SurefootError, match=message):
             learn.train(**{"task": "cartpole", "out": tmp_path, "resume": True, **change})
     assert (tmp_path / "checkpoint.safetensors").read_bytes() == before
+
+
+@pytest.mark.parametrize("resume", [False, True])
+def test_a_second_training_is_refused_even_before_the_first_has_saved(resume, tmp_path):
+    out, refusals = tmp_path / "run", []
+
+    def start_another(*_):
+        with pytest.raises(sf.FileError, match="another training is using") as refusal:
+            learn.train(Sled, out, settings=SMALL, seed=2, resume=resume)
+        refusals.append((refusal, (out / "checkpoint.safetensors").exists()))
+
+    class First(Sled):
+        physics = lambda self: start_another() or Sled.physics(self)  # noqa: E731
+
+    learn.train(First, out, settings=SMALL, seed=1, on_progress=start_another)
+    assert {has_saved for _, has_saved in refusals} == {False, True}
+    assert learn.Run.load(out).seed == 1
+    names = sorted(each.name for each in out.iterdir())
+    assert names == ["checkpoint.safetensors", "learning_curve.png", "tensorboard"]
+
+
+def test_what_a_killed_training_leaves_does_not_block_the_next(tmp_path):
+    (tmp_path / ".training.lock").touch()
+    (draft := tmp_path / ".draft3k_x9abc").mkdir()
+    (draft / "draft").write_text("half")
+    assert learn.train(Sled, tmp_path, settings=SMALL).rounds_done == 3
+    assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("name", ["checkpoint.safetensors", "learning_curve.png", "tensorboard"])
+def test_a_users_file_in_the_folder_is_refused_before_training(name, tmp_path):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(sf.FileError, match=name):
+        learn.train(Sled, tmp_path, resume=True, on_progress=pytest.fail)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["mine"]
 
 
 @pytest.mark.parametrize(

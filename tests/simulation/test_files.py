@@ -1,6 +1,7 @@
 """Models, states and failures are stored exactly, and files of every version still open."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,28 @@ def test_damage_is_noticed_or_harmless(tmp_path):
             except sf.FileError:
                 refused += 1
     assert refused > 200
+
+
+def test_no_flipped_bit_loses_or_changes_an_array(tmp_path):
+    """A run's gradient is optional, and so large that NumPy reads its shape before its checksum."""
+    arrays, path = {"q": np.ones(3), "grad_ctrl": np.zeros((9, 99))}, tmp_path / "run.npz"
+    files.save_archive(path, "run", {"dt": 0.25}, arrays)
+    whole = path.read_bytes()
+    for bit in range(8 * whole.index(b"grad_ctrl"), 8 * len(whole)):
+        damaged = bytearray(whole)
+        damaged[bit // 8] ^= 1 << bit % 8
+        path.write_bytes(damaged)
+        with suppress(sf.FileError), files.reading_archive(path, "run") as (header, found):
+            assert header["dt"] == 0.25 and found.keys() == arrays.keys()
+            assert all(np.array_equal(found[name], arrays[name]) for name in arrays)
+
+
+@pytest.mark.filterwarnings("ignore::surefoot.SurefootWarning")
+def test_a_failure_folder_keeps_failures_that_differ_only_in_their_settings(tmp_path):
+    sim = sf.Simulator(sf.load("cartpole"), failure_folder=tmp_path)
+    for substeps in (1, 2, 2):
+        sim.rollout(sim.state(), [[1.0, 1.0], [np.nan, 1.0]], substeps)
+    assert sorted(sf.Failure.load(path).time for path in tmp_path.iterdir()) == [0.005, 0.01]
 
 
 @pytest.mark.parametrize(

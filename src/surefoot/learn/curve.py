@@ -9,6 +9,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from surefoot.envs.tracing import METRIC, TERM, WEIGHT
 from surefoot.learn import plots
+from surefoot.learn.folder import CURVE, LOGS
 from surefoot.learn.learner import Experience, Learner
 
 _POINTS = 100  # about how many a run has
@@ -22,18 +23,18 @@ class Curve:
 
     def __enter__(self) -> Self:
         if self._learner.ranks.is_first:
-            if any((self._folder / "tensorboard").glob("events*")):
+            if any((self._folder / LOGS).glob("events*")):
                 time.sleep(1)  # logs are read in the order of their names, which tell the second
             # What a killed run logged after its last checkpoint is hidden, and logged again.
             done = int(self._history[-1]["samples"]) if self._history else 0
-            self._writer = SummaryWriter(self._folder / "tensorboard", purge_step=done + 1)
+            self._writer = SummaryWriter(self._folder / LOGS, purge_step=done + 1)
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:
         if self._writer:
             self._writer.close()
             if self._history and error_type is None:
-                plots.learning_curves({"": self._history}, self._folder / "learning_curve.png")
+                plots.learning_curves({"": self._history}, self._folder / CURVE)
 
     def is_due(self, rounds_done: int) -> bool:
         return rounds_done % max(1, self._learner.settings.rounds // _POINTS) == 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import warnings
 from collections.abc import Mapping
@@ -27,6 +28,8 @@ from surefoot.model.terrain import Terrain
 CHECKPOINT = "checkpoint.safetensors"
 _FORMAT = "surefoot checkpoint"
 _HEADER = ("task_name", "algo", "seed", "settings", "interface", "rounds_done", "history")
+_BLANK = b"0" * 64  # in the place of a file's SHA-256 while that is taken
+_MOST_HEADER_BYTES = 10**8  # safetensors' own limit
 
 
 @dataclass
@@ -92,7 +95,7 @@ class Run:
 
     def save(self, folder: Path) -> None:
         """One file, replaced atomically. It holds the task's models and terrains too."""
-        header = {"format": _FORMAT, "version": VERSIONS["checkpoint"]}
+        header = {"format": _FORMAT, "version": VERSIONS["checkpoint"], "sha256": _BLANK.decode()}
         header |= {name: getattr(self, name) for name in _HEADER}
         options, models = dict(self.options), {}
         tensors = {name: each.detach().cpu().contiguous() for name, each in self.tensors.items()}
@@ -107,7 +110,8 @@ class Run:
                 options[name] = encode(value)
         text = json.dumps(header | {"options": options, "models": models})
         content = safetensors.torch.save(tensors, {"header": text})
-        write_file(folder / CHECKPOINT, "checkpoint", content)
+        checksum = hashlib.sha256(content).hexdigest().encode()
+        write_file(folder / CHECKPOINT, "checkpoint", content.replace(_BLANK, checksum, 1))
 
     @staticmethod
     def load(folder: PathLike) -> Run:
@@ -116,15 +120,7 @@ class Run:
         if not path.is_file():
             raise FileError(f"{path} does not exist; give the folder that `surefoot train` wrote")
         try:
-            with safetensors.safe_open(path, "pt") as file:
-                header = json.loads(file.metadata()["header"])
-                tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-            if header["format"] != _FORMAT:
-                raise ValueError(f"its format is {header['format']!r}")
-            if header["version"] > VERSIONS["checkpoint"]:
-                raise FileError(
-                    f"{path} is of version {header['version']}, and needs a newer Surefoot"
-                )
+            header, tensors = _read(path)
             options = {name: decode(each) for name, each in header["options"].items()}
             for name, each in header["options"].items():
                 if isinstance(each, dict) and "terrain_cell" in each:
@@ -145,8 +141,26 @@ class Run:
             ValueError,
             RuntimeError,
         ) as error:
-            raise FileError(f"{path} is damaged, or is no checkpoint: {error!r}") from None
+            raise FileError(f"{path} is damaged, or is no checkpoint: {error!r:.200}") from None
         return run
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """From one opening of the file, which a training may replace at any moment."""
+    with path.open("rb") as file:
+        size = min(int.from_bytes(file.read(8), "little"), _MOST_HEADER_BYTES)
+        header = json.loads(json.loads(file.read(size).decode())["__metadata__"]["header"])
+        if header["format"] != _FORMAT:
+            raise ValueError(f"its format is {header['format']!r}")
+        if (version := header["version"]) > VERSIONS["checkpoint"]:
+            raise FileError(f"{path} is of version {version}, and needs a newer Surefoot")
+        file.seek(0)
+        content = file.read()
+    if version != 1 or "sha256" in header:
+        blanked = content.replace(header["sha256"].encode(), _BLANK, 1)
+        if hashlib.sha256(blanked).hexdigest() != header["sha256"]:
+            raise FileError(f"{path} is damaged: it fails its checksum")
+    return header, safetensors.torch.load(content)
 
 
 def interface_of(runner: Runner) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import dataclasses
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from surefoot.envs.torch_face import TorchEnv
 from surefoot.errors import ArgumentError, FileError, SurefootError, SurefootWarning, WorldError
 from surefoot.files import PathLike, as_path
 from surefoot.learn.curve import Curve
+from surefoot.learn.folder import reserved
 from surefoot.learn.learner import Experience, Learner
 from surefoot.learn.options import comparable, options_of
 from surefoot.learn.ppo import Ppo
@@ -47,6 +48,8 @@ def train(
 ) -> Run:
     """Train a policy, and keep its checkpoint, logs and learning curve in the folder `out`.
 
+    The folder is refused while another training is using it.
+
     Args:
         task: A short name, an id, "module:Class", "file.py:Class", a class or an instance.
         algo: "shac" or "ppo"; by default the task's `trainer`.
@@ -60,7 +63,8 @@ def train(
     """
     refuse_while_importing("train")
     folder = as_path("out", out)
-    with Ranks.joined(str(device)) as ranks:
+    with Ranks.joined(str(device)) as ranks, ExitStack() as stack:
+        _on_first(ranks, lambda: stack.enter_context(reserved(folder)))
         request = task, algo, seed, dict(options or {}), dict(settings or {})
         run: Run = _on_first(ranks, lambda: _open_run(folder, resume, *request))
         made = run.task(task)

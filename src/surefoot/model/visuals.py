@@ -1,9 +1,11 @@
 """How a model looks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
+from surefoot.model.assets import Assets, read_assets
 from surefoot.model.checks import Floats, Integers
 from surefoot.model.types import SURFACES
 
@@ -18,7 +20,12 @@ class Visual:
     position: tuple[float, ...]  # in the body's frame
     rotation: tuple[float, ...]
     colour: tuple[float, ...] | None  # red, green, blue and opacity; None leaves a mesh its own
-    mesh: str = ""  # the file's absolute path
+    mesh: str = ""  # the absolute path at which its file was found
+    assets: Assets = field(default=(), repr=False, compare=False)  # that file, and its textures
+
+    def __post_init__(self) -> None:
+        if self.mesh and not self.assets:
+            object.__setattr__(self, "assets", read_assets(Path(self.mesh)))
 
 
 _GROUND, _STATIC = (0.62, 0.66, 0.6), (0.55, 0.52, 0.5)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -10,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.compiler import Cpu, Precision
-from surefoot.files import Arrays, PathLike, reading_archive, save_archive
+from surefoot.files import Arrays, Header, PathLike, reading_archive, save_archive
 from surefoot.model.model import Model
 from surefoot.simulation import calls
 from surefoot.simulation.calls import STEPWISE, Call
@@ -95,21 +97,30 @@ class Failure:
 
     def save(self, path: PathLike) -> None:
         """Write a file for `Failure.load` and `surefoot replay`."""
-        engine, (model, tables) = self._engine, self.model.pack()
+        (header, arrays), (model, tables) = self._pack(), self.model.pack()
+        arrays |= {f"model/{name}": table for name, table in tables.items()}
+        save_archive(path, "failure", header | {"model": model}, arrays)
+
+    @property
+    def digest(self) -> str:
+        """A SHA-256 hash of its model, settings and inputs, by which a failure folder names it."""
+        header, arrays = self._pack()
+        shapes = {name: array.shape for name, array in arrays.items()}
+        text = json.dumps([self.model.digest, header, shapes]).encode()
+        return hashlib.sha256(text + b"".join(x.tobytes() for x in arrays.values())).hexdigest()
+
+    def _pack(self) -> tuple[Header, Arrays]:
+        """All but the model."""
+        engine = self._engine
         header = {
             name: getattr(self, name) for name in ("world", "time", "status", "subject", "cause")
         }
         header |= {"dt": engine.dt, "dtype": engine.precision.value, "tolerance": engine.tolerance}
         header |= {"substeps": self._call.substeps, "outputs": self._call.outputs}
-        header |= {"model": model, "functions": engine.functions.pack()}
-        groups = {
-            "model": tables,
-            "given": self._given,
-            "last": self._last,
-            "user": engine.user_params,
-        }
+        header |= {"functions": engine.functions.pack()}
+        groups = {"given": self._given, "last": self._last, "user": engine.user_params}
         arrays = {f"{group}/{n}": a for group, each in groups.items() for n, a in each.items()}
-        save_archive(path, "failure", header, arrays)
+        return header, arrays
 
     @staticmethod
     def load(path: PathLike) -> Failure:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -54,12 +53,8 @@ def _store(engine: Engine, failures: tuple[Failure, ...]) -> str:
         room = MOST_FILES - len(list(folder.glob("world*.npz")))
         if room <= 0:
             return f" They were not saved, because {folder} holds {MOST_FILES} failures already."
-        setting = f"{engine.model.digest} {engine.dt} {engine.dtype}".encode()
         for failure in failures[:room]:
-            content = setting + b"".join(array.tobytes() for array in failure._given.values())
-            failure.save(
-                folder / f"world{failure.world}-{hashlib.sha256(content).hexdigest()[:8]}.npz"
-            )
+            failure.save(folder / f"world{failure.world}-{failure.digest[:16]}.npz")
     except (OSError, FileError) as error:
         return f" They could not be saved: {error}."
     return f" `surefoot replay` takes the files saved in {folder}."

@@ -1,5 +1,6 @@
 """The triangles that stand for a model's shapes and visuals, each in its body's frame."""
 
+import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,8 @@ import numpy as np
 import trimesh
 
 from surefoot.errors import FileError, SurefootWarning
-from surefoot.formats.meshes import MOST_MESH_BYTES
+from surefoot.formats.meshes import read_parts
+from surefoot.model.assets import Assets, is_inside
 from surefoot.model.checks import Floats, Integers
 from surefoot.model.default_pose import body_trees
 from surefoot.model.model import Model
@@ -51,12 +53,12 @@ def collision_pieces(model: Model) -> list[Piece]:
 
 def visual_pieces(model: Model) -> list[Piece]:
     """A body that has no visual which can be drawn shows its collision shapes instead."""
-    files: dict[str, list[_Part]] = {}
-    for name in dict.fromkeys(visual.mesh for visual in model.visuals if visual.mesh):
+    files: dict[tuple[str, Assets], list[_Part]] = {}
+    for key, visual in {(x.mesh, x.assets): x for x in model.visuals if x.mesh}.items():
         try:
-            files[name] = _read_parts(Path(name))
+            files[key] = _read_parts(visual)
         except FileError as error:
-            files[name] = []
+            files[key] = []
             warnings.warn(f"{error}; it is not drawn", SurefootWarning, stacklevel=2)
     plain = default_colours(("box",) * model.nbody, body_trees(model))
     pieces = []
@@ -76,12 +78,12 @@ def moved(vertices: Floats, pose: Pose) -> Floats:
     return vertices @ pose.matrix.T + pose.position
 
 
-def _visual_parts(visual: Visual, files: dict[str, list[_Part]]) -> Iterator[_Part]:
+def _visual_parts(visual: Visual, files: dict[tuple[str, Assets], list[_Part]]) -> Iterator[_Part]:
     size = np.array(visual.size)
     if not visual.mesh:
         yield _Part(*_primitive(visual.type, size), None)
         return
-    for vertices, triangles, colour in files[visual.mesh]:
+    for vertices, triangles, colour in files[visual.mesh, visual.assets]:
         yield _Part(vertices * size, triangles[:, ::-1] if size.prod() < 0 else triangles, colour)
 
 
@@ -115,23 +117,25 @@ def _primitive(kind: str, size: Floats) -> tuple[Floats, Integers]:
     return np.asarray(mesh.vertices) * scale, np.asarray(mesh.faces)
 
 
-def _read_parts(path: Path) -> list[_Part]:
-    """One for each material in a mesh file, in metres if the file states its unit."""
-    try:
-        if not path.is_file():
-            raise ValueError("there is no such file")
-        if path.stat().st_size > MOST_MESH_BYTES:
-            raise ValueError(f"it is larger than the limit of {MOST_MESH_BYTES // 2**20} MiB")
-        scene = trimesh.load_scene(path, process=False)
-        if path.suffix.lower() == ".dae" and scene.units:
-            scene = scene.convert_units("meters")
-        parts = [_part(each) for each in scene.dump() if isinstance(each, trimesh.Trimesh)]
-        if not any(len(part.triangles) for part in parts):
-            raise ValueError("it has no triangles")
-        if not all(np.isfinite(part.vertices[part.triangles]).all() for part in parts):
-            raise ValueError("it has vertices that are not finite")
-    except Exception as error:  # each of trimesh's readers fails in its own way
-        raise FileError(f"cannot read the visual mesh {path}: {error}") from error
+def _read_parts(visual: Visual) -> list[_Part]:
+    """One for each material, from the files that the model holds, or else from their folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            for name, asset in visual.assets:
+                if not is_inside(Path(name)):
+                    raise ValueError(f"its file {name!r} lies outside its folder")
+                (copy := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(asset.content())
+            path = Path(folder, visual.assets[0][0]) if visual.assets else Path(visual.mesh)
+            if not path.is_file():
+                raise ValueError("there is no such file")
+            found = read_parts(path, materials=True)
+            parts = [_part(each) for each in found if isinstance(each, trimesh.Trimesh)]
+            if not any(len(part.triangles) for part in parts):
+                raise ValueError("it has no triangles")
+        except Exception as error:  # a damaged texture fails in its own way
+            cause = error.__cause__ or error  # which does not name the copy
+            raise FileError(f"cannot read the visual mesh {visual.mesh}: {cause}") from error
     return parts
 
 

@@ -24,10 +24,10 @@ from surefoot.model.parts import WORLD
 from surefoot.model.report import advice_to_inspect
 
 
-def load_quadruped(robot: PathLike | Model, missing_meshes: str) -> Model:
+def load_quadruped(robot: PathLike | Model, **options: Any) -> Model:
+    """`options` are those of `load`, and have no effect on a model."""
     if not isinstance(robot, Model):
-        options: dict[str, Any] = {"friction": 0.8, "missing_meshes": missing_meshes}
-        robot = load(robot, floating=True, ground=True, control="position", **options)
+        robot = load(robot, floating=True, ground=True, control="position", friction=0.8, **options)
     if "heightfield" in robot.shape_types:
         raise ModelError(
             f"{robot.name!r} has a height field, which training would lose; load it with "
@@ -112,6 +112,11 @@ class Anatomy:
         return self.model.default_q[7:]
 
     @property
+    def joints(self) -> list[str]:
+        """In the order of the pose, the gains, the observation and the action."""
+        return list(self.model.joint_names[1:])
+
+    @property
     def feet(self) -> list[Foot]:
         return [leg.foot for leg in self.legs]
 
@@ -180,7 +185,7 @@ class Anatomy:
         notes = advice_to_inspect(model.report)
         return {
             "robot": f"{model.name}, {model.body_mass.sum():.3g} kg, {self.height:.2f} m{notes}",
-            "joints": ", ".join(model.actuator_names),
+            "joints": ", ".join(self.joints),
             "feet": ", ".join(foot.body for foot in self.feet),
             "pose": _listed(self.pose),
             "gains": f"kp {_listed(kp)}; kd {_listed(kd)}; armature {armature:.3g}",
@@ -197,12 +202,12 @@ def _given_pose(robot: Model, legs: list[Leg], pose: ArrayLike) -> Floats:
     else:
         raise ArgumentError(
             f"pose must have an angle for each joint of one leg, or for each of "
-            f"{', '.join(robot.actuator_names)}; it has {given.size}"
+            f"{', '.join(robot.joint_names[1:])}; it has {given.size}"
         )
     lower, upper = robot.joint_lower[6:], robot.joint_upper[6:]
     for k in np.flatnonzero(~((lower <= angles) & (angles <= upper) & np.isfinite(angles))):
         raise ArgumentError(
-            f"pose puts {robot.actuator_names[k]!r} at {angles[k]:g}, outside its limits of "
+            f"pose puts {robot.joint_names[1 + k]!r} at {angles[k]:g}, outside its limits of "
             f"{lower[k]:g} and {upper[k]:g}"
         )
     return angles

@@ -114,7 +114,7 @@ def standing_pose(model: Model, legs: list[Leg]) -> Floats:
             raise ArgumentError(
                 f"the limits of {model.name!r} imply no standing pose, because the leg of "
                 f"{leg.foot.body!r} {reason}; give one with pose= or --pose, in rad, for "
-                f"{', '.join(model.actuator_names)}"
+                f"{', '.join(model.joint_names[1:])}"
             )
         angles[leg.actuators] = possible[0].round(3)
     return np.asarray(np.clip(angles, model.joint_lower[6:], model.joint_upper[6:]))

@@ -57,6 +57,7 @@ class QuadrupedWalk(Task):
     episode_steps: int = 1000
     terrain: str | Terrain | None = None  # "slope", "steps" and "rough" are sized to the robot
     height_scan: bool = False  # let the policy see the ground round it
+    unsupported: str = "error"  # as for `load`
 
     termination_metric: ClassVar = "fall_rate"
     training: ClassVar = {"shac": {"samples": 1_200_000}, "ppo": {"samples": 20_000_000}}
@@ -68,7 +69,9 @@ class QuadrupedWalk(Task):
             raise ArgumentError(f"standing_share must be at most 1, not {self.standing_share}")
         if not isinstance(self.height_scan, bool):
             raise ArgumentError(f"height_scan must be true or false, not {self.height_scan!r}")
-        self.robot = load_quadruped(self.robot, self.missing_meshes)
+        self.robot = load_quadruped(
+            self.robot, missing_meshes=self.missing_meshes, unsupported=self.unsupported
+        )
         self.anatomy = Anatomy.of(self.robot, self.pose, self.feet, self.kp, self.kd, self.armature)
         self._length_scale = self.anatomy.height / GO1_HEIGHT
         self._time_scale = math.sqrt(self._length_scale)
@@ -211,9 +214,12 @@ class QuadrupedWalk(Task):
 
     def constants(self) -> dict[str, Any]:
         grid = {"scan_x": SCAN_X, "scan_y": SCAN_Y}
+        reach = self.anatomy.pose[:, None] + [-ACTION_RANGE, ACTION_RANGE]
+        lower, upper = self.anatomy.model.actuator_ctrl_limits.T[..., None]
         return self.anatomy.choices() | {
-            "joints": list(self.anatomy.model.actuator_names),
+            "joints": self.anatomy.joints,
             "action_range": ACTION_RANGE,
+            "target_limits": reach.clip(lower, upper).tolist(),
             "stride_time": STRIDE_TIME * self._time_scale,
             "top_speeds": self._top_speeds.tolist(),
             **(
