@@ -156,3 +156,11 @@ def test_constants_hold_the_limits_that_the_servos_put_on_their_targets(tmp_path
     robot = sf.load(write_dog(tmp_path, servo), ground=True)
     limits = make_task("quadruped", robot=robot, pose=[0.5, -1]).constants()["target_limits"]
     np.testing.assert_allclose(limits, [[-0.3, 1], [-1.5, -0.2]] * 4)
+
+
+def test_a_robot_with_an_unsupported_force_is_taken_only_when_told_to_skip_it(tmp_path):
+    path = write_dog(tmp_path, rest='<option density="1000"/>')
+    with pytest.raises(sf.FileError, match='unsupported="skip"'):
+        make_task("quadruped", robot=path, pose=[0.5, -1])
+    task = make_task("quadruped", robot=path, pose=[0.5, -1], unsupported="skip")
+    assert any("density" in entry.message for entry in task.robot.report)

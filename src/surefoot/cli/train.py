@@ -29,7 +29,9 @@ def train(
             help="A built-in task, such as quadruped, or module:Class or file.py:Class.",
         ),
     ],
-    robot: Annotated[str | None, typer.Option(metavar="FILE", help="The robot's URDF.")] = None,
+    robot: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The robot's URDF or MJCF.")
+    ] = None,
     pose: Annotated[
         str | None,
         typer.Option(metavar="A,B,...", help="Standing angles: one leg's, or every joint's."),
@@ -37,6 +39,14 @@ def train(
     terrain: Annotated[
         str | None,
         typer.Option(metavar="slope|steps|rough", help="The ground.", show_default="flat"),
+    ] = None,
+    unsupported: Annotated[
+        str | None,
+        typer.Option(
+            metavar="error|skip",
+            help="What to do about a force or a part that cannot be simulated.",
+            show_default="error",
+        ),
     ] = None,
     algo: Annotated[str | None, typer.Option(metavar="shac|ppo", show_default="the task's")] = None,
     seed: Annotated[int | None, typer.Option(show_default="0")] = None,
@@ -62,7 +72,8 @@ def train(
     from surefoot.envs.registry import find_task
 
     angles = None if pose is None else parse_value(pose)
-    options = only_given(robot=robot, pose=angles, terrain=terrain) | pairs(option)
+    options = only_given(robot=robot, pose=angles, terrain=terrain, unsupported=unsupported)
+    options |= pairs(option)
     settings = only_given(samples=samples, worlds=worlds) | pairs(setting)
     name = re.sub(r"\W+", "-", task.rpartition(":")[2])
     out = out or Path("runs") / f"{name}-{algo or find_task(task).trainer}-{seed or 0}"
