@@ -163,4 +163,4 @@ def test_a_robot_with_an_unsupported_force_is_taken_only_when_told_to_skip_it(tm
     with pytest.raises(sf.FileError, match='unsupported="skip"'):
         make_task("quadruped", robot=path, pose=[0.5, -1])
     task = make_task("quadruped", robot=path, pose=[0.5, -1], unsupported="skip")
-    assert any(entry.action == "ignored" and "fluid" in str(entry) for entry in task.robot.report)
+    assert any(entry.action == "ignored" and "density" in str(entry) for entry in task.robot.report)

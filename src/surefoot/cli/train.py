@@ -14,6 +14,7 @@ from surefoot.cli.common import (
     DeviceName,
     TaskOptions,
     Threads,
+    Unsupported,
     console,
     only_given,
     pairs,
@@ -40,14 +41,7 @@ def train(
         str | None,
         typer.Option(metavar="slope|steps|rough", help="The ground.", show_default="flat"),
     ] = None,
-    unsupported: Annotated[
-        str | None,
-        typer.Option(
-            metavar="error|skip",
-            help="What to do about a force or a part that cannot be simulated.",
-            show_default="error",
-        ),
-    ] = None,
+    unsupported: Unsupported = None,
     algo: Annotated[str | None, typer.Option(metavar="shac|ppo", show_default="the task's")] = None,
     seed: Annotated[int | None, typer.Option(show_default="0")] = None,
     out: Annotated[
