@@ -150,6 +150,13 @@ def test_every_spelling_gives_the_same_triangles_along_the_files_own_axes(write,
     assert sorted(np.concatenate(drawn).tolist()) == expected
 
 
+def test_a_broken_material_costs_a_collision_mesh_nothing(write):
+    material = '<material id="lost"><instance_effect url="#none"/></material>'
+    library = f"</asset><library_materials>{material}</library_materials>"
+    path = write("part.dae", dae(node=NO_MATERIAL).replace("</asset>", library))
+    assert volume(read_mesh(path)) == pytest.approx(1)
+
+
 TURNED = "<translate>5 0 0</translate><rotate>0 0 1 90</rotate><scale>2 2 2</scale>"
 NODES = [
     {"translation": [5, 0, 0], "rotation": [0, 0, 0.5**0.5, 0.5**0.5], "children": [1]},

@@ -62,20 +62,17 @@ def plain_stl(content: bytes) -> tuple[bytes, int]:
     return f"solid\n{lines}endsolid\n".encode(), triangles
 
 
-def plain_dae(content: bytes) -> tuple[bytes, int]:
-    """Without line strips and missing materials, either of which loses its whole geometry."""
+def plain_dae(content: bytes, materials: bool) -> tuple[bytes, int]:
+    """A line strip or a broken material would lose its whole geometry."""
     root = ElementTree.fromstring(content.lstrip())
     by_url = {f"#{each.get('id')}": each for each in root.iterfind(".//{*}node[@id]")}
     by_url |= {f"#{each.get('id')}": each for each in root.iterfind("*/*[@id]")}
     for unit in root.iterfind("{*}asset/{*}unit[@meter]"):
         unit.set("meter", str(float(unit.attrib["meter"].replace(",", "."))))
-    for parent in [*root.iterfind(".//{*}mesh"), *root.iterfind(".//{*}bind_material/*")]:
-        parent[:] = [
-            each
-            for each in parent
-            if not each.tag.endswith("linestrips")
-            and ("target" not in each.attrib or each.attrib["target"] in by_url)
-        ]
+    for mesh in root.findall(".//{*}mesh"):
+        mesh[:] = [each for each in mesh if not each.tag.endswith("linestrips")]
+    for bound in root.findall(".//{*}bind_material/*"):
+        bound[:] = [each for each in bound if materials and each.get("target") in by_url]
 
     @cache
     def triangles(element: ElementTree.Element) -> int:

@@ -185,7 +185,7 @@ def _load(path: Path, first_object: bool, materials: bool) -> list[Any]:
     elif kind == "stl":
         content, promised = plain_stl(content)
     elif kind == "dae":
-        content, promised = plain_dae(content)
+        content, promised = plain_dae(content, materials)
     elif kind in ("glb", "gltf"):
         check_gltf(content)
     scene = trimesh.load_scene(
