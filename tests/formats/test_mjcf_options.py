@@ -1,11 +1,9 @@
 """What `load`'s options keep of an MJCF file."""
 
-import mujoco
 import numpy as np
 import pytest
 
 import surefoot as sf
-from robots import coast
 
 
 def written(folder, bodies, rest=""):
@@ -38,19 +36,3 @@ def test_another_control_keeps_the_most_force(cap, actuator, effort, tmp_path):
     body = f'<body><joint name="j" {cap}/><geom size=".1"/></body>'
     path = written(tmp_path, body, f"<actuator>{actuator}</actuator>")
     assert sf.load(path, control="torque").actuator_effort.tolist() == [effort]
-
-
-def test_range_finders_read_as_mujocos(tmp_path):
-    sites = '<site name="down" zaxis="1 0 -2"/><site name="up"/>'
-    bodies = f'<body pos="0 0 1"><joint/><geom size=".1"/>{sites}</body>'
-    bodies += '<geom type="plane" size="0 0 1"/>'
-    path = written(
-        tmp_path, bodies, '<sensor><rangefinder site="down"/><rangefinder site="up"/></sensor>'
-    )
-    twin = mujoco.MjModel.from_xml_path(str(path))
-    mujoco.mj_forward(twin, data := mujoco.MjData(twin))
-    readings = coast(sf.load(path), 0.005, outputs=["sensors"]).sensors
-    assert (
-        np.ravel([*readings.values()]) == pytest.approx(data.sensordata)
-        and data.sensordata[1] == -1
-    )

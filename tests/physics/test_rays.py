@@ -1,5 +1,7 @@
 """Rays against closed forms and MuJoCo's `mj_ray`, and their gradients against differences."""
 
+from dataclasses import replace
+
 import mujoco
 import numpy as np
 import pytest
@@ -135,6 +137,13 @@ def test_range_finders_and_a_lidar():
     )
 
 
+def test_rays_pass_through_a_shape_that_is_not_visible():
+    builder = room()
+    builder.add_shape("world", "box", (0.1, 9, 1.5), position=(1, 0, 0), visible=False)
+    builder.add_lidar("wall", "head", [0])
+    assert read(builder)["wall"] == pytest.approx([2])
+
+
 def test_a_height_scan_turns_with_the_heading_and_sees_only_what_is_static():
     builder = room()
     builder.add_height_scan("scan", "head", [0, 0.6, 2.1], [0, 0.6])
@@ -158,6 +167,10 @@ def test_a_cameras_three_images():
 
 def watched(seed=0):
     builder = clutter(seed, mask=0)
+    shapes = builder.parts.shapes
+    k, hull = next((k, x) for k, x in enumerate(shapes) if x.type == "hull")
+    triangles = hull.geometry.vertices[hull.geometry.triangles]
+    shapes[k] = replace(hull, geometry=replace(hull.geometry, mesh=triangles))
     eye = builder.add_site(
         "eye", add_loose(builder, "sphere", (-1.2, 0, 0.6), mask=0), rotation=LOOKING_ALONG_X
     )
@@ -188,6 +201,7 @@ def test_gradients_by_poses_and_sizes(name):
     (path, tape), direction = record(value), rng.normal(size=value.shape)
     seen = path.sensors["segmentation"].astype(int)
     assert {model.shape_types[k] for k in seen[seen >= 0]} == set(model.shape_types)
+    assert set(np.diff(model.shape_triangle_start)[seen[seen >= 0]] > 0) == {False, True}
     more, less = (record(value + step * direction)[0].sensors for step in (1e-8, -1e-8))
     for sensor in ("depth", "colour", "scan")[: 2 if name.startswith("site") else 3]:
         seed = rng.normal(size=more[sensor].shape)
@@ -226,6 +240,7 @@ def test_a_worlds_images_are_its_own_and_the_interpreters():
         (lambda b: b.add_lidar("l", "eye", 0, [-15, 15]), "'l': elevations must be in rad"),
         (lambda b: b.add_height_scan("h", "eye", 0, 0, far=np.inf), "far"),
         (lambda b: b.add_range_finder("r", "eye", far=0), "'r': far must be positive"),
+        (lambda b: b.add_shape("world", "sphere", 1, visible="no"), "True or False"),
         (lambda b: b.add_shape("world", "sphere", 1, colour=(255, 0, 0)), "from 0 to 1"),
     ],
 )

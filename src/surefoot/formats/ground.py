@@ -83,8 +83,10 @@ def _lift_out_of_ground(builder: SceneBuilder) -> None:
 
 
 def _grounds(parts: Parts) -> list[Shape]:
-    """The static height fields, and the static planes that face up."""
+    """The static height fields, and the static planes that face up, unless only rays meet them."""
+    paired = {name for pair in parts.pairs for name in pair.shapes}
     surfaces = [(parts.shapes[k], pose) for k, pose in static_surfaces(parts).items()]
+    surfaces = [(x, pose) for x, pose in surfaces if x.group | x.mask or x.name in paired]
     return [x for x, pose in surfaces if x.type != "plane" or pose.matrix[2, 2] > _LEVEL]
 
 

@@ -1,6 +1,6 @@
 """Turn what a user gives for a shape into its size, and its points in units of that size."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,13 @@ class Geometry:
     vertices: Floats = field(default_factory=lambda: np.zeros((0, 3)))
     triangles: Integers = field(default_factory=lambda: np.zeros((0, 3), np.int64))
     heights: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    # The corners of the triangles that rays meet in the place of a hull, like its vertices.
+    mesh: Floats = field(default_factory=lambda: np.zeros((0, 3, 3)))
+
+    def with_mesh(self, corners: Floats) -> "Geometry":
+        """`corners` are in the frame in which the hull's vertices were given."""
+        mesh = (corners - self.centre) / np.where(self.size > 0, self.size, 1)
+        return replace(self, mesh=mesh)
 
 
 def geometry(

@@ -2,6 +2,7 @@
 
 from typing import Any, TypedDict
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot.errors import ArgumentError
@@ -28,6 +29,7 @@ class Material(TypedDict, total=False):
     condim: int | None
     priority: int
     colour: ArrayLike | None  # red, green and blue, from 0 to 1
+    visible: bool  # rays pass through a shape that is not
 
 
 _DEFAULTS: dict[str, Any] = {
@@ -43,6 +45,7 @@ _DEFAULTS: dict[str, Any] = {
     "condim": None,
     "priority": 0,
     "colour": None,
+    "visible": True,
 }
 
 
@@ -66,6 +69,8 @@ def checked_material(subject: str, given: Material) -> dict[str, Any]:
         filled["stiffness"] = checks.positive(f"{subject}: stiffness", filled["stiffness"])
     if filled["colour"] is not None:
         filled["colour"] = checks.colour(f"{subject}: colour", filled["colour"], 3)
+    if not isinstance(filled["visible"], bool | np.bool):
+        raise ArgumentError(f"{subject}: visible must be True or False, not {filled['visible']!r}")
     for name in ("group", "mask"):
         filled[name] = checks.whole(f"{subject}: {name}", filled[name], 0, 2**32 - 1)
     filled["priority"] = checks.whole(

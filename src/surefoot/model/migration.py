@@ -80,5 +80,11 @@ def _from_version_2(tables: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_3(tables: dict[str, Any]) -> dict[str, Any]:
-    """It goes on taking the simulator's own default step."""
-    return tables | {"timestep": None}
+    """It goes on taking the simulator's own default step, and rays go on meeting every shape."""
+    shapes = len(tables["shape_types"])
+    return tables | {
+        "timestep": None,
+        "shape_visible": np.ones(shapes, np.int64),
+        "shape_triangle_start": np.zeros(shapes + 1, np.int64),
+        "mesh_triangles": np.zeros((0, 3, 3)),
+    }

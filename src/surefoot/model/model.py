@@ -100,10 +100,14 @@ class Model:
     shape_condim: Integers  # 0 if it has none
     shape_priority: Integers
     shape_colour: Floats
+    shape_visible: Integers  # 0 if rays pass through it
     # The vertices of shape s, in units of its size, are rows shape_vertex_start[s:s + 2] of these.
     shape_vertex_start: Integers
     hull_vertices: Floats
     hull_triangles: Integers  # rows of hull_vertices, anticlockwise from outside
+    # Likewise, the corners of the triangles that rays meet in the place of a hull, if it has any.
+    shape_triangle_start: Integers
+    mesh_triangles: Floats
     # Each height field's count of heights along x and y. They follow one another, y fastest.
     shape_grid: Integers
     field_heights: Floats  # in units of the size
@@ -305,7 +309,7 @@ class Model:
 
     def with_shapes_of(self, donor: Model, bodies: ArrayLike) -> Model:
         """This model with another's shapes in the place of its own, each on one of `bodies`."""
-        prefixes = "shape_", "hull_", "field_", "pair_"
+        prefixes = "shape_", "hull_", "mesh_", "field_", "pair_"
         shapes = {name: x for name, x in donor._tables().items() if name.startswith(prefixes)}
         shapes["shape_body"] = np.asarray(bodies, np.int64)
         return dataclasses.replace(self, **shapes)

@@ -66,6 +66,7 @@ class Shape:
     condim: int
     priority: int
     colour: Floats | None
+    visible: bool
 
 
 @dataclass(frozen=True)

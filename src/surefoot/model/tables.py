@@ -115,12 +115,14 @@ class _Order:
             **_columns("shape", shapes, "stiffness dissipation restitution"),
             **{
                 f"shape_{field}": _integers(getattr(shape, field) for shape in shapes)
-                for field in ("group", "mask", "condim", "priority")
+                for field in ("group", "mask", "condim", "priority", "visible")
             },
             "shape_colour": _column(shapes, "colour", 3),
             "shape_vertex_start": starts,
             "hull_vertices": np.concatenate([np.zeros((0, 3)), *(x.vertices for x in forms)]),
             "hull_triangles": np.concatenate([np.zeros((0, 3), np.int64), *triangles]),
+            "shape_triangle_start": np.cumsum([0, *(len(form.mesh) for form in forms)]),
+            "mesh_triangles": np.concatenate([np.zeros((0, 3, 3)), *(x.mesh for x in forms)]),
             "shape_grid": _integers(n for form in forms for n in form.heights.shape).reshape(-1, 2),
             "field_heights": np.concatenate([np.zeros(0), *(x.heights.ravel() for x in forms)]),
             "pair_shapes": self._pairs("shape", (pair.shapes for pair in pairs)),

@@ -61,5 +61,6 @@ RAY_SENSOR_TYPES = {
     "depth": SensorType("site", 1),
     "segmentation": SensorType("site", 1),
     "colour": SensorType("site", 3),
+    "rangefinder": SensorType("site", 1),  # MJCF's
 }
 ALL_SENSOR_TYPES = SENSOR_TYPES | RAY_SENSOR_TYPES

@@ -71,6 +71,7 @@ def _check_reals(model: Model) -> None:
         "joint_anchor": (len(sizes), 3),
         "joint_reference": (len(sizes),),
         "hull_vertices": (len(model.hull_vertices), 3),
+        "mesh_triangles": (len(model.mesh_triangles), 3, 3),
         "field_heights": (len(model.field_heights),),
         "spring_anchors": (model.nspring, 2, 3),
         "constraint_coefficients": (model.nconstraint, 5),
@@ -115,6 +116,8 @@ def _check_indices(model: Model) -> None:
         ("shape_priority", (nshape,), -MOST_PRIORITY, MOST_PRIORITY + 1),
         ("shape_vertex_start", (nshape + 1,), 0, vertices + 1),
         ("hull_triangles", (len(model.hull_triangles), 3), 0, vertices),
+        ("shape_triangle_start", (nshape + 1,), 0, len(model.mesh_triangles) + 1),
+        ("shape_visible", (nshape,), 0, 2),
         ("shape_grid", (nshape, 2), 0, MOST_HEIGHTS),
         ("pair_shapes", (model.npair, 2), 0, nshape),
         ("spring_bodies", (model.nspring, 2), 0, nbody),
@@ -143,6 +146,8 @@ def _check_geometry(model: Model) -> None:
     types = np.array(model.shape_types, str)
     corners = np.diff(model.shape_vertex_start)
     _require("shape_vertex_start", np.all(np.where(types == "hull", corners > 0, corners == 0)))
+    triangles = np.diff(model.shape_triangle_start)
+    _require("shape_triangle_start", np.all((triangles == 0) | ((triangles > 0) & (corners > 0))))
     owners = np.searchsorted(model.shape_vertex_start, model.hull_triangles, "right")
     _require("hull_triangles", np.all(owners == owners[:, :1]))
     _require("shape_grid", np.all(model.shape_grid[types == "heightfield"] > 1))

@@ -1,7 +1,7 @@
-"""Read a geom, which gives its body mass, and a collision shape if it can touch anything."""
+"""Read a geom, which gives its body mass, and a shape if anything can touch or see it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -62,8 +62,8 @@ class Geoms:
         """`paired` are the names that some `<pair>` has."""
         self._reading, self._paired = reading, paired
         assets = reading.section("asset")
-        self._meshes, self._fields = (Assets(reading, tag, assets) for tag in ("mesh", "hfield"))
-        for asset in (*self._meshes.by_name.values(), *self._fields.by_name.values()):
+        self.meshes, self._fields = (Assets(reading, tag, assets) for tag in ("mesh", "hfield"))
+        for asset in (*self.meshes.by_name.values(), *self._fields.by_name.values()):
             asset.skip(*_OF_ASSETS[asset.tag].split())  # read only if some geom needs them
         self._mesh = cache(self._open_mesh)
         self._heights = cache(lambda field: read_heights(reading, self._fields, field))
@@ -72,7 +72,7 @@ class Geoms:
         self.shapes: dict[str, list[str]] = {}  # the names of each named geom's shapes
 
     def _open_mesh(self, asset: Attributes) -> MeshAsset:
-        places = self._meshes.places(asset) if asset.has("file") else []
+        places = self.meshes.places(asset) if asset.has("file") else []
         return MeshAsset(self._reading, asset, places)
 
     def read(self, element: Element, frame: Pose, enclosing: str) -> Geom:
@@ -101,7 +101,7 @@ class Geoms:
         return Geom(geom, kind, frame @ pose, size)
 
     def _from_mesh(self, geom: Attributes, kind: str, pose: Pose) -> Geom:
-        mesh = self._mesh(self._meshes.of(geom))
+        mesh = self._mesh(self.meshes.of(geom))
         if mesh.is_missing or mesh.is_generated:
             self._go_without_mesh(geom, mesh)
             return Geom(geom, None, pose, np.zeros(0))
@@ -166,7 +166,7 @@ class Geoms:
         if not amount or not is_counted or geom.kind == "plane":
             return Lump()
         if geom.kind is None:
-            self._go_without_mass(body, self._mesh(self._meshes.of(attributes)))
+            self._go_without_mass(body, self._mesh(self.meshes.of(attributes)))
             return Lump()
         if geom.mesh:
             if not (lump := geom.mesh.lump).mass and self._is_first(geom.mesh):
@@ -181,23 +181,29 @@ class Geoms:
             return Lump()
         return lump.times(amount / lump.mass if has_mass else amount).at(geom.pose)
 
-    def add_shapes(self, body: str, geom: Geom, colour: Floats | None) -> None:
-        attributes, names = geom.attributes, self._reading.names
-        self.shapes[geom.name] = []
-        if geom.kind is None or not self.collides(attributes):
+    def add_shapes(
+        self, body: str, geom: Geom, colour: Floats | None, is_visible: bool | None
+    ) -> None:
+        """`is_visible` is None in a file without range finders, where only what collides counts."""
+        attributes, mesh, reading = geom.attributes, geom.mesh, self._reading
+        self.shapes[geom.name], collides = [], self.collides(attributes)
+        if geom.kind is None or not (collides or is_visible):
             return
         heights = None
         if geom.kind == "heightfield":
             heights = self._heights(self._fields.of(attributes))
             self._count(attributes, "elevations", heights.size, MOST_HEIGHTS)
-        material = self._material(attributes) | Material(colour=colour)
-        pieces: list[Floats | None] = [*geom.mesh.pieces] if geom.mesh else [None]
+        material = self._material(attributes) if collides else Material(group=0, mask=0)
+        material |= Material(colour=colour, visible=is_visible is not False)
+        pieces: list[Floats | None] = [None]
+        if mesh:
+            pieces = [*mesh.pieces] if collides else [mesh.corners]
         for k, corners in enumerate(pieces):
             self._count(attributes, "corners", 0 if corners is None else len(corners), MOST_CORNERS)
-            name = names.new("geom", geom.name) if k and geom.name else geom.name
-            self.shapes[geom.name].append(name)
+            name = reading.names.new("geom", geom.name) if k and geom.name else geom.name
+            self.shapes[geom.name] += [name] * collides
             with attributes.blamed():
-                self._reading.builder.add_shape(
+                reading.builder.add_shape(
                     body,
                     geom.kind,
                     geom.size if heights is None else geom.size[:2],
@@ -208,6 +214,11 @@ class Geoms:
                     rotation=geom.pose.rotation,
                     **material,
                 )
+        if mesh and is_visible and len(pieces) == 1:
+            (vertices, triangles), hull = mesh.surface, reading.parts.shapes[-1]
+            self._count(attributes, "triangles", len(triangles), MOST_CORNERS)
+            geometry = hull.geometry.with_mesh(vertices[triangles])
+            reading.parts.shapes[-1] = replace(hull, geometry=geometry)
 
     def _count(self, geom: Attributes, what: str, count: int, most: int) -> None:
         self._points[what] += count

@@ -42,6 +42,18 @@ class Looks:
         chosen = (common if colour is None else colour for colour in colours)
         return [None if colour is None else colour[:3] for colour in chosen]
 
+    def is_visible(self, geom: Attributes) -> bool:
+        """To a range finder. A material's opacity counts, whatever the geom's own."""
+        discards = self._reading.settings.discards_looks
+        if discards and not self._geoms.collides(geom):
+            return False
+        with self._optional(geom, "its colour is left out"):
+            if (name := self._material_name(geom)) and not discards:
+                colour = self._material_colour(geom, name)
+                return colour is None or bool(colour[3])
+            return bool(geom.leading("rgba", _UNCOLOURED)[3])
+        return True
+
     def _is_drawn(self, geom: Geom) -> bool:
         """Planes and height fields are drawn as the collision shapes that they are."""
         with self._optional(geom.attributes, "it is not drawn"):
@@ -51,11 +63,16 @@ class Looks:
 
     def _colour(self, geom: Attributes) -> Floats | None:
         with self._optional(geom, "its colour is left out"):
-            name, rgba = geom.text("material", ""), geom.leading("rgba", _UNCOLOURED)
+            name, rgba = self._material_name(geom), geom.leading("rgba", _UNCOLOURED)
             if name and np.array_equal(rgba, _UNCOLOURED):
                 return self._material_colour(geom, name)
             return rgba.clip(0, 1) if geom.has("rgba") else None
         return None
+
+    def _material_name(self, geom: Attributes) -> str:
+        """Its own, or else its mesh's."""
+        mesh = self._geoms.meshes.by_name.get(geom.text("mesh", ""))
+        return geom.text("material", mesh.text("material", "") if mesh else "")
 
     def _material_colour(self, geom: Attributes, name: str) -> Floats | None:
         if (element := self._materials.get(name)) is None:

@@ -44,6 +44,11 @@ class MeshAsset:
         return lumps.of_mesh(mesh, "exact" if mode == "convex" else mode)
 
     @cached_property
+    def corners(self) -> Floats:
+        """Of its hull."""
+        return self._hull(self.surface.vertices).vertices
+
+    @cached_property
     def pieces(self) -> list[Floats]:
         """The corners of each hull that collides in its place."""
         threshold = concavity_threshold(self._reading.options.decompose)

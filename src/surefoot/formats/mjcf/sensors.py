@@ -1,5 +1,6 @@
 """Read the sensors. A frame sensor on a body, a geom or a camera gets a site of its own."""
 
+from dataclasses import replace
 from math import inf
 
 from surefoot.formats.mjcf.attributes import Attributes
@@ -65,10 +66,9 @@ def _add_sensor(reading: Reading, frames: "_Frames", name: str, sensor: Attribut
 def _add_range_finder(reading: Reading, name: str, sensor: Attributes) -> None:
     if sensor.has("camera") or sensor.text("data", "dist").split() != ["dist"]:
         raise UnsupportedError("a rangefinder is supported only on a site, for the distance")
-    if far := sensor.number("cutoff", 0):
-        reading.note("assumed", sensor.element, "reads its cutoff, and not −1, if it meets nothing")
     site = reading.names.referred(sensor, "site", "site")
-    reading.builder.add_range_finder(name, site, far=far or inf)
+    reading.builder.add_range_finder(name, site, far=sensor.number("cutoff", 0) or inf)
+    reading.parts.sensors[name] = replace(reading.parts.sensors[name], type="rangefinder")
 
 
 class _Frames:

@@ -37,6 +37,7 @@ class Settings:
     fits_bounding_boxes: bool
     aligns_free_joints: bool
     sleeps: bool
+    discards_looks: bool
 
 
 def read_settings(compiler: Attributes, option: Attributes, flag: Attributes) -> Settings:
@@ -78,6 +79,7 @@ def read_settings(compiler: Attributes, option: Attributes, flag: Attributes) ->
         fits_bounding_boxes=compiler.is_true("fitaabb"),
         aligns_free_joints=compiler.is_true("alignfree"),
         sleeps=sleeps,
+        discards_looks=compiler.is_true("discardvisual"),
     )
 
 

@@ -11,7 +11,7 @@ from surefoot.formats.xml_tree import MOST_ELEMENTS, Element
 DEEPEST_INCLUDE = 32
 MOST_LAYERS = 64  # of default elements that one element inherits from
 MOST_CHARACTERS = 50_000_000
-MOST_CORNERS = 2_000_000  # of all the hulls together
+MOST_CORNERS = 2_000_000  # of all the hulls together, and as many triangles for range finders
 MOST_PAIRS = 10_000  # of shapes
 _MOST = {"body": 2_000, "joint": 4_000, "geom": 10_000, "site": 10_000, "keyframe": 1_000}
 _MOST |= dict.fromkeys(("actuator", "tendon", "equality", "sensor"), 2_000)

@@ -50,6 +50,7 @@ class _Walk:
     def __init__(self, reading: Reading, geoms: Geoms) -> None:
         self._reading, self._geoms, self._tree = reading, geoms, Tree()
         self._looks = Looks(reading, geoms)
+        self._casts_rays = any(each.tag == "rangefinder" for each in reading.section("sensor"))
         self._base: Element | None = None
 
     def run(self) -> Tree:
@@ -154,7 +155,8 @@ class _Walk:
     def _furnish(self, body: str, content: dict[str, list[Placed]], geoms: list[Geom]) -> None:
         reading = self._reading
         for geom, colour in zip(geoms, self._looks.add(body, geoms), strict=True):
-            self._geoms.add_shapes(body, geom, colour)
+            is_visible = self._looks.is_visible(geom.attributes) if self._casts_rays else None
+            self._geoms.add_shapes(body, geom, colour, is_visible)
             self._tree.geoms[geom.name] = body, geom
         for site in content["site"]:
             self._add_site(body, site)

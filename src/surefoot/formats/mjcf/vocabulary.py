@@ -12,7 +12,7 @@ def words(text: str) -> tuple[str, ...]:
 # What cannot change a motion: looks, users' data, and the sizes of MuJoCo's buffers.
 INERT_TAGS = words("visual statistic size custom texture skin light lengthrange extension model")
 INERT = words(
-    "name rgba material group user castshadow width texturedir discardvisual usethread normal "
+    "name rgba material group user castshadow width texturedir usethread normal "
     "texcoord facetexcoord smoothnormal content_type saveinertial savecanonical savecompiled "
     "energy fwdinv simple lengthrange magnetic apirate conflict passthrough scaling fluidshape "
     "fluidcoef cranklength input nsample interp actdim velrange ffrange plastic"

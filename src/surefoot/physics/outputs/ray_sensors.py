@@ -10,6 +10,7 @@ from surefoot.compiler import (
     argument,
     branch,
     choose,
+    clip,
     loop,
     replayed,
     table,
@@ -44,6 +45,7 @@ class _Reach:
     lift: Real  # a height scan starts so far above its site
     far: Real
     miss: Real
+    cutoff: Real  # on the size of a reading
 
 
 def tables(layout: Layout) -> Tables:
@@ -52,9 +54,12 @@ def tables(layout: Layout) -> Tables:
         [_KINDS.index(kind) for kind in np.compress(own, model.sensor_types)], np.int64
     )
     sites, far = model.sensor_target[own], model.sensor_cutoff[own]
-    is_scan = kinds == _KINDS.index("height_scan")
+    is_scan, is_mujocos = (kinds == _KINDS.index(kind) for kind in ("height_scan", "rangefinder"))
+    # MuJoCo's ray goes on beyond the cutoff, which then clips the reading.
+    far, cutoff = np.where(is_mujocos, np.inf, far), np.where(is_mujocos, far, np.inf)
     first_ray, start = (np.cumsum(n)[own] - n[own] for n in (model.sensor_rays, model.sensor_sizes))
-    ignored = np.where(is_scan | (model.site_body[sites] == 0), -1, model.site_body[sites])
+    bodies = model.site_body[sites]
+    ignored = np.where(is_scan | ((bodies == 0) & ~is_mujocos), -1, bodies)
     segments, reach = np.where(is_scan, 1, layout.segments), far.clip(max=FARTHEST)
     return (
         Scene.tables(layout)
@@ -64,7 +69,7 @@ def tables(layout: Layout) -> Tables:
             "ray_mounts": np.c_[
                 kinds, sites, first_ray, model.sensor_rays[own], start, ignored, segments
             ],
-            "ray_reach": np.c_[is_scan * reach, reach, np.where(np.isinf(far), -1, reach)],
+            "ray_reach": np.c_[is_scan * reach, reach, np.where(np.isinf(far), -1, reach), cutoff],
             "rays": np.c_[model.ray_origins, model.ray_directions],
         }
     )
@@ -91,7 +96,8 @@ def readings(world: World) -> Readings:
                 with branch(is_label):
                     yield mount.start + k, where(hit.exists, hit.shape, -1)
                 with branch(~is_colour & ~is_label):
-                    yield mount.start + k, where(hit.exists, hit.distance - reach.lift, reach.miss)
+                    distance = where(hit.exists, hit.distance - reach.lift, reach.miss)
+                    yield mount.start + k, clip(distance, -reach.cutoff, reach.cutoff)
 
 
 def _level(axes: Mat3) -> Mat3:

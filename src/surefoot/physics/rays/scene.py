@@ -32,13 +32,14 @@ from surefoot.compiler import (
 from surefoot.physics.collision.convex import Form
 from surefoot.physics.collision.shapes import Solid
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.rays import fields, hulls, spans
+from surefoot.physics.rays import fields, hulls, meshes, spans
 from surefoot.physics.rays.spans import MISS, THINNEST, Crossing, Ray
 from surefoot.physics.vectors import AXES, ZERO, Mat3, Vec3
 from surefoot.physics.world import World
 
 FARTHEST = 1e9  # m
 _GRAZING = 1e-6  # the least cosine that a derivative is divided by
+_MESH, _UNSEEN = -1, -2  # what a ray may take a shape for, besides a Form
 
 
 @dataclass(slots=True)
@@ -82,10 +83,13 @@ class Scene:
     def tables(layout: Layout) -> Tables:
         model = layout.model
         forms = np.array([*(Form[kind.upper()] for kind in model.shape_types), Form.SPHERE])
-        tables: Tables = {"shapes_and_sky": len(forms), "shape_form": forms}
-        return (
-            tables | {"own_form": forms.astype(float)} | hulls.tables(model) | fields.tables(model)
-        )
+        seen = np.where(np.diff(model.shape_triangle_start) > 0, _MESH, forms[:-1])
+        tables: Tables = {
+            "shapes_and_sky": len(forms),
+            "own_form": forms.astype(float),
+            "seen_form": np.where(model.shape_visible, seen, _UNSEEN),
+        }
+        return tables | hulls.tables(model) | meshes.tables(model) | fields.tables(model)
 
     def cast(self, ray: Ray, far: Real, sight: Sight) -> Hit:
         """In a loop, this must be under `replayed`."""
@@ -141,18 +145,19 @@ class Scene:
     def _crossings(self, ray: Ray, shape: Index, far: Real) -> Iterator[Crossing]:
         """Yield the first crossing, once in each branch that can apply."""
         radius, extents = self._copy[shape].radius, self._copy[shape].extents
-        crossings: dict[Form, Callable[[], Crossing]] = {
+        crossings: dict[int, Callable[[], Crossing]] = {
             Form.SPHERE: lambda: spans.ball(ray, radius).first_ahead(),
             Form.CAPSULE: lambda: spans.capsule(ray, radius, extents.z).first_ahead(),
             Form.BOX: lambda: spans.box(ray, extents).first_ahead(),
             Form.CYLINDER: lambda: spans.cylinder(ray, extents.x, extents.z).first_ahead(),
             Form.ELLIPSOID: lambda: spans.ellipsoid(ray, extents).first_ahead(),
             Form.HULL: lambda: hulls.span(ray, shape, extents).first_ahead(),
+            _MESH: lambda: meshes.crossing(ray, shape, extents),
             Form.PLANE: lambda: _from_above(ray),
             Form.HEIGHTFIELD: lambda: fields.crossing(ray, shape, extents, far),
         }
         for form, crossing in crossings.items():
-            with branch(table("shape_form", Index)[shape].equals(int(form))):
+            with branch(table("seen_form", Index)[shape].equals(int(form))):
                 yield crossing()
 
     def _segment(self, shape: Index) -> Index:
