@@ -1,11 +1,15 @@
 """The tasks on Gymnasium's models, against Gymnasium's own environments."""
 
+import warnings
+from pathlib import Path
+
 import gymnasium
 import mujoco
 import numpy as np
 import pytest
 
-import surefoot.envs  # noqa: F401
+import surefoot as sf
+import surefoot.envs
 
 NAMES = ["Ant", "Hopper", "HalfCheetah", "Humanoid"]
 pytestmark = pytest.mark.filterwarnings("ignore:.*settotalmass")
@@ -21,6 +25,13 @@ def ours_by_name(env, array):
     return traced.state.split(
         np.asarray(env.unwrapped.batch.worlds.state)[0]
     ), traced.observation.split(array)
+
+
+def test_the_models_load_whole_and_without_a_warning(pair):
+    ours, theirs = (env.unwrapped for env in pair)
+    with warnings.catch_warnings(action="error"):
+        model = sf.load(Path(theirs.fullpath), strict=True)
+    assert model.digest == ours.task.model.digest
 
 
 def test_the_same_spaces_period_and_starts(pair):

@@ -113,12 +113,21 @@ def test_a_mistake_is_named_and_adds_nothing(mistake, message):
     assert builder.build().digest == before
 
 
-def test_two_models_use_every_table():
-    one, other = (model.pack()[1] for model in (playground(), machine()))
-    assert all(one[name].size or other[name].size for name in one)
+def meshed():
+    builder = sf.Builder()
+    builder.add_shape("world", "hull", vertices=TETRAHEDRON)
+    (hull,) = builder.parts.shapes
+    geometry = hull.geometry.with_mesh(np.array([TETRAHEDRON[:3]]))
+    builder.parts.shapes[0] = dataclasses.replace(hull, geometry=geometry)
+    return builder.build()
 
 
-@pytest.mark.parametrize("make", [playground, machine])
+def test_three_models_use_every_table():
+    packs = [model.pack()[1] for model in (playground(), machine(), meshed())]
+    assert all(any(tables[name].size for tables in packs) for name in packs[0])
+
+
+@pytest.mark.parametrize("make", [playground, machine, meshed])
 def test_every_table_comes_back_from_a_file(make, tmp_path):
     model = make()
     model.save(tmp_path / "model.npz")
