@@ -35,7 +35,7 @@ def write_all(folder: Path) -> dict[str, Path]:
     sim = sf.Simulator(dressed("cartpole", folder, control="position"))
     sim.model.save(folder / "model")
     sim.state(2).save(folder / "state")
-    run_trial(sim, 2, 0.1, 0, with_gradient=False).save(folder / "run")
+    run_trial(sim, 2, 0.1, 0, 0.3, with_gradient=False).save(folder / "run")
     with warnings.catch_warnings(action="ignore"):
         sim.rollout(sim.state(), [[0, 0], [np.nan, 0]]).final.failures[0].save(folder / "failure")
     robot = dressed("quadruped", folder, floating=True, ground=True, control="position")

@@ -73,7 +73,7 @@ def through_model(model, path):
 
 
 def through_run(model, path):
-    run_trial(sf.Simulator(model), 1, 0.01, 0, with_gradient=False).save(path)
+    run_trial(sf.Simulator(model), 1, 0.01, 0, 0.3, with_gradient=False).save(path)
     return SavedTrial.load(path).sim.model
 
 
