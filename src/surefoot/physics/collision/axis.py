@@ -1,10 +1,11 @@
 """The normal between two convex shapes: first which parts of them fix it, and then what it is.
 
-The search is never differentiated. Its answer names a face, two edges, one edge or none. The normal
-is then a closed form of those, or one Newton step from the guess, and has their derivative.
+The search is never differentiated. Its answer names a face, a triangle of a hull, two edges, one edge
+or none. The normal is then a closed form of those, or one Newton step from the guess, and has their
+derivative.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from surefoot.compiler import (
     Mask,
@@ -25,7 +26,7 @@ from surefoot.compiler import (
 from surefoot.compiler.trace import current_precision
 from surefoot.physics.collision import faces
 from surefoot.physics.collision.convex import Convex, Corner, Form
-from surefoot.physics.collision.descent import Found, descend
+from surefoot.physics.collision.descent import SLIVER, Found, descend
 from surefoot.physics.collision.difference import Difference, Extreme, Level
 from surefoot.physics.collision.expansion import lowest_direction
 from surefoot.physics.features import Features
@@ -33,7 +34,10 @@ from surefoot.physics.vectors import ZERO, Vec3
 
 # rad. A face this near to the normal gives the normal, so that resting on a face is smooth.
 _SNAP = {Precision.FLOAT32: 1e-3, Precision.FLOAT64: 1e-4}
-_PARALLEL = 1e-3  # rad between two edges that count as one
+# rad between two edges that count as one
+PARALLEL = {Precision.FLOAT32: 1e-3, Precision.FLOAT64: 1e-5}
+# rad. A corner that the search has not yet let go of lies further than this below the others.
+_LEVEL = {Precision.FLOAT32: 2e-3, Precision.FLOAT64: 1e-4}
 _STEEP = 0.05  # the cosine below which a face is too steep to be used
 _SHALLOW = 0.004  # of the smaller shape: no other normal can be much better than one this shallow
 
@@ -45,6 +49,13 @@ class Grasp:
     witness: Vec3
     face: Real
     edge: Vec3  # or zero
+    # The normal of a hull's triangle that holds the witness, or zero. A face is made of triangles
+    # that are only nearly in one plane, so its normal cannot stand for theirs.
+    facet: Vec3
+
+    @property
+    def is_triangle(self) -> Mask:
+        return self.facet.dot(self.facet) > 0
 
 
 @dataclass(slots=True)
@@ -78,7 +89,7 @@ def search(first: Convex, second: Convex, start: Vec3, features: Features) -> tu
             snaps[-1], 4 + shape.reach / difference.size, where(is_polygon, 2, 0) + alignment
         )
         ranks.append(where(is_usable, rank, 0))
-        grasps.append(Grasp(grasp.witness, where(is_usable, grasp.face, faces.POINT), grasp.edge))
+        grasps.append(replace(grasp, face=where(is_usable, grasp.face, faces.POINT)))
     swapped = ranks[1] > ranks[0] + 1e-3  # ties are common, and rounding must not decide them
     axis = Axis(
         where(swapped, -1, 1) * (first.axes @ normal),
@@ -89,7 +100,11 @@ def search(first: Convex, second: Convex, start: Vec3, features: Features) -> tu
     )
     if "curved" in features.families:  # which the descent only converges to slowly
         reference, subject = choose(swapped, second, first), choose(swapped, first, second)
-        axis.normal = normal_of(reference, subject, axis, features)
+        polished = Variable(axis.normal)
+        for _ in loop(0, 2):
+            guess = replace(axis, normal=polished.get())
+            polished.set(normal_of(reference, subject, guess, features))
+        axis.normal = polished.get()
     return axis, difference.may_touch(found.level)
 
 
@@ -127,17 +142,23 @@ def _grasp(
     for corner, weight in zip(corners[1:], (weights.y, weights.z), strict=True):
         main, heaviest = choose(weight > heaviest, corner, main), maximum(weight, heaviest)
     witness, edge, longest = main.unit, ZERO, real(0)
+    is_triangle = shape.is_a(Form.BOX, Form.HULL)
     for corner, weight in zip(corners, weights, strict=True):
         unit = corner.unit - main.unit
         span = shape.span(unit, features)
         length, rise = span.dot(span), span.dot(shape.axes.transposed @ outward)
-        # A corner that the descent has not yet let go of lies well below the others.
-        counts = (weight > 0) & (rise * rise < 1e-4 * length)
+        counts = (weight > 0) & (rise * rise <= _LEVEL[current_precision()] ** 2 * length)
         witness += where(counts, weight, 0) * unit
+        is_triangle &= counts
         counts &= length > longest
         edge, longest = choose(counts, unit, edge), where(counts, length, longest)
     face = faces.face_towards(shape, outward, Corner(witness, main.vertex), features)
-    return Grasp(witness, face, edge)
+    if "hull" not in features.families:
+        return Grasp(witness, face, edge, ZERO)
+    one, other = (corner.unit - corners[0].unit for corner in corners[1:])
+    facet = one.cross(other)
+    is_triangle &= facet.dot(facet) > SLIVER**2 * one.dot(one) * other.dot(other)
+    return Grasp(witness, face, edge, choose(is_triangle, facet.normalised(), ZERO))
 
 
 def normal_of(reference: Convex, subject: Convex, axis: Axis, features: Features) -> Vec3:
@@ -147,10 +168,15 @@ def normal_of(reference: Convex, subject: Convex, axis: Axis, features: Features
         for shape, grasp in ((reference, axis.reference), (subject, axis.subject))
     )
     across = one.normalised().cross(other.normalised())
+    if "hull" in features.families:
+        for shape, grasp in ((subject, axis.subject), (reference, axis.reference)):
+            facet = shape.axes @ grasp.facet.stretched(shape.extents.cofactors).normalised()
+            across = choose(grasp.is_triangle, facet, across)
     crossing = where(across.dot(guess) < 0, -1, 1) * across.normalised()
     edge = choose(one.dot(one) > other.dot(other), one, other)
     normal = _polished(reference, subject, axis, edge, features)
-    agrees = (across.dot(across) > _PARALLEL**2) & (crossing.dot(guess) > 0.999)
+    agrees = across.dot(across) > PARALLEL[current_precision()] ** 2
+    agrees &= crossing.dot(guess) > 0.999
     face = faces.outline(reference, axis.reference.face, guess, subject).normal
     return choose(axis.is_on_face > 0, face, choose(agrees, crossing, normal))
 

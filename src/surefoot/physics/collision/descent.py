@@ -27,6 +27,7 @@ from surefoot.physics.collision.difference import Difference, Extreme, Level
 from surefoot.physics.vectors import TINY, Vec3
 
 MOST_STEPS = 128
+SLIVER = 1e-5  # rad: a triangle with a smaller angle has no normal but rounding
 
 
 class _Accuracy(NamedTuple):
@@ -119,7 +120,7 @@ def _nearest(target: Vec3, new: Vec3, old: list[Vec3]) -> _Nearest:
         area = normal.dot(normal)
         turned = (1 / (area + TINY)) * aim.cross(normal)
         u, v = -turned.dot(spokes[j]), turned.dot(spokes[i])
-        inside = (u > 0) & (v > 0) & (u + v < 1) & (area > 1e-10 * lengths[i] * lengths[j])
+        inside = (u > 0) & (v > 0) & (u + v < 1) & (area > SLIVER**2 * lengths[i] * lengths[j])
         # A triangle's own normal is exact, however near the target is.
         other = candidate({i: u, j: v}, newest, where(aim.dot(normal) < 0, -1, 1) * normal)
         best = choose(inside & (other.squared_distance <= best.squared_distance), other, best)

@@ -33,6 +33,7 @@ from surefoot.physics.vectors import Vec3
 MOST_CORNERS = 32  # a face with more is outlined by some of them
 # Vertices this near to a triangle's plane are one face with it. A body at rest sinks almost as far.
 _NEARLY_FLAT, _NEARLY_FLAT_SHARE = 1e-3, 0.05  # m, and at most this share of the extents
+_TILT = 1e-3  # rad: more than the error of the search for the normal, in float32
 
 
 @dataclass(slots=True)
@@ -60,22 +61,28 @@ class Polygon(NamedTuple):
 
 
 def climb(is_hull: Mask, slope: Vec3, otherwise: Vec3, start: Real) -> tuple[Vec3, Real]:
-    """The vertex that is highest on `slope`. On a convex hull, going uphill always finds it."""
-    vertices, best = table("hull_vertices", _Vertex), Variable(_Lead(otherwise, start))
+    """The vertex that is highest on `slope`, and its row."""
+    best = Variable(_Lead(otherwise, start))
     with when(is_hull):
-        best.set(_Lead(vertices[start].unit, start))
-        moved = Variable(is_hull)
-        for _ in loop(0, argument("most_vertices")):
-            leave_unless(moved.get().any())
-            with when(moved.get()):
-                row = best.get().row
-                vertex = vertices[row]
-                for k in own_loop(vertex.neighbours):
-                    lead = table("hull_neighbours", _Lead)[vertex.first_neighbour + k.to_real()]
-                    is_higher = slope.dot(lead.vector) > slope.dot(best.get().vector)
-                    best.set(choose(is_higher, lead, best.get()))
-                moved.set(best.get().row != row)
+        best.set(_summit(slope, start))
     return best.get().vector, best.get().row
+
+
+def _summit(slope: Vec3, start: Real) -> _Lead:
+    """On a convex hull, going uphill always finds the top."""
+    vertices = table("hull_vertices", _Vertex)
+    best, moved = Variable(_Lead(vertices[start].unit, start)), Variable(start >= 0)
+    for _ in loop(0, argument("most_vertices")):
+        leave_unless(moved.get().any())
+        with when(moved.get()):
+            row = best.get().row
+            vertex = vertices[row]
+            for k in own_loop(vertex.neighbours):
+                lead = table("hull_neighbours", _Lead)[vertex.first_neighbour + k.to_real()]
+                is_higher = slope.dot(lead.vector) > slope.dot(best.get().vector)
+                best.set(choose(is_higher, lead, best.get()))
+            moved.set(best.get().row != row)
+    return best.get()
 
 
 def vertex_count(first_row: Real) -> Real:
@@ -86,8 +93,14 @@ def vertex(row: Real) -> Vec3:
     return table("hull_vertices", _Vertex)[row].unit
 
 
-def face_towards(row: Real, witness: Vec3, direction: Vec3, extents: Vec3) -> Real:
-    """Of vertex `row`'s faces that hold `witness`, that which looks most along `direction`."""
+def face_towards(start: Real, witness: Vec3, direction: Vec3, extents: Vec3) -> Real:
+    """Of the faces that hold `witness`, that which looks most along `direction`.
+
+    The vertices round the witness, of which `start` is one, are equally high, and two faces may be
+    equally well aligned. A slight tilt decides, or else rounding would and the force would flicker.
+    """
+    direction += _TILT * witness
+    row = _summit(direction.stretched(extents), start).row
     vertex, face, best = (
         table("hull_vertices", _Vertex)[row],
         Variable(real(0)),

@@ -26,6 +26,7 @@ from surefoot.compiler import (
     own_loop,
     real,
     scratch,
+    sqrt,
     when,
     where,
     zero,
@@ -33,7 +34,7 @@ from surefoot.compiler import (
 from surefoot.compiler.elementary import atan2
 from surefoot.compiler.trace import current_precision
 from surefoot.physics.collision import faces, hulls
-from surefoot.physics.collision.axis import Axis
+from surefoot.physics.collision.axis import PARALLEL, Axis
 from surefoot.physics.collision.convex import Convex, Form
 from surefoot.physics.collision.faces import Bend, Outline
 from surefoot.physics.features import Features
@@ -42,6 +43,7 @@ from surefoot.physics.vectors import ZERO, Mat3, Vec3
 _STRAIGHT = 1e-3  # rad: a corner that turns less is none
 _NEAR = 1e-3  # m beyond touching, or beyond the nearest point
 _FADE = 20  # tolerances
+_SLIDE = 1e-3  # of a shape's reach: a witness that would move further may leave its edge
 
 
 @dataclass(slots=True)
@@ -107,8 +109,10 @@ class Manifold:
         )
         first_cut, sides = most(shown.corners), most(window.corners)
         slots, radii = first_cut + sides, reference.radius + subject.radius
-        smaller, larger = (pick(reference.reach, subject.reach) for pick in (minimum, maximum))
-        tolerance = 2e-4 * smaller + 1e-6 * larger + 1e-9
+        # About the smaller reach and the larger, but smooth, since weights depend on them.
+        one, other = reference.extents.length, subject.extents.length
+        larger = sqrt((one * one + other * other) / 2)
+        tolerance = 2e-4 * one * (other / larger) + 1e-6 * larger + 1e-9
 
         tip = subject.core_point(axis.subject.witness, -normal, self._features)
         base = reference.core_point(axis.reference.witness, normal, self._features)
@@ -155,20 +159,33 @@ class Manifold:
         # outline falls short of it.
         shortfall = deepest - self._deepest_spot(count)
         weight = clip((shortfall - tolerance) / (_FADE * tolerance), 0, 1)
-        tip += self._slide(reference, subject, axis, base - tip)
+        tip += self._slide(reference, subject, axis, normal, base - tip)
         self.spots[count] = Spot(tip + (deepest / 2 - subject.radius) * normal, deepest, weight)
         return count + 1
 
-    def _slide(self, reference: Convex, subject: Convex, axis: Axis, to_base: Vec3) -> Vec3:
-        """Zero, with the derivative of a witness that moves along the subject's edge."""
+    def _slide(
+        self, reference: Convex, subject: Convex, axis: Axis, normal: Vec3, to_base: Vec3
+    ) -> Vec3:
+        """How far the subject's witness moves on its edge or triangle, to face the reference's.
+
+        That is only the search's error, but it has the witness's derivative.
+        """
         theirs, own = (
             (shape.axes @ shape.span(grasp.edge, self._features)).normalised()
             for shape, grasp in ((reference, axis.reference), (subject, axis.subject))
         )
         across = own - own.dot(theirs) * theirs
-        is_held = (axis.is_on_face == 0) & (across.dot(own) > _STRAIGHT**2)
-        distance = where(is_held, to_base.dot(across), 0) / where(is_held, across.dot(own), 1)
-        return (distance - detach(distance)) * own
+        crosses = across.dot(own) > PARALLEL[current_precision()] ** 2
+        slide = (where(crosses, to_base.dot(across), 0) / where(crosses, across.dot(own), 1)) * own
+        is_held = axis.is_on_face == 0
+        if "hull" in self._features.families:
+            slide = choose(axis.subject.is_triangle, to_base - to_base.dot(normal) * normal, slide)
+            # A face that gives the normal may yet be met at its border.
+            is_held |= axis.reference.face >= faces.BOX_FACES
+            is_held &= ~axis.reference.is_triangle
+        slide = choose(is_held, slide, ZERO)
+        is_small = slide.dot(slide) < (_SLIDE * subject.reach) * (_SLIDE * subject.reach)
+        return choose(is_small, slide, slide - detached(slide))
 
     def _is_within(self, window: Outline, place: Vec3, tolerance: Real, number: Index) -> Mask:
         self._sides_missed[number] = 0.0
