@@ -204,6 +204,18 @@ def test_a_robot_starts_in_its_first_keyframe_and_takes_its_timestep(tmp_path):
     assert player.record(0.21)[-1].memory.q[0, 0] == pytest.approx(0.5 - 2 * 0.21, abs=1e-5)
 
 
+def test_a_keyframe_that_breaks_a_coupling_is_not_changed():
+    builder = sf.Builder()
+    for name in ("follower", "leader"):
+        builder.add_joint(builder.add_body(name, mass=1), "prismatic")
+    builder.add_coupling("follower", "leader")
+    builder.add_keyframe("apart", q={"follower": 0.5, "leader": 0.25})
+    assert Player(LiveRobot(sf.Simulator(builder.build()))).frame.poses[1:, 2].tolist() == [
+        0.5,
+        0.25,
+    ]
+
+
 def played_beside_mujoco(path, seconds, player=None):
     """The worst difference in q, with MuJoCo holding the controls of the first keyframe."""
     twin = mujoco.MjModel.from_xml_path(str(path))

@@ -44,7 +44,10 @@ class LiveRobot(LiveSource):
 
     def begin(self, world: int, settings: Floats) -> list[Frame]:
         q, v, act, _ = self._start
-        return [self._frame(self._sim.state(q=self._posed(q, settings), v=v, act=act))]
+        # Until a slider moves, even a keyframe that breaks a coupling is shown as it is.
+        is_moved = settings.tolist() != [slider.start for slider in self.sliders]
+        q = self._posed(q, settings) if is_moved else q
+        return [self._frame(self._sim.state(q=q, v=v, act=act))]
 
     def advance(self, frame: Frame, settings: Floats) -> Frame:
         """Each servo's target is as far from the start's as the sliders are."""
