@@ -12,6 +12,7 @@ import numpy as np
 from surefoot.compiler import elementary, values
 from surefoot.compiler.values import Value, real
 from surefoot.errors import ArgumentError
+from surefoot.model.tensors import require_constant
 from surefoot.physics.vectors import Quat, Vec3
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
 
 
 def _is_traced(*operands: Any) -> bool:
+    require_constant("an operand of surefoot.ops", operands)
     arrays = (np.asarray(operand) for operand in operands)
     return any(a.dtype == object and any(isinstance(x, Value) for x in a.flat) for a in arrays)
 
@@ -61,6 +63,7 @@ stop_gradient = _elementwise(values.detach, lambda x: x)
 
 def norm(vector: Any) -> Any:
     """The length of a vector. At zero its gradient is zero."""
+    require_constant("vector", vector)
     if np.ndim(vector) > 1:
         raise ArgumentError(f"norm takes a vector, not an array of shape {np.shape(vector)}")
     square = np.dot(vector, vector)
@@ -69,9 +72,10 @@ def norm(vector: Any) -> Any:
 
 def rotate(quaternion: Any, vector: Any) -> Any:
     """`vector` turned by a unit quaternion (w, x, y, z)."""
+    require_constant("quaternion or vector", (quaternion, vector))
     axis = np.asarray(quaternion[1:])
     twice = 2 * np.cross(axis, vector)
-    return vector + twice * quaternion[0] + np.cross(axis, twice)
+    return np.asarray(vector) + twice * np.asarray(quaternion)[0] + np.cross(axis, twice)
 
 
 def rotation_vector(quaternion: Any) -> Any:

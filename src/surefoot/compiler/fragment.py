@@ -6,6 +6,7 @@ forward and a backward kernel always compute the same thing. Fragments compare, 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -36,6 +37,9 @@ _FORMS: dict[tuple[Kind, ...], set[Op]] = {
     (_M, _M): {Op.NOT},
 }
 
+# Arithmetic between a tensor and a traced value fails inside PyTorch, JAX or NumPy, in their words.
+_BLAMES_A_TENSOR = re.compile(r"Tensor|'Parameter'|not Parameter|Tracer|ArrayImpl|\bjax\b|JAX")
+
 
 def fragment_input(key: Hashable) -> Real:
     """A value that `Fragment.paste` will ask for by `key`."""
@@ -56,7 +60,16 @@ class Fragment:
             results.extend(real(value).node for value in function())
             nodes.extend(current_trace().block)
 
-        trace(run, precision)
+        try:
+            trace(run, precision)
+        except (TypeError, ValueError, RuntimeError) as error:
+            if not _BLAMES_A_TENSOR.search(f"{type(error).__name__}: {error}"):
+                raise
+            raise TraceError(
+                "a compiled function cannot use a PyTorch tensor or a JAX array, whose gradient "
+                "would be lost. Use NumPy's arrays for constants. For a gradient, name the value "
+                "in user_params, read it from world.params, and pass the tensor through params=."
+            ) from error
         needed = set(results)
         for node in reversed(nodes):
             if node in needed:

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from surefoot.diagnosis.gradient_report import Comparison, GradientReport, explain_mismatch
-from surefoot.errors import ArgumentError
+from surefoot.errors import ArgumentError, require_memory
 from surefoot.files import Arrays
 from surefoot.model import checks
 from surefoot.model.checks import Floats
 from surefoot.simulation import arrays
 from surefoot.simulation.adjoint import check_seeds, pull_back
 from surefoot.simulation.arrays import AnyArray
-from surefoot.simulation.calls import STEPWISE, WITHOUT_GRADIENT, Call, check_call
+from surefoot.simulation.calls import STEPWISE, Call, check_call, series_shapes
+from surefoot.simulation.entry import entry_point
 from surefoot.simulation.reporting import run_and_report
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.simulator import Params, Simulator
@@ -25,6 +26,7 @@ _NUDGES = 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9  # relative to an input's typical s
 _MOST_SPANS = 8  # how many stretches of the controls, and moments of the growth, get a row
 
 
+@entry_point
 def check_gradients(
     sim: Simulator,
     state: State,
@@ -49,11 +51,20 @@ def check_gradients(
         raise ArgumentError('seeds must be a mapping, such as {"q": dloss_dq}')
     call, given = check_call(sim.engine, state, ctrls, substeps, params, forces, outputs, "all")
     call = replace(call, outputs=tuple(sorted({*call.outputs, "parts"})))
+    _require_room(sim, call, params or (), has_forces=forces is not None)
     values = {name: arrays.to_numpy(name, array) for name, array in given.items()}
     report = _Check(sim, call, values, seeds).report(checks.positive("tolerance", tolerance))
     if verbose:
         print(report)
     return report
+
+
+def _require_room(sim: Simulator, call: Call, params: Iterable[str], *, has_forces: bool) -> None:
+    """A check holds about six float64 copies of each world's inputs and results."""
+    inputs = call.controls * (sim.model.nu + has_forces * 6 * sim.model.nbody)
+    inputs += sum(sim.engine.default(name).size for name in params)
+    numbers = call.worlds * inputs + sum(map(math.prod, series_shapes(sim.engine, call).values()))
+    require_memory(f"a check of {call.controls:,} controls of {call.worlds:,} worlds", 48 * numbers)
 
 
 def _by_world(terms: Floats, has_time_axis: bool) -> Floats:
@@ -67,7 +78,7 @@ class _Check:
     ) -> None:
         self._own, self._engine, self._call = sim.engine, sim.engine.in_float64(), call
         self._rng = np.random.default_rng(0)
-        self._inputs = [name for name in given if name not in WITHOUT_GRADIENT]
+        self._inputs = [name for name in given if name not in ("time", "status")]
         self._given = given | {
             name: self._for_each_world(name, given[name]) for name in self._inputs
         }

@@ -11,21 +11,26 @@ from surefoot.envs.randomness import MOST_COUNTED
 from surefoot.envs.registry import TaskName, make_task
 from surefoot.envs.runner import Runner, Transition, Worlds
 from surefoot.envs.tracing import METRIC, TERM
-from surefoot.errors import ArgumentError, SurefootError
-from surefoot.model import checks
+from surefoot.errors import ArgumentError, SurefootError, require_memory
+from surefoot.model import checks, tensors
 from surefoot.simulation import arrays
 from surefoot.simulation.devices import find_device
+from surefoot.simulation.entry import entry_point
 
 _RUNNER_OPTIONS = ("soft", "dtype", "device", "threads", "max_episode_steps")
 
 
 class Batch:
+    @entry_point
     def __init__(self, task: TaskName, count: int, first_world: int = 0, **options: Any) -> None:
         """`options` are the task's and the runner's."""
         self.count = checks.whole("num_envs", count, 1, MOST_COUNTED)
         self.first_world = checks.whole("first_world", first_world, 0, MOST_COUNTED - count)
         own = {name: options.pop(name) for name in _RUNNER_OPTIONS if name in options}
         self.runner = Runner(make_task(task, **options), **own)
+        # The worlds before and after a step, a reset's own in float64, and the faces' spaces.
+        numbers = sum(layout.size for layout in self.runner.traced.results.values())
+        require_memory(f"num_envs={count:,}", count * (24 * numbers + 256))
         self._worlds: Worlds | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -57,9 +62,16 @@ class Batch:
             name: rows[..., parts[name]].reshape(*rows.shape[:-1], *shape) for name, shape in shapes
         }
 
+    @entry_point
     def picture(self, world: int) -> NDArray[np.uint8]:
         return self.runner.render(self.worlds, world)
 
+    def pictures(self) -> list[NDArray[np.uint8]]:
+        first = self.picture(0)
+        require_memory(f"a picture for each of num_envs={self.count:,}", self.count * first.nbytes)
+        return [first, *map(self.picture, range(1, self.count))]
+
+    @entry_point
     def reset(self, seed: int | Sequence[int] | None, mask: NDArray[np.bool] | None = None) -> None:
         """A seed starts from the first episode again. Without one, each world takes its next."""
         if seed is None and self._worlds is not None:
@@ -77,13 +89,15 @@ class Batch:
     def checked_mask(self, name: str, mask: Any) -> NDArray[np.bool] | None:
         if mask is None:
             return None
-        mask = np.asarray(mask.cpu() if arrays.library_of([mask]) == "torch" else mask)
+        tensors.require_constant(name, mask)
+        mask = np.asarray(tensors.detached(name, mask))
         if mask.dtype != bool or mask.shape != (self.count,):
             raise ArgumentError(f"{name} must hold {self.count} booleans")
         return np.array(mask)
 
+    @entry_point
     def step(self, actions: object) -> Transition:
-        actions = arrays.to_numpy("actions", actions)
+        actions = arrays.constant("actions", actions)
         arrays.require_shape("actions", actions, (self.count, self.runner.traced.action_size))
         transition = self.runner.step(self.worlds, actions)
         self.worlds = transition.after

@@ -72,7 +72,7 @@ class TaskEnv(gymnasium.Env[Any, NDArray[Any]]):
         return self.batch.observation(0), {}
 
     def step(self, action: NDArray[Any]) -> tuple[Any, float, bool, bool, Info]:
-        action = arrays.to_numpy("action", action)
+        action = arrays.constant("action", action)
         arrays.require_shape("action", action, (self.batch.runner.traced.action_size,))
         step = self.batch.step(action[None])
         info = self.batch.reported(np.asarray(step.report)[0])
@@ -153,7 +153,7 @@ class TaskVectorEnv(VectorEnv[Any, NDArray[Any], NDArray[Any]]):
 
     def render(self) -> Any:
         """A picture of each world."""
-        return tuple(map(self.batch.picture, range(self.num_envs))) if self.render_mode else None
+        return tuple(self.batch.pictures()) if self.render_mode else None
 
     def _last_of_episode(self, info: Info) -> Info:
         ended = self._ended

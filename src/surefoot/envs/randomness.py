@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import Any
@@ -10,7 +11,9 @@ import numpy as np
 
 from surefoot.compiler import Real, argument, batch, loop, real
 from surefoot.compiler.random import Pair, normals, threefry, uniform, word
+from surefoot.errors import require_memory
 from surefoot.model import checks
+from surefoot.simulation.functions import TRACED_BYTES
 
 MOST_COUNTED = 2**24  # worlds, episodes or steps: float32 holds every whole number up to here
 
@@ -62,6 +65,8 @@ class Random:
 
 def _draw(source: Iterator[Real], size: Any, *operands: Any) -> Any:
     shape = np.broadcast_shapes(*map(np.shape, operands)) if size is None else size
+    count = math.prod(np.atleast_1d(shape).tolist())
+    require_memory(f"tracing random numbers of size {shape}", 100 * TRACED_BYTES * count)
     values = np.empty(shape, object)
     for position in np.ndindex(values.shape):
         values[position] = next(source)

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 from surefoot.envs.importing import import_source
 from surefoot.envs.task import Task
 from surefoot.errors import ArgumentError, unknown_name
+from surefoot.model import tensors
+from surefoot.simulation import arrays
 
 TaskName: TypeAlias = str | type[Task] | Task
 
@@ -46,6 +48,10 @@ def make_task(task: TaskName, **options: Any) -> Task:
         raise ArgumentError(f"{task_type.__name__} must define {', '.join(missing)}")
     if isinstance(task, str) and task in REGISTERED:
         options = REGISTERED[task][1] | options
+    for name, value in options.items():
+        tensors.require_constant(name, value)
+        if arrays.library_of([value]) != "numpy":  # which compiled methods could not use
+            options[name] = arrays.constant(name, value).tolist()
     signature = inspect.signature(task_type)
     if not any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values()):
         for name in options.keys() - signature.parameters.keys():

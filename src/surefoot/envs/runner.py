@@ -64,8 +64,7 @@ class Runner:
         if soft:
             self.physics = physics = _checked(task.soft_physics(), like=physics)
         engine = Simulator(physics.model, physics.dt, dtype, device, threads).engine
-        creep_speed = checks.positive("creep_speed", physics.creep_speed)
-        self.engine = dataclasses.replace(engine, creep_speed=creep_speed)
+        self.engine = dataclasses.replace(engine, creep_speed=physics.creep_speed)
         most_steps = MOST_COUNTED if max_episode_steps is None else max_episode_steps
         most_steps = checks.whole("max_episode_steps", most_steps, 1)
         self.traced = TracedTask.of(task, physics, engine.precision, most_steps)
@@ -192,6 +191,8 @@ class Runner:
         checks.whole("number", number, 0, MOST_COUNTED)
         checks.whole("steps", steps, 1, MOST_COUNTED)
         pairs = (self.traced.action_size + 1) // 2
+        size = steps * len(identities) * 2 * pairs * self.engine.dtype.itemsize
+        self.engine.require_memory(f"noise for {steps:,} steps of {len(identities):,} worlds", size)
         noise = self.engine.empty(steps, len(identities), 2 * pairs)
         bindings = {"identity": self.engine.put(identities), "noise": noise, "round": number}
         launch = self.engine.routine(frozenset(), exploration_noise).launch
@@ -225,8 +226,9 @@ class Runner:
 def _checked(physics: object, like: Physics | None = None) -> Physics:
     if not isinstance(physics, Physics):
         raise ArgumentError(f"a task's physics must be a Physics, not {type(physics).__name__}")
-    period = checks.positive("dt", physics.dt)
-    period *= checks.whole("substeps", physics.substeps, 1, most_gpu_substeps(physics.model))
+    dt, creep_speed = (checks.positive(n, getattr(physics, n)) for n in ("dt", "creep_speed"))
+    physics = physics._replace(dt=dt, creep_speed=creep_speed)
+    period = dt * checks.whole("substeps", physics.substeps, 1, most_gpu_substeps(physics.model))
     if like is None:
         return physics
     if not math.isclose(period, like.dt * like.substeps):

@@ -89,4 +89,4 @@ class TaskVecEnv(VecEnv):
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
     def get_images(self) -> Sequence[NDArray[np.uint8] | None]:
-        return [self.batch.picture(k) if self.render_mode else None for k in range(self.num_envs)]
+        return self.batch.pictures() if self.render_mode else [None] * self.num_envs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,8 @@ from surefoot.envs.runner import Transition, Worlds
 from surefoot.errors import ArgumentError
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
-from surefoot.simulation.torch_bridge import first_order, keep_until_freed, kept
+from surefoot.simulation.entry import entry_point
+from surefoot.simulation.torch_bridge import attach
 from surefoot.simulation.torch_exchange import Exchange, torch_device
 
 
@@ -54,6 +56,7 @@ class TorchEnv:
         self._exchange = Exchange(engine, self.device, gpu)
         self._state = torch.empty(0)  # the same values as the batch's, with their history
 
+    @entry_point
     def reset(self, seed: int | None = None, mask: AnyArray = None) -> torch.Tensor:
         """Reset all worlds, or those of `mask`, and `detach`. Returns the observation."""
         with self._exchange.on_stream():
@@ -61,11 +64,13 @@ class TorchEnv:
         self.detach()
         return self.observation
 
+    @entry_point
     def detach(self) -> None:
         """Let no gradient flow back from here. It also frees the steps before."""
         with self._exchange.on_stream():
             self._state, self.observation, self.privileged = self._tensors(self._batch.worlds)
 
+    @entry_point
     def step(self, actions: torch.Tensor) -> TorchStep:
         """`actions` are (num_envs, action_size), and are clipped to ±1."""
         if not isinstance(actions, torch.Tensor):
@@ -84,7 +89,7 @@ class TorchEnv:
                 exchange.give(step.reward.reshape((len(actions),))),
             ]
             if recording:
-                *results, _ = _Step.apply(self, step, results, self._state, actions)  # type: ignore[no-untyped-call]
+                results = attach(results, partial(self._pull_back, step), self._state, actions)
             *now, reward = results
             _, final_observation, final_privileged = now
             if (ended := step.terminated | step.truncated).any():
@@ -106,6 +111,7 @@ class TorchEnv:
         """The reward's terms as "reward/NAME" and the metrics as "metric/NAME"."""
         return self._batch.reported(report)
 
+    @entry_point
     def noise(self, seed: int, number: int, steps: int) -> torch.Tensor:
         """Standard normal, (steps, num_envs, action_size), from the seed, `number` and world."""
         identities = self.runner.identities(seed, self.num_envs, self._batch.first_world)
@@ -113,17 +119,20 @@ class TorchEnv:
             noise = self._exchange.give(self.runner.noise(identities, number, steps))
         return noise[..., : self.action_size]
 
+    @entry_point
     def snapshot(self) -> dict[str, NDArray[Any]]:
         """All that there is to know about the worlds, for `restore`."""
         with self._exchange.on_stream():
             return {name: np.array(rows) for name, rows in self._batch.worlds._asdict().items()}
 
+    @entry_point
     def restore(self, snapshot: dict[str, NDArray[Any]]) -> None:
-        for name in Worlds._fields:
+        given = {name: arrays.constant(name, snapshot[name]) for name in Worlds._fields}
+        for name, array in given.items():
             shape = self.num_envs, getattr(self.runner.traced, name).size
-            arrays.require_shape(f"the snapshot's {name}", snapshot[name], shape)
+            arrays.require_shape(f"the snapshot's {name}", array, shape)
         # Packed, because a reset writes to a copy, in which no two worlds may share a row.
-        rows = (np.array(snapshot[name], order="C") for name in Worlds._fields)
+        rows = (np.array(array, order="C") for array in given.values())
         with self._exchange.on_stream():
             self._batch.worlds = Worlds(*map(self.runner.engine.put, rows))
         self.detach()
@@ -137,7 +146,7 @@ class TorchEnv:
         mask, fresh = self._exchange.give(ended[:, None]), self._tensors(self._batch.worlds)
         return [torch.where(mask, new, old) for new, old in zip(fresh, tensors, strict=True)]
 
-    def _pull_back(self, step: Transition, seeds: tuple[Any, ...]) -> list[torch.Tensor]:
+    def _pull_back(self, step: Transition, *seeds: Any) -> list[torch.Tensor]:
         exchange = self._exchange
         with exchange.on_stream():
             given = {
@@ -146,26 +155,3 @@ class TorchEnv:
                 if seed is not None
             }
             return [exchange.give(each) for each in self.runner.pull_back(step, given)]
-
-
-class _Step(torch.autograd.Function):
-    """Ties the results of a finished step to the state and the actions that they came from."""
-
-    @staticmethod
-    def forward(
-        ctx: Any,
-        env: TorchEnv,
-        step: Transition,
-        results: list[torch.Tensor],
-        *inputs: torch.Tensor,
-    ) -> tuple[torch.Tensor, ...]:
-        ctx.set_materialize_grads(False)
-        ctx.env = env
-        return *results, keep_until_freed(ctx, step)
-
-    @staticmethod
-    def backward(ctx: Any, *seeds: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
-        step, ticket = kept(ctx)
-        gradients = ctx.env._pull_back(step, seeds[:-1])
-        causes = [seed for seed in seeds if seed is not None]
-        return None, None, None, *first_order(gradients, ticket, *causes)

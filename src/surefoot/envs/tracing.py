@@ -19,12 +19,12 @@ from surefoot.envs.ground import Ground
 from surefoot.envs.randomness import MOST_COUNTED, Random, Stream
 from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.view import Memory, TaskWorld
-from surefoot.errors import ArgumentError
+from surefoot.errors import ArgumentError, require_memory
 from surefoot.model import checks
 from surefoot.model.parameters import parameter
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout
-from surefoot.simulation.functions import traced_inputs
+from surefoot.simulation.functions import TRACED_BYTES, traced_inputs
 
 MEMORY, TERM, METRIC, WEIGHT = "memory/", "reward/", "metric/", "weight/"
 # What a task can read that is a mean over its last step, and the output that has it.
@@ -92,6 +92,7 @@ class _Tracer:
         self._task, self._model = task, physics.model
         self._period = physics.dt * physics.substeps
         self.action_size = checks.whole("action_size", task.action_size, 1)
+        require_memory(f"action_size={self.action_size:,}", 10 * TRACED_BYTES * self.action_size)
         own_steps = checks.whole("episode_steps", task.episode_steps, 1, MOST_COUNTED)
         self._episode_steps = min(own_steps, most_steps)
         self._delays = checks.finite("action_delay", task.action_delay, (2,)) / self._period

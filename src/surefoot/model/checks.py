@@ -1,32 +1,56 @@
 """Turn what a user passed into arrays, or say what is wrong with it."""
 
+import math
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from surefoot.errors import ArgumentError, unknown_name
+from surefoot.errors import ArgumentError, require_memory, unknown_name
+from surefoot.model import tensors
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 
+MOST_NUMBERS = 2**26  # in one array that describes a model, of which a build makes several copies
 
-def numbers(name: str, value: ArrayLike) -> NDArray[np.number]:
-    """`value` as an array of real numbers, without copying it."""
+
+def numbers(name: str, value: ArrayLike, most: float = MOST_NUMBERS) -> NDArray[np.number]:
+    """`value` as an array of up to `most` real numbers, without copying it.
+
+    Every array of a user's becomes NumPy's here, so here a gradient that would be lost is refused.
+    """
+    if (count := math.prod(shape := _shape(value))) > most:
+        raise ArgumentError(f"{name} must hold at most {most:,} numbers, not be of shape {shape}")
+    if isinstance(value, list | tuple | range):
+        each = 48 if isinstance(value, range) else 8  # NumPy makes a list of a range first
+        require_memory(f"{name}, of shape {shape},", each * count)
+    if type(value) is not np.ndarray:
+        tensors.require_constant(name, value)
+        value = tensors.detached(name, value)
     try:
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) or "Tracer" in type(error).__name__:
-            raise ArgumentError(
-                f"{name} cannot carry a gradient like this: stack a list into one tensor, pass "
-                "parameters through params=, and use neither torch.func nor batched backward passes"
-            ) from error
         raise ArgumentError(f"{name} must be an array of numbers: {error}") from None
     if array.dtype.kind not in "iuf":
         found = repr(value) if array.ndim == 0 else f"an array of {array.dtype}"
         raise ArgumentError(f"{name} must hold real numbers, not {found}")
     return array
+
+
+def _shape(value: Any) -> tuple[int, ...]:
+    """Judged by the first entries, since a range or a list of one repeated row can be vast."""
+    lengths: list[int] = []
+    while isinstance(value, list | tuple | range) and value and len(lengths) < 64:
+        lengths.append(len(value))
+        value = value[0]
+    shape = getattr(value, "shape", ())
+    return (*lengths, *(shape if isinstance(shape, tuple) else ()))
+
+
+def _shown(array: NDArray[np.number]) -> object:
+    return array.tolist() if array.size <= 64 else f"an array of shape {array.shape}"
 
 
 def shaped(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Floats:
@@ -41,7 +65,7 @@ def finite(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Floats:
     array = numbers(name, value)
     if array.shape != shape or not np.isfinite(array).all():
         wanted = f"finite and of shape {shape}" if shape else "one finite number"
-        raise ArgumentError(f"{name} must be {wanted}, not {array.tolist()}")
+        raise ArgumentError(f"{name} must be {wanted}, not {_shown(array)}")
     return array.astype(np.float64)
 
 
@@ -85,7 +109,7 @@ def limits(name: str, value: ArrayLike | None) -> tuple[float, float]:
     """None is no limits."""
     array = numbers(name, (-np.inf, np.inf) if value is None else value)
     if array.shape != (2,) or not array[0] <= array[1] or np.inf in (array[0], -array[1]):
-        raise ArgumentError(f"{name} must be (lower, upper), in order, not {array.tolist()}")
+        raise ArgumentError(f"{name} must be (lower, upper), in order, not {_shown(array)}")
     return float(array[0]), float(array[1])
 
 
@@ -102,12 +126,12 @@ def padded(name: str, value: ArrayLike, length: int) -> Floats:
     """Up to `length` finite numbers, with zeros after them."""
     array = np.atleast_1d(numbers(name, value))
     if array.ndim > 1 or len(array) > length or not np.isfinite(array).all():
-        raise ArgumentError(f"{name} must be up to {length} finite numbers, not {array.tolist()}")
+        raise ArgumentError(f"{name} must be up to {length} finite numbers, not {_shown(array)}")
     return np.append(array, np.zeros(length - len(array)))
 
 
 def colour(name: str, value: ArrayLike, length: int) -> Floats:
     array = finite(name, value, (length,))
     if ((array < 0) | (array > 1)).any():
-        raise ArgumentError(f"{name} must be from 0 to 1, not {array.tolist()}")
+        raise ArgumentError(f"{name} must be from 0 to 1, not {_shown(array)}")
     return array

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from surefoot.errors import ArgumentError
+from surefoot.errors import ArgumentError, require_memory
 from surefoot.model import checks
 from surefoot.model.checks import Floats
 from surefoot.model.geometry import MOST_HEIGHTS, height_grid
@@ -27,7 +27,8 @@ class Terrain:
     cell: float
 
     def __init__(self, heights: ArrayLike, cell: float) -> None:
-        grid = height_grid("a terrain's heights", heights) + 0.0  # which leaves one kind of zero
+        given = checks.numbers(name := "a terrain's heights", heights, MOST_HEIGHTS)
+        grid = height_grid(name, given) + 0.0  # which leaves one kind of zero
         # An array over bytes cannot be made writable again.
         object.__setattr__(self, "heights", np.frombuffer(grid.tobytes()).reshape(grid.shape))
         object.__setattr__(self, "cell", checks.positive("cell", cell))
@@ -45,13 +46,15 @@ class Terrain:
 
     def height(self, x: ArrayLike, y: ArrayLike) -> Floats:
         """Of the simulator's triangles, or beyond the border that at the border. It broadcasts."""
-        x, y = checks.numbers("x", x).astype(float), checks.numbers("y", y).astype(float)
-        if not (np.isfinite(x).all() and np.isfinite(y).all()):
-            raise ArgumentError("x and y must be finite")
+        x, y = checks.numbers("x", x, math.inf), checks.numbers("y", y, math.inf)
         try:
-            np.broadcast(x, y)
+            points = np.broadcast(x, y).size
         except ValueError:
             raise ArgumentError(f"x {x.shape} and y {y.shape} do not broadcast") from None
+        require_memory(f"the heights at x {x.shape} and y {y.shape}", 8 * 16 * points)
+        x, y = x.astype(float), y.astype(float)
+        if not (np.isfinite(x).all() and np.isfinite(y).all()):
+            raise ArgumentError("x and y must be finite")
         nx, ny = self.heights.shape
         return self._between_nodes(x / self.cell + (nx - 1) / 2, y / self.cell + (ny - 1) / 2)
 
@@ -95,9 +98,9 @@ def slope(
     angle: float = 0.15, *, heading: float = 0.0, size: ArrayLike = 20.0, cell: float = 0.1
 ) -> Terrain:
     """A plane through the origin that rises at `angle` towards `heading`, which is 0 for +x."""
-    if not abs(checks.finite("angle", angle, ())) < math.pi / 2:
+    angle, heading = checks.number("angle", angle), checks.number("heading", heading)
+    if not abs(angle) < math.pi / 2:
         raise ArgumentError(f"angle is in rad and must be between −π/2 and π/2, not {angle}")
-    checks.finite("heading", heading, ())
     x, y = _nodes(size, cell)
     return Terrain(math.tan(angle) * (math.cos(heading) * x + math.sin(heading) * y), cell)
 
@@ -109,8 +112,9 @@ def steps(
 
     A field has no vertical faces, so the last cell of each `width` is its riser.
     """
+    width, cell = checks.positive("width", width), checks.positive("cell", cell)
     x, y = _nodes(size, cell)
-    if _whole_cells("width", checks.positive("width", width), cell) < 2:
+    if _whole_cells("width", width, cell) < 2:
         raise ArgumentError(f"width must be at least 2 cells, a tread and a riser, not {width}")
     number = np.floor((x + cell / 4) / width + 0.5)  # the quarter keeps nodes clear of rounding
     return Terrain(checks.finite("height", height, ()) * number + 0 * y, cell)
@@ -126,7 +130,7 @@ def rough(
 ) -> Terrain:
     """Smooth bumps and hollows: a level within ±`height` is drawn every `width` along x and y."""
     height, (x, y) = checks.non_negative("height", height), _nodes(size, cell)
-    if checks.positive("width", width) < cell:
+    if (width := checks.positive("width", width)) < cell:
         raise ArgumentError(f"width must be at least a cell of {cell} m, not {width}")
     (i, u), (j, v) = (np.divmod((along - along.min()) / width, 1) for along in (x, y))
     i, j, u, v = i.astype(np.int64), j.astype(np.int64), u * u * (3 - 2 * u), v * v * (3 - 2 * v)

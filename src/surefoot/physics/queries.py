@@ -1,6 +1,18 @@
 """The rigid-body quantities of one instant, its contacts, and what rays meet."""
 
-from surefoot.compiler import Index, argument, batch, branch, index, loop, real, scratch, where
+from surefoot.compiler import (
+    Index,
+    Stage,
+    adjoint,
+    argument,
+    batch,
+    branch,
+    index,
+    loop,
+    real,
+    scratch,
+    where,
+)
 from surefoot.physics.costs import COSTS
 from surefoot.physics.features import Features
 from surefoot.physics.hessian import Hessian
@@ -9,10 +21,11 @@ from surefoot.physics.rays.scene import FARTHEST, Scene, Sight
 from surefoot.physics.rays.spans import Ray
 from surefoot.physics.spatial import Motion
 from surefoot.physics.step import Step
-from surefoot.physics.vectors import Vec3
+from surefoot.physics.vectors import Pose, Vec3
 from surefoot.physics.world import World
 
 CONTACT_COLUMNS, HIT_COLUMNS = 10, 5
+POSE_INPUTS = "q", "params.body_offset", "params.body_orientation"  # all that a pose depends on
 
 
 def _instant(features: Features) -> World:
@@ -74,6 +87,25 @@ def body_poses(features: Features) -> None:
         pose = world.kinematics.body_pose(body)
         for k, value in enumerate((*pose.position, *pose.rotation)):
             batch("answer")[body * 7 + k] = value
+
+
+def pull_back_body_poses(features: Features) -> None:
+    """The gradient by each of `POSE_INPUTS` that is wanted, given the "seed" of the poses."""
+    world, poses = World(features), scratch(Pose, "nbody")
+    world.kinematics.q.copy_from(batch("q"))
+    world.kinematics.v.clear()
+
+    def place() -> None:
+        for body in loop(0, argument("nbody")):
+            poses[body] = world.kinematics.body_pose(body)
+
+    stage = Stage(world.segments.fuse, world.kinematics.update, place)
+    arrays = world.state | {f"params.{name}": each for name, each in world.parameters.items()}
+    adjoint(poses).copy_from(batch("seed"))
+    stage.pull_back(arrays[name] for name in POSE_INPUTS)
+    for name in POSE_INPUTS:
+        with branch(argument(f"wants.{name}") > 0):
+            adjoint(arrays[name]).copy_to(batch(f"grad.{name}"))
 
 
 def body_jacobian(features: Features) -> None:

@@ -36,6 +36,7 @@ def check_seeds(
         raise ArgumentError("backward needs the loss's derivative by an output, such as q=...")
     start, shapes = rollout.start, series_shapes(rollout.engine, rollout.call)
     shapes |= {f"final.{name}": array.shape for name, array in start.state.items()}
+    shapes["final.time"] = start.time.shape
     checked = {}
     for name, seed in (seeds | {f"final.{n}": each for n, each in (final or {}).items()}).items():
         if name in WITHOUT_GRADIENT:
@@ -52,7 +53,7 @@ def check_seeds(
 
 
 def _seed(name: str, seed: AnyArray, shape: tuple[int, ...]) -> NDArray[Any]:
-    array = arrays.to_numpy(name, seed)
+    array = arrays.constant(name, seed)
     arrays.require_shape(name, array, shape, ())
     return np.broadcast_to(array, shape)
 
@@ -77,8 +78,11 @@ def pull_back(
 
     # Each has a worlds axis, even where the input had none.
     found = _final_seeds(rollout, seeds)
+    if engine.functions:
+        found["time"] = housekeeping.zeros(engine, call.worlds, 1)
     for name, value in start.parameters.items():
         found[name] = engine.empty(call.worlds, value.shape[-1])
+    rollout.require_room_for_gradient()
     stepwise = {name: engine.empty(*shape) for name, shape in rollout.input_shapes.items()}
 
     unsolved = engine.empty(call.worlds, 1)
@@ -104,12 +108,16 @@ def pull_back(
         flags[np.asarray(unsolved)[:, 0] > 0] |= Status.GRADIENT_UNSOLVED
 
     found |= stepwise
-    _clear_unsound(engine, found, flags)
+    clear_unsound(engine, found, flags)
     for name, array in found.items():
-        found[name] = _as_given(engine, array, rollout.shapes[name], name in rollout.shared)
+        found[name] = as_given(engine, array, rollout.shapes[name], name in rollout.shared)
     if not quietly:
         announce(flags, "Their gradients are set to zero.", engine.on_failure)
-    return rollout.deliver(found) | {"status": rollout.status | flags}
+    status = rollout.status | flags
+    time = np.where(status == 0, np.asarray(seeds.get("final.time", 0.0), np.float64), 0)
+    if "time" in found:
+        time += np.asarray(found.pop("time"))
+    return rollout.deliver(found) | {"time": time, "status": status}
 
 
 def _final_seeds(rollout: Rollout, seeds: Mapping[str, Resident]) -> dict[str, Resident]:
@@ -133,7 +141,7 @@ def _path_seeds(rollout: Rollout, seeds: Mapping[str, Resident], steps: slice) -
     return bindings
 
 
-def _clear_unsound(engine: Engine, found: dict[str, Resident], flags: NDArray[np.int32]) -> None:
+def clear_unsound(engine: Engine, found: dict[str, Resident], flags: NDArray[np.int32]) -> None:
     """Add overflows to `flags`, and zero the gradients of every world that has a flag."""
     bound = float(np.finfo(engine.dtype).max) / 2**30  # leaves room to sum over the worlds
     marks = engine.put(np.zeros((len(flags), 1)))
@@ -145,7 +153,7 @@ def _clear_unsound(engine: Engine, found: dict[str, Resident], flags: NDArray[np
             housekeeping.copy_unmarked(engine, array, engine.put(flags[:, None]), array)
 
 
-def _as_given(engine: Engine, gradient: Resident, shape: tuple[int, ...], shared: bool) -> Resident:
+def as_given(engine: Engine, gradient: Resident, shape: tuple[int, ...], shared: bool) -> Resident:
     if shared:
         gradient = housekeeping.sum_over_worlds(engine, gradient)
     if not shape:  # one number stood for every entry

@@ -1,5 +1,6 @@
 """Tell NumPy arrays from those of PyTorch and JAX, without importing either library."""
 
+import importlib
 import math
 import sys
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from surefoot.compiler.host_memory import HOST
 from surefoot.errors import ArgumentError
-from surefoot.model import checks
+from surefoot.model import checks, tensors
 
 AnyArray: TypeAlias = Any
 """A NumPy array, a PyTorch tensor or a JAX array."""
@@ -35,12 +36,26 @@ def library_of(values: Iterable[object]) -> Library:
 
 def as_array(name: str, value: object) -> AnyArray:
     """`value` itself if PyTorch or JAX made it, and else a NumPy array of numbers."""
-    return value if library_of([value]) != "numpy" else checks.numbers(name, value)  # type: ignore[arg-type]
+    return value if library_of([value]) != "numpy" else constant(name, value)
+
+
+def constant(name: str, value: Any) -> NDArray[Any]:
+    """A NumPy array of numbers. A value that needs a gradient is an error."""
+    return checks.numbers(name, value, math.inf)
 
 
 def to_numpy(name: str, value: object) -> NDArray[Any]:
-    tensor: Any = value
-    return checks.numbers(name, tensor.detach().cpu() if library_of([value]) == "torch" else tensor)
+    """`constant`, but it detaches a tensor.
+
+    It is only for a bridge, which passes the gradient on itself, and for a file, a picture or a
+    report, which no loss can be made of.
+    """
+    return constant(name, tensors.detached(name, value))
+
+
+def bridge(library: Library) -> Any:
+    """The module that makes calls differentiable in PyTorch or JAX."""
+    return importlib.import_module(f"surefoot.simulation.{library}_bridge")
 
 
 def convert(array: AnyArray, others: list[AnyArray]) -> AnyArray:

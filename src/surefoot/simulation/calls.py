@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
 
 from surefoot.compiler import Cuda
-from surefoot.errors import ArgumentError, MissingKeyError, unknown_name
+from surefoot.errors import ArgumentError, MissingKeyError, require_memory, unknown_name
 from surefoot.model import checks
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
@@ -15,11 +19,11 @@ from surefoot.physics.outputs import OUTPUTS, output_type
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine, most_attempts
-from surefoot.simulation.state import FIELDS, State
+from surefoot.simulation.state import FIELDS, State, require_flags
 
 MOST_SUBSTEPS = 2**24  # the kernels count steps in reals
-WITHOUT_GRADIENT = frozenset({"time", "status", "final.time", "final.status", "parts"})
-ON_HOST = WITHOUT_GRADIENT  # the same arrays are the bookkeeping, which a GPU leaves to the host
+WITHOUT_GRADIENT = frozenset({"status", "final.status", "parts"})
+ON_HOST = WITHOUT_GRADIENT | {"time", "final.time"}  # the bookkeeping, which a GPU leaves there
 STEPWISE = ("ctrl", "forces")  # the inputs that have an axis of time
 
 
@@ -71,7 +75,38 @@ def check_call(
     most = most_gpu_substeps(engine.model) if isinstance(engine.device, Cuda) else MOST_SUBSTEPS
     substeps = checks.whole("substeps", substeps, 1, most)
     keeps_path = checks.one_of("value of keep", keep, ["all", "final"]) == "all"
-    return Call(worlds, controls, substeps, _check_outputs(engine, outputs), keeps_path), given
+    call = Call(worlds, controls, substeps, _check_outputs(engine, outputs), keeps_path)
+    _require_room_for_path(engine, call, given)
+    return call, given
+
+
+def _require_room_for_path(engine: Engine, call: Call, given: Mapping[str, AnyArray]) -> None:
+    shapes = series_shapes(engine, call)
+    numbers = sum(map(math.prod, shapes.values()))
+    if arrays.library_of(given.values()) == "jax":  # which copies the results and whole inputs
+        numbers = 2 * (numbers + sum(math.prod(given[n].shape) for n in STEPWISE if n in given))
+    held = f", with {', '.join(shapes)} after each," if shapes else ""
+    what = f"{call.controls:,} controls of {call.worlds:,} worlds{held}"
+    engine.require_memory(what, numbers * engine.dtype.itemsize + _start_bytes(engine, given))
+
+
+def require_room(
+    engine: Engine,
+    given: Mapping[str, AnyArray],
+    what: str,
+    entry: tuple[int, ...],
+    copies: int = 2,
+) -> None:
+    """For a result on the host that has an `entry` for each world, and its working `copies`."""
+    shape = len(given["q"]), *entry
+    size = copies * math.prod(shape) * engine.dtype.itemsize + _start_bytes(engine, given)
+    require_memory(f"{what} of shape {shape} for {shape[0]:,} worlds", size)
+
+
+def _start_bytes(engine: Engine, given: Mapping[str, AnyArray]) -> int:
+    """About what the copies of a state and its parameters take, with each world's bookkeeping."""
+    numbers = sum(math.prod(array.shape) for name, array in given.items() if name not in STEPWISE)
+    return 3 * numbers * engine.dtype.itemsize + 64 * len(given["q"])
 
 
 def check_state(engine: Engine, state: object) -> dict[str, AnyArray]:
@@ -84,6 +119,7 @@ def check_state(engine: Engine, state: object) -> dict[str, AnyArray]:
     arrays.require_shape("state.act", given["act"], (worlds, engine.model.na))
     for name in ("time", "status"):
         arrays.require_shape(f"state.{name}", given[name], (worlds,))
+    require_flags("state.status", given["status"])
     return given
 
 
@@ -98,6 +134,11 @@ def check_params(engine: Engine, params: object, worlds: int) -> dict[str, AnyAr
         array = given[f"params.{name}"] = arrays.as_array(label, value)
         arrays.require_shape(label, array, *dict.fromkeys([shape, (worlds, *shape), ()]))
     return given
+
+
+def constants(given: Mapping[str, AnyArray]) -> dict[str, NDArray[Any]]:
+    """A call's arrays as NumPy's. One that needs a gradient is an error."""
+    return {n: arrays.constant(f"state.{n}" if n in FIELDS else n, x) for n, x in given.items()}
 
 
 def _check_outputs(engine: Engine, outputs: Iterable[str] | str | None) -> tuple[str, ...]:

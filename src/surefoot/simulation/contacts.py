@@ -24,7 +24,8 @@ class Contacts(NamedTuple):
 
 
 def find_contacts(engine: Engine, state: object, margin: float, params: object) -> Contacts:
-    given = "margin", [checks.non_negative("margin", margin)], 1
+    margin = checks.non_negative("margin", margin)
+    given = "margin", [margin], 1
     while True:
         factor, tables = engine.room_factor, engine.tables(frozenset())
         shape = 1 + int(tables["contacts"] or 0) + int(tables["room"] or 0), queries.CONTACT_COLUMNS

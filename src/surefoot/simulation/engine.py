@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import math
 import os
 import threading
 from collections.abc import Callable, Hashable
@@ -26,6 +27,7 @@ from surefoot.compiler import (
     trace,
 )
 from surefoot.compiler.ir import Buffer
+from surefoot.errors import require_memory
 from surefoot.model.checks import Floats
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
@@ -131,6 +133,11 @@ class Engine:
         """For work on one world, which has the same bits anywhere and is quicker here."""
         return replace(self, device=Cpu()) if isinstance(self.device, Cuda) else self
 
+    def require_memory(self, what: str, size: float) -> None:
+        """For bytes on the device. A GPU's driver refuses by itself what it cannot give."""
+        if not isinstance(self.device, Cuda):
+            require_memory(what, size)
+
     def empty(self, *shape: int) -> Resident:
         return self.device.memory.empty(shape, self.dtype)
 
@@ -152,6 +159,11 @@ class Engine:
     ) -> dict[str, Resident]:
         """The arrays of `Records`, by their names in a kernel."""
         allocate, size = self.device.allocate, capacity * self.record_size(overridden)
+        lanes = self.device.lanes(self.precision)
+        self.require_memory(
+            f"a recording of {capacity:,} substeps of {worlds:,} worlds",
+            math.ceil(worlds / lanes) * lanes * size * self.dtype.itemsize,
+        )
         return {
             "records": allocate(self.precision, Kind.REAL, worlds, size),
             "first_record": allocate(self.precision, Kind.INDEX, worlds, controls + 1),

@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.compiler import Fragment, Precision, Real, fragment_input
-from surefoot.errors import ArgumentError, unknown_name
-from surefoot.model import checks
+from surefoot.errors import ArgumentError, require_memory, unknown_name
+from surefoot.model import checks, tensors
 from surefoot.model.checks import Floats
 from surefoot.model.model import Model
+
+TRACED_BYTES = 1000  # about what a traced number takes, with the first operations on it
 
 
 class Key(NamedTuple):
@@ -28,6 +30,7 @@ class Key(NamedTuple):
 
 def traced_inputs(source: str, shape: tuple[int, ...], of: Hashable = None, start: int = 0) -> Any:
     """An array of traced values, or one traced value if the shape is ()."""
+    require_memory(f"tracing {of or source}, of shape {shape},", TRACED_BYTES * math.prod(shape))
     array: NDArray[np.object_] = np.empty(math.prod(shape), object)
     for entry in range(len(array)):
         array[entry] = fragment_input(Key(source, start + entry, of))
@@ -142,7 +145,9 @@ class Functions:
                 raise ArgumentError(f"{name} must take (world{', body' * len(more)})") from None
 
             def run() -> list[Any]:
-                result = np.asarray(function(WorldView(model, shapes), *more), object)
+                returned = function(WorldView(model, shapes), *more)
+                tensors.require_constant(f"what {name} returns", returned)
+                result = np.asarray(returned, object)
                 if result.shape != shape and not (result.size == 1 == math.prod(shape)):
                     wanted = f"shape {shape}" if shape else "one number"
                     raise ArgumentError(f"{name} must return {wanted}, not shape {result.shape}")

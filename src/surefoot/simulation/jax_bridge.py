@@ -1,4 +1,4 @@
-"""A rollout as a differentiable JAX operation. Imported only when a JAX array is passed in.
+"""Calls as differentiable JAX operations. Imported only when a JAX array is passed in.
 
 Both passes are callbacks: on JAX's own buffers and stream if it shares the simulator's GPU, and
 else on the host. JAX can carry only arrays of fixed shape from one to the other, and
@@ -30,15 +30,52 @@ _ShapeDtype: Any = jax.ShapeDtypeStruct  # which has no annotations
 def run(
     engine: Engine, call: Call, given: dict[str, AnyArray], budget: int | None
 ) -> dict[str, AnyArray]:
+    results: Arrays = _reverse_mode_only(_rollout, (engine, call, budget), _inputs(engine, given))
+    return results
+
+
+def query(
+    engine: Engine, answer: Any, pull_back: Any, given: Arrays, shape: tuple[int, ...]
+) -> AnyArray:
+    """`answer(values)`, whose gradients are `pull_back(values, seed)`. Both take NumPy's arrays."""
+
+    def on_host(values: Arrays) -> Arrays:
+        return {name: np.asarray(array) for name, array in values.items()}
+
+    def forward(inputs: Arrays) -> tuple[Any, Arrays]:
+        found = _outside_jax(engine, lambda x: {"": answer(on_host(x))}, {"": shape}, inputs)
+        return found[""], inputs
+
+    def backward(inputs: Arrays, seed: Any) -> tuple[Arrays]:
+        def gradients(values: Arrays, seeds: Arrays) -> Any:
+            return pull_back(on_host(values), np.asarray(seeds[""]))
+
+        return _gradients(engine, gradients, inputs, {"": seed})
+
+    operation = jax.custom_vjp(lambda inputs: forward(inputs)[0])
+    operation.defvjp(forward, backward)
+    return _reverse_mode_only(operation, _inputs(engine, given))
+
+
+def _reverse_mode_only(operation: Any, *arguments: Any) -> Any:
+    try:
+        return operation(*arguments)
+    except TypeError as error:
+        if "forward-mode" not in str(error):
+            raise
+        raise ArgumentError(
+            "Surefoot has reverse mode only; use jax.grad, jax.vjp or jax.jacrev"
+        ) from None
+
+
+def _inputs(engine: Engine, given: Arrays) -> Arrays:
     if jax.dtypes.canonicalize_dtype(engine.dtype) != engine.dtype:
         raise ArgumentError('dtype="float64" needs jax.config.update("jax_enable_x64", True)')
     # JAX may share a NumPy array's memory, and the backward pass reads its inputs again.
     copies = {
         n: array.copy() if isinstance(array, np.ndarray) else array for n, array in given.items()
     }
-    inputs = {name: jnp.asarray(array, _dtype(engine, name)) for name, array in copies.items()}
-    results: Arrays = _rollout((engine, call, budget), inputs)
-    return results
+    return {name: jnp.asarray(array, _dtype(engine, name)) for name, array in copies.items()}
 
 
 def _dtype(engine: Engine, name: str) -> Any:
@@ -124,10 +161,14 @@ def _backward(job: Job, inputs: Arrays, seeds: Arrays) -> tuple[Arrays]:
         rollout.run(budget)
         return pull_back(rollout, seeds)
 
-    shapes = {name: array.shape for name, array in inputs.items() if name not in WITHOUT_GRADIENT}
     seeds = {name: seed for name, seed in seeds.items() if not isinstance(seed, SymbolicZero)}
     smooth = {name: seed for name, seed in seeds.items() if name not in WITHOUT_GRADIENT}
-    return (dict.fromkeys(inputs) | _outside_jax(engine, gradients, shapes, inputs, smooth),)
+    return _gradients(engine, gradients, inputs, smooth)
+
+
+def _gradients(engine: Engine, work: Any, inputs: Arrays, seeds: Arrays) -> tuple[Arrays]:
+    shapes = {name: array.shape for name, array in inputs.items() if name not in WITHOUT_GRADIENT}
+    return (dict.fromkeys(inputs) | _outside_jax(engine, work, shapes, inputs, seeds),)
 
 
 _rollout = jax.custom_vjp(_simulate, nondiff_argnums=(0,))

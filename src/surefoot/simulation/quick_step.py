@@ -47,6 +47,8 @@ class QuickSteps:
             return None
         if type(ctrl) is list and all(type(each) is float for each in ctrl):
             ctrl = np.array(ctrl)
+        if type(ctrl) is not np.ndarray:
+            return None
         key = state.q.shape, substeps, self._engine.room_factor
         if (prepared := self._idle.pop(key, None)) is None:
             return None
@@ -107,7 +109,7 @@ class _Prepared:
             own[...] = given
         time, status, sound = state.time, state.status, self._sound
         if not (
-            type(ctrl) is type(time) is type(status) is np.ndarray
+            type(time) is type(status) is np.ndarray
             and ctrl.shape in self._ctrl_shapes
             and ctrl.dtype.kind == "f"
             and time.shape == status.shape == sound.shape

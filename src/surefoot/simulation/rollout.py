@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.compiler import Launcher, Resident, in_default_mode
-from surefoot.errors import ArgumentError
+from surefoot.errors import ArgumentError, require_memory
 from surefoot.simulation.arrays import Reals, flatten
 from surefoot.simulation.calls import Call, series_shapes
 from surefoot.simulation.engine import Engine
@@ -90,6 +90,8 @@ class Rollout:
         engine, call, start = self.engine, self.call, self.start
         results = {n: engine.empty(*shape) for n, shape in series_shapes(engine, call).items()}
         targets = {name: flatten(array, array.shape[2:]) for name, array in results.items()}
+        if self._recording:
+            self.require_room_for_gradient()
         length, room = self._plan(budget)
         state, status = start.state, engine.put(start.status[:, None])
         steps, spare = np.zeros(call.worlds), _SPARE_RECORDS
@@ -115,7 +117,21 @@ class Rollout:
         return self.deliver(results | {f"final.{name}": array for name, array in final.items()})
 
     def deliver(self, results: dict[str, Resident]) -> dict[str, Resident]:
-        return results if self._stays else {n: np.asarray(each) for n, each in results.items()}
+        if self._stays:
+            return results
+        size = sum(each.nbytes for each in results.values() if not isinstance(each, np.ndarray))
+        require_memory(f"the results of {self._size}", size)
+        return {name: np.asarray(each) for name, each in results.items()}
+
+    def require_room_for_gradient(self) -> None:
+        """Each world has its own, even of a shared input, whose sum takes as much again."""
+        shapes = self.input_shapes | {
+            name: (self.call.worlds, value.shape[-1])
+            for name, value in self.start.parameters.items()
+        }
+        numbers = sum(math.prod(shapes[name]) * (1 + (name in self.shared)) for name in shapes)
+        what = f"the gradient of {self._size} by {', '.join(shapes)}"
+        self.engine.require_memory(what, numbers * self.engine.dtype.itemsize)
 
     def records_of(self, stretch: Stretch) -> dict[str, Resident]:
         """A stretch's records, made again from its checkpoint if they were not kept."""
@@ -146,6 +162,10 @@ class Rollout:
     def launch(self, kernel: Launcher, bindings: Mapping[str, Any]) -> None:
         long = is_long(self.engine, self.call, bindings["controls"])
         kernel(self.call.worlds, bindings, threads=self.engine.threads, long=long)
+
+    @property
+    def _size(self) -> str:
+        return f"{self.call.controls:,} controls of {self.call.worlds:,} worlds"
 
     @property
     def _lanes_in_use(self) -> int:
@@ -209,14 +229,18 @@ class Rollout:
             stretch = min(length, call.controls) * per_control + 5 * record
             return math.ceil(call.controls / length) * per_checkpoint + held * stretch
 
-        if needed(length, math.ceil(call.controls / length)) <= allowed:
+        tape = f"a tape of {self._size}, with {call.substeps:,} substeps for each,"
+        if (whole := needed(length, math.ceil(call.controls / length))) <= allowed:
+            self.engine.require_memory(f"{tape} within its memory_budget,", whole)
             return length, allowed - round(needed(length, 0))
         # Memory is least when the checkpoints weigh as much as one stretch's records.
         leanest = max(1, round(math.sqrt(call.controls * per_checkpoint / per_control)))
         if budget is not None and needed(leanest, 1) > budget:
             least = math.ceil(needed(leanest, 1))
             raise ArgumentError(f"memory_budget must be at least {least} bytes here, not {budget}")
-        return (length if needed(length, 1) <= allowed else leanest), 0
+        length = length if needed(length, 1) <= allowed else leanest
+        self.engine.require_memory(tape, needed(length, 1))
+        return length, 0
 
 
 def time_after(time: Any, steps: Any, dt: float) -> Any:

@@ -49,9 +49,10 @@ class Camera(NamedTuple):
 def cast_rays(
     engine: Engine, state: object, origins: ArrayLike, directions: ArrayLike, params: object
 ) -> Hits:
-    worlds = len(calls.check_state(engine, state)["q"])
-    given = [arrays.to_numpy("origins", origins), arrays.to_numpy("directions", directions)]
+    worlds = len((start := calls.check_state(engine, state))["q"])
+    given = [arrays.constant("origins", origins), arrays.constant("directions", directions)]
     count = max((each.shape[-2] for each in given if each.ndim > 1), default=1)
+    calls.require_room(engine, start, "origins and directions", (count, 3), copies=12)
     for name, each in zip(("origins", "directions"), given, strict=True):
         arrays.require_shape(name, each, (worlds, count, 3), (count, 3), (3,))
         _require_sane(name, each)

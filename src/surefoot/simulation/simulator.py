@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from surefoot.compiler import Device, Precision, in_default_mode
 from surefoot.compiler.cpu.threads import MOST_THREADS, available_cores
-from surefoot.errors import ArgumentError
+from surefoot.errors import ArgumentError, require_memory
 from surefoot.files import PathLike, as_path
 from surefoot.model import checks
 from surefoot.model.checks import Floats
@@ -19,11 +18,12 @@ from surefoot.model.default_pose import require_inertia
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics import queries
-from surefoot.simulation import arrays, calls, sight
+from surefoot.simulation import arrays, calls, poses, sight
 from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.contacts import Contacts, find_contacts
 from surefoot.simulation.devices import find_device
 from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
+from surefoot.simulation.entry import entry_point
 from surefoot.simulation.functions import BodyView, Functions, WorldView
 from surefoot.simulation.instant import ask
 from surefoot.simulation.quick_step import QuickSteps
@@ -55,6 +55,7 @@ class Simulator:
         user_params: Arrays that those functions read from `world.params`, with their defaults.
     """
 
+    @entry_point
     @in_default_mode
     def __init__(
         self,
@@ -131,6 +132,7 @@ class Simulator:
     def tolerance(self) -> float:
         return self.engine.tolerance
 
+    @entry_point
     @in_default_mode
     def state(
         self,
@@ -154,7 +156,9 @@ class Simulator:
             given = {n: getattr(self.model, f"keyframe_{n}")[row] for n in MOTION} | given
         if worlds is None:
             worlds = next((len(array) for array in given.values() if array.ndim == 2), 1)
-        worlds = checks.whole("worlds", worlds, 1)
+        worlds, model = checks.whole("worlds", worlds, 1), self.model
+        each = 2 * (model.nq + model.nv + model.na) * self.dtype.itemsize + 12
+        require_memory(f"a state of {worlds:,} worlds", worlds * each)
         return State(
             np.tile(self.model.default_q.astype(self.dtype), (worlds, 1)),
             np.zeros((worlds, self.model.nv), self.dtype),
@@ -183,6 +187,18 @@ class Simulator:
         is_plain = forces is None and (params is None or (type(params) is dict and not params))
         if is_plain and (following := self._quick_steps.step(state, ctrl, substeps)):
             return following
+        return self._step(state, ctrl, substeps, params, forces, is_plain)
+
+    @entry_point
+    def _step(
+        self,
+        state: State,
+        ctrl: AnyArray,
+        substeps: int,
+        params: Params,
+        forces: AnyArray,
+        is_plain: bool,
+    ) -> State:
         call, given = calls.check_call(
             self.engine, state, ctrl, substeps, params, forces, (), "final", single=True
         )
@@ -191,6 +207,7 @@ class Simulator:
             self._quick_steps.prepare(call)
         return following
 
+    @entry_point
     def rollout(
         self,
         state: State,
@@ -213,6 +230,7 @@ class Simulator:
         )
         return self._run(call, given, _budget(memory_budget))
 
+    @entry_point
     def record(
         self,
         state: State,
@@ -233,10 +251,11 @@ class Simulator:
         call, given = calls.check_call(
             self.engine, state, ctrls, substeps, params, forces, outputs, keep
         )
-        given = {name: arrays.to_numpy(name, array) for name, array in given.items()}
+        given = calls.constants(given)
         rollout = Rollout(self.engine, call, given, recording=True)
         return self._path(run_and_report(rollout, given, _budget(memory_budget))), Tape(rollout)
 
+    @entry_point
     def linearize(
         self, state: State, ctrl: AnyArray = None, substeps: int = 1, *, params: Params = None
     ) -> Linearization:
@@ -250,12 +269,14 @@ class Simulator:
         )
         return linearize(self.engine, call, given)
 
+    @entry_point
     def acceleration(self, state: State, ctrl: AnyArray = None, *, params: Params = None) -> Reals:
         """dv/dt in continuous time, (worlds, nv), without contact, limits or constraints."""
         nu, nv = self.model.nu, self.model.nv
         given = "ctrl", np.zeros(nu) if ctrl is None else ctrl, nu
         return ask(self.engine, queries.acceleration, state, params, (nv,), given)
 
+    @entry_point
     def inverse_dynamics(
         self, state: State, acceleration: AnyArray, *, params: Params = None
     ) -> Reals:
@@ -263,14 +284,20 @@ class Simulator:
         given = "acceleration", acceleration, self.model.nv
         return ask(self.engine, queries.inverse_dynamics, state, params, (self.model.nv,), given)
 
-    def body_poses(self, state: State, *, params: Params = None) -> Reals:
-        """(worlds, nbody, 7): each body's position in the world, and then its quaternion."""
-        return ask(self.engine, queries.body_poses, state, params, (self.model.nbody, 7))
+    @entry_point
+    def body_poses(self, state: State, *, params: Params = None) -> AnyArray:
+        """(worlds, nbody, 7): each body's position in the world, and then its quaternion.
 
+        Like `step`, it is differentiable in PyTorch and JAX.
+        """
+        return poses.body_poses(self.engine, state, params)
+
+    @entry_point
     def mass_matrix(self, state: State, *, params: Params = None) -> Reals:
         """(worlds, nv, nv), with the armature."""
         return ask(self.engine, queries.mass_matrix, state, params, (self.model.nv,) * 2)
 
+    @entry_point
     def body_jacobian(
         self, state: State, body: str, point: ArrayLike = (0, 0, 0), *, params: Params = None
     ) -> Reals:
@@ -283,16 +310,19 @@ class Simulator:
         given = "point", point, 3
         return ask(self.engine, queries.body_jacobian, state, params, shape, given, body=number)
 
+    @entry_point
     def contacts(self, state: State, margin: float = 0.0, *, params: Params = None) -> Contacts:
         """The points at which shapes that may touch overlap, or are within `margin` m."""
         return find_contacts(self.engine, state, margin, params)
 
+    @entry_point
     def cast_rays(
         self, state: State, origins: ArrayLike, directions: ArrayLike, *, params: Params = None
     ) -> sight.Hits:
         """The first shape that each ray meets. Both are (worlds, rays, 3), (rays, 3) or (3,)."""
         return sight.cast_rays(self.engine, state, origins, directions, params)
 
+    @entry_point
     def render(
         self,
         state: State,
@@ -312,8 +342,7 @@ class Simulator:
             return self._path(
                 run_and_report(Rollout(self.engine, call, given, recording=False), given)
             )
-        bridge = importlib.import_module(f"surefoot.simulation.{library}_bridge")
-        return self._path(bridge.run(self.engine, call, given, budget))
+        return self._path(arrays.bridge(library).run(self.engine, call, given, budget))
 
     def _path(self, results: dict[str, AnyArray]) -> Path:
         q, v, act, time, status = (results.pop(f"final.{name}") for name in FIELDS)
@@ -357,6 +386,6 @@ def _user_params(given: Mapping[str, ArrayLike] | None) -> dict[str, Floats]:
             raise ArgumentError(
                 f"user_params needs names that the model does not use, not {name!r}"
             )
-        array = arrays.to_numpy(f"user_params[{name!r}]", value)
+        array = checks.numbers(f"user_params[{name!r}]", value)
         own[name] = checks.finite(f"user_params[{name!r}]", array, array.shape)
     return own

@@ -14,13 +14,20 @@ import numpy as np
 from surefoot.compiler import in_default_mode
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, reading_archive, save_archive
-from surefoot.model import checks
+from surefoot.model import checks, tensors
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
+from surefoot.simulation.entry import entry_point
 from surefoot.simulation.status import Status
 
-MOTION = ("q", "v", "act")  # the fields that the kernels carry, and that have a gradient
+MOTION = ("q", "v", "act")  # the fields that the kernels carry
 FIELDS = (*MOTION, "time", "status")
+
+
+def require_flags(name: str, status: AnyArray) -> None:
+    """Flags have no gradient. Whole numbers cannot need one, and so may be traced."""
+    if arrays.library_of([status]) != "numpy" and "int" not in str(status.dtype):
+        tensors.require_constant(name, status)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +63,7 @@ class State:
         `q`, `v` and `act` are one row for all, or a row for every world, chosen or not.
         """
         if arrays.library_of([mask]) == "numpy":
+            tensors.require_constant("mask", mask)
             mask = np.asarray(mask)
         if "bool" not in str(mask.dtype):
             raise ArgumentError(f"mask must hold booleans, not {mask.dtype}")
@@ -86,15 +94,18 @@ class State:
             q, v, act, time, status = (fields[name] for name in FIELDS)
             for name in FIELDS:
                 shape = (len(q),) if name in ("time", "status") else (len(q), "n")
-                arrays.require_shape(name, checks.numbers(name, fields[name]), shape)
+                arrays.require_shape(name, arrays.constant(name, fields[name]), shape)
             return State(q, v, act, time, status, tuple(fields["default_q"].tolist()))
 
+    @entry_point
     @in_default_mode
     def _fit(self, name: str, value: AnyArray) -> AnyArray:
         old = getattr(self, checks.one_of("field of a state", name, FIELDS))
         shape, new = tuple(old.shape), arrays.as_array(name, value)
         arrays.require_shape(name, new, *dict.fromkeys([shape, shape[1:], ()]))
         dtype, library = np.dtype(str(old.dtype).removeprefix("torch.")), arrays.library_of([new])
+        if name == "status":
+            require_flags(name, new)
         if library != "numpy":
             return arrays.namespace(library).broadcast_to(arrays.retype(new, dtype), shape)
         if name == "status" and not np.isin(new, range(2 * max(Status))).all():

@@ -7,10 +7,9 @@ import numpy as np
 from surefoot.compiler import in_default_mode
 from surefoot.model.model import Model
 from surefoot.model.types import JOINT_COORDINATES
-from surefoot.simulation import arrays
 from surefoot.simulation.adjoint import pull_back
 from surefoot.simulation.arrays import AnyArray, Reals
-from surefoot.simulation.calls import Call
+from surefoot.simulation.calls import Call, constants, require_room
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.reporting import run_and_report
 from surefoot.simulation.rollout import Rollout
@@ -45,13 +44,15 @@ def _basis(model: Model, q: Reals, turn_scale: float) -> Reals:
 def linearize(engine: Engine, call: Call, given: dict[str, AnyArray]) -> Linearization:
     """One backward pass for each row."""
     model, nv = engine.model, engine.model.nv
-    given = {name: arrays.to_numpy(name, array) for name, array in given.items()}
+    size = 2 * nv + model.na
+    # The two bases together are about as large as A.
+    require_room(engine, given, "A and B", (size, size + model.nu))
+    given = constants(given)
     given["ctrl"] = np.broadcast_to(given["ctrl"], (1, call.worlds, model.nu))
     rollout = Rollout(engine, call, given, recording=True)
     # A turn by δ adds q δ / 2 to a quaternion q. For a unit one, 2 q* dq gives δ back.
     to_tangent = _basis(model, run_and_report(rollout, given)["final.q"], 2)
     from_tangent = _basis(model, np.asarray(rollout.start.state["q"]), 0.5)
-    size = 2 * nv + model.na
     a, b = (np.zeros((call.worlds, size, n), engine.dtype) for n in (size, model.nu))
     flags = np.zeros(call.worlds, np.int32)
     for row in range(size):

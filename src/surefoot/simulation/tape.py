@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from surefoot.errors import MissingKeyError, SurefootError
 from surefoot.simulation.adjoint import check_seeds, pull_back
 from surefoot.simulation.arrays import AnyArray, Reals
+from surefoot.simulation.entry import entry_point
 from surefoot.simulation.rollout import Rollout
 
 
@@ -33,6 +34,7 @@ class Gradients:
     forces: Reals | None  # None unless forces were given
     params: Mapping[str, Reals]
     status: NDArray[np.int32]  # the rollout's flags for each world, and those of its gradient
+    time: NDArray[np.float64]  # by the first state's
 
 
 class Tape:
@@ -53,15 +55,16 @@ class Tape:
             for array in (*each.state.values(), each.tally, *(each.records or {}).values())
         )
 
+    @entry_point
     def backward(
         self, *, final: Mapping[str, AnyArray] | None = None, **seeds: AnyArray
     ) -> Gradients:
         """The gradient of a loss, given its derivative by some of the path's arrays.
 
         Each keyword names an array of the path, and is shaped like it. `sensors` maps names to
-        such arrays, and `final` does so for the "q", "v" and "act" of the last state.
-        The result depends on nothing but the recording and
-        these arguments, so there is nothing to zero between calls.
+        such arrays, and `final` does so for the "q", "v", "act" and "time" of the last state.
+        The result depends on nothing but the recording and these arguments, so
+        there is nothing to zero between calls.
         """
         found = pull_back(self._rollout, check_seeds(self._rollout, final, **seeds))
         params = {
@@ -75,4 +78,5 @@ class Tape:
             forces=found.get("forces"),
             params=_ParameterGradients(params),
             status=found["status"],
+            time=found["time"],
         )

@@ -11,8 +11,10 @@ import torch
 
 from surefoot.compiler import Cuda, Resident, on_stream
 from surefoot.errors import ArgumentError, DeviceError, DeviceMemoryError
+from surefoot.model.tensors import require_eager
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
+from surefoot.simulation.calls import ON_HOST
 from surefoot.simulation.engine import Engine
 
 
@@ -36,6 +38,7 @@ class Exchange:
         """Tensors on the CPU suit any simulator. Others must be on the simulator's own GPU."""
         (first, tensor), device = next(iter(tensors.items())), engine.device
         for name, other in tensors.items():
+            require_eager(name, other)
             if other.device != tensor.device:
                 raise ArgumentError(f"{first} is on {tensor.device}, but {name} on {other.device}")
         if isinstance(device, Cuda) and not tensor.is_meta and device.holds(tensor):
@@ -59,8 +62,9 @@ class Exchange:
                 self.gpu.driver.wait()
 
     def take(self, name: str, array: AnyArray) -> Resident:
-        if self.gpu is None or not isinstance(array, torch.Tensor):
+        if self.gpu is None or name in ON_HOST or not isinstance(array, torch.Tensor):
             return arrays.to_numpy(name, array)
+        require_eager(name, array)
         if array.is_complex() or array.dtype == torch.bool or array.layout != torch.strided:
             raise ArgumentError(f"{name} must be dense and real, not {array.layout} {array.dtype}")
         dense = arrays.retype(array.detach(), self.engine.dtype).resolve_neg().contiguous()

@@ -33,6 +33,8 @@ class _Backward:
         self._control = control = Control(recipe)
         self._retreat = Retreat(control.step)
         self._state = control.world.state
+        # Every control's time moves with the first, so their adjoints add up.
+        self._time = {"time": control.time} if recipe.functions else {}
         self._parameters = control.parameters if by_parameters else {}
         self._set_up = Stage(control.step.set_up)
         self._constants = self._set_up.dependents(self._parameters.values())
@@ -43,13 +45,13 @@ class _Backward:
         with branch(argument("is_last") < 1):
             for total, start in self._carried():
                 total.copy_from(kept("carried", Real), start)
-        for name, array in self._state.items():
+        for name, array in (self._state | self._time).items():
             adjoint(array).copy_from(batch(f"grad.{name}"))
 
         for t in loop(0, argument("controls"), reverse=True):
             self._pull_back_control(t, active=t.to_real() < batch("tally")[2])
 
-        for name, array in self._state.items():
+        for name, array in (self._state | self._time).items():
             adjoint(array).copy_to(batch(f"grad.{name}"))
         batch("unsolved")[0] = self._retreat.unsolved.get()
         with branch(argument("is_first") < 1):
@@ -70,7 +72,7 @@ class _Backward:
 
     def _pull_back_control(self, t: Index, active: Mask) -> None:
         control, retreat = self._control, self._retreat
-        given = [*control.inputs.values(), *self._constants]
+        given = [*control.inputs.values(), *self._constants, *self._time.values()]
         inputs = [*given, control.world.ctrl]
 
         control.read(t)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from surefoot.compiler import Array, Fragment, Index, Mask, Real, batch, scratch
+from surefoot.compiler import Array, Fragment, Index, Mask, Real, batch, real, scratch
+from surefoot.compiler.values import with_slope
 from surefoot.physics.costs.external import Centre, External
 from surefoot.physics.features import Features
 from surefoot.physics.outputs import output_type
@@ -43,7 +44,7 @@ class Control:
             self.parameters[name] = scratch(Real, size)
             self.parameters[name].copy_from(batch(f"params.{name}"))
         self.inputs: dict[str, Array[Any]] = {"ctrl": scratch(Real, "nu")}
-        self._time = scratch(Real)
+        self.time = scratch(Real)  # at the start of the control; only users' functions read it
 
         sources = [self._field] if functions.force_field else []
         if recipe.has_forces:
@@ -57,7 +58,7 @@ class Control:
         for name, array in self.inputs.items():
             array.copy_from(batch(name, t))
         if self._functions:
-            self._time.copy_from(batch("time", t))
+            self.time.copy_from(batch("time", t))
 
     def decide(self) -> None:
         """Set the actuators' controls, from the state at the start of the control."""
@@ -85,9 +86,8 @@ class Control:
         for output in self.outputs.values():
             output.measure()
         if "cost" in self.outputs and self._functions.cost:
-            (cost,) = self._call(
-                self._functions.cost, self.world.ctrl, time=batch("time", t + 1)[0]
-            )
+            end = with_slope(batch("time", t + 1)[0], self.time[0], real(1))
+            (cost,) = self._call(self._functions.cost, self.world.ctrl, time=end)
             self.outputs["cost"].values[0] = cost
 
     def _given_force(self, centre: Centre) -> Force:
@@ -106,7 +106,7 @@ class Control:
         time: Real | None = None,
     ) -> list[Real]:
         known: dict[str, Array[Real] | list[Real]] = {"ctrl": ctrl, **self.world.state}
-        known |= {"time": [self._time[0] if time is None else time]}
+        known |= {"time": [self.time[0] if time is None else time]}
         if centre:
             known["centre_mass"] = [self.parameters["body_mass"][centre.body]]
             known["centre_position"] = [*centre.position]

@@ -1,0 +1,441 @@
+"""Wherever a value that needs a gradient goes in, its gradient comes out or the call raises.
+
+The walk finds the public calls by itself, so a new one that takes numbers fails here until it has
+a row in `CALLS`. Each numeric argument of each row is then tried in every mode.
+"""
+
+import dataclasses
+import inspect
+import re
+from functools import cache, partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+import trimesh
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
+
+import surefoot as sf
+from surefoot import envs, ops, terrain
+from surefoot.envs.gym_faces import TaskEnv, TaskVectorEnv
+from surefoot.envs.sb3_face import TaskVecEnv
+from surefoot.envs.torch_face import TorchEnv
+from tasks import Sled
+
+pytestmark = pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:.*jit.trace")
+
+MODEL = sf.load("cartpole")
+SIM = sf.Simulator(MODEL)
+STATE = SIM.state(q=[0.1, 2.0], v=[0.3, -0.4])
+POLE, PAIR, THREE, TURN = MODEL.body_names[-1], [0.3, 0.6], [0.2, 0.3, 0.4], [0.5, 0.5, 0.5, 0.5]
+AT = {"state": STATE, "params": {"body_offset": MODEL.body_offset + 0.1}}
+STEP = {**AT, "ctrl": PAIR}
+ROLLOUT = {**AT, "ctrls": [PAIR] * 2, "forces": np.ones((2, MODEL.nbody, 6))}
+POSE = {"position": THREE, "rotation": TURN}
+
+
+def built(method):
+    def call(**arguments):
+        builder = sf.Builder()
+        for name in ("a", "b", "loose"):
+            builder.add_body(name, mass=1.0, inertia=[1, 1, 1])
+            builder.add_shape(name, "sphere", 0.1, name=name)
+        for name in "ab":
+            builder.add_joint(name, "revolute", name=name)
+        builder.add_actuator("a")
+        builder.add_site("site", "a")
+        getattr(builder, method)(**arguments)
+
+    return call
+
+
+@cache
+def environment(make, *arguments):
+    env = make(*arguments)
+    env.reset()
+    return env
+
+
+def torch_env():
+    env = environment(envs.make_torch, Sled, 1)
+    env.reset(seed=0)
+    return env
+
+
+def controlled(**arguments):
+    return sf.Simulator(MODEL, controller=lambda w: w.params["k"] * w.q, **arguments)
+
+
+def made(**given):
+    return getattr(SIM.state(**given), *given)
+
+
+BUILDER = {
+    "add_body": {"name": "c", **POSE, "mass": 1.0, "com": THREE, "inertia": THREE},
+    "add_joint": {"body": "loose", "type": "revolute", "axis": THREE, "limits": [-1.0, 1.0]},
+    "add_shape": [
+        {"body": "a", "type": "box", "size": THREE, **POSE, "friction": 0.5, "colour": THREE},
+        {"body": "a", "type": "hull", "vertices": np.eye(4, 3)},
+        {"body": "world", "type": "heightfield", "size": PAIR, "heights": np.eye(2)},
+    ],
+    "add_ground": {"friction": 0.5, "stiffness": 1e4, "restitution": 0.5},
+    "add_terrain": {"terrain": terrain.slope(size=1), "position": THREE},
+    "add_particle": {"name": "c", "mass": 1.0, "radius": 0.1},
+    "add_pair": {"first": "a", "second": "b", "friction": 0.5},
+    "add_builder": {"other": sf.Builder(), **POSE},
+    "add_file": {"path": "cartpole", "control": "position", "kp": 2.0, "kd": 0.5, **POSE},
+    "add_mesh": {"body": "a", "path": "box.stl", "scale": 0.5, **POSE},
+    "add_spring": {"first": "a", "second": "b", "stiffness": 2.0, "anchors": [THREE, THREE]},
+    "add_tendon": {"name": "c", "joints": {"a": 0.5}, "limits": PAIR},
+    "add_actuator": [
+        {"joint": "b", "type": "position", "kp": 2.0, "kd": 0.5, "ctrl_limits": PAIR},
+        {"joint": "b", "type": "general", "gain": THREE, "bias": THREE},
+        {"joint": "b", "dynamics": "filter", "time_constant": 0.5, "act_limits": PAIR},
+    ],
+    "add_coupling": {"first": "a", "second": "b", "coefficients": PAIR},
+    "add_connect": {"first": "a", "second": "b", "anchor": THREE},
+    "add_weld": {"first": "a", "second": "b", "rotation": TURN},
+    "add_site": {"name": "c", "body": "a", **POSE, "size": 0.5},
+    "add_sensor": {"name": "c", "type": "gyro", "target": "site", "cutoff": 2.0},
+    "add_keyframe": {"name": "c", "q": {"a": 0.5}, "v": {"a": 0.5}, "ctrl": {"a": 0.5}},
+    "add_visual": {"body": "a", "type": "box", "size": THREE, **POSE},
+    "add_range_finder": {"name": "c", "site": "site", "far": 2.0},
+    "add_lidar": {"name": "c", "site": "site", "azimuths": PAIR, "elevations": PAIR},
+    "add_height_scan": {"name": "c", "site": "site", "x": PAIR, "y": PAIR},
+    "add_camera": {"name": "c", "site": "site", "fov": 0.5},
+}
+
+# For each call: how to make it, and one or more sets of arguments that are right. These give
+# their gradients, and so return an array.
+DIFFERENTIABLE = {
+    "Simulator.state": (made, [{"q": PAIR}, {"v": PAIR}]),
+    "Simulator.step": (
+        lambda **given: SIM.step(substeps=20, **given).v,
+        {**STEP, "forces": ROLLOUT["forces"][0]},
+    ),
+    "Simulator.rollout": (lambda **given: SIM.rollout(substeps=10, **given).v, ROLLOUT),
+    "Simulator.body_poses": (SIM.body_poses, AT),
+    "State.replace": (lambda **given: STATE.replace(**given).q, {"q": PAIR}),
+    "State.reset": (lambda **given: STATE.reset([True], **given).q, {"q": PAIR}),
+}
+CONSTANT = {
+    "load": (sf.load, {"path": "cartpole", "control": "position", "kp": PAIR, "kd": 0.5}),
+    "Builder": (sf.Builder, {"gravity": THREE}),
+    **{f"Builder.{name}": (built(name), given) for name, given in BUILDER.items()},
+    "Model.replace": (MODEL.replace, {"joint_damping": PAIR, "default_q": PAIR}),
+    "Terrain": (sf.Terrain, {"heights": np.eye(2), "cell": 0.5}),
+    "Terrain.height": (terrain.slope(size=1).height, {"x": PAIR, "y": 0.5}),
+    "slope": (terrain.slope, {"angle": 0.5, "heading": 0.5, "size": 2.0, "cell": 0.5}),
+    "steps": (terrain.steps, {"height": 0.5, "width": 1.0, "size": 2.0, "cell": 0.5}),
+    "rough": (terrain.rough, {"height": 0.5, "width": 1.0, "size": 2.0, "cell": 0.5}),
+    "Simulator": (controlled, {"dt": 0.25, "tolerance": 0.0625, "user_params": {"k": PAIR}}),
+    "Simulator.record": (SIM.record, ROLLOUT),
+    "Simulator.linearize": (SIM.linearize, STEP),
+    "Simulator.acceleration": (SIM.acceleration, STEP),
+    "Simulator.inverse_dynamics": (SIM.inverse_dynamics, {**AT, "acceleration": PAIR}),
+    "Simulator.mass_matrix": (SIM.mass_matrix, AT),
+    "Simulator.body_jacobian": (SIM.body_jacobian, {**AT, "body": POLE, "point": THREE}),
+    "Simulator.contacts": (SIM.contacts, {**AT, "margin": 0.5}),
+    "Simulator.cast_rays": (SIM.cast_rays, {**AT, "origins": THREE, "directions": THREE}),
+    "Camera": (
+        lambda **given: SIM.render(STATE, camera=sf.Camera(4, 4, **given)),
+        {"azimuth": 0.5, "elevation": 0.5, "distance": 2.0, "target": THREE, "fov": 0.5},
+    ),
+    "Tape.backward": (
+        lambda **seeds: SIM.record(**ROLLOUT)[1].backward(**seeds),
+        {"q": 1.0, "final": {"v": [PAIR], "time": 1.0}},
+    ),
+    "Physics": (
+        lambda **given: envs.make_torch(
+            type("Own", (Sled,), {"physics": lambda _: Sled().physics()._replace(**given)}), 1
+        ),
+        {"dt": 0.25, "creep_speed": 0.25},
+    ),
+    "make_task": (partial(envs.make_task, "cartpole"), {"force": 2.0}),
+    "make_torch": (partial(envs.make_torch, Sled, 1), {"kick": 0.5}),
+    "make_sb3": (partial(envs.make_sb3, Sled, 1), {"kick": 0.5}),
+    "TaskEnv": (partial(TaskEnv, Sled), {"kick": 0.5}),
+    "TaskVectorEnv": (partial(TaskVectorEnv, Sled), {"kick": 0.5}),
+    "TaskEnv.step": (lambda action: environment(TaskEnv, Sled).step(action), {"action": [0.5]}),
+    "TaskVectorEnv.step": (
+        lambda actions: environment(TaskVectorEnv, Sled).step(actions),
+        {"actions": [[0.5]]},
+    ),
+    "TaskVecEnv.step_async": (
+        lambda actions: environment(envs.make_sb3, Sled, 1).step(actions),
+        {"actions": [[0.5]]},
+    ),
+    "TorchEnv.restore": (
+        lambda snapshot: (env := torch_env()).restore(env.snapshot() | snapshot),
+        {"snapshot": {"observation": [PAIR]}},
+    ),
+    "norm": (ops.norm, {"vector": THREE}),
+    "rotate": (ops.rotate, {"quaternion": TURN, "vector": THREE}),
+    "rotation_vector": (ops.rotation_vector, {"quaternion": TURN}),
+    "function": (lambda x: ops.sin(x), {"x": THREE}),  # every elementwise one of `ops`
+}
+CALLS = DIFFERENTIABLE | CONSTANT
+
+# Why the other calls that take numbers need no row.
+EXEMPT = {
+    "returns a picture, a file or a report": "Simulator.render save_video check_gradients",
+    "only holds what it is given": "State Path Contacts Hits Gradients GradientReport Failure "
+    "Model Start Mean register",
+    "runs on traced values": "Task.act Random.uniform Random.normal Random.chance ground_height "
+    "TaskWorld.push TaskWorld.ground_height",
+    "has a test of its own here": "TorchEnv.step TorchEnv.info",
+    "is reached through its maker": "TorchEnv TaskVecEnv",
+    "takes no reals": "TorchEnv.reset Model.with_shapes_of TaskVecEnv.set_attr "
+    "TaskVecEnv.env_method",
+}
+NUMERIC = re.compile(
+    r"\b(float|ArrayLike|AnyArray|NDArray|ndarray|Any|Params|State|Tensor|Unpack)\b"
+)
+REFUSAL = r"needs a gradient|traced|tangent|torch\.func|reverse mode|cannot use a PyTorch"
+
+
+def public_calls():
+    named = [getattr(m, name) for m in (sf, ops, terrain, envs) for name in m.__all__]
+    found = {}
+    for each in filter(callable, [*named, TorchEnv, TaskEnv, TaskVectorEnv, TaskVecEnv]):
+        if inspect.isclass(each):
+            if issubclass(each, BaseException | int):
+                continue
+            for name, method in inspect.getmembers(each, inspect.isfunction):
+                if name[0] != "_" and method.__module__.startswith("surefoot"):
+                    found[f"{each.__name__}.{name}"] = method
+        found[each.__name__] = each
+    return found
+
+
+def numeric_parameters(function):
+    parameters = inspect.signature(function).parameters.values()
+    return [
+        each
+        for each in parameters
+        if NUMERIC.search(note := str(each.annotation)) and "Callable" not in note
+        if each.name not in ("dtype", "options") or each.kind is each.VAR_KEYWORD
+    ]
+
+
+def test_every_public_call_that_takes_numbers_has_a_row():
+    wanted = {name for name, call in public_calls().items() if numeric_parameters(call)}
+    assert wanted == {*CALLS, *" ".join(EXEMPT.values()).split()}
+
+
+def leaves(value, put=lambda x: x):
+    """Each array of reals in `value`, with a function that gives `value` with another there."""
+    if isinstance(value, sf.State):
+        for name in ("q", "v", "time"):
+            yield getattr(value, name), lambda x, n=name: put(dataclasses.replace(value, **{n: x}))
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            yield from leaves(each, lambda x, key=key: put({**value, key: x}))
+    elif isinstance(value, float | list | np.ndarray):
+        yield np.array(value, np.float32), put
+
+
+def variants(name):
+    """Each argument's value, and the call as a function of it."""
+    call, given = CALLS[name]
+    for arguments in given if isinstance(given, list) else [given]:
+        for value, put in leaves(arguments):
+            yield value, lambda x, put=put: call(**put(x))
+
+
+def left_out(name):
+    """Likewise for the numeric parameters that no row gives, whatever their right shape is."""
+    call, given = CALLS[name]
+    given = given if isinstance(given, list) else [given]
+    for each in numeric_parameters(public_calls()[name]):
+        is_given = any(each.name in arguments for arguments in given)
+        if not is_given and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL):
+            yield each.name, lambda x, n=each.name: call(**given[0], **{n: x})
+
+
+def with_tangent(function, x):
+    with forward_ad.dual_level():
+        function(forward_ad.make_dual(x, torch.ones_like(x)))
+
+
+class Module(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.forward = function
+
+
+def in_a_list(function, x):
+    return function(list(x.requires_grad_()) if x.ndim else [x.requires_grad_()])
+
+
+NEVER = {
+    "forward_ad": with_tangent,
+    "torch.func.jvp": lambda f, x: torch.func.jvp(f, (x,), (x,)),
+    "torch.func.grad": lambda f, x: torch.func.grad(f)(x),
+    "torch.func.functionalize": lambda f, x: torch.func.functionalize(f)(x),
+    "torch.vmap": lambda f, x: torch.vmap(f)(x[None]),
+    "torch.jit.trace": lambda f, x: torch.jit.trace(lambda x: f(x), x),
+    "make_fx": lambda f, x: make_fx(lambda x: f(x))(x),
+    "jax.jvp": lambda f, x: jax.jvp(f, *[(jnp.array(x.numpy()),)] * 2),
+    "a list": in_a_list,
+}
+BACKWARD = {
+    "backward": lambda f, x: f(x.requires_grad_()),
+    "a Parameter": lambda f, x: f(torch.nn.Parameter(x)),
+    "jax.grad": lambda f, x: jax.grad(f)(x.numpy()),
+    "jax.jit": lambda f, x: jax.jit(f)(x.numpy()),
+    "jax.vmap": lambda f, x: jax.vmap(f)(x.numpy()[None]),
+}
+EAGER = {mode: (NEVER | BACKWARD)[mode] for mode in ("forward_ad", "backward", "jax.grad")}
+ONLY_ARRAY_WORK = "Simulator.state", "State.replace", "State.reset"  # which every mode can do
+
+
+@pytest.fixture(autouse=True)
+def mesh(tmp_path, monkeypatch):
+    """For `add_mesh`."""
+    monkeypatch.chdir(tmp_path)
+    trimesh.creation.box().export("box.stl")
+
+
+def unrefused(modes, calls, words=REFUSAL):
+    """What did not raise an error of ours that speaks of the gradient."""
+    found = []
+    for label, value, function in calls:
+        for mode, run in modes.items():
+            try:
+                run(function, torch.tensor(value))
+                found.append((label, mode, "no error"))
+            except Exception as error:
+                if not (isinstance(error, sf.SurefootError) and re.search(words, str(error))):
+                    found.append((label, mode, repr(error)[:200]))
+    return found
+
+
+@pytest.mark.parametrize("name", CONSTANT)
+def test_a_call_without_a_gradient_refuses_every_mode(name):
+    calls = [(k, *each) for k, each in enumerate(variants(name))]
+    assert calls and unrefused(NEVER | BACKWARD, calls) == []
+    others = [(parameter, 0.5, function) for parameter, function in left_out(name)]
+    assert unrefused(EAGER, others, words="") == []
+
+
+@pytest.mark.parametrize("name", CONSTANT)
+def test_a_call_without_a_gradient_takes_a_tensor_that_needs_none(name):
+    for value, function in variants(name):
+        function(torch.tensor(value))
+        function(jnp.array(value))
+        with torch.no_grad():
+            function(torch.tensor(value, requires_grad=True))
+
+
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+def test_a_differentiable_call_gives_each_gradient(name):
+    for value, function in variants(name):
+        rng = np.random.default_rng(0)
+        weights = rng.normal(size=np.shape(function(value))).astype(np.float32)
+        nudge = 0.01 * rng.normal(size=value.shape).astype(np.float32)
+        rise = np.sum(weights * (function(value + nudge) - function(value - nudge))) / 2
+
+        def loss(x, function=function, weights=weights):
+            return (function(x) * weights).sum()
+
+        tensor = torch.tensor(value, requires_grad=True)
+        function(tensor).backward(torch.tensor(weights))
+        for gradient in (tensor.grad, jax.grad(loss)(value), jax.jit(jax.grad(loss))(value)):
+            assert np.sum(np.array(gradient.tolist()) * nudge) == pytest.approx(rise, 0.01, 1e-6)
+
+
+@pytest.mark.parametrize("name", sorted(DIFFERENTIABLE.keys() - ONLY_ARRAY_WORK))
+def test_a_differentiable_call_refuses_the_other_modes(name):
+    assert unrefused(NEVER, [(k, *each) for k, each in enumerate(variants(name))]) == []
+    for value, function in variants(name):
+        result = function(tensor := torch.tensor(value, requires_grad=True))
+        with pytest.raises(sf.ArgumentError, match="batched backward"):
+            torch.autograd.grad(result, tensor, result[None], True, is_grads_batched=True)
+        (slope,) = torch.autograd.grad(result.sum(), tensor, create_graph=True)
+        with pytest.raises(sf.SurefootError, match="first derivatives only"):
+            slope.sum().backward()
+        with pytest.raises(sf.SurefootError, match="first derivatives only"):
+            jax.hessian(lambda x, function=function: function(x).sum())(value)
+
+
+def test_a_torch_environment_gives_its_gradient_or_refuses():
+    def speed(actions):
+        return torch_env().step(actions).observation[0, 1]
+
+    speed(actions := torch.tensor([[0.5]], requires_grad=True)).backward()
+    assert actions.grad.item() == pytest.approx(10 / 2 * 0.02)  # force / mass × period
+    modes = {name: run for name, run in NEVER.items() if name not in ("jax.jvp", "a list")}
+    env = torch_env()
+    assert unrefused(modes, [("actions", [[0.5]], env.step)]) == []
+    report = env.step(actions).report
+    assert not any(each.requires_grad for each in env.info(report).values())
+
+
+def test_export_is_refused():
+    with pytest.raises(sf.ArgumentError, match="traced"):
+        torch.export.export(Module(lambda x: SIM.step(STATE, x).v), (torch.ones(2),), strict=False)
+
+
+def test_compile_gives_the_same_bits():
+    def loss(ctrl):
+        state = SIM.step(SIM.step(STATE, np.array(PAIR)), ctrl, 10)
+        mass = torch.tensor(SIM.mass_matrix(STATE))
+        reward = torch_env().step(ctrl[None, :1]).reward
+        (total := SIM.body_poses(state).sum() * mass.sum() + reward.sum()).backward()
+        return total
+
+    compiled = torch.compile(loss, backend="eager")
+    for value in (PAIR, [2.0, -1.0], [-0.5, 0.25]):
+        one, other = (torch.tensor(value, requires_grad=True) for _ in range(2))
+        assert compiled(one) == loss(other) and one.grad.equal(other.grad) and one.grad.all()
+
+
+CAPTURING = {
+    "product": lambda k, w: k[0] * w.q[0],
+    "reflected": lambda k, w: w.q[0] * k[0],
+    "matrix": lambda k, w: k @ w.q,
+    "reflected matrix": lambda k, w: w.q @ k,
+    "whole": lambda k, w: (w.q * k).sum(),
+    "array": lambda k, w: np.asarray(k) @ w.q,
+    "ops": lambda k, w: ops.maximum(k[0], w.q[0]),
+    "alone": lambda k, w: k[0],
+}
+
+
+@pytest.mark.parametrize("use", CAPTURING.values(), ids=CAPTURING)
+def test_a_compiled_function_cannot_capture_a_gradient(use):
+    def task(k):
+        envs.make_torch(type("Own", (Sled,), {"reward": lambda _, w: {"own": use(k[:1], w)}}), 1)
+
+    makers = {
+        "cost": lambda k: sf.Simulator(MODEL, cost=lambda w: use(k, w)),
+        "controller": lambda k: sf.Simulator(MODEL, controller=lambda w: [use(k, w), 0]),
+        "force_field": lambda k: sf.Simulator(MODEL, force_field=lambda w, _: [use(k, w), 0, 0]),
+        "task": task,
+    }
+    assert unrefused(BACKWARD, [(name, PAIR, make) for name, make in makers.items()]) == []
+
+
+def test_a_file_a_picture_and_a_check_take_a_state_that_needs_a_gradient(tmp_path):
+    state = STATE.replace(q=torch.tensor(STATE.q, requires_grad=True))
+    state.save(tmp_path / "state.npz")
+    assert (sf.State.load(tmp_path / "state.npz").q == STATE.q).all()
+    camera = sf.Camera(4, 4)
+    assert (SIM.render(state, camera=camera) == SIM.render(STATE, camera=camera)).all()
+    assert sf.check_gradients(SIM, state, [PAIR], verbose=False).ok
+
+
+def test_flags_cannot_carry_a_gradient():
+    status = torch.zeros(1, requires_grad=True)
+    for call in (
+        lambda: STATE.replace(status=status),
+        lambda: SIM.step(dataclasses.replace(STATE, status=status)),
+        lambda: STATE.reset([status[0]]),
+        lambda: torch_env().reset(mask=status),
+    ):
+        with pytest.raises(sf.ArgumentError, match="needs a gradient"):
+            call()
