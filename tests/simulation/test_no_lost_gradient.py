@@ -217,10 +217,13 @@ def test_export_is_refused():
 
 
 def test_compile_gives_the_same_bits():
+    env = torch_env()
+
     def loss(ctrl):
         state = SIM.step(SIM.step(STATE, np.array(PAIR)), ctrl, 10)
-        mass = torch.tensor(SIM.mass_matrix(STATE))
-        reward = torch_env().step(ctrl[None, :1]).reward
+        mass = torch.from_numpy(SIM.mass_matrix(STATE))
+        env.reset(seed=0)
+        reward = env.step(ctrl[None, :1]).reward
         (total := SIM.body_poses(state).sum() * mass.sum() + reward.sum()).backward()
         return total
 

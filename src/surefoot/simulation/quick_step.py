@@ -6,6 +6,7 @@ only the usual case, gives the same bits, and leaves every error and flag to the
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -41,14 +42,15 @@ class QuickSteps:
 
     def step(self, state: State, ctrl: object, substeps: object) -> State | None:
         """None unless such a call has been prepared, and every world stays sound."""
+        # `entry_point` would keep torch.compile out too, but takes several times as long.
+        if "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_compiling():
+            return None
         if type(state) is not State or type(state.q) is not np.ndarray:
             return None
         if type(substeps) is not int and not isinstance(substeps, np.integer):
             return None
         if type(ctrl) is list and all(type(each) is float for each in ctrl):
             ctrl = np.array(ctrl)
-        if type(ctrl) is not np.ndarray:
-            return None
         key = state.q.shape, substeps, self._engine.room_factor
         if (prepared := self._idle.pop(key, None)) is None:
             return None
@@ -80,6 +82,7 @@ class _Prepared:
         self._ctrl_shapes = (worlds, model.nu), (model.nu,)
         tally = engine.empty(worlds, 4)
         self._flags, self._sound = tally[:, 0], np.zeros(worlds, np.int32)
+        self._sound_bytes = self._sound.tobytes()
         self._dtype, self._zeros = engine.dtype, self._marks[:, 0].nbytes * b"\0"
 
         bindings: dict[str, Any] = dict(zip(MOTION, self._starts, strict=True))
@@ -109,13 +112,13 @@ class _Prepared:
             own[...] = given
         time, status, sound = state.time, state.status, self._sound
         if not (
-            type(time) is type(status) is np.ndarray
+            type(ctrl) is type(time) is type(status) is np.ndarray
             and ctrl.shape in self._ctrl_shapes
             and ctrl.dtype.kind == "f"
             and time.shape == status.shape == sound.shape
             and time.dtype == np.float64
             and status.dtype == sound.dtype
-            and status.tobytes() == sound.tobytes()
+            and status.tobytes() == self._sound_bytes
         ):
             return None
         if ctrl.dtype == self._dtype:
