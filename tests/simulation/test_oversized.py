@@ -77,7 +77,7 @@ OVERSIZED = {
     ),
     "a list": (lambda: SIM.rollout(ONE, [[[0.0] * 2] * 10**5] * 10**5), "ctrls, of shape"),
     "a range": (lambda: SIM.step(ONE, range(10**9)), "ctrl, of shape"),
-    "linearize": (lambda: SIM.linearize(crowd(700_000)), "A and B of shape"),
+    "linearize": (lambda: SIM.linearize(crowd(500_000)), "A and B of shape"),
     "mass_matrix": (lambda: SIM.mass_matrix(crowd(10**7)), r"\(10000000, 2, 2\)"),
     "body_poses": (lambda: SIM.body_poses(crowd(10**6)), "poses of shape"),
     "contacts": (lambda: SIM.contacts(crowd(10**6)), "1,000,000 worlds"),

@@ -1,6 +1,5 @@
 """The memory of the devices that work on NumPy's arrays."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -18,20 +17,15 @@ def without_repeats(array: Any) -> Any:
     )
 
 
-def _require_room(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-    require_memory(f"an array of shape {shape}", math.prod(shape) * dtype.itemsize)
-
-
 class HostMemory:
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-        _require_room(shape, dtype)
         return np.empty(shape, dtype)
 
     def put(self, array: Any, dtype: np.dtype[Any], *, copy: bool = False) -> NDArray[Any]:
         if array.dtype == dtype and array.flags.aligned and not copy:
             return np.asarray(array)
         source = without_repeats(array)
-        _require_room(source.shape, dtype)
+        require_memory("a copy of an input", source.size * dtype.itemsize)
         with np.errstate(over="ignore", invalid="ignore"):  # infinity flags the world, by name
             compact = np.array(source, dtype)
         return compact if compact.shape == array.shape else np.broadcast_to(compact, array.shape)

@@ -106,7 +106,7 @@ def require_room(
 def _start_bytes(engine: Engine, given: Mapping[str, AnyArray]) -> int:
     """About what the copies of a state and its parameters take, with each world's bookkeeping."""
     numbers = sum(math.prod(array.shape) for name, array in given.items() if name not in STEPWISE)
-    return 3 * numbers * engine.dtype.itemsize + 64 * len(given["q"])
+    return 4 * numbers * engine.dtype.itemsize + 64 * len(given["q"])
 
 
 def check_state(engine: Engine, state: object) -> dict[str, AnyArray]:

@@ -102,7 +102,8 @@ class _Prepared:
 
     @in_default_mode
     def run(self, state: State, ctrl: Any) -> State | None:
-        for given, own in zip((state.q, state.v, state.act), self._starts, strict=True):
+        q, v, act = self._starts
+        for given, own in (state.q, q), (state.v, v), (state.act, act):
             if (
                 type(given) is not np.ndarray
                 or given.shape != own.shape

@@ -92,7 +92,7 @@ class Rollout:
         targets = {name: flatten(array, array.shape[2:]) for name, array in results.items()}
         if self._recording:
             self.require_room_for_gradient()
-        length, room = self._plan(budget)
+        length, room = self._plan(budget, beside=sum(each.nbytes for each in results.values()))
         state, status = start.state, engine.put(start.status[:, None])
         steps, spare = np.zeros(call.worlds), _SPARE_RECORDS
         for begin in range(0, call.controls, length):
@@ -119,8 +119,8 @@ class Rollout:
     def deliver(self, results: dict[str, Resident]) -> dict[str, Resident]:
         if self._stays:
             return results
-        size = sum(each.nbytes for each in results.values() if not isinstance(each, np.ndarray))
-        require_memory(f"the results of {self._size}", size)
+        if size := sum(x.nbytes for x in results.values() if not isinstance(x, np.ndarray)):
+            require_memory(f"the results of {self._size}", size)
         return {name: np.asarray(each) for name, each in results.items()}
 
     def require_room_for_gradient(self) -> None:
@@ -213,8 +213,11 @@ class Rollout:
                 return state, records, _SPARE_RECORDS * max(1, needed / (steps + 1))
             capacity = needed
 
-    def _plan(self, budget: int | None) -> tuple[int, int]:
-        """How many controls make a stretch, and how many bytes of records may be kept."""
+    def _plan(self, budget: int | None, beside: int) -> tuple[int, int]:
+        """How many controls make a stretch, and how many bytes of records may be kept.
+
+        `beside` is the bytes that have been allocated, but do not count as used until written.
+        """
         call, model, itemsize = self.call, self.engine.model, self.engine.dtype.itemsize
         length = max(1, _STRETCH_WORK // _work_per_control(self.engine, call))
         if not self._recording:
@@ -231,7 +234,7 @@ class Rollout:
 
         tape = f"a tape of {self._size}, with {call.substeps:,} substeps for each,"
         if (whole := needed(length, math.ceil(call.controls / length))) <= allowed:
-            self.engine.require_memory(f"{tape} within its memory_budget,", whole)
+            self.engine.require_memory(f"{tape} within its memory_budget,", whole + beside)
             return length, allowed - round(needed(length, 0))
         # Memory is least when the checkpoints weigh as much as one stretch's records.
         leanest = max(1, round(math.sqrt(call.controls * per_checkpoint / per_control)))
@@ -239,7 +242,7 @@ class Rollout:
             least = math.ceil(needed(leanest, 1))
             raise ArgumentError(f"memory_budget must be at least {least} bytes here, not {budget}")
         length = length if needed(length, 1) <= allowed else leanest
-        self.engine.require_memory(tape, needed(length, 1))
+        self.engine.require_memory(tape, needed(length, 1) + beside)
         return length, 0
 
 

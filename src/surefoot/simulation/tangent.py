@@ -45,8 +45,8 @@ def linearize(engine: Engine, call: Call, given: dict[str, AnyArray]) -> Lineari
     """One backward pass for each row."""
     model, nv = engine.model, engine.model.nv
     size = 2 * nv + model.na
-    # The two bases together are about as large as A.
-    require_room(engine, given, "A and B", (size, size + model.nu))
+    # The two bases and the tape take up to three times as much as the matrices.
+    require_room(engine, given, "A and B", (size, size + model.nu), copies=4)
     given = constants(given)
     given["ctrl"] = np.broadcast_to(given["ctrl"], (1, call.worlds, model.nu))
     rollout = Rollout(engine, call, given, recording=True)
