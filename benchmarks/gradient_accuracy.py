@@ -93,11 +93,9 @@ def main():
         errors[at_kink] = np.nan
         row, world = np.unravel_index(np.nan_to_num(errors).argmax(), errors.shape)
         wrong = np.count_nonzero((errors > ALLOWED).any(axis=0))
-        print(
-            f"{name:44} {touching:8} {flagged:8} {np.isfinite(errors).mean():7.0%} {at_kink.sum():6} "
-            f"{wrong:6}  {errors[row, world]:.1e}, by {list(by_input)[row]} in world {world}",
-            flush=True,
-        )
+        counts = f"{touching:8} {flagged:8} {np.isfinite(errors).mean():7.0%} {at_kink.sum():6}"
+        worst = f"{errors[row, world]:.1e}, by {list(by_input)[row]} in world {world}"
+        print(f"{name:44} {counts} {wrong:6}  {worst}", flush=True)
         failed |= bool(wrong or flagged or np.isnan(errors).all())
     sys.exit(failed)
 

@@ -71,3 +71,16 @@ def panda(worlds=512):
     )
     ctrls = middle + width * np.random.default_rng(0).uniform(-0.1, 0.1, (50, worlds, model.nv))
     return Work(model, spec.compile(), middle, ctrls[..., model.actuator_dof], 10)
+
+
+def from_file(file, worlds=16):
+    """An MJCF file as it is, for 0.5 s from its first keyframe.
+
+    About every 20 ms each control is drawn within 5% of its range of the keyframe's.
+    """
+    model, twin = sf.load(file), mujoco.MjModel.from_xml_path(str(file))
+    q, ctrl = (twin.key_qpos[0], twin.key_ctrl[0]) if twin.nkey else (twin.qpos0, np.zeros(twin.nu))
+    substeps = max(1, round(0.02 / model.timestep))
+    shape = round(0.5 / (substeps * model.timestep)), worlds, model.nu
+    noise = np.random.default_rng(0).uniform(-0.05, 0.05, shape)
+    return Work(model, twin, q, ctrl + noise * np.ptp(twin.actuator_ctrlrange, axis=1), substeps)

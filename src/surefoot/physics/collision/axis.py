@@ -1,8 +1,8 @@
 """The normal between two convex shapes: first which parts of them fix it, and then what it is.
 
-The search is never differentiated. Its answer names a face, a triangle of a hull, two edges, one edge
-or none. The normal is then a closed form of those, or one Newton step from the guess, and has their
-derivative.
+The search is never differentiated. Its answer names a face, a triangle of a hull, two edges, one
+edge or none. The normal is then a closed form of those, or one Newton step from the guess, and has
+their derivative.
 """
 
 from dataclasses import dataclass, replace
