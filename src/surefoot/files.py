@@ -25,7 +25,7 @@ import platformdirs
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from surefoot.errors import ArgumentError, FileError
+from surefoot.errors import ArgumentError, FileError, require_memory
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Header: TypeAlias = dict[str, Any]
@@ -200,6 +200,8 @@ def reading_archive(path: PathLike, kind: str) -> Iterator[tuple[Header, Arrays]
 def _opening(path: Path, kind: str) -> Iterator[np.lib.npyio.NpzFile]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            entries = archive.zip.infolist() if archive.zip else []
+            require_memory("its arrays", sum(entry.file_size for entry in entries))
             yield archive
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror or error}") from None
@@ -209,5 +211,5 @@ def _opening(path: Path, kind: str) -> Iterator[np.lib.npyio.NpzFile]:
 
 _SIGNS_OF_DAMAGE = (
     zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError,
-    RuntimeError,
+    RuntimeError, MemoryError, OverflowError,
 )  # fmt: skip

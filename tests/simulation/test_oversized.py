@@ -1,6 +1,7 @@
 """An input that would not fit in memory is refused by name, before anything large is made."""
 
 import tracemalloc
+import zipfile
 
 import gymnasium
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ import torch
 
 import surefoot as sf
 from surefoot import envs, errors
+from surefoot.diagnosis.trial import run_trial
 from tasks import Sled
 
 MODEL = sf.load("cartpole")
@@ -102,6 +104,8 @@ OVERSIZED = {
     "position": (lambda: shape("sphere", 1, position=zeros(10**7)), "position must be finite"),
     "lidar": (lambda: sensor("add_lidar", zeros(10**5), zeros(10**5)), "4,194,304 rays"),
     "camera": (lambda: sensor("add_camera", width=10**5, height=10**5), "height must be at most"),
+    "run": (lambda: run_trial(SIM, 64, 1e4, 0, 0.3, with_gradient=False), "10000 seconds of 64"),
+    "endless run": (lambda: run_trial(SIM, 1, 1e308, 0, 0.3, with_gradient=False), "seconds"),
     "make_vec": (
         lambda: gymnasium.make_vec("surefoot/CartPoleSwingUp-v0", 10**6),
         "num_envs=1,000,000",
@@ -164,3 +168,18 @@ def test_a_containers_or_a_jobs_limit_counts(groups, limits, tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert errors._cgroup_limit(tmp_path) == 1000
+
+
+@pytest.mark.parametrize("load", [sf.State.load, sf.Model.load, sf.Failure.load])
+@pytest.mark.parametrize(("claimed", "held"), [(10**15, 0), (10**30, 0), (2**27, 2**27)])
+def test_an_archive_of_a_huge_array_is_refused(load, claimed, held, tmp_path, monkeypatch):
+    monkeypatch.setattr(errors, "free_memory", lambda: FREE // 2)
+    header = {"descr": "|u1", "fortran_order": False, "shape": (claimed,)}
+    with (
+        zipfile.ZipFile(tmp_path / "huge.npz", "w", zipfile.ZIP_DEFLATED) as archive,
+        archive.open("q.npy", "w") as entry,
+    ):
+        np.lib.format.write_array_header_1_0(entry, header)
+        entry.write(bytes(held))
+    with pytest.raises(sf.FileError, match=r"huge\.npz.*(MemoryError|OverflowError|would take)"):
+        load(tmp_path / "huge.npz")

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot.errors import ArgumentError, require_memory
 from surefoot.files import PathLike, reading_archive, save_archive
 from surefoot.model import checks
 from surefoot.model.checks import Floats
@@ -80,8 +81,13 @@ def run_trial(
 ) -> Trial:
     start = start_of(sim.model)
     state = sim.state(worlds, start.q, start.v, act=start.act)
-    steps = max(1, round(checks.positive("seconds", seconds) / sim.dt))
+    if not (length := checks.positive("seconds", seconds) / sim.dt) < 2**62:
+        raise ArgumentError(f"seconds must make fewer than 2⁶² steps, not be {seconds}")
+    steps = max(1, round(length))
     substeps = math.gcd(steps, max(1, round(_HOLD / sim.dt)))
+    # The targets take three arrays of float64, and the rollout checks its own.
+    size = 24 * worlds * (steps // substeps) * (sim.model.nu + 1)
+    require_memory(f"{seconds:g} seconds of {worlds:,} worlds", size)
     ctrls = _targets(sim.model, start, worlds, steps // substeps, seed, swing).astype(sim.dtype)
 
     def warm_up() -> None:

@@ -75,8 +75,8 @@ def _height_field(subject: str, size: ArrayLike, value: ArrayLike) -> Geometry:
 
 
 def height_grid(name: str, value: ArrayLike) -> Floats:
-    heights = checks.numbers(name, value).astype(np.float64)
-    if heights.ndim != 2 or min(heights.shape) < 2 or heights.size > MOST_HEIGHTS:
+    heights = checks.numbers(name, value, MOST_HEIGHTS).astype(np.float64)
+    if heights.ndim != 2 or min(heights.shape) < 2:
         raise ArgumentError(
             f"{name} must be a grid of at least 2 × 2 and at most {MOST_HEIGHTS:,} "
             f"numbers, not of shape {heights.shape}"

@@ -27,8 +27,7 @@ class Terrain:
     cell: float
 
     def __init__(self, heights: ArrayLike, cell: float) -> None:
-        given = checks.numbers(name := "a terrain's heights", heights, MOST_HEIGHTS)
-        grid = height_grid(name, given) + 0.0  # which leaves one kind of zero
+        grid = height_grid("a terrain's heights", heights) + 0.0  # which leaves one kind of zero
         # An array over bytes cannot be made writable again.
         object.__setattr__(self, "heights", np.frombuffer(grid.tobytes()).reshape(grid.shape))
         object.__setattr__(self, "cell", checks.positive("cell", cell))
