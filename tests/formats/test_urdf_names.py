@@ -147,3 +147,24 @@ def test_a_force_or_part_that_is_not_simulated_is_refused_unless_skipped(load, c
     with pytest.raises(sf.FileError, match=f'{what}.*unsupported="skip"'):
         load(content)
     assert reported(load(content, unsupported="skip"), "ignored", what, "not simulated")
+
+
+@pytest.mark.parametrize(
+    ("content", "right"),
+    [
+        (LIMIT + '<origin quat="0 1 0 0"/>', "quat_xyzw"),
+        (LIMIT + '<origin xyz="1 0 0" quaternion="0 1 0 0"/>', "quat_xyzw"),
+        (LIMIT + '<origin euler="1 0 0"/>', "rpy"),
+        (LIMIT + '<origin rpy="0 0 0" pos="1 0 0"/>', "xyz"),
+        (LIMIT + '<axis direction="0 0 1"/>', "xyz"),
+        ('<limit min="-1" max="1" effort="1" velocity="1"/>', "lower"),
+        ('<limit lower="-1" upper="1" torque="1" velocity="1"/>', "effort"),
+    ],
+)
+def test_another_formats_name_for_a_missing_attribute_is_refused(load, content, right):
+    with pytest.raises(sf.FileError, match=f"did you mean '{right}'"):
+        load(arm(content))
+
+
+def test_another_formats_name_beside_the_right_one_is_reported(load):
+    assert reported(load(arm(LIMIT + '<origin rpy="0 0 0" quat="1 0 0 0"/>')), "'quat'")

@@ -176,3 +176,23 @@ def test_a_missing_library_gives_the_command(path, monkeypatch):
 def test_impossible_options_are_named(options):
     with pytest.raises(sf.ArgumentError, match=next(iter(options))):
         sf.load("cartpole", **options)
+
+
+@pytest.mark.parametrize(
+    "comments",
+    [
+        "{0}",
+        "<!-- xacro:eval-comments -->\n{0}\n{0}",
+        "<!-- xacro:eval-comments:on -->{0}<!-- xacro:eval-comments:off -->{0}",
+        "<!-- xacro:eval-comments -->{0}<gazebo/>{0}",
+        "<!-- xacro:eval-comments -->{0}text{0}",
+    ],
+)
+def test_comments_are_evaluated_where_xacro_does(path, comments):
+    import xacro
+
+    comments = comments.format("<!-- <a?> & ${masses.append(1 < 2)} -->")
+    start = '<xacro:property name="masses" value="${[1]}" lazy_eval="false"/>'
+    write_xacro(path, start, comments, link("base", mass="${len(masses)}"))
+    (mass,) = xacro.process_file(str(path)).getElementsByTagName("mass")
+    assert sf.load(path).body_mass[1] == float(mass.getAttribute("value"))

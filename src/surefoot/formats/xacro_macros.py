@@ -92,7 +92,7 @@ class _Expansion:
     def _document(self, path: Path) -> minidom.Document:
         """The first child of each element numbers its source, and survives a macro's copying."""
         document = minidom.Document()
-        pending: list[tuple[Element | str, Any]] = [(read_xml(path), document)]
+        pending: list[tuple[Element | str, Any]] = [(read_xml(path, for_xacro=True), document)]
         while pending:
             source, parent = pending.pop()
             if isinstance(source, str):  # its expressions can change properties, or raise

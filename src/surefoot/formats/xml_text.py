@@ -1,5 +1,6 @@
 """Turn an XML file into text that a strict parser takes, with every line where it was."""
 
+import html
 import json
 import re
 from pathlib import Path
@@ -8,7 +9,9 @@ from surefoot.errors import FileError
 
 MOST_BYTES = 16 * 2**20
 UNDECODABLE = "\N{REPLACEMENT CHARACTER}"
+EVALUATED = "xacro-comment"  # the processing instruction that holds a comment for xacro
 
+_SWITCH = "xacro:eval-comments"
 _ENCODING = re.compile(rb"""<\?xml\s[^<>]{0,100}?encoding\s*=\s*["']([\w.:-]{1,40})["']""")
 # What ROS's parser forgives: `--` within a comment, and a declaration that is not at the start.
 _ASIDES = re.compile(r"<!\[CDATA\[.*?(?:]]>|\Z)|(<!--.*?-->|<\?xml\s[^<>]*>)|<!--.*", re.DOTALL)
@@ -32,7 +35,21 @@ def read_text(path: Path) -> str:
     except (LookupError, ValueError) as error:
         raise FileError(f"{path}:1: cannot decode the file ({error}); save it as UTF-8") from None
     text = re.sub(r"\r\n?", "\n", text).rstrip("\0\x1a \n")  # editors pad with NUL or Ctrl-Z
-    return _ASIDES.sub(lambda found: "\n" * found[1].count("\n") if found[1] else found[0], text)
+    is_evaluated, end = False, 0
+
+    def replacement(found: re.Match[str]) -> str:
+        nonlocal is_evaluated, end
+        if not (aside := found[1]):
+            return found[0]
+        # As in xacro, any tag or text ends what its switch began.
+        is_evaluated, end = is_evaluated and not text[end : found.start()].strip(), found.end()
+        if _SWITCH in aside:
+            is_evaluated = f"{_SWITCH}:off" not in aside
+        elif is_evaluated:
+            return f"<?{EVALUATED} {html.escape(aside[4:-3])}?>"
+        return "\n" * aside.count("\n")
+
+    return _ASIDES.sub(replacement, text)
 
 
 def _encoding(content: bytes) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import itertools
 import math
 import re
@@ -15,7 +16,7 @@ from xml.parsers import expat
 import numpy as np
 
 from surefoot.errors import ArgumentError, FileError, ModelError
-from surefoot.formats.xml_text import UNDECODABLE, read_text
+from surefoot.formats.xml_text import EVALUATED, UNDECODABLE, read_text
 from surefoot.model.checks import Floats
 from surefoot.model.report import ReportEntry
 
@@ -156,7 +157,8 @@ class Element:
                 yield f"<{child.tag}> in <{self.tag}>", child.line
 
 
-def read_xml(path: Path) -> Element:
+def read_xml(path: Path, *, for_xacro: bool = False) -> Element:
+    """`for_xacro` keeps, as text, the comments that a file asks xacro to evaluate."""
     text, parser = read_text(path), expat.ParserCreate()
     top = Element(path, 0, "", {})
     open_elements, numbers = [top], itertools.count(1)
@@ -176,6 +178,10 @@ def read_xml(path: Path) -> Element:
             texts, place = open_elements[-1].texts, len(open_elements[-1].children)
             texts[place] = texts.get(place, "") + content
 
+    def keep_comment(target: str, content: str) -> None:
+        if for_xacro and target == EVALUATED:
+            keep(html.unescape(content))
+
     def refuse(declared: str, name: str, *_: object) -> None:
         place = f"{path}:{parser.CurrentLineNumber}"
         raise FileError(f"{place}: <!DOCTYPE>: declares {declared} {name!r}, which is not expanded")
@@ -184,6 +190,7 @@ def read_xml(path: Path) -> Element:
     parser.EndElementHandler = lambda tag: open_elements.pop()
     parser.buffer_size, parser.buffer_text = len(text) + 1, True
     parser.CharacterDataHandler = keep
+    parser.ProcessingInstructionHandler = keep_comment
     parser.StartCdataSectionHandler = lambda: setattr(parser, "CharacterDataHandler", None)
     parser.EndCdataSectionHandler = lambda: setattr(parser, "CharacterDataHandler", keep)
     # Either lets a small file grow without bound, and an entity can name any other file.

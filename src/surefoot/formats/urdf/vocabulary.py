@@ -30,6 +30,31 @@ _PHYSICAL = {
     "dynamics": ("damping friction", ""),
     "mimic": ("joint multiplier offset", ""),
 }
+# What other formats call an attribute. Beside the right name, one is just another tool's.
+_OTHER_NAMES = {
+    "origin": {
+        "xyz": "pos position translation translate trans offset pose x y z",
+        "rpy": "euler angles rot rotation orientation axisangle roll pitch yaw r p",
+        "quat_xyzw": "quat quaternion quat_wxyz wxyz xyzw q",
+    },
+    "axis": {"xyz": "axis value dir direction vector pos rpy x y z"},
+    "limit": {
+        "lower": "min minimum low lo range lower_limit min_position",
+        "upper": "max maximum high hi upper_limit max_position",
+        "effort": "force torque max_effort max_force max_torque",
+        "velocity": "vel speed max_velocity max_vel max_speed",
+    },
+    "mass": {"value": "mass val kg weight"},
+    "inertia": {
+        "ixx": "xx diaginertia fullinertia",
+        "iyy": "yy",
+        "izz": "zz",
+        "ixy": "xy yx",
+        "ixz": "xz zx",
+        "iyz": "yz zy",
+    },
+    "dynamics": {"damping": "viscous_friction", "friction": "frictionloss coulomb_friction"},
+}
 _REPEATABLE = ("link", "joint", "collision")
 # Where these stand anywhere but in their own parent, a part of the robot is lost.
 _PARENTS = {
@@ -57,11 +82,19 @@ def check_names(reading: Reading) -> None:
     """Before anything is read, so that a slip is not reported as whatever it leaves missing."""
     for element in _physical(reading.robot):
         attributes, children = _names(element)
+        _refuse_other_names(element, attributes)
         refuse_misspellings(element, attributes=attributes, children=children)
         for stray, what in _unsupported(element):
             reading.unsupported(stray, what)
         for tag in (each for each in children if each not in _REPEATABLE):
             _check_repeats(reading, [child for child in element.children if child.tag == tag])
+
+
+def _refuse_other_names(element: Element, attributes: list[str]) -> None:
+    for right in (each for each in attributes if each not in element.attributes):
+        others = _OTHER_NAMES.get(element.tag, {}).get(right, "").split()
+        for name in (each for each in element.attributes if each.lower() in others):
+            raise element.error(f"unknown attribute {name!r}; did you mean {right!r}?")
 
 
 def _check_repeats(reading: Reading, alike: list[Element]) -> None:
