@@ -40,7 +40,7 @@ WRITERS = {
     "video.mp4": lambda path: sf.save_video(path, PICTURES),
     **{
         f"plot.{suffix}": lambda path: save_plot(Figure((1, 1)), path)
-        for suffix in ("png", "jpg", "tif", "webp", "svg", "pdf", "eps")
+        for suffix in ("png", "jpg", "tif", "webp", "svg", "pdf", "eps", "ps")
     },
 }
 
@@ -161,3 +161,25 @@ def test_a_page_and_a_kernel_replace_their_own(tmp_path):
     (own := tmp_path / "own.html").write_text(f"<!doctype html>{page._repr_html_()}")
     with pytest.raises(sf.FileError, match="no page"):
         page.save(own)
+
+
+@pytest.mark.parametrize("suffix", ["svgz", "raw", "pgf", "gif"])
+def test_a_plot_that_could_not_be_replaced_is_not_written(suffix, tmp_path):
+    with pytest.raises(sf.ArgumentError, match="plot format"):
+        save_plot(Figure((1, 1)), tmp_path / f"plot.{suffix}")
+
+
+@pytest.mark.parametrize("name", ["video.gif", "video.mp4"])
+def test_a_video_of_ours_is_replaced_even_without_its_comment(name, tmp_path, monkeypatch):
+    noise = np.random.default_rng(0).integers(0, 256, (3, 20, 20, 3), np.uint8)
+    monkeypatch.setattr("surefoot.diagnosis.video._SIGNATURE", "")
+    for pictures in (PICTURES, noise, PICTURES):
+        sf.save_video(path := tmp_path / name, pictures)
+        assert b"Surefoot" not in path.read_bytes()
+
+
+def test_compile_refuses_a_destination_before_it_writes_any(tmp_path):
+    (tmp_path / "add.ptx").write_bytes(ROBOT)
+    result = CliRunner().invoke(app, ["compile", "cartpole", "--out", str(tmp_path)])
+    assert "will not replace" in str(result.exception)
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [ROBOT]

@@ -3,6 +3,7 @@
 import dataclasses
 import pickle
 import shutil
+import zlib
 
 import numpy as np
 import pytest
@@ -155,3 +156,27 @@ def test_a_stored_name_cannot_write_outside_the_viewers_folder(tmp_path):
     with pytest.warns(sf.SurefootWarning, match="outside its folder"):
         visual_pieces(through_model(dataclasses.replace(model, visuals=(visual,)), tmp_path / "m"))
     assert not victim.exists()
+
+
+def test_a_failure_folder_holds_only_the_paths_of_meshes(tmp_path):
+    trimesh.creation.icosphere(5).export(ball := tmp_path / "ball.stl")
+    builder = sf.Builder()
+    builder.add_file("cartpole")
+    builder.add_visual("pole", "mesh", mesh=ball)
+    sim = sf.Simulator(builder.build(), failure_folder=tmp_path / "failures")
+    with pytest.warns(sf.SurefootWarning):
+        sim.step(sim.state(), [np.nan, 0])
+    (path,) = (tmp_path / "failures").iterdir()
+    assert path.stat().st_size < ball.stat().st_size / 10
+    assert sf.Failure.load(path).model.visuals[-1].assets
+    ball.unlink()
+    assert sf.Failure.load(path).replay().is_exact
+
+
+def test_checkpoints_compress_a_mesh_only_once(tmp_path, monkeypatch):
+    trimesh.creation.box().export(box := tmp_path / "box.stl")
+    model, calls, compress = with_meshes(box), [], zlib.compress
+    monkeypatch.setattr(zlib, "compress", lambda *given: calls.append(1) or compress(*given))
+    for each in (model, model, model.replace(gravity=0)):
+        through_checkpoint(through_checkpoint(each, tmp_path / "run"), tmp_path / "resumed")
+    assert len(calls) == 1

@@ -18,7 +18,7 @@ from surefoot.cli.common import (
 )
 from surefoot.compiler.cuda.ptx import ARCHITECTURES
 from surefoot.diagnosis.ptx_files import kernels_as_ptx
-from surefoot.files import write_file
+from surefoot.files import check_destination, write_file
 from surefoot.formats.loading import load
 from surefoot.simulation.simulator import Simulator
 
@@ -45,6 +45,8 @@ def compile(
         missing_meshes=missing_meshes,
         package_paths=package_paths or (),
     )
-    for name, ptx in kernels_as_ptx(Simulator(model, dtype=dtype).engine, arch):
-        write_file(out / f"{name}.ptx", "PTX kernel", ptx.encode())
-        console.print(out / f"{name}.ptx")
+    kernels = kernels_as_ptx(Simulator(model, dtype=dtype).engine, arch)
+    paths = {name: check_destination(out / f"{name}.ptx", "PTX kernel") for name in kernels}
+    for name, ptx in kernels.items():
+        write_file(paths[name], "PTX kernel", ptx().encode())
+        console.print(paths[name])

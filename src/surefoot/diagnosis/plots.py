@@ -12,6 +12,8 @@ from surefoot.model import checks
 from surefoot.simulation.failure import Failure, Replay
 
 _MOST_LINES = 5  # in a panel: the largest
+# Those in which `check_destination` can know a plot, so that it may be written again.
+_FORMATS = "png", "jpg", "jpeg", "tif", "tiff", "webp", "svg", "pdf", "eps", "ps"
 
 
 def plot_replay(failure: Failure, replay: Replay, path: Path) -> None:
@@ -50,9 +52,9 @@ def plot_replay(failure: Failure, replay: Replay, path: Path) -> None:
 def plot_path(path: PathLike) -> Path:
     """Checked, so that a mistake costs no simulation."""
     with needs_extra("A plot", "view"):
-        from matplotlib.backend_bases import FigureCanvasBase
+        import matplotlib  # noqa: F401
     file = check_destination(path, "plot")
-    checks.one_of("plot format", _format(file), FigureCanvasBase.get_supported_filetypes())
+    checks.one_of("plot format", _format(file), _FORMATS)
     return file
 
 

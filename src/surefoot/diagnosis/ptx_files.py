@@ -1,6 +1,6 @@
 """The PTX of every kernel that a simulator may launch, for reading or for assembling elsewhere."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 from surefoot.compiler import trace
@@ -27,8 +27,8 @@ _HOUSEKEEPING = (
 )
 
 
-def kernels_as_ptx(engine: Engine, architecture: str) -> Iterator[tuple[str, str]]:
-    """Names and PTX, for rollouts without `outputs` and `forces`."""
+def kernels_as_ptx(engine: Engine, architecture: str) -> dict[str, Callable[[], str]]:
+    """By name, what compiles each to PTX, for rollouts without `outputs` and `forces`."""
     features = engine.features(frozenset())
     recipe = Recipe(features, (), False, engine.functions)
     programs: dict[str, Callable[[], object]] = {
@@ -38,5 +38,8 @@ def kernels_as_ptx(engine: Engine, architecture: str) -> Iterator[tuple[str, str
         **{query.__name__: partial(query, features) for query in _QUERIES},
         **{program.__name__: program for program in _HOUSEKEEPING},
     }
-    for name, program in programs.items():
-        yield name, to_ptx(lower(trace(program, engine.precision))[0], architecture)
+
+    def compiled(program: Callable[[], object]) -> str:
+        return to_ptx(lower(trace(program, engine.precision))[0], architecture)
+
+    return {name: partial(compiled, program) for name, program in programs.items()}

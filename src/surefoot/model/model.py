@@ -323,9 +323,9 @@ class Model:
         with reading_archive(path, "model") as content:
             return Model.unpack(*content)
 
-    def pack(self) -> tuple[Header, Arrays]:
-        """The model as JSON and arrays."""
-        return storage.pack(self._tables(), self.report, self.visuals)
+    def pack(self, *, meshes: bool = True) -> tuple[Header, Arrays]:
+        """The model as JSON and arrays. Without `meshes`, its visuals keep only their paths."""
+        return storage.pack(self._tables(), self.report, self.visuals, meshes)
 
     @staticmethod
     def unpack(header: Header, arrays: Arrays) -> Model:

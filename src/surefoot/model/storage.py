@@ -16,14 +16,21 @@ _ASSET = "asset_"  # and a number: the name of the array that holds a file, comp
 
 
 def pack(
-    tables: dict[str, Any], report: tuple[ReportEntry, ...], visuals: tuple[Visual, ...]
+    tables: dict[str, Any],
+    report: tuple[ReportEntry, ...],
+    visuals: tuple[Visual, ...],
+    meshes: bool,
 ) -> tuple[Header, Arrays]:
     arrays = {name: table for name, table in tables.items() if isinstance(table, np.ndarray)}
     numbers: dict[bytes, int] = {}  # so that equal files are stored once
     looks = [
         [
             *(getattr(visual, each.name) for each in dataclasses.fields(visual) if each.compare),
-            {name: numbers.setdefault(x.compressed, len(numbers)) for name, x in visual.assets},
+            {
+                name: numbers.setdefault(x.compressed, len(numbers))
+                for name, x in visual.assets
+                if meshes
+            },
         ]
         for visual in visuals
     ]
@@ -54,8 +61,8 @@ def _visual(entry: list[Any], assets: dict[str, Asset]) -> Visual:
     """Before version 4 an entry ends with its mesh's path, from which the mesh is then read."""
     *fields, numbers = entry if isinstance(entry[-1], dict) else [*entry, {}]
     own = tuple((name, assets[f"{_ASSET}{number}"]) for name, number in numbers.items())
-    arguments: list[Any] = [*map(_frozen, fields), own]
-    return Visual(*arguments)
+    names = (each.name for each in dataclasses.fields(Visual))
+    return Visual(**dict(zip(names, map(_frozen, fields), strict=False)), assets=own)
 
 
 def _frozen(value: Any) -> Any:

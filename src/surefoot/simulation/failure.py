@@ -95,9 +95,12 @@ class Failure:
         began = rollout.start.time + held * np.arange(len(ctrl))
         return Replay(bool(is_exact), time, series, self._given["v"][0], ctrl, began)
 
-    def save(self, path: PathLike) -> None:
-        """Write a file for `Failure.load` and `surefoot replay`."""
-        (header, arrays), (model, tables) = self._pack(), self.model.pack()
+    def save(self, path: PathLike, *, meshes: bool = True) -> None:
+        """Write a file for `Failure.load` and `surefoot replay`.
+
+        Without `meshes` it holds only the paths of the visual meshes, and is small.
+        """
+        (header, arrays), (model, tables) = self._pack(), self.model.pack(meshes=meshes)
         arrays |= {f"model/{name}": table for name, table in tables.items()}
         save_archive(path, "failure", header | {"model": model}, arrays)
 

@@ -54,7 +54,7 @@ def _store(engine: Engine, failures: tuple[Failure, ...]) -> str:
         if room <= 0:
             return f" They were not saved, because {folder} holds {MOST_FILES} failures already."
         for failure in failures[:room]:
-            failure.save(folder / f"world{failure.world}-{failure.digest[:16]}.npz")
+            failure.save(folder / f"world{failure.world}-{failure.digest[:16]}.npz", meshes=False)
     except (OSError, FileError) as error:
         return f" They could not be saved: {error}."
     return f" `surefoot replay` takes the files saved in {folder}."
