@@ -102,3 +102,14 @@ def test_what_only_rays_meet_is_no_ground_and_is_saved(tmp_path):
     model.save(tmp_path / "model.npz")
     saved = sf.Model.load(tmp_path / "model.npz")
     assert saved.digest == model.digest and len(saved.mesh_triangles) == 56
+
+
+@pytest.mark.parametrize("size", ["1 2 1", "0 2 1", "1 0 1"])
+def test_a_plane_ends_at_its_rectangle(tmp_path, size):
+    aims = np.random.default_rng(0).uniform(-4, 4, (40, 2))
+    sites = (f'<site name="{k}" zaxis="{x} {y} -1"/>' for k, (x, y) in enumerate(aims))
+    world = EYE.format("".join(sites))
+    world += f'<geom type="plane" size="{size}" pos="0.5 0 -1" euler="0 0 30"/>'
+    sensors = "".join(f'<rangefinder site="{k}"/>' for k in range(len(aims)))
+    ours, theirs = read_both(tmp_path, world, f"<sensor>{sensors}</sensor>")
+    assert ours == pytest.approx(theirs) and 0 < (ours < 0).sum() < len(aims)

@@ -16,7 +16,7 @@ LOOSE = f'<body name="b" pos="0 0 1"><freejoint name="f"/>{BALL}<site name="s"/>
 HUNG = f'<site name="top" pos="0 0 2"/>{LOOSE}'
 PAIRED = '<geom name="a" size="1"/><body><freejoint/><geom name="b" size="1" friction="2"/></body>'
 LIFTED = f'<body><joint name="j" actuatorgravcomp="true"/><body gravcomp="1">{BALL}</body></body>'
-ASKEW = '<body><freejoint align="true"/><geom size="1" pos="1 0 0"/></body>'
+ASKEW = '<body><freejoint align="true"/><geom size="1" pos="1 0 0"/><geom size="1"/></body>'
 MOCAP = '<body name="m" mocap="true" pos="0 0 1" quat="1 1 0 0"/>'
 WELD = '<equality><weld body1="m" body2="b"/></equality>'
 BUILTIN = '<asset><mesh name="m" builtin="sphere" params="1"/></asset>'
@@ -88,7 +88,9 @@ REFUSED = [
     (arm('stiffness="1" springyield="2"'), "", "'springyield' of <joint>"),
     (arm('type="ball"').replace("-20", "0"), "", "range of a ball joint"),
     (LOOSE.replace("<freejoint", '<joint type="free" stiffness="1"'), "", "stiffness of a free"),
-    (ASKEW, key('qpos="0 0 1"'), "aligning a free joint"),
+    (ASKEW, "", "aligning a free joint"),
+    (arm('margin="1"'), "", "margin of half the range"),
+    (MOCAP + LOOSE, WELD.replace("<weld", '<weld torquescale="0.001"'), "torquescale between"),
     (MOCAP + LOOSE, WELD + key('mpos="0 0 2"'), "moving the mocap body 'm'"),
     (MOCAP + LOOSE, WELD + key('mquat="1 0 0 0"'), "moving the mocap body 'm'"),
     (ARM, '<default><geom adhesion="1"/></default>', "'adhesion' of <geom>"),

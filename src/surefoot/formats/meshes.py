@@ -103,11 +103,6 @@ class Finder:
         return _beside(folders, [tail for tail in _tails(path) if self._endings[tail] <= 1])
 
 
-def places_to_look(reference: str, folder: Path, package_paths: Sequence[Path]) -> list[Path]:
-    """Where the file may be that a robot file in `folder` refers to, likeliest first."""
-    return Finder(package_paths).search(reference, [folder]).tried
-
-
 def _split(reference: str) -> tuple[str, str]:
     """The package, or else "", and the path."""
     reference = re.sub(r"\$\(find ([\w-]+)\)", r"package://\1", reference)

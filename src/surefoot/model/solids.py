@@ -7,6 +7,7 @@ import numpy as np
 from surefoot.model.checks import Floats, Integers
 
 # What the entries of `shape_size` mean. Capsules and cylinders lie along z, and a plane faces +z.
+# A plane has no edges, but an MJCF range finder takes its positive entries for half-extents.
 SIZE_MEANINGS = {
     "plane": (),
     "sphere": ("radius",),

@@ -21,6 +21,7 @@ from surefoot.model.visuals import Visual, default_colours
 from surefoot.view import terrain
 
 Colour = tuple[float, ...]  # red, green, blue and opacity
+_File = tuple[str, Assets, bool]
 
 _LEAST_RADIUS = 0.002  # m, so that a point can be seen
 _SMOOTH = ("sphere", "ellipsoid", "capsule")
@@ -53,8 +54,8 @@ def collision_pieces(model: Model) -> list[Piece]:
 
 def visual_pieces(model: Model) -> list[Piece]:
     """A body that has no visual which can be drawn shows its collision shapes instead."""
-    files: dict[tuple[str, Assets], list[_Part]] = {}
-    for key, visual in {(x.mesh, x.assets): x for x in model.visuals if x.mesh}.items():
+    files: dict[_File, list[_Part]] = {}
+    for key, visual in {_file(x): x for x in model.visuals if x.mesh}.items():
         try:
             files[key] = _read_parts(visual)
         except FileError as error:
@@ -78,12 +79,16 @@ def moved(vertices: Floats, pose: Pose) -> Floats:
     return vertices @ pose.matrix.T + pose.position
 
 
-def _visual_parts(visual: Visual, files: dict[tuple[str, Assets], list[_Part]]) -> Iterator[_Part]:
+def _file(visual: Visual) -> _File:
+    return visual.mesh, visual.assets, visual.first_object
+
+
+def _visual_parts(visual: Visual, files: dict[_File, list[_Part]]) -> Iterator[_Part]:
     size = np.array(visual.size)
     if not visual.mesh:
         yield _Part(*_primitive(visual.type, size), None)
         return
-    for vertices, triangles, colour in files[visual.mesh, visual.assets]:
+    for vertices, triangles, colour in files[_file(visual)]:
         yield _Part(vertices * size, triangles[:, ::-1] if size.prod() < 0 else triangles, colour)
 
 
@@ -129,7 +134,7 @@ def _read_parts(visual: Visual) -> list[_Part]:
             path = Path(folder, visual.assets[0][0]) if visual.assets else Path(visual.mesh)
             if not path.is_file():
                 raise ValueError("there is no such file")
-            found = read_parts(path, materials=True)
+            found = read_parts(path, first_object=visual.first_object, materials=True)
             parts = [_part(each) for each in found if isinstance(each, trimesh.Trimesh)]
             if not any(len(part.triangles) for part in parts):
                 raise ValueError("it has no triangles")

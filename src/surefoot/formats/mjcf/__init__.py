@@ -6,6 +6,7 @@ from surefoot.formats.mjcf.controls import replace_actuators
 from surefoot.formats.mjcf.equalities import add_equalities
 from surefoot.formats.mjcf.geoms import Geoms
 from surefoot.formats.mjcf.includes import expand_includes
+from surefoot.formats.mjcf.joints import narrow_limits
 from surefoot.formats.mjcf.keyframes import add_keyframes
 from surefoot.formats.mjcf.masses import scale_to_total_mass, supply_missing_inertia
 from surefoot.formats.mjcf.reading import Reading
@@ -44,12 +45,13 @@ def read_mjcf(root: Element, options: Options) -> SceneBuilder:
     tune_springs(reading, tree, inertia)
     driven = {("joint", joint.name): joint.attributes for joint in tree.joints}
     driven |= {("tendon", name): tendon for name, tendon in tendons.items()}
-    add_actuators(reading, actuators, driven, inertia)
+    capped = add_actuators(reading, actuators, driven, inertia)
     add_equalities(reading, tree)
+    narrow_limits(reading, driven)
     if options.control is not None:
         replace_actuators(reading, actuators, driven)
 
-    add_sensors(reading, tree)
+    add_sensors(reading, tree, capped)
     add_keyframes(reading, tree, actuators)
     weigh_settings(reading, tree)
     reading.section("deformable")  # so that a flex is found unread, and a skin passes

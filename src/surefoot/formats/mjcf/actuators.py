@@ -115,14 +115,21 @@ def add_actuators(
     actuators: list[FileActuator],
     driven: dict[tuple[str, str], Attributes],
     inertia: ReflectedInertia,
-) -> None:
-    """`driven` has every joint and tendon, by its kind and its name."""
+) -> set[str]:
+    """`driven` has every joint and tendon, by its kind and its name.
+
+    Returns the actuators whose own force range was narrowed to their joint's.
+    """
     caps, shared = _force_caps(reading, actuators, driven)
+    capped = set()
     for actuator in actuators:
         with actuator.attributes.blamed():
             if (drive := actuator.transmission) is None:
                 _add_idle(reading, actuator)
                 continue
+            limits = _force_limits(reading, actuator, drive, caps.get(drive[:2]))
+            if drive.kind == "joint" and _is_narrowed(reading, actuator, drive, limits):
+                capped.add(actuator.name)
             reading.builder.add_actuator(
                 drive.name if drive.kind == "joint" else None,
                 tendon=drive.name if drive.kind == "tendon" else None,
@@ -130,12 +137,25 @@ def add_actuators(
                 dof=drive.dof,
                 gear=drive.gear,
                 **_force(reading, actuator, drive, inertia),
-                **_force_limits(reading, actuator, drive, caps.get(drive[:2])),
+                **limits,
                 **_input(reading, actuator, drive),
             )
     for key in _reached(reading, actuators, shared):
         message = "actuatorfrcrange is supported only with one actuator, acting directly"
         reading.go_without(driven[key].element, message)
+    return capped
+
+
+def _is_narrowed(
+    reading: Reading, actuator: FileActuator, drive: Transmission, limits: dict[str, Any]
+) -> bool:
+    if limits == _force_limits(reading, actuator, drive, None):
+        return False
+    # A motor's force is its control, whose range may lie within the cap.
+    law, span = actuator.law, _input(reading, actuator, drive)["ctrl_limits"] or _UNLIMITED
+    is_motor = (law.gain_type, law.bias_type, law.dynamics) == ("fixed", "none", "none")
+    lower, upper = limits.get("force_limits") or (-limits["effort"], limits["effort"])
+    return not (is_motor and all(lower <= law.gain[0] * end <= upper for end in span))
 
 
 def _add_idle(reading: Reading, actuator: FileActuator) -> None:

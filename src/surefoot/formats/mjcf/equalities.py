@@ -13,6 +13,10 @@ from surefoot.model.checks import Floats
 from surefoot.model.parts import WORLD
 from surefoot.model.pose import ORIGIN
 
+_LEAST_TORQUE_SCALE = (
+    0.1  # stiffness goes with its square, so below this a weld all but turns freely
+)
+
 
 def add_equalities(reading: Reading, tree: Tree) -> None:
     elements = [element for element in reading.section("equality") if element.tag in EQUALITIES]
@@ -71,7 +75,11 @@ def _add_tie(reading: Reading, tree: Tree, name: str, tie: Attributes) -> None:
             position, turn = np.split(tie.numbers("relpose", 7, [0] * 7), [3])
             if turn.any():
                 here, there, rotation = position, anchor, unit(tie, "relpose", turn)
-    if tie.tag == "connect" or not Attributes(tie.element).number("torquescale", 1):
+    scale = abs(tie.aside().number("torquescale", 1))
+    if tie.tag == "weld" and 0 < scale < _LEAST_TORQUE_SCALE:
+        cause = f"a torquescale between 0 and {_LEAST_TORQUE_SCALE} is not supported"
+        reading.go_without(tie.element, cause, "it holds its rotation firmly")
+    if tie.tag == "connect" or not scale:
         tie.skip("torquescale")
         reading.builder.add_connect(first, second, here, second_anchor=there, name=name)
     else:

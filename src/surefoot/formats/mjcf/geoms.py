@@ -17,7 +17,7 @@ from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.size_limits import MOST_CORNERS
 from surefoot.formats.xml_tree import Element
 from surefoot.model.checks import Floats
-from surefoot.model.geometry import MOST_HEIGHTS
+from surefoot.model.geometry import MOST_HEIGHTS, Geometry
 from surefoot.model.material import Material
 from surefoot.model.pose import Pose
 from surefoot.model.tables import WATER
@@ -27,7 +27,7 @@ FRICTION = (1.0, 0.005, 0.0001)  # sliding, torsional and rolling
 _TYPES = {kind: kind for kind in (*SITE_TYPES, "plane")}
 _TYPES |= {"mesh": "hull", "sdf": "hull", "hfield": "heightfield"}
 _OF_ASSETS = {
-    "mesh": "file vertex face scale refpos refquat inertia builtin params",
+    "mesh": "file vertex face scale refpos refquat inertia maxhullvert builtin params",
     "hfield": "file elevation nrow ncol size",
 }
 _OF_CONTACT = (
@@ -72,8 +72,8 @@ class Geoms:
         self.shapes: dict[str, list[str]] = {}  # the names of each named geom's shapes
 
     def _open_mesh(self, asset: Attributes) -> MeshAsset:
-        places = self.meshes.places(asset) if asset.has("file") else []
-        return MeshAsset(self._reading, asset, places)
+        search = self.meshes.search(asset) if asset.has("file") else None
+        return MeshAsset(self._reading, asset, search)
 
     def read(self, element: Element, frame: Pose, enclosing: str) -> Geom:
         geom, settings = self._reading.open(element, "geom", enclosing), self._reading.settings
@@ -121,8 +121,7 @@ class Geoms:
         if mesh.is_missing and role == "collision" and reading.options.missing_meshes != "skip":
             raise asset.error(
                 f"cannot find the collision mesh {asset.text('file')!r}. Give its folder in "
-                'package_paths, or go without it with missing_meshes="skip". Tried:\n  '
-                + "\n  ".join(map(str, mesh.places))
+                f'package_paths, or go without it with missing_meshes="skip". {mesh.search}'
             )
         if not self._is_first((mesh, role)):
             return
@@ -214,6 +213,10 @@ class Geoms:
                     rotation=geom.pose.rotation,
                     **material,
                 )
+        if geom.kind == "plane" and is_visible:
+            plane, (x, y, _) = reading.parts.shapes[-1], attributes.leading("size", (0, 0, 0))
+            rectangle = Geometry(np.array([x, y, 0]).clip(min=0))
+            reading.parts.shapes[-1] = replace(plane, geometry=rectangle)
         if mesh and is_visible and len(pieces) == 1:
             (vertices, triangles), hull = mesh.surface, reading.parts.shapes[-1]
             self._count(attributes, "triangles", len(triangles), MOST_CORNERS)

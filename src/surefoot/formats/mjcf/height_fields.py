@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.formats.meshes import first_file
-from surefoot.formats.mjcf.assets import Assets
+from surefoot.formats.mjcf.assets import Assets, stand_in
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.model.checks import Floats
@@ -16,9 +15,11 @@ from surefoot.model.geometry import MOST_HEIGHTS
 def read_heights(reading: Reading, assets: Assets, field: Attributes) -> Floats:
     """`heights[x, y]`, stretched to run from 0 to the third size."""
     if field.has("file"):
-        if (path := first_file(places := assets.places(field))) is None:
-            tried = "\n  ".join(map(str, places))
-            raise field.error(f"cannot find the file {field.text('file')!r}. Tried:\n  {tried}")
+        path, is_guess = (search := assets.search(field)).find()
+        if path is None:
+            raise field.error(f"cannot find the file {field.text('file')!r}. {search}")
+        if is_guess:
+            reading.repair(field.element, stand_in(field, path))
         is_image = path.suffix.lower() == ".png" or field.text("content_type", "") == "image/png"
         rows = _read_image(field, path) if is_image else _read_binary(field, path)
     else:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.placement import unit
@@ -73,7 +73,7 @@ def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> Non
     passive, armature = read_passive(reading, attributes), attributes.number("armature", 0)
     if reading.options.armature is not None and kind != "free":
         armature = reading.options.armature
-    attributes.skip("axis", "pos", "ref", "springref", "range", "limited")
+    attributes.skip("axis", "pos", "ref", "springref", "range", "limited", "align")
     attributes.skip("actuatorfrcrange", "actuatorfrclimited")  # the actuators read these
     if limits is None:
         attributes.skip("solreflimit", "solimplimit", "margin")
@@ -107,3 +107,15 @@ def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> Non
         )
     # As in MuJoCo, the default position is the reference even outside the limits.
     reading.parts.joints[joint.name] = replace(reading.parts.joints[joint.name], default=reference)
+
+
+def narrow_limits(reading: Reading, driven: dict[tuple[str, str], Attributes]) -> None:
+    """A limit acts from its `margin` on, in rad or m. `inheritrange` takes the whole range."""
+    for (kind, name), attributes in driven.items():
+        parts: dict[str, Any] = getattr(reading.parts, f"{kind}s")
+        if name not in parts or not (margin := attributes.number("margin", 0)):
+            continue
+        if (lower := parts[name].lower + margin) < (upper := parts[name].upper - margin):
+            parts[name] = replace(parts[name], lower=lower, upper=upper)
+        else:
+            reading.go_without(attributes.element, "a margin of half the range is not supported")

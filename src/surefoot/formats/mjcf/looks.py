@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
@@ -99,6 +100,8 @@ class Looks:
                 rotation=pose.rotation,
                 colour=colour,
             )
+        visuals = self._reading.parts.visuals
+        visuals[-1] = replace(visuals[-1], first_object=bool(file))
 
     @contextmanager
     def _optional(self, geom: Attributes, loss: str) -> Iterator[None]:

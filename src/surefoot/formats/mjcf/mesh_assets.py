@@ -1,5 +1,6 @@
 """Meshes: their points, their mass and their hulls. Each is read only if something needs it."""
 
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from surefoot.errors import FileError
 from surefoot.formats.decomposition import concavity_threshold, describe_pieces, read_pieces
-from surefoot.formats.meshes import Mesh, first_file, read_mesh
+from surefoot.formats.meshes import Mesh, Search, read_mesh
 from surefoot.formats.mjcf import lumps
+from surefoot.formats.mjcf.assets import stand_in
 from surefoot.formats.mjcf.attributes import LARGEST, Attributes
 from surefoot.formats.mjcf.lumps import Lump
 from surefoot.formats.mjcf.placement import unit
@@ -21,12 +23,17 @@ _INERTIA_MODES = ("legacy", "exact", "convex", "shell")
 
 
 class MeshAsset:
-    def __init__(self, reading: Reading, attributes: Attributes, places: list[Path]) -> None:
-        """`places` are where its file may be, if it has one."""
-        self._reading, self.attributes, self.places = reading, attributes, places
-        self._path = first_file(places)
-        self.is_missing = bool(places) and self._path is None
-        self.is_generated = not places and not attributes.has("vertex")
+    def __init__(self, reading: Reading, attributes: Attributes, search: Search | None) -> None:
+        """`search` is for its file, if it has one."""
+        self._reading, self.attributes, self.search = reading, attributes, search
+        self._path, self._is_guess = search.find() if search else (None, False)
+        self.is_missing = bool(search) and self._path is None
+        self.is_generated = not search and not attributes.has("vertex")
+        if self._path and self._is_guess:
+            reading.note("assumed", attributes.element, stand_in(attributes, self._path))
+        self._most_corners = attributes.whole("maxhullvert", -1)
+        if self._most_corners != -1 and self._most_corners < 4:
+            raise attributes.error("maxhullvert must be -1, or at least 4")
         self._mode = attributes.choice("inertia", _INERTIA_MODES, reading.settings.mesh_inertia)
         self._scale = attributes.numbers("scale", 3, (1, 1, 1))
         rotation = unit(attributes, "refquat", attributes.numbers("refquat", 4, UNTURNED))
@@ -40,23 +47,24 @@ class MeshAsset:
         """At a density of 1."""
         mesh, mode = self.surface, self._mode
         if mode == "convex" or not len(mesh.triangles):
-            mesh = self._hull(mesh.vertices)
+            mesh = self._hull(self._hull_points)
         return lumps.of_mesh(mesh, "exact" if mode == "convex" else mode)
 
     @cached_property
     def corners(self) -> Floats:
         """Of its hull."""
-        return self._hull(self.surface.vertices).vertices
+        return self._hull(self._hull_points).vertices
 
     @cached_property
     def pieces(self) -> list[Floats]:
         """The corners of each hull that collides in its place."""
         threshold = concavity_threshold(self._reading.options.decompose)
         if threshold is None or self._path is None or self._is_msh:
-            pieces = [self.surface.vertices]
+            pieces = [self._hull_points]
         else:
+            path = self._physical_path
             try:
-                cut = read_pieces(self._path, threshold, first_object=True)
+                cut = read_pieces(path, threshold, first_object=True)
                 pieces = list(map(self._placed, cut))
             except FileError as error:
                 raise self.attributes.error(str(error)) from error
@@ -80,10 +88,38 @@ class MeshAsset:
         return self._path is not None and self._path.suffix.lower() == ".msh"
 
     @cached_property
+    def _physical_path(self) -> Path:
+        """A file that only may be the right one is a repair, once it gives more than looks."""
+        assert self._path
+        if self._is_guess:
+            self._reading.repair(self.attributes.element, stand_in(self.attributes, self._path))
+        return self._path
+
+    @cached_property
     def surface(self) -> Mesh:
+        vertices, triangles = self._as_written
+        is_mirrored = np.sign(self._scale).prod() < 0
+        return Mesh(self._placed(vertices), triangles[:, ::-1] if is_mirrored else triangles)
+
+    @cached_property
+    def _hull_points(self) -> Floats:
+        """`maxhullvert` stops Qhull early, with MuJoCo's options and before any scaling."""
+        points = self._as_written.vertices
+        if self._most_corners > 0:
+            from scipy.spatial import ConvexHull, QhullError
+
+            options = f"Qt Q9 TA{self._most_corners - 4}"
+            with suppress(QhullError):  # a flat mesh keeps its outline
+                rounded = points.astype(np.float32)  # as MuJoCo holds them, which settles ties
+                points = points[ConvexHull(rounded, qhull_options=options).vertices]
+        return self._placed(points)
+
+    @cached_property
+    def _as_written(self) -> Mesh:
+        path = self._path and self._physical_path
         read = _read_msh if self._is_msh else partial(read_mesh, first_object=True)
         try:
-            mesh = self._path and read(self._path)
+            mesh = path and read(path)
         except FileError as error:
             raise self.attributes.error(str(error)) from error
         vertices, triangles = mesh or self._inline()
@@ -91,8 +127,7 @@ class MeshAsset:
             raise self.attributes.error(f"needs vertices, and none beyond {LARGEST:g}")
         if ((triangles < 0) | (triangles >= len(vertices))).any():
             raise self.attributes.error("has faces whose vertices are missing")
-        is_mirrored = np.sign(self._scale).prod() < 0
-        return Mesh(self._placed(vertices), triangles[:, ::-1] if is_mirrored else triangles)
+        return Mesh(vertices, triangles)
 
     def _inline(self) -> Mesh:
         vertices, faces = map(self.attributes.array, ("vertex", "face"))

@@ -1,5 +1,6 @@
 """Read the sensors. A frame sensor on a body, a geom or a camera gets a site of its own."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from math import inf
 
@@ -7,6 +8,7 @@ from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.tree import Tree
+from surefoot.model.parts import WORLD
 from surefoot.model.pose import Pose
 from surefoot.model.types import SENSOR_TYPES, SINGLE_AXIS_JOINTS
 
@@ -33,7 +35,10 @@ _FRAMES = ("site", "body", "xbody", "geom", "camera")
 _OF_UNIT_LENGTH = ("ballquat", "framequat", "framexaxis", "frameyaxis", "framezaxis")
 
 
-def add_sensors(reading: Reading, tree: Tree) -> None:
+def add_sensors(reading: Reading, tree: Tree, capped: set[str]) -> None:
+    """MuJoCo's sensors read the force of the `capped` actuators before it is cut."""
+    for name in capped if reading.options.control is None else ():
+        reading.names.leave_out("actuator", name, "is cut by its joint's actuatorfrcrange")
     frames = _Frames(reading, tree)
     for number, element in enumerate(reading.section("sensor")):
         with reading.if_supported(sensor := reading.open(element), exerts_force=False):
@@ -42,6 +47,11 @@ def add_sensors(reading: Reading, tree: Tree) -> None:
 
 
 def _add_sensor(reading: Reading, frames: "_Frames", name: str, sensor: Attributes) -> None:
+    if sensor.number("delay", 0) or sensor.leading("interval", (0, 0))[0]:
+        raise UnsupportedError("a sensor's delay and interval are not supported")
+    if sensor.tag in ("rangefinder", "touch") and sensor.has("site"):
+        site = reading.parts.sites[reading.names.referred(sensor, "site", "site")]
+        frames.require_unfused(site.body, (shape.body for shape in reading.parts.shapes))
     if sensor.tag == "rangefinder":
         _add_range_finder(reading, name, sensor)
         return
@@ -76,6 +86,18 @@ class _Frames:
         self._reading, self._tree = reading, tree
         self._sites: dict[tuple[str, str], str] = {}
 
+    def require_unfused(self, own: str, counted: Iterable[str]) -> None:
+        """`counted` are the bodies that would change the reading, if they were one with `own`."""
+        parts = self._reading.parts
+        if not self._reading.settings.fuses_static_bodies:
+            return
+        apart = {joint.body for joint in parts.joints.values()} | {WORLD, *self._tree.mocaps}
+        fused = {WORLD: WORLD}  # the body that each may become part of
+        for name, body in parts.bodies.items():
+            fused[name] = name if name in apart else fused[body.parent]
+        if any(other != own and fused[other] == fused[own] for other in counted):
+            raise UnsupportedError(f"fusestatic would join its body {own!r} with another")
+
     def site(self, sensor: Attributes, role: str, axes_matter: bool) -> str:
         reading, kind = self._reading, sensor.choice(f"{role}type", _FRAMES)
         name = reading.names.referred(sensor, f"{role}name", kind.removeprefix("x"))
@@ -99,6 +121,7 @@ class _Frames:
         if kind == "xbody":
             return name, Pose(), False
         if kind == "body":
+            self.require_unfused(name, (n for n, lump in self._tree.lumps.items() if lump.mass))
             return name, self._tree.lumps[name].frame, self._tree.lumps[name].has_chosen_axes
         if kind == "camera":
             body, pose, is_fixed = self._tree.cameras[name]

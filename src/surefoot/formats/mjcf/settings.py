@@ -36,6 +36,7 @@ class Settings:
     forced_friction: Floats | None  # of every contact, written as a pair's
     fits_bounding_boxes: bool
     aligns_free_joints: bool
+    fuses_static_bodies: bool
     sleeps: bool
     discards_looks: bool
 
@@ -78,6 +79,7 @@ def read_settings(compiler: Attributes, option: Attributes, flag: Attributes) ->
         forced_friction=forced_friction if overrides else None,
         fits_bounding_boxes=compiler.is_true("fitaabb"),
         aligns_free_joints=compiler.is_true("alignfree"),
+        fuses_static_bodies=compiler.is_true("fusestatic"),
         sleeps=sleeps,
         discards_looks=compiler.is_true("discardvisual"),
     )

@@ -1,7 +1,7 @@
 """Walk `<worldbody>`: the bodies, and the joints, geoms, sites and cameras on each."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from surefoot.formats.mjcf.attributes import Attributes, error_at
@@ -99,6 +99,12 @@ class _Walk:
         pose = placed.frame @ read_pose(body, reading.settings)
         geoms = [self._geoms.read(*each) for each in content["geom"]]
         lump = body_lump(reading, element, self._inertial(content["inertial"]), geoms, self._geoms)
+        if self._is_aligned(element, content, lump):
+            undo = lump.frame.inverse
+            pose, lump = pose @ lump.frame, replace(lump, frame=Pose())
+            geoms = [replace(geom, pose=undo @ geom.pose) for geom in geoms]
+            for tag in ("site", "camera"):
+                content[tag] = [each._replace(frame=undo @ each.frame) for each in content[tag]]
         tree.poses[name], tree.lumps[name] = tree.poses[parent] @ pose, lump
         tree.elements[name] = element
         with body.blamed():
@@ -120,6 +126,24 @@ class _Walk:
         self._add_joints(name, body, content["joint"])
         self._furnish(name, content, geoms)
         return name, content["body"]
+
+    def _is_aligned(self, body: Element, content: dict[str, list[Placed]], lump: Lump) -> bool:
+        """Whether a free body without children takes its inertial frame for its own."""
+        reading = self._reading
+        is_held = body is self._base and reading.options.floating is False
+        if len(content["joint"]) != 1 or content["body"] or is_held:
+            return False
+        element, _, enclosing = content["joint"][0]
+        inherited = reading.classes.inherited(element, "joint", enclosing)
+        joint = Attributes(element, inherited if element.tag == "joint" else ())
+        chosen = joint.choice("align", ("false", "true", "auto"), "auto")
+        is_asked = reading.settings.aligns_free_joints if chosen == "auto" else chosen == "true"
+        if not is_asked or joint_type(joint) != "free":
+            return False
+        if lump.has_chosen_axes:  # q would be of other axes than in MuJoCo
+            cause = "aligning a free joint with computed principal axes is not supported"
+            reading.go_without(element, cause)
+        return not lump.has_chosen_axes
 
     def _inertial(self, inertials: list[Placed]) -> Lump | None:
         if len(inertials) > 1:

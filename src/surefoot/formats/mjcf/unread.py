@@ -26,10 +26,10 @@ _UNSUPPORTED = {
 }
 _NOTHING_AT_ZERO = words(
     "margin gap adhesion armature damping delay interval noise density viscosity wind surfacevel "
-    "springyield actearly actuatorgravcomp align alignfree fusestatic time shellinertia massscale"
+    "springyield actearly actuatorgravcomp time shellinertia massscale"
 )
 _NOTHING_AT_ONE = words("scale massscale")
-_DEFAULTS = {"fricmix": "max", "collision": "all", "align": "auto"}
+_DEFAULTS = {"fricmix": "max", "collision": "all"}
 
 
 def report_unread(reading: Reading) -> None:

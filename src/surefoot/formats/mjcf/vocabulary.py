@@ -23,8 +23,8 @@ TUNING = words(
     "noslip_tolerance ccd_iterations ccd_tolerance mpr_iterations mpr_tolerance sdf_iterations "
     "sdf_initpoints sleep_tolerance sleep cone impratio jacobian warmstart eulerdamp midphase "
     "nativeccd multiccd island autoreset invdiscrete sensor sensornoise noise margin gap solmix "
-    "solref solimp solreflimit solimplimit solreffriction solimpfriction maxhullvert torquescale "
-    "fusestatic fuse convexhull time mpos mquat o_margin o_solref o_solimp diagexact ipc "
+    "solref solimp solreflimit solimplimit solreffriction solimpfriction torquescale "
+    "fuse convexhull time mpos mquat o_margin o_solref o_solimp diagexact ipc "
     "primalnoslip speculative actearly"
 )
 ACTUATORS = words(
@@ -45,7 +45,8 @@ _PHYSICAL = {
     "mujoco": ("", "compiler option default asset worldbody deformable contact tendon equality "
                "actuator keyframe"),
     "compiler": ("angle eulerseq autolimits inertiafromgeom inertiagrouprange boundmass "
-                 "boundinertia balanceinertia settotalmass fitaabb meshdir assetdir", ""),
+                 "boundinertia balanceinertia settotalmass fitaabb meshdir assetdir alignfree "
+                 "fusestatic", ""),
     "option": ("timestep gravity density viscosity wind fricmix o_friction actuatorgroupdisable",
                "flag"),
     "flag": ("contact constraint equality limit frictionloss spring damper gravity actuation "
@@ -54,7 +55,7 @@ _PHYSICAL = {
     "default/tendon": (f"{_LINE} springlength", ""),
     "default/equality": ("active", ""),
     "asset": ("", "mesh hfield"),
-    "mesh": ("class file vertex face scale refpos refquat inertia", ""),
+    "mesh": ("class file vertex face scale refpos refquat inertia maxhullvert", ""),
     "hfield": ("file size nrow ncol elevation", ""),
     "worldbody": ("", _IN_BODY),
     "body": (f"{_POSE} childclass gravcomp mocap", _IN_BODY),

@@ -1,8 +1,6 @@
 """Settings that are not simulated, and that matter or not by what else the model has."""
 
-import numpy as np
-
-from surefoot.formats.mjcf.joints import FileJoint, force_cap
+from surefoot.formats.mjcf.joints import force_cap
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.tree import Tree
 
@@ -32,23 +30,3 @@ def weigh_settings(reading: Reading, tree: Tree) -> None:
         )
         if not is_cut:
             joint.attributes.skip("actuatorgravcomp")
-        if joint.type == "free" and _is_misread_unless_aligned(reading, tree, joint):
-            message = "aligning a free joint with the inertial frame is not supported"
-            reading.go_without(joint.attributes.element, message)
-
-
-def _is_misread_unless_aligned(reading: Reading, tree: Tree, free: FileJoint) -> bool:
-    """Alignment changes no motion, but it moves the frame that the joint's numbers are in."""
-    parts, joint = reading.parts, reading.parts.joints[free.name]
-    own = free.attributes.element.attributes.get("align", "auto")
-    frame = tree.lumps[joint.body].frame
-    return (
-        (reading.settings.aligns_free_joints if own == "auto" else own == "true")
-        and not np.allclose(np.c_[frame.matrix, frame.position], np.eye(3, 4))
-        and all(body.parent != joint.body for body in parts.bodies.values())
-        and (
-            any([joint.damping, joint.armature, joint.friction, joint.stiffness])
-            or any(free.name in key.q | key.v for key in parts.keyframes.values())
-            or any(each.joint == free.name and each.gear for each in parts.actuators.values())
-        )
-    )

@@ -67,7 +67,14 @@ def tables(layout: Layout) -> Tables:
         | {
             "ray_sensors": len(kinds),
             "ray_mounts": np.c_[
-                kinds, sites, first_ray, model.sensor_rays[own], start, ignored, segments
+                kinds,
+                sites,
+                first_ray,
+                model.sensor_rays[own],
+                start,
+                ignored,
+                segments,
+                is_mujocos,
             ],
             "ray_reach": np.c_[is_scan * reach, reach, np.where(np.isinf(far), -1, reach), cutoff],
             "rays": np.c_[model.ray_origins, model.ray_directions],

@@ -5,7 +5,7 @@ derivative of that to the tangent plane which the shape carries there.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from surefoot.compiler import (
     choose,
     detach,
     detached,
+    index,
     lookup,
     loop,
     maximum,
@@ -48,6 +49,7 @@ class Sight:
 
     ignored_body: Index  # or −1
     segments: Index  # only so many count, so 1 leaves what is static
+    sees_edges: Index = field(default_factory=lambda: index(0))  # 1 if planes end at their size
 
 
 @dataclass(slots=True)
@@ -88,6 +90,7 @@ class Scene:
             "shapes_and_sky": len(forms),
             "own_form": forms.astype(float),
             "seen_form": np.where(model.shape_visible, seen, _UNSEEN),
+            "plane_size": model.shape_size,
         }
         return tables | hulls.tables(model) | meshes.tables(model) | fields.tables(model)
 
@@ -126,7 +129,7 @@ class Scene:
                 nearest = best.get().crossing.distance
                 with when(self._may_meet(unit, shape, nearest)):
                     for crossing in self._crossings(
-                        _local(self._copy[shape], unit), shape, nearest
+                        _local(self._copy[shape], unit), shape, nearest, sight
                     ):
                         with when(crossing.distance < nearest):
                             best.set(_Found(crossing, shape.to_real()))
@@ -142,7 +145,7 @@ class Scene:
         is_near = (aside.dot(aside) <= reach * reach) & (along > -reach) & (along - reach < nearest)
         return is_near | (form >= float(Form.PLANE))
 
-    def _crossings(self, ray: Ray, shape: Index, far: Real) -> Iterator[Crossing]:
+    def _crossings(self, ray: Ray, shape: Index, far: Real, sight: Sight) -> Iterator[Crossing]:
         """Yield the first crossing, once in each branch that can apply."""
         radius, extents = self._copy[shape].radius, self._copy[shape].extents
         crossings: dict[int, Callable[[], Crossing]] = {
@@ -153,7 +156,7 @@ class Scene:
             Form.ELLIPSOID: lambda: spans.ellipsoid(ray, extents).first_ahead(),
             Form.HULL: lambda: hulls.span(ray, shape, extents).first_ahead(),
             _MESH: lambda: meshes.crossing(ray, shape, extents),
-            Form.PLANE: lambda: _from_above(ray),
+            Form.PLANE: lambda: _from_above(ray, table("plane_size", Vec3)[shape], sight),
             Form.HEIGHTFIELD: lambda: fields.crossing(ray, shape, extents, far),
         }
         for form, crossing in crossings.items():
@@ -164,9 +167,13 @@ class Scene:
         return self._segment_of[table("shape_body", Index)[shape]]
 
 
-def _from_above(ray: Ray) -> Crossing:
+def _from_above(ray: Ray, size: Vec3, sight: Sight) -> Crossing:
     start = spans.behind(ray, AXES[2], real(0)).start
-    return choose(start.distance >= 0, start, MISS)
+    point = ray.at(start.distance)
+    is_past = ((size.x > 0) & (abs(point.x) > size.x)) | ((size.y > 0) & (abs(point.y) > size.y))
+    return choose(
+        (start.distance >= 0) & ~(is_past & (sight.sees_edges.to_real() > 0)), start, MISS
+    )
 
 
 def _local(solid: Solid, ray: Ray) -> Ray:
