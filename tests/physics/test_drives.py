@@ -165,7 +165,7 @@ def test_a_ball_joint_goes_the_short_way(tmp_path, actuators, spring, ctrl, spin
 
 def test_a_spherical_joints_servos_take_the_shortest_turn(tmp_path):
     links = link("a"), link("b", moments=[0.01] * 3)
-    path = write_urdf(tmp_path / "r.urdf", *links, joint("a", "b", "spherical"))
+    path = write_urdf(tmp_path / "r.urdf", *links, joint("a", "b", "spherical", ""))
     axis = np.array([2, -1, 2]) / 3
     path = coast(sf.load(path, control="position", kp=1, kd=0.5), 8, ctrl=4 * axis)
     np.testing.assert_allclose(0.005 * path.v[:, 0].sum(axis=0), (4 - 2 * np.pi) * axis, atol=1e-4)
