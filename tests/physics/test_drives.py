@@ -144,6 +144,7 @@ def test_forces_past_half_a_turn_are_mujocos(tmp_path, actuators, kind):
     ("actuators", "spring", "ctrl", "spin", "turned"),
     [
         (servo("0 0 1"), "", [4.0], 0, 4 - 2 * np.pi),
+        (servo("0 0 1", 'timeconst="0.2"'), "", [4.0], 0, 4 - 2 * np.pi),
         (servo("0 0 -2"), "", [7.0], 0, 2 * np.pi - 3.5),
         (servo("0 0 1"), "", [3.0], 20, 3),  # it overshoots half a turn, and comes back
         (servo("0 0 1", kind="intvelocity"), "", [3.0], 0, 3 * 3 - 3 * 0.2 / 0.5),

@@ -14,12 +14,13 @@ from surefoot.cli.common import (
     PackagePaths,
     Robot,
     SelfCollision,
+    Unsupported,
     console,
+    load_robot,
 )
 from surefoot.compiler.cuda.ptx import ARCHITECTURES
 from surefoot.diagnosis.ptx_files import kernels_as_ptx
 from surefoot.files import check_destination, write_file
-from surefoot.formats.loading import load
 from surefoot.simulation.simulator import Simulator
 
 
@@ -33,17 +34,19 @@ def compile(
     decompose: Decompose = False,
     dtype: Dtype = "float32",
     missing_meshes: MissingMeshes = "error",
+    unsupported: Unsupported = None,
     package_paths: PackagePaths = None,
 ) -> None:
     """Write a robot's GPU kernels as PTX. It needs no GPU."""
-    model = load(
+    model = load_robot(
         robot,
         floating=floating,
         ground=ground,
         self_collision=self_collision,
         decompose=decompose,
         missing_meshes=missing_meshes,
-        package_paths=package_paths or (),
+        unsupported=unsupported,
+        package_paths=package_paths,
     )
     kernels = kernels_as_ptx(Simulator(model, dtype=dtype).engine, arch)
     paths = {name: check_destination(out / f"{name}.ptx", "PTX kernel") for name in kernels}

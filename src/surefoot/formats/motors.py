@@ -11,10 +11,9 @@ from surefoot.model import checks
 from surefoot.model.builder import SceneBuilder, draft
 from surefoot.model.checks import Floats
 from surefoot.model.default_pose import loads
+from surefoot.model.servos import DAMPING_TIME, SLIDE_ERROR, TURN_ERROR
 
-# A default servo gives its full effort at this error, in rad or m, and at this error in speed.
-_TURN_ERROR, _SLIDE_ERROR, _SPEED_ERROR = 0.5, 0.05, 2.0
-_DAMPING_TIME = 0.02  # s; kd / kp of a default position servo
+_SPEED_ERROR = 2.0  # rad/s or m/s: a default velocity servo gives its full effort at this error
 
 
 class Motor(NamedTuple):
@@ -29,9 +28,9 @@ def add_motors(builder: SceneBuilder, motors: list[Motor], options: Options) -> 
     kp = kd = None
     if control == "position":
         slides = [builder.parts.joints[motor.joint].type == "prismatic" for motor in motors]
-        errors = np.where(slides, _SLIDE_ERROR, _TURN_ERROR)
+        errors = np.where(slides, SLIDE_ERROR, TURN_ERROR)
         kp = _gain(builder, "kp", options.kp, _efforts(builder, motors) / errors)
-        kd = _gain(builder, "kd", options.kd, _DAMPING_TIME * kp)
+        kd = _gain(builder, "kd", options.kd, DAMPING_TIME * kp)
     elif control == "velocity":
         kd = _gain(builder, "kd", options.kd, _efforts(builder, motors) / _SPEED_ERROR)
     for k, motor in enumerate(motors):

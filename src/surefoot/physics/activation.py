@@ -4,9 +4,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from surefoot.compiler import Array, Index, Real, clip, maximum, scratch, table, where
+from surefoot.compiler import (
+    Array,
+    Index,
+    Real,
+    clip,
+    detach,
+    floor,
+    maximum,
+    scratch,
+    table,
+    where,
+)
 from surefoot.compiler.elementary import exp
+from surefoot.model.model import Model
+from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
 
 _QUICKEST = 1e-9  # s: a time constant of zero counts as this
@@ -21,8 +35,25 @@ class Range:
         return clip(value, self.lower, self.upper)
 
 
+def _wraps(model: Model) -> NDArray[np.bool]:
+    """Which general actuators are servos about one axis of a ball joint, by MuJoCo's test."""
+    balls = np.flatnonzero(np.array(model.joint_types, str)[model.dof_joint] == "ball")
+    gain, bias = model.actuator_gain, model.actuator_bias
+    is_servo = (gain[:, 0] == -bias[:, 1]) & (gain[:, 0] != 0) & ~gain[:, 1:].any(axis=1)
+    return np.asarray(is_servo & np.isin(model.actuator_dof, balls))
+
+
+def whole_turns(actuator: Index, gear: Real, gap: Real) -> Real:
+    """The whole turns nearest to `gap`, both times the gear. It is 0 unless the actuator wraps."""
+    turn = table("actuator_wraps", Real)[actuator] * (2 * np.pi) * gear
+    return turn * floor(detach(gap / where(abs(turn) > 1e-12, turn, 1)) + 0.5)
+
+
 class Activation:
-    def __init__(self, ctrl: Array[Real], parameters: dict[str, Array[Any]]) -> None:
+    def __init__(
+        self, ctrl: Array[Real], parameters: dict[str, Array[Any]], features: Features
+    ) -> None:
+        self._gear, self._has_balls = parameters["actuator_gear"], "ball" in features.joint_types
         self._ctrl, self._time_constant = ctrl, parameters["actuator_time_constant"]
         self.act, self.next_act = scratch(Real, "na"), scratch(Real, "na")
         self.drive = scratch(Real, "nu")  # at the end of the part
@@ -33,6 +64,7 @@ class Activation:
         integrates = np.array(model.actuator_dynamics, str)[actuators] == "integrator"
         return {
             "ctrl_limits": model.actuator_ctrl_limits,
+            "actuator_wraps": _wraps(model).astype(float),
             "act_actuator": actuators,
             "act_integrates": integrates.astype(float),
             "act_limits": model.actuator_act_limits[actuators],
@@ -46,7 +78,10 @@ class Activation:
             actuator, act = table("act_actuator", Index)[entry], self.act[entry]
             ctrl, lag = self._limited(actuator), maximum(self._time_constant[actuator], _QUICKEST)
             is_sum = table("act_integrates", Real)[entry] > 0
-            change = where(is_sum, h * ctrl, (ctrl - act) * (1 - exp(maximum(-h / lag, -50))))
+            gap = ctrl - act
+            if self._has_balls:  # a lagging servo goes the short way too
+                gap -= whole_turns(actuator, self._gear[actuator], gap)
+            change = where(is_sum, h * ctrl, gap * (1 - exp(maximum(-h / lag, -50))))
             after = table("act_limits", Range)[entry].clip(act + change)
             self.next_act[entry] = self.drive[actuator] = after
 

@@ -41,7 +41,7 @@ class World:
         self.coupling = self._make_coupling()
         self.bounce = Bounce(self.kinematics, self.clock, gravity) if features.bounces else None
         self.ctrl = scratch(Real, "nu")
-        self.activation = Activation(self.ctrl, self.parameters)
+        self.activation = Activation(self.ctrl, self.parameters, features)
         self.state = {"q": self.kinematics.q, "v": self.kinematics.v, "act": self.activation.act}
         self.dv = scratch(Real, "nv")  # the unknown: the change in v over a part
         self.tendons = Tendons(self.kinematics, self.parameters) if self.ties else None

@@ -4,15 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from surefoot.compiler import (
     Index,
     Real,
     argument,
     clip,
-    detach,
-    floor,
     loop,
     maximum,
     minimum,
@@ -22,9 +19,8 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.model.checks import Integers
-from surefoot.model.model import Model
 from surefoot.model.parameters import LARGEST_PARAMETER
-from surefoot.physics.activation import Range
+from surefoot.physics.activation import Range, whole_turns
 from surefoot.physics.costs.line_cost import LineCost, Row, Straight
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.world import World
@@ -56,20 +52,6 @@ class Demand:
         return self.still - self.kp * row.travel - self.kd * row.velocity
 
 
-def _wraps(model: Model) -> NDArray[np.bool]:
-    """Which general actuators are servos about one axis of a ball joint, by MuJoCo's test."""
-    balls = np.flatnonzero(np.array(model.joint_types, str)[model.dof_joint] == "ball")
-    gain, bias = model.actuator_gain, model.actuator_bias
-    is_servo = (gain[:, 0] == -bias[:, 1]) & (gain[:, 0] != 0) & ~gain[:, 1:].any(axis=1)
-    return np.asarray(is_servo & np.isin(model.actuator_dof, balls))
-
-
-def _whole_turns(actuator: Index, gear: Real, gap: Real) -> Real:
-    """The whole turns nearest to `gap`, both times the gear. It is 0 unless the actuator wraps."""
-    turn = table("actuator_wraps", Real)[actuator] * (2 * np.pi) * gear
-    return turn * floor(detach(gap / where(abs(turn) > 1e-12, turn, 1)) + 0.5)
-
-
 class Actuators(LineCost):
     def __init__(self, world: World) -> None:
         super().__init__(world)
@@ -91,7 +73,6 @@ class Actuators(LineCost):
         return super().tables(layout) | {
             cls.named("actuator"): np.flatnonzero(cls._driven(layout) >= 0),
             "actuator_mode": np.array(modes, np.float64),
-            "actuator_wraps": _wraps(model).astype(float),
             # Finite, so that a gear of zero can multiply them.
             "force_limits": model.actuator_force_limits.clip(-LARGEST_PARAMETER, LARGEST_PARAMETER),
         }
@@ -117,7 +98,7 @@ class Actuators(LineCost):
         gain, bias = (self.world.parameters[f"actuator_{n}"][actuator] for n in ("gain", "bias"))
         nearest = drive
         if "ball" in self.world.features.joint_types:
-            nearest += _whole_turns(actuator, gear, error)
+            nearest += whole_turns(actuator, gear, error)
         constant, by_length, by_speed = mode.general * (nearest * gain + bias)
         still = (mode.torque + mode.velocity * kd) * drive - kp * error
         still += constant + by_length * (error + drive)
