@@ -1,12 +1,10 @@
 """The errors and warnings that a user can cause."""
 
 import difflib
-import math
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -46,47 +44,6 @@ class WorldError(SurefootError):
 
 class SurefootWarning(UserWarning):
     """The base of every warning that Surefoot gives."""
-
-
-_SURELY_FITS = 2**26  # bytes; asking the system takes longer than a small call
-
-
-def require_memory(what: str, size: float) -> None:
-    """Refuse `size` bytes that are not free. The system may grant them, and then kill us."""
-    if size > _SURELY_FITS and size > (free := free_memory()):
-        raise ArgumentError(
-            f"{what} would take {size / 2**30:,.2f} GiB of memory, and {free / 2**30:,.2f} GiB is "
-            "free; ask for less at a time"
-        )
-
-
-def free_memory() -> float:
-    """In bytes, within the limits of this process and of its container or job."""
-    import psutil  # slow to import
-
-    free: float = psutil.virtual_memory().available + psutil.swap_memory().free
-    if sys.platform == "linux":
-        process = psutil.Process()
-        used, (addresses, _) = process.memory_info(), process.rlimit(psutil.RLIMIT_AS)
-        free = min(free, _cgroup_limit(Path("/")) - used.rss)
-        if addresses != psutil.RLIM_INFINITY:
-            free = min(free, addresses - used.vms)
-    return max(free, 0)
-
-
-def _cgroup_limit(root: Path) -> float:
-    """The least of those of this process's group and of the groups above it, in either version."""
-    least = math.inf
-    with suppress(OSError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controller, name = line.split(":", 2)
-            group = Path(name.lstrip("/"))
-            file = "memory.limit_in_bytes" if controller else "memory.max"
-            for each in (group, *group.parents):
-                with suppress(OSError, ValueError):  # there is no limit
-                    limit = root / "sys/fs/cgroup" / controller / each / file
-                    least = min(least, int(limit.read_text()))
-    return least
 
 
 def missing_extra(feature: str, package: str, extra: str) -> str:

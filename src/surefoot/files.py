@@ -25,7 +25,8 @@ import platformdirs
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from surefoot.errors import ArgumentError, FileError, require_memory
+from surefoot.errors import ArgumentError, FileError
+from surefoot.memory import require_memory
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Header: TypeAlias = dict[str, Any]

@@ -72,7 +72,7 @@ def test_numbers_with_one_meaning(path, monkeypatch, text, is_respelt):
     monkeypatch.setenv("SUREFOOT_SET", "2")
     model = sf.load(write_urdf(path, link("a", origin=f'<origin xyz="{text}"/>')))
     assert model.body_com[1].tolist() == [-1.5, 2, 3]
-    assert reported(model, "assumed", "line 2", "read as") == is_respelt
+    assert reported(model, "repaired", "line 2", "read as") == is_respelt
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_a_mesh_is_found_from_another_folder(tmp_path, monkeypatch, reference):
 
 def test_a_spare_number_is_dropped_only_if_all_are_equal(path):
     model = sf.load(write_urdf(path, link("a", origin='<origin xyz="2 2 2 2"/>')))
-    assert model.body_com[1].tolist() == [2, 2, 2] and reported(model, "assumed", "'2 2 2 2'")
+    assert model.body_com[1].tolist() == [2, 2, 2] and reported(model, "repaired", "'2 2 2 2'")
     with pytest.raises(sf.FileError, match="rpy='0 1 0 0' must be 3 numbers"):
         sf.load(write_urdf(path, link("a", origin='<origin rpy="0 1 0 0"/>')))
 

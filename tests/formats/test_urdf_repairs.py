@@ -59,7 +59,7 @@ def test_strict_refuses_what_is_otherwise_repaired(load, content, place, fault):
 
 def test_a_respelt_number_gives_no_warning_but_strict_refuses_it(load):
     content = arm('<limit upper="1.57."/>')
-    assert reported(load(content), "assumed", "'1.57.'")
+    assert reported(load(content), "repaired", "'1.57.'")
     with pytest.raises(sf.FileError, match=r"r.urdf:4: <limit>.*'1.57.'.*strict=True"):
         load(content, strict=True)
 

@@ -1,5 +1,7 @@
 """Motion without contact, against closed forms."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -188,7 +190,8 @@ def test_a_fast_spin_splits_the_step_and_stays_exact():
 )
 def test_limp_robots_with_light_links_gain_no_energy(file, tmp_path):
     (path := tmp_path / "robot.urdf").write_text((REAL_ROBOTS / file).read_text())
-    model = sf.load(path, missing_meshes="skip")
+    with warnings.catch_warnings(action="ignore"):  # of the repairs that some of them need
+        model = sf.load(path, missing_meshes="skip")
     q = model.default_q + np.random.default_rng(0).uniform(-0.3, 0.3, (8, model.nq))
     q = np.clip(q, model.joint_lower, model.joint_upper)
     path, sim = coast(model, 10, dtype="float32", q=q, outputs=["energy"]), sf.Simulator(model)

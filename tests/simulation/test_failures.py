@@ -10,7 +10,7 @@ import pytest
 import surefoot as sf
 from kernels import assert_same_bits
 from machines import machine
-from robots import GO1, STANDING, leg_targets, quadruped
+from robots import GO1, STANDING, leg_targets, loading, quadruped
 from surefoot.compiler import Fragment, Precision, fragment_input
 from surefoot.files import reading_archive, save_archive
 
@@ -152,7 +152,8 @@ def test_a_folder_that_cannot_be_written_does_not_end_the_run(tmp_path):
 
 @pytest.mark.parametrize("dt", [0.005, 0.025])
 def test_wild_targets_flag_no_go1(dt):
-    model = sf.load(GO1, floating=True, ground=True, control="position", kp=100.0, kd=1.0)
+    with loading(GO1):
+        model = sf.load(GO1, floating=True, ground=True, control="position", kp=100.0, kd=1.0)
     sim, ctrls = sf.Simulator(model, dt), np.random.default_rng(0).uniform(-3, 3, (100, 32, 12))
     ctrls[:, ::2] = 3 * np.sign(ctrls[0, ::2]) * (-1) ** np.arange(100)[:, None, None]
     path = sim.rollout(sim.state(32), ctrls, round(0.05 / dt), outputs=["actuator_force"])

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import surefoot as sf
-from surefoot import envs, errors
+from surefoot import envs
 from surefoot.diagnosis.trial import run_trial
 from tasks import Sled
 
@@ -124,7 +124,7 @@ OVERSIZED = {
 
 @pytest.mark.parametrize(("call", "words"), OVERSIZED.values(), ids=OVERSIZED)
 def test_an_oversized_input_is_refused_by_name(call, words, monkeypatch):
-    monkeypatch.setattr(errors, "free_memory", lambda: FREE)
+    monkeypatch.setattr(memory, "free_memory", lambda: FREE)
     tracemalloc.start()
     try:
         with pytest.raises(sf.ArgumentError, match=words):
@@ -141,14 +141,14 @@ def test_the_free_memory_is_the_machines_own():
 
 
 def test_a_long_broadcast_input_that_fits_is_taken(monkeypatch):
-    monkeypatch.setattr(errors, "free_memory", lambda: 0)
-    monkeypatch.setattr(errors, "_SURELY_FITS", 2**16)
+    monkeypatch.setattr(memory, "free_memory", lambda: 0)
+    monkeypatch.setattr(memory, "_SURELY_FITS", 2**16)
     path = SIM.rollout(SIM.state(8), zeros(10_000, 8, 2), keep="final")
     assert path.final.time[0] == pytest.approx(10_000 * SIM.dt)
 
 
 def test_memory_that_runs_out_all_the_same_names_the_call(monkeypatch):
-    monkeypatch.setattr(errors, "free_memory", lambda: np.inf)
+    monkeypatch.setattr(memory, "free_memory", lambda: np.inf)
     with pytest.raises(sf.ArgumentError, match=r"Simulator\.state ran out of memory"):
         SIM.state(2**55)
 
@@ -162,18 +162,18 @@ def test_memory_that_runs_out_all_the_same_names_the_call(monkeypatch):
     ],
 )
 def test_a_containers_or_a_jobs_limit_counts(groups, limits, tmp_path):
-    assert errors._cgroup_limit(tmp_path) == np.inf
+    assert memory._cgroup_limit(tmp_path) == np.inf
     files = {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{n}": x for n, x in limits.items()}
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert errors._cgroup_limit(tmp_path) == 1000
+    assert memory._cgroup_limit(tmp_path) == 1000
 
 
 @pytest.mark.parametrize("load", [sf.State.load, sf.Model.load, sf.Failure.load])
 @pytest.mark.parametrize(("claimed", "held"), [(10**15, 0), (10**30, 0), (2**27, 2**27)])
 def test_an_archive_of_a_huge_array_is_refused(load, claimed, held, tmp_path, monkeypatch):
-    monkeypatch.setattr(errors, "free_memory", lambda: FREE // 2)
+    monkeypatch.setattr(memory, "free_memory", lambda: FREE // 2)
     header = {"descr": "|u1", "fortran_order": False, "shape": (claimed,)}
     with (
         zipfile.ZipFile(tmp_path / "huge.npz", "w", zipfile.ZIP_DEFLATED) as archive,

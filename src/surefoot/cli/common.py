@@ -12,7 +12,7 @@ from rich.console import Console
 from surefoot.errors import ArgumentError, FileError
 from surefoot.formats.loading import load
 from surefoot.model.model import Model
-from surefoot.model.report import advice_to_inspect
+from surefoot.model.report import advice_to_inspect, physical_repairs
 
 # Names come from robot files, so nothing that is printed is read as markup.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -118,7 +118,7 @@ def naming_flags() -> Iterator[None]:
 
 def unwarned_advice(model: Model) -> str:
     """`advice_to_inspect`, unless the warning of a repair has given it."""
-    is_repaired = any(entry.action == "repaired" for entry in model.report)
+    is_repaired = bool(physical_repairs(model.report))
     return "" if is_repaired else advice_to_inspect(model.report)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.errors import require_memory
+from surefoot.memory import require_memory
 
 
 def without_repeats(array: Any) -> Any:

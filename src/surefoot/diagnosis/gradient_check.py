@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from surefoot.diagnosis.gradient_report import Comparison, GradientReport, explain_mismatch
-from surefoot.errors import ArgumentError, require_memory
+from surefoot.errors import ArgumentError
 from surefoot.files import Arrays
+from surefoot.memory import require_memory
 from surefoot.model import checks
 from surefoot.model.checks import Floats
 from surefoot.simulation import arrays

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.errors import ArgumentError, require_memory
+from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, reading_archive, save_archive
+from surefoot.memory import require_memory
 from surefoot.model import checks
 from surefoot.model.checks import Floats
 from surefoot.model.defaults import transmissions

@@ -11,7 +11,8 @@ from surefoot.envs.randomness import MOST_COUNTED
 from surefoot.envs.registry import TaskName, make_task
 from surefoot.envs.runner import Runner, Transition, Worlds
 from surefoot.envs.tracing import METRIC, TERM
-from surefoot.errors import ArgumentError, SurefootError, require_memory
+from surefoot.errors import ArgumentError, SurefootError
+from surefoot.memory import require_memory
 from surefoot.model import checks, tensors
 from surefoot.simulation import arrays
 from surefoot.simulation.devices import find_device

@@ -11,7 +11,7 @@ import numpy as np
 
 from surefoot.compiler import Real, argument, batch, loop, real
 from surefoot.compiler.random import Pair, normals, threefry, uniform, word
-from surefoot.errors import require_memory
+from surefoot.memory import require_memory
 from surefoot.model import checks
 from surefoot.simulation.functions import TRACED_BYTES
 

@@ -19,7 +19,8 @@ from surefoot.envs.ground import Ground
 from surefoot.envs.randomness import MOST_COUNTED, Random, Stream
 from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.view import Memory, TaskWorld
-from surefoot.errors import ArgumentError, require_memory
+from surefoot.errors import ArgumentError
+from surefoot.memory import require_memory
 from surefoot.model import checks
 from surefoot.model.parameters import parameter
 from surefoot.physics.features import Features

@@ -28,7 +28,7 @@ from surefoot.model.material import Material, checked_material
 from surefoot.model.model import Model
 from surefoot.model.parts import WORLD
 from surefoot.model.pose import ORIGIN, UNTURNED, Pose
-from surefoot.model.report import ReportEntry
+from surefoot.model.report import ReportEntry, physical_repairs
 from surefoot.model.terrain import Terrain
 
 BUILT_IN_ROBOTS = {
@@ -193,7 +193,7 @@ def _read(source: PathLike, options: Options, lift: bool = True) -> SceneBuilder
 
 
 def _warn_of_repairs(path: Path, report: list[ReportEntry]) -> None:
-    if repairs := [entry for entry in report if entry.action == "repaired"]:
+    if repairs := physical_repairs(report):
         first, more = repairs[0], f" (and {len(repairs) - 1} more)" * (len(repairs) > 1)
         warnings.warn(
             f"{path} was repaired: {first.subject}: {first.message}{more}. "

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from surefoot.errors import ArgumentError, require_memory, unknown_name
+from surefoot.errors import ArgumentError, unknown_name
+from surefoot.memory import require_memory
 from surefoot.model import tensors
 
 Floats: TypeAlias = NDArray[np.float64]

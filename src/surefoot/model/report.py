@@ -12,9 +12,15 @@ class ReportEntry:
     action: Action
     subject: str  # such as "link 'trunk'"
     message: str
+    is_cosmetic: bool = False  # a repair of a spelling, a name or a look, and not of the physics
 
     def __str__(self) -> str:
         return f"{self.action}: {self.subject}: {self.message}"
+
+
+def physical_repairs(report: Iterable[ReportEntry]) -> list[ReportEntry]:
+    """Those that change masses, joints or shapes."""
+    return [entry for entry in report if entry.action == "repaired" and not entry.is_cosmetic]
 
 
 def advice_to_inspect(report: Iterable[ReportEntry]) -> str:

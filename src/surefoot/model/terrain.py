@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from surefoot.errors import ArgumentError, require_memory
+from surefoot.errors import ArgumentError
+from surefoot.memory import require_memory
 from surefoot.model import checks
 from surefoot.model.checks import Floats
 from surefoot.model.geometry import MOST_HEIGHTS, height_grid

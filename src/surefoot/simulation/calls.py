@@ -11,7 +11,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from surefoot.compiler import Cuda
-from surefoot.errors import ArgumentError, MissingKeyError, require_memory, unknown_name
+from surefoot.errors import ArgumentError, MissingKeyError, unknown_name
+from surefoot.memory import require_memory
 from surefoot.model import checks
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS

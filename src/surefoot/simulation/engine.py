@@ -27,7 +27,7 @@ from surefoot.compiler import (
     trace,
 )
 from surefoot.compiler.ir import Buffer
-from surefoot.errors import require_memory
+from surefoot.memory import require_memory
 from surefoot.model.checks import Floats
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS

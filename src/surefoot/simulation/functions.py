@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.compiler import Fragment, Precision, Real, fragment_input
-from surefoot.errors import ArgumentError, require_memory, unknown_name
+from surefoot.errors import ArgumentError, unknown_name
+from surefoot.memory import require_memory
 from surefoot.model import checks, tensors
 from surefoot.model.checks import Floats
 from surefoot.model.model import Model

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.compiler import Launcher, Resident, in_default_mode
-from surefoot.errors import ArgumentError, require_memory
+from surefoot.errors import ArgumentError
+from surefoot.memory import require_memory
 from surefoot.simulation.arrays import Reals, flatten
 from surefoot.simulation.calls import Call, series_shapes
 from surefoot.simulation.engine import Engine

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from surefoot.compiler import Device, Precision, in_default_mode
 from surefoot.compiler.cpu.threads import MOST_THREADS, available_cores
-from surefoot.errors import ArgumentError, require_memory
+from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, as_path
+from surefoot.memory import require_memory
 from surefoot.model import checks
 from surefoot.model.checks import Floats
 from surefoot.model.default_pose import require_inertia

@@ -38,7 +38,9 @@ class JointReader:
         if not name:
             name = self._new_name(f"{body}_joint")
             subject = f"joint above link {body!r}"
-            self._reading.repair(joint, subject, "it has no name", f"it is named {name!r}")
+            self._reading.repair(
+                joint, subject, "it has no name", f"it is named {name!r}", cosmetic=True
+            )
         if kind in ("free", "planar", "ball"):
             self._refuse_stops(joint)
         with joint.blamed():

@@ -15,7 +15,7 @@ from surefoot.model import checks
 from surefoot.model.builder import SceneBuilder
 from surefoot.model.checks import Floats
 from surefoot.model.pose import ORIGIN, Pose, multiply, turn_about
-from surefoot.model.report import Action
+from surefoot.model.report import ReportEntry
 
 VAST = 1e12  # exporters write 1e16 or the largest float for "no limit"
 NEWEST_VERSION = (1, 2)
@@ -43,13 +43,15 @@ class Reading:
         return twin
 
     def repair(
-        self, element: Element, subject: str, fault: str, remedy: str, *, respelt: bool = False
+        self, element: Element, subject: str, fault: str, remedy: str, *, cosmetic: bool = False
     ) -> None:
         """Every repair comes through here, so that `strict` misses none."""
         if self.options.strict and not self._is_drawn:
             raise element.error(f"{fault}. Without strict=True, {remedy}")
-        action: Action = "assumed" if respelt or self._is_drawn else "repaired"
-        self.note(action, subject, f"{fault}, so {remedy}")
+        entry = ReportEntry(
+            "repaired", subject, f"{fault}, so {remedy}", cosmetic or self._is_drawn
+        )
+        self.builder.parts.report.append(entry)
 
     def unsupported(self, element: Element, what: str) -> None:
         """For a force or a part that is not simulated."""
@@ -108,7 +110,7 @@ class Reading:
             element.attributes[attribute] = mended = " ".join(words)
             fault = f"{attribute}={quoted(text)} is not what URDF allows"
             remedy = f"it is read as {quoted(mended)}"
-            self.repair(element, _subject(element), fault, remedy, respelt=True)
+            self.repair(element, _subject(element), fault, remedy, cosmetic=True)
 
     def report_unread(self) -> None:
         for material in self.robot.all("material"):
