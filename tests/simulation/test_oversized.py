@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import surefoot as sf
-from surefoot import envs
+from surefoot import envs, memory
 from surefoot.diagnosis.trial import run_trial
 from tasks import Sled
 
