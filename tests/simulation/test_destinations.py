@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import imageio_ffmpeg
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -169,13 +170,18 @@ def test_a_plot_that_could_not_be_replaced_is_not_written(suffix, tmp_path):
         save_plot(Figure((1, 1)), tmp_path / f"plot.{suffix}")
 
 
-@pytest.mark.parametrize("name", ["video.gif", "video.mp4"])
-def test_a_video_of_ours_is_replaced_even_without_its_comment(name, tmp_path, monkeypatch):
-    noise = np.random.default_rng(0).integers(0, 256, (3, 20, 20, 3), np.uint8)
-    monkeypatch.setattr("surefoot.diagnosis.video._SIGNATURE", "")
-    for pictures in (PICTURES, noise, PICTURES):
-        sf.save_video(path := tmp_path / name, pictures)
-        assert b"Surefoot" not in path.read_bytes()
+def test_a_video_that_another_program_made_with_the_same_encoder_is_kept(tmp_path):
+    first, second = (Image.new("RGB", (16, 16), colour) for colour in ("red", "blue"))
+    first.save(tmp_path / "own.gif", save_all=True, append_images=[second], loop=0, duration=40)
+    writer = imageio_ffmpeg.write_frames(str(tmp_path / "own.mp4"), first.size)
+    writer.send(None)
+    writer.send(first.tobytes())
+    writer.close()
+    for path in (tmp_path / "own.gif", tmp_path / "own.mp4"):
+        content = path.read_bytes()
+        with pytest.raises(sf.FileError, match="which is no video that Surefoot wrote"):
+            sf.save_video(path, PICTURES)
+        assert path.read_bytes() == content
 
 
 def test_compile_refuses_a_destination_before_it_writes_any(tmp_path):
