@@ -201,13 +201,19 @@ def reading_archive(path: PathLike, kind: str) -> Iterator[tuple[Header, Arrays]
 def _opening(path: Path, kind: str) -> Iterator[np.lib.npyio.NpzFile]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            entries = archive.zip.infolist() if archive.zip else []
-            require_memory("its arrays", sum(entry.file_size for entry in entries))
+            _require_room(path, archive.zip.infolist() if archive.zip else [])
             yield archive
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror or error}") from None
     except _SIGNS_OF_DAMAGE as error:
         raise FileError(f"{path} is damaged, or is no saved {kind}: {error!r}") from error
+
+
+def _require_room(path: Path, entries: list[zipfile.ZipInfo]) -> None:
+    try:
+        require_memory("its arrays", sum(entry.file_size for entry in entries))
+    except ArgumentError as error:  # which, as a ValueError, would count as damage
+        raise FileError(f"cannot read {path}: {error}") from None
 
 
 _SIGNS_OF_DAMAGE = (

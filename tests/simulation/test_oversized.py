@@ -183,3 +183,11 @@ def test_an_archive_of_a_huge_array_is_refused(load, claimed, held, tmp_path, mo
         entry.write(bytes(held))
     with pytest.raises(sf.FileError, match=r"huge\.npz.*(MemoryError|OverflowError|would take)"):
         load(tmp_path / "huge.npz")
+
+
+def test_a_whole_archive_that_does_not_fit_is_not_called_damaged(tmp_path, monkeypatch):
+    sf.load("cartpole").save(path := tmp_path / "model.npz")
+    monkeypatch.setattr(memory, "_SURELY_FITS", 0)
+    monkeypatch.setattr(memory, "free_memory", lambda: 1000)
+    with pytest.raises(sf.FileError, match=r"^cannot read .*model\.npz: its arrays would take"):
+        sf.Model.load(path)
