@@ -105,7 +105,8 @@ class _Expansion:
             self._sources.append(source)
             for place in range(len(source.children), -1, -1):
                 pending += [(child, node) for child in source.children[place : place + 1]]
-                pending += [(source.texts[place], node)] if place in source.texts else []
+                if place in source.texts:
+                    pending.append(("".join(source.texts[place]), node))
         return document
 
     def _tree(self, document: minidom.Document) -> Element:
@@ -118,7 +119,7 @@ class _Expansion:
             if depth > MOST_DEPTH:
                 raise element.error(f"is nested deeper than the limit of {MOST_DEPTH}")
             (parent.children if parent else roots).append(element)
-            element.texts[0] = "".join(map(_text, node.childNodes))
+            element.texts[0] = list(map(_text, node.childNodes))
             children = [child for child in node.childNodes if isinstance(child, minidom.Element)]
             pending += [(child, element, depth + 1) for child in reversed(children)]
         return roots[0]

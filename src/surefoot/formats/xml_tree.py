@@ -56,7 +56,7 @@ class Element:
     parent: Element | None = None
     children: list[Element] = field(default_factory=list)
     remarks: list[ReportEntry] = field(default_factory=list)  # of a root: how xacro made the tree
-    texts: dict[int, str] = field(default_factory=dict)  # by how many children come before each
+    texts: dict[int, list[str]] = field(default_factory=dict)  # by how many children precede them
     _read_tags: set[str] = field(default_factory=set)
     _read_attributes: set[str] = field(default_factory=set)
 
@@ -71,7 +71,7 @@ class Element:
     @property
     def content(self) -> str:
         """The text between its tags, without its children's and without CDATA."""
-        return "".join(self.texts.values())
+        return "".join(itertools.chain(*self.texts.values()))
 
     def error(self, cause: str) -> FileError:
         owner = self.owner
@@ -175,8 +175,8 @@ def read_xml(path: Path, *, for_xacro: bool = False) -> Element:
 
     def keep(content: str) -> None:
         if not content.isspace():
-            texts, place = open_elements[-1].texts, len(open_elements[-1].children)
-            texts[place] = texts.get(place, "") + content
+            element = open_elements[-1]
+            element.texts.setdefault(len(element.children), []).append(content)
 
     def keep_comment(target: str, content: str) -> None:
         if for_xacro and target == EVALUATED:
