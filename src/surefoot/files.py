@@ -5,26 +5,22 @@ An archive is a NumPy `.npz` file without pickles. Its entry "header" is UTF-8 J
 """
 
 import errno
-import fnmatch
 import json
 import mmap
 import os
 import re
-import shutil
-import tempfile
-import time
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 import platformdirs
-from filelock import FileLock
 from numpy.typing import NDArray
 
+from surefoot.drafts import draft_of
 from surefoot.errors import ArgumentError, FileError
 from surefoot.memory import require_memory
 
@@ -37,7 +33,6 @@ VERSIONS["pieces"] = 1  # raise it too whenever the same mesh would be cut into 
 
 _ARCHIVES = "model", "state", "failure", "run"
 _CACHED = "kernel", "pieces"  # named by a hash, and replaced only when they are damaged
-_IN_DRAFT = {"draft", "lock"}
 # What tells our own files from others of their format, from the first byte on.
 _SIGNATURES = {
     "checkpoint": rb'.{8}\{.{0,99}?"surefoot checkpoint\\", \\"version\\": (?P<version>\d+)',
@@ -135,40 +130,9 @@ def save_archive(path: PathLike, kind: str, header: Header, arrays: Mapping[str,
 
 @contextmanager
 def _replacing(path: PathLike, kind: str) -> Iterator[BinaryIO]:
-    """Open a draft that takes the place of `path`, by an atomic rename, once it is complete."""
     path = check_destination(path, kind)
-    real = Path(os.path.realpath(path))  # a link stays a link
-    with writing(path), ExitStack() as stack:
-        real.parent.mkdir(parents=True, exist_ok=True)
-        clear_stale_drafts(real.parent)
-        folder = Path(tempfile.mkdtemp(dir=real.parent, prefix=".draft"))
-        stack.callback(shutil.rmtree, folder, ignore_errors=True)
-        with suppress(OSError):  # where a disk has no locks, nobody can clear the draft either
-            stack.enter_context(FileLock(folder / "lock"))
-        with (draft := folder / "draft").open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if real.exists():
-            shutil.copymode(real, draft)
-        draft.replace(real)
-
-
-def clear_stale_drafts(folder: Path, patience: float = 600.0) -> None:
-    """Delete what killed writers have left. A live writer holds the lock beside its draft.
-
-    Args:
-        patience: For how many seconds a draft that lacks either file is taken to be in use.
-    """
-    for name in fnmatch.filter(os.listdir(folder), ".draft" + "[a-z0-9_]" * 8):  # noqa: PTH208
-        with suppress(OSError):  # its lock is held, its writer has finished, or it is no folder
-            draft = folder / name
-            held = {each.name for each in draft.iterdir()}
-            is_old = time.time() - draft.stat().st_mtime >= patience
-            if not draft.is_symlink() and (held == _IN_DRAFT or (held < _IN_DRAFT and is_old)):
-                with FileLock(draft / "lock", timeout=0):
-                    (draft / "draft").unlink(missing_ok=True)
-                shutil.rmtree(draft)
+    with writing(path), draft_of(path) as file:
+        yield file
 
 
 def archive_kind(path: Path) -> str:
