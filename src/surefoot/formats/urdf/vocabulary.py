@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from surefoot.formats.spelling import near_miss, refuse_misspellings
+from surefoot.formats.spelling import near_miss
 from surefoot.formats.urdf.reading import Reading
 from surefoot.formats.urdf.shapes import SHAPES
 from surefoot.formats.xml_tree import Element
@@ -82,19 +82,26 @@ def check_names(reading: Reading) -> None:
     """Before anything is read, so that a slip is not reported as whatever it leaves missing."""
     for element in _physical(reading.robot):
         attributes, children = _names(element)
-        _refuse_other_names(element, attributes)
-        refuse_misspellings(element, attributes=attributes, children=children)
+        _refuse_misspellings(element, attributes, children)
         for stray, what in _unsupported(element):
             reading.unsupported(stray, what)
         for tag in (each for each in children if each not in _REPEATABLE):
             _check_repeats(reading, [child for child in element.children if child.tag == tag])
 
 
-def _refuse_other_names(element: Element, attributes: list[str]) -> None:
-    for right in (each for each in attributes if each not in element.attributes):
-        others = _OTHER_NAMES.get(element.tag, {}).get(right, "").split()
-        for name in (each for each in element.attributes if each.lower() in others):
+def _refuse_misspellings(element: Element, attributes: list[str], children: list[str]) -> None:
+    """`attributes` and `children` are those of the element's that change the physics."""
+    missing = [name for name in attributes if name not in element.attributes]
+    others = _OTHER_NAMES.get(element.tag, {})
+    meant = {other: right for right in missing for other in others.get(right, "").split()}
+    for name in (each for each in element.attributes if each not in attributes):
+        if right := meant.get(name.lower()) or near_miss(name, missing):
             raise element.error(f"unknown attribute {name!r}; did you mean {right!r}?")
+    tags = {child.tag for child in element.children}
+    missing = [tag for tag in children if tag not in tags]
+    for child in element.children:
+        if child.tag not in children and (right := near_miss(child.tag, missing)):
+            raise child.error(f"unknown element; did you mean <{right}>?")
 
 
 def _check_repeats(reading: Reading, alike: list[Element]) -> None:
