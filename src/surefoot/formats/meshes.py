@@ -16,9 +16,9 @@ import numpy as np
 from surefoot.errors import FileError
 from surefoot.formats.mesh_formats import check_gltf, plain_dae, plain_obj, plain_stl
 from surefoot.formats.packages import Packages
+from surefoot.model.assets import MOST_MESH_BYTES
 from surefoot.model.checks import Floats, Integers
 
-MOST_MESH_BYTES = 256 * 2**20
 _LONGEST_TAIL = 8  # pieces of a path
 
 
@@ -37,12 +37,9 @@ class Search(NamedTuple):
             return path, False
         return first_file(self.guesses), True
 
-    @property
-    def tried(self) -> list[Path]:
-        return list(dict.fromkeys([*self.places, *self.guesses]))
-
     def __str__(self) -> str:
-        return "Tried:" + "".join(f"\n  {place}" for place in self.tried)
+        tried = dict.fromkeys([*self.places, *self.guesses])
+        return "Tried:" + "".join(f"\n  {place}" for place in tried)
 
 
 class Finder:
