@@ -12,7 +12,7 @@ from surefoot.model import checks
 from surefoot.simulation.failure import Failure, Replay
 
 _MOST_LINES = 5  # in a panel: the largest
-# Those in which `check_destination` can know a plot, so that it may be written again.
+# The formats whose metadata lets `check_destination` recognise a plot, and so replace it.
 _FORMATS = "png", "jpg", "jpeg", "tif", "tiff", "webp", "svg", "pdf", "eps", "ps"
 
 
@@ -50,7 +50,7 @@ def plot_replay(failure: Failure, replay: Replay, path: Path) -> None:
 
 
 def plot_path(path: PathLike) -> Path:
-    """Checked, so that a mistake costs no simulation."""
+    """Check where a plot is to go, before the simulation that it shows."""
     with needs_extra("A plot", "view"):
         import matplotlib  # noqa: F401
     file = check_destination(path, "plot")
@@ -62,7 +62,7 @@ def save_plot(figure: Any, path: Path, **options: Any) -> None:
     from PIL import ExifTags, Image
 
     kind, content = _format(plot_path(path)), io.BytesIO()
-    # `check_destination` knows a plot by Matplotlib's name, which it leaves out of these formats.
+    # `check_destination` looks for "Matplotlib v", which Matplotlib omits from these formats.
     if kind in ("jpg", "jpeg", "tif", "tiff", "webp"):
         (tags := Image.Exif())[ExifTags.Base.Software] = "Matplotlib via Surefoot"
         options["pil_kwargs"] = {"exif": tags}

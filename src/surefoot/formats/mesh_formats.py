@@ -63,7 +63,7 @@ def plain_stl(content: bytes) -> tuple[bytes, int]:
 
 
 def plain_dae(content: bytes, materials: bool) -> tuple[bytes, int]:
-    """A line strip or a broken material would lose its whole geometry."""
+    """Drop line strips and broken materials, for either of which trimesh skips a whole mesh."""
     root = ElementTree.fromstring(content.lstrip())
     by_url = {f"#{each.get('id')}": each for each in root.iterfind(".//{*}node[@id]")}
     by_url |= {f"#{each.get('id')}": each for each in root.iterfind("*/*[@id]")}
@@ -76,7 +76,7 @@ def plain_dae(content: bytes, materials: bool) -> tuple[bytes, int]:
 
     @cache
     def triangles(element: ElementTree.Element) -> int:
-        """At least."""
+        """A lower bound on the triangles in or below an element."""
         tag = element.tag.rpartition("}")[2]
         if tag == "instance_controller":
             raise ValueError("it is skinned or morphed; export it as a static mesh")

@@ -15,7 +15,7 @@ _NAME = re.compile(rb"<!--.*?(?:-->|\Z)|<name>\s*([\w-]+)\s*</name>", re.DOTALL)
 
 
 class Packages:
-    """Those on the search paths, and those above or beside some folders. It remembers the disk."""
+    """The packages on the search paths, and above or beside given folders. Listings are cached."""
 
     def __init__(self, search_paths: Sequence[Path]) -> None:
         self._search_paths = [*search_paths, *_ros_paths()]
@@ -36,7 +36,7 @@ class Packages:
         return list(dict.fromkeys(found or namesakes))
 
     def _crawl(self, root: Path) -> Iterator[Path]:
-        """Level by level."""
+        """`root` and the folders below it, breadth first."""
         pending = deque([root])
         while pending:
             yield (folder := pending.popleft())

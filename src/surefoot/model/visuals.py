@@ -21,7 +21,7 @@ class Visual:
     rotation: tuple[float, ...]
     colour: tuple[float, ...] | None  # red, green, blue and opacity; None leaves a mesh its own
     mesh: str = ""  # the absolute path at which its file was found
-    first_object: bool = False  # of an OBJ file alone is drawn, as in MuJoCo
+    first_object: bool = False  # draw only an OBJ file's first object, as MuJoCo does
     assets: Assets = field(default=(), repr=False, compare=False)  # that file, and its textures
 
     def __post_init__(self) -> None:

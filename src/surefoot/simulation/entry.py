@@ -1,4 +1,4 @@
-"""What holds for every public call that launches a kernel."""
+"""The decorator of every public call that launches a kernel."""
 
 import sys
 from collections.abc import Callable

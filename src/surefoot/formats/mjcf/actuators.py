@@ -77,7 +77,7 @@ def _is_off(reading: Reading, actuator: Attributes) -> bool:
 
 
 def _would_act(reading: Reading, actuator: Attributes) -> bool:
-    """Its own damping and armature do even when it is off."""
+    """Whether it affects the motion. Its damping and armature do so even when it is disabled."""
     joint = actuator.text("joint", "") or actuator.text("jointinparent", "")
     has_rotor = actuator.array("damping").any() or actuator.array("armature").any()
     is_held = reading.names.is_left_out("joint", joint)
@@ -203,7 +203,7 @@ def _force(
 def _force_caps(
     reading: Reading, actuators: list[FileActuator], driven: dict[tuple[str, str], Attributes]
 ) -> tuple[Caps, Caps]:
-    """Those that limit one actuator, acting directly, and the rest."""
+    """Each `actuatorfrcrange`: those that limit one actuator, acting directly, and the rest."""
     drives = [actuator.transmission for actuator in actuators if actuator.transmission]
     direct = Counter(drive[:2] for drive in drives if drive.dof is None)
     through_tendons = Counter(

@@ -13,9 +13,8 @@ from surefoot.model.checks import Floats
 from surefoot.model.parts import WORLD
 from surefoot.model.pose import ORIGIN
 
-_LEAST_TORQUE_SCALE = (
-    0.1  # stiffness goes with its square, so below this a weld all but turns freely
-)
+# A weld's rotational stiffness goes with the square of this, so below it a weld hardly resists.
+_LEAST_TORQUE_SCALE = 0.1
 
 
 def add_equalities(reading: Reading, tree: Tree) -> None:

@@ -15,6 +15,7 @@ from surefoot.formats.mjcf.mesh_assets import MeshAsset
 from surefoot.formats.mjcf.placement import read_pose, read_solid
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.size_limits import MOST_CORNERS
+from surefoot.formats.mjcf.vocabulary import words
 from surefoot.formats.xml_tree import Element
 from surefoot.model.checks import Floats
 from surefoot.model.geometry import MOST_HEIGHTS, Geometry
@@ -30,18 +31,7 @@ _OF_ASSETS = {
     "mesh": "file vertex face scale refpos refquat inertia maxhullvert builtin params",
     "hfield": "file elevation nrow ncol size",
 }
-_OF_CONTACT = (
-    "friction",
-    "condim",
-    "priority",
-    "solref",
-    "solimp",
-    "solmix",
-    "margin",
-    "gap",
-    "adhesion",
-    "surfacevel",
-)
+_OF_CONTACT = words("friction condim priority solref solimp solmix margin gap adhesion surfacevel")
 
 
 @dataclass(frozen=True)
@@ -200,7 +190,8 @@ class Geoms:
         for k, corners in enumerate(pieces):
             self._count(attributes, "corners", 0 if corners is None else len(corners), MOST_CORNERS)
             name = reading.names.new("geom", geom.name) if k and geom.name else geom.name
-            self.shapes[geom.name] += [name] * collides
+            if collides:
+                self.shapes[geom.name].append(name)
             with attributes.blamed():
                 reading.builder.add_shape(
                     body,

@@ -111,7 +111,7 @@ def fitted_size(kind: str, lump: Lump) -> Floats:
 
 
 def bounding_fit(kind: str, lump: Lump, vertices: Floats) -> tuple[Pose, Floats]:
-    """The pose and size of one that instead fills the mesh's box along its principal axes."""
+    """The pose and size of a primitive that fills a mesh's box along its principal axes."""
     local = (vertices - lump.frame.position) @ lump.frame.matrix
     x, y, z = box = np.ptp(local, axis=0) / 2
     radius = max(x, y)

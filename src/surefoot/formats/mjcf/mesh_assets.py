@@ -52,7 +52,7 @@ class MeshAsset:
 
     @cached_property
     def corners(self) -> Floats:
-        """Of its hull."""
+        """The vertices of its convex hull."""
         return self._hull(self._hull_points).vertices
 
     @cached_property
@@ -89,7 +89,7 @@ class MeshAsset:
 
     @cached_property
     def _physical_path(self) -> Path:
-        """A file that only may be the right one is a repair, once it gives more than looks."""
+        """Its file, for a mass or a shape. A guessed file then counts as a repair."""
         assert self._path
         if self._is_guess:
             self._reading.repair(self.attributes.element, stand_in(self.attributes, self._path))

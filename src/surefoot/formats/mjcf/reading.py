@@ -68,14 +68,14 @@ class Reading:
 
     @property
     def has_passive_forces(self) -> bool:
-        """Such as a fluid's, or gravity compensation."""
+        """MuJoCo drops fluids and gravity compensation if springs and dampers are both off."""
         return self.is_on("spring") or self.is_on("damper")
 
     def note(self, action: Action, element: Element, message: str) -> None:
         self.parts.note(action, f"{label(element)} at {place(element)}", message)
 
     def go_without(self, element: Element, cause: str, instead: str = "") -> None:
-        """Report a loss that changes how the model moves. `refuse_losses` has the last word."""
+        """Report a loss that changes how the model moves. `refuse_losses` may raise it later."""
         self.losses.append((element, cause))
         self.note("ignored", element, f"{cause}, so {instead}" if instead else cause)
 

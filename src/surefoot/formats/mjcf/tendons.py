@@ -1,4 +1,4 @@
-"""Read the fixed tendons, and report the spatial ones."""
+"""Read the fixed tendons, and leave out the spatial ones."""
 
 from collections import defaultdict
 
@@ -25,7 +25,7 @@ def add_tendons(reading: Reading) -> dict[str, Attributes]:
 
 
 def _pulls(reading: Reading, tendon: Attributes) -> bool:
-    """On its own. An actuator or a constraint on it answers for itself."""
+    """Whether it exerts a force itself. Its actuators and constraints are checked separately."""
     own = tendon.aside()
     return any(
         [

@@ -14,7 +14,7 @@ from surefoot.formats.mjcf.vocabulary import (
 )
 from surefoot.formats.xml_tree import Element
 
-# What changes a motion and is not simulated. A stage skips one where it can have no effect.
+# What changes a motion and is not simulated. Where one can have no effect, its reader skips it.
 _UNSUPPORTED = {
     "option": words("density viscosity wind fricmix collision"),
     "frame": words("scale massscale"),
@@ -45,8 +45,10 @@ def report_unread(reading: Reading) -> None:
                 inert.add(name)
             elif not name.startswith(("xmlns", "xsi:")) and not _is_nothing(layer, name):
                 found[what := f"attribute {name!r} of <{attributes.tag}>"][layer] = None
-                tuning.update([what] * (name in TUNING))
-                lost.update([what] * (name in _UNSUPPORTED.get(attributes.tag, ())))
+                if name in TUNING:
+                    tuning.add(what)
+                elif name in _UNSUPPORTED.get(attributes.tag, ()):
+                    lost.add(what)
         for child in () if attributes.element in reading.settled else attributes.element.children:
             if child.tag == "material":  # its colour is read, and the rest is finish
                 continue
@@ -57,7 +59,8 @@ def report_unread(reading: Reading) -> None:
                 inert.add(f"<{child.tag}>")
             elif child not in opened:
                 found[what := f"<{child.tag}> in <{attributes.tag}>"][child] = None
-                lost.update([what] * (child.tag in PHYSICAL_TAGS))
+                if child.tag in PHYSICAL_TAGS:
+                    lost.add(what)
     for what, (first, *others) in found.items():
         verdict = "is not supported"
         if what in tuning:

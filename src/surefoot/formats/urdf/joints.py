@@ -45,7 +45,7 @@ class JointReader:
             self._refuse_stops(joint)
         with joint.blamed():
             if kind == "free":
-                self._builder.add_joint(body, kind, name=name, **self._losses(joint))
+                self._builder.add_joint(body, kind, name=name, **self._damping_and_friction(joint))
             elif kind == "planar":
                 self._add_planar(joint, body, name)
             else:
@@ -107,17 +107,17 @@ class JointReader:
             axis=axis,
             limits=limits,
             armature=self._reading.options.armature or 0.0,
-            **self._losses(joint),
+            **self._damping_and_friction(joint),
         )
         self._driven[name] = joint
 
-    def _losses(self, joint: Element) -> dict[str, Any]:
+    def _damping_and_friction(self, joint: Element) -> dict[str, Any]:
         if (dynamics := joint.optional("dynamics")) is None:
             return {}
         return {name: self._reading.number(dynamics, name, 0.0) for name in ("damping", "friction")}
 
     def _refuse_stops(self, joint: Element) -> None:
-        """Of a joint with several axes."""
+        """Limits and mimics are not simulated on a joint with several axes."""
         kind = joint.text("type")
         if limit := joint.optional("limit"):
             lower, upper = (self._reading.bound(limit, end, 0.0) for end in _ENDS)
