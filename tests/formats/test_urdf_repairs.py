@@ -47,7 +47,6 @@ def arm(content):
         (arm(LIMIT + '<origin quat_xyzw="1 0 0 0"/>'), "4: <origin>", 'version="1.1"'),
         (arm(""), "4: <joint> 'b'", "no <limit>"),
         (arm(LIMIT + '<mimic joint="c"/>'), "4: <mimic>", "no such joint"),
-        (ARM + joint("a", "b", name=""), "4: <joint>", "no name"),
     ],
 )
 def test_strict_refuses_what_is_otherwise_repaired(load, content, place, fault):
@@ -57,17 +56,24 @@ def test_strict_refuses_what_is_otherwise_repaired(load, content, place, fault):
         load(content, strict=True)
 
 
-def test_a_respelt_number_gives_no_warning_but_strict_refuses_it(load):
-    content = arm('<limit upper="1.57."/>')
-    assert reported(load(content), "repaired", "'1.57.'")
-    with pytest.raises(sf.FileError, match=r"r.urdf:4: <limit>.*'1.57.'.*strict=True"):
+@pytest.mark.parametrize(
+    ("content", "place", "fault"),
+    [
+        (arm('<limit upper="1.57."/>'), "4: <limit>", "'1.57.'"),
+        (ARM + joint("a", "b", name=""), "4: <joint>", "no name"),
+    ],
+)
+def test_a_cosmetic_repair_gives_no_warning_but_strict_refuses_it(load, content, place, fault):
+    assert reported(load(content), "repaired", fault)
+    with pytest.raises(sf.FileError, match=f"r.urdf:{place}.*{fault}.*strict=True"):
         load(content, strict=True)
 
 
 def test_what_is_only_drawn_or_said_twice_gives_no_warning(load):
     visual = BALL.replace("collision>", "visual>").replace("0.1", "0.1f")
     model = load(link("a", visual), link("b"), joint("a", "b", content=LIMIT * 2), strict=True)
-    assert len(model.visuals) == 1 and not reported(model, "repaired")
+    (repair,) = (entry for entry in model.report if entry.action == "repaired")
+    assert len(model.visuals) == 1 and repair.is_cosmetic and "0.1f" in repair.message
 
 
 @pytest.mark.parametrize("name", ["quadruped", "cartpole"])
