@@ -101,7 +101,7 @@ def search(first: Convex, second: Convex, start: Vec3, features: Features) -> tu
     if "curved" in features.families:  # which the descent only converges to slowly
         reference, subject = choose(swapped, second, first), choose(swapped, first, second)
         polished = Variable(axis.normal)
-        for _ in loop(0, 2):
+        for _ in loop(0, 2):  # one is too few in a deep overlap, where the descent is slowest
             guess = replace(axis, normal=polished.get())
             polished.set(normal_of(reference, subject, guess, features))
         axis.normal = polished.get()

@@ -33,7 +33,7 @@ from surefoot.physics.vectors import Vec3
 MOST_CORNERS = 32  # a face with more is outlined by some of them
 # Vertices this near to a triangle's plane are one face with it. A body at rest sinks almost as far.
 _NEARLY_FLAT, _NEARLY_FLAT_SHARE = 1e-3, 0.05  # m, and at most this share of the extents
-_TILT = 1e-3  # rad: more than the error of the search for the normal, in float32
+_TILT = 1e-3  # rad: more than the error of the search for the normal, in either precision
 
 
 @dataclass(slots=True)
