@@ -96,7 +96,7 @@ def test_other_numbers_are_refused_by_name(path, text):
     [
         "package://pkg/meshes/Fixed base.STL",
         "package://pkg/meshes/fixed BASE.Stl",
-        "package://renamed/meshes/Fixed%20base.stl",
+        "package://pkg/meshes/Fixed%20base.stl",
         "$(find pkg)/meshes/Fixed base.stl",
         "file:///home/author/pkg/meshes/Fixed base.stl",
         "..\\meshes\\Fixed base.stl",

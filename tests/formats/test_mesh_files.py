@@ -182,6 +182,12 @@ def test_nodes_and_units_place_a_mesh(write, name):
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 684\n"
 REFUSED = {
     **{f"pointer.{kind}": (POINTER, "Git LFS pointer") for kind in ("stl", "obj", "dae", "glb")},
+    **{
+        f"page.{x}": ("\n<!DOCTYPE html>\n<html>404</html>", "web page")
+        for x in ("stl", "obj", "dae")
+    },
+    "raw.stl": ("404: Not Found", "web page"),
+    "quad beyond.obj": (OBJ + "f 1 2 3 9\n", "missing vertex"),
     "bom pointer.obj": (POINTER.encode("utf-8-sig"), "Git LFS pointer"),
     "short.stl": (stl_bytes()[:-9], "counts 4 triangles, but it holds 3"),
     "miscounted.stl": (stl_bytes(count=2), "counts 2 triangles, but it holds 4"),

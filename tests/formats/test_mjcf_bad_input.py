@@ -118,3 +118,27 @@ def test_a_damaged_file_with_every_feature_loads_or_is_refused(tmp_path):
     assert sf.load(path).nu == 3
     loaded, findings = fuzz_readers.fuzz([path], cases=200, seed=0, seconds=10)
     assert [finding.problem for finding in findings] == [] and 10 < loaded < 190
+
+
+@pytest.mark.parametrize(
+    ("body", "right"),
+    [
+        (f'<body rpy="0 0 1">{BALL}</body>', "'euler'"),
+        (f'<body mass="2">{BALL}</body>', "<inertial>"),
+        (f'<body><origin xyz="0 0 1"/>{BALL}</body>', "'pos'"),
+        ('<body><geom size="1" xyz="0 0 1"/></body>', "'pos'"),
+        (f'<body><joint friction="1"/>{BALL}</body>', "'frictionloss'"),
+        (f'<body><joint limit="-1 1"/>{BALL}</body>', "'range'"),
+        (f'<body><joint><axis xyz="1 0 0"/></joint>{BALL}</body>', "'axis'"),
+    ],
+)
+def test_another_formats_name_for_a_missing_one_is_refused(tmp_path, body, right):
+    (path := tmp_path / "m.xml").write_text(f"<mujoco><worldbody>{body}</worldbody></mujoco>")
+    with pytest.raises(sf.FileError, match=f"did you mean {right}"):
+        sf.load(path)
+
+
+def test_another_formats_name_beside_the_right_one_is_reported(tmp_path):
+    body = f'<body quat="1 0 0 0" rpy="0 0 0">{BALL}</body>'
+    (path := tmp_path / "m.xml").write_text(f"<mujoco><worldbody>{body}</worldbody></mujoco>")
+    assert any("'rpy'" in entry.subject for entry in sf.load(path).report)

@@ -98,16 +98,45 @@ def test_a_folder_that_is_another_package_does_not_stand_in(
         sizes(GRIP, *others, package_paths=package_paths)
 
 
-def test_a_renamed_copy_of_the_only_package_needs_no_repair(package, sizes):
+@pytest.mark.parametrize(("folder", "name"), [("vendor/grip", None), ("a/b/hand", "grip")])
+def test_a_package_deep_in_the_robots_workspace_needs_no_search_path(package, sizes, folder, name):
+    package("arm", 1)
+    package(folder, 2, name)
+    assert sizes(GRIP, strict=True) == [2]
+
+
+def test_one_of_two_copies_of_a_package_in_the_workspace_is_a_repair(package, sizes):
+    package("a/grip", 2)
+    package("b/grip", 3)
+    with repairing():
+        assert sizes(GRIP) == [2]
+
+
+@pytest.mark.parametrize("name", ["arm", "arm_description", "all/robots/arm_description"])
+def test_the_folder_that_the_robot_lies_in_is_a_package_by_its_name(package, sizes, name):
+    package("arm", 1)
+    assert sizes(f"package://{name}/meshes/base.stl", strict=True) == [1]
+
+
+def test_a_search_path_stands_in_before_the_robots_own_folder(package, sizes):
     package("arm", 1)
     package("elsewhere", 2)
-    assert sizes(GRIP, strict=True) == [1]
-    assert sizes(GRIP, strict=True, package_paths=["elsewhere"]) == [2]
+    with repairing():
+        assert sizes(GRIP, package_paths=["elsewhere"]) == [2]
+
+
+def test_a_stand_in_that_is_only_drawn_is_a_cosmetic_repair(package, tmp_path):
+    package("arm", 1)
+    visual = mesh(GRIP).replace("collision", "visual")
+    model = sf.load(write_urdf(tmp_path / "arm/urdf/r.urdf", link("a", visual)))
+    assert [entry.is_cosmetic for entry in model.report if entry.action == "repaired"] == [True]
 
 
 @pytest.mark.parametrize(
     ("references", "options"),
     [
+        ([GRIP], {}),
+        ([GRIP], {"package_paths": ["arm"]}),
         ([GRIP], {"package_paths": ["mistyped"]}),
         ([GRIP, "package://other/meshes/link.stl"], {}),
         (["package://grip/parts/link.stl"], {}),
@@ -129,7 +158,7 @@ def test_a_visual_is_found_in_the_same_way(package, tmp_path):
     package("ws/src/hand", 2, "grip")
     visual = mesh(GRIP).replace("collision", "visual")
     path = write_urdf(tmp_path / "arm/urdf/r.urdf", link("a", visual))
-    assert reported(sf.load(path), "visual mesh", "not found")
+    assert reported(sf.load(path, package_paths=["arm"]), "visual mesh", "not found")
     assert len(sf.load(path, package_paths=["ws"]).visuals) == 1
 
 

@@ -26,7 +26,8 @@ def test_a_slip_is_matched_with_the_name_that_was_meant(name, right):
 
 
 @pytest.mark.parametrize(
-    "name", ["drake:axis", "stiction", "collision_checking", "spring", "mesh", "max", "gazebo"]
+    "name",
+    ["drake:axis", "stiction", "collision_checking", "gazebo", "spring", "mesh", "max", "fraction"],
 )
 def test_another_word_is_no_slip(name):
     assert near_miss(name, NAMES) is None

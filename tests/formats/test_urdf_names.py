@@ -96,6 +96,14 @@ def test_a_floating_joint_keeps_its_damping_and_friction(load):
         (link("a", BALL.replace("collision", "colision")), "<collision>"),
         (link("a", BALL.replace("sphere", "shpere")), "<sphere>"),
         (link("a", mesh("a.stl", 'scal="2 2 2"')), "'scale'"),
+        (link("a", mesh("a.stl", 'size="2 2 2"')), "'scale'"),
+        (arm(LIMIT).replace("type=", 'axis="0 0 1" type='), "<axis>"),
+        (arm(LIMIT).replace("type=", 'damping="1" type='), "<dynamics>"),
+        (arm(LIMIT + "<pose>0 0 1 0 0 0</pose>"), "<origin>"),
+        (link("a", origin="<pose>0 0 1 0 0 0</pose>"), "<origin>"),
+        (arm(LIMIT + "<origin><xyz>0 0 1</xyz></origin>"), "'xyz'"),
+        (arm(LIMIT + "<origin>0 0 1</origin>"), "'xyz'"),
+        (arm(LIMIT + "<dynamics><damping>1</damping></dynamics>"), "'damping'"),
     ],
 )
 def test_a_misspelt_name_is_refused_with_the_right_one(load, content, right):
@@ -139,6 +147,7 @@ def test_other_tools_extensions_change_nothing(load):
         (link("a", BALL.replace("sphere", "cone")), "a shape other than"),
         (link("a", BALL + BALL.replace("collision", "colision")), "<colision>"),
         (link("a", f"<visual>{BALL}</visual>"), "<collision> outside a <link>"),
+        (link("a") + '<include filename="hand.urdf"/>', "<include>"),
         (link("a", link("b")), "<link> outside a <robot>"),
         (link("a", '<mass value="2"/>', None), "<mass> outside"),
     ],
@@ -168,3 +177,39 @@ def test_another_formats_name_for_a_missing_attribute_is_refused(load, content, 
 
 def test_another_formats_name_beside_the_right_one_is_reported(load):
     assert reported(load(arm(LIMIT + '<origin rpy="0 0 0" quat="1 0 0 0"/>')), "'quat'")
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (arm('<limit effort="1" velocity="1" power="30"/>', "continuous"), "power"),
+        (arm('<limit effort="1" velocity="1" min="0"/>', "continuous"), "min"),
+        (arm('<limit upper="1" effort="1" velocity="1" power="30"/>'), "power"),
+        (arm(LIMIT + "<origin/><pose>0 0 1 0 0 0</pose>"), "pose"),
+        (arm("", "fixed").replace("type=", 'axis="0 0 1" type='), "axis"),
+        (link("a") + "<version>3</version>", "version"),
+    ],
+)
+def test_a_name_that_hides_no_physics_is_reported(load, content, name):
+    assert reported(load(content), "ignored", name)
+
+
+@pytest.mark.parametrize("call", ['<xacro:include filename="a.xacro"/>', '<xacro:arm side="l"/>'])
+def test_unexpanded_xacro_is_refused(load, call):
+    with pytest.raises(sf.FileError, match="this is xacro"):
+        load(link("a"), call)
+
+
+def test_the_report_names_what_gazebo_would_add(load):
+    plugin = '<gazebo><plugin name="thrust" filename="libmotor.so"/></gazebo>'
+    model = load(link("a"), plugin, '<gazebo reference="a"><gravity>false</gravity></gazebo>')
+    assert reported(model, "ignored", "thrust", "libmotor.so")
+    assert reported(model, "ignored", "<gravity>", "false")
+
+
+def test_mujocos_time_step_and_gravity_are_read_and_its_other_options_named(load):
+    model = load(
+        link("a"), '<mujoco><option gravity="0 0 -1" timestep=".001" density="9"/></mujoco>'
+    )
+    assert model.timestep == 0.001 and model.gravity.tolist() == [0, 0, -1]
+    assert reported(model, "ignored", "'density' of <option>") and not reported(model, "timestep")

@@ -8,15 +8,21 @@ import codecs
 import json
 import re
 from functools import cache
+from itertools import accumulate, pairwise
 from xml.etree import ElementTree
+
+import numpy as np
+
+from surefoot.formats.polygons import triangulate
 
 _STL_HEADER, _STL_TRIANGLE = 84, 50  # bytes
 _GLTF_FAN = 6
 
 
 def plain_obj(content: bytes, first_object: bool) -> tuple[bytes, int]:
-    """Vertices, materials, and faces that number their vertices from the start of the file."""
-    lines, vertices, triangles, is_over = [], 0, 0, False
+    """Vertices, materials, and triangles that number their vertices from the start of the file."""
+    lines: list[str] = []
+    vertices, polygons, triangles, is_over = [], {}, 0, False
     # A comment ends with its line, even one that ends in a backslash.
     text = re.sub(r"\\[ \t]*\n", " ", re.sub("#.*", "", _text(content)))
     for line in text.split("\n"):
@@ -24,13 +30,15 @@ def plain_obj(content: bytes, first_object: bool) -> tuple[bytes, int]:
         if keyword in ("v", "f") and len(words) < 3:
             raise ValueError(f"the line {line[:80]!r} needs three numbers")
         if keyword == "v":
-            vertices += 1
+            vertices.append(words[:3])
         elif keyword == "f" and not is_over:
             numbers = [int(word.partition("/")[0]) for word in words]
-            numbers = [each + vertices + 1 if each < 0 else each for each in numbers]
+            numbers = [each + len(vertices) + 1 if each < 0 else each for each in numbers]
             if min(numbers) < 1:
                 raise ValueError(f"the face {' '.join(words)[:80]!r} names a missing vertex")
             words, triangles = list(map(str, numbers)), triangles + len(words) - 2
+            if len(numbers) > 3:
+                polygons[len(lines)] = numbers
         elif keyword == "surf":
             raise ValueError("it has free-form surfaces; export it as polygons")
         elif keyword not in ("mtllib", "usemtl") or first_object:
@@ -38,6 +46,11 @@ def plain_obj(content: bytes, first_object: bool) -> tuple[bytes, int]:
             is_over |= first_object and triangles > 0 and bool(re.match(r"\s*[og][ \t]", line))
             continue
         lines.append(" ".join([keyword, *words]))
+    for place, numbers in polygons.items():  # last, since a face may come before its vertices
+        if max(numbers) > len(vertices):
+            raise ValueError(f"the line {lines[place][:80]!r} names a missing vertex")
+        cut = triangulate([list(map(float, vertices[each - 1])) for each in numbers])
+        lines[place] = "\n".join(f"f {numbers[a]} {numbers[b]} {numbers[c]}" for a, b, c in cut)
     return "\n".join(lines).encode(), triangles
 
 
@@ -71,6 +84,8 @@ def plain_dae(content: bytes, materials: bool) -> tuple[bytes, int]:
         unit.set("meter", str(float(unit.attrib["meter"].replace(",", "."))))
     for mesh in root.findall(".//{*}mesh"):
         mesh[:] = [each for each in mesh if not each.tag.endswith("linestrips")]
+        for faces in (*mesh.findall("{*}polylist"), *mesh.findall("{*}polygons")):
+            _cut_dae_polygons(mesh, faces)
     for bound in root.findall(".//{*}bind_material/*"):
         bound[:] = [each for each in bound if materials and each.get("target") in by_url]
 
@@ -91,6 +106,28 @@ def plain_dae(content: bytes, materials: bool) -> tuple[bytes, int]:
         return sum(map(triangles, element))
 
     return ElementTree.tostring(root), sum(map(triangles, root.iterfind("{*}scene")))
+
+
+def _cut_dae_polygons(mesh: ElementTree.Element, faces: ElementTree.Element) -> None:
+    """Turn a <polylist> or <polygons> into <triangles>. trimesh would make a fan of each face."""
+    offsets = [(x.get("semantic"), int(x.get("offset", 0))) for x in faces.iterfind("{*}input")]
+    stride, vertex = 1 + max(offset for _, offset in offsets), dict(offsets)["VERTEX"]
+    lists, counts = faces.findall("{*}p"), faces.findtext("{*}vcount", "").split()
+    words = [(each.text or "").split() for each in lists]
+    sides = list(map(int, counts)) or [len(each) // stride for each in words]
+    if max(sides, default=0) <= 3:
+        return
+    inputs = {each.get("semantic"): each for each in mesh.iterfind("{*}vertices/{*}input")}
+    sources = {f"#{each.get('id')}": each.findtext("{*}float_array", "") for each in mesh}
+    numbers = sources[inputs["POSITION"].attrib["source"]]
+    corners = np.array([word for each in words for word in each], np.int64).reshape(-1, stride)
+    points = np.array(numbers.split(), np.float64).reshape(-1, 3)[corners[:, vertex]].tolist()
+    spans = [(a, b) for a, b in pairwise([0, *accumulate(sides)]) if b - a > 2]
+    order = [a + i for a, b in spans for each in triangulate(points[a:b]) for i in each]
+    lists[0].text = " ".join(map(str, corners[order].ravel()))
+    faces[:] = [*faces.findall("{*}input"), lists[0]]
+    faces.tag = re.sub(r"poly\w+$", "triangles", faces.tag)
+    faces.set("count", str(len(order) // 3))
 
 
 def check_gltf(content: bytes) -> None:

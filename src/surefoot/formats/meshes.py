@@ -20,6 +20,7 @@ from surefoot.model.assets import MOST_MESH_BYTES
 from surefoot.model.checks import Floats, Integers
 
 _LONGEST_TAIL = 8  # pieces of a path
+_WEB_PAGE = re.compile(rb"(?is)(\xef\xbb\xbf)?\s*((<.*)?<(!doctype\s+)?html\b|404\W+not found)")
 
 
 class Mesh(NamedTuple):
@@ -80,6 +81,7 @@ class Finder:
             return Search([home / inside for home in homes], guesses)
         # Some exporters write `package://part.stl`, with no package.
         places = [base / package / inside for base in (*self._package_paths, *bases)]
+        places += _descriptions(f"{package}/{inside}", bases)
         others = self._inside.keys() - {package}
         if not inside or any(inside in self._inside[each] for each in others):
             return Search(places, [])
@@ -88,12 +90,15 @@ class Finder:
             declared = self._packages.declared_name
             return not any(declared(each) or each.name in others for each in folders)
 
-        # The package is nowhere, so it may be a folder that was renamed.
+        # The package may be a folder that was renamed, but nothing says so.
         given = [root / inside for root in self._package_paths if is_unclaimed(root)]
         own = [folder for folder in near if is_unclaimed(folder, folder.parent)]
-        if self._inside.keys() == {package}:
-            places += given if self._package_paths else self._copies(inside, own)
-        return Search(places, given + _nearby(inside, own))
+        guesses = given + _nearby(inside, own)
+        # Only for a robot's meshes, since an included xacro file can run code.
+        is_sought = package in self._inside and not self._package_paths
+        homes = self._packages.in_workspace(package, near[0]) if is_sought else []
+        held = [home / inside for home in homes if first_file([home / inside])]
+        return Search(places + held, guesses) if len(held) == 1 else Search(places, held + guesses)
 
     def _copies(self, path: str, folders: Sequence[Path]) -> list[Path]:
         """By the tails of `path` that none of the robot's other paths has."""
@@ -108,6 +113,12 @@ def _split(reference: str) -> tuple[str, str]:
         return "", inside
     package, _, inside = inside.lstrip("/").partition("/")
     return package, inside.lstrip("/")
+
+
+def _descriptions(path: str, folders: Sequence[Path]) -> list[Path]:
+    """ROS keeps a robot's files in `arm_description`, and a copy of that is often just `arm`."""
+    splits = ((each, f"/{path}".partition(f"/{each.name}_description/")) for each in folders)
+    return [folder / rest for folder, (_, _, rest) in splits if rest]
 
 
 def _tails(path: str) -> list[PurePosixPath]:
@@ -172,6 +183,8 @@ def _load(path: Path, first_object: bool, materials: bool) -> list[Any]:
     kind, content, promised = path.suffix.lower()[1:], path.read_bytes(), 0
     if b"version https://git-lfs" in content[:32]:
         raise ValueError("it is a Git LFS pointer, not the mesh itself; run `git lfs pull`")
+    if _WEB_PAGE.match(content[:512]):
+        raise ValueError("it is a web page, not a mesh; download the raw file again")
     if kind == "obj":
         content, promised = plain_obj(content, first_object)
     elif kind == "stl":

@@ -4,15 +4,27 @@ A robot file may hold any element or attribute that its reader does not know. So
 misspelt only if it is close to one that is missing, and whose default would change the physics.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import SequenceMatcher
 
 _LONG = 9  # letters, from which a name may have two slips
+# Each is one slip from a name of URDF or MJCF, but is likelier to be meant as it stands.
+_WORDS = (
+    "power slower blower tower fraction fiction ramping dumping point paint line sink blink rotor "
+    "glass pass mast side tape rear year stale rev red fame flame"
+)
+
+
+def meant(name: str, missing: Iterable[str], other_names: Mapping[str, str]) -> str | None:
+    """The one of `missing` that `name` is another format's word for, or else a slip of."""
+    missing = list(missing)
+    translated = (x for x in missing if name.lower() in other_names.get(x, "").split())
+    return next(translated, None) or near_miss(name, missing)
 
 
 def near_miss(name: str, missing: Iterable[str]) -> str | None:
     """The one of `missing` that the unknown `name` was meant to be, if any."""
-    if ":" in name:  # another tool's namespace
+    if ":" in name or name in _WORDS.split():  # a colon marks another tool's namespace
         return None
     return next((right for right in missing if _is_near(name.lower(), right.lower())), None)
 

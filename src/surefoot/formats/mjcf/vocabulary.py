@@ -1,7 +1,7 @@
 """MJCF's names, sorted by what they can do to a motion, and the check for misspelt ones."""
 
 from surefoot.formats.mjcf.attributes import error_at
-from surefoot.formats.spelling import near_miss
+from surefoot.formats.spelling import meant, near_miss
 from surefoot.formats.xml_tree import Element
 
 
@@ -90,6 +90,32 @@ _PHYSICAL = {
     "keyframe": ("", "key"),
     "key": ("qpos qvel ctrl act", ""),
 }  # fmt: skip
+_TURNS = "quat axisangle euler xyaxes zaxis fromto"
+_PLACE = {
+    "pos": "xyz position translation origin pose x y z",
+    "euler": "rpy rot rotation orientation angles roll pitch yaw",
+    "quat": "quaternion quat_xyzw quat_wxyz wxyz xyzw",
+}
+_MOTOR = {"kv": "kd", "forcerange": "effort max_force max_torque", "ctrlrange": "range limit"}
+# What URDF and other formats call an attribute or a child.
+_OTHER_NAMES = {
+    "option": {"timestep": "dt step time_step"},
+    "mesh": {"file": "filename", "scale": "size"},
+    "body": {**_PLACE, "inertial": "mass inertia com"},
+    "geom": {**_PLACE, "size": "radius length", "friction": "mu", "mass": "weight"},
+    "joint": {
+        "pos": "position origin anchor",
+        "axis": "xyz direction",
+        "range": "limit limits lower upper min max",
+        "limited": "limit",
+        "damping": "dynamics",
+        "frictionloss": "friction",
+        "stiffness": "spring",
+        "actuatorfrcrange": "effort",
+    },
+    **dict.fromkeys(("frame", "inertial", "site"), _PLACE),
+    **dict.fromkeys(ACTUATORS, _MOTOR),
+}
 PHYSICAL_TAGS = {tag for _, children in _PHYSICAL.values() for tag in words(children)}
 _KNOWN = {*INERT, *TUNING, *(name for names, _ in _PHYSICAL.values() for name in words(names))}
 
@@ -100,11 +126,20 @@ def refuse_misspellings(root: Element) -> None:
     while pending:
         element, above = pending.pop()
         names, tags = _physical(above, element.tag)
-        missing = [name for name in names if name not in element.attributes]
-        for name in element.attributes:
-            if name not in _KNOWN and (right := near_miss(name, missing)):
-                raise error_at(element, f"unknown attribute {name!r}; did you mean {right!r}?")
         present = {child.tag for child in element.children}
+        missing = [name for name in names if name not in element.attributes]
+        others = _OTHER_NAMES.get(element.tag, {})
+        if element.attributes.keys() & words(_TURNS):  # one orientation is enough
+            others = {**others, "euler": "", "quat": ""}
+        spelt = {name: repr(name) for name in missing}
+        spelt |= {tag: f"<{tag}>" for tag in tags if tag in others and tag not in present}
+        for name in (each for each in element.attributes if each not in names):
+            # A name of MJCF's is no slip, but may be another format's word.
+            candidates = [
+                x for x in spelt if name not in _KNOWN or name in words(others.get(x, ""))
+            ]
+            if right := meant(name, candidates, others):
+                raise error_at(element, f"unknown attribute {name!r}; did you mean {spelt[right]}?")
         for child in element.children:
             if child.tag in PHYSICAL_TAGS or child.tag in INERT_TAGS or child.tag == "site":
                 pending.append((child, element.tag))
@@ -112,6 +147,8 @@ def refuse_misspellings(root: Element) -> None:
                 right not in present or _is_written_like(child, _physical(element.tag, right))
             ):
                 raise error_at(child, f"unknown element; did you mean <{right}>?")
+            elif element.tag in _OTHER_NAMES and (right := meant(child.tag, spelt, others)):
+                raise error_at(child, f"unknown element; did you mean {spelt[right]}?")
 
 
 def _physical(above: str, tag: str) -> tuple[tuple[str, ...], tuple[str, ...]]:

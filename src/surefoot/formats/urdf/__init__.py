@@ -18,6 +18,7 @@ def read_urdf(robot: Element, options: Options) -> SceneBuilder:
     builder = SceneBuilder(name, self_collision=bool(options.self_collision))
     reading = Reading(robot, builder, options)
     check_names(reading)
+    reading.read_mujoco_options()
     tree, links, joints = Tree(reading), LinkReader(reading), JointReader(reading)
     for branch in tree.depth_first():
         links.add(branch.link, branch.parent, branch.pose)

@@ -112,10 +112,23 @@ class Reading:
             remedy = f"it is read as {quoted(mended)}"
             self.repair(element, _subject(element), fault, remedy, cosmetic=True)
 
+    def read_mujoco_options(self) -> None:
+        """URDF itself has no way to give a time step or gravity."""
+        for option in (x for mujoco in self.robot.all("mujoco") for x in mujoco.all("option")):
+            self.builder.gravity = self.numbers(option, "gravity", 3, list(self.builder.gravity))
+            if "timestep" in option.attributes:
+                self.builder.parts.timestep = timestep = self.number(option, "timestep")
+                if timestep <= 0:
+                    raise option.error(f"timestep must be positive, not {timestep:g}")
+
     def report_unread(self) -> None:
         for material in self.robot.all("material"):
             material.skip()
         lines = defaultdict(list)
+        for gazebo in self.robot.all("gazebo"):
+            for each in gazebo.children or [gazebo]:
+                lines[f"Gazebo's {_opening(each)}"].append(each.line)
+            gazebo.skip()
         for what, line in self.robot.unread():
             lines[what].append(line)
         for what, (first, *others) in lines.items():
@@ -125,6 +138,13 @@ class Reading:
 
 def _subject(element: Element) -> str:
     return f"<{element.tag}> on line {element.line}"
+
+
+def _opening(element: Element) -> str:
+    """Its start tag and its text."""
+    attributes = "".join(f" {name}={quoted(text)}" for name, text in element.attributes.items())
+    text = element.content.strip()
+    return f"<{element.tag}{attributes}>" + (f" {quoted(text)}" if text else "")
 
 
 def _respelled(text: str, count: int) -> list[str]:

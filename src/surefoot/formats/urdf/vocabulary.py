@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from surefoot.formats.spelling import near_miss
+from surefoot.formats.spelling import meant, near_miss
 from surefoot.formats.urdf.reading import Reading
 from surefoot.formats.urdf.shapes import SHAPES
-from surefoot.formats.xml_tree import Element
+from surefoot.formats.xml_tree import Element, are_numbers
 
 # The attributes and the children of each element that change the physics.
 _PHYSICAL = {
@@ -30,8 +30,18 @@ _PHYSICAL = {
     "dynamics": ("damping friction", ""),
     "mimic": ("joint multiplier offset", ""),
 }
-# What other formats call an attribute. Beside the right name, one is just another tool's.
+# What other formats call an attribute or a child. Beside the right name, one is another tool's.
+_POSE = "pose xyz rpy pos quat euler"
 _OTHER_NAMES = {
+    "link": {"inertial": "mass"},
+    "inertial": {"origin": f"{_POSE} com"},
+    "collision": {"origin": _POSE},
+    "joint": {
+        "origin": _POSE,
+        "limit": "lower upper effort range",
+        "dynamics": "damping friction frictionloss",
+    },
+    "mesh": {"scale": "size scaling"},
     "origin": {
         "xyz": "pos position translation translate trans offset pose x y z",
         "rpy": "euler angles rot rotation orientation axisangle roll pitch yaw r p",
@@ -91,17 +101,23 @@ def check_names(reading: Reading) -> None:
 
 def _refuse_misspellings(element: Element, attributes: list[str], children: list[str]) -> None:
     """`attributes` and `children` are those of the element's that change the physics."""
-    missing = [name for name in attributes if name not in element.attributes]
-    others = _OTHER_NAMES.get(element.tag, {})
-    meant = {other: right for right in missing for other in others.get(right, "").split()}
-    for name in (each for each in element.attributes if each not in attributes):
-        if right := meant.get(name.lower()) or near_miss(name, missing):
-            raise element.error(f"unknown attribute {name!r}; did you mean {right!r}?")
     tags = {child.tag for child in element.children}
-    missing = [tag for tag in children if tag not in tags]
+    lacking = [name for name in attributes if name not in element.attributes]
+    missing = {name: repr(name) for name in lacking}
+    missing |= {tag: f"<{tag}>" for tag in children if tag not in tags}
+    others = _OTHER_NAMES.get(element.tag, {})
+    for name in (each for each in element.attributes if each not in attributes):
+        if right := meant(name, missing, others):
+            raise element.error(f"unknown attribute {name!r}; did you mean {missing[right]}?")
+    missing.pop("version", None)  # a <version> is the robot's own, and not URDF's
     for child in element.children:
-        if child.tag not in children and (right := near_miss(child.tag, missing)):
-            raise child.error(f"unknown element; did you mean <{right}>?")
+        if child.tag in children or child.tag in _PARENTS:  # misplaced parts are unsupported
+            continue
+        if right := meant(child.tag, missing, others):
+            raise child.error(f"unknown element; did you mean {missing[right]}?")
+    words = element.content.replace(",", " ").split()
+    if words and lacking and not children and are_numbers(words, len(words)):
+        raise element.error(f"numbers between its tags are not read; did you mean {lacking[0]!r}?")
 
 
 def _check_repeats(reading: Reading, alike: list[Element]) -> None:
@@ -115,8 +131,14 @@ def _check_repeats(reading: Reading, alike: list[Element]) -> None:
 
 def _names(element: Element) -> tuple[list[str], list[str]]:
     attributes, children = _PHYSICAL[element.tag]
-    if element.tag == "joint" and element.attributes.get("type") == "fixed":
+    joint = element.parent if element.tag == "limit" and element.parent else element
+    kind = element.tag, joint.attributes.get("type")
+    if kind == ("joint", "fixed"):
         children = "parent child origin"
+    elif kind in (("joint", "floating"), ("joint", "spherical")):
+        children = children.replace("axis", "")
+    elif kind == ("limit", "continuous"):
+        attributes = "effort velocity"
     elif element.tag == "origin" and element.attributes.keys() & {"rpy", "quat_xyzw"}:
         attributes = "xyz"  # either rotation is enough
     return attributes.split(), children.split()
@@ -138,6 +160,8 @@ def _unsupported(element: Element) -> Iterator[tuple[Element, str]]:
         tag = child.tag
         if _PARENTS.get(tag, element.tag) != element.tag:
             yield child, f"a <{tag}> outside a <{_PARENTS[tag]}>"
+        elif tag == "include":
+            yield child, "what an <include> would add"
         elif element.tag == "robot" and tag in _CONNECTIONS:
             yield child, f"another tool's <{tag}>"
         elif element.tag == "robot" and tag == "gazebo":
