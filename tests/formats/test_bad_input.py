@@ -7,7 +7,7 @@ import pytest
 import trimesh
 
 import surefoot as sf
-from urdf_text import BALL, LIMIT, joint, link, mesh, reported, write_urdf
+from urdf_text import BALL, LIMIT, joint, link, mesh, repairing, reported, write_urdf
 
 
 @pytest.fixture
@@ -109,6 +109,15 @@ def test_a_mesh_is_found_from_another_folder(tmp_path, monkeypatch, reference):
     write_urdf(meshes.parent / "urdf/r.urdf", link("a", mesh(reference, 'scale="0.5"')))
     monkeypatch.chdir(tmp_path)
     assert sf.load("my files/pkg/urdf/r.urdf").shape_size.tolist() == [[0.5, 1, 1.5]]
+
+
+def test_a_mesh_is_found_in_a_package_that_was_renamed(tmp_path):
+    (tmp_path / "pkg/meshes").mkdir(parents=True)
+    trimesh.creation.box((2, 4, 6)).export(tmp_path / "pkg/meshes/Fixed base.stl")
+    reference = mesh("package://renamed/meshes/Fixed%20base.stl")
+    with repairing():
+        model = sf.load(write_urdf(tmp_path / "pkg/urdf/r.urdf", link("a", reference)))
+    assert model.shape_size.tolist() == [[1, 2, 3]]
 
 
 def test_a_spare_number_is_dropped_only_if_all_are_equal(path):

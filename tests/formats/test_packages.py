@@ -98,18 +98,14 @@ def test_a_folder_that_is_another_package_does_not_stand_in(
         sizes(GRIP, *others, package_paths=package_paths)
 
 
-@pytest.mark.parametrize(("folder", "name"), [("vendor/grip", None), ("a/b/hand", "grip")])
-def test_a_package_deep_in_the_robots_workspace_needs_no_search_path(package, sizes, folder, name):
+def test_a_package_out_of_sight_is_not_replaced_in_silence(package, sizes):
     package("arm", 1)
-    package(folder, 2, name)
-    assert sizes(GRIP, strict=True) == [2]
-
-
-def test_one_of_two_copies_of_a_package_in_the_workspace_is_a_repair(package, sizes):
-    package("a/grip", 2)
-    package("b/grip", 3)
+    package("vendor/grip", 2)
     with repairing():
-        assert sizes(GRIP) == [2]
+        sizes(GRIP)
+    with pytest.raises(sf.FileError, match="strict"):
+        sizes(GRIP, strict=True)
+    assert sizes(GRIP, strict=True, package_paths=["."]) == [2]
 
 
 @pytest.mark.parametrize("name", ["arm", "arm_description", "all/robots/arm_description"])
@@ -158,7 +154,7 @@ def test_a_visual_is_found_in_the_same_way(package, tmp_path):
     package("ws/src/hand", 2, "grip")
     visual = mesh(GRIP).replace("collision", "visual")
     path = write_urdf(tmp_path / "arm/urdf/r.urdf", link("a", visual))
-    assert reported(sf.load(path, package_paths=["arm"]), "visual mesh", "not found")
+    assert reported(sf.load(path), "visual mesh", "not found")
     assert len(sf.load(path, package_paths=["ws"]).visuals) == 1
 
 

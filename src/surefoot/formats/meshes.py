@@ -93,12 +93,7 @@ class Finder:
         # The package may be a folder that was renamed, but nothing says so.
         given = [root / inside for root in self._package_paths if is_unclaimed(root)]
         own = [folder for folder in near if is_unclaimed(folder, folder.parent)]
-        guesses = given + _nearby(inside, own)
-        # Only for a robot's meshes, since an included xacro file can run code.
-        is_sought = package in self._inside and not self._package_paths
-        homes = self._packages.in_workspace(package, near[0]) if is_sought else []
-        held = [home / inside for home in homes if first_file([home / inside])]
-        return Search(places + held, guesses) if len(held) == 1 else Search(places, held + guesses)
+        return Search(places, given + _nearby(inside, own))
 
     def _copies(self, path: str, folders: Sequence[Path]) -> list[Path]:
         """By the tails of `path` that none of the robot's other paths has."""

@@ -10,7 +10,6 @@ from itertools import islice
 from pathlib import Path
 
 MOST_FOLDERS = 20_000  # that are looked at below one search path
-MOST_WORKSPACE_FOLDERS = 2000  # fewer, since nobody asked for that search
 
 _NAME = re.compile(rb"<!--.*?(?:-->|\Z)|<name>\s*([\w-]+)\s*</name>", re.DOTALL)
 
@@ -21,7 +20,6 @@ class Packages:
     def __init__(self, search_paths: Sequence[Path]) -> None:
         self._search_paths = [*search_paths, *_ros_paths()]
         self.declared_name, self._subfolders = cache(_declared_name), cache(_subfolders)
-        self.in_workspace = cache(self._in_workspace)
 
     def folders(self, name: str, near: Sequence[Path]) -> list[Path]:
         """Every folder that is the package `name`, likeliest first."""
@@ -36,11 +34,6 @@ class Packages:
                 (namesakes if self.declared_name(each) else found).append(each)
         # A folder of this name that declares another counts only if nothing else does.
         return list(dict.fromkeys(found or namesakes))
-
-    def _in_workspace(self, name: str, folder: Path) -> list[Path]:
-        """The package at any depth in `ws`, for a robot in the `folder` ws/arm/urdf."""
-        below = islice(self._crawl(folder.parent.parent), MOST_WORKSPACE_FOLDERS)
-        return [each for each in below if (self.declared_name(each) or each.name) == name]
 
     def _crawl(self, root: Path) -> Iterator[Path]:
         """`root` and the folders below it, breadth first."""
