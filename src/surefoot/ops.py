@@ -4,6 +4,7 @@ Each takes traced values, plain numbers, or arrays of either, so a function that
 be called and tested in ordinary Python. NumPy's `@`, `sum`, `cross` and arithmetic work as well.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from surefoot.compiler import elementary, values
 from surefoot.compiler.values import Value, real
 from surefoot.errors import ArgumentError
+from surefoot.memory import require_memory
 from surefoot.model.tensors import require_constant
 from surefoot.physics.vectors import Quat, Vec3
 
@@ -21,8 +23,16 @@ __all__ = [
 ]  # fmt: skip
 
 
+def _require_room(*operands: Any) -> None:
+    """For a result of their joint shape. A range is not made into an array to find its own."""
+    shapes = ((len(each),) if isinstance(each, range) else np.shape(each) for each in operands)
+    shape = np.broadcast_shapes(*shapes)
+    require_memory(f"a result of surefoot.ops, of shape {shape},", 8 * math.prod(shape))
+
+
 def _is_traced(*operands: Any) -> bool:
     require_constant("an operand of surefoot.ops", operands)
+    _require_room(*operands)
     arrays = (np.asarray(operand) for operand in operands)
     return any(a.dtype == object and any(isinstance(x, Value) for x in a.flat) for a in arrays)
 
@@ -64,6 +74,7 @@ stop_gradient = _elementwise(values.detach, lambda x: x)
 def norm(vector: Any) -> Any:
     """The length of a vector. At zero its gradient is zero."""
     require_constant("vector", vector)
+    _require_room(vector)
     if np.ndim(vector) > 1:
         raise ArgumentError(f"norm takes a vector, not an array of shape {np.shape(vector)}")
     square = np.dot(vector, vector)
@@ -73,6 +84,8 @@ def norm(vector: Any) -> Any:
 def rotate(quaternion: Any, vector: Any) -> Any:
     """`vector` turned by a unit quaternion (w, x, y, z)."""
     require_constant("quaternion or vector", (quaternion, vector))
+    _require_room(quaternion)
+    _require_room(vector)
     axis = np.asarray(quaternion[1:])
     twice = 2 * np.cross(axis, vector)
     return np.asarray(vector) + twice * np.asarray(quaternion)[0] + np.cross(axis, twice)

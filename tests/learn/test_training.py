@@ -12,6 +12,7 @@ import numpy as np
 import psutil
 import pytest
 import torch
+from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import surefoot as sf
@@ -197,6 +198,21 @@ def test_a_users_file_in_the_folder_is_refused_before_training(name, tmp_path):
     with pytest.raises(sf.FileError, match=name):
         learn.train(Sled, tmp_path, resume=True, on_progress=pytest.fail)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_curve_without_the_stamp_is_redrawn_only_if_it_is_one_of_ours(tmp_path):
+    def draw_and_resume(size, dpi):
+        Figure(size).savefig(tmp_path / "learning_curve.png", dpi=dpi)
+        learn.train(Sled, tmp_path, settings=SMALL, resume=True)
+
+    with pytest.raises(sf.FileError, match="will not replace"):
+        draw_and_resume((3.2, 5), 90)  # there is no checkpoint
+    (tmp_path / "learning_curve.png").unlink()
+    learn.train(Sled, tmp_path, settings=SMALL)
+    with pytest.raises(sf.FileError, match="will not replace"):
+        draw_and_resume((6.4, 4.8), 100)
+    draw_and_resume((3.2, 5), 90)
+    assert b"Plotted by Surefoot" in (tmp_path / "learning_curve.png").read_bytes()
 
 
 @pytest.mark.parametrize(

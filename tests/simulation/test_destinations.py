@@ -117,6 +117,32 @@ def test_replay_refuses_a_plot_over_its_failure_before_it_runs(tmp_path):
     assert path.read_bytes() == (STORED / "failure-1.npz").read_bytes()
 
 
+@pytest.mark.parametrize("name", [name for name in WRITERS if name.startswith("plot")])
+def test_a_users_own_matplotlib_figure_is_kept(name, tmp_path):
+    Figure((1, 1)).savefig(path := tmp_path / name)
+    content = path.read_bytes()
+    with pytest.raises(sf.FileError, match="no plot that Surefoot wrote"):
+        WRITERS[name](path)
+    assert path.read_bytes() == content
+
+
+def test_a_paper_that_includes_a_plot_is_kept(tmp_path):
+    WRITERS["plot.pdf"](path := tmp_path / "paper.pdf")
+    path.write_bytes(b"%PDF-1.5\n%\xd0\xd4\xc5\xd8\n" + path.read_bytes()[16:])  # pdfTeX's header
+    with pytest.raises(sf.FileError, match="no plot"):
+        WRITERS["plot.pdf"](path)
+
+
+def test_replay_plots_beside_a_figure_that_has_its_default_name(tmp_path):
+    shutil.copy(STORED / "failure-2.npz", path := tmp_path / "f")
+    Figure((1, 1)).savefig(own := tmp_path / "f.png")
+    content = own.read_bytes()
+    for _ in range(2):
+        CliRunner().invoke(app, ["replay", str(path)])
+        assert sorted(each.name for each in tmp_path.iterdir()) == ["f", "f.2.png", "f.png"]
+    assert own.read_bytes() == content
+
+
 def test_a_draft_is_cleared_once_its_writer_is_killed(tmp_path):
     program = (
         "import sys, os, surefoot as sf\n"

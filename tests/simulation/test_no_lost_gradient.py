@@ -259,6 +259,26 @@ def test_a_compiled_function_cannot_capture_a_gradient(use):
     assert unrefused(BACKWARD, [(name, PAIR, make) for name, make in makers.items()]) == []
 
 
+@pytest.mark.parametrize("kind", [ValueError, TypeError, RuntimeError])
+def test_a_users_own_error_about_a_tensor_stays_theirs(kind):
+    def cost(_):
+        raise kind("my Tensor is not for JAX")
+
+    with pytest.raises(kind, match="my Tensor is not for JAX"):
+        sf.Simulator(MODEL, cost=cost)
+
+
+@pytest.mark.parametrize("name", ["rest", "reference"])
+def test_a_joints_position_is_checked_before_it_is_used(name):
+    def add(value):
+        (builder := sf.Builder()).add_body("a", mass=1, inertia=[1, 1, 1])
+        builder.add_joint("a", "revolute", **{name: value})
+
+    assert unrefused(NEVER | BACKWARD, [(name, 0.5, add)]) == []
+    with pytest.raises(sf.ArgumentError, match=f"{name} must be one finite number"):
+        add(np.ones(2))
+
+
 def test_a_file_a_picture_and_a_check_take_a_state_that_needs_a_gradient(tmp_path):
     state = STATE.replace(q=torch.tensor(STATE.q, requires_grad=True))
     state.save(tmp_path / "state.npz")

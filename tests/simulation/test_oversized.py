@@ -2,6 +2,7 @@
 
 import tracemalloc
 import zipfile
+from pathlib import Path
 
 import gymnasium
 import jax.numpy as jnp
@@ -10,7 +11,7 @@ import pytest
 import torch
 
 import surefoot as sf
-from surefoot import envs, memory
+from surefoot import envs, learn, memory
 from surefoot.diagnosis.trial import run_trial
 from tasks import Sled
 
@@ -114,6 +115,10 @@ OVERSIZED = {
     "make_sb3": (lambda: envs.make_sb3(Sled, 10**9), "num_envs must be at most"),
     "pictures": (pictures, "a picture for each of num_envs=1,000"),
     "noise": (lambda: envs.make_torch(Sled, 100).noise(0, 0, 10**6), "1,000,000 steps"),
+    "ops": (lambda: sf.ops.sin(zeros(10**10)), r"surefoot.ops, of shape \(10000000000,\)"),
+    "ops of two": (lambda: sf.ops.maximum(zeros(10**5, 1), zeros(10**5)), "surefoot.ops"),
+    "ops of a range": (lambda: sf.ops.norm(range(10**10)), "surefoot.ops"),
+    "rotate": (lambda: sf.ops.rotate([1, 0, 0, 0], zeros(10**10, 3)), "surefoot.ops"),
     "action_size": (lambda: task(action_size=10**6), "action_size=1,000,000"),
     "random numbers": (
         lambda: task(randomise=lambda _, random: {"gravity": random.uniform(size=10**6)}),
@@ -132,6 +137,30 @@ def test_an_oversized_input_is_refused_by_name(call, words, monkeypatch):
         assert tracemalloc.get_traced_memory()[1] < FREE
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("algo", ["shac", "ppo"])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("horizon", 10**6),
+        ("worlds", 50_000),
+        ("policy_layers", (60_000, 60_000)),
+        ("critic_layers", (60_000, 60_000)),
+    ],
+)
+def test_an_oversized_training_is_refused_by_name(algo, name, value, tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "free_memory", lambda: FREE)
+    with pytest.raises(sf.ArgumentError, match=f"{name}=.* would take"):
+        learn.train(Sled, tmp_path, algo=algo, settings={name: value}, on_progress=pytest.fail)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.filterwarnings("ignore:.*has been trained on only")
+def test_an_oversized_evaluation_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr(memory, "free_memory", lambda: FREE)
+    with pytest.raises(sf.ArgumentError, match="episodes=1,000,000 would take"):
+        learn.evaluate(Path(__file__).parents[1] / "stored/training-2", episodes=10**6)
 
 
 def test_the_free_memory_is_the_machines_own():

@@ -1,5 +1,6 @@
 """`surefoot replay`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 from surefoot.cli.common import console
 from surefoot.diagnosis.plots import plot_path, plot_replay
-from surefoot.errors import SurefootError
+from surefoot.errors import FileError, SurefootError
 from surefoot.simulation.failure import Failure
 
 
@@ -17,7 +18,7 @@ def replay(
 ) -> None:
     """Run a failed world again, alone, and plot what led up to its failure."""
     failure = Failure.load(file)
-    plot = plot_path(plot or file.with_name(file.name + ".png"))
+    plot = plot_path(plot) if plot else _plot_beside(file)
     console.print(f"{failure.status.name}: {failure}")
     result = failure.replay()
     if result.is_exact:
@@ -28,3 +29,14 @@ def replay(
         console.print("It failed in the first step of its call, so there is little history.")
     if not result.is_exact:
         raise SurefootError("the replay ended differently; was the file saved by another release?")
+
+
+def _plot_beside(file: Path, number: int = 1) -> Path:
+    """FILE.png, or FILE.2.png and so on where a file that may not be replaced has the name."""
+    path = file.with_name(file.name + (".png" if number == 1 else f".{number}.png"))
+    try:
+        return plot_path(path)
+    except FileError:
+        if not os.path.lexists(path):
+            raise
+    return _plot_beside(file, number + 1)

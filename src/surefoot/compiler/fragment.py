@@ -7,6 +7,7 @@ forward and a backward kernel always compute the same thing. Fragments compare, 
 from __future__ import annotations
 
 import re
+import traceback
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -37,8 +38,18 @@ _FORMS: dict[tuple[Kind, ...], set[Op]] = {
     (_M, _M): {Op.NOT},
 }
 
-# Arithmetic between a tensor and a traced value fails inside PyTorch, JAX or NumPy, in their words.
-_BLAMES_A_TENSOR = re.compile(r"Tensor|'Parameter'|not Parameter|Tracer|ArrayImpl|\bjax\b|JAX")
+# Python's words, and those of `real`, for a tensor that meets a traced value.
+_TENSOR_OPERAND = re.compile(
+    r"(unsupported operand type\(s\) for |expected a number, not )"
+    r".*(\bTensor|\bParameter|Tracer|ArrayImpl)\b"
+)
+
+
+def _blames_a_tensor(error: Exception) -> bool:
+    """Only the wording depends on this: the error is raised either way."""
+    *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
+    library = frame.f_globals.get("__name__", "").partition(".")[0]
+    return library in ("torch", "jax") or bool(_TENSOR_OPERAND.match(str(error)))
 
 
 def fragment_input(key: Hashable) -> Real:
@@ -63,7 +74,7 @@ class Fragment:
         try:
             trace(run, precision)
         except (TypeError, ValueError, RuntimeError) as error:
-            if not _BLAMES_A_TENSOR.search(f"{type(error).__name__}: {error}"):
+            if not _blames_a_tensor(error):
                 raise
             raise TraceError(
                 "a compiled function cannot use a PyTorch tensor or a JAX array, whose gradient "

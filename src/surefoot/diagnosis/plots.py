@@ -12,8 +12,9 @@ from surefoot.model import checks
 from surefoot.simulation.failure import Failure, Replay
 
 _MOST_LINES = 5  # in a panel: the largest
-# The formats whose metadata lets `check_destination` recognise a plot, and so replace it.
-_FORMATS = "png", "jpg", "jpeg", "tif", "tiff", "webp", "svg", "pdf", "eps", "ps"
+_STAMP = "Plotted by Surefoot"  # by which `check_destination` knows a plot that it may replace
+_EXIF_FORMATS = "jpg", "jpeg", "tif", "tiff", "webp"  # in which Matplotlib writes no metadata
+_FORMATS = "png", "svg", "pdf", "eps", "ps", *_EXIF_FORMATS
 
 
 def plot_replay(failure: Failure, replay: Replay, path: Path) -> None:
@@ -49,25 +50,26 @@ def plot_replay(failure: Failure, replay: Replay, path: Path) -> None:
     save_plot(figure, path)
 
 
-def plot_path(path: PathLike) -> Path:
+def plot_path(path: PathLike, kind: str = "plot") -> Path:
     """Check where a plot is to go, before the simulation that it shows."""
     with needs_extra("A plot", "view"):
         import matplotlib  # noqa: F401
-    file = check_destination(path, "plot")
+    file = check_destination(path, kind)
     checks.one_of("plot format", _format(file), _FORMATS)
     return file
 
 
-def save_plot(figure: Any, path: Path, **options: Any) -> None:
+def save_plot(figure: Any, path: Path, kind: str = "plot", **options: Any) -> None:
     from PIL import ExifTags, Image
 
-    kind, content = _format(plot_path(path)), io.BytesIO()
-    # `check_destination` looks for "Matplotlib v", which Matplotlib omits from these formats.
-    if kind in ("jpg", "jpeg", "tif", "tiff", "webp"):
-        (tags := Image.Exif())[ExifTags.Base.Software] = "Matplotlib via Surefoot"
+    suffix, content = _format(plot_path(path, kind)), io.BytesIO()
+    if suffix in _EXIF_FORMATS:
+        (tags := Image.Exif())[ExifTags.Base.Software] = _STAMP
         options["pil_kwargs"] = {"exif": tags}
-    figure.savefig(content, format=kind, **options)
-    write_file(path, "plot", content.getvalue())
+    else:
+        options["metadata"] = {"Software" if suffix == "png" else "Creator": _STAMP}
+    figure.savefig(content, format=suffix, **options)
+    write_file(path, kind, content.getvalue())
 
 
 def _format(path: Path) -> str:

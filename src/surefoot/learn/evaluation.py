@@ -17,6 +17,7 @@ from surefoot.errors import ArgumentError, needs_extra
 from surefoot.files import PathLike, with_suffix
 from surefoot.learn import plots
 from surefoot.learn.run import Run
+from surefoot.memory import require_memory
 from surefoot.model import checks
 
 _UNSEEN = 2**64  # added to the seed, which puts it beyond any seed of training
@@ -61,6 +62,9 @@ def evaluate(
         step = MujocoEngine(runner).step  # type: ignore[assignment]
 
     count = checks.whole("episodes", episodes, 1, 2**20)
+    numbers = sum(layout.size for layout in runner.traced.results.values())
+    activations = 3 * max(run.settings["policy_layers"], default=0)
+    require_memory(f"episodes={count:,}", count * (24 * numbers + 4 * activations))
     worlds = runner.begin(runner.identities(_UNSEEN + checks.whole("seed", seed, 0), count))
     running, tally = np.ones(count, bool), _Tally(runner)
     terminated = flagged = cut_short = total_reward = steps = 0.0

@@ -20,7 +20,9 @@ _LOCK = ".training.lock"
 def reserved(folder: Path) -> Iterator[None]:
     """The operating system holds the lock, and frees it however the process ends."""
     check_destination(folder / CHECKPOINT, "checkpoint")
-    check_destination(folder / CURVE, "plot")
+    check_destination(
+        folder / CURVE, "learning curve" if (folder / CHECKPOINT).exists() else "plot"
+    )
     if os.path.lexists(folder / LOGS) and not (folder / LOGS).is_dir():
         raise FileError(f"cannot write logs to {folder / LOGS}, which is no folder")
     with ExitStack() as stack:

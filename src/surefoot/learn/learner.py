@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -16,7 +17,10 @@ from surefoot.envs.torch_face import TorchEnv, TorchStep
 from surefoot.errors import ArgumentError
 from surefoot.learn.networks import Critic, Policy
 from surefoot.learn.ranks import Ranks
+from surefoot.memory import require_memory
 from surefoot.model import checks
+
+_STEP_BYTES = 2**13  # the objects that hold one step's tensors, for any number of worlds
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,7 @@ class Learner(nn.Module, ABC):
     """A round depends on the seed, its number and what `tensors` holds, and on nothing else."""
 
     settings_type: ClassVar[type[Settings]]
+    differentiates: ClassVar[bool] = False  # the simulator, and so records each substep of a round
     optimisers: dict[str, torch.optim.Adam]
 
     def __init__(self, env: TorchEnv, settings: Settings, seed: int, ranks: Ranks) -> None:
@@ -100,6 +105,7 @@ class Learner(nn.Module, ABC):
         self.env, self.settings, self.seed, self.ranks = env, settings, seed, ranks
         if settings.minibatches > settings.horizon * env.num_envs:
             raise ArgumentError("minibatches must not exceed the samples of one rank's round")
+        self._require_memory()
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(seed)
             self.policy = Policy(env.observation_size, settings.policy_layers, env.action_size)
@@ -111,6 +117,26 @@ class Learner(nn.Module, ABC):
                 parts[checks.one_of("part in policy_ignores", name, parts)]
             )
         self.to(env.device)
+
+    def _require_memory(self) -> None:
+        """For the networks and a round together. The largest part is named."""
+        env, settings, runner = self.env, self.settings, self.env.runner
+        sizes, ends = {}, (env.observation_size + env.privileged_size, env.action_size)
+        for name in ("policy_layers", "critic_layers"):
+            layers = getattr(settings, name)
+            weights = sum(a * b for a, b in itertools.pairwise([ends[0], *layers, ends[1]]))
+            # Each has a gradient and Adam's two moments, and a checkpoint copies them four times.
+            sizes[f"{name}={layers}"] = 64 * weights
+        # For one sample: the step's results with their copies, and the networks' activations.
+        numbers = 3 * sum(layout.size for layout in runner.traced.results.values())
+        numbers += 4 * sum(settings.policy_layers + settings.critic_layers) // settings.minibatches
+        if self.differentiates:
+            record = runner.engine.record_size(frozenset(runner.traced.randomised.slices))
+            numbers += 2 * sum(settings.policy_layers) + (runner.physics.substeps + 3) * record
+        on_host = env.num_envs * numbers * env.dtype.itemsize if env.device.type == "cpu" else 0
+        round_ = f"a round of horizon={settings.horizon:,} in worlds={settings.worlds:,}"
+        sizes[round_] = settings.horizon * (on_host + _STEP_BYTES)
+        require_memory(f"training with {max(sizes, key=sizes.__getitem__)}", sum(sizes.values()))
 
     @abstractmethod
     def improve(self, number: int) -> Experience:
@@ -143,16 +169,15 @@ class Learner(nn.Module, ABC):
         self.critic.normaliser.absorb(experience.before, self.ranks)
         self.critic.rewards.absorb(experience.reward[..., None], self.ranks)
 
-    def minibatches(self, number: int, *tensors: Tensor) -> list[tuple[Tensor, ...]]:
+    def minibatches(self, number: int, *tensors: Tensor) -> Iterator[tuple[Tensor, ...]]:
         """Of tensors that are (horizon, worlds, ...), shuffled anew for each epoch."""
         digest = hashlib.sha256(f"{self.seed} {number} {self.ranks.rank}".encode()).digest()
         generator = torch.Generator().manual_seed(int.from_bytes(digest[:7]))
-        rows, batches = [tensor.flatten(0, 1) for tensor in tensors], []
+        rows = [tensor.flatten(0, 1) for tensor in tensors]
         for _ in range(self.settings.epochs):
             order = torch.randperm(len(rows[0]), generator=generator).to(self.env.device)
             for chosen in order.tensor_split(self.settings.minibatches):
-                batches.append(tuple(each.index_select(0, chosen) for each in rows))
-        return batches
+                yield tuple(each.index_select(0, chosen) for each in rows)
 
     def descend(self, name: str, loss: Tensor, rate: float) -> None:
         """One step of Adam, on a gradient that is averaged over the ranks and cut to length 1."""

@@ -31,7 +31,7 @@ def learning_curves(histories: Mapping[str, Sequence[Mapping[str, float]]], path
             axes.grid(alpha=0.3)
     if len(histories) > 1:
         figure.legend(*rows[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
-    save_plot(figure, path, dpi=90)
+    save_plot(figure, path, "learning curve", dpi=90)
 
 
 def metrics_over_time(series: Mapping[str, NDArray[Any]], period: float, path: Path) -> None:

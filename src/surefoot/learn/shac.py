@@ -23,6 +23,7 @@ class ShacSettings(Settings):
 class Shac(Learner):
     settings_type = ShacSettings
     settings: ShacSettings
+    differentiates = True
 
     def __init__(self, env: TorchEnv, settings: ShacSettings, seed: int, ranks: Ranks) -> None:
         super().__init__(env, settings, seed, ranks)

@@ -122,6 +122,8 @@ class SceneBuilder(Rigging, Markers, RaySensors):
             raise ModelError(f"{subject}: only a child of the world can have a {type} joint")
         if limits is not None and type not in SINGLE_AXIS_JOINTS:
             raise ArgumentError(f"{subject}: a {type} joint has no limits")
+        reference = checks.number(f"{subject}: reference", reference)
+        rest = checks.number(f"{subject}: rest", rest)
         if (default is not None or rest or reference) and type in ("fixed", "ball", *LOOSE_JOINTS):
             raise ArgumentError(
                 f"{subject}: a {type} joint takes no default, rest or reference; pose its body"
@@ -129,7 +131,6 @@ class SceneBuilder(Rigging, Markers, RaySensors):
         anchor = checks.finite(f"{subject}: anchor", anchor, (3,))
         if anchor.any() and type in ("fixed", *LOOSE_JOINTS):
             raise ArgumentError(f"{subject}: a {type} joint takes no anchor")
-        reference = checks.number(f"{subject}: reference", reference)
         lower, upper = checks.limits(f"{subject}: limits", limits)
         start = min(max(reference, lower), upper) if default is None else default
         if limit_stiffness is not None:
@@ -146,7 +147,7 @@ class SceneBuilder(Rigging, Markers, RaySensors):
             checks.non_negative(f"{subject}: armature", armature),
             checks.non_negative(f"{subject}: friction", friction),
             checks.non_negative(f"{subject}: stiffness", stiffness),
-            checks.number(f"{subject}: rest", rest),
+            rest,
             limit_stiffness,
             anchor,
             reference,
