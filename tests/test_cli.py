@@ -31,7 +31,7 @@ def test_run_gives_one_digest_for_one_input(tmp_path):
     first = digest(*scene, "--threads", 1, "--out", tmp_path / "run.npz")
     assert first == digest(*scene, "--threads", 3) != digest(*scene, "--seed", 1)
     with np.load(tmp_path / "run.npz") as saved:
-        assert json.loads(saved["header"].item())["version"] == 2
+        assert json.loads(saved["header"].item())["version"] == 3
         assert saved["time"][-1] == pytest.approx(0.4)
         assert saved["q"].shape == (20, 40, 19) and not saved["status"].any()
         assert saved["grad_ctrl"].shape == saved["ctrl"].shape and saved["grad_ctrl"].any()

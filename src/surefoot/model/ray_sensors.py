@@ -91,7 +91,7 @@ def pixel_rays(subject: str, width: int, height: int, fov: float) -> Floats:
     """(height, width, 3), from the top left. Each goes 1 along −z, so its length is no distance."""
     width = checks.whole(f"{subject}width", width, 1, MOST_RAYS)
     height = checks.whole(f"{subject}height", height, 1, MOST_RAYS // width)
-    if checks.positive(f"{subject}fov", fov) >= np.pi:
+    if (fov := checks.positive(f"{subject}fov", fov)) >= np.pi:
         raise ArgumentError(f"{subject}fov must be below π rad, not {fov}")
     down, right = np.indices((height, width)) + 0.5
     pitch = 2 * np.tan(fov / 2) / height

@@ -3,7 +3,6 @@
 import sys
 import warnings
 from enum import IntFlag
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -38,7 +37,7 @@ _CAUSES = {
     Status.GRADIENT_OVERFLOW: "its seed or gradient was NaN or too large; try a shorter horizon",
     Status.GRADIENT_UNSOLVED: "the solve for its gradient did not converge; use float64",
 }
-_PACKAGE = str(Path(__file__).parents[1])
+_NOT_THE_USERS = "surefoot.", "torch._dynamo."  # the second wraps each entry point
 
 
 def causes(flags: int) -> str:
@@ -63,7 +62,7 @@ def announce(
         raise error
     # Name the user's own line. With no registry, Python does not hide a repeat of the same text.
     frame = sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_NOT_THE_USERS):
         frame = frame.f_back
     text, place = f"{message}\n{consequence}", (frame.f_code.co_filename, frame.f_lineno)
     warnings.warn_explicit(
