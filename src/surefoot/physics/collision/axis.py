@@ -100,12 +100,17 @@ def search(first: Convex, second: Convex, start: Vec3, features: Features) -> tu
     )
     if "curved" in features.families:  # which the descent only converges to slowly
         reference, subject = choose(swapped, second, first), choose(swapped, first, second)
-        polished = Variable(axis.normal)
-        for _ in loop(0, 2):  # one is too few in a deep overlap, where the descent is slowest
-            guess = replace(axis, normal=polished.get())
-            polished.set(normal_of(reference, subject, guess, features))
-        axis.normal = polished.get()
+        axis.normal = _refined(reference, subject, axis, features)
     return axis, difference.may_touch(found.level)
+
+
+def _refined(reference: Convex, subject: Convex, axis: Axis, features: Features) -> Vec3:
+    """One Newton step, or two in a deep overlap, where the descent may have stopped well short."""
+    once = normal_of(reference, subject, axis, features)
+    normal, change = Variable(once), once - axis.normal
+    with when(change.dot(change) > _SNAP[current_precision()] ** 2):
+        normal.set(normal_of(reference, subject, replace(axis, normal=once), features))
+    return normal.get()
 
 
 def _lowest(difference: Difference, start: Vec3) -> Found:
