@@ -144,3 +144,23 @@ def test_a_fingertip_thrown_at_a_box_from_every_side():
     v = np.c_[-0.5 * away, np.zeros((256, 3))]
     path = assert_right(sim, q, v, 12, rng)
     assert np.linalg.norm(path.final.v - v, axis=1).min() > 0.1  # each has struck it
+
+
+@pytest.mark.slow
+def test_fingers_that_press_on_each_other_pass_the_gradient_check():
+    builder = sf.Builder(self_collision=True)
+    for name, side in (("left", -1), ("right", 1)):
+        parent, position = "world", (0.02 * side, 0, 0)
+        for k, axis in enumerate([(1, 0, 0), (0, 1, 0), (0, 1, 0)]):
+            link = {"mass": 0.03, "com": (0, 0, 0.015), "inertia": (1e-5, 1e-5, 4e-6)}
+            parent = builder.add_body(f"{name}{k}", parent, position=position, **link)
+            builder.add_joint(parent, "revolute", axis=axis, limits=(-1, 1), damping=0.03)
+            builder.add_actuator(parent, "position", kp=3.0, kd=0.01)
+            position = 0, 0, 0.03
+        builder.add_shape(parent, "hull", vertices=HULLS["fingertip"], position=position)
+    sim = sf.Simulator(builder.build(), dtype="float64")
+    inward = np.array([0, 0.4, 0.3, 0, -0.4, -0.3])
+    ctrls = np.tile(inward + np.random.default_rng(0).uniform(-0.1, 0.1, (16, 6)), (15, 1, 1))
+    forces = sim.rollout(sim.state(16), ctrls, 4, outputs=["contact_force"]).contact_force
+    assert np.abs(forces).max(axis=(0, 2, 3)).min() > 1
+    assert sf.check_gradients(sim, sim.state(16), ctrls, 4).ok
