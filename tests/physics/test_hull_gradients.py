@@ -157,7 +157,7 @@ def test_fingers_that_press_on_each_other_pass_the_gradient_check():
             builder.add_joint(parent, "revolute", axis=axis, limits=(-1, 1), damping=0.03)
             builder.add_actuator(parent, "position", kp=3.0, kd=0.01)
             position = 0, 0, 0.03
-        builder.add_shape(parent, "hull", vertices=HULLS["fingertip"], position=position)
+        builder.add_shape(parent, "hull", vertices=HULLS["ball"], position=position)
     sim = sf.Simulator(builder.build(), dtype="float64")
     inward = np.array([0, 0.4, 0.3, 0, -0.4, -0.3])
     ctrls = np.tile(inward + np.random.default_rng(0).uniform(-0.1, 0.1, (16, 6)), (15, 1, 1))
