@@ -30,7 +30,7 @@ class Batch:
         own = {name: options.pop(name) for name in _RUNNER_OPTIONS if name in options}
         self.runner = Runner(make_task(task, **options), **own)
         # The worlds before and after a step, a reset's own in float64, and the faces' spaces.
-        numbers = sum(layout.size for layout in self.runner.traced.results.values())
+        numbers = self.runner.traced.result_size
         require_memory(f"num_envs={count:,}", count * (24 * numbers + 256))
         self._worlds: Worlds | None = None
 

@@ -57,6 +57,11 @@ class TracedTask:
         first = {name: getattr(self, name) for name in ("state", "observation", "privileged")}
         return first | {"reward": Columns((("reward", ()),)), "report": self.report}
 
+    @property
+    def result_size(self) -> int:
+        """How many numbers a step gives for one world."""
+        return sum(layout.size for layout in self.results.values())
+
     def result_at(self, column: int) -> tuple[str, str]:
         """The array and the part that one of `conclude`'s values belongs to."""
         for name, layout in self.results.items():

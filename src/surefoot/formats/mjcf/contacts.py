@@ -10,6 +10,7 @@ from surefoot.formats.mjcf.attributes import Attributes, error_at
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.settings import PAIR_FRICTION
 from surefoot.formats.mjcf.size_limits import MOST_PAIRS
+from surefoot.formats.mjcf.tree import weld_roots
 from surefoot.formats.xml_tree import Element
 from surefoot.model.checks import Floats
 from surefoot.model.material import CONDIMS
@@ -93,9 +94,7 @@ class _Pairs:
         it a mocap body, with all that is fixed to it, is no static parent but a moving one.
         """
         parts, jointed = self._parts, {joint.body for joint in self._parts.joints.values()}
-        piece = {WORLD: WORLD}  # the nearest body on the way to the world that MuJoCo can move
-        for name, body in parts.bodies.items():
-            piece[name] = name if name in jointed or name in mocaps else piece[body.parent]
+        piece = weld_roots(parts, mocaps)
         end = {name: name if above == WORLD else above for name, above in piece.items()}
         shapes_of = defaultdict(list)
         for number, shape in enumerate(parts.shapes):

@@ -7,8 +7,7 @@ from math import inf
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.mjcf.tree import Tree
-from surefoot.model.parts import WORLD
+from surefoot.formats.mjcf.tree import Tree, weld_roots
 from surefoot.model.pose import Pose
 from surefoot.model.types import SENSOR_TYPES, SINGLE_AXIS_JOINTS
 
@@ -88,13 +87,9 @@ class _Frames:
 
     def require_unfused(self, own: str, counted: Iterable[str]) -> None:
         """`counted` are the bodies that would change the reading, if they were one with `own`."""
-        parts = self._reading.parts
         if not self._reading.settings.fuses_static_bodies:
             return
-        apart = {joint.body for joint in parts.joints.values()} | {WORLD, *self._tree.mocaps}
-        fused = {WORLD: WORLD}  # the body that each may become part of
-        for name, body in parts.bodies.items():
-            fused[name] = name if name in apart else fused[body.parent]
+        fused = weld_roots(self._reading.parts, self._tree.mocaps)
         if any(other != own and fused[other] == fused[own] for other in counted):
             raise UnsupportedError(f"fusestatic would join its body {own!r} with another")
 

@@ -1,6 +1,7 @@
 """Walk `<worldbody>`: the bodies, and the joints, geoms, sites and cameras on each."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from surefoot.formats.mjcf.masses import body_lump, read_inertial
 from surefoot.formats.mjcf.placement import read_pose, read_solid
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml_tree import Element
-from surefoot.model.parts import WORLD
+from surefoot.model.parts import WORLD, Parts
 from surefoot.model.pose import Pose
 from surefoot.model.types import SITE_TYPES
 
@@ -40,6 +41,14 @@ class Tree:
     joints: list[FileJoint] = field(default_factory=list)
     geoms: dict[str, tuple[str, Geom]] = field(default_factory=dict)  # each with its body
     cameras: dict[str, tuple[str, Pose, bool]] = field(default_factory=dict)  # and if it is fixed
+
+
+def weld_roots(parts: Parts, mocaps: Iterable[str]) -> dict[str, str]:
+    """For each body, the nearest on the way to the world that MuJoCo can move, or the world."""
+    movable, roots = {*mocaps, *(joint.body for joint in parts.joints.values())}, {WORLD: WORLD}
+    for name, body in parts.bodies.items():
+        roots[name] = name if name in movable else roots[body.parent]
+    return roots
 
 
 def read_tree(reading: Reading, geoms: Geoms) -> Tree:

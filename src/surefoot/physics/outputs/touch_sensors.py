@@ -44,11 +44,10 @@ _SPANS: dict[str, Callable[[Ray, Vec3], Span]] = {
 
 def tables(layout: Layout) -> Tables:
     model = layout.model
-    is_surface = np.isin(np.array(model.shape_types, str), ["plane", "heightfield"])
     return {
         "site_form": np.array([*map(list(_SPANS).index, model.site_types)], np.int64),
         "site_size": model.site_size,
-        "shape_is_surface": is_surface.astype(float),
+        "shape_is_surface": layout.touching.is_surface.astype(float),
     }
 
 
