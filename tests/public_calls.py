@@ -113,7 +113,16 @@ CONSTANT = {
     "slope": (terrain.slope, {"angle": 0.5, "heading": 0.5, "size": 2.0, "cell": 0.5}),
     "steps": (terrain.steps, {"height": 0.5, "width": 1.0, "size": 2.0, "cell": 0.5}),
     "rough": (terrain.rough, {"height": 0.5, "width": 1.0, "size": 2.0, "cell": 0.5}),
-    "Simulator": (controlled, {"dt": 0.25, "tolerance": 0.0625, "user_params": {"k": PAIR}}),
+    "Simulator": (
+        controlled,
+        {
+            "dt": 0.25,
+            "tolerance": 0.0625,
+            "creep_speed": 0.25,
+            "softness": 2.0,
+            "user_params": {"k": PAIR},
+        },
+    ),
     "Simulator.record": (SIM.record, ROLLOUT),
     "Simulator.linearize": (SIM.linearize, STEP),
     "Simulator.acceleration": (SIM.acceleration, STEP),
@@ -134,7 +143,7 @@ CONSTANT = {
         lambda **given: envs.make_torch(
             type("Own", (Sled,), {"physics": lambda _: Sled().physics()._replace(**given)}), 1
         ),
-        {"dt": 0.25, "creep_speed": 0.25},
+        {"dt": 0.25, "creep_speed": 0.25, "softness": 2.0},
     ),
     "make_task": (partial(envs.make_task, "cartpole"), {"force": 2.0}),
     "make_torch": (partial(envs.make_torch, Sled, 1), {"kick": 0.5}),

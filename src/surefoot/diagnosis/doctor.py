@@ -48,7 +48,14 @@ def examine(sim: Simulator) -> list[Finding]:
     if not isinstance(sim, Simulator):
         raise ArgumentError(f"sim must be a Simulator, not {type(sim).__name__}")
     model = sim.model.replace(default_q=start_of(sim.model).q)
-    plain = Simulator(model, sim.dt, sim.dtype, threads=sim.threads, tolerance=sim.tolerance)
+    plain = Simulator(
+        model,
+        sim.dt,
+        sim.dtype,
+        threads=sim.threads,
+        tolerance=sim.tolerance,
+        **sim.engine.smoothing,
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SurefootWarning)  # what fails here becomes a finding
         return [Finding(name, *found) for name, check in CHECKS.items() for found in check(plain)]
@@ -187,8 +194,8 @@ def _precision(sim: Simulator) -> Problems:
     model = sim.model
     if sim.dtype == np.float64 or not model.nv:
         return
-    rng, exact = np.random.default_rng(0), Simulator(model, sim.dt, "float64")
-    state = sim.state(16, v=rng.normal(size=(16, model.nv)))
+    exact = Simulator(model, sim.dt, "float64", **sim.engine.smoothing)
+    state = sim.state(16, v=np.random.default_rng(0).normal(size=(16, model.nv)))
     single, double = sim.acceleration(state), exact.acceleration(state)
     errors = np.abs(single - double).max(axis=0) / np.maximum(np.abs(double).max(axis=0), 1)
     if errors.max() > _SINGLE_PRECISION_ERROR:

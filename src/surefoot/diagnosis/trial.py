@@ -47,6 +47,7 @@ class Trial:
     def save(self, path: Path) -> None:
         model, tables = self.sim.model.pack()
         header = {"model": model, "dt": self.sim.dt, "substeps": self.substeps}
+        header["smoothing"] = self.sim.engine.smoothing
         own = {_MODEL + name: table for name, table in tables.items()}
         save_archive(path, "run", header, self.arrays | own)
 
@@ -73,7 +74,7 @@ class SavedTrial(NamedTuple):
             for name, size in sizes.items():
                 if arrays[name].shape != (controls, worlds, size):
                     raise ValueError(f"its {name} does not fit its model")
-            sim = Simulator(model, header["dt"], arrays["q"].dtype)
+            sim = Simulator(model, header["dt"], arrays["q"].dtype, **header.get("smoothing", {}))
             return SavedTrial(arrays, sim, checks.whole("substeps", header["substeps"], 1))
 
 

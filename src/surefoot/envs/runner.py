@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -19,7 +18,7 @@ from surefoot.envs.tracing import TracedTask
 from surefoot.errors import ArgumentError, WorldError
 from surefoot.model import checks
 from surefoot.physics.soundness import LARGEST_VALUE
-from surefoot.simulation import sight
+from surefoot.simulation import settings, sight
 from surefoot.simulation.calls import most_gpu_substeps
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import State
@@ -63,8 +62,9 @@ class Runner:
         self.task, self.physics = task, physics
         if soft:
             self.physics = physics = _checked(task.soft_physics(), like=physics)
-        engine = Simulator(physics.model, physics.dt, dtype, device, threads).engine
-        self.engine = dataclasses.replace(engine, creep_speed=physics.creep_speed)
+        smoothing = settings.smoothing(physics.creep_speed, physics.softness)
+        engine = Simulator(physics.model, physics.dt, dtype, device, threads, **smoothing).engine
+        self.engine = engine
         most_steps = MOST_COUNTED if max_episode_steps is None else max_episode_steps
         most_steps = checks.whole("max_episode_steps", most_steps, 1)
         self.traced = TracedTask.of(task, physics, engine.precision, most_steps)
@@ -226,8 +226,8 @@ class Runner:
 def _checked(physics: object, like: Physics | None = None) -> Physics:
     if not isinstance(physics, Physics):
         raise ArgumentError(f"a task's physics must be a Physics, not {type(physics).__name__}")
-    dt, creep_speed = (checks.positive(n, getattr(physics, n)) for n in ("dt", "creep_speed"))
-    physics = physics._replace(dt=dt, creep_speed=creep_speed)
+    dt = checks.positive("dt", physics.dt)
+    physics = physics._replace(dt=dt)
     period = dt * checks.whole("substeps", physics.substeps, 1, most_gpu_substeps(physics.model))
     if like is None:
         return physics

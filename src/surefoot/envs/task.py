@@ -19,6 +19,7 @@ class Physics(NamedTuple):
     dt: float = 0.005  # s
     substeps: int = 4  # for each action
     creep_speed: float = CREEP_SPEED  # m/s: the slip at which friction is 71% of its bound
+    softness: float = 1.0  # divides the stiffness of contacts and stops
 
 
 class Start(NamedTuple):

@@ -7,7 +7,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -101,7 +101,9 @@ class Engine:
     failure_folder: Path | None
     traced: dict[Precision, Functions]  # in float64 too, for checking gradients
     user_params: dict[str, Floats]
+    _: KW_ONLY
     creep_speed: float = CREEP_SPEED
+    softness: float = 1.0
     _routines: dict[Hashable, Routine] = field(default_factory=dict, init=False)
     _plans: dict[frozenset[str], _Plan] = field(default_factory=dict, init=False)
     _room_factor: int = field(default=1, init=False)
@@ -116,6 +118,11 @@ class Engine:
     @property
     def functions(self) -> Functions:
         return self.traced[self.precision]
+
+    @property
+    def smoothing(self) -> dict[str, Any]:
+        """Keyword arguments for another simulator or engine with the same physics."""
+        return {"creep_speed": self.creep_speed, "softness": self.softness}
 
     def features(self, overridden: frozenset[str]) -> Features:
         return self._plan(overridden).features
@@ -217,6 +224,7 @@ class Engine:
         tables["most_attempts"] = most_attempts(self.model, features.bounces)
         tables |= {"dt": np.array([self.dt]), "tolerance": np.array([self.tolerance])}
         tables["creep_squared"] = np.array([self.creep_speed**2])
+        tables["softness"] = np.array([self.softness])
         tables["record_size"] = record_size(self.model, features)
         starts = self.model.quaternion_starts
         tables |= {"quaternions": len(starts), "quaternion_start": starts}

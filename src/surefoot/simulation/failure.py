@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from surefoot.compiler import Cpu, Precision
 from surefoot.files import Arrays, Header, PathLike, reading_archive, save_archive
 from surefoot.model.model import Model
-from surefoot.simulation import calls
+from surefoot.simulation import calls, settings
 from surefoot.simulation.calls import STEPWISE, Call
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.functions import Functions
@@ -120,7 +120,7 @@ class Failure:
         }
         header |= {"dt": engine.dt, "dtype": engine.precision.value, "tolerance": engine.tolerance}
         header |= {"substeps": self._call.substeps, "outputs": self._call.outputs}
-        header |= {"functions": engine.functions.pack()}
+        header |= {"smoothing": engine.smoothing, "functions": engine.functions.pack()}
         groups = {"given": self._given, "last": self._last, "user": engine.user_params}
         arrays = {f"{group}/{n}": a for group, each in groups.items() for n, a in each.items()}
         return header, arrays
@@ -135,7 +135,10 @@ class Failure:
             model, precision = Model.unpack(header["model"], tables), Precision(header["dtype"])
             traced = {precision: Functions.unpack(header["functions"], model, user)}
             dt, tolerance = float(header["dt"]), float(header["tolerance"])
-            engine = Engine(model, dt, precision, Cpu(), 1, tolerance, "flag", None, traced, user)
+            smoothing = settings.smoothing(**header.get("smoothing", {}))  # not in version 1
+            engine = Engine(
+                model, dt, precision, Cpu(), 1, tolerance, "flag", None, traced, user, **smoothing
+            )
             act = given.get("act", np.zeros((1, 0)))  # which a model before version 3 never has
             state = State(given["q"], given["v"], act, given["time"], given["status"], ())
             params = {n.removeprefix("params."): a for n, a in given.items() if "." in n}

@@ -14,16 +14,14 @@ from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, as_path
 from surefoot.memory import require_memory
 from surefoot.model import checks
-from surefoot.model.checks import Floats
 from surefoot.model.default_pose import require_inertia
 from surefoot.model.model import Model
-from surefoot.model.parameters import PARAMETERS
 from surefoot.physics import queries
-from surefoot.simulation import arrays, calls, poses, sight
+from surefoot.simulation import arrays, calls, poses, settings, sight
 from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.contacts import Contacts, find_contacts
 from surefoot.simulation.devices import find_device
-from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
+from surefoot.simulation.engine import Engine
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.functions import BodyView, Functions, WorldView
 from surefoot.simulation.instant import ask
@@ -48,6 +46,8 @@ class Simulator:
         device: "cpu", or "cuda" or "cuda:N" for an NVIDIA GPU. It changes no result.
         threads: How many to use; by default one for each core. It changes no result.
         tolerance: Of the solver, in m/s; by default one that suits `dtype`.
+        creep_speed: The slip at which friction is 71% of its bound, in m/s or rad/s.
+        softness: Divides the stiffness of all contacts, and of joints' and tendons' stops.
         on_failure: "flag" warns of a world that fails and goes on; "raise" raises `WorldError`.
         failure_folder: Where to save each failure, for `surefoot replay`.
         controller: `controller(world)` returns the actuators' controls, once for each control.
@@ -67,6 +67,8 @@ class Simulator:
         threads: int | None = None,
         tolerance: float | None = None,
         *,
+        creep_speed: float | None = None,
+        softness: float = 1.0,
         on_failure: str = "flag",
         failure_folder: PathLike | None = None,
         controller: Callable[[WorldView], Any] | None = None,
@@ -77,7 +79,7 @@ class Simulator:
         if not isinstance(model, Model):
             raise ArgumentError(f"model must come from load or build, not {type(model).__name__}")
         require_inertia(model)
-        precision, own = _precision(dtype), _user_params(user_params)
+        precision, own = settings.precision(dtype), settings.user_params(user_params)
         dt = (model.timestep or DEFAULT_DT) if dt is None else dt
         if not 1e-9 <= checks.positive("dt", dt) <= 1e3:
             raise ArgumentError(f"dt must be between 1e-9 and 1e3 s, not {dt}")
@@ -91,7 +93,7 @@ class Simulator:
             available_cores()
             if threads is None
             else checks.whole("threads", threads, 1, MOST_THREADS),
-            _tolerance(tolerance, precision),
+            settings.tolerance(tolerance, precision),
             checks.one_of("on_failure", on_failure, ["flag", "raise"]),
             None
             if failure_folder is None
@@ -101,6 +103,7 @@ class Simulator:
                 for each in dict.fromkeys([precision, Precision.FLOAT64])
             },
             own,
+            **settings.smoothing(creep_speed, softness),
         )
         self._quick_steps = QuickSteps(self.engine)
 
@@ -132,6 +135,14 @@ class Simulator:
     @property
     def tolerance(self) -> float:
         return self.engine.tolerance
+
+    @property
+    def creep_speed(self) -> float:
+        return self.engine.creep_speed
+
+    @property
+    def softness(self) -> float:
+        return self.engine.softness
 
     @entry_point
     @in_default_mode
@@ -229,7 +240,7 @@ class Simulator:
         call, given = calls.check_call(
             self.engine, state, ctrls, substeps, params, forces, outputs, keep
         )
-        return self._run(call, given, _budget(memory_budget))
+        return self._run(call, given, settings.budget(memory_budget))
 
     @entry_point
     def record(
@@ -254,7 +265,9 @@ class Simulator:
         )
         given = calls.constants(given)
         rollout = Rollout(self.engine, call, given, recording=True)
-        return self._path(run_and_report(rollout, given, _budget(memory_budget))), Tape(rollout)
+        return self._path(run_and_report(rollout, given, settings.budget(memory_budget))), Tape(
+            rollout
+        )
 
     @entry_point
     def linearize(
@@ -351,42 +364,3 @@ class Simulator:
         if (readings := results.get("sensors")) is not None:
             results["sensors"] = calls.by_sensor(self.model, readings)
         return Path(State(q, v, act, time, status, self._default_q, failures), results)
-
-
-def _precision(dtype: DTypeLike) -> Precision:
-    try:
-        name = np.dtype(str(dtype).removeprefix("torch.") if "torch" in str(dtype) else dtype).name
-    except TypeError:
-        name = None
-    if dtype is None or name not in ("float32", "float64"):
-        raise ArgumentError(f'dtype must be "float32" or "float64", not {dtype!r}')
-    return Precision(name)
-
-
-def _tolerance(tolerance: float | None, precision: Precision) -> float:
-    if tolerance is None:
-        return DEFAULT_TOLERANCE[precision]
-    least = 100 * float(np.finfo(precision.dtype).eps)
-    if not least <= checks.positive("tolerance", tolerance) <= 0.1:
-        raise ArgumentError(
-            f"tolerance must be between {least:.1e} and 0.1 in {precision.value}, not {tolerance}"
-        )
-    return float(tolerance)
-
-
-def _budget(memory_budget: int | None) -> int | None:
-    return None if memory_budget is None else int(checks.positive("memory_budget", memory_budget))
-
-
-def _user_params(given: Mapping[str, ArrayLike] | None) -> dict[str, Floats]:
-    if not isinstance(given, Mapping | None):
-        raise ArgumentError("user_params must map names to their default values")
-    own = {}
-    for name, value in (given or {}).items():
-        if not isinstance(name, str) or name in PARAMETERS:
-            raise ArgumentError(
-                f"user_params needs names that the model does not use, not {name!r}"
-            )
-        array = checks.numbers(f"user_params[{name!r}]", value)
-        own[name] = checks.finite(f"user_params[{name!r}]", array, array.shape)
-    return own

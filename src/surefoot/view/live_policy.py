@@ -46,7 +46,8 @@ class LivePolicy(LiveSource):
                 SurefootWarning,
                 stacklevel=2,
             )
-        self._policy, self._sim = run.policy(), Simulator(runner.physics.model, runner.physics.dt)
+        self._policy = run.policy()
+        self._sim = Simulator(runner.physics.model, runner.physics.dt, **runner.engine.smoothing)
         self.model, self.period = runner.physics.model, runner.period
         self._command = runner.traced.state.slices.get(MEMORY + _COMMAND, slice(0, 0))
         self.sliders = self._sliders()
