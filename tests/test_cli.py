@@ -188,4 +188,8 @@ def test_replay_reproduces_and_plots(tmp_path):
 
     with np.load(tmp_path / "f.npz") as saved:
         np.savez(tmp_path / "other.npz", **{**saved, "last/v": 2 * saved["last/v"]})
-    assert "ended differently" in surefoot("replay", tmp_path / "other.npz").stderr
+        np.savez(tmp_path / "gone.npz", **{**saved, "given/ctrl": np.ones((31, 2))})
+    for name, words in {"other": "with other bits", "gone": "no longer fails"}.items():
+        result = surefoot("replay", tmp_path / f"{name}.npz")
+        assert result.returncode == 1 and words in result.stdout and not result.stderr
+        assert (tmp_path / f"{name}.npz.png").exists()

@@ -8,7 +8,7 @@ import typer
 
 from surefoot.cli.common import console
 from surefoot.diagnosis.plots import plot_path, plot_replay
-from surefoot.errors import FileError, SurefootError
+from surefoot.errors import FileError
 from surefoot.simulation.failure import Failure
 
 
@@ -19,16 +19,17 @@ def replay(
     """Run a failed world again, alone, and plot what led up to its failure."""
     failure = Failure.load(file)
     plot = plot_path(plot) if plot else _plot_beside(file)
-    console.print(f"{failure.status.name}: {failure}")
     result = failure.replay()
-    if result.is_exact:
-        console.print("Reproduced bit for bit.")
-    plot_replay(failure, result, plot)
+    console.print(result.verdict)
+    if not result.is_exact:
+        console.print(f"When it was saved: {failure.status.name}: {failure}")
+        console.print("Another release of Surefoot may compute other bits from the same inputs.")
+    plot_replay(failure.model, result, plot)
     console.print(f"Plotted {len(result.ctrl)} control(s) and what they led to in {plot}")
-    if not len(result.time):
+    if result.failure and not len(result.time):
         console.print("It failed in the first step of its call, so there is little history.")
     if not result.is_exact:
-        raise SurefootError("the replay ended differently; was the file saved by another release?")
+        raise typer.Exit(1)
 
 
 def _plot_beside(file: Path, number: int = 1) -> Path:

@@ -9,7 +9,8 @@ import numpy as np
 from surefoot.errors import needs_extra
 from surefoot.files import PathLike, check_destination, write_file
 from surefoot.model import checks
-from surefoot.simulation.failure import Failure, Replay
+from surefoot.model.model import Model
+from surefoot.simulation.failure import Replay
 
 _MOST_LINES = 5  # in a panel: the largest
 _STAMP = "Plotted by Surefoot"  # by which `check_destination` knows a plot that it may replace
@@ -17,10 +18,10 @@ _EXIF_FORMATS = "jpg", "jpeg", "tif", "tiff", "webp"  # in which Matplotlib writ
 _FORMATS = "png", "svg", "pdf", "eps", "ps", *_EXIF_FORMATS
 
 
-def plot_replay(failure: Failure, replay: Replay, path: Path) -> None:
+def plot_replay(model: Model, replay: Replay, path: Path) -> None:
     with needs_extra("A plot", "view"):
         from matplotlib.figure import Figure
-    model, series = failure.model, replay.series
+    series = replay.series
     dofs = [f"{model.joint_names[joint]} (v[{dof}])" for dof, joint in enumerate(model.dof_joint)]
     actuators = list(model.actuator_names)
     velocities = np.vstack([replay.start_v, series["v"]])
@@ -35,13 +36,14 @@ def plot_replay(failure: Failure, replay: Replay, path: Path) -> None:
         label: panel for label, panel in panels.items() if panel[1].size or label == "velocity"
     }
     figure = Figure(figsize=(10, 9), layout="constrained")
-    figure.suptitle(str(failure), wrap=True, parse_math=False)
+    figure.suptitle(replay.verdict, wrap=True, parse_math=False)
     column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
     for axes, (label, (time, values, names)) in zip(column, panels.items(), strict=True):
         values = np.where(np.abs(values) < 1e30, values, np.nan)  # the title tells of the others
         largest = np.argsort(-np.nan_to_num(np.abs(values), nan=np.inf).max(axis=0))[:_MOST_LINES]
         lines = axes.plot(time, values[:, largest], ".-", markersize=4) if len(largest) else []
-        axes.axvline(failure.time, color="red", linestyle=":")
+        if replay.failure:
+            axes.axvline(replay.failure.time, color="red", linestyle=":")
         axes.set_ylabel(label)
         if names:
             labels = [names[k].replace("$", r"\$") for k in largest]

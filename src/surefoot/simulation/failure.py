@@ -6,7 +6,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from surefoot.compiler import Cpu, Precision
 from surefoot.files import Arrays, Header, PathLike, reading_archive, save_archive
 from surefoot.model.model import Model
 from surefoot.simulation import calls, settings
+from surefoot.simulation.blame import blame
 from surefoot.simulation.calls import STEPWISE, Call
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.functions import Functions
@@ -24,14 +25,20 @@ from surefoot.simulation.status import Status
 
 
 class Replay(NamedTuple):
-    """A failed world's run, up to its last sound state."""
+    """A failed world's run, taken again up to its last sound state."""
 
-    is_exact: bool  # whether it failed the same way, with the same bits
+    outcome: Literal["same", "different", "gone"]  # "same" is with the same bits
+    failure: Failure | None  # as it happened this time, if it did
+    verdict: str  # both, in words
     time: NDArray[np.float64]
     series: Arrays  # q, v and outputs, without the worlds axis
     start_v: NDArray[Any]
     ctrl: NDArray[Any]  # as given, up to and with the one that failed
     ctrl_time: NDArray[np.float64]  # when each of those began
+
+    @property
+    def is_exact(self) -> bool:
+        return self.outcome == "same"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,12 +82,9 @@ class Failure:
 
     def replay(self) -> Replay:
         """Run that world alone, through the controls that led up to its failure."""
-        engine, call = self._engine, replace(self._call, keeps_path=True)
-        again = Rollout(engine, call, self._given, recording=False).run()
-        is_exact = again["final.status"][0] == self.status and all(
-            again[f"final.{name}"].tobytes() == last.tobytes() for name, last in self._last.items()
-        )
-        given = self._given
+        again = self._again()
+        shown = again or self
+        engine, call, given = self._engine, replace(shown._call, keeps_path=True), shown._given
         if not engine.functions:  # then single steps give the same bits, and a finer picture
             given = given | {n: given[n].repeat(call.substeps, 0) for n in STEPWISE if n in given}
             call = replace(call, controls=call.controls * call.substeps, substeps=1)
@@ -91,9 +95,40 @@ class Failure:
         results, sound = rollout.run(), int(rollout.controls_done[0])
         time = rollout.start.time + engine.dt * call.substeps * np.arange(1, sound + 1)
         series = {name: results[name][:sound, 0] for name in ("q", "v", *call.outputs)}
-        ctrl, held = self._given["ctrl"], engine.dt * self._call.substeps
+        ctrl, held = shown._given["ctrl"], engine.dt * self._call.substeps
         began = rollout.start.time + held * np.arange(len(ctrl))
-        return Replay(bool(is_exact), time, series, self._given["v"][0], ctrl, began)
+        outcome, verdict = self._judge(again)
+        return Replay(outcome, again, verdict, time, series, given["v"][0], ctrl, began)
+
+    def _again(self) -> Failure | None:
+        """What its inputs lead to here, which is itself if that has the same bits."""
+        engine, given = self._engine, self._given
+        rollout = Rollout(engine, self._call, given, recording=False)
+        results, status = rollout.run(), Status(int(rollout.status[0]))
+        if not (flags := status & ~Status(int(given["status"][0]))):
+            return None
+        time = float(results["final.time"][0])
+        last = {name: results[f"final.{name}"][0] for name in self._last}
+        has_same_bits = all(last[n].tobytes() == self._last[n].tobytes() for n in last)
+        if has_same_bits and status == self.status and abs(time - self.time) < engine.dt / 2:
+            return self
+        call = replace(
+            self._call, controls=min(int(rollout.controls_done[0]) + 1, self._call.controls)
+        )
+        given = given | {name: given[name][: call.controls] for name in STEPWISE if name in given}
+        subject, cause = blame(engine, flags, given, last)
+        return Failure(self.world, time, status, subject, cause, engine, call, given, last)
+
+    def _judge(self, again: Failure | None) -> tuple[Literal["same", "different", "gone"], str]:
+        if again is None:
+            saved = f"all {self._call.controls} saved control(s)"
+            return "gone", f"It no longer fails: world {self.world} stays sound through {saved}."
+        story = f"{again.status.name}: {again}"
+        if again is self:
+            return "same", f"It fails the same way, bit for bit. {story}"
+        if (again.status, str(again)) == (self.status, str(self)):
+            return "different", f"It fails for the same reason, but with other bits. {story}"
+        return "different", f"It fails, but differently. {story}"
 
     def save(self, path: PathLike, *, meshes: bool = True) -> None:
         """Write a file for `Failure.load` and `surefoot replay`.

@@ -32,7 +32,7 @@ class Frame:
 
 
 def flag_text(status: int) -> str:
-    return f"{Status(status).name}: {causes(status)}" if status else ""
+    return f"Flagged. {Status(status).name}: {causes(status)}" if status else ""
 
 
 def frames_of(

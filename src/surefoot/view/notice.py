@@ -14,4 +14,4 @@ def notice(text: str, *, is_alarm: bool = False) -> str:
 
 
 def flag_notice(flag: str) -> str:
-    return notice(flag and f"Flagged. {flag}", is_alarm=True)
+    return notice(flag, is_alarm=True)

@@ -90,14 +90,15 @@ class RecordedFailure(Recording):
     """The steps that led up to a failure, or only its last sound state if there were none."""
 
     def __init__(self, failure: Failure) -> None:
-        self._explanation = f"{failure.status.name}: {failure}"
         replay = failure.with_outputs(["contact_force"]).replay()
-        model, status = _with_own_parameters(failure), np.array([failure.status])
+        self._explanation, model = replay.verdict, _with_own_parameters(failure)
+        status = np.array([replay.failure.status if replay.failure else 0])
         if len(replay.time):
             q, forces = (replay.series[name][:, None] for name in ("q", "contact_force"))
             super().__init__(model, replay.time, q, status, forces)
         else:
-            super().__init__(model, np.array([failure.time]), failure.q[None, None], status)
+            last = replay.failure or failure
+            super().__init__(model, np.array([last.time]), last.q[None, None], status)
 
     def _flag_of(self, world: int) -> str:
         return self._explanation
