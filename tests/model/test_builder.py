@@ -110,7 +110,7 @@ def test_replace_names_what_is_wrong(change, message):
         (lambda b: b.add_joint("hand", "free"), "child of the world"),
         (lambda b: b.add_joint("hand", "hinge"), "unknown joint type"),
         (lambda b: b.add_joint("hand", "revolute", limits=(1, 0)), "in order"),
-        (lambda b: b.add_joint("hand", "ball", limits=(0, 1)), "has no limits"),
+        (lambda b: b.add_joint(b.add_body("stone"), "free", limits=(0, 1)), "has no limits"),
         (lambda b: b.add_joint("hand", "revolute", limits=(0, 1), default=5), "outside its limits"),
         (lambda b: b.add_joint("hand", "fixed", damping=5), "takes no damping"),
         (lambda b: b.add_file("cartpole", prefix=None), "prefix must be a string"),

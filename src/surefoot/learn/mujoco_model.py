@@ -37,9 +37,8 @@ def to_mujoco(model: Model, dt: float) -> Any:
     stiffness, dissipation and restitution are ignored. So are the motors' speed limits, the
     stiffness of constraints, and sites and sensors.
     """
-    touching = Touching(
-        replace(model, pair_shapes=np.zeros((0, 2), int), pair_friction=np.zeros((0, 3)))
-    )
+    no_pairs = {name: x[:0] for name, x in vars(model).items() if name.startswith("pair_")}
+    touching = Touching(replace(model, **no_pairs))
     for shape in np.flatnonzero(touching.is_surface & (touching.shape_piece > 0)):
         kind, body = model.shape_types[shape], model.body_names[model.shape_body[shape]]
         raise ArgumentError(f"MuJoCo cannot take the {kind} on body {body!r}, because it moves")

@@ -15,11 +15,13 @@ from surefoot.model.geometry import geometry
 from surefoot.model.markers import Markers
 from surefoot.model.material import DEFAULT_FRICTION, Material, checked_material
 from surefoot.model.merging import merge
+from surefoot.model.mobility import with_inverse_masses
 from surefoot.model.model import Model
 from surefoot.model.parts import WORLD, Body, Joint, Pair, Parts, Shape, require_new
 from surefoot.model.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.ray_sensors import RaySensors
 from surefoot.model.rigging import Rigging
+from surefoot.model.softness import HARD, checked_softness
 from surefoot.model.tables import tabulate
 from surefoot.model.terrain import Terrain
 from surefoot.model.types import JOINT_COORDINATES, LOOSE_JOINTS, SINGLE_AXIS_JOINTS
@@ -99,13 +101,16 @@ class SceneBuilder(Rigging, Markers, RaySensors):
         stiffness: float = 0.0,
         rest: float = 0.0,
         limit_stiffness: float | None = None,
+        limit_solref: ArrayLike | None = None,
+        limit_solimp: ArrayLike | None = None,
     ) -> str:
         """Let `body` move in its parent, after any joints it has. The name defaults to the body's.
 
         `type` is "fixed", "revolute", "continuous", "prismatic", "ball", "free", or
         "translational", which is free but cannot turn. `axis` and `anchor` are in the body's frame.
         At the position `reference` the body is where it was added. `default` is the start
-        position: by default the nearest to that in `limits`.
+        position: by default the nearest to that in `limits`. A ball joint's `limits` are 0 and the
+        greatest angle of its rotation.
         """
         name = body if name is None else name
         subject = f"joint {name!r}"
@@ -120,7 +125,7 @@ class SceneBuilder(Rigging, Markers, RaySensors):
         require_new("joint", name, self.parts.joints)
         if type in LOOSE_JOINTS and self.parts.bodies[body].parent != WORLD:
             raise ModelError(f"{subject}: only a child of the world can have a {type} joint")
-        if limits is not None and type not in SINGLE_AXIS_JOINTS:
+        if limits is not None and type not in ("ball", *SINGLE_AXIS_JOINTS):
             raise ArgumentError(f"{subject}: a {type} joint has no limits")
         reference = checks.number(f"{subject}: reference", reference)
         rest = checks.number(f"{subject}: rest", rest)
@@ -132,6 +137,13 @@ class SceneBuilder(Rigging, Markers, RaySensors):
         if anchor.any() and type in ("fixed", *LOOSE_JOINTS):
             raise ArgumentError(f"{subject}: a {type} joint takes no anchor")
         lower, upper = checks.limits(f"{subject}: limits", limits)
+        if type == "ball" and limits is not None:
+            if lower != 0 or upper == 0:
+                raise ArgumentError(
+                    f"{subject}: a ball joint's limits must be 0 and a positive angle, "
+                    f"not {lower:g} and {upper:g}"
+                )
+            lower = -np.inf
         start = min(max(reference, lower), upper) if default is None else default
         if limit_stiffness is not None:
             limit_stiffness = checks.positive(f"{subject}: limit_stiffness", limit_stiffness)
@@ -151,12 +163,20 @@ class SceneBuilder(Rigging, Markers, RaySensors):
             limit_stiffness,
             anchor,
             reference,
+            checked_softness(f"{subject}: limit_", limit_solref, limit_solimp),
         )
         if not lower <= joint.default <= upper:
             raise ArgumentError(f"{subject}: default {default} is outside its limits")
         if type != "fixed":
             self.parts.joints[name] = joint
-        elif damping or armature or friction or stiffness or limit_stiffness:
+        elif (
+            damping
+            or armature
+            or friction
+            or stiffness
+            or limit_stiffness
+            or joint.softness != HARD
+        ):
             raise ArgumentError(f"{subject}: a fixed joint takes no damping, friction or the like")
         return name
 
@@ -228,10 +248,20 @@ class SceneBuilder(Rigging, Markers, RaySensors):
         self.parts.require_two_bodies("exclude", first, second)
         self.parts.exclusions.append((first, second))
 
-    def add_pair(self, first: str, second: str, friction: ArrayLike = DEFAULT_FRICTION) -> None:
+    def add_pair(
+        self,
+        first: str,
+        second: str,
+        friction: ArrayLike = DEFAULT_FRICTION,
+        *,
+        margin: float = 0.0,
+        solref: ArrayLike | None = None,
+        solimp: ArrayLike | None = None,
+    ) -> None:
         """Let two named shapes touch whatever else forbids it, with a friction of their own.
 
-        `friction` is the sliding one, or that and the torsional and the rolling one.
+        `friction` is the sliding one, or that and the torsional and the rolling one. The
+        shapes' own `margin`, `solref` and `solimp` do not count between them.
         """
         subject = f"pair of {first!r} and {second!r}"
         for name in (first, second):
@@ -240,7 +270,9 @@ class SceneBuilder(Rigging, Markers, RaySensors):
             raise ModelError(f"{subject}: the shapes must differ, and be no pair yet")
         frictions = checks.padded(f"{subject}: friction", friction, 3)
         checks.non_negative(f"{subject}: friction", frictions.min())
-        self.parts.pairs.append(Pair((first, second), frictions))
+        margin = checks.number(f"{subject}: margin", margin)
+        softness = checked_softness(f"{subject}: ", solref, solimp)
+        self.parts.pairs.append(Pair((first, second), frictions, margin, softness))
 
     def add_builder(
         self,
@@ -268,7 +300,7 @@ class SceneBuilder(Rigging, Markers, RaySensors):
         """The model as described so far. The builder can go on being used."""
         model = draft(self)
         require_inertia(model)
-        return model
+        return with_inverse_masses(model)
 
 
 def draft(builder: SceneBuilder) -> Model:

@@ -15,13 +15,13 @@ PILED_TREES = 9  # how many others a tree is made stiff enough to carry
 
 def body_poses(model: Model) -> list[Pose]:
     """Each body's pose in the world."""
-    return _frames(model)[0]
+    return frames(model, model.default_q)[0]
 
 
-def _frames(model: Model) -> tuple[list[Pose], list[Pose]]:
+def frames(model: Model, position: Floats) -> tuple[list[Pose], list[Pose]]:
     """In the world: each body's frame, and that at each joint's anchor once the joint has moved."""
     poses, joint_frames, first = [Pose()], [], first_joints(model)
-    positions = np.split(model.default_q, model.joint_q_start[1:])
+    positions = np.split(position, model.joint_q_start[1:])
     for body in range(1, model.nbody):
         placement = _pose(model.body_offset[body], model.body_orientation[body])
         pose = poses[model.body_parent[body]] @ placement
@@ -68,7 +68,7 @@ def weights_and_reaches(model: Model) -> tuple[Floats, Floats]:
 
     Any part of a tree may have to carry all of it, and a static body everything that moves.
     """
-    trees, (poses, joint_frames) = body_trees(model), _frames(model)
+    trees, (poses, joint_frames) = body_trees(model), frames(model, model.default_q)
     (masses, reaches), first = np.zeros((2, model.nbody)), first_joints(model)
     for body in np.flatnonzero(trees):
         tree, mass = trees[body], model.body_mass[body]
@@ -105,18 +105,18 @@ def joints_without_inertia(model: Model) -> list[int]:
 
     This is the inward sweep of the articulated-body algorithm, about each body's origin.
     """
-    (poses, joint_frames), v_start, first = _frames(model), model.joint_v_start, first_joints(model)
+    poses, joint_frames = frames(model, model.default_q)
+    v_start, first = model.joint_v_start, first_joints(model)
     inertias = np.zeros((model.nbody, 6, 6))
     found = []
     for body in range(model.nbody - 1, 0, -1):
-        turn, origin, parent = poses[body].matrix, poses[body].position, model.body_parent[body]
-        own = np.diag(np.repeat([0, model.body_mass[body]], 3))
-        own[:3, :3] = turn @ model.body_inertia[body] @ turn.T
-        inertia = inertias[body] + _shifted(own, turn @ model.body_com[body])
+        origin, parent = poses[body].position, model.body_parent[body]
+        centre = poses[body].matrix @ model.body_com[body]
+        inertia = inertias[body] + spatial_inertia(model, body, poses[body], centre)
         for joint in reversed(range(first[body], first[body + 1])):
             frame = joint_frames[joint]
             inertia, origin = _shifted(inertia, origin - frame.position), frame.position
-            axes = _joint_axes(model.joint_types[joint], model.joint_axis[joint], frame.matrix)
+            axes = joint_axes(model.joint_types[joint], model.joint_axis[joint], frame.matrix)
             armature = model.joint_armature[v_start[joint] :][: axes.shape[1]]
             pivot = axes.T @ inertia @ axes + np.diag(armature)
             # Each dof is judged against the inertia of its own kind, turning or sliding.
@@ -130,6 +130,13 @@ def joints_without_inertia(model: Model) -> list[int]:
     return found
 
 
+def spatial_inertia(model: Model, body: int, pose: Pose, centre: Floats) -> Floats:
+    """In world axes, about the point from which the centre of mass is at `centre`."""
+    own = np.diag(np.repeat([0, model.body_mass[body]], 3))
+    own[:3, :3] = pose.matrix @ model.body_inertia[body] @ pose.matrix.T
+    return _shifted(own, centre)
+
+
 def _shifted(inertia: Floats, offset: Floats) -> Floats:
     """A spatial inertia about the point `offset`, taken about the origin instead."""
     shift = np.eye(6)
@@ -137,7 +144,7 @@ def _shifted(inertia: Floats, offset: Floats) -> Floats:
     return shift @ inertia @ shift.T
 
 
-def _joint_axes(kind: str, axis: Floats, turn: Floats) -> Floats:
+def joint_axes(kind: str, axis: Floats, turn: Floats) -> Floats:
     """The spatial velocities, angular then linear, that span a joint's motion."""
     every = np.zeros((6, 6))
     every[:3, :3] = every[3:, 3:] = turn

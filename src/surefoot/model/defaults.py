@@ -32,12 +32,14 @@ def defaults(model: Model) -> dict[str, Floats]:
     stops, ties = (load / np.where(slides, *give[::-1]) for give in (LIMIT_GIVE, CONSTRAINT_GIVE))
     lengths = model.term_coefficient * dof_positions(model)[model.term_dof]
     return {
-        "shape_stiffness": (weight + piled_weights(model))[model.shape_body] / SHAPE_GIVE,
+        "shape_default_stiffness": (weight + piled_weights(model))[model.shape_body] / SHAPE_GIVE,
         "shape_colour": default_colours(model.shape_types, body_trees(model)[model.shape_body]),
         "joint_limit_stiffness": stops,
+        "joint_default_limit_stiffness": stops,
         "spring_length": _spring_lengths(model),
         "tendon_rest": np.bincount(model.term_tendon, lengths, model.ntendon).astype(float),
         "tendon_limit_stiffness": _along_tendons(model, stops),
+        "tendon_default_limit_stiffness": _along_tendons(model, stops),
         **_constraints(model, ties, load / borne),
     }
 
@@ -119,6 +121,7 @@ def _constraints(model: Model, of_dofs: Floats, drive_factor: Floats) -> dict[st
         rotation[k] = (poses[first].inverse @ poses[second]).rotation
     return {
         "constraint_stiffness": stiffness,
+        "constraint_default_stiffness": stiffness,
         "constraint_reach": reach,
         "constraint_second_anchor": anchor,
         "constraint_rotation": rotation,

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from surefoot.errors import ArgumentError
 from surefoot.model import checks
+from surefoot.model.softness import checked_softness
 
 DEFAULT_FRICTION = 1.0
 DEFAULT_DISSIPATION = 10.0  # s/m: only a bounce leaves a contact faster than its inverse
@@ -22,6 +23,12 @@ class Material(TypedDict, total=False):
     firmness: float  # a factor on that default
     dissipation: float
     restitution: float
+    margin: float  # m: forces begin at a distance of the sum of two shapes' margins
+    # As in MJCF. Either of the first two asks for MuJoCo's soft contact.
+    solref: ArrayLike | None
+    solimp: ArrayLike | None
+    solmix: float
+    impratio: float  # of MuJoCo's pyramidal cone; 0 stands for its elliptic one
     # Sets of 32 bits. Two shapes touch if the group of either shares a bit with the other's mask.
     group: int
     mask: int
@@ -40,6 +47,11 @@ _DEFAULTS: dict[str, Any] = {
     "firmness": 1.0,
     "dissipation": DEFAULT_DISSIPATION,
     "restitution": 0.0,
+    "margin": 0.0,
+    "solref": None,
+    "solimp": None,
+    "solmix": 1.0,
+    "impratio": 0.0,
     "group": 1,
     "mask": 1,
     "condim": None,
@@ -60,10 +72,16 @@ def checked_material(subject: str, given: Material) -> dict[str, Any]:
         "rolling_friction",
         "dissipation",
         "restitution",
+        "solmix",
+        "impratio",
     ):
         filled[name] = checks.non_negative(f"{subject}: {name}", filled[name])
     if (restitution := filled["restitution"]) > 1:
         raise ArgumentError(f"{subject}: restitution must not exceed 1, but is {restitution}")
+    filled["margin"] = checks.number(f"{subject}: margin", filled["margin"])
+    filled["softness"] = checked_softness(
+        f"{subject}: ", filled.pop("solref"), filled.pop("solimp")
+    )
     filled["firmness"] = checks.positive(f"{subject}: firmness", filled["firmness"])
     if filled["stiffness"] is not None:
         filled["stiffness"] = checks.positive(f"{subject}: stiffness", filled["stiffness"])

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from surefoot.model import solids
+from surefoot.model.softness import SOLIMP
+from surefoot.model.types import JOINT_COORDINATES
 from surefoot.model.visuals import default_colours
 
 
@@ -81,10 +83,78 @@ def _from_version_2(tables: dict[str, Any]) -> dict[str, Any]:
 
 def _from_version_3(tables: dict[str, Any]) -> dict[str, Any]:
     """It goes on taking the simulator's own default step, and rays go on meeting every shape."""
-    shapes = len(tables["shape_types"])
-    return tables | {
-        "timestep": None,
-        "shape_visible": np.ones(shapes, np.int64),
-        "shape_triangle_start": np.zeros(shapes + 1, np.int64),
-        "mesh_triangles": np.zeros((0, 3, 3)),
+    sizes = {"shape": "shape_types", "pair": "pair_shapes", "joint_limit": "joint_rest"}
+    sizes |= {"tendon_limit": "tendon_names", "constraint": "constraint_names"}
+    rows = {part: len(tables[name]) for part, name in sizes.items()}
+    shapes, added = rows["shape"], _default_stiffnesses(tables)
+    for part, count in rows.items():
+        added[f"{part}_solref"] = np.zeros((count, 2))
+        added[f"{part}_solimp"] = np.tile(SOLIMP, (count, 1))
+    for part in ("shape", "joint_limit", "tendon_limit"):
+        added[f"{part}_inverse_mass"] = np.zeros(rows[part])
+    return (
+        tables
+        | added
+        | {
+            "shape_margin": np.zeros(shapes),
+            "shape_solmix": np.ones(shapes),
+            "shape_impratio": np.zeros(shapes),
+            "pair_margin": np.zeros(rows["pair"]),
+            "constraint_inverse_mass": np.zeros((rows["constraint"], 2)),
+            "constraint_torque_scale": np.ones(rows["constraint"]),
+            "timestep": None,
+            "shape_visible": np.ones(shapes, np.int64),
+            "shape_triangle_start": np.zeros(shapes + 1, np.int64),
+            "mesh_triangles": np.zeros((0, 3, 3)),
+        }
+    )
+
+
+def _default_stiffnesses(tables: dict[str, Any]) -> dict[str, Any]:
+    """A stored stiffness counts as a default unless version 3's rule surely gave more."""
+    joint_body, mass = tables["joint_body"], tables["body_mass"]
+    trees = np.zeros(len(mass), np.int64)
+    trees[joint_body] = joint_body
+    for body, parent in enumerate(tables["body_parent"][1:], 1):
+        trees[body] = trees[parent] or trees[body]
+    totals = np.bincount(trees, mass * (trees > 0), len(mass))
+    totals[0] = totals.sum()
+    weight = 9.81 * np.where(totals > 0, totals, 1)[trees]
+
+    # A tree reached at least as far as any radius of gyration, and as its root's centre of mass.
+    spread = np.trace(tables["body_inertia"], axis1=1, axis2=2).clip(min=0)
+    extent, reach = np.sqrt(spread / np.where(mass > 0, mass, np.inf)), np.zeros(len(mass))
+    arms = np.linalg.norm(tables["body_com"][joint_body] - tables["joint_anchor"], axis=1)
+    is_only = np.bincount(joint_body)[joint_body] == 1
+    extent[joint_body] += arms * (is_only & (trees[joint_body] == joint_body))
+    np.maximum.at(reach, trees, extent)
+
+    slides = np.array([kind == "prismatic" for kind in tables["joint_types"]], bool)
+    load = weight[joint_body] * np.where(slides, 1, reach[trees[joint_body]])
+    stops, ties = load / np.where(slides, 5e-4, 5e-3), load / np.where(slides, 1e-6, 1e-4)
+    dofs = np.array([JOINT_COORDINATES[kind].v for kind in tables["joint_types"]], np.int64)
+
+    def along_tendons(of_joints: Any) -> Any:
+        squares = np.maximum(tables["term_coefficient"] ** 2, 1e-8)
+        felt = np.repeat(of_joints, dofs)[tables["term_dof"]] / squares
+        softest = np.full(len(tables["tendon_names"]), np.inf)
+        np.minimum.at(softest, tables["term_tendon"], felt)
+        return softest
+
+    single = {"joint": ties, "tendon": along_tendons(ties)}
+    held = [
+        single[kind][members[0]] if kind in single else weight[members].min() / 1e-6
+        for kind, members in zip(
+            tables["constraint_types"], tables["constraint_members"], strict=True
+        )
+    ]
+    bounds = {
+        "shape_{}stiffness": weight[tables["shape_body"]] / 2.5e-4,
+        "joint_{}limit_stiffness": np.repeat(stops, dofs),
+        "tendon_{}limit_stiffness": along_tendons(stops),
+        "constraint_{}stiffness": np.array(held),
+    }
+    return {  # the factor keeps rounding from making a default look soft
+        name.format("default_"): np.maximum(tables[name.format("")], bound * (1 - 1e-9))
+        for name, bound in bounds.items()
     }

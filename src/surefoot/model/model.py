@@ -63,8 +63,15 @@ class Model:
     joint_stiffness: Floats
     joint_rest: Floats
     joint_lower: Floats
-    joint_upper: Floats
+    joint_upper: Floats  # of a ball joint's first dof: the greatest angle of its rotation
     joint_limit_stiffness: Floats
+    # A `default_stiffness` is what the builder's rule gives, even where it was given another.
+    joint_default_limit_stiffness: Floats
+    # A `solref` of zeros asks for the hard law, and any other for MuJoCo's soft one.
+    joint_limit_solref: Floats
+    joint_limit_solimp: Floats
+    # An `inverse_mass` is MuJoCo's `invweight0`. All are zero in a model without a `solref`.
+    joint_limit_inverse_mass: Floats
 
     actuator_names: tuple[str, ...]
     actuator_types: tuple[str, ...]
@@ -93,8 +100,15 @@ class Model:
     shape_torsional_friction: Floats
     shape_rolling_friction: Floats
     shape_stiffness: Floats
+    shape_default_stiffness: Floats
     shape_dissipation: Floats
     shape_restitution: Floats
+    shape_margin: Floats  # m: forces begin at a distance of the sum of two shapes' margins
+    shape_solref: Floats
+    shape_solimp: Floats
+    shape_solmix: Floats
+    shape_impratio: Floats  # of MuJoCo's pyramidal cone; 0 for an elliptic one
+    shape_inverse_mass: Floats
     shape_group: Integers
     shape_mask: Integers
     shape_condim: Integers  # 0 if it has none
@@ -113,6 +127,9 @@ class Model:
     field_heights: Floats  # in units of the size
     pair_shapes: Integers
     pair_friction: Floats
+    pair_margin: Floats
+    pair_solref: Floats
+    pair_solimp: Floats
 
     spring_bodies: Integers
     spring_anchors: Floats
@@ -132,11 +149,20 @@ class Model:
     tendon_lower: Floats
     tendon_upper: Floats
     tendon_limit_stiffness: Floats
+    tendon_default_limit_stiffness: Floats
+    tendon_limit_solref: Floats
+    tendon_limit_solimp: Floats
+    tendon_limit_inverse_mass: Floats
 
     constraint_names: tuple[str, ...]
     constraint_types: tuple[str, ...]
     constraint_members: Integers  # two joints, tendons or bodies; −1 for none
     constraint_stiffness: Floats
+    constraint_default_stiffness: Floats
+    constraint_solref: Floats
+    constraint_solimp: Floats
+    constraint_inverse_mass: Floats  # along, and for a weld's angles in rad
+    constraint_torque_scale: Floats  # m: a soft weld's error is this times half its angle
     constraint_coefficients: Floats
     constraint_first_anchor: Floats
     constraint_second_anchor: Floats
@@ -309,10 +335,15 @@ class Model:
 
     def with_shapes_of(self, donor: Model, bodies: ArrayLike) -> Model:
         """This model with another's shapes in the place of its own, each on one of `bodies`."""
+        from surefoot.model.defaults import defaults  # both import this module
+        from surefoot.model.mobility import with_inverse_masses
+
         prefixes = "shape_", "hull_", "mesh_", "field_", "pair_"
         shapes = {name: x for name, x in donor._tables().items() if name.startswith(prefixes)}
         shapes["shape_body"] = np.asarray(bodies, np.int64)
-        return dataclasses.replace(self, **shapes)
+        model = dataclasses.replace(self, **shapes)
+        stiffness = defaults(model)["shape_default_stiffness"]
+        return with_inverse_masses(dataclasses.replace(model, shape_default_stiffness=stiffness))
 
     def save(self, path: PathLike) -> None:
         """Write the exact tables and the report, for `Model.load`."""

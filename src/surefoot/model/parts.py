@@ -10,6 +10,7 @@ from surefoot.model.checks import Floats
 from surefoot.model.geometry import Geometry
 from surefoot.model.pose import Pose
 from surefoot.model.report import Action, ReportEntry
+from surefoot.model.softness import Softness
 from surefoot.model.visuals import Visual
 
 WORLD = "world"
@@ -45,6 +46,7 @@ class Joint:
     limit_stiffness: float | None
     anchor: Floats
     reference: float
+    softness: Softness  # of its limits
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,10 @@ class Shape:
     firmness: float
     dissipation: float
     restitution: float
+    margin: float
+    softness: Softness
+    solmix: float
+    impratio: float
     group: int
     mask: int
     condim: int
@@ -73,6 +79,8 @@ class Shape:
 class Pair:
     shapes: tuple[str, str]
     friction: Floats  # sliding, torsional and rolling
+    margin: float
+    softness: Softness
 
 
 @dataclass(frozen=True)
@@ -95,6 +103,7 @@ class Tendon:
     stiffness: float
     rest: float | None  # None is the length in the default pose
     limit_stiffness: float | None
+    softness: Softness  # of its limits
 
 
 @dataclass(frozen=True)
@@ -129,6 +138,8 @@ class Constraint:
     first_anchor: Floats
     second_anchor: Floats | None
     rotation: Floats | None  # of the second body in the first
+    softness: Softness
+    torque_scale: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from surefoot.errors import ArgumentError
 from surefoot.model import checks
 from surefoot.model.parts import Actuator, Constraint, Parts, Spring, Tendon, require_new
 from surefoot.model.pose import ORIGIN, UNTURNED
+from surefoot.model.softness import checked_softness
 from surefoot.model.types import (
     ACTUATOR_DYNAMICS,
     ACTUATOR_TYPES,
@@ -60,6 +61,8 @@ class Rigging:
         stiffness: float = 0.0,
         rest: float | None = None,
         limit_stiffness: float | None = None,
+        limit_solref: ArrayLike | None = None,
+        limit_solimp: ArrayLike | None = None,
     ) -> str:
         """Add a length that is the sum of these joints' positions, each times its coefficient.
 
@@ -80,6 +83,7 @@ class Rigging:
             checks.non_negative(f"{subject}: stiffness", stiffness),
             None if rest is None else checks.number(f"{subject}: rest", rest),
             _stiffness(f"{subject}: limit_stiffness", limit_stiffness),
+            checked_softness(f"{subject}: limit_", limit_solref, limit_solimp),
         )
         return name
 
@@ -171,6 +175,8 @@ class Rigging:
         type: str = "joint",
         name: str | None = None,
         stiffness: float | None = None,
+        solref: ArrayLike | None = None,
+        solimp: ArrayLike | None = None,
     ) -> str:
         """Hold a joint, or with `type="tendon"` a tendon, to a polynomial of another.
 
@@ -199,6 +205,7 @@ class Rigging:
             np.zeros(3),
             np.zeros(3),
             np.array(UNTURNED),
+            checked_softness(f"{subject}: ", solref, solimp),
         )
         self.parts.constraints[constraint.name] = constraint
         return constraint.name
@@ -212,13 +219,15 @@ class Rigging:
         second_anchor: ArrayLike | None = None,
         name: str | None = None,
         stiffness: float | None = None,
+        solref: ArrayLike | None = None,
+        solimp: ArrayLike | None = None,
     ) -> str:
         """Hold a point of one body to a point of another, like a ball joint.
 
         Each anchor is in its body's frame. By default they are one point in the default pose.
         """
-        anchors = anchor, second_anchor
-        return self._join("connect", first, second, anchors, UNTURNED, name, stiffness)
+        anchors, soft = (anchor, second_anchor), (solref, solimp)
+        return self._join("connect", first, second, anchors, UNTURNED, name, stiffness, soft)
 
     def add_weld(
         self,
@@ -230,9 +239,18 @@ class Rigging:
         rotation: ArrayLike | None = None,
         name: str | None = None,
         stiffness: float | None = None,
+        solref: ArrayLike | None = None,
+        solimp: ArrayLike | None = None,
+        torque_scale: float = 1.0,
     ) -> str:
-        """`add_connect`, and hold the second's `rotation` in the first, by default as it starts."""
-        return self._join("weld", first, second, (anchor, second_anchor), rotation, name, stiffness)
+        """`add_connect`, and hold the second's `rotation` in the first, by default as it starts.
+
+        `torque_scale` is MJCF's `torquescale`, and counts only with a `solref` or a `solimp`.
+        """
+        anchors, soft = (anchor, second_anchor), (solref, solimp)
+        return self._join(
+            "weld", first, second, anchors, rotation, name, stiffness, soft, torque_scale
+        )
 
     def _join(
         self,
@@ -243,6 +261,8 @@ class Rigging:
         rotation: ArrayLike | None,
         name: str | None,
         stiffness: float | None,
+        soft: tuple[ArrayLike | None, ArrayLike | None],
+        torque_scale: float = 1.0,
     ) -> str:
         subject, (here, there) = f"{kind} of {first!r} and {second!r}", anchors
         self.parts.require_two_bodies(subject, first, second)
@@ -255,6 +275,8 @@ class Rigging:
             checks.finite(f"{subject}: anchor", here, (3,)),
             None if there is None else checks.finite(f"{subject}: second_anchor", there, (3,)),
             None if rotation is None else checks.unit(f"{subject}: rotation", rotation, 4),
+            checked_softness(f"{subject}: ", *soft),
+            checks.positive(f"{subject}: torque_scale", torque_scale),
         )
         self.parts.constraints[constraint.name] = constraint
         return constraint.name

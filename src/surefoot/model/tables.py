@@ -16,6 +16,7 @@ from surefoot.model.model import Model
 from surefoot.model.parts import WORLD, Body, Joint, Parts, Rays, Shape
 from surefoot.model.pose import UNTURNED, Pose
 from surefoot.model.report import ReportEntry
+from surefoot.model.softness import HARD
 from surefoot.model.types import ALL_SENSOR_TYPES, JOINT_COORDINATES
 
 WATER = 1000.0  # kg/m³
@@ -33,9 +34,11 @@ def tabulate(name: str, gravity: Floats, parts: Parts) -> Model:
     }
     model = Model(name=name, gravity=gravity, timestep=parts.timestep, **tables | stand_ins)
     found = defaults(model)
+    found["shape_stiffness"] = found["shape_default_stiffness"] * _column(
+        order.sorted_shapes, "firmness"
+    )
     for lost in stand_ins.keys() - found.keys():  # such as the inertia of a shape 1e200 m wide
         raise ModelError(f"{lost} cannot be computed, since a number is too large")
-    found["shape_stiffness"] *= _column(order.sorted_shapes, "firmness")
     filled: Tables = {n: np.where(unknown[n], x, tables[n]) for n, x in found.items()}
     report = (*parts.report, *_check_contacts(model))
     return dataclasses.replace(model, **filled, report=report, visuals=tuple(parts.visuals))
@@ -48,7 +51,7 @@ class _Order:
         self._parts, self._bodies = parts, _depth_first(parts.bodies.values())
         body = _numbered(each.name for each in self._bodies)
         self._joints = sorted(parts.joints.values(), key=lambda joint: body[joint.body])
-        self._dofs = [each for each in self._joints for _ in range(JOINT_COORDINATES[each.type].v)]
+        self._dofs = [dof for each in self._joints for dof in _dofs(each)]
         self.sorted_shapes = sorted(parts.shapes, key=lambda shape: body[shape.body])
         self._numbers = {
             "body": body,
@@ -98,6 +101,9 @@ class _Order:
             "joint_reference": _column(joints, "reference"),
             **_columns("joint", joints, "axis anchor", 3),
             **_columns("joint", self._dofs, f"{each_dof} limit_stiffness"),
+            "joint_default_limit_stiffness": np.full(len(self._dofs), np.nan),
+            **_softness("joint_limit", self._dofs),
+            "joint_limit_inverse_mass": np.zeros(len(self._dofs)),
         }
 
     def shapes(self) -> Tables:
@@ -112,7 +118,10 @@ class _Order:
             **_poses("shape", [shape.pose for shape in shapes]),
             "shape_size": _column(forms, "size", 3),
             **_columns("shape", shapes, "friction torsional_friction rolling_friction"),
-            **_columns("shape", shapes, "stiffness dissipation restitution"),
+            **_columns("shape", shapes, "stiffness dissipation restitution margin solmix impratio"),
+            "shape_default_stiffness": np.full(len(shapes), np.nan),
+            **_softness("shape", shapes),
+            "shape_inverse_mass": np.zeros(len(shapes)),
             **{
                 f"shape_{field}": _integers(getattr(shape, field) for shape in shapes)
                 for field in ("group", "mask", "condim", "priority", "visible")
@@ -127,6 +136,8 @@ class _Order:
             "field_heights": np.concatenate([np.zeros(0), *(x.heights.ravel() for x in forms)]),
             "pair_shapes": self._pairs("shape", (pair.shapes for pair in pairs)),
             "pair_friction": _column(pairs, "friction", 3),
+            "pair_margin": _column(pairs, "margin"),
+            **_softness("pair", pairs),
         }
 
     def rigging(self) -> Tables:
@@ -153,6 +164,9 @@ class _Order:
             "tendon_names": tuple(parts.tendons),
             **_columns("tendon", tendons, "damping friction stiffness rest"),
             **_columns("tendon", tendons, "lower upper limit_stiffness"),
+            "tendon_default_limit_stiffness": np.full(len(tendons), np.nan),
+            **_softness("tendon_limit", tendons),
+            "tendon_limit_inverse_mass": np.zeros(len(tendons)),
             "actuator_names": tuple(parts.actuators),
             "actuator_types": _texts(actuators, "type"),
             "actuator_dynamics": _texts(actuators, "dynamics"),
@@ -164,7 +178,10 @@ class _Order:
             "constraint_names": tuple(parts.constraints),
             "constraint_types": _texts(constraints, "type"),
             "constraint_members": _integers(members).reshape(-1, 2),
-            "constraint_stiffness": _column(constraints, "stiffness"),
+            **_columns("constraint", constraints, "stiffness torque_scale"),
+            "constraint_default_stiffness": np.full(len(constraints), np.nan),
+            **_softness("constraint", constraints),
+            "constraint_inverse_mass": np.zeros((len(constraints), 2)),
             "constraint_coefficients": _column(constraints, "coefficients", 5),
             **_columns("constraint", constraints, "first_anchor second_anchor", 3),
             "constraint_rotation": _column(constraints, "rotation", 4),
@@ -206,6 +223,17 @@ class _Order:
             "keyframe_names": tuple(parts.keyframes),
             **{f"keyframe_{field}": keyframes(field) for field in usual},
         }
+
+
+def _dofs(joint: Joint) -> list[Joint]:
+    """A ball joint's one limit is in its first row."""
+    other = dataclasses.replace(joint, upper=np.inf, softness=HARD)
+    return [joint, *[other] * (JOINT_COORDINATES[joint.type].v - 1)]
+
+
+def _softness(what: str, parts: Sequence[Any]) -> Tables:
+    each = [part.softness for part in parts]
+    return _columns(what, each, "solref", 2) | _columns(what, each, "solimp", 5)
 
 
 def _rays(bundles: list[Rays | None]) -> Tables:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from surefoot.errors import ModelError
 from surefoot.model.geometry import MOST_HEIGHTS
 from surefoot.model.material import MOST_PRIORITY
 from surefoot.model.parameters import LARGEST_PARAMETER, PARAMETERS
+from surefoot.model.softness import LEAST_SOLIMP, MOST_SOLIMP, SOFT_PARTS, has_one_form
 from surefoot.model.solids import SIZE_MEANINGS
 from surefoot.model.types import (
     ACTUATOR_DYNAMICS,
@@ -26,6 +27,8 @@ from surefoot.model.types import (
 if TYPE_CHECKING:
     from surefoot.model.model import Model
 
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+
 
 def validate(model: Model) -> None:
     _require("timestep", model.timestep is None or 0 < model.timestep < np.inf)
@@ -34,6 +37,7 @@ def validate(model: Model) -> None:
     _check_indices(model)
     _check_geometry(model)
     _check_values(model)
+    _check_softness(model)
 
 
 def _require(name: str, holds: object) -> None:
@@ -77,6 +81,8 @@ def _check_reals(model: Model) -> None:
         "constraint_coefficients": (model.nconstraint, 5),
         "constraint_rotation": (model.nconstraint, 4),
         "constraint_reach": (model.nconstraint,),
+        "shape_margin": (model.nshape,),
+        "pair_margin": (model.npair,),
         "shape_colour": (model.nshape, 3),
         "ray_origins": (len(model.ray_directions), 3),
         "ray_directions": (len(model.ray_origins), 3),
@@ -93,6 +99,33 @@ def _check_reals(model: Model) -> None:
     for name in (f"actuator_{what}_limits" for what in ("ctrl", "force", "act")):
         _require(name, np.all(np.less_equal(*getattr(model, name).T)))
     _require("sensor_cutoff", np.all(model.sensor_cutoff > 0))
+
+
+def _check_softness(model: Model) -> None:
+    def table(name: str, shape: tuple[int, ...], least: ArrayLike, most: ArrayLike) -> None:
+        values = getattr(model, name)
+        _require(name, values.shape == shape and values.dtype == float)
+        _require(name, np.all((values >= least) & (values <= most)))
+
+    for part, size in SOFT_PARTS.items():
+        rows = getattr(model, size)
+        table(f"{part}_solref", (rows, 2), -LARGEST_PARAMETER, LARGEST_PARAMETER)
+        table(f"{part}_solimp", (rows, 5), LEAST_SOLIMP, np.minimum(MOST_SOLIMP, LARGEST_PARAMETER))
+        _require(f"{part}_solref", has_one_form(getattr(model, f"{part}_solref")).all())
+    for name, shape in [
+        ("shape_solmix", (model.nshape,)),
+        ("shape_impratio", (model.nshape,)),
+        ("shape_default_stiffness", (model.nshape,)),
+        ("joint_default_limit_stiffness", (model.nv,)),
+        ("tendon_default_limit_stiffness", (model.ntendon,)),
+        ("constraint_default_stiffness", (model.nconstraint,)),
+        ("constraint_torque_scale", (model.nconstraint,)),
+        ("shape_inverse_mass", (model.nshape,)),
+        ("joint_limit_inverse_mass", (model.nv,)),
+        ("tendon_limit_inverse_mass", (model.ntendon,)),
+        ("constraint_inverse_mass", (model.nconstraint, 2)),
+    ]:
+        table(name, shape, 0, _LARGEST_FLOAT32)
 
 
 def _check_indices(model: Model) -> None:

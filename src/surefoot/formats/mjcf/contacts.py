@@ -15,6 +15,7 @@ from surefoot.formats.xml_tree import Element
 from surefoot.model.checks import Floats
 from surefoot.model.material import CONDIMS
 from surefoot.model.parts import WORLD, Pair, Shape
+from surefoot.model.softness import HARD
 from surefoot.model.types import SURFACES
 
 _LEAST_CONDIM = np.array([3, 4, 6])  # that has sliding, torsional and rolling friction
@@ -85,7 +86,7 @@ class _Pairs:
             raise error_at(cause, f"the model would have more than {MOST_PAIRS:,} pairs of shapes")
         self._known.add(frozenset(names))
         # `add_pair` would look through every shape and pair each time.
-        self._parts.pairs.append(Pair(names, friction))
+        self._parts.pairs.append(Pair(names, friction, 0.0, HARD))
 
     def add_parents_and_children(self, mocaps: set[str]) -> None:
         """Surefoot lets a jointed body pass through any parent but the world.

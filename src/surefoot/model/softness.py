@@ -1,0 +1,74 @@
+"""`solref` and `solimp`, which ask for MuJoCo's soft constraint in the place of the hard law.
+
+Their meaning is that of "Solver parameters" in the Modeling chapter of MuJoCo's manual.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from surefoot.errors import ArgumentError
+from surefoot.model import checks
+from surefoot.model.checks import Floats
+
+SOLREF = (0.02, 1.0)
+SOLIMP = (0.9, 0.95, 0.001, 0.5, 2.0)
+# MuJoCo clamps a solimp to these.
+LEAST_SOLIMP = (1e-4, 1e-4, 0.0, 1e-4, 1.0)
+MOST_SOLIMP = (0.9999, 0.9999, np.inf, 0.9999, np.inf)
+# What each has as `<name>_solref` and `<name>_solimp`, and the size that counts their rows.
+SOFT_PARTS = {
+    "shape": "nshape",
+    "pair": "npair",
+    "joint_limit": "nv",
+    "tendon_limit": "ntendon",
+    "constraint": "nconstraint",
+}
+
+
+class Softness(NamedTuple):
+    solref: tuple[float, ...] = (0.0, 0.0)  # zeros ask for the hard law
+    solimp: tuple[float, ...] = SOLIMP
+
+
+HARD, MUJOCO_DEFAULT = Softness(), Softness(SOLREF)
+
+
+def has_one_form(solref: Floats) -> NDArray[np.bool]:
+    """Both numbers are positive, or neither is."""
+    return np.asarray((solref[..., 0] > 0) == (solref[..., 1] > 0))
+
+
+def checked_softness(prefix: str, solref: ArrayLike | None, solimp: ArrayLike | None) -> Softness:
+    """Messages put `prefix` before an argument's name. `solimp` may leave out its last numbers."""
+    if solref is None and solimp is None:
+        return HARD
+    reference = checks.finite(f"{prefix}solref", SOLREF if solref is None else solref, (2,))
+    if not (has_one_form(reference) and reference.any()):
+        raise ArgumentError(
+            f"{prefix}solref must be a positive time constant and damping ratio, or minus a "
+            f"stiffness and minus a damping that are not both zero, not {reference.tolist()}"
+        )
+    impedance = np.array(SOLIMP)
+    if solimp is not None:
+        given = checks.numbers(f"{prefix}solimp", solimp)
+        impedance[: given.size] = checks.padded(f"{prefix}solimp", given, 5)[: given.size]
+    impedance = impedance.clip(LEAST_SOLIMP, MOST_SOLIMP)
+    return Softness(tuple(reference.tolist()), tuple(impedance.tolist()))
+
+
+def mixed_softness(
+    both: Sequence[Softness], solmix: Sequence[float], priority: Sequence[int]
+) -> Softness:
+    """Of a contact between two shapes. It is hard only if both are."""
+    if all(each == HARD for each in both):
+        return HARD
+    both = [MUJOCO_DEFAULT if each == HARD else each for each in both]
+    if priority[0] != priority[1]:
+        return both[int(np.argmax(priority))]
+    solref, solimp = map(np.array, zip(*both, strict=True))
+    shares = np.divide(solmix, sum(solmix)) if sum(solmix) else np.full(2, 0.5)
+    reference = shares @ solref if (solref > 0).all() else solref.min(axis=0)
+    return checked_softness("", reference, shares @ solimp)
