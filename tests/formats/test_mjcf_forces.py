@@ -187,8 +187,8 @@ def test_keyframes(tmp_path):
 
 
 def test_strict_lets_the_solvers_settings_and_the_looks_pass(tmp_path):
-    rest = """<option timestep="0.004" cone="elliptic"/><visual/>
+    rest = """<option timestep="0.004" solver="CG"/><visual/>
       <default><geom rgba="1 1 1 1"/></default>"""
     model = sf.load(write_mjcf(tmp_path, ARM, rest), strict=True)
-    assert model.timestep == 0.004 and reported(model, "'cone'")
+    assert model.timestep == 0.004 and reported(model, "'solver'")
     assert reported(model, "<visual>") and not reported(model, "rgba")

@@ -9,7 +9,6 @@ import pytest
 import mjcf_parity
 import surefoot as sf
 from mjcf_text import ARM, BALL, load_both, write_mjcf
-from surefoot.formats.mjcf import softness
 from surefoot.model.touching import Touching
 from urdf_text import reported
 
@@ -66,30 +65,6 @@ def test_the_same_geoms_touch_as_in_mujoco_with_the_same_friction(tmp_path, flag
         expected = contact.friction[[0, 2, 3]] * (contact.dim >= np.array([3, 4, 6]))
         np.testing.assert_allclose(friction, expected)
     assert bool(theirs) == ("contact" not in flag)
-
-
-@pytest.mark.parametrize(
-    ("solref", "solimp"),
-    [("0.04 1", "0.9 0.95 0.001"), ("0.02 0.7", "0.015 1 0.03"), ("-8000 -200", "0.8 0.8 0.01")],
-)
-def test_firmness_is_how_much_less_a_ball_sinks_in_mujoco(tmp_path, solref, solimp):
-    def sunk(material):
-        world = '<geom type="plane" size="1 1 1"/><body pos="0 0 0.1"><freejoint/>' + BALL
-        rest = f'<default><geom condim="1" {material}/></default>'
-        model, twin = load_both(write_mjcf(tmp_path, world + "</body>", rest))
-        mujoco.mj_step(twin, data := mujoco.MjData(twin), 2000)
-        return 0.1 - data.qpos[2], model
-
-    usual, plain = sunk("")
-    depth, model = sunk(f'solref="{solref}" solimp="{solimp}"')
-    np.testing.assert_allclose(model.shape_stiffness / plain.shape_stiffness, usual / depth, 1e-3)
-    assert reported(model, "firmness") and not reported(plain, "firmness")
-
-
-def test_softness_is_kept_within_bounds():
-    assert softness.softness((0.02, 0.5), softness.SOLIMP, 0.0).dissipation == 5
-    assert softness.softness((1e-4, 1.0), softness.SOLIMP, 0.0) == (10, 10, True)
-    assert softness.softness((1e-4, 1.0), softness.SOLIMP, 0.02) == (1, 10, False)
 
 
 def test_self_collision_and_friction_and_armature(walker):

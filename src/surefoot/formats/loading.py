@@ -17,10 +17,11 @@ from surefoot.formats.decomposition import concavity_threshold, describe_pieces,
 from surefoot.formats.description import read_description
 from surefoot.formats.ground import choose_ground, lift_onto_ground
 from surefoot.formats.meshes import first_file
-from surefoot.formats.mjcf import ADDED_GROUND, read_mjcf
+from surefoot.formats.mjcf import read_mjcf
 from surefoot.formats.options import Options
 from surefoot.formats.self_collision import exclude_overlapping_links
 from surefoot.formats.shared_ground import add_on_one_ground
+from surefoot.formats.soft_defaults import soften
 from surefoot.formats.urdf import read_urdf
 from surefoot.model import checks
 from surefoot.model.builder import SceneBuilder
@@ -47,6 +48,7 @@ def load(
     kd: ArrayLike | None = None,
     armature: float | None = None,
     friction: float | None = None,
+    contact: str | None = None,
     decompose: bool | float = False,
     missing_meshes: str = "error",
     package_paths: Sequence[PathLike] = (),
@@ -67,6 +69,8 @@ def load(
         kd: The damping of position actuators, or the gain of velocity actuators.
         armature: The rotor inertia of every joint that is not free.
         friction: The friction coefficient of every shape and of the ground.
+        contact: "mujoco" gives MuJoCo's default softness to every contact, limit and constraint
+            for which the file sets none.
         decompose: Cut each concave mesh into convex pieces, instead of taking its hull. A number
             is CoACD's concavity threshold.
         missing_meshes: "skip" goes without a collision mesh that cannot be found.
@@ -87,6 +91,7 @@ def load(
         kd=kd,
         armature=armature,
         friction=friction,
+        contact=contact,
         decompose=decompose,
         missing_meshes=missing_meshes,
         package_paths=package_paths,
@@ -183,9 +188,14 @@ def _read(source: PathLike, options: Options, lift: bool = True) -> SceneBuilder
         raise root.error("a URDF file starts with <robot>, and an MJCF file with <mujoco>")
     is_mjcf = root.tag == "mujoco"
     with _blaming(path):
-        builder = read_mjcf(root, options) if is_mjcf else read_urdf(root, options)
-        if choose_ground(builder, options, ADDED_GROUND if is_mjcf else Material()) and lift:
+        if is_mjcf:
+            builder, ground = read_mjcf(root, options)
+        else:
+            builder, ground = read_urdf(root, options), Material()
+        if choose_ground(builder, options, ground) and lift:
             lift_onto_ground(builder)
+        if options.contact == "mujoco":
+            soften(builder.parts)
         if not is_mjcf:  # an MJCF file lists its own exclusions
             exclude_overlapping_links(builder)
     _warn_of_repairs(path, builder.parts.report)

@@ -28,6 +28,7 @@ class Options:
     kd: ArrayLike | None = None
     armature: float | None = None
     friction: float | None = None
+    contact: str | None = None
     decompose: bool | float = False
     missing_meshes: str = "error"
     package_paths: Sequence[PathLike] = ()
@@ -44,6 +45,8 @@ class Options:
         concavity_threshold(self.decompose)
         if self.control is not None:
             checks.one_of("control", self.control, CONTROLS)
+        if self.contact is not None:
+            checks.one_of("contact", self.contact, ["mujoco"])
         if self.kp is not None and self.control != "position":
             raise ArgumentError('kp needs control="position"')
         if self.kd is not None and self.control not in ("position", "velocity"):

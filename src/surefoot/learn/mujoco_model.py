@@ -7,12 +7,13 @@ import mujoco
 import numpy as np
 
 from surefoot.errors import ArgumentError
-from surefoot.learn.mujoco_rigging import add_rigging, as_range
+from surefoot.learn.mujoco_rigging import add_rigging, as_range, as_soft
 from surefoot.model.checks import Floats
 from surefoot.model.default_pose import body_poses
 from surefoot.model.model import Model
 from surefoot.model.pose import Pose, turn_about
 from surefoot.model.shapes import unit_heights, unit_vertices
+from surefoot.model.softness import mixed_softness, stored_softness
 from surefoot.model.solids import SIZE_MEANINGS
 from surefoot.model.touching import Touching
 from surefoot.model.types import LOOSE_JOINTS
@@ -33,9 +34,9 @@ def to_mujoco(model: Model, dt: float) -> Any:
     """An `MjModel` with the same q, v and controls, in which the same pairs of shapes may touch.
 
     Body, geom and tendon k are body, shape and spring k. Free bodies and particles start in their
-    default pose, and key 0 holds all of `default_q`. Contact and limits are MuJoCo's defaults, so
-    stiffness, dissipation and restitution are ignored. So are the motors' speed limits, the
-    stiffness of constraints, and sites and sensors.
+    default pose, and key 0 holds all of `default_q`. Contacts, limits and constraints have their
+    `solref` and `solimp`, or else MuJoCo's defaults, so stiffness, dissipation and restitution are
+    ignored. So are the motors' speed limits, `solmix`, and sites and sensors.
     """
     no_pairs = {name: x[:0] for name, x in vars(model).items() if name.startswith("pair_")}
     touching = Touching(replace(model, **no_pairs))
@@ -45,6 +46,10 @@ def to_mujoco(model: Model, dt: float) -> Any:
     spec = mujoco.MjSpec()
     spec.option.timestep, spec.option.gravity = dt, model.gravity
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    if model.shape_impratio.any():
+        spec.option.impratio = model.shape_impratio.max()
+    elif model.shape_solref.any() or model.pair_solref.any():
+        spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
     spec.compiler.degree, spec.compiler.balanceinertia = False, True
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
     spec.compiler.boundmass = spec.compiler.boundinertia = _LEAST
@@ -53,10 +58,14 @@ def to_mujoco(model: Model, dt: float) -> Any:
         _add_joint(model, k, bodies[model.joint_body[k]])
     geoms = [_add_shape(model, k, bodies[body], spec) for k, body in enumerate(model.shape_body)]
     _add_filter(model, touching, geoms, spec)
-    for (a, b), friction in zip(model.pair_shapes, model.pair_friction, strict=True):
-        condim, frictions = _condim(friction), friction[[0, 0, 1, 2, 2]]
+    for k, (a, b) in enumerate(model.pair_shapes):
         spec.add_pair(
-            geomname1=f"shape{a}", geomname2=f"shape{b}", condim=condim, friction=frictions
+            geomname1=f"shape{a}",
+            geomname2=f"shape{b}",
+            condim=_condim(model.pair_friction[k]),
+            friction=model.pair_friction[k, [0, 0, 1, 2, 2]],
+            margin=model.pair_margin[k],
+            **as_soft(stored_softness(model, "pair", k)),
         )
     add_rigging(model, bodies, spec)
     spec.add_key(name="default", qpos=model.default_q)
@@ -98,6 +107,8 @@ def _add_joint(model: Model, k: int, body: Any) -> None:
         axes, references = Pose(rotation=np.array(body.quat)).matrix, np.array(body.pos)
     for dof, (axis, ref) in enumerate(zip(axes, references, strict=True), model.joint_v_start[k]):
         limits = np.array([model.joint_lower[dof], model.joint_upper[dof]])
+        if kind == "ball" and np.isfinite(limits[1]):
+            limits[0] = 0
         body.add_joint(
             name=f"dof{dof}",
             type=getattr(mujoco.mjtJoint, f"mjJNT_{_JOINTS[kind]}"),
@@ -110,6 +121,7 @@ def _add_joint(model: Model, k: int, body: Any) -> None:
             stiffness=model.joint_stiffness[dof],
             springref=model.joint_rest[dof],
             **as_range(limits),
+            **as_soft(stored_softness(model, "joint_limit", dof), "_limit"),
         )
 
 
@@ -138,6 +150,8 @@ def _add_shape(model: Model, k: int, body: Any, spec: Any) -> Any:
         friction=friction,
         condim=model.shape_condim[k] or _condim(friction),
         priority=model.shape_priority[k],
+        margin=model.shape_margin[k],
+        **as_soft(stored_softness(model, "shape", k)),
     )
     if kind == "hull":
         vertices = size * unit_vertices(model, k)
@@ -198,4 +212,14 @@ def _add_exceptions(model: Model, touching: Touching, spec: Any) -> None:
             others = np.flatnonzero(body == other)
             for b in others[touching.allows(a, others)]:
                 friction = [*[model.shape_friction[[a, b]].max()] * 2, 0, 0, 0]
-                spec.add_pair(geomname1=f"shape{a}", geomname2=f"shape{b}", friction=friction)
+                softness = mixed_softness(
+                    [stored_softness(model, "shape", int(each)) for each in (a, b)],
+                    model.shape_priority[[a, b]].tolist(),
+                )
+                spec.add_pair(
+                    geomname1=f"shape{a}",
+                    geomname2=f"shape{b}",
+                    friction=friction,
+                    margin=model.shape_margin[[a, b]].sum(),
+                    **as_soft(softness),
+                )

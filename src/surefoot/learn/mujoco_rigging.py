@@ -9,6 +9,7 @@ from numpy.polynomial import Polynomial
 from surefoot.errors import ArgumentError
 from surefoot.model.checks import Floats
 from surefoot.model.model import Model
+from surefoot.model.softness import HARD, Softness, stored_softness
 
 _VAST = 1e9  # MuJoCo's ranges have both ends or none
 
@@ -32,6 +33,11 @@ def as_range(limits: Floats, prefix: str = "") -> dict[str, Any]:
     }
 
 
+def as_soft(softness: Softness, suffix: str = "") -> dict[str, Any]:
+    """What is hard gets MuJoCo's defaults."""
+    return {} if softness == HARD else {n + suffix: x for n, x in softness._asdict().items()}
+
+
 def _add_spring(model: Model, k: int, bodies: list[Any], spec: Any) -> None:
     tendon = spec.add_tendon(
         stiffness=model.spring_stiffness[k],
@@ -51,6 +57,7 @@ def _add_tendon(model: Model, k: int, spec: Any) -> None:
         frictionloss=model.tendon_friction[k],
         springlength=[model.tendon_rest[k]] * 2,
         **as_range(np.array([model.tendon_lower[k], model.tendon_upper[k]])),
+        **as_soft(stored_softness(model, "tendon_limit", k), "_limit"),
     )
     for term in np.flatnonzero(model.term_tendon == k):
         tendon.wrap_joint(f"dof{model.term_dof[term]}", model.term_coefficient[term])
@@ -96,7 +103,11 @@ def _add_coupling(model: Model, k: int, spec: Any) -> None:
         origins = np.bincount(model.term_tendon, terms).astype(float)
     own, leading = origins[members] * (members >= 0)
     law = Polynomial(model.constraint_coefficients[k])(Polynomial([leading, 1])) - own
-    equality = spec.add_equality(type=getattr(mujoco.mjtEq, f"mjEQ_{kind.upper()}"), name1=names[0])
+    equality = spec.add_equality(
+        type=getattr(mujoco.mjtEq, f"mjEQ_{kind.upper()}"),
+        name1=names[0],
+        **as_soft(stored_softness(model, "constraint", k)),
+    )
     equality.name2, equality.data[:5] = (
         names[1] * int(members[1] >= 0),
         np.r_[law.coef, [0] * 4][:5],
@@ -113,9 +124,11 @@ def _add_closure(model: Model, k: int, spec: Any) -> None:
         )
         for end, body in enumerate(model.constraint_members[k])
     )
-    spec.add_equality(
+    equality = spec.add_equality(
         type=getattr(mujoco.mjtEq, f"mjEQ_{model.constraint_types[k].upper()}"),
         objtype=mujoco.mjtObj.mjOBJ_SITE,
         name1=first.name,
         name2=second.name,
+        **as_soft(stored_softness(model, "constraint", k)),
     )
+    equality.data[10] = model.constraint_torque_scale[k]

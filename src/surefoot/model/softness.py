@@ -3,8 +3,10 @@
 Their meaning is that of "Solver parameters" in the Modeling chapter of MuJoCo's manual.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +14,9 @@ from numpy.typing import ArrayLike, NDArray
 from surefoot.errors import ArgumentError
 from surefoot.model import checks
 from surefoot.model.checks import Floats
+
+if TYPE_CHECKING:
+    from surefoot.model.model import Model
 
 SOLREF = (0.02, 1.0)
 SOLIMP = (0.9, 0.95, 0.001, 0.5, 2.0)
@@ -59,16 +64,19 @@ def checked_softness(prefix: str, solref: ArrayLike | None, solimp: ArrayLike | 
     return Softness(tuple(reference.tolist()), tuple(impedance.tolist()))
 
 
-def mixed_softness(
-    both: Sequence[Softness], solmix: Sequence[float], priority: Sequence[int]
-) -> Softness:
-    """Of a contact between two shapes. It is hard only if both are."""
+def stored_softness(model: Model, part: str, row: int) -> Softness:
+    """`part` is one of `SOFT_PARTS`."""
+    solref, solimp = (getattr(model, f"{part}_{name}")[row] for name in Softness._fields)
+    return Softness(tuple(solref.tolist()), tuple(solimp.tolist())) if solref.any() else HARD
+
+
+def mixed_softness(both: Sequence[Softness], priority: Sequence[int]) -> Softness:
+    """Of a contact between two shapes of equal `solmix`. It is hard only if both are."""
     if all(each == HARD for each in both):
         return HARD
     both = [MUJOCO_DEFAULT if each == HARD else each for each in both]
     if priority[0] != priority[1]:
         return both[int(np.argmax(priority))]
     solref, solimp = map(np.array, zip(*both, strict=True))
-    shares = np.divide(solmix, sum(solmix)) if sum(solmix) else np.full(2, 0.5)
-    reference = shares @ solref if (solref > 0).all() else solref.min(axis=0)
-    return checked_softness("", reference, shares @ solimp)
+    reference = solref.mean(axis=0) if (solref > 0).all() else solref.min(axis=0)
+    return checked_softness("", reference, solimp.mean(axis=0))

@@ -1,6 +1,7 @@
 """Read MuJoCo's MJCF, in stages. `docs/mjcf.md` states each rule."""
 
 from surefoot.formats.mjcf.actuators import add_actuators, read_actuators
+from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.contacts import add_contacts, paired_geoms
 from surefoot.formats.mjcf.controls import replace_actuators
 from surefoot.formats.mjcf.equalities import add_equalities
@@ -12,6 +13,7 @@ from surefoot.formats.mjcf.masses import scale_to_total_mass, supply_missing_ine
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.reflected_inertia import ReflectedInertia, tune_springs
 from surefoot.formats.mjcf.sensors import add_sensors
+from surefoot.formats.mjcf.softness import contact_material
 from surefoot.formats.mjcf.tendons import add_tendons
 from surefoot.formats.mjcf.tree import read_tree
 from surefoot.formats.mjcf.unread import report_unread
@@ -22,11 +24,9 @@ from surefoot.formats.xml_tree import Element
 from surefoot.model.builder import SceneBuilder
 from surefoot.model.material import Material
 
-# Like a plane with MuJoCo's defaults, but it holds up every geom that can touch anything.
-ADDED_GROUND = Material(condim=3, group=2**32 - 1, mask=2**32 - 1)
 
-
-def read_mjcf(root: Element, options: Options) -> SceneBuilder:
+def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:
+    """The model, and the material for a ground that is added to it."""
     expand_includes(root)
     refuse_misspellings(root)
     reading = Reading(root, options)
@@ -41,7 +41,7 @@ def read_mjcf(root: Element, options: Options) -> SceneBuilder:
     actuators = read_actuators(reading)
     supply_missing_inertia(reading, tree.elements)
 
-    inertia = ReflectedInertia(reading, tree)
+    inertia = ReflectedInertia(reading)
     tune_springs(reading, tree, inertia)
     driven = {("joint", joint.name): joint.attributes for joint in tree.joints}
     driven |= {("tendon", name): tendon for name, tendon in tendons.items()}
@@ -55,6 +55,13 @@ def read_mjcf(root: Element, options: Options) -> SceneBuilder:
     add_keyframes(reading, tree, actuators)
     weigh_settings(reading, tree)
     reading.section("deformable")  # so that a flex is found unread, and a skin passes
+    ground = _added_ground(reading)
     report_unread(reading)
     reading.refuse_losses()
-    return reading.builder
+    return reading.builder, ground
+
+
+def _added_ground(reading: Reading) -> Material:
+    """Like a plane with MuJoCo's defaults, but it holds up every geom that can touch anything."""
+    plane = Attributes(Element(reading.root.path, reading.root.line, "geom", {}))
+    return Material(condim=3, group=2**32 - 1, mask=2**32 - 1) | contact_material(reading, plane)

@@ -10,12 +10,13 @@ from surefoot.formats.mjcf.attributes import Attributes, error_at
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.settings import PAIR_FRICTION
 from surefoot.formats.mjcf.size_limits import MOST_PAIRS
+from surefoot.formats.mjcf.softness import contact_margin, contact_softness
 from surefoot.formats.mjcf.tree import weld_roots
 from surefoot.formats.xml_tree import Element
 from surefoot.model.checks import Floats
 from surefoot.model.material import CONDIMS
 from surefoot.model.parts import WORLD, Pair, Shape
-from surefoot.model.softness import HARD
+from surefoot.model.softness import checked_softness, mixed_softness
 from surefoot.model.types import SURFACES
 
 _LEAST_CONDIM = np.array([3, 4, 6])  # that has sliding, torsional and rolling friction
@@ -52,6 +53,8 @@ class _Pairs:
 
     def add_written(self, pair: Attributes, firsts: list[str], seconds: list[str]) -> None:
         reading, friction, known = self._reading, self._friction(pair), len(self._known)
+        margin = contact_margin(reading, pair)
+        softness = checked_softness("", **contact_softness(reading, pair))
         for names in product(firsts, seconds):
             if self._is_one_robot(*(self._body[name] for name in names)):
                 reading.note("ignored", pair.element, "left out, because self_collision=False")
@@ -59,7 +62,7 @@ class _Pairs:
             if names[0] == names[1] or frozenset(names) in self._known:
                 reading.note("ignored", pair.element, "repeats a pair, or has one geom twice")
                 break
-            self._add(pair.element, names, friction[[0, 2, 3]])
+            self._add(pair.element, Pair(names, friction[[0, 2, 3]], margin, softness))
         if len(self._known) == known:
             pair.skip("adhesion")
         elif friction[0] != friction[1] or friction[3] != friction[4]:
@@ -81,12 +84,12 @@ class _Pairs:
         robots = [None if x == WORLD else self._parts.bodies[x].robot for x in (first, second)]
         return robots[0] is not None and robots[0] == robots[1]
 
-    def _add(self, cause: Element, names: tuple[str, str], friction: Floats) -> None:
+    def _add(self, cause: Element, pair: Pair) -> None:
         if len(self._parts.pairs) >= MOST_PAIRS:
             raise error_at(cause, f"the model would have more than {MOST_PAIRS:,} pairs of shapes")
-        self._known.add(frozenset(names))
+        self._known.add(frozenset(pair.shapes))
         # `add_pair` would look through every shape and pair each time.
-        self._parts.pairs.append(Pair(names, friction, 0.0, HARD))
+        self._parts.pairs.append(pair)
 
     def add_parents_and_children(self, mocaps: set[str]) -> None:
         """Surefoot lets a jointed body pass through any parent but the world.
@@ -118,7 +121,7 @@ class _Pairs:
                 if a.group & b.mask | b.group & a.mask and {a.body, b.body} not in excluded:
                     names = self._named(numbers[0]), self._named(numbers[1])
                     if frozenset(names) not in self._known:
-                        self._add(self._reading.root, names, _mixed_friction(a, b))
+                        self._add(self._reading.root, _mixed_pair(names, a, b))
 
     def _named(self, number: int) -> str:
         shapes = self._parts.shapes
@@ -126,6 +129,12 @@ class _Pairs:
             name = self._reading.names.new("geom", f"{shapes[number].body}_geom")
             shapes[number] = replace(shapes[number], name=name)
         return shapes[number].name
+
+
+def _mixed_pair(names: tuple[str, str], a: Shape, b: Shape) -> Pair:
+    """The contact that the two shapes would have without a pair."""
+    softness = mixed_softness((a.softness, b.softness), (a.priority, b.priority))
+    return Pair(names, _mixed_friction(a, b), a.margin + b.margin, softness)
 
 
 def _mixed_friction(*shapes: Shape) -> Floats:

@@ -7,6 +7,7 @@ from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.names import UnsupportedError
 from surefoot.formats.mjcf.placement import unit
 from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.mjcf.softness import read_softness
 from surefoot.formats.mjcf.tree import Tree
 from surefoot.formats.mjcf.vocabulary import EQUALITIES
 from surefoot.model.checks import Floats
@@ -14,6 +15,7 @@ from surefoot.model.parts import WORLD
 from surefoot.model.pose import ORIGIN
 
 # A weld's rotational stiffness goes with the square of this, so below it a weld hardly resists.
+# The hard law cannot follow that.
 _LEAST_TORQUE_SCALE = 0.1
 
 
@@ -52,7 +54,8 @@ def _add_coupling(reading: Reading, name: str, equality: Attributes) -> None:
     else:
         coefficients = coefficients[:1]
     coefficients[0] += reference(first)
-    reading.builder.add_coupling(first, second, coefficients, type=kind, name=name)
+    soft = read_softness(reading, equality)
+    reading.builder.add_coupling(first, second, coefficients, type=kind, name=name, **soft)
 
 
 def _add_tie(reading: Reading, tree: Tree, name: str, tie: Attributes) -> None:
@@ -74,14 +77,25 @@ def _add_tie(reading: Reading, tree: Tree, name: str, tie: Attributes) -> None:
             position, turn = np.split(tie.numbers("relpose", 7, [0] * 7), [3])
             if turn.any():
                 here, there, rotation = position, anchor, unit(tie, "relpose", turn)
-    scale = abs(tie.aside().number("torquescale", 1))
-    if tie.tag == "weld" and 0 < scale < _LEAST_TORQUE_SCALE:
-        cause = f"a torquescale between 0 and {_LEAST_TORQUE_SCALE} is not supported"
+    scale, soft = abs(tie.aside().number("torquescale", 1)), read_softness(reading, tie)
+    if is_soft := soft["solref"] is not None or reading.options.contact == "mujoco":
+        tie.skip("torquescale")
+    if tie.tag == "weld" and not is_soft and 0 < scale < _LEAST_TORQUE_SCALE:
+        cause = (
+            f"a torquescale between 0 and {_LEAST_TORQUE_SCALE} is not supported without a solref"
+        )
         reading.go_without(tie.element, cause, "it holds its rotation firmly")
     if tie.tag == "connect" or not scale:
         tie.skip("torquescale")
-        reading.builder.add_connect(first, second, here, second_anchor=there, name=name)
+        reading.builder.add_connect(first, second, here, second_anchor=there, name=name, **soft)
     else:
         reading.builder.add_weld(
-            first, second, here, second_anchor=there, rotation=rotation, name=name
+            first,
+            second,
+            here,
+            second_anchor=there,
+            rotation=rotation,
+            name=name,
+            torque_scale=scale,
+            **soft,
         )

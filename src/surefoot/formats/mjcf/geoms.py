@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from surefoot.formats.mjcf import lumps, softness
+from surefoot.formats.mjcf import lumps
 from surefoot.formats.mjcf.assets import Assets
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.height_fields import read_heights
@@ -15,6 +15,7 @@ from surefoot.formats.mjcf.mesh_assets import MeshAsset
 from surefoot.formats.mjcf.placement import read_pose, read_solid
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.size_limits import MOST_CORNERS
+from surefoot.formats.mjcf.softness import contact_material
 from surefoot.formats.mjcf.vocabulary import words
 from surefoot.formats.xml_tree import Element
 from surefoot.model.checks import Floats
@@ -227,18 +228,6 @@ class Geoms:
         condim = geom.whole("condim", 3)
         if reading.options.friction is not None:
             sliding, condim = reading.options.friction, 3 if condim == 1 else condim
-        solref = tuple(geom.leading("solref", softness.SOLREF).tolist())
-        solimp = tuple(geom.leading("solimp", softness.SOLIMP).tolist())
-        least_time = 2 * reading.settings.timestep * reading.is_on("refsafe")
-        soft = softness.softness(solref, solimp, least_time)
-        is_usual = (solref, solimp) == (softness.SOLREF, softness.SOLIMP)
-        if not is_usual and self._is_first((solref, solimp)):
-            message = (
-                f"solref and solimp became a firmness of {soft.firmness:.3g} and a dissipation of "
-                f"{soft.dissipation:.3g} s/m{', the nearest allowed' * soft.is_clamped}, "
-                "as for every geom with the same"
-            )
-            reading.note("assumed", geom.element, message)
         return Material(
             friction=sliding,
             torsional_friction=torsional,
@@ -247,6 +236,4 @@ class Geoms:
             priority=geom.whole("priority", 0),
             group=geom.whole("contype", 1) % 2**32,
             mask=geom.whole("conaffinity", 1) % 2**32,
-            firmness=soft.firmness,
-            dissipation=soft.dissipation,
-        )
+        ) | contact_material(reading, geom)

@@ -1,12 +1,12 @@
 """Read a joint, and the springs, dampers and dry friction that joints and tendons share."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.placement import unit
 from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.mjcf.softness import read_softness
 from surefoot.model.checks import Floats
 from surefoot.model.pose import ORIGIN, Pose
 from surefoot.model.types import SINGLE_AXIS_JOINTS
@@ -44,6 +44,19 @@ def read_passive(reading: Reading, attributes: Attributes) -> Passive:
     )
 
 
+class SoftLimits(TypedDict, total=False):
+    limit_solref: Floats | None
+    limit_solimp: Floats | None
+
+
+def read_soft_limits(reading: Reading, attributes: Attributes, is_limited: bool) -> SoftLimits:
+    if not is_limited:
+        attributes.skip("solreflimit", "solimplimit", "margin")
+        return SoftLimits()
+    soft = read_softness(reading, attributes, "{}limit")
+    return SoftLimits(limit_solref=soft["solref"], limit_solimp=soft["solimp"])
+
+
 def polynomial(reading: Reading, attributes: Attributes, name: str) -> Floats:
     """The three terms of "stiffness" or "damping", which are zero if a flag says so."""
     is_on = reading.is_on("spring" if name == "stiffness" else "damper")
@@ -75,17 +88,14 @@ def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> Non
         armature = reading.options.armature
     attributes.skip("axis", "pos", "ref", "springref", "range", "limited", "align")
     attributes.skip("actuatorfrcrange", "actuatorfrclimited")  # the actuators read these
-    if limits is None:
-        attributes.skip("solreflimit", "solimplimit", "margin")
     anchor = frame.apply(attributes.numbers("pos", 3, ORIGIN)) if kind != "free" else ORIGIN
     axis, scale = frame.matrix[:, 2], 0.0
     if kind in SINGLE_AXIS_JOINTS:
         axis = frame.matrix @ unit(attributes, "axis", attributes.numbers("axis", 3, (0, 0, 1)))
         scale = reading.settings.radians_per_unit if kind == "revolute" else 1.0
+        limits = limits and (scale * limits[0], scale * limits[1])
     elif limits:
-        if max(limits) * reading.settings.radians_per_unit < math.pi:  # no turn is larger
-            reading.go_without(attributes.element, "the range of a ball joint is not supported")
-        limits = None
+        limits = 0.0, reading.settings.radians_per_unit * max(limits)
     pose = reading.parts.bodies[body].pose
     if kind == "free" and passive["stiffness"] and (pose.position.any() or pose.rotation[1:].any()):
         message = "the stiffness of a free joint is supported only for a body at the origin"
@@ -101,9 +111,10 @@ def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> Non
             anchor=anchor,
             reference=reference,
             rest=scale * attributes.number("springref", 0) + 0.0,
-            limits=limits and (scale * limits[0], scale * limits[1]),
+            limits=limits,
             armature=armature,
             **passive,
+            **read_soft_limits(reading, attributes, limits is not None),
         )
     # As in MuJoCo, the default position is the reference even outside the limits.
     reading.parts.joints[joint.name] = replace(reading.parts.joints[joint.name], default=reference)
@@ -115,7 +126,9 @@ def narrow_limits(reading: Reading, driven: dict[tuple[str, str], Attributes]) -
         parts: dict[str, Any] = getattr(reading.parts, f"{kind}s")
         if name not in parts or not (margin := attributes.number("margin", 0)):
             continue
-        if (lower := parts[name].lower + margin) < (upper := parts[name].upper - margin):
+        lower, upper = parts[name].lower + margin, parts[name].upper - margin
+        is_ball = kind == "joint" and parts[name].type == "ball"
+        if upper > (0 if is_ball else lower):
             parts[name] = replace(parts[name], lower=lower, upper=upper)
         else:
-            reading.go_without(attributes.element, "a margin of half the range is not supported")
+            reading.go_without(attributes.element, "a margin that leaves no range is not supported")

@@ -9,73 +9,45 @@ from surefoot.errors import ModelError
 from surefoot.formats.mjcf.lumps import NEGLIGIBLE
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.tree import Tree
+from surefoot.model.builder import draft
 from surefoot.model.checks import Floats
-from surefoot.model.parts import WORLD, Joint
-from surefoot.model.pose import skew
-from surefoot.model.types import JOINT_COORDINATES
+from surefoot.model.mobility import Mobility
+from surefoot.model.model import Model
 
 
 class ReflectedInertia:
     """Nothing is computed until it is asked for, since few files need it."""
 
-    def __init__(self, reading: Reading, tree: Tree) -> None:
-        self._parts, self._poses = reading.parts, tree.poses
-        self._dofs: dict[str, range] = {}
-        self._count = 0
-        for name, joint in self._parts.joints.items():
-            self._dofs[name] = range(self._count, self._count + JOINT_COORDINATES[joint.type].v)
-            self._count = self._dofs[name].stop
+    def __init__(self, reading: Reading) -> None:
+        self._builder = reading.builder
 
     def of_joint(self, joint: str) -> float:
-        return 1 / max(float(self._mobility.diagonal()[self._dofs[joint]].mean()), NEGLIGIBLE)
+        return 1 / max(float(self._of_dofs[self._first_dof[joint]]), NEGLIGIBLE)
 
     def along(self, moments: dict[tuple[str, int | None], float]) -> float:
         """What a force meets that is shared out like this among joints and their dofs."""
-        dofs = [self._dofs[joint][dof or 0] for joint, dof in moments]
-        shares = np.array([*moments.values()])
-        mobility = float(shares @ self._mobility[np.ix_(dofs, dofs)] @ shares)
+        dofs = np.array([self._first_dof[joint] + (dof or 0) for joint, dof in moments], np.int64)
+        mobility = self._mobility.along(dofs, np.array([*moments.values()]))
         return 1 / mobility if mobility > NEGLIGIBLE else 0.0
 
     @cached_property
-    def _mobility(self) -> Floats:
+    def _model(self) -> Model:
+        return draft(self._builder)
+
+    @cached_property
+    def _first_dof(self) -> dict[str, int]:
+        return dict(zip(self._model.joint_names, self._model.joint_v_start.tolist(), strict=True))
+
+    @cached_property
+    def _of_dofs(self) -> Floats:
+        return self._mobility.of_dofs()
+
+    @cached_property
+    def _mobility(self) -> Mobility:
         try:
-            return np.linalg.inv(self._mass_matrix()).astype(np.float64)
+            return Mobility(self._model)
         except np.linalg.LinAlgError:
             raise ModelError("no gain follows from a mass matrix that is singular") from None
-
-    def _mass_matrix(self) -> Floats:
-        """The composite-rigid-body algorithm, in world axes about the origin."""
-        bodies, joints = self._parts.bodies, self._parts.joints
-        composite = {name: self._spatial_inertia(name) for name in bodies}
-        for name, body in reversed(bodies.items()):
-            if body.parent != WORLD:
-                composite[body.parent] += composite[name]
-        own: dict[str, list[int]] = {name: [] for name in bodies}
-        for name, joint in joints.items():
-            own[joint.body] += self._dofs[name]
-        motions = np.concatenate([self._motions(joint) for joint in joints.values()])
-        matrix, above = np.zeros((self._count, self._count)), {WORLD: list[int]()}
-        for name, body in bodies.items():
-            above[name] = above[body.parent] + own[name]
-            block = motions[own[name]] @ composite[name] @ motions[above[name]].T
-            matrix[np.ix_(own[name], above[name])] = block
-            matrix[np.ix_(above[name], own[name])] = block.T
-        return matrix + np.diag([x.armature for n, x in joints.items() for _ in self._dofs[n]])
-
-    def _spatial_inertia(self, name: str) -> Floats:
-        body, pose = self._parts.bodies[name], self._poses[name]
-        mass, arm = body.mass or 0.0, skew(pose.apply(np.asarray(body.com)))
-        turning = pose.matrix @ np.asarray(body.inertia) @ pose.matrix.T - mass * arm @ arm
-        return np.block([[turning, mass * arm], [-mass * arm, mass * np.eye(3)]])
-
-    def _motions(self, joint: Joint) -> Floats:
-        """A row for each dof: the angular velocity, and the velocity at the origin."""
-        pose = self._poses[joint.body]
-        axes = pose.matrix.T if joint.type in ("ball", "free") else (pose.matrix @ joint.axis)[None]
-        if joint.type == "prismatic":
-            return np.asarray(np.c_[0 * axes, axes])
-        turns = np.c_[axes, np.cross(pose.apply(joint.anchor), axes)]
-        return np.asarray(np.r_[np.eye(3, 6, 3), turns] if joint.type == "free" else turns)
 
 
 def tune_springs(reading: Reading, tree: Tree, inertia: ReflectedInertia) -> None:

@@ -33,6 +33,7 @@ class Settings:
     timestep: float
     disabled: frozenset[str]  # the flags that are off
     idle_groups: frozenset[float]  # of actuators
+    overrides_contacts: bool
     forced_friction: Floats | None  # of every contact, written as a pair's
     fits_bounding_boxes: bool
     aligns_free_joints: bool
@@ -76,6 +77,7 @@ def read_settings(compiler: Attributes, option: Attributes, flag: Attributes) ->
         timestep=timestep,
         disabled=frozenset(disabled),
         idle_groups=frozenset(option.array("actuatorgroupdisable").tolist()),
+        overrides_contacts=overrides,
         forced_friction=forced_friction if overrides else None,
         fits_bounding_boxes=compiler.is_true("fitaabb"),
         aligns_free_joints=compiler.is_true("alignfree"),

@@ -1,66 +1,75 @@
-"""Turn a geom's `solref` and `solimp` into a shape's firmness and dissipation."""
+"""Read `solref`, `solimp` and `margin`, with the flags that change them."""
 
-import math
-from collections.abc import Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from typing import TypedDict
 
-from surefoot.model.default_pose import STANDARD_GRAVITY
-from surefoot.model.material import DEFAULT_DISSIPATION
+import numpy as np
 
-SOLREF = (0.02, 1.0)
-SOLIMP = (0.9, 0.95, 0.001, 0.5, 2.0)
-# Softer than this a robot sinks by centimetres, and firmer it strains the solver in float32.
-FIRMNESS = (0.01, 10.0)
-DAMPING_RATIO = (0.0, 10.0)
-_SHARE = (1e-4, 1 - 1e-4)  # MuJoCo keeps an impedance and a midpoint within these
+from surefoot.formats.mjcf.attributes import Attributes
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.model.checks import Floats
+from surefoot.model.material import Material
+from surefoot.model.parameters import LARGEST_PARAMETER
+from surefoot.model.softness import SOLIMP, SOLREF, has_one_form
+
+_NO_STIFFNESS = 1e-15  # 1/s²; it stands for 0, since a solref of zeros asks for the hard law
 
 
-class Softness(NamedTuple):
-    firmness: float
-    dissipation: float
-    is_clamped: bool
+class Soft(TypedDict):
+    solref: Floats | None
+    solimp: Floats | None
 
 
-@lru_cache(maxsize=256)
-def softness(solref: tuple[float, ...], solimp: tuple[float, ...], least_time: float) -> Softness:
-    """Firmness is how much less a load sinks in MuJoCo than at its defaults."""
-    if solref[0] > 0:  # a time constant and a damping ratio
-        ratio = solref[1]
-        compliance = (max(solref[0], least_time) * ratio) ** 2
-    else:  # minus a stiffness and minus a damping, each for 1 kg
-        compliance = 1 / max(-solref[0], 1e-12)
-        ratio = -solref[1] * math.sqrt(compliance) / 2
-    usual = resting_depth((SOLREF[0] * SOLREF[1]) ** 2, SOLIMP)
-    firmness = usual / max(resting_depth(compliance, solimp), 1e-12)
-    kept = _within(firmness, FIRMNESS), _within(ratio, DAMPING_RATIO)
-    return Softness(kept[0], DEFAULT_DISSIPATION * kept[1], kept != (firmness, ratio))
+def read_softness(reading: Reading, attributes: Attributes, pattern: str = "{}") -> Soft:
+    """`pattern` makes the attributes' names, such as "{}limit" for `solreflimit`."""
+    reference, impedance = pattern.format("solref"), pattern.format("solimp")
+    if not (attributes.has(reference) | attributes.has(impedance)):
+        return Soft(solref=None, solimp=None)
+    solref = attributes.leading(reference, SOLREF)
+    if not has_one_form(solref):
+        message = f"{reference} mixes its two forms, so it is the default, as in MuJoCo"
+        reading.note("assumed", attributes.element, message)
+        solref = np.array(SOLREF)
+    elif not solref.any():
+        solref[0] = -_NO_STIFFNESS
+    elif 0 < solref[0] < 2 * reading.settings.timestep and not reading.is_on("refsafe"):
+        # The step lengthens such a time constant, but leaves the direct form alone.
+        time, ratio = solref
+        solref = -1 / np.maximum([(time * ratio) ** 2, time / 2], 2 / LARGEST_PARAMETER)
+    return Soft(solref=solref, solimp=attributes.leading(impedance, SOLIMP))
 
 
-def resting_depth(compliance: float, solimp: Sequence[float]) -> float:
-    """How deep a body rests on one frictionless contact in MuJoCo, in m.
-
-    With the impedance d at that depth and D at full width, it is g compliance (1 − d) D² / d².
-    """
-    near, far, midpoint = (_within(solimp[k], _SHARE) for k in (0, 1, 3))
-    width, power = solimp[2], max(solimp[4], 1.0)
-
-    def depth_at(impedance: float) -> float:
-        return STANDARD_GRAVITY * compliance * (1 - impedance) * (far / impedance) ** 2
-
-    def impedance_at(depth: float) -> float:
-        if width <= 1e-15:
-            return (near + far) / 2
-        if (x := min(depth / width, 1.0)) <= midpoint:
-            return near + (far - near) * midpoint * math.pow(x / midpoint, power)
-        return far - (far - near) * (1 - midpoint) * math.pow((1 - x) / (1 - midpoint), power)
-
-    low, high = sorted((depth_at(near), depth_at(far)))
-    for _ in range(60):
-        middle = math.sqrt(low * high)
-        low, high = (middle, high) if depth_at(impedance_at(middle)) > middle else (low, middle)
-    return low
+def contact_softness(reading: Reading, contact: Attributes) -> Soft:
+    """Of a geom or a pair."""
+    if not reading.settings.overrides_contacts:
+        return read_softness(reading, contact)
+    forced = read_softness(reading, reading.option, "o_{}")
+    if forced["solref"] is None and contact.has("solref") | contact.has("solimp"):
+        return Soft(solref=np.array(SOLREF), solimp=None)
+    contact.skip("solref", "solimp")
+    return forced
 
 
-def _within(value: float, bounds: tuple[float, float]) -> float:
-    return min(max(value, bounds[0]), bounds[1])
+def contact_margin(reading: Reading, contact: Attributes) -> float:
+    """Of a geom or a pair. Its `gap` only makes MuJoCo list contacts that exert no force."""
+    contact.skip("margin", "gap")
+    if reading.settings.overrides_contacts:  # two geoms' margins add up
+        return reading.option.number("o_margin", 0) / (1 if contact.tag == "pair" else 2)
+    return contact.number("margin", 0)
+
+
+def contact_material(reading: Reading, geom: Attributes) -> Material:
+    """A geom's `solmix` is left unread, since MuJoCo 4.2 gives it no effect."""
+    soft = contact_softness(reading, geom)
+    return Material(
+        solref=soft["solref"],
+        solimp=soft["solimp"],
+        margin=contact_margin(reading, geom),
+        impratio=_pyramid_impratio(reading.option),
+    )
+
+
+def _pyramid_impratio(option: Attributes) -> float:
+    """0 for an elliptic cone, whose `impratio` leaves the normal force's softness alone."""
+    if option.choice("cone", ("pyramidal", "elliptic"), "pyramidal") == "elliptic":
+        return 0.0
+    return max(option.number("impratio", 1), 1e-15)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from surefoot.formats.mjcf.attributes import Attributes
-from surefoot.formats.mjcf.joints import polynomial, read_passive
+from surefoot.formats.mjcf.joints import polynomial, read_passive, read_soft_limits
 from surefoot.formats.mjcf.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
 
@@ -46,8 +46,6 @@ def _add_fixed(reading: Reading, name: str, tendon: Attributes) -> None:
         coefficients[reading.names.referred(term, "joint", "joint")] += term.number("coef")
     limits, passive = reading.limits(tendon, "range", "limited"), read_passive(reading, tendon)
     tendon.skip("actuatorfrcrange", "actuatorfrclimited")  # the actuators read these
-    if limits is None:
-        tendon.skip("solreflimit", "solimplimit", "margin")
     lengths = tendon.array("springlength")
     if len(lengths) > 2:
         raise tendon.error("springlength must be one or two numbers")
@@ -60,4 +58,5 @@ def _add_fixed(reading: Reading, name: str, tendon: Attributes) -> None:
             passive["stiffness"] = 0.0
             reading.go_without(tendon.element, message, "it has no spring")
     limits = limits if reading.is_on("limit") else None
-    reading.builder.add_tendon(name, coefficients, limits=limits, rest=rest, **passive)
+    soft = read_soft_limits(reading, tendon, limits is not None)
+    reading.builder.add_tendon(name, coefficients, limits=limits, rest=rest, **passive, **soft)

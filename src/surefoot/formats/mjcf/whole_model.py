@@ -12,6 +12,11 @@ def weigh_settings(reading: Reading, tree: Tree) -> None:
     option, parts = reading.option, reading.parts
     if not (any(option.aside().number(name, 0) for name in _FLUID) and reading.has_passive_forces):
         option.skip(*_FLUID, "wind")
+    if not reading.settings.overrides_contacts:
+        option.skip("o_margin", "o_solref", "o_solimp")
+    in_series = option.choice("solmix", ("average", "series"), "average") == "series"
+    if in_series and len({x.softness for x in parts.shapes if x.group | x.mask}) > 1:
+        reading.go_without(option.element, 'solmix="series" is unsupported', "it is the average")
     frictions = {(x.friction, x.torsional_friction, x.rolling_friction) for x in parts.shapes}
     if len(frictions) < 2 and not reading.options.ground:
         option.skip("fricmix")

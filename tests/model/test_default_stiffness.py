@@ -1,0 +1,68 @@
+"""The default stiffness that a model records beside the one that it has."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+import surefoot as sf
+
+NAMES = "shape_{}", "joint_{}limit_", "tendon_{}limit_", "constraint_{}"
+
+
+def machine(stiffness=None):
+    builder = sf.Builder()
+    builder.add_ground(stiffness=stiffness)
+    for name, parent, kind, mass in [
+        ("arm", "world", "revolute", 3.0),
+        ("hand", "arm", "revolute", 0.1),
+        ("cart", "world", "prismatic", 0.02),
+    ]:
+        builder.add_body(name, parent, position=(0.2, 0, 1), mass=mass)
+        builder.add_joint(name, kind, limits=(-1, 1), limit_stiffness=stiffness)
+        builder.add_shape(name, "sphere", 0.05, position=(0.1, 0, 0), stiffness=stiffness)
+    for name, joints in {"a": {"arm": 2, "cart": 0.1}, "b": {"cart": 3}}.items():
+        builder.add_tendon(name, joints, limit_stiffness=stiffness)
+    builder.add_coupling("cart", "arm", stiffness=stiffness)
+    builder.add_coupling("b", "a", type="tendon", stiffness=stiffness)
+    builder.add_weld("hand", "cart", stiffness=stiffness)
+    builder.add_connect("hand", "world", stiffness=stiffness)
+    return builder.build()
+
+
+def actual_and_default(model, name):
+    return (getattr(model, f"{name.format(word)}stiffness") for word in ("", "default_"))
+
+
+def through_version_3(model):
+    header, arrays = model.pack()
+    older = {name: table for name, table in arrays.items() if "_default_" not in name}
+    return sf.Model.unpack(header | {"version": 3}, older)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_default_does_not_depend_on_what_was_given(name):
+    (usual, default), (given, same) = (actual_and_default(machine(k), name) for k in (None, 7.0))
+    assert (usual == default).all() and (same == default).all() and (given == 7).all()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_earlier_models_defaults_stay_defaults_and_its_soft_parts_soft(name):
+    np.testing.assert_array_equal(*actual_and_default(through_version_3(machine()), name))
+    given, default = actual_and_default(through_version_3(machine(7.0)), name)
+    assert (default > 5 * given).all()
+
+
+def test_borrowed_shapes_get_the_defaults_of_their_new_bodies():
+    model, donor = machine(), sf.Builder()
+    for _ in range(model.nshape):
+        donor.add_shape("world", "sphere", 0.05, solref=(0.02, 1))
+    moved = model.with_shapes_of(donor.build(), model.shape_body)
+    np.testing.assert_array_equal(moved.shape_default_stiffness, model.shape_default_stiffness)
+    assert moved.shape_inverse_mass[0] == 0 and (moved.shape_inverse_mass[1:] > 0).all()
+
+
+@pytest.mark.parametrize("name", ["shape_solimp", "shape_default_stiffness", "constraint_solref"])
+def test_a_table_that_is_no_number_is_refused(name):
+    with pytest.raises(sf.ModelError, match=name):
+        dataclasses.replace(model := machine(), **{name: getattr(model, name) * np.nan})
