@@ -100,10 +100,9 @@ def with_inverse_masses(model: Model) -> Model:
         return model
     mobility = Mobility(model)
     bodies, dofs = np.maximum(mobility.of_bodies(), 0), mobility.of_dofs()
-    for body in _plain_sliders(model):
-        bodies[body, 0] = dofs[model.joint_body[model.dof_joint] == body] = (
-            1 / model.body_mass[body]
-        )
+    sliders, owners = _plain_sliders(model), model.joint_body[model.dof_joint]
+    bodies[sliders, 0] = 1 / model.body_mass[sliders]
+    dofs = np.where(np.isin(owners, sliders), bodies[owners, 0], dofs)
     terms = (model.term_tendon == tendon for tendon in range(model.ntendon))
     tendons = np.array(
         [mobility.along(model.term_dof[own], model.term_coefficient[own]) for own in terms], float
