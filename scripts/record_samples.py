@@ -34,7 +34,8 @@ def write_all(folder: Path) -> dict[str, Path]:
     """By the names that they have as samples."""
     sim = sf.Simulator(dressed("cartpole", folder, control="position"))
     sim.model.save(folder / "model")
-    sim.state(2).save(folder / "state")
+    poses = [[0.0, 1.0], [0.0, 5000.0]]  # the second gets a remainder
+    sim.step(sim.state(q=poses, v=[0, 1]), poses).save(folder / "state")
     run_trial(sim, 2, 0.1, 0, 0.3, with_gradient=False).save(folder / "run")
     with warnings.catch_warnings(action="ignore"):
         sim.rollout(sim.state(), [[0, 0], [np.nan, 0]]).final.failures[0].save(folder / "failure")

@@ -28,7 +28,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Header: TypeAlias = dict[str, Any]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
-VERSIONS = {"model": 4, "state": 1, "failure": 2, "run": 3, "checkpoint": 2, "policy": 1}
+VERSIONS = {"model": 4, "state": 2, "failure": 2, "run": 3, "checkpoint": 2, "policy": 1}
 VERSIONS["pieces"] = 1  # raise it too whenever the same mesh would be cut into other pieces
 
 _ARCHIVES = "model", "state", "failure", "run"

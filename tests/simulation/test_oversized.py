@@ -27,7 +27,7 @@ def zeros(*shape):
 
 def crowd(worlds):
     """A state that takes no memory."""
-    fields = (zeros(worlds, size) for size in (2, 2, 0))
+    fields = (zeros(worlds, size) for size in (2, 2, 0, 2))
     return sf.State(*fields, zeros(worlds), zeros(worlds), ())
 
 

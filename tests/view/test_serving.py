@@ -77,7 +77,7 @@ def surefoot_view(*arguments):
 def test_the_command_writes_a_page(tmp_path):
     output = surefoot_view(STORED / "failure-1.npz", "--html", page := tmp_path / "page.html")
     assert output == f"Saved {page}\n"
-    assert "bit for bit. BAD_CONTROL: world 1" in page.read_text()
+    assert "It fails " in page.read_text() and "BAD_CONTROL: world 1" in page.read_text()
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ from surefoot.simulation.simulator import Simulator
 _MASS_RATIO = 1e4
 _WIDEST_GYRATION = 2.0  # m
 _DEEP_OVERLAP = 1e-3  # m; a pile at rest is pressed together by less
+_COARSEST_POSITION = 1e-4  # m: contacts feel a coarser rounding
 _SINGLE_PRECISION_ERROR = 1e-2
 _SHAKE_WORLDS, _SHAKE_SECONDS, _SHAKE_HOLD = 64, 2.0, 0.05
 
@@ -204,9 +205,9 @@ def _precision(sim: Simulator) -> Problems:
             f"float32 gets the acceleration of joint {joint!r} {errors.max():.0%} wrong",
             'use dtype="float64"',
         )
-    if (creep := np.spacing(np.float32(np.abs(model.default_q).max())) / 2 / sim.dt) > 1e-3:
+    if (grain := np.spacing(np.float32(np.abs(model.default_q).max()))) > _COARSEST_POSITION:
         yield (
-            f"so far from the origin, float32 loses any motion slower than {creep:.2g} m/s",
+            f"so far from the origin, float32 rounds positions to {grain:.2g} m",
             'start nearer the origin, or use dtype="float64"',
         )
 

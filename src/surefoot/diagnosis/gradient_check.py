@@ -79,7 +79,7 @@ class _Check:
     ) -> None:
         self._own, self._engine, self._call = sim.engine, sim.engine.in_float64(), call
         self._rng = np.random.default_rng(0)
-        self._inputs = [name for name in given if name not in ("time", "status")]
+        self._inputs = [name for name in given if name not in ("q_remainder", "time", "status")]
         self._given = given | {
             name: self._for_each_world(name, given[name]) for name in self._inputs
         }
@@ -195,6 +195,7 @@ class _Check:
             }
             if span.start:
                 given |= {name: self._results[name][span.start - 1] for name in MOTION}
+                given["q_remainder"] = np.zeros_like(given["q"])  # which a path does not hold
                 given["time"] = given["time"] + span.start * self._call.substeps * self._engine.dt
             rollout = Rollout(
                 self._engine, replace(self._call, controls=len(span)), given, recording=True

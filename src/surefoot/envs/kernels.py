@@ -73,7 +73,7 @@ class _Episode:
             output.values.clear()
 
     def motion_columns(self) -> Iterator[tuple[Array[Real], int]]:
-        """The world's q, v and act, each with its first column in a state."""
+        """The arrays of the world's state, each with its first column in a state."""
         slices = self._task.state.slices
         return ((array, slices[n].start) for n, array in self.world.state.items() if n in slices)
 

@@ -21,7 +21,7 @@ from surefoot.physics.soundness import LARGEST_VALUE
 from surefoot.simulation import settings, sight
 from surefoot.simulation.calls import most_gpu_substeps
 from surefoot.simulation.simulator import Simulator
-from surefoot.simulation.state import State
+from surefoot.simulation.state import at_rest
 from surefoot.simulation.status import Status, announce, causes
 
 _WORTH_A_THREAD = 3000  # worlds × steps × (nv + 6): less takes no longer than waking a thread
@@ -157,11 +157,8 @@ class Runner:
 
     def render(self, worlds: Worlds, world: int) -> NDArray[np.uint8]:
         """With the model's own parameters, and not an episode's random ones."""
-        parts, model = (
-            self.traced.state.split(np.asarray(worlds.state[world : world + 1])),
-            self.engine.model,
-        )
-        state = State(parts["q"], parts["v"], np.zeros((1, model.na)), np.zeros(1), np.zeros(1), ())
+        q = self.traced.state.split(np.asarray(worlds.state[world : world + 1]))["q"]
+        state = at_rest(self.engine.model, q)
         return sight.render(self.engine, state, 0, self.task.camera, None)
 
     def controls(self, worlds: Worlds, action: Resident) -> NDArray[Any]:

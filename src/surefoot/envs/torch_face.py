@@ -128,6 +128,9 @@ class TorchEnv:
     @entry_point
     def restore(self, snapshot: dict[str, NDArray[Any]]) -> None:
         given = {name: arrays.constant(name, snapshot[name]) for name in Worlds._fields}
+        remainder = self.runner.traced.state.slices["q_remainder"]
+        if given["state"].shape == (self.num_envs, remainder.start):  # stored without those columns
+            given["state"] = np.pad(given["state"], [(0, 0), (0, remainder.stop - remainder.start)])
         for name, array in given.items():
             shape = self.num_envs, getattr(self.runner.traced, name).size
             arrays.require_shape(f"the snapshot's {name}", array, shape)

@@ -1,6 +1,7 @@
 """Run a task's methods on traced values, for the fragments that its kernels are made of.
 
-A world's whole state is one row: q, v, any act, its counters, its recent actions and its memory.
+A world's whole state is one row: q, v, any act, its counters, its recent actions, its memory
+and the remainder of q.
 """
 
 from __future__ import annotations
@@ -122,6 +123,7 @@ class _Tracer:
             "delay": Random(identity, 0, Stream.DELAY).uniform(*self._delays.tolist()),
             "actions": np.zeros((history, self.action_size)),  # the latest first
             **{MEMORY + name: value for name, value in start.memory.items()},
+            "q_remainder": np.zeros(model.nq),
         }
         return self._row("state", "reset", state)
 
@@ -171,6 +173,7 @@ class _Tracer:
             raise ArgumentError("update cannot set q or v; use world.push")
         state |= {"q": world.q, "v": world.v + world.pushed, "steps": world.steps}
         state["actions"] = actions[:-1]
+        state["q_remainder"] = traced_inputs("q_remainder", (self._model.nq,))
         if self._model.na:
             state["act"] = traced_inputs("act", (self._model.na,))
         for name, value in world.memory.items():
@@ -179,7 +182,7 @@ class _Tracer:
             state[MEMORY + name] = _shaped(
                 f"memory[{name!r}]", value, np.shape(state[MEMORY + name])
             )
-        for name in ("identity", "steps", "delay"):
+        for name in ("identity", "steps", "delay", "q_remainder"):
             state[name] = ops.stop_gradient(state[name])
         return [
             *self._row("state", "update", state),

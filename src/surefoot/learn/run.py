@@ -169,4 +169,5 @@ def interface_of(runner: Runner) -> dict[str, Any]:
         name: [[part, list(shape)] for part, shape in getattr(traced, name).shapes]
         for name in ("observation", "privileged", "state")
     }
+    layouts["state"].pop()  # the remainder of q, which a stored world need not have
     return layouts | {"action_size": traced.action_size, "period": round(runner.period, 12)}

@@ -4,17 +4,20 @@ from collections.abc import Callable, Sequence
 from operator import add
 from typing import Any, NamedTuple
 
-from surefoot.compiler import Array, Mask, Real, Stage, adjoint, scratch, when
+from surefoot.compiler import Array, Mask, Real, Stage, adjoint, detach, real, scratch, when, where
 from surefoot.physics.costs import COSTS
 from surefoot.physics.costs.contact import Contact
 from surefoot.physics.costs.cost import Cost
 from surefoot.physics.costs.spin_friction import SpinFriction
 from surefoot.physics.implicit_gradient import ImplicitGradient
+from surefoot.physics.joints import Ball, Joint
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.lookahead import Lookahead
 from surefoot.physics.solver import Solver
 from surefoot.physics.soundness import all_sound
 from surefoot.physics.world import World
+
+LARGE_COORDINATE = 4.0  # m or rad: a smaller one has no remainder
 
 
 class Outcome(NamedTuple):
@@ -34,11 +37,13 @@ class Step:
         self._solver = Solver(world, self.costs)
         self._last_shortfall = scratch(Real)  # not 0 if Δv is the answer with too few contacts
         self._next_q, self._next_v = scratch(Real, "nq"), scratch(Real, "nv")
+        self._next_remainder, self._turns = scratch(Real, "nq"), scratch(Real, "nq")
         self.velocity_change = scratch(Real, "nv")  # Δv, and what `Joint.carried` adds
         # What one part hands to the next.
         self.state: list[Array[Any]] = [*world.state.values(), world.clock.dial]
         self._next_state: list[Array[Any]] = [
-            self._next_q, self._next_v, world.activation.next_act, world.clock.next_dial
+            self._next_q, self._next_v, world.activation.next_act, self._next_remainder,
+            world.clock.next_dial,
         ]  # fmt: skip
         if world.bounce:
             self.state += world.bounce.state
@@ -128,13 +133,34 @@ class Step:
             changes = [*map(add, dv, joint.carried(rates, h))]
             joint.write(self.velocity_change, changes)
             joint.write(self._next_v, [*map(add, before, changes)])
-            for k, value in enumerate(joint.moved(kinematics.q, rates, h)):
-                self._next_q[joint.first_q + k] = value
+            self._move(joint, rates, h)
         if self.world.tendons:  # for the outputs
             self.world.tendons.begin(self.world.dv)
         self.world.clock.advance()
         if self.world.bounce:
             self.world.bounce.advance()
+
+    def _move(self, joint: Joint, rates: Sequence[Real], h: Real) -> None:
+        """Kahan's compensated sum, so that small motions of a large coordinate add up."""
+        q, remainder, first = (
+            self.world.kinematics.q,
+            self.world.state["q_remainder"],
+            joint.first_q,
+        )
+        is_ball = isinstance(joint, Ball)
+        plain = joint.dof_count - 3 * is_ball  # the coordinates before any quaternion
+        for k in range(plain + 4 * is_ball):
+            self._turns[first + k] = 0.0 if k < plain else q[first + k]
+        for k, value in enumerate(joint.moved(self._turns, rates, h)):
+            left = real(0)
+            if k < plain:
+                before = q[first + k]
+                change = value + where(
+                    abs(before) < LARGE_COORDINATE, 0, detach(remainder[first + k])
+                )
+                value = before + change
+                left = where(abs(value) < LARGE_COORDINATE, 0, detach(change - (value - before)))
+            self._next_q[first + k], self._next_remainder[first + k] = value, left
 
     def _judge(self, active: Mask, converged: Mask) -> Mask:
         """Where the part stands. Others will try it again, shorter or with more contacts."""

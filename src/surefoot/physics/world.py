@@ -43,6 +43,7 @@ class World:
         self.ctrl = scratch(Real, "nu")
         self.activation = Activation(self.ctrl, self.parameters, features)
         self.state = {"q": self.kinematics.q, "v": self.kinematics.v, "act": self.activation.act}
+        self.state["q_remainder"] = scratch(Real, "nq")  # what rounding left out of q; no gradient
         self.dv = scratch(Real, "nv")  # the unknown: the change in v over a part
         self.tendons = Tendons(self.kinematics, self.parameters) if self.ties else None
         dofs = Dofs(self.kinematics, self.dynamics, self.hessian, self.dv)

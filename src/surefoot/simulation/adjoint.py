@@ -35,7 +35,7 @@ def check_seeds(
     if not seeds and not final:
         raise ArgumentError("backward needs the loss's derivative by an output, such as q=...")
     start, shapes = rollout.start, series_shapes(rollout.engine, rollout.call)
-    shapes |= {f"final.{name}": array.shape for name, array in start.state.items()}
+    shapes |= {f"final.{name}": start.state[name].shape for name in MOTION}
     shapes["final.time"] = start.time.shape
     checked = {}
     for name, seed in (seeds | {f"final.{n}": each for n, each in (final or {}).items()}).items():
@@ -124,8 +124,8 @@ def _final_seeds(rollout: Rollout, seeds: Mapping[str, Resident]) -> dict[str, R
     """The backward kernel turns these into the gradients by the first state, in place."""
     engine, found = rollout.engine, {}
     flagged = engine.put(rollout.status[:, None])
-    for name, like in rollout.start.state.items():
-        seed = seeds.get(f"final.{name}")
+    for name in MOTION:
+        like, seed = rollout.start.state[name], seeds.get(f"final.{name}")
         seed = engine.filled(0.0, *like.shape) if seed is None else engine.put(seed)
         found[name] = housekeeping.copy_unmarked(engine, seed, flagged, engine.empty(*like.shape))
     return found

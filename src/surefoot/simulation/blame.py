@@ -57,7 +57,8 @@ def _blame_state(engine: Engine, given: Arrays) -> Blame:
     def joint(starts: NDArray[Any], entry: int) -> str:
         return f"joint {model.joint_names[np.searchsorted(starts, entry, 'right') - 1]!r}"
 
-    for name, starts in (("q", model.joint_q_start), ("v", model.joint_v_start)):
+    for name in ("q", "v", "q_remainder"):
+        starts = model.joint_v_start if name == "v" else model.joint_q_start
         if (entry := _beyond(given[name], LARGEST_VALUE)) is not None:
             return joint(starts, entry), f"was given {name}[{entry}] = {given[name].flat[entry]:g}"
     if (entry := _beyond(given["act"], LARGEST_VALUE)) is not None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from surefoot.compiler import Cuda
 from surefoot.errors import ArgumentError, MissingKeyError, unknown_name
 from surefoot.memory import require_memory
-from surefoot.model import checks
+from surefoot.model import checks, tensors
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.outputs import OUTPUTS, output_type
@@ -23,8 +23,9 @@ from surefoot.simulation.engine import Engine, most_attempts
 from surefoot.simulation.state import FIELDS, State, require_flags
 
 MOST_SUBSTEPS = 2**24  # the kernels count steps in reals
-WITHOUT_GRADIENT = frozenset({"status", "final.status", "parts"})
-ON_HOST = WITHOUT_GRADIENT | {"time", "final.time"}  # the bookkeeping, which a GPU leaves there
+_WHOLE_NUMBERS = frozenset({"status", "final.status", "parts"})
+WITHOUT_GRADIENT = _WHOLE_NUMBERS | {"q_remainder", "final.q_remainder"}
+ON_HOST = _WHOLE_NUMBERS | {"time", "final.time"}  # the bookkeeping, which a GPU leaves there
 STEPWISE = ("ctrl", "forces")  # the inputs that have an axis of time
 
 
@@ -118,6 +119,9 @@ def check_state(engine: Engine, state: object) -> dict[str, AnyArray]:
     worlds = checks.whole("the number of worlds", len(given["q"]), 1)
     arrays.require_shape("state.v", given["v"], (worlds, engine.model.nv))
     arrays.require_shape("state.act", given["act"], (worlds, engine.model.na))
+    arrays.require_shape("state.q_remainder", given["q_remainder"], (worlds, engine.model.nq))
+    if arrays.library_of([given["q_remainder"]]) == "torch":  # JAX traces it with all the others
+        tensors.require_constant("state.q_remainder", given["q_remainder"])
     for name in ("time", "status"):
         arrays.require_shape(f"state.{name}", given[name], (worlds,))
     require_flags("state.status", given["status"])

@@ -175,7 +175,10 @@ class Failure:
                 model, dt, precision, Cpu(), 1, tolerance, "flag", None, traced, user, **smoothing
             )
             act = given.get("act", np.zeros((1, 0)))  # which a model before version 3 never has
-            state = State(given["q"], given["v"], act, given["time"], given["status"], ())
+            remainder = given.get("q_remainder", np.zeros_like(given["q"]))  # not in version 1
+            state = State(
+                given["q"], given["v"], act, remainder, given["time"], given["status"], ()
+            )
             params = {n.removeprefix("params."): a for n, a in given.items() if "." in n}
             call, given = calls.check_call(
                 engine,

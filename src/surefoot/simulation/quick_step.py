@@ -21,7 +21,7 @@ from surefoot.simulation.kernels.control import Recipe
 from surefoot.simulation.kernels.forward import forward
 from surefoot.simulation.kernels.housekeeping import mark_unsound_state
 from surefoot.simulation.rollout import is_long, time_after
-from surefoot.simulation.state import MOTION, State
+from surefoot.simulation.state import CARRIED, State
 
 _MOST_KEPT = 8  # sizes of call, since each has its own working memory
 _MISSES_TO_FORGET = 100  # them all. Preparing costs more than a step, so it must stay rare.
@@ -76,7 +76,7 @@ class _Prepared:
     def __init__(self, engine: Engine, worlds: int, substeps: int) -> None:
         model, self._dt, self._substeps = engine.model, engine.dt, float(substeps)
         self._default_q = tuple(model.default_q.tolist())
-        widths = model.nq, model.nv, model.na
+        widths = model.nq, model.nv, model.na, model.nq
         self._starts, self._ends = ([engine.empty(worlds, n) for n in widths] for _ in range(2))
         self._ctrl, self._marks = engine.empty(worlds, model.nu), engine.empty(worlds, 1)
         self._ctrl_shapes = (worlds, model.nu), (model.nu,)
@@ -85,11 +85,11 @@ class _Prepared:
         self._sound_bytes = self._sound.tobytes()
         self._dtype, self._zeros = engine.dtype, self._marks[:, 0].nbytes * b"\0"
 
-        bindings: dict[str, Any] = dict(zip(MOTION, self._starts, strict=True))
+        bindings: dict[str, Any] = dict(zip(CARRIED, self._starts, strict=True))
         bindings |= {"ctrl": self._ctrl, "marks": self._marks, "status": self._marks}
         bindings |= {"tally": tally, "controls": 1, "substeps": substeps, "keeps_path": 0}
         bindings |= {"capacity": 0, "records": None, "first_record": None}
-        for name, array in zip(MOTION, self._ends, strict=True):
+        for name, array in zip(CARRIED, self._ends, strict=True):
             bindings |= {f"final_{name}": array, f"path_{name}": None}
         recipe = Recipe(engine.features(_NONE), (), False, engine.functions)
         check, advance = (
@@ -102,8 +102,13 @@ class _Prepared:
 
     @in_default_mode
     def run(self, state: State, ctrl: Any) -> State | None:
-        q, v, act = self._starts
-        for given, own in (state.q, q), (state.v, v), (state.act, act):
+        q, v, act, remainder = self._starts
+        for given, own in (
+            (state.q, q),
+            (state.v, v),
+            (state.act, act),
+            (state.q_remainder, remainder),
+        ):
             if (
                 type(given) is not np.ndarray
                 or given.shape != own.shape
@@ -133,8 +138,10 @@ class _Prepared:
         self._advance()  # which takes a mark for a flag
         if self._flags.tobytes() != self._zeros:
             return None
-        q, v, act = self._ends
-        return State(q.copy(), v.copy(), act.copy(), later, sound.copy(), self._default_q)
+        q, v, act, remainder = self._ends
+        return State(
+            q.copy(), v.copy(), act.copy(), remainder.copy(), later, sound.copy(), self._default_q
+        )
 
     def _time_after(self, time: NDArray[np.float64]) -> NDArray[np.float64] | None:
         """NumPy takes about a microsecond for any operation, so one world uses Python's floats."""

@@ -15,7 +15,7 @@ from surefoot.simulation.calls import STEPWISE
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.failure import Failure
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.state import MOTION
+from surefoot.simulation.state import CARRIED
 from surefoot.simulation.status import Status, announce
 
 MOST_EXPLAINED = 8  # failures of one call
@@ -80,9 +80,9 @@ def _explain(
     if begin:
         earlier = replace(call, worlds=1, controls=begin, keeps_path=False)
         reached = Rollout(engine, earlier, alone(slice(begin)), recording=False).run()
-        own |= {name: reached[f"final.{name}"] for name in (*MOTION, "time")}
+        own |= {name: reached[f"final.{name}"] for name in (*CARRIED, "time")}
     own = {name: np.array(array) for name, array in own.items()}
-    last = {name: results[f"final.{name}"][world].copy() for name in MOTION}
+    last = {name: results[f"final.{name}"][world].copy() for name in CARRIED}
     subject, cause = blame(engine, flags, own, last)
     time, status = float(results["final.time"][world]), Status(int(rollout.status[world]))
     call = replace(call, worlds=1, controls=end - begin)

@@ -226,7 +226,7 @@ class Rollout:
         allowed = DEFAULT_BUDGET if budget is None else budget
         record = self._lanes_in_use * self.engine.record_size(self.start.overridden) * itemsize
         per_control = _SPARE_RECORDS * call.substeps * record
-        per_checkpoint = call.worlds * (model.nq + model.nv + model.na + 4) * itemsize
+        per_checkpoint = call.worlds * (2 * model.nq + model.nv + model.na + 4) * itemsize
 
         def needed(length: int, held: float) -> float:
             """Bytes for the checkpoints, and for the records of `held` stretches."""

@@ -20,7 +20,7 @@ from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import Reals
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.instant import ask
-from surefoot.simulation.state import State
+from surefoot.simulation.state import at_rest
 
 UNSOUND = "is NaN, beyond 1e9, or has a zero quaternion"
 _STRIPES = 64  # a picture is shared among so many copies of its world, to fill the lanes
@@ -82,10 +82,7 @@ def render(
     rays = _rays_of(camera, engine.model.replace(default_q=q), engine.model)
     pixels = camera.width * camera.height
     stripes = np.resize(rays, (math.ceil(pixels / _STRIPES), _STRIPES, 6)).swapaxes(0, 1)
-    v, act = (np.zeros((_STRIPES, size)) for size in (engine.model.nv, engine.model.na))
-    copies = State(
-        np.tile(q, (_STRIPES, 1)), v, act, np.zeros(_STRIPES), np.zeros(_STRIPES, int), ()
-    )
+    copies = at_rest(engine.model, np.tile(q, (_STRIPES, 1)))
     colours = _ask(engine, copies, own, stripes, shades=True)[..., 2:].swapaxes(0, 1)
     image = colours.reshape(-1, 3)[:pixels].reshape(camera.height, camera.width, 3)
     return np.asarray(np.rint(255 * image), np.uint8)

@@ -28,7 +28,7 @@ from surefoot.simulation.instant import ask
 from surefoot.simulation.quick_step import QuickSteps
 from surefoot.simulation.reporting import run_and_report
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.state import FIELDS, MOTION, Path, State
+from surefoot.simulation.state import FIELDS, MOTION, Path, State, at_rest
 from surefoot.simulation.tangent import Linearization, linearize
 from surefoot.simulation.tape import Tape
 
@@ -169,16 +169,11 @@ class Simulator:
         if worlds is None:
             worlds = next((len(array) for array in given.values() if array.ndim == 2), 1)
         worlds, model = checks.whole("worlds", worlds, 1), self.model
-        each = 2 * (model.nq + model.nv + model.na) * self.dtype.itemsize + 12
+        each = 2 * (2 * model.nq + model.nv + model.na) * self.dtype.itemsize + 12
         require_memory(f"a state of {worlds:,} worlds", worlds * each)
-        return State(
-            np.tile(self.model.default_q.astype(self.dtype), (worlds, 1)),
-            np.zeros((worlds, self.model.nv), self.dtype),
-            np.zeros((worlds, self.model.na), self.dtype),
-            np.zeros(worlds),
-            np.zeros(worlds, np.int32),
-            self._default_q,
-        ).replace(**given)
+        return at_rest(model, np.tile(model.default_q.astype(self.dtype), (worlds, 1))).replace(
+            **given
+        )
 
     def step(
         self,
@@ -359,8 +354,8 @@ class Simulator:
         return self._path(arrays.bridge(library).run(self.engine, call, given, budget))
 
     def _path(self, results: dict[str, AnyArray]) -> Path:
-        q, v, act, time, status = (results.pop(f"final.{name}") for name in FIELDS)
+        final = {name: results.pop(f"final.{name}") for name in FIELDS}
         failures = results.pop("failures", ())
         if (readings := results.get("sensors")) is not None:
             results["sensors"] = calls.by_sensor(self.model, readings)
-        return Path(State(q, v, act, time, status, self._default_q, failures), results)
+        return Path(State(**final, default_q=self._default_q, failures=failures), results)

@@ -15,7 +15,7 @@ from surefoot.model.parameters import LARGEST_PARAMETER, LIMIT_PAIRS, PARAMETERS
 from surefoot.simulation import arrays, housekeeping
 from surefoot.simulation.arrays import flatten
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.state import MOTION
+from surefoot.simulation.state import CARRIED
 from surefoot.simulation.status import Status
 
 
@@ -23,7 +23,7 @@ from surefoot.simulation.status import Status
 class CheckedStart:
     """The state and parameters of a call, with every unsound world flagged and made harmless."""
 
-    state: dict[str, Resident]  # q, v and act
+    state: dict[str, Resident]  # the fields of `CARRIED`
     time: NDArray[np.float64]
     status: NDArray[np.int32]
     parameters: dict[str, Resident]  # by binding name: (columns,) or (worlds, columns)
@@ -35,7 +35,7 @@ class CheckedStart:
     @staticmethod
     def of(engine: Engine, given: Mapping[str, NDArray[Any]]) -> CheckedStart:
         """Copies all that it keeps."""
-        state = {name: engine.put(given[name], copy=True) for name in MOTION}
+        state = {name: engine.put(given[name], copy=True) for name in CARRIED}
         time, status = given["time"].astype(np.float64), given["status"].astype(np.int32)
         has_time = np.abs(time) < LARGEST_PARAMETER
         unsound = housekeeping.unsound_states(engine, state) | ~has_time

@@ -15,13 +15,15 @@ from surefoot.compiler import in_default_mode
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, reading_archive, save_archive
 from surefoot.model import checks, tensors
+from surefoot.model.model import Model
 from surefoot.simulation import arrays
-from surefoot.simulation.arrays import AnyArray
+from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.status import Status
 
-MOTION = ("q", "v", "act")  # the fields that the kernels carry
-FIELDS = (*MOTION, "time", "status")
+MOTION = ("q", "v", "act")  # which have gradients, and are series of a path
+CARRIED = (*MOTION, "q_remainder")  # what the kernels take from one step to the next
+FIELDS = (*CARRIED, "time", "status")
 
 
 def require_flags(name: str, status: AnyArray) -> None:
@@ -37,6 +39,7 @@ class State:
     q: AnyArray  # (worlds, nq)
     v: AnyArray  # (worlds, nv)
     act: AnyArray  # (worlds, na): of the actuators that filter or integrate their control
+    q_remainder: AnyArray  # (worlds, nq): what rounding has left out of q. It has no gradient.
     time: AnyArray  # (worlds,), in s
     status: AnyArray  # (worlds,) of `Status` flags
     default_q: tuple[float, ...] = field(repr=False)  # where `reset` goes
@@ -52,7 +55,12 @@ class State:
         return len(self.q)
 
     def replace(self, **changes: AnyArray) -> State:
-        """A state with other fields. A value without the worlds axis is for every world."""
+        """A state with other fields. A value without the worlds axis is for every world.
+
+        A new `q` clears `q_remainder`, unless that is given too.
+        """
+        if "q" in changes:
+            changes.setdefault("q_remainder", 0)
         return dataclasses.replace(self, **{n: self._fit(n, value) for n, value in changes.items()})
 
     def reset(
@@ -70,7 +78,7 @@ class State:
         arrays.require_shape("mask", mask, (self.worlds,))
         start = {"q": self.default_q if q is None else q, "v": 0 if v is None else v}
         start["act"] = 0 if act is None else act
-        others = [mask, q, v, act, self.q, self.v, self.act]
+        others = [mask, q, v, act, self.q, self.v, self.act, self.q_remainder]
         library = arrays.library_of(others)
         changes = {}
         for name in FIELDS:
@@ -90,12 +98,16 @@ class State:
 
     @staticmethod
     def load(path: PathLike) -> State:
-        with reading_archive(path, "state") as (_, fields):
-            q, v, act, time, status = (fields[name] for name in FIELDS)
+        with reading_archive(path, "state") as (header, fields):
+            q = fields["q"]
+            if header["version"] == 1:
+                fields["q_remainder"] = np.zeros_like(q)
             for name in FIELDS:
                 shape = (len(q),) if name in ("time", "status") else (len(q), "n")
                 arrays.require_shape(name, arrays.constant(name, fields[name]), shape)
-            return State(q, v, act, time, status, tuple(fields["default_q"].tolist()))
+            arrays.require_shape("q_remainder", fields["q_remainder"], q.shape)
+            own: dict[str, Any] = {name: fields[name] for name in FIELDS}
+            return State(**own, default_q=tuple(fields["default_q"].tolist()))
 
     @entry_point
     @in_default_mode
@@ -111,6 +123,13 @@ class State:
         if name == "status" and not np.isin(new, range(2 * max(Status))).all():
             raise ArgumentError(f"status must hold sums of Status flags, not {new}")
         return np.array(np.broadcast_to(arrays.cast(new, dtype), shape), order="C")
+
+
+def at_rest(model: Model, q: Reals) -> State:
+    """Sound worlds at `q`, (worlds, nq), and at time zero."""
+    v, act, remainder = (np.zeros((len(q), n), q.dtype) for n in (model.nv, model.na, model.nq))
+    time, status = np.zeros(len(q)), np.zeros(len(q), np.int32)
+    return State(q, v, act, remainder, time, status, tuple(model.default_q.tolist()))
 
 
 @dataclass(frozen=True, eq=False)

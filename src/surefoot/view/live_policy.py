@@ -13,7 +13,7 @@ from surefoot.envs.tracing import MEMORY
 from surefoot.errors import SurefootWarning, needs_extra
 from surefoot.model.checks import Floats
 from surefoot.simulation.simulator import Simulator
-from surefoot.simulation.state import MOTION
+from surefoot.simulation.state import CARRIED
 from surefoot.view.frames import Frame, flag_text, frames_of, step_with_forces
 from surefoot.view.source import DRAWN_PARAMETERS, LiveSource, Slider
 
@@ -68,7 +68,7 @@ class LivePolicy(LiveSource):
         taken = runner.step(worlds, action)
         # A task's kernel keeps only the forces that the task reads, so the step is taken again.
         parts = runner.traced.state.split(np.asarray(worlds.state))
-        state = self._sim.state().replace(**{n: parts[n] for n in MOTION if n in parts})
+        state = self._sim.state().replace(**{n: parts[n] for n in CARRIED if n in parts})
         ctrl = runner.controls(worlds, action)
         _, forces = step_with_forces(self._sim, state, ctrl, runner.physics.substeps)
         progress = _Progress(taken.after, bool(taken.terminated[0] or taken.truncated[0]))

@@ -82,7 +82,8 @@ class RecordedRun(Recording):
         state = sim.state(len(arrays["q"])).replace(**before)
         after, forces = step_with_forces(sim, state, arrays["ctrl"][:, world], substeps)
         # A flagged world stood still where this one moves on.
-        agrees = np.abs(after.q - arrays["q"][:, world]).max(axis=1, initial=0) <= _SAME_STATE
+        allowed = _SAME_STATE + 2 * np.spacing(np.abs(after.q))  # the file has no q_remainder
+        agrees = (np.abs(after.q - arrays["q"][:, world]) <= allowed).all(axis=1)
         return np.asarray(forces * agrees[:, None, None])
 
 

@@ -21,6 +21,7 @@ from surefoot.compiler import (
 from surefoot.compiler.ir import Buffer
 from surefoot.simulation.kernels.advance import Retreat
 from surefoot.simulation.kernels.control import Control, Recipe
+from surefoot.simulation.state import MOTION
 
 
 def backward(recipe: Recipe, by_parameters: bool) -> list[Buffer]:
@@ -32,7 +33,7 @@ class _Backward:
     def __init__(self, recipe: Recipe, by_parameters: bool) -> None:
         self._control = control = Control(recipe)
         self._retreat = Retreat(control.step)
-        self._state = control.world.state
+        self._state = {name: control.world.state[name] for name in MOTION}
         # Every control's time moves with the first, so their adjoints add up.
         self._time = {"time": control.time} if recipe.functions else {}
         self._parameters = control.parameters if by_parameters else {}

@@ -6,6 +6,7 @@ from surefoot.compiler import Index, Variable, argument, batch, branch, loop, re
 from surefoot.physics.soundness import all_sound
 from surefoot.simulation.kernels.advance import Advance
 from surefoot.simulation.kernels.control import Control, Recipe
+from surefoot.simulation.state import MOTION
 from surefoot.simulation.status import Status
 
 
@@ -45,5 +46,5 @@ def _report(control: Control, advance: Advance, t: Index) -> None:
             is_shown = abs(value) < math.inf if output.is_of_state else sound
             batch(name, t)[k] = where(is_shown, value, 0)
     with branch(argument("keeps_path") > 0):
-        for name, array in advance.sound.items():
-            array.copy_to(batch(f"path_{name}", t))
+        for name in MOTION:
+            advance.sound[name].copy_to(batch(f"path_{name}", t))

@@ -26,13 +26,13 @@ def _entries() -> Iterator[tuple[Index, Index]]:
 
 
 def mark_unsound_state() -> None:
-    """Set "marks" to 1 where q, v or act is NaN or absurd, or a quaternion is zero."""
+    """Set "marks" to 1 where a number of the state is NaN or absurd, or a quaternion is zero."""
     unsound = Variable(real(0))
 
     def require(condition: Mask) -> None:
         unsound.set(where(condition, unsound.get(), 1))
 
-    for name, size in (("q", "nq"), ("v", "nv"), ("act", "na")):
+    for name, size in (("q", "nq"), ("v", "nv"), ("act", "na"), ("q_remainder", "nq")):
         for column in loop(0, argument(size)):
             require(abs(batch(name)[column]) < LARGEST_VALUE)
     for number in loop(0, argument("quaternions")):

@@ -13,7 +13,7 @@ from surefoot.physics.step import Step
 def record_size(model: Model, features: Features) -> int:
     """The state with its two-number dial, Δv, the collision margin, and the mark of acceptance."""
     bounce = len(leaf_types(Impact)) + model.nv if features.bounces else 0
-    return model.nq + model.nv + model.na + 2 + bounce + model.nv + 1 + 1
+    return 2 * model.nq + model.nv + model.na + 2 + bounce + model.nv + 1 + 1
 
 
 class Records:
