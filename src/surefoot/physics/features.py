@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from surefoot.physics.collision.flush import flush_faces
 from surefoot.physics.layout import Layout
 
 # Shapes of one family share their code for touching one another. A capsule's core is a thin box.
@@ -27,6 +28,7 @@ class Features:
     has_pairs: bool = False  # named ones
     has_spin_friction: bool = False
     has_rays: bool = False
+    has_seams: bool = False  # between flush boxes
 
     @staticmethod
     def of(layout: Layout) -> "Features":
@@ -45,6 +47,7 @@ class Features:
             model.npair > 0,
             _has_spin_friction(layout),
             len(model.ray_origins) > 0,
+            len(flush_faces(layout)) > 0,
         )
 
     @property

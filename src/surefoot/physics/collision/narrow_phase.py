@@ -24,6 +24,7 @@ from surefoot.physics.collision.difference import Difference
 from surefoot.physics.collision.grid import Grid
 from surefoot.physics.collision.manifold import Manifold
 from surefoot.physics.collision.meeting import Meeting, Pair
+from surefoot.physics.collision.seams import Seams
 from surefoot.physics.features import Features
 from surefoot.physics.own_list import OwnList
 from surefoot.physics.vectors import AXES, Vec3
@@ -109,6 +110,7 @@ class Convexes(NarrowPhase):
         super().__init__(convex, features)
         self._started, self._searched = OwnList(_Started), OwnList(_Searched)
         self._manifold = Manifold(features)
+        self._seams = Seams(convex, features) if features.has_seams else None
 
     def search(self, candidates: OwnList[Pair]) -> None:
         self._started.resize(0)
@@ -122,8 +124,12 @@ class Convexes(NarrowPhase):
         for _, started in self._started:
             first, second = map(detached, self._shapes(started.pair))
             axis, near = search(first, second, started.start, self._features)
+            if self._seams:
+                axis, seam, near = self._seams.smooth(started.pair, first, second, axis, near)
             normal = where(axis.is_swapped > 0, -1, 1) * axis.normal
             with when(self._admitted(near, started.pair, normal)):
+                if self._seams:
+                    self._seams.found.put(self._searched.count, seam)
                 self._searched.append(_Searched(axis, started.pair))
 
     def measure(self, contacts: OwnList[Meeting], start: Real) -> None:
@@ -136,6 +142,9 @@ class Convexes(NarrowPhase):
                 axis, pair = searched.axis, searched.pair
                 (first, second), swapped = self._shapes(pair), axis.is_swapped > 0
                 reference, subject = choose(swapped, second, first), choose(swapped, first, second)
+                if self._seams:
+                    seam = self._seams.found.entries[number]
+                    tile, reference = reference, seam.widened(reference)
                 normal = normal_of(reference, subject, axis, self._features)
                 spots = self._manifold.find(reference, subject, axis, normal)
                 widest = detach(allowance(reference, subject, normal))
@@ -144,6 +153,10 @@ class Convexes(NarrowPhase):
                 for slot in loop(0, spots):
                     spot = self._manifold.spots[slot]
                     is_listed = (spot.weight > 0) & (-spot.depth < widest)
+                    if self._seams:
+                        is_listed &= self._seams.owns(
+                            seam, pair, swapped, (tile, subject), spot.point, slot, is_listed
+                        )
                     row[slot + 1] = row[slot] + where(is_listed, 1, 0)
                     with when(is_listed):
                         ends = pair.first, pair.second

@@ -2,7 +2,7 @@
 
 from surefoot.compiler import Array, Mask, Real, real, when
 from surefoot.physics.clock import Clock
-from surefoot.physics.collision import broad_phase, expansion, faces, grid
+from surefoot.physics.collision import broad_phase, expansion, faces, grid, seams
 from surefoot.physics.collision.grid import Node, Ridge
 from surefoot.physics.collision.hulls import Hulls
 from surefoot.physics.collision.meeting import Meeting, Pair
@@ -45,6 +45,7 @@ class Pairs:
             **broad_phase.tables(layout),
             **Surfaces.tables(layout),
             **grid.tables(layout),
+            **seams.tables(layout),
             **hulls.tables(),
             **faces.tables(hulls.polygons, hulls.most_vertices),
             **expansion.TABLES,

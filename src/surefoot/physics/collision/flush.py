@@ -1,0 +1,57 @@
+"""Which boxes of one segment have faces that meet in one plane, as the model places them."""
+
+import itertools
+
+import numpy as np
+
+from surefoot.model.checks import Floats, Integers
+from surefoot.model.default_pose import body_poses
+from surefoot.model.pose import Pose
+from surefoot.physics.layout import Layout
+
+# Two faces are flush if the step and the gap between them, in m, and their angle are below these.
+STEP, GAP, TILT = 2e-4, 5e-4, 1e-3
+NORMALS = np.kron(np.eye(3), [[1], [-1]])  # of a box's faces, in the order of `faces.tables`
+
+
+def flush_faces(layout: Layout) -> Integers:
+    """Sorted rows of a box, its face, and a box flush with that. Boxes are rows of `Placed`."""
+    model, shapes = layout.model, layout.paired_shapes
+    segments = layout.body_segment[model.shape_body[shapes]]
+    is_box = np.array([model.shape_types[shape] == "box" for shape in shapes], bool)
+    counts = np.bincount(segments[is_box], minlength=layout.segments)
+    rows = np.flatnonzero(is_box & (counts[segments] > 1))
+    if not len(rows):
+        return np.zeros((0, 3), np.int64)
+    boxes, bodies = shapes[rows], body_poses(model)
+    turns = model.shape_orientation / np.linalg.norm(model.shape_orientation, axis=1)[:, None]
+    poses = [bodies[model.shape_body[k]] @ Pose(model.shape_offset[k], turns[k]) for k in boxes]
+    centres, axes = np.array([p.position for p in poses]), np.array([p.matrix for p in poses])
+    halves = model.shape_size[boxes]
+
+    a, b = _near(centres, np.linalg.norm(halves, axis=1) + GAP, segments[rows])
+    # Each is seen from both sides. Flush boxes share an axis, so only a face can separate them.
+    turn, apart = axes[a].mT @ axes[b], np.vecdot(axes[a].mT, (centres[b] - centres[a])[:, None])
+    gaps = np.abs(apart) - halves[a] - np.vecdot(np.abs(turn), halves[b][:, None])
+    touch = (gaps.max(axis=1) < 1.01 * GAP).reshape(2, -1).all(axis=0)
+    cosines = np.abs(NORMALS @ turn)
+    tilts = np.sqrt(np.maximum(1 - cosines.max(axis=2) ** 2, 0))
+    steps = apart @ NORMALS.T + np.vecdot(cosines.round(), halves[b][:, None])
+    steps -= halves[a] @ np.abs(NORMALS.T)
+    # These are the steps at the middle of the other face. The step at the seam is found later.
+    is_level = np.abs(steps) < STEP + tilts * np.linalg.norm(halves[b], axis=1)[:, None]
+    pair, face = np.nonzero(np.tile(touch, 2)[:, None] & (tilts < TILT) & is_level)
+    return np.unique(np.c_[rows[a[pair]], face, rows[b[pair]]], axis=0)
+
+
+def _near(centres: Floats, radii: Floats, segments: Integers) -> tuple[Integers, Integers]:
+    """Pairs of one segment's balls that may overlap, and then the same pairs the other way."""
+    from scipy.spatial import KDTree  # slow to import, and few models need it
+
+    places = np.c_[centres, 4 * radii.max() * segments]
+    found = KDTree(places).query_ball_point(places, 2 * radii)  # so the larger finds the smaller
+    a = np.repeat(np.arange(len(found)), [len(each) for each in found])
+    b = np.fromiter(itertools.chain.from_iterable(found), np.int64)
+    is_larger = (radii[a] > radii[b]) | ((radii[a] == radii[b]) & (a > b))
+    a, b = a[is_larger], b[is_larger]
+    return np.r_[a, b], np.r_[b, a]
