@@ -34,6 +34,8 @@ FLOORS = {
     "small": [(x * 0.08, y * 0.08, 0, 0.04, 0.04, 0) for x in range(-2, 3) for y in range(-2, 3)],
     "step": [(-0.5, 0, 0, 0.5, 1, 0), (0.5, 0, 1e-3, 0.5, 1, 0)],
     "wall": [(0, 0, 0, 1, 1, 0), (0.5, 0, 0.15, 0.5, 1, 0)],
+    "gutter": [(0, y, top, 1, 0.5, 0) for y, top in ((0, 0), (0.56, 0.15))],
+    "gutters": [(x, y, top, 0.5, 0.5, 0) for y, top in ((0, 0), (0.56, 0.15)) for x in (-0.5, 0.5)],
     "ghost": [(-0.5, 0, 0, 0.5, 1, 0), (0.5, 0, 0, 0.5, 1, 0)],
 }
 PLACE = {
@@ -200,6 +202,18 @@ def test_a_step_and_a_wall_stop_a_box(floor):
     path = run(scene("box"), floor, starts, 40)
     assert np.abs(path[-1, :, :3] - [(-0.07, 0, R), (-0.07, 0.97, R)]).max() < 5e-3
     assert path[:, :, 0].max() < -0.068
+
+
+@pytest.mark.parametrize("kind", ["box", "sphere", "cylinder"])
+def test_a_shape_slides_along_a_tiled_wall_on_a_tiled_floor(kind):
+    aside = 0.0 if kind == "box" else 0.01
+    starts = [launch(UPRIGHT, speed, 0, aside, 40) for speed in (0.3, 1.0, 5.0)]
+    params = {"gravity": [0, 5, -8]}
+    found, expected = (
+        run(scene(kind), x, starts, 40, params=params) for x in ("gutters", "gutter")
+    )
+    assert expected[:, :, 1].max() < aside + 1e-3
+    assert_same_motion(found, expected)
 
 
 def test_a_tile_that_params_raise_is_a_step():
