@@ -165,7 +165,7 @@ def test_an_oversized_evaluation_is_refused_by_name(monkeypatch):
 
 def test_the_free_memory_is_the_machines_own():
     assert SIM.state(2_000_000).worlds == 2_000_000  # large enough for the system to be asked
-    with pytest.raises(sf.ArgumentError, match=r"would take 40,978.19 GiB of memory, and .* free"):
+    with pytest.raises(sf.ArgumentError, match=r"would take 55,879.35 GiB of memory, and .* free"):
         SIM.state(10**12)
 
 
