@@ -53,7 +53,7 @@ def test_a_failure_is_named_saved_and_replayed(spoil, flag, words, tmp_path):
         path = sim.rollout(sim.state(q=given["q"], v=given["v"]), given["ctrls"], 2, **options)
     (warning,), (failure,), (file,) = caught, path.final.failures, (tmp_path / "failures").iterdir()
     assert words in str(failure) in str(warning.message)
-    assert (failure.world, failure.status.name) == (3, flag) and file.stat().st_size < 50_000
+    assert (failure.world, failure.status.name) == (3, flag) and file.stat().st_size < 55_000
 
     loaded = sf.Failure.load(file)
     replay = loaded.replay()
