@@ -9,9 +9,15 @@ import scene
 import surefoot as sf
 from surefoot.compiler import real
 from surefoot.physics import step
-from surefoot.physics.clock import Clock
+from surefoot.physics.multibody.dynamics import Dynamics
+from surefoot.physics.timestep import Timing
 from surefoot.simulation import engine
 from surefoot.simulation.kernels import advance, control
+
+
+def plan_whole_step(timing, tree):
+    timing._planned[0] = timing._next[0] = 1.0
+
 
 REMOVALS = [
     (advance.Advance, "flag", lambda advance, failed, flag: None),
@@ -20,8 +26,9 @@ REMOVALS = [
     (advance, "leave_if_interrupted", lambda: None),
     (control, "all_sound", lambda values, among: among),
     (step, "all_sound", lambda values, among: among),
-    (Clock, "plan", lambda clock: clock._planned.__setitem__(0, 1.0)),
-    (Clock, "turns_too_far", lambda clock, change: real(0) > 1),
+    (Timing, "plan", plan_whole_step),
+    (Timing, "turns_too_far", lambda timing, change: real(0) > 1),
+    (Dynamics, "whips", lambda dynamics, dv, change, h: real(0) > 1),
 ]
 
 

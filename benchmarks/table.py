@@ -46,7 +46,7 @@ def race(title, jobs, rounds, errors=None):
 
 def error_of(engine, work):
     short = work.cut(ERROR_WORLDS, ERROR_SECONDS)
-    difference = engine(short)() - engine(short.refined(REFINEMENT))()
+    difference = engine(short)() - engine(short.with_substeps(short.substeps * REFINEMENT))()
     return np.median(np.sqrt(np.mean(difference**2, axis=1)))
 
 

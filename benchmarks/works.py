@@ -20,16 +20,17 @@ class Work(NamedTuple):
 
     @property
     def steps(self):
-        return self.ctrls[..., 0].size * self.substeps
+        return len(self.ctrls) * self.ctrls.shape[1] * self.substeps
 
     def cut(self, worlds, seconds):
         controls = round(seconds / (self.twin.opt.timestep * self.substeps))
         return self._replace(ctrls=self.ctrls[:controls, :worlds])
 
-    def refined(self, times):
+    def with_substeps(self, count):
+        """The same controls, each held for as long."""
         twin = self.twin.__copy__()
-        twin.opt.timestep /= times
-        return self._replace(twin=twin, substeps=self.substeps * times)
+        twin.opt.timestep *= self.substeps / count
+        return self._replace(twin=twin, substeps=count)
 
 
 def go1(urdf, worlds=1024, self_collision=False):

@@ -153,7 +153,7 @@ def test_the_choice_not_taken_sends_no_nan():
 
 
 def test_derivative_ignores_other_uses_of_its_argument():
-    slope, _ = elementwise(lambda x: derivative(lambda u: u * u * x, x)[1], np.array([3.0]))
+    slope, _ = elementwise(lambda x: derivative(lambda u: u * u * x, x), np.array([3.0]))
     assert slope[0] == 18
 
 

@@ -54,7 +54,7 @@ def test_tapes_with_checkpoints_and_shared_inputs(gpu):
         grads = tape.backward(q=1.0, final={"v": path.final.v})
         return path.q, grads.q, grads.v, grads.ctrl, *grads.params.values()
 
-    for budget in (None, 400_000):
+    for budget in (None, 440_000):
         for found, expected in zip(run(gpu, budget), run("cpu", None), strict=True):
             assert np.abs(expected).max() > 0
             assert_same_bits(found, expected)

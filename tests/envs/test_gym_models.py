@@ -30,7 +30,7 @@ def ours_by_name(env, array):
 def test_the_models_load_whole_and_without_a_warning(pair):
     ours, theirs = (env.unwrapped for env in pair)
     with warnings.catch_warnings(action="error"):
-        model = sf.load(Path(theirs.fullpath), strict=True)
+        model = sf.load(Path(theirs.fullpath), strict=True, contact="mujoco")
     assert model.digest == ours.task.model.digest
 
 

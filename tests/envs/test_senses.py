@@ -44,8 +44,8 @@ def test_readings_and_their_gradients():
     env, action = make_torch(Approach, 1), torch.full((1, 1), 0.5, requires_grad=True)
     assert env.reset()[0].tolist() == pytest.approx([0, *[3] * 6])
     step = env.step(action)
-    assert step.observation[0].tolist() == pytest.approx([5, *[2.95] * 6])
-    assert torch.autograd.grad(step.reward.sum(), action)[0].item() == pytest.approx(10.1)
+    assert step.observation[0].tolist() == pytest.approx([5, *[2.975] * 6])
+    assert torch.autograd.grad(step.reward.sum(), action)[0].item() == pytest.approx(10.05)
 
 
 @pytest.mark.filterwarnings("ignore:.*Box observation space")
@@ -56,7 +56,7 @@ def test_gymnasium_gets_a_dict():
     for _ in range(5):
         observation, *_, info = env.step(np.ones((4, 1)))
     assert observation in env.observation_space and observation["depth"].shape == (4, 2, 3)
-    assert info["final_obs"][3]["depth"] == pytest.approx(np.full((2, 3), 1.5))
+    assert info["final_obs"][3]["depth"] == pytest.approx(np.full((2, 3), 1.75))
 
 
 def test_stable_baselines_learns_from_a_dict():

@@ -28,9 +28,7 @@ def test_motion_reward_memory_and_pushes_follow_the_closed_form():
     (q, v), effort, mass = first.T, 0.0, series("privileged")[0, :, 0]
     assert stats.kstest(mass, "uniform", (1, 2)).pvalue > 0.01
     for t, action in enumerate((1.5 * ACTIONS[..., 0]).clamp(-1, 1)):
-        for _ in range(2):
-            v = v + PERIOD / 2 * 10 * action / mass
-            q = q + PERIOD / 2 * v
+        q, v = q + PERIOD * v + PERIOD**2 * 5 * action / mass, v + PERIOD * 10 * action / mass
         torch.testing.assert_close(series("observation")[t], torch.stack([q, v], 1))
         torch.testing.assert_close(series("reward")[t], -(q**2) - 0.01 * effort)
         v, effort = v + 0.25, effort + action**2

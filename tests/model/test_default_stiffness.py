@@ -53,6 +53,19 @@ def test_an_earlier_models_defaults_stay_defaults_and_its_soft_parts_soft(name):
     assert (default > 5 * given).all()
 
 
+def test_a_shape_gives_under_its_own_trees_weight_and_a_static_one_is_rigid():
+    builder = sf.Builder()
+    for material in ({}, {"firmness": 0.5}, {"dissipation": 1.0}):
+        builder.add_ground(**material)
+    builder.add_particle("pea", (0, 0, 1), mass=0.01)
+    builder.add_particle("crate", (5, 0, 1), mass=50, firmness=2)
+    model, per_kg = builder.build(), 9.81 / 5e-5
+    expected = np.r_[1e12, per_kg * np.array([0.5 * 50.01, 50.01, 0.01, 100])]
+    np.testing.assert_allclose(model.shape_stiffness, expected)
+    expected = np.r_[[1e12] * 3, per_kg * np.array([0.01, 50])]
+    np.testing.assert_allclose(model.shape_default_stiffness, expected)
+
+
 def test_borrowed_shapes_get_the_defaults_of_their_new_bodies():
     model, donor = machine(), sf.Builder()
     for _ in range(model.nshape):

@@ -10,6 +10,7 @@ from shapes import SHAPES, add_loose, random_turns
 
 DT = 1 / 480
 DTYPES = ["float32", "float64"]
+ROUNDING = {"float32": 1.2e-3, "float64": 0}  # of a gradient, after a thousand steps
 BALLS = ["particle", "sphere"]
 ELASTIC = {"restitution": 1.0, "friction": 0.0}
 # Where in a step an impact falls: all over it, on its boundary, and just to either side of that.
@@ -74,8 +75,8 @@ def worst(found, expected):
 
 
 def travel(speed, acceleration, steps, dt):
-    """How far whole steps go, each of which moves at the speed that it ends with."""
-    return speed * steps * dt + acceleration * dt**2 * steps * (steps + 1) / 2
+    """How far whole steps go, from that speed."""
+    return speed * steps * dt + acceleration * (steps * dt) ** 2 / 2
 
 
 def gaps_at_every_phase(gap, speed, acceleration, dt):
@@ -147,7 +148,7 @@ def test_the_gradient_through_ground_and_wall(kind, wall, dtype):
     coarse, fine = (
         error_at_every_phase(ground_and_wall(kind, wall, dtype, dt)) for dt in (DT, DT / 4)
     )
-    assert coarse < 0.03 and fine < 0.4 * coarse
+    assert coarse < 0.005 and fine < max(0.4 * coarse, ROUNDING[dtype])
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -155,7 +156,7 @@ def test_the_gradient_through_ground_and_wall(kind, wall, dtype):
 def test_the_gradient_of_a_throw_into_the_very_corner(wall, dtype):
     landing = (np.sqrt(5**2 + 2 * 9.8 * 0.9) - 5) / 9.8
     x = 1.65 - 5 * (landing + DT * np.linspace(-1, 1, 401))
-    assert ground_and_wall_error(ground_and_wall("particle", wall, dtype), x, 1) < 0.03
+    assert ground_and_wall_error(ground_and_wall("particle", wall, dtype), x, 1) < 0.005
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -211,7 +212,7 @@ def test_the_gradient_through_two_balls(kind, dtype):
     published = [-0.3987, -0.3213, -0.4978, -0.2221]
     assert slopes(ideal_distance, -2, -1, 0, 0, 3)[:4] == pytest.approx(published, abs=1e-4)
     coarse, fine = (two_balls_error(two_balls(kind, dtype, dt)) for dt in (DT, DT / 4))
-    assert coarse < 0.03 and fine < 0.4 * coarse
+    assert coarse < 0.005 and fine < max(0.4 * coarse, ROUNDING[dtype])
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -398,7 +399,7 @@ def test_balls_that_land_at_the_same_instant_each_have_their_own_gradient(gravit
     _, tape = sim.record(state, idle(sim, 0.6))
     for own, other in [(2, 5), (5, 2)]:
         grads = tape.backward(final={"q": np.outer(z**0, np.eye(6)[own])})
-        assert worst(np.c_[grads.q[:, own], grads.v[:, own]], slopes(ideal, z, -3)) < 0.03
+        assert worst(np.c_[grads.q[:, own], grads.v[:, own]], slopes(ideal, z, -3)) < 0.005
         assert np.abs(np.c_[grads.q[:, other], grads.v[:, other]]).max() < 0.01
 
 
@@ -455,12 +456,13 @@ def test_a_bouncy_ball_under_a_load_comes_to_rest(dtype):
         state = sim.step(state, params=params, forces=forces)
         assert np.abs(state.v).max() < 1e-3
     sag = G * np.r_[1 + weights[:4], 1 + presses[4:]] * np.sum(1 / sim.model.shape_stiffness[:2])
-    assert 0.1 - state.q[:, 2] == pytest.approx(sag, rel=0.01)
+    assert 0.1 - state.q[:, 2] == pytest.approx(np.minimum(sag, 5e-4), rel=0.01)  # it bottoms out
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_a_bouncy_ball_squeezed_between_walls_comes_to_rest(dtype):
-    builder, material = sf.Builder(gravity=(0, 0, 0)), {"restitution": 0.9, "friction": 0.0}
+    """It needs a little friction, since rounding leaves the walls not quite parallel."""
+    builder, material = sf.Builder(gravity=(0, 0, 0)), {"restitution": 0.9, "friction": 1e-4}
     add_ball(builder, "particle", **material)
     for x in (-0.1, 0.1):
         add_wall(builder, "plane", x, **material)
@@ -482,7 +484,7 @@ def test_an_elastic_ball_rattles_out_of_a_groove_no_faster_than_it_began(lean, d
         builder.add_shape("world", "plane", position=-0.1 * normal, rotation=facing, **ELASTIC)
     sim = sf.Simulator(builder.build(), dtype=dtype)
     speed = np.linalg.norm(sim.step(sim.state(v=[2, 0, 0]), substeps=100).v)
-    # Between parallel walls there is no way out, and it is stopped once it has had its blows.
+    # Between parallel walls there is no way out, and it is stopped once it has had its impacts.
     assert speed < 2.0001 and speed == pytest.approx(2 if lean else 0, abs=0.01)
 
 

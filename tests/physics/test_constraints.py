@@ -20,13 +20,12 @@ def gaps(path):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("turn", [(1, 0, 0, 0), ASKEW])
 def test_a_four_bar_stays_closed_for_a_minute(turn, dtype):
-    """World 0 swings freely, and the others are driven. Float32 cannot hold angles of 1,800 rad."""
-    fastest = 30 if dtype == "float64" else 15
-    sim, speeds = sf.Simulator(four_bar(turn), dtype=dtype), np.c_[[0, 3, -10, fastest]]
+    """World 0 swings freely, and the others are driven."""
+    sim, speeds = sf.Simulator(four_bar(turn), dtype=dtype), np.c_[[0, 3, -10, 30]]
     ctrls, params = np.tile(speeds, (12_000, 1, 1)), {"actuator_kd": 0.5 * (speeds != 0)}
     path = sim.rollout(sim.state(4), ctrls, params=params, outputs=["sensors"])
     assert gaps(path).max() < 1e-4
-    assert np.ptp(path.q[-2000:, 0, 0]) > 0.1 and path.q[-1, 3, 0] > 50 * fastest
+    assert np.ptp(path.q[-2000:, 0, 0]) > 0.1 and path.q[-1, 3, 0] > 1500
 
 
 def test_a_four_bar_follows_lagranges_equation():
@@ -147,7 +146,7 @@ def test_a_coupling_without_a_leader_holds_a_joint_and_gives_by_its_stiffness():
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_coupled_fingers_hold_a_cube(dtype):
-    """Only one finger is driven, so ties and contacts between bodies are solved together."""
+    """Only one finger is driven, so constraints and contacts between bodies are solved together."""
     builder = sf.Builder()
     cube = add_loose(builder, "box", size=[0.02] * 3, mass=0.2)
     for name, side in (("left", -1), ("right", 1)):

@@ -40,9 +40,9 @@ def test_a_dropped_body_rests_less_than_a_millimetre_deep(kind, size, options, m
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("mass", [1e-3, 1.0, 1e3])
-def test_a_block_creeps_under_a_millimetre_a_second_at_half_its_friction_limit(mass, dtype):
+def test_a_block_creeps_under_ten_microns_a_second_at_half_its_friction_limit(mass, dtype):
     model = loose_body("box", BLOCK, mass=mass, slope=np.arctan(0.25), position=(0, 0, 0.03))
-    assert coast(model, 1, dtype=dtype).final.v[0, 0] == pytest.approx(1e-3 / np.sqrt(3), rel=0.02)
+    assert coast(model, 1, dtype=dtype).final.v[0, 0] == pytest.approx(1e-5 / np.sqrt(3), rel=0.02)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -81,7 +81,7 @@ def test_rolling_downhill(kind, size, turn, gyration):
         errors.append(abs(path.final.q[0, 0] - acceleration / 2))
         assert path.final.v[0, 0] == pytest.approx(acceleration, rel=1e-3)
         assert np.ptp(path.q[:, 0, 2]) < 1e-6  # no facets to bump over
-    assert errors[0] > 1.7 * errors[1] > 1.7**2 * errors[2]
+    assert max(errors) < 1e-6  # a steady acceleration leaves only the creep
 
 
 @pytest.mark.parametrize("heading", [0, np.pi / 4])

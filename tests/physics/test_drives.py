@@ -82,7 +82,7 @@ def test_a_filter_is_exact_at_any_step_and_has_a_gradient():
     params, t = {"actuator_time_constant": 0.05}, 0.02 * np.arange(1, 6)
     path, tape = sim.record(sim.state(act=[0.5]), np.full((5, 1), 2.0), params=params)
     np.testing.assert_allclose(path.act[:, 0, 0], 2 - 1.5 * np.exp(-t / 0.05))
-    assert path.final.v[0, 0] == pytest.approx(path.act.sum() * 0.02 / 2)
+    assert path.final.v[0, 0] == pytest.approx(np.sum(2 - 1.5 * np.exp(-(t - 0.01) / 0.05)) * 0.01)
     grads = tape.backward(final={"act": 1.0})
     assert grads.act[0, 0] == pytest.approx(np.exp(-2))
     assert grads.params["actuator_time_constant"] == pytest.approx(
@@ -159,7 +159,8 @@ def test_a_ball_joint_goes_the_short_way(tmp_path, actuators, spring, ctrl, spin
     for _ in range(6000):
         mujoco.mj_step(twin, data)
         rates.append(data.qvel[2])
-    angles = sim.dt * np.cumsum([path.v[:, 0, 2], rates], axis=1)
+    means = (np.r_[spin, path.v[:-1, 0, 2]] + path.v[:, 0, 2]) / 2  # MuJoCo's v is that already
+    angles = sim.dt * np.cumsum([means, rates], axis=1)
     np.testing.assert_allclose(*angles, atol=0.03)
     assert angles[0, -1] == pytest.approx(turned, abs=0.01)
 

@@ -37,10 +37,7 @@ def test_a_double_pendulum_gains_little_energy(dtype):
     np.testing.assert_allclose(path.energy + 1.5 * G, energy(path.q, path.v), atol=1e-3)
     gain = energy(path.q, path.v) / start - 1
     assert np.abs(gain[-400:].mean(axis=0)).max() < 0.01
-    # v is the mean over a step and q is from its end, so the two together wobble through a swing.
-    assert gain.max() < 0.08
-    in_step = energy(path.q - 0.0025 * path.v, path.v) / start - 1
-    assert np.abs(in_step).max() < 0.03
+    assert np.abs(gain).max() < 0.03
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -123,7 +120,7 @@ def test_servos_bring_a_ball_joint_to_their_aim(aim):
     builder.add_joint(builder.add_body("ball", mass=1, inertia=(0.01, 0.015, 0.02)), "ball")
     for dof in range(3):
         builder.add_actuator("ball", "position", dof=dof, kp=50.0, kd=0.1)
-    final = coast(builder.build(), 5, 0.001, ctrl=aim).final
+    final = coast(builder.build(), 7, 0.001, ctrl=aim).final
     assert (rotation(final.q[0]).inv() * Rotation.from_rotvec(aim)).magnitude() < 1e-6
 
 

@@ -71,7 +71,7 @@ def meetings(kinds, worlds, rng):
     builder = sf.Builder(gravity=(0, 0, 0))
     for name, kind in zip("ab", kinds, strict=True):
         add_part(builder, name, kind, stiffness=2e3, dissipation=1.0, friction=0.6)
-    sim = sf.Simulator(with_every_family(builder), 0.002, "float64")
+    sim = sf.Simulator(with_every_family(builder), 0.002, "float64", tolerance=1e-12)
 
     is_aligned = np.arange(worlds)[:, None] % 2 == 0
     twist = np.where(is_aligned, 10 ** rng.uniform(-3, -1, (worlds, 1)), 3)
@@ -91,7 +91,11 @@ def meetings(kinds, worlds, rng):
     q[:, 7:10] += rng.normal(size=(worlds, 3)) * depth / 5
     v = 0.05 * rng.normal(size=(worlds, 12)) / LEVER
     v[:, 6:9] -= 0.15 * contacts.normal[rows]
-    return sim, q, v
+    # Those poses are where the forces are taken, half a step after the start.
+    poses, back = q.reshape(-1, 7), -sim.dt / 2 * v.reshape(-1, 6)
+    turned = Rotation.from_quat(poses[:, 3:], scalar_first=True) * Rotation.from_rotvec(back[:, 3:])
+    start = np.c_[poses[:, :3] + back[:, :3], turned.as_quat(scalar_first=True)]
+    return sim, start.reshape(q.shape), v
 
 
 def assert_right(sim, q, v, steps, rng):

@@ -7,8 +7,8 @@ import surefoot as sf
 from kernels import assert_same_bits
 from robots import STANDING, G, coast, rotation
 from shapes import PAIRS, add_loose, pile, random_turns, two_bodies, with_every_family
-from surefoot.physics import features
 from surefoot.physics.collision import broad_phase, placed
+from surefoot.physics.solver import ordering
 from surefoot.simulation import engine
 
 DTYPES = ["float32", "float64"]
@@ -83,8 +83,8 @@ def test_the_force_between_faces_is_continuous_as_they_twist_and_slide():
     add_loose(builder, "box", (0, 0, 0.0999), size=CUBE)
     model, share = builder.build(), np.linspace(0, 1, 2001)[:, None]
     q = model.default_q + share * [0.08, 0.03, 0, 0, 0, 0, 0.7]
-    force = coast(model, 1e-4, dt=1e-4, q=q, outputs=["contact_force"]).contact_force[0, :, 1, 2]
-    np.testing.assert_allclose(force, 4 * 1e-4 * model.shape_stiffness[1] / 2, rtol=0.02)
+    force = coast(model, 1e-6, dt=1e-6, q=q, outputs=["contact_force"]).contact_force[0, :, 1, 2]
+    np.testing.assert_allclose(force, 4 * 1e-4 * model.shape_stiffness[1], rtol=0.02)
     assert np.abs(np.diff(force)).max() < 1e-3 * force[0]
 
 
@@ -251,8 +251,7 @@ def test_a_crowd_gets_more_room_and_the_same_bits(monkeypatch):
 @pytest.mark.parametrize(
     ("module", "name", "value"),
     [
-        (features, "MOST_DENSE", 0),
-        (features, "_method", lambda layout: "iterative"),
+        (ordering, "MOST_DIRECT", 0),
         (broad_phase, "MOST_TRIED", 0),
         (placed, "LOOSE_SURPRISE", 1e-3),
     ],
@@ -294,8 +293,11 @@ def test_a_tight_packing_leaves_a_core_and_is_solved_all_the_same(are_particles,
             add_loose(builder, "sphere", place, size=0.05)
     model = builder.build()
     by_elimination = final_and_gradient()
-    monkeypatch.setattr(features, "_method", lambda layout: "iterative")
-    np.testing.assert_allclose(by_elimination, final_and_gradient(), rtol=1e-6, atol=1e-8)
+    monkeypatch.setattr(ordering, "MOST_DIRECT", 0)
+    monkeypatch.setattr(ordering, "MOST_NEIGHBOURS", 4)
+    with_a_core = final_and_gradient()
+    assert (with_a_core != by_elimination).any()
+    np.testing.assert_allclose(by_elimination, with_a_core, rtol=1e-6, atol=1e-8)
 
 
 def test_the_sweep_finds_every_pair():

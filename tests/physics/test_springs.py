@@ -30,9 +30,9 @@ def period(values, dt):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("damping", [0.0, 4.0, 100.0])
 def test_a_damped_oscillator(damping, dtype):
-    """From none to more than critical. The implicit step adds a damping of dt × stiffness."""
+    """From none to more than critical."""
     path = coast(hanging(gravity=0, damping=damping), 2, 2e-4, dtype, q=[0, 0, -0.6])
-    t, (a, b) = 2e-4 * np.arange(1, 10001), np.roots([2, damping + 2e-4 * 200, 200])
+    t, (a, b) = 2e-4 * np.arange(1, 10001), np.roots([2, damping, 200])
     stretch = 0.1 * ((b * np.exp(a * t) - a * np.exp(b * t)) / (b - a)).real
     np.testing.assert_allclose(-0.5 - path.q[:, 0, 2], stretch, atol=2e-4)
 
@@ -123,7 +123,7 @@ def test_acceleration_and_energy_with_an_anchor_on_a_rigid_body():
     assert path.energy[0, 0] == pytest.approx(kinetic + potential, abs=1e-6)
 
 
-def test_a_spring_keeps_the_momenta_and_adds_no_energy():
+def test_a_spring_keeps_the_momenta_and_the_energy():
     model, v = box_and_bead(gravity=0, damping=0), np.random.default_rng(0).normal(size=(8, 9))
     path = coast(model, 1, 1e-4, v=v, outputs=["energy"])
     q, v = path.q[::100].reshape(-1, 10), path.v[::100].reshape(-1, 9)
@@ -133,8 +133,7 @@ def test_a_spring_keeps_the_momenta_and_adds_no_energy():
     assert np.ptp(bead.reshape(-1, 8, 3), axis=0).max(axis=1).min() > 0.1
     assert np.ptp((box + bead).reshape(-1, 8, 3), axis=0).max() < 1e-8
     assert np.ptp(angular.reshape(-1, 8, 3), axis=0).max() < 1e-4
-    assert (path.energy < 1.001 * path.energy[0]).all()
-    assert path.energy[-1] == pytest.approx(0.99 * path.energy[0], rel=0.01)
+    assert np.abs(path.energy / path.energy[0] - 1).max() < 1e-5
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -88,7 +88,8 @@ def test_a_jump_in_the_split_is_told_from_a_fault():
     sim = sf.Simulator(loose_body("sphere", 0.5, mass=10.0, ground=False), dt=0.125)
     forces = np.zeros((2, 2, 6))
     forces[1, 1, 5] = 0.25 / 0.125**2
-    report = sf.check_gradients(sim, sim.state(), np.zeros((2, 0)), forces=forces)
+    state = sim.state(v=[0, 0, 0, 0.2, 0, 0])  # about another axis, or halving would change nothing
+    report = sf.check_gradients(sim, state, np.zeros((2, 0)), forces=forces)
     assert [(row.verdict, row.split_at) for row in report.rows if row.input == "forces"] == [
         ("jump", 1)
     ]

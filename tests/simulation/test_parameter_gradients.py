@@ -16,16 +16,16 @@ NUDGES = {
     "body_orientation": 1e-6,
     "body_mass": 1e-6,
     "body_com": 1e-7,
-    "body_inertia": 1e-8,
-    "joint_damping": 1e-6,
-    "joint_armature": 1e-8,
+    "body_inertia": 2e-7,
+    "joint_damping": 2e-5,
+    "joint_armature": 2e-7,
     "joint_friction": 1e-6,
     "joint_stiffness": 1e-4,
     "joint_rest": 1e-5,
     "joint_lower": 1e-6,
     "joint_upper": 1e-6,
     "joint_limit_stiffness": 1e-3,
-    "actuator_kp": 1e-5,
+    "actuator_kp": 5e-4,
     "actuator_kd": 1e-5,
     "actuator_effort": 1e-5,
     "actuator_velocity_limit": 1e-5,
@@ -38,7 +38,7 @@ NUDGES = {
 }
 # The same for those that the menagerie has no use for.
 TOY_NUDGES = {
-    "shape_restitution": 3e-2,  # so large, because the stop of a blow magnifies rounding
+    "shape_restitution": 5e-2,  # so large, because the stiffness of an impact magnifies rounding
     "spring_stiffness": 1e-3,
     "spring_damping": 1e-4,
     "spring_length": 1e-5,
@@ -68,7 +68,9 @@ MACHINE_NUDGES = {
 }
 SMOOTH = ["q", "v", *(name for name in OUTPUTS if name not in ("parts", "sensors"))]
 MODEL, WORLDS = menagerie(), 3
-SIM = sf.Simulator(MODEL, dtype="float64")
+MODEL = MODEL.replace(actuator_kp=MODEL.actuator_kp.clip(min=1))  # so that no nudge is negative
+TOLERANCE = 1e-13  # or a difference over so small a nudge would see the solver's error
+SIM = sf.Simulator(MODEL, dtype="float64", tolerance=TOLERANCE)
 
 rng = np.random.default_rng(3)
 velocities = 0.5 * rng.normal(size=(WORLDS, MODEL.nv))
@@ -141,7 +143,7 @@ def toy():
 @pytest.mark.parametrize("per_world", [False, True])
 @pytest.mark.parametrize("name", TOY_NUDGES)
 def test_a_parameter_of_springs_or_bounces_against_every_output(name, per_world):
-    sim = sf.Simulator(toy(), dtype="float64")
+    sim = sf.Simulator(toy(), dtype="float64", tolerance=TOLERANCE)
     state = sim.state(WORLDS, v=[1, 0.5, -1.5, 1, 2, 3, -1, 0.3, -1.3])
     value, dull = getattr(sim.model, name), {"shape_restitution": 0.0}
     if per_world:

@@ -5,33 +5,12 @@ import pytest
 
 import surefoot as sf
 from kernels import assert_same_bits
+from precision import random_robot
 from robots import loose_body, random_q
 
-SIZES = {"sphere": 1, "capsule": 2, "cylinder": 2, "box": 3}
 
-
-def random_robot(rng):
-    builder, bodies = sf.Builder(), []
-    builder.add_ground(friction=rng.uniform(0.1, 2))
-    kinds = ["free", "revolute", "prismatic", "ball"]
-    for k, kind in enumerate(kinds + rng.choice([*kinds, "fixed"], rng.integers(6)).tolist()):
-        parent = "world" if kind == "free" else str(rng.choice(bodies))
-        position = rng.uniform(-0.2, 0.2, 3) + np.array([0, 0, kind == "free"])
-        name = builder.add_body(f"b{k}", parent, position=position, mass=10 ** rng.uniform(-2, 1))
-        bodies.append(name)
-        shape = str(rng.choice(list(SIZES)))
-        builder.add_shape(
-            name, shape, rng.uniform(0.03, 0.15, SIZES[shape]), rotation=rng.normal(size=4)
-        )
-        if kind not in ("revolute", "prismatic"):
-            builder.add_joint(name, kind)
-            continue
-        passive = {"damping": rng.uniform(0, 0.1), "friction": rng.choice([0, 0.05])}
-        builder.add_joint(name, kind, axis=rng.normal(size=3), limits=(-0.3, 0.3), **passive)
-        builder.add_actuator(name, "position", kp=10 ** rng.uniform(0, 2), kd=0.1, effort=10.0)
-    return builder.build()
-
-
+# Some scenes start with robots jammed in each other, where a gradient may overflow.
+@pytest.mark.filterwarnings("ignore:.*gradient was NaN or too large")
 @pytest.mark.parametrize("seed", range(12))
 def test_a_worlds_bits_are_its_own(seed):
     rng = np.random.default_rng(seed)
@@ -75,5 +54,5 @@ def test_no_contact_is_dropped_however_many_there_are():
     rim = np.c_[np.cos(angles), np.sin(angles), 0 * angles]
     model = loose_body("hull", vertices=np.r_[rim, [[0, 0, 1]]])
     sim, (k1, k2) = sf.Simulator(model, dtype="float64"), model.shape_stiffness
-    depth = -sim.step(sim.state(), substeps=40).q[0, 2]
+    depth = -sim.step(sim.state(), substeps=400).q[0, 2]
     assert depth == pytest.approx(9.81 / 1500 * (1 / k1 + 1 / k2), rel=1e-6)

@@ -30,7 +30,7 @@ def compare_with_differences(sim, q, v, ctrls, substeps, nudge=1e-7):
 
 
 def test_the_go1_over_128_steps_of_contact():
-    sim = sf.Simulator(quadruped(GO1), dtype="float64")
+    sim = sf.Simulator(quadruped(GO1), dtype="float64", tolerance=1e-12)
     q = np.tile(STANDING - 0.016 * np.eye(19)[2], (8, 1))
     error, path = compare_with_differences(sim, q, np.zeros((8, 18)), leg_targets(32, 8), 4, 3e-8)
     assert (path.contact_force[..., 0, 2] < 0).mean() > 0.9

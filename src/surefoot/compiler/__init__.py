@@ -22,7 +22,7 @@ from surefoot.compiler.interpreter import Interpreter
 from surefoot.compiler.ir import Kind, Precision
 from surefoot.compiler.memory import Array, Variable, batch, kept, lookup, scratch, table
 from surefoot.compiler.records import choose, detached, zero
-from surefoot.compiler.reverse import Stage, adjoint, derivative
+from surefoot.compiler.reverse import Stage, adjoint, derivative, jacobian
 from surefoot.compiler.trace import trace
 from surefoot.compiler.values import (
     Index,
@@ -76,6 +76,7 @@ __all__ = [
     "fragment_input",
     "in_default_mode",
     "index",
+    "jacobian",
     "kept",
     "leave_if_interrupted",
     "leave_unless",

@@ -48,6 +48,11 @@ def _remainder(x: Real, multiple: Real, unit: Fraction, pieces: int) -> Real:
     return x
 
 
+def within_two_turns(angle: Real) -> Real:
+    """The angle less the nearest multiple of 4π, which leaves a quaternion as it is."""
+    return _remainder(angle, floor(angle * (0.25 / math.pi) + 0.5), 8 * _HALF_PI, pieces=3)
+
+
 def sincos(angle: Scalar) -> tuple[Real, Real]:
     """The sine and cosine: accurate up to 10⁵ rad in float32 and 10⁹ in float64, always bounded."""
     x = real(angle)

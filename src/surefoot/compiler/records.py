@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
-from surefoot.compiler.ir import Node
+from surefoot.compiler.ir import Node, Op
 from surefoot.compiler.values import Index, Mask, Real, Value, detach, index, real, where
 
 T = TypeVar("T")
@@ -59,4 +59,5 @@ def choose(condition: Mask, if_true: T, if_false: T) -> T:
 def detached(record: T) -> T:
     """`detach`, for whole records."""
     record_type = type(record)
-    return assemble(record_type, (detach(Real(leaf)).node for leaf in leaves(record_type, record)))
+    own = leaves(record_type, record)  # constants stay constants, so that zeros still fold away
+    return assemble(record_type, (x if x.op is Op.CONSTANT else detach(Real(x)).node for x in own))

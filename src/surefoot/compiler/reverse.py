@@ -73,8 +73,8 @@ class Stage:
     def __init__(self, *functions: Callable[[], object]) -> None:
         self._body: list[Node] = []
         with recording_into(self._body):
-            for function in functions:
-                function()
+            # What the last of them returns.
+            self.result: Any = [function() for function in functions][-1]
         current_trace().block += self._body
         self._nodes = list(walk(self._body))
 
@@ -94,17 +94,27 @@ class Stage:
         _Reversal(active, set(buffers), set(self._nodes), {}).run(self._body)
 
 
-def derivative(function: Callable[[Real], Real], x: Real) -> tuple[Real, Real]:
-    """The value of a straight-line `function` at `x`, and its slope there, as constants."""
+def jacobian(
+    function: Callable[[list[Real]], Iterable[Real]], xs: Iterable[Real]
+) -> list[list[Real]]:
+    """The slopes of a straight-line `function` at `xs`, as constants, with a row for each value."""
     block = current_trace().block
-    variable = detach(x)  # a node of its own, so that other uses of x do not count
+    variables = [detach(x) for x in xs]  # nodes of their own, so that other uses do not count
     first = len(block)
-    value = function(variable)
-    nodes = block[first:]
-    reversal = _Reversal(_find_active(nodes, {variable.node}, {}), set(), set(), {})
-    reversal.give(value.node, real(1))
-    reversal.run(nodes)
-    return detach(value), detach(reversal.adjoints.get(variable.node, real(0)))
+    values = list(function(variables))
+    nodes, rows = block[first:], []
+    active = _find_active(nodes, {x.node for x in variables}, {})
+    for value in values:
+        reversal = _Reversal(active, set(), set(), {})
+        reversal.give(value.node, real(1))
+        reversal.run(nodes)
+        rows.append([detach(reversal.adjoints.get(x.node, real(0))) for x in variables])
+    return rows
+
+
+def derivative(function: Callable[[Real], Real], x: Real) -> Real:
+    """`jacobian`, for a function of one number."""
+    return jacobian(lambda xs: [function(*xs)], [x])[0][0]
 
 
 def _find_active(

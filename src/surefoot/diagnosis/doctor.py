@@ -106,6 +106,8 @@ def _start_pose(sim: Simulator) -> Problems:
     model = sim.model
     start, dofs = model.default_q[model.joint_q_start], model.joint_v_start
     pose = f"keyframe {model.keyframe_names[0]!r}" if model.keyframe_names else "default_q"
+    for joint in np.flatnonzero(np.array(model.joint_types, str) == "ball"):
+        start[joint] = 2 * np.arccos(min(abs(start[joint]), 1))  # its limit bounds this angle
     outside = (start < model.joint_lower[dofs]) | (start > model.joint_upper[dofs])
     names = np.compress(outside, model.joint_names).tolist()
     if names:
@@ -164,7 +166,7 @@ def _gains(sim: Simulator) -> Problems:
     )
     if names := np.compress(rates * sim.dt > 1, model.actuator_names).tolist():
         yield (
-            f"servos {_listed(names)} settle within one step, so dt damps them more than kd does",
+            f"servos {_listed(names)} settle within one step, so dt cannot follow their swing",
             f"use dt below {1 / rates.max():.2g} s, a lower kp, a higher kd, or armature",
         )
 
@@ -185,8 +187,7 @@ def _springs(sim: Simulator) -> Problems:
     if len(stiff := np.flatnonzero(rates * sim.dt > 1)):
         names = (model.body_names[body] for body in model.spring_bodies[stiff].flat)
         yield (
-            f"springs on {_listed(names)} settle within one step, so dt damps them more than "
-            "their dampers do",
+            f"springs on {_listed(names)} settle within one step, so dt cannot follow their swing",
             f"use dt below {1 / rates.max():.2g} s or a lower stiffness, if they are to bounce",
         )
 

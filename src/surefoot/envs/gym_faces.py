@@ -15,7 +15,7 @@ from surefoot.envs.registry import TaskName
 from surefoot.envs.runner import Runner
 from surefoot.errors import ArgumentError, SurefootError
 from surefoot.model import checks
-from surefoot.physics.soundness import LARGEST_VALUE
+from surefoot.physics.state import LARGEST_VALUE
 from surefoot.simulation import arrays
 
 Info = dict[str, Any]

@@ -29,7 +29,8 @@ from surefoot.envs.randomness import MOST_COUNTED
 from surefoot.envs.tracing import FORCES, TracedTask
 from surefoot.model.parameters import LARGEST_PARAMETER, LIMIT_PAIRS, NUDGE, PARAMETERS
 from surefoot.physics.outputs import OUTPUTS
-from surefoot.physics.soundness import LARGEST_VALUE, all_sound
+from surefoot.physics.part import Solution
+from surefoot.physics.state import LARGEST_VALUE, all_sound
 from surefoot.physics.step import Step
 from surefoot.physics.world import World
 from surefoot.simulation.kernels.advance import Advance, Retreat
@@ -60,7 +61,7 @@ class _Episode:
         self.state, self.action = scratch(Real, task.state.size), scratch(Real, task.action_size)
         self.results = {name: scratch(Real, each.size) for name, each in task.results.items()}
         used = {name for name, _ in forces_read(task.conclude) + forces_read(task.look)}
-        self.forces = {name: OUTPUTS[FORCES[name]](self.step) for name in FORCES if name in used}
+        self.forces = {name: OUTPUTS[FORCES[name]](self.world) for name in FORCES if name in used}
 
     def set_up(self) -> None:
         """Parameters are drawn again at every step, which costs less than carrying them."""
@@ -90,7 +91,7 @@ class _Episode:
         sources |= self.world.state
         sources |= {name: output.values.flat for name, output in self.forces.items()}
         if reads_sensors:
-            sensors = OUTPUTS["sensors"](self.step)
+            sensors = OUTPUTS["sensors"](self.world)
             sensors.measure()
             sources["sensors"] = sensors.values.flat
         return paste(fragment, self.world.kinematics, self.world.parameters, sources)
@@ -105,9 +106,9 @@ class _Episode:
         for k, value in enumerate(self.call(self._task.act)):
             self.world.ctrl[k] = value
 
-    def observe(self) -> None:
+    def observe(self, solution: Solution) -> None:
         for output in self.forces.values():
-            output.observe()
+            output.observe(solution)
 
     def conclude(self) -> None:
         self.fill(self._task.conclude, *self.results)

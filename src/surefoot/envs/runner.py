@@ -17,7 +17,7 @@ from surefoot.envs.task import Physics, Task
 from surefoot.envs.tracing import TracedTask
 from surefoot.errors import ArgumentError, WorldError
 from surefoot.model import checks
-from surefoot.physics.soundness import LARGEST_VALUE
+from surefoot.physics.state import LARGEST_VALUE
 from surefoot.simulation import settings, sight
 from surefoot.simulation.calls import most_gpu_substeps
 from surefoot.simulation.simulator import Simulator

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 from surefoot.envs.randomness import Random
 from surefoot.envs.view import TaskWorld
 from surefoot.model.model import Model
-from surefoot.physics.costs.laws import CREEP_SPEED
+from surefoot.physics.forces.laws import CREEP_SPEED
 from surefoot.simulation.sight import Camera
 
 
@@ -106,6 +106,10 @@ class Task(ABC):
     def privileged(self, world: TaskWorld) -> Mapping[str, Any]:
         """What a critic sees besides."""
         return {}
+
+    def for_training(self) -> Task:
+        """The task as the trainers run it, with the same observation and action."""
+        return self
 
     def for_evaluation(self) -> Task:
         """The task as it is scored, with the same observation and action."""

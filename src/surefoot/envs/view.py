@@ -10,7 +10,7 @@ from surefoot.errors import ArgumentError, unknown_name
 from surefoot.model import checks
 from surefoot.model.model import Model
 from surefoot.model.parameters import parameter
-from surefoot.physics.outputs import force_sensors
+from surefoot.physics.sensors import force as force_sensors
 from surefoot.simulation.functions import WorldView, traced_inputs
 
 

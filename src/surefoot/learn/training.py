@@ -146,7 +146,10 @@ def _make_learner(
     settings = algorithm.settings_type.of(run.settings)
     own = ranks.share_of(settings.worlds)
     threads = max(1, available_cores() // ranks.on_this_machine) if threads is None else threads
-    env = TorchEnv(task, len(own), first_world=own.start, soft=True, device=device, threads=threads)
+    trained = task.for_training()
+    env = TorchEnv(
+        trained, len(own), first_world=own.start, soft=True, device=device, threads=threads
+    )
     learner = algorithm(env, settings, run.seed, ranks)
     if run.tensors:
         run.require_fit(env.runner, to_train=True)

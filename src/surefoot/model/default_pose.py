@@ -6,11 +6,9 @@ from surefoot.errors import ModelError
 from surefoot.model.checks import Floats, Integers
 from surefoot.model.model import Model
 from surefoot.model.pose import Pose, skew, turn_about
-from surefoot.model.touching import Touching
 from surefoot.model.types import LOOSE_JOINTS
 
 STANDARD_GRAVITY = 9.81  # m/s²; defaults do not depend on a model's own gravity, which may be 0
-PILED_TREES = 9  # how many others a tree is made stiff enough to carry
 
 
 def body_poses(model: Model) -> list[Pose]:
@@ -88,16 +86,6 @@ def loads(model: Model) -> tuple[Floats, Floats]:
     slides = np.array([kind == "prismatic" for kind in model.joint_types], bool)
     lever = np.where(slides, 1, reach[model.joint_body])
     return weight, (weight[model.joint_body] * lever)[model.dof_joint]
-
-
-def piled_weights(model: Model) -> Floats:
-    """For each body, the weight of the heaviest other trees that could be piled on its own."""
-    trees, touching = body_trees(model), Touching(model)
-    piling = np.unique(trees[model.shape_body[touching.has_partner(touching.shape_piece > 0)]])
-    masses = np.bincount(trees, model.body_mass, model.nbody)
-    heaviest = np.sort(masses[piling])[::-1][: PILED_TREES + 1]
-    others = heaviest.sum() - np.maximum(masses[trees], heaviest.min(initial=np.inf))
-    return np.asarray(STANDARD_GRAVITY * np.where(np.isin(trees, piling), others, 0))
 
 
 def joints_without_inertia(model: Model) -> list[int]:

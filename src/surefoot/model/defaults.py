@@ -8,16 +8,16 @@ from surefoot.model.default_pose import (
     body_trees,
     dof_positions,
     loads,
-    piled_weights,
     weights_and_reaches,
 )
 from surefoot.model.model import Model
 from surefoot.model.pose import UNTURNED
 from surefoot.model.visuals import default_colours
 
+RIGID = 1e12  # N/m: a static shape, so that a body's contact with it depends on no other body
 # How far a default spring gives under the whole load that it may have to carry.
-SHAPE_GIVE = 2.5e-4  # m; a contact is two such springs in series
-LIMIT_GIVE = 5e-3, 2 * SHAPE_GIVE  # rad, and m
+SHAPE_GIVE = 5e-5  # m; a contact is two such springs in series
+LIMIT_GIVE = 5e-3, 5e-4  # rad, and m
 CONSTRAINT_GIVE = 1e-4, 1e-6  # likewise
 # A constraint is sized for this share of all the weight that constraints join, and for at most this
 # many times its own tree's. Float32's gradients get rougher in proportion to the stiffness.
@@ -25,22 +25,29 @@ JOINED_SHARE, MOST_LOAD_RATIO = 0.25, 1e3
 
 
 def defaults(model: Model) -> dict[str, Floats]:
-    """By the names of the tables. The model's own values of these are not read."""
+    """By the names of the tables. The model's own values of these are not read.
+
+    `shape_stiffness` is that of a shape that yields, even if it is static.
+    """
     weight, borne = loads(model)
     load = np.maximum(borne, _drives(model))
     slides = np.array([model.joint_types[joint] == "prismatic" for joint in model.dof_joint], bool)
-    stops, ties = (load / np.where(slides, *give[::-1]) for give in (LIMIT_GIVE, CONSTRAINT_GIVE))
+    stops, couplings = (
+        load / np.where(slides, *give[::-1]) for give in (LIMIT_GIVE, CONSTRAINT_GIVE)
+    )
     lengths = model.term_coefficient * dof_positions(model)[model.term_dof]
+    trees, yielding = body_trees(model)[model.shape_body], weight[model.shape_body] / SHAPE_GIVE
     return {
-        "shape_default_stiffness": (weight + piled_weights(model))[model.shape_body] / SHAPE_GIVE,
-        "shape_colour": default_colours(model.shape_types, body_trees(model)[model.shape_body]),
+        "shape_stiffness": yielding,
+        "shape_default_stiffness": np.where(trees > 0, yielding, RIGID),
+        "shape_colour": default_colours(model.shape_types, trees),
         "joint_limit_stiffness": stops,
         "joint_default_limit_stiffness": stops,
         "spring_length": _spring_lengths(model),
         "tendon_rest": np.bincount(model.term_tendon, lengths, model.ntendon).astype(float),
         "tendon_limit_stiffness": _along_tendons(model, stops),
         "tendon_default_limit_stiffness": _along_tendons(model, stops),
-        **_constraints(model, ties, load / borne),
+        **_constraints(model, couplings, load / borne),
     }
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from surefoot.errors import ModelError
 from surefoot.model import solids
 from surefoot.model.softness import SOLIMP
 from surefoot.model.types import JOINT_COORDINATES
@@ -112,6 +113,9 @@ def _from_version_3(tables: dict[str, Any]) -> dict[str, Any]:
 
 def _default_stiffnesses(tables: dict[str, Any]) -> dict[str, Any]:
     """A stored stiffness counts as a default unless version 3's rule surely gave more."""
+    for name in ("body_parent", "body_mass", "body_com", "body_inertia"):  # not yet validated
+        if len(tables[name]) != len(tables["body_names"]):
+            raise ModelError(f"{name} does not fit the rest of the model")
     joint_body, mass = tables["joint_body"], tables["body_mass"]
     trees = np.zeros(len(mass), np.int64)
     trees[joint_body] = joint_body

@@ -12,6 +12,7 @@ from surefoot.model import solids
 from surefoot.model.checks import Floats, Integers
 from surefoot.model.defaults import defaults
 from surefoot.model.depths import buried_trees
+from surefoot.model.material import DEFAULT_DISSIPATION
 from surefoot.model.model import Model
 from surefoot.model.parts import WORLD, Body, Joint, Parts, Rays, Shape
 from surefoot.model.pose import UNTURNED, Pose
@@ -34,8 +35,11 @@ def tabulate(name: str, gravity: Floats, parts: Parts) -> Model:
     }
     model = Model(name=name, gravity=gravity, timestep=parts.timestep, **tables | stand_ins)
     found = defaults(model)
-    found["shape_stiffness"] = found["shape_default_stiffness"] * _column(
-        order.sorted_shapes, "firmness"
+    # A rigid shape could show neither its firmness nor its dissipation.
+    firmness = _column(order.sorted_shapes, "firmness")
+    yields = (firmness != 1) | (model.shape_dissipation != DEFAULT_DISSIPATION)
+    found["shape_stiffness"] = np.where(
+        yields, firmness * found["shape_stiffness"], found["shape_default_stiffness"]
     )
     for lost in stand_ins.keys() - found.keys():  # such as the inertia of a shape 1e200 m wide
         raise ModelError(f"{lost} cannot be computed, since a number is too large")

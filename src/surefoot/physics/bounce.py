@@ -1,18 +1,19 @@
 """Elastic impacts, each of which takes three parts.
 
 The first ends at the time of impact. The other two take no time. One strikes: it reverses the
-approach, without friction. The next rubs: it applies the friction that this blow allows. Neither
-can add energy. Only one pair of segments bounces at a time, and in one direction, so each impact
-has the derivative of its own time.
+approach, without friction. The next applies the friction that this impulse allows. Neither can add
+energy. Only one pair of segments bounces at a time, and in one direction, so each impact has the
+derivative of its own time. Contacts that carry a load are rigid meanwhile, and pass the impact on.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from surefoot.compiler import (
     Array,
+    Index,
     Mask,
     Precision,
     Real,
@@ -24,43 +25,31 @@ from surefoot.compiler import (
     minimum,
     real,
     scratch,
+    when,
     where,
     zero,
 )
 from surefoot.compiler.trace import current_precision
-from surefoot.physics.clock import Clock
-from surefoot.physics.kinematics import Kinematics
-from surefoot.physics.spatial import Motion
+from surefoot.physics.collision.planes import TOUCHING
+from surefoot.physics.forces.contact_law import ContactLaw
+from surefoot.physics.forces.laws import Ramp, Unilateral
+from surefoot.physics.forces.materials import Coefficients
+from surefoot.physics.jacobians.contacts import Contacts, Pairing
+from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.multibody.spatial import Motion
+from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import Vec3
 
 SLOWEST = 0.1  # m/s, plus what gravity adds in two steps: a slower approach does not bounce
-TOUCHING = 2e-4  # m: the widest gap across which a blow can be struck
-# The mass of a blow's stop, in units of the lighter tree's. The rebound is short by 2 / this.
-_FIRMNESS = {Precision.FLOAT32: 1e4, Precision.FLOAT64: 1e7}
+# The mass of an impact's ramp, in units of what it stops. The rebound is short by 2 / this.
+_FIRMNESS = {Precision.FLOAT32: 2e4, Precision.FLOAT64: 1e8}
+_MOST_RATIO = 50  # a light body takes part as if it were at most so many times heavier
 _ALIGNED = 0.8  # the cosine between two normals that are struck together
+_LOADED = 1e-6  # m: the depth from which a contact carries a load
+_GRAZE = 1e-5  # m: a gap that may be only rounding
+_TOGETHER = 0.02  # of a step: points of one pair that arrive within it are struck together
 _UNREACHABLE = 1e15  # m/s
-_ATTEMPTS_PER_BLOW = 6  # of a step's budget: three parts, and as many to spare
-
-
-class Approach(NamedTuple):
-    """What the clock needs to know of a contact."""
-
-    gap: Real
-    speed: Real
-    girth: Real
-    restitution: Real
-    first: Real  # segments
-    second: Real
-    normal: Vec3
-
-
-class Blow(NamedTuple):
-    """What a contact does in a part that takes no time."""
-
-    takes_part: Mask
-    stop_mass: Real
-    stop_speed: Real
-    impulse: Real  # of the strike before, which bounds the friction
+_ATTEMPTS_PER_IMPACT = 6  # of a step's budget
 
 
 class _Phase(IntEnum):
@@ -75,91 +64,135 @@ class Impact:
     first: Real  # segments
     second: Real
     normal: Vec3
-    firmness: Real  # the share of `_FIRMNESS` that the blow had
-    blows: Real  # so far in this step
+    light_tree: Real  # as in `Pairing`
+    heavy_tree: Real
+    mass: Real  # that the strike's ramps had, before each one's own limit
+    count: Real  # of impacts so far in this step
+
+
+class BounceState(NamedTuple):
+    """What one part hands to the next."""
+
+    impact: Array[Impact]
+    earlier_v: Array[Real]  # at the start of the part before
+
+    @staticmethod
+    def new() -> "BounceState":
+        return BounceState(scratch(Impact), scratch(Real, "nv"))
 
 
 class Bounce:
-    def __init__(self, kinematics: Kinematics, clock: Clock, gravity: Array[Vec3]) -> None:
-        self._kinematics, self._clock, self._gravity = kinematics, clock, gravity
-        self._impact, self._earlier_v = scratch(Impact), scratch(Real, "nv")
-        self.state: list[Array[Any]] = [self._impact, self._earlier_v]
-        self.next_state: list[Array[Any]] = [scratch(Impact), scratch(Real, "nv")]
-        self.earlier_motions = scratch(Motion, "segments")  # at the start of the part before
-        self._strikes, self._slowest = scratch(Real), scratch(Real)
-        self._expected = scratch(Impact)
+    """What one part does about impacts."""
 
-    def start(self) -> None:
-        for array in self.state:
-            array.clear()
-
-    def plan(self, approaches: Iterable[Approach]) -> Mask:
-        """Say which worlds' parts take no time."""
-        self._kinematics.spread(self._earlier_v, self.earlier_motions)
-        # A shape with no room to move would rattle for ever, so a step has only so many blows.
-        has_blows = _ATTEMPTS_PER_BLOW * self._impact[0].blows < argument("most_attempts").to_real()
-        slowest = detach(SLOWEST + 2 * self._clock.dt * self._gravity[0].length)
-        self._slowest[0] = where(has_blows, slowest, _UNREACHABLE)
+    def __init__(
+        self,
+        state: BounceState,
+        timing: Timing,
+        kinematics: Kinematics,
+        gravity: Vec3,
+        lists: Sequence[Contacts],
+    ) -> None:
+        self._impact, self._timing, self._v = state.impact, timing, kinematics.v
+        self.earlier_motions = scratch(Motion, "segments")
+        kinematics.spread(state.earlier_v, self.earlier_motions)
+        self._strikes, self._slowest, self._mass = scratch(Real), scratch(Real), scratch(Real)
+        self._expected, impact = scratch(Impact), detached(self._impact[0])
         self._expected[0] = zero(Impact)
-        self._strikes[0] = 0.0
-        for approach in approaches:
-            is_due = self.awaits(approach) & self._is_in_impact(approach, approach.speed)
-            self._strikes.add(0, where(is_due & self._is_in(_Phase.ARRIVED), 1, 0))
+        # A shape with no room to move would rattle for ever, so a step has only so many impacts.
+        has_more = _ATTEMPTS_PER_IMPACT * impact.count < argument("most_attempts").to_real()
+        slowest = detach(SLOWEST + 2 * timing.dt * gravity.length)
+        self._slowest[0] = where(has_more, slowest, _UNREACHABLE)
+        self._strikes[0], self._mass[0] = 0.0, impact.light_tree
+        with when(self._is_in(_Phase.ARRIVED)):
+            for contacts in lists:
+                for contact in contacts.each():
+                    pairing, closing = contacts.pairing(contact), contacts.points[contact].closing
+                    is_hit = self._is_hit(contacts, contact, closing)
+                    self._strikes.add(0, where(is_hit & self.awaits(pairing, closing), 1, 0))
+                    # A light body that rests on something has to stop the heavy one.
+                    holds = ~is_hit & self._holds(contacts, contact, closing)
+                    with when(holds & (pairing.light_tree <= impact.light_tree)):
+                        self._mass[0] = impact.heavy_tree
+
+    @property
+    def is_impact(self) -> Mask:
+        """Whether the part takes no time."""
         return (self._strikes[0] > 0) | self._is_in(_Phase.STRUCK)
 
-    def awaits(self, approach: Approach) -> Mask:
+    def awaits(self, pairing: Pairing, closing: Real) -> Mask:
         """Whether a contact will bounce, and so must not be cushioned first."""
-        return (approach.restitution > 0) & (approach.speed > self._slowest[0])
+        return (pairing.material.restitution > 0) & (closing > self._slowest[0])
 
-    def expect(self, approach: Approach) -> None:
+    def expect(self, contacts: Contacts, contact: Index) -> None:
         """Note that the part ends when this contact closes."""
-        ends = detach(approach.first), detach(approach.second)
-        self._expected[0] = Impact(
-            real(_Phase.ARRIVED), *ends, detached(approach.normal), real(0), real(0)
-        )
+        pairing, point = detached(contacts.pairing(contact)), detached(contacts.points[contact])
+        ends = pairing.first, pairing.second, point.normal, pairing.light_tree, pairing.heavy_tree
+        with when(self.awaits(pairing, point.closing)):
+            self._expected[0] = Impact(real(_Phase.ARRIVED), *ends, real(0), real(0))
 
-    def blow(self, approach: Approach, earlier: Real, tree_mass: Real) -> Blow:
-        """`earlier` is the contact's speed at the start of the part before."""
-        rubs = self._is_in(_Phase.STRUCK)
-        speed = where(rubs, earlier, approach.speed)
+    def adapted(
+        self, law: ContactLaw, contacts: Contacts, contact: Index, earlier: Vec3
+    ) -> ContactLaw:
+        """A contact's law, given its velocity at the start of the part before."""
+        point, pairing = contacts.points[contact], contacts.pairing(contact)
+        idle = Ramp(real(0), real(-_UNREACHABLE))
+        pressing = choose(
+            self.awaits(pairing, point.closing), Unilateral(idle, idle, idle), law.pressing
+        )
+        rubs, impact = self._is_in(_Phase.STRUCK), self._impact[0]
+        speed = where(rubs, -point.normal.dot(earlier), point.closing)
+        is_hit = self._is_hit(contacts, contact, speed)
+        takes_part = self.is_impact & (is_hit | self._holds(contacts, contact, speed))
         # A point that is leaving may come back as fast as it left. To forbid that would add energy.
-        rebound = where(
-            speed > self._slowest[0], minimum(1, approach.restitution) * speed, minimum(speed, 0)
-        )
-        mass = _FIRMNESS[current_precision()] * tree_mass
-        impulse = self._impact[0].firmness * mass * maximum(rebound + approach.speed, 0)
-        is_hit = (rubs | (self._strikes[0] > 0)) & self._is_in_impact(approach, speed)
-        return Blow(
-            is_hit,
-            self._clock.dial[0].longest * mass,  # a solve that failed is tried with a lighter stop
-            where(rubs, minimum(-approach.speed, 0), rebound),
-            where(rubs, impulse, 0),
+        elastic = minimum(1, pairing.material.restitution) * speed
+        rebound = where(is_hit & (speed > self._slowest[0]), elastic, minimum(speed, 0))
+        firmness, most = _FIRMNESS[current_precision()], _MOST_RATIO * detach(pairing.light_tree)
+        struck = firmness * minimum(detach(impact.mass), most) * maximum(rebound + point.closing, 0)
+        mass = firmness * minimum(self._present_mass, most)
+        ramp = Ramp(mass, where(rubs, minimum(-point.closing, 0), rebound))
+        return replace(
+            law,
+            pressing=choose(takes_part, Unilateral(ramp, idle, idle), pressing),
+            friction=choose(self._strikes[0] > 0, zero(Coefficients), law.friction),
+            preload=where(takes_part & rubs, struck, 0),
         )
 
-    def advance(self) -> None:
-        impact, expected, clock = self._impact[0], self._expected[0], self._clock
-        strikes = self._strikes[0] > 0
-        flies = self._is_in(_Phase.STRUCK) | clock.ends_step()
-        self.next_state[0][0] = Impact(
-            where(
-                strikes, float(_Phase.STRUCK), where(flies, float(_Phase.FLYING), expected.phase)
-            ),
-            where(strikes, impact.first, expected.first),
-            where(strikes, impact.second, expected.second),
-            choose(strikes, impact.normal, expected.normal),
-            clock.dial[0].longest,
-            where(clock.ends_step(), 0, impact.blows + where(self._is_in(_Phase.STRUCK), 1, 0)),
-        )
-        self.next_state[1].copy_from(self._kinematics.v)
+    def next_state(self) -> tuple[BounceState, Mask]:
+        """It also says whether the next part can be centred."""
+        impact, expected, state = detached(self._impact[0]), self._expected[0], BounceState.new()
+        strikes, ends = self._strikes[0] > 0, self._timing.ends_step()
+        following = choose(strikes, impact, expected)
+        flies = self._is_in(_Phase.STRUCK) | ends
+        following.phase = where(strikes, float(_Phase.STRUCK), where(flies, 0, expected.phase))
+        following.mass = self._present_mass
+        following.count = where(ends, 0, impact.count + where(self._is_in(_Phase.STRUCK), 1, 0))
+        state.impact[0] = following
+        state.earlier_v.copy_from(self._v)
+        return state, following.phase == float(_Phase.FLYING)
+
+    @property
+    def _present_mass(self) -> Real:
+        """A solve that failed is tried again with a lighter one."""
+        mass = where(self._is_in(_Phase.STRUCK), self._impact[0].mass, self._mass[0])
+        return detach(self._timing.confidence * mass)
 
     def _is_in(self, phase: _Phase) -> Mask:
         return self._impact[0].phase == float(phase)
 
-    def _is_in_impact(self, approach: Approach, speed: Real) -> Mask:
-        impact = self._impact[0]
-        widest = minimum(0.02 * self._clock.dt * maximum(speed, 0) + 1e-5, TOUCHING)
-        ends = minimum(approach.first, approach.second), maximum(approach.first, approach.second)
-        is_pair = (ends[0] == minimum(impact.first, impact.second)) & (
-            ends[1] == maximum(impact.first, impact.second)
+    def _is_hit(self, contacts: Contacts, contact: Index, speed: Real) -> Mask:
+        impact, point, pairing = (
+            self._impact[0],
+            contacts.points[contact],
+            contacts.pairing(contact),
         )
-        return is_pair & (approach.gap < widest) & (approach.normal.dot(impact.normal) > _ALIGNED)
+        widest = minimum(_TOGETHER * self._timing.dt * maximum(speed, 0) + _GRAZE, TOUCHING)
+        is_pair = (pairing.first == impact.first) & (pairing.second == impact.second)
+        is_near = point.depth + pairing.material.margin > -widest
+        return is_pair & is_near & (point.normal.dot(impact.normal) > _ALIGNED)
+
+    def _holds(self, contacts: Contacts, contact: Index, speed: Real) -> Mask:
+        """Elastic shapes that only touch do not, since they pass an impact on in turn."""
+        pairing = contacts.pairing(contact)
+        depth = contacts.points[contact].depth + pairing.material.margin
+        least = where(pairing.material.restitution > 0, _LOADED, -_GRAZE)
+        return (depth > least) & ~self.awaits(pairing, speed)

@@ -1,7 +1,6 @@
 """What a model needs of the step. Code for anything else is left out of its kernels."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -10,8 +9,7 @@ from surefoot.physics.layout import Layout
 
 # Shapes of one family share their code for touching one another. A capsule's core is a thin box.
 _FAMILIES = {"capsule": "box", "cylinder": "curved", "ellipsoid": "curved"}
-MOST_DENSE = 32  # bodies; beyond this many, the sparse factorisation is the faster
-Method: TypeAlias = Literal["dense", "sparse", "iterative"]
+_SOFT = "shape", "pair", "joint_limit", "tendon_limit", "constraint"
 
 
 @dataclass(frozen=True)
@@ -21,8 +19,8 @@ class Features:
     families: frozenset[str] = frozenset()  # of the shapes that touch more than static planes
     has_springs: bool = False
     bounces: bool = False
-    coupling: Method | None = None
-    has_ties: bool = False  # constraints, or tendons that pull
+    has_rows: bool = False  # constraints, tendons that pull, or limits on ball joints
+    has_solref: bool = False  # somewhere, MuJoCo's law takes the place of the default one
     constraint_types: frozenset[str] = frozenset()
     has_lift: bool = False  # gravity compensation
     has_pairs: bool = False  # named ones
@@ -40,8 +38,8 @@ class Features:
             frozenset(_FAMILIES.get(kind, kind) for kind in types),
             model.nspring > 0,
             bool(layout.uses("shape_restitution").any()),
-            _method(layout),
-            _has_ties(layout),
+            _has_rows(layout),
+            any(getattr(model, f"{owner}_solref").any() for owner in _SOFT),
             frozenset(model.constraint_types),
             bool(layout.uses("body_gravity_compensation").any()),
             model.npair > 0,
@@ -49,6 +47,11 @@ class Features:
             len(model.ray_origins) > 0,
             len(flush_faces(layout)) > 0,
         )
+
+    @property
+    def is_coupled(self) -> bool:
+        """Whether a force can join two moving segments."""
+        return bool(self.families) or self.has_springs
 
     @property
     def has_surfaces(self) -> bool:
@@ -60,12 +63,13 @@ class Features:
         return self.families <= {"sphere", "plane", "heightfield"}
 
 
-def _has_ties(layout: Layout) -> bool:
+def _has_rows(layout: Layout) -> bool:
     return bool(
         layout.model.nconstraint
+        or len(layout.limited_balls)
         or (layout.model.actuator_tendon >= 0).any()
-        or len(layout.lines_using("tendon", "stiffness", "damping", "friction"))
-        or len(layout.lines_using("tendon", "lower", "upper", unused=np.inf))
+        or len(layout.scalars_using("tendon", "stiffness", "damping", "friction"))
+        or len(layout.scalars_using("tendon", "lower", "upper", unused=np.inf))
     )
 
 
@@ -73,17 +77,3 @@ def _has_spin_friction(layout: Layout) -> bool:
     used = layout.uses("shape_torsional_friction") | layout.uses("shape_rolling_friction")
     condim, of_pairs = layout.model.shape_condim, layout.uses("pair_friction")[:, 1:]
     return bool((used & ((condim == 0) | (condim > 3).any())).any() or of_pairs.any())
-
-
-def _method(layout: Layout) -> Method | None:
-    """How to solve when costs join two moving segments."""
-    types, has_springs = layout.model.joint_types, layout.model.nspring > 0
-    if not (len(layout.paired_shapes) or has_springs):
-        return None
-    if _has_ties(layout):
-        return "iterative"
-    if set(types) == {"translational"}:
-        return "sparse"
-    if set(types) == {"free"} and not has_springs:
-        return "dense" if len(types) <= MOST_DENSE else "sparse"
-    return "iterative"

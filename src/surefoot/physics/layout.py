@@ -70,11 +70,17 @@ class Layout:
         """Which entries of a parameter may have a size other than `unused`."""
         return np.asarray((np.abs(getattr(self.model, name)) != unused) | (name in self.overridden))
 
-    def lines_using(self, on: str, *quantities: str, unused: float = 0.0) -> Integers:
+    def scalars_using(self, on: str, *quantities: str, unused: float = 0.0) -> Integers:
         """The tendons, or all the dofs of the joints, that use one of these parameters."""
         used = np.any([self.uses(f"{on}_{quantity}", unused) for quantity in quantities], axis=0)
         joints = self.model.dof_joint
         return np.flatnonzero(np.isin(joints, joints[used]) if on == "joint" else used)
+
+    @property
+    def limited_balls(self) -> Integers:
+        """The ball joints whose angle may have a limit, which their first dof holds."""
+        is_ball = np.array(self.model.joint_types, str) == "ball"
+        return np.flatnonzero(is_ball & self.uses("joint_upper", np.inf)[self.model.joint_v_start])
 
     def tables(self) -> Tables:
         model = self.model

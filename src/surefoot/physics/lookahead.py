@@ -6,65 +6,71 @@ this, a bullet that will miss a ball would be stopped by the plane of its neares
 
 from collections.abc import Iterator, Sequence
 
-from surefoot.compiler import Real, detach, maximum, minimum, scratch, when, where
+from surefoot.compiler import Array, Index, Real, detach, maximum, minimum, scratch, when, where
 from surefoot.compiler.elementary import power_of_two_below
 from surefoot.compiler.values import with_slope
-from surefoot.physics.bounce import Approach
-from surefoot.physics.costs.contact import Contact
-from surefoot.physics.costs.pair_contact import PairContact
-from surefoot.physics.world import World
+from surefoot.physics.bounce import Bounce
+from surefoot.physics.collision.detection import Collision
+from surefoot.physics.jacobians.contacts import Contacts
+from surefoot.physics.timestep import Timing
 
-_NEVER = 1e9  # s
-_STRIDE = 0.5  # of their girth: how far two shapes that are near may close in one part
-_SHORTEST_STRIDE = 1e-4  # m, even between shapes of no thickness
+NO_LIMIT = 1e9  # s
 
 
-class Lookahead:
-    def __init__(self, world: World, contacts: Sequence[Contact]) -> None:
-        self._world = world
-        self._contacts = [c for c in contacts if world.bounce or isinstance(c, PairContact)]
-        self._soonest, self._winner, self._time = scratch(Real), scratch(Real), scratch(Real)
+def look_ahead(
+    timing: Timing, collision: Collision, lists: Sequence[Contacts], bounce: Bounce | None
+) -> Array[Real]:
+    """Fix the length of the part, and return how long the contacts let it last, in s.
 
-    def settle(self) -> None:
-        """Fix the length of the part."""
-        world, clock, bounce = self._world, self._world.clock, self._world.bounce
-        if not self._contacts:
-            clock.settle()
-            return
-        bounces_now = bounce.plan(each for _, each in self._approaches()) if bounce else None
-        # The winner is found first, so that its time is stored only once and has a derivative.
-        self._soonest[0], self._winner[0] = detach(clock.planned), -1.0
-        for number, approach in self._approaches():
-            time = detach(self._time_limit(approach))
-            with when(time < self._soonest[0]):
-                self._soonest[0], self._winner[0] = time, number
-        self._time[0] = _NEVER
-        with when(self._winner[0] >= 0):
-            for number, approach in self._approaches():
-                with when(number == self._winner[0]):
-                    self._time[0] = self._time_limit(approach)
-                    if bounce:
-                        with when(bounce.awaits(approach)):
-                            bounce.expect(approach)
-        fraction = self._time[0] / clock.dt
-        if world.collision.pairs and (surfaces := world.collision.pairs.surfaces):
-            fraction = minimum(fraction, power_of_two_below(surfaces.time_limit[0] / clock.dt))
-        clock.settle(fraction if bounces_now is None else where(bounces_now, 0, fraction))
+    A centred part that is longer than that has been placed wrongly, and must be planned again.
+    """
+    soonest, winner, time, allowed = (scratch(Real) for _ in range(4))
+    if not lists:
+        timing.settle()
+        return allowed
+    # The winner is found first, so that its time is stored only once and has a derivative.
+    soonest[0], winner[0], time[0] = detach(timing.planned), -1.0, NO_LIMIT
+    for number, contacts, contact in _numbered(lists):
+        own = detach(_time_limit(timing, contacts, contact, bounce))
+        with when(own < soonest[0]):
+            soonest[0], winner[0] = own, number
+    with when((winner[0] >= 0) & ~timing.is_centred):
+        for number, contacts, contact in _numbered(lists):
+            with when(number == winner[0]):
+                time[0] = _time_limit(timing, contacts, contact, bounce)
+                if bounce:
+                    bounce.expect(contacts, contact)
+    fraction = time[0] / timing.dt
+    limit = where(winner[0] < 0, NO_LIMIT, soonest[0])
+    if collision.pairs and (surfaces := collision.pairs.surfaces):
+        share = power_of_two_below(surfaces.time_limit[0] / timing.dt)
+        fraction, limit = minimum(fraction, share), minimum(limit, share * timing.dt)
+    allowed[0] = detach(limit)
+    timing.settle(where(bounce.is_impact, 0, fraction) if bounce else fraction)
+    return allowed
 
-    def _approaches(self) -> Iterator[tuple[Real, Approach]]:
-        for k, cost in enumerate(self._contacts):
-            for contact in cost.each():
-                yield contact.to_real() * len(self._contacts) + k, cost.approach(contact)
 
-    def _time_limit(self, approach: Approach) -> Real:
-        speed = maximum(approach.speed, 1e-6)
-        stride = maximum(_STRIDE * approach.girth, _SHORTEST_STRIDE)
-        limit = maximum(approach.gap, stride) / speed
-        if (bounce := self._world.bounce) is None:
-            return limit
-        # A part that accelerates ends a little past the impact. It is too late to go back, but the
-        # derivative is still that of the time of impact.
-        impact = approach.gap / speed
-        is_recent = impact > -self._world.clock.dt
-        impact = with_slope(detach(maximum(impact, 0)), impact, where(is_recent, 1, 0))
-        return where(bounce.awaits(approach), impact, limit)
+def _numbered(lists: Sequence[Contacts]) -> Iterator[tuple[Real, Contacts, Index]]:
+    for k, contacts in enumerate(lists):
+        for contact in contacts.each():
+            yield contact.to_real() * len(lists) + k, contacts, contact
+
+
+def _time_limit(timing: Timing, contacts: Contacts, contact: Index, bounce: Bounce | None) -> Real:
+    """From the start of the part."""
+    point, pairing, lead = contacts.points[contact], contacts.pairing(contact), timing.lead
+    speed, most = maximum(point.closing, 1e-6), pairing.stride
+    gap = lead * point.closing - point.depth - pairing.material.margin  # at the start
+    # A centred part looks half its length beyond its end.
+    limit = maximum(where(timing.is_centred, 2 / 3, 1) * gap, most) / speed
+    # Shapes that are deep in each other, or would have been, may have met before this pose.
+    is_fast = lead * point.velocity.linear.length > most
+    has_passed = is_fast & (lead * minimum(point.closing, 0) - point.depth < -most / 2)
+    limit = where(has_passed, minimum(limit, lead), limit)
+    if bounce is None:
+        return limit
+    # A part that accelerates ends a little past the impact. It is too late to go back, but the
+    # derivative is still that of the time of impact.
+    impact = gap / speed
+    impact = with_slope(detach(maximum(impact, 0)), impact, where(impact > -timing.dt, 1, 0))
+    return where(bounce.awaits(pairing, point.closing), impact, limit)

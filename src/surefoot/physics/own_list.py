@@ -23,6 +23,9 @@ class OwnList(Generic[T]):
     def overflowed(self) -> Mask:
         return self._wanted[0] > self.entries.rows.to_real()
 
+    def has_room_for(self, count: int) -> Mask:
+        return self._wanted[0] + count <= self.entries.rows.to_real()
+
     def resize(self, count: Real | float) -> None:
         self._wanted[0] = count
 

@@ -1,7 +1,9 @@
 """The rigid-body quantities of one instant, its contacts, and what rays meet."""
 
 from surefoot.compiler import (
+    Array,
     Index,
+    Real,
     Stage,
     adjoint,
     argument,
@@ -13,14 +15,17 @@ from surefoot.compiler import (
     scratch,
     where,
 )
-from surefoot.physics.costs import COSTS
 from surefoot.physics.features import Features
-from surefoot.physics.hessian import Hessian
+from surefoot.physics.forces.assembly import assemble_forces
+from surefoot.physics.multibody.dynamics import Dynamics, momentum
+from surefoot.physics.multibody.spatial import Motion
 from surefoot.physics.rays import shading
 from surefoot.physics.rays.scene import FARTHEST, Scene, Sight
 from surefoot.physics.rays.spans import Ray
-from surefoot.physics.spatial import Motion
+from surefoot.physics.solver.matrix import NewtonMatrix
+from surefoot.physics.solver.ordering import Ordering
 from surefoot.physics.step import Step
+from surefoot.physics.timestep import Instant
 from surefoot.physics.vectors import Pose, Vec3
 from surefoot.physics.world import World
 
@@ -34,51 +39,55 @@ def _instant(features: Features) -> World:
     world.kinematics.q.copy_from(batch("q"))
     world.kinematics.v.copy_from(batch("v"))
     world.kinematics.update()
-    world.clock.stop()
-    world.dv.clear()
     return world
 
 
 def acceleration(features: Features) -> None:
     """M⁻¹ (forces − bias), without contact, limits or constraints."""
-    world = _instant(features)
+    world, dv, timing = _instant(features), scratch(Real, "nv"), Instant()
+    kinematics, armature = world.kinematics, world.parameters["joint_armature"]
     world.ctrl.copy_from(batch("given"))
-    world.activation.act.copy_from(batch("act"))
-    world.activation.update(real(0))
-    world.begin_part()
-    world.begin_residual(h=1.0, is_instant=True)
-    for cost in COSTS:
-        if cost.is_needed(world):
-            cost(world).apply_for_an_instant()
-    world.finish_residual()
-    mass = Hessian(world.kinematics, world.parameters["joint_armature"])
-    mass.reset()
-    mass.factorise()
-    mass.solve(world.dynamics.residual)
+    world.act.copy_from(batch("act"))
+    dv.clear()
+    dynamics = Dynamics(kinematics, world.parameters, is_instant=True)
+    dynamics.prepare(1.0)
+    ordering = Ordering() if features.has_springs else None
+    forces = assemble_forces(world, timing, kinematics, dynamics, ordering)
+    unused = NewtonMatrix(kinematics, armature, ordering, forces.row_jacobian)
+    balance, mass, everywhere = (
+        dynamics.balance(dv, 1.0),
+        NewtonMatrix(kinematics, armature),
+        real(0) == 0,
+    )
+    for element in forces.smooth:
+        element.apply(balance, unused, None)
+    mass.clear()
+    mass.factorise(everywhere)
+    mass.solve(dynamics.finish(balance), everywhere)
     mass.direction.copy_to(batch("answer"))
 
 
 def inverse_dynamics(features: Features) -> None:
     """M a + bias."""
-    world = _instant(features)
-    world.dv.copy_from(batch("given"))
-    world.dynamics.begin(world.dv, h=1.0, is_instant=True)
-    world.dynamics.finish()
-    world.dynamics.residual.copy_to(batch("answer"))
+    world, acceleration = _instant(features), scratch(Real, "nv")
+    acceleration.copy_from(batch("given"))
+    dynamics = Dynamics(world.kinematics, world.parameters, is_instant=True)
+    dynamics.prepare(1.0)
+    dynamics.finish(dynamics.balance(acceleration, 1.0)).copy_to(batch("answer"))
 
 
-def _unit_rate(world: World, dof: Index) -> None:
-    world.dv.clear()
-    world.dv[dof] = 1.0
+def _unit_rate(dof: Index) -> Array[Real]:
+    rates = scratch(Real, "nv")
+    rates.clear()
+    rates[dof] = 1.0
+    return rates
 
 
 def mass_matrix(features: Features) -> None:
     world = _instant(features)
-    for dof in world.dv.each():
-        _unit_rate(world, dof)
-        world.dynamics.begin(world.dv, h=0.0)
-        world.dynamics.finish()
-        world.dynamics.residual.copy_to(batch("answer"), dof * argument("nv"))
+    for dof in loop(0, argument("nv")):
+        column = momentum(world.kinematics, world.parameters["joint_armature"], _unit_rate(dof))
+        column.copy_to(batch("answer"), dof * argument("nv"))
 
 
 def body_poses(features: Features) -> None:
@@ -116,8 +125,7 @@ def body_jacobian(features: Features) -> None:
     point = world.segments.body_pose[body].apply(Vec3(*(batch("given")[k] for k in range(3))))
     arm = world.kinematics.orientation[segment] @ point
     for dof in loop(0, argument("nv")):
-        _unit_rate(world, dof)
-        world.kinematics.spread(world.dv, motions)
+        world.kinematics.spread(_unit_rate(dof), motions)
         motion = motions[segment].at(arm)
         for row, value in enumerate((*motion.linear, *motion.angular)):
             batch("answer")[argument("nv") * row + dof] = value
@@ -132,18 +140,19 @@ def contacts(features: Features) -> None:
     step.set_up()
     world.kinematics.q.copy_from(batch("q"))
     world.kinematics.v.clear()
-    world.ctrl.clear()
-    world.activation.act.clear()
+    world.coordinates.remainder.clear()
     step.start()
-    world.collision.extra_margin.copy_from(batch("given"))
-    step.prepare(real(0) == 0)
-    for cost, first_row in zip(step.contacts, (index(1), argument("contacts") + 1), strict=False):
-        for contact in cost.each():
-            (first, second, point), touch = cost.where_is(contact), cost.points[contact]
+    step.extra_margin.copy_from(batch("given"))
+    placement = step.place(real(0) == 0)
+    first_rows = index(1), argument("contacts") + 1
+    for found, first_row in zip(placement.contacts, first_rows, strict=False):
+        for contact in found.each():
+            (first, second, point), touch = found.where_is(contact), found.points[contact]
+            point -= placement.kinematics.position[0]
             for k, value in enumerate((real(1), first, second, touch.depth, *point, *touch.normal)):
                 answer[(contact + first_row) * CONTACT_COLUMNS + k] = value
-    if world.collision.pairs:
-        answer[0] = where(world.collision.pairs.overflowed, 1, 0)
+    if placement.collision.pairs:
+        answer[0] = where(placement.collision.pairs.overflowed, 1, 0)
 
 
 def cast(features: Features) -> None:

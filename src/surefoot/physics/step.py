@@ -1,178 +1,228 @@
-"""One part of a step, and its gradient. Most steps have only one part."""
+"""One part of a step, and its gradient. Most steps have only one part.
+
+Drift for h/2 at v, solve for Δv at that pose, and drift for h/2 at v + Δv.
+"""
 
 from collections.abc import Callable, Sequence
-from operator import add
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
-from surefoot.compiler import Array, Mask, Real, Stage, adjoint, detach, real, scratch, when, where
-from surefoot.physics.costs import COSTS
-from surefoot.physics.costs.contact import Contact
-from surefoot.physics.costs.cost import Cost
-from surefoot.physics.costs.spin_friction import SpinFriction
-from surefoot.physics.implicit_gradient import ImplicitGradient
-from surefoot.physics.joints import Ball, Joint
+from surefoot.compiler import (
+    Array,
+    Mask,
+    Real,
+    Stage,
+    adjoint,
+    argument,
+    leave_unless,
+    loop,
+    scratch,
+    when,
+)
+from surefoot.model.model import Model
+from surefoot.physics.bounce import Bounce, BounceState
+from surefoot.physics.collision.detection import Collision
+from surefoot.physics.forces import assembly
+from surefoot.physics.forces.contact import ContactForces
+from surefoot.physics.forces.external import Source
+from surefoot.physics.forces.materials import Material
+from surefoot.physics.jacobians.contacts import Contacts
+from surefoot.physics.jacobians.pair_contacts import PairContacts
+from surefoot.physics.jacobians.plane_contacts import PlaneContacts, mix_materials
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.lookahead import Lookahead
-from surefoot.physics.solver import Solver
-from surefoot.physics.soundness import all_sound
+from surefoot.physics.lookahead import look_ahead
+from surefoot.physics.multibody.drift import drift
+from surefoot.physics.multibody.dynamics import Dynamics
+from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.multibody.spatial import Motion
+from surefoot.physics.part import Part, Placement, Solution
+from surefoot.physics.solver import adjoint as implicit
+from surefoot.physics.solver import newton
+from surefoot.physics.solver.child_sums import ChildSums
+from surefoot.physics.solver.matrix import NewtonMatrix
+from surefoot.physics.solver.ordering import Ordering
+from surefoot.physics.state import all_sound
+from surefoot.physics.timestep import TICKS, Dial, Timing
 from surefoot.physics.world import World
 
-LARGE_COORDINATE = 4.0  # m or rad: a smaller one has no remainder
+Observer: TypeAlias = Callable[[Solution], object]
 
 
 class Outcome(NamedTuple):
+    solution: Solution
+    next_state: list[Array[Any]]
     accepted: Mask
     diverged: Mask  # no part, however short, can be solved
     crowded: Mask  # the lists of contacts need more room
 
 
 class Step:
-    def __init__(self, world: World, extra_costs: Sequence[Cost] = ()) -> None:
-        self.world = world
-        self.costs = [*(cost(world) for cost in COSTS if cost.is_needed(world)), *extra_costs]
-        self.contacts = [cost for cost in self.costs if isinstance(cost, Contact)]
-        if world.features.has_spin_friction:
-            self.costs += map(SpinFriction, self.contacts)
-        self._lookahead = Lookahead(world, self.contacts)
-        self._solver = Solver(world, self.costs)
-        self._last_shortfall = scratch(Real)  # not 0 if Δv is the answer with too few contacts
-        self._next_q, self._next_v = scratch(Real, "nq"), scratch(Real, "nv")
-        self._next_remainder, self._turns = scratch(Real, "nq"), scratch(Real, "nq")
-        self.velocity_change = scratch(Real, "nv")  # Δv, and what `Joint.carried` adds
+    def __init__(self, world: World, sources: Sequence[Source] = ()) -> None:
+        self.world, self._sources = world, sources
+        self._plane_materials = scratch(Material, "pairs")
+        self._dial = scratch(Dial)
+        self._bounce = BounceState.new() if world.features.bounces else None
         # What one part hands to the next.
-        self.state: list[Array[Any]] = [*world.state.values(), world.clock.dial]
-        self._next_state: list[Array[Any]] = [
-            self._next_q, self._next_v, world.activation.next_act, self._next_remainder,
-            world.clock.next_dial,
-        ]  # fmt: skip
-        if world.bounce:
-            self.state += world.bounce.state
-            self._next_state += world.bounce.next_state
+        self.state: list[Array[Any]] = [*world.coordinates, world.act, self._dial]
+        self.state += self._bounce or ()
+        self.dv = scratch(Real, "nv")  # the unknown: the change in v over a part
+        self.extra_margin = scratch(Real)  # m; not zero only while a part is being retried
+        # The margin that the last attempt lacked, in m. If it is positive, its Δv starts the retry.
+        self._last_shortfall = scratch(Real)
 
-    @staticmethod
-    def tables(layout: Layout) -> Tables:
-        tables = World.tables(layout) | ImplicitGradient.tables(layout)
-        for cost in COSTS:
-            tables |= cost.tables(layout)
-        return tables
+    def place(self, active: Mask) -> Placement:
+        """Plan the part, drift to its middle, and find the contacts there."""
+        world, timing = self.world, Timing(self._dial)
+        timing.plan(world.kinematics)
+        middle = drift(world.kinematics, world.coordinates, timing.lead)
+        kinematics = Kinematics(world.segments, world.features.joint_types, middle)
+        kinematics.update(is_local=True)
+        dynamics = Dynamics(kinematics, world.parameters)
+        collision = Collision(kinematics, world.shapes, timing, self.extra_margin, world.features)
+        collision.find(active)
+        ordering = Ordering() if world.features.is_coupled else None
+        contacts: list[Contacts] = [
+            PlaneContacts(collision.planes, self._plane_materials, kinematics, dynamics.bias)
+        ]
+        if collision.pairs and ordering:
+            contacts += [
+                PairContacts(world, timing, collision.pairs, ordering, kinematics, dynamics.bias)
+            ]
+        gravity = world.parameters["gravity"][0]
+        bounce = self._bounce and Bounce(self._bounce, timing, kinematics, gravity, contacts)
+        allowed = look_ahead(timing, collision, contacts if bounce else contacts[1:], bounce)
+        return Placement(
+            timing, middle, kinematics, dynamics, collision, contacts, ordering, bounce, allowed
+        )
+
+    def _load(self, placement: Placement) -> Part:
+        """Give every force its law, now that the length of the part is known."""
+        timing, _, kinematics, dynamics, _, lists, ordering, bounce, _ = placement
+        world, armature = self.world, self.world.parameters["joint_armature"]
+        dynamics.prepare(timing.h)
+        forces = assembly.assemble_forces(
+            world,
+            timing,
+            kinematics,
+            dynamics,
+            ordering,
+            self._sources,
+            bounce.is_impact if bounce else None,
+        )
+        contacts = [ContactForces(world.features, timing, each, bounce) for each in lists]
+        if ordering:
+            ordering.plan()
+        elements = [*forces.smooth, *forces.constraining, *contacts]
+        matrix = partial(NewtonMatrix, kinematics, armature, ordering, forces.row_jacobian)
+        problem = newton.Problem(timing, kinematics, armature, dynamics, elements, matrix)
+        return Part(placement, forces, contacts, problem)
+
+    def _finish(self, part: Part) -> tuple[Solution, list[Array[Any]]]:
+        """Drift to the end of the part, and return the next `state` too."""
+        placement, change, dial = part.placement, scratch(Motion, "segments"), scratch(Dial)
+        end = drift(placement.kinematics, placement.coordinates, placement.timing.rest, self.dv)
+        placement.kinematics.spread(self.dv, change)
+        impacts, is_centred = placement.bounce.next_state() if placement.bounce else ((), None)
+        dial[0] = placement.timing.next_dial(is_centred)
+        return Solution(part, self.dv, change, end), [*end, part.forces.next_act, dial, *impacts]
+
+    def attempt(self, active: Mask) -> Outcome:
+        """Try one part."""
+        part = self._load(self._place_until_allowed(active))
+        placement = part.placement
+        crowded = placement.collision.overflowed(active)
+        if placement.ordering:
+            crowded |= active & placement.ordering.overflowed
+        active &= ~crowded
+        with when(self._last_shortfall[0] == 0):
+            self.dv.clear()
+        converged = newton.solve(part.problem, self.dv, active)
+        solution, next_state = self._finish(part)
+        accepted = self._judge(solution, active, converged)
+        return Outcome(
+            solution, next_state, accepted, active & placement.timing.is_stuck(), crowded
+        )
+
+    def commit(self, outcome: Outcome) -> None:
+        """Move on to the end of the accepted part."""
+        for now, following in zip(self.state, outcome.next_state, strict=True):
+            now.copy_from(following)
+        self.extra_margin.clear()
+
+    def pull_back(self, active: Mask, inputs: list[Array[Any]], observe: Observer) -> Mask:
+        """Take the adjoint of `state` from the end of a part to its start, and add to `inputs`'.
+
+        `state`, `dv` and `extra_margin` must be as they were when the part was accepted.
+        `observe` is what else was computed from the part. Returns where that converged.
+        """
+
+        def finish() -> list[Array[Any]]:
+            solution, next_state = self._finish(preparation.result)
+            observe(solution)
+            return next_state
+
+        preparation = Stage(lambda: self._load(self.place(active)))
+        ending, known = Stage(finish), preparation.dependents([*self.state, *inputs])
+        with when(active):
+            for now, following in zip(self.state, ending.result, strict=True):
+                adjoint(following).copy_from(adjoint(now))
+                adjoint(now).clear()
+            ending.pull_back([*known, self.dv])
+        converged = implicit.pull_back(preparation.result.problem, self.dv, active, known)
+        with when(active):
+            preparation.pull_back([*self.state, *inputs])
+        return converged
+
+    def _place_until_allowed(self, active: Mask) -> Placement:
+        if not (self._bounce or self.world.features.families):  # static planes never cut a part
+            return self.place(active)
+        for _ in loop(0, TICKS + 1):  # each cut takes off a tick at least
+            placement = self.place(active)
+            timing, allowed = placement.timing, placement.allowed[0]
+            is_cut = active & timing.is_centred & (allowed < timing.planned)
+            leave_unless(is_cut.any())
+            with when(is_cut):
+                timing.cut(allowed)
+        return placement
+
+    def _judge(self, solution: Solution, active: Mask, converged: Mask) -> Mask:
+        """Return the worlds that accept the part. Others retry, shorter or with more margin."""
+        placement, gain = solution.part.placement, scratch(Motion, "segments")
+        sound = active & converged & ~placement.timing.turns_too_far(solution.change)
+        for following in (solution.end.q, solution.end.v, solution.part.forces.next_act):
+            sound = all_sound(following, sound)
+        for segment in loop(0, argument("segments")):
+            bias = placement.timing.rest * placement.dynamics.bias[segment]
+            gain[segment] = solution.change[segment] + bias
+        shortfall = self._last_shortfall[0] = placement.collision.shortfall(sound, gain)
+        with when(shortfall > 0):
+            self.extra_margin.add(0, shortfall)
+        sound &= (shortfall > 0) | ~placement.dynamics.whips(self.dv, solution.change, solution.h)
+        with when(active & ~sound):
+            placement.timing.shorten()
+        return sound & (shortfall == 0)
 
     def set_up(self) -> None:
         """All that depends on the parameters alone."""
         self.world.segments.fuse()
         self.world.shapes.place()
-        for cost in self.costs:
-            cost.set_up()
+        mix_materials(self.world, self._plane_materials)
 
     def start(self) -> None:
         """Make ready for the first part of a step."""
-        self._last_shortfall[0] = 0.0
-        self.world.clock.start()
-        self.world.collision.extra_margin.clear()
-        if self.world.bounce:
-            self.world.bounce.start()
+        self._dial[0] = Dial.start()
+        for array in (self._last_shortfall, self.extra_margin, *(self._bounce or ())):
+            array.clear()
 
-    def prepare(self, active: Mask) -> None:
-        self.world.kinematics.update()
-        self.world.clock.plan()
-        self.world.collision.find(active)
-        self.world.begin_part()
-        for contacts in self.contacts:
-            contacts.measure()
-        self._lookahead.settle()
-        self.world.activation.update(self.world.clock.h)
-        for cost in self.costs:
-            cost.prepare()
-        if self.world.coupling:
-            self.world.coupling.plan()
+    @staticmethod
+    def tables(layout: Layout) -> Tables:
+        tables = layout.tables() | assembly.tables(layout) | implicit.tables(layout)
+        for owner in (Timing, Kinematics, ChildSums, Collision, Ordering):
+            tables |= owner.tables(layout)
+        return tables
 
-    def attempt(self, active: Mask) -> Outcome:
-        """Try one part."""
-        self.prepare(active)
-        crowded = self.world.collision.overflowed(active)
-        active &= ~crowded
-        with when(self._last_shortfall[0] == 0):
-            self.world.dv.clear()
-        converged = self._solver.solve(active)
-        self._integrate()
-        accepted = self._judge(active, converged)
-        return Outcome(accepted, active & self.world.clock.is_stuck(), crowded)
-
-    def commit(self) -> None:
-        """Move on to the end of the accepted part."""
-        for now, following in zip(self.state, self._next_state, strict=True):
-            now.copy_from(following)
-        self.world.collision.extra_margin.clear()
-
-    def pull_back(
-        self, active: Mask, inputs: list[Array[Any]], observe: Callable[[], object]
-    ) -> Mask:
-        """Take the adjoint of `state` from the end of a part to its start, and add to `inputs`'.
-
-        `state`, `world.dv` and the collision margin must be as they were when the part was
-        accepted. `observe` is what else was computed from the part. Returns where that converged.
-        """
-        preparation = Stage(lambda: self.prepare(active))
-        ending = Stage(self._integrate, observe)
-        known = preparation.dependents([*self.state, *inputs])
-        with when(active):
-            for now, following in zip(self.state, self._next_state, strict=True):
-                adjoint(following).copy_from(adjoint(now))
-                adjoint(now).clear()
-            ending.pull_back([*known, self.world.dv])
-        converged = ImplicitGradient(self.world, self._solver).pull_back(active, known)
-        with when(active):
-            preparation.pull_back([*self.state, *inputs])
-        return converged
-
-    def _integrate(self) -> None:
-        """v ← v + Δv, and then q moves at the new v."""
-        kinematics, h = self.world.kinematics, self.world.clock.h
-        for joint in kinematics.outward():
-            before, dv = joint.read(kinematics.v), joint.read(self.world.dv)
-            rates = [*map(add, before, dv)]
-            changes = [*map(add, dv, joint.carried(rates, h))]
-            joint.write(self.velocity_change, changes)
-            joint.write(self._next_v, [*map(add, before, changes)])
-            self._move(joint, rates, h)
-        if self.world.tendons:  # for the outputs
-            self.world.tendons.begin(self.world.dv)
-        self.world.clock.advance()
-        if self.world.bounce:
-            self.world.bounce.advance()
-
-    def _move(self, joint: Joint, rates: Sequence[Real], h: Real) -> None:
-        """Kahan's compensated sum, so that small motions of a large coordinate add up."""
-        q, remainder, first = (
-            self.world.kinematics.q,
-            self.world.state["q_remainder"],
-            joint.first_q,
-        )
-        is_ball = isinstance(joint, Ball)
-        plain = joint.dof_count - 3 * is_ball  # the coordinates before any quaternion
-        for k in range(plain + 4 * is_ball):
-            self._turns[first + k] = 0.0 if k < plain else q[first + k]
-        for k, value in enumerate(joint.moved(self._turns, rates, h)):
-            left = real(0)
-            if k < plain:
-                before = q[first + k]
-                change = value + where(
-                    abs(before) < LARGE_COORDINATE, 0, detach(remainder[first + k])
-                )
-                value = before + change
-                left = where(abs(value) < LARGE_COORDINATE, 0, detach(change - (value - before)))
-            self._next_q[first + k], self._next_remainder[first + k] = value, left
-
-    def _judge(self, active: Mask, converged: Mask) -> Mask:
-        """Where the part stands. Others will try it again, shorter or with more contacts."""
-        world, change = self.world, self.world.dynamics.change
-        world.kinematics.spread(world.dv, change)
-        sound = active & converged & ~world.clock.turns_too_far(change)
-        for following in (self._next_q, self._next_v, world.activation.next_act):
-            sound = all_sound(following, sound)
-        shortfall = world.collision.shortfall(sound, change)
-        self._last_shortfall[0] = shortfall
-        with when(shortfall > 0):
-            world.collision.extra_margin.add(0, shortfall)
-        with when(active & ~sound):
-            world.clock.shorten()
-        return sound & (shortfall == 0)
+    @staticmethod
+    def sizes(room: int, model: Model) -> Tables:
+        """The sizes that follow from the `room` for each world's contacts."""
+        graph = Ordering.sizes(room + model.nspring, len(model.joint_types) + 1)
+        return {"room": room, "room_and_one": room + 1, **graph}

@@ -116,6 +116,9 @@ class Mat3:
         """`vector` × each column."""
         return Mat3(*map(vector.cross, self))
 
+    def __rmul__(self, factor: Scalar) -> Mat3:
+        return Mat3(*(factor * column for column in self))
+
     @staticmethod
     def outer(column: Vec3, row: Vec3) -> Mat3:
         return Mat3(*(entry * column for entry in row))

@@ -11,7 +11,7 @@ from surefoot.files import Arrays
 from surefoot.model.checks import Floats
 from surefoot.model.default_pose import joints_without_inertia
 from surefoot.model.parameters import LARGEST_PARAMETER, LIMIT_PAIRS, PARAMETERS, USER_PARAMETER
-from surefoot.physics.soundness import LARGEST_VALUE
+from surefoot.physics.state import LARGEST_VALUE
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.status import Status
 

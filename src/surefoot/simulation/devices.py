@@ -70,6 +70,7 @@ def _bits_of_short_scene(device: Device) -> bytes:
     engine = Engine(model, 0.005, single, device, 1, tolerance, "flag", None, traced, {})
     given = {
         "q": np.tile(model.default_q, (worlds, 1)),
+        "q_remainder": np.zeros((worlds, model.nq)),
         "v": np.sin(np.arange(worlds * model.nv)).reshape(worlds, -1),
         "act": np.zeros((worlds, 0)),
         "time": np.zeros(worlds),

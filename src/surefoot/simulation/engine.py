@@ -31,12 +31,11 @@ from surefoot.memory import require_memory
 from surefoot.model.checks import Floats
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
-from surefoot.physics.costs.laws import CREEP_SPEED
 from surefoot.physics.features import Features
+from surefoot.physics.forces.laws import CREEP_SPEED
 from surefoot.physics.layout import Layout
 from surefoot.physics.outputs import OUTPUTS
 from surefoot.physics.step import Step
-from surefoot.physics.world import World
 from surefoot.simulation import arrays
 from surefoot.simulation.functions import Functions
 from surefoot.simulation.kernels.records import record_size
@@ -197,7 +196,7 @@ class Engine:
 
     def tables(self, overridden: frozenset[str]) -> Bindings:
         plan = self._plan(overridden)
-        return {**plan.tables, **World.sizes(plan.first_room * self._room_factor, self.model)}
+        return {**plan.tables, **Step.sizes(plan.first_room * self._room_factor, self.model)}
 
     @property
     def room_factor(self) -> int:

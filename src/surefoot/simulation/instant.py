@@ -8,7 +8,7 @@ import numpy as np
 
 from surefoot.compiler import in_default_mode
 from surefoot.physics.features import Features
-from surefoot.physics.soundness import LARGEST_VALUE
+from surefoot.physics.state import LARGEST_VALUE
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import Reals
 from surefoot.simulation.engine import Engine

@@ -11,7 +11,7 @@ from surefoot.errors import ArgumentError
 from surefoot.model import checks
 from surefoot.model.checks import Floats
 from surefoot.model.parameters import PARAMETERS
-from surefoot.physics.costs.laws import CREEP_SPEED
+from surefoot.physics.forces.laws import CREEP_SPEED
 from surefoot.simulation.engine import DEFAULT_TOLERANCE
 
 

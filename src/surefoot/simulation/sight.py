@@ -15,7 +15,7 @@ from surefoot.model.model import Model
 from surefoot.model.ray_sensors import pixel_rays, require_within
 from surefoot.model.types import SURFACES
 from surefoot.physics import queries
-from surefoot.physics.soundness import LARGEST_VALUE
+from surefoot.physics.state import LARGEST_VALUE
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import Reals
 from surefoot.simulation.engine import Engine

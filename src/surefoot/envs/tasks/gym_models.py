@@ -20,7 +20,9 @@ from surefoot.model.model import Model
 
 @cache
 def _load(file: str) -> Model:
-    return load(Path(gymnasium.__file__).parent / "envs" / "mujoco" / "assets" / file)
+    return load(
+        Path(gymnasium.__file__).parent / "envs" / "mujoco" / "assets" / file, contact="mujoco"
+    )
 
 
 @dataclass

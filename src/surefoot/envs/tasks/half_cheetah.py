@@ -1,19 +1,21 @@
 """Gymnasium's HalfCheetah: run along x on two legs, in a plane."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+import numpy as np
+
 from surefoot.envs.randomness import Random
-from surefoot.envs.task import Physics, Start
+from surefoot.envs.task import Physics, Start, Task
 from surefoot.envs.tasks.gym_models import GymModelTask, square
 from surefoot.envs.view import TaskWorld
-from surefoot.model.default_pose import STANDARD_GRAVITY
-
-SOFT_GIVE = 0.005  # m: how deep the whole weight presses one point, in training
 
 
 @dataclass
 class HalfCheetah(GymModelTask):
+    # Gymnasium's own step is coarse, and a gait that has not learnt to take pushes stumbles there.
+    robust: bool = False
+
     file, dt, substeps = "half_cheetah.xml", 0.01, 5
     training: ClassVar = {
         "shac": {"samples": 2_000_000, "discount": 0.95, "horizon": 8, "worlds": 256},
@@ -21,13 +23,7 @@ class HalfCheetah(GymModelTask):
     }
 
     def soft_physics(self) -> Physics:
-        weight = STANDARD_GRAVITY * self.model.body_mass.sum()
-        model = self.model.replace(
-            shape_stiffness=2 * weight / SOFT_GIVE,
-            shape_dissipation=5.0,
-            joint_limit_stiffness=0.2 * self.model.joint_limit_stiffness,
-        )
-        return Physics(model, dt=0.0125, substeps=4, creep_speed=0.05)
+        return Physics(self.model, dt=0.0125, substeps=4, creep_speed=0.05)
 
     def reset(self, random: Random) -> Start:
         q = self.model.default_q + random.uniform(-0.1, 0.1, self.model.nq)
@@ -35,6 +31,14 @@ class HalfCheetah(GymModelTask):
 
     def reward(self, world: TaskWorld) -> dict[str, Any]:
         return {"forward": self.speed(world), "ctrl": -0.1 * square(world.ctrl)}
+
+    def update(self, world: TaskWorld) -> None:
+        super().update(world)
+        if self.robust:  # in m/s and rad/s
+            world.push(world.random.normal(0, np.r_[0.1, 0.2, 0.6, [1.0] * 6]))
+
+    def for_training(self) -> Task:
+        return replace(self, robust=True)
 
     def observe(self, world: TaskWorld) -> dict[str, Any]:
         return {"position": world.q[1:], "velocity": world.v}

@@ -26,9 +26,9 @@ from surefoot.compiler import (
 from surefoot.compiler.trace import current_precision
 from surefoot.physics.collision import faces
 from surefoot.physics.collision.convex import Convex, Corner, Form
-from surefoot.physics.collision.descent import SLIVER, Found, descend
 from surefoot.physics.collision.difference import Difference, Extreme, Level
-from surefoot.physics.collision.expansion import lowest_direction
+from surefoot.physics.collision.epa import lowest_direction
+from surefoot.physics.collision.gjk import SLIVER, Found, descend
 from surefoot.physics.features import Features
 from surefoot.physics.vectors import ZERO, Vec3
 

@@ -10,6 +10,9 @@ from surefoot.physics.collision import hulls
 from surefoot.physics.features import Features
 from surefoot.physics.vectors import IDENTITY, TINY, ZERO, Mat3, Vec3
 
+# A shape is placed at the middle of a part, and has already come this share of its `travel`.
+BEHIND = 0.5
+
 
 class Form(IntEnum):
     SPHERE = 0
@@ -41,7 +44,7 @@ class Convex:
     radius: Real  # of the ball
     extents: Vec3  # of the core
     form: Real
-    travel: Vec3  # how far the centre goes in the part, if its velocity stays
+    travel: Vec3  # how far the centre goes until the middle of the next part, if its velocity stays
     slack: Real  # how far any point may stray from that line
     axes: Mat3
     reach: Real  # of the core, from the centre
@@ -64,7 +67,8 @@ class Convex:
 
     def advance(self, direction: Vec3) -> Real:
         """The most that any point can gain along a unit `direction` in the part."""
-        return maximum(self.travel.dot(direction), 0) + self.slack
+        along = self.travel.dot(direction)
+        return maximum(along, -BEHIND * along) + self.slack
 
     def semi_axes(self, features: Features) -> Vec3:
         if "curved" not in features.families:

@@ -1,27 +1,32 @@
 """`Collision`: the contacts of a part, in two lists."""
 
-from surefoot.compiler import Array, Mask, Real, maximum, scratch
-from surefoot.physics.clock import Clock
+from surefoot.compiler import Array, Mask, Real, maximum
 from surefoot.physics.collision.pairs import Pairs
 from surefoot.physics.collision.planes import Planes
 from surefoot.physics.collision.shapes import Shapes
 from surefoot.physics.features import Features
-from surefoot.physics.kinematics import Kinematics
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.spatial import Motion
+from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.multibody.spatial import Motion
+from surefoot.physics.timestep import Timing
 
 
 class Collision:
     """Static planes have a list that a block of worlds shares. All else is in each world's own."""
 
     def __init__(
-        self, kinematics: Kinematics, shapes: Shapes, clock: Clock, features: Features
+        self,
+        kinematics: Kinematics,
+        shapes: Shapes,
+        timing: Timing,
+        extra_margin: Array[Real],
+        features: Features,
     ) -> None:
-        self.extra_margin = scratch(Real)  # m; not zero only while a part is being retried
-        self.planes = Planes(kinematics, shapes, clock, self.extra_margin, features)
+        """`extra_margin`, in m, is not zero only while a part is being retried."""
+        self.planes = Planes(kinematics, shapes, timing, extra_margin, features)
         self.pairs = None
         if features.families:
-            self.pairs = Pairs(kinematics, shapes, clock, self.extra_margin, features)
+            self.pairs = Pairs(kinematics, shapes, timing, extra_margin, features)
 
     @staticmethod
     def tables(layout: Layout) -> Tables:

@@ -21,9 +21,9 @@ from surefoot.compiler import (
 from surefoot.physics.collision.axis import Axis, normal_of, search
 from surefoot.physics.collision.convex import Convex, allowance
 from surefoot.physics.collision.difference import Difference
+from surefoot.physics.collision.entries import ManifoldPoint, Pair
 from surefoot.physics.collision.grid import Grid
 from surefoot.physics.collision.manifold import Manifold
-from surefoot.physics.collision.meeting import Meeting, Pair
 from surefoot.physics.collision.seams import Seams
 from surefoot.physics.features import Features
 from surefoot.physics.own_list import OwnList
@@ -42,7 +42,7 @@ class NarrowPhase(ABC):
         """Keep those that may touch. This is not differentiated."""
 
     @abstractmethod
-    def measure(self, contacts: OwnList[Meeting], start: Real) -> None:
+    def measure(self, contacts: OwnList[ManifoldPoint], start: Real) -> None:
         """Put their points in the list, from row `start` on."""
 
     def _shapes(self, pair: Pair) -> tuple[Convex, Convex]:
@@ -70,17 +70,17 @@ class Spheres(NarrowPhase):
         self._kept.resize(0)
         for _, pair in candidates:
             first, second = map(detached, self._shapes(pair))
-            meeting = self._meet(first, second, pair)
-            near = -meeting.depth < allowance(first, second, meeting.normal)
-            with when(self._admitted(near, pair, meeting.normal)):
+            point = self._meet(first, second, pair)
+            near = -point.depth < allowance(first, second, point.normal)
+            with when(self._admitted(near, pair, point.normal)):
                 self._kept.append(pair)
 
-    def measure(self, contacts: OwnList[Meeting], start: Real) -> None:
+    def measure(self, contacts: OwnList[ManifoldPoint], start: Real) -> None:
         for row, pair in self._kept:
             contacts.put(start + row.to_real(), self._meet(*self._shapes(pair), pair))
         contacts.resize(start + self._kept.count)
 
-    def _meet(self, first: Convex, second: Convex, pair: Pair) -> Meeting:
+    def _meet(self, first: Convex, second: Convex, pair: Pair) -> ManifoldPoint:
         apart = second.centre - first.centre
         if self._has_ridges:
             half, along = first.extents.z, first.axes.z
@@ -88,7 +88,7 @@ class Spheres(NarrowPhase):
         normal = choose(apart.dot(apart) > 1e-20, apart.normalised(), AXES[2])
         depth = first.radius + second.radius - normal.dot(apart)
         point = second.centre + (depth / 2 - second.radius) * normal
-        return Meeting(point, depth, normal, real(1), pair.first, pair.second)
+        return ManifoldPoint(point, depth, normal, real(1), pair.first, pair.second)
 
 
 @dataclass(slots=True)
@@ -132,7 +132,7 @@ class Convexes(NarrowPhase):
                     self._seams.found.put(self._searched.count, seam)
                 self._searched.append(_Searched(axis, started.pair))
 
-    def measure(self, contacts: OwnList[Meeting], start: Real) -> None:
+    def measure(self, contacts: OwnList[ManifoldPoint], start: Real) -> None:
         # Running counts are written once each, so that the backward pass can find the rows again.
         first_row, row = scratch(Real, "room_and_one"), scratch(Real, "spots")
         first_row[0] = start
@@ -161,7 +161,8 @@ class Convexes(NarrowPhase):
                     with when(is_listed):
                         ends = pair.first, pair.second
                         contacts.put(
-                            row[slot], Meeting(spot.point, spot.depth, onward, spot.weight, *ends)
+                            row[slot],
+                            ManifoldPoint(spot.point, spot.depth, onward, spot.weight, *ends),
                         )
                 first_row[number + 1] = row[spots]
             contacts.resize(first_row[number + 1])

@@ -1,19 +1,19 @@
 """Each world's own list of contacts: all but those with static planes."""
 
 from surefoot.compiler import Array, Mask, Real, real, when
-from surefoot.physics.clock import Clock
-from surefoot.physics.collision import broad_phase, expansion, faces, grid, seams
+from surefoot.physics.collision import broad_phase, epa, faces, grid, seams
+from surefoot.physics.collision.entries import ManifoldPoint, Pair
 from surefoot.physics.collision.grid import Node, Ridge
 from surefoot.physics.collision.hulls import Hulls
-from surefoot.physics.collision.meeting import Meeting, Pair
 from surefoot.physics.collision.narrow_phase import Convexes, Spheres
 from surefoot.physics.collision.placed import Placed
 from surefoot.physics.collision.shapes import Shapes
 from surefoot.physics.collision.surfaces import Surfaces
 from surefoot.physics.features import Features
-from surefoot.physics.kinematics import Kinematics
 from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.own_list import OwnList
+from surefoot.physics.timestep import Timing
 
 _NO_RIDGE = Ridge(Node(real(0), real(0)), real(-1))
 
@@ -23,17 +23,17 @@ class Pairs:
         self,
         kinematics: Kinematics,
         shapes: Shapes,
-        clock: Clock,
+        timing: Timing,
         extra_margin: Array[Real],
         features: Features,
     ) -> None:
-        self.placed = Placed(kinematics, shapes, clock, extra_margin)
+        self.placed = Placed(kinematics, shapes, timing, extra_margin)
         self.surfaces = None
         if features.has_surfaces:
-            self.surfaces = Surfaces(self.placed, kinematics, clock, features)
+            self.surfaces = Surfaces(self.placed, kinematics, timing, features)
         narrow_phase = Spheres if features.has_only_spheres else Convexes
         self._narrow_phase = narrow_phase(self.placed.convex, features)
-        self._candidates, self.contacts = OwnList(Pair), OwnList(Meeting)
+        self._candidates, self.contacts = OwnList(Pair), OwnList(ManifoldPoint)
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
@@ -48,7 +48,7 @@ class Pairs:
             **seams.tables(layout),
             **hulls.tables(),
             **faces.tables(hulls.polygons, hulls.most_vertices),
-            **expansion.TABLES,
+            **epa.TABLES,
             "placed_inner_radius": hulls.inner_radius[layout.paired_shapes],
         }
 

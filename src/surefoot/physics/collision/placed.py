@@ -24,12 +24,12 @@ from surefoot.compiler import (
     table,
     where,
 )
-from surefoot.physics.clock import Clock
-from surefoot.physics.collision.convex import Convex, Form
+from surefoot.physics.collision.convex import BEHIND, Convex, Form
 from surefoot.physics.collision.shapes import Shapes
-from surefoot.physics.kinematics import Kinematics
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.spatial import Motion
+from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.multibody.spatial import Motion
+from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import TINY, Mat3, Vec3
 
 # m/s. A shape is expected to keep its velocity to within this much, or to lose some of it. These
@@ -46,7 +46,9 @@ class Bounds:
     def swept_by(shape: Convex) -> "Bounds":
         padding = shape.radius + shape.slack
         half = Vec3(*(abs(row).dot(shape.extents) + padding for row in shape.axes.transposed))
-        back, on = (Vec3(*(pick(x, 0) for x in shape.travel)) for pick in (minimum, maximum))
+        back, on = (
+            Vec3(*(pick(x, -BEHIND * x) for x in shape.travel)) for pick in (minimum, maximum)
+        )
         return Bounds(shape.centre - half + back, shape.centre + half + on)
 
     def joined(self, other: "Bounds") -> "Bounds":
@@ -77,9 +79,9 @@ class _Forecast:
 
 class Placed:
     def __init__(
-        self, kinematics: Kinematics, shapes: Shapes, clock: Clock, extra_margin: Array[Real]
+        self, kinematics: Kinematics, shapes: Shapes, timing: Timing, extra_margin: Array[Real]
     ) -> None:
-        self._kinematics, self._shapes, self._clock = kinematics, shapes, clock
+        self._kinematics, self._shapes, self._timing = kinematics, shapes, timing
         self._extra_margin = extra_margin
         self.convex = lookup(Convex, "placed")
         self.bounds, self.boxes = scratch(Bounds, "placed"), scratch(Box, "placed")
@@ -106,7 +108,7 @@ class Placed:
             yield row, table("placed_shape", Index)[row], table("placed_segment", Index)[row]
 
     def update(self) -> None:
-        kinematics, h = self._kinematics, detach(self._clock.planned)
+        kinematics, h = self._kinematics, detach(self._timing.reach)
         for row, shape, segment in self.each():
             solid, turn = self._shapes.solid[shape], kinematics.orientation[segment]
             arm, reach = turn @ solid.centre, detach(solid.reach - solid.radius)
@@ -119,25 +121,24 @@ class Placed:
                 extents=solid.extents,
                 form=table("placed_form", Real)[row],
                 travel=h * velocity.linear,
-                slack=where(surprise > 0, slack, 0),
+                slack=where(surprise > 0, slack, 0) + self._shapes.margin(shape),
                 axes=Mat3(*(turn @ axis for axis in solid.axes)),
                 reach=reach,
                 first_vertex=table("placed_first_vertex", Real)[row],
             )
-            self._bound(row, detached(convex), detached(arm))
+            self._bound(row, detached(convex))
+            self._forecast[row] = _Forecast(detached(arm), convex.travel, slack, reach)
 
-    def _bound(self, row: Index, shape: Convex, arm: Vec3) -> None:
-        padding, halfway = shape.radius + shape.slack, 0.5 * shape.travel
-        half = (
-            shape.extents + abs(shape.axes.transposed @ halfway) + Vec3(padding, padding, padding)
-        )
-        self.boxes[row] = Box(shape.centre + halfway, shape.axes, half)
+    def _bound(self, row: Index, shape: Convex) -> None:
+        padding, middle = shape.radius + shape.slack, (1 - BEHIND) / 2 * shape.travel
+        swept = abs(shape.axes.transposed @ ((1 + BEHIND) / 2 * shape.travel))
+        half = shape.extents + swept + Vec3(padding, padding, padding)
+        self.boxes[row] = Box(shape.centre + middle, shape.axes, half)
         self.bounds[row] = Bounds.swept_by(shape)
-        self._forecast[row] = _Forecast(arm, shape.travel, shape.slack, shape.reach)
 
     def shortfall(self, active: Mask, change: Array[Motion]) -> Real:
         """How much more slack it takes to hold each shape's motion, after this `change`."""
-        kinematics, h, needed = self._kinematics, self._clock.h, Variable(real(0))
+        kinematics, h, needed = self._kinematics, self._timing.horizon, Variable(real(0))
         for row, _, segment in self.each():
             shape = self._forecast[row]
             velocity = (kinematics.velocity[segment] + change[segment]).at(shape.arm)

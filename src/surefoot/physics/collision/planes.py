@@ -25,18 +25,18 @@ from surefoot.compiler import (
     when,
     where,
 )
-from surefoot.physics.bounce import TOUCHING
-from surefoot.physics.clock import Clock
-from surefoot.physics.collision.shapes import Height, Shapes
+from surefoot.physics.collision.shapes import Height, Shapes, rolling_rate
 from surefoot.physics.features import Features
-from surefoot.physics.kinematics import Kinematics
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.spatial import Motion
+from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.multibody.spatial import Motion
+from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import Vec3
 
 # m/s. A point is listed if it would reach the plane by gaining this much speed in the part. The
 # value affects only speed: `shortfall` finds any point that should have been listed.
 SURPRISE_SPEED = 1.5
+TOUCHING = 2e-4  # m: the widest gap across which an impact can be struck
 
 
 @dataclass(slots=True)
@@ -57,6 +57,7 @@ class Touch:
     """Where a shape meets a plane, in world axes."""
 
     arm: Vec3  # from the segment's origin to the point on the shape's surface
+    rolling: Vec3  # the velocity at which that point moves over the shape
     normal: Vec3
     depth: Real  # negative while they are apart
 
@@ -68,11 +69,11 @@ class Planes:
         self,
         kinematics: Kinematics,
         shapes: Shapes,
-        clock: Clock,
+        timing: Timing,
         extra_margin: Array[Real],
         features: Features,
     ) -> None:
-        self._kinematics, self._shapes, self._clock = kinematics, shapes, clock
+        self._kinematics, self._shapes, self._timing = kinematics, shapes, timing
         self.pairs = table("pair_table", PlanePair)
         self._extra_margin, self._features = extra_margin, features
         self._count = scratch(Index)
@@ -110,7 +111,7 @@ class Planes:
 
         def heights(pair: PlanePair) -> list[Height]:
             velocity = self._kinematics.velocity[pair.segment] + change[pair.segment]
-            return [*self._forecast(pair), self._height_after(pair, velocity, self._clock.h)]
+            return [*self._forecast(pair), self._height_after(pair, velocity, self._timing.horizon)]
 
         needed = Variable(real(0))
         for _, below, (now, expected, _) in self._points_below(active, heights, slice(2, 3)):
@@ -133,20 +134,33 @@ class Planes:
         pair = self.pairs[candidate.pair]
         solid, normal = self._shapes.solid[pair.shape], self._normal(pair)
         height = solid.seen(self._height(pair))
+        to_world, spin = (
+            self._kinematics.orientation[pair.segment],
+            self._kinematics.velocity[pair.segment].angular,
+        )
+        turn = solid.axes.transposed @ (to_world.transposed @ spin.cross(normal))
+        semi_axes = self._shapes.semi_axes(pair.shape, candidate.point)
+        own = rolling_rate(semi_axes, solid.radius, -height.slope, turn, self._timing.reach)
+        rolling = to_world @ (solid.axes @ own)
         for point in self._shapes.locate(pair.shape, candidate.point, height, self._features):
             arm = self._kinematics.orientation[pair.segment] @ (solid.centre + solid.axes @ point)
-            yield Touch(arm - solid.radius * normal, normal, -height.at(point))
+            yield Touch(arm - solid.radius * normal, rolling, normal, -height.at(point))
 
     @property
     def _margin(self) -> Real:
-        return SURPRISE_SPEED * self._clock.planned + self._extra_margin[0]
+        return SURPRISE_SPEED * self._timing.reach + self._extra_margin[0]
+
+    def _force_margin(self, pair: PlanePair) -> Real:
+        """The widest gap at which the two may push."""
+        return self._shapes.margin(pair.shape) + self._shapes.margin(pair.plane)
 
     def _normal(self, pair: PlanePair) -> Vec3:
         return self._shapes.solid[pair.plane].axes.z
 
     def _height(self, pair: PlanePair) -> Height:
         normal = self._normal(pair)
-        origin = self._kinematics.position[pair.segment] - self._shapes.solid[pair.plane].centre
+        position = self._kinematics.position
+        origin = position[pair.segment] - (position[0] + self._shapes.solid[pair.plane].centre)
         to_segment = self._kinematics.orientation[pair.segment].transposed
         return Height(normal.dot(origin), to_segment @ normal)
 
@@ -159,7 +173,7 @@ class Planes:
     def _forecast(self, pair: PlanePair) -> list[Height]:
         """The height now, and the least that is expected at the end of the part."""
         coasting = self._height_after(
-            pair, self._kinematics.velocity[pair.segment], self._clock.planned
+            pair, self._kinematics.velocity[pair.segment], self._timing.reach
         )
         now = self._height(pair)
         if self._features.bounces:  # a point that has just been struck must stay listed
@@ -186,18 +200,18 @@ class Planes:
             for pair in loop(first[group], first[group + 1]):
                 shape = self.pairs[pair].shape
                 solid = self._shapes.solid[shape]
+                margin = self._force_margin(self.pairs[pair])
                 spheres = zip(over_segment, steepness, strict=True)
                 near = active & any_below(
-                    [h.at(solid.centre) - s * solid.reach for h, s in spheres]
+                    [h.at(solid.centre) - s * solid.reach - margin for h, s in spheres]
                 )
                 with branch(near.any()):
                     solid = self._shapes.solid[shape]
-                    heights = [solid.seen(height) for height in over_segment]
+                    true = [solid.seen(height) for height in over_segment]
+                    heights = [Height(each.origin - margin, each.slope) for each in true]
                     near &= any_below([h.origin - abs(h.slope).dot(solid.extents) for h in heights])
                     with branch(near.any()):
                         for point in self._shapes.points(shape):
-                            for place in self._shapes.locate(
-                                shape, point, heights[0], self._features
-                            ):
+                            for place in self._shapes.locate(shape, point, true[0], self._features):
                                 values = [height.at(place) for height in heights]
                                 yield Candidate(pair, point), near & any_below(values), values

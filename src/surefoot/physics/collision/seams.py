@@ -36,8 +36,8 @@ from surefoot.compiler.trace import current_precision
 from surefoot.physics.collision import faces
 from surefoot.physics.collision.axis import Axis, Grasp
 from surefoot.physics.collision.convex import Convex
+from surefoot.physics.collision.entries import Pair
 from surefoot.physics.collision.flush import GAP, NORMALS, STEP, TILT, flush_faces
-from surefoot.physics.collision.meeting import Pair
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.own_list import OwnList

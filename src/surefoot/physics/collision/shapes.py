@@ -27,9 +27,10 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.model.checks import Floats
+from surefoot.model.model import Model
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.parameters import Segments
+from surefoot.physics.multibody.segments import Segments
 from surefoot.physics.vectors import Mat3, Pose, Vec3
 
 # m. While a cylinder's rim dips less than this below its cap's centre, the cap counts as flat.
@@ -106,6 +107,7 @@ class Shapes:
             "shape_is_rounded": np.array([outline.rounded for outline in outlines], np.float64),
             "shape_is_cylinder": np.array([kind == "cylinder" for kind in types], np.int64),
             "shape_is_ellipsoid": np.array([kind == "ellipsoid" for kind in types], np.int64),
+            "shape_widest_margin": _widest_margins(layout.model),
             "shape_first_point": np.cumsum([0, *map(len, points)]),
             "points": np.concatenate([*points, np.zeros((1, 3))]),
         }
@@ -121,6 +123,19 @@ class Shapes:
             radius = table("shape_is_rounded", Real)[shape] * size[shape].x
             reach = detach(sqrt(extents.dot(extents)) + radius)
             self.solid[shape] = Solid(pose.position, reach, pose.rotation.matrix, extents, radius)
+
+    @staticmethod
+    def margin(shape: Index) -> Real:
+        return table("shape_widest_margin", Real)[shape]
+
+    def semi_axes(self, shape: Index, point: Index) -> Vec3:
+        """Of the disc or the ellipsoid round which a point runs, or zeros if it is a fixed one."""
+        unit = table("points", Vec3)[point]
+        is_ellipsoid, is_cylinder = (
+            table(f"shape_is_{n}", Index)[shape].to_real() for n in ("ellipsoid", "cylinder")
+        )
+        across = where(abs(unit.x) + abs(unit.y) == 0, is_ellipsoid + is_cylinder, 0)
+        return self.solid[shape].extents.stretched(Vec3(across, across, is_ellipsoid))
 
     @staticmethod
     def points(shape: Index) -> Iterator[Index]:
@@ -143,6 +158,26 @@ class Shapes:
             yield unit.stretched(extents)
         with branch(is_cylinder):
             yield on_cap(unit, extents, height)
+
+
+def _widest_margins(model: Model) -> Floats:
+    """For each shape, so that the sum for two is at least the margin of their contact."""
+    widest = np.maximum(model.shape_margin, 0)
+    np.maximum.at(widest, model.pair_shapes, model.pair_margin[:, None] / 2)
+    return np.asarray(widest)
+
+
+def rolling_rate(semi_axes: Vec3, radius: Real, outward: Vec3, turn: Vec3, time: Real) -> Vec3:
+    """How fast a round shape's farthest point moves over it, if `outward` changes at that `turn`.
+
+    All is in the shape's axes. On a disc that lies nearly flat the rate has no bound, and there
+    it is held to what can last for this `time`.
+    """
+    squashed, change = outward.stretched(semi_axes), turn.stretched(semi_axes)
+    unit = squashed.normalised()
+    least = time * change.length + FLAT_CAP * abs(outward.z) * where(semi_axes.z > 0, 0, 1)
+    across = (1 / maximum(squashed.length, least)) * (change - unit.dot(change) * unit)
+    return across.stretched(semi_axes) + radius * turn
 
 
 def on_ellipsoid(extents: Vec3, height: Height) -> Vec3:

@@ -26,17 +26,17 @@ from surefoot.compiler import (
     when,
     where,
 )
-from surefoot.physics.clock import Clock
 from surefoot.physics.collision import shapes
 from surefoot.physics.collision.convex import Convex, Form
+from surefoot.physics.collision.entries import ManifoldPoint, Pair
 from surefoot.physics.collision.grid import Grid, Node
-from surefoot.physics.collision.meeting import Meeting, Pair
 from surefoot.physics.collision.placed import Bounds, Placed
 from surefoot.physics.collision.shapes import Height, Shapes
 from surefoot.physics.features import Features
-from surefoot.physics.kinematics import Kinematics
 from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.own_list import OwnList
+from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import Vec3
 
 # In cells. Triangles overlap by `_SEAM`, so that rounding leaves no crack between them. The seams
@@ -61,10 +61,10 @@ class _Foothold:
 
 class Surfaces:
     def __init__(
-        self, placed: Placed, kinematics: Kinematics, clock: Clock, features: Features
+        self, placed: Placed, kinematics: Kinematics, timing: Timing, features: Features
     ) -> None:
         self._convex, self._kinematics = placed.convex, kinematics
-        self._clock, self._features = clock, features
+        self._timing, self._features = timing, features
         self.footholds = OwnList(_Foothold)
         self.time_limit = scratch(Real)  # s, until a shape may have gone beyond the cells searched
 
@@ -92,7 +92,7 @@ class Surfaces:
                     if "heightfield" in self._features.families:
                         self._search_ridges(rows, grid, low, high, ridges)
 
-    def measure(self, contacts: OwnList[Meeting]) -> None:
+    def measure(self, contacts: OwnList[ManifoldPoint]) -> None:
         """Begin the list of contacts."""
         contacts.resize(self.footholds.count)
         for row, foothold in self.footholds:
@@ -104,13 +104,13 @@ class Surfaces:
             core = self._core_point(shape, table("points", Vec3)[foothold.point], base, normal)
             depth = shape.radius - normal.dot(core - base)
             point = field.centre + field.axes @ (core - shape.radius * normal)
-            contacts.entries[row] = Meeting(
+            contacts.entries[row] = ManifoldPoint(
                 point, depth, field.axes @ normal, real(1), foothold.surface, foothold.shape
             )
 
     def _relative(self, rows: _Rows, grid: Grid) -> Convex:
         """The shape in the field's frame, with the field's motion, for as far as it may go."""
-        field, h = grid.field, detach(self._clock.planned)
+        field, h = grid.field, detach(self._timing.reach)
         shape = detached(self._convex[rows.shape]).seen_from(field)
         segment = table("placed_segment", Index)[rows.surface]
         spin = detached(self._kinematics.velocity[segment].angular).length

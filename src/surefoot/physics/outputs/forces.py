@@ -3,26 +3,21 @@
 from collections.abc import Iterator
 
 from surefoot.compiler import Index, Real, argument, lookup, loop, scratch
-from surefoot.physics.costs.actuators import Actuators
-from surefoot.physics.costs.contact import Contact
-from surefoot.physics.costs.spin_friction import SpinFriction
-from surefoot.physics.dynamics import Dynamics
+from surefoot.physics.forces.actuators import Actuators
+from surefoot.physics.multibody.dynamics import momentum
 from surefoot.physics.outputs.output import Output
-from surefoot.physics.spatial import Motion
-from surefoot.physics.step import Step
-from surefoot.physics.vectors import Vec3
+from surefoot.physics.part import Solution
+from surefoot.physics.vectors import ZERO, Vec3
 
 
 class ContactForce(Output):
     rows, entry, is_sum = "nbody", (3,), True
 
-    def observe(self) -> None:
-        change, totals = scratch(Motion, "segments"), lookup(Vec3, "nbody")
-        self.world.kinematics.spread(self.world.dv, change)
+    def observe(self, solution: Solution) -> None:
+        totals = lookup(Vec3, "nbody")
         totals.clear()
-        for contacts in self._step.contacts:
-            for load in contacts.loads(change):
-                totals.add(load.body, load.impulse.linear)
+        for load in solution.contact_loads():
+            totals.add(load.body, load.impulse.linear)
         for body in loop(0, argument("nbody")):
             self.values.add(body, self._per_second * totals[body])
 
@@ -32,18 +27,18 @@ class ContactTorque(Output):
 
     rows, entry, is_sum = "nbody", (3,), True
 
-    def observe(self) -> None:
-        kinematics, change = self.world.kinematics, scratch(Motion, "segments")
-        origins, totals = lookup(Vec3, "nbody"), lookup(Vec3, "nbody")
-        kinematics.spread(self.world.dv, change)
+    def observe(self, solution: Solution) -> None:
+        kinematics, origins, totals = (
+            solution.kinematics,
+            lookup(Vec3, "nbody"),
+            lookup(Vec3, "nbody"),
+        )
         totals.clear()
         for body in loop(0, argument("nbody")):
-            origins[body] = kinematics.body_pose(body).position
-        for cost in self._step.costs:
-            for load in cost.loads(change) if isinstance(cost, Contact | SpinFriction) else ():
-                totals.add(
-                    load.body, load.impulse.acting_at(load.point - origins[load.body]).angular
-                )
+            segment = self.world.segments.of_body[body]
+            origins[body] = kinematics.position[segment] + kinematics.arm(body, ZERO)
+        for load in solution.contact_loads():
+            totals.add(load.body, load.impulse.acting_at(load.point - origins[load.body]).angular)
         for body in loop(0, argument("nbody")):
             self.values.add(body, self._per_second * totals[body])
 
@@ -51,15 +46,15 @@ class ContactTorque(Output):
 class ActuatorForce(Output):
     rows, is_sum = "nu", True
 
-    def observe(self) -> None:
-        for actuator, impulse in actuator_impulses(self._step):
+    def observe(self, solution: Solution) -> None:
+        for actuator, impulse in actuator_impulses(solution):
             self.values.add(actuator, self._per_second * impulse)
 
 
-def actuator_impulses(step: Step) -> Iterator[tuple[Index, Real]]:
-    for cost in step.costs:
-        if isinstance(cost, Actuators):
-            yield from cost.own_impulses()
+def actuator_impulses(solution: Solution) -> Iterator[tuple[Index, Real]]:
+    for element in solution.part.forces.smooth:
+        if isinstance(element, Actuators):
+            yield from element.own_impulses(solution.dv)
 
 
 class JointForce(Output):
@@ -67,9 +62,15 @@ class JointForce(Output):
 
     rows, is_sum = "nv", True
 
-    def observe(self) -> None:
-        dynamics = Dynamics(self.world.kinematics, self.world.parameters)
-        dynamics.begin(self._step.velocity_change, h=0.0)
-        dynamics.finish()
+    def observe(self, solution: Solution) -> None:
+        gain, start, middle = scratch(Real, "nv"), self.world.kinematics.v, solution.kinematics.v
+        for dof in gain.each():
+            # Each drift adds a little for a free joint, and nothing for any other.
+            first, second = (
+                middle[dof] - start[dof],
+                solution.end.v[dof] - (middle[dof] + solution.dv[dof]),
+            )
+            gain[dof] = solution.dv[dof] + first + second
+        impulses = momentum(solution.kinematics, self.world.parameters["joint_armature"], gain)
         for dof in self.values.each():
-            self.values.add(dof, self._per_second * dynamics.residual[dof])
+            self.values.add(dof, self._per_second * impulses[dof])

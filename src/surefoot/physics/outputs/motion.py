@@ -1,9 +1,10 @@
 """The outputs that describe the motion."""
 
 from surefoot.compiler import Real, argument, loop, real, scratch
-from surefoot.physics.costs.springs import spring_span
-from surefoot.physics.lines import Tendons
+from surefoot.physics.forces.springs import spring_length, spring_span
+from surefoot.physics.jacobians.scalars import tendon_sums
 from surefoot.physics.outputs.output import Output
+from surefoot.physics.part import Solution
 
 
 class BodyPosition(Output):
@@ -41,20 +42,20 @@ class Energy(Output):
             rate, stretch = kinematics.v[dof], stretches[dof]
             rotor = parameters["joint_armature"][dof] * rate * rate
             self.values.add(0, (rotor + parameters["joint_stiffness"][dof] * stretch * stretch) / 2)
-        if self.world.tendons:
-            tendons = Tendons(kinematics, parameters)
-            tendons.update()
-            for tendon in tendons.length.each():
-                stretch = tendons.length[tendon] - parameters["tendon_rest"][tendon]
+        if self.world.features.has_rows:
+            lengths = tendon_sums(parameters, kinematics.q, "term_q")
+            for tendon in lengths.each():
+                stretch = lengths[tendon] - parameters["tendon_rest"][tendon]
                 self.values.add(0, parameters["tendon_stiffness"][tendon] * stretch * stretch / 2)
         if self.world.features.has_springs:
             for spring in loop(0, argument("nspring")):
-                stretch = spring_span(self.world, spring)[1] - parameters["spring_length"][spring]
+                stretch = spring_length(spring_span(kinematics, spring))
+                stretch -= parameters["spring_length"][spring]
                 self.values.add(0, parameters["spring_stiffness"][spring] * stretch * stretch / 2)
 
 
 class Parts(Output):
     is_sum = True
 
-    def observe(self) -> None:
+    def observe(self, solution: Solution) -> None:
         self.values.add(0, real(1))

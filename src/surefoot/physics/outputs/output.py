@@ -2,11 +2,12 @@
 
 from typing import ClassVar
 
-from surefoot.compiler import Array, Real, argument, scratch
+from surefoot.compiler import Array, Real, argument, scratch, table
 from surefoot.model.model import Model
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.step import Step
+from surefoot.physics.part import Solution
 from surefoot.physics.vectors import Quat, Vec3
+from surefoot.physics.world import World
 
 
 class Output:
@@ -17,8 +18,8 @@ class Output:
     is_sum: ClassVar[bool] = False  # over the parts of a control
     is_of_state: ClassVar[bool] = False  # alone, so that a flagged world still has a value
 
-    def __init__(self, step: Step) -> None:
-        self.world, self._step = step.world, step
+    def __init__(self, world: World) -> None:
+        self.world = world
         element = {(): Real, (3,): Vec3, (4,): Quat}[self.entry]
         self.values: Array[Real | Vec3 | Quat] = scratch(element, self.rows or 1)
 
@@ -30,7 +31,7 @@ class Output:
     def tables(cls, layout: Layout) -> Tables:
         return {}
 
-    def observe(self) -> None:
+    def observe(self, solution: Solution) -> None:
         """Called when a part has been solved."""
 
     def measure(self) -> None:
@@ -39,4 +40,4 @@ class Output:
     @property
     def _per_second(self) -> Real:
         """Turns impulses into mean forces over a control."""
-        return 1 / (argument("substeps").to_real() * self.world.clock.dt)
+        return 1 / (argument("substeps").to_real() * table("dt", Real)[0])

@@ -6,8 +6,9 @@ from surefoot.compiler import Real, clip, table, where
 from surefoot.model.parameters import LARGEST_PARAMETER
 from surefoot.model.types import SENSOR_TYPES
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.outputs import force_sensors, motion_sensors, ray_sensors, touch_sensors
 from surefoot.physics.outputs.output import Output
+from surefoot.physics.part import Solution
+from surefoot.physics.sensors import force, motion, rays, touch
 
 
 class Sensors(Output):
@@ -17,7 +18,7 @@ class Sensors(Output):
 
     @classmethod
     def tables(cls, layout: Layout) -> Tables:
-        model, tables = layout.model, touch_sensors.tables(layout) | ray_sensors.tables(layout)
+        model, tables = layout.model, touch.tables(layout) | rays.tables(layout)
         types, sizes = np.array(model.sensor_types, str), model.sensor_sizes
         references = np.where(model.sensor_reference < 0, model.nsite, model.sensor_reference)
         mounts = np.c_[model.sensor_target, references, np.cumsum(sizes) - sizes, sizes]
@@ -34,18 +35,18 @@ class Sensors(Output):
         }
 
     def measure(self) -> None:
-        for reader in motion_sensors.READERS:
+        for reader in motion.READERS:
             for place, value in reader(self.world):
                 cutoff = table("reading_cutoff", Real)[place]
                 self.values[place] = clip(value, -cutoff, cutoff)
         if self.world.features.has_rays:
-            for place, value in ray_sensors.readings(self.world):
+            for place, value in rays.readings(self.world):
                 self.values[place] = value
 
-    def observe(self) -> None:
-        for reader in force_sensors.READERS:
-            for place, impulse in reader(self._step):
+    def observe(self, solution: Solution) -> None:
+        for reader in force.READERS:
+            for place, impulse in reader(self.world, solution):
                 cutoff = table("reading_cutoff", Real)[place]
                 # A bounce takes no time, and still counts unless there is a cutoff.
-                most = cutoff * where(cutoff < LARGEST_PARAMETER / 2, self.world.clock.h, 1)
+                most = cutoff * where(cutoff < LARGEST_PARAMETER / 2, solution.h, 1)
                 self.values.add(place, self._per_second * clip(impulse, -most, most))

@@ -1,6 +1,5 @@
 """Take a block of worlds through the substeps of one control, and a gradient back through them."""
 
-from collections.abc import Callable
 from typing import Any
 
 from surefoot.compiler import (
@@ -20,7 +19,7 @@ from surefoot.compiler import (
     when,
     where,
 )
-from surefoot.physics.step import Step
+from surefoot.physics.step import Observer, Step
 from surefoot.simulation.kernels.records import Records
 from surefoot.simulation.status import Status
 
@@ -44,9 +43,9 @@ class Advance:
         """From the state that the world holds."""
         self._keep_sound_state()
         self._step.start()
-        self._world.dv.clear()
+        self._step.dv.clear()
 
-    def take_steps(self, observe: Callable[[], object]) -> None:
+    def take_steps(self, observe: Observer) -> None:
         """Run each world through the substeps at its own pace, and `observe` each part."""
         step = self._step
         steps_left, attempts = Variable(argument("substeps").to_real()), Variable(real(0))
@@ -54,15 +53,16 @@ class Advance:
             running = self.is_sound & (steps_left.get() > 0)
             leave_unless(running.any())
             leave_if_interrupted()
-            accepted, diverged, crowded = step.attempt(running)
+            outcome = step.attempt(running)
+            solution, _, accepted, diverged, crowded = outcome
             attempts.add(where(running, 1, 0))
             with branch(accepted.any()):
                 self._records.save(self.record_count.get(), accepted)
                 self.record_count.set(self.record_count.get() + 1)
             with when(accepted):
-                observe()
-                ends_step = self._world.clock.ends_step()
-                step.commit()
+                observe(solution)
+                ends_step = solution.part.placement.timing.ends_step()
+                step.commit(outcome)
                 with when(ends_step):
                     self._keep_sound_state()
                     steps_left.add(real(-1))
@@ -101,7 +101,7 @@ class Retreat:
         self._records.restore(self._records.first[t])
 
     def undo_steps(
-        self, t: Index | int, active: Mask, inputs: list[Array[Any]], observe: Callable[[], object]
+        self, t: Index | int, active: Mask, inputs: list[Array[Any]], observe: Observer
     ) -> None:
         """Pull back through control `t`. Afterwards the state is that of its start."""
         first = self._records.first

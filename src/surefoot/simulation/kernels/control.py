@@ -5,11 +5,12 @@ from typing import Any
 
 from surefoot.compiler import Array, Fragment, Index, Mask, Real, batch, real, scratch
 from surefoot.compiler.values import with_slope
-from surefoot.physics.costs.external import Centre, External
 from surefoot.physics.features import Features
+from surefoot.physics.forces.external import Centre
+from surefoot.physics.multibody.spatial import Force
 from surefoot.physics.outputs import output_type
-from surefoot.physics.soundness import all_sound
-from surefoot.physics.spatial import Force
+from surefoot.physics.part import Solution
+from surefoot.physics.state import all_sound
 from surefoot.physics.step import Step
 from surefoot.physics.vectors import ZERO, Vec3
 from surefoot.physics.world import World
@@ -50,8 +51,8 @@ class Control:
         if recipe.has_forces:
             self.inputs["forces"] = scratch(_Wrench, "nbody")
             sources.append(self._given_force)
-        self.step = Step(world, [External(world, sources)] if sources else [])
-        self.outputs = {name: output_type(name)(self.step) for name in recipe.outputs}
+        self.step = Step(world, sources)
+        self.outputs = {name: output_type(name)(world) for name in recipe.outputs}
         self.has_measures = any(not output.is_sum for output in self.outputs.values())
 
     def read(self, t: Index) -> None:
@@ -75,9 +76,9 @@ class Control:
             among = all_sound(array, among)
         return among
 
-    def observe(self) -> None:
+    def observe(self, solution: Solution) -> None:
         for output in self.outputs.values():
-            output.observe()
+            output.observe(solution)
 
     def measure(self, t: Index) -> None:
         """Compute the outputs that depend on the state at the end of control `t`."""
@@ -108,7 +109,9 @@ class Control:
         known: dict[str, Array[Real] | list[Real]] = {"ctrl": ctrl, **self.world.state}
         known |= {"time": [self.time[0] if time is None else time]}
         if centre:
+            known["q"] = centre.kinematics.q  # at the middle of the part, like the bodies
             known["centre_mass"] = [self.parameters["body_mass"][centre.body]]
             known["centre_position"] = [*centre.position]
             known["centre_velocity"] = [*centre.velocity]
-        return paste(function, self.world.kinematics, self.parameters, known)
+        kinematics = centre.kinematics if centre else self.world.kinematics
+        return paste(function, kinematics, self.parameters, known)

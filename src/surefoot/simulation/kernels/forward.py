@@ -3,7 +3,7 @@
 import math
 
 from surefoot.compiler import Index, Variable, argument, batch, branch, loop, real, where
-from surefoot.physics.soundness import all_sound
+from surefoot.physics.state import all_sound
 from surefoot.simulation.kernels.advance import Advance
 from surefoot.simulation.kernels.control import Control, Recipe
 from surefoot.simulation.state import MOTION

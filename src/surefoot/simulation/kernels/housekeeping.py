@@ -16,7 +16,7 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.model.parameters import LARGEST_PARAMETER, NUDGE
-from surefoot.physics.soundness import LARGEST_VALUE
+from surefoot.physics.state import LARGEST_VALUE
 
 
 def _entries() -> Iterator[tuple[Index, Index]]:

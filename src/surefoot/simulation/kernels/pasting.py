@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from surefoot.compiler import Array, Fragment, Real
-from surefoot.physics.kinematics import Kinematics
+from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.simulation.functions import Key
 
 

@@ -8,12 +8,13 @@ from surefoot.model.model import Model
 from surefoot.physics.bounce import Impact
 from surefoot.physics.features import Features
 from surefoot.physics.step import Step
+from surefoot.physics.timestep import Dial
 
 
 def record_size(model: Model, features: Features) -> int:
-    """The state with its two-number dial, Δv, the collision margin, and the mark of acceptance."""
+    """`Step.state`, Δv, the collision margin, and the mark of acceptance."""
     bounce = len(leaf_types(Impact)) + model.nv if features.bounces else 0
-    return 2 * model.nq + model.nv + model.na + 2 + bounce + model.nv + 1 + 1
+    return 2 * model.nq + model.nv + model.na + len(leaf_types(Dial)) + bounce + model.nv + 1 + 1
 
 
 class Records:
@@ -26,10 +27,7 @@ class Records:
         self.first = kept("first_record", Index)
         self._memory = kept("records", Real)
         self._accepted = scratch(Real)
-        world = step.world
-        self._arrays: list[Array[Any]] = [
-            *step.state, world.dv, world.collision.extra_margin, self._accepted
-        ]  # fmt: skip
+        self._arrays: list[Array[Any]] = [*step.state, step.dv, step.extra_margin, self._accepted]
 
     def save(self, number: Index, accepted: Mask) -> None:
         """Records beyond the capacity are only counted, and the caller tries again with more."""

@@ -1,1 +1,0 @@
-"""Solve with the Hessian when some costs join two moving segments, and so break the tree."""

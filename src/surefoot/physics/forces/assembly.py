@@ -1,0 +1,87 @@
+"""All the forces of a part. A new one is a file here, and a line in each of these functions."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from surefoot.compiler import Array, Mask, Real, real
+from surefoot.physics.forces import (
+    actuators,
+    dry_friction,
+    equalities,
+    joint_springs,
+    limits,
+    materials,
+    solref,
+    springs,
+)
+from surefoot.physics.forces.activation import Activation
+from surefoot.physics.forces.element import ForceElement
+from surefoot.physics.forces.external import External, Source, gravity_compensation
+from surefoot.physics.jacobians import rows as row_jacobians
+from surefoot.physics.jacobians.scalars import Dofs
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.multibody.dynamics import Dynamics, mobilities
+from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.solver.ordering import Ordering
+from surefoot.physics.timestep import Timing
+from surefoot.physics.world import World
+
+
+class Forces(NamedTuple):
+    smooth: list[ForceElement]  # those that `Simulator.acceleration` counts
+    constraining: list[ForceElement]
+    external: External
+    row_jacobian: Array[Real] | None
+    next_act: Array[Real]
+
+
+def tables(layout: Layout) -> Tables:
+    found: Tables = {**solref.tables(layout.model), **Activation.tables(layout)}
+    for owner in ("joint", "tendon"):
+        for of_scalars in (actuators, joint_springs, dry_friction):
+            found |= of_scalars.tables(layout, owner)
+    for module in (row_jacobians, limits, equalities, springs, materials):
+        found |= module.tables(layout)
+    return found
+
+
+def assemble_forces(
+    world: World,
+    timing: Timing,
+    kinematics: Kinematics,
+    dynamics: Dynamics,
+    ordering: Ordering | None,
+    sources: Sequence[Source] = (),
+    is_impact: Mask | None = None,
+) -> Forces:
+    """All but contact. Those that do not depend on Δv are taken from `dynamics.fixed`."""
+    features, activation = world.features, Activation(world)
+    activation.update(timing.h)
+    dofs = Dofs(kinematics, mobilities(kinematics, world.parameters["joint_armature"]))
+    rows = None
+    if features.has_rows:
+        rows = row_jacobians.describe_rows(world, kinematics, dynamics.bias, dofs)
+    smooth: list[ForceElement] = []
+    constraining: list[ForceElement] = []
+    for scalars in filter(None, (dofs, rows)):
+        smooth.append(actuators.Actuators(world, timing, scalars, activation.drive))
+        smooth.append(joint_springs.joint_springs(world, timing, kinematics, scalars))
+        smooth.append(dry_friction.DryFriction(world, timing, scalars))
+        constraining.append(limits.Limits(world, timing, scalars, scalars.owner, scalars.owner))
+    if rows and "ball" in features.joint_types:
+        constraining.append(limits.Limits(world, timing, rows, "joint", "ball"))
+    if rows and features.constraint_types:
+        is_impact = real(0) > 0 if is_impact is None else is_impact
+        constraining.append(
+            equalities.Equalities(world, timing, kinematics, dynamics, rows, is_impact)
+        )
+    if ordering and features.has_springs:
+        smooth.append(springs.Springs(world, timing, kinematics, dynamics.bias, ordering))
+    # Gravity compensation stands for motors, so sensors do not count it as an outside force.
+    lift = [partial(gravity_compensation, world)] if features.has_lift else []
+    External(world, timing, kinematics, [*sources, *lift]).subtract_from(dynamics.fixed)
+    external = External(world, timing, kinematics, sources)
+    return Forces(
+        smooth, constraining, external, rows.jacobian if rows else None, activation.next_act
+    )

@@ -1,0 +1,120 @@
+"""The force of a list of contacts."""
+
+from collections.abc import Iterator
+
+from surefoot.compiler import (
+    Array,
+    Index,
+    Mask,
+    Real,
+    Variable,
+    detached,
+    real,
+    scratch,
+    table,
+    when,
+    where,
+    zero,
+)
+from surefoot.physics.bounce import Bounce
+from surefoot.physics.features import Features
+from surefoot.physics.forces.contact_law import ContactLaw, Flow, contact_law
+from surefoot.physics.forces.contact_tangent import Estimate, Tangent, first_estimate, true_estimate
+from surefoot.physics.forces.element import ForceElement, Line, Load, Mode, Slope
+from surefoot.physics.jacobians.contacts import Contacts
+from surefoot.physics.multibody.dynamics import Balance
+from surefoot.physics.multibody.spatial import Force, Motion
+from surefoot.physics.solver.matrix import NewtonMatrix
+from surefoot.physics.timestep import Timing
+from surefoot.physics.vectors import ZERO
+
+
+class ContactForces(ForceElement):
+    def __init__(
+        self, features: Features, timing: Timing, contacts: Contacts, bounce: Bounce | None
+    ) -> None:
+        self.contacts, self._turns = contacts, features.has_spin_friction
+        self._law = scratch(ContactLaw, contacts.capacity)
+        self._coasting = scratch(Motion, contacts.capacity)  # at the end of the part, without Δv
+        self._estimate = scratch(Estimate, contacts.capacity)
+        # At the current Δv, and its change along the Newton direction.
+        self._flow, self._heading = (scratch(Flow, contacts.capacity) for _ in range(2))
+        if bounce:
+            for contact, earlier in contacts.motions(bounce.earlier_motions):
+                law = contact_law(features, timing, contacts, contact)
+                self._law[contact] = bounce.adapted(law, contacts, contact, earlier.linear)
+        for contact in contacts.each():
+            if not bounce:
+                self._law[contact] = contact_law(features, timing, contacts, contact)
+            point = contacts.points[contact]
+            self._coasting[contact] = point.velocity + Motion(ZERO, timing.rest * point.bias)
+            flow = self._flow_after(contact, zero(Motion))
+            self._estimate[contact] = detached(
+                first_estimate(self._law[contact], flow, self._turns)
+            )
+
+    def impulses(self, change: Array[Motion]) -> Iterator[tuple[Index, Force]]:
+        """Visit each contact's impulse on its second shape, if velocities `change` by so much."""
+        for contact, added in self.contacts.motions(change):
+            yield contact, self._law[contact].impulse(self._flow_after(contact, added), self._turns)
+
+    def loads(self, dv: Array[Real], change: Array[Motion]) -> Iterator[Load]:
+        body_of = table("shape_body_number", Real)
+        for contact, impulse in self.impulses(change):
+            first, second, point = self.contacts.where_is(contact)
+            yield Load(body_of[second], point, impulse)
+            yield Load(body_of[first], point, -1.0 * impulse)
+
+    def apply(self, balance: Balance, matrix: NewtonMatrix, mode: Mode | None) -> None:
+        with self.contacts.pushing(balance, matrix) as push:
+            for contact, added in self.contacts.motions(balance.change):
+                flow = self._flow_after(contact, added)
+                if mode is None:
+                    with when(self._law[contact].is_engaged(flow.separating)):
+                        law = self._law[contact]
+                        slope = detached(law.exact_slope(flow, self._turns))
+                        push(contact, law.impulse(flow, self._turns), slope)
+                    continue
+                self._flow[contact] = flow
+                with when(mode.is_careful | (self._estimate[contact].is_true > 0)):
+                    duals = self._estimate[contact].duals
+                    self._estimate[contact] = true_estimate(self._law[contact], flow, duals)
+                with when(self._is_engaged(contact)):
+                    tangent = Tangent(
+                        self._law[contact], self._estimate[contact], mode, self._turns
+                    )
+                    push(contact, tangent.impulse(flow), tangent.slope)
+
+    def aim(self, matrix: NewtonMatrix, mode: Mode, line: Variable[Line]) -> None:
+        for contact, rate in self.contacts.motions(matrix.motion):
+            law = self._law[contact]
+            heading = self._heading[contact] = self._flow_of(contact, rate)
+            separating = self._flow[contact].separating + heading.separating
+            with when(self._is_engaged(contact) | law.is_engaged(separating)):
+                before, after = self._estimate[contact], self._flow[contact].moved(real(1), heading)
+                tangent = Tangent(self._law[contact], before, mode, self._turns)
+                self._estimate[contact], holds = tangent.next_estimate(after)
+                line.add(Line(zero(Slope), where(holds & (before.is_true > 0), 0, 1)))
+
+    def probe(self, distance: Real, slope: Variable[Slope]) -> None:
+        for contact in self.contacts.each():
+            flow, heading = self._flow[contact], self._heading[contact]
+            with when(
+                self._law[contact].is_engaged(flow.separating + distance * heading.separating)
+            ):
+                flow, heading = self._flow[contact], self._heading[contact]
+                slope.add(
+                    self._law[contact].along(flow.moved(distance, heading), heading, self._turns)
+                )
+
+    def _is_engaged(self, contact: Index) -> Mask:
+        return self._estimate[contact].is_engaged | (self._law[contact].preload > 0)
+
+    def _flow_after(self, contact: Index, added: Motion) -> Flow:
+        return self._flow_of(contact, self._coasting[contact] + added)
+
+    def _flow_of(self, contact: Index, motion: Motion) -> Flow:
+        """Without what no friction of this model reads, which then is never computed."""
+        return Flow.of(
+            motion if self._turns else Motion(ZERO, motion.linear), self._law[contact].normal
+        )

@@ -1,0 +1,189 @@
+"""One contact's impulse: a normal law, and Coulomb friction under that same impulse."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from surefoot.compiler import (
+    Index,
+    Mask,
+    Real,
+    choose,
+    clip,
+    derivative,
+    maximum,
+    minimum,
+    real,
+    where,
+    zero,
+)
+from surefoot.model.material import DEFAULT_DISSIPATION
+from surefoot.physics.features import Features
+from surefoot.physics.forces import laws, solref
+from surefoot.physics.forces.element import Slope
+from surefoot.physics.forces.friction import Friction
+from surefoot.physics.forces.laws import Bottom, Unilateral
+from surefoot.physics.forces.materials import Coefficients
+from surefoot.physics.jacobians.contacts import Contacts
+from surefoot.physics.multibody.spatial import Force, Motion, SpatialMatrix
+from surefoot.physics.timestep import Timing
+from surefoot.physics.vectors import IDENTITY, Mat3, Vec3
+
+BOTTOMING_DEPTH = 5e-4  # m, at the default stiffness
+DEEPEST = 0.25  # of their thickness, however soft two shapes are, or one could pass through
+RELAXATION_DEPTH = 5e-3  # m: times the dissipation, it is the relaxation time at no depth
+PLAY = 1.5e-4  # m: how much deeper it goes before it is at its hardest
+# The greatest slopes, in units of the mass that they act on. Float32 would lose that beside more.
+HARD_MASS, STICKING_MASS = 1e6, 1e6
+# Friction's falls to this as the relative speed passes that, since a velocity's rounding grows.
+MOVING_MASS, MOVING_SPEED = 1e4, 0.3  # m/s
+
+
+@dataclass(slots=True)
+class Slips:
+    """A contact's tangential velocity, and its angular one about the normal and across it."""
+
+    sliding: Vec3
+    torsional: Vec3
+    rolling: Vec3
+
+    def __iter__(self) -> Iterator[Vec3]:
+        return iter((self.sliding, self.torsional, self.rolling))
+
+
+@dataclass(slots=True)
+class Flow:
+    """The motion at a contact, taken apart."""
+
+    separating: Real
+    slips: Slips
+
+    @staticmethod
+    def of(motion: Motion, normal: Vec3) -> "Flow":
+        separating, twist = normal.dot(motion.linear), normal.dot(motion.angular) * normal
+        return Flow(
+            separating, Slips(motion.linear - separating * normal, twist, motion.angular - twist)
+        )
+
+    def moved(self, distance: Real, heading: "Flow") -> "Flow":
+        slips = (a + distance * b for a, b in zip(self.slips, heading.slips, strict=True))
+        return Flow(self.separating + distance * heading.separating, Slips(*slips))
+
+
+@dataclass(slots=True)
+class ContactLaw:
+    normal: Vec3
+    pressing: Unilateral
+    friction: Coefficients
+    preload: Real  # a normal impulse that has been given already, and bounds the friction too
+    compliance: Real  # of `Friction`, in 1/kg
+    turn_compliance: Real
+    mass: Real  # about what it moves, for the solver's estimates
+    inertia: Real
+
+    def is_engaged(self, separating: Real) -> Mask:
+        return self.pressing.pushes(separating) | (self.preload > 0)
+
+    def frictions(self, slips: Slips, pressing: Real, turns: bool) -> list[Friction]:
+        """Sliding, and if the model has friction that `turns`, torsional and rolling."""
+        compliances = self.compliance, *[self.turn_compliance] * (2 * turns)
+        return [
+            Friction(slip, size * (pressing + self.preload), compliance)
+            for slip, size, compliance in zip(slips, self.friction, compliances, strict=False)
+        ]
+
+    def impulse(self, flow: Flow, turns: bool) -> Force:
+        pressing = self.pressing.impulse(flow.separating)
+        return self.joined(
+            pressing, [x.impulse for x in self.frictions(flow.slips, pressing, turns)]
+        )
+
+    def joined(self, pressing: Real, frictions: list[Vec3]) -> Force:
+        normal, (sliding, *turning) = self.normal, frictions
+        # Rounding leaves a little of a slip along the normal, and a sticking point magnifies it.
+        force = (pressing - normal.dot(sliding)) * normal + sliding
+        if not turning:
+            return Force(zero(Vec3), force)
+        twist, roll = turning
+        return Force(twist + roll - normal.dot(roll) * normal, force)
+
+    def slope(
+        self, hardness: Real, frictions: list[Friction], duals: list[Vec3], coupling: Real
+    ) -> SpatialMatrix:
+        """`hardness` is the normal impulse's own slope."""
+        normal, along = self.normal, Mat3.outer(self.normal, self.normal)
+        across = IDENTITY + -1.0 * along
+        slopes, leans = [zero(Mat3)] * 3, [zero(Vec3)] * 3
+        for k, (friction, dual, size) in enumerate(
+            zip(frictions, duals, self.friction, strict=False)
+        ):
+            slopes[k] = friction.slope(dual, along if k == 1 else across)
+            leans[k] = (-coupling * hardness * size) * friction.by_bound(dual)
+        linear = slopes[0] + Mat3.outer(hardness * normal + leans[0], normal)
+        return SpatialMatrix.of(
+            slopes[1] + slopes[2], Mat3.outer(leans[1] + leans[2], normal), linear
+        )
+
+    def exact_slope(self, flow: Flow, turns: bool) -> SpatialMatrix:
+        frictions = self.frictions(flow.slips, self.pressing.impulse(flow.separating), turns)
+        return self.slope(
+            self._hardness(flow), frictions, [x.direction for x in frictions], real(1)
+        )
+
+    def along(self, flow: Flow, heading: Flow, turns: bool) -> Slope:
+        rate, hardness = heading.separating, self._hardness(flow)
+        pressing = self.pressing.impulse(flow.separating)
+        first, second = -pressing * rate, hardness * rate * rate
+        frictions = self.frictions(flow.slips, pressing, turns)
+        for friction, slip, size in zip(frictions, heading.slips, self.friction, strict=False):
+            drag, bending = friction.along(slip, -size * hardness * rate)
+            first, second = first + drag, second + bending
+        return Slope(first, second)
+
+    def _hardness(self, flow: Flow) -> Real:
+        return -derivative(self.pressing.impulse, flow.separating)
+
+
+def contact_law(
+    features: Features, timing: Timing, contacts: Contacts, contact: Index
+) -> ContactLaw:
+    point, pairing = contacts.points[contact], contacts.pairing(contact)
+    material, depth = pairing.material, point.depth + pairing.material.margin
+    stiffness = material.stiffness / laws.softness()
+    firmness = stiffness / material.default_stiffness
+    # A gap is a straight line in time only near the touch, so a fast shape looks less far ahead.
+    horizon = clip(pairing.stride / maximum(point.closing, 1e-6), timing.h, timing.horizon)
+    horizon = maximum(horizon, 1e-9)
+    relaxation = maximum(0, material.dissipation) * (maximum(depth, 0) + RELAXATION_DEPTH)
+    soft = laws.elastic(depth, pairing.weight * stiffness, relaxation, timing.h, horizon)
+    through = point.depth - DEEPEST * pairing.thickness
+    excess = maximum(depth - laws.bottoming_depth(BOTTOMING_DEPTH, firmness), through)
+    speed = laws.release_speed(excess, DEFAULT_DISSIPATION, horizon)
+    if features.has_solref:
+        reference, impratio = solref.of_contact(*contacts.where_is(contact)[:2], pairing.named_pair)
+        gains = reference.gains(depth)
+        factor = pairing.weight * firmness * _pyramid_factor(material.friction, impratio)
+        damping = gains.damping * material.dissipation / DEFAULT_DISSIPATION
+        gains = gains._replace(mass=factor * gains.mass, damping=damping)
+        closing = point.closing + timing.lead * point.normal.dot(point.bias)
+        ordinary = BOTTOMING_DEPTH * material.default_stiffness
+        given, bottom = gains.unilateral(depth, closing, ordinary, timing, horizon)
+        bottom = maximum(bottom, laws.release_speed(through, DEFAULT_DISSIPATION, horizon))
+        soft = choose(reference.is_given, given, soft)
+        speed = where(reference.is_given, bottom, speed)
+    mass = timing.share * pairing.moved_mass * minimum(pairing.weight, 1)
+    play = laws.play_speed(PLAY, DEFAULT_DISSIPATION, horizon)
+    pressing = Bottom(mass, HARD_MASS * timing.confidence, play).under(soft, speed)
+    masses = pairing.moved_mass + 1e-15, pairing.moved_inertia + 1e-15
+    spin, slip = point.velocity.angular, point.velocity.linear
+    square = slip.dot(slip) + spin.dot(spin) * masses[1] / masses[0]
+    give = 1 / STICKING_MASS + square / (MOVING_MASS * (square + MOVING_SPEED**2))
+    sliding, turning = (give / (timing.confidence * x) for x in masses)
+    return ContactLaw(point.normal, pressing, material.friction, real(0), sliding, turning, *masses)
+
+
+def _pyramid_factor(friction: Coefficients, impratio: Real) -> Real:
+    """How much stiffer MuJoCo's pyramidal cone makes a contact than its elliptic one."""
+    axes = 2 + where(friction.rolling > 0, 3, where(friction.torsional > 0, 1, 0))
+    square = maximum(friction.sliding * friction.sliding, 1e-6)
+    is_pyramid = (impratio > 0) & (friction.sliding > 0)
+    return where(is_pyramid, axes * impratio / (square * (1 + square)), 1)

@@ -1,0 +1,67 @@
+"""Dry friction in joints and tendons."""
+
+from dataclasses import dataclass
+
+from surefoot.compiler import Index, Real, Variable, detach, maximum, real, scratch, when, where
+from surefoot.physics.forces.element import Line, Mode
+from surefoot.physics.forces.friction import Friction
+from surefoot.physics.forces.scalar_force import Law, ScalarForce, scalar_tables
+from surefoot.physics.jacobians.scalars import Scalars
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.solver.matrix import NewtonMatrix
+from surefoot.physics.timestep import Timing
+from surefoot.physics.vectors import IDENTITY, ZERO, Vec3
+from surefoot.physics.world import World
+
+
+def _along_x(value: Real) -> Vec3:
+    return Vec3.of(value, 0, 0)
+
+
+@dataclass(slots=True)
+class _Coulomb(Law):
+    bound: Real
+    velocity: Real
+    mass: Real
+
+    def at(self, change: Real) -> Friction:
+        return Friction(_along_x(self.velocity + change), self.bound)
+
+    def impulse(self, change: Real) -> Real:
+        return self.at(change).impulse.x
+
+    def estimate(self, before: Real, change: Real) -> Real:
+        tangent, slip = self.at(before), _along_x(self.velocity + change)
+        resolved = self.at(change).resolved(tangent.extrapolated(slip), self.mass)
+        return where(tangent.holds_at(slip), change, resolved.x - self.velocity)
+
+
+def tables(layout: Layout, owner: str) -> Tables:
+    return scalar_tables(f"{owner}_friction", layout.scalars_using(owner, "friction"))
+
+
+class DryFriction(ScalarForce[_Coulomb]):
+    def __init__(self, world: World, timing: Timing, scalars: Scalars) -> None:
+        super().__init__(name := f"{scalars.owner}_friction", scalars, _Coulomb)
+        self._dual = scratch(Real, f"{name}.count")
+        for term, scalar in self.each():
+            bound = timing.duration * world.parameters[name][scalar]
+            mass, velocity = 1 / maximum(scalars.mobility[scalar], 1e-15), scalars.velocity[scalar]
+            law = self.laws[term] = _Coulomb(bound, velocity, mass)
+            self._estimate[term] = detach(law.at(real(0)).resolved(ZERO, mass).x - velocity)
+            self._dual[term] = 0.0
+
+    def aim(self, matrix: NewtonMatrix, mode: Mode, line: Variable[Line]) -> None:
+        super().aim(matrix, mode, line)
+        with when(mode.is_careful):
+            for term, _ in self.each():
+                law, change = self.laws[term], self._change[term]
+                slip = _along_x(law.velocity + change + self._heading[term])
+                self._dual[term] = law.at(change).next_dual(_along_x(self._dual[term]), slip).x
+
+    def _slope(self, term: Index, point: Real, mode: Mode | None) -> Real:
+        friction = self.laws[term].at(point)
+        dual = friction.direction
+        if mode:
+            dual = _along_x(where(mode.is_careful, self._dual[term], dual.x))
+        return friction.slope(dual, IDENTITY).x.x

@@ -1,0 +1,70 @@
+"""What the solver asks of a force."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from surefoot.compiler import Array, Mask, Real, Variable
+from surefoot.physics.multibody.dynamics import Balance
+from surefoot.physics.multibody.spatial import Force, Motion
+from surefoot.physics.solver.matrix import NewtonMatrix
+from surefoot.physics.vectors import Vec3
+
+
+@dataclass(slots=True)
+class Slope:
+    """The residual's component along the Newton direction, and that one's derivative."""
+
+    first: Real
+    second: Real
+
+    def at(self, distance: Real) -> "Slope":
+        """Further on, if the forces are linear."""
+        return Slope(self.first + distance * self.second, self.second)
+
+
+@dataclass(slots=True)
+class Line:
+    """What the forces say of a Newton direction."""
+
+    linear: Slope  # the share of those that are linear all along it
+    unsettled: Real  # not 0 if a whole step would leave the range in which some slope holds
+
+
+class Mode(NamedTuple):
+    """How one iteration of Newton's method linearises the forces."""
+
+    is_careful: Mask  # at the current Δv, for a line search; or else at each one's own estimate
+    coupling: Real  # 1 if friction's bound follows the normal impulse, and 0 if it is held
+
+
+class Load(NamedTuple):
+    """An impulse on a body, at a point that is measured like the part's positions."""
+
+    body: Real
+    point: Vec3
+    impulse: Force
+
+
+class ForceElement(ABC):
+    """An impulse that depends on Δv. All else that it needs was computed when it was made."""
+
+    @abstractmethod
+    def apply(self, balance: Balance, matrix: NewtonMatrix, mode: Mode | None) -> None:
+        """Take the impulse from the residual, and add its slope to the matrix.
+
+        Both are exact without a `mode`.
+        """
+
+    @abstractmethod
+    def aim(self, matrix: NewtonMatrix, mode: Mode, line: Variable[Line]) -> None:
+        """Take note of the matrix's new direction, and estimate where to linearise next."""
+
+    @abstractmethod
+    def probe(self, distance: Real, slope: Variable[Slope]) -> None:
+        """Add what `aim` did not, at a `distance` of at most 1 along that direction."""
+
+    def loads(self, dv: Array[Real], change: Array[Motion]) -> Iterator[Load]:
+        """Visit what it puts on bodies from outside their joints, once the part is solved."""
+        return iter(())

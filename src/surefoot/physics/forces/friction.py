@@ -1,0 +1,76 @@
+"""Coulomb friction, and the estimates by which the solver finds where it sticks.
+
+The true slope is huge while sticking and nil while sliding, which sends plain Newton steps far past
+the answer. Whole steps therefore linearise at a `resolved` slip that suits the last force too, as
+in Alart and Curnier's method. Careful ones keep the true slip, but take the slope with a dual
+direction inside the unit ball, as in Chan, Golub and Mulet's.
+"""
+
+from surefoot.compiler import Mask, Real, Scalar, maximum, minimum, sqrt, table
+from surefoot.physics.vectors import Mat3, Vec3
+
+_TRUSTED = 0.2  # of a slip: the change over which friction keeps its slope
+_BREAKAWAY = 1.6  # scales the guess of the slip between sticking and sliding; any near 1 converges
+
+
+class Friction:
+    """−bound × slip / √(|slip|² + ε² + (compliance × bound)²)."""
+
+    def __init__(self, slip: Vec3, bound: Real, compliance: Scalar = 0.0) -> None:
+        self._slip, self._bound, self._give = slip, bound, compliance * bound
+        self._creep = table("creep_squared", Real)[0] + self._give * self._give
+        self._slowness = 1 / sqrt(slip.dot(slip) + self._creep)
+        self.direction = self._slowness * slip
+
+    @property
+    def impulse(self) -> Vec3:
+        return -self._bound * self.direction
+
+    def extrapolated(self, slip: Vec3, bound_change: Scalar = 0.0) -> Vec3:
+        """The impulse at another slip and bound, by the tangent here."""
+        turn = self._turn(self.direction, slip - self._slip)
+        return self.impulse - self._bound * turn - bound_change * self.by_bound(self.direction)
+
+    def slope(self, dual: Vec3, slidable: Mat3) -> Mat3:
+        """Exact where `dual` is `direction`. `slidable` projects onto the directions of slip."""
+        half = -0.5 * dual
+        lean = slidable + Mat3.outer(half, self.direction) + Mat3.outer(self.direction, half)
+        return (self._bound * self._slowness) * lean
+
+    def by_bound(self, dual: Vec3) -> Vec3:
+        """How the impulse falls as the bound grows. It too is exact at `direction`."""
+        given = self._give * self._slowness
+        return (1 - given * given) * dual
+
+    def along(self, heading: Vec3, bound_change: Scalar = 0.0) -> tuple[Real, Real]:
+        """−impulse · heading, and its derivative along `heading`."""
+        drag = self.direction.dot(heading)
+        bending = self._bound * self._slowness * (heading.dot(heading) - drag * drag)
+        return self._bound * drag, bending + bound_change * drag
+
+    def holds_at(self, slip: Vec3) -> Mask:
+        """Whether the tangent here is still fair at that slip."""
+        change = slip - self._slip
+        return (
+            self._bound * (change.dot(change) * self._slowness * self._slowness - _TRUSTED**2) <= 0
+        )
+
+    def next_dual(self, dual: Vec3, slip: Vec3) -> Vec3:
+        dual = self.direction + self._turn(dual, slip - self._slip)
+        return (1 / sqrt(maximum(dual.dot(dual), 1))) * dual
+
+    def resolved(self, impulse: Vec3, mass: Real) -> Vec3:
+        """About the slip at which the law holds, if this one and `impulse` trade like a `mass`."""
+        trial, bound = mass * self._slip - impulse, maximum(self._bound, 0)
+        size, creep = trial.length, sqrt(self._creep)
+        # The speed s solves bound × s / √(s² + creep²) + mass × s = size. Guess, and improve once.
+        breakaway = _BREAKAWAY * creep * sqrt(sqrt(bound / (mass * creep)))
+        stuck = creep * size / sqrt(maximum(bound * bound - size * size, 1e-30))
+        speed = maximum(size - bound, 0) / mass + minimum(stuck, breakaway)
+        slowness = 1 / sqrt(speed * speed + self._creep)
+        slope = bound * slowness * (self._creep * slowness * slowness) + mass
+        better = speed - ((bound * slowness + mass) * speed - size) / slope
+        return (maximum(better, speed / 3) / size) * trial  # that step may overshoot zero
+
+    def _turn(self, dual: Vec3, change: Vec3) -> Vec3:
+        return self._slowness * (change - self.direction.dot(change) * dual)

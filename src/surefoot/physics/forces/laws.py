@@ -1,0 +1,130 @@
+"""The laws that contacts, joints, tendons and constraints share. `docs/physics.md` derives them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from surefoot.compiler import Mask, Real, Scalar, clip, maximum, minimum, real, table, where
+from surefoot.physics.timestep import Timing
+
+CREEP_SPEED = 1e-5  # m/s or rad/s: the default ε, at which friction has reached 1/√2 of its bound
+FIRM_MASS = 5e3  # of a ramp short of the hardest, in units of the mass that it acts on
+
+
+@dataclass(slots=True)
+class Range:
+    lower: Real
+    upper: Real
+
+    def clip(self, value: Real) -> Real:
+        return clip(value, self.lower, self.upper)
+
+
+class SpringDamper(NamedTuple):
+    """Over a part it gives the spring's force at the part's pose, less damping v, less slope Δv."""
+
+    damping: Real
+    slope: Real
+
+    @staticmethod
+    def of(stiffness: Real, damping: Real, mobility: Real, timing: Timing) -> "SpringDamper":
+        """The spring acts at the mean of the part's two ends, and so keeps its energy."""
+        damping, lean = damper(stiffness, damping, mobility, timing.h)
+        late = timing.h / 2 - timing.lead
+        return SpringDamper(
+            damping + stiffness * late, stiffness * timing.rest / 2 + damping * lean
+        )
+
+
+def damper(stiffness: Real, damping: Real, mobility: Real, h: Real) -> tuple[Real, Real]:
+    """The damping to use, and the share of Δv that it acts on. `mobility` is one over the mass.
+
+    That share goes from ½ to 1 as the damper stiffens, so that nothing rings from step to step.
+    A spring that is too stiff for the step acts like more mass, and gets damping to match.
+    """
+    decay = maximum(0, h * damping * mobility)
+    extra = maximum(stiffness * h - damping, 0) * (decay / (4 + decay))
+    return damping + extra, (1 + decay) / (2 + decay)
+
+
+@dataclass(slots=True)
+class Ramp:
+    """An impulse that holds a separating speed up to `speed`, as a body of this `mass` would."""
+
+    mass: Real
+    speed: Real
+
+    def impulse(self, separating: Real) -> Real:
+        return self.mass * maximum(self.speed - separating, 0)
+
+
+@dataclass(slots=True)
+class Unilateral:
+    """A contact's or a stop's normal impulse. The last two ramps begin where it bottoms out.
+
+    A ramp is pressed in by its impulse over its mass, and float32 must be able to tell that from
+    zero. So the mass rises in stages, and only a great impulse meets the greatest.
+    """
+
+    soft: Ramp
+    firm: Ramp
+    hard: Ramp
+
+    def __iter__(self) -> Iterator[Ramp]:
+        return iter((self.soft, self.firm, self.hard))
+
+    def impulse(self, separating: Real) -> Real:
+        return sum((ramp.impulse(separating) for ramp in self), real(0))
+
+    @property
+    def onset(self) -> Real:
+        """The separating speed below which it pushes."""
+        return maximum(self.soft.speed, self.firm.speed)
+
+    def pushes(self, separating: Real) -> Mask:
+        return separating < self.onset
+
+    def from_speed(self, start: Real) -> "Unilateral":
+        """The same law, of the change from that speed."""
+        return Unilateral(*(Ramp(x.mass, x.speed - start) for x in self))
+
+
+class Bottom(NamedTuple):
+    """How a contact or a stop hardens."""
+
+    mass: Real  # that it acts on, times the part's share of a step
+    hardest: Real | float  # the hard ramp's mass, in those units
+    play: Real  # the speed between the firm ramp's onset and the hard one's
+
+    def under(self, soft: Ramp, speed: Real) -> Unilateral:
+        """For a law that bottoms out at that separating `speed`."""
+        firm = FIRM_MASS * self.mass
+        hard = Ramp(self.hardest * self.mass, speed - self.play)
+        return Unilateral(Ramp(minimum(soft.mass, firm), soft.speed), Ramp(firm, speed), hard)
+
+
+def elastic(depth: Real, stiffness: Real, relaxation: Real, h: Real, horizon: Real) -> Ramp:
+    """k (x′ + τ (x′ − x₊) / T)₊, for the depth x′ after the time T and a `relaxation` time τ."""
+    mass = stiffness * h * (horizon + relaxation)
+    return Ramp(mass, depth / (horizon + where(depth > 0, relaxation, 0)))
+
+
+def release_speed(excess: Real, dissipation: Scalar, horizon: Real) -> Real:
+    """The speed that leaves no `excess` depth after the horizon, but is below 1 / dissipation."""
+    return excess / (horizon + dissipation * maximum(excess, 0))
+
+
+def play_speed(play: Scalar, dissipation: float, horizon: Real) -> Real:
+    """For a depth of `play`. It must stay below the greatest release speed, or nothing holds."""
+    return play / (horizon + 2 * dissipation * play)
+
+
+def bottoming_depth(usual: Scalar, firmness: Real) -> Real:
+    """What is made softer than the default stays a linear spring for longer."""
+    share = clip(firmness, 1e-6, 1)
+    return usual / (share * share)
+
+
+def softness() -> Real:
+    """The simulator's, by which the stiffness of contacts and stops is divided."""
+    return table("softness", Real)[0]

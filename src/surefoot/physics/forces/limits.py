@@ -1,0 +1,130 @@
+"""The stops at the ends of a joint's or a tendon's range, and at a ball joint's greatest angle."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.compiler import Index, Mask, Real, choose, maximum, minimum, real, table, where
+from surefoot.model.checks import Floats
+from surefoot.model.defaults import LIMIT_GIVE
+from surefoot.model.model import Model
+from surefoot.physics.forces import laws
+from surefoot.physics.forces.laws import Bottom, Unilateral
+from surefoot.physics.forces.scalar_force import Law, ScalarForce, scalar_tables
+from surefoot.physics.forces.solref import Reference
+from surefoot.physics.jacobians.scalars import Scalars, first_rows
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.timestep import Timing
+from surefoot.physics.world import World
+
+# s/rad or s/m: a joint that starts past a stop comes back no faster than 1 / this.
+DISSIPATION = 1.0
+RELAXATION = 0.05  # s, at the stop itself
+HARD_MASS = 1e9  # of a stop that has bottomed out, in units of what it stops
+PLAY = 0.3  # of a default stop's give: how much further it goes until it is that hard
+ORDINARY_LOAD = 5  # a stop with a solref hardens at this multiple of its default load
+_FAR = 1e12  # rad or m: no limit at all
+
+
+@dataclass(slots=True)
+class _Stops(Law):
+    lower: Unilateral
+    upper: Unilateral
+
+    def impulse(self, change: Real) -> Real:
+        return self.lower.impulse(change) - self.upper.impulse(-change)
+
+    def acts(self, change: Real) -> Mask:
+        return self.lower.pushes(change) | self.upper.pushes(-change)
+
+
+@dataclass(slots=True)
+class _Default:
+    stiffness: Real
+    give: Real  # under its whole load, and so where it bottoms out
+
+
+def gives(model: Model) -> dict[str, Floats]:
+    """How far the default stop of each dof and tendon gives."""
+    slides = np.array(model.joint_types, str)[model.dof_joint] == "prismatic"
+    of_dofs, of_tendons = np.where(slides, *LIMIT_GIVE[::-1]), np.zeros(model.ntendon)
+    felt = np.abs(model.term_coefficient) * of_dofs[model.term_dof]
+    np.maximum.at(of_tendons, model.term_tendon, felt)
+    return {"joint": of_dofs, "tendon": of_tendons}
+
+
+def tables(layout: Layout) -> Tables:
+    model = layout.model
+    found: Tables = {}
+    dofs, tendons = (
+        layout.scalars_using(owner, "lower", "upper", unused=np.inf)
+        for owner in ("joint", "tendon")
+    )
+    dofs = dofs[np.array(model.joint_types, str)[model.dof_joint[dofs]] != "ball"]
+    balls = model.joint_v_start[layout.limited_balls]
+    for name, owner, entries, scalars in (
+        ("joint", "joint", dofs, dofs),
+        ("tendon", "tendon", tendons, tendons),
+        ("ball", "joint", balls, first_rows(layout)[-1] + np.arange(len(balls))),
+    ):
+        soft = (getattr(model, f"{owner}_limit_{n}") for n in ("solref", "solimp", "inverse_mass"))
+        default = np.c_[getattr(model, f"{owner}_default_limit_stiffness"), gives(model)[owner]]
+        found |= scalar_tables(f"{name}_limits", scalars) | {
+            f"{name}_limits.entry": entries,
+            f"{name}_limits.default": default[entries],
+            f"{name}_limits.reference": Reference.rows(*soft)[entries],
+        }
+    return found
+
+
+class Limits(ScalarForce[_Stops]):
+    def __init__(
+        self, world: World, timing: Timing, scalars: Scalars, owner: str, name: str
+    ) -> None:
+        super().__init__(f"{name}_limits", scalars, _Stops)
+        self._world, self._timing = world, timing
+        for term, scalar in self.each():
+            entry = table(f"{self._name}.entry", Index)[term]
+            lower, upper, stiffness = (
+                world.parameters[f"{owner}_{n}"][entry]
+                for n in ("lower", "upper", "limit_stiffness")
+            )
+            position, stiffness = scalars.position[scalar], maximum(0, stiffness) / laws.softness()
+            below = real(-_FAR) if name == "ball" else lower - position
+            ends = (below, 1), (position - upper, -1)
+            self.laws[term] = _Stops(
+                *(self._stop(term, scalar, stiffness, maximum(x, -_FAR), sign) for x, sign in ends)
+            )
+
+    def _stop(
+        self, term: Index, scalar: Index, stiffness: Real, depth: Real, inward: int
+    ) -> Unilateral:
+        """Of the change in the velocity `inward`."""
+        timing, scalars = self._timing, self._jacobian
+        default = table(f"{self._name}.default", _Default)[term]
+        firmness = stiffness / maximum(default.stiffness, 1e-15)
+        # The next part may be a whole step, whose first drift must not pass the stop.
+        h, horizon = timing.h, timing.rest + timing.dt / 2
+        soft = laws.elastic(
+            depth, stiffness, RELAXATION + DISSIPATION * maximum(depth, 0), h, horizon
+        )
+        excess = depth - laws.bottoming_depth(default.give, firmness)
+        speed = laws.release_speed(excess, DISSIPATION, horizon)
+        velocity, bias = inward * scalars.velocity[scalar], inward * scalars.bias(scalar)
+        if self._world.features.has_solref:
+            reference = table(f"{self._name}.reference", Reference)[term]
+            gains, ordinary = (
+                reference.gains(depth),
+                ORDINARY_LOAD * default.stiffness * default.give,
+            )
+            gains = gains._replace(mass=firmness * gains.mass)
+            given = gains.unilateral(
+                depth, timing.lead * bias - velocity, ordinary, timing, horizon
+            )
+            soft = choose(reference.is_given, given[0], soft)
+            speed = where(reference.is_given, given[1], speed)
+        mass = timing.share / maximum(scalars.mobility[scalar], 1e-9)
+        play = laws.play_speed(PLAY * default.give, DISSIPATION, horizon)
+        law = Bottom(mass, HARD_MASS, play).under(soft, speed)
+        # A ball's stop curves. To turn it inward faster than it came would add energy.
+        return law.from_speed(velocity + maximum(timing.rest * bias, minimum(velocity, 0)))

@@ -1,0 +1,124 @@
+"""What two shapes that touch make of their materials. `docs/contact.md` gives the rules."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from surefoot.compiler import Array, Index, Real, choose, maximum, table, where
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.vectors import Vec3
+
+
+@dataclass(slots=True)
+class Coefficients:
+    """Of friction."""
+
+    sliding: Real
+    torsional: Real  # m
+    rolling: Real  # m
+
+    def __iter__(self) -> Iterator[Real]:
+        return iter((self.sliding, self.torsional, self.rolling))
+
+
+@dataclass(slots=True)
+class Material:
+    stiffness: Real
+    default_stiffness: Real
+    dissipation: Real
+    restitution: Real
+    margin: Real  # the gap at which the force begins
+    friction: Coefficients
+
+
+@dataclass(slots=True)
+class Rank:
+    """How a shape's friction counts by MuJoCo's rule. A `condim` of 0 does not ask for it."""
+
+    condim: Real
+    priority: Real
+
+
+@dataclass(slots=True)
+class Surface:
+    material: Material
+    rank: Rank
+
+    @staticmethod
+    def of(shape: Index, parameters: dict[str, Array[Any]]) -> "Surface":
+        def own(*names: str) -> list[Real]:
+            return [parameters[f"shape_{name}"][shape] for name in names]
+
+        stiffness, dissipation, restitution = own("stiffness", "dissipation", "restitution")
+        friction = Coefficients(*own("friction", "torsional_friction", "rolling_friction"))
+        default, margin = (
+            table(f"shape_{n}", Real)[shape] for n in ("default_stiffness", "margin")
+        )
+        material = Material(stiffness, default, dissipation, restitution, margin, friction)
+        return Surface(material, table("shape_rank", Rank)[shape])
+
+    def against(self, other: "Surface") -> Material:
+        """Two springs in series, of which the softer does more of the damping."""
+        one, two = self.material, other.material
+        share = two.stiffness / maximum(one.stiffness + two.stiffness, 1e-15)
+        is_ranked = self.rank.condim + other.rank.condim > 0
+        return Material(
+            share * one.stiffness,
+            1 / (1 / one.default_stiffness + 1 / two.default_stiffness),
+            two.dissipation + share * (one.dissipation - two.dissipation),
+            (one.restitution + two.restitution) / 2,
+            one.margin + two.margin,
+            choose(is_ranked, self._ranked(other), _blended(one.friction, two.friction)),
+        )
+
+    def _ranked(self, other: "Surface") -> Coefficients:
+        lead = self.rank.priority - other.rank.priority
+
+        def pick(mine: Real, theirs: Real) -> Real:
+            # Equal values share the gradient, as in a central difference.
+            greater = where(mine == theirs, (mine + theirs) / 2, maximum(mine, theirs))
+            return where(lead > 0, mine, where(lead < 0, theirs, greater))
+
+        one, two = self.material.friction, other.material.friction
+        condim = pick(*(where(x.rank.condim > 0, x.rank.condim, 3) for x in (self, other)))
+        return Coefficients(
+            where(condim >= 3, pick(one.sliding, two.sliding), 0),
+            where(condim >= 4, pick(one.torsional, two.torsional), 0),
+            where(condim >= 6, pick(one.rolling, two.rolling), 0),
+        )
+
+
+def _blended(one: Coefficients, two: Coefficients) -> Coefficients:
+    # The harmonic mean is smooth, and is slippery if either is.
+    total = one.sliding + two.sliding  # a finite difference may nudge it below zero
+    grip = two.sliding / where(abs(total) > 1e-15, total, 1e-15)
+    torsional, rolling = (one.torsional + two.torsional) / 2, (one.rolling + two.rolling) / 2
+    return Coefficients(2 * grip * one.sliding, torsional, rolling)
+
+
+def of_named_pair(material: Material, friction: Vec3, margin: Real) -> Material:
+    return replace(material, margin=margin, friction=Coefficients(*friction))
+
+
+def tables(layout: Layout) -> Tables:
+    """The pair of shapes a and b is entry slot[a] × slots + slot[b] of the numbers; −1 is none."""
+    model = layout.model
+    named, slots = np.unique(model.pair_shapes, return_inverse=True)
+    first, second = 1 + slots.reshape(-1, 2).T
+    slot, numbers = np.zeros(model.nshape, np.int64), np.full((len(named) + 1,) * 2, -1)
+    slot[named] = 1 + np.arange(len(named))
+    numbers[first, second] = numbers[second, first] = np.arange(model.npair)
+    return {
+        "shape_rank": np.c_[model.shape_condim, model.shape_priority].astype(float),
+        "shape_default_stiffness": model.shape_default_stiffness,
+        "shape_margin": model.shape_margin,
+        "pair_margin": np.r_[model.pair_margin, 0.0],
+        "pair_slots": len(numbers),
+        # As indices for a block of worlds, and as reals for each world's own lookups.
+        "pair_slot": slot,
+        "pair_number": numbers,
+        "own_pair_slot": slot.astype(float),
+        "own_pair_number": numbers.astype(float),
+    }

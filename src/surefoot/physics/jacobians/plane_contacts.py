@@ -1,0 +1,95 @@
+"""Contacts with static planes. Each acts on one segment, which the worlds of a block share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from surefoot.compiler import Array, Index, Real, argument, branch, loop, real, scratch, table
+from surefoot.physics.collision.planes import PlanePair, Planes
+from surefoot.physics.forces.materials import Material, Surface, of_named_pair
+from surefoot.physics.jacobians.contacts import BOTTOMLESS, ContactPoint, Contacts, Pairing, Push
+from surefoot.physics.multibody.dynamics import Balance
+from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.multibody.spatial import Force, Motion, SpatialMatrix
+from surefoot.physics.solver.matrix import NewtonMatrix
+from surefoot.physics.vectors import Vec3
+from surefoot.physics.world import World
+
+
+def mix_materials(world: World, materials: Array[Material]) -> None:
+    """Of each pair of a plane and a shape. They depend on the parameters alone."""
+    for number in loop(0, argument("pairs")):
+        pair = table("pair_table", PlanePair)[number]
+        shape, plane = (Surface.of(k, world.parameters) for k in (pair.shape, pair.plane))
+        material, named = shape.against(plane), _named_pair(pair)
+        with branch(named < 0):
+            materials[number] = material
+        with branch(~(named < 0)):
+            friction, margin = world.parameters["pair_friction"], table("pair_margin", Real)
+            materials[number] = of_named_pair(material, friction[named], margin[named])
+
+
+def _named_pair(pair: PlanePair) -> Index:
+    slot = table("pair_slot", Index)
+    return table("pair_number", Index)[slot[pair.shape] * argument("pair_slots") + slot[pair.plane]]
+
+
+class PlaneContacts(Contacts):
+    def __init__(
+        self,
+        planes: Planes,
+        materials: Array[Material],
+        kinematics: Kinematics,
+        bias: Array[Motion],
+    ) -> None:
+        super().__init__("contacts")
+        self._planes, self._materials, self._kinematics = planes, materials, kinematics
+        self._arm = scratch(Vec3, "contacts")
+        for contact in self.each():
+            segment, margin = self._pair(contact).segment, materials[planes.pair_of(contact)].margin
+            velocity = kinematics.velocity[segment]
+            for touch in planes.measure(contact):
+                arm = self._arm[contact] = touch.arm - (margin / 2) * touch.normal
+                inward = velocity.angular.cross(touch.arm) + touch.rolling
+                rate = bias[segment].at(arm).linear.plus_cross(velocity.angular, inward)
+                self.points[contact] = ContactPoint(
+                    touch.normal, touch.depth, velocity.at(arm), rate
+                )
+
+    def each(self) -> Iterator[Index]:
+        return self._planes.each()
+
+    def pairing(self, contact: Index) -> Pairing:
+        pair, segments = self._pair(contact), self._kinematics.segments
+        return Pairing(
+            self._materials[self._planes.pair_of(contact)],
+            weight=real(1),
+            thickness=real(BOTTOMLESS),
+            moved_mass=segments.moved_mass[pair.segment],
+            moved_inertia=segments.moved_inertia[pair.segment],
+            light_tree=segments.tree_mass[pair.segment],
+            heavy_tree=segments.tree_mass[pair.segment],
+            first=real(0),
+            second=pair.segment.to_real(),
+            named_pair=_named_pair(pair).to_real(),
+        )
+
+    def where_is(self, contact: Index) -> tuple[Real, Real, Vec3]:
+        pair = self._pair(contact)
+        point = self._kinematics.position[pair.segment] + self._arm[contact]
+        return pair.plane.to_real(), pair.shape.to_real(), point
+
+    def motions(self, of_segments: Array[Motion]) -> Iterator[tuple[Index, Motion]]:
+        for contact in self.each():
+            yield contact, of_segments[self._pair(contact).segment].at(self._arm[contact])
+
+    @contextmanager
+    def pushing(self, balance: Balance, matrix: NewtonMatrix) -> Iterator[Push]:
+        def push(contact: Index, impulse: Force, slope: SpatialMatrix) -> None:
+            segment, arm = self._pair(contact).segment, self._arm[contact]
+            balance.load.add(segment, (-1.0 * impulse).acting_at(arm))
+            matrix.tree.add_on_segment(segment, slope.acting_at(arm))
+
+        yield push
+
+    def _pair(self, contact: Index) -> PlanePair:
+        return self._planes.pairs[self._planes.pair_of(contact)]

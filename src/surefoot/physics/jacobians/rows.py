@@ -1,0 +1,211 @@
+"""The rows of tendons, of equality constraints and of ball joints' angles."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surefoot.compiler import (
+    Array,
+    Index,
+    Real,
+    argument,
+    branch,
+    loop,
+    maximum,
+    real,
+    scratch,
+    table,
+    where,
+)
+from surefoot.compiler.elementary import tan
+from surefoot.compiler.values import Flag
+from surefoot.physics.jacobians.scalars import Dofs, Rows, first_rows, tendon_sums, tendon_terms
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.multibody.spatial import Motion, point_bias
+from surefoot.physics.vectors import Quat, Vec3
+from surefoot.physics.world import World
+
+_GROUPS = {"joint": ("joint",), "tendon": ("tendon",), "body": ("connect", "weld")}
+
+
+@dataclass(slots=True)
+class Equality:
+    constraint: Index
+    first_row: Index
+    end_row: Index
+    first: Index  # dofs, tendons or bodies
+    second: Index
+
+    @property
+    def is_weld(self) -> Flag:
+        return self.end_row > self.first_row + 3
+
+
+@dataclass(slots=True)
+class _Quartic:
+    constant: Real
+    linear: Real
+    square: Real
+    cube: Real
+    fourth: Real
+
+    def about(self, x: Real) -> "_Quartic":
+        """The same polynomial, of the distance from `x`, by Horner's scheme."""
+        c = [self.constant, self.linear, self.square, self.cube, self.fourth]
+        for lowest in range(4):
+            for k in reversed(range(lowest, 4)):
+                c[k] += x * c[k + 1]
+        return _Quartic(*c)
+
+
+@dataclass(slots=True)
+class _Moves:
+    """1 if a joint moves that body, and else 0."""
+
+    first: Real
+    second: Real
+
+
+def tables(layout: Layout) -> Tables:
+    model, rows, found = layout.model, first_rows(layout), Rows.tables(layout)
+    # One without a leader leads itself, by a constant.
+    has_leader = model.constraint_members[:, 1:] >= 0
+    members = np.where(has_leader, model.constraint_members, model.constraint_members[:, :1])
+    owns = {n: np.flatnonzero([x in _GROUPS[n] for x in model.constraint_types]) for n in _GROUPS}
+    for name, own in owns.items():
+        ends = model.joint_v_start[members[own]] if name == "joint" else members[own]
+        found[f"{name}_equalities"] = len(own)
+        found[f"{name}_equality_table"] = np.c_[own, rows[own], rows[own + 1], ends]
+    moves = np.zeros((len(owns["body"]), layout.segments, 2))
+    for (number, end), body in np.ndenumerate(members[owns["body"]]):
+        segment = layout.body_segment[body]
+        while segment:
+            moves[number, segment, end], segment = 1, layout.segment_parent[segment]
+    balls = layout.limited_balls
+    return found | {
+        "equality_quartic": model.constraint_coefficients * (has_leader | (np.arange(5) == 0)),
+        "equality_moves": moves,
+        "equality_rotation": model.constraint_rotation,
+        "first_ball_row": int(rows[-1]),
+        "ball_first_dof": model.joint_v_start[balls],
+    }
+
+
+def equalities(group: str) -> Iterator[tuple[Index, Equality]]:
+    for number in loop(0, argument(f"{group}_equalities")):
+        yield number, table(f"{group}_equality_table", Equality)[number]
+
+
+def anchors(
+    kinematics: Kinematics, parameters: dict[str, Array[Any]], equality: Equality
+) -> list[tuple[Index, Vec3]]:
+    """Of a connect or a weld: each body's segment, and its anchor's arm from that."""
+    return [
+        (
+            kinematics.segments.of_body[body],
+            kinematics.arm(body, parameters[f"constraint_{end}_anchor"][equality.constraint]),
+        )
+        for body, end in ((equality.first, "first"), (equality.second, "second"))
+    ]
+
+
+def describe_rows(world: World, kinematics: Kinematics, bias: Array[Motion], dofs: Dofs) -> Rows:
+    """`bias` is each segment's acceleration while v stays."""
+    rows, parameters, types = Rows(), world.parameters, world.features.constraint_types
+    lengths = tendon_sums(parameters, kinematics.q, "term_q")
+    for tendon in lengths.each():
+        rows.position[tendon] = lengths[tendon]
+        for dof, coefficient in tendon_terms(parameters, tendon):
+            rows.add(tendon, dof, coefficient)
+    if "joint" in types:
+        for _, equality in equalities("joint"):
+            for dof, slope in _mimic(rows, equality, dofs.position, dofs.velocity):
+                rows.add(equality.first_row, dof, slope)
+    if "tendon" in types:
+        rates = tendon_sums(parameters, kinematics.v)
+        for _, equality in equalities("tendon"):
+            for tendon, slope in _mimic(rows, equality, lengths, rates):
+                for dof, coefficient in tendon_terms(parameters, tendon):
+                    rows.add(equality.first_row, dof, slope * coefficient)
+    if not types.isdisjoint(_GROUPS["body"]):
+        _join_bodies(rows, kinematics, parameters, bias)
+    if "ball" in world.features.joint_types:
+        _ball_angles(rows, dofs)
+    rows.finish(dofs)
+    return rows
+
+
+def _mimic(
+    rows: Rows, equality: Equality, position: Array[Real], velocity: Array[Real]
+) -> list[tuple[Index, Real]]:
+    """The first is held to a polynomial of the second. Returns each with its coefficient."""
+    law = table("equality_quartic", _Quartic)[equality.constraint].about(position[equality.second])
+    rate = velocity[equality.second]
+    rows.position[equality.first_row] = position[equality.first] - law.constant
+    rows.biases[equality.first_row] = -2 * law.square * rate * rate
+    return [(equality.first, real(1)), (equality.second, -law.linear)]
+
+
+def _join_bodies(
+    rows: Rows, kinematics: Kinematics, parameters: dict[str, Array[Any]], bias: Array[Motion]
+) -> None:
+    position, places = kinematics.position, scratch(_Anchors, "body_equalities")
+    for number, equality in equalities("body"):
+        (one, first), (other, second) = ends = anchors(kinematics, parameters, equality)
+        places[number] = _Anchors(position[one] + first, position[other] + second)
+        near, far = (point_bias(kinematics.velocity[s].angular, bias[s], arm) for s, arm in ends)
+        _set(
+            rows, equality.first_row, position[other] - position[one] + (second - first), far - near
+        )
+        with branch(equality.is_weld):
+            aim = table("equality_rotation", Quat)[equality.constraint]
+            aim = kinematics.body_pose(equality.first).rotation * aim
+            twist = kinematics.body_pose(equality.second).rotation * aim.inverse
+            error = where(twist.w < 0, -2, 2) * twist.vector
+            _set(rows, equality.first_row + 3, error, bias[other].angular - bias[one].angular)
+        for joint in kinematics.outward():
+            moves = table("equality_moves", _Moves)[number * argument("segments") + joint.segment]
+            place, origin = places[number], position[joint.segment]
+            lever = moves.second * (place.second - origin) - moves.first * (place.first - origin)
+            for dof, axis in zip(joint.dofs, joint.axes(), strict=True):
+                own = (moves.second - moves.first) * axis
+                for k, slope in enumerate(own.linear + axis.angular.cross(lever)):
+                    rows.add(equality.first_row + k, dof, slope)
+                with branch(equality.is_weld):
+                    for k, slope in enumerate(own.angular):
+                        rows.add(equality.first_row + (3 + k), dof, slope)
+
+
+@dataclass(slots=True)
+class _Anchors:
+    first: Vec3
+    second: Vec3
+
+
+def _set(rows: Rows, first: Index, errors: Vec3, biases: Vec3) -> None:
+    for k in range(3):
+        rows.position[first + k], rows.biases[first + k] = errors[k], biases[k]
+
+
+def _ball_angles(rows: Rows, dofs: Dofs) -> None:
+    for row in loop(argument("first_ball_row"), argument("rows")):
+        first = table("ball_first_dof", Index)[row - argument("first_ball_row")]
+        turn = _three(dofs.position, first)
+        rows.position[row], axis = turn.length, turn.normalised()
+        rows.biases[row] = _ball_bias(turn, _three(dofs.velocity, first))
+        for k, slope in enumerate(axis):
+            rows.add(row, first + k, slope)
+
+
+def _ball_bias(turn: Vec3, spin: Vec3) -> Real:
+    """The acceleration of a ball joint's angle, while it keeps its spin."""
+    across = spin.cross(turn.normalised())
+    angle = maximum(turn.length, 0.02)  # rad; near no turn the axis, and so this, is singular
+    return across.dot(across) / (2 * tan(angle / 2))
+
+
+def _three(values: Array[Real], first: Index) -> Vec3:
+    return Vec3(*(values[first + k] for k in range(3)))

@@ -1,0 +1,159 @@
+"""Scalar Jacobians: the dofs themselves, and rows of coefficients over them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from surefoot.compiler import Array, Index, Real, argument, loop, real, scratch, table
+from surefoot.model.checks import Integers
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.multibody.dynamics import Balance
+from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.solver.matrix import NewtonMatrix
+
+CONSTRAINT_ROWS = {"joint": 1, "tendon": 1, "connect": 3, "weld": 6}
+
+
+class Scalars(ABC):
+    """Each array has an entry for each scalar, at the part's pose."""
+
+    owner: str  # what the model's parameters call them
+    size: str
+    position: Array[Real]  # or a constraint's error
+    velocity: Array[Real]  # at v
+    mobility: Array[Real]  # about one over the mass that it moves
+
+    @abstractmethod
+    def bias(self, scalar: Index) -> Real:
+        """Its acceleration while v stays."""
+
+    @abstractmethod
+    def errors(self, aims: Array[Real]) -> Array[Real]:
+        """How far each is from its aim."""
+
+    @abstractmethod
+    def project(self, scalar: Index, rates: Array[Real], found: Array[Real], row: Index) -> None:
+        """Set a `row` of `found` to the scalar's rate, if the dofs have these `rates`."""
+
+    @abstractmethod
+    def push(
+        self, scalar: Index, impulse: Real, slope: Real, balance: Balance, matrix: NewtonMatrix
+    ) -> None: ...
+
+
+class Dofs(Scalars):
+    owner, size = "joint", "nv"
+
+    def __init__(self, kinematics: Kinematics, mobility: Array[Real]) -> None:
+        self._kinematics, self.velocity, self.mobility = kinematics, kinematics.v, mobility
+        self.position = scratch(Real, "nv")
+        kinematics.measure_errors(None, self.position)
+
+    def bias(self, scalar: Index) -> Real:
+        return real(0)
+
+    def errors(self, aims: Array[Real]) -> Array[Real]:
+        self._kinematics.measure_errors(aims, errors := scratch(Real, "nv"))
+        return errors
+
+    def project(self, scalar: Index, rates: Array[Real], found: Array[Real], row: Index) -> None:
+        found[row] = rates[scalar]
+
+    def push(
+        self, scalar: Index, impulse: Real, slope: Real, balance: Balance, matrix: NewtonMatrix
+    ) -> None:
+        balance.residual.add(scalar, -impulse)
+        matrix.tree.add_on_dof(scalar, slope)
+
+
+class Rows(Scalars):
+    """First the tendons, then the constraints' rows, and then the angles of limited ball joints.
+
+    `jacobians/rows.py` describes each, and `finish` computes the rest.
+    """
+
+    owner, size = "tendon", "rows"
+
+    def __init__(self) -> None:
+        self.jacobian = scratch(Real, "row_entries")
+        self.position, self.velocity, self.mobility, self.biases = (
+            scratch(Real, "rows") for _ in range(4)
+        )
+        for array in (self.jacobian, self.biases, self.mobility):
+            array.clear()
+
+    @staticmethod
+    def tables(layout: Layout) -> Tables:
+        model, rows = layout.model, int(first_rows(layout)[-1]) + len(layout.limited_balls)
+        return {
+            "rows": rows,
+            "row_entries": rows * model.nv,
+            "row_pairs": rows * rows,
+            "tendon_first_term": np.searchsorted(model.term_tendon, np.arange(model.ntendon + 1)),
+            "term_dof": model.term_dof,
+            "term_q": model.joint_q_start[model.dof_joint[model.term_dof]],
+        }
+
+    def add(self, row: Index, dof: Index, coefficient: Real) -> None:
+        self.jacobian.add(row * argument("nv") + dof, coefficient)
+
+    def finish(self, dofs: Dofs) -> None:
+        for row in self.velocity.each():
+            self.project(row, dofs.velocity, self.velocity, row)
+            for dof, coefficient in self._entries(row):
+                self.mobility.add(row, coefficient * coefficient * dofs.mobility[dof])
+
+    def bias(self, scalar: Index) -> Real:
+        return self.biases[scalar]
+
+    def errors(self, aims: Array[Real]) -> Array[Real]:
+        errors = scratch(Real, "ntendon")
+        for tendon in errors.each():
+            errors[tendon] = self.position[tendon] - aims[tendon]
+        return errors
+
+    def project(self, scalar: Index, rates: Array[Real], found: Array[Real], row: Index) -> None:
+        found[row] = 0.0
+        for dof, coefficient in self._entries(scalar):
+            found.add(row, coefficient * rates[dof])
+
+    def push(
+        self, scalar: Index, impulse: Real, slope: Real, balance: Balance, matrix: NewtonMatrix
+    ) -> None:
+        assert matrix.rows
+        matrix.rows.add(scalar, slope)
+        for dof, coefficient in self._entries(scalar):
+            balance.residual.add(dof, -impulse * coefficient)
+
+    def _entries(self, row: Index) -> Iterator[tuple[Index, Real]]:
+        for dof in loop(0, argument("nv")):
+            yield dof, self.jacobian[row * argument("nv") + dof]
+
+
+def first_rows(layout: Layout) -> Integers:
+    """Of each constraint, and then of the ball joints."""
+    model = layout.model
+    return np.cumsum([model.ntendon, *(CONSTRAINT_ROWS[kind] for kind in model.constraint_types)])
+
+
+def tendon_terms(
+    parameters: dict[str, Array[Any]], tendon: Index, places: str = "term_dof"
+) -> Iterator[tuple[Index, Real]]:
+    """Visit a tendon's coefficients, each with its dof or its place in q."""
+    first = table("tendon_first_term", Index)
+    for term in loop(first[tendon], first[tendon + 1]):
+        yield table(places, Index)[term], parameters["term_coefficient"][term]
+
+
+def tendon_sums(
+    parameters: dict[str, Array[Any]], values: Array[Real], places: str = "term_dof"
+) -> Array[Real]:
+    """The tendons' rates from v, or their lengths from q with the places "term_q"."""
+    sums = scratch(Real, "ntendon")
+    for tendon in sums.each():
+        sums[tendon] = 0.0
+        for place, coefficient in tendon_terms(parameters, tendon, places):
+            sums.add(tendon, coefficient * values[place])
+    return sums

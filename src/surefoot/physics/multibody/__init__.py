@@ -1,0 +1,1 @@
+"""Rigid bodies on joints: where they are, how they move, and what impulse that takes."""

@@ -1,0 +1,193 @@
+"""The Newton-Euler equations: what impulse it takes to change the velocity by Δv."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from surefoot.compiler import (
+    Array,
+    Index,
+    Mask,
+    Real,
+    Scalar,
+    Variable,
+    argument,
+    clip,
+    detach,
+    loop,
+    maximum,
+    real,
+    scratch,
+    table,
+    zero,
+)
+from surefoot.physics.multibody.joints import Joint
+from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.multibody.spatial import Force, Inertia, Motion
+from surefoot.physics.vectors import ZERO, Vec3
+
+INERTIA_CHANGE = 0.03  # the greatest share in one part, for a mechanism that swings freely
+# rad: the velocity products ignore a Δv that turns a joint further in a part. No such part is
+# accepted, but Newton's matrix lacks those terms, and an iterate that wild would diverge.
+WILDEST_TURN = 0.5
+WORK_RATIO = 64  # of the forces' work in a part to the error in energy that it excuses
+
+
+@dataclass(slots=True)
+class _Energies:
+    """Of one tree over a part, in J."""
+
+    kinetic: Real
+    shift: Real  # what the change of pose alone adds to that
+    work: Real  # of all forces but gravity
+
+
+class Balance(NamedTuple):
+    """The residual M Δv + h bias − Σ impulses, while the forces subtract their impulses from it."""
+
+    dv: Array[Real]
+    change: Array[Motion]  # what Δv adds to each segment's velocity
+    spin: Array[Vec3]  # at v + Δv
+    bias: Array[Motion]  # likewise; see `Dynamics.bias`
+    inertial: Array[Force]  # the impulse that each segment itself needs
+    load: Array[Force]  # that, less the impulses on the segment
+    residual: Array[Real]
+
+
+class Dynamics:
+    """At one pose.
+
+    The velocity products are the mean of their values at v and at v + Δv. Their value at v + Δv/2
+    is as accurate, but does not keep momentum.
+    """
+
+    def __init__(
+        self, kinematics: Kinematics, parameters: dict[str, Array[Any]], *, is_instant: bool = False
+    ) -> None:
+        """For an instant, Δv is an acceleration, h is 1, and the velocity products are at v."""
+        self._kinematics, self._is_instant = kinematics, is_instant
+        self._gravity, self._armature = parameters["gravity"], parameters["joint_armature"]
+        self.bias = scratch(Motion, "segments")  # each segment's acceleration while v stays
+        self.fixed = scratch(Force, "segments")  # the share of `inertial` that Δv does not change
+        self.bias[0] = zero(Motion)
+        for joint in kinematics.outward():
+            carrying = kinematics.velocity[joint.parent].angular
+            _, self.bias[joint.segment] = self._bias(
+                joint, joint.read(kinematics.v), carrying, self.bias
+            )
+
+    def prepare(self, h: Scalar) -> None:
+        for segment in loop(0, argument("segments")):
+            self.fixed[segment] = self._first_half(self._kinematics.inertia[segment], segment, h)
+
+    def balance(self, dv: Array[Real], h: Scalar) -> Balance:
+        kinematics = self._kinematics
+        types: list[Any] = [Motion, Vec3, Motion, Force, Force]
+        change, spin, bias, inertial, load = (scratch(each, "segments") for each in types)
+        balance = Balance(dv, change, spin, bias, inertial, load, scratch(Real, "nv"))
+        change[0], spin[0], bias[0], load[0] = zero(Motion), ZERO, zero(Motion), zero(Force)
+        wildest = detach(WILDEST_TURN / maximum(h, 1e-15))
+        for joint in kinematics.outward():
+            segment, rates, changes = joint.segment, joint.read(kinematics.v), joint.read(dv)
+            if not self._is_instant:
+                spins = [clip(x, -wildest, wildest) for x in joint.spins(dv)]
+                bounded = changes[: len(changes) - len(spins)] + spins
+                rates = [v + d for v, d in zip(rates, bounded, strict=True)]
+            spin[segment], bias[segment] = self._bias(joint, rates, spin[joint.parent], bias)
+            change[segment] = joint.motion(changes, joint.inherit(change))
+            needed = _second_half(kinematics.inertia[segment], segment, balance, h)
+            inertial[segment] = load[segment] = self.fixed[segment] + needed
+            for dof, own in zip(joint.dofs, changes, strict=True):
+                balance.residual[dof] = self._armature[dof] * own
+        return balance
+
+    def finish(self, balance: Balance) -> Array[Real]:
+        """Carry the loads to the joints, and return the residual."""
+        return _add_loads(self._kinematics, balance.load, balance.residual)
+
+    def needed(self, inertia: Inertia, segment: Index, balance: Balance, h: Scalar) -> Force:
+        """The impulse, besides its weight, that moves a body of this `inertia` with a segment."""
+        return self._first_half(inertia, segment, h) + _second_half(inertia, segment, balance, h)
+
+    def whips(self, dv: Array[Real], change: Array[Motion], h: Real) -> Mask:
+        """Whether a tree's inertia along v changes so much in a part that the energy will be off.
+
+        That error goes with the square of the change. Beside the forces' own work it does no harm.
+        """
+        kinematics, trees = self._kinematics, scratch(_Energies, "trees")
+        tree_of = table("dof_tree", Index)
+        trees.clear()
+        for segment in loop(1, argument("segments")):
+            inertia, velocity = kinematics.inertia[segment], kinematics.velocity[segment]
+            momentum, bias = inertia @ velocity, self.bias[segment]
+            shift = h * (bias.dot(momentum) + velocity.dot(inertia.gyroscopic(velocity.angular)))
+            gained = change[segment].dot(momentum) + inertia.along(change[segment]) / 2
+            work = shift + gained - h * self._gravity[0].dot(momentum.linear)
+            own = _Energies(velocity.dot(momentum) / 2, shift, work)
+            trees.add(tree_of[table("segment_first_dof", Index)[segment]], own)
+        for dof in dv.each():
+            of_rotor = self._armature[dof] * kinematics.v[dof]
+            own = _Energies(of_rotor * kinematics.v[dof] / 2, real(0), of_rotor * dv[dof])
+            trees.add(tree_of[dof], own)
+        excess = Variable(real(0))
+        for tree in loop(0, trees.rows):
+            own = trees[tree]
+            allowed = own.kinetic * (INERTIA_CHANGE**2 * own.kinetic + abs(own.work) / WORK_RATIO)
+            excess.set(maximum(own.shift * own.shift - allowed, excess.get()))
+        return excess.get() > 1e-30
+
+    def _bias(
+        self, joint: Joint, rates: Sequence[Real], carrying: Vec3, biases: Array[Motion]
+    ) -> tuple[Vec3, Motion]:
+        """A segment's spin and its acceleration at constant rates, given its parent's."""
+        relative, inherited = joint.motion(rates), joint.inherit(biases)
+        spin = carrying + relative.angular
+        # The parent's turning carries the joint's axes and its offset round with it.
+        swept = carrying.cross(joint.offset) + 2 * relative.linear
+        swing = ZERO if self._is_instant else joint.swing(spin)
+        linear = (inherited.linear + swing).plus_cross(carrying, swept)
+        return spin, Motion(inherited.angular.plus_cross(carrying, relative.angular), linear)
+
+    def _first_half(self, inertia: Inertia, segment: Index, h: Scalar) -> Force:
+        bias, spin = self.bias[segment], self._kinematics.velocity[segment].angular
+        felt = Motion(bias.angular, bias.linear - 2 * self._gravity[0])
+        return (0.5 * h) * (inertia @ felt + inertia.gyroscopic(spin))
+
+
+def _second_half(inertia: Inertia, segment: Index, balance: Balance, h: Scalar) -> Force:
+    gain = balance.change[segment] + (0.5 * h) * balance.bias[segment]
+    return inertia @ gain + (0.5 * h) * inertia.gyroscopic(balance.spin[segment])
+
+
+def momentum(kinematics: Kinematics, armature: Array[Real], rates: Array[Real]) -> Array[Real]:
+    """M times `rates`."""
+    motions, loads = scratch(Motion, "segments"), scratch(Force, "segments")
+    kinematics.spread(rates, motions)
+    for segment in loop(0, argument("segments")):
+        loads[segment] = kinematics.inertia[segment] @ motions[segment]
+    found = scratch(Real, "nv")
+    for dof in found.each():
+        found[dof] = armature[dof] * rates[dof]
+    return _add_loads(kinematics, loads, found)
+
+
+def _add_loads(kinematics: Kinematics, loads: Array[Force], on_dofs: Array[Real]) -> Array[Real]:
+    for joint in kinematics.inward():
+        load = loads[joint.segment]
+        for dof, axis in zip(joint.dofs, joint.axes(), strict=True):
+            on_dofs.add(dof, axis.dot(load))
+        joint.pass_up(loads, load)
+    return on_dofs
+
+
+def mobilities(kinematics: Kinematics, armature: Array[Real]) -> Array[Real]:
+    """One over each diagonal entry of the mass matrix, by composite rigid bodies."""
+    composite, found = scratch(Inertia, "segments"), scratch(Real, "nv")
+    for segment in loop(0, argument("segments")):
+        composite[segment] = kinematics.inertia[segment]
+    for joint in kinematics.inward():
+        whole = composite[joint.segment]
+        for dof, axis in zip(joint.dofs, joint.axes(), strict=True):
+            found[dof] = 1 / (abs(whole.along(axis) + armature[dof]) + 1e-15)
+        joint.pass_up(composite, whole)
+    return found

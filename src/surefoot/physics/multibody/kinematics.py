@@ -1,0 +1,140 @@
+"""Where each segment is and how it moves, and the sweeps that visit the joints in order."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from surefoot.compiler import (
+    Array,
+    Index,
+    Real,
+    Variable,
+    argument,
+    branch,
+    floor,
+    loop,
+    real,
+    scratch,
+    table,
+    zero,
+)
+from surefoot.model.types import LOOSE_JOINTS
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.multibody.joints import JOINT_TYPES, Joint, Loose
+from surefoot.physics.multibody.segments import Segments
+from surefoot.physics.multibody.spatial import Inertia, Motion
+from surefoot.physics.state import Coordinates
+from surefoot.physics.vectors import HOME, IDENTITY, ZERO, Mat3, Pose, Quat, Vec3
+
+_GRID = 4.0  # m
+
+
+class Kinematics:
+    def __init__(
+        self, segments: Segments, joint_types: frozenset[str], coordinates: Coordinates
+    ) -> None:
+        self.segments, self.joint_types = segments, joint_types
+        self.q, self._remainder, self.v = coordinates
+        self.position = scratch(Vec3, "segments")
+        self.rotation = scratch(Quat, "segments")
+        self.orientation = scratch(Mat3, "segments")  # the same rotation
+        self.velocity = scratch(Motion, "segments")
+        self.inertia = scratch(Inertia, "segments")  # in world axes
+        self._offset, self._joint_axis = scratch(Vec3, "segments"), scratch(Vec3, "segments")
+
+    @staticmethod
+    def tables(layout: Layout) -> Tables:
+        model, order = layout.model, list(JOINT_TYPES)
+        types = np.array([order.index(kind) for kind in model.joint_types], np.int64)
+        loose = model.joint_q_start[np.isin(np.array(model.joint_types, str), LOOSE_JOINTS)]
+        return {
+            "first_loose_q": int(loose[0]) if len(loose) else -1,
+            "segment_joint_type": layout.by_segment(types),
+            "segment_first_q": layout.by_segment(model.joint_q_start),
+            "segment_first_dof": layout.by_segment(model.joint_v_start),
+            "segment_axis": layout.by_segment(model.joint_axis),
+        }
+
+    def outward(self) -> Iterator[Joint]:
+        """Visit each joint after its parent's. The loop's body is compiled once for each type."""
+        return self._sweep(reverse=False)
+
+    def inward(self) -> Iterator[Joint]:
+        return self._sweep(reverse=True)
+
+    def _sweep(self, reverse: bool) -> Iterator[Joint]:
+        for segment in loop(1, argument("segments"), reverse=reverse):
+            for number, (name, joint_type) in enumerate(JOINT_TYPES.items()):
+                if name in self.joint_types:
+                    with branch(table("segment_joint_type", Index)[segment].equals(number)):
+                        yield joint_type(
+                            segment,
+                            self._offset,
+                            self.orientation,
+                            self._joint_axis,
+                            self.segments.placement,
+                            self.segments.centre,
+                        )
+
+    def update(self, *, is_local: bool = False) -> None:
+        """Compute everything here from `q` and `v`.
+
+        If it `is_local`, positions are from a point near the first loose body. Depths then keep
+        their digits far from the world's origin, which is at `position[0]`.
+        """
+        self.position[0] = -self._local_origin() if is_local else ZERO
+        self.rotation[0], self.orientation[0] = HOME.rotation, IDENTITY
+        for joint in self.outward():
+            if is_local:
+                self._place(joint, joint.exact_pose(self.q, self._remainder, -self.position[0]))
+            else:
+                self._place(joint, joint.pose(self.q))
+        for segment in loop(0, argument("segments")):
+            self.inertia[segment] = self.segments.inertia[segment].rotated(
+                self.orientation[segment]
+            )
+        self.spread(self.v, self.velocity)
+
+    def _local_origin(self) -> Vec3:
+        first, origin = argument("first_loose_q"), Variable(ZERO)
+        with branch(first > -1):
+            origin.set(Vec3(*(_GRID * floor(self.q[first + k] / _GRID + 0.5) for k in range(3))))
+        return origin.get()
+
+    def _place(self, joint: Joint, pose: Pose) -> None:
+        segment, parent = joint.segment, joint.parent
+        if not isinstance(joint, Loose):
+            local = self.segments.placement[segment] @ pose
+            offset = self._offset[segment] = self.orientation[parent] @ local.position
+            pose = Pose(self.position[parent] + offset, self.rotation[parent] * local.rotation)
+        self.position[segment], self.rotation[segment] = pose.position, pose.rotation
+        orientation = self.orientation[segment] = pose.rotation.matrix
+        joint.remember_axis(orientation)
+
+    def spread(self, rates: Array[Real], motions: Array[Motion]) -> None:
+        """Find each segment's motion from the rates of the dofs."""
+        motions[0] = zero(Motion)
+        for joint in self.outward():
+            motions[joint.segment] = joint.motion(joint.read(rates), joint.inherit(motions))
+
+    def measure_errors(self, aims: Array[Real] | None, errors: Array[Real]) -> None:
+        """Find how far each dof is from its aim, or from zero."""
+        for joint in self.outward():
+            own = joint.read(aims) if aims else [real(0)] * joint.dof_count
+            joint.write(errors, joint.errors(self.q, own))
+
+    def arm(self, body: Index, point: Vec3) -> Vec3:
+        """From the origin of a body's segment to a point of the body's frame, in world axes."""
+        local = self.segments.body_pose[body].apply(point)
+        return self.orientation[self.segments.of_body[body]] @ local
+
+    def body_pose(self, body: Index | int) -> Pose:
+        segment = self.segments.of_body[body]
+        in_world = Pose(self.position[segment] - self.position[0], self.rotation[segment])
+        return in_world @ self.segments.body_pose[body]
+
+    def body_velocity(self, body: Index | int) -> Motion:
+        """About the origin of the body's own frame."""
+        segment = self.segments.of_body[body]
+        arm = self.orientation[segment] @ self.segments.body_pose[body].position
+        return self.velocity[segment].at(arm)

@@ -1,0 +1,104 @@
+"""The sensors that read one state."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from surefoot.compiler import (
+    Index,
+    Real,
+    argument,
+    loop,
+    maximum,
+    scratch,
+    table,
+    zero,
+)
+from surefoot.physics.jacobians.scalars import tendon_sums
+from surefoot.physics.multibody.spatial import Motion
+from surefoot.physics.sensors.mounts import Frame, Readings, if_there_are, mounts
+from surefoot.physics.vectors import HOME, ZERO, Quat, Vec3
+from surefoot.physics.world import World
+
+_DUST = 1e-15  # kg: what a massless body counts as, so that it has a centre
+
+
+def _joints(world: World) -> Readings:
+    for kind, values, starts in (
+        ("joint_position", world.kinematics.q, "joint_first_q"),
+        ("joint_velocity", world.kinematics.v, "joint_first_dof"),
+    ):
+        for mount in mounts(kind):
+            for k in loop(0, mount.size):
+                yield mount.start + k, values[table(starts, Index)[mount.target] + k]
+
+
+def _tendons(world: World) -> Readings:
+    with if_there_are("tendon_length", "tendon_velocity"):
+        lengths = tendon_sums(world.parameters, world.kinematics.q, "term_q")
+        rates = tendon_sums(world.parameters, world.kinematics.v)
+        for kind, values in (("tendon_length", lengths), ("tendon_velocity", rates)):
+            for mount in mounts(kind):
+                yield mount.start, values[mount.target]
+
+
+def _rotation(frame: Frame, seen_from: Frame) -> Quat:
+    return seen_from.pose.rotation.inverse * frame.pose.rotation
+
+
+def _linear_velocity(frame: Frame, seen_from: Frame) -> Vec3:
+    carried = seen_from.motion.at(frame.pose.position - seen_from.pose.position)
+    return seen_from.own(frame.motion.linear - carried.linear)
+
+
+_OF_FRAMES: dict[str, Callable[[Frame, Frame], Iterable[Real]]] = {
+    "position": lambda frame, other: other.own(frame.pose.position - other.pose.position),
+    "rotation": _rotation,
+    "x_axis": lambda frame, other: _rotation(frame, other).matrix.x,
+    "y_axis": lambda frame, other: _rotation(frame, other).matrix.y,
+    "z_axis": lambda frame, other: _rotation(frame, other).matrix.z,
+    "linear_velocity": _linear_velocity,
+    "angular_velocity": lambda frame, other: other.own(frame.motion.angular - other.motion.angular),
+    "velocimeter": lambda frame, _: frame.own(frame.motion.linear),
+    "gyro": lambda frame, _: frame.own(frame.motion.angular),
+}
+
+
+def _frames(world: World) -> Readings:
+    with if_there_are(*_OF_FRAMES):
+        frames = scratch(Frame, "sites_and_world")
+        for site in loop(0, argument("nsite")):
+            frames[site] = Frame.of(world, site)
+        frames[argument("nsite")] = Frame(HOME, ZERO, zero(Motion))
+        for kind, read in _OF_FRAMES.items():
+            for mount in mounts(kind):
+                yield from mount.reads(read(frames[mount.target], frames[mount.reference]))
+
+
+@dataclass(slots=True)
+class _Matter:
+    mass: Real
+    moment: Vec3
+    momentum: Vec3
+
+
+def _subtrees(world: World) -> Readings:
+    """The centre of mass of a body and all that hangs on it."""
+    with if_there_are("subtree_position", "subtree_velocity"):
+        kinematics, totals = world.kinematics, scratch(_Matter, "nbody")
+        totals.clear()
+        for body in loop(1, argument("nbody"), reverse=True):
+            segment, mass = world.segments.of_body[body], world.parameters["body_mass"][body]
+            mass += _DUST
+            arm = kinematics.arm(body, world.parameters["body_com"][body])
+            velocity = kinematics.velocity[segment].at(arm).linear
+            totals.add(
+                body, _Matter(mass, mass * (kinematics.position[segment] + arm), mass * velocity)
+            )
+            totals.add(table("body_parent", Index)[body], totals[body])
+        for kind, field in (("subtree_position", "moment"), ("subtree_velocity", "momentum")):
+            for mount in mounts(kind):
+                total = totals[mount.target]
+                yield from mount.reads((1 / maximum(total.mass, _DUST)) * getattr(total, field))
+
+
+READERS = _joints, _tendons, _frames, _subtrees

@@ -1,0 +1,1 @@
+"""Newton's method, its adjoint, and the linear solvers that give their directions."""

@@ -1,0 +1,54 @@
+"""Sums over each segment's children, in an inward sweep."""
+
+from dataclasses import dataclass
+from typing import Generic
+
+import numpy as np
+
+from surefoot.compiler import Array, Index, scratch, table, zero
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.multibody.joints import Carried, Joint, Loose
+
+_EMPTY, _UNUSED = 0, 1  # slots: one is always zero, and one takes what goes to the static segment
+
+
+@dataclass(slots=True)
+class _Slots:
+    own: Index  # has the sum of a segment's children
+    siblings: Index  # has what its parent has got so far
+    parent: Index
+
+
+class ChildSums(Generic[Carried]):
+    """A parent takes over the slot of a child, so a sweep needs about one for each limb.
+
+    That keeps them in the nearest cache, and nothing has to be cleared. It has no derivative.
+    """
+
+    def __init__(self, element: type[Carried]) -> None:
+        self._sums: Array[Carried] = scratch(element, "sum_slots")
+        self._sums[_EMPTY] = zero(element)
+        self._slots = table("sum_table", _Slots)
+
+    @staticmethod
+    def tables(layout: Layout) -> Tables:
+        slots = np.full((layout.segments, 3), _EMPTY)
+        free: list[int] = []
+        count = 2
+        for segment in range(layout.segments - 1, 0, -1):
+            parent = layout.segment_parent[segment]
+            if slots[segment, 0] != _EMPTY:
+                free.append(slots[segment, 0])
+            slots[segment, 1] = slots[parent, 0]
+            if parent and slots[parent, 0] == _EMPTY:
+                slots[parent, 0], count = (free.pop(), count) if free else (count, count + 1)
+            slots[segment, 2] = slots[parent, 0] if parent else _UNUSED
+        return {"sum_slots": count, "sum_table": slots}
+
+    def received(self, joint: Joint) -> Carried:
+        return self._sums[self._slots[joint.segment].own]
+
+    def pass_up(self, joint: Joint, load: Carried) -> None:
+        if not isinstance(joint, Loose):
+            slots = self._slots[joint.segment]
+            self._sums[slots.parent] = self._sums[slots.siblings] + load.acting_at(joint.offset)

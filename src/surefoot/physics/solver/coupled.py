@@ -1,0 +1,220 @@
+"""Newton's matrix where forces join two moving segments: a sparse LU factorisation by blocks.
+
+A segment on a joint is eliminated as in the articulated-body algorithm, which here also carries its
+edges to its parent. A loose one's unknown is its motion in world axes. `ordering.py` has the plan.
+"""
+
+from surefoot.compiler import (
+    Array,
+    Mask,
+    Real,
+    Variable,
+    argument,
+    branch,
+    lookup,
+    loop,
+    most,
+    own_loop,
+    real,
+    when,
+    where,
+    zero,
+)
+from surefoot.physics.multibody.joints import Joint, Loose, Translational
+from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.multibody.spatial import Force, Motion, SpatialMatrix
+from surefoot.physics.solver import blocks, krylov
+from surefoot.physics.solver.blocks import Matrices, Vectors
+from surefoot.physics.solver.ordering import Ordering, Pivot
+from surefoot.physics.solver.tree import TreeSolver
+from surefoot.physics.vectors import IDENTITY, Mat3, Vec3
+
+_LOCKED = 1e15  # kg m²: the inertia that keeps a translational segment from turning
+
+
+class CoupledSolver(TreeSolver):
+    def __init__(
+        self, kinematics: Kinematics, armature: Array[Real], is_transposed: bool, ordering: Ordering
+    ) -> None:
+        super().__init__(kinematics, armature, is_transposed)
+        self._ordering = ordering
+        self._size = size = 3 if kinematics.joint_types == {"translational"} else 6
+        self._matrix = Matrices([size] * size, "block_room")
+        self._contacts = Matrices([size] * size, "edge_room")  # about the second end's origin
+        self._vectors = Vectors(size, "segments")  # loads, and then motions
+        # `_reaction` and `_response`, between each dof of a joint and each neighbour.
+        self._pushes, self._follows = (lookup(Force, "neighbour_dof_room") for _ in range(2))
+        self._origins = lookup(Vec3, "segments")
+        with when(ordering.given_halves[0] > 0):
+            for segment in loop(0, argument("segments")):
+                self._origins[segment] = kinematics.position[segment]
+
+    @property
+    def _has_links(self) -> Mask:
+        return self._ordering.links[0] > 0
+
+    def clear(self) -> None:
+        super().clear()
+        nothing, ordering = [[real(0)] * self._size] * self._size, self._ordering
+        used = argument("segments").to_real() + ordering.halves.count
+        for row in own_loop(where(self._has_links, used, 0)):
+            self._matrix[row] = nothing
+        for row in own_loop(ordering.given_halves[0] / 2):
+            self._contacts[row] = nothing
+
+    def add_at_contact(self, first: Real, second: Real, edge: Real, slope: SpatialMatrix) -> None:
+        """For two segments' relative motion, about the second's origin."""
+        rows = blocks.rows_of(self._oriented(slope), self._size)
+        with when(first == 0):
+            self._matrix.add(second, rows)
+        with when(first > 0):
+            self._contacts.add(edge, rows)
+
+    def add_between(
+        self, ends: tuple[Real, Real], edge: Real, arms: tuple[Vec3, Vec3], slope: SpatialMatrix
+    ) -> None:
+        """For the relative motion of a point of each. Block 0 takes what falls on the static."""
+        self._distribute(ends, edge, arms, self._oriented(slope))
+
+    def factorise(self) -> Mask:
+        ordering, sign = self._ordering, Variable(real(1))
+        for edge in own_loop(ordering.given_halves[0] / 2):
+            first, second = (ordering.halves.entries[edge * 2 + k].other for k in (1, 0))
+            arms = self._origins[second] - self._origins[first], zero(Vec3)
+            slope = blocks.as_spatial(self._contacts[edge])
+            self._distribute((first, second), edge.to_real(), arms, slope)
+        for joint in self._kinematics.inward():
+            block = Variable(self._own_block(joint))
+            with when(self._has_links):
+                block.add(blocks.as_spatial(self._matrix[joint.segment]))
+            if isinstance(joint, Loose):
+                self._matrix[joint.segment] = self._loose_block(joint, block.get())
+            else:
+                self._eliminate(joint, block.get(), sign)
+                self._eliminate_edges(joint)
+        for number, pivot in ordering.loose:
+            self._eliminate_loose(pivot, number.to_real() < ordering.eliminated[0], sign)
+        return sign.get() > 0
+
+    def solve(self, residual: Array[Real], wanted: Mask) -> None:
+        vectors, size = self._vectors, self._size
+        for segment in loop(1, argument("segments")):
+            vectors[segment] = [real(0)] * size
+        for joint in self._kinematics.inward():
+            load = self._loads.received(joint)
+            if isinstance(joint, Loose):  # whose axes are orthonormal
+                own = joint.motion(joint.read(residual))
+                load += Force(own.angular, own.linear)
+                vectors.add(joint.segment, blocks.entries(load, size))
+            else:
+                self._reduce(joint, residual, load + blocks.as_force(vectors[joint.segment]))
+                self._load_neighbours(joint)
+        self._solve_loose(wanted)
+        self.motion[0] = zero(Motion)
+        for joint in self._kinematics.outward():
+            if isinstance(joint, Loose):
+                found = blocks.as_force(vectors[joint.segment])
+                rates = [axis.dot(found) for axis in joint.axes()]
+                joint.write(self.direction, rates)
+                self.motion[joint.segment] = joint.motion(rates)
+            else:
+                self._follow_neighbours(joint)
+                self._substitute(joint)
+                with when(self._ordering.given_halves[0] > 0):
+                    vectors[joint.segment] = [*self.motion[joint.segment]]
+
+    def _distribute(
+        self, ends: tuple[Real, Real], edge: Real, arms: tuple[Vec3, Vec3], slope: SpatialMatrix
+    ) -> None:
+        between = argument("segments").to_real() + 2 * edge
+        for k in range(2):
+            pushed = slope.pushing_at(arms[k])
+            self._add(ends[k], pushed.sensing_at(arms[k]))
+            self._add(where(ends[0] > 0, between + k, 0), -pushed.sensing_at(arms[1 - k]))
+
+    def _add(self, block: Real, matrix: SpatialMatrix) -> None:
+        self._matrix.add(block, blocks.rows_of(matrix, self._size))
+
+    def _loose_block(self, joint: Joint, block: SpatialMatrix) -> blocks.Matrix:
+        for axis, extra in zip(joint.axes(), joint.read(self._on_dof), strict=True):
+            along = Force(axis.angular, axis.linear)
+            block += SpatialMatrix.outer(extra * along, along)
+        if isinstance(joint, Translational):
+            block += SpatialMatrix.of(_LOCKED * IDENTITY, zero(Mat3), zero(Mat3))
+        return blocks.rows_of(block, self._size)
+
+    def _eliminate_edges(self, joint: Joint) -> None:
+        """Take the joint's dofs out of its segment's edges, and hand those to the parent."""
+        ordering, matrix = self._ordering, self._matrix
+        pivot, dofs = ordering.jointed[joint.segment], list(enumerate(joint.dofs))
+        for k, half in ordering.neighbours(pivot):
+            own, other = (blocks.as_spatial(matrix[b]) for b in (half.own_block, half.other_block))
+            for (n, dof), axis in reversed(list(zip(dofs, joint.axes(), strict=True))):
+                column, row, slot = other @ axis, own.transposed @ axis, _slot(pivot, k, n)
+                self._pushes[slot], self._follows[slot] = column, -self._compliance[dof] * row
+                own += SpatialMatrix.outer(self._reaction[dof], row)
+                other += SpatialMatrix.outer(column, self._response[dof])
+            with branch(joint.parent > 0):
+                self._add(ordering.fill(pivot, pivot.degree, k), own.pushing_at(joint.offset))
+                self._add(ordering.fill(pivot, pivot.degree + 1, k), other.sensing_at(joint.offset))
+        for i, _ in ordering.neighbours(pivot):
+            for j, _ in ordering.neighbours(pivot):
+                terms = (
+                    SpatialMatrix.outer(
+                        self._pushes[_slot(pivot, i, n)], self._follows[_slot(pivot, j, n)]
+                    )
+                    for n, _ in dofs
+                )
+                self._add(ordering.fill(pivot, i, j), sum(terms, zero(SpatialMatrix)))
+
+    def _load_neighbours(self, joint: Joint) -> None:
+        pivot = self._ordering.jointed[joint.segment]
+        for k, half in self._ordering.neighbours(pivot):
+            rates = enumerate(joint.read(self.direction))
+            loads = (rate * self._pushes[_slot(pivot, k, n)] for n, rate in rates)
+            self._vectors.add(half.other, [*sum(loads, zero(Force))])
+
+    def _follow_neighbours(self, joint: Joint) -> None:
+        pivot = self._ordering.jointed[joint.segment]
+        for k, half in self._ordering.neighbours(pivot):
+            motion = self._vectors[half.other]
+            for n, dof in enumerate(joint.dofs):
+                self.direction.add(dof, blocks.dot(self._follows[_slot(pivot, k, n)], motion))
+
+    def _eliminate_loose(self, pivot: Pivot, fills: Mask, sign: Variable[Real]) -> None:
+        """Afterwards the blocks in its own rows are divided by its diagonal one, and negated."""
+        ordering, matrix = self._ordering, self._matrix
+        factors, own_sign = blocks.factorise(matrix[pivot.segment])
+        matrix[pivot.segment] = factors
+        sign.set(own_sign * sign.get())
+        for j, half in ordering.neighbours(pivot):
+            given = blocks.transposed(matrix[half.own_block])
+            columns = [blocks.solve(factors, [-x for x in column]) for column in given]
+            matrix[half.own_block] = blocks.transposed(columns)
+            with when(fills):
+                for i, across in ordering.neighbours(pivot):
+                    rows = matrix[across.other_block]
+                    product = [[blocks.dot(row, column) for column in columns] for row in rows]
+                    matrix.add(ordering.fill(pivot, i, j), product)
+
+    def _solve_loose(self, wanted: Mask) -> None:
+        ordering, matrix, vectors = self._ordering, self._matrix, self._vectors
+        for number, pivot in ordering.loose:
+            alone = blocks.solve(matrix[pivot.segment], [-x for x in vectors[pivot.segment]])
+            vectors[pivot.segment] = alone
+            with when(number.to_real() < ordering.eliminated[0]):
+                for _, half in ordering.neighbours(pivot):
+                    rows = matrix[half.other_block]
+                    vectors.add(half.other, [blocks.dot(row, alone) for row in rows])
+        with when(wanted & (ordering.loose.count > ordering.eliminated[0])):
+            krylov.solve_core(ordering, matrix, vectors, self._size)
+        for number in loop(0, most(ordering.eliminated[0]), reverse=True):
+            with when(number.to_real() < ordering.eliminated[0]):
+                pivot = ordering.loose.entries[number]
+                for _, half in ordering.neighbours(pivot):
+                    rows, motion = matrix[half.own_block], vectors[half.other]
+                    vectors.add(pivot.segment, [blocks.dot(row, motion) for row in rows])
+
+
+def _slot(pivot: Pivot, neighbour: Real, dof: int) -> Real:
+    return 3 * (pivot.first_neighbour + neighbour) + dof

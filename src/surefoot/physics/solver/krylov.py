@@ -1,0 +1,94 @@
+"""Van der Vorst's BiCGStab on the core: the loose segments that are too tangled to eliminate.
+
+With each one's own block divided out, the equations are x − R x = y, where R holds the edges.
+"""
+
+from collections.abc import Iterator
+
+from surefoot.compiler import (
+    Precision,
+    Real,
+    Variable,
+    leave_unless,
+    loop,
+    maximum,
+    own_loop,
+    real,
+    when,
+    where,
+)
+from surefoot.compiler.elementary import power_of_two_below
+from surefoot.compiler.trace import current_precision
+from surefoot.physics.solver.blocks import Matrices, Vector, Vectors, dot, less
+from surefoot.physics.solver.ordering import Ordering, Pivot
+
+MOST_ITERATIONS = 300
+ACCURACY = {Precision.FLOAT32: 1e-3, Precision.FLOAT64: 1e-6}  # the share of y that may be left
+
+
+def solve_core(ordering: Ordering, matrix: Matrices, vectors: Vectors, size: int) -> None:
+    """The core's rows of `vectors` hold y, and afterwards x."""
+    left, first, heading, image, second_image = (Vectors(size, "segments") for _ in range(5))
+
+    def members() -> Iterator[Pivot]:
+        for k in own_loop(ordering.loose.count - ordering.eliminated[0]):
+            yield ordering.loose.entries[ordering.eliminated[0] + k.to_real()]
+
+    def multiplied(source: Vectors) -> Iterator[tuple[Real, Vector]]:
+        for pivot in members():
+            totals = [Variable(value) for value in source[pivot.segment]]
+            for _, half in ordering.neighbours(pivot):
+                other = source[half.other]
+                for total, row in zip(totals, matrix[half.own_block], strict=True):
+                    total.set(less(total.get(), row, other))
+            yield pivot.segment, [total.get() for total in totals]
+
+    largest = Variable(real(1e-30))  # a gradient's squares may be beyond the range of floats
+    for pivot in members():
+        for value in vectors[pivot.segment]:
+            largest.set(maximum(abs(value), largest.get()))
+    scale, overlap = power_of_two_below(largest.get()), Variable(real(0))
+    for pivot in members():
+        own = [value * (1 / scale) for value in vectors[pivot.segment]]
+        left[pivot.segment] = first[pivot.segment] = heading[pivot.segment] = own
+        vectors[pivot.segment] = [real(0)] * size
+        overlap.add(dot(own, own))
+    goal, going = ACCURACY[current_precision()] ** 2 * overlap.get(), Variable(overlap.get() > 0)
+
+    for _ in loop(0, MOST_ITERATIONS):
+        leave_unless(going.get().any())
+        with when(going.get()):
+            before = overlap.get()
+            along, lean, square, unsolved = (Variable(real(0)) for _ in range(4))
+            for segment, product in multiplied(heading):
+                image[segment] = product
+                along.add(dot(first[segment], product))
+            alpha = _ratio(before, along.get())
+            for pivot in members():
+                left.add(pivot.segment, [-alpha * x for x in image[pivot.segment]])
+            for segment, product in multiplied(left):
+                second_image[segment] = product
+                lean.add(dot(product, left[segment]))
+                square.add(dot(product, product))
+            omega = _ratio(lean.get(), square.get())
+            overlap.set(0.0)
+            for pivot in members():
+                at = pivot.segment
+                step = _plus([alpha * x for x in heading[at]], omega, left[at])
+                vectors.add(at, [scale * x for x in step])
+                own = left[at] = _plus(left[at], -omega, second_image[at])
+                overlap.add(dot(first[at], own))
+                unsolved.add(dot(own, own))
+            beta = _ratio(overlap.get(), before) * _ratio(alpha, omega)
+            for pivot in members():
+                at = pivot.segment
+                heading[at] = _plus(left[at], beta, _plus(heading[at], -omega, image[at]))
+            going.set((unsolved.get() > goal) & (beta != 0))
+
+
+def _ratio(a: Real, b: Real) -> Real:
+    return where(abs(b) > 1e-30, a / b, 0)
+
+
+def _plus(a: Vector, factor: Real, b: Vector) -> Vector:
+    return [x + factor * y for x, y in zip(a, b, strict=True)]

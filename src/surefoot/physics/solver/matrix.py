@@ -1,0 +1,45 @@
+"""`NewtonMatrix`: the mass matrix plus the forces' slopes, and the solver that suits the model."""
+
+from surefoot.compiler import Array, Mask, Real
+from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.solver.coupled import CoupledSolver
+from surefoot.physics.solver.ordering import Ordering
+from surefoot.physics.solver.tree import TreeSolver
+from surefoot.physics.solver.woodbury import Woodbury
+
+
+class NewtonMatrix:
+    """Forces add their slopes to `tree`, `coupled` or `rows`. A model may have only the first."""
+
+    def __init__(
+        self,
+        kinematics: Kinematics,
+        armature: Array[Real],
+        ordering: Ordering | None = None,
+        row_jacobian: Array[Real] | None = None,
+        *,
+        is_transposed: bool = False,
+    ) -> None:
+        given = kinematics, armature, is_transposed
+        self.coupled = CoupledSolver(*given, ordering) if ordering else None
+        self.tree = self.coupled or TreeSolver(*given)
+        self.rows = Woodbury(self.tree, kinematics, row_jacobian) if row_jacobian else None
+        self.direction, self.motion = self.tree.direction, self.tree.motion
+
+    def clear(self) -> None:
+        self.tree.clear()
+        if self.rows:
+            self.rows.clear()
+
+    def factorise(self, wanted: Mask) -> Mask:
+        """Say whether the determinant, without the rows, is positive."""
+        is_regular = self.tree.factorise()
+        if self.rows:
+            self.rows.factorise(wanted)
+        return is_regular
+
+    def solve(self, residual: Array[Real], wanted: Mask) -> None:
+        """Find the `direction` that the matrix takes to −residual, for the `wanted` at least."""
+        self.tree.solve(residual, wanted)
+        if self.rows:
+            self.rows.correct()

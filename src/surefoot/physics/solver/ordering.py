@@ -1,0 +1,200 @@
+"""Plan a sparse factorisation: which segment to eliminate when, and which blocks that fills in.
+
+Each world has its own graph, whose edges are the pairs of moving segments that a force joins.
+Segments on joints go first, from the leaves in, and hand their edges to their parents. Loose ones
+follow, by minimum degree, so islands stay apart. Those with too many neighbours are left over, as
+the core.
+
+Blocks are numbered: first each segment's own, and then two for each edge.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.compiler import (
+    Index,
+    Mask,
+    Real,
+    Variable,
+    argument,
+    branch,
+    leave_unless,
+    lookup,
+    loop,
+    own_loop,
+    real,
+    scratch,
+    table,
+    when,
+    where,
+    zero,
+)
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.own_list import OwnList
+
+MOST_NEIGHBOURS = 10  # of a loose segment that is eliminated,
+MOST_DIRECT = 64  # unless the model has no more loose ones than this
+_NONE = -1.0
+
+
+@dataclass(slots=True)
+class _Node:
+    degree: Real  # counting those neighbours that are not yet eliminated
+    newest: Real  # half-edge
+    is_eliminated: Real
+
+
+@dataclass(slots=True)
+class HalfEdge:
+    """An edge, as one of its ends sees it."""
+
+    other: Real
+    own_block: Real  # the impulse on this end, for the other's motion
+    other_block: Real  # and the reverse
+    older: Real  # the same end's half-edge before this one
+
+
+@dataclass(slots=True)
+class Pivot:
+    segment: Real
+    first_neighbour: Real
+    degree: Real
+    first_fill: Real
+
+
+class Ordering:
+    def __init__(self) -> None:
+        self._nodes, self.halves = lookup(_Node, "segments"), OwnList(HalfEdge, "half_edge_room")
+        self._neighbours = OwnList(HalfEdge, "half_edge_room")
+        self._fills = OwnList(Real, "fill_room")
+        self.jointed, self.loose = scratch(Pivot, "segments"), OwnList(Pivot, "segments")
+        self.links = scratch(Real)  # counts those with a static end too
+        self.given_halves, self.eliminated = scratch(Real), scratch(Real)  # counts
+        for segment in loop(0, argument("segments")):
+            self._nodes[segment] = _Node(real(0), real(_NONE), real(0))
+        for each in (self.halves, self._neighbours, self._fills, self.loose):
+            each.resize(0)
+        self.links[0] = 0.0
+
+    @staticmethod
+    def tables(layout: Layout) -> Tables:
+        # The greatest degree that each round eliminates, which stands in for a sort by degree.
+        limits = [1, 2, 2, 3, 4, 6, 8, MOST_NEIGHBOURS, MOST_NEIGHBOURS]
+        if layout.segment_is_loose.sum() <= MOST_DIRECT:
+            limits += [2 * MOST_NEIGHBOURS, MOST_DIRECT]
+        return {
+            "rounds": len(limits),
+            "round_limit": np.array(limits, float),
+            "segment_is_loose": layout.segment_is_loose.astype(np.int64),
+        }
+
+    @staticmethod
+    def sizes(links: int, segments: int) -> Tables:
+        """A world that needs more is tried again, with room for more links."""
+        halves = 4 * links + 8 * segments
+        sizes = {"half_edge_room": halves, "edge_room": halves // 2, "fill_room": 8 * halves}
+        return {**sizes, "block_room": segments + halves, "neighbour_dof_room": 3 * halves}
+
+    @property
+    def overflowed(self) -> Mask:
+        return self.halves.overflowed | self._neighbours.overflowed | self._fills.overflowed
+
+    def connect(self, first: Real, second: Real) -> Real:
+        """Note a link, with `first` < `second`. Returns its edge, unless the first is static."""
+        self.links.add(0, real(1))
+        block = Variable(real(0))
+        with when((first > 0) & (first < second)):
+            block.set(self._block(first, second) - argument("segments").to_real())
+        return block.get() / 2
+
+    def plan(self) -> None:
+        is_loose = table("segment_is_loose", Index)
+        self.given_halves[0] = self.halves.count
+        for segment in loop(1, argument("segments"), reverse=True):
+            with branch(is_loose[segment].equals(0)):
+                self.jointed[segment] = zero(Pivot)
+                with when(self.given_halves[0] > 0):
+                    self._eliminate_jointed(segment)
+        for number in loop(0, argument("rounds")):
+            limit = table("round_limit", Real)[number]
+            for segment in self._loose_left():
+                with when(self._nodes[segment].degree <= limit):
+                    self.loose.append(self._eliminate(segment))
+        self.eliminated[0] = self.loose.count
+        for segment in self._loose_left():
+            self.loose.append(self._list_neighbours(segment))
+        with when(self.overflowed):  # so that nothing reads past the end of a list
+            self.loose.resize(0)
+            self.jointed.clear()
+            self.given_halves[0] = self.eliminated[0] = 0.0
+
+    def neighbours(self, pivot: Pivot) -> Iterator[tuple[Real, HalfEdge]]:
+        """Visit those that are eliminated later, each with its place among them."""
+        for k in own_loop(pivot.degree):
+            yield k.to_real(), self._neighbours.entries[pivot.first_neighbour + k.to_real()]
+
+    def fill(self, pivot: Pivot, row: Real, column: Real) -> Real:
+        """The block between two neighbours. Rows `degree` and one more are for the parent."""
+        return self._fills.entries[pivot.first_fill + row * pivot.degree + column]
+
+    def _loose_left(self) -> Iterator[Index]:
+        for segment in loop(1, argument("segments")):
+            with branch(table("segment_is_loose", Index)[segment] > 0):  # noqa: SIM117
+                with when(self._nodes[segment].is_eliminated == 0):
+                    yield segment
+
+    def _eliminate_jointed(self, segment: Index) -> None:
+        pivot = self.jointed[segment] = self._eliminate(segment)
+        parent = table("segment_parent", Index)[segment]
+        for side in loop(0, 2):
+            for _, half in self.neighbours(pivot):
+                with branch(parent > 0):
+                    ends, is_first = (parent.to_real(), half.other), side.to_real() == 0
+                    self._fills.append(
+                        self._block(where(is_first, *ends), where(is_first, *ends[::-1]))
+                    )
+
+    def _eliminate(self, segment: Index) -> Pivot:
+        pivot = self._list_neighbours(segment)
+        self._nodes[segment] = _Node(real(0), real(_NONE), real(1))
+        for _, half in self.neighbours(pivot):
+            node = self._nodes[half.other]
+            self._nodes[half.other] = _Node(node.degree - 1, node.newest, node.is_eliminated)
+            for _, across in self.neighbours(pivot):
+                self._fills.append(self._block(half.other, across.other))
+        return pivot
+
+    def _list_neighbours(self, segment: Index) -> Pivot:
+        first = self._neighbours.count
+        for half in self._halves_of(segment.to_real()):
+            with when(self._nodes[half.other].is_eliminated == 0):
+                self._neighbours.append(half)
+        return Pivot(segment.to_real(), first, self._neighbours.count - first, self._fills.count)
+
+    def _block(self, row: Real, column: Real) -> Real:
+        """The block for the impulse on one segment by another's motion. It is made if need be."""
+        found = Variable(where(row == column, row, _NONE))
+        with when(row != column):
+            for half in self._halves_of(row):
+                found.set(where(half.other == column, half.own_block, found.get()))
+        with when(found.get() == _NONE):
+            number = self.halves.count
+            block, fits = argument("segments").to_real() + number, self.halves.has_room_for(2)
+            for k, (end, other) in enumerate(((row, column), (column, row))):
+                node = self._nodes[end]
+                self.halves.append(HalfEdge(other, block + k, block + (1 - k), node.newest))
+                with when(fits):
+                    self._nodes[end] = _Node(node.degree + 1, number + k, node.is_eliminated)
+            found.set(where(fits, block, argument("segments").to_real()))
+        return found.get()
+
+    def _halves_of(self, segment: Real) -> Iterator[HalfEdge]:
+        row = Variable(self._nodes[segment].newest)
+        for _ in loop(0, argument("segments")):
+            leave_unless((row.get() != _NONE).any())
+            with when(row.get() != _NONE):
+                half = self.halves.entries[row.get()]
+                row.set(half.older)
+                yield half

@@ -1,0 +1,193 @@
+"""Each world's own clock, which cuts a step into parts when it must."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.compiler import (
+    Array,
+    Mask,
+    Real,
+    Variable,
+    argument,
+    floor,
+    loop,
+    maximum,
+    minimum,
+    real,
+    scratch,
+    sqrt,
+    table,
+    where,
+)
+from surefoot.compiler.elementary import power_of_two_below
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.multibody.spatial import Motion
+
+PLANNED_TURN = 0.5  # rad: about the most that a segment turns in a part, at its starting speed
+LOOP_TURN = 0.12  # rad: the same in a model with closed loops, which open by its cube
+# A ball joint's stop curves, so that joint turns only this share of its limit, or this many rad.
+BALL_TURN, LEAST_BALL_TURN = 0.2, 0.005
+SURPRISE_TURN = 0.25  # rad: the most that the part's own Δv may add to that, or the part is redone
+SHORTEST_PART = 2.0**-24  # of a step
+TICKS = 16  # in a step. A contact that cuts a part short cuts it to a whole number of them.
+
+
+@dataclass(slots=True)
+class Dial:
+    """What the clock knows between two parts. All are fractions of a step."""
+
+    remaining: Real
+    longest: Real  # below 1 only after a part has failed
+    # Below 1 only after a contact has cut the part. At 0 it has less than a tick. Its forces are
+    # then taken at its start, so that its length can follow from the contacts found there.
+    cut: Real
+
+    @staticmethod
+    def start() -> "Dial":
+        return Dial(real(1), real(1), real(1))
+
+
+class Timing:
+    """The times of one part, in s."""
+
+    def __init__(self, dial: Array[Dial]) -> None:
+        self._dial = dial
+        self._planned, self._fraction, self._next = scratch(Real), scratch(Real), scratch(Real)
+
+    @staticmethod
+    def tables(layout: Layout) -> Tables:
+        has_loops = not {"connect", "weld"}.isdisjoint(layout.model.constraint_types)
+        model, weights = layout.model, np.ones(len(layout.model.joint_types))
+        limits = model.joint_upper[model.joint_v_start[layout.limited_balls]]
+        turns = np.clip(BALL_TURN * limits, LEAST_BALL_TURN, PLANNED_TURN)
+        weights[layout.limited_balls] = (PLANNED_TURN / turns) ** 2
+        return {
+            "planned_turn": np.array([LOOP_TURN if has_loops else PLANNED_TURN]),
+            "spin_weight": layout.by_segment(weights),
+        }
+
+    @property
+    def dt(self) -> Real:
+        return table("dt", Real)[0]
+
+    @property
+    def h(self) -> Real:
+        return self._fraction[0] * self.dt
+
+    @property
+    def duration(self) -> Real:
+        """What turns a force into an impulse."""
+        return self.h
+
+    @property
+    def planned(self) -> Real:
+        """The longest that h can be, before contacts have had their say."""
+        return self._planned[0] * self.dt
+
+    @property
+    def is_centred(self) -> Mask:
+        return self._dial[0].cut > 0
+
+    @property
+    def lead(self) -> Real:
+        """From the start of the part to the pose at which its forces are taken."""
+        return where(self.is_centred, 0.5, 0) * self.planned
+
+    @property
+    def rest(self) -> Real:
+        """From that pose to the end of the part."""
+        return self.h - self.lead
+
+    @property
+    def horizon(self) -> Real:
+        """From that pose to the middle of the next part, where depths are next measured."""
+        return self.rest + 0.5 * self._next[0] * self.dt
+
+    @property
+    def reach(self) -> Real:
+        """The longest that `horizon` can be."""
+        return self.planned - self.lead + 0.5 * self._next[0] * self.dt
+
+    @property
+    def share(self) -> Real:
+        """Of a step."""
+        return self._fraction[0]
+
+    @property
+    def confidence(self) -> Real:
+        """1, or less after any rejected part. It scales the stiffest terms of contacts."""
+        return self._dial[0].longest
+
+    def plan(self, tree: Kinematics) -> None:
+        """Bound h by the joints' rates. That is continuous, so a new part appears with length 0."""
+        # Squares of spins are summed along each limb, since the joints' axes are not yet known.
+        square, fastest = scratch(Real, "segments"), scratch(Real, "segments")
+        square[0], fastest[0] = 0.0, 1e-12  # not zero, where the square root has no slope
+        for joint in tree.outward():
+            own = sum((rate * rate for rate in joint.spins(tree.v)), real(0))
+            own = square[joint.parent] + table("spin_weight", Real)[joint.segment] * own
+            square[joint.segment] = own
+            fastest[joint.segment] = maximum(own, fastest[joint.segment - 1])
+        turn = self.dt * sqrt(fastest[argument("segments") - 1])
+        dial, usual = self._dial[0], minimum(table("planned_turn", Real)[0] / turn, 1)
+        limit = minimum(dial.longest, maximum(dial.cut, 1 / TICKS))
+        self._next[0] = usual
+        self._planned[0] = minimum(minimum(usual, limit), dial.remaining)
+
+    def settle(self, most: Real | None = None) -> None:
+        """Fix h. A part that is not centred lasts no more than the fraction `most` of a step."""
+        planned = self._planned[0]
+        if most is not None:
+            planned = where(self.is_centred, planned, minimum(most, planned))
+        self._fraction[0] = planned
+
+    def cut(self, time: Real) -> None:
+        """Plan again, to end before `time`. Whole ticks give the new length no derivative."""
+        dial = self._dial[0]
+        ticks = minimum(floor(TICKS * maximum(time, 0) / self.dt), TICKS * dial.cut - 1)
+        self._dial[0] = Dial(dial.remaining, dial.longest, ticks / TICKS)
+
+    def turns_too_far(self, change: Array[Motion]) -> Mask:
+        """Whether the `change` in any segment's spin adds too much to its planned turn."""
+        most = Variable(real(0))
+        for segment in loop(1, argument("segments")):
+            spin = change[segment].angular
+            most.set(maximum(table("spin_weight", Real)[segment] * spin.dot(spin), most.get()))
+        return self.h * self.h * most.get() > SURPRISE_TURN**2
+
+    def shorten(self) -> None:
+        """Retry with a power of two, on which the state has no say and so no derivative."""
+        dial = self._dial[0]
+        # An impact has no length to shorten, so it only loses confidence.
+        failed = where(self._fraction[0] > 0, self._fraction[0], dial.longest / 4)
+        longest = power_of_two_below(maximum(0.75 * failed, SHORTEST_PART / 2))
+        self._dial[0] = Dial(dial.remaining, longest, dial.cut)
+
+    def is_stuck(self) -> Mask:
+        return self._dial[0].longest < SHORTEST_PART
+
+    def ends_step(self) -> Mask:
+        return self._fraction[0] >= self._dial[0].remaining
+
+    def next_dial(self, is_centred: Mask | None = None) -> Dial:
+        dial, ends = self._dial[0], self.ends_step()
+        return Dial(
+            where(ends, 1, dial.remaining - self._fraction[0]),
+            where(ends, 1, minimum(2 * dial.longest, 1)),
+            real(1) if is_centred is None else where(is_centred, 1, 0),
+        )
+
+
+class Instant(Timing):
+    """No time passes, and forces count as they are."""
+
+    def __init__(self) -> None:
+        super().__init__(scratch(Dial))
+        self._dial[0], self._planned[0], self._fraction[0] = Dial.start(), 0.0, 0.0
+        self._next[0] = 1.0
+
+    @property
+    def duration(self) -> Real:
+        return real(1)
