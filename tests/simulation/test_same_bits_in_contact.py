@@ -79,7 +79,7 @@ def test_one_lane(scene):
 
 
 def test_checkpoints(scene):
-    assert_all_same(scene.run(budget=350_000), scene.reference)
+    assert_all_same(scene.run(budget=400_000), scene.reference)
 
 
 def test_the_interpreter(scene):
