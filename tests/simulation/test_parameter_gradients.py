@@ -58,11 +58,11 @@ MACHINE_NUDGES = {
     "tendon_stiffness": 1e-2,
     "tendon_rest": 1e-4,
     "tendon_lower": 1e-5,
-    "tendon_upper": 1e-5,
+    "tendon_upper": 5e-5,
     "tendon_limit_stiffness": 1e-1,
     "constraint_stiffness": 1e-2,
-    "constraint_first_anchor": 1e-5,
-    "constraint_second_anchor": 1e-5,
+    "constraint_first_anchor": 1e-6,
+    "constraint_second_anchor": 1e-6,
     "site_offset": 1e-5,
     "site_orientation": 1e-5,
 }
@@ -160,7 +160,7 @@ def test_a_parameter_of_springs_or_bounces_against_every_output(name, per_world)
 
 @pytest.fixture(scope="module")
 def machine_sim():
-    return sf.Simulator(machine(), dtype="float64")
+    return sf.Simulator(machine(), dtype="float64", tolerance=TOLERANCE)
 
 
 @pytest.mark.parametrize("per_world", [False, True])
