@@ -83,7 +83,8 @@ def test_the_force_between_faces_is_continuous_as_they_twist_and_slide():
     add_loose(builder, "box", (0, 0, 0.0999), size=CUBE)
     model, share = builder.build(), np.linspace(0, 1, 2001)[:, None]
     q = model.default_q + share * [0.08, 0.03, 0, 0, 0, 0, 0.7]
-    force = coast(model, 1e-6, dt=1e-6, q=q, outputs=["contact_force"]).contact_force[0, :, 1, 2]
+    dt = 1e-8  # so short that the box gains no speed for the dissipation to resist
+    force = coast(model, dt, dt=dt, q=q, outputs=["contact_force"]).contact_force[0, :, 1, 2]
     np.testing.assert_allclose(force, 4 * 1e-4 * model.shape_stiffness[1], rtol=0.02)
     assert np.abs(np.diff(force)).max() < 1e-3 * force[0]
 
