@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from surefoot import ops
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Physics, Start, Task
 from surefoot.envs.tasks.gym_models import GymModelTask, square
@@ -13,7 +14,8 @@ from surefoot.envs.view import TaskWorld
 
 @dataclass
 class HalfCheetah(GymModelTask):
-    # Gymnasium's own step is coarse, and a gait that has not learnt to take pushes stumbles there.
+    # Gymnasium's Euler step makes a damped joint seem heavier, and MuJoCo lifts what slides.
+    # A robust cheetah has joints of any weight, on ground of any grip and under pushes.
     robust: bool = False
 
     file, dt, substeps = "half_cheetah.xml", 0.01, 5
@@ -24,6 +26,15 @@ class HalfCheetah(GymModelTask):
 
     def soft_physics(self) -> Physics:
         return Physics(self.model, dt=0.0125, substeps=4, creep_speed=0.05)
+
+    def randomise(self, random: Random) -> dict[str, Any]:
+        if not self.robust:
+            return {}
+        model = self.model
+        return {
+            "joint_armature": model.joint_armature * random.uniform(0.9, 1.5, model.nv),
+            "shape_friction": model.shape_friction * ops.exp(random.uniform(-0.5, 0.5)),
+        }
 
     def reset(self, random: Random) -> Start:
         q = self.model.default_q + random.uniform(-0.1, 0.1, self.model.nq)
