@@ -19,7 +19,7 @@ def main():
         "surefoot/QuadrupedWalk-v0", options.worlds, robot=options.urdf, threads=options.threads
     )
     actions = np.random.default_rng(0).uniform(-0.4, 0.4, (50, options.worlds, 12)).astype("f4")
-    runner, (model, dt, substeps, _) = env.batch.runner, env.task.physics()
+    runner, (model, dt, substeps, *_) = env.batch.runner, env.task.physics()
     env.reset(seed=0)
     first, ctrls = runner.traced.state.split(env.batch.worlds.state), []
     for action in actions:

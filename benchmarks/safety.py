@@ -32,9 +32,16 @@ REMOVALS = [
 ]
 
 
-def job(model, removals):
+def unsplit_targets(model):
+    """Of 64 worlds whose steps the guards never cut, so that they change no result."""
+    sim, ctrls = sf.Simulator(model, scene.DT), scene.targets(512)
+    path = sim.rollout(sim.state(512, q=scene.START), ctrls, scene.SUBSTEPS, outputs=["parts"])
+    return ctrls[:, (path.parts == scene.SUBSTEPS).all(axis=0)][:, :64].copy()
+
+
+def job(model, ctrls, removals):
     sim = sf.Simulator(model, scene.DT, threads=1)
-    state, ctrls = sim.state(64, q=scene.START), scene.targets(64)
+    state = sim.state(64, q=scene.START)
     with ExitStack() as patches:
         for removal in removals:
             patches.enter_context(patch.object(*removal))
@@ -45,7 +52,8 @@ def job(model, removals):
 
 def main():
     model = scene.surefoot_model(scene.parser(__doc__).parse_args().urdf)
-    (guarded, ours), (unguarded, theirs) = job(model, []), job(model, REMOVALS)
+    ctrls = unsplit_targets(model)
+    (guarded, ours), (unguarded, theirs) = job(model, ctrls, []), job(model, ctrls, REMOVALS)
     assert (ours == theirs).all(), "the two must do the same work"
     seconds = scene.time_in_turn({"guarded": guarded, "unguarded": unguarded}, rounds=300)
     low, median, high = np.percentile(seconds["guarded"] / seconds["unguarded"] - 1, [25, 50, 75])
