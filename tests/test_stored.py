@@ -1,19 +1,18 @@
 """Every version of every file format has a sample, which opens whole."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pytest
 
 import surefoot as sf
+from paths import STORED
 from surefoot import learn
 from surefoot.diagnosis.trial import SavedTrial
 from surefoot.files import VERSIONS, check_destination
 from surefoot.view.meshes import visual_pieces
 
-STORED = Path(__file__).parent / "stored"
 NAMES = {"checkpoint": "training-{}/checkpoint.safetensors", "policy": "policy-{}.onnx"}
 OPENERS = {
     "model": sf.Model.load,

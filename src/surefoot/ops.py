@@ -14,8 +14,8 @@ from surefoot.compiler import elementary, values
 from surefoot.compiler.values import Value, real
 from surefoot.errors import ArgumentError
 from surefoot.memory import require_memory
-from surefoot.model.tensors import require_constant
 from surefoot.physics.vectors import Quat, Vec3
+from surefoot.tensors import require_constant
 
 __all__ = [
     "atan2", "clip", "cos", "exp", "log", "maximum", "minimum", "norm", "rotate",

@@ -7,7 +7,7 @@ import trimesh
 
 import surefoot as sf
 from mjcf_text import TETRAHEDRON, write_bracket, write_mjcf
-from surefoot.model.pose import Pose
+from surefoot.geometry.pose import Pose
 from surefoot.view.meshes import visual_pieces
 from urdf_text import BALL, joint, link, reported, write_urdf
 

@@ -14,8 +14,8 @@ import surefoot as sf
 from surefoot import learn
 from surefoot.envs import make_task, make_torch
 from surefoot.envs.runner import Runner
+from surefoot.formats.mjcf.export.bodies import to_mujoco
 from surefoot.learn.mujoco_engine import MujocoEngine
-from surefoot.learn.mujoco_model import to_mujoco
 from tasks import Sled
 
 STORED = Path(__file__).parents[1] / "stored" / "training-1"

@@ -16,13 +16,13 @@ from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import surefoot as sf
+from paths import HELPERS
 from surefoot import envs, learn
 from surefoot.learn.learner import Experience
 from surefoot.learn.ranks import Ranks
 from surefoot.learn.shac import Shac, ShacSettings
 from tasks import Sled
 
-TESTS = Path(__file__).parents[1]
 SMALL = {"samples": 3 * 16 * 8, "worlds": 16, "horizon": 8}
 SUREFOOT = [sys.executable, "-m", "surefoot"]
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", "2"]
@@ -32,7 +32,7 @@ def sled_command(out, algo="shac", rounds=150):
     options = ["--option", "episode_steps=100", "--option", "masses=1,3", "--option", "noise=0.01"]
     settings = ["--worlds", "32", "--setting", "horizon=16", "--setting", "checkpoint_every=10"]
     budget = ["--samples", str(rounds * 32 * 16), "--algo", algo, "--out", str(out)]
-    return ["train", f"{TESTS}/tasks.py:Sled", *options, *settings, *budget]
+    return ["train", f"{HELPERS}/tasks.py:Sled", *options, *settings, *budget]
 
 
 @contextmanager

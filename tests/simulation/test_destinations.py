@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import imageio_ffmpeg
 import numpy as np
@@ -15,6 +14,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import surefoot as sf
+from paths import STORED
 from surefoot import drafts, files, view
 from surefoot.cli.main import app
 from surefoot.compiler import Precision, trace
@@ -23,7 +23,6 @@ from surefoot.compiler.cuda.ptx import to_ptx
 from surefoot.diagnosis.plots import save_plot
 from surefoot.simulation.kernels import housekeeping
 
-STORED = Path(__file__).parents[1] / "stored"
 ROBOT = b'<?xml version="1.0"?><robot name="mine"><link name="base"/></robot>'
 SAMPLES = {
     "model": "model-3.npz",

@@ -2,17 +2,15 @@
 
 import json
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import surefoot as sf
 from kernels import assert_same_bits
+from paths import STORED
 from robots import menagerie, quadruped
 from surefoot import files
-
-STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.mark.parametrize("make", [menagerie, quadruped, sf.Builder().build])

@@ -20,9 +20,9 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import surefoot as sf
 from public_calls import CALLS, CONSTANT, DIFFERENTIABLE, EXEMPT, MODEL, PAIR, SIM, STATE, torch_env
 from surefoot import envs, ops, terrain
-from surefoot.envs.gym_faces import TaskEnv, TaskVectorEnv
-from surefoot.envs.sb3_face import TaskVecEnv
-from surefoot.envs.torch_face import TorchEnv
+from surefoot.envs.adapters.gymnasium_env import TaskEnv, TaskVectorEnv
+from surefoot.envs.adapters.sb3_env import TaskVecEnv
+from surefoot.envs.adapters.torch_env import TorchEnv
 from tasks import Sled
 
 pytestmark = pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:.*jit.trace")

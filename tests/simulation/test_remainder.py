@@ -1,7 +1,6 @@
 """Small motions of a large coordinate add up in float32, however a run is cut into calls."""
 
 import pickle
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -11,11 +10,10 @@ import torch
 
 import surefoot as sf
 from kernels import assert_same_bits
+from paths import STORED
 from surefoot import envs
 from surefoot.simulation.state import FIELDS
 from tasks import Sled
-
-STORED = Path(__file__).parents[1] / "stored"
 
 
 def one_body(joint, **options):

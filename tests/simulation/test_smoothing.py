@@ -1,18 +1,17 @@
 """`creep_speed` and `softness` reach the kernels, and whatever rebuilds a simulator keeps them."""
 
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import surefoot as sf
+from paths import STORED
 from surefoot.diagnosis import doctor
 from surefoot.diagnosis.trial import SavedTrial, run_trial
 from surefoot.envs.runner import Runner
 from tasks import Sled, sled
 
-STORED = Path(__file__).parents[1] / "stored"
 SMOOTH = {"creep_speed": 0.25, "softness": 8.0}
 MODEL = sled().replace(joint_friction=[5.0])
 

@@ -3,7 +3,6 @@
 import socket
 import threading
 import urllib.request
-from pathlib import Path
 
 import numpy as np
 import psutil
@@ -11,11 +10,11 @@ import pytest
 from typer.testing import CliRunner
 
 import surefoot as sf
+from paths import STORED
 from surefoot import view
 from surefoot.cli.main import app
 from urdf_text import joint, link
 
-STORED = Path(__file__).parents[1] / "stored"
 CARTPOLE = sf.load("cartpole")
 
 
@@ -103,5 +102,5 @@ def test_the_command_tells_of_what_the_robot_has_lost(tmp_path):
 
 
 def test_a_page_that_leaves_out_frames_says_so(monkeypatch):
-    monkeypatch.setattr(view.page, "MOST_FRAMES", 2)
+    monkeypatch.setattr(view.page, "MAX_FRAMES", 2)
     assert "cartpole, one frame in 3" in view.export(CARTPOLE, np.zeros((5, 2))).html

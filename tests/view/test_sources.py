@@ -2,7 +2,6 @@
 
 import shutil
 import warnings
-from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -11,6 +10,7 @@ import pytest
 import surefoot as sf
 from keyframed import motor_dog, servo_arm
 from mjcf_text import ARM, write_mjcf
+from paths import STORED
 from robots import menagerie, random_q
 from surefoot import view
 from surefoot.diagnosis.trial import SavedTrial, run_trial
@@ -18,7 +18,7 @@ from surefoot.envs import Start
 from surefoot.envs.runner import Runner
 from surefoot.learn.networks import Policy
 from surefoot.learn.run import Run, interface_of
-from surefoot.model.default_pose import body_poses
+from surefoot.model.analysis.default_pose import body_poses
 from surefoot.view import player as player_module
 from surefoot.view.live_policy import LivePolicy
 from surefoot.view.live_robot import LiveRobot
@@ -27,7 +27,6 @@ from surefoot.view.player import Player
 from surefoot.view.recordings import RecordedFailure, Recording
 from tasks import Sled
 
-STORED = Path(__file__).parents[1] / "stored"
 STANDING = {"floating": True, "ground": True}
 
 
@@ -131,7 +130,7 @@ def test_sliders_pose_followers_too_and_then_drive_servos():
 
 
 def test_a_live_history_is_bounded_and_branches(monkeypatch):
-    monkeypatch.setattr(player_module, "MOST_LIVE_FRAMES", 6)
+    monkeypatch.setattr(player_module, "MAX_LIVE_FRAMES", 6)
     player = play("cartpole")
     player.toggle(), player.pass_time(0.081), player.pass_time(0.08)
     assert (len(player.frames), player.frame.time) == (6, pytest.approx(0.16))

@@ -9,7 +9,7 @@ import typer
 from surefoot.cli.common import console
 from surefoot.diagnosis.plots import plot_path, plot_replay
 from surefoot.errors import FileError
-from surefoot.simulation.failure import Failure
+from surefoot.simulation.failures.failure import Failure
 
 
 def replay(

@@ -7,24 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from surefoot import checks
+from surefoot.checks import Floats
 from surefoot.diagnosis.gradient_report import Comparison, GradientReport, explain_mismatch
 from surefoot.errors import ArgumentError
 from surefoot.files import Arrays
 from surefoot.memory import require_memory
-from surefoot.model import checks
-from surefoot.model.checks import Floats
 from surefoot.simulation import arrays
 from surefoot.simulation.adjoint import check_seeds, pull_back
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.calls import STEPWISE, Call, check_call, series_shapes
 from surefoot.simulation.entry import entry_point
-from surefoot.simulation.reporting import run_and_report
+from surefoot.simulation.failures.reporting import run_and_report
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.simulator import Params, Simulator
 from surefoot.simulation.state import MOTION, State
 
 _NUDGES = 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9  # relative to an input's typical size
-_MOST_SPANS = 8  # how many stretches of the controls, and moments of the growth, get a row
+_MAX_SPANS = 8  # how many stretches of the controls, and moments of the growth, get a row
 
 
 @entry_point
@@ -115,7 +115,7 @@ class _Check:
         return GradientReport(rows, tuple(flagged.tolist()), growth, self._precision_error())
 
     def _spans(self) -> list[range]:
-        every, length = range(self._call.controls), math.ceil(self._call.controls / _MOST_SPANS)
+        every, length = range(self._call.controls), math.ceil(self._call.controls / _MAX_SPANS)
         return [every[t : t + length] for t in every[::length]]
 
     def _directions(self) -> Iterator[tuple[str, str, Floats]]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.model.checks import Floats
+from surefoot.checks import Floats
 
 _CHAOS = 1e4  # a gradient that grows more than this backward in time is of little use
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from surefoot import checks
 from surefoot.errors import needs_extra
 from surefoot.files import PathLike, check_destination, write_file
-from surefoot.model import checks
 from surefoot.model.model import Model
-from surefoot.simulation.failure import Replay
+from surefoot.simulation.failures.failure import Replay
 
-_MOST_LINES = 5  # in a panel: the largest
+_MAX_LINES = 5  # in a panel: the largest
 _STAMP = "Plotted by Surefoot"  # by which `check_destination` knows a plot that it may replace
 _EXIF_FORMATS = "jpg", "jpeg", "tif", "tiff", "webp"  # in which Matplotlib writes no metadata
 _FORMATS = "png", "svg", "pdf", "eps", "ps", *_EXIF_FORMATS
@@ -40,7 +40,7 @@ def plot_replay(model: Model, replay: Replay, path: Path) -> None:
     column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
     for axes, (label, (time, values, names)) in zip(column, panels.items(), strict=True):
         values = np.where(np.abs(values) < 1e30, values, np.nan)  # the title tells of the others
-        largest = np.argsort(-np.nan_to_num(np.abs(values), nan=np.inf).max(axis=0))[:_MOST_LINES]
+        largest = np.argsort(-np.nan_to_num(np.abs(values), nan=np.inf).max(axis=0))[:_MAX_LINES]
         lines = axes.plot(time, values[:, largest], ".-", markersize=4) if len(largest) else []
         if replay.failure:
             axes.axvline(replay.failure.time, color="red", linestyle=":")

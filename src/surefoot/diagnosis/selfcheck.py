@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefoot import ops
+from surefoot.checks import Floats
 from surefoot.compiler import Device
-from surefoot.model.checks import Floats
 from surefoot.model.model import Model
 from surefoot.physics.outputs import OUTPUTS
 from surefoot.simulation.functions import BodyView, WorldView

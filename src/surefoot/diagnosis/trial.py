@@ -11,14 +11,14 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot import checks
+from surefoot.checks import Floats
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, reading_archive, save_archive
 from surefoot.memory import require_memory
-from surefoot.model import checks
-from surefoot.model.checks import Floats
+from surefoot.model.analysis.servos import Start, control_per_length, lengths, start_of
 from surefoot.model.defaults import transmissions
 from surefoot.model.model import Model
-from surefoot.model.servos import Start, control_per_length, lengths, start_of
 from surefoot.simulation.simulator import Simulator
 
 T = TypeVar("T")

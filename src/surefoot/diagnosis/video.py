@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot import checks
 from surefoot.errors import ArgumentError, FileError, needs_extra
 from surefoot.files import PathLike, as_path, check_destination, write_file
-from surefoot.model import checks
 from surefoot.simulation.simulator import Simulator
 
 Picture = NDArray[np.uint8]
 RATE = 25.0  # pictures a second that a video of a run aims for
-_LEAST_RATE, _MOST_RATE = 0.01, 1000
-_MOST_GIF_RATE = 50  # browsers hold a picture of 0.01 s for 0.1 s
+_LEAST_RATE, _MAX_RATE = 0.01, 1000
+_MAX_GIF_RATE = 50  # browsers hold a picture of 0.01 s for 0.1 s
 _SIGNATURE = "Filmed by Surefoot"  # by which `check_destination` knows a video as ours
 
 
@@ -42,7 +42,7 @@ def stride(period: float) -> int:
 def save_video(path: PathLike, pictures: Iterable[Picture], fps: float = RATE) -> None:
     """Each picture is (height, width, 3) bytes, as `Simulator.render` gives them."""
     file, fps = video_path(path), checks.number("fps", fps)
-    encode, most = (_gif, _MOST_GIF_RATE) if file.suffix.lower() == ".gif" else (_mp4, _MOST_RATE)
+    encode, most = (_gif, _MAX_GIF_RATE) if file.suffix.lower() == ".gif" else (_mp4, _MAX_RATE)
     if not _LEAST_RATE <= fps <= most:
         raise ArgumentError(f"fps must be from {_LEAST_RATE} to {most} for {file.name}, not {fps}")
     if not isinstance(pictures, Iterable):

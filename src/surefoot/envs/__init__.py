@@ -14,8 +14,8 @@ from surefoot.envs.view import TaskWorld
 from surefoot.errors import needs_extra
 
 if TYPE_CHECKING:
-    from surefoot.envs.sb3_face import TaskVecEnv
-    from surefoot.envs.torch_face import TorchEnv
+    from surefoot.envs.adapters.sb3_env import TaskVecEnv
+    from surefoot.envs.adapters.torch_env import TorchEnv
 
 __all__ = [
     "Mean", "Physics", "Random", "Start", "Task", "TaskWorld", "ground_height", "make_sb3",
@@ -31,8 +31,8 @@ def register(id: str, task: str | type[Task], **options: Any) -> None:
     REGISTERED[id] = task, options
     gymnasium.register(
         id,
-        entry_point="surefoot.envs.gym_faces:TaskEnv",
-        vector_entry_point="surefoot.envs.gym_faces:TaskVectorEnv",
+        entry_point="surefoot.envs.adapters.gymnasium_env:TaskEnv",
+        vector_entry_point="surefoot.envs.adapters.gymnasium_env:TaskVectorEnv",
         kwargs={"task": task, **options},
     )
 
@@ -40,14 +40,14 @@ def register(id: str, task: str | type[Task], **options: Any) -> None:
 def make_sb3(id: TaskName, num_envs: int, **options: Any) -> TaskVecEnv:
     """A native `VecEnv` for Stable-Baselines3."""
     with needs_extra("make_sb3", "sb3"):
-        from surefoot.envs.sb3_face import TaskVecEnv
+        from surefoot.envs.adapters.sb3_env import TaskVecEnv
     return TaskVecEnv(id, num_envs, **options)
 
 
 def make_torch(id: TaskName, num_envs: int, **options: Any) -> TorchEnv:
     """An environment on PyTorch's tensors, whose steps are differentiable."""
     with needs_extra("make_torch", "torch"):
-        from surefoot.envs.torch_face import TorchEnv
+        from surefoot.envs.adapters.torch_env import TorchEnv
     return TorchEnv(id, num_envs, **options)
 
 

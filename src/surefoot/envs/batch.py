@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.envs.randomness import MOST_COUNTED
+from surefoot import checks, tensors
+from surefoot.envs.randomness import MAX_COUNTED
 from surefoot.envs.registry import TaskName, make_task
 from surefoot.envs.runner import Runner, Transition, Worlds
 from surefoot.envs.tracing import METRIC, TERM
 from surefoot.errors import ArgumentError, SurefootError
 from surefoot.memory import require_memory
-from surefoot.model import checks, tensors
 from surefoot.simulation import arrays
 from surefoot.simulation.devices import find_device
 from surefoot.simulation.entry import entry_point
@@ -25,8 +25,8 @@ class Batch:
     @entry_point
     def __init__(self, task: TaskName, count: int, first_world: int = 0, **options: Any) -> None:
         """`options` are the task's and the runner's."""
-        self.count = checks.whole("num_envs", count, 1, MOST_COUNTED)
-        self.first_world = checks.whole("first_world", first_world, 0, MOST_COUNTED - count)
+        self.count = checks.whole("num_envs", count, 1, MAX_COUNTED)
+        self.first_world = checks.whole("first_world", first_world, 0, MAX_COUNTED - count)
         own = {name: options.pop(name) for name in _RUNNER_OPTIONS if name in options}
         self.runner = Runner(make_task(task, **options), **own)
         # The worlds before and after a step, a reset's own in float64, and the faces' spaces.

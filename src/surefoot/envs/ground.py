@@ -12,10 +12,10 @@ import numpy as np
 from surefoot.compiler import Array, Kind, Real, floor, maximum, minimum, real, where
 from surefoot.compiler.ir import Buffer, Storage
 from surefoot.errors import ArgumentError, TraceError
-from surefoot.model.default_pose import body_poses
+from surefoot.geometry.pose import Pose
+from surefoot.model.analysis.default_pose import body_poses
+from surefoot.model.analysis.shapes import placed_shape
 from surefoot.model.model import Model
-from surefoot.model.pose import Pose
-from surefoot.model.shapes import placed_shape
 from surefoot.physics.collision import grid
 from surefoot.physics.layout import Layout
 from surefoot.simulation.functions import traced_inputs

@@ -25,7 +25,7 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.compiler.trace import current_precision
-from surefoot.envs.randomness import MOST_COUNTED
+from surefoot.envs.randomness import MAX_COUNTED
 from surefoot.envs.tracing import FORCES, TracedTask
 from surefoot.model.parameters import LARGEST_PARAMETER, LIMIT_PAIRS, NUDGE, PARAMETERS
 from surefoot.physics.outputs import OUTPUTS
@@ -152,7 +152,7 @@ def restart(task: TracedTask) -> None:
         episode = _Episode(task)
         episode.state.copy_from(batch("state"))
         counter = task.state.slices["identity"].stop - 1
-        episode.state[counter] = (episode.state[counter] + 1) % MOST_COUNTED
+        episode.state[counter] = (episode.state[counter] + 1) % MAX_COUNTED
         episode.set_up()
         episode.fill(task.begin, "state")
         episode.state.copy_from(episode.results["state"])

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from surefoot import checks
 from surefoot.compiler import Real, argument, batch, loop, real
 from surefoot.compiler.random import Pair, normals, threefry, uniform, word
 from surefoot.memory import require_memory
-from surefoot.model import checks
 from surefoot.simulation.functions import TRACED_BYTES
 
-MOST_COUNTED = 2**24  # worlds, episodes or steps: float32 holds every whole number up to here
+MAX_COUNTED = 2**24  # worlds, episodes or steps: float32 holds every whole number up to here
 
 
 class Stream(IntEnum):

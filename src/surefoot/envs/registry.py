@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from surefoot import tensors
 from surefoot.envs.importing import import_source
 from surefoot.envs.task import Task
 from surefoot.errors import ArgumentError, unknown_name
-from surefoot.model import tensors
 from surefoot.simulation import arrays
 
 TaskName: TypeAlias = str | type[Task] | Task

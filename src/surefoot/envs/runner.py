@@ -9,17 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from surefoot import checks
 from surefoot.compiler import Device, Launcher, Resident, in_default_mode
 from surefoot.envs import kernels
 from surefoot.envs.kernels import CULPRIT, OUTCOME, RECORDS, STATUS, TERMINATED, TRUNCATED
-from surefoot.envs.randomness import MOST_COUNTED, exploration_noise, seed_halves
+from surefoot.envs.randomness import MAX_COUNTED, exploration_noise, seed_halves
 from surefoot.envs.task import Physics, Task
 from surefoot.envs.tracing import TracedTask
 from surefoot.errors import ArgumentError, WorldError
-from surefoot.model import checks
 from surefoot.physics.state import LARGEST_VALUE
-from surefoot.simulation import settings, sight
+from surefoot.simulation import settings
 from surefoot.simulation.calls import most_gpu_substeps
+from surefoot.simulation.queries import sight
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import at_rest
 from surefoot.simulation.status import Status, announce, causes
@@ -65,7 +66,7 @@ class Runner:
         smoothing = settings.smoothing(physics.creep_speed, physics.softness)
         engine = Simulator(physics.model, physics.dt, dtype, device, threads, **smoothing).engine
         self.engine = engine
-        most_steps = MOST_COUNTED if max_episode_steps is None else max_episode_steps
+        most_steps = MAX_COUNTED if max_episode_steps is None else max_episode_steps
         most_steps = checks.whole("max_episode_steps", most_steps, 1)
         self.traced = TracedTask.of(task, physics, engine.precision, most_steps)
         self._randomised = frozenset(self.traced.randomised.slices)
@@ -185,8 +186,8 @@ class Runner:
 
     def noise(self, identities: NDArray[Any], number: int, steps: int) -> Resident:
         """Standard normal, (steps, worlds, at least `action_size`), for round `number`."""
-        checks.whole("number", number, 0, MOST_COUNTED)
-        checks.whole("steps", steps, 1, MOST_COUNTED)
+        checks.whole("number", number, 0, MAX_COUNTED)
+        checks.whole("steps", steps, 1, MAX_COUNTED)
         pairs = (self.traced.action_size + 1) // 2
         size = steps * len(identities) * 2 * pairs * self.engine.dtype.itemsize
         self.engine.require_memory(f"noise for {steps:,} steps of {len(identities):,} worlds", size)

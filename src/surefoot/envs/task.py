@@ -11,7 +11,7 @@ from surefoot.envs.randomness import Random
 from surefoot.envs.view import TaskWorld
 from surefoot.model.model import Model
 from surefoot.physics.forces.laws import CREEP_SPEED
-from surefoot.simulation.sight import Camera
+from surefoot.simulation.queries.sight import Camera
 
 
 class Physics(NamedTuple):

@@ -13,16 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from surefoot import ops
+from surefoot import checks, ops
 from surefoot.compiler import Fragment, Mask, Precision, Real, detach
 from surefoot.envs.columns import Columns
 from surefoot.envs.ground import Ground
-from surefoot.envs.randomness import MOST_COUNTED, Random, Stream
+from surefoot.envs.randomness import MAX_COUNTED, Random, Stream
 from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.view import Memory, TaskWorld
 from surefoot.errors import ArgumentError
 from surefoot.memory import require_memory
-from surefoot.model import checks
 from surefoot.model.parameters import parameter
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout
@@ -100,7 +99,7 @@ class _Tracer:
         self._period = physics.dt * physics.substeps
         self.action_size = checks.whole("action_size", task.action_size, 1)
         require_memory(f"action_size={self.action_size:,}", 10 * TRACED_BYTES * self.action_size)
-        own_steps = checks.whole("episode_steps", task.episode_steps, 1, MOST_COUNTED)
+        own_steps = checks.whole("episode_steps", task.episode_steps, 1, MAX_COUNTED)
         self._episode_steps = min(own_steps, most_steps)
         self._delays = checks.finite("action_delay", task.action_delay, (2,)) / self._period
         if not 0 <= self._delays[0] <= self._delays[1] <= _LONGEST_DELAY:

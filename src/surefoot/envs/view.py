@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from surefoot import checks
 from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
 from surefoot.errors import ArgumentError, unknown_name
-from surefoot.model import checks
 from surefoot.model.model import Model
 from surefoot.model.parameters import parameter
 from surefoot.physics.sensors import force as force_sensors

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from surefoot.formats.options import Options
-from surefoot.formats.xacro_macros import expand_xacro
-from surefoot.formats.xml_tree import Element, read_xml
+from surefoot.formats.urdf.xacro_macros import expand_xacro
+from surefoot.formats.xml.tree import Element, read_xml
 
 
 def read_description(path: Path, options: Options) -> Element:

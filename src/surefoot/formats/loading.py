@@ -11,24 +11,24 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from surefoot import checks
 from surefoot.errors import ArgumentError, FileError, ModelError, SurefootWarning
 from surefoot.files import PathLike, as_path
-from surefoot.formats.decomposition import concavity_threshold, describe_pieces, read_pieces
+from surefoot.formats.adjust.ground import choose_ground, lift_onto_ground
+from surefoot.formats.adjust.self_collision import exclude_overlapping_links
+from surefoot.formats.adjust.shared_ground import add_on_one_ground
+from surefoot.formats.adjust.soft_defaults import soften
 from surefoot.formats.description import read_description
-from surefoot.formats.ground import choose_ground, lift_onto_ground
-from surefoot.formats.meshes import first_file
+from surefoot.formats.meshes.decomposition import concavity_threshold, describe_pieces, read_pieces
+from surefoot.formats.meshes.reading import first_file
 from surefoot.formats.mjcf import read_mjcf
 from surefoot.formats.options import Options
-from surefoot.formats.self_collision import exclude_overlapping_links
-from surefoot.formats.shared_ground import add_on_one_ground
-from surefoot.formats.soft_defaults import soften
 from surefoot.formats.urdf import read_urdf
-from surefoot.model import checks
-from surefoot.model.builder import SceneBuilder
+from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
+from surefoot.model.builder.parts import WORLD
+from surefoot.model.builder.scene import SceneBuilder
 from surefoot.model.material import Material, checked_material
 from surefoot.model.model import Model
-from surefoot.model.parts import WORLD
-from surefoot.model.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.report import ReportEntry, physical_repairs
 from surefoot.model.terrain import Terrain
 

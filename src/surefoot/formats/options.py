@@ -8,10 +8,10 @@ from pathlib import Path, PurePath
 import numpy as np
 from numpy.typing import ArrayLike
 
+from surefoot import checks
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, as_path
-from surefoot.formats.decomposition import concavity_threshold
-from surefoot.model import checks
+from surefoot.formats.meshes.decomposition import concavity_threshold
 from surefoot.model.terrain import Terrain
 from surefoot.model.types import CONTROLS
 

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-MOST_FOLDERS = 20_000  # that are looked at below one search path
+MAX_FOLDERS = 20_000  # that are looked at below one search path
 
 _NAME = re.compile(rb"<!--.*?(?:-->|\Z)|<name>\s*([\w-]+)\s*</name>", re.DOTALL)
 
@@ -23,7 +23,7 @@ class Packages:
 
     def folders(self, name: str, near: Sequence[Path]) -> list[Path]:
         """Every folder that is the package `name`, likeliest first."""
-        groups = [list(islice(self._crawl(root), MOST_FOLDERS)) for root in self._search_paths]
+        groups = [list(islice(self._crawl(root), MAX_FOLDERS)) for root in self._search_paths]
         for folder in near:
             groups += [[above, *self._subfolders(above)] for above in (folder, *folder.parents)]
         found: list[Path] = []

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from surefoot import checks
 from surefoot.compiler import Device
 from surefoot.diagnosis.plots import plot_path
 from surefoot.diagnosis.video import save_video, stride, video_path
@@ -18,7 +19,6 @@ from surefoot.files import PathLike, with_suffix
 from surefoot.learn import plots
 from surefoot.learn.run import Run
 from surefoot.memory import require_memory
-from surefoot.model import checks
 
 _UNSEEN = 2**64  # added to the seed, which puts it beyond any seed of training
 _PLOTTED_EPISODES, _PLOTTED_SECONDS = 3, 4.0

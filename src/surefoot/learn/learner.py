@@ -13,12 +13,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from surefoot.envs.torch_face import TorchEnv, TorchStep
+from surefoot import checks
+from surefoot.envs.adapters.torch_env import TorchEnv, TorchStep
 from surefoot.errors import ArgumentError
 from surefoot.learn.networks import Critic, Policy
 from surefoot.learn.ranks import Ranks
 from surefoot.memory import require_memory
-from surefoot.model import checks
 
 _STEP_BYTES = 2**13  # the objects that hold one step's tensors, for any number of worlds
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from surefoot.envs.torch_face import TorchEnv
+from surefoot.envs.adapters.torch_env import TorchEnv
 from surefoot.learn.learner import Experience, Learner, Settings
 from surefoot.learn.ranks import Ranks
 

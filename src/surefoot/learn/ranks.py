@@ -18,8 +18,8 @@ from torch import Tensor, distributed
 
 from surefoot.compiler import Cuda
 from surefoot.errors import ArgumentError, SurefootError
+from surefoot.simulation.bridges.torch_exchange import torch_device
 from surefoot.simulation.devices import named_device
-from surefoot.simulation.torch_exchange import torch_device
 
 _PATIENCE = timedelta(minutes=5)  # for a rank that has gone silent without closing its connection
 

@@ -29,7 +29,7 @@ CHECKPOINT = "checkpoint.safetensors"
 _FORMAT = "surefoot checkpoint"
 _HEADER = ("task_name", "algo", "seed", "settings", "interface", "rounds_done", "history")
 _BLANK = b"0" * 64  # in the place of a file's SHA-256 while that is taken
-_MOST_HEADER_BYTES = 10**8  # safetensors' own limit
+_MAX_HEADER_BYTES = 10**8  # safetensors' own limit
 
 
 @dataclass
@@ -148,7 +148,7 @@ class Run:
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """From one opening of the file, which a training may replace at any moment."""
     with path.open("rb") as file:
-        size = min(int.from_bytes(file.read(8), "little"), _MOST_HEADER_BYTES)
+        size = min(int.from_bytes(file.read(8), "little"), _MAX_HEADER_BYTES)
         header = json.loads(json.loads(file.read(size).decode())["__metadata__"]["header"])
         if header["format"] != _FORMAT:
             raise ValueError(f"its format is {header['format']!r}")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from surefoot.envs.torch_face import TorchEnv, TorchStep
+from surefoot.envs.adapters.torch_env import TorchEnv, TorchStep
 from surefoot.learn.learner import Experience, Learner, Settings
 from surefoot.learn.ranks import Ranks
 

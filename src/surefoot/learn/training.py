@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from surefoot import checks
 from surefoot.compiler import Device
 from surefoot.compiler.cpu.threads import available_cores
+from surefoot.envs.adapters.torch_env import TorchEnv
 from surefoot.envs.importing import refuse_while_importing
 from surefoot.envs.registry import TaskName, find_task, make_task
 from surefoot.envs.runner import Worlds
 from surefoot.envs.task import Task
-from surefoot.envs.torch_face import TorchEnv
 from surefoot.errors import ArgumentError, FileError, SurefootError, SurefootWarning, WorldError
 from surefoot.files import PathLike, as_path
 from surefoot.learn.curve import Curve
@@ -28,7 +29,6 @@ from surefoot.learn.ppo import Ppo
 from surefoot.learn.ranks import Ranks
 from surefoot.learn.run import CHECKPOINT, Run, interface_of
 from surefoot.learn.shac import Shac
-from surefoot.model import checks
 
 ALGORITHMS: dict[str, type[Learner]] = {"shac": Shac, "ppo": Ppo}
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeAlias
 from weakref import WeakValueDictionary
 
-MOST_MESH_BYTES = 256 * 2**20  # of one file
+MAX_MESH_BYTES = 256 * 2**20  # of one file
 
 # A saved model gets passed on, so it takes in no other kind of file, whatever a robot names.
 _MESHES = ".stl", ".obj", ".dae", ".glb", ".gltf", ".ply", ".off", ".3mf"
@@ -42,7 +42,7 @@ class Asset:
     def content(self) -> bytes:
         if not self.is_compressed:
             return self.data
-        return zlib.decompressobj().decompress(self.data, MOST_MESH_BYTES)
+        return zlib.decompressobj().decompress(self.data, MAX_MESH_BYTES)
 
 
 Assets: TypeAlias = tuple[tuple[str, Asset], ...]  # by their paths from the mesh's folder
@@ -75,7 +75,7 @@ def is_inside(place: Path) -> bool:
 
 def _read(path: Path) -> Asset | None:
     try:
-        if not path.is_file() or (status := path.stat()).st_size > MOST_MESH_BYTES:
+        if not path.is_file() or (status := path.stat()).st_size > MAX_MESH_BYTES:
             return None
         key = path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
         if (asset := _held.get(key)) is None:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from surefoot.model.checks import Floats, Integers
-from surefoot.model.default_pose import (
+from surefoot.checks import Floats, Integers
+from surefoot.geometry.pose import UNTURNED
+from surefoot.model.analysis.default_pose import (
     body_poses,
     body_trees,
     dof_positions,
@@ -11,7 +12,6 @@ from surefoot.model.default_pose import (
     weights_and_reaches,
 )
 from surefoot.model.model import Model
-from surefoot.model.pose import UNTURNED
 from surefoot.model.visuals import default_colours
 
 RIGID = 1e12  # N/m: a static shape, so that a body's contact with it depends on no other body
@@ -21,7 +21,7 @@ LIMIT_GIVE = 5e-3, 5e-4  # rad, and m
 CONSTRAINT_GIVE = 1e-4, 1e-6  # likewise
 # A constraint is sized for this share of all the weight that constraints join, and for at most this
 # many times its own tree's. Float32's gradients get rougher in proportion to the stiffness.
-JOINED_SHARE, MOST_LOAD_RATIO = 0.25, 1e3
+JOINED_SHARE, MAX_LOAD_RATIO = 0.25, 1e3
 
 
 def defaults(model: Model) -> dict[str, Floats]:
@@ -143,4 +143,4 @@ def _joined_weights(model: Model, trees: Integers, weights: Floats) -> Floats:
             groups[groups == groups[members[0]]] = groups[members[1]]
     roots = np.unique(trees)
     totals = np.bincount(groups[roots], weights[roots], model.nbody)
-    return np.asarray(np.minimum(JOINED_SHARE * totals[groups], MOST_LOAD_RATIO * weights))
+    return np.asarray(np.minimum(JOINED_SHARE * totals[groups], MAX_LOAD_RATIO * weights))

@@ -5,14 +5,14 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
+from surefoot import checks
 from surefoot.errors import ArgumentError
-from surefoot.model import checks
 from surefoot.model.softness import checked_softness
 
 DEFAULT_FRICTION = 1.0
 DEFAULT_DISSIPATION = 10.0  # s/m: only a bounce leaves a contact faster than its inverse
 CONDIMS = (1, 3, 4, 6)
-MOST_PRIORITY = 2**24  # kernels compare them as floats
+MAX_PRIORITY = 2**24  # kernels compare them as floats
 
 
 class Material(TypedDict, total=False):
@@ -92,7 +92,7 @@ def checked_material(subject: str, given: Material) -> dict[str, Any]:
     for name in ("group", "mask"):
         filled[name] = checks.whole(f"{subject}: {name}", filled[name], 0, 2**32 - 1)
     filled["priority"] = checks.whole(
-        f"{subject}: priority", filled["priority"], -MOST_PRIORITY, MOST_PRIORITY
+        f"{subject}: priority", filled["priority"], -MAX_PRIORITY, MAX_PRIORITY
     )
     if filled["condim"] is None:
         if filled["priority"]:

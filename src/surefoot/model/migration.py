@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from surefoot.errors import ModelError
-from surefoot.model import solids
+from surefoot.geometry import solids
 from surefoot.model.softness import SOLIMP
 from surefoot.model.types import JOINT_COORDINATES
 from surefoot.model.visuals import default_colours

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from surefoot import checks
+from surefoot.checks import Floats, Integers
 from surefoot.files import Arrays, Header, PathLike, reading_archive, save_archive
-from surefoot.model import checks, storage
-from surefoot.model.checks import Floats, Integers
+from surefoot.model import storage
 from surefoot.model.parameters import PARAMETERS, parameter
 from surefoot.model.report import ReportEntry
 from surefoot.model.types import ALL_SENSOR_TYPES, JOINT_COORDINATES, RAY_SENSOR_TYPES
@@ -335,8 +336,8 @@ class Model:
 
     def with_shapes_of(self, donor: Model, bodies: ArrayLike) -> Model:
         """This model with another's shapes in the place of its own, each on one of `bodies`."""
+        from surefoot.model.analysis.inverse_mass import with_inverse_masses
         from surefoot.model.defaults import defaults  # both import this module
-        from surefoot.model.mobility import with_inverse_masses
 
         prefixes = "shape_", "hull_", "mesh_", "field_", "pair_"
         shapes = {name: x for name, x in donor._tables().items() if name.startswith(prefixes)}

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from surefoot import checks
+from surefoot.checks import Floats
 from surefoot.errors import ArgumentError
-from surefoot.model import checks
-from surefoot.model.checks import Floats
 
 if TYPE_CHECKING:
     from surefoot.model.model import Model
@@ -22,7 +22,7 @@ SOLREF = (0.02, 1.0)
 SOLIMP = (0.9, 0.95, 0.001, 0.5, 2.0)
 # MuJoCo clamps a solimp to these.
 LEAST_SOLIMP = (1e-4, 1e-4, 0.0, 1e-4, 1.0)
-MOST_SOLIMP = (0.9999, 0.9999, np.inf, 0.9999, np.inf)
+MAX_SOLIMP = (0.9999, 0.9999, np.inf, 0.9999, np.inf)
 # What each has as `<name>_solref` and `<name>_solimp`, and the size that counts their rows.
 SOFT_PARTS = {
     "shape": "nshape",
@@ -60,7 +60,7 @@ def checked_softness(prefix: str, solref: ArrayLike | None, solimp: ArrayLike | 
     if solimp is not None:
         given = checks.numbers(f"{prefix}solimp", solimp)
         impedance[: given.size] = checks.padded(f"{prefix}solimp", given, 5)[: given.size]
-    impedance = impedance.clip(LEAST_SOLIMP, MOST_SOLIMP)
+    impedance = impedance.clip(LEAST_SOLIMP, MAX_SOLIMP)
     return Softness(tuple(reference.tolist()), tuple(impedance.tolist()))
 
 

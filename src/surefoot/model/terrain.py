@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from surefoot import checks
+from surefoot.checks import Floats
 from surefoot.errors import ArgumentError
+from surefoot.geometry.shapes import MAX_HEIGHTS, height_grid
 from surefoot.memory import require_memory
-from surefoot.model import checks
-from surefoot.model.checks import Floats
-from surefoot.model.geometry import MOST_HEIGHTS, height_grid
 
 _ROUNDING = 1e-9  # relative: lengths that differ by less are meant to be equal
 
@@ -145,10 +145,10 @@ def _nodes(size: ArrayLike, cell: float) -> tuple[Floats, Floats]:
     """Their x as a column and their y as a row."""
     cell = checks.positive("cell", cell)
     sides = [checks.positive("size", side) for side in checks.shaped("size", size, (2,)).tolist()]
-    if (count := math.prod(side / cell + 1 for side in sides)) > MOST_HEIGHTS:
+    if (count := math.prod(side / cell + 1 for side in sides)) > MAX_HEIGHTS:
         raise ArgumentError(
             f"a size of {sides} m in cells of {cell} m takes {count:.3g} heights, and a terrain "
-            f"has at most {MOST_HEIGHTS:,}"
+            f"has at most {MAX_HEIGHTS:,}"
         )
     counts = (_whole_cells("size", side, cell) for side in sides)
     x, y = (cell * (np.arange(cells + 1) - cells / 2) for cells in counts)

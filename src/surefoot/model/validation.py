@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from surefoot.errors import ModelError
-from surefoot.model.geometry import MOST_HEIGHTS
-from surefoot.model.material import MOST_PRIORITY
+from surefoot.geometry.shapes import MAX_HEIGHTS
+from surefoot.geometry.solids import SIZE_MEANINGS
+from surefoot.model.material import MAX_PRIORITY
 from surefoot.model.parameters import LARGEST_PARAMETER, PARAMETERS
-from surefoot.model.softness import LEAST_SOLIMP, MOST_SOLIMP, SOFT_PARTS, has_one_form
-from surefoot.model.solids import SIZE_MEANINGS
+from surefoot.model.softness import LEAST_SOLIMP, MAX_SOLIMP, SOFT_PARTS, has_one_form
 from surefoot.model.types import (
     ACTUATOR_DYNAMICS,
     ACTUATOR_TYPES,
@@ -110,7 +110,7 @@ def _check_softness(model: Model) -> None:
     for part, size in SOFT_PARTS.items():
         rows = getattr(model, size)
         table(f"{part}_solref", (rows, 2), -LARGEST_PARAMETER, LARGEST_PARAMETER)
-        table(f"{part}_solimp", (rows, 5), LEAST_SOLIMP, np.minimum(MOST_SOLIMP, LARGEST_PARAMETER))
+        table(f"{part}_solimp", (rows, 5), LEAST_SOLIMP, np.minimum(MAX_SOLIMP, LARGEST_PARAMETER))
         _require(f"{part}_solref", has_one_form(getattr(model, f"{part}_solref")).all())
     for name, shape in [
         ("shape_solmix", (model.nshape,)),
@@ -146,12 +146,12 @@ def _check_indices(model: Model) -> None:
         ("shape_group", (nshape,), 0, 2**32),
         ("shape_mask", (nshape,), 0, 2**32),
         ("shape_condim", (nshape,), 0, 7),
-        ("shape_priority", (nshape,), -MOST_PRIORITY, MOST_PRIORITY + 1),
+        ("shape_priority", (nshape,), -MAX_PRIORITY, MAX_PRIORITY + 1),
         ("shape_vertex_start", (nshape + 1,), 0, vertices + 1),
         ("hull_triangles", (len(model.hull_triangles), 3), 0, vertices),
         ("shape_triangle_start", (nshape + 1,), 0, len(model.mesh_triangles) + 1),
         ("shape_visible", (nshape,), 0, 2),
-        ("shape_grid", (nshape, 2), 0, MOST_HEIGHTS),
+        ("shape_grid", (nshape, 2), 0, MAX_HEIGHTS),
         ("pair_shapes", (model.npair, 2), 0, nshape),
         ("spring_bodies", (model.nspring, 2), 0, nbody),
         ("term_tendon", (model.nterm,), 0, model.ntendon),
@@ -185,7 +185,7 @@ def _check_geometry(model: Model) -> None:
     _require("hull_triangles", np.all(owners == owners[:, :1]))
     _require("shape_grid", np.all(model.shape_grid[types == "heightfield"] > 1))
     heights = model.shape_grid.prod(axis=1).sum()
-    _require("field_heights", heights == len(model.field_heights) <= MOST_HEIGHTS)
+    _require("field_heights", heights == len(model.field_heights) <= MAX_HEIGHTS)
     for name in ("hull_vertices", "field_heights"):
         _require(name, np.all(np.abs(getattr(model, name)) < 1 + 1e-6))
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from surefoot.checks import Floats, Integers
 from surefoot.model.assets import Assets, read_assets
-from surefoot.model.checks import Floats, Integers
 from surefoot.model.types import SURFACES
 
 

@@ -43,7 +43,7 @@ from surefoot.physics.vectors import Vec3
 SLOWEST = 0.1  # m/s, plus what gravity adds in two steps: a slower approach does not bounce
 # The mass of an impact's ramp, in units of what it stops. The rebound is short by 2 / this.
 _FIRMNESS = {Precision.FLOAT32: 2e4, Precision.FLOAT64: 1e8}
-_MOST_RATIO = 50  # a light body takes part as if it were at most so many times heavier
+_MAX_RATIO = 50  # a light body takes part as if it were at most so many times heavier
 _ALIGNED = 0.8  # the cosine between two normals that are struck together
 _LOADED = 1e-6  # m: the depth from which a contact carries a load
 _GRAZE = 1e-5  # m: a gap that may be only rounding
@@ -146,7 +146,7 @@ class Bounce:
         # A point that is leaving may come back as fast as it left. To forbid that would add energy.
         elastic = minimum(1, pairing.material.restitution) * speed
         rebound = where(is_hit & (speed > self._slowest[0]), elastic, minimum(speed, 0))
-        firmness, most = _FIRMNESS[current_precision()], _MOST_RATIO * detach(pairing.light_tree)
+        firmness, most = _FIRMNESS[current_precision()], _MAX_RATIO * detach(pairing.light_tree)
         struck = firmness * minimum(detach(impact.mass), most) * maximum(rebound + point.closing, 0)
         mass = firmness * minimum(self._present_mass, most)
         ramp = Ramp(mass, where(rubs, minimum(-point.closing, 0), rebound))

@@ -6,11 +6,11 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.model.checks import Integers
-from surefoot.model.default_pose import body_trees, first_joints
+from surefoot.checks import Integers
+from surefoot.model.analysis.default_pose import body_trees, first_joints
+from surefoot.model.analysis.touching import Touching
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
-from surefoot.model.touching import Touching
 from surefoot.model.types import LOOSE_JOINTS
 
 Tables: TypeAlias = dict[str, NDArray[np.generic] | int]

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot import checks
 from surefoot.compiler import Kind, Resident, in_default_mode
 from surefoot.errors import ArgumentError, unknown_name
-from surefoot.model import checks
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.simulation import arrays, housekeeping

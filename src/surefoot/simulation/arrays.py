@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot import checks, tensors
 from surefoot.compiler.host_memory import HOST
 from surefoot.errors import ArgumentError
-from surefoot.model import checks, tensors
 
 AnyArray: TypeAlias = Any
 """A NumPy array, a PyTorch tensor or a JAX array."""
@@ -55,7 +55,7 @@ def to_numpy(name: str, value: object) -> NDArray[Any]:
 
 def bridge(library: Library) -> Any:
     """The module that makes calls differentiable in PyTorch or JAX."""
-    return importlib.import_module(f"surefoot.simulation.{library}_bridge")
+    return importlib.import_module(f"surefoot.simulation.bridges.{library}_bridge")
 
 
 def convert(array: AnyArray, others: list[AnyArray]) -> AnyArray:

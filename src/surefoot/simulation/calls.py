@@ -10,10 +10,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from surefoot import checks, tensors
 from surefoot.compiler import Cuda
 from surefoot.errors import ArgumentError, MissingKeyError, unknown_name
 from surefoot.memory import require_memory
-from surefoot.model import checks, tensors
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.outputs import OUTPUTS, output_type
@@ -22,7 +22,7 @@ from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine, most_attempts
 from surefoot.simulation.state import FIELDS, State, require_flags
 
-MOST_SUBSTEPS = 2**24  # the kernels count steps in reals
+MAX_SUBSTEPS = 2**24  # the kernels count steps in reals
 _WHOLE_NUMBERS = frozenset({"status", "final.status", "parts"})
 WITHOUT_GRADIENT = _WHOLE_NUMBERS | {"q_remainder", "final.q_remainder"}
 ON_HOST = _WHOLE_NUMBERS | {"time", "final.time"}  # the bookkeeping, which a GPU leaves there
@@ -74,7 +74,7 @@ def check_call(
     controls = checks.whole("the length of ctrls", len(given["ctrl"]), 1)
     if forces is not None:
         given["forces"] = stepwise("forces", forces, (engine.model.nbody, 6), controls)
-    most = most_gpu_substeps(engine.model) if isinstance(engine.device, Cuda) else MOST_SUBSTEPS
+    most = most_gpu_substeps(engine.model) if isinstance(engine.device, Cuda) else MAX_SUBSTEPS
     substeps = checks.whole("substeps", substeps, 1, most)
     keeps_path = checks.one_of("value of keep", keep, ["all", "final"]) == "all"
     call = Call(worlds, controls, substeps, _check_outputs(engine, outputs), keeps_path)

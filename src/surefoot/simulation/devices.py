@@ -9,7 +9,7 @@ from surefoot.compiler import Cpu, Cuda, Device, Precision, trace
 from surefoot.compiler.cache import cached
 from surefoot.compiler.cuda.layout import lower
 from surefoot.errors import ArgumentError, DeviceError
-from surefoot.model.builder import SceneBuilder
+from surefoot.model.builder.scene import SceneBuilder
 from surefoot.physics.features import Features
 from surefoot.simulation.adjoint import pull_back
 from surefoot.simulation.calls import Call

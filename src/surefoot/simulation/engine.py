@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.compiler import (
     Bindings,
     Cpu,
@@ -28,7 +29,6 @@ from surefoot.compiler import (
 )
 from surefoot.compiler.ir import Buffer
 from surefoot.memory import require_memory
-from surefoot.model.checks import Floats
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.features import Features
@@ -43,7 +43,7 @@ from surefoot.simulation.kernels.records import record_size
 # m/s. A solve ends with the first Newton step that is smaller, weighted by mass.
 DEFAULT_TOLERANCE = {Precision.FLOAT32: 5e-4, Precision.FLOAT64: 1e-9}
 
-MOST_CONTACTS = 2**18  # in one world; a block's lists then take a gigabyte or two
+MAX_CONTACTS = 2**18  # in one world; a block's lists then take a gigabyte or two
 
 _compiling = threading.Lock()
 if hasattr(os, "register_at_fork"):  # a child must not inherit LLVM halfway through a compilation
@@ -204,7 +204,7 @@ class Engine:
 
     def make_room(self, tried: int) -> bool:
         """Give contacts more room than the factor `tried`, if possible. No bit depends on it."""
-        if self._plan(frozenset()).first_room * tried * 2 > MOST_CONTACTS:
+        if self._plan(frozenset()).first_room * tried * 2 > MAX_CONTACTS:
             return False
         self._room_factor = max(self._room_factor, 2 * tried)
         return True

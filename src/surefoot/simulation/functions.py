@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot import checks, tensors
+from surefoot.checks import Floats
 from surefoot.compiler import Fragment, Precision, Real, fragment_input
 from surefoot.errors import ArgumentError, unknown_name
 from surefoot.memory import require_memory
-from surefoot.model import checks, tensors
-from surefoot.model.checks import Floats
 from surefoot.model.model import Model
 
 TRACED_BYTES = 1000  # about what a traced number takes, with the first operations on it

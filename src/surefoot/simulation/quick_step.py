@@ -23,7 +23,7 @@ from surefoot.simulation.kernels.housekeeping import mark_unsound_state
 from surefoot.simulation.rollout import is_long, time_after
 from surefoot.simulation.state import CARRIED, State
 
-_MOST_KEPT = 8  # sizes of call, since each has its own working memory
+_MAX_KEPT = 8  # sizes of call, since each has its own working memory
 _MISSES_TO_FORGET = 100  # them all. Preparing costs more than a step, so it must stay rare.
 _NONE: frozenset[str] = frozenset()
 
@@ -64,7 +64,7 @@ class QuickSteps:
         key = (call.worlds, engine.model.nq), call.substeps, engine.room_factor
         if not self._is_possible or key in self._idle or is_long(engine, call, 1):
             return
-        if len(self._idle) >= _MOST_KEPT:
+        if len(self._idle) >= _MAX_KEPT:
             self._misses += 1
             if self._misses % _MISSES_TO_FORGET:
                 return

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from surefoot import checks
+from surefoot.checks import Floats
 from surefoot.compiler import Precision
 from surefoot.errors import ArgumentError
-from surefoot.model import checks
-from surefoot.model.checks import Floats
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.forces.laws import CREEP_SPEED
 from surefoot.simulation.engine import DEFAULT_TOLERANCE

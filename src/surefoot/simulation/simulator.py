@@ -8,25 +8,26 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from surefoot import checks
 from surefoot.compiler import Device, Precision, in_default_mode
-from surefoot.compiler.cpu.threads import MOST_THREADS, available_cores
+from surefoot.compiler.cpu.threads import MAX_THREADS, available_cores
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, as_path
 from surefoot.memory import require_memory
-from surefoot.model import checks
-from surefoot.model.default_pose import require_inertia
+from surefoot.model.analysis.default_pose import require_inertia
 from surefoot.model.model import Model
 from surefoot.physics import queries
-from surefoot.simulation import arrays, calls, poses, settings, sight
+from surefoot.simulation import arrays, calls, settings
 from surefoot.simulation.arrays import AnyArray, Reals
-from surefoot.simulation.contacts import Contacts, find_contacts
 from surefoot.simulation.devices import find_device
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.entry import entry_point
+from surefoot.simulation.failures.reporting import run_and_report
 from surefoot.simulation.functions import BodyView, Functions, WorldView
-from surefoot.simulation.instant import ask
+from surefoot.simulation.queries import poses, sight
+from surefoot.simulation.queries.contacts import Contacts, find_contacts
+from surefoot.simulation.queries.instant import ask
 from surefoot.simulation.quick_step import QuickSteps
-from surefoot.simulation.reporting import run_and_report
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import FIELDS, MOTION, Path, State, at_rest
 from surefoot.simulation.tangent import Linearization, linearize
@@ -92,7 +93,7 @@ class Simulator:
             find_device(device),
             available_cores()
             if threads is None
-            else checks.whole("threads", threads, 1, MOST_THREADS),
+            else checks.whole("threads", threads, 1, MAX_THREADS),
             settings.tolerance(tolerance, precision),
             checks.one_of("on_failure", on_failure, ["flag", "raise"]),
             None

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from surefoot import checks, tensors
 from surefoot.compiler import in_default_mode
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, reading_archive, save_archive
-from surefoot.model import checks, tensors
 from surefoot.model.model import Model
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray, Reals

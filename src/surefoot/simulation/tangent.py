@@ -11,7 +11,7 @@ from surefoot.simulation.adjoint import pull_back
 from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.calls import Call, constants, require_room
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.reporting import run_and_report
+from surefoot.simulation.failures.reporting import run_and_report
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.status import announce
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from surefoot import checks
 from surefoot.errors import ArgumentError, needs_extra
-from surefoot.model import checks
+from surefoot.model.analysis.servos import with_servos
 from surefoot.model.model import Model
-from surefoot.model.servos import with_servos
 from surefoot.simulation.arrays import to_numpy
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import Path, State

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot.checks import Floats, Integers
 from surefoot.compiler import argument, batch, loop
-from surefoot.model.checks import Floats, Integers
 from surefoot.physics.features import Features
 from surefoot.physics.world import World
-from surefoot.simulation.instant import ask
+from surefoot.simulation.queries.instant import ask
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import State
 from surefoot.simulation.status import Status, causes

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot.checks import Floats
 from surefoot.envs.runner import Runner, Worlds
 from surefoot.envs.tracing import MEMORY
 from surefoot.errors import SurefootWarning, needs_extra
-from surefoot.model.checks import Floats
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import CARRIED
 from surefoot.view.frames import Frame, flag_text, frames_of, step_with_forces

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import trimesh
 
+from surefoot.checks import Floats, Integers
 from surefoot.errors import FileError, SurefootWarning
-from surefoot.formats.meshes import read_parts
+from surefoot.formats.meshes.reading import read_parts
+from surefoot.geometry.pose import Pose
+from surefoot.model.analysis.default_pose import body_trees
 from surefoot.model.assets import Assets, is_inside
-from surefoot.model.checks import Floats, Integers
-from surefoot.model.default_pose import body_trees
 from surefoot.model.model import Model
-from surefoot.model.pose import Pose
 from surefoot.model.types import SURFACES
 from surefoot.model.visuals import Visual, default_colours
 from surefoot.view import terrain

@@ -10,7 +10,7 @@ from surefoot.view.player import Player
 from surefoot.view.scene import Scene
 from surefoot.view.server import Server
 
-MOST_FRAMES = 3000  # beyond which a page holds only every second one, or every third
+MAX_FRAMES = 3000  # beyond which a page holds only every second one, or every third
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Page:
 def record_page(player: Player, shapes: str, seconds: float | None = None) -> Page:
     """`seconds` is for a source that has no end of its own."""
     source, frames = player.source, player.record(seconds)
-    stride = math.ceil(len(frames) / MOST_FRAMES)
+    stride = math.ceil(len(frames) / MAX_FRAMES)
     server = Server(port=0)  # viser records only what a server sends
     try:
         scene = Scene(server, source.model, frames[0], shapes)

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from surefoot import checks
 from surefoot.errors import ArgumentError, SurefootWarning
-from surefoot.model import checks
 from surefoot.view.frames import Frame
 from surefoot.view.source import LiveSource, Source
 
-MOST_LIVE_FRAMES = 3000  # that can be scrubbed back to: a minute at 50 a second
+MAX_LIVE_FRAMES = 3000  # that can be scrubbed back to: a minute at 50 a second
 _SECONDS = 5.0  # of a simulation that is recorded, by default
-_MOST_STEPS = 5  # between two drawings, so that slow physics leaves the controls alive
+_MAX_STEPS = 5  # between two drawings, so that slow physics leaves the controls alive
 
 
 class Player:
@@ -70,9 +70,9 @@ class Player:
         if not isinstance(self.source, LiveSource):
             self.index = (self.index + int(due)) % len(self.frames)
             return
-        for _ in range(min(int(due), _MOST_STEPS)):
+        for _ in range(min(int(due), _MAX_STEPS)):
             self._append(self.source)
-            del self.frames[:-MOST_LIVE_FRAMES]
+            del self.frames[:-MAX_LIVE_FRAMES]
             self.index = len(self.frames) - 1
 
     def record(self, seconds: float | None = None) -> list[Frame]:

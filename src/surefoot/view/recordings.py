@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot.checks import Floats
 from surefoot.diagnosis.trial import SavedTrial
 from surefoot.errors import ArgumentError, FileError, SurefootError, SurefootWarning
-from surefoot.model.checks import Floats
 from surefoot.model.model import Model
-from surefoot.simulation.failure import Failure
-from surefoot.simulation.sight import UNSOUND, is_sound
+from surefoot.simulation.failures.failure import Failure
+from surefoot.simulation.queries.sight import UNSOUND, is_sound
 from surefoot.simulation.simulator import Simulator
 from surefoot.view.frames import Frame, flag_text, frames_of, step_with_forces
 from surefoot.view.source import DRAWN_PARAMETERS, Source

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 import viser
 
-from surefoot.model.checks import Floats, Integers
-from surefoot.model.default_pose import body_poses, body_trees, weights_and_reaches
+from surefoot.checks import Floats, Integers
+from surefoot.geometry.pose import Pose
+from surefoot.model.analysis.default_pose import body_poses, body_trees, weights_and_reaches
 from surefoot.model.model import Model
-from surefoot.model.pose import Pose
 from surefoot.model.types import LOOSE_JOINTS, SURFACES
 from surefoot.view import meshes, terrain
 from surefoot.view.frames import Frame

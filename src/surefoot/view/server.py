@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import rich
 import viser
 
+from surefoot import checks
 from surefoot.errors import ArgumentError
-from surefoot.model import checks
 
 LOOPBACK = "127.0.0.1"
 _USUAL_PORT = 8080

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from surefoot.model.checks import Floats
+from surefoot.checks import Floats
 from surefoot.model.model import Model
 from surefoot.view.frames import Frame
 

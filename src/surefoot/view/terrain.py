@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from surefoot.model.checks import Floats, Integers
+from surefoot.checks import Floats, Integers
 from surefoot.model.model import Model
 
-MOST_GRID_LINES = 700  # each way, which makes a million triangles
+MAX_GRID_LINES = 700  # each way, which makes a million triangles
 _RULED_LINES = 33  # each way
 _LIFT = 0.002  # m, so that the surface does not hide them
 
@@ -41,7 +41,7 @@ def _needed_rows(heights: Floats) -> Floats:
     """A row that equals both its neighbours adds nothing, and most rows of stairs do."""
     changes = np.r_[True, np.diff(heights, axis=0).any(axis=1), True]
     rows = np.flatnonzero(changes[:-1] | changes[1:])
-    chosen = np.linspace(0, len(rows) - 1, min(len(rows), MOST_GRID_LINES))
+    chosen = np.linspace(0, len(rows) - 1, min(len(rows), MAX_GRID_LINES))
     return np.asarray(rows[chosen.round().astype(int)], float)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 
-MOST_THREADS = 1024
+MAX_THREADS = 1024
 
 
 def available_cores() -> int:
@@ -16,7 +16,7 @@ def available_cores() -> int:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MOST_THREADS, thread_name_prefix="surefoot")
+    return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="surefoot")
 
 
 if hasattr(os, "register_at_fork"):

@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from surefoot import checks
+from surefoot.checks import Floats
 from surefoot.envs.tasks.legs import Foot, Leg, find_legs, standing_pose
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.files import PathLike
 from surefoot.formats.loading import load
-from surefoot.model import checks
-from surefoot.model.builder import SceneBuilder
-from surefoot.model.checks import Floats
-from surefoot.model.default_pose import STANDARD_GRAVITY, body_poses
+from surefoot.model.analysis.default_pose import STANDARD_GRAVITY, body_poses
+from surefoot.model.builder.parts import WORLD
+from surefoot.model.builder.scene import SceneBuilder
 from surefoot.model.material import Material
 from surefoot.model.model import Model
-from surefoot.model.parts import WORLD
 from surefoot.model.report import advice_to_inspect
 
 

@@ -10,7 +10,7 @@ from surefoot.envs.randomness import Random
 from surefoot.envs.task import Start, Task
 from surefoot.envs.tasks.gym_models import GymModelTask, square, with_unit_quaternion
 from surefoot.envs.view import TaskWorld
-from surefoot.model.default_pose import STANDARD_GRAVITY
+from surefoot.model.analysis.default_pose import STANDARD_GRAVITY
 
 
 @dataclass

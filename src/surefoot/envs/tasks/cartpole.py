@@ -6,12 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from surefoot import ops
+from surefoot import checks, ops
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.view import TaskWorld
 from surefoot.formats.loading import load
-from surefoot.model import checks
 
 
 @dataclass

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from surefoot import checks
+from surefoot.checks import Floats
 from surefoot.envs.randomness import Random
 from surefoot.errors import ArgumentError, ModelError
-from surefoot.model import checks
-from surefoot.model.checks import Floats
-from surefoot.model.geometry import geometry
+from surefoot.geometry.pose import ORIGIN, UNTURNED
+from surefoot.geometry.shapes import geometry
 from surefoot.model.model import Model
-from surefoot.model.pose import ORIGIN, UNTURNED
 from surefoot.model.terrain import Terrain, rough, slope, steps
 
 # In m, for a robot of scale 1. Checkpoints hold only the name, so these must stay as they are.

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from surefoot import checks
+from surefoot.checks import Floats
 from surefoot.errors import ArgumentError, ModelError
-from surefoot.model import checks, solids
-from surefoot.model.checks import Floats
-from surefoot.model.default_pose import body_poses
+from surefoot.geometry import solids
+from surefoot.geometry.pose import Pose, turn_about
+from surefoot.model.analysis.default_pose import body_poses
+from surefoot.model.analysis.shapes import unit_vertices
 from surefoot.model.model import Model
-from surefoot.model.pose import Pose, turn_about
-from surefoot.model.shapes import unit_vertices
 from surefoot.physics.layout import Layout
 
 CROUCH = 0.68  # the distance from hip to foot in the standing pose, over the leg's full length

@@ -7,14 +7,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from surefoot import ops
+from surefoot import checks, ops
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.view import TaskWorld
 from surefoot.formats.loading import Builder
-from surefoot.model import checks
 from surefoot.model.model import Model
-from surefoot.simulation.sight import Camera
+from surefoot.simulation.queries.sight import Camera
 
 # In m, with the shoulder above the origin.
 LINK, FINGER_RADIUS, HALF_SIDE, HALF_HEIGHT = 0.45, 0.015, 0.04, 0.02

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from surefoot import ops
+from surefoot import checks, ops
 from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Mean, Physics, Start, Task
@@ -23,7 +23,6 @@ from surefoot.envs.tasks.course import Course
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike
-from surefoot.model import checks
 from surefoot.model.model import Model
 from surefoot.model.terrain import Terrain
 

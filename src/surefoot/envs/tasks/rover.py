@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from surefoot import ops
+from surefoot import checks, ops
 from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Mean, Physics, Start, Task
@@ -16,9 +16,9 @@ from surefoot.envs.tasks.base_axes import in_base_axes
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import ArgumentError
 from surefoot.formats.loading import Builder
-from surefoot.model import checks, terrain
+from surefoot.model import terrain
 from surefoot.model.model import Model
-from surefoot.simulation.sight import Camera
+from surefoot.simulation.queries.sight import Camera
 
 # The rover, in m. Its x is forward and its z up, from halfway between the rockers' pivots.
 WHEEL_RADIUS, HALF_WHEELBASE, HALF_TRACK, AXLE_DROP = 0.11, 0.2, 0.25, 0.1

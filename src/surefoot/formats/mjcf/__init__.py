@@ -20,8 +20,8 @@ from surefoot.formats.mjcf.unread import report_unread
 from surefoot.formats.mjcf.vocabulary import refuse_misspellings
 from surefoot.formats.mjcf.whole_model import weigh_settings
 from surefoot.formats.options import Options
-from surefoot.formats.xml_tree import Element
-from surefoot.model.builder import SceneBuilder
+from surefoot.formats.xml.tree import Element
+from surefoot.model.builder.scene import SceneBuilder
 from surefoot.model.material import Material
 
 

@@ -13,9 +13,9 @@ from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.reflected_inertia import ReflectedInertia
 from surefoot.formats.mjcf.transmissions import TARGETS, Transmission, read_transmission
 from surefoot.formats.mjcf.vocabulary import ACTUATORS
-from surefoot.model.builder import draft
+from surefoot.model.builder.parts import Joint, Tendon
+from surefoot.model.builder.scene import draft
 from surefoot.model.defaults import greatest_forces
-from surefoot.model.parts import Joint, Tendon
 from surefoot.model.types import JOINT_COORDINATES
 
 Span: TypeAlias = tuple[float, float]

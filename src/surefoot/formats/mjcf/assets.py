@@ -3,10 +3,10 @@
 from pathlib import Path, PurePosixPath
 
 from surefoot.errors import unknown_name
-from surefoot.formats.meshes import Finder, Search
+from surefoot.formats.meshes.reading import Finder, Search
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.xml_tree import Element
+from surefoot.formats.xml.tree import Element
 
 
 class Assets:

@@ -6,10 +6,10 @@ from contextlib import AbstractContextManager
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.errors import FileError, unknown_name
-from surefoot.formats.xml_text import UNDECODABLE
-from surefoot.formats.xml_tree import Element, quoted, reworded
-from surefoot.model.checks import Floats
+from surefoot.formats.xml.text import UNDECODABLE
+from surefoot.formats.xml.tree import Element, quoted, reworded
 
 LARGEST = 1e12  # any number beyond this is a mistake, or in a range means "no limit"
 _FOREIGN = re.compile(r"[^-+.0-9einfty\s]", re.IGNORECASE | re.ASCII)  # float() takes too much

@@ -2,9 +2,9 @@
 
 from surefoot.errors import unknown_name
 from surefoot.formats.mjcf.attributes import error_at
-from surefoot.formats.mjcf.size_limits import MOST_LAYERS
+from surefoot.formats.mjcf.size_limits import MAX_LAYERS
 from surefoot.formats.mjcf.vocabulary import ACTUATORS
-from surefoot.formats.xml_tree import Element
+from surefoot.formats.xml.tree import Element
 
 MAIN = "main"
 _KINDS = {"actuator", "joint", "geom", "site", "camera", "mesh", "pair", "tendon", "equality"}
@@ -34,8 +34,8 @@ class Classes:
             kind = "actuator" if child.tag in ACTUATORS else child.tag
             if kind in _KINDS:
                 layers[kind] = (*layers.get(kind, ()), child)
-                if len(layers[kind]) > MOST_LAYERS:
-                    raise error_at(child, f"defaults are nested more than {MOST_LAYERS} deep")
+                if len(layers[kind]) > MAX_LAYERS:
+                    raise error_at(child, f"defaults are nested more than {MAX_LAYERS} deep")
             elif kind != "default":
                 self.strays.append(child)
 

@@ -6,16 +6,16 @@ from itertools import product
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.formats.mjcf.attributes import Attributes, error_at
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.settings import PAIR_FRICTION
-from surefoot.formats.mjcf.size_limits import MOST_PAIRS
+from surefoot.formats.mjcf.size_limits import MAX_PAIRS
 from surefoot.formats.mjcf.softness import contact_margin, contact_softness
 from surefoot.formats.mjcf.tree import weld_roots
-from surefoot.formats.xml_tree import Element
-from surefoot.model.checks import Floats
+from surefoot.formats.xml.tree import Element
+from surefoot.model.builder.parts import WORLD, Pair, Shape
 from surefoot.model.material import CONDIMS
-from surefoot.model.parts import WORLD, Pair, Shape
 from surefoot.model.softness import checked_softness, mixed_softness
 from surefoot.model.types import SURFACES
 
@@ -85,8 +85,8 @@ class _Pairs:
         return robots[0] is not None and robots[0] == robots[1]
 
     def _add(self, cause: Element, pair: Pair) -> None:
-        if len(self._parts.pairs) >= MOST_PAIRS:
-            raise error_at(cause, f"the model would have more than {MOST_PAIRS:,} pairs of shapes")
+        if len(self._parts.pairs) >= MAX_PAIRS:
+            raise error_at(cause, f"the model would have more than {MAX_PAIRS:,} pairs of shapes")
         self._known.add(frozenset(pair.shapes))
         # `add_pair` would look through every shape and pair each time.
         self._parts.pairs.append(pair)

@@ -4,12 +4,12 @@ import math
 from collections import defaultdict
 from dataclasses import replace
 
+from surefoot.formats.adjust.motors import Motor, add_motors
 from surefoot.formats.mjcf.actuators import FileActuator
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.joints import force_cap
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.motors import Motor, add_motors
-from surefoot.model.builder import draft
+from surefoot.model.builder.scene import draft
 from surefoot.model.defaults import greatest_forces
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.polynomial import Polynomial
 
+from surefoot.checks import Floats
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.names import UnsupportedError
 from surefoot.formats.mjcf.placement import unit
@@ -10,9 +11,8 @@ from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.softness import read_softness
 from surefoot.formats.mjcf.tree import Tree
 from surefoot.formats.mjcf.vocabulary import EQUALITIES
-from surefoot.model.checks import Floats
-from surefoot.model.parts import WORLD
-from surefoot.model.pose import ORIGIN
+from surefoot.geometry.pose import ORIGIN
+from surefoot.model.builder.parts import WORLD
 
 # A weld's rotational stiffness goes with the square of this, so below it a weld hardly resists.
 # The hard law cannot follow that.

@@ -6,23 +6,23 @@ from functools import cache
 
 import numpy as np
 
-from surefoot.formats.mjcf import lumps
+from surefoot.checks import Floats
 from surefoot.formats.mjcf.assets import Assets
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.height_fields import read_heights
-from surefoot.formats.mjcf.lumps import Lump
 from surefoot.formats.mjcf.mesh_assets import MeshAsset
 from surefoot.formats.mjcf.placement import read_pose, read_solid
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.mjcf.size_limits import MOST_CORNERS
+from surefoot.formats.mjcf.size_limits import MAX_CORNERS
 from surefoot.formats.mjcf.softness import contact_material
 from surefoot.formats.mjcf.vocabulary import words
-from surefoot.formats.xml_tree import Element
-from surefoot.model.checks import Floats
-from surefoot.model.geometry import MOST_HEIGHTS, Geometry
+from surefoot.formats.xml.tree import Element
+from surefoot.geometry import mass_properties
+from surefoot.geometry.mass_properties import MassProperties
+from surefoot.geometry.pose import Pose
+from surefoot.geometry.shapes import MAX_HEIGHTS, Geometry
+from surefoot.model.builder.tables import WATER
 from surefoot.model.material import Material
-from surefoot.model.pose import Pose
-from surefoot.model.tables import WATER
 from surefoot.model.types import SITE_TYPES
 
 FRICTION = (1.0, 0.005, 0.0001)  # sliding, torsional and rolling
@@ -87,7 +87,7 @@ class Geoms:
             geom.skip("size")
             return self._from_mesh(geom, kind, frame @ read_pose(geom, settings))
         pose, size = read_solid(geom, settings, kind, default_size=0.0)
-        if (size < lumps.NEGLIGIBLE).any():
+        if (size < mass_properties.NEGLIGIBLE).any():
             raise geom.error(f"a {kind} needs {len(size)} positive sizes, not {size.tolist()}")
         return Geom(geom, kind, frame @ pose, size)
 
@@ -100,9 +100,9 @@ class Geoms:
             return Geom(geom, kind, pose, np.zeros(0), mesh)
         if not mesh.lump.mass or (scale := geom.number("fitscale", 1)) <= 0:
             raise geom.error(f"a {kind} needs a mesh with a volume and a positive fitscale")
-        frame, size = mesh.lump.frame, lumps.fitted_size(kind, mesh.lump)
+        frame, size = mesh.lump.frame, mass_properties.fitted_size(kind, mesh.lump)
         if self._reading.settings.fits_bounding_boxes:
-            frame, size = lumps.bounding_fit(kind, mesh.lump, mesh.surface.vertices)
+            frame, size = mass_properties.bounding_fit(kind, mesh.lump, mesh.surface.vertices)
         return Geom(geom, kind, pose @ frame, scale * size)
 
     def _go_without_mesh(self, geom: Attributes, mesh: MeshAsset) -> None:
@@ -145,7 +145,7 @@ class Geoms:
         is_paired = geom.text("name", "") in self._paired
         return self._reading.is_on("contact") and (has_bits or is_paired)
 
-    def lump(self, geom: Geom, body: Element) -> Lump:
+    def lump(self, geom: Geom, body: Element) -> MassProperties:
         """What it adds to its body."""
         attributes, (lowest, highest) = geom.attributes, self._reading.settings.inertia_groups
         has_mass = attributes.has("mass")  # even a class's mass overrules a density
@@ -154,21 +154,23 @@ class Geoms:
             raise attributes.error("mass and density must not be negative")
         is_counted = lowest <= attributes.whole("group", 0) <= highest
         if not amount or not is_counted or geom.kind == "plane":
-            return Lump()
+            return MassProperties()
         if geom.kind is None:
             self._go_without_mass(body, self._mesh(self.meshes.of(attributes)))
-            return Lump()
+            return MassProperties()
         if geom.mesh:
             if not (lump := geom.mesh.lump).mass and self._is_first(geom.mesh):
                 message = "encloses no volume, or is inside out, so it gives no mass"
                 self._reading.repair(geom.mesh.attributes.element, message)
         elif geom.kind == "heightfield":
             box = np.r_[geom.size[:2], geom.size[2] / 4 + geom.size[3] / 2]
-            lump = lumps.primitive("box", box, is_shell=False)
+            lump = mass_properties.primitive("box", box, is_shell=False)
         else:
-            lump = lumps.primitive(geom.kind, geom.size, attributes.is_true("shellinertia"))
-        if lump.mass < lumps.NEGLIGIBLE:
-            return Lump()
+            lump = mass_properties.primitive(
+                geom.kind, geom.size, attributes.is_true("shellinertia")
+            )
+        if lump.mass < mass_properties.NEGLIGIBLE:
+            return MassProperties()
         return lump.times(amount / lump.mass if has_mass else amount).at(geom.pose)
 
     def add_shapes(
@@ -182,14 +184,14 @@ class Geoms:
         heights = None
         if geom.kind == "heightfield":
             heights = self._heights(self._fields.of(attributes))
-            self._count(attributes, "elevations", heights.size, MOST_HEIGHTS)
+            self._count(attributes, "elevations", heights.size, MAX_HEIGHTS)
         material = self._material(attributes) if collides else Material(group=0, mask=0)
         material |= Material(colour=colour, visible=is_visible is not False)
         pieces: list[Floats | None] = [None]
         if mesh:
             pieces = [*mesh.pieces] if collides else [mesh.corners]
         for k, corners in enumerate(pieces):
-            self._count(attributes, "corners", 0 if corners is None else len(corners), MOST_CORNERS)
+            self._count(attributes, "corners", 0 if corners is None else len(corners), MAX_CORNERS)
             name = reading.names.new("geom", geom.name) if k and geom.name else geom.name
             if collides:
                 self.shapes[geom.name].append(name)
@@ -211,7 +213,7 @@ class Geoms:
             reading.parts.shapes[-1] = replace(plane, geometry=rectangle)
         if mesh and is_visible and len(pieces) == 1:
             (vertices, triangles), hull = mesh.surface, reading.parts.shapes[-1]
-            self._count(attributes, "triangles", len(triangles), MOST_CORNERS)
+            self._count(attributes, "triangles", len(triangles), MAX_CORNERS)
             geometry = hull.geometry.with_mesh(vertices[triangles])
             reading.parts.shapes[-1] = replace(hull, geometry=geometry)
 

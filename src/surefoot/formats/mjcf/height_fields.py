@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.formats.mjcf.assets import Assets, stand_in
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.model.checks import Floats
-from surefoot.model.geometry import MOST_HEIGHTS
+from surefoot.geometry.shapes import MAX_HEIGHTS
 
 
 def read_heights(reading: Reading, assets: Assets, field: Attributes) -> Floats:
@@ -33,9 +33,9 @@ def read_heights(reading: Reading, assets: Assets, field: Attributes) -> Floats:
 
 
 def _checked(field: Attributes, rows: int, columns: int) -> tuple[int, int]:
-    if min(rows, columns) < 2 or rows * columns > MOST_HEIGHTS:
+    if min(rows, columns) < 2 or rows * columns > MAX_HEIGHTS:
         raise field.error(
-            f"needs at least 2 × 2 and at most {MOST_HEIGHTS:,} elevations, not {rows} × {columns}"
+            f"needs at least 2 × 2 and at most {MAX_HEIGHTS:,} elevations, not {rows} × {columns}"
         )
     return rows, columns
 

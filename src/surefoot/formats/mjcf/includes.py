@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from surefoot.errors import FileError
-from surefoot.formats.meshes import first_file
+from surefoot.formats.meshes.reading import first_file
 from surefoot.formats.mjcf.attributes import Attributes, error_at
 from surefoot.formats.mjcf.size_limits import DEEPEST_INCLUDE, Size
-from surefoot.formats.xml_tree import Element, read_xml
+from surefoot.formats.xml.tree import Element, read_xml
 
 
 def expand_includes(root: Element) -> None:

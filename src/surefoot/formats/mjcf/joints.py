@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
+from surefoot.checks import Floats
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.placement import unit
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.softness import read_softness
-from surefoot.model.checks import Floats
-from surefoot.model.pose import ORIGIN, Pose
+from surefoot.geometry.pose import ORIGIN, Pose
 from surefoot.model.types import SINGLE_AXIS_JOINTS
 
 _TYPES = {"hinge": "revolute", "slide": "prismatic", "ball": "ball", "free": "free"}

@@ -4,14 +4,14 @@ from collections.abc import Container
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.formats.mjcf.actuators import FileActuator
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.joints import FileJoint
 from surefoot.formats.mjcf.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.tree import Tree
-from surefoot.model.checks import Floats
-from surefoot.model.pose import UNTURNED
+from surefoot.geometry.pose import UNTURNED
 from surefoot.model.types import JOINT_COORDINATES
 
 _ROUNDING = 1e-4  # m, or of a quaternion

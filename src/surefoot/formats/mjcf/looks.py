@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.errors import FileError, unknown_name
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.classes import MAIN
 from surefoot.formats.mjcf.geoms import Geom, Geoms
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.xml_tree import Element
-from surefoot.model.checks import Floats
+from surefoot.formats.xml.tree import Element
 from surefoot.model.types import SITE_TYPES
 
 _LAST_DRAWN_GROUP = 2  # as MuJoCo's viewer begins

@@ -4,49 +4,51 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefoot.formats.missing_inertia import supply_inertia
-from surefoot.formats.mjcf import lumps
+from surefoot.formats.adjust.missing_inertia import supply_inertia
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.geoms import Geom, Geoms
-from surefoot.formats.mjcf.lumps import Lump
 from surefoot.formats.mjcf.placement import ORIENTATIONS, read_pose
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.xml_tree import Element
-from surefoot.model.builder import draft
-from surefoot.model.default_pose import joints_without_inertia
-from surefoot.model.pose import ORIGIN, Pose
-from surefoot.model.solids import nearest_physical_inertia
+from surefoot.formats.xml.tree import Element
+from surefoot.geometry import mass_properties
+from surefoot.geometry.mass_properties import MassProperties
+from surefoot.geometry.pose import ORIGIN, Pose
+from surefoot.geometry.solids import nearest_physical_inertia
+from surefoot.model.analysis.default_pose import joints_without_inertia
+from surefoot.model.builder.scene import draft
 
 
-def read_inertial(reading: Reading, inertial: Attributes) -> Lump:
+def read_inertial(reading: Reading, inertial: Attributes) -> MassProperties:
     pose, mass = read_pose(inertial, reading.settings), inertial.number("mass")
     if mass < 0:
         raise inertial.error(f"mass must not be negative, but is {mass:g}")
     if not inertial.has("fullinertia"):
-        return Lump(mass, pose, inertial.numbers("diaginertia", 3, ORIGIN))
+        return MassProperties(mass, pose, inertial.numbers("diaginertia", 3, ORIGIN))
     if inertial.has("diaginertia") or (pose.rotation[1:] != 0).any():
         others = ", ".join(ORIENTATIONS)
         raise inertial.error(f"fullinertia cannot go with diaginertia, nor with any of {others}")
     xx, yy, zz, xy, xz, yz = inertial.numbers("fullinertia", 6)
-    return Lump.of(mass, pose.position, np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]))
+    return MassProperties.of(
+        mass, pose.position, np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
+    )
 
 
 def body_lump(
-    reading: Reading, body: Element, given: Lump | None, own: list[Geom], geoms: Geoms
-) -> Lump:
+    reading: Reading, body: Element, given: MassProperties | None, own: list[Geom], geoms: Geoms
+) -> MassProperties:
     source, lump = reading.settings.inertia_from_geoms, given
     if source == "true" or (source == "auto" and given is None):
         found = [geoms.lump(geom, body) for geom in own]
-        heavy = [each for each in found if each.mass > lumps.NEGLIGIBLE]
-        lump = lumps.total(heavy) if heavy else given
+        heavy = [each for each in found if each.mass > mass_properties.NEGLIGIBLE]
+        lump = mass_properties.total(heavy) if heavy else given
     if lump is None:
         # MuJoCo takes the body's pose in its parent for this. It shows only under `boundmass`.
         pose = read_pose(Attributes(body), reading.settings)
-        lump = Lump(frame=pose if reading.settings.least_mass > 0 else Pose())
+        lump = MassProperties(frame=pose if reading.settings.least_mass > 0 else Pose())
     return _physical(reading, body, _bounded(reading, body, lump))
 
 
-def _bounded(reading: Reading, body: Element, lump: Lump) -> Lump:
+def _bounded(reading: Reading, body: Element, lump: MassProperties) -> MassProperties:
     settings = reading.settings
     mass, moments = max(lump.mass, settings.least_mass), lump.moments
     if settings.least_inertia > 0:
@@ -59,7 +61,7 @@ def _bounded(reading: Reading, body: Element, lump: Lump) -> Lump:
     return replace(lump, mass=mass, moments=moments)
 
 
-def _physical(reading: Reading, body: Element, lump: Lump) -> Lump:
+def _physical(reading: Reading, body: Element, lump: MassProperties) -> MassProperties:
     if (nearest := nearest_physical_inertia(np.diag(lump.moments))) is None:
         return lump
     before, after = _listed(lump.moments.tolist()), _listed(nearest.diagonal().tolist())
@@ -75,7 +77,7 @@ def _listed(moments: list[float]) -> str:
 def scale_to_total_mass(reading: Reading) -> None:
     bodies, wanted = reading.parts.bodies, reading.settings.total_mass
     found = sum(body.mass or 0 for body in bodies.values())
-    if wanted <= 0 or found < lumps.NEGLIGIBLE:
+    if wanted <= 0 or found < mass_properties.NEGLIGIBLE:
         return
     for name, body in bodies.items():
         if body.mass is not None and body.inertia is not None:

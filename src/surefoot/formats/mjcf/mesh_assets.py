@@ -6,18 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.errors import FileError
-from surefoot.formats.decomposition import concavity_threshold, describe_pieces, read_pieces
-from surefoot.formats.meshes import Mesh, Search, read_mesh
-from surefoot.formats.mjcf import lumps
+from surefoot.formats.meshes.decomposition import concavity_threshold, describe_pieces, read_pieces
+from surefoot.formats.meshes.reading import Mesh, Search, read_mesh
 from surefoot.formats.mjcf.assets import stand_in
 from surefoot.formats.mjcf.attributes import LARGEST, Attributes
-from surefoot.formats.mjcf.lumps import Lump
 from surefoot.formats.mjcf.placement import unit
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.model import solids
-from surefoot.model.checks import Floats
-from surefoot.model.pose import ORIGIN, UNTURNED, Pose
+from surefoot.geometry import mass_properties, solids
+from surefoot.geometry.mass_properties import MassProperties
+from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
 
 _INERTIA_MODES = ("legacy", "exact", "convex", "shell")
 
@@ -43,12 +42,14 @@ class MeshAsset:
             raise attributes.error("needs a file or vertices")
 
     @cached_property
-    def lump(self) -> Lump:
+    def lump(self) -> MassProperties:
         """At a density of 1."""
         mesh, mode = self.surface, self._mode
         if mode == "convex" or not len(mesh.triangles):
             mesh = self._hull(self._hull_points)
-        return lumps.of_mesh(mesh, "exact" if mode == "convex" else mode)
+        return mass_properties.of_mesh(
+            mesh.vertices[mesh.triangles], "exact" if mode == "convex" else mode
+        )
 
     @cached_property
     def corners(self) -> Floats:

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 
 from surefoot.errors import unknown_name
 from surefoot.formats.mjcf.attributes import Attributes, error_at
-from surefoot.formats.xml_tree import Element
-from surefoot.model.parts import WORLD
+from surefoot.formats.xml.tree import Element
+from surefoot.model.builder.parts import WORLD
 
 _LISTS = ("tendon", "actuator", "equality", "sensor", "keyframe")
 _IN_BODIES = {tag: tag for tag in ("body", "joint", "geom", "site", "camera")}

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.formats.mjcf.attributes import Attributes, error_at
 from surefoot.formats.mjcf.settings import Settings
-from surefoot.model.checks import Floats
-from surefoot.model.pose import ORIGIN, UNTURNED, Pose, from_matrix, multiply, turn_about
-from surefoot.model.solids import SIZE_MEANINGS
+from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose, from_matrix, multiply, turn_about
+from surefoot.geometry.solids import SIZE_MEANINGS
 
 ORIENTATIONS = ("quat", "axisangle", "euler", "xyaxes", "zaxis")
 _SHORTEST = 1e-12  # of a vector that has a direction

@@ -11,8 +11,8 @@ from surefoot.formats.mjcf.replicas import expand_replicas
 from surefoot.formats.mjcf.settings import read_settings
 from surefoot.formats.mjcf.size_limits import require_modest_counts
 from surefoot.formats.options import Options
-from surefoot.formats.xml_tree import Element
-from surefoot.model.builder import SceneBuilder
+from surefoot.formats.xml.tree import Element
+from surefoot.model.builder.scene import SceneBuilder
 from surefoot.model.report import Action
 
 

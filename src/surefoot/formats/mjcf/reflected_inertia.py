@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.errors import ModelError
-from surefoot.formats.mjcf.lumps import NEGLIGIBLE
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.tree import Tree
-from surefoot.model.builder import draft
-from surefoot.model.checks import Floats
-from surefoot.model.mobility import Mobility
+from surefoot.geometry.mass_properties import NEGLIGIBLE
+from surefoot.model.analysis.inverse_mass import Mobility
+from surefoot.model.builder.scene import draft
 from surefoot.model.model import Model
 
 

@@ -11,8 +11,8 @@ from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.placement import from_euler
 from surefoot.formats.mjcf.settings import Settings
 from surefoot.formats.mjcf.size_limits import Size
-from surefoot.formats.xml_tree import Element
-from surefoot.model.pose import ORIGIN, Pose
+from surefoot.formats.xml.tree import Element
+from surefoot.geometry.pose import ORIGIN, Pose
 
 Name = tuple[str, str]  # with its kind first
 
@@ -20,16 +20,14 @@ _REFERRING = ("contact", "tendon", "equality", "actuator", "sensor")  # to earli
 _KINDS = {kind: kind for kind in ("body", "joint", "geom", "site", "camera", "tendon", "actuator")}
 _KINDS |= {"freejoint": "joint", "jointinparent": "joint", "xbody": "body", "subtree": "body"}
 _KINDS |= dict.fromkeys(("refsite", "sidesite", "cranksite", "slidersite"), "site")
-_MOST_REPLICATES = 100  # each takes a pass over the model
+_MAX_REPLICATES = 100  # each takes a pass over the model
 
 
 def expand_replicas(root: Element, settings: Settings) -> None:
     size = _grown(Size(), [root], 1, root)
     found = _in_closing_order(root)
-    if len(found) > _MOST_REPLICATES:
-        raise Attributes(found[-1][1]).error(
-            f"a model may have at most {_MOST_REPLICATES} of these"
-        )
+    if len(found) > _MAX_REPLICATES:
+        raise Attributes(found[-1][1]).error(f"a model may have at most {_MAX_REPLICATES} of these")
     for parent, element in found:
         if element not in parent.children:  # a file that is included twice shares its elements
             continue

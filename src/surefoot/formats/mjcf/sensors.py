@@ -8,7 +8,7 @@ from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.tree import Tree, weld_roots
-from surefoot.model.pose import Pose
+from surefoot.geometry.pose import Pose
 from surefoot.model.types import SENSOR_TYPES, SINGLE_AXIS_JOINTS
 
 _TYPES = {

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from surefoot.checks import Floats
 from surefoot.formats.mjcf.attributes import Attributes
-from surefoot.model.checks import Floats
 
 PAIR_FRICTION = (1.0, 1.0, 0.005, 0.0001, 0.0001)  # two sliding, one torsional and two rolling
 _SWITCHES = "contact equality limit frictionloss spring damper gravity actuation".split()  # noqa: SIM905

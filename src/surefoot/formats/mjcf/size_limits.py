@@ -6,13 +6,13 @@ from collections import Counter
 from typing import NamedTuple
 
 from surefoot.formats.mjcf.attributes import error_at
-from surefoot.formats.xml_tree import MOST_ELEMENTS, Element
+from surefoot.formats.xml.tree import MAX_ELEMENTS, Element
 
 DEEPEST_INCLUDE = 32
-MOST_LAYERS = 64  # of default elements that one element inherits from
-MOST_CHARACTERS = 50_000_000
-MOST_CORNERS = 2_000_000  # of all the hulls together, and as many triangles for range finders
-MOST_PAIRS = 10_000  # of shapes
+MAX_LAYERS = 64  # of default elements that one element inherits from
+MAX_CHARACTERS = 50_000_000
+MAX_CORNERS = 2_000_000  # of all the hulls together, and as many triangles for range finders
+MAX_PAIRS = 10_000  # of shapes
 _MOST = {"body": 2_000, "joint": 4_000, "geom": 10_000, "site": 10_000, "keyframe": 1_000}
 _MOST |= dict.fromkeys(("actuator", "tendon", "equality", "sensor"), 2_000)
 
@@ -30,12 +30,10 @@ class Size(NamedTuple):
         total = Size(
             self.elements + times * more.elements, self.characters + times * more.characters
         )
-        if total.elements > MOST_ELEMENTS:
-            raise error_at(culprit, f"the model would have more than {MOST_ELEMENTS:,} elements")
-        if total.characters > MOST_CHARACTERS:
-            raise error_at(
-                culprit, f"the model would have more than {MOST_CHARACTERS:,} characters"
-            )
+        if total.elements > MAX_ELEMENTS:
+            raise error_at(culprit, f"the model would have more than {MAX_ELEMENTS:,} elements")
+        if total.characters > MAX_CHARACTERS:
+            raise error_at(culprit, f"the model would have more than {MAX_CHARACTERS:,} characters")
         return total
 
 
@@ -46,5 +44,5 @@ def require_modest_counts(root: Element) -> None:
         for element in section.descendants() if is_tree else section.children:
             what = element.tag if is_tree else section.tag
             counts[what] += 1
-            if counts[what] > (most := _MOST.get(what, MOST_ELEMENTS)):
+            if counts[what] > (most := _MOST.get(what, MAX_ELEMENTS)):
                 raise error_at(element, f"a model may have at most {most:,} of these")

@@ -4,9 +4,9 @@ from typing import TypedDict
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.model.checks import Floats
 from surefoot.model.material import Material
 from surefoot.model.parameters import LARGEST_PARAMETER
 from surefoot.model.softness import SOLIMP, SOLREF, has_one_form

@@ -7,7 +7,7 @@ import numpy as np
 from surefoot.formats.mjcf.attributes import Attributes
 from surefoot.formats.mjcf.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.model.parts import Parts
+from surefoot.model.builder.parts import Parts
 from surefoot.model.types import JOINT_COORDINATES
 
 TARGETS = ("joint", "jointinparent", "tendon", "site", "cranksite", "body")

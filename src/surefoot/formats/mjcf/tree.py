@@ -10,13 +10,13 @@ from surefoot.formats.mjcf.classes import MAIN
 from surefoot.formats.mjcf.geoms import Geom, Geoms
 from surefoot.formats.mjcf.joints import FileJoint, add_joint, joint_type
 from surefoot.formats.mjcf.looks import Looks
-from surefoot.formats.mjcf.lumps import Lump
 from surefoot.formats.mjcf.masses import body_lump, read_inertial
 from surefoot.formats.mjcf.placement import read_pose, read_solid
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.xml_tree import Element
-from surefoot.model.parts import WORLD, Parts
-from surefoot.model.pose import Pose
+from surefoot.formats.xml.tree import Element
+from surefoot.geometry.mass_properties import MassProperties
+from surefoot.geometry.pose import Pose
+from surefoot.model.builder.parts import WORLD, Parts
 from surefoot.model.types import SITE_TYPES
 
 _JOINTS = ("joint", "freejoint")
@@ -35,7 +35,7 @@ class Tree:
     """What later stages need to know and the builder does not keep. Bodies and geoms by name."""
 
     poses: dict[str, Pose] = field(default_factory=lambda: {WORLD: Pose()})  # in the world
-    lumps: dict[str, Lump] = field(default_factory=lambda: {WORLD: Lump()})
+    lumps: dict[str, MassProperties] = field(default_factory=lambda: {WORLD: MassProperties()})
     elements: dict[str, Element] = field(default_factory=dict)
     mocaps: list[str] = field(default_factory=list)
     joints: list[FileJoint] = field(default_factory=list)
@@ -136,7 +136,9 @@ class _Walk:
         self._furnish(name, content, geoms)
         return name, content["body"]
 
-    def _is_aligned(self, body: Element, content: dict[str, list[Placed]], lump: Lump) -> bool:
+    def _is_aligned(
+        self, body: Element, content: dict[str, list[Placed]], lump: MassProperties
+    ) -> bool:
         """Whether a free body without children takes its inertial frame for its own."""
         reading = self._reading
         is_held = body is self._base and reading.options.floating is False
@@ -154,7 +156,7 @@ class _Walk:
             reading.go_without(element, cause)
         return not lump.has_chosen_axes
 
-    def _inertial(self, inertials: list[Placed]) -> Lump | None:
+    def _inertial(self, inertials: list[Placed]) -> MassProperties | None:
         if len(inertials) > 1:
             raise error_at(inertials[1].element, "a body has only one of these")
         for element, frame, _ in inertials:

@@ -12,7 +12,7 @@ from surefoot.formats.mjcf.vocabulary import (
     TUNING,
     words,
 )
-from surefoot.formats.xml_tree import Element
+from surefoot.formats.xml.tree import Element
 
 # What changes a motion and is not simulated. Where one can have no effect, its reader skips it.
 _UNSUPPORTED = {

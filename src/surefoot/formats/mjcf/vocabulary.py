@@ -1,8 +1,8 @@
 """MJCF's names, sorted by what they can do to a motion, and the check for misspelt ones."""
 
 from surefoot.formats.mjcf.attributes import error_at
-from surefoot.formats.spelling import meant, near_miss
-from surefoot.formats.xml_tree import Element
+from surefoot.formats.xml.spelling import meant, near_miss
+from surefoot.formats.xml.tree import Element
 
 
 def words(text: str) -> tuple[str, ...]:

@@ -1,16 +1,16 @@
 """Read a URDF file. `docs/urdf.md` states each rule."""
 
-from surefoot.formats.motors import add_motors
+from surefoot.formats.adjust.motors import add_motors
+from surefoot.formats.adjust.self_collision import join_mounted_robots
 from surefoot.formats.options import Options
-from surefoot.formats.self_collision import join_mounted_robots
 from surefoot.formats.urdf.joints import JointReader
 from surefoot.formats.urdf.links import LinkReader
 from surefoot.formats.urdf.masses import supply_missing_mass
 from surefoot.formats.urdf.reading import Reading
 from surefoot.formats.urdf.tree import Tree
 from surefoot.formats.urdf.vocabulary import check_names
-from surefoot.formats.xml_tree import Element
-from surefoot.model.builder import SceneBuilder
+from surefoot.formats.xml.tree import Element
+from surefoot.model.builder.scene import SceneBuilder
 
 
 def read_urdf(robot: Element, options: Options) -> SceneBuilder:

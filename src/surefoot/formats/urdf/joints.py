@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.formats.motors import Motor
+from surefoot import checks
+from surefoot.checks import Floats
+from surefoot.formats.adjust.motors import Motor
 from surefoot.formats.urdf.mimics import couple_mimics
 from surefoot.formats.urdf.reading import Reading
-from surefoot.formats.xml_tree import Element
-from surefoot.model import checks
-from surefoot.model.checks import Floats
+from surefoot.formats.xml.tree import Element
 
 _DEFAULT_AXIS = (1.0, 0.0, 0.0)
 _ENDS = ("lower", "upper")

@@ -5,20 +5,20 @@ from pathlib import Path
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.errors import FileError
-from surefoot.formats.decomposition import concavity_threshold, describe_pieces, read_pieces
+from surefoot.formats.meshes.decomposition import concavity_threshold, describe_pieces, read_pieces
 from surefoot.formats.urdf.mesh_files import MeshFiles
 from surefoot.formats.urdf.reading import Reading
 from surefoot.formats.urdf.shapes import SHAPES, only_shape, primitive_size
 from surefoot.formats.urdf.visuals import VisualReader
-from surefoot.formats.xml_tree import Element
-from surefoot.model.checks import Floats
+from surefoot.formats.xml.tree import Element
+from surefoot.geometry.pose import Pose
+from surefoot.geometry.solids import nearest_physical_inertia
+from surefoot.model.builder.parts import WORLD
 from surefoot.model.material import DEFAULT_FRICTION
-from surefoot.model.parts import WORLD
-from surefoot.model.pose import Pose
-from surefoot.model.solids import nearest_physical_inertia
 
-MOST_COLLISIONS = 5000
+MAX_COLLISIONS = 5000
 _LEAST_MASS = 1e-30  # kg; near the end of float32's range
 
 
@@ -29,8 +29,8 @@ class LinkReader:
         self._files = MeshFiles(reading)
         self._visuals = VisualReader(reading, self._files)
         collisions = [each for link in reading.robot.all("link") for each in link.all("collision")]
-        for extra in collisions[MOST_COLLISIONS:]:
-            raise extra.error(f"is beyond the limit of {MOST_COLLISIONS:,} collision shapes")
+        for extra in collisions[MAX_COLLISIONS:]:
+            raise extra.error(f"is beyond the limit of {MAX_COLLISIONS:,} collision shapes")
 
     def add(self, link: Element, parent: str, pose: Pose) -> None:
         name = link.text("name")

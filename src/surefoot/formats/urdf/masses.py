@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from surefoot.formats.missing_inertia import supply_inertia
+from surefoot.formats.adjust.missing_inertia import supply_inertia
 from surefoot.formats.urdf.reading import Reading
-from surefoot.formats.xml_tree import Element
-from surefoot.model.tables import WATER, tabulate
+from surefoot.formats.xml.tree import Element
+from surefoot.model.builder.tables import WATER, tabulate
 
 
 def supply_missing_mass(reading: Reading, links: dict[str, Element]) -> None:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from surefoot.formats.meshes import Finder, Search
+from surefoot.formats.meshes.reading import Finder, Search
 from surefoot.formats.urdf.reading import Reading
-from surefoot.formats.xml_tree import Element
+from surefoot.formats.xml.tree import Element
 
 
 class MeshFiles:

@@ -6,7 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from surefoot.formats.urdf.reading import VAST, Reading
-from surefoot.formats.xml_tree import Element
+from surefoot.formats.xml.tree import Element
 
 _ROUNDING = 1e-3  # of a range: files give limits and multipliers to about four digits
 

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from surefoot import checks
+from surefoot.checks import Floats
 from surefoot.formats.options import Options
-from surefoot.formats.xml_tree import Element, are_numbers, quoted
-from surefoot.model import checks
-from surefoot.model.builder import SceneBuilder
-from surefoot.model.checks import Floats
-from surefoot.model.pose import ORIGIN, Pose, multiply, turn_about
+from surefoot.formats.xml.tree import Element, are_numbers, quoted
+from surefoot.geometry.pose import ORIGIN, Pose, multiply, turn_about
+from surefoot.model.builder.scene import SceneBuilder
 from surefoot.model.report import ReportEntry
 
 VAST = 1e12  # exporters write 1e16 or the largest float for "no limit"

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.formats.urdf.reading import Reading
-from surefoot.formats.xml_tree import Element
-from surefoot.model.checks import Floats
+from surefoot.formats.xml.tree import Element
 
 SHAPES = ("sphere", "capsule", "cylinder", "box", "mesh")
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from surefoot.formats.urdf.reading import Reading
-from surefoot.formats.xml_tree import XACRO_ADVICE, Element
-from surefoot.model.parts import WORLD
-from surefoot.model.pose import Pose
+from surefoot.formats.xml.tree import XACRO_ADVICE, Element
+from surefoot.geometry.pose import Pose
+from surefoot.model.builder.parts import WORLD
 
-MOST_LINKS = 2000
+MAX_LINKS = 2000
 
 _JOINT_TYPES = {
     "fixed": "fixed",
@@ -73,8 +73,8 @@ class Tree:
             if self.links.setdefault(link.text("name"), link) is not link:
                 first = self.links[link.text("name")]
                 raise link.error(f"another link has this name, on line {first.line}")
-            if len(self.links) > MOST_LINKS:
-                raise link.error(f"is beyond the limit of {MOST_LINKS:,} links")
+            if len(self.links) > MAX_LINKS:
+                raise link.error(f"is beyond the limit of {MAX_LINKS:,} links")
         if not self.links:
             raise self._robot.error(
                 "has no <link>: it is empty, or only defines macros for other files"

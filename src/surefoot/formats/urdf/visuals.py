@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.errors import FileError
 from surefoot.formats.urdf.mesh_files import MeshFiles
 from surefoot.formats.urdf.reading import Reading
 from surefoot.formats.urdf.shapes import only_shape, primitive_size
-from surefoot.formats.xml_tree import Element
-from surefoot.model.checks import Floats
+from surefoot.formats.xml.tree import Element
 
 
 class VisualReader:

@@ -23,7 +23,7 @@ from surefoot.physics.collision.placed import Bounds, Placed
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.vectors import Mat3
 
-MOST_TRIED = 64  # shapes; beyond this many, sorting them costs less than it saves
+MAX_TRIED = 64  # shapes; beyond this many, sorting them costs less than it saves
 
 
 @dataclass(slots=True)
@@ -50,7 +50,7 @@ class _Rows:
 
 
 def tables(layout: Layout) -> Tables:
-    is_swept = layout.swept > MOST_TRIED
+    is_swept = layout.swept > MAX_TRIED
     shapes = layout.paired_shapes[: 0 if is_swept else layout.swept]
     segments = layout.body_segment[layout.model.shape_body[shapes]]
     edges = np.flatnonzero(np.diff(segments, prepend=-1, append=-1)).tolist()

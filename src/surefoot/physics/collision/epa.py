@@ -22,10 +22,10 @@ from surefoot.physics.layout import Tables
 from surefoot.physics.own_list import OwnList
 from surefoot.physics.vectors import Vec3
 
-MOST_POINTS = 96
+MAX_POINTS = 96
 _TOLERANCE = {Precision.FLOAT32: 1e-5, Precision.FLOAT64: 1e-7}  # of the two shapes' size
 _GONE = 1e30  # the depth of a facet that is no longer on the surface
-TABLES: Tables = {"facet_room": 8 * MOST_POINTS, "rim_room": 3 * MOST_POINTS}
+TABLES: Tables = {"facet_room": 8 * MAX_POINTS, "rim_room": 3 * MAX_POINTS}
 
 
 @dataclass(slots=True)
@@ -41,7 +41,7 @@ class _Facet:
 
 
 def lowest_direction(difference: Difference, known: Level) -> Vec3:
-    points = lookup(Vec3, MOST_POINTS)
+    points = lookup(Vec3, MAX_POINTS)
     facets, rim = OwnList(_Facet, "facet_room"), OwnList(_Edge, "rim_room")
     tolerance, best = _TOLERANCE[current_precision()] * difference.size, Variable(known)
 
@@ -71,7 +71,7 @@ def lowest_direction(difference: Difference, known: Level) -> Vec3:
     # The first three points are two opposite ones and one to their side: a triangle of two facets.
     facets.resize(0)
     direction, floor, going = Variable(known.normal), Variable(real(-_GONE)), Variable(real(1))
-    for row in loop(0, MOST_POINTS):
+    for row in loop(0, MAX_POINTS):
         leave_unless((going.get() > 0).any())
         with when(going.get() > 0):
             number, heading = row.to_real(), direction.get()

@@ -26,7 +26,7 @@ from surefoot.compiler.trace import current_precision
 from surefoot.physics.collision.difference import Difference, Extreme, Level
 from surefoot.physics.vectors import TINY, Vec3
 
-MOST_STEPS = 128
+MAX_STEPS = 128
 SLIVER = 1e-5  # rad: a triangle with a smaller angle has no normal but rounding
 
 
@@ -74,7 +74,7 @@ def descend(difference: Difference, start: Vec3) -> Found:
     alone = _Nearest(offset.dot(offset), first.point, offset, Vec3.of(1, 0, 0), real(0))
     best, nearest, corners = Variable(level), Variable(alone), [Variable(first) for _ in range(3)]
     going, latest = Variable(is_unsettled(level, alone)), Variable(first)
-    for _ in loop(0, MOST_STEPS):
+    for _ in loop(0, MAX_STEPS):
         leave_unless((going.get() > 0).any())
         with when(going.get() > 0):
             direction, before = nearest.get().direction.normalised(), best.get()

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.compiler import (
     Mask,
     Real,
@@ -21,7 +22,6 @@ from surefoot.compiler import (
     table,
     where,
 )
-from surefoot.model.checks import Floats
 from surefoot.physics.collision.convex import Convex, Form
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.vectors import ZERO, Mat3, Vec3

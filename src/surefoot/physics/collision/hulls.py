@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from surefoot.checks import Floats, Integers
 from surefoot.compiler import (
     Mask,
     Real,
@@ -25,12 +26,11 @@ from surefoot.compiler import (
     table,
     when,
 )
-from surefoot.model.checks import Floats, Integers
 from surefoot.model.model import Model
 from surefoot.physics.layout import Tables
 from surefoot.physics.vectors import Vec3
 
-MOST_CORNERS = 32  # a face with more is outlined by some of them
+MAX_CORNERS = 32  # a face with more is outlined by some of them
 # Vertices this near to a triangle's plane are one face with it. A body at rest sinks almost as far.
 _NEARLY_FLAT, _NEARLY_FLAT_SHARE = 1e-3, 0.05  # m, and at most this share of the extents
 _TILT = 1e-3  # rad: more than the error of the search for the normal, in either precision
@@ -180,7 +180,7 @@ class Hulls:
             for row in np.unique(triangles[members]).tolist():
                 self._faces[row].append(len(self.polygons))
             ring = _outline(points[_dot(normal, a[seed] - points) < thickness], normal)
-            kept = np.unique(np.arange(MOST_CORNERS) * len(ring) // MOST_CORNERS)
+            kept = np.unique(np.arange(MAX_CORNERS) * len(ring) // MAX_CORNERS)
             self.polygons.append(Polygon(normal, ring[kept], a[seed]))
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.compiler import (
     Array,
     Index,
@@ -26,7 +27,6 @@ from surefoot.compiler import (
     table,
     where,
 )
-from surefoot.model.checks import Floats
 from surefoot.model.model import Model
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables

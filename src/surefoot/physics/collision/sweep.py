@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surefoot.checks import Integers
 from surefoot.compiler import (
     Array,
     Index,
@@ -26,12 +27,11 @@ from surefoot.compiler import (
     when,
 )
 from surefoot.errors import ModelError
-from surefoot.model.checks import Integers
 from surefoot.physics.collision.placed import Bounds
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.vectors import AXES, ZERO
 
-MOST_CLANS = 4096  # their pairs are numbered with floats
+MAX_CLANS = 4096  # their pairs are numbered with floats
 
 
 @dataclass(slots=True)
@@ -56,9 +56,9 @@ class _Swap:
 def tables(layout: Layout, count: int) -> Tables:
     classes, allowed = layout.touching.classes()
     used, clans = np.unique(classes[layout.paired_shapes[:count]], return_inverse=True)
-    if len(used) > MOST_CLANS:
+    if len(used) > MAX_CLANS:
         raise ModelError(
-            f"{len(used):,} bodies have their own rules of contact, and only {MOST_CLANS:,} may; "
+            f"{len(used):,} bodies have their own rules of contact, and only {MAX_CLANS:,} may; "
             "put copies of a robot in worlds of their own"
         )
     swaps = _sorting_network(count)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.compiler import Index, Mask, Real, choose, maximum, minimum, real, table, where
-from surefoot.model.checks import Floats
 from surefoot.model.defaults import LIMIT_GIVE
 from surefoot.model.model import Model
 from surefoot.physics.forces import laws

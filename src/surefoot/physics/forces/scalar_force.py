@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import ClassVar, Generic, TypeVar
 
+from surefoot.checks import Integers
 from surefoot.compiler import (
     Array,
     Index,
@@ -20,7 +21,6 @@ from surefoot.compiler import (
     where,
     zero,
 )
-from surefoot.model.checks import Integers
 from surefoot.physics.forces.element import ForceElement, Line, Mode, Slope
 from surefoot.physics.jacobians.scalars import Scalars
 from surefoot.physics.layout import Tables

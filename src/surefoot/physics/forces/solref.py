@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.compiler import Index, Mask, Real, choose, clip, maximum, minimum, real, table, where
 from surefoot.compiler.records import assemble, leaves
-from surefoot.model.checks import Floats
 from surefoot.model.model import Model
 from surefoot.physics.forces.laws import Ramp, SpringDamper
 from surefoot.physics.timestep import Timing

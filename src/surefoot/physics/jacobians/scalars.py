@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from surefoot.checks import Integers
 from surefoot.compiler import Array, Index, Real, argument, loop, real, scratch, table
-from surefoot.model.checks import Integers
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.dynamics import Balance
 from surefoot.physics.multibody.kinematics import Kinematics

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surefoot.checks import Floats, Integers
 from surefoot.compiler import Index, Real, Variable, loop, maximum, table
-from surefoot.model.checks import Floats, Integers
 from surefoot.model.model import Model
 from surefoot.physics.layout import Tables
 from surefoot.physics.rays import spans

@@ -27,11 +27,11 @@ from surefoot.compiler import (
     when,
     where,
 )
-from surefoot.model.default_pose import body_trees
+from surefoot.model.analysis.default_pose import body_trees
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.solver.newton import Problem
 
-MOST_ROUNDS = 200
+MAX_ROUNDS = 200
 PLAIN_ROUNDS = 3  # after which a solve that goes on is accelerated
 
 
@@ -49,7 +49,7 @@ def pull_back(problem: Problem, dv: Array[Real], active: Mask, inputs: list[Arra
     unsolved, seed = adjoint(dv), adjoint(residual.result.residual)
     total, anderson, unfinished = scratch(Real, "nv"), _Anderson(), Variable(active)
     total.clear()
-    for number in loop(0, MOST_ROUNDS):
+    for number in loop(0, MAX_ROUNDS):
         matrix.solve(unsolved, unfinished.get())
         with when(unfinished.get()):
             step = anderson.step(matrix.direction, number.to_real() >= PLAIN_ROUNDS)

@@ -22,7 +22,7 @@ from surefoot.compiler.trace import current_precision
 from surefoot.physics.solver.blocks import Matrices, Vector, Vectors, dot, less
 from surefoot.physics.solver.ordering import Ordering, Pivot
 
-MOST_ITERATIONS = 300
+MAX_ITERATIONS = 300
 ACCURACY = {Precision.FLOAT32: 1e-3, Precision.FLOAT64: 1e-6}  # the share of y that may be left
 
 
@@ -55,7 +55,7 @@ def solve_core(ordering: Ordering, matrix: Matrices, vectors: Vectors, size: int
         overlap.add(dot(own, own))
     goal, going = ACCURACY[current_precision()] ** 2 * overlap.get(), Variable(overlap.get() > 0)
 
-    for _ in loop(0, MOST_ITERATIONS):
+    for _ in loop(0, MAX_ITERATIONS):
         leave_unless(going.get().any())
         with when(going.get()):
             before = overlap.get()

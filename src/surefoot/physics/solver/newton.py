@@ -34,8 +34,8 @@ from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.solver.matrix import NewtonMatrix
 from surefoot.physics.timestep import Timing
 
-WHOLE_STEPS, MOST_ITERATIONS = 4, 200
-MOST_PROBES = 24
+WHOLE_STEPS, MAX_ITERATIONS = 4, 200
+MAX_PROBES = 24
 # A line search ends when the slope is this fraction of what it began as. A rough one is cheaper
 # but can go round in circles too, so a solve that drags on changes to the fine one.
 ROUGH_SLOPE, FINE_SLOPE, ROUGH_ITERATIONS = 0.3, 0.02, 24
@@ -76,7 +76,7 @@ def solve(problem: Problem, dv: Array[Real], active: Mask) -> Mask:
     unfinished, converged = Variable(active), Variable(active & ~active)
     is_careful, coupling = Variable(active & ~active), Variable(real(1))
     has_restarted = Variable(active & ~active)
-    for iteration in loop(0, MOST_ITERATIONS):
+    for iteration in loop(0, MAX_ITERATIONS):
         mode, count = Mode(is_careful.get(), coupling.get()), iteration.to_real()
         balance = problem.linearise(dv, matrix, mode)
         # With frozen bounds the matrix is positive, and only rounding can say otherwise.
@@ -144,7 +144,7 @@ def _search(
     with when(searching):
         known, unfinished = Variable(linear), Variable(searching)
         _add_inertial_slope(problem, balance, matrix, known)
-        for _ in loop(0, MOST_PROBES):
+        for _ in loop(0, MAX_PROBES):
             now = bracket.get()
             total = Variable(known.get().at(now.distance))
             for element in problem.elements:

@@ -34,8 +34,8 @@ from surefoot.compiler import (
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.own_list import OwnList
 
-MOST_NEIGHBOURS = 10  # of a loose segment that is eliminated,
-MOST_DIRECT = 64  # unless the model has no more loose ones than this
+MAX_NEIGHBOURS = 10  # of a loose segment that is eliminated,
+MAX_DIRECT = 64  # unless the model has no more loose ones than this
 _NONE = -1.0
 
 
@@ -81,9 +81,9 @@ class Ordering:
     @staticmethod
     def tables(layout: Layout) -> Tables:
         # The greatest degree that each round eliminates, which stands in for a sort by degree.
-        limits = [1, 2, 2, 3, 4, 6, 8, MOST_NEIGHBOURS, MOST_NEIGHBOURS]
-        if layout.segment_is_loose.sum() <= MOST_DIRECT:
-            limits += [2 * MOST_NEIGHBOURS, MOST_DIRECT]
+        limits = [1, 2, 2, 3, 4, 6, 8, MAX_NEIGHBOURS, MAX_NEIGHBOURS]
+        if layout.segment_is_loose.sum() <= MAX_DIRECT:
+            limits += [2 * MAX_NEIGHBOURS, MAX_DIRECT]
         return {
             "rounds": len(limits),
             "round_limit": np.array(limits, float),

@@ -1,0 +1,138 @@
+"""Turn what a user passed into arrays, or say what is wrong with it."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from surefoot import tensors
+from surefoot.errors import ArgumentError, unknown_name
+from surefoot.memory import require_memory
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+
+MAX_NUMBERS = 2**26  # in one array that describes a model, of which a build makes several copies
+
+
+def numbers(name: str, value: ArrayLike, most: float = MAX_NUMBERS) -> NDArray[np.number]:
+    """`value` as an array of up to `most` real numbers, without copying it.
+
+    Every array of a user's becomes NumPy's here, so here a gradient that would be lost is refused.
+    """
+    if (count := math.prod(shape := _shape(value))) > most:
+        raise ArgumentError(f"{name} must hold at most {most:,} numbers, not be of shape {shape}")
+    if isinstance(value, list | tuple | range):
+        each = 48 if isinstance(value, range) else 8  # NumPy makes a list of a range first
+        require_memory(f"{name}, of shape {shape},", each * count)
+    if type(value) is not np.ndarray:
+        tensors.require_constant(name, value)
+        value = tensors.detached(name, value)
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ArgumentError(f"{name} must be an array of numbers: {error}") from None
+    if array.dtype.kind not in "iuf":
+        found = repr(value) if array.ndim == 0 else f"an array of {array.dtype}"
+        raise ArgumentError(f"{name} must hold real numbers, not {found}")
+    return array
+
+
+def _shape(value: Any) -> tuple[int, ...]:
+    """Judged by the first entries, since a range or a list of one repeated row can be vast."""
+    lengths: list[int] = []
+    while isinstance(value, list | tuple | range) and value and len(lengths) < 64:
+        lengths.append(len(value))
+        value = value[0]
+    shape = getattr(value, "shape", ())
+    return (*lengths, *(shape if isinstance(shape, tuple) else ()))
+
+
+def _shown(array: NDArray[np.number]) -> object:
+    return array.tolist() if array.size <= 64 else f"an array of shape {array.shape}"
+
+
+def shaped(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    """A float64 copy of `value`, which has this shape or is one number for every entry."""
+    array = numbers(name, value)
+    if array.ndim and array.shape != shape:
+        raise ArgumentError(f"{name} must have shape {shape}, not {array.shape}")
+    return np.array(np.broadcast_to(array, shape), np.float64, order="C")
+
+
+def finite(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    array = numbers(name, value)
+    if array.shape != shape or not np.isfinite(array).all():
+        wanted = f"finite and of shape {shape}" if shape else "one finite number"
+        raise ArgumentError(f"{name} must be {wanted}, not {_shown(array)}")
+    return array.astype(np.float64)
+
+
+def non_negative(name: str, value: float) -> float:
+    if finite(name, value, ()) < 0:
+        raise ArgumentError(f"{name} must not be negative, but is {value}")
+    return float(value)
+
+
+def positive(name: str, value: float) -> float:
+    if finite(name, value, ()) <= 0:
+        raise ArgumentError(f"{name} must be positive, not {value}")
+    return float(value)
+
+
+def whole(name: str, value: object, least: int, most: int = 2**62) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise ArgumentError(f"{name} must be a whole number, not {value!r}")
+    if not least <= value <= most:
+        bound = f"at least {least}" if value < least else f"at most {most}"
+        raise ArgumentError(f"{name} must be {bound}, not {value}")
+    return int(value)
+
+
+def unit(name: str, value: ArrayLike, length: int) -> Floats:
+    """An axis or a quaternion, scaled to length 1."""
+    array = finite(name, value, (length,))
+    if not array.any():
+        raise ArgumentError(f"{name} must not be zero")
+    array = array / np.abs(array).max()
+    return np.asarray(array / np.linalg.norm(array))
+
+
+def one_of(name: str, value: object, choices: Iterable[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ArgumentError(unknown_name(name, value, choices))
+    return value
+
+
+def limits(name: str, value: ArrayLike | None) -> tuple[float, float]:
+    """None is no limits."""
+    array = numbers(name, (-np.inf, np.inf) if value is None else value)
+    if array.shape != (2,) or not array[0] <= array[1] or np.inf in (array[0], -array[1]):
+        raise ArgumentError(f"{name} must be (lower, upper), in order, not {_shown(array)}")
+    return float(array[0]), float(array[1])
+
+
+def bound(name: str, value: float) -> float:
+    """Positive, and perhaps infinite."""
+    return np.inf if np.array_equal(value, np.inf) else positive(name, value)
+
+
+def number(name: str, value: float) -> float:
+    return float(finite(name, value, ()))
+
+
+def padded(name: str, value: ArrayLike, length: int) -> Floats:
+    """Up to `length` finite numbers, with zeros after them."""
+    array = np.atleast_1d(numbers(name, value))
+    if array.ndim > 1 or len(array) > length or not np.isfinite(array).all():
+        raise ArgumentError(f"{name} must be up to {length} finite numbers, not {_shown(array)}")
+    return np.append(array, np.zeros(length - len(array)))
+
+
+def colour(name: str, value: ArrayLike, length: int) -> Floats:
+    array = finite(name, value, (length,))
+    if ((array < 0) | (array > 1)).any():
+        raise ArgumentError(f"{name} must be from 0 to 1, not {_shown(array)}")
+    return array

@@ -1,0 +1,1 @@
+"""A task as an environment of Gymnasium, Stable-Baselines3 or PyTorch."""

@@ -1,0 +1,170 @@
+"""A task as a Gymnasium environment, alone or natively batched."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Dict
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from surefoot import checks
+from surefoot.envs.batch import Batch
+from surefoot.envs.registry import TaskName
+from surefoot.envs.runner import Runner
+from surefoot.errors import ArgumentError, SurefootError
+from surefoot.physics.state import LARGEST_VALUE
+from surefoot.simulation import arrays
+
+Info = dict[str, Any]
+
+
+RENDER_MODES = ["rgb_array"]
+
+
+def spaces(runner: Runner) -> tuple[Box | Dict, Box]:
+    """Of one world's observation and action. A world is flagged before it leaves the first."""
+    traced, dtype = runner.traced, runner.engine.dtype.type
+
+    def box(*shape: int) -> Box:
+        return Box(-LARGEST_VALUE, LARGEST_VALUE, shape, dtype)
+
+    actions = Box(-1.0, 1.0, (traced.action_size,), dtype)
+    if not runner.task.observes_by_name:
+        return box(traced.observation.size), actions
+    return Dict([(name, box(*shape)) for name, shape in runner.observation_shapes.items()]), actions
+
+
+def checked_render_mode(render_mode: str | None) -> str | None:
+    return render_mode and checks.one_of("render_mode", render_mode, RENDER_MODES)
+
+
+def render_metadata(runner: Runner) -> Info:
+    return {"render_modes": RENDER_MODES, "render_fps": round(1 / runner.period)}
+
+
+def refuse_reset_options(options: Info | None) -> None:
+    if options:
+        raise ArgumentError(f"reset does not take the options {sorted(options)}")
+
+
+class TaskEnv(gymnasium.Env[Any, NDArray[Any]]):
+    """One world. It is world 0 of its seed, unless `first_world` says otherwise."""
+
+    metadata = {"render_modes": RENDER_MODES}  # noqa: RUF012  # Gymnasium reads it from the class
+
+    def __init__(self, task: TaskName, render_mode: str | None = None, **options: Any) -> None:
+        self.render_mode = checked_render_mode(render_mode)
+        self.batch = Batch(task, 1, **options)
+        self.task, self.dt = self.batch.runner.task, self.batch.runner.period
+        self.observation_space, self.action_space = spaces(self.batch.runner)
+        self.metadata = render_metadata(self.batch.runner)
+
+    def render(self) -> Any:
+        return self.batch.picture(0) if self.render_mode else None
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        refuse_reset_options(options)
+        self.batch.reset(seed)
+        super().reset(seed=seed)
+        return self.batch.observation(0), {}
+
+    def step(self, action: NDArray[Any]) -> tuple[Any, float, bool, bool, Info]:
+        action = arrays.constant("action", action)
+        arrays.require_shape("action", action, (self.batch.runner.traced.action_size,))
+        step = self.batch.step(action[None])
+        info = self.batch.reported(np.asarray(step.report)[0])
+        if step.status[0]:
+            info |= {"status": int(step.status[0]), "failure": step.failures[0]}
+        reward = float(np.asarray(step.reward)[0, 0])
+        return (
+            self.batch.observation(0),
+            reward,
+            bool(step.terminated[0]),
+            bool(step.truncated[0]),
+            info,
+        )
+
+
+class TaskVectorEnv(VectorEnv[Any, NDArray[Any], NDArray[Any]]):
+    """Any number of worlds, stepped by one call of one kernel."""
+
+    def __init__(
+        self,
+        task: TaskName,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        if not isinstance(autoreset_mode, AutoresetMode):
+            names = [mode.value for mode in AutoresetMode]
+            autoreset_mode = AutoresetMode(checks.one_of("autoreset_mode", autoreset_mode, names))
+        self.render_mode = checked_render_mode(render_mode)
+        self.batch = Batch(task, num_envs, **options)
+        self.task, self.dt = self.batch.runner.task, self.batch.runner.period
+        self.num_envs, self.autoreset_mode = num_envs, autoreset_mode
+        self.metadata = {"autoreset_mode": autoreset_mode, **render_metadata(self.batch.runner)}
+        self.single_observation_space, self.single_action_space = spaces(self.batch.runner)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self._ended = np.zeros(num_envs, bool)  # and not yet reset
+
+    def reset(
+        self, *, seed: int | Sequence[int] | None = None, options: Info | None = None
+    ) -> tuple[Any, Info]:
+        """`options={"reset_mask": mask}` resets only some worlds."""
+        options = dict(options or {})
+        mask = self.batch.checked_mask("reset_mask", options.pop("reset_mask", None))
+        refuse_reset_options(options)
+        self.batch.reset(seed, mask)
+        super().reset(seed=seed if isinstance(seed, int) else None)
+        self._ended &= False if mask is None else ~mask
+        return self.batch.observation(), {}
+
+    def step(
+        self, actions: NDArray[Any]
+    ) -> tuple[Any, NDArray[Any], NDArray[np.bool], NDArray[np.bool], Info]:
+        batch, waiting = self.batch, self._ended
+        if self.autoreset_mode is AutoresetMode.DISABLED and waiting.any():
+            raise SurefootError(
+                f"the episodes of worlds {np.flatnonzero(waiting)[:8].tolist()} are over; "
+                'call reset(options={"reset_mask": terminated | truncated})'
+            )
+        step, live = batch.step(actions), ~waiting
+        reward = np.where(live, np.asarray(step.reward)[:, 0], 0)
+        terminated, truncated = step.terminated & live, step.truncated & live
+        info = _for_some(batch.reported(np.asarray(step.report)), live)
+        if (flagged := (step.status != 0) & live).any():
+            reasons = np.full(self.num_envs, None, object)
+            for world, reason in step.failures.items():
+                reasons[world] = reason
+            info |= _for_some({"status": step.status, "failure": reasons}, flagged)
+
+        self._ended = terminated | truncated
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and self._ended.any():
+            info |= self._last_of_episode(info)
+            waiting, self._ended = self._ended, np.zeros_like(waiting)
+        if waiting.any():
+            batch.reset(None, waiting)
+        return batch.observation(), reward, terminated, truncated, info
+
+    def render(self) -> Any:
+        """A picture of each world."""
+        return tuple(self.batch.pictures()) if self.render_mode else None
+
+    def _last_of_episode(self, info: Info) -> Info:
+        ended = self._ended
+        last = np.full(self.num_envs, None, object)
+        for world in np.flatnonzero(ended).tolist():
+            last[world] = self.batch.observation(world)
+        final = {name: value & ended if name[0] == "_" else value for name, value in info.items()}
+        staying = {name: value & ~ended for name, value in info.items() if name[0] == "_"}
+        return staying | _for_some({"final_obs": last, "final_info": final}, ended)
+
+
+def _for_some(values: Info, mask: NDArray[np.bool]) -> Info:
+    """Gymnasium's form: "_name" says for which worlds "name" holds a value."""
+    return values | {f"_{name}": mask for name in values}

@@ -1,0 +1,160 @@
+"""A task on PyTorch's tensors, with gradients through every step."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from surefoot.compiler import Cuda
+from surefoot.envs.batch import Batch
+from surefoot.envs.kernels import SMOOTH
+from surefoot.envs.registry import TaskName
+from surefoot.envs.runner import Transition, Worlds
+from surefoot.errors import ArgumentError
+from surefoot.simulation import arrays
+from surefoot.simulation.arrays import AnyArray
+from surefoot.simulation.bridges.torch_bridge import attach
+from surefoot.simulation.bridges.torch_exchange import Exchange, torch_device
+from surefoot.simulation.entry import entry_point
+
+
+class TorchStep(NamedTuple):
+    """Each tensor has one row for each world. Worlds whose episodes ended have been reset."""
+
+    observation: torch.Tensor
+    privileged: torch.Tensor
+    reward: torch.Tensor
+    terminated: torch.Tensor
+    truncated: torch.Tensor
+    final_observation: torch.Tensor  # before any reset
+    final_privileged: torch.Tensor
+    report: torch.Tensor  # for `TorchEnv.info`; it has no gradient
+    failures: dict[int, str]  # why each flagged world was truncated
+
+
+class TorchEnv:
+    """Gradients flow from each result to all earlier actions of its episode, up to `detach`."""
+
+    def __init__(self, task: TaskName, num_envs: int, **options: Any) -> None:
+        self._batch = Batch(task, num_envs, **options)
+        self.runner = self._batch.runner
+        self.task, self.num_envs = self.runner.task, num_envs
+        self.world_numbers = self._batch.first_world + np.arange(num_envs)
+        engine, traced = self.runner.engine, self.runner.traced
+        self.action_size = traced.action_size
+        self.observation_size, self.privileged_size = (
+            traced.observation.size,
+            traced.privileged.size,
+        )
+        gpu = engine.device if isinstance(engine.device, Cuda) else None
+        self.device = torch_device(str(gpu) if gpu and gpu.platform == "gpu" else "cpu")
+        self.dtype: torch.dtype = getattr(torch, engine.dtype.name)
+        self._exchange = Exchange(engine, self.device, gpu)
+        self._state = torch.empty(0)  # the same values as the batch's, with their history
+
+    @entry_point
+    def reset(self, seed: int | None = None, mask: AnyArray = None) -> torch.Tensor:
+        """Reset all worlds, or those of `mask`, and `detach`. Returns the observation."""
+        with self._exchange.on_stream():
+            self._batch.reset(seed, self._batch.checked_mask("mask", mask))
+        self.detach()
+        return self.observation
+
+    @entry_point
+    def detach(self) -> None:
+        """Let no gradient flow back from here. It also frees the steps before."""
+        with self._exchange.on_stream():
+            self._state, self.observation, self.privileged = self._tensors(self._batch.worlds)
+
+    @entry_point
+    def step(self, actions: torch.Tensor) -> TorchStep:
+        """`actions` are (num_envs, action_size), and are clipped to ±1."""
+        if not isinstance(actions, torch.Tensor):
+            raise ArgumentError(f"actions must be a tensor, not {type(actions).__name__}")
+        if actions.device != self.device:
+            raise ArgumentError(f"actions are on {actions.device}, but the worlds on {self.device}")
+        arrays.require_shape("actions", actions, (self.num_envs, self.action_size))
+        needs_gradient = self._state.requires_grad or actions.requires_grad
+        recording, exchange = needs_gradient and torch.is_grad_enabled(), self._exchange
+        with exchange.on_stream():
+            taken = exchange.take("actions", actions)
+            step = self.runner.step(self._batch.worlds, taken, recording=recording)
+            self._batch.worlds = step.after
+            results = [
+                *self._tensors(step.after),
+                exchange.give(step.reward.reshape((len(actions),))),
+            ]
+            if recording:
+                results = attach(results, partial(self._pull_back, step), self._state, actions)
+            *now, reward = results
+            _, final_observation, final_privileged = now
+            if (ended := step.terminated | step.truncated).any():
+                now = self._restart(now, ended)
+            self._state, self.observation, self.privileged = now
+            return TorchStep(
+                self.observation,
+                self.privileged,
+                reward,
+                exchange.give(step.terminated),
+                exchange.give(step.truncated),
+                final_observation,
+                final_privileged,
+                exchange.give(step.report),
+                step.failures,
+            )
+
+    def info(self, report: torch.Tensor) -> dict[str, torch.Tensor]:
+        """The reward's terms as "reward/NAME" and the metrics as "metric/NAME"."""
+        return self._batch.reported(report)
+
+    @entry_point
+    def noise(self, seed: int, number: int, steps: int) -> torch.Tensor:
+        """Standard normal, (steps, num_envs, action_size), from the seed, `number` and world."""
+        identities = self.runner.identities(seed, self.num_envs, self._batch.first_world)
+        with self._exchange.on_stream():
+            noise = self._exchange.give(self.runner.noise(identities, number, steps))
+        return noise[..., : self.action_size]
+
+    @entry_point
+    def snapshot(self) -> dict[str, NDArray[Any]]:
+        """All that there is to know about the worlds, for `restore`."""
+        with self._exchange.on_stream():
+            return {name: np.array(rows) for name, rows in self._batch.worlds._asdict().items()}
+
+    @entry_point
+    def restore(self, snapshot: dict[str, NDArray[Any]]) -> None:
+        given = {name: arrays.constant(name, snapshot[name]) for name in Worlds._fields}
+        remainder = self.runner.traced.state.slices["q_remainder"]
+        if given["state"].shape == (self.num_envs, remainder.start):  # stored without those columns
+            given["state"] = np.pad(given["state"], [(0, 0), (0, remainder.stop - remainder.start)])
+        for name, array in given.items():
+            shape = self.num_envs, getattr(self.runner.traced, name).size
+            arrays.require_shape(f"the snapshot's {name}", array, shape)
+        # Packed, because a reset writes to a copy, in which no two worlds may share a row.
+        rows = (np.array(array, order="C") for array in given.values())
+        with self._exchange.on_stream():
+            self._batch.worlds = Worlds(*map(self.runner.engine.put, rows))
+        self.detach()
+
+    def _tensors(self, worlds: Worlds) -> list[torch.Tensor]:
+        """Copies, since a step reads these arrays again and a user may change a tensor."""
+        return [self._exchange.give(a.copy() if isinstance(a, np.ndarray) else a) for a in worlds]
+
+    def _restart(self, tensors: list[torch.Tensor], ended: NDArray[np.bool]) -> list[torch.Tensor]:
+        self._batch.reset(None, ended)
+        mask, fresh = self._exchange.give(ended[:, None]), self._tensors(self._batch.worlds)
+        return [torch.where(mask, new, old) for new, old in zip(fresh, tensors, strict=True)]
+
+    def _pull_back(self, step: Transition, *seeds: Any) -> list[torch.Tensor]:
+        exchange = self._exchange
+        with exchange.on_stream():
+            given = {
+                name: exchange.take(name, seed if seed.ndim == 2 else seed[:, None])
+                for name, seed in zip(SMOOTH, seeds, strict=True)
+                if seed is not None
+            }
+            return [exchange.give(each) for each in self.runner.pull_back(step, given)]

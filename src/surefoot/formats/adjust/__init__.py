@@ -1,0 +1,1 @@
+"""Apply the options of `load` to a robot that has been read, whatever its format."""

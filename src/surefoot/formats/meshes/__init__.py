@@ -1,0 +1,1 @@
+"""Read mesh files, and cut them into convex pieces."""

@@ -1,0 +1,137 @@
+"""Cut a mesh into convex pieces with CoACD, and keep them on disk, because that takes minutes."""
+
+import hashlib
+import importlib.metadata
+import pickle
+import subprocess
+import sys
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from surefoot.checks import Floats
+from surefoot.errors import (
+    ArgumentError,
+    FileError,
+    SurefootError,
+    SurefootWarning,
+    missing_extra,
+)
+from surefoot.files import VERSIONS, cache_folder, reading_archive, save_archive
+from surefoot.formats.meshes.reading import Mesh, read_mesh
+
+DEFAULT_THRESHOLD = 0.05  # CoACD's own
+_CONVEX_WITHIN = 1e-4  # of the hull's volume and area; files round their vertices
+# In a process of its own CoACD cannot print, ignore Ctrl-C or take the caller down with it.
+_SCRIPT = """
+import os, pickle, sys
+answer = os.fdopen(os.dup(1), "wb")
+os.dup2(2, 1)
+sys.path[:], vertices, triangles, threshold = pickle.load(sys.stdin.buffer)
+import coacd
+coacd.set_log_level("error")
+pieces = coacd.run_coacd(coacd.Mesh(vertices, triangles), threshold=threshold, seed=0)
+with answer:
+    pickle.dump([vertices for vertices, _ in pieces], answer)
+"""
+
+
+def concavity_threshold(decompose: object) -> float | None:
+    """What the option `decompose` asks of CoACD. None is one hull."""
+    if isinstance(decompose, bool | np.bool):
+        return DEFAULT_THRESHOLD if decompose else None
+    if not isinstance(decompose, int | float | np.integer | np.floating) or not (
+        0.01 <= decompose <= 1
+    ):
+        raise ArgumentError(
+            "decompose must be True, False or a concavity threshold from 0.01 to 1, "
+            f"not {decompose!r}"
+        )
+    return float(decompose)
+
+
+def read_pieces(path: Path, threshold: float | None, *, first_object: bool = False) -> list[Floats]:
+    """The points of each hull that stands for a mesh file. Any scale leaves them convex."""
+    mesh = read_mesh(path, first_object=first_object)
+    if threshold is None:
+        return [mesh.vertices]
+    if not len(mesh.triangles):
+        raise FileError(f"the mesh {path} has no triangles, so it cannot be decomposed")
+    mesh = _welded(mesh)
+    if _is_its_own_hull(mesh):
+        return [mesh.vertices]
+    entry = cache_folder() / f"{_key(mesh, threshold)}.pieces"
+    if (pieces := _read(entry)) is None:
+        pieces = _run_coacd(path, mesh, threshold)
+        _write(entry, pieces)
+    return pieces
+
+
+def describe_pieces(pieces: list[Floats]) -> str:
+    count = len(pieces)
+    return "collides as " + ("its convex hull" if count == 1 else f"{count} convex pieces")
+
+
+def _welded(mesh: Mesh) -> Mesh:
+    """STL repeats each vertex, and CoACD would take that for a surface full of holes."""
+    corners = mesh.vertices[mesh.triangles.ravel()]
+    vertices, numbers = np.unique(corners, axis=0, return_inverse=True)
+    return Mesh(vertices, numbers.reshape(-1, 3))
+
+
+def _is_its_own_hull(mesh: Mesh) -> bool:
+    """A flat mesh counts too, as it has no inside to cut up."""
+    from scipy.spatial import ConvexHull  # slow to import, and few models need it
+
+    centred = mesh.vertices - mesh.vertices.mean(axis=0)
+    if np.linalg.matrix_rank(centred, rtol=1e-6) < 3:
+        return True
+    hull, (a, b, c) = ConvexHull(centred), centred[mesh.triangles.T]
+    normals = np.cross(b - a, c - a)
+    measures = abs(np.vecdot(a, normals).sum()) / 6, np.linalg.norm(normals, axis=1).sum() / 2
+    return np.allclose(measures, (hull.volume, hull.area), rtol=_CONVEX_WITHIN, atol=0)
+
+
+def _key(mesh: Mesh, threshold: float) -> str:
+    try:
+        version = importlib.metadata.version("coacd")
+    except importlib.metadata.PackageNotFoundError:
+        raise SurefootError(missing_extra("decompose", "coacd", "decompose")) from None
+    settings = repr((VERSIONS["pieces"], version, threshold, len(mesh.vertices))).encode()
+    return hashlib.sha256(settings + mesh.vertices.tobytes() + mesh.triangles.tobytes()).hexdigest()
+
+
+def _run_coacd(path: Path, mesh: Mesh, threshold: float) -> list[Floats]:
+    question = pickle.dumps((sys.path, *mesh, threshold))
+    command = [sys.executable, "-P", "-c", _SCRIPT]
+    result = subprocess.run(command, input=question, capture_output=True, check=False)
+    pieces: list[Floats] = [] if result.returncode else pickle.loads(result.stdout)
+    if not pieces or not all(len(piece) and np.isfinite(piece).all() for piece in pieces):
+        said = result.stderr.decode(errors="replace").strip().splitlines()
+        cause = said[-1].strip() if said else f"it gave no pieces (exit status {result.returncode})"
+        raise FileError(f"CoACD cannot decompose the mesh {path}: {cause}")
+    return pieces
+
+
+def _read(entry: Path) -> list[Floats] | None:
+    with suppress(FileError), reading_archive(entry, "pieces") as (header, arrays):
+        if header["name"] == entry.name:
+            return np.split(arrays["vertices"], arrays["starts"])
+    return None
+
+
+def _write(entry: Path, pieces: list[Floats]) -> None:
+    starts = np.cumsum([len(piece) for piece in pieces])[:-1]
+    arrays = {"vertices": np.concatenate(pieces), "starts": starts}
+    try:
+        entry.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        save_archive(entry, "pieces", {"name": entry.name}, arrays)
+    except (OSError, FileError) as error:
+        warnings.warn(
+            f"cannot keep convex pieces in {entry.parent} ({error}), so each load will decompose "
+            "the mesh again; set SUREFOOT_CACHE_DIR to a folder that can be written",
+            SurefootWarning,
+            stacklevel=1,
+        )

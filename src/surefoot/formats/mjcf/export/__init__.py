@@ -1,0 +1,1 @@
+"""Describe a model to MuJoCo."""

@@ -1,0 +1,1 @@
+"""XML elements that know their place in a file, for URDF and MJCF alike."""

@@ -1,0 +1,1 @@
+"""Meshes, hulls, poses and solids, in NumPy."""

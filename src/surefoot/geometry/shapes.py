@@ -1,0 +1,87 @@
+"""Turn what a user gives for a shape into its size, and its points in units of that size."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from surefoot import checks
+from surefoot.checks import Floats, Integers
+from surefoot.errors import ArgumentError
+from surefoot.geometry import solids
+
+MAX_HEIGHTS = 16_000_000  # kernels number them with floats, which count to 2²⁴
+
+
+@dataclass(frozen=True)
+class Geometry:
+    size: Floats
+    centre: Floats = field(default_factory=lambda: np.zeros(3))  # in the frame that was given
+    vertices: Floats = field(default_factory=lambda: np.zeros((0, 3)))
+    triangles: Integers = field(default_factory=lambda: np.zeros((0, 3), np.int64))
+    heights: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    # The corners of the triangles that rays meet in the place of a hull, like its vertices.
+    mesh: Floats = field(default_factory=lambda: np.zeros((0, 3, 3)))
+
+    def with_mesh(self, corners: Floats) -> "Geometry":
+        """`corners` are in the frame in which the hull's vertices were given."""
+        mesh = (corners - self.centre) / np.where(self.size > 0, self.size, 1)
+        return replace(self, mesh=mesh)
+
+
+def geometry(
+    subject: str, kind: str, size: ArrayLike, vertices: ArrayLike | None, heights: ArrayLike | None
+) -> Geometry:
+    if (vertices is not None) != (kind == "hull") or (
+        kind == "hull" and checks.numbers("size", size).size
+    ):
+        raise ArgumentError(f"{subject}: a hull takes vertices, and other shapes a size")
+    if (heights is not None) != (kind == "heightfield"):
+        raise ArgumentError(f"{subject}: a heightfield needs heights, and no other takes them")
+    if vertices is not None:
+        return _hull(f"{subject}: vertices", vertices)
+    if heights is not None:
+        return _height_field(subject, size, heights)
+    return Geometry(checked_size(subject, solids.SIZE_MEANINGS[kind], size))
+
+
+def checked_size(subject: str, meanings: tuple[str, ...], value: ArrayLike) -> Floats:
+    size = np.atleast_1d(checks.numbers(f"{subject}: size", value))
+    if size.shape != (len(meanings),) or not (np.isfinite(size) & (size >= 0)).all():
+        wanted = f"({', '.join(meanings)}), none negative" if meanings else "left out"
+        raise ArgumentError(f"{subject}: size must be {wanted}, not {size.tolist()}")
+    return np.append(size, np.zeros(3 - len(size)))
+
+
+def _hull(name: str, value: ArrayLike) -> Geometry:
+    points = checks.numbers(name, value).astype(np.float64)
+    if points.ndim != 2 or points.shape[1] != 3 or not points.size:
+        raise ArgumentError(f"{name} must have shape (count, 3), not {points.shape}")
+    if not np.isfinite(points).all():
+        raise ArgumentError(f"{name} must be finite")
+    corners = solids.hull_corners(points)
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    centre, extents = (low + high) / 2, (high - low) / 2
+    vertices = (corners - centre) / np.where(extents > 0, extents, 1)
+    return Geometry(extents, centre, vertices, solids.hull_triangles(vertices))
+
+
+def _height_field(subject: str, size: ArrayLike, value: ArrayLike) -> Geometry:
+    extents = checked_size(subject, solids.SIZE_MEANINGS["heightfield"][:2], size)
+    if not extents[:2].all():
+        raise ArgumentError(f"{subject}: size must be positive, not {extents[:2].tolist()}")
+    heights = height_grid(f"{subject}: heights", value)
+    extents[2] = np.abs(heights).max()
+    return Geometry(extents, heights=heights / (extents[2] or 1))
+
+
+def height_grid(name: str, value: ArrayLike) -> Floats:
+    heights = checks.numbers(name, value, MAX_HEIGHTS).astype(np.float64)
+    if heights.ndim != 2 or min(heights.shape) < 2:
+        raise ArgumentError(
+            f"{name} must be a grid of at least 2 × 2 and at most {MAX_HEIGHTS:,} "
+            f"numbers, not of shape {heights.shape}"
+        )
+    if not np.isfinite(heights).all():
+        raise ArgumentError(f"{name} must be finite")
+    return heights

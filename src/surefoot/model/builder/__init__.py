@@ -1,0 +1,1 @@
+"""Collect a scene's parts, and make a `Model` of them. Start at `scene.py`."""

@@ -1,0 +1,146 @@
+"""Calls as differentiable PyTorch operations. Imported only when a tensor is passed in."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+import torch
+
+from surefoot.errors import SurefootError
+from surefoot.simulation import arrays
+from surefoot.simulation.adjoint import NO_SECOND_DERIVATIVE, pull_back
+from surefoot.simulation.arrays import AnyArray
+from surefoot.simulation.bridges.torch_exchange import Exchange
+from surefoot.simulation.calls import WITHOUT_GRADIENT, Call
+from surefoot.simulation.engine import Engine
+from surefoot.simulation.entry import entry_point
+from surefoot.simulation.failures.reporting import run_and_report
+from surefoot.simulation.rollout import Rollout
+
+
+def run(
+    engine: Engine, call: Call, given: dict[str, AnyArray], budget: int | None
+) -> dict[str, AnyArray]:
+    tensors = {name: array for name, array in given.items() if isinstance(array, torch.Tensor)}
+    exchange = Exchange.between(engine, tensors)
+    wanted = {name: tensor for name, tensor in tensors.items() if tensor.requires_grad}
+    recording = bool(wanted) and torch.is_grad_enabled()
+    with exchange.on_stream():
+        values = {name: exchange.take(name, array) for name, array in given.items()}
+        rollout = Rollout(engine, call, values, recording=recording, stays=exchange.is_on_gpu)
+        results = run_and_report(rollout, values, budget)
+        failures = {"failures": results.pop("failures")}
+        outputs = {name: exchange.give(array) for name, array in results.items()}
+    if not recording:
+        return outputs | failures
+    # An empty `act`, or a constant time, would tie the next step to this one, even after q and v
+    # have been detached.
+    constant = WITHOUT_GRADIENT if engine.model.na else WITHOUT_GRADIENT | {"act", "final.act"}
+    constant |= set() if "time" in wanted else {"final.time"}
+    smooth = {name: array for name, array in outputs.items() if name not in constant}
+    names, inputs = list(smooth), list(wanted)  # and not the tensors, which the graph must not hold
+
+    def gradients(*seeds: torch.Tensor | None) -> list[torch.Tensor]:
+        with exchange.on_stream():
+            pairs = zip(names, seeds, strict=True)
+            found = pull_back(rollout, {n: exchange.take(n, x) for n, x in pairs if x is not None})
+            return [exchange.give(found[name]) for name in inputs]
+
+    attached = attach(list(smooth.values()), gradients, *wanted.values())
+    return outputs | failures | dict(zip(names, attached, strict=True))
+
+
+def query(
+    engine: Engine,
+    answer: Callable[..., Any],
+    pull_back: Callable[..., Any],
+    given: dict[str, AnyArray],
+    shape: tuple[int, ...],
+) -> torch.Tensor:
+    """`answer(values)`, whose gradients are `pull_back(values, seed)`. Both take NumPy's arrays."""
+    tensors = {name: array for name, array in given.items() if isinstance(array, torch.Tensor)}
+    exchange = Exchange.between(engine, tensors)
+    values = {name: np.array(arrays.to_numpy(name, array)) for name, array in given.items()}
+    inputs = [name for name, tensor in tensors.items() if tensor.requires_grad]
+
+    def gradients(seed: torch.Tensor | None) -> list[torch.Tensor]:
+        own = np.zeros(shape) if seed is None else arrays.to_numpy("the answer's gradient", seed)
+        found = pull_back(values, own)
+        return [exchange.give(found[name]) for name in inputs]
+
+    return attach([exchange.give(answer(values))], gradients, *map(tensors.__getitem__, inputs))[0]
+
+
+def attach(
+    results: list[torch.Tensor], gradients: Callable[..., list[torch.Tensor]], *inputs: torch.Tensor
+) -> list[torch.Tensor]:
+    """Tie finished `results` to the `inputs` that they came from.
+
+    `gradients` takes a seed or None for each result, and returns a gradient for each input.
+    """
+    return list(_Attach.apply(results, gradients, *inputs)[:-1])  # type: ignore[no-untyped-call]
+
+
+class _Attach(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, results: list[Any], gradients: Any, *inputs: Any) -> tuple[Any, ...]:
+        ctx.set_materialize_grads(False)
+        # The inputs are not saved: their values are never read, so they may be changed in place.
+        return *results, _keep_until_freed(ctx, gradients)
+
+    @staticmethod
+    @entry_point
+    def backward(ctx: Any, *seeds: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
+        gradients, ticket = _kept(ctx)
+        causes = [seed for seed in seeds[:-1] if seed is not None]
+        return None, None, *_first_order(gradients(*seeds[:-1]), ticket, *causes)
+
+
+class _TicketMemory(np.ndarray[Any, Any]):
+    recording: object
+
+
+_numbers = itertools.count()
+_in_use: WeakValueDictionary[float, _TicketMemory] = WeakValueDictionary()
+
+
+def _keep_until_freed(ctx: Any, recording: object) -> torch.Tensor:
+    """Save a ticket for `recording`, which `forward` must return as its last result.
+
+    The ticket's memory holds the recording, which is thus freed with the graph's other buffers.
+    An attribute of the tensor would not do, since PyTorch may hand back another view of it.
+    """
+    memory = _TicketMemory(1)
+    memory[0], memory.recording = next(_numbers), recording
+    _in_use[memory.item()] = memory
+    ticket = torch.from_numpy(memory)
+    ctx.save_for_backward(ticket)
+    return ticket
+
+
+def _kept(ctx: Any) -> tuple[Any, torch.Tensor]:
+    """The recording, and its ticket. As a result of `forward`, that depends on every input."""
+    (ticket,) = ctx.saved_tensors
+    if (memory := _in_use.get(ticket.item())) is None:
+        raise SurefootError(
+            "a hook has replaced PyTorch's saved tensors with copies, which lose the recording; "
+            "call Surefoot outside saved_tensors_hooks, or use torch.utils.checkpoint"
+        )
+    return memory.recording, ticket
+
+
+def _first_order(gradients: list[torch.Tensor], *causes: torch.Tensor) -> list[torch.Tensor]:
+    """Tie gradients to all that they depend on, so that a second derivative cannot miss them."""
+    return list(_Final.apply(gradients, *causes)) if torch.is_grad_enabled() else gradients  # type: ignore[no-untyped-call]
+
+
+class _Final(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, gradients: list[Any], *_: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return tuple(gradients)
+
+    @staticmethod
+    def backward(ctx: Any, *_: torch.Tensor) -> None:
+        raise SurefootError(NO_SECOND_DERIVATIVE)

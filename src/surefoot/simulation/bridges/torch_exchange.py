@@ -1,0 +1,92 @@
+"""Hand arrays between PyTorch and a simulator's device, where they are and on PyTorch's stream."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from surefoot.compiler import Cuda, Resident, on_stream
+from surefoot.errors import ArgumentError, DeviceError, DeviceMemoryError
+from surefoot.simulation import arrays
+from surefoot.simulation.arrays import AnyArray
+from surefoot.simulation.calls import ON_HOST
+from surefoot.simulation.engine import Engine
+from surefoot.tensors import require_eager
+
+
+def torch_device(name: str) -> torch.device:
+    if name != "cpu" and not torch.cuda.is_available():
+        raise DeviceError(
+            f"PyTorch {torch.__version__} cannot use {name}: it needs a build for CUDA, and a GPU "
+            "whose driver suits that build"
+        )
+    return torch.device(name)
+
+
+@dataclass(frozen=True)
+class Exchange:
+    engine: Engine
+    place: torch.device  # of the caller's tensors
+    gpu: Cuda | None  # the simulator's device, if that is where they are
+
+    @staticmethod
+    def between(engine: Engine, tensors: Mapping[str, torch.Tensor]) -> Exchange:
+        """Tensors on the CPU suit any simulator. Others must be on the simulator's own GPU."""
+        (first, tensor), device = next(iter(tensors.items())), engine.device
+        for name, other in tensors.items():
+            require_eager(name, other)
+            if other.device != tensor.device:
+                raise ArgumentError(f"{first} is on {tensor.device}, but {name} on {other.device}")
+        if isinstance(device, Cuda) and not tensor.is_meta and device.holds(tensor):
+            return Exchange(engine, tensor.device, device)
+        if tensor.device.type != "cpu":
+            own = device if isinstance(device, Cuda) else "the CPU"
+            raise ArgumentError(f"{first} is on {tensor.device}, but the simulator is on {own}")
+        return Exchange(engine, tensor.device, None)
+
+    @property
+    def is_on_gpu(self) -> bool:
+        return self.gpu is not None
+
+    @contextmanager
+    def on_stream(self) -> Iterator[None]:
+        """It ends by waiting, so that what was read may be freed on any other stream."""
+        is_cuda = self.place.type == "cuda"
+        with on_stream(torch.cuda.current_stream(self.place).cuda_stream if is_cuda else 0):
+            yield
+            if self.gpu:
+                self.gpu.driver.wait()
+
+    def take(self, name: str, array: AnyArray) -> Resident:
+        if self.gpu is None or name in ON_HOST or not isinstance(array, torch.Tensor):
+            return arrays.to_numpy(name, array)
+        require_eager(name, array)
+        if array.is_complex() or array.dtype == torch.bool or array.layout != torch.strided:
+            raise ArgumentError(f"{name} must be dense and real, not {array.layout} {array.dtype}")
+        dense = arrays.retype(array.detach(), self.engine.dtype).resolve_neg().contiguous()
+        return self._borrow(dense)
+
+    def give(self, array: Resident) -> torch.Tensor:
+        """On a GPU the tensor is PyTorch's own, so its allocator knows when it may be reused."""
+        if isinstance(array, np.ndarray):
+            return torch.from_numpy(array).to(self.place)
+        dtype = getattr(torch, array.dtype.name)
+        try:
+            tensor = torch.empty(array.shape, dtype=dtype, device=self.place)
+        except torch.OutOfMemoryError:
+            size = f"{array.nbytes / 2**20:,.0f} MiB"
+            raise DeviceMemoryError(
+                f"{self.place} is out of memory for a result of {size}"
+            ) from None
+        self.engine.device.memory.write(self._borrow(tensor), array)
+        return tensor
+
+    def _borrow(self, tensor: torch.Tensor) -> Resident:
+        assert self.gpu
+        # PyTorch lends a tensor only from its current GPU.
+        with torch.cuda.device(tensor.get_device()):
+            return self.gpu.borrow(tensor)

@@ -1,0 +1,1 @@
+"""Announce, diagnose, save and replay the failures of worlds."""

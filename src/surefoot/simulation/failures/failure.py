@@ -1,0 +1,194 @@
+"""`Failure`: why a world was flagged, with all that it takes to see it happen again."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.compiler import Cpu, Precision
+from surefoot.files import Arrays, Header, PathLike, reading_archive, save_archive
+from surefoot.model.model import Model
+from surefoot.simulation import calls, settings
+from surefoot.simulation.calls import STEPWISE, Call
+from surefoot.simulation.engine import Engine
+from surefoot.simulation.failures.diagnose import blame
+from surefoot.simulation.functions import Functions
+from surefoot.simulation.rollout import Rollout
+from surefoot.simulation.state import State
+from surefoot.simulation.status import Status
+
+
+class Replay(NamedTuple):
+    """A failed world's run, taken again up to its last sound state."""
+
+    outcome: Literal["same", "different", "gone"]  # "same" is with the same bits
+    failure: Failure | None  # as it happened this time, if it did
+    verdict: str  # both, in words
+    time: NDArray[np.float64]
+    series: Arrays  # q, v and outputs, without the worlds axis
+    start_v: NDArray[Any]
+    ctrl: NDArray[Any]  # as given, up to and with the one that failed
+    ctrl_time: NDArray[np.float64]  # when each of those began
+
+    @property
+    def is_exact(self) -> bool:
+        return self.outcome == "same"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Failure:
+    world: int
+    time: float  # of its last sound state, in s
+    status: Status
+    subject: str  # the joint, body, actuator or parameter that is most to blame
+    cause: str
+    _engine: Engine
+    _call: Call
+    _given: Arrays  # of that world alone
+    _last: Arrays  # the state that it was left with
+
+    @property
+    def model(self) -> Model:
+        return self._engine.model
+
+    @property
+    def q(self) -> NDArray[Any]:
+        """Of its last sound state, (nq,)."""
+        return self._last["q"].copy()
+
+    @property
+    def params(self) -> Arrays:
+        """That world's own values of the parameters that the call overrode."""
+        own = {}
+        for key, value in self._given.items():
+            if (name := key.removeprefix("params.")) != key:
+                is_shared = value.ndim == self._engine.default(name).ndim
+                own[name] = np.array(value if is_shared or not value.ndim else value[0])
+        return own
+
+    def with_outputs(self, outputs: Iterable[str]) -> Failure:
+        """The same failure, whose replay also holds these outputs."""
+        names = tuple(sorted({*self._call.outputs, *outputs}))
+        return replace(self, _call=replace(self._call, outputs=names))
+
+    def __repr__(self) -> str:
+        return f"world {self.world} at t = {self.time:.6g} s: {self.subject} {self.cause}"
+
+    def replay(self) -> Replay:
+        """Run that world alone, through the controls that led up to its failure."""
+        again = self._again()
+        shown = again or self
+        engine, call, given = self._engine, replace(shown._call, keeps_path=True), shown._given
+        if not engine.functions:  # then single steps give the same bits, and a finer picture
+            given = given | {n: given[n].repeat(call.substeps, 0) for n in STEPWISE if n in given}
+            call = replace(call, controls=call.controls * call.substeps, substeps=1)
+        call = replace(
+            call, outputs=tuple(sorted({*call.outputs, "actuator_force", "energy", "parts"}))
+        )
+        rollout = Rollout(engine, call, given, recording=False)
+        results, sound = rollout.run(), int(rollout.controls_done[0])
+        time = rollout.start.time + engine.dt * call.substeps * np.arange(1, sound + 1)
+        series = {name: results[name][:sound, 0] for name in ("q", "v", *call.outputs)}
+        ctrl, held = shown._given["ctrl"], engine.dt * self._call.substeps
+        began = rollout.start.time + held * np.arange(len(ctrl))
+        outcome, verdict = self._judge(again)
+        return Replay(outcome, again, verdict, time, series, given["v"][0], ctrl, began)
+
+    def _again(self) -> Failure | None:
+        """What its inputs lead to here, which is itself if that has the same bits."""
+        engine, given = self._engine, self._given
+        rollout = Rollout(engine, self._call, given, recording=False)
+        results, status = rollout.run(), Status(int(rollout.status[0]))
+        if not (flags := status & ~Status(int(given["status"][0]))):
+            return None
+        time = float(results["final.time"][0])
+        last = {name: results[f"final.{name}"][0] for name in self._last}
+        has_same_bits = all(last[n].tobytes() == self._last[n].tobytes() for n in last)
+        if has_same_bits and status == self.status and abs(time - self.time) < engine.dt / 2:
+            return self
+        call = replace(
+            self._call, controls=min(int(rollout.controls_done[0]) + 1, self._call.controls)
+        )
+        given = given | {name: given[name][: call.controls] for name in STEPWISE if name in given}
+        subject, cause = blame(engine, flags, given, last)
+        return Failure(self.world, time, status, subject, cause, engine, call, given, last)
+
+    def _judge(self, again: Failure | None) -> tuple[Literal["same", "different", "gone"], str]:
+        if again is None:
+            saved = f"all {self._call.controls} saved control(s)"
+            return "gone", f"It no longer fails: world {self.world} stays sound through {saved}."
+        story = f"{again.status.name}: {again}"
+        if again is self:
+            return "same", f"It fails the same way, bit for bit. {story}"
+        if (again.status, str(again)) == (self.status, str(self)):
+            return "different", f"It fails for the same reason, but with other bits. {story}"
+        return "different", f"It fails, but differently. {story}"
+
+    def save(self, path: PathLike, *, meshes: bool = True) -> None:
+        """Write a file for `Failure.load` and `surefoot replay`.
+
+        Without `meshes` it holds only the paths of the visual meshes, and is small.
+        """
+        (header, arrays), (model, tables) = self._pack(), self.model.pack(meshes=meshes)
+        arrays |= {f"model/{name}": table for name, table in tables.items()}
+        save_archive(path, "failure", header | {"model": model}, arrays)
+
+    @property
+    def digest(self) -> str:
+        """A SHA-256 hash of its model, settings and inputs, by which a failure folder names it."""
+        header, arrays = self._pack()
+        shapes = {name: array.shape for name, array in arrays.items()}
+        text = json.dumps([self.model.digest, header, shapes]).encode()
+        return hashlib.sha256(text + b"".join(x.tobytes() for x in arrays.values())).hexdigest()
+
+    def _pack(self) -> tuple[Header, Arrays]:
+        """All but the model."""
+        engine = self._engine
+        header = {
+            name: getattr(self, name) for name in ("world", "time", "status", "subject", "cause")
+        }
+        header |= {"dt": engine.dt, "dtype": engine.precision.value, "tolerance": engine.tolerance}
+        header |= {"substeps": self._call.substeps, "outputs": self._call.outputs}
+        header |= {"smoothing": engine.smoothing, "functions": engine.functions.pack()}
+        groups = {"given": self._given, "last": self._last, "user": engine.user_params}
+        arrays = {f"{group}/{n}": a for group, each in groups.items() for n, a in each.items()}
+        return header, arrays
+
+    @staticmethod
+    def load(path: PathLike) -> Failure:
+        with reading_archive(path, "failure") as (header, arrays):
+            tables, given, last, user = (
+                {n.removeprefix(group): a for n, a in arrays.items() if n.startswith(group)}
+                for group in ("model/", "given/", "last/", "user/")
+            )
+            model, precision = Model.unpack(header["model"], tables), Precision(header["dtype"])
+            traced = {precision: Functions.unpack(header["functions"], model, user)}
+            dt, tolerance = float(header["dt"]), float(header["tolerance"])
+            smoothing = settings.smoothing(**header.get("smoothing", {}))  # not in version 1
+            engine = Engine(
+                model, dt, precision, Cpu(), 1, tolerance, "flag", None, traced, user, **smoothing
+            )
+            act = given.get("act", np.zeros((1, 0)))  # which a model before version 3 never has
+            remainder = given.get("q_remainder", np.zeros_like(given["q"]))  # not in version 1
+            state = State(
+                given["q"], given["v"], act, remainder, given["time"], given["status"], ()
+            )
+            params = {n.removeprefix("params."): a for n, a in given.items() if "." in n}
+            call, given = calls.check_call(
+                engine,
+                state,
+                given["ctrl"],
+                header["substeps"],
+                params,
+                given.get("forces"),
+                header["outputs"],
+                "final",
+            )
+            story = header["world"], header["time"], Status(header["status"]), header["subject"]
+            return Failure(*story, header["cause"], engine, call, given, last)

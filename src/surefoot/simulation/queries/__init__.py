@@ -1,0 +1,1 @@
+"""Answer questions about one instant: poses, contacts, rays and pictures."""

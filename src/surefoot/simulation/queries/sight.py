@@ -1,0 +1,138 @@
+"""Cast rays into a state, and make pictures of it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from surefoot import checks
+from surefoot.checks import Floats, Integers
+from surefoot.compiler import in_default_mode
+from surefoot.errors import ArgumentError
+from surefoot.model.analysis.default_pose import body_poses, body_trees
+from surefoot.model.builder.ray_sensors import pixel_rays, require_within
+from surefoot.model.model import Model
+from surefoot.model.types import SURFACES
+from surefoot.physics import queries
+from surefoot.physics.state import LARGEST_VALUE
+from surefoot.simulation import arrays, calls
+from surefoot.simulation.arrays import Reals
+from surefoot.simulation.engine import Engine
+from surefoot.simulation.queries.instant import ask
+from surefoot.simulation.state import at_rest
+
+UNSOUND = "is NaN, beyond 1e9, or has a zero quaternion"
+_STRIPES = 64  # a picture is shared among so many copies of its world, to fill the lanes
+
+
+class Hits(NamedTuple):
+    """Each is (worlds, rays, ...)."""
+
+    distance: Reals  # in lengths of the ray's direction, or −1 if it meets nothing
+    shape: Integers  # or −1
+    normal: Reals  # outward, or zero
+
+
+class Camera(NamedTuple):
+    """A view of a whole world. Angles are in rad, and None suits the model."""
+
+    width: int = 480
+    height: int = 360
+    azimuth: float = -1.0  # of the eye, from the x axis towards y
+    elevation: float = 0.35
+    distance: float | None = None
+    target: ArrayLike | None = None  # by default it follows the first moving body
+    fov: float = 0.7
+
+
+def cast_rays(
+    engine: Engine, state: object, origins: ArrayLike, directions: ArrayLike, params: object
+) -> Hits:
+    worlds = len((start := calls.check_state(engine, state))["q"])
+    given = [arrays.constant("origins", origins), arrays.constant("directions", directions)]
+    count = max((each.shape[-2] for each in given if each.ndim > 1), default=1)
+    calls.require_room(engine, start, "origins and directions", (count, 3), copies=12)
+    for name, each in zip(("origins", "directions"), given, strict=True):
+        arrays.require_shape(name, each, (worlds, count, 3), (count, 3), (3,))
+        _require_sane(name, each)
+    if not given[1].any(axis=-1).all():
+        raise ArgumentError("directions must not be zero")
+    rays = np.concatenate([np.broadcast_to(each, (worlds, count, 3)) for each in given], axis=2)
+    found = _ask(engine, state, params, rays, shades=False)
+    return Hits(found[..., 0], found[..., 1].astype(np.int64), found[..., 2:])
+
+
+@in_default_mode
+def render(
+    engine: Engine, state: object, world: int, camera: Camera, params: object
+) -> NDArray[np.uint8]:
+    if not isinstance(camera, Camera):
+        raise ArgumentError(f"camera must be a Camera, not {type(camera).__name__}")
+    given = calls.check_state(engine, state)
+    world = checks.whole("world", world, 0, len(given["q"]) - 1)
+    q = arrays.to_numpy("state.q", given["q"])[world]
+    if not is_sound(engine.model, q):
+        raise ArgumentError(f"q of world {world} {UNSOUND}")
+    own = {
+        name.removeprefix("params."): arrays.to_numpy(name, value)
+        for name, value in calls.check_params(engine, params, len(given["q"])).items()
+    }
+    own = {n: x[world] if x.ndim > engine.default(n).ndim else x for n, x in own.items()}
+    rays = _rays_of(camera, engine.model.replace(default_q=q), engine.model)
+    pixels = camera.width * camera.height
+    stripes = np.resize(rays, (math.ceil(pixels / _STRIPES), _STRIPES, 6)).swapaxes(0, 1)
+    copies = at_rest(engine.model, np.tile(q, (_STRIPES, 1)))
+    colours = _ask(engine, copies, own, stripes, shades=True)[..., 2:].swapaxes(0, 1)
+    image = colours.reshape(-1, 3)[:pixels].reshape(camera.height, camera.width, 3)
+    return np.asarray(np.rint(255 * image), np.uint8)
+
+
+def is_sound(model: Model, q: NDArray[Any]) -> NDArray[np.bool]:
+    """Whether each of the positions (..., nq) can be drawn."""
+    sound = (np.abs(q) < LARGEST_VALUE).all(axis=-1)
+    for start in model.quaternion_starts:
+        sound &= q[..., start : start + 4].any(axis=-1)
+    return np.asarray(sound)
+
+
+def _ask(engine: Engine, state: object, params: object, rays: NDArray[Any], shades: bool) -> Reals:
+    worlds, count, _ = rays.shape
+    given, shape = ("rays", rays.reshape(worlds, -1), 6 * count), (count, queries.HIT_COLUMNS)
+    return ask(engine, queries.cast, state, params, shape, given, count=count, shades=int(shades))
+
+
+def _require_sane(name: str, values: NDArray[Any]) -> None:
+    """Or the kernel would flag it as a control."""
+    if not (np.abs(values) < LARGEST_VALUE).all():
+        raise ArgumentError(f"{name} must not be NaN, infinite or beyond 1e9")
+
+
+def _rays_of(camera: Camera, posed: Model, model: Model) -> Floats:
+    turn, rise = (checks.number(name, getattr(camera, name)) for name in ("azimuth", "elevation"))
+    require_within("elevation", rise, turns=0.25)
+    back = np.array([np.cos(turn) * np.cos(rise), np.sin(turn) * np.cos(rise), np.sin(rise)])
+    right = np.array([-np.sin(turn), np.cos(turn), 0])
+    directions = pixel_rays("", camera.width, camera.height, camera.fov)
+    directions = directions.reshape(-1, 3) @ [right, np.cross(back, right), back]
+    followed = int(model.joint_body[0]) if model.nv else 0
+    target = body_poses(posed)[followed].position if camera.target is None else camera.target
+    distance = camera.distance
+    if distance is None:
+        distance = 1.1 * _radius(model, followed) / np.sin(camera.fov / 2)
+    eye = checks.finite("target", target, (3,)) + checks.positive("distance", distance) * back
+    _require_sane("the camera's place", eye)
+    return np.hstack([np.broadcast_to(eye, directions.shape), directions])
+
+
+def _radius(model: Model, body: int) -> float:
+    """Of a ball round a body that holds all that moves, in the default pose."""
+    poses, moves = body_poses(model), (body_trees(model) > 0) | (body == 0)
+    reaches = [
+        np.linalg.norm(poses[owner].apply(offset) - poses[body].position) + size.max()
+        for owner, offset, size, kind in zip(
+            model.shape_body, model.shape_offset, model.shape_size, model.shape_types, strict=True
+        )
+        if moves[owner] and kind not in SURFACES
+    ]
+    return float(max(reaches, default=0)) or 1.0
