@@ -29,8 +29,8 @@ SMOKE = {
     "learn/test_training.py": "never_overwritten users_own",
     "formats/mjcf/test_export.py": "same_places keeps_its_rigging",
     "view/test_serving.py": "loopback writes_a_page",
-    "cuda/test_interop.py": "test_torch test_jax",
-    "cuda/test_driver.py": "failed_call exhausted",
+    "simulation/bridges/test_gpu_arrays.py": "test_torch test_jax",
+    "compiler/cuda/test_driver.py": "failed_call exhausted",
 }
 
 
