@@ -23,8 +23,8 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _require_room(*operands: Any) -> None:
-    """For a result of their joint shape. A range is not made into an array to find its own."""
+def _require_memory(*operands: Any) -> None:
+    """Refuse operands whose broadcast result would not fit. A range is measured, not expanded."""
     shapes = ((len(each),) if isinstance(each, range) else np.shape(each) for each in operands)
     shape = np.broadcast_shapes(*shapes)
     require_memory(f"a result of surefoot.ops, of shape {shape},", 8 * math.prod(shape))
@@ -32,22 +32,20 @@ def _require_room(*operands: Any) -> None:
 
 def _is_traced(*operands: Any) -> bool:
     require_constant("an operand of surefoot.ops", operands)
-    _require_room(*operands)
+    _require_memory(*operands)
     arrays = (np.asarray(operand) for operand in operands)
     return any(a.dtype == object and any(isinstance(x, Value) for x in a.flat) for a in arrays)
 
 
-def _elementwise(traced: Callable[..., Any], plain: Callable[..., Any]) -> Callable[..., Any]:
-    def function(*operands: Any) -> Any:
-        if not _is_traced(*operands):
-            return plain(*operands)
-        entries = np.broadcast(*(np.asarray(operand, object) for operand in operands))
-        results = np.empty(entries.shape, object)
-        for position in np.ndindex(entries.shape):
-            results[position] = traced(*(next(each) for each in entries.iters))
-        return results[()]
-
-    return function
+def _elementwise(traced: Callable[..., Any], plain: Callable[..., Any], *operands: Any) -> Any:
+    """Call `traced` on each broadcast entry if any is traced, or else `plain` on the arrays."""
+    if not _is_traced(*operands):
+        return plain(*operands)
+    entries = np.broadcast(*(np.asarray(operand, object) for operand in operands))
+    results = np.empty(entries.shape, object)
+    for position in np.ndindex(entries.shape):
+        results[position] = traced(*(next(each) for each in entries.iters))
+    return results[()]
 
 
 def _choose(condition: Any, if_true: Any, if_false: Any) -> Any:
@@ -56,25 +54,180 @@ def _choose(condition: Any, if_true: Any, if_false: Any) -> Any:
     return values.where(condition, if_true, if_false)
 
 
-sin = _elementwise(elementary.sin, np.sin)
-cos = _elementwise(elementary.cos, np.cos)
-tan = _elementwise(elementary.tan, np.tan)
-atan2 = _elementwise(elementary.atan2, np.arctan2)
-exp = _elementwise(elementary.exp, np.exp)
-log = _elementwise(elementary.log, np.log)
-tanh = _elementwise(elementary.tanh, np.tanh)
-sqrt = _elementwise(values.sqrt, np.sqrt)
-minimum = _elementwise(values.minimum, np.minimum)
-maximum = _elementwise(values.maximum, np.maximum)
-clip = _elementwise(values.clip, np.clip)
-where = _elementwise(_choose, np.where)
-stop_gradient = _elementwise(values.detach, lambda x: x)
+def sin(angle: Any) -> Any:
+    """The sine, entry by entry.
+
+    Args:
+        angle: In rad, of any shape.
+
+    Returns:
+        Values from −1 to 1, shaped like `angle`.
+    """
+    return _elementwise(elementary.sin, np.sin, angle)
+
+
+def cos(angle: Any) -> Any:
+    """The cosine, entry by entry.
+
+    Args:
+        angle: In rad, of any shape.
+
+    Returns:
+        Values from −1 to 1, shaped like `angle`.
+    """
+    return _elementwise(elementary.cos, np.cos, angle)
+
+
+def tan(angle: Any) -> Any:
+    """The tangent, entry by entry.
+
+    Args:
+        angle: In rad, of any shape.
+
+    Returns:
+        Values shaped like `angle`.
+    """
+    return _elementwise(elementary.tan, np.tan, angle)
+
+
+def atan2(y: Any, x: Any) -> Any:
+    """The angle from the x axis to the point (x, y). At the origin it is 0, with no gradient.
+
+    Args:
+        y: The second coordinate, of any shape.
+        x: The first coordinate, in the same unit. It is broadcast with `y`.
+
+    Returns:
+        Angles in rad, from −π to π, of the arguments' broadcast shape.
+    """
+    return _elementwise(elementary.atan2, np.arctan2, y, x)
+
+
+def exp(x: Any) -> Any:
+    """The exponential, entry by entry.
+
+    Args:
+        x: The exponent, of any shape.
+
+    Returns:
+        eˣ, shaped like `x`.
+    """
+    return _elementwise(elementary.exp, np.exp, x)
+
+
+def log(x: Any) -> Any:
+    """The natural logarithm, entry by entry.
+
+    Args:
+        x: Of any shape. Zero gives −inf, and a negative entry NaN.
+
+    Returns:
+        Values shaped like `x`.
+    """
+    return _elementwise(elementary.log, np.log, x)
+
+
+def tanh(x: Any) -> Any:
+    """The hyperbolic tangent, entry by entry.
+
+    Args:
+        x: Of any shape.
+
+    Returns:
+        Values from −1 to 1, shaped like `x`.
+    """
+    return _elementwise(elementary.tanh, np.tanh, x)
+
+
+def sqrt(x: Any) -> Any:
+    """The square root, entry by entry. For the length of a vector that may be zero, use `norm`.
+
+    Args:
+        x: Of any shape. A negative entry gives NaN.
+
+    Returns:
+        Values shaped like `x`.
+    """
+    return _elementwise(values.sqrt, np.sqrt, x)
+
+
+def minimum(a: Any, b: Any) -> Any:
+    """The lesser of two values, entry by entry. Use it in place of Python's `min`.
+
+    Args:
+        a: Of any shape.
+        b: Broadcast with `a`. In a tie it gets the gradient.
+
+    Returns:
+        Values of the arguments' broadcast shape.
+    """
+    return _elementwise(values.minimum, np.minimum, a, b)
+
+
+def maximum(a: Any, b: Any) -> Any:
+    """The greater of two values, entry by entry. Use it in place of Python's `max`.
+
+    Args:
+        a: Of any shape.
+        b: Broadcast with `a`. In a tie it gets the gradient.
+
+    Returns:
+        Values of the arguments' broadcast shape.
+    """
+    return _elementwise(values.maximum, np.maximum, a, b)
+
+
+def clip(x: Any, low: Any, high: Any) -> Any:
+    """Limit values to a closed range, entry by entry.
+
+    Args:
+        x: Of any shape. Exactly at a limit, it still gets the gradient.
+        low: The lower limit, broadcast with `x`.
+        high: The upper limit, broadcast with `x`.
+
+    Returns:
+        Values of the arguments' broadcast shape.
+    """
+    return _elementwise(values.clip, np.clip, x, low, high)
+
+
+def where(condition: Any, a: Any, b: Any) -> Any:
+    """Choose between two values, entry by entry. Use it in place of Python's `if`.
+
+    Args:
+        condition: A comparison, such as `world.q[0] > 0`, or an array of them.
+        a: The value where it holds, broadcast with `condition`.
+        b: The value elsewhere, broadcast likewise.
+
+    Returns:
+        Values of the arguments' broadcast shape.
+    """
+    return _elementwise(_choose, np.where, condition, a, b)
+
+
+def stop_gradient(x: Any) -> Any:
+    """Treat a value as a constant when differentiating.
+
+    Args:
+        x: Of any shape.
+
+    Returns:
+        The value of `x`, through which no gradient flows.
+    """
+    return _elementwise(values.detach, lambda same: same, x)
 
 
 def norm(vector: Any) -> Any:
-    """The length of a vector. At zero its gradient is zero."""
+    """The Euclidean length of a vector. At zero its gradient is zero.
+
+    Args:
+        vector: (n,), in any unit.
+
+    Returns:
+        One number, in that unit.
+    """
     require_constant("vector", vector)
-    _require_room(vector)
+    _require_memory(vector)
     if np.ndim(vector) > 1:
         raise ArgumentError(f"norm takes a vector, not an array of shape {np.shape(vector)}")
     square = np.dot(vector, vector)
@@ -82,17 +235,32 @@ def norm(vector: Any) -> Any:
 
 
 def rotate(quaternion: Any, vector: Any) -> Any:
-    """`vector` turned by a unit quaternion (w, x, y, z)."""
+    """Rotate a vector by a quaternion.
+
+    Args:
+        quaternion: (4,), as (w, x, y, z), of length 1.
+        vector: (3,), in any unit.
+
+    Returns:
+        (3,), in that unit. A body's rotation takes a vector from its own axes to the world's.
+    """
     require_constant("quaternion or vector", (quaternion, vector))
-    _require_room(quaternion)
-    _require_room(vector)
+    _require_memory(quaternion)
+    _require_memory(vector)
     axis = np.asarray(quaternion[1:])
     twice = 2 * np.cross(axis, vector)
     return np.asarray(vector) + twice * np.asarray(quaternion)[0] + np.cross(axis, twice)
 
 
 def rotation_vector(quaternion: Any) -> Any:
-    """The axis times the angle, at most π, of a quaternion. It is smooth at the identity."""
+    """The axis of a rotation times its angle. It is smooth at the identity.
+
+    Args:
+        quaternion: (4,), as (w, x, y, z). It is normalised first.
+
+    Returns:
+        (3,), in rad, of length at most π.
+    """
     if _is_traced(quaternion):
         w, x, y, z = map(real, quaternion)
         return np.array([*Quat(w, Vec3(x, y, z)).normalised().log()], object)
