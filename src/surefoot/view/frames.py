@@ -7,15 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.checks import Floats, Integers
-from surefoot.compiler import argument, batch, loop
-from surefoot.physics.features import Features
-from surefoot.physics.world import World
-from surefoot.simulation.queries.instant import ask
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import State
 from surefoot.simulation.status import Status, causes
 
-_POSE = 7  # numbers: a position and a quaternion
 _NEAR = 0.005  # m: a force is a mean over a control, by whose end the shapes may have parted
 
 
@@ -40,7 +35,7 @@ def frames_of(
 ) -> list[Frame]:
     """From one world's `q`, (T, nq), and its output `contact_force` if that is known."""
     model, state = sim.model, sim.state(q=q)  # each instant is a world of this batch
-    poses = ask(sim.engine, _body_poses, state, None, (model.nbody, _POSE)).astype(float)
+    poses = sim.body_poses(state).astype(float)
     contacts = sim.contacts(state, _NEAR)
     starts = np.searchsorted(contacts.world, np.arange(len(q) + 1))
     frames = []
@@ -65,16 +60,3 @@ def step_with_forces(
     """The state after one control, (worlds, nu), and the contact forces that it brought."""
     path = sim.rollout(state, ctrl[None], substeps, outputs=["contact_force"])
     return path.final, path.contact_force[0]
-
-
-def _body_poses(features: Features) -> None:
-    """A kernel. The outputs of a rollout give poses only after a step."""
-    world, answer = World(features), batch("answer")
-    world.segments.fuse()
-    world.kinematics.q.copy_from(batch("q"))
-    world.kinematics.v.clear()
-    world.kinematics.update()
-    for body in loop(0, argument("nbody")):
-        pose = world.kinematics.body_pose(body)
-        for k, value in enumerate((*pose.position, *pose.rotation)):
-            answer[body * _POSE + k] = value
