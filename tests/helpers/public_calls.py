@@ -166,7 +166,12 @@ CONSTANT = {
     "norm": (ops.norm, {"vector": THREE}),
     "rotate": (ops.rotate, {"quaternion": TURN, "vector": THREE}),
     "rotation_vector": (ops.rotation_vector, {"quaternion": TURN}),
-    "function": (lambda x: ops.sin(x), {"x": THREE}),  # every elementwise one of `ops`
+    **{n: (getattr(ops, n), {"angle": THREE}) for n in ("sin", "cos", "tan")},
+    **{n: (getattr(ops, n), {"x": THREE}) for n in ("exp", "log", "tanh", "sqrt", "stop_gradient")},
+    **{n: (getattr(ops, n), {"a": THREE, "b": 0.3}) for n in ("minimum", "maximum")},
+    "atan2": (ops.atan2, {"y": THREE, "x": 0.3}),
+    "clip": (ops.clip, {"x": THREE, "low": 0.25, "high": 0.35}),
+    "where": (ops.where, {"condition": True, "a": THREE, "b": 0.3}),
 }
 CALLS = DIFFERENTIABLE | CONSTANT
 
