@@ -9,7 +9,7 @@ from mujoco import rollout
 import piles
 import scene
 import surefoot as sf
-from surefoot.formats.mjcf.export.bodies import to_mujoco
+from surefoot.formats.mjcf.export import to_mujoco
 
 BOXES = 10
 

@@ -6,7 +6,7 @@ import pytest
 
 import surefoot as sf
 from robots import GO1, REAL_ROBOTS, loading
-from surefoot.formats.mjcf.export.bodies import to_mujoco
+from surefoot.formats.mjcf.export import to_mujoco
 from surefoot.model.analysis.touching import Touching
 from urdf_text import BALL, LIMIT, joint, link, reported, write_urdf
 

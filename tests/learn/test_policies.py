@@ -14,7 +14,7 @@ import surefoot as sf
 from surefoot import learn
 from surefoot.envs import make_task, make_torch
 from surefoot.envs.runner import Runner
-from surefoot.formats.mjcf.export.bodies import to_mujoco
+from surefoot.formats.mjcf.export import to_mujoco
 from surefoot.learn.mujoco_engine import MujocoEngine
 from tasks import Sled
 

@@ -9,7 +9,7 @@ from mujoco import rollout
 from surefoot.envs.runner import Runner, Transition, Worlds
 from surefoot.envs.tracing import TERM
 from surefoot.errors import ArgumentError
-from surefoot.formats.mjcf.export.bodies import to_mujoco
+from surefoot.formats.mjcf.export import to_mujoco
 from surefoot.simulation.status import Status
 
 LONGEST_STEP = 0.002  # s, which is MuJoCo's default

@@ -8,7 +8,7 @@ import pytest
 
 import surefoot as sf
 from mjcf_text import ARM, BALL, TETRAHEDRON, write_mjcf
-from surefoot.formats.mjcf.vocabulary import refuse_misspellings
+from surefoot.formats.mjcf.parse.vocabulary import refuse_misspellings
 from surefoot.formats.xml.tree import Element
 from urdf_text import reported
 

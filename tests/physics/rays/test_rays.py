@@ -11,7 +11,7 @@ from kernels import assert_same_bits
 from robots import coast, random_q
 from shapes import SHAPES, add_loose
 from surefoot.compiler import Interpreter
-from surefoot.formats.mjcf.export.bodies import to_mujoco
+from surefoot.formats.mjcf.export import to_mujoco
 
 LOOKING_ALONG_X = (0.5, 0.5, -0.5, -0.5)  # with z up
 APART = {"group": 0, "mask": 0}  # what touches nothing needs no code for contact

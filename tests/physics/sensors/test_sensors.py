@@ -9,7 +9,7 @@ from machines import machine
 from mjcf_text import write_mjcf
 from robots import G, coast, random_inertia, random_q
 from shapes import add_loose
-from surefoot.formats.mjcf.export.bodies import to_mujoco
+from surefoot.formats.mjcf.export import to_mujoco
 from surefoot.model.types import SENSOR_TYPES, SITE_TYPES
 
 MUJOCO_NAMES = {

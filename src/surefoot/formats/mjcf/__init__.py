@@ -1,23 +1,23 @@
 """Read MuJoCo's MJCF, in stages. `docs/mjcf.md` states each rule."""
 
-from surefoot.formats.mjcf.actuators import add_actuators, read_actuators
-from surefoot.formats.mjcf.attributes import Attributes
-from surefoot.formats.mjcf.contacts import add_contacts, paired_geoms
-from surefoot.formats.mjcf.controls import replace_actuators
-from surefoot.formats.mjcf.equalities import add_equalities
-from surefoot.formats.mjcf.geoms import Geoms
-from surefoot.formats.mjcf.includes import expand_includes
-from surefoot.formats.mjcf.joints import narrow_limits
-from surefoot.formats.mjcf.keyframes import add_keyframes
-from surefoot.formats.mjcf.masses import scale_to_total_mass, supply_missing_inertia
+from surefoot.formats.mjcf.elements.actuators.controls import replace_actuators
+from surefoot.formats.mjcf.elements.actuators.reading import add_actuators, read_actuators
+from surefoot.formats.mjcf.elements.bodies import read_tree
+from surefoot.formats.mjcf.elements.contacts import add_contacts, paired_geoms
+from surefoot.formats.mjcf.elements.equalities import add_equalities
+from surefoot.formats.mjcf.elements.geoms import Geoms
+from surefoot.formats.mjcf.elements.joints import narrow_limits
+from surefoot.formats.mjcf.elements.keyframes import add_keyframes
+from surefoot.formats.mjcf.elements.masses import scale_to_total_mass, supply_missing_inertia
+from surefoot.formats.mjcf.elements.reflected_inertia import ReflectedInertia, tune_springs
+from surefoot.formats.mjcf.elements.sensors import add_sensors
+from surefoot.formats.mjcf.elements.softness import contact_material
+from surefoot.formats.mjcf.elements.tendons import add_tendons
+from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.parse.includes import expand_includes
+from surefoot.formats.mjcf.parse.vocabulary import refuse_misspellings
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.mjcf.reflected_inertia import ReflectedInertia, tune_springs
-from surefoot.formats.mjcf.sensors import add_sensors
-from surefoot.formats.mjcf.softness import contact_material
-from surefoot.formats.mjcf.tendons import add_tendons
-from surefoot.formats.mjcf.tree import read_tree
 from surefoot.formats.mjcf.unread import report_unread
-from surefoot.formats.mjcf.vocabulary import refuse_misspellings
 from surefoot.formats.mjcf.whole_model import weigh_settings
 from surefoot.formats.options import Options
 from surefoot.formats.xml.tree import Element

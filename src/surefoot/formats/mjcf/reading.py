@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from surefoot.errors import FileError
-from surefoot.formats.mjcf.attributes import Attributes, error_at, label, place
-from surefoot.formats.mjcf.classes import MAIN, Classes
-from surefoot.formats.mjcf.names import Names, UnsupportedError
-from surefoot.formats.mjcf.replicas import expand_replicas
-from surefoot.formats.mjcf.settings import read_settings
-from surefoot.formats.mjcf.size_limits import require_modest_counts
+from surefoot.formats.mjcf.parse.attributes import Attributes, error_at, label, place
+from surefoot.formats.mjcf.parse.classes import MAIN, Classes
+from surefoot.formats.mjcf.parse.limits import require_modest_counts
+from surefoot.formats.mjcf.parse.names import Names, UnsupportedError
+from surefoot.formats.mjcf.parse.replicas import expand_replicas
+from surefoot.formats.mjcf.parse.settings import read_settings
 from surefoot.formats.options import Options
 from surefoot.formats.xml.tree import Element
 from surefoot.model.builder.scene import SceneBuilder

@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 
-from surefoot.formats.mjcf.attributes import place
-from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.mjcf.vocabulary import (
+from surefoot.formats.mjcf.parse.attributes import place
+from surefoot.formats.mjcf.parse.vocabulary import (
     ACTUATORS,
     INERT,
     INERT_TAGS,
@@ -12,6 +11,7 @@ from surefoot.formats.mjcf.vocabulary import (
     TUNING,
     words,
 )
+from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
 
 # What changes a motion and is not simulated. Where one can have no effect, its reader skips it.

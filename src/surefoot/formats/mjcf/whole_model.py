@@ -1,8 +1,8 @@
 """Settings that are not simulated, and that matter or not by what else the model has."""
 
-from surefoot.formats.mjcf.joints import force_cap
+from surefoot.formats.mjcf.elements.bodies import Tree
+from surefoot.formats.mjcf.elements.joints import force_cap
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.mjcf.tree import Tree
 
 _FLUID = ("density", "viscosity")
 

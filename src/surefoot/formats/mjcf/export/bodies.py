@@ -1,21 +1,15 @@
-"""Describe a model to MuJoCo."""
+"""Export a model's bodies and joints."""
 
-from dataclasses import replace
 from typing import Any
 
 import mujoco
 import numpy as np
 
-from surefoot.checks import Floats
-from surefoot.errors import ArgumentError
-from surefoot.formats.mjcf.export.mechanisms import add_rigging, as_range, as_soft
+from surefoot.formats.mjcf.export.arguments import as_range, as_soft
 from surefoot.geometry.pose import Pose, turn_about
-from surefoot.geometry.solids import SIZE_MEANINGS
 from surefoot.model.analysis.default_pose import body_poses
-from surefoot.model.analysis.shapes import unit_heights, unit_vertices
-from surefoot.model.analysis.touching import Touching
 from surefoot.model.model import Model
-from surefoot.model.softness import mixed_softness, stored_softness
+from surefoot.model.softness import stored_softness
 from surefoot.model.types import LOOSE_JOINTS
 
 _JOINTS = {
@@ -25,59 +19,13 @@ _JOINTS = {
     "prismatic": "SLIDE",
     "translational": "SLIDE",
 }
-_GEOMS = {"hull": "MESH", "heightfield": "HFIELD"}
-_LEAST = 1e-9  # MuJoCo refuses a size, a mass or an inertia of zero
-_FIELD_BASE = 1.0  # m of solid under a height field's lowest point
 
 
-def to_mujoco(model: Model, dt: float) -> Any:
-    """An `MjModel` with the same q, v and controls, in which the same pairs of shapes may touch.
-
-    Body, geom and tendon k are body, shape and spring k. Free bodies and particles start in their
-    default pose, and key 0 holds all of `default_q`. Contacts, limits and constraints have their
-    `solref` and `solimp`, or else MuJoCo's defaults, so stiffness, dissipation and restitution are
-    ignored. So are the motors' speed limits, `solmix`, and sites and sensors.
-    """
-    no_pairs = {name: x[:0] for name, x in vars(model).items() if name.startswith("pair_")}
-    touching = Touching(replace(model, **no_pairs))
-    for shape in np.flatnonzero(touching.is_surface & (touching.shape_piece > 0)):
-        kind, body = model.shape_types[shape], model.body_names[model.shape_body[shape]]
-        raise ArgumentError(f"MuJoCo cannot take the {kind} on body {body!r}, because it moves")
-    spec = mujoco.MjSpec()
-    spec.option.timestep, spec.option.gravity = dt, model.gravity
-    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    if model.shape_impratio.any():
-        spec.option.impratio = model.shape_impratio.max()
-    elif model.shape_solref.any() or model.pair_solref.any():
-        spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
+def add_bodies(model: Model, spec: Any) -> list[Any]:
+    """Add the bodies and their joints, and return the bodies. The joint of dof k is "dofk"."""
     spec.compiler.degree, spec.compiler.balanceinertia = False, True
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
-    spec.compiler.boundmass = spec.compiler.boundinertia = _LEAST
-    bodies = _add_bodies(model, spec)
-    for k in range(len(model.joint_names)):
-        _add_joint(model, k, bodies[model.joint_body[k]])
-    geoms = [_add_shape(model, k, bodies[body], spec) for k, body in enumerate(model.shape_body)]
-    _add_filter(model, touching, geoms, spec)
-    for k, (a, b) in enumerate(model.pair_shapes):
-        spec.add_pair(
-            geomname1=f"shape{a}",
-            geomname2=f"shape{b}",
-            condim=_condim(model.pair_friction[k]),
-            friction=model.pair_friction[k, [0, 0, 1, 2, 2]],
-            margin=model.pair_margin[k],
-            **as_soft(stored_softness(model, "pair", k)),
-        )
-    add_rigging(model, bodies, spec)
-    spec.add_key(name="default", qpos=model.default_q)
-    try:
-        twin = spec.compile()
-    except ValueError as error:
-        raise ArgumentError(f"MuJoCo cannot take model {model.name!r}: {error}") from None
-    _set_rests(model, twin)
-    return twin
-
-
-def _add_bodies(model: Model, spec: Any) -> list[Any]:
+    spec.compiler.boundmass = spec.compiler.boundinertia = 1e-9  # MuJoCo refuses zeros
     loose = set(model.joint_body[[kind in LOOSE_JOINTS for kind in model.joint_types]])
     bodies, poses = [spec.worldbody], body_poses(model)
     for k in range(1, model.nbody):
@@ -97,6 +45,8 @@ def _add_bodies(model: Model, spec: Any) -> list[Any]:
             gravcomp=model.body_gravity_compensation[k],
         )
         bodies.append(body)
+    for k, body in enumerate(model.joint_body):
+        _add_joint(model, k, bodies[body])
     return bodies
 
 
@@ -125,101 +75,11 @@ def _add_joint(model: Model, k: int, body: Any) -> None:
         )
 
 
-def _set_rests(model: Model, twin: Any) -> None:
+def set_spring_rests(model: Model, compiled: Any) -> None:
     """MuJoCo would have the spring of a free or ball joint rest where the body starts."""
     for k, kind in enumerate(model.joint_types):
         if kind in ("free", "ball"):
             rest = model.joint_rest[model.dof_joint == k]
             angle = float(np.linalg.norm(rest[-3:]))
             q = np.r_[rest[:-3], turn_about(rest[-3:] / (angle or 1), angle)]
-            twin.qpos_spring[model.joint_q_start[k] :][: len(q)] = q
-
-
-def _add_shape(model: Model, k: int, body: Any, spec: Any) -> Any:
-    kind, size, turn = model.shape_types[k], model.shape_size[k], model.shape_orientation[k]
-    pose = Pose(model.shape_offset[k], turn / np.linalg.norm(turn))
-    is_used = np.arange(3) < len(SIZE_MEANINGS[kind])
-    names = "friction", "torsional_friction", "rolling_friction"
-    friction = np.array([getattr(model, f"shape_{name}")[k] for name in names])
-    geom = body.add_geom(
-        name=f"shape{k}",
-        type=getattr(mujoco.mjtGeom, f"mjGEOM_{_GEOMS.get(kind, kind.upper())}"),
-        size=[0, 0, 1] if kind == "plane" else np.maximum(size, _LEAST) * is_used,
-        pos=pose.position,
-        quat=pose.rotation,
-        friction=friction,
-        condim=model.shape_condim[k] or _condim(friction),
-        priority=model.shape_priority[k],
-        margin=model.shape_margin[k],
-        **as_soft(stored_softness(model, "shape", k)),
-    )
-    if kind == "hull":
-        vertices = size * unit_vertices(model, k)
-        if np.linalg.matrix_rank(vertices - vertices[0]) < 3:
-            raise ArgumentError(f"MuJoCo cannot take the flat hull on body {body.name!r}")
-        geom.meshname = spec.add_mesh(name=f"hull{k}", uservert=vertices.flatten()).name
-    elif kind == "heightfield":
-        heights = size[2] * unit_heights(model, k)
-        geom.hfieldname = _add_field(f"field{k}", size, heights, spec)
-        geom.pos = pose.apply(np.array([0, 0, heights.min()]))
-    return geom
-
-
-def _condim(friction: Floats) -> int:
-    return 6 if friction[2] else 4 if friction[1] else 3
-
-
-def _add_field(name: str, size: Floats, heights: Floats, spec: Any) -> str:
-    """MuJoCo's rows run along x, and its heights from 0 to 1. It splits cells as we do."""
-    span = max(np.ptp(heights), _LEAST)
-    spec.add_hfield(
-        name=name,
-        size=[*size[:2], span, _FIELD_BASE],
-        ncol=heights.shape[0],
-        nrow=heights.shape[1],
-        userdata=((heights - heights.min()) / span).T.flatten(),
-    )
-    return name
-
-
-def _add_filter(model: Model, touching: Touching, geoms: list[Any], spec: Any) -> None:
-    """MuJoCo is left one rule of its own, which is ours too: a rigid piece never touches itself."""
-    spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_FILTERPARENT)
-    classes, allowed = touching.classes()
-    _, firsts, kinds = np.unique(allowed, axis=0, return_index=True, return_inverse=True)
-    if len(firsts) <= 32:  # a bit for each kind of shape says it all, and is MuJoCo's fastest way
-        bits, kinds = 1 << np.arange(len(firsts)), kinds.reshape(-1)[classes]
-        groups, masks = bits[kinds], (allowed[np.ix_(firsts, firsts)] @ bits)[kinds]
-    else:
-        groups, masks = model.shape_group, model.shape_mask
-        _add_exceptions(model, touching, spec)
-    for geom, *both in zip(geoms, groups, masks, strict=True):
-        geom.contype, geom.conaffinity = np.array(both, np.uint32).view(np.int32).tolist()
-
-
-def _add_exceptions(model: Model, touching: Touching, spec: Any) -> None:
-    """Exclude the pairs of bodies that groups and masks alone would let touch."""
-    classes, allowed = touching.classes()
-    shapes, body = np.unique(classes, return_index=True)[1], model.shape_body
-    matches = (model.shape_group[shapes, None] & model.shape_mask[shapes]) != 0
-    is_surface, piece = touching.is_surface[shapes], touching.shape_piece[shapes]
-    wrong = (matches | matches.T) & ~allowed & ~(is_surface[:, None] & is_surface)
-    pairs = body[shapes[np.argwhere(wrong & (piece[:, None] < piece))]]
-    for one, other in np.unique(pairs, axis=0):
-        spec.add_exclude(bodyname1=model.body_names[one], bodyname2=model.body_names[other])
-        # A robot passes through its own static base, but not through a surface on that base.
-        for a in np.flatnonzero(touching.is_surface & (body == one)):
-            others = np.flatnonzero(body == other)
-            for b in others[touching.allows(a, others)]:
-                friction = [*[model.shape_friction[[a, b]].max()] * 2, 0, 0, 0]
-                softness = mixed_softness(
-                    [stored_softness(model, "shape", int(each)) for each in (a, b)],
-                    model.shape_priority[[a, b]].tolist(),
-                )
-                spec.add_pair(
-                    geomname1=f"shape{a}",
-                    geomname2=f"shape{b}",
-                    friction=friction,
-                    margin=model.shape_margin[[a, b]].sum(),
-                    **as_soft(softness),
-                )
+            compiled.qpos_spring[model.joint_q_start[k] :][: len(q)] = q

@@ -1,4 +1,4 @@
-"""Describe a model's tendons, springs, actuators and constraints to MuJoCo."""
+"""Export a model's springs, tendons, actuators and equality constraints."""
 
 from typing import Any
 
@@ -6,15 +6,13 @@ import mujoco
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from surefoot.checks import Floats
 from surefoot.errors import ArgumentError
+from surefoot.formats.mjcf.export.arguments import as_range, as_soft
 from surefoot.model.model import Model
-from surefoot.model.softness import HARD, Softness, stored_softness
-
-_VAST = 1e9  # MuJoCo's ranges have both ends or none
+from surefoot.model.softness import stored_softness
 
 
-def add_rigging(model: Model, bodies: list[Any], spec: Any) -> None:
+def add_mechanisms(model: Model, bodies: list[Any], spec: Any) -> None:
     """The joint of dof k must be named "dofk"."""
     for k in range(model.nspring):
         _add_spring(model, k, bodies, spec)
@@ -23,19 +21,7 @@ def add_rigging(model: Model, bodies: list[Any], spec: Any) -> None:
     for k in range(model.nu):
         _add_actuator(model, k, spec)
     for k, kind in enumerate(model.constraint_types):
-        (_add_coupling if kind in ("joint", "tendon") else _add_closure)(model, k, spec)
-
-
-def as_range(limits: Floats, prefix: str = "") -> dict[str, Any]:
-    return {
-        f"{prefix}limited": bool(np.isfinite(limits).any()),
-        f"{prefix}range": limits.clip(-_VAST, _VAST),
-    }
-
-
-def as_soft(softness: Softness, suffix: str = "") -> dict[str, Any]:
-    """What is hard gets MuJoCo's defaults."""
-    return {} if softness == HARD else {n + suffix: x for n, x in softness._asdict().items()}
+        (_add_coupling if kind in ("joint", "tendon") else _add_connect_or_weld)(model, k, spec)
 
 
 def _add_spring(model: Model, k: int, bodies: list[Any], spec: Any) -> None:
@@ -93,34 +79,30 @@ def _add_coupling(model: Model, k: int, spec: Any) -> None:
     """MuJoCo's polynomial is of the distances from the reference positions."""
     kind, members = model.constraint_types[k], model.constraint_members[k]
     if kind == "joint":
-        names, origins = (
-            [f"dof{dof}" for dof in model.joint_v_start[members]],
-            model.joint_reference,
-        )
+        names = [f"dof{dof}" for dof in model.joint_v_start[members]]
+        origins = model.joint_reference
     else:
         terms = model.term_coefficient * model.joint_reference[model.dof_joint[model.term_dof]]
         names = [f"tendon{each}" for each in members]
         origins = np.bincount(model.term_tendon, terms).astype(float)
-    own, leading = origins[members] * (members >= 0)
-    law = Polynomial(model.constraint_coefficients[k])(Polynomial([leading, 1])) - own
+    own, driver = origins[members] * (members >= 0)
+    law = Polynomial(model.constraint_coefficients[k])(Polynomial([driver, 1])) - own
     equality = spec.add_equality(
         type=getattr(mujoco.mjtEq, f"mjEQ_{kind.upper()}"),
         name1=names[0],
         **as_soft(stored_softness(model, "constraint", k)),
     )
-    equality.name2, equality.data[:5] = (
-        names[1] * int(members[1] >= 0),
-        np.r_[law.coef, [0] * 4][:5],
-    )
+    equality.name2 = names[1] if members[1] >= 0 else ""
+    equality.data[:5] = np.r_[law.coef, [0] * 4][:5]
 
 
-def _add_closure(model: Model, k: int, spec: Any) -> None:
+def _add_connect_or_weld(model: Model, k: int, spec: Any) -> None:
     """Between two sites, which MuJoCo holds together whatever the reference pose."""
     anchors = model.constraint_first_anchor[k], model.constraint_second_anchor[k]
     turns = model.constraint_rotation[k], (1, 0, 0, 0)
     first, second = (
         spec.body(model.body_names[body]).add_site(
-            name=f"closure{k}_{end}", pos=anchors[end], quat=turns[end]
+            name=f"connection{k}_{end}", pos=anchors[end], quat=turns[end]
         )
         for end, body in enumerate(model.constraint_members[k])
     )

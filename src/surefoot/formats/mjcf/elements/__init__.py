@@ -1,0 +1,1 @@
+"""Add each kind of MJCF element to the builder."""

@@ -1,0 +1,1 @@
+"""Read `<actuator>`: what each one drives, and by which force law."""

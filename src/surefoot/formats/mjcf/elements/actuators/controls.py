@@ -1,0 +1,54 @@
+"""Put plain motors or servos in the place of a file's actuators, as the option `control` asks."""
+
+import math
+from collections import defaultdict
+from dataclasses import replace
+
+from surefoot.formats.adjust.motors import Motor, add_motors
+from surefoot.formats.mjcf.elements.actuators.reading import FileActuator
+from surefoot.formats.mjcf.elements.joints import force_cap
+from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.model.builder.scene import draft
+from surefoot.model.defaults import greatest_forces
+
+
+def replace_actuators(
+    reading: Reading, actuators: list[FileActuator], driven: dict[tuple[str, str], Attributes]
+) -> None:
+    """Each dof that the file drives gets one, as strong as all that drove it."""
+    parts, builder = reading.parts, reading.builder
+    forces = greatest_forces(draft(builder))
+    most_force = dict(zip(parts.actuators, forces.tolist(), strict=True))
+    efforts: dict[tuple[str, int | None], float] = defaultdict(float)
+    names: dict[tuple[str, int | None], str] = {}
+    for actuator in actuators:
+        if drive := actuator.transmission:
+            for key, moment in drive.moments(parts).items():
+                efforts[key] += moment and abs(moment) * most_force[actuator.name]
+                if drive.kind == "joint":
+                    names.setdefault(key, actuator.name)
+    if not efforts:
+        dofs: dict[str, list[int | None]] = {"free": [], "ball": [0, 1, 2]}
+        efforts = {(n, k): 0 for n, x in parts.joints.items() for k in dofs.get(x.type, [None])}
+    ties = [each.members for each in parts.constraints.values() if each.type == "joint"]
+    followers = {first for first, second in ties if (second, None) in efforts}
+    keys = [key for key in efforts if key in names or key[0] not in followers]
+
+    parts.actuators.clear()
+    motors = []
+    for joint, dof in keys:
+        cap = force_cap(reading, driven["joint", joint])
+        effort = min(efforts[joint, dof] or math.inf, max(map(abs, cap or [math.inf])))
+        motors.append(Motor(joint, dof, effort, math.inf))
+    add_motors(reading.builder, motors, reading.options)
+    added = list(parts.actuators.values())
+    parts.actuators.clear()
+    for key, motor in zip(keys, added, strict=True):
+        name = names.get(key) or reading.names.new("actuator", motor.name)
+        parts.actuators[name] = replace(motor, name=name)
+    for actuator in actuators:
+        if actuator.name not in parts.actuators:
+            reading.names.leave_out("actuator", actuator.name, "was replaced, as `control` asks")
+    message = f"{len(keys)} of type {reading.options.control!r} replace the file's {len(actuators)}"
+    parts.note("assumed", "actuators", f"{message}, and keyframes set none of them")

@@ -1,0 +1,1 @@
+"""Read the meshes and height fields of `<asset>`."""

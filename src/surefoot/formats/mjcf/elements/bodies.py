@@ -1,0 +1,217 @@
+"""Walk `<worldbody>`: the bodies, and the joints, geoms, sites and cameras on each."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from surefoot.formats.mjcf.elements.geoms import Geom, Geoms
+from surefoot.formats.mjcf.elements.joints import FileJoint, add_joint, joint_type
+from surefoot.formats.mjcf.elements.masses import body_lump, read_inertial
+from surefoot.formats.mjcf.elements.visuals import Looks
+from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
+from surefoot.formats.mjcf.parse.classes import MAIN
+from surefoot.formats.mjcf.parse.placement import read_pose, read_solid
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.xml.tree import Element
+from surefoot.geometry.mass_properties import MassProperties
+from surefoot.geometry.pose import Pose
+from surefoot.model.builder.parts import WORLD, Parts
+from surefoot.model.types import SITE_TYPES
+
+_JOINTS = ("joint", "freejoint")
+
+
+class Placed(NamedTuple):
+    """An element of a body, with what the `<frame>`s and bodies around it hand down."""
+
+    element: Element
+    frame: Pose
+    enclosing: str  # a default class
+
+
+@dataclass
+class Tree:
+    """What later stages need to know and the builder does not keep. Bodies and geoms by name."""
+
+    poses: dict[str, Pose] = field(default_factory=lambda: {WORLD: Pose()})  # in the world
+    lumps: dict[str, MassProperties] = field(default_factory=lambda: {WORLD: MassProperties()})
+    elements: dict[str, Element] = field(default_factory=dict)
+    mocaps: list[str] = field(default_factory=list)
+    joints: list[FileJoint] = field(default_factory=list)
+    geoms: dict[str, tuple[str, Geom]] = field(default_factory=dict)  # each with its body
+    cameras: dict[str, tuple[str, Pose, bool]] = field(default_factory=dict)  # and if it is fixed
+
+
+def weld_roots(parts: Parts, mocaps: Iterable[str]) -> dict[str, str]:
+    """For each body, the nearest on the way to the world that MuJoCo can move, or the world."""
+    movable, roots = {*mocaps, *(joint.body for joint in parts.joints.values())}, {WORLD: WORLD}
+    for name, body in parts.bodies.items():
+        roots[name] = name if name in movable else roots[body.parent]
+    return roots
+
+
+def read_tree(reading: Reading, geoms: Geoms) -> Tree:
+    return _Walk(reading, geoms).run()
+
+
+class _Walk:
+    def __init__(self, reading: Reading, geoms: Geoms) -> None:
+        self._reading, self._geoms, self._tree = reading, geoms, Tree()
+        self._looks = Looks(reading, geoms)
+        self._casts_rays = any(each.tag == "rangefinder" for each in reading.section("sensor"))
+        self._base: Element | None = None
+
+    def run(self) -> Tree:
+        content = self._content(self._reading.section("worldbody"), MAIN)
+        self._base = self._find_base([each.element for each in content["body"]])
+        for misplaced in (*content["joint"], *content["inertial"]):
+            raise error_at(misplaced.element, "belongs in a <body>, not in the world")
+        self._furnish(WORLD, content, [self._geoms.read(*each) for each in content["geom"]])
+        pending = [(WORLD, each) for each in reversed(content["body"])]
+        while pending:
+            name, children = self._add_body(*pending.pop())
+            pending += [(name, each) for each in reversed(children)]
+        return self._tree
+
+    def _content(self, elements: list[Element], enclosing: str) -> dict[str, list[Placed]]:
+        """By tag, with the frames dissolved."""
+        reading, content = self._reading, defaultdict(list)
+        pending = [Placed(element, Pose(), enclosing) for element in reversed(elements)]
+        while pending:
+            element, frame, enclosing = placed = pending.pop()
+            if element.tag != "frame":
+                content["joint" if element.tag in _JOINTS else element.tag].append(placed)
+                continue
+            attributes = reading.open(element)
+            attributes.skip("childclass")
+            frame = frame @ read_pose(attributes, reading.settings)
+            enclosing = reading.classes.named_by(element, "childclass", enclosing)
+            pending += [Placed(child, frame, enclosing) for child in reversed(element.children)]
+        return content
+
+    def _find_base(self, tops: list[Element]) -> Element | None:
+        """What `floating` is about: the child of the world with the most joints on it."""
+        if self._reading.options.floating and not tops:
+            raise error_at(self._reading.root, "floating=True needs a body")
+        return max(
+            tops, key=lambda top: sum(x.tag in _JOINTS for x in top.descendants()), default=None
+        )
+
+    def _add_body(self, parent: str, placed: Placed) -> tuple[str, list[Placed]]:
+        reading, tree, element = self._reading, self._tree, placed.element
+        body = reading.open(element)
+        body.skip("childclass")
+        name = reading.names.of(body, "body", f"body{len(tree.poses)}")
+        enclosing = reading.classes.named_by(element, "childclass", placed.enclosing)
+        content = self._content(element.children, enclosing)
+        pose = placed.frame @ read_pose(body, reading.settings)
+        geoms = [self._geoms.read(*each) for each in content["geom"]]
+        lump = body_lump(reading, element, self._inertial(content["inertial"]), geoms, self._geoms)
+        if self._is_aligned(element, content, lump):
+            undo = lump.frame.inverse
+            pose, lump = pose @ lump.frame, replace(lump, frame=Pose())
+            geoms = [replace(geom, pose=undo @ geom.pose) for geom in geoms]
+            for tag in ("site", "camera"):
+                content[tag] = [each._replace(frame=undo @ each.frame) for each in content[tag]]
+        tree.poses[name], tree.lumps[name] = tree.poses[parent] @ pose, lump
+        tree.elements[name] = element
+        with body.blamed():
+            reading.builder.add_body(
+                name,
+                parent,
+                position=pose.position,
+                rotation=pose.rotation,
+                mass=lump.mass,
+                com=lump.frame.position,
+                inertia=lump.inertia,
+                gravity_compensation=body.number("gravcomp", 0) * reading.has_passive_forces,
+            )
+        if body.is_true("mocap"):
+            tree.mocaps.append(name)
+            reading.note("assumed", element, "is a mocap body, and stays where the file puts it")
+        if reading.settings.sleeps and body.text("sleep", "auto") == "init":
+            reading.go_without(element, "a body that starts asleep is not supported")
+        self._add_joints(name, body, content["joint"])
+        self._furnish(name, content, geoms)
+        return name, content["body"]
+
+    def _is_aligned(
+        self, body: Element, content: dict[str, list[Placed]], lump: MassProperties
+    ) -> bool:
+        """Whether a free body without children takes its inertial frame for its own."""
+        reading = self._reading
+        is_held = body is self._base and reading.options.floating is False
+        if len(content["joint"]) != 1 or content["body"] or is_held:
+            return False
+        element, _, enclosing = content["joint"][0]
+        inherited = reading.classes.inherited(element, "joint", enclosing)
+        joint = Attributes(element, inherited if element.tag == "joint" else ())
+        chosen = joint.choice("align", ("false", "true", "auto"), "auto")
+        is_asked = reading.settings.aligns_free_joints if chosen == "auto" else chosen == "true"
+        if not is_asked or joint_type(joint) != "free":
+            return False
+        if lump.has_chosen_axes:  # q would be of other axes than in MuJoCo
+            cause = "aligning a free joint with computed principal axes is not supported"
+            reading.go_without(element, cause)
+        return not lump.has_chosen_axes
+
+    def _inertial(self, inertials: list[Placed]) -> MassProperties | None:
+        if len(inertials) > 1:
+            raise error_at(inertials[1].element, "a body has only one of these")
+        for element, frame, _ in inertials:
+            return read_inertial(self._reading, self._reading.open(element)).at(frame)
+        return None
+
+    def _add_joints(self, name: str, body: Attributes, joints: list[Placed]) -> None:
+        reading = self._reading
+        floating = reading.options.floating if body.element is self._base else None
+        for element, frame, enclosing in joints:
+            kind = "joint" if element.tag == "joint" else None  # a <freejoint> takes no defaults
+            attributes = reading.open(element, kind, enclosing)
+            joint_name = reading.names.of(attributes, "joint", name)
+            self._tree.joints.append(
+                joint := FileJoint(joint_name, joint_type(attributes), attributes)
+            )
+            if floating and joint.type != "free":
+                raise body.error(
+                    "floating=True needs a base that is fixed or free, and not jointed"
+                )
+            if floating is None or floating or joint.type != "free":
+                add_joint(reading, joint, name, frame)
+                continue
+            reading.settle(attributes)
+            reading.names.leave_out("joint", joint.name, "was left out by floating=False")
+            reading.note("ignored", element, "left out, because floating=False")
+        if floating and not joints:
+            reading.builder.add_joint(name, "free", name=reading.names.new("joint", "root"))
+            reading.note("assumed", body.element, "has a free joint, because floating=True")
+
+    def _furnish(self, body: str, content: dict[str, list[Placed]], geoms: list[Geom]) -> None:
+        reading = self._reading
+        for geom, colour in zip(geoms, self._looks.add(body, geoms), strict=True):
+            is_visible = self._looks.is_visible(geom.attributes) if self._casts_rays else None
+            self._geoms.add_shapes(body, geom, colour, is_visible)
+            self._tree.geoms[geom.name] = body, geom
+        for site in content["site"]:
+            self._add_site(body, site)
+        for element, frame, enclosing in content["camera"]:
+            camera = reading.open(element, "camera", enclosing)
+            pose = frame @ read_pose(camera, reading.settings)
+            is_fixed = camera.text("mode", "fixed") == "fixed"
+            self._tree.cameras[camera.text("name", "")] = body, pose, is_fixed
+            reading.settle(camera)
+
+    def _add_site(self, body: str, placed: Placed) -> None:
+        reading = self._reading
+        site = reading.open(placed.element, "site", placed.enclosing)
+        if (kind := site.choice("type", (*SITE_TYPES, "mesh"), "sphere")) == "mesh":
+            reading.note("ignored", site.element, "type 'mesh' is not supported, so it is a sphere")
+            kind = "sphere"
+        pose, size = read_solid(site, reading.settings, kind, default_size=0.005)
+        pose = placed.frame @ pose
+        name = reading.names.of(site, "site", f"site{len(reading.parts.sites)}")
+        with site.blamed():
+            reading.builder.add_site(
+                name, body, position=pose.position, rotation=pose.rotation, type=kind, size=size
+            )

@@ -1,0 +1,101 @@
+"""Read the equality constraints between joints, tendons and bodies."""
+
+import numpy as np
+from numpy.polynomial import Polynomial
+
+from surefoot.checks import Floats
+from surefoot.formats.mjcf.elements.bodies import Tree
+from surefoot.formats.mjcf.elements.softness import read_softness
+from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.parse.names import UnsupportedError
+from surefoot.formats.mjcf.parse.placement import unit
+from surefoot.formats.mjcf.parse.vocabulary import EQUALITIES
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.geometry.pose import ORIGIN
+from surefoot.model.builder.parts import WORLD
+
+# A weld's rotational stiffness goes with the square of this, so below it a weld hardly resists.
+# The hard law cannot follow that.
+_LEAST_TORQUE_SCALE = 0.1
+
+
+def add_equalities(reading: Reading, tree: Tree) -> None:
+    elements = [element for element in reading.section("equality") if element.tag in EQUALITIES]
+    for number, element in enumerate(elements):
+        equality = reading.open(element, "equality")
+        name = reading.names.of(equality, "equality", f"equality{number}")
+        if not (equality.is_true("active", default=True) and reading.is_on("equality")):
+            reading.settle(equality)
+            reading.note("ignored", element, "is not active, and cannot be switched on later")
+            continue
+        with reading.if_supported(equality):
+            if element.tag in ("joint", "tendon"):
+                _add_coupling(reading, name, equality)
+            elif element.tag in ("connect", "weld"):
+                _add_tie(reading, tree, name, equality)
+            else:
+                raise UnsupportedError(f"an equality of type {element.tag!r} is not supported")
+
+
+def _add_coupling(reading: Reading, name: str, equality: Attributes) -> None:
+    """The file's polynomial is between departures from the reference pose, and ours about zero."""
+    kind, parts = equality.tag, reading.parts
+
+    def reference(member: str) -> float:
+        terms = {member: 1.0} if kind == "joint" else parts.tendons[member].joints
+        return sum(x * parts.joints[joint].reference for joint, x in terms.items())
+
+    first, second = reading.names.referred(equality, f"{kind}1", kind), None
+    coefficients = equality.leading("polycoef", (0, 1, 0, 0, 0))
+    if equality.has(f"{kind}2"):
+        second = reading.names.referred(equality, f"{kind}2", kind)
+        shifted = Polynomial(coefficients)(Polynomial([-reference(second), 1]))
+        coefficients = np.asarray(shifted.coef, np.float64)
+    else:
+        coefficients = coefficients[:1]
+    coefficients[0] += reference(first)
+    soft = read_softness(reading, equality)
+    reading.builder.add_coupling(first, second, coefficients, type=kind, name=name, **soft)
+
+
+def _add_tie(reading: Reading, tree: Tree, name: str, tie: Attributes) -> None:
+    there: Floats | None = None
+    rotation: Floats | None = None
+    if tie.has("site1") or tie.has("site2"):
+        a, b = (reading.parts.sites[reading.names.referred(tie, f"site{k}", "site")] for k in "12")
+        first, second, here, there = a.body, b.body, a.pose.position, b.pose.position
+        rotation = (a.pose @ b.pose.inverse).rotation
+    else:
+        first = reading.names.referred(tie, "body1", "body")
+        second = reading.names.referred(tie, "body2", "body") if tie.has("body2") else WORLD
+        if tie.tag == "connect":
+            here = tie.numbers("anchor", 3)
+        else:
+            # A weld's anchor is on the second body, and `relpose` gives its place on the first.
+            anchor = tie.numbers("anchor", 3, ORIGIN)
+            here = (tree.poses[first].inverse @ tree.poses[second]).apply(anchor)
+            position, turn = np.split(tie.numbers("relpose", 7, [0] * 7), [3])
+            if turn.any():
+                here, there, rotation = position, anchor, unit(tie, "relpose", turn)
+    scale, soft = abs(tie.aside().number("torquescale", 1)), read_softness(reading, tie)
+    if is_soft := soft["solref"] is not None or reading.options.contact == "mujoco":
+        tie.skip("torquescale")
+    if tie.tag == "weld" and not is_soft and 0 < scale < _LEAST_TORQUE_SCALE:
+        cause = (
+            f"a torquescale between 0 and {_LEAST_TORQUE_SCALE} is not supported without a solref"
+        )
+        reading.go_without(tie.element, cause, "it holds its rotation firmly")
+    if tie.tag == "connect" or not scale:
+        tie.skip("torquescale")
+        reading.builder.add_connect(first, second, here, second_anchor=there, name=name, **soft)
+    else:
+        reading.builder.add_weld(
+            first,
+            second,
+            here,
+            second_anchor=there,
+            rotation=rotation,
+            name=name,
+            torque_scale=scale,
+            **soft,
+        )

@@ -1,0 +1,241 @@
+"""Read a geom, which gives its body mass, and a shape if anything can touch or see it."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from surefoot.checks import Floats
+from surefoot.formats.mjcf.elements.assets.height_fields import read_heights
+from surefoot.formats.mjcf.elements.assets.lookup import Assets
+from surefoot.formats.mjcf.elements.assets.meshes import MeshAsset
+from surefoot.formats.mjcf.elements.softness import contact_material
+from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.parse.limits import MAX_CORNERS
+from surefoot.formats.mjcf.parse.placement import read_pose, read_solid
+from surefoot.formats.mjcf.parse.vocabulary import words
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.xml.tree import Element
+from surefoot.geometry import mass_properties
+from surefoot.geometry.mass_properties import MassProperties
+from surefoot.geometry.pose import Pose
+from surefoot.geometry.shapes import MAX_HEIGHTS, Geometry
+from surefoot.model.builder.tables import WATER
+from surefoot.model.material import Material
+from surefoot.model.types import SITE_TYPES
+
+FRICTION = (1.0, 0.005, 0.0001)  # sliding, torsional and rolling
+_TYPES = {kind: kind for kind in (*SITE_TYPES, "plane")}
+_TYPES |= {"mesh": "hull", "sdf": "hull", "hfield": "heightfield"}
+_OF_ASSETS = {
+    "mesh": "file vertex face scale refpos refquat inertia maxhullvert builtin params",
+    "hfield": "file elevation nrow ncol size",
+}
+_OF_CONTACT = words("friction condim priority solref solimp solmix margin gap adhesion surfacevel")
+
+
+@dataclass(frozen=True)
+class Geom:
+    attributes: Attributes
+    kind: str | None  # a type of shape, or None if its mesh cannot be had
+    pose: Pose  # in its body
+    size: Floats
+    mesh: MeshAsset | None = None
+
+    @property
+    def name(self) -> str:
+        return self.attributes.text("name", "")
+
+
+class Geoms:
+    def __init__(self, reading: Reading, paired: set[str]) -> None:
+        """`paired` are the names that some `<pair>` has."""
+        self._reading, self._paired = reading, paired
+        assets = reading.section("asset")
+        self.meshes, self._fields = (Assets(reading, tag, assets) for tag in ("mesh", "hfield"))
+        for asset in (*self.meshes.by_name.values(), *self._fields.by_name.values()):
+            asset.skip(*_OF_ASSETS[asset.tag].split())  # read only if some geom needs them
+        self._mesh = cache(self._open_mesh)
+        self._heights = cache(lambda field: read_heights(reading, self._fields, field))
+        self._points: Counter[str] = Counter()
+        self._reported: set[object] = set()
+        self.shapes: dict[str, list[str]] = {}  # the names of each named geom's shapes
+
+    def _open_mesh(self, asset: Attributes) -> MeshAsset:
+        search = self.meshes.search(asset) if asset.has("file") else None
+        return MeshAsset(self._reading, asset, search)
+
+    def read(self, element: Element, frame: Pose, enclosing: str) -> Geom:
+        geom, settings = self._reading.open(element, "geom", enclosing), self._reading.settings
+        written = geom.choice("type", _TYPES, "sphere")
+        kind = _TYPES[written]
+        geom.skip("mass", "density", "fitscale", *["shellinertia"] * (kind != "hull"))
+        if not self.collides(geom):
+            geom.skip(*_OF_CONTACT)
+        elif written == "sdf":
+            self._reading.go_without(
+                element, "type 'sdf' is not supported", "it is its mesh's hull"
+            )
+        if kind == "heightfield":
+            geom.skip("size")
+            size = self._fields.of(geom).numbers("size", 4)
+            if (size <= 0).any():
+                raise self._fields.of(geom).error("every size must be positive")
+            return Geom(geom, kind, frame @ read_pose(geom, settings), size)
+        if kind == "hull" or (kind != "plane" and geom.has("mesh")):
+            geom.skip("size")
+            return self._from_mesh(geom, kind, frame @ read_pose(geom, settings))
+        pose, size = read_solid(geom, settings, kind, default_size=0.0)
+        if (size < mass_properties.NEGLIGIBLE).any():
+            raise geom.error(f"a {kind} needs {len(size)} positive sizes, not {size.tolist()}")
+        return Geom(geom, kind, frame @ pose, size)
+
+    def _from_mesh(self, geom: Attributes, kind: str, pose: Pose) -> Geom:
+        mesh = self._mesh(self.meshes.of(geom))
+        if mesh.is_missing or mesh.is_generated:
+            self._go_without_mesh(geom, mesh)
+            return Geom(geom, None, pose, np.zeros(0))
+        if kind == "hull":
+            return Geom(geom, kind, pose, np.zeros(0), mesh)
+        if not mesh.lump.mass or (scale := geom.number("fitscale", 1)) <= 0:
+            raise geom.error(f"a {kind} needs a mesh with a volume and a positive fitscale")
+        frame, size = mesh.lump.frame, mass_properties.fitted_size(kind, mesh.lump)
+        if self._reading.settings.fits_bounding_boxes:
+            frame, size = mass_properties.bounding_fit(kind, mesh.lump, mesh.surface.vertices)
+        return Geom(geom, kind, pose @ frame, scale * size)
+
+    def _go_without_mesh(self, geom: Attributes, mesh: MeshAsset) -> None:
+        reading, asset = self._reading, mesh.attributes
+        role = "collision" if self.collides(geom) else "visual"
+        geom.skip(*_OF_CONTACT)
+        if mesh.is_missing and role == "collision" and reading.options.missing_meshes != "skip":
+            raise asset.error(
+                f"cannot find the collision mesh {asset.text('file')!r}. Give its folder in "
+                f'package_paths, or go without it with missing_meshes="skip". {mesh.search}'
+            )
+        if not self._is_first((mesh, role)):
+            return
+        if mesh.is_missing:
+            message = f"the {role} mesh {asset.text('file')!r} was not found"
+            reading.note("ignored", asset.element, message)
+        elif role == "collision":
+            reading.go_without(asset.element, "a builtin or plugin mesh is not supported")
+
+    def _go_without_mass(self, body: Element, mesh: MeshAsset) -> None:
+        reading, message = self._reading, "the mass of its meshes is missing"
+        if not self._is_first((body, mesh)):
+            return
+        if not mesh.is_missing:
+            reading.go_without(body, f"{message}, since a builtin or plugin mesh is not supported")
+            return
+        message += f", since {mesh.attributes.text('file')!r} was not found"
+        if reading.options.missing_meshes == "skip":
+            reading.repair(body, message)
+        else:
+            reading.go_without(body, f"{message}; give its folder in package_paths")
+
+    def _is_first(self, topic: object) -> bool:
+        is_first = topic not in self._reported
+        self._reported.add(topic)
+        return is_first
+
+    def collides(self, geom: Attributes) -> bool:
+        has_bits = any([geom.whole("contype", 1), geom.whole("conaffinity", 1)])
+        is_paired = geom.text("name", "") in self._paired
+        return self._reading.is_on("contact") and (has_bits or is_paired)
+
+    def lump(self, geom: Geom, body: Element) -> MassProperties:
+        """What it adds to its body."""
+        attributes, (lowest, highest) = geom.attributes, self._reading.settings.inertia_groups
+        has_mass = attributes.has("mass")  # even a class's mass overrules a density
+        amount = attributes.number("mass") if has_mass else attributes.number("density", WATER)
+        if amount < 0:
+            raise attributes.error("mass and density must not be negative")
+        is_counted = lowest <= attributes.whole("group", 0) <= highest
+        if not amount or not is_counted or geom.kind == "plane":
+            return MassProperties()
+        if geom.kind is None:
+            self._go_without_mass(body, self._mesh(self.meshes.of(attributes)))
+            return MassProperties()
+        if geom.mesh:
+            if not (lump := geom.mesh.lump).mass and self._is_first(geom.mesh):
+                message = "encloses no volume, or is inside out, so it gives no mass"
+                self._reading.repair(geom.mesh.attributes.element, message)
+        elif geom.kind == "heightfield":
+            box = np.r_[geom.size[:2], geom.size[2] / 4 + geom.size[3] / 2]
+            lump = mass_properties.primitive("box", box, is_shell=False)
+        else:
+            lump = mass_properties.primitive(
+                geom.kind, geom.size, attributes.is_true("shellinertia")
+            )
+        if lump.mass < mass_properties.NEGLIGIBLE:
+            return MassProperties()
+        return lump.times(amount / lump.mass if has_mass else amount).at(geom.pose)
+
+    def add_shapes(
+        self, body: str, geom: Geom, colour: Floats | None, is_visible: bool | None
+    ) -> None:
+        """`is_visible` is None in a file without range finders, where only what collides counts."""
+        attributes, mesh, reading = geom.attributes, geom.mesh, self._reading
+        self.shapes[geom.name], collides = [], self.collides(attributes)
+        if geom.kind is None or not (collides or is_visible):
+            return
+        heights = None
+        if geom.kind == "heightfield":
+            heights = self._heights(self._fields.of(attributes))
+            self._count(attributes, "elevations", heights.size, MAX_HEIGHTS)
+        material = self._material(attributes) if collides else Material(group=0, mask=0)
+        material |= Material(colour=colour, visible=is_visible is not False)
+        pieces: list[Floats | None] = [None]
+        if mesh:
+            pieces = [*mesh.pieces] if collides else [mesh.corners]
+        for k, corners in enumerate(pieces):
+            self._count(attributes, "corners", 0 if corners is None else len(corners), MAX_CORNERS)
+            name = reading.names.new("geom", geom.name) if k and geom.name else geom.name
+            if collides:
+                self.shapes[geom.name].append(name)
+            with attributes.blamed():
+                reading.builder.add_shape(
+                    body,
+                    geom.kind,
+                    geom.size if heights is None else geom.size[:2],
+                    name=name,
+                    vertices=corners,
+                    heights=heights,
+                    position=geom.pose.position,
+                    rotation=geom.pose.rotation,
+                    **material,
+                )
+        if geom.kind == "plane" and is_visible:
+            plane, (x, y, _) = reading.parts.shapes[-1], attributes.leading("size", (0, 0, 0))
+            rectangle = Geometry(np.array([x, y, 0]).clip(min=0))
+            reading.parts.shapes[-1] = replace(plane, geometry=rectangle)
+        if mesh and is_visible and len(pieces) == 1:
+            (vertices, triangles), hull = mesh.surface, reading.parts.shapes[-1]
+            self._count(attributes, "triangles", len(triangles), MAX_CORNERS)
+            geometry = hull.geometry.with_mesh(vertices[triangles])
+            reading.parts.shapes[-1] = replace(hull, geometry=geometry)
+
+    def _count(self, geom: Attributes, what: str, count: int, most: int) -> None:
+        self._points[what] += count
+        if self._points[what] > most:
+            raise geom.error(f"the model's shapes would have more than {most:,} {what}")
+
+    def _material(self, geom: Attributes) -> Material:
+        reading = self._reading
+        sliding, torsional, rolling = geom.leading("friction", FRICTION).tolist()
+        if (forced := reading.settings.forced_friction) is not None:
+            sliding, torsional, rolling = forced[[0, 2, 3]].tolist()
+        condim = geom.whole("condim", 3)
+        if reading.options.friction is not None:
+            sliding, condim = reading.options.friction, 3 if condim == 1 else condim
+        return Material(
+            friction=sliding,
+            torsional_friction=torsional,
+            rolling_friction=rolling,
+            condim=condim,
+            priority=geom.whole("priority", 0),
+            group=geom.whole("contype", 1) % 2**32,
+            mask=geom.whole("conaffinity", 1) % 2**32,
+        ) | contact_material(reading, geom)

@@ -1,0 +1,134 @@
+"""Read a joint, and the springs, dampers and dry friction that joints and tendons share."""
+
+from dataclasses import dataclass, replace
+from typing import Any, TypedDict
+
+from surefoot.checks import Floats
+from surefoot.formats.mjcf.elements.softness import read_softness
+from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.parse.placement import unit
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.geometry.pose import ORIGIN, Pose
+from surefoot.model.types import SINGLE_AXIS_JOINTS
+
+_TYPES = {"hinge": "revolute", "slide": "prismatic", "ball": "ball", "free": "free"}
+
+
+@dataclass(frozen=True)
+class FileJoint:
+    """A joint of the file, which `floating=False` may have kept out of the model."""
+
+    name: str
+    type: str
+    attributes: Attributes
+
+
+class Passive(TypedDict):
+    stiffness: float
+    damping: float
+    friction: float
+
+
+def joint_type(joint: Attributes) -> str:
+    return "free" if joint.tag == "freejoint" else _TYPES[joint.choice("type", _TYPES, "hinge")]
+
+
+def read_passive(reading: Reading, attributes: Attributes) -> Passive:
+    stiffness = linear_term(reading, attributes, "stiffness")
+    if not (stiffness or attributes.has("springdamper")):
+        attributes.skip("springyield")
+    return Passive(
+        stiffness=stiffness,
+        damping=linear_term(reading, attributes, "damping"),
+        friction=attributes.number("frictionloss", 0) * reading.is_on("frictionloss"),
+    )
+
+
+class SoftLimits(TypedDict, total=False):
+    limit_solref: Floats | None
+    limit_solimp: Floats | None
+
+
+def read_soft_limits(reading: Reading, attributes: Attributes, is_limited: bool) -> SoftLimits:
+    if not is_limited:
+        attributes.skip("solreflimit", "solimplimit", "margin")
+        return SoftLimits()
+    soft = read_softness(reading, attributes, "{}limit")
+    return SoftLimits(limit_solref=soft["solref"], limit_solimp=soft["solimp"])
+
+
+def polynomial(reading: Reading, attributes: Attributes, name: str) -> Floats:
+    """The three terms of "stiffness" or "damping", which are zero if a flag says so."""
+    is_on = reading.is_on("spring" if name == "stiffness" else "damper")
+    return attributes.leading(name, ORIGIN) * is_on + 0.0
+
+
+def linear_term(reading: Reading, attributes: Attributes, name: str) -> float:
+    linear, *higher = polynomial(reading, attributes, name).tolist()
+    if any(higher):
+        reading.go_without(attributes.element, f"only the linear term of {name} is supported")
+    if linear < 0:
+        reading.go_without(attributes.element, f"a negative {name} is not supported")
+    return max(float(linear), 0.0)
+
+
+def force_cap(reading: Reading, driven: Attributes) -> tuple[float, float] | None:
+    """A joint's or a tendon's limit on all its actuators together."""
+    if driven.tag != "fixed" and joint_type(driven) not in SINGLE_AXIS_JOINTS:
+        return None
+    return reading.limits(driven, "actuatorfrcrange", "actuatorfrclimited")
+
+
+def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> None:
+    attributes, kind = joint.attributes, joint.type
+    limits = reading.limits(attributes, "range", "limited") if kind != "free" else None
+    limits = limits if reading.is_on("limit") else None
+    passive, armature = read_passive(reading, attributes), attributes.number("armature", 0)
+    if reading.options.armature is not None and kind != "free":
+        armature = reading.options.armature
+    attributes.skip("axis", "pos", "ref", "springref", "range", "limited", "align")
+    attributes.skip("actuatorfrcrange", "actuatorfrclimited")  # the actuators read these
+    anchor = frame.apply(attributes.numbers("pos", 3, ORIGIN)) if kind != "free" else ORIGIN
+    axis, scale = frame.matrix[:, 2], 0.0
+    if kind in SINGLE_AXIS_JOINTS:
+        axis = frame.matrix @ unit(attributes, "axis", attributes.numbers("axis", 3, (0, 0, 1)))
+        scale = reading.settings.radians_per_unit if kind == "revolute" else 1.0
+        limits = limits and (scale * limits[0], scale * limits[1])
+    elif limits:
+        limits = 0.0, reading.settings.radians_per_unit * max(limits)
+    pose = reading.parts.bodies[body].pose
+    if kind == "free" and passive["stiffness"] and (pose.position.any() or pose.rotation[1:].any()):
+        message = "the stiffness of a free joint is supported only for a body at the origin"
+        reading.go_without(attributes.element, message)
+        passive["stiffness"] = 0.0
+    reference = scale * attributes.number("ref", 0) + 0.0
+    with attributes.blamed():
+        reading.builder.add_joint(
+            body,
+            kind,
+            name=joint.name,
+            axis=axis,
+            anchor=anchor,
+            reference=reference,
+            rest=scale * attributes.number("springref", 0) + 0.0,
+            limits=limits,
+            armature=armature,
+            **passive,
+            **read_soft_limits(reading, attributes, limits is not None),
+        )
+    # As in MuJoCo, the default position is the reference even outside the limits.
+    reading.parts.joints[joint.name] = replace(reading.parts.joints[joint.name], default=reference)
+
+
+def narrow_limits(reading: Reading, driven: dict[tuple[str, str], Attributes]) -> None:
+    """A limit acts from its `margin` on, in rad or m. `inheritrange` takes the whole range."""
+    for (kind, name), attributes in driven.items():
+        parts: dict[str, Any] = getattr(reading.parts, f"{kind}s")
+        if name not in parts or not (margin := attributes.number("margin", 0)):
+            continue
+        lower, upper = parts[name].lower + margin, parts[name].upper - margin
+        is_ball = kind == "joint" and parts[name].type == "ball"
+        if upper > (0 if is_ball else lower):
+            parts[name] = replace(parts[name], lower=lower, upper=upper)
+        else:
+            reading.go_without(attributes.element, "a margin that leaves no range is not supported")

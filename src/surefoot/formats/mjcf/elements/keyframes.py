@@ -1,0 +1,108 @@
+"""Read the keyframes, whose numbers follow the order of the file's joints and actuators."""
+
+from collections.abc import Container
+
+import numpy as np
+
+from surefoot.checks import Floats
+from surefoot.formats.mjcf.elements.actuators.reading import FileActuator
+from surefoot.formats.mjcf.elements.bodies import Tree
+from surefoot.formats.mjcf.elements.joints import FileJoint
+from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.parse.names import UnsupportedError
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.geometry.pose import UNTURNED
+from surefoot.model.types import JOINT_COORDINATES
+
+_ROUNDING = 1e-4  # m, or of a quaternion
+
+
+def add_keyframes(reading: Reading, tree: Tree, actuators: list[FileActuator]) -> None:
+    parts = reading.parts
+    positions = {joint.name: _default_position(reading, joint) for joint in tree.joints}
+    velocities = {joint.name: np.zeros(JOINT_COORDINATES[joint.type].v) for joint in tree.joints}
+    controls = {actuator.name: np.zeros(1) for actuator in actuators}
+    states = {actuator.name: np.zeros(1) for actuator in actuators if actuator.has_state}
+    keys = [element for element in reading.section("keyframe") if element.tag == "key"]
+    for number, element in enumerate(keys):
+        with reading.if_supported(key := reading.open(element), exerts_force=False):
+            has_more = not reading.names.are_complete
+            if has_more and (key.has("qpos") or key.has("qvel")):
+                raise UnsupportedError("it may count joints that were left out")
+            has_more |= any(actuator.law.unsupported for actuator in actuators)
+            q = _split(key, "qpos", positions, parts.joints)
+            for name, value in q.items():
+                if len(value) >= 4:
+                    q[name] = _normalised(reading, key, name, value)
+            v, ctrl, act = _split(key, "qvel", velocities, parts.joints), {}, {}
+            if reading.options.control is None:
+                ctrl = _split(key, "ctrl", controls, parts.actuators, has_more)
+                act = _split(key, "act", states, parts.actuators, has_more)
+            key.skip("ctrl", "act")
+            moved = _moved_mocaps(key.aside(), tree)
+            name = reading.names.of(key, "keyframe", f"key{number}")
+            reading.builder.add_keyframe(name, q, v, ctrl, act)
+            for body in (body for body in moved if _can_push(reading, body)):
+                reading.go_without(element, f"moving the mocap body {body!r} is not supported")
+
+
+def _default_position(reading: Reading, joint: FileJoint) -> Floats:
+    """Zeros for one that was left out."""
+    if (added := reading.parts.joints.get(joint.name)) is None:
+        return np.zeros(JOINT_COORDINATES[joint.type].q)
+    if joint.type == "free":
+        pose = reading.parts.bodies[added.body].pose
+        return np.append(pose.position, pose.rotation)
+    return np.array(UNTURNED if joint.type == "ball" else [added.default])
+
+
+def _moved_mocaps(key: Attributes, tree: Tree) -> list[str]:
+    """Files round their numbers, and a quaternion may have any length."""
+    poses = {name: tree.poses[name] for name in tree.mocaps}
+    places = _split(key, "mpos", {name: x.position for name, x in poses.items()}, poses, True)
+    turns = _split(key, "mquat", {name: x.rotation for name, x in poses.items()}, poses, True)
+
+    def is_moved(name: str) -> bool:
+        position, rotation = poses[name].position, poses[name].rotation
+        turn = turns.get(name, rotation)
+        aside = turn - (turn @ rotation) * rotation
+        return bool(np.abs([*places.get(name, position) - position, *aside]).max() > _ROUNDING)
+
+    return list(filter(is_moved, poses))
+
+
+def _can_push(reading: Reading, mocap: str) -> bool:
+    parts = reading.parts
+    ties = [each for each in parts.constraints.values() if each.type in ("connect", "weld")]
+    return (
+        any(shape.body == mocap for shape in parts.shapes)
+        or any(body.parent == mocap for body in parts.bodies.values())
+        or any(mocap in tie.members for tie in ties)
+    )
+
+
+def _split(
+    key: Attributes,
+    attribute: str,
+    defaults: dict[str, Floats],
+    kept: Container[str],
+    may_have_more: bool = False,
+) -> dict[str, Floats]:
+    """The numbers may stop early, even within a joint, and the rest keep their defaults."""
+    values, found, start = key.array(attribute), {}, 0
+    for name, default in defaults.items():
+        if len(given := values[start : start + len(default)]):
+            found[name] = np.append(given, default[len(given) :])
+        start += len(default)
+    if start < len(values):
+        cause = f"{attribute} has {len(values)} numbers, but the model {start}"
+        raise UnsupportedError(cause) if may_have_more else key.error(cause)
+    return {name: value for name, value in found.items() if name in kept}
+
+
+def _normalised(reading: Reading, key: Attributes, joint: str, q: Floats) -> Floats:
+    """The last four numbers are a quaternion."""
+    if (length := np.linalg.norm(q[-4:])) > 1e-12:
+        return np.append(q[:-4], q[-4:] / length)
+    reading.note("assumed", key.element, f"the zero quaternion of {joint!r} is no rotation")
+    return np.append(q[:-4], [1.0, 0, 0, 0])

@@ -1,0 +1,93 @@
+"""A body's mass: from its `<inertial>` or its geoms, and then as `<compiler>` adjusts it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surefoot.formats.adjust.missing_inertia import supply_inertia
+from surefoot.formats.mjcf.elements.geoms import Geom, Geoms
+from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.parse.placement import ORIENTATIONS, read_pose
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.xml.tree import Element
+from surefoot.geometry import mass_properties
+from surefoot.geometry.mass_properties import MassProperties
+from surefoot.geometry.pose import ORIGIN, Pose
+from surefoot.geometry.solids import nearest_physical_inertia
+from surefoot.model.analysis.default_pose import joints_without_inertia
+from surefoot.model.builder.scene import draft
+
+
+def read_inertial(reading: Reading, inertial: Attributes) -> MassProperties:
+    pose, mass = read_pose(inertial, reading.settings), inertial.number("mass")
+    if mass < 0:
+        raise inertial.error(f"mass must not be negative, but is {mass:g}")
+    if not inertial.has("fullinertia"):
+        return MassProperties(mass, pose, inertial.numbers("diaginertia", 3, ORIGIN))
+    if inertial.has("diaginertia") or (pose.rotation[1:] != 0).any():
+        others = ", ".join(ORIENTATIONS)
+        raise inertial.error(f"fullinertia cannot go with diaginertia, nor with any of {others}")
+    xx, yy, zz, xy, xz, yz = inertial.numbers("fullinertia", 6)
+    return MassProperties.of(
+        mass, pose.position, np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
+    )
+
+
+def body_lump(
+    reading: Reading, body: Element, given: MassProperties | None, own: list[Geom], geoms: Geoms
+) -> MassProperties:
+    source, lump = reading.settings.inertia_from_geoms, given
+    if source == "true" or (source == "auto" and given is None):
+        found = [geoms.lump(geom, body) for geom in own]
+        heavy = [each for each in found if each.mass > mass_properties.NEGLIGIBLE]
+        lump = mass_properties.total(heavy) if heavy else given
+    if lump is None:
+        # MuJoCo takes the body's pose in its parent for this. It shows only under `boundmass`.
+        pose = read_pose(Attributes(body), reading.settings)
+        lump = MassProperties(frame=pose if reading.settings.least_mass > 0 else Pose())
+    return _physical(reading, body, _bounded(reading, body, lump))
+
+
+def _bounded(reading: Reading, body: Element, lump: MassProperties) -> MassProperties:
+    settings = reading.settings
+    mass, moments = max(lump.mass, settings.least_mass), lump.moments
+    if settings.least_inertia > 0:
+        moments = np.maximum(moments, settings.least_inertia)
+    if settings.balances_inertia and 2 * moments.max() > moments.sum():
+        moments = np.full(3, moments.mean())
+    if mass != lump.mass or (moments != lump.moments).any():
+        message = f"has {mass:.4g} kg and moments {_listed(moments.tolist())}, as <compiler> asks"
+        reading.note("assumed", body, message)
+    return replace(lump, mass=mass, moments=moments)
+
+
+def _physical(reading: Reading, body: Element, lump: MassProperties) -> MassProperties:
+    if (nearest := nearest_physical_inertia(np.diag(lump.moments))) is None:
+        return lump
+    before, after = _listed(lump.moments.tolist()), _listed(nearest.diagonal().tolist())
+    message = f"no body has an inertia with principal moments {before}; they became {after}"
+    reading.repair(body, message)
+    return replace(lump, moments=nearest.diagonal())
+
+
+def _listed(moments: list[float]) -> str:
+    return ", ".join(f"{moment:.4g}" for moment in moments)
+
+
+def scale_to_total_mass(reading: Reading) -> None:
+    bodies, wanted = reading.parts.bodies, reading.settings.total_mass
+    found = sum(body.mass or 0 for body in bodies.values())
+    if wanted <= 0 or found < mass_properties.NEGLIGIBLE:
+        return
+    for name, body in bodies.items():
+        if body.mass is not None and body.inertia is not None:
+            factor = wanted / found
+            bodies[name] = replace(body, mass=body.mass * factor, inertia=body.inertia * factor)
+
+
+def supply_missing_inertia(reading: Reading, bodies: dict[str, Element]) -> None:
+    """Only where MuJoCo too could find no acceleration, so that other models stay its equals."""
+    builder = reading.builder
+    if joints_without_inertia(draft(builder)):
+        for body, fault, remedy in supply_inertia(builder):
+            reading.repair(bodies[body], f"{fault}, so {remedy}")

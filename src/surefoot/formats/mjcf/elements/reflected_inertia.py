@@ -1,0 +1,70 @@
+"""The inertia that a force meets in the reference pose, from which a file may derive gains."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from surefoot.checks import Floats
+from surefoot.errors import ModelError
+from surefoot.formats.mjcf.elements.bodies import Tree
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.geometry.mass_properties import NEGLIGIBLE
+from surefoot.model.analysis.inverse_mass import Mobility
+from surefoot.model.builder.scene import draft
+from surefoot.model.model import Model
+
+
+class ReflectedInertia:
+    """Nothing is computed until it is asked for, since few files need it."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._builder = reading.builder
+
+    def of_joint(self, joint: str) -> float:
+        return 1 / max(float(self._of_dofs[self._first_dof[joint]]), NEGLIGIBLE)
+
+    def along(self, moments: dict[tuple[str, int | None], float]) -> float:
+        """What a force meets that is shared out like this among joints and their dofs."""
+        dofs = np.array([self._first_dof[joint] + (dof or 0) for joint, dof in moments], np.int64)
+        mobility = self._mobility.along(dofs, np.array([*moments.values()]))
+        return 1 / mobility if mobility > NEGLIGIBLE else 0.0
+
+    @cached_property
+    def _model(self) -> Model:
+        return draft(self._builder)
+
+    @cached_property
+    def _first_dof(self) -> dict[str, int]:
+        return dict(zip(self._model.joint_names, self._model.joint_v_start.tolist(), strict=True))
+
+    @cached_property
+    def _of_dofs(self) -> Floats:
+        return self._mobility.of_dofs()
+
+    @cached_property
+    def _mobility(self) -> Mobility:
+        try:
+            return Mobility(self._model)
+        except np.linalg.LinAlgError:
+            raise ModelError("no gain follows from a mass matrix that is singular") from None
+
+
+def tune_springs(reading: Reading, tree: Tree, inertia: ReflectedInertia) -> None:
+    """`springdamper` is a time constant and a damping ratio, in the place of two coefficients."""
+    joints = reading.parts.joints
+    for each in tree.joints:
+        time, ratio = each.attributes.numbers("springdamper", 2, (0, 0)).tolist()
+        if min(time, ratio) <= 0 or each.name not in joints or not reading.has_passive_forces:
+            continue
+        if each.type == "free":
+            reading.go_without(
+                each.attributes.element, "a free joint's springdamper is unsupported"
+            )
+        else:
+            mass = inertia.of_joint(each.name)
+            joints[each.name] = replace(
+                joints[each.name],
+                stiffness=mass / max((time * ratio) ** 2, NEGLIGIBLE) * reading.is_on("spring"),
+                damping=2 * mass / max(time, NEGLIGIBLE) * reading.is_on("damper"),
+            )

@@ -1,0 +1,113 @@
+"""How geoms are drawn. Nothing that is wrong with that is an error."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from surefoot.checks import Floats
+from surefoot.errors import FileError, unknown_name
+from surefoot.formats.mjcf.elements.geoms import Geom, Geoms
+from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.parse.classes import MAIN
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.xml.tree import Element
+from surefoot.model.types import SITE_TYPES
+
+_LAST_DRAWN_GROUP = 2  # as MuJoCo's viewer begins
+_UNCOLOURED = (0.5, 0.5, 0.5, 1.0)  # a geom's default, which alone leaves it to its material
+
+
+class Looks:
+    def __init__(self, reading: Reading, geoms: Geoms) -> None:
+        self._reading, self._geoms = reading, geoms
+        self._reported: set[str] = set()
+        self._materials: dict[str, Element] = {
+            element.attributes.get("name", ""): element
+            for element in reading.section("asset")
+            if element.tag == "material"
+        }
+
+    def add(self, body: str, geoms: list[Geom]) -> list[Floats | None]:
+        """Give a body its visuals, and return the colour for each geom's collision shapes."""
+        colours = [self._colour(geom.attributes) for geom in geoms]
+        drawn = [(x, colour) for x, colour in zip(geoms, colours, strict=True) if self._is_drawn(x)]
+        hulls = (x for x, _ in drawn if x.mesh and self._geoms.collides(x.attributes))
+        # A body without visuals shows its collision shapes, the only way to show such a hull.
+        if all(geom.mesh and geom.mesh.as_visual() for geom in hulls):
+            for geom, colour in drawn:
+                with self._optional(geom.attributes, "it is not drawn"):
+                    self._add_visual(body, geom, colour)
+        common = next((colour for _, colour in drawn if colour is not None), None)
+        chosen = (common if colour is None else colour for colour in colours)
+        return [None if colour is None else colour[:3] for colour in chosen]
+
+    def is_visible(self, geom: Attributes) -> bool:
+        """To a range finder. A material's opacity counts, whatever the geom's own."""
+        discards = self._reading.settings.discards_looks
+        if discards and not self._geoms.collides(geom):
+            return False
+        with self._optional(geom, "its colour is left out"):
+            if (name := self._material_name(geom)) and not discards:
+                colour = self._material_colour(geom, name)
+                return colour is None or bool(colour[3])
+            return bool(geom.leading("rgba", _UNCOLOURED)[3])
+        return True
+
+    def _is_drawn(self, geom: Geom) -> bool:
+        """Planes and height fields are drawn as the collision shapes that they are."""
+        with self._optional(geom.attributes, "it is not drawn"):
+            group = geom.attributes.whole("group", 0)
+            return group <= _LAST_DRAWN_GROUP and geom.kind in (*SITE_TYPES, "hull")
+        return False
+
+    def _colour(self, geom: Attributes) -> Floats | None:
+        with self._optional(geom, "its colour is left out"):
+            name, rgba = self._material_name(geom), geom.leading("rgba", _UNCOLOURED)
+            if name and np.array_equal(rgba, _UNCOLOURED):
+                return self._material_colour(geom, name)
+            return rgba.clip(0, 1) if geom.has("rgba") else None
+        return None
+
+    def _material_name(self, geom: Attributes) -> str:
+        """Its own, or else its mesh's."""
+        mesh = self._geoms.meshes.by_name.get(geom.text("mesh", ""))
+        return geom.text("material", mesh.text("material", "") if mesh else "")
+
+    def _material_colour(self, geom: Attributes, name: str) -> Floats | None:
+        if (element := self._materials.get(name)) is None:
+            raise geom.error(unknown_name("material", name, self._materials))
+        material = Attributes(element, self._reading.classes.inherited(element, "material", MAIN))
+        return material.leading("rgba", (1, 1, 1, 1)).clip(0, 1) if material.has("rgba") else None
+
+    def _add_visual(self, body: str, geom: Geom, colour: Floats | None) -> None:
+        kind, size, file, pose = str(geom.kind), geom.size, None, geom.pose
+        if geom.mesh:
+            if (visual := geom.mesh.as_visual()) is None:
+                raise geom.mesh.attributes.error(
+                    "only an STL or OBJ file can be drawn, and with a refquat only at one scale"
+                )
+            kind, (file, size, inner) = "mesh", visual
+            pose = pose @ inner
+        with geom.attributes.blamed():
+            self._reading.builder.add_visual(
+                body,
+                kind,
+                size,
+                mesh=file,
+                position=pose.position,
+                rotation=pose.rotation,
+                colour=colour,
+            )
+        visuals = self._reading.parts.visuals
+        visuals[-1] = replace(visuals[-1], first_object=bool(file))
+
+    @contextmanager
+    def _optional(self, geom: Attributes, loss: str) -> Iterator[None]:
+        try:
+            yield
+        except FileError as error:
+            if str(error) not in self._reported:  # one class or asset may serve many geoms
+                self._reported.add(str(error))
+                self._reading.note("ignored", geom.element, f"{loss}: {error}")

@@ -1,0 +1,1 @@
+"""Turn the XML of an MJCF file into elements with their defaults, names and poses."""

@@ -1,0 +1,60 @@
+"""Put the content of included files in the place of each `<include>`."""
+
+from pathlib import Path
+
+from surefoot.errors import FileError
+from surefoot.formats.meshes.reading import first_file
+from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
+from surefoot.formats.mjcf.parse.limits import DEEPEST_INCLUDE, Size
+from surefoot.formats.xml.tree import Element, read_xml
+
+
+def expand_includes(root: Element) -> None:
+    _Includes(root.path.parent).expand(root, [root.path.resolve()])
+
+
+class _Includes:
+    """Each file is read once and then shared, so includes that multiply cost nothing to refuse."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._files: dict[Path, tuple[Element, Size]] = {}
+        self._parsed = Size()  # of all files, those still being expanded too
+
+    def expand(self, root: Element, open_files: list[Path]) -> Size:
+        own, size = list(root.descendants()), Size()
+        for element in own:
+            size = size.plus(Size.of(element), element)
+        self._parsed = self._parsed.plus(size, root)
+        for parent in (root, *own):
+            children: list[Element] = []
+            for child in parent.children:
+                if child.tag != "include":
+                    children.append(child)
+                    continue
+                included, more = self._read(child, open_files)
+                size = size.plus(more, child)
+                children += included.children
+            parent.children = children
+        return size
+
+    def _read(self, include: Element, open_files: list[Path]) -> tuple[Element, Size]:
+        if include.children:
+            raise error_at(include, "cannot hold other elements")
+        file = Attributes(include).text("file").replace("\\", "/")
+        places = list(dict.fromkeys([self._folder / file, include.path.parent / file]))
+        if (path := first_file(places)) is None:
+            tried = "\n  ".join(map(str, places))
+            raise error_at(include, f"cannot find the file {file!r}. Tried:\n  {tried}")
+        if (real := path.resolve()) in open_files:
+            cycle = " -> ".join(each.name for each in (*open_files[open_files.index(real) :], real))
+            raise error_at(include, f"the includes form a cycle: {cycle}")
+        if len(open_files) > DEEPEST_INCLUDE:
+            raise error_at(include, f"includes are nested more than {DEEPEST_INCLUDE} deep")
+        if real not in self._files:
+            try:
+                root = read_xml(path)
+            except FileError as error:
+                raise error_at(include, str(error)) from None
+            self._files[real] = root, self.expand(root, [*open_files, real])
+        return self._files[real]

@@ -1,0 +1,83 @@
+"""The names that a file gives, those made up for the rest, and references to them."""
+
+from collections import Counter, defaultdict
+
+from surefoot.errors import unknown_name
+from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
+from surefoot.formats.xml.tree import Element
+from surefoot.model.builder.parts import WORLD
+
+_LISTS = ("tendon", "actuator", "equality", "sensor", "keyframe")
+_IN_BODIES = {tag: tag for tag in ("body", "joint", "geom", "site", "camera")}
+_IN_BODIES["freejoint"] = "joint"
+_GENERATORS = ("composite", "flexcomp", "attach")  # they make parts with new names
+
+
+class UnsupportedError(Exception):
+    """An element is sound, but cannot be simulated. It never leaves the reader."""
+
+
+class Names:
+    """Each kind of part has names of its own."""
+
+    def __init__(self, root: Element) -> None:
+        self._given: dict[str, set[str]] = defaultdict(set, body={WORLD})
+        self._made_up: dict[str, set[str]] = defaultdict(set)
+        self._tries: Counter[tuple[str, str]] = Counter()
+        self._left_out: dict[tuple[str, str], str] = {}
+        self._generator: str | None = None
+        for section in root.children:
+            if section.tag in _LISTS:
+                for element in section.children:
+                    self._register(section.tag, element)
+            elif section.tag == "worldbody":
+                self._register_tree(section)
+
+    def _register_tree(self, worldbody: Element) -> None:
+        pending = worldbody.children[::-1]
+        while pending:
+            if (element := pending.pop()).tag in ("body", "frame"):
+                pending += reversed(element.children)
+            if element.tag in _IN_BODIES:
+                self._register(_IN_BODIES[element.tag], element)
+        tags = (element.tag for element in worldbody.descendants())
+        self._generator = next((tag for tag in tags if tag in _GENERATORS), self._generator)
+
+    def _register(self, kind: str, element: Element) -> None:
+        if (name := element.attributes.get("name", "")).strip():
+            if name in self._given[kind]:
+                raise error_at(element, f"another {kind} has this name")
+            self._given[kind].add(name)
+
+    @property
+    def are_complete(self) -> bool:
+        """Whether every body and joint that MuJoCo would make is here."""
+        return self._generator is None
+
+    def of(self, attributes: Attributes, kind: str, suggestion: str) -> str:
+        return attributes.text("name", "") or self.new(kind, suggestion)
+
+    def new(self, kind: str, suggestion: str) -> str:
+        name = suggestion
+        while name in self._given[kind] or name in self._made_up[kind]:
+            self._tries[kind, suggestion] += 1
+            name = f"{suggestion}_{self._tries[kind, suggestion] + 1}"
+        self._made_up[kind].add(name)
+        return name
+
+    def leave_out(self, kind: str, name: str, why: str) -> None:
+        """Whatever refers to it is then unsupported too."""
+        self._left_out[kind, name] = why
+
+    def is_left_out(self, kind: str, name: str) -> bool:
+        return (kind, name) in self._left_out
+
+    def referred(self, attributes: Attributes, attribute: str, kind: str) -> str:
+        name = attributes.text(attribute)
+        if why := self._left_out.get((kind, name)):
+            raise UnsupportedError(f"its {kind} {name!r} {why}")
+        if name in self._given[kind]:
+            return name
+        if self._generator:
+            raise UnsupportedError(f"its {kind} {name!r} may be part of a <{self._generator}>")
+        raise attributes.error(unknown_name(kind, name, sorted(self._given[kind])))
