@@ -1,55 +1,28 @@
 """`surefoot doctor`."""
 
-from surefoot.cli.common import (
-    Control,
-    Decompose,
-    Dt,
-    Dtype,
-    Floating,
-    Ground,
-    MissingMeshes,
-    PackagePaths,
-    Robot,
-    SelfCollision,
-    Unsupported,
-    console,
-    load_robot,
-)
+from typing import Any
+
+from surefoot.cli.common import Control, Dt, Dtype, Robot, console
+from surefoot.cli.loading import load_robot, with_load_flags
 from surefoot.diagnosis.doctor import CHECKS, examine
 from surefoot.simulation.simulator import Simulator
 
 
+@with_load_flags
 def doctor(
     robot: Robot,
-    floating: Floating = None,
-    ground: Ground = None,
-    self_collision: SelfCollision = None,
-    decompose: Decompose = False,
     control: Control = None,
     kp: float | None = None,
     kd: float | None = None,
     armature: float | None = None,
     dt: Dt = None,
     dtype: Dtype = "float32",
-    missing_meshes: MissingMeshes = "error",
-    unsupported: Unsupported = None,
-    package_paths: PackagePaths = None,
+    *,
+    loading: dict[str, Any],
 ) -> None:
     """Look for trouble in a robot, shake it, and say what to change."""
-    model = load_robot(
-        robot,
-        floating=floating,
-        ground=ground,
-        self_collision=self_collision,
-        decompose=decompose,
-        control=control or ("position" if kp is not None else None),
-        kp=kp,
-        kd=kd,
-        armature=armature,
-        missing_meshes=missing_meshes,
-        unsupported=unsupported,
-        package_paths=package_paths,
-    )
+    control = control or ("position" if kp is not None else None)
+    model = load_robot(robot, **loading, control=control, kp=kp, kd=kd, armature=armature)
     findings = examine(Simulator(model, dt, dtype))
     for check in CHECKS:
         found = [str(finding) for finding in findings if finding.check == check]

@@ -3,35 +3,22 @@
 import warnings
 from collections import Counter
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 from rich.table import Table
 
-from surefoot.cli.common import (
-    Decompose,
-    Floating,
-    Ground,
-    MissingMeshes,
-    PackagePaths,
-    Robot,
-    SelfCollision,
-    console,
-    load_robot,
-)
+from surefoot.cli.common import Robot, console
+from surefoot.cli.loading import load_robot, with_load_flags
 from surefoot.errors import FileError, SurefootWarning
 from surefoot.model.defaults import greatest_forces
 from surefoot.model.model import Model
 
 
+@with_load_flags
 def inspect(
     robot: Robot,
-    floating: Floating = None,
-    ground: Ground = None,
-    self_collision: SelfCollision = None,
-    decompose: Decompose = False,
-    missing_meshes: MissingMeshes = "error",
     unsupported: Annotated[
         str | None,
         typer.Option(
@@ -40,21 +27,12 @@ def inspect(
             show_default="show the rest",
         ),
     ] = None,
-    package_paths: PackagePaths = None,
     strict: Annotated[bool, typer.Option("--strict", help="Refuse what needs a repair.")] = False,
+    *,
+    loading: dict[str, Any],
 ) -> None:
     """Show the tree, masses, limits and import report of a robot, or of a saved .npz model."""
-    read = partial(
-        load_robot,
-        robot,
-        floating=floating,
-        ground=ground,
-        self_collision=self_collision,
-        decompose=decompose,
-        missing_meshes=missing_meshes,
-        package_paths=package_paths,
-        strict=strict,
-    )
+    read = partial(load_robot, robot, **loading, strict=strict)
     refusal = None
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).* was repaired: ", SurefootWarning)  # listed below

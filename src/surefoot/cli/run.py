@@ -1,30 +1,13 @@
 """`surefoot run`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
-from surefoot.cli.common import (
-    Control,
-    Decompose,
-    DeviceName,
-    Dt,
-    Dtype,
-    Floating,
-    Ground,
-    MissingMeshes,
-    PackagePaths,
-    Robot,
-    SelfCollision,
-    Threads,
-    Unsupported,
-    Video,
-    console,
-    load_robot,
-    unwarned_advice,
-)
+from surefoot.cli.common import Control, DeviceName, Dt, Dtype, Robot, Threads, Video, console
+from surefoot.cli.loading import load_robot, unwarned_advice, with_load_flags
 from surefoot.compiler import Cuda
 from surefoot.diagnosis.trial import run_trial
 from surefoot.diagnosis.video import save_run, video_path
@@ -35,12 +18,9 @@ from surefoot.simulation.simulator import Simulator
 _SWING, _KEYFRAME_SWING = 0.3, 0.03  # rad; a biped stays up only very near its keyframe
 
 
+@with_load_flags
 def run(
     robot: Robot,
-    floating: Floating = None,
-    ground: Ground = None,
-    self_collision: SelfCollision = None,
-    decompose: Decompose = False,
     control: Control = None,
     worlds: Annotated[int, typer.Option(help="How many copies to simulate.")] = 64,
     seconds: Annotated[float, typer.Option(help="Simulated time.")] = 1.0,
@@ -61,24 +41,13 @@ def run(
             show_default=f"{_SWING}, or {_KEYFRAME_SWING} from a keyframe",
         ),
     ] = None,
-    missing_meshes: MissingMeshes = "error",
-    unsupported: Unsupported = None,
-    package_paths: PackagePaths = None,
+    *,
+    loading: dict[str, Any],
 ) -> None:
     """Simulate a robot whose servos follow random targets near its first keyframe."""
     out = out and check_destination(out, "run")
     film = video and video_path(video)
-    model = load_robot(
-        robot,
-        floating=floating,
-        ground=ground,
-        self_collision=self_collision,
-        decompose=decompose,
-        control=control,
-        missing_meshes=missing_meshes,
-        unsupported=unsupported,
-        package_paths=package_paths,
-    )
+    model = load_robot(robot, **loading, control=control)
     if swing is None:
         swing = _KEYFRAME_SWING if model.keyframe_names else _SWING
     driven = (model if control else with_servos(model)).replace(default_q=start_of(model).q)

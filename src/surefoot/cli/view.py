@@ -1,31 +1,17 @@
 """`surefoot view`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from surefoot.cli.common import (
-    Control,
-    Decompose,
-    Dt,
-    Floating,
-    Ground,
-    MissingMeshes,
-    MovedTask,
-    PackagePaths,
-    SelfCollision,
-    Unsupported,
-    console,
-    load_options,
-    naming_flags,
-    only_given,
-    unwarned_advice,
-)
+from surefoot.cli.common import Control, Dt, MovedTask, console, only_given
+from surefoot.cli.loading import load_options, naming_flags, unwarned_advice, with_load_flags
 from surefoot.errors import ArgumentError
 from surefoot.files import check_destination, with_suffix
 
 
+@with_load_flags
 def view(
     source: Annotated[
         str,
@@ -58,13 +44,8 @@ def view(
     task: MovedTask = None,
     dt: Dt = None,
     control: Control = None,
-    floating: Floating = None,
-    ground: Ground = None,
-    self_collision: SelfCollision = None,
-    decompose: Decompose = False,
-    missing_meshes: MissingMeshes = "error",
-    unsupported: Unsupported = None,
-    package_paths: PackagePaths = None,
+    *,
+    loading: dict[str, Any],
 ) -> None:
     """Watch a robot, a run, a failure or a policy in the browser."""
     from surefoot.view.live_robot import LiveRobot  # which imports viser
@@ -77,18 +58,9 @@ def view(
     file = html and check_destination(with_suffix("--html", html, ".html"), "page")
     for option in only_given(host=host, port=port) if file else only_given(seconds=seconds):
         raise ArgumentError(f"--{option} has no meaning {'with' if file else 'without'} --html")
-    loading = load_options(
-        floating=floating,
-        ground=ground,
-        self_collision=self_collision,
-        decompose=decompose,
-        control=control,
-        missing_meshes=missing_meshes,
-        unsupported=unsupported,
-        package_paths=package_paths,
-    )
+    options = load_options(**loading, control=control)
     with naming_flags():
-        opened = open_source(source, only_given(dt=dt, robot=robot, task=task), loading)
+        opened = open_source(source, only_given(dt=dt, robot=robot, task=task), options)
     if isinstance(opened, LiveRobot) and (advice := unwarned_advice(opened.model)):
         console.print(f"Loaded {opened.model.name}{advice}.")
     player = Player(opened, world)
