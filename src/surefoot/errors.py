@@ -37,9 +37,13 @@ class DeviceMemoryError(DeviceError, MemoryError):
 
 
 class WorldError(SurefootError):
-    """A world was flagged, and the simulator was made with `on_failure="raise"`."""
+    """A world was flagged under `on_failure="raise"`, or a task's worlds cannot go on.
 
-    failures: tuple[Any, ...] = ()  # a `Failure` for each of the first few worlds
+    Attributes:
+        failures: A `Failure` for each of the first few flagged worlds. It may be empty.
+    """
+
+    failures: tuple[Any, ...] = ()
 
 
 class SurefootWarning(UserWarning):

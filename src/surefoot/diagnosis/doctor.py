@@ -29,6 +29,14 @@ _SHAKE_WORLDS, _SHAKE_SECONDS, _SHAKE_HOLD = 64, 2.0, 0.05
 
 @dataclass(frozen=True)
 class Finding:
+    """One problem that `examine` found. It prints as two lines.
+
+    Attributes:
+        check: The name of the check that found it, such as "inertias" or "shake test".
+        problem: What is wrong, with the names of the bodies, joints or actuators.
+        remedy: What to change.
+    """
+
     check: str
     problem: str
     remedy: str
@@ -41,10 +49,16 @@ Problems = Iterator[tuple[str, str]]
 
 
 def examine(sim: Simulator) -> list[Finding]:
-    """Check a simulator's model at its dt and dtype, and shake it. An empty list is good news.
+    """Look for trouble in a simulator's model, and shake it with bang-bang controls.
 
-    It starts in the first keyframe. The simulator's own controller, force field and cost are left
-    out.
+    The checks start in the model's first keyframe, or else in its default pose. They run on the
+    CPU, without the simulator's controller, force field and cost.
+
+    Args:
+        sim: The simulator whose model, `dt` and `dtype` are checked.
+
+    Returns:
+        The findings, in the order of the checks. It is empty if all is well.
     """
     if not isinstance(sim, Simulator):
         raise ArgumentError(f"sim must be a Simulator, not {type(sim).__name__}")

@@ -43,8 +43,25 @@ def check_gradients(
 ) -> GradientReport:
     """Compare the gradients of a rollout with central differences in float64, and print a table.
 
-    The loss is a fixed random sum of the path and `outputs`, or has the derivatives `seeds`, which
-    are named like the arguments of `Tape.backward`. `tolerance` is the relative error allowed.
+    Each input is nudged along one random direction, and the controls along one for each of up to
+    eight stretches of time.
+
+    Args:
+        sim: The simulator to check, of either precision.
+        state: The worlds' first state.
+        ctrls: (T, worlds, nu), or (T, nu) for all worlds, in the actuators' units.
+        substeps: The number of steps for which each control is held.
+        params: Overrides of parameters by name, as in `Simulator.rollout`. Each is checked too.
+        forces: (T, worlds, nbody, 6), or (T, nbody, 6) for all worlds: external forces in N and
+            torques in N m, as in `Simulator.rollout`.
+        outputs: The names of outputs to compute, which the loss then includes.
+        seeds: The derivatives of the loss, named and shaped like the arguments of `Tape.backward`.
+            By default the loss is a fixed random sum of the path's states and outputs.
+        tolerance: The largest relative error that passes.
+        verbose: Whether to print the report.
+
+    Returns:
+        The report, whose `ok` says whether every comparison passed.
     """
     if not isinstance(sim, Simulator):
         raise ArgumentError(f"sim must be a Simulator, not {type(sim).__name__}")

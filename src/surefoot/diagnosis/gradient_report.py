@@ -18,16 +18,27 @@ _ADVICE = {
 
 
 class Comparison(NamedTuple):
-    """The derivative along one random direction of one input, in the world where it is worst."""
+    """The derivative along one random direction of one input, in the world where it is worst.
+
+    Attributes:
+        input: The input's name, such as "q", "body_mass" or "ctrl[0:13]".
+        world: The index of that world.
+        gradient: The directional derivative of the loss, from the backward pass.
+        difference: The central difference that came nearest to it.
+        error: Their relative error, beyond what rounding explains.
+        nudge: The step of that difference, relative to the input's typical size.
+        split_at: The first control whose steps any nudge splits differently, or None.
+        verdict: "ok", "jump", "kink", "chaos" or "WRONG".
+    """
 
     input: str
     world: int
     gradient: float
     difference: float
-    error: float  # relative, beyond the rounding of the difference
-    nudge: float  # the one whose difference came nearest
-    split_at: int | None  # the first control whose steps are split differently after any nudge
-    verdict: str  # "ok", "jump", "kink", "chaos" or "WRONG"
+    error: float
+    nudge: float
+    split_at: int | None
+    verdict: str
 
 
 def explain_mismatch(gradient: float, differences: Floats, kink: float, growth: float) -> str:
@@ -44,13 +55,26 @@ def explain_mismatch(gradient: float, differences: Floats, kink: float, growth: 
 
 @dataclass(frozen=True)
 class GradientReport:
+    """What `check_gradients` found. It prints as a table, with advice.
+
+    Attributes:
+        rows: A comparison for each input, with the fields `input`, `world`, `gradient`,
+            `difference`, `error`, `nudge`, `split_at` and `verdict`.
+        flagged: The indices of the worlds that failed, and so are in no row.
+        growth: For a few controls t, the factor by which a gradient of the last state has grown
+            when it reaches the state before t, in the worst world.
+        precision_error: The error of a float32 simulator's gradient, relative to the float64
+            gradient. None for a float64 simulator.
+    """
+
     rows: tuple[Comparison, ...]
-    flagged: tuple[int, ...]  # worlds that failed, and so are in no row
-    growth: dict[int, float]  # the largest norm of a last-state gradient by the state at control t
-    precision_error: float | None  # of a float32 simulator's own gradient, relative to float64
+    flagged: tuple[int, ...]
+    growth: dict[int, float]
+    precision_error: float | None
 
     @property
     def ok(self) -> bool:
+        """Whether no world was flagged and every row's verdict is "ok"."""
         return not self.flagged and all(row.verdict == "ok" for row in self.rows)
 
     def __str__(self) -> str:

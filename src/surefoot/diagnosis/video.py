@@ -40,7 +40,15 @@ def stride(period: float) -> int:
 
 
 def save_video(path: PathLike, pictures: Iterable[Picture], fps: float = RATE) -> None:
-    """Each picture is (height, width, 3) bytes, as `Simulator.render` gives them."""
+    """Write pictures as a GIF, or as an MP4, which needs the extra `video`.
+
+    Args:
+        path: A name that ends in .gif or .mp4, in a folder that exists. A file that is there is
+            replaced only if it is empty or a video that Surefoot wrote.
+        pictures: One or more RGB arrays of uint8, all of one shape (height, width, 3), as
+            `Simulator.render` gives them. An MP4 needs an even height and width.
+        fps: Pictures per second, from 0.01 up to 50 for a GIF and 1000 for an MP4.
+    """
     file, fps = video_path(path), checks.number("fps", fps)
     encode, most = (_gif, _MAX_GIF_RATE) if file.suffix.lower() == ".gif" else (_mp4, _MAX_RATE)
     if not _LEAST_RATE <= fps <= most:

@@ -38,15 +38,27 @@ def evaluate(
     task: TaskName | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """The task's metrics, as means over every step of each episode up to its end.
+    """Score a trained policy on new episodes, without exploration and with the task's full physics.
 
     Args:
-        engine: "mujoco" takes the physics from MuJoCo, and all else from the task.
-        disturbed: Keep what `Task.for_evaluation` would turn off.
-        plot: Where to draw the metrics of the first few episodes, as PNG.
-        video: Where to film the first episode, as GIF or MP4.
-        task: Where the task is, if not where the checkpoint says.
-        options: The task's, in place of those that it was trained with.
+        folder: The folder that `train` wrote, or its checkpoint. An unfinished run gives a warning.
+        episodes: How many to run, all at once.
+        seed: Chooses the episodes. No value gives those of a training.
+        engine: "surefoot", or "mujoco" to take the physics from MuJoCo and all else from the task.
+        disturbed: Keep the pushes and randomisation that `Task.for_evaluation` would turn off.
+        plot: A .png file in which to draw the metrics over the first 4 s of three episodes.
+        video: A .gif or .mp4 file in which to film the first episode.
+        device: Where to simulate: "cpu", "cuda" or "cuda:N". The policy runs on the CPU.
+        threads: The number of the simulation's threads; by default one for each core.
+        task: Where the task is, if not where the checkpoint says, in any form that `train` takes.
+        options: Options of the task, in place of those that it was trained with.
+
+    Returns:
+        Each of the task's metrics by name, as its mean over all steps up to each episode's end: a
+        number, a list for a vector, or None if it never counted. The task's `termination_metric`,
+        "flagged_rate" and "cut_short_rate" are the fractions of episodes that terminated, that
+        were flagged, and that the task truncated early. "mean_return" is the mean of the episodes'
+        undiscounted sums of rewards, and "episodes" and "engine" repeat the arguments.
     """
     picture = None if plot is None else plot_path(with_suffix("plot", plot, ".png"))
     film = None if video is None else video_path(video)

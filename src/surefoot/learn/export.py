@@ -17,7 +17,22 @@ _OPSET, _IR_VERSION = 13, 7  # old enough for the runtimes on robots
 
 
 def export(folder: PathLike, out: PathLike, *, task: TaskName | None = None) -> dict[str, Any]:
-    """Returns the description, which is also the model's metadata "surefoot", as JSON."""
+    """Write a trained policy as ONNX, with its normalisation inside.
+
+    The input "observation" is (batch, observation size), and the output "action" is
+    (batch, action size), from −1 to 1. Both are float32.
+
+    Args:
+        folder: The folder that `train` wrote, or its checkpoint. An unfinished run gives a warning.
+        out: A name that ends in .onnx. A file that is there is replaced only if it is empty or a
+            policy that Surefoot wrote.
+        task: Where the task is, if not where the checkpoint says, in any form that `train` takes.
+
+    Returns:
+        The description, which the ONNX metadata "surefoot" also holds, as JSON: "version", "task",
+        "period" (s between actions), "observation" (each part's [start, stop] columns),
+        "action_size", and the task's "notes" and "constants".
+    """
     with needs_extra("export", "train"):
         from onnx import TensorProto, checker, helper, numpy_helper
 

@@ -34,25 +34,57 @@ _MAX_HEADER_BYTES = 10**8  # safetensors' own limit
 
 @dataclass
 class Run:
-    """All that it takes to use a policy, and to go on training it."""
+    """A training's checkpoint: all that it takes to use its policy, and to go on training it.
+
+    Attributes:
+        task_name: A built-in task's short name, or where to import the task from.
+        options: The task's options, by name.
+        algo: "shac" or "ppo".
+        seed: The training's seed.
+        settings: All the trainer's settings, by name.
+        interface: The task as it was trained: the names and shapes of the parts of its
+            "observation", "privileged" values and "state", its "action_size", and "period" in s.
+        rounds_done: How many rounds, of `horizon` actions in each world, have been trained on.
+        history: The learning curve. Each point has the "samples" and "seconds" of training so far,
+            and means per step, such as "reward".
+        tensors: The state of the networks, the optimisers and the worlds, by name, on the CPU.
+    """
 
     task_name: str
-    options: dict[str, Any]  # the task's
+    options: dict[str, Any]
     algo: str
     seed: int
     settings: dict[str, Any]
-    interface: dict[str, Any] = field(default_factory=dict)  # of the task when it was trained
+    interface: dict[str, Any] = field(default_factory=dict)
     rounds_done: int = 0
-    history: list[dict[str, float]] = field(default_factory=list)  # the learning curve
+    history: list[dict[str, float]] = field(default_factory=list)
     tensors: dict[str, Tensor] = field(default_factory=dict)
 
     @staticmethod
     def of(task: Task, algo: str, seed: int, settings: dict[str, Any]) -> Run:
+        """Make a run that has not been trained yet.
+
+        Args:
+            task: The task, whose name and options are stored.
+            algo: "shac" or "ppo".
+            seed: The training's seed.
+            settings: All the trainer's settings, by name.
+
+        Returns:
+            A run without an interface, a history or tensors.
+        """
         return Run(name_of(task), options_of(task), algo, seed, json.loads(json.dumps(settings)))
 
     @staticmethod
     def finished(folder: PathLike) -> Run:
-        """`load`, with a warning if the training has stopped short of its budget."""
+        """`load`, with a warning if the training has stopped short of its budget of samples.
+
+        Args:
+            folder: The folder that `train` wrote, or its checkpoint.
+
+        Returns:
+            The run, finished or not.
+        """
         run = Run.load(folder)
         if (done := run.history[-1]["samples"] if run.history else 0) < run.settings["samples"]:
             warnings.warn(
@@ -65,16 +97,31 @@ class Run:
 
     @property
     def task_class(self) -> str:
+        """The name of the task's class, found without importing it."""
         built_in = BUILT_IN.get(self.task_name)
         return (built_in.path if built_in else self.task_name).rpartition(":")[2]
 
     def task(self, moved: TaskName | None = None, changes: Mapping[str, Any] | None = None) -> Task:
-        """For a task of your own this imports what the checkpoint names, unless it has `moved`."""
+        """Make the run's task again. This imports the module or file that the checkpoint names.
+
+        Args:
+            moved: Where to find the task instead, in any form that `train` takes. An instance keeps
+                its own options.
+            changes: Options by name, in place of the stored ones.
+
+        Returns:
+            The task, before `for_training` or `for_evaluation`.
+        """
         stored = {} if isinstance(moved, Task) else self.options
         return make_task(moved or self.task_name, **{**stored, **(changes or {})})
 
     def require_fit(self, runner: Runner, *, to_train: bool = False) -> None:
-        """A policy is of no use once its inputs or outputs mean something else."""
+        """Raise `ArgumentError` if the task's observation, action size or period has changed.
+
+        Args:
+            runner: The task as it is now, traced.
+            to_train: Also compare the privileged values and the state, which resuming needs.
+        """
         needed = ["observation", "action_size", "period"] + ["privileged", "state"] * to_train
         for name in needed:
             if (now := interface_of(runner)[name]) != (then := self.interface[name]):
@@ -83,7 +130,12 @@ class Run:
                 )
 
     def policy(self) -> Policy:
-        """On the CPU: from raw observations to actions, without exploration."""
+        """Make the trained policy, on the CPU, without exploration and with its weights frozen.
+
+        Returns:
+            A PyTorch module from raw observations, (..., observation size), to actions from −1 to
+            1, (..., action size). Both are float32.
+        """
         prefix = "policy."
         own = {n.removeprefix(prefix): t for n, t in self.tensors.items() if n.startswith(prefix)}
         hidden = self.settings["policy_layers"]
@@ -94,7 +146,11 @@ class Run:
         return policy.requires_grad_(False)
 
     def save(self, folder: Path) -> None:
-        """One file, replaced atomically. It holds the task's models and terrains too."""
+        """Write the checkpoint atomically, as one file with the task's models and terrains.
+
+        Args:
+            folder: Where to write checkpoint.safetensors. It is made if need be.
+        """
         header = {"format": _FORMAT, "version": VERSIONS["checkpoint"], "sha256": _BLANK.decode()}
         header |= {name: getattr(self, name) for name in _HEADER}
         options, models = dict(self.options), {}
@@ -115,6 +171,14 @@ class Run:
 
     @staticmethod
     def load(folder: PathLike) -> Run:
+        """Read a checkpoint, without importing its task. A missing or damaged one is a `FileError`.
+
+        Args:
+            folder: The folder that `train` wrote, or its checkpoint.
+
+        Returns:
+            The run.
+        """
         path = as_path("folder", folder)
         path = path if path.is_file() else path / CHECKPOINT
         if not path.is_file():

@@ -46,20 +46,27 @@ def train(
     threads: int | None = None,
     on_progress: Callable[[Run, Task], object] | None = None,
 ) -> Run:
-    """Train a policy, and keep its checkpoint, logs and learning curve in the folder `out`.
-
-    The folder is refused while another training is using it.
+    """Train a policy, and keep its checkpoint, logs and learning curve in a folder.
 
     Args:
         task: A short name, an id, "module:Class", "file.py:Class", a class or an instance.
+        out: The folder, which is made if need be. It is refused while another training is using
+            it, or if it holds a checkpoint and `resume` is false.
         algo: "shac" or "ppo"; by default the task's `trainer`.
-        seed: By default 0.
-        options: The task's.
-        settings: The trainer's, in place of its own and the task's defaults.
+        seed: Seeds the weights, the episodes and the exploration; by default 0.
+        options: The task's options, by name.
+        settings: The trainer's settings by name, such as "samples" and "worlds". They replace its
+            defaults and those of the task's `training`.
         resume: Go on from the folder's checkpoint, if it has one. What is given must agree with
             it, and what is left out comes from it.
-        threads: For the simulation; by default this process's share of the cores.
-        on_progress: Called on the first rank at the start, and at each new point of the curve.
+        device: Where to simulate and train: "cpu", "cuda" or "cuda:N".
+        threads: The number of the simulation's threads; by default this process's share of the
+            cores.
+        on_progress: Called with the run and the task, on rank 0 only: at the start, and at each
+            new point of the learning curve.
+
+    Returns:
+        The finished run, as its checkpoint holds it.
     """
     refuse_while_importing("train")
     folder = as_path("out", out)

@@ -35,16 +35,21 @@ def show(
     host: str = LOOPBACK,
     port: int | None = None,
 ) -> Viewer:
-    """Serve a viewer in the background. Without a `path` it has sliders and live physics.
-
-    That starts in the model's first keyframe, and a motor is driven as a position servo.
+    """Serve a viewer to the browser, in the background.
 
     Args:
-        path: A rollout's `Path`, or `q` of shape (T, worlds, nq) or (T, nq).
-        period: The time between its states, in s.
-        world: The one to begin with; by default the first that is flagged, or 0.
-        shapes: "visual" or "collision".
-        port: By default 8080, or any other if that is taken.
+        model: The model to draw.
+        path: A rollout's `Path`, or `q` of shape (T, worlds, nq) or (T, nq). Without it the
+            viewer has sliders and live physics: the model starts in its first keyframe, and each
+            motor is driven as a position servo.
+        period: The time between the path's states, in s.
+        world: The index of the world to begin with; by default the first that is flagged, or 0.
+        shapes: Which to begin with: "visual" or "collision".
+        host: The address to listen on. Whoever can reach it can watch and use the controls.
+        port: By default 8080, or any free port if that is taken.
+
+    Returns:
+        The viewer, which serves at its `url` until it is closed.
     """
     checks.one_of("shapes", shapes, SHAPES)
     return Viewer(Player(_source(model, path, period), world), shapes, host, port)
@@ -58,7 +63,18 @@ def export(
     world: int | None = None,
     shapes: str = "visual",
 ) -> Page:
-    """A page that plays one world of a path offline. The arguments are those of `show`."""
+    """Make a page that plays one world of a path, with no server and no network.
+
+    Args:
+        model: The model to draw.
+        path: A rollout's `Path`, or `q` of shape (T, worlds, nq) or (T, nq).
+        period: The time between its states, in s.
+        world: The index of the world to play; by default the first that is flagged, or 0.
+        shapes: Which to draw: "visual" or "collision".
+
+    Returns:
+        The page, to `save` or to show in a notebook. A path of over 3,000 states is thinned evenly.
+    """
     checks.one_of("shapes", shapes, SHAPES)
     if path is None:
         raise ArgumentError("a page needs a path of states, not None")

@@ -15,11 +15,21 @@ MAX_FRAMES = 3000  # beyond which a page holds only every second one, or every t
 
 @dataclass(frozen=True)
 class Page:
-    """A notebook shows it when it is a cell's last value."""
+    """A page that plays a path offline. A notebook shows it when it is a cell's last value.
+
+    Attributes:
+        html: The whole document, with its scripts and meshes.
+    """
 
     html: str = field(repr=False)
 
     def save(self, path: PathLike) -> None:
+        """Write the page to a file.
+
+        Args:
+            path: A name that ends in .html. A file that is there is replaced only if it is empty or
+                a page that Surefoot wrote.
+        """
         write_file(with_suffix("the page's file", path, ".html"), "page", self.html.encode())
 
     def _repr_html_(self) -> str:

@@ -16,7 +16,17 @@ _DRAWING_TIME = 1 / 50  # s
 
 
 class Viewer:
-    """It serves at `url` until `close`, or the end of a `with` block."""
+    """A running viewer, which `show` makes. It serves until `close`, or the end of a `with` block.
+
+    Args:
+        player: What to play, and which frame is on show.
+        shapes: Which to begin with: "visual" or "collision".
+        host: The address to listen on.
+        port: None takes 8080, or any free port if that is taken.
+
+    Attributes:
+        url: The address to open in a browser.
+    """
 
     def __init__(self, player: Player, shapes: str, host: str, port: int | None) -> None:
         self._player, self._server = player, Server(host, port)
@@ -42,12 +52,13 @@ class Viewer:
         return f"Viewer({self.url!r})"
 
     def wait(self) -> None:
-        """Serve until Ctrl+C, and then close."""
+        """Block until Ctrl+C or `close`, and then close the viewer."""
         with self, contextlib.suppress(KeyboardInterrupt):
             while not self._closed.wait(0.5):  # on Windows an endless wait is deaf to Ctrl+C
                 pass
 
     def close(self) -> None:
+        """Stop serving, and free the port. A second call does nothing."""
         if not self._closed.is_set():
             self._closed.set()
             self._thread.join()
