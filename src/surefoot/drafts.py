@@ -1,4 +1,4 @@
-"""Write a file whole or not at all, and clear what killed writers have left."""
+"""Write a file atomically, through a temporary draft, and delete the drafts of killed writers."""
 
 import fnmatch
 import os
@@ -16,15 +16,15 @@ _IN_DRAFT = {"draft", "lock"}
 
 
 @contextmanager
-def draft_of(path: Path) -> Iterator[BinaryIO]:
-    """Open a draft that takes the place of `path`, by an atomic rename, once it is complete."""
-    real = Path(os.path.realpath(path))  # a link stays a link
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """Open a draft that is renamed to `path` when the block ends without an error."""
+    real = Path(os.path.realpath(path))  # replace a symbolic link's target, not the link
     real.parent.mkdir(parents=True, exist_ok=True)
     clear_stale_drafts(real.parent)
     with ExitStack() as stack:
         folder = Path(tempfile.mkdtemp(dir=real.parent, prefix=".draft"))
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
-        with suppress(OSError):  # where a disk has no locks, nobody can clear the draft either
+        with suppress(OSError):  # on a file system without locks, no other process can clear it
             stack.enter_context(FileLock(folder / "lock"))
         with (draft := folder / "draft").open("wb") as file:
             yield file
@@ -36,10 +36,12 @@ def draft_of(path: Path) -> Iterator[BinaryIO]:
 
 
 def clear_stale_drafts(folder: Path, patience: float = 600.0) -> None:
-    """Delete what killed writers have left. A live writer holds the lock beside its draft.
+    """Delete the drafts that killed writers have left. A live writer holds its draft's lock.
 
     Args:
-        patience: For how many seconds a draft that lacks either file is taken to be in use.
+        folder: Where the writers' destinations are.
+        patience: For how many seconds a draft's folder that lacks the draft or the lock is assumed
+            to be in use.
     """
     for name in fnmatch.filter(os.listdir(folder), ".draft" + "[a-z0-9_]" * 8):  # noqa: PTH208
         with suppress(OSError):  # its lock is held, its writer has finished, or it is no folder

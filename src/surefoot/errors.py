@@ -51,13 +51,14 @@ class SurefootWarning(UserWarning):
 
 
 def missing_extra(feature: str, package: str, extra: str) -> str:
+    """The message for a `feature` whose optional `package` is missing, with the install command."""
     return f"{feature} needs {package}, of the extra {extra!r}; {_how_to_install(extra)}"
 
 
 def _how_to_install(extra: str) -> str:
-    """The command names the extra's packages, and the Python that is running.
+    """The command that installs the extra's packages into the running Python.
 
-    It never names Surefoot, which is not on PyPI, and whose clone or wheel may be gone by now.
+    It does not name Surefoot, which is not on PyPI, and whose clone or wheel may be gone by now.
     """
     from importlib import metadata  # slow to import
 
@@ -71,8 +72,8 @@ def _how_to_install(extra: str) -> str:
     python = (
         sys.executable if re.fullmatch(r"[\w./\\:-]+", sys.executable) else f'"{sys.executable}"'
     )
-    is_uvs = installer.strip() == "uv"  # whose environments have no pip
-    install = f"uv pip install --python {python}" if is_uvs else f"{python} -m pip install"
+    is_uv = installer.strip() == "uv"  # uv's environments have no pip
+    install = f"uv pip install --python {python}" if is_uv else f"{python} -m pip install"
     if not packages:  # it runs from its source, without being installed
         return f'in Surefoot\'s folder, run: {install} -e ".[{extra}]"'
     return f"run: {install} {packages}"
@@ -80,7 +81,7 @@ def _how_to_install(extra: str) -> str:
 
 @contextmanager
 def needs_extra(feature: str, extra: str) -> Iterator[None]:
-    """Turn a failed import into the command that mends it."""
+    """Turn a failed import into an error that gives the command to install the extra."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -94,7 +95,7 @@ class MissingKeyError(ArgumentError, KeyError):
     __str__ = Exception.__str__  # KeyError would quote the message
 
 
-# By its spelling alone, "dof_damping" is nearest to "tendon_damping".
+# MuJoCo's prefixes, and ours. Without them, "dof_damping" would suggest "tendon_damping".
 _MUJOCO_PREFIXES = {"dof": "joint", "jnt": "joint", "geom": "shape"}
 
 

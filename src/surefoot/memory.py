@@ -11,7 +11,7 @@ _SURELY_FITS = 2**26  # bytes; asking the system takes longer than a small call
 
 
 def require_memory(what: str, size: float) -> None:
-    """Refuse `size` bytes that are not free. The system may grant them, and then kill us."""
+    """Raise unless `size` bytes are free. The system may overcommit, and then kill the process."""
     if size > _SURELY_FITS and size > (free := free_memory()):
         raise ArgumentError(
             f"{what} would take {size / 2**30:,.2f} GiB of memory, and {free / 2**30:,.2f} GiB is "
@@ -20,7 +20,7 @@ def require_memory(what: str, size: float) -> None:
 
 
 def free_memory() -> float:
-    """In bytes, within the limits of this process and of its container or job."""
+    """The bytes that are free, within the limits of this process and of its container or job."""
     import psutil  # slow to import
 
     free: float = psutil.virtual_memory().available + psutil.swap_memory().free
@@ -34,7 +34,7 @@ def free_memory() -> float:
 
 
 def _cgroup_limit(root: Path) -> float:
-    """The least of those of this process's group and of the groups above it, in either version."""
+    """The least memory limit, in bytes, of this process's cgroup and its ancestors, in v1 or v2."""
     least = math.inf
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():

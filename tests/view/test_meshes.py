@@ -6,7 +6,7 @@ import trimesh
 
 import surefoot as sf
 from surefoot.view import meshes
-from surefoot.view.terrain import ruling
+from surefoot.view.terrain import grid_lines
 
 CORNERS = np.array([[1, 1, 1], [2, 1, 1], [1, 3, 1], [1, 1, 4.0]])
 
@@ -68,6 +68,6 @@ def test_a_body_whose_mesh_cannot_be_read_shows_its_shapes(tmp_path, content):
 def test_the_net_over_a_slope_lies_on_it():
     builder, slope = sf.Builder(), sf.Terrain([[0, 0.5], [1, 1.5]], 4.0)
     builder.add_terrain(slope)
-    x, y, z = ruling(builder.build(), 0).reshape(-1, 3).T
+    x, y, z = grid_lines(builder.build(), 0).reshape(-1, 3).T
     assert len(set(x)) == len(set(y)) == 33
     np.testing.assert_allclose(z, slope.height(x, y), atol=0.003)

@@ -58,7 +58,7 @@ def test_a_run_holds_its_model_and_shows_its_forces(tmp_path):
     frames = play(file, world=2).frames
     assert len(frames) == 20 and sum(len(frame.forces) for frame in frames) > 20
     for frame, forces in zip(frames, path.contact_force[:, 2], strict=True):
-        np.testing.assert_array_equal(frame.forces, forces[frame.pressed_bodies])
+        np.testing.assert_array_equal(frame.forces, forces[frame.contact_bodies])
         assert np.abs(frame.force_points[:, 2]).max(initial=0) < 0.01
 
 
@@ -154,7 +154,7 @@ def test_a_policy_follows_its_sliders(command):
     frames, model = player.record(3.0), player.source.model
     travel = (frames[-1].poses - frames[50].poses)[model.joint_body[0], :2]
     np.testing.assert_allclose(travel / 2.0, command, atol=0.15)
-    lift = np.mean([x.forces[x.pressed_bodies > 0, 2].sum() for x in frames[50:]])
+    lift = np.mean([x.forces[x.contact_bodies > 0, 2].sum() for x in frames[50:]])
     assert lift == pytest.approx(9.81 * model.body_mass.sum(), rel=0.1)
 
 

@@ -56,7 +56,7 @@ Video: TypeAlias = Annotated[
 ]
 
 
-def pairs(texts: list[str] | None) -> dict[str, Any]:
+def parse_pairs(texts: list[str] | None) -> dict[str, Any]:
     for text in texts or ():
         if "=" not in text:
             raise ArgumentError(f"expected NAME=VALUE, not {text!r}")
@@ -65,7 +65,7 @@ def pairs(texts: list[str] | None) -> dict[str, Any]:
 
 
 def parse_value(text: str) -> Any:
-    """JSON, a list with commas, or else the text itself."""
+    """Parse JSON, a list with commas, or else the text itself."""
     try:
         return json.loads(text)
     except ValueError:

@@ -15,7 +15,7 @@ from surefoot.cli.common import (
     TrainingFolder,
     Video,
     console,
-    pairs,
+    parse_pairs,
 )
 
 
@@ -51,7 +51,7 @@ def evaluate(
         device=device,
         threads=threads,
         task=task,
-        options=pairs(option),
+        options=parse_pairs(option),
     )
     if as_json:
         print(json.dumps(scores))

@@ -107,7 +107,7 @@ def _joints(model: Model) -> Table:
 
 
 def _actuators(model: Model) -> Table:
-    """Those that the table of joints does not describe in full."""
+    """The actuators that the table of joints does not describe in full."""
     table = _table("Actuator", "Type", "Drives", "Gear", "Controls", "Force")
     for k, force in enumerate(greatest_forces(model)):
         tendon, gear, (lower, upper) = (

@@ -30,7 +30,7 @@ for command in (export, view, run, inspect, doctor, replay, selfcheck, compile):
 
 
 def main() -> None:
-    """Print what a user can mend as a line of text, without a traceback."""
+    """Run a command. An error that the user can fix is printed as one line, with no traceback."""
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         app(prog_name="surefoot")

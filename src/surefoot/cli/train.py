@@ -2,8 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,7 +15,7 @@ from surefoot.cli.common import (
     Unsupported,
     console,
     only_given,
-    pairs,
+    parse_pairs,
     parse_value,
 )
 
@@ -67,39 +65,34 @@ def train(
 
     angles = None if pose is None else parse_value(pose)
     options = only_given(robot=robot, pose=angles, terrain=terrain, unsupported=unsupported)
-    options |= pairs(option)
-    settings = only_given(samples=samples, worlds=worlds) | pairs(setting)
+    options |= parse_pairs(option)
+    settings = only_given(samples=samples, worlds=worlds) | parse_pairs(setting)
     name = re.sub(r"\W+", "-", task.rpartition(":")[2])
     out = out or Path("runs") / f"{name}-{algo or find_task(task).trainer}-{seed or 0}"
-    with _advising_on_interrupt(), _Bar() as bar:
-        run = learn.train(
-            task,
-            out,
-            algo=algo,
-            seed=seed,
-            options=options,
-            settings=settings,
-            resume=resume,
-            device=device,
-            threads=threads,
-            on_progress=bar.show,
-        )
+    try:
+        with _ProgressBar() as bar:
+            run = learn.train(
+                task,
+                out,
+                algo=algo,
+                seed=seed,
+                options=options,
+                settings=settings,
+                resume=resume,
+                device=device,
+                threads=threads,
+                on_progress=bar.show,
+            )
+    except KeyboardInterrupt:
+        console.print("stopped   add --resume to go on from the last checkpoint")
+        raise
     if os.environ.get("RANK", "0") == "0":
         last = run.history[-1]
         console.print(f"trained   {last['samples']:,} samples in {last['seconds']:.0f} s")
         console.print(f"saved     {out}; score it with: surefoot eval {out}")
 
 
-@contextmanager
-def _advising_on_interrupt() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        console.print("stopped   add --resume to go on from the last checkpoint")
-        raise
-
-
-class _Bar(Progress):
+class _ProgressBar(Progress):
     """Where the output is no terminal, it prints a line for each tenth of the run."""
 
     def __init__(self) -> None:

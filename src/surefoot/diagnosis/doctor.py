@@ -20,9 +20,9 @@ from surefoot.physics.layout import Layout
 from surefoot.simulation.simulator import Simulator
 
 _MASS_RATIO = 1e4
-_WIDEST_GYRATION = 2.0  # m
+_MAX_GYRATION_RADIUS = 2.0  # m
 _DEEP_OVERLAP = 1e-3  # m; a pile at rest is pressed together by less
-_COARSEST_POSITION = 1e-4  # m: contacts feel a coarser rounding
+_COARSEST_POSITION = 1e-4  # m; a coarser rounding disturbs contacts
 _SINGLE_PRECISION_ERROR = 1e-2
 _SHAKE_WORLDS, _SHAKE_SECONDS, _SHAKE_HOLD = 64, 2.0, 0.05
 
@@ -92,10 +92,10 @@ def _inertias(sim: Simulator) -> Problems:
     ]:
         yield f"no real body has the inertia of {_listed(names)}", "correct body_inertia"
     if names := [
-        name for name, m, inertia in bodies if np.trace(inertia) / 2 > m * _WIDEST_GYRATION**2
+        name for name, m, inertia in bodies if np.trace(inertia) / 2 > m * _MAX_GYRATION_RADIUS**2
     ]:
         yield (
-            f"the inertia of {_listed(names)} spreads its mass beyond {_WIDEST_GYRATION:g} m",
+            f"the inertia of {_listed(names)} spreads its mass beyond {_MAX_GYRATION_RADIUS:g} m",
             "replace the placeholder with a measured inertia, or check its unit",
         )
 
@@ -126,11 +126,11 @@ def _start_pose(sim: Simulator) -> Problems:
     names = np.compress(outside, model.joint_names).tolist()
     if names:
         yield f"joints {_listed(names)} start outside their limits", f"change {pose}"
-    is_moved = (start != 0) & (
+    is_at_limit = (start != 0) & (
         (start == model.joint_lower[dofs]) | (start == model.joint_upper[dofs])
     )
-    is_moved &= not model.keyframe_names  # in which a joint is at its stop by choice
-    if names := np.compress(is_moved, model.joint_names).tolist():
+    is_at_limit &= not model.keyframe_names  # a keyframe puts a joint at its limit on purpose
+    if names := np.compress(is_at_limit, model.joint_names).tolist():
         yield (
             f"zero is outside the limits of joints {_listed(names)}, so they start against a stop",
             "give sim.state a q of your own, or replace default_q",
@@ -152,9 +152,8 @@ def _start_pose(sim: Simulator) -> Problems:
 
 
 def _efforts(sim: Simulator) -> Problems:
-    if names := np.compress(
-        np.isinf(greatest_forces(sim.model)), sim.model.actuator_names
-    ).tolist():
+    is_unlimited = np.isinf(greatest_forces(sim.model))
+    if names := np.compress(is_unlimited, sim.model.actuator_names).tolist():
         yield (
             f"actuators {_listed(names)} have no effort limit, so a policy can throw the robot",
             "set effort in the file's <limit>, or actuator_effort",
@@ -162,17 +161,17 @@ def _efforts(sim: Simulator) -> Problems:
 
 
 def _apparent_inertias(sim: Simulator) -> Floats:
-    """What each actuator feels in the default pose, with all other joints free."""
+    """The effective inertia at each actuator in the default pose, with all other joints free."""
     exact = Simulator(sim.model, dtype="float64")
     inverse = np.linalg.inv(exact.mass_matrix(exact.state())[0])
-    arms = transmissions(sim.model)
-    return np.asarray(1 / np.maximum(np.vecdot(arms @ inverse, arms), 1e-100))
+    moment_arms = transmissions(sim.model)
+    return np.asarray(1 / np.maximum(np.vecdot(moment_arms @ inverse, moment_arms), 1e-100))
 
 
 def _gains(sim: Simulator) -> Problems:
     model = sim.model
     if "position" not in model.actuator_types:
-        return  # a scene of many particles has too large a mass matrix to invert for nothing
+        return  # and skip inverting the mass matrix, which is large with many particles
     kp = np.where(np.equal(model.actuator_types, "position"), model.actuator_kp, 0)
     # A servo settles at its natural frequency, or at kp / kd if that is slower.
     rates = np.minimum(
@@ -186,16 +185,16 @@ def _gains(sim: Simulator) -> Problems:
 
 
 def _springs(sim: Simulator) -> Problems:
-    """An end that is not on a loose rigid body counts as held, so no spring is blamed wrongly."""
+    """An end that is not on a free rigid body counts as fixed, which gives no false alarm."""
     model, trees = sim.model, body_trees(sim.model)
     joints = np.bincount(trees[model.joint_body], minlength=model.nbody)
     loose = model.joint_body[[kind in LOOSE_JOINTS for kind in model.joint_types]]
     masses = np.bincount(trees, model.body_mass, model.nbody)
-    is_plain = np.isin(np.arange(model.nbody), loose) & (joints == 1) & (masses > 0)
-    mobility = np.divide(1, masses, out=np.zeros(model.nbody), where=is_plain)
+    is_free = np.isin(np.arange(model.nbody), loose) & (joints == 1) & (masses > 0)
+    inverse_mass = np.divide(1, masses, out=np.zeros(model.nbody), where=is_free)
     stiffness = model.spring_stiffness
     rates = np.minimum(
-        np.sqrt(stiffness * mobility[trees[model.spring_bodies]].sum(axis=1)),
+        np.sqrt(stiffness * inverse_mass[trees[model.spring_bodies]].sum(axis=1)),
         stiffness / np.maximum(model.spring_damping, 1e-100),
     )
     if len(stiff := np.flatnonzero(rates * sim.dt > 1)):
@@ -220,9 +219,9 @@ def _precision(sim: Simulator) -> Problems:
             f"float32 gets the acceleration of joint {joint!r} {errors.max():.0%} wrong",
             'use dtype="float64"',
         )
-    if (grain := np.spacing(np.float32(np.abs(model.default_q).max()))) > _COARSEST_POSITION:
+    if (spacing := np.spacing(np.float32(np.abs(model.default_q).max()))) > _COARSEST_POSITION:
         yield (
-            f"so far from the origin, float32 rounds positions to {grain:.2g} m",
+            f"so far from the origin, float32 rounds positions to {spacing:.2g} m",
             'start nearer the origin, or use dtype="float64"',
         )
 

@@ -1,4 +1,4 @@
-"""`check_gradients`: settle a doubt about a gradient in one line."""
+"""`check_gradients`: compare a rollout's gradients with finite differences."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -69,7 +69,7 @@ def check_gradients(
         raise ArgumentError('seeds must be a mapping, such as {"q": dloss_dq}')
     call, given = check_call(sim.engine, state, ctrls, substeps, params, forces, outputs, "all")
     call = replace(call, outputs=tuple(sorted({*call.outputs, "parts"})))
-    _require_room(sim, call, params or (), has_forces=forces is not None)
+    _require_memory(sim, call, params or (), has_forces=forces is not None)
     values = {name: arrays.to_numpy(name, array) for name, array in given.items()}
     report = _Check(sim, call, values, seeds).report(checks.positive("tolerance", tolerance))
     if verbose:
@@ -77,7 +77,7 @@ def check_gradients(
     return report
 
 
-def _require_room(sim: Simulator, call: Call, params: Iterable[str], *, has_forces: bool) -> None:
+def _require_memory(sim: Simulator, call: Call, params: Iterable[str], *, has_forces: bool) -> None:
     """A check holds about six float64 copies of each world's inputs and results."""
     inputs = call.controls * (sim.model.nu + has_forces * 6 * sim.model.nbody)
     inputs += sum(sim.engine.default(name).size for name in params)
@@ -85,7 +85,8 @@ def _require_room(sim: Simulator, call: Call, params: Iterable[str], *, has_forc
     require_memory(f"a check of {call.controls:,} controls of {call.worlds:,} worlds", 48 * numbers)
 
 
-def _by_world(terms: Floats, has_time_axis: bool) -> Floats:
+def _sum_by_world(terms: Floats, has_time_axis: bool) -> Floats:
+    """Sum over every axis but that of the worlds."""
     terms = terms.sum(axis=0) if has_time_axis else terms
     return np.asarray(terms.sum(axis=tuple(range(1, terms.ndim))))
 
@@ -94,7 +95,7 @@ class _Check:
     def __init__(
         self, sim: Simulator, call: Call, given: Arrays, seeds: Mapping[str, Any] | None
     ) -> None:
-        self._own, self._engine, self._call = sim.engine, sim.engine.in_float64(), call
+        self._original, self._engine, self._call = sim.engine, sim.engine.in_float64(), call
         self._rng = np.random.default_rng(0)
         self._inputs = [name for name in given if name not in ("q_remainder", "time", "status")]
         self._given = given | {
@@ -154,27 +155,27 @@ class _Check:
                 yield f"ctrl[{span.start}:{span.stop}]", name, direction * within
 
     def _nudged(self, name: str, change: Floats) -> tuple[Floats, Floats, Floats]:
-        """How much each world's loss rises, the rounding in that, and the change in its parts."""
+        """Each world's change in loss, its rounding error, and the change in its steps' parts."""
         given = self._given | {name: self._given[name] + change}
         results = Rollout(self._engine, self._call, given, recording=False).run()
         rise, size = np.zeros((2, self._call.worlds))
         for output, seed in self._seeds.items():
             has_time_axis = not output.startswith("final.")
-            rise += _by_world(seed * (results[output] - self._results[output]), has_time_axis)
-            size += _by_world(np.abs(seed * results[output]), has_time_axis)
+            rise += _sum_by_world(seed * (results[output] - self._results[output]), has_time_axis)
+            size += _sum_by_world(np.abs(seed * results[output]), has_time_axis)
         return rise, size * np.finfo(float).eps, np.abs(results["parts"] - self._results["parts"])
 
     def _compare(
         self, label: str, name: str, direction: Floats, tolerance: float, growth: float
     ) -> Comparison:
-        exact = _by_world(self._gradients[name] * direction, name in STEPWISE)
+        exact = _sum_by_world(self._gradients[name] * direction, name in STEPWISE)
         differences, kinks, errors = [], [], []
         resplit = np.zeros(self._results["parts"].shape)
         for nudge in _NUDGES:
             ahead, rounding, parts_ahead = self._nudged(name, nudge * direction)
             behind, _, parts_behind = self._nudged(name, -nudge * direction)
             difference = (ahead - behind) / (2 * nudge)
-            # The allowance for rounding is that of the largest nudge, or it would excuse anything.
+            # Allow for the largest nudge's rounding only: a tiny one's would hide any error.
             miss = np.maximum(np.abs(difference - exact) - 10 * rounding / _NUDGES[0], 0)
             error = miss / np.maximum(np.maximum(np.abs(exact), np.abs(difference)), 1e-300)
             errors.append(np.where(self._gradients["status"] == 0, error, -1))
@@ -196,7 +197,7 @@ class _Check:
         )
 
     def _growth(self) -> dict[int, float]:
-        """Pull a unit seed on the last state back through one span of controls at a time."""
+        """The norm of a unit gradient of the last state, pulled back to each span's start."""
 
         def norms(seeds: Arrays) -> Floats:
             return np.asarray(np.linalg.norm(np.hstack(list(seeds.values())), axis=1))
@@ -224,9 +225,9 @@ class _Check:
         return growth
 
     def _precision_error(self) -> float | None:
-        if self._own.precision is self._engine.precision:
+        if self._original.precision is self._engine.precision:
             return None
-        rollout = Rollout(self._own, self._call, self._given, recording=True)
+        rollout = Rollout(self._original, self._call, self._given, recording=True)
         rollout.run()
         own, exact = pull_back(rollout, self._seeds), self._gradients
         apart = sum(float(np.sum((own[name] - exact[name]) ** 2)) for name in self._inputs)

@@ -42,15 +42,17 @@ class Comparison(NamedTuple):
 
 
 def explain_mismatch(gradient: float, differences: Floats, kink: float, growth: float) -> str:
-    """The verdict, from differences at nudges that shrink tenfold.
+    """Say why a gradient disagrees with its central differences, whose nudges shrink tenfold.
 
-    `kink` is the least that the two one-sided slopes were ever apart.
+    Differences that settle mean a kink or a wrong gradient, and ones that grow tenfold a jump.
+    `kink` is the least gap between the two one-sided slopes, and `growth` the largest factor by
+    which a gradient grows backward in time.
     """
     misses, changes = np.abs(differences - gradient), np.abs(np.diff(differences))
     if (changes <= 0.01 * np.minimum(misses, np.abs(differences))[1:]).any():
         return "kink" if kink > misses.min() else "WRONG"
-    rises_alike = abs(differences[-1] - 10 * differences[-2]) < 0.5 * abs(differences[-1])
-    return "jump" if rises_alike and growth < _CHAOS else "chaos"
+    grows_tenfold = abs(differences[-1] - 10 * differences[-2]) < 0.5 * abs(differences[-1])
+    return "jump" if grows_tenfold and growth < _CHAOS else "chaos"
 
 
 @dataclass(frozen=True)

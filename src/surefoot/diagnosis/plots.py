@@ -12,7 +12,7 @@ from surefoot.files import PathLike, check_destination, write_file
 from surefoot.model.model import Model
 from surefoot.simulation.failures.failure import Replay
 
-_MAX_LINES = 5  # in a panel: the largest
+_MAX_LINES = 5  # in each panel, which shows those of the largest magnitude
 _STAMP = "Plotted by Surefoot"  # by which `check_destination` knows a plot that it may replace
 _EXIF_FORMATS = "jpg", "jpeg", "tif", "tiff", "webp"  # in which Matplotlib writes no metadata
 _FORMATS = "png", "svg", "pdf", "eps", "ps", *_EXIF_FORMATS
@@ -39,7 +39,7 @@ def plot_replay(model: Model, replay: Replay, path: Path) -> None:
     figure.suptitle(replay.verdict, wrap=True, parse_math=False)
     column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
     for axes, (label, (time, values, names)) in zip(column, panels.items(), strict=True):
-        values = np.where(np.abs(values) < 1e30, values, np.nan)  # the title tells of the others
+        values = np.where(np.abs(values) < 1e30, values, np.nan)  # the title reports huge values
         largest = np.argsort(-np.nan_to_num(np.abs(values), nan=np.inf).max(axis=0))[:_MAX_LINES]
         lines = axes.plot(time, values[:, largest], ".-", markersize=4) if len(largest) else []
         if replay.failure:
@@ -53,7 +53,7 @@ def plot_replay(model: Model, replay: Replay, path: Path) -> None:
 
 
 def plot_path(path: PathLike, kind: str = "plot") -> Path:
-    """Check where a plot is to go, before the simulation that it shows."""
+    """Check a plot's destination and format early, so that a mistake wastes no simulation."""
     with needs_extra("A plot", "view"):
         import matplotlib  # noqa: F401
     file = check_destination(path, kind)

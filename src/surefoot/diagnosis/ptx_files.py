@@ -28,7 +28,7 @@ _HOUSEKEEPING = (
 
 
 def kernels_as_ptx(engine: Engine, architecture: str) -> dict[str, Callable[[], str]]:
-    """By name, what compiles each to PTX, for rollouts without `outputs` and `forces`."""
+    """For each kernel's name, a function that gives its PTX, without `outputs` and `forces`."""
     features = engine.features(frozenset())
     recipe = Recipe(features, (), False, engine.functions)
     programs: dict[str, Callable[[], object]] = {

@@ -21,7 +21,7 @@ from surefoot.simulation.functions import BodyView, WorldView
 from surefoot.simulation.simulator import Simulator
 
 REFERENCE = Path(__file__).parent / "reference"  # the exact models, and "digests.json"
-_WORLDS = 19  # fills no whole number of blocks
+_WORLDS = 19  # no multiple of a SIMD width, so the last block is partly empty
 
 
 def _controller(world: WorldView) -> Any:
@@ -42,7 +42,7 @@ def _cost(world: WorldView) -> Any:
 class Scene(NamedTuple):
     dt: float
     controls: int
-    swing: float  # of the controls
+    amplitude: float  # of the random controls
     functions: dict[str, Any]
 
 
@@ -68,7 +68,7 @@ SCENES = {
 
 
 def _noise(label: str, *shape: int) -> Floats:
-    """Multiples of 2⁻¹⁵ in [−1, 1), from a hash, so that no library's generator has a say."""
+    """Multiples of 2⁻¹⁵ in [−1, 1), from a hash, so that they do not depend on NumPy's version."""
     raw = hashlib.shake_128(label.encode()).digest(2 * math.prod(shape))
     return np.asarray(np.frombuffer(raw, "<i2").reshape(shape) / 2.0**15)
 
@@ -86,7 +86,7 @@ def scene_digest(
     scene, model = SCENES[name], Model.load(REFERENCE / f"{name}.npz")
     sim = Simulator(model, scene.dt, dtype, device, threads, on_failure="raise", **scene.functions)
     state = sim.state(v=_noise("v", _WORLDS, model.nv))
-    ctrls = scene.swing * _noise("ctrls", scene.controls, _WORLDS, model.nu)
+    ctrls = scene.amplitude * _noise("ctrls", scene.controls, _WORLDS, model.nu)
     params = {
         "gravity": model.gravity,
         "shape_friction": 1 + _noise("friction", _WORLDS, model.nshape) / 2,

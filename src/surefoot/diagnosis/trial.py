@@ -23,9 +23,9 @@ from surefoot.simulation.simulator import Simulator
 
 T = TypeVar("T")
 
-_MODEL = "model/"  # before the names of its tables in a file
+_MODEL = "model/"  # the prefix of the model's tables in a run's file
 _HOLD = 0.02  # s between new targets
-_SLIDE = 0.1  # m of swing for each rad
+_SLIDE = 0.1  # m by which a prismatic joint's target strays, for each rad of `swing`
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Trial:
 
     @property
     def digest(self) -> str:
-        """Of the states, and of the gradient if there is one."""
+        """The SHA-256 of the states, and of the gradient if there is one."""
         names = (name for name in ("q", "v", "status", "grad_ctrl") if name in self.arrays)
         return hashlib.sha256(b"".join(self.arrays[name].tobytes() for name in names)).hexdigest()
 
@@ -120,12 +120,12 @@ def _timed(work: Callable[[], T]) -> tuple[float, T]:
 def _targets(
     model: Model, start: Start, worlds: int, controls: int, seed: int, swing: float
 ) -> Floats:
-    """A world's targets do not depend on how many worlds there are."""
+    """Random controls, (controls, worlds, nu). A world's do not depend on the number of worlds."""
     slides = np.array(model.joint_types, str)[model.dof_joint] == "prismatic"
     swings = checks.non_negative("swing", swing) * np.where(slides, _SLIDE, 1)
     rng = np.random.default_rng(checks.whole("seed", seed, 0))
     draws, arms = 2 * rng.random((worlds, controls, model.nu)) - 1, transmissions(model)
-    # An actuator's ends are those of the dofs that it moves, each at the stop that helps.
+    # An actuator's length is least or greatest when each dof that it moves is at one of its limits.
     stops = (x.clip(-1e9, 1e9) for x in (model.joint_lower, model.joint_upper))
     ends = np.sort([arms * stop for stop in stops], axis=0).sum(axis=2) - lengths(model, start.q)
     shifts = np.clip((np.abs(arms) @ swings) * draws, *ends)

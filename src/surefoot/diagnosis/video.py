@@ -15,14 +15,14 @@ from surefoot.files import PathLike, as_path, check_destination, write_file
 from surefoot.simulation.simulator import Simulator
 
 Picture = NDArray[np.uint8]
-RATE = 25.0  # pictures a second that a video of a run aims for
-_LEAST_RATE, _MAX_RATE = 0.01, 1000
-_MAX_GIF_RATE = 50  # browsers hold a picture of 0.01 s for 0.1 s
+_DEFAULT_FPS = 25.0
+_MIN_FPS, _MAX_FPS = 0.01, 1000
+_MAX_GIF_FPS = 50  # browsers hold a picture of 0.01 s for 0.1 s
 _SIGNATURE = "Filmed by Surefoot"  # by which `check_destination` knows a video as ours
 
 
 def video_path(path: PathLike) -> Path:
-    """Checked, so that a mistake costs no simulation."""
+    """Check a video's destination early, so that a mistake wastes no simulation."""
     file = as_path("video", path)
     if file.suffix.lower() not in (".gif", ".mp4"):
         raise ArgumentError(f"a video's name must end in .gif or .mp4, not {file.name!r}")
@@ -35,11 +35,11 @@ def video_path(path: PathLike) -> Path:
 
 
 def stride(period: float) -> int:
-    """Every how many states to draw, if they are `period` s apart."""
-    return max(1, round(1 / (RATE * period)))
+    """How many states, `period` s apart, to advance for each picture."""
+    return max(1, round(1 / (_DEFAULT_FPS * period)))
 
 
-def save_video(path: PathLike, pictures: Iterable[Picture], fps: float = RATE) -> None:
+def save_video(path: PathLike, pictures: Iterable[Picture], fps: float = _DEFAULT_FPS) -> None:
     """Write pictures as a GIF, or as an MP4, which needs the extra `video`.
 
     Args:
@@ -50,12 +50,12 @@ def save_video(path: PathLike, pictures: Iterable[Picture], fps: float = RATE) -
         fps: Pictures per second, from 0.01 up to 50 for a GIF and 1000 for an MP4.
     """
     file, fps = video_path(path), checks.number("fps", fps)
-    encode, most = (_gif, _MAX_GIF_RATE) if file.suffix.lower() == ".gif" else (_mp4, _MAX_RATE)
-    if not _LEAST_RATE <= fps <= most:
-        raise ArgumentError(f"fps must be from {_LEAST_RATE} to {most} for {file.name}, not {fps}")
+    encode, most = (_gif, _MAX_GIF_FPS) if file.suffix.lower() == ".gif" else (_mp4, _MAX_FPS)
+    if not _MIN_FPS <= fps <= most:
+        raise ArgumentError(f"fps must be from {_MIN_FPS} to {most} for {file.name}, not {fps}")
     if not isinstance(pictures, Iterable):
         raise ArgumentError(f"pictures must be a sequence, not {type(pictures).__name__}")
-    checked = _alike(pictures)
+    checked = _checked_pictures(pictures)
     if (first := next(checked, None)) is None:
         raise ArgumentError("a video needs at least one picture")
     write_file(file, "video", encode(itertools.chain([first], checked), first.shape[:2], fps))
@@ -67,7 +67,7 @@ def save_run(path: PathLike, sim: Simulator, q: NDArray[np.floating], period: fl
     save_video(path, (sim.render(sim.state(q=each)) for each in q[::every]), 1 / (every * period))
 
 
-def _alike(pictures: Iterable[Picture]) -> Iterator[Picture]:
+def _checked_pictures(pictures: Iterable[Picture]) -> Iterator[Picture]:
     first = None
     for number, each in enumerate(pictures):
         picture = checks.numbers(name := f"picture {number}", each)

@@ -12,7 +12,7 @@ from surefoot.learn import plots
 from surefoot.learn.folder import CURVE, LOGS
 from surefoot.learn.learner import Experience, Learner
 
-_POINTS = 100  # about how many a run has
+_POINTS = 100  # about how many points a run's curve has
 
 
 class Curve:
@@ -24,7 +24,7 @@ class Curve:
     def __enter__(self) -> Self:
         if self._learner.ranks.is_first:
             if any((self._folder / LOGS).glob("events*")):
-                time.sleep(1)  # logs are read in the order of their names, which tell the second
+                time.sleep(1)  # TensorBoard orders logs by their names, which hold whole seconds
             # What a killed run logged after its last checkpoint is hidden, and logged again.
             done = int(self._history[-1]["samples"]) if self._history else 0
             self._writer = SummaryWriter(self._folder / LOGS, purge_step=done + 1)
@@ -53,8 +53,8 @@ class Curve:
                 means[name] = (part.reshape(*weight.shape, -1).mean(-1) * weight).mean()
         self._pending.append(means)
 
-    def close_point(self, rounds_done: int, seconds: float) -> None:
-        """Every value is a mean for one step of one world."""
+    def log_point(self, rounds_done: int, seconds: float) -> None:
+        """Log the rounds since the last point, as means per step and world."""
         names, settings = list(self._pending[0]), self._learner.settings
         rows = torch.stack([torch.stack(list(means.values())) for means in self._pending])
         point = dict(zip(names, self._learner.ranks.average(rows.mean(0)).tolist(), strict=True))

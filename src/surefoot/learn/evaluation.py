@@ -20,7 +20,7 @@ from surefoot.learn import plots
 from surefoot.learn.run import Run
 from surefoot.memory import require_memory
 
-_UNSEEN = 2**64  # added to the seed, which puts it beyond any seed of training
+_SEED_OFFSET = 2**64  # puts an evaluation's seed beyond any seed of training
 _PLOTTED_EPISODES, _PLOTTED_SECONDS = 3, 4.0
 
 
@@ -43,7 +43,7 @@ def evaluate(
     Args:
         folder: The folder that `train` wrote, or its checkpoint. An unfinished run gives a warning.
         episodes: How many to run, all at once.
-        seed: Chooses the episodes. No value gives those of a training.
+        seed: Chooses the episodes. They differ from those of any training.
         engine: "surefoot", or "mujoco" to take the physics from MuJoCo and all else from the task.
         disturbed: Keep the pushes and randomisation that `Task.for_evaluation` would turn off.
         plot: A .png file in which to draw the metrics over the first 4 s of three episodes.
@@ -77,8 +77,8 @@ def evaluate(
     numbers = runner.traced.result_size
     activations = 3 * max(run.settings["policy_layers"], default=0)
     require_memory(f"episodes={count:,}", count * (24 * numbers + 4 * activations))
-    worlds = runner.begin(runner.identities(_UNSEEN + checks.whole("seed", seed, 0), count))
-    running, tally = np.ones(count, bool), _Tally(runner)
+    worlds = runner.begin(runner.identities(_SEED_OFFSET + checks.whole("seed", seed, 0), count))
+    running, metrics = np.ones(count, bool), _MetricMeans(runner)
     terminated = flagged = cut_short = total_reward = steps = 0.0
     pictures, every = [], stride(runner.period)
     while running.any():
@@ -86,7 +86,7 @@ def evaluate(
             pictures.append(runner.render(worlds, 0))
         action = policy(torch.from_numpy(np.array(worlds.observation))).numpy()
         taken = step(worlds, action)
-        tally.add(np.asarray(taken.report), running & (taken.status == 0))
+        metrics.add(np.asarray(taken.report), running & (taken.status == 0))
         total_reward += np.asarray(taken.reward)[running].sum(dtype=float)
         terminated += np.sum(taken.terminated & running)
         flagged += np.sum((taken.status != 0) & running)
@@ -95,7 +95,7 @@ def evaluate(
         running &= ~(taken.terminated | taken.truncated)
         worlds = taken.after
     if picture:
-        tally.plot(picture)
+        metrics.plot(picture)
     if film:
         save_video(film, pictures, 1 / (every * runner.period))
     scores = {
@@ -106,14 +106,14 @@ def evaluate(
         "episodes": count,
         "engine": engine,
     }
-    for name in scores.keys() & tally.means():
+    for name in scores.keys() & metrics.means():
         raise ArgumentError(
             f"the task's metric {name!r} needs another name, since a score has that"
         )
-    return tally.means() | scores
+    return metrics.means() | scores
 
 
-class _Tally:
+class _MetricMeans:
     def __init__(self, runner: Runner) -> None:
         self._layout, self._period = runner.traced.report, runner.period
         names = (name for name in self._layout.slices if name.startswith(METRIC))
@@ -121,8 +121,8 @@ class _Tally:
         self._weights = dict(self._totals)
         self._first_reports: list[Any] = []
 
-    def add(self, report: Any, counts: Any) -> None:
-        parts = self._layout.split(report[counts].astype(float))
+    def add(self, report: Any, is_counted: Any) -> None:
+        parts = self._layout.split(report[is_counted].astype(float))
         for name in self._totals:
             weight = parts[WEIGHT + name]
             self._totals[name] += np.tensordot(weight, parts[METRIC + name], 1)
@@ -131,7 +131,7 @@ class _Tally:
             self._first_reports.append(report[:_PLOTTED_EPISODES].copy())
 
     def means(self) -> dict[str, Any]:
-        """None for a metric that never counted."""
+        """Each metric's weighted mean, or None for one that never counted."""
         return {
             name: (total / self._weights[name]).tolist() if self._weights[name] else None
             for name, total in self._totals.items()

@@ -78,7 +78,7 @@ def export(folder: PathLike, out: PathLike, *, task: TaskName | None = None) -> 
 
 
 def _operations(policy: Policy) -> list[tuple[str, list[Any]]]:
-    """Each takes the result of the one before, and some constants."""
+    """The policy as a chain of ONNX operators, each with its constant inputs."""
     scales = policy.normaliser
     operations = [("Sub", [scales.mean.numpy()]), ("Mul", [scales.scale.numpy()])]
     for layer in policy.layers:

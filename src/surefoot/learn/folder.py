@@ -17,8 +17,8 @@ _LOCK = ".training.lock"
 
 
 @contextmanager
-def reserved(folder: Path) -> Iterator[None]:
-    """The operating system holds the lock, and frees it however the process ends."""
+def lock_folder(folder: Path) -> Iterator[None]:
+    """Check that a training may write here, and hold a lock that is freed even by a kill."""
     check_destination(folder / CHECKPOINT, "checkpoint")
     check_destination(
         folder / CURVE, "learning curve" if (folder / CHECKPOINT).exists() else "plot"
@@ -28,18 +28,18 @@ def reserved(folder: Path) -> Iterator[None]:
     with ExitStack() as stack:
         with writing(folder):
             if not folder.exists():
-                stack.callback(_remove, folder.rmdir)  # which fails unless it is empty
+                stack.callback(_ignoring_errors, folder.rmdir)  # which fails unless it is empty
             try:
                 stack.enter_context(FileLock(folder / _LOCK, timeout=0))
             except Timeout:
                 raise FileError(
                     f"another training is using {folder}; wait for it, or choose another folder"
                 ) from None
-            stack.callback(_remove, (folder / _LOCK).unlink)
+            stack.callback(_ignoring_errors, (folder / _LOCK).unlink)
             clear_stale_drafts(folder, patience=0)
         yield
 
 
-def _remove(remove: Callable[[], None]) -> None:
+def _ignoring_errors(remove: Callable[[], None]) -> None:
     with suppress(OSError):
         remove()

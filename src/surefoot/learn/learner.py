@@ -20,14 +20,14 @@ from surefoot.learn.networks import Critic, Policy
 from surefoot.learn.ranks import Ranks
 from surefoot.memory import require_memory
 
-_STEP_BYTES = 2**13  # the objects that hold one step's tensors, for any number of worlds
+_STEP_BYTES = 2**13  # Python's overhead for one step's tensors, whatever the number of worlds
 
 
 @dataclass(frozen=True)
 class Settings:
     samples: int = 2_000_000  # the budget: actions taken, over all worlds and ranks
     worlds: int = 128
-    horizon: int = 16  # actions in each round
+    horizon: int = 16  # actions of each world in a round, after which the networks are updated
     discount: float = 0.97
     trace_decay: float = 0.95  # λ
     learning_rate: float = 3e-3
@@ -60,7 +60,7 @@ class Settings:
 
     @property
     def rounds(self) -> int:
-        """As many as it takes to reach the budget."""
+        """The number of rounds that it takes to reach the budget."""
         return -(-self.samples // (self.worlds * self.horizon))
 
 
@@ -94,10 +94,10 @@ class Experience(NamedTuple):
 
 
 class Learner(nn.Module, ABC):
-    """A round depends on the seed, its number and what `tensors` holds, and on nothing else."""
+    """A trainer. A round depends only on the seed, its number and `tensors`, so it can resume."""
 
     settings_type: ClassVar[type[Settings]]
-    differentiates: ClassVar[bool] = False  # the simulator, and so records each substep of a round
+    differentiates: ClassVar[bool] = False  # whether it records every substep for a backward pass
     optimisers: dict[str, torch.optim.Adam]
 
     def __init__(self, env: TorchEnv, settings: Settings, seed: int, ranks: Ranks) -> None:
@@ -119,7 +119,7 @@ class Learner(nn.Module, ABC):
         self.to(env.device)
 
     def _require_memory(self) -> None:
-        """For the networks and a round together. The largest part is named."""
+        """Refuse networks and a round that would not fit together, naming the largest part."""
         env, settings, runner = self.env, self.settings, self.env.runner
         sizes, ends = {}, (env.observation_size + env.privileged_size, env.action_size)
         for name in ("policy_layers", "critic_layers"):
@@ -139,10 +139,10 @@ class Learner(nn.Module, ABC):
         require_memory(f"training with {max(sizes, key=sizes.__getitem__)}", sum(sizes.values()))
 
     @abstractmethod
-    def improve(self, number: int) -> Experience:
+    def train_round(self, number: int) -> Experience:
         """Take round `number`, and learn from it."""
 
-    def stagger(self, number: int) -> None:
+    def stagger_episodes(self, number: int) -> None:
         """Cut the first episodes to different lengths, so that worlds do not start together."""
         rounds = self.env.task.episode_steps // self.settings.horizon
         if 0 < number < rounds:
@@ -153,7 +153,7 @@ class Learner(nn.Module, ABC):
 
     @torch.no_grad()
     def returns(self, experience: Experience) -> Tensor:
-        """TD(λ). A truncated episode is worth what the critic says, a terminated one nothing."""
+        """TD(λ) returns, which bootstrap from the critic at a truncation but not a termination."""
         decay = torch.where(experience.ended, 0.0, self.settings.trace_decay)
         values = torch.where(experience.terminated, 0.0, self.critic(experience.after))
         returns, ahead = [], values[-1]
@@ -162,15 +162,15 @@ class Learner(nn.Module, ABC):
             returns.append(ahead)
         return torch.stack(returns[::-1])
 
-    def absorb(self, experience: Experience) -> None:
-        self.policy.normaliser.absorb(
+    def update_normalisers(self, experience: Experience) -> None:
+        self.policy.normaliser.update(
             experience.before[..., : self.env.observation_size], self.ranks
         )
-        self.critic.normaliser.absorb(experience.before, self.ranks)
-        self.critic.rewards.absorb(experience.reward[..., None], self.ranks)
+        self.critic.normaliser.update(experience.before, self.ranks)
+        self.critic.rewards.update(experience.reward[..., None], self.ranks)
 
     def minibatches(self, number: int, *tensors: Tensor) -> Iterator[tuple[Tensor, ...]]:
-        """Of tensors that are (horizon, worlds, ...), shuffled anew for each epoch."""
+        """Minibatches of tensors that are (horizon, worlds, ...), shuffled anew for each epoch."""
         digest = hashlib.sha256(f"{self.seed} {number} {self.ranks.rank}".encode()).digest()
         generator = torch.Generator().manual_seed(int.from_bytes(digest[:7]))
         rows = [tensor.flatten(0, 1) for tensor in tensors]
@@ -179,8 +179,8 @@ class Learner(nn.Module, ABC):
             for chosen in order.tensor_split(self.settings.minibatches):
                 yield tuple(each.index_select(0, chosen) for each in rows)
 
-    def descend(self, name: str, loss: Tensor, rate: float) -> None:
-        """One step of Adam, on a gradient that is averaged over the ranks and cut to length 1."""
+    def gradient_step(self, name: str, loss: Tensor, rate: float) -> None:
+        """One step of Adam, on a gradient that is averaged over the ranks and clipped to norm 1."""
         optimiser = self.optimisers[name]
         (group,) = optimiser.param_groups
         optimiser.zero_grad()

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 
 from surefoot.learn.ranks import Ranks
 
-_LEAST_VARIANCE = 1e-4  # so that an input which has not varied yet is not blown up
+_VARIANCE_EPSILON = 1e-4  # so that an input which has not varied yet is not blown up
 
 
 class Normaliser(nn.Module):
-    """Subtracts the mean of all that it has absorbed, and divides by the deviation."""
+    """Subtracts the running mean of its input, and divides by the standard deviation."""
 
     moments: Tensor
     mean: Tensor
@@ -25,23 +25,23 @@ class Normaliser(nn.Module):
         self.register_buffer("scale", torch.ones(size))
 
     def ignore(self, columns: slice) -> None:
-        """Their scale stays 0, which is all that a checkpoint or an export needs to know."""
+        """Hide these columns by a scale of 0, which updates, checkpoints and exports all keep."""
         self.scale[columns] = 0
 
     def forward(self, values: Tensor) -> Tensor:
         return (values - self.mean) * self.scale
 
-    def absorb(self, values: Tensor, ranks: Ranks) -> None:
+    def update(self, values: Tensor, ranks: Ranks) -> None:
         rows = values.flatten(0, -2).double()
         count = torch.full_like(self.moments[0], len(rows))
         self.moments += ranks.average(torch.stack([count, rows.sum(0), rows.square().sum(0)]))
         mean, square = self.moments[1:] / self.moments[0]
         self.mean.copy_(mean)
-        scale = ((square - mean**2).clamp(min=0) + _LEAST_VARIANCE).rsqrt()
+        scale = ((square - mean**2).clamp(min=0) + _VARIANCE_EPSILON).rsqrt()
         self.scale.copy_(scale * (self.scale != 0))
 
 
-def _layers(sizes: Sequence[int]) -> nn.Sequential:
+def _mlp(sizes: Sequence[int]) -> nn.Sequential:
     """The last layer starts small, so that the first outputs are near zero."""
     linear = [nn.Linear(a, b) for a, b in itertools.pairwise(sizes)]
     with torch.no_grad():
@@ -56,15 +56,15 @@ class Policy(nn.Module):
     def __init__(self, observations: int, hidden: Sequence[int], actions: int) -> None:
         super().__init__()
         self.normaliser = Normaliser(observations)
-        self.layers = _layers([observations, *hidden, actions])
+        self.layers = _mlp([observations, *hidden, actions])
 
-    def aim(self, observation: Tensor) -> Tensor:
+    def pre_tanh(self, observation: Tensor) -> Tensor:
         """The action before tanh, which is where trainers add their noise."""
-        aim: Tensor = self.layers(self.normaliser(observation))
-        return aim
+        mean: Tensor = self.layers(self.normaliser(observation))
+        return mean
 
     def forward(self, observation: Tensor) -> Tensor:
-        return self.aim(observation).tanh()
+        return self.pre_tanh(observation).tanh()
 
 
 class Critic(nn.Module):
@@ -73,14 +73,14 @@ class Critic(nn.Module):
     def __init__(self, inputs: int, hidden: Sequence[int], discount: float) -> None:
         super().__init__()
         self.normaliser, self.rewards = Normaliser(inputs), Normaliser(1)
-        self.layers = _layers([inputs, *hidden, 1])
-        self._steps = 1 / (1 - discount)
+        self.layers = _mlp([inputs, *hidden, 1])
+        self._effective_horizon = 1 / (1 - discount)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """The layers give a steady reward, in deviations from the mean, so any scale suits them."""
-        steady: Tensor = self.layers(self.normaliser(inputs))[..., 0]
-        return (steady / self.rewards.scale + self.rewards.mean) * self._steps
+        """The layers predict the standardised reward per step, so rewards may have any scale."""
+        per_step: Tensor = self.layers(self.normaliser(inputs))[..., 0]
+        return (per_step / self.rewards.scale + self.rewards.mean) * self._effective_horizon
 
     def loss(self, inputs: Tensor, returns: Tensor) -> Tensor:
-        error: Tensor = (self(inputs) - returns) * (self.rewards.scale / self._steps)
+        error: Tensor = (self(inputs) - returns) * (self.rewards.scale / self._effective_horizon)
         return error.square().mean()

@@ -13,7 +13,7 @@ from surefoot.model.terrain import Terrain
 
 
 def options_of(task: Task) -> dict[str, Any]:
-    """As they will come back from a checkpoint, and enough to make the task again."""
+    """The task's options as a checkpoint will return them. Raises if any would be lost."""
     options = task.options()
     for name, parameter in inspect.signature(type(task)).parameters.items():
         if name not in options and parameter.kind is not parameter.VAR_KEYWORD:
@@ -60,7 +60,7 @@ def decode(value: Any) -> Any:
 
 
 def comparable(value: Any) -> Any:
-    """As plain JSON: the command line gives lists, where Python may give tuples or arrays."""
+    """`value` as plain JSON, so that a command line's list equals Python's tuple or array."""
     if isinstance(value, Model):
         return f"model {value.digest[:16]}"
     if isinstance(value, Terrain):

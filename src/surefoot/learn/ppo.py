@@ -25,7 +25,7 @@ class PpoSettings(Settings):
     epochs: int = 4
     critic_layers: tuple[int, ...] = (128, 64)
     clip: float = 0.2
-    divergence: float = 0.015  # the change in the policy to aim for in a round, in nats
+    divergence: float = 0.015  # the change in the policy that a round targets: a KL, in nats
     entropy: float = 0.002  # the weight of its bonus
 
 
@@ -44,19 +44,19 @@ class Ppo(Learner):
             "critic": torch.optim.Adam(self.critic.parameters(), fused=True),
         }
 
-    def improve(self, number: int) -> Experience:
+    def train_round(self, number: int) -> Experience:
         experience, raw_actions = self._explore(number)
-        if number > 0:  # the first round only finds the scales
+        if number > 0:  # the first round only gathers the normalisers' statistics
             self._learn(number, experience, raw_actions)
-        self.absorb(experience)
+        self.update_normalisers(experience)
         return experience
 
     @torch.no_grad()
     def _explore(self, number: int) -> tuple[Experience, Tensor]:
-        """Also returns the actions before tanh, which is where they are Gaussian."""
+        """Collect a round, and its actions before tanh, which is where they are Gaussian."""
         env, first, steps, raw_actions = self.env, self.critic_input(), [], []
         for noise in self.log_noise.exp() * env.noise(self.seed, number, self.settings.horizon):
-            raw_actions.append(self.policy.aim(env.observation) + noise)
+            raw_actions.append(self.policy.pre_tanh(env.observation) + noise)
             steps.append(env.step(raw_actions[-1].tanh()))
         return Experience.of(first, steps), torch.stack(raw_actions)
 
@@ -79,15 +79,17 @@ class Ppo(Learner):
             clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
             surrogate = torch.minimum(ratio * advantage, clipped * advantage).mean()
             loss = -surrogate - settings.entropy * self.log_noise.sum()
-            self.descend("policy", loss, float(self.rate))
-            self.descend("critic", self.critic.loss(inputs, target), taper * settings.learning_rate)
+            self.gradient_step("policy", loss, float(self.rate))
+            self.gradient_step(
+                "critic", self.critic.loss(inputs, target), taper * settings.learning_rate
+            )
         divergence = float(self.ranks.average((ratio - 1 - log_ratio).mean().detach()))
         self.rate *= 1.2 if divergence < taper * settings.divergence else 1 / 1.2
         self.rate.clamp_(1e-6, 1e-2)
 
     def _log_density(self, inputs: Tensor, actions: Tensor) -> Tensor:
-        """Up to a constant."""
-        aim = self.policy.aim(inputs[..., : self.env.observation_size])
+        """The log-density of actions before tanh under the Gaussian policy, up to a constant."""
+        mean = self.policy.pre_tanh(inputs[..., : self.env.observation_size])
         return (
-            -0.5 * ((actions - aim) / self.log_noise.exp()).square().sum(-1) - self.log_noise.sum()
+            -0.5 * ((actions - mean) / self.log_noise.exp()).square().sum(-1) - self.log_noise.sum()
         )

@@ -21,7 +21,7 @@ from surefoot.errors import ArgumentError, SurefootError
 from surefoot.simulation.bridges.torch_exchange import torch_device
 from surefoot.simulation.devices import named_device
 
-_PATIENCE = timedelta(minutes=5)  # for a rank that has gone silent without closing its connection
+_TIMEOUT = timedelta(minutes=5)  # for a rank that has gone silent without closing its connection
 
 
 class RankError(SurefootError):
@@ -33,12 +33,12 @@ class Ranks:
     rank: int = 0
     count: int = 1
     device: str = "cpu"
-    is_joined: bool = False  # a process group that `torchrun` did not start is left alone
+    is_joined: bool = False  # only under `torchrun`: a caller's own process group is not used
 
     @staticmethod
     @contextmanager
     def joined(device: str) -> Iterator[Ranks]:
-        """Under `torchrun`, "cuda" is each process's own GPU of its machine."""
+        """Join `torchrun`'s process group, if any. There, "cuda" is the local rank's own GPU."""
         if "LOCAL_RANK" not in os.environ:
             yield Ranks(device=device)
             return
@@ -47,7 +47,7 @@ class Ranks:
         if is_own:
             try:
                 backend = "nccl" if gpu else "gloo"
-                distributed.init_process_group(backend, timeout=_PATIENCE, device_id=gpu)
+                distributed.init_process_group(backend, timeout=_TIMEOUT, device_id=gpu)
             except (RuntimeError, ValueError) as error:
                 raise RankError(
                     f"LOCAL_RANK is set, as torchrun sets it, but the ranks could not meet: {error}"
@@ -59,7 +59,7 @@ class Ranks:
 
     @property
     def is_first(self) -> bool:
-        """Only the first reads and writes files, so the machines need not share a disk."""
+        """Only rank 0 reads and writes files, so the machines need not share a disk."""
         return self.rank == 0
 
     @property
@@ -75,7 +75,7 @@ class Ranks:
         if not self.is_joined:
             return values
         total = values.detach().clone()
-        with _reporting():
+        with _as_rank_error():
             distributed.all_reduce(total)
         return total / self.count
 
@@ -92,7 +92,7 @@ class Ranks:
         if not self.is_joined:
             return [own]
         everyone = [None] * self.count
-        with _reporting():
+        with _as_rank_error():
             if self.device.startswith("cuda"):
                 torch.cuda.set_device(self.device)  # where NCCL puts the pickles
             distributed.all_gather_object(everyone, own)
@@ -110,7 +110,7 @@ def _own_gpu(name: str) -> torch.device:
 
 
 @contextmanager
-def _reporting() -> Iterator[None]:
+def _as_rank_error() -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError:

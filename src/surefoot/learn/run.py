@@ -28,7 +28,7 @@ from surefoot.model.terrain import Terrain
 CHECKPOINT = "checkpoint.safetensors"
 _FORMAT = "surefoot checkpoint"
 _HEADER = ("task_name", "algo", "seed", "settings", "interface", "rounds_done", "history")
-_BLANK = b"0" * 64  # in the place of a file's SHA-256 while that is taken
+_BLANK = b"0" * 64  # stands in for the file's SHA-256 while that is computed
 _MAX_HEADER_BYTES = 10**8  # safetensors' own limit
 
 
@@ -210,7 +210,7 @@ class Run:
 
 
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    """From one opening of the file, which a training may replace at any moment."""
+    """The header and tensors. The file is opened once, since a training may replace it."""
     with path.open("rb") as file:
         size = min(int.from_bytes(file.read(8), "little"), _MAX_HEADER_BYTES)
         header = json.loads(json.loads(file.read(size).decode())["__metadata__"]["header"])

@@ -27,13 +27,13 @@ class Shac(Learner):
 
     def __init__(self, env: TorchEnv, settings: ShacSettings, seed: int, ranks: Ranks) -> None:
         super().__init__(env, settings, seed, ranks)
-        # Short memories, because the gradient changes quickly with the policy.
+        # Low betas, because the gradient changes quickly with the policy.
         self.optimisers = {
             name: torch.optim.Adam(network.parameters(), betas=(0.7, 0.95), fused=True)
             for name, network in (("policy", self.policy), ("critic", self.critic))
         }
 
-    def improve(self, number: int) -> Experience:
+    def train_round(self, number: int) -> Experience:
         env, settings = self.env, self.settings
         progress = number / settings.rounds
         rate = settings.learning_rate * max(0.02, 1 - progress)
@@ -41,21 +41,21 @@ class Shac(Learner):
 
         first, steps = self.critic_input(), []
         for noise in deviation * env.noise(self.seed, number, settings.horizon):
-            steps.append(env.step((self.policy.aim(env.observation) + noise).tanh()))
+            steps.append(env.step((self.policy.pre_tanh(env.observation) + noise).tanh()))
         experience = Experience.of(first, steps)
-        if number > 0:  # the first round only finds the scales
-            self.descend("policy", -self._objective(steps, experience), rate)
+        if number > 0:  # in the first round, the normalisers have no statistics yet
+            self.gradient_step("policy", -self._objective(steps, experience), rate)
         env.detach()
 
-        self.absorb(experience)
+        self.update_normalisers(experience)
         for inputs, returns in self.minibatches(
             number, experience.before, self.returns(experience)
         ):
-            self.descend("critic", self.critic.loss(inputs, returns), rate)
+            self.gradient_step("critic", self.critic.loss(inputs, returns), rate)
         return experience
 
     def _objective(self, steps: list[TorchStep], experience: Experience) -> Tensor:
-        """The discounted rewards of each piece of an episode, and the value of where it stops."""
+        """The mean discounted reward, bootstrapped by the critic at truncations and at the end."""
         weights = [torch.ones_like(experience.reward[0])]
         for ended in experience.ended[:-1]:
             weights.append(torch.where(ended, 1.0, self.settings.discount * weights[-1]))

@@ -22,7 +22,7 @@ from surefoot.envs.task import Task
 from surefoot.errors import ArgumentError, FileError, SurefootError, SurefootWarning, WorldError
 from surefoot.files import PathLike, as_path
 from surefoot.learn.curve import Curve
-from surefoot.learn.folder import reserved
+from surefoot.learn.folder import lock_folder
 from surefoot.learn.learner import Experience, Learner
 from surefoot.learn.options import comparable, options_of
 from surefoot.learn.ppo import Ppo
@@ -71,19 +71,19 @@ def train(
     refuse_while_importing("train")
     folder = as_path("out", out)
     with Ranks.joined(str(device)) as ranks, ExitStack() as stack:
-        _on_first(ranks, lambda: stack.enter_context(reserved(folder)))
+        _on_first(ranks, lambda: stack.enter_context(lock_folder(folder)))
         request = task, algo, seed, dict(options or {}), dict(settings or {})
         run: Run = _on_first(ranks, lambda: _open_run(folder, resume, *request))
         made = run.task(task)
         place = device if isinstance(device, Device) else ranks.device
         learner = _make_learner(run, made, ranks, place, threads)
         with _one_torch_thread():
-            _take_rounds(run, learner, folder, lambda: on_progress and on_progress(run, made))
+            _training_loop(run, learner, folder, lambda: on_progress and on_progress(run, made))
     return run
 
 
 def _on_first(ranks: Ranks, work: Callable[[], Any]) -> Any:
-    """Every rank gets the result of the first, or its error."""
+    """Run `work` on rank 0, and give every rank its result or its error."""
     try:
         result = work() if ranks.is_first else None
     except SurefootError as error:
@@ -128,7 +128,7 @@ def _open_run(
     seed = checks.whole("seed", 0 if seed is None else seed, 0)
     run = Run.of(made, algo, seed, dataclasses.asdict(chosen))
     if stored:
-        if run.options.keys() - stored.options.keys():  # newer than the run, which had the defaults
+        if run.options.keys() - stored.options.keys():  # new options, which had their defaults
             stored.options = options_of(stored.task(type(made))) | stored.options
         _require_same(folder, stored, run)
         return dataclasses.replace(stored, task_name=run.task_name)  # its file may have moved
@@ -171,7 +171,7 @@ def _make_learner(
 
 @contextmanager
 def _one_torch_thread() -> Iterator[None]:
-    """With more, the weights would depend on the number of cores, and idle threads would spin."""
+    """With more threads, weights would depend on the number of cores, and idle ones would spin."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -180,7 +180,7 @@ def _one_torch_thread() -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def _take_rounds(run: Run, learner: Learner, folder: Path, show: Callable[[], object]) -> None:
+def _training_loop(run: Run, learner: Learner, folder: Path, show: Callable[[], object]) -> None:
     settings, ranks = learner.settings, learner.ranks
     began = time.perf_counter() - (run.history[-1]["seconds"] if run.history else 0)
     _save(run, learner, folder)
@@ -189,14 +189,14 @@ def _take_rounds(run: Run, learner: Learner, folder: Path, show: Callable[[], ob
         if ranks.is_first:
             show()
         for number in range(run.rounds_done, settings.rounds):
-            learner.stagger(number)
-            curve.add(experience := learner.improve(number))
+            learner.stagger_episodes(number)
+            curve.add(experience := learner.train_round(number))
             has_warned = _report_failures(experience, number, has_warned)
             run.rounds_done = number + 1
             is_checkpoint = run.rounds_done % settings.checkpoint_every == 0
             is_checkpoint |= run.rounds_done == settings.rounds
             if is_checkpoint or curve.is_due(run.rounds_done):
-                curve.close_point(run.rounds_done, time.perf_counter() - began)
+                curve.log_point(run.rounds_done, time.perf_counter() - began)
                 if ranks.is_first:
                     show()
             if is_checkpoint:

@@ -11,7 +11,7 @@ from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import State
 from surefoot.simulation.status import Status, causes
 
-_NEAR = 0.005  # m: a force is a mean over a control, by whose end the shapes may have parted
+_CONTACT_MARGIN = 0.005  # m: a force is averaged over a control, after which shapes may be apart
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Frame:
     time: float  # s
     poses: Floats  # (nbody, 7): each body's position and rotation
     contact_points: Floats  # (count, 3)
-    pressed_bodies: Integers  # those that have a contact force
+    contact_bodies: Integers  # the bodies that have a contact force
     force_points: Floats  # (count, 3): for each of them, the middle of its contacts
     forces: Floats  # (count, 3), in N
     flag: str = ""  # why the world was flagged, if it was
@@ -33,10 +33,10 @@ def flag_text(status: int) -> str:
 def frames_of(
     sim: Simulator, times: NDArray[Any], q: NDArray[Any], forces: NDArray[Any] | None = None
 ) -> list[Frame]:
-    """From one world's `q`, (T, nq), and its output `contact_force` if that is known."""
+    """Frames from one world's `q`, (T, nq), and its output `contact_force` if that is known."""
     model, state = sim.model, sim.state(q=q)  # each instant is a world of this batch
     poses = sim.body_poses(state).astype(float)
-    contacts = sim.contacts(state, _NEAR)
+    contacts = sim.contacts(state, _CONTACT_MARGIN)
     starts = np.searchsorted(contacts.world, np.arange(len(q) + 1))
     frames = []
     for k, time in enumerate(times.tolist()):
@@ -45,7 +45,7 @@ def frames_of(
         bodies = model.shape_body[contacts.shapes[own]]
         force = np.zeros((model.nbody, 3)) if forces is None else forces[k].astype(float)
         pressed = np.intersect1d(bodies, np.flatnonzero(force.any(axis=1)))
-        # A point's load grows with its depth. The least weight serves a body that has just left.
+        # Weight points by depth. The floor keeps the mean defined for a body that has lifted off.
         weights = (bodies == pressed[:, None, None]).any(axis=2) * np.maximum(-distance, 1e-9)
         middles = weights @ points / weights.sum(axis=1, keepdims=True)
         frames.append(

@@ -28,7 +28,7 @@ class _Progress(NamedTuple):
 
 
 class LivePolicy(LiveSource):
-    """The task is as it is scored. Each world has its own start and noise."""
+    """Runs the task as `evaluate` does. Each world has its own start and noise."""
 
     sliders_title = "Command"
     worlds = 64
@@ -52,10 +52,11 @@ class LivePolicy(LiveSource):
         self._command = runner.traced.state.slices.get(MEMORY + _COMMAND, slice(0, 0))
         self.sliders = self._sliders()
 
-    def begin(self, world: int, settings: Floats) -> list[Frame]:
-        return [self._frame(0.0, _Progress(self._start(world)))]
+    def begin(self, world: int, slider_values: Floats) -> list[Frame]:
+        start = self._runner.begin(self._runner.identities(0, 1, world))
+        return [self._frame(0.0, _Progress(start))]
 
-    def advance(self, frame: Frame, settings: Floats) -> Frame:
+    def advance(self, frame: Frame, slider_values: Floats) -> Frame:
         import torch
 
         runner, time = self._runner, frame.time + self.period
@@ -63,7 +64,7 @@ class LivePolicy(LiveSource):
             return self._frame(
                 time, _Progress(runner.restart(frame.memory.worlds, np.ones(1, bool)))
             )
-        worlds = self._commanded(frame.memory.worlds, settings)
+        worlds = self._commanded(frame.memory.worlds, slider_values)
         action = self._policy(torch.from_numpy(np.asarray(worlds.observation))).numpy()
         taken = runner.step(worlds, action)
         # A task's kernel keeps only the forces that the task reads, so the step is taken again.
@@ -74,12 +75,9 @@ class LivePolicy(LiveSource):
         progress = _Progress(taken.after, bool(taken.terminated[0] or taken.truncated[0]))
         return replace(self._frame(time, progress, forces), flag=flag_text(int(taken.status[0])))
 
-    def adjust(self, frame: Frame, settings: Floats, moved: int) -> Frame:
-        """A command shows only in what follows."""
+    def adjust(self, frame: Frame, slider_values: Floats, moved: int) -> Frame:
+        """A new command changes only later frames, so this one stays as it is."""
         return frame
-
-    def _start(self, world: int) -> Worlds:
-        return self._runner.begin(self._runner.identities(0, 1, world))
 
     def _sliders(self) -> list[Slider]:
         size = self._command.stop - self._command.start
@@ -94,13 +92,13 @@ class LivePolicy(LiveSource):
         columns = drawn[:, self._command].T.tolist()
         return [Slider(f"command {k}", min(x), max(x), x[0]) for k, x in enumerate(columns)]
 
-    def _commanded(self, worlds: Worlds, settings: Floats) -> Worlds:
+    def _commanded(self, worlds: Worlds, slider_values: Floats) -> Worlds:
         state, observation = np.array(worlds.state), np.array(worlds.observation)
         seen = self._runner.traced.observation.slices.get(_COMMAND, slice(0, 0))
         # An observation that is not the plain command gets the new one from the task, a step late.
         if np.array_equal(observation[:, seen], state[:, self._command]):
-            observation[:, seen] = settings
-        state[:, self._command] = settings
+            observation[:, seen] = slider_values
+        state[:, self._command] = slider_values
         return Worlds(*map(self._runner.engine.put, (state, observation, worlds.privileged)))
 
     def _frame(self, time: float, progress: _Progress, forces: NDArray[Any] | None = None) -> Frame:

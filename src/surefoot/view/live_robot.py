@@ -27,32 +27,32 @@ class LiveRobot(LiveSource):
         self._sim, model = sim, sim.model
         self._substeps = max(1, round(_FRAME_TIME / sim.dt))
         self.model, self.period, self._start = model, sim.dt * self._substeps, start_of(model)
-        self._couplings = [
+        self._mimics = [
             (*model.constraint_members[k].tolist(), model.constraint_coefficients[k])
             for k, kind in enumerate(model.constraint_types)
             if kind == "joint"
         ]
-        followers = {follower for follower, _, _ in self._couplings}
+        mimics = {mimic for mimic, _, _ in self._mimics}
         self._joints = [
             joint
             for joint, kind in enumerate(model.joint_types)
-            if kind in SINGLE_AXIS_JOINTS and joint not in followers
+            if kind in SINGLE_AXIS_JOINTS and joint not in mimics
         ]
         self.sliders = [self._slider(joint) for joint in self._joints]
         self._per_length = control_per_length(model)
-        self._held = self._lengths(np.array([slider.start for slider in self.sliders]))
+        self._start_lengths = self._lengths(np.array([slider.start for slider in self.sliders]))
 
-    def begin(self, world: int, settings: Floats) -> list[Frame]:
+    def begin(self, world: int, slider_values: Floats) -> list[Frame]:
         q, v, act, _ = self._start
-        # Until a slider moves, even a keyframe that breaks a coupling is shown as it is.
-        is_moved = settings.tolist() != [slider.start for slider in self.sliders]
-        q = self._posed(q, settings) if is_moved else q
+        # Until a slider moves, even a keyframe that breaks a mimic joint's rule is shown as it is.
+        is_moved = slider_values.tolist() != [slider.start for slider in self.sliders]
+        q = self._posed(q, slider_values) if is_moved else q
         return [self._frame(self._sim.state(q=q, v=v, act=act))]
 
-    def advance(self, frame: Frame, settings: Floats) -> Frame:
-        """Each servo's target is as far from the start's as the sliders are."""
+    def advance(self, frame: Frame, slider_values: Floats) -> Frame:
+        """Step once, with the servos' first targets shifted as far as the sliders have moved."""
         start, state, own = self._start, frame.memory, self.model.act_actuator
-        shifts = self._per_length * (self._lengths(settings) - self._held)
+        shifts = self._per_length * (self._lengths(slider_values) - self._start_lengths)
         # An integrator's target is its act, and its control the rate that takes it there.
         gaps = start.act + start.ctrl[own] * state.time + shifts[own] - state.act[0]
         is_steered = (integrates(self.model) & (self._per_length != 0))[own]
@@ -60,11 +60,11 @@ class LiveRobot(LiveSource):
         ctrl = start.ctrl + shifts
         return self._frame(*step_with_forces(self._sim, state, ctrl[None], self._substeps))
 
-    def adjust(self, frame: Frame, settings: Floats, moved: int) -> Frame:
-        """The other joints stay where the physics has left them."""
+    def adjust(self, frame: Frame, slider_values: Floats, moved: int) -> Frame:
+        """Pose the joint whose slider moved. The others stay where the physics has left them."""
         q = frame.memory.q[0]
         positions = q[self.model.joint_q_start[self._joints]]
-        positions[moved] = settings[moved]
+        positions[moved] = slider_values[moved]
         return self._frame(frame.memory.replace(q=self._posed(q, positions), v=0))
 
     def _slider(self, joint: int) -> Slider:
@@ -79,17 +79,17 @@ class LiveRobot(LiveSource):
         ends = float(min(lower, start)), float(max(upper, start))  # a file may start beyond them
         return Slider(model.joint_names[joint], *ends, float(start))
 
-    def _lengths(self, settings: Floats) -> Floats:
-        return lengths(self.model, self._posed(self._start.q, settings))
+    def _lengths(self, slider_values: Floats) -> Floats:
+        return lengths(self.model, self._posed(self._start.q, slider_values))
 
     def _posed(self, q: NDArray[Any], positions: Floats) -> Floats:
         posed, starts = q.astype(float), self.model.joint_q_start
         posed[starts[self._joints]] = positions
-        for _ in self._couplings:  # a follower may lead another, in any order
+        for _ in self._mimics:  # a mimic joint may mimic another, in any order
             before = posed.copy()
-            for follower, leader, coefficients in self._couplings:
-                led = posed[starts[leader]] if leader >= 0 else 0.0
-                posed[starts[follower]] = np.polyval(coefficients[::-1], led)
+            for mimic, leader, coefficients in self._mimics:
+                position = posed[starts[leader]] if leader >= 0 else 0.0
+                posed[starts[mimic]] = np.polyval(coefficients[::-1], position)
             if np.array_equal(before, posed):
                 break
         return posed

@@ -23,7 +23,7 @@ from surefoot.view import terrain
 Colour = tuple[float, ...]  # red, green, blue and opacity
 _File = tuple[str, Assets, bool]
 
-_LEAST_RADIUS = 0.002  # m, so that a point can be seen
+_MIN_RADIUS = 0.002  # m, so that a point can be seen
 _SMOOTH = ("sphere", "ellipsoid", "capsule")
 
 
@@ -36,7 +36,7 @@ class Piece(NamedTuple):
 
 
 class _Part(NamedTuple):
-    """Of a mesh file."""
+    """The triangles of a visual that share one material, in the visual's own frame."""
 
     vertices: Floats
     triangles: Integers
@@ -48,7 +48,7 @@ def terrain_pieces(model: Model) -> list[Piece]:
 
 
 def collision_pieces(model: Model) -> list[Piece]:
-    """Without planes and height fields, which are always on show."""
+    """The collision shapes, except planes and height fields, which are always drawn."""
     return [_shape(model, k) for k, kind in enumerate(model.shape_types) if kind not in SURFACES]
 
 
@@ -69,13 +69,13 @@ def visual_pieces(model: Model) -> list[Piece]:
         for vertices, triangles, own in _visual_parts(visual, files):
             colour = visual.colour or own or (*plain[body].tolist(), 1.0)
             pieces.append(
-                Piece(body, moved(vertices, pose), triangles, colour, visual.type in _SMOOTH)
+                Piece(body, transformed(vertices, pose), triangles, colour, visual.type in _SMOOTH)
             )
-    dressed = {piece.body for piece in pieces}
-    return pieces + [piece for piece in collision_pieces(model) if piece.body not in dressed]
+    with_visuals = {piece.body for piece in pieces}
+    return pieces + [piece for piece in collision_pieces(model) if piece.body not in with_visuals]
 
 
-def moved(vertices: Floats, pose: Pose) -> Floats:
+def transformed(vertices: Floats, pose: Pose) -> Floats:
     return vertices @ pose.matrix.T + pose.position
 
 
@@ -105,11 +105,11 @@ def _shape(model: Model, shape: int) -> Piece:
         vertices, triangles = _primitive(kind, size)
     pose = Pose(model.shape_offset[shape], model.shape_orientation[shape])
     body, colour = int(model.shape_body[shape]), (*model.shape_colour[shape].tolist(), 1.0)
-    return Piece(body, moved(vertices, pose), triangles, colour, kind in _SMOOTH)
+    return Piece(body, transformed(vertices, pose), triangles, colour, kind in _SMOOTH)
 
 
 def _primitive(kind: str, size: Floats) -> tuple[Floats, Integers]:
-    radius, length = max(size[0], _LEAST_RADIUS), 2 * size[1]
+    radius, length = max(size[0], _MIN_RADIUS), 2 * size[1]
     scale: Any = 1.0
     if kind == "capsule":
         mesh = trimesh.creation.capsule(length, radius, count=[12, 12])
@@ -123,7 +123,7 @@ def _primitive(kind: str, size: Floats) -> tuple[Floats, Integers]:
 
 
 def _read_parts(visual: Visual) -> list[_Part]:
-    """One for each material, from the files that the model holds, or else from their folder."""
+    """Read a part for each material, from the files that the model holds or else from disk."""
     with tempfile.TemporaryDirectory() as folder:
         try:
             for name, asset in visual.assets:
@@ -138,14 +138,14 @@ def _read_parts(visual: Visual) -> list[_Part]:
             parts = [_part(each) for each in found if isinstance(each, trimesh.Trimesh)]
             if not any(len(part.triangles) for part in parts):
                 raise ValueError("it has no triangles")
-        except Exception as error:  # a damaged texture fails in its own way
-            cause = error.__cause__ or error  # which does not name the copy
+        except Exception as error:  # a damaged texture can raise anything
+            cause = error.__cause__ or error  # the cause does not name the temporary copy
             raise FileError(f"cannot read the visual mesh {visual.mesh}: {cause}") from error
     return parts
 
 
 def _part(mesh: Any) -> _Part:
-    """A texture becomes its mean colour."""
+    """Convert a mesh of trimesh's. A texture becomes its mean colour."""
     look, colour = mesh.visual, None
     if look.kind == "texture":
         material = look.material

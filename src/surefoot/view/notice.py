@@ -11,7 +11,3 @@ def notice(text: str, *, is_alarm: bool = False) -> str:
         return ""
     role, style = ("alert", f"{_STYLE}; {_ALARM}") if is_alarm else ("status", _STYLE)
     return f'<div role="{role}" style="{style}">{html.escape(text)}</div>'
-
-
-def flag_notice(flag: str) -> str:
-    return notice(flag, is_alarm=True)

@@ -17,7 +17,7 @@ from surefoot.view.recordings import RecordedFailure, RecordedRun
 from surefoot.view.source import Source
 
 _ZIP = b"PK\x03\x04"  # how an archive begins, whatever it is named
-# Besides `load`'s options, which are for a robot's file alone.
+# The options that each kind of source takes. Only a robot's file takes those of `load` too.
 _OPTIONS = {"robot": ["dt"], "model": ["dt"], "run": ["robot"], "policy": ["task"], "failure": []}
 
 

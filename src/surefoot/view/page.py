@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass, field
 
 from surefoot.files import PathLike, with_suffix, write_file
-from surefoot.view.notice import flag_notice, notice
+from surefoot.view.notice import notice
 from surefoot.view.player import Player
 from surefoot.view.scene import Scene
 from surefoot.view.server import Server
@@ -38,14 +38,14 @@ class Page:
 
 
 def record_page(player: Player, shapes: str, seconds: float | None = None) -> Page:
-    """`seconds` is for a source that has no end of its own."""
+    """Record the player's world. `seconds` is how long to simulate a live source."""
     source, frames = player.source, player.record(seconds)
     stride = math.ceil(len(frames) / MAX_FRAMES)
     server = Server(port=0)  # viser records only what a server sends
     try:
         scene = Scene(server, source.model, frames[0], shapes)
         recorder = server.get_scene_serializer()
-        for frame in frames[(len(frames) - 1) % stride :: stride]:  # the last tells the most
+        for frame in frames[(len(frames) - 1) % stride :: stride]:  # always keep the last
             scene.draw(frame)
             recorder.insert_sleep(stride * source.period)
         document = recorder.as_html()
@@ -53,8 +53,8 @@ def record_page(player: Player, shapes: str, seconds: float | None = None) -> Pa
         server.stop()
     caption = source.model.name + f", world {player.world}" * (source.worlds > 1)
     caption += f", one frame in {stride}" * (stride > 1)
-    notices = notice(caption) + flag_notice(frames[-1].flag)
-    # By this overlay `check_destination` knows a page as ours.
+    notices = notice(caption) + notice(frames[-1].flag, is_alarm=True)
+    # `check_destination` recognises our pages by this overlay.
     overlay = f'<div style="position: fixed; top: 0; left: 0; z-index: 9">{notices}</div>'
     start, end, rest = document.rpartition("</body>")
     return Page(start + overlay + end + rest)

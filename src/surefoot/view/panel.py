@@ -7,7 +7,7 @@ from typing import Any
 
 import viser
 
-from surefoot.view.notice import flag_notice, notice
+from surefoot.view.notice import notice
 from surefoot.view.player import Player
 from surefoot.view.scene import SHAPES, Scene
 from surefoot.view.source import LiveSource
@@ -26,16 +26,16 @@ class Panel:
         gui.main_panel.dock_right()
         self._status = gui.add_html("")
         self._play = gui.add_button("Play")
-        self._play.on_click(self._asks(lambda _: player.toggle()))
-        gui.add_button("Restart").on_click(self._asks(lambda _: player.restart()))
+        self._play.on_click(self._queued(lambda _: player.toggle()))
+        gui.add_button("Restart").on_click(self._queued(lambda _: player.restart()))
         self._timeline = gui.add_slider("Frame", 0, 1, 1, 0, marks=())
-        self._timeline.on_update(self._asks(player.scrub))
+        self._timeline.on_update(self._queued(player.scrub))
         gui.add_dropdown("Speed", list(_SPEEDS), initial_value="1×").on_update(
-            self._asks(self._choose_speed)
+            self._queued(self._choose_speed)
         )
         last = source.worlds - 1
         self._world = gui.add_number("World", player.world, min=0, max=last, visible=last > 0)
-        self._world.on_update(self._asks(player.choose_world))
+        self._world.on_update(self._queued(player.choose_world))
         if last and (flagged := source.flagged_worlds):
             listed = ", ".join(map(str, flagged[:_LISTED_WORLDS]))
             more = len(flagged) - _LISTED_WORLDS
@@ -43,11 +43,11 @@ class Panel:
         self._alarm = gui.add_html("")
 
         gui.add_dropdown("Shapes", list(SHAPES), initial_value=scene.shapes).on_update(
-            self._asks(self._choose_shapes)
+            self._queued(self._choose_shapes)
         )
         for label, option in (("Contacts", "shows_contacts"), ("Follow", "follows")):
             box = gui.add_checkbox(label, getattr(scene, option))
-            box.on_update(self._asks(partial(setattr, scene, option)))
+            box.on_update(self._queued(partial(setattr, scene, option)))
         if isinstance(source, LiveSource) and source.sliders:
             with gui.add_folder(source.sliders_title):
                 for number, (label, *exact) in enumerate(source.sliders):
@@ -56,26 +56,26 @@ class Panel:
                     slider = gui.add_slider(
                         label, lower, upper, step, start, marks=(), disabled=lower == upper
                     )
-                    slider.on_update(self._asks(partial(player.move_slider, number)))
+                    slider.on_update(self._queued(partial(player.move_slider, number)))
 
-    def refresh(self, trouble: str) -> None:
+    def refresh(self, error: str) -> None:
         player = self._player
         world = f", world {player.world}" * (player.source.worlds > 1)
         self._status.content = notice(f"t = {player.frame.time:.3f} s{world}")
-        self._alarm.content = notice(trouble, is_alarm=True) + flag_notice(player.frame.flag)
+        self._alarm.content = "".join(notice(x, is_alarm=True) for x in (error, player.frame.flag))
         self._play.label = "Pause" if player.is_playing else "Play"
         self._timeline.max = max(1, len(player.frames) - 1)
         if self.requests.empty():  # or a control that is being dragged would jump back
             _set(self._timeline, player.index)
             _set(self._world, player.world)
 
-    def _asks(self, action: Callable[[Any], None]) -> Callable[[Any], Any]:
+    def _queued(self, action: Callable[[Any], None]) -> Callable[[Any], Any]:
         # viser runs coroutines in the order of their events, and plain functions in any.
-        async def ask(event: Any) -> None:
+        async def enqueue(event: Any) -> None:
             if event.client is not None:  # else `refresh` has set the value
                 self.requests.put(partial(action, event.target.value))
 
-        return ask
+        return enqueue
 
     def _choose_speed(self, label: str) -> None:
         self._player.speed = _SPEEDS.get(label, self._player.speed)

@@ -14,7 +14,7 @@ from surefoot.view.source import LiveSource, Source
 
 MAX_LIVE_FRAMES = 3000  # that can be scrubbed back to: a minute at 50 a second
 _SECONDS = 5.0  # of a simulation that is recorded, by default
-_MAX_STEPS = 5  # between two drawings, so that slow physics leaves the controls alive
+_MAX_STEPS = 5  # between two drawings, so that slow physics keeps the controls responsive
 
 
 class Player:
@@ -23,12 +23,12 @@ class Player:
     world: int
     frames: list[Frame]
     index: int
-    _owed: float  # the share of a frame's time that has passed
+    _elapsed: float  # the fraction of the current frame's period that has passed
 
     def __init__(self, source: Source, world: int | None = None) -> None:
         """By default it shows the first flagged world, or else world 0."""
         self.source, self.speed, self.is_playing = source, 1.0, not source.starts_paused
-        self.settings = np.array([slider.start for slider in source.sliders], float)
+        self.slider_values = np.array([slider.start for slider in source.sliders], float)
         world = next(iter(source.flagged_worlds), 0) if world is None else world
         self._begin(checks.whole("world", world, 0, source.worlds - 1))
 
@@ -57,16 +57,16 @@ class Player:
         if not math.isfinite(value) or not isinstance(self.source, LiveSource):
             return
         slider = self.source.sliders[number]
-        self.settings[number] = np.clip(value, slider.lower, slider.upper)
+        self.slider_values[number] = np.clip(value, slider.lower, slider.upper)
         if not self.is_playing and not self.frame.flag:
-            with _flags_unannounced():
-                self.frames[self.index] = self.source.adjust(self.frame, self.settings, number)
+            with _without_flag_warnings():
+                self.frames[self.index] = self.source.adjust(self.frame, self.slider_values, number)
 
     def pass_time(self, seconds: float) -> None:
         """A recording loops. A simulation goes on from the frame on show, until it is flagged."""
         if not self.is_playing:
             return
-        due, self._owed = divmod(self._owed + seconds * self.speed / self.source.period, 1)
+        due, self._elapsed = divmod(self._elapsed + seconds * self.speed / self.source.period, 1)
         if not isinstance(self.source, LiveSource):
             self.index = (self.index + int(due)) % len(self.frames)
             return
@@ -76,7 +76,7 @@ class Player:
             self.index = len(self.frames) - 1
 
     def record(self, seconds: float | None = None) -> list[Frame]:
-        """A whole recording, or so much of a simulation."""
+        """All frames of a recording, or the first `seconds` of a simulation."""
         if not isinstance(self.source, LiveSource):
             if seconds is not None:
                 raise ArgumentError("--seconds has no meaning for a recording, which is kept whole")
@@ -89,20 +89,20 @@ class Player:
 
     def _append(self, source: LiveSource) -> None:
         if not self.frame.flag:
-            with _flags_unannounced():
-                self.frames[self.index + 1 :] = [source.advance(self.frame, self.settings)]
+            with _without_flag_warnings():
+                self.frames[self.index + 1 :] = [source.advance(self.frame, self.slider_values)]
             self.index += 1
         self.is_playing &= not self.frame.flag
 
     def _begin(self, world: int) -> None:
-        with _flags_unannounced():
-            self.frames = self.source.begin(world, self.settings)
-        self.world, self.index, self._owed = world, 0, 0.0
+        with _without_flag_warnings():
+            self.frames = self.source.begin(world, self.slider_values)
+        self.world, self.index, self._elapsed = world, 0, 0.0
 
 
 @contextmanager
-def _flags_unannounced() -> Iterator[None]:
-    """The page tells of them."""
+def _without_flag_warnings() -> Iterator[None]:
+    """Silence the warnings of flagged worlds, since the page shows their flags."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"\d+ of \d+ worlds flagged", SurefootWarning)
         yield

@@ -46,7 +46,7 @@ class Recording(Source):
         self.flagged_worlds = np.flatnonzero(self._status).tolist()
         self._sim, self._times, self._q, self._forces = Simulator(model), times, q, forces
 
-    def begin(self, world: int, settings: Floats) -> list[Frame]:
+    def begin(self, world: int, slider_values: Floats) -> list[Frame]:
         frames = frames_of(self._sim, self._times, self._q[:, world], self._forces_of(world))
         flag = self._flag_of(world)
         return [replace(frame, flag=flag) for frame in frames]
@@ -73,7 +73,7 @@ class RecordedRun(Recording):
         super().__init__(model, *(saved.arrays[name] for name in ("time", "q", "status")))
 
     def _forces_of(self, world: int) -> NDArray[Any] | None:
-        """The file has none, so every control is taken again from the state before it."""
+        """The file holds no forces, so simulate each control again from the state before it."""
         arrays, sim, substeps = self._saved
         if sim is None:
             return None
@@ -81,14 +81,14 @@ class RecordedRun(Recording):
         before = {n: np.r_[getattr(first, n), arrays[n][:-1, world]] for n in names}
         state = sim.state(len(arrays["q"])).replace(**before)
         after, forces = step_with_forces(sim, state, arrays["ctrl"][:, world], substeps)
-        # A flagged world stood still where this one moves on.
+        # Draw no forces where the states disagree, as they do once a world has been flagged.
         allowed = _SAME_STATE + 2 * np.spacing(np.abs(after.q))  # the file has no q_remainder
         agrees = (np.abs(after.q - arrays["q"][:, world]) <= allowed).all(axis=1)
         return np.asarray(forces * agrees[:, None, None])
 
 
 class RecordedFailure(Recording):
-    """The steps that led up to a failure, or only its last sound state if there were none."""
+    """The steps that led up to a failure, or only its last valid state if there were none."""
 
     def __init__(self, failure: Failure) -> None:
         replay = failure.with_outputs(["contact_force"]).replay()
@@ -106,7 +106,7 @@ class RecordedFailure(Recording):
 
 
 def _with_own_parameters(failure: Failure) -> Model:
-    """So that shapes are drawn at the sizes and places that they had in that world."""
+    """The model with the failed world's overrides of the sizes and places of its shapes."""
     model = failure.model
     for name, value in failure.params.items():
         if name in DRAWN_PARAMETERS:

@@ -18,8 +18,8 @@ from surefoot.view.meshes import Colour, Piece
 SHAPES = {"visual": meshes.visual_pieces, "collision": meshes.collision_pieces}
 
 _FORCE_COLOUR, _POINT_COLOUR, _LINE_COLOUR = (230, 30, 40), (255, 215, 0), (90, 95, 90)
-_LONGEST_ARROW = 3.0  # in weights
-_GAZE = np.array([0.55, -0.75, 0.37])  # from the robot to the camera
+_LONGEST_ARROW = 3.0  # in multiples of the robot's weight
+_CAMERA_DIRECTION = np.array([0.55, -0.75, 0.37])  # from the robot to the camera
 _FIELD_OF_VIEW = 0.8  # rad
 _PLANE_WIDTH, _GRID_STRIDE = 400.0, 100.0  # m
 
@@ -29,26 +29,27 @@ class Scene:
         self._api, self._model, self._rest = server.scene, model, body_poses(model)
         self.shapes, self.shows_contacts = shapes, True
         # Bodies that are fixed to one another share a node, so a frame takes fewer messages.
-        self._carrier = np.zeros(model.nbody, int)
-        self._carrier[model.joint_body] = model.joint_body
+        self._weld_root = np.zeros(model.nbody, int)
+        self._weld_root[model.joint_body] = model.joint_body
         for body in range(1, model.nbody):
-            self._carrier[body] = self._carrier[body] or self._carrier[model.body_parent[body]]
-        self._roaming = _roaming_bodies(model)
-        self.follows = len(self._roaming) == 1
+            if not self._weld_root[body]:
+                self._weld_root[body] = self._weld_root[model.body_parent[body]]
+        self._mobile = _mobile_bodies(model)
+        self.follows = len(self._mobile) == 1
 
         self._root = self._api.add_frame("/world", show_axes=False)
         self._layers: dict[str, viser.FrameHandle] = {}
         self._nodes: dict[str, dict[int, viser.FrameHandle]] = defaultdict(dict)
         self._grids: list[tuple[viser.GridHandle, Pose]] = []  # of the static planes
         self._add_layer("ground", meshes.terrain_pieces(model))
-        self._rule_surfaces()
+        self._add_grids()
         pieces = SHAPES[shapes](model)
         self._add_layer(shapes, pieces)
 
         centre, self._radius = self._bounds(pieces, first)
-        self._home = self._place(first) if len(self._roaming) else centre
+        self._home = self._focus(first) if len(self._mobile) else centre
         camera = server.initial_camera
-        camera.look_at, camera.position = centre, centre + 3.6 * self._radius * _GAZE
+        camera.look_at, camera.position = centre, centre + 3.6 * self._radius * _CAMERA_DIRECTION
         camera.fov, camera.near = _FIELD_OF_VIEW, self._radius / 50
         camera.far = max(_PLANE_WIDTH, 100 * self._radius)
         self._add_contacts()
@@ -61,16 +62,16 @@ class Scene:
             if layer.visible:
                 for body, node in self._nodes[name].items():
                     node.position, node.wxyz = frame.poses[body, :3], frame.poses[body, 3:]
-        if self.follows and len(self._roaming):
-            # The world moves, not the camera, which stays the user's, in an exported page too.
-            travel = self._place(frame) - self._home
-            travel[2] -= np.clip(travel[2], -self._radius, self._radius)  # so it bobs in place
+        if self.follows and len(self._mobile):
+            # Move the world and not the camera, so that the user can orbit, in a saved page too.
+            travel = self._focus(frame) - self._home
+            travel[2] -= np.clip(travel[2], -self._radius, self._radius)  # ignore bobbing
             self._root.position = -travel
-            self._move_grids(self._place(frame))
+            self._move_grids(self._focus(frame))
         self._draw_contacts(frame)
 
-    def _place(self, frame: Frame) -> Floats:
-        return np.asarray(frame.poses[self._roaming, :3].mean(axis=0))
+    def _focus(self, frame: Frame) -> Floats:
+        return np.asarray(frame.poses[self._mobile, :3].mean(axis=0))
 
     def _move_grids(self, place: Floats) -> None:
         """A plane has no edge. Its grid moves by whole cells, which cannot be seen."""
@@ -80,10 +81,10 @@ class Scene:
 
     def _node(self, layer: str, body: int) -> tuple[str, Pose]:
         """The node that carries a body, and the body's pose in it."""
-        carrier = int(self._carrier[body])
-        if carrier not in (nodes := self._nodes[layer]):
-            nodes[carrier] = self._api.add_frame(f"/world/{layer}/{carrier}", show_axes=False)
-        return nodes[carrier].name, self._rest[carrier].inverse @ self._rest[body]
+        root = int(self._weld_root[body])
+        if root not in (nodes := self._nodes[layer]):
+            nodes[root] = self._api.add_frame(f"/world/{layer}/{root}", show_axes=False)
+        return nodes[root].name, self._rest[root].inverse @ self._rest[body]
 
     def _add_layer(self, layer: str, pieces: Iterable[Piece]) -> None:
         self._layers[layer] = self._api.add_frame(f"/world/{layer}", show_axes=False)
@@ -91,7 +92,7 @@ class Scene:
         for piece in pieces:
             if len(piece.triangles) and piece.colour[3] > 0:
                 node, pose = self._node(layer, piece.body)
-                placed = piece._replace(vertices=meshes.moved(piece.vertices, pose))
+                placed = piece._replace(vertices=meshes.transformed(piece.vertices, pose))
                 alike[node, piece.colour, piece.is_smooth].append(placed)
         for number, ((node, colour, is_smooth), group) in enumerate(alike.items()):
             starts = np.cumsum([0, *(len(piece.vertices) for piece in group)])
@@ -106,7 +107,7 @@ class Scene:
                 cast_shadow=layer != "ground",
             )
 
-    def _rule_surfaces(self) -> None:
+    def _add_grids(self) -> None:
         model = self._model
         for shape in (k for k, kind in enumerate(model.shape_types) if kind in SURFACES):
             node, body = self._node("ground", model.shape_body[shape])
@@ -114,7 +115,7 @@ class Scene:
             if model.shape_types[shape] == "heightfield":
                 self._api.add_line_segments(
                     f"{node}/lines {shape}",
-                    meshes.moved(terrain.ruling(model, shape), pose),
+                    meshes.transformed(terrain.grid_lines(model, shape), pose),
                     _LINE_COLOUR,
                     thickness=1.0,
                     thickness_units="screen",
@@ -130,7 +131,7 @@ class Scene:
                 position=pose.position,
                 wxyz=pose.rotation,
             )
-            if not self._carrier[model.shape_body[shape]]:
+            if not self._weld_root[model.shape_body[shape]]:
                 self._grids.append((grid, pose))
 
     def _bounds(self, pieces: list[Piece], frame: Frame) -> tuple[Floats, float]:
@@ -138,13 +139,13 @@ class Scene:
         trees = body_trees(self._model)
         shown = [piece for piece in pieces if trees[piece.body]] or pieces
         poses = [Pose(row[:3], row[3:]) for row in frame.poses]
-        points = [meshes.moved(piece.vertices, poses[piece.body]) for piece in shown]
+        points = [meshes.transformed(piece.vertices, poses[piece.body]) for piece in shown]
         cloud = np.concatenate(points or [frame.poses[:, :3]])
         low, high = cloud.min(axis=0), cloud.max(axis=0)
         return (low + high) / 2, float(np.linalg.norm(high - low) / 2) or 1.0
 
     def _add_contacts(self) -> None:
-        """An arrow as long as a tree is wide stands for the tree's weight."""
+        """Add the markers. A force equal to a robot's weight is drawn as long as it is wide."""
         trees = body_trees(self._model)
         self._weights, reaches = weights_and_reaches(self._model)
         self._is_moving = trees > 0
@@ -169,10 +170,10 @@ class Scene:
         )
 
     def _draw_contacts(self, frame: Frame) -> None:
-        moving = self._is_moving[frame.pressed_bodies]
+        moving = self._is_moving[frame.contact_bodies]
         self._arrows.visible = self.shows_contacts and bool(moving.any())
         if self._arrows.visible:
-            loads = (frame.forces / self._weights[frame.pressed_bodies, None])[moving]
+            loads = (frame.forces / self._weights[frame.contact_bodies, None])[moving]
             loads /= np.maximum(np.linalg.norm(loads, axis=1, keepdims=True) / _LONGEST_ARROW, 1)
             tails = frame.force_points[moving]
             arrows = np.stack([tails, tails + self._arrow_length * loads], axis=1)
@@ -182,8 +183,8 @@ class Scene:
             self._points.points = frame.contact_points.astype(np.float32)
 
 
-def _roaming_bodies(model: Model) -> Integers:
-    """Those that can go anywhere: loose ones, and roots that slide over ground without limits."""
+def _mobile_bodies(model: Model) -> Integers:
+    """The bodies to follow: free ones, and roots that slide over the ground without limits."""
     kinds, first = np.array(model.joint_types, str), model.joint_v_start
     is_root = body_trees(model)[model.joint_body] == model.joint_body
     is_endless = np.isinf(model.joint_lower[first]) & np.isinf(model.joint_upper[first])

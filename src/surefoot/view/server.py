@@ -28,7 +28,7 @@ class Server(viser.ViserServer):
         return f"http://{f'[{host}]' if ':' in host else host}:{self.get_port()}"
 
     def request_share_url(self, verbose: bool = True) -> None:
-        """viser would let any page that is connected publish the viewer through a relay."""
+        """Do nothing, or viser would let any connected page publish the viewer through a relay."""
 
     def stop(self) -> None:
         with _quiet():
@@ -36,7 +36,7 @@ class Server(viser.ViserServer):
 
 
 def _free_port(host: str, port: int | None) -> int:
-    """viser tries other ports in silence, and then waits for ever."""
+    """Check the port first, since viser would silently try others, and then hang."""
     if not isinstance(host, str) or not host.strip():
         raise ArgumentError(f"host must be an address such as {LOOPBACK!r}, not {host!r}")
     wanted = _USUAL_PORT if port is None else checks.whole("port", port, 0, 65535)

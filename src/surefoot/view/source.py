@@ -34,17 +34,17 @@ class Source(ABC):
     starts_paused: bool = False
 
     @abstractmethod
-    def begin(self, world: int, settings: Floats) -> list[Frame]:
-        """All frames of a recording, or the first of a simulation. `settings` are the sliders'."""
+    def begin(self, world: int, slider_values: Floats) -> list[Frame]:
+        """All frames of a recording, or the first of a simulation."""
 
 
 class LiveSource(Source):
     sliders_title: str
 
     @abstractmethod
-    def advance(self, frame: Frame, settings: Floats) -> Frame:
+    def advance(self, frame: Frame, slider_values: Floats) -> Frame:
         """The frame after this one."""
 
     @abstractmethod
-    def adjust(self, frame: Frame, settings: Floats, moved: int) -> Frame:
+    def adjust(self, frame: Frame, slider_values: Floats, moved: int) -> Frame:
         """The frame as it is once slider number `moved` has moved during a pause."""

@@ -54,7 +54,7 @@ class Viewer:
     def wait(self) -> None:
         """Block until Ctrl+C or `close`, and then close the viewer."""
         with self, contextlib.suppress(KeyboardInterrupt):
-            while not self._closed.wait(0.5):  # on Windows an endless wait is deaf to Ctrl+C
+            while not self._closed.wait(0.5):  # on Windows an endless wait ignores Ctrl+C
                 pass
 
     def close(self) -> None:
@@ -70,7 +70,7 @@ class Viewer:
             now = time.monotonic()
             try:
                 self._play(now - before)
-            except Exception as error:  # the page must outlive whatever one request leads to
+            except Exception as error:  # show it on the page, and keep serving
                 if not isinstance(error, SurefootError):
                     logging.getLogger(__name__).exception("the viewer could not go on")
                 self._player.is_playing = False
