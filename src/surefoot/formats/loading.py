@@ -18,12 +18,12 @@ from surefoot.formats.adjust.ground import choose_ground, lift_onto_ground
 from surefoot.formats.adjust.self_collision import exclude_overlapping_links
 from surefoot.formats.adjust.shared_ground import add_on_one_ground
 from surefoot.formats.adjust.soft_defaults import soften
-from surefoot.formats.description import read_description
 from surefoot.formats.meshes.decomposition import concavity_threshold, describe_pieces, read_pieces
 from surefoot.formats.meshes.reading import first_file
 from surefoot.formats.mjcf import read_mjcf
 from surefoot.formats.options import Options
 from surefoot.formats.urdf import read_urdf
+from surefoot.formats.xml.parser import read_xml
 from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.builder.parts import WORLD
 from surefoot.model.builder.scene import SceneBuilder
@@ -100,7 +100,7 @@ def load(
         unsupported=unsupported,
     )
     builder = _read(path, options)
-    with _blaming(path):
+    with _naming_file(path):
         return builder.build()
 
 
@@ -183,15 +183,22 @@ def _read(source: PathLike, options: Options, lift: bool = True) -> SceneBuilder
         path = BUILT_IN_ROBOTS[source]
     elif not path.suffix and not os.path.lexists(path):
         raise FileError(f"{path} is no file, nor a built-in robot: {', '.join(BUILT_IN_ROBOTS)}")
-    root = read_description(path, options)
+    # Xacro runs code, so it is the file's name or the caller that asks for it, never the content.
+    if ".xacro" in map(str.lower, path.suffixes) or options.xacro_args is not None:
+        from surefoot.formats.urdf.xacro_macros import expand_xacro  # slow to import
+
+        root, xacro_report = expand_xacro(path, options)
+    else:
+        root, xacro_report = read_xml(path), []
     if root.tag not in ("robot", "mujoco"):
         raise root.error("a URDF file starts with <robot>, and an MJCF file with <mujoco>")
     is_mjcf = root.tag == "mujoco"
-    with _blaming(path):
+    with _naming_file(path):
         if is_mjcf:
             builder, ground = read_mjcf(root, options)
         else:
             builder, ground = read_urdf(root, options), Material()
+        builder.parts.report[:0] = xacro_report
         if choose_ground(builder, options, ground) and lift:
             lift_onto_ground(builder)
         if options.contact == "mujoco":
@@ -214,7 +221,7 @@ def _warn_of_repairs(path: Path, report: list[ReportEntry]) -> None:
 
 
 @contextmanager
-def _blaming(path: PathLike) -> Iterator[None]:
+def _naming_file(path: PathLike) -> Iterator[None]:
     try:
         yield
     except ModelError as error:

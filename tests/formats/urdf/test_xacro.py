@@ -1,10 +1,12 @@
+import os
 import sys
-import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import trimesh
 
 import surefoot as sf
+from surefoot.formats.urdf import xacro_macros
 from urdf_text import joint, link, mesh, repairing, reported, write_urdf
 
 
@@ -144,10 +146,35 @@ BOMBS = {
 
 @pytest.mark.parametrize("cause", BOMBS)
 def test_endless_expansion_is_refused(path, cause):
-    start = time.process_time()
+    start = sum(os.times()[:4])  # with the time of xacro's process
     with pytest.raises(sf.FileError, match=cause):
         sf.load(write_xacro(path, BOMBS[cause]))
-    assert time.process_time() - start < 10
+    assert sum(os.times()[:4]) - start < 10
+
+
+def test_an_expression_without_end_is_stopped(path, monkeypatch):
+    monkeypatch.setattr(xacro_macros, "MAX_SECONDS", 0.2)
+    with pytest.raises(sf.FileError, match=r"arm.urdf.xacro: xacro stopped. It may use 0.2 s"):
+        sf.load(write_xacro(path, link("a", mass="${python.sum(python.range(10**18))}")))
+
+
+def test_an_included_file_is_read_like_any_other_and_finds_its_neighbours(path):
+    mass = "${xacro.load_yaml('sizes.yaml').mass}"
+    content = "<!-- a -- b -->", link("Fuß", mass=mass), "<gazebo><sensor:camera/></gazebo>"
+    part = write_xacro(path.parent / "parts/foot.xacro", *content)
+    part.write_text(part.read_text(), "utf-16")
+    part.with_name("sizes.yaml").write_text("mass: 3")
+    model = sf.load(write_xacro(path, include("parts/foot.xacro")))
+    assert model.body_names == ("world", "Fuß") and model.body_mass[1] == 3
+
+
+def test_threads_share_neither_arguments_nor_warnings(path):
+    write_xacro(path, link("a", mass="$(arg m)"), "${xacro.warning('of', $(arg m))}")
+    with ThreadPoolExecutor(3) as pool:
+        models = list(pool.map(lambda m: sf.load(path, xacro_args={"m": m}), [1, 2, 3]))
+    for mass, model in enumerate(models, 1):
+        warnings = [x.message for x in model.report if x.subject == "xacro's warning"]
+        assert model.body_mass[1] == mass and warnings == [f"of {mass}"]
 
 
 def test_a_urdf_runs_no_code_unless_asked(tmp_path):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from surefoot.errors import FileError
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at, label, place
 from surefoot.formats.mjcf.parse.classes import MAIN, Classes
-from surefoot.formats.mjcf.parse.limits import require_modest_counts
+from surefoot.formats.mjcf.parse.limits import check_counts
 from surefoot.formats.mjcf.parse.names import Names, UnsupportedError
 from surefoot.formats.mjcf.parse.replicas import expand_replicas
 from surefoot.formats.mjcf.parse.settings import read_settings
@@ -29,7 +29,7 @@ class Reading:
         compiler, self.option = (self._merged(tag, root.children) for tag in ("compiler", "option"))
         self.settings = read_settings(compiler, self.option, self._merged("flag", flags))
         expand_replicas(root, self.settings)
-        require_modest_counts(root)
+        check_counts(root)
         self.names = Names(root)
         self.builder = SceneBuilder(
             self.open(root).text("model", root.path.stem),
@@ -98,7 +98,7 @@ class Reading:
     def if_supported(self, attributes: Attributes, exerts_force: bool = True) -> Iterator[None]:
         """Read one element, and leave it out with a report if it cannot be simulated."""
         try:
-            with attributes.blamed():
+            with attributes.in_errors():
                 yield
         except UnsupportedError as reason:
             self.settle(attributes)

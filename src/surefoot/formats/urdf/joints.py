@@ -43,7 +43,7 @@ class JointReader:
             )
         if kind in ("free", "planar", "ball"):
             self._refuse_stops(joint)
-        with joint.blamed():
+        with joint.in_errors():
             if kind == "free":
                 self._builder.add_joint(body, kind, name=name, **self._damping_and_friction(joint))
             elif kind == "planar":

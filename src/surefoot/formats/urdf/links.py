@@ -36,7 +36,7 @@ class LinkReader:
         name = link.text("name")
         if name != WORLD:
             mass, com, inertia = self._read_inertial(link)
-            with link.blamed():
+            with link.in_errors():
                 self._builder.add_body(
                     name,
                     parent,
@@ -107,7 +107,7 @@ class LinkReader:
         else:
             size = primitive_size(reading, shape)
         pose, friction = reading.origin(collision), self._options.friction
-        with shape.blamed():
+        with shape.in_errors():
             for vertices in pieces:
                 self._builder.add_shape(
                     body,

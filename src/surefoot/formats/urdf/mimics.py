@@ -34,7 +34,7 @@ def couple_mimics(reading: Reading, moving: dict[str, Element], fixed: set[str])
     for leader, followers in families.items():
         _reconcile(reading, leader, followers)
     for name, (element, driver, offset, multiplier) in mimics.items():
-        with element.blamed():
+        with element.in_errors():
             reading.builder.add_coupling(name, driver, (offset, multiplier if driver else 0.0))
     return set(mimics)
 

@@ -12,17 +12,19 @@ import numpy as np
 from surefoot import checks
 from surefoot.checks import Floats
 from surefoot.formats.options import Options
-from surefoot.formats.xml.tree import Element, are_numbers, quoted
+from surefoot.formats.xml.tree import Element, quoted
 from surefoot.geometry.pose import ORIGIN, Pose, multiply, turn_about
 from surefoot.model.builder.scene import SceneBuilder
 from surefoot.model.report import ReportEntry
 
 VAST = 1e12  # exporters write 1e16 or the largest float for "no limit"
 NEWEST_VERSION = (1, 2)
+XACRO_ADVICE = "to expand it, which can run code, name the file *.xacro or pass xacro_args={}"
 
+_NUMBER = re.compile(r"(?ai)[-+]?((\d++\.?\d*+|\.\d++)(e[-+]?\d++)?|inf(inity)?)")
 _VERSION = re.compile(r"\s*(\d{1,9})\.(\d{1,9})\s*", re.ASCII)
 _OPTIONAL_VARIABLE = re.compile(r"\$\(optenv\s++(\w++)([^()$]*+)\)", re.ASCII)
-_STRAY_ENDING = re.compile(r"([-+]?\d*+\.\d++)[.f]")  # of a sentence, or of a C literal
+_STRAY_ENDING = re.compile(r"^([-+]?\d*+\.\d++)[.f]$")  # of a sentence, or of a C literal
 
 
 class Reading:
@@ -30,7 +32,6 @@ class Reading:
         self.robot, self.builder, self.options = robot, builder, options
         self.note = builder.parts.note
         self._is_drawn = False
-        builder.parts.report += robot.remarks
         found = _VERSION.fullmatch(robot.text("version", ""))
         self.version = (int(found[1]), int(found[2])) if found else (1, 0)
         if self.version > NEWEST_VERSION:
@@ -62,11 +63,13 @@ class Reading:
     def numbers(
         self, element: Element, attribute: str, count: int, default: Sequence[float] | None = None
     ) -> Floats:
-        self._mend(element, attribute, count)
-        values = element.numbers(attribute, count, default)
+        if default is not None and attribute not in element.attributes:
+            return np.array(default, np.float64)
+        values = self._parse(element, attribute, count)
         if np.abs(values).max() > VAST:
-            text = quoted(element.text(attribute))
-            raise element.error(f"{attribute}={text} is beyond the limit of ±{VAST:g}")
+            rule = f"is beyond the limit of ±{VAST:g}"
+            rule = rule if np.isfinite(values).all() else "must be finite"
+            raise element.error(f"{attribute}={quoted(element.text(attribute))} {rule}")
         return values
 
     def number(self, element: Element, attribute: str, default: float | None = None) -> float:
@@ -74,8 +77,9 @@ class Reading:
 
     def bound(self, element: Element, attribute: str, default: float = math.inf) -> float:
         """A limit, which is infinite if it is vast."""
-        self._mend(element, attribute, 1)
-        value = element.bound(attribute, default)
+        if attribute not in element.attributes:
+            return default
+        value = float(self._parse(element, attribute, 1)[0])
         return value if abs(value) < VAST else math.copysign(math.inf, value)
 
     def origin(self, element: Element | None) -> Pose:
@@ -94,23 +98,20 @@ class Reading:
         if self.version < (1, 1):
             fault = 'quat_xyzw needs <robot version="1.1">, and ROS ignores it here'
             self.repair(origin, _subject(origin), fault, "it is read as in that version")
-        with origin.blamed():
+        with origin.in_errors():
             return checks.unit("quat_xyzw", np.roll(self.numbers(origin, "quat_xyzw", 4), 1), 4)
 
-    def _mend(self, element: Element, attribute: str, count: int) -> None:
-        """Respell numbers that are malformed but can mean only one thing."""
-        text = element.attributes.get(attribute)
-        if text is None or are_numbers(text.split(), count):
-            return
-        words = _respelled(text, count)
-        # Whichever of several equal numbers is the spare one, the rest are the same.
-        if len(set(words)) == 1 and (attribute == "scale" or len(words) > count > 1):
-            words = words[:1] * count
-        if are_numbers(words, count):
+    def _parse(self, element: Element, attribute: str, count: int) -> Floats:
+        """Numbers that are malformed, but can mean only one thing, are repaired."""
+        text = element.text(attribute)
+        if not are_numbers(words := text.split(), count):
+            if not are_numbers(words := _respelled(attribute, text, count), count):
+                raise element.error(f"{attribute}={quoted(text)} must be {_wanted(text, count)}")
             element.attributes[attribute] = mended = " ".join(words)
             fault = f"{attribute}={quoted(text)} is not what URDF allows"
             remedy = f"it is read as {quoted(mended)}"
             self.repair(element, _subject(element), fault, remedy, cosmetic=True)
+        return np.array([float(word) for word in words])
 
     def read_mujoco_options(self) -> None:
         """URDF itself has no way to give a time step or gravity."""
@@ -136,6 +137,18 @@ class Reading:
             self.note("ignored", what, f"has no effect (line {first}{more})")
 
 
+def are_numbers(words: Sequence[str], count: int) -> bool:
+    return len(words) == count and all(map(_NUMBER.fullmatch, words))
+
+
+def _wanted(text: str, count: int) -> str:
+    wanted = "a number" if count == 1 else f"{count} numbers with spaces between"
+    if "$" in text:
+        return f"{wanted}, and is xacro; {XACRO_ADVICE}"
+    hint = "; a comma is ambiguous, so write decimals with a point and no grouping"
+    return wanted + hint * ("," in text)
+
+
 def _subject(element: Element) -> str:
     return f"<{element.tag}> on line {element.line}"
 
@@ -147,10 +160,13 @@ def _opening(element: Element) -> str:
     return f"<{element.tag}{attributes}>" + (f" {quoted(text)}" if text else "")
 
 
-def _respelled(text: str, count: int) -> list[str]:
+def _respelled(attribute: str, text: str, count: int) -> list[str]:
     text = _OPTIONAL_VARIABLE.sub(lambda found: os.environ.get(found[1], found[2]), text)
     text = text.replace("\N{MINUS SIGN}", "-")
     # Commas separate only if they alone give every number. Any other may be a decimal comma.
     words = text.split(",") if count > 1 and text.count(",") == count - 1 else text.split()
-    stripped = (word.strip() for word in words)
-    return [found[1] if (found := _STRAY_ENDING.fullmatch(word)) else word for word in stripped]
+    words = [_STRAY_ENDING.sub(r"\1", word.strip()) for word in words]
+    # Whichever of several equal numbers is the spare one, the rest are the same.
+    if len(set(words)) == 1 and (attribute == "scale" or len(words) > count > 1):
+        return words[:1] * count
+    return words

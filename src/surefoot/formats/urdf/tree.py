@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from surefoot.formats.urdf.reading import Reading
-from surefoot.formats.xml.tree import XACRO_ADVICE, Element
+from surefoot.formats.urdf.reading import XACRO_ADVICE, Reading
+from surefoot.formats.xml.tree import Element
 from surefoot.geometry.pose import Pose
 from surefoot.model.builder.parts import WORLD
 
@@ -63,11 +63,8 @@ class Tree:
     def _collect_links(self) -> None:
         for element in self._robot.descendants():
             # Within <gazebo> and the like, a leftover cannot change the robot.
-            if element.tag.startswith("xacro:") and element.owner.tag in (
-                element.tag,
-                "link",
-                "joint",
-            ):
+            is_physical = element.owner.tag in (element.tag, "link", "joint")
+            if element.tag.startswith("xacro:") and is_physical:
                 raise element.error(f"this is xacro; {XACRO_ADVICE}")
         for link in self._robot.all("link"):
             if self.links.setdefault(link.text("name"), link) is not link:

@@ -63,7 +63,7 @@ class VisualReader:
         else:
             size = primitive_size(reading, shape)
         pose = reading.origin(visual)
-        with shape.blamed():
+        with shape.in_errors():
             reading.builder.add_visual(
                 body,
                 shape.tag,

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from surefoot.formats.urdf.reading import Reading
+from surefoot.formats.urdf.reading import Reading, are_numbers
 from surefoot.formats.urdf.shapes import SHAPES
 from surefoot.formats.xml.spelling import meant, near_miss
-from surefoot.formats.xml.tree import Element, are_numbers
+from surefoot.formats.xml.tree import Element
 
 # The attributes and the children of each element that change the physics.
 _PHYSICAL = {

@@ -1,229 +1,226 @@
-"""Expand a xacro file with the `xacro` library, but without ROS and within limits."""
+"""Expand a xacro file with the `xacro` library, without ROS and within limits.
+
+The library keeps its state in globals, prints its warnings and has no limits, so it runs in a
+process of its own: `xacro_process.py`. It also knows no line numbers and opens files itself. So it
+is given copies of the files, in which expressions call back with the number of each element that
+is reached, and with the name of each file that is needed.
+"""
 
 import glob
-import importlib.util
+import importlib
+import pickle
 import re
-import traceback
+import sys
+import time
+from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE
+from tempfile import TemporaryDirectory
+from threading import Thread
 from typing import Any
-from xml.dom import minidom
+from xml.sax.saxutils import escape, quoteattr
+
+import psutil
 
 from surefoot.errors import FileError, needs_extra, unknown_name
-from surefoot.formats.meshes import reading as meshes
+from surefoot.formats.meshes.reading import Finder, Search
 from surefoot.formats.options import Options
-from surefoot.formats.xml.text import MAX_BYTES
-from surefoot.formats.xml.tree import MAX_DEPTH, Element, read_xml
+from surefoot.formats.xml.parser import MAX_DEPTH, read_xml
+from surefoot.formats.xml.tree import Comment, Element
 from surefoot.model.report import ReportEntry
 
 MAX_COPIES = 50_000  # of elements, by macros and includes
-MAX_EVALUATIONS = 200_000  # of attributes and expressions
+MAX_MEMORY = 512 * 2**20  # bytes
+MAX_SECONDS = 60  # of processor time
+
+_COMMAND = [sys.executable, "-PS", "-Xutf8", str(Path(__file__).with_name("xacro_process.py"))]
+_HOOKS = "xacro.arg('_surefoot')"  # in an expression, the other process's `Hooks`
+_SOURCE = "surefoot-source"  # the attribute that carries an element's number through macros
+_FILE_FUNCTION = re.compile(r"(?<![\w.])(?:xacro\.)?(load_yaml|abs_filename)(?=\s*\()")
+# A line that xacro prints, unless it is part of the trace that follows a warning.
+_WARNING = re.compile(
+    r"(?m)^(?!when (?:instantiating|processing) |\w+ (?:from|file): )(?:warning: |error: )?(.+)"
+)
 
 
-def expand_xacro(path: Path, options: Options) -> Element:
-    """Each element of the result keeps the file and line at which it was written."""
-    return _Expansion(path, options).run()
-
-
-def _private_xacro() -> Any:
-    """A new copy of the library's module, whose state and hooks are all global variables."""
+def expand_xacro(path: Path, options: Options) -> tuple[Element, list[ReportEntry]]:
+    """Return the root and the report. Each element keeps the file and line where it was written."""
     with needs_extra("Reading a xacro file", "xacro"):
-        spec = importlib.import_module("xacro").__spec__
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+        importlib.import_module("xacro")
+    with TemporaryDirectory() as folder:
+        expansion = _Expansion(path, options, Path(folder))
+        return expansion.run(), list(dict.fromkeys(expansion.report))
+
+
+class _Expansion:
+    def __init__(self, path: Path, options: Options, folder: Path) -> None:
+        self._path, self._options, self._folder = path, options, folder
+        self._finder = Finder(options.package_folders)
+        self._sources: list[Element] = []  # the elements as written, by their numbers
+        self._originals: dict[str, Path] = {}  # by the paths of their copies
+        self._copies: dict[tuple[Path, ...], Path] = {}
+        self._namespaces = {"xmlns:xacro": "http://www.ros.org/wiki/xacro"}
+        self._log = folder / "log"
+        self.report: list[ReportEntry] = []
+
+    def run(self) -> Element:
+        copy = str(self._copy((self._path,)) / "000000")
+        max_elements = MAX_COPIES + len(self._sources)
+        job = sys.path, str(self._path), copy, self._options.xacro_values, max_elements
+        with (
+            self._log.open("wb") as log,
+            psutil.Popen(_COMMAND, stdin=PIPE, stdout=PIPE, stderr=log) as process,
+        ):
+            Thread(target=_enforce_limits, args=[process], daemon=True).start()
+            try:
+                return self._serve(process, job)
+            except (EOFError, pickle.UnpicklingError, BrokenPipeError):
+                last_words = self._log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+                raise FileError(
+                    f"{self._path}: xacro stopped. It may use {MAX_SECONDS} s, and "
+                    f"{MAX_MEMORY // 2**20} MiB for elements and characters. {last_words[:500]}"
+                ) from None
+            finally:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+    def _serve(self, process: Any, answer: object) -> Element:
+        """Answer the other process's requests until it has finished."""
+        while True:
+            pickle.dump(answer, process.stdin)
+            process.stdin.flush()
+            request, number, open_copies, arguments = pickle.load(process.stdout)
+            if request == "finish":
+                return self._finish(*arguments)
+            source = self._sources[number]
+            if request == "fail":
+                raise source.error(*arguments)
+            open_files = [self._originals[each] for each in open_copies]
+            with source.in_errors(FileError, OSError, ValueError):
+                answer = filename = self._locate(arguments[0], open_files)
+                if request == "include":
+                    answer = self._include(source, filename, open_files)
+
+    def _finish(self, elements: list[Any], used: set[object]) -> Element:
+        for warning in _WARNING.findall(self._log.read_text("utf-8", "replace")):
+            self.report.append(ReportEntry("ignored", "xacro's warning", warning))
+        for name in sorted(self._options.xacro_values.keys() - used):
+            message = unknown_name("argument", name, sorted(map(str, used)))
+            self.report.append(ReportEntry("ignored", "xacro_args", message))
+        ancestors: list[Element] = []
+        for depth, tag, attributes, text in elements:
+            source = self._sources[int(attributes.pop(_SOURCE, 0))]
+            parent = ancestors[depth - 1] if depth else None
+            element = Element(source.path, source.line, tag, attributes, parent, texts={0: [text]})
+            if depth >= MAX_DEPTH:
+                raise element.error(f"is nested deeper than the limit of {MAX_DEPTH}")
+            if parent:
+                parent.children.append(element)
+            ancestors[depth:] = [element]
+        return ancestors[0]
+
+    def _locate(self, filename: str, open_files: list[Path]) -> str:
+        """`open_files` are the main file, the one that it is including, and so on."""
+        if "://" not in filename:
+            return str(open_files[-1].parent / filename)
+        search = self._search(filename, open_files)
+        for place in filter(_exists, search.places):
+            self.report.append(ReportEntry("assumed", filename, f"is {place}"))
+            return str(place)
+        # A file that wraps its namesake in another package does not mean itself.
+        own = [each.resolve() for each in open_files]
+        for guess in (each for each in filter(_exists, search.guesses) if each not in own):
+            if self._options.strict:
+                raise FileError(f"cannot find {filename}. Without strict=True, {guess} is used")
+            message = f"is not there, so {guess} is used"
+            self.report.append(ReportEntry("repaired", filename, message))
+            return str(guess)
+        return filename
+
+    def _search(self, reference: str, open_files: list[Path]) -> Search:
+        folders = [file.resolve().parent for file in (open_files[-1], self._path)]
+        return self._finder.search(reference, folders)
+
+    def _include(self, include: Element, filename: str, open_files: list[Path]) -> str:
+        """Return the pattern that xacro is to include in the place of `filename`."""
+        paths = tuple(map(Path, sorted(glob.glob(filename))))  # noqa: PTH207
+        if not paths:
+            is_optional = include.text("optional", "0").lower() not in ("false", "0")
+            if is_optional or re.search(r"[*[?]", filename):
+                return str(Path(filename).absolute())  # xacro warns of it, or passes over it
+            if "://" not in filename:
+                raise FileError(f"cannot find the included file {filename}")
+            search = self._search(filename, open_files)
+            raise FileError(
+                f"cannot find {filename}. Give its package's folder in package_paths. {search}"
+            )
+        for path in paths:
+            # A file may include itself once more, if a condition then ends the cycle.
+            if len(starts := [k for k, x in enumerate(open_files) if path.samefile(x)]) > 1:
+                cycle = " -> ".join(each.name for each in (*open_files[starts[-1] :], path))
+                raise FileError(f"the includes form a cycle: {cycle}")
+        return glob.escape(str(self._copy(paths))) + "/*"
+
+    def _copy(self, paths: tuple[Path, ...]) -> Path:
+        """Return a folder that holds prepared copies of these files, in their order."""
+        if paths not in self._copies:
+            (folder := self._folder / str(len(self._copies))).mkdir()
+            self._copies[paths] = folder
+            for number, path in enumerate(paths):
+                root = read_xml(path, keep_comments=True)
+                self._declare_prefixes(root)
+                (copy := folder / f"{number:06}").write_text(self._prepared(root), "utf-8")
+                self._originals[str(copy)] = path
+        return self._copies[paths]
+
+    def _declare_prefixes(self, root: Element) -> None:
+        """Files use prefixes such as `sensor:` without declaring them, which xacro would refuse."""
+        names = (name for x in (root, *root.descendants()) for name in (x.tag, *x.attributes))
+        prefixes = {name.partition(":")[0] for name in names if ":" in name} - {"xml", "xmlns"}
+        for key in (f"xmlns:{prefix}" for prefix in sorted(prefixes | {"xacro"})):
+            uri = self._namespaces.setdefault(key, root.attributes.get(key, key))
+            root.attributes.setdefault(key, uri)
+
+    def _prepared(self, element: Element) -> str:
+        """The element as XML, with the calls of the hooks."""
+        tag, number = element.tag, len(self._sources)
+        self._sources.append(element)
+        attributes = {name: _with_hooks(value) for name, value in element.attributes.items()}
+        # xacro evaluates this condition, finds it false and removes it.
+        mark = f'<xacro:if value="${{{_HOOKS}.at({number})}}"/>'
+        before, inside = mark if element.parent else "", []
+        if tag == "xacro:include" and "filename" in attributes:
+            value = quoteattr(attributes["filename"])
+            before += f'<xacro:property name="_surefoot" value={value} lazy_eval="false"/>'
+            attributes["filename"] = f"${{{_HOOKS}.include(_surefoot)}}"
+        if tag == "xacro:element" or not tag.startswith("xacro:"):
+            attributes[_SOURCE] = str(number)
+        is_call = tag.startswith("xacro:") and tag[6:] not in ("macro", "if", "unless")
+        for place in range(len(element.children) + 1):
+            texts = element.texts.get(place, [])
+            # An error in this text, or in a macro's call once its blocks are read, is this one's.
+            is_call_end = is_call and place == len(element.children)
+            if place and (is_call_end or any("$" in text for text in texts)):
+                inside.append(mark)
+            for text in texts:
+                hooked = _with_hooks(text)
+                inside.append(f"<!--{hooked}-->" if isinstance(text, Comment) else escape(hooked))
+            inside += map(self._prepared, element.children[place : place + 1])
+        listed = "".join(f" {name}={quoteattr(value)}" for name, value in attributes.items())
+        return f"{before}<{tag}{listed}>{''.join(inside)}</{tag}>"
+
+
+def _with_hooks(text: str) -> str:
+    return _FILE_FUNCTION.sub(rf"{_HOOKS}.\1", text)
 
 
 def _exists(place: Path) -> bool:
     return place.is_file() or ("*" in place.name and any(glob.iglob(str(place))))  # noqa: PTH207
 
 
-def _text(node: Any) -> str:
-    return str(node.data).strip() if isinstance(node, minidom.Text) else ""
-
-
-class _Arguments(dict[str, str]):
-    """Remembers which arguments the file declares or uses."""
-
-    def __init__(self, values: dict[str, str]) -> None:
-        super().__init__(values)
-        self.asked_for: set[object] = set()
-
-    def __contains__(self, name: object) -> bool:
-        self.asked_for.add(name)
-        return super().__contains__(name)
-
-    def __getitem__(self, name: str) -> str:
-        self.asked_for.add(name)
-        return super().__getitem__(name)
-
-
-class _Expansion:
-    def __init__(self, path: Path, options: Options) -> None:
-        self._path, self._options = path, options
-        self._sources: list[Element] = []
-        self._remarks: list[ReportEntry] = []
-        self._finder = meshes.Finder(options.package_folders)
-        self._evaluations = self._characters = self._elements = 0
-        self._xacro = xacro = _private_xacro()
-        self._their_evaluate, xacro.eval_text = xacro.eval_text, self._evaluate
-        self._their_expand, xacro.eval_all = xacro.eval_all, self._expand
-        self._their_substitute, xacro.eval_extension = xacro.eval_extension, self._substitute
-        self._their_locate, xacro.abs_filename_spec = xacro.abs_filename_spec, self._locate
-        xacro.parse, xacro.warning, xacro.print_location = self._include, self._warn, lambda: None
-        xacro._global_symbols["xacro"].update(warning=self._warn, error=self._warn)
-
-    def run(self) -> Element:
-        given = self._options.xacro_values
-        arguments, document = _Arguments(given), self._document(self._path)
-        self._xacro.init_stacks(str(self._path))
-        self._xacro.substitution_args_context["filename"] = str(self._path)
-        try:
-            self._xacro.process_doc(document, mappings=arguments)
-        except Exception as error:  # the file's expressions are Python, and can raise anything
-            raise self._blame(error) from None
-        for name in sorted(given.keys() - arguments.asked_for):
-            message = unknown_name("argument", name, sorted(map(str, arguments.asked_for)))
-            self._remarks.append(ReportEntry("ignored", "xacro_args", message))
-        root = self._tree(document)
-        root.remarks = list(dict.fromkeys(self._remarks))
-        return root
-
-    def _document(self, path: Path) -> minidom.Document:
-        """The first child of each element numbers its source, and survives a macro's copying."""
-        document = minidom.Document()
-        pending: list[tuple[Element | str, Any]] = [(read_xml(path, for_xacro=True), document)]
-        while pending:
-            source, parent = pending.pop()
-            if isinstance(source, str):  # its expressions can change properties, or raise
-                parent.appendChild(document.createTextNode(source))
-                continue
-            node = parent.appendChild(document.createElement(source.tag))
-            for name, value in source.attributes.items():
-                node.setAttributeNS(name.rpartition(":")[0] or None, name, value)
-            node.appendChild(document.createProcessingInstruction("at", str(len(self._sources))))
-            self._sources.append(source)
-            for place in range(len(source.children), -1, -1):
-                pending += [(child, node) for child in source.children[place : place + 1]]
-                if place in source.texts:
-                    pending.append(("".join(source.texts[place]), node))
-        return document
-
-    def _tree(self, document: minidom.Document) -> Element:
-        roots: list[Element] = []
-        pending: list[tuple[Any, Element | None, int]] = [(document.documentElement, None, 1)]
-        while pending:
-            node, parent, depth = pending.pop()
-            source, attributes = self._source(node), dict(node.attributes.items())
-            element = Element(source.path, source.line, node.tagName, attributes, parent)
-            if depth > MAX_DEPTH:
-                raise element.error(f"is nested deeper than the limit of {MAX_DEPTH}")
-            (parent.children if parent else roots).append(element)
-            element.texts[0] = list(map(_text, node.childNodes))
-            children = [child for child in node.childNodes if isinstance(child, minidom.Element)]
-            pending += [(child, element, depth + 1) for child in reversed(children)]
-        return roots[0]
-
-    def _source(self, node: Any) -> Element:
-        return self._sources[int(node.firstChild.data)]
-
-    def _blame(self, error: Exception) -> FileError:
-        """The library's errors have no place, but its frames hold the element it was at."""
-        source = self._sources[0]
-        for frame, _ in traceback.walk_tb(error.__traceback__):
-            node = frame.f_locals.get("node")
-            if frame.f_globals is vars(self._xacro) and getattr(node, "firstChild", None):
-                source = self._source(node)
-        cause: BaseException = error
-        while inner := getattr(cause, "exc", None):
-            cause = inner
-        if isinstance(cause, RecursionError):
-            return source.error("macros, includes or elements nest too deeply, or without end")
-        if isinstance(cause, FileError | OSError):
-            return source.error(str(cause))
-        return source.error(" ".join(str(error).split())[:500] or type(error).__name__)
-
-    # The rest stand in for the library's functions.
-
-    def _include(self, _: None, filename: str) -> minidom.Document:
-        path, including = Path(filename), self._xacro.filestack[:-1]
-        if meshes.first_file([path]) != path:
-            self._xacro.filestack.pop()
-            # This is the error that `optional="true"` forgives.
-            raise self._xacro.XacroException(exc=OSError(self._not_found(filename)))
-        # A file may include itself once more, if a condition then ends the cycle.
-        if sum(path.samefile(each) for each in including) > 1:
-            names = [Path(each).name for each in including]
-            cycle = (
-                names[len(names) - 1 - names[::-1].index(path.name) :] if path.name in names else []
-            )
-            raise FileError(f"the includes form a cycle: {' -> '.join([*cycle, path.name])}")
-        before, document = len(self._sources), self._document(path)
-        self._spend(elements=len(self._sources) - before, characters=path.stat().st_size)
-        return document
-
-    def _not_found(self, filename: str) -> str:
-        if "://" not in filename:
-            return f"cannot find the included file {filename}"
-        search = self._search(filename)
-        return f"cannot find {filename}. Give its package's folder in package_paths. {search}"
-
-    def _search(self, reference: str) -> meshes.Search:
-        files = (Path(self._xacro.filestack[-1]), self._path)
-        return self._finder.search(reference, [file.resolve().parent for file in files])
-
-    def _locate(self, filename: str) -> str:
-        if "://" not in filename:
-            return str(self._their_locate(filename))
-        search = self._search(filename)
-        for place in filter(_exists, search.places):
-            self._remarks.append(ReportEntry("assumed", filename, f"is {place}"))
-            return str(place)
-        # A file that wraps its namesake in another package does not mean itself.
-        open_files = [Path(each).resolve() for each in self._xacro.filestack]
-        for guess in (each for each in filter(_exists, search.guesses) if each not in open_files):
-            if self._options.strict:
-                raise FileError(f"cannot find {filename}. Without strict=True, {guess} is used")
-            self._remarks.append(
-                ReportEntry("repaired", filename, f"is not there, so {guess} is used")
-            )
-            return str(guess)
-        return filename
-
-    def _substitute(self, command: str) -> str:
-        # A package is looked for only once a file in it is needed: most are named for Gazebo.
-        if found := re.fullmatch(r"\$\(\s*find\s+([^\s)]+)\s*\)", command):
-            return f"package://{found[1]}"
-        return str(self._their_substitute(command))
-
-    def _evaluate(self, text: str, symbols: Any) -> Any:
-        value = self._their_evaluate(text, symbols) if "$" in text else text
-        self._spend(evaluations=1, characters=len(value) if isinstance(value, str) else 0)
-        return value
-
-    def _expand(self, node: Any, macros: Any, symbols: Any) -> None:
-        if node.parentNode is None:  # a new copy of a macro or a block
-            self._spend(elements=1 + len(node.getElementsByTagName("*")))
-        self._their_expand(node, macros, symbols)
-        # What was unwrapped into this node left its number here, and those would pile up.
-        for child in node.childNodes[1:]:
-            if not isinstance(child, minidom.Element) and not _text(child):
-                node.removeChild(child)
-
-    def _spend(self, evaluations: int = 0, characters: int = 0, elements: int = 0) -> None:
-        """A few macros that each use the next twice would otherwise fill all memory."""
-        self._evaluations += evaluations
-        self._characters += characters
-        self._elements += elements
-        for spent, limit, what in [
-            (self._evaluations, MAX_EVALUATIONS, "evaluations"),
-            (self._characters, MAX_BYTES, "characters"),
-            (self._elements, MAX_COPIES, "elements"),
-        ]:
-            if spent > limit:
-                raise FileError(f"the macros expand beyond the limit of {limit:,} {what}")
-
-    def _warn(self, *words: object, **_: object) -> str:
-        """Returns what `${xacro.warning(...)}` expands to."""
-        self._remarks.append(ReportEntry("ignored", "xacro's warning", " ".join(map(str, words))))
-        return ""
+def _enforce_limits(process: Any) -> None:
+    """A few properties that each use the next twice would otherwise fill all memory."""
+    with suppress(psutil.NoSuchProcess):
+        while process.memory_info().rss < MAX_MEMORY and process.cpu_times().user < MAX_SECONDS:
+            time.sleep(0.02)
+        process.kill()

@@ -2,49 +2,34 @@
 
 from __future__ import annotations
 
-import html
 import itertools
-import math
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
-from xml.parsers import expat
 
-import numpy as np
-
-from surefoot.checks import Floats
 from surefoot.errors import ArgumentError, FileError, ModelError
-from surefoot.formats.xml.text import EVALUATED, UNDECODABLE, read_text
-from surefoot.model.report import ReportEntry
 
-MAX_ELEMENTS = 100_000
-MAX_DEPTH = 200
-XACRO_ADVICE = "to expand it, which can run code, name the file *.xacro or pass xacro_args={}"
-
-_NUMBER = re.compile(
-    r"[-+]?((\d++\.?\d*+|\.\d++)(e[-+]?\d++)?|inf(inity)?)", re.IGNORECASE | re.ASCII
-)
-
-
-def are_numbers(words: Sequence[str], count: int) -> bool:
-    return len(words) == count and all(map(_NUMBER.fullmatch, words))
+UNDECODABLE = "\N{REPLACEMENT CHARACTER}"  # stands for bytes that are not in the file's encoding
 
 
 @contextmanager
-def reworded(placed: Callable[[str], FileError]) -> Iterator[None]:
-    """Give a builder's complaint an element's place in the file."""
+def placing_errors(error_at: Callable[[str], FileError], *kinds: type[Exception]) -> Iterator[None]:
+    """Raise errors of these kinds, or else a builder's, again with an element's file and line."""
+    kinds = kinds or (ArgumentError, ModelError)
     try:
         yield
-    except (ArgumentError, ModelError) as error:
-        raise placed(str(error)) from None
+    except kinds as error:
+        raise error_at(str(error)) from None
 
 
 def quoted(text: str) -> str:
     """For a message, in which a value of megabytes would bury the cause."""
     return repr(text if len(text) <= 120 else text[:120] + "...")
+
+
+class Comment(str):
+    """The text of a comment, among an element's other texts."""
 
 
 @dataclass(eq=False)
@@ -55,7 +40,6 @@ class Element:
     attributes: dict[str, str]
     parent: Element | None = None
     children: list[Element] = field(default_factory=list)
-    remarks: list[ReportEntry] = field(default_factory=list)  # of a root: how xacro made the tree
     texts: dict[int, list[str]] = field(default_factory=dict)  # by how many children precede them
     _read_tags: set[str] = field(default_factory=set)
     _read_attributes: set[str] = field(default_factory=set)
@@ -86,8 +70,8 @@ class Element:
             yield (element := pending.pop())
             pending += reversed(element.children)
 
-    def blamed(self) -> AbstractContextManager[None]:
-        return reworded(self.error)
+    def in_errors(self, *kinds: type[Exception]) -> AbstractContextManager[None]:
+        return placing_errors(self.error, *kinds)
 
     def all(self, tag: str) -> list[Element]:
         self._read_tags.add(tag)
@@ -116,30 +100,6 @@ class Element:
             )
         return value
 
-    def numbers(self, attribute: str, count: int, default: Sequence[float] | None = None) -> Floats:
-        if default is not None and attribute not in self.attributes:
-            return np.array(default, np.float64)
-        values = self._parse(attribute, count)
-        if not np.isfinite(values).all():
-            raise self.error(f"{attribute}={quoted(self.text(attribute))} must be finite")
-        return values
-
-    def bound(self, attribute: str, default: float = math.inf) -> float:
-        """A number that may be infinite."""
-        return float(self._parse(attribute, 1)[0]) if attribute in self.attributes else default
-
-    def _parse(self, attribute: str, count: int) -> Floats:
-        text = self.text(attribute)
-        words = text.split()
-        if not are_numbers(words, count):
-            wanted = "a number" if count == 1 else f"{count} numbers with spaces between"
-            if "$" in text:
-                wanted += f", and is xacro; {XACRO_ADVICE}"
-            elif "," in text:
-                wanted += "; a comma is ambiguous, so write decimals with a point and no grouping"
-            raise self.error(f"{attribute}={quoted(text)} must be {wanted}")
-        return np.array([float(word) for word in words])
-
     def skip(self) -> None:
         """Count this element as read, with all that it holds."""
         self.children = []
@@ -155,52 +115,3 @@ class Element:
                 yield from child.unread()
             else:
                 yield f"<{child.tag}> in <{self.tag}>", child.line
-
-
-def read_xml(path: Path, *, for_xacro: bool = False) -> Element:
-    """`for_xacro` keeps, as text, the comments that a file asks xacro to evaluate."""
-    text, parser = read_text(path), expat.ParserCreate()
-    top = Element(path, 0, "", {})
-    open_elements, numbers = [top], itertools.count(1)
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        above, line = open_elements[-1], parser.CurrentLineNumber
-        element = Element(path, line, tag, attributes, None if above is top else above)
-        if len(open_elements) > MAX_DEPTH:
-            raise element.error(f"is nested deeper than the limit of {MAX_DEPTH}")
-        if next(numbers) > MAX_ELEMENTS:
-            raise element.error(f"is beyond the limit of {MAX_ELEMENTS:,} elements")
-        open_elements.append(element)
-        above.children.append(element)
-
-    def keep(content: str) -> None:
-        if not content.isspace():
-            element = open_elements[-1]
-            element.texts.setdefault(len(element.children), []).append(content)
-
-    def keep_comment(target: str, content: str) -> None:
-        if for_xacro and target == EVALUATED:
-            keep(html.unescape(content))
-
-    def refuse(declared: str, name: str, *_: object) -> None:
-        place = f"{path}:{parser.CurrentLineNumber}"
-        raise FileError(f"{place}: <!DOCTYPE>: declares {declared} {name!r}, which is not expanded")
-
-    parser.StartElementHandler = start
-    parser.EndElementHandler = lambda tag: open_elements.pop()
-    parser.buffer_size, parser.buffer_text = len(text) + 1, True
-    parser.CharacterDataHandler = keep
-    parser.ProcessingInstructionHandler = keep_comment
-    parser.StartCdataSectionHandler = lambda: setattr(parser, "CharacterDataHandler", None)
-    parser.EndCdataSectionHandler = lambda: setattr(parser, "CharacterDataHandler", keep)
-    # Either lets a small file grow without bound, and an entity can name any other file.
-    parser.EntityDeclHandler = partial(refuse, "the XML entity")
-    parser.AttlistDeclHandler = partial(refuse, "an attribute list for")
-    try:
-        parser.Parse(text.encode(errors="replace"), True)
-    except expat.ExpatError as error:
-        inside = open_elements[-1]
-        where = "" if inside is top else f", within the <{inside.tag}> of line {inside.line}"
-        cause = expat.ErrorString(error.code)
-        raise FileError(f"{path}:{error.lineno}: not well-formed XML: {cause}{where}") from None
-    return top.children[0]

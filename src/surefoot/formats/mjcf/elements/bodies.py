@@ -116,7 +116,7 @@ class _Walk:
                 content[tag] = [each._replace(frame=undo @ each.frame) for each in content[tag]]
         tree.poses[name], tree.lumps[name] = tree.poses[parent] @ pose, lump
         tree.elements[name] = element
-        with body.blamed():
+        with body.in_errors():
             reading.builder.add_body(
                 name,
                 parent,
@@ -211,7 +211,7 @@ class _Walk:
         pose, size = read_solid(site, reading.settings, kind, default_size=0.005)
         pose = placed.frame @ pose
         name = reading.names.of(site, "site", f"site{len(reading.parts.sites)}")
-        with site.blamed():
+        with site.in_errors():
             reading.builder.add_site(
                 name, body, position=pose.position, rotation=pose.rotation, type=kind, size=size
             )

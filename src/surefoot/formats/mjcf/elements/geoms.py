@@ -195,7 +195,7 @@ class Geoms:
             name = reading.names.new("geom", geom.name) if k and geom.name else geom.name
             if collides:
                 self.shapes[geom.name].append(name)
-            with attributes.blamed():
+            with attributes.in_errors():
                 reading.builder.add_shape(
                     body,
                     geom.kind,

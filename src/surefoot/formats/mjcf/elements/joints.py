@@ -102,7 +102,7 @@ def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> Non
         reading.go_without(attributes.element, message)
         passive["stiffness"] = 0.0
     reference = scale * attributes.number("ref", 0) + 0.0
-    with attributes.blamed():
+    with attributes.in_errors():
         reading.builder.add_joint(
             body,
             kind,

@@ -90,7 +90,7 @@ class Looks:
                 )
             kind, (file, size, inner) = "mesh", visual
             pose = pose @ inner
-        with geom.attributes.blamed():
+        with geom.attributes.in_errors():
             self._reading.builder.add_visual(
                 body,
                 kind,

@@ -8,8 +8,7 @@ import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.errors import FileError, unknown_name
-from surefoot.formats.xml.text import UNDECODABLE
-from surefoot.formats.xml.tree import Element, quoted, reworded
+from surefoot.formats.xml.tree import UNDECODABLE, Element, placing_errors, quoted
 
 LARGEST = 1e12  # any number beyond this is a mistake, or in a range means "no limit"
 _FOREIGN = re.compile(r"[^-+.0-9einfty\s]", re.IGNORECASE | re.ASCII)  # float() takes too much
@@ -39,8 +38,8 @@ class Attributes:
     def error(self, cause: str) -> FileError:
         return error_at(self.element, cause)
 
-    def blamed(self) -> AbstractContextManager[None]:
-        return reworded(self.error)
+    def in_errors(self, *kinds: type[Exception]) -> AbstractContextManager[None]:
+        return placing_errors(self.error, *kinds)
 
     def aside(self) -> "Attributes":
         """A copy, from which attributes can be read and still count as unread."""

@@ -5,8 +5,9 @@ from pathlib import Path
 from surefoot.errors import FileError
 from surefoot.formats.meshes.reading import first_file
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
-from surefoot.formats.mjcf.parse.limits import DEEPEST_INCLUDE, Size
-from surefoot.formats.xml.tree import Element, read_xml
+from surefoot.formats.mjcf.parse.limits import MAX_INCLUDE_DEPTH, Size
+from surefoot.formats.xml.parser import read_xml
+from surefoot.formats.xml.tree import Element
 
 
 def expand_includes(root: Element) -> None:
@@ -49,12 +50,10 @@ class _Includes:
         if (real := path.resolve()) in open_files:
             cycle = " -> ".join(each.name for each in (*open_files[open_files.index(real) :], real))
             raise error_at(include, f"the includes form a cycle: {cycle}")
-        if len(open_files) > DEEPEST_INCLUDE:
-            raise error_at(include, f"includes are nested more than {DEEPEST_INCLUDE} deep")
+        if len(open_files) > MAX_INCLUDE_DEPTH:
+            raise error_at(include, f"includes are nested more than {MAX_INCLUDE_DEPTH} deep")
         if real not in self._files:
-            try:
+            with Attributes(include).in_errors(FileError):
                 root = read_xml(path)
-            except FileError as error:
-                raise error_at(include, str(error)) from None
             self._files[real] = root, self.expand(root, [*open_files, real])
         return self._files[real]

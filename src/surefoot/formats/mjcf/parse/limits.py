@@ -6,15 +6,16 @@ from collections import Counter
 from typing import NamedTuple
 
 from surefoot.formats.mjcf.parse.attributes import error_at
-from surefoot.formats.xml.tree import MAX_ELEMENTS, Element
+from surefoot.formats.xml.parser import MAX_ELEMENTS
+from surefoot.formats.xml.tree import Element
 
-DEEPEST_INCLUDE = 32
+MAX_INCLUDE_DEPTH = 32
 MAX_LAYERS = 64  # of default elements that one element inherits from
 MAX_CHARACTERS = 50_000_000
 MAX_CORNERS = 2_000_000  # of all the hulls together, and as many triangles for range finders
 MAX_PAIRS = 10_000  # of shapes
-_MOST = {"body": 2_000, "joint": 4_000, "geom": 10_000, "site": 10_000, "keyframe": 1_000}
-_MOST |= dict.fromkeys(("actuator", "tendon", "equality", "sensor"), 2_000)
+_MAX_COUNTS = {"body": 2_000, "joint": 4_000, "geom": 10_000, "site": 10_000, "keyframe": 1_000}
+_MAX_COUNTS |= dict.fromkeys(("actuator", "tendon", "equality", "sensor"), 2_000)
 
 
 class Size(NamedTuple):
@@ -37,12 +38,12 @@ class Size(NamedTuple):
         return total
 
 
-def require_modest_counts(root: Element) -> None:
+def check_counts(root: Element) -> None:
     counts: Counter[str] = Counter()
     for section in root.children:
         is_tree = section.tag == "worldbody"
         for element in section.descendants() if is_tree else section.children:
             what = element.tag if is_tree else section.tag
             counts[what] += 1
-            if counts[what] > (most := _MOST.get(what, MAX_ELEMENTS)):
+            if counts[what] > (most := _MAX_COUNTS.get(what, MAX_ELEMENTS)):
                 raise error_at(element, f"a model may have at most {most:,} of these")

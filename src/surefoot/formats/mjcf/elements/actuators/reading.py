@@ -127,7 +127,7 @@ def add_actuators(
     caps, shared = _force_caps(reading, actuators, driven)
     capped = set()
     for actuator in actuators:
-        with actuator.attributes.blamed():
+        with actuator.attributes.in_errors():
             if (drive := actuator.transmission) is None:
                 _add_idle(reading, actuator)
                 continue
