@@ -195,7 +195,7 @@ class _Expansion:
             attributes["filename"] = f"${{{_HOOKS}.include(_surefoot)}}"
         if tag == "xacro:element" or not tag.startswith("xacro:"):
             attributes[_SOURCE] = str(number)
-        is_call = tag.startswith("xacro:") and tag[6:] not in ("macro", "if", "unless")
+        is_call = tag.startswith("xacro:") and tag not in ("xacro:if", "xacro:unless")
         for place in range(len(element.children) + 1):
             texts = element.texts.get(place, [])
             # An error in this text, or in a macro's call once its blocks are read, is this one's.
