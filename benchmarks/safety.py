@@ -11,8 +11,8 @@ from surefoot.compiler import real
 from surefoot.physics import step
 from surefoot.physics.multibody.dynamics import Dynamics
 from surefoot.physics.timestep import Timing
-from surefoot.simulation import engine
-from surefoot.simulation.kernels import advance, control
+from surefoot.runtime.compilation import compile_kernel
+from surefoot.simulation.kernels import control, passes
 
 
 def plan_whole_step(timing, tree):
@@ -20,10 +20,14 @@ def plan_whole_step(timing, tree):
 
 
 REMOVALS = [
-    (advance.Advance, "flag", lambda advance, failed, flag: None),
-    (advance.Advance, "_keep_sound_state", lambda own: own.sound.update(own._world.state)),
-    (advance.Advance, "_return_to_sound_state", lambda advance: None),
-    (advance, "leave_if_interrupted", lambda: None),
+    (passes.ForwardPass, "flag", lambda own, failed, flag: None),
+    (
+        passes.ForwardPass,
+        "_keep_healthy_state",
+        lambda own: own.last_healthy.update(own._world.state),
+    ),
+    (passes.ForwardPass, "_return_to_healthy_state", lambda own: None),
+    (passes, "leave_if_interrupted", lambda: None),
     (control, "all_sound", lambda values, among: among),
     (step, "all_sound", lambda values, among: among),
     (Timing, "plan", plan_whole_step),
@@ -45,7 +49,7 @@ def job(model, ctrls, removals):
     with ExitStack() as patches:
         for removal in removals:
             patches.enter_context(patch.object(*removal))
-        engine._compile.cache_clear()
+        compile_kernel.cache_clear()
         final = sim.rollout(state, ctrls, scene.SUBSTEPS).final
     return lambda: sim.rollout(state, ctrls, scene.SUBSTEPS), final.q
 

@@ -21,12 +21,12 @@ from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.model.report import ReportEntry
 from surefoot.model.terrain import Terrain
+from surefoot.runtime.status import Status
 from surefoot.simulation.failures.failure import Failure
 from surefoot.simulation.queries.contacts import Contacts
 from surefoot.simulation.queries.sight import Camera, Hits
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import Path, State
-from surefoot.simulation.status import Status
 from surefoot.simulation.tape import Gradients, Tape
 
 __version__ = "0.1.0"

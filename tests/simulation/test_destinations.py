@@ -17,11 +17,12 @@ import surefoot as sf
 from paths import STORED
 from surefoot import drafts, files, view
 from surefoot.cli.main import app
-from surefoot.compiler import Precision, trace
+from surefoot.compiler import Precision
 from surefoot.compiler.cuda.layout import lower
 from surefoot.compiler.cuda.ptx import to_ptx
 from surefoot.diagnosis.plots import save_plot
-from surefoot.simulation.kernels import housekeeping
+from surefoot.runtime.compilation import trace_kernel
+from surefoot.simulation import housekeeping
 
 ROBOT = b'<?xml version="1.0"?><robot name="mine"><link name="base"/></robot>'
 SAMPLES = {
@@ -178,7 +179,7 @@ def test_only_drafts_are_cleared_and_one_without_a_lock_only_when_it_is_old(tmp_
 def test_a_page_and_a_kernel_replace_their_own(tmp_path):
     model = sf.load("cartpole")
     page = view.export(model, np.zeros((2, 2)))
-    ptx = to_ptx(lower(trace(housekeeping.add, Precision("float32")))[0], "sm_90")
+    ptx = to_ptx(lower(trace_kernel(Precision("float32"), housekeeping.add)[0])[0], "sm_90")
     for name in ("page.html", "add.ptx"):
         (tmp_path / name).touch()
     for _ in range(2):

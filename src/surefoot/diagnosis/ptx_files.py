@@ -1,14 +1,15 @@
 """The PTX of every kernel that a simulator may launch, for reading or for assembling elsewhere."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 
-from surefoot.compiler import trace
 from surefoot.compiler.cuda.layout import lower
 from surefoot.compiler.cuda.ptx import to_ptx
-from surefoot.physics import queries
+from surefoot.runtime.compilation import trace_kernel
+from surefoot.runtime.launcher import NO_OVERRIDES
+from surefoot.simulation import housekeeping
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.kernels import housekeeping
+from surefoot.simulation.kernels import queries
 from surefoot.simulation.kernels.backward import backward
 from surefoot.simulation.kernels.control import Recipe
 from surefoot.simulation.kernels.forward import forward
@@ -18,7 +19,7 @@ _QUERIES = (
     queries.body_jacobian
 )  # fmt: skip
 _HOUSEKEEPING = (
-    housekeeping.mark_unsound_state,
+    housekeeping.mark_bad_state,
     housekeeping.mark_faults,
     housekeeping.mark_crossed_limits,
     housekeeping.mark_excess,
@@ -29,17 +30,16 @@ _HOUSEKEEPING = (
 
 def kernels_as_ptx(engine: Engine, architecture: str) -> dict[str, Callable[[], str]]:
     """For each kernel's name, a function that gives its PTX, without `outputs` and `forces`."""
-    features = engine.features(frozenset())
+    features = engine.launcher.features(NO_OVERRIDES)
     recipe = Recipe(features, (), False, engine.functions)
-    programs: dict[str, Callable[[], object]] = {
-        "forward": partial(forward, recipe),
-        "backward": partial(backward, recipe, by_parameters=False),
-        "backward_with_parameters": partial(backward, recipe, by_parameters=True),
-        **{query.__name__: partial(query, features) for query in _QUERIES},
-        **{program.__name__: program for program in _HOUSEKEEPING},
+
+    def compiled(kernel: Callable[..., object], *options: Hashable) -> str:
+        return to_ptx(lower(trace_kernel(engine.precision, kernel, *options)[0])[0], architecture)
+
+    return {
+        "forward": partial(compiled, forward, recipe),
+        "backward": partial(compiled, backward, recipe, False),
+        "backward_with_parameters": partial(compiled, backward, recipe, True),
+        **{query.__name__: partial(compiled, query, features) for query in _QUERIES},
+        **{kernel.__name__: partial(compiled, kernel) for kernel in _HOUSEKEEPING},
     }
-
-    def compiled(program: Callable[[], object]) -> str:
-        return to_ptx(lower(trace(program, engine.precision))[0], architecture)
-
-    return {name: partial(compiled, program) for name, program in programs.items()}

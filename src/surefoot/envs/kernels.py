@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from surefoot.compiler import (
     Fragment,
     Mask,
     Real,
+    Resident,
     Stage,
     Variable,
     adjoint,
     all_of,
     argument,
-    batch,
     index,
     loop,
     real,
@@ -33,22 +33,62 @@ from surefoot.physics.part import Solution
 from surefoot.physics.state import LARGEST_VALUE, all_sound
 from surefoot.physics.step import Step
 from surefoot.physics.world import World
-from surefoot.simulation.kernels.advance import Advance, Retreat
+from surefoot.runtime.arguments import Arguments, Batch, ByName, Integer
+from surefoot.runtime.counters import Counter, Counters
+from surefoot.runtime.records import StepArguments
+from surefoot.runtime.status import Status
+from surefoot.simulation.kernels.passes import BackwardPass, ForwardPass
 from surefoot.simulation.kernels.pasting import paste, reads_bodies
-from surefoot.simulation.status import Status
 
 SMOOTH = ("state", "observation", "privileged", "reward")  # the results that have a gradient
-# The columns of "outcome". The host reads it after each launch.
-STATUS, TERMINATED, TRUNCATED, RECORDS, CULPRIT = OUTCOME = range(5)
-_FLAG_IF_UNSOUND = {
+_FLAG_IF_NOT_FINITE = {
     "privileged": Status.BAD_OUTPUT,
     "observation": Status.BAD_OUTPUT,
     "state": Status.BAD_STATE,
 }
 
 
+class Worlds(NamedTuple):
+    """All that there is to know about a batch. Each array has one row for each world."""
+
+    state: Resident
+    observation: Resident
+    privileged: Resident
+
+
+class RestartArguments(Arguments):
+    worlds: Worlds  # which are changed in place
+    marks: Batch  # 1 for each world to restart
+    status: Batch
+
+
+class TaskCounters(Counters):
+    status: Counter
+    terminated: Counter
+    truncated: Counter
+    records: Counter
+    bad_result: Counter  # the place of the last one that is not finite, or −1
+
+
+class TaskStepArguments(StepArguments):
+    before: Worlds
+    action: Batch
+    results: ByName  # those of `TracedTask.results`
+    forces: Batch  # the entries of `forces_read`, kept for the gradient
+    shows_ctrl: Integer
+    ctrl: Batch  # what the actuators were sent, if it is shown
+
+
+class TaskGradientArguments(Arguments):
+    step: TaskStepArguments
+    seeds: ByName  # the loss's derivatives by the `SMOOTH` results
+    grad_state: Batch
+    grad_action: Batch
+    status: Batch
+
+
 def forces_read(fragment: Fragment) -> list[tuple[str, int]]:
-    """Those entries of `FORCES`, which a step keeps for its gradient in the array "forces"."""
+    """Those entries of `FORCES` that it reads."""
     keys: list[Any] = fragment.input_keys
     return sorted({(key.source, key.entry) for key in keys if key.source in FORCES})
 
@@ -72,6 +112,11 @@ class _Episode:
         self.step.set_up()
         for output in self.forces.values():
             output.values.clear()
+
+    def read(self, args: TaskStepArguments) -> None:
+        self.state.copy_from(args.before.state)
+        self.action.copy_from(args.action)
+        self.set_up()
 
     def motion_columns(self) -> Iterator[tuple[Array[Real], int]]:
         """The arrays of the world's state, each with its first column in a state."""
@@ -113,13 +158,13 @@ class _Episode:
     def conclude(self) -> None:
         self.fill(self._task.conclude, *self.results)
 
-    def last_unsound_result(self) -> Real:
+    def last_bad_result(self) -> Real:
         """Its place among all of `conclude`'s values, or −1."""
         found, start = Variable(real(-1)), index(0)
         for values in self.results.values():
             for k in values.each():
-                is_sound = abs(values[k]) < LARGEST_VALUE
-                found.set(where(is_sound, found.get(), (start + k).to_real()))
+                is_finite = abs(values[k]) < LARGEST_VALUE
+                found.set(where(is_finite, found.get(), (start + k).to_real()))
             start += values.size
         return found.get()
 
@@ -144,13 +189,13 @@ class _Episode:
         return sound.get()
 
 
-def restart(task: TracedTask) -> None:
-    """Begin the next episode of each world that has "marks", in place. Others are not touched."""
-    marked = batch("marks")[0] > 0
-    batch("outcome")[STATUS] = 0.0
+def restart(args: RestartArguments, task: TracedTask) -> None:
+    """Begin the next episode of each world that is marked. Others are not touched."""
+    marked = args.marks[0] > 0
+    args.status[0] = 0.0
     with when(marked):
         episode = _Episode(task)
-        episode.state.copy_from(batch("state"))
+        episode.state.copy_from(args.worlds.state)
         counter = task.state.slices["identity"].stop - 1
         episode.state[counter] = (episode.state[counter] + 1) % MAX_COUNTED
         episode.set_up()
@@ -160,76 +205,71 @@ def restart(task: TracedTask) -> None:
         episode.world.ctrl.clear()
         episode.fill(task.look, "observation", "privileged")
         status = real(0)
-        for name, flag in _FLAG_IF_UNSOUND.items():
-            episode.results[name].copy_to(batch(name))
+        for name, flag in _FLAG_IF_NOT_FINITE.items():
+            episode.results[name].copy_to(getattr(args.worlds, name))
             status = where(all_sound(episode.results[name], marked), status, float(flag))
         status = where(episode.are_parameters_sound(marked), status, float(Status.BAD_PARAMETER))
-        batch("outcome")[STATUS] = status
+        args.status[0] = status
 
 
-def step(task: TracedTask) -> None:
-    """A flagged world keeps the results of the step "before", with no reward, and is truncated."""
+def step(args: TaskStepArguments, task: TracedTask) -> None:
+    """A flagged world keeps the results of the step before, with no reward, and is truncated."""
     episode = _Episode(task)
-    advance = Advance(episode.step, real(0))
-    episode.state.copy_from(batch("before.state"))
-    episode.action.copy_from(batch("action"))
-    episode.set_up()
+    run = ForwardPass(episode.step, args, real(0))
+    episode.read(args)
     episode.place_world()
-    advance.start()
-    advance.flag(~all_sound(episode.state, advance.is_sound), Status.BAD_STATE)
-    advance.mark(0)
+    run.start()
+    run.flag(~all_sound(episode.state, run.is_healthy), Status.BAD_STATE)
+    run.mark(0)
     episode.act()
-    is_usable = all_sound(episode.world.ctrl, all_sound(episode.action, advance.is_sound))
-    advance.flag(~is_usable, Status.BAD_CONTROL)
-    advance.take_steps(episode.observe)
-    advance.finish(1)
+    is_usable = all_sound(episode.world.ctrl, all_sound(episode.action, run.is_healthy))
+    run.flag(~is_usable, Status.BAD_CONTROL)
+    run.take_steps(episode.observe)
+    run.finish(1)
     episode.conclude()
-    culprit = episode.last_unsound_result()
-    advance.flag(culprit >= 0, Status.BAD_OUTPUT)
+    bad_result = episode.last_bad_result()
+    run.flag(bad_result >= 0, Status.BAD_OUTPUT)
 
-    sound = advance.is_sound
+    is_healthy = run.is_healthy
     for name, values in episode.results.items():
-        with when(~sound):
-            if name in _FLAG_IF_UNSOUND:
-                values.copy_from(batch(f"before.{name}"))
+        with when(~is_healthy):
+            if name in _FLAG_IF_NOT_FINITE:
+                values.copy_from(getattr(args.before, name))
             else:
                 values.clear()
-        values.copy_to(batch(name))
+        values.copy_to(args.results[name])
     for k, (name, entry) in enumerate(forces_read(task.conclude)):
-        batch("forces")[k] = episode.forces[name].values.flat[entry]
-    with when(sound & (argument("shows_ctrl").to_real() > 0)):
-        episode.world.ctrl.copy_to(batch("ctrl"))
-    report, outcome = episode.results["report"], batch("outcome")
-    terminated, timed_out = (
-        report[task.report.slices[n].start] for n in ("terminated", "timed_out")
-    )
-    outcome[STATUS], outcome[TERMINATED] = advance.status.get(), terminated
-    outcome[TRUNCATED], outcome[CULPRIT] = where(sound, timed_out, 1), culprit
-    outcome[RECORDS] = advance.record_count.get().to_real()
+        args.forces[k] = episode.forces[name].values.flat[entry]
+    with when(is_healthy & (args.shows_ctrl.to_real() > 0)):
+        episode.world.ctrl.copy_to(args.ctrl)
+    report, counters = episode.results["report"], TaskCounters(args.counters)
+    terminated = report[task.report.slices["terminated"].start]
+    timed_out = report[task.report.slices["timed_out"].start]
+    counters.status, counters.terminated = run.status.get(), terminated
+    counters.truncated, counters.bad_result = where(is_healthy, timed_out, 1), bad_result
+    counters.records = run.record_count.get().to_real()
 
 
-def pull_back(task: TracedTask) -> None:
+def pull_back(args: TaskGradientArguments, task: TracedTask) -> None:
     """The gradient by a step's state and action. A flagged world passes none."""
     episode = _Episode(task)
-    retreat, motion = Retreat(episode.step), episode.world.state.values()
-    episode.state.copy_from(batch("before.state"))
-    episode.action.copy_from(batch("action"))
-    episode.set_up()
-    active = batch("outcome")[STATUS] == 0
+    run, motion = BackwardPass(episode.step, args.step), episode.world.state.values()
+    episode.read(args.step)
+    active = TaskCounters(args.step.counters).status == 0
     given: list[Array[Any]] = [episode.state, episode.action]
     forces = [output.values for output in episode.forces.values()]
 
-    retreat.go_to_start_of(0)
+    run.go_to_start_of(0)
     episode.act()
-    retreat.go_to_start_of(1)
+    run.go_to_start_of(1)
     for k, (name, entry) in enumerate(forces_read(task.conclude)):
-        episode.forces[name].values.flat[entry] = batch("forces")[k]
+        episode.forces[name].values.flat[entry] = args.step.forces[k]
     ending = Stage(episode.conclude)
     with when(active):
         for name in SMOOTH:
-            adjoint(episode.results[name]).copy_from(batch(f"seed.{name}"))
+            adjoint(episode.results[name]).copy_from(args.seeds[name])
         ending.pull_back([*motion, episode.world.ctrl, *given, *forces])
-    retreat.undo_steps(0, active, [episode.world.ctrl], episode.observe)
+    run.undo_steps(0, active, [episode.world.ctrl], episode.observe)
     acting = Stage(episode.act)
     with when(active):
         acting.pull_back([*motion, *given])
@@ -241,9 +281,9 @@ def pull_back(task: TracedTask) -> None:
     fits = all_sound(
         adjoint(episode.action), all_sound(adjoint(episode.state), active, bound), bound
     )
-    status = where(retreat.unsolved.get() > 0, float(Status.GRADIENT_UNSOLVED), 0)
-    status = batch("status")[0] = where(active & ~fits, float(Status.GRADIENT_OVERFLOW), status)
-    for name, values in (("state", episode.state), ("action", episode.action)):
+    status = where(run.unsolved.get() > 0, float(Status.GRADIENT_UNSOLVED), 0)
+    status = args.status[0] = where(active & ~fits, float(Status.GRADIENT_OVERFLOW), status)
+    for values, gradient in ((episode.state, args.grad_state), (episode.action, args.grad_action)):
         with when(status > 0):
             adjoint(values).clear()
-        adjoint(values).copy_to(batch(f"grad.{name}"))
+        adjoint(values).copy_to(gradient)

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from surefoot import checks
-from surefoot.compiler import Real, argument, batch, loop, real
+from surefoot.compiler import Real, loop, real
 from surefoot.compiler.random import Pair, normals, threefry, uniform, word
 from surefoot.memory import require_memory
+from surefoot.runtime.arguments import Arguments, Batch, Integer, at_step
 from surefoot.simulation.functions import TRACED_BYTES
 
 MAX_COUNTED = 2**24  # worlds, episodes or steps: float32 holds every whole number up to here
@@ -73,12 +74,20 @@ def _draw(source: Iterator[Real], size: Any, *operands: Any) -> Any:
     return values[()]
 
 
-def exploration_noise() -> None:
-    """A kernel: standard normal "noise", (steps, worlds, 2 × pairs), for one round of training."""
-    identity = [*(batch("identity")[k] for k in range(3)), argument("round").to_real()]
+class NoiseArguments(Arguments):
+    identity: Batch  # the two halves of the seed, and the world's number
+    round: Integer
+    steps: Integer
+    pairs: Integer
+    noise: Batch  # (steps, worlds, 2 × pairs)
+
+
+def exploration_noise(args: NoiseArguments) -> None:
+    """A kernel: standard normal numbers for one round of training."""
+    identity = [*(args.identity[k] for k in range(3)), args.round.to_real()]
     key = _episode_key(identity)
-    for step in loop(0, argument("steps")):
-        for pair in loop(0, argument("pairs")):
+    for step in loop(0, args.steps):
+        for pair in loop(0, args.pairs):
             counter = word(step.to_real()), word(pair.to_real()) + (Stream.EXPLORE << 24)
             for k, value in enumerate(normals(threefry(key, counter))):
-                batch("noise", step)[pair * 2 + k] = real(value)
+                at_step(args.noise, step)[pair * 2 + k] = real(value)

@@ -1,39 +1,35 @@
-"""`Runner`: launches a task's kernels. It holds no world, so every face can share its logic."""
+"""`Runner`: launches a task's kernels. It holds no world, so every adapter can share its logic."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from surefoot import checks
-from surefoot.compiler import Device, Launcher, Resident, in_default_mode
+from surefoot.compiler import Device, Resident, in_default_mode
 from surefoot.envs import kernels
-from surefoot.envs.kernels import CULPRIT, OUTCOME, RECORDS, STATUS, TERMINATED, TRUNCATED
-from surefoot.envs.randomness import MAX_COUNTED, exploration_noise, seed_halves
+from surefoot.envs.kernels import SMOOTH, TaskCounters, TaskStepArguments
+from surefoot.envs.kernels import Worlds as Worlds
+from surefoot.envs.randomness import MAX_COUNTED, NoiseArguments, exploration_noise, seed_halves
 from surefoot.envs.task import Physics, Task
 from surefoot.envs.tracing import TracedTask
 from surefoot.errors import ArgumentError, WorldError
 from surefoot.physics.state import LARGEST_VALUE
+from surefoot.runtime.arguments import Arguments
+from surefoot.runtime.launcher import BoundKernel, Launcher
+from surefoot.runtime.records import NO_RECORDING
+from surefoot.runtime.status import Status, announce, causes
 from surefoot.simulation import settings
 from surefoot.simulation.calls import most_gpu_substeps
 from surefoot.simulation.queries import sight
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import at_rest
-from surefoot.simulation.status import Status, announce, causes
 
-_WORTH_A_THREAD = 3000  # worlds × steps × (nv + 6): less takes no longer than waking a thread
-
-
-class Worlds(NamedTuple):
-    """All that there is to know about a batch. Each array has one row for each world."""
-
-    state: Resident
-    observation: Resident
-    privileged: Resident
+A = TypeVar("A", bound=Arguments)
 
 
 class Transition(NamedTuple):
@@ -44,7 +40,7 @@ class Transition(NamedTuple):
     terminated: NDArray[np.bool]
     truncated: NDArray[np.bool]
     failures: dict[int, str]  # why each flagged world was truncated
-    bindings: dict[str, Any]  # of the launch, which its gradient needs too
+    args: TaskStepArguments  # of the launch, which its gradient needs too
 
 
 class Runner:
@@ -64,21 +60,21 @@ class Runner:
         if soft:
             self.physics = physics = _checked(task.soft_physics(), like=physics)
         smoothing = settings.smoothing(physics.creep_speed, physics.softness)
-        engine = Simulator(physics.model, physics.dt, dtype, device, threads, **smoothing).engine
-        self.engine = engine
+        sim = Simulator(physics.model, physics.dt, dtype, device, threads, **smoothing)
+        self.engine = sim.engine
         most_steps = MAX_COUNTED if max_episode_steps is None else max_episode_steps
         most_steps = checks.whole("max_episode_steps", most_steps, 1)
-        self.traced = TracedTask.of(task, physics, engine.precision, most_steps)
-        self._randomised = frozenset(self.traced.randomised.slices)
+        self.traced = TracedTask.of(task, physics, sim.engine.precision, most_steps)
         self._sizes = {name: layout.size for name, layout in self.traced.results.items()}
-        self._sizes |= {
-            "forces": len(kernels.forces_read(self.traced.conclude)),
-            "outcome": len(OUTCOME),
-        }
-        self._launchers: dict[object, Launcher] = {}
+        self._forces_read = len(kernels.forces_read(self.traced.conclude))
+        self._kernels: dict[object, BoundKernel[Any]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_launchers": {}}
+        return {**vars(self), "_kernels": {}}
+
+    @property
+    def launcher(self) -> Launcher:
+        return self.engine.launcher
 
     @property
     def period(self) -> float:
@@ -107,11 +103,13 @@ class Runner:
 
     def restart(self, worlds: Worlds, mask: NDArray[np.bool]) -> Worlds:
         """A copy in which the worlds of `mask` have begun their next episodes."""
-        engine, fresh = self.engine, Worlds(*(self.engine.put(each, copy=True) for each in worlds))
-        outcome = engine.empty(len(mask), 1)
-        bindings = {**fresh._asdict(), "marks": engine.put(mask[:, None]), "outcome": outcome}
-        self._launch(kernels.restart, len(mask), bindings, steps=0)
-        if (status := np.asarray(outcome)[:, STATUS]).any():
+        launcher, count = self.launcher, len(mask)
+        fresh = Worlds(*(launcher.put(each, copy=True) for each in worlds))
+        args = kernels.RestartArguments(
+            fresh, launcher.put(mask[:, None]), launcher.empty(count, 1)
+        )
+        self._kernel(kernels.restart).launch(count, args)
+        if (status := np.asarray(args.status)[:, 0]).any():
             world = int(np.flatnonzero(status)[0])
             raise WorldError(
                 f"{type(self.task).__name__} cannot start an episode in world {world}: "
@@ -120,41 +118,37 @@ class Runner:
         return fresh
 
     def step(
-        self, worlds: Worlds, action: Resident, *, recording: bool = False, **extra: Any
+        self,
+        worlds: Worlds,
+        action: Resident,
+        *,
+        recording: bool = False,
+        substeps: int | None = None,
+        ctrl: Resident = None,
     ) -> Transition:
-        """`extra` bindings replace the usual ones."""
-        engine, count = self.engine, len(worlds.state)
-        bindings = {name: engine.empty(count, size) for name, size in self._sizes.items()}
-        bindings |= {f"before.{name}": array for name, array in worlds._asdict().items()}
-        bindings |= {"action": engine.put(action, copy=recording), "ctrl": None, "shows_ctrl": 0}
-        bindings |= {"substeps": self.physics.substeps, **extra}
-        bindings |= {"capacity": 0, "records": None, "first_record": None}
-        capacity = self.physics.substeps + 3
-        while True:
-            if recording:
-                bindings |= {
-                    "capacity": capacity,
-                    **engine.empty_records(count, 1, capacity, self._randomised),
-                }
-            room = engine.room_factor
-            self._launch(kernels.step, count, bindings)
-            outcome = np.asarray(bindings["outcome"])
-            if (outcome[:, STATUS] == Status.TOO_MANY_CONTACTS).any() and engine.make_room(room):
-                continue
-            if not recording or (needed := int(outcome[:, RECORDS].max()) + 1) <= capacity:
-                break
-            capacity = needed
-        after = Worlds(*(bindings[name] for name in Worlds._fields))
-        return Transition(
-            after,
-            bindings["reward"],
-            bindings["report"],
-            outcome[:, STATUS].astype(np.int32),
-            outcome[:, TERMINATED] > 0,
-            outcome[:, TRUNCATED] > 0,
-            {int(k): self._explain_step(outcome[k]) for k in np.flatnonzero(outcome[:, STATUS])},
-            bindings,
+        """`substeps` replaces the task's own, and `ctrl` receives the actuators' controls."""
+        launcher, count = self.engine.launcher, len(worlds.state)
+        substeps = self.physics.substeps if substeps is None else substeps
+        results = {name: launcher.empty(count, size) for name, size in self._sizes.items()}
+        args = TaskStepArguments(
+            substeps=substeps,
+            counters=launcher.empty(count, TaskCounters.size),
+            recording=NO_RECORDING,
+            before=worlds,
+            action=launcher.put(action, copy=recording),
+            results=results,
+            forces=launcher.empty(count, self._forces_read),
+            shows_ctrl=ctrl is not None,
+            ctrl=ctrl,
         )
+        schedule, records = launcher.busy_threads(count, substeps), recording * (substeps + 3)
+        kernel = self._kernel(kernels.step)
+        counters = kernel.simulate(count, args, TaskCounters, schedule, records=records)
+        *after, reward, report = results.values()
+        status = counters.status.astype(np.int32)
+        failures = {k: self._explain_step(counters, k) for k in status.nonzero()[0].tolist()}
+        ended = counters.terminated > 0, counters.truncated > 0
+        return Transition(Worlds(*after), reward, report, status, *ended, failures, args)
 
     def render(self, worlds: Worlds, world: int) -> NDArray[np.uint8]:
         """With the model's own parameters, and not an episode's random ones."""
@@ -164,22 +158,21 @@ class Runner:
 
     def controls(self, worlds: Worlds, action: Resident) -> NDArray[Any]:
         """What a step would send to the actuators."""
-        ctrl = self.engine.put(np.zeros((len(worlds.state), self.physics.model.nu)))
-        self.step(worlds, action, substeps=0, ctrl=ctrl, shows_ctrl=1)
+        ctrl = self.launcher.put(np.zeros((len(worlds.state), self.physics.model.nu)))
+        self.step(worlds, action, substeps=0, ctrl=ctrl)
         return np.asarray(ctrl)
 
     def pull_back(
-        self, recorded: Transition, seeds: Mapping[str, Resident | None]
+        self, recorded: Transition, seeds: Mapping[str, Resident]
     ) -> tuple[Resident, Resident]:
         """The gradients by the state and the action, given those by the `SMOOTH` results."""
-        engine, count = self.engine, len(recorded.status)
-        state, action = (engine.empty(*recorded.bindings[n].shape) for n in ("state", "action"))
-        status = engine.empty(count, 1)
-        bindings = recorded.bindings | {"grad.state": state, "grad.action": action}
-        for name in kernels.SMOOTH:
-            seed = seeds.get(name)
-            bindings[f"seed.{name}"] = engine.zero_row if seed is None else engine.put(seed)
-        self._launch(kernels.pull_back, count, bindings | {"status": status})
+        launcher, count = self.launcher, len(recorded.status)
+        widths = self.traced.state.size, self.traced.action_size, 1
+        state, action, status = (launcher.empty(count, width) for width in widths)
+        given = {n: launcher.put(seeds[n]) if n in seeds else launcher.zeros() for n in SMOOTH}
+        args = kernels.TaskGradientArguments(recorded.args, given, state, action, status)
+        schedule = launcher.busy_threads(count, self.physics.substeps)
+        self._kernel(kernels.pull_back).launch(count, args, schedule)
         flags = np.asarray(status)[:, 0].astype(np.int32)
         announce(flags, "Their gradients are set to zero.", "flag")
         return state, action
@@ -188,27 +181,24 @@ class Runner:
         """Standard normal, (steps, worlds, at least `action_size`), for round `number`."""
         checks.whole("number", number, 0, MAX_COUNTED)
         checks.whole("steps", steps, 1, MAX_COUNTED)
-        pairs = (self.traced.action_size + 1) // 2
-        size = steps * len(identities) * 2 * pairs * self.engine.dtype.itemsize
-        self.engine.require_memory(f"noise for {steps:,} steps of {len(identities):,} worlds", size)
-        noise = self.engine.empty(steps, len(identities), 2 * pairs)
-        bindings = {"identity": self.engine.put(identities), "noise": noise, "round": number}
-        launch = self.engine.routine(frozenset(), exploration_noise).launch
-        launch(len(identities), bindings | {"steps": steps, "pairs": pairs})
+        launcher, count, pairs = self.launcher, len(identities), (self.traced.action_size + 1) // 2
+        size = steps * count * 2 * pairs * launcher.dtype.itemsize
+        launcher.require_memory(f"noise for {steps:,} steps of {count:,} worlds", size)
+        noise = launcher.empty(steps, count, 2 * pairs)
+        args = NoiseArguments(launcher.put(identities), int(number), int(steps), pairs, noise)
+        launcher.launch(exploration_noise, count, args)
         return noise
 
-    def _launch(self, program: Any, count: int, bindings: dict[str, Any], steps: int = 1) -> None:
-        engine = self.engine
-        if (key := (program, engine.room_factor)) not in self._launchers:  # a task is slow to hash
-            self._launchers[key] = engine.routine(self._randomised, program, self.traced).launch
-        work = count * steps * self.physics.substeps * (self.physics.model.nv + 6)
-        threads = min(engine.threads, 1 + work // _WORTH_A_THREAD)
-        self._launchers[key](count, bindings, threads=threads)
+    def _kernel(self, kernel: Callable[[A, TracedTask], None]) -> BoundKernel[A]:
+        if kernel not in self._kernels:  # the launcher's own cache would hash the task, slowly
+            randomised = frozenset(self.traced.randomised.slices)
+            self._kernels[kernel] = self.launcher.kernel(randomised, kernel, self.traced)
+        return self._kernels[kernel]
 
-    def _explain_step(self, outcome: NDArray[Any]) -> str:
-        if outcome[STATUS] != Status.BAD_OUTPUT:
-            return causes(int(outcome[STATUS]))
-        array, part = self.traced.result_at(int(outcome[CULPRIT]))
+    def _explain_step(self, counters: TaskCounters, world: int) -> str:
+        if counters.status[world] != Status.BAD_OUTPUT:
+            return causes(int(counters.status[world]))
+        array, part = self.traced.result_at(int(counters.bad_result[world]))
         return f"{part!r} in its {array} was not finite, or beyond 1e9"
 
     def _explain_start(self, worlds: Worlds, world: int, status: Status) -> str:

@@ -19,6 +19,7 @@ from surefoot.errors import ArgumentError
 from surefoot.learn.networks import Critic, Policy
 from surefoot.learn.ranks import Ranks
 from surefoot.memory import require_memory
+from surefoot.runtime.records import record_size
 
 _STEP_BYTES = 2**13  # Python's overhead for one step's tensors, whatever the number of worlds
 
@@ -131,7 +132,7 @@ class Learner(nn.Module, ABC):
         numbers = 3 * runner.traced.result_size
         numbers += 4 * sum(settings.policy_layers + settings.critic_layers) // settings.minibatches
         if self.differentiates:
-            record = runner.engine.record_size(frozenset(runner.traced.randomised.slices))
+            record = record_size(runner.physics.model, runner.traced.features)
             numbers += 2 * sum(settings.policy_layers) + (runner.physics.substeps + 3) * record
         on_host = env.num_envs * numbers * env.dtype.itemsize if env.device.type == "cpu" else 0
         round_ = f"a round of horizon={settings.horizon:,} in worlds={settings.worlds:,}"

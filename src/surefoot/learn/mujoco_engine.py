@@ -10,7 +10,7 @@ from surefoot.envs.runner import Runner, Transition, Worlds
 from surefoot.envs.tracing import TERM
 from surefoot.errors import ArgumentError
 from surefoot.formats.mjcf.export import to_mujoco
-from surefoot.simulation.status import Status
+from surefoot.runtime.status import Status
 
 LONGEST_STEP = 0.002  # s, which is MuJoCo's default
 
@@ -38,7 +38,7 @@ class MujocoEngine:
         start = np.c_[np.zeros(len(state)), state[:, :size]]
         end = rollout.rollout(self._model, self._data, start, held)[0][:, -1]
         state[:, :size] = end[:, 1:]
-        taken = runner.step(worlds._replace(state=runner.engine.put(state)), action, substeps=0)
+        taken = runner.step(worlds._replace(state=runner.launcher.put(state)), action, substeps=0)
         # When MuJoCo diverges it starts again, with its clock at zero.
         diverged = ~np.isclose(end[:, 0], runner.period)
         status = taken.status | np.where(diverged, Status.DIVERGED, 0)

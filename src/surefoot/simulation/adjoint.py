@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,14 +13,21 @@ from surefoot.compiler import Kind, Resident, in_default_mode
 from surefoot.errors import ArgumentError, unknown_name
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
-from surefoot.simulation import arrays, housekeeping
+from surefoot.runtime.launcher import Launcher
+from surefoot.runtime.status import Status, announce
+from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray, flatten
-from surefoot.simulation.calls import WITHOUT_GRADIENT, by_sensor, series_shapes
-from surefoot.simulation.engine import Engine
-from surefoot.simulation.kernels.backward import backward
+from surefoot.simulation.calls import (
+    WITHOUT_GRADIENT,
+    Stepwise,
+    by_sensor,
+    params_of,
+    series_shapes,
+)
+from surefoot.simulation.housekeeping import apply, copy_unmarked, mark_excess, sum_over_worlds
+from surefoot.simulation.kernels.backward import BackwardArguments, backward
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.state import MOTION
-from surefoot.simulation.status import Status, announce
+from surefoot.simulation.state import MOTION, StateArrays
 
 NO_SECOND_DERIVATIVE = "Surefoot gives first derivatives only, and this asks for a second"
 
@@ -35,7 +41,7 @@ def check_seeds(
     if not seeds and not final:
         raise ArgumentError("backward needs the loss's derivative by an output, such as q=...")
     start, shapes = rollout.start, series_shapes(rollout.engine, rollout.call)
-    shapes |= {f"final.{name}": start.state[name].shape for name in MOTION}
+    shapes |= {f"final.{name}": rollout.shapes[name] for name in MOTION}
     shapes["final.time"] = start.time.shape
     checked = {}
     for name, seed in (seeds | {f"final.{n}": each for n, each in (final or {}).items()}).items():
@@ -73,44 +79,48 @@ def pull_back(
     rollout: Rollout, seeds: Mapping[str, Resident], *, quietly: bool = False
 ) -> dict[str, Resident]:
     """The gradient by each of a rollout's inputs, and "status". Seeds are named like results."""
-    engine, call, start = rollout.engine, rollout.call, rollout.start
-    routine = engine.routine(start.overridden, backward, rollout.recipe, bool(start.parameters))
+    engine, launcher, call, start = rollout.engine, rollout.launcher, rollout.call, rollout.start
+    kernel = launcher.kernel(start.overridden, backward, rollout.recipe, bool(start.parameters))
 
     # Each has a worlds axis, even where the input had none.
     found = _final_seeds(rollout, seeds)
     if engine.functions:
-        found["time"] = housekeeping.zeros(engine, call.worlds, 1)
+        found["time"] = launcher.put(np.zeros((call.worlds, 1)))
     for name, value in start.parameters.items():
-        found[name] = engine.empty(call.worlds, value.shape[-1])
-    rollout.require_room_for_gradient()
-    stepwise = {name: engine.empty(*shape) for name, shape in rollout.input_shapes.items()}
+        found[f"params.{name}"] = launcher.empty(call.worlds, value.shape[-1])
+    rollout.require_memory_for_gradient()
+    stepwise = {name: launcher.empty(*shape) for name, shape in rollout.input_shapes.items()}
 
-    unsolved = engine.empty(call.worlds, 1)
-    shared: dict[str, Any] = {f"grad.{name}": array for name, array in found.items()}
-    for name in (*PARAMETERS, *engine.user_params):
-        shared[f"wants.{name}"] = int(name in start.overridden)
-        shared.setdefault(f"grad.params.{name}", None)
-    size = routine.carried_size if len(rollout.stretches) > 1 else 0
-    shared["carried"] = engine.device.allocate(engine.precision, Kind.REAL, call.worlds, size)
-    shared |= {"unsolved": unsolved, "has_path_seeds": int(any(name in seeds for name in MOTION))}
-
-    flags = np.zeros(call.worlds, np.int32)
+    size = kernel.carried_size if len(rollout.stretches) > 1 else 0
+    carried = engine.device.allocate(engine.precision, Kind.REAL, call.worlds, size)
+    unsolved, flags = launcher.empty(call.worlds, 1), np.zeros(call.worlds, np.int32)
     for stretch in reversed(rollout.stretches):
-        steps = slice(stretch.begin, stretch.end)
-        bindings = shared | rollout.bindings(stretch) | rollout.records_of(stretch)
-        bindings |= {
-            "is_first": int(stretch.begin == 0),
-            "is_last": int(stretch.end == call.controls),
-        }
-        bindings |= {f"grad.{name}": array[steps] for name, array in stepwise.items()}
-        rollout.launch(routine.launch, bindings | _path_seeds(rollout, seeds, steps))
-        del bindings  # frees records that were made again, before the next are
+        span = slice(stretch.begin, stretch.end)
+        args = BackwardArguments(
+            substeps=call.substeps,
+            counters=stretch.counters,
+            recording=rollout.recording_of(stretch),
+            controls=rollout.controls_of(stretch),
+            is_first=span.start == 0,
+            is_last=span.stop == call.controls,
+            has_path_seeds=any(name in seeds for name in MOTION),
+            seeds=_path_seeds(rollout, seeds, span),
+            grad_state=StateArrays(*(found[name] for name in MOTION)),
+            grad_time=found.get("time"),
+            grad_inputs=Stepwise(**{name: array[span] for name, array in stepwise.items()}),
+            grad_params=dict.fromkeys([*PARAMETERS, *engine.user_params]) | params_of(found),
+            carried=carried,
+            unsolved=unsolved,
+        )
+        steps = (span.stop - span.start) * call.substeps
+        kernel.launch(call.worlds, args, launcher.all_threads(call.worlds, steps))
+        del args  # frees a recording that was made again, before the next one is
         flags[np.asarray(unsolved)[:, 0] > 0] |= Status.GRADIENT_UNSOLVED
 
     found |= stepwise
-    clear_unsound(engine, found, flags)
+    clear_flagged(launcher, found, flags)
     for name, array in found.items():
-        found[name] = as_given(engine, array, rollout.shapes[name], name in rollout.shared)
+        found[name] = as_given(launcher, array, rollout.shapes[name], name in rollout.shared)
     if not quietly:
         announce(flags, "Their gradients are set to zero.", engine.on_failure)
     status = rollout.status | flags
@@ -122,40 +132,37 @@ def pull_back(
 
 def _final_seeds(rollout: Rollout, seeds: Mapping[str, Resident]) -> dict[str, Resident]:
     """The backward kernel turns these into the gradients by the first state, in place."""
-    engine, found = rollout.engine, {}
-    flagged = engine.put(rollout.status[:, None])
+    launcher, found = rollout.launcher, {}
+    flagged = launcher.put(rollout.status[:, None])
     for name in MOTION:
-        like, seed = rollout.start.state[name], seeds.get(f"final.{name}")
-        seed = engine.filled(0.0, *like.shape) if seed is None else engine.put(seed)
-        found[name] = housekeeping.copy_unmarked(engine, seed, flagged, engine.empty(*like.shape))
+        shape, seed = rollout.shapes[name], seeds.get(f"final.{name}")
+        seed = launcher.zeros(*shape) if seed is None else launcher.put(seed)
+        found[name] = apply(launcher, copy_unmarked, seed, flagged, launcher.empty(*shape))
     return found
 
 
-def _path_seeds(rollout: Rollout, seeds: Mapping[str, Resident], steps: slice) -> dict[str, Any]:
-    engine, bindings = rollout.engine, {}
-    for name, shape in series_shapes(engine, replace(rollout.call, keeps_path=True)).items():
-        if name in seeds:
-            bindings[f"seed.{name}"] = engine.put(flatten(seeds[name][steps], shape[2:]))
-        else:
-            bindings[f"seed.{name}"] = engine.zero_row
-    return bindings
+def _path_seeds(rollout: Rollout, seeds: Mapping[str, Resident], span: slice) -> dict[str, Any]:
+    launcher, names = rollout.launcher, (*MOTION, *rollout.call.outputs)
+    given = {name: flatten(x[span], x.shape[2:]) for name, x in seeds.items() if name in names}
+    return {n: launcher.put(given[n]) if n in given else launcher.zeros() for n in names}
 
 
-def clear_unsound(engine: Engine, found: dict[str, Resident], flags: NDArray[np.int32]) -> None:
+def clear_flagged(launcher: Launcher, found: dict[str, Resident], flags: NDArray[np.int32]) -> None:
     """Add overflows to `flags`, and zero the gradients of every world that has a flag."""
-    bound = float(np.finfo(engine.dtype).max) / 2**30  # leaves room to sum over the worlds
-    marks = engine.put(np.zeros((len(flags), 1)))
+    largest = float(np.finfo(launcher.dtype).max) / 2**30  # so that a sum over the worlds fits
+    bound, marks = launcher.put(np.array([largest])), launcher.put(np.zeros((len(flags), 1)))
     for array in found.values():
-        housekeeping.mark_excess(engine, array, bound, marks)
+        apply(launcher, mark_excess, array, bound, marks)
     flags[np.asarray(marks)[:, 0] > 0] |= Status.GRADIENT_OVERFLOW
     if flags.any():
         for array in found.values():
-            housekeeping.copy_unmarked(engine, array, engine.put(flags[:, None]), array)
+            apply(launcher, copy_unmarked, array, launcher.put(flags[:, None]), array)
 
 
-def as_given(engine: Engine, gradient: Resident, shape: tuple[int, ...], shared: bool) -> Resident:
+def as_given(launcher: Launcher, found: Resident, shape: tuple[int, ...], shared: bool) -> Resident:
+    """A gradient for each world, in the `shape` of its input."""
     if shared:
-        gradient = housekeeping.sum_over_worlds(engine, gradient)
+        found = sum_over_worlds(launcher, found)
     if not shape:  # one number stood for every entry
-        gradient = housekeeping.sum_over_worlds(engine, gradient.reshape((gradient.size, 1)))
-    return gradient.reshape(shape)
+        found = sum_over_worlds(launcher, found.reshape((found.size, 1)))
+    return found.reshape(shape)

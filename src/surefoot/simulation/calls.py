@@ -6,27 +6,37 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from surefoot import checks, tensors
-from surefoot.compiler import Cuda
+from surefoot.compiler import Cuda, Resident
 from surefoot.errors import ArgumentError, MissingKeyError, unknown_name
 from surefoot.memory import require_memory
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.outputs import OUTPUTS, output_type
+from surefoot.runtime.tables import most_attempts
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
-from surefoot.simulation.engine import Engine, most_attempts
+from surefoot.simulation.engine import Engine
 from surefoot.simulation.state import FIELDS, State, require_flags
 
 MAX_SUBSTEPS = 2**24  # the kernels count steps in reals
 _WHOLE_NUMBERS = frozenset({"status", "final.status", "parts"})
 WITHOUT_GRADIENT = _WHOLE_NUMBERS | {"q_remainder", "final.q_remainder"}
 ON_HOST = _WHOLE_NUMBERS | {"time", "final.time"}  # the bookkeeping, which a GPU leaves there
-STEPWISE = ("ctrl", "forces")  # the inputs that have an axis of time
+
+
+class Stepwise(NamedTuple):
+    """The inputs that have an axis of time."""
+
+    ctrl: Resident
+    forces: Resident = None
+
+
+STEPWISE = Stepwise._fields
 
 
 @dataclass(frozen=True)
@@ -58,9 +68,8 @@ def check_call(
     single: bool = False,
 ) -> tuple[Call, dict[str, AnyArray]]:
     """Check every shape, and name every array. A `single` control has no axis of time yet."""
-    given = check_state(engine, state)
+    given = check_start(engine, state, params)
     worlds = len(given["q"])
-    given |= check_params(engine, params, worlds)
 
     def stepwise(name: str, value: object, entry: tuple[int, ...], controls: int | str) -> AnyArray:
         array, first = arrays.as_array(name, value), () if single else (controls,)
@@ -78,21 +87,23 @@ def check_call(
     substeps = checks.whole("substeps", substeps, 1, most)
     keeps_path = checks.one_of("value of keep", keep, ["all", "final"]) == "all"
     call = Call(worlds, controls, substeps, _check_outputs(engine, outputs), keeps_path)
-    _require_room_for_path(engine, call, given)
+    _require_memory_for_path(engine, call, given)
     return call, given
 
 
-def _require_room_for_path(engine: Engine, call: Call, given: Mapping[str, AnyArray]) -> None:
+def _require_memory_for_path(engine: Engine, call: Call, given: Mapping[str, AnyArray]) -> None:
     shapes = series_shapes(engine, call)
     numbers = sum(map(math.prod, shapes.values()))
     if arrays.library_of(given.values()) == "jax":  # which copies the results and whole inputs
         numbers = 2 * (numbers + sum(math.prod(given[n].shape) for n in STEPWISE if n in given))
     held = f", with {', '.join(shapes)} after each," if shapes else ""
     what = f"{call.controls:,} controls of {call.worlds:,} worlds{held}"
-    engine.require_memory(what, numbers * engine.dtype.itemsize + _start_bytes(engine, given))
+    engine.launcher.require_memory(
+        what, numbers * engine.dtype.itemsize + _start_bytes(engine, given)
+    )
 
 
-def require_room(
+def require_memory_for(
     engine: Engine,
     given: Mapping[str, AnyArray],
     what: str,
@@ -111,7 +122,8 @@ def _start_bytes(engine: Engine, given: Mapping[str, AnyArray]) -> int:
     return 4 * numbers * engine.dtype.itemsize + 64 * len(given["q"])
 
 
-def check_state(engine: Engine, state: object) -> dict[str, AnyArray]:
+def check_start(engine: Engine, state: object, params: object) -> dict[str, AnyArray]:
+    """The state's arrays by field, and the parameters as "params.NAME"."""
     if not isinstance(state, State):
         raise ArgumentError(f"state must come from Simulator.state, not {type(state).__name__}")
     given = {name: arrays.as_array(f"state.{name}", getattr(state, name)) for name in FIELDS}
@@ -125,13 +137,9 @@ def check_state(engine: Engine, state: object) -> dict[str, AnyArray]:
     for name in ("time", "status"):
         arrays.require_shape(f"state.{name}", given[name], (worlds,))
     require_flags("state.status", given["status"])
-    return given
 
-
-def check_params(engine: Engine, params: object, worlds: int) -> dict[str, AnyArray]:
     if not isinstance(params, Mapping | None):
         raise ArgumentError(f"params must map names to values, not be a {type(params).__name__}")
-    given = {}
     for name, value in (params or {}).items():
         if name not in PARAMETERS and name not in engine.user_params:
             raise ArgumentError(unknown_name("parameter", name, [*PARAMETERS, *engine.user_params]))
@@ -139,6 +147,11 @@ def check_params(engine: Engine, params: object, worlds: int) -> dict[str, AnyAr
         array = given[f"params.{name}"] = arrays.as_array(label, value)
         arrays.require_shape(label, array, *dict.fromkeys([shape, (worlds, *shape), ()]))
     return given
+
+
+def params_of(given: Mapping[str, AnyArray]) -> dict[str, AnyArray]:
+    """Those of a call's arrays that are named "params.NAME", by NAME."""
+    return {n.removeprefix("params."): x for n, x in given.items() if n.startswith("params.")}
 
 
 def constants(given: Mapping[str, AnyArray]) -> dict[str, NDArray[Any]]:

@@ -1,16 +1,17 @@
 """Find the device that a name stands for, and trust a GPU only once it has given the CPU's bits."""
 
 import re
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
-from surefoot.compiler import Cpu, Cuda, Device, Precision, trace
+from surefoot.compiler import Cpu, Cuda, Device, Precision
 from surefoot.compiler.cache import cached
 from surefoot.compiler.cuda.layout import lower
 from surefoot.errors import ArgumentError, DeviceError
 from surefoot.model.builder.scene import SceneBuilder
 from surefoot.physics.features import Features
+from surefoot.runtime.compilation import trace_kernel
 from surefoot.simulation.adjoint import pull_back
 from surefoot.simulation.calls import Call
 from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
@@ -49,7 +50,7 @@ def trusted(gpu: Cuda) -> Cuda:
             )
         return b"same"
 
-    code = gpu.translate(lower(trace(partial(forward, _RECIPE), Precision.FLOAT32))[0])
+    code = gpu.translate(lower(trace_kernel(Precision.FLOAT32, forward, _RECIPE)[0])[0])
     cached(f"the CPU's bits on {gpu.driver}, {gpu.driver.build}, for {code}", compare)
     return gpu
 
@@ -66,8 +67,8 @@ def _bits_of_short_scene(device: Device) -> bytes:
     for body in ("box", "flap"):
         scene.add_shape(body, "box", (0.1, 0.05, 0.05))
     model, single, worlds, controls = scene.build(), Precision.FLOAT32, 35, 20
-    tolerance, traced = DEFAULT_TOLERANCE[single], {single: Functions()}
-    engine = Engine(model, 0.005, single, device, 1, tolerance, "flag", None, traced, {})
+    traced = {single: Functions()}
+    engine = Engine(model, 0.005, single, DEFAULT_TOLERANCE[single], device, traced=traced)
     given = {
         "q": np.tile(model.default_q, (worlds, 1)),
         "q_remainder": np.zeros((worlds, model.nq)),

@@ -1,86 +1,178 @@
-"""Work on a call's arrays where they are, on the simulator's device.
+"""Check, mask and add a call's arrays with small kernels, so that they never leave the device.
 
-Each array is (steps, worlds, columns) or (worlds, columns).
+A mark is 1 for a world that fails a check, and 0 for one that passes.
 """
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.compiler import Resident
-from surefoot.model.parameters import LARGEST_PARAMETER, Parameter
-from surefoot.simulation.engine import Engine
-from surefoot.simulation.kernels import housekeeping as kernels
+from surefoot.compiler import (
+    Index,
+    Mask,
+    Real,
+    Resident,
+    Variable,
+    argument,
+    loop,
+    maximum,
+    real,
+    table,
+    where,
+)
+from surefoot.model.parameters import LARGEST_PARAMETER, NUDGE, Parameter
+from surefoot.physics.state import LARGEST_VALUE
+from surefoot.runtime.arguments import Arguments, Batch, Integer, at_step
+from surefoot.runtime.launcher import Launcher
+from surefoot.simulation.state import StateArrays
 
 
-def unsound_states(engine: Engine, state: dict[str, Resident]) -> NDArray[np.bool]:
-    return _marks(engine, kernels.mark_unsound_state, len(state["q"]), state)
+class StateCheck(Arguments):
+    state: StateArrays
+    marks: Batch
 
 
-def has_faults(engine: Engine, rules: Parameter, value: Resident) -> bool:
+def mark_bad_state(args: StateCheck) -> None:
+    """Where a number of the state is NaN or absurd, or a quaternion is zero."""
+    is_bad = Variable(real(0))
+
+    def require(condition: Mask) -> None:
+        is_bad.set(where(condition, is_bad.get(), 1))
+
+    for array, size in zip(args.state, ("nq", "nv", "na", "nq"), strict=True):
+        for column in loop(0, argument(size)):
+            require(abs(array[column]) < LARGEST_VALUE)
+    for number in loop(0, argument("quaternions")):
+        start = table("quaternion_start", Index)[number]
+        w, x, y, z = (abs(args.state.q[start + k]) > 1e-15 for k in range(4))
+        require(w | x | y | z)
+    args.marks[0] = is_bad.get()
+
+
+def bad_states(launcher: Launcher, state: StateArrays) -> NDArray[np.bool]:
+    marks = launcher.empty(len(state.q), 1)
+    launcher.launch(mark_bad_state, len(marks), StateCheck(state, marks))
+    return np.asarray(marks)[:, 0] > 0
+
+
+class FaultCheck(Arguments):
+    source: Batch
+    entries: Integer
+    width: Integer  # of an entry
+    lowest: Batch  # for each number of an entry
+    rules: Batch  # the value that means "unlimited", and an entry's least size
+    marks: Batch
+
+
+def mark_faults(args: FaultCheck) -> None:
+    """Where a parameter breaks its rules."""
+    marks, width = Variable(real(0)), args.width
+    unlimited, least_size = args.rules[0], args.rules[1]
+    for entry in loop(0, args.entries):
+        size = Variable(real(0))
+        for k in loop(0, width):
+            value = args.source[entry * width + k]
+            is_sane = (value >= args.lowest[k]) & (value <= LARGEST_PARAMETER)
+            marks.set(where(is_sane | (value == unlimited), marks.get(), 1))
+            size.set(maximum(abs(value), size.get()))
+        marks.set(where(size.get() < least_size, 1, marks.get()))
+    args.marks[0] = marks.get()
+
+
+def has_faults(launcher: Launcher, rules: Parameter, value: Resident) -> bool:
     """Whether `rules.faults` would find any in a value that is (worlds, columns) or (columns,)."""
-    worlds, lowest = (1, *value.shape)[-2], rules.lowest(engine.dtype).ravel()
+    lowest = launcher.put(rules.lowest(launcher.dtype).ravel())
     least_size = 1 / LARGEST_PARAMETER if rules.entry == (4,) else 0
-    bindings = {
-        "source": value,
-        "entries": value.shape[-1] // len(lowest),
-        "width": len(lowest),
-        "lowest": engine.put(lowest),
-        "rules": engine.put(np.array([rules.unlimited or np.nan, least_size])),
-    }
-    return bool(_marks(engine, kernels.mark_faults, worlds, bindings).any())
+    numbers = launcher.put(np.array([rules.unlimited or np.nan, least_size]))
+    marks = launcher.empty((1, *value.shape)[-2], 1)
+    args = FaultCheck(value, value.shape[-1] // len(lowest), len(lowest), lowest, numbers, marks)
+    launcher.launch(mark_faults, len(marks), args)
+    return bool(np.asarray(marks).any())
 
 
-def crossed_limits(engine: Engine, lower: Resident, upper: Resident) -> NDArray[np.bool]:
+class LimitCheck(Arguments):
+    lower: Batch
+    upper: Batch
+    columns: Integer
+    marks: Batch
+
+
+def mark_crossed_limits(args: LimitCheck) -> None:
+    marks = Variable(real(0))
+    for column in loop(0, args.columns):
+        marks.set(where(args.lower[column] > args.upper[column] + NUDGE, 1, marks.get()))
+    args.marks[0] = marks.get()
+
+
+def crossed_limits(launcher: Launcher, lower: Resident, upper: Resident) -> NDArray[np.bool]:
     """For each world, or for one if they share both limits."""
-    worlds = max((1, *value.shape)[-2] for value in (lower, upper))
-    bindings = {"lower": lower, "upper": upper, "columns": lower.shape[-1]}
-    return _marks(engine, kernels.mark_crossed_limits, worlds, bindings)
+    marks = launcher.empty(max((1, *value.shape)[-2] for value in (lower, upper)), 1)
+    args = LimitCheck(lower, upper, lower.shape[-1], marks)
+    launcher.launch(mark_crossed_limits, len(marks), args)
+    return np.asarray(marks)[:, 0] > 0
 
 
-def mark_excess(engine: Engine, source: Resident, bound: float, marks: Resident) -> None:
-    """Set `marks`, (worlds, 1), to 1 for each world that has an entry which is NaN or too large."""
-    _run(engine, kernels.mark_excess, source, marks=marks, bound=engine.put(np.array([bound])))
+class Elementwise(Arguments):
+    """For a kernel that visits each entry of `source`."""
+
+    steps: Integer
+    columns: Integer
+    source: Batch
+    other: Batch
+    target: Batch
+
+    def entries(self) -> Iterator[tuple[Index, Index]]:
+        for step in loop(0, self.steps):
+            for column in loop(0, self.columns):
+                yield step, column
 
 
-def copy_unmarked(engine: Engine, source: Resident, marks: Resident, target: Resident) -> Resident:
-    """Fill and return `target`, which may be `source`. Marked worlds get zeros."""
-    _run(engine, kernels.copy_unmarked, source, marks=marks, target=target)
+def mark_excess(args: Elementwise) -> None:
+    """Add a mark to `target` where an entry is NaN, or as large as the one number of `other`."""
+    marks, bound = Variable(args.target[0]), args.other[0]
+    for step, column in args.entries():
+        marks.set(where(abs(at_step(args.source, step)[column]) < bound, marks.get(), 1))
+    args.target[0] = marks.get()
+
+
+def copy_unmarked(args: Elementwise) -> None:
+    """Copy to `target`, which may be `source`. Worlds that `other` marks get zeros."""
+    is_clear = args.other[0] == 0
+    for step, column in args.entries():
+        at_step(args.target, step)[column] = where(is_clear, at_step(args.source, step)[column], 0)
+
+
+def add(args: Elementwise) -> None:
+    for step, column in args.entries():
+        total: Real = at_step(args.source, step)[column] + at_step(args.other, step)[column]
+        at_step(args.target, step)[column] = total
+
+
+def apply(
+    launcher: Launcher,
+    kernel: Callable[[Elementwise], None],
+    source: Resident,
+    other: Resident,
+    target: Resident,
+) -> Resident:
+    """Returns `target`. `source` is (steps, worlds, columns) or (worlds, columns)."""
+    steps, worlds, columns = (1, *source.shape)[-3:]
+    launcher.launch(kernel, worlds, Elementwise(steps, columns, source, other, target))
     return target
 
 
-def zeros(engine: Engine, worlds: int, columns: int) -> Resident:
-    nothing = engine.filled(0.0, worlds, columns)
-    return copy_unmarked(engine, nothing, engine.filled(0.0, 1), engine.empty(worlds, columns))
-
-
-def sum_over_worlds(engine: Engine, terms: Resident) -> Resident:
+def sum_over_worlds(launcher: Launcher, terms: Resident) -> Resident:
     """(steps, columns). The sum runs in a fixed tree, so its bits depend on the terms alone."""
     terms = terms if terms.ndim == 3 else terms[None]
     steps, count, columns = terms.shape
     if not count:
-        return zeros(engine, steps, columns)
+        return launcher.put(np.zeros((steps, columns)))
     while count > 1:
         pairs = count // 2
-        sums = engine.empty(steps, count - pairs, columns)
-        _run(engine, kernels.add, terms[:, 0:-1:2], other=terms[:, 1::2], target=sums[:, :pairs])
+        sums = launcher.empty(steps, count - pairs, columns)
+        apply(launcher, add, terms[:, 0:-1:2], terms[:, 1::2], sums[:, :pairs])
         if count % 2:
-            copy_unmarked(engine, terms[:, -1:], engine.filled(0.0, 1), sums[:, -1:])
+            apply(launcher, copy_unmarked, terms[:, -1:], launcher.zeros(1), sums[:, -1:])
         terms, count = sums, count - pairs
     return terms[:, 0]
-
-
-def _marks(
-    engine: Engine, program: Callable[[], None], worlds: int, bindings: dict[str, Any]
-) -> NDArray[np.bool]:
-    marks = engine.empty(worlds, 1)
-    engine.routine(frozenset(), program).launch(worlds, {**bindings, "marks": marks})
-    return np.asarray(marks)[:, 0] > 0
-
-
-def _run(engine: Engine, program: Callable[[], None], source: Resident, **others: Any) -> None:
-    steps, worlds, columns = (1, *source.shape)[-3:]
-    bindings = {"source": source, "steps": steps, "columns": columns, **others}
-    engine.routine(frozenset(), program).launch(worlds, bindings)

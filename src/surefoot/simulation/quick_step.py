@@ -13,19 +13,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.compiler import Cpu, in_default_mode
-from surefoot.compiler.cpu.runtime import CpuLauncher
 from surefoot.model.parameters import LARGEST_PARAMETER
-from surefoot.simulation.calls import Call
+from surefoot.runtime.launcher import NO_OVERRIDES
+from surefoot.runtime.records import NO_RECORDING
+from surefoot.simulation.calls import Call, Stepwise
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.kernels.control import Recipe
-from surefoot.simulation.kernels.forward import forward
-from surefoot.simulation.kernels.housekeeping import mark_unsound_state
-from surefoot.simulation.rollout import is_long, time_after
-from surefoot.simulation.state import CARRIED, State
+from surefoot.simulation.housekeeping import StateCheck, mark_bad_state
+from surefoot.simulation.kernels.control import ControlArguments, Recipe
+from surefoot.simulation.kernels.forward import ForwardArguments, RolloutCounters, forward
+from surefoot.simulation.rollout import time_after
+from surefoot.simulation.state import MOTION, State, StateArrays
 
 _MAX_KEPT = 8  # sizes of call, since each has its own working memory
 _MISSES_TO_FORGET = 100  # them all. Preparing costs more than a step, so it must stay rare.
-_NONE: frozenset[str] = frozenset()
 
 
 class QuickSteps:
@@ -41,7 +41,7 @@ class QuickSteps:
         return {**vars(self), "_idle": {}}
 
     def step(self, state: State, ctrl: object, substeps: object) -> State | None:
-        """None unless such a call has been prepared, and every world stays sound."""
+        """None unless such a call has been prepared, and every world stays healthy."""
         # `entry_point` would keep torch.compile out too, but takes several times as long.
         if "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_compiling():
             return None
@@ -51,7 +51,7 @@ class QuickSteps:
             return None
         if type(ctrl) is list and all(type(each) is float for each in ctrl):
             ctrl = np.array(ctrl)
-        key = state.q.shape, substeps, self._engine.room_factor
+        key = state.q.shape, substeps, self._engine.launcher.contact_capacity
         if (prepared := self._idle.pop(key, None)) is None:
             return None
         following = prepared.run(state, ctrl)
@@ -61,8 +61,9 @@ class QuickSteps:
     def prepare(self, call: Call) -> None:
         """For the next step like this one, which has passed every check."""
         engine = self._engine
-        key = (call.worlds, engine.model.nq), call.substeps, engine.room_factor
-        if not self._is_possible or key in self._idle or is_long(engine, call, 1):
+        key = (call.worlds, engine.model.nq), call.substeps, engine.launcher.contact_capacity
+        schedule = engine.launcher.all_threads(call.worlds, call.substeps)
+        if not self._is_possible or key in self._idle or schedule.is_long:
             return
         if len(self._idle) >= _MAX_KEPT:
             self._misses += 1
@@ -76,39 +77,36 @@ class _Prepared:
     def __init__(self, engine: Engine, worlds: int, substeps: int) -> None:
         model, self._dt, self._substeps = engine.model, engine.dt, float(substeps)
         self._default_q = tuple(model.default_q.tolist())
-        widths = model.nq, model.nv, model.na, model.nq
-        self._starts, self._ends = ([engine.empty(worlds, n) for n in widths] for _ in range(2))
-        self._ctrl, self._marks = engine.empty(worlds, model.nu), engine.empty(worlds, 1)
+        launcher, widths = engine.launcher, (model.nq, model.nv, model.na, model.nq)
+        self._start = StateArrays(*(launcher.empty(worlds, n) for n in widths))
+        self._final = StateArrays(*map(np.empty_like, self._start))
+        self._ctrl, self._dtype = launcher.empty(worlds, model.nu), launcher.dtype
         self._ctrl_shapes = (worlds, model.nu), (model.nu,)
-        tally = engine.empty(worlds, 4)
-        self._flags, self._sound = tally[:, 0], np.zeros(worlds, np.int32)
-        self._sound_bytes = self._sound.tobytes()
-        self._dtype, self._zeros = engine.dtype, self._marks[:, 0].nbytes * b"\0"
+        marks, counters = launcher.empty(worlds, 1), launcher.empty(worlds, RolloutCounters.size)
+        self._flags, self._healthy = RolloutCounters(counters.T).status, np.zeros(worlds, np.int32)
+        self._healthy_bytes, self._no_flags = self._healthy.tobytes(), bytes(marks.nbytes)
 
-        bindings: dict[str, Any] = dict(zip(CARRIED, self._starts, strict=True))
-        bindings |= {"ctrl": self._ctrl, "marks": self._marks, "status": self._marks}
-        bindings |= {"tally": tally, "controls": 1, "substeps": substeps, "keeps_path": 0}
-        bindings |= {"capacity": 0, "records": None, "first_record": None}
-        for name, array in zip(CARRIED, self._ends, strict=True):
-            bindings |= {f"final_{name}": array, f"path_{name}": None}
-        recipe = Recipe(engine.features(_NONE), (), False, engine.functions)
-        check, advance = (
-            engine.routine(_NONE, *each).launch
-            for each in ([mark_unsound_state], [forward, recipe])
+        check = launcher.kernel(NO_OVERRIDES, mark_bad_state)
+        self._check = check.prepare(worlds, StateCheck(self._start, marks))
+        args = ForwardArguments(
+            substeps=substeps,
+            counters=counters,
+            recording=NO_RECORDING,
+            controls=ControlArguments(1, {}, Stepwise(self._ctrl), None),
+            status=marks,  # so that a world which fails the check stays flagged
+            start=self._start,
+            final=self._final,
+            keeps_path=False,
+            series=dict.fromkeys(MOTION),
         )
-        assert isinstance(check, CpuLauncher) and isinstance(advance, CpuLauncher)
-        self._check = check.prepare(worlds, bindings)
-        self._advance = advance.prepare(worlds, bindings, threads=engine.threads)
+        recipe = Recipe(launcher.features(NO_OVERRIDES), (), False, engine.functions)
+        kernel = launcher.kernel(NO_OVERRIDES, forward, recipe)
+        self._forward = kernel.prepare(worlds, args, launcher.all_threads(worlds, substeps))
 
     @in_default_mode
     def run(self, state: State, ctrl: Any) -> State | None:
-        q, v, act, remainder = self._starts
-        for given, own in (
-            (state.q, q),
-            (state.v, v),
-            (state.act, act),
-            (state.q_remainder, remainder),
-        ):
+        arrays = state.q, state.v, state.act, state.q_remainder
+        for given, own in zip(arrays, self._start):  # noqa: B905  # `strict` is slow to parse
             if (
                 type(given) is not np.ndarray
                 or given.shape != own.shape
@@ -116,15 +114,15 @@ class _Prepared:
             ):
                 return None
             own[...] = given
-        time, status, sound = state.time, state.status, self._sound
+        time, status, healthy = state.time, state.status, self._healthy
         if not (
             type(ctrl) is type(time) is type(status) is np.ndarray
             and ctrl.shape in self._ctrl_shapes
             and ctrl.dtype.kind == "f"
-            and time.shape == status.shape == sound.shape
+            and time.shape == status.shape == healthy.shape
             and time.dtype == np.float64
-            and status.dtype == sound.dtype
-            and status.tobytes() == self._sound_bytes
+            and status.dtype == healthy.dtype
+            and status.tobytes() == self._healthy_bytes
         ):
             return None
         if ctrl.dtype == self._dtype:
@@ -135,12 +133,12 @@ class _Prepared:
         if (later := self._time_after(time)) is None:
             return None
         self._check()
-        self._advance()  # which takes a mark for a flag
-        if self._flags.tobytes() != self._zeros:
+        self._forward()
+        if self._flags.tobytes() != self._no_flags:
             return None
-        q, v, act, remainder = self._ends
+        q, v, act, remainder = self._final
         return State(
-            q.copy(), v.copy(), act.copy(), remainder.copy(), later, sound.copy(), self._default_q
+            q.copy(), v.copy(), act.copy(), remainder.copy(), later, healthy.copy(), self._default_q
         )
 
     def _time_after(self, time: NDArray[np.float64]) -> NDArray[np.float64] | None:

@@ -16,7 +16,6 @@ from surefoot.files import PathLike, as_path
 from surefoot.memory import require_memory
 from surefoot.model.analysis.default_pose import require_inertia
 from surefoot.model.model import Model
-from surefoot.physics import queries
 from surefoot.simulation import arrays, calls, settings
 from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.devices import find_device
@@ -24,9 +23,10 @@ from surefoot.simulation.engine import Engine
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.failures.reporting import run_and_report
 from surefoot.simulation.functions import BodyView, Functions, WorldView
+from surefoot.simulation.kernels import queries
 from surefoot.simulation.queries import poses, sight
 from surefoot.simulation.queries.contacts import Contacts, find_contacts
-from surefoot.simulation.queries.instant import ask
+from surefoot.simulation.queries.instant import Query, ask
 from surefoot.simulation.quick_step import QuickSteps
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import FIELDS, MOTION, Path, State, at_rest
@@ -86,24 +86,22 @@ class Simulator:
             raise ArgumentError(f"dt must be between 1e-9 and 1e3 s, not {dt}")
         shapes = {name: value.shape for name, value in own.items()}
         self._default_q = tuple(model.default_q.tolist())
+        threads = available_cores() if threads is None else threads
+        folder = None if failure_folder is None else as_path("failure_folder", failure_folder)
         self.engine = Engine(
             model,
             float(dt),
             precision,
-            find_device(device),
-            available_cores()
-            if threads is None
-            else checks.whole("threads", threads, 1, MAX_THREADS),
-            settings.tolerance(tolerance, precision),
-            checks.one_of("on_failure", on_failure, ["flag", "raise"]),
-            None
-            if failure_folder is None
-            else as_path("failure_folder", failure_folder).absolute(),
-            {
+            device=find_device(device),
+            threads=checks.whole("threads", threads, 1, MAX_THREADS),
+            tolerance=settings.tolerance(tolerance, precision),
+            on_failure=checks.one_of("on_failure", on_failure, ["flag", "raise"]),
+            failure_folder=folder and folder.absolute(),
+            traced={
                 each: Functions.trace(model, each, shapes, controller, force_field, cost)
                 for each in dict.fromkeys([precision, Precision.FLOAT64])
             },
-            own,
+            user_params=own,
             **settings.smoothing(creep_speed, softness),
         )
         self._quick_steps = QuickSteps(self.engine)
@@ -284,15 +282,15 @@ class Simulator:
         """dv/dt in continuous time, (worlds, nv), without contact, limits or constraints."""
         nu, nv = self.model.nu, self.model.nv
         given = "ctrl", np.zeros(nu) if ctrl is None else ctrl, nu
-        return ask(self.engine, queries.acceleration, state, params, (nv,), given)
+        return ask(self.engine, state, params, Query(queries.acceleration, (nv,), given))
 
     @entry_point
     def inverse_dynamics(
         self, state: State, acceleration: AnyArray, *, params: Params = None
     ) -> Reals:
         """M a + bias, (worlds, nv): the forces, besides gravity, that give `acceleration`."""
-        given = "acceleration", acceleration, self.model.nv
-        return ask(self.engine, queries.inverse_dynamics, state, params, (self.model.nv,), given)
+        given = "acceleration", acceleration, (nv := self.model.nv)
+        return ask(self.engine, state, params, Query(queries.inverse_dynamics, (nv,), given))
 
     @entry_point
     def body_poses(self, state: State, *, params: Params = None) -> AnyArray:
@@ -305,7 +303,7 @@ class Simulator:
     @entry_point
     def mass_matrix(self, state: State, *, params: Params = None) -> Reals:
         """(worlds, nv, nv), with the armature."""
-        return ask(self.engine, queries.mass_matrix, state, params, (self.model.nv,) * 2)
+        return ask(self.engine, state, params, Query(queries.mass_matrix, (self.model.nv,) * 2))
 
     @entry_point
     def body_jacobian(
@@ -318,7 +316,7 @@ class Simulator:
         names, shape = self.model.body_names, (6, self.model.nv)
         number = names.index(checks.one_of("body", body, names))
         given = "point", point, 3
-        return ask(self.engine, queries.body_jacobian, state, params, shape, given, body=number)
+        return ask(self.engine, state, params, Query(queries.body_jacobian, shape, given, number))
 
     @entry_point
     def contacts(self, state: State, margin: float = 0.0, *, params: Params = None) -> Contacts:

@@ -7,22 +7,32 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from surefoot import checks, tensors
-from surefoot.compiler import in_default_mode
+from surefoot.compiler import Resident, in_default_mode
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, reading_archive, save_archive
 from surefoot.model.model import Model
+from surefoot.runtime.status import Status
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.entry import entry_point
-from surefoot.simulation.status import Status
 
-MOTION = ("q", "v", "act")  # which have gradients, and are series of a path
-CARRIED = (*MOTION, "q_remainder")  # what the kernels take from one step to the next
+
+class StateArrays(NamedTuple):
+    """What the kernels carry from one step to the next. Each is (worlds, columns)."""
+
+    q: Resident
+    v: Resident
+    act: Resident
+    q_remainder: Resident = None  # a path and a gradient have none
+
+
+CARRIED = StateArrays._fields
+MOTION = CARRIED[:3]  # which have gradients, and are series of a path
 FIELDS = (*CARRIED, "time", "status")
 
 

@@ -7,13 +7,13 @@ import numpy as np
 from surefoot.compiler import in_default_mode
 from surefoot.model.model import Model
 from surefoot.model.types import JOINT_COORDINATES
+from surefoot.runtime.status import announce
 from surefoot.simulation.adjoint import pull_back
 from surefoot.simulation.arrays import AnyArray, Reals
-from surefoot.simulation.calls import Call, constants, require_room
+from surefoot.simulation.calls import Call, constants, require_memory_for
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.failures.reporting import run_and_report
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.status import announce
 
 
 class Linearization(NamedTuple):
@@ -46,13 +46,13 @@ def linearize(engine: Engine, call: Call, given: dict[str, AnyArray]) -> Lineari
     model, nv = engine.model, engine.model.nv
     size = 2 * nv + model.na
     # The two bases and the tape take up to three times as much as the matrices.
-    require_room(engine, given, "A and B", (size, size + model.nu), copies=4)
+    require_memory_for(engine, given, "A and B", (size, size + model.nu), copies=4)
     given = constants(given)
     given["ctrl"] = np.broadcast_to(given["ctrl"], (1, call.worlds, model.nu))
     rollout = Rollout(engine, call, given, recording=True)
     # A turn by δ adds q δ / 2 to a quaternion q. For a unit one, 2 q* dq gives δ back.
     to_tangent = _basis(model, run_and_report(rollout, given)["final.q"], 2)
-    from_tangent = _basis(model, np.asarray(rollout.start.state["q"]), 0.5)
+    from_tangent = _basis(model, np.asarray(rollout.start.state.q), 0.5)
     a, b = (np.zeros((call.worlds, size, n), engine.dtype) for n in (size, model.nu))
     flags = np.zeros(call.worlds, np.int32)
     for row in range(size):
@@ -68,6 +68,6 @@ def linearize(engine: Engine, call: Call, given: dict[str, AnyArray]) -> Lineari
         for column in range(model.nq):  # in a fixed order, which a matrix product does not promise
             a[:, row, :nv] += from_tangent[:, :, column] * found["q"][:, column, None]
         a[:, row, nv:], b[:, row] = np.c_[found["v"], found["act"]], found["ctrl"][0]
-    a[flags != 0], b[flags != 0] = 0, 0  # or its sound rows would pass for the whole
+    a[flags != 0], b[flags != 0] = 0, 0  # or its good rows would pass for the whole
     announce(flags & ~rollout.status, "Their matrices are set to zero.", engine.on_failure)
     return Linearization(a, b)

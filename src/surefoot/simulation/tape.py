@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from surefoot.errors import MissingKeyError, SurefootError
 from surefoot.simulation.adjoint import check_seeds, pull_back
 from surefoot.simulation.arrays import AnyArray, Reals
+from surefoot.simulation.calls import params_of
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.rollout import Rollout
 
@@ -52,7 +53,8 @@ class Tape:
         return sum(
             array.nbytes
             for each in self._rollout.stretches
-            for array in (*each.state.values(), each.tally, *(each.records or {}).values())
+            for array in (*each.state, each.counters, each.recording.values, each.recording.first)
+            if array is not None
         )
 
     @entry_point
@@ -67,16 +69,13 @@ class Tape:
         there is nothing to zero between calls.
         """
         found = pull_back(self._rollout, check_seeds(self._rollout, final, **seeds))
-        params = {
-            n.removeprefix("params."): each for n, each in found.items() if n.startswith("params.")
-        }
         return Gradients(
             q=found["q"],
             v=found["v"],
             act=found["act"],
             ctrl=found["ctrl"],
             forces=found.get("forces"),
-            params=_ParameterGradients(params),
+            params=_ParameterGradients(params_of(found)),
             status=found["status"],
             time=found["time"],
         )

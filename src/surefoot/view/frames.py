@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.checks import Floats, Integers
+from surefoot.runtime.status import Status, causes
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import State
-from surefoot.simulation.status import Status, causes
 
 _CONTACT_MARGIN = 0.005  # m: a force is averaged over a control, after which shapes may be apart
 

@@ -9,7 +9,7 @@ from robots import STANDING, G, coast, rotation
 from shapes import PAIRS, add_loose, pile, random_turns, two_bodies, with_every_family
 from surefoot.physics.collision import broad_phase, placed
 from surefoot.physics.solver import ordering
-from surefoot.simulation import engine
+from surefoot.runtime import launcher
 
 DTYPES = ["float32", "float64"]
 CUBE = (0.05, 0.05, 0.05)
@@ -226,21 +226,22 @@ def test_a_robots_legs_stop_each_other_only_with_self_collision():
     assert overlap(True) < 1e-3 and overlap(False) > 0.01
 
 
-def test_a_crowd_gets_more_room_and_the_same_bits(monkeypatch):
+def test_a_crowd_gets_more_capacity_and_the_same_bits(monkeypatch):
     """Thirty balls start inside one another, so every pair touches."""
     builder = sf.Builder(gravity=(0, 0, 0))
     for k, place in enumerate(np.random.default_rng(0).uniform(0, 0.1, (30, 3))):
         builder.add_particle(f"ball{k}", place, radius=0.1)
     sim, ctrls = sf.Simulator(builder.build()), np.zeros((3, 0))
+    capacity = sim.engine.launcher.contact_capacity
     first, tape = sim.record(sim.state(), ctrls)
-    assert sim.engine.room_factor > 1
+    assert sim.engine.launcher.contact_capacity > capacity
     assert len(sim.contacts(sim.state()).world) == 30 * 29 // 2
-    sim.engine.make_room(sim.engine.room_factor)
+    sim.engine.launcher.grow_contact_capacity(sim.engine.launcher.contact_capacity)
     again, other_tape = sim.record(sim.state(), ctrls)
     assert_same_bits(first.q, again.q)
     assert_same_bits(*(each.backward(q=first.q).q for each in (tape, other_tape)))
 
-    monkeypatch.setattr(engine, "MAX_CONTACTS", 300)
+    monkeypatch.setattr(launcher, "MAX_CONTACTS", 300)
     sim = sf.Simulator(sim.model)
     with pytest.warns(sf.SurefootWarning, match="more contacts than there is memory for"):
         final = sim.rollout(

@@ -8,7 +8,7 @@ import pytest
 import surefoot as sf
 from robots import STANDING, G, coast, leg_targets, loose_body, quadruped, rotation
 from surefoot.physics.collision import planes
-from surefoot.simulation import engine
+from surefoot.runtime.compilation import compile_kernel
 
 DTYPES = ["float32", "float64"]
 BLOCK = (0.1, 0.1, 0.03)
@@ -132,12 +132,12 @@ def test_a_body_that_starts_deep_in_the_ground_comes_out_gently(dtype):
 def test_the_search_margin_changes_nothing_but_speed(monkeypatch):
     def final_state(surprise_speed):
         monkeypatch.setattr(planes, "SURPRISE_SPEED", surprise_speed)
-        engine._compile.cache_clear()
+        compile_kernel.cache_clear()
         sim = sf.Simulator(quadruped(), dtype="float64")
         return sim.rollout(sim.state(8, q=STANDING), leg_targets(12, 8, swing=1.5), 4).final.q
 
     tight, everything = final_state(0.01), final_state(1e3)
-    engine._compile.cache_clear()
+    compile_kernel.cache_clear()
     np.testing.assert_allclose(tight, everything, atol=1e-6)
 
 

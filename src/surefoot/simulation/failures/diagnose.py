@@ -12,8 +12,8 @@ from surefoot.files import Arrays
 from surefoot.model.analysis.default_pose import joints_without_inertia
 from surefoot.model.parameters import LARGEST_PARAMETER, LIMIT_PAIRS, PARAMETERS, USER_PARAMETER
 from surefoot.physics.state import LARGEST_VALUE
+from surefoot.runtime.status import Status
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.status import Status
 
 _VIOLENT = 1e5  # m/s²: a force that could accelerate the whole model this much is suspect
 _FAR_OFF = 1e4  # an override this many times the model's largest value is suspect

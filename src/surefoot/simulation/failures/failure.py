@@ -11,9 +11,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.compiler import Cpu, Precision
+from surefoot.compiler import Precision
 from surefoot.files import Arrays, Header, PathLike, reading_archive, save_archive
 from surefoot.model.model import Model
+from surefoot.runtime.status import Status
 from surefoot.simulation import calls, settings
 from surefoot.simulation.calls import STEPWISE, Call
 from surefoot.simulation.engine import Engine
@@ -21,7 +22,6 @@ from surefoot.simulation.failures.diagnose import blame
 from surefoot.simulation.functions import Functions
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import State
-from surefoot.simulation.status import Status
 
 
 class Replay(NamedTuple):
@@ -172,20 +172,19 @@ class Failure:
             dt, tolerance = float(header["dt"]), float(header["tolerance"])
             smoothing = settings.smoothing(**header.get("smoothing", {}))  # not in version 1
             engine = Engine(
-                model, dt, precision, Cpu(), 1, tolerance, "flag", None, traced, user, **smoothing
+                model, dt, precision, tolerance, traced=traced, user_params=user, **smoothing
             )
             act = given.get("act", np.zeros((1, 0)))  # which a model before version 3 never has
             remainder = given.get("q_remainder", np.zeros_like(given["q"]))  # not in version 1
             state = State(
                 given["q"], given["v"], act, remainder, given["time"], given["status"], ()
             )
-            params = {n.removeprefix("params."): a for n, a in given.items() if "." in n}
             call, given = calls.check_call(
                 engine,
                 state,
                 given["ctrl"],
                 header["substeps"],
-                params,
+                calls.params_of(given),
                 given.get("forces"),
                 header["outputs"],
                 "final",

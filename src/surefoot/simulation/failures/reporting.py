@@ -10,13 +10,13 @@ import numpy as np
 
 from surefoot.errors import FileError
 from surefoot.files import Arrays
+from surefoot.runtime.status import Status, announce
 from surefoot.simulation.calls import STEPWISE
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.failures.diagnose import blame
 from surefoot.simulation.failures.failure import Failure
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import CARRIED
-from surefoot.simulation.status import Status, announce
 
 MAX_EXPLAINED = 8  # failures of one call
 MAX_FILES = 100  # in a failure folder, so that a run that keeps failing cannot fill the disk

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from surefoot.compiler import Array, Fragment, Index, Mask, Real, batch, real, scratch
+from surefoot.compiler import Array, Fragment, Index, Mask, Real, real, scratch
 from surefoot.compiler.values import with_slope
 from surefoot.physics.features import Features
 from surefoot.physics.forces.external import Centre
@@ -14,8 +14,11 @@ from surefoot.physics.state import all_sound
 from surefoot.physics.step import Step
 from surefoot.physics.vectors import ZERO, Vec3
 from surefoot.physics.world import World
+from surefoot.runtime.arguments import Arguments, Batch, ByName, Integer, at_step
+from surefoot.simulation.calls import Stepwise
 from surefoot.simulation.functions import Functions
 from surefoot.simulation.kernels.pasting import paste, reads_bodies
+from surefoot.simulation.state import StateArrays
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,15 @@ class Recipe:
     functions: Functions
 
 
+class ControlArguments(Arguments):
+    """What the forward and backward kernels both read for a stretch of controls."""
+
+    count: Integer
+    params: ByName  # those that the call overrides
+    inputs: Stepwise
+    time: Batch  # before each control and after the last, if the user has functions
+
+
 @dataclass(slots=True)
 class _Wrench:
     """A row of `forces`, in the order of MuJoCo's `xfrc_applied`."""
@@ -37,42 +49,45 @@ class _Wrench:
 
 
 class Control:
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, args: ControlArguments) -> None:
+        self._args = args
         self._functions = functions = recipe.functions
         self.world = world = World(recipe.features)
+        self.motion = StateArrays(**world.state)[:3]  # the part of the state that has a gradient
         self.parameters = dict(world.parameters)
         for name, size in functions.parameter_sizes:
             self.parameters[name] = scratch(Real, size)
-            self.parameters[name].copy_from(batch(f"params.{name}"))
-        self.inputs: dict[str, Array[Any]] = {"ctrl": scratch(Real, "nu")}
+            self.parameters[name].copy_from(args.params[name])
+        self._ctrl, self._forces = scratch(Real, "nu"), scratch(_Wrench, "nbody")
+        self.inputs: list[Array[Any]] = [self._ctrl]  # in the order of `Stepwise`
         self.time = scratch(Real)  # at the start of the control; only users' functions read it
 
         sources = [self._field] if functions.force_field else []
         if recipe.has_forces:
-            self.inputs["forces"] = scratch(_Wrench, "nbody")
+            self.inputs.append(self._forces)
             sources.append(self._given_force)
         self.step = Step(world, sources)
         self.outputs = {name: output_type(name)(world) for name in recipe.outputs}
         self.has_measures = any(not output.is_sum for output in self.outputs.values())
 
     def read(self, t: Index) -> None:
-        for name, array in self.inputs.items():
-            array.copy_from(batch(name, t))
+        for array, given in zip(self.inputs, self._args.inputs, strict=False):
+            array.copy_from(at_step(given, t))
         if self._functions:
-            self.time.copy_from(batch("time", t))
+            self.time.copy_from(at_step(self._args.time, t))
 
     def decide(self) -> None:
         """Set the actuators' controls, from the state at the start of the control."""
         if (controller := self._functions.controller) is None:
-            self.world.ctrl.copy_from(self.inputs["ctrl"])
+            self.world.ctrl.copy_from(self._ctrl)
             return
         if reads_bodies(controller):
             self.world.kinematics.update()
-        for k, value in enumerate(self._call(controller, self.inputs["ctrl"])):
+        for k, value in enumerate(self._call(controller, self._ctrl)):
             self.world.ctrl[k] = value
 
-    def are_inputs_sound(self, among: Mask) -> Mask:
-        for array in (*self.inputs.values(), self.world.ctrl):
+    def are_inputs_finite(self, among: Mask) -> Mask:
+        for array in (*self.inputs, self.world.ctrl):
             among = all_sound(array, among)
         return among
 
@@ -87,12 +102,12 @@ class Control:
         for output in self.outputs.values():
             output.measure()
         if "cost" in self.outputs and self._functions.cost:
-            end = with_slope(batch("time", t + 1)[0], self.time[0], real(1))
+            end = with_slope(at_step(self._args.time, t + 1)[0], self.time[0], real(1))
             (cost,) = self._call(self._functions.cost, self.world.ctrl, time=end)
             self.outputs["cost"].values[0] = cost
 
     def _given_force(self, centre: Centre) -> Force:
-        wrench = self.inputs["forces"][centre.body]
+        wrench = self._forces[centre.body]
         return Force(wrench.torque, wrench.force)
 
     def _field(self, centre: Centre) -> Force:

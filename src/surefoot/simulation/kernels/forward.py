@@ -2,49 +2,70 @@
 
 import math
 
-from surefoot.compiler import Index, Variable, argument, batch, branch, loop, real, where
+from surefoot.compiler import Index, Variable, branch, loop, real, where
 from surefoot.physics.state import all_sound
-from surefoot.simulation.kernels.advance import Advance
-from surefoot.simulation.kernels.control import Control, Recipe
-from surefoot.simulation.state import MOTION
-from surefoot.simulation.status import Status
+from surefoot.runtime.arguments import Batch, ByName, Integer, at_step
+from surefoot.runtime.counters import Counter, Counters
+from surefoot.runtime.records import StepArguments
+from surefoot.runtime.status import Status
+from surefoot.simulation.kernels.control import Control, ControlArguments, Recipe
+from surefoot.simulation.kernels.passes import ForwardPass
+from surefoot.simulation.state import MOTION, StateArrays
 
 
-def forward(recipe: Recipe) -> None:
-    control = Control(recipe)
-    advance, controls_done = Advance(control.step, batch("status")[0]), Variable(real(0))
+class RolloutCounters(Counters):
+    status: Counter
+    steps: Counter  # that the world finished
+    controls: Counter  # likewise
+    records: Counter
+
+
+class ForwardArguments(StepArguments):
+    controls: ControlArguments
+    status: Batch  # at the start
+    start: StateArrays
+    final: StateArrays
+    keeps_path: Integer
+    series: ByName  # after each control: the outputs, and the state if the path is kept
+
+
+def forward(args: ForwardArguments, recipe: Recipe) -> None:
+    control = Control(recipe, args.controls)
+    run, controls_done = ForwardPass(control.step, args, args.status[0]), Variable(real(0))
     control.step.set_up()
-    for name, array in control.world.state.items():
-        array.copy_from(batch(name))
-    advance.start()
-    for t in loop(0, argument("controls")):
-        advance.mark(t)
+    for array, start in zip(StateArrays(**control.world.state), args.start, strict=True):
+        array.copy_from(start)
+    run.start()
+    for t in loop(0, args.controls.count):
+        run.mark(t)
         control.read(t)
         control.decide()
-        advance.flag(~control.are_inputs_sound(advance.is_sound), Status.BAD_CONTROL)
+        run.flag(~control.are_inputs_finite(run.is_healthy), Status.BAD_CONTROL)
         for output in control.outputs.values():
             output.values.clear()
-        advance.take_steps(control.observe)
-        _report(control, advance, t)
-        controls_done.add(where(advance.is_sound, 1, 0))
-    advance.finish(argument("controls"))
-    for name, array in advance.sound.items():
-        array.copy_to(batch(f"final_{name}"))
-    for k, count in enumerate((advance.status, advance.steps_done, controls_done)):
-        batch("tally")[k] = count.get()
-    batch("tally")[3] = advance.record_count.get().to_real()
+        run.take_steps(control.observe)
+        _report(args, control, run, t)
+        controls_done.add(where(run.is_healthy, 1, 0))
+    run.finish(args.controls.count)
+    for array, final in zip(StateArrays(**run.last_healthy), args.final, strict=True):
+        array.copy_to(final)
+    counters = RolloutCounters(args.counters)
+    counters.status = run.status.get()
+    counters.steps = run.steps_done.get()
+    counters.controls = controls_done.get()
+    counters.records = run.record_count.get().to_real()
 
 
-def _report(control: Control, advance: Advance, t: Index) -> None:
+def _report(args: ForwardArguments, control: Control, run: ForwardPass, t: Index) -> None:
     control.measure(t)
     for output in control.outputs.values():
-        advance.flag(~all_sound(output.values, advance.is_sound, math.inf), Status.BAD_OUTPUT)
-    sound = advance.is_sound
+        run.flag(~all_sound(output.values, run.is_healthy, math.inf), Status.BAD_OUTPUT)
+    is_healthy = run.is_healthy
     for name, output in control.outputs.items():
         for k in output.values.each():
             value = output.values.flat[k]
-            is_shown = abs(value) < math.inf if output.is_of_state else sound
-            batch(name, t)[k] = where(is_shown, value, 0)
-    with branch(argument("keeps_path") > 0):
+            is_shown = abs(value) < math.inf if output.is_of_state else is_healthy
+            at_step(args.series[name], t)[k] = where(is_shown, value, 0)
+    with branch(args.keeps_path > 0):
         for name in MOTION:
-            advance.sound[name].copy_to(batch(f"path_{name}", t))
+            run.last_healthy[name].copy_to(at_step(args.series[name], t))

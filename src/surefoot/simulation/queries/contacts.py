@@ -7,10 +7,11 @@ import numpy as np
 from surefoot import checks
 from surefoot.checks import Integers
 from surefoot.errors import ArgumentError
-from surefoot.physics import queries
+from surefoot.runtime.launcher import MAX_CONTACTS, NO_OVERRIDES
 from surefoot.simulation.arrays import Reals
-from surefoot.simulation.engine import MAX_CONTACTS, Engine
-from surefoot.simulation.queries.instant import ask
+from surefoot.simulation.engine import Engine
+from surefoot.simulation.kernels import queries
+from surefoot.simulation.queries.instant import Query, ask
 
 
 class Contacts(NamedTuple):
@@ -25,14 +26,14 @@ class Contacts(NamedTuple):
 
 def find_contacts(engine: Engine, state: object, margin: float, params: object) -> Contacts:
     margin = checks.non_negative("margin", margin)
-    given = "margin", [margin], 1
+    given, launcher = ("margin", [margin], 1), engine.launcher
     while True:
-        factor, tables = engine.room_factor, engine.tables(frozenset())
-        shape = 1 + int(tables["contacts"] or 0) + int(tables["room"] or 0), queries.CONTACT_COLUMNS
-        answer = ask(engine, queries.contacts, state, params, shape, given)
+        capacity, with_planes = launcher.contact_capacity, launcher.tables(NO_OVERRIDES)["contacts"]
+        shape = 1 + int(with_planes or 0) + capacity, queries.CONTACT_COLUMNS
+        answer = ask(engine, state, params, Query(queries.contacts, shape, given))
         if not answer[:, 0, 0].any():
             break
-        if not engine.make_room(factor):
+        if not launcher.grow_contact_capacity(capacity):
             raise ArgumentError(f"a world has more than {MAX_CONTACTS:,} contacts within margin")
     world, row = np.nonzero((answer[..., 0] > 0) & (-answer[..., 3] <= margin))
     _, shapes, depth, position, normal = np.split(answer[world, row], [1, 3, 4, 7], axis=1)

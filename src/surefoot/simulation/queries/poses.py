@@ -7,25 +7,22 @@ from typing import Any
 import numpy as np
 
 from surefoot.compiler import in_default_mode
-from surefoot.physics import queries
+from surefoot.runtime.launcher import Schedule
+from surefoot.runtime.status import announce
 from surefoot.simulation import arrays, calls
-from surefoot.simulation.adjoint import as_given, clear_unsound
+from surefoot.simulation.adjoint import as_given, clear_flagged
 from surefoot.simulation.arrays import AnyArray, flatten
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.queries.instant import answer
+from surefoot.simulation.kernels import queries
+from surefoot.simulation.kernels.queries import POSE_INPUTS
+from surefoot.simulation.queries.instant import Query, answer
 from surefoot.simulation.start import CheckedStart
-from surefoot.simulation.status import announce
 
 
 def body_poses(engine: Engine, state: object, params: object) -> AnyArray:
-    given = calls.check_state(engine, state)
-    given |= calls.check_params(engine, params, len(given["q"]))
-    entry = engine.model.nbody, 7
-    calls.require_room(engine, given, "poses", entry)
-
-    def poses(values: Mapping[str, Any]) -> AnyArray:
-        return answer(engine, queries.body_poses, values, entry)
-
+    given, entry = calls.check_start(engine, state, params), (engine.model.nbody, 7)
+    calls.require_memory_for(engine, given, "poses", entry)
+    poses = partial(answer, engine, Query(queries.body_poses, entry))
     if (library := arrays.library_of(given.values())) == "numpy":
         return poses(given)
     shape = len(given["q"]), *entry
@@ -35,21 +32,21 @@ def body_poses(engine: Engine, state: object, params: object) -> AnyArray:
 @in_default_mode
 def _pull_back(engine: Engine, given: Mapping[str, Any], seed: AnyArray) -> dict[str, AnyArray]:
     """The gradient by each input. That of a flagged world is zero."""
-    start, worlds = CheckedStart.of(engine, given), len(seed)
-    sources = {"q": start.state["q"], **start.parameters}
-    used = [name for name in queries.POSE_INPUTS if name in sources]
-    found = {name: engine.empty(worlds, sources[name].shape[-1]) for name in used}
-    seed = np.where(start.status[:, None] == 0, flatten(seed, seed.shape[1:]), 0)
-    bindings: dict[str, Any] = {**sources, "seed": engine.put(seed)}
-    for name in queries.POSE_INPUTS:
-        bindings |= {f"wants.{name}": int(name in found), f"grad.{name}": found.get(name)}
-    program = queries.pull_back_body_poses, engine.features(start.overridden)
-    engine.routine(start.overridden, *program).launch(worlds, bindings, threads=engine.threads)
+    launcher, start, worlds = engine.launcher, CheckedStart.of(engine, given), len(seed)
+    sources = {"q": start.state.q} | start.parameters
+    found = {n: launcher.empty(worlds, x.shape[-1]) for n, x in sources.items() if n in POSE_INPUTS}
+    seed = launcher.put(np.where(start.status[:, None] == 0, flatten(seed, seed.shape[1:]), 0))
+    wanted = dict.fromkeys(POSE_INPUTS) | found
+    args = queries.PoseGradientArguments(start.parameters, start.state, seed, wanted)
+    features = launcher.features(start.overridden)
+    kernel = launcher.kernel(start.overridden, queries.pull_back_body_poses, features)
+    kernel.launch(worlds, args, Schedule(engine.threads))
 
     flags = np.zeros(worlds, np.int32)
-    clear_unsound(engine, found, flags)
+    clear_flagged(launcher, found, flags)
     announce(flags, "Their gradients are set to zero.", engine.on_failure)
-    return {name: np.zeros(array.shape, engine.dtype) for name, array in given.items()} | {
-        name: np.asarray(as_given(engine, array, given[name].shape, sources[name].ndim == 1))
-        for name, array in found.items()
-    }
+    gradients = {key: np.zeros(array.shape, engine.dtype) for key, array in given.items()}
+    for name, array in found.items():
+        key, is_shared = name if name == "q" else f"params.{name}", sources[name].ndim == 1
+        gradients[key] = np.asarray(as_given(launcher, array, given[key].shape, is_shared))
+    return gradients

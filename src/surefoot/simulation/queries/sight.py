@@ -14,12 +14,12 @@ from surefoot.model.analysis.default_pose import body_poses, body_trees
 from surefoot.model.builder.ray_sensors import pixel_rays, require_within
 from surefoot.model.model import Model
 from surefoot.model.types import SURFACES
-from surefoot.physics import queries
 from surefoot.physics.state import LARGEST_VALUE
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import Reals
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.queries.instant import ask
+from surefoot.simulation.kernels import queries
+from surefoot.simulation.queries.instant import Query, ask
 from surefoot.simulation.state import at_rest
 
 UNSOUND = "is NaN, beyond 1e9, or has a zero quaternion"
@@ -49,10 +49,10 @@ class Camera(NamedTuple):
 def cast_rays(
     engine: Engine, state: object, origins: ArrayLike, directions: ArrayLike, params: object
 ) -> Hits:
-    worlds = len((start := calls.check_state(engine, state))["q"])
+    worlds = len((start := calls.check_start(engine, state, None))["q"])
     given = [arrays.constant("origins", origins), arrays.constant("directions", directions)]
     count = max((each.shape[-2] for each in given if each.ndim > 1), default=1)
-    calls.require_room(engine, start, "origins and directions", (count, 3), copies=12)
+    calls.require_memory_for(engine, start, "origins and directions", (count, 3), copies=12)
     for name, each in zip(("origins", "directions"), given, strict=True):
         arrays.require_shape(name, each, (worlds, count, 3), (count, 3), (3,))
         _require_sane(name, each)
@@ -69,15 +69,12 @@ def render(
 ) -> NDArray[np.uint8]:
     if not isinstance(camera, Camera):
         raise ArgumentError(f"camera must be a Camera, not {type(camera).__name__}")
-    given = calls.check_state(engine, state)
+    given = calls.check_start(engine, state, params)
     world = checks.whole("world", world, 0, len(given["q"]) - 1)
     q = arrays.to_numpy("state.q", given["q"])[world]
     if not is_sound(engine.model, q):
         raise ArgumentError(f"q of world {world} {UNSOUND}")
-    own = {
-        name.removeprefix("params."): arrays.to_numpy(name, value)
-        for name, value in calls.check_params(engine, params, len(given["q"])).items()
-    }
+    own = {n: arrays.to_numpy(f"params.{n}", x) for n, x in calls.params_of(given).items()}
     own = {n: x[world] if x.ndim > engine.default(n).ndim else x for n, x in own.items()}
     rays = _rays_of(camera, engine.model.replace(default_q=q), engine.model)
     pixels = camera.width * camera.height
@@ -99,7 +96,7 @@ def is_sound(model: Model, q: NDArray[Any]) -> NDArray[np.bool]:
 def _ask(engine: Engine, state: object, params: object, rays: NDArray[Any], shades: bool) -> Reals:
     worlds, count, _ = rays.shape
     given, shape = ("rays", rays.reshape(worlds, -1), 6 * count), (count, queries.HIT_COLUMNS)
-    return ask(engine, queries.cast, state, params, shape, given, count=count, shades=int(shades))
+    return ask(engine, state, params, Query(queries.cast, shape, given, rays=count, shades=shades))
 
 
 def _require_sane(name: str, values: NDArray[Any]) -> None:

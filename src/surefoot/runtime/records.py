@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from surefoot.compiler import Array, Index, Mask, Real, argument, branch, kept, scratch, where
+from surefoot.compiler import Array, Index, Mask, Real, argument, branch, scratch, where
 from surefoot.compiler.records import leaf_types
 from surefoot.model.model import Model
 from surefoot.physics.bounce import Impact
 from surefoot.physics.features import Features
 from surefoot.physics.step import Step
 from surefoot.physics.timestep import Dial
+from surefoot.runtime.arguments import Arguments, Batch, Integer, KeptIndices, KeptReals
 
 
 def record_size(model: Model, features: Features) -> int:
@@ -17,21 +18,40 @@ def record_size(model: Model, features: Features) -> int:
     return 2 * model.nq + model.nv + model.na + len(leaf_types(Dial)) + bounce + model.nv + 1 + 1
 
 
+class Recording(Arguments):
+    """The memory of `Records`."""
+
+    capacity: Integer  # how many records fit
+    values: KeptReals
+    first: KeptIndices
+
+
+NO_RECORDING = Recording(0, None, None)
+
+
+class StepArguments(Arguments):
+    """What every kernel that takes steps has, forwards or backwards."""
+
+    substeps: Integer  # for each control
+    counters: Batch  # the columns of a `Counters`
+    recording: Recording
+
+
 class Records:
     """A block's records, one for each round in which any of its worlds finished a part.
 
     `first[t]` is the number of control t's first record. One last record holds the final state.
     """
 
-    def __init__(self, step: Step) -> None:
-        self.first = kept("first_record", Index)
-        self._memory = kept("records", Real)
+    def __init__(self, step: Step, recording: Recording) -> None:
+        self._recording, self._memory = recording, recording.values
+        self.first: Array[Index] = recording.first
         self._accepted = scratch(Real)
         self._arrays: list[Array[Any]] = [*step.state, step.dv, step.extra_margin, self._accepted]
 
     def save(self, number: Index, accepted: Mask) -> None:
         """Records beyond the capacity are only counted, and the caller tries again with more."""
-        with branch(number < argument("capacity")):
+        with branch(number < self._recording.capacity):
             self._accepted[0] = where(accepted, 1, 0)
             start = number * argument("record_size")
             for array in self._arrays:

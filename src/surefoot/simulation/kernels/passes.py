@@ -20,37 +20,39 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.physics.step import Observer, Step
-from surefoot.simulation.kernels.records import Records
-from surefoot.simulation.status import Status
+from surefoot.runtime.records import Records, StepArguments
+from surefoot.runtime.status import Status
 
 
-class Advance:
-    def __init__(self, step: Step, status: Real) -> None:
-        self._step, self._world = step, step.world
-        self._records, self.record_count = Records(step), Variable(index(0))
+class ForwardPass:
+    def __init__(self, step: Step, args: StepArguments, status: Real) -> None:
+        self._step, self._world, self._args = step, step.world, args
+        self._records, self.record_count = Records(step, args.recording), Variable(index(0))
         # The state after the last whole step, which is where a flagged world stays.
-        self.sound = {n: scratch(Real, each.buffer.rows) for n, each in step.world.state.items()}
+        self.last_healthy = {
+            n: scratch(Real, each.buffer.rows) for n, each in step.world.state.items()
+        }
         self.status, self.steps_done = Variable(status), Variable(real(0))
 
     @property
-    def is_sound(self) -> Mask:
+    def is_healthy(self) -> Mask:
         return self.status.get() == 0
 
     def flag(self, failed: Mask, flag: Status) -> None:
-        self.status.set(where(failed & self.is_sound, float(flag), self.status.get()))
+        self.status.set(where(failed & self.is_healthy, float(flag), self.status.get()))
 
     def start(self) -> None:
         """From the state that the world holds."""
-        self._keep_sound_state()
+        self._keep_healthy_state()
         self._step.start()
         self._step.dv.clear()
 
     def take_steps(self, observe: Observer) -> None:
         """Run each world through the substeps at its own pace, and `observe` each part."""
         step = self._step
-        steps_left, attempts = Variable(argument("substeps").to_real()), Variable(real(0))
-        for _ in loop(0, argument("substeps") * argument("most_attempts")):
-            running = self.is_sound & (steps_left.get() > 0)
+        steps_left, attempts = Variable(self._args.substeps.to_real()), Variable(real(0))
+        for _ in loop(0, self._args.substeps * argument("most_attempts")):
+            running = self.is_healthy & (steps_left.get() > 0)
             leave_unless(running.any())
             leave_if_interrupted()
             outcome = step.attempt(running)
@@ -64,37 +66,37 @@ class Advance:
                 ends_step = solution.part.placement.timing.ends_step()
                 step.commit(outcome)
                 with when(ends_step):
-                    self._keep_sound_state()
+                    self._keep_healthy_state()
                     steps_left.add(real(-1))
                     self.steps_done.add(real(1))
                     attempts.set(0.0)
             self.flag(crowded, Status.TOO_MANY_CONTACTS)
             self.flag(diverged, Status.DIVERGED)
             self.flag(attempts.get() >= argument("most_attempts").to_real(), Status.STEP_BUDGET)
-        self._return_to_sound_state()
+        self._return_to_healthy_state()
 
     def mark(self, t: Index | int) -> None:
         """Note that the next record is the first of control `t`."""
-        with branch(argument("capacity") > 0):
+        with branch(self._args.recording.capacity > 0):
             self._records.first[t] = self.record_count.get()
 
     def finish(self, controls: Index | int) -> None:
         self.mark(controls)
-        self._records.save(self.record_count.get(), self.is_sound)
+        self._records.save(self.record_count.get(), self.is_healthy)
 
-    def _keep_sound_state(self) -> None:
+    def _keep_healthy_state(self) -> None:
         for name, array in self._world.state.items():
-            self.sound[name].copy_from(array)
+            self.last_healthy[name].copy_from(array)
 
-    def _return_to_sound_state(self) -> None:
+    def _return_to_healthy_state(self) -> None:
         for name, array in self._world.state.items():
-            array.copy_from(self.sound[name])
+            array.copy_from(self.last_healthy[name])
         self._step.start()
 
 
-class Retreat:
-    def __init__(self, step: Step) -> None:
-        self._step, self._records = step, Records(step)
+class BackwardPass:
+    def __init__(self, step: Step, args: StepArguments) -> None:
+        self._step, self._records = step, Records(step, args.recording)
         self.unsolved = Variable(real(0))  # 1 once a solve for the gradient has not converged
 
     def go_to_start_of(self, t: Index | int) -> None:

@@ -7,7 +7,6 @@ from surefoot.compiler import (
     Stage,
     adjoint,
     argument,
-    batch,
     branch,
     index,
     loop,
@@ -28,26 +27,45 @@ from surefoot.physics.step import Step
 from surefoot.physics.timestep import Instant
 from surefoot.physics.vectors import Pose, Vec3
 from surefoot.physics.world import World
+from surefoot.runtime.arguments import Arguments, Batch, ByName, Integer, Wanted
+from surefoot.simulation.state import StateArrays
 
 CONTACT_COLUMNS, HIT_COLUMNS = 10, 5
-POSE_INPUTS = "q", "params.body_offset", "params.body_orientation"  # all that a pose depends on
+POSE_INPUTS = "q", "body_offset", "body_orientation"  # all that a pose depends on
 
 
-def _instant(features: Features) -> World:
+class QueryArguments(Arguments):
+    params: ByName
+    state: StateArrays
+    given: Batch  # the query's own input, if it has one
+    answer: Batch
+    body: Integer  # for `body_jacobian`
+    rays: Integer  # for `cast`: how many
+    shades: Integer  # for `cast`: whether to give colours in place of normals
+
+
+class PoseGradientArguments(Arguments):
+    params: ByName
+    state: StateArrays
+    seed: Batch  # the loss's derivative by the poses
+    gradients: Wanted  # by each of `POSE_INPUTS`
+
+
+def _instant(args: QueryArguments, features: Features) -> World:
     world = World(features)
     world.segments.fuse()
-    world.kinematics.q.copy_from(batch("q"))
-    world.kinematics.v.copy_from(batch("v"))
+    world.kinematics.q.copy_from(args.state.q)
+    world.kinematics.v.copy_from(args.state.v)
     world.kinematics.update()
     return world
 
 
-def acceleration(features: Features) -> None:
+def acceleration(args: QueryArguments, features: Features) -> None:
     """M⁻¹ (forces − bias), without contact, limits or constraints."""
-    world, dv, timing = _instant(features), scratch(Real, "nv"), Instant()
+    world, dv, timing = _instant(args, features), scratch(Real, "nv"), Instant()
     kinematics, armature = world.kinematics, world.parameters["joint_armature"]
-    world.ctrl.copy_from(batch("given"))
-    world.act.copy_from(batch("act"))
+    world.ctrl.copy_from(args.given)
+    world.act.copy_from(args.state.act)
     dv.clear()
     dynamics = Dynamics(kinematics, world.parameters, is_instant=True)
     dynamics.prepare(1.0)
@@ -64,16 +82,16 @@ def acceleration(features: Features) -> None:
     mass.clear()
     mass.factorise(everywhere)
     mass.solve(dynamics.finish(balance), everywhere)
-    mass.direction.copy_to(batch("answer"))
+    mass.direction.copy_to(args.answer)
 
 
-def inverse_dynamics(features: Features) -> None:
+def inverse_dynamics(args: QueryArguments, features: Features) -> None:
     """M a + bias."""
-    world, acceleration = _instant(features), scratch(Real, "nv")
-    acceleration.copy_from(batch("given"))
+    world, acceleration = _instant(args, features), scratch(Real, "nv")
+    acceleration.copy_from(args.given)
     dynamics = Dynamics(world.kinematics, world.parameters, is_instant=True)
     dynamics.prepare(1.0)
-    dynamics.finish(dynamics.balance(acceleration, 1.0)).copy_to(batch("answer"))
+    dynamics.finish(dynamics.balance(acceleration, 1.0)).copy_to(args.answer)
 
 
 def _unit_rate(dof: Index) -> Array[Real]:
@@ -83,25 +101,24 @@ def _unit_rate(dof: Index) -> Array[Real]:
     return rates
 
 
-def mass_matrix(features: Features) -> None:
-    world = _instant(features)
+def mass_matrix(args: QueryArguments, features: Features) -> None:
+    world = _instant(args, features)
     for dof in loop(0, argument("nv")):
         column = momentum(world.kinematics, world.parameters["joint_armature"], _unit_rate(dof))
-        column.copy_to(batch("answer"), dof * argument("nv"))
+        column.copy_to(args.answer, dof * argument("nv"))
 
 
-def body_poses(features: Features) -> None:
-    world = _instant(features)
+def body_poses(args: QueryArguments, features: Features) -> None:
+    world = _instant(args, features)
     for body in loop(0, argument("nbody")):
         pose = world.kinematics.body_pose(body)
         for k, value in enumerate((*pose.position, *pose.rotation)):
-            batch("answer")[body * 7 + k] = value
+            args.answer[body * 7 + k] = value
 
 
-def pull_back_body_poses(features: Features) -> None:
-    """The gradient by each of `POSE_INPUTS` that is wanted, given the "seed" of the poses."""
+def pull_back_body_poses(args: PoseGradientArguments, features: Features) -> None:
     world, poses = World(features), scratch(Pose, "nbody")
-    world.kinematics.q.copy_from(batch("q"))
+    world.kinematics.q.copy_from(args.state.q)
     world.kinematics.v.clear()
 
     def place() -> None:
@@ -109,40 +126,39 @@ def pull_back_body_poses(features: Features) -> None:
             poses[body] = world.kinematics.body_pose(body)
 
     stage = Stage(world.segments.fuse, world.kinematics.update, place)
-    arrays = world.state | {f"params.{name}": each for name, each in world.parameters.items()}
-    adjoint(poses).copy_from(batch("seed"))
+    arrays = world.state | world.parameters
+    adjoint(poses).copy_from(args.seed)
     stage.pull_back(arrays[name] for name in POSE_INPUTS)
     for name in POSE_INPUTS:
-        with branch(argument(f"wants.{name}") > 0):
-            adjoint(arrays[name]).copy_to(batch(f"grad.{name}"))
+        args.gradients.write(name, adjoint(arrays[name]))
 
 
-def body_jacobian(features: Features) -> None:
+def body_jacobian(args: QueryArguments, features: Features) -> None:
     """Rows 0 to 2 give the velocity of a point of a body, and rows 3 to 5 its angular velocity."""
-    world = _instant(features)
-    body, motions = argument("body"), scratch(Motion, "segments")
+    world = _instant(args, features)
+    body, motions = args.body, scratch(Motion, "segments")
     segment = world.segments.of_body[body]
-    point = world.segments.body_pose[body].apply(Vec3(*(batch("given")[k] for k in range(3))))
+    point = world.segments.body_pose[body].apply(Vec3(*(args.given[k] for k in range(3))))
     arm = world.kinematics.orientation[segment] @ point
     for dof in loop(0, argument("nv")):
         world.kinematics.spread(_unit_rate(dof), motions)
         motion = motions[segment].at(arm)
         for row, value in enumerate((*motion.linear, *motion.angular)):
-            batch("answer")[argument("nv") * row + dof] = value
+            args.answer[argument("nv") * row + dof] = value
 
 
-def contacts(features: Features) -> None:
+def contacts(args: QueryArguments, features: Features) -> None:
     """A row for each: 1, the shapes, the depth, the point and the normal.
 
-    Row 0 says whether more room is needed. The other rows must start as zeros.
+    Row 0 says whether the contact capacity is too small. The other rows must start as zeros.
     """
-    step, answer = Step(world := World(features)), batch("answer")
+    step, answer = Step(world := World(features)), args.answer
     step.set_up()
-    world.kinematics.q.copy_from(batch("q"))
+    world.kinematics.q.copy_from(args.state.q)
     world.kinematics.v.clear()
     world.coordinates.remainder.clear()
     step.start()
-    step.extra_margin.copy_from(batch("given"))
+    step.extra_margin.copy_from(args.given)
     placement = step.place(real(0) == 0)
     first_rows = index(1), argument("contacts") + 1
     for found, first_row in zip(placement.contacts, first_rows, strict=False):
@@ -155,16 +171,16 @@ def contacts(features: Features) -> None:
         answer[0] = where(placement.collision.pairs.overflowed, 1, 0)
 
 
-def cast(features: Features) -> None:
-    """For each ray: the distance, the shape, and the normal or, if it "shades", the colour."""
-    world, answer = _instant(features), batch("answer")
+def cast(args: QueryArguments, features: Features) -> None:
+    """For each ray: the distance, the shape, and the normal or, if it `shades`, the colour."""
+    world, answer = _instant(args, features), args.answer
     world.shapes.place()
     scene, sight = Scene(world), Sight(index(-1), argument("segments"))
-    for number in loop(0, argument("count")):
-        ray = Ray(*(Vec3(*(batch("given")[number * 6 + k + j] for j in range(3))) for k in (0, 3)))
+    for number in loop(0, args.rays):
+        ray = Ray(*(Vec3(*(args.given[number * 6 + k + j] for j in range(3))) for k in (0, 3)))
         hit, row = scene.cast(ray, real(FARTHEST), sight), number * HIT_COLUMNS
         for k, value in enumerate((hit.distance, hit.shape, *hit.normal)):
             answer[row + k] = where(hit.exists, value, -1 if k < 2 else 0)
-        with branch(argument("shades") > 0):
+        with branch(args.shades > 0):
             for k, value in enumerate(shading.colour(scene, ray, hit, sight), 2):
                 answer[row + k] = value

@@ -1,0 +1,217 @@
+"""`Launcher`: a model's kernels and arrays on one device."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar
+
+import numpy as np
+
+from surefoot import compiler
+from surefoot.compiler import Bindings, Cuda, Device, Kind, Precision, Resident
+from surefoot.compiler.cpu.runtime import CpuLauncher
+from surefoot.compiler.ir import Buffer
+from surefoot.memory import require_memory
+from surefoot.model.model import Model
+from surefoot.physics.features import Features
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.step import Step
+from surefoot.runtime.arguments import Arguments
+from surefoot.runtime.compilation import compile_kernel, compiling
+from surefoot.runtime.counters import Counters
+from surefoot.runtime.records import Recording, StepArguments, record_size
+from surefoot.runtime.status import Status
+from surefoot.runtime.tables import model_tables
+
+A = TypeVar("A", bound=Arguments)
+S = TypeVar("S", bound=StepArguments)
+C = TypeVar("C", bound=Counters)
+P = ParamSpec("P")
+
+MAX_CONTACTS = 2**18  # in one world; a block's lists then take a gigabyte or two
+NO_OVERRIDES: frozenset[str] = frozenset()
+
+# Work is worlds × steps × (nv + 6). One core does about 30 million in a second.
+_LONG_WORK = 60_000  # hides the time that it takes to make a launch interruptible
+_THREAD_WORK = 3000  # takes as long as waking a thread
+
+
+class Schedule(NamedTuple):
+    threads: int = 1
+    is_long: bool = False  # then Ctrl-C can stop the launch
+
+
+ONE_THREAD = Schedule()
+
+
+@dataclass(eq=False)
+class Launcher:
+    """Only caches and the contact capacity change here, so threads and tapes can share it.
+
+    `overridden` always names the parameters that a call gives its own values to.
+    """
+
+    model: Model
+    precision: Precision
+    device: Device
+    threads: int
+    settings: Tables  # what kernels read besides the model's tables, such as dt
+    _kernels: dict[Hashable, BoundKernel[Any]] = field(default_factory=dict)
+    _models: dict[frozenset[str], tuple[Features, Tables]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.dtype = self.precision.dtype
+
+    def kernel(
+        self,
+        overridden: frozenset[str],
+        kernel: Callable[Concatenate[A, P], object],
+        *options: P.args,
+        **_: P.kwargs,
+    ) -> BoundKernel[A]:
+        """Compile `kernel(args, *options)` on first use. Its code depends only on the options."""
+        if (found := self._kernels.get(key := (overridden, kernel, options))) is None:
+            with compiling:
+                compiled = compile_kernel(self.device, self.precision, kernel, *options)
+            found = self._kernels[key] = BoundKernel(self, overridden, *compiled)
+        return found
+
+    def launch(self, kernel: Callable[[A], None], worlds: int, args: A) -> None:
+        """Run a small kernel, which has no options and reads no parameter, on one thread."""
+        self.kernel(NO_OVERRIDES, kernel).launch(worlds, args)
+
+    def features(self, overridden: frozenset[str]) -> Features:
+        if overridden not in self._models:
+            features = Features.of(layout := Layout(self.model, overridden))
+            tables = model_tables(layout, features, self.settings, self.dtype)
+            self._models[overridden] = features, tables
+        return self._models[overridden][0]
+
+    def tables(self, overridden: frozenset[str]) -> Bindings:
+        self.features(overridden)
+        return self._models[overridden][1] | Step.sizes(self.contact_capacity, self.model)
+
+    @cached_property
+    def contact_capacity(self) -> int:
+        """How many contacts a world's own list holds. No result depends on it."""
+        return 32 + 6 * len(Layout(self.model).paired_shapes)
+
+    def grow_contact_capacity(self, tried: int) -> bool:
+        """Double a capacity that was too small, unless that would exceed `MAX_CONTACTS`."""
+        if fits := 2 * tried <= MAX_CONTACTS:
+            self.contact_capacity = max(self.contact_capacity, 2 * tried)
+        return fits
+
+    def work(self, worlds: int, steps: int) -> int:
+        return self.device.effort(self.precision, worlds) * steps * (self.model.nv + 6)
+
+    def all_threads(self, worlds: int, steps: int) -> Schedule:
+        return Schedule(self.threads, self.work(worlds, steps) > _LONG_WORK)
+
+    def busy_threads(self, worlds: int, steps: int) -> Schedule:
+        """For a short launch: only as many threads as are worth waking."""
+        return Schedule(min(self.threads, 1 + worlds * steps * (self.model.nv + 6) // _THREAD_WORK))
+
+    def require_memory(self, what: str, size: float) -> None:
+        """For bytes on the device. A GPU's driver refuses by itself what it cannot give."""
+        if not isinstance(self.device, Cuda):
+            require_memory(what, size)
+
+    def empty(self, *shape: int) -> Resident:
+        return self.device.memory.empty(shape, self.dtype)
+
+    def put(self, array: Resident, *, copy: bool = False) -> Resident:
+        """`array` on the device, in the precision of the kernels."""
+        return self.device.memory.put(array, self.dtype, copy=copy)
+
+    def zeros(self, *shape: int) -> Resident:
+        """A read-only array that takes no memory. With no shape, it fits any `Batch` argument."""
+        return self.device.memory.broadcast(self.put(np.zeros(1)), shape or (2**30,))
+
+    def record_bytes(self, worlds: int, overridden: frozenset[str]) -> int:
+        """Of one record for each world, and for the unused lanes of the last block."""
+        lanes = self.device.lanes(self.precision)
+        size = record_size(self.model, self.features(overridden))
+        return math.ceil(worlds / lanes) * lanes * size * self.dtype.itemsize
+
+
+class BoundKernel(Generic[A]):
+    """A compiled kernel with a model's tables. Each launch has the latest contact capacity."""
+
+    def __init__(
+        self,
+        launcher: Launcher,
+        overridden: frozenset[str],
+        code: compiler.Kernel,
+        carried: list[Buffer],
+    ) -> None:
+        self._launcher, self._overridden, self._code = launcher, overridden, code
+        self._features, tables = launcher.features(overridden), launcher.tables(overridden)
+        self.carried_size = sum(buffer.size(tables) for buffer in carried)  # reals for each world
+        self._by_capacity: dict[int, compiler.Launcher] = {}
+
+    def launch(self, worlds: int, args: A, schedule: Schedule = ONE_THREAD) -> None:
+        self._bound()(worlds, vars(args), threads=schedule.threads, long=schedule.is_long)
+
+    def prepare(self, worlds: int, args: A, schedule: Schedule = ONE_THREAD) -> Callable[[], None]:
+        """A launch on a CPU that one thread at a time can repeat, at today's contact capacity."""
+        bound = self._bound()
+        assert isinstance(bound, CpuLauncher)
+        return bound.prepare(worlds, vars(args), threads=schedule.threads, long=schedule.is_long)
+
+    def simulate(
+        self: BoundKernel[S],
+        worlds: int,
+        args: S,
+        counters_type: type[C],
+        schedule: Schedule,
+        *,
+        records: int = 0,
+        controls: int = 1,
+        earlier_status: Any = 0,
+    ) -> C:
+        """Launch a kernel that takes steps, and again until its contacts and its records fit.
+
+        Args:
+            records: How many to try first for the `controls`. Unless it is 0, `args.recording` is
+                replaced by a new recording.
+            earlier_status: The flags that the worlds start with, which ask for no more contacts.
+
+        Returns:
+            The kernel's counters, on the host.
+        """
+        launcher = self._launcher
+        while True:
+            if records:
+                args.recording = self._empty_recording(worlds, controls, records)
+            contacts = launcher.contact_capacity
+            self.launch(worlds, args, schedule)
+            counters = counters_type(np.asarray(args.counters).T)
+            if (
+                self._features.is_coupled
+                and (counters.status - earlier_status == Status.TOO_MANY_CONTACTS).any()
+                and launcher.grow_contact_capacity(contacts)
+            ):
+                continue
+            if not records or (needed := int(counters.records.max()) + 1) <= records:
+                return counters
+            records = needed
+
+    def _empty_recording(self, worlds: int, controls: int, capacity: int) -> Recording:
+        launcher, precision = self._launcher, self._launcher.precision
+        what = f"a recording of {capacity:,} substeps of {worlds:,} worlds"
+        launcher.require_memory(what, capacity * launcher.record_bytes(worlds, self._overridden))
+        size = capacity * record_size(launcher.model, self._features)
+        values = launcher.device.allocate(precision, Kind.REAL, worlds, size)
+        first = launcher.device.allocate(precision, Kind.INDEX, worlds, controls + 1)
+        return Recording(capacity, values, first)
+
+    def _bound(self) -> compiler.Launcher:
+        capacity = self._launcher.contact_capacity
+        if (bound := self._by_capacity.get(capacity)) is None:
+            bound = self._code.bind(self._launcher.tables(self._overridden))
+            self._by_capacity = {capacity: bound}  # which frees the smaller one's working memory
+        return bound
