@@ -184,6 +184,5 @@ EXEMPT = {
     "TaskWorld.push TaskWorld.ground_height",
     "has a test of its own here": "TorchEnv.step TorchEnv.info",
     "is reached through its maker": "TorchEnv TaskVecEnv",
-    "takes no reals": "TorchEnv.reset Model.with_shapes_of TaskVecEnv.set_attr "
-    "TaskVecEnv.env_method",
+    "takes no reals": "TorchEnv.reset TaskVecEnv.set_attr TaskVecEnv.env_method",
 }

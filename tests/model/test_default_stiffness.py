@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import surefoot as sf
+from surefoot.model.builder.merging import with_shapes_of
 
 NAMES = "shape_{}", "joint_{}limit_", "tendon_{}limit_", "constraint_{}"
 
@@ -70,7 +71,7 @@ def test_borrowed_shapes_get_the_defaults_of_their_new_bodies():
     model, donor = machine(), sf.Builder()
     for _ in range(model.nshape):
         donor.add_shape("world", "sphere", 0.05, solref=(0.02, 1))
-    moved = model.with_shapes_of(donor.build(), model.shape_body)
+    moved = with_shapes_of(model, donor.build(), model.shape_body)
     np.testing.assert_array_equal(moved.shape_default_stiffness, model.shape_default_stiffness)
     assert moved.shape_inverse_mass[0] == 0 and (moved.shape_inverse_mass[1:] > 0).all()
 

@@ -9,7 +9,7 @@ from robots import menagerie
 from shapes import add_loose
 from surefoot.physics.outputs import OUTPUTS
 
-# One row for each parameter: the size of a nudge, in the parameter's own unit.
+# The size of a nudge, in the parameter's own unit.
 NUDGES = {
     "gravity": 1e-5,
     "body_offset": 1e-7,
@@ -69,6 +69,10 @@ MACHINE_NUDGES = {
 SMOOTH = ["q", "v", *(name for name in OUTPUTS if name not in ("parts", "sensors"))]
 MODEL, WORLDS = menagerie(), 3
 MODEL = MODEL.replace(actuator_kp=MODEL.actuator_kp.clip(min=1))  # so that no nudge is negative
+# A parameter without a row gets this nudge, on the first of the three models that has any of it.
+for name in sorted(sf.PARAMETERS.keys() - {*NUDGES, *TOY_NUDGES, *MACHINE_NUDGES}):
+    elsewhere = TOY_NUDGES if name.startswith("spring_") else MACHINE_NUDGES
+    (NUDGES if getattr(MODEL, name).size else elsewhere)[name] = 1e-5
 TOLERANCE = 1e-13  # or a difference over so small a nudge would see the solver's error
 SIM = sf.Simulator(MODEL, dtype="float64", tolerance=TOLERANCE)
 

@@ -12,7 +12,7 @@ from rich.table import Table
 from surefoot.cli.common import Robot, console
 from surefoot.cli.loading import load_robot, with_load_flags
 from surefoot.errors import FileError, SurefootWarning
-from surefoot.model.defaults import greatest_forces
+from surefoot.model.analysis.actuators import greatest_forces
 from surefoot.model.model import Model
 
 

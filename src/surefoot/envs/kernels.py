@@ -27,7 +27,8 @@ from surefoot.compiler import (
 from surefoot.compiler.trace import current_precision
 from surefoot.envs.randomness import MAX_COUNTED
 from surefoot.envs.tracing import FORCES, TracedTask
-from surefoot.model.parameters import LARGEST_PARAMETER, LIMIT_PAIRS, NUDGE, PARAMETERS
+from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS
+from surefoot.model.table import LARGEST_PARAMETER, NUDGE
 from surefoot.physics.outputs import OUTPUTS
 from surefoot.physics.part import Solution
 from surefoot.physics.state import LARGEST_VALUE, all_sound

@@ -22,7 +22,7 @@ from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.view import Memory, TaskWorld
 from surefoot.errors import ArgumentError
 from surefoot.memory import require_memory
-from surefoot.model.parameters import parameter
+from surefoot.model.parameters import find_parameter
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout
 from surefoot.simulation.functions import TRACED_BYTES, traced_inputs
@@ -129,7 +129,7 @@ class _Tracer:
     def randomise(self) -> list[Any]:
         values = self._task.randomise(Random(self._identity, 0, Stream.PARAMETERS))
         Columns.join("randomise", values)
-        shapes = {name: getattr(self._model, name).shape for name in values if parameter(name)}
+        shapes = {name: getattr(self._model, name).shape for name in values if find_parameter(name)}
         whole = {name: _shaped(name, values[name], shape) for name, shape in shapes.items()}
         return self._row("randomised", "randomise", whole)
 

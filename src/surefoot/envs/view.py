@@ -9,7 +9,7 @@ from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
 from surefoot.errors import ArgumentError, unknown_name
 from surefoot.model.model import Model
-from surefoot.model.parameters import parameter
+from surefoot.model.parameters import find_parameter
 from surefoot.physics.sensors import force as force_sensors
 from surefoot.simulation.functions import WorldView, traced_inputs
 
@@ -19,7 +19,7 @@ class _ModelParameters(dict[str, Any]):
         self._model = model
 
     def __missing__(self, name: str) -> Any:
-        parameter(name)
+        find_parameter(name)
         return self.setdefault(
             name, traced_inputs("params", getattr(self._model, name).shape, name)
         )

@@ -25,9 +25,9 @@ from surefoot.formats.options import Options
 from surefoot.formats.urdf import read_urdf
 from surefoot.formats.xml.parser import read_xml
 from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
+from surefoot.model.builder.material import Material, checked_material
 from surefoot.model.builder.parts import WORLD
 from surefoot.model.builder.scene import SceneBuilder
-from surefoot.model.material import Material, checked_material
 from surefoot.model.model import Model
 from surefoot.model.report import ReportEntry, physical_repairs
 from surefoot.model.terrain import Terrain

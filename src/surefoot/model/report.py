@@ -9,10 +9,19 @@ Action: TypeAlias = Literal["repaired", "assumed", "ignored"]
 
 @dataclass(frozen=True)
 class ReportEntry:
+    """One thing that was changed, guessed or left out while a model was made.
+
+    Attributes:
+        action: "repaired", "assumed" or "ignored".
+        subject: What it concerns, such as "link 'trunk'".
+        message: What was found, and what was done about it.
+        is_cosmetic: Whether it repairs a spelling, a name or a look, and not the physics.
+    """
+
     action: Action
-    subject: str  # such as "link 'trunk'"
+    subject: str
     message: str
-    is_cosmetic: bool = False  # a repair of a spelling, a name or a look, and not of the physics
+    is_cosmetic: bool = False
 
     def __str__(self) -> str:
         return f"{self.action}: {self.subject}: {self.message}"

@@ -3,10 +3,8 @@
 Their meaning is that of "Solver parameters" in the Modeling chapter of MuJoCo's manual.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,23 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 from surefoot import checks
 from surefoot.checks import Floats
 from surefoot.errors import ArgumentError
-
-if TYPE_CHECKING:
-    from surefoot.model.model import Model
+from surefoot.model.schema import SCHEMA, Tables
 
 SOLREF = (0.02, 1.0)
-SOLIMP = (0.9, 0.95, 0.001, 0.5, 2.0)
-# MuJoCo clamps a solimp to these.
-LEAST_SOLIMP = (1e-4, 1e-4, 0.0, 1e-4, 1.0)
-MAX_SOLIMP = (0.9999, 0.9999, np.inf, 0.9999, np.inf)
-# What each has as `<name>_solref` and `<name>_solimp`, and the size that counts their rows.
-SOFT_PARTS = {
-    "shape": "nshape",
-    "pair": "npair",
-    "joint_limit": "nv",
-    "tendon_limit": "ntendon",
-    "constraint": "nconstraint",
-}
+_SOLIMP = SCHEMA["shape_solimp"]
+SOLIMP: tuple[float, ...] = _SOLIMP.default
+# What has a `<name>_solref` and a `<name>_solimp`.
+SOFT_PARTS = [name.removesuffix("_solref") for name in SCHEMA if name.endswith("_solref")]
 
 
 class Softness(NamedTuple):
@@ -60,11 +48,11 @@ def checked_softness(prefix: str, solref: ArrayLike | None, solimp: ArrayLike | 
     if solimp is not None:
         given = checks.numbers(f"{prefix}solimp", solimp)
         impedance[: given.size] = checks.padded(f"{prefix}solimp", given, 5)[: given.size]
-    impedance = impedance.clip(LEAST_SOLIMP, MAX_SOLIMP)
+    impedance = impedance.clip(_SOLIMP.least, _SOLIMP.most)
     return Softness(tuple(reference.tolist()), tuple(impedance.tolist()))
 
 
-def stored_softness(model: Model, part: str, row: int) -> Softness:
+def stored_softness(model: Tables, part: str, row: int) -> Softness:
     """`part` is one of `SOFT_PARTS`."""
     solref, solimp = (getattr(model, f"{part}_{name}")[row] for name in Softness._fields)
     return Softness(tuple(solref.tolist()), tuple(solimp.tolist())) if solref.any() else HARD

@@ -22,20 +22,31 @@ _ROUNDING = 1e-9  # relative: lengths that differ by less are meant to be equal
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Terrain:
-    """`heights[x, y]` at the nodes of square cells, centred on the origin. It never changes."""
+    """Ground that is given by heights on a square grid, centred on the origin. It never changes.
+
+    Two terrains of one size can be added with `+`.
+
+    Args:
+        heights: (along x, along y), in m: `heights[x, y]` at the grid's nodes, at least 2 × 2.
+        cell: The side of a cell, in m.
+
+    Attributes:
+        heights: (along x, along y), in m, read-only.
+        cell: The side of a cell, in m.
+    """
 
     heights: Floats
     cell: float
 
     def __init__(self, heights: ArrayLike, cell: float) -> None:
-        grid = height_grid("a terrain's heights", heights) + 0.0  # which leaves one kind of zero
+        grid = height_grid("a terrain's heights", heights) + 0.0  # −0.0 becomes 0.0
         # An array over bytes cannot be made writable again.
         object.__setattr__(self, "heights", np.frombuffer(grid.tobytes()).reshape(grid.shape))
         object.__setattr__(self, "cell", checks.positive("cell", cell))
 
     @property
     def size(self) -> Floats:
-        """From border to border, along x and y."""
+        """(2,), in m: from border to border, along x and y."""
         return np.array([self.cell * (count - 1) for count in self.heights.shape])
 
     @cached_property
@@ -45,7 +56,15 @@ class Terrain:
         return hashlib.sha256(layout + self.heights.tobytes()).hexdigest()
 
     def height(self, x: ArrayLike, y: ArrayLike) -> Floats:
-        """Of the simulator's triangles, or beyond the border that at the border. It broadcasts."""
+        """Give the height of the simulator's triangles. Beyond the border it is the border's.
+
+        Args:
+            x: In m, of any shape.
+            y: In m, of a shape that broadcasts with that.
+
+        Returns:
+            The heights in m, in the broadcast shape.
+        """
         x, y = checks.numbers("x", x, math.inf), checks.numbers("y", y, math.inf)
         try:
             points = np.broadcast(x, y).size
@@ -97,7 +116,18 @@ class Terrain:
 def slope(
     angle: float = 0.15, *, heading: float = 0.0, size: ArrayLike = 20.0, cell: float = 0.1
 ) -> Terrain:
-    """A plane through the origin that rises at `angle` towards `heading`, which is 0 for +x."""
+    """Make a plane through the origin.
+
+    Args:
+        angle: How steeply it rises, in rad.
+        heading: The direction in which it rises, in rad from +x towards +y.
+        size: In m, from border to border: one number, or one each for x and y. It is a whole number
+            of cells.
+        cell: The side of a square cell, in m.
+
+    Returns:
+        The terrain.
+    """
     angle, heading = checks.number("angle", angle), checks.number("heading", heading)
     if not abs(angle) < math.pi / 2:
         raise ArgumentError(f"angle is in rad and must be between −π/2 and π/2, not {angle}")
@@ -108,9 +138,19 @@ def slope(
 def steps(
     height: float = 0.04, *, width: float = 0.5, size: ArrayLike = 20.0, cell: float = 0.05
 ) -> Terrain:
-    """Stairs that rise by `height` in each `width` along +x. The origin is on a tread at z = 0.
+    """Make stairs that rise along +x. The origin is on a tread at z = 0.
 
-    A field has no vertical faces, so the last cell of each `width` is its riser.
+    A height field has no vertical faces, so the last cell of each step is its riser.
+
+    Args:
+        height: Of each step, in m. A negative one goes down.
+        width: Of each step, in m: a whole number of cells, and at least 2.
+        size: In m, from border to border: one number, or one each for x and y. It is a whole number
+            of cells.
+        cell: The side of a square cell, in m.
+
+    Returns:
+        The terrain.
     """
     width, cell = checks.positive("width", width), checks.positive("cell", cell)
     x, y = _nodes(size, cell)
@@ -128,7 +168,19 @@ def rough(
     size: ArrayLike = 20.0,
     cell: float = 0.1,
 ) -> Terrain:
-    """Smooth bumps and hollows: a level within ±`height` is drawn every `width` along x and y."""
+    """Make smooth bumps and hollows.
+
+    Args:
+        height: In m: random levels are drawn within ± this.
+        width: In m: the distance between them along x and y, which is at least a cell.
+        seed: The same one gives the same terrain.
+        size: In m, from border to border: one number, or one each for x and y. It is a whole number
+            of cells.
+        cell: The side of a square cell, in m.
+
+    Returns:
+        The terrain.
+    """
     height, (x, y) = checks.non_negative("height", height), _nodes(size, cell)
     if (width := checks.positive("width", width)) < cell:
         raise ArgumentError(f"width must be at least a cell of {cell} m, not {width}")

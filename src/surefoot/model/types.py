@@ -1,4 +1,4 @@
-"""The types of joints, actuators, shapes, constraints and sensors."""
+"""The types of joints, actuators, sites and sensors."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,6 @@ JOINT_COORDINATES = {
 CONTROLS = ("torque", "position", "velocity")
 ACTUATOR_TYPES = (*CONTROLS, "general")
 ACTUATOR_DYNAMICS = ("none", "filter", "integrator")
-CONSTRAINT_TYPES = ("joint", "tendon", "connect", "weld")
 SITE_TYPES = ("sphere", "capsule", "cylinder", "ellipsoid", "box")
 SINGLE_AXIS_JOINTS = ("revolute", "prismatic")
 LOOSE_JOINTS = ("free", "translational")  # their q is a place in the world

@@ -21,7 +21,7 @@ from surefoot.compiler import (
     table,
     where,
 )
-from surefoot.model.parameters import LARGEST_PARAMETER, NUDGE, Parameter
+from surefoot.model.table import LARGEST_PARAMETER, NUDGE, Table
 from surefoot.physics.state import LARGEST_VALUE
 from surefoot.runtime.arguments import Arguments, Batch, Integer, at_step
 from surefoot.runtime.launcher import Launcher
@@ -80,7 +80,7 @@ def mark_faults(args: FaultCheck) -> None:
     args.marks[0] = marks.get()
 
 
-def has_faults(launcher: Launcher, rules: Parameter, value: Resident) -> bool:
+def has_faults(launcher: Launcher, rules: Table, value: Resident) -> bool:
     """Whether `rules.faults` would find any in a value that is (worlds, columns) or (columns,)."""
     lowest = launcher.put(rules.lowest(launcher.dtype).ravel())
     least_size = 1 / LARGEST_PARAMETER if rules.entry == (4,) else 0

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.compiler import Cpu, in_default_mode
-from surefoot.model.parameters import LARGEST_PARAMETER
+from surefoot.model.table import LARGEST_PARAMETER
 from surefoot.runtime.launcher import NO_OVERRIDES
 from surefoot.runtime.records import NO_RECORDING
 from surefoot.simulation.calls import Call, Stepwise

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from surefoot.compiler import Resident
 from surefoot.errors import ArgumentError
-from surefoot.model.parameters import LARGEST_PARAMETER, LIMIT_PAIRS, PARAMETERS, USER_PARAMETER
+from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS, USER_PARAMETER
+from surefoot.model.table import LARGEST_PARAMETER
 from surefoot.runtime.status import Status
 from surefoot.simulation import arrays, housekeeping
 from surefoot.simulation.arrays import flatten

@@ -17,9 +17,10 @@ from surefoot.errors import ArgumentError, ModelError
 from surefoot.files import PathLike
 from surefoot.formats.loading import load
 from surefoot.model.analysis.default_pose import STANDARD_GRAVITY, body_poses
+from surefoot.model.builder.material import Material
+from surefoot.model.builder.merging import with_shapes_of
 from surefoot.model.builder.parts import WORLD
 from surefoot.model.builder.scene import SceneBuilder
-from surefoot.model.material import Material
 from surefoot.model.model import Model
 from surefoot.model.report import advice_to_inspect
 
@@ -172,7 +173,7 @@ class Anatomy:
                 WORLD, "sphere", foot.radius, position=foot.centre, **soft | {"group": 0}
             )
         bodies = [0, *(model.body_names.index(foot.body) for foot in self.feet)]
-        return model.with_shapes_of(shapes.build(), bodies)
+        return with_shapes_of(model, shapes.build(), bodies)
 
     def choices(self) -> dict[str, Any]:
         """The options that give this anatomy without any guess."""

@@ -10,7 +10,7 @@ from surefoot.envs.randomness import Random
 from surefoot.envs.task import Start
 from surefoot.envs.tasks.gym_models import GymModelTask, square, with_unit_quaternion
 from surefoot.envs.view import TaskWorld
-from surefoot.model.defaults import transmissions
+from surefoot.model.analysis.actuators import transmissions
 
 
 @dataclass

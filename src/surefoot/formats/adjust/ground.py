@@ -10,9 +10,9 @@ from surefoot.checks import Floats
 from surefoot.formats.options import Options
 from surefoot.geometry.pose import Pose
 from surefoot.model.analysis.depths import depths_in
+from surefoot.model.builder.material import DEFAULT_FRICTION, Material
 from surefoot.model.builder.parts import WORLD, Parts, Shape
 from surefoot.model.builder.scene import SceneBuilder, draft
-from surefoot.model.material import DEFAULT_FRICTION, Material
 from surefoot.model.terrain import Terrain
 from surefoot.model.types import SURFACES
 

@@ -21,8 +21,8 @@ from surefoot.formats.mjcf.unread import report_unread
 from surefoot.formats.mjcf.whole_model import weigh_settings
 from surefoot.formats.options import Options
 from surefoot.formats.xml.tree import Element
+from surefoot.model.builder.material import Material
 from surefoot.model.builder.scene import SceneBuilder
-from surefoot.model.material import Material
 
 
 def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:

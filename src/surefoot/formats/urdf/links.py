@@ -15,8 +15,8 @@ from surefoot.formats.urdf.visuals import VisualReader
 from surefoot.formats.xml.tree import Element
 from surefoot.geometry.pose import Pose
 from surefoot.geometry.solids import nearest_physical_inertia
+from surefoot.model.builder.material import DEFAULT_FRICTION
 from surefoot.model.builder.parts import WORLD
-from surefoot.model.material import DEFAULT_FRICTION
 
 MAX_COLLISIONS = 5000
 _LEAST_MASS = 1e-30  # kg; near the end of float32's range

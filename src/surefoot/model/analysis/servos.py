@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.checks import Floats
+from surefoot.model.analysis.actuators import greatest_forces, transmissions
 from surefoot.model.analysis.default_pose import loads
-from surefoot.model.defaults import greatest_forces, transmissions
 from surefoot.model.model import Model
 
 # A default servo gives its full effort at this error, in rad or m.

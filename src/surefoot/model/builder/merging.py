@@ -1,19 +1,36 @@
-"""Copy one builder's parts into another's, at a pose and under a prefix."""
+"""Copy one builder's parts into another's, or one model's shapes into another."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from surefoot.checks import Floats
 from surefoot.errors import ModelError
 from surefoot.geometry.pose import Pose, multiply
-from surefoot.model.builder.parts import WORLD, Constraint, Keyframe, Parts, Spring
-from surefoot.model.types import ALL_SENSOR_TYPES, LOOSE_JOINTS
+from surefoot.model.analysis.inverse_mass import with_inverse_masses
+from surefoot.model.builder.parts import (
+    WORLD,
+    Body,
+    Constraint,
+    Keyframe,
+    Part,
+    Parts,
+    Shape,
+    Site,
+    Spring,
+    Tendon,
+)
+from surefoot.model.defaults import defaults
+from surefoot.model.model import Model
+from surefoot.model.schema import SCHEMA
+from surefoot.model.types import LOOSE_JOINTS
 from surefoot.model.visuals import Visual
 
-_NAMED = "bodies", "joints", "tendons", "actuators", "constraints", "sites", "sensors", "keyframes"
-_LISTED = "shapes", "pairs", "exclusions", "springs", "visuals", "report"
+_NAMED_PARTS = "bodies", "joints", "tendons", "actuators", "constraints", "sites", "sensors"
+_LISTED_PARTS = "shapes", "pairs", "springs"
+_NAMED, _LISTED = (*_NAMED_PARTS, "keyframes"), (*_LISTED_PARTS, "exclusions", "visuals", "report")
 
 
 def merge(ours: Parts, theirs: Parts, parent: str, pose: Pose, prefix: str) -> None:
@@ -33,6 +50,16 @@ def merge(ours: Parts, theirs: Parts, parent: str, pose: Pose, prefix: str) -> N
     ours.timestep = min(filter(None, (ours.timestep, theirs.timestep)), default=None)
 
 
+def with_shapes_of(model: Model, donor: Model, bodies: ArrayLike) -> Model:
+    """`model` with the donor's shapes in the place of its own, each on one of `bodies`."""
+    prefixes = "shape_", "hull_", "mesh_", "field_", "pair_"
+    shapes = {name: getattr(donor, name) for name in SCHEMA if name.startswith(prefixes)}
+    shapes["shape_body"] = np.asarray(bodies, np.int64)
+    model = replace(model, **shapes)
+    stiffness = defaults(model)["shape_default_stiffness"]
+    return with_inverse_masses(replace(model, shape_default_stiffness=stiffness))
+
+
 @dataclass
 class _Mount:
     theirs: Parts
@@ -41,49 +68,43 @@ class _Mount:
     prefix: str
 
     def parts(self) -> Parts:
-        theirs, name, body, place = self.theirs, self._name, self._body, self._place
-
-        def renamed(parts: dict[str, Any], changes: Any) -> dict[str, Any]:
-            return {name(n): replace(x, name=name(n), **changes(x)) for n, x in parts.items()}
-
-        return Parts(
-            bodies=renamed(
-                theirs.bodies,
-                lambda x: {
-                    "parent": body(x.parent),
-                    "pose": place(x.parent, x.pose),
-                    "robot": name(x.robot),
-                },
-            ),
-            joints=renamed(theirs.joints, lambda x: {"body": body(x.body)}),
-            shapes=[
-                replace(x, name=name(x.name), body=body(x.body), pose=place(x.body, x.pose))
-                for x in theirs.shapes
-            ],
-            pairs=[replace(x, shapes=tuple(map(name, x.shapes))) for x in theirs.pairs],
-            exclusions=[(body(first), body(second)) for first, second in theirs.exclusions],
-            springs=list(map(self._spring, theirs.springs)),
-            tendons=renamed(theirs.tendons, lambda x: {"joints": self._keyed(x.joints)}),
-            actuators=renamed(
-                theirs.actuators, lambda x: {"joint": name(x.joint), "tendon": name(x.tendon)}
-            ),
-            constraints=renamed(theirs.constraints, self._constraint),
-            sites=renamed(
-                theirs.sites, lambda x: {"body": body(x.body), "pose": place(x.body, x.pose)}
-            ),
-            sensors=renamed(
-                theirs.sensors,
-                lambda x: {
-                    "target": (body if ALL_SENSOR_TYPES[x.type].target == "body" else name)(
-                        x.target
-                    ),
-                    "reference": name(x.reference),
-                },
-            ),
-            keyframes={name(n): self._keyframe(x) for n, x in theirs.keyframes.items()},
+        theirs = self.theirs
+        moved = Parts(
+            exclusions=[self._renamed("nbody", pair) for pair in theirs.exclusions],
+            keyframes=self._keyed({n: self._keyframe(x) for n, x in theirs.keyframes.items()}),
             visuals=list(map(self._visual, theirs.visuals)),
             report=list(theirs.report),
         )
+        for what in _NAMED_PARTS:
+            parts = getattr(theirs, what).items()
+            setattr(moved, what, self._keyed({name: self._part(x) for name, x in parts}))
+        for what in _LISTED_PARTS:
+            setattr(moved, what, list(map(self._part, getattr(theirs, what))))
+        return moved
+
+    def _part(self, part: Part) -> Part:
+        changes = {n: self._renamed(x, getattr(part, n)) for n, x in part.references().items()}
+        if hasattr(part, "name"):
+            changes["name"] = self._name(part.name)
+        match part:
+            case Body():
+                changes["pose"] = self._place(part.parent, part.pose)
+                changes["robot"] = self._name(part.robot)
+            case Shape() | Site():
+                changes["pose"] = self._place(part.body, part.pose)
+            case Spring():
+                changes["anchors"] = np.array([*map(self._point, part.bodies, part.anchors)])
+            case Tendon():
+                changes["joints"] = self._keyed(part.joints)
+            case Constraint(type="connect" | "weld", members=(first, str(second))):
+                changes |= self._frames(part, first, second)
+        return replace(part, **changes)
+
+    def _renamed(self, size: str, name: Any) -> Any:
+        """A reference, or a tuple of them, to the parts that `size` counts."""
+        if isinstance(name, tuple):
+            return tuple(self._renamed(size, each) for each in name)
+        return self.parent if (size, name) == ("nbody", WORLD) else self._name(name)
 
     def _name(self, name: Any) -> Any:
         """None and the empty name stay."""
@@ -92,35 +113,24 @@ class _Mount:
     def _keyed(self, values: dict[str, Any]) -> dict[str, Any]:
         return {self.prefix + name: value for name, value in values.items()}
 
-    def _body(self, name: str) -> str:
-        return self.parent if name == WORLD else self.prefix + name
-
     def _place(self, body: str, local: Pose) -> Pose:
         return self.pose @ local if body == WORLD else local
 
     def _point(self, body: str, local: Floats) -> Floats:
         return self.pose.apply(local) if body == WORLD else local
 
-    def _spring(self, spring: Spring) -> Spring:
-        first, second = map(self._body, spring.bodies)
-        anchors = np.array([*map(self._point, spring.bodies, spring.anchors)])
-        return replace(spring, bodies=(first, second), anchors=anchors)
-
     def _visual(self, visual: Visual) -> Visual:
         pose = self._place(visual.body, Pose(np.array(visual.position), np.array(visual.rotation)))
         position, rotation = tuple(pose.position.tolist()), tuple(pose.rotation.tolist())
-        return replace(visual, body=self._body(visual.body), position=position, rotation=rotation)
+        body = self._renamed("nbody", visual.body)
+        return replace(visual, body=body, position=position, rotation=rotation)
 
-    def _constraint(self, constraint: Constraint) -> dict[str, Any]:
-        first, second = constraint.members
-        if constraint.type in ("joint", "tendon") or second is None:
-            return {"members": (self._name(first), self._name(second))}
+    def _frames(self, constraint: Constraint, first: str, second: str) -> dict[str, Any]:
         rotation, there = constraint.rotation, constraint.second_anchor
         if rotation is not None and constraint.type == "weld":
             inward = self._place(second, Pose()).inverse.rotation
             rotation = multiply(self._place(first, Pose(rotation=rotation)).rotation, inward)
         return {
-            "members": (self._body(first), self._body(second)),
             "first_anchor": self._point(first, constraint.first_anchor),
             "second_anchor": None if there is None else self._point(second, there),
             "rotation": rotation,

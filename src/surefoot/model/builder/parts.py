@@ -1,8 +1,10 @@
 """The parts that a builder collects, before they become tables."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cache
+from operator import attrgetter
+from typing import Any, NamedTuple, Self
 
 from surefoot import checks
 from surefoot.checks import Floats
@@ -10,14 +12,83 @@ from surefoot.errors import ArgumentError, ModelError
 from surefoot.geometry.pose import Pose
 from surefoot.geometry.shapes import Geometry
 from surefoot.model.report import Action, ReportEntry
+from surefoot.model.schema import SCHEMA
 from surefoot.model.softness import Softness
+from surefoot.model.table import Table
+from surefoot.model.types import SINGLE_AXIS_JOINTS
 from surefoot.model.visuals import Visual
 
 WORLD = "world"
+# Where a part keeps the values that their tables call by another name.
+_PATHS = {
+    "names": "name",
+    "types": "type",
+    "offset": "pose.position",
+    "orientation": "pose.rotation",
+    "solref": "softness.solref",
+    "solimp": "softness.solimp",
+    "limit_solref": "softness.solref",
+    "limit_solimp": "softness.solimp",
+}
 
 
 @dataclass(frozen=True)
-class Body:
+class Part:
+    """A row of the tables that are named after its class: `Joint.damping` fills `joint_damping`.
+
+    A parameter needs no field. Without one, its value is in `extra`, or else is its default.
+    """
+
+    extra: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+
+    @classmethod
+    @cache
+    def tables(cls) -> dict[str, Table]:
+        """By their names without the prefix."""
+        prefix = f"{cls.__name__.lower()}_"
+        return {n.removeprefix(prefix): x for n, x in SCHEMA.items() if n.startswith(prefix)}
+
+    @classmethod
+    def has_field(cls, name: str) -> bool:
+        name = _PATHS.get(name, name).split(".")[0]
+        return name in cls.__dataclass_fields__ or hasattr(cls, name)
+
+    @classmethod
+    def extra_names(cls) -> list[str]:
+        return [n for n, x in cls.tables().items() if x.is_parameter and not cls.has_field(n)]
+
+    @classmethod
+    def checked(cls, subject: str, extra: Mapping[str, Any], **values: Any) -> dict[str, Any]:
+        """A user's `values` for fields, and `extra` ones, each checked by its table's rules."""
+        for name in extra:
+            checks.one_of(f"{cls.__name__.lower()} option", name, [*values, *cls.extra_names()])
+        tables = cls.tables()
+        own, others = (
+            {name: tables[name].checked(f"{subject}: {name}", x) for name, x in given.items()}
+            for given in (values, extra)
+        )
+        return own | {"extra": others}
+
+    @classmethod
+    def column(cls, name: str, parts: Sequence[Self]) -> list[Any]:
+        """Each part's value for one of its `tables`. It is None where it is left open."""
+        if cls.has_field(name):
+            return list(map(attrgetter(_PATHS.get(name, name)), parts))
+        table = cls.tables()[name]
+        default = None if table.default is None else table.filled(table.entry)
+        return [part.extra.get(name, default) for part in parts]
+
+    def references(self) -> dict[str, str]:
+        """The fields that name other parts, each with the size that counts those, as "nbody"."""
+        return {
+            name: x.refers if isinstance(x.refers, str) else x.refers[self.type]  # type: ignore[attr-defined]
+            for name, x in self.tables().items()
+            if x.refers
+        }
+
+
+@dataclass(frozen=True)
+class Body(Part):
     name: str
     parent: str
     pose: Pose
@@ -30,7 +101,7 @@ class Body:
 
 
 @dataclass(frozen=True)
-class Joint:
+class Joint(Part):
     name: str
     body: str
     type: str
@@ -50,7 +121,7 @@ class Joint:
 
 
 @dataclass(frozen=True)
-class Shape:
+class Shape(Part):
     name: str  # may be empty
     body: str
     type: str
@@ -74,9 +145,13 @@ class Shape:
     colour: Floats | None
     visible: bool
 
+    @property
+    def size(self) -> Floats:
+        return self.geometry.size
+
 
 @dataclass(frozen=True)
-class Pair:
+class Pair(Part):
     shapes: tuple[str, str]
     friction: Floats  # sliding, torsional and rolling
     margin: float
@@ -84,7 +159,7 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Spring:
+class Spring(Part):
     bodies: tuple[str, str]
     anchors: Floats  # one in each body's frame
     stiffness: float
@@ -93,7 +168,7 @@ class Spring:
 
 
 @dataclass(frozen=True)
-class Tendon:
+class Tendon(Part):
     name: str
     joints: dict[str, float]
     lower: float
@@ -107,7 +182,14 @@ class Tendon:
 
 
 @dataclass(frozen=True)
-class Actuator:
+class Term(Part):
+    tendon: str
+    dof: str  # the name of a joint that has one
+    coefficient: float
+
+
+@dataclass(frozen=True)
+class Actuator(Part):
     name: str
     joint: str | None
     dof: int  # within the joint
@@ -126,9 +208,12 @@ class Actuator:
     time_constant: float
     act_limits: tuple[float, float]
 
+    def references(self) -> dict[str, str]:
+        return {"joint": "njoint", "tendon": "ntendon"}
+
 
 @dataclass(frozen=True)
-class Constraint:
+class Constraint(Part):
     name: str
     type: str
     members: tuple[str, str | None]  # joints, tendons or bodies
@@ -143,7 +228,7 @@ class Constraint:
 
 
 @dataclass(frozen=True)
-class Site:
+class Site(Part):
     name: str
     body: str
     pose: Pose
@@ -159,7 +244,7 @@ class Rays(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sensor:
+class Sensor(Part):
     name: str
     type: str
     target: str
@@ -207,6 +292,11 @@ class Parts:
         if not isinstance(name, str) or name not in self.bodies:
             checks.one_of("body", name, [WORLD, *self.bodies])
 
+    def require_single_axis(self, subject: str, joint: str) -> None:
+        kind = self.joints[checks.one_of("joint", joint, self.joints)].type
+        if kind not in SINGLE_AXIS_JOINTS:
+            raise ArgumentError(f"{subject}: joint {joint!r} is {kind}, not revolute or prismatic")
+
     def require_two_bodies(self, subject: str, first: str, second: str) -> None:
         self.require_body(first)
         self.require_body(second)
@@ -219,3 +309,8 @@ def require_new(what: str, name: str, taken: Container[str]) -> None:
         raise ArgumentError(f"a {what}'s name must be a string that is not empty, not {name!r}")
     if name in taken:
         raise ModelError(f"there is already a {what} named {name!r}")
+
+
+def checked_stiffness(name: str, value: float | None) -> float | None:
+    """None leaves it to the builder. Only `Model.replace` can switch a stiffness off."""
+    return None if value is None else checks.positive(name, value)

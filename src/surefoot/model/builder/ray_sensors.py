@@ -15,12 +15,21 @@ IMAGES = ("depth", "segmentation", "colour")
 
 
 class RaySensors:
-    """Those methods of a builder. A ray that meets nothing reads `far`, or −1 if that is ∞."""
+    """The methods of `SceneBuilder` that add those sensors."""
 
     parts: Parts
 
     def add_range_finder(self, name: str, site: str, *, far: float = inf) -> str:
-        """Measure the distance along a site's z axis."""
+        """Measure the distance along a site's z axis, in m.
+
+        Args:
+            name: A new one among the sensors.
+            site: The name of the site that it is on.
+            far: In m. A ray that meets nothing within it reads `far`, or −1 if that is infinite.
+
+        Returns:
+            The sensor's name.
+        """
         return self._add_rays(name, "range", site, np.zeros(3), np.array([[0.0, 0, 1]]), far)
 
     def add_lidar(
@@ -32,10 +41,17 @@ class RaySensors:
         *,
         far: float = inf,
     ) -> str:
-        """Measure distances, at each of the `elevations` for all `azimuths`.
+        """Measure distances in m, at each of the `elevations` for all `azimuths`.
 
-        An azimuth turns from the site's x axis towards y, and an elevation rises towards z. The
-        reading has a row for each elevation, unless that is one number.
+        Args:
+            name: A new one among the sensors.
+            site: The name of the site that it is on.
+            azimuths: (columns,), in rad, turning from the site's x axis towards y.
+            elevations: (rows,), in rad, rising towards z. One number adds no axis to the reading.
+            far: In m. A ray that meets nothing within it reads `far`, or −1 if that is infinite.
+
+        Returns:
+            The sensor's name.
         """
         turn, rise = _grid(f"sensor {name!r}", azimuths=azimuths, elevations=elevations)
         require_within(f"sensor {name!r}: azimuths", turn, turns=1)
@@ -47,9 +63,19 @@ class RaySensors:
     def add_height_scan(
         self, name: str, site: str, x: ArrayLike, y: ArrayLike, *, far: float = 2.0
     ) -> str:
-        """Measure how far a site is above all that is static, at each `x` for all `y`.
+        """Measure in m how far a site is above all that is static, at each `x` for all `y`.
 
-        The grid turns with the site's heading, and stays level. Readings are within ± `far`.
+        The grid turns with the site's heading, and stays level.
+
+        Args:
+            name: A new one among the sensors.
+            site: The name of the site that it is on.
+            x: (rows,), in m ahead of the site. One number adds no axis to the reading.
+            y: (columns,), in m to its left.
+            far: In m: readings are within ± this.
+
+        Returns:
+            The sensor's name.
         """
         across, along = _grid(f"sensor {name!r}", y=y, x=x)
         far = checks.positive(f"sensor {name!r}: far", far)
@@ -67,10 +93,20 @@ class RaySensors:
         fov: float = 1.0,
         far: float = inf,
     ) -> str:
-        """Look along a site's −z axis, with y up and a vertical field of view of `fov` rad.
+        """Look along a site's −z axis, with y up.
 
-        `image` is "depth", along that axis; "segmentation", the number of the shape or −1; or
-        "colour", red, green and blue from 0 to 1.
+        Args:
+            name: A new one among the sensors.
+            site: The name of the site that it is on.
+            image: "depth", in m along that axis; "segmentation", the number of the shape or −1; or
+                "colour", red, green and blue from 0 to 1.
+            width: In pixels.
+            height: In pixels.
+            fov: The vertical field of view, in rad.
+            far: In m: how far it sees. A depth beyond reads `far`, or −1 if that is infinite.
+
+        Returns:
+            The sensor's name.
         """
         checks.one_of("image", image, IMAGES)
         directions = pixel_rays(f"sensor {name!r}: ", width, height, fov)

@@ -11,222 +11,132 @@ from surefoot.checks import Floats, Integers
 from surefoot.errors import ModelError
 from surefoot.geometry import solids
 from surefoot.geometry.pose import UNTURNED, Pose
+from surefoot.geometry.shapes import Geometry
 from surefoot.model.analysis.depths import buried_trees
-from surefoot.model.builder.parts import WORLD, Body, Joint, Parts, Rays, Shape
+from surefoot.model.builder.material import DEFAULT_DISSIPATION
+from surefoot.model.builder.parts import WORLD, Body, Joint, Part, Parts, Rays, Shape, Term
 from surefoot.model.defaults import defaults
-from surefoot.model.material import DEFAULT_DISSIPATION
 from surefoot.model.model import Model
 from surefoot.model.report import ReportEntry
+from surefoot.model.schema import SCHEMA
 from surefoot.model.softness import HARD
-from surefoot.model.types import ALL_SENSOR_TYPES, JOINT_COORDINATES
+from surefoot.model.types import JOINT_COORDINATES
 
 WATER = 1000.0  # kg/m³
 
-Tables: TypeAlias = dict[str, Any]
+Columns: TypeAlias = dict[str, Any]  # tables by their names
 
 
 def tabulate(name: str, gravity: Floats, parts: Parts) -> Model:
-    order = _Order(parts)
-    tables = order.bodies() | order.joints() | order.shapes() | order.rigging() | order.markers()
+    packer = _Packer(parts)
+    tables = packer.tables()
     # NaN stands for what was left open. The defaults come from a model that has 1 in its place.
-    unknown = {n: np.isnan(x) for n, x in tables.items() if isinstance(x, np.ndarray)}
-    stand_ins: Tables = {
-        n: np.where(mask, 1.0, tables[n]) for n, mask in unknown.items() if mask.any()
-    }
+    unknown = {n: np.isnan(x) for n, x in tables.items() if SCHEMA[n].dtype is float}
+    stand_ins: Columns = {n: np.where(x, 1.0, tables[n]) for n, x in unknown.items() if x.any()}
     model = Model(name=name, gravity=gravity, timestep=parts.timestep, **tables | stand_ins)
     found = defaults(model)
     # A rigid shape could show neither its firmness nor its dissipation.
-    firmness = _column(order.sorted_shapes, "firmness")
+    firmness = np.array([shape.firmness for shape in packer.shapes])
     yields = (firmness != 1) | (model.shape_dissipation != DEFAULT_DISSIPATION)
     found["shape_stiffness"] = np.where(
         yields, firmness * found["shape_stiffness"], found["shape_default_stiffness"]
     )
     for lost in stand_ins.keys() - found.keys():  # such as the inertia of a shape 1e200 m wide
         raise ModelError(f"{lost} cannot be computed, since a number is too large")
-    filled: Tables = {n: np.where(unknown[n], x, tables[n]) for n, x in found.items()}
+    filled: Columns = {n: np.where(unknown[n], found[n], tables[n]) for n in stand_ins}
     report = (*parts.report, *_check_contacts(model))
     return dataclasses.replace(model, **filled, report=report, visuals=tuple(parts.visuals))
 
 
-class _Order:
-    """Numbers the parts. Each method gives some of a model's tables."""
+class _Packer:
+    """Puts the parts in order, numbers them, and packs them into the schema's tables."""
 
     def __init__(self, parts: Parts) -> None:
-        self._parts, self._bodies = parts, _depth_first(parts.bodies.values())
-        body = _numbered(each.name for each in self._bodies)
-        self._joints = sorted(parts.joints.values(), key=lambda joint: body[joint.body])
-        self._dofs = [dof for each in self._joints for dof in _dofs(each)]
-        self.sorted_shapes = sorted(parts.shapes, key=lambda shape: body[shape.body])
-        self._numbers = {
-            "body": body,
-            "joint": _numbered(joint.name for joint in self._joints),
-            "dof": {joint.name: k for k, joint in reversed(list(enumerate(self._dofs)))},
-            "shape": _numbered(shape.name for shape in self.sorted_shapes),
-            "tendon": _numbered(parts.tendons),
-            "actuator": _numbered(parts.actuators),
-            "site": _numbered(parts.sites),
-        }
-        self._default_q = {x.name: _default_position(x, parts.bodies[x.body]) for x in self._joints}
-
-    def _number(self, what: str, name: str | None) -> int:
-        return -1 if name is None else self._numbers[what][name]
-
-    def _of(self, what: str, names: Iterable[str | None]) -> Integers:
-        return _integers(self._number(what, name) for name in names)
-
-    def _pairs(self, what: str, pairs: Iterable[tuple[str, str]]) -> Integers:
-        return self._of(what, (name for pair in pairs for name in pair)).reshape(-1, 2)
-
-    def bodies(self) -> Tables:
-        shapes_of = defaultdict(list)
-        for shape in self.sorted_shapes:
+        self._parts, bodies = parts, _depth_first(parts.bodies.values())
+        order = {body.name: k for k, body in enumerate(bodies)}
+        self._joints = sorted(parts.joints.values(), key=lambda joint: order[joint.body])
+        self.shapes = sorted(parts.shapes, key=lambda shape: order[shape.body])
+        shapes_of, types = defaultdict(list), {joint.body: joint.type for joint in self._joints}
+        for shape in self.shapes:
             shapes_of[shape.body].append(shape)
-        bodies = [_with_mass(body, shapes_of[body.name]) for body in self._bodies]
-        types = {joint.body: joint.type for joint in self._joints}
-        robots: dict[str | None, int] = {None: 0}
-        return {
-            "body_names": _texts(bodies, "name"),
-            "body_parent": self._of("body", (body.parent or None for body in bodies)),
-            **_poses("body", [_placement(body.pose, types.get(body.name)) for body in bodies]),
-            **_columns("body", bodies, "mass gravity_compensation"),
-            "body_com": _column(bodies, "com", 3),
-            "body_inertia": _column(bodies, "inertia", 3, 3),
-            "body_robot": _integers(robots.setdefault(body.robot, len(robots)) for body in bodies),
-            "excluded_bodies": self._pairs("body", self._parts.exclusions),
+        # By the size that counts them.
+        self._rows: dict[str | None, Sequence[Any]] = {
+            "nbody": [_placed(_with_mass(x, shapes_of[x.name]), types.get(x.name)) for x in bodies],
+            "njoint": self._joints,
+            "nv": [dof for joint in self._joints for dof in _dofs(joint)],
+            "nshape": self.shapes,
+            "npair": parts.pairs,
+            "nspring": parts.springs,
+            "nterm": [
+                Term(n, *term) for n, x in parts.tendons.items() for term in x.joints.items()
+            ],
+            "ntendon": [*parts.tendons.values()],
+            "nu": [*parts.actuators.values()],
+            "nconstraint": [*parts.constraints.values()],
+            "nsite": [*parts.sites.values()],
+            "nsensor": [*parts.sensors.values()],
+        }
+        self._numbers = {  # going backwards, so that a joint's name gives its first dof
+            size: {part.name: k for k, part in reversed([*enumerate(self._rows[size])])}
+            for size in ("nbody", "njoint", "nv", "nshape", "ntendon", "nu", "nsite")
         }
 
-    def joints(self) -> Tables:
-        joints, each_dof = self._joints, "damping armature friction stiffness rest lower upper"
-        return {
-            "default_q": np.concatenate([np.zeros(0), *self._default_q.values()]),
-            "joint_names": _texts(joints, "name"),
-            "joint_types": _texts(joints, "type"),
-            "joint_body": self._of("body", _texts(joints, "body")),
-            "joint_reference": _column(joints, "reference"),
-            **_columns("joint", joints, "axis anchor", 3),
-            **_columns("joint", self._dofs, f"{each_dof} limit_stiffness"),
-            "joint_default_limit_stiffness": np.full(len(self._dofs), np.nan),
-            **_softness("joint_limit", self._dofs),
-            "joint_limit_inverse_mass": np.zeros(len(self._dofs)),
+    def tables(self) -> Columns:
+        """Those without rows are left out."""
+        parts, robots = self._parts, dict[str | None, int]({None: 0})
+        tables = {
+            "body_robot": _integers(
+                robots.setdefault(body.robot, len(robots)) for body in self._rows["nbody"]
+            ),
+            "excluded_bodies": _integers(self._number("nbody", tuple(parts.exclusions)), 2),
+            "actuator_dof": _integers(
+                self._number("nv", each.joint) + each.dof for each in parts.actuators.values()
+            ),
+            **_geometry([shape.geometry for shape in self.shapes]),
+            **_rays([sensor.rays for sensor in parts.sensors.values()]),
+            **self._states(),
         }
+        for name, table in SCHEMA.items():
+            if name not in tables and (rows := self._rows.get(table.rows)):
+                tables[name] = self._column(name, rows)
+        return tables
 
-    def shapes(self) -> Tables:
-        shapes, pairs = self.sorted_shapes, self._parts.pairs
-        forms = [shape.geometry for shape in shapes]
-        starts = np.cumsum([0, *(len(form.vertices) for form in forms)])
-        triangles = [start + form.triangles for start, form in zip(starts[:-1], forms, strict=True)]
-        return {
-            "shape_names": _texts(shapes, "name"),
-            "shape_types": _texts(shapes, "type"),
-            "shape_body": self._of("body", _texts(shapes, "body")),
-            **_poses("shape", [shape.pose for shape in shapes]),
-            "shape_size": _column(forms, "size", 3),
-            **_columns("shape", shapes, "friction torsional_friction rolling_friction"),
-            **_columns("shape", shapes, "stiffness dissipation restitution margin solmix impratio"),
-            "shape_default_stiffness": np.full(len(shapes), np.nan),
-            **_softness("shape", shapes),
-            "shape_inverse_mass": np.zeros(len(shapes)),
-            **{
-                f"shape_{field}": _integers(getattr(shape, field) for shape in shapes)
-                for field in ("group", "mask", "condim", "priority", "visible")
-            },
-            "shape_colour": _column(shapes, "colour", 3),
-            "shape_vertex_start": starts,
-            "hull_vertices": np.concatenate([np.zeros((0, 3)), *(x.vertices for x in forms)]),
-            "hull_triangles": np.concatenate([np.zeros((0, 3), np.int64), *triangles]),
-            "shape_triangle_start": np.cumsum([0, *(len(form.mesh) for form in forms)]),
-            "mesh_triangles": np.concatenate([np.zeros((0, 3, 3)), *(x.mesh for x in forms)]),
-            "shape_grid": _integers(n for form in forms for n in form.heights.shape).reshape(-1, 2),
-            "field_heights": np.concatenate([np.zeros(0), *(x.heights.ravel() for x in forms)]),
-            "pair_shapes": self._pairs("shape", (pair.shapes for pair in pairs)),
-            "pair_friction": _column(pairs, "friction", 3),
-            "pair_margin": _column(pairs, "margin"),
-            **_softness("pair", pairs),
-        }
+    def _column(self, name: str, rows: Sequence[Part]) -> Any:
+        table, field = SCHEMA[name], name.split("_", 1)[1]
+        values = type(rows[0]).column(field, rows)
+        if table.dtype is str:
+            return tuple(values)
+        if table.refers:
+            sizes = (part.references()[field] for part in rows)
+            values = list(map(self._number, sizes, values))
+        left_open = np.full(table.entry, np.nan)
+        return np.array([left_open if x is None else x for x in values], table.dtype)
 
-    def rigging(self) -> Tables:
-        parts, springs = self._parts, self._parts.springs
-        tendons, actuators, constraints = (
-            list(each.values()) for each in (parts.tendons, parts.actuators, parts.constraints)
-        )
-        members = (
-            self._number(each.type if each.type in self._numbers else "body", name)
-            for each in parts.constraints.values()
-            for name in each.members
-        )
-        terms = [
-            (k, *term) for k, x in enumerate(parts.tendons.values()) for term in x.joints.items()
-        ]
-        dofs = (self._number("dof", x.joint) + x.dof for x in parts.actuators.values())
-        return {
-            "spring_bodies": self._pairs("body", (spring.bodies for spring in springs)),
-            "spring_anchors": _column(springs, "anchors", 2, 3),
-            **_columns("spring", springs, "stiffness damping length"),
-            "term_tendon": _integers(tendon for tendon, _, _ in terms),
-            "term_dof": self._of("dof", (joint for _, joint, _ in terms)),
-            "term_coefficient": np.array([coefficient for _, _, coefficient in terms], np.float64),
-            "tendon_names": tuple(parts.tendons),
-            **_columns("tendon", tendons, "damping friction stiffness rest"),
-            **_columns("tendon", tendons, "lower upper limit_stiffness"),
-            "tendon_default_limit_stiffness": np.full(len(tendons), np.nan),
-            **_softness("tendon_limit", tendons),
-            "tendon_limit_inverse_mass": np.zeros(len(tendons)),
-            "actuator_names": tuple(parts.actuators),
-            "actuator_types": _texts(actuators, "type"),
-            "actuator_dynamics": _texts(actuators, "dynamics"),
-            "actuator_dof": _integers(dofs),
-            "actuator_tendon": self._of("tendon", _texts(actuators, "tendon")),
-            **_columns("actuator", actuators, "kp kd effort velocity_limit gear time_constant"),
-            **_columns("actuator", actuators, "gain bias", 3),
-            **_columns("actuator", actuators, "ctrl_limits force_limits act_limits", 2),
-            "constraint_names": tuple(parts.constraints),
-            "constraint_types": _texts(constraints, "type"),
-            "constraint_members": _integers(members).reshape(-1, 2),
-            **_columns("constraint", constraints, "stiffness torque_scale"),
-            "constraint_default_stiffness": np.full(len(constraints), np.nan),
-            **_softness("constraint", constraints),
-            "constraint_inverse_mass": np.zeros((len(constraints), 2)),
-            "constraint_coefficients": _column(constraints, "coefficients", 5),
-            **_columns("constraint", constraints, "first_anchor second_anchor", 3),
-            "constraint_rotation": _column(constraints, "rotation", 4),
-            "constraint_reach": np.full(len(constraints), np.nan),
-        }
+    def _number(self, size: str, name: Any) -> Any:
+        """Of a part, or of each in a tuple. No part is −1."""
+        if isinstance(name, tuple):
+            return [self._number(size, each) for each in name]
+        return self._numbers[size][name] if name else -1
 
-    def markers(self) -> Tables:
+    def _states(self) -> Columns:
+        """The default position and the keyframes."""
         parts = self._parts
-        sites, sensors = list(parts.sites.values()), list(parts.sensors.values())
         stateful = [name for name, each in parts.actuators.items() if each.dynamics != "none"]
         usual: dict[str, dict[str, Floats]] = {
-            "q": self._default_q,
+            "q": {x.name: _default_position(x, parts.bodies[x.body]) for x in self._joints},
             "v": {x.name: np.zeros(JOINT_COORDINATES[x.type].v) for x in self._joints},
             "ctrl": dict.fromkeys(parts.actuators, np.zeros(1)),
             "act": dict.fromkeys(stateful, np.zeros(1)),
         }
 
-        def keyframes(field: str) -> Floats:
-            rows = [usual[field] | getattr(each, field) for each in parts.keyframes.values()]
-            values = [value for row in rows for name in usual[field] for value in row[name]]
-            return np.array(values, np.float64).reshape(
-                len(rows), sum(map(len, usual[field].values()))
-            )
+        def row(field: str, given: dict[str, Floats]) -> Floats:
+            return np.concatenate([[], *(given.get(n, x) for n, x in usual[field].items())])
 
-        return {
-            "site_names": tuple(parts.sites),
-            "site_types": _texts(sites, "type"),
-            "site_body": self._of("body", _texts(sites, "body")),
-            **_poses("site", [site.pose for site in sites]),
-            "site_size": _column(sites, "size", 3),
-            "sensor_names": tuple(parts.sensors),
-            "sensor_types": _texts(sensors, "type"),
-            "sensor_target": _integers(
-                self._number(ALL_SENSOR_TYPES[each.type].target, each.target) for each in sensors
-            ),
-            "sensor_reference": self._of("site", _texts(sensors, "reference")),
-            "sensor_cutoff": _column(sensors, "cutoff"),
-            **_rays([sensor.rays for sensor in sensors]),
-            "keyframe_names": tuple(parts.keyframes),
-            **{f"keyframe_{field}": keyframes(field) for field in usual},
-        }
+        tables: Columns = {"default_q": row("q", {}), "keyframe_names": tuple(parts.keyframes)}
+        for field in usual if parts.keyframes else ():
+            rows = [row(field, getattr(each, field)) for each in parts.keyframes.values()]
+            tables[f"keyframe_{field}"] = np.array(rows)
+        return tables
 
 
 def _dofs(joint: Joint) -> list[Joint]:
@@ -235,15 +145,23 @@ def _dofs(joint: Joint) -> list[Joint]:
     return [joint, *[other] * (JOINT_COORDINATES[joint.type].v - 1)]
 
 
-def _softness(what: str, parts: Sequence[Any]) -> Tables:
-    each = [part.softness for part in parts]
-    return _columns(what, each, "solref", 2) | _columns(what, each, "solimp", 5)
+def _geometry(forms: list[Geometry]) -> Columns:
+    starts = np.cumsum([0, *(len(form.vertices) for form in forms)])
+    triangles = [start + form.triangles for start, form in zip(starts[:-1], forms, strict=True)]
+    return {
+        "shape_vertex_start": starts,
+        "hull_vertices": np.concatenate([np.zeros((0, 3)), *(x.vertices for x in forms)]),
+        "hull_triangles": np.concatenate([np.zeros((0, 3), np.int64), *triangles]),
+        "shape_triangle_start": np.cumsum([0, *(len(form.mesh) for form in forms)]),
+        "mesh_triangles": np.concatenate([np.zeros((0, 3, 3)), *(x.mesh for x in forms)]),
+        "shape_grid": _integers((form.heights.shape for form in forms), 2),
+        "field_heights": np.concatenate([np.zeros(0), *(x.heights.ravel() for x in forms)]),
+    }
 
 
-def _rays(bundles: list[Rays | None]) -> Tables:
+def _rays(bundles: list[Rays | None]) -> Columns:
     grids = [(0, 0, *(rays.origins.shape[:-1] if rays else ()))[-2:] for rays in bundles]
-    tables = {"sensor_grid": _integers(count for grid in grids for count in grid).reshape(-1, 2)}
-    return tables | {
+    return {"sensor_grid": _integers(grids, 2)} | {
         f"ray_{field}": np.concatenate(
             [np.zeros((0, 3)), *(getattr(x, field).reshape(-1, 3) for x in bundles if x)]
         )
@@ -251,34 +169,8 @@ def _rays(bundles: list[Rays | None]) -> Tables:
     }
 
 
-def _numbered(names: Iterable[str]) -> dict[str, int]:
-    return {name: number for number, name in enumerate(names)}
-
-
-def _column(parts: Sequence[Any], field: str, *shape: int) -> Floats:
-    """One field of each part. None becomes NaN."""
-    values = (getattr(part, field) for part in parts)
-    rows = [np.full(shape, np.nan) if value is None else value for value in values]
-    return np.array(rows, np.float64).reshape(-1, *shape)
-
-
-def _columns(what: str, parts: Sequence[Any], fields: str, *shape: int) -> Tables:
-    return {f"{what}_{field}": _column(parts, field, *shape) for field in fields.split()}
-
-
-def _poses(what: str, poses: list[Pose]) -> Tables:
-    return {
-        f"{what}_offset": _column(poses, "position", 3),
-        f"{what}_orientation": _column(poses, "rotation", 4),
-    }
-
-
-def _texts(parts: Sequence[Any], field: str) -> tuple[str, ...]:
-    return tuple(getattr(part, field) for part in parts)
-
-
-def _integers(values: Iterable[int]) -> Integers:
-    return np.fromiter(values, np.int64)
+def _integers(rows: Iterable[Any], *entry: int) -> Integers:
+    return np.array([*rows], np.int64).reshape(-1, *entry)
 
 
 def _depth_first(bodies: Iterable[Body]) -> list[Body]:
@@ -292,11 +184,11 @@ def _depth_first(bodies: Iterable[Body]) -> list[Body]:
     return ordered
 
 
-def _placement(pose: Pose, joint_type: str | None) -> Pose:
-    """What a loose joint's q holds is not a placement as well."""
+def _placed(body: Body, joint_type: str | None) -> Body:
+    """What a loose joint's q holds is not the body's offset or orientation as well."""
     if joint_type == "translational":
-        return Pose(rotation=pose.rotation)
-    return Pose() if joint_type == "free" else pose
+        return dataclasses.replace(body, pose=Pose(rotation=body.pose.rotation))
+    return dataclasses.replace(body, pose=Pose()) if joint_type == "free" else body
 
 
 def _default_position(joint: Joint, body: Body) -> Floats:

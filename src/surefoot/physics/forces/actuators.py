@@ -17,7 +17,7 @@ from surefoot.compiler import (
     when,
     where,
 )
-from surefoot.model.parameters import LARGEST_PARAMETER
+from surefoot.model.table import LARGEST_PARAMETER
 from surefoot.physics.forces.activation import whole_turns
 from surefoot.physics.forces.laws import Range, SpringDamper
 from surefoot.physics.forces.scalar_force import Law, ScalarForce, scalar_tables

@@ -16,7 +16,7 @@ from surefoot.compiler import (
     where,
     zero,
 )
-from surefoot.model.material import DEFAULT_DISSIPATION
+from surefoot.model.builder.material import DEFAULT_DISSIPATION
 from surefoot.physics.features import Features
 from surefoot.physics.forces import laws, solref
 from surefoot.physics.forces.element import Slope

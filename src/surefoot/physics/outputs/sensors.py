@@ -3,7 +3,7 @@
 import numpy as np
 
 from surefoot.compiler import Real, clip, table, where
-from surefoot.model.parameters import LARGEST_PARAMETER
+from surefoot.model.table import LARGEST_PARAMETER
 from surefoot.model.types import SENSOR_TYPES
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.outputs.output import Output

@@ -10,7 +10,8 @@ from surefoot.checks import Floats
 from surefoot.errors import SurefootError
 from surefoot.files import Arrays
 from surefoot.model.analysis.default_pose import joints_without_inertia
-from surefoot.model.parameters import LARGEST_PARAMETER, LIMIT_PAIRS, PARAMETERS, USER_PARAMETER
+from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS, USER_PARAMETER
+from surefoot.model.table import LARGEST_PARAMETER
 from surefoot.physics.state import LARGEST_VALUE
 from surefoot.runtime.status import Status
 from surefoot.simulation.engine import Engine

@@ -14,8 +14,8 @@ from surefoot.formats.mjcf.parse.limits import MAX_PAIRS
 from surefoot.formats.mjcf.parse.settings import PAIR_FRICTION
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
+from surefoot.model.builder.material import CONDIMS
 from surefoot.model.builder.parts import WORLD, Pair, Shape
-from surefoot.model.material import CONDIMS
 from surefoot.model.softness import checked_softness, mixed_softness
 from surefoot.model.types import SURFACES
 

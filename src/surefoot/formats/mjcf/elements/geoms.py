@@ -21,8 +21,8 @@ from surefoot.geometry import mass_properties
 from surefoot.geometry.mass_properties import MassProperties
 from surefoot.geometry.pose import Pose
 from surefoot.geometry.shapes import MAX_HEIGHTS, Geometry
+from surefoot.model.builder.material import Material
 from surefoot.model.builder.tables import WATER
-from surefoot.model.material import Material
 from surefoot.model.types import SITE_TYPES
 
 FRICTION = (1.0, 0.005, 0.0001)  # sliding, torsional and rolling

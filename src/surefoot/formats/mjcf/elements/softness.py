@@ -7,9 +7,9 @@ import numpy as np
 from surefoot.checks import Floats
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.model.material import Material
-from surefoot.model.parameters import LARGEST_PARAMETER
+from surefoot.model.builder.material import Material
 from surefoot.model.softness import SOLIMP, SOLREF, has_one_form
+from surefoot.model.table import LARGEST_PARAMETER
 
 _NO_STIFFNESS = 1e-15  # 1/s²; it stands for 0, since a solref of zeros asks for the hard law
 

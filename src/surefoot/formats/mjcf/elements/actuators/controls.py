@@ -9,8 +9,8 @@ from surefoot.formats.mjcf.elements.actuators.reading import FileActuator
 from surefoot.formats.mjcf.elements.joints import force_cap
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
+from surefoot.model.analysis.actuators import greatest_forces
 from surefoot.model.builder.scene import draft
-from surefoot.model.defaults import greatest_forces
 
 
 def replace_actuators(

@@ -17,9 +17,9 @@ from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.names import UnsupportedError
 from surefoot.formats.mjcf.parse.vocabulary import ACTUATORS
 from surefoot.formats.mjcf.reading import Reading
+from surefoot.model.analysis.actuators import greatest_forces
 from surefoot.model.builder.parts import Joint, Tendon
 from surefoot.model.builder.scene import draft
-from surefoot.model.defaults import greatest_forces
 from surefoot.model.types import JOINT_COORDINATES
 
 Span: TypeAlias = tuple[float, float]

@@ -1,0 +1,289 @@
+"""One declaration for each table of a model. `Table` lists what a declaration can say.
+
+Checking, packing, merging, overriding, saving and the manual's lists all follow from these, so a
+new parameter is one more line here. Name it after its part, as `joint_drag`, and the builder's
+`add_joint` takes it as `drag=`.
+
+A dof's units are given for one that turns. One that slides has m for rad, and N for N m.
+"""
+
+# ruff: noqa: RUF009 (each call below returns a dataclass field)
+
+from dataclasses import dataclass, field, fields
+from math import inf
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from surefoot.checks import Floats, Integers
+from surefoot.geometry.pose import UNTURNED
+from surefoot.geometry.shapes import MAX_HEIGHTS
+from surefoot.geometry.solids import SIZE_MEANINGS
+from surefoot.model import types
+from surefoot.model.report import ReportEntry
+from surefoot.model.table import LARGEST_PARAMETER, Table
+from surefoot.model.visuals import Visual
+
+Strings: TypeAlias = tuple[str, ...]
+
+
+def _declare(table: Table) -> Any:
+    """A table that is left out starts as (), so that a size which counts its rows is 0."""
+    return field(default=(), metadata={"table": table})
+
+
+def reals(shape: str, unit: str, meaning: str, **options: Any) -> Any:
+    return _declare(Table(float, shape, unit, meaning, **options))
+
+
+def parameter(shape: str, unit: str, meaning: str, **options: Any) -> Any:
+    return reals(shape, unit, meaning, is_parameter=True, **options)
+
+
+def integers(shape: str, meaning: str, least: int = 0, **options: Any) -> Any:
+    return _declare(Table(int, shape, "", meaning, least=least, **options))
+
+
+def indices(shape: str, refers: Any, meaning: str, least: int = 0, default: Any = None) -> Any:
+    return integers(shape, meaning, least, refers=refers, default=default)
+
+
+def strings(shape: str, meaning: str, choices: Any = (), default: str | None = None) -> Any:
+    return _declare(Table(str, shape, "", meaning, default, choices=tuple(choices)))
+
+
+# What the tables of several parts have in common.
+def _orientation(rows: str, meaning: str) -> Any:
+    return parameter(f"{rows}, 4", "", meaning, default=UNTURNED)
+
+
+def _lower(rows: str, unit: str, upper: str) -> Any:
+    return parameter(rows, unit, "Lower limit", default=-inf, unlimited=-inf, not_above=upper)
+
+
+def _limits(meaning: str) -> Any:
+    return reals("nu, 2", "", meaning, default=(-inf, inf), least=-inf, most=inf)
+
+
+def _computed(shape: str, unit: str, meaning: str, default: Any = None) -> Any:
+    return reals(shape, unit, meaning, default=default, least=0, most=np.finfo(np.float32).max)
+
+
+def _default_stiffness(rows: str, unit: str) -> Any:
+    return _computed(rows, unit, "What the builder's rule gives, even if it was given another")
+
+
+def _inverse_mass(shape: str, unit: str, more: str = "") -> Any:
+    return _computed(shape, unit, f"MuJoCo's `invweight0`{more}; 0 if nothing is soft", 0)
+
+
+def _solref(rows: str) -> Any:
+    return reals(f"{rows}, 2", "", "As in MJCF; zeros ask for the hard law")
+
+
+def _solimp(rows: str) -> Any:
+    least = 1e-4, 1e-4, 0.0, 1e-4, 1.0  # MuJoCo clamps to these
+    most = 0.9999, 0.9999, LARGEST_PARAMETER, 0.9999, LARGEST_PARAMETER
+    default = 0.9, 0.95, 0.001, 0.5, 2.0
+    return reals(f"{rows}, 5", "", "As in MJCF", default=default, least=least, most=most)
+
+
+_UNIT_SIZE = {"least": -1 - 1e-6, "most": 1 + 1e-6}
+_NO_LIMIT = {"default": inf, "unlimited": inf}
+_MEMBERS = {"joint": "njoint", "tendon": "ntendon", "connect": "nbody", "weld": "nbody"}
+_TARGETS = {
+    name: "nu" if kind.target == "actuator" else f"n{kind.target}"
+    for name, kind in types.ALL_SENSOR_TYPES.items()
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tables:
+    """The fields of `Model`."""
+
+    name: str
+    gravity: Floats = parameter("3", "m/s²", "In world axes", default=None)
+    timestep: float | None = None
+    default_q: Floats = reals("nq", "", "Where a world starts", default=None, least=-inf, most=inf)
+
+    body_names: Strings = strings("nbody", "Body 0 is the world")
+    body_parent: Integers = indices("nbody", "nbody", "It comes before the body, or is −1", -1)
+    body_offset: Floats = parameter("nbody, 3", "m", "In its parent, with joints at reference")
+    body_orientation: Floats = _orientation("nbody", "In its parent, with joints at reference")
+    body_mass: Floats = parameter("nbody", "kg", "A fixed body has its own", default=None, least=0)
+    body_com: Floats = parameter("nbody, 3", "m", "Centre of mass, in its frame", default=None)
+    body_inertia: Floats = parameter(
+        "nbody, 3, 3", "kg m²", "About the centre of mass, in body axes", default=None
+    )
+    body_gravity_compensation: Floats = parameter("nbody", "", "Share of its weight taken off it")
+    body_robot: Integers = integers("nbody", "Bodies that share a number above 0 are one robot")
+    excluded_bodies: Integers = indices("any, 2", "nbody", "Pairs that pass through each other")
+
+    joint_names: Strings = strings("njoint", "A fixed joint is not among them")
+    joint_types: Strings = strings("njoint", "Continuous is revolute", types.JOINT_COORDINATES)
+    joint_body: Integers = indices("njoint", "nbody", "The body that it moves", 1)
+    joint_axis: Floats = reals("njoint, 3", "", "In the body's frame", default=None)
+    joint_anchor: Floats = reals("njoint, 3", "m", "In the body's frame")
+    joint_reference: Floats = reals("njoint", "rad", "Where the body is as it was added")
+    joint_damping: Floats = parameter("nv", "N m s/rad", "Viscous damping", least=0)
+    joint_armature: Floats = parameter("nv", "kg m²", "Rotor inertia", least=0)
+    joint_friction: Floats = parameter("nv", "N m", "The largest dry friction", least=0)
+    joint_stiffness: Floats = parameter("nv", "N m/rad", "Of a spring", least=0)
+    joint_rest: Floats = parameter("nv", "rad", "Where that spring is at rest")
+    joint_lower: Floats = _lower("nv", "rad", "joint_upper")
+    joint_upper: Floats = parameter("nv", "rad", "Upper limit", **_NO_LIMIT)
+    joint_limit_stiffness: Floats = parameter("nv", "N m/rad", "Of limits", default=None, least=0)
+    joint_default_limit_stiffness: Floats = _default_stiffness("nv", "N m/rad")
+    joint_limit_solref: Floats = _solref("nv")
+    joint_limit_solimp: Floats = _solimp("nv")
+    joint_limit_inverse_mass: Floats = _inverse_mass("nv", "1/(kg m²)")
+
+    actuator_names: Strings = strings("nu", "In the order of the controls")
+    actuator_types: Strings = strings("nu", "Its force law", types.ACTUATOR_TYPES)
+    actuator_dynamics: Strings = strings("nu", "Of its `act`", types.ACTUATOR_DYNAMICS, "none")
+    actuator_dof: Integers = indices("nu", "nv", "The entry of `v` that it drives, or −1", -1)
+    actuator_tendon: Integers = indices("nu", "ntendon", "The tendon that it pulls, or −1", -1, -1)
+    actuator_kp: Floats = parameter("nu", "N m/rad", "Gain of a position actuator", least=0)
+    actuator_kd: Floats = parameter("nu", "N m s/rad", "Of a position or velocity one", least=0)
+    actuator_effort: Floats = parameter("nu", "N m", "The greatest force", least=0, **_NO_LIMIT)
+    actuator_velocity_limit: Floats = parameter(
+        "nu", "rad/s", "The speed at which its drive has faded", positive=True, **_NO_LIMIT
+    )
+    actuator_gear: Floats = parameter("nu", "", "Factor on its position and its force", default=1)
+    actuator_gain: Floats = parameter("nu, 3", "", "Of a general actuator: on (1, x, v) times u")
+    actuator_bias: Floats = parameter("nu, 3", "", "Of a general actuator: on (1, x, v)")
+    actuator_time_constant: Floats = parameter("nu", "s", "Of one made with a filter", least=0)
+    actuator_ctrl_limits: Floats = _limits("Lower and upper limit of its control")
+    actuator_force_limits: Floats = _limits("Lower and upper limit of its force")
+    actuator_act_limits: Floats = _limits("Lower and upper limit of its `act`")
+
+    shape_names: Strings = strings("nshape", "One may be empty", default="")
+    shape_types: Strings = strings("nshape", "Its geometry", SIZE_MEANINGS)
+    shape_body: Integers = indices("nshape", "nbody", "The body that it is on")
+    shape_offset: Floats = parameter("nshape, 3", "m", "In its body")
+    shape_orientation: Floats = _orientation("nshape", "In its body")
+    shape_size: Floats = parameter("nshape, 3", "m", "Padded with zeros", default=None, least=0)
+    shape_friction: Floats = parameter("nshape", "", "Coulomb's coefficient", default=1.0, least=0)
+    shape_torsional_friction: Floats = parameter("nshape", "m", "Torque per unit load", least=0)
+    shape_rolling_friction: Floats = parameter("nshape", "m", "Torque per unit load", least=0)
+    shape_stiffness: Floats = parameter(
+        "nshape", "N/m", "For each contact point", default=None, positive=True
+    )
+    shape_default_stiffness: Floats = _default_stiffness("nshape", "N/m")
+    shape_dissipation: Floats = parameter(
+        "nshape", "s/m", "Only a bounce leaves faster than its inverse", default=10.0, least=0
+    )
+    shape_restitution: Floats = parameter("nshape", "", "How much it bounces", least=0, most=1)
+    shape_margin: Floats = reals("nshape", "m", "Forces begin at the sum of two shapes' margins")
+    shape_solref: Floats = _solref("nshape")
+    shape_solimp: Floats = _solimp("nshape")
+    shape_solmix: Floats = _computed("nshape", "", "Its weight when softness is averaged", 1)
+    shape_impratio: Floats = _computed("nshape", "", "Of a pyramidal cone; 0 is elliptic", 0)
+    shape_inverse_mass: Floats = _inverse_mass("nshape", "1/kg")
+    shape_group: Integers = integers("nshape", "32 bits: what it is", default=1, most=2**32 - 1)
+    shape_mask: Integers = integers("nshape", "32 bits: what it touches", default=1, most=2**32 - 1)
+    shape_condim: Integers = integers("nshape", "As in MJCF; 0 is none", most=6)
+    # Kernels compare priorities as floats, which are exact up to 2²⁴.
+    shape_priority: Integers = integers("nshape", "As in MJCF", -(2**24), most=2**24)
+    shape_colour: Floats = reals("nshape, 3", "", "Red, green and blue, 0 to 1", default=None)
+    shape_visible: Integers = integers("nshape", "0 if rays pass through it", default=1, most=1)
+    shape_vertex_start: Integers = integers("nshape + 1", "Its first row of `hull_vertices`")
+    hull_vertices: Floats = reals("any, 3", "", "In units of their shape's size", **_UNIT_SIZE)
+    hull_triangles: Integers = integers("any, 3", "Rows of those, anticlockwise from outside")
+    shape_triangle_start: Integers = integers("nshape + 1", "Its first row of `mesh_triangles`")
+    mesh_triangles: Floats = reals(
+        "any, 3, 3", "", "The corners that rays meet in the place of a hull, in units of its size"
+    )
+    shape_grid: Integers = integers(
+        "nshape, 2", "A height field's count of heights along x and y", most=MAX_HEIGHTS - 1
+    )
+    field_heights: Floats = reals("any", "", "In units of `shape_size`, y fastest", **_UNIT_SIZE)
+
+    pair_shapes: Integers = indices("npair, 2", "nshape", "They touch whatever forbids it")
+    pair_friction: Floats = parameter(
+        "npair, 3", "1, m, m", "Sliding, torsional and rolling", default=(1, 0, 0), least=0
+    )
+    pair_margin: Floats = reals("npair", "m", "Forces begin at this distance")
+    pair_solref: Floats = _solref("npair")
+    pair_solimp: Floats = _solimp("npair")
+
+    spring_bodies: Integers = indices("nspring, 2", "nbody", "The bodies that it joins")
+    spring_anchors: Floats = reals("nspring, 2, 3", "m", "Its point in the frame of each")
+    spring_stiffness: Floats = parameter("nspring", "N/m", "Along its line", least=0)
+    spring_damping: Floats = parameter("nspring", "N s/m", "Along its line", least=0)
+    spring_length: Floats = parameter("nspring", "m", "At rest", default=None, least=0)
+
+    term_tendon: Integers = indices("nterm", "ntendon", "A tendon's length is the sum of its terms")
+    term_dof: Integers = indices("nterm", "nv", "The entry of `v` whose position the term takes")
+    term_coefficient: Floats = parameter("nterm", "m/rad", "Factor on a position", default=None)
+    tendon_names: Strings = strings("ntendon", "In the order added")
+    tendon_damping: Floats = parameter("ntendon", "N s/m", "Viscous damping", least=0)
+    tendon_friction: Floats = parameter("ntendon", "N", "The largest dry friction", least=0)
+    tendon_stiffness: Floats = parameter("ntendon", "N/m", "Of a spring", least=0)
+    tendon_rest: Floats = parameter("ntendon", "m", "Where that spring is at rest", default=None)
+    tendon_lower: Floats = _lower("ntendon", "m", "tendon_upper")
+    tendon_upper: Floats = parameter("ntendon", "m", "Upper limit", **_NO_LIMIT)
+    tendon_limit_stiffness: Floats = parameter("ntendon", "N/m", "Of limits", default=None, least=0)
+    tendon_default_limit_stiffness: Floats = _default_stiffness("ntendon", "N/m")
+    tendon_limit_solref: Floats = _solref("ntendon")
+    tendon_limit_solimp: Floats = _solimp("ntendon")
+    tendon_limit_inverse_mass: Floats = _inverse_mass("ntendon", "1/kg")
+
+    constraint_names: Strings = strings("nconstraint", "In the order added")
+    constraint_types: Strings = strings("nconstraint", "The first two are couplings", _MEMBERS)
+    constraint_members: Integers = indices(
+        "nconstraint, 2", _MEMBERS, "Two joints, tendons or bodies; −1 for none", -1
+    )
+    constraint_stiffness: Floats = parameter(
+        "nconstraint", "N/m or N m/rad", "Against its error", default=None, least=0
+    )
+    constraint_default_stiffness: Floats = _default_stiffness("nconstraint", "N/m or N m/rad")
+    constraint_solref: Floats = _solref("nconstraint")
+    constraint_solimp: Floats = _solimp("nconstraint")
+    constraint_inverse_mass: Floats = _inverse_mass("nconstraint, 2", "", ", then a weld's for rad")
+    constraint_torque_scale: Floats = _computed(
+        "nconstraint", "m", "A soft weld's error is this times half its angle", 1
+    )
+    constraint_coefficients: Floats = reals("nconstraint, 5", "", "Of a coupling's polynomial")
+    constraint_first_anchor: Floats = parameter("nconstraint, 3", "m", "In the first body")
+    constraint_second_anchor: Floats = parameter(
+        "nconstraint, 3", "m", "In the second body", default=None
+    )
+    constraint_rotation: Floats = reals(
+        "nconstraint, 4", "", "Of a weld's second body in its first", default=None
+    )
+    constraint_reach: Floats = reals(
+        "nconstraint", "m", "A weld resists turning with its stiffness times this²", default=None
+    )
+
+    site_names: Strings = strings("nsite", "In the order added")
+    site_types: Strings = strings("nsite", "The shape of a touch sensor's zone", types.SITE_TYPES)
+    site_body: Integers = indices("nsite", "nbody", "The body that it is on")
+    site_offset: Floats = parameter("nsite, 3", "m", "In its body")
+    site_orientation: Floats = _orientation("nsite", "In its body")
+    site_size: Floats = reals("nsite, 3", "m", "Of that zone, padded with zeros", default=None)
+
+    sensor_names: Strings = strings("nsensor", "In the order added")
+    sensor_types: Strings = strings("nsensor", "What it reads", _TARGETS)
+    sensor_target: Integers = indices("nsensor", _TARGETS, "What it is on, such as a site")
+    sensor_reference: Integers = indices("nsensor", "nsite", "The site it reads in, or −1", -1, -1)
+    sensor_cutoff: Floats = reals(
+        "nsensor", "", "Readings are clipped to ± this", default=inf, most=inf, positive=True
+    )
+    sensor_grid: Integers = integers(
+        "nsensor, 2", "Its rows and columns of rays; 0 for an axis that it lacks", most=2**24 - 1
+    )
+    ray_origins: Floats = reals("any, 3", "m", "In their sites' frames, sensor by sensor")
+    ray_directions: Floats = reals("any, 3", "", "In their sites' frames, sensor by sensor")
+
+    keyframe_names: Strings = strings("nkeyframe", "In the order added")
+    keyframe_q: Floats = reals("nkeyframe, nq", "", "Its positions", default=None)
+    keyframe_v: Floats = reals("nkeyframe, nv", "", "Its velocities")
+    keyframe_ctrl: Floats = reals("nkeyframe, nu", "", "Its controls")
+    keyframe_act: Floats = reals("nkeyframe, na", "", "Its actuators' states")
+
+    report: tuple[ReportEntry, ...] = ()
+    visuals: tuple[Visual, ...] = ()
+
+
+SCHEMA: dict[str, Table] = {x.name: x.metadata["table"] for x in fields(Tables) if x.metadata}

@@ -1,0 +1,203 @@
+"""The sizes of a model, and the index tables that follow from its declared ones."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from surefoot.checks import Integers
+from surefoot.model.schema import SCHEMA, Tables
+from surefoot.model.types import ALL_SENSOR_TYPES, JOINT_COORDINATES, RAY_SENSOR_TYPES
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SizedTables(Tables):
+    """A model that has not been validated. A table that was left out has its default."""
+
+    def __post_init__(self) -> None:
+        for name, table in SCHEMA.items():
+            value = getattr(self, name)
+            if isinstance(value, tuple) and not value:
+                shape = declared_shape(self, name)
+                if table.default is not None or 0 in shape:
+                    value = table.filled(shape)
+            if isinstance(value, np.ndarray):
+                # An array over bytes cannot be made writable again.
+                value = np.frombuffer(value.tobytes(), value.dtype).reshape(value.shape)
+            object.__setattr__(self, name, value)
+
+    @cached_property
+    def nq(self) -> int:
+        """The number of positions: the length of `q`."""
+        return sum(JOINT_COORDINATES[kind].q for kind in self.joint_types)
+
+    @cached_property
+    def nv(self) -> int:
+        """The number of degrees of freedom (dofs): the length of `v`."""
+        return sum(JOINT_COORDINATES[kind].v for kind in self.joint_types)
+
+    @property
+    def nu(self) -> int:
+        """The number of actuators: the length of a control."""
+        return len(self.actuator_names)
+
+    @cached_property
+    def na(self) -> int:
+        """The number of actuators that have a state: the length of `act`."""
+        return len(self.act_actuator)
+
+    @property
+    def nbody(self) -> int:
+        """The number of bodies, with the world."""
+        return len(self.body_names)
+
+    @property
+    def njoint(self) -> int:
+        """The number of joints, without fixed ones."""
+        return len(self.joint_names)
+
+    @property
+    def nshape(self) -> int:
+        """The number of collision shapes."""
+        return len(self.shape_types)
+
+    @property
+    def nspring(self) -> int:
+        """The number of springs."""
+        return len(self.spring_bodies)
+
+    @property
+    def npair(self) -> int:
+        """The number of named pairs of shapes."""
+        return len(self.pair_shapes)
+
+    @property
+    def nterm(self) -> int:
+        """The number of terms in all tendons."""
+        return len(self.term_dof)
+
+    @property
+    def ntendon(self) -> int:
+        """The number of tendons."""
+        return len(self.tendon_names)
+
+    @property
+    def nconstraint(self) -> int:
+        """The number of equality constraints."""
+        return len(self.constraint_names)
+
+    @property
+    def nsite(self) -> int:
+        """The number of sites."""
+        return len(self.site_names)
+
+    @property
+    def nsensor(self) -> int:
+        """The number of sensors."""
+        return len(self.sensor_names)
+
+    @property
+    def nkeyframe(self) -> int:
+        """The number of keyframes."""
+        return len(self.keyframe_names)
+
+    @property
+    def act_actuator(self) -> Integers:
+        """(na,): the actuator that each entry of `act` belongs to."""
+        return np.flatnonzero([kind != "none" for kind in self.actuator_dynamics])
+
+    @cached_property
+    def sensor_shapes(self) -> tuple[tuple[int, ...], ...]:
+        """The shape of each sensor's reading."""
+
+        def shape(kind: str, target: int, grid: list[int]) -> tuple[int, ...]:
+            size = ALL_SENSOR_TYPES[kind].size
+            if kind in RAY_SENSOR_TYPES:
+                return (*filter(None, grid), *[size] * (size > 1))
+            if size:
+                return (size,)
+            coordinates = JOINT_COORDINATES[self.joint_types[target]]
+            return (coordinates.q if kind == "joint_position" else coordinates.v,)
+
+        return tuple(map(shape, self.sensor_types, self.sensor_target, self.sensor_grid.tolist()))
+
+    @property
+    def sensor_sizes(self) -> Integers:
+        """(nsensor,): how many numbers each sensor reads."""
+        return np.fromiter(map(math.prod, self.sensor_shapes), np.int64)
+
+    @property
+    def sensor_rays(self) -> Integers:
+        """(nsensor,): how many rays each sensor casts."""
+        rows, columns = self.sensor_grid.T
+        return np.asarray(np.maximum(rows, 1) * columns)
+
+    @property
+    def nreading(self) -> int:
+        """How many numbers all the sensors read together."""
+        return int(self.sensor_sizes.sum())
+
+    @property
+    def shape_height_start(self) -> Integers:
+        """(nshape,): where each shape's heights begin in `field_heights`."""
+        return _starts(self.shape_grid.prod(axis=1).tolist())
+
+    @property
+    def joint_q_start(self) -> Integers:
+        """(njoint,): each joint's first entry of `q`."""
+        return _starts([JOINT_COORDINATES[kind].q for kind in self.joint_types])
+
+    @property
+    def joint_v_start(self) -> Integers:
+        """(njoint,): each joint's first entry of `v`."""
+        return _starts([JOINT_COORDINATES[kind].v for kind in self.joint_types])
+
+    @property
+    def dof_joint(self) -> Integers:
+        """(nv,): the joint that each entry of `v` belongs to."""
+        sizes = np.array([JOINT_COORDINATES[kind].v for kind in self.joint_types], np.int64)
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    @property
+    def quaternion_starts(self) -> Integers:
+        """Where each quaternion begins in `q`: one entry for each ball or free joint."""
+        joints = zip(self.joint_types, self.joint_q_start, strict=True)
+        ends = [at + JOINT_COORDINATES[kind].q for kind, at in joints if kind in ("ball", "free")]
+        return np.array(ends, np.int64) - 4
+
+    def describe_row(self, name: str, row: int) -> str:
+        """Say whose value an entry of a parameter is, for messages.
+
+        Args:
+            name: The parameter's.
+            row: The entry's index along the first axis.
+
+        Returns:
+            A phrase such as "body_mass of body 'trunk'".
+        """
+        part = name.split("_")[0]
+        if not SCHEMA[name].rows or part == "term":
+            return f"{name}[{row}]"
+        if part == "shape":
+            return f"{name} of shape {row} on body {self.body_names[self.shape_body[row]]!r}"
+        if names := getattr(self, f"{part}_names", None):
+            row = self.dof_joint[row] if SCHEMA[name].rows == "nv" else row
+            return f"{name} of {part} {names[row]!r}"
+        return f"{name} of {part} {row}"
+
+
+def declared_shape(model: Tables, name: str) -> tuple[int, ...]:
+    """The shape that a table must have in this model."""
+
+    def size(axis: str) -> int:
+        if axis == "any":
+            return len(getattr(model, name))
+        return int(getattr(model, axis.removesuffix(" + 1"))) + axis.endswith(" + 1")
+
+    table = SCHEMA[name]
+    return (*map(size, table.variable_axes), *table.entry)
+
+
+def _starts(sizes: list[int]) -> Integers:
+    return np.cumsum([0, *sizes], dtype=np.int64)[:-1]
