@@ -18,8 +18,8 @@ from surefoot.formats.adjust.ground import choose_ground, lift_onto_ground
 from surefoot.formats.adjust.self_collision import exclude_overlapping_links
 from surefoot.formats.adjust.shared_ground import add_on_one_ground
 from surefoot.formats.adjust.soft_defaults import soften
+from surefoot.formats.finding import first_file
 from surefoot.formats.meshes.decomposition import concavity_threshold, describe_pieces, read_pieces
-from surefoot.formats.meshes.reading import first_file
 from surefoot.formats.mjcf import read_mjcf
 from surefoot.formats.options import Options
 from surefoot.formats.urdf import read_urdf
@@ -56,56 +56,65 @@ def load(
     strict: bool = False,
     unsupported: str = "error",
 ) -> Model:
-    """Read a URDF, xacro or MJCF file, or "quadruped" or "cartpole". None follows the file.
+    """Read a URDF, xacro or MJCF file into a model.
+
+    An option that is None follows the file. Every repair, and everything that is ignored, is an
+    entry of `model.report`. A repair that changes the physics also gives a `SurefootWarning`.
 
     Args:
-        floating: Whether the base moves freely or is fixed to the world.
+        path: The file, or the name of a built-in robot: "quadruped" or "cartpole". A file with
+            `.xacro` among its extensions is expanded first, which can run its code.
+        floating: Whether the base has a free joint, or is fixed to the world.
         ground: True adds the plane z = 0 unless the file has a ground. False removes the file's,
-            and a terrain takes its place.
-        self_collision: Let the robot's links touch one another, except those that a joint joins
-            and, in a URDF, those that overlap in the default pose.
-        control: What each actuator's control is: "torque", "position" or "velocity".
-        kp: The stiffness of position actuators: one number, or one for each.
-        kd: The damping of position actuators, or the gain of velocity actuators.
-        armature: The rotor inertia of every joint that is not free.
-        friction: The friction coefficient of every shape and of the ground.
+            and a `Terrain` takes its place. What floats is raised out of a new ground.
+        self_collision: Whether the robot's links touch one another, except those that a joint
+            joins and, in a URDF, those that overlap in the default pose. By default a URDF's do
+            not, and an MJCF file's do.
+        control: What each actuator's control is: "torque", "position" or "velocity". A URDF's
+            default is "torque". In an MJCF file it replaces the file's actuators.
+        kp: The stiffness of position actuators, in N m/rad or N/m: one number, or shape (nu,).
+            By default the full effort comes at an error of 0.5 rad or 0.05 m.
+        kd: The damping of position actuators, or the gain of velocity actuators, in N m s/rad or
+            N s/m: one number, or shape (nu,). By default the damping is 0.02 s × `kp`, and the
+            gain gives the full effort at an error of 2 rad/s or m/s.
+        armature: The rotor inertia of every joint that is not free, in kg m², or kg for a slide.
+        friction: The coefficient of sliding friction of every shape and of the ground.
         contact: "mujoco" gives MuJoCo's default softness to every contact, limit and constraint
             for which the file sets none.
-        decompose: Cut each concave mesh into convex pieces, instead of taking its hull. A number
-            is CoACD's concavity threshold.
-        missing_meshes: "skip" goes without a collision mesh that cannot be found.
+        decompose: Whether to cut each concave collision mesh into convex pieces, instead of
+            taking its hull. A number from 0.01 to 1 is CoACD's concavity threshold; True is 0.05.
+        missing_meshes: "error", or "skip" to go without a collision mesh that cannot be found.
         package_paths: Folders that are, or hold, the packages of `package://` paths, or that hold
             an MJCF file's assets.
-        xacro_args: The values of a xacro file's arguments.
-        strict: Refuse a file that needs a repair, or an MJCF file whose physics is not supported.
-        unsupported: "skip" loads without a force or a part that cannot be simulated.
+        xacro_args: The values of a xacro file's arguments, by name. If it is given, even as `{}`,
+            the file is expanded whatever its extension.
+        strict: Whether to refuse a file that needs a repair, or an MJCF file with an element or
+            an attribute that is not supported.
+        unsupported: "error", or "skip" to load without a force or a part that is not simulated.
 
-    Every repair, and everything ignored, is an entry of `model.report`. A repair also warns.
+    Returns:
+        The model.
+
+    Raises:
+        FileError: The file is missing or malformed, or has what cannot be simulated.
+        ArgumentError: An option is not valid.
     """
-    options = Options(
-        floating=floating,
-        ground=ground,
-        self_collision=self_collision,
-        control=control,
-        kp=kp,
-        kd=kd,
-        armature=armature,
-        friction=friction,
-        contact=contact,
-        decompose=decompose,
-        missing_meshes=missing_meshes,
-        package_paths=package_paths,
-        xacro_args=xacro_args,
-        strict=strict,
-        unsupported=unsupported,
-    )
-    builder = _read(path, options)
+    options = {name: value for name, value in locals().items() if name != "path"}
+    builder = _read(path, Options(**options))
     with _naming_file(path):
         return builder.build()
 
 
 class Builder(SceneBuilder):
-    """Makes a model from bodies, joints, shapes, springs, actuators, files and other builders."""
+    """Makes a model from bodies, joints, shapes, springs, actuators, files and other builders.
+
+    Parts refer to one another by name, and a call that raises adds nothing.
+
+    Args:
+        name: The model's name.
+        gravity: (3,), in m/s², in world axes.
+        self_collision: Without it, a child of the world and all on it pass through one another.
+    """
 
     def add_file(
         self,
@@ -117,7 +126,20 @@ class Builder(SceneBuilder):
         prefix: str = "",
         **options: Any,
     ) -> None:
-        """Add a robot file at a pose in `parent`, with names prefixed. Takes `load`'s options."""
+        """Add all that a URDF, xacro or MJCF file describes.
+
+        The builder keeps its own gravity, and a ground that it already has is not added again.
+
+        Args:
+            path: The file, or the name of a built-in robot, as for `load`.
+            parent: The body on which the file's world is fixed.
+            position: (3,), in m: the origin of the file's world, in the frame of `parent`.
+            rotation: (4,): the quaternion (w, x, y, z) of the file's world in that frame.
+            prefix: What is put before each of the file's names, to keep them unique.
+            **options: Any of `load`'s: `floating`, `ground`, `self_collision`, `control`, `kp`,
+                `kd`, `armature`, `friction`, `contact`, `decompose`, `missing_meshes`,
+                `package_paths`, `xacro_args`, `strict` and `unsupported`.
+        """
         for name in options:
             checks.one_of("option", name, [field.name for field in dataclasses.fields(Options)])
         chosen = Options(**options)
@@ -148,10 +170,18 @@ class Builder(SceneBuilder):
         decompose: bool | float = False,
         **material: Unpack[Material],
     ) -> None:
-        """Give a body the convex hull of an STL, OBJ, DAE or GLB file, at a pose in its frame.
+        """Give a body the convex hull of a mesh file as a collision shape.
 
-        `scale` is one number or three, and a negative one mirrors. `decompose` cuts a concave mesh
-        into several hulls instead; a number is CoACD's concavity threshold.
+        Args:
+            body: The body's name.
+            path: An STL, OBJ, DAE or GLB file. It is in m, unless it is a DAE with another unit.
+            scale: One factor, or (3,) along the mesh's own axes. A negative one mirrors.
+            position: (3,), in m: the mesh's origin in the body's frame.
+            rotation: (4,): the quaternion (w, x, y, z) of the mesh in the body's frame.
+            decompose: Whether to cut a concave mesh into several hulls. A number from 0.01 to 1
+                is CoACD's concavity threshold; True is 0.05.
+            **material: `friction`, `stiffness`, `restitution`, `colour` and the other options that
+                "Materials" in docs/models.md lists.
         """
         file = as_path("path", path)
         subject = f"mesh {file}"

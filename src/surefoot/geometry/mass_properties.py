@@ -23,7 +23,7 @@ class MassProperties:
 
     @staticmethod
     def of(mass: float, centre: Floats, inertia: Floats) -> MassProperties:
-        """The largest moment comes first."""
+        """From a 3×3 inertia about the centre. The largest principal moment comes first."""
         moments, axes = (each[..., ::-1] for each in np.linalg.eigh(inertia))
         axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), range(3)])
         axes[:, 2] = np.cross(axes[:, 0], axes[:, 1])
@@ -41,17 +41,17 @@ class MassProperties:
         return replace(self, frame=pose @ self.frame)
 
 
-def total(lumps: list[MassProperties]) -> MassProperties:
-    if len(lumps) == 1:
-        return lumps[0]
-    mass = sum(lump.mass for lump in lumps)
-    centre = np.sum([lump.mass * lump.frame.position for lump in lumps], axis=0) / mass
-    inertias = [x.inertia + x.mass * solids.point_inertia(x.frame.position - centre) for x in lumps]
+def total(parts: list[MassProperties]) -> MassProperties:
+    if len(parts) == 1:
+        return parts[0]
+    mass = sum(part.mass for part in parts)
+    centre = np.sum([part.mass * part.frame.position for part in parts], axis=0) / mass
+    inertias = [x.inertia + x.mass * solids.point_inertia(x.frame.position - centre) for x in parts]
     return MassProperties.of(mass, centre, np.sum(inertias, axis=0))
 
 
 def primitive(kind: str, size: Floats, is_shell: bool) -> MassProperties:
-    """At a density of 1, which for a shell is by area."""
+    """The mass properties of a primitive at a density of 1 kg/m³, or as a shell at 1 kg/m²."""
     size = np.append(size, np.zeros(3 - len(size)))
     if not is_shell:
         solid = solids.solid(kind, size, np.zeros((0, 3)))
@@ -98,9 +98,9 @@ def of_mesh(corners: Floats, mode: str) -> MassProperties:
     return MassProperties.of(float(masses.sum()), centre, np.trace(second) * np.eye(3) - second)
 
 
-def fitted_size(kind: str, lump: MassProperties) -> Floats:
+def fitted_size(kind: str, mesh: MassProperties) -> Floats:
     """The size of a primitive that stands for a mesh, from the box of the same inertia."""
-    x, y, z = box = np.sqrt(1.5 * np.maximum(lump.moments.sum() - 2 * lump.moments, 0) / lump.mass)
+    x, y, z = box = np.sqrt(1.5 * np.maximum(mesh.moments.sum() - 2 * mesh.moments, 0) / mesh.mass)
     radius = (x + y) / 2
     sizes = {
         "sphere": [box.mean()],
@@ -110,9 +110,9 @@ def fitted_size(kind: str, lump: MassProperties) -> Floats:
     return np.array(sizes.get(kind, box))
 
 
-def bounding_fit(kind: str, lump: MassProperties, vertices: Floats) -> tuple[Pose, Floats]:
+def bounding_fit(kind: str, mesh: MassProperties, vertices: Floats) -> tuple[Pose, Floats]:
     """The pose and size of a primitive that fills a mesh's box along its principal axes."""
-    local = (vertices - lump.frame.position) @ lump.frame.matrix
+    local = (vertices - mesh.frame.position) @ mesh.frame.matrix
     x, y, z = box = np.ptp(local, axis=0) / 2
     radius = max(x, y)
     sizes = {
@@ -120,4 +120,4 @@ def bounding_fit(kind: str, lump: MassProperties, vertices: Floats) -> tuple[Pos
         "capsule": [radius, max(z - radius, 0)],
         "cylinder": [radius, z],
     }
-    return lump.frame @ Pose(local.min(axis=0) + box), np.array(sizes.get(kind, box))
+    return mesh.frame @ Pose(local.min(axis=0) + box), np.array(sizes.get(kind, box))

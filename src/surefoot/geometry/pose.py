@@ -29,6 +29,15 @@ def multiply(a: Floats, b: Floats) -> Floats:
     return np.append(a[0] * b[0] - a[1:] @ b[1:], vector)
 
 
+def from_euler(angles: Floats, sequence: str) -> Floats:
+    """A small letter is an axis that turns with the frame, and a capital one that stays."""
+    rotation = np.array(UNTURNED)
+    for letter, angle in zip(sequence, angles, strict=True):
+        turn = turn_about(np.eye(3)["xyz".index(letter.lower())], angle)
+        rotation = multiply(rotation, turn) if letter.islower() else multiply(turn, rotation)
+    return rotation
+
+
 def from_matrix(matrix: Floats) -> Floats:
     """Each row of 4 q qᵀ is a multiple of q, and that with the largest diagonal the most exact."""
     trace, spin = np.trace(matrix), (matrix - matrix.T)[[2, 0, 1], [1, 2, 0]]

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.geometry.pose import Pose, turn_about
 from surefoot.model.analysis.default_pose import joints_without_inertia
 from surefoot.model.builder.scene import SceneBuilder, draft
 from surefoot.model.model import Model
@@ -107,14 +106,11 @@ def _can_lock(model: Model, middle: int) -> bool:
     """Whether, within its limits, this hinge can line up its body's hinges before and after it."""
     if model.joint_types[middle + 1] != "revolute":
         return False
-    (before, axis, after), dof = (
-        model.joint_axis[middle - 1 : middle + 2],
-        model.joint_v_start[middle],
-    )
-    limits = (
-        np.array([model.joint_lower[dof], model.joint_upper[dof]]) - model.joint_reference[middle]
-    )
-    lower, upper = np.clip(limits, -2 * np.pi, 2 * np.pi)
-    angles = np.linspace(lower, upper, 128)
-    turned = np.array([Pose(rotation=turn_about(axis, angle)).apply(after) for angle in angles])
+
+    from scipy.spatial.transform import Rotation  # slow to import, and few models need it
+
+    before, axis, after = np.array(model.joint_axis[middle - 1 : middle + 2])
+    limits = np.c_[model.joint_lower, model.joint_upper][model.joint_v_start[middle]]
+    lower, upper = np.clip(limits - model.joint_reference[middle], -2 * np.pi, 2 * np.pi)
+    turned = Rotation.from_rotvec(np.outer(np.linspace(lower, upper, 128), axis)).apply(after)
     return bool(np.linalg.norm(np.cross(before, turned), axis=1).min() < _LOCKED)

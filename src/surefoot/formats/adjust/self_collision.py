@@ -18,7 +18,7 @@ def join_mounted_robots(parts: Parts) -> None:
 
 
 def exclude_overlapping_links(builder: SceneBuilder) -> None:
-    """Links that start inside each other were drawn so. Only what floats can get clear."""
+    """Exclude the links that overlap in the default pose, unless one can float clear."""
     model = draft(builder)
     names, trees, floating = model.body_names, body_trees(model), _floating(builder.parts)
     pairs = [

@@ -20,10 +20,10 @@ from surefoot.errors import (
     missing_extra,
 )
 from surefoot.files import VERSIONS, cache_folder, reading_archive, save_archive
-from surefoot.formats.meshes.reading import Mesh, read_mesh
+from surefoot.formats.meshes.reading import read_mesh
+from surefoot.geometry.meshes import Mesh
 
 DEFAULT_THRESHOLD = 0.05  # CoACD's own
-_CONVEX_WITHIN = 1e-4  # of the hull's volume and area; files round their vertices
 # In a process of its own CoACD cannot print, ignore Ctrl-C or take the caller down with it.
 _SCRIPT = """
 import os, pickle, sys
@@ -59,8 +59,8 @@ def read_pieces(path: Path, threshold: float | None, *, first_object: bool = Fal
         return [mesh.vertices]
     if not len(mesh.triangles):
         raise FileError(f"the mesh {path} has no triangles, so it cannot be decomposed")
-    mesh = _welded(mesh)
-    if _is_its_own_hull(mesh):
+    mesh = mesh.welded()  # STL repeats each vertex, which CoACD would take for holes
+    if mesh.is_convex():
         return [mesh.vertices]
     entry = cache_folder() / f"{_key(mesh, threshold)}.pieces"
     if (pieces := _read(entry)) is None:
@@ -72,26 +72,6 @@ def read_pieces(path: Path, threshold: float | None, *, first_object: bool = Fal
 def describe_pieces(pieces: list[Floats]) -> str:
     count = len(pieces)
     return "collides as " + ("its convex hull" if count == 1 else f"{count} convex pieces")
-
-
-def _welded(mesh: Mesh) -> Mesh:
-    """STL repeats each vertex, and CoACD would take that for a surface full of holes."""
-    corners = mesh.vertices[mesh.triangles.ravel()]
-    vertices, numbers = np.unique(corners, axis=0, return_inverse=True)
-    return Mesh(vertices, numbers.reshape(-1, 3))
-
-
-def _is_its_own_hull(mesh: Mesh) -> bool:
-    """A flat mesh counts too, as it has no inside to cut up."""
-    from scipy.spatial import ConvexHull  # slow to import, and few models need it
-
-    centred = mesh.vertices - mesh.vertices.mean(axis=0)
-    if np.linalg.matrix_rank(centred, rtol=1e-6) < 3:
-        return True
-    hull, (a, b, c) = ConvexHull(centred), centred[mesh.triangles.T]
-    normals = np.cross(b - a, c - a)
-    measures = abs(np.vecdot(a, normals).sum()) / 6, np.linalg.norm(normals, axis=1).sum() / 2
-    return np.allclose(measures, (hull.volume, hull.area), rtol=_CONVEX_WITHIN, atol=0)
 
 
 def _key(mesh: Mesh, threshold: float) -> str:

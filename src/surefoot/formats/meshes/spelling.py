@@ -60,8 +60,8 @@ def plain_stl(content: bytes) -> tuple[bytes, int]:
         triangles = int.from_bytes(content[_STL_HEADER - 4 : _STL_HEADER], "little")
         end = _STL_HEADER + _STL_TRIANGLE * triangles
         if len(content) < end or len(content[end:].rstrip(b"\0 \r\n")) >= _STL_TRIANGLE:
-            room = (len(content) - _STL_HEADER) // _STL_TRIANGLE
-            raise ValueError(f"its header counts {triangles:,} triangles, but it holds {room:,}")
+            held = (len(content) - _STL_HEADER) // _STL_TRIANGLE
+            raise ValueError(f"its header counts {triangles:,} triangles, but it holds {held:,}")
         return bytes(_STL_HEADER - 4) + content[_STL_HEADER - 4 : end], triangles
     # A solid's name may hold any keyword.
     text = re.sub(r"(?m)^[ \t]*((?:end)?solid).*", r"\1", _text(content).lower())

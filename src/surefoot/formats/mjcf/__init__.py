@@ -17,8 +17,7 @@ from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.includes import expand_includes
 from surefoot.formats.mjcf.parse.vocabulary import refuse_misspellings
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.mjcf.unread import report_unread
-from surefoot.formats.mjcf.whole_model import weigh_settings
+from surefoot.formats.mjcf.unread import report_unread, skip_idle_settings
 from surefoot.formats.options import Options
 from surefoot.formats.xml.tree import Element
 from surefoot.model.builder.material import Material
@@ -53,7 +52,7 @@ def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:
 
     add_sensors(reading, tree, capped)
     add_keyframes(reading, tree, actuators)
-    weigh_settings(reading, tree)
+    skip_idle_settings(reading, tree)
     reading.section("deformable")  # so that a flex is found unread, and a skin passes
     ground = _added_ground(reading)
     report_unread(reading)

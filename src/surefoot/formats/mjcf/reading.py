@@ -9,7 +9,7 @@ from surefoot.formats.mjcf.parse.classes import MAIN, Classes
 from surefoot.formats.mjcf.parse.limits import check_counts
 from surefoot.formats.mjcf.parse.names import Names, UnsupportedError
 from surefoot.formats.mjcf.parse.replicas import expand_replicas
-from surefoot.formats.mjcf.parse.settings import read_settings
+from surefoot.formats.mjcf.parse.settings import Settings
 from surefoot.formats.options import Options
 from surefoot.formats.xml.tree import Element
 from surefoot.model.builder.scene import SceneBuilder
@@ -20,14 +20,14 @@ class Reading:
     def __init__(self, root: Element, options: Options) -> None:
         self.root, self.options = root, options
         self.opened: list[Attributes] = []
-        self.settled: set[Element] = set()  # nothing in these is left to report
+        self.settled: set[Element] = set()  # elements whose unread content is not reported
         self.losses: list[tuple[Element, str]] = []  # what is not simulated, and why
         defaults = [child for child in root.children if child.tag == "default"]
         self.settled.update(defaults)
         self.classes = Classes(defaults)
         flags = [x for option in root.children if option.tag == "option" for x in option.children]
         compiler, self.option = (self._merged(tag, root.children) for tag in ("compiler", "option"))
-        self.settings = read_settings(compiler, self.option, self._merged("flag", flags))
+        self.settings = Settings(compiler, self.option, self._merged("flag", flags))
         expand_replicas(root, self.settings)
         check_counts(root)
         self.names = Names(root)
@@ -47,7 +47,10 @@ class Reading:
         return self.opened[-1]
 
     def open(self, element: Element, kind: str | None = None, enclosing: str = MAIN) -> Attributes:
-        """With a `kind`, over the defaults of its class. What is never asked for is reported."""
+        """Return an element's attributes, with its class's defaults for `kind` if one is given.
+
+        The attributes that nobody reads are reported in the end.
+        """
         inherited = self.classes.inherited(element, kind, enclosing) if kind else ()
         self.opened.append(Attributes(element, inherited))
         if kind:
@@ -60,6 +63,7 @@ class Reading:
         return [child for section in sections for child in section.children]
 
     def settle(self, attributes: Attributes) -> None:
+        """Count an element as read, with all its attributes and children."""
         attributes.skip()
         self.settled.add(attributes.element)
 
@@ -107,7 +111,7 @@ class Reading:
             self.note("ignored", attributes.element, f"left out, since {reason}")
 
     def limits(self, attributes: Attributes, span: str, switch: str) -> tuple[float, float] | None:
-        """A range, if it is switched on, or if it is given and the switch is left to follow it."""
+        """The range in the attribute `span`, or None if it is absent or `switch` turns it off."""
         lower, upper = attributes.span(span)
         chosen = attributes.choice(switch, ("false", "true", "auto"), "auto")
         if chosen == "false" or (chosen == "auto" and lower == upper == 0):

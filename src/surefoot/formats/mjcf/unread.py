@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from surefoot.formats.mjcf.elements.bodies import Tree
+from surefoot.formats.mjcf.elements.joints import force_cap
 from surefoot.formats.mjcf.parse.attributes import place
 from surefoot.formats.mjcf.parse.vocabulary import (
     ACTUATORS,
@@ -29,7 +31,38 @@ _NOTHING_AT_ZERO = words(
     "springyield actearly actuatorgravcomp time shellinertia massscale"
 )
 _NOTHING_AT_ONE = words("scale massscale")
+_FLUID = ("density", "viscosity")
 _DEFAULTS = {"fricmix": "max", "collision": "all"}
+
+
+def skip_idle_settings(reading: Reading, tree: Tree) -> None:
+    """Skip the unsupported settings that cannot affect this model. The rest stay unread."""
+    option, parts = reading.option, reading.parts
+    if not (any(option.aside().number(name, 0) for name in _FLUID) and reading.has_passive_forces):
+        option.skip(*_FLUID, "wind")
+    if not reading.settings.overrides_contacts:
+        option.skip("o_margin", "o_solref", "o_solimp")
+    in_series = option.choice("solmix", ("average", "series"), "average") == "series"
+    if in_series and len({x.softness for x in parts.shapes if x.group | x.mask}) > 1:
+        reading.go_without(option.element, 'solmix="series" is unsupported', "it is the average")
+    frictions = {(x.friction, x.torsional_friction, x.rolling_friction) for x in parts.shapes}
+    if len(frictions) < 2 and not reading.options.ground:
+        option.skip("fricmix")
+    forced = reading.settings.forced_friction
+    if forced is not None and parts.shapes and (forced[[0, 3]] != forced[[1, 4]]).any():
+        reading.go_without(option.element, "an o_friction that differs by direction is unsupported")
+
+    lifted = set()  # the bodies that carry one with gravity compensation
+    for name, body in reversed(parts.bodies.items()):
+        if name in lifted or (body.gravity_compensation and reading.settings.gravity.any()):
+            lifted |= {name, body.parent}
+    for joint in (each for each in tree.joints if each.name in parts.joints):
+        # Counted as an actuator's force, the compensation is the same until that is cut.
+        is_cut = parts.joints[joint.name].body in lifted and (
+            not reading.is_on("actuation") or force_cap(reading, joint.attributes) is not None
+        )
+        if not is_cut:
+            joint.attributes.skip("actuatorgravcomp")
 
 
 def report_unread(reading: Reading) -> None:

@@ -54,12 +54,12 @@ class JointReader:
                 self._add_driven(joint, body, kind, name, axis, limits)
 
     def finish(self) -> list[Motor]:
-        """Tie the mimic joints, which may come before their drivers. The others get motors."""
-        followers = couple_mimics(self._reading, self._driven, self._fixed)
+        """Couple the mimic joints, which may come before their drivers. The others get motors."""
+        mimics = couple_mimics(self._reading, self._driven, self._fixed)
         motors = []
         for name, element in self._driven.items():
             joint = self._builder.parts.joints[name]
-            if name in followers:
+            if name in mimics:
                 continue
             if joint.default:
                 whose = "its limits" if not joint.lower <= 0 <= joint.upper else "a mimic's limits"

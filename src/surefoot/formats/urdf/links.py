@@ -136,9 +136,7 @@ class LinkReader:
                 + str(self._files.search(mesh))
             )
         if path not in self._pieces:
-            try:
+            with mesh.in_errors(FileError):
                 self._pieces[path] = read_pieces(path, concavity_threshold(self._options.decompose))
-            except FileError as error:
-                raise mesh.error(str(error)) from error
             self._builder.parts.note("assumed", f"mesh {path}", describe_pieces(self._pieces[path]))
         return [piece * scale for piece in self._pieces[path]]

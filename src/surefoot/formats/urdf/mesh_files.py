@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from surefoot.formats.meshes.reading import Finder, Search
+from surefoot.formats.finding import Finder, Search
 from surefoot.formats.urdf.reading import Reading
 from surefoot.formats.xml.tree import Element
 

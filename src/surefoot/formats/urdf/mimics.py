@@ -1,4 +1,4 @@
-"""Tie each `<mimic>` joint to the one that it follows, so that limits and defaults agree."""
+"""Couple each `<mimic>` joint to the one that it follows, so that limits and defaults agree."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -12,7 +12,7 @@ _ROUNDING = 1e-3  # of a range: files give limits and multipliers to about four 
 
 
 class _Mimic(NamedTuple):
-    """follower = offset + multiplier × driver. A driver of None is a fixed joint, and so is 0."""
+    """position = offset + multiplier × driver. A driver of None is a fixed joint, and so is 0."""
 
     element: Element
     driver: str | None
@@ -31,8 +31,8 @@ def couple_mimics(reading: Reading, moving: dict[str, Element], fixed: set[str])
     families: dict[str | None, dict[str, _Mimic]] = defaultdict(dict)
     for name, mimic in _through_chains(mimics).items():
         families[mimic.driver][name] = mimic
-    for leader, followers in families.items():
-        _reconcile(reading, leader, followers)
+    for driver, family in families.items():
+        _reconcile(reading, driver, family)
     for name, (element, driver, offset, multiplier) in mimics.items():
         with element.in_errors():
             reading.builder.add_coupling(name, driver, (offset, multiplier if driver else 0.0))
@@ -64,7 +64,7 @@ def _read(
 
 
 def _through_chains(mimics: dict[str, _Mimic]) -> dict[str, _Mimic]:
-    """Each follower in terms of the joint at the head of its chain."""
+    """Each mimic joint in terms of the joint at the head of its chain."""
     direct: dict[str, _Mimic] = {}
     for first in mimics:
         chain: dict[str, _Mimic] = {}
@@ -86,36 +86,36 @@ def _through_chains(mimics: dict[str, _Mimic]) -> dict[str, _Mimic]:
     return direct
 
 
-def _reconcile(reading: Reading, leader: str | None, followers: dict[str, _Mimic]) -> None:
-    """Drop limits that would jam the leader, and start every joint where all limits hold."""
+def _reconcile(reading: Reading, driver: str | None, mimics: dict[str, _Mimic]) -> None:
+    """Drop limits that would jam the driver, and start every joint where all limits hold."""
     joints = reading.builder.parts.joints
-    low, high = (joints[leader].lower, joints[leader].upper) if leader else (0.0, 0.0)
-    for name, mimic in followers.items():
+    low, high = (joints[driver].lower, joints[driver].upper) if driver else (0.0, 0.0)
+    for name, mimic in mimics.items():
         joint, subject = joints[name], f"joint {name!r}"
-        least, most = _leader_range(mimic, joint.lower, joint.upper)
+        least, most = _driver_range(mimic, joint.lower, joint.upper)
         least, most = max(low, least), min(high, most)
         rounding = _ROUNDING * (high - low) if high - low < inf else 0.0
         if most < least or (most - least <= rounding and low < high):
             whom = (
-                f"joint {leader!r} no room to move" if leader else "out the position it is held at"
+                f"joint {driver!r} no room to move" if driver else "out the position it is held at"
             )
             fault = f"its limits from {joint.lower:g} to {joint.upper:g} leave {whom}"
             reading.repair(mimic.element, subject, fault, "it has no limits of its own")
             joints[name] = replace(joint, lower=-inf, upper=inf)
             continue
         if least > low + rounding or most < high - rounding:
-            message = f"its limits keep joint {leader!r} between {least:g} and {most:g}"
+            message = f"its limits keep joint {driver!r} between {least:g} and {most:g}"
             reading.note("assumed", subject, message)
         low, high = least, most
     start = min(max(0.0, low), high)
-    positions = {name: each.offset + each.multiplier * start for name, each in followers.items()}
-    for name, position in (positions | ({leader: start} if leader else {})).items():
+    positions = {name: each.offset + each.multiplier * start for name, each in mimics.items()}
+    for name, position in (positions | ({driver: start} if driver else {})).items():
         joint = joints[name]  # rounding can put the position just outside
         joints[name] = replace(joint, default=min(max(position, joint.lower), joint.upper))
 
 
-def _leader_range(mimic: _Mimic, lower: float, upper: float) -> tuple[float, float]:
-    """The positions of the leader at which the follower is within these limits."""
+def _driver_range(mimic: _Mimic, lower: float, upper: float) -> tuple[float, float]:
+    """The positions of the driver at which the mimic joint is within these limits."""
     if mimic.multiplier == 0:
         return (-inf, inf) if lower <= mimic.offset <= upper else (inf, -inf)
     ends = [(limit - mimic.offset) / mimic.multiplier for limit in (lower, upper)]

@@ -12,8 +12,8 @@ import numpy as np
 from surefoot import checks
 from surefoot.checks import Floats
 from surefoot.formats.options import Options
-from surefoot.formats.xml.tree import Element, quoted
-from surefoot.geometry.pose import ORIGIN, Pose, multiply, turn_about
+from surefoot.formats.xml.tree import Element, as_numbers, quoted
+from surefoot.geometry.pose import ORIGIN, Pose, from_euler
 from surefoot.model.builder.scene import SceneBuilder
 from surefoot.model.report import ReportEntry
 
@@ -21,7 +21,6 @@ VAST = 1e12  # exporters write 1e16 or the largest float for "no limit"
 NEWEST_VERSION = (1, 2)
 XACRO_ADVICE = "to expand it, which can run code, name the file *.xacro or pass xacro_args={}"
 
-_NUMBER = re.compile(r"(?ai)[-+]?((\d++\.?\d*+|\.\d++)(e[-+]?\d++)?|inf(inity)?)")
 _VERSION = re.compile(r"\s*(\d{1,9})\.(\d{1,9})\s*", re.ASCII)
 _OPTIONAL_VARIABLE = re.compile(r"\$\(optenv\s++(\w++)([^()$]*+)\)", re.ASCII)
 _STRAY_ENDING = re.compile(r"^([-+]?\d*+\.\d++)[.f]$")  # of a sentence, or of a C literal
@@ -38,7 +37,7 @@ class Reading:
             self.unsupported(robot, "whatever URDF has added since version 1.2")
 
     def lenient(self) -> "Reading":
-        """For what is only drawn, whose repairs neither warn nor are refused by `strict`."""
+        """A copy for reading visuals, whose repairs neither warn nor are refused by `strict`."""
         twin = copy.copy(self)
         twin._is_drawn = True
         return twin
@@ -93,8 +92,7 @@ class Reading:
             raise origin.error("has both rpy and quat_xyzw; give one")
         if has_angles or not has_quaternion:
             # Roll, pitch and yaw turn about the fixed x, y and z axes, in that order.
-            roll, pitch, yaw = map(turn_about, np.eye(3), self.numbers(origin, "rpy", 3, ORIGIN))
-            return multiply(yaw, multiply(pitch, roll))
+            return from_euler(self.numbers(origin, "rpy", 3, ORIGIN), "XYZ")
         if self.version < (1, 1):
             fault = 'quat_xyzw needs <robot version="1.1">, and ROS ignores it here'
             self.repair(origin, _subject(origin), fault, "it is read as in that version")
@@ -104,14 +102,15 @@ class Reading:
     def _parse(self, element: Element, attribute: str, count: int) -> Floats:
         """Numbers that are malformed, but can mean only one thing, are repaired."""
         text = element.text(attribute)
-        if not are_numbers(words := text.split(), count):
-            if not are_numbers(words := _respelled(attribute, text, count), count):
+        if len(values := as_numbers(text.split()) or []) != count:
+            words = _respelled(attribute, text, count)
+            if len(values := as_numbers(words) or []) != count:
                 raise element.error(f"{attribute}={quoted(text)} must be {_wanted(text, count)}")
             element.attributes[attribute] = mended = " ".join(words)
             fault = f"{attribute}={quoted(text)} is not what URDF allows"
             remedy = f"it is read as {quoted(mended)}"
             self.repair(element, _subject(element), fault, remedy, cosmetic=True)
-        return np.array([float(word) for word in words])
+        return np.array(values)
 
     def read_mujoco_options(self) -> None:
         """URDF itself has no way to give a time step or gravity."""
@@ -135,10 +134,6 @@ class Reading:
         for what, (first, *others) in lines.items():
             more = f" and {len(others)} more" if others else ""
             self.note("ignored", what, f"has no effect (line {first}{more})")
-
-
-def are_numbers(words: Sequence[str], count: int) -> bool:
-    return len(words) == count and all(map(_NUMBER.fullmatch, words))
 
 
 def _wanted(text: str, count: int) -> str:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from surefoot.formats.urdf.reading import Reading, are_numbers
+from surefoot.formats.urdf.reading import Reading
 from surefoot.formats.urdf.shapes import SHAPES
-from surefoot.formats.xml.spelling import meant, near_miss
-from surefoot.formats.xml.tree import Element
+from surefoot.formats.xml.spelling import misspellings, near_miss
+from surefoot.formats.xml.tree import Element, as_numbers
 
 # The attributes and the children of each element that change the physics.
 _PHYSICAL = {
@@ -89,7 +89,7 @@ _SPRINGS = ("stiffness", "spring_stiffness", "springStiffness")
 
 
 def check_names(reading: Reading) -> None:
-    """Before anything is read, so that a slip is not reported as whatever it leaves missing."""
+    """Run this first, so that a misspelt name is reported as such and not as a missing one."""
     for element in _physical(reading.robot):
         attributes, children = _names(element)
         _refuse_misspellings(element, attributes, children)
@@ -101,27 +101,19 @@ def check_names(reading: Reading) -> None:
 
 def _refuse_misspellings(element: Element, attributes: list[str], children: list[str]) -> None:
     """`attributes` and `children` are those of the element's that change the physics."""
-    tags = {child.tag for child in element.children}
-    lacking = [name for name in attributes if name not in element.attributes]
-    missing = {name: repr(name) for name in lacking}
-    missing |= {tag: f"<{tag}>" for tag in children if tag not in tags}
+    # A misplaced part is unsupported, and a <version> is the robot's own and not URDF's.
+    unknown = (x for x in element.children if x.tag not in (*children, *_PARENTS))
+    strangers = (x for x in unknown if not near_miss(x.tag, ["version"]))
     others = _OTHER_NAMES.get(element.tag, {})
-    for name in (each for each in element.attributes if each not in attributes):
-        if right := meant(name, missing, others):
-            raise element.error(f"unknown attribute {name!r}; did you mean {missing[right]}?")
-    missing.pop("version", None)  # a <version> is the robot's own, and not URDF's
-    for child in element.children:
-        if child.tag in children or child.tag in _PARENTS:  # misplaced parts are unsupported
-            continue
-        if right := meant(child.tag, missing, others):
-            raise child.error(f"unknown element; did you mean {missing[right]}?")
-    words = element.content.replace(",", " ").split()
-    if words and lacking and not children and are_numbers(words, len(words)):
+    for place, message in misspellings(element, attributes, children, strangers, others):
+        raise place.error(message)
+    lacking = [name for name in attributes if name not in element.attributes]
+    if lacking and not children and as_numbers(element.content.replace(",", " ").split()):
         raise element.error(f"numbers between its tags are not read; did you mean {lacking[0]!r}?")
 
 
 def _check_repeats(reading: Reading, alike: list[Element]) -> None:
-    """As in ROS, the first counts."""
+    """Report repeated elements that differ from the first, which alone counts, as in ROS."""
     outlines = [[(x.tag, x.attributes) for x in (each, *each.descendants())] for each in alike]
     for other, outline in zip(alike, outlines, strict=True):
         if outline != outlines[0]:

@@ -23,7 +23,7 @@ from xml.sax.saxutils import escape, quoteattr
 import psutil
 
 from surefoot.errors import FileError, needs_extra, unknown_name
-from surefoot.formats.meshes.reading import Finder, Search
+from surefoot.formats.finding import Finder, Search
 from surefoot.formats.options import Options
 from surefoot.formats.xml.parser import MAX_DEPTH, read_xml
 from surefoot.formats.xml.tree import Comment, Element

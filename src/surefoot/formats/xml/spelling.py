@@ -4,8 +4,10 @@ A robot file may hold any element or attribute that its reader does not know. So
 misspelt only if it is close to one that is missing, and whose default would change the physics.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
+
+from surefoot.formats.xml.tree import Element
 
 _LONG = 9  # letters, from which a name may have two slips
 # Each is one slip from a name of URDF or MJCF, but is likelier to be meant as it stands.
@@ -15,11 +17,38 @@ _WORDS = (
 )
 
 
-def meant(name: str, missing: Iterable[str], other_names: Mapping[str, str]) -> str | None:
-    """The one of `missing` that `name` is another format's word for, or else a slip of."""
-    missing = list(missing)
-    translated = (x for x in missing if name.lower() in other_names.get(x, "").split())
-    return next(translated, None) or near_miss(name, missing)
+def misspellings(
+    element: Element,
+    attributes: Sequence[str],
+    tags: Iterable[str],
+    strangers: Iterable[Element],
+    other_names: Mapping[str, str],
+    known: Container[str] = (),
+) -> Iterator[tuple[Element, str]]:
+    """Yield each attribute or child that stands for a missing one, as an element and a message.
+
+    Args:
+        element: The element to check.
+        attributes: Those that it may have, and that change the physics.
+        tags: Likewise, of its children.
+        strangers: Its children whose tags the format does not have.
+        other_names: What other formats call an attribute or a tag, with spaces between.
+        known: Attributes of other elements. They are no slips, but may be another format's word.
+    """
+    present = {child.tag for child in element.children}
+    missing = {name: repr(name) for name in attributes if name not in element.attributes}
+    missing |= {tag: f"<{tag}>" for tag in tags if tag not in present}
+
+    def meant(name: str, may_be_slip: bool = True) -> str | None:
+        translated = (x for x in missing if name.lower() in other_names.get(x, "").split())
+        return next(translated, None) or (near_miss(name, missing) if may_be_slip else None)
+
+    for name in element.attributes:
+        if name not in attributes and (right := meant(name, name not in known)):
+            yield element, f"unknown attribute {name!r}; did you mean {missing[right]}?"
+    for child in strangers:
+        if right := meant(child.tag):
+            yield child, f"unknown element; did you mean {missing[right]}?"
 
 
 def near_miss(name: str, missing: Iterable[str]) -> str | None:

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from surefoot.errors import ArgumentError, FileError, ModelError
 
 UNDECODABLE = "\N{REPLACEMENT CHARACTER}"  # stands for bytes that are not in the file's encoding
+_FOREIGN = re.compile(r"[^-+.0-9einfty]", re.IGNORECASE | re.ASCII)  # float() takes nan and 1_0
+
+
+def as_numbers(words: Sequence[str]) -> list[float] | None:
+    """None unless each word is a decimal number or an infinity."""
+    with suppress(ValueError):
+        return None if _FOREIGN.search("".join(words)) else list(map(float, words))
+    return None
 
 
 @contextmanager
@@ -24,7 +33,7 @@ def placing_errors(error_at: Callable[[str], FileError], *kinds: type[Exception]
 
 
 def quoted(text: str) -> str:
-    """For a message, in which a value of megabytes would bury the cause."""
+    """Quote a value for a message, cut short so that it cannot bury the cause."""
     return repr(text if len(text) <= 120 else text[:120] + "...")
 
 

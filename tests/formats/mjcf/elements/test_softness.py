@@ -25,7 +25,7 @@ MACHINE = f"""<geom name="floor" type="plane" size="1 1 1" pos="0 0 -5" margin="
 <body pos="6 0 0"><joint type="slide"/>{BALL}<body>{BALL}</body></body>
 <body pos="7 0 0"><body><joint type="slide"/>{BALL}</body></body>
 <body pos="8 0 0"><joint/>{BALL}</body>"""
-RIGGING = """<option impratio="3"/>
+MECHANISMS = """<option impratio="3"/>
 <contact><pair geom1="floor" geom2="box" margin=".02" gap=".01" solref=".05 2"/></contact>
 <tendon><fixed name="t" range="-1 1" solreflimit=".04 1">
   <joint joint="k" coef="2"/><joint joint="s" coef="-3"/></fixed>
@@ -37,7 +37,7 @@ RIGGING = """<option impratio="3"/>
 
 @pytest.fixture
 def machine(tmp_path):
-    return load_both(write_mjcf(tmp_path, MACHINE, RIGGING))
+    return load_both(write_mjcf(tmp_path, MACHINE, MECHANISMS))
 
 
 def forward(twin, q=None):
@@ -93,7 +93,7 @@ def test_only_what_the_file_sets_is_soft(machine):
 
 
 def test_contact_mujoco_gives_all_of_mujocos_values(tmp_path):
-    model, twin = load_both(write_mjcf(tmp_path, MACHINE, RIGGING), contact="mujoco")
+    model, twin = load_both(write_mjcf(tmp_path, MACHINE, MECHANISMS), contact="mujoco")
     for name in ("solref", "solimp"):
         for ours, theirs in [("shape", "geom"), ("pair", "pair"), ("constraint", "eq")]:
             assert_allclose(getattr(model, f"{ours}_{name}"), getattr(twin, f"{theirs}_{name}"))

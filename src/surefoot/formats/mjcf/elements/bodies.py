@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from surefoot.formats.mjcf.elements.geoms import Geom, Geoms
 from surefoot.formats.mjcf.elements.joints import FileJoint, add_joint, joint_type
-from surefoot.formats.mjcf.elements.masses import body_lump, read_inertial
-from surefoot.formats.mjcf.elements.visuals import Looks
+from surefoot.formats.mjcf.elements.masses import body_inertial, read_inertial
+from surefoot.formats.mjcf.elements.visuals import Visuals
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
 from surefoot.formats.mjcf.parse.classes import MAIN
 from surefoot.formats.mjcf.parse.placement import read_pose, read_solid
@@ -35,7 +35,7 @@ class Tree:
     """What later stages need to know and the builder does not keep. Bodies and geoms by name."""
 
     poses: dict[str, Pose] = field(default_factory=lambda: {WORLD: Pose()})  # in the world
-    lumps: dict[str, MassProperties] = field(default_factory=lambda: {WORLD: MassProperties()})
+    inertials: dict[str, MassProperties] = field(default_factory=lambda: {WORLD: MassProperties()})
     elements: dict[str, Element] = field(default_factory=dict)
     mocaps: list[str] = field(default_factory=list)
     joints: list[FileJoint] = field(default_factory=list)
@@ -58,7 +58,7 @@ def read_tree(reading: Reading, geoms: Geoms) -> Tree:
 class _Walk:
     def __init__(self, reading: Reading, geoms: Geoms) -> None:
         self._reading, self._geoms, self._tree = reading, geoms, Tree()
-        self._looks = Looks(reading, geoms)
+        self._visuals = Visuals(reading, geoms)
         self._casts_rays = any(each.tag == "rangefinder" for each in reading.section("sensor"))
         self._base: Element | None = None
 
@@ -67,11 +67,14 @@ class _Walk:
         self._base = self._find_base([each.element for each in content["body"]])
         for misplaced in (*content["joint"], *content["inertial"]):
             raise error_at(misplaced.element, "belongs in a <body>, not in the world")
-        self._furnish(WORLD, content, [self._geoms.read(*each) for each in content["geom"]])
+        self._add_contents(WORLD, content, [self._geoms.read(*each) for each in content["geom"]])
         pending = [(WORLD, each) for each in reversed(content["body"])]
         while pending:
             name, children = self._add_body(*pending.pop())
             pending += [(name, each) for each in reversed(children)]
+        # MuJoCo draws only the first object of an OBJ file.
+        parts = self._reading.parts
+        parts.visuals = [replace(each, first_object=bool(each.mesh)) for each in parts.visuals]
         return self._tree
 
     def _content(self, elements: list[Element], enclosing: str) -> dict[str, list[Placed]]:
@@ -107,14 +110,15 @@ class _Walk:
         content = self._content(element.children, enclosing)
         pose = placed.frame @ read_pose(body, reading.settings)
         geoms = [self._geoms.read(*each) for each in content["geom"]]
-        lump = body_lump(reading, element, self._inertial(content["inertial"]), geoms, self._geoms)
-        if self._is_aligned(element, content, lump):
-            undo = lump.frame.inverse
-            pose, lump = pose @ lump.frame, replace(lump, frame=Pose())
+        given = self._read_inertial(content["inertial"])
+        inertial = body_inertial(reading, element, given, geoms, self._geoms)
+        if self._is_aligned(element, content, inertial):
+            undo = inertial.frame.inverse
+            pose, inertial = pose @ inertial.frame, replace(inertial, frame=Pose())
             geoms = [replace(geom, pose=undo @ geom.pose) for geom in geoms]
             for tag in ("site", "camera"):
                 content[tag] = [each._replace(frame=undo @ each.frame) for each in content[tag]]
-        tree.poses[name], tree.lumps[name] = tree.poses[parent] @ pose, lump
+        tree.poses[name], tree.inertials[name] = tree.poses[parent] @ pose, inertial
         tree.elements[name] = element
         with body.in_errors():
             reading.builder.add_body(
@@ -122,9 +126,9 @@ class _Walk:
                 parent,
                 position=pose.position,
                 rotation=pose.rotation,
-                mass=lump.mass,
-                com=lump.frame.position,
-                inertia=lump.inertia,
+                mass=inertial.mass,
+                com=inertial.frame.position,
+                inertia=inertial.inertia,
                 gravity_compensation=body.number("gravcomp", 0) * reading.has_passive_forces,
             )
         if body.is_true("mocap"):
@@ -133,11 +137,11 @@ class _Walk:
         if reading.settings.sleeps and body.text("sleep", "auto") == "init":
             reading.go_without(element, "a body that starts asleep is not supported")
         self._add_joints(name, body, content["joint"])
-        self._furnish(name, content, geoms)
+        self._add_contents(name, content, geoms)
         return name, content["body"]
 
     def _is_aligned(
-        self, body: Element, content: dict[str, list[Placed]], lump: MassProperties
+        self, body: Element, content: dict[str, list[Placed]], inertial: MassProperties
     ) -> bool:
         """Whether a free body without children takes its inertial frame for its own."""
         reading = self._reading
@@ -151,12 +155,12 @@ class _Walk:
         is_asked = reading.settings.aligns_free_joints if chosen == "auto" else chosen == "true"
         if not is_asked or joint_type(joint) != "free":
             return False
-        if lump.has_chosen_axes:  # q would be of other axes than in MuJoCo
+        if inertial.has_chosen_axes:  # q would be of other axes than in MuJoCo
             cause = "aligning a free joint with computed principal axes is not supported"
             reading.go_without(element, cause)
-        return not lump.has_chosen_axes
+        return not inertial.has_chosen_axes
 
-    def _inertial(self, inertials: list[Placed]) -> MassProperties | None:
+    def _read_inertial(self, inertials: list[Placed]) -> MassProperties | None:
         if len(inertials) > 1:
             raise error_at(inertials[1].element, "a body has only one of these")
         for element, frame, _ in inertials:
@@ -187,10 +191,10 @@ class _Walk:
             reading.builder.add_joint(name, "free", name=reading.names.new("joint", "root"))
             reading.note("assumed", body.element, "has a free joint, because floating=True")
 
-    def _furnish(self, body: str, content: dict[str, list[Placed]], geoms: list[Geom]) -> None:
+    def _add_contents(self, body: str, content: dict[str, list[Placed]], geoms: list[Geom]) -> None:
         reading = self._reading
-        for geom, colour in zip(geoms, self._looks.add(body, geoms), strict=True):
-            is_visible = self._looks.is_visible(geom.attributes) if self._casts_rays else None
+        for geom, colour in zip(geoms, self._visuals.add(body, geoms), strict=True):
+            is_visible = self._visuals.is_visible(geom.attributes) if self._casts_rays else None
             self._geoms.add_shapes(body, geom, colour, is_visible)
             self._tree.geoms[geom.name] = body, geom
         for site in content["site"]:

@@ -1,5 +1,7 @@
 """Read the equality constraints between joints, tendons and bodies."""
 
+from functools import partial
+
 import numpy as np
 from numpy.polynomial import Polynomial
 
@@ -32,7 +34,7 @@ def add_equalities(reading: Reading, tree: Tree) -> None:
             if element.tag in ("joint", "tendon"):
                 _add_coupling(reading, name, equality)
             elif element.tag in ("connect", "weld"):
-                _add_tie(reading, tree, name, equality)
+                _add_connect_or_weld(reading, tree, name, equality)
             else:
                 raise UnsupportedError(f"an equality of type {element.tag!r} is not supported")
 
@@ -58,35 +60,36 @@ def _add_coupling(reading: Reading, name: str, equality: Attributes) -> None:
     reading.builder.add_coupling(first, second, coefficients, type=kind, name=name, **soft)
 
 
-def _add_tie(reading: Reading, tree: Tree, name: str, tie: Attributes) -> None:
+def _add_connect_or_weld(reading: Reading, tree: Tree, name: str, equality: Attributes) -> None:
+    referred = partial(reading.names.referred, equality)
     there: Floats | None = None
     rotation: Floats | None = None
-    if tie.has("site1") or tie.has("site2"):
-        a, b = (reading.parts.sites[reading.names.referred(tie, f"site{k}", "site")] for k in "12")
+    if equality.has("site1") or equality.has("site2"):
+        a, b = (reading.parts.sites[referred(f"site{k}", "site")] for k in "12")
         first, second, here, there = a.body, b.body, a.pose.position, b.pose.position
         rotation = (a.pose @ b.pose.inverse).rotation
     else:
-        first = reading.names.referred(tie, "body1", "body")
-        second = reading.names.referred(tie, "body2", "body") if tie.has("body2") else WORLD
-        if tie.tag == "connect":
-            here = tie.numbers("anchor", 3)
+        first = referred("body1", "body")
+        second = referred("body2", "body") if equality.has("body2") else WORLD
+        if equality.tag == "connect":
+            here = equality.numbers("anchor", 3)
         else:
             # A weld's anchor is on the second body, and `relpose` gives its place on the first.
-            anchor = tie.numbers("anchor", 3, ORIGIN)
+            anchor = equality.numbers("anchor", 3, ORIGIN)
             here = (tree.poses[first].inverse @ tree.poses[second]).apply(anchor)
-            position, turn = np.split(tie.numbers("relpose", 7, [0] * 7), [3])
+            position, turn = np.split(equality.numbers("relpose", 7, [0] * 7), [3])
             if turn.any():
-                here, there, rotation = position, anchor, unit(tie, "relpose", turn)
-    scale, soft = abs(tie.aside().number("torquescale", 1)), read_softness(reading, tie)
+                here, there, rotation = position, anchor, unit(equality, "relpose", turn)
+    scale, soft = abs(equality.aside().number("torquescale", 1)), read_softness(reading, equality)
     if is_soft := soft["solref"] is not None or reading.options.contact == "mujoco":
-        tie.skip("torquescale")
-    if tie.tag == "weld" and not is_soft and 0 < scale < _LEAST_TORQUE_SCALE:
+        equality.skip("torquescale")
+    if equality.tag == "weld" and not is_soft and 0 < scale < _LEAST_TORQUE_SCALE:
         cause = (
             f"a torquescale between 0 and {_LEAST_TORQUE_SCALE} is not supported without a solref"
         )
-        reading.go_without(tie.element, cause, "it holds its rotation firmly")
-    if tie.tag == "connect" or not scale:
-        tie.skip("torquescale")
+        reading.go_without(equality.element, cause, "it holds its rotation firmly")
+    if equality.tag == "connect" or not scale:
+        equality.skip("torquescale")
         reading.builder.add_connect(first, second, here, second_anchor=there, name=name, **soft)
     else:
         reading.builder.add_weld(

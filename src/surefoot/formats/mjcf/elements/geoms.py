@@ -1,7 +1,7 @@
 """Read a geom, which gives its body mass, and a shape if anything can touch or see it."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -17,11 +17,17 @@ from surefoot.formats.mjcf.parse.placement import read_pose, read_solid
 from surefoot.formats.mjcf.parse.vocabulary import words
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
-from surefoot.geometry import mass_properties
-from surefoot.geometry.mass_properties import MassProperties
+from surefoot.geometry.mass_properties import (
+    NEGLIGIBLE,
+    MassProperties,
+    bounding_fit,
+    fitted_size,
+    primitive,
+)
 from surefoot.geometry.pose import Pose
-from surefoot.geometry.shapes import MAX_HEIGHTS, Geometry
-from surefoot.model.builder.material import Material
+from surefoot.geometry.shapes import MAX_HEIGHTS, Geometry, geometry
+from surefoot.model.builder.material import Material, checked_material
+from surefoot.model.builder.parts import Shape
 from surefoot.model.builder.tables import WATER
 from surefoot.model.types import SITE_TYPES
 
@@ -87,7 +93,7 @@ class Geoms:
             geom.skip("size")
             return self._from_mesh(geom, kind, frame @ read_pose(geom, settings))
         pose, size = read_solid(geom, settings, kind, default_size=0.0)
-        if (size < mass_properties.NEGLIGIBLE).any():
+        if (size < NEGLIGIBLE).any():
             raise geom.error(f"a {kind} needs {len(size)} positive sizes, not {size.tolist()}")
         return Geom(geom, kind, frame @ pose, size)
 
@@ -98,11 +104,12 @@ class Geoms:
             return Geom(geom, None, pose, np.zeros(0))
         if kind == "hull":
             return Geom(geom, kind, pose, np.zeros(0), mesh)
-        if not mesh.lump.mass or (scale := geom.number("fitscale", 1)) <= 0:
+        solid = mesh.mass_properties
+        if not solid.mass or (scale := geom.number("fitscale", 1)) <= 0:
             raise geom.error(f"a {kind} needs a mesh with a volume and a positive fitscale")
-        frame, size = mesh.lump.frame, mass_properties.fitted_size(kind, mesh.lump)
+        frame, size = solid.frame, fitted_size(kind, solid)
         if self._reading.settings.fits_bounding_boxes:
-            frame, size = mass_properties.bounding_fit(kind, mesh.lump, mesh.surface.vertices)
+            frame, size = bounding_fit(kind, solid, mesh.surface.vertices)
         return Geom(geom, kind, pose @ frame, scale * size)
 
     def _go_without_mesh(self, geom: Attributes, mesh: MeshAsset) -> None:
@@ -145,7 +152,7 @@ class Geoms:
         is_paired = geom.text("name", "") in self._paired
         return self._reading.is_on("contact") and (has_bits or is_paired)
 
-    def lump(self, geom: Geom, body: Element) -> MassProperties:
+    def mass_properties(self, geom: Geom, body: Element) -> MassProperties:
         """What it adds to its body."""
         attributes, (lowest, highest) = geom.attributes, self._reading.settings.inertia_groups
         has_mass = attributes.has("mass")  # even a class's mass overrules a density
@@ -159,19 +166,17 @@ class Geoms:
             self._go_without_mass(body, self._mesh(self.meshes.of(attributes)))
             return MassProperties()
         if geom.mesh:
-            if not (lump := geom.mesh.lump).mass and self._is_first(geom.mesh):
+            if not (solid := geom.mesh.mass_properties).mass and self._is_first(geom.mesh):
                 message = "encloses no volume, or is inside out, so it gives no mass"
                 self._reading.repair(geom.mesh.attributes.element, message)
         elif geom.kind == "heightfield":
             box = np.r_[geom.size[:2], geom.size[2] / 4 + geom.size[3] / 2]
-            lump = mass_properties.primitive("box", box, is_shell=False)
+            solid = primitive("box", box, is_shell=False)
         else:
-            lump = mass_properties.primitive(
-                geom.kind, geom.size, attributes.is_true("shellinertia")
-            )
-        if lump.mass < mass_properties.NEGLIGIBLE:
+            solid = primitive(geom.kind, geom.size, attributes.is_true("shellinertia"))
+        if solid.mass < NEGLIGIBLE:
             return MassProperties()
-        return lump.times(amount / lump.mass if has_mass else amount).at(geom.pose)
+        return solid.times(amount / solid.mass if has_mass else amount).at(geom.pose)
 
     def add_shapes(
         self, body: str, geom: Geom, colour: Floats | None, is_visible: bool | None
@@ -190,37 +195,36 @@ class Geoms:
         pieces: list[Floats | None] = [None]
         if mesh:
             pieces = [*mesh.pieces] if collides else [mesh.corners]
+        subject, size = f"{geom.kind} on body {body!r}", geom.size[: 3 if heights is None else 2]
         for k, corners in enumerate(pieces):
             self._count(attributes, "corners", 0 if corners is None else len(corners), MAX_CORNERS)
             name = reading.names.new("geom", geom.name) if k and geom.name else geom.name
             if collides:
                 self.shapes[geom.name].append(name)
+            # `add_shape` cannot say what rays meet in the place of a plane or a hull.
             with attributes.in_errors():
-                reading.builder.add_shape(
-                    body,
-                    geom.kind,
-                    geom.size if heights is None else geom.size[:2],
-                    name=name,
-                    vertices=corners,
-                    heights=heights,
-                    position=geom.pose.position,
-                    rotation=geom.pose.rotation,
-                    **material,
-                )
-        if geom.kind == "plane" and is_visible:
-            plane, (x, y, _) = reading.parts.shapes[-1], attributes.leading("size", (0, 0, 0))
-            rectangle = Geometry(np.array([x, y, 0]).clip(min=0))
-            reading.parts.shapes[-1] = replace(plane, geometry=rectangle)
-        if mesh and is_visible and len(pieces) == 1:
-            (vertices, triangles), hull = mesh.surface, reading.parts.shapes[-1]
-            self._count(attributes, "triangles", len(triangles), MAX_CORNERS)
-            geometry = hull.geometry.with_mesh(vertices[triangles])
-            reading.parts.shapes[-1] = replace(hull, geometry=geometry)
+                pose = Pose.checked(subject, geom.pose.position, geom.pose.rotation)
+                form = geometry(subject, geom.kind, size, corners, heights)
+                fields = checked_material(subject, material)
+            pose = pose @ Pose(form.centre) if mesh else pose
+            form = self._as_rays_meet_it(geom, form) if is_visible and len(pieces) == 1 else form
+            reading.parts.shapes.append(Shape(name, body, geom.kind, pose, form, **fields))
 
-    def _count(self, geom: Attributes, what: str, count: int, most: int) -> None:
+    def _as_rays_meet_it(self, geom: Geom, form: Geometry) -> Geometry:
+        """A plane is the rectangle that is drawn, and a mesh its own triangles."""
+        if geom.kind == "plane":
+            x, y, _ = geom.attributes.leading("size", (0, 0, 0))
+            return Geometry(np.array([x, y, 0]).clip(min=0))
+        if geom.mesh is None:
+            return form
+        vertices, triangles = geom.mesh.surface
+        self._count(geom.attributes, "triangles", len(triangles), MAX_CORNERS)
+        return form.with_mesh(vertices[triangles])
+
+    def _count(self, geom: Attributes, what: str, count: int, limit: int) -> None:
         self._points[what] += count
-        if self._points[what] > most:
-            raise geom.error(f"the model's shapes would have more than {most:,} {what}")
+        if self._points[what] > limit:
+            raise geom.error(f"the model's shapes would have more than {limit:,} {what}")
 
     def _material(self, geom: Attributes) -> Material:
         reading = self._reading

@@ -73,11 +73,11 @@ def _moved_mocaps(key: Attributes, tree: Tree) -> list[str]:
 
 def _can_push(reading: Reading, mocap: str) -> bool:
     parts = reading.parts
-    ties = [each for each in parts.constraints.values() if each.type in ("connect", "weld")]
+    joined = [each for each in parts.constraints.values() if each.type in ("connect", "weld")]
     return (
         any(shape.body == mocap for shape in parts.shapes)
         or any(body.parent == mocap for body in parts.bodies.values())
-        or any(mocap in tie.members for tie in ties)
+        or any(mocap in each.members for each in joined)
     )
 
 

@@ -33,41 +33,41 @@ def read_inertial(reading: Reading, inertial: Attributes) -> MassProperties:
     )
 
 
-def body_lump(
+def body_inertial(
     reading: Reading, body: Element, given: MassProperties | None, own: list[Geom], geoms: Geoms
 ) -> MassProperties:
-    source, lump = reading.settings.inertia_from_geoms, given
+    source, inertial = reading.settings.geom_inertia, given
     if source == "true" or (source == "auto" and given is None):
-        found = [geoms.lump(geom, body) for geom in own]
+        found = [geoms.mass_properties(geom, body) for geom in own]
         heavy = [each for each in found if each.mass > mass_properties.NEGLIGIBLE]
-        lump = mass_properties.total(heavy) if heavy else given
-    if lump is None:
+        inertial = mass_properties.total(heavy) if heavy else given
+    if inertial is None:
         # MuJoCo takes the body's pose in its parent for this. It shows only under `boundmass`.
         pose = read_pose(Attributes(body), reading.settings)
-        lump = MassProperties(frame=pose if reading.settings.least_mass > 0 else Pose())
-    return _physical(reading, body, _bounded(reading, body, lump))
+        inertial = MassProperties(frame=pose if reading.settings.least_mass > 0 else Pose())
+    return _physical(reading, body, _bounded(reading, body, inertial))
 
 
-def _bounded(reading: Reading, body: Element, lump: MassProperties) -> MassProperties:
+def _bounded(reading: Reading, body: Element, inertial: MassProperties) -> MassProperties:
     settings = reading.settings
-    mass, moments = max(lump.mass, settings.least_mass), lump.moments
+    mass, moments = max(inertial.mass, settings.least_mass), inertial.moments
     if settings.least_inertia > 0:
         moments = np.maximum(moments, settings.least_inertia)
     if settings.balances_inertia and 2 * moments.max() > moments.sum():
         moments = np.full(3, moments.mean())
-    if mass != lump.mass or (moments != lump.moments).any():
+    if mass != inertial.mass or (moments != inertial.moments).any():
         message = f"has {mass:.4g} kg and moments {_listed(moments.tolist())}, as <compiler> asks"
         reading.note("assumed", body, message)
-    return replace(lump, mass=mass, moments=moments)
+    return replace(inertial, mass=mass, moments=moments)
 
 
-def _physical(reading: Reading, body: Element, lump: MassProperties) -> MassProperties:
-    if (nearest := nearest_physical_inertia(np.diag(lump.moments))) is None:
-        return lump
-    before, after = _listed(lump.moments.tolist()), _listed(nearest.diagonal().tolist())
+def _physical(reading: Reading, body: Element, inertial: MassProperties) -> MassProperties:
+    if (nearest := nearest_physical_inertia(np.diag(inertial.moments))) is None:
+        return inertial
+    before, after = _listed(inertial.moments.tolist()), _listed(nearest.diagonal().tolist())
     message = f"no body has an inertia with principal moments {before}; they became {after}"
     reading.repair(body, message)
-    return replace(lump, moments=nearest.diagonal())
+    return replace(inertial, moments=nearest.diagonal())
 
 
 def _listed(moments: list[float]) -> str:

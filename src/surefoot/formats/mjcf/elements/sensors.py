@@ -116,8 +116,9 @@ class _Frames:
         if kind == "xbody":
             return name, Pose(), False
         if kind == "body":
-            self.require_unfused(name, (n for n, lump in self._tree.lumps.items() if lump.mass))
-            return name, self._tree.lumps[name].frame, self._tree.lumps[name].has_chosen_axes
+            inertials = self._tree.inertials
+            self.require_unfused(name, (body for body, each in inertials.items() if each.mass))
+            return name, inertials[name].frame, inertials[name].has_chosen_axes
         if kind == "camera":
             body, pose, is_fixed = self._tree.cameras[name]
             if not is_fixed:
@@ -126,5 +127,5 @@ class _Frames:
         body, geom = self._tree.geoms[name]
         if geom.kind is None:
             raise UnsupportedError(f"the mesh of its geom {name!r} was not read")
-        pose = geom.pose @ geom.mesh.lump.frame if geom.mesh else geom.pose
+        pose = geom.pose @ geom.mesh.mass_properties.frame if geom.mesh else geom.pose
         return body, pose, geom.kind != "plane" and geom.attributes.has("mesh")

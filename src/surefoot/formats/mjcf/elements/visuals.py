@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 import numpy as np
 
@@ -19,7 +18,7 @@ _LAST_DRAWN_GROUP = 2  # as MuJoCo's viewer begins
 _UNCOLOURED = (0.5, 0.5, 0.5, 1.0)  # a geom's default, which alone leaves it to its material
 
 
-class Looks:
+class Visuals:
     def __init__(self, reading: Reading, geoms: Geoms) -> None:
         self._reading, self._geoms = reading, geoms
         self._reported: set[str] = set()
@@ -45,7 +44,7 @@ class Looks:
 
     def is_visible(self, geom: Attributes) -> bool:
         """To a range finder. A material's opacity counts, whatever the geom's own."""
-        discards = self._reading.settings.discards_looks
+        discards = self._reading.settings.discards_visuals
         if discards and not self._geoms.collides(geom):
             return False
         with self._optional(geom, "its colour is left out"):
@@ -100,8 +99,6 @@ class Looks:
                 rotation=pose.rotation,
                 colour=colour,
             )
-        visuals = self._reading.parts.visuals
-        visuals[-1] = replace(visuals[-1], first_object=bool(file))
 
     @contextmanager
     def _optional(self, geom: Attributes, loss: str) -> Iterator[None]:

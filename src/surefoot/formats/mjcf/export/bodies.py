@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from surefoot.formats.mjcf.export.arguments import as_range, as_soft
-from surefoot.geometry.pose import Pose, turn_about
+from surefoot.geometry.pose import Pose, from_matrix, turn_about
 from surefoot.model.analysis.default_pose import body_poses
 from surefoot.model.model import Model
 from surefoot.model.softness import stored_softness
@@ -30,8 +30,6 @@ def add_bodies(model: Model, spec: Any) -> list[Any]:
     bodies, poses = [spec.worldbody], body_poses(model)
     for k in range(1, model.nbody):
         moments, axes = np.linalg.eigh(model.body_inertia[k])
-        turn = np.zeros(4)
-        mujoco.mju_mat2Quat(turn, (axes * np.linalg.det(axes)).flatten())
         pose = poses[k] if k in loose else Pose(model.body_offset[k], model.body_orientation[k])
         body = bodies[model.body_parent[k]].add_body(
             name=model.body_names[k],
@@ -39,7 +37,7 @@ def add_bodies(model: Model, spec: Any) -> list[Any]:
             quat=pose.rotation,
             mass=model.body_mass[k],
             ipos=model.body_com[k],
-            iquat=turn,
+            iquat=from_matrix(axes * np.linalg.det(axes)),
             inertia=np.maximum(moments, 0),
             explicitinertial=True,
             gravcomp=model.body_gravity_compensation[k],

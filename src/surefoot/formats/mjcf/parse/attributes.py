@@ -1,6 +1,5 @@
 """An element's attributes, over those of its default class, and which of them were asked for."""
 
-import re
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 
@@ -8,10 +7,9 @@ import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.errors import FileError, unknown_name
-from surefoot.formats.xml.tree import UNDECODABLE, Element, placing_errors, quoted
+from surefoot.formats.xml.tree import UNDECODABLE, Element, as_numbers, placing_errors, quoted
 
 LARGEST = 1e12  # any number beyond this is a mistake, or in a range means "no limit"
-_FOREIGN = re.compile(r"[^-+.0-9einfty\s]", re.IGNORECASE | re.ASCII)  # float() takes too much
 
 
 def place(element: Element) -> str:
@@ -28,7 +26,10 @@ def error_at(element: Element, cause: str) -> FileError:
 
 
 class Attributes:
-    """Where several layers have an attribute the last wins. An empty one counts as left out."""
+    """An element over the `<default>` elements that it inherits, each of which is one layer.
+
+    Where several layers have an attribute the last wins. An empty one counts as left out.
+    """
 
     def __init__(self, element: Element, inherited: Sequence[Element] = ()) -> None:
         self.element, self.tag = element, element.tag
@@ -129,11 +130,8 @@ def _wrong(holder: Element, name: str, rule: str) -> FileError:
 
 def _parsed(holder: Element, name: str) -> Floats:
     text = holder.attributes[name]
-    try:
-        if not _FOREIGN.search(text):
-            return np.array(list(map(float, text.split())))
-    except ValueError:
-        pass
+    if (values := as_numbers(text.split())) is not None:
+        return np.array(values)
     hint = "; a comma is ambiguous, so write decimals with a point" * ("," in text)
     raise _wrong(holder, name, f"be numbers with spaces between{hint}")
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from surefoot.errors import FileError
-from surefoot.formats.meshes.reading import first_file
+from surefoot.formats.finding import Search, first_file
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
 from surefoot.formats.mjcf.parse.limits import MAX_INCLUDE_DEPTH, Size
 from surefoot.formats.xml.parser import read_xml
@@ -45,8 +45,7 @@ class _Includes:
         file = Attributes(include).text("file").replace("\\", "/")
         places = list(dict.fromkeys([self._folder / file, include.path.parent / file]))
         if (path := first_file(places)) is None:
-            tried = "\n  ".join(map(str, places))
-            raise error_at(include, f"cannot find the file {file!r}. Tried:\n  {tried}")
+            raise error_at(include, f"cannot find the file {file!r}. {Search(places, [])}")
         if (real := path.resolve()) in open_files:
             cycle = " -> ".join(each.name for each in (*open_files[open_files.index(real) :], real))
             raise error_at(include, f"the includes form a cycle: {cycle}")

@@ -24,17 +24,17 @@ class Size(NamedTuple):
 
     @staticmethod
     def of(element: Element) -> Size:
-        """Without its children."""
+        """The size of one element, without its children."""
         return Size(1, sum(map(len, element.attributes.values())))
 
-    def plus(self, more: Size, culprit: Element, times: int = 1) -> Size:
+    def plus(self, more: Size, cause: Element, times: int = 1) -> Size:
         total = Size(
             self.elements + times * more.elements, self.characters + times * more.characters
         )
         if total.elements > MAX_ELEMENTS:
-            raise error_at(culprit, f"the model would have more than {MAX_ELEMENTS:,} elements")
+            raise error_at(cause, f"the model would have more than {MAX_ELEMENTS:,} elements")
         if total.characters > MAX_CHARACTERS:
-            raise error_at(culprit, f"the model would have more than {MAX_CHARACTERS:,} characters")
+            raise error_at(cause, f"the model would have more than {MAX_CHARACTERS:,} characters")
         return total
 
 
@@ -45,5 +45,5 @@ def check_counts(root: Element) -> None:
         for element in section.descendants() if is_tree else section.children:
             what = element.tag if is_tree else section.tag
             counts[what] += 1
-            if counts[what] > (most := _MAX_COUNTS.get(what, MAX_ELEMENTS)):
-                raise error_at(element, f"a model may have at most {most:,} of these")
+            if counts[what] > (limit := _MAX_COUNTS.get(what, MAX_ELEMENTS)):
+                raise error_at(element, f"a model may have at most {limit:,} of these")

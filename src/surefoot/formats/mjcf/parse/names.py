@@ -14,7 +14,7 @@ _GENERATORS = ("composite", "flexcomp", "attach")  # they make parts with new na
 
 
 class UnsupportedError(Exception):
-    """An element is sound, but cannot be simulated. It never leaves the reader."""
+    """An element is valid, but cannot be simulated. It never leaves the reader."""
 
 
 class Names:
@@ -66,7 +66,7 @@ class Names:
         return name
 
     def leave_out(self, kind: str, name: str, why: str) -> None:
-        """Whatever refers to it is then unsupported too."""
+        """Record a part that is not in the model, so that what refers to it is unsupported too."""
         self._left_out[kind, name] = why
 
     def is_left_out(self, kind: str, name: str) -> bool:

@@ -5,7 +5,14 @@ import numpy as np
 from surefoot.checks import Floats
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
 from surefoot.formats.mjcf.parse.settings import Settings
-from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose, from_matrix, multiply, turn_about
+from surefoot.geometry.pose import (
+    ORIGIN,
+    UNTURNED,
+    Pose,
+    from_euler,
+    from_matrix,
+    turn_about,
+)
 from surefoot.geometry.solids import SIZE_MEANINGS
 
 ORIENTATIONS = ("quat", "axisangle", "euler", "xyaxes", "zaxis")
@@ -62,15 +69,6 @@ def unit(attributes: Attributes, name: str, vector: Floats) -> Floats:
     if (length := float(np.linalg.norm(vector))) < _SHORTEST:
         raise attributes.error(f"{name}={attributes.text(name)!r} gives no direction")
     return vector / length
-
-
-def from_euler(angles: Floats, sequence: str) -> Floats:
-    """A small letter is an axis that turns with the frame, and a capital one that stays."""
-    rotation = np.array(UNTURNED)
-    for letter, angle in zip(sequence, angles, strict=True):
-        turn = turn_about(np.eye(3)["xyz".index(letter.lower())], angle)
-        rotation = multiply(rotation, turn) if letter.islower() else multiply(turn, rotation)
-    return rotation
 
 
 def _turn_z_to(direction: Floats) -> Floats:

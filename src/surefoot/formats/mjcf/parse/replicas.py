@@ -9,10 +9,9 @@ import numpy as np
 
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.limits import Size
-from surefoot.formats.mjcf.parse.placement import from_euler
 from surefoot.formats.mjcf.parse.settings import Settings
 from surefoot.formats.xml.tree import Element
-from surefoot.geometry.pose import ORIGIN, Pose
+from surefoot.geometry.pose import ORIGIN, Pose, from_euler
 
 Name = tuple[str, str]  # with its kind first
 
@@ -62,9 +61,9 @@ def _in_closing_order(root: Element) -> list[tuple[Element, Element]]:
     return found[::-1]
 
 
-def _grown(size: Size, elements: list[Element], times: int, culprit: Element) -> Size:
+def _grown(size: Size, elements: list[Element], times: int, cause: Element) -> Size:
     sizes = [Size.of(each) for element in elements for each in (element, *element.descendants())]
-    return size.plus(Size(len(sizes), sum(each.characters for each in sizes)), culprit, times)
+    return size.plus(Size(len(sizes), sum(each.characters for each in sizes)), cause, times)
 
 
 def _poses(replicate: Attributes, settings: Settings, count: int) -> Iterator[Pose]:

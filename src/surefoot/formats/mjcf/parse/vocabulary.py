@@ -1,7 +1,7 @@
 """MJCF's names, sorted by what they can do to a motion, and the check for misspelt ones."""
 
 from surefoot.formats.mjcf.parse.attributes import error_at
-from surefoot.formats.xml.spelling import meant, near_miss
+from surefoot.formats.xml.spelling import misspellings, near_miss
 from surefoot.formats.xml.tree import Element
 
 
@@ -117,38 +117,30 @@ _OTHER_NAMES = {
     **dict.fromkeys(ACTUATORS, _MOTOR),
 }
 PHYSICAL_TAGS = {tag for _, children in _PHYSICAL.values() for tag in words(children)}
+_TAGS = {*PHYSICAL_TAGS, *INERT_TAGS, "site"}
 _KNOWN = {*INERT, *TUNING, *(name for names, _ in _PHYSICAL.values() for name in words(names))}
 
 
 def refuse_misspellings(root: Element) -> None:
-    """What another tool's element holds is that tool's, and is not looked at."""
+    """Raise for the first misspelt name. The content of an unknown element is not checked."""
     pending = [(root, "")]
     while pending:
         element, above = pending.pop()
         names, tags = _physical(above, element.tag)
-        present = {child.tag for child in element.children}
-        missing = [name for name in names if name not in element.attributes]
         others = _OTHER_NAMES.get(element.tag, {})
         if element.attributes.keys() & words(_TURNS):  # one orientation is enough
             others = {**others, "euler": "", "quat": ""}
-        spelt = {name: repr(name) for name in missing}
-        spelt |= {tag: f"<{tag}>" for tag in tags if tag in others and tag not in present}
-        for name in (each for each in element.attributes if each not in names):
-            # A name of MJCF's is no slip, but may be another format's word.
-            candidates = [
-                x for x in spelt if name not in _KNOWN or name in words(others.get(x, ""))
-            ]
-            if right := meant(name, candidates, others):
-                raise error_at(element, f"unknown attribute {name!r}; did you mean {spelt[right]}?")
-        for child in element.children:
-            if child.tag in PHYSICAL_TAGS or child.tag in INERT_TAGS or child.tag == "site":
-                pending.append((child, element.tag))
-            elif (right := near_miss(child.tag, [*tags, "include"])) and (
+        pending += [(child, element.tag) for child in element.children if child.tag in _TAGS]
+        strangers = [child for child in element.children if child.tag not in _TAGS]
+        present = {child.tag for child in element.children}
+        for child in strangers:
+            if (right := near_miss(child.tag, [*tags, "include"])) and (
                 right not in present or _is_written_like(child, _physical(element.tag, right))
             ):
                 raise error_at(child, f"unknown element; did you mean <{right}>?")
-            elif element.tag in _OTHER_NAMES and (right := meant(child.tag, spelt, others)):
-                raise error_at(child, f"unknown element; did you mean {spelt[right]}?")
+        named, strangers = (tag for tag in tags if tag in others), strangers if others else []
+        for found in misspellings(element, names, named, strangers, others, _KNOWN):
+            raise error_at(*found)
 
 
 def _physical(above: str, tag: str) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -1,39 +1,31 @@
 """Put plain motors or servos in the place of a file's actuators, as the option `control` asks."""
 
 import math
-from collections import defaultdict
 from dataclasses import replace
 
 from surefoot.formats.adjust.motors import Motor, add_motors
-from surefoot.formats.mjcf.elements.actuators.reading import FileActuator
+from surefoot.formats.mjcf.elements.actuators.reading import FileActuator, greatest_efforts
 from surefoot.formats.mjcf.elements.joints import force_cap
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.model.analysis.actuators import greatest_forces
-from surefoot.model.builder.scene import draft
 
 
 def replace_actuators(
     reading: Reading, actuators: list[FileActuator], driven: dict[tuple[str, str], Attributes]
 ) -> None:
     """Each dof that the file drives gets one, as strong as all that drove it."""
-    parts, builder = reading.parts, reading.builder
-    forces = greatest_forces(draft(builder))
-    most_force = dict(zip(parts.actuators, forces.tolist(), strict=True))
-    efforts: dict[tuple[str, int | None], float] = defaultdict(float)
+    parts, totals = reading.parts, greatest_efforts(reading, actuators)
+    efforts = {(name, dof): x for (kind, name, dof), x in totals.items() if kind == "joint"}
     names: dict[tuple[str, int | None], str] = {}
     for actuator in actuators:
-        if drive := actuator.transmission:
-            for key, moment in drive.moments(parts).items():
-                efforts[key] += moment and abs(moment) * most_force[actuator.name]
-                if drive.kind == "joint":
-                    names.setdefault(key, actuator.name)
+        if (drive := actuator.transmission) and drive.kind == "joint":
+            names.setdefault((drive.name, drive.dof), actuator.name)
     if not efforts:
         dofs: dict[str, list[int | None]] = {"free": [], "ball": [0, 1, 2]}
         efforts = {(n, k): 0 for n, x in parts.joints.items() for k in dofs.get(x.type, [None])}
-    ties = [each.members for each in parts.constraints.values() if each.type == "joint"]
-    followers = {first for first, second in ties if (second, None) in efforts}
-    keys = [key for key in efforts if key in names or key[0] not in followers]
+    couplings = [each.members for each in parts.constraints.values() if each.type == "joint"]
+    mimics = {first for first, second in couplings if (second, None) in efforts}
+    keys = [key for key in efforts if key in names or key[0] not in mimics]
 
     parts.actuators.clear()
     motors = []

@@ -231,16 +231,24 @@ def _reached(reading: Reading, actuators: list[FileActuator], caps: Caps) -> lis
     """The caps that their actuators together are strong enough to pass."""
     if not caps or not reading.is_on("actuation"):
         return []
+    efforts = greatest_efforts(reading, actuators)
+    return [key for key, (low, high) in caps.items() if efforts[*key, None] > min(-low, high)]
+
+
+def greatest_efforts(
+    reading: Reading, actuators: list[FileActuator]
+) -> dict[tuple[str, str, int | None], float]:
+    """The most that the actuators together exert on each tendon and dof, by kind, name and dof."""
     forces = greatest_forces(draft(reading.builder)).tolist()
-    most = dict(zip(reading.parts.actuators, forces, strict=True))
-    totals: dict[tuple[str, str], float] = defaultdict(float)
+    greatest = dict(zip(reading.parts.actuators, forces, strict=True))
+    totals: dict[tuple[str, str, int | None], float] = defaultdict(float)
     for actuator in actuators:
         if drive := actuator.transmission:
             if drive.kind == "tendon":
-                totals["tendon", drive.name] += most[actuator.name]
-            for (joint, _), moment in drive.moments(reading.parts).items():
-                totals["joint", joint] += moment and abs(moment) * most[actuator.name]
-    return [key for key, (lower, upper) in caps.items() if totals[key] > min(-lower, upper)]
+                totals["tendon", drive.name, None] += greatest[actuator.name]
+            for (joint, dof), moment in drive.moments(reading.parts).items():
+                totals["joint", joint, dof] += moment and abs(moment) * greatest[actuator.name]
+    return totals
 
 
 def _force_limits(

@@ -3,14 +3,14 @@
 from pathlib import Path, PurePosixPath
 
 from surefoot.errors import unknown_name
-from surefoot.formats.meshes.reading import Finder, Search
+from surefoot.formats.finding import Finder, Search
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
 
 
 class Assets:
-    """Those with one tag. One without a name has that of its file."""
+    """The assets with one tag, by name. One without a name has that of its file."""
 
     def __init__(self, reading: Reading, tag: str, elements: list[Element]) -> None:
         self._reading, self._tag = reading, tag

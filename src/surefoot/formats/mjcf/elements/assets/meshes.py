@@ -8,14 +8,16 @@ import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.errors import FileError
+from surefoot.formats.finding import Search
 from surefoot.formats.meshes.decomposition import concavity_threshold, describe_pieces, read_pieces
-from surefoot.formats.meshes.reading import Mesh, Search, read_mesh
+from surefoot.formats.meshes.reading import read_mesh
 from surefoot.formats.mjcf.elements.assets.lookup import stand_in
 from surefoot.formats.mjcf.parse.attributes import LARGEST, Attributes
 from surefoot.formats.mjcf.parse.placement import unit
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.geometry import mass_properties, solids
-from surefoot.geometry.mass_properties import MassProperties
+from surefoot.geometry import solids
+from surefoot.geometry.mass_properties import MassProperties, of_mesh
+from surefoot.geometry.meshes import Mesh
 from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
 
 _INERTIA_MODES = ("legacy", "exact", "convex", "shell")
@@ -30,8 +32,8 @@ class MeshAsset:
         self.is_generated = not search and not attributes.has("vertex")
         if self._path and self._is_guess:
             reading.note("assumed", attributes.element, stand_in(attributes, self._path))
-        self._most_corners = attributes.whole("maxhullvert", -1)
-        if self._most_corners != -1 and self._most_corners < 4:
+        self._max_corners = attributes.whole("maxhullvert", -1)
+        if self._max_corners != -1 and self._max_corners < 4:
             raise attributes.error("maxhullvert must be -1, or at least 4")
         self._mode = attributes.choice("inertia", _INERTIA_MODES, reading.settings.mesh_inertia)
         self._scale = attributes.numbers("scale", 3, (1, 1, 1))
@@ -42,14 +44,12 @@ class MeshAsset:
             raise attributes.error("needs a file or vertices")
 
     @cached_property
-    def lump(self) -> MassProperties:
+    def mass_properties(self) -> MassProperties:
         """At a density of 1."""
         mesh, mode = self.surface, self._mode
         if mode == "convex" or not len(mesh.triangles):
             mesh = self._hull(self._hull_points)
-        return mass_properties.of_mesh(
-            mesh.vertices[mesh.triangles], "exact" if mode == "convex" else mode
-        )
+        return of_mesh(mesh.vertices[mesh.triangles], "exact" if mode == "convex" else mode)
 
     @cached_property
     def corners(self) -> Floats:
@@ -64,11 +64,8 @@ class MeshAsset:
             pieces = [self._hull_points]
         else:
             path = self._physical_path
-            try:
-                cut = read_pieces(path, threshold, first_object=True)
-                pieces = list(map(self._placed, cut))
-            except FileError as error:
-                raise self.attributes.error(str(error)) from error
+            with self.attributes.in_errors(FileError):
+                pieces = list(map(self._placed, read_pieces(path, threshold, first_object=True)))
         if len(pieces) > 1 or threshold is not None:
             self._reading.note("assumed", self.attributes.element, describe_pieces(pieces))
         return [self._hull(piece).vertices for piece in pieces]
@@ -76,11 +73,8 @@ class MeshAsset:
     def as_visual(self) -> tuple[Path, Floats, Pose] | None:
         """Its file, and the scale and then the pose that place it as `_placed` does, if any do."""
         undo, scale = self._reference.inverse, np.diag(self._scale)
-        if (
-            not self._path
-            or self._is_msh
-            or np.abs(undo.matrix @ scale - scale @ undo.matrix).any()
-        ):
+        commutes = np.array_equal(undo.matrix @ scale, scale @ undo.matrix)
+        if not self._path or self._is_msh or not commutes:
             return None
         return self._path, self._scale, Pose(self._scale * undo.position, undo.rotation)
 
@@ -106,10 +100,10 @@ class MeshAsset:
     def _hull_points(self) -> Floats:
         """`maxhullvert` stops Qhull early, with MuJoCo's options and before any scaling."""
         points = self._as_written.vertices
-        if self._most_corners > 0:
+        if self._max_corners > 0:
             from scipy.spatial import ConvexHull, QhullError
 
-            options = f"Qt Q9 TA{self._most_corners - 4}"
+            options = f"Qt Q9 TA{self._max_corners - 4}"
             with suppress(QhullError):  # a flat mesh keeps its outline
                 rounded = points.astype(np.float32)  # as MuJoCo holds them, which settles ties
                 points = points[ConvexHull(rounded, qhull_options=options).vertices]
@@ -119,10 +113,8 @@ class MeshAsset:
     def _as_written(self) -> Mesh:
         path = self._path and self._physical_path
         read = _read_msh if self._is_msh else partial(read_mesh, first_object=True)
-        try:
+        with self.attributes.in_errors(FileError):
             mesh = path and read(path)
-        except FileError as error:
-            raise self.attributes.error(str(error)) from error
         vertices, triangles = mesh or self._inline()
         if not len(vertices) or not (np.abs(vertices) <= LARGEST).all():
             raise self.attributes.error(f"needs vertices, and none beyond {LARGEST:g}")
