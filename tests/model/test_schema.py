@@ -98,3 +98,20 @@ def test_the_builder_takes_no_option_that_is_no_new_parameter(option):
     builder = sf.Builder()
     with pytest.raises(sf.ArgumentError, match=f"unknown joint option '{option}'"):
         builder.add_joint(builder.add_body("arm"), "revolute", **{option: 1.0})
+
+
+@pytest.mark.parametrize(
+    ("name", "valid", "invalid"),
+    [
+        ("body_mass", [0, -1e-5, 1e15], [-1e-3, 1e16, np.inf, np.nan]),
+        ("shape_stiffness", [1e-20], [0, -1e-5, np.inf]),
+        ("joint_lower", [-np.inf, -1e15, 1], [np.inf, -1e16, np.nan]),
+        ("actuator_effort", [np.inf, 0], [-np.inf, -1, np.nan]),
+        ("body_orientation", [[0, 0, -1e-9, 0]], [[0, 0, 1e-20, 0], [1, 0, 0, np.nan]]),
+        ("body_inertia", [np.eye(3) - 1], [np.diag([1, 1, -1]), np.diag([1, np.inf, 1])]),
+    ],
+)
+def test_the_rules_for_an_override(name, valid, invalid):
+    faults = sf.PARAMETERS[name].faults(np.array(valid + invalid, float))
+    is_faulty = np.any([*faults.values()], axis=0).reshape(len(valid + invalid), -1).any(axis=1)
+    assert is_faulty.tolist() == [False] * len(valid) + [True] * len(invalid)

@@ -15,7 +15,6 @@ from surefoot.compiler import (
     Stage,
     Variable,
     adjoint,
-    all_of,
     argument,
     index,
     loop,
@@ -28,7 +27,7 @@ from surefoot.compiler.trace import current_precision
 from surefoot.envs.randomness import MAX_COUNTED
 from surefoot.envs.tracing import FORCES, TracedTask
 from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS
-from surefoot.model.table import LARGEST_PARAMETER, NUDGE
+from surefoot.model.table import is_crossed
 from surefoot.physics.outputs import OUTPUTS
 from surefoot.physics.part import Solution
 from surefoot.physics.state import LARGEST_VALUE, all_sound
@@ -169,25 +168,21 @@ class _Episode:
             start += values.size
         return found.get()
 
-    def are_parameters_sound(self, among: Mask) -> Mask:
-        """By the rules of `Parameter.faults`, and with no limits crossed."""
-        sound, parameters = Variable(among), self.world.parameters
+    def are_parameters_valid(self, among: Mask) -> Mask:
+        """Whether the randomised parameters obey their rules, and no limits are crossed."""
+        valid, parameters = Variable(among), self.world.parameters
         drawn = self._task.randomised.slices.keys()
         for name in drawn:
-            rule, values = PARAMETERS[name], parameters[name].flat
-            lowest = rule.lowest(current_precision().dtype).ravel().tolist()
-            for row in loop(0, argument(rule.rows) if rule.rows else 1):
-                entry = [values[row * len(lowest) + k] for k in range(len(lowest))]
-                for value, least in zip(entry, lowest, strict=True):
-                    is_sane = (value >= least) & (value <= LARGEST_PARAMETER)
-                    sound.set(sound.get() & (is_sane | (value == (rule.unlimited or math.nan))))
-                if rule.entry == (4,):
-                    sound.set(sound.get() & ~all_of(abs(x) < 1 / LARGEST_PARAMETER for x in entry))
+            rules, values = PARAMETERS[name], parameters[name].flat
+            rows = argument(rules.rows) if rules.rows else 1
+            for group in loop(0, rows * (math.prod(rules.entry) // rules.width)):
+                numbers = [values[group * rules.width + k] for k in range(rules.width)]
+                valid.set(valid.get() & ~rules.is_faulty(numbers))
         for lower, upper in LIMIT_PAIRS.items():
             if drawn & {lower, upper}:
                 for k in parameters[lower].each():
-                    sound.set(sound.get() & (parameters[lower][k] <= parameters[upper][k] + NUDGE))
-        return sound.get()
+                    valid.set(valid.get() & ~is_crossed(parameters[lower][k], parameters[upper][k]))
+        return valid.get()
 
 
 def restart(args: RestartArguments, task: TracedTask) -> None:
@@ -209,7 +204,7 @@ def restart(args: RestartArguments, task: TracedTask) -> None:
         for name, flag in _FLAG_IF_NOT_FINITE.items():
             episode.results[name].copy_to(getattr(args.worlds, name))
             status = where(all_sound(episode.results[name], marked), status, float(flag))
-        status = where(episode.are_parameters_sound(marked), status, float(Status.BAD_PARAMETER))
+        status = where(episode.are_parameters_valid(marked), status, float(Status.BAD_PARAMETER))
         args.status[0] = status
 
 

@@ -1,9 +1,10 @@
 """What is known about one table of a model, and the rules that a parameter's values obey."""
 
 import math
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -100,6 +101,10 @@ class Table:
             elif self.entry == (3, 3) and k % 4 == 0:  # on the diagonal
                 yield "must have no negative moment", k, number < -NUDGE
 
+    def is_faulty(self, numbers: Sequence[Any]) -> Any:
+        """Whether any of `broken_rules` is broken."""
+        return reduce(operator.or_, (is_broken for _, _, is_broken in self.broken_rules(numbers)))
+
     def faults(
         self, values: NDArray[np.floating], slack: float = NUDGE
     ) -> dict[str, NDArray[np.bool]]:
@@ -110,13 +115,6 @@ class Table:
                 faults[rule] = np.zeros(values.shape, bool)
             faults[rule].reshape(-1, self.width)[:, k] = is_broken
         return faults
-
-    def lowest(self, dtype: np.dtype[np.floating]) -> NDArray[np.floating]:
-        """For each number of an entry, the least finite value that has no fault."""
-        if self.positive:
-            return np.full(self.entry, np.finfo(dtype).smallest_subnormal)
-        least = np.full(self.entry, self.least - NUDGE)
-        return np.where(np.eye(3), -NUDGE, least) if self.entry == (3, 3) else least
 
     def checked(self, name: str, value: Any) -> Any:
         """One entry, as a user gave it to the builder. None stays if the builder works it out."""

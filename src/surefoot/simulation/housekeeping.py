@@ -16,15 +16,14 @@ from surefoot.compiler import (
     Variable,
     argument,
     loop,
-    maximum,
     real,
     table,
     where,
 )
-from surefoot.model.table import LARGEST_PARAMETER, NUDGE, Table
+from surefoot.model.table import Table, is_crossed
 from surefoot.physics.state import LARGEST_VALUE
 from surefoot.runtime.arguments import Arguments, Batch, Integer, at_step
-from surefoot.runtime.launcher import Launcher
+from surefoot.runtime.launcher import NO_OVERRIDES, Launcher
 from surefoot.simulation.state import StateArrays
 
 
@@ -58,36 +57,24 @@ def bad_states(launcher: Launcher, state: StateArrays) -> NDArray[np.bool]:
 
 class FaultCheck(Arguments):
     source: Batch
-    entries: Integer
-    width: Integer  # of an entry
-    lowest: Batch  # for each number of an entry
-    rules: Batch  # the value that means "unlimited", and an entry's least size
+    entries: Integer  # of `Table.width` numbers each
     marks: Batch
 
 
-def mark_faults(args: FaultCheck) -> None:
+def mark_faults(args: FaultCheck, rules: Table) -> None:
     """Where a parameter breaks its rules."""
-    marks, width = Variable(real(0)), args.width
-    unlimited, least_size = args.rules[0], args.rules[1]
+    marks = Variable(real(0))
     for entry in loop(0, args.entries):
-        size = Variable(real(0))
-        for k in loop(0, width):
-            value = args.source[entry * width + k]
-            is_sane = (value >= args.lowest[k]) & (value <= LARGEST_PARAMETER)
-            marks.set(where(is_sane | (value == unlimited), marks.get(), 1))
-            size.set(maximum(abs(value), size.get()))
-        marks.set(where(size.get() < least_size, 1, marks.get()))
+        numbers = [args.source[entry * rules.width + k] for k in range(rules.width)]
+        marks.set(where(rules.is_faulty(numbers), 1, marks.get()))
     args.marks[0] = marks.get()
 
 
 def has_faults(launcher: Launcher, rules: Table, value: Resident) -> bool:
     """Whether `rules.faults` would find any in a value that is (worlds, columns) or (columns,)."""
-    lowest = launcher.put(rules.lowest(launcher.dtype).ravel())
-    least_size = 1 / LARGEST_PARAMETER if rules.entry == (4,) else 0
-    numbers = launcher.put(np.array([rules.unlimited or np.nan, least_size]))
     marks = launcher.empty((1, *value.shape)[-2], 1)
-    args = FaultCheck(value, value.shape[-1] // len(lowest), len(lowest), lowest, numbers, marks)
-    launcher.launch(mark_faults, len(marks), args)
+    args = FaultCheck(value, value.shape[-1] // rules.width, marks)
+    launcher.kernel(NO_OVERRIDES, mark_faults, rules).launch(len(marks), args)
     return bool(np.asarray(marks).any())
 
 
@@ -101,7 +88,7 @@ class LimitCheck(Arguments):
 def mark_crossed_limits(args: LimitCheck) -> None:
     marks = Variable(real(0))
     for column in loop(0, args.columns):
-        marks.set(where(args.lower[column] > args.upper[column] + NUDGE, 1, marks.get()))
+        marks.set(where(is_crossed(args.lower[column], args.upper[column]), 1, marks.get()))
     args.marks[0] = marks.get()
 
 
