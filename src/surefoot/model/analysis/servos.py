@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.checks import Floats
+from surefoot.geometry.pose import rotation_vector
 from surefoot.model.analysis.actuators import greatest_forces, transmissions
 from surefoot.model.analysis.default_pose import loads
 from surefoot.model.model import Model
@@ -45,7 +46,7 @@ def lengths(model: Model, q: Floats) -> Floats:
     positions = []
     for kind, own in zip(model.joint_types, np.split(q, model.joint_q_start)[1:], strict=True):
         is_turning = kind in ("ball", "free")
-        positions += [*own[:-4], *_rotation_vector(own[-4:])] if is_turning else [*own]
+        positions += [*own[:-4], *rotation_vector(own[-4:])] if is_turning else [*own]
     return np.asarray(transmissions(model) @ np.array(positions))
 
 
@@ -121,9 +122,3 @@ def _full_errors(model: Model) -> Floats:
         kinds, ["revolute", "ball"]
     )
     return np.asarray(np.abs(transmissions(model)) @ errors)
-
-
-def _rotation_vector(rotation: Floats) -> Floats:
-    half = np.arctan2(np.linalg.norm(rotation[1:]), abs(rotation[0]))
-    ratio = np.linalg.norm(rotation) * np.sinc(half / np.pi)  # of the vector part to `half`
-    return np.asarray(np.copysign(2, rotation[0]) * rotation[1:] / ratio)
