@@ -8,20 +8,9 @@ from surefoot.checks import Floats
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.geometry import solids
 from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
-from surefoot.model.builder.parts import (
-    WORLD,
-    Body,
-    Joint,
-    Parts,
-    checked_stiffness,
-    require_new,
-)
+from surefoot.model.builder.parts import WORLD, Body, Joint, Parts, checked_stiffness, require_new
 from surefoot.model.softness import HARD, checked_softness
-from surefoot.model.types import (
-    JOINT_COORDINATES,
-    LOOSE_JOINTS,
-    SINGLE_AXIS_JOINTS,
-)
+from surefoot.model.types import JOINT_COORDINATES, LOOSE_JOINTS, SINGLE_AXIS_JOINTS
 
 
 class Bodies:

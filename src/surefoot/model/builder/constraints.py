@@ -8,12 +8,7 @@ from numpy.typing import ArrayLike
 from surefoot import checks
 from surefoot.errors import ArgumentError
 from surefoot.geometry.pose import ORIGIN, UNTURNED
-from surefoot.model.builder.parts import (
-    Constraint,
-    Parts,
-    checked_stiffness,
-    require_new,
-)
+from surefoot.model.builder.parts import Constraint, Parts, checked_stiffness, require_new
 from surefoot.model.softness import checked_softness
 
 

@@ -17,21 +17,14 @@ from surefoot.model.builder.bodies import Bodies
 from surefoot.model.builder.constraints import Constraints
 from surefoot.model.builder.material import Material, checked_material
 from surefoot.model.builder.merging import merge
-from surefoot.model.builder.parts import (
-    WORLD,
-    Keyframe,
-    Parts,
-    require_new,
-)
+from surefoot.model.builder.parts import WORLD, Keyframe, Parts, require_new
 from surefoot.model.builder.ray_sensors import RaySensors
 from surefoot.model.builder.sensors import Sensors
 from surefoot.model.builder.shapes import Shapes
 from surefoot.model.builder.tables import tabulate
 from surefoot.model.builder.tendons import Tendons
 from surefoot.model.model import Model
-from surefoot.model.types import (
-    JOINT_COORDINATES,
-)
+from surefoot.model.types import JOINT_COORDINATES
 
 ByName: TypeAlias = Mapping[str, ArrayLike] | None
 

@@ -14,18 +14,10 @@ from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
 from surefoot.geometry.shapes import checked_size, geometry
 from surefoot.geometry.solids import SIZE_MEANINGS
 from surefoot.model.builder.material import DEFAULT_FRICTION, Material, checked_material
-from surefoot.model.builder.parts import (
-    WORLD,
-    Pair,
-    Parts,
-    Shape,
-    require_new,
-)
+from surefoot.model.builder.parts import WORLD, Pair, Parts, Shape, require_new
 from surefoot.model.softness import checked_softness
 from surefoot.model.terrain import Terrain
-from surefoot.model.types import (
-    SITE_TYPES,
-)
+from surefoot.model.types import SITE_TYPES
 from surefoot.model.visuals import Visual
 
 
