@@ -31,7 +31,7 @@ class InverseMass:
         self.of_bodies = np.zeros((model.nbody, 2))
         for bodies, dofs, jacobians, inertias in _trees(model, q):
             mass = np.tensordot(jacobians, inertias @ jacobians, ([0, 1], [0, 1]))  # Σ Jᵀ I J
-            inverse = np.linalg.inv(mass + np.diag(model.joint_armature[dofs]))
+            inverse = np.asarray(np.linalg.inv(mass + np.diag(model.joint_armature[dofs])), float)
             diagonal = np.vecdot(np.tensordot(jacobians, inverse, 1), jacobians)  # of J M⁻¹ Jᵀ
             self.of_bodies[bodies] = diagonal.reshape(-1, 2, 3).mean(axis=2)[:, ::-1]
             self._blocks[bodies[0]] = dofs, inverse

@@ -1,13 +1,12 @@
 """Add equality constraints: couplings, connects and welds."""
 
-from collections.abc import Mapping
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot import checks
 from surefoot.errors import ArgumentError
-from surefoot.geometry.pose import ORIGIN, UNTURNED
+from surefoot.geometry.pose import ORIGIN
 from surefoot.model.builder.parts import Constraint, Parts, checked_stiffness, require_new
 from surefoot.model.softness import checked_softness
 
@@ -63,20 +62,8 @@ class Constraints:
         polynomial = checks.padded(f"{subject}: coefficients", given, 5)
         if second is None and polynomial[1:].any():
             raise ArgumentError(f"{subject}: without a second {type} it takes one coefficient")
-        constraint = Constraint(
-            self._constraint_name(name, type, first),
-            type,
-            (first, second),
-            checked_stiffness(f"{subject}: stiffness", stiffness),
-            polynomial,
-            np.zeros(3),
-            np.zeros(3),
-            np.array(UNTURNED),
-            checked_softness(f"{subject}: ", solref, solimp),
-            **Constraint.checked(subject, parameters),
-        )
-        self.parts.constraints[constraint.name] = constraint
-        return constraint.name
+        values = Constraint.checked(subject, parameters, coefficients=polynomial)
+        return self._add(subject, name, type, (first, second), stiffness, solref, solimp, values)
 
     def add_connect(
         self,
@@ -110,10 +97,11 @@ class Constraints:
         Returns:
             The constraint's name.
         """
-        anchors, soft = (anchor, second_anchor), (solref, solimp)
-        return self._join(
-            "connect", first, second, anchors, UNTURNED, name, stiffness, soft, parameters
-        )
+        subject, bodies = f"connect of {first!r} and {second!r}", (first, second)
+        self.parts.require_two_bodies(subject, *bodies)
+        values = Constraint.checked(subject, parameters, second_anchor=second_anchor)
+        values["first_anchor"] = checks.finite(f"{subject}: anchor", anchor, (3,))
+        return self._add(subject, name, "connect", bodies, stiffness, solref, solimp, values)
 
     def add_weld(
         self,
@@ -152,55 +140,33 @@ class Constraints:
         Returns:
             The constraint's name.
         """
-        anchors, soft = (anchor, second_anchor), (solref, solimp)
-        return self._join(
-            "weld",
-            first,
-            second,
-            anchors,
-            rotation,
-            name,
-            stiffness,
-            soft,
-            parameters,
-            torque_scale,
-        )
+        subject, bodies = f"weld of {first!r} and {second!r}", (first, second)
+        self.parts.require_two_bodies(subject, *bodies)
+        turn = None if rotation is None else checks.unit(f"{subject}: rotation", rotation, 4)
+        values = Constraint.checked(subject, parameters, second_anchor=second_anchor, rotation=turn)
+        values["first_anchor"] = checks.finite(f"{subject}: anchor", anchor, (3,))
+        values["torque_scale"] = checks.positive(f"{subject}: torque_scale", torque_scale)
+        return self._add(subject, name, "weld", bodies, stiffness, solref, solimp, values)
 
-    def _join(
+    def _add(
         self,
-        kind: str,
-        first: str,
-        second: str,
-        anchors: tuple[ArrayLike, ArrayLike | None],
-        rotation: ArrayLike | None,
+        subject: str,
         name: str | None,
+        kind: str,
+        members: tuple[str, str | None],
         stiffness: float | None,
-        soft: tuple[ArrayLike | None, ArrayLike | None],
-        parameters: Mapping[str, ArrayLike],
-        torque_scale: float = 1.0,
+        solref: ArrayLike | None,
+        solimp: ArrayLike | None,
+        values: dict[str, Any],
     ) -> str:
-        subject, (here, there) = f"{kind} of {first!r} and {second!r}", anchors
-        self.parts.require_two_bodies(subject, first, second)
-        constraint = Constraint(
-            self._constraint_name(name, kind, first),
-            kind,
-            (first, second),
-            checked_stiffness(f"{subject}: stiffness", stiffness),
-            np.zeros(5),
-            checks.finite(f"{subject}: anchor", here, (3,)),
-            None if there is None else checks.finite(f"{subject}: second_anchor", there, (3,)),
-            None if rotation is None else checks.unit(f"{subject}: rotation", rotation, 4),
-            checked_softness(f"{subject}: ", *soft),
-            checks.positive(f"{subject}: torque_scale", torque_scale),
-            **Constraint.checked(subject, parameters),
-        )
-        self.parts.constraints[constraint.name] = constraint
-        return constraint.name
-
-    def _constraint_name(self, name: str | None, kind: str, first: str) -> str:
         if name is None:
-            name = f"{first}_{kind}"
+            name = f"{members[0]}_{kind}"
             while name in self.parts.constraints:
                 name += "_"
         require_new("constraint", name, self.parts.constraints)
+        stiffness = checked_stiffness(f"{subject}: stiffness", stiffness)
+        softness = checked_softness(f"{subject}: ", solref, solimp)
+        self.parts.constraints[name] = Constraint(
+            name, kind, members, stiffness, softness, **values
+        )
         return name

@@ -6,10 +6,12 @@ from functools import cache
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from surefoot import checks
 from surefoot.checks import Floats
 from surefoot.errors import ArgumentError, ModelError
-from surefoot.geometry.pose import Pose
+from surefoot.geometry.pose import UNTURNED, Pose
 from surefoot.geometry.shapes import Geometry
 from surefoot.model.report import Action, ReportEntry
 from surefoot.model.schema import SCHEMA
@@ -218,12 +220,12 @@ class Constraint(Part):
     type: str
     members: tuple[str, str | None]  # joints, tendons or bodies
     stiffness: float | None
-    coefficients: Floats
-    # What is None is as in the default pose.
-    first_anchor: Floats
-    second_anchor: Floats | None
-    rotation: Floats | None  # of the second body in the first
     softness: Softness
+    coefficients: Floats = field(default_factory=lambda: np.zeros(5))
+    # What is None is as in the default pose. A rotation is of the second body in the first.
+    first_anchor: Floats = field(default_factory=lambda: np.zeros(3))
+    second_anchor: Floats | None = field(default_factory=lambda: np.zeros(3))
+    rotation: Floats | None = field(default_factory=lambda: np.array(UNTURNED))
     torque_scale: float = 1.0
 
 
