@@ -108,8 +108,8 @@ class Launcher:
     def work(self, worlds: int, steps: int) -> int:
         return self.device.effort(self.precision, worlds) * steps * (self.model.nv + 6)
 
-    def all_threads(self, worlds: int, steps: int) -> Schedule:
-        return Schedule(self.threads, self.work(worlds, steps) > _LONG_WORK)
+    def all_threads(self, work: int = 0) -> Schedule:
+        return Schedule(self.threads, work > _LONG_WORK)
 
     def busy_threads(self, worlds: int, steps: int) -> Schedule:
         """For a short launch: only as many threads as are worth waking."""
@@ -157,7 +157,7 @@ class BoundKernel(Generic[A]):
         self._bound()(worlds, vars(args), threads=schedule.threads, long=schedule.is_long)
 
     def prepare(self, worlds: int, args: A, schedule: Schedule = ONE_THREAD) -> Callable[[], None]:
-        """A launch on a CPU that one thread at a time can repeat, at today's contact capacity."""
+        """A launch on a CPU that one thread at a time can repeat, at the present contact capacity."""
         bound = self._bound()
         assert isinstance(bound, CpuLauncher)
         return bound.prepare(worlds, vars(args), threads=schedule.threads, long=schedule.is_long)

@@ -112,8 +112,7 @@ def pull_back(
             carried=carried,
             unsolved=unsolved,
         )
-        steps = (span.stop - span.start) * call.substeps
-        kernel.launch(call.worlds, args, launcher.all_threads(call.worlds, steps))
+        kernel.launch(call.worlds, args, rollout.schedule_of(stretch))
         del args  # frees a recording that was made again, before the next one is
         flags[np.asarray(unsolved)[:, 0] > 0] |= Status.GRADIENT_UNSOLVED
 

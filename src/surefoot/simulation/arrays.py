@@ -36,7 +36,8 @@ def library_of(values: Iterable[object]) -> Library:
 
 def as_array(name: str, value: object) -> AnyArray:
     """`value` itself if PyTorch or JAX made it, and else a NumPy array of numbers."""
-    return value if library_of([value]) != "numpy" else constant(name, value)
+    is_foreign = type(value) is not np.ndarray and library_of([value]) != "numpy"
+    return value if is_foreign else constant(name, value)
 
 
 def constant(name: str, value: Any) -> NDArray[Any]:
@@ -86,7 +87,8 @@ def cast(array: NDArray[Any], dtype: np.dtype[Any]) -> Reals:
 
 def require_shape(name: str, array: AnyArray, *shapes: tuple[int | str, ...]) -> None:
     """A string in a shape stands for any length."""
-    actual = tuple(array.shape)
+    if (actual := tuple(array.shape)) in shapes:
+        return
     for shape in shapes:
         pairs = zip(actual, shape, strict=False)
         if len(shape) == len(actual) and all(a == b or isinstance(b, str) for a, b in pairs):

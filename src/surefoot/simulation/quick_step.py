@@ -62,7 +62,7 @@ class QuickSteps:
         """For the next step like this one, which has passed every check."""
         engine = self._engine
         key = (call.worlds, engine.model.nq), call.substeps, engine.launcher.contact_capacity
-        schedule = engine.launcher.all_threads(call.worlds, call.substeps)
+        schedule = engine.launcher.all_threads(engine.launcher.work(call.worlds, call.substeps))
         if not self._is_possible or key in self._idle or schedule.is_long:
             return
         if len(self._idle) >= _MAX_KEPT:
@@ -101,7 +101,7 @@ class _Prepared:
         )
         recipe = Recipe(launcher.features(NO_OVERRIDES), (), False, engine.functions)
         kernel = launcher.kernel(NO_OVERRIDES, forward, recipe)
-        self._forward = kernel.prepare(worlds, args, launcher.all_threads(worlds, substeps))
+        self._forward = kernel.prepare(worlds, args, launcher.all_threads())
 
     @in_default_mode
     def run(self, state: State, ctrl: Any) -> State | None:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from surefoot.compiler import Resident, in_default_mode
 from surefoot.errors import ArgumentError
 from surefoot.memory import require_memory
+from surefoot.runtime.launcher import Schedule
 from surefoot.runtime.records import NO_RECORDING, Recording
 from surefoot.simulation.arrays import Reals, flatten
 from surefoot.simulation.calls import Call, Stepwise, series_shapes
@@ -63,6 +64,7 @@ class Rollout:
         self.launcher, self.start = engine.launcher, CheckedStart.of(engine, given)
         features = self.launcher.features(self.start.overridden)
         self.recipe = Recipe(features, call.outputs, "forces" in given, engine.functions)
+        self._work = self.launcher.work(call.worlds, call.substeps)  # of one control
         self.stretches: list[Stretch] = []
         self.status = self.start.status  # at the end
         self.controls_done = np.zeros(call.worlds)
@@ -139,6 +141,9 @@ class Rollout:
         again = replace(stretch, counters=self._empty_counters())
         return self._simulate(again, unused, _SPARE_RECORDS)[2]
 
+    def schedule_of(self, stretch: Stretch) -> Schedule:
+        return self.launcher.all_threads((stretch.end - stretch.begin) * self._work)
+
     def controls_of(self, stretch: Stretch) -> ControlArguments:
         begin, end, time = stretch.begin, stretch.end, None
         if self.engine.functions:
@@ -174,13 +179,12 @@ class Rollout:
             keeps_path="q" in series,
             series=dict.fromkeys(MOTION) | series,
         )
-        steps = controls * self.call.substeps
         counters = launcher.kernel(self.start.overridden, forward, self.recipe).simulate(
             worlds,
             args,
             RolloutCounters,
-            launcher.all_threads(worlds, steps),
-            records=math.ceil(spare * steps) + 4 if spare else 0,
+            self.schedule_of(stretch),
+            records=math.ceil(spare * (controls * self.call.substeps)) + 4 if spare else 0,
             controls=controls,
             earlier_status=stretch.status,
         )
@@ -192,7 +196,7 @@ class Rollout:
         `beside` is the bytes that have been allocated, but do not count as used until written.
         """
         call, model, itemsize = self.call, self.engine.model, self.engine.dtype.itemsize
-        length = max(1, _STRETCH_WORK // self.launcher.work(call.worlds, call.substeps))
+        length = max(1, _STRETCH_WORK // self._work)
         if not self._recording:
             return length, 0
         allowed = DEFAULT_BUDGET if budget is None else budget

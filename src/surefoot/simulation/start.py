@@ -29,10 +29,7 @@ class CheckedStart:
     time: NDArray[np.float64]
     status: NDArray[np.int32]
     parameters: dict[str, Resident]  # (columns,) or (worlds, columns)
-
-    @property
-    def overridden(self) -> frozenset[str]:
-        return frozenset(self.parameters)
+    overridden: frozenset[str]  # their names
 
     @staticmethod
     def of(engine: Engine, given: Mapping[str, NDArray[Any]]) -> CheckedStart:
@@ -53,7 +50,7 @@ class CheckedStart:
         parameters = {n: _parameter(engine, n, x, status) for n, x in params_of(given).items()}
         for pair in LIMIT_PAIRS.items():
             _check_limits(engine, pair, parameters, status)
-        return CheckedStart(state, time, status, parameters)
+        return CheckedStart(state, time, status, parameters, frozenset(parameters))
 
 
 def _check_limits(

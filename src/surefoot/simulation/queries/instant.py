@@ -9,7 +9,6 @@ import numpy as np
 from surefoot.compiler import in_default_mode
 from surefoot.physics.features import Features
 from surefoot.physics.state import LARGEST_VALUE
-from surefoot.runtime.launcher import Schedule
 from surefoot.runtime.status import Status, announce
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import Reals
@@ -49,7 +48,7 @@ def answer(engine: Engine, query: Query, given: Mapping[str, Any]) -> Reals:
         start.parameters, start.state, vector, target, query.body, query.rays, query.shades
     )
     kernel = launcher.kernel(start.overridden, query.kernel, launcher.features(start.overridden))
-    kernel.launch(worlds, args, Schedule(engine.threads))
+    kernel.launch(worlds, args, launcher.all_threads())
 
     found = np.asarray(target)
     flags[(flags == 0) & ~np.isfinite(found).all(axis=1)] = Status.BAD_OUTPUT

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from surefoot.compiler import in_default_mode
-from surefoot.runtime.launcher import Schedule
 from surefoot.runtime.status import announce
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.adjoint import as_given, clear_flagged
@@ -40,7 +39,7 @@ def _pull_back(engine: Engine, given: Mapping[str, Any], seed: AnyArray) -> dict
     args = queries.PoseGradientArguments(start.parameters, start.state, seed, wanted)
     features = launcher.features(start.overridden)
     kernel = launcher.kernel(start.overridden, queries.pull_back_body_poses, features)
-    kernel.launch(worlds, args, Schedule(engine.threads))
+    kernel.launch(worlds, args, launcher.all_threads())
 
     flags = np.zeros(worlds, np.int32)
     clear_flagged(launcher, found, flags)
