@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -89,6 +90,9 @@ def check_call(
     call = Call(worlds, controls, substeps, _check_outputs(engine, outputs), keeps_path)
     _require_memory_for_path(engine, call, given)
     return call, given
+
+
+check_step = partial(check_call, outputs=(), keep="final", single=True)
 
 
 def _require_memory_for_path(engine: Engine, call: Call, given: Mapping[str, AnyArray]) -> None:

@@ -170,9 +170,8 @@ class Simulator:
         worlds, model = checks.whole("worlds", worlds, 1), self.model
         each = 2 * (2 * model.nq + model.nv + model.na) * self.dtype.itemsize + 12
         require_memory(f"a state of {worlds:,} worlds", worlds * each)
-        return at_rest(model, np.tile(model.default_q.astype(self.dtype), (worlds, 1))).replace(
-            **given
-        )
+        default_q = np.tile(model.default_q.astype(self.dtype), (worlds, 1))
+        return at_rest(model, default_q).replace(**given)
 
     def step(
         self,
@@ -193,23 +192,15 @@ class Simulator:
         is_plain = forces is None and (params is None or (type(params) is dict and not params))
         if is_plain and (following := self._quick_steps.step(state, ctrl, substeps)):
             return following
-        return self._step(state, ctrl, substeps, params, forces, is_plain)
+        return self._step(state, ctrl, substeps, params, forces)
 
     @entry_point
     def _step(
-        self,
-        state: State,
-        ctrl: AnyArray,
-        substeps: int,
-        params: Params,
-        forces: AnyArray,
-        is_plain: bool,
+        self, state: State, ctrl: AnyArray, substeps: int, params: Params, forces: AnyArray
     ) -> State:
-        call, given = calls.check_call(
-            self.engine, state, ctrl, substeps, params, forces, (), "final", single=True
-        )
+        call, given = calls.check_step(self.engine, state, ctrl, substeps, params, forces)
         following = self._run(call, given, None).final
-        if is_plain and arrays.library_of(given.values()) == "numpy":
+        if forces is None and not params and arrays.library_of(given.values()) == "numpy":
             self._quick_steps.prepare(call)
         return following
 
@@ -259,9 +250,8 @@ class Simulator:
         )
         given = calls.constants(given)
         rollout = Rollout(self.engine, call, given, recording=True)
-        return self._path(run_and_report(rollout, given, settings.budget(memory_budget))), Tape(
-            rollout
-        )
+        results = run_and_report(rollout, given, settings.budget(memory_budget))
+        return self._path(results), Tape(rollout)
 
     @entry_point
     def linearize(
@@ -272,9 +262,7 @@ class Simulator:
         A flagged world passes no gradient, so its matrices are zero.
         """
         ctrl = np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl
-        call, given = calls.check_call(
-            self.engine, state, ctrl, substeps, params, None, (), "final", single=True
-        )
+        call, given = calls.check_step(self.engine, state, ctrl, substeps, params, None)
         return linearize(self.engine, call, given)
 
     @entry_point
@@ -340,17 +328,14 @@ class Simulator:
         params: Params = None,
     ) -> NDArray[np.uint8]:
         """A picture of one world's collision shapes, (height, width, 3)."""
-        return sight.render(
-            self.engine, state, world, sight.Camera() if camera is None else camera, params
-        )
+        camera = sight.Camera() if camera is None else camera
+        return sight.render(self.engine, state, world, camera, params)
 
     def _run(self, call: calls.Call, given: dict[str, AnyArray], budget: int | None) -> Path:
         library = arrays.library_of(given.values())
-        if library == "numpy":
-            return self._path(
-                run_and_report(Rollout(self.engine, call, given, recording=False), given)
-            )
-        return self._path(arrays.bridge(library).run(self.engine, call, given, budget))
+        if library != "numpy":
+            return self._path(arrays.bridge(library).run(self.engine, call, given, budget))
+        return self._path(run_and_report(Rollout(self.engine, call, given, recording=False), given))
 
     def _path(self, results: dict[str, AnyArray]) -> Path:
         final = {name: results.pop(f"final.{name}") for name in FIELDS}

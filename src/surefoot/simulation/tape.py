@@ -15,6 +15,7 @@ from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.calls import params_of
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.rollout import Rollout
+from surefoot.simulation.state import MOTION
 
 
 class _ParameterGradients(dict[str, Reals]):
@@ -69,13 +70,6 @@ class Tape:
         there is nothing to zero between calls.
         """
         found = pull_back(self._rollout, check_seeds(self._rollout, final, **seeds))
-        return Gradients(
-            q=found["q"],
-            v=found["v"],
-            act=found["act"],
-            ctrl=found["ctrl"],
-            forces=found.get("forces"),
-            params=_ParameterGradients(params_of(found)),
-            status=found["status"],
-            time=found["time"],
-        )
+        params = _ParameterGradients(params_of(found))
+        fields = {name: found[name] for name in (*MOTION, "ctrl", "status", "time")}
+        return Gradients(**fields, forces=found.get("forces"), params=params)

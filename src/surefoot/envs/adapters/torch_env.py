@@ -46,10 +46,8 @@ class TorchEnv:
         self.world_numbers = self._batch.first_world + np.arange(num_envs)
         engine, traced = self.runner.engine, self.runner.traced
         self.action_size = traced.action_size
-        self.observation_size, self.privileged_size = (
-            traced.observation.size,
-            traced.privileged.size,
-        )
+        self.observation_size = traced.observation.size
+        self.privileged_size = traced.privileged.size
         gpu = engine.device if isinstance(engine.device, Cuda) else None
         self.device = torch_device(str(gpu) if gpu and gpu.platform == "gpu" else "cpu")
         self.dtype: torch.dtype = getattr(torch, engine.dtype.name)

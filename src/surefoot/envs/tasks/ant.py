@@ -1,23 +1,24 @@
 """Gymnasium's Ant: run along x on four legs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from surefoot import ops
 from surefoot.envs.randomness import Random
-from surefoot.envs.task import Start, Task
-from surefoot.envs.tasks.gym_models import GymModelTask, square, with_unit_quaternion
+from surefoot.envs.task import Start
+from surefoot.envs.tasks.gym_models import RobustGymModelTask, with_unit_quaternion
+from surefoot.envs.tasks.vectors import square
 from surefoot.envs.view import TaskWorld
 from surefoot.model.analysis.default_pose import STANDARD_GRAVITY
 
 
 @dataclass
-class Ant(GymModelTask):
+class Ant(RobustGymModelTask):
     # The fastest gait skids all the time. MuJoCo lifts what slides, so there it throws the ant.
     # A robust ant pays for its feet's slip, on ground of any grip and under pushes.
-    robust: bool = False
+    push_deviation: ClassVar = np.repeat([0.15, 0.45, 0], [3, 3, 8])
 
     file, dt, substeps = "ant.xml", 0.01, 5
     policy_ignores: ClassVar = ("contact",)
@@ -44,19 +45,11 @@ class Ant(GymModelTask):
             "contact": -5e-4 * square(self._contacts(world)),
         } | ({"slip": -self._slip(world)} if self.robust else {})
 
-    def update(self, world: TaskWorld) -> None:
-        super().update(world)
-        if self.robust:  # in m/s and rad/s
-            world.push(world.random.normal(0, np.repeat([0.15, 0.45, 0], [3, 3, 8])))
-
     def terminated(self, world: TaskWorld) -> Any:
         return (world.q[2] < 0.2) | (world.q[2] > 1.0)
 
     def observe(self, world: TaskWorld) -> dict[str, Any]:
         return {"position": world.q[2:], "velocity": world.v, "contact": self._contacts(world)}
-
-    def for_training(self) -> Task:
-        return replace(self, robust=True)
 
     def _contacts(self, world: TaskWorld) -> Any:
         return ops.clip(self.contact_wrenches(world), -1.0, 1.0)

@@ -3,7 +3,7 @@
 Those that PPO trains have no `soft_physics`: a gait that was learnt with longer steps often falls.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
@@ -83,8 +83,21 @@ class GymModelTask(Task):
         return ops.stop_gradient(np.array(rows))
 
 
-def square(values: Any) -> Any:
-    return np.ravel(values) @ np.ravel(values)
+@dataclass
+class RobustGymModelTask(GymModelTask):
+    """One whose fastest gait fails in other engines, unless training pushes it about."""
+
+    robust: bool = False
+
+    push_deviation: ClassVar[Any]  # for each entry of v, in m/s or rad/s
+
+    def update(self, world: TaskWorld) -> None:
+        super().update(world)
+        if self.robust:
+            world.push(world.random.normal(0, self.push_deviation))
+
+    def for_training(self) -> Task:
+        return replace(self, robust=True)
 
 
 def with_unit_quaternion(q: Any) -> Any:

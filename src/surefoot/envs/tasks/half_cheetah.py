@@ -1,22 +1,23 @@
 """Gymnasium's HalfCheetah: run along x on two legs, in a plane."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from surefoot import ops
 from surefoot.envs.randomness import Random
-from surefoot.envs.task import Physics, Start, Task
-from surefoot.envs.tasks.gym_models import GymModelTask, square
+from surefoot.envs.task import Physics, Start
+from surefoot.envs.tasks.gym_models import RobustGymModelTask
+from surefoot.envs.tasks.vectors import square
 from surefoot.envs.view import TaskWorld
 
 
 @dataclass
-class HalfCheetah(GymModelTask):
+class HalfCheetah(RobustGymModelTask):
     # Gymnasium's Euler step makes a damped joint seem heavier, and MuJoCo lifts what slides.
     # A robust cheetah has joints of any weight, on ground of any grip and under pushes.
-    robust: bool = False
+    push_deviation: ClassVar = np.r_[0.1, 0.2, 0.6, [1.0] * 6]
 
     file, dt, substeps = "half_cheetah.xml", 0.01, 5
     training: ClassVar = {
@@ -42,14 +43,6 @@ class HalfCheetah(GymModelTask):
 
     def reward(self, world: TaskWorld) -> dict[str, Any]:
         return {"forward": self.speed(world), "ctrl": -0.1 * square(world.ctrl)}
-
-    def update(self, world: TaskWorld) -> None:
-        super().update(world)
-        if self.robust:  # in m/s and rad/s
-            world.push(world.random.normal(0, np.r_[0.1, 0.2, 0.6, [1.0] * 6]))
-
-    def for_training(self) -> Task:
-        return replace(self, robust=True)
 
     def observe(self, world: TaskWorld) -> dict[str, Any]:
         return {"position": world.q[1:], "velocity": world.v}

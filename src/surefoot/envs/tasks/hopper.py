@@ -2,23 +2,24 @@
 
 import functools
 import operator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from surefoot import ops
 from surefoot.envs.randomness import Random
-from surefoot.envs.task import Start, Task
-from surefoot.envs.tasks.gym_models import GymModelTask, square
+from surefoot.envs.task import Start
+from surefoot.envs.tasks.gym_models import RobustGymModelTask
+from surefoot.envs.tasks.vectors import square
 from surefoot.envs.view import TaskWorld
 
 
 @dataclass
-class Hopper(GymModelTask):
+class Hopper(RobustGymModelTask):
     # A hop at the edge of falling fails in any other engine.
     # A robust hopper learns on ground of any grip and under pushes.
-    robust: bool = False
+    push_deviation: ClassVar = np.r_[0.02, 0.02, 0.02, [0.04] * 3]
 
     file, dt, substeps = "hopper.xml", 0.004, 2
     trainer: ClassVar = "ppo"
@@ -49,14 +50,6 @@ class Hopper(GymModelTask):
             "survive": ops.where(self.terminated(world), 0.0, 1.0),
             "ctrl": -1e-3 * square(world.ctrl),
         }
-
-    def update(self, world: TaskWorld) -> None:
-        super().update(world)
-        if self.robust:  # in m/s and rad/s
-            world.push(world.random.normal(0, np.r_[0.02, 0.02, 0.02, [0.04] * 3]))
-
-    def for_training(self) -> Task:
-        return replace(self, robust=True)
 
     def terminated(self, world: TaskWorld) -> Any:
         has_fallen = (world.q[1] <= 0.7) | (abs(world.q[2]) >= 0.2)

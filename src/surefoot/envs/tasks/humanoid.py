@@ -8,7 +8,8 @@ import numpy as np
 from surefoot import ops
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Start
-from surefoot.envs.tasks.gym_models import GymModelTask, square, with_unit_quaternion
+from surefoot.envs.tasks.gym_models import GymModelTask, with_unit_quaternion
+from surefoot.envs.tasks.vectors import square
 from surefoot.envs.view import TaskWorld
 from surefoot.model.analysis.actuators import transmissions
 

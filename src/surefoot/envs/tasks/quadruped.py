@@ -18,8 +18,8 @@ from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.tasks.anatomy import Anatomy, load_quadruped
-from surefoot.envs.tasks.base_axes import in_base_axes
 from surefoot.envs.tasks.course import Course
+from surefoot.envs.tasks.vectors import gravity_direction, in_base_axes, square
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike
@@ -133,19 +133,21 @@ class QuadrupedWalk(Task):
             "alive": 1.0,
             "velocity": 1.5 * _near(planar_error / (0.35 * speed)),
             "turn": 0.75 * _near(np.array([turn_error]) / 0.5),
-            "gait": -100 * _square(heights / length - STEP_HEIGHT * lift),
+            "gait": -100 * square(heights / length - STEP_HEIGHT * lift),
             "slip": -0.1 * (planted * slip).sum(),
             "height": -60 * ((self._height(world) - self.anatomy.height) / length) ** 2,
-            "tilt": -8 * _square(self._gravity(world)[:2]),
-            "wobble": -0.02 * _square(world.v[3:5] * time) - 0.5 * (world.v[2] / speed) ** 2,
-            "pose": -0.05 * _square(bend) - 0.4 * _square(bend[self.anatomy.splay_joints]),
-            "torque": -0.05 * _square(torque),
-            "jerk": -0.1 * _square(world.action - world.previous_action),
+            "tilt": -8 * square(gravity_direction(world)[:2]),
+            "wobble": -0.02 * square(world.v[3:5] * time) - 0.5 * (world.v[2] / speed) ** 2,
+            "pose": -0.05 * square(bend) - 0.4 * square(bend[self.anatomy.splay_joints]),
+            "torque": -0.05 * square(torque),
+            "jerk": -0.1 * square(world.action - world.previous_action),
         }
 
     def terminated(self, world: TaskWorld) -> Any:
         """It has fallen: to half its height, or over by 60°."""
-        return (self._height(world) < 0.5 * self.anatomy.height) | (self._gravity(world)[2] > -0.5)
+        return (self._height(world) < 0.5 * self.anatomy.height) | (
+            gravity_direction(world)[2] > -0.5
+        )
 
     def truncated(self, world: TaskWorld) -> Any:
         """It is about to step off the terrain."""
@@ -177,7 +179,7 @@ class QuadrupedWalk(Task):
         angle = 2 * math.pi * world.memory["phase"]
         blind = {
             "angular_velocity": sensed(world.v[3:6], 0.2),
-            "gravity_direction": sensed(self._gravity(world), 0.05),
+            "gravity_direction": sensed(gravity_direction(world), 0.05),
             "command": world.memory["command"],
             "joint_position": sensed(world.q[7:], 0.01),
             "joint_velocity": sensed(world.v[6:], 1.0),
@@ -265,15 +267,12 @@ class QuadrupedWalk(Task):
         return ops.where(random.chance(self.standing_share), 0.0, moving)
 
     def _moving(self, world: TaskWorld) -> Any:
-        return ops.where(_square(world.memory["command"]) > 0, 1, 0)
+        return ops.where(square(world.memory["command"]) > 0, 1, 0)
 
     def _lift(self, world: TaskWorld) -> Any:
         """How high each foot should be, from 0 to 1. Diagonal pairs take turns."""
         wave = ops.sin(2 * math.pi * ops.stop_gradient(world.memory["phase"]))
         return self._moving(world) * ops.maximum(wave * self.anatomy.diagonals, 0.0)
-
-    def _gravity(self, world: TaskWorld) -> Any:
-        return in_base_axes(world, np.array([0.0, 0.0, -1.0]))
 
     def _errors(self, world: TaskWorld) -> tuple[Any, Any]:
         command = ops.stop_gradient(world.memory["command"])
@@ -290,10 +289,6 @@ class QuadrupedWalk(Task):
         return np.array(heights), np.array(velocities)
 
 
-def _square(vector: Any) -> Any:
-    return vector @ vector
-
-
 def _near(error: Any) -> Any:
     """1 at no error. Unlike a Gaussian, it still has a slope far away."""
-    return 1 / ops.sqrt(1 + 2 * _square(error))
+    return 1 / ops.sqrt(1 + 2 * square(error))

@@ -12,7 +12,7 @@ from surefoot import checks, ops
 from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Mean, Physics, Start, Task
-from surefoot.envs.tasks.base_axes import in_base_axes
+from surefoot.envs.tasks.vectors import gravity_direction, in_base_axes
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import ArgumentError
 from surefoot.formats.loading import Builder
@@ -99,7 +99,7 @@ class RoverWaypoints(Task):
 
     def terminated(self, world: TaskWorld) -> Any:
         """It has tipped over by 60°."""
-        return _gravity(world)[2] > -0.5
+        return gravity_direction(world)[2] > -0.5
 
     def truncated(self, world: TaskWorld) -> Any:
         """It has reached the last waypoint, or is about to drive off the field."""
@@ -130,7 +130,7 @@ class RoverWaypoints(Task):
             "waypoint_distance": _distance(world),
             "velocity": world.sensor("velocity"),
             "angular_velocity": world.sensor("gyro"),
-            "gravity_direction": _gravity(world),
+            "gravity_direction": gravity_direction(world),
             "rocker_angle": world.sensor("rocker"),
             "last_action": world.action,
         }
@@ -181,10 +181,6 @@ def _arrives(world: TaskWorld) -> Any:
 def _reached(world: TaskWorld) -> Any:
     """How many waypoints, with any of this step, which `update` has not counted yet."""
     return world.memory["reached"] + ops.where(_arrives(world), 1, 0)
-
-
-def _gravity(world: TaskWorld) -> Any:
-    return in_base_axes(world, np.array([0.0, 0.0, -1.0]))
 
 
 def _empty_view() -> Any:

@@ -14,6 +14,7 @@ from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS, USER_PARAMETER
 from surefoot.model.table import LARGEST_PARAMETER
 from surefoot.physics.state import LARGEST_VALUE
 from surefoot.runtime.status import Status
+from surefoot.simulation.calls import params_of
 from surefoot.simulation.engine import Engine
 
 _VIOLENT = 1e5  # m/s²: a force that could accelerate the whole model this much is suspect
@@ -67,22 +68,16 @@ def _blame_state(engine: Engine, given: Arrays) -> Blame:
         return f"actuator {actuator!r}", f"was given act[{entry}] = {given['act'].flat[entry]:g}"
     if _beyond(given["time"], LARGEST_PARAMETER) is not None:
         return "its time", f"was {given['time'][0]:g}"
-    least = (
-        np.abs(given["q"][0, engine.model.quaternion_starts[:, None] + np.arange(4)])
-        .max(axis=1)
-        .argmin()
-    )
+    quaternions = given["q"][0, model.quaternion_starts[:, None] + np.arange(4)]
+    least = np.abs(quaternions).max(axis=1).argmin()
     return joint(model.joint_q_start, model.quaternion_starts[least]), "was given a zero quaternion"
 
 
 def _overrides(engine: Engine, given: Arrays) -> dict[str, Floats]:
     """The world's own value of each parameter that was overridden."""
-    names = (key.removeprefix("params.") for key in given if key.startswith("params."))
     return {
-        name: np.broadcast_to(given[f"params.{name}"], (1, *engine.default(name).shape))[0].astype(
-            float
-        )
-        for name in names
+        name: np.broadcast_to(value, (1, *engine.default(name).shape))[0].astype(float)
+        for name, value in params_of(given).items()
     }
 
 

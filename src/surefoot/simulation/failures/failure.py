@@ -21,7 +21,7 @@ from surefoot.simulation.engine import Engine
 from surefoot.simulation.failures.diagnose import blame
 from surefoot.simulation.functions import Functions
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.state import State
+from surefoot.simulation.state import FIELDS, State
 
 
 class Replay(NamedTuple):
@@ -65,12 +65,10 @@ class Failure:
     @property
     def params(self) -> Arrays:
         """That world's own values of the parameters that the call overrode."""
-        own = {}
-        for key, value in self._given.items():
-            if (name := key.removeprefix("params.")) != key:
-                is_shared = value.ndim == self._engine.default(name).ndim
-                own[name] = np.array(value if is_shared or not value.ndim else value[0])
-        return own
+        return {
+            name: np.array(value[0] if value.ndim > self._engine.default(name).ndim else value)
+            for name, value in calls.params_of(self._given).items()
+        }
 
     def with_outputs(self, outputs: Iterable[str]) -> Failure:
         """The same failure, whose replay also holds these outputs."""
@@ -174,20 +172,10 @@ class Failure:
             engine = Engine(
                 model, dt, precision, tolerance, traced=traced, user_params=user, **smoothing
             )
-            act = given.get("act", np.zeros((1, 0)))  # which a model before version 3 never has
-            remainder = given.get("q_remainder", np.zeros_like(given["q"]))  # not in version 1
-            state = State(
-                given["q"], given["v"], act, remainder, given["time"], given["status"], ()
-            )
-            call, given = calls.check_call(
-                engine,
-                state,
-                given["ctrl"],
-                header["substeps"],
-                calls.params_of(given),
-                given.get("forces"),
-                header["outputs"],
-                "final",
-            )
+            # Version 1 has no q_remainder, and a model before version 3 never has act.
+            given = {"act": np.zeros((1, 0)), "q_remainder": np.zeros_like(given["q"])} | given
+            state = State(**{name: given[name] for name in FIELDS}, default_q=(), failures=())
+            inputs = given["ctrl"], header["substeps"], calls.params_of(given), given.get("forces")
+            call, given = calls.check_call(engine, state, *inputs, header["outputs"], "final")
             story = header["world"], header["time"], Status(header["status"]), header["subject"]
             return Failure(*story, header["cause"], engine, call, given, last)

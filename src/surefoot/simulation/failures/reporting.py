@@ -37,10 +37,8 @@ def run_and_report(
             _explain(rollout, inputs, final, int(world), Status(int(flags[world])))
             for world in np.flatnonzero(flags)[:MAX_EXPLAINED]
         )
-        consequence = "They stay at their last sound state until they are reset." + _store(
-            engine, failures
-        )
-        announce(flags, consequence, engine.on_failure, failures)
+        consequence = "They stay at their last healthy state until they are reset."
+        announce(flags, consequence + _store(engine, failures), engine.on_failure, failures)
     return results | {"failures": failures}
 
 
@@ -50,10 +48,10 @@ def _store(engine: Engine, failures: tuple[Failure, ...]) -> str:
         return ""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        room = MAX_FILES - len(list(folder.glob("world*.npz")))
-        if room <= 0:
+        free = MAX_FILES - len(list(folder.glob("world*.npz")))
+        if free <= 0:
             return f" They were not saved, because {folder} holds {MAX_FILES} failures already."
-        for failure in failures[:room]:
+        for failure in failures[:free]:
             failure.save(folder / f"world{failure.world}-{failure.digest[:16]}.npz", meshes=False)
     except (OSError, FileError) as error:
         return f" They could not be saved: {error}."
