@@ -98,8 +98,8 @@ def test_a_bad_world_is_flagged_and_the_others_never_notice(reference, where, va
     assert all(np.isfinite(array).all() for array in found.values())
     others = np.arange(WORLDS) != 3
     assert_all_same({name: array[others] for name, array in found.items()}, reference, others)
-    last_sound = {"q": MODEL.default_q, "ctrls": reference["q"][3, 9], "masses": STANDING}[where]
-    assert (found["q"][3, 10:] == np.float32(last_sound)).all()
+    last_healthy = {"q": MODEL.default_q, "ctrls": reference["q"][3, 9], "masses": STANDING}[where]
+    assert (found["q"][3, 10:] == np.float32(last_healthy)).all()
     assert not found["ctrl"][3, 10:].any() and found["ctrl"][3].any() == (where == "ctrls")
 
 

@@ -100,7 +100,7 @@ def test_body_poses_have_the_gradient_of_finite_differences():
     assert torch.autograd.gradcheck(poses, inputs, atol=1e-7, rtol=1e-6, fast_mode=True)
 
 
-def test_an_unsound_world_passes_no_gradient_through_its_poses():
+def test_a_flagged_world_passes_no_gradient_through_its_poses():
     sim = sf.Simulator(sled())
     q = torch.tensor([[1.0], [np.nan], [2.0]], requires_grad=True)
     with pytest.warns(sf.SurefootWarning, match="world 1"):

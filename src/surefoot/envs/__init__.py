@@ -1,4 +1,4 @@
-"""Tasks, and their faces. Importing this registers the built-in tasks with Gymnasium."""
+"""Tasks, and their adapters. Importing this registers the built-in tasks with Gymnasium."""
 
 from __future__ import annotations
 

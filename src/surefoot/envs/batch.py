@@ -1,4 +1,4 @@
-"""`Batch`: the worlds of a task as they stand, which is what each face is built on."""
+"""`Batch`: the present state of a task's worlds. Each adapter is built on one."""
 
 import secrets
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class Batch:
         self.first_world = checks.whole("first_world", first_world, 0, MAX_COUNTED - count)
         own = {name: options.pop(name) for name in _RUNNER_OPTIONS if name in options}
         self.runner = Runner(make_task(task, **options), **own)
-        # The worlds before and after a step, a reset's own in float64, and the faces' spaces.
+        # The worlds before and after a step, a reset's own in float64, and the adapters' spaces.
         numbers = self.runner.traced.result_size
         require_memory(f"num_envs={count:,}", count * (24 * numbers + 256))
         self._worlds: Worlds | None = None

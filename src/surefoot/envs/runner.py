@@ -24,7 +24,7 @@ from surefoot.runtime.launcher import BoundKernel, Launcher
 from surefoot.runtime.records import NO_RECORDING
 from surefoot.runtime.status import Status, announce, causes
 from surefoot.simulation import settings
-from surefoot.simulation.calls import most_gpu_substeps
+from surefoot.simulation.calls import max_gpu_substeps
 from surefoot.simulation.queries import sight
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import at_rest
@@ -62,9 +62,9 @@ class Runner:
         smoothing = settings.smoothing(physics.creep_speed, physics.softness)
         sim = Simulator(physics.model, physics.dt, dtype, device, threads, **smoothing)
         self.engine = sim.engine
-        most_steps = MAX_COUNTED if max_episode_steps is None else max_episode_steps
-        most_steps = checks.whole("max_episode_steps", most_steps, 1)
-        self.traced = TracedTask.of(task, physics, sim.engine.precision, most_steps)
+        max_steps = MAX_COUNTED if max_episode_steps is None else max_episode_steps
+        max_steps = checks.whole("max_episode_steps", max_steps, 1)
+        self.traced = TracedTask.of(task, physics, sim.engine.precision, max_steps)
         self._sizes = {name: layout.size for name, layout in self.traced.results.items()}
         self._forces_read = len(kernels.forces_read(self.traced.conclude))
         self._kernels: dict[object, BoundKernel[Any]] = {}
@@ -216,7 +216,7 @@ def _checked(physics: object, like: Physics | None = None) -> Physics:
         raise ArgumentError(f"a task's physics must be a Physics, not {type(physics).__name__}")
     dt = checks.positive("dt", physics.dt)
     physics = physics._replace(dt=dt)
-    period = dt * checks.whole("substeps", physics.substeps, 1, most_gpu_substeps(physics.model))
+    period = dt * checks.whole("substeps", physics.substeps, 1, max_gpu_substeps(physics.model))
     if like is None:
         return physics
     if not math.isclose(period, like.dt * like.substeps):

@@ -31,7 +31,7 @@ MEMORY, TERM, METRIC, WEIGHT = "memory/", "reward/", "metric/", "weight/"
 # What a task can read that is a mean over its last step, and the output that has it.
 FORCES = {name: name for name in ("contact_force", "contact_torque", "actuator_force")}
 FORCES["sensor_means"] = "sensors"
-_LONGEST_DELAY = 16  # actions
+_MAX_DELAY = 16  # actions
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,8 @@ class TracedTask:
         return [self.result_at(column) for column, is_read in enumerate(reads) if is_read]
 
     @staticmethod
-    def of(task: Task, physics: Physics, precision: Precision, most_steps: int) -> TracedTask:
-        tracer = _Tracer(task, physics, most_steps)
+    def of(task: Task, physics: Physics, precision: Precision, max_steps: int) -> TracedTask:
+        tracer = _Tracer(task, physics, max_steps)
         steps: list[Callable[[], list[Any]]] = [
             tracer.begin, tracer.look, tracer.act, tracer.conclude
         ]  # fmt: skip
@@ -94,16 +94,16 @@ class TracedTask:
 
 
 class _Tracer:
-    def __init__(self, task: Task, physics: Physics, most_steps: int) -> None:
+    def __init__(self, task: Task, physics: Physics, max_steps: int) -> None:
         self._task, self._model = task, physics.model
         self._period = physics.dt * physics.substeps
         self.action_size = checks.whole("action_size", task.action_size, 1)
         require_memory(f"action_size={self.action_size:,}", 10 * TRACED_BYTES * self.action_size)
         own_steps = checks.whole("episode_steps", task.episode_steps, 1, MAX_COUNTED)
-        self._episode_steps = min(own_steps, most_steps)
+        self._episode_steps = min(own_steps, max_steps)
         self._delays = checks.finite("action_delay", task.action_delay, (2,)) / self._period
-        if not 0 <= self._delays[0] <= self._delays[1] <= _LONGEST_DELAY:
-            longest = _LONGEST_DELAY * self._period
+        if not 0 <= self._delays[0] <= self._delays[1] <= _MAX_DELAY:
+            longest = _MAX_DELAY * self._period
             raise ArgumentError(f"action_delay must be a range within 0 and {longest:g} s")
         self.layouts: dict[str, Columns] = {}
 

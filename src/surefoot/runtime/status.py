@@ -12,9 +12,9 @@ from surefoot.errors import SurefootWarning, WorldError
 
 
 class Status(IntFlag):
-    """The flags in `state.status` and `grads.status`. 0 means sound."""
+    """The flags in `state.status` and `grads.status`. 0 means healthy."""
 
-    SOUND = 0
+    HEALTHY = 0
     BAD_STATE = 1
     BAD_CONTROL = 2
     BAD_PARAMETER = 4

@@ -51,7 +51,7 @@ class Call:
     keeps_path: bool
 
 
-def most_gpu_substeps(model: Model) -> int:
+def max_gpu_substeps(model: Model) -> int:
     """A GPU counts their attempts in 32 bits."""
     return min(2**20, (2**31 - 1) // most_attempts(model, bounces=True))
 
@@ -84,7 +84,7 @@ def check_call(
     controls = checks.whole("the length of ctrls", len(given["ctrl"]), 1)
     if forces is not None:
         given["forces"] = stepwise("forces", forces, (engine.model.nbody, 6), controls)
-    most = most_gpu_substeps(engine.model) if isinstance(engine.device, Cuda) else MAX_SUBSTEPS
+    most = max_gpu_substeps(engine.model) if isinstance(engine.device, Cuda) else MAX_SUBSTEPS
     substeps = checks.whole("substeps", substeps, 1, most)
     keeps_path = checks.one_of("value of keep", keep, ["all", "final"]) == "all"
     call = Call(worlds, controls, substeps, _check_outputs(engine, outputs), keeps_path)

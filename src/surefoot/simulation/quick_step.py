@@ -144,7 +144,7 @@ class _Prepared:
     def _time_after(self, time: NDArray[np.float64]) -> NDArray[np.float64] | None:
         """NumPy takes about a microsecond for any operation, so one world uses Python's floats."""
         now: Any = time.item() if len(time) == 1 else time
-        is_sane = abs(now) < LARGEST_PARAMETER
-        if not (is_sane if isinstance(is_sane, bool) else is_sane.all()):
+        is_finite = abs(now) < LARGEST_PARAMETER
+        if not (is_finite if isinstance(is_finite, bool) else is_finite.all()):
             return None
         return np.array(time_after(now, self._substeps, self._dt), ndmin=1)

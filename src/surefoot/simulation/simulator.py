@@ -1,4 +1,4 @@
-"""`Simulator`: the public face of the kernels."""
+"""`Simulator`: the public interface to the kernels."""
 
 from __future__ import annotations
 

@@ -136,7 +136,7 @@ class State:
 
 
 def at_rest(model: Model, q: Reals) -> State:
-    """Sound worlds at `q`, (worlds, nq), and at time zero."""
+    """Healthy worlds at `q`, (worlds, nq), and at time zero."""
     v, act, remainder = (np.zeros((len(q), n), q.dtype) for n in (model.nv, model.na, model.nq))
     time, status = np.zeros(len(q)), np.zeros(len(q), np.int32)
     return State(q, v, act, remainder, time, status, tuple(model.default_q.tolist()))

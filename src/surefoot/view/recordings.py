@@ -13,7 +13,7 @@ from surefoot.diagnosis.trial import SavedTrial
 from surefoot.errors import ArgumentError, FileError, SurefootError, SurefootWarning
 from surefoot.model.model import Model
 from surefoot.simulation.failures.failure import Failure
-from surefoot.simulation.queries.sight import UNSOUND, is_sound
+from surefoot.simulation.queries.sight import NOT_DRAWABLE, is_drawable
 from surefoot.simulation.simulator import Simulator
 from surefoot.view.frames import Frame, flag_text, frames_of, step_with_forces
 from surefoot.view.source import DRAWN_PARAMETERS, Source
@@ -36,8 +36,8 @@ class Recording(Source):
                 f"the states of {model.name!r} must have shape (T, worlds, {model.nq}) with at "
                 f"least one of each, not {q.shape}"
             )
-        for frame, world in np.argwhere(~is_sound(model, q))[:1]:
-            raise ArgumentError(f"q of world {world} in frame {frame} {UNSOUND}")
+        for frame, world in np.argwhere(~is_drawable(model, q))[:1]:
+            raise ArgumentError(f"q of world {world} in frame {frame} {NOT_DRAWABLE}")
         self.model, self.worlds = model, q.shape[1]
         self.period = float(times[1] - times[0]) if len(times) > 1 else 0.02
         if not self.period > 0:

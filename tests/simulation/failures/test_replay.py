@@ -9,11 +9,11 @@ from surefoot.diagnosis.plots import plot_replay
 from surefoot.files import reading_archive, save_archive
 from surefoot.view.recordings import RecordedFailure
 
-SOUND = np.ones((6, 2))
+HARMLESS = np.ones((6, 2))
 
 
 def spoiled(control, actuator):
-    ctrls = SOUND.copy()
+    ctrls = HARMLESS.copy()
     ctrls[control, actuator] = np.nan
     return ctrls
 
@@ -42,7 +42,7 @@ def stored(tmp_path):
         ({}, {"time": 0.045}, "different", "differently. BAD_CONTROL: world 0 at t = 0.05 s", 10),
         ({"given/ctrl": spoiled(2, 1)}, {}, "different", "t = 0.02 s: actuator 'hinge'", 4),
         ({"given/v": np.array([[0, np.inf]])}, {}, "different", "BAD_STATE: world 0 at t = 0", 0),
-        ({"given/ctrl": SOUND}, {"status": 8, "subject": "old"}, "gone", "no longer fails", 12),
+        ({"given/ctrl": HARMLESS}, {"status": 8, "subject": "old"}, "gone", "no longer fails", 12),
     ],
 )
 def test_the_result_the_plot_and_the_viewer_tell_what_happened(

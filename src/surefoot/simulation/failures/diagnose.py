@@ -17,19 +17,19 @@ from surefoot.runtime.status import Status
 from surefoot.simulation.calls import params_of
 from surefoot.simulation.engine import Engine
 
-_VIOLENT = 1e5  # m/s²: a force that could accelerate the whole model this much is suspect
+_HUGE_ACCELERATION = 1e5  # m/s²: a force that could give it to the whole model is suspect
 _FAR_OFF = 1e4  # an override this many times the model's largest value is suspect
 _SLIDING_DOFS = {"prismatic": 1, "translational": 3, "free": 3}  # which come first in their joint
 
-Blame = tuple[str, str]  # a subject, and what is wrong with it
+Diagnosis = tuple[str, str]  # a subject, and what is wrong with it
 
 
-def blame(engine: Engine, flags: Status, given: Arrays, last: Arrays) -> Blame:
+def diagnose(engine: Engine, flags: Status, given: Arrays, last: Arrays) -> Diagnosis:
     """`given` holds one world's inputs up to the failing control, and `last` its last q and v."""
     if Status.BAD_STATE in flags:
-        return _blame_state(engine, given)
+        return _diagnose_state(engine, given)
     if Status.BAD_PARAMETER in flags:
-        return _blame_parameter(engine, given)
+        return _diagnose_parameter(engine, given)
     if Status.TOO_MANY_CONTACTS in flags:
         return (
             "it",
@@ -38,12 +38,12 @@ def blame(engine: Engine, flags: Status, given: Arrays, last: Arrays) -> Blame:
     if Status.BAD_OUTPUT in flags:
         return "the cost or an output" if engine.functions.cost else "an output", "was not finite"
     if Status.BAD_CONTROL in flags:
-        return _blame_input(engine, given) or ("the controller", "gave NaN or an absurd value")
+        return _diagnose_input(engine, given) or ("the controller", "gave NaN or an absurd value")
     return (
-        _blame_masses(engine, given)
-        or _blame_outlier(engine, given)
-        or _blame_violence(engine, given)
-        or _blame_speed(engine, given, last)
+        _diagnose_masses(engine, given)
+        or _diagnose_outlier(engine, given)
+        or _diagnose_force(engine, given)
+        or _diagnose_speed(engine, given, last)
     )
 
 
@@ -53,7 +53,7 @@ def _beyond(values: NDArray[Any], bound: float) -> int | None:
     return int(wrong[0]) if len(wrong) else None
 
 
-def _blame_state(engine: Engine, given: Arrays) -> Blame:
+def _diagnose_state(engine: Engine, given: Arrays) -> Diagnosis:
     model = engine.model
 
     def joint(starts: NDArray[Any], entry: int) -> str:
@@ -81,14 +81,14 @@ def _overrides(engine: Engine, given: Arrays) -> dict[str, Floats]:
     }
 
 
-def _describe(engine: Engine, name: str, values: Floats, wrong: NDArray[np.bool]) -> Blame:
+def _describe(engine: Engine, name: str, values: Floats, wrong: NDArray[np.bool]) -> Diagnosis:
     if name not in PARAMETERS:
         return f"params[{name!r}]", f"held {values[wrong][0]:g}"
     row = int(np.argwhere(wrong)[0, 0])
     return engine.model.describe_row(name, row), f"was {values[row].tolist()}"
 
 
-def _blame_parameter(engine: Engine, given: Arrays) -> Blame:
+def _diagnose_parameter(engine: Engine, given: Arrays) -> Diagnosis:
     own = _overrides(engine, given)
     for name, values in own.items():
         for rule, wrong in PARAMETERS.get(name, USER_PARAMETER).faults(values).items():
@@ -103,7 +103,7 @@ def _blame_parameter(engine: Engine, given: Arrays) -> Blame:
     return "its parameters", "were impossible once rounded"
 
 
-def _blame_outlier(engine: Engine, given: Arrays) -> Blame | None:
+def _diagnose_outlier(engine: Engine, given: Arrays) -> Diagnosis | None:
     for name, values in _overrides(engine, given).items():
         usual = np.abs(engine.default(name)).max(initial=1)
         if (wrong := np.isfinite(values) & (np.abs(values) > _FAR_OFF * usual)).any():
@@ -112,7 +112,7 @@ def _blame_outlier(engine: Engine, given: Arrays) -> Blame | None:
     return None
 
 
-def _blame_input(engine: Engine, given: Arrays) -> Blame | None:
+def _diagnose_input(engine: Engine, given: Arrays) -> Diagnosis | None:
     if (actuator := _beyond(given["ctrl"][-1], LARGEST_VALUE)) is not None:
         return _controlled(engine, given, actuator)
     if "forces" in given and (entry := _beyond(given["forces"][-1], LARGEST_VALUE)) is not None:
@@ -120,19 +120,19 @@ def _blame_input(engine: Engine, given: Arrays) -> Blame | None:
     return None
 
 
-def _controlled(engine: Engine, given: Arrays, actuator: int, remedy: str = "") -> Blame:
+def _controlled(engine: Engine, given: Arrays, actuator: int, remedy: str = "") -> Diagnosis:
     name, value = engine.model.actuator_names[actuator], given["ctrl"][-1, actuator]
     return f"actuator {name!r}", f"was given the control {value:g}{remedy}"
 
 
-def _pushed(engine: Engine, given: Arrays, entry: int, remedy: str = "") -> Blame:
+def _pushed(engine: Engine, given: Arrays, entry: int, remedy: str = "") -> Diagnosis:
     name, value = engine.model.body_names[entry // 6], given["forces"][-1].flat[entry]
     return f"body {name!r}", f"was given an external force of {value:g}{remedy}"
 
 
-def _blame_violence(engine: Engine, given: Arrays) -> Blame | None:
+def _diagnose_force(engine: Engine, given: Arrays) -> Diagnosis | None:
     model, own = engine.model, _overrides(engine, given)
-    bound = _VIOLENT * model.body_mass.sum()
+    bound = _HUGE_ACCELERATION * model.body_mass.sum()
     if "forces" in given and (pushes := np.abs(given["forces"][-1])).max() > bound:
         return _pushed(engine, given, int(pushes.argmax()), ", which is too violent to follow")
     names = (f"actuator_{name}" for name in ("kp", "kd", "gain", "gear", "effort"))
@@ -147,7 +147,7 @@ def _blame_violence(engine: Engine, given: Arrays) -> Blame | None:
     return None
 
 
-def _blame_speed(engine: Engine, given: Arrays, last: Arrays) -> Blame:
+def _diagnose_speed(engine: Engine, given: Arrays, last: Arrays) -> Diagnosis:
     model, dof = engine.model, int(np.abs(last["v"]).argmax())
     joint, speed = model.dof_joint[dof], float(last["v"][dof])
     kind, subject = model.joint_types[joint], f"joint {model.joint_names[joint]!r}"
@@ -163,7 +163,7 @@ def _blame_speed(engine: Engine, given: Arrays, last: Arrays) -> Blame:
     return subject, f"moved fastest, at {moving}, and no step could be solved; try {remedy}"
 
 
-def _blame_masses(engine: Engine, given: Arrays) -> Blame | None:
+def _diagnose_masses(engine: Engine, given: Arrays) -> Diagnosis | None:
     model, own = engine.model, _overrides(engine, given)
     changes: dict[str, Any] = {
         n: own[n] for n in own.keys() & {"body_mass", "body_inertia", "joint_armature"}

@@ -18,14 +18,14 @@ from surefoot.runtime.status import Status
 from surefoot.simulation import calls, settings
 from surefoot.simulation.calls import STEPWISE, Call
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.failures.diagnose import blame
+from surefoot.simulation.failures.diagnose import diagnose
 from surefoot.simulation.functions import Functions
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import FIELDS, State
 
 
 class Replay(NamedTuple):
-    """A failed world's run, taken again up to its last sound state."""
+    """A failed world's run, taken again up to its last healthy state."""
 
     outcome: Literal["same", "different", "gone"]  # "same" is with the same bits
     failure: Failure | None  # as it happened this time, if it did
@@ -44,7 +44,7 @@ class Replay(NamedTuple):
 @dataclass(frozen=True, eq=False, repr=False)
 class Failure:
     world: int
-    time: float  # of its last sound state, in s
+    time: float  # of its last healthy state, in s
     status: Status
     subject: str  # the joint, body, actuator or parameter that is most to blame
     cause: str
@@ -59,7 +59,7 @@ class Failure:
 
     @property
     def q(self) -> NDArray[Any]:
-        """Of its last sound state, (nq,)."""
+        """Of its last healthy state, (nq,)."""
         return self._last["q"].copy()
 
     @property
@@ -90,9 +90,9 @@ class Failure:
             call, outputs=tuple(sorted({*call.outputs, "actuator_force", "energy", "parts"}))
         )
         rollout = Rollout(engine, call, given, recording=False)
-        results, sound = rollout.run(), int(rollout.controls_done[0])
-        time = rollout.start.time + engine.dt * call.substeps * np.arange(1, sound + 1)
-        series = {name: results[name][:sound, 0] for name in ("q", "v", *call.outputs)}
+        results, done = rollout.run(), int(rollout.controls_done[0])
+        time = rollout.start.time + engine.dt * call.substeps * np.arange(1, done + 1)
+        series = {name: results[name][:done, 0] for name in ("q", "v", *call.outputs)}
         ctrl, held = shown._given["ctrl"], engine.dt * self._call.substeps
         began = rollout.start.time + held * np.arange(len(ctrl))
         outcome, verdict = self._judge(again)
@@ -114,13 +114,13 @@ class Failure:
             self._call, controls=min(int(rollout.controls_done[0]) + 1, self._call.controls)
         )
         given = given | {name: given[name][: call.controls] for name in STEPWISE if name in given}
-        subject, cause = blame(engine, flags, given, last)
+        subject, cause = diagnose(engine, flags, given, last)
         return Failure(self.world, time, status, subject, cause, engine, call, given, last)
 
     def _judge(self, again: Failure | None) -> tuple[Literal["same", "different", "gone"], str]:
         if again is None:
             saved = f"all {self._call.controls} saved control(s)"
-            return "gone", f"It no longer fails: world {self.world} stays sound through {saved}."
+            return "gone", f"It no longer fails: world {self.world} stays healthy through {saved}."
         story = f"{again.status.name}: {again}"
         if again is self:
             return "same", f"It fails the same way, bit for bit. {story}"

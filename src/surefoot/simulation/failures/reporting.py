@@ -13,7 +13,7 @@ from surefoot.files import Arrays
 from surefoot.runtime.status import Status, announce
 from surefoot.simulation.calls import STEPWISE
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.failures.diagnose import blame
+from surefoot.simulation.failures.diagnose import diagnose
 from surefoot.simulation.failures.failure import Failure
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import CARRIED
@@ -81,7 +81,7 @@ def _explain(
         own |= {name: reached[f"final.{name}"] for name in (*CARRIED, "time")}
     own = {name: np.array(array) for name, array in own.items()}
     last = {name: results[f"final.{name}"][world].copy() for name in CARRIED}
-    subject, cause = blame(engine, flags, own, last)
+    subject, cause = diagnose(engine, flags, own, last)
     time, status = float(results["final.time"][world]), Status(int(rollout.status[world]))
     call = replace(call, worlds=1, controls=end - begin)
     return Failure(world, time, status, subject, cause, engine, call, own, last)

@@ -56,7 +56,7 @@ class ForwardPass:
             leave_unless(running.any())
             leave_if_interrupted()
             outcome = step.attempt(running)
-            solution, _, accepted, diverged, crowded = outcome
+            solution, _, accepted, diverged, overflowed = outcome
             attempts.add(where(running, 1, 0))
             with branch(accepted.any()):
                 self._records.save(self.record_count.get(), accepted)
@@ -70,7 +70,7 @@ class ForwardPass:
                     steps_left.add(real(-1))
                     self.steps_done.add(real(1))
                     attempts.set(0.0)
-            self.flag(crowded, Status.TOO_MANY_CONTACTS)
+            self.flag(overflowed, Status.TOO_MANY_CONTACTS)
             self.flag(diverged, Status.DIVERGED)
             self.flag(attempts.get() >= argument("most_attempts").to_real(), Status.STEP_BUDGET)
         self._return_to_healthy_state()

@@ -22,7 +22,7 @@ from surefoot.simulation.kernels import queries
 from surefoot.simulation.queries.instant import Query, ask
 from surefoot.simulation.state import at_rest
 
-UNSOUND = "is NaN, beyond 1e9, or has a zero quaternion"
+NOT_DRAWABLE = "is NaN, beyond 1e9, or has a zero quaternion"
 _STRIPES = 64  # a picture is shared among so many copies of its world, to fill the lanes
 
 
@@ -55,7 +55,7 @@ def cast_rays(
     calls.require_memory_for(engine, start, "origins and directions", (count, 3), copies=12)
     for name, each in zip(("origins", "directions"), given, strict=True):
         arrays.require_shape(name, each, (worlds, count, 3), (count, 3), (3,))
-        _require_sane(name, each)
+        _require_finite(name, each)
     if not given[1].any(axis=-1).all():
         raise ArgumentError("directions must not be zero")
     rays = np.concatenate([np.broadcast_to(each, (worlds, count, 3)) for each in given], axis=2)
@@ -72,8 +72,8 @@ def render(
     given = calls.check_start(engine, state, params)
     world = checks.whole("world", world, 0, len(given["q"]) - 1)
     q = arrays.to_numpy("state.q", given["q"])[world]
-    if not is_sound(engine.model, q):
-        raise ArgumentError(f"q of world {world} {UNSOUND}")
+    if not is_drawable(engine.model, q):
+        raise ArgumentError(f"q of world {world} {NOT_DRAWABLE}")
     own = {n: arrays.to_numpy(f"params.{n}", x) for n, x in calls.params_of(given).items()}
     own = {n: x[world] if x.ndim > engine.default(n).ndim else x for n, x in own.items()}
     rays = _rays_of(camera, engine.model.replace(default_q=q), engine.model)
@@ -85,12 +85,12 @@ def render(
     return np.asarray(np.rint(255 * image), np.uint8)
 
 
-def is_sound(model: Model, q: NDArray[Any]) -> NDArray[np.bool]:
+def is_drawable(model: Model, q: NDArray[Any]) -> NDArray[np.bool]:
     """Whether each of the positions (..., nq) can be drawn."""
-    sound = (np.abs(q) < LARGEST_VALUE).all(axis=-1)
+    is_valid = (np.abs(q) < LARGEST_VALUE).all(axis=-1)
     for start in model.quaternion_starts:
-        sound &= q[..., start : start + 4].any(axis=-1)
-    return np.asarray(sound)
+        is_valid &= q[..., start : start + 4].any(axis=-1)
+    return np.asarray(is_valid)
 
 
 def _ask(engine: Engine, state: object, params: object, rays: NDArray[Any], shades: bool) -> Reals:
@@ -99,8 +99,8 @@ def _ask(engine: Engine, state: object, params: object, rays: NDArray[Any], shad
     return ask(engine, state, params, Query(queries.cast, shape, given, rays=count, shades=shades))
 
 
-def _require_sane(name: str, values: NDArray[Any]) -> None:
-    """Or the kernel would flag it as a control."""
+def _require_finite(name: str, values: NDArray[Any]) -> None:
+    """Otherwise the query would flag the worlds for a bad control."""
     if not (np.abs(values) < LARGEST_VALUE).all():
         raise ArgumentError(f"{name} must not be NaN, infinite or beyond 1e9")
 
@@ -118,7 +118,7 @@ def _rays_of(camera: Camera, posed: Model, model: Model) -> Floats:
     if distance is None:
         distance = 1.1 * _radius(model, followed) / np.sin(camera.fov / 2)
     eye = checks.finite("target", target, (3,)) + checks.positive("distance", distance) * back
-    _require_sane("the camera's place", eye)
+    _require_finite("the camera's place", eye)
     return np.hstack([np.broadcast_to(eye, directions.shape), directions])
 
 
