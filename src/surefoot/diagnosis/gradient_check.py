@@ -16,11 +16,11 @@ from surefoot.memory import require_memory
 from surefoot.simulation import arrays
 from surefoot.simulation.adjoint import check_seeds, pull_back
 from surefoot.simulation.arrays import AnyArray
-from surefoot.simulation.calls import STEPWISE, Call, check_call, series_shapes
+from surefoot.simulation.calls import STEPWISE, Call, Params, check_call, series_shapes
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.failures.reporting import run_and_report
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.simulator import Params, Simulator
+from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import MOTION, State
 
 _NUDGES = 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9  # relative to an input's typical size

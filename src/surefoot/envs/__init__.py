@@ -26,7 +26,10 @@ __all__ = [
 def register(id: str, task: str | type[Task], **options: Any) -> None:
     """Make a task available to `gymnasium.make`, `make_vec`, and all here that takes a task.
 
-    `options` are the task's, and become its defaults under this id.
+    Args:
+        id: Its id in Gymnasium, such as "mine/Reach-v0".
+        task: A subclass of `Task`, or its place as "module:Class" or "file.py:Class".
+        **options: The task's options, which become its defaults under this id.
     """
     REGISTERED[id] = task, options
     gymnasium.register(
@@ -38,14 +41,34 @@ def register(id: str, task: str | type[Task], **options: Any) -> None:
 
 
 def make_sb3(id: TaskName, num_envs: int, **options: Any) -> TaskVecEnv:
-    """A native `VecEnv` for Stable-Baselines3."""
+    """Make a batch of environments for Stable-Baselines3.
+
+    Args:
+        id: The task, as for `make_task`.
+        num_envs: How many worlds, up to 2²⁴.
+        **options: The task's options, and `soft`, `first_world`, `dtype`, `device`, `threads`,
+            `max_episode_steps` and `render_mode`.
+
+    Returns:
+        A native `VecEnv`.
+    """
     with needs_extra("make_sb3", "sb3"):
         from surefoot.envs.adapters.sb3_env import TaskVecEnv
     return TaskVecEnv(id, num_envs, **options)
 
 
 def make_torch(id: TaskName, num_envs: int, **options: Any) -> TorchEnv:
-    """An environment on PyTorch's tensors, whose steps are differentiable."""
+    """Make a batch of environments on PyTorch's tensors.
+
+    Args:
+        id: The task, as for `make_task`.
+        num_envs: How many worlds, up to 2²⁴.
+        **options: The task's options, and `soft`, `first_world`, `dtype`, `device`, `threads` and
+            `max_episode_steps`.
+
+    Returns:
+        An environment whose steps are differentiable.
+    """
     with needs_extra("make_torch", "torch"):
         from surefoot.envs.adapters.torch_env import TorchEnv
     return TorchEnv(id, num_envs, **options)

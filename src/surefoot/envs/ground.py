@@ -129,9 +129,17 @@ _current: ContextVar[Ground] = ContextVar("ground")
 
 
 def ground_height(x: Any, y: Any) -> Any:
-    """The world z of the highest ground at a point, or at arrays of them, with its gradient.
+    """Get the height of the highest ground at a point, with its gradient.
 
-    Where there is none, it is the height at the border of the height field.
+    It works in a task's `reset`, and in its methods that take a world. Beyond the edge of a height
+    field, and with no other ground, it gives the height at that edge.
+
+    Args:
+        x: In m, in the world's frame: a number, a traced value or an array of them.
+        y: Likewise. It broadcasts against `x`.
+
+    Returns:
+        The world z in m, in the shape of `x` and `y`.
     """
     if (ground := _current.get(None)) is None:
         raise TraceError(

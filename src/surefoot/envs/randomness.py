@@ -44,7 +44,10 @@ def _episode_key(identity: Sequence[Real]) -> Pair:
 
 
 class Random:
-    """Each call gives new numbers. Bounds broadcast as in NumPy, and may be traced."""
+    """A task's source of random numbers, which depend only on the seed, world, episode and step.
+
+    Each call gives new numbers. Arguments broadcast as in NumPy, and may be traced.
+    """
 
     def __init__(self, identity: Sequence[Real], step: Real | int, stream: Stream) -> None:
         """`identity` is the two halves of the seed, the world's number and the episode's."""
@@ -54,13 +57,40 @@ class Random:
         self._normal = (value for pair in pairs for value in normals(pair))
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+        """Draw from a uniform distribution.
+
+        Args:
+            low: The lower bound.
+            high: The upper bound.
+            size: The shape to draw. The default is that of the other arguments, broadcast together.
+
+        Returns:
+            A traced value, or an array of them.
+        """
         return low + np.subtract(high, low) * _draw(self._uniform, size, low, high)
 
     def normal(self, mean: Any = 0.0, deviation: Any = 1.0, size: Any = None) -> Any:
+        """Draw from a normal distribution.
+
+        Args:
+            mean: Its mean.
+            deviation: Its standard deviation.
+            size: The shape to draw. The default is that of the other arguments, broadcast together.
+
+        Returns:
+            A traced value, or an array of them.
+        """
         return mean + np.multiply(deviation, _draw(self._normal, size, mean, deviation))
 
     def chance(self, probability: Any) -> Any:
-        """A condition that holds with this probability."""
+        """Draw a condition, for `ops.where`.
+
+        Args:
+            probability: That it holds, from 0 to 1.
+
+        Returns:
+            One traced condition.
+        """
         return next(self._uniform) < probability
 
 

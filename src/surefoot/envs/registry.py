@@ -38,7 +38,16 @@ REGISTERED: dict[str, tuple[str | type[Task], dict[str, Any]]] = {}  # by id: a 
 
 
 def make_task(task: TaskName, **options: Any) -> Task:
-    """`task` is a short name, an id, "module:Class", "file.py:Class", a class or an instance."""
+    """Find a task, and make it from its options.
+
+    Args:
+        task: A built-in task's short name, a registered id, "module:Class", "file.py:Class", a
+            subclass of `Task` or an instance.
+        **options: The arguments of its class. An instance takes none.
+
+    Returns:
+        The task.
+    """
     if isinstance(task, Task):
         if options:
             raise ArgumentError(f"a task that is made already takes no options: {sorted(options)}")

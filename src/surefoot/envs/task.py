@@ -15,115 +15,244 @@ from surefoot.simulation.queries.sight import Camera
 
 
 class Physics(NamedTuple):
+    """A task's model, and how it is stepped.
+
+    Attributes:
+        model: The robot and its scene.
+        dt: The length of a step, in s.
+        substeps: How many steps an action lasts.
+        creep_speed: The slip at which friction is 71% of its bound, in m/s or rad/s.
+        softness: Divides the stiffness of contacts and stops.
+    """
+
     model: Model
-    dt: float = 0.005  # s
-    substeps: int = 4  # for each action
-    creep_speed: float = CREEP_SPEED  # m/s: the slip at which friction is 71% of its bound
-    softness: float = 1.0  # divides the stiffness of contacts and stops
+    dt: float = 0.005
+    substeps: int = 4
+    creep_speed: float = CREEP_SPEED
+    softness: float = 1.0
 
 
 class Start(NamedTuple):
-    """The first state of an episode. None is the default pose, or rest."""
+    """The first state of an episode. Its values may be traced.
+
+    Attributes:
+        q: Positions, (nq,), in m and rad. None is the default pose.
+        v: Velocities, (nv,), in m/s and rad/s. None is rest.
+        memory: The numbers and arrays that the task keeps from step to step, by name.
+    """
 
     q: Any = None
     v: Any = None
-    memory: Mapping[str, Any] = {}  # what the task keeps from step to step
+    memory: Mapping[str, Any] = {}
 
 
 class Mean(NamedTuple):
-    """A metric that counts only in some steps: those in which `weight` is not 0."""
+    """A metric that counts only in some steps.
+
+    Attributes:
+        value: A number or a vector.
+        weight: One number: how much this step counts in the mean, or 0 to leave it out.
+    """
 
     value: Any
     weight: Any
 
 
 class Task(ABC):
-    """Each method that takes `random` or `world` is run once, on traced values, and compiled.
+    """The rules of an environment. Make a subclass a dataclass, and its fields are its options.
 
-    A step calls `act`, simulates, and then calls `reward`, `terminated`, `truncated`, `metrics`,
-    `update`, `observe` and `privileged`. Make a task a dataclass, and its fields are its options.
+    Each method that takes `random` or `world` is run once, on traced values, and compiled. A step
+    calls `act`, simulates, and then calls `reward`, `terminated`, `truncated`, `metrics`, `update`,
+    `observe` and `privileged`.
+
+    Attributes:
+        episode_steps: After how many actions an episode is truncated, up to 2²⁴.
+        action_delay: The range, in s, from which each episode draws how late its actions are.
+        observes_by_name: Whether Gymnasium and Stable-Baselines3 get the observation as a dict, and
+            not as one vector.
+        camera: The view for `render` and videos.
+        termination_metric: What an evaluation calls the share of the episodes that terminate.
+        trainer: The one to use unless another is asked for.
+        training: Settings that suit the task, by trainer, such as {"shac": {"horizon": 32}}.
+        policy_ignores: The parts of the observation that a trainer shows to its critic, and not to
+            its policy.
     """
 
-    episode_steps: int = 1000  # after which an episode is truncated
-    # Each episode draws from this range, in s, by how much its actions are late.
+    episode_steps: int = 1000
     action_delay: tuple[float, float] = (0.0, 0.0)
-    # Whether Gymnasium and Stable-Baselines3 get the observation as a dict, and not as one vector.
     observes_by_name: ClassVar[bool] = False
-    camera: ClassVar[Camera] = Camera()  # for `render` and videos
+    camera: ClassVar[Camera] = Camera()
     termination_metric: ClassVar[str] = "termination_rate"
-    trainer: ClassVar[str] = "shac"  # the one to use unless another is asked for
-    # Settings of each trainer that suit the task, such as {"shac": {"samples": 10**6}}.
+    trainer: ClassVar[str] = "shac"
     training: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    # Parts of the observation that a trainer shows to its critic, and not to its policy.
     policy_ignores: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     def physics(self) -> Physics:
-        """The model and its step."""
+        """Choose what is simulated.
+
+        Returns:
+            The model and its step.
+        """
 
     def soft_physics(self) -> Physics:
-        """What the trainers use: the same joints and control period, but smoother or cheaper."""
+        """Choose what the trainers simulate, which may be smoother or cheaper.
+
+        Returns:
+            A model and a step with the joints, actuators and control period of `physics`, which is
+            the default.
+        """
         return self.physics()
 
     @property
     def action_size(self) -> int:
+        """How many numbers an action has. The default is the number of actuators."""
         return self.physics().model.nu
 
     def randomise(self, random: Random) -> Mapping[str, Any]:
-        """Values of the model's parameters for one episode."""
+        """Draw the model's parameters for one episode.
+
+        Args:
+            random: The episode's random numbers.
+
+        Returns:
+            Values by the parameters' names, each in its parameter's shape and unit, or one number.
+        """
         return {}
 
     @abstractmethod
-    def reset(self, random: Random) -> Start: ...
+    def reset(self, random: Random) -> Start:
+        """Start an episode.
+
+        Args:
+            random: The episode's random numbers.
+
+        Returns:
+            Its first state, and the first values of the memory.
+        """
 
     def act(self, world: TaskWorld, action: Any) -> Any:
-        """The actuators' controls for an action, which is between −1 and 1 and already delayed."""
+        """Turn an action into the actuators' controls. The default passes it on as it is.
+
+        Args:
+            world: The world before the step. Its controls and forces cannot be read.
+            action: (action_size,), between −1 and 1, and already delayed.
+
+        Returns:
+            (nu,), in each actuator's own unit.
+        """
         return action
 
     @abstractmethod
     def reward(self, world: TaskWorld) -> Mapping[str, Any]:
-        """Named numbers, whose sum is the reward."""
+        """Score a step.
+
+        Args:
+            world: The world after the step.
+
+        Returns:
+            Single numbers by name, whose sum is the reward.
+        """
 
     def terminated(self, world: TaskWorld) -> Any:
-        """A comparison that holds when the episode is over for good."""
+        """Say whether the episode is over for good. By default it never is.
+
+        Args:
+            world: The world after the step.
+
+        Returns:
+            One comparison. Join several with | and &.
+        """
         return False
 
     def truncated(self, world: TaskWorld) -> Any:
-        """A comparison that holds when the episode must stop early, though it has not failed."""
+        """Say whether the episode must stop early, though it has not failed.
+
+        Args:
+            world: The world after the step.
+
+        Returns:
+            One comparison. Join several with | and &.
+        """
         return False
 
     def metrics(self, world: TaskWorld) -> Mapping[str, Any]:
-        """Named numbers, vectors or `Mean`s, which an evaluation averages."""
+        """Measure what an evaluation averages.
+
+        Args:
+            world: The world after the step.
+
+        Returns:
+            Numbers, vectors or `Mean`s by name.
+        """
         return {}
 
     def update(self, world: TaskWorld) -> None:  # noqa: B027
-        """Change `world.memory`, or `world.push`."""
+        """Change `world.memory`, or call `world.push`. No other method may.
+
+        Args:
+            world: The world after the step.
+        """
 
     @abstractmethod
     def observe(self, world: TaskWorld) -> Mapping[str, Any]:
-        """Named numbers and vectors, which the policy sees joined in this order."""
+        """Say what the policy sees.
+
+        Args:
+            world: The world after the step, or after a reset.
+
+        Returns:
+            Numbers and arrays by name, which are joined in this order.
+        """
 
     def privileged(self, world: TaskWorld) -> Mapping[str, Any]:
-        """What a critic sees besides."""
+        """Say what a critic sees besides the observation.
+
+        Args:
+            world: The world after the step, or after a reset.
+
+        Returns:
+            Numbers and arrays by name, which are joined in this order.
+        """
         return {}
 
     def for_training(self) -> Task:
-        """The task as the trainers run it, with the same observation and action."""
+        """Choose the task that the trainers run.
+
+        Returns:
+            A task with the same observation and action. The default is this one.
+        """
         return self
 
     def for_evaluation(self) -> Task:
-        """The task as it is scored, with the same observation and action."""
+        """Choose the task that an evaluation scores.
+
+        Returns:
+            A task with the same observation and action. The default is this one.
+        """
         return self
 
     def describe(self) -> Mapping[str, str]:
-        """What a user should know of the task's choices, for printing."""
+        """Say what a user should know of the task's choices.
+
+        Returns:
+            Lines of text by label, for printing.
+        """
         return {}
 
     def constants(self) -> Mapping[str, Any]:
-        """The exact values that a robot needs to run an exported policy, as JSON."""
+        """Give the exact values that a robot needs to run an exported policy.
+
+        Returns:
+            Values by name that can be written as JSON.
+        """
         return {}
 
     def options(self) -> dict[str, Any]:
-        """What makes this task again: plain values, paths, models, terrains and containers."""
+        """Give the arguments that make this task again. The default is a dataclass's fields.
+
+        Returns:
+            Plain values, paths, models, terrains and containers, by name.
+        """
         fields: Any = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
         return {field.name: getattr(self, field.name) for field in fields if field.init}

@@ -33,13 +33,29 @@ class Memory(dict[str, Any]):
 
 
 class TaskWorld(WorldView):
-    """Besides the state and the bodies, `params` holds the episode's values of every parameter."""
+    """One world, as a task sees it. Arrays are NumPy arrays of traced values.
+
+    Attributes:
+        q: Positions, (nq,), in m and rad.
+        v: Velocities, (nv,), in m/s and rad/s.
+        act: The actuators' own states, (na,).
+        ctrl: The step's controls, (nu,).
+        actuator_force: (nu,), in N or N·m: the mean over the last step, and zero after a reset.
+        params: The episode's value of every parameter, by name.
+        random: Numbers that are new in every step.
+        memory: What `reset` and `update` have stored, by name.
+        time: The episode's age, in s.
+        period: The length of an action, in s.
+        steps: How many actions the episode has taken.
+        action: (action_size,): the latest, clipped to ±1 and not delayed.
+        previous_action: The one before it.
+    """
 
     random: Random
     memory: Memory
-    period: float  # s, for each action
-    steps: Any  # how many actions the episode has taken
-    action: Any  # the latest, before its delay
+    period: float
+    steps: Any
+    action: Any
     previous_action: Any
 
     def __init__(self, model: Model) -> None:
@@ -49,15 +65,36 @@ class TaskWorld(WorldView):
         self.pushed = np.zeros(model.nv, object)
 
     def contact_force(self, body: str) -> Any:
-        """The mean over the last step, in world axes. It is zero after a reset."""
+        """Get the mean contact force on a body over the last step. It is zero after a reset.
+
+        Args:
+            body: The body's name.
+
+        Returns:
+            (3,), in N, in world axes.
+        """
         return self._on_body("contact_force", body)
 
     def contact_torque(self, body: str) -> Any:
-        """Likewise, about the origin of the body's frame."""
+        """Get the mean contact torque on a body over the last step. It is zero after a reset.
+
+        Args:
+            body: The body's name.
+
+        Returns:
+            (3,), in N·m, in world axes and about the origin of the body's frame.
+        """
         return self._on_body("contact_torque", body)
 
     def sensor(self, name: str) -> Any:
-        """A sensor's reading. One that is a mean over the last step is zero after a reset."""
+        """Read a sensor. One that gives a mean over the last step is zero after a reset.
+
+        Args:
+            name: The sensor's name.
+
+        Returns:
+            Its reading, in the sensor's own shape and unit.
+        """
         model, names = self._model, self._model.sensor_names
         number = names.index(checks.one_of("sensor", name, names))
         source = "sensor_means" if model.sensor_types[number] in force_sensors.TYPES else "sensors"
@@ -71,11 +108,24 @@ class TaskWorld(WorldView):
         )
 
     def ground_height(self, x: Any, y: Any) -> Any:
-        """The world z of the ground at a point. `reset` has `surefoot.envs.ground_height`."""
+        """Get the height of the ground at a point, as `surefoot.envs.ground_height` does.
+
+        Args:
+            x: In m, in the world's frame: a number, a traced value or an array of them.
+            y: Likewise. It broadcasts against `x`.
+
+        Returns:
+            The world z in m, in the shape of `x` and `y`.
+        """
         return ground_height(x, y)
 
     def push(self, change: Any) -> None:
-        """Add to the first entries of v once the step is over: for a free base, its velocity."""
+        """Change the velocity once the step is over. Only `Task.update` may call it.
+
+        Args:
+            change: (n,) with n ≤ nv, in m/s and rad/s. It is added to the first entries of v, which
+                for a free base are its velocity.
+        """
         change = np.asarray(change, object)
         if change.ndim != 1 or len(change) > len(self.pushed):
             raise ArgumentError(f"push takes up to {len(self.pushed)} numbers, not {change.shape}")

@@ -157,7 +157,7 @@ class BoundKernel(Generic[A]):
         self._bound()(worlds, vars(args), threads=schedule.threads, long=schedule.is_long)
 
     def prepare(self, worlds: int, args: A, schedule: Schedule = ONE_THREAD) -> Callable[[], None]:
-        """A launch on a CPU that one thread at a time can repeat, at the present contact capacity."""
+        """A launch on a CPU that one thread at a time can repeat. Its contact capacity is fixed."""
         bound = self._bound()
         assert isinstance(bound, CpuLauncher)
         return bound.prepare(worlds, vars(args), threads=schedule.threads, long=schedule.is_long)

@@ -12,7 +12,20 @@ from surefoot.errors import SurefootWarning, WorldError
 
 
 class Status(IntFlag):
-    """The flags in `state.status` and `grads.status`. 0 means healthy."""
+    """Why a world was flagged: the bits of `state.status` and `grads.status`.
+
+    Attributes:
+        HEALTHY: No flag.
+        BAD_STATE: Its state was NaN, infinite or beyond 1e9, or had a zero quaternion.
+        BAD_CONTROL: Its control or external force was NaN, infinite or beyond 1e9.
+        BAD_PARAMETER: One of its own parameters was NaN, beyond 1e15 or impossible.
+        DIVERGED: No part of a step could be solved, however short.
+        STEP_BUDGET: A step needed too many parts.
+        BAD_OUTPUT: An output or the cost was not finite.
+        GRADIENT_OVERFLOW: Its seed or gradient was NaN or too large, so the gradient is zero.
+        GRADIENT_UNSOLVED: The solve for its gradient did not converge, so the gradient is zero.
+        TOO_MANY_CONTACTS: It had more contacts than there is memory for.
+    """
 
     HEALTHY = 0
     BAD_STATE = 1

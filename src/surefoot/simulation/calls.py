@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
@@ -23,6 +23,8 @@ from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.state import FIELDS, State, require_flags
+
+Params: TypeAlias = Mapping[str, AnyArray] | None
 
 MAX_SUBSTEPS = 2**24  # the kernels count steps in reals
 _WHOLE_NUMBERS = frozenset({"status", "final.status", "parts"})

@@ -44,7 +44,16 @@ class _Parameters(dict[str, Any]):
 
 
 class WorldView:
-    """One world, as a user's function sees it. Arrays are NumPy arrays of traced values."""
+    """One world, as a user's function sees it. Arrays are NumPy arrays of traced values.
+
+    Attributes:
+        q: Positions, (nq,), in m and rad.
+        v: Velocities, (nv,), in m/s and rad/s.
+        act: The actuators' own states, (na,).
+        ctrl: (nu,): the call's control for a controller, and else the actuators' controls.
+        time: In s.
+        params: The simulator's `user_params`, by name.
+    """
 
     def __init__(self, model: Model, shapes: Mapping[str, tuple[int, ...]]) -> None:
         self._model = model
@@ -58,15 +67,36 @@ class WorldView:
         )
 
     def body_position(self, body: str) -> Any:
-        """The origin of a body's frame, in the world."""
+        """Get the origin of a body's frame.
+
+        Args:
+            body: The body's name.
+
+        Returns:
+            (3,), in m, in the world's frame.
+        """
         return self._of_body("body_position", 3, body)
 
     def body_rotation(self, body: str) -> Any:
-        """A unit quaternion, from the body's frame to the world's."""
+        """Get the rotation from a body's frame to the world's.
+
+        Args:
+            body: The body's name.
+
+        Returns:
+            (4,): a unit quaternion (w, x, y, z).
+        """
         return self._of_body("body_rotation", 4, body)
 
     def body_velocity(self, body: str) -> Any:
-        """The velocity of the origin of a body's frame, then its angular velocity: world axes."""
+        """Get a body's velocity, in world axes.
+
+        Args:
+            body: The body's name.
+
+        Returns:
+            (6,): that of its frame's origin in m/s, and then its angular velocity in rad/s.
+        """
         return self._of_body("body_velocity", 6, body)
 
     def _of_body(self, source: str, size: int, body: str) -> Any:

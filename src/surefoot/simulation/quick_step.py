@@ -78,8 +78,7 @@ class _Prepared:
         model, self._dt, self._substeps = engine.model, engine.dt, float(substeps)
         self._default_q = tuple(model.default_q.tolist())
         launcher, widths = engine.launcher, (model.nq, model.nv, model.na, model.nq)
-        self._start = StateArrays(*(launcher.empty(worlds, n) for n in widths))
-        self._final = StateArrays(*map(np.empty_like, self._start))
+        self._start, self._final = ([launcher.empty(worlds, n) for n in widths] for _ in range(2))
         self._ctrl, self._dtype = launcher.empty(worlds, model.nu), launcher.dtype
         self._ctrl_shapes = (worlds, model.nu), (model.nu,)
         marks, counters = launcher.empty(worlds, 1), launcher.empty(worlds, RolloutCounters.size)
@@ -87,15 +86,15 @@ class _Prepared:
         self._healthy_bytes, self._no_flags = self._healthy.tobytes(), bytes(marks.nbytes)
 
         check = launcher.kernel(NO_OVERRIDES, mark_bad_state)
-        self._check = check.prepare(worlds, StateCheck(self._start, marks))
+        self._check = check.prepare(worlds, StateCheck(StateArrays(*self._start), marks))
         args = ForwardArguments(
             substeps=substeps,
             counters=counters,
             recording=NO_RECORDING,
             controls=ControlArguments(1, {}, Stepwise(self._ctrl), None),
             status=marks,  # so that a world which fails the check stays flagged
-            start=self._start,
-            final=self._final,
+            start=StateArrays(*self._start),
+            final=StateArrays(*self._final),
             keeps_path=False,
             series=dict.fromkeys(MOTION),
         )
@@ -105,15 +104,12 @@ class _Prepared:
 
     @in_default_mode
     def run(self, state: State, ctrl: Any) -> State | None:
-        arrays = state.q, state.v, state.act, state.q_remainder
-        for given, own in zip(arrays, self._start):  # noqa: B905  # `strict` is slow to parse
-            if (
-                type(given) is not np.ndarray
-                or given.shape != own.shape
-                or given.dtype != own.dtype
-            ):
+        q, v, act, remainder = self._start
+        pairs = (state.q, q), (state.v, v), (state.act, act), (state.q_remainder, remainder)
+        for new, own in pairs:
+            if type(new) is not np.ndarray or new.shape != own.shape or new.dtype != own.dtype:
                 return None
-            own[...] = given
+            own[...] = new
         time, status, healthy = state.time, state.status, self._healthy
         if not (
             type(ctrl) is type(time) is type(status) is np.ndarray

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
 from surefoot import checks
 from surefoot.compiler import Device, Precision, in_default_mode
@@ -17,31 +17,28 @@ from surefoot.memory import require_memory
 from surefoot.model.analysis.default_pose import require_inertia
 from surefoot.model.model import Model
 from surefoot.simulation import arrays, calls, settings
-from surefoot.simulation.arrays import AnyArray, Reals
+from surefoot.simulation.arrays import AnyArray
+from surefoot.simulation.calls import Params
 from surefoot.simulation.devices import find_device
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.failures.reporting import run_and_report
 from surefoot.simulation.functions import BodyView, Functions, WorldView
-from surefoot.simulation.kernels import queries
-from surefoot.simulation.queries import poses, sight
-from surefoot.simulation.queries.contacts import Contacts, find_contacts
-from surefoot.simulation.queries.instant import Query, ask
+from surefoot.simulation.queries.methods import InstantQueries
 from surefoot.simulation.quick_step import QuickSteps
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import FIELDS, MOTION, Path, State, at_rest
 from surefoot.simulation.tangent import Linearization, linearize
 from surefoot.simulation.tape import Tape
 
-Params: TypeAlias = Mapping[str, AnyArray] | None
-
 DEFAULT_DT = 0.005  # s
 
 
-class Simulator:
+class Simulator(InstantQueries):
     """Steps a batch of worlds of one model. It holds no state, so threads can share it.
 
     Args:
+        model: From `load` or `Builder.build`.
         dt: The length of a step, in s; by default the model's `timestep`, or else 5 ms.
         dtype: "float32" or "float64".
         device: "cpu", or "cuda" or "cuda:N" for an NVIDIA GPU. It changes no result.
@@ -112,18 +109,22 @@ class Simulator:
 
     @property
     def model(self) -> Model:
+        """The model that is simulated."""
         return self.engine.model
 
     @property
     def dt(self) -> float:
+        """The length of a step, in s."""
         return self.engine.dt
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The element type of states and results: float32 or float64."""
         return self.engine.dtype
 
     @property
     def threads(self) -> int:
+        """How many threads a call may use on a CPU."""
         return self.engine.threads
 
     @property
@@ -133,14 +134,17 @@ class Simulator:
 
     @property
     def tolerance(self) -> float:
+        """The solver's tolerance, in m/s."""
         return self.engine.tolerance
 
     @property
     def creep_speed(self) -> float:
+        """The slip at which friction is 71% of its bound, in m/s or rad/s."""
         return self.engine.creep_speed
 
     @property
     def softness(self) -> float:
+        """What the stiffness of contacts and stops is divided by."""
         return self.engine.softness
 
     @entry_point
@@ -154,10 +158,19 @@ class Simulator:
         act: AnyArray = None,
         keyframe: str | None = None,
     ) -> State:
-        """Worlds at `q`, `v` and `act`, each one row for all or a row for each.
+        """Make a batch of worlds at time zero.
 
-        What is left out is that of the `keyframe`, or else of the default pose at rest. `worlds`
-        defaults to the number of rows, or 1.
+        What is left out is that of the `keyframe`, or else of the default pose at rest.
+
+        Args:
+            worlds: How many. The default is the number of rows of `q`, `v` or `act`, or else 1.
+            q: Positions, (worlds, nq) or (nq,), in m and rad. Quaternions are (w, x, y, z).
+            v: Velocities, (worlds, nv) or (nv,), in m/s and rad/s.
+            act: The actuators' own states, (worlds, na) or (na,).
+            keyframe: The name of one of the model's keyframes.
+
+        Returns:
+            The new state.
         """
         stated = zip(MOTION, (q, v, act), strict=True)
         given = {name: arrays.as_array(name, value) for name, value in stated if value is not None}
@@ -182,11 +195,19 @@ class Simulator:
         params: Params = None,
         forces: AnyArray = None,
     ) -> State:
-        """The state after `ctrl`, (worlds, nu) or (nu,), has been held for `substeps` steps.
+        """Hold one control for some steps. It is differentiable in PyTorch and JAX.
 
-        `params` overrides parameters of the model, for all worlds or with one value for each.
-        `forces`, (worlds, nbody, 6) or (nbody, 6), are a force through each body's centre of mass
-        and then a torque, in world axes.
+        Args:
+            state: The worlds to start from.
+            ctrl: (worlds, nu) or (nu,), in each actuator's own unit. The default is zero.
+            substeps: For how many steps of `dt` the control is held.
+            params: Values that override the model's parameters for this call, by name. Each is one
+                number, or has the parameter's shape, or has a worlds axis in front of that.
+            forces: (worlds, nbody, 6) or (nbody, 6), in world axes: a force through each body's
+                centre of mass in N, and then a torque in N·m.
+
+        Returns:
+            The state `substeps` × `dt` later. A flagged world stays at its last healthy state.
         """
         ctrl = np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl
         is_plain = forces is None and (params is None or (type(params) is dict and not params))
@@ -217,10 +238,21 @@ class Simulator:
         keep: str = "all",
         memory_budget: int | None = None,
     ) -> Path:
-        """`step` through `ctrls`, (T, worlds, nu) or (T, nu). `forces` have the same first axis.
+        """Step through T controls. It is differentiable in PyTorch and JAX.
 
-        `outputs` names more arrays for the path. With `keep="final"` it has only those and the
-        last state. `memory_budget` is as for `record`, if PyTorch or JAX takes a gradient.
+        Args:
+            state: The worlds to start from.
+            ctrls: (T, worlds, nu) or (T, nu), in each actuator's own unit.
+            substeps: For how many steps of `dt` each control is held.
+            params: As for `step`.
+            forces: (T, worlds, nbody, 6) or (T, nbody, 6), each row as for `step`.
+            outputs: The names of more arrays for the path, such as "energy" or "contact_force".
+            keep: "all" keeps q, v and act after each control. "final" keeps only the last state and
+                the outputs.
+            memory_budget: As for `record`, if PyTorch or JAX takes a gradient.
+
+        Returns:
+            The path, whose arrays are (T, worlds, ...).
         """
         call, given = calls.check_call(
             self.engine, state, ctrls, substeps, params, forces, outputs, keep
@@ -240,10 +272,23 @@ class Simulator:
         keep: str = "all",
         memory_budget: int | None = None,
     ) -> tuple[Path, Tape]:
-        """`rollout` in NumPy, with a tape to take gradients through.
+        """Run a `rollout` in NumPy, and keep a tape to take gradients through.
 
-        A tape that would exceed `memory_budget` bytes, by default 512 MiB, keeps checkpoints
-        instead and simulates again from them. The gradient has the same bits either way.
+        Args:
+            state: The worlds to start from.
+            ctrls: (T, worlds, nu) or (T, nu), in each actuator's own unit.
+            substeps: For how many steps of `dt` each control is held.
+            params: As for `step`.
+            forces: (T, worlds, nbody, 6) or (T, nbody, 6), each row as for `step`.
+            outputs: The names of more arrays for the path, such as "energy" or "contact_force".
+            keep: "all" keeps q, v and act after each control. "final" keeps only the last state and
+                the outputs.
+            memory_budget: In bytes; by default 512 MiB. A tape that would exceed it keeps
+                checkpoints instead, and simulates again from them. The gradient has the same bits
+                either way.
+
+        Returns:
+            The path, whose arrays are (T, worlds, ...), and the tape.
         """
         call, given = calls.check_call(
             self.engine, state, ctrls, substeps, params, forces, outputs, keep
@@ -257,79 +302,22 @@ class Simulator:
     def linearize(
         self, state: State, ctrl: AnyArray = None, substeps: int = 1, *, params: Params = None
     ) -> Linearization:
-        """A and B of `step`, for a change (δq, δv, δact) with δq in the coordinates of v.
+        """Linearise `step`, so that δx' = A δx + B δctrl.
 
-        A flagged world passes no gradient, so its matrices are zero.
+        δx is (δq, δv, δact), with δq in the coordinates of v, so it has n = 2 nv + na entries.
+
+        Args:
+            state: The worlds to start from.
+            ctrl: (worlds, nu) or (nu,), in each actuator's own unit. The default is zero.
+            substeps: For how many steps of `dt` the control is held.
+            params: As for `step`.
+
+        Returns:
+            `A`, (worlds, n, n), and `B`, (worlds, n, nu). Those of a flagged world are zero.
         """
         ctrl = np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl
         call, given = calls.check_step(self.engine, state, ctrl, substeps, params, None)
         return linearize(self.engine, call, given)
-
-    @entry_point
-    def acceleration(self, state: State, ctrl: AnyArray = None, *, params: Params = None) -> Reals:
-        """dv/dt in continuous time, (worlds, nv), without contact, limits or constraints."""
-        nu, nv = self.model.nu, self.model.nv
-        given = "ctrl", np.zeros(nu) if ctrl is None else ctrl, nu
-        return ask(self.engine, state, params, Query(queries.acceleration, (nv,), given))
-
-    @entry_point
-    def inverse_dynamics(
-        self, state: State, acceleration: AnyArray, *, params: Params = None
-    ) -> Reals:
-        """M a + bias, (worlds, nv): the forces, besides gravity, that give `acceleration`."""
-        given = "acceleration", acceleration, (nv := self.model.nv)
-        return ask(self.engine, state, params, Query(queries.inverse_dynamics, (nv,), given))
-
-    @entry_point
-    def body_poses(self, state: State, *, params: Params = None) -> AnyArray:
-        """(worlds, nbody, 7): each body's position in the world, and then its quaternion.
-
-        Like `step`, it is differentiable in PyTorch and JAX.
-        """
-        return poses.body_poses(self.engine, state, params)
-
-    @entry_point
-    def mass_matrix(self, state: State, *, params: Params = None) -> Reals:
-        """(worlds, nv, nv), with the armature."""
-        return ask(self.engine, state, params, Query(queries.mass_matrix, (self.model.nv,) * 2))
-
-    @entry_point
-    def body_jacobian(
-        self, state: State, body: str, point: ArrayLike = (0, 0, 0), *, params: Params = None
-    ) -> Reals:
-        """(worlds, 6, nv): from v to the velocity of a body's `point`, then its angular velocity.
-
-        `point` is in the body's frame, and the velocities are in world axes.
-        """
-        names, shape = self.model.body_names, (6, self.model.nv)
-        number = names.index(checks.one_of("body", body, names))
-        given = "point", point, 3
-        return ask(self.engine, state, params, Query(queries.body_jacobian, shape, given, number))
-
-    @entry_point
-    def contacts(self, state: State, margin: float = 0.0, *, params: Params = None) -> Contacts:
-        """The points at which shapes that may touch overlap, or are within `margin` m."""
-        return find_contacts(self.engine, state, margin, params)
-
-    @entry_point
-    def cast_rays(
-        self, state: State, origins: ArrayLike, directions: ArrayLike, *, params: Params = None
-    ) -> sight.Hits:
-        """The first shape that each ray meets. Both are (worlds, rays, 3), (rays, 3) or (3,)."""
-        return sight.cast_rays(self.engine, state, origins, directions, params)
-
-    @entry_point
-    def render(
-        self,
-        state: State,
-        world: int = 0,
-        camera: sight.Camera | None = None,
-        *,
-        params: Params = None,
-    ) -> NDArray[np.uint8]:
-        """A picture of one world's collision shapes, (height, width, 3)."""
-        camera = sight.Camera() if camera is None else camera
-        return sight.render(self.engine, state, world, camera, params)
 
     def _run(self, call: calls.Call, given: dict[str, AnyArray], budget: int | None) -> Path:
         library = arrays.library_of(given.values())

@@ -44,16 +44,27 @@ def require_flags(name: str, status: AnyArray) -> None:
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """All that there is to know about a batch of worlds. `Simulator.state` makes one."""
+    """The complete state of a batch of worlds. `Simulator.state` makes one.
 
-    q: AnyArray  # (worlds, nq)
-    v: AnyArray  # (worlds, nv)
-    act: AnyArray  # (worlds, na): of the actuators that filter or integrate their control
-    q_remainder: AnyArray  # (worlds, nq): what rounding has left out of q. It has no gradient.
-    time: AnyArray  # (worlds,), in s
-    status: AnyArray  # (worlds,) of `Status` flags
-    default_q: tuple[float, ...] = field(repr=False)  # where `reset` goes
-    # A `Failure` for each of the first few worlds that were flagged by the call that made this.
+    Attributes:
+        q: Positions, (worlds, nq), in m and rad. Quaternions are (w, x, y, z).
+        v: Velocities, (worlds, nv), in m/s and rad/s.
+        act: (worlds, na): the states of the actuators that filter or integrate their control.
+        q_remainder: (worlds, nq): what rounding has left out of q. It has no gradient.
+        time: (worlds,), in s.
+        status: (worlds,): each world's `Status` flags, which are 0 if it is healthy.
+        default_q: (nq,): the pose that `reset` goes to.
+        failures: A `Failure` for each of the first eight worlds that were flagged by the call that
+            made this state.
+    """
+
+    q: AnyArray
+    v: AnyArray
+    act: AnyArray
+    q_remainder: AnyArray
+    time: AnyArray
+    status: AnyArray
+    default_q: tuple[float, ...] = field(repr=False)
     failures: tuple[Any, ...] = ()
 
     def __post_init__(self) -> None:
@@ -62,12 +73,18 @@ class State:
 
     @property
     def worlds(self) -> int:
+        """How many worlds there are."""
         return len(self.q)
 
     def replace(self, **changes: AnyArray) -> State:
-        """A state with other fields. A value without the worlds axis is for every world.
+        """Copy the state, with other values for some fields.
 
-        A new `q` clears `q_remainder`, unless that is given too.
+        Args:
+            **changes: Any of q, v, act, q_remainder, time and status. A value without the worlds
+                axis is for every world. A new `q` clears `q_remainder`, unless that is given too.
+
+        Returns:
+            The new state.
         """
         if "q" in changes:
             changes.setdefault("q_remainder", 0)
@@ -76,9 +93,18 @@ class State:
     def reset(
         self, mask: AnyArray, q: AnyArray = None, v: AnyArray = None, *, act: AnyArray = None
     ) -> State:
-        """Restart the worlds where `mask` is true: at `q` or the default pose, and at `v` or rest.
+        """Restart some worlds, at time zero and with no flag.
 
         `q`, `v` and `act` are one row for all, or a row for every world, chosen or not.
+
+        Args:
+            mask: (worlds,) booleans: which to restart.
+            q: (nq,) or (worlds, nq), in m and rad. The default is `default_q`.
+            v: (nv,) or (worlds, nv), in m/s and rad/s. The default is zero.
+            act: (na,) or (worlds, na). The default is zero.
+
+        Returns:
+            The new state.
         """
         if arrays.library_of([mask]) == "numpy":
             tensors.require_constant("mask", mask)
@@ -102,12 +128,24 @@ class State:
         return dataclasses.replace(self, **changes, failures=failures)
 
     def save(self, path: PathLike) -> None:
-        """Write the exact fields, for `State.load`."""
+        """Write the exact fields, without the failures, for `State.load`.
+
+        Args:
+            path: The file to write.
+        """
         fields = {name: arrays.to_numpy(name, getattr(self, name)) for name in FIELDS}
         save_archive(path, "state", {}, {**fields, "default_q": np.array(self.default_q)})
 
     @staticmethod
     def load(path: PathLike) -> State:
+        """Read a state that `save` wrote.
+
+        Args:
+            path: The file to read.
+
+        Returns:
+            The state, in NumPy's arrays.
+        """
         with reading_archive(path, "state") as (header, fields):
             q = fields["q"]
             if header["version"] == 1:
@@ -144,11 +182,17 @@ def at_rest(model: Model, q: Reals) -> State:
 
 @dataclass(frozen=True, eq=False)
 class Path:
-    """The result of a rollout. `q[t]`, `v[t]` and each output are those after control `t`."""
+    """The result of a rollout. `q[t]`, `v[t]` and each output are those after control `t`.
+
+    Attributes:
+        final: The state after the last control.
+        series: The outputs by name, with q, v and act unless `keep` was "final". Each is (T,
+            worlds, ...), and is an attribute of the path too. "sensors" maps each sensor's name to
+            such an array.
+    """
 
     final: State
-    series: Mapping[str, AnyArray]  # each is also an attribute, of shape (T, worlds, ...)
-    # The exception is "sensors", a mapping from each sensor's name to such an array.
+    series: Mapping[str, AnyArray]
 
     def __getattr__(self, name: str) -> AnyArray:
         if name in ("final", "series") or name.startswith("_"):

@@ -27,16 +27,30 @@ class _ParameterGradients(dict[str, Reals]):
 
 @dataclass(frozen=True, eq=False)
 class Gradients:
-    """The gradient by each input of `record`, in the shape that the input was given."""
+    """A loss's gradient by each input of `record`, in the shape that the input was given.
+
+    Each is in the loss's unit over the input's. That of a shared input is the sum over the worlds.
+
+    Attributes:
+        q: By the first positions, (worlds, nq).
+        v: By the first velocities, (worlds, nv).
+        act: By the actuators' first states, (worlds, na).
+        ctrl: By the controls, (T, worlds, nu) or (T, nu).
+        forces: By the external forces, (T, worlds, nbody, 6) or (T, nbody, 6), or None if none were
+            given.
+        params: By each parameter that was in `params`.
+        status: (worlds,): the `Status` flags of the rollout, and those of its gradient.
+        time: By the first state's time, (worlds,).
+    """
 
     q: Reals
     v: Reals
     act: Reals
     ctrl: Reals
-    forces: Reals | None  # None unless forces were given
+    forces: Reals | None
     params: Mapping[str, Reals]
-    status: NDArray[np.int32]  # the rollout's flags for each world, and those of its gradient
-    time: NDArray[np.float64]  # by the first state's
+    status: NDArray[np.int32]
+    time: NDArray[np.float64]
 
 
 class Tape:
@@ -50,7 +64,7 @@ class Tape:
 
     @property
     def nbytes(self) -> int:
-        """The memory that the records and checkpoints take, without the copy of the controls."""
+        """The bytes that the records and checkpoints take, without the copy of the controls."""
         return sum(
             array.nbytes
             for each in self._rollout.stretches
@@ -62,12 +76,18 @@ class Tape:
     def backward(
         self, *, final: Mapping[str, AnyArray] | None = None, **seeds: AnyArray
     ) -> Gradients:
-        """The gradient of a loss, given its derivative by some of the path's arrays.
+        """Take the gradient of a loss, given its derivatives by some of the path's arrays.
 
-        Each keyword names an array of the path, and is shaped like it. `sensors` maps names to
-        such arrays, and `final` does so for the "q", "v", "act" and "time" of the last state.
-        The result depends on nothing but the recording and these arguments, so
-        there is nothing to zero between calls.
+        The result depends only on the recording and these arguments, so there is nothing to zero
+        between calls. Each derivative is shaped like its array, or is one number for all entries.
+
+        Args:
+            final: The derivatives by the "q", "v", "act" and "time" of the last state.
+            **seeds: The derivatives by the arrays of the path that have these names, (T, worlds,
+                ...). `sensors` maps sensors' names to such arrays.
+
+        Returns:
+            The gradient by each input of `record`.
         """
         found = pull_back(self._rollout, check_seeds(self._rollout, final, **seeds))
         params = _ParameterGradients(params_of(found))

@@ -23,17 +23,29 @@ from surefoot.simulation.entry import entry_point
 
 
 class TorchStep(NamedTuple):
-    """Each tensor has one row for each world. Worlds whose episodes ended have been reset."""
+    """The result of a step. Worlds whose episodes ended have been reset.
+
+    Attributes:
+        observation: (num_envs, observation_size).
+        privileged: (num_envs, privileged_size): what a critic sees besides.
+        reward: (num_envs,).
+        terminated: (num_envs,) booleans: whether the episode is over for good.
+        truncated: (num_envs,) booleans: whether it was cut short, or its world was flagged.
+        final_observation: `observation` before any reset.
+        final_privileged: `privileged` before any reset.
+        report: One row for each world, for `TorchEnv.info`. It has no gradient.
+        failures: Why each flagged world was truncated, by its number.
+    """
 
     observation: torch.Tensor
     privileged: torch.Tensor
     reward: torch.Tensor
     terminated: torch.Tensor
     truncated: torch.Tensor
-    final_observation: torch.Tensor  # before any reset
+    final_observation: torch.Tensor
     final_privileged: torch.Tensor
-    report: torch.Tensor  # for `TorchEnv.info`; it has no gradient
-    failures: dict[int, str]  # why each flagged world was truncated
+    report: torch.Tensor
+    failures: dict[int, str]
 
 
 class TorchEnv:
@@ -56,7 +68,15 @@ class TorchEnv:
 
     @entry_point
     def reset(self, seed: int | None = None, mask: AnyArray = None) -> torch.Tensor:
-        """Reset all worlds, or those of `mask`, and `detach`. Returns the observation."""
+        """Reset some or all worlds, and `detach` them all.
+
+        Args:
+            seed: Starts again from the first episode. Without one, each world takes its next.
+            mask: (num_envs,) booleans: which to reset. The default is all.
+
+        Returns:
+            The observation, (num_envs, observation_size).
+        """
         with self._exchange.on_stream():
             self._batch.reset(seed, self._batch.checked_mask("mask", mask))
         self.detach()
@@ -70,7 +90,14 @@ class TorchEnv:
 
     @entry_point
     def step(self, actions: torch.Tensor) -> TorchStep:
-        """`actions` are (num_envs, action_size), and are clipped to ±1."""
+        """Take one action in each world, and reset those whose episodes end.
+
+        Args:
+            actions: (num_envs, action_size), on `device`. They are clipped to ±1.
+
+        Returns:
+            The step's results.
+        """
         if not isinstance(actions, torch.Tensor):
             raise ArgumentError(f"actions must be a tensor, not {type(actions).__name__}")
         if actions.device != self.device:
@@ -106,12 +133,28 @@ class TorchEnv:
             )
 
     def info(self, report: torch.Tensor) -> dict[str, torch.Tensor]:
-        """The reward's terms as "reward/NAME" and the metrics as "metric/NAME"."""
+        """Name the columns of a step's report.
+
+        Args:
+            report: `TorchStep.report`, or several of them stacked.
+
+        Returns:
+            The reward's terms as "reward/NAME" and the metrics as "metric/NAME".
+        """
         return self._batch.reported(report)
 
     @entry_point
     def noise(self, seed: int, number: int, steps: int) -> torch.Tensor:
-        """Standard normal, (steps, num_envs, action_size), from the seed, `number` and world."""
+        """Draw exploration noise that depends only on the seed, the round and the world.
+
+        Args:
+            seed: The run's.
+            number: The round's, up to 2²⁴.
+            steps: For how many actions.
+
+        Returns:
+            Standard normal numbers, (steps, num_envs, action_size).
+        """
         identities = self.runner.identities(seed, self.num_envs, self._batch.first_world)
         with self._exchange.on_stream():
             noise = self._exchange.give(self.runner.noise(identities, number, steps))
@@ -119,12 +162,21 @@ class TorchEnv:
 
     @entry_point
     def snapshot(self) -> dict[str, NDArray[Any]]:
-        """All that there is to know about the worlds, for `restore`."""
+        """Copy the complete state of the worlds, for `restore`.
+
+        Returns:
+            Arrays by name, each with one row for each world.
+        """
         with self._exchange.on_stream():
             return {name: np.array(rows) for name, rows in self._batch.worlds._asdict().items()}
 
     @entry_point
     def restore(self, snapshot: dict[str, NDArray[Any]]) -> None:
+        """Bring the worlds back to an earlier state, and `detach` them.
+
+        Args:
+            snapshot: What `snapshot` returned.
+        """
         given = {name: arrays.constant(name, snapshot[name]) for name in Worlds._fields}
         remainder = self.runner.traced.state.slices["q_remainder"]
         if given["state"].shape == (self.num_envs, remainder.start):  # stored without those columns

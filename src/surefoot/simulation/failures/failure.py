@@ -25,28 +25,50 @@ from surefoot.simulation.state import FIELDS, State
 
 
 class Replay(NamedTuple):
-    """A failed world's run, taken again up to its last healthy state."""
+    """A failed world's run, taken again up to its last healthy state.
 
-    outcome: Literal["same", "different", "gone"]  # "same" is with the same bits
-    failure: Failure | None  # as it happened this time, if it did
-    verdict: str  # both, in words
+    Attributes:
+        outcome: Whether it fails with the "same" bits, in a "different" way, or is "gone".
+        failure: As it happened this time, if it did.
+        verdict: Both, in words.
+        time: (n,), in s: of each row of `series`.
+        series: q, v and outputs by name, each (n, ...).
+        start_v: (nv,): the velocities at the start, in m/s and rad/s.
+        ctrl: (controls, nu): as given, up to and with the one that failed.
+        ctrl_time: (controls,): when each of those began, in s.
+    """
+
+    outcome: Literal["same", "different", "gone"]
+    failure: Failure | None
+    verdict: str
     time: NDArray[np.float64]
-    series: Arrays  # q, v and outputs, without the worlds axis
+    series: Arrays
     start_v: NDArray[Any]
-    ctrl: NDArray[Any]  # as given, up to and with the one that failed
-    ctrl_time: NDArray[np.float64]  # when each of those began
+    ctrl: NDArray[Any]
+    ctrl_time: NDArray[np.float64]
 
     @property
     def is_exact(self) -> bool:
+        """Whether it failed again with the same flag, time and bits."""
         return self.outcome == "same"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Failure:
+    """Why a world was flagged, with all that it takes to see that happen again.
+
+    Attributes:
+        world: Its number in the batch.
+        time: Of its last healthy state, in s.
+        status: Its flags.
+        subject: The joint, body, actuator or parameter that most likely caused the failure.
+        cause: What was wrong with the subject.
+    """
+
     world: int
-    time: float  # of its last healthy state, in s
+    time: float
     status: Status
-    subject: str  # the joint, body, actuator or parameter that is most to blame
+    subject: str
     cause: str
     _engine: Engine
     _call: Call
@@ -55,11 +77,12 @@ class Failure:
 
     @property
     def model(self) -> Model:
+        """The model that was simulated."""
         return self._engine.model
 
     @property
     def q(self) -> NDArray[Any]:
-        """Of its last healthy state, (nq,)."""
+        """The positions of its last healthy state, (nq,), in m and rad."""
         return self._last["q"].copy()
 
     @property
@@ -71,7 +94,14 @@ class Failure:
         }
 
     def with_outputs(self, outputs: Iterable[str]) -> Failure:
-        """The same failure, whose replay also holds these outputs."""
+        """Ask for more outputs in the replay.
+
+        Args:
+            outputs: Their names, as for `Simulator.rollout`.
+
+        Returns:
+            The same failure, whose replay also holds those outputs.
+        """
         names = tuple(sorted({*self._call.outputs, *outputs}))
         return replace(self, _call=replace(self._call, outputs=names))
 
@@ -79,7 +109,11 @@ class Failure:
         return f"world {self.world} at t = {self.time:.6g} s: {self.subject} {self.cause}"
 
     def replay(self) -> Replay:
-        """Run that world alone, through the controls that led up to its failure."""
+        """Run that world alone, through the controls that led up to its failure.
+
+        Returns:
+            Whether it failed again, and its path up to then.
+        """
         again = self._again()
         shown = again or self
         engine, call, given = self._engine, replace(shown._call, keeps_path=True), shown._given
@@ -131,7 +165,10 @@ class Failure:
     def save(self, path: PathLike, *, meshes: bool = True) -> None:
         """Write a file for `Failure.load` and `surefoot replay`.
 
-        Without `meshes` it holds only the paths of the visual meshes, and is small.
+        Args:
+            path: The file to write.
+            meshes: Whether to store the visual meshes. If not, it holds only their paths, and is
+                small.
         """
         (header, arrays), (model, tables) = self._pack(), self.model.pack(meshes=meshes)
         arrays |= {f"model/{name}": table for name, table in tables.items()}
@@ -160,6 +197,14 @@ class Failure:
 
     @staticmethod
     def load(path: PathLike) -> Failure:
+        """Read a failure that `save` or a simulator's `failure_folder` wrote.
+
+        Args:
+            path: The file to read.
+
+        Returns:
+            The failure, which replays on the CPU.
+        """
         with reading_archive(path, "failure") as (header, arrays):
             tables, given, last, user = (
                 {n.removeprefix(group): a for n, a in arrays.items() if n.startswith(group)}

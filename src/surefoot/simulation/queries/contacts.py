@@ -15,13 +15,21 @@ from surefoot.simulation.queries.instant import Query, ask
 
 
 class Contacts(NamedTuple):
-    """One row for each point of contact, in the order of the worlds."""
+    """One row for each point of contact, in the order of the worlds.
+
+    Attributes:
+        world: (count,): the number of its world.
+        shapes: (count, 2): the numbers of its two shapes, the lower first.
+        distance: (count,), in m along the normal. It is negative where the shapes overlap.
+        position: (count, 3), in m, in the world's frame.
+        normal: (count, 3): a unit vector from the first shape to the second, in world axes.
+    """
 
     world: Integers
-    shapes: Integers  # (count, 2), the lower number first
-    distance: Reals  # negative where the shapes overlap
-    position: Reals  # (count, 3)
-    normal: Reals  # (count, 3), from the first shape to the second
+    shapes: Integers
+    distance: Reals
+    position: Reals
+    normal: Reals
 
 
 def find_contacts(engine: Engine, state: object, margin: float, params: object) -> Contacts:

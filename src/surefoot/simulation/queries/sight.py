@@ -27,22 +27,38 @@ _STRIPES = 64  # a picture is shared among so many copies of its world, to fill 
 
 
 class Hits(NamedTuple):
-    """Each is (worlds, rays, ...)."""
+    """What each ray meets first.
 
-    distance: Reals  # in lengths of the ray's direction, or −1 if it meets nothing
-    shape: Integers  # or −1
-    normal: Reals  # outward, or zero
+    Attributes:
+        distance: (worlds, rays), in lengths of the ray's direction, or −1 if it meets nothing.
+        shape: (worlds, rays): the shape's number, or −1.
+        normal: (worlds, rays, 3): the outward unit normal in world axes, or zero.
+    """
+
+    distance: Reals
+    shape: Integers
+    normal: Reals
 
 
 class Camera(NamedTuple):
-    """A view of a whole world. Angles are in rad, and None suits the model."""
+    """A view of a whole world, from an eye that looks at a target.
+
+    Attributes:
+        width: Of the picture, in pixels.
+        height: Likewise.
+        azimuth: Of the eye as seen from the target, in rad from the x axis towards y.
+        elevation: Of the eye, in rad above the horizontal.
+        distance: From the eye to the target, in m. None shows all that moves in the default pose.
+        target: (3,), in m, in the world's frame. None follows the first moving body.
+        fov: The vertical field of view, in rad.
+    """
 
     width: int = 480
     height: int = 360
-    azimuth: float = -1.0  # of the eye, from the x axis towards y
+    azimuth: float = -1.0
     elevation: float = 0.35
     distance: float | None = None
-    target: ArrayLike | None = None  # by default it follows the first moving body
+    target: ArrayLike | None = None
     fov: float = 0.7
 
 
