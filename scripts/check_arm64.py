@@ -13,22 +13,26 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from surefoot.compiler import Cpu, Target
+from surefoot.compiler.cache import cached
 from surefoot.compiler.cpu.layout import lower
+from surefoot.compiler.cpu.linking import module_of
 from surefoot.compiler.cpu.runtime import CpuKernel, CpuLauncher
 from surefoot.compiler.host_memory import without_repeats
 from surefoot.diagnosis.selfcheck import SCENES, recorded, scene_digest
 
 ARM64 = Target("aarch64-unknown-linux-gnu", "generic", "+neon", 256)
-TOOLS = AS, LD, QEMU = "aarch64-linux-gnu-as", "aarch64-linux-gnu-ld", "qemu-aarch64"
+TOOLS = AS, LD, NM, QEMU = *(f"aarch64-linux-gnu-{n}" for n in ("as", "ld", "nm")), "qemu-aarch64"
 DTYPES = ["float32", "float64"]
 BASE, SIZE = 0x1000_0000, 0x1000_0000
 
-# Map standard input at BASE, and call `run` with the five arguments that it starts with. The mode
+# Map standard input at BASE, and call `run` with the six arguments that it starts with. The mode
 # is first set to flush to zero and round upwards, which the kernel has to undo.
 START = f"""
 .globl _start
@@ -46,7 +50,7 @@ _start:
     mov x9, x0
     ldp x0, x1, [x9]
     ldp x2, x3, [x9, 16]
-    ldr x4, [x9, 32]
+    ldp x4, x5, [x9, 32]
     bl run
     mov x0, 0
     mov x8, 93       // exit
@@ -59,15 +63,33 @@ class EmulatedCpu(Cpu):
     folder: Path = Path()
 
     def compile(self, program):
-        function, signature = lower(program, self.lanes(program.precision))
-        folder = Path(tempfile.mkdtemp(dir=self.folder))
-        (folder / "kernel.o").write_bytes(ARM64.compile(ARM64.module_text(function)))
+        texts, signature = lower(program, self.lanes(program.precision))
+        folder, functions = Path(tempfile.mkdtemp(dir=self.folder)), {}
+        objects = {"entry.o": cached(ARM64.entry_module, ARM64.compile)}
+        for number, (function, text) in enumerate(texts.items()):
+            module = module_of(ARM64, function, text)
+            code = cached(module.text, partial(ARM64.compile, quickly=module.quickly))
+            name = f"f{number:07}"  # as long as "function", which every object file defines
+            objects[f"{name}.o"] = code.replace(b"function\0", f"{name}\0".encode())
+            functions[function] = name
+        for name, code in objects.items():
+            (folder / name).write_bytes(code)
         subprocess.run([AS, "-o", "start.o"], input=START.encode(), cwd=folder, check=True)
-        subprocess.run([LD, "-z", "noexecstack", "start.o", "kernel.o"], cwd=folder, check=True)
-        return EmulatedKernel(self, program.precision, signature, folder / "a.out")
+        subprocess.run([LD, "-z", "noexecstack", "start.o", *objects], cwd=folder, check=True)
+        listing = subprocess.check_output([NM, folder / "a.out"], text=True).split()
+        addresses = dict(zip(listing[2::3], listing[::3], strict=True))
+        linked = {each: Linked(int(addresses[name], 16)) for each, name in functions.items()}
+        return EmulatedKernel(self, program.precision, signature, linked, folder / "a.out")
 
 
+class Linked(NamedTuple):
+    address: int
+
+
+@dataclass(frozen=True)
 class EmulatedKernel(CpuKernel):
+    executable: Path
+
     def bind(self, bindings):
         return EmulatedLauncher(self, bindings)
 
@@ -89,7 +111,7 @@ class EmulatedLauncher(CpuLauncher):
                 return address, np.broadcast_to(copy, array.shape)
 
             copies = {}  # by identity, since one array may be bound under several names
-            for name, (_, slot) in kernel.signature.arrays.items():
+            for name, places in kernel.signature.arrays.items():
                 array = bindings.get(name, self.slots.bound.get(name))
                 if array is None:
                     continue
@@ -97,12 +119,15 @@ class EmulatedLauncher(CpuLauncher):
                     copies[id(array)] = array, *place(array)
                 _, address, copy = copies[id(array)]
                 self.slots.fill(slots, {name: copy})
-                slots[slot] = address
+                for slot in places:
+                    slots[slot] = address
             blocks = math.ceil(worlds / kernel.device.lanes(kernel.precision))
             slots_address, _ = place(np.array(slots, np.int64))
             # The scratch memory is all the rest, and the counter follows the arguments.
-            image[:40] = np.array([slots_address, BASE + used, BASE + 40, blocks, worlds]).tobytes()
-            subprocess.run([QEMU, kernel.entry], stdin=file, check=True)
+            first = next(iter(kernel.functions.values())).address
+            arguments = first, slots_address, BASE + used, BASE + 48, blocks, worlds
+            image[:48] = np.array(arguments).tobytes()
+            subprocess.run([QEMU, kernel.executable], stdin=file, check=True)
             for array, _, copy in copies.values():
                 if array.flags.writeable:
                     array[...] = copy

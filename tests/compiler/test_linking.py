@@ -10,10 +10,10 @@ def test_kernels_link_when_free_memory_is_far_apart():
 import mmap
 import numpy as np
 import surefoot as sf
-from surefoot.compiler.cpu import runtime
+from surefoot.compiler.cpu import linking
 
-load, loaded = runtime.load, []
-runtime.load = lambda *kernel: loaded.append(kernel) or load(*kernel)
+load, loaded = linking.Code, []
+linking.Code = lambda *code: loaded.append(code) or load(*code)
 sim = sf.Simulator(sf.load("cartpole"))
 sim.step(sim.state())
 
@@ -22,6 +22,6 @@ for pages in np.random.default_rng(0).integers(1, 16, 150):
     hole = mmap.mmap(-1, 4096 * int(pages))
     kept.append(mmap.mmap(-1, 3 << 30, mmap.MAP_PRIVATE, prot=0))  # addresses, not memory
     hole.close()
-    kept.append(load(*loaded[0]))
+    kept.append(load(*max(loaded, key=lambda code: len(code[0]))))
 """
     subprocess.run([sys.executable, "-c", script], check=True)

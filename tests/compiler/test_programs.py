@@ -3,6 +3,7 @@
 import itertools
 import operator
 import random
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from surefoot.compiler import (
     Variable,
     batch,
     branch,
+    called,
     clip,
     derivative,
     elementary,
@@ -49,16 +51,18 @@ OPERATIONS = [
 ]
 
 
-def random_stage(seed):
-    """Nested loops, branches and masks, with values that cross their borders."""
+def random_stage(seed, called=called):
+    """Nested functions, loops, branches and masks, with values that cross their borders."""
 
     def stage(x, y):
         rng = random.Random(seed)
 
         def expression(pool):
             pool = list(pool)
-            for _ in range(4):
-                pool.append(rng.choice(OPERATIONS)(*rng.sample(pool, 3)))
+            with called("expression"):
+                for _ in range(4):
+                    with called("operation") if len(pool) % 3 == 0 else nullcontext():
+                        pool.append(rng.choice(OPERATIONS)(*rng.sample(pool, 3)))
             return pool[-1]
 
         outer = [x[0], x[1], x[2] * x[3]]
@@ -68,7 +72,7 @@ def random_stage(seed):
             local = [*outer, chain[i - 1], x[i], i.to_real() + 0.37]
             chain[i] = elementary.tanh(expression(local))
             for j in loop(0, i, reverse=True):
-                with when(expression(local) > 0.21):
+                with when(expression(local) > 0.21), called("masked"):
                     total.add(0, expression([*local, chain[j]]))
             with branch(i.equals(2)):
                 total.add(0, expression(local))
@@ -86,6 +90,13 @@ def test_compiled_code_gives_the_interpreters_bits(seed, dtype):
     expected = evaluate(random_stage(seed), x, 2, Interpreter())
     device = cpu(vector_bits=[64, 128, 256, 512, 1024, 256][seed])
     assert_same_bits(np.hstack(evaluate(random_stage(seed), x, 2, device, 3)), np.hstack(expected))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_functions_change_no_bit(seed):
+    x = np.random.default_rng(seed).normal(size=(19, 4)).astype(np.float32)
+    whole = evaluate(random_stage(seed, lambda name: nullcontext()), x, 2)
+    assert_same_bits(np.hstack(evaluate(random_stage(seed), x, 2)), np.hstack(whole))
 
 
 @pytest.mark.parametrize("seed", range(6, 18))
@@ -133,9 +144,10 @@ def test_a_loop_runs_until_every_world_is_done(device):
         for _ in loop(0, 6):
             busy = left.get() > 1
             leave_unless(busy.any())
-            with when(busy):
+            with when(busy), called("halve"):
                 left.set(left.get() / 2)
-                count.add(real(1))
+                with called("count"):
+                    count.add(real(1))
         return count.get()
 
     def program():

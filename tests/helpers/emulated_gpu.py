@@ -15,7 +15,7 @@ from cuda.bindings import driver as real
 
 from surefoot.compiler import Cuda, Target
 from surefoot.compiler.cache import cached
-from surefoot.compiler.cpu.target import load
+from surefoot.compiler.cpu.linking import Code
 from surefoot.compiler.cuda.driver import Driver
 
 OK = real.CUresult.CUDA_SUCCESS
@@ -33,7 +33,7 @@ next:
   %thread = sub i32 %left, 1
   %tid = urem i32 %thread, %width
   %ctaid = udiv i32 %thread, %width
-  call void @run(ptr %slots, i32 %tid, i32 %ctaid, i32 %warps) noinline
+  call void @thread(ptr %slots, i32 %tid, i32 %ctaid, i32 %warps) noinline
   %more = icmp sgt i32 %thread, 0
   br i1 %more, label %next, label %done
 done:
@@ -47,13 +47,13 @@ def for_host(kernel_text):
     """The special registers become arguments."""
     text, count = re.subn(
         r"define ptx_kernel void @run\(ptr byval\(.*?\) align 8 %slots\)",
-        "define void @run(ptr %slots, i32 %tid, i32 %ctaid, i32 %nctaid)",
+        "define void @thread(ptr %slots, i32 %tid, i32 %ctaid, i32 %nctaid)",
         kernel_text,
     )
     assert count == 1
     text = re.sub(r"call i32 @llvm\.nvvm\.read\.ptx\.sreg\.(\w+)\.x\(\)", r"add i32 %\1, 0", text)
     target = Target.host()
-    return target.module_text("") + GRID.format(mode=target.default_mode) + text
+    return target.entry_module + GRID.format(mode=target.default_mode) + text
 
 
 class HostApi:
@@ -141,13 +141,13 @@ class HostApi:
 
     def cuModuleGetFunction(self, module, name):
         assert name == b"run"
-        prototype = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int32, ctypes.c_int32)
-        return OK, load(module, "grid", prototype)
+        return OK, Code(module, "grid")
 
     def cuLaunchKernel(self, function, gx, gy, gz, bx, by, bz, shared, stream, pointers, extra):
         assert (gy, gz, by, bz, shared, extra) == (1, 1, 1, 1, 0, 0) and gx > 0
         assert self.thread.contexts
-        function(ctypes.c_void_p.from_address(pointers).value, gx, bx)
+        grid = ctypes.CFUNCTYPE(None, ctypes.c_void_p, *[ctypes.c_int32] * 2)(function.address)
+        grid(ctypes.c_void_p.from_address(pointers).value, gx, bx)
         return (OK,)
 
 

@@ -2,6 +2,8 @@
 
 from surefoot.compiler.control import (
     branch,
+    called,
+    function,
     leave_if_interrupted,
     leave_unless,
     loop,
@@ -67,6 +69,7 @@ __all__ = [
     "argument",
     "batch",
     "branch",
+    "called",
     "choose",
     "clip",
     "derivative",
@@ -74,6 +77,7 @@ __all__ = [
     "detached",
     "floor",
     "fragment_input",
+    "function",
     "in_default_mode",
     "index",
     "jacobian",

@@ -19,20 +19,21 @@ MAGIC = b"surefoot kernel 1\n"
 
 def cached(source: str, compile_source: Callable[[str], bytes]) -> bytes:
     """`compile_source(source)`, from disk if it has been compiled before."""
-    name = hashlib.sha256(MAGIC + source.encode()).hexdigest()
-    path = cache_folder() / f"{name}.kernel"
-    code = _read(path)
-    if code is None:
-        code = compile_source(source)
-        _write(path, code)
+    if (code := read(source)) is None:
+        write(source, code := compile_source(source))
     return code
+
+
+def _path(source: str) -> Path:
+    return cache_folder() / f"{hashlib.sha256(MAGIC + source.encode()).hexdigest()}.kernel"
 
 
 def _header(path: Path, code: bytes) -> bytes:
     return MAGIC + hashlib.sha256(path.name.encode() + code).digest()
 
 
-def _read(path: Path) -> bytes | None:
+def read(source: str) -> bytes | None:
+    path = _path(source)
     try:
         entry = path.read_bytes()
     except OSError:
@@ -41,7 +42,8 @@ def _read(path: Path) -> bytes | None:
     return code if entry == _header(path, code) + code else None
 
 
-def _write(path: Path, code: bytes) -> None:
+def write(source: str, code: bytes) -> None:
+    path = _path(source)
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         write_file(path, "kernel", _header(path, code) + code)

@@ -1,16 +1,41 @@
-"""Loops and branches of compiled code. Python runs each body once, to record it."""
+"""Functions, loops and branches of compiled code. Python runs each body once, to record it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
 from surefoot.compiler.ir import Kind, Node, Op
 from surefoot.compiler.trace import emit, recording_into
 from surefoot.compiler.values import Flag, Index, Mask, Real, index
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 
 def _inside(node: Node) -> AbstractContextManager[None]:
     node.body = []
     return recording_into(node.body)
+
+
+def function(traced: Callable[P, T]) -> Callable[P, T]:
+    """Make a function of the machine code too, which is compiled and cached on its own.
+
+    So is its adjoint. That changes no bit, and any traced value may pass in and out. A call costs a
+    few nanoseconds, so it suits whole passes over the bodies or the contacts.
+    """
+
+    @wraps(traced)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        with called(traced.__qualname__):
+            return traced(*args, **kwargs)
+
+    return call
+
+
+def called(name: str) -> AbstractContextManager[None]:
+    """`function`, for a block of statements."""
+    return _inside(emit(Op.CALL, Kind.NOTHING, data=name))
 
 
 def loop(start: Index | int, stop: Index | int, *, reverse: bool = False) -> Iterator[Index]:

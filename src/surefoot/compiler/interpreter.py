@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from surefoot.compiler.device import Bindings
 from surefoot.compiler.host_memory import HOST, HostMemory
-from surefoot.compiler.ir import Buffer, Kind, Node, Op, Precision, Program, Storage
+from surefoot.compiler.ir import Buffer, Kind, Node, Op, Precision, Program, Storage, inlined
 
 
 def _fma(a: Any, b: Any, c: Any) -> Any:
@@ -85,7 +85,7 @@ class _World:
 
     def run(self, body: Sequence[Node]) -> bool:
         """Run a block, and say whether it reached its end."""
-        for node in body:
+        for node in inlined(body):
             args = [self._value(arg) for arg in node.args]
             if node.op is Op.LOOP:
                 counts = range(*args)
@@ -141,7 +141,8 @@ class _World:
         if buffer not in self.memory:
             # Undefined memory is poisoned, so that tests notice when it is read.
             poison = self.real(np.nan) if buffer.kind is Kind.REAL else -1
-            self.memory[buffer] = np.full(buffer.size(self.bindings), poison)
+            first = self.real(0) if buffer.storage is Storage.LOCAL else poison
+            self.memory[buffer] = np.full(buffer.size(self.bindings), first, np.result_type(poison))
         return self.memory[buffer], column
 
 

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+ADJOINT = "adjoint of "  # begins the name of such a function
+
 
 class Precision(Enum):
     """An IEEE 754 format."""
@@ -97,12 +99,13 @@ class Op(StrEnum):
     BRANCH = auto()  # (flag); data says whether it runs again before it is pulled back
     MASKED = auto()  # (mask)
     SINGLED = auto()  # (whole real); its value is that as an index, for the worlds that share it
+    CALL = auto()  # runs its body, whose values outlive it; data is the function's name
 
 
 class Storage(StrEnum):
     """Where a buffer lives, and for how long."""
 
-    LOCAL = auto()  # registers
+    LOCAL = auto()  # registers, which start at zero
     SCRATCH = auto()  # each world's own, undefined when the world starts
     KEPT = auto()  # each world's own, in the device's layout, kept between launches
     TABLE = auto()  # read-only and shared by all worlds
@@ -153,7 +156,6 @@ class Node:
 class Program:
     precision: Precision
     body: list[Node]
-    has_adjoints: bool
 
 
 def walk(body: Sequence[Node]) -> Iterator[Node]:
@@ -162,6 +164,15 @@ def walk(body: Sequence[Node]) -> Iterator[Node]:
         yield node
         if node.body is not None:
             yield from walk(node.body)
+
+
+def inlined(body: Sequence[Node]) -> Iterator[Node]:
+    """The nodes of one block, with the body of each function in the place of its call."""
+    for node in body:
+        if node.op is Op.CALL:
+            yield from inlined(node.body or ())
+        else:
+            yield node
 
 
 def without_dead_code(body: Sequence[Node]) -> list[Node]:

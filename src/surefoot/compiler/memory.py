@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from surefoot.compiler.control import loop
+from surefoot.compiler.control import called, loop
 from surefoot.compiler.ir import Access, Buffer, Kind, Node, Op, Storage
 from surefoot.compiler.records import assemble, leaf_types, leaves
 from surefoot.compiler.trace import emit
@@ -101,17 +102,26 @@ class Array(Generic[T]):
 
     def copy_from(self, source: Array[Any], start: Index | int = 0) -> None:
         """Fill this scratch array with the reals of `source` from `start` on."""
-        for k in self.each():
-            self.flat[k] = source.flat[k + start]
+        size = self.size
+        with _apart_if_slow(source):
+            for k in loop(0, size):
+                self.flat[k] = source.flat[k + start]
 
     def copy_to(self, target: Array[Any], start: Index | int = 0) -> None:
         """Write this scratch array to the reals of `target` from `start` on."""
-        for k in self.each():
-            target.flat[k + start] = self.flat[k]
+        size = self.size
+        with _apart_if_slow(target):
+            for k in loop(0, size):
+                target.flat[k + start] = self.flat[k]
 
     def add_from(self, source: Array[Any]) -> None:
         for k in self.each():
             self.flat.add(k, source.flat[k])
+
+
+def _apart_if_slow(array: Array[Any]) -> AbstractContextManager[None]:
+    """Copies to and from the caller's layout take much code, which as functions they all share."""
+    return called("copy") if array.buffer.storage is Storage.BATCH else nullcontext()
 
 
 def _declare(element: type, storage: Storage, name: str = "", rows: int | str = 1) -> Buffer:

@@ -13,7 +13,8 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from surefoot.compiler.ir import Access, Buffer, Node, Op, Storage, walk
+from surefoot.compiler.control import called
+from surefoot.compiler.ir import ADJOINT, Access, Buffer, Node, Op, Storage, walk
 from surefoot.compiler.memory import Array, Variable, accumulate, load, store
 from surefoot.compiler.trace import current_trace, emit, recording_into
 from surefoot.compiler.values import Mask, Real, detach, is_zero, real, where
@@ -62,8 +63,9 @@ def _adjoint_buffer(buffer: Buffer) -> Buffer:
     recording = current_trace()
     if buffer not in recording.adjoints:
         recording.adjoints[buffer] = dataclasses.replace(buffer)
-        with recording_into(recording.prelude):
-            Array(Real, recording.adjoints[buffer]).clear()
+        if buffer.storage is Storage.SCRATCH:
+            with recording_into(recording.prelude), called("clear"):
+                Array(Real, recording.adjoints[buffer]).clear()
     return recording.adjoints[buffer]
 
 
@@ -103,7 +105,7 @@ def jacobian(
     first = len(block)
     values = list(function(variables))
     nodes, rows = block[first:], []
-    active = _find_active(nodes, {x.node for x in variables}, {})
+    active = _find_active(list(walk(nodes)), {x.node for x in variables}, {})
     for value in values:
         reversal = _Reversal(active, set(), set(), {})
         reversal.give(value.node, real(1))
@@ -148,7 +150,10 @@ class _Reversal:
 
     def run(self, body: Sequence[Node]) -> None:
         for node in reversed(body):
-            if node.body is not None:
+            if node.op is Op.CALL:
+                with called(f"{ADJOINT}{node.data}"):
+                    self.run(node.body or ())
+            elif node.body is not None:
                 self._reverse_nested(node, node.body)
             elif node.op is Op.STORE:
                 self._reverse_store(node)

@@ -31,8 +31,7 @@ def trace(function: Callable[[], object], precision: Precision) -> Program:
         function()
     finally:
         _current.reset(token)
-    body = without_dead_code(recording.prelude + recording.block)
-    return Program(precision, body, has_adjoints=bool(recording.adjoints))
+    return Program(precision, without_dead_code(recording.prelude + recording.block))
 
 
 def current_trace() -> Trace:

@@ -21,6 +21,7 @@ from surefoot.compiler import (
     choose,
     detach,
     detached,
+    function,
     maximum,
     minimum,
     real,
@@ -84,6 +85,7 @@ class BounceState(NamedTuple):
 class Bounce:
     """What one part does about impacts."""
 
+    @function
     def __init__(
         self,
         state: BounceState,
@@ -157,6 +159,7 @@ class Bounce:
             preload=where(takes_part & rubs, struck, 0),
         )
 
+    @function
     def next_state(self) -> tuple[BounceState, Mask]:
         """It also says whether the next part can be centred."""
         impact, expected, state = detached(self._impact[0]), self._expected[0], BounceState.new()

@@ -27,6 +27,7 @@ class Features:
     has_spin_friction: bool = False
     has_rays: bool = False
     has_seams: bool = False  # between flush boxes
+    sensor_types: frozenset[str] = frozenset()
 
     @staticmethod
     def of(layout: Layout) -> "Features":
@@ -46,6 +47,7 @@ class Features:
             _has_spin_friction(layout),
             len(model.ray_origins) > 0,
             len(flush_faces(layout)) > 0,
+            frozenset(model.sensor_types),
         )
 
     @property

@@ -6,7 +6,18 @@ this, a bullet that will miss a ball would be stopped by the plane of its neares
 
 from collections.abc import Iterator, Sequence
 
-from surefoot.compiler import Array, Index, Real, detach, maximum, minimum, scratch, when, where
+from surefoot.compiler import (
+    Array,
+    Index,
+    Real,
+    detach,
+    function,
+    maximum,
+    minimum,
+    scratch,
+    when,
+    where,
+)
 from surefoot.compiler.elementary import power_of_two_below
 from surefoot.compiler.values import with_slope
 from surefoot.physics.bounce import Bounce
@@ -17,6 +28,7 @@ from surefoot.physics.timestep import Timing
 NO_LIMIT = 1e9  # s
 
 
+@function
 def look_ahead(
     timing: Timing, collision: Collision, lists: Sequence[Contacts], bounce: Bounce | None
 ) -> Array[Real]:

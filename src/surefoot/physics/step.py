@@ -14,6 +14,7 @@ from surefoot.compiler import (
     Stage,
     adjoint,
     argument,
+    function,
     leave_unless,
     loop,
     scratch,
@@ -70,6 +71,7 @@ class Step:
         # The margin that the last attempt lacked, in m. If it is positive, its Δv starts the retry.
         self._last_shortfall = scratch(Real)
 
+    @function
     def place(self, active: Mask) -> Placement:
         """Plan the part, drift to its middle, and find the contacts there."""
         world, timing = self.world, Timing(self._dial)
@@ -80,7 +82,7 @@ class Step:
         dynamics = Dynamics(kinematics, world.parameters)
         collision = Collision(kinematics, world.shapes, timing, self.extra_margin, world.features)
         collision.find(active)
-        ordering = Ordering() if world.features.is_coupled else None
+        ordering = Ordering(world.features.joint_types) if world.features.is_coupled else None
         contacts: list[Contacts] = [
             PlaneContacts(collision.planes, self._plane_materials, kinematics, dynamics.bias)
         ]
@@ -95,6 +97,7 @@ class Step:
             timing, middle, kinematics, dynamics, collision, contacts, ordering, bounce, allowed
         )
 
+    @function
     def _load(self, placement: Placement) -> Part:
         """Give every force its law, now that the length of the part is known."""
         timing, _, kinematics, dynamics, _, lists, ordering, bounce, _ = placement
@@ -117,6 +120,7 @@ class Step:
         problem = newton.Problem(timing, kinematics, armature, dynamics, elements, matrix)
         return Part(placement, forces, contacts, problem)
 
+    @function
     def _finish(self, part: Part) -> tuple[Solution, list[Array[Any]]]:
         """Drift to the end of the part, and return the next `state` too."""
         placement, change, dial = part.placement, scratch(Motion, "segments"), scratch(Dial)
@@ -126,6 +130,7 @@ class Step:
         dial[0] = placement.timing.next_dial(is_centred)
         return Solution(part, self.dv, change, end), [*end, part.forces.next_act, dial, *impacts]
 
+    @function
     def attempt(self, active: Mask) -> Outcome:
         """Try one part."""
         part = self._load(self._place_until_allowed(active))
@@ -149,6 +154,7 @@ class Step:
             now.copy_from(following)
         self.extra_margin.clear()
 
+    @function
     def pull_back(self, active: Mask, inputs: list[Array[Any]], observe: Observer) -> Mask:
         """Take the adjoint of `state` from the end of a part to its start, and add to `inputs`'.
 
@@ -185,6 +191,7 @@ class Step:
                 timing.cut(allowed)
         return placement
 
+    @function
     def _judge(self, solution: Solution, active: Mask, converged: Mask) -> Mask:
         """Return the worlds that accept the part. Others retry, shorter or with more margin."""
         placement, gain = solution.part.placement, scratch(Motion, "segments")

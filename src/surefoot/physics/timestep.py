@@ -11,6 +11,7 @@ from surefoot.compiler import (
     Variable,
     argument,
     floor,
+    function,
     loop,
     maximum,
     minimum,
@@ -120,6 +121,7 @@ class Timing:
         """1, or less after any rejected part. It scales the stiffest terms of contacts."""
         return self._dial[0].longest
 
+    @function
     def plan(self, tree: Kinematics) -> None:
         """Bound h by the joints' rates. That is continuous, so a new part appears with length 0."""
         # Squares of spins are summed along each limb, since the joints' axes are not yet known.

@@ -4,16 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from surefoot.compiler.codegen.assembly import Assembly
+from surefoot.compiler.codegen.linkage import Function, Register
 from surefoot.compiler.codegen.slots import Signature
 from surefoot.compiler.ir import Access, Buffer, Node, Storage
 
 
 class Addressing(ABC):
-    def __init__(self, assembly: Assembly) -> None:
-        self.out = assembly
-        self.signature = Signature(assembly.precision)
+    def __init__(self, assembly: Assembly, signature: Signature) -> None:
+        self.out, self.signature = assembly, signature
         self.known: dict[tuple[object, ...], str] = {}  # record addresses that are in scope
-        self._locals: dict[tuple[Buffer, int], str] = {}
+        self._locals: dict[Register, str] = {}
         self._alias_classes: dict[object, int] = {}
 
     @abstractmethod
@@ -45,6 +45,16 @@ class Addressing(ABC):
     def order(self, body: Sequence[Node]) -> Sequence[Node]:
         """The nodes of a block, in the order that suits this memory."""
         return body
+
+    def reach(self, callee: Function) -> tuple[str, str]:
+        """A function's address, and the arguments that tell it where its memory is."""
+        raise NotImplementedError("this device inlines all functions, in `order`")
+
+    def get_register(self, register: Register) -> str:
+        return self.load(Access(*register), [])
+
+    def set_register(self, register: Register, value: str) -> None:
+        self.store(Access(*register), [], value, None)
 
     def argument(self, name: str) -> str:
         return self._slot(self.signature.argument(name), self.out.index)

@@ -1,4 +1,4 @@
-"""Lower a program to the body of an LLVM function that runs one block of worlds.
+"""Lower one function of a program to LLVM text that runs one block of worlds.
 
 No instruction carries a fast-math flag, so LLVM may not change how anything rounds.
 """
@@ -6,7 +6,9 @@ No instruction carries a fast-math flag, so LLVM may not change how anything rou
 from collections.abc import Sequence
 
 from surefoot.compiler.codegen.addressing import Addressing
-from surefoot.compiler.ir import Kind, Node, Op, Program, Storage
+from surefoot.compiler.codegen.assembly import Assembly
+from surefoot.compiler.codegen.linkage import Function
+from surefoot.compiler.ir import Kind, Node, Op, Storage
 from surefoot.errors import TraceError
 
 # {0}, {1} and {2} are the operands, {T} is the type of the last one, and {M} that of a mask.
@@ -49,23 +51,61 @@ _INSTRUCTIONS = {
 }
 
 
-def function_body(program: Program, memory: Addressing) -> str:
-    """The braces of a function that has the argument `%slots`, and the metadata that follows."""
-    _Lowering(memory).block(program.body, mask=None)
-    return "\n".join(["{", *memory.out.entry, *memory.out.lines, "ret void\n}", *memory.metadata()])
+def lower_function(function: Function, memory: Addressing) -> tuple[str, str, str]:
+    """Its result's type, its parameters after `memory.context`, and its body with the metadata."""
+    out, lowering = memory.out, _Lowering(memory, function)
+    given = [f"%p{k}" for k in range(len(_parameter_kinds(function)))]
+    lowering.names |= zip(function.parameters, given, strict=False)
+    for register, value in zip(function.registers, given[len(function.parameters) :], strict=False):
+        memory.set_register(register, value)
+    lowering.statements(function.body, given[-1] if function.is_masked else None)
+    results = [*map(lowering.operand, function.results)]
+    results += map(memory.get_register, function.returned_registers)
+    record, whole = _record(out, _result_kinds(function)), "poison"
+    for k, result in enumerate(_typed(out, _result_kinds(function), results)):
+        whole = out.emit(f"insertvalue {record} {whole}, {result}, {k}")
+    lines = ["{", *out.entry, *out.lines, f"ret {record} {whole}" if results else "ret void", "}"]
+    parameters = ", ".join(["", *_typed(out, _parameter_kinds(function), given)])
+    return record, parameters, "\n".join([*lines, *memory.metadata()])
+
+
+def _parameter_kinds(function: Function) -> list[Kind]:
+    kinds = [node.kind for node in function.parameters]
+    kinds += [buffer.kind for buffer, _ in function.registers]
+    return kinds + [Kind.MASK] * function.is_masked
+
+
+def _result_kinds(function: Function) -> list[Kind]:
+    kinds = [node.kind for node in function.results]
+    return kinds + [buffer.kind for buffer, _ in function.returned_registers]
+
+
+def _typed(out: Assembly, kinds: list[Kind], values: list[str]) -> list[str]:
+    return [f"{out.types[kind]} {value}" for kind, value in zip(kinds, values, strict=True)]
+
+
+def _record(out: Assembly, kinds: list[Kind]) -> str:
+    return "{" + ", ".join(out.types[kind] for kind in kinds) + "}" if kinds else "void"
 
 
 class _Lowering:
-    def __init__(self, memory: Addressing) -> None:
-        self.out, self.memory = memory.out, memory
-        self._names: dict[Node, str] = {}
+    def __init__(self, memory: Addressing, function: Function) -> None:
+        self.out, self.memory, self._callees = memory.out, memory, function.callees
+        self.names: dict[Node, str] = {}  # of the values that are in scope
         self._everywhere = self.out.literal("i1", "true")
 
     def block(self, body: Sequence[Node], mask: str | None, loop_end: str = "") -> None:
+        """`statements`, whose values and addresses then go out of scope."""
+        known_outside, outside = self.memory.known.copy(), len(self.names)
+        self.statements(body, mask, loop_end)
+        self.memory.known = known_outside
+        for _ in range(len(self.names) - outside):
+            self.names.popitem()
+
+    def statements(self, body: Sequence[Node], mask: str | None, loop_end: str = "") -> None:
         """Emit `body`. Only the lanes in `mask` may store, and None stands for all."""
-        known_outside = self.memory.known.copy()
         for node in self.memory.order(body):
-            args = [self._operand(arg) for arg in node.args]
+            args = [self.operand(arg) for arg in node.args]
             if node.body is not None or node.op is Op.LEAVE_UNLESS:
                 self.memory.settle()
             if node.op is Op.STORE:
@@ -75,7 +115,9 @@ class _Lowering:
             elif node.op is Op.SINGLED:
                 self._single_out(node, args[0], mask)
             elif node.kind is not Kind.NOTHING:
-                self._names[node] = self._value(node, args, mask)
+                self.names[node] = self._value(node, args, mask)
+            elif node.op is Op.CALL:
+                self._call(self._callees[node], mask)
             elif node.op is Op.BRANCH:
                 self._branch(args[0], node, mask)
             elif node.op is Op.MASKED:
@@ -85,9 +127,21 @@ class _Lowering:
                 (rest,) = self.out.labels(1)
                 self.out.lines.append(f"br i1 {args[0]}, label %{rest}, label %{loop_end}\n{rest}:")
         self.memory.settle()
-        self.memory.known = known_outside
-        for node in body:
-            self._names.pop(node, None)
+
+    def _call(self, callee: Function, mask: str | None) -> None:
+        out, memory, callee.is_masked = self.out, self.memory, mask is not None
+        given = [*map(self.operand, callee.parameters), *map(memory.get_register, callee.registers)]
+        typed = _typed(out, _parameter_kinds(callee), [*given, mask] if mask else given)
+        record, (address, context) = _record(out, _result_kinds(callee)), memory.reach(callee)
+        call = f"call preserve_nonecc {record} {address}({', '.join([context, *typed])})"
+        if record == "void":
+            out.lines.append(call)
+            return
+        whole, count = out.emit(call), len(_result_kinds(callee))
+        values = (out.emit(f"extractvalue {record} {whole}, {k}") for k in range(count))
+        self.names |= zip(callee.results, values, strict=False)
+        for register, value in zip(callee.returned_registers, values, strict=True):
+            memory.set_register(register, value)
 
     def _store(self, node: Node, args: list[str], mask: str | None) -> None:
         if node.data.buffer.storage is Storage.TABLE:
@@ -106,9 +160,9 @@ class _Lowering:
             )
         return out.emit(f"fptosi {out.real} {x} to {out.types[Kind.WORD]}")
 
-    def _operand(self, node: Node) -> str:
-        if node in self._names:
-            return self._names[node]
+    def operand(self, node: Node) -> str:
+        if node in self.names:
+            return self.names[node]
         if node.op is not Op.CONSTANT:
             raise TraceError("a traced value was used outside the function or loop that made it")
         if node.kind is Kind.WORD:
@@ -123,7 +177,7 @@ class _Lowering:
         has_any = out.emit(f"icmp slt {out.index} {start}, {stop}")
         out.lines.append(f"br i1 {has_any}, label %{before}, label %{end}\n{before}:")
         out.lines.append(f"br label %{body}\n{body}:")
-        count = self._names[node] = out.emit(
+        count = self.names[node] = out.emit(
             f"phi {out.index} [{first}, %{before}], [%{stepped}, %{latch}]"
         )
         self.block(node.body or (), mask, end)
@@ -141,7 +195,7 @@ class _Lowering:
             f"phi {out.mask} [{mask or self._everywhere}, %{before}], [%{rest}, %{latch}]"
         )
         out.lines.append(f"br i1 {out.any(waiting)}, label %{body}, label %{end}\n{body}:")
-        self._names[node], served = out.first(rows, waiting)
+        self.names[node], served = out.first(rows, waiting)
         self.block(node.body or (), out.stores_under(served))
         out.lines.append(f"br label %{latch}\n{latch}:")
         out.lines.append(f"%{rest} = xor {out.mask} {waiting}, {served}")

@@ -1,5 +1,10 @@
-"""Optimise LLVM text. No pass may change how anything rounds, since nothing has fast-math flags."""
+"""Optimise LLVM text, and generate code for it. No pass may change how anything rounds.
 
+`cpu/workers.py` also runs this file as a program, so it imports nothing else of Surefoot.
+"""
+
+import pickle
+import sys
 from functools import cache
 from typing import Any
 
@@ -13,7 +18,7 @@ def initialise() -> None:
 
 
 def optimised(module_text: str, triple: str, machine: Any, *, quickly: bool = False) -> Any:
-    """`quickly` takes half the time, for code with the same bits that is up to a fifth slower."""
+    """`quickly` saves a third of the time, for code with the same bits that is a little slower."""
     module = llvm.parse_assembly(module_text, llvm.create_context())
     module.triple, module.data_layout = triple, str(machine.target_data)
     module.verify()
@@ -28,3 +33,17 @@ def optimised(module_text: str, triple: str, machine: Any, *, quickly: bool = Fa
         passes = builder.getModulePassManager()
     passes.run(module, builder)
     return module
+
+
+def object_file(triple: str, cpu: str, features: str, module_text: str, quickly: bool) -> bytes:
+    initialise()
+    machine = llvm.Target.from_triple(triple).create_target_machine(
+        cpu=cpu, features=features, opt=2, reloc="pic", codemodel="small", jit=True
+    )
+    return bytes(machine.emit_object(optimised(module_text, triple, machine, quickly=quickly)))
+
+
+if __name__ == "__main__":
+    while True:  # until the input ends
+        pickle.dump(object_file(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+        sys.stdout.flush()

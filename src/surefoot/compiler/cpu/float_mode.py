@@ -8,8 +8,8 @@ from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
-from surefoot.compiler.cache import cached
-from surefoot.compiler.cpu.target import Target, load
+from surefoot.compiler.cpu.linking import entry_point
+from surefoot.compiler.cpu.target import Target
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -18,9 +18,7 @@ T = TypeVar("T")
 @cache
 def mode_swapper() -> Any:
     """A function that sets this thread's mode, and returns the one before."""
-    target = Target.host()
-    code = cached(target.module_text(""), target.compile)
-    return load(code, "swap_mode", ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64))
+    return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(entry_point("swap_mode"))
 
 
 def in_default_mode(function: Callable[P, T]) -> Callable[P, T]:

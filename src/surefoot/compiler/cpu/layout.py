@@ -1,4 +1,4 @@
-"""Lower a program to an LLVM function that runs one block of worlds, each in a SIMD lane.
+"""Lower a program to LLVM functions that run one block of worlds, each in a SIMD lane.
 
 Scratch and kept buffers are arrays of vectors. Batch arrays stay in the caller's layout, and are
 gathered and scattered. `lookups.py` has the layout of the rest.
@@ -6,26 +6,36 @@ gathered and scattered. `lookups.py` has the layout of the rest.
 
 from surefoot.compiler.codegen.addressing import Addressing
 from surefoot.compiler.codegen.assembly import Assembly
-from surefoot.compiler.codegen.lowering import function_body
+from surefoot.compiler.codegen.linkage import Function, functions_of
+from surefoot.compiler.codegen.lowering import lower_function
 from surefoot.compiler.codegen.slots import Signature
 from surefoot.compiler.cpu.lookups import Lookups
 from surefoot.compiler.ir import Access, Buffer, Kind, Precision, Program, Storage
 
 INTERRUPT = 2**62  # as the number of the next block, this asks all threads to stop
 
-# `noinline` keeps all arithmetic between the caller's two changes of floating-point mode, and
-# "no-builtins" keeps LLVM from turning loops into calls to the C library.
-_HEADER = """define internal void @block(
+# "no-builtins" keeps LLVM from turning loops into calls to the C library. With `preserve_nonecc` a
+# function saves no registers for its caller, which has few in use.
+_HEADER = """define preserve_nonecc {result} @function(
     ptr noalias readonly dereferenceable({size}) align 8 %slots,
-    ptr noalias %scratch, ptr %next, i64 %block, i64 %worlds)
-    noinline nounwind "no-builtins" "stackrealign"
+    ptr noalias %scratch, ptr %next, i64 %block, i64 %worlds{parameters})
+    nounwind "no-builtins"{attributes}
 """
+# A longer function spills vectors, which is slow on a stack that is not aligned for them.
+_MAX_UNALIGNED_LINES = 350
 
 
-def lower(program: Program, lanes: int) -> tuple[str, Signature]:
-    memory = _Lanes(program.precision, lanes)
-    body = function_body(program, memory)
-    return _HEADER.format(size=8 * max(1, memory.signature.size)) + body, memory.signature
+def lower(program: Program, lanes: int) -> tuple[dict[Function, str], Signature]:
+    """The text of each function, with the kernel's own first."""
+    texts, signature = {}, Signature(program.precision)
+    for function in functions_of(program.body):
+        signature.begin(function)
+        result, parameters, body = lower_function(function, _Lanes(signature, lanes))
+        size = 8 * max(1, signature.size - signature.starts[function])
+        realign = ' "stackrealign"' if body.count("\n") >= _MAX_UNALIGNED_LINES else ""
+        head = _HEADER.format(result=result, size=size, parameters=parameters, attributes=realign)
+        texts[function] = head + body
+    return texts, signature
 
 
 class _Vectors(Assembly):
@@ -65,11 +75,11 @@ class _Vectors(Assembly):
 
 
 class _Lanes(Addressing):
-    def __init__(self, precision: Precision, lanes: int) -> None:
-        super().__init__(_Vectors(precision, lanes))
+    def __init__(self, signature: Signature, lanes: int) -> None:
+        super().__init__(_Vectors(signature.precision, lanes), signature)
         self._worlds = self._world_numbers(lanes)
         # LLVM would fuse a select and a store into AVX2's masked store, which is slow on AMD.
-        self._avoids_masked_stores = lanes * precision.bits < 512
+        self._avoids_masked_stores = lanes * signature.precision.bits < 512
         self._lookups = Lookups(self.out, lanes, self._start_of, self._aliasing)
 
     def _world_numbers(self, lanes: int) -> str:
@@ -122,6 +132,12 @@ class _Lanes(Addressing):
 
     def settle(self) -> None:
         self._lookups.settle()
+
+    def reach(self, callee: Function) -> tuple[str, str]:
+        slot = self.signature.call(callee)
+        own = self.out.emit(f"getelementptr i64, ptr %slots, i64 {self._slot(slot + 1)}")
+        context = f"ptr {own}, ptr %scratch, ptr %next, i64 %block, i64 %worlds"
+        return self._slot(slot, "ptr"), context
 
     def interrupted(self) -> str:
         following = self.out.emit("load atomic volatile i64, ptr %next monotonic, align 8")

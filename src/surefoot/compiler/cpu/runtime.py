@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.compiler.cache import cached
+from surefoot.compiler.codegen.linkage import Function
 from surefoot.compiler.codegen.slots import Signature, Slots
 from surefoot.compiler.cpu.layout import INTERRUPT, lower
-from surefoot.compiler.cpu.target import RUN, Target, load
+from surefoot.compiler.cpu.linking import Code, entry, link
+from surefoot.compiler.cpu.target import Target
 from surefoot.compiler.cpu.threads import run_together
 from surefoot.compiler.device import Bindings
 from surefoot.compiler.host_memory import HOST, HostMemory
@@ -43,11 +44,8 @@ class Cpu:
         return math.ceil(worlds / self.lanes(precision)) * self.lanes(precision)
 
     def compile(self, program: Program) -> CpuKernel:
-        function, signature = lower(program, self.lanes(program.precision))
-        # A backward kernel is the longer to compile, and gains the least from optimisation.
-        compile_module = partial(self.target.compile, quickly=program.has_adjoints)
-        entry = load(cached(self.target.module_text(function), compile_module), "run", RUN)
-        return CpuKernel(self, program.precision, signature, entry)
+        texts, signature = lower(program, self.lanes(program.precision))
+        return CpuKernel(self, program.precision, signature, link(self.target, texts))
 
     def allocate(self, precision: Precision, kind: Kind, worlds: int, size: int) -> NDArray[Any]:
         lanes = self.lanes(precision)
@@ -64,7 +62,7 @@ class CpuKernel:
     device: Cpu
     precision: Precision
     signature: Signature
-    entry: Callable[[int, int, int, int, int], None]
+    functions: dict[Function, Code]  # the first is the kernel's own
 
     def bind(self, bindings: Bindings) -> CpuLauncher:
         return CpuLauncher(self, bindings)
@@ -76,7 +74,9 @@ class CpuLauncher:
     def __init__(self, kernel: CpuKernel, bindings: Bindings) -> None:
         self.kernel = kernel
         self._lanes = kernel.device.lanes(kernel.precision)
-        self.slots = Slots(kernel.signature, bindings, lambda array: array.ctypes.data)
+        addresses = {function: code.address for function, code in kernel.functions.items()}
+        self._run = partial(entry(), next(iter(addresses.values())))
+        self.slots = Slots(kernel.signature, bindings, lambda array: array.ctypes.data, addresses)
         self._spare_scratch: list[tuple[NDArray[Any], int]] = []  # each with its address
         vector_bytes = self._lanes * kernel.precision.dtype.itemsize
 
@@ -95,9 +95,9 @@ class CpuLauncher:
         self, worlds: int, bindings: Bindings, *, threads: int = 1, long: bool = False
     ) -> Callable[[], None]:
         """A launch that can be made again and again on the same arrays, by one thread at a time."""
-        kernel, slots = self.kernel, np.array(self.slots.complete(bindings), np.int64)
+        kernel, slots = self.kernel, self.slots.complete(bindings)
         blocks, next_block = math.ceil(worlds / self._lanes), ctypes.c_int64(0)
-        arguments, counter = slots.ctypes.data, ctypes.addressof(next_block)
+        arguments, counter = slots.buffer_info()[0], ctypes.addressof(next_block)
 
         # As a default, they outlive every thread's work, even if the caller is interrupted.
         def work(_in_use: object = (bindings, slots, next_block)) -> None:
@@ -108,7 +108,7 @@ class CpuLauncher:
                     kernel.precision, Kind.REAL, 1, self._scratch_vectors
                 )
                 scratch = memory, memory.ctypes.data
-            kernel.entry(arguments, scratch[1], counter, blocks, worlds)
+            self._run(arguments, scratch[1], counter, blocks, worlds)
             self._spare_scratch.append(scratch)
 
         def stop() -> None:

@@ -1,20 +1,19 @@
-"""Turn a block function into machine code for one kind of CPU, and load that code."""
+"""Turn LLVM text into machine code for one kind of CPU."""
 
-import ctypes
-import itertools
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, Self
+from typing import Self
 
 import llvmlite.binding as llvm
 
-from surefoot.compiler.codegen.passes import initialise, optimised
+from surefoot.compiler.codegen.passes import object_file
 from surefoot.errors import SurefootError
 
 # Threads take blocks from a shared counter until none is left. Around the work, the kernel puts
 # the floating-point unit into its IEEE default, whatever the host program has set.
 _ENTRY = """
-define void @run(ptr %slots, ptr %scratch, ptr %next, i64 %blocks, i64 %worlds) nounwind {{
+define void @run(ptr %kernel, ptr %slots, ptr %scratch, ptr %next, i64 %blocks, i64 %worlds)
+    nounwind {{
   %before = call i64 @swap_mode(i64 {default_mode})
   br label %take
 take:
@@ -22,7 +21,7 @@ take:
   %exists = icmp slt i64 %block, %blocks
   br i1 %exists, label %work, label %done
 work:
-  call void @block(ptr %slots, ptr %scratch, ptr %next, i64 %block, i64 %worlds)
+  call preserve_nonecc void %kernel(ptr %slots, ptr %scratch, ptr %next, i64 %block, i64 %worlds)
   br label %take
 done:
   call i64 @swap_mode(i64 %before)
@@ -54,7 +53,6 @@ _FLOAT_MODE = {
     "aarch64": (_SWAP_FPCR, 0),
     "arm64": (_SWAP_FPCR, 0),
 }
-RUN = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 2)
 
 
 @dataclass(frozen=True)
@@ -85,37 +83,16 @@ class Target:
     def default_mode(self) -> int:
         return self._float_mode[1]
 
-    def module_text(self, block_function: str) -> str:
-        """The whole module, headed by all else that its machine code depends on."""
-        header = f"; {self} LLVM {llvm.llvm_version_info}\n{self._float_mode[0]}"
-        entry = _ENTRY.format(default_mode=self.default_mode) if block_function else ""
-        return header + entry + block_function
+    @cached_property
+    def header(self) -> str:
+        """A comment for a module's head, with all else that its machine code depends on."""
+        return f"; {self} LLVM {llvm.llvm_version_info}\n"
+
+    @property
+    def entry_module(self) -> str:
+        """It defines `swap_mode`, and `run`, through which every kernel is entered."""
+        return self.header + self._float_mode[0] + _ENTRY.format(default_mode=self.default_mode)
 
     def compile(self, module_text: str, *, quickly: bool = False) -> bytes:
         """Optimise a module and return its object file."""
-        initialise()
-        machine = llvm.Target.from_triple(self.triple).create_target_machine(
-            cpu=self.cpu, features=self.features, opt=2, reloc="pic", codemodel="small", jit=True
-        )
-        return bytes(
-            machine.emit_object(optimised(module_text, self.triple, machine, quickly=quickly))
-        )
-
-
-@cache
-def _linker() -> Any:
-    initialise()
-    # The older linker maps code and constants separately, and aborts if they land 2 GB apart.
-    return llvm.create_lljit_compiler(use_jit_link=True)
-
-
-_library_numbers = itertools.count()
-
-
-def load(object_file: bytes, symbol: str, prototype: Any) -> Any:
-    """Link an object file into this process, and return a function that runs without the GIL."""
-    builder = llvm.JITLibraryBuilder().add_object_img(object_file).add_current_process()
-    library = builder.export_symbol(symbol).link(_linker(), f"kernel{next(_library_numbers)}")
-    function = prototype(library[symbol])
-    function.library = library  # the code is unloaded with the library
-    return function
+        return object_file(self.triple, self.cpu, self.features, module_text, quickly)

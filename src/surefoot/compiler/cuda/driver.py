@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -138,7 +138,7 @@ class Driver:
         each = self._in_context("cuOccupancyMaxActiveBlocksPerMultiprocessor", handle, WARP, 0)
         return Function(handle, each * self.multiprocessors)
 
-    def launch(self, function: Function, warps: int, slots: list[int]) -> None:
+    def launch(self, function: Function, warps: int, slots: Sequence[int]) -> None:
         """The kernel's one argument is `slots`, by value. The driver copies it before returning."""
         values = np.array(slots, np.int64)
         pointers = np.array([values.ctypes.data], np.uint64)

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 
 from surefoot.compiler.codegen.addressing import Addressing
 from surefoot.compiler.codegen.assembly import Assembly
-from surefoot.compiler.codegen.lowering import function_body
+from surefoot.compiler.codegen.linkage import Function
+from surefoot.compiler.codegen.lowering import lower_function
 from surefoot.compiler.codegen.slots import Signature
 from surefoot.compiler.cuda.schedule import loads_first
-from surefoot.compiler.ir import Access, Buffer, Kind, Node, Program, Storage
+from surefoot.compiler.ir import Access, Buffer, Kind, Node, Program, Storage, inlined
 
 WARP = 32
 # The launcher sets these arguments. The scratch memory is `warp_bytes` for each warp of the grid.
@@ -57,8 +58,8 @@ define internal void @world(
 
 def lower(program: Program) -> tuple[str, Signature]:
     # A GPU's registers hold 32 bits, so a wider index would cost two of them and two instructions.
-    memory = _Threads(Assembly(program.precision, index="i32"))
-    body, signature = function_body(program, memory), memory.signature
+    assembly, signature = Assembly(program.precision, index="i32"), Signature(program.precision)
+    *_, body = lower_function(Function(program.body), _Threads(assembly, signature))
     worlds = signature.argument(WORLDS)
     size = signature.size
     head = _KERNEL.format(size=size, bytes=8 * size, worlds=worlds, warp=WARP, registers=_REGISTERS)
@@ -66,8 +67,8 @@ def lower(program: Program) -> tuple[str, Signature]:
 
 
 class _Threads(Addressing):
-    def __init__(self, assembly: Assembly) -> None:
-        super().__init__(assembly)
+    def __init__(self, assembly: Assembly, signature: Signature) -> None:
+        super().__init__(assembly, signature)
         base = self._slot(self.signature.argument(SCRATCH), _GLOBAL)
         own = self._stride(base, "%warp", self.signature.argument(WARP_BYTES))
         self._scratch = self._advance(own, assembly.scalar, "%lane")
@@ -86,7 +87,7 @@ class _Threads(Addressing):
         )
 
     def order(self, body: Sequence[Node]) -> Sequence[Node]:
-        return loads_first(body)
+        return loads_first(inlined(body))
 
     def interrupted(self) -> str:
         return "false"  # the caller keeps its launches short instead

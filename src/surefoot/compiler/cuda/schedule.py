@@ -4,12 +4,12 @@ NVIDIA's assembler cannot tell two buffers apart, so it never moves a load above
 """
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from surefoot.compiler.ir import Kind, Node, Op, Storage
 
 
-def loads_first(body: Sequence[Node]) -> list[Node]:
+def loads_first(body: Iterable[Node]) -> list[Node]:
     """Each straight run of `body` begins with every load that its stores do not affect."""
     ordered: list[Node] = []
     for is_straight, group in itertools.groupby(body, _is_straight):

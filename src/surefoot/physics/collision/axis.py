@@ -14,6 +14,7 @@ from surefoot.compiler import (
     Variable,
     choose,
     detached,
+    function,
     leave_unless,
     loop,
     maximum,
@@ -69,6 +70,7 @@ class Axis:
     is_swapped: Real  # 1 if the reference is the pair's second shape
 
 
+@function
 def search(first: Convex, second: Convex, start: Vec3, features: Features) -> tuple[Axis, Mask]:
     """`start` is in the first shape's axes. Also says whether the two may touch."""
     difference = Difference(first, second, features)
@@ -166,6 +168,7 @@ def _grasp(
     return Grasp(witness, face, edge, choose(is_triangle, facet.normalised(), ZERO))
 
 
+@function
 def normal_of(reference: Convex, subject: Convex, axis: Axis, features: Features) -> Vec3:
     guess = axis.normal
     one, other = (

@@ -9,6 +9,7 @@ from surefoot.compiler import (
     Precision,
     Real,
     Variable,
+    function,
     leave_unless,
     lookup,
     loop,
@@ -40,6 +41,7 @@ class _Facet:
     corners: Vec3  # rows of the points, anticlockwise from outside
 
 
+@function
 def lowest_direction(difference: Difference, known: Level) -> Vec3:
     points = lookup(Vec3, MAX_POINTS)
     facets, rim = OwnList(_Facet, "facet_room"), OwnList(_Edge, "rim_room")

@@ -8,7 +8,7 @@ import numpy as np
 from surefoot.compiler import Mask, Real, Variable, choose, sqrt, table, when, where
 from surefoot.physics.collision import hulls
 from surefoot.physics.collision.convex import Convex, Corner, Form
-from surefoot.physics.collision.hulls import Polygon
+from surefoot.physics.collision.hull_tables import Polygon
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Tables
 from surefoot.physics.vectors import Mat3, Vec3
@@ -119,8 +119,9 @@ def tables(of_hulls: list[Polygon], most_vertices: int) -> Tables:
         *of_hulls,
     ]
     counts = np.array([len(each.corners) for each in polygons])
-    bends = [np.hstack([np.roll(ring, k, axis=0) for k in (1, 0, -1)]) for _, ring, _ in polygons]
-    planes = [np.r_[each.normal, each.anchor] for each in polygons]
+    rings = (each.corners for each in polygons)
+    bends = [np.hstack([np.roll(ring, k, axis=0) for k in (1, 0, -1)]) for ring in rings]
+    planes = [np.concatenate([each.normal, each.anchor]) for each in polygons]
     most = int(counts.max())
     return {
         "faces": np.c_[np.cumsum(counts) - counts, counts, planes],

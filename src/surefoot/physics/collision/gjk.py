@@ -14,6 +14,7 @@ from surefoot.compiler import (
     Variable,
     choose,
     clip,
+    function,
     leave_unless,
     loop,
     maximum,
@@ -57,6 +58,7 @@ class Found(NamedTuple):
     weights: Vec3  # of the corners, at the point where the level is reached
 
 
+@function
 def descend(difference: Difference, start: Vec3) -> Found:
     """It stops early where the shapes prove too far apart to touch."""
     standoff, tolerance = (each * difference.size for each in _ACCURACY[current_precision()])

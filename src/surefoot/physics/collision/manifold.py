@@ -19,6 +19,7 @@ from surefoot.compiler import (
     clip,
     detach,
     detached,
+    function,
     loop,
     maximum,
     minimum,
@@ -84,6 +85,7 @@ class Manifold:
         self._deepest = scratch(Real, "spots")  # of the spots before each slot
         self._sides_missed = scratch(Real, "spots")
 
+    @function
     def find(self, reference: Convex, subject: Convex, axis: Axis, normal: Vec3) -> Index:
         """Fill `spots`, and return how many there are. Some have no weight."""
         has_outline = axis.subject.face > faces.POINT

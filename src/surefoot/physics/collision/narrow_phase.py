@@ -11,6 +11,7 @@ from surefoot.compiler import (
     clip,
     detach,
     detached,
+    function,
     loop,
     real,
     replayed,
@@ -66,6 +67,7 @@ class Spheres(NarrowPhase):
         super().__init__(convex, features)
         self._kept = OwnList(Pair)
 
+    @function
     def search(self, candidates: OwnList[Pair]) -> None:
         self._kept.resize(0)
         for _, pair in candidates:
@@ -75,6 +77,7 @@ class Spheres(NarrowPhase):
             with when(self._admitted(near, pair, point.normal)):
                 self._kept.append(pair)
 
+    @function
     def measure(self, contacts: OwnList[ManifoldPoint], start: Real) -> None:
         for row, pair in self._kept:
             contacts.put(start + row.to_real(), self._meet(*self._shapes(pair), pair))
@@ -112,6 +115,7 @@ class Convexes(NarrowPhase):
         self._manifold = Manifold(features)
         self._seams = Seams(convex, features) if features.has_seams else None
 
+    @function
     def search(self, candidates: OwnList[Pair]) -> None:
         self._started.resize(0)
         for _, pair in candidates:
@@ -132,6 +136,7 @@ class Convexes(NarrowPhase):
                     self._seams.found.put(self._searched.count, seam)
                 self._searched.append(_Searched(axis, started.pair))
 
+    @function
     def measure(self, contacts: OwnList[ManifoldPoint], start: Real) -> None:
         # Running counts are written once each, so that the backward pass can find the rows again.
         first_row, row = scratch(Real, "room_and_one"), scratch(Real, "spots")

@@ -1,10 +1,10 @@
 """Each world's own list of contacts: all but those with static planes."""
 
-from surefoot.compiler import Array, Mask, Real, real, when
+from surefoot.compiler import Array, Mask, Real, function, real, when
 from surefoot.physics.collision import broad_phase, epa, faces, grid, seams
 from surefoot.physics.collision.entries import ManifoldPoint, Pair
 from surefoot.physics.collision.grid import Node, Ridge
-from surefoot.physics.collision.hulls import Hulls
+from surefoot.physics.collision.hull_tables import Hulls
 from surefoot.physics.collision.narrow_phase import Convexes, Spheres
 from surefoot.physics.collision.placed import Placed
 from surefoot.physics.collision.shapes import Shapes
@@ -57,6 +57,7 @@ class Pairs:
         found = self._candidates.overflowed | self.contacts.overflowed
         return found | self.surfaces.footholds.overflowed if self.surfaces else found
 
+    @function
     def find(self, active: Mask) -> None:
         self.placed.update()
         self._candidates.resize(0)

@@ -15,6 +15,7 @@ from surefoot.compiler import (
     clip,
     detach,
     detached,
+    function,
     lookup,
     loop,
     maximum,
@@ -107,6 +108,7 @@ class Placed:
         for row in loop(0, argument("placed")):
             yield row, table("placed_shape", Index)[row], table("placed_segment", Index)[row]
 
+    @function
     def update(self) -> None:
         kinematics, h = self._kinematics, detach(self._timing.reach)
         for row, shape, segment in self.each():
@@ -136,6 +138,7 @@ class Placed:
         self.boxes[row] = Box(shape.centre + middle, shape.axes, half)
         self.bounds[row] = Bounds.swept_by(shape)
 
+    @function
     def shortfall(self, active: Mask, change: Array[Motion]) -> Real:
         """How much more slack it takes to hold each shape's motion, after this `change`."""
         kinematics, h, needed = self._kinematics, self._timing.horizon, Variable(real(0))

@@ -16,6 +16,7 @@ from surefoot.compiler import (
     Variable,
     argument,
     branch,
+    function,
     index,
     loop,
     maximum,
@@ -97,6 +98,7 @@ class Planes:
             "contacts": sum(len(points[shape]) for _, shape, _ in pairs),  # so none is dropped
         }
 
+    @function
     def find(self, active: Mask) -> None:
         count = Variable(index(0))
         for candidate, below, _ in self._points_below(active, self._forecast, slice(0, 2)):
@@ -106,6 +108,7 @@ class Planes:
                 count.set(count.get() + 1)
         self._count[0] = count.get()
 
+    @function
     def shortfall(self, active: Mask, change: Array[Motion]) -> Real:
         """How much more margin it takes to list every point that `change` puts below a plane."""
 

@@ -21,6 +21,7 @@ from surefoot.compiler import (
     choose,
     clip,
     detached,
+    function,
     loop,
     maximum,
     minimum,
@@ -112,6 +113,7 @@ class Seams:
         self.found = OwnList(Seam)  # beside the narrow phase's list of pairs
         self._claims = scratch(Real, "spots")  # per slot, since the backward pass reads them again
 
+    @function
     def smooth(
         self, pair: Pair, first: Convex, second: Convex, axis: Axis, near: Mask
     ) -> tuple[Axis, Seam, Mask]:
@@ -138,6 +140,7 @@ class Seams:
                     smoothed.set(self._face_axis(tile, other, face.number, side.to_real()))
         return smoothed.get(), seam.get(), near & (is_kept.get() + seam.get().exists > 0)
 
+    @function
     def owns(
         self,
         seam: Seam,

@@ -20,6 +20,7 @@ from surefoot.compiler import (
     argument,
     branch,
     detach,
+    function,
     loop,
     maximum,
     scratch,
@@ -112,6 +113,7 @@ class Shapes:
             "points": np.concatenate([*points, np.zeros((1, 3))]),
         }
 
+    @function
     def place(self) -> None:
         offset, orientation, size = (
             self._parameters[f"shape_{name}"] for name in ("offset", "orientation", "size")

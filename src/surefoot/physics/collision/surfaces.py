@@ -17,6 +17,7 @@ from surefoot.compiler import (
     choose,
     detach,
     detached,
+    function,
     loop,
     maximum,
     minimum,
@@ -75,6 +76,7 @@ class Surfaces:
         which, shape = np.nonzero(touching.allows(rows[surfaces, None], rows))
         return {"surface_pairs": len(shape), "surface_table": np.c_[surfaces[which], shape]}
 
+    @function
     def search(self, ridges: OwnList[Pair]) -> None:
         for number in loop(0, argument("surface_pairs")):
             rows = table("surface_table", _Rows)[number]
@@ -92,6 +94,7 @@ class Surfaces:
                     if "heightfield" in self._features.families:
                         self._search_ridges(rows, grid, low, high, ridges)
 
+    @function
     def measure(self, contacts: OwnList[ManifoldPoint]) -> None:
         """Begin the list of contacts."""
         contacts.resize(self.footholds.count)

@@ -8,6 +8,7 @@ from surefoot.compiler import (
     Real,
     detach,
     floor,
+    function,
     maximum,
     scratch,
     table,
@@ -56,6 +57,7 @@ class Activation:
             "act_limits": model.actuator_act_limits[actuators],
         }
 
+    @function
     def update(self, h: Real) -> None:
         """The control is held, so the state is integrated exactly."""
         for actuator in self.drive.each():

@@ -10,6 +10,7 @@ from surefoot.compiler import (
     Index,
     Real,
     clip,
+    function,
     maximum,
     minimum,
     scratch,
@@ -85,6 +86,7 @@ def tables(layout: Layout, owner: str) -> Tables:
 
 
 class Actuators(ScalarForce[_Drive]):
+    @function
     def __init__(self, world: World, timing: Timing, scalars: Scalars, drive: Array[Real]) -> None:
         """`drive` is what each actuator acts on; see `Activation`."""
         super().__init__(f"{scalars.owner}_actuators", scalars, _Drive)

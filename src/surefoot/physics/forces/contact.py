@@ -9,6 +9,7 @@ from surefoot.compiler import (
     Real,
     Variable,
     detached,
+    function,
     real,
     scratch,
     table,
@@ -30,6 +31,7 @@ from surefoot.physics.vectors import ZERO
 
 
 class ContactForces(ForceElement):
+    @function
     def __init__(
         self, features: Features, timing: Timing, contacts: Contacts, bounce: Bounce | None
     ) -> None:
@@ -65,6 +67,7 @@ class ContactForces(ForceElement):
             yield Load(body_of[second], point, impulse)
             yield Load(body_of[first], point, -1.0 * impulse)
 
+    @function
     def apply(self, balance: Balance, matrix: NewtonMatrix, mode: Mode | None) -> None:
         with self.contacts.pushing(balance, matrix) as push:
             for contact, added in self.contacts.motions(balance.change):
@@ -85,6 +88,7 @@ class ContactForces(ForceElement):
                     )
                     push(contact, tangent.impulse(flow), tangent.slope)
 
+    @function
     def aim(self, matrix: NewtonMatrix, mode: Mode, line: Variable[Line]) -> None:
         for contact, rate in self.contacts.motions(matrix.motion):
             law = self._law[contact]
@@ -96,6 +100,7 @@ class ContactForces(ForceElement):
                 self._estimate[contact], holds = tangent.next_estimate(after)
                 line.add(Line(zero(Slope), where(holds & (before.is_true > 0), 0, 1)))
 
+    @function
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:
         for contact in self.contacts.each():
             flow, heading = self._flow[contact], self._heading[contact]

@@ -2,7 +2,18 @@
 
 from dataclasses import dataclass
 
-from surefoot.compiler import Index, Real, Variable, detach, maximum, real, scratch, when, where
+from surefoot.compiler import (
+    Index,
+    Real,
+    Variable,
+    detach,
+    function,
+    maximum,
+    real,
+    scratch,
+    when,
+    where,
+)
 from surefoot.physics.forces.element import Line, Mode
 from surefoot.physics.forces.friction import Friction
 from surefoot.physics.forces.scalar_force import Law, ScalarForce, scalar_tables
@@ -41,6 +52,7 @@ def tables(layout: Layout, owner: str) -> Tables:
 
 
 class DryFriction(ScalarForce[_Coulomb]):
+    @function
     def __init__(self, world: World, timing: Timing, scalars: Scalars) -> None:
         super().__init__(name := f"{scalars.owner}_friction", scalars, _Coulomb)
         self._dual = scratch(Real, f"{name}.count")

@@ -18,6 +18,7 @@ from surefoot.compiler import (
     branch,
     choose,
     clip,
+    function,
     maximum,
     minimum,
     real,
@@ -92,6 +93,7 @@ def tables(layout: Layout) -> Tables:
 
 
 class Equalities(ScalarForce[_Bilateral]):
+    @function
     def __init__(
         self,
         world: World,

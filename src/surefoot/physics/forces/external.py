@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from surefoot.compiler import Array, Index, argument, loop, zero
+from surefoot.compiler import Array, Index, argument, function, loop, zero
 from surefoot.physics.forces.element import Load
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Force
@@ -34,6 +34,7 @@ class External:
     kinematics: Kinematics
     sources: Sequence[Source]
 
+    @function
     def subtract_from(self, impulses: Array[Force]) -> None:
         """Those are each segment's, about its origin."""
         for body, arm, impulse in self._impulses():

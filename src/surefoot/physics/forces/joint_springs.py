@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from operator import mul
 
-from surefoot.compiler import Array, Real, argument, branch, scratch
+from surefoot.compiler import Array, Real, argument, branch, function, scratch
 from surefoot.physics.forces.laws import SpringDamper
 from surefoot.physics.forces.scalar_force import Law, ScalarForce, scalar_tables
 from surefoot.physics.jacobians.scalars import Dofs, Scalars
@@ -27,6 +27,7 @@ def tables(layout: Layout, owner: str) -> Tables:
     return scalar_tables(f"{owner}_springs", layout.scalars_using(owner, "stiffness", "damping"))
 
 
+@function
 def joint_springs(
     world: World, timing: Timing, kinematics: Kinematics, scalars: Scalars
 ) -> ScalarForce[Linear]:

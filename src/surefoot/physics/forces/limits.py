@@ -5,7 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefoot.checks import Floats
-from surefoot.compiler import Index, Mask, Real, choose, maximum, minimum, real, table, where
+from surefoot.compiler import (
+    Index,
+    Mask,
+    Real,
+    choose,
+    function,
+    maximum,
+    minimum,
+    real,
+    table,
+    where,
+)
 from surefoot.model.defaults import LIMIT_GIVE
 from surefoot.model.model import Model
 from surefoot.physics.forces import laws
@@ -78,6 +89,7 @@ def tables(layout: Layout) -> Tables:
 
 
 class Limits(ScalarForce[_Stops]):
+    @function
     def __init__(
         self, world: World, timing: Timing, scalars: Scalars, owner: str, name: str
     ) -> None:

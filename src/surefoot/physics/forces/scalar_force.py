@@ -13,6 +13,7 @@ from surefoot.compiler import (
     Variable,
     argument,
     derivative,
+    function,
     loop,
     real,
     scratch,
@@ -80,6 +81,7 @@ class ScalarForce(ForceElement, Generic[L]):
             found[term] = self.laws[term].impulse(changes[term])
         return found
 
+    @function
     def apply(self, balance: Balance, matrix: NewtonMatrix, mode: Mode | None) -> None:
         self._follow(balance.dv, balance, self._change)
         for term, scalar in self.each():
@@ -92,6 +94,7 @@ class ScalarForce(ForceElement, Generic[L]):
                     impulse -= slope * (change - point)
                 self._jacobian.push(scalar, impulse, slope, balance, matrix)
 
+    @function
     def aim(self, matrix: NewtonMatrix, mode: Mode, line: Variable[Line]) -> None:
         for term, scalar in self.each():
             self._jacobian.project(scalar, matrix.direction, self._heading, term)
@@ -103,6 +106,7 @@ class ScalarForce(ForceElement, Generic[L]):
             offset = self._estimate[term] = self.laws[term].estimate(point, after) - after
             line.add(Line(zero(Slope), abs(offset) + abs(point - change)))
 
+    @function
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:
         for term, _ in () if self._is_linear else self.each():
             change = self._change[term] + distance * self._heading[term]

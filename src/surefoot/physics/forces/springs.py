@@ -18,6 +18,7 @@ from surefoot.compiler import (
     derivative,
     detach,
     detached,
+    function,
     jacobian,
     loop,
     maximum,
@@ -102,6 +103,7 @@ def tables(layout: Layout) -> Tables:
 
 
 class Springs(ForceElement):
+    @function
     def __init__(
         self,
         world: World,
@@ -142,6 +144,7 @@ class Springs(ForceElement):
                 timing.rest,
             )
 
+    @function
     def apply(self, balance: Balance, matrix: NewtonMatrix, mode: Mode | None) -> None:
         assert matrix.coupled
         with edges.pushing(balance) as push:
@@ -161,6 +164,7 @@ class Springs(ForceElement):
                     SpatialMatrix.of(zero(Mat3), zero(Mat3), slope),
                 )
 
+    @function
     def aim(self, matrix: NewtonMatrix, mode: Mode, line: Variable[Line]) -> None:
         for spring, rate in self._rates(matrix.motion):
             self._heading[spring] = rate

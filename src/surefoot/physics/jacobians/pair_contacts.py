@@ -11,6 +11,7 @@ from surefoot.compiler import (
     argument,
     choose,
     detach,
+    function,
     lookup,
     loop,
     maximum,
@@ -59,6 +60,7 @@ class _Owner:
 
 
 class PairContacts(Contacts):
+    @function
     def __init__(
         self,
         world: World,

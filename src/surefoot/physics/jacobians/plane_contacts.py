@@ -3,7 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from surefoot.compiler import Array, Index, Real, argument, branch, loop, real, scratch, table
+from surefoot.compiler import (
+    Array,
+    Index,
+    Real,
+    argument,
+    branch,
+    function,
+    loop,
+    real,
+    scratch,
+    table,
+)
 from surefoot.physics.collision.planes import PlanePair, Planes
 from surefoot.physics.forces.materials import Material, Surface, of_named_pair
 from surefoot.physics.jacobians.contacts import BOTTOMLESS, ContactPoint, Contacts, Pairing, Push
@@ -15,6 +26,7 @@ from surefoot.physics.vectors import Vec3
 from surefoot.physics.world import World
 
 
+@function
 def mix_materials(world: World, materials: Array[Material]) -> None:
     """Of each pair of a plane and a shape. They depend on the parameters alone."""
     for number in loop(0, argument("pairs")):
@@ -34,6 +46,7 @@ def _named_pair(pair: PlanePair) -> Index:
 
 
 class PlaneContacts(Contacts):
+    @function
     def __init__(
         self,
         planes: Planes,

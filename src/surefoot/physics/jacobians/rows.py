@@ -12,6 +12,7 @@ from surefoot.compiler import (
     Real,
     argument,
     branch,
+    function,
     loop,
     maximum,
     real,
@@ -112,6 +113,7 @@ def anchors(
     ]
 
 
+@function
 def describe_rows(world: World, kinematics: Kinematics, bias: Array[Motion], dofs: Dofs) -> Rows:
     """`bias` is each segment's acceleration while v stays."""
     rows, parameters, types = Rows(), world.parameters, world.features.constraint_types

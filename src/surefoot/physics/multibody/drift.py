@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from operator import add
 
-from surefoot.compiler import Array, Real, detach, where
+from surefoot.compiler import Array, Real, detach, function, where
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.state import Coordinates
 
@@ -11,6 +11,7 @@ from surefoot.physics.state import Coordinates
 LEAST_COMPENSATED = 4.0
 
 
+@function
 def drift(
     tree: Kinematics, start: Coordinates, h: Real, dv: Array[Real] | None = None
 ) -> Coordinates:

@@ -14,6 +14,7 @@ from surefoot.compiler import (
     argument,
     clip,
     detach,
+    function,
     loop,
     maximum,
     real,
@@ -61,6 +62,7 @@ class Dynamics:
     is as accurate, but does not keep momentum.
     """
 
+    @function
     def __init__(
         self, kinematics: Kinematics, parameters: dict[str, Array[Any]], *, is_instant: bool = False
     ) -> None:
@@ -76,10 +78,12 @@ class Dynamics:
                 joint, joint.read(kinematics.v), carrying, self.bias
             )
 
+    @function
     def prepare(self, h: Scalar) -> None:
         for segment in loop(0, argument("segments")):
             self.fixed[segment] = self._first_half(self._kinematics.inertia[segment], segment, h)
 
+    @function
     def balance(self, dv: Array[Real], h: Scalar) -> Balance:
         kinematics = self._kinematics
         types: list[Any] = [Motion, Vec3, Motion, Force, Force]
@@ -109,6 +113,7 @@ class Dynamics:
         """The impulse, besides its weight, that moves a body of this `inertia` with a segment."""
         return self._first_half(inertia, segment, h) + _second_half(inertia, segment, balance, h)
 
+    @function
     def whips(self, dv: Array[Real], change: Array[Motion], h: Real) -> Mask:
         """Whether a tree's inertia along v changes so much in a part that the energy will be off.
 
@@ -171,6 +176,7 @@ def momentum(kinematics: Kinematics, armature: Array[Real], rates: Array[Real]) 
     return _add_loads(kinematics, loads, found)
 
 
+@function
 def _add_loads(kinematics: Kinematics, loads: Array[Force], on_dofs: Array[Real]) -> Array[Real]:
     for joint in kinematics.inward():
         load = loads[joint.segment]
@@ -180,6 +186,7 @@ def _add_loads(kinematics: Kinematics, loads: Array[Force], on_dofs: Array[Real]
     return on_dofs
 
 
+@function
 def mobilities(kinematics: Kinematics, armature: Array[Real]) -> Array[Real]:
     """One over each diagonal entry of the mass matrix, by composite rigid bodies."""
     composite, found = scratch(Inertia, "segments"), scratch(Real, "nv")

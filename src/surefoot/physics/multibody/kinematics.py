@@ -12,6 +12,7 @@ from surefoot.compiler import (
     argument,
     branch,
     floor,
+    function,
     loop,
     real,
     scratch,
@@ -76,6 +77,7 @@ class Kinematics:
                             self.segments.centre,
                         )
 
+    @function
     def update(self, *, is_local: bool = False) -> None:
         """Compute everything here from `q` and `v`.
 
@@ -111,6 +113,7 @@ class Kinematics:
         orientation = self.orientation[segment] = pose.rotation.matrix
         joint.remember_axis(orientation)
 
+    @function
     def spread(self, rates: Array[Real], motions: Array[Motion]) -> None:
         """Find each segment's motion from the rates of the dofs."""
         motions[0] = zero(Motion)

@@ -11,6 +11,7 @@ from surefoot.compiler import (
     batch,
     branch,
     detach,
+    function,
     loop,
     scratch,
     table,
@@ -26,6 +27,7 @@ _ENTRY_TYPES: dict[tuple[int, ...], type] = {(): Real, (3,): Vec3, (4,): Quat, (
 VAST = 1e12  # kg: the mass of what is static
 
 
+@function
 def read_parameters() -> dict[str, Array[Any]]:
     """Copy in every parameter, whether the worlds share it or each has its own."""
     arrays: dict[str, Array[Any]] = {}
@@ -51,6 +53,7 @@ class Segments:
         self.tree_mass = scratch(Real, "segments")
         self.inverse_moved_mass = scratch(Real, "nv")  # 1/kg
 
+    @function
     def fuse(self) -> None:
         self._place_bodies()
         self._sum_inertias()

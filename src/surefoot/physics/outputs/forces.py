@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from surefoot.compiler import Index, Real, argument, lookup, loop, scratch
+from surefoot.compiler import Index, Real, argument, function, lookup, loop, scratch
 from surefoot.physics.forces.actuators import Actuators
 from surefoot.physics.multibody.dynamics import momentum
 from surefoot.physics.outputs.output import Output
@@ -13,6 +13,7 @@ from surefoot.physics.vectors import ZERO, Vec3
 class ContactForce(Output):
     rows, entry, is_sum = "nbody", (3,), True
 
+    @function
     def observe(self, solution: Solution) -> None:
         totals = lookup(Vec3, "nbody")
         totals.clear()
@@ -27,6 +28,7 @@ class ContactTorque(Output):
 
     rows, entry, is_sum = "nbody", (3,), True
 
+    @function
     def observe(self, solution: Solution) -> None:
         kinematics, origins, totals = (
             solution.kinematics,
@@ -46,6 +48,7 @@ class ContactTorque(Output):
 class ActuatorForce(Output):
     rows, is_sum = "nu", True
 
+    @function
     def observe(self, solution: Solution) -> None:
         for actuator, impulse in actuator_impulses(solution):
             self.values.add(actuator, self._per_second * impulse)
@@ -62,6 +65,7 @@ class JointForce(Output):
 
     rows, is_sum = "nv", True
 
+    @function
     def observe(self, solution: Solution) -> None:
         gain, start, middle = scratch(Real, "nv"), self.world.kinematics.v, solution.kinematics.v
         for dof in gain.each():

@@ -1,6 +1,6 @@
 """The outputs that describe the motion."""
 
-from surefoot.compiler import Real, argument, loop, real, scratch
+from surefoot.compiler import Real, argument, function, loop, real, scratch
 from surefoot.physics.forces.springs import spring_length, spring_span
 from surefoot.physics.jacobians.scalars import tendon_sums
 from surefoot.physics.outputs.output import Output
@@ -10,6 +10,7 @@ from surefoot.physics.part import Solution
 class BodyPosition(Output):
     rows, entry, is_of_state = "nbody", (3,), True
 
+    @function
     def measure(self) -> None:
         for body in loop(0, argument("nbody")):
             self.values[body] = self.world.kinematics.body_pose(body).position
@@ -18,6 +19,7 @@ class BodyPosition(Output):
 class BodyRotation(Output):
     rows, entry, is_of_state = "nbody", (4,), True
 
+    @function
     def measure(self) -> None:
         for body in loop(0, argument("nbody")):
             self.values[body] = self.world.kinematics.body_pose(body).rotation
@@ -28,6 +30,7 @@ class Energy(Output):
 
     is_of_state = True
 
+    @function
     def measure(self) -> None:
         kinematics, parameters = self.world.kinematics, self.world.parameters
         self.values[0] = 0.0

@@ -1,14 +1,18 @@
 """The readings of all sensors, side by side. A new type is a few lines in one of the readers."""
 
+from typing import TypeVar
+
 import numpy as np
 
-from surefoot.compiler import Real, clip, table, where
+from surefoot.compiler import Real, clip, function, table, where
 from surefoot.model.table import LARGEST_PARAMETER
 from surefoot.model.types import SENSOR_TYPES
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.outputs.output import Output
 from surefoot.physics.part import Solution
 from surefoot.physics.sensors import force, motion, rays, touch
+
+T = TypeVar("T")
 
 
 class Sensors(Output):
@@ -34,8 +38,9 @@ class Sensors(Output):
             "joint_first_dof": model.joint_v_start,
         }
 
+    @function
     def measure(self) -> None:
-        for reader in motion.READERS:
+        for reader in self._needed(motion.READERS):
             for place, value in reader(self.world):
                 cutoff = table("reading_cutoff", Real)[place]
                 self.values[place] = clip(value, -cutoff, cutoff)
@@ -43,10 +48,14 @@ class Sensors(Output):
             for place, value in rays.readings(self.world):
                 self.values[place] = value
 
+    @function
     def observe(self, solution: Solution) -> None:
-        for reader in force.READERS:
+        for reader in self._needed(force.READERS):
             for place, impulse in reader(self.world, solution):
                 cutoff = table("reading_cutoff", Real)[place]
                 # A bounce takes no time, and still counts unless there is a cutoff.
                 most = cutoff * where(cutoff < LARGEST_PARAMETER / 2, solution.h, 1)
                 self.values.add(place, self._per_second * clip(impulse, -most, most))
+
+    def _needed(self, readers: dict[T, set[str]]) -> list[T]:
+        return [each for each, types in readers.items() if types & self.world.features.sensor_types]

@@ -19,6 +19,7 @@ from surefoot.compiler import (
     choose,
     detach,
     detached,
+    function,
     index,
     lookup,
     loop,
@@ -119,6 +120,7 @@ class Scene:
             self._search(detached(ray), real(FARTHEST), sight).shape < argument("nshape").to_real()
         )
 
+    @function
     def _search(self, ray: Ray, far: Real, sight: Sight) -> _Found:
         length = ray.direction.length
         unit = Ray(ray.origin, (1 / length) * ray.direction)

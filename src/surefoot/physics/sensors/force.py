@@ -5,43 +5,37 @@ from surefoot.physics.multibody.dynamics import Balance
 from surefoot.physics.multibody.spatial import Force, point_bias
 from surefoot.physics.outputs.forces import actuator_impulses
 from surefoot.physics.part import Solution
-from surefoot.physics.sensors.mounts import Frame, Readings, if_there_are, mounts
+from surefoot.physics.sensors.mounts import Frame, Readings, mounts
 from surefoot.physics.sensors.touch import touches
 from surefoot.physics.vectors import Vec3
 from surefoot.physics.world import World
 
 
 def _actuators(world: World, solution: Solution) -> Readings:
-    with if_there_are("actuator_force"):
-        impulses = scratch(Real, "nu")
-        for actuator, impulse in actuator_impulses(solution):
-            impulses[actuator] = impulse
-        for mount in mounts("actuator_force"):
-            yield mount.start, impulses[mount.target]
+    impulses = scratch(Real, "nu")
+    for actuator, impulse in actuator_impulses(solution):
+        impulses[actuator] = impulse
+    for mount in mounts("actuator_force"):
+        yield mount.start, impulses[mount.target]
 
 
 def _inertial(world: World, solution: Solution) -> Readings:
-    with if_there_are("accelerometer", "force", "torque"):
-        kinematics, h, dynamics = solution.kinematics, solution.h, solution.part.placement.dynamics
-        balance, body_of = dynamics.balance(solution.dv, h), table("site_body", Index)
-        for mount in mounts("accelerometer"):
-            frame = Frame.of(world, mount.target, kinematics)
-            segment = world.segments.of_body[body_of[mount.target]]
-            before = point_bias(
-                kinematics.velocity[segment].angular, dynamics.bias[segment], frame.arm
-            )
-            after = point_bias(balance.spin[segment], balance.bias[segment], frame.arm)
-            felt = 0.5 * (before + after) - world.parameters["gravity"][0]
-            yield from mount.reads(
-                frame.own(balance.change[segment].at(frame.arm).linear + h * felt)
-            )
-        with if_there_are("force", "torque"):
-            carried = _carried(world, solution, balance)
-            for kind, part in (("force", "linear"), ("torque", "angular")):
-                for mount in mounts(kind):
-                    frame = Frame.of(world, mount.target, kinematics)
-                    at_site = carried[body_of[mount.target]].acting_at(-frame.arm)
-                    yield from mount.reads(frame.own(getattr(at_site, part)))
+    kinematics, h, dynamics = solution.kinematics, solution.h, solution.part.placement.dynamics
+    balance, body_of = dynamics.balance(solution.dv, h), table("site_body", Index)
+    for mount in mounts("accelerometer"):
+        frame = Frame.of(world, mount.target, kinematics)
+        segment = world.segments.of_body[body_of[mount.target]]
+        before = point_bias(kinematics.velocity[segment].angular, dynamics.bias[segment], frame.arm)
+        after = point_bias(balance.spin[segment], balance.bias[segment], frame.arm)
+        felt = 0.5 * (before + after) - world.parameters["gravity"][0]
+        yield from mount.reads(frame.own(balance.change[segment].at(frame.arm).linear + h * felt))
+    if world.features.sensor_types & {"force", "torque"}:
+        carried = _carried(world, solution, balance)
+        for kind, part in (("force", "linear"), ("torque", "angular")):
+            for mount in mounts(kind):
+                frame = Frame.of(world, mount.target, kinematics)
+                at_site = carried[body_of[mount.target]].acting_at(-frame.arm)
+                yield from mount.reads(frame.own(getattr(at_site, part)))
 
 
 def _carried(world: World, solution: Solution, balance: Balance) -> Array[Force]:
@@ -64,5 +58,10 @@ def _carried(world: World, solution: Solution, balance: Balance) -> Array[Force]
     return carried
 
 
-READERS = _actuators, touches, _inertial
-TYPES = "actuator_force", "touch", "accelerometer", "force", "torque"
+# Each reader, with the types that it reads.
+READERS = {
+    _actuators: {"actuator_force"},
+    touches: {"touch"},
+    _inertial: {"accelerometer", "force", "torque"},
+}
+TYPES = set().union(*READERS.values())

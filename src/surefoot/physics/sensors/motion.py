@@ -15,7 +15,7 @@ from surefoot.compiler import (
 )
 from surefoot.physics.jacobians.scalars import tendon_sums
 from surefoot.physics.multibody.spatial import Motion
-from surefoot.physics.sensors.mounts import Frame, Readings, if_there_are, mounts
+from surefoot.physics.sensors.mounts import Frame, Readings, mounts
 from surefoot.physics.vectors import HOME, ZERO, Quat, Vec3
 from surefoot.physics.world import World
 
@@ -33,12 +33,11 @@ def _joints(world: World) -> Readings:
 
 
 def _tendons(world: World) -> Readings:
-    with if_there_are("tendon_length", "tendon_velocity"):
-        lengths = tendon_sums(world.parameters, world.kinematics.q, "term_q")
-        rates = tendon_sums(world.parameters, world.kinematics.v)
-        for kind, values in (("tendon_length", lengths), ("tendon_velocity", rates)):
-            for mount in mounts(kind):
-                yield mount.start, values[mount.target]
+    lengths = tendon_sums(world.parameters, world.kinematics.q, "term_q")
+    rates = tendon_sums(world.parameters, world.kinematics.v)
+    for kind, values in (("tendon_length", lengths), ("tendon_velocity", rates)):
+        for mount in mounts(kind):
+            yield mount.start, values[mount.target]
 
 
 def _rotation(frame: Frame, seen_from: Frame) -> Quat:
@@ -64,14 +63,13 @@ _OF_FRAMES: dict[str, Callable[[Frame, Frame], Iterable[Real]]] = {
 
 
 def _frames(world: World) -> Readings:
-    with if_there_are(*_OF_FRAMES):
-        frames = scratch(Frame, "sites_and_world")
-        for site in loop(0, argument("nsite")):
-            frames[site] = Frame.of(world, site)
-        frames[argument("nsite")] = Frame(HOME, ZERO, zero(Motion))
-        for kind, read in _OF_FRAMES.items():
-            for mount in mounts(kind):
-                yield from mount.reads(read(frames[mount.target], frames[mount.reference]))
+    frames = scratch(Frame, "sites_and_world")
+    for site in loop(0, argument("nsite")):
+        frames[site] = Frame.of(world, site)
+    frames[argument("nsite")] = Frame(HOME, ZERO, zero(Motion))
+    for kind, read in _OF_FRAMES.items():
+        for mount in mounts(kind) if kind in world.features.sensor_types else ():
+            yield from mount.reads(read(frames[mount.target], frames[mount.reference]))
 
 
 @dataclass(slots=True)
@@ -83,22 +81,27 @@ class _Matter:
 
 def _subtrees(world: World) -> Readings:
     """The centre of mass of a body and all that hangs on it."""
-    with if_there_are("subtree_position", "subtree_velocity"):
-        kinematics, totals = world.kinematics, scratch(_Matter, "nbody")
-        totals.clear()
-        for body in loop(1, argument("nbody"), reverse=True):
-            segment, mass = world.segments.of_body[body], world.parameters["body_mass"][body]
-            mass += _DUST
-            arm = kinematics.arm(body, world.parameters["body_com"][body])
-            velocity = kinematics.velocity[segment].at(arm).linear
-            totals.add(
-                body, _Matter(mass, mass * (kinematics.position[segment] + arm), mass * velocity)
-            )
-            totals.add(table("body_parent", Index)[body], totals[body])
-        for kind, field in (("subtree_position", "moment"), ("subtree_velocity", "momentum")):
-            for mount in mounts(kind):
-                total = totals[mount.target]
-                yield from mount.reads((1 / maximum(total.mass, _DUST)) * getattr(total, field))
+    kinematics, totals = world.kinematics, scratch(_Matter, "nbody")
+    totals.clear()
+    for body in loop(1, argument("nbody"), reverse=True):
+        segment, mass = world.segments.of_body[body], world.parameters["body_mass"][body]
+        mass += _DUST
+        arm = kinematics.arm(body, world.parameters["body_com"][body])
+        velocity = kinematics.velocity[segment].at(arm).linear
+        totals.add(
+            body, _Matter(mass, mass * (kinematics.position[segment] + arm), mass * velocity)
+        )
+        totals.add(table("body_parent", Index)[body], totals[body])
+    for kind, field in (("subtree_position", "moment"), ("subtree_velocity", "momentum")):
+        for mount in mounts(kind):
+            total = totals[mount.target]
+            yield from mount.reads((1 / maximum(total.mass, _DUST)) * getattr(total, field))
 
 
-READERS = _joints, _tendons, _frames, _subtrees
+# Each reader, with the types that it reads.
+READERS = {
+    _joints: {"joint_position", "joint_velocity"},
+    _tendons: {"tendon_length", "tendon_velocity"},
+    _frames: set(_OF_FRAMES),
+    _subtrees: {"subtree_position", "subtree_velocity"},
+}

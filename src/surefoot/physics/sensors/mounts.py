@@ -1,11 +1,10 @@
 """Where the sensors of a type are, and where their readings go."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from surefoot.compiler import Index, Real, argument, branch, index, loop, table
+from surefoot.compiler import Index, Real, argument, loop, table
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Motion
 from surefoot.physics.vectors import Pose, Vec3
@@ -29,10 +28,6 @@ class Mount:
 def mounts(kind: str) -> Iterator[Mount]:
     for number in loop(0, argument(f"{kind}_sensors")):
         yield table(f"{kind}_mounts", Mount)[number]
-
-
-def if_there_are(*kinds: str) -> AbstractContextManager[None]:
-    return branch(sum((argument(f"{kind}_sensors") for kind in kinds), index(0)) > 0)
 
 
 @dataclass(slots=True)

@@ -25,7 +25,7 @@ from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.part import Solution
 from surefoot.physics.rays import spans
 from surefoot.physics.rays.spans import NOWHERE, Ray, Span
-from surefoot.physics.sensors.mounts import Frame, Readings, if_there_are, mounts
+from surefoot.physics.sensors.mounts import Frame, Readings, mounts
 from surefoot.physics.vectors import Vec3
 from surefoot.physics.world import World
 
@@ -52,21 +52,20 @@ def tables(layout: Layout) -> Tables:
 
 
 def touches(world: World, solution: Solution) -> Readings:
-    with if_there_are("touch"):
-        totals, frames = scratch(Real, "nreading"), scratch(Frame, "nsite")
-        for mount in mounts("touch"):
-            totals[mount.start] = 0.0
-            frames[mount.target] = detached(Frame.of(world, mount.target, solution.kinematics))
-        for forces in solution.part.contacts:
-            contacts = forces.contacts
-            for contact, impulse in forces.impulses(solution.change):
-                pressing = contacts.points[contact].normal.dot(impulse.linear)
-                for mount in mounts("touch"):
-                    site = mount.target
-                    for _ in _if_felt(contacts, contact, site, frames[site]):
-                        totals.add(mount.start, pressing)
-        for mount in mounts("touch"):
-            yield mount.start, totals[mount.start]
+    totals, frames = scratch(Real, "nreading"), scratch(Frame, "nsite")
+    for mount in mounts("touch"):
+        totals[mount.start] = 0.0
+        frames[mount.target] = detached(Frame.of(world, mount.target, solution.kinematics))
+    for forces in solution.part.contacts:
+        contacts = forces.contacts
+        for contact, impulse in forces.impulses(solution.change):
+            pressing = contacts.points[contact].normal.dot(impulse.linear)
+            for mount in mounts("touch"):
+                site = mount.target
+                for _ in _if_felt(contacts, contact, site, frames[site]):
+                    totals.add(mount.start, pressing)
+    for mount in mounts("touch"):
+        yield mount.start, totals[mount.start]
 
 
 def _if_felt(contacts: Contacts, contact: Index, site: Index, frame: Frame) -> Iterator[None]:

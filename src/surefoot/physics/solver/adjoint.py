@@ -18,6 +18,7 @@ from surefoot.compiler import (
     Stage,
     Variable,
     adjoint,
+    function,
     leave_unless,
     loop,
     maximum,
@@ -41,6 +42,7 @@ def tables(layout: Layout) -> Tables:
     return {"trees": len(roots), "dof_tree": trees[model.dof_joint]}
 
 
+@function
 def pull_back(problem: Problem, dv: Array[Real], active: Mask, inputs: list[Array[Any]]) -> Mask:
     """Move the adjoint of `dv` to `inputs`, and say for which worlds that converged."""
     matrix = problem.new_matrix(is_transposed=True)

@@ -11,6 +11,7 @@ from surefoot.compiler import (
     Variable,
     argument,
     branch,
+    function,
     lookup,
     loop,
     most,
@@ -25,7 +26,7 @@ from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Force, Motion, SpatialMatrix
 from surefoot.physics.solver import blocks, krylov
 from surefoot.physics.solver.blocks import Matrices, Vectors
-from surefoot.physics.solver.ordering import Ordering, Pivot
+from surefoot.physics.solver.ordering import HalfEdge, Ordering, Pivot
 from surefoot.physics.solver.tree import TreeSolver
 from surefoot.physics.vectors import IDENTITY, Mat3, Vec3
 
@@ -76,6 +77,7 @@ class CoupledSolver(TreeSolver):
         """For the relative motion of a point of each. Block 0 takes what falls on the static."""
         self._distribute(ends, edge, arms, self._oriented(slope))
 
+    @function
     def factorise(self) -> Mask:
         ordering, sign = self._ordering, Variable(real(1))
         for edge in own_loop(ordering.given_halves[0] / 2):
@@ -92,10 +94,11 @@ class CoupledSolver(TreeSolver):
             else:
                 self._eliminate(joint, block.get(), sign)
                 self._eliminate_edges(joint)
-        for number, pivot in ordering.loose:
+        for number, pivot in ordering.loose if ordering.has_loose else ():
             self._eliminate_loose(pivot, number.to_real() < ordering.eliminated[0], sign)
         return sign.get() > 0
 
+    @function
     def solve(self, residual: Array[Real], wanted: Mask) -> None:
         vectors, size = self._vectors, self._size
         for segment in loop(1, argument("segments")):
@@ -109,7 +112,8 @@ class CoupledSolver(TreeSolver):
             else:
                 self._reduce(joint, residual, load + blocks.as_force(vectors[joint.segment]))
                 self._load_neighbours(joint)
-        self._solve_loose(wanted)
+        if self._ordering.has_loose:
+            self._solve_loose(wanted)
         self.motion[0] = zero(Motion)
         for joint in self._kinematics.outward():
             if isinstance(joint, Loose):
@@ -123,6 +127,7 @@ class CoupledSolver(TreeSolver):
                 with when(self._ordering.given_halves[0] > 0):
                     vectors[joint.segment] = [*self.motion[joint.segment]]
 
+    @function
     def _distribute(
         self, ends: tuple[Real, Real], edge: Real, arms: tuple[Vec3, Vec3], slope: SpatialMatrix
     ) -> None:
@@ -145,27 +150,36 @@ class CoupledSolver(TreeSolver):
 
     def _eliminate_edges(self, joint: Joint) -> None:
         """Take the joint's dofs out of its segment's edges, and hand those to the parent."""
-        ordering, matrix = self._ordering, self._matrix
-        pivot, dofs = ordering.jointed[joint.segment], list(enumerate(joint.dofs))
-        for k, half in ordering.neighbours(pivot):
-            own, other = (blocks.as_spatial(matrix[b]) for b in (half.own_block, half.other_block))
-            for (n, dof), axis in reversed(list(zip(dofs, joint.axes(), strict=True))):
-                column, row, slot = other @ axis, own.transposed @ axis, _slot(pivot, k, n)
-                self._pushes[slot], self._follows[slot] = column, -self._compliance[dof] * row
-                own += SpatialMatrix.outer(self._reaction[dof], row)
-                other += SpatialMatrix.outer(column, self._response[dof])
-            with branch(joint.parent > 0):
-                self._add(ordering.fill(pivot, pivot.degree, k), own.pushing_at(joint.offset))
-                self._add(ordering.fill(pivot, pivot.degree + 1, k), other.sensing_at(joint.offset))
-        for i, _ in ordering.neighbours(pivot):
-            for j, _ in ordering.neighbours(pivot):
-                terms = (
-                    SpatialMatrix.outer(
-                        self._pushes[_slot(pivot, i, n)], self._follows[_slot(pivot, j, n)]
-                    )
-                    for n, _ in dofs
+        pivot = self._ordering.jointed[joint.segment]
+        for k, half in self._ordering.neighbours(pivot):
+            self._eliminate_edge(joint, pivot, k, half)
+        for i, _ in self._ordering.neighbours(pivot):
+            self._fill_row(joint.dof_count, pivot, i)
+
+    @function
+    def _eliminate_edge(self, joint: Joint, pivot: Pivot, k: Real, half: HalfEdge) -> None:
+        ordering, matrix, dofs = self._ordering, self._matrix, enumerate(joint.dofs)
+        own, other = (blocks.as_spatial(matrix[b]) for b in (half.own_block, half.other_block))
+        for (n, dof), axis in reversed(list(zip(dofs, joint.axes(), strict=True))):
+            column, row, slot = other @ axis, own.transposed @ axis, _slot(pivot, k, n)
+            self._pushes[slot], self._follows[slot] = column, -self._compliance[dof] * row
+            own += SpatialMatrix.outer(self._reaction[dof], row)
+            other += SpatialMatrix.outer(column, self._response[dof])
+        with branch(joint.parent > 0):
+            self._add(ordering.fill(pivot, pivot.degree, k), own.pushing_at(joint.offset))
+            self._add(ordering.fill(pivot, pivot.degree + 1, k), other.sensing_at(joint.offset))
+
+    @function
+    def _fill_row(self, dofs: int, pivot: Pivot, i: Real) -> None:
+        """Join neighbour `i` of an eliminated joint to each of the others."""
+        for j, _ in self._ordering.neighbours(pivot):
+            terms = (
+                SpatialMatrix.outer(
+                    self._pushes[_slot(pivot, i, n)], self._follows[_slot(pivot, j, n)]
                 )
-                self._add(ordering.fill(pivot, i, j), sum(terms, zero(SpatialMatrix)))
+                for n in range(dofs)
+            )
+            self._add(self._ordering.fill(pivot, i, j), sum(terms, zero(SpatialMatrix)))
 
     def _load_neighbours(self, joint: Joint) -> None:
         pivot = self._ordering.jointed[joint.segment]
@@ -181,6 +195,7 @@ class CoupledSolver(TreeSolver):
             for n, dof in enumerate(joint.dofs):
                 self.direction.add(dof, blocks.dot(self._follows[_slot(pivot, k, n)], motion))
 
+    @function
     def _eliminate_loose(self, pivot: Pivot, fills: Mask, sign: Variable[Real]) -> None:
         """Afterwards the blocks in its own rows are divided by its diagonal one, and negated."""
         ordering, matrix = self._ordering, self._matrix
@@ -197,6 +212,7 @@ class CoupledSolver(TreeSolver):
                     product = [[blocks.dot(row, column) for column in columns] for row in rows]
                     matrix.add(ordering.fill(pivot, i, j), product)
 
+    @function
     def _solve_loose(self, wanted: Mask) -> None:
         ordering, matrix, vectors = self._ordering, self._matrix, self._vectors
         for number, pivot in ordering.loose:

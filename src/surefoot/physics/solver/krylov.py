@@ -9,6 +9,7 @@ from surefoot.compiler import (
     Precision,
     Real,
     Variable,
+    function,
     leave_unless,
     loop,
     maximum,
@@ -26,6 +27,7 @@ MAX_ITERATIONS = 300
 ACCURACY = {Precision.FLOAT32: 1e-3, Precision.FLOAT64: 1e-6}  # the share of y that may be left
 
 
+@function
 def solve_core(ordering: Ordering, matrix: Matrices, vectors: Vectors, size: int) -> None:
     """The core's rows of `vectors` hold y, and afterwards x."""
     left, first, heading, image, second_image = (Vectors(size, "segments") for _ in range(5))

@@ -18,6 +18,7 @@ from surefoot.compiler import (
     Variable,
     argument,
     choose,
+    function,
     leave_unless,
     loop,
     maximum,
@@ -70,6 +71,7 @@ class _Bracket:
     high: Real
 
 
+@function
 def solve(problem: Problem, dv: Array[Real], active: Mask) -> Mask:
     """Improve `dv` in place, and say for which worlds it converged."""
     matrix, tolerance = problem.new_matrix(), table("tolerance", Real)[0]
@@ -112,6 +114,7 @@ def solve(problem: Problem, dv: Array[Real], active: Mask) -> Mask:
     return converged.get()
 
 
+@function
 def _progress(
     kinematics: Kinematics, balance: Balance, direction: Array[Real]
 ) -> tuple[Real, Real]:

@@ -20,6 +20,7 @@ from surefoot.compiler import (
     Variable,
     argument,
     branch,
+    function,
     leave_unless,
     lookup,
     loop,
@@ -31,6 +32,7 @@ from surefoot.compiler import (
     where,
     zero,
 )
+from surefoot.model.types import LOOSE_JOINTS
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.own_list import OwnList
 
@@ -65,7 +67,8 @@ class Pivot:
 
 
 class Ordering:
-    def __init__(self) -> None:
+    def __init__(self, joint_types: frozenset[str]) -> None:
+        self.has_loose = not joint_types.isdisjoint(LOOSE_JOINTS)
         self._nodes, self.halves = lookup(_Node, "segments"), OwnList(HalfEdge, "half_edge_room")
         self._neighbours = OwnList(HalfEdge, "half_edge_room")
         self._fills = OwnList(Real, "fill_room")
@@ -109,6 +112,7 @@ class Ordering:
             block.set(self._block(first, second) - argument("segments").to_real())
         return block.get() / 2
 
+    @function
     def plan(self) -> None:
         is_loose = table("segment_is_loose", Index)
         self.given_halves[0] = self.halves.count
@@ -117,14 +121,8 @@ class Ordering:
                 self.jointed[segment] = zero(Pivot)
                 with when(self.given_halves[0] > 0):
                     self._eliminate_jointed(segment)
-        for number in loop(0, argument("rounds")):
-            limit = table("round_limit", Real)[number]
-            for segment in self._loose_left():
-                with when(self._nodes[segment].degree <= limit):
-                    self.loose.append(self._eliminate(segment))
-        self.eliminated[0] = self.loose.count
-        for segment in self._loose_left():
-            self.loose.append(self._list_neighbours(segment))
+        if self.has_loose:
+            self._plan_loose()
         with when(self.overflowed):  # so that nothing reads past the end of a list
             self.loose.resize(0)
             self.jointed.clear()
@@ -138,6 +136,17 @@ class Ordering:
     def fill(self, pivot: Pivot, row: Real, column: Real) -> Real:
         """The block between two neighbours. Rows `degree` and one more are for the parent."""
         return self._fills.entries[pivot.first_fill + row * pivot.degree + column]
+
+    @function
+    def _plan_loose(self) -> None:
+        for number in loop(0, argument("rounds")):
+            limit = table("round_limit", Real)[number]
+            for segment in self._loose_left():
+                with when(self._nodes[segment].degree <= limit):
+                    self.loose.append(self._eliminate(segment))
+        self.eliminated[0] = self.loose.count
+        for segment in self._loose_left():
+            self.loose.append(self._list_neighbours(segment))
 
     def _loose_left(self) -> Iterator[Index]:
         for segment in loop(1, argument("segments")):
@@ -173,6 +182,7 @@ class Ordering:
                 self._neighbours.append(half)
         return Pivot(segment.to_real(), first, self._neighbours.count - first, self._fills.count)
 
+    @function
     def _block(self, row: Real, column: Real) -> Real:
         """The block for the impulse on one segment by another's motion. It is made if need be."""
         found = Variable(where(row == column, row, _NONE))

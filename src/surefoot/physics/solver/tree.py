@@ -13,6 +13,7 @@ from surefoot.compiler import (
     branch,
     detach,
     detached,
+    function,
     index,
     loop,
     real,
@@ -52,6 +53,7 @@ class TreeSolver:
         """The slope is about the segment's origin."""
         self._on_segment.add(segment, self._oriented(slope))
 
+    @function
     def factorise(self) -> Mask:
         """Eliminate the dofs from the leaves in. Say whether the determinant is positive."""
         sign = Variable(real(1))
@@ -59,6 +61,7 @@ class TreeSolver:
             self._eliminate(joint, self._own_block(joint), sign)
         return sign.get() > 0
 
+    @function
     def solve(self, residual: Array[Real], wanted: Mask) -> None:
         """Find the `direction` that the matrix takes to −residual, for the `wanted` at least."""
         for joint in self._kinematics.inward():

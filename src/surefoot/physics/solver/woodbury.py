@@ -13,6 +13,7 @@ from surefoot.compiler import (
     Variable,
     argument,
     detach,
+    function,
     loop,
     maximum,
     real,
@@ -41,6 +42,7 @@ class Woodbury:
     def add(self, row: Index, slope: Real) -> None:
         self._slope.add(row, detach(slope))
 
+    @function
     def factorise(self, wanted: Mask) -> None:
         """The inner solver must be factorised."""
         inner, load, nv = self._inner, scratch(Real, "nv"), argument("nv")
@@ -56,6 +58,7 @@ class Woodbury:
             inner.direction.copy_to(self._response, column * nv)
             self._add_column(column)
 
+    @function
     def correct(self) -> None:
         """Turn the inner solver's direction into that for the whole matrix."""
         direction = self._inner.direction

@@ -69,7 +69,7 @@ def acceleration(args: QueryArguments, features: Features) -> None:
     dv.clear()
     dynamics = Dynamics(kinematics, world.parameters, is_instant=True)
     dynamics.prepare(1.0)
-    ordering = Ordering() if features.has_springs else None
+    ordering = Ordering(features.joint_types) if features.has_springs else None
     forces = assemble_forces(world, timing, kinematics, dynamics, ordering)
     unused = NewtonMatrix(kinematics, armature, ordering, forces.row_jacobian)
     balance, mass, everywhere = (

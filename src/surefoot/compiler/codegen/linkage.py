@@ -1,0 +1,100 @@
+"""Work out what passes between a program's functions.
+
+A function shares its caller's memory. Values and variables live in registers, so those that cross
+its border become its parameters and results. Their order depends on the function's body alone,
+which lets any kernel that has the same body reuse its machine code.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from surefoot.compiler.ir import Buffer, Node, Op, Storage
+
+Register: TypeAlias = tuple[Buffer, int]
+"""One member of a `Variable`, by its offset."""
+
+
+@dataclass(eq=False)
+class Function:
+    body: Sequence[Node]
+    name: str = "kernel"
+    depth: int = 0
+    caller: Function | None = None
+    is_masked: bool = False  # whether it is called under `when`; lowering finds that out
+    parameters: dict[Node, None] = field(default_factory=dict)
+    results: list[Node] = field(default_factory=list)
+    registers: list[Register] = field(default_factory=list)  # those that others use too
+    written: set[Register] = field(default_factory=set)
+    callees: dict[Node, Function] = field(default_factory=dict)
+
+    @property
+    def returned_registers(self) -> list[Register]:
+        return [register for register in self.registers if register in self.written]
+
+
+def functions_of(body: Sequence[Node]) -> list[Function]:
+    """The function that runs `body`, and all that it calls, each after its caller."""
+    linker = _Linker()
+    totals = linker.visit_function(Function(body))
+    for node, function in linker.homes.items():
+        if node in linker.returned:
+            for each in linker.path(function, linker.returned[node]):
+                each.results.append(node)
+    for function, uses in linker.uses.items():
+        function.registers = [register for register in uses if uses[register] < totals[register]]
+    return list(linker.uses)
+
+
+class _Linker:
+    def __init__(self) -> None:
+        self.homes: dict[Node, Function] = {}  # where each value is computed, in program order
+        self.returned: dict[Node, int] = {}  # the depth of the outermost function that needs it
+        self.uses: dict[Function, Counter[Register]] = {}  # with those of its callees
+
+    def visit_function(self, function: Function) -> Counter[Register]:
+        self.uses[function] = Counter()
+        self._visit(function.body, function)
+        return self.uses[function]
+
+    @staticmethod
+    def path(function: Function, depth: int) -> list[Function]:
+        """`function` and its callers, while they are deeper than `depth`."""
+        found = []
+        while function.caller and function.depth > depth:
+            found.append(function)
+            function = function.caller
+        return found
+
+    def _visit(self, body: Sequence[Node], function: Function) -> None:
+        homes, uses = self.homes, self.uses[function]
+        for node in body:
+            for arg in node.args:
+                if homes.get(arg, function) is not function:
+                    self._pass(arg, function)
+            homes[node] = function
+            if node.op is Op.CALL:
+                callee = Function(node.body or (), node.data, function.depth + 1, function)
+                function.callees[node] = callee
+                uses.update(self.visit_function(callee))
+                function.written |= callee.written
+            elif node.body is not None:
+                self._visit(node.body, function)
+            elif node.op in _ACCESSES and node.data.buffer.storage is Storage.LOCAL:
+                uses[node.data[:2]] += 1
+                if node.op is Op.STORE:
+                    function.written.add(node.data[:2])
+
+    def _pass(self, value: Node, user: Function) -> None:
+        """Up from the function that computes it to a caller of both, and down to its user."""
+        above = self.path(self.homes[value], 0)
+        while user.caller and user not in above:
+            user.parameters[value] = None
+            user = user.caller
+        self.returned[value] = min(user.depth, self.returned.get(value, user.depth))
+
+
+_ACCESSES = Op.LOAD, Op.STORE
