@@ -1,12 +1,11 @@
 """The acceleration that a unit force gives, with every joint loose and at its reference."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections import defaultdict
 
 import numpy as np
 
 from surefoot.checks import Floats, Integers
-from surefoot.geometry.pose import Pose
 from surefoot.model.analysis.default_pose import (
     body_trees,
     first_joints,
@@ -19,74 +18,94 @@ from surefoot.model.softness import SOFT_PARTS
 from surefoot.model.types import SINGLE_AXIS_JOINTS
 
 
-class InverseMass:
-    """M⁻¹, in one block for each tree. It raises `LinAlgError` if a block of M is singular."""
+class Mobility:
+    """The inverse of each tree's mass matrix. It raises `LinAlgError` if one is singular."""
 
     def __init__(self, model: Model) -> None:
         q, is_single = model.default_q.copy(), np.isin(model.joint_types, SINGLE_AXIS_JOINTS)
         q[model.joint_q_start[is_single]] = model.joint_reference[is_single]
-        self._model, self._blocks = model, dict[int, tuple[slice, Floats]]()
-        self._dof_tree = body_trees(model)[model.joint_body[model.dof_joint]]
-        # (nbody, 2): of the centre of mass and of the rotation, as means over three axes.
-        self.of_bodies = np.zeros((model.nbody, 2))
-        for bodies, dofs, jacobians, inertias in _trees(model, q):
-            mass = np.tensordot(jacobians, inertias @ jacobians, ([0, 1], [0, 1]))  # Σ Jᵀ I J
-            inverse = np.asarray(np.linalg.inv(mass + np.diag(model.joint_armature[dofs])), float)
-            diagonal = np.vecdot(np.tensordot(jacobians, inverse, 1), jacobians)  # of J M⁻¹ Jᵀ
-            self.of_bodies[bodies] = diagonal.reshape(-1, 2, 3).mean(axis=2)[:, ::-1]
-            self._blocks[bodies[0]] = dofs, inverse
+        self._model, self._dof_joint = model, model.dof_joint
+        self._poses, joint_frames = frames(model, q)
+        self._trees, owners = body_trees(model), model.joint_body[self._dof_joint]
+        self._dof_tree = self._trees[owners]
+        self._first_dof = np.searchsorted(owners, np.arange(model.nbody + 1))
+        # Each tree has its own origin, so that it loses no digits by standing far away.
+        self._origins = np.array([pose.position for pose in self._poses])[self._trees]
+        motions = [np.zeros((0, 6))]
+        for joint, frame in enumerate(joint_frames):
+            axes = joint_axes(model.joint_types[joint], model.joint_axis[joint], frame.matrix).T
+            arm = frame.position - self._origins[model.joint_body[joint]]
+            motions.append(np.c_[axes[:, :3], axes[:, 3:] + np.cross(arm, axes[:, :3])])
+        self._motions = np.concatenate(motions)  # angular, then linear at the origin
+        self._moved_by = [np.zeros(0, np.int64)]  # each body's dofs and its ancestors'
+        for body in range(1, model.nbody):
+            own = np.arange(*self._first_dof[body : body + 2])
+            self._moved_by.append(np.r_[self._moved_by[model.body_parent[body]], own])
+        self._inverses = {tree: np.linalg.inv(x) for tree, x in self._mass_matrices().items()}
 
     def along(self, dofs: Integers, shares: Floats) -> float:
         """For a force that is shared out like this among these dofs."""
-        force = np.bincount(dofs, shares, self._model.nv)
-        blocks = (self._blocks[tree] for tree in np.unique(self._dof_tree[dofs]))
-        return float(sum(force[own] @ inverse @ force[own] for own, inverse in blocks))
+        trees = self._dof_tree[dofs]
+        parts = ((dofs[trees == tree], shares[trees == tree]) for tree in np.unique(trees))
+        return float(sum(share @ self._block(own) @ share for own, share in parts))
 
     def of_dofs(self) -> Floats:
         """The three turns of a ball or free joint share their mean, as do a free joint's slides."""
-        each: Floats = np.concatenate(
-            [np.zeros(0), *(np.diag(x) for _, x in self._blocks.values())]
-        )
+        each: Floats = np.concatenate([np.zeros(0), *map(np.diag, self._inverses.values())])
         for kind, start in zip(self._model.joint_types, self._model.joint_v_start, strict=True):
             for at in {"ball": [start], "free": [start, start + 3]}.get(kind, []):
                 each[at : at + 3] = each[at : at + 3].mean()
         return each
 
+    def of_bodies(self) -> Floats:
+        """(nbody, 2): of the centre of mass and of the rotation, as means over three axes."""
+        each = np.zeros((self._model.nbody, 2))
+        for body in np.flatnonzero(self._trees).tolist():
+            turns, slides = np.hsplit(self._motions[self._moved_by[body]], 2)
+            jacobian = np.c_[slides + np.cross(turns, self._centre(body)), turns]
+            diagonal = (jacobian * (self._block(self._moved_by[body]) @ jacobian)).sum(axis=0)
+            each[body] = diagonal.reshape(2, 3).mean(axis=1)
+        return each
 
-def _trees(model: Model, q: Floats) -> Iterator[tuple[Integers, slice, Floats, Floats]]:
-    """Each tree's bodies and dofs, and the bodies' Jacobians (bodies, 6, dofs) and inertias.
+    def _centre(self, body: int) -> Floats:
+        return np.asarray(self._poses[body].apply(self._model.body_com[body]) - self._origins[body])
 
-    Both are at the centres of mass, in world axes, and angular before linear.
-    """
-    (poses, joint_frames), joints = frames(model, q), model.dof_joint
-    spans = map(joint_axes, model.joint_types, model.joint_axis, (x.matrix for x in joint_frames))
-    turns, slides = np.hsplit(np.hstack([np.zeros((6, 0)), *spans]).T, 2)
-    pivots, owners = np.array([x.position for x in joint_frames])[joints], model.joint_body[joints]
-    centres = np.array([*map(Pose.apply, poses, model.body_com)])
-    ends = np.arange(model.nbody) + 1  # of each body's subtree, since bodies run depth first
-    for body in range(model.nbody - 1, 0, -1):
-        ends[model.body_parent[body]] = max(ends[model.body_parent[body]], ends[body])
-    for root in np.unique(body_trees(model))[1:]:
-        bodies, dofs = np.arange(root, ends[root]), slice(*owners.searchsorted([root, ends[root]]))
-        linear = slides[dofs] + np.cross(turns[dofs], centres[bodies, None] - pivots[dofs])
-        moves = (owners[dofs] <= bodies[:, None]) & (bodies[:, None] < ends[owners[dofs]])
-        jacobians = np.dstack([turns[dofs] * moves[..., None], linear * moves[..., None]]).mT
-        inertias = [spatial_inertia(model, body, poses[body], np.zeros(3)) for body in bodies]
-        yield bodies, dofs, jacobians, np.array(inertias)
+    def _block(self, dofs: Integers) -> Floats:
+        tree = self._dof_tree[dofs[0]]
+        local = dofs - self._first_dof[tree]
+        return np.asarray(self._inverses[tree][np.ix_(local, local)])
+
+    def _mass_matrices(self) -> dict[int, Floats]:
+        """The composite-rigid-body algorithm."""
+        model = self._model
+        trees, starts = np.unique(self._dof_tree, return_index=True)
+        armatures = np.split(model.joint_armature, starts)[1:]
+        matrices = dict(zip(trees.tolist(), map(np.diag, armatures), strict=True))
+        composite: dict[int, Floats] = defaultdict(lambda: np.zeros((6, 6)))
+        for body in np.flatnonzero(self._trees)[::-1].tolist():
+            composite[body] += spatial_inertia(model, body, self._poses[body], self._centre(body))
+            composite[model.body_parent[body]] += composite[body]
+            own, above = np.arange(*self._first_dof[body : body + 2]), self._moved_by[body]
+            block = self._motions[own] @ composite[body] @ self._motions[above].T
+            matrix, start = matrices[self._trees[body]], self._first_dof[self._trees[body]]
+            matrix[np.ix_(own - start, above - start)] += block
+            ancestors = len(above) - len(own)
+            matrix[np.ix_(above[:ancestors] - start, own - start)] += block[:, :ancestors].T
+        return matrices
 
 
 def with_inverse_masses(model: Model) -> Model:
     """With MuJoCo's `invweight0` for each row, if anything in the model has a `solref`."""
     if not any(getattr(model, f"{part}_solref").any() for part in SOFT_PARTS):
         return model
-    inverse = InverseMass(model)
-    bodies, dofs = np.maximum(inverse.of_bodies, 0), inverse.of_dofs()
+    mobility = Mobility(model)
+    bodies, dofs = np.maximum(mobility.of_bodies(), 0), mobility.of_dofs()
     sliders, owners = _plain_sliders(model), model.joint_body[model.dof_joint]
     bodies[sliders, 0] = 1 / model.body_mass[sliders]
     dofs = np.where(np.isin(owners, sliders), bodies[owners, 0], dofs)
     terms = (model.term_tendon == tendon for tendon in range(model.ntendon))
     tendons = np.array(
-        [inverse.along(model.term_dof[own], model.term_coefficient[own]) for own in terms], float
+        [mobility.along(model.term_dof[own], model.term_coefficient[own]) for own in terms], float
     )
     single = {"joint": dofs[model.joint_v_start], "tendon": tendons}
     constraints = np.zeros((model.nconstraint, 2))

@@ -10,7 +10,7 @@ from surefoot.errors import ModelError
 from surefoot.formats.mjcf.elements.bodies import Tree
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.geometry.mass_properties import NEGLIGIBLE
-from surefoot.model.analysis.inverse_mass import InverseMass
+from surefoot.model.analysis.inverse_mass import Mobility
 from surefoot.model.builder.scene import draft
 from surefoot.model.model import Model
 
@@ -43,9 +43,9 @@ class ReflectedInertia:
         return self._mobility.of_dofs()
 
     @cached_property
-    def _mobility(self) -> InverseMass:
+    def _mobility(self) -> Mobility:
         try:
-            return InverseMass(self._model)
+            return Mobility(self._model)
         except np.linalg.LinAlgError:
             raise ModelError("no gain follows from a mass matrix that is singular") from None
 
