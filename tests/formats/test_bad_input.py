@@ -22,30 +22,36 @@ def robot(*parts):
 @pytest.mark.parametrize(
     ("encoding", "declared", "name"),
     [
-        *((each, None, "Fuß 足") for each in ("utf-8", "utf-8-sig", "utf-16", "utf-32")),
+        *((each, None, "Fuß 足") for each in ("utf-8", "utf-8-sig", "utf-16")),
         *((each, "UTF-16", "Fuß 足") for each in ("utf-16-le", "utf-16-be", "utf-8")),
-        ("utf-32-be", "UTF-32", "Fuß 足"),
         ("utf-16", "UTF-8", "Fuß 足"),
         ("latin-1", "ISO-8859-1", "Fuß"),
         ("cp1252", "windows-1252", "cœur"),
-        ("shift_jis", "Shift_JIS", "足首"),
-        ("gbk", "GB2312", "手臂"),
     ],
 )
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_encodings_and_line_ends(path, encoding, declared, name, line_end):
-    attribute = f' encoding="{declared}"' if declared else ""
-    text = f'\n\n<?xml version="1.0"{attribute}?>\n{robot(link(name), "<gazebo/>")}'
+    head = '<?xml version="1.0"' + (f' encoding="{declared}"?>' if declared else "?>")
+    head = f"{head}\n\n" if "16" in encoding else f"\n\n{head}"
+    text = f"{head}\n{robot(link(name), '<gazebo/>')}"
     path.write_bytes(text.replace("\n", line_end).encode(encoding))
     model = sf.load(path)
     assert model.body_names == ("world", name) and reported(model, "gazebo", "line 6")
+
+
+@pytest.mark.parametrize("encoding", ["utf-32", "utf-32-be", "shift_jis", "gb2312", "utf-16"])
+def test_an_encoding_that_the_parser_cannot_read_is_named_as_the_cause(path, encoding):
+    text = f'\n<?xml version="1.0" encoding="{encoding}"?>\n{robot(link("手"))}'
+    path.write_bytes(text.encode(encoding))
+    with pytest.raises(sf.FileError, match=r"my robot.urdf:\d.*save it as UTF-8"):
+        sf.load(path)
 
 
 def test_undecodable_bytes_matter_only_in_a_value(path):
     path.write_bytes(robot("<!-- 90° -->", link("a")).encode("latin-1"))
     assert sf.load(path).body_names == ("world", "a")
     path.write_bytes(robot(link("Fuß")).encode("latin-1"))
-    with pytest.raises(sf.FileError, match=r":2: <link>.*encoding"):
+    with pytest.raises(sf.FileError, match=r":2: .*encoding"):
         sf.load(path)
 
 

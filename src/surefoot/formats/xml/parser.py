@@ -1,7 +1,6 @@
 """Parse an XML file with expat, as leniently as ROS does, and within limits."""
 
 import itertools
-import json
 import re
 from functools import partial
 from pathlib import Path
@@ -14,9 +13,9 @@ MAX_BYTES = 16 * 2**20
 MAX_ELEMENTS = 100_000
 MAX_DEPTH = 200
 
-# Only encodings other than Unicode's count, since exporters declare UTF-16 for UTF-8.
+# Exporters declare UTF-16 for UTF-8 and the reverse, which expat tells apart by itself.
 _DECLARED = re.compile(rb"""(?i)<\?xml\s[^<>]{0,100}?encoding\s*=\s*["'](?!utf)([\w.:-]{1,40})""")
-_COMMENT = re.compile(r"<!\[CDATA\[.*?(?:]]>|\Z)|<!--(.*?)-->|(<\?xml\s[^<>]*>)|<!--.*", re.DOTALL)
+_COMMENT = re.compile(rb"(?s)<!\[CDATA\[.*?(?:]]>|\Z)|<!--(.*?)-->|(<\?xml\s[^<>]*>)|<!--.*")
 
 
 def read_xml(path: Path, *, keep_comments: bool = False) -> Element:
@@ -32,29 +31,22 @@ def read_xml(path: Path, *, keep_comments: bool = False) -> Element:
         raise FileError(f"{path} is empty")
     if len(content) > MAX_BYTES:
         raise FileError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB")
-    # Expat knows neither UTF-32 nor Shift-JIS and its like, and stops at a stray byte in a comment.
-    encoding: str = json.detect_encoding(content)  # it tells UTF-8, -16 and -32 apart as XML does
-    if encoding == "utf-8" and (declared := _DECLARED.search(content)):
-        encoding = declared[1].decode()
-    try:
-        text = content.decode(encoding, errors="replace")
-    except (LookupError, ValueError) as error:
-        raise FileError(f"{path}:1: cannot decode the file ({error}); save it as UTF-8") from None
-    text = text.rstrip("\0\x1a \r\n")  # editors pad with NUL or Ctrl-Z
-    return _parse(path, _COMMENT.sub(partial(_well_formed, keep_comments), text))
+    declared = _DECLARED.search(content)
+    parser = expat.ParserCreate(declared[1].decode() if declared else "utf-8")
+    return _parse(parser, path, _COMMENT.sub(partial(_well_formed, keep_comments), content))
 
 
-def _well_formed(keep_comments: bool, found: re.Match[str]) -> str:
-    """ROS allows `--` in a comment, and a declaration anywhere. Every line keeps its number."""
+def _well_formed(keep_comments: bool, found: re.Match[bytes]) -> bytes:
+    """ROS allows `--` or any byte in a comment, and a declaration anywhere. Lines stay in place."""
     if found.lastindex is None:
         return found[0]
     if keep_comments and found[1]:
-        return f"<!--{re.sub('-(?=-|$)', '- ', found[1])}-->"
-    return "".join(re.findall(r"\r\n?|\n", found[0]))
+        return b"<!--%b-->" % re.sub(rb"-(?=-|$)|[^\s -~]", b" ", found[1])
+    return b"".join(re.findall(rb"\r\n?|\n", found[0]))
 
 
-def _parse(path: Path, text: str) -> Element:
-    parser, top = expat.ParserCreate(), Element(path, 0, "", {})
+def _parse(parser: expat.XMLParserType, path: Path, content: bytes) -> Element:
+    top = Element(path, 0, "", {})
     open_elements, numbers = [top], itertools.count(1)
 
     def start(tag: str, attributes: dict[str, str]) -> None:
@@ -78,7 +70,7 @@ def _parse(path: Path, text: str) -> Element:
 
     parser.StartElementHandler = start
     parser.EndElementHandler = lambda tag: open_elements.pop()
-    parser.buffer_size, parser.buffer_text = len(text) + 1, True
+    parser.buffer_size, parser.buffer_text = 3 * len(content), True
     parser.CharacterDataHandler = keep
     parser.CommentHandler = lambda content: keep(Comment(content))
     parser.StartCdataSectionHandler = lambda: setattr(parser, "CharacterDataHandler", None)
@@ -87,10 +79,16 @@ def _parse(path: Path, text: str) -> Element:
     parser.EntityDeclHandler = partial(refuse, "the XML entity")
     parser.AttlistDeclHandler = partial(refuse, "an attribute list for")
     try:
-        parser.Parse(text.encode(errors="replace"), True)
+        parser.Parse(content, True)
+    except (LookupError, ValueError) as error:
+        raise FileError(f"{path}:1: cannot decode the file ({error}); save it as UTF-8") from None
     except expat.ExpatError as error:
-        inside = open_elements[-1]
+        inside, rest = open_elements[-1], content[parser.ErrorByteIndex :]
+        if inside is top and top.children and not rest.strip(b"\0\x1a \r\n"):
+            return top.children[0]  # editors pad with NUL or Ctrl-Z
         where = "" if inside is top else f", within the <{inside.tag}> of line {inside.line}"
         cause = expat.ErrorString(error.code)
+        if not rest[:1].isascii() or b"\0" in rest[:4]:
+            where += "; its encoding may be the cause, so save it as UTF-8"
         raise FileError(f"{path}:{error.lineno}: not well-formed XML: {cause}{where}") from None
     return top.children[0]

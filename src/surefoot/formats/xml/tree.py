@@ -11,7 +11,6 @@ from pathlib import Path
 
 from surefoot.errors import ArgumentError, FileError, ModelError
 
-UNDECODABLE = "\N{REPLACEMENT CHARACTER}"  # stands for bytes that are not in the file's encoding
 _FOREIGN = re.compile(r"[^-+.0-9einfty]", re.IGNORECASE | re.ASCII)  # float() takes nan and 1_0
 
 
@@ -102,11 +101,6 @@ class Element:
         self._read_attributes.add(attribute)
         if (value := self.attributes.get(attribute, default)) is None:
             raise self.error(f"needs the attribute {attribute!r}")
-        if UNDECODABLE in value:
-            raise self.error(
-                f"{attribute}={quoted(value)} has bytes that mean nothing in the file's encoding; "
-                'save it as UTF-8, or declare the right one: <?xml version="1.0" encoding="..."?>'
-            )
         return value
 
     def skip(self) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.errors import FileError, unknown_name
-from surefoot.formats.xml.tree import UNDECODABLE, Element, as_numbers, placing_errors, quoted
+from surefoot.formats.xml.tree import Element, as_numbers, placing_errors, quoted
 
 LARGEST = 1e12  # any number beyond this is a mistake, or in a range means "no limit"
 
@@ -55,9 +55,7 @@ class Attributes:
 
     def text(self, name: str, default: str | None = None) -> str:
         if holders := self.holders(name):
-            if UNDECODABLE in (value := holders[-1].attributes[name]):
-                raise _wrong(holders[-1], name, "be in UTF-8, or in the encoding that is declared")
-            return value
+            return holders[-1].attributes[name]
         if default is None:
             raise self.error(f"needs the attribute {name!r}")
         return default
