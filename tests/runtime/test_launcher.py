@@ -71,7 +71,7 @@ class NeedArguments(StepArguments):
 
 
 def ask_for_capacity(args: NeedArguments):
-    counters, fits = Needs(args.counters), args.contacts.to_real() <= argument("room").to_real()
+    counters, fits = Needs(args.counters), args.contacts.to_real() <= argument("capacity").to_real()
     counters.status = where(fits, 0, float(sf.Status.TOO_MANY_CONTACTS))
     counters.records = args.records.to_real()
 

@@ -102,8 +102,8 @@ def _inertias(sim: Simulator) -> Problems:
 
 def _mass_ratios(sim: Simulator) -> Problems:
     model = sim.model
-    segments, trees = Layout(model).body_segment, body_trees(model)
-    masses = np.bincount(segments, model.body_mass)[segments[model.joint_body]]
+    rigid_bodies, trees = Layout(model).body_rigid, body_trees(model)
+    masses = np.bincount(rigid_bodies, model.body_mass)[rigid_bodies[model.joint_body]]
     totals = np.bincount(trees, model.body_mass)[trees[model.joint_body]]
     is_light = (masses > 0) & (masses * _MASS_RATIO < totals)
     is_light &= model.joint_armature[model.joint_v_start] == 0

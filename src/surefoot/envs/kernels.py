@@ -30,7 +30,7 @@ from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS
 from surefoot.model.table import is_crossed
 from surefoot.physics.outputs import OUTPUTS
 from surefoot.physics.part import Solution
-from surefoot.physics.state import LARGEST_VALUE, all_sound
+from surefoot.physics.state import LARGEST_VALUE, all_within
 from surefoot.physics.step import Step
 from surefoot.physics.world import World
 from surefoot.runtime.arguments import Arguments, Batch, ByName, Integer
@@ -203,7 +203,7 @@ def restart(args: RestartArguments, task: TracedTask) -> None:
         status = real(0)
         for name, flag in _FLAG_IF_NOT_FINITE.items():
             episode.results[name].copy_to(getattr(args.worlds, name))
-            status = where(all_sound(episode.results[name], marked), status, float(flag))
+            status = where(all_within(episode.results[name], marked), status, float(flag))
         status = where(episode.are_parameters_valid(marked), status, float(Status.BAD_PARAMETER))
         args.status[0] = status
 
@@ -215,10 +215,10 @@ def step(args: TaskStepArguments, task: TracedTask) -> None:
     episode.read(args)
     episode.place_world()
     run.start()
-    run.flag(~all_sound(episode.state, run.is_healthy), Status.BAD_STATE)
+    run.flag(~all_within(episode.state, run.is_healthy), Status.BAD_STATE)
     run.mark(0)
     episode.act()
-    is_usable = all_sound(episode.world.ctrl, all_sound(episode.action, run.is_healthy))
+    is_usable = all_within(episode.world.ctrl, all_within(episode.action, run.is_healthy))
     run.flag(~is_usable, Status.BAD_CONTROL)
     run.take_steps(episode.observe)
     run.finish(1)
@@ -274,8 +274,8 @@ def pull_back(args: TaskGradientArguments, task: TracedTask) -> None:
         adjoint(array).copy_to(adjoint(episode.state), start)
 
     bound = math.sqrt(np.finfo(current_precision().dtype).max) / 2**10  # a norm can be taken
-    fits = all_sound(
-        adjoint(episode.action), all_sound(adjoint(episode.state), active, bound), bound
+    fits = all_within(
+        adjoint(episode.action), all_within(adjoint(episode.state), active, bound), bound
     )
     status = where(run.unsolved.get() > 0, float(Status.GRADIENT_UNSOLVED), 0)
     status = args.status[0] = where(active & ~fits, float(Status.GRADIENT_OVERFLOW), status)

@@ -2,8 +2,9 @@
 
 The first ends at the time of impact. The other two take no time. One strikes: it reverses the
 approach, without friction. The next applies the friction that this impulse allows. Neither can add
-energy. Only one pair of segments bounces at a time, and in one direction, so each impact has the
-derivative of its own time. Contacts that carry a load are rigid meanwhile, and pass the impact on.
+energy. Only one pair of rigid bodies bounces at a time, and in one direction, so each impact has
+the derivative of its own time. Contacts that carry a load are rigid meanwhile, and pass the impact
+on.
 """
 
 from collections.abc import Sequence
@@ -62,7 +63,7 @@ class _Phase(IntEnum):
 @dataclass(slots=True)
 class Impact:
     phase: Real
-    first: Real  # segments
+    first: Real  # rigid bodies
     second: Real
     normal: Vec3
     light_tree: Real  # as in `Pairing`
@@ -95,13 +96,13 @@ class Bounce:
         lists: Sequence[Contacts],
     ) -> None:
         self._impact, self._timing, self._v = state.impact, timing, kinematics.v
-        self.earlier_motions = scratch(Motion, "segments")
+        self.earlier_motions = scratch(Motion, "nrigid")
         kinematics.spread(state.earlier_v, self.earlier_motions)
         self._strikes, self._slowest, self._mass = scratch(Real), scratch(Real), scratch(Real)
         self._expected, impact = scratch(Impact), detached(self._impact[0])
         self._expected[0] = zero(Impact)
         # A shape with no room to move would rattle for ever, so a step has only so many impacts.
-        has_more = _ATTEMPTS_PER_IMPACT * impact.count < argument("most_attempts").to_real()
+        has_more = _ATTEMPTS_PER_IMPACT * impact.count < argument("max_attempts").to_real()
         slowest = detach(SLOWEST + 2 * timing.dt * gravity.length)
         self._slowest[0] = where(has_more, slowest, _UNREACHABLE)
         self._strikes[0], self._mass[0] = 0.0, impact.light_tree

@@ -22,7 +22,7 @@ class Features:
     has_rows: bool = False  # constraints, tendons that pull, or limits on ball joints
     has_solref: bool = False  # somewhere, MuJoCo's law takes the place of the default one
     constraint_types: frozenset[str] = frozenset()
-    has_lift: bool = False  # gravity compensation
+    has_gravity_compensation: bool = False  # gravity compensation
     has_pairs: bool = False  # named ones
     has_spin_friction: bool = False
     has_rays: bool = False
@@ -52,7 +52,7 @@ class Features:
 
     @property
     def is_coupled(self) -> bool:
-        """Whether a force can join two moving segments."""
+        """Whether a force can join two moving rigid bodies."""
         return bool(self.families) or self.has_springs
 
     @property

@@ -1,4 +1,4 @@
-"""How a model's bodies group into segments: the rigid pieces that the step moves."""
+"""How a model's bodies fuse into the rigid bodies that the step moves. `rigid` numbers those."""
 
 from collections.abc import Iterable
 from typing import TypeAlias
@@ -18,11 +18,11 @@ _SIZES = {"nq", "na", *(spec.rows for spec in PARAMETERS.values() if spec.rows)}
 
 
 class Layout:
-    """Segment 0 is all that is static. Each other is what one joint moves as one piece.
+    """Rigid body 0 is all that is static. Each other is the links that one joint moves as one.
 
     Its origin is the joint's anchor. It is empty if another joint of the same body follows.
 
-    Segments are in order of depth, so that a sweep meets independent ones in a row and the
+    Rigid bodies are in order of depth, so that a sweep meets independent ones in a row and the
     processor can overlap them.
     """
 
@@ -40,16 +40,14 @@ class Layout:
         depth = np.zeros(len(above) + 1, np.int64)
         for joint, parent in enumerate(above):
             depth[joint] = depth[parent] + 1
-        self.joints = np.argsort(depth[:-1], kind="stable")  # of segments 1, 2, ...
+        self.joints = np.argsort(depth[:-1], kind="stable")  # of rigid bodies 1, 2, ...
 
-        segment = np.append(1 + np.argsort(self.joints), 0)
-        self.joint_segment, self.body_segment = segment[:-1], segment[last]
-        self.segment_parent = self.by_segment(segment[above])
-        self.segments = len(self.joints) + 1
-        self.segment_root = self.by_segment(segment[first[body_trees(model)[model.joint_body]]])
-        self.segment_is_loose = self.by_segment(
-            np.isin(np.array(model.joint_types, str), LOOSE_JOINTS)
-        )
+        rigid = np.append(1 + np.argsort(self.joints), 0)
+        self.joint_rigid, self.body_rigid = rigid[:-1], rigid[last]
+        self.rigid_parent = self.by_rigid(rigid[above])
+        self.rigid_bodies = len(self.joints) + 1
+        self.rigid_root = self.by_rigid(rigid[first[body_trees(model)[model.joint_body]]])
+        self.rigid_is_loose = self.by_rigid(np.isin(np.array(model.joint_types, str), LOOSE_JOINTS))
 
         self.touching = touching = Touching(model)
         self.is_static_plane = (np.array(model.shape_types, str) == "plane") & (
@@ -61,8 +59,8 @@ class Layout:
         self.paired_shapes = np.r_[np.flatnonzero(is_swept), np.flatnonzero(is_paired & ~is_swept)]
         self.swept = int(is_swept.sum())
 
-    def by_segment(self, of_joints: NDArray[np.generic]) -> NDArray[np.generic]:
-        """A table with one row for each joint, as one with a row for each segment."""
+    def by_rigid(self, of_joints: NDArray[np.generic]) -> NDArray[np.generic]:
+        """A table with one row for each joint, as one with a row for each rigid body."""
         static = np.zeros((1, *of_joints.shape[1:]), of_joints.dtype)
         return np.concatenate([static, of_joints[self.joints]])
 
@@ -88,18 +86,18 @@ class Layout:
         reference, turns = model.joint_reference, np.array(model.joint_types, str) == "revolute"
         return {
             **sizes,
-            "segments": self.segments,
-            "segment_parent": self.segment_parent,
-            "segment_root": self.segment_root,
+            "nrigid": self.rigid_bodies,
+            "rigid_parent": self.rigid_parent,
+            "rigid_root": self.rigid_root,
             "body_parent": model.body_parent,
-            "body_segment": self.body_segment,
+            "body_rigid": self.body_rigid,
             "body_first_joint": self.first_joint,
-            "joint_segment": self.joint_segment,
+            "joint_rigid": self.joint_rigid,
             "joint_anchor": model.joint_anchor,
             "njoint": len(model.joint_types),
             "joint_reference_turn": np.where(turns, reference, 0),
             "joint_reference_shift": np.where(turns, 0, reference)[:, None] * model.joint_axis,
             "shape_body": model.shape_body,
             "shape_body_number": np.r_[model.shape_body, 0.0],
-            "dof_segment": self.joint_segment[model.dof_joint],
+            "dof_rigid": self.joint_rigid[model.dof_joint],
         }

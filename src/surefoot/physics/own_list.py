@@ -9,10 +9,10 @@ T = TypeVar("T")
 
 
 class OwnList(Generic[T]):
-    """Entries beyond its room are only counted, and the caller tries again with more."""
+    """Entries beyond its capacity are only counted, and the caller tries again with more."""
 
-    def __init__(self, element: type[T], room: str = "room") -> None:
-        self.entries = lookup(element, room)
+    def __init__(self, element: type[T], capacity: str = "capacity") -> None:
+        self.entries = lookup(element, capacity)
         self._wanted = scratch(Real)
 
     @property
@@ -23,7 +23,7 @@ class OwnList(Generic[T]):
     def overflowed(self) -> Mask:
         return self._wanted[0] > self.entries.rows.to_real()
 
-    def has_room_for(self, count: int) -> Mask:
+    def has_capacity_for(self, count: int) -> Mask:
         return self._wanted[0] + count <= self.entries.rows.to_real()
 
     def resize(self, count: Real | float) -> None:

@@ -45,7 +45,7 @@ class Solution(NamedTuple):
 
     part: Part
     dv: Array[Real]
-    change: Array[Motion]  # what Δv adds to each segment's velocity
+    change: Array[Motion]  # what Δv adds to each rigid body's velocity
     end: Coordinates
 
     @property

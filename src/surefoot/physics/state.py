@@ -17,9 +17,9 @@ class Coordinates(NamedTuple):
         return Coordinates(scratch(Real, "nq"), scratch(Real, "nq"), scratch(Real, "nv"))
 
 
-def all_sound(values: Array[Any], among: Mask, bound: float = LARGEST_VALUE) -> Mask:
+def all_within(values: Array[Any], among: Mask, bound: float = LARGEST_VALUE) -> Mask:
     """Those of `among` for which every value is smaller than `bound`, and so not NaN."""
-    sound = Variable(among)
+    healthy = Variable(among)
     for k in values.each():
-        sound.set(sound.get() & (abs(values.flat[k]) < bound))
-    return sound.get()
+        healthy.set(healthy.get() & (abs(values.flat[k]) < bound))
+    return healthy.get()

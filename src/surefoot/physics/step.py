@@ -42,8 +42,8 @@ from surefoot.physics.solver import newton
 from surefoot.physics.solver.child_sums import ChildSums
 from surefoot.physics.solver.matrix import NewtonMatrix
 from surefoot.physics.solver.ordering import Ordering
-from surefoot.physics.state import all_sound
-from surefoot.physics.timestep import TICKS, Dial, Timing
+from surefoot.physics.state import all_within
+from surefoot.physics.timestep import TICKS, Clock, Timing
 from surefoot.physics.world import World
 
 Observer: TypeAlias = Callable[[Solution], object]
@@ -54,17 +54,17 @@ class Outcome(NamedTuple):
     next_state: list[Array[Any]]
     accepted: Mask
     diverged: Mask  # no part, however short, can be solved
-    crowded: Mask  # the lists of contacts need more room
+    overflowed: Mask  # the lists of contacts need more capacity
 
 
 class Step:
     def __init__(self, world: World, sources: Sequence[Source] = ()) -> None:
         self.world, self._sources = world, sources
         self._plane_materials = scratch(Material, "pairs")
-        self._dial = scratch(Dial)
+        self._clock = scratch(Clock)
         self._bounce = BounceState.new() if world.features.bounces else None
         # What one part hands to the next.
-        self.state: list[Array[Any]] = [*world.coordinates, world.act, self._dial]
+        self.state: list[Array[Any]] = [*world.coordinates, world.act, self._clock]
         self.state += self._bounce or ()
         self.dv = scratch(Real, "nv")  # the unknown: the change in v over a part
         self.extra_margin = scratch(Real)  # m; not zero only while a part is being retried
@@ -74,10 +74,10 @@ class Step:
     @function
     def place(self, active: Mask) -> Placement:
         """Plan the part, drift to its middle, and find the contacts there."""
-        world, timing = self.world, Timing(self._dial)
+        world, timing = self.world, Timing(self._clock)
         timing.plan(world.kinematics)
         middle = drift(world.kinematics, world.coordinates, timing.lead)
-        kinematics = Kinematics(world.segments, world.features.joint_types, middle)
+        kinematics = Kinematics(world.rigid_bodies, world.features.joint_types, middle)
         kinematics.update(is_local=True)
         dynamics = Dynamics(kinematics, world.parameters)
         collision = Collision(kinematics, world.shapes, timing, self.extra_margin, world.features)
@@ -123,29 +123,29 @@ class Step:
     @function
     def _finish(self, part: Part) -> tuple[Solution, list[Array[Any]]]:
         """Drift to the end of the part, and return the next `state` too."""
-        placement, change, dial = part.placement, scratch(Motion, "segments"), scratch(Dial)
+        placement, change, clock = part.placement, scratch(Motion, "nrigid"), scratch(Clock)
         end = drift(placement.kinematics, placement.coordinates, placement.timing.rest, self.dv)
         placement.kinematics.spread(self.dv, change)
         impacts, is_centred = placement.bounce.next_state() if placement.bounce else ((), None)
-        dial[0] = placement.timing.next_dial(is_centred)
-        return Solution(part, self.dv, change, end), [*end, part.forces.next_act, dial, *impacts]
+        clock[0] = placement.timing.next_clock(is_centred)
+        return Solution(part, self.dv, change, end), [*end, part.forces.next_act, clock, *impacts]
 
     @function
     def attempt(self, active: Mask) -> Outcome:
         """Try one part."""
         part = self._load(self._place_until_allowed(active))
         placement = part.placement
-        crowded = placement.collision.overflowed(active)
+        overflowed = placement.collision.overflowed(active)
         if placement.ordering:
-            crowded |= active & placement.ordering.overflowed
-        active &= ~crowded
+            overflowed |= active & placement.ordering.overflowed
+        active &= ~overflowed
         with when(self._last_shortfall[0] == 0):
             self.dv.clear()
         converged = newton.solve(part.problem, self.dv, active)
         solution, next_state = self._finish(part)
         accepted = self._judge(solution, active, converged)
         return Outcome(
-            solution, next_state, accepted, active & placement.timing.is_stuck(), crowded
+            solution, next_state, accepted, active & placement.timing.is_stuck(), overflowed
         )
 
     def commit(self, outcome: Outcome) -> None:
@@ -194,30 +194,30 @@ class Step:
     @function
     def _judge(self, solution: Solution, active: Mask, converged: Mask) -> Mask:
         """Return the worlds that accept the part. Others retry, shorter or with more margin."""
-        placement, gain = solution.part.placement, scratch(Motion, "segments")
-        sound = active & converged & ~placement.timing.turns_too_far(solution.change)
+        placement, gain = solution.part.placement, scratch(Motion, "nrigid")
+        healthy = active & converged & ~placement.timing.turns_too_far(solution.change)
         for following in (solution.end.q, solution.end.v, solution.part.forces.next_act):
-            sound = all_sound(following, sound)
-        for segment in loop(0, argument("segments")):
-            bias = placement.timing.rest * placement.dynamics.bias[segment]
-            gain[segment] = solution.change[segment] + bias
-        shortfall = self._last_shortfall[0] = placement.collision.shortfall(sound, gain)
+            healthy = all_within(following, healthy)
+        for rigid in loop(0, argument("nrigid")):
+            bias = placement.timing.rest * placement.dynamics.bias[rigid]
+            gain[rigid] = solution.change[rigid] + bias
+        shortfall = self._last_shortfall[0] = placement.collision.shortfall(healthy, gain)
         with when(shortfall > 0):
             self.extra_margin.add(0, shortfall)
-        sound &= (shortfall > 0) | ~placement.dynamics.whips(self.dv, solution.change, solution.h)
-        with when(active & ~sound):
+        healthy &= (shortfall > 0) | ~placement.dynamics.whips(self.dv, solution.change, solution.h)
+        with when(active & ~healthy):
             placement.timing.shorten()
-        return sound & (shortfall == 0)
+        return healthy & (shortfall == 0)
 
     def set_up(self) -> None:
         """All that depends on the parameters alone."""
-        self.world.segments.fuse()
+        self.world.rigid_bodies.fuse()
         self.world.shapes.place()
         mix_materials(self.world, self._plane_materials)
 
     def start(self) -> None:
         """Make ready for the first part of a step."""
-        self._dial[0] = Dial.start()
+        self._clock[0] = Clock.start()
         for array in (self._last_shortfall, self.extra_margin, *(self._bounce or ())):
             array.clear()
 
@@ -229,7 +229,7 @@ class Step:
         return tables
 
     @staticmethod
-    def sizes(room: int, model: Model) -> Tables:
-        """The sizes that follow from the `room` for each world's contacts."""
-        graph = Ordering.sizes(room + model.nspring, len(model.joint_types) + 1)
-        return {"room": room, "room_and_one": room + 1, **graph}
+    def sizes(capacity: int, model: Model) -> Tables:
+        """The sizes that follow from the `capacity` for each world's contacts."""
+        graph = Ordering.sizes(capacity + model.nspring, len(model.joint_types) + 1)
+        return {"capacity": capacity, "capacity_and_one": capacity + 1, **graph}

@@ -26,7 +26,7 @@ from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Motion
 
-PLANNED_TURN = 0.5  # rad: about the most that a segment turns in a part, at its starting speed
+PLANNED_TURN = 0.5  # rad: about the most that a rigid body turns in a part, at its starting speed
 LOOP_TURN = 0.12  # rad: the same in a model with closed loops, which open by its cube
 # A ball joint's stop curves, so that joint turns only this share of its limit, or this many rad.
 BALL_TURN, LEAST_BALL_TURN = 0.2, 0.005
@@ -36,7 +36,7 @@ TICKS = 16  # in a step. A contact that cuts a part short cuts it to a whole num
 
 
 @dataclass(slots=True)
-class Dial:
+class Clock:
     """What the clock knows between two parts. All are fractions of a step."""
 
     remaining: Real
@@ -46,15 +46,15 @@ class Dial:
     cut: Real
 
     @staticmethod
-    def start() -> "Dial":
-        return Dial(real(1), real(1), real(1))
+    def start() -> "Clock":
+        return Clock(real(1), real(1), real(1))
 
 
 class Timing:
     """The times of one part, in s."""
 
-    def __init__(self, dial: Array[Dial]) -> None:
-        self._dial = dial
+    def __init__(self, clock: Array[Clock]) -> None:
+        self._clock = clock
         self._planned, self._fraction, self._next = scratch(Real), scratch(Real), scratch(Real)
 
     @staticmethod
@@ -66,7 +66,7 @@ class Timing:
         weights[layout.limited_balls] = (PLANNED_TURN / turns) ** 2
         return {
             "planned_turn": np.array([LOOP_TURN if has_loops else PLANNED_TURN]),
-            "spin_weight": layout.by_segment(weights),
+            "spin_weight": layout.by_rigid(weights),
         }
 
     @property
@@ -89,7 +89,7 @@ class Timing:
 
     @property
     def is_centred(self) -> Mask:
-        return self._dial[0].cut > 0
+        return self._clock[0].cut > 0
 
     @property
     def lead(self) -> Real:
@@ -119,24 +119,24 @@ class Timing:
     @property
     def confidence(self) -> Real:
         """1, or less after any rejected part. It scales the stiffest terms of contacts."""
-        return self._dial[0].longest
+        return self._clock[0].longest
 
     @function
     def plan(self, tree: Kinematics) -> None:
         """Bound h by the joints' rates. That is continuous, so a new part appears with length 0."""
         # Squares of spins are summed along each limb, since the joints' axes are not yet known.
-        square, fastest = scratch(Real, "segments"), scratch(Real, "segments")
+        square, fastest = scratch(Real, "nrigid"), scratch(Real, "nrigid")
         square[0], fastest[0] = 0.0, 1e-12  # not zero, where the square root has no slope
         for joint in tree.outward():
             own = sum((rate * rate for rate in joint.spins(tree.v)), real(0))
-            own = square[joint.parent] + table("spin_weight", Real)[joint.segment] * own
-            square[joint.segment] = own
-            fastest[joint.segment] = maximum(own, fastest[joint.segment - 1])
-        turn = self.dt * sqrt(fastest[argument("segments") - 1])
-        dial, usual = self._dial[0], minimum(table("planned_turn", Real)[0] / turn, 1)
-        limit = minimum(dial.longest, maximum(dial.cut, 1 / TICKS))
+            own = square[joint.parent] + table("spin_weight", Real)[joint.rigid] * own
+            square[joint.rigid] = own
+            fastest[joint.rigid] = maximum(own, fastest[joint.rigid - 1])
+        turn = self.dt * sqrt(fastest[argument("nrigid") - 1])
+        clock, usual = self._clock[0], minimum(table("planned_turn", Real)[0] / turn, 1)
+        limit = minimum(clock.longest, maximum(clock.cut, 1 / TICKS))
         self._next[0] = usual
-        self._planned[0] = minimum(minimum(usual, limit), dial.remaining)
+        self._planned[0] = minimum(minimum(usual, limit), clock.remaining)
 
     def settle(self, most: Real | None = None) -> None:
         """Fix h. A part that is not centred lasts no more than the fraction `most` of a step."""
@@ -147,37 +147,37 @@ class Timing:
 
     def cut(self, time: Real) -> None:
         """Plan again, to end before `time`. Whole ticks give the new length no derivative."""
-        dial = self._dial[0]
-        ticks = minimum(floor(TICKS * maximum(time, 0) / self.dt), TICKS * dial.cut - 1)
-        self._dial[0] = Dial(dial.remaining, dial.longest, ticks / TICKS)
+        clock = self._clock[0]
+        ticks = minimum(floor(TICKS * maximum(time, 0) / self.dt), TICKS * clock.cut - 1)
+        self._clock[0] = Clock(clock.remaining, clock.longest, ticks / TICKS)
 
     def turns_too_far(self, change: Array[Motion]) -> Mask:
-        """Whether the `change` in any segment's spin adds too much to its planned turn."""
+        """Whether the `change` in any rigid body's spin adds too much to its planned turn."""
         most = Variable(real(0))
-        for segment in loop(1, argument("segments")):
-            spin = change[segment].angular
-            most.set(maximum(table("spin_weight", Real)[segment] * spin.dot(spin), most.get()))
+        for rigid in loop(1, argument("nrigid")):
+            spin = change[rigid].angular
+            most.set(maximum(table("spin_weight", Real)[rigid] * spin.dot(spin), most.get()))
         return self.h * self.h * most.get() > SURPRISE_TURN**2
 
     def shorten(self) -> None:
         """Retry with a power of two, on which the state has no say and so no derivative."""
-        dial = self._dial[0]
+        clock = self._clock[0]
         # An impact has no length to shorten, so it only loses confidence.
-        failed = where(self._fraction[0] > 0, self._fraction[0], dial.longest / 4)
+        failed = where(self._fraction[0] > 0, self._fraction[0], clock.longest / 4)
         longest = power_of_two_below(maximum(0.75 * failed, SHORTEST_PART / 2))
-        self._dial[0] = Dial(dial.remaining, longest, dial.cut)
+        self._clock[0] = Clock(clock.remaining, longest, clock.cut)
 
     def is_stuck(self) -> Mask:
-        return self._dial[0].longest < SHORTEST_PART
+        return self._clock[0].longest < SHORTEST_PART
 
     def ends_step(self) -> Mask:
-        return self._fraction[0] >= self._dial[0].remaining
+        return self._fraction[0] >= self._clock[0].remaining
 
-    def next_dial(self, is_centred: Mask | None = None) -> Dial:
-        dial, ends = self._dial[0], self.ends_step()
-        return Dial(
-            where(ends, 1, dial.remaining - self._fraction[0]),
-            where(ends, 1, minimum(2 * dial.longest, 1)),
+    def next_clock(self, is_centred: Mask | None = None) -> Clock:
+        clock, ends = self._clock[0], self.ends_step()
+        return Clock(
+            where(ends, 1, clock.remaining - self._fraction[0]),
+            where(ends, 1, minimum(2 * clock.longest, 1)),
             real(1) if is_centred is None else where(is_centred, 1, 0),
         )
 
@@ -186,8 +186,8 @@ class Instant(Timing):
     """No time passes, and forces count as they are."""
 
     def __init__(self) -> None:
-        super().__init__(scratch(Dial))
-        self._dial[0], self._planned[0], self._fraction[0] = Dial.start(), 0.0, 0.0
+        super().__init__(scratch(Clock))
+        self._clock[0], self._planned[0], self._fraction[0] = Clock.start(), 0.0, 0.0
         self._next[0] = 1.0
 
     @property

@@ -8,14 +8,14 @@ from surefoot.model.model import Model
 from surefoot.physics.bounce import Impact
 from surefoot.physics.features import Features
 from surefoot.physics.step import Step
-from surefoot.physics.timestep import Dial
+from surefoot.physics.timestep import Clock
 from surefoot.runtime.arguments import Arguments, Batch, Integer, KeptIndices, KeptReals
 
 
 def record_size(model: Model, features: Features) -> int:
     """`Step.state`, Δv, the collision margin, and the mark of acceptance."""
     bounce = len(leaf_types(Impact)) + model.nv if features.bounces else 0
-    return 2 * model.nq + model.nv + model.na + len(leaf_types(Dial)) + bounce + model.nv + 1 + 1
+    return 2 * model.nq + model.nv + model.na + len(leaf_types(Clock)) + bounce + model.nv + 1 + 1
 
 
 class Recording(Arguments):

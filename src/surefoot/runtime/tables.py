@@ -14,7 +14,7 @@ from surefoot.physics.step import Step
 from surefoot.runtime.records import record_size
 
 
-def most_attempts(model: Model, bounces: bool) -> int:
+def max_attempts(model: Model, bounces: bool) -> int:
     """How many parts one step may try. In a pile every body may bounce several times."""
     return 1024 + bounces * 24 * len(model.joint_types)
 
@@ -25,7 +25,7 @@ def model_tables(
     model, tables = layout.model, Step.tables(layout) | settings
     for output in OUTPUTS.values():
         tables |= output.tables(layout)
-    tables["most_attempts"] = most_attempts(model, features.bounces)
+    tables["max_attempts"] = max_attempts(model, features.bounces)
     tables["record_size"] = record_size(model, features)
     starts = model.quaternion_starts
     tables |= {"quaternions": len(starts), "quaternion_start": starts}

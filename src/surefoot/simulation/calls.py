@@ -18,7 +18,7 @@ from surefoot.memory import require_memory
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.outputs import OUTPUTS, output_type
-from surefoot.runtime.tables import most_attempts
+from surefoot.runtime.tables import max_attempts
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine
@@ -55,7 +55,7 @@ class Call:
 
 def max_gpu_substeps(model: Model) -> int:
     """A GPU counts their attempts in 32 bits."""
-    return min(2**20, (2**31 - 1) // most_attempts(model, bounces=True))
+    return min(2**20, (2**31 - 1) // max_attempts(model, bounces=True))
 
 
 def check_call(

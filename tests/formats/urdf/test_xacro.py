@@ -158,11 +158,12 @@ def test_an_expression_without_end_is_stopped(path, monkeypatch):
         sf.load(write_xacro(path, link("a", mass="${python.sum(python.range(10**18))}")))
 
 
-def test_an_included_file_is_read_like_any_other_and_finds_its_neighbours(path):
+@pytest.mark.parametrize(("encoding", "comment"), [("utf-16", "a - b"), ("utf-8-sig", "a -- b")])
+def test_an_included_file_is_read_like_any_other_and_finds_its_neighbours(path, encoding, comment):
     mass = "${xacro.load_yaml('sizes.yaml').mass}"
-    content = "<!-- a -- b -->", link("Fuß", mass=mass), "<gazebo><sensor:camera/></gazebo>"
+    content = f"<!-- {comment} -->", link("Fuß", mass=mass), "<gazebo><sensor:camera/></gazebo>"
     part = write_xacro(path.parent / "parts/foot.xacro", *content)
-    part.write_text(part.read_text(), "utf-16")
+    part.write_text(part.read_text(), encoding)
     part.with_name("sizes.yaml").write_text("mass: 3")
     model = sf.load(write_xacro(path, include("parts/foot.xacro")))
     assert model.body_names == ("world", "Fuß") and model.body_mass[1] == 3

@@ -94,14 +94,14 @@ class CudaLauncher:
         elements = self._slots.place_scratch(lambda buffer: buffer.size(bindings))
         self._warp_bytes = max(1, elements) * WARP * kernel.signature.precision.dtype.itemsize
         affordable = kernel.driver.total_bytes // _SCRATCH_SHARE // self._warp_bytes
-        self.most_warps = max(1, min(kernel.function.resident_warps, affordable))
+        self.max_warps = max(1, min(kernel.function.resident_warps, affordable))
 
     def __call__(
         self, worlds: int, bindings: Bindings, *, threads: int = 1, long: bool = False
     ) -> None:
         """Queue the work on the current stream, and return without waiting for it."""
         blocks = math.ceil(worlds / WARP)
-        warps = math.ceil(blocks / math.ceil(blocks / self.most_warps))  # equal shares for all
+        warps = math.ceil(blocks / math.ceil(blocks / self.max_warps))  # equal shares for all
         scratch = self._kernel.driver.allocate(warps * self._warp_bytes)
         own = {WORLDS: worlds, SCRATCH: scratch.address, WARP_BYTES: self._warp_bytes}
         slots = self._slots.complete({**bindings, **own})

@@ -37,11 +37,9 @@ class Leg(NamedTuple):
 def find_legs(model: Model, feet: list[str] | None) -> list[Leg]:
     """Without names, the legs are the four chains of joints whose ends reach lowest."""
     if feet is None:
-        segment = Layout(model).body_segment
-        ends = set(segment[model.joint_body[1:]]) - set(
-            segment[model.body_parent[model.joint_body]]
-        )
-        groups = [np.flatnonzero(segment == end).tolist() for end in ends]
+        rigid = Layout(model).body_rigid
+        ends = set(rigid[model.joint_body[1:]]) - set(rigid[model.body_parent[model.joint_body]])
+        groups = [np.flatnonzero(rigid == end).tolist() for end in ends]
         found = [foot for bodies in groups if (foot := _lowest_shape(model, bodies))]
         if len(found) < 4:
             raise ModelError(

@@ -29,7 +29,7 @@ from surefoot.physics.collision import faces
 from surefoot.physics.collision.convex import Convex, Corner, Form
 from surefoot.physics.collision.difference import Difference, Extreme, Level
 from surefoot.physics.collision.epa import lowest_direction
-from surefoot.physics.collision.gjk import SLIVER, Found, descend
+from surefoot.physics.collision.gjk import SLIVER, Found, gjk
 from surefoot.physics.features import Features
 from surefoot.physics.vectors import ZERO, Vec3
 
@@ -100,14 +100,14 @@ def search(first: Convex, second: Convex, start: Vec3, features: Features) -> tu
         choose(swapped, grasps[0], grasps[1]),
         where(swapped, 1, 0),
     )
-    if "curved" in features.families:  # which the descent only converges to slowly
+    if "curved" in features.families:  # which GJK only converges to slowly
         reference, subject = choose(swapped, second, first), choose(swapped, first, second)
         axis.normal = _refined(reference, subject, axis, features)
     return axis, difference.may_touch(found.level)
 
 
 def _refined(reference: Convex, subject: Convex, axis: Axis, features: Features) -> Vec3:
-    """One Newton step, or two in a deep overlap, where the descent may have stopped well short."""
+    """One Newton step, or two in a deep overlap, where GJK may have stopped well short."""
     once = normal_of(reference, subject, axis, features)
     normal, change = Variable(once), once - axis.normal
     with when(change.dot(change) > _SNAP[current_precision()] ** 2):
@@ -118,7 +118,7 @@ def _refined(reference: Convex, subject: Convex, axis: Axis, features: Features)
 def _lowest(difference: Difference, start: Vec3) -> Found:
     """Boxes start from their true normal. Other shapes may descend to one that is only local."""
     if difference.features.families.isdisjoint({"curved", "hull"}):
-        return descend(difference, start)
+        return gjk(difference, start)
     first, second = difference.first, difference.second
     level, weights, corners = Variable(Level(start, real(0))), Variable(ZERO), [
         Variable(zero(Extreme)) for _ in range(3)
@@ -129,7 +129,7 @@ def _lowest(difference: Difference, start: Vec3) -> Found:
         with when(going.get() > 0):
             with when(attempt.to_real() > 0):
                 level.set(Level(lowest_direction(difference, level.get()), real(0)))
-            found = descend(difference, level.get().normal)
+            found = gjk(difference, level.get().normal)
             for kept, value in zip(
                 (level, weights, *corners),
                 (found.level, found.weights, *found.corners),

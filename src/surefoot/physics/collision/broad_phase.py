@@ -28,7 +28,7 @@ MAX_TRIED = 64  # shapes; beyond this many, sorting them costs less than it save
 
 @dataclass(slots=True)
 class _Run:
-    """Rows of `Placed` that one segment has."""
+    """Rows of `Placed` that one rigid body has."""
 
     start: Index
     stop: Index
@@ -52,8 +52,8 @@ class _Rows:
 def tables(layout: Layout) -> Tables:
     is_swept = layout.swept > MAX_TRIED
     shapes = layout.paired_shapes[: 0 if is_swept else layout.swept]
-    segments = layout.body_segment[layout.model.shape_body[shapes]]
-    edges = np.flatnonzero(np.diff(segments, prepend=-1, append=-1)).tolist()
+    rigid_bodies = layout.body_rigid[layout.model.shape_body[shapes]]
+    edges = np.flatnonzero(np.diff(rigid_bodies, prepend=-1, append=-1)).tolist()
     runs, allowed = list(itertools.pairwise(edges)), layout.touching.allows(shapes[:, None], shapes)
     groups = []
     pairs: list[tuple[int, int]] = []

@@ -38,7 +38,7 @@ class Collision:
             self.pairs.find(active)
 
     def overflowed(self, active: Mask) -> Mask:
-        """Where the list of contacts needs more room. That of static planes always has enough."""
+        """Where the list of contacts is too short. That of static planes never is."""
         return active & (self.pairs.overflowed if self.pairs else ~active)
 
     def shortfall(self, active: Mask, change: Array[Motion]) -> Real:

@@ -1,6 +1,6 @@
 """Van den Bergen's expanding polytope, which finds the lowest level of all in a deep overlap.
 
-It only has to come near: a descent from its answer does the rest.
+It only has to come near: GJK from its answer does the rest.
 """
 
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from surefoot.physics.vectors import Vec3
 MAX_POINTS = 96
 _TOLERANCE = {Precision.FLOAT32: 1e-5, Precision.FLOAT64: 1e-7}  # of the two shapes' size
 _GONE = 1e30  # the depth of a facet that is no longer on the surface
-TABLES: Tables = {"facet_room": 8 * MAX_POINTS, "rim_room": 3 * MAX_POINTS}
+TABLES: Tables = {"facet_capacity": 8 * MAX_POINTS, "rim_capacity": 3 * MAX_POINTS}
 
 
 @dataclass(slots=True)
@@ -44,7 +44,7 @@ class _Facet:
 @function
 def lowest_direction(difference: Difference, known: Level) -> Vec3:
     points = lookup(Vec3, MAX_POINTS)
-    facets, rim = OwnList(_Facet, "facet_room"), OwnList(_Edge, "rim_room")
+    facets, rim = OwnList(_Facet, "facet_capacity"), OwnList(_Edge, "rim_capacity")
     tolerance, best = _TOLERANCE[current_precision()] * difference.size, Variable(known)
 
     def add_facet(corners: Vec3) -> None:

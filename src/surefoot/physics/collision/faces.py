@@ -104,7 +104,7 @@ def outline(shape: Convex, row: Real, direction: Vec3, other: Convex) -> Outline
     return Outline(shape.centre, chart, normal, anchor, face.first_corner, face.corners)
 
 
-def tables(of_hulls: list[Polygon], most_vertices: int) -> Tables:
+def tables(of_hulls: list[Polygon], max_vertices: int) -> Tables:
     def square_on(axis: int, sign: int, ring: np.ndarray) -> Polygon:
         corners = np.c_[np.full(len(ring), sign), ring.real, sign * ring.imag]
         middle = sign * np.eye(3)[axis]
@@ -126,8 +126,8 @@ def tables(of_hulls: list[Polygon], most_vertices: int) -> Tables:
     return {
         "faces": np.c_[np.cumsum(counts) - counts, counts, planes],
         "face_corners": np.concatenate(bends),
-        "most_corners": most,
+        "max_corners": most,
         "outline_slots": 2 * most + 2,
-        "spots": 2 * most + most_vertices + 2,
+        "spots": 2 * most + max_vertices + 2,
         "outline_rows": (most + 1) * (2 * most + 2),
     }

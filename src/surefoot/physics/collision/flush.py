@@ -1,4 +1,4 @@
-"""Which boxes of one segment have faces that meet in one plane, as the model places them."""
+"""Which boxes of one rigid body have faces that meet in one plane, as the model places them."""
 
 import itertools
 
@@ -17,10 +17,10 @@ NORMALS = np.kron(np.eye(3), [[1], [-1]])  # of a box's faces, in the order of `
 def flush_faces(layout: Layout) -> Integers:
     """Sorted rows of a box, its face, and a box flush with that. Boxes are rows of `Placed`."""
     model, shapes = layout.model, layout.paired_shapes
-    segments = layout.body_segment[model.shape_body[shapes]]
+    rigid_bodies = layout.body_rigid[model.shape_body[shapes]]
     is_box = np.array([model.shape_types[shape] == "box" for shape in shapes], bool)
-    counts = np.bincount(segments[is_box], minlength=layout.segments)
-    rows = np.flatnonzero(is_box & (counts[segments] > 1))
+    counts = np.bincount(rigid_bodies[is_box], minlength=layout.rigid_bodies)
+    rows = np.flatnonzero(is_box & (counts[rigid_bodies] > 1))
     if not len(rows):
         return np.zeros((0, 3), np.int64)
     boxes, bodies = shapes[rows], body_poses(model)
@@ -29,7 +29,7 @@ def flush_faces(layout: Layout) -> Integers:
     centres, axes = np.array([p.position for p in poses]), np.array([p.matrix for p in poses])
     halves = model.shape_size[boxes]
 
-    a, b = _near(centres, np.linalg.norm(halves, axis=1) + GAP, segments[rows])
+    a, b = _near(centres, np.linalg.norm(halves, axis=1) + GAP, rigid_bodies[rows])
     # Each is seen from both sides. Flush boxes share an axis, so only a face can separate them.
     turn, apart = axes[a].mT @ axes[b], np.vecdot(axes[a].mT, (centres[b] - centres[a])[:, None])
     gaps = np.abs(apart) - halves[a] - np.vecdot(np.abs(turn), halves[b][:, None])
@@ -44,11 +44,11 @@ def flush_faces(layout: Layout) -> Integers:
     return np.unique(np.c_[rows[a[pair]], face, rows[b[pair]]], axis=0)
 
 
-def _near(centres: Floats, radii: Floats, segments: Integers) -> tuple[Integers, Integers]:
-    """Pairs of one segment's balls that may overlap, and then the same pairs the other way."""
+def _near(centres: Floats, radii: Floats, rigid_bodies: Integers) -> tuple[Integers, Integers]:
+    """Pairs of one rigid body's balls that may overlap, and then the same pairs the other way."""
     from scipy.spatial import KDTree  # slow to import, and few models need it
 
-    places = np.c_[centres, 4 * radii.max() * segments]
+    places = np.c_[centres, 4 * radii.max() * rigid_bodies]
     found = KDTree(places).query_ball_point(places, 2 * radii)  # so the larger finds the smaller
     a = np.repeat(np.arange(len(found)), [len(each) for each in found])
     b = np.fromiter(itertools.chain.from_iterable(found), np.int64)

@@ -59,7 +59,7 @@ class Found(NamedTuple):
 
 
 @function
-def descend(difference: Difference, start: Vec3) -> Found:
+def gjk(difference: Difference, start: Vec3) -> Found:
     """It stops early where the shapes prove too far apart to touch."""
     standoff, tolerance = (each * difference.size for each in _ACCURACY[current_precision()])
 

@@ -36,7 +36,7 @@ class Hulls:
         # Pairs of a vertex and its neighbour, and of a vertex and its face.
         self._edges, self._faces = ([np.zeros((0, 2), np.int64)] for _ in range(2))
         starts, triangles = model.shape_vertex_start, model.hull_triangles
-        self._starts, self.most_vertices = starts, int(np.diff(starts).max(initial=0))
+        self._starts, self.max_vertices = starts, int(np.diff(starts).max(initial=0))
         merged: dict[bytes, list[Polygon]] = {}  # robots repeat their meshes
         for shape in (shape for shape in shapes if model.shape_types[shape] == "hull"):
             start, stop = starts[shape : shape + 2].tolist()
@@ -65,7 +65,7 @@ class Hulls:
         vertices[:count, 4:7] = self._points
         np.maximum.at(vertices[:, 7], self._starts[:-1], np.diff(self._starts))
         return {
-            "most_vertices": self.most_vertices,
+            "max_vertices": self.max_vertices,
             "hull_vertices": vertices,
             "hull_neighbours": neighbours,
             "hull_faces": faces,

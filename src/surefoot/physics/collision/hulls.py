@@ -52,7 +52,7 @@ def _summit(slope: Vec3, start: Real) -> _Lead:
     """On a convex hull, going uphill always finds the top."""
     vertices = table("hull_vertices", _Vertex)
     best, moved = Variable(_Lead(vertices[start].unit, start)), Variable(start >= 0)
-    for _ in loop(0, argument("most_vertices")):
+    for _ in loop(0, argument("max_vertices")):
         leave_unless(moved.get().any())
         with when(moved.get()):
             row = best.get().row

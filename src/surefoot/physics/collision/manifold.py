@@ -81,7 +81,7 @@ class Manifold:
         self.spots = scratch(Spot, "spots")
         self._edges = scratch(_Edge, "outline_rows")  # a row of slots after each side
         self._heading = scratch(_Heading, "outline_slots")
-        self._cut = scratch(_Edge, "most_corners")
+        self._cut = scratch(_Edge, "max_corners")
         self._deepest = scratch(Real, "spots")  # of the spots before each slot
         self._sides_missed = scratch(Real, "spots")
 

@@ -139,7 +139,7 @@ class Convexes(NarrowPhase):
     @function
     def measure(self, contacts: OwnList[ManifoldPoint], start: Real) -> None:
         # Running counts are written once each, so that the backward pass can find the rows again.
-        first_row, row = scratch(Real, "room_and_one"), scratch(Real, "spots")
+        first_row, row = scratch(Real, "capacity_and_one"), scratch(Real, "spots")
         first_row[0] = start
         contacts.resize(start)
         for number, searched in self._searched:

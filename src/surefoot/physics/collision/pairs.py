@@ -47,7 +47,7 @@ class Pairs:
             **grid.tables(layout),
             **seams.tables(layout),
             **hulls.tables(),
-            **faces.tables(hulls.polygons, hulls.most_vertices),
+            **faces.tables(hulls.polygons, hulls.max_vertices),
             **epa.TABLES,
             "placed_inner_radius": hulls.inner_radius[layout.paired_shapes],
         }

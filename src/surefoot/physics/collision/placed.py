@@ -91,34 +91,34 @@ class Placed:
     @staticmethod
     def tables(layout: Layout) -> Tables:
         model, shapes = layout.model, layout.paired_shapes
-        segments = layout.body_segment[model.shape_body[shapes]]
-        is_loose = layout.segment_is_loose[segments]
+        rigid_bodies = layout.body_rigid[model.shape_body[shapes]]
+        is_loose = layout.rigid_is_loose[rigid_bodies]
         return {
             "placed": len(shapes),
             "placed_shape": shapes,
-            "placed_segment": segments,
+            "placed_rigid": rigid_bodies,
             "placed_form": np.array([Form[model.shape_types[k].upper()] for k in shapes], float),
             "placed_first_vertex": model.shape_vertex_start[shapes].astype(float),
             "placed_surprise": np.where(is_loose, LOOSE_SURPRISE, JOINTED_SURPRISE)
-            * (segments > 0),
+            * (rigid_bodies > 0),
         }
 
     def each(self) -> Iterator[tuple[Index, Index, Index]]:
-        """Visit each one's row, shape and segment."""
+        """Visit each one's row, shape and rigid body."""
         for row in loop(0, argument("placed")):
-            yield row, table("placed_shape", Index)[row], table("placed_segment", Index)[row]
+            yield row, table("placed_shape", Index)[row], table("placed_rigid", Index)[row]
 
     @function
     def update(self) -> None:
         kinematics, h = self._kinematics, detach(self._timing.reach)
-        for row, shape, segment in self.each():
-            solid, turn = self._shapes.solid[shape], kinematics.orientation[segment]
+        for row, shape, rigid in self.each():
+            solid, turn = self._shapes.solid[shape], kinematics.orientation[rigid]
             arm, reach = turn @ solid.centre, detach(solid.reach - solid.radius)
-            velocity = detached(kinematics.velocity[segment].at(arm))
+            velocity = detached(kinematics.velocity[rigid].at(arm))
             surprise = table("placed_surprise", Real)[row]
             slack = h * (surprise + reach * velocity.angular.length) + self._extra_margin[0]
             convex = self.convex[row] = Convex(
-                centre=kinematics.position[segment] + arm,
+                centre=kinematics.position[rigid] + arm,
                 radius=solid.radius,
                 extents=solid.extents,
                 form=table("placed_form", Real)[row],
@@ -142,9 +142,9 @@ class Placed:
     def shortfall(self, active: Mask, change: Array[Motion]) -> Real:
         """How much more slack it takes to hold each shape's motion, after this `change`."""
         kinematics, h, needed = self._kinematics, self._timing.horizon, Variable(real(0))
-        for row, _, segment in self.each():
+        for row, _, rigid in self.each():
             shape = self._forecast[row]
-            velocity = (kinematics.velocity[segment] + change[segment]).at(shape.arm)
+            velocity = (kinematics.velocity[rigid] + change[rigid]).at(shape.arm)
             moved, travel = h * velocity.linear, shape.travel
             kept = clip(moved.dot(travel) / (travel.dot(travel) + TINY), 0, 1)
             strayed = (moved - kept * travel).length + h * shape.reach * velocity.angular.length

@@ -44,7 +44,7 @@ TOUCHING = 2e-4  # m: the widest gap across which an impact can be struck
 class PlanePair:
     plane: Index
     shape: Index
-    segment: Index
+    rigid: Index
 
 
 @dataclass(slots=True)
@@ -57,7 +57,7 @@ class Candidate:
 class Touch:
     """Where a shape meets a plane, in world axes."""
 
-    arm: Vec3  # from the segment's origin to the point on the shape's surface
+    arm: Vec3  # from the rigid body's origin to the point on the shape's surface
     rolling: Vec3  # the velocity at which that point moves over the shape
     normal: Vec3
     depth: Real  # negative while they are apart
@@ -83,11 +83,11 @@ class Planes:
     @staticmethod
     def tables(layout: Layout) -> Tables:
         model = layout.model
-        segment = layout.body_segment[model.shape_body]
-        planes, shapes = np.flatnonzero(layout.is_static_plane), np.argsort(segment, kind="stable")
+        rigid = layout.body_rigid[model.shape_body]
+        planes, shapes = np.flatnonzero(layout.is_static_plane), np.argsort(rigid, kind="stable")
         which, shape = np.nonzero(layout.touching.allows(planes[:, None], shapes))
-        pairs = list(zip(planes[which], shapes[shape], segment[shapes[shape]], strict=True))
-        # A group is the pairs of one plane and one segment.
+        pairs = list(zip(planes[which], shapes[shape], rigid[shapes[shape]], strict=True))
+        # A group is the pairs of one plane and one rigid body.
         groups = [len(list(group)) for _, group in itertools.groupby(pairs, lambda p: p[::2])]
         points = Shapes.points_of(layout)
         return {
@@ -113,7 +113,7 @@ class Planes:
         """How much more margin it takes to list every point that `change` puts below a plane."""
 
         def heights(pair: PlanePair) -> list[Height]:
-            velocity = self._kinematics.velocity[pair.segment] + change[pair.segment]
+            velocity = self._kinematics.velocity[pair.rigid] + change[pair.rigid]
             return [*self._forecast(pair), self._height_after(pair, velocity, self._timing.horizon)]
 
         needed = Variable(real(0))
@@ -138,15 +138,15 @@ class Planes:
         solid, normal = self._shapes.solid[pair.shape], self._normal(pair)
         height = solid.seen(self._height(pair))
         to_world, spin = (
-            self._kinematics.orientation[pair.segment],
-            self._kinematics.velocity[pair.segment].angular,
+            self._kinematics.orientation[pair.rigid],
+            self._kinematics.velocity[pair.rigid].angular,
         )
         turn = solid.axes.transposed @ (to_world.transposed @ spin.cross(normal))
         semi_axes = self._shapes.semi_axes(pair.shape, candidate.point)
         own = rolling_rate(semi_axes, solid.radius, -height.slope, turn, self._timing.reach)
         rolling = to_world @ (solid.axes @ own)
         for point in self._shapes.locate(pair.shape, candidate.point, height, self._features):
-            arm = self._kinematics.orientation[pair.segment] @ (solid.centre + solid.axes @ point)
+            arm = self._kinematics.orientation[pair.rigid] @ (solid.centre + solid.axes @ point)
             yield Touch(arm - solid.radius * normal, rolling, normal, -height.at(point))
 
     @property
@@ -163,20 +163,20 @@ class Planes:
     def _height(self, pair: PlanePair) -> Height:
         normal = self._normal(pair)
         position = self._kinematics.position
-        origin = position[pair.segment] - (position[0] + self._shapes.solid[pair.plane].centre)
-        to_segment = self._kinematics.orientation[pair.segment].transposed
-        return Height(normal.dot(origin), to_segment @ normal)
+        origin = position[pair.rigid] - (position[0] + self._shapes.solid[pair.plane].centre)
+        to_rigid = self._kinematics.orientation[pair.rigid].transposed
+        return Height(normal.dot(origin), to_rigid @ normal)
 
     def _height_after(self, pair: PlanePair, velocity: Motion, h: Real) -> Height:
         now, normal = self._height(pair), self._normal(pair)
-        to_segment = self._kinematics.orientation[pair.segment].transposed
-        swing = to_segment @ normal.cross(velocity.angular)
+        to_rigid = self._kinematics.orientation[pair.rigid].transposed
+        swing = to_rigid @ normal.cross(velocity.angular)
         return Height(now.origin + h * normal.dot(velocity.linear), now.slope + h * swing)
 
     def _forecast(self, pair: PlanePair) -> list[Height]:
         """The height now, and the least that is expected at the end of the part."""
         coasting = self._height_after(
-            pair, self._kinematics.velocity[pair.segment], self._timing.reach
+            pair, self._kinematics.velocity[pair.rigid], self._timing.reach
         )
         now = self._height(pair)
         if self._features.bounces:  # a point that has just been struck must stay listed
@@ -197,20 +197,20 @@ class Planes:
 
         first = table("group_first_pair", Index)
         for group in loop(0, argument("groups")):
-            over_segment = heights_of(self.pairs[first[group]])
+            over_rigid = heights_of(self.pairs[first[group]])
             # No less than the length of each slope, which is close to 1.
-            steepness = [(1 + each.slope.dot(each.slope)) / 2 for each in over_segment]
+            steepness = [(1 + each.slope.dot(each.slope)) / 2 for each in over_rigid]
             for pair in loop(first[group], first[group + 1]):
                 shape = self.pairs[pair].shape
                 solid = self._shapes.solid[shape]
                 margin = self._force_margin(self.pairs[pair])
-                spheres = zip(over_segment, steepness, strict=True)
+                spheres = zip(over_rigid, steepness, strict=True)
                 near = active & any_below(
                     [h.at(solid.centre) - s * solid.reach - margin for h, s in spheres]
                 )
                 with branch(near.any()):
                     solid = self._shapes.solid[shape]
-                    true = [solid.seen(height) for height in over_segment]
+                    true = [solid.seen(height) for height in over_rigid]
                     heights = [Height(each.origin - margin, each.slope) for each in true]
                     near &= any_below([h.origin - abs(h.slope).dot(solid.extents) for h in heights])
                     with branch(near.any()):

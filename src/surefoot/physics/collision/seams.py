@@ -1,4 +1,4 @@
-"""Flush boxes of one segment, called tiles here, make one surface with no edges inside it.
+"""Flush boxes of one rigid body, called tiles here, make one surface with no edges inside it.
 
 A shape that has sunk in a little, or that is listed before it touches, would be stopped by the
 next tile's edge. So a normal that leans over a neighbour is replaced by that of the shared face.

@@ -31,7 +31,7 @@ from surefoot.compiler import (
 from surefoot.model.model import Model
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.multibody.segments import Segments
+from surefoot.physics.multibody.rigid_bodies import RigidBodies
 from surefoot.physics.vectors import Mat3, Pose, Vec3
 
 # m. While a cylinder's rim dips less than this below its cap's centre, the cap counts as flat.
@@ -71,7 +71,7 @@ class Height:
 
 @dataclass(slots=True)
 class Solid:
-    """A shape, placed in its segment."""
+    """A shape, placed in its rigid body."""
 
     centre: Vec3
     reach: Real  # the radius of a sphere that holds it
@@ -80,13 +80,13 @@ class Solid:
     radius: Real
 
     def seen(self, height: Height) -> Height:
-        """A height over the segment's frame, as that of the surface over the shape's frame."""
+        """A height over the rigid body's frame, as that of the surface over the shape's frame."""
         return Height(height.at(self.centre) - self.radius, self.axes.transposed @ height.slope)
 
 
 class Shapes:
-    def __init__(self, segments: Segments, parameters: dict[str, Array[Any]]) -> None:
-        self._segments, self._parameters = segments, parameters
+    def __init__(self, rigid_bodies: RigidBodies, parameters: dict[str, Array[Any]]) -> None:
+        self._rigid_bodies, self._parameters = rigid_bodies, parameters
         self.solid = scratch(Solid, "nshape")
 
     @staticmethod
@@ -119,7 +119,7 @@ class Shapes:
             self._parameters[f"shape_{name}"] for name in ("offset", "orientation", "size")
         )
         for shape in loop(0, argument("nshape")):
-            body = self._segments.body_pose[table("shape_body", Index)[shape]]
+            body = self._rigid_bodies.body_pose[table("shape_body", Index)[shape]]
             pose = body @ Pose(offset[shape], orientation[shape].normalised())
             extents = table("shape_extents", Mat3)[shape] @ size[shape]
             radius = table("shape_is_rounded", Real)[shape] * size[shape].x

@@ -115,8 +115,8 @@ class Surfaces:
         """The shape in the field's frame, with the field's motion, for as far as it may go."""
         field, h = grid.field, detach(self._timing.reach)
         shape = detached(self._convex[rows.shape]).seen_from(field)
-        segment = table("placed_segment", Index)[rows.surface]
-        spin = detached(self._kinematics.velocity[segment].angular).length
+        rigid = table("placed_rigid", Index)[rows.surface]
+        spin = detached(self._kinematics.velocity[rigid].angular).length
         shape.slack += (
             field.slack + field.travel.length + h * spin * (shape.centre.length + shape.reach)
         )

@@ -37,7 +37,7 @@ MAX_CLANS = 4096  # their pairs are numbered with floats
 @dataclass(slots=True)
 class _Entry:
     bounds: Bounds
-    segment: Real
+    rigid: Real
     clan: Real  # its class in `Touching.classes`
 
 
@@ -64,7 +64,7 @@ def tables(layout: Layout, count: int) -> Tables:
     swaps = _sorting_network(count)
     return {
         "swept": count,
-        "swept_room": max(1, count),
+        "swept_capacity": max(1, count),
         "clans": len(used),
         "swept_clan": clans.astype(float),
         "clans_touch": allowed[np.ix_(used, used)].astype(float),
@@ -90,11 +90,11 @@ def _sorting_network(count: int) -> Integers:
 def overlapping(boxes: Array[Bounds]) -> Iterator[tuple[Real, Real]]:
     """Sweep along whichever axis the shapes spread most."""
     count = argument("swept")
-    entries, keys = lookup(_Entry, "swept_room"), scratch(_Key, "swept")
+    entries, keys = lookup(_Entry, "swept_capacity"), scratch(_Key, "swept")
     total, squares = Variable(ZERO), Variable(ZERO)
     for row in loop(0, count):
-        segment, low = table("placed_segment", Index)[row].to_real(), boxes[row].low
-        entries[row] = _Entry(boxes[row], segment, table("swept_clan", Real)[row])
+        rigid, low = table("placed_rigid", Index)[row].to_real(), boxes[row].low
+        entries[row] = _Entry(boxes[row], rigid, table("swept_clan", Real)[row])
         total.add(low)
         squares.add(low.stretched(low))
     spread = count.to_real() * squares.get() - total.get().stretched(total.get())
@@ -121,7 +121,7 @@ def overlapping(boxes: Array[Bounds]) -> Iterator[tuple[Real, Real]]:
             near = keys[later].start <= stop
             leave_unless(near.any())
             other = in_order[later]
-            with when(near & (one.segment != other.segment) & one.bounds.overlaps(other.bounds)):
+            with when(near & (one.rigid != other.rigid) & one.bounds.overlaps(other.bounds)):
                 rule = one.clan * argument("clans").to_real() + other.clan
                 with when(table("clans_touch", Real)[rule] > 0):
                     rows = keys[place].row, keys[later].row

@@ -79,7 +79,7 @@ def assemble_forces(
     if ordering and features.has_springs:
         smooth.append(springs.Springs(world, timing, kinematics, dynamics.bias, ordering))
     # Gravity compensation stands for motors, so sensors do not count it as an outside force.
-    lift = [partial(gravity_compensation, world)] if features.has_lift else []
+    lift = [partial(gravity_compensation, world)] if features.has_gravity_compensation else []
     External(world, timing, kinematics, [*sources, *lift]).subtract_from(dynamics.fixed)
     external = External(world, timing, kinematics, sources)
     return Forces(

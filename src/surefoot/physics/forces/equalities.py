@@ -163,10 +163,10 @@ class Equalities(ScalarForce[_Bilateral]):
         for _, equality in equalities("body"):
             term = equality.first_row - argument("ntendon")
             ends = anchors(kinematics, self._world.parameters, equality)
-            for body, sign, (segment, arm) in zip(
+            for body, sign, (rigid, arm) in zip(
                 (equality.first, equality.second), (-1.0, 1.0), ends, strict=True
             ):
-                point = kinematics.position[segment] + arm
+                point = kinematics.position[rigid] + arm
                 force = Vec3(*(sign * impulses[term + k] for k in range(3)))
                 yield Load(body.to_real(), point, Force(ZERO, force))
                 with branch(equality.is_weld):

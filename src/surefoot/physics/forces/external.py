@@ -36,23 +36,23 @@ class External:
 
     @function
     def subtract_from(self, impulses: Array[Force]) -> None:
-        """Those are each segment's, about its origin."""
+        """Those are each rigid body's, about its origin."""
         for body, arm, impulse in self._impulses():
-            impulses.add(self.world.segments.of_body[body], -1.0 * impulse.acting_at(arm))
+            impulses.add(self.world.rigid_bodies.of_body[body], -1.0 * impulse.acting_at(arm))
 
     def loads(self) -> Iterator[Load]:
         for body, arm, impulse in self._impulses():
-            origin = self.kinematics.position[self.world.segments.of_body[body]]
+            origin = self.kinematics.position[self.world.rigid_bodies.of_body[body]]
             yield Load(body.to_real(), origin + arm, impulse)
 
     def _impulses(self) -> Iterator[tuple[Index, Vec3, Force]]:
-        """Visit each body, with its centre's arm from its segment's origin."""
+        """Visit each body, with its centre's arm from its rigid body's origin."""
         world, kinematics = self.world, self.kinematics
         for body in loop(1, argument("nbody")) if self.sources else ():
-            segment = world.segments.of_body[body]
+            rigid = world.rigid_bodies.of_body[body]
             arm = kinematics.arm(body, world.parameters["body_com"][body])
-            position = kinematics.position[segment] - kinematics.position[0] + arm
-            centre = Centre(body, position, kinematics.velocity[segment].at(arm).linear, kinematics)
+            position = kinematics.position[rigid] - kinematics.position[0] + arm
+            centre = Centre(body, position, kinematics.velocity[rigid].at(arm).linear, kinematics)
             force = sum((source(centre) for source in self.sources), zero(Force))
             yield body, arm, self.timing.duration * force
 

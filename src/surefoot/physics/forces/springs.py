@@ -45,11 +45,11 @@ _SHORTEST = 1e-6  # m: below this length a spring's direction fades away
 
 
 def spring_ends(kinematics: Kinematics, spring: Index) -> Iterator[tuple[Index, Vec3]]:
-    """Each end's segment, and its arm from that segment's origin."""
+    """Each end's rigid body, and its arm from that rigid body's origin."""
     for end in range(2):
         body = table("spring_bodies", Index)[spring * 2 + end]
         anchor = table("spring_anchors", Vec3)[spring * 2 + end]
-        yield kinematics.segments.of_body[body], kinematics.arm(body, anchor)
+        yield kinematics.rigid_bodies.of_body[body], kinematics.arm(body, anchor)
 
 
 def spring_span(kinematics: Kinematics, spring: Index) -> Vec3:
@@ -93,7 +93,7 @@ class _Law:
 
 def tables(layout: Layout) -> Tables:
     model = layout.model
-    ends = layout.body_segment[model.spring_bodies]
+    ends = layout.body_rigid[model.spring_bodies]
     order = np.arange(model.nspring)[:, None], np.argsort(ends, kind="stable")  # as in an `Edge`
     return {
         "spring_bodies": model.spring_bodies[order],
@@ -112,7 +112,7 @@ class Springs(ForceElement):
         bias: Array[Motion],
         ordering: Ordering,
     ) -> None:
-        self._kinematics, mass = kinematics, world.segments.moved_mass
+        self._kinematics, mass = kinematics, world.rigid_bodies.moved_mass
         self._edge, self._law = scratch(Edge, "nspring"), scratch(_Law, "nspring")
         self._change, self._heading = scratch(Vec3, "nspring"), scratch(Vec3, "nspring")
         for spring in loop(0, argument("nspring")):
@@ -178,9 +178,9 @@ class Springs(ForceElement):
     def loads(self, dv: Array[Real], change: Array[Motion]) -> Iterator[Load]:
         for spring, rate in self._rates(change):
             impulse = self._law[spring].impulse(rate)
-            for end, (segment, arm) in enumerate(spring_ends(self._kinematics, spring)):
+            for end, (rigid, arm) in enumerate(spring_ends(self._kinematics, spring)):
                 body = table("spring_bodies", Index)[spring * 2 + end].to_real()
-                point = self._kinematics.position[segment] + arm
+                point = self._kinematics.position[rigid] + arm
                 yield Load(body, point, Force(ZERO, (2 * end - 1) * impulse))
 
     def _rates(self, motions: Array[Motion]) -> Iterator[tuple[Index, Vec3]]:

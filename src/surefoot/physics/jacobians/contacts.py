@@ -42,11 +42,11 @@ class Pairing:
     material: Material
     weight: Real  # its share of the material's stiffness
     thickness: Real  # the sum of the shapes' least half-thicknesses
-    moved_mass: Real  # the lesser of the two segments'
+    moved_mass: Real  # the lesser of the two rigid bodies'
     moved_inertia: Real
     light_tree: Real  # the masses of the lighter tree, and of the heavier that moves
     heavy_tree: Real
-    first: Real  # segments
+    first: Real  # rigid bodies
     second: Real
     named_pair: Real  # or −1
 
@@ -71,8 +71,8 @@ class Contacts(ABC):
         """The two shapes, and the point of contact, measured like the part's positions."""
 
     @abstractmethod
-    def motions(self, of_segments: Array[Motion]) -> Iterator[tuple[Index, Motion]]:
-        """Visit each contact, with its relative motion if the segments had these."""
+    def motions(self, of_rigid_bodies: Array[Motion]) -> Iterator[tuple[Index, Motion]]:
+        """Visit each contact, with its relative motion if the rigid bodies had these."""
 
     @abstractmethod
     def pushing(self, balance: Balance, matrix: NewtonMatrix) -> AbstractContextManager[Push]: ...

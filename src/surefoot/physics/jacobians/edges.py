@@ -1,4 +1,4 @@
-"""Pairs of points on two segments, which may differ from world to world."""
+"""Pairs of points on two rigid bodies, which may differ from world to world."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from surefoot.physics.vectors import Vec3
 
 @dataclass(slots=True)
 class Edge:
-    """Two segments in order, and a point of each from its origin."""
+    """Two rigid bodies in order, and a point of each from its origin."""
 
     first_arm: Vec3
     first: Real
@@ -30,16 +30,16 @@ class Edge:
 
 
 def as_lookup(motions: Array[Motion]) -> Array[Motion]:
-    copy = lookup(Motion, "segments")
-    for segment in loop(0, argument("segments")):
-        copy[segment] = motions[segment]
+    copy = lookup(Motion, "nrigid")
+    for rigid in loop(0, argument("nrigid")):
+        copy[rigid] = motions[rigid]
     return copy
 
 
 @contextmanager
 def pushing(balance: Balance) -> Iterator[Callable[[Edge, Force], None]]:
     """Gives a function that applies an impulse to an edge's second point, and back on its first."""
-    loads = lookup(Force, "segments")
+    loads = lookup(Force, "nrigid")
     loads.clear()
 
     def push(edge: Edge, impulse: Force) -> None:
@@ -47,5 +47,5 @@ def pushing(balance: Balance) -> Iterator[Callable[[Edge, Force], None]]:
         loads.add(edge.second, -1.0 * impulse.acting_at(edge.second_arm))
 
     yield push
-    for segment in loop(1, argument("segments")):
-        balance.load.add(segment, loads[segment])
+    for rigid in loop(1, argument("nrigid")):
+        balance.load.add(rigid, loads[rigid])

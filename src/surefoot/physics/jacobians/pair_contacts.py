@@ -1,4 +1,4 @@
-"""The contacts in each world's own list. Each is an edge between two segments."""
+"""The contacts in each world's own list. Each is an edge between two rigid bodies."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -49,8 +49,8 @@ class _Owner:
     """What a contact needs to know of a placed shape."""
 
     surface: Surface
-    origin: Vec3  # of its segment
-    segment: Real
+    origin: Vec3  # of its rigid body
+    rigid: Real
     thickness: Real
     moved_mass: Real
     moved_inertia: Real
@@ -70,22 +70,22 @@ class PairContacts(Contacts):
         kinematics: Kinematics,
         bias: Array[Motion],
     ) -> None:
-        super().__init__("room")
+        super().__init__("capacity")
         self._world, self._placed, self._list = world, pairs.placed, pairs.contacts
         self._timing = timing
         self._owner, self._named = lookup(_Owner, "placed"), lookup(Vec3, "npair")
-        self._edge, self._pairing = scratch(Edge, "room"), scratch(Pairing, "room")
+        self._edge, self._pairing = scratch(Edge, "capacity"), scratch(Pairing, "capacity")
         with when(self._list.count > 0):
             self._describe_owners(kinematics)
             velocities, biases = as_lookup(kinematics.velocity), as_lookup(bias)
             for contact, found in self._list:
                 ends = self._owner[found.first], self._owner[found.second]
-                is_ordered = ends[0].segment < ends[1].segment
+                is_ordered = ends[0].rigid < ends[1].rigid
                 a, b = choose(is_ordered, *ends), choose(is_ordered, *ends[::-1])
                 normal = where(is_ordered, 1, -1) * found.normal
-                number = ordering.connect(detach(a.segment), detach(b.segment))
+                number = ordering.connect(detach(a.rigid), detach(b.rigid))
                 edge = Edge(
-                    found.point - a.origin, a.segment, found.point - b.origin, b.segment, number
+                    found.point - a.origin, a.rigid, found.point - b.origin, b.rigid, number
                 )
                 rate = self._bias(edge, (a, b), found, normal, velocities, biases)
                 self.points[contact] = ContactPoint(
@@ -102,12 +102,12 @@ class PairContacts(Contacts):
     def where_is(self, contact: Index) -> tuple[Real, Real, Vec3]:
         found = self._list.entries[contact]
         a, b = self._owner[found.first], self._owner[found.second]
-        is_ordered = a.segment < b.segment
+        is_ordered = a.rigid < b.rigid
         return where(is_ordered, a.shape, b.shape), where(is_ordered, b.shape, a.shape), found.point
 
-    def motions(self, of_segments: Array[Motion]) -> Iterator[tuple[Index, Motion]]:
+    def motions(self, of_rigid_bodies: Array[Motion]) -> Iterator[tuple[Index, Motion]]:
         with when(self._list.count > 0):
-            copy = as_lookup(of_segments)
+            copy = as_lookup(of_rigid_bodies)
             for contact in self.each():
                 yield contact, self._edge[contact].relative(copy)
 
@@ -123,21 +123,21 @@ class PairContacts(Contacts):
             yield push
 
     def _describe_owners(self, kinematics: Kinematics) -> None:
-        world, segments = self._world, self._world.segments
+        world, rigid_bodies = self._world, self._world.rigid_bodies
         for pair in loop(0, argument("npair")):
             self._named[pair] = world.parameters["pair_friction"][pair]
-        for row, shape, segment in self._placed.each():
+        for row, shape, rigid in self._placed.each():
             solid, form = world.shapes.solid[shape], table("placed_form", Real)[row]
             core = minimum(minimum(solid.extents.x, solid.extents.y), solid.extents.z)
             thickness = solid.radius + table("placed_inner_radius", Real)[row] * core
             self._owner[row] = _Owner(
                 Surface.of(shape, world.parameters),
-                kinematics.position[segment],
-                segment.to_real(),
+                kinematics.position[rigid],
+                rigid.to_real(),
                 where(form < float(Form.PLANE), thickness, BOTTOMLESS),
-                segments.moved_mass[segment],
-                segments.moved_inertia[segment],
-                segments.tree_mass[segment],
+                rigid_bodies.moved_mass[rigid],
+                rigid_bodies.moved_inertia[rigid],
+                rigid_bodies.tree_mass[rigid],
                 shape.to_real(),
                 row.to_real(),
             )
@@ -157,9 +157,9 @@ class PairContacts(Contacts):
             minimum(a.moved_mass, b.moved_mass),
             minimum(a.moved_inertia, b.moved_inertia),
             minimum(a.tree_mass, b.tree_mass),
-            maximum(where(a.segment > 0, a.tree_mass, 0), b.tree_mass),
-            a.segment,
-            b.segment,
+            maximum(where(a.rigid > 0, a.tree_mass, 0), b.tree_mass),
+            a.rigid,
+            b.rigid,
             named,
         )
 

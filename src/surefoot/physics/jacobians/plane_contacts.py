@@ -1,4 +1,4 @@
-"""Contacts with static planes. Each acts on one segment, which the worlds of a block share."""
+"""Contacts with static planes. Each acts on one rigid body, which the worlds of a block share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -58,12 +58,12 @@ class PlaneContacts(Contacts):
         self._planes, self._materials, self._kinematics = planes, materials, kinematics
         self._arm = scratch(Vec3, "contacts")
         for contact in self.each():
-            segment, margin = self._pair(contact).segment, materials[planes.pair_of(contact)].margin
-            velocity = kinematics.velocity[segment]
+            rigid, margin = self._pair(contact).rigid, materials[planes.pair_of(contact)].margin
+            velocity = kinematics.velocity[rigid]
             for touch in planes.measure(contact):
                 arm = self._arm[contact] = touch.arm - (margin / 2) * touch.normal
                 inward = velocity.angular.cross(touch.arm) + touch.rolling
-                rate = bias[segment].at(arm).linear.plus_cross(velocity.angular, inward)
+                rate = bias[rigid].at(arm).linear.plus_cross(velocity.angular, inward)
                 self.points[contact] = ContactPoint(
                     touch.normal, touch.depth, velocity.at(arm), rate
                 )
@@ -72,35 +72,35 @@ class PlaneContacts(Contacts):
         return self._planes.each()
 
     def pairing(self, contact: Index) -> Pairing:
-        pair, segments = self._pair(contact), self._kinematics.segments
+        pair, rigid_bodies = self._pair(contact), self._kinematics.rigid_bodies
         return Pairing(
             self._materials[self._planes.pair_of(contact)],
             weight=real(1),
             thickness=real(BOTTOMLESS),
-            moved_mass=segments.moved_mass[pair.segment],
-            moved_inertia=segments.moved_inertia[pair.segment],
-            light_tree=segments.tree_mass[pair.segment],
-            heavy_tree=segments.tree_mass[pair.segment],
+            moved_mass=rigid_bodies.moved_mass[pair.rigid],
+            moved_inertia=rigid_bodies.moved_inertia[pair.rigid],
+            light_tree=rigid_bodies.tree_mass[pair.rigid],
+            heavy_tree=rigid_bodies.tree_mass[pair.rigid],
             first=real(0),
-            second=pair.segment.to_real(),
+            second=pair.rigid.to_real(),
             named_pair=_named_pair(pair).to_real(),
         )
 
     def where_is(self, contact: Index) -> tuple[Real, Real, Vec3]:
         pair = self._pair(contact)
-        point = self._kinematics.position[pair.segment] + self._arm[contact]
+        point = self._kinematics.position[pair.rigid] + self._arm[contact]
         return pair.plane.to_real(), pair.shape.to_real(), point
 
-    def motions(self, of_segments: Array[Motion]) -> Iterator[tuple[Index, Motion]]:
+    def motions(self, of_rigid_bodies: Array[Motion]) -> Iterator[tuple[Index, Motion]]:
         for contact in self.each():
-            yield contact, of_segments[self._pair(contact).segment].at(self._arm[contact])
+            yield contact, of_rigid_bodies[self._pair(contact).rigid].at(self._arm[contact])
 
     @contextmanager
     def pushing(self, balance: Balance, matrix: NewtonMatrix) -> Iterator[Push]:
         def push(contact: Index, impulse: Force, slope: SpatialMatrix) -> None:
-            segment, arm = self._pair(contact).segment, self._arm[contact]
-            balance.load.add(segment, (-1.0 * impulse).acting_at(arm))
-            matrix.tree.add_on_segment(segment, slope.acting_at(arm))
+            rigid, arm = self._pair(contact).rigid, self._arm[contact]
+            balance.load.add(rigid, (-1.0 * impulse).acting_at(arm))
+            matrix.tree.add_on_rigid(rigid, slope.acting_at(arm))
 
         yield push
 

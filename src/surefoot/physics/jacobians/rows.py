@@ -80,11 +80,11 @@ def tables(layout: Layout) -> Tables:
         ends = model.joint_v_start[members[own]] if name == "joint" else members[own]
         found[f"{name}_equalities"] = len(own)
         found[f"{name}_equality_table"] = np.c_[own, rows[own], rows[own + 1], ends]
-    moves = np.zeros((len(owns["body"]), layout.segments, 2))
+    moves = np.zeros((len(owns["body"]), layout.rigid_bodies, 2))
     for (number, end), body in np.ndenumerate(members[owns["body"]]):
-        segment = layout.body_segment[body]
-        while segment:
-            moves[number, segment, end], segment = 1, layout.segment_parent[segment]
+        rigid = layout.body_rigid[body]
+        while rigid:
+            moves[number, rigid, end], rigid = 1, layout.rigid_parent[rigid]
     balls = layout.limited_balls
     return found | {
         "equality_quartic": model.constraint_coefficients * (has_leader | (np.arange(5) == 0)),
@@ -103,10 +103,10 @@ def equalities(group: str) -> Iterator[tuple[Index, Equality]]:
 def anchors(
     kinematics: Kinematics, parameters: dict[str, Array[Any]], equality: Equality
 ) -> list[tuple[Index, Vec3]]:
-    """Of a connect or a weld: each body's segment, and its anchor's arm from that."""
+    """Of a connect or a weld: each body's rigid body, and its anchor's arm from that."""
     return [
         (
-            kinematics.segments.of_body[body],
+            kinematics.rigid_bodies.of_body[body],
             kinematics.arm(body, parameters[f"constraint_{end}_anchor"][equality.constraint]),
         )
         for body, end in ((equality.first, "first"), (equality.second, "second"))
@@ -115,7 +115,7 @@ def anchors(
 
 @function
 def describe_rows(world: World, kinematics: Kinematics, bias: Array[Motion], dofs: Dofs) -> Rows:
-    """`bias` is each segment's acceleration while v stays."""
+    """`bias` is each rigid body's acceleration while v stays."""
     rows, parameters, types = Rows(), world.parameters, world.features.constraint_types
     lengths = tendon_sums(parameters, kinematics.q, "term_q")
     for tendon in lengths.each():
@@ -169,8 +169,8 @@ def _join_bodies(
             error = where(twist.w < 0, -2, 2) * twist.vector
             _set(rows, equality.first_row + 3, error, bias[other].angular - bias[one].angular)
         for joint in kinematics.outward():
-            moves = table("equality_moves", _Moves)[number * argument("segments") + joint.segment]
-            place, origin = places[number], position[joint.segment]
+            moves = table("equality_moves", _Moves)[number * argument("nrigid") + joint.rigid]
+            place, origin = places[number], position[joint.rigid]
             lever = moves.second * (place.second - origin) - moves.first * (place.first - origin)
             for dof, axis in zip(joint.dofs, joint.axes(), strict=True):
                 own = (moves.second - moves.first) * axis

@@ -47,11 +47,11 @@ class Balance(NamedTuple):
     """The residual M Δv + h bias − Σ impulses, while the forces subtract their impulses from it."""
 
     dv: Array[Real]
-    change: Array[Motion]  # what Δv adds to each segment's velocity
+    change: Array[Motion]  # what Δv adds to each rigid body's velocity
     spin: Array[Vec3]  # at v + Δv
     bias: Array[Motion]  # likewise; see `Dynamics.bias`
-    inertial: Array[Force]  # the impulse that each segment itself needs
-    load: Array[Force]  # that, less the impulses on the segment
+    inertial: Array[Force]  # the impulse that each rigid body itself needs
+    load: Array[Force]  # that, less the impulses on the rigid body
     residual: Array[Real]
 
 
@@ -69,38 +69,38 @@ class Dynamics:
         """For an instant, Δv is an acceleration, h is 1, and the velocity products are at v."""
         self._kinematics, self._is_instant = kinematics, is_instant
         self._gravity, self._armature = parameters["gravity"], parameters["joint_armature"]
-        self.bias = scratch(Motion, "segments")  # each segment's acceleration while v stays
-        self.fixed = scratch(Force, "segments")  # the share of `inertial` that Δv does not change
+        self.bias = scratch(Motion, "nrigid")  # each rigid body's acceleration while v stays
+        self.fixed = scratch(Force, "nrigid")  # the share of `inertial` that Δv does not change
         self.bias[0] = zero(Motion)
         for joint in kinematics.outward():
             carrying = kinematics.velocity[joint.parent].angular
-            _, self.bias[joint.segment] = self._bias(
+            _, self.bias[joint.rigid] = self._bias(
                 joint, joint.read(kinematics.v), carrying, self.bias
             )
 
     @function
     def prepare(self, h: Scalar) -> None:
-        for segment in loop(0, argument("segments")):
-            self.fixed[segment] = self._first_half(self._kinematics.inertia[segment], segment, h)
+        for rigid in loop(0, argument("nrigid")):
+            self.fixed[rigid] = self._first_half(self._kinematics.inertia[rigid], rigid, h)
 
     @function
     def balance(self, dv: Array[Real], h: Scalar) -> Balance:
         kinematics = self._kinematics
         types: list[Any] = [Motion, Vec3, Motion, Force, Force]
-        change, spin, bias, inertial, load = (scratch(each, "segments") for each in types)
+        change, spin, bias, inertial, load = (scratch(each, "nrigid") for each in types)
         balance = Balance(dv, change, spin, bias, inertial, load, scratch(Real, "nv"))
         change[0], spin[0], bias[0], load[0] = zero(Motion), ZERO, zero(Motion), zero(Force)
         wildest = detach(WILDEST_TURN / maximum(h, 1e-15))
         for joint in kinematics.outward():
-            segment, rates, changes = joint.segment, joint.read(kinematics.v), joint.read(dv)
+            rigid, rates, changes = joint.rigid, joint.read(kinematics.v), joint.read(dv)
             if not self._is_instant:
                 spins = [clip(x, -wildest, wildest) for x in joint.spins(dv)]
                 bounded = changes[: len(changes) - len(spins)] + spins
                 rates = [v + d for v, d in zip(rates, bounded, strict=True)]
-            spin[segment], bias[segment] = self._bias(joint, rates, spin[joint.parent], bias)
-            change[segment] = joint.motion(changes, joint.inherit(change))
-            needed = _second_half(kinematics.inertia[segment], segment, balance, h)
-            inertial[segment] = load[segment] = self.fixed[segment] + needed
+            spin[rigid], bias[rigid] = self._bias(joint, rates, spin[joint.parent], bias)
+            change[rigid] = joint.motion(changes, joint.inherit(change))
+            needed = _second_half(kinematics.inertia[rigid], rigid, balance, h)
+            inertial[rigid] = load[rigid] = self.fixed[rigid] + needed
             for dof, own in zip(joint.dofs, changes, strict=True):
                 balance.residual[dof] = self._armature[dof] * own
         return balance
@@ -109,9 +109,9 @@ class Dynamics:
         """Carry the loads to the joints, and return the residual."""
         return _add_loads(self._kinematics, balance.load, balance.residual)
 
-    def needed(self, inertia: Inertia, segment: Index, balance: Balance, h: Scalar) -> Force:
-        """The impulse, besides its weight, that moves a body of this `inertia` with a segment."""
-        return self._first_half(inertia, segment, h) + _second_half(inertia, segment, balance, h)
+    def needed(self, inertia: Inertia, rigid: Index, balance: Balance, h: Scalar) -> Force:
+        """The impulse, besides its weight, that moves this `inertia` with a rigid body."""
+        return self._first_half(inertia, rigid, h) + _second_half(inertia, rigid, balance, h)
 
     @function
     def whips(self, dv: Array[Real], change: Array[Motion], h: Real) -> Mask:
@@ -122,14 +122,14 @@ class Dynamics:
         kinematics, trees = self._kinematics, scratch(_Energies, "trees")
         tree_of = table("dof_tree", Index)
         trees.clear()
-        for segment in loop(1, argument("segments")):
-            inertia, velocity = kinematics.inertia[segment], kinematics.velocity[segment]
-            momentum, bias = inertia @ velocity, self.bias[segment]
+        for rigid in loop(1, argument("nrigid")):
+            inertia, velocity = kinematics.inertia[rigid], kinematics.velocity[rigid]
+            momentum, bias = inertia @ velocity, self.bias[rigid]
             shift = h * (bias.dot(momentum) + velocity.dot(inertia.gyroscopic(velocity.angular)))
-            gained = change[segment].dot(momentum) + inertia.along(change[segment]) / 2
+            gained = change[rigid].dot(momentum) + inertia.along(change[rigid]) / 2
             work = shift + gained - h * self._gravity[0].dot(momentum.linear)
             own = _Energies(velocity.dot(momentum) / 2, shift, work)
-            trees.add(tree_of[table("segment_first_dof", Index)[segment]], own)
+            trees.add(tree_of[table("rigid_first_dof", Index)[rigid]], own)
         for dof in dv.each():
             of_rotor = self._armature[dof] * kinematics.v[dof]
             own = _Energies(of_rotor * kinematics.v[dof] / 2, real(0), of_rotor * dv[dof])
@@ -144,7 +144,7 @@ class Dynamics:
     def _bias(
         self, joint: Joint, rates: Sequence[Real], carrying: Vec3, biases: Array[Motion]
     ) -> tuple[Vec3, Motion]:
-        """A segment's spin and its acceleration at constant rates, given its parent's."""
+        """A rigid body's spin and its acceleration at constant rates, given its parent's."""
         relative, inherited = joint.motion(rates), joint.inherit(biases)
         spin = carrying + relative.angular
         # The parent's turning carries the joint's axes and its offset round with it.
@@ -153,23 +153,23 @@ class Dynamics:
         linear = (inherited.linear + swing).plus_cross(carrying, swept)
         return spin, Motion(inherited.angular.plus_cross(carrying, relative.angular), linear)
 
-    def _first_half(self, inertia: Inertia, segment: Index, h: Scalar) -> Force:
-        bias, spin = self.bias[segment], self._kinematics.velocity[segment].angular
+    def _first_half(self, inertia: Inertia, rigid: Index, h: Scalar) -> Force:
+        bias, spin = self.bias[rigid], self._kinematics.velocity[rigid].angular
         felt = Motion(bias.angular, bias.linear - 2 * self._gravity[0])
         return (0.5 * h) * (inertia @ felt + inertia.gyroscopic(spin))
 
 
-def _second_half(inertia: Inertia, segment: Index, balance: Balance, h: Scalar) -> Force:
-    gain = balance.change[segment] + (0.5 * h) * balance.bias[segment]
-    return inertia @ gain + (0.5 * h) * inertia.gyroscopic(balance.spin[segment])
+def _second_half(inertia: Inertia, rigid: Index, balance: Balance, h: Scalar) -> Force:
+    gain = balance.change[rigid] + (0.5 * h) * balance.bias[rigid]
+    return inertia @ gain + (0.5 * h) * inertia.gyroscopic(balance.spin[rigid])
 
 
 def momentum(kinematics: Kinematics, armature: Array[Real], rates: Array[Real]) -> Array[Real]:
     """M times `rates`."""
-    motions, loads = scratch(Motion, "segments"), scratch(Force, "segments")
+    motions, loads = scratch(Motion, "nrigid"), scratch(Force, "nrigid")
     kinematics.spread(rates, motions)
-    for segment in loop(0, argument("segments")):
-        loads[segment] = kinematics.inertia[segment] @ motions[segment]
+    for rigid in loop(0, argument("nrigid")):
+        loads[rigid] = kinematics.inertia[rigid] @ motions[rigid]
     found = scratch(Real, "nv")
     for dof in found.each():
         found[dof] = armature[dof] * rates[dof]
@@ -179,7 +179,7 @@ def momentum(kinematics: Kinematics, armature: Array[Real], rates: Array[Real]) 
 @function
 def _add_loads(kinematics: Kinematics, loads: Array[Force], on_dofs: Array[Real]) -> Array[Real]:
     for joint in kinematics.inward():
-        load = loads[joint.segment]
+        load = loads[joint.rigid]
         for dof, axis in zip(joint.dofs, joint.axes(), strict=True):
             on_dofs.add(dof, axis.dot(load))
         joint.pass_up(loads, load)
@@ -189,11 +189,11 @@ def _add_loads(kinematics: Kinematics, loads: Array[Force], on_dofs: Array[Real]
 @function
 def mobilities(kinematics: Kinematics, armature: Array[Real]) -> Array[Real]:
     """One over each diagonal entry of the mass matrix, by composite rigid bodies."""
-    composite, found = scratch(Inertia, "segments"), scratch(Real, "nv")
-    for segment in loop(0, argument("segments")):
-        composite[segment] = kinematics.inertia[segment]
+    composite, found = scratch(Inertia, "nrigid"), scratch(Real, "nv")
+    for rigid in loop(0, argument("nrigid")):
+        composite[rigid] = kinematics.inertia[rigid]
     for joint in kinematics.inward():
-        whole = composite[joint.segment]
+        whole = composite[joint.rigid]
         for dof, axis in zip(joint.dofs, joint.axes(), strict=True):
             found[dof] = 1 / (abs(whole.along(axis) + armature[dof]) + 1e-15)
         joint.pass_up(composite, whole)

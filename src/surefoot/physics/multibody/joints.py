@@ -15,27 +15,27 @@ Carried = TypeVar("Carried", Force, Inertia, SpatialMatrix)
 
 @dataclass
 class Joint(ABC):
-    """The joint between a segment and its parent, as a sweep meets it."""
+    """The joint between a rigid body and its parent, as a sweep meets it."""
 
     dof_count: ClassVar[int]
-    segment: Index
+    rigid: Index
     # As `Kinematics.update` leaves them, in world axes:
-    offsets: Array[Vec3]  # from the parent's origin to each segment's
+    offsets: Array[Vec3]  # from the parent's origin to each rigid body's
     orientations: Array[Mat3]
     joint_axes: Array[Vec3]
-    # As `Segments` has them:
+    # As `RigidBodies` has them:
     placements: Array[Pose]
     centres: Array[Vec3]
 
     def __post_init__(self) -> None:
-        self.parent = table("segment_parent", Index)[self.segment]
-        self.first_q = table("segment_first_q", Index)[self.segment]
-        first_dof = table("segment_first_dof", Index)[self.segment]
+        self.parent = table("rigid_parent", Index)[self.rigid]
+        self.first_q = table("rigid_first_q", Index)[self.rigid]
+        first_dof = table("rigid_first_dof", Index)[self.rigid]
         self.dofs = [first_dof + k for k in range(self.dof_count)]
 
     @abstractmethod
     def pose(self, q: Array[Real]) -> Pose:
-        """The segment's pose in the joint's frame."""
+        """The rigid body's pose in the joint's frame."""
 
     def exact_pose(self, q: Array[Real], remainder: Array[Real], origin: Vec3) -> Pose:
         """`pose`, to more digits where q is large. A loose joint's is from `origin`."""
@@ -58,7 +58,7 @@ class Joint(ABC):
         return []
 
     def spins(self, v: Array[Real]) -> list[Real]:
-        """Those of its rates that turn the segment, which come last."""
+        """Those of its rates that turn the rigid body, which come last."""
         return []
 
     def carried(self, q: Array[Real], rates: Sequence[Real], h: Real) -> list[Real]:
@@ -66,19 +66,19 @@ class Joint(ABC):
         return [real(0)] * self.dof_count
 
     def swing(self, spin: Vec3) -> Vec3:
-        """The acceleration of the segment's origin that `carried` accounts for."""
+        """The acceleration of the rigid body's origin that `carried` accounts for."""
         return ZERO
 
     @abstractmethod
     def axes(self) -> list[Motion]:
-        """The segment's velocity for a unit rate of each dof."""
+        """The rigid body's velocity for a unit rate of each dof."""
 
     def remember_axis(self, orientation: Mat3) -> None:  # noqa: B027
-        """Store what `axes` needs besides the segment's orientation."""
+        """Store what `axes` needs besides the rigid body's orientation."""
 
     @property
     def offset(self) -> Vec3:
-        return self.offsets[self.segment]
+        return self.offsets[self.rigid]
 
     def read(self, rates: Array[Real]) -> list[Real]:
         return [rates[dof] for dof in self.dofs]
@@ -88,12 +88,12 @@ class Joint(ABC):
             target[dof] = value
 
     def motion(self, rates: Sequence[Real], start: Motion | None = None) -> Motion:
-        """The segment's velocity relative to its parent, added to `start`."""
+        """The rigid body's velocity relative to its parent, added to `start`."""
         terms = (rate * axis for rate, axis in zip(rates, self.axes(), strict=True))
         return sum(terms, start or zero(Motion))
 
     def inherit(self, motions: Array[Motion]) -> Motion:
-        """The parent's motion, about this segment's origin."""
+        """The parent's motion, about this rigid body's origin."""
         return motions[self.parent].at(self.offset)
 
     def pass_up(self, loads: Array[Carried], load: Carried) -> None:
@@ -105,13 +105,13 @@ class _SingleAxis(Joint):
 
     @property
     def local_axis(self) -> Vec3:
-        return table("segment_axis", Vec3)[self.segment]
+        return table("rigid_axis", Vec3)[self.rigid]
 
     def errors(self, q: Array[Real], aims: Sequence[Real]) -> list[Real]:
         return [q[self.first_q] - aims[0]]
 
     def remember_axis(self, orientation: Mat3) -> None:
-        self.joint_axes[self.segment] = orientation @ self.local_axis
+        self.joint_axes[self.rigid] = orientation @ self.local_axis
 
 
 class Revolute(_SingleAxis):
@@ -126,7 +126,7 @@ class Revolute(_SingleAxis):
         return self.read(v)
 
     def axes(self) -> list[Motion]:
-        return [Motion(self.joint_axes[self.segment], ZERO)]
+        return [Motion(self.joint_axes[self.rigid], ZERO)]
 
 
 class Prismatic(_SingleAxis):
@@ -134,7 +134,7 @@ class Prismatic(_SingleAxis):
         return Pose(q[self.first_q] * self.local_axis, HOME.rotation)
 
     def axes(self) -> list[Motion]:
-        return [Motion(ZERO, self.joint_axes[self.segment])]
+        return [Motion(ZERO, self.joint_axes[self.rigid])]
 
 
 def _vector(q: Array[Real], first: Index) -> Vec3:
@@ -146,7 +146,7 @@ def _rotation(q: Array[Real], first: Index) -> Quat:
 
 
 class Ball(Joint):
-    """q is a quaternion, and v the angular velocity in the segment's axes."""
+    """q is a quaternion, and v the angular velocity in the rigid body's axes."""
 
     dof_count = 3
 
@@ -177,7 +177,7 @@ class Ball(Joint):
         return self.read(v)[-3:]
 
     def axes(self) -> list[Motion]:
-        return [Motion(axis, ZERO) for axis in self.orientations[self.segment]]
+        return [Motion(axis, ZERO) for axis in self.orientations[self.rigid]]
 
 
 class Loose(Joint):
@@ -204,7 +204,7 @@ class Translational(Loose):
     dof_count = 3
 
     def pose(self, q: Array[Real]) -> Pose:
-        return Pose(_vector(q, self.first_q), self.placements[self.segment].rotation)
+        return Pose(_vector(q, self.first_q), self.placements[self.rigid].rotation)
 
     def errors(self, q: Array[Real], aims: Sequence[Real]) -> list[Real]:
         return [*_vector(q, self.first_q) - Vec3(*aims)]
@@ -229,17 +229,17 @@ class Free(Loose, Ball):
         return [*self.pose(q).position - Vec3(*aims[:3]), *super().errors(q, aims)]
 
     def travel(self, q: Array[Real], rates: Sequence[Real], h: Real) -> list[Real]:
-        turn, centre = h * Vec3(*rates[3:]), self.centres[self.segment]
+        turn, centre = h * Vec3(*rates[3:]), self.centres[self.rigid]
         curve = turn.cross(centre) - Quat.exp(turn).displacement(centre)
         return [*h * Vec3(*rates[:3]) + self.pose(q).rotation.matrix @ curve]
 
     def carried(self, q: Array[Real], rates: Sequence[Real], h: Real) -> list[Real]:
         spin = Vec3(*rates[3:])
-        displacement = Quat.exp(h * spin).displacement(self.centres[self.segment])
+        displacement = Quat.exp(h * spin).displacement(self.centres[self.rigid])
         return [*self.pose(q).rotation.matrix @ displacement.cross(spin), *ZERO]
 
     def swing(self, spin: Vec3) -> Vec3:
-        arm = self.orientations[self.segment] @ self.centres[self.segment]
+        arm = self.orientations[self.rigid] @ self.centres[self.rigid]
         return spin.cross(arm.cross(spin))
 
     def axes(self) -> list[Motion]:

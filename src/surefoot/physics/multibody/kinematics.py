@@ -1,4 +1,4 @@
-"""Where each segment is and how it moves, and the sweeps that visit the joints in order."""
+"""Where each rigid body is and how it moves, and the sweeps that visit the joints in order."""
 
 from collections.abc import Iterator
 
@@ -22,7 +22,7 @@ from surefoot.compiler import (
 from surefoot.model.types import LOOSE_JOINTS
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.joints import JOINT_TYPES, Joint, Loose
-from surefoot.physics.multibody.segments import Segments
+from surefoot.physics.multibody.rigid_bodies import RigidBodies
 from surefoot.physics.multibody.spatial import Inertia, Motion
 from surefoot.physics.state import Coordinates
 from surefoot.physics.vectors import HOME, IDENTITY, ZERO, Mat3, Pose, Quat, Vec3
@@ -32,16 +32,16 @@ _GRID = 4.0  # m
 
 class Kinematics:
     def __init__(
-        self, segments: Segments, joint_types: frozenset[str], coordinates: Coordinates
+        self, rigid_bodies: RigidBodies, joint_types: frozenset[str], coordinates: Coordinates
     ) -> None:
-        self.segments, self.joint_types = segments, joint_types
+        self.rigid_bodies, self.joint_types = rigid_bodies, joint_types
         self.q, self._remainder, self.v = coordinates
-        self.position = scratch(Vec3, "segments")
-        self.rotation = scratch(Quat, "segments")
-        self.orientation = scratch(Mat3, "segments")  # the same rotation
-        self.velocity = scratch(Motion, "segments")
-        self.inertia = scratch(Inertia, "segments")  # in world axes
-        self._offset, self._joint_axis = scratch(Vec3, "segments"), scratch(Vec3, "segments")
+        self.position = scratch(Vec3, "nrigid")
+        self.rotation = scratch(Quat, "nrigid")
+        self.orientation = scratch(Mat3, "nrigid")  # the same rotation
+        self.velocity = scratch(Motion, "nrigid")
+        self.inertia = scratch(Inertia, "nrigid")  # in world axes
+        self._offset, self._joint_axis = scratch(Vec3, "nrigid"), scratch(Vec3, "nrigid")
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
@@ -50,10 +50,10 @@ class Kinematics:
         loose = model.joint_q_start[np.isin(np.array(model.joint_types, str), LOOSE_JOINTS)]
         return {
             "first_loose_q": int(loose[0]) if len(loose) else -1,
-            "segment_joint_type": layout.by_segment(types),
-            "segment_first_q": layout.by_segment(model.joint_q_start),
-            "segment_first_dof": layout.by_segment(model.joint_v_start),
-            "segment_axis": layout.by_segment(model.joint_axis),
+            "rigid_joint_type": layout.by_rigid(types),
+            "rigid_first_q": layout.by_rigid(model.joint_q_start),
+            "rigid_first_dof": layout.by_rigid(model.joint_v_start),
+            "rigid_axis": layout.by_rigid(model.joint_axis),
         }
 
     def outward(self) -> Iterator[Joint]:
@@ -64,17 +64,17 @@ class Kinematics:
         return self._sweep(reverse=True)
 
     def _sweep(self, reverse: bool) -> Iterator[Joint]:
-        for segment in loop(1, argument("segments"), reverse=reverse):
+        for rigid in loop(1, argument("nrigid"), reverse=reverse):
             for number, (name, joint_type) in enumerate(JOINT_TYPES.items()):
                 if name in self.joint_types:
-                    with branch(table("segment_joint_type", Index)[segment].equals(number)):
+                    with branch(table("rigid_joint_type", Index)[rigid].equals(number)):
                         yield joint_type(
-                            segment,
+                            rigid,
                             self._offset,
                             self.orientation,
                             self._joint_axis,
-                            self.segments.placement,
-                            self.segments.centre,
+                            self.rigid_bodies.placement,
+                            self.rigid_bodies.centre,
                         )
 
     @function
@@ -91,10 +91,8 @@ class Kinematics:
                 self._place(joint, joint.exact_pose(self.q, self._remainder, -self.position[0]))
             else:
                 self._place(joint, joint.pose(self.q))
-        for segment in loop(0, argument("segments")):
-            self.inertia[segment] = self.segments.inertia[segment].rotated(
-                self.orientation[segment]
-            )
+        for rigid in loop(0, argument("nrigid")):
+            self.inertia[rigid] = self.rigid_bodies.inertia[rigid].rotated(self.orientation[rigid])
         self.spread(self.v, self.velocity)
 
     def _local_origin(self) -> Vec3:
@@ -104,21 +102,21 @@ class Kinematics:
         return origin.get()
 
     def _place(self, joint: Joint, pose: Pose) -> None:
-        segment, parent = joint.segment, joint.parent
+        rigid, parent = joint.rigid, joint.parent
         if not isinstance(joint, Loose):
-            local = self.segments.placement[segment] @ pose
-            offset = self._offset[segment] = self.orientation[parent] @ local.position
+            local = self.rigid_bodies.placement[rigid] @ pose
+            offset = self._offset[rigid] = self.orientation[parent] @ local.position
             pose = Pose(self.position[parent] + offset, self.rotation[parent] * local.rotation)
-        self.position[segment], self.rotation[segment] = pose.position, pose.rotation
-        orientation = self.orientation[segment] = pose.rotation.matrix
+        self.position[rigid], self.rotation[rigid] = pose.position, pose.rotation
+        orientation = self.orientation[rigid] = pose.rotation.matrix
         joint.remember_axis(orientation)
 
     @function
     def spread(self, rates: Array[Real], motions: Array[Motion]) -> None:
-        """Find each segment's motion from the rates of the dofs."""
+        """Find each rigid body's motion from the rates of the dofs."""
         motions[0] = zero(Motion)
         for joint in self.outward():
-            motions[joint.segment] = joint.motion(joint.read(rates), joint.inherit(motions))
+            motions[joint.rigid] = joint.motion(joint.read(rates), joint.inherit(motions))
 
     def measure_errors(self, aims: Array[Real] | None, errors: Array[Real]) -> None:
         """Find how far each dof is from its aim, or from zero."""
@@ -127,17 +125,17 @@ class Kinematics:
             joint.write(errors, joint.errors(self.q, own))
 
     def arm(self, body: Index, point: Vec3) -> Vec3:
-        """From the origin of a body's segment to a point of the body's frame, in world axes."""
-        local = self.segments.body_pose[body].apply(point)
-        return self.orientation[self.segments.of_body[body]] @ local
+        """From the origin of a body's rigid body to a point of the body's frame, in world axes."""
+        local = self.rigid_bodies.body_pose[body].apply(point)
+        return self.orientation[self.rigid_bodies.of_body[body]] @ local
 
     def body_pose(self, body: Index | int) -> Pose:
-        segment = self.segments.of_body[body]
-        in_world = Pose(self.position[segment] - self.position[0], self.rotation[segment])
-        return in_world @ self.segments.body_pose[body]
+        rigid = self.rigid_bodies.of_body[body]
+        in_world = Pose(self.position[rigid] - self.position[0], self.rotation[rigid])
+        return in_world @ self.rigid_bodies.body_pose[body]
 
     def body_velocity(self, body: Index | int) -> Motion:
         """About the origin of the body's own frame."""
-        segment = self.segments.of_body[body]
-        arm = self.orientation[segment] @ self.segments.body_pose[body].position
-        return self.velocity[segment].at(arm)
+        rigid = self.rigid_bodies.of_body[body]
+        arm = self.orientation[rigid] @ self.rigid_bodies.body_pose[body].position
+        return self.velocity[rigid].at(arm)

@@ -1,6 +1,6 @@
 """Spatial algebra, after Featherstone's "Rigid Body Dynamics Algorithms".
 
-Every quantity is in world axes, about the origin of the segment that it belongs to. Passing one
+Every quantity is in world axes, about the origin of the rigid body that it belongs to. Passing one
 along the tree then takes a shift and no rotation, and a light link far from the root keeps its
 own inertia in float32, instead of losing it beside m r².
 """
@@ -167,5 +167,5 @@ class SpatialMatrix:
 
 
 def point_bias(spin: Vec3, bias: Motion, arm: Vec3) -> Vec3:
-    """The acceleration of a segment's point while v stays."""
+    """The acceleration of a rigid body's point while v stays."""
     return bias.at(arm).linear.plus_cross(spin, spin.cross(arm))

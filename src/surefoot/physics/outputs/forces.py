@@ -37,8 +37,8 @@ class ContactTorque(Output):
         )
         totals.clear()
         for body in loop(0, argument("nbody")):
-            segment = self.world.segments.of_body[body]
-            origins[body] = kinematics.position[segment] + kinematics.arm(body, ZERO)
+            rigid = self.world.rigid_bodies.of_body[body]
+            origins[body] = kinematics.position[rigid] + kinematics.arm(body, ZERO)
         for load in solution.contact_loads():
             totals.add(load.body, load.impulse.acting_at(load.point - origins[load.body]).angular)
         for body in loop(0, argument("nbody")):

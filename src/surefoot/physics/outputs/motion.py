@@ -34,9 +34,9 @@ class Energy(Output):
     def measure(self) -> None:
         kinematics, parameters = self.world.kinematics, self.world.parameters
         self.values[0] = 0.0
-        for segment in loop(1, argument("segments")):
-            inertia, velocity = kinematics.inertia[segment], kinematics.velocity[segment]
-            moment = inertia.moment + inertia.mass * kinematics.position[segment]
+        for rigid in loop(1, argument("nrigid")):
+            inertia, velocity = kinematics.inertia[rigid], kinematics.velocity[rigid]
+            moment = inertia.moment + inertia.mass * kinematics.position[rigid]
             kinetic = velocity.dot(inertia @ velocity) / 2
             self.values.add(0, kinetic - moment.dot(parameters["gravity"][0]))
         stretches = scratch(Real, "nv")

@@ -54,7 +54,7 @@ def tables(model: Model) -> Tables:
     return {
         "field_grids": np.c_[model.shape_height_start, model.shape_grid - 1].astype(float),
         "field_heights": model.field_heights,
-        "most_cells_crossed": int(model.shape_grid.sum(axis=1).max(initial=0)),
+        "max_cells_crossed": int(model.shape_grid.sum(axis=1).max(initial=0)),
     }
 
 
@@ -70,7 +70,7 @@ def crossing(ray: Ray, shape: Index, extents: Vec3, far: Real) -> Crossing:
         is_side = (inside.start.distance > 0) & (walk.get().above <= 0)
         found.set(choose(is_side, inside.start, MISS))
         going = Variable(~is_side)
-        for _ in loop(0, argument("most_cells_crossed")):
+        for _ in loop(0, argument("max_cells_crossed")):
             leave_unless(going.get().any())
             with when(going.get()):
                 hit, onward = field.cross_cell(walk.get(), last)

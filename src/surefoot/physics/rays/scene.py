@@ -49,7 +49,7 @@ class Sight:
     """Which shapes a ray can meet."""
 
     ignored_body: Index  # or −1
-    segments: Index  # only so many count, so 1 leaves what is static
+    rigid_bodies: Index  # only so many count, so 1 leaves what is static
     sees_edges: Index = field(default_factory=lambda: index(0))  # 1 if planes end at their size
 
 
@@ -71,13 +71,13 @@ class Hit:
 class Scene:
     def __init__(self, world: World) -> None:
         """Place the shapes in the world."""
-        self._segment_of = world.segments.of_body
+        self._rigid_of = world.rigid_bodies.of_body
         self._solid, self._copy = lookup(Solid, "shapes_and_sky"), scratch(Solid, "nshape")
         self._found = scratch(_Found)
         for shape in loop(0, argument("nshape")):
-            solid, segment = world.shapes.solid[shape], self._segment(shape)
-            turn = world.kinematics.orientation[segment]
-            solid.centre = world.kinematics.position[segment] + turn @ solid.centre
+            solid, rigid = world.shapes.solid[shape], self._rigid(shape)
+            turn = world.kinematics.orientation[rigid]
+            solid.centre = world.kinematics.position[rigid] + turn @ solid.centre
             solid.axes = Mat3(*(turn @ axis for axis in solid.axes))
             self._solid[shape], self._copy[shape] = solid, detached(solid)
         self._solid[argument("nshape")] = zero(Solid)
@@ -127,7 +127,7 @@ class Scene:
         best = Variable(_Found(Crossing(far * length, ZERO), argument("nshape").to_real()))
         for shape in loop(0, argument("nshape")):
             is_ignored = table("shape_body", Index)[shape].equals(sight.ignored_body)
-            with branch(~is_ignored & (self._segment(shape) < sight.segments)):
+            with branch(~is_ignored & (self._rigid(shape) < sight.rigid_bodies)):
                 nearest = best.get().crossing.distance
                 with when(self._may_meet(unit, shape, nearest)):
                     for crossing in self._crossings(
@@ -165,8 +165,8 @@ class Scene:
             with branch(table("seen_form", Index)[shape].equals(int(form))):
                 yield crossing()
 
-    def _segment(self, shape: Index) -> Index:
-        return self._segment_of[table("shape_body", Index)[shape]]
+    def _rigid(self, shape: Index) -> Index:
+        return self._rigid_of[table("shape_body", Index)[shape]]
 
 
 def _from_above(ray: Ray, size: Vec3, sight: Sight) -> Crossing:

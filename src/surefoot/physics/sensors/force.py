@@ -24,11 +24,11 @@ def _inertial(world: World, solution: Solution) -> Readings:
     balance, body_of = dynamics.balance(solution.dv, h), table("site_body", Index)
     for mount in mounts("accelerometer"):
         frame = Frame.of(world, mount.target, kinematics)
-        segment = world.segments.of_body[body_of[mount.target]]
-        before = point_bias(kinematics.velocity[segment].angular, dynamics.bias[segment], frame.arm)
-        after = point_bias(balance.spin[segment], balance.bias[segment], frame.arm)
+        rigid = world.rigid_bodies.of_body[body_of[mount.target]]
+        before = point_bias(kinematics.velocity[rigid].angular, dynamics.bias[rigid], frame.arm)
+        after = point_bias(balance.spin[rigid], balance.bias[rigid], frame.arm)
         felt = 0.5 * (before + after) - world.parameters["gravity"][0]
-        yield from mount.reads(frame.own(balance.change[segment].at(frame.arm).linear + h * felt))
+        yield from mount.reads(frame.own(balance.change[rigid].at(frame.arm).linear + h * felt))
     if world.features.sensor_types & {"force", "torque"}:
         carried = _carried(world, solution, balance)
         for kind, part in (("force", "linear"), ("torque", "angular")):
@@ -39,20 +39,20 @@ def _inertial(world: World, solution: Solution) -> Readings:
 
 
 def _carried(world: World, solution: Solution, balance: Balance) -> Array[Force]:
-    """What each body gets from its parent, about its segment's origin."""
-    kinematics, segment_of = solution.kinematics, world.segments.of_body
+    """What each body gets from its parent, about its rigid body's origin."""
+    kinematics, rigid_of = solution.kinematics, world.rigid_bodies.of_body
     origins, outside = lookup(Vec3, "nbody"), lookup(Force, "nbody")
     outside.clear()
     for body in loop(0, argument("nbody")):
-        origins[body] = kinematics.position[segment_of[body]]
+        origins[body] = kinematics.position[rigid_of[body]]
     for load in solution.loads():
         outside.add(load.body, load.impulse.acting_at(load.point - origins[load.body]))
     carried = scratch(Force, "nbody")
     carried.clear()
     for body in loop(1, argument("nbody"), reverse=True):
-        segment, parent = segment_of[body], table("body_parent", Index)[body]
-        inertia = world.segments.body_inertia[body].rotated(kinematics.orientation[segment])
-        needed = solution.part.placement.dynamics.needed(inertia, segment, balance, solution.h)
+        rigid, parent = rigid_of[body], table("body_parent", Index)[body]
+        inertia = world.rigid_bodies.body_inertia[body].rotated(kinematics.orientation[rigid])
+        needed = solution.part.placement.dynamics.needed(inertia, rigid, balance, solution.h)
         carried.add(body, needed + -1.0 * outside[body])
         carried.add(parent, carried[body].acting_at(origins[body] - origins[parent]))
     return carried

@@ -84,13 +84,11 @@ def _subtrees(world: World) -> Readings:
     kinematics, totals = world.kinematics, scratch(_Matter, "nbody")
     totals.clear()
     for body in loop(1, argument("nbody"), reverse=True):
-        segment, mass = world.segments.of_body[body], world.parameters["body_mass"][body]
+        rigid, mass = world.rigid_bodies.of_body[body], world.parameters["body_mass"][body]
         mass += _DUST
         arm = kinematics.arm(body, world.parameters["body_com"][body])
-        velocity = kinematics.velocity[segment].at(arm).linear
-        totals.add(
-            body, _Matter(mass, mass * (kinematics.position[segment] + arm), mass * velocity)
-        )
+        velocity = kinematics.velocity[rigid].at(arm).linear
+        totals.add(body, _Matter(mass, mass * (kinematics.position[rigid] + arm), mass * velocity))
         totals.add(table("body_parent", Index)[body], totals[body])
     for kind, field in (("subtree_position", "moment"), ("subtree_velocity", "momentum")):
         for mount in mounts(kind):

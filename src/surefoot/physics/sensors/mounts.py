@@ -35,18 +35,18 @@ class Frame:
     """A site, in the world."""
 
     pose: Pose
-    arm: Vec3  # from its segment's origin
+    arm: Vec3  # from its rigid body's origin
     motion: Motion
 
     @staticmethod
     def of(world: World, site: Index, kinematics: Kinematics | None = None) -> "Frame":
         """By default at the world's own state."""
         body, kinematics = table("site_body", Index)[site], kinematics or world.kinematics
-        segment = world.segments.of_body[body]
+        rigid = world.rigid_bodies.of_body[body]
         arm = kinematics.arm(body, world.parameters["site_offset"][site])
         turn = world.parameters["site_orientation"][site].normalised()
-        pose = Pose(kinematics.position[segment] + arm, kinematics.body_pose(body).rotation * turn)
-        return Frame(pose, arm, kinematics.velocity[segment].at(arm))
+        pose = Pose(kinematics.position[rigid] + arm, kinematics.body_pose(body).rotation * turn)
+        return Frame(pose, arm, kinematics.velocity[rigid].at(arm))
 
     def own(self, vector: Vec3) -> Vec3:
         """A vector in world axes, in the site's."""

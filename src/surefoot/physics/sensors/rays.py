@@ -60,7 +60,7 @@ def tables(layout: Layout) -> Tables:
     first_ray, start = (np.cumsum(n)[own] - n[own] for n in (model.sensor_rays, model.sensor_sizes))
     bodies = model.site_body[sites]
     ignored = np.where(is_scan | ((bodies == 0) & ~is_mujocos), -1, bodies)
-    segments, reach = np.where(is_scan, 1, layout.segments), far.clip(max=FARTHEST)
+    rigid_bodies, reach = np.where(is_scan, 1, layout.rigid_bodies), far.clip(max=FARTHEST)
     return (
         Scene.tables(layout)
         | shading.tables(layout)
@@ -73,7 +73,7 @@ def tables(layout: Layout) -> Tables:
                 model.sensor_rays[own],
                 start,
                 ignored,
-                segments,
+                rigid_bodies,
                 is_mujocos,
             ],
             "ray_reach": np.c_[is_scan * reach, reach, np.where(np.isinf(far), -1, reach), cutoff],

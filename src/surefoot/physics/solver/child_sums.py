@@ -1,4 +1,4 @@
-"""Sums over each segment's children, in an inward sweep."""
+"""Sums over each rigid body's children, in an inward sweep."""
 
 from dataclasses import dataclass
 from typing import Generic
@@ -9,12 +9,15 @@ from surefoot.compiler import Array, Index, scratch, table, zero
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.joints import Carried, Joint, Loose
 
-_EMPTY, _UNUSED = 0, 1  # slots: one is always zero, and one takes what goes to the static segment
+_EMPTY, _UNUSED = (
+    0,
+    1,
+)  # slots: one is always zero, and one takes what goes to the static rigid body
 
 
 @dataclass(slots=True)
 class _Slots:
-    own: Index  # has the sum of a segment's children
+    own: Index  # has the sum of a rigid body's children
     siblings: Index  # has what its parent has got so far
     parent: Index
 
@@ -32,23 +35,23 @@ class ChildSums(Generic[Carried]):
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
-        slots = np.full((layout.segments, 3), _EMPTY)
+        slots = np.full((layout.rigid_bodies, 3), _EMPTY)
         free: list[int] = []
         count = 2
-        for segment in range(layout.segments - 1, 0, -1):
-            parent = layout.segment_parent[segment]
-            if slots[segment, 0] != _EMPTY:
-                free.append(slots[segment, 0])
-            slots[segment, 1] = slots[parent, 0]
+        for rigid in range(layout.rigid_bodies - 1, 0, -1):
+            parent = layout.rigid_parent[rigid]
+            if slots[rigid, 0] != _EMPTY:
+                free.append(slots[rigid, 0])
+            slots[rigid, 1] = slots[parent, 0]
             if parent and slots[parent, 0] == _EMPTY:
                 slots[parent, 0], count = (free.pop(), count) if free else (count, count + 1)
-            slots[segment, 2] = slots[parent, 0] if parent else _UNUSED
+            slots[rigid, 2] = slots[parent, 0] if parent else _UNUSED
         return {"sum_slots": count, "sum_table": slots}
 
     def received(self, joint: Joint) -> Carried:
-        return self._sums[self._slots[joint.segment].own]
+        return self._sums[self._slots[joint.rigid].own]
 
     def pass_up(self, joint: Joint, load: Carried) -> None:
         if not isinstance(joint, Loose):
-            slots = self._slots[joint.segment]
+            slots = self._slots[joint.rigid]
             self._sums[slots.parent] = self._sums[slots.siblings] + load.acting_at(joint.offset)

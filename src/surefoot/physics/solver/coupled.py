@@ -1,7 +1,8 @@
-"""Newton's matrix where forces join two moving segments: a sparse LU factorisation by blocks.
+"""Newton's matrix where forces join two moving rigid bodies: a sparse LU factorisation by blocks.
 
-A segment on a joint is eliminated as in the articulated-body algorithm, which here also carries its
-edges to its parent. A loose one's unknown is its motion in world axes. `ordering.py` has the plan.
+A rigid body on a joint is eliminated as in the articulated-body algorithm, which here also carries
+its edges to its parent. A loose one's unknown is its motion in world axes. `ordering.py` has the
+plan.
 """
 
 from surefoot.compiler import (
@@ -30,7 +31,7 @@ from surefoot.physics.solver.ordering import HalfEdge, Ordering, Pivot
 from surefoot.physics.solver.tree import TreeSolver
 from surefoot.physics.vectors import IDENTITY, Mat3, Vec3
 
-_LOCKED = 1e15  # kg m²: the inertia that keeps a translational segment from turning
+_LOCKED = 1e15  # kg m²: the inertia that keeps a translational rigid body from turning
 
 
 class CoupledSolver(TreeSolver):
@@ -40,31 +41,31 @@ class CoupledSolver(TreeSolver):
         super().__init__(kinematics, armature, is_transposed)
         self._ordering = ordering
         self._size = size = 3 if kinematics.joint_types == {"translational"} else 6
-        self._matrix = Matrices([size] * size, "block_room")
-        self._contacts = Matrices([size] * size, "edge_room")  # about the second end's origin
-        self._vectors = Vectors(size, "segments")  # loads, and then motions
+        self._matrix = Matrices([size] * size, "block_capacity")
+        self._contacts = Matrices([size] * size, "edge_capacity")  # about the second end's origin
+        self._vectors = Vectors(size, "nrigid")  # loads, and then motions
         # `_reaction` and `_response`, between each dof of a joint and each neighbour.
-        self._pushes, self._follows = (lookup(Force, "neighbour_dof_room") for _ in range(2))
-        self._origins = lookup(Vec3, "segments")
+        self._pushes, self._follows = (lookup(Force, "neighbour_dof_capacity") for _ in range(2))
+        self._origins = lookup(Vec3, "nrigid")
         with when(ordering.given_halves[0] > 0):
-            for segment in loop(0, argument("segments")):
-                self._origins[segment] = kinematics.position[segment]
+            for rigid in loop(0, argument("nrigid")):
+                self._origins[rigid] = kinematics.position[rigid]
 
     @property
-    def _has_links(self) -> Mask:
-        return self._ordering.links[0] > 0
+    def _has_edges(self) -> Mask:
+        return self._ordering.edge_count[0] > 0
 
     def clear(self) -> None:
         super().clear()
         nothing, ordering = [[real(0)] * self._size] * self._size, self._ordering
-        used = argument("segments").to_real() + ordering.halves.count
-        for row in own_loop(where(self._has_links, used, 0)):
+        used = argument("nrigid").to_real() + ordering.halves.count
+        for row in own_loop(where(self._has_edges, used, 0)):
             self._matrix[row] = nothing
         for row in own_loop(ordering.given_halves[0] / 2):
             self._contacts[row] = nothing
 
     def add_at_contact(self, first: Real, second: Real, edge: Real, slope: SpatialMatrix) -> None:
-        """For two segments' relative motion, about the second's origin."""
+        """For two rigid bodies' relative motion, about the second's origin."""
         rows = blocks.rows_of(self._oriented(slope), self._size)
         with when(first == 0):
             self._matrix.add(second, rows)
@@ -87,10 +88,10 @@ class CoupledSolver(TreeSolver):
             self._distribute((first, second), edge.to_real(), arms, slope)
         for joint in self._kinematics.inward():
             block = Variable(self._own_block(joint))
-            with when(self._has_links):
-                block.add(blocks.as_spatial(self._matrix[joint.segment]))
+            with when(self._has_edges):
+                block.add(blocks.as_spatial(self._matrix[joint.rigid]))
             if isinstance(joint, Loose):
-                self._matrix[joint.segment] = self._loose_block(joint, block.get())
+                self._matrix[joint.rigid] = self._loose_block(joint, block.get())
             else:
                 self._eliminate(joint, block.get(), sign)
                 self._eliminate_edges(joint)
@@ -101,37 +102,37 @@ class CoupledSolver(TreeSolver):
     @function
     def solve(self, residual: Array[Real], wanted: Mask) -> None:
         vectors, size = self._vectors, self._size
-        for segment in loop(1, argument("segments")):
-            vectors[segment] = [real(0)] * size
+        for rigid in loop(1, argument("nrigid")):
+            vectors[rigid] = [real(0)] * size
         for joint in self._kinematics.inward():
             load = self._loads.received(joint)
             if isinstance(joint, Loose):  # whose axes are orthonormal
                 own = joint.motion(joint.read(residual))
                 load += Force(own.angular, own.linear)
-                vectors.add(joint.segment, blocks.entries(load, size))
+                vectors.add(joint.rigid, blocks.entries(load, size))
             else:
-                self._reduce(joint, residual, load + blocks.as_force(vectors[joint.segment]))
+                self._reduce(joint, residual, load + blocks.as_force(vectors[joint.rigid]))
                 self._load_neighbours(joint)
         if self._ordering.has_loose:
             self._solve_loose(wanted)
         self.motion[0] = zero(Motion)
         for joint in self._kinematics.outward():
             if isinstance(joint, Loose):
-                found = blocks.as_force(vectors[joint.segment])
+                found = blocks.as_force(vectors[joint.rigid])
                 rates = [axis.dot(found) for axis in joint.axes()]
                 joint.write(self.direction, rates)
-                self.motion[joint.segment] = joint.motion(rates)
+                self.motion[joint.rigid] = joint.motion(rates)
             else:
                 self._follow_neighbours(joint)
                 self._substitute(joint)
                 with when(self._ordering.given_halves[0] > 0):
-                    vectors[joint.segment] = [*self.motion[joint.segment]]
+                    vectors[joint.rigid] = [*self.motion[joint.rigid]]
 
     @function
     def _distribute(
         self, ends: tuple[Real, Real], edge: Real, arms: tuple[Vec3, Vec3], slope: SpatialMatrix
     ) -> None:
-        between = argument("segments").to_real() + 2 * edge
+        between = argument("nrigid").to_real() + 2 * edge
         for k in range(2):
             pushed = slope.pushing_at(arms[k])
             self._add(ends[k], pushed.sensing_at(arms[k]))
@@ -149,8 +150,8 @@ class CoupledSolver(TreeSolver):
         return blocks.rows_of(block, self._size)
 
     def _eliminate_edges(self, joint: Joint) -> None:
-        """Take the joint's dofs out of its segment's edges, and hand those to the parent."""
-        pivot = self._ordering.jointed[joint.segment]
+        """Take the joint's dofs out of its rigid body's edges, and hand those to the parent."""
+        pivot = self._ordering.jointed[joint.rigid]
         for k, half in self._ordering.neighbours(pivot):
             self._eliminate_edge(joint, pivot, k, half)
         for i, _ in self._ordering.neighbours(pivot):
@@ -182,14 +183,14 @@ class CoupledSolver(TreeSolver):
             self._add(self._ordering.fill(pivot, i, j), sum(terms, zero(SpatialMatrix)))
 
     def _load_neighbours(self, joint: Joint) -> None:
-        pivot = self._ordering.jointed[joint.segment]
+        pivot = self._ordering.jointed[joint.rigid]
         for k, half in self._ordering.neighbours(pivot):
             rates = enumerate(joint.read(self.direction))
             loads = (rate * self._pushes[_slot(pivot, k, n)] for n, rate in rates)
             self._vectors.add(half.other, [*sum(loads, zero(Force))])
 
     def _follow_neighbours(self, joint: Joint) -> None:
-        pivot = self._ordering.jointed[joint.segment]
+        pivot = self._ordering.jointed[joint.rigid]
         for k, half in self._ordering.neighbours(pivot):
             motion = self._vectors[half.other]
             for n, dof in enumerate(joint.dofs):
@@ -199,8 +200,8 @@ class CoupledSolver(TreeSolver):
     def _eliminate_loose(self, pivot: Pivot, fills: Mask, sign: Variable[Real]) -> None:
         """Afterwards the blocks in its own rows are divided by its diagonal one, and negated."""
         ordering, matrix = self._ordering, self._matrix
-        factors, own_sign = blocks.factorise(matrix[pivot.segment])
-        matrix[pivot.segment] = factors
+        factors, own_sign = blocks.factorise(matrix[pivot.rigid])
+        matrix[pivot.rigid] = factors
         sign.set(own_sign * sign.get())
         for j, half in ordering.neighbours(pivot):
             given = blocks.transposed(matrix[half.own_block])
@@ -216,8 +217,8 @@ class CoupledSolver(TreeSolver):
     def _solve_loose(self, wanted: Mask) -> None:
         ordering, matrix, vectors = self._ordering, self._matrix, self._vectors
         for number, pivot in ordering.loose:
-            alone = blocks.solve(matrix[pivot.segment], [-x for x in vectors[pivot.segment]])
-            vectors[pivot.segment] = alone
+            alone = blocks.solve(matrix[pivot.rigid], [-x for x in vectors[pivot.rigid]])
+            vectors[pivot.rigid] = alone
             with when(number.to_real() < ordering.eliminated[0]):
                 for _, half in ordering.neighbours(pivot):
                     rows = matrix[half.other_block]
@@ -229,7 +230,7 @@ class CoupledSolver(TreeSolver):
                 pivot = ordering.loose.entries[number]
                 for _, half in ordering.neighbours(pivot):
                     rows, motion = matrix[half.own_block], vectors[half.other]
-                    vectors.add(pivot.segment, [blocks.dot(row, motion) for row in rows])
+                    vectors.add(pivot.rigid, [blocks.dot(row, motion) for row in rows])
 
 
 def _slot(pivot: Pivot, neighbour: Real, dof: int) -> Real:

@@ -1,4 +1,4 @@
-"""Van der Vorst's BiCGStab on the core: the loose segments that are too tangled to eliminate.
+"""Van der Vorst's BiCGStab on the core: the loose rigid bodies that are too tangled to eliminate.
 
 With each one's own block divided out, the equations are x − R x = y, where R holds the edges.
 """
@@ -30,7 +30,7 @@ ACCURACY = {Precision.FLOAT32: 1e-3, Precision.FLOAT64: 1e-6}  # the share of y 
 @function
 def solve_core(ordering: Ordering, matrix: Matrices, vectors: Vectors, size: int) -> None:
     """The core's rows of `vectors` hold y, and afterwards x."""
-    left, first, heading, image, second_image = (Vectors(size, "segments") for _ in range(5))
+    left, first, heading, image, second_image = (Vectors(size, "nrigid") for _ in range(5))
 
     def members() -> Iterator[Pivot]:
         for k in own_loop(ordering.loose.count - ordering.eliminated[0]):
@@ -38,22 +38,22 @@ def solve_core(ordering: Ordering, matrix: Matrices, vectors: Vectors, size: int
 
     def multiplied(source: Vectors) -> Iterator[tuple[Real, Vector]]:
         for pivot in members():
-            totals = [Variable(value) for value in source[pivot.segment]]
+            totals = [Variable(value) for value in source[pivot.rigid]]
             for _, half in ordering.neighbours(pivot):
                 other = source[half.other]
                 for total, row in zip(totals, matrix[half.own_block], strict=True):
                     total.set(less(total.get(), row, other))
-            yield pivot.segment, [total.get() for total in totals]
+            yield pivot.rigid, [total.get() for total in totals]
 
     largest = Variable(real(1e-30))  # a gradient's squares may be beyond the range of floats
     for pivot in members():
-        for value in vectors[pivot.segment]:
+        for value in vectors[pivot.rigid]:
             largest.set(maximum(abs(value), largest.get()))
     scale, overlap = power_of_two_below(largest.get()), Variable(real(0))
     for pivot in members():
-        own = [value * (1 / scale) for value in vectors[pivot.segment]]
-        left[pivot.segment] = first[pivot.segment] = heading[pivot.segment] = own
-        vectors[pivot.segment] = [real(0)] * size
+        own = [value * (1 / scale) for value in vectors[pivot.rigid]]
+        left[pivot.rigid] = first[pivot.rigid] = heading[pivot.rigid] = own
+        vectors[pivot.rigid] = [real(0)] * size
         overlap.add(dot(own, own))
     goal, going = ACCURACY[current_precision()] ** 2 * overlap.get(), Variable(overlap.get() > 0)
 
@@ -62,20 +62,20 @@ def solve_core(ordering: Ordering, matrix: Matrices, vectors: Vectors, size: int
         with when(going.get()):
             before = overlap.get()
             along, lean, square, unsolved = (Variable(real(0)) for _ in range(4))
-            for segment, product in multiplied(heading):
-                image[segment] = product
-                along.add(dot(first[segment], product))
+            for rigid, product in multiplied(heading):
+                image[rigid] = product
+                along.add(dot(first[rigid], product))
             alpha = _ratio(before, along.get())
             for pivot in members():
-                left.add(pivot.segment, [-alpha * x for x in image[pivot.segment]])
-            for segment, product in multiplied(left):
-                second_image[segment] = product
-                lean.add(dot(product, left[segment]))
+                left.add(pivot.rigid, [-alpha * x for x in image[pivot.rigid]])
+            for rigid, product in multiplied(left):
+                second_image[rigid] = product
+                lean.add(dot(product, left[rigid]))
                 square.add(dot(product, product))
             omega = _ratio(lean.get(), square.get())
             overlap.set(0.0)
             for pivot in members():
-                at = pivot.segment
+                at = pivot.rigid
                 step = _plus([alpha * x for x in heading[at]], omega, left[at])
                 vectors.add(at, [scale * x for x in step])
                 own = left[at] = _plus(left[at], -omega, second_image[at])
@@ -83,7 +83,7 @@ def solve_core(ordering: Ordering, matrix: Matrices, vectors: Vectors, size: int
                 unsolved.add(dot(own, own))
             beta = _ratio(overlap.get(), before) * _ratio(alpha, omega)
             for pivot in members():
-                at = pivot.segment
+                at = pivot.rigid
                 heading[at] = _plus(left[at], beta, _plus(heading[at], -omega, image[at]))
             going.set((unsolved.get() > goal) & (beta != 0))
 

@@ -118,7 +118,7 @@ def solve(problem: Problem, dv: Array[Real], active: Mask) -> Mask:
 def _progress(
     kinematics: Kinematics, balance: Balance, direction: Array[Real]
 ) -> tuple[Real, Real]:
-    """The work that a step promises, in J, and the worst segment's share for each kg it moves."""
+    """The work that a step promises, in J, and the worst joint's share for each kg it moves."""
     largest, decrement, error = (Variable(real(0)) for _ in range(3))
     for dof in direction.each():
         largest.set(maximum(abs(balance.dv[dof]), largest.get()))
@@ -128,7 +128,7 @@ def _progress(
         for dof in joint.dofs:
             rate, residual = direction[dof], balance.residual[dof]
             decrement.add(-rate * residual)
-            weight = kinematics.segments.inverse_moved_mass[dof]
+            weight = kinematics.rigid_bodies.inverse_moved_mass[dof]
             share += maximum(0, abs(rate) - rounding) * abs(residual) * weight
         error.set(maximum(error.get(), share))
     return decrement.get(), where(abs(decrement.get()) < math.inf, error.get(), math.inf)
@@ -168,9 +168,9 @@ def _search(
 def _add_inertial_slope(
     problem: Problem, balance: Balance, matrix: NewtonMatrix, slope: Variable[Slope]
 ) -> None:
-    for segment in loop(1, argument("segments")):
-        motion, inertia = matrix.motion[segment], problem.kinematics.inertia[segment]
-        slope.add(Slope(motion.dot(balance.inertial[segment]), inertia.along(motion)))
+    for rigid in loop(1, argument("nrigid")):
+        motion, inertia = matrix.motion[rigid], problem.kinematics.inertia[rigid]
+        slope.add(Slope(motion.dot(balance.inertial[rigid]), inertia.along(motion)))
     for dof in balance.dv.each():
         rate = matrix.direction[dof]
         momentum_of_rotor = problem.armature[dof] * rate

@@ -1,11 +1,11 @@
-"""Plan a sparse factorisation: which segment to eliminate when, and which blocks that fills in.
+"""Plan a sparse factorisation: which rigid body to eliminate when, and which blocks that fills in.
 
-Each world has its own graph, whose edges are the pairs of moving segments that a force joins.
-Segments on joints go first, from the leaves in, and hand their edges to their parents. Loose ones
-follow, by minimum degree, so islands stay apart. Those with too many neighbours are left over, as
-the core.
+Each world has its own graph, whose edges are the pairs of moving rigid bodies that a force joins.
+Rigid bodies on joints go first, from the leaves in, and hand their edges to their parents. Loose
+ones follow, by minimum degree, so islands stay apart. Those with too many neighbours are left over,
+as the core.
 
-Blocks are numbered: first each segment's own, and then two for each edge.
+Blocks are numbered: first each rigid body's own, and then two for each edge.
 """
 
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ from surefoot.model.types import LOOSE_JOINTS
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.own_list import OwnList
 
-MAX_NEIGHBOURS = 10  # of a loose segment that is eliminated,
+MAX_NEIGHBOURS = 10  # of a loose rigid body that is eliminated,
 MAX_DIRECT = 64  # unless the model has no more loose ones than this
 _NONE = -1.0
 
@@ -60,7 +60,7 @@ class HalfEdge:
 
 @dataclass(slots=True)
 class Pivot:
-    segment: Real
+    rigid: Real
     first_neighbour: Real
     degree: Real
     first_fill: Real
@@ -69,58 +69,69 @@ class Pivot:
 class Ordering:
     def __init__(self, joint_types: frozenset[str]) -> None:
         self.has_loose = not joint_types.isdisjoint(LOOSE_JOINTS)
-        self._nodes, self.halves = lookup(_Node, "segments"), OwnList(HalfEdge, "half_edge_room")
-        self._neighbours = OwnList(HalfEdge, "half_edge_room")
-        self._fills = OwnList(Real, "fill_room")
-        self.jointed, self.loose = scratch(Pivot, "segments"), OwnList(Pivot, "segments")
-        self.links = scratch(Real)  # counts those with a static end too
+        self._nodes, self.halves = lookup(_Node, "nrigid"), OwnList(HalfEdge, "half_edge_capacity")
+        self._neighbours = OwnList(HalfEdge, "half_edge_capacity")
+        self._fills = OwnList(Real, "fill_capacity")
+        self.jointed, self.loose = scratch(Pivot, "nrigid"), OwnList(Pivot, "nrigid")
+        self.edge_count = scratch(Real)  # counts those with a static end too
         self.given_halves, self.eliminated = scratch(Real), scratch(Real)  # counts
-        for segment in loop(0, argument("segments")):
-            self._nodes[segment] = _Node(real(0), real(_NONE), real(0))
+        for rigid in loop(0, argument("nrigid")):
+            self._nodes[rigid] = _Node(real(0), real(_NONE), real(0))
         for each in (self.halves, self._neighbours, self._fills, self.loose):
             each.resize(0)
-        self.links[0] = 0.0
+        self.edge_count[0] = 0.0
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
         # The greatest degree that each round eliminates, which stands in for a sort by degree.
         limits = [1, 2, 2, 3, 4, 6, 8, MAX_NEIGHBOURS, MAX_NEIGHBOURS]
-        if layout.segment_is_loose.sum() <= MAX_DIRECT:
+        if layout.rigid_is_loose.sum() <= MAX_DIRECT:
             limits += [2 * MAX_NEIGHBOURS, MAX_DIRECT]
         return {
             "rounds": len(limits),
             "round_limit": np.array(limits, float),
-            "segment_is_loose": layout.segment_is_loose.astype(np.int64),
+            "rigid_is_loose": layout.rigid_is_loose.astype(np.int64),
         }
 
     @staticmethod
-    def sizes(links: int, segments: int) -> Tables:
-        """A world that needs more is tried again, with room for more links."""
-        halves = 4 * links + 8 * segments
-        sizes = {"half_edge_room": halves, "edge_room": halves // 2, "fill_room": 8 * halves}
-        return {**sizes, "block_room": segments + halves, "neighbour_dof_room": 3 * halves}
+    def sizes(edge_count: int, rigid_bodies: int) -> Tables:
+        """A world that needs more is tried again, with capacity for more edges."""
+        halves = 4 * edge_count + 8 * rigid_bodies
+        sizes = {
+            "half_edge_capacity": halves,
+            "edge_capacity": halves // 2,
+            "fill_capacity": 8 * halves,
+        }
+        return {
+            **sizes,
+            "block_capacity": rigid_bodies + halves,
+            "neighbour_dof_capacity": 3 * halves,
+        }
 
     @property
     def overflowed(self) -> Mask:
         return self.halves.overflowed | self._neighbours.overflowed | self._fills.overflowed
 
     def connect(self, first: Real, second: Real) -> Real:
-        """Note a link, with `first` < `second`. Returns its edge, unless the first is static."""
-        self.links.add(0, real(1))
+        """Note a force between two rigid bodies, with `first` < `second`.
+
+        Returns its edge, unless the first is static.
+        """
+        self.edge_count.add(0, real(1))
         block = Variable(real(0))
         with when((first > 0) & (first < second)):
-            block.set(self._block(first, second) - argument("segments").to_real())
+            block.set(self._block(first, second) - argument("nrigid").to_real())
         return block.get() / 2
 
     @function
     def plan(self) -> None:
-        is_loose = table("segment_is_loose", Index)
+        is_loose = table("rigid_is_loose", Index)
         self.given_halves[0] = self.halves.count
-        for segment in loop(1, argument("segments"), reverse=True):
-            with branch(is_loose[segment].equals(0)):
-                self.jointed[segment] = zero(Pivot)
+        for rigid in loop(1, argument("nrigid"), reverse=True):
+            with branch(is_loose[rigid].equals(0)):
+                self.jointed[rigid] = zero(Pivot)
                 with when(self.given_halves[0] > 0):
-                    self._eliminate_jointed(segment)
+                    self._eliminate_jointed(rigid)
         if self.has_loose:
             self._plan_loose()
         with when(self.overflowed):  # so that nothing reads past the end of a list
@@ -141,22 +152,22 @@ class Ordering:
     def _plan_loose(self) -> None:
         for number in loop(0, argument("rounds")):
             limit = table("round_limit", Real)[number]
-            for segment in self._loose_left():
-                with when(self._nodes[segment].degree <= limit):
-                    self.loose.append(self._eliminate(segment))
+            for rigid in self._loose_left():
+                with when(self._nodes[rigid].degree <= limit):
+                    self.loose.append(self._eliminate(rigid))
         self.eliminated[0] = self.loose.count
-        for segment in self._loose_left():
-            self.loose.append(self._list_neighbours(segment))
+        for rigid in self._loose_left():
+            self.loose.append(self._list_neighbours(rigid))
 
     def _loose_left(self) -> Iterator[Index]:
-        for segment in loop(1, argument("segments")):
-            with branch(table("segment_is_loose", Index)[segment] > 0):  # noqa: SIM117
-                with when(self._nodes[segment].is_eliminated == 0):
-                    yield segment
+        for rigid in loop(1, argument("nrigid")):
+            with branch(table("rigid_is_loose", Index)[rigid] > 0):  # noqa: SIM117
+                with when(self._nodes[rigid].is_eliminated == 0):
+                    yield rigid
 
-    def _eliminate_jointed(self, segment: Index) -> None:
-        pivot = self.jointed[segment] = self._eliminate(segment)
-        parent = table("segment_parent", Index)[segment]
+    def _eliminate_jointed(self, rigid: Index) -> None:
+        pivot = self.jointed[rigid] = self._eliminate(rigid)
+        parent = table("rigid_parent", Index)[rigid]
         for side in loop(0, 2):
             for _, half in self.neighbours(pivot):
                 with branch(parent > 0):
@@ -165,9 +176,9 @@ class Ordering:
                         self._block(where(is_first, *ends), where(is_first, *ends[::-1]))
                     )
 
-    def _eliminate(self, segment: Index) -> Pivot:
-        pivot = self._list_neighbours(segment)
-        self._nodes[segment] = _Node(real(0), real(_NONE), real(1))
+    def _eliminate(self, rigid: Index) -> Pivot:
+        pivot = self._list_neighbours(rigid)
+        self._nodes[rigid] = _Node(real(0), real(_NONE), real(1))
         for _, half in self.neighbours(pivot):
             node = self._nodes[half.other]
             self._nodes[half.other] = _Node(node.degree - 1, node.newest, node.is_eliminated)
@@ -175,34 +186,34 @@ class Ordering:
                 self._fills.append(self._block(half.other, across.other))
         return pivot
 
-    def _list_neighbours(self, segment: Index) -> Pivot:
+    def _list_neighbours(self, rigid: Index) -> Pivot:
         first = self._neighbours.count
-        for half in self._halves_of(segment.to_real()):
+        for half in self._halves_of(rigid.to_real()):
             with when(self._nodes[half.other].is_eliminated == 0):
                 self._neighbours.append(half)
-        return Pivot(segment.to_real(), first, self._neighbours.count - first, self._fills.count)
+        return Pivot(rigid.to_real(), first, self._neighbours.count - first, self._fills.count)
 
     @function
     def _block(self, row: Real, column: Real) -> Real:
-        """The block for the impulse on one segment by another's motion. It is made if need be."""
+        """The block for the impulse on one rigid body by another's motion, made if need be."""
         found = Variable(where(row == column, row, _NONE))
         with when(row != column):
             for half in self._halves_of(row):
                 found.set(where(half.other == column, half.own_block, found.get()))
         with when(found.get() == _NONE):
             number = self.halves.count
-            block, fits = argument("segments").to_real() + number, self.halves.has_room_for(2)
+            block, fits = argument("nrigid").to_real() + number, self.halves.has_capacity_for(2)
             for k, (end, other) in enumerate(((row, column), (column, row))):
                 node = self._nodes[end]
                 self.halves.append(HalfEdge(other, block + k, block + (1 - k), node.newest))
                 with when(fits):
                     self._nodes[end] = _Node(node.degree + 1, number + k, node.is_eliminated)
-            found.set(where(fits, block, argument("segments").to_real()))
+            found.set(where(fits, block, argument("nrigid").to_real()))
         return found.get()
 
-    def _halves_of(self, segment: Real) -> Iterator[HalfEdge]:
-        row = Variable(self._nodes[segment].newest)
-        for _ in loop(0, argument("segments")):
+    def _halves_of(self, rigid: Real) -> Iterator[HalfEdge]:
+        row = Variable(self._nodes[rigid].newest)
+        for _ in loop(0, argument("nrigid")):
             leave_unless((row.get() != _NONE).any())
             with when(row.get() != _NONE):
                 half = self.halves.entries[row.get()]

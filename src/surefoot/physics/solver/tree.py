@@ -1,4 +1,4 @@
-"""Newton's matrix for forces that each act on one segment or one dof.
+"""Newton's matrix for forces that each act on one rigid body or one dof.
 
 It is solved by Featherstone's articulated-body algorithm, with blocks that need not be symmetric.
 """
@@ -33,8 +33,8 @@ class TreeSolver:
     def __init__(self, kinematics: Kinematics, armature: Array[Real], is_transposed: bool) -> None:
         self._kinematics, self._armature, self._is_transposed = kinematics, armature, is_transposed
         self.direction = scratch(Real, "nv")  # what `solve` found
-        self.motion = scratch(Motion, "segments")  # the same, for each segment
-        self._on_dof, self._on_segment = scratch(Real, "nv"), _SparseSums()
+        self.motion = scratch(Motion, "nrigid")  # the same, for each rigid body
+        self._on_dof, self._on_rigid = scratch(Real, "nv"), _SparseSums()
         self._compliance = scratch(Real, "nv")  # 1 / pivot
         self._reaction = scratch(Force, "nv")  # on the parent, for a unit impulse on the dof
         self._response = scratch(Force, "nv")  # of the dof, to the parent's motion
@@ -42,16 +42,16 @@ class TreeSolver:
 
     def clear(self) -> None:
         """Start from the mass matrix."""
-        self._on_segment.clear()
+        self._on_rigid.clear()
         for dof in self._on_dof.each():
             self._on_dof[dof] = detach(self._armature[dof])
 
     def add_on_dof(self, dof: Index, slope: Real) -> None:
         self._on_dof.add(dof, detach(slope))
 
-    def add_on_segment(self, segment: Index, slope: SpatialMatrix) -> None:
-        """The slope is about the segment's origin."""
-        self._on_segment.add(segment, self._oriented(slope))
+    def add_on_rigid(self, rigid: Index, slope: SpatialMatrix) -> None:
+        """The slope is about the rigid body's origin."""
+        self._on_rigid.add(rigid, self._oriented(slope))
 
     @function
     def factorise(self) -> Mask:
@@ -74,8 +74,8 @@ class TreeSolver:
         return detached(slope.transposed if self._is_transposed else slope)
 
     def _own_block(self, joint: Joint) -> SpatialMatrix:
-        rigid = self._kinematics.inertia[joint.segment].matrix
-        return self._on_segment.added_to(rigid + self._blocks.received(joint), joint.segment)
+        own = self._kinematics.inertia[joint.rigid].matrix
+        return self._on_rigid.added_to(own + self._blocks.received(joint), joint.rigid)
 
     def _eliminate(self, joint: Joint, block: SpatialMatrix, sign: Variable[Real]) -> None:
         for dof, axis in reversed(list(zip(joint.dofs, joint.axes(), strict=True))):
@@ -101,36 +101,36 @@ class TreeSolver:
         for dof, axis in zip(joint.dofs, joint.axes(), strict=True):
             rate = self.direction[dof] = self.direction[dof] + motion.dot(self._response[dof])
             motion += rate * axis
-        self.motion[joint.segment] = motion
+        self.motion[joint.rigid] = motion
 
 
 class _SparseSums:
-    """A matrix for each segment. A block of worlds skips those to which none of them has added.
+    """A matrix for each rigid body. A block of worlds skips those to which none of them has added.
 
     A world that has added nothing holds −0, the one number whose addition changes no bit.
     """
 
     def __init__(self) -> None:
-        self._sums = scratch(SpatialMatrix, "segments")
-        self._is_used = scratch(Index, "segments")
-        for segment in loop(0, argument("segments")):
-            self._is_used[segment] = index(1)
+        self._sums = scratch(SpatialMatrix, "nrigid")
+        self._is_used = scratch(Index, "nrigid")
+        for rigid in loop(0, argument("nrigid")):
+            self._is_used[rigid] = index(1)
 
     def clear(self) -> None:
         """For every world of the block, so it must not be under `when`."""
         width = self._sums.buffer.width
-        for segment in loop(0, argument("segments")):
-            with branch(self._is_used[segment] > 0):
+        for rigid in loop(0, argument("nrigid")):
+            with branch(self._is_used[rigid] > 0):
                 for k in range(width):
-                    self._sums.flat[segment * width + k] = -0.0
-                self._is_used[segment] = index(0)
+                    self._sums.flat[rigid * width + k] = -0.0
+                self._is_used[rigid] = index(0)
 
-    def add(self, segment: Index, matrix: SpatialMatrix) -> None:
-        self._sums.add(segment, matrix)
-        self._is_used[segment] = index(1)
+    def add(self, rigid: Index, matrix: SpatialMatrix) -> None:
+        self._sums.add(rigid, matrix)
+        self._is_used[rigid] = index(1)
 
-    def added_to(self, matrix: SpatialMatrix, segment: Index) -> SpatialMatrix:
+    def added_to(self, matrix: SpatialMatrix, rigid: Index) -> SpatialMatrix:
         total = Variable(matrix)
-        with branch(self._is_used[segment] > 0):
-            total.add(self._sums[segment])
+        with branch(self._is_used[rigid] > 0):
+            total.add(self._sums[rigid])
         return total.get()

@@ -10,7 +10,7 @@ from surefoot.physics.forces.external import Centre
 from surefoot.physics.multibody.spatial import Force
 from surefoot.physics.outputs import output_type
 from surefoot.physics.part import Solution
-from surefoot.physics.state import all_sound
+from surefoot.physics.state import all_within
 from surefoot.physics.step import Step
 from surefoot.physics.vectors import ZERO, Vec3
 from surefoot.physics.world import World
@@ -88,7 +88,7 @@ class Control:
 
     def are_inputs_finite(self, among: Mask) -> Mask:
         for array in (*self.inputs, self.world.ctrl):
-            among = all_sound(array, among)
+            among = all_within(array, among)
         return among
 
     def observe(self, solution: Solution) -> None:

@@ -3,7 +3,7 @@
 import math
 
 from surefoot.compiler import Index, Variable, branch, loop, real, where
-from surefoot.physics.state import all_sound
+from surefoot.physics.state import all_within
 from surefoot.runtime.arguments import Batch, ByName, Integer, at_step
 from surefoot.runtime.counters import Counter, Counters
 from surefoot.runtime.records import StepArguments
@@ -59,7 +59,7 @@ def forward(args: ForwardArguments, recipe: Recipe) -> None:
 def _report(args: ForwardArguments, control: Control, run: ForwardPass, t: Index) -> None:
     control.measure(t)
     for output in control.outputs.values():
-        run.flag(~all_sound(output.values, run.is_healthy, math.inf), Status.BAD_OUTPUT)
+        run.flag(~all_within(output.values, run.is_healthy, math.inf), Status.BAD_OUTPUT)
     is_healthy = run.is_healthy
     for name, output in control.outputs.items():
         for k in output.values.each():

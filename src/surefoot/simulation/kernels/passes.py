@@ -51,7 +51,7 @@ class ForwardPass:
         """Run each world through the substeps at its own pace, and `observe` each part."""
         step = self._step
         steps_left, attempts = Variable(self._args.substeps.to_real()), Variable(real(0))
-        for _ in loop(0, self._args.substeps * argument("most_attempts")):
+        for _ in loop(0, self._args.substeps * argument("max_attempts")):
             running = self.is_healthy & (steps_left.get() > 0)
             leave_unless(running.any())
             leave_if_interrupted()
@@ -72,7 +72,7 @@ class ForwardPass:
                     attempts.set(0.0)
             self.flag(overflowed, Status.TOO_MANY_CONTACTS)
             self.flag(diverged, Status.DIVERGED)
-            self.flag(attempts.get() >= argument("most_attempts").to_real(), Status.STEP_BUDGET)
+            self.flag(attempts.get() >= argument("max_attempts").to_real(), Status.STEP_BUDGET)
         self._return_to_healthy_state()
 
     def mark(self, t: Index | int) -> None:

@@ -53,7 +53,7 @@ class PoseGradientArguments(Arguments):
 
 def _instant(args: QueryArguments, features: Features) -> World:
     world = World(features)
-    world.segments.fuse()
+    world.rigid_bodies.fuse()
     world.kinematics.q.copy_from(args.state.q)
     world.kinematics.v.copy_from(args.state.v)
     world.kinematics.update()
@@ -125,7 +125,7 @@ def pull_back_body_poses(args: PoseGradientArguments, features: Features) -> Non
         for body in loop(0, argument("nbody")):
             poses[body] = world.kinematics.body_pose(body)
 
-    stage = Stage(world.segments.fuse, world.kinematics.update, place)
+    stage = Stage(world.rigid_bodies.fuse, world.kinematics.update, place)
     arrays = world.state | world.parameters
     adjoint(poses).copy_from(args.seed)
     stage.pull_back(arrays[name] for name in POSE_INPUTS)
@@ -136,13 +136,13 @@ def pull_back_body_poses(args: PoseGradientArguments, features: Features) -> Non
 def body_jacobian(args: QueryArguments, features: Features) -> None:
     """Rows 0 to 2 give the velocity of a point of a body, and rows 3 to 5 its angular velocity."""
     world = _instant(args, features)
-    body, motions = args.body, scratch(Motion, "segments")
-    segment = world.segments.of_body[body]
-    point = world.segments.body_pose[body].apply(Vec3(*(args.given[k] for k in range(3))))
-    arm = world.kinematics.orientation[segment] @ point
+    body, motions = args.body, scratch(Motion, "nrigid")
+    rigid = world.rigid_bodies.of_body[body]
+    point = world.rigid_bodies.body_pose[body].apply(Vec3(*(args.given[k] for k in range(3))))
+    arm = world.kinematics.orientation[rigid] @ point
     for dof in loop(0, argument("nv")):
         world.kinematics.spread(_unit_rate(dof), motions)
-        motion = motions[segment].at(arm)
+        motion = motions[rigid].at(arm)
         for row, value in enumerate((*motion.linear, *motion.angular)):
             args.answer[argument("nv") * row + dof] = value
 
@@ -175,7 +175,7 @@ def cast(args: QueryArguments, features: Features) -> None:
     """For each ray: the distance, the shape, and the normal or, if it `shades`, the colour."""
     world, answer = _instant(args, features), args.answer
     world.shapes.place()
-    scene, sight = Scene(world), Sight(index(-1), argument("segments"))
+    scene, sight = Scene(world), Sight(index(-1), argument("nrigid"))
     for number in loop(0, args.rays):
         ray = Ray(*(Vec3(*(args.given[number * 6 + k + j] for j in range(3))) for k in (0, 3)))
         hit, row = scene.cast(ray, real(FARTHEST), sight), number * HIT_COLUMNS

@@ -1,4 +1,4 @@
-"""Each world's parameters, and the segments that they add up to."""
+"""Each world's parameters, and the rigid bodies that they add up to."""
 
 from typing import Any
 
@@ -37,20 +37,20 @@ def read_parameters() -> dict[str, Array[Any]]:
     return arrays
 
 
-class Segments:
+class RigidBodies:
     """Fuses the bodies that are fixed to one another, once a call and differentiably."""
 
     def __init__(self, parameters: dict[str, Array[Any]]) -> None:
         self._parameters = parameters
-        self.of_body = table("body_segment", Index)
-        self.body_pose = scratch(Pose, "nbody")  # in its segment
+        self.of_body = table("body_rigid", Index)
+        self.body_pose = scratch(Pose, "nbody")  # in its rigid body
         self.body_inertia = scratch(Inertia, "nbody")  # likewise
-        self.placement = scratch(Pose, "segments")  # in the parent segment, at joint position 0
-        self.inertia = scratch(Inertia, "segments")  # in the segment's own axes
-        self.centre = scratch(Vec3, "segments")  # of mass, likewise; the origin if there is none
-        # Of each segment and all that hangs on it; see `_weigh`. The static one's are vast.
-        self.moved_mass, self.moved_inertia = scratch(Real, "segments"), scratch(Real, "segments")
-        self.tree_mass = scratch(Real, "segments")
+        self.placement = scratch(Pose, "nrigid")  # in the parent rigid body, at joint position 0
+        self.inertia = scratch(Inertia, "nrigid")  # in the rigid body's own axes
+        self.centre = scratch(Vec3, "nrigid")  # of mass, likewise; the origin if there is none
+        # Of each rigid body and all that hangs on it; see `_weigh`. The static one's are vast.
+        self.moved_mass, self.moved_inertia = scratch(Real, "nrigid"), scratch(Real, "nrigid")
+        self.tree_mass = scratch(Real, "nrigid")
         self.inverse_moved_mass = scratch(Real, "nv")  # 1/kg
 
     @function
@@ -62,7 +62,7 @@ class Segments:
 
     def _place_bodies(self) -> None:
         offset, orientation = self._parameters["body_offset"], self._parameters["body_orientation"]
-        first, segment_of = table("body_first_joint", Index), table("joint_segment", Index)
+        first, rigid_of = table("body_first_joint", Index), table("joint_rigid", Index)
         anchor = table("joint_anchor", Vec3)
         self.body_pose[0] = HOME
         for body in loop(1, argument("nbody")):
@@ -72,17 +72,17 @@ class Segments:
             with branch(~is_jointed):
                 self.body_pose[body] = pose
             with branch(is_jointed):
-                self.placement[segment_of[first[body]]] = pose @ _joint_frame(first[body])
+                self.placement[rigid_of[first[body]]] = pose @ _joint_frame(first[body])
                 for joint in loop(first[body] + 1, first[body + 1]):
                     frame = _joint_frame(joint)
                     from_last = Pose(frame.position - anchor[joint - 1], frame.rotation)
-                    self.placement[segment_of[joint]] = from_last
+                    self.placement[rigid_of[joint]] = from_last
                 self.body_pose[body] = Pose(-anchor[first[body + 1] - 1], HOME.rotation)
 
     def _sum_inertias(self) -> None:
         mass, com, inertia = (self._parameters[f"body_{n}"] for n in ("mass", "com", "inertia"))
-        for segment in loop(0, argument("segments")):
-            self.inertia[segment] = zero(Inertia)
+        for rigid in loop(0, argument("nrigid")):
+            self.inertia[rigid] = zero(Inertia)
         for body in loop(1, argument("nbody")):
             pose, given = self.body_pose[body], inertia[body]
             turn = pose.rotation.matrix
@@ -90,9 +90,9 @@ class Segments:
             own = Inertia.about_com(mass[body], pose.apply(com[body]), symmetric.rotated(turn))
             self.body_inertia[body] = own
             self.inertia.add(self.of_body[body], own)
-        for segment in loop(1, argument("segments")):
-            whole = self.inertia[segment]
-            self.centre[segment] = where(whole.mass > 1e-15, 1 / whole.mass, 0) * whole.moment
+        for rigid in loop(1, argument("nrigid")):
+            whole = self.inertia[rigid]
+            self.centre[rigid] = where(whole.mass > 1e-15, 1 / whole.mass, 0) * whole.moment
 
     def _weigh(self) -> None:
         """Find the masses to which the solver's tolerance and its stiffest terms are relative.
@@ -100,35 +100,35 @@ class Segments:
         Armature counts as mass at 1 m, and for a dof so does rotational inertia, so that a massless
         link or rotor moves some.
         """
-        mass, inertia, parent = self.moved_mass, self.moved_inertia, table("segment_parent", Index)
+        mass, inertia, parent = self.moved_mass, self.moved_inertia, table("rigid_parent", Index)
         for array in (mass, inertia):
             array.clear()
             array[0] = VAST
-        for segment in loop(1, argument("segments"), reverse=True):
-            own = self.inertia[segment]
-            mass.add(segment, own.mass)
-            inertia.add(segment, (own.rotational.xx + own.rotational.yy + own.rotational.zz) / 2)
-            mass.add(parent[segment], mass[segment])
-            inertia.add(parent[segment], inertia[segment])
+        for rigid in loop(1, argument("nrigid"), reverse=True):
+            own = self.inertia[rigid]
+            mass.add(rigid, own.mass)
+            inertia.add(rigid, (own.rotational.xx + own.rotational.yy + own.rotational.zz) / 2)
+            mass.add(parent[rigid], mass[rigid])
+            inertia.add(parent[rigid], inertia[rigid])
         for dof in loop(0, argument("nv")):
-            mass.add(table("dof_segment", Index)[dof], self._parameters["joint_armature"][dof])
+            mass.add(table("dof_rigid", Index)[dof], self._parameters["joint_armature"][dof])
         for dof in loop(0, argument("nv")):
-            segment = table("dof_segment", Index)[dof]
-            self.inverse_moved_mass[dof] = detach(1 / (mass[segment] + inertia[segment]))
+            rigid = table("dof_rigid", Index)[dof]
+            self.inverse_moved_mass[dof] = detach(1 / (mass[rigid] + inertia[rigid]))
 
     def _weigh_trees(self) -> None:
-        totals, root = scratch(Real, "segments"), table("segment_root", Index)
+        totals, root = scratch(Real, "nrigid"), table("rigid_root", Index)
         totals.clear()
         totals[0] = VAST
-        for segment in loop(1, argument("segments")):
-            totals.add(root[segment], self.inertia[segment].mass)
-        for segment in loop(0, argument("segments")):
-            self.tree_mass[segment] = totals[root[segment]]
+        for rigid in loop(1, argument("nrigid")):
+            totals.add(root[rigid], self.inertia[rigid].mass)
+        for rigid in loop(0, argument("nrigid")):
+            self.tree_mass[rigid] = totals[root[rigid]]
 
 
 def _joint_frame(joint: Index) -> Pose:
     """In its body, and moved back by its reference position."""
-    axis = table("segment_axis", Vec3)[table("joint_segment", Index)[joint]]
+    axis = table("rigid_axis", Vec3)[table("joint_rigid", Index)[joint]]
     position = table("joint_anchor", Vec3)[joint] - table("joint_reference_shift", Vec3)[joint]
     rotation, angle = Variable(HOME.rotation), table("joint_reference_turn", Real)[joint]
     with when(angle != 0):
