@@ -9,14 +9,13 @@ import surefoot as sf
 from surefoot.compiler import Real, Resident, argument, index, scratch, where
 from surefoot.runtime import launcher as launching
 from surefoot.runtime.arguments import Arguments, Batch, ByName, Integer, Wanted, at_step
-from surefoot.runtime.counters import Counter, Counters
 from surefoot.runtime.launcher import NO_OVERRIDES, ONE_THREAD
 from surefoot.runtime.records import NO_RECORDING, StepArguments
 
 
 @pytest.fixture
 def launcher():
-    return sf.Simulator(sf.load("cartpole")).engine.launcher
+    return sf.Simulator(sf.load("cartpole")).engine
 
 
 class Pair(NamedTuple):
@@ -60,9 +59,9 @@ def test_a_missing_or_misspelt_argument_is_refused(given):
         Inner(**given)
 
 
-class Needs(Counters):
-    records: Counter
-    status: Counter
+class Needs(NamedTuple):
+    records: Real
+    status: Real
 
 
 class NeedArguments(StepArguments):
@@ -71,17 +70,16 @@ class NeedArguments(StepArguments):
 
 
 def ask_for_capacity(args: NeedArguments):
-    counters, fits = Needs(args.counters), args.contacts.to_real() <= argument("capacity").to_real()
-    counters.status = where(fits, 0, float(sf.Status.TOO_MANY_CONTACTS))
-    counters.records = args.records.to_real()
+    fits = args.contacts.to_real() <= argument("capacity").to_real()
+    args.report(Needs(args.records.to_real(), where(fits, 0, float(sf.Status.TOO_MANY_CONTACTS))))
 
 
 def simulate(contacts, earlier_status=0):
     builder = sf.Builder()
     for k in range(2):
         builder.add_particle(f"ball{k}", (k, 0, 0), radius=0.1)
-    launcher = sf.Simulator(builder.build()).engine.launcher
-    args = NeedArguments(1, launcher.empty(3, Needs.size), NO_RECORDING, contacts, 20)
+    launcher = sf.Simulator(builder.build()).engine
+    args = NeedArguments(1, launcher.empty(3, len(Needs._fields)), NO_RECORDING, contacts, 20)
     counters = launcher.kernel(NO_OVERRIDES, ask_for_capacity).simulate(
         3, args, Needs, ONE_THREAD, records=4, earlier_status=earlier_status
     )

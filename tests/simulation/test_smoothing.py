@@ -17,7 +17,7 @@ MODEL = sled().replace(joint_friction=[5.0])
 
 
 def assert_smooth(engine):
-    tables = engine.launcher.tables(frozenset())
+    tables = engine.tables(frozenset())
     assert (tables["creep_squared"].tolist(), tables["softness"].tolist()) == ([0.0625], [8])
 
 

@@ -30,7 +30,7 @@ _HOUSEKEEPING = (
 
 def kernels_as_ptx(engine: Engine, architecture: str) -> dict[str, Callable[[], str]]:
     """For each kernel's name, a function that gives its PTX, without `outputs` and `forces`."""
-    features = engine.launcher.features(NO_OVERRIDES)
+    features = engine.features(NO_OVERRIDES)
     recipe = Recipe(features, (), False, engine.functions)
 
     def compiled(kernel: Callable[..., object], *options: Hashable) -> str:

@@ -40,7 +40,7 @@ class Batch:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         find_device(self.runner.engine.device)  # this may be another machine
-        self._worlds = self._worlds and Worlds(*map(self.runner.launcher.put, self._worlds))
+        self._worlds = self._worlds and Worlds(*map(self.runner.engine.put, self._worlds))
 
     @property
     def worlds(self) -> Worlds:
@@ -84,7 +84,7 @@ class Batch:
         if mask is not None:
             pairs = zip(fresh, self.worlds, strict=True)
             mixed = (np.where(mask[:, None], np.asarray(a), np.asarray(b)) for a, b in pairs)
-            fresh = Worlds(*map(self.runner.launcher.put, mixed))
+            fresh = Worlds(*map(self.runner.engine.put, mixed))
         self.worlds = fresh
 
     def checked_mask(self, name: str, mask: Any) -> NDArray[np.bool] | None:

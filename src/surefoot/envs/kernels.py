@@ -34,7 +34,6 @@ from surefoot.physics.state import LARGEST_VALUE, all_within
 from surefoot.physics.step import Step
 from surefoot.physics.world import World
 from surefoot.runtime.arguments import Arguments, Batch, ByName, Integer
-from surefoot.runtime.counters import Counter, Counters
 from surefoot.runtime.records import StepArguments
 from surefoot.runtime.status import Status
 from surefoot.simulation.kernels.passes import BackwardPass, ForwardPass
@@ -62,12 +61,12 @@ class RestartArguments(Arguments):
     status: Batch
 
 
-class TaskCounters(Counters):
-    status: Counter
-    terminated: Counter
-    truncated: Counter
-    records: Counter
-    bad_result: Counter  # the place of the last one that is not finite, or −1
+class TaskCounters(NamedTuple):
+    status: Any
+    terminated: Any
+    truncated: Any
+    records: Any
+    bad_result: Any  # the place of the last one that is not finite, or −1
 
 
 class TaskStepArguments(StepArguments):
@@ -238,12 +237,10 @@ def step(args: TaskStepArguments, task: TracedTask) -> None:
         args.forces[k] = episode.forces[name].values.flat[entry]
     with when(is_healthy & (args.shows_ctrl.to_real() > 0)):
         episode.world.ctrl.copy_to(args.ctrl)
-    report, counters = episode.results["report"], TaskCounters(args.counters)
+    report, records = episode.results["report"], run.record_count.get().to_real()
     terminated = report[task.report.slices["terminated"].start]
-    timed_out = report[task.report.slices["timed_out"].start]
-    counters.status, counters.terminated = run.status.get(), terminated
-    counters.truncated, counters.bad_result = where(is_healthy, timed_out, 1), bad_result
-    counters.records = run.record_count.get().to_real()
+    truncated = where(is_healthy, report[task.report.slices["timed_out"].start], 1)
+    args.report(TaskCounters(run.status.get(), terminated, truncated, records, bad_result))
 
 
 def pull_back(args: TaskGradientArguments, task: TracedTask) -> None:
@@ -251,7 +248,7 @@ def pull_back(args: TaskGradientArguments, task: TracedTask) -> None:
     episode = _Episode(task)
     run, motion = BackwardPass(episode.step, args.step), episode.world.state.values()
     episode.read(args.step)
-    active = TaskCounters(args.step.counters).status == 0
+    active = args.step.counters[TaskCounters._fields.index("status")] == 0
     given: list[Array[Any]] = [episode.state, episode.action]
     forces = [output.values for output in episode.forces.values()]
 

@@ -20,11 +20,11 @@ from surefoot.envs.tracing import TracedTask
 from surefoot.errors import ArgumentError, WorldError
 from surefoot.physics.state import LARGEST_VALUE
 from surefoot.runtime.arguments import Arguments
-from surefoot.runtime.launcher import BoundKernel, Launcher
+from surefoot.runtime.launcher import BoundKernel
 from surefoot.runtime.records import NO_RECORDING
 from surefoot.runtime.status import Status, announce, causes
-from surefoot.simulation import settings
 from surefoot.simulation.calls import max_gpu_substeps
+from surefoot.simulation.engine import SMOOTHING
 from surefoot.simulation.queries import sight
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import at_rest
@@ -59,7 +59,7 @@ class Runner:
         self.task, self.physics = task, physics
         if soft:
             self.physics = physics = _checked(task.soft_physics(), like=physics)
-        smoothing = settings.smoothing(physics.creep_speed, physics.softness)
+        smoothing = {name: getattr(physics, name) for name in SMOOTHING}
         sim = Simulator(physics.model, physics.dt, dtype, device, threads, **smoothing)
         self.engine = sim.engine
         max_steps = MAX_COUNTED if max_episode_steps is None else max_episode_steps
@@ -71,10 +71,6 @@ class Runner:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_kernels": {}}
-
-    @property
-    def launcher(self) -> Launcher:
-        return self.engine.launcher
 
     @property
     def period(self) -> float:
@@ -103,11 +99,9 @@ class Runner:
 
     def restart(self, worlds: Worlds, mask: NDArray[np.bool]) -> Worlds:
         """A copy in which the worlds of `mask` have begun their next episodes."""
-        launcher, count = self.launcher, len(mask)
-        fresh = Worlds(*(launcher.put(each, copy=True) for each in worlds))
-        args = kernels.RestartArguments(
-            fresh, launcher.put(mask[:, None]), launcher.empty(count, 1)
-        )
+        engine, count = self.engine, len(mask)
+        fresh = Worlds(*(engine.put(each, copy=True) for each in worlds))
+        args = kernels.RestartArguments(fresh, engine.put(mask[:, None]), engine.empty(count, 1))
         self._kernel(kernels.restart).launch(count, args)
         if (status := np.asarray(args.status)[:, 0]).any():
             world = int(np.flatnonzero(status)[0])
@@ -127,21 +121,21 @@ class Runner:
         ctrl: Resident = None,
     ) -> Transition:
         """`substeps` replaces the task's own, and `ctrl` receives the actuators' controls."""
-        launcher, count = self.engine.launcher, len(worlds.state)
+        engine, count = self.engine, len(worlds.state)
         substeps = self.physics.substeps if substeps is None else substeps
-        results = {name: launcher.empty(count, size) for name, size in self._sizes.items()}
+        results = {name: engine.empty(count, size) for name, size in self._sizes.items()}
         args = TaskStepArguments(
             substeps=substeps,
-            counters=launcher.empty(count, TaskCounters.size),
+            counters=engine.empty(count, len(TaskCounters._fields)),
             recording=NO_RECORDING,
             before=worlds,
-            action=launcher.put(action, copy=recording),
+            action=engine.put(action, copy=recording),
             results=results,
-            forces=launcher.empty(count, self._forces_read),
+            forces=engine.empty(count, self._forces_read),
             shows_ctrl=ctrl is not None,
             ctrl=ctrl,
         )
-        schedule, records = launcher.busy_threads(count, substeps), recording * (substeps + 3)
+        schedule, records = engine.busy_threads(count, substeps), recording * (substeps + 3)
         kernel = self._kernel(kernels.step)
         counters = kernel.simulate(count, args, TaskCounters, schedule, records=records)
         *after, reward, report = results.values()
@@ -158,7 +152,7 @@ class Runner:
 
     def controls(self, worlds: Worlds, action: Resident) -> NDArray[Any]:
         """What a step would send to the actuators."""
-        ctrl = self.launcher.put(np.zeros((len(worlds.state), self.physics.model.nu)))
+        ctrl = self.engine.put(np.zeros((len(worlds.state), self.physics.model.nu)))
         self.step(worlds, action, substeps=0, ctrl=ctrl)
         return np.asarray(ctrl)
 
@@ -166,12 +160,12 @@ class Runner:
         self, recorded: Transition, seeds: Mapping[str, Resident]
     ) -> tuple[Resident, Resident]:
         """The gradients by the state and the action, given those by the `SMOOTH` results."""
-        launcher, count = self.launcher, len(recorded.status)
+        engine, count = self.engine, len(recorded.status)
         widths = self.traced.state.size, self.traced.action_size, 1
-        state, action, status = (launcher.empty(count, width) for width in widths)
-        given = {n: launcher.put(seeds[n]) if n in seeds else launcher.zeros() for n in SMOOTH}
+        state, action, status = (engine.empty(count, width) for width in widths)
+        given = {n: engine.put(seeds[n]) if n in seeds else engine.zeros() for n in SMOOTH}
         args = kernels.TaskGradientArguments(recorded.args, given, state, action, status)
-        schedule = launcher.busy_threads(count, self.physics.substeps)
+        schedule = engine.busy_threads(count, self.physics.substeps)
         self._kernel(kernels.pull_back).launch(count, args, schedule)
         flags = np.asarray(status)[:, 0].astype(np.int32)
         announce(flags, "Their gradients are set to zero.", "flag")
@@ -181,18 +175,18 @@ class Runner:
         """Standard normal, (steps, worlds, at least `action_size`), for round `number`."""
         checks.whole("number", number, 0, MAX_COUNTED)
         checks.whole("steps", steps, 1, MAX_COUNTED)
-        launcher, count, pairs = self.launcher, len(identities), (self.traced.action_size + 1) // 2
-        size = steps * count * 2 * pairs * launcher.dtype.itemsize
-        launcher.require_memory(f"noise for {steps:,} steps of {count:,} worlds", size)
-        noise = launcher.empty(steps, count, 2 * pairs)
-        args = NoiseArguments(launcher.put(identities), int(number), int(steps), pairs, noise)
-        launcher.launch(exploration_noise, count, args)
+        engine, count, pairs = self.engine, len(identities), (self.traced.action_size + 1) // 2
+        size = steps * count * 2 * pairs * engine.dtype.itemsize
+        engine.require_memory(f"noise for {steps:,} steps of {count:,} worlds", size)
+        noise = engine.empty(steps, count, 2 * pairs)
+        args = NoiseArguments(engine.put(identities), int(number), int(steps), pairs, noise)
+        engine.launch(exploration_noise, count, args)
         return noise
 
     def _kernel(self, kernel: Callable[[A, TracedTask], None]) -> BoundKernel[A]:
         if kernel not in self._kernels:  # the launcher's own cache would hash the task, slowly
             randomised = frozenset(self.traced.randomised.slices)
-            self._kernels[kernel] = self.launcher.kernel(randomised, kernel, self.traced)
+            self._kernels[kernel] = self.engine.kernel(randomised, kernel, self.traced)
         return self._kernels[kernel]
 
     def _explain_step(self, counters: TaskCounters, world: int) -> str:

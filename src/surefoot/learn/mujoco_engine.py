@@ -38,7 +38,7 @@ class MujocoEngine:
         start = np.c_[np.zeros(len(state)), state[:, :size]]
         end = rollout.rollout(self._model, self._data, start, held)[0][:, -1]
         state[:, :size] = end[:, 1:]
-        taken = runner.step(worlds._replace(state=runner.launcher.put(state)), action, substeps=0)
+        taken = runner.step(worlds._replace(state=runner.engine.put(state)), action, substeps=0)
         # When MuJoCo diverges it starts again, with its clock at zero.
         diverged = ~np.isclose(end[:, 0], runner.period)
         status = taken.status | np.where(diverged, Status.DIVERGED, 0)

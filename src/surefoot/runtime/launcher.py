@@ -6,29 +6,32 @@ import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar, cast
 
 import numpy as np
 
 from surefoot import compiler
-from surefoot.compiler import Bindings, Cuda, Device, Kind, Precision, Resident
+from surefoot.checks import Floats
+from surefoot.compiler import Bindings, Cpu, Cuda, Device, Kind, Precision, Resident
 from surefoot.compiler.cpu.runtime import CpuLauncher
+from surefoot.compiler.host_memory import HOST
 from surefoot.compiler.ir import Buffer
 from surefoot.memory import require_memory
 from surefoot.model.model import Model
+from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.features import Features
+from surefoot.physics.forces.laws import CREEP_SPEED
 from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.outputs import OUTPUTS
 from surefoot.physics.step import Step
 from surefoot.runtime.arguments import Arguments
 from surefoot.runtime.compilation import compile_kernel, compiling
-from surefoot.runtime.counters import Counters
 from surefoot.runtime.records import Recording, StepArguments, record_size
 from surefoot.runtime.status import Status
-from surefoot.runtime.tables import model_tables
 
 A = TypeVar("A", bound=Arguments)
 S = TypeVar("S", bound=StepArguments)
-C = TypeVar("C", bound=Counters)
+C = TypeVar("C")
 P = ParamSpec("P")
 
 MAX_CONTACTS = 2**18  # in one world; a block's lists then take a gigabyte or two
@@ -37,6 +40,11 @@ NO_OVERRIDES: frozenset[str] = frozenset()
 # Work is worlds × steps × (nv + 6). One core does about 30 million in a second.
 _LONG_WORK = 60_000  # hides the time that it takes to make a launch interruptible
 _THREAD_WORK = 3000  # takes as long as waking a thread
+
+
+def max_attempts(model: Model, bounces: bool) -> int:
+    """How many parts one step may try. In a pile every body may bounce several times."""
+    return 1024 + bounces * 24 * len(model.joint_types)
 
 
 class Schedule(NamedTuple):
@@ -55,15 +63,28 @@ class Launcher:
     """
 
     model: Model
+    dt: float
     precision: Precision
-    device: Device
-    threads: int
-    settings: Tables  # what kernels read besides the model's tables, such as dt
-    _kernels: dict[Hashable, BoundKernel[Any]] = field(default_factory=dict)
-    _models: dict[frozenset[str], tuple[Features, Tables]] = field(default_factory=dict)
+    tolerance: float
+    device: Device = field(default_factory=Cpu)
+    threads: int = 1
+    creep_speed: float = CREEP_SPEED
+    softness: float = 1.0
+    user_params: dict[str, Floats] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.dtype = self.precision.dtype
+        self._kernels: dict[Hashable, BoundKernel[Any]] = {}
+        self._models: dict[frozenset[str], tuple[Features, Tables]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_kernels": {}, "_models": {}}
+
+    def default(self, parameter: str) -> Floats:
+        if parameter in self.user_params:
+            return self.user_params[parameter]
+        value: Floats = getattr(self.model, parameter)
+        return value
 
     def kernel(
         self,
@@ -86,13 +107,32 @@ class Launcher:
     def features(self, overridden: frozenset[str]) -> Features:
         if overridden not in self._models:
             features = Features.of(layout := Layout(self.model, overridden))
-            tables = model_tables(layout, features, self.settings, self.dtype)
-            self._models[overridden] = features, tables
+            self._models[overridden] = features, self._fixed_tables(layout, features)
         return self._models[overridden][0]
 
     def tables(self, overridden: frozenset[str]) -> Bindings:
         self.features(overridden)
         return self._models[overridden][1] | Step.sizes(self.contact_capacity, self.model)
+
+    def _fixed_tables(self, layout: Layout, features: Features) -> Tables:
+        """All that kernels read besides their arguments and the contact capacity."""
+        model, tables = self.model, Step.tables(layout)
+        for output in OUTPUTS.values():
+            tables |= output.tables(layout)
+        numbers = {"dt": self.dt, "tolerance": self.tolerance, "softness": self.softness}
+        numbers["creep_squared"] = self.creep_speed**2
+        tables |= {name: np.array([value]) for name, value in numbers.items()}
+        tables["max_attempts"] = max_attempts(model, features.bounces)
+        tables["record_size"] = record_size(model, features)
+        starts = model.quaternion_starts
+        tables |= {"quaternions": len(starts), "quaternion_start": starts}
+        for name in (*PARAMETERS, *self.user_params):
+            tables[f"params.{name}"] = self.default(name).reshape(-1)
+        for name, table in tables.items():
+            if not isinstance(table, int):
+                element = self.dtype if table.dtype.kind == "f" else np.dtype(np.int64)
+                tables[name] = np.ascontiguousarray(HOST.put(table, element))
+        return tables
 
     @cached_property
     def contact_capacity(self) -> int:
@@ -166,7 +206,7 @@ class BoundKernel(Generic[A]):
         self: BoundKernel[S],
         worlds: int,
         args: S,
-        counters_type: type[C],
+        counters_type: Callable[..., C],
         schedule: Schedule,
         *,
         records: int = 0,
@@ -176,12 +216,13 @@ class BoundKernel(Generic[A]):
         """Launch a kernel that takes steps, and again until its contacts and its records fit.
 
         Args:
+            counters_type: Names the columns of `args.counters`, `status` and `records` among them.
             records: How many to try first for the `controls`. Unless it is 0, `args.recording` is
                 replaced by a new recording.
             earlier_status: The flags that the worlds start with, which ask for no more contacts.
 
         Returns:
-            The kernel's counters, on the host.
+            The kernel's counters on the host, each (worlds,).
         """
         launcher = self._launcher
         while True:
@@ -189,7 +230,7 @@ class BoundKernel(Generic[A]):
                 args.recording = self._empty_recording(worlds, controls, records)
             contacts = launcher.contact_capacity
             self.launch(worlds, args, schedule)
-            counters = counters_type(np.asarray(args.counters).T)
+            counters: Any = counters_type(*np.asarray(args.counters).T)
             if (
                 self._features.is_coupled
                 and (counters.status - earlier_status == Status.TOO_MANY_CONTACTS).any()
@@ -197,7 +238,7 @@ class BoundKernel(Generic[A]):
             ):
                 continue
             if not records or (needed := int(counters.records.max()) + 1) <= records:
-                return counters
+                return cast(C, counters)
             records = needed
 
     def _empty_recording(self, worlds: int, controls: int, capacity: int) -> Recording:

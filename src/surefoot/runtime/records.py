@@ -33,8 +33,12 @@ class StepArguments(Arguments):
     """What every kernel that takes steps has, forwards or backwards."""
 
     substeps: Integer  # for each control
-    counters: Batch  # the columns of a `Counters`
+    counters: Batch  # the fields of a `NamedTuple`, which the forward kernel reports
     recording: Recording
+
+    def report(self, counters: tuple[Real, ...]) -> None:
+        for column, value in enumerate(counters):
+            self.counters[column] = value
 
 
 class Records:

@@ -13,7 +13,6 @@ from surefoot.compiler import Kind, Resident, in_default_mode
 from surefoot.errors import ArgumentError, unknown_name
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
-from surefoot.runtime.launcher import Launcher
 from surefoot.runtime.status import Status, announce
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray, flatten
@@ -24,6 +23,7 @@ from surefoot.simulation.calls import (
     params_of,
     series_shapes,
 )
+from surefoot.simulation.engine import Engine
 from surefoot.simulation.housekeeping import apply, copy_unmarked, mark_excess, sum_over_worlds
 from surefoot.simulation.kernels.backward import BackwardArguments, backward
 from surefoot.simulation.rollout import Rollout
@@ -79,21 +79,21 @@ def pull_back(
     rollout: Rollout, seeds: Mapping[str, Resident], *, quietly: bool = False
 ) -> dict[str, Resident]:
     """The gradient by each of a rollout's inputs, and "status". Seeds are named like results."""
-    engine, launcher, call, start = rollout.engine, rollout.launcher, rollout.call, rollout.start
-    kernel = launcher.kernel(start.overridden, backward, rollout.recipe, bool(start.parameters))
+    engine, call, start = rollout.engine, rollout.call, rollout.start
+    kernel = engine.kernel(start.overridden, backward, rollout.recipe, bool(start.parameters))
 
     # Each has a worlds axis, even where the input had none.
     found = _final_seeds(rollout, seeds)
     if engine.functions:
-        found["time"] = launcher.put(np.zeros((call.worlds, 1)))
+        found["time"] = engine.put(np.zeros((call.worlds, 1)))
     for name, value in start.parameters.items():
-        found[f"params.{name}"] = launcher.empty(call.worlds, value.shape[-1])
+        found[f"params.{name}"] = engine.empty(call.worlds, value.shape[-1])
     rollout.require_memory_for_gradient()
-    stepwise = {name: launcher.empty(*shape) for name, shape in rollout.input_shapes.items()}
+    stepwise = {name: engine.empty(*shape) for name, shape in rollout.input_shapes.items()}
 
     size = kernel.carried_size if len(rollout.stretches) > 1 else 0
     carried = engine.device.allocate(engine.precision, Kind.REAL, call.worlds, size)
-    unsolved, flags = launcher.empty(call.worlds, 1), np.zeros(call.worlds, np.int32)
+    unsolved, flags = engine.empty(call.worlds, 1), np.zeros(call.worlds, np.int32)
     for stretch in reversed(rollout.stretches):
         span = slice(stretch.begin, stretch.end)
         args = BackwardArguments(
@@ -117,9 +117,9 @@ def pull_back(
         flags[np.asarray(unsolved)[:, 0] > 0] |= Status.GRADIENT_UNSOLVED
 
     found |= stepwise
-    clear_flagged(launcher, found, flags)
+    clear_flagged(engine, found, flags)
     for name, array in found.items():
-        found[name] = as_given(launcher, array, rollout.shapes[name], name in rollout.shared)
+        found[name] = as_given(engine, array, rollout.shapes[name], name in rollout.shared)
     if not quietly:
         announce(flags, "Their gradients are set to zero.", engine.on_failure)
     status = rollout.status | flags
@@ -131,37 +131,37 @@ def pull_back(
 
 def _final_seeds(rollout: Rollout, seeds: Mapping[str, Resident]) -> dict[str, Resident]:
     """The backward kernel turns these into the gradients by the first state, in place."""
-    launcher, found = rollout.launcher, {}
-    flagged = launcher.put(rollout.status[:, None])
+    engine, found = rollout.engine, {}
+    flagged = engine.put(rollout.status[:, None])
     for name in MOTION:
         shape, seed = rollout.shapes[name], seeds.get(f"final.{name}")
-        seed = launcher.zeros(*shape) if seed is None else launcher.put(seed)
-        found[name] = apply(launcher, copy_unmarked, seed, flagged, launcher.empty(*shape))
+        seed = engine.zeros(*shape) if seed is None else engine.put(seed)
+        found[name] = apply(engine, copy_unmarked, seed, flagged, engine.empty(*shape))
     return found
 
 
 def _path_seeds(rollout: Rollout, seeds: Mapping[str, Resident], span: slice) -> dict[str, Any]:
-    launcher, names = rollout.launcher, (*MOTION, *rollout.call.outputs)
+    engine, names = rollout.engine, (*MOTION, *rollout.call.outputs)
     given = {name: flatten(x[span], x.shape[2:]) for name, x in seeds.items() if name in names}
-    return {n: launcher.put(given[n]) if n in given else launcher.zeros() for n in names}
+    return {n: engine.put(given[n]) if n in given else engine.zeros() for n in names}
 
 
-def clear_flagged(launcher: Launcher, found: dict[str, Resident], flags: NDArray[np.int32]) -> None:
+def clear_flagged(engine: Engine, found: dict[str, Resident], flags: NDArray[np.int32]) -> None:
     """Add overflows to `flags`, and zero the gradients of every world that has a flag."""
-    largest = float(np.finfo(launcher.dtype).max) / 2**30  # so that a sum over the worlds fits
-    bound, marks = launcher.put(np.array([largest])), launcher.put(np.zeros((len(flags), 1)))
+    largest = float(np.finfo(engine.dtype).max) / 2**30  # so that a sum over the worlds fits
+    bound, marks = engine.put(np.array([largest])), engine.put(np.zeros((len(flags), 1)))
     for array in found.values():
-        apply(launcher, mark_excess, array, bound, marks)
+        apply(engine, mark_excess, array, bound, marks)
     flags[np.asarray(marks)[:, 0] > 0] |= Status.GRADIENT_OVERFLOW
     if flags.any():
         for array in found.values():
-            apply(launcher, copy_unmarked, array, launcher.put(flags[:, None]), array)
+            apply(engine, copy_unmarked, array, engine.put(flags[:, None]), array)
 
 
-def as_given(launcher: Launcher, found: Resident, shape: tuple[int, ...], shared: bool) -> Resident:
+def as_given(engine: Engine, found: Resident, shape: tuple[int, ...], shared: bool) -> Resident:
     """A gradient for each world, in the `shape` of its input."""
     if shared:
-        found = sum_over_worlds(launcher, found)
+        found = sum_over_worlds(engine, found)
     if not shape:  # one number stood for every entry
-        found = sum_over_worlds(launcher, found.reshape((found.size, 1)))
+        found = sum_over_worlds(engine, found.reshape((found.size, 1)))
     return found.reshape(shape)

@@ -18,7 +18,7 @@ from surefoot.memory import require_memory
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.outputs import OUTPUTS, output_type
-from surefoot.runtime.tables import max_attempts
+from surefoot.runtime.launcher import max_attempts
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine
@@ -104,9 +104,7 @@ def _require_memory_for_path(engine: Engine, call: Call, given: Mapping[str, Any
         numbers = 2 * (numbers + sum(math.prod(given[n].shape) for n in STEPWISE if n in given))
     held = f", with {', '.join(shapes)} after each," if shapes else ""
     what = f"{call.controls:,} controls of {call.worlds:,} worlds{held}"
-    engine.launcher.require_memory(
-        what, numbers * engine.dtype.itemsize + _start_bytes(engine, given)
-    )
+    engine.require_memory(what, numbers * engine.dtype.itemsize + _start_bytes(engine, given))
 
 
 def require_memory_for(

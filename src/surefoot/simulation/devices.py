@@ -13,12 +13,13 @@ from surefoot.model.builder.scene import SceneBuilder
 from surefoot.physics.features import Features
 from surefoot.runtime.compilation import trace_kernel
 from surefoot.simulation.adjoint import pull_back
-from surefoot.simulation.calls import Call
+from surefoot.simulation.calls import check_call
 from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
 from surefoot.simulation.functions import Functions
 from surefoot.simulation.kernels.control import Recipe
 from surefoot.simulation.kernels.forward import forward
 from surefoot.simulation.rollout import Rollout
+from surefoot.simulation.state import at_rest
 
 _RECIPE = Recipe(Features(frozenset({"free", "revolute"})), (), False, Functions())  # the scene's
 
@@ -67,18 +68,12 @@ def _bits_of_short_scene(device: Device) -> bytes:
     for body in ("box", "flap"):
         scene.add_shape(body, "box", (0.1, 0.05, 0.05))
     model, single, worlds, controls = scene.build(), Precision.FLOAT32, 35, 20
-    traced = {single: Functions()}
-    engine = Engine(model, 0.005, single, DEFAULT_TOLERANCE[single], device, traced=traced)
-    given = {
-        "q": np.tile(model.default_q, (worlds, 1)),
-        "q_remainder": np.zeros((worlds, model.nq)),
-        "v": np.sin(np.arange(worlds * model.nv)).reshape(worlds, -1),
-        "act": np.zeros((worlds, 0)),
-        "time": np.zeros(worlds),
-        "status": np.zeros(worlds),
-        "ctrl": np.cos(np.arange(controls))[:, None],
-    }
-    rollout = Rollout(engine, Call(worlds, controls, 4, (), True), given, recording=True)
+    engine = Engine(model, 0.005, single, DEFAULT_TOLERANCE[single], device)
+    v = np.sin(np.arange(worlds * model.nv)).reshape(worlds, -1)
+    state = at_rest(model, np.tile(model.default_q, (worlds, 1))).replace(v=v)
+    ctrls = np.cos(np.arange(controls))[:, None]
+    call, given = check_call(engine, state, ctrls, 4, None, None, (), "all")
+    rollout = Rollout(engine, call, given, recording=True)
     results = rollout.run()
     gradients = pull_back(rollout, {"q": results["q"]})
     return b"".join(array.tobytes() for array in (*results.values(), *gradients.values()))

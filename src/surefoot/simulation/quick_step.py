@@ -51,7 +51,7 @@ class QuickSteps:
             return None
         if type(ctrl) is list and all(type(each) is float for each in ctrl):
             ctrl = np.array(ctrl)
-        key = state.q.shape, substeps, self._engine.launcher.contact_capacity
+        key = state.q.shape, substeps, self._engine.contact_capacity
         if (prepared := self._idle.pop(key, None)) is None:
             return None
         following = prepared.run(state, ctrl)
@@ -61,8 +61,8 @@ class QuickSteps:
     def prepare(self, call: Call) -> None:
         """For the next step like this one, which has passed every check."""
         engine = self._engine
-        key = (call.worlds, engine.model.nq), call.substeps, engine.launcher.contact_capacity
-        schedule = engine.launcher.all_threads(engine.launcher.work(call.worlds, call.substeps))
+        key = (call.worlds, engine.model.nq), call.substeps, engine.contact_capacity
+        schedule = engine.all_threads(engine.work(call.worlds, call.substeps))
         if not self._is_possible or key in self._idle or schedule.is_long:
             return
         if len(self._idle) >= _MAX_KEPT:
@@ -77,15 +77,18 @@ class _Prepared:
     def __init__(self, engine: Engine, worlds: int, substeps: int) -> None:
         model, self._dt, self._substeps = engine.model, engine.dt, float(substeps)
         self._default_q = tuple(model.default_q.tolist())
-        launcher, widths = engine.launcher, (model.nq, model.nv, model.na, model.nq)
-        self._start, self._final = ([launcher.empty(worlds, n) for n in widths] for _ in range(2))
-        self._ctrl, self._dtype = launcher.empty(worlds, model.nu), launcher.dtype
+        widths = model.nq, model.nv, model.na, model.nq
+        self._start, self._final = ([engine.empty(worlds, n) for n in widths] for _ in range(2))
+        self._ctrl, self._dtype = engine.empty(worlds, model.nu), engine.dtype
         self._ctrl_shapes = (worlds, model.nu), (model.nu,)
-        marks, counters = launcher.empty(worlds, 1), launcher.empty(worlds, RolloutCounters.size)
-        self._flags, self._healthy = RolloutCounters(counters.T).status, np.zeros(worlds, np.int32)
+        marks, counters = (
+            engine.empty(worlds, 1),
+            engine.empty(worlds, len(RolloutCounters._fields)),
+        )
+        self._flags, self._healthy = RolloutCounters(*counters.T).status, np.zeros(worlds, np.int32)
         self._healthy_bytes, self._no_flags = self._healthy.tobytes(), bytes(marks.nbytes)
 
-        check = launcher.kernel(NO_OVERRIDES, mark_bad_state)
+        check = engine.kernel(NO_OVERRIDES, mark_bad_state)
         self._check = check.prepare(worlds, StateCheck(StateArrays(*self._start), marks))
         args = ForwardArguments(
             substeps=substeps,
@@ -98,9 +101,9 @@ class _Prepared:
             keeps_path=False,
             series=dict.fromkeys(MOTION),
         )
-        recipe = Recipe(launcher.features(NO_OVERRIDES), (), False, engine.functions)
-        kernel = launcher.kernel(NO_OVERRIDES, forward, recipe)
-        self._forward = kernel.prepare(worlds, args, launcher.all_threads())
+        recipe = Recipe(engine.features(NO_OVERRIDES), (), False, engine.functions)
+        kernel = engine.kernel(NO_OVERRIDES, forward, recipe)
+        self._forward = kernel.prepare(worlds, args, engine.all_threads())
 
     @in_default_mode
     def run(self, state: State, ctrl: Any) -> State | None:

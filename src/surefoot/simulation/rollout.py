@@ -61,10 +61,10 @@ class Rollout:
     ) -> None:
         self.engine, self.call, self._recording, self._stays = engine, call, recording, stays
         self.shapes = {name: array.shape for name, array in given.items()}
-        self.launcher, self.start = engine.launcher, CheckedStart.of(engine, given)
-        features = self.launcher.features(self.start.overridden)
+        self.start = CheckedStart.of(engine, given)
+        features = self.engine.features(self.start.overridden)
         self.recipe = Recipe(features, call.outputs, "forces" in given, engine.functions)
-        self._work = self.launcher.work(call.worlds, call.substeps)  # of one control
+        self._work = self.engine.work(call.worlds, call.substeps)  # of one control
         self.stretches: list[Stretch] = []
         self.status = self.start.status  # at the end
         self.controls_done = np.zeros(call.worlds)
@@ -74,7 +74,7 @@ class Rollout:
         for name, entry in (("ctrl", 1), ("forces", 2)):
             if name in given:
                 array = flatten(given[name], given[name].shape[-entry:])
-                array = self.launcher.put(array, copy=recording)
+                array = self.engine.put(array, copy=recording)
                 if array.ndim == 2:
                     self.shared.add(name)
                     shape = call.controls, call.worlds, array.shape[1]
@@ -88,8 +88,8 @@ class Rollout:
     @in_default_mode
     def run(self, budget: int | None = None) -> dict[str, Resident]:
         """Simulate. Returns the path's arrays, and the last state's as "final.q" and so on."""
-        launcher, call = self.launcher, self.call
-        results = {n: launcher.empty(*s) for n, s in series_shapes(self.engine, call).items()}
+        engine, call = self.engine, self.call
+        results = {n: engine.empty(*s) for n, s in series_shapes(self.engine, call).items()}
         targets = {name: flatten(array, array.shape[2:]) for name, array in results.items()}
         if self._recording:
             self.require_memory_for_gradient()
@@ -130,25 +130,25 @@ class Rollout:
         }
         numbers = sum(math.prod(shapes[name]) * (1 + (name in self.shared)) for name in shapes)
         what = f"the gradient of {self._size} by {', '.join(shapes)}"
-        self.launcher.require_memory(what, numbers * self.engine.dtype.itemsize)
+        self.engine.require_memory(what, numbers * self.engine.dtype.itemsize)
 
     def recording_of(self, stretch: Stretch) -> Recording:
         """Made again from the stretch's checkpoint, if it was not kept."""
         if stretch.recording is not NO_RECORDING:
             return stretch.recording
         shapes = series_shapes(self.engine, replace(self.call, keeps_path=False))
-        unused = {n: self.launcher.empty(s[1], math.prod(s[2:])) for n, s in shapes.items()}
+        unused = {n: self.engine.empty(s[1], math.prod(s[2:])) for n, s in shapes.items()}
         again = replace(stretch, counters=self._empty_counters())
         return self._simulate(again, unused, _SPARE_RECORDS)[2]
 
     def schedule_of(self, stretch: Stretch) -> Schedule:
-        return self.launcher.all_threads((stretch.end - stretch.begin) * self._work)
+        return self.engine.all_threads((stretch.end - stretch.begin) * self._work)
 
     def controls_of(self, stretch: Stretch) -> ControlArguments:
         begin, end, time = stretch.begin, stretch.end, None
         if self.engine.functions:
             steps = np.arange(begin, end + 1)[:, None] * float(self.call.substeps)
-            time = self.launcher.put(self._time_after(steps)[..., None])
+            time = self.engine.put(self._time_after(steps)[..., None])
         inputs = Stepwise(**{name: array[begin:end] for name, array in self._inputs.items()})
         return ControlArguments(end - begin, self.start.parameters, inputs, time)
 
@@ -157,7 +157,7 @@ class Rollout:
         return f"{self.call.controls:,} controls of {self.call.worlds:,} worlds"
 
     def _empty_counters(self) -> Resident:
-        return self.launcher.empty(self.call.worlds, RolloutCounters.size)
+        return self.engine.empty(self.call.worlds, len(RolloutCounters._fields))
 
     def _time_after(self, steps: Reals) -> NDArray[np.float64]:
         return np.asarray(time_after(self.start.time, steps, self.engine.dt))
@@ -166,20 +166,20 @@ class Rollout:
         self, stretch: Stretch, series: dict[str, Resident], spare: float
     ) -> tuple[StateArrays, RolloutCounters, Recording]:
         """Fill `series`. Unless `spare` is 0, record, allowing so many records for each step."""
-        launcher, worlds, controls = self.launcher, self.call.worlds, stretch.end - stretch.begin
-        final = StateArrays(*[launcher.empty(*array.shape) for array in stretch.state])
+        engine, worlds, controls = self.engine, self.call.worlds, stretch.end - stretch.begin
+        final = StateArrays(*[engine.empty(*array.shape) for array in stretch.state])
         args = ForwardArguments(
             substeps=self.call.substeps,
             counters=stretch.counters,
             recording=NO_RECORDING,
             controls=self.controls_of(stretch),
-            status=launcher.put(stretch.status[:, None]),
+            status=engine.put(stretch.status[:, None]),
             start=stretch.state,
             final=final,
             keeps_path="q" in series,
             series=dict.fromkeys(MOTION) | series,
         )
-        counters = launcher.kernel(self.start.overridden, forward, self.recipe).simulate(
+        counters = engine.kernel(self.start.overridden, forward, self.recipe).simulate(
             worlds,
             args,
             RolloutCounters,
@@ -200,7 +200,7 @@ class Rollout:
         if not self._recording:
             return length, 0
         allowed = DEFAULT_BUDGET if budget is None else budget
-        record = self.launcher.record_bytes(call.worlds, self.start.overridden)
+        record = self.engine.record_bytes(call.worlds, self.start.overridden)
         per_control = _SPARE_RECORDS * call.substeps * record
         per_checkpoint = call.worlds * (2 * model.nq + model.nv + model.na + 4) * itemsize
 
@@ -211,7 +211,7 @@ class Rollout:
 
         tape = f"a tape of {self._size}, with {call.substeps:,} substeps for each,"
         if (whole := needed(length, math.ceil(call.controls / length))) <= allowed:
-            self.launcher.require_memory(f"{tape} within its memory_budget,", whole + beside)
+            self.engine.require_memory(f"{tape} within its memory_budget,", whole + beside)
             return length, allowed - round(needed(length, 0))
         # Memory is least when the checkpoints weigh as much as one stretch's records.
         leanest = max(1, round(math.sqrt(call.controls * per_checkpoint / per_control)))
@@ -219,7 +219,7 @@ class Rollout:
             least = math.ceil(needed(leanest, 1))
             raise ArgumentError(f"memory_budget must be at least {least} bytes here, not {budget}")
         length = length if needed(length, 1) <= allowed else leanest
-        self.launcher.require_memory(tape, needed(length, 1) + beside)
+        self.engine.require_memory(tape, needed(length, 1) + beside)
         return length, 0
 
 

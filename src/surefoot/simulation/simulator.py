@@ -9,18 +9,21 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from surefoot import checks
+from surefoot.checks import Floats
 from surefoot.compiler import Device, Precision, in_default_mode
-from surefoot.compiler.cpu.threads import MAX_THREADS, available_cores
+from surefoot.compiler.cpu.threads import available_cores
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, as_path
 from surefoot.memory import require_memory
 from surefoot.model.analysis.default_pose import require_inertia
 from surefoot.model.model import Model
-from surefoot.simulation import arrays, calls, settings
+from surefoot.model.parameters import PARAMETERS
+from surefoot.physics.forces.laws import CREEP_SPEED
+from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.calls import Params
 from surefoot.simulation.devices import find_device
-from surefoot.simulation.engine import Engine
+from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.failures.reporting import run_and_report
 from surefoot.simulation.functions import BodyView, Functions, WorldView
@@ -77,29 +80,26 @@ class Simulator(InstantQueries):
         if not isinstance(model, Model):
             raise ArgumentError(f"model must come from load or build, not {type(model).__name__}")
         require_inertia(model)
-        precision, own = settings.precision(dtype), settings.user_params(user_params)
-        dt = (model.timestep or DEFAULT_DT) if dt is None else dt
-        if not 1e-9 <= checks.positive("dt", dt) <= 1e3:
-            raise ArgumentError(f"dt must be between 1e-9 and 1e3 s, not {dt}")
+        precision, own = _precision(dtype), _user_params(user_params)
         shapes = {name: value.shape for name, value in own.items()}
         self._default_q = tuple(model.default_q.tolist())
-        threads = available_cores() if threads is None else threads
         folder = None if failure_folder is None else as_path("failure_folder", failure_folder)
         self.engine = Engine(
             model,
-            float(dt),
+            (model.timestep or DEFAULT_DT) if dt is None else dt,
             precision,
-            device=find_device(device),
-            threads=checks.whole("threads", threads, 1, MAX_THREADS),
-            tolerance=settings.tolerance(tolerance, precision),
-            on_failure=checks.one_of("on_failure", on_failure, ["flag", "raise"]),
+            DEFAULT_TOLERANCE[precision] if tolerance is None else tolerance,
+            find_device(device),
+            available_cores() if threads is None else threads,
+            CREEP_SPEED if creep_speed is None else creep_speed,
+            softness,
+            on_failure=on_failure,
             failure_folder=folder and folder.absolute(),
             traced={
                 each: Functions.trace(model, each, shapes, controller, force_field, cost)
                 for each in dict.fromkeys([precision, Precision.FLOAT64])
             },
             user_params=own,
-            **settings.smoothing(creep_speed, softness),
         )
         self._quick_steps = QuickSteps(self.engine)
 
@@ -257,7 +257,7 @@ class Simulator(InstantQueries):
         call, given = calls.check_call(
             self.engine, state, ctrls, substeps, params, forces, outputs, keep
         )
-        return self._run(call, given, settings.budget(memory_budget))
+        return self._run(call, given, _budget(memory_budget))
 
     @entry_point
     def record(
@@ -295,7 +295,7 @@ class Simulator(InstantQueries):
         )
         given = calls.constants(given)
         rollout = Rollout(self.engine, call, given, recording=True)
-        results = run_and_report(rollout, given, settings.budget(memory_budget))
+        results = run_and_report(rollout, given, _budget(memory_budget))
         return self._path(results), Tape(rollout)
 
     @entry_point
@@ -331,3 +331,31 @@ class Simulator(InstantQueries):
         if (readings := results.get("sensors")) is not None:
             results["sensors"] = calls.by_sensor(self.model, readings)
         return Path(State(**final, default_q=self._default_q, failures=failures), results)
+
+
+def _precision(dtype: DTypeLike) -> Precision:
+    try:
+        name = np.dtype(str(dtype).removeprefix("torch.") if "torch" in str(dtype) else dtype).name
+    except TypeError:
+        name = None
+    if dtype is None or name not in ("float32", "float64"):
+        raise ArgumentError(f'dtype must be "float32" or "float64", not {dtype!r}')
+    return Precision(name)
+
+
+def _budget(memory_budget: int | None) -> int | None:
+    return None if memory_budget is None else int(checks.positive("memory_budget", memory_budget))
+
+
+def _user_params(given: Mapping[str, ArrayLike] | None) -> dict[str, Floats]:
+    if not isinstance(given, Mapping | None):
+        raise ArgumentError("user_params must map names to their default values")
+    own = {}
+    for name, value in (given or {}).items():
+        if not isinstance(name, str) or name in PARAMETERS:
+            raise ArgumentError(
+                f"user_params needs names that the model does not use, not {name!r}"
+            )
+        array = checks.numbers(f"user_params[{name!r}]", value)
+        own[name] = checks.finite(f"user_params[{name!r}]", array, array.shape)
+    return own

@@ -34,17 +34,16 @@ class CheckedStart:
     @staticmethod
     def of(engine: Engine, given: Mapping[str, NDArray[Any]]) -> CheckedStart:
         """Copies all that it keeps."""
-        launcher = engine.launcher
-        state = StateArrays(*[launcher.put(given[name], copy=True) for name in CARRIED])
+        state = StateArrays(*[engine.put(given[name], copy=True) for name in CARRIED])
         time, status = given["time"].astype(np.float64), given["status"].astype(np.int32)
         has_time = np.abs(time) < LARGEST_PARAMETER
-        is_bad = housekeeping.bad_states(launcher, state) | ~has_time
+        is_bad = housekeeping.bad_states(engine, state) | ~has_time
         if is_bad.any():
             pairs = zip(StateArrays(engine.model.default_q, 0, 0, 0), state, strict=True)
             mixed = (
                 np.where(is_bad[:, None], harmless, np.asarray(own)) for harmless, own in pairs
             )
-            state = StateArrays(*map(launcher.put, mixed))
+            state = StateArrays(*map(engine.put, mixed))
             time[~has_time] = 0
             status[is_bad] |= Status.BAD_STATE
         parameters = {n: _parameter(engine, n, x, status) for n, x in params_of(given).items()}
@@ -59,9 +58,8 @@ def _check_limits(
     """Crossed limits flag their world in `status`, and shared ones are an error."""
     if given.keys().isdisjoint(names):
         return
-    launcher = engine.launcher
-    lower, upper = (given[n] if n in given else launcher.put(engine.default(n)) for n in names)
-    is_crossed = housekeeping.crossed_limits(launcher, lower, upper)
+    lower, upper = (given[n] if n in given else engine.put(engine.default(n)) for n in names)
+    is_crossed = housekeeping.crossed_limits(engine, lower, upper)
     if is_crossed.any() and lower.ndim == upper.ndim == 1:
         raise ArgumentError(f"params: {names[0]} must not exceed {names[1]}")
     status[np.broadcast_to(is_crossed, status.shape)] |= Status.BAD_PARAMETER
@@ -73,8 +71,8 @@ def _parameter(engine: Engine, name: str, value: Resident, status: NDArray[np.in
     is_shared = value.ndim <= default.ndim
     shape = default.shape if is_shared else value.shape
     if not isinstance(value, np.ndarray):  # it is on a GPU, and leaves only to have a fault named
-        own = engine.device.memory.broadcast(engine.launcher.put(value, copy=True), shape)
-        if not housekeeping.has_faults(engine.launcher, rules, own := flatten(own, default.shape)):
+        own = engine.device.memory.broadcast(engine.put(value, copy=True), shape)
+        if not housekeeping.has_faults(engine, rules, own := flatten(own, default.shape)):
             return own
     value = np.array(
         np.broadcast_to(arrays.cast(np.asarray(value), engine.dtype), shape), order="C"
@@ -88,4 +86,4 @@ def _parameter(engine: Engine, name: str, value: Resident, status: NDArray[np.in
         flagged = wrong.reshape(len(value), -1).any(axis=1)
         value[flagged] = default
         status[flagged] |= Status.BAD_PARAMETER
-    return engine.launcher.put(flatten(value, default.shape))
+    return engine.put(flatten(value, default.shape))

@@ -99,7 +99,7 @@ class LivePolicy(LiveSource):
         if np.array_equal(observation[:, seen], state[:, self._command]):
             observation[:, seen] = slider_values
         state[:, self._command] = slider_values
-        return Worlds(*map(self._runner.launcher.put, (state, observation, worlds.privileged)))
+        return Worlds(*map(self._runner.engine.put, (state, observation, worlds.privileged)))
 
     def _frame(self, time: float, progress: _Progress, forces: NDArray[Any] | None = None) -> Frame:
         q = self._runner.traced.state.split(np.asarray(progress.worlds.state))["q"]

@@ -232,11 +232,11 @@ def test_a_crowd_gets_more_capacity_and_the_same_bits(monkeypatch):
     for k, place in enumerate(np.random.default_rng(0).uniform(0, 0.1, (30, 3))):
         builder.add_particle(f"ball{k}", place, radius=0.1)
     sim, ctrls = sf.Simulator(builder.build()), np.zeros((3, 0))
-    capacity = sim.engine.launcher.contact_capacity
+    capacity = sim.engine.contact_capacity
     first, tape = sim.record(sim.state(), ctrls)
-    assert sim.engine.launcher.contact_capacity > capacity
+    assert sim.engine.contact_capacity > capacity
     assert len(sim.contacts(sim.state()).world) == 30 * 29 // 2
-    sim.engine.launcher.grow_contact_capacity(sim.engine.launcher.contact_capacity)
+    sim.engine.grow_contact_capacity(sim.engine.contact_capacity)
     again, other_tape = sim.record(sim.state(), ctrls)
     assert_same_bits(first.q, again.q)
     assert_same_bits(*(each.backward(q=first.q).q for each in (tape, other_tape)))

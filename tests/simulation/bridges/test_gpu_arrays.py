@@ -57,7 +57,7 @@ def test_steps_chain_and_reset_with_strided_tensors_of_another_type(gpu, torch_d
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_the_screen_finds_just_the_faults_that_the_rules_name(gpu, dtype):
-    launcher = sf.Simulator(MODEL, dtype=dtype, device=gpu).engine.launcher
+    launcher = sf.Simulator(MODEL, dtype=dtype, device=gpu).engine
     for name, rules in sf.PARAMETERS.items():
         for value in (0, 1e-20, 1, -1e-5, -1, 1e15, -1e15, 1e16, np.inf, -np.inf, np.nan):
             for part in (np.s_[-1:], np.s_[-2:-1], np.s_[-4:]):

@@ -187,7 +187,7 @@ class TorchEnv:
         # Packed, because a reset writes to a copy, in which no two worlds may share a row.
         rows = (np.array(array, order="C") for array in given.values())
         with self._exchange.on_stream():
-            self._batch.worlds = Worlds(*map(self.runner.launcher.put, rows))
+            self._batch.worlds = Worlds(*map(self.runner.engine.put, rows))
         self.detach()
 
     def _tensors(self, worlds: Worlds) -> list[torch.Tensor]:

@@ -15,9 +15,9 @@ from surefoot.compiler import Precision
 from surefoot.files import Arrays, Header, PathLike, reading_archive, save_archive
 from surefoot.model.model import Model
 from surefoot.runtime.status import Status
-from surefoot.simulation import calls, settings
+from surefoot.simulation import calls
 from surefoot.simulation.calls import STEPWISE, Call
-from surefoot.simulation.engine import Engine
+from surefoot.simulation.engine import SMOOTHING, Engine
 from surefoot.simulation.failures.diagnose import diagnose
 from surefoot.simulation.functions import Functions
 from surefoot.simulation.rollout import Rollout
@@ -213,11 +213,11 @@ class Failure:
             model, precision = Model.unpack(header["model"], tables), Precision(header["dtype"])
             traced = {precision: Functions.unpack(header["functions"], model, user)}
             dt, tolerance = float(header["dt"]), float(header["tolerance"])
-            smoothing = settings.smoothing(**header.get("smoothing", {}))  # not in version 1
+            smoothing = {n: header["smoothing"][n] for n in SMOOTHING if "smoothing" in header}
             engine = Engine(
                 model, dt, precision, tolerance, traced=traced, user_params=user, **smoothing
             )
-            # Version 1 has no q_remainder, and a model before version 3 never has act.
+            # Version 1 has no smoothing or q_remainder, and a model before version 3 has no act.
             given = {"act": np.zeros((1, 0)), "q_remainder": np.zeros_like(given["q"])} | given
             state = State(**{name: given[name] for name in FIELDS}, default_q=(), failures=())
             inputs = given["ctrl"], header["substeps"], calls.params_of(given), given.get("forces")

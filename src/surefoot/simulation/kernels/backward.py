@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from surefoot.compiler import Array, Index, Mask, Stage, adjoint, branch, index, loop, when
+from surefoot.compiler import Array, Index, Stage, adjoint, branch, index, loop, when
 from surefoot.compiler.ir import Buffer
 from surefoot.runtime.arguments import Batch, ByName, Integer, KeptReals, Wanted, at_step
 from surefoot.runtime.records import StepArguments
@@ -30,75 +30,72 @@ class BackwardArguments(StepArguments):
 
 def backward(args: BackwardArguments, recipe: Recipe, by_parameters: bool) -> list[Buffer]:
     """Trace the kernel. Returns the buffers whose adjoints it carries from stretch to stretch."""
-    return _Backward(args, recipe, by_parameters).run()
+    control = Control(recipe, args.controls)
+    run = BackwardPass(control.step, args)
+    # Every control's time moves with the first, so their adjoints add up.
+    time = [control.time] if recipe.functions else []
+    parameters = control.parameters if by_parameters else {}
+    set_up = Stage(control.step.set_up)
+    constants = set_up.dependents(parameters.values())
+    state = [*control.motion, *time]
+    gradients = list(zip(state, [*args.grad_state[:3], args.grad_time], strict=False))
+    # Carrying the sums on, instead of adding up each stretch's, makes the bits independent of
+    # where the stretches end.
+    with branch(args.is_last < 1):
+        for total, start in _end_to_end(constants):
+            total.copy_from(args.carried, start)
+    for array, gradient in gradients:
+        adjoint(array).copy_from(gradient)
+
+    given = [*control.inputs, *constants, *time]
+    for t in loop(0, args.controls.count, reverse=True):
+        _pull_back_control(args, control, run, given, t)
+
+    for array, gradient in gradients:
+        adjoint(array).copy_to(gradient)
+    args.unsolved[0] = run.unsolved.get()
+    with branch(args.is_first < 1):
+        for total, start in _end_to_end(constants):
+            total.copy_to(args.carried, start)
+    with branch(args.is_first > 0):
+        set_up.pull_back(parameters.values())
+        for name, array in parameters.items():
+            args.grad_params.write(name, adjoint(array))
+    return [array.buffer for array in constants]
 
 
-class _Backward:
-    def __init__(self, args: BackwardArguments, recipe: Recipe, by_parameters: bool) -> None:
-        self._args, self._control = args, (control := Control(recipe, args.controls))
-        self._pass = BackwardPass(control.step, args)
-        # Every control's time moves with the first, so their adjoints add up.
-        self._time = [control.time] if recipe.functions else []
-        self._parameters = control.parameters if by_parameters else {}
-        self._set_up = Stage(control.step.set_up)
-        self._constants = self._set_up.dependents(self._parameters.values())
+def _end_to_end(arrays: Iterable[Array[Any]]) -> Iterable[tuple[Array[Any], Index]]:
+    """The adjoint of each array, and where it starts in `carried`."""
+    start = index(0)
+    for array in arrays:
+        yield adjoint(array), start
+        start += array.size
 
-    def run(self) -> list[Buffer]:
-        args, state = self._args, [*self._control.motion, *self._time]
-        gradients = list(zip(state, [*args.grad_state[:3], args.grad_time], strict=False))
-        # Carrying the sums on, instead of adding up each stretch's, makes the bits independent of
-        # where the stretches end.
-        with branch(args.is_last < 1):
-            for total, start in self._carried():
-                total.copy_from(args.carried, start)
-        for array, gradient in gradients:
-            adjoint(array).copy_from(gradient)
 
-        for t in loop(0, args.controls.count, reverse=True):
-            self._pull_back_control(t, t.to_real() < RolloutCounters(args.counters).controls)
-
-        for array, gradient in gradients:
-            adjoint(array).copy_to(gradient)
-        args.unsolved[0] = self._pass.unsolved.get()
-        with branch(args.is_first < 1):
-            for total, start in self._carried():
-                total.copy_to(args.carried, start)
-        with branch(args.is_first > 0):
-            self._set_up.pull_back(self._parameters.values())
-            for name, array in self._parameters.items():
-                args.grad_params.write(name, adjoint(array))
-        return [array.buffer for array in self._constants]
-
-    def _carried(self) -> Iterable[tuple[Array[Any], Index]]:
-        start = index(0)
-        for array in self._constants:
-            yield adjoint(array), start
-            start += array.size
-
-    def _pull_back_control(self, t: Index, active: Mask) -> None:
-        args, control = self._args, self._control
-        given = [*control.inputs, *self._constants, *self._time]
-        inputs = [*given, control.world.ctrl]
-
-        control.read(t)
-        self._pass.go_to_start_of(t)
-        control.decide()
+def _pull_back_control(
+    args: BackwardArguments, control: Control, run: BackwardPass, given: list[Array[Any]], t: Index
+) -> None:
+    active = t.to_real() < args.counters[RolloutCounters._fields.index("controls")]
+    inputs = [*given, control.world.ctrl]
+    control.read(t)
+    run.go_to_start_of(t)
+    control.decide()
+    with when(active):
+        with branch(args.has_path_seeds > 0):
+            for name in MOTION:
+                adjoint(control.world.state[name]).add_from(at_step(args.seeds[name], t))
+        for name, output in control.outputs.items():
+            adjoint(output.values).copy_from(at_step(args.seeds[name], t))
+    if control.has_measures:
+        run.go_to_start_of(t + 1)
+        measuring = Stage(lambda: control.measure(t))
         with when(active):
-            with branch(args.has_path_seeds > 0):
-                for name in MOTION:
-                    adjoint(control.world.state[name]).add_from(at_step(args.seeds[name], t))
-            for name, output in control.outputs.items():
-                adjoint(output.values).copy_from(at_step(args.seeds[name], t))
-        if control.has_measures:
-            self._pass.go_to_start_of(t + 1)
-            self._pull_back(Stage(lambda: control.measure(t)), active, inputs)
+            measuring.pull_back([*control.motion, *inputs])
 
-        self._pass.undo_steps(t, active, inputs, control.observe)
-        self._pull_back(Stage(control.decide), active, given)
-        for array, gradient in zip(control.inputs, args.grad_inputs, strict=False):
-            adjoint(array).copy_to(at_step(gradient, t))
-            adjoint(array).clear()
-
-    def _pull_back(self, stage: Stage, active: Mask, inputs: list[Array[Any]]) -> None:
-        with when(active):
-            stage.pull_back([*self._control.motion, *inputs])
+    run.undo_steps(t, active, inputs, control.observe)
+    deciding = Stage(control.decide)
+    with when(active):
+        deciding.pull_back([*control.motion, *given])
+    for array, gradient in zip(control.inputs, args.grad_inputs, strict=False):
+        adjoint(array).copy_to(at_step(gradient, t))
+        adjoint(array).clear()

@@ -1,11 +1,11 @@
 """The kernel that simulates. It is the same code whether or not it records."""
 
 import math
+from typing import Any, NamedTuple
 
 from surefoot.compiler import Index, Variable, branch, loop, real, where
 from surefoot.physics.state import all_within
 from surefoot.runtime.arguments import Batch, ByName, Integer, at_step
-from surefoot.runtime.counters import Counter, Counters
 from surefoot.runtime.records import StepArguments
 from surefoot.runtime.status import Status
 from surefoot.simulation.kernels.control import Control, ControlArguments, Recipe
@@ -13,11 +13,11 @@ from surefoot.simulation.kernels.passes import ForwardPass
 from surefoot.simulation.state import MOTION, StateArrays
 
 
-class RolloutCounters(Counters):
-    status: Counter
-    steps: Counter  # that the world finished
-    controls: Counter  # likewise
-    records: Counter
+class RolloutCounters(NamedTuple):
+    status: Any  # the world's `Status` flags
+    steps: Any  # that the world finished
+    controls: Any  # likewise
+    records: Any  # how many its block made, even if they did not fit
 
 
 class ForwardArguments(StepArguments):
@@ -49,11 +49,10 @@ def forward(args: ForwardArguments, recipe: Recipe) -> None:
     run.finish(args.controls.count)
     for array, final in zip(StateArrays(**run.last_healthy), args.final, strict=True):
         array.copy_to(final)
-    counters = RolloutCounters(args.counters)
-    counters.status = run.status.get()
-    counters.steps = run.steps_done.get()
-    counters.controls = controls_done.get()
-    counters.records = run.record_count.get().to_real()
+    records = run.record_count.get().to_real()
+    args.report(
+        RolloutCounters(run.status.get(), run.steps_done.get(), controls_done.get(), records)
+    )
 
 
 def _report(args: ForwardArguments, control: Control, run: ForwardPass, t: Index) -> None:

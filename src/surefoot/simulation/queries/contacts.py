@@ -34,14 +34,14 @@ class Contacts(NamedTuple):
 
 def find_contacts(engine: Engine, state: object, margin: float, params: object) -> Contacts:
     margin = checks.non_negative("margin", margin)
-    given, launcher = ("margin", [margin], 1), engine.launcher
+    given = "margin", [margin], 1
     while True:
-        capacity, with_planes = launcher.contact_capacity, launcher.tables(NO_OVERRIDES)["contacts"]
+        capacity, with_planes = engine.contact_capacity, engine.tables(NO_OVERRIDES)["contacts"]
         shape = 1 + int(with_planes or 0) + capacity, queries.CONTACT_COLUMNS
         answer = ask(engine, state, params, Query(queries.contacts, shape, given))
         if not answer[:, 0, 0].any():
             break
-        if not launcher.grow_contact_capacity(capacity):
+        if not engine.grow_contact_capacity(capacity):
             raise ArgumentError(f"a world has more than {MAX_CONTACTS:,} contacts within margin")
     world, row = np.nonzero((answer[..., 0] > 0) & (-answer[..., 3] <= margin))
     _, shapes, depth, position, normal = np.split(answer[world, row], [1, 3, 4, 7], axis=1)

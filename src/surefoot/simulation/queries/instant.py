@@ -36,19 +36,19 @@ def ask(engine: Engine, state: object, params: object, query: Query) -> Reals:
 @in_default_mode
 def answer(engine: Engine, query: Query, given: Mapping[str, Any]) -> Reals:
     """`ask`, for NumPy's arrays that have been checked."""
-    launcher, start, worlds = engine.launcher, CheckedStart.of(engine, given), len(given["q"])
+    start, worlds = CheckedStart.of(engine, given), len(given["q"])
     flags, vector = start.status & ~given["status"].astype(np.int32), None
     if query.vector:
         name, value, size = query.vector
         arrays.require_shape(name, array := arrays.constant(name, value), (worlds, size), (size,))
-        vector = launcher.put(array := arrays.cast(array, engine.dtype))
+        vector = engine.put(array := arrays.cast(array, engine.dtype))
         flags |= np.where((np.abs(array) < LARGEST_VALUE).all(axis=-1), 0, Status.BAD_CONTROL)
-    target = launcher.put(np.zeros((worlds, math.prod(query.shape)), engine.dtype))
+    target = engine.put(np.zeros((worlds, math.prod(query.shape)), engine.dtype))
     args = QueryArguments(
         start.parameters, start.state, vector, target, query.body, query.rays, query.shades
     )
-    kernel = launcher.kernel(start.overridden, query.kernel, launcher.features(start.overridden))
-    kernel.launch(worlds, args, launcher.all_threads())
+    kernel = engine.kernel(start.overridden, query.kernel, engine.features(start.overridden))
+    kernel.launch(worlds, args, engine.all_threads())
 
     found = np.asarray(target)
     flags[(flags == 0) & ~np.isfinite(found).all(axis=1)] = Status.BAD_OUTPUT

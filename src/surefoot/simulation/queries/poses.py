@@ -31,21 +31,21 @@ def body_poses(engine: Engine, state: object, params: object) -> AnyArray:
 @in_default_mode
 def _pull_back(engine: Engine, given: Mapping[str, Any], seed: AnyArray) -> dict[str, AnyArray]:
     """The gradient by each input. That of a flagged world is zero."""
-    launcher, start, worlds = engine.launcher, CheckedStart.of(engine, given), len(seed)
+    start, worlds = CheckedStart.of(engine, given), len(seed)
     sources = {"q": start.state.q} | start.parameters
-    found = {n: launcher.empty(worlds, x.shape[-1]) for n, x in sources.items() if n in POSE_INPUTS}
-    seed = launcher.put(np.where(start.status[:, None] == 0, flatten(seed, seed.shape[1:]), 0))
+    found = {n: engine.empty(worlds, x.shape[-1]) for n, x in sources.items() if n in POSE_INPUTS}
+    seed = engine.put(np.where(start.status[:, None] == 0, flatten(seed, seed.shape[1:]), 0))
     wanted = dict.fromkeys(POSE_INPUTS) | found
     args = queries.PoseGradientArguments(start.parameters, start.state, seed, wanted)
-    features = launcher.features(start.overridden)
-    kernel = launcher.kernel(start.overridden, queries.pull_back_body_poses, features)
-    kernel.launch(worlds, args, launcher.all_threads())
+    features = engine.features(start.overridden)
+    kernel = engine.kernel(start.overridden, queries.pull_back_body_poses, features)
+    kernel.launch(worlds, args, engine.all_threads())
 
     flags = np.zeros(worlds, np.int32)
-    clear_flagged(launcher, found, flags)
+    clear_flagged(engine, found, flags)
     announce(flags, "Their gradients are set to zero.", engine.on_failure)
     gradients = {key: np.zeros(array.shape, engine.dtype) for key, array in given.items()}
     for name, array in found.items():
         key, is_shared = name if name == "q" else f"params.{name}", sources[name].ndim == 1
-        gradients[key] = np.asarray(as_given(launcher, array, given[key].shape, is_shared))
+        gradients[key] = np.asarray(as_given(engine, array, given[key].shape, is_shared))
     return gradients
