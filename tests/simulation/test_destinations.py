@@ -215,3 +215,12 @@ def test_compile_refuses_a_destination_before_it_writes_any(tmp_path):
     result = CliRunner().invoke(app, ["compile", "cartpole", "--out", str(tmp_path)])
     assert "will not replace" in str(result.exception)
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [ROBOT]
+
+
+def test_compile_writes_every_kernel(tmp_path, monkeypatch):
+    """Each is traced with its options. LLVM's part is left to the slow test of the command."""
+    monkeypatch.setattr("surefoot.cli.compile.lower", lambda program: ("", None))
+    monkeypatch.setattr("surefoot.cli.compile.to_ptx", lambda text, architecture: architecture)
+    result = CliRunner().invoke(app, ["compile", "cartpole", "--out", str(tmp_path)])
+    assert result.exception is None
+    assert {"forward", "backward", "mark_faults"} <= {each.stem for each in tmp_path.iterdir()}

@@ -7,10 +7,22 @@ import typer
 
 from surefoot.cli.common import Dtype, Robot, console
 from surefoot.cli.loading import load_robot, with_load_flags
-from surefoot.compiler.cuda.ptx import ARCHITECTURES
-from surefoot.diagnosis.ptx_files import kernels_as_ptx
+from surefoot.compiler.cuda.layout import lower
+from surefoot.compiler.cuda.ptx import ARCHITECTURES, to_ptx
 from surefoot.files import check_destination, write_file
+from surefoot.model.parameters import USER_PARAMETER
+from surefoot.runtime.compilation import trace_kernel
+from surefoot.runtime.launcher import NO_OVERRIDES
+from surefoot.simulation import housekeeping
+from surefoot.simulation.engine import Engine
+from surefoot.simulation.kernels import queries
+from surefoot.simulation.kernels.backward import backward
+from surefoot.simulation.kernels.control import Recipe
+from surefoot.simulation.kernels.forward import forward
 from surefoot.simulation.simulator import Simulator
+
+_QUERIES = "acceleration", "inverse_dynamics", "mass_matrix", "body_poses", "body_jacobian"
+_HOUSEKEEPING = "mark_bad_state", "mark_crossed_limits", "mark_excess", "copy_unmarked", "add"
 
 
 @with_load_flags
@@ -23,9 +35,24 @@ def compile(
     loading: dict[str, Any],
 ) -> None:
     """Write a robot's GPU kernels as PTX. It needs no GPU."""
-    model = load_robot(robot, **loading)
-    kernels = kernels_as_ptx(Simulator(model, dtype=dtype).engine, arch)
+    engine = Simulator(load_robot(robot, **loading), dtype=dtype).engine
+    kernels = _kernels(engine)
     paths = {name: check_destination(out / f"{name}.ptx", "PTX kernel") for name in kernels}
-    for name, ptx in kernels.items():
-        write_file(paths[name], "PTX kernel", ptx().encode())
+    for name, (kernel, *options) in kernels.items():
+        program, _ = trace_kernel(engine.precision, kernel, *options)
+        write_file(paths[name], "PTX kernel", to_ptx(lower(program)[0], arch).encode())
         console.print(paths[name])
+
+
+def _kernels(engine: Engine) -> dict[str, tuple[Any, ...]]:
+    """By name, each kernel and its options, for calls without `outputs` and `forces`."""
+    features = engine.features(NO_OVERRIDES)
+    recipe = Recipe(features, (), False, engine.functions)
+    return {
+        "forward": (forward, recipe),
+        "backward": (backward, recipe, False),
+        "backward_with_parameters": (backward, recipe, True),
+        **{name: (getattr(queries, name), features) for name in _QUERIES},
+        **{name: (getattr(housekeeping, name),) for name in _HOUSEKEEPING},
+        "mark_faults": (housekeeping.mark_faults, USER_PARAMETER),
+    }
