@@ -11,6 +11,7 @@ from surefoot.runtime import launcher as launching
 from surefoot.runtime.arguments import Arguments, Batch, ByName, Integer, Wanted, at_step
 from surefoot.runtime.launcher import NO_OVERRIDES, ONE_THREAD
 from surefoot.runtime.records import NO_RECORDING, StepArguments
+from surefoot.simulation.kernels.queries import QueryArguments
 
 
 @pytest.fixture
@@ -99,3 +100,27 @@ def test_the_contact_capacity_stops_at_its_limit(monkeypatch):
 
 def test_a_world_that_was_flagged_before_asks_for_no_more_contacts():
     assert simulate(1000, earlier_status=sf.Status.TOO_MANY_CONTACTS)[0] == simulate(0)[0]
+
+
+def test_contacts_stay_inside_their_answer_if_another_thread_grows_the_capacity(monkeypatch):
+    """Twenty balls start inside one another, which is more pairs than the first capacity holds."""
+    builder = sf.Builder()
+    for k, place in enumerate(np.random.default_rng(0).uniform(0, 0.1, (20, 3))):
+        builder.add_particle(f"ball{k}", place, radius=0.1)
+    sim, launch, margins = sf.Simulator(builder.build()), launching.BoundKernel.launch, []
+    capacity = sim.engine.contact_capacity
+
+    def launch_after_growth(kernel, worlds, args, *schedule):
+        if not isinstance(args, QueryArguments):
+            launch(kernel, worlds, args, *schedule)
+            return
+        sim.engine.grow_contact_capacity(capacity)
+        answer = args.answer
+        args.answer = padded = np.pad(answer, [(0, 0), (0, answer.size)])
+        launch(kernel, worlds, args, *schedule)
+        answer[...], margin = np.hsplit(padded, 2)
+        margins.append(margin)
+
+    monkeypatch.setattr(launching.BoundKernel, "launch", launch_after_growth)
+    assert capacity < len(sim.contacts(sim.state()).world) == 20 * 19 // 2
+    assert margins and not any(margin.any() for margin in margins)

@@ -19,13 +19,13 @@ from surefoot.envs.columns import Columns
 from surefoot.envs.ground import Ground
 from surefoot.envs.randomness import MAX_COUNTED, Random, Stream
 from surefoot.envs.task import Mean, Physics, Start, Task
-from surefoot.envs.view import Memory, TaskWorld
+from surefoot.envs.view import TaskWorld
 from surefoot.errors import ArgumentError
 from surefoot.memory import require_memory
 from surefoot.model.parameters import find_parameter
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout
-from surefoot.simulation.functions import TRACED_BYTES, traced_inputs
+from surefoot.simulation.functions import TRACED_BYTES, Named, traced_inputs
 
 MEMORY, TERM, METRIC, WEIGHT = "memory/", "reward/", "metric/", "weight/"
 # What a task can read that is a mean over its last step, and the output that has it.
@@ -210,13 +210,10 @@ class _Tracer:
         world.steps, world.time = detach(steps), detach(steps) * self._period
         world.period = self._period
         world.action, world.previous_action = actions[0].copy(), actions[1].copy()
-        world.memory = Memory(self._memory)
-        return world
-
-    @property
-    def _memory(self) -> dict[str, Any]:
         state = self._state
-        return {name.removeprefix(MEMORY): state[name] for name in state if name.startswith(MEMORY)}
+        memory = {n.removeprefix(MEMORY): state[n] for n in state if n.startswith(MEMORY)}
+        world.memory = Named("entry of memory", memory, ", and reset() makes them")
+        return world
 
     def _observe(self, world: TaskWorld) -> list[Any]:
         world.random = Random(self._identity, world.steps, Stream.OBSERVE)

@@ -7,7 +7,7 @@ import numpy as np
 from surefoot import checks
 from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
-from surefoot.errors import ArgumentError, unknown_name
+from surefoot.errors import ArgumentError
 from surefoot.model.model import Model
 from surefoot.model.parameters import find_parameter
 from surefoot.physics.sensors import force as force_sensors
@@ -22,13 +22,6 @@ class _ModelParameters(dict[str, Any]):
         find_parameter(name)
         return self.setdefault(
             name, traced_inputs("params", getattr(self._model, name).shape, name)
-        )
-
-
-class Memory(dict[str, Any]):
-    def __missing__(self, name: str) -> Any:
-        raise ArgumentError(
-            unknown_name("entry of memory", name, self) + ", and reset() makes them"
         )
 
 
@@ -52,7 +45,7 @@ class TaskWorld(WorldView):
     """
 
     random: Random
-    memory: Memory
+    memory: dict[str, Any]
     period: float
     steps: Any
     action: Any
@@ -60,7 +53,7 @@ class TaskWorld(WorldView):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model, {})
-        self.params = _ModelParameters(model)  # type: ignore[assignment]
+        self.params = _ModelParameters(model)
         self.actuator_force = traced_inputs("actuator_force", (model.nu,))  # the mean over a step
         self.pushed = np.zeros(model.nv, object)
 

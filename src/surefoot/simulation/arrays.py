@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot import checks, tensors
-from surefoot.compiler.host_memory import HOST
 from surefoot.errors import ArgumentError
 
 AnyArray: TypeAlias = Any
@@ -78,11 +77,6 @@ def retype(array: AnyArray, dtype: np.dtype[Any]) -> AnyArray:
 def namespace(library: Library) -> Any:
     """The module with the library's `where` and `broadcast_to`."""
     return sys.modules["jax"].numpy if library == "jax" else sys.modules[library]
-
-
-def cast(array: NDArray[Any], dtype: np.dtype[Any]) -> Reals:
-    """Convert for a kernel. An axis that was broadcast stays so, and takes no memory."""
-    return HOST.put(array, dtype)
 
 
 def require_shape(name: str, array: AnyArray, *shapes: tuple[int | str, ...]) -> None:

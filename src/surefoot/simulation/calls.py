@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from surefoot import checks, tensors
 from surefoot.compiler import Cuda, Resident
-from surefoot.errors import ArgumentError, MissingKeyError, unknown_name
+from surefoot.errors import ArgumentError, unknown_name
 from surefoot.memory import require_memory
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
@@ -22,6 +22,7 @@ from surefoot.runtime.launcher import max_attempts
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine
+from surefoot.simulation.functions import Named
 from surefoot.simulation.state import FIELDS, State, require_flags
 
 Params: TypeAlias = Mapping[str, AnyArray] | None
@@ -179,11 +180,6 @@ def series_shapes(engine: Engine, call: Call) -> dict[str, tuple[int, ...]]:
     return {name: (call.controls, call.worlds, *row) for name, row in rows.items()}
 
 
-class _Readings(dict[str, AnyArray]):
-    def __missing__(self, name: str) -> AnyArray:
-        raise MissingKeyError(unknown_name("sensor", name, self))
-
-
 def by_sensor(model: Model, readings: AnyArray) -> dict[str, AnyArray]:
     """Views of the one array that the kernels fill, each in its sensor's shape."""
     spans = itertools.pairwise(itertools.accumulate(model.sensor_sizes.tolist(), initial=0))
@@ -194,4 +190,4 @@ def by_sensor(model: Model, readings: AnyArray) -> dict[str, AnyArray]:
         )
     }
     # PyTorch's and JAX's transformations look only into a plain dict.
-    return _Readings(views) if arrays.library_of([readings]) == "numpy" else views
+    return Named("sensor", views) if arrays.library_of([readings]) == "numpy" else views

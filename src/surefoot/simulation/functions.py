@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from surefoot import checks, tensors
 from surefoot.checks import Floats
 from surefoot.compiler import Fragment, Precision, Real, fragment_input
-from surefoot.errors import ArgumentError, unknown_name
+from surefoot.errors import ArgumentError, MissingKeyError, unknown_name
 from surefoot.memory import require_memory
 from surefoot.model.model import Model
 
@@ -38,9 +38,15 @@ def traced_inputs(source: str, shape: tuple[int, ...], of: Hashable = None, star
     return array.reshape(shape)[()]
 
 
-class _Parameters(dict[str, Any]):
+class Named(dict[str, Any]):
+    """A missing name is an error that says `what` it should be, and suggests one."""
+
+    def __init__(self, what: str, entries: Mapping[str, Any], advice: str = "") -> None:
+        super().__init__(entries)
+        self._what, self._advice = what, advice
+
     def __missing__(self, name: str) -> Any:
-        raise ArgumentError(unknown_name("entry of user_params", name, self))
+        raise MissingKeyError(unknown_name(self._what, name, self) + self._advice)
 
 
 class WorldView:
@@ -62,9 +68,8 @@ class WorldView:
         self.act = traced_inputs("act", (model.na,))
         self.ctrl = traced_inputs("ctrl", (model.nu,))
         self.time: Real = traced_inputs("time", ())
-        self.params = _Parameters(
-            {n: traced_inputs("params", shape, n) for n, shape in shapes.items()}
-        )
+        params = {name: traced_inputs("params", shape, name) for name, shape in shapes.items()}
+        self.params: dict[str, Any] = Named("entry of user_params", params)
 
     def body_position(self, body: str) -> Any:
         """Get the origin of a body's frame.

@@ -55,51 +55,6 @@ def bad_states(launcher: Launcher, state: StateArrays) -> NDArray[np.bool]:
     return np.asarray(marks)[:, 0] > 0
 
 
-class FaultCheck(Arguments):
-    source: Batch
-    entries: Integer  # of `Table.width` numbers each
-    marks: Batch
-
-
-def mark_faults(args: FaultCheck, rules: Table) -> None:
-    """Where a parameter breaks its rules."""
-    marks = Variable(real(0))
-    for entry in loop(0, args.entries):
-        numbers = [args.source[entry * rules.width + k] for k in range(rules.width)]
-        marks.set(where(rules.is_faulty(numbers), 1, marks.get()))
-    args.marks[0] = marks.get()
-
-
-def has_faults(launcher: Launcher, rules: Table, value: Resident) -> bool:
-    """Whether `rules.faults` would find any in a value that is (worlds, columns) or (columns,)."""
-    marks = launcher.empty((1, *value.shape)[-2], 1)
-    args = FaultCheck(value, value.shape[-1] // rules.width, marks)
-    launcher.kernel(NO_OVERRIDES, mark_faults, rules).launch(len(marks), args)
-    return bool(np.asarray(marks).any())
-
-
-class LimitCheck(Arguments):
-    lower: Batch
-    upper: Batch
-    columns: Integer
-    marks: Batch
-
-
-def mark_crossed_limits(args: LimitCheck) -> None:
-    marks = Variable(real(0))
-    for column in loop(0, args.columns):
-        marks.set(where(is_crossed(args.lower[column], args.upper[column]), 1, marks.get()))
-    args.marks[0] = marks.get()
-
-
-def crossed_limits(launcher: Launcher, lower: Resident, upper: Resident) -> NDArray[np.bool]:
-    """For each world, or for one if they share both limits."""
-    marks = launcher.empty(max((1, *value.shape)[-2] for value in (lower, upper)), 1)
-    args = LimitCheck(lower, upper, lower.shape[-1], marks)
-    launcher.launch(mark_crossed_limits, len(marks), args)
-    return np.asarray(marks)[:, 0] > 0
-
-
 class Elementwise(Arguments):
     """For a kernel that visits each entry of `source`."""
 
@@ -115,12 +70,38 @@ class Elementwise(Arguments):
                 yield step, column
 
 
-def mark_excess(args: Elementwise) -> None:
-    """Add a mark to `target` where an entry is NaN, or as large as the one number of `other`."""
-    marks, bound = Variable(args.target[0]), args.other[0]
+def _mark(args: Elementwise, is_bad: Callable[[Index, Index], Mask]) -> None:
+    """Add a mark to `target` where `is_bad(step, column)` holds for any entry."""
+    marks = Variable(args.target[0])
     for step, column in args.entries():
-        marks.set(where(abs(at_step(args.source, step)[column]) < bound, marks.get(), 1))
+        marks.set(where(is_bad(step, column), 1, marks.get()))
     args.target[0] = marks.get()
+
+
+def mark_faults(args: Elementwise, rules: Table) -> None:
+    """Where a parameter breaks its rules. Each of the `columns` is `rules.width` numbers."""
+    width = rules.width
+    _mark(args, lambda _, k: rules.is_faulty([args.source[k * width + j] for j in range(width)]))
+
+
+def has_faults(launcher: Launcher, rules: Table, value: Resident) -> bool:
+    """Whether `rules.faults` would find any in a value that is (worlds, columns) or (columns,)."""
+    worlds, columns = (1, *value.shape)[-2:]
+    marks = launcher.put(np.zeros((worlds, 1)))
+    args = Elementwise(1, columns // rules.width, value, None, marks)
+    launcher.kernel(NO_OVERRIDES, mark_faults, rules).launch(worlds, args)
+    return bool(np.asarray(marks).any())
+
+
+def mark_crossed_limits(args: Elementwise) -> None:
+    """Where a lower limit in `source` is above the upper one in `other`."""
+    _mark(args, lambda _, k: is_crossed(args.source[k], args.other[k]))
+
+
+def mark_excess(args: Elementwise) -> None:
+    """Where an entry is NaN, or as large as the one number of `other`."""
+    bound = args.other[0]
+    _mark(args, lambda step, k: ~(abs(at_step(args.source, step)[k]) < bound))
 
 
 def copy_unmarked(args: Elementwise) -> None:
@@ -143,9 +124,9 @@ def apply(
     other: Resident,
     target: Resident,
 ) -> Resident:
-    """Returns `target`. `source` is (steps, worlds, columns) or (worlds, columns)."""
-    steps, worlds, columns = (1, *source.shape)[-3:]
-    launcher.launch(kernel, worlds, Elementwise(steps, columns, source, other, target))
+    """Returns `target`. `source` is (steps, worlds, columns), or lacks its first axes."""
+    steps, _, columns = (1, 1, *source.shape)[-3:]
+    launcher.launch(kernel, target.shape[-2], Elementwise(steps, columns, source, other, target))
     return target
 
 

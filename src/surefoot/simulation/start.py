@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.compiler import Resident
+from surefoot.compiler.host_memory import HOST
 from surefoot.errors import ArgumentError
 from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS, USER_PARAMETER
 from surefoot.model.table import LARGEST_PARAMETER
 from surefoot.runtime.status import Status
-from surefoot.simulation import arrays, housekeeping
+from surefoot.simulation import housekeeping
 from surefoot.simulation.arrays import flatten
 from surefoot.simulation.calls import params_of
 from surefoot.simulation.engine import Engine
@@ -59,10 +60,12 @@ def _check_limits(
     if given.keys().isdisjoint(names):
         return
     lower, upper = (given[n] if n in given else engine.put(engine.default(n)) for n in names)
-    is_crossed = housekeeping.crossed_limits(engine, lower, upper)
+    marks = engine.put(np.zeros((len(status), 1)))
+    housekeeping.apply(engine, housekeeping.mark_crossed_limits, lower, upper, marks)
+    is_crossed = np.asarray(marks)[:, 0] > 0
     if is_crossed.any() and lower.ndim == upper.ndim == 1:
         raise ArgumentError(f"params: {names[0]} must not exceed {names[1]}")
-    status[np.broadcast_to(is_crossed, status.shape)] |= Status.BAD_PARAMETER
+    status[is_crossed] |= Status.BAD_PARAMETER
 
 
 def _parameter(engine: Engine, name: str, value: Resident, status: NDArray[np.int32]) -> Resident:
@@ -74,9 +77,7 @@ def _parameter(engine: Engine, name: str, value: Resident, status: NDArray[np.in
         own = engine.device.memory.broadcast(engine.put(value, copy=True), shape)
         if not housekeeping.has_faults(engine, rules, own := flatten(own, default.shape)):
             return own
-    value = np.array(
-        np.broadcast_to(arrays.cast(np.asarray(value), engine.dtype), shape), order="C"
-    )
+    value = np.array(np.broadcast_to(HOST.put(np.asarray(value), engine.dtype), shape), order="C")
     for rule, wrong in rules.faults(value).items():
         if not wrong.any():
             continue

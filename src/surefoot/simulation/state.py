@@ -13,6 +13,7 @@ import numpy as np
 
 from surefoot import checks, tensors
 from surefoot.compiler import Resident, in_default_mode
+from surefoot.compiler.host_memory import HOST
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, reading_archive, save_archive
 from surefoot.model.model import Model
@@ -170,7 +171,7 @@ class State:
             return arrays.namespace(library).broadcast_to(arrays.retype(new, dtype), shape)
         if name == "status" and not np.isin(new, range(2 * max(Status))).all():
             raise ArgumentError(f"status must hold sums of Status flags, not {new}")
-        return np.array(np.broadcast_to(arrays.cast(new, dtype), shape), order="C")
+        return np.array(np.broadcast_to(HOST.put(new, dtype), shape), order="C")
 
 
 def at_rest(model: Model, q: Reals) -> State:

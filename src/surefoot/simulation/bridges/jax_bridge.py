@@ -30,8 +30,18 @@ _ShapeDtype: Any = jax.ShapeDtypeStruct  # which has no annotations
 def run(
     engine: Engine, call: Call, given: dict[str, AnyArray], budget: int | None
 ) -> dict[str, AnyArray]:
-    results: Arrays = _reverse_mode_only(_rollout, (engine, call, budget), _inputs(engine, given))
-    return results
+    shapes, stays = series_shapes(engine, call), bool(_shared_gpu(engine))
+    shapes |= {f"final.{name}": given[name].shape for name in FIELDS}
+
+    def simulate(values: Arrays) -> Arrays:
+        return run_and_report(Rollout(engine, call, values, recording=False, stays=stays), values)
+
+    def gradients(values: Arrays, seeds: Arrays) -> Arrays:
+        rollout = Rollout(engine, call, values, recording=True, stays=stays)
+        rollout.run(budget)
+        return pull_back(rollout, seeds)
+
+    return _differentiable(engine, simulate, gradients, given, shapes)
 
 
 def query(
@@ -39,27 +49,37 @@ def query(
 ) -> AnyArray:
     """`answer(values)`, whose gradients are `pull_back(values, seed)`. Both take NumPy's arrays."""
 
-    def on_host(values: Arrays) -> Arrays:
-        return {name: np.asarray(array) for name, array in values.items()}
+    def compute(values: Arrays) -> Arrays:
+        return {"": answer(jax.tree.map(np.asarray, values))}
 
-    def forward(inputs: Arrays) -> tuple[Any, Arrays]:
-        found = _outside_jax(engine, lambda x: {"": answer(on_host(x))}, {"": shape}, inputs)
-        return found[""], inputs
+    def gradients(values: Arrays, seeds: Arrays) -> Any:
+        return pull_back(*jax.tree.map(np.asarray, (values, seeds.get("", np.zeros(shape)))))
 
-    def backward(inputs: Arrays, seed: Any) -> tuple[Arrays]:
-        def gradients(values: Arrays, seeds: Arrays) -> Any:
-            return pull_back(on_host(values), np.asarray(seeds[""]))
-
-        return _gradients(engine, gradients, inputs, {"": seed})
-
-    operation = jax.custom_vjp(lambda inputs: forward(inputs)[0])
-    operation.defvjp(forward, backward)
-    return _reverse_mode_only(operation, _inputs(engine, given))
+    return _differentiable(engine, compute, gradients, given, {"": shape})[""]
 
 
-def _reverse_mode_only(operation: Any, *arguments: Any) -> Any:
+def _differentiable(
+    engine: Engine, compute: Any, gradients: Any, given: Arrays, shapes: dict[str, tuple[int, ...]]
+) -> Arrays:
+    """`compute(values)`, whose results have `shapes`, with `gradients(values, seeds)`."""
+
+    def evaluate(inputs: Arrays) -> Any:
+        return _outside_jax(engine, compute, shapes, inputs)
+
+    def forward(primals: Arrays) -> tuple[Any, Arrays]:
+        inputs = {name: primal.value for name, primal in primals.items()}
+        return evaluate(inputs), inputs
+
+    def backward(inputs: Arrays, seeds: Arrays) -> tuple[Arrays]:
+        seeds = {name: seed for name, seed in seeds.items() if not isinstance(seed, SymbolicZero)}
+        smooth = {name: seed for name, seed in seeds.items() if name not in WITHOUT_GRADIENT}
+        wanted = {name: x.shape for name, x in inputs.items() if name not in WITHOUT_GRADIENT}
+        return (dict.fromkeys(inputs) | _outside_jax(engine, gradients, wanted, inputs, smooth),)
+
+    operation = jax.custom_vjp(evaluate)
+    operation.defvjp(forward, backward, symbolic_zeros=True)
     try:
-        return operation(*arguments)
+        return dict(operation(_inputs(engine, given)))
     except TypeError as error:
         if "forward-mode" not in str(error):
             raise
@@ -131,45 +151,3 @@ def _outside_jax(
         raise SurefootError(NO_SECOND_DERIVATIVE)
 
     return opaque(*operands)
-
-
-Job = tuple[Engine, Call, int | None]
-
-
-def _simulate(job: Job, inputs: Arrays) -> Any:
-    engine, call, _ = job
-    shapes = series_shapes(engine, call)
-    shapes |= {f"final.{name}": inputs[name].shape for name in FIELDS}
-
-    def simulate(given: Arrays) -> Arrays:
-        rollout = Rollout(engine, call, given, recording=False, stays=bool(_shared_gpu(engine)))
-        return run_and_report(rollout, given)
-
-    return _outside_jax(engine, simulate, shapes, inputs)
-
-
-def _forward(job: Job, primals: Arrays) -> tuple[Any, Arrays]:
-    inputs = {name: primal.value for name, primal in primals.items()}
-    return _simulate(job, inputs), inputs
-
-
-def _backward(job: Job, inputs: Arrays, seeds: Arrays) -> tuple[Arrays]:
-    engine, call, budget = job
-
-    def gradients(given: Arrays, seeds: Arrays) -> Arrays:
-        rollout = Rollout(engine, call, given, recording=True, stays=bool(_shared_gpu(engine)))
-        rollout.run(budget)
-        return pull_back(rollout, seeds)
-
-    seeds = {name: seed for name, seed in seeds.items() if not isinstance(seed, SymbolicZero)}
-    smooth = {name: seed for name, seed in seeds.items() if name not in WITHOUT_GRADIENT}
-    return _gradients(engine, gradients, inputs, smooth)
-
-
-def _gradients(engine: Engine, work: Any, inputs: Arrays, seeds: Arrays) -> tuple[Arrays]:
-    shapes = {name: array.shape for name, array in inputs.items() if name not in WITHOUT_GRADIENT}
-    return (dict.fromkeys(inputs) | _outside_jax(engine, work, shapes, inputs, seeds),)
-
-
-_rollout = jax.custom_vjp(_simulate, nondiff_argnums=(0,))
-_rollout.defvjp(_forward, _backward, symbolic_zeros=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -21,7 +21,9 @@ from surefoot.simulation.engine import SMOOTHING, Engine
 from surefoot.simulation.failures.diagnose import diagnose
 from surefoot.simulation.functions import Functions
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.state import FIELDS, State
+from surefoot.simulation.state import CARRIED, FIELDS, State
+
+HISTORY = 200  # controls before a failure that are kept with it
 
 
 class Replay(NamedTuple):
@@ -134,22 +136,16 @@ class Failure:
 
     def _again(self) -> Failure | None:
         """What its inputs lead to here, which is itself if that has the same bits."""
-        engine, given = self._engine, self._given
-        rollout = Rollout(engine, self._call, given, recording=False)
-        results, status = rollout.run(), Status(int(rollout.status[0]))
-        if not (flags := status & ~Status(int(given["status"][0]))):
+        rollout = Rollout(self._engine, self._call, self._given, recording=False)
+        results = rollout.run()
+        if not (flags := Status(int(rollout.status[0])) & ~Status(int(self._given["status"][0]))):
             return None
-        time = float(results["final.time"][0])
-        last = {name: results[f"final.{name}"][0] for name in self._last}
-        has_same_bits = all(last[n].tobytes() == self._last[n].tobytes() for n in last)
-        if has_same_bits and status == self.status and abs(time - self.time) < engine.dt / 2:
+        again = explain(rollout, self._given, results, 0, flags)
+        has_same_bits = all(again._last[n].tobytes() == x.tobytes() for n, x in self._last.items())
+        is_same_step = abs(again.time - self.time) < self._engine.dt / 2
+        if has_same_bits and is_same_step and again.status == self.status:
             return self
-        call = replace(
-            self._call, controls=min(int(rollout.controls_done[0]) + 1, self._call.controls)
-        )
-        given = given | {name: given[name][: call.controls] for name in STEPWISE if name in given}
-        subject, cause = diagnose(engine, flags, given, last)
-        return Failure(self.world, time, status, subject, cause, engine, call, given, last)
+        return replace(again, world=self.world)
 
     def _judge(self, again: Failure | None) -> tuple[Literal["same", "different", "gone"], str]:
         if again is None:
@@ -224,3 +220,33 @@ class Failure:
             call, given = calls.check_call(engine, state, *inputs, header["outputs"], "final")
             story = header["world"], header["time"], Status(header["status"]), header["subject"]
             return Failure(*story, header["cause"], engine, call, given, last)
+
+
+def explain(
+    rollout: Rollout, given: Mapping[str, Any], results: Arrays, world: int, flags: Status
+) -> Failure:
+    """The failure of one world of a finished rollout, which gave it the new `flags`."""
+    engine, call = rollout.engine.on_cpu(), rollout.call
+    end = min(int(rollout.controls_done[world]) + 1, call.controls)
+    begin = max(0, end - HISTORY)
+
+    def alone(controls: slice) -> Arrays:
+        own = {}
+        for name, array in given.items():
+            if name in STEPWISE:
+                own[name] = array[controls] if name in rollout.shared else array[controls, world]
+            else:
+                own[name] = array if name in rollout.shared else array[world : world + 1]
+        return own
+
+    own = alone(slice(begin, end))
+    if begin:
+        earlier = replace(call, worlds=1, controls=begin, keeps_path=False)
+        reached = Rollout(engine, earlier, alone(slice(begin)), recording=False).run()
+        own |= {name: reached[f"final.{name}"] for name in (*CARRIED, "time")}
+    own = {name: np.array(array) for name, array in own.items()}
+    last = {name: results[f"final.{name}"][world].copy() for name in CARRIED}
+    subject, cause = diagnose(engine, flags, own, last)
+    time, status = float(results["final.time"][world]), Status(int(rollout.status[world]))
+    call = replace(call, worlds=1, controls=end - begin)
+    return Failure(world, time, status, subject, cause, engine, call, own, last)

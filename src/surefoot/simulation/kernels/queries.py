@@ -39,8 +39,9 @@ class QueryArguments(Arguments):
     state: StateArrays
     given: Batch  # the query's own input, if it has one
     answer: Batch
-    body: Integer  # for `body_jacobian`
-    rays: Integer  # for `cast`: how many
+    number: (
+        Integer  # the body of `body_jacobian`, the rays of `cast`, or the capacity of `contacts`
+    )
     shades: Integer  # for `cast`: whether to give colours in place of normals
 
 
@@ -136,7 +137,7 @@ def pull_back_body_poses(args: PoseGradientArguments, features: Features) -> Non
 def body_jacobian(args: QueryArguments, features: Features) -> None:
     """Rows 0 to 2 give the velocity of a point of a body, and rows 3 to 5 its angular velocity."""
     world = _instant(args, features)
-    body, motions = args.body, scratch(Motion, "nrigid")
+    body, motions = args.number, scratch(Motion, "nrigid")
     rigid = world.rigid_bodies.of_body[body]
     point = world.rigid_bodies.body_pose[body].apply(Vec3(*(args.given[k] for k in range(3))))
     arm = world.kinematics.orientation[rigid] @ point
@@ -150,7 +151,7 @@ def body_jacobian(args: QueryArguments, features: Features) -> None:
 def contacts(args: QueryArguments, features: Features) -> None:
     """A row for each: 1, the shapes, the depth, the point and the normal.
 
-    Row 0 says whether the contact capacity is too small. The other rows must start as zeros.
+    Row 0 says whether the answer's capacity is too small. The other rows must start as zeros.
     """
     step, answer = Step(world := World(features)), args.answer
     step.set_up()
@@ -161,14 +162,18 @@ def contacts(args: QueryArguments, features: Features) -> None:
     step.extra_margin.copy_from(args.given)
     placement = step.place(real(0) == 0)
     first_rows = index(1), argument("contacts") + 1
-    for found, first_row in zip(placement.contacts, first_rows, strict=False):
-        for contact in found.each():
-            (first, second, point), touch = found.where_is(contact), found.points[contact]
-            point -= placement.kinematics.position[0]
-            for k, value in enumerate((real(1), first, second, touch.depth, *point, *touch.normal)):
-                answer[(contact + first_row) * CONTACT_COLUMNS + k] = value
-    if placement.collision.pairs:
-        answer[0] = where(placement.collision.pairs.overflowed, 1, 0)
+    answer[0], pairs = 1.0, placement.collision.pairs
+    # Another thread may have grown the capacity since the answer was sized.
+    with branch(argument("capacity") < args.number + 1):
+        for found, first_row in zip(placement.contacts, first_rows, strict=False):
+            for contact in found.each():
+                (first, second, point), touch = found.where_is(contact), found.points[contact]
+                point -= placement.kinematics.position[0]
+                for k, value in enumerate(
+                    (real(1), first, second, touch.depth, *point, *touch.normal)
+                ):
+                    answer[(contact + first_row) * CONTACT_COLUMNS + k] = value
+        answer[0] = where(pairs.overflowed, 1, 0) if pairs else 0.0
 
 
 def cast(args: QueryArguments, features: Features) -> None:
@@ -176,7 +181,7 @@ def cast(args: QueryArguments, features: Features) -> None:
     world, answer = _instant(args, features), args.answer
     world.shapes.place()
     scene, sight = Scene(world), Sight(index(-1), argument("nrigid"))
-    for number in loop(0, args.rays):
+    for number in loop(0, args.number):
         ray = Ray(*(Vec3(*(args.given[number * 6 + k + j] for j in range(3))) for k in (0, 3)))
         hit, row = scene.cast(ray, real(FARTHEST), sight), number * HIT_COLUMNS
         for k, value in enumerate((hit.distance, hit.shape, *hit.normal)):

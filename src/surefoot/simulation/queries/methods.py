@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from surefoot import checks
+from surefoot.errors import ArgumentError
+from surefoot.runtime.launcher import MAX_CONTACTS, NO_OVERRIDES
+from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.calls import Params
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.kernels import queries
-from surefoot.simulation.queries import poses, sight
-from surefoot.simulation.queries.contacts import Contacts, find_contacts
-from surefoot.simulation.queries.instant import Query, ask
+from surefoot.simulation.queries import sight
+from surefoot.simulation.queries.instant import Contacts, Query, answer, ask, pull_back_poses
 from surefoot.simulation.state import State
 
 
@@ -64,7 +68,14 @@ class InstantQueries:
         Returns:
             (worlds, nbody, 7): a position in m, and then a quaternion (w, x, y, z).
         """
-        return poses.body_poses(self.engine, state, params)
+        engine, entry = self.engine, (self.engine.model.nbody, 7)
+        given = calls.check_start(engine, state, params)
+        calls.require_memory_for(engine, given, "poses", entry)
+        poses = partial(answer, engine, Query(queries.body_poses, entry))
+        if (library := arrays.library_of(given.values())) == "numpy":
+            return poses(given)
+        shape, gradients = (len(given["q"]), *entry), partial(pull_back_poses, engine)
+        return arrays.bridge(library).query(engine, poses, gradients, given, shape)
 
     @entry_point
     def mass_matrix(self, state: State, *, params: Params = None) -> Reals:
@@ -114,7 +125,21 @@ class InstantQueries:
         Returns:
             One row for each point, in the order of the worlds.
         """
-        return find_contacts(self.engine, state, margin, params)
+        engine, margin = self.engine, checks.non_negative("margin", margin)
+        while True:
+            capacity, with_planes = engine.contact_capacity, engine.tables(NO_OVERRIDES)["contacts"]
+            shape = 1 + int(with_planes or 0) + capacity, queries.CONTACT_COLUMNS
+            query = Query(queries.contacts, shape, ("margin", [margin], 1), capacity)
+            if not (rows := ask(engine, state, params, query))[:, 0, 0].any():
+                break
+            if not engine.grow_contact_capacity(capacity):
+                raise ArgumentError(
+                    f"a world has more than {MAX_CONTACTS:,} contacts within margin"
+                )
+        world, row = np.nonzero((rows[..., 0] > 0) & (-rows[..., 3] <= margin))
+        _, shapes, depth, position, normal = np.split(rows[world, row], [1, 3, 4, 7], axis=1)
+        normal = np.where(shapes[:, :1] < shapes[:, 1:], normal, -normal)
+        return Contacts(world, np.sort(shapes).astype(np.int64), -depth[:, 0], position, normal)
 
     @entry_point
     def cast_rays(

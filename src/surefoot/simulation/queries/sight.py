@@ -112,7 +112,7 @@ def is_drawable(model: Model, q: NDArray[Any]) -> NDArray[np.bool]:
 def _ask(engine: Engine, state: object, params: object, rays: NDArray[Any], shades: bool) -> Reals:
     worlds, count, _ = rays.shape
     given, shape = ("rays", rays.reshape(worlds, -1), 6 * count), (count, queries.HIT_COLUMNS)
-    return ask(engine, state, params, Query(queries.cast, shape, given, rays=count, shades=shades))
+    return ask(engine, state, params, Query(queries.cast, shape, given, count, shades))
 
 
 def _require_finite(name: str, values: NDArray[Any]) -> None:
