@@ -93,6 +93,16 @@ def test_a_file_that_lacks_a_table_of_its_version_is_refused():
         sf.Model.unpack(header, arrays)
 
 
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_an_old_file_that_has_lost_any_of_its_arrays_is_damaged(version, tmp_path):
+    with np.load(Path(__file__).parents[1] / f"stored/model-{version}.npz") as archive:
+        content = dict(archive)
+    for lost in content.keys() - {"header"}:
+        np.savez(tmp_path / "model.npz", **{n: x for n, x in content.items() if n != lost})
+        with pytest.raises(sf.FileError, match=f"damaged.*{lost} is missing"):
+            sf.Model.load(tmp_path / "model.npz")
+
+
 @pytest.mark.parametrize("option", ["dampng", "lower", "axis_"])
 def test_the_builder_takes_no_option_that_is_no_new_parameter(option):
     builder = sf.Builder()

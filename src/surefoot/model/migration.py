@@ -1,6 +1,6 @@
 """Bring the tables of a model that an earlier format version stored up to date.
 
-A table that a file lacks takes its default. Only those with another value need code here.
+A table that is newer than the file takes its default. Any other value needs code here.
 """
 
 from typing import Any

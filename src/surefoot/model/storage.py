@@ -14,40 +14,45 @@ from surefoot.model.schema import SCHEMA, Tables
 from surefoot.model.visuals import Visual
 
 _ASSET = "asset_"  # and a number: the name of the array that holds a file, compressed by zlib
-# What every file of version 4 holds, in the order of the digest. Never add to this: a later table
-# is stored only where it differs from its default, so that files and digests stay as they were.
-_ALWAYS_STORED = """
-    name gravity timestep default_q body_names body_parent body_offset body_orientation body_mass
-    body_com body_inertia body_gravity_compensation body_robot excluded_bodies joint_names
-    joint_types joint_body joint_axis joint_anchor joint_reference joint_damping joint_armature
-    joint_friction joint_stiffness joint_rest joint_lower joint_upper joint_limit_stiffness
-    joint_default_limit_stiffness joint_limit_solref joint_limit_solimp joint_limit_inverse_mass
-    actuator_names actuator_types actuator_dynamics actuator_dof actuator_tendon actuator_kp
-    actuator_kd actuator_effort actuator_velocity_limit actuator_gear actuator_gain actuator_bias
-    actuator_time_constant actuator_ctrl_limits actuator_force_limits actuator_act_limits
-    shape_names shape_types shape_body shape_offset shape_orientation shape_size shape_friction
-    shape_torsional_friction shape_rolling_friction shape_stiffness shape_default_stiffness
-    shape_dissipation shape_restitution shape_margin shape_solref shape_solimp shape_solmix
-    shape_impratio shape_inverse_mass shape_group shape_mask shape_condim shape_priority
-    shape_colour shape_visible shape_vertex_start hull_vertices hull_triangles shape_triangle_start
-    mesh_triangles shape_grid field_heights pair_shapes pair_friction pair_margin pair_solref
-    pair_solimp spring_bodies spring_anchors spring_stiffness spring_damping spring_length
-    term_tendon term_dof term_coefficient tendon_names tendon_damping tendon_friction
-    tendon_stiffness tendon_rest tendon_lower tendon_upper tendon_limit_stiffness
-    tendon_default_limit_stiffness tendon_limit_solref tendon_limit_solimp tendon_limit_inverse_mass
-    constraint_names constraint_types constraint_members constraint_stiffness
-    constraint_default_stiffness constraint_solref constraint_solimp constraint_inverse_mass
-    constraint_torque_scale constraint_coefficients constraint_first_anchor constraint_second_anchor
-    constraint_rotation constraint_reach site_names site_types site_body site_offset
-    site_orientation site_size sensor_names sensor_types sensor_target sensor_reference
-    sensor_cutoff sensor_grid ray_origins ray_directions keyframe_names keyframe_q keyframe_v
-    keyframe_ctrl keyframe_act
+# The tables that a file must hold, in the order of the digest, each with the version that added it.
+# Never add to this: a later table is stored only where it differs from its default, so that files
+# and digests stay as they were.
+_FIRST_VERSIONS = """
+    name:1 gravity:1 timestep:4 default_q:1 body_names:1 body_parent:1 body_offset:1
+    body_orientation:1 body_mass:1 body_com:1 body_inertia:1 body_gravity_compensation:3
+    body_robot:2 excluded_bodies:2 joint_names:1 joint_types:1 joint_body:1 joint_axis:1
+    joint_anchor:3 joint_reference:3 joint_damping:1 joint_armature:1 joint_friction:1
+    joint_stiffness:1 joint_rest:1 joint_lower:1 joint_upper:1 joint_limit_stiffness:1
+    joint_default_limit_stiffness:4 joint_limit_solref:4 joint_limit_solimp:4
+    joint_limit_inverse_mass:4 actuator_names:1 actuator_types:1 actuator_dynamics:3 actuator_dof:1
+    actuator_tendon:3 actuator_kp:1 actuator_kd:1 actuator_effort:1 actuator_velocity_limit:1
+    actuator_gear:3 actuator_gain:3 actuator_bias:3 actuator_time_constant:3 actuator_ctrl_limits:3
+    actuator_force_limits:3 actuator_act_limits:3 shape_names:3 shape_types:1 shape_body:1
+    shape_offset:1 shape_orientation:1 shape_size:1 shape_friction:1 shape_torsional_friction:3
+    shape_rolling_friction:3 shape_stiffness:1 shape_default_stiffness:4 shape_dissipation:1
+    shape_restitution:2 shape_margin:4 shape_solref:4 shape_solimp:4 shape_solmix:4 shape_impratio:4
+    shape_inverse_mass:4 shape_group:2 shape_mask:2 shape_condim:3 shape_priority:3 shape_colour:3
+    shape_visible:4 shape_vertex_start:1 hull_vertices:1 hull_triangles:2 shape_triangle_start:4
+    mesh_triangles:4 shape_grid:2 field_heights:2 pair_shapes:3 pair_friction:3 pair_margin:4
+    pair_solref:4 pair_solimp:4 spring_bodies:2 spring_anchors:2 spring_stiffness:2 spring_damping:2
+    spring_length:2 term_tendon:3 term_dof:3 term_coefficient:3 tendon_names:3 tendon_damping:3
+    tendon_friction:3 tendon_stiffness:3 tendon_rest:3 tendon_lower:3 tendon_upper:3
+    tendon_limit_stiffness:3 tendon_default_limit_stiffness:4 tendon_limit_solref:4
+    tendon_limit_solimp:4 tendon_limit_inverse_mass:4 constraint_names:3 constraint_types:3
+    constraint_members:3 constraint_stiffness:3 constraint_default_stiffness:4 constraint_solref:4
+    constraint_solimp:4 constraint_inverse_mass:4 constraint_torque_scale:4
+    constraint_coefficients:3 constraint_first_anchor:3 constraint_second_anchor:3
+    constraint_rotation:3 constraint_reach:3 site_names:3 site_types:3 site_body:3 site_offset:3
+    site_orientation:3 site_size:3 sensor_names:3 sensor_types:3 sensor_target:3 sensor_reference:3
+    sensor_cutoff:3 sensor_grid:3 ray_origins:3 ray_directions:3 keyframe_names:3 keyframe_q:3
+    keyframe_v:3 keyframe_ctrl:3 keyframe_act:3
 """
+_ALWAYS_STORED = dict(entry.split(":") for entry in _FIRST_VERSIONS.split())
 
 
 def stored_tables(model: Tables) -> dict[str, Any]:
     """What a model's file holds and its digest covers."""
-    tables = {name: getattr(model, name) for name in _ALWAYS_STORED.split()}
+    tables = {name: getattr(model, name) for name in _ALWAYS_STORED}
     for name in sorted(SCHEMA.keys() - tables.keys()):
         table, value = SCHEMA[name], getattr(model, name)
         if table.default is None or not np.array_equal(value, table.filled(np.shape(value))):
@@ -87,8 +92,9 @@ def unpack(header: Header, arrays: Arrays) -> dict[str, Any]:
     names = {name: _frozen(value) for name, value in header["names"].items()}
     assets = {n: Asset(x.tobytes(), True) for n, x in arrays.items() if n.startswith(_ASSET)}
     tables = names | {name: table for name, table in arrays.items() if name not in assets}
-    if version >= 4 and (missing := {*_ALWAYS_STORED.split()} - tables.keys()):
-        raise ValueError(f"{min(missing)} is missing")
+    for name, first_version in _ALWAYS_STORED.items():
+        if version >= int(first_version) and name not in tables:
+            raise ValueError(f"{name} is missing")
     return migration.up_to_date(tables, version) | {
         "report": tuple(ReportEntry(*entry) for entry in header["report"]),
         "visuals": tuple(_visual(entry, assets) for entry in header.get("visuals", ())),
