@@ -91,6 +91,12 @@ def whole(name: str, value: object, least: int, most: int = 2**62) -> int:
     return int(value)
 
 
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool):
+        raise ArgumentError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def unit(name: str, value: ArrayLike, length: int) -> Floats:
     """An axis or a quaternion, scaled to length 1."""
     array = finite(name, value, (length,))

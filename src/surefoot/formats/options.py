@@ -38,8 +38,8 @@ class Options:
 
     def __post_init__(self) -> None:
         for name in ("floating", "self_collision"):
-            if not isinstance(getattr(self, name), bool | np.bool | None):
-                raise ArgumentError(f"{name} must be True or False, not {getattr(self, name)!r}")
+            if getattr(self, name) is not None:
+                checks.flag(name, getattr(self, name))
         if not isinstance(self.ground, bool | np.bool | Terrain | None):
             raise ArgumentError(f"ground must be True or False, or a Terrain, not {self.ground!r}")
         concavity_threshold(self.decompose)
@@ -58,8 +58,7 @@ class Options:
         checks.one_of("unsupported", self.unsupported, ["error", "skip"])
         if not isinstance(self.package_paths, list | tuple):
             raise ArgumentError("package_paths must be a list of folders")
-        if not isinstance(self.strict, bool | np.bool):
-            raise ArgumentError(f"strict must be True or False, not {self.strict!r}")
+        checks.flag("strict", self.strict)
         if not isinstance(self.xacro_args, Mapping | None) or not all(
             isinstance(name, str) and isinstance(value, str | Real | PurePath)
             for name, value in (self.xacro_args or {}).items()

@@ -12,7 +12,7 @@ from surefoot.model.analysis.default_pose import (
     loads,
     weights_and_reaches,
 )
-from surefoot.model.model import Model
+from surefoot.model.sizes import SizedTables
 from surefoot.model.visuals import default_colours
 
 RIGID = 1e12  # N/m: a static shape, so that a body's contact with it depends on no other body
@@ -25,7 +25,7 @@ CONSTRAINT_GIVE = 1e-4, 1e-6  # likewise
 JOINED_SHARE, MAX_LOAD_RATIO = 0.25, 1e3
 
 
-def defaults(model: Model) -> dict[str, Floats]:
+def defaults(model: SizedTables) -> dict[str, Floats]:
     """By the names of the tables. The model's own values of these are not read.
 
     `shape_stiffness` is that of a shape that yields, even if it is static.
@@ -46,19 +46,19 @@ def defaults(model: Model) -> dict[str, Floats]:
         "joint_default_limit_stiffness": stops,
         "spring_length": _spring_lengths(model),
         "tendon_rest": np.bincount(model.term_tendon, lengths, model.ntendon).astype(float),
-        "tendon_limit_stiffness": _along_tendons(model, stops),
-        "tendon_default_limit_stiffness": _along_tendons(model, stops),
+        "tendon_limit_stiffness": along_tendons(model, stops),
+        "tendon_default_limit_stiffness": along_tendons(model, stops),
         **_constraints(model, couplings, load / borne),
     }
 
 
-def _drives(model: Model) -> Floats:
+def _drives(model: SizedTables) -> Floats:
     """The most that any one actuator with a limit can put on each dof."""
     most = np.nan_to_num(greatest_forces(model), posinf=0)
     return np.asarray(np.abs(most[:, None] * transmissions(model)).max(axis=0, initial=0))
 
 
-def _along_tendons(model: Model, stiffness: Floats) -> Floats:
+def along_tendons(model: SizedTables, stiffness: Floats) -> Floats:
     """For each tendon, the softest of its dofs' `stiffness`, as the tendon feels it."""
     felt = stiffness[model.term_dof] / np.maximum(model.term_coefficient**2, 1e-8)
     softest = np.full(model.ntendon, np.inf)
@@ -66,14 +66,14 @@ def _along_tendons(model: Model, stiffness: Floats) -> Floats:
     return softest
 
 
-def _spring_lengths(model: Model) -> Floats:
+def _spring_lengths(model: SizedTables) -> Floats:
     poses = body_poses(model) if model.nspring else []
     ends = zip(model.spring_bodies, model.spring_anchors, strict=True)
     spans = [poses[a].apply(on_a) - poses[b].apply(on_b) for (a, b), (on_a, on_b) in ends]
     return np.asarray(np.linalg.norm(np.reshape(spans, (-1, 3)), axis=1))
 
 
-def _constraints(model: Model, of_dofs: Floats, drive_factor: Floats) -> dict[str, Floats]:
+def _constraints(model: SizedTables, of_dofs: Floats, drive_factor: Floats) -> dict[str, Floats]:
     """`drive_factor` is how many times its tree's weight a dof's actuators can put on it."""
     count = model.nconstraint
     stiffness, reach, anchor = np.zeros(count), np.zeros(count), np.zeros((count, 3))
@@ -86,7 +86,7 @@ def _constraints(model: Model, of_dofs: Floats, drive_factor: Floats) -> dict[st
         )
         factors, borne = np.ones(model.nbody), _joined_weights(model, trees, weights)
         np.maximum.at(factors, trees[model.joint_body[model.dof_joint]], drive_factor)
-        single = {"joint": of_dofs[model.joint_v_start], "tendon": _along_tendons(model, of_dofs)}
+        single = {"joint": of_dofs[model.joint_v_start], "tendon": along_tendons(model, of_dofs)}
     for k, kind in enumerate(model.constraint_types):
         first, second = model.constraint_members[k]
         if kind in single:
@@ -108,7 +108,7 @@ def _constraints(model: Model, of_dofs: Floats, drive_factor: Floats) -> dict[st
     }
 
 
-def _joined_weights(model: Model, trees: Integers, weights: Floats) -> Floats:
+def _joined_weights(model: SizedTables, trees: Integers, weights: Floats) -> Floats:
     """For each body, the load from the trees that connects and welds join to its own."""
     groups = trees.copy()
     for kind, members in zip(model.constraint_types, model.constraint_members, strict=True):

@@ -9,6 +9,8 @@ import numpy as np
 
 from surefoot.errors import ModelError
 from surefoot.geometry import solids
+from surefoot.model.analysis.default_pose import body_trees
+from surefoot.model.defaults import along_tendons
 from surefoot.model.sizes import SizedTables
 from surefoot.model.visuals import default_colours
 
@@ -34,11 +36,7 @@ def _default_stiffnesses(model: SizedTables) -> dict[str, Any]:
     for name in ("body_parent", "body_mass", "body_com", "body_inertia"):  # not yet validated
         if len(getattr(model, name)) != model.nbody:
             raise ModelError(f"{name} does not fit the rest of the model")
-    joint_body, mass = model.joint_body, model.body_mass
-    trees = np.zeros(len(mass), np.int64)
-    trees[joint_body] = joint_body
-    for body, parent in enumerate(model.body_parent[1:], 1):
-        trees[body] = trees[parent] or trees[body]
+    joint_body, mass, trees = model.joint_body, model.body_mass, body_trees(model)
     totals = np.bincount(trees, mass * (trees > 0), len(mass))
     totals[0] = totals.sum()
     weight = 9.81 * np.where(totals > 0, totals, 1)[trees]
@@ -55,14 +53,7 @@ def _default_stiffnesses(model: SizedTables) -> dict[str, Any]:
     load = weight[joint_body] * np.where(slides, 1, reach[trees[joint_body]])
     stops, ties = load / np.where(slides, 5e-4, 5e-3), load / np.where(slides, 1e-6, 1e-4)
 
-    def along_tendons(of_joints: Any) -> Any:
-        squares = np.maximum(model.term_coefficient**2, 1e-8)
-        felt = of_joints[model.dof_joint[model.term_dof]] / squares
-        softest = np.full(model.ntendon, np.inf)
-        np.minimum.at(softest, model.term_tendon, felt)
-        return softest
-
-    single = {"joint": ties, "tendon": along_tendons(ties)}
+    single = {"joint": ties, "tendon": along_tendons(model, ties[model.dof_joint])}
     held = [
         single[kind][members[0]] if kind in single else weight[members].min() / 1e-6
         for kind, members in zip(model.constraint_types, model.constraint_members, strict=True)
@@ -70,7 +61,7 @@ def _default_stiffnesses(model: SizedTables) -> dict[str, Any]:
     bounds = {
         "shape_{}stiffness": weight[model.shape_body] / 2.5e-4,
         "joint_{}limit_stiffness": stops[model.dof_joint],
-        "tendon_{}limit_stiffness": along_tendons(stops),
+        "tendon_{}limit_stiffness": along_tendons(model, stops[model.dof_joint]),
         "constraint_{}stiffness": np.array(held),
     }
     return {  # the factor keeps rounding from making a default look soft

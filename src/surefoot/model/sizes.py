@@ -11,9 +11,29 @@ from surefoot.model.schema import SCHEMA, Tables
 from surefoot.model.types import ALL_SENSOR_TYPES, JOINT_COORDINATES, RAY_SENSOR_TYPES
 
 
+def _length_of(table: str, meaning: str) -> cached_property[int]:
+    size = cached_property(lambda model: len(getattr(model, table)))
+    size.__doc__ = meaning
+    return size
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class SizedTables(Tables):
     """A model that has not been validated. A table that was left out has its default."""
+
+    nu = _length_of("actuator_names", "The number of actuators: the length of a control.")
+    na = _length_of("act_actuator", "The number of actuators with a state: the length of `act`.")
+    nbody = _length_of("body_names", "The number of bodies, with the world.")
+    njoint = _length_of("joint_names", "The number of joints, without fixed ones.")
+    nshape = _length_of("shape_types", "The number of collision shapes.")
+    nspring = _length_of("spring_bodies", "The number of springs.")
+    npair = _length_of("pair_shapes", "The number of named pairs of shapes.")
+    nterm = _length_of("term_dof", "The number of terms in all tendons.")
+    ntendon = _length_of("tendon_names", "The number of tendons.")
+    nconstraint = _length_of("constraint_names", "The number of equality constraints.")
+    nsite = _length_of("site_names", "The number of sites.")
+    nsensor = _length_of("sensor_names", "The number of sensors.")
+    nkeyframe = _length_of("keyframe_names", "The number of keyframes.")
 
     def __post_init__(self) -> None:
         for name, table in SCHEMA.items():
@@ -36,71 +56,6 @@ class SizedTables(Tables):
     def nv(self) -> int:
         """The number of degrees of freedom (dofs): the length of `v`."""
         return sum(JOINT_COORDINATES[kind].v for kind in self.joint_types)
-
-    @property
-    def nu(self) -> int:
-        """The number of actuators: the length of a control."""
-        return len(self.actuator_names)
-
-    @cached_property
-    def na(self) -> int:
-        """The number of actuators that have a state: the length of `act`."""
-        return len(self.act_actuator)
-
-    @property
-    def nbody(self) -> int:
-        """The number of bodies, with the world."""
-        return len(self.body_names)
-
-    @property
-    def njoint(self) -> int:
-        """The number of joints, without fixed ones."""
-        return len(self.joint_names)
-
-    @property
-    def nshape(self) -> int:
-        """The number of collision shapes."""
-        return len(self.shape_types)
-
-    @property
-    def nspring(self) -> int:
-        """The number of springs."""
-        return len(self.spring_bodies)
-
-    @property
-    def npair(self) -> int:
-        """The number of named pairs of shapes."""
-        return len(self.pair_shapes)
-
-    @property
-    def nterm(self) -> int:
-        """The number of terms in all tendons."""
-        return len(self.term_dof)
-
-    @property
-    def ntendon(self) -> int:
-        """The number of tendons."""
-        return len(self.tendon_names)
-
-    @property
-    def nconstraint(self) -> int:
-        """The number of equality constraints."""
-        return len(self.constraint_names)
-
-    @property
-    def nsite(self) -> int:
-        """The number of sites."""
-        return len(self.site_names)
-
-    @property
-    def nsensor(self) -> int:
-        """The number of sensors."""
-        return len(self.sensor_names)
-
-    @property
-    def nkeyframe(self) -> int:
-        """The number of keyframes."""
-        return len(self.keyframe_names)
 
     @property
     def act_actuator(self) -> Integers:

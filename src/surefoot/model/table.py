@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot import checks
+from surefoot.errors import ArgumentError
 
 LARGEST_PARAMETER = 1e15  # its square still fits float32
 NUDGE = 1e-4  # how far an override may be out of range, so that differences can straddle a zero
@@ -127,6 +128,8 @@ class Table:
         entry = checks.finite(name, value, self.entry)
         if self.positive or self.least == 0:
             (checks.positive if self.positive else checks.non_negative)(name, entry.min())
+        if self.most < LARGEST_PARAMETER and entry.max() > self.most:
+            raise ArgumentError(f"{name} must not exceed {self.most:g}, but is {entry.max()}")
         return entry if self.entry else float(entry)
 
 

@@ -1,6 +1,5 @@
 """Keep or replace a file's ground as the caller asks, and stand the robot on it."""
 
-import copy
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -46,25 +45,12 @@ def choose_ground(builder: SceneBuilder, options: Options, material: Material) -
 
 def lift_onto_ground(builder: SceneBuilder) -> None:
     """Raise what floats out of the ground that `choose_ground` laid, whatever walls there are."""
-    parts = builder.parts
-    # A wall that was turned with its file may now be level, but a terrain is the only height field.
-    ground = max(_grounds(parts), key=lambda shape: shape.type == "heightfield")
-    walls = [shape for shape in parts.shapes if shape.type in SURFACES and shape is not ground]
-    names = {wall.name for wall in walls}
-    without_walls = copy.copy(builder)  # it shares the bodies and the report
-    without_walls.parts = replace(
-        parts,
-        shapes=[shape for shape in parts.shapes if shape.type not in SURFACES or shape is ground],
-        pairs=[pair for pair in parts.pairs if names.isdisjoint(pair.shapes)],
-    )
-    _lift_out_of_ground(without_walls)
-
-
-def _lift_out_of_ground(builder: SceneBuilder) -> None:
-    """Raise each floating tree that starts inside the ground until it just touches."""
     model, parts = draft(builder), builder.parts
     floating = {joint.body: name for name, joint in parts.joints.items() if joint.type == "free"}
-    (ground,) = (shape for shape, kind in enumerate(model.shape_types) if kind in SURFACES)
+    # A wall that was turned with its file may now be level, but a terrain is the only height field.
+    laid = max(_grounds(parts), key=lambda shape: shape.type == "heightfield")
+    # The world's shapes come first in a model, in the order in which they were added.
+    ground = [shape is laid for shape in parts.shapes if shape.body == WORLD].index(True)
 
     def buried(q: Floats, pose: str) -> Iterator[tuple[str, Floats]]:
         for tree, depth in depths_in(replace(model, default_q=q), ground).items():

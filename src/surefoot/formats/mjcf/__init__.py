@@ -2,7 +2,7 @@
 
 from surefoot.formats.mjcf.elements.actuators.controls import replace_actuators
 from surefoot.formats.mjcf.elements.actuators.reading import add_actuators, read_actuators
-from surefoot.formats.mjcf.elements.bodies import read_tree
+from surefoot.formats.mjcf.elements.bodies import TreeReader
 from surefoot.formats.mjcf.elements.contacts import add_contacts, paired_geoms
 from surefoot.formats.mjcf.elements.equalities import add_equalities
 from surefoot.formats.mjcf.elements.geoms import Geoms
@@ -33,7 +33,7 @@ def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:
 
     contacts = reading.section("contact")
     geoms = Geoms(reading, paired_geoms(contacts))
-    tree = read_tree(reading, geoms)
+    tree = TreeReader(reading, geoms).read()
     scale_to_total_mass(reading)
     add_contacts(reading, contacts, geoms.shapes, tree.mocaps)
     tendons = add_tendons(reading)

@@ -11,15 +11,8 @@ from surefoot.model.builder.parts import WORLD
 
 MAX_LINKS = 2000
 
-_JOINT_TYPES = {
-    "fixed": "fixed",
-    "revolute": "revolute",
-    "continuous": "continuous",
-    "prismatic": "prismatic",
-    "planar": "planar",
-    "spherical": "ball",  # Bullet's extension
-    "floating": "free",
-}
+_JOINT_TYPES = {kind: kind for kind in ("fixed", "revolute", "continuous", "prismatic", "planar")}
+_JOINT_TYPES |= {"spherical": "ball", "floating": "free"}  # the first is Bullet's extension
 
 
 class Branch(NamedTuple):

@@ -3,10 +3,10 @@
 import numpy as np
 
 from surefoot.checks import Floats
-from surefoot.model.model import Model
+from surefoot.model.sizes import SizedTables
 
 
-def greatest_forces(model: Model) -> Floats:
+def greatest_forces(model: SizedTables) -> Floats:
     """Of each actuator, before its gear. It is infinite if no limit bounds it."""
     most = np.minimum(model.actuator_effort, np.abs(model.actuator_force_limits).max(axis=1))
     types, gain, bias = (
@@ -26,7 +26,7 @@ def greatest_forces(model: Model) -> Floats:
     return np.asarray(np.minimum(most, asked))
 
 
-def transmissions(model: Model) -> Floats:
+def transmissions(model: SizedTables) -> Floats:
     """(nu, nv): the force on each dof for a unit force of each actuator."""
     lines = np.zeros((model.ntendon + 1, model.nv))  # the last is for those that drive a dof
     np.add.at(lines, (model.term_tendon, model.term_dof), model.term_coefficient)

@@ -5,18 +5,18 @@ import numpy as np
 from surefoot.checks import Floats, Integers
 from surefoot.errors import ModelError
 from surefoot.geometry.pose import Pose, skew, turn_about
-from surefoot.model.model import Model
+from surefoot.model.sizes import SizedTables
 from surefoot.model.types import LOOSE_JOINTS
 
 STANDARD_GRAVITY = 9.81  # m/s²; defaults do not depend on a model's own gravity, which may be 0
 
 
-def body_poses(model: Model) -> list[Pose]:
+def body_poses(model: SizedTables) -> list[Pose]:
     """Each body's pose in the world."""
     return frames(model, model.default_q)[0]
 
 
-def frames(model: Model, position: Floats) -> tuple[list[Pose], list[Pose]]:
+def frames(model: SizedTables, position: Floats) -> tuple[list[Pose], list[Pose]]:
     """In the world: each body's frame, and that at each joint's anchor once the joint has moved."""
     poses, joint_frames, first = [Pose()], [], first_joints(model)
     positions = np.split(position, model.joint_q_start[1:])
@@ -38,12 +38,12 @@ def frames(model: Model, position: Floats) -> tuple[list[Pose], list[Pose]]:
     return poses, joint_frames
 
 
-def first_joints(model: Model) -> Integers:
+def first_joints(model: SizedTables) -> Integers:
     """The joints of body b are those from entry b up to entry b + 1."""
     return np.searchsorted(model.joint_body, np.arange(model.nbody + 1)).astype(np.int64)
 
 
-def dof_positions(model: Model) -> Floats:
+def dof_positions(model: SizedTables) -> Floats:
     """The default position of each dof. It means something only for a joint with one."""
     return np.asarray(model.default_q[model.joint_q_start[model.dof_joint]])
 
@@ -52,7 +52,7 @@ def _pose(position: Floats, rotation: Floats) -> Pose:
     return Pose(position, rotation / np.linalg.norm(rotation))
 
 
-def body_trees(model: Model) -> Integers:
+def body_trees(model: SizedTables) -> Integers:
     """For each body, the first moving body on the way to it from the world; 0 if it is static."""
     trees = np.zeros(model.nbody, np.int64)
     trees[model.joint_body] = model.joint_body
@@ -61,7 +61,7 @@ def body_trees(model: Model) -> Integers:
     return trees
 
 
-def weights_and_reaches(model: Model) -> tuple[Floats, Floats]:
+def weights_and_reaches(model: SizedTables) -> tuple[Floats, Floats]:
     """For each body, the weight that may rest on it, and how far its tree's mass reaches.
 
     Any part of a tree may have to carry all of it, and a static body everything that moves.
@@ -80,7 +80,7 @@ def weights_and_reaches(model: Model) -> tuple[Floats, Floats]:
     return weights[trees], np.where(reaches > 0, reaches, 1)[trees]
 
 
-def loads(model: Model) -> tuple[Floats, Floats]:
+def loads(model: SizedTables) -> tuple[Floats, Floats]:
     """The weight that may rest on each body, and the force or torque that it puts on each dof."""
     weight, reach = weights_and_reaches(model)
     slides = np.array([kind == "prismatic" for kind in model.joint_types], bool)
@@ -88,7 +88,7 @@ def loads(model: Model) -> tuple[Floats, Floats]:
     return weight, (weight[model.joint_body] * lever)[model.dof_joint]
 
 
-def joints_without_inertia(model: Model) -> list[int]:
+def joints_without_inertia(model: SizedTables) -> list[int]:
     """The joints that some motion of which meets no inertia, so that it has no acceleration.
 
     This is the inward sweep of the articulated-body algorithm, about each body's origin.
@@ -118,7 +118,7 @@ def joints_without_inertia(model: Model) -> list[int]:
     return found
 
 
-def spatial_inertia(model: Model, body: int, pose: Pose, centre: Floats) -> Floats:
+def spatial_inertia(model: SizedTables, body: int, pose: Pose, centre: Floats) -> Floats:
     """In world axes, about the point from which the centre of mass is at `centre`."""
     own = np.diag(np.repeat([0, model.body_mass[body]], 3))
     own[:3, :3] = pose.matrix @ model.body_inertia[body] @ pose.matrix.T
@@ -143,7 +143,7 @@ def joint_axes(kind: str, axis: Floats, turn: Floats) -> Floats:
     return (every[:, :3] if kind == "revolute" else every[:, 3:]) @ axis[:, None]
 
 
-def require_inertia(model: Model) -> None:
+def require_inertia(model: SizedTables) -> None:
     for joint in joints_without_inertia(model):
         body = model.body_names[model.joint_body[joint]]
         raise ModelError(

@@ -97,7 +97,7 @@ class Actuators:
             raise ArgumentError(f"{subject}: act_limits need a filter or an integrator")
         given = {"kp": kp, "kd": kd, "time_constant": time_constant}
         optional = {key: 0.0 if value is None else value for key, value in given.items()}
-        self.parts.actuators[name] = Actuator(
+        self.parts.actuators[name] = Actuator.of(
             name,
             joint,
             0 if dof is None and dofs == 1 else checks.whole(f"{subject}: dof", dof, 0, dofs - 1),

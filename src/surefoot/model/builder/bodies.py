@@ -57,7 +57,7 @@ class Bodies:
         if inertia is not None and mass is None:
             raise ArgumentError(f"{subject}: an inertia needs a mass")
         robot = name if parent == WORLD else self.parts.bodies[parent].robot
-        self.parts.bodies[name] = Body(
+        self.parts.bodies[name] = Body.of(
             name,
             parent,
             Pose.checked(subject, position, rotation),
@@ -163,14 +163,14 @@ class Bodies:
                 )
             lower = -np.inf
         start = min(max(reference, lower), upper) if default is None else default
-        joint = Joint(
+        joint = Joint.of(
             name,
             body,
             "revolute" if type == "continuous" else type,
-            checks.unit(f"{subject}: axis", axis, 3),
             lower,
             upper,
             checks.number(f"{subject}: default", start),
+            axis=checks.unit(f"{subject}: axis", axis, 3),
             limit_stiffness=checked_stiffness(f"{subject}: limit_stiffness", limit_stiffness),
             softness=checked_softness(f"{subject}: limit_", limit_solref, limit_solimp),
             **values,

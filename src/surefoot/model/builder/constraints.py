@@ -166,7 +166,7 @@ class Constraints:
         require_new("constraint", name, self.parts.constraints)
         stiffness = checked_stiffness(f"{subject}: stiffness", stiffness)
         softness = checked_softness(f"{subject}: ", solref, solimp)
-        self.parts.constraints[name] = Constraint(
-            name, kind, members, stiffness, softness, **values
+        self.parts.constraints[name] = Constraint.of(
+            name, kind, members, softness, stiffness=stiffness, **values
         )
         return name

@@ -2,7 +2,6 @@
 
 from typing import Any, TypedDict
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot import checks
@@ -44,19 +43,18 @@ class Material(TypedDict, total=False):
     visible: bool  # rays pass through a shape that is not
 
 
+_OPTIONS = dict.fromkeys([*Material.__annotations__, *Shape.extra_names()])
+
+
 def checked_material(subject: str, given: Material) -> dict[str, Any]:
-    """The fields of a `Shape` for this material, checked, with defaults for what is left out."""
+    """The values of a `Shape` for this material, checked, with defaults for what is left out."""
     rest: dict[str, Any] = dict(given)
     plain = {name: rest.pop(name, Shape.tables()[name].default) for name in _PLAIN}
     extra = {name: rest.pop(name) for name in given if name not in Material.__annotations__}
     for name in extra:
-        checks.one_of("shape option", name, [*Material.__annotations__, *Shape.extra_names()])
+        checks.one_of("shape option", name, _OPTIONS)
     fields = Shape.checked(subject, extra, **plain)
-    if (restitution := fields["restitution"]) > 1:
-        raise ArgumentError(f"{subject}: restitution must not exceed 1, but is {restitution}")
-    colour, visible, condim = rest.get("colour"), rest.get("visible", True), rest.get("condim")
-    if not isinstance(visible, bool | np.bool):
-        raise ArgumentError(f"{subject}: visible must be True or False, not {visible!r}")
+    colour, condim = rest.get("colour"), rest.get("condim")
     if condim is None and fields["priority"]:
         raise ArgumentError(f"{subject}: a priority needs a condim")
     if condim is not None and checks.whole(f"{subject}: condim", condim, 1) not in CONDIMS:
@@ -65,6 +63,6 @@ def checked_material(subject: str, given: Material) -> dict[str, Any]:
         "softness": checked_softness(f"{subject}: ", rest.get("solref"), rest.get("solimp")),
         "firmness": checks.positive(f"{subject}: firmness", rest.get("firmness", 1.0)),
         "colour": None if colour is None else checks.colour(f"{subject}: colour", colour, 3),
-        "visible": visible,
+        "visible": checks.flag(f"{subject}: visible", rest.get("visible", True)),
         "condim": condim or 0,
     }

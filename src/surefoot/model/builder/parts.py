@@ -38,7 +38,8 @@ _PATHS = {
 class Part:
     """A row of the tables that are named after its class: `Joint.damping` fills `joint_damping`.
 
-    A parameter needs no field. Without one, its value is in `extra`, or else is its default.
+    A value needs a field only if code reads it before `build`. Any other is in `extra`, or else is
+    its table's default.
     """
 
     extra: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
@@ -60,16 +61,19 @@ class Part:
         return [n for n, x in cls.tables().items() if x.is_parameter and not cls.has_field(n)]
 
     @classmethod
+    def of(cls, *fields: Any, **values: Any) -> Self:
+        """Make a part. Named `values` that have no field go into `extra`."""
+        extra = {name: values.pop(name) for name in values.keys() - cls.__dataclass_fields__.keys()}
+        return cls(*fields, **values, extra=extra)
+
+    @classmethod
     def checked(cls, subject: str, extra: Mapping[str, Any], **values: Any) -> dict[str, Any]:
-        """A user's `values` for fields, and `extra` ones, each checked by its table's rules."""
+        """A method's own `values`, and a user's `extra` ones, each checked by its table's rules."""
+        options = dict.fromkeys([*values, *cls.extra_names()])
         for name in extra:
-            checks.one_of(f"{cls.__name__.lower()} option", name, [*values, *cls.extra_names()])
-        tables = cls.tables()
-        own, others = (
-            {name: tables[name].checked(f"{subject}: {name}", x) for name, x in given.items()}
-            for given in (values, extra)
-        )
-        return own | {"extra": others}
+            checks.one_of(f"{cls.__name__.lower()} option", name, options)
+        given = {**values, **extra}.items()
+        return {name: cls.tables()[name].checked(f"{subject}: {name}", x) for name, x in given}
 
     @classmethod
     def column(cls, name: str, parts: Sequence[Self]) -> list[Any]:
@@ -107,17 +111,13 @@ class Joint(Part):
     name: str
     body: str
     type: str
-    axis: Floats
     lower: float
     upper: float
     default: float
     damping: float
     armature: float
-    friction: float
     stiffness: float
     rest: float
-    limit_stiffness: float | None
-    anchor: Floats
     reference: float
     softness: Softness  # of its limits
 
@@ -132,20 +132,13 @@ class Shape(Part):
     friction: float
     torsional_friction: float
     rolling_friction: float
-    stiffness: float | None
     firmness: float
-    dissipation: float
-    restitution: float
     margin: float
     softness: Softness
-    solmix: float
-    impratio: float
     group: int
     mask: int
     condim: int
     priority: int
-    colour: Floats | None
-    visible: bool
 
     @property
     def size(self) -> Floats:
@@ -164,9 +157,6 @@ class Pair(Part):
 class Spring(Part):
     bodies: tuple[str, str]
     anchors: Floats  # one in each body's frame
-    stiffness: float
-    damping: float
-    length: float | None  # None is that of the default pose
 
 
 @dataclass(frozen=True)
@@ -176,10 +166,6 @@ class Tendon(Part):
     lower: float
     upper: float
     damping: float
-    friction: float
-    stiffness: float
-    rest: float | None  # None is the length in the default pose
-    limit_stiffness: float | None
     softness: Softness  # of its limits
 
 
@@ -197,18 +183,7 @@ class Actuator(Part):
     dof: int  # within the joint
     tendon: str | None  # in the place of a joint
     type: str
-    kp: float
-    kd: float
-    effort: float
-    velocity_limit: float
-    gear: float
-    gain: Floats
-    bias: Floats
-    ctrl_limits: tuple[float, float]
-    force_limits: tuple[float, float]
     dynamics: str
-    time_constant: float
-    act_limits: tuple[float, float]
 
     def references(self) -> dict[str, str]:
         return {"joint": "njoint", "tendon": "ntendon"}
@@ -219,14 +194,11 @@ class Constraint(Part):
     name: str
     type: str
     members: tuple[str, str | None]  # joints, tendons or bodies
-    stiffness: float | None
     softness: Softness
-    coefficients: Floats = field(default_factory=lambda: np.zeros(5))
     # What is None is as in the default pose. A rotation is of the second body in the first.
     first_anchor: Floats = field(default_factory=lambda: np.zeros(3))
     second_anchor: Floats | None = field(default_factory=lambda: np.zeros(3))
     rotation: Floats | None = field(default_factory=lambda: np.array(UNTURNED))
-    torque_scale: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -235,7 +207,6 @@ class Site(Part):
     body: str
     pose: Pose
     type: str
-    size: Floats
 
 
 class Rays(NamedTuple):

@@ -48,9 +48,7 @@ class SceneBuilder(Bodies, Shapes, Tendons, Actuators, Constraints, Sensors, Ray
         self_collision: bool = False,
     ) -> None:
         require_new("model", name, ())
-        if not isinstance(self_collision, bool | np.bool):
-            raise ArgumentError(f"self_collision must be True or False, not {self_collision!r}")
-        self.name, self._self_collision = name, self_collision
+        self.name, self._self_collision = name, checks.flag("self_collision", self_collision)
         self.gravity = checks.finite("gravity", gravity, (3,))
         self.parts = Parts()
 

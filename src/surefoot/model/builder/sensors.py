@@ -51,8 +51,8 @@ class Sensors:
         checks.one_of("site type", type, SITE_TYPES)
         pose = Pose.checked(subject, position, rotation)
         zone = checked_size(subject, SIZE_MEANINGS[type], size)
-        self.parts.sites[name] = Site(
-            name, body, pose, type, zone, **Site.checked(subject, parameters)
+        self.parts.sites[name] = Site.of(
+            name, body, pose, type, size=zone, **Site.checked(subject, parameters)
         )
         return name
 

@@ -1,7 +1,5 @@
 """Add collision shapes, the exceptions to what touches what, and visuals."""
 
-from __future__ import annotations
-
 from typing import Unpack
 
 from numpy.typing import ArrayLike
@@ -65,7 +63,7 @@ class Shapes:
         form = geometry(subject, type, size, vertices, heights)
         placed = pose @ Pose(form.centre) if type == "hull" else pose
         self.parts.shapes.append(
-            Shape(name, body, type, placed, form, **checked_material(subject, material))
+            Shape.of(name, body, type, placed, form, **checked_material(subject, material))
         )
 
     def add_ground(self, **material: Unpack[Material]) -> None:
@@ -138,7 +136,7 @@ class Shapes:
         frictions = checks.padded(f"{subject}: friction", friction, 3)
         values = Pair.checked(subject, parameters, friction=frictions, margin=margin)
         softness = checked_softness(f"{subject}: ", solref, solimp)
-        self.parts.pairs.append(Pair((first, second), softness=softness, **values))
+        self.parts.pairs.append(Pair.of((first, second), softness=softness, **values))
 
     def add_visual(
         self,

@@ -123,7 +123,7 @@ class _Packer:
         parts = self._parts
         stateful = [name for name, each in parts.actuators.items() if each.dynamics != "none"]
         usual: dict[str, dict[str, Floats]] = {
-            "q": {x.name: _default_position(x, parts.bodies[x.body]) for x in self._joints},
+            "q": {x.name: default_position(x, parts.bodies[x.body]) for x in self._joints},
             "v": {x.name: np.zeros(JOINT_COORDINATES[x.type].v) for x in self._joints},
             "ctrl": dict.fromkeys(parts.actuators, np.zeros(1)),
             "act": dict.fromkeys(stateful, np.zeros(1)),
@@ -191,7 +191,7 @@ def _placed(body: Body, joint_type: str | None) -> Body:
     return dataclasses.replace(body, pose=Pose()) if joint_type == "free" else body
 
 
-def _default_position(joint: Joint, body: Body) -> Floats:
+def default_position(joint: Joint, body: Body) -> Floats:
     if joint.type == "free":
         return np.append(body.pose.position, body.pose.rotation)
     if joint.type == "translational":

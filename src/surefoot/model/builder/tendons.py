@@ -60,7 +60,7 @@ class Tendons:
             raise ArgumentError(f"{subject}: joints must map at least one name to a coefficient")
         for joint in joints:
             self.parts.require_single_axis(subject, joint)
-        self.parts.tendons[name] = Tendon(
+        self.parts.tendons[name] = Tendon.of(
             name,
             {n: checks.number(f"{subject}: joints[{n!r}]", each) for n, each in joints.items()},
             *checks.limits(f"{subject}: limits", limits),
@@ -113,5 +113,5 @@ class Tendons:
             damping=damping,
             length=length,
         )
-        self.parts.springs.append(Spring((first, second), **values))
+        self.parts.springs.append(Spring.of((first, second), **values))
         return len(self.parts.springs) - 1

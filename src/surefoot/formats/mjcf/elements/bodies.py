@@ -51,18 +51,14 @@ def weld_roots(parts: Parts, mocaps: Iterable[str]) -> dict[str, str]:
     return roots
 
 
-def read_tree(reading: Reading, geoms: Geoms) -> Tree:
-    return _Walk(reading, geoms).run()
-
-
-class _Walk:
+class TreeReader:
     def __init__(self, reading: Reading, geoms: Geoms) -> None:
         self._reading, self._geoms, self._tree = reading, geoms, Tree()
         self._visuals = Visuals(reading, geoms)
         self._casts_rays = any(each.tag == "rangefinder" for each in reading.section("sensor"))
         self._base: Element | None = None
 
-    def run(self) -> Tree:
+    def read(self) -> Tree:
         content = self._content(self._reading.section("worldbody"), MAIN)
         self._base = self._find_base([each.element for each in content["body"]])
         for misplaced in (*content["joint"], *content["inertial"]):

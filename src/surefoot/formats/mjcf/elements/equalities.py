@@ -1,6 +1,7 @@
 """Read the equality constraints between joints, tendons and bodies."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import Polynomial
@@ -63,11 +64,11 @@ def _add_coupling(reading: Reading, name: str, equality: Attributes) -> None:
 def _add_connect_or_weld(reading: Reading, tree: Tree, name: str, equality: Attributes) -> None:
     referred = partial(reading.names.referred, equality)
     there: Floats | None = None
-    rotation: Floats | None = None
+    turned: Floats | None = None
     if equality.has("site1") or equality.has("site2"):
         a, b = (reading.parts.sites[referred(f"site{k}", "site")] for k in "12")
         first, second, here, there = a.body, b.body, a.pose.position, b.pose.position
-        rotation = (a.pose @ b.pose.inverse).rotation
+        turned = (a.pose @ b.pose.inverse).rotation
     else:
         first = referred("body1", "body")
         second = referred("body2", "body") if equality.has("body2") else WORLD
@@ -79,7 +80,7 @@ def _add_connect_or_weld(reading: Reading, tree: Tree, name: str, equality: Attr
             here = (tree.poses[first].inverse @ tree.poses[second]).apply(anchor)
             position, turn = np.split(equality.numbers("relpose", 7, [0] * 7), [3])
             if turn.any():
-                here, there, rotation = position, anchor, unit(equality, "relpose", turn)
+                here, there, turned = position, anchor, unit(equality, "relpose", turn)
     scale, soft = abs(equality.aside().number("torquescale", 1)), read_softness(reading, equality)
     if is_soft := soft["solref"] is not None or reading.options.contact == "mujoco":
         equality.skip("torquescale")
@@ -88,17 +89,9 @@ def _add_connect_or_weld(reading: Reading, tree: Tree, name: str, equality: Attr
             f"a torquescale between 0 and {_LEAST_TORQUE_SCALE} is not supported without a solref"
         )
         reading.go_without(equality.element, cause, "it holds its rotation firmly")
+    shared: dict[str, Any] = {"second_anchor": there, "name": name, **soft}
     if equality.tag == "connect" or not scale:
         equality.skip("torquescale")
-        reading.builder.add_connect(first, second, here, second_anchor=there, name=name, **soft)
+        reading.builder.add_connect(first, second, here, **shared)
     else:
-        reading.builder.add_weld(
-            first,
-            second,
-            here,
-            second_anchor=there,
-            rotation=rotation,
-            name=name,
-            torque_scale=scale,
-            **soft,
-        )
+        reading.builder.add_weld(first, second, here, rotation=turned, torque_scale=scale, **shared)

@@ -208,7 +208,7 @@ class Geoms:
                 fields = checked_material(subject, material)
             pose = pose @ Pose(form.centre) if mesh else pose
             form = self._as_rays_meet_it(geom, form) if is_visible and len(pieces) == 1 else form
-            reading.parts.shapes.append(Shape(name, body, geom.kind, pose, form, **fields))
+            reading.parts.shapes.append(Shape.of(name, body, geom.kind, pose, form, **fields))
 
     def _as_rays_meet_it(self, geom: Geom, form: Geometry) -> Geometry:
         """A plane is the rectangle that is drawn, and a mesh its own triangles."""

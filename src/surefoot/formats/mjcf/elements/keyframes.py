@@ -11,7 +11,7 @@ from surefoot.formats.mjcf.elements.joints import FileJoint
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.geometry.pose import UNTURNED
+from surefoot.model.builder.tables import default_position
 from surefoot.model.types import JOINT_COORDINATES
 
 _ROUNDING = 1e-4  # m, or of a quaternion
@@ -50,10 +50,7 @@ def _default_position(reading: Reading, joint: FileJoint) -> Floats:
     """Zeros for one that was left out."""
     if (added := reading.parts.joints.get(joint.name)) is None:
         return np.zeros(JOINT_COORDINATES[joint.type].q)
-    if joint.type == "free":
-        pose = reading.parts.bodies[added.body].pose
-        return np.append(pose.position, pose.rotation)
-    return np.array(UNTURNED if joint.type == "ball" else [added.default])
+    return default_position(added, reading.parts.bodies[added.body])
 
 
 def _moved_mocaps(key: Attributes, tree: Tree) -> list[str]:
