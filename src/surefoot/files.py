@@ -7,22 +7,26 @@ An archive is a NumPy `.npz` file without pickles. Its entry "header" is UTF-8 J
 """
 
 import errno
+import fnmatch
 import json
 import mmap
 import os
 import re
+import shutil
+import tempfile
+import time
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 import platformdirs
+from filelock import FileLock
 from numpy.typing import NDArray
 
-from surefoot.drafts import atomic_write
 from surefoot.errors import ArgumentError, FileError
 from surefoot.memory import require_memory
 
@@ -52,6 +56,7 @@ _SIGNATURES = {
     # Beside a checkpoint, a PNG without the stamp counts too if it is 450 pixels high at 90 dpi.
     "learning curve": _PLOT + rb"|\x89PNG.{16}\0\0\x01\xc2.{,99}Matplotlib v.{,99}pHYs\0\0\x0d\xd7",
 }
+_IN_DRAFT = {"draft", "lock"}
 
 
 def cache_folder() -> Path:
@@ -127,7 +132,7 @@ def writing(path: Path) -> Iterator[None]:
 
 def write_file(path: Path, kind: str, content: bytes) -> None:
     """Write a whole file atomically, and make its folder if need be."""
-    with _replacing(path, kind) as file:
+    with _atomic_write(path, kind) as file:
         file.write(content)
 
 
@@ -135,15 +140,8 @@ def save_archive(path: PathLike, kind: str, header: Header, arrays: Mapping[str,
     label = {"format": f"surefoot {kind}", "version": VERSIONS[kind], "arrays": list(arrays)}
     text = json.dumps(label | header)
     content: dict[str, Any] = {"header": np.array(text.encode()), **arrays}
-    with _replacing(path, kind) as file:
+    with _atomic_write(path, kind) as file:
         np.savez_compressed(file, **content)
-
-
-@contextmanager
-def _replacing(path: PathLike, kind: str) -> Iterator[BinaryIO]:
-    path = check_destination(path, kind)
-    with writing(path), atomic_write(path) as file:
-        yield file
 
 
 def archive_kind(path: Path) -> str:
@@ -195,3 +193,43 @@ _SIGNS_OF_DAMAGE = (
     zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError,
     RuntimeError, MemoryError, OverflowError,
 )  # fmt: skip
+
+
+@contextmanager
+def _atomic_write(path: PathLike, kind: str) -> Iterator[BinaryIO]:
+    """Open a draft that is renamed to `path` when the block ends without an error."""
+    path = check_destination(path, kind)
+    with writing(path), ExitStack() as stack:
+        real = Path(os.path.realpath(path))  # replace a symbolic link's target, not the link
+        real.parent.mkdir(parents=True, exist_ok=True)
+        clear_stale_drafts(real.parent)
+        folder = Path(tempfile.mkdtemp(dir=real.parent, prefix=".draft"))
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        with suppress(OSError):  # on a file system without locks, no other process can clear it
+            stack.enter_context(FileLock(folder / "lock"))
+        with (draft := folder / "draft").open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if real.exists():
+            shutil.copymode(real, draft)
+        draft.replace(real)
+
+
+def clear_stale_drafts(folder: Path, patience: float = 600.0) -> None:
+    """Delete the drafts that killed writers have left. A live writer holds its draft's lock.
+
+    Args:
+        folder: Where the writers' destinations are.
+        patience: For how many seconds a draft's folder that lacks the draft or the lock is assumed
+            to be in use.
+    """
+    for name in fnmatch.filter(os.listdir(folder), ".draft" + "[a-z0-9_]" * 8):  # noqa: PTH208
+        with suppress(OSError):  # its lock is held, its writer has finished, or it is no folder
+            draft = folder / name
+            held = {each.name for each in draft.iterdir()}
+            is_old = time.time() - draft.stat().st_mtime >= patience
+            if not draft.is_symlink() and (held == _IN_DRAFT or (held < _IN_DRAFT and is_old)):
+                with FileLock(draft / "lock", timeout=0):
+                    (draft / "draft").unlink(missing_ok=True)
+                shutil.rmtree(draft)

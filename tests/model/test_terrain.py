@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import surefoot as sf
-from surefoot.model.analysis.depths import depths_in
+from surefoot.model.analysis.shapes import depths_in
 
 BUMPS = sf.terrain.rough(0.08, width=0.3, seed=1, size=(3, 2)) + sf.terrain.slope(0.2, size=(3, 2))
 

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import surefoot as sf
 from paths import STORED
-from surefoot import drafts, files, view
+from surefoot import files, view
 from surefoot.cli.main import app
 from surefoot.compiler import Precision
 from surefoot.compiler.cuda.layout import lower
@@ -152,7 +152,7 @@ def test_a_draft_is_cleared_once_its_writer_is_killed(tmp_path):
     command = [sys.executable, "-c", program, STORED / "state-1.npz", tmp_path / "theirs"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
         writer.stdout.readline()
-        drafts.clear_stale_drafts(tmp_path, patience=0)
+        files.clear_stale_drafts(tmp_path, patience=0)
         (draft,) = tmp_path.glob(".draft*/draft")
         with np.load(draft) as whole:
             assert json.loads(whole["header"].item())["format"] == "surefoot state"

@@ -12,7 +12,7 @@ from PIL import Image
 
 import surefoot as sf
 from surefoot.diagnosis.trial import SavedTrial, run_trial
-from surefoot.model.assets import Asset
+from surefoot.model.visuals import Asset
 from surefoot.view.meshes import visual_pieces
 
 TRIANGLE = "v 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nvt 1 0\nvt 0 1\nusemtl paint\nf 1/1 2/2 3/3\n"

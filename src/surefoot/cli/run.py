@@ -12,7 +12,7 @@ from surefoot.compiler import Cuda
 from surefoot.diagnosis.trial import run_trial
 from surefoot.diagnosis.video import save_run, video_path
 from surefoot.files import check_destination
-from surefoot.model.analysis.servos import motors, start_of, with_servos
+from surefoot.model.analysis.actuators import motors, start_of, with_servos
 from surefoot.simulation.simulator import Simulator
 
 _SWING, _KEYFRAME_SWING = 0.3, 0.03  # rad; a biped stays up only very near its keyframe

@@ -16,8 +16,13 @@ from surefoot.checks import Floats
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, reading_archive, save_archive
 from surefoot.memory import require_memory
-from surefoot.model.analysis.actuators import transmissions
-from surefoot.model.analysis.servos import Start, control_per_length, lengths, start_of
+from surefoot.model.analysis.actuators import (
+    Start,
+    control_per_length,
+    lengths,
+    start_of,
+    transmissions,
+)
 from surefoot.model.model import Model
 from surefoot.simulation.simulator import Simulator
 

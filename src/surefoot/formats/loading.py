@@ -1,10 +1,10 @@
 """`load`, and the `Builder` that can add robot files and meshes."""
 
-import dataclasses
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -14,10 +14,8 @@ from numpy.typing import ArrayLike
 from surefoot import checks
 from surefoot.errors import ArgumentError, FileError, ModelError, SurefootWarning
 from surefoot.files import PathLike, as_path
-from surefoot.formats.adjust.ground import choose_ground, lift_onto_ground
+from surefoot.formats.adjust.ground import add_on_one_ground, choose_ground, lift_onto_ground
 from surefoot.formats.adjust.self_collision import exclude_overlapping_links
-from surefoot.formats.adjust.shared_ground import add_on_one_ground
-from surefoot.formats.adjust.soft_defaults import soften
 from surefoot.formats.finding import first_file
 from surefoot.formats.meshes.decomposition import concavity_threshold, describe_pieces, read_pieces
 from surefoot.formats.mjcf import read_mjcf
@@ -26,10 +24,11 @@ from surefoot.formats.urdf import read_urdf
 from surefoot.formats.xml.parser import read_xml
 from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.builder.material import Material, checked_material
-from surefoot.model.builder.parts import WORLD
+from surefoot.model.builder.parts import WORLD, Parts
 from surefoot.model.builder.scene import SceneBuilder
 from surefoot.model.model import Model
 from surefoot.model.report import ReportEntry, physical_repairs
+from surefoot.model.softness import HARD, MUJOCO_DEFAULT
 from surefoot.model.terrain import Terrain
 
 BUILT_IN_ROBOTS = {
@@ -141,7 +140,7 @@ class Builder(SceneBuilder):
                 `package_paths`, `xacro_args`, `strict` and `unsupported`.
         """
         for name in options:
-            checks.one_of("option", name, [field.name for field in dataclasses.fields(Options)])
+            checks.one_of("option", name, [field.name for field in fields(Options)])
         chosen = Options(**options)
         robot = _read(path, chosen, lift=not chosen.has_terrain)
         self.parts.require_body(parent)
@@ -232,7 +231,7 @@ def _read(source: PathLike, options: Options, lift: bool = True) -> SceneBuilder
         if choose_ground(builder, options, ground) and lift:
             lift_onto_ground(builder)
         if options.contact == "mujoco":
-            soften(builder.parts)
+            _soften(builder.parts)
         if not is_mjcf:  # an MJCF file lists its own exclusions
             exclude_overlapping_links(builder)
     _warn_of_repairs(path, builder.parts.report)
@@ -256,3 +255,18 @@ def _naming_file(path: PathLike) -> Iterator[None]:
         yield
     except ModelError as error:
         raise FileError(f"{path}: {error}") from None
+
+
+def _soften(parts: Parts) -> None:
+    """Give MuJoCo's default softness to each contact, limit and constraint that has none."""
+
+    def soft(part: Any) -> Any:
+        return replace(part, softness=MUJOCO_DEFAULT) if part.softness == HARD else part
+
+    def soft_limits(part: Any) -> Any:
+        return soft(part) if np.isfinite([part.lower, part.upper]).any() else part
+
+    parts.shapes, parts.pairs = list(map(soft, parts.shapes)), list(map(soft, parts.pairs))
+    parts.joints = {name: soft_limits(joint) for name, joint in parts.joints.items()}
+    parts.tendons = {name: soft_limits(tendon) for name, tendon in parts.tendons.items()}
+    parts.constraints = {name: soft(each) for name, each in parts.constraints.items()}

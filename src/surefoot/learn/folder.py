@@ -7,9 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from surefoot.drafts import clear_stale_drafts
 from surefoot.errors import FileError
-from surefoot.files import check_destination, writing
+from surefoot.files import check_destination, clear_stale_drafts, writing
 from surefoot.learn.run import CHECKPOINT
 
 CURVE, LOGS = "learning_curve.png", "tensorboard"

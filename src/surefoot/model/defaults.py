@@ -6,13 +6,13 @@ from surefoot.checks import Floats, Integers
 from surefoot.geometry.pose import UNTURNED
 from surefoot.model.analysis.actuators import greatest_forces, transmissions
 from surefoot.model.analysis.default_pose import (
+    along_tendons,
     body_poses,
     body_trees,
-    dof_positions,
     loads,
     weights_and_reaches,
 )
-from surefoot.model.sizes import SizedTables
+from surefoot.model.model import Model
 from surefoot.model.visuals import default_colours
 
 RIGID = 1e12  # N/m: a static shape, so that a body's contact with it depends on no other body
@@ -25,7 +25,7 @@ CONSTRAINT_GIVE = 1e-4, 1e-6  # likewise
 JOINED_SHARE, MAX_LOAD_RATIO = 0.25, 1e3
 
 
-def defaults(model: SizedTables) -> dict[str, Floats]:
+def defaults(model: Model) -> dict[str, Floats]:
     """By the names of the tables. The model's own values of these are not read.
 
     `shape_stiffness` is that of a shape that yields, even if it is static.
@@ -36,7 +36,8 @@ def defaults(model: SizedTables) -> dict[str, Floats]:
     stops, couplings = (
         load / np.where(slides, *give[::-1]) for give in (LIMIT_GIVE, CONSTRAINT_GIVE)
     )
-    lengths = model.term_coefficient * dof_positions(model)[model.term_dof]
+    positions = model.default_q[model.joint_q_start[model.dof_joint[model.term_dof]]]
+    lengths = model.term_coefficient * positions
     trees, yielding = body_trees(model)[model.shape_body], weight[model.shape_body] / SHAPE_GIVE
     return {
         "shape_stiffness": yielding,
@@ -52,28 +53,20 @@ def defaults(model: SizedTables) -> dict[str, Floats]:
     }
 
 
-def _drives(model: SizedTables) -> Floats:
+def _drives(model: Model) -> Floats:
     """The most that any one actuator with a limit can put on each dof."""
     most = np.nan_to_num(greatest_forces(model), posinf=0)
     return np.asarray(np.abs(most[:, None] * transmissions(model)).max(axis=0, initial=0))
 
 
-def along_tendons(model: SizedTables, stiffness: Floats) -> Floats:
-    """For each tendon, the softest of its dofs' `stiffness`, as the tendon feels it."""
-    felt = stiffness[model.term_dof] / np.maximum(model.term_coefficient**2, 1e-8)
-    softest = np.full(model.ntendon, np.inf)
-    np.minimum.at(softest, model.term_tendon, felt)
-    return softest
-
-
-def _spring_lengths(model: SizedTables) -> Floats:
+def _spring_lengths(model: Model) -> Floats:
     poses = body_poses(model) if model.nspring else []
     ends = zip(model.spring_bodies, model.spring_anchors, strict=True)
     spans = [poses[a].apply(on_a) - poses[b].apply(on_b) for (a, b), (on_a, on_b) in ends]
     return np.asarray(np.linalg.norm(np.reshape(spans, (-1, 3)), axis=1))
 
 
-def _constraints(model: SizedTables, of_dofs: Floats, drive_factor: Floats) -> dict[str, Floats]:
+def _constraints(model: Model, of_dofs: Floats, drive_factor: Floats) -> dict[str, Floats]:
     """`drive_factor` is how many times its tree's weight a dof's actuators can put on it."""
     count = model.nconstraint
     stiffness, reach, anchor = np.zeros(count), np.zeros(count), np.zeros((count, 3))
@@ -108,7 +101,7 @@ def _constraints(model: SizedTables, of_dofs: Floats, drive_factor: Floats) -> d
     }
 
 
-def _joined_weights(model: SizedTables, trees: Integers, weights: Floats) -> Floats:
+def _joined_weights(model: Model, trees: Integers, weights: Floats) -> Floats:
     """For each body, the load from the trees that connects and welds join to its own."""
     groups = trees.copy()
     for kind, members in zip(model.constraint_types, model.constraint_members, strict=True):

@@ -9,8 +9,7 @@ import numpy as np
 
 from surefoot.errors import ModelError
 from surefoot.geometry import solids
-from surefoot.model.analysis.default_pose import body_trees
-from surefoot.model.defaults import along_tendons
+from surefoot.model.analysis.default_pose import along_tendons, body_trees
 from surefoot.model.sizes import SizedTables
 from surefoot.model.visuals import default_colours
 

@@ -8,10 +8,9 @@ import numpy as np
 from surefoot.errors import FileError
 from surefoot.files import VERSIONS, Arrays, Header
 from surefoot.model import migration
-from surefoot.model.assets import Asset
 from surefoot.model.report import ReportEntry
 from surefoot.model.schema import SCHEMA, Tables
-from surefoot.model.visuals import Visual
+from surefoot.model.visuals import Asset, Visual
 
 _ASSET = "asset_"  # and a number: the name of the array that holds a file, compressed by zlib
 # The tables that a file must hold, in the order of the digest, each with the version that added it.

@@ -6,7 +6,7 @@ import numpy as np
 
 from surefoot import checks
 from surefoot.errors import ArgumentError, needs_extra
-from surefoot.model.analysis.servos import with_servos
+from surefoot.model.analysis.actuators import with_servos
 from surefoot.model.model import Model
 from surefoot.simulation.arrays import to_numpy
 from surefoot.simulation.simulator import Simulator

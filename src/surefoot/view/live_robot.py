@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.checks import Floats
-from surefoot.model.analysis.servos import control_per_length, integrates, lengths, start_of
+from surefoot.model.analysis.actuators import control_per_length, integrates, lengths, start_of
 from surefoot.model.types import SINGLE_AXIS_JOINTS
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import State

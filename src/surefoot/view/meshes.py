@@ -14,10 +14,9 @@ from surefoot.errors import FileError, SurefootWarning
 from surefoot.formats.meshes.reading import read_parts
 from surefoot.geometry.pose import Pose
 from surefoot.model.analysis.default_pose import body_trees
-from surefoot.model.assets import Assets, is_inside
 from surefoot.model.model import Model
 from surefoot.model.types import SURFACES
-from surefoot.model.visuals import Visual, default_colours
+from surefoot.model.visuals import Assets, Visual, default_colours, is_inside
 from surefoot.view import terrain
 
 Colour = tuple[float, ...]  # red, green, blue and opacity

@@ -7,7 +7,7 @@ from typing import Any
 from surefoot.errors import ArgumentError, FileError
 from surefoot.files import archive_kind, as_path
 from surefoot.formats.loading import BUILT_IN_ROBOTS, load
-from surefoot.model.analysis.servos import with_servos
+from surefoot.model.analysis.actuators import with_servos
 from surefoot.model.model import Model
 from surefoot.simulation.failures.failure import Failure
 from surefoot.simulation.simulator import Simulator

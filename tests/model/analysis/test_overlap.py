@@ -1,5 +1,5 @@
 import surefoot as sf
-from surefoot.model.analysis.overlap import overlapping_bodies
+from surefoot.model.analysis.shapes import overlapping_bodies
 
 
 def test_only_bodies_that_may_touch_are_listed():

@@ -6,7 +6,7 @@ import pytest
 
 import surefoot as sf
 from mjcf_text import BALL, write_mjcf
-from surefoot.model.analysis.servos import start_of, with_servos
+from surefoot.model.analysis.actuators import start_of, with_servos
 
 WORLD = f"""<body><joint name="a" ref="20"/>{BALL}<body><joint name="b" type="slide"/>{BALL}
   <body><joint name="c" type="ball"/>{BALL}</body></body></body>"""

@@ -11,7 +11,7 @@ from surefoot.checks import Integers
 from surefoot.errors import FileError
 from surefoot.formats.meshes.spelling import check_gltf, plain_dae, plain_obj, plain_stl
 from surefoot.geometry.meshes import Mesh
-from surefoot.model.assets import MAX_MESH_BYTES
+from surefoot.model.visuals import MAX_MESH_BYTES
 
 _WEB_PAGE = re.compile(rb"(?is)(\xef\xbb\xbf)?\s*((<.*)?<(!doctype\s+)?html\b|404\W+not found)")
 

@@ -4,8 +4,7 @@ from surefoot.formats.adjust.motors import add_motors
 from surefoot.formats.adjust.self_collision import join_mounted_robots
 from surefoot.formats.options import Options
 from surefoot.formats.urdf.joints import JointReader
-from surefoot.formats.urdf.links import LinkReader
-from surefoot.formats.urdf.masses import supply_missing_mass
+from surefoot.formats.urdf.links import LinkReader, supply_missing_mass
 from surefoot.formats.urdf.reading import Reading
 from surefoot.formats.urdf.tree import Tree
 from surefoot.formats.urdf.vocabulary import check_names

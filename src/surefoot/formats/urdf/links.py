@@ -1,22 +1,23 @@
 """Read a URDF link: its mass, its collision shapes and its visuals."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.errors import FileError
+from surefoot.formats.adjust.missing_inertia import supply_inertia
 from surefoot.formats.meshes.decomposition import concavity_threshold, describe_pieces, read_pieces
-from surefoot.formats.urdf.mesh_files import MeshFiles
+from surefoot.formats.urdf.geometry import SHAPES, MeshFiles, only_shape, primitive_size
 from surefoot.formats.urdf.reading import Reading
-from surefoot.formats.urdf.shapes import SHAPES, only_shape, primitive_size
-from surefoot.formats.urdf.visuals import VisualReader
 from surefoot.formats.xml.tree import Element
 from surefoot.geometry.pose import Pose
 from surefoot.geometry.solids import nearest_physical_inertia
 from surefoot.model.builder.material import DEFAULT_FRICTION
 from surefoot.model.builder.parts import WORLD
+from surefoot.model.builder.tables import WATER, tabulate
 
 MAX_COLLISIONS = 5000
 _LEAST_MASS = 1e-30  # kg; near the end of float32's range
@@ -27,7 +28,7 @@ class LinkReader:
         self._reading, self._builder, self._options = reading, reading.builder, reading.options
         self._pieces: dict[Path, list[Floats]] = {}
         self._files = MeshFiles(reading)
-        self._visuals = VisualReader(reading, self._files)
+        self._visuals = _VisualReader(reading, self._files)
         collisions = [each for link in reading.robot.all("link") for each in link.all("collision")]
         for extra in collisions[MAX_COLLISIONS:]:
             raise extra.error(f"is beyond the limit of {MAX_COLLISIONS:,} collision shapes")
@@ -140,3 +141,101 @@ class LinkReader:
                 self._pieces[path] = read_pieces(path, concavity_threshold(self._options.decompose))
             self._builder.parts.note("assumed", f"mesh {path}", describe_pieces(self._pieces[path]))
         return [piece * scale for piece in self._pieces[path]]
+
+
+def supply_missing_mass(reading: Reading, links: dict[str, Element]) -> None:
+    parts = reading.builder.parts
+    if parts.joints and not any(body.mass for body in parts.bodies.values()):
+        _fill_shapes(reading, links)
+    for link, fault, remedy in supply_inertia(reading.builder):
+        reading.repair(links[link], f"link {link!r}", fault, remedy)
+
+
+def _fill_shapes(reading: Reading, links: dict[str, Element]) -> None:
+    """In a file with no mass at all, the shapes are the only evidence of how it is spread."""
+    builder, bodies = reading.builder, reading.builder.parts.bodies
+    open_bodies = {
+        n: replace(body, mass=None, com=None, inertia=None) for n, body in bodies.items()
+    }
+    model = tabulate(builder.name, builder.gravity, replace(builder.parts, bodies=open_bodies))
+    for number, name in enumerate(model.body_names):
+        if (mass := float(model.body_mass[number])) > 0:
+            remedy = f"this one is its collision shapes filled at {WATER:g} kg/m³: {mass:.3g} kg"
+            reading.repair(links[name], f"link {name!r}", "no link has a mass", remedy)
+            com, inertia = model.body_com[number], model.body_inertia[number]
+            bodies[name] = replace(bodies[name], mass=mass, com=com, inertia=inertia)
+
+
+class _VisualReader:
+    """Nothing that is wrong with a visual is an error."""
+
+    def __init__(self, reading: Reading, files: MeshFiles) -> None:
+        self._reading, self._files = reading.lenient(), files
+        self._missing: set[str] = set()
+        # A material that one link defines may be used by name in any other.
+        visuals = [each for link in reading.robot.all("link") for each in link.all("visual")]
+        self._materials: dict[str, Element] = {}
+        for owner in (reading.robot, *visuals):
+            for material in owner.all("material"):
+                if (name := material.attributes.get("name")) and material.all("color"):
+                    self._materials.setdefault(name, material.all("color")[0])
+
+    def add(self, link: Element) -> Floats | None:
+        """Returns the red, green and blue of the link's first visual that has a colour."""
+        body, colours = link.text("name"), []
+        for visual in link.all("visual"):
+            colour = None
+            try:
+                colour = self._colour(visual)
+            except FileError as error:
+                self._ignore(body, f"a visual's colour is left out: {error}")
+            try:
+                self._add_visual(body, visual, colour)
+            except FileError as error:
+                self._ignore(body, f"a <visual> is left out: {error}")
+            colours += [] if colour is None else [colour[:3]]
+            visual.skip()
+        return colours[0] if colours else None
+
+    def _colour(self, visual: Element) -> Floats | None:
+        if (material := visual.optional("material")) is None:
+            return None
+        named = self._materials.get(material.attributes.get("name", ""))
+        if (color := next(iter(material.all("color")), named)) is None:
+            return None  # it has only a texture, or is left to Gazebo
+        rgba = self._reading.numbers(color, "rgba", 4)
+        if not np.all((rgba >= 0) & (rgba <= 1)):
+            raise color.error(f"rgba must be from 0 to 1, not {rgba.tolist()}")
+        return rgba
+
+    def _add_visual(self, body: str, visual: Element, colour: Floats | None) -> None:
+        reading, shape, file = self._reading, only_shape(visual.one("geometry")), None
+        if shape.tag == "mesh":
+            if (file := self._find(body, shape)) is None:
+                return
+            size = reading.numbers(shape, "scale", 3, (1, 1, 1))
+            if file.suffix.lower() == ".dae":  # its own materials win, as in RViz
+                colour = None
+        else:
+            size = primitive_size(reading, shape)
+        pose = reading.origin(visual)
+        with shape.in_errors():
+            reading.builder.add_visual(
+                body,
+                shape.tag,
+                size,
+                mesh=file,
+                position=pose.position,
+                rotation=pose.rotation,
+                colour=colour,
+            )
+
+    def _find(self, body: str, mesh: Element) -> Path | None:
+        reference, file = mesh.text("filename"), self._files.find(self._reading, mesh)
+        if file is None and reference not in self._missing:
+            self._missing.add(reference)
+            self._ignore(body, f"the visual mesh {reference!r} was not found")
+        return file
+
+    def _ignore(self, body: str, message: str) -> None:
+        self._reading.note("ignored", f"link {body!r}", message)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from surefoot.formats.urdf.geometry import SHAPES
 from surefoot.formats.urdf.reading import Reading
-from surefoot.formats.urdf.shapes import SHAPES
 from surefoot.formats.xml.spelling import misspellings, near_miss
 from surefoot.formats.xml.tree import Element, as_numbers
 

@@ -1,12 +1,22 @@
-"""How strong a model's actuators are, and which dofs they act on."""
+"""A model's actuators: their strength, their dofs, and how to hold a robot's pose with them."""
+
+import dataclasses
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surefoot.checks import Floats
-from surefoot.model.sizes import SizedTables
+from surefoot.geometry.pose import rotation_vector
+from surefoot.model.analysis.default_pose import loads
+from surefoot.model.model import Model
+
+# A default servo gives its full effort at this error, in rad or m.
+TURN_ERROR, SLIDE_ERROR = 0.5, 0.05
+DAMPING_TIME = 0.02  # s; its kd / kp
 
 
-def greatest_forces(model: SizedTables) -> Floats:
+def greatest_forces(model: Model) -> Floats:
     """Of each actuator, before its gear. It is infinite if no limit bounds it."""
     most = np.minimum(model.actuator_effort, np.abs(model.actuator_force_limits).max(axis=1))
     types, gain, bias = (
@@ -17,18 +27,123 @@ def greatest_forces(model: SizedTables) -> Floats:
     ctrl, act = (
         np.abs(x).max(axis=1) for x in (model.actuator_ctrl_limits, model.actuator_act_limits)
     )
-    drive = np.where(
-        np.array(model.actuator_dynamics, str) == "integrator", act, np.minimum(ctrl, act)
-    )
+    drive = np.where(integrates(model), act, np.minimum(ctrl, act))
     is_open_loop = (types == "general") & ~np.c_[gain[:, 1:], bias[:, 1:]].any(axis=1)
     general = np.abs(gain[:, 0]) * np.where(gain[:, 0] != 0, drive, 0) + np.abs(bias[:, 0])
     asked = np.select([types == "torque", is_open_loop], [drive, general], np.inf)
     return np.asarray(np.minimum(most, asked))
 
 
-def transmissions(model: SizedTables) -> Floats:
+def transmissions(model: Model) -> Floats:
     """(nu, nv): the force on each dof for a unit force of each actuator."""
     lines = np.zeros((model.ntendon + 1, model.nv))  # the last is for those that drive a dof
     np.add.at(lines, (model.term_tendon, model.term_dof), model.term_coefficient)
     arms = lines[model.actuator_tendon] + (model.actuator_dof[:, None] == np.arange(model.nv))
     return np.asarray(model.actuator_gear[:, None] * arms)
+
+
+class Start(NamedTuple):
+    q: Floats
+    v: Floats
+    act: Floats
+    ctrl: Floats
+
+
+def start_of(model: Model) -> Start:
+    """The first keyframe, or else the default pose at rest.
+
+    If that sets no control and no `act`, servos get those that hold its pose.
+    """
+    start = Start(model.default_q, np.zeros(model.nv), np.zeros(model.na), np.zeros(model.nu))
+    if model.keyframe_names:
+        start = Start(*(getattr(model, f"keyframe_{name}")[0] for name in Start._fields))
+    if start.ctrl.any() or start.act.any():
+        return start
+    holding = control_per_length(model) * lengths(model, start.q)
+    ctrl = np.where(integrates(model), 0, holding.clip(*model.actuator_ctrl_limits.T))
+    return start._replace(
+        ctrl=ctrl, act=holding.clip(*model.actuator_act_limits.T)[model.act_actuator]
+    )
+
+
+def lengths(model: Model, q: Floats) -> Floats:
+    """Each actuator's position, times its gear. That of a rotation is its rotation vector's."""
+    positions = []
+    for kind, own in zip(model.joint_types, np.split(q, model.joint_q_start)[1:], strict=True):
+        is_turning = kind in ("ball", "free")
+        positions += [*own[:-4], *rotation_vector(own[-4:])] if is_turning else [*own]
+    return np.asarray(transmissions(model) @ np.array(positions))
+
+
+def control_per_length(model: Model) -> Floats:
+    """The change of a servo's u that moves it by a unit of length. It is 0 for other actuators."""
+    types, gain = np.array(model.actuator_types, str), model.actuator_gain[:, 0]
+    stiffness = -model.actuator_bias[:, 1]
+    is_servo = (types == "general") & (gain != 0) & (stiffness > 0)
+    return np.where(is_servo, stiffness / np.where(is_servo, gain, 1), types == "position")
+
+
+def integrates(model: Model) -> NDArray[np.bool]:
+    return np.asarray(np.array(model.actuator_dynamics, str) == "integrator")
+
+
+def motors(model: Model) -> NDArray[np.bool]:
+    """The actuators whose control is a force within a robot. One on a loose body is a thruster."""
+    has_force = (_motor_gains(model) != 0) & (greatest_forces(model) > 0)
+    return np.asarray(has_force & (_full_errors(model) > 0) & ~integrates(model))
+
+
+def with_servos(model: Model) -> Model:
+    """Close a position loop round each motor, since no constant force holds a robot up.
+
+    A motor keeps its place, name, gear, lag and range of force, and its control becomes a target.
+    The start is the one keyframe that remains, and there each motor exerts what it did.
+    """
+    if not (is_motor := motors(model)).any():
+        return model
+    arms, efforts = np.abs(transmissions(model))[is_motor], greatest_forces(model)[is_motor]
+    # A motor without a limit is sized for the load that its joints may have to carry.
+    efforts = np.where(
+        np.isfinite(efforts), efforts, arms @ loads(model)[1] / np.vecdot(arms, arms)
+    )
+    kp = np.ones(model.nu)
+    kp[is_motor] = efforts / _full_errors(model)[is_motor]
+
+    gain, own = np.where(is_motor, _motor_gains(model), 1), model.act_actuator
+    inputs = model.actuator_ctrl_limits.T.clip(*model.actuator_act_limits.T)
+    forces = np.sort(gain * inputs, axis=0).clip(*model.actuator_force_limits.T).T
+    servos = {"kp": kp, "kd": DAMPING_TIME * kp, "force_limits": forces}
+    servos |= dict.fromkeys(["ctrl_limits", "act_limits"], np.array([-np.inf, np.inf]))
+    tables: dict[str, Any] = {}
+    for name, values in servos.items():
+        table = tables[f"actuator_{name}"] = getattr(model, f"actuator_{name}").copy()
+        table[is_motor] = np.broadcast_to(values, table.shape)[is_motor]
+
+    start = start_of(model)
+    held, ctrl = lengths(model, start.q), start.ctrl.clip(*model.actuator_ctrl_limits.T)
+    start = start._replace(
+        ctrl=np.where(is_motor, held + gain / kp * ctrl, start.ctrl),
+        act=np.where(is_motor[own], held[own] + (gain / kp)[own] * start.act, start.act),
+    )
+    return dataclasses.replace(
+        model,
+        actuator_types=tuple(np.where(is_motor, "position", model.actuator_types).tolist()),
+        keyframe_names=model.keyframe_names[:1] or ("start",),
+        **tables | {f"keyframe_{name}": row[None] for name, row in start._asdict().items()},
+    )
+
+
+def _motor_gains(model: Model) -> Floats:
+    """The force for a unit of u, or 0 if anything else changes the force."""
+    types, gain = np.array(model.actuator_types, str), model.actuator_gain
+    is_plain = (types == "general") & ~np.c_[gain[:, 1:], model.actuator_bias].any(axis=1)
+    return np.where(types == "torque", 1, is_plain * gain[:, 0])
+
+
+def _full_errors(model: Model) -> Floats:
+    """The error in length at which each actuator would give its full effort, as a default servo."""
+    kinds = np.array(model.joint_types, str)[model.dof_joint]
+    errors = SLIDE_ERROR * (kinds == "prismatic") + TURN_ERROR * np.isin(
+        kinds, ["revolute", "ball"]
+    )
+    return np.asarray(np.abs(transmissions(model)) @ errors)

@@ -43,11 +43,6 @@ def first_joints(model: SizedTables) -> Integers:
     return np.searchsorted(model.joint_body, np.arange(model.nbody + 1)).astype(np.int64)
 
 
-def dof_positions(model: SizedTables) -> Floats:
-    """The default position of each dof. It means something only for a joint with one."""
-    return np.asarray(model.default_q[model.joint_q_start[model.dof_joint]])
-
-
 def _pose(position: Floats, rotation: Floats) -> Pose:
     return Pose(position, rotation / np.linalg.norm(rotation))
 
@@ -86,6 +81,14 @@ def loads(model: SizedTables) -> tuple[Floats, Floats]:
     slides = np.array([kind == "prismatic" for kind in model.joint_types], bool)
     lever = np.where(slides, 1, reach[model.joint_body])
     return weight, (weight[model.joint_body] * lever)[model.dof_joint]
+
+
+def along_tendons(model: SizedTables, stiffness: Floats) -> Floats:
+    """For each tendon, the softest of its dofs' `stiffness`, as the tendon feels it."""
+    felt = stiffness[model.term_dof] / np.maximum(model.term_coefficient**2, 1e-8)
+    softest = np.full(model.ntendon, np.inf)
+    np.minimum.at(softest, model.term_tendon, felt)
+    return softest
 
 
 def joints_without_inertia(model: SizedTables) -> list[int]:

@@ -1,10 +1,12 @@
-"""One shape of a model, taken out of its tables."""
+"""A model's shapes in its default pose: where they are, and which are inside one another."""
 
 import numpy as np
 
 from surefoot.checks import Floats
-from surefoot.geometry.convex import Convex
+from surefoot.geometry.convex import LEAST_OVERLAP, Convex, depth_in_field, depth_in_plane, overlap
 from surefoot.geometry.pose import Pose
+from surefoot.model.analysis.default_pose import body_poses, body_trees
+from surefoot.model.analysis.touching import Touching
 from surefoot.model.model import Model
 
 
@@ -24,3 +26,52 @@ def unit_heights(model: Model, shape: int) -> Floats:
     """A height field's `heights[x, y]`, in units of its size. Any other shape has none."""
     grid = model.shape_grid[shape]
     return model.field_heights[model.shape_height_start[shape] :][: grid.prod()].reshape(grid)
+
+
+def overlapping_bodies(model: Model, depth: float = LEAST_OVERLAP) -> list[tuple[int, int]]:
+    """The pairs of bodies with convex shapes that may touch and that `overlap`, in order."""
+    touching = Touching(model)
+    shapes = np.flatnonzero(touching.has_partner(~touching.is_surface))
+    if not len(shapes):
+        return []
+    poses = body_poses(model)
+    placed = [placed_shape(model, k, poses[model.shape_body[k]]) for k in shapes.tolist()]
+    low, high = np.array([each.bounds() for each in placed]).swapaxes(0, 1)
+    found = set()
+    for a, shape in enumerate(shapes):
+        near = np.flatnonzero(((low[:a] < high[a]) & (low[a] < high[:a])).all(axis=1))
+        for b in near[touching.allows(shape, shapes[near])] if len(near) else ():
+            bodies = int(model.shape_body[shapes[b]]), int(model.shape_body[shape])
+            if bodies not in found and overlap(placed[a], placed[b], depth):
+                found.add(bodies)
+    return sorted(found)
+
+
+def buried_trees(model: Model) -> dict[str, tuple[float, str]]:
+    """Each tree that is over 1 mm inside a surface, by its first body: how deep, and in what."""
+    found: dict[str, tuple[float, str]] = {}
+    for surface, kind in enumerate(model.shape_types):
+        if what := {"plane": "a plane", "heightfield": "a height field"}.get(kind):
+            for tree, depth in depths_in(model, surface).items():
+                if depth > found.get(model.body_names[tree], (1e-3, ""))[0]:
+                    found[model.body_names[tree]] = depth, what
+    return found
+
+
+def depths_in(model: Model, surface: int) -> dict[int, float]:
+    """For each tree inside the shape `surface`, how far along that one's z it must go to leave."""
+    trees, poses = body_trees(model), body_poses(model)
+    may_touch = Touching(model).allows(surface, np.arange(model.nshape))
+    ground = placed_shape(model, surface, poses[model.shape_body[surface]])
+    heights = unit_heights(model, surface)
+    depths: dict[int, float] = {}
+    for k, body in enumerate(model.shape_body):
+        if (tree := int(trees[body])) and may_touch[k]:
+            shape, known = placed_shape(model, k, poses[body]), depths.get(tree, 0.0)
+            if ground.kind == "plane":
+                depth = depth_in_plane(shape, ground.pose)
+            else:
+                depth = depth_in_field(shape, ground, heights, known)
+            if depth > known:
+                depths[tree] = depth
+    return depths

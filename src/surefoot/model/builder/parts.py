@@ -27,6 +27,7 @@ _PATHS = {
     "types": "type",
     "offset": "pose.position",
     "orientation": "pose.rotation",
+    "size": "geometry.size",
     "solref": "softness.solref",
     "solimp": "softness.solimp",
     "limit_solref": "softness.solref",
@@ -53,8 +54,7 @@ class Part:
 
     @classmethod
     def has_field(cls, name: str) -> bool:
-        name = _PATHS.get(name, name).split(".")[0]
-        return name in cls.__dataclass_fields__ or hasattr(cls, name)
+        return _PATHS.get(name, name).split(".")[0] in cls.__dataclass_fields__
 
     @classmethod
     def extra_names(cls) -> list[str]:
@@ -139,10 +139,6 @@ class Shape(Part):
     mask: int
     condim: int
     priority: int
-
-    @property
-    def size(self) -> Floats:
-        return self.geometry.size
 
 
 @dataclass(frozen=True)

@@ -14,22 +14,20 @@ from surefoot.model.analysis.default_pose import require_inertia
 from surefoot.model.analysis.inverse_mass import with_inverse_masses
 from surefoot.model.builder.actuators import Actuators
 from surefoot.model.builder.bodies import Bodies
-from surefoot.model.builder.constraints import Constraints
 from surefoot.model.builder.material import Material, checked_material
+from surefoot.model.builder.mechanisms import Mechanisms
 from surefoot.model.builder.merging import merge
 from surefoot.model.builder.parts import WORLD, Keyframe, Parts, require_new
-from surefoot.model.builder.ray_sensors import RaySensors
 from surefoot.model.builder.sensors import Sensors
 from surefoot.model.builder.shapes import Shapes
 from surefoot.model.builder.tables import tabulate
-from surefoot.model.builder.tendons import Tendons
 from surefoot.model.model import Model
 from surefoot.model.types import JOINT_COORDINATES
 
 ByName: TypeAlias = Mapping[str, ArrayLike] | None
 
 
-class SceneBuilder(Bodies, Shapes, Tendons, Actuators, Constraints, Sensors, RaySensors):
+class SceneBuilder(Bodies, Shapes, Mechanisms, Actuators, Sensors):
     """Collects the parts of a model. They refer to one another by name.
 
     A call that raises adds nothing.

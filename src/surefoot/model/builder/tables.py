@@ -12,7 +12,7 @@ from surefoot.errors import ModelError
 from surefoot.geometry import solids
 from surefoot.geometry.pose import UNTURNED, Pose
 from surefoot.geometry.shapes import Geometry
-from surefoot.model.analysis.depths import buried_trees
+from surefoot.model.analysis.shapes import buried_trees
 from surefoot.model.builder.material import DEFAULT_DISSIPATION
 from surefoot.model.builder.parts import WORLD, Body, Joint, Part, Parts, Rays, Shape, Term
 from surefoot.model.defaults import defaults

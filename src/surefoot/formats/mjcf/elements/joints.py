@@ -1,11 +1,13 @@
-"""Read a joint, and the springs, dampers and dry friction that joints and tendons share."""
+"""Read joints and fixed tendons, which have the same springs, dampers, friction and limits."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 from surefoot.checks import Floats
 from surefoot.formats.mjcf.elements.softness import read_softness
 from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.parse.names import UnsupportedError
 from surefoot.formats.mjcf.parse.placement import unit
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.geometry.pose import ORIGIN, Pose
@@ -33,7 +35,7 @@ def joint_type(joint: Attributes) -> str:
     return "free" if joint.tag == "freejoint" else _TYPES[joint.choice("type", _TYPES, "hinge")]
 
 
-def read_passive(reading: Reading, attributes: Attributes) -> Passive:
+def _read_passive(reading: Reading, attributes: Attributes) -> Passive:
     stiffness = linear_term(reading, attributes, "stiffness")
     if not (stiffness or attributes.has("springdamper")):
         attributes.skip("springyield")
@@ -44,27 +46,22 @@ def read_passive(reading: Reading, attributes: Attributes) -> Passive:
     )
 
 
-class SoftLimits(TypedDict, total=False):
-    limit_solref: Floats | None
-    limit_solimp: Floats | None
-
-
-def read_soft_limits(reading: Reading, attributes: Attributes, is_limited: bool) -> SoftLimits:
+def _read_soft_limits(reading: Reading, attributes: Attributes, is_limited: bool) -> dict[str, Any]:
     if not is_limited:
         attributes.skip("solreflimit", "solimplimit", "margin")
-        return SoftLimits()
+        return {}
     soft = read_softness(reading, attributes, "{}limit")
-    return SoftLimits(limit_solref=soft["solref"], limit_solimp=soft["solimp"])
+    return {f"limit_{name}": value for name, value in soft.items()}
 
 
-def polynomial(reading: Reading, attributes: Attributes, name: str) -> Floats:
+def _polynomial(reading: Reading, attributes: Attributes, name: str) -> Floats:
     """The three terms of "stiffness" or "damping", which are zero if a flag says so."""
     is_on = reading.is_on("spring" if name == "stiffness" else "damper")
     return attributes.leading(name, ORIGIN) * is_on + 0.0
 
 
 def linear_term(reading: Reading, attributes: Attributes, name: str) -> float:
-    linear, *higher = polynomial(reading, attributes, name).tolist()
+    linear, *higher = _polynomial(reading, attributes, name).tolist()
     if any(higher):
         reading.go_without(attributes.element, f"only the linear term of {name} is supported")
     if linear < 0:
@@ -83,7 +80,7 @@ def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> Non
     attributes, kind = joint.attributes, joint.type
     limits = reading.limits(attributes, "range", "limited") if kind != "free" else None
     limits = limits if reading.is_on("limit") else None
-    passive, armature = read_passive(reading, attributes), attributes.number("armature", 0)
+    passive, armature = _read_passive(reading, attributes), attributes.number("armature", 0)
     if reading.options.armature is not None and kind != "free":
         armature = reading.options.armature
     attributes.skip("axis", "pos", "ref", "springref", "range", "limited", "align")
@@ -114,7 +111,7 @@ def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> Non
             limits=limits,
             armature=armature,
             **passive,
-            **read_soft_limits(reading, attributes, limits is not None),
+            **_read_soft_limits(reading, attributes, limits is not None),
         )
     # As in MuJoCo, the default position is the reference even outside the limits.
     reading.parts.joints[joint.name] = replace(reading.parts.joints[joint.name], default=reference)
@@ -132,3 +129,57 @@ def narrow_limits(reading: Reading, driven: dict[tuple[str, str], Attributes]) -
             parts[name] = replace(parts[name], lower=lower, upper=upper)
         else:
             reading.go_without(attributes.element, "a margin that leaves no range is not supported")
+
+
+def add_tendons(reading: Reading) -> dict[str, Attributes]:
+    """Return those that were added, by name."""
+    added = {}
+    for number, element in enumerate(reading.section("tendon")):
+        tendon = reading.open(element, "tendon")
+        name = reading.names.of(tendon, "tendon", f"tendon{number}")
+        with reading.if_supported(tendon, exerts_force=_pulls(reading, tendon)):
+            if element.tag != "fixed":
+                raise UnsupportedError(f"a {element.tag} tendon is not supported")
+            _add_fixed(reading, name, tendon)
+            added[name] = tendon
+        if name not in added:
+            reading.names.leave_out("tendon", name, f"is a {element.tag} one that was left out")
+    return added
+
+
+def _pulls(reading: Reading, tendon: Attributes) -> bool:
+    """Whether it exerts a force itself. Its actuators and constraints are checked separately."""
+    own = tendon.aside()
+    return any(
+        [
+            *(_polynomial(reading, own, name).any() for name in ("stiffness", "damping")),
+            own.number("armature", 0),
+            own.number("frictionloss", 0) and reading.is_on("frictionloss"),
+            reading.is_on("limit") and reading.limits(own, "range", "limited"),
+        ]
+    )
+
+
+def _add_fixed(reading: Reading, name: str, tendon: Attributes) -> None:
+    terms = [reading.open(child) for child in tendon.element.children if child.tag == "joint"]
+    coefficients: dict[str, float] = defaultdict(float)
+    for term in terms:
+        term.skip("joint", "coef")
+    for term in terms:
+        coefficients[reading.names.referred(term, "joint", "joint")] += term.number("coef")
+    limits, passive = reading.limits(tendon, "range", "limited"), _read_passive(reading, tendon)
+    tendon.skip("actuatorfrcrange", "actuatorfrclimited")  # the actuators read these
+    lengths = tendon.array("springlength")
+    if len(lengths) > 2:
+        raise tendon.error("springlength must be one or two numbers")
+    if (lengths == -1).all():  # the length with every joint's own spring at rest
+        rest = sum(x * reading.parts.joints[joint].rest for joint, x in coefficients.items())
+    else:
+        rest = float(lengths.mean())
+        if passive["stiffness"] and lengths[0] != lengths[-1]:
+            message = "a slack range of springlength is not supported"
+            passive["stiffness"] = 0.0
+            reading.go_without(tendon.element, message, "it has no spring")
+    limits = limits if reading.is_on("limit") else None
+    soft = _read_soft_limits(reading, tendon, limits is not None)
+    reading.builder.add_tendon(name, coefficients, limits=limits, rest=rest, **passive, **soft)

@@ -3,14 +3,11 @@
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from surefoot.formats.mjcf.elements.actuators.force_laws import Law, read_law
-from surefoot.formats.mjcf.elements.actuators.transmissions import (
-    TARGETS,
-    Transmission,
-    read_transmission,
-)
 from surefoot.formats.mjcf.elements.joints import force_cap, linear_term
 from surefoot.formats.mjcf.elements.reflected_inertia import ReflectedInertia
 from surefoot.formats.mjcf.parse.attributes import Attributes
@@ -18,14 +15,47 @@ from surefoot.formats.mjcf.parse.names import UnsupportedError
 from surefoot.formats.mjcf.parse.vocabulary import ACTUATORS
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.model.analysis.actuators import greatest_forces
-from surefoot.model.builder.parts import Joint, Tendon
+from surefoot.model.builder.parts import Joint, Parts, Tendon
 from surefoot.model.builder.scene import draft
 from surefoot.model.types import JOINT_COORDINATES
 
+TARGETS = ("joint", "jointinparent", "tendon", "site", "cranksite", "body")
 Span: TypeAlias = tuple[float, float]
 Caps: TypeAlias = dict[tuple[str, str], Span]  # by the kind and name of a joint or a tendon
 _UNLIMITED = (-math.inf, math.inf)
 _SERVO = Law(bias_type="affine", bias=(0.0, -1.0, 0.0))  # as strong as its forcerange lets it be
+
+
+class Transmission(NamedTuple):
+    kind: str  # "joint" or "tendon"
+    name: str
+    dof: int | None  # of a ball or free joint
+    gear: float
+
+    def moments(self, parts: Parts) -> dict[tuple[str, int | None], float]:
+        """The force on each joint and dof, for a unit force of the actuator."""
+        if self.kind == "joint":
+            return {(self.name, self.dof): self.gear}
+        return {(name, None): self.gear * x for name, x in parts.tendons[self.name].joints.items()}
+
+
+def read_transmission(reading: Reading, actuator: Attributes) -> Transmission:
+    targets = [target for target in TARGETS if actuator.has(target)]
+    if len(targets) != 1:
+        raise actuator.error(f"needs exactly one of {', '.join(TARGETS)}")
+    (target,), gear = targets, actuator.leading("gear", (1, 0, 0, 0, 0, 0))
+    if target not in TARGETS[:3]:
+        raise UnsupportedError(f"a {target} transmission is not supported")
+    kind = "tendon" if target == "tendon" else "joint"
+    name = reading.names.referred(actuator, target, kind)
+    if kind == "tendon" or (count := JOINT_COORDINATES[reading.parts.joints[name].type].v) == 1:
+        return Transmission(kind, name, None, float(gear[0]))
+    dof = int(np.abs(gear[:count]).argmax())
+    if np.count_nonzero(gear[:count]) > 1:
+        raise UnsupportedError("a gear along several axes of a joint is not supported")
+    if target == "jointinparent" and dof >= count - 3:
+        raise UnsupportedError("jointinparent is not supported for a joint that turns freely")
+    return Transmission(kind, name, dof, float(gear[dof]))
 
 
 @dataclass(frozen=True)
