@@ -27,7 +27,7 @@ SMOKE = {
     "simulation/bridges/test_bridges.py": "torch_gives torch_frees hooks second_derivatives jax",
     "envs/test_adapters.py": "autoreset_mode native_vecenv same_infos true_returns cartpole",
     "learn/test_training.py": "never_overwritten users_own",
-    "formats/mjcf/export/test_export.py": "same_places keeps_its_tendons",
+    "formats/mjcf/test_export.py": "same_places keeps_its_tendons",
     "view/test_serving.py": "loopback writes_a_page",
     "simulation/bridges/test_gpu_arrays.py": "test_torch test_jax",
     "compiler/cuda/test_driver.py": "failed_call exhausted",
