@@ -9,7 +9,7 @@ import pytest
 import surefoot as sf
 from paths import STORED
 from surefoot import learn
-from surefoot.diagnosis.trial import SavedTrial
+from surefoot.diagnosis.trial import Trial
 from surefoot.files import VERSIONS, check_destination
 from surefoot.view.meshes import visual_pieces
 
@@ -18,7 +18,7 @@ OPENERS = {
     "model": sf.Model.load,
     "state": sf.State.load,
     "failure": sf.Failure.load,
-    "run": SavedTrial.load,
+    "run": Trial.load,
     "checkpoint": learn.Run.load,
     "policy": onnxruntime.InferenceSession,
 }

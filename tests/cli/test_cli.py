@@ -11,7 +11,7 @@ from keyframed import motor_dog, servo_arm
 from mjcf_text import ARM, write_mjcf
 from robots import GO1
 from scenes import ell, playground
-from surefoot.diagnosis.trial import SavedTrial
+from surefoot.diagnosis.trial import Trial
 from urdf_text import BALL, joint, link, mesh, write_urdf
 
 
@@ -41,12 +41,12 @@ def saved_run(robot, *options):
     out = robot.with_name("run.npz")
     result = surefoot("run", robot, "--worlds", 8, "--out", out, *options)
     assert result.returncode == 0, result.stderr
-    return SavedTrial.load(out)
+    return Trial.load(out)
 
 
 def test_run_keeps_a_robot_with_motors_up_within_their_limits(tmp_path):
     model = sf.load(path := motor_dog(tmp_path))
-    arrays, sim, substeps = saved_run(path, "--seconds", 2)
+    arrays, sim, substeps, _ = saved_run(path, "--seconds", 2)
     assert sim.dt == 0.002 and sim.model.actuator_names == model.actuator_names
     assert np.abs(arrays["q"] - model.keyframe_q[0])[..., :7].max() < 0.04
     wild = 100 * (arrays["ctrl"] - sim.model.keyframe_ctrl[0])
@@ -56,7 +56,7 @@ def test_run_keeps_a_robot_with_motors_up_within_their_limits(tmp_path):
 
 
 def test_mujoco_repeats_a_run_from_the_first_keyframe(tmp_path):
-    arrays, _, substeps = saved_run(path := servo_arm(tmp_path))
+    arrays, _, substeps, _ = saved_run(path := servo_arm(tmp_path))
     twin = mujoco.MjModel.from_xml_path(str(path))
     mujoco.mj_resetDataKeyframe(twin, data := mujoco.MjData(twin), 0)
     # 0.03 rad through gears of 2 and 1, and 3 mm on a range of 255 for 4 cm.

@@ -19,7 +19,7 @@ from surefoot.envs.adapters import gymnasium_env
 from surefoot.envs.registry import BUILT_IN
 from tasks import Sled
 
-SLED, WALK = "tests/Sled-v0", BUILT_IN["quadruped"].id
+SLED, WALK = "tests/Sled-v0", "surefoot/QuadrupedWalk-v0"
 envs.register(SLED, Sled, reach=0.8, masses=(1, 3))
 ACTIONS = np.random.default_rng(0).uniform(-1, 1, (30, 5, 1)).astype("f4")
 
@@ -29,8 +29,9 @@ ACTIONS = np.random.default_rng(0).uniform(-1, 1, (30, 5, 1)).astype("f4")
 @pytest.mark.parametrize("name", BUILT_IN)
 @pytest.mark.slow
 def test_both_libraries_checkers_pass(name):
-    check_env(gymnasium.make(BUILT_IN[name].id).unwrapped)
-    env_checker.check_env(gymnasium.make(BUILT_IN[name].id))
+    id = f"surefoot/{BUILT_IN[name].partition(':')[2]}-v0"
+    check_env(gymnasium.make(id).unwrapped)
+    env_checker.check_env(gymnasium.make(id))
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)

@@ -8,7 +8,7 @@ import pytest
 import surefoot as sf
 from paths import STORED
 from surefoot.diagnosis import doctor
-from surefoot.diagnosis.trial import SavedTrial, run_trial
+from surefoot.diagnosis.trial import Trial, run_trial
 from surefoot.envs.runner import Runner
 from tasks import Sled, sled
 
@@ -37,7 +37,7 @@ def test_every_copy_of_a_simulator_keeps_them(tmp_path, monkeypatch):
     failure = sf.Failure.load(tmp_path / "failure")
     assert failure.replay().is_exact
     run_trial(sim, 1, 0.02, 0, 0.3, with_gradient=False).save(tmp_path / "run")
-    copies = [pickle.loads(pickle.dumps(sim)), SavedTrial.load(tmp_path / "run").sim]
+    copies = [pickle.loads(pickle.dumps(sim)), Trial.load(tmp_path / "run").sim]
     monkeypatch.setattr(doctor, "CHECKS", {"spy": lambda own: copies.append(own) or ()})
     sf.examine(sim)
     assert len(copies) == 3

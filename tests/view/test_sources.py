@@ -13,7 +13,7 @@ from mjcf_text import ARM, write_mjcf
 from paths import STORED
 from robots import menagerie, random_q
 from surefoot import view
-from surefoot.diagnosis.trial import SavedTrial, run_trial
+from surefoot.diagnosis.trial import Trial, run_trial
 from surefoot.envs import Start
 from surefoot.envs.runner import Runner
 from surefoot.learn.networks import Policy
@@ -52,7 +52,7 @@ def test_a_run_holds_its_model_and_shows_its_forces(tmp_path):
     sim = sf.Simulator(model := sf.load("quadruped", control="position", **STANDING))
     trial = run_trial(sim, 3, 0.4, 0, 0.3, with_gradient=False)
     trial.save(file := tmp_path / "run")
-    saved = SavedTrial.load(file).sim.model
+    saved = Trial.load(file).sim.model
     assert (saved.digest, saved.visuals) == (model.digest, model.visuals)
     path = sim.rollout(sim.state(3), trial.arrays["ctrl"], 4, outputs=["contact_force"])
     frames = play(file, world=2).frames

@@ -11,7 +11,7 @@ import trimesh
 from PIL import Image
 
 import surefoot as sf
-from surefoot.diagnosis.trial import SavedTrial, run_trial
+from surefoot.diagnosis.trial import Trial, run_trial
 from surefoot.model.visuals import Asset
 from surefoot.view.meshes import visual_pieces
 
@@ -75,7 +75,7 @@ def through_model(model, path):
 
 def through_run(model, path):
     run_trial(sf.Simulator(model), 1, 0.01, 0, 0.3, with_gradient=False).save(path)
-    return SavedTrial.load(path).sim.model
+    return Trial.load(path).sim.model
 
 
 def through_failure(model, path):

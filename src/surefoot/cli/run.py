@@ -10,7 +10,7 @@ from surefoot.cli.common import Control, DeviceName, Dt, Dtype, Robot, Threads, 
 from surefoot.cli.loading import load_robot, unwarned_advice, with_load_flags
 from surefoot.compiler import Cuda
 from surefoot.diagnosis.trial import run_trial
-from surefoot.diagnosis.video import save_run, video_path
+from surefoot.diagnosis.video import save_video, stride, video_path
 from surefoot.files import check_destination
 from surefoot.model.analysis.actuators import motors, start_of, with_servos
 from surefoot.simulation.simulator import Simulator
@@ -53,9 +53,10 @@ def run(
     driven = (model if control else with_servos(model)).replace(default_q=start_of(model).q)
     sim = Simulator(driven, dt, dtype, device, threads)
     trial = run_trial(sim, worlds, seconds, seed, swing, with_gradient=grad)
+    steps = len(trial.arrays["time"]) * trial.substeps
 
     def timing(taken: float) -> str:
-        return f"{worlds * trial.steps / taken:,.0f} steps/s ({taken:.3f} s)"
+        return f"{worlds * steps / taken:,.0f} steps/s ({taken:.3f} s)"
 
     notes = unwarned_advice(model)
     console.print(f"model     {model.name}: nq {model.nq}, nv {model.nv}, nu {model.nu}{notes}")
@@ -63,17 +64,17 @@ def run(
     if not control and (count := motors(model).sum()):
         start += f", with {count} motor(s) driven as position servos"
     console.print(f"start     {start}")
-    console.print(f"work      {worlds} worlds × {trial.steps} steps of {1000 * sim.dt:g} ms")
+    console.print(f"work      {worlds} worlds × {steps} steps of {1000 * sim.dt:g} ms")
     if isinstance(gpu := sim.engine.device, Cuda):
         console.print(f"device    {gpu}, {sim.dtype}, {gpu.driver}")
     else:
         lanes = f"{sim.lanes} SIMD lanes"
         console.print(f"device    cpu, {sim.dtype}, {lanes}, {sim.threads} thread(s)")
-    console.print(f"start-up  {trial.compile_seconds:.2f} s to compile or load the kernels")
-    console.print(f"forward   {timing(trial.forward_seconds)}")
-    if trial.backward_seconds is not None:
+    console.print(f"start-up  {trial.seconds['compile']:.2f} s to compile or load the kernels")
+    console.print(f"forward   {timing(trial.seconds['forward'])}")
+    if grad:
         norms = np.linalg.norm(trial.arrays["grad_ctrl"].astype(float), axis=(0, 2))
-        console.print(f"backward  {timing(trial.backward_seconds)}")
+        console.print(f"backward  {timing(trial.seconds['backward'])}")
         console.print(f"gradient  median norm {np.median(norms):.4g}, largest {norms.max():.4g}")
     console.print(f"flagged   {np.count_nonzero(trial.arrays['status'])} worlds")
     console.print(f"digest    {trial.digest}")
@@ -81,5 +82,7 @@ def run(
         trial.save(out)
         console.print(f"saved     {out}")
     if film:
-        save_run(film, sim, trial.arrays["q"][:, 0], trial.arrays["time"][0])
+        every = stride(period := sim.dt * trial.substeps)
+        pictures = (sim.render(sim.state(q=q)) for q in trial.arrays["q"][::every, 0])
+        save_video(film, pictures, 1 / (every * period))
         console.print(f"filmed    {film}")

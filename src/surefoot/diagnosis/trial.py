@@ -3,10 +3,10 @@
 import hashlib
 import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,22 +26,18 @@ from surefoot.model.analysis.actuators import (
 from surefoot.model.model import Model
 from surefoot.simulation.simulator import Simulator
 
-T = TypeVar("T")
-
 _MODEL = "model/"  # the prefix of the model's tables in a run's file
 _HOLD = 0.02  # s between new targets
 _SLIDE = 0.1  # m by which a prismatic joint's target strays, for each rad of `swing`
 
 
-@dataclass(frozen=True)
-class Trial:
-    sim: Simulator
-    substeps: int  # for each control
-    steps: int
-    compile_seconds: float
-    forward_seconds: float
-    backward_seconds: float | None
+class Trial(NamedTuple):
+    """One from a file of version 1 has only the arrays, and no "act" among them."""
+
     arrays: dict[str, NDArray[Any]]
+    sim: Simulator | None = None
+    substeps: int = 1  # for each control
+    seconds: Mapping[str, float] = {}  # of "compile", "forward" and "backward"; not saved
 
     @property
     def digest(self) -> str:
@@ -50,29 +46,22 @@ class Trial:
         return hashlib.sha256(b"".join(self.arrays[name].tobytes() for name in names)).hexdigest()
 
     def save(self, path: Path) -> None:
+        assert self.sim
         model, tables = self.sim.model.pack()
         header = {"model": model, "dt": self.sim.dt, "substeps": self.substeps}
         header["smoothing"] = self.sim.engine.smoothing
         own = {_MODEL + name: table for name, table in tables.items()}
         save_archive(path, "run", header, self.arrays | own)
 
-
-class SavedTrial(NamedTuple):
-    """What `Trial.save` wrote. A file of version 1 has only the arrays, and no "act" among them."""
-
-    arrays: dict[str, NDArray[Any]]
-    sim: Simulator | None = None
-    substeps: int = 1
-
     @staticmethod
-    def load(path: PathLike) -> "SavedTrial":
+    def load(path: PathLike) -> "Trial":
         with reading_archive(path, "run") as (header, content):
             arrays = {n: x for n, x in content.items() if not n.startswith(_MODEL)}
             controls, worlds, _ = arrays["q"].shape
             if arrays["time"].shape != (controls,) or arrays["status"].shape != (worlds,):
                 raise ValueError("its time or status does not fit its q")
             if header["version"] == 1:
-                return SavedTrial(arrays)
+                return Trial(arrays)
             tables = {n.removeprefix(_MODEL): x for n, x in content.items() if n not in arrays}
             model = Model.unpack(header["model"], tables)
             sizes = {"q": model.nq, "v": model.nv, "act": model.na, "ctrl": model.nu}
@@ -80,7 +69,7 @@ class SavedTrial(NamedTuple):
                 if arrays[name].shape != (controls, worlds, size):
                     raise ValueError(f"its {name} does not fit its model")
             sim = Simulator(model, header["dt"], arrays["q"].dtype, **header.get("smoothing", {}))
-            return SavedTrial(arrays, sim, checks.whole("substeps", header["substeps"], 1))
+            return Trial(arrays, sim, checks.whole("substeps", header["substeps"], 1))
 
 
 def run_trial(
@@ -97,29 +86,31 @@ def run_trial(
     require_memory(f"{seconds:g} seconds of {worlds:,} worlds", size)
     ctrls = _targets(sim.model, start, worlds, steps // substeps, seed, swing).astype(sim.dtype)
 
-    def warm_up() -> None:
+    taken: dict[str, float] = {}
+    with _timed(taken, "compile"):
         _, tape = sim.record(sim.state(1), ctrls[:1, :1])
         if with_gradient:
             tape.backward(final={"q": 1.0})
-
-    compile_seconds, _ = _timed(warm_up)
-    backward_seconds, gradient = None, {}
-    if with_gradient:
-        forward_seconds, (path, tape) = _timed(lambda: sim.record(state, ctrls, substeps))
-        backward_seconds, grads = _timed(lambda: tape.backward(final={"q": 1.0}))
-        gradient = {"grad_ctrl": grads.ctrl, "status": grads.status}
-    else:
-        forward_seconds, path = _timed(lambda: sim.rollout(state, ctrls, substeps))
+    with _timed(taken, "forward"):
+        if with_gradient:
+            path, tape = sim.record(state, ctrls, substeps)
+        else:
+            path = sim.rollout(state, ctrls, substeps)
     times = sim.dt * substeps * np.arange(1, len(ctrls) + 1)
     arrays = {"time": times, "ctrl": ctrls, "q": path.q, "v": path.v, "status": path.final.status}
-    arrays |= {"act": path.series.get("act", path.v[..., :0])} | gradient
-    return Trial(sim, substeps, steps, compile_seconds, forward_seconds, backward_seconds, arrays)
+    arrays["act"] = path.act
+    if with_gradient:
+        with _timed(taken, "backward"):
+            grads = tape.backward(final={"q": 1.0})
+        arrays |= {"grad_ctrl": grads.ctrl, "status": grads.status}
+    return Trial(arrays, sim, substeps, taken)
 
 
-def _timed(work: Callable[[], T]) -> tuple[float, T]:
+@contextmanager
+def _timed(seconds: dict[str, float], name: str) -> Iterator[None]:
     start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
+    yield
+    seconds[name] = time.perf_counter() - start
 
 
 def _targets(

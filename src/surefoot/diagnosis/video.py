@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from surefoot import checks
 from surefoot.errors import ArgumentError, FileError, needs_extra
 from surefoot.files import PathLike, as_path, check_destination, write_file
-from surefoot.simulation.simulator import Simulator
 
 Picture = NDArray[np.uint8]
 _DEFAULT_FPS = 25.0
@@ -59,12 +58,6 @@ def save_video(path: PathLike, pictures: Iterable[Picture], fps: float = _DEFAUL
     if (first := next(checked, None)) is None:
         raise ArgumentError("a video needs at least one picture")
     write_file(file, "video", encode(itertools.chain([first], checked), first.shape[:2], fps))
-
-
-def save_run(path: PathLike, sim: Simulator, q: NDArray[np.floating], period: float) -> None:
-    """Film one world's positions, (T, nq), which are `period` s apart."""
-    every = stride(period)
-    save_video(path, (sim.render(sim.state(q=each)) for each in q[::every]), 1 / (every * period))
 
 
 def _checked_pictures(pictures: Iterable[Picture]) -> Iterator[Picture]:

@@ -74,5 +74,5 @@ def make_torch(id: TaskName, num_envs: int, **options: Any) -> TorchEnv:
     return TorchEnv(id, num_envs, **options)
 
 
-for _each in BUILT_IN.values():
-    register(_each.id, _each.path)
+for _path in BUILT_IN.values():
+    register(f"surefoot/{_path.partition(':')[2]}-v0", _path)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot import checks, tensors
+from surefoot.envs.columns import Columns
 from surefoot.envs.randomness import MAX_COUNTED
 from surefoot.envs.registry import TaskName, make_task
 from surefoot.envs.runner import Runner, Transition, Worlds
@@ -30,9 +31,13 @@ class Batch:
         own = {name: options.pop(name) for name in _RUNNER_OPTIONS if name in options}
         self.runner = Runner(make_task(task, **options), **own)
         # The worlds before and after a step, a reset's own in float64, and the adapters' spaces.
-        numbers = self.runner.traced.result_size
+        numbers = len(self.runner.traced.result_names)
         require_memory(f"num_envs={count:,}", count * (24 * numbers + 256))
         self._worlds: Worlds | None = None
+        # The observation as a dict holds it, where one number is a vector.
+        self.parts = Columns(
+            tuple((n, s or (1,)) for n, s in self.runner.traced.observation.shapes)
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_worlds": self._worlds and [*map(np.asarray, self._worlds)]}
@@ -55,13 +60,7 @@ class Batch:
     def observation(self, worlds: int | slice = slice(None)) -> Any:
         """Of one world or of all. It is a copy, which the caller may change."""
         rows = np.array(np.asarray(self.worlds.observation)[worlds])
-        if not self.runner.task.observes_by_name:
-            return rows
-        parts = self.runner.traced.observation.slices
-        shapes = self.runner.observation_shapes.items()
-        return {
-            name: rows[..., parts[name]].reshape(*rows.shape[:-1], *shape) for name, shape in shapes
-        }
+        return self.parts.split(rows) if self.runner.task.observes_by_name else rows
 
     @entry_point
     def picture(self, world: int) -> NDArray[np.uint8]:

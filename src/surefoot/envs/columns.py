@@ -42,5 +42,7 @@ class Columns:
             for name, shape in self.shapes
         }
 
-    def name_of(self, column: int) -> str:
-        return next(name for name, part in self.slices.items() if column < part.stop)
+    @property
+    def names(self) -> list[str]:
+        """The name of each column."""
+        return [name for name, shape in self.shapes for _ in range(math.prod(shape))]

@@ -4,7 +4,7 @@ import difflib
 import inspect
 import sys
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from surefoot import tensors
 from surefoot.envs.importing import import_source
@@ -14,25 +14,15 @@ from surefoot.simulation import arrays
 
 TaskName: TypeAlias = str | type[Task] | Task
 
-
-class BuiltIn(NamedTuple):
-    id: str  # in Gymnasium
-    path: str
-
-
-def _built_in(module: str, name: str) -> BuiltIn:
-    return BuiltIn(f"surefoot/{name}-v0", f"surefoot.envs.tasks.{module}:{name}")
-
-
 BUILT_IN = {
-    "quadruped": _built_in("quadruped", "QuadrupedWalk"),
-    "cartpole": _built_in("cartpole", "CartPoleSwingUp"),
-    "rover": _built_in("rover", "RoverWaypoints"),
-    "push": _built_in("push", "ArmPush"),
-    "ant": _built_in("ant", "Ant"),
-    "hopper": _built_in("hopper", "Hopper"),
-    "halfcheetah": _built_in("half_cheetah", "HalfCheetah"),
-    "humanoid": _built_in("humanoid", "Humanoid"),
+    "quadruped": "surefoot.envs.tasks.quadruped:QuadrupedWalk",
+    "cartpole": "surefoot.envs.tasks.cartpole:CartPoleSwingUp",
+    "rover": "surefoot.envs.tasks.rover:RoverWaypoints",
+    "push": "surefoot.envs.tasks.push:ArmPush",
+    "ant": "surefoot.envs.tasks.ant:Ant",
+    "hopper": "surefoot.envs.tasks.hopper:Hopper",
+    "halfcheetah": "surefoot.envs.tasks.half_cheetah:HalfCheetah",
+    "humanoid": "surefoot.envs.tasks.humanoid:Humanoid",
 }
 REGISTERED: dict[str, tuple[str | type[Task], dict[str, Any]]] = {}  # by id: a task and its options
 
@@ -78,7 +68,7 @@ def find_task(name: str | type[Task]) -> type[Task]:
     if isinstance(name, str) and name in REGISTERED:
         found = REGISTERED[name][0]
     if isinstance(found, str) and found in BUILT_IN:
-        found = BUILT_IN[found].path
+        found = BUILT_IN[found]
     if isinstance(found, str):
         if ":" not in found:
             known = unknown_name("task", found, [*BUILT_IN, *REGISTERED])
@@ -99,7 +89,7 @@ def name_of(task: Task) -> str:
     task_type = type(task)
     path = f"{task_type.__module__}:{task_type.__qualname__}"
     for name, built_in in BUILT_IN.items():
-        if built_in.path == path:
+        if built_in == path:
             return name
     module = sys.modules[task_type.__module__]
     if not module.__package__ and (file := getattr(module, "__file__", None)):

@@ -77,11 +77,6 @@ class Runner:
         """The time that one action lasts, in s."""
         return self.physics.dt * self.physics.substeps
 
-    @property
-    def observation_shapes(self) -> dict[str, tuple[int, ...]]:
-        """Of its parts, in a dict. One number is a vector there."""
-        return {name: shape or (1,) for name, shape in self.traced.observation.shapes}
-
     def identities(self, seed: int | Sequence[int], count: int, first: int = 0) -> NDArray[Any]:
         """Of worlds `first` and on of one seed, or of world 0 of each seed in a list."""
         if isinstance(seed, Sequence | np.ndarray):
@@ -192,7 +187,7 @@ class Runner:
     def _explain_step(self, counters: TaskCounters, world: int) -> str:
         if counters.status[world] != Status.BAD_OUTPUT:
             return causes(int(counters.status[world]))
-        array, part = self.traced.result_at(int(counters.bad_result[world]))
+        array, part = self.traced.result_names[int(counters.bad_result[world])]
         return f"{part!r} in its {array} was not finite, or beyond 1e9"
 
     def _explain_start(self, worlds: Worlds, world: int, status: Status) -> str:
@@ -201,7 +196,7 @@ class Runner:
             return f"randomise gave a value that is impossible, NaN or absurd for one of {names}"
         for name, rows in worlds._asdict().items():
             for column in np.flatnonzero(~(np.abs(np.asarray(rows)[world]) < LARGEST_VALUE)):
-                return f"{getattr(self.traced, name).name_of(column)!r} in its {name} is not finite"
+                return f"{getattr(self.traced, name).names[column]!r} in its {name} is not finite"
         return status.name or ""
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,22 +58,10 @@ class TracedTask:
         first = {name: getattr(self, name) for name in ("state", "observation", "privileged")}
         return first | {"reward": Columns((("reward", ()),)), "report": self.report}
 
-    @property
-    def result_size(self) -> int:
-        """How many numbers a step gives for one world."""
-        return sum(layout.size for layout in self.results.values())
-
-    def result_at(self, column: int) -> tuple[str, str]:
-        """The array and the part that one of `conclude`'s values belongs to."""
-        for name, layout in self.results.items():
-            if column < layout.size:
-                return name, layout.name_of(column)
-            column -= layout.size
-        raise IndexError(column)
-
-    def results_that_read_forces(self) -> list[tuple[str, str]]:
-        reads = self.conclude.depend_on(lambda key: key.source in FORCES)
-        return [self.result_at(column) for column, is_read in enumerate(reads) if is_read]
+    @cached_property
+    def result_names(self) -> list[tuple[str, str]]:
+        """The array and the part that each of `conclude`'s values belongs to."""
+        return [(name, part) for name, layout in self.results.items() for part in layout.names]
 
     @staticmethod
     def of(task: Task, physics: Physics, precision: Precision, max_steps: int) -> TracedTask:

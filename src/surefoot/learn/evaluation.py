@@ -74,7 +74,7 @@ def evaluate(
         step = MujocoEngine(runner).step  # type: ignore[assignment]
 
     count = checks.whole("episodes", episodes, 1, 2**20)
-    numbers = runner.traced.result_size
+    numbers = len(runner.traced.result_names)
     activations = 3 * max(run.settings["policy_layers"], default=0)
     require_memory(f"episodes={count:,}", count * (24 * numbers + 4 * activations))
     worlds = runner.begin(runner.identities(_SEED_OFFSET + checks.whole("seed", seed, 0), count))

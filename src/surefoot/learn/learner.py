@@ -129,7 +129,7 @@ class Learner(nn.Module, ABC):
             # Each has a gradient and Adam's two moments, and a checkpoint copies them four times.
             sizes[f"{name}={layers}"] = 64 * weights
         # For one sample: the step's results with their copies, and the networks' activations.
-        numbers = 3 * runner.traced.result_size
+        numbers = 3 * len(runner.traced.result_names)
         numbers += 4 * sum(settings.policy_layers + settings.critic_layers) // settings.minibatches
         if self.differentiates:
             record = record_size(runner.physics.model, runner.traced.features)

@@ -1,5 +1,6 @@
 """Step a task with MuJoCo's physics, to see whether a policy depends on Surefoot's."""
 
+import itertools
 from typing import Any
 
 import mujoco
@@ -7,7 +8,7 @@ import numpy as np
 from mujoco import rollout
 
 from surefoot.envs.runner import Runner, Transition, Worlds
-from surefoot.envs.tracing import TERM
+from surefoot.envs.tracing import FORCES, TERM
 from surefoot.errors import ArgumentError
 from surefoot.formats.mjcf.export import to_mujoco
 from surefoot.runtime.status import Status
@@ -24,7 +25,8 @@ class MujocoEngine:
             raise ArgumentError(
                 "MuJoCo takes one model for all episodes, so nothing may be randomised"
             )
-        for name, part in traced.results_that_read_forces():
+        reads_forces = traced.conclude.depend_on(lambda key: key.source in FORCES)
+        for name, part in itertools.compress(traced.result_names, reads_forces):
             if name not in ("privileged", "reward") and not part.startswith(TERM):
                 raise ArgumentError(f"MuJoCo's forces are not passed on, and {part!r} needs them")
         self._runner, self._substeps = runner, int(np.ceil(runner.period / LONGEST_STEP - 1e-9))

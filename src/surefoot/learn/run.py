@@ -98,8 +98,7 @@ class Run:
     @property
     def task_class(self) -> str:
         """The name of the task's class, found without importing it."""
-        built_in = BUILT_IN.get(self.task_name)
-        return (built_in.path if built_in else self.task_name).rpartition(":")[2]
+        return BUILT_IN.get(self.task_name, self.task_name).rpartition(":")[2]
 
     def task(self, moved: TaskName | None = None, changes: Mapping[str, Any] | None = None) -> Task:
         """Make the run's task again. This imports the module or file that the checkpoint names.

@@ -3,8 +3,8 @@
 import dataclasses
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -77,8 +77,10 @@ def train(
         made = run.task(task)
         place = device if isinstance(device, Device) else ranks.device
         learner = _make_learner(run, made, ranks, place, threads)
-        with _one_torch_thread():
-            _training_loop(run, learner, folder, lambda: on_progress and on_progress(run, made))
+        # With more threads, weights would depend on the number of cores, and idle ones would spin.
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(1)
+        _training_loop(run, learner, folder, lambda: on_progress and on_progress(run, made))
     return run
 
 
@@ -167,17 +169,6 @@ def _make_learner(
         run.interface = interface_of(env.runner)
         env.reset(run.seed)
     return learner
-
-
-@contextmanager
-def _one_torch_thread() -> Iterator[None]:
-    """With more threads, weights would depend on the number of cores, and idle ones would spin."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def _training_loop(run: Run, learner: Learner, folder: Path, show: Callable[[], object]) -> None:

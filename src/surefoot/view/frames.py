@@ -31,9 +31,12 @@ def flag_text(status: int) -> str:
 
 
 def frames_of(
-    sim: Simulator, times: NDArray[Any], q: NDArray[Any], forces: NDArray[Any] | None = None
+    sim: Simulator, times: NDArray[Any], q: NDArray[Any], forces: NDArray[Any] | None, **rest: Any
 ) -> list[Frame]:
-    """Frames from one world's `q`, (T, nq), and its output `contact_force` if that is known."""
+    """Frames from one world's `q`, (T, nq), and its output `contact_force` if that is known.
+
+    `rest` is their `flag` and `memory`.
+    """
     model, state = sim.model, sim.state(q=q)  # each instant is a world of this batch
     poses = sim.body_poses(state).astype(float)
     contacts = sim.contacts(state, _CONTACT_MARGIN)
@@ -49,7 +52,7 @@ def frames_of(
         weights = (bodies == pressed[:, None, None]).any(axis=2) * np.maximum(-distance, 1e-9)
         middles = weights @ points / weights.sum(axis=1, keepdims=True)
         frames.append(
-            Frame(time, poses[k], points[distance <= 0], pressed, middles, force[pressed])
+            Frame(time, poses[k], points[distance <= 0], pressed, middles, force[pressed], **rest)
         )
     return frames
 

@@ -1,12 +1,10 @@
 """A trained policy that runs in its task, and takes its commands from sliders."""
 
 import warnings
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from surefoot.checks import Floats
 from surefoot.envs.runner import Runner, Worlds
@@ -20,11 +18,6 @@ from surefoot.view.source import DRAWN_PARAMETERS, LiveSource, Slider
 _COMMAND = "command"  # in a task's memory, and in its observation
 _SPEEDS = "forward (m/s)", "sideways (m/s)", "turn (rad/s)"
 _FIRST_SPEEDS = np.array([0.5, 0.0, 0.0])  # as shares of the top speeds
-
-
-class _Progress(NamedTuple):
-    worlds: Worlds
-    is_over: bool = False
 
 
 class LivePolicy(LiveSource):
@@ -54,17 +47,16 @@ class LivePolicy(LiveSource):
 
     def begin(self, world: int, slider_values: Floats) -> list[Frame]:
         start = self._runner.begin(self._runner.identities(0, 1, world))
-        return [self._frame(0.0, _Progress(start))]
+        return [self._frame(0.0, start)]
 
     def advance(self, frame: Frame, slider_values: Floats) -> Frame:
         import torch
 
         runner, time = self._runner, frame.time + self.period
-        if frame.memory.is_over:
-            return self._frame(
-                time, _Progress(runner.restart(frame.memory.worlds, np.ones(1, bool)))
-            )
-        worlds = self._commanded(frame.memory.worlds, slider_values)
+        worlds, is_over = frame.memory
+        if is_over:
+            return self._frame(time, runner.restart(worlds, np.ones(1, bool)))
+        worlds = self._commanded(worlds, slider_values)
         action = self._policy(torch.from_numpy(np.asarray(worlds.observation))).numpy()
         taken = runner.step(worlds, action)
         # A task's kernel keeps only the forces that the task reads, so the step is taken again.
@@ -72,12 +64,8 @@ class LivePolicy(LiveSource):
         state = self._sim.state().replace(**{n: parts[n] for n in CARRIED if n in parts})
         ctrl = runner.controls(worlds, action)
         _, forces = step_with_forces(self._sim, state, ctrl, runner.physics.substeps)
-        progress = _Progress(taken.after, bool(taken.terminated[0] or taken.truncated[0]))
-        return replace(self._frame(time, progress, forces), flag=flag_text(int(taken.status[0])))
-
-    def adjust(self, frame: Frame, slider_values: Floats, moved: int) -> Frame:
-        """A new command changes only later frames, so this one stays as it is."""
-        return frame
+        is_over = taken.terminated[0] or taken.truncated[0]
+        return self._frame(time, taken.after, forces, is_over, flag_text(int(taken.status[0])))
 
     def _sliders(self) -> list[Slider]:
         size = self._command.stop - self._command.start
@@ -101,7 +89,11 @@ class LivePolicy(LiveSource):
         state[:, self._command] = slider_values
         return Worlds(*map(self._runner.engine.put, (state, observation, worlds.privileged)))
 
-    def _frame(self, time: float, progress: _Progress, forces: NDArray[Any] | None = None) -> Frame:
-        q = self._runner.traced.state.split(np.asarray(progress.worlds.state))["q"]
-        (frame,) = frames_of(self._sim, np.array([time]), q, forces)
-        return replace(frame, memory=progress)
+    def _frame(
+        self, time: float, worlds: Worlds, forces: Any = None, is_over: bool = False, flag: str = ""
+    ) -> Frame:
+        q, memory = (
+            self._runner.traced.state.split(np.asarray(worlds.state))["q"],
+            (worlds, is_over),
+        )
+        return frames_of(self._sim, np.array([time]), q, forces, flag=flag, memory=memory)[0]

@@ -1,7 +1,6 @@
 """A robot whose sliders pose it during a pause, and are its servos' targets while it runs."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -95,8 +94,7 @@ class LiveRobot(LiveSource):
         return posed
 
     def _frame(self, state: State, forces: NDArray[Any] | None = None) -> Frame:
-        (frame,) = frames_of(self._sim, state.time, state.q, forces)
         flag = flag_text(int(state.status[0]))
         for failure in state.failures:
             flag = f"{failure.status.name}: {failure}"
-        return replace(frame, flag=flag, memory=state)
+        return frames_of(self._sim, state.time, state.q, forces, flag=flag, memory=state)[0]

@@ -1,7 +1,6 @@
 """Sources that have all their frames already: a path, a recorded run and a failure."""
 
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.checks import Floats
-from surefoot.diagnosis.trial import SavedTrial
+from surefoot.diagnosis.trial import Trial
 from surefoot.errors import ArgumentError, FileError, SurefootError, SurefootWarning
 from surefoot.model.model import Model
 from surefoot.simulation.failures.failure import Failure
@@ -42,27 +41,24 @@ class Recording(Source):
         self.period = float(times[1] - times[0]) if len(times) > 1 else 0.02
         if not self.period > 0:
             raise ArgumentError(f"the states' times must rise, but go from {times[:2].tolist()}")
-        self._status = np.zeros(self.worlds, int) if status is None else status
-        self.flagged_worlds = np.flatnonzero(self._status).tolist()
+        status = np.zeros(self.worlds, int) if status is None else status
+        self.flagged_worlds = np.flatnonzero(status).tolist()
+        self._flags = {world: flag_text(int(status[world])) for world in self.flagged_worlds}
         self._sim, self._times, self._q, self._forces = Simulator(model), times, q, forces
 
     def begin(self, world: int, slider_values: Floats) -> list[Frame]:
-        frames = frames_of(self._sim, self._times, self._q[:, world], self._forces_of(world))
-        flag = self._flag_of(world)
-        return [replace(frame, flag=flag) for frame in frames]
+        forces, flag = self._forces_of(world), self._flags.get(world, "")
+        return frames_of(self._sim, self._times, self._q[:, world], forces, flag=flag)
 
     def _forces_of(self, world: int) -> NDArray[Any] | None:
         return None if self._forces is None else self._forces[:, world]
-
-    def _flag_of(self, world: int) -> str:
-        return flag_text(int(self._status[world]))
 
 
 class RecordedRun(Recording):
     """A file of `surefoot run --out`. `robot` is for one of version 1, which has no model."""
 
     def __init__(self, path: Path, robot: Model | None) -> None:
-        self._saved = saved = SavedTrial.load(path)
+        self._saved = saved = Trial.load(path)
         if saved.sim and robot:
             raise ArgumentError(f"{path} holds its own model, so it takes no --robot")
         if (model := saved.sim.model if saved.sim else robot) is None:
@@ -74,7 +70,7 @@ class RecordedRun(Recording):
 
     def _forces_of(self, world: int) -> NDArray[Any] | None:
         """The file holds no forces, so simulate each control again from the state before it."""
-        arrays, sim, substeps = self._saved
+        arrays, sim, substeps, _ = self._saved
         if sim is None:
             return None
         first, names = sim.state(), ("q", "v", "act")
@@ -92,7 +88,7 @@ class RecordedFailure(Recording):
 
     def __init__(self, failure: Failure) -> None:
         replay = failure.with_outputs(["contact_force"]).replay()
-        self._explanation, model = replay.verdict, _with_own_parameters(failure)
+        model = _with_own_parameters(failure)
         status = np.array([replay.failure.status if replay.failure else 0])
         if len(replay.time):
             q, forces = (replay.series[name][:, None] for name in ("q", "contact_force"))
@@ -100,9 +96,7 @@ class RecordedFailure(Recording):
         else:
             last = replay.failure or failure
             super().__init__(model, np.array([last.time]), last.q[None, None], status)
-
-    def _flag_of(self, world: int) -> str:
-        return self._explanation
+        self._flags = {0: replay.verdict}
 
 
 def _with_own_parameters(failure: Failure) -> Model:

@@ -45,6 +45,6 @@ class LiveSource(Source):
     def advance(self, frame: Frame, slider_values: Floats) -> Frame:
         """The frame after this one."""
 
-    @abstractmethod
     def adjust(self, frame: Frame, slider_values: Floats, moved: int) -> Frame:
-        """The frame as it is once slider number `moved` has moved during a pause."""
+        """The frame once slider number `moved` has moved in a pause. By default it is unchanged."""
+        return frame

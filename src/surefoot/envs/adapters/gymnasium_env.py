@@ -13,36 +13,35 @@ from numpy.typing import NDArray
 from surefoot import checks
 from surefoot.envs.batch import Batch
 from surefoot.envs.registry import TaskName
-from surefoot.envs.runner import Runner
 from surefoot.errors import ArgumentError, SurefootError
 from surefoot.physics.state import LARGEST_VALUE
 from surefoot.simulation import arrays
 
 Info = dict[str, Any]
 
-
 RENDER_MODES = ["rgb_array"]
 
 
-def spaces(runner: Runner) -> tuple[Box | Dict, Box]:
-    """Of one world's observation and action. A world is flagged before it leaves the first."""
-    traced, dtype = runner.traced, runner.engine.dtype.type
+class Adapter:
+    """What Gymnasium's and Stable-Baselines3's environments set up alike."""
 
-    def box(*shape: int) -> Box:
-        return Box(-LARGEST_VALUE, LARGEST_VALUE, shape, dtype)
+    def _open(
+        self, task: TaskName, count: int, render_mode: str | None, options: Info
+    ) -> tuple[Box | Dict, Box]:
+        """Make the worlds, and return the spaces of one world's observation and action."""
+        self.render_mode = render_mode and checks.one_of("render_mode", render_mode, RENDER_MODES)
+        self.batch = Batch(task, count, **options)
+        runner, dtype = self.batch.runner, self.batch.runner.engine.dtype.type
+        self.task, self.dt = runner.task, runner.period
+        self.metadata: Info = {"render_modes": RENDER_MODES, "render_fps": round(1 / self.dt)}
 
-    actions = Box(-1.0, 1.0, (traced.action_size,), dtype)
-    if not runner.task.observes_by_name:
-        return box(traced.observation.size), actions
-    return Dict([(name, box(*shape)) for name, shape in runner.observation_shapes.items()]), actions
+        def box(*shape: int) -> Box:  # a world is flagged before it leaves this
+            return Box(-LARGEST_VALUE, LARGEST_VALUE, shape, dtype)
 
-
-def checked_render_mode(render_mode: str | None) -> str | None:
-    return render_mode and checks.one_of("render_mode", render_mode, RENDER_MODES)
-
-
-def render_metadata(runner: Runner) -> Info:
-    return {"render_modes": RENDER_MODES, "render_fps": round(1 / runner.period)}
+        actions = Box(-1.0, 1.0, (runner.traced.action_size,), dtype)
+        if not self.task.observes_by_name:
+            return box(self.batch.parts.size), actions
+        return Dict([(name, box(*shape)) for name, shape in self.batch.parts.shapes]), actions
 
 
 def refuse_reset_options(options: Info | None) -> None:
@@ -50,17 +49,13 @@ def refuse_reset_options(options: Info | None) -> None:
         raise ArgumentError(f"reset does not take the options {sorted(options)}")
 
 
-class TaskEnv(gymnasium.Env[Any, NDArray[Any]]):
+class TaskEnv(Adapter, gymnasium.Env[Any, NDArray[Any]]):
     """One world. It is world 0 of its seed, unless `first_world` says otherwise."""
 
     metadata = {"render_modes": RENDER_MODES}  # noqa: RUF012  # Gymnasium reads it from the class
 
     def __init__(self, task: TaskName, render_mode: str | None = None, **options: Any) -> None:
-        self.render_mode = checked_render_mode(render_mode)
-        self.batch = Batch(task, 1, **options)
-        self.task, self.dt = self.batch.runner.task, self.batch.runner.period
-        self.observation_space, self.action_space = spaces(self.batch.runner)
-        self.metadata = render_metadata(self.batch.runner)
+        self.observation_space, self.action_space = self._open(task, 1, render_mode, options)
 
     def render(self) -> Any:
         return self.batch.picture(0) if self.render_mode else None
@@ -88,7 +83,7 @@ class TaskEnv(gymnasium.Env[Any, NDArray[Any]]):
         )
 
 
-class TaskVectorEnv(VectorEnv[Any, NDArray[Any], NDArray[Any]]):
+class TaskVectorEnv(Adapter, VectorEnv[Any, NDArray[Any], NDArray[Any]]):
     """Any number of worlds, stepped by one call of one kernel."""
 
     def __init__(
@@ -102,12 +97,10 @@ class TaskVectorEnv(VectorEnv[Any, NDArray[Any], NDArray[Any]]):
         if not isinstance(autoreset_mode, AutoresetMode):
             names = [mode.value for mode in AutoresetMode]
             autoreset_mode = AutoresetMode(checks.one_of("autoreset_mode", autoreset_mode, names))
-        self.render_mode = checked_render_mode(render_mode)
-        self.batch = Batch(task, num_envs, **options)
-        self.task, self.dt = self.batch.runner.task, self.batch.runner.period
+        spaces = self._open(task, num_envs, render_mode, options)
         self.num_envs, self.autoreset_mode = num_envs, autoreset_mode
-        self.metadata = {"autoreset_mode": autoreset_mode, **render_metadata(self.batch.runner)}
-        self.single_observation_space, self.single_action_space = spaces(self.batch.runner)
+        self.metadata["autoreset_mode"] = autoreset_mode
+        self.single_observation_space, self.single_action_space = spaces
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._ended = np.zeros(num_envs, bool)  # and not yet reset

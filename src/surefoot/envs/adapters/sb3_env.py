@@ -10,28 +10,20 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from surefoot.envs.adapters.gymnasium_env import (
-    checked_render_mode,
-    refuse_reset_options,
-    render_metadata,
-    spaces,
-)
-from surefoot.envs.batch import Batch
+from surefoot.envs.adapters.gymnasium_env import Adapter, refuse_reset_options
 from surefoot.envs.registry import TaskName
 from surefoot.errors import SurefootError
 
 
-class TaskVecEnv(VecEnv):
+class TaskVecEnv(Adapter, VecEnv):
     """It reports each episode's return and length in `info["episode"]`, as `Monitor` would."""
 
     def __init__(
         self, task: TaskName, num_envs: int, render_mode: str | None = None, **options: Any
     ) -> None:
-        self.render_mode = checked_render_mode(render_mode)
-        self.batch = Batch(task, num_envs, **options)
-        self.task, self.dt = self.batch.runner.task, self.batch.runner.period
-        super().__init__(num_envs, *spaces(self.batch.runner))
-        self.metadata = render_metadata(self.batch.runner)
+        spaces, metadata = self._open(task, num_envs, render_mode, options), self.metadata
+        super().__init__(num_envs, *spaces)
+        self.metadata = metadata  # which `VecEnv` has replaced
         self._actions: object = None
         self._returns, self._lengths = np.zeros(num_envs), np.zeros(num_envs, int)
         self._made_at = time.time()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,17 +54,11 @@ def load_quadruped(robot: PathLike | Model, **options: Any) -> Model:
     return robot
 
 
-class _Gains(NamedTuple):
-    kp: Floats
-    kd: Floats
-    armature: float
-
-
 @dataclass(frozen=True)
 class Anatomy:
     model: Model  # standing, with the gains
     legs: list[Leg]
-    gains: _Gains
+    armature: float  # that was added to each joint's own
 
     @staticmethod
     def of(
@@ -101,7 +95,7 @@ class Anatomy:
             actuator_kd=kd,
             joint_armature=robot.joint_armature + np.r_[np.zeros(6), np.full(robot.nu, armature)],
         )
-        return Anatomy(model, legs, _Gains(kp, kd, armature))
+        return Anatomy(model, legs, armature)
 
     @property
     def height(self) -> float:
@@ -177,19 +171,19 @@ class Anatomy:
 
     def choices(self) -> dict[str, Any]:
         """The options that give this anatomy without any guess."""
-        kp, kd, armature = self.gains
+        kp, kd = self.model.actuator_kp, self.model.actuator_kd
         chosen = {"pose": self.pose.tolist(), "feet": [foot.body for foot in self.feet]}
-        return chosen | {"kp": kp.tolist(), "kd": kd.tolist(), "armature": armature}
+        return chosen | {"kp": kp.tolist(), "kd": kd.tolist(), "armature": self.armature}
 
     def describe(self) -> dict[str, str]:
-        model, (kp, kd, armature) = self.model, self.gains
+        model, kp, kd = self.model, self.model.actuator_kp, self.model.actuator_kd
         notes = advice_to_inspect(model.report)
         return {
             "robot": f"{model.name}, {model.body_mass.sum():.3g} kg, {self.height:.2f} m{notes}",
             "joints": ", ".join(self.joints),
             "feet": ", ".join(foot.body for foot in self.feet),
             "pose": _listed(self.pose),
-            "gains": f"kp {_listed(kp)}; kd {_listed(kd)}; armature {armature:.3g}",
+            "gains": f"kp {_listed(kp)}; kd {_listed(kd)}; armature {self.armature:.3g}",
         }
 
 

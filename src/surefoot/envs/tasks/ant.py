@@ -7,8 +7,7 @@ import numpy as np
 
 from surefoot import ops
 from surefoot.envs.randomness import Random
-from surefoot.envs.task import Start
-from surefoot.envs.tasks.gym_models import RobustGymModelTask, with_unit_quaternion
+from surefoot.envs.tasks.gym_models import RobustGymModelTask
 from surefoot.envs.tasks.vectors import square
 from surefoot.envs.view import TaskWorld
 from surefoot.model.analysis.default_pose import STANDARD_GRAVITY
@@ -21,6 +20,7 @@ class Ant(RobustGymModelTask):
     push_deviation: ClassVar = np.repeat([0.15, 0.45, 0], [3, 3, 8])
 
     file, dt, substeps = "ant.xml", 0.01, 5
+    reset_noise, has_normal_speeds = 0.1, True
     policy_ignores: ClassVar = ("contact",)
     # No gradient shows that a leap ends the episode, so SHAC's ant runs fast and does not last.
     trainer: ClassVar = "ppo"
@@ -32,10 +32,6 @@ class Ant(RobustGymModelTask):
         if not self.robust:
             return {}
         return {"shape_friction": ops.exp(random.uniform(np.log(0.6), np.log(3.0)))}
-
-    def reset(self, random: Random) -> Start:
-        q = with_unit_quaternion(self.model.default_q + random.uniform(-0.1, 0.1, self.model.nq))
-        return Start(q, random.normal(0, 0.1, self.model.nv), {"x": q[0]})
 
     def reward(self, world: TaskWorld) -> dict[str, Any]:
         return {

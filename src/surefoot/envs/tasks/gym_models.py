@@ -12,7 +12,8 @@ import gymnasium
 import numpy as np
 
 from surefoot import ops
-from surefoot.envs.task import Physics, Task
+from surefoot.envs.randomness import Random
+from surefoot.envs.task import Physics, Start, Task
 from surefoot.envs.view import TaskWorld
 from surefoot.formats.loading import load
 from surefoot.model.model import Model
@@ -27,13 +28,15 @@ def _load(file: str) -> Model:
 
 @dataclass
 class GymModelTask(Task):
-    """Go along x. `reset` must remember `place` as "x"."""
+    """Go along x. The memory "x" is `place` after the step before."""
 
     episode_steps: int = 1000
 
     file: ClassVar[str]
     dt: ClassVar[float]
     substeps: ClassVar[int]
+    reset_noise: ClassVar[float]  # the bound of a uniform noise on q and v
+    has_normal_speeds: ClassVar = False  # then it is the deviation of v instead
     termination_metric: ClassVar = "fall_rate"
 
     @property
@@ -42,6 +45,15 @@ class GymModelTask(Task):
 
     def physics(self) -> Physics:
         return Physics(self.model, self.dt, self.substeps)
+
+    def reset(self, random: Random) -> Start:
+        model, noise = self.model, self.reset_noise
+        q = model.default_q + random.uniform(-noise, noise, model.nq)
+        if model.joint_types[0] == "free":
+            q[3:7] /= ops.norm(q[3:7])
+        if self.has_normal_speeds:
+            return Start(q, random.normal(0, noise, model.nv), {"x": q[0]})
+        return Start(q, random.uniform(-noise, noise, model.nv), {"x": q[0]})
 
     def act(self, world: TaskWorld, action: Any) -> Any:
         """Gymnasium's actions are the controls, whose range may be narrower than ±1."""
@@ -98,8 +110,3 @@ class RobustGymModelTask(GymModelTask):
 
     def for_training(self) -> Task:
         return replace(self, robust=True)
-
-
-def with_unit_quaternion(q: Any) -> Any:
-    """Of a model whose first joint is free."""
-    return np.concatenate([q[:3], q[3:7] / ops.norm(q[3:7]), q[7:]])

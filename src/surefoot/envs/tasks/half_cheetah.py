@@ -7,7 +7,7 @@ import numpy as np
 
 from surefoot import ops
 from surefoot.envs.randomness import Random
-from surefoot.envs.task import Physics, Start
+from surefoot.envs.task import Physics
 from surefoot.envs.tasks.gym_models import RobustGymModelTask
 from surefoot.envs.tasks.vectors import square
 from surefoot.envs.view import TaskWorld
@@ -20,6 +20,7 @@ class HalfCheetah(RobustGymModelTask):
     push_deviation: ClassVar = np.r_[0.1, 0.2, 0.6, [1.0] * 6]
 
     file, dt, substeps = "half_cheetah.xml", 0.01, 5
+    reset_noise, has_normal_speeds = 0.1, True
     training: ClassVar = {
         "shac": {"samples": 2_000_000, "discount": 0.95, "horizon": 8, "worlds": 256},
         "ppo": {"samples": 6_000_000},
@@ -36,10 +37,6 @@ class HalfCheetah(RobustGymModelTask):
             "joint_armature": model.joint_armature * random.uniform(0.9, 1.5, model.nv),
             "shape_friction": model.shape_friction * ops.exp(random.uniform(-0.5, 0.5)),
         }
-
-    def reset(self, random: Random) -> Start:
-        q = self.model.default_q + random.uniform(-0.1, 0.1, self.model.nq)
-        return Start(q, random.normal(0, 0.1, self.model.nv), {"x": q[0]})
 
     def reward(self, world: TaskWorld) -> dict[str, Any]:
         return {"forward": self.speed(world), "ctrl": -0.1 * square(world.ctrl)}

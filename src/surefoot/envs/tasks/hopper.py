@@ -9,7 +9,6 @@ import numpy as np
 
 from surefoot import ops
 from surefoot.envs.randomness import Random
-from surefoot.envs.task import Start
 from surefoot.envs.tasks.gym_models import RobustGymModelTask
 from surefoot.envs.tasks.vectors import square
 from surefoot.envs.view import TaskWorld
@@ -22,6 +21,7 @@ class Hopper(RobustGymModelTask):
     push_deviation: ClassVar = np.r_[0.02, 0.02, 0.02, [0.04] * 3]
 
     file, dt, substeps = "hopper.xml", 0.004, 2
+    reset_noise = 5e-3
     trainer: ClassVar = "ppo"
     training: ClassVar = {
         "ppo": {
@@ -39,10 +39,6 @@ class Hopper(RobustGymModelTask):
         if not self.robust:
             return {}
         return {"shape_friction": self.model.shape_friction * ops.exp(random.uniform(-0.5, 0.5))}
-
-    def reset(self, random: Random) -> Start:
-        q = self.model.default_q + random.uniform(-5e-3, 5e-3, self.model.nq)
-        return Start(q, random.uniform(-5e-3, 5e-3, self.model.nv), {"x": q[0]})
 
     def reward(self, world: TaskWorld) -> dict[str, Any]:
         return {

@@ -6,9 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from surefoot import ops
-from surefoot.envs.randomness import Random
-from surefoot.envs.task import Start
-from surefoot.envs.tasks.gym_models import GymModelTask, with_unit_quaternion
+from surefoot.envs.tasks.gym_models import GymModelTask
 from surefoot.envs.tasks.vectors import square
 from surefoot.envs.view import TaskWorld
 from surefoot.model.analysis.actuators import transmissions
@@ -17,6 +15,7 @@ from surefoot.model.analysis.actuators import transmissions
 @dataclass
 class Humanoid(GymModelTask):
     file, dt, substeps = "humanoid.xml", 0.005, 3
+    reset_noise = 0.01
     # A policy that leans on contact forces falls as soon as the step or the stiffness changes.
     policy_ignores: ClassVar = ("contact",)
     # Even with soft contact, SHAC's gradient is too rough to learn from on some seeds.
@@ -31,10 +30,6 @@ class Humanoid(GymModelTask):
             "entropy": 0.0,
         },
     }
-
-    def reset(self, random: Random) -> Start:
-        q = with_unit_quaternion(self.model.default_q + random.uniform(-0.01, 0.01, self.model.nq))
-        return Start(q, random.uniform(-0.01, 0.01, self.model.nv), {"x": q[0]})
 
     def place(self, world: TaskWorld) -> Any:
         return self.centre(world)[0]

@@ -29,7 +29,7 @@ def run(
     recording = bool(wanted) and torch.is_grad_enabled()
     with exchange.on_stream():
         values = {name: exchange.take(name, array) for name, array in given.items()}
-        rollout = Rollout(engine, call, values, recording=recording, stays=exchange.is_on_gpu)
+        rollout = Rollout(engine, call, values, recording=recording, stays=bool(exchange.gpu))
         results = run_and_report(rollout, values, budget)
         failures = {"failures": results.pop("failures")}
         outputs = {name: exchange.give(array) for name, array in results.items()}
@@ -88,52 +88,39 @@ class _Attach(torch.autograd.Function):
     def forward(ctx: Any, results: list[Any], gradients: Any, *inputs: Any) -> tuple[Any, ...]:
         ctx.set_materialize_grads(False)
         # The inputs are not saved: their values are never read, so they may be changed in place.
-        return *results, _keep_until_freed(ctx, gradients)
+        # A ticket is, whose memory holds the recording, so that it is freed with the graph's other
+        # buffers. An attribute of the tensor would not do: PyTorch may hand back another view.
+        memory = _TicketMemory(1)
+        memory[0], memory.gradients = next(_numbers), gradients
+        _in_use[memory.item()] = memory
+        ctx.save_for_backward(ticket := torch.from_numpy(memory))
+        return *results, ticket
 
     @staticmethod
     @entry_point
     def backward(ctx: Any, *seeds: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
-        gradients, ticket = _kept(ctx)
-        causes = [seed for seed in seeds[:-1] if seed is not None]
-        return None, None, *_first_order(gradients(*seeds[:-1]), ticket, *causes)
+        (ticket,) = ctx.saved_tensors
+        if (memory := _in_use.get(ticket.item())) is None:
+            raise SurefootError(
+                "a hook has replaced PyTorch's saved tensors with copies, which lose the "
+                "recording; call Surefoot outside saved_tensors_hooks, or use "
+                "torch.utils.checkpoint"
+            )
+        found = memory.gradients(*seeds[:-1])
+        if torch.is_grad_enabled():
+            # Tie them to all that they depend on, so that a second derivative cannot miss them. As
+            # a result of `forward`, the ticket depends on every input.
+            causes = [seed for seed in seeds[:-1] if seed is not None]
+            found = _Final.apply(found, ticket, *causes)  # type: ignore[no-untyped-call]
+        return None, None, *found
 
 
 class _TicketMemory(np.ndarray[Any, Any]):
-    recording: object
+    gradients: Callable[..., list[torch.Tensor]]  # which holds the recording
 
 
 _numbers = itertools.count()
 _in_use: WeakValueDictionary[float, _TicketMemory] = WeakValueDictionary()
-
-
-def _keep_until_freed(ctx: Any, recording: object) -> torch.Tensor:
-    """Save a ticket for `recording`, which `forward` must return as its last result.
-
-    The ticket's memory holds the recording, which is thus freed with the graph's other buffers.
-    An attribute of the tensor would not do, since PyTorch may hand back another view of it.
-    """
-    memory = _TicketMemory(1)
-    memory[0], memory.recording = next(_numbers), recording
-    _in_use[memory.item()] = memory
-    ticket = torch.from_numpy(memory)
-    ctx.save_for_backward(ticket)
-    return ticket
-
-
-def _kept(ctx: Any) -> tuple[Any, torch.Tensor]:
-    """The recording, and its ticket. As a result of `forward`, that depends on every input."""
-    (ticket,) = ctx.saved_tensors
-    if (memory := _in_use.get(ticket.item())) is None:
-        raise SurefootError(
-            "a hook has replaced PyTorch's saved tensors with copies, which lose the recording; "
-            "call Surefoot outside saved_tensors_hooks, or use torch.utils.checkpoint"
-        )
-    return memory.recording, ticket
-
-
-def _first_order(gradients: list[torch.Tensor], *causes: torch.Tensor) -> list[torch.Tensor]:
-    """Tie gradients to all that they depend on, so that a second derivative cannot miss them."""
-    return list(_Final.apply(gradients, *causes)) if torch.is_grad_enabled() else gradients  # type: ignore[no-untyped-call]
 
 
 class _Final(torch.autograd.Function):

@@ -48,10 +48,6 @@ class Exchange:
             raise ArgumentError(f"{first} is on {tensor.device}, but the simulator is on {own}")
         return Exchange(engine, tensor.device, None)
 
-    @property
-    def is_on_gpu(self) -> bool:
-        return self.gpu is not None
-
     @contextmanager
     def on_stream(self) -> Iterator[None]:
         """It ends by waiting, so that what was read may be freed on any other stream."""

@@ -43,13 +43,7 @@ class QueryArguments(Arguments):
         Integer  # the body of `body_jacobian`, the rays of `cast`, or the capacity of `contacts`
     )
     shades: Integer  # for `cast`: whether to give colours in place of normals
-
-
-class PoseGradientArguments(Arguments):
-    params: ByName
-    state: StateArrays
-    seed: Batch  # the loss's derivative by the poses
-    gradients: Wanted  # by each of `POSE_INPUTS`
+    gradients: Wanted  # for `pull_back_body_poses`: by each of `POSE_INPUTS`
 
 
 def _instant(args: QueryArguments, features: Features) -> World:
@@ -117,7 +111,8 @@ def body_poses(args: QueryArguments, features: Features) -> None:
             args.answer[body * 7 + k] = value
 
 
-def pull_back_body_poses(args: PoseGradientArguments, features: Features) -> None:
+def pull_back_body_poses(args: QueryArguments, features: Features) -> None:
+    """It is given the loss's derivative by the poses."""
     world, poses = World(features), scratch(Pose, "nbody")
     world.kinematics.q.copy_from(args.state.q)
     world.kinematics.v.clear()
@@ -128,7 +123,7 @@ def pull_back_body_poses(args: PoseGradientArguments, features: Features) -> Non
 
     stage = Stage(world.rigid_bodies.fuse, world.kinematics.update, place)
     arrays = world.state | world.parameters
-    adjoint(poses).copy_from(args.seed)
+    adjoint(poses).copy_from(args.given)
     stage.pull_back(arrays[name] for name in POSE_INPUTS)
     for name in POSE_INPUTS:
         args.gradients.write(name, adjoint(arrays[name]))

@@ -65,9 +65,7 @@ def answer(engine: Engine, query: Query, given: Mapping[str, Any]) -> Reals:
         vector = engine.put(array := HOST.put(array, engine.dtype))
         flags |= np.where((np.abs(array) < LARGEST_VALUE).all(axis=-1), 0, Status.BAD_CONTROL)
     target = engine.put(np.zeros((worlds, math.prod(query.shape)), engine.dtype))
-    args = QueryArguments(start.parameters, start.state, vector, target, query.number, query.shades)
-    kernel = engine.kernel(start.overridden, query.kernel, engine.features(start.overridden))
-    kernel.launch(worlds, args, engine.all_threads())
+    _launch(engine, query, start, vector, target, {})
 
     found = np.asarray(target)
     flags[(flags == 0) & ~np.isfinite(found).all(axis=1)] = Status.BAD_OUTPUT
@@ -85,11 +83,8 @@ def pull_back_poses(
     sources = {"q": start.state.q} | start.parameters
     found = {n: engine.empty(worlds, x.shape[-1]) for n, x in sources.items() if n in POSE_INPUTS}
     seed = engine.put(np.where(start.status[:, None] == 0, flatten(seed, seed.shape[1:]), 0))
-    wanted = dict.fromkeys(POSE_INPUTS) | found
-    args = queries.PoseGradientArguments(start.parameters, start.state, seed, wanted)
-    features = engine.features(start.overridden)
-    kernel = engine.kernel(start.overridden, queries.pull_back_body_poses, features)
-    kernel.launch(worlds, args, engine.all_threads())
+    query = Query(queries.pull_back_body_poses, ())
+    _launch(engine, query, start, seed, None, dict.fromkeys(POSE_INPUTS) | found)
 
     flags = np.zeros(worlds, np.int32)
     clear_flagged(engine, found, flags)
@@ -99,3 +94,13 @@ def pull_back_poses(
         key, is_shared = name if name == "q" else f"params.{name}", sources[name].ndim == 1
         gradients[key] = np.asarray(as_given(engine, array, given[key].shape, is_shared))
     return gradients
+
+
+def _launch(
+    engine: Engine, query: Query, start: CheckedStart, given: Any, target: Any, gradients: Any
+) -> None:
+    args = QueryArguments(
+        start.parameters, start.state, given, target, query.number, query.shades, gradients
+    )
+    kernel = engine.kernel(start.overridden, query.kernel, engine.features(start.overridden))
+    kernel.launch(len(start.status), args, engine.all_threads())
