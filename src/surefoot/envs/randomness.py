@@ -50,7 +50,13 @@ class Random:
     """
 
     def __init__(self, identity: Sequence[Real], step: Real | int, stream: Stream) -> None:
-        """`identity` is the two halves of the seed, the world's number and the episode's."""
+        """Only the tracing of a task makes one.
+
+        Args:
+            identity: The two halves of the seed, the world's number and the episode's.
+            step: How many actions the episode has taken.
+            stream: The part of the task that draws from it.
+        """
         key, now = _episode_key(identity), word(step)
         pairs = (threefry(key, (now, word(count))) for count in itertools.count(stream << 24))
         self._uniform = (uniform(bits) for pair in pairs for bits in pair)

@@ -28,6 +28,9 @@ class _ModelParameters(dict[str, Any]):
 class TaskWorld(WorldView):
     """One world, as a task sees it. Arrays are NumPy arrays of traced values.
 
+    Args:
+        model: The task's. Only the tracing of a task makes a world.
+
     Attributes:
         q: Positions, (nq,), in m and rad.
         v: Velocities, (nv,), in m/s and rad/s.

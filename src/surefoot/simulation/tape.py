@@ -54,7 +54,11 @@ class Gradients:
 
 
 class Tape:
-    """What `Simulator.record` remembers. It never changes, and holds no array of the caller's."""
+    """What `Simulator.record` remembers. It never changes, and holds no array of the caller's.
+
+    Args:
+        rollout: The finished recording. Only `Simulator.record` makes a tape.
+    """
 
     def __init__(self, rollout: Rollout) -> None:
         self._rollout = rollout
