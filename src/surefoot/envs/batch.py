@@ -105,5 +105,4 @@ class Batch:
 
     def reported(self, report: Any) -> dict[str, Any]:
         """The reward's terms as "reward/NAME" and the metrics as "metric/NAME"."""
-        parts = self.runner.traced.report.split(report)
-        return {name: part for name, part in parts.items() if name.startswith((TERM, METRIC))}
+        return self.runner.traced.report.split(report, (TERM, METRIC))

@@ -35,11 +35,12 @@ class Columns:
     def size(self) -> int:
         return sum(math.prod(shape) for _, shape in self.shapes)
 
-    def split(self, rows: Any) -> dict[str, Any]:
-        """Views of the last axis of an array or a tensor."""
+    def split(self, rows: Any, prefixes: tuple[str, ...] = ("",)) -> dict[str, Any]:
+        """Views of the last axis of an array or a tensor, for the names with one of `prefixes`."""
         return {
             name: rows[..., self.slices[name]].reshape((*rows.shape[:-1], *shape))[()]
             for name, shape in self.shapes
+            if name.startswith(prefixes)
         }
 
     @property
