@@ -13,6 +13,7 @@ import numpy as np
 from surefoot.compiler.ir import Op, Precision
 from surefoot.compiler.trace import current_precision
 from surefoot.compiler.values import (
+    ELEMENTARY,
     Real,
     Scalar,
     apply,
@@ -162,3 +163,8 @@ def power(base: Scalar, exponent: Scalar) -> Real:
         return real(1)
     root = power(x, exponent // 2)
     return root * root * (x if exponent % 2 else 1)
+
+
+ELEMENTARY.update(
+    {f.__name__: f for f in (sin, cos, tan, exp, log, tanh, sqrt, power)}, arctan2=atan2
+)

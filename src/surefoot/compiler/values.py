@@ -168,16 +168,16 @@ class Real(Value):
         return self - floor(self / divisor) * divisor
 
     def __pow__(self, exponent: Scalar) -> Real:
-        return _elementary("power")(self, exponent)
+        return ELEMENTARY["power"](self, exponent)
 
     def __rpow__(self, base: float) -> Real:
-        return _elementary("power")(base, self)
+        return ELEMENTARY["power"](base, self)
 
     def __getattr__(self, name: str) -> Callable[..., Real]:
         """NumPy computes `np.sin(x)` for an object by calling `x.sin()`."""
-        if name not in ("sin", "cos", "tan", "exp", "log", "tanh", "sqrt", "arctan2"):
+        if name not in ELEMENTARY:
             raise AttributeError(name)
-        return partial(_elementary(name.replace("arc", "a")), self)
+        return partial(ELEMENTARY[name], self)
 
     def conjugate(self) -> Real:
         return self
@@ -211,13 +211,8 @@ class Real(Value):
 
 
 Scalar: TypeAlias = Real | float
-
-
-def _elementary(name: str) -> Callable[..., Real]:
-    from surefoot.compiler import elementary  # which is built on this module
-
-    function: Callable[..., Real] = getattr(elementary, name)
-    return function
+# By NumPy's names. `elementary.py`, which is built on this module, fills it.
+ELEMENTARY: dict[str, Callable[..., Real]] = {}
 
 
 def real(value: Scalar) -> Real:

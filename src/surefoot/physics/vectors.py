@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import factorial
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from surefoot.compiler import Real, Scalar, choose, real, sqrt, where
 from surefoot.compiler.elementary import atan2, series, sincos
@@ -12,8 +14,36 @@ from surefoot.compiler.elementary import atan2, series, sincos
 TINY = 1e-30  # added to a square that may be zero; it is nothing beside any other
 
 
+T = TypeVar("T")
+
+
+class Components(Generic[T]):
+    """A dataclass that adds and scales field by field, and iterates over its fields."""
+
+    __slots__ = ()
+    __match_args__: ClassVar[Any]
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self._fields())
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*map(operator.add, self._fields(), other._fields()))
+
+    def __sub__(self, other: Self) -> Self:
+        return type(self)(*map(operator.sub, self._fields(), other._fields()))
+
+    def __neg__(self) -> Self:
+        return type(self)(*map(operator.neg, self._fields()))
+
+    def __rmul__(self, factor: Scalar) -> Self:
+        return type(self)(*[factor * field for field in self._fields()])
+
+    def _fields(self) -> list[Any]:
+        return [getattr(self, name) for name in self.__match_args__]
+
+
 @dataclass(slots=True)
-class Vec3:
+class Vec3(Components[Real]):
     x: Real
     y: Real
     z: Real
@@ -22,26 +52,11 @@ class Vec3:
     def of(x: Scalar, y: Scalar, z: Scalar) -> Vec3:
         return Vec3(real(x), real(y), real(z))
 
-    def __iter__(self) -> Iterator[Real]:
-        return iter((self.x, self.y, self.z))
-
     def __getitem__(self, axis: int) -> Real:
         return (self.x, self.y, self.z)[axis]
 
-    def __add__(self, other: Vec3) -> Vec3:
-        return Vec3(self.x + other.x, self.y + other.y, self.z + other.z)
-
-    def __sub__(self, other: Vec3) -> Vec3:
-        return Vec3(self.x - other.x, self.y - other.y, self.z - other.z)
-
-    def __neg__(self) -> Vec3:
-        return Vec3(-self.x, -self.y, -self.z)
-
     def __abs__(self) -> Vec3:
         return Vec3(abs(self.x), abs(self.y), abs(self.z))
-
-    def __rmul__(self, factor: Scalar) -> Vec3:
-        return Vec3(self.x * factor, self.y * factor, self.z * factor)
 
     def stretched(self, factors: Vec3) -> Vec3:
         return Vec3(self.x * factors.x, self.y * factors.y, self.z * factors.z)
@@ -92,32 +107,19 @@ AXES = Vec3.of(1, 0, 0), Vec3.of(0, 1, 0), Vec3.of(0, 0, 1)
 
 
 @dataclass(slots=True)
-class Mat3:
+class Mat3(Components[Vec3]):
     """A matrix, by its columns. Those of a rotation are the turned axes."""
 
     x: Vec3
     y: Vec3
     z: Vec3
 
-    def __iter__(self) -> Iterator[Vec3]:
-        return iter((self.x, self.y, self.z))
-
     @property
     def transposed(self) -> Mat3:
         return Mat3(*map(Vec3, self.x, self.y, self.z))
 
-    def __add__(self, other: Mat3) -> Mat3:
-        return Mat3(self.x + other.x, self.y + other.y, self.z + other.z)
-
     def __matmul__(self, vector: Vec3) -> Vec3:
         return vector.x * self.x + vector.y * self.y + vector.z * self.z
-
-    def crossed(self, vector: Vec3) -> Mat3:
-        """`vector` × each column."""
-        return Mat3(*map(vector.cross, self))
-
-    def __rmul__(self, factor: Scalar) -> Mat3:
-        return Mat3(*(factor * column for column in self))
 
     @staticmethod
     def outer(column: Vec3, row: Vec3) -> Mat3:
@@ -128,7 +130,7 @@ IDENTITY = Mat3(*AXES)
 
 
 @dataclass(slots=True)
-class Sym3:
+class Sym3(Components[Real]):
     """A symmetric matrix."""
 
     xx: Real
@@ -156,19 +158,10 @@ class Sym3:
     def scalar(value: Real) -> Sym3:
         return Sym3.of(lambda row, column: value if row == column else real(0))
 
-    def __iter__(self) -> Iterator[Real]:
-        return iter((self.xx, self.xy, self.xz, self.yy, self.yz, self.zz))
-
     @property
     def full(self) -> Mat3:
         xx, xy, xz, yy, yz, zz = self
         return Mat3(Vec3(xx, xy, xz), Vec3(xy, yy, yz), Vec3(xz, yz, zz))
-
-    def __add__(self, other: Sym3) -> Sym3:
-        return Sym3(*(a + b for a, b in zip(self, other, strict=True)))
-
-    def __rmul__(self, factor: Scalar) -> Sym3:
-        return Sym3(*(entry * factor for entry in self))
 
     def __matmul__(self, vector: Vec3) -> Vec3:
         return self.full @ vector

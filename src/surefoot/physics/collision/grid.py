@@ -24,7 +24,7 @@ from surefoot.compiler import (
 )
 from surefoot.physics.collision.convex import Convex, Form
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.vectors import ZERO, Mat3, Vec3
+from surefoot.physics.vectors import ZERO, Components, Mat3, Vec3
 
 # A node's ridges go to these nodes. The last one has no length, and is the node as a peak.
 _RIDGES = ((1, 0), (0, 1), (1, 1), (0, 0))
@@ -35,12 +35,9 @@ _CONE_SLACK = 0.02  # rad by which a ridge's normal may lean over a neighbouring
 
 
 @dataclass(slots=True)
-class Node:
+class Node(Components[Real]):
     i: Real
     j: Real
-
-    def __add__(self, other: "Node") -> "Node":
-        return Node(self.i + other.i, self.j + other.j)
 
 
 @dataclass(slots=True)

@@ -1,15 +1,16 @@
-"""All the forces of a part. A new one is a file here, and a line in each of these functions."""
+"""All the forces of a part. A new one on joints or tendons is a file here, and a name below."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from importlib import import_module
+from types import ModuleType
 from typing import NamedTuple
 
 from surefoot.compiler import Array, Mask, Real, real
+from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.forces import (
     actuators,
-    dry_friction,
     equalities,
-    joint_springs,
     limits,
     materials,
     solref,
@@ -18,6 +19,7 @@ from surefoot.physics.forces import (
 from surefoot.physics.forces.activation import Activation
 from surefoot.physics.forces.element import ForceElement
 from surefoot.physics.forces.external import External, Source, gravity_compensation
+from surefoot.physics.forces.scalar_force import scalar_tables
 from surefoot.physics.jacobians import rows as row_jacobians
 from surefoot.physics.jacobians.scalars import Dofs
 from surefoot.physics.layout import Layout, Tables
@@ -26,6 +28,11 @@ from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.solver.ordering import Ordering
 from surefoot.physics.timestep import Timing
 from surefoot.physics.world import World
+
+# The modules of the passive forces on dofs and tendons. Each has `PARAMETERS`, without their
+# prefix, and `force`, which gets a term wherever one of those may differ from zero.
+PASSIVE_FORCES = ("joint_springs", "dry_friction")
+_PASSIVE = {name: import_module(f"{__package__}.{name}") for name in PASSIVE_FORCES}
 
 
 class Forces(NamedTuple):
@@ -36,11 +43,19 @@ class Forces(NamedTuple):
     next_act: Array[Real]
 
 
+def _passive_forces(owner: str) -> Iterator[tuple[str, ModuleType]]:
+    """Those whose parameters a joint or a tendon has, each with a name for its tables."""
+    for name, module in _PASSIVE.items():
+        if f"{owner}_{module.PARAMETERS[0]}" in PARAMETERS:
+            yield f"{owner}_{name}", module
+
+
 def tables(layout: Layout) -> Tables:
     found: Tables = {**solref.tables(layout.model), **Activation.tables(layout)}
     for owner in ("joint", "tendon"):
-        for of_scalars in (actuators, joint_springs, dry_friction):
-            found |= of_scalars.tables(layout, owner)
+        found |= actuators.tables(layout, owner)
+        for name, module in _passive_forces(owner):
+            found |= scalar_tables(name, layout.scalars_using(owner, *module.PARAMETERS))
     for module in (row_jacobians, limits, equalities, springs, materials):
         found |= module.tables(layout)
     return found
@@ -66,8 +81,8 @@ def assemble_forces(
     constraining: list[ForceElement] = []
     for scalars in filter(None, (dofs, rows)):
         smooth.append(actuators.Actuators(world, timing, scalars, activation.drive))
-        smooth.append(joint_springs.joint_springs(world, timing, kinematics, scalars))
-        smooth.append(dry_friction.DryFriction(world, timing, scalars))
+        for name, module in _passive_forces(scalars.owner):
+            smooth.append(module.force(name, world, timing, scalars))
         constraining.append(limits.Limits(world, timing, scalars, scalars.owner, scalars.owner))
     if rows and "ball" in features.joint_types:
         constraining.append(limits.Limits(world, timing, rows, "joint", "ball"))

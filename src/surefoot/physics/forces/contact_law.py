@@ -1,6 +1,5 @@
 """One contact's impulse: a normal law, and Coulomb friction under that same impulse."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from surefoot.compiler import (
@@ -26,7 +25,7 @@ from surefoot.physics.forces.materials import Coefficients
 from surefoot.physics.jacobians.contacts import Contacts
 from surefoot.physics.multibody.spatial import Force, Motion, SpatialMatrix
 from surefoot.physics.timestep import Timing
-from surefoot.physics.vectors import IDENTITY, Mat3, Vec3
+from surefoot.physics.vectors import IDENTITY, Components, Mat3, Vec3
 
 BOTTOMING_DEPTH = 5e-4  # m, at the default stiffness
 DEEPEST = 0.25  # of their thickness, however soft two shapes are, or one could pass through
@@ -39,15 +38,12 @@ MOVING_MASS, MOVING_SPEED = 1e4, 0.3  # m/s
 
 
 @dataclass(slots=True)
-class Slips:
+class Slips(Components[Vec3]):
     """A contact's tangential velocity, and its angular one about the normal and across it."""
 
     sliding: Vec3
     torsional: Vec3
     rolling: Vec3
-
-    def __iter__(self) -> Iterator[Vec3]:
-        return iter((self.sliding, self.torsional, self.rolling))
 
 
 @dataclass(slots=True)

@@ -16,13 +16,14 @@ from surefoot.compiler import (
 )
 from surefoot.physics.forces.element import Line, Mode
 from surefoot.physics.forces.friction import Friction
-from surefoot.physics.forces.scalar_force import Law, ScalarForce, scalar_tables
+from surefoot.physics.forces.scalar_force import Law, ScalarForce
 from surefoot.physics.jacobians.scalars import Scalars
-from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.solver.matrix import NewtonMatrix
 from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import IDENTITY, ZERO, Vec3
 from surefoot.physics.world import World
+
+PARAMETERS = ("friction",)
 
 
 def _along_x(value: Real) -> Vec3:
@@ -47,17 +48,13 @@ class _Coulomb(Law):
         return where(tangent.holds_at(slip), change, resolved.x - self.velocity)
 
 
-def tables(layout: Layout, owner: str) -> Tables:
-    return scalar_tables(f"{owner}_friction", layout.scalars_using(owner, "friction"))
-
-
 class DryFriction(ScalarForce[_Coulomb]):
     @function
-    def __init__(self, world: World, timing: Timing, scalars: Scalars) -> None:
-        super().__init__(name := f"{scalars.owner}_friction", scalars, _Coulomb)
+    def __init__(self, name: str, world: World, timing: Timing, scalars: Scalars) -> None:
+        super().__init__(name, scalars, _Coulomb)
         self._dual = scratch(Real, f"{name}.count")
         for term, scalar in self.each():
-            bound = timing.duration * world.parameters[name][scalar]
+            bound = timing.duration * world.parameters[f"{scalars.owner}_friction"][scalar]
             mass, velocity = 1 / maximum(scalars.mobility[scalar], 1e-15), scalars.velocity[scalar]
             law = self.laws[term] = _Coulomb(bound, velocity, mass)
             self._estimate[term] = detach(law.at(real(0)).resolved(ZERO, mass).x - velocity)
@@ -77,3 +74,6 @@ class DryFriction(ScalarForce[_Coulomb]):
         if mode:
             dual = _along_x(where(mode.is_careful, self._dual[term], dual.x))
         return friction.slope(dual, IDENTITY).x.x
+
+
+force = DryFriction

@@ -1,11 +1,11 @@
 """The laws that contacts, joints, tendons and constraints share. `docs/physics.md` derives them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from surefoot.compiler import Mask, Real, Scalar, clip, maximum, minimum, real, table, where
 from surefoot.physics.timestep import Timing
+from surefoot.physics.vectors import Components
 
 CREEP_SPEED = 1e-5  # m/s or rad/s: the default ε, at which friction has reached 1/√2 of its bound
 FIRM_MASS = 5e3  # of a ramp short of the hardest, in units of the mass that it acts on
@@ -59,7 +59,7 @@ class Ramp:
 
 
 @dataclass(slots=True)
-class Unilateral:
+class Unilateral(Components[Ramp]):
     """A contact's or a stop's normal impulse. The last two ramps begin where it bottoms out.
 
     A ramp is pressed in by its impulse over its mass, and float32 must be able to tell that from
@@ -69,9 +69,6 @@ class Unilateral:
     soft: Ramp
     firm: Ramp
     hard: Ramp
-
-    def __iter__(self) -> Iterator[Ramp]:
-        return iter((self.soft, self.firm, self.hard))
 
     def impulse(self, separating: Real) -> Real:
         return sum((ramp.impulse(separating) for ramp in self), real(0))

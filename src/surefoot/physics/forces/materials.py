@@ -1,6 +1,5 @@
 """What two shapes that touch make of their materials. `docs/contact.md` gives the rules."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,19 +7,16 @@ import numpy as np
 
 from surefoot.compiler import Array, Index, Real, choose, maximum, table, where
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.vectors import Vec3
+from surefoot.physics.vectors import Components, Vec3
 
 
 @dataclass(slots=True)
-class Coefficients:
+class Coefficients(Components[Real]):
     """Of friction."""
 
     sliding: Real
     torsional: Real  # m
     rolling: Real  # m
-
-    def __iter__(self) -> Iterator[Real]:
-        return iter((self.sliding, self.torsional, self.rolling))
 
 
 @dataclass(slots=True)

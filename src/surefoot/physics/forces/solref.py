@@ -12,10 +12,10 @@ import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.compiler import Index, Mask, Real, choose, clip, maximum, minimum, real, table, where
-from surefoot.compiler.records import assemble, leaves
 from surefoot.model.model import Model
 from surefoot.physics.forces.laws import Ramp, SpringDamper
 from surefoot.physics.timestep import Timing
+from surefoot.physics.vectors import Components
 
 _DEFAULT = 0.02, 1.0  # of a shape that gives none, against one that does
 _SLOW = 10.0  # m/s² or rad/s²: a crossing is slow if this gives its speed within a step
@@ -23,7 +23,7 @@ _GRAZE = 1e-7  # m or rad
 
 
 @dataclass(slots=True)
-class Reference:
+class Reference(Components[Real]):
     """A solref and a solimp, with what else a row needs."""
 
     time: Real  # or minus a stiffness
@@ -48,8 +48,7 @@ class Reference:
 
     def mixed(self, other: "Reference", share: Real) -> "Reference":
         """With this `share` of its own. The direct form takes the stiffer of the two instead."""
-        pairs = zip(*(map(Real, leaves(Reference, x)) for x in (self, other)), strict=True)
-        mix = assemble(Reference, ((b + share * (a - b)).node for a, b in pairs))
+        mix = other + share * (self - other)
         is_direct = minimum(self.time, other.time) <= 0
         mix.time = where(is_direct, minimum(self.time, other.time), mix.time)
         mix.ratio = where(is_direct, minimum(self.ratio, other.ratio), mix.ratio)

@@ -47,7 +47,7 @@ class Dofs(Scalars):
     owner, size = "joint", "nv"
 
     def __init__(self, kinematics: Kinematics, mobility: Array[Real]) -> None:
-        self._kinematics, self.velocity, self.mobility = kinematics, kinematics.v, mobility
+        self.kinematics, self.velocity, self.mobility = kinematics, kinematics.v, mobility
         self.position = scratch(Real, "nv")
         kinematics.measure_errors(None, self.position)
 
@@ -55,7 +55,7 @@ class Dofs(Scalars):
         return real(0)
 
     def errors(self, aims: Array[Real]) -> Array[Real]:
-        self._kinematics.measure_errors(aims, errors := scratch(Real, "nv"))
+        self.kinematics.measure_errors(aims, errors := scratch(Real, "nv"))
         return errors
 
     def project(self, scalar: Index, rates: Array[Real], found: Array[Real], row: Index) -> None:

@@ -9,29 +9,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from surefoot.compiler import Real, Scalar
-from surefoot.physics.vectors import AXES, ZERO, Mat3, Sym3, Vec3
+from surefoot.compiler import Real
+from surefoot.physics.vectors import AXES, ZERO, Components, Mat3, Sym3, Vec3
 
 
 @dataclass(slots=True)
-class Motion:
+class Motion(Components[Real]):
     """A body's velocity, or a change in it."""
 
     angular: Vec3
     linear: Vec3
 
-    def __add__(self, other: Motion) -> Motion:
-        return Motion(self.angular + other.angular, self.linear + other.linear)
-
-    def __sub__(self, other: Motion) -> Motion:
-        return Motion(self.angular - other.angular, self.linear - other.linear)
-
     def __iter__(self) -> Iterator[Real]:
         return iter((*self.angular, *self.linear))
-
-    def __rmul__(self, factor: Scalar) -> Motion:
-        return Motion(factor * self.angular, factor * self.linear)
 
     def at(self, offset: Vec3) -> Motion:
         """The same motion, about the point at `offset`."""
@@ -42,20 +34,14 @@ class Motion:
 
 
 @dataclass(slots=True)
-class Force:
+class Force(Components[Real]):
     """A force with its torque, or an impulse or a momentum."""
 
     angular: Vec3
     linear: Vec3
 
-    def __add__(self, other: Force) -> Force:
-        return Force(self.angular + other.angular, self.linear + other.linear)
-
     def __iter__(self) -> Iterator[Real]:
         return iter((*self.angular, *self.linear))
-
-    def __rmul__(self, factor: Scalar) -> Force:
-        return Force(factor * self.angular, factor * self.linear)
 
     def acting_at(self, offset: Vec3) -> Force:
         """This force, applied at `offset` and taken about the origin."""
@@ -63,7 +49,7 @@ class Force:
 
 
 @dataclass(slots=True)
-class Inertia:
+class Inertia(Components[Any]):
     """A rigid body's. It is linear in the mass, so massless bodies need no special case."""
 
     mass: Real
@@ -95,11 +81,6 @@ class Inertia:
         """The force that keeps it spinning so, while its origin stands still."""
         return Force(spin.cross(self.rotational @ spin), spin.cross(spin.cross(self.moment)))
 
-    def __add__(self, other: Inertia) -> Inertia:
-        return Inertia(
-            self.mass + other.mass, self.moment + other.moment, self.rotational + other.rotational
-        )
-
     def acting_at(self, offset: Vec3) -> Inertia:
         """This inertia, placed at `offset` and taken about the origin."""
         moment = self.moment + self.mass * offset
@@ -114,7 +95,7 @@ class Inertia:
 
 
 @dataclass(slots=True)
-class SpatialMatrix:
+class SpatialMatrix(Components[Force]):
     """Any map from motion to force, by its columns. Friction makes it unsymmetric."""
 
     about_x: Force
@@ -134,20 +115,9 @@ class SpatialMatrix:
     def outer(column: Force, row: Force) -> SpatialMatrix:
         return SpatialMatrix(*(entry * column for entry in row))
 
-    def __iter__(self) -> Iterator[Force]:
-        return iter(
-            (self.about_x, self.about_y, self.about_z, self.along_x, self.along_y, self.along_z)
-        )
-
     def __matmul__(self, motion: Motion) -> Force:
         terms = (rate * column for rate, column in zip(motion, self, strict=True))
         return sum(terms, Force(ZERO, ZERO))
-
-    def __add__(self, other: SpatialMatrix) -> SpatialMatrix:
-        return SpatialMatrix(*(a + b for a, b in zip(self, other, strict=True)))
-
-    def __neg__(self) -> SpatialMatrix:
-        return SpatialMatrix(*(-1.0 * column for column in self))
 
     @property
     def transposed(self) -> SpatialMatrix:
