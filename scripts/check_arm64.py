@@ -13,16 +13,14 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from surefoot.compiler import Cpu, Target
-from surefoot.compiler.cache import cached
 from surefoot.compiler.cpu.layout import lower
-from surefoot.compiler.cpu.linking import module_of
+from surefoot.compiler.cpu.linking import object_files
 from surefoot.compiler.cpu.runtime import CpuKernel, CpuLauncher
 from surefoot.compiler.host_memory import without_repeats
 from surefoot.diagnosis.selfcheck import SCENES, recorded, scene_digest
@@ -63,22 +61,22 @@ class EmulatedCpu(Cpu):
     folder: Path = Path()
 
     def compile(self, program):
-        texts, signature = lower(program, self.lanes(program.precision))
-        folder, functions = Path(tempfile.mkdtemp(dir=self.folder)), {}
-        objects = {"entry.o": cached(ARM64.entry_module, ARM64.compile)}
-        for number, (function, text) in enumerate(texts.items()):
-            module = module_of(ARM64, function, text)
-            code = cached(module.text, partial(ARM64.compile, quickly=module.quickly))
-            name = f"f{number:07}"  # as long as "function", which every object file defines
-            objects[f"{name}.o"] = code.replace(b"function\0", f"{name}\0".encode())
-            functions[function] = name
+        modules, signature = lower(program, self.lanes(program.precision))
+        folder, codes = Path(tempfile.mkdtemp(dir=self.folder)), object_files(ARM64, modules)
+        # Every object file defines "function", so each gets another name of the same length.
+        names = {module: f"f{number:07}" for number, module in enumerate(codes)}
+        objects = {
+            f"{name}.o": codes[module].replace(b"function\0", f"{name}\0".encode())
+            for module, name in names.items()
+        }
+        (objects["entry.o"],) = object_files(ARM64, [ARM64.entry_module]).values()
         for name, code in objects.items():
             (folder / name).write_bytes(code)
         subprocess.run([AS, "-o", "start.o"], input=START.encode(), cwd=folder, check=True)
         subprocess.run([LD, "-z", "noexecstack", "start.o", *objects], cwd=folder, check=True)
         listing = subprocess.check_output([NM, folder / "a.out"], text=True).split()
         addresses = dict(zip(listing[2::3], listing[::3], strict=True))
-        linked = {each: Linked(int(addresses[name], 16)) for each, name in functions.items()}
+        linked = [Linked(int(addresses[names[module]], 16)) for module in modules]
         return EmulatedKernel(self, program.precision, signature, linked, folder / "a.out")
 
 
@@ -124,7 +122,7 @@ class EmulatedLauncher(CpuLauncher):
             blocks = math.ceil(worlds / kernel.device.lanes(kernel.precision))
             slots_address, _ = place(np.array(slots, np.int64))
             # The scratch memory is all the rest, and the counter follows the arguments.
-            first = next(iter(kernel.functions.values())).address
+            first = kernel.functions[0].address
             arguments = first, slots_address, BASE + used, BASE + 48, blocks, worlds
             image[:48] = np.array(arguments).tobytes()
             subprocess.run([QEMU, kernel.executable], stdin=file, check=True)

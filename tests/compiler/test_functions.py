@@ -16,6 +16,7 @@ from surefoot.compiler.cpu.layout import lower
 def compiled(monkeypatch):
     """Notes each module that no cache holds."""
     modules = []
+    linking.entry_point("run")
 
     def compile_all(target, missing):
         modules.extend(missing)
@@ -65,9 +66,8 @@ def test_another_output_reuses_the_step():
 @pytest.mark.parametrize("interpreter", [sys.executable, "", "/no/such/python"])
 def test_workers_give_the_same_code_and_may_be_missing(interpreter, monkeypatch):
     target = Target.host()
-    texts, _ = lower(cubic_kernel("a", "b"), 4)
-    modules = list({linking.module_of(target, *each) for each in texts.items()})
-    expected = {module: target.compile(module.text) for module in modules}
+    modules = list(set(lower(cubic_kernel("a", "b"), 4)[0]))
+    expected = {module: target.compile(module) for module in modules}
     monkeypatch.setattr(sys, "executable", interpreter)
     delegated = workers._delegate(target, deque(modules))
     assert delegated == (expected if interpreter not in ("", "/no/such/python") else {})

@@ -14,8 +14,8 @@ import numpy as np
 from cuda.bindings import driver as real
 
 from surefoot.compiler import Cuda, Target
-from surefoot.compiler.cache import cached
-from surefoot.compiler.cpu.linking import Code
+from surefoot.compiler.cpu.linking import Code, object_files
+from surefoot.compiler.cpu.target import Module
 from surefoot.compiler.cuda.driver import Driver
 
 OK = real.CUresult.CUDA_SUCCESS
@@ -53,7 +53,7 @@ def for_host(kernel_text):
     assert count == 1
     text = re.sub(r"call i32 @llvm\.nvvm\.read\.ptx\.sreg\.(\w+)\.x\(\)", r"add i32 %\1, 0", text)
     target = Target.host()
-    return target.entry_module + GRID.format(mode=target.default_mode) + text
+    return target.entry_module.text + GRID.format(mode=target.default_mode) + text
 
 
 class HostApi:
@@ -136,8 +136,8 @@ class HostApi:
         return (OK,)
 
     def cuModuleLoadData(self, image):
-        target = Target.host()
-        return OK, cached(image[:-1].decode(), lambda text: target.compile(text, quickly=True))
+        module = Module(image[:-1].decode(), quickly=True)
+        return OK, object_files(Target.host(), [module])[module]
 
     def cuModuleGetFunction(self, module, name):
         assert name == b"run"

@@ -19,31 +19,32 @@ MAGIC = b"surefoot kernel 1\n"
 
 def cached(source: str, compile_source: Callable[[str], bytes]) -> bytes:
     """`compile_source(source)`, from disk if it has been compiled before."""
-    if (code := read(source)) is None:
+    if not (code := read(source)):
         write(source, code := compile_source(source))
     return code
 
 
-def _path(source: str) -> Path:
-    return cache_folder() / f"{hashlib.sha256(MAGIC + source.encode()).hexdigest()}.kernel"
+def name_of(source: str) -> str:
+    return f"{hashlib.sha256(MAGIC + source.encode()).hexdigest()}.kernel"
 
 
 def _header(path: Path, code: bytes) -> bytes:
     return MAGIC + hashlib.sha256(path.name.encode() + code).digest()
 
 
-def read(source: str) -> bytes | None:
-    path = _path(source)
+def read(source: str) -> bytes:
+    """Empty unless the entry is there and whole."""
+    path = cache_folder() / name_of(source)
     try:
         entry = path.read_bytes()
     except OSError:
-        return None
+        return b""
     code = entry[len(_header(path, b"")) :]
-    return code if entry == _header(path, code) + code else None
+    return code if entry == _header(path, code) + code else b""
 
 
 def write(source: str, code: bytes) -> None:
-    path = _path(source)
+    path = cache_folder() / name_of(source)
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         write_file(path, "kernel", _header(path, code) + code)

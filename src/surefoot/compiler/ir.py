@@ -102,6 +102,10 @@ class Op(StrEnum):
     CALL = auto()  # runs its body, whose values outlive it; data is the function's name
 
 
+# Python 3.11 is slow to look up a member, and these are tested for every node.
+_LOAD, _STORE, _WITH_SLOPE = Op.LOAD, Op.STORE, Op.WITH_SLOPE
+
+
 class Storage(StrEnum):
     """Where a buffer lives, and for how long."""
 
@@ -158,12 +162,14 @@ class Program:
     body: list[Node]
 
 
-def walk(body: Sequence[Node]) -> Iterator[Node]:
-    """Yield every node in program order, each loop or branch before its body."""
+def walk(body: Sequence[Node], found: list[Node] | None = None) -> list[Node]:
+    """Every node in program order, each loop or branch before its body. They add to `found`."""
+    found = [] if found is None else found
     for node in body:
-        yield node
+        found.append(node)
         if node.body is not None:
-            yield from walk(node.body)
+            walk(node.body, found)
+    return found
 
 
 def inlined(body: Sequence[Node]) -> Iterator[Node]:
@@ -177,7 +183,7 @@ def inlined(body: Sequence[Node]) -> Iterator[Node]:
 
 def without_dead_code(body: Sequence[Node]) -> list[Node]:
     """Drop stores to memory that is never read, and every node that no other store depends on."""
-    loads = (node.data for node in walk(body) if node.op is Op.LOAD)
+    loads = (node.data for node in walk(body) if node.op is _LOAD)
     return _pruned(body, {access.buffer for access in loads if not access.accumulates}, set())
 
 
@@ -189,12 +195,12 @@ def _pruned(body: Sequence[Node], read: set[Buffer], used: set[Node]) -> list[No
             node.body = _pruned(node.body, read, used)
             if not node.body:
                 continue
-        elif node.op is Op.STORE:
-            if node.data.buffer.storage is Storage.SCRATCH and node.data.buffer not in read:
+        elif node.op is _STORE:
+            if node.data.buffer not in read and node.data.buffer.storage is Storage.SCRATCH:
                 continue
-        elif node.kind is not Kind.NOTHING and node not in used:
+        elif node not in used and node.kind is not Kind.NOTHING:
             continue
-        if node.op is Op.WITH_SLOPE:
+        if node.op is _WITH_SLOPE:
             node.op, node.args = Op.DETACH, node.args[:1]
         used.update(node.args)
         kept.append(node)

@@ -78,7 +78,7 @@ class Stage:
             # What the last of them returns.
             self.result: Any = [function() for function in functions][-1]
         current_trace().block += self._body
-        self._nodes = list(walk(self._body))
+        self._nodes = walk(self._body)
 
     def dependents(self, inputs: Iterable[Array[Any]]) -> list[Array[Any]]:
         """`inputs`, and every array that the stage computes from them."""
@@ -105,7 +105,7 @@ def jacobian(
     first = len(block)
     values = list(function(variables))
     nodes, rows = block[first:], []
-    active = _find_active(list(walk(nodes)), {x.node for x in variables}, {})
+    active = _find_active(walk(nodes), {x.node for x in variables}, {})
     for value in values:
         reversal = _Reversal(active, set(), set(), {})
         reversal.give(value.node, real(1))
@@ -191,7 +191,7 @@ class _Reversal:
             store(access, position, real(0).node)
 
     def _reverse_nested(self, node: Node, body: list[Node]) -> None:
-        inner = list(walk(body))
+        inner = walk(body)
         if not any(each.op is Op.STORE and each.data.buffer in self.buffers for each in inner):
             return
         defined = set(inner)

@@ -28,7 +28,7 @@ def trace_kernel(
     return trace(lambda: carried.extend(kernel(args, *options) or ()), precision), carried
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def compile_kernel(
     device: Device, precision: Precision, kernel: Callable[..., Any], *options: Hashable
 ) -> tuple[Kernel, list[Buffer]]:

@@ -22,8 +22,8 @@ Register: TypeAlias = tuple[Buffer, int]
 class Function:
     body: Sequence[Node]
     name: str = "kernel"
-    depth: int = 0
-    caller: Function | None = None
+    number: int = 0  # among the kernel's functions
+    path: tuple[int, ...] = ()  # the numbers of its callers and itself, without the kernel's own
     is_masked: bool = False  # whether it is called under `when`; lowering finds that out
     parameters: dict[Node, None] = field(default_factory=dict)
     results: list[Node] = field(default_factory=list)
@@ -42,32 +42,25 @@ def functions_of(body: Sequence[Node]) -> list[Function]:
     totals = linker.visit_function(Function(body))
     for node, function in linker.homes.items():
         if node in linker.returned:
-            for each in linker.path(function, linker.returned[node]):
-                each.results.append(node)
+            for number in function.path[linker.returned[node] :]:
+                linker.functions[number].results.append(node)
     for function, uses in linker.uses.items():
         function.registers = [register for register in uses if uses[register] < totals[register]]
-    return list(linker.uses)
+    return linker.functions
 
 
 class _Linker:
     def __init__(self) -> None:
+        self.functions: list[Function] = []
         self.homes: dict[Node, Function] = {}  # where each value is computed, in program order
         self.returned: dict[Node, int] = {}  # the depth of the outermost function that needs it
         self.uses: dict[Function, Counter[Register]] = {}  # with those of its callees
 
     def visit_function(self, function: Function) -> Counter[Register]:
+        self.functions.append(function)
         self.uses[function] = Counter()
         self._visit(function.body, function)
         return self.uses[function]
-
-    @staticmethod
-    def path(function: Function, depth: int) -> list[Function]:
-        """`function` and its callers, while they are deeper than `depth`."""
-        found = []
-        while function.caller and function.depth > depth:
-            found.append(function)
-            function = function.caller
-        return found
 
     def _visit(self, body: Sequence[Node], function: Function) -> None:
         homes, uses = self.homes, self.uses[function]
@@ -76,25 +69,26 @@ class _Linker:
                 if homes.get(arg, function) is not function:
                     self._pass(arg, function)
             homes[node] = function
-            if node.op is Op.CALL:
-                callee = Function(node.body or (), node.data, function.depth + 1, function)
+            if node.body is None:
+                if node.op in _ACCESSES and node.data.buffer.storage is Storage.LOCAL:
+                    uses[node.data[:2]] += 1
+                    if node.op is Op.STORE:
+                        function.written.add(node.data[:2])
+            elif node.op is Op.CALL:
+                number = len(self.functions)
+                callee = Function(node.body, node.data, number, (*function.path, number))
                 function.callees[node] = callee
                 uses.update(self.visit_function(callee))
                 function.written |= callee.written
-            elif node.body is not None:
+            else:
                 self._visit(node.body, function)
-            elif node.op in _ACCESSES and node.data.buffer.storage is Storage.LOCAL:
-                uses[node.data[:2]] += 1
-                if node.op is Op.STORE:
-                    function.written.add(node.data[:2])
 
     def _pass(self, value: Node, user: Function) -> None:
         """Up from the function that computes it to a caller of both, and down to its user."""
-        above = self.path(self.homes[value], 0)
-        while user.caller and user not in above:
-            user.parameters[value] = None
-            user = user.caller
-        self.returned[value] = min(user.depth, self.returned.get(value, user.depth))
+        depth = sum(number in self.homes[value].path for number in user.path)
+        for number in user.path[depth:]:
+            self.functions[number].parameters[value] = None
+        self.returned[value] = min(depth, self.returned.get(value, depth))
 
 
 _ACCESSES = Op.LOAD, Op.STORE

@@ -41,6 +41,7 @@ _WORD = {
     Op.ROTATE_LEFT: "call {T} @llvm.fshl({T} {0}, {T} {0}, {T} {1})",
     Op.SHIFT_RIGHT: "lshr {T} {0}, {1}",
 }
+_INDEX_SUM = Op.ADD, Kind.INDEX
 _LOGICAL = {Op.AND: "and {T} {0}, {1}", Op.OR: "or {T} {0}, {1}"}
 _INSTRUCTIONS = {
     Kind.REAL: _REAL,
@@ -104,8 +105,15 @@ class _Lowering:
 
     def statements(self, body: Sequence[Node], mask: str | None, loop_end: str = "") -> None:
         """Emit `body`. Only the lanes in `mask` may store, and None stands for all."""
+        out, names = self.out, self.names
         for node in self.memory.order(body):
-            args = [self.operand(arg) for arg in node.args]
+            args = [names.get(arg) or self.operand(arg) for arg in node.args]
+            if args and (template := _INSTRUCTIONS[kind := node.args[-1].kind].get(node.op)):
+                text = template.format(*args, T=out.types[kind], M=out.mask, Y=self._everywhere)
+                names[node] = out.emit(text)
+                if _is_running_sum(node):
+                    names[node] = out.emit(f"freeze {out.index} {names[node]}")
+                continue
             if node.body is not None or node.op is Op.LEAVE_UNLESS:
                 self.memory.settle()
             if node.op is Op.STORE:
@@ -226,10 +234,6 @@ class _Lowering:
         if node.op is Op.INTERRUPTED:
             return self.memory.interrupted()
         kind = node.args[-1].kind
-        if template := _INSTRUCTIONS[kind].get(node.op):
-            text = template.format(*args, T=out.types[kind], M=out.mask, Y=self._everywhere)
-            value = out.emit(text)
-            return out.emit(f"freeze {out.index} {value}") if _is_running_sum(node) else value
         if node.op is Op.DETACH:
             return args[0]
         if node.op is Op.ANY:
@@ -264,7 +268,7 @@ class _Lowering:
 def _is_running_sum(node: Node) -> bool:
     """Of indices. Unless it is frozen, LLVM spends seconds on regrouping its terms in each loop."""
     for _ in range(3):
-        if node.op is not Op.ADD or node.kind is not Kind.INDEX:
+        if (node.op, node.kind) != _INDEX_SUM:
             return False
         node = node.args[0]
     return True

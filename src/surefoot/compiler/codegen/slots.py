@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Callable, Mapping
+from bisect import bisect
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from surefoot.compiler.codegen.linkage import Function
 from surefoot.compiler.device import Bindings
 from surefoot.compiler.ir import Buffer, Precision, Storage
 
@@ -29,17 +29,16 @@ class Signature:
         self.buffers: dict[str, Buffer] = {}  # of the arrays
         self.scratch: dict[Buffer, list[int]] = {}  # each holds an offset
         # Two slots for each callee: its address, and how many slots its run is past its caller's.
-        self.calls: dict[Function, list[int]] = {}
-        self.starts: dict[Function, int] = {}
-        self._start = 0
+        self.calls: dict[int, list[int]] = {}
+        self.starts = [0]  # of each function's run, up to that which is being lowered
 
-    def begin(self, function: Function) -> None:
-        self._start = self.starts[function] = self.size
+    def end_function(self) -> None:
+        self.starts.append(self.size)
 
     def argument(self, name: str) -> int:
         return self._slot(self.arguments, name, 1)
 
-    def call(self, callee: Function) -> int:
+    def call(self, callee: int) -> int:
         return self._slot(self.calls, callee, 2)
 
     def first_slot(self, buffer: Buffer) -> int:
@@ -50,16 +49,16 @@ class Signature:
 
     def _slot(self, known: dict[K, list[int]], key: K, count: int) -> int:
         slots = known.setdefault(key, [])
-        if not slots or slots[-1] < self._start:
+        if not slots or slots[-1] < self.starts[-1]:
             slots.append(self.size)
             self.size += count
-        return slots[-1] - self._start
+        return slots[-1] - self.starts[-1]
 
-    def linked(self, addresses: Mapping[Function, int]) -> array[int]:
-        """Slots that hold only what it takes to call the functions."""
+    def linked(self, addresses: Sequence[int]) -> array[int]:
+        """Slots that hold only what it takes to call the functions at these addresses."""
         values = array("q", bytes(8 * self.size))
         for callee, (slot,) in self.calls.items():
-            caller = self.starts[callee.caller] if callee.caller else 0
+            caller = self.starts[bisect(self.starts, slot) - 1]
             values[slot], values[slot + 1] = addresses[callee], self.starts[callee] - caller
         return values
 
@@ -72,7 +71,7 @@ class Slots:
         signature: Signature,
         bindings: Bindings,
         address_of: Callable[[Any], int],
-        functions: Mapping[Function, int],
+        functions: Sequence[int],
     ) -> None:
         self._signature, self._address_of = signature, address_of
         self.bound = dict(bindings)  # keeps the arrays alive

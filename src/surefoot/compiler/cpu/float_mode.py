@@ -18,7 +18,7 @@ T = TypeVar("T")
 @cache
 def mode_swapper() -> Any:
     """A function that sets this thread's mode, and returns the one before."""
-    return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(entry_point("swap_mode"))
+    return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(entry_point("swap_mode").address)
 
 
 def in_default_mode(function: Callable[P, T]) -> Callable[P, T]:

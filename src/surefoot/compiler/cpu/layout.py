@@ -10,7 +10,8 @@ from surefoot.compiler.codegen.linkage import Function, functions_of
 from surefoot.compiler.codegen.lowering import lower_function
 from surefoot.compiler.codegen.slots import Signature
 from surefoot.compiler.cpu.lookups import Lookups
-from surefoot.compiler.ir import Access, Buffer, Kind, Precision, Program, Storage
+from surefoot.compiler.cpu.target import Module
+from surefoot.compiler.ir import ADJOINT, Access, Buffer, Kind, Precision, Program, Storage
 
 INTERRUPT = 2**62  # as the number of the next block, this asks all threads to stop
 
@@ -25,17 +26,18 @@ _HEADER = """define preserve_nonecc {result} @function(
 _MAX_UNALIGNED_LINES = 350
 
 
-def lower(program: Program, lanes: int) -> tuple[dict[Function, str], Signature]:
-    """The text of each function, with the kernel's own first."""
-    texts, signature = {}, Signature(program.precision)
+def lower(program: Program, lanes: int) -> tuple[list[Module], Signature]:
+    """A module for each function, with the kernel's own first."""
+    modules, signature = [], Signature(program.precision)
     for function in functions_of(program.body):
-        signature.begin(function)
         result, parameters, body = lower_function(function, _Lanes(signature, lanes))
-        size = 8 * max(1, signature.size - signature.starts[function])
+        size = 8 * max(1, signature.size - signature.starts[-1])
         realign = ' "stackrealign"' if body.count("\n") >= _MAX_UNALIGNED_LINES else ""
         head = _HEADER.format(result=result, size=size, parameters=parameters, attributes=realign)
-        texts[function] = head + body
-    return texts, signature
+        # An adjoint is long, and runs once where its function runs in every iteration.
+        modules.append(Module(head + body, quickly=function.name.startswith(ADJOINT)))
+        signature.end_function()
+    return modules, signature
 
 
 class _Vectors(Assembly):
@@ -134,7 +136,7 @@ class _Lanes(Addressing):
         self._lookups.settle()
 
     def reach(self, callee: Function) -> tuple[str, str]:
-        slot = self.signature.call(callee)
+        slot = self.signature.call(callee.number)
         own = self.out.emit(f"getelementptr i64, ptr %slots, i64 {self._slot(slot + 1)}")
         context = f"ptr {own}, ptr %scratch, ptr %next, i64 %block, i64 %worlds"
         return self._slot(slot, "ptr"), context

@@ -1,20 +1,17 @@
 """Load a kernel's functions into this process, and compile those that no cache holds."""
 
-import ctypes
 import functools
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
 import llvmlite.binding as llvm
 
 from surefoot.compiler import cache
-from surefoot.compiler.codegen.linkage import Function
 from surefoot.compiler.codegen.passes import initialise
-from surefoot.compiler.cpu.target import Target
-from surefoot.compiler.cpu.workers import Module, compile_all
-from surefoot.compiler.ir import ADJOINT
+from surefoot.compiler.cpu.target import Module, Target
+from surefoot.compiler.cpu.workers import compile_all
 
 _library_numbers = itertools.count()
 
@@ -36,43 +33,28 @@ class Code:
         self.address: int = self._library[symbol]
 
 
-_loaded: WeakValueDictionary[Module, Code] = WeakValueDictionary()
+_loaded: WeakValueDictionary[str, Code] = WeakValueDictionary()  # by their names in the cache
 
 
-def link(target: Target, texts: Mapping[Function, str]) -> dict[Function, Code]:
-    modules = {function: module_of(target, function, text) for function, text in texts.items()}
-    found, missing = {}, []
-    for module in dict.fromkeys(modules.values()):
-        if code := _loaded.get(module):
-            found[module] = code
-        elif object_file := cache.read(module.text):
-            found[module] = _loaded[module] = Code(object_file)
-        else:
-            missing.append(module)
-    for module, object_file in compile_all(target, missing):
-        cache.write(module.text, object_file)
-        found[module] = _loaded[module] = Code(object_file)
-    return {function: found[module] for function, module in modules.items()}
+def object_files(target: Target, modules: Iterable[Module]) -> dict[Module, bytes]:
+    """From the cache, to which those that it lacks are added."""
+    found = {module: cache.read(target.source(module)) for module in modules}
+    for module, code in compile_all(target, [module for module in found if not found[module]]):
+        cache.write(target.source(module), code)
+        found[module] = code
+    return found
 
 
-def module_of(target: Target, function: Function, text: str) -> Module:
-    # An adjoint is long, and runs once where the function itself runs in every iteration.
-    quickly = function.name.startswith(ADJOINT)
-    return Module(f"{target.header}; quickly: {quickly}\n{text}", quickly)
+def link(target: Target, modules: Sequence[Module]) -> list[Code]:
+    names = {module: cache.name_of(target.source(module)) for module in modules}
+    found = {module: code for module, name in names.items() if (code := _loaded.get(name))}
+    for module, file in object_files(target, names.keys() - found.keys()).items():
+        found[module] = _loaded[names[module]] = Code(file)
+    return [found[module] for module in modules]
 
 
 @functools.cache
-def _entry(symbol: str) -> Code:
-    target = Target.host()
-    return Code(cache.cached(target.entry_module, target.compile), symbol)
-
-
-def entry_point(symbol: str) -> int:
-    """The address of a function of `Target.entry_module`."""
-    return _entry(symbol).address
-
-
-@functools.cache
-def entry() -> Any:
-    """`run`, which releases the GIL."""
-    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4, *[ctypes.c_int64] * 2)(entry_point("run"))
+def entry_point(symbol: str) -> Code:
+    """A function of `Target.entry_module`."""
+    (code,) = object_files(target := Target.host(), [target.entry_module]).values()
+    return Code(code, symbol)

@@ -5,8 +5,9 @@ world's record lies in one piece, and moves in chunks of 128 bits that are trans
 A chunk stays in registers until its straight run of code ends, or another row gets in its way.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from surefoot.compiler.codegen.assembly import Assembly
 from surefoot.compiler.ir import Access, Buffer, Storage
@@ -106,7 +107,7 @@ class Lookups:
             joined = self._transposed([row.values.get(k, out.constant(0.0)) for k in offsets])
             for lane, pointer in enumerate(row.pointers):
                 start, whole = lane - lane % size, joined[lane % size]
-                piece = self._shuffle(self._lanes, whole, whole, [*range(start, start + size)])
+                piece = self._shuffle(self._lanes, whole, whole, range(start, start + size))
                 target = f"ptr {self._past(pointer, first)}{self._aliasing(row.buffer)}"
                 out.lines.append(f"store {self._vector(size)} {piece}, {target}")
         row.changed.clear()
@@ -114,7 +115,7 @@ class Lookups:
     def _joined(self, pieces: list[str], size: int) -> str:
         while len(pieces) > 1:
             pairs = zip(pieces[::2], pieces[1::2], strict=True)
-            pieces = [self._shuffle(size, a, b, [*range(2 * size)]) for a, b in pairs]
+            pieces = [self._shuffle(size, a, b, range(2 * size)) for a, b in pairs]
             size *= 2
         return pieces[0]
 
@@ -122,20 +123,24 @@ class Lookups:
         """Transpose each square that n vectors make, n lanes at a time, by perfect shuffles."""
         size, lanes = len(vectors), self._lanes
         half = size // 2
+        low = tuple(k - k % size + k % size // 2 + k % 2 * lanes for k in range(lanes))
+        high = tuple(k + half for k in low)
         for _ in range(size.bit_length() - 1):
-            low = [k - k % size + k % size // 2 + k % 2 * lanes for k in range(lanes)]
             vectors = [
-                self._shuffle(lanes, a, b, [k + shift for k in low])
+                self._shuffle(lanes, a, b, order)
                 for a, b in zip(vectors[:half], vectors[half:], strict=True)
-                for shift in (0, half)
+                for order in (low, high)
             ]
         return vectors
 
     def _vector(self, size: int) -> str:
         return f"<{size} x {self._out.scalar}>"
 
-    def _shuffle(self, size: int, a: str, b: str, order: list[int]) -> str:
-        vector, picks = self._vector(size), ", ".join(f"i32 {k}" for k in order)
-        return self._out.emit(
-            f"shufflevector {vector} {a}, {vector} {b}, <{len(order)} x i32> <{picks}>"
-        )
+    def _shuffle(self, size: int, a: str, b: str, order: Sequence[int]) -> str:
+        vector = self._vector(size)
+        return self._out.emit(f"shufflevector {vector} {a}, {vector} {b}, {_picks(order)}")
+
+
+@cache
+def _picks(order: Sequence[int]) -> str:
+    return f"<{len(order)} x i32> <{', '.join(f'i32 {k}' for k in order)}>"

@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.compiler.codegen.linkage import Function
 from surefoot.compiler.codegen.slots import Signature, Slots
 from surefoot.compiler.cpu.layout import INTERRUPT, lower
-from surefoot.compiler.cpu.linking import Code, entry, link
+from surefoot.compiler.cpu.linking import Code, entry_point, link
 from surefoot.compiler.cpu.target import Target
 from surefoot.compiler.cpu.threads import run_together
 from surefoot.compiler.device import Bindings
 from surefoot.compiler.host_memory import HOST, HostMemory
 from surefoot.compiler.ir import Buffer, Kind, Precision, Program
+
+_RUN = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4, *[ctypes.c_int64] * 2)  # releases the GIL
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,8 @@ class Cpu:
         return math.ceil(worlds / self.lanes(precision)) * self.lanes(precision)
 
     def compile(self, program: Program) -> CpuKernel:
-        texts, signature = lower(program, self.lanes(program.precision))
-        return CpuKernel(self, program.precision, signature, link(self.target, texts))
+        modules, signature = lower(program, self.lanes(program.precision))
+        return CpuKernel(self, program.precision, signature, link(self.target, modules))
 
     def allocate(self, precision: Precision, kind: Kind, worlds: int, size: int) -> NDArray[Any]:
         lanes = self.lanes(precision)
@@ -62,7 +63,7 @@ class CpuKernel:
     device: Cpu
     precision: Precision
     signature: Signature
-    functions: dict[Function, Code]  # the first is the kernel's own
+    functions: list[Code]  # the first is the kernel's own
 
     def bind(self, bindings: Bindings) -> CpuLauncher:
         return CpuLauncher(self, bindings)
@@ -74,8 +75,8 @@ class CpuLauncher:
     def __init__(self, kernel: CpuKernel, bindings: Bindings) -> None:
         self.kernel = kernel
         self._lanes = kernel.device.lanes(kernel.precision)
-        addresses = {function: code.address for function, code in kernel.functions.items()}
-        self._run = partial(entry(), next(iter(addresses.values())))
+        addresses = [code.address for code in kernel.functions]
+        self._run = partial(_RUN(entry_point("run").address), addresses[0])
         self.slots = Slots(kernel.signature, bindings, lambda array: array.ctypes.data, addresses)
         self._spare_scratch: list[tuple[NDArray[Any], int]] = []  # each with its address
         vector_bytes = self._lanes * kernel.precision.dtype.itemsize

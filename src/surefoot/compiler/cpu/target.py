@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import llvmlite.binding as llvm
 
@@ -55,6 +55,11 @@ _FLOAT_MODE = {
 }
 
 
+class Module(NamedTuple):
+    text: str
+    quickly: bool = False  # whether to optimise it only a little
+
+
 @dataclass(frozen=True)
 class Target:
     """A kind of CPU, in LLVM's terms, and the width of the vectors to use on it."""
@@ -83,16 +88,15 @@ class Target:
     def default_mode(self) -> int:
         return self._float_mode[1]
 
-    @cached_property
-    def header(self) -> str:
-        """A comment for a module's head, with all else that its machine code depends on."""
-        return f"; {self} LLVM {llvm.llvm_version_info}\n"
-
     @property
-    def entry_module(self) -> str:
+    def entry_module(self) -> Module:
         """It defines `swap_mode`, and `run`, through which every kernel is entered."""
-        return self.header + self._float_mode[0] + _ENTRY.format(default_mode=self.default_mode)
+        return Module(self._float_mode[0] + _ENTRY.format(default_mode=self.default_mode))
 
-    def compile(self, module_text: str, *, quickly: bool = False) -> bytes:
+    def source(self, module: Module) -> str:
+        """All that a module's machine code depends on, as a key for the cache."""
+        return f"{self} LLVM {llvm.llvm_version_info} {module.quickly}\n{module.text}"
+
+    def compile(self, module: Module) -> bytes:
         """Optimise a module and return its object file."""
-        return object_file(self.triple, self.cpu, self.features, module_text, quickly)
+        return object_file(self.triple, self.cpu, self.features, *module)

@@ -8,18 +8,12 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import NamedTuple
 
 from surefoot.compiler.codegen import passes
-from surefoot.compiler.cpu.target import Target
+from surefoot.compiler.cpu.target import Module, Target
 from surefoot.compiler.cpu.threads import available_cores
 
 _WORTH_A_PROCESS = 600_000  # characters of LLVM text: several times as long as one takes to start
-
-
-class Module(NamedTuple):
-    text: str
-    quickly: bool
 
 
 def compile_all(target: Target, modules: Sequence[Module]) -> Iterator[tuple[Module, bytes]]:
@@ -32,12 +26,12 @@ def compile_all(target: Target, modules: Sequence[Module]) -> Iterator[tuple[Mod
         try:
             for module in _taken(waiting):
                 del left[module]
-                yield module, target.compile(module.text, quickly=module.quickly)
+                yield module, target.compile(module)
         finally:
             waiting.clear()  # after Ctrl-C, the workers take no more
     done = {module: code for worker in workers for module, code in worker.result().items()}
     for module in left:
-        yield module, done.get(module) or target.compile(module.text, quickly=module.quickly)
+        yield module, done.get(module) or target.compile(module)
 
 
 def _taken(waiting: deque[Module]) -> Iterator[Module]:

@@ -90,7 +90,7 @@ class CudaLauncher:
                 table: Any = bindings[name]
                 bound[name] = memory.put(table, table.dtype)  # type: ignore[assignment]
             kernel.driver.wait()
-        self._slots = Slots(kernel.signature, bound, _address_of, {})
+        self._slots = Slots(kernel.signature, bound, _address_of, ())
         elements = self._slots.place_scratch(lambda buffer: buffer.size(bindings))
         self._warp_bytes = max(1, elements) * WARP * kernel.signature.precision.dtype.itemsize
         affordable = kernel.driver.total_bytes // _SCRATCH_SHARE // self._warp_bytes

@@ -8,7 +8,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
 
 from surefoot.checks import Floats, Integers
 from surefoot.model.model import Model
@@ -74,12 +73,11 @@ class Hulls:
 
 def _lists(pairs: list[Integers], count: int, vectors: Floats, first: int) -> tuple[Floats, Floats]:
     """Each vertex's first entry and number of entries; and each entry's vector and number."""
-    rows, columns = np.concatenate(pairs).T
-    graph = coo_array((np.ones(len(rows)), (rows, columns)), (count, len(vectors))).tocsr()
-    entries = np.column_stack([vectors[graph.indices], first + graph.indices])
+    width = max(1, len(vectors))
+    rows, columns = np.divmod(np.unique(np.concatenate(pairs) @ [width, 1]), width)
+    counts, entries = np.bincount(rows, minlength=count), np.c_[vectors[columns], first + columns]
     # The entries begin with a row of zeros, since no table may be empty.
-    spans = np.column_stack([1 + graph.indptr[:-1], np.diff(graph.indptr)])
-    return spans, np.vstack([np.zeros(4), entries])
+    return np.c_[1 + np.cumsum(counts) - counts, counts], np.vstack([np.zeros(4), entries])
 
 
 def _merge(points: Floats, triangles: Integers, size: Floats) -> list[Polygon]:
