@@ -1,8 +1,15 @@
+import gc
+
 import pytest
 
 import surefoot as sf
 from emulated_gpu import EmulatedGpu
 from surefoot.compiler import Cuda
+
+
+def pytest_collection_finish():
+    """Python's collector would otherwise search PyTorch, JAX and all the tests again and again."""
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

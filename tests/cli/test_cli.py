@@ -1,6 +1,9 @@
+import io
 import json
 import subprocess
 import sys
+import warnings
+from contextlib import redirect_stderr, redirect_stdout
 
 import mujoco
 import numpy as np
@@ -12,20 +15,44 @@ from mjcf_text import ARM, write_mjcf
 from robots import GO1
 from scenes import ell, playground
 from surefoot.diagnosis.trial import Trial
+from surefoot.cli.main import main
 from urdf_text import BALL, joint, link, mesh, write_urdf
 
 
-def surefoot(*arguments):
+def in_own_process(*arguments):
     command = [sys.executable, "-m", "surefoot", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
+def surefoot(*arguments):
+    """As `in_own_process`, without the second that it takes to start one."""
+    out, errors = io.StringIO(), io.StringIO()
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        warnings.catch_warnings(action="always", category=sf.SurefootWarning),
+        redirect_stdout(out),
+        redirect_stderr(errors),
+        pytest.raises(SystemExit) as ended,
+    ):
+        patch.setattr(sys, "argv", ["surefoot", *map(str, arguments)])
+        patch.setattr(warnings, "formatwarning", warnings.formatwarning)  # which `main` replaces
+        warnings.showwarning = lambda *given: errors.write(warnings.formatwarning(*given[:4]))
+        main()
+    code = ended.value.code
+    if isinstance(code, str):
+        print(code, file=errors)
+    return subprocess.CompletedProcess(
+        arguments, int(bool(code)), out.getvalue(), errors.getvalue()
+    )
+
+
 def digest(*arguments):
-    result = surefoot("run", *arguments)
+    result = in_own_process("run", *arguments)
     assert result.returncode == 0, result.stderr
     return next(line for line in result.stdout.splitlines() if line.startswith("digest"))
 
 
+@pytest.mark.slow
 def test_run_gives_one_digest_for_one_input(tmp_path):
     scene = [GO1, "--floating", "--ground", "--worlds", 40, "--seconds", 0.4, "--grad"]
     first = digest(*scene, "--threads", 1, "--out", tmp_path / "run.npz")
@@ -170,6 +197,12 @@ def test_a_mistake_is_one_line(arguments, message):
 def test_selfcheck_finds_the_recorded_bits():
     result = surefoot("selfcheck")
     assert (result.returncode, result.stdout.count("same")) == (0, 14), result.stdout
+
+
+def test_a_process_ends_with_the_error_and_no_traceback():
+    result = in_own_process("inspect", "nothing.urdf")
+    assert result.returncode == 1 and result.stderr.startswith("error: cannot read nothing.urdf")
+    assert len(result.stderr.splitlines()) == 1
 
 
 def test_doctor_says_what_to_change():

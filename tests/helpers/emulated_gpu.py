@@ -10,12 +10,14 @@ import threading
 from dataclasses import dataclass
 from functools import cache
 
+import llvmlite.binding as llvm
 import numpy as np
 from cuda.bindings import driver as real
 
 from surefoot.compiler import Cuda, Target
-from surefoot.compiler.cpu.linking import Code, object_files
-from surefoot.compiler.cpu.target import Module
+from surefoot.compiler.cache import cached
+from surefoot.compiler.codegen.passes import initialise, optimised
+from surefoot.compiler.cpu.linking import Code
 from surefoot.compiler.cuda.driver import Driver
 
 OK = real.CUresult.CUDA_SUCCESS
@@ -54,6 +56,16 @@ def for_host(kernel_text):
     text = re.sub(r"call i32 @llvm\.nvvm\.read\.ptx\.sreg\.(\w+)\.x\(\)", r"add i32 %\1, 0", text)
     target = Target.host()
     return target.entry_module.text + GRID.format(mode=target.default_mode) + text
+
+
+def unoptimised_object_file(text):
+    """It compiles several times as fast as optimised code, and the tests run it only briefly."""
+    initialise()
+    host = Target.host()
+    machine = llvm.Target.from_triple(host.triple).create_target_machine(
+        cpu=host.cpu, features=host.features, opt=0, reloc="pic", codemodel="small", jit=True
+    )
+    return machine.emit_object(optimised(text, host.triple, machine, quickly=True))
 
 
 class HostApi:
@@ -136,8 +148,7 @@ class HostApi:
         return (OK,)
 
     def cuModuleLoadData(self, image):
-        module = Module(image[:-1].decode(), quickly=True)
-        return OK, object_files(Target.host(), [module])[module]
+        return OK, cached(f"; {Target.host()}\n{image[:-1].decode()}", unoptimised_object_file)
 
     def cuModuleGetFunction(self, module, name):
         assert name == b"run"

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from surefoot.compiler.device import Bindings
 from surefoot.compiler.host_memory import HOST, HostMemory
-from surefoot.compiler.ir import Buffer, Kind, Node, Op, Precision, Program, Storage, inlined
+from surefoot.compiler.ir import Buffer, Kind, Node, Op, Precision, Program, Storage
 
 
 def _fma(a: Any, b: Any, c: Any) -> Any:
@@ -23,15 +23,19 @@ def _fma(a: Any, b: Any, c: Any) -> Any:
         return a * b + c
     if not math.isfinite(c):
         return c
+    if isinstance(a, np.float32):
+        # The product is exact as a double. Rounding the sum to an odd one makes the second
+        # rounding, to float32, harmless.
+        rounded = (product := float(a) * float(b)) + float(c)
+        error = math.fsum((product, c, -rounded))
+        if error and rounded / math.ulp(rounded) % 2 == 0:
+            rounded = math.nextafter(rounded, math.copysign(math.inf, error))
+        return np.float32(rounded)
     exact = Fraction(float(a)) * Fraction(float(b)) + Fraction(float(c))
     try:
-        rounded = float(exact)
+        return np.float64(exact)
     except OverflowError:
-        return type(a)(math.inf if exact > 0 else -math.inf)
-    # Rounding to an odd double first makes the second rounding, to float32, harmless.
-    if isinstance(a, np.float32) and rounded != exact and np.float64(rounded).view(int) % 2 == 0:
-        rounded = math.nextafter(rounded, math.inf if exact > rounded else -math.inf)
-    return type(a)(rounded)
+        return np.float64(math.inf if exact > 0 else -math.inf)
 
 
 def _power_of_two(n: Any) -> Any:
@@ -85,9 +89,17 @@ class _World:
 
     def run(self, body: Sequence[Node]) -> bool:
         """Run a block, and say whether it reached its end."""
-        for node in inlined(body):
-            args = [self._value(arg) for arg in node.args]
-            if node.op is Op.LOOP:
+        values = self.values
+        for node in body:
+            args = [values[arg] if arg in values else self._constant(arg) for arg in node.args]
+            if meaning := _MEANING.get(node.op):
+                values[node] = meaning(*args)
+            elif node.body is None and node.kind is not Kind.NOTHING:
+                values[node] = self._evaluate(node, args)
+            elif node.op is Op.STORE:
+                row, column = self._locate(node, args[:-1])
+                row[column] = args[-1]
+            elif node.op is Op.LOOP:
                 counts = range(*args)
                 for count in reversed(counts) if node.data else counts:
                     self.values[node] = count
@@ -99,37 +111,28 @@ class _World:
             elif node.op is Op.SINGLED:
                 self.values[node] = int(args[0])
                 self.run(node.body or ())
-            elif node.body is not None:
-                if args[0]:
-                    self.run(node.body)
-            elif node.op is Op.STORE:
-                row, column = self._locate(node, args[:-1])
-                row[column] = args[-1]
-            else:
-                self.values[node] = self._evaluate(node, args)
+            elif all(args):  # a branch, or a function
+                self.run(node.body or ())
         return True
 
-    def _value(self, node: Node) -> Any:
-        if node.op is Op.CONSTANT and node.kind is Kind.WORD:
-            return np.uint32(node.data)
-        if node.op is Op.CONSTANT:
-            return self.real(node.data) if node.kind is Kind.REAL else node.data
-        return self.values[node]
+    def _constant(self, node: Node) -> Any:
+        assert node.op is Op.CONSTANT, "a value was used before it was computed"
+        convert = {Kind.WORD: np.uint32, Kind.REAL: self.real, Kind.INDEX: int}[node.kind]
+        return self.values.setdefault(node, convert(node.data))
 
     def _evaluate(self, node: Node, args: list[Any]) -> Any:
+        """A load, an argument, or a conversion to a real."""
         if node.op is Op.LOAD:
             row, column = self._locate(node, args)
             return row[column]
-        if node.op is Op.ARGUMENT:
-            return self.bindings[node.data]
-        if node.op is Op.TO_REAL:
-            return self.real(args[0])
-        return _MEANING[node.op](*args)
+        return self.bindings[node.data] if node.op is Op.ARGUMENT else self.real(args[0])
 
     def _locate(self, node: Node, position: list[int]) -> tuple[NDArray[Any], int]:
         buffer, column = node.data.buffer, position[-1] + node.data.offset
         if min(position) < 0:
             raise IndexError(f"negative index into {buffer}")
+        if buffer in self.memory:
+            return self.memory[buffer], column
         if buffer.storage is Storage.TABLE:
             return self.bindings[buffer.name].reshape(-1), column
         if buffer.storage is Storage.KEPT:
@@ -138,11 +141,10 @@ class _World:
             array = self.bindings[buffer.name]
             rows = array[position[0]] if array.ndim == 3 else array
             return rows[self.number] if rows.ndim == 2 else rows, column
-        if buffer not in self.memory:
-            # Undefined memory is poisoned, so that tests notice when it is read.
-            poison = self.real(np.nan) if buffer.kind is Kind.REAL else -1
-            first = self.real(0) if buffer.storage is Storage.LOCAL else poison
-            self.memory[buffer] = np.full(buffer.size(self.bindings), first, np.result_type(poison))
+        # Undefined memory is poisoned, so that tests notice when it is read.
+        poison = self.real(np.nan) if buffer.kind is Kind.REAL else -1
+        first = type(poison)(0) if buffer.storage is Storage.LOCAL else poison
+        self.memory[buffer] = np.full(buffer.size(self.bindings), first)
         return self.memory[buffer], column
 
 
