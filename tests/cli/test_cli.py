@@ -14,8 +14,8 @@ from keyframed import motor_dog, servo_arm
 from mjcf_text import ARM, write_mjcf
 from robots import GO1
 from scenes import ell, playground
-from surefoot.diagnosis.trial import Trial
 from surefoot.cli.main import main
+from surefoot.diagnosis.trial import Trial
 from urdf_text import BALL, joint, link, mesh, write_urdf
 
 

@@ -19,7 +19,6 @@ from surefoot.compiler import (
     own_loop,
     replayed,
     scratch,
-    singled_out,
     table,
     trace,
     when,
@@ -81,12 +80,14 @@ def test_every_device_gives_the_interpreters_bits(device, dtype):
 
 
 @pytest.mark.parametrize("device", [Interpreter(), *DEVICES])
-def test_each_world_singles_out_its_own_row(device):
+def test_each_world_adds_to_its_own_row(device):
     def squares(x, y):
-        y.clear()
+        sums = lookup(Real, 4)
+        sums.clear()
         for k in own_loop(detach(x[0])):
-            for row in singled_out(detach(x[k + 1])):
-                y.add(row, x[k + 6] * x[k + 6])
+            sums.add(detach(x[k + 1]), x[k + 6] * x[k + 6])
+        for row in loop(0, 4):
+            y[row] = sums[row]
 
     x = inputs("float64")
     is_used = np.arange(5) < x[:, :1]

@@ -13,7 +13,6 @@ from surefoot.compiler.control import (
     most,
     own_loop,
     replayed,
-    singled_out,
     when,
 )
 from surefoot.compiler.cpu.float_mode import in_default_mode

@@ -82,17 +82,6 @@ def own_loop(count: Real) -> Iterator[Index]:
             yield number
 
 
-def singled_out(row: Real) -> Iterator[Index]:
-    """Run the body once for each world, with its own whole `row` as an index.
-
-    A block runs it once for each row that its worlds name. While those are few, that costs less
-    than a `lookup`.
-    """
-    node = emit(Op.SINGLED, Kind.INDEX, (row.node,))
-    with _inside(node):
-        yield Index(node)
-
-
 def replayed() -> AbstractContextManager[None]:
     """Run the body again just before it is pulled back, so that a loop can reuse its memory.
 

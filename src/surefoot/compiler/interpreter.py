@@ -108,9 +108,6 @@ class _World:
             elif node.op is Op.LEAVE_UNLESS:
                 if not args[0]:
                     return False
-            elif node.op is Op.SINGLED:
-                self.values[node] = int(args[0])
-                self.run(node.body or ())
             elif all(args):  # a branch, or a function
                 self.run(node.body or ())
         return True

@@ -98,7 +98,6 @@ class Op(StrEnum):
     LEAVE_UNLESS = auto()  # (flag), directly inside a loop
     BRANCH = auto()  # (flag); data says whether it runs again before it is pulled back
     MASKED = auto()  # (mask)
-    SINGLED = auto()  # (whole real); its value is that as an index, for the worlds that share it
     CALL = auto()  # runs its body, whose values outlive it; data is the function's name
 
 

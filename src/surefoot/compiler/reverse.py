@@ -7,8 +7,6 @@ Writing an element once, or adding to it any number of times before it is read, 
 So does `replayed`, for memory that each turn of a loop uses afresh.
 """
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar

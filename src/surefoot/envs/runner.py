@@ -1,7 +1,5 @@
 """`Runner`: launches a task's kernels. It holds no world, so every adapter can share its logic."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar

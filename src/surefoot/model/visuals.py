@@ -1,7 +1,5 @@
 """How a model looks. It holds its meshes' files, so that it outlives their folder."""
 
-from __future__ import annotations
-
 import os
 import re
 import zlib

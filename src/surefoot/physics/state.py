@@ -19,7 +19,7 @@ class Coordinates(NamedTuple):
 
 def all_within(values: Array[Any], among: Mask, bound: float = LARGEST_VALUE) -> Mask:
     """Those of `among` for which every value is smaller than `bound`, and so not NaN."""
-    healthy = Variable(among)
+    inside = Variable(among)
     for k in values.each():
-        healthy.set(healthy.get() & (abs(values.flat[k]) < bound))
-    return healthy.get()
+        inside.set(inside.get() & (abs(values.flat[k]) < bound))
+    return inside.get()

@@ -1,7 +1,5 @@
 """Drive the backward kernel through a recorded rollout."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

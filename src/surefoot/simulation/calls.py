@@ -1,7 +1,5 @@
 """Check the arguments of a call, whichever library its arrays come from."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable, Mapping

@@ -3,8 +3,6 @@
 Stretches are what a long recording checkpoints. Where they end has no effect on any bit.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

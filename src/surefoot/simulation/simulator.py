@@ -1,7 +1,5 @@
 """`Simulator`: the public interface to the kernels."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`Tape`: a recording, and the gradients that can be taken through it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NoReturn

@@ -65,8 +65,10 @@ def test_exhausted_memory_is_an_error_that_the_simulator_survives(gpu):
 @dataclass(frozen=True)
 class Sloppy(EmulatedGpu):
     def translate(self, kernel_text):
-        contracted = re.sub(r"(fadd|fmul) float", r"\1 reassoc contract float", kernel_text)
-        return super().translate(contracted)
+        """It may leave a multiplication and an addition unfused."""
+        fma = r"(%t\d+) = call float @llvm.fma\(float (\S+), float (\S+), float (\S+)\)"
+        unfused = re.sub(fma, r"\1.p = fmul float \2, \3\n\1 = fadd float \1.p, \4", kernel_text)
+        return super().translate(unfused)
 
 
 def test_a_gpu_with_other_bits_is_refused(gpu, monkeypatch):

@@ -44,10 +44,6 @@ class Assembly:
         """The greatest of a block's words, as an index."""
         return words
 
-    def first(self, words: str, mask: str) -> tuple[str, str]:
-        """The first word in `mask`, as an index, and the part of `mask` that has the same."""
-        return words, mask
-
     def stores_under(self, mask: str) -> str | None:
         """The mask that stores need in a branch which was taken because `any(mask)` held."""
         return None

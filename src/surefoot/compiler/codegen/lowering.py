@@ -120,8 +120,6 @@ class _Lowering:
                 self._store(node, args, mask)
             elif node.op is Op.LOOP:
                 self._loop(node, args, mask)
-            elif node.op is Op.SINGLED:
-                self._single_out(node, args[0], mask)
             elif node.kind is not Kind.NOTHING:
                 self.names[node] = self._value(node, args, mask)
             elif node.op is Op.CALL:
@@ -194,20 +192,6 @@ class _Lowering:
         test, bound = ("sge", start) if backwards else ("slt", stop)
         goes_on = out.emit(f"icmp {test} {out.index} %{stepped}, {bound}")
         out.lines.append(f"br i1 {goes_on}, label %{body}, label %{end}\n{end}:")
-
-    def _single_out(self, node: Node, row: str, mask: str | None) -> None:
-        out, rows = self.out, self._whole(row, mask)
-        before, head, body, latch, end, rest = out.labels(6)
-        out.lines.append(f"br label %{before}\n{before}:\nbr label %{head}\n{head}:")
-        waiting = out.emit(
-            f"phi {out.mask} [{mask or self._everywhere}, %{before}], [%{rest}, %{latch}]"
-        )
-        out.lines.append(f"br i1 {out.any(waiting)}, label %{body}, label %{end}\n{body}:")
-        self.names[node], served = out.first(rows, waiting)
-        self.block(node.body or (), out.stores_under(served))
-        out.lines.append(f"br label %{latch}\n{latch}:")
-        out.lines.append(f"%{rest} = xor {out.mask} {waiting}, {served}")
-        out.lines.append(f"br label %{head}\n{end}:")
 
     def _branch(self, flag: str, node: Node, mask: str | None) -> None:
         body, end = self.out.labels(2)

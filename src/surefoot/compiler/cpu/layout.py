@@ -64,14 +64,6 @@ class _Vectors(Assembly):
         greatest = self.emit(f"call i32 @llvm.vector.reduce.smax({self.each('i32')} {words})")
         return self.emit(f"sext i32 {greatest} to i64")
 
-    def first(self, words: str, mask: str) -> tuple[str, str]:
-        bits, vector = f"i{self._lanes}", self.each("i32")
-        flags = self.emit(f"bitcast {self.mask} {mask} to {bits}")
-        lane = self.emit(f"call {bits} @llvm.cttz({bits} {flags}, i1 true)")
-        word = self.emit(f"extractelement {vector} {words}, {bits} {lane}")
-        same = self.emit(f"icmp eq {vector} {words}, {self.splat('i32', word)}")
-        return self.emit(f"sext i32 {word} to i64"), self.emit(f"and {self.mask} {same}, {mask}")
-
     def stores_under(self, mask: str) -> str:
         return mask
 

@@ -1,7 +1,5 @@
 """A task on PyTorch's tensors, with gradients through every step."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, NamedTuple
 

@@ -55,9 +55,9 @@ class Span:
 
 def behind(ray: Ray, normal: Vec3, offset: Real) -> Span:
     """Where normal · x is at most `offset`."""
-    rate, capacity = normal.dot(ray.direction), offset - normal.dot(ray.origin)
-    distance = capacity / where(rate == 0, 1, rate)
-    never = where((rate == 0) & (capacity < 0), NOWHERE, -NOWHERE)
+    rate, clearance = normal.dot(ray.direction), offset - normal.dot(ray.origin)
+    distance = clearance / where(rate == 0, 1, rate)
+    never = where((rate == 0) & (clearance < 0), NOWHERE, -NOWHERE)
     start, end = where(rate < 0, distance, never), where(rate > 0, distance, -never)
     return Span(Crossing(start, normal), Crossing(end, normal))
 
@@ -75,8 +75,8 @@ def ball(ray: Ray, radius: Real) -> Span:
     """From the point of nearest approach, which keeps a small, distant ball's precision."""
     rate = ray.direction.dot(ray.direction) + TINY
     middle = -ray.origin.dot(ray.direction) / rate
-    capacity = radius * radius - ray.at(middle).dot(ray.at(middle))
-    half = where(capacity < 0, -NOWHERE, sqrt(maximum(capacity, 0) / rate))
+    clearance = radius * radius - ray.at(middle).dot(ray.at(middle))
+    half = where(clearance < 0, -NOWHERE, sqrt(maximum(clearance, 0) / rate))
     return Span(Crossing(middle - half, ZERO), Crossing(middle + half, ZERO))
 
 

@@ -1,7 +1,5 @@
 """Run a rollout, and announce, explain and save the failures of its worlds."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

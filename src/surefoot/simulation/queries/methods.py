@@ -1,7 +1,5 @@
 """The methods of `Simulator` that look at one instant and take no step."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np
