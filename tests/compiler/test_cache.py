@@ -27,14 +27,14 @@ def test_code_is_compiled_once(folder):
 )
 def test_a_damaged_entry_is_replaced(folder, damage):
     cached("code", str.encode)
-    (entry,) = folder.iterdir()
+    (entry,) = folder.glob("*/*")
     entry.write_bytes(damage(entry.read_bytes()))
     assert cached("code", str.encode) == cached("code", must_not_compile) == b"code"
 
 
 def test_an_entry_under_the_wrong_name_is_not_used(folder):
     cached("a", str.encode), cached("b", str.encode)
-    first, second = folder.iterdir()
+    first, second = folder.glob("*/*")
     first.write_bytes(second.read_bytes())
     assert [cached(source, str.encode) for source in "ab"] == [b"a", b"b"]
 
@@ -53,4 +53,4 @@ for k in range(60):
 """
     racers = [subprocess.Popen([sys.executable, "-W", "error", "-c", script]) for _ in range(4)]
     assert [racer.wait() for racer in racers] == [0] * 4
-    assert len(list(folder.iterdir())) == 60
+    assert len(list(folder.glob("*/*"))) == 60

@@ -25,7 +25,9 @@ def cached(source: str, compile_source: Callable[[str], bytes]) -> bytes:
 
 
 def name_of(source: str) -> str:
-    return f"{hashlib.sha256(MAGIC + source.encode()).hexdigest()}.kernel"
+    """In one of 256 folders, since each write looks through its folder for stale drafts."""
+    digest = hashlib.sha256(MAGIC + source.encode()).hexdigest()
+    return f"{digest[:2]}/{digest}.kernel"
 
 
 def _header(path: Path, code: bytes) -> bytes:
@@ -46,11 +48,11 @@ def read(source: str) -> bytes:
 def write(source: str, code: bytes) -> None:
     path = cache_folder() / name_of(source)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        cache_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
         write_file(path, "kernel", _header(path, code) + code)
     except (OSError, FileError) as error:
         warnings.warn(
-            f"cannot keep compiled code in {path.parent} ({error}), so each process will "
+            f"cannot keep compiled code in {cache_folder()} ({error}), so each process will "
             "compile it again; set SUREFOOT_CACHE_DIR to a folder that can be written",
             SurefootWarning,
             stacklevel=1,

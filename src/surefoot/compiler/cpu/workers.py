@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 from surefoot.compiler.codegen import passes
 from surefoot.compiler.cpu.target import Module, Target
@@ -41,9 +42,9 @@ def _taken(waiting: deque[Module]) -> Iterator[Module]:
 
 
 def _delegate(target: Target, waiting: deque[Module]) -> dict[Module, bytes]:
-    """Feed one worker. An application that embeds Python may have no interpreter to start."""
+    """Feed one worker. An application that embeds Python names itself as the interpreter."""
     done: dict[Module, bytes] = {}
-    if getattr(sys, "frozen", False) or not sys.executable:
+    if not Path(sys.executable or "").name.lower().startswith("python"):
         return done
     command, pipe = [sys.executable, "-S", "-P", passes.__file__], subprocess.PIPE
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
