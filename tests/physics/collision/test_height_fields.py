@@ -1,6 +1,7 @@
 """Shapes on height fields, against Coal's triangles and against planes."""
 
 import itertools
+from functools import cache
 
 import numpy as np
 import pytest
@@ -22,6 +23,13 @@ def on_field(kind, heights, **material):
     return with_every_family(builder)
 
 
+@cache
+def prism(top):
+    """Under a triangle, whose corners come as bytes."""
+    top = np.frombuffer(top).reshape(3, 3)
+    return coal_hull(np.r_[top, top - [0, 0, 1]])
+
+
 def by_coal(kind, heights, q):
     """The least distance to the prism under any of the field's triangles, and its normal."""
     nodes = np.dstack([*CELL * (np.indices(heights.shape) - 4), heights])
@@ -29,7 +37,7 @@ def by_coal(kind, heights, q):
     for (i, j), (di, dj) in itertools.product(np.ndindex(8, 8), [(1, 0), (0, 1)]):
         if np.abs(nodes[i, j, :2] - q[:2]).max() < 0.27:
             top = np.array([nodes[i, j], nodes[i + di, j + dj], nodes[i + 1, j + 1]])
-            found.append(coal_distance(coal_hull(np.r_[top, top - [0, 0, 1]]), home, shape, q))
+            found.append(coal_distance(prism(top.tobytes()), home, shape, q))
     return min(found, key=lambda each: each[0])
 
 
