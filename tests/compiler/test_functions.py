@@ -7,7 +7,16 @@ import numpy as np
 import pytest
 
 import surefoot as sf
-from surefoot.compiler import Cpu, Precision, Target, batch, function, trace
+from surefoot.compiler import (
+    Cpu,
+    Fragment,
+    Precision,
+    Target,
+    batch,
+    fragment_input,
+    function,
+    trace,
+)
 from surefoot.compiler.cpu import linking, workers
 from surefoot.compiler.cpu.layout import lower
 
@@ -16,7 +25,7 @@ from surefoot.compiler.cpu.layout import lower
 def compiled(monkeypatch):
     """Notes each module that no cache holds."""
     modules = []
-    linking.entry_point("run")
+    linking.entry_address("run")
 
     def compile_all(target, missing):
         modules.extend(missing)
@@ -75,3 +84,10 @@ def test_workers_give_the_same_code_and_may_be_missing(interpreter, monkeypatch)
     monkeypatch.setattr(workers, "_WORTH_A_PROCESS", 1)
     monkeypatch.setattr(workers, "available_cores", lambda: 3)
     assert dict(workers.compile_all(target, modules)) == expected
+
+
+def test_user_functions_that_differ_in_the_sign_of_a_zero_are_not_the_same_key():
+    def over(zero):
+        return Fragment.record(lambda: [fragment_input("x") / zero], Precision.FLOAT64)
+
+    assert len({over(0.0), over(0.0), over(-0.0)}) == 2

@@ -54,6 +54,28 @@ def test_every_kind_of_field_reaches_the_kernel(launcher):
     assert series[..., 0].tolist() == [[0, 0], [72, 72]]
 
 
+def test_numpys_integers_count_and_other_numbers_are_refused(launcher):
+    row, series = launcher.put(np.zeros(1)), launcher.put(np.zeros((2, 1, 1)))
+    rest = Pair(row, row), {"offset": row}, {"wanted": None, "unwanted": None}, series
+    launcher.launch(combine, 1, Everything(Inner(np.int64(3)), *rest))
+    assert series[1, 0, 0] == 32
+    with pytest.raises(TypeError, match="integer"):
+        launcher.launch(combine, 1, Everything(Inner(3.5), *rest))
+
+
+def test_fields_that_would_share_a_binding_are_refused():
+    with pytest.raises(TypeError, match="twice"):
+
+        class Twice(Arguments):
+            first: Inner
+            second: Everything
+
+
+def test_an_option_is_not_dropped_for_being_a_keyword(launcher):
+    with pytest.raises(TypeError, match="scale"):
+        launcher.kernel(NO_OVERRIDES, combine, scale=5)
+
+
 @pytest.mark.parametrize("given", [{}, {"nv": 1}, {"nq": 1, "nv": 1}])
 def test_a_missing_or_misspelt_argument_is_refused(given):
     with pytest.raises(TypeError, match=r"'nq'|'nv'"):

@@ -28,8 +28,8 @@ from tasks import Sled
 pytestmark = pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:.*jit.trace")
 
 NUMERIC = re.compile(
-    r"\b(float|ArrayLike|AnyArray|NDArray|ndarray|Any|Params|State|Tensor|Unpack)\b"
-)
+    r"\b(float|ArrayLike|AnyArray|NDArray|ndarray|Any|Params|State|Tensor|Unpack)\b|^\*"
+)  # Python 3.11 prints `Unpack[X]` as `*X`
 REFUSAL = r"needs a gradient|traced|tangent|torch\.func|reverse mode|cannot use a PyTorch"
 
 

@@ -103,3 +103,22 @@ def test_an_optimisation_through_thirty_bounces_repeats_in_five_processes():
     assert bounces >= 30 and history[-1, 0] < 1e-6 * history[0, 0]
     for _ in range(4):
         assert subprocess.check_output([sys.executable, bouncing.__file__]) == history.tobytes()
+
+
+def test_threads_make_their_first_call_together():
+    program = """
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+import surefoot as sf
+
+builder = sf.Builder()
+builder.add_body("stone", mass=2.0, inertia=(1, 1, 1))
+builder.add_joint("stone", "prismatic", axis=(0, 0, 1))
+sim = sf.Simulator(builder.build(), dt=0.001, dtype="float64")
+state = sim.state()
+with ThreadPoolExecutor(4) as pool:
+    paths = list(pool.map(lambda _: sim.rollout(state, np.zeros((10, 0))), range(8)))
+paths.append(sim.rollout(state, np.zeros((10, 0))))
+np.testing.assert_allclose([path.v[-1] for path in paths], -0.0981, rtol=1e-9)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

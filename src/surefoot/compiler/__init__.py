@@ -20,7 +20,7 @@ from surefoot.compiler.cpu.runtime import Cpu
 from surefoot.compiler.cpu.target import Target
 from surefoot.compiler.cuda.driver import on_stream
 from surefoot.compiler.cuda.runtime import Cuda
-from surefoot.compiler.device import Bindings, Device, Kernel, Launcher, Resident
+from surefoot.compiler.device import Bindings, Device, Kernel, Launch, Resident
 from surefoot.compiler.fragment import Fragment, fragment_input
 from surefoot.compiler.interpreter import Interpreter
 from surefoot.compiler.ir import Kind, Precision

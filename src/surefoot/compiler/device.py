@@ -20,7 +20,7 @@ Names that a program does not use are ignored.
 """
 
 
-class Launcher(Protocol):
+class Launch(Protocol):
     """A compiled program, with its tables and sizes."""
 
     def __call__(
@@ -35,7 +35,7 @@ class Launcher(Protocol):
 class Kernel(Protocol):
     """A compiled program."""
 
-    def bind(self, bindings: Bindings) -> Launcher:
+    def bind(self, bindings: Bindings) -> Launch:
         """Fix what seldom changes, which must include the sizes of all scratch arrays.
 
         These arrays are NumPy's, on any device.

@@ -62,6 +62,9 @@ class Fragment:
     instructions: tuple[_Instruction, ...]
     results: tuple[int, ...]
 
+    def __eq__(self, other: object) -> bool:
+        return repr(self) == repr(other)  # which tells 0.0 from −0.0
+
     @staticmethod
     def record(function: Callable[[], Sequence[Scalar]], precision: Precision) -> Fragment:
         nodes: list[Node] = []

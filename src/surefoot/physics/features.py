@@ -4,12 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.collision.flush import flush_faces
 from surefoot.physics.layout import Layout
 
 # Shapes of one family share their code for touching one another. A capsule's core is a thin box.
 _FAMILIES = {"capsule": "box", "cylinder": "curved", "ellipsoid": "curved"}
 _SOFT = "shape", "pair", "joint_limit", "tendon_limit", "constraint"
+# A passive force is off at zero, so a tendon's parameters that start there include all of theirs.
+_TENDON_FORCES = [
+    name.removeprefix("tendon_")
+    for name, table in PARAMETERS.items()
+    if table.rows == "ntendon" and table.default == 0
+]
 
 
 @dataclass(frozen=True)
@@ -22,7 +29,7 @@ class Features:
     has_rows: bool = False  # constraints, tendons that pull, or limits on ball joints
     has_solref: bool = False  # somewhere, MuJoCo's law takes the place of the default one
     constraint_types: frozenset[str] = frozenset()
-    has_gravity_compensation: bool = False  # gravity compensation
+    has_gravity_compensation: bool = False
     has_pairs: bool = False  # named ones
     has_spin_friction: bool = False
     has_rays: bool = False
@@ -70,7 +77,7 @@ def _has_rows(layout: Layout) -> bool:
         layout.model.nconstraint
         or len(layout.limited_balls)
         or (layout.model.actuator_tendon >= 0).any()
-        or len(layout.scalars_using("tendon", "stiffness", "damping", "friction"))
+        or len(layout.scalars_using("tendon", *_TENDON_FORCES))
         or len(layout.scalars_using("tendon", "lower", "upper", unused=np.inf))
     )
 

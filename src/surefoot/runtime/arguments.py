@@ -15,7 +15,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar, dataclass_transform
+from typing import Any, Generic, Self, TypeVar, dataclass_transform, get_type_hints
 
 from surefoot.compiler import Array, Index, Real, Resident, argument, batch, branch, kept
 
@@ -32,6 +32,8 @@ class Arguments:
 
     def __init_subclass__(cls) -> None:
         dataclass(cls, eq=False, repr=False)
+        if len(nested := _nested(cls)) > len(set(nested)):  # their fields would share bindings
+            raise TypeError(f"{cls.__name__} holds one kind of Arguments twice")
         for name, kind in inspect.get_annotations(cls, eval_str=True).items():
             field = (
                 kind if issubclass(kind, Field) else _Tuple if issubclass(kind, tuple) else _Nested
@@ -43,6 +45,11 @@ class Arguments:
     def traced(cls) -> Self:
         """What the kernel gets: an instance with no values, whose fields read as traced ones."""
         return cls.__new__(cls)
+
+
+def _nested(kind: type) -> list[type]:
+    own = [x for x in get_type_hints(kind).values() if issubclass(x, Arguments)]
+    return own + [inner for each in own for inner in _nested(each)]
 
 
 @dataclass

@@ -1,22 +1,12 @@
 """Trace and compile a kernel, once for each process."""
 
 import gc
-import os
-import threading
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import Any, get_type_hints
 
 from surefoot.compiler import Device, Kernel, Precision, trace
 from surefoot.compiler.ir import Buffer, Program
-
-compiling = threading.Lock()
-if hasattr(os, "register_at_fork"):  # a child must not inherit LLVM halfway through a compilation
-    os.register_at_fork(
-        before=compiling.acquire,
-        after_in_parent=compiling.release,
-        after_in_child=compiling.release,
-    )
 
 
 def trace_kernel(

@@ -6,13 +6,13 @@ import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar, TypeVarTuple, cast
 
 import numpy as np
 
-from surefoot import compiler
 from surefoot.checks import Floats
-from surefoot.compiler import Bindings, Cpu, Cuda, Device, Kind, Precision, Resident
+from surefoot.compiler import Bindings, Cpu, Cuda, Device, Kernel, Kind, Launch, Precision, Resident
+from surefoot.compiler.cpu.linking import compiling
 from surefoot.compiler.cpu.runtime import CpuLauncher
 from surefoot.compiler.host_memory import HOST
 from surefoot.compiler.ir import Buffer
@@ -25,14 +25,14 @@ from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.outputs import OUTPUTS
 from surefoot.physics.step import Step
 from surefoot.runtime.arguments import Arguments
-from surefoot.runtime.compilation import compile_kernel, compiling
+from surefoot.runtime.compilation import compile_kernel
 from surefoot.runtime.records import Recording, StepArguments, record_size
 from surefoot.runtime.status import Status
 
 A = TypeVar("A", bound=Arguments)
 S = TypeVar("S", bound=StepArguments)
 C = TypeVar("C")
-P = ParamSpec("P")
+Ts = TypeVarTuple("Ts")
 
 MAX_CONTACTS = 2**18  # in one world; a block's lists then take a gigabyte or two
 NO_OVERRIDES: frozenset[str] = frozenset()
@@ -89,9 +89,8 @@ class Launcher:
     def kernel(
         self,
         overridden: frozenset[str],
-        kernel: Callable[Concatenate[A, P], object],
-        *options: P.args,
-        **_: P.kwargs,
+        kernel: Callable[[A, *Ts], object],
+        *options: *Ts,
     ) -> BoundKernel[A]:
         """Compile `kernel(args, *options)` on first use. Its code depends only on the options."""
         if (found := self._kernels.get(key := (overridden, kernel, options))) is None:
@@ -185,13 +184,13 @@ class BoundKernel(Generic[A]):
         self,
         launcher: Launcher,
         overridden: frozenset[str],
-        code: compiler.Kernel,
+        code: Kernel,
         carried: list[Buffer],
     ) -> None:
         self._launcher, self._overridden, self._code = launcher, overridden, code
         self._features, tables = launcher.features(overridden), launcher.tables(overridden)
         self.carried_size = sum(buffer.size(tables) for buffer in carried)  # reals for each world
-        self._by_capacity: dict[int, compiler.Launcher] = {}
+        self._by_capacity: dict[int, Launch] = {}
 
     def launch(self, worlds: int, args: A, schedule: Schedule = ONE_THREAD) -> None:
         self._bound()(worlds, vars(args), threads=schedule.threads, long=schedule.is_long)
@@ -250,7 +249,7 @@ class BoundKernel(Generic[A]):
         first = launcher.device.allocate(precision, Kind.INDEX, worlds, controls + 1)
         return Recording(capacity, values, first)
 
-    def _bound(self) -> compiler.Launcher:
+    def _bound(self) -> Launch:
         capacity = self._launcher.contact_capacity
         if (bound := self._by_capacity.get(capacity)) is None:
             bound = self._code.bind(self._launcher.tables(self._overridden))

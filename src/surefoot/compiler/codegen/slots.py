@@ -97,10 +97,11 @@ class Slots:
 
     def fill(self, values: array[int], bindings: Bindings) -> None:
         signature = self._signature
+        value: Any
         for name, value in bindings.items():
-            if isinstance(value, int):
-                for slot in signature.arguments.get(name, ()):
-                    values[slot] = value
+            if name in signature.arguments:
+                for slot in signature.arguments[name]:
+                    values[slot] = value  # which refuses all but integers
             elif value is not None and name in signature.arrays:
                 buffer, address = signature.buffers[name], self._address_of(value)
                 if value.dtype != signature.precision.dtype_of(buffer.kind):

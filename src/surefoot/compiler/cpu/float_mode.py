@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
-from surefoot.compiler.cpu.linking import entry_point
+from surefoot.compiler.cpu.linking import entry_address
 from surefoot.compiler.cpu.target import Target
 
 P = ParamSpec("P")
@@ -18,7 +18,7 @@ T = TypeVar("T")
 @cache
 def mode_swapper() -> Any:
     """A function that sets this thread's mode, and returns the one before."""
-    return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(entry_point("swap_mode").address)
+    return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(entry_address("swap_mode"))
 
 
 def in_default_mode(function: Callable[P, T]) -> Callable[P, T]:

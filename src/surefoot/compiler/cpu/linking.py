@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import os
+import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
@@ -14,6 +16,14 @@ from surefoot.compiler.cpu.target import Module, Target
 from surefoot.compiler.cpu.workers import compile_all
 
 _library_numbers = itertools.count()
+
+compiling = threading.RLock()
+if hasattr(os, "register_at_fork"):  # a child must not inherit LLVM halfway through a compilation
+    os.register_at_fork(
+        before=compiling.acquire,
+        after_in_parent=compiling.release,
+        after_in_child=compiling.release,
+    )
 
 
 @functools.cache
@@ -53,8 +63,13 @@ def link(target: Target, modules: Sequence[Module]) -> list[Code]:
     return [found[module] for module in modules]
 
 
-@functools.cache
-def entry_point(symbol: str) -> Code:
-    """A function of `Target.entry_module`."""
-    (code,) = object_files(target := Target.host(), [target.entry_module]).values()
-    return Code(code, symbol)
+_entries: dict[str, Code] = {}  # never unloaded, since callers keep only the address
+
+
+def entry_address(symbol: str) -> int:
+    """Of a function of `Target.entry_module`."""
+    with compiling:
+        if symbol not in _entries:
+            (code,) = object_files(target := Target.host(), [target.entry_module]).values()
+            _entries[symbol] = Code(code, symbol)
+        return _entries[symbol].address

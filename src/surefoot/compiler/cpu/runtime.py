@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from surefoot.compiler.codegen.slots import Signature, Slots
 from surefoot.compiler.cpu.layout import INTERRUPT, lower
-from surefoot.compiler.cpu.linking import Code, entry_point, link
+from surefoot.compiler.cpu.linking import Code, entry_address, link
 from surefoot.compiler.cpu.target import Target
 from surefoot.compiler.cpu.threads import run_together
 from surefoot.compiler.device import Bindings
@@ -76,7 +76,7 @@ class CpuLauncher:
         self.kernel = kernel
         self._lanes = kernel.device.lanes(kernel.precision)
         addresses = [code.address for code in kernel.functions]
-        self._run = partial(_RUN(entry_point("run").address), addresses[0])
+        self._run = partial(_RUN(entry_address("run")), addresses[0])
         self.slots = Slots(kernel.signature, bindings, lambda array: array.ctypes.data, addresses)
         self._spare_scratch: list[tuple[NDArray[Any], int]] = []  # each with its address
         vector_bytes = self._lanes * kernel.precision.dtype.itemsize
