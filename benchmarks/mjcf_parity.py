@@ -18,7 +18,7 @@ import mujoco
 import numpy as np
 
 import surefoot as sf
-from surefoot.model.analysis.default_pose import body_poses
+from surefoot.model.default_pose import body_poses
 
 GYMNASIUM = sorted((Path(gymnasium.__file__).parent / "envs/mujoco/assets").glob("*.xml"))
 TOLERANCE = 1e-6

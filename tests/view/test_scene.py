@@ -5,7 +5,7 @@ import pytest
 
 import surefoot as sf
 from surefoot.envs import make_task
-from surefoot.model.analysis.default_pose import body_poses
+from surefoot.model.default_pose import body_poses
 from surefoot.view.frames import Frame
 from surefoot.view.scene import Scene
 from surefoot.view.server import Server

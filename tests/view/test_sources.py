@@ -18,7 +18,7 @@ from surefoot.envs import Start
 from surefoot.envs.runner import Runner
 from surefoot.learn.networks import Policy
 from surefoot.learn.run import Run, interface_of
-from surefoot.model.analysis.default_pose import body_poses
+from surefoot.model.default_pose import body_poses
 from surefoot.view import player as player_module
 from surefoot.view.live_policy import LivePolicy
 from surefoot.view.live_robot import LiveRobot

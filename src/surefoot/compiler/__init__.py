@@ -25,7 +25,7 @@ from surefoot.compiler.fragment import Fragment, fragment_input
 from surefoot.compiler.interpreter import Interpreter
 from surefoot.compiler.ir import Kind, Precision
 from surefoot.compiler.memory import Array, Variable, batch, kept, lookup, scratch, table
-from surefoot.compiler.records import choose, detached, zero
+from surefoot.compiler.records import detach, where, zero
 from surefoot.compiler.reverse import Stage, adjoint, derivative, jacobian
 from surefoot.compiler.trace import trace
 from surefoot.compiler.values import (
@@ -36,12 +36,10 @@ from surefoot.compiler.values import (
     all_of,
     argument,
     clip,
-    detach,
     floor,
     index,
     maximum,
     minimum,
     real,
     sqrt,
-    where,
 )

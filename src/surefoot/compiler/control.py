@@ -1,7 +1,7 @@
 """Functions, loops and branches of compiled code. Python runs each body once, to record it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
@@ -60,14 +60,12 @@ def branch(flag: Flag) -> AbstractContextManager[None]:
     return _inside(emit(Op.BRANCH, Kind.NOTHING, (flag.node,)))
 
 
-@contextmanager
-def when(mask: Mask) -> Iterator[None]:
+def when(mask: Mask) -> AbstractContextManager[None]:
     """Run the body for the worlds in `mask`.
 
     Stores leave the other worlds untouched, so skipping the body for a block equals running it.
     """
-    with _inside(emit(Op.MASKED, Kind.NOTHING, (mask.node,))):
-        yield
+    return _inside(emit(Op.MASKED, Kind.NOTHING, (mask.node,)))
 
 
 def most(count: Real) -> Index:

@@ -3,10 +3,11 @@
 import dataclasses
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, TypeVar, get_type_hints, overload
 
+from surefoot.compiler import values
 from surefoot.compiler.ir import Node, Op
-from surefoot.compiler.values import Index, Mask, Real, Value, detach, index, real, where
+from surefoot.compiler.values import Index, Mask, Real, Scalar, Value, index, real
 
 T = TypeVar("T")
 
@@ -49,15 +50,18 @@ def zero(record_type: type[T]) -> T:
     return assemble(record_type, (real(0).node for _ in leaf_types(record_type)))
 
 
-def choose(condition: Mask, if_true: T, if_false: T) -> T:
-    """`where`, for whole records."""
-    record_type = type(if_true)
-    pairs = zip(leaves(record_type, if_true), leaves(record_type, if_false), strict=True)
-    return assemble(record_type, (where(condition, Real(a), Real(b)).node for a, b in pairs))
+@overload
+def where(condition: Mask, if_true: Scalar, if_false: Scalar) -> Real: ...
+@overload
+def where(condition: Mask, if_true: T, if_false: T) -> T: ...
+def where(condition: Mask, if_true: Any, if_false: Any) -> Any:
+    """Choose a number or a record for each world. The other one may be anything, even NaN."""
+    kind: Any = type(if_true) if dataclasses.is_dataclass(if_true) else Real
+    pairs = zip(leaves(kind, if_true), leaves(kind, if_false), strict=True)
+    return assemble(kind, (values.where(condition, Real(a), Real(b)).node for a, b in pairs))
 
 
-def detached(record: T) -> T:
-    """`detach`, for whole records."""
-    record_type = type(record)
-    own = leaves(record_type, record)  # constants stay constants, so that zeros still fold away
-    return assemble(record_type, (x if x.op is Op.CONSTANT else detach(Real(x)).node for x in own))
+def detach(record: T) -> T:
+    """The same number or record, with no derivative."""
+    own = leaves(kind := type(record), record)  # constants stay so, and zeros still fold away
+    return assemble(kind, (x if x.op is Op.CONSTANT else values.detach(Real(x)).node for x in own))

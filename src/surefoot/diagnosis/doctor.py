@@ -11,8 +11,8 @@ from surefoot.checks import Floats
 from surefoot.errors import ArgumentError, SurefootWarning
 from surefoot.geometry.solids import nearest_physical_inertia
 from surefoot.model.analysis.actuators import greatest_forces, start_of, transmissions
-from surefoot.model.analysis.default_pose import body_trees
 from surefoot.model.analysis.shapes import buried_trees, overlapping_bodies
+from surefoot.model.default_pose import body_trees
 from surefoot.model.types import LOOSE_JOINTS
 from surefoot.physics.layout import Layout
 from surefoot.simulation.simulator import Simulator

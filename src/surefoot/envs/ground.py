@@ -13,8 +13,8 @@ from surefoot.compiler import Array, Kind, Real, floor, maximum, minimum, real, 
 from surefoot.compiler.ir import Buffer, Storage
 from surefoot.errors import ArgumentError, TraceError
 from surefoot.geometry.pose import Pose
-from surefoot.model.analysis.default_pose import body_poses
 from surefoot.model.analysis.shapes import placed_shape
+from surefoot.model.default_pose import body_poses
 from surefoot.model.model import Model
 from surefoot.physics.collision import grid
 from surefoot.physics.layout import Layout
@@ -52,7 +52,7 @@ class Ground:
         if len(heights) == 1:
             return real(heights[0])
         highest = reduce(maximum, covering)
-        return where(highest > _NOWHERE, highest, reduce(maximum, heights))
+        return where(highest > _NOWHERE, real(highest), real(reduce(maximum, heights)))
 
     def require_unmoved(self, randomised: Collection[str]) -> None:
         """Of the parameters that place a surface, only its offset and its size are followed."""

@@ -5,7 +5,7 @@ import numpy as np
 from surefoot.checks import Floats, Integers
 from surefoot.geometry.pose import UNTURNED
 from surefoot.model.analysis.actuators import greatest_forces, transmissions
-from surefoot.model.analysis.default_pose import (
+from surefoot.model.default_pose import (
     along_tendons,
     body_poses,
     body_trees,

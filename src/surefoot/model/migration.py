@@ -9,7 +9,7 @@ import numpy as np
 
 from surefoot.errors import ModelError
 from surefoot.geometry import solids
-from surefoot.model.analysis.default_pose import along_tendons, body_trees
+from surefoot.model.default_pose import along_tendons, body_trees
 from surefoot.model.sizes import SizedTables
 from surefoot.model.visuals import default_colours
 

@@ -19,9 +19,7 @@ from surefoot.compiler import (
     Precision,
     Real,
     argument,
-    choose,
     detach,
-    detached,
     function,
     maximum,
     minimum,
@@ -99,7 +97,7 @@ class Bounce:
         self.earlier_motions = scratch(Motion, "nrigid")
         kinematics.spread(state.earlier_v, self.earlier_motions)
         self._strikes, self._slowest, self._mass = scratch(Real), scratch(Real), scratch(Real)
-        self._expected, impact = scratch(Impact), detached(self._impact[0])
+        self._expected, impact = scratch(Impact), detach(self._impact[0])
         self._expected[0] = zero(Impact)
         # A shape with no room to move would rattle for ever, so a step has only so many impacts.
         has_more = _ATTEMPTS_PER_IMPACT * impact.count < argument("max_attempts").to_real()
@@ -128,7 +126,7 @@ class Bounce:
 
     def expect(self, contacts: Contacts, contact: Index) -> None:
         """Note that the part ends when this contact closes."""
-        pairing, point = detached(contacts.pairing(contact)), detached(contacts.points[contact])
+        pairing, point = detach(contacts.pairing(contact)), detach(contacts.points[contact])
         ends = pairing.first, pairing.second, point.normal, pairing.light_tree, pairing.heavy_tree
         with when(self.awaits(pairing, point.closing)):
             self._expected[0] = Impact(real(_Phase.ARRIVED), *ends, real(0), real(0))
@@ -139,7 +137,7 @@ class Bounce:
         """A contact's law, given its velocity at the start of the part before."""
         point, pairing = contacts.points[contact], contacts.pairing(contact)
         idle = Ramp(real(0), real(-_UNREACHABLE))
-        pressing = choose(
+        pressing = where(
             self.awaits(pairing, point.closing), Unilateral(idle, idle, idle), law.pressing
         )
         rubs, impact = self._is_in(_Phase.STRUCK), self._impact[0]
@@ -155,17 +153,17 @@ class Bounce:
         ramp = Ramp(mass, where(rubs, minimum(-point.closing, 0), rebound))
         return replace(
             law,
-            pressing=choose(takes_part, Unilateral(ramp, idle, idle), pressing),
-            friction=choose(self._strikes[0] > 0, zero(Coefficients), law.friction),
+            pressing=where(takes_part, Unilateral(ramp, idle, idle), pressing),
+            friction=where(self._strikes[0] > 0, zero(Coefficients), law.friction),
             preload=where(takes_part & rubs, struck, 0),
         )
 
     @function
     def next_state(self) -> tuple[BounceState, Mask]:
         """It also says whether the next part can be centred."""
-        impact, expected, state = detached(self._impact[0]), self._expected[0], BounceState.new()
+        impact, expected, state = detach(self._impact[0]), self._expected[0], BounceState.new()
         strikes, ends = self._strikes[0] > 0, self._timing.ends_step()
-        following = choose(strikes, impact, expected)
+        following = where(strikes, impact, expected)
         flies = self._is_in(_Phase.STRUCK) | ends
         following.phase = where(strikes, float(_Phase.STRUCK), where(flies, 0, expected.phase))
         following.mass = self._present_mass

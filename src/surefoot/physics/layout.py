@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.checks import Integers
-from surefoot.model.analysis.default_pose import body_trees, first_joints
 from surefoot.model.analysis.touching import Touching
+from surefoot.model.default_pose import body_trees, first_joints
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.model.types import LOOSE_JOINTS

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from math import factorial
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from surefoot.compiler import Real, Scalar, choose, real, sqrt, where
+from surefoot.compiler import Array, Index, Real, Scalar, real, sqrt, where
 from surefoot.compiler.elementary import atan2, series, sincos
 
 TINY = 1e-30  # added to a square that may be zero; it is nothing beside any other
@@ -36,7 +36,8 @@ class Components(Generic[T]):
         return type(self)(*map(operator.neg, self._fields()))
 
     def __rmul__(self, factor: Scalar) -> Self:
-        return type(self)(*[factor * field for field in self._fields()])
+        # The operands' order sets that of the sums in a gradient, and so its bits.
+        return type(self)(*[x * factor if type(x) is Real else factor * x for x in self._fields()])
 
     def _fields(self) -> list[Any]:
         return [getattr(self, name) for name in self.__match_args__]
@@ -51,6 +52,10 @@ class Vec3(Components[Real]):
     @staticmethod
     def of(x: Scalar, y: Scalar, z: Scalar) -> Vec3:
         return Vec3(real(x), real(y), real(z))
+
+    @staticmethod
+    def at(values: Array[Real], first: Index | int) -> Vec3:
+        return Vec3(values[first], values[first + 1], values[first + 2])
 
     def __getitem__(self, axis: int) -> Real:
         return (self.x, self.y, self.z)[axis]
@@ -94,7 +99,7 @@ class Vec3(Components[Real]):
     def perpendicular(self) -> Vec3:
         """Some unit vector across this unit one."""
         x, y, z = self
-        return choose(abs(z) < 0.7, Vec3.of(-y, x, 0), Vec3.of(0, -z, y)).normalised()
+        return where(abs(z) < 0.7, Vec3.of(-y, x, 0), Vec3.of(0, -z, y)).normalised()
 
     @property
     def cofactors(self) -> Vec3:
@@ -197,7 +202,7 @@ class Quat:
         is_small = turn.dot(turn) < 1
         angle = sqrt(where(is_small, 1, turn.dot(turn)))
         large = Quat.about((1 / angle) * turn, angle)
-        return choose(is_small, Quat.exp(choose(is_small, turn, ZERO)), large)
+        return where(is_small, Quat.exp(where(is_small, turn, ZERO)), large)
 
     @property
     def inverse(self) -> Quat:

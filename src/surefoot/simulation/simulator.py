@@ -13,7 +13,7 @@ from surefoot.compiler.cpu.threads import available_cores
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, as_path
 from surefoot.memory import require_memory
-from surefoot.model.analysis.default_pose import require_inertia
+from surefoot.model.default_pose import require_inertia
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.forces.laws import CREEP_SPEED

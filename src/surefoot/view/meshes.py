@@ -13,7 +13,7 @@ from surefoot.checks import Floats, Integers
 from surefoot.errors import FileError, SurefootWarning
 from surefoot.formats.meshes.reading import read_parts
 from surefoot.geometry.pose import Pose
-from surefoot.model.analysis.default_pose import body_trees
+from surefoot.model.default_pose import body_trees
 from surefoot.model.model import Model
 from surefoot.model.types import SURFACES
 from surefoot.model.visuals import Assets, Visual, default_colours, is_inside

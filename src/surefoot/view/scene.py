@@ -8,7 +8,7 @@ import viser
 
 from surefoot.checks import Floats, Integers
 from surefoot.geometry.pose import Pose
-from surefoot.model.analysis.default_pose import body_poses, body_trees, weights_and_reaches
+from surefoot.model.default_pose import body_poses, body_trees, weights_and_reaches
 from surefoot.model.model import Model
 from surefoot.model.types import LOOSE_JOINTS, SURFACES
 from surefoot.view import meshes, terrain

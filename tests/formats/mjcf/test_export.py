@@ -8,8 +8,8 @@ from robots import quadruped, rotation
 from scenes import HEIGHTS, playground, tangle
 from surefoot.formats.mjcf.export import to_mujoco
 from surefoot.geometry.pose import Pose
-from surefoot.model.analysis.default_pose import body_poses
 from surefoot.model.analysis.touching import Touching
+from surefoot.model.default_pose import body_poses
 
 
 def start(model):

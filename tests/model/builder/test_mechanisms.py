@@ -8,7 +8,7 @@ import pytest
 import surefoot as sf
 from machines import machine
 from surefoot.geometry.pose import Pose
-from surefoot.model.analysis.default_pose import body_poses
+from surefoot.model.default_pose import body_poses
 
 
 def arm():

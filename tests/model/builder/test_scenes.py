@@ -12,8 +12,8 @@ import surefoot as sf
 from machines import machine
 from paths import STORED
 from scenes import HEIGHTS, TETRAHEDRON, playground
-from surefoot.model.analysis.default_pose import body_poses
 from surefoot.model.analysis.touching import Touching
+from surefoot.model.default_pose import body_poses
 
 
 def test_a_particle_has_its_place_in_q():

@@ -16,11 +16,11 @@ from surefoot.envs.tasks.legs import Foot, Leg, find_legs, standing_pose
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.files import PathLike
 from surefoot.formats.loading import load
-from surefoot.model.analysis.default_pose import STANDARD_GRAVITY, body_poses
 from surefoot.model.builder.material import Material
 from surefoot.model.builder.merging import with_shapes_of
 from surefoot.model.builder.parts import WORLD
 from surefoot.model.builder.scene import SceneBuilder
+from surefoot.model.default_pose import STANDARD_GRAVITY, body_poses
 from surefoot.model.model import Model
 from surefoot.model.report import advice_to_inspect
 

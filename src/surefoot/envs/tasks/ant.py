@@ -10,7 +10,7 @@ from surefoot.envs.randomness import Random
 from surefoot.envs.tasks.gym_models import RobustGymModelTask
 from surefoot.envs.tasks.vectors import square
 from surefoot.envs.view import TaskWorld
-from surefoot.model.analysis.default_pose import STANDARD_GRAVITY
+from surefoot.model.default_pose import STANDARD_GRAVITY
 
 
 @dataclass

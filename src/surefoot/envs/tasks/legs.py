@@ -10,8 +10,8 @@ from surefoot.checks import Floats
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.geometry import solids
 from surefoot.geometry.pose import Pose, turn_about
-from surefoot.model.analysis.default_pose import body_poses
 from surefoot.model.analysis.shapes import unit_vertices
+from surefoot.model.default_pose import body_poses
 from surefoot.model.model import Model
 from surefoot.physics.layout import Layout
 

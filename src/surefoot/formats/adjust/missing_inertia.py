@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.model.analysis.default_pose import joints_without_inertia
 from surefoot.model.builder.scene import SceneBuilder, draft
+from surefoot.model.default_pose import joints_without_inertia
 from surefoot.model.model import Model
 
 _FILLER_SHARE = 1e-3  # of the mass that moves with the joint: little, yet within float32's reach

@@ -10,8 +10,8 @@ from surefoot.checks import Floats
 from surefoot.errors import ArgumentError
 from surefoot.formats.options import Options
 from surefoot.model.analysis.actuators import DAMPING_TIME, SLIDE_ERROR, TURN_ERROR
-from surefoot.model.analysis.default_pose import loads
 from surefoot.model.builder.scene import SceneBuilder, draft
+from surefoot.model.default_pose import loads
 
 _SPEED_ERROR = 2.0  # rad/s or m/s: a default velocity servo gives its full effort at this error
 

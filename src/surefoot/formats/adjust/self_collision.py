@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from surefoot.model.analysis.default_pose import body_trees
 from surefoot.model.analysis.shapes import overlapping_bodies
 from surefoot.model.builder.parts import WORLD, Parts
 from surefoot.model.builder.scene import SceneBuilder, draft
+from surefoot.model.default_pose import body_trees
 from surefoot.model.types import SURFACES
 
 

@@ -11,9 +11,9 @@ from surefoot.checks import Floats
 from surefoot.errors import ArgumentError
 from surefoot.geometry.pose import Pose, from_matrix, turn_about
 from surefoot.geometry.solids import SIZE_MEANINGS
-from surefoot.model.analysis.default_pose import body_poses
 from surefoot.model.analysis.shapes import unit_heights, unit_vertices
 from surefoot.model.analysis.touching import Touching
+from surefoot.model.default_pose import body_poses
 from surefoot.model.model import Model
 from surefoot.model.softness import HARD, Softness, mixed_softness, stored_softness
 from surefoot.model.types import LOOSE_JOINTS

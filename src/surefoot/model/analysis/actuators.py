@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from surefoot.checks import Floats
 from surefoot.geometry.pose import rotation_vector
-from surefoot.model.analysis.default_pose import loads
+from surefoot.model.default_pose import loads
 from surefoot.model.model import Model
 
 # A default servo gives its full effort at this error, in rad or m.

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from surefoot.checks import Floats, Integers
-from surefoot.model.analysis.default_pose import (
+from surefoot.model.default_pose import (
     body_trees,
     first_joints,
     frames,

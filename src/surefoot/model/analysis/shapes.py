@@ -5,8 +5,8 @@ import numpy as np
 from surefoot.checks import Floats
 from surefoot.geometry.convex import LEAST_OVERLAP, Convex, depth_in_field, depth_in_plane, overlap
 from surefoot.geometry.pose import Pose
-from surefoot.model.analysis.default_pose import body_poses, body_trees
 from surefoot.model.analysis.touching import Touching
+from surefoot.model.default_pose import body_poses, body_trees
 from surefoot.model.model import Model
 
 

@@ -10,7 +10,6 @@ from surefoot import checks
 from surefoot.checks import Floats
 from surefoot.errors import ArgumentError
 from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
-from surefoot.model.analysis.default_pose import require_inertia
 from surefoot.model.analysis.inverse_mass import with_inverse_masses
 from surefoot.model.builder.actuators import Actuators
 from surefoot.model.builder.bodies import Bodies
@@ -21,6 +20,7 @@ from surefoot.model.builder.parts import WORLD, Keyframe, Parts, require_new
 from surefoot.model.builder.sensors import Sensors
 from surefoot.model.builder.shapes import Shapes
 from surefoot.model.builder.tables import tabulate
+from surefoot.model.default_pose import require_inertia
 from surefoot.model.model import Model
 from surefoot.model.types import JOINT_COORDINATES
 

@@ -12,8 +12,7 @@ from surefoot.compiler import (
     Precision,
     Real,
     Variable,
-    choose,
-    detached,
+    detach,
     function,
     leave_unless,
     loop,
@@ -96,12 +95,12 @@ def search(first: Convex, second: Convex, start: Vec3, features: Features) -> tu
     axis = Axis(
         where(swapped, -1, 1) * (first.axes @ normal),
         where(snaps[0] | snaps[1], 1, 0),
-        choose(swapped, grasps[1], grasps[0]),
-        choose(swapped, grasps[0], grasps[1]),
+        where(swapped, grasps[1], grasps[0]),
+        where(swapped, grasps[0], grasps[1]),
         where(swapped, 1, 0),
     )
     if "curved" in features.families:  # which GJK only converges to slowly
-        reference, subject = choose(swapped, second, first), choose(swapped, first, second)
+        reference, subject = where(swapped, second, first), where(swapped, first, second)
         axis.normal = _refined(reference, subject, axis, features)
     return axis, difference.may_touch(found.level)
 
@@ -147,7 +146,7 @@ def _grasp(
 ) -> Grasp:
     main, heaviest = corners[0], weights.x
     for corner, weight in zip(corners[1:], (weights.y, weights.z), strict=True):
-        main, heaviest = choose(weight > heaviest, corner, main), maximum(weight, heaviest)
+        main, heaviest = where(weight > heaviest, corner, main), maximum(weight, heaviest)
     witness, edge, longest = main.unit, ZERO, real(0)
     is_triangle = shape.is_a(Form.BOX, Form.HULL)
     for corner, weight in zip(corners, weights, strict=True):
@@ -158,14 +157,14 @@ def _grasp(
         witness += where(counts, weight, 0) * unit
         is_triangle &= counts
         counts &= length > longest
-        edge, longest = choose(counts, unit, edge), where(counts, length, longest)
+        edge, longest = where(counts, unit, edge), where(counts, length, longest)
     face = faces.face_towards(shape, outward, Corner(witness, main.vertex), features)
     if "hull" not in features.families:
         return Grasp(witness, face, edge, ZERO)
     one, other = (corner.unit - corners[0].unit for corner in corners[1:])
     facet = one.cross(other)
     is_triangle &= facet.dot(facet) > SLIVER**2 * one.dot(one) * other.dot(other)
-    return Grasp(witness, face, edge, choose(is_triangle, facet.normalised(), ZERO))
+    return Grasp(witness, face, edge, where(is_triangle, facet.normalised(), ZERO))
 
 
 @function
@@ -179,14 +178,14 @@ def normal_of(reference: Convex, subject: Convex, axis: Axis, features: Features
     if "hull" in features.families:
         for shape, grasp in ((subject, axis.subject), (reference, axis.reference)):
             facet = shape.axes @ grasp.facet.stretched(shape.extents.cofactors).normalised()
-            across = choose(grasp.is_triangle, facet, across)
+            across = where(grasp.is_triangle, facet, across)
     crossing = where(across.dot(guess) < 0, -1, 1) * across.normalised()
-    edge = choose(one.dot(one) > other.dot(other), one, other)
+    edge = where(one.dot(one) > other.dot(other), one, other)
     normal = _polished(reference, subject, axis, edge, features)
     agrees = across.dot(across) > PARALLEL[current_precision()] ** 2
     agrees &= crossing.dot(guess) > 0.999
     face = faces.outline(reference, axis.reference.face, guess, subject).normal
-    return choose(axis.is_on_face > 0, face, choose(agrees, crossing, normal))
+    return where(axis.is_on_face > 0, face, where(agrees, crossing, normal))
 
 
 def _polished(
@@ -194,7 +193,7 @@ def _polished(
 ) -> Vec3:
     """One Newton step towards the normal that is in line with its own two farthest points."""
     is_held = edge.dot(edge) > 0  # so that the normal can only turn about the edge
-    along = choose(is_held, edge.normalised(), axis.normal.perpendicular())
+    along = where(is_held, edge.normalised(), axis.normal.perpendicular())
     normal = (axis.normal - axis.normal.dot(along) * along).normalised()
     round_it = normal.cross(along)
     overlap = reference.core_point(axis.reference.witness, normal, features)
@@ -204,7 +203,7 @@ def _polished(
         bending = reference.bending(normal, turn, features) + subject.bending(
             normal, turn, features
         )
-        return detached(bending - overlap.dot(normal) * turn)
+        return detach(bending - overlap.dot(normal) * turn)
 
     a, c = where(is_held, 1, along.dot(stiffness(along))), round_it.dot(stiffness(round_it))
     b = where(is_held, 0, along.dot(stiffness(round_it)))
@@ -217,4 +216,4 @@ def _polished(
     scale = 1 / where(is_regular, determinant, 1)
     x, y = where(is_held, 0, along.dot(overlap)), round_it.dot(overlap)
     step = (scale * (b * y - c * x)) * along + (scale * (b * x - a * y)) * round_it
-    return (normal + choose(is_regular & (step.dot(step) < 0.1), step, ZERO)).normalised()
+    return (normal + where(is_regular & (step.dot(step) < 0.1), step, ZERO)).normalised()

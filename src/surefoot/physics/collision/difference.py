@@ -7,7 +7,7 @@ that way. The contact normal is the n with the lowest level, and that level is t
 import itertools
 from dataclasses import dataclass
 
-from surefoot.compiler import Mask, Real, choose, real, where
+from surefoot.compiler import Mask, Real, real, where
 from surefoot.physics.collision.convex import Convex, Corner, allowance
 from surefoot.physics.features import Features
 from surefoot.physics.vectors import AXES, Vec3
@@ -28,7 +28,7 @@ class Level:
     depth: Real
 
     def or_lower(self, other: "Level") -> "Level":
-        return choose(other.depth < self.depth, other, self)
+        return where(other.depth < self.depth, other, self)
 
 
 class Difference:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefoot.compiler import Mask, Real, Variable, choose, sqrt, table, when, where
+from surefoot.compiler import Mask, Real, Variable, sqrt, table, when, where
 from surefoot.physics.collision import hulls
 from surefoot.physics.collision.convex import Convex, Corner, Form
 from surefoot.physics.collision.hull_tables import Polygon
@@ -93,7 +93,7 @@ def outline(shape: Convex, row: Real, direction: Vec3, other: Convex) -> Outline
     tilt = along * along + across * across
     turns = shape.is_a(Form.CAPSULE, Form.CYLINDER) & (tilt > _UPRIGHT**2)
     scale = 1 / sqrt(where(turns, tilt, 1))
-    x = choose(turns, scale * (along * x + across * y), x)
+    x = where(turns, scale * (along * x + across * y), x)
     axes = Mat3(x, z.cross(x), z)
     radii = shape.radius + shape.extents.x + other.radius + other.extents.x
     width = where(row < CAPS, STRIP_WIDTH * radii + 1e-6, shape.extents.y)

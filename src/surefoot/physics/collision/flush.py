@@ -6,7 +6,7 @@ import numpy as np
 
 from surefoot.checks import Floats, Integers
 from surefoot.geometry.pose import Pose
-from surefoot.model.analysis.default_pose import body_poses
+from surefoot.model.default_pose import body_poses
 from surefoot.physics.layout import Layout
 
 # Two faces are flush if the step and the gap between them, in m, and their angle are below these.

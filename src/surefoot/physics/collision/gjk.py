@@ -12,7 +12,6 @@ from surefoot.compiler import (
     Precision,
     Real,
     Variable,
-    choose,
     clip,
     function,
     leave_unless,
@@ -90,7 +89,7 @@ def gjk(difference: Difference, start: Vec3) -> Found:
             with when(moves):
                 found = _nearest(target(level), new.point, [each.get().point for each in corners])
                 for number, corner in enumerate(corners):
-                    corner.set(choose(found.newest == number, new, corner.get()))
+                    corner.set(where(found.newest == number, new, corner.get()))
                 nearest.set(found)
                 going.set(is_unsettled(level, found))
     return Found(best.get(), [corner.get() for corner in corners], nearest.get().weights)
@@ -116,7 +115,7 @@ def _nearest(target: Vec3, new: Vec3, old: list[Vec3]) -> _Nearest:
     ]
     best = segments[0]
     for other in segments[1:]:
-        best = choose(other.squared_distance < best.squared_distance, other, best)
+        best = where(other.squared_distance < best.squared_distance, other, best)
     for i, j, newest in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
         normal = spokes[i].cross(spokes[j])
         area = normal.dot(normal)
@@ -125,5 +124,5 @@ def _nearest(target: Vec3, new: Vec3, old: list[Vec3]) -> _Nearest:
         inside = (u > 0) & (v > 0) & (u + v < 1) & (area > SLIVER**2 * lengths[i] * lengths[j])
         # A triangle's own normal is exact, however near the target is.
         other = candidate({i: u, j: v}, newest, where(aim.dot(normal) < 0, -1, 1) * normal)
-        best = choose(inside & (other.squared_distance <= best.squared_distance), other, best)
+        best = where(inside & (other.squared_distance <= best.squared_distance), other, best)
     return best

@@ -13,7 +13,6 @@ from surefoot.compiler import (
     Mask,
     Real,
     Variable,
-    choose,
     floor,
     loop,
     maximum,
@@ -149,7 +148,7 @@ class Grid:
         """With no radius, and in the world."""
         field, (start, end) = self.field, self.ends(ridge)
         is_edge = ridge.is_edge
-        z = choose(is_edge, field.axes @ (end - start).normalised(), field.axes.z)
+        z = where(is_edge, field.axes @ (end - start).normalised(), field.axes.z)
         x, half = z.perpendicular(), where(is_edge, (end - start).length / 2, 0)
         return replace(
             field,
@@ -163,7 +162,7 @@ class Grid:
     def admits(self, ridge: Ridge, normal: Vec3) -> Mask:
         """Whether the ridge is the field's highest part nearby along `normal`, in world axes."""
         local, (start, end) = self.field.axes.transposed @ normal, self.ends(ridge)
-        along = choose(ridge.is_edge, (end - start).normalised(), ZERO)
+        along = where(ridge.is_edge, (end - start).normalised(), ZERO)
         admitted = abs(local.dot(along)) < _CONE_SLACK
         for k in range(len(_AROUND)):
             step = table("ridge_sides", Node)[len(_AROUND) * maximum(ridge.number, 0) + k]

@@ -7,7 +7,6 @@ from surefoot.compiler import (
     Real,
     Variable,
     argument,
-    choose,
     leave_unless,
     loop,
     maximum,
@@ -15,6 +14,7 @@ from surefoot.compiler import (
     real,
     table,
     when,
+    where,
 )
 from surefoot.physics.collision.hull_tables import NEARLY_FLAT_SHARE
 from surefoot.physics.vectors import Vec3
@@ -60,7 +60,7 @@ def _summit(slope: Vec3, start: Real) -> _Lead:
             for k in own_loop(vertex.neighbours):
                 lead = table("hull_neighbours", _Lead)[vertex.first_neighbour + k.to_real()]
                 is_higher = slope.dot(lead.vector) > slope.dot(best.get().vector)
-                best.set(choose(is_higher, lead, best.get()))
+                best.set(where(is_higher, lead, best.get()))
             moved.set(best.get().row != row)
     return best.get()
 

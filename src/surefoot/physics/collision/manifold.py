@@ -15,10 +15,8 @@ from surefoot.compiler import (
     Mask,
     Real,
     argument,
-    choose,
     clip,
     detach,
-    detached,
     function,
     loop,
     maximum,
@@ -118,7 +116,7 @@ class Manifold:
 
         tip = subject.core_point(axis.subject.witness, -normal, self._features)
         base = reference.core_point(axis.reference.witness, normal, self._features)
-        deepest = radii + normal.dot(choose(axis.is_on_face > 0, face.anchor, base) - tip)
+        deepest = radii + normal.dot(where(axis.is_on_face > 0, face.anchor, base) - tip)
         # A hull's face is not quite flat, and its plane may stand proud of it.
         is_rough = (own_face >= faces.HULL_FACES) & (axis.is_on_face == 0)
         noise = 10 * 2.0 ** -current_precision().mantissa_bits * larger + 1e-9
@@ -154,7 +152,7 @@ class Manifold:
             place = shown.centre + shown.chart @ hulls.vertex(subject.first_vertex + k.to_real())
             corner = spot(place, real(1))
             with when(corner.depth > near):  # noqa: SIM117
-                with when(self._is_within(window, detached(place), detach(tolerance), k)):
+                with when(self._is_within(window, detach(place), detach(tolerance), k)):
                     self.spots[slots + k] = corner
 
         # The deepest point of all is the only one of a round subject. It fades in where an
@@ -181,18 +179,18 @@ class Manifold:
         slide = (where(crosses, to_base.dot(across), 0) / where(crosses, across.dot(own), 1)) * own
         is_held = axis.is_on_face == 0
         if "hull" in self._features.families:
-            slide = choose(axis.subject.is_triangle, to_base - to_base.dot(normal) * normal, slide)
+            slide = where(axis.subject.is_triangle, to_base - to_base.dot(normal) * normal, slide)
             # A face that gives the normal may yet be met at its border.
             is_held |= axis.reference.face >= faces.BOX_FACES
             is_held &= ~axis.reference.is_triangle
-        slide = choose(is_held, slide, ZERO)
+        slide = where(is_held, slide, ZERO)
         is_small = slide.dot(slide) < (_SLIDE * subject.reach) * (_SLIDE * subject.reach)
-        return choose(is_small, slide, slide - detached(slide))
+        return where(is_small, slide, slide - detach(slide))
 
     def _is_within(self, window: Outline, place: Vec3, tolerance: Real, number: Index) -> Mask:
         self._sides_missed[number] = 0.0
         for side in own_loop(window.corners):
-            bend = detached(window.bend(side.to_real()))
+            bend = detach(window.bend(side.to_real()))
             is_out = _inward(bend).dot(place - bend.here) < -tolerance
             self._sides_missed.add(number, where(is_out, 1, 0))
         return self._sides_missed[number] == 0
@@ -231,14 +229,14 @@ class Manifold:
             share = clip(before / where(enters | leaves, before - after, 1), 0, 1)
             crossing = edge.start + share * (edge.end - edge.start)
             self._edges[self._row(side + 1, slot)] = _Edge(
-                choose(enters, crossing, edge.start),
-                choose(leaves, crossing, edge.end),
-                choose(enters, along, edge.arrival),
+                where(enters, crossing, edge.start),
+                where(leaves, crossing, edge.end),
+                where(enters, along, edge.arrival),
                 where(starts_out & ends_out, 0, edge.count),
                 where(enters, 0, edge.is_whole),
             )
-            arrival = choose(leaves, self._heading[slot], zero(_Heading))
-            ends = choose(leaves, crossing, ZERO), choose(enters, crossing, ZERO)
+            arrival = where(leaves, self._heading[slot], zero(_Heading))
+            ends = where(leaves, crossing, ZERO), where(enters, crossing, ZERO)
             self._cut.add(side, _Edge(*ends, arrival, where(leaves, 1, 0), real(0)))
         cut, slot = self._cut[side], first_cut + side
         mean = 1 / maximum(cut.count, 1)  # only rounding makes an outline leave twice

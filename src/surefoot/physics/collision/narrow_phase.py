@@ -7,10 +7,8 @@ from surefoot.compiler import (
     Array,
     Mask,
     Real,
-    choose,
     clip,
     detach,
-    detached,
     function,
     loop,
     real,
@@ -50,13 +48,13 @@ class NarrowPhase(ABC):
         first = self._convex[pair.first]
         if self._has_ridges:
             ridge = Grid(first, pair.first).as_capsule(pair.ridge)
-            first = choose(pair.ridge.number < 0, first, ridge)
+            first = where(pair.ridge.number < 0, first, ridge)
         return first, self._convex[pair.second]
 
     def _admitted(self, near: Mask, pair: Pair, normal: Vec3) -> Mask:
         if not self._has_ridges:
             return near
-        grid = Grid(detached(self._convex[pair.first]), pair.first)
+        grid = Grid(detach(self._convex[pair.first]), pair.first)
         return near & ((pair.ridge.number < 0) | grid.admits(pair.ridge, normal))
 
 
@@ -71,7 +69,7 @@ class Spheres(NarrowPhase):
     def search(self, candidates: OwnList[Pair]) -> None:
         self._kept.resize(0)
         for _, pair in candidates:
-            first, second = map(detached, self._shapes(pair))
+            first, second = map(detach, self._shapes(pair))
             point = self._meet(first, second, pair)
             near = -point.depth < allowance(first, second, point.normal)
             with when(self._admitted(near, pair, point.normal)):
@@ -88,7 +86,7 @@ class Spheres(NarrowPhase):
         if self._has_ridges:
             half, along = first.extents.z, first.axes.z
             apart -= clip(apart.dot(along), -half, half) * along
-        normal = choose(apart.dot(apart) > 1e-20, apart.normalised(), AXES[2])
+        normal = where(apart.dot(apart) > 1e-20, apart.normalised(), AXES[2])
         depth = first.radius + second.radius - normal.dot(apart)
         point = second.centre + (depth / 2 - second.radius) * normal
         return ManifoldPoint(point, depth, normal, real(1), pair.first, pair.second)
@@ -119,14 +117,14 @@ class Convexes(NarrowPhase):
     def search(self, candidates: OwnList[Pair]) -> None:
         self._started.resize(0)
         for _, pair in candidates:
-            first, second = map(detached, self._shapes(pair))
+            first, second = map(detach, self._shapes(pair))
             difference = Difference(first, second, self._features)
             level = difference.lowest_of_boxes()
             with when(difference.may_touch(level)):
                 self._started.append(_Started(level.normal, pair))
         self._searched.resize(0)
         for _, started in self._started:
-            first, second = map(detached, self._shapes(started.pair))
+            first, second = map(detach, self._shapes(started.pair))
             axis, near = search(first, second, started.start, self._features)
             if self._seams:
                 axis, seam, near = self._seams.smooth(started.pair, first, second, axis, near)
@@ -146,7 +144,7 @@ class Convexes(NarrowPhase):
             with replayed():
                 axis, pair = searched.axis, searched.pair
                 (first, second), swapped = self._shapes(pair), axis.is_swapped > 0
-                reference, subject = choose(swapped, second, first), choose(swapped, first, second)
+                reference, subject = where(swapped, second, first), where(swapped, first, second)
                 if self._seams:
                     seam = self._seams.found.entries[number]
                     tile, reference = reference, seam.widened(reference)

@@ -14,7 +14,6 @@ from surefoot.compiler import (
     argument,
     clip,
     detach,
-    detached,
     function,
     lookup,
     loop,
@@ -114,7 +113,7 @@ class Placed:
         for row, shape, rigid in self.each():
             solid, turn = self._shapes.solid[shape], kinematics.orientation[rigid]
             arm, reach = turn @ solid.centre, detach(solid.reach - solid.radius)
-            velocity = detached(kinematics.velocity[rigid].at(arm))
+            velocity = detach(kinematics.velocity[rigid].at(arm))
             surprise = table("placed_surprise", Real)[row]
             slack = h * (surprise + reach * velocity.angular.length) + self._extra_margin[0]
             convex = self.convex[row] = Convex(
@@ -128,8 +127,8 @@ class Placed:
                 reach=reach,
                 first_vertex=table("placed_first_vertex", Real)[row],
             )
-            self._bound(row, detached(convex))
-            self._forecast[row] = _Forecast(detached(arm), convex.travel, slack, reach)
+            self._bound(row, detach(convex))
+            self._forecast[row] = _Forecast(detach(arm), convex.travel, slack, reach)
 
     def _bound(self, row: Index, shape: Convex) -> None:
         padding, middle = shape.radius + shape.slack, (1 - BEHIND) / 2 * shape.travel

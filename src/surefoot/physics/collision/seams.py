@@ -18,9 +18,8 @@ from surefoot.compiler import (
     Real,
     Variable,
     all_of,
-    choose,
     clip,
-    detached,
+    detach,
     function,
     loop,
     maximum,
@@ -122,7 +121,7 @@ class Seams:
         for side in loop(0, 2):
             is_second = side.to_real() > 0
             rows = _ordered(pair, is_second)
-            tile, other = choose(is_second, second, first), choose(is_second, first, second)
+            tile, other = where(is_second, second, first), where(is_second, first, second)
             face = self._nearest_face(rows, tile, other)
             is_static = table("seam_shapes", _Shape)[rows.first].is_static > 0
             is_reference = axis.is_swapped == side.to_real()
@@ -130,7 +129,7 @@ class Seams:
             is_carried = ~is_reference & (axis.is_on_face > 0) & (other.reach > tile.reach)
             is_free = ~is_carried & (seam.get().exists == 0)
             with when(near & (face.number >= 0) & (is_static | is_free)):
-                grasp = choose(is_reference, axis.reference, axis.subject)
+                grasp = where(is_reference, axis.reference, axis.subject)
                 witness = tile.centre + tile.axes @ grasp.witness.stretched(tile.extents)
                 normal = where(is_reference, 1, -1) * axis.normal
                 found, is_hidden = self._survey(rows, tile, other, face, witness, normal)
@@ -154,8 +153,8 @@ class Seams:
         """Whether the point in a manifold's `slot` is the reference's, and no neighbour's."""
         self._claims[slot] = 0.0
         with when(is_wanted & (seam.exists > 0)):
-            (tile, other), rows = map(detached, shapes), _ordered(pair, is_swapped)
-            up, point = _normal(tile, seam.face), detached(point)
+            (tile, other), rows = map(detach, shapes), _ordered(pair, is_swapped)
+            up, point = _normal(tile, seam.face), detach(point)
             point -= _height(tile, up, point) * up
             outside = _beyond(tile, up, point)
             # The other shape's deepest point is not clipped, and may be anywhere.
@@ -179,7 +178,7 @@ class Seams:
         for k in own_loop(run.count):
             entry = table("seam_neighbours", _Neighbour)[run.start + k.to_real()]
             with when(table("seam_rules", Real)[entry.first_rule + clan] > 0):
-                yield entry, detached(self._convex[entry.row])
+                yield entry, detach(self._convex[entry.row])
 
     def _nearest_face(self, rows: Pair, tile: Convex, other: Convex) -> _Face:
         """Of the open faces with neighbours, that which `other` is least behind; or number −1."""
@@ -199,7 +198,7 @@ class Seams:
                     covers = Variable(real(0))
                     for _, box in self._neighbours(every, rows.second):
                         covers.add(where(all_of(x < STEP for x in _excess(box, point)), 1, 0))
-                    nearest.set(choose(covers.get() == 0, face, nearest.get()))
+                    nearest.set(where(covers.get() == 0, face, nearest.get()))
         return nearest.get()
 
     def _survey(
@@ -267,7 +266,7 @@ def _height(box: Convex, up: Vec3, point: Vec3) -> Real:
 
 
 def _ordered(pair: Pair, is_swapped: Mask) -> Pair:
-    return choose(is_swapped, replace(pair, first=pair.second, second=pair.first), pair)
+    return where(is_swapped, replace(pair, first=pair.second, second=pair.first), pair)
 
 
 def _run(row: Real, face: Real) -> _Run:

@@ -14,9 +14,7 @@ from surefoot.compiler import (
     Real,
     Variable,
     argument,
-    choose,
     detach,
-    detached,
     function,
     loop,
     maximum,
@@ -80,7 +78,7 @@ class Surfaces:
     def search(self, ridges: OwnList[Pair]) -> None:
         for number in loop(0, argument("surface_pairs")):
             rows = table("surface_table", _Rows)[number]
-            field = detached(self._convex[rows.surface])
+            field = detach(self._convex[rows.surface])
             grid = Grid(field, rows.surface.to_real())
             shape = self._relative(rows, grid)
             bounds = Bounds.swept_by(shape)
@@ -114,9 +112,9 @@ class Surfaces:
     def _relative(self, rows: _Rows, grid: Grid) -> Convex:
         """The shape in the field's frame, with the field's motion, for as far as it may go."""
         field, h = grid.field, detach(self._timing.reach)
-        shape = detached(self._convex[rows.shape]).seen_from(field)
+        shape = detach(self._convex[rows.shape]).seen_from(field)
         rigid = table("placed_rigid", Index)[rows.surface]
-        spin = detached(self._kinematics.velocity[rigid].angular).length
+        spin = detach(self._kinematics.velocity[rigid].angular).length
         shape.slack += (
             field.slack + field.travel.length + h * spin * (shape.centre.length + shape.reach)
         )
@@ -157,7 +155,7 @@ class Surfaces:
         # agree on where it is, and it belongs to the one above.
         centre = shape.centre + shape.axes @ shape.span(unit, self._features)
         facing = core - maximum(height, 0) * normal
-        place = grid.place(choose(normal.dot(centre - base) < 0, centre, facing))
+        place = grid.place(where(normal.dot(centre - base) < 0, centre, facing))
         u, v = place.i - cell.i + _SEAM_SHIFT[0], place.j - cell.j + _SEAM_SHIFT[1]
         less, more = where(is_upper, u, v), where(is_upper, v, u)
         inside = (less > -_SEAM) & (less < more + _SEAM) & (more < 1 + _SEAM)
@@ -181,10 +179,10 @@ class Surfaces:
         local = unit.stretched(shape.extents)
         if "curved" in self._features.families:
             height = Height(normal.dot(shape.centre - base), shape.axes.transposed @ normal)
-            local = choose(
+            local = where(
                 shape.is_a(Form.CYLINDER), shapes.on_cap(unit, shape.extents, height), local
             )
-            local = choose(
+            local = where(
                 shape.is_a(Form.ELLIPSOID), shapes.on_ellipsoid(shape.extents, height), local
             )
         return shape.centre + shape.axes @ local

@@ -16,7 +16,6 @@ from surefoot.compiler import (
     Real,
     Variable,
     argument,
-    choose,
     leave_unless,
     lookup,
     loop,
@@ -25,6 +24,7 @@ from surefoot.compiler import (
     scratch,
     table,
     when,
+    where,
 )
 from surefoot.errors import ModelError
 from surefoot.physics.collision.placed import Bounds
@@ -98,8 +98,8 @@ def overlapping(boxes: Array[Bounds]) -> Iterator[tuple[Real, Real]]:
         total.add(low)
         squares.add(low.stretched(low))
     spread = count.to_real() * squares.get() - total.get().stretched(total.get())
-    widest = choose(spread.y > spread.z, AXES[1], AXES[2])
-    axis = choose(spread.x > maximum(spread.y, spread.z), AXES[0], widest)
+    widest = where(spread.y > spread.z, AXES[1], AXES[2])
+    axis = where(spread.x > maximum(spread.y, spread.z), AXES[0], widest)
 
     for row in loop(0, count):
         keys[row] = _Key(axis.dot(boxes[row].low), row.to_real())
@@ -107,8 +107,8 @@ def overlapping(boxes: Array[Bounds]) -> Iterator[tuple[Real, Real]]:
         swap = table("swap_table", _Swap)[number]
         a, b = keys[swap.lower], keys[swap.upper]
         keys[swap.lower], keys[swap.upper] = (
-            choose(b.start < a.start, b, a),
-            choose(b.start < a.start, a, b),
+            where(b.start < a.start, b, a),
+            where(b.start < a.start, a, b),
         )
     in_order = scratch(_Entry, "swept")
     for place in loop(0, count):

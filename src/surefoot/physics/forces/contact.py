@@ -8,7 +8,7 @@ from surefoot.compiler import (
     Mask,
     Real,
     Variable,
-    detached,
+    detach,
     function,
     real,
     scratch,
@@ -51,9 +51,7 @@ class ContactForces(ForceElement):
             point = contacts.points[contact]
             self._coasting[contact] = point.velocity + Motion(ZERO, timing.rest * point.bias)
             flow = self._flow_after(contact, zero(Motion))
-            self._estimate[contact] = detached(
-                first_estimate(self._law[contact], flow, self._turns)
-            )
+            self._estimate[contact] = detach(first_estimate(self._law[contact], flow, self._turns))
 
     def impulses(self, change: Array[Motion]) -> Iterator[tuple[Index, Force]]:
         """Visit each contact's impulse on its second shape, if velocities `change` by so much."""
@@ -75,7 +73,7 @@ class ContactForces(ForceElement):
                 if mode is None:
                     with when(self._law[contact].is_engaged(flow.separating)):
                         law = self._law[contact]
-                        slope = detached(law.exact_slope(flow, self._turns))
+                        slope = detach(law.exact_slope(flow, self._turns))
                         push(contact, law.impulse(flow, self._turns), slope)
                     continue
                 self._flow[contact] = flow

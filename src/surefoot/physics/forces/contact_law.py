@@ -6,7 +6,6 @@ from surefoot.compiler import (
     Index,
     Mask,
     Real,
-    choose,
     clip,
     derivative,
     maximum,
@@ -164,7 +163,7 @@ def contact_law(
         ordinary = BOTTOMING_DEPTH * material.default_stiffness
         given, bottom = gains.unilateral(depth, closing, ordinary, timing, horizon)
         bottom = maximum(bottom, laws.release_speed(through, DEFAULT_DISSIPATION, horizon))
-        soft = choose(reference.is_given, given, soft)
+        soft = where(reference.is_given, given, soft)
         speed = where(reference.is_given, bottom, speed)
     mass = timing.share * pairing.moved_mass * minimum(pairing.weight, 1)
     play = laws.play_speed(PLAY, DEFAULT_DISSIPATION, horizon)

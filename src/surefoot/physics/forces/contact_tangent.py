@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from surefoot.compiler import Mask, Real, all_of, choose, maximum, minimum, real, where
+from surefoot.compiler import Mask, Real, all_of, maximum, minimum, real, where
 from surefoot.physics.forces.contact_law import ContactLaw, Flow, Slips
 from surefoot.physics.forces.element import Mode
 from surefoot.physics.multibody.spatial import Force, SpatialMatrix
@@ -76,12 +76,12 @@ class Tangent:
         (soft, firm, hard), (was_soft, was_firm, _) = true.ramps, before.ramps
         ramps = Vec3(soft, where(soft > was_soft, 0, firm), was_firm * hard)  # one more at a time
         guess = Estimate(ramps, pressing, slips, true.duals, real(0))
-        return choose(holds, true, guess), holds
+        return where(holds, true, guess), holds
 
     @property
     def _duals(self) -> list[Vec3]:
         pairs = zip(self._estimate.duals, self._frictions, strict=False)
-        return [choose(self._mode.is_careful, dual, friction.direction) for dual, friction in pairs]
+        return [where(self._mode.is_careful, dual, friction.direction) for dual, friction in pairs]
 
     def _impulses(self, flow: Flow) -> tuple[Real, list[Vec3]]:
         estimate, pressing = self._estimate, real(0)

@@ -16,7 +16,6 @@ from surefoot.compiler import (
     Real,
     argument,
     branch,
-    choose,
     clip,
     function,
     maximum,
@@ -140,7 +139,7 @@ class Equalities(ScalarForce[_Bilateral]):
                 ordinary = ORDINARY_SHARE * default.scale * default.stiffness * default.give
                 play = ordinary * h / maximum(mass, 1e-15)
                 soft = _Bilateral(mass, coasting + ramp.speed, play)
-                law = choose(reference.is_given & ~is_impact, soft, law)
+                law = where(reference.is_given & ~is_impact, soft, law)
             self.laws[term] = law
 
     def _follow(self, dv: Array[Real], balance: Balance | None, changes: Array[Real]) -> None:

@@ -5,18 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefoot.checks import Floats
-from surefoot.compiler import (
-    Index,
-    Mask,
-    Real,
-    choose,
-    function,
-    maximum,
-    minimum,
-    real,
-    table,
-    where,
-)
+from surefoot.compiler import Index, Mask, Real, function, maximum, minimum, real, table, where
 from surefoot.model.defaults import LIMIT_GIVE
 from surefoot.model.model import Model
 from surefoot.physics.forces import laws
@@ -133,7 +122,7 @@ class Limits(ScalarForce[_Stops]):
             given = gains.unilateral(
                 depth, timing.lead * bias - velocity, ordinary, timing, horizon
             )
-            soft = choose(reference.is_given, given[0], soft)
+            soft = where(reference.is_given, given[0], soft)
             speed = where(reference.is_given, given[1], speed)
         mass = timing.share / maximum(scalars.mobility[scalar], 1e-9)
         play = laws.play_speed(PLAY * default.give, DISSIPATION, horizon)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.compiler import Array, Index, Real, choose, maximum, table, where
+from surefoot.compiler import Array, Index, Real, maximum, table, where
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.vectors import Components, Vec3
 
@@ -66,7 +66,7 @@ class Surface:
             two.dissipation + share * (one.dissipation - two.dissipation),
             (one.restitution + two.restitution) / 2,
             one.margin + two.margin,
-            choose(is_ranked, self._ranked(other), _blended(one.friction, two.friction)),
+            where(is_ranked, self._ranked(other), _blended(one.friction, two.friction)),
         )
 
     def _ranked(self, other: "Surface") -> Coefficients:

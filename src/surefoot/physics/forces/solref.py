@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.checks import Floats
-from surefoot.compiler import Index, Mask, Real, choose, clip, maximum, minimum, real, table, where
+from surefoot.compiler import Index, Mask, Real, clip, maximum, minimum, real, table, where
 from surefoot.model.model import Model
 from surefoot.physics.forces.laws import Ramp, SpringDamper
 from surefoot.physics.timestep import Timing
@@ -48,7 +48,7 @@ class Reference(Components[Real]):
 
     def mixed(self, other: "Reference", share: Real) -> "Reference":
         """With this `share` of its own. The direct form takes the stiffer of the two instead."""
-        mix = other + share * (self - other)
+        mix = Reference(*(b + share * (a - b) for a, b in zip(self, other, strict=True)))
         is_direct = minimum(self.time, other.time) <= 0
         mix.time = where(is_direct, minimum(self.time, other.time), mix.time)
         mix.ratio = where(is_direct, minimum(self.ratio, other.ratio), mix.ratio)
@@ -131,8 +131,8 @@ def of_contact(first: Real | Index, second: Real | Index, pair: Real) -> tuple[R
     mine, theirs = (table("shape_mixing", _Mixing)[shape] for shape in (first, second))
     total, lead = mine.solmix + theirs.solmix, mine.priority - theirs.priority
     mixed = one.mixed(two, where(total > 1e-15, mine.solmix / total, 0.5))
-    reference = choose(lead > 0, one, choose(lead < 0, two, mixed))
+    reference = where(lead > 0, one, where(lead < 0, two, mixed))
     reference.given = maximum(one.given, two.given)
-    reference = choose(pair < 0, reference, table("pair_reference", Reference)[maximum(pair, 0)])
+    reference = where(pair < 0, reference, table("pair_reference", Reference)[maximum(pair, 0)])
     reference.inverse_mass = one.inverse_mass + two.inverse_mass
     return reference, maximum(mine.impratio, theirs.impratio)

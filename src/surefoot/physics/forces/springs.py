@@ -17,7 +17,6 @@ from surefoot.compiler import (
     argument,
     derivative,
     detach,
-    detached,
     function,
     jacobian,
     loop,
@@ -150,7 +149,7 @@ class Springs(ForceElement):
         with edges.pushing(balance) as push:
             for spring, change in self._rates(balance.change):
                 law, edge = self._law[spring], self._edge[spring]
-                self._change[spring] = detached(change)
+                self._change[spring] = detach(change)
                 push(edge, Force(ZERO, law.impulse(change)))
                 rows = jacobian(lambda x, law=law: -law.impulse(Vec3(*x)), change)  # type: ignore[misc]
                 slope = Mat3(*(Vec3(*row) for row in rows)).transposed
@@ -160,7 +159,7 @@ class Springs(ForceElement):
                 matrix.coupled.add_between(
                     (edge.first, edge.second),
                     edge.number,
-                    detached(edge).arms,
+                    detach(edge).arms,
                     SpatialMatrix.of(zero(Mat3), zero(Mat3), slope),
                 )
 

@@ -9,7 +9,6 @@ from surefoot.compiler import (
     Index,
     Real,
     argument,
-    choose,
     detach,
     function,
     lookup,
@@ -81,7 +80,7 @@ class PairContacts(Contacts):
             for contact, found in self._list:
                 ends = self._owner[found.first], self._owner[found.second]
                 is_ordered = ends[0].rigid < ends[1].rigid
-                a, b = choose(is_ordered, *ends), choose(is_ordered, *ends[::-1])
+                a, b = where(is_ordered, *ends), where(is_ordered, *ends[::-1])
                 normal = where(is_ordered, 1, -1) * found.normal
                 number = ordering.connect(detach(a.rigid), detach(b.rigid))
                 edge = Edge(
@@ -149,7 +148,7 @@ class PairContacts(Contacts):
             named = table("own_pair_number", Real)[slot[a.shape] * slots + slot[b.shape]]
             row = maximum(named, 0)
             own = of_named_pair(material, self._named[row], table("pair_margin", Real)[row])
-            material = choose(named < 0, material, own)
+            material = where(named < 0, material, own)
         return Pairing(
             material,
             weight,
@@ -213,4 +212,4 @@ def _spin_of_normal(shapes: list[Convex], spins: list[Vec3]) -> Vec3:
     first, second = (
         ~x.is_a(Form.SPHERE, Form.CAPSULE, Form.CYLINDER, Form.ELLIPSOID) for x in shapes
     )
-    return choose(first, one, choose(second, other, (together / 2) * (one + other)))
+    return where(first, one, where(second, other, (together / 2) * (one + other)))

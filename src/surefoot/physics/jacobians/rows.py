@@ -195,9 +195,9 @@ def _set(rows: Rows, first: Index, errors: Vec3, biases: Vec3) -> None:
 def _ball_angles(rows: Rows, dofs: Dofs) -> None:
     for row in loop(argument("first_ball_row"), argument("rows")):
         first = table("ball_first_dof", Index)[row - argument("first_ball_row")]
-        turn = _three(dofs.position, first)
+        turn = Vec3.at(dofs.position, first)
         rows.position[row], axis = turn.length, turn.normalised()
-        rows.biases[row] = _ball_bias(turn, _three(dofs.velocity, first))
+        rows.biases[row] = _ball_bias(turn, Vec3.at(dofs.velocity, first))
         for k, slope in enumerate(axis):
             rows.add(row, first + k, slope)
 
@@ -207,7 +207,3 @@ def _ball_bias(turn: Vec3, spin: Vec3) -> Real:
     across = spin.cross(turn.normalised())
     angle = maximum(turn.length, 0.02)  # rad; near no turn the axis, and so this, is singular
     return across.dot(across) / (2 * tan(angle / 2))
-
-
-def _three(values: Array[Real], first: Index) -> Vec3:
-    return Vec3(*(values[first + k] for k in range(3)))

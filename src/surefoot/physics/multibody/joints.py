@@ -137,12 +137,8 @@ class Prismatic(_SingleAxis):
         return [Motion(ZERO, self.joint_axes[self.rigid])]
 
 
-def _vector(q: Array[Real], first: Index) -> Vec3:
-    return Vec3(q[first], q[first + 1], q[first + 2])
-
-
 def _rotation(q: Array[Real], first: Index) -> Quat:
-    return Quat(q[first], _vector(q, first + 1)).normalised()
+    return Quat(q[first], Vec3.at(q, first + 1)).normalised()
 
 
 class Ball(Joint):
@@ -185,7 +181,7 @@ class Loose(Joint):
 
     def exact_pose(self, q: Array[Real], remainder: Array[Real], origin: Vec3) -> Pose:
         pose = self.pose(q)
-        return Pose(pose.position - origin + _vector(remainder, self.first_q), pose.rotation)
+        return Pose(pose.position - origin + Vec3.at(remainder, self.first_q), pose.rotation)
 
     @property
     def offset(self) -> Vec3:
@@ -204,10 +200,10 @@ class Translational(Loose):
     dof_count = 3
 
     def pose(self, q: Array[Real]) -> Pose:
-        return Pose(_vector(q, self.first_q), self.placements[self.rigid].rotation)
+        return Pose(Vec3.at(q, self.first_q), self.placements[self.rigid].rotation)
 
     def errors(self, q: Array[Real], aims: Sequence[Real]) -> list[Real]:
-        return [*_vector(q, self.first_q) - Vec3(*aims)]
+        return [*Vec3.at(q, self.first_q) - Vec3(*aims)]
 
     def axes(self) -> list[Motion]:
         return [Motion(ZERO, axis) for axis in AXES]
@@ -223,7 +219,7 @@ class Free(Loose, Ball):
     dof_count = 6
 
     def pose(self, q: Array[Real]) -> Pose:
-        return Pose(_vector(q, self.first_q), _rotation(q, self.first_q + 3))
+        return Pose(Vec3.at(q, self.first_q), _rotation(q, self.first_q + 3))
 
     def errors(self, q: Array[Real], aims: Sequence[Real]) -> list[Real]:
         return [*self.pose(q).position - Vec3(*aims[:3]), *super().errors(q, aims)]

@@ -14,7 +14,6 @@ from surefoot.compiler import (
     Real,
     Variable,
     argument,
-    choose,
     clip,
     floor,
     leave_unless,
@@ -68,7 +67,7 @@ def crossing(ray: Ray, shape: Index, extents: Vec3, far: Real) -> Crossing:
     with when(start <= last):
         walk = Variable(field.begin(start))
         is_side = (inside.start.distance > 0) & (walk.get().above <= 0)
-        found.set(choose(is_side, inside.start, MISS))
+        found.set(where(is_side, inside.start, MISS))
         going = Variable(~is_side)
         for _ in loop(0, argument("max_cells_crossed")):
             leave_unless(going.get().any())
@@ -117,7 +116,7 @@ class _Field:
         for (before, high), (after, low) in (marks[1:], marks[:2]):  # so that the first one wins
             distance = before + (after - before) * (high / (high - low))
             flat = self._above(walk, corners, (before + after) / 2)[1]
-            hit = choose((high > 0) & (low <= 0), Crossing(distance, flat), hit)
+            hit = where((high > 0) & (low <= 0), Crossing(distance, flat), hit)
         i = walk.i + where(to_x <= to_y, where(dx > 0, 1, -1), 0)
         j = walk.j + where(to_x <= to_y, 0, where(dy > 0, 1, -1))
         return hit, _Walk(i, j, *marks[2])

@@ -1,6 +1,6 @@
 """A ray against the triangles of a mesh, which may be concave or open. Both sides count."""
 
-from surefoot.compiler import Index, Real, Variable, choose, loop, maximum, minimum, table, where
+from surefoot.compiler import Index, Real, Variable, loop, maximum, minimum, table, where
 from surefoot.model.model import Model
 from surefoot.physics.layout import Tables
 from surefoot.physics.rays.spans import MISS, Crossing, Ray
@@ -25,7 +25,7 @@ def crossing(ray: Ray, shape: Index, extents: Vec3) -> Crossing:
         rate = normal.dot(ray.direction)
         distance = normal.dot(a - ray.origin) / where(rate == 0, 1, rate)
         is_next = (rate != 0) & (distance >= 0) & (distance < nearest.get().distance)
-        nearest.set(choose(is_inside & is_next, Crossing(distance, normal), nearest.get()))
+        nearest.set(where(is_inside & is_next, Crossing(distance, normal), nearest.get()))
     return nearest.get()
 
 

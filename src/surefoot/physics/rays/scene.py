@@ -16,9 +16,7 @@ from surefoot.compiler import (
     Variable,
     argument,
     branch,
-    choose,
     detach,
-    detached,
     function,
     index,
     lookup,
@@ -79,7 +77,7 @@ class Scene:
             turn = world.kinematics.orientation[rigid]
             solid.centre = world.kinematics.position[rigid] + turn @ solid.centre
             solid.axes = Mat3(*(turn @ axis for axis in solid.axes))
-            self._solid[shape], self._copy[shape] = solid, detached(solid)
+            self._solid[shape], self._copy[shape] = solid, detach(solid)
         self._solid[argument("nshape")] = zero(Solid)
 
     @staticmethod
@@ -97,16 +95,16 @@ class Scene:
 
     def cast(self, ray: Ray, far: Real, sight: Sight) -> Hit:
         """In a loop, this must be under `replayed`."""
-        self._found[0] = self._search(detached(ray), detach(far), sight)
+        self._found[0] = self._search(detach(ray), detach(far), sight)
         found = self._found[0]
         shape, distance, flat = found.shape, found.crossing.distance, found.crossing.flat
         solid, exists = self._solid[shape], shape < argument("nshape").to_real()
         form, distance = table("own_form", Real)[shape], where(exists, distance, 0)
-        point = detached(_local(solid, ray).at(distance))
-        core = detached(_core(solid, point))
+        point = detach(_local(solid, ray).at(distance))
+        core = detach(_core(solid, point))
         growth = Vec3(*map(_growth, solid.extents))
         carried = solid.axes @ (core.stretched(growth) + _growth(solid.radius) * (point - core))
-        outward = detached(solid.axes @ _normal(solid, form, point, flat))
+        outward = detach(solid.axes @ _normal(solid, form, point, flat))
         rate = detach(outward.dot(ray.direction))
         rate = where(rate < 0, -1, 1) * maximum(abs(rate), _GRAZING)
         change = outward.dot(solid.centre + carried - ray.at(distance)) / rate
@@ -116,9 +114,7 @@ class Scene:
         return Hit(exists, shape, distance, solid.axes @ normal, local)
 
     def is_blocked(self, ray: Ray, sight: Sight) -> Mask:
-        return (
-            self._search(detached(ray), real(FARTHEST), sight).shape < argument("nshape").to_real()
-        )
+        return self._search(detach(ray), real(FARTHEST), sight).shape < argument("nshape").to_real()
 
     @function
     def _search(self, ray: Ray, far: Real, sight: Sight) -> _Found:
@@ -173,9 +169,7 @@ def _from_above(ray: Ray, size: Vec3, sight: Sight) -> Crossing:
     start = spans.behind(ray, AXES[2], real(0)).start
     point = ray.at(start.distance)
     is_past = ((size.x > 0) & (abs(point.x) > size.x)) | ((size.y > 0) & (abs(point.y) > size.y))
-    return choose(
-        (start.distance >= 0) & ~(is_past & (sight.sees_edges.to_real() > 0)), start, MISS
-    )
+    return where((start.distance >= 0) & ~(is_past & (sight.sees_edges.to_real() > 0)), start, MISS)
 
 
 def _local(solid: Solid, ray: Ray) -> Ray:
@@ -198,6 +192,6 @@ def _normal(solid: Solid, form: Real, point: Vec3, flat: Vec3) -> Vec3:
     shrink = Vec3(*(1 / maximum(each, THINNEST) for each in solid.extents))
     shrink.z = where(form == float(Form.CYLINDER), 0, shrink.z)
     is_rounded = form <= float(Form.CAPSULE)
-    on_ellipsoid = choose(is_rounded, ZERO, point).stretched(shrink).stretched(shrink)
-    curved = choose(is_rounded, point - _core(solid, point), on_ellipsoid)
-    return choose(flat.dot(flat) > 0, flat, curved).normalised()
+    on_ellipsoid = where(is_rounded, ZERO, point).stretched(shrink).stretched(shrink)
+    curved = where(is_rounded, point - _core(solid, point), on_ellipsoid)
+    return where(flat.dot(flat) > 0, flat, curved).normalised()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surefoot.compiler import Real, choose, detached, floor, maximum, scratch, table, when, where
+from surefoot.compiler import Real, detach, floor, maximum, scratch, table, when, where
 from surefoot.physics.collision.convex import Form
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.rays.scene import Hit, Scene, Sight
@@ -28,7 +28,7 @@ def colour(scene: Scene, ray: Ray, hit: Hit, sight: Sight) -> Vec3:
     sunlit[0] = 0.0
     with when(hit.exists & (normal.dot(_SUN) > 0)):
         to_sun = Ray(ray.at(hit.distance) + _LIFT * normal, _SUN)
-        sunlit[0] = where(scene.is_blocked(detached(to_sun), sight), 0, 1)
+        sunlit[0] = where(scene.is_blocked(detach(to_sun), sight), 0, 1)
     light = _AMBIENT + _SUNLIGHT * sunlit[0] * normal.dot(_SUN) - _LAMP * normal.dot(heading)
 
     is_surface = table("own_form", Real)[hit.shape] >= float(Form.PLANE)
@@ -36,4 +36,4 @@ def colour(scene: Scene, ray: Ray, hit: Hit, sight: Sight) -> Vec3:
     remoteness = hit.distance / _CLEAR
     light *= 1 - where(is_surface & is_dark, _CONTRAST, 0) / (1 + remoteness * remoteness)
     sky = _HORIZON + maximum(heading.z, 0) * (_ZENITH - _HORIZON)
-    return choose(hit.exists, light * table("own_colour", Vec3)[hit.shape], sky)
+    return where(hit.exists, light * table("own_colour", Vec3)[hit.shape], sky)

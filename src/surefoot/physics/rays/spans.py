@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from surefoot.compiler import Real, choose, maximum, minimum, real, sqrt, where
+from surefoot.compiler import Real, maximum, minimum, real, sqrt, where
 from surefoot.physics.vectors import AXES, TINY, ZERO, Vec3
 
 NOWHERE = 1e18  # m along a ray
@@ -41,14 +41,14 @@ class Span:
 
     def within(self, other: Span) -> Span:
         return Span(
-            choose(other.start.distance > self.start.distance, other.start, self.start),
-            choose(other.end.distance < self.end.distance, other.end, self.end),
+            where(other.start.distance > self.start.distance, other.start, self.start),
+            where(other.end.distance < self.end.distance, other.end, self.end),
         )
 
     def first_ahead(self) -> Crossing:
         """A ray from inside meets the shape on its way out."""
-        first = choose(self.start.distance >= 0, self.start, self.end)
-        return choose(
+        first = where(self.start.distance >= 0, self.start, self.end)
+        return where(
             (self.start.distance <= self.end.distance) & (first.distance >= 0), first, MISS
         )
 

@@ -4,18 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefoot.compiler import (
-    Index,
-    Real,
-    argument,
-    branch,
-    choose,
-    clip,
-    loop,
-    replayed,
-    table,
-    where,
-)
+from surefoot.compiler import Index, Real, argument, branch, clip, loop, replayed, table, where
 from surefoot.model.types import RAY_SENSOR_TYPES
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.rays import shading
@@ -87,7 +76,7 @@ def readings(world: World) -> Readings:
     for number in loop(0, argument("ray_sensors")):
         mount, reach = table("ray_mounts", _Mount)[number], table("ray_reach", _Reach)[number]
         pose = Frame.of(world, mount.site).pose
-        axes = choose(reach.lift > 0, _level(pose.rotation.matrix), pose.rotation.matrix)
+        axes = where(reach.lift > 0, _level(pose.rotation.matrix), pose.rotation.matrix)
         origin = pose.position + reach.lift * AXES[2]
         is_colour, is_label = (
             mount.kind.equals(_KINDS.index(k)) for k in ("colour", "segmentation")

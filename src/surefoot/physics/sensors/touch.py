@@ -12,7 +12,7 @@ from surefoot.compiler import (
     Index,
     Real,
     branch,
-    detached,
+    detach,
     maximum,
     real,
     scratch,
@@ -55,7 +55,7 @@ def touches(world: World, solution: Solution) -> Readings:
     totals, frames = scratch(Real, "nreading"), scratch(Frame, "nsite")
     for mount in mounts("touch"):
         totals[mount.start] = 0.0
-        frames[mount.target] = detached(Frame.of(world, mount.target, solution.kinematics))
+        frames[mount.target] = detach(Frame.of(world, mount.target, solution.kinematics))
     for forces in solution.part.contacts:
         contacts = forces.contacts
         for contact, impulse in forces.impulses(solution.change):
@@ -79,7 +79,7 @@ def _if_felt(contacts: Contacts, contact: Index, site: Index, frame: Frame) -> I
         middle = point + (is_surface[first] - is_surface[second]) * (own.depth / 2) * own.normal
         # Shapes that meet only during the part have a gap, and the ray must still start inside.
         start = middle - maximum(-own.depth, 0) * outward
-        ray = detached(Ray(frame.own(start - frame.pose.position), frame.own(outward)))
+        ray = detach(Ray(frame.own(start - frame.pose.position), frame.own(outward)))
         slack = _SLACK + _ROUNDING * sum(abs(frame.pose.position), real(0))
         size = table("site_size", Vec3)[site] + Vec3(slack, slack, slack)
         for form, span in enumerate(_SPANS.values()):

@@ -28,7 +28,7 @@ from surefoot.compiler import (
     when,
     where,
 )
-from surefoot.model.analysis.default_pose import body_trees
+from surefoot.model.default_pose import body_trees
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.solver.newton import Problem
 

@@ -17,7 +17,6 @@ from surefoot.compiler import (
     Real,
     Variable,
     argument,
-    choose,
     function,
     leave_unless,
     loop,
@@ -159,7 +158,7 @@ def _search(
             high = where(slope.first < 0, now.high, now.distance)
             guess = now.distance - slope.first / slope.second
             guess = where((guess > low) & (guess < high), guess, (low + high) / 2)
-            bracket.set(choose(going, _Bracket(guess, low, high), now))
+            bracket.set(where(going, _Bracket(guess, low, high), now))
             unfinished.set(going)
             leave_unless(going.any())
     return bracket.get().distance

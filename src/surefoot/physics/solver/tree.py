@@ -12,7 +12,6 @@ from surefoot.compiler import (
     argument,
     branch,
     detach,
-    detached,
     function,
     index,
     loop,
@@ -71,7 +70,7 @@ class TreeSolver:
             self._substitute(joint)
 
     def _oriented(self, slope: SpatialMatrix) -> SpatialMatrix:
-        return detached(slope.transposed if self._is_transposed else slope)
+        return detach(slope.transposed if self._is_transposed else slope)
 
     def _own_block(self, joint: Joint) -> SpatialMatrix:
         own = self._kinematics.inertia[joint.rigid].matrix

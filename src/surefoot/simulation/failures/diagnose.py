@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from surefoot.checks import Floats
 from surefoot.errors import SurefootError
 from surefoot.files import Arrays
-from surefoot.model.analysis.default_pose import joints_without_inertia
+from surefoot.model.default_pose import joints_without_inertia
 from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS, USER_PARAMETER
 from surefoot.model.table import LARGEST_PARAMETER
 from surefoot.physics.state import LARGEST_VALUE

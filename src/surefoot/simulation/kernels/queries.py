@@ -39,9 +39,7 @@ class QueryArguments(Arguments):
     state: StateArrays
     given: Batch  # the query's own input, if it has one
     answer: Batch
-    number: (
-        Integer  # the body of `body_jacobian`, the rays of `cast`, or the capacity of `contacts`
-    )
+    number: Integer  # the body of `body_jacobian`, rays of `cast`, or capacity of `contacts`
     shades: Integer  # for `cast`: whether to give colours in place of normals
     gradients: Wanted  # for `pull_back_body_poses`: by each of `POSE_INPUTS`
 
@@ -134,7 +132,7 @@ def body_jacobian(args: QueryArguments, features: Features) -> None:
     world = _instant(args, features)
     body, motions = args.number, scratch(Motion, "nrigid")
     rigid = world.rigid_bodies.of_body[body]
-    point = world.rigid_bodies.body_pose[body].apply(Vec3(*(args.given[k] for k in range(3))))
+    point = world.rigid_bodies.body_pose[body].apply(Vec3.at(args.given, 0))
     arm = world.kinematics.orientation[rigid] @ point
     for dof in loop(0, argument("nv")):
         world.kinematics.spread(_unit_rate(dof), motions)
@@ -177,7 +175,7 @@ def cast(args: QueryArguments, features: Features) -> None:
     world.shapes.place()
     scene, sight = Scene(world), Sight(index(-1), argument("nrigid"))
     for number in loop(0, args.number):
-        ray = Ray(*(Vec3(*(args.given[number * 6 + k + j] for j in range(3))) for k in (0, 3)))
+        ray = Ray(Vec3.at(args.given, number * 6), Vec3.at(args.given, number * 6 + 3))
         hit, row = scene.cast(ray, real(FARTHEST), sight), number * HIT_COLUMNS
         for k, value in enumerate((hit.distance, hit.shape, *hit.normal)):
             answer[row + k] = where(hit.exists, value, -1 if k < 2 else 0)

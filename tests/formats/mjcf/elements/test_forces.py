@@ -7,7 +7,7 @@ import pytest
 import mjcf_parity
 import surefoot as sf
 from mjcf_text import ARM, BALL, assert_same_turns, load_both, write_mjcf
-from surefoot.model.analysis.default_pose import body_poses
+from surefoot.model.default_pose import body_poses
 from urdf_text import reported
 
 LINK = (

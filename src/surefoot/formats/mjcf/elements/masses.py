@@ -14,8 +14,8 @@ from surefoot.geometry import mass_properties
 from surefoot.geometry.mass_properties import MassProperties
 from surefoot.geometry.pose import ORIGIN, Pose
 from surefoot.geometry.solids import nearest_physical_inertia
-from surefoot.model.analysis.default_pose import joints_without_inertia
 from surefoot.model.builder.scene import draft
+from surefoot.model.default_pose import joints_without_inertia
 
 
 def read_inertial(reading: Reading, inertial: Attributes) -> MassProperties:
