@@ -87,6 +87,7 @@ def modules(extra):
     return ["cuda" if name == "cuda-bindings" else name.replace("-", "_") for name in names]
 
 
+@pytest.mark.slow
 def test_each_use_of_a_missing_extra_names_it(tmp_path):
     ell().export(tmp_path / "ell.stl")
     robot = write_urdf(tmp_path / "robot.urdf", link("a", mesh("ell.stl")))

@@ -51,6 +51,7 @@ def folder(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["r.urdf", "r.xacro", "r.xml"])
+@pytest.mark.slow
 def test_damaged_files_load_or_are_refused(folder, name):
     assert sf.load(folder / name).nv > 0
     loaded, findings = fuzz_readers.fuzz([folder / name], cases=200, seed=0, seconds=10)

@@ -104,6 +104,7 @@ def test_two_ranks_survive_the_death_of_one(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the names of threads from /proc")
+@pytest.mark.slow
 def test_no_thread_of_gloo_outlives_the_ranks(tmp_path):
     """One that did could abort the process as it ends."""
     (script := tmp_path / "script.py").write_text("""

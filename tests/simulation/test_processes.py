@@ -98,6 +98,7 @@ except KeyboardInterrupt:
             child.kill()
 
 
+@pytest.mark.slow
 def test_an_optimisation_through_thirty_bounces_repeats_in_five_processes():
     history, bounces = bouncing.optimise_a_bouncing_particle()
     assert bounces >= 30 and history[-1, 0] < 1e-6 * history[0, 0]

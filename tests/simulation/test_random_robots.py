@@ -12,6 +12,7 @@ from robots import loose_body, random_q
 # Some scenes start with robots jammed in each other, where a gradient may overflow.
 @pytest.mark.filterwarnings("ignore:.*gradient was NaN or too large")
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_a_worlds_bits_are_its_own(seed):
     rng = np.random.default_rng(seed)
     model, dt = random_robot(rng), rng.uniform(0.001, 0.025)

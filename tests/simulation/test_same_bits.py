@@ -56,6 +56,7 @@ def test_any_batch_slot_and_thread_count(reference, worlds):
 
 
 @pytest.mark.parametrize("vector_bits", [32, 128])
+@pytest.mark.slow
 def test_any_vector_width(reference, vector_bits):
     assert_all_same(everything(sf.Simulator(MODEL, dt=0.02, device=cpu(vector_bits))), reference)
 

@@ -89,6 +89,7 @@ def test_a_blanked_camera_shows_what_level_ground_would():
 
 
 @pytest.mark.parametrize(("soft", "widest_gap"), [(False, 1e-4), (True, 1e-3)])
+@pytest.mark.slow
 def test_under_random_actions_the_loops_stay_closed_and_no_world_is_flagged(soft, widest_gap):
     env, generator, rockers = make(soft=soft), np.random.default_rng(0), []
     env.reset(seed=0)

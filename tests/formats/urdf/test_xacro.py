@@ -145,6 +145,7 @@ BOMBS = {
 
 
 @pytest.mark.parametrize("cause", BOMBS)
+@pytest.mark.slow
 def test_endless_expansion_is_refused(path, cause):
     start = sum(os.times()[:4])  # with the time of xacro's process
     with pytest.raises(sf.FileError, match=cause):

@@ -75,6 +75,7 @@ def compare(kinds, q, dtype):
 
 @pytest.mark.parametrize("dtype", TOLERANCES)
 @pytest.mark.parametrize("kinds", PAIRS, ids="-".join)
+@pytest.mark.slow
 def test_random_poses_apart_shallow_and_deep(kinds, dtype):
     rng, count = np.random.default_rng(0), 120
     q = np.c_[np.zeros((count, 3)), random_turns(rng, count)]

@@ -43,6 +43,7 @@ def by_coal(kind, heights, q):
 
 @pytest.mark.parametrize("heights", [ROUGH, STEP, 0 * ROUGH], ids=["rough", "step", "flat"])
 @pytest.mark.parametrize("kind", SHAPES)
+@pytest.mark.slow
 def test_distances_and_normals(kind, heights):
     """Poses are random, or square to the grid. Each is lowered until it almost touches."""
     rng, count = np.random.default_rng(0), 20

@@ -123,6 +123,7 @@ def assert_right(sim, q, v, steps, rng):
 
 
 @pytest.mark.parametrize("kinds", PAIRS, ids="-".join)
+@pytest.mark.slow
 def test_every_pair(kinds):
     rng = np.random.default_rng(0)
     assert_right(*meetings(kinds, 96, rng), 1, rng)

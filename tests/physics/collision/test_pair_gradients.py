@@ -83,6 +83,7 @@ def random_touches(model, rng, count=16):
 
 
 @pytest.mark.parametrize("kinds", PAIRS, ids="-".join)
+@pytest.mark.slow
 def test_every_pair(kinds):
     model, rng = two_bodies(kinds, **SOFT), np.random.default_rng(0)
     q, v = random_touches(model, rng), 0.1 * rng.normal(size=(16, 12))

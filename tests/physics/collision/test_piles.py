@@ -32,6 +32,7 @@ def deepest(model, q):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("sloppy", [False, True])
 @pytest.mark.parametrize("masses", [[1.0] * 10, [1.0, 100.0]], ids=["ten", "heavy on light"])
+@pytest.mark.slow
 def test_a_stack_stands_for_a_minute(masses, sloppy, dtype):
     model = stack(masses, sloppy)
     path = coast(model, 60, dtype=dtype)

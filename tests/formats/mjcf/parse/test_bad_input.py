@@ -91,6 +91,7 @@ def test_includes_that_multiply_are_refused_quickly(tmp_path, copies, depth, las
     assert time.process_time() - start < 1
 
 
+@pytest.mark.slow
 def test_a_damaged_file_with_every_feature_loads_or_is_refused(tmp_path):
     write_bracket(tmp_path / "m.stl")
     world = f"""<geom name="floor" type="plane" size="1 1 1" solref="0.01 1"/>{FIELD}
