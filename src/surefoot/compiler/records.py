@@ -50,18 +50,23 @@ def zero(record_type: type[T]) -> T:
     return assemble(record_type, (real(0).node for _ in leaf_types(record_type)))
 
 
+def _kind(value: Any) -> type[Any]:
+    return type(value) if dataclasses.is_dataclass(value) else Real
+
+
 @overload
 def where(condition: Mask, if_true: Scalar, if_false: Scalar) -> Real: ...
 @overload
 def where(condition: Mask, if_true: T, if_false: T) -> T: ...
 def where(condition: Mask, if_true: Any, if_false: Any) -> Any:
     """Choose a number or a record for each world. The other one may be anything, even NaN."""
-    kind: Any = type(if_true) if dataclasses.is_dataclass(if_true) else Real
+    kind = _kind(if_true)
     pairs = zip(leaves(kind, if_true), leaves(kind, if_false), strict=True)
     return assemble(kind, (values.where(condition, Real(a), Real(b)).node for a, b in pairs))
 
 
 def detach(record: T) -> T:
     """The same number or record, with no derivative."""
-    own = leaves(kind := type(record), record)  # constants stay so, and zeros still fold away
+    kind: type[T] = _kind(record)
+    own = leaves(kind, record)  # constants stay constants, so that zeros still fold away
     return assemble(kind, (x if x.op is Op.CONSTANT else values.detach(Real(x)).node for x in own))
