@@ -1,5 +1,6 @@
 """Loose bodies and particles that fall in a heap, in a bin or on open ground."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -47,10 +48,8 @@ def _ground(half_widths, walls):
     return builder
 
 
-def boxes(count, worlds, heap=HEAPS["in a bin"]):
-    """The model, and a start for each world in which every box is turned at random."""
-    places, half_widths = _places(count, 0.18, heap)
-    builder, rng = _ground(half_widths + 0.04, heap.has_walls), np.random.default_rng(0)
+def _drop_boxes(builder, places, worlds):
+    count, rng = len(places), np.random.default_rng(0)
     for k, place in enumerate(places):
         builder.add_joint(builder.add_body(f"box{k}", position=place, mass=1.0), "free")
         builder.add_shape(f"box{k}", "box", HALF_EXTENTS, friction=FRICTION)
@@ -61,6 +60,12 @@ def boxes(count, worlds, heap=HEAPS["in a bin"]):
     )
 
 
+def boxes(count, worlds, heap=HEAPS["in a bin"]):
+    """The model, and a start for each world in which every box is turned at random."""
+    places, half_widths = _places(count, 0.18, heap)
+    return _drop_boxes(_ground(half_widths + 0.04, heap.has_walls), places, worlds)
+
+
 def particles(count, worlds, heap=HEAPS["in a bin"]):
     places, half_widths = _places(count, 2.5 * RADIUS, heap)
     builder, rng = _ground(half_widths, heap.has_walls), np.random.default_rng(0)
@@ -68,3 +73,19 @@ def particles(count, worlds, heap=HEAPS["in a bin"]):
         builder.add_particle(f"particle{k}", place, mass=0.05, radius=RADIUS, friction=FRICTION)
     shifts = RADIUS * rng.uniform(-0.24, 0.24, (worlds, count, 3))
     return builder.build(), (places + shifts).reshape(worlds, -1)
+
+
+def among_static_boxes(count, worlds):
+    """Four boxes are dropped on a floor that has `count` static ones, four to a square metre.
+
+    A larger count only adds boxes further out, so the motion is the same.
+    """
+    builder, rng = sf.Builder(), np.random.default_rng(0)
+    builder.add_ground(friction=FRICTION)
+    cells = np.indices([2 * math.isqrt(count)] * 2).reshape(2, -1).T - math.isqrt(count) + 0.5
+    for x, y in 0.5 * cells[np.argsort(np.hypot(*cells.T), kind="stable")[:count]]:
+        yaw = Rotation.from_euler("z", rng.uniform(0, np.pi)).as_quat(scalar_first=True)
+        pose = {"position": (x, y, 0.05), "rotation": yaw}
+        builder.add_shape("world", "box", (0.15, 0.1, 0.05), friction=FRICTION, **pose)
+    places = np.array([(0.25 * k - 0.375, 0.25, 0.3) for k in range(4)])
+    return _drop_boxes(builder, places, worlds)

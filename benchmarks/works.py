@@ -1,5 +1,8 @@
 """The rollouts that are timed, each as the same work for Surefoot and for MuJoCo."""
 
+import shutil
+import tempfile
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +13,20 @@ import numpy as np
 import scene
 import surefoot as sf
 
+MENAGERIE = {
+    "go2": "unitree_go2/scene.xml",
+    "g1_mjx": "unitree_g1/scene_mjx.xml",
+    "panda": "franka_emika_panda/scene.xml",
+    "cassie": "agility_cassie/scene.xml",
+    "aloha": "aloha/scene.xml",
+    "barkour": "google_barkour_vb/scene.xml",
+    "lite6": "ufactory_lite6/scene.xml",
+    "2f85": "robotiq_2f85/2f85.xml",
+    "leap": "leap_hand/scene_right.xml",
+    "shadow": "shadow_hand/scene_right.xml",
+    "g1": "unitree_g1/scene.xml",
+}
+
 
 class Work(NamedTuple):
     model: sf.Model
@@ -17,6 +34,7 @@ class Work(NamedTuple):
     q: np.ndarray
     ctrls: np.ndarray  # (controls, worlds, nu)
     substeps: int
+    file: Path | None = None  # the MJCF that both models are of, for other engines
 
     @property
     def steps(self):
@@ -79,9 +97,79 @@ def from_file(file, worlds=16):
 
     About every 20 ms each control is drawn within 5% of its range of the keyframe's.
     """
-    model, twin = sf.load(file), mujoco.MjModel.from_xml_path(str(file))
+    twin = mujoco.MjModel.from_xml_path(str(file))
     q, ctrl = (twin.key_qpos[0], twin.key_ctrl[0]) if twin.nkey else (twin.qpos0, np.zeros(twin.nu))
+    return _around(file, twin, q, ctrl, worlds)
+
+
+def _around(file, twin, q, ctrl, worlds):
+    model = sf.load(file)
     substeps = max(1, round(0.02 / model.timestep))
     shape = round(0.5 / (substeps * model.timestep)), worlds, model.nu
     noise = np.random.default_rng(0).uniform(-0.05, 0.05, shape)
-    return Work(model, twin, q, ctrl + noise * np.ptp(twin.actuator_ctrlrange, axis=1), substeps)
+    ctrls = ctrl + noise * np.ptp(twin.actuator_ctrlrange, axis=1)
+    return Work(model, twin, q, ctrls, substeps, Path(file))
+
+
+def wild(work):
+    """The same, with each control drawn anywhere in its range."""
+    lower, upper = work.twin.actuator_ctrlrange.T
+    return work._replace(ctrls=np.random.default_rng(0).uniform(lower, upper, work.ctrls.shape))
+
+
+@cache
+def _scratch():
+    """A folder that lasts as long as the process."""
+    return tempfile.TemporaryDirectory()
+
+
+def _with_cube(file, half_extent, place, ctrl, worlds):
+    """The robot of `file` closes on a cube in MuJoCo. The work starts where the two come to rest.
+
+    The cube's seven coordinates are the last of q.
+    """
+    folder = shutil.copytree(file.parent, tempfile.mkdtemp(dir=_scratch().name), dirs_exist_ok=True)
+    Path(folder).chmod(0o700)  # the original may be read-only
+    held = Path(folder) / "with_cube.xml"
+    held.write_text(
+        f"""<mujoco>
+          <include file="{file.name}"/>
+          <worldbody>
+            <body name="cube" pos="{" ".join(map(str, place))}">
+              <freejoint/>
+              <geom type="box" size="{half_extent} {half_extent} {half_extent}" density="500"/>
+            </body>
+          </worldbody>
+        </mujoco>"""
+    )
+    twin = mujoco.MjModel.from_xml_path(str(held))
+    data = mujoco.MjData(twin)
+    if twin.nkey:
+        data.qpos[:-7], data.ctrl[:] = twin.key_qpos[0, :-7], twin.key_ctrl[0]
+    cube, second = twin.body("cube"), round(1 / twin.opt.timestep)
+    data.xfrc_applied[cube.id, :3] = -cube.mass * twin.opt.gravity  # until the fingers have it
+    for closer in np.linspace(data.ctrl, ctrl, second):
+        data.ctrl[:] = closer
+        mujoco.mj_step(twin, data)
+    data.xfrc_applied[:] = 0
+    mujoco.mj_step(twin, data, second)
+    return _around(held, twin, data.qpos.copy(), np.array(ctrl, float), worlds)
+
+
+def leap_cube(menagerie, worlds=16):
+    """The LEAP hand, palm up, curls its fingers round a cube of 7 cm."""
+    ctrl = [1.0, 0, 1.0, 0.8] * 3 + [1.6, 0, 0, 0.8]
+    return _with_cube(
+        Path(menagerie) / MENAGERIE["leap"], 0.035, (-0.025, 0.035, 0.17), ctrl, worlds
+    )
+
+
+def gripper_cube(menagerie, worlds=16):
+    """The 2F-85 grips a cube of 4 cm between its pads."""
+    return _with_cube(Path(menagerie) / MENAGERIE["2f85"], 0.02, (0, 0, 0.15), [200], worlds)
+
+
+def panda_cube(menagerie, worlds=16):
+    """The Panda, in its home pose, grips a cube of 4 cm."""
+    ctrl = [0, 0, 0, -1.57079, 0, 1.57079, -0.7853, 0]
+    return _with_cube(Path(menagerie) / MENAGERIE["panda"], 0.02, (0.5545, 0, 0.521), ctrl, worlds)
