@@ -22,11 +22,12 @@ lint: .venv/.development
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# MENAGERIE is a checkout of mujoco_menagerie. Without it, the scenes that need it are left out.
 benchmark: .venv/.development
+	$(BIN)/python benchmarks/speed.py $(if $(MENAGERIE),--menagerie "$(MENAGERIE)")
 	$(BIN)/python benchmarks/table.py
 	$(BIN)/python benchmarks/go1.py --self-collision
 	$(BIN)/python benchmarks/bin.py
-	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/rays.py
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/memory.py

@@ -11,10 +11,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import engines
+import errors
 import scene
 import works
 
-SECONDS, WORLDS, FINEST = 0.5, 64, 1.25e-4
+SECONDS, WORLDS = 0.5, 64
 ENGINES = {"Surefoot": engines.with_surefoot, "MuJoCo": engines.with_mujoco}
 
 
@@ -22,7 +23,7 @@ def measure(work, engine, counts):
     """The step, the error and the seconds, with each of these `counts` of steps to a control."""
     period, make = work.twin.opt.timestep * work.substeps, ENGINES[engine]
     precise = {"dtype": "float64"} if engine == "Surefoot" else {}
-    exact = make(work.with_substeps(round(period / FINEST)), **precise)().copy()
+    exact = make(errors.refined(work), **precise)()
     rows = []
     for count in counts:
         job, seconds = make(work.with_substeps(count)), []
@@ -30,8 +31,7 @@ def measure(work, engine, counts):
             start = time.process_time()
             q = job()
             seconds.append(time.process_time() - start)
-        error = np.median(np.sqrt(np.mean((q - exact) ** 2, axis=1)))
-        rows.append((period / count, error, min(seconds)))
+        rows.append((period / count, errors.between(q, exact), min(seconds)))
     return np.array(rows)
 
 
@@ -42,13 +42,6 @@ def report(name, results):
             f"{1e3 * dt:9.3g}{error:9.4f}{peer:10.4f}"
             f"{error / peer:9.2f}{peer_seconds / seconds:9.1f}"
         )
-
-
-def speed_at_equal_error(results, dt):
-    """At our longest step that is as accurate as MuJoCo at `dt`, over MuJoCo's speed there."""
-    ours, peer = results.values()
-    _, error, seconds = peer[np.isclose(peer[:, 0], dt)][0]
-    return seconds / ours[ours[:, 1] <= error][-1, 2]
 
 
 def draw(scenes, path):
@@ -74,7 +67,6 @@ def main():
         work = work.cut(WORLDS, SECONDS)
         scenes[name] = {engine: measure(work, engine, counts) for engine in ENGINES}
         report(name, scenes[name])
-    print(f"Go1 at equal error: {speed_at_equal_error(scenes['Go1'], scene.DT):.1f} × MuJoCo")
     draw(scenes, options.out)
 
 

@@ -92,14 +92,14 @@ def targets(worlds, controls=CONTROLS):
     return noise
 
 
-def time_in_turn(jobs, rounds):
+def time_in_turn(jobs, rounds, clock=time.perf_counter):
     """Seconds for each job in each round. Taking turns spreads the machine's noise over all."""
     seconds = {name: [] for name in jobs}
     for _ in range(rounds):
         for name, job in jobs.items():
-            start = time.perf_counter()
+            start = clock()
             job()
-            seconds[name].append(time.perf_counter() - start)
+            seconds[name].append(clock() - start)
     return {name: np.array(times) for name, times in seconds.items()}
 
 

@@ -11,10 +11,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import gymnasium
-import mujoco
 import numpy as np
 
 import engines
+import errors
 import gradients
 import scene
 import surefoot as sf
@@ -31,7 +31,7 @@ def show(work, engine, figure, ratio="", error=""):
     print(f"{work:24}{engine:22}{figure:46}{ratio:36}{error}".rstrip(), flush=True)
 
 
-def race(title, jobs, rounds, errors=None):
+def race(title, jobs, rounds, error_by_name=None):
     """`jobs` has a function and its count of steps for each name. The first is the peer."""
     functions = {name: job for name, (job, _) in jobs.items()}
     scene.time_in_turn(functions, 1)
@@ -40,14 +40,14 @@ def race(title, jobs, rounds, errors=None):
     for name, rate in rates.items():
         peer = next(iter(rates.values()))
         ratio = "" if rate is peer else f"{scene.spread(rate / peer, '.3g')} ×"
-        error = f"{errors[name]:.1e}" if errors else ""
+        error = f"{error_by_name[name]:.1e}" if error_by_name else ""
         show(title, name, f"{scene.spread(rate, ',.0f')} steps/s", ratio, error)
 
 
 def error_of(engine, work):
     short = work.cut(ERROR_WORLDS, ERROR_SECONDS)
-    difference = engine(short)() - engine(short.with_substeps(short.substeps * REFINEMENT))()
-    return np.median(np.sqrt(np.mean(difference**2, axis=1)))
+    finer = short.with_substeps(short.substeps * REFINEMENT)
+    return errors.between(engine(short)(), engine(finer)())
 
 
 def rollouts(title, work, rounds, threads=1, dtypes=("float32",), slow_peers=()):
@@ -77,27 +77,6 @@ def humanoid(options):
 
 def panda(options):
     rollouts("Panda", works.panda(), options.rounds)
-
-
-def single_steps(options):
-    work = works.go1(options.urdf, worlds=1)
-    sim, data = sf.Simulator(work.model, scene.DT), mujoco.MjData(work.twin)
-    start, ctrls = sim.state(q=work.q), work.ctrls[:, 0].repeat(work.substeps, axis=0)
-
-    def ours():
-        state = start
-        for ctrl in ctrls:
-            state = sim.step(state, ctrl)
-
-    def theirs():
-        mujoco.mj_resetData(work.twin, data)
-        data.qpos[:] = work.q
-        for ctrl in ctrls:
-            data.ctrl[:] = ctrl
-            mujoco.mj_step(work.twin, data)
-
-    jobs = {"mj_step": (theirs, work.steps), "Surefoot float32": (ours, work.steps)}
-    race("One Go1, from Python", jobs, 10 * options.rounds)
 
 
 def ant(options):
@@ -135,8 +114,8 @@ def training(options):
     with tempfile.TemporaryDirectory() as out:
         folders = [Path(out) / str(seed) for seed in range(options.rounds)]
         seconds = [walking.train(options.urdf, "shac", *each) for each in enumerate(folders)]
-        errors = [learn.evaluate(folder)["velocity_error"] for folder in folders]
-    score = f"{scene.spread(errors, '.3f')} m/s off"
+        misses = [learn.evaluate(folder)["velocity_error"] for folder in folders]
+    score = f"{scene.spread(misses, '.3f')} m/s off"
     show("Learning to walk", "Surefoot float32", f"{scene.spread(seconds, '.0f')} s", score)
 
 
@@ -191,8 +170,7 @@ def growth(options):
 
 
 ROWS = {
-    row.__name__: row
-    for row in (ant, go1, humanoid, panda, single_steps, gradient, growth, training)
+    row.__name__: row for row in (ant, go1, humanoid, panda, gradient, growth, training)
 }  # the Ant is first, because Gymnasium forks, which JAX's threads would not survive
 
 

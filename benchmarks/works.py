@@ -40,6 +40,10 @@ class Work(NamedTuple):
     def steps(self):
         return len(self.ctrls) * self.ctrls.shape[1] * self.substeps
 
+    @property
+    def seconds(self):
+        return len(self.ctrls) * self.substeps * self.twin.opt.timestep
+
     def cut(self, worlds, seconds):
         controls = round(seconds / (self.twin.opt.timestep * self.substeps))
         return self._replace(ctrls=self.ctrls[:controls, :worlds])
@@ -114,7 +118,8 @@ def _around(file, twin, q, ctrl, worlds):
 def wild(work):
     """The same, with each control drawn anywhere in its range."""
     lower, upper = work.twin.actuator_ctrlrange.T
-    return work._replace(ctrls=np.random.default_rng(0).uniform(lower, upper, work.ctrls.shape))
+    ctrls = np.random.default_rng(0).uniform(lower, upper, work.ctrls.shape)
+    return work._replace(ctrls=np.where(lower < upper, ctrls, work.ctrls))  # some have no range
 
 
 @cache
@@ -154,6 +159,20 @@ def _with_cube(file, half_extent, place, ctrl, worlds):
     data.xfrc_applied[:] = 0
     mujoco.mj_step(twin, data, second)
     return _around(held, twin, data.qpos.copy(), np.array(ctrl, float), worlds)
+
+
+def holds_cube(work, q):
+    """Whether the cube is within 2 mm of two bodies of the robot, and not of the floor."""
+    twin, data, reach = work.twin, mujoco.MjData(work.twin), 0.002
+    data.qpos[:] = q
+    mujoco.mj_kinematics(twin, data)
+    cube = twin.body("cube").geomadr[0]
+    near = {
+        twin.geom_bodyid[geom]
+        for geom in np.flatnonzero(twin.geom_contype | twin.geom_conaffinity)
+        if geom != cube and mujoco.mj_geomDistance(twin, data, cube, geom, 2 * reach, None) < reach
+    }
+    return len(near) >= 2 and 0 not in near
 
 
 def leap_cube(menagerie, worlds=16):
