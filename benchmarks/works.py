@@ -184,8 +184,11 @@ def leap_cube(menagerie, worlds=16):
 
 
 def gripper_cube(menagerie, worlds=16):
-    """The 2F-85 grips a cube of 4 cm between its pads."""
-    return _with_cube(Path(menagerie) / MENAGERIE["2f85"], 0.02, (0, 0, 0.15), [200], worlds)
+    """The 2F-85 grips a cube of 4 cm between its pads.
+
+    The motor is just short of its limit. Beyond it, the controls would change nothing.
+    """
+    return _with_cube(Path(menagerie) / MENAGERIE["2f85"], 0.02, (0, 0, 0.15), [158], worlds)
 
 
 def panda_cube(menagerie, worlds=16):
