@@ -21,7 +21,7 @@ from surefoot.compiler.cpu.linking import Code
 from surefoot.compiler.cuda.driver import Driver
 
 OK = real.CUresult.CUDA_SUCCESS
-FENCE = 64  # bytes on either side of an allocation, which nothing may touch
+FENCE = 256  # bytes on either side of an allocation, which nothing may touch; also its alignment
 
 # Threads go from last to first, so that none can rely on the order of the CPU's lanes.
 GRID = """
@@ -121,7 +121,8 @@ class HostApi:
         assert self.thread.contexts
         if size > self.cuMemGetInfo()[1]:
             return real.CUresult.CUDA_ERROR_OUT_OF_MEMORY, None
-        memory = np.full(size + 2 * FENCE, 0xFF, np.uint8)  # NaN, until it is written
+        memory = np.full(size + 3 * FENCE, 0xFF, np.uint8)  # NaN, until it is written
+        memory = memory[-memory.ctypes.data % FENCE :][: size + 2 * FENCE]
         self.allocations[address := memory.ctypes.data + FENCE] = memory
         return OK, address
 
