@@ -50,11 +50,13 @@ def owners(body, name="(the kernel itself)"):
 
 def lower_with_lines(program):
     """The kernel with a line table, and the function that each line number stands for."""
-    owner = dict(owners(program.body))
-    names = ["(merged by LLVM)", *dict.fromkeys(owner.values())]
+    owner = {}
+    names = ["(merged by LLVM)", *dict.fromkeys(name for _, name in owners(program.body))]
 
     class Marked(layout._Threads):
         def order(self, body):
+            if not owner:  # the first block is the whole kernel
+                owner.update(owners(body))
             for node in super().order(body):
                 start = len(self.out.lines)
                 yield node

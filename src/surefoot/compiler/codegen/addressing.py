@@ -68,8 +68,11 @@ class Addressing(ABC):
         return lines
 
     def _aliasing(self, buffer: Buffer) -> str:
+        return self._alias_tag(buffer.name or buffer)
+
+    def _alias_tag(self, memory: object) -> str:
         classes = self._alias_classes
-        return f", !tbaa !{classes.setdefault(buffer.name or buffer, 2 * len(classes) + 2)}"
+        return f", !tbaa !{classes.setdefault(memory, 2 * len(classes) + 2)}"
 
     def _slot(self, slot: int, content: str = "i64") -> str:
         """A narrower `content` is the low part, because every target is little-endian."""

@@ -2,8 +2,10 @@
 
 A world is a block of its own: it has its own indices, and branches by itself. Scratch and kept
 buffers interleave the 32 threads of a warp, so threads at the same element make one transaction.
+Scratch records are interleaved in cells of up to 16 bytes; see `packing.py`.
 """
 
+import math
 from collections.abc import Sequence
 
 from surefoot.compiler.codegen.addressing import Addressing
@@ -11,6 +13,8 @@ from surefoot.compiler.codegen.assembly import Assembly
 from surefoot.compiler.codegen.linkage import Function
 from surefoot.compiler.codegen.lowering import lower_function
 from surefoot.compiler.codegen.slots import Signature
+from surefoot.compiler.cuda.members import by_members
+from surefoot.compiler.cuda.packing import Place, pack
 from surefoot.compiler.cuda.schedule import loads_first
 from surefoot.compiler.ir import Access, Buffer, Kind, Node, Program, Storage, inlined
 
@@ -59,7 +63,9 @@ define internal void @world(
 def lower(program: Program) -> tuple[str, Signature]:
     # A GPU's registers hold 32 bits, so a wider index would cost two of them and two instructions.
     assembly, signature = Assembly(program.precision, index="i32"), Signature(program.precision)
-    *_, body = lower_function(Function(program.body), _Threads(assembly, signature))
+    nodes, irregular = by_members(program.body)
+    threads = _Threads(assembly, signature, pack(nodes, irregular, program.precision))
+    *_, body = lower_function(Function(nodes), threads)
     worlds = signature.argument(WORLDS)
     size = signature.size
     head = _KERNEL.format(size=size, bytes=8 * size, worlds=worlds, warp=WARP, registers=_REGISTERS)
@@ -67,40 +73,68 @@ def lower(program: Program) -> tuple[str, Signature]:
 
 
 class _Threads(Addressing):
-    def __init__(self, assembly: Assembly, signature: Signature) -> None:
+    def __init__(
+        self, assembly: Assembly, signature: Signature, places: dict[Buffer, dict[int, Place]]
+    ) -> None:
         super().__init__(assembly, signature)
+        self._places = places
         base = self._slot(self.signature.argument(SCRATCH), _GLOBAL)
         own = self._stride(base, "%warp", self.signature.argument(WARP_BYTES))
-        self._scratch = self._advance(own, assembly.scalar, "%lane")
+        self._scratch = {  # by the size of a cell
+            size: self._advance(own, f"[{size} x {assembly.scalar}]", "%lane") for size in (1, 2, 4)
+        }
 
     def load(self, access: Access, position: list[str]) -> str:
         buffer, address = access.buffer, self._pointer(access, position)
         constant = ", !invariant.load !{}" if buffer.storage is Storage.TABLE else ""
-        return self.out.emit(
-            f"load {self.out.types[buffer.kind]}, {address}{self._aliasing(buffer)}{constant}"
-        )
+        notes = self._member_aliasing(access) + constant
+        return self.out.emit(f"load {self.out.types[buffer.kind]}, {address}{notes}")
 
     def store(self, access: Access, position: list[str], value: str, mask: str | None) -> None:
-        buffer, address = access.buffer, self._pointer(access, position)
-        self.out.lines.append(
-            f"store {self.out.types[buffer.kind]} {value}, {address}{self._aliasing(buffer)}"
-        )
+        buffer = access.buffer
+        if buffer in self._places and access.offset not in self._places[buffer]:
+            return  # nothing loads this member
+        address, notes = self._pointer(access, position), self._member_aliasing(access)
+        self.out.lines.append(f"store {self.out.types[buffer.kind]} {value}, {address}{notes}")
 
     def order(self, body: Sequence[Node]) -> Sequence[Node]:
-        return loads_first(inlined(body))
+        return loads_first(inlined(body), self._memory_of)
 
     def interrupted(self) -> str:
         return "false"  # the caller keeps its launches short instead
 
-    def _aliasing(self, buffer: Buffer) -> str:
-        """The caller may bind one array under two names."""
-        return "" if buffer.storage is Storage.BATCH else super()._aliasing(buffer)
+    def _memory_of(self, access: Access) -> object:
+        """Accesses never overlap if this differs. The caller may bind one array under two names."""
+        buffer = access.buffer
+        if buffer.storage is Storage.BATCH:
+            return None
+        return (buffer, access.offset) if buffer in self._places else buffer.name or buffer
+
+    def _member_aliasing(self, access: Access) -> str:
+        return "" if (memory := self._memory_of(access)) is None else self._alias_tag(memory)
 
     def _pointer(self, access: Access, position: list[str]) -> str:
-        space = "ptr" if access.buffer.storage is Storage.LOCAL else _GLOBAL
+        if (buffer := access.buffer) in self._places:
+            return self._in_cell(buffer, position[0], self._places[buffer][access.offset])
+        space = "ptr" if buffer.storage is Storage.LOCAL else _GLOBAL
         return f"{space} {self._address(access, position)}"
 
-    def _cell(self, buffer: Buffer) -> str:
+    def _in_cell(self, buffer: Buffer, position: str, place: Place) -> str:
+        """LLVM joins the accesses to a cell, because it is told their alignment."""
+        if (key := (buffer, position, place.size)) not in self.known:
+            self.known[key] = self._scratch_row(buffer, position, place.size)
+        offset = place.start * WARP + place.within
+        alignment = math.gcd(place.size, place.within) * self.out.precision.dtype.itemsize
+        address = self._advance(self.known[key], self.out.scalar, offset)
+        return f"{_GLOBAL} {address}, align {alignment}"
+
+    def _scratch_row(self, buffer: Buffer, position: str, size: int = 1) -> str:
+        # Added before it is widened, so that no buffer's own address takes up two registers.
+        start = self._slot(self.signature.first_slot(buffer), "i32")
+        row = self._wide(self.out.emit(f"add i32 {start}, {position}"))
+        return self._advance(self._scratch[size], self._pitch(buffer), row)
+
+    def _pitch(self, buffer: Buffer) -> str:
         """The type whose size is the distance between two elements of a world."""
         element = self._element(buffer)
         return element if buffer.storage is Storage.TABLE else f"[{WARP} x {element}]"
@@ -121,11 +155,9 @@ class _Threads(Addressing):
         return self.out.emit(f"sext i32 {index} to i64")
 
     def _record_address(self, buffer: Buffer, position: list[str]) -> str:
-        slot = self.signature.first_slot(buffer)
         if buffer.storage is Storage.SCRATCH:
-            # Added before it is widened, so that no buffer's own address takes up two registers.
-            row = self.out.emit(f"add i32 {self._slot(slot, 'i32')}, {position[0]}")
-            return self._advance(self._scratch, self._cell(buffer), self._wide(row))
+            return self._scratch_row(buffer, position[0])
+        slot = self.signature.first_slot(buffer)
         base = self._slot(slot, _GLOBAL)
         if buffer.storage is Storage.BATCH:
             step, column = map(self._wide, position)
@@ -134,9 +166,9 @@ class _Threads(Addressing):
         if buffer.storage is Storage.KEPT:
             block = self._stride(base, "%block", slot + 1)
             base = self._advance(block, self._element(buffer), "%lane")
-        return self._advance(base, self._cell(buffer), self._wide(position[0]))
+        return self._advance(base, self._pitch(buffer), self._wide(position[0]))
 
     def _member_address(self, buffer: Buffer, record: str, offset: int) -> str:
         if buffer.storage is Storage.BATCH:
             return self._stride(record, offset, self.signature.first_slot(buffer) + 3)
-        return self._advance(record, self._cell(buffer), offset)
+        return self._advance(record, self._pitch(buffer), offset)

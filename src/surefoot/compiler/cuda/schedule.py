@@ -4,17 +4,20 @@ NVIDIA's assembler cannot tell two buffers apart, so it never moves a load above
 """
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from surefoot.compiler.ir import Kind, Node, Op, Storage
+from surefoot.compiler.ir import Access, Kind, Node, Op
 
 
-def loads_first(body: Iterable[Node]) -> list[Node]:
-    """Each straight run of `body` begins with every load that its stores do not affect."""
+def loads_first(body: Iterable[Node], memory_of: Callable[[Access], object]) -> list[Node]:
+    """Each straight run of `body` begins with every load that its stores do not affect.
+
+    Two accesses may overlap only if `memory_of` is the same for both.
+    """
     ordered: list[Node] = []
     for is_straight, group in itertools.groupby(body, _is_straight):
         run = list(group)
-        ordered += _hoist(run) if is_straight else run
+        ordered += _hoist(run, memory_of) if is_straight else run
     return ordered
 
 
@@ -22,15 +25,15 @@ def _is_straight(node: Node) -> bool:
     return node.body is None and node.op is not Op.LEAVE_UNLESS
 
 
-def _hoist(run: Iterable[Node]) -> list[Node]:
+def _hoist(run: Iterable[Node], memory_of: Callable[[Access], object]) -> list[Node]:
     early: list[Node] = []
     late: dict[Node, None] = {}
     written = set()
     for node in run:
         if node.op is Op.STORE:
-            written.add(_memory_of(node))
+            written.add(memory_of(node.data))
         can_move = (
-            _memory_of(node) not in written
+            memory_of(node.data) not in written
             if node.op is Op.LOAD
             else node.kind is Kind.INDEX or node.op is Op.ROW
         )
@@ -39,9 +42,3 @@ def _hoist(run: Iterable[Node]) -> list[Node]:
         else:
             late[node] = None
     return [*early, *late]
-
-
-def _memory_of(node: Node) -> object:
-    """The caller may bind one batch array under two names."""
-    buffer = node.data.buffer
-    return Storage.BATCH if buffer.storage is Storage.BATCH else buffer.name or buffer
