@@ -148,6 +148,9 @@ class HostApi:
     def cuStreamSynchronize(self, stream):
         return (OK,)
 
+    def cuStreamIsCapturing(self, stream):
+        return OK, real.CUstreamCaptureStatus.CU_STREAM_CAPTURE_STATUS_NONE
+
     def cuModuleLoadData(self, image):
         return OK, cached(f"; {Target.host()}\n{image[:-1].decode()}", unoptimised_object_file)
 

@@ -14,6 +14,7 @@ from surefoot.checks import Floats
 from surefoot.compiler import Bindings, Cpu, Cuda, Device, Kernel, Kind, Launch, Precision, Resident
 from surefoot.compiler.cpu.linking import compiling
 from surefoot.compiler.cpu.runtime import CpuLauncher
+from surefoot.compiler.cuda.runtime import CudaLauncher
 from surefoot.compiler.host_memory import HOST
 from surefoot.compiler.ir import Buffer
 from surefoot.memory import require_memory
@@ -125,6 +126,7 @@ class Launcher:
         tables["record_size"] = record_size(model, features)
         starts = model.quaternion_starts
         tables |= {"quaternions": len(starts), "quaternion_start": starts}
+        tables["default_q"] = model.default_q
         for name in (*PARAMETERS, *self.user_params):
             tables[f"params.{name}"] = self.default(name).reshape(-1)
         for name, table in tables.items():
@@ -200,6 +202,14 @@ class BoundKernel(Generic[A]):
         bound = self._bound()
         assert isinstance(bound, CpuLauncher)
         return bound.prepare(worlds, vars(args), threads=schedule.threads, long=schedule.is_long)
+
+    def queue(
+        self, worlds: int, args: A, allocate: Callable[[int], Resident], *, is_awaited: bool
+    ) -> None:
+        """A launch on a GPU, in the caller's memory. See `CudaLauncher.queue`."""
+        bound = self._bound()
+        assert isinstance(bound, CudaLauncher)
+        bound.queue(worlds, vars(args), allocate, is_awaited=is_awaited)
 
     def simulate(
         self: BoundKernel[S],

@@ -35,7 +35,7 @@ class Engine(Launcher):
         self.creep_speed = _within("creep_speed", self.creep_speed, 1e-8, 1e3)
         self.softness = _within("softness", self.softness, 1e-3, 1e6)
         self.threads = checks.whole("threads", self.threads, 1, MAX_THREADS)
-        checks.one_of("on_failure", self.on_failure, ["flag", "raise"])
+        checks.one_of("on_failure", self.on_failure, ["flag", "raise", "defer"])
         self.functions = self.traced[self.precision] if self.traced else Functions()
 
     @property

@@ -221,7 +221,7 @@ class Rollout:
         return length, 0
 
 
-def time_after(time: Any, steps: Any, dt: float) -> Any:
+def time_after(time: Any, steps: Any, dt: Any, rint: Any = np.rint) -> Any:
     """Counting whole steps keeps rounding from building up, however a run is cut into calls."""
-    before = float(round(time / dt)) if type(time) is float else np.rint(time / dt)
+    before = float(round(time / dt)) if type(time) is float else rint(time / dt)
     return (before + steps) * dt + (time - before * dt)

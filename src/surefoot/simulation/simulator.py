@@ -17,6 +17,7 @@ from surefoot.model.default_pose import require_inertia
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.forces.laws import CREEP_SPEED
+from surefoot.runtime.launcher import MAX_CONTACTS
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.calls import Params
@@ -48,6 +49,9 @@ class Simulator(InstantQueries):
         creep_speed: The slip at which friction is 71% of its bound, in m/s or rad/s.
         softness: Divides the stiffness of all contacts, and of joints' and tendons' stops.
         on_failure: "flag" warns of a world that fails and goes on; "raise" raises `WorldError`.
+            "defer" is "flag", but a `step` on a GPU's tensors neither waits nor warns.
+        contact_capacity: How many contacts each world has room for at first. The room grows by
+            itself, except in a step that does not wait.
         failure_folder: Where to save each failure, for `surefoot replay`.
         controller: `controller(world)` returns the actuators' controls, once for each control.
         force_field: `force_field(world, body)` returns the force on any body's centre of mass.
@@ -69,6 +73,7 @@ class Simulator(InstantQueries):
         creep_speed: float | None = None,
         softness: float = 1.0,
         on_failure: str = "flag",
+        contact_capacity: int | None = None,
         failure_folder: PathLike | None = None,
         controller: Callable[[WorldView], Any] | None = None,
         force_field: Callable[[WorldView, BodyView], Any] | None = None,
@@ -99,6 +104,9 @@ class Simulator(InstantQueries):
             },
             user_params=own,
         )
+        if contact_capacity is not None:
+            room = checks.whole("contact_capacity", contact_capacity, 1, MAX_CONTACTS)
+            self.engine.contact_capacity = room
         self._quick_steps = QuickSteps(self.engine)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

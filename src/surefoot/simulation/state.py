@@ -56,7 +56,8 @@ class State:
         status: (worlds,): each world's `Status` flags, which are 0 if it is healthy.
         default_q: (nq,): the pose that `reset` goes to.
         failures: A `Failure` for each of the first eight worlds that were flagged by the call that
-            made this state.
+            made this state. After a step that did not wait for its GPU, they are read when they are
+            used, and worlds that earlier steps flagged are among them.
     """
 
     q: AnyArray
@@ -66,7 +67,7 @@ class State:
     time: AnyArray
     status: AnyArray
     default_q: tuple[float, ...] = field(repr=False)
-    failures: tuple[Any, ...] = ()
+    failures: Any = ()
 
     def __post_init__(self) -> None:
         if "jax" in sys.modules:
@@ -113,19 +114,22 @@ class State:
         if "bool" not in str(mask.dtype):
             raise ArgumentError(f"mask must hold booleans, not {mask.dtype}")
         arrays.require_shape("mask", mask, (self.worlds,))
-        start = {"q": self.default_q if q is None else q, "v": 0 if v is None else v}
-        start["act"] = 0 if act is None else act
+        start = {"q": self.default_q if q is None else q, "v": v, "act": act}
         others = [mask, q, v, act, self.q, self.v, self.act, self.q_remainder]
         library = arrays.library_of(others)
         changes = {}
         for name in FIELDS:
-            old, new = getattr(self, name), self._fit(name, start.get(name, 0))
+            old, value = getattr(self, name), start.get(name)
+            if value is None:  # a tensor's zero is made on its device, which takes no copy
+                value = old.new_zeros(()) if arrays.library_of([old]) == "torch" else 0
+            new = self._fit(name, value)
             chosen, new, old = (arrays.convert(each, others) for each in (mask, new, old))
             where = arrays.namespace(library).where
             changes[name] = where(chosen[:, None] if old.ndim == 2 else chosen, new, old)
-        failures = tuple(
-            each for each in self.failures if library != "jax" and not mask[each.world]
-        )
+        if isinstance(failures := self.failures, tuple):
+            failures = tuple(each for each in failures if library != "jax" and not mask[each.world])
+        else:
+            failures = failures.with_status(changes["status"])
         return dataclasses.replace(self, **changes, failures=failures)
 
     def save(self, path: PathLike) -> None:

@@ -131,6 +131,11 @@ class Driver:
     def wait(self) -> None:
         self._in_context("cuStreamSynchronize", _stream.get())
 
+    @property
+    def is_capturing(self) -> bool:
+        """Whether the stream's work goes into a CUDA graph, and does not run yet."""
+        return bool(self._in_context("cuStreamIsCapturing", _stream.get()) != 0)
+
     def load(self, ptx: str) -> Function:
         """The driver compiles the PTX for this GPU, and caches the result itself."""
         module = self._in_context("cuModuleLoadData", ptx.encode() + b"\0")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -14,9 +15,11 @@ from surefoot.compiler.cuda.layout import SCRATCH, WARP, WARP_BYTES, WORLDS, low
 from surefoot.compiler.cuda.ptx import to_ptx
 from surefoot.compiler.device import Bindings
 from surefoot.compiler.ir import Kind, Precision, Program
-from surefoot.errors import ArgumentError
+from surefoot.errors import ArgumentError, DeviceError
 
 _SCRATCH_SHARE = 8  # a launch takes at most 1 / this of the GPU's memory, by using fewer threads
+# Work that nobody waits for may read their tables at any later time, as a CUDA graph does.
+_kept_for_ever: set[CudaLauncher] = set()
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class Cuda:
         return max(500, worlds // 40)
 
     def compile(self, program: Program) -> CudaKernel:
+        _require_no_capture(self.driver)
         text, signature = lower(program)
         return CudaKernel(self.driver, signature, self.driver.load(self.translate(text)))
 
@@ -83,6 +87,7 @@ class CudaLauncher:
     """Safe to call from several threads at once: each call has its own slots and scratch memory."""
 
     def __init__(self, kernel: CudaKernel, bindings: Bindings) -> None:
+        _require_no_capture(kernel.driver)
         self._kernel, memory = kernel, GpuMemory(kernel.driver)
         bound = {n: value for n, value in bindings.items() if isinstance(value, int | None)}
         with on_stream(0):  # tables may outlive the caller's stream, and be read on any other
@@ -100,12 +105,33 @@ class CudaLauncher:
         self, worlds: int, bindings: Bindings, *, threads: int = 1, long: bool = False
     ) -> None:
         """Queue the work on the current stream, and return without waiting for it."""
+        self.queue(worlds, bindings, self._kernel.driver.allocate, is_awaited=True)
+
+    def queue(
+        self, worlds: int, bindings: Bindings, allocate: Callable[[int], Any], *, is_awaited: bool
+    ) -> None:
+        """Make one launch, and no other call to the driver.
+
+        Args:
+            allocate: Gives so many bytes with an `address`, and frees them in the stream's order.
+            is_awaited: Whether the caller will wait for the stream while this launcher lives.
+        """
+        if not is_awaited:
+            _kept_for_ever.add(self)
         blocks = math.ceil(worlds / WARP)
         warps = math.ceil(blocks / math.ceil(blocks / self.max_warps))  # equal shares for all
-        scratch = self._kernel.driver.allocate(warps * self._warp_bytes)
+        scratch = allocate(warps * self._warp_bytes)
         own = {WORLDS: worlds, SCRATCH: scratch.address, WARP_BYTES: self._warp_bytes}
         slots = self._slots.complete({**bindings, **own})
         self._kernel.driver.launch(self._kernel.function, warps, slots)
+
+
+def _require_no_capture(driver: Driver) -> None:
+    if driver.is_capturing:
+        raise DeviceError(
+            "a kernel and its tables cannot be loaded while a CUDA graph is captured; first take "
+            "one step outside the capture, with the same params, forces and outputs"
+        )
 
 
 def _address_of(array: object) -> int:

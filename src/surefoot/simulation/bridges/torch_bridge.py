@@ -13,6 +13,7 @@ from surefoot.simulation import arrays
 from surefoot.simulation.adjoint import NO_SECOND_DERIVATIVE, pull_back
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.bridges.torch_exchange import Exchange
+from surefoot.simulation.bridges.torch_step import queue_step
 from surefoot.simulation.calls import WITHOUT_GRADIENT, Call
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.entry import entry_point
@@ -27,6 +28,9 @@ def run(
     exchange = Exchange.between(engine, tensors)
     wanted = {name: tensor for name, tensor in tensors.items() if tensor.requires_grad}
     recording = bool(wanted) and torch.is_grad_enabled()
+    is_step = exchange.gpu and call.controls == 1 and not recording
+    if is_step and (queued := queue_step(exchange, call, given)):
+        return queued
     with exchange.on_stream():
         values = {name: exchange.take(name, array) for name, array in given.items()}
         rollout = Rollout(engine, call, values, recording=recording, stays=bool(exchange.gpu))

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -49,10 +51,21 @@ class Exchange:
         return Exchange(engine, tensor.device, None)
 
     @contextmanager
-    def on_stream(self) -> Iterator[None]:
-        """It ends by waiting, so that what was read may be freed on any other stream."""
+    def queueing(self) -> Iterator[bool]:
+        """Work goes on PyTorch's current stream. It yields whether a CUDA graph captures that."""
         is_cuda = self.place.type == "cuda"
         with on_stream(torch.cuda.current_stream(self.place).cuda_stream if is_cuda else 0):
+            yield bool(self.gpu and self.gpu.driver.is_capturing)
+
+    @contextmanager
+    def on_stream(self) -> Iterator[None]:
+        """It ends by waiting, so that what was read may be freed on any other stream."""
+        with self.queueing() as is_captured:
+            if is_captured:
+                raise ArgumentError(
+                    "this call waits for the GPU, so a CUDA graph cannot capture it; only "
+                    "Simulator.step can be captured, with tensors that need no gradient"
+                )
             yield
             if self.gpu:
                 self.gpu.driver.wait()
@@ -60,29 +73,35 @@ class Exchange:
     def take(self, name: str, array: AnyArray) -> Resident:
         if self.gpu is None or name in ON_HOST or not isinstance(array, torch.Tensor):
             return arrays.to_numpy(name, array)
-        require_eager(name, array)
-        if array.is_complex() or array.dtype == torch.bool or array.layout != torch.strided:
-            raise ArgumentError(f"{name} must be dense and real, not {array.layout} {array.dtype}")
+        require_dense(name, array)
         dense = arrays.retype(array.detach(), self.engine.dtype).resolve_neg().contiguous()
-        return self._borrow(dense)
+        return self.borrow(dense)
 
     def give(self, array: Resident) -> torch.Tensor:
         """On a GPU the tensor is PyTorch's own, so its allocator knows when it may be reused."""
         if isinstance(array, np.ndarray):
             return torch.from_numpy(array).to(self.place)
-        dtype = getattr(torch, array.dtype.name)
-        try:
-            tensor = torch.empty(array.shape, dtype=dtype, device=self.place)
-        except torch.OutOfMemoryError:
-            size = f"{array.nbytes / 2**20:,.0f} MiB"
-            raise DeviceMemoryError(
-                f"{self.place} is out of memory for a result of {size}"
-            ) from None
-        self.engine.device.memory.write(self._borrow(tensor), array)
+        tensor = self.empty(array.shape, array.dtype)
+        self.engine.device.memory.write(self.borrow(tensor), array)
         return tensor
 
-    def _borrow(self, tensor: torch.Tensor) -> Resident:
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> torch.Tensor:
+        try:
+            return torch.empty(shape, dtype=getattr(torch, dtype.name), device=self.place)
+        except torch.OutOfMemoryError:
+            size = f"{math.prod(shape) * dtype.itemsize / 2**20:,.0f} MiB"
+            raise DeviceMemoryError(
+                f"{self.place} is out of memory for an array of {size}"
+            ) from None
+
+    def borrow(self, tensor: torch.Tensor) -> Resident:
         assert self.gpu
         # PyTorch lends a tensor only from its current GPU.
         with torch.cuda.device(tensor.get_device()):
             return self.gpu.borrow(tensor)
+
+
+def require_dense(name: str, tensor: torch.Tensor) -> None:
+    require_eager(name, tensor)
+    if tensor.is_complex() or tensor.dtype == torch.bool or tensor.layout != torch.strided:
+        raise ArgumentError(f"{name} must be dense and real, not {tensor.layout} {tensor.dtype}")

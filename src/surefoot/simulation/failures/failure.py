@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.compiler import Precision
+from surefoot.errors import SurefootError
 from surefoot.files import Arrays, Header, PathLike, reading_archive, save_archive
 from surefoot.model.model import Model
 from surefoot.runtime.status import Status
@@ -95,6 +96,11 @@ class Failure:
             for name, value in calls.params_of(self._given).items()
         }
 
+    @property
+    def has_inputs(self) -> bool:
+        """Whether it can be replayed. A step that does not wait keeps no earlier step's inputs."""
+        return bool(self._given["status"][0] != self.status)
+
     def with_outputs(self, outputs: Iterable[str]) -> Failure:
         """Ask for more outputs in the replay.
 
@@ -116,6 +122,11 @@ class Failure:
         Returns:
             Whether it failed again, and its path up to then.
         """
+        if not self.has_inputs:
+            raise SurefootError(
+                f"world {self.world} failed in an earlier step, whose inputs were not kept; read "
+                'state.failures after each step, or use on_failure="flag" outside a CUDA graph'
+            )
         again = self._again()
         shown = again or self
         engine, call, given = self._engine, replace(shown._call, keeps_path=True), shown._given

@@ -30,11 +30,11 @@ def run_and_report(
             for world in np.flatnonzero(flags)[:MAX_EXPLAINED]
         )
         consequence = "They stay at their last healthy state until they are reset."
-        announce(flags, consequence + _store(engine, failures), engine.on_failure, failures)
+        announce(flags, consequence + store(engine, failures), engine.on_failure, failures)
     return results | {"failures": failures}
 
 
-def _store(engine: Engine, failures: tuple[Failure, ...]) -> str:
+def store(engine: Engine, failures: tuple[Failure, ...]) -> str:
     """Save to the simulator's folder, if it has one. A full disk must not end a run."""
     if (folder := engine.failure_folder) is None:
         return ""

@@ -1,0 +1,55 @@
+"""The kernel that does `CheckedStart`'s work with no help from the host, and gives its bits."""
+
+from typing import Any
+
+from surefoot.compiler import Array, Mask, Real, Variable, argument, batch, loop, real, table, where
+from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS, USER_PARAMETER
+from surefoot.model.table import is_crossed
+from surefoot.runtime.arguments import Arguments, Batch, ByName
+from surefoot.runtime.status import Status
+from surefoot.simulation.housekeeping import StateCheck, mark_bad_state
+from surefoot.simulation.state import StateArrays
+
+
+class ScreenArguments(Arguments):
+    check: StateCheck  # its marks become each world's new flags
+    has_time: Batch  # 1 where the world's time is finite, and else 0
+    given: ByName  # the parameters that the call overrides
+    harmless_state: StateArrays
+    harmless: ByName
+
+
+def screen(args: ScreenArguments, sizes: tuple[tuple[str, int], ...]) -> None:
+    """Copy the state and the parameters, with defaults for what is bad. `sizes` names those."""
+    mark_bad_state(args.check)
+    is_bad = (args.check.marks[0] > 0) | (args.has_time[0] == 0)
+    columns = zip(args.check.state, args.harmless_state, ("nq", "nv", "na", "nq"), strict=True)
+    for number, (given, harmless, size) in enumerate(columns):
+        for k in loop(0, argument(size)):
+            harmless[k] = where(is_bad, 0 if number else table("default_q", Real)[k], given[k])
+
+    is_faulty, size_of = Variable(real(0) > 0), dict(sizes)
+    for name, count in sizes:
+        is_faulty.set(_copy_parameter(args, name, count) | is_faulty.get())
+    for pair in LIMIT_PAIRS.items():
+        if overridden := [name for name in pair if name in size_of]:
+            lower, upper = (args.harmless[n] if n in overridden else _default(n) for n in pair)
+            for k in loop(0, size_of[overridden[0]]):
+                is_faulty.set(is_faulty.get() | is_crossed(lower[k], upper[k]))
+    of_state = where(is_bad, float(Status.BAD_STATE), 0)
+    args.check.marks[0] = of_state + where(is_faulty.get(), float(Status.BAD_PARAMETER), 0)
+
+
+def _copy_parameter(args: ScreenArguments, name: str, size: int) -> Mask:
+    rules, given = PARAMETERS.get(name, USER_PARAMETER), args.given[name]
+    is_faulty, width = Variable(real(0) > 0), rules.width
+    for entry in loop(0, size // width):
+        numbers = [given[entry * width + k] for k in range(width)]
+        is_faulty.set(is_faulty.get() | rules.is_faulty(numbers))
+    for k in loop(0, size):
+        args.harmless[name][k] = where(is_faulty.get(), _default(name)[k], given[k])
+    return is_faulty.get()
+
+
+def _default(name: str) -> Array[Any]:
+    return batch(f"params.{name}")
