@@ -4,6 +4,7 @@ With `at=slice(None)`, a job returns q after every control. A world that has div
 """
 
 import os
+from contextlib import contextmanager
 from functools import cache
 
 import mujoco
@@ -14,7 +15,11 @@ import surefoot as sf
 
 
 class Refusal(Exception):
-    """An engine cannot do this work, for the reason given."""
+    """An engine cannot do this work."""
+
+    def __init__(self, engine, reason):
+        super().__init__(" ".join(reason.split()))
+        self.engine = engine
 
 
 def _held(work):
@@ -81,6 +86,17 @@ def _motrixsim():
     return motrixsim
 
 
+@contextmanager
+def _motrixsim_errors(what):
+    """A panic in Rust, as when it diverges, is a `BaseException` whose class cannot be imported."""
+    try:
+        yield
+    except BaseException as error:
+        if isinstance(error, RuntimeError) or type(error).__name__ == "PanicException":
+            raise Refusal("MotrixSim", f"{what}: {error}") from error
+        raise
+
+
 def _scalar_last(twin):
     """The order that turns each quaternion of q from (w, x, y, z) to (x, y, z, w)."""
     order = np.arange(twin.nq)
@@ -95,23 +111,23 @@ def _scalar_last(twin):
 def with_motrixsim(work, at=-1):
     """One batched `SceneData`, and `step_n` for each control. It has only float32."""
     motrixsim, order = _motrixsim(), _scalar_last(work.twin)
-    try:
+    with _motrixsim_errors("refuses the file"):
         model = motrixsim.load_model(str(work.file))
-    except RuntimeError as error:
-        raise Refusal(error) from error
     default = model.compute_init_dof_pos()
     if len(default) != len(order) or not np.allclose(default, work.twin.qpos0[order], atol=1e-5):
-        raise Refusal("its coordinates are not MuJoCo's")
+        raise Refusal("MotrixSim", "its coordinates are not MuJoCo's")
     model.options.timestep = work.twin.opt.timestep
     data = motrixsim.SceneData(model, batch=(work.ctrls.shape[1],))
     start, ctrls = work.q[order].astype("float32"), work.ctrls.astype("float32")
     rest = np.zeros(work.twin.nv, "float32")
 
+    @_motrixsim_errors("crashes")
     def job():
         data.reset(model, start, rest, forward_kinematic=True)
         path = []
         for ctrl in ctrls:
-            data.actuator_ctrls = ctrl
+            if ctrl.size:
+                data.actuator_ctrls = ctrl
             model.step_n(data, work.substeps)
             path.append(data.dof_pos.copy())
         path = np.array(path)[..., np.argsort(order)]

@@ -16,6 +16,8 @@ from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 
+import mujoco
+
 import scene
 import speed_growth
 import speed_rollouts
@@ -96,6 +98,7 @@ def rows(options):
 
 def main():
     options = parse()
+    mujoco.set_mju_user_warning(lambda text: None)  # the table says what diverged
     introduce(options)
     chosen = [row for name, row in rows(options).items() if name in options.rows and row[1]]
     if not chosen:

@@ -19,15 +19,17 @@ if find_spec("motrixsim"):
 
 
 def _errors(work, makers, ends, worlds):
-    finer, exact = errors.refined(work.cut(worlds, work.seconds)), {}
+    finer, found = errors.refined(work.cut(worlds, work.seconds)), {}
     for name, last in ends.items():
+        precise = {"dtype": "float64"} if name == SUREFOOT else {}
         if name == BATCH and np.array_equal(last, ends[MUJOCO]):
-            exact[name] = exact[MUJOCO]  # the same bits, so the same reference
-        else:
-            exact[name] = makers[name](
-                finer, **({"dtype": "float64"} if name == SUREFOOT else {})
-            )()
-    return {name: errors.between(ends[name], exact[name]) for name in ends}
+            found[name] = found[MUJOCO]  # the same bits, so the same reference
+            continue
+        try:
+            found[name] = errors.between(last, makers[name](finer, **precise)())
+        except engines.Refusal:
+            found[name] = np.inf
+    return found
 
 
 def _note(work, path, has_cube):
@@ -41,23 +43,22 @@ def _note(work, path, has_cube):
     return ""
 
 
-def _race(title, work, options, has_cube):
+def _race(title, work, options, has_cube, peers=PEERS):
     """Print a line for each engine, and return Surefoot's rate over each peer's."""
-    makers = PEERS | {SUREFOOT: partial(engines.with_surefoot, device=options.device)}
-    jobs, paths, refusals = {}, {}, {}
-    for name, make in makers.items():
-        try:
-            job = make(work, at=slice(None))
-            paths[name], jobs[name] = job(), job
-        except engines.Refusal as refusal:
-            refusals[name] = refusal
-    seconds = processor_seconds(jobs, options.rounds)
+    makers = peers | {SUREFOOT: partial(engines.with_surefoot, device=options.device)}
+    try:
+        jobs = {name: make(work, at=slice(None)) for name, make in makers.items()}
+        paths = {name: job() for name, job in jobs.items()}
+        seconds = processor_seconds(jobs, options.rounds)
+    except engines.Refusal as refusal:
+        others = {name: make for name, make in peers.items() if name != refusal.engine}
+        ratios = _race(title, work, options, has_cube, others)
+        show(title, refusal.engine, note=refusal)
+        return ratios
     ends = {name: path[-1] for name, path in paths.items()}
     found = _errors(work, makers, ends, options.error_worlds) if options.error_worlds else {}
     notes = {name: _note(work, path, has_cube) for name, path in paths.items()}
     show_rates(title, work.steps, seconds, found, notes)
-    for name, refusal in refusals.items():
-        show(title, name, note=f"refuses the file: {refusal}")
     ours = seconds.pop(SUREFOOT)
     return {name: np.median(times / ours) for name, times in seconds.items()}
 
@@ -69,6 +70,9 @@ def beside_peers(title, scenes, options, has_cube=False):
     for name, make in scenes.items():
         try:
             found = _race(name, make(), options, has_cube)
+        except engines.Refusal as refusal:
+            show(name, refusal.engine, note=refusal)
+            continue
         except (sf.FileError, sf.WorldError) as error:
             show(name, SUREFOOT, note=f"fails, and counts as 0: {error}")
             found = dict.fromkeys(PEERS, 0.0)
@@ -134,6 +138,8 @@ def backward(scenes, options):
     for name, make in scenes.items():
         try:
             ratios[name] = _backward(name, make(), options)
+        except engines.Refusal as refusal:
+            show(name, refusal.engine, note=refusal)
         except sf.FileError as error:
             show(name, SUREFOOT, note=f"refuses the file: {error}")
     summarise("Backward over forward", ratios, worst=max)

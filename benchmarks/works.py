@@ -10,6 +10,7 @@ import gymnasium
 import mujoco
 import numpy as np
 
+import engines
 import scene
 import surefoot as sf
 
@@ -101,7 +102,10 @@ def from_file(file, worlds=16):
 
     About every 20 ms each control is drawn within 5% of its range of the keyframe's.
     """
-    twin = mujoco.MjModel.from_xml_path(str(file))
+    try:
+        twin = mujoco.MjModel.from_xml_path(str(file))
+    except ValueError as error:
+        raise engines.Refusal("MuJoCo", f"refuses the file: {error}") from error
     q, ctrl = (twin.key_qpos[0], twin.key_ctrl[0]) if twin.nkey else (twin.qpos0, np.zeros(twin.nu))
     return _around(file, twin, q, ctrl, worlds)
 
