@@ -27,7 +27,7 @@ FENCE = 256  # bytes on either side of an allocation, which nothing may touch; a
 GRID = """
 define void @grid(ptr %slots, i32 %warps, i32 %width) nounwind {{
 start:
-  %before = call i64 @swap_mode(i64 {mode})
+  %before = call i32 @swap_mode(i32 {mode})
   %all = mul i32 %warps, %width
   br label %next
 next:
@@ -39,7 +39,7 @@ next:
   %more = icmp sgt i32 %thread, 0
   br i1 %more, label %next, label %done
 done:
-  call i64 @swap_mode(i64 %before)
+  call i32 @swap_mode(i32 %before)
   ret void
 }}
 """

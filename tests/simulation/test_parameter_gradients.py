@@ -66,7 +66,8 @@ MACHINE_NUDGES = {
     "site_offset": 1e-5,
     "site_orientation": 1e-5,
 }
-SMOOTH = ["q", "v", *(name for name in OUTPUTS if name not in ("parts", "sensors"))]
+OF_SITES = {"site_offset": "site_position", "site_orientation": "site_rotation"}  # the machine's
+SMOOTH = ["q", "v", *(n for n in OUTPUTS if n not in ("parts", "sensors", *OF_SITES.values()))]
 MODEL, WORLDS = menagerie(), 3
 MODEL = MODEL.replace(actuator_kp=MODEL.actuator_kp.clip(min=1))  # so that no nudge is negative
 # A parameter without a row gets this nudge, on the first of the three models that has any of it.
@@ -183,7 +184,7 @@ def test_a_parameter_of_a_machine_against_every_output(machine_sim, name, per_wo
         value,
         (NUDGES | MACHINE_NUDGES)[name],
         lambda grads: grads.params[name],
-        ["sensors", *([] if name.startswith("site_") else SMOOTH)],
+        ["sensors", *([OF_SITES[name]] if name in OF_SITES else [*SMOOTH, *OF_SITES.values()])],
     )
 
 

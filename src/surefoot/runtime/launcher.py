@@ -203,6 +203,12 @@ class BoundKernel(Generic[A]):
         assert isinstance(bound, CpuLauncher)
         return bound.prepare(worlds, vars(args), threads=schedule.threads, long=schedule.is_long)
 
+    def prepare_alone(self, worlds: int, *variants: A) -> list[Callable[[], None]]:
+        """`prepare`, for one thread. Each launch finds the working memory as the last left it."""
+        bound = self._bound()
+        assert isinstance(bound, CpuLauncher)
+        return bound.prepare_alone(worlds, *map(vars, variants))
+
     def queue(
         self, worlds: int, args: A, allocate: Callable[[int], Resident], *, is_awaited: bool
     ) -> None:

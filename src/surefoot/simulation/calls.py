@@ -162,11 +162,15 @@ def constants(given: Mapping[str, AnyArray]) -> dict[str, NDArray[Any]]:
     return {n: arrays.constant(f"state.{n}" if n in FIELDS else n, x) for n, x in given.items()}
 
 
-def _check_outputs(engine: Engine, outputs: Iterable[str] | str | None) -> tuple[str, ...]:
+def output_names(outputs: Iterable[str] | str | None) -> list[str]:
+    """As the caller gave them, and not yet checked."""
     if not isinstance(outputs, Iterable | None):
         raise ArgumentError(f"outputs must be a list of names, not {outputs!r}")
-    names = [outputs] if isinstance(outputs, str) else list(outputs or ())
-    always = ["cost"] if engine.functions.cost else []
+    return [outputs] if isinstance(outputs, str) else list(outputs or ())
+
+
+def _check_outputs(engine: Engine, outputs: Iterable[str] | str | None) -> tuple[str, ...]:
+    names, always = output_names(outputs), ["cost"] if engine.functions.cost else []
     return tuple(sorted({checks.one_of("output", n, [*OUTPUTS, *always]) for n in names + always}))
 
 

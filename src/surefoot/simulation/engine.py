@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,13 @@ class Engine(Launcher):
             return self
         tolerance = DEFAULT_TOLERANCE[Precision.FLOAT64]
         return replace(self, precision=Precision.FLOAT64, tolerance=tolerance)
+
+    def with_one_lane(self) -> Engine:
+        """For a single world on a CPU. It has the same tables and contact capacity."""
+        assert isinstance(self.device, Cpu)
+        narrow = copy.copy(self)
+        narrow.device, narrow._models = self.device.with_one_lane(), self._models
+        return narrow
 
     def on_cpu(self) -> Engine:
         """For work on one world, which has the same bits anywhere and is quicker here."""

@@ -171,6 +171,7 @@ class Rollout:
             counters=stretch.counters,
             recording=NO_RECORDING,
             controls=self.controls_of(stretch),
+            is_set_up=False,
             status=engine.put(stretch.status[:, None]),
             start=stretch.state,
             final=final,

@@ -1,7 +1,7 @@
 """`Simulator`: the public interface to the kernels."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -29,11 +29,12 @@ from surefoot.simulation.functions import BodyView, Functions, WorldView
 from surefoot.simulation.queries.methods import InstantQueries
 from surefoot.simulation.quick_step import QuickSteps
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.state import FIELDS, MOTION, Path, State, at_rest
+from surefoot.simulation.state import FIELDS, MOTION, Outputs, Path, State, at_rest
 from surefoot.simulation.tangent import Linearization, linearize
 from surefoot.simulation.tape import Tape
 
 DEFAULT_DT = 0.005  # s
+_Arrays: TypeAlias = dict[str, AnyArray]
 
 
 class Simulator(InstantQueries):
@@ -200,6 +201,7 @@ class Simulator(InstantQueries):
         *,
         params: Params = None,
         forces: AnyArray = None,
+        outputs: Iterable[str] = (),
     ) -> State:
         """Hold one control for some steps. It is differentiable in PyTorch and JAX.
 
@@ -211,25 +213,37 @@ class Simulator(InstantQueries):
                 number, or has the parameter's shape, or has a worlds axis in front of that.
             forces: (worlds, nbody, 6) or (nbody, 6), in world axes: a force through each body's
                 centre of mass in N, and then a torque in N·m.
+            outputs: The names of arrays for the new state's `outputs`, such as "site_position" or
+                "sensors". Each is (worlds, ...).
 
         Returns:
             The state `substeps` × `dt` later. A flagged world stays at its last healthy state.
         """
         ctrl = np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl
-        is_plain = forces is None and (params is None or (type(params) is dict and not params))
-        if is_plain and (following := self._quick_steps.step(state, ctrl, substeps)):
-            return following
-        return self._step(state, ctrl, substeps, params, forces)
+        following = self._quick_steps.step(state, ctrl, substeps, params, forces, outputs)
+        return following or self._step(state, ctrl, substeps, params, forces, outputs)
 
     @entry_point
     def _step(
-        self, state: State, ctrl: AnyArray, substeps: int, params: Params, forces: AnyArray
+        self,
+        state: State,
+        ctrl: AnyArray,
+        substeps: int,
+        params: Params,
+        forces: AnyArray,
+        outputs: Iterable[str],
     ) -> State:
-        call, given = calls.check_step(self.engine, state, ctrl, substeps, params, forces)
-        following = self._run(call, given, None).final
-        if forces is None and not params and arrays.library_of(given.values()) == "numpy":
-            self._quick_steps.prepare(call)
-        return following
+        asked = calls.output_names(outputs)
+        call, given = calls.check_step(
+            self.engine, state, ctrl, substeps, params, forces, outputs=asked
+        )
+        if arrays.library_of(given.values()) == "numpy":
+            self._quick_steps.prepare(call, given, asked)
+            if following := self._quick_steps.step(state, ctrl, substeps, params, forces, asked):
+                return following
+        results = self._run(call, given, None)
+        found = self._readable({name: results[name][0] for name in asked})
+        return self._final(results, Outputs(**found))
 
     @entry_point
     def rollout(
@@ -263,7 +277,7 @@ class Simulator(InstantQueries):
         call, given = calls.check_call(
             self.engine, state, ctrls, substeps, params, forces, outputs, keep
         )
-        return self._run(call, given, _budget(memory_budget))
+        return self._path(self._run(call, given, _budget(memory_budget)))
 
     @entry_point
     def record(
@@ -325,18 +339,25 @@ class Simulator(InstantQueries):
         call, given = calls.check_step(self.engine, state, ctrl, substeps, params, None)
         return linearize(self.engine, call, given)
 
-    def _run(self, call: calls.Call, given: dict[str, AnyArray], budget: int | None) -> Path:
+    def _run(self, call: calls.Call, given: _Arrays, budget: int | None) -> _Arrays:
         library = arrays.library_of(given.values())
         if library != "numpy":
-            return self._path(arrays.bridge(library).run(self.engine, call, given, budget))
-        return self._path(run_and_report(Rollout(self.engine, call, given, recording=False), given))
+            return dict(arrays.bridge(library).run(self.engine, call, given, budget))
+        return run_and_report(Rollout(self.engine, call, given, recording=False), given)
 
-    def _path(self, results: dict[str, AnyArray]) -> Path:
+    def _path(self, results: _Arrays) -> Path:
+        return Path(self._final(results, Outputs()), self._readable(results))
+
+    def _final(self, results: _Arrays, outputs: Outputs) -> State:
+        """Takes the last state out of `results`."""
         final = {name: results.pop(f"final.{name}") for name in FIELDS}
         failures = results.pop("failures", ())
-        if (readings := results.get("sensors")) is not None:
-            results["sensors"] = calls.by_sensor(self.model, readings)
-        return Path(State(**final, default_q=self._default_q, failures=failures), results)
+        return State(**final, default_q=self._default_q, failures=failures, outputs=outputs)
+
+    def _readable(self, series: _Arrays) -> _Arrays:
+        if "sensors" not in series:
+            return series
+        return series | {"sensors": calls.by_sensor(self.model, series["sensors"])}
 
 
 def _precision(dtype: DTypeLike) -> Precision:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +44,14 @@ def require_flags(name: str, status: AnyArray) -> None:
         tensors.require_constant(name, status)
 
 
+class Outputs(SimpleNamespace):
+    """The outputs of one `step`, as attributes. `vars` gives them by name."""
+
+    def __getattr__(self, name: str) -> AnyArray:
+        held = f"only {', '.join(vars(self))}" if vars(self) else "nor any other"
+        raise AttributeError(f"this state has no output {name!r}, {held}; see outputs= of step")
+
+
 @dataclass(frozen=True, eq=False)
 class State:
     """The complete state of a batch of worlds. `Simulator.state` makes one.
@@ -58,6 +67,8 @@ class State:
         failures: A `Failure` for each of the first eight worlds that were flagged by the call that
             made this state. After a step that did not wait for its GPU, they are read when they are
             used, and worlds that earlier steps flagged are among them.
+        outputs: Those that the `step` which made this state was asked for, as attributes. Each is
+            (worlds, ...), and `sensors` maps each sensor's name to such an array.
     """
 
     q: AnyArray
@@ -68,6 +79,7 @@ class State:
     status: AnyArray
     default_q: tuple[float, ...] = field(repr=False)
     failures: Any = ()
+    outputs: Outputs = field(default_factory=Outputs)
 
     def __post_init__(self) -> None:
         if "jax" in sys.modules:
@@ -79,7 +91,7 @@ class State:
         return len(self.q)
 
     def replace(self, **changes: AnyArray) -> State:
-        """Copy the state, with other values for some fields.
+        """Copy the state, with other values for some fields, and without its outputs.
 
         Args:
             **changes: Any of q, v, act, q_remainder, time and status. A value without the worlds
@@ -90,12 +102,13 @@ class State:
         """
         if "q" in changes:
             changes.setdefault("q_remainder", 0)
-        return dataclasses.replace(self, **{n: self._fit(n, value) for n, value in changes.items()})
+        fitted = {name: self._fit(name, value) for name, value in changes.items()}
+        return dataclasses.replace(self, **fitted, outputs=Outputs())
 
     def reset(
         self, mask: AnyArray, q: AnyArray = None, v: AnyArray = None, *, act: AnyArray = None
     ) -> State:
-        """Restart some worlds, at time zero and with no flag.
+        """Restart some worlds, at time zero and with no flag. The new state has no outputs.
 
         `q`, `v` and `act` are one row for all, or a row for every world, chosen or not.
 
@@ -130,10 +143,10 @@ class State:
             failures = tuple(each for each in failures if library != "jax" and not mask[each.world])
         else:
             failures = failures.with_status(changes["status"])
-        return dataclasses.replace(self, **changes, failures=failures)
+        return dataclasses.replace(self, **changes, failures=failures, outputs=Outputs())
 
     def save(self, path: PathLike) -> None:
-        """Write the exact fields, without the failures, for `State.load`.
+        """Write the exact fields, without the failures and outputs, for `State.load`.
 
         Args:
             path: The file to write.
@@ -216,7 +229,8 @@ def _register_with_jax() -> None:
     register: Any = jax.tree_util.register_pytree_node
     register(
         State,
-        lambda state: ([getattr(state, name) for name in FIELDS], state.default_q),
-        lambda default_q, fields: State(*fields, default_q),  # type: ignore[call-arg]
+        lambda state: ([getattr(state, name) for name in (*FIELDS, "outputs")], state.default_q),
+        lambda default_q, parts: State(*parts[:-1], default_q, (), parts[-1]),  # type: ignore[call-arg]
     )
+    register(Outputs, lambda outputs: ([vars(outputs)], None), lambda _, parts: Outputs(**parts[0]))
     register(Path, lambda path: ((path.final, path.series), None), lambda _, parts: Path(*parts))

@@ -18,7 +18,8 @@ T = TypeVar("T")
 @cache
 def mode_swapper() -> Any:
     """A function that sets this thread's mode, and returns the one before."""
-    return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(entry_address("swap_mode"))
+    # It keeps the GIL, and its argument is the `int` that ctypes assumes, which halves its time.
+    return ctypes.PYFUNCTYPE(ctypes.c_int)(entry_address("swap_mode"))
 
 
 def in_default_mode(function: Callable[P, T]) -> Callable[P, T]:

@@ -30,7 +30,8 @@ def lower(program: Program, lanes: int) -> tuple[list[Module], Signature]:
     """A module for each function, with the kernel's own first."""
     modules, signature = [], Signature(program.precision)
     for function in functions_of(program.body):
-        result, parameters, body = lower_function(function, _Lanes(signature, lanes))
+        memory = _Lanes(signature, lanes) if lanes > 1 else _OneLane(signature)
+        result, parameters, body = lower_function(function, memory)
         size = 8 * max(1, signature.size - signature.starts[-1])
         realign = ' "stackrealign"' if body.count("\n") >= _MAX_UNALIGNED_LINES else ""
         head = _HEADER.format(result=result, size=size, parameters=parameters, attributes=realign)
@@ -38,6 +39,11 @@ def lower(program: Program, lanes: int) -> tuple[list[Module], Signature]:
         modules.append(Module(head + body, quickly=function.name.startswith(ADJOINT)))
         signature.end_function()
     return modules, signature
+
+
+class _Scalars(Assembly):
+    def most(self, words: str) -> str:
+        return self.emit(f"sext i32 {words} to i64")
 
 
 class _Vectors(Assembly):
@@ -68,7 +74,88 @@ class _Vectors(Assembly):
         return mask
 
 
-class _Lanes(Addressing):
+class _Block(Addressing):
+    """What does not depend on the number of lanes."""
+
+    def reach(self, callee: Function) -> tuple[str, str]:
+        slot = self.signature.call(callee.number)
+        own = self.out.emit(f"getelementptr i64, ptr %slots, i64 {self._slot(slot + 1)}")
+        context = f"ptr {own}, ptr %scratch, ptr %next, i64 %block, i64 %worlds"
+        return self._slot(slot, "ptr"), context
+
+    def interrupted(self) -> str:
+        following = self.out.emit("load atomic volatile i64, ptr %next monotonic, align 8")
+        return self.out.emit(f"icmp sge i64 {following}, {INTERRUPT}")
+
+    def _element(self, buffer: Buffer) -> str:
+        if buffer.storage is Storage.TABLE and buffer.kind is Kind.REAL:
+            return self.out.scalar
+        return self.out.types[buffer.kind]
+
+    def _stride(self, pointer: str, count: str | int, slot: int) -> str:
+        distance = self.out.emit(f"mul i64 {count}, {self._slot(slot)}")
+        return self.out.emit(f"getelementptr i8, ptr {pointer}, i64 {distance}")
+
+    def _start_of(self, buffer: Buffer) -> str:
+        slot = self.signature.first_slot(buffer)
+        if buffer.storage is Storage.SCRATCH:
+            return self._stride("%scratch", 1, slot)
+        return self._slot(slot, "ptr")
+
+    def _record_address(self, buffer: Buffer, position: list[str]) -> str:
+        """In a batch array, that of world 0."""
+        slot, base = self.signature.first_slot(buffer), self._start_of(buffer)
+        if buffer.storage is Storage.BATCH:
+            step, column = position
+            return self._stride(self._stride(base, step, slot + 1), column, slot + 3)
+        if buffer.storage is Storage.KEPT:
+            base = self._stride(base, "%block", slot + 1)
+        element = self._element(buffer)
+        return self.out.emit(f"getelementptr inbounds {element}, ptr {base}, i64 {position[0]}")
+
+    def _member_address(self, buffer: Buffer, record: str, offset: int) -> str:
+        if buffer.storage is Storage.BATCH:
+            return self._stride(record, offset, self.signature.first_slot(buffer) + 3)
+        element = self._element(buffer)
+        return self.out.emit(f"getelementptr inbounds {element}, ptr {record}, i64 {offset}")
+
+    def _world_stride(self, buffer: Buffer) -> str:
+        return self._slot(self.signature.first_slot(buffer) + 2)
+
+
+class _OneLane(_Block):
+    """Plain scalar code. A `when` is a branch, so no store has a mask, and no row is transposed."""
+
+    def __init__(self, signature: Signature) -> None:
+        super().__init__(_Scalars(signature.precision, "i64"), signature)
+
+    def load(self, access: Access, position: list[str]) -> str:
+        buffer, address = access.buffer, self._address(access, position)
+        return self.out.emit(f"load {self._element(buffer)}, ptr {address}{self._aliasing(buffer)}")
+
+    def store(self, access: Access, position: list[str], value: str, mask: str | None) -> None:
+        buffer, address = access.buffer, self._address(access, position)
+        self.out.lines.append(
+            f"store {self._element(buffer)} {value}, ptr {address}{self._aliasing(buffer)}"
+        )
+
+    def gather(self, access: Access, position: str) -> str:
+        return self.load(access, [self._as_index(position)])
+
+    def scatter(self, access: Access, position: str, value: str, mask: str | None) -> None:
+        self.store(access, [self._as_index(position)], value, mask)
+
+    def _as_index(self, word: str) -> str:
+        return self.out.emit(f"zext i32 {word} to i64")
+
+    def _record_address(self, buffer: Buffer, position: list[str]) -> str:
+        first = super()._record_address(buffer, position)
+        if buffer.storage is not Storage.BATCH:
+            return first
+        return self._stride(first, "%block", self.signature.first_slot(buffer) + 2)
+
+
+class _Lanes(_Block):
     def __init__(self, signature: Signature, lanes: int) -> None:
         super().__init__(_Vectors(signature.precision, lanes), signature)
         self._worlds = self._world_numbers(lanes)
@@ -126,51 +213,6 @@ class _Lanes(Addressing):
 
     def settle(self) -> None:
         self._lookups.settle()
-
-    def reach(self, callee: Function) -> tuple[str, str]:
-        slot = self.signature.call(callee.number)
-        own = self.out.emit(f"getelementptr i64, ptr %slots, i64 {self._slot(slot + 1)}")
-        context = f"ptr {own}, ptr %scratch, ptr %next, i64 %block, i64 %worlds"
-        return self._slot(slot, "ptr"), context
-
-    def interrupted(self) -> str:
-        following = self.out.emit("load atomic volatile i64, ptr %next monotonic, align 8")
-        return self.out.emit(f"icmp sge i64 {following}, {INTERRUPT}")
-
-    def _element(self, buffer: Buffer) -> str:
-        if buffer.storage is Storage.TABLE and buffer.kind is Kind.REAL:
-            return self.out.scalar
-        return self.out.types[buffer.kind]
-
-    def _stride(self, pointer: str, count: str | int, slot: int) -> str:
-        distance = self.out.emit(f"mul i64 {count}, {self._slot(slot)}")
-        return self.out.emit(f"getelementptr i8, ptr {pointer}, i64 {distance}")
-
-    def _start_of(self, buffer: Buffer) -> str:
-        slot = self.signature.first_slot(buffer)
-        if buffer.storage is Storage.SCRATCH:
-            return self._stride("%scratch", 1, slot)
-        return self._slot(slot, "ptr")
-
-    def _record_address(self, buffer: Buffer, position: list[str]) -> str:
-        """In a batch array, that of world 0."""
-        slot, base = self.signature.first_slot(buffer), self._start_of(buffer)
-        if buffer.storage is Storage.BATCH:
-            step, column = position
-            return self._stride(self._stride(base, step, slot + 1), column, slot + 3)
-        if buffer.storage is Storage.KEPT:
-            base = self._stride(base, "%block", slot + 1)
-        element = self._element(buffer)
-        return self.out.emit(f"getelementptr inbounds {element}, ptr {base}, i64 {position[0]}")
-
-    def _member_address(self, buffer: Buffer, record: str, offset: int) -> str:
-        if buffer.storage is Storage.BATCH:
-            return self._stride(record, offset, self.signature.first_slot(buffer) + 3)
-        element = self._element(buffer)
-        return self.out.emit(f"getelementptr inbounds {element}, ptr {record}, i64 {offset}")
-
-    def _world_stride(self, buffer: Buffer) -> str:
-        return self._slot(self.signature.first_slot(buffer) + 2)
 
     def _lane_addresses(self, buffer: Buffer, address: str) -> str:
         out, numbers = self.out, self.out.each("i64")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -22,6 +22,17 @@ from surefoot.compiler.host_memory import HOST, HostMemory
 from surefoot.compiler.ir import Buffer, Kind, Precision, Program
 
 _RUN = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4, *[ctypes.c_int64] * 2)  # releases the GIL
+_RUN_ALONE = ctypes.CFUNCTYPE(None)  # with no type declared, `byref` passes unconverted
+
+
+class _Record(ctypes.Structure):
+    """The argument of `run_alone`. The last field keeps alive what the others point to."""
+
+    _fields_ = (
+        *[(name, ctypes.c_void_p) for name in ("kernel", "slots", "scratch")],
+        *[(name, ctypes.c_int64) for name in ("blocks", "worlds")],
+        ("in_use", ctypes.py_object),
+    )
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,10 @@ class Cpu:
     def lanes(self, precision: Precision) -> int:
         return max(1, self.target.vector_bits // precision.bits)
 
+    def with_one_lane(self) -> Cpu:
+        """Its code has the same bits, and is quicker for a single world."""
+        return Cpu(replace(self.target, vector_bits=0))
+
     def effort(self, precision: Precision, worlds: int) -> int:
         return math.ceil(worlds / self.lanes(precision)) * self.lanes(precision)
 
@@ -53,7 +68,7 @@ class Cpu:
         shape = math.ceil(worlds / lanes), size * (lanes if kind is Kind.REAL else 1)
         dtype = precision.dtype_of(kind)
         # Vectors are loaded and stored at multiples of their own size.
-        alignment, length = lanes * dtype.itemsize, math.prod(shape) * dtype.itemsize
+        alignment, length = max(8, lanes * dtype.itemsize), math.prod(shape) * dtype.itemsize
         raw = np.empty(length + alignment, np.uint8)
         return raw[-raw.ctypes.data % alignment :][:length].view(dtype).reshape(shape)
 
@@ -80,10 +95,11 @@ class CpuLauncher:
         self.slots = Slots(kernel.signature, bindings, lambda array: array.ctypes.data, addresses)
         self._spare_scratch: list[tuple[NDArray[Any], int]] = []  # each with its address
         vector_bytes = self._lanes * kernel.precision.dtype.itemsize
+        alignment = max(8, vector_bytes)
 
         def whole_vectors(buffer: Buffer) -> int:
             size = buffer.size(bindings) * (vector_bytes if buffer.kind is Kind.REAL else 8)
-            return math.ceil(size / vector_bytes) * vector_bytes
+            return math.ceil(size / alignment) * alignment
 
         self._scratch_vectors = self.slots.place_scratch(whole_vectors) // vector_bytes
 
@@ -96,7 +112,7 @@ class CpuLauncher:
         self, worlds: int, bindings: Bindings, *, threads: int = 1, long: bool = False
     ) -> Callable[[], None]:
         """A launch that can be made again and again on the same arrays, by one thread at a time."""
-        kernel, slots = self.kernel, self.slots.complete(bindings)
+        slots = self.slots.complete(bindings)
         blocks, next_block = math.ceil(worlds / self._lanes), ctypes.c_int64(0)
         arguments, counter = slots.buffer_info()[0], ctypes.addressof(next_block)
 
@@ -105,10 +121,7 @@ class CpuLauncher:
             try:
                 scratch = self._spare_scratch.pop()
             except IndexError:
-                memory = kernel.device.allocate(
-                    kernel.precision, Kind.REAL, 1, self._scratch_vectors
-                )
-                scratch = memory, memory.ctypes.data
+                scratch = self._new_scratch()
             self._run(arguments, scratch[1], counter, blocks, worlds)
             self._spare_scratch.append(scratch)
 
@@ -120,3 +133,24 @@ class CpuLauncher:
             run_together(work, stop, min(threads, blocks), long)
 
         return launch
+
+    def prepare_alone(self, worlds: int, *variants: Bindings) -> list[Callable[[], None]]:
+        """Short launches on the caller's thread, which cost one native call each.
+
+        They have one scratch memory to themselves, so each finds there what the last one left.
+        """
+        run, kernel = _RUN_ALONE(entry_address("run_alone")), self.kernel.functions[0].address
+        (memory, scratch), blocks = self._new_scratch(), math.ceil(worlds / self._lanes)
+
+        def launch(bindings: Bindings) -> Callable[[], None]:
+            slots = self.slots.complete(bindings)
+            in_use = self, bindings, slots, memory
+            record = _Record(kernel, slots.buffer_info()[0], scratch, blocks, worlds, in_use)
+            return partial(run, ctypes.byref(record))
+
+        return [*map(launch, variants)]
+
+    def _new_scratch(self) -> tuple[NDArray[Any], int]:
+        kernel = self.kernel
+        memory = kernel.device.allocate(kernel.precision, Kind.REAL, 1, self._scratch_vectors)
+        return memory, memory.ctypes.data

@@ -10,11 +10,12 @@ from surefoot.compiler.codegen.passes import object_file
 from surefoot.errors import SurefootError
 
 # Threads take blocks from a shared counter until none is left. Around the work, the kernel puts
-# the floating-point unit into its IEEE default, whatever the host program has set.
+# the floating-point unit into its IEEE default, whatever the host program has set. `run_alone` is
+# for one thread, and takes its arguments in one record, since ctypes is slow to convert each.
 _ENTRY = """
 define void @run(ptr %kernel, ptr %slots, ptr %scratch, ptr %next, i64 %blocks, i64 %worlds)
     nounwind {{
-  %before = call i64 @swap_mode(i64 {default_mode})
+  %before = call i32 @swap_mode(i32 {default_mode})
   br label %take
 take:
   %block = atomicrmw add ptr %next, i64 1 monotonic
@@ -24,27 +25,41 @@ work:
   call preserve_nonecc void %kernel(ptr %slots, ptr %scratch, ptr %next, i64 %block, i64 %worlds)
   br label %take
 done:
-  call i64 @swap_mode(i64 %before)
+  call i32 @swap_mode(i32 %before)
+  ret void
+}}
+
+define void @run_alone(ptr %launch) nounwind {{
+  %next = alloca i64
+  store i64 0, ptr %next
+  %fields = load {{ptr, ptr, ptr, i64, i64}}, ptr %launch
+  %kernel = extractvalue {{ptr, ptr, ptr, i64, i64}} %fields, 0
+  %slots = extractvalue {{ptr, ptr, ptr, i64, i64}} %fields, 1
+  %scratch = extractvalue {{ptr, ptr, ptr, i64, i64}} %fields, 2
+  %blocks = extractvalue {{ptr, ptr, ptr, i64, i64}} %fields, 3
+  %worlds = extractvalue {{ptr, ptr, ptr, i64, i64}} %fields, 4
+  call void @run(ptr %kernel, ptr %slots, ptr %scratch, ptr %next, i64 %blocks, i64 %worlds)
   ret void
 }}
 """
 _SWAP_MXCSR = """
-define i64 @swap_mode(i64 %mode) nounwind {
-  %old = alloca i64
-  %new = alloca i64
-  store i64 0, ptr %old
-  store i64 %mode, ptr %new
+define i32 @swap_mode(i32 %mode) nounwind {
+  %old = alloca i32
+  %new = alloca i32
+  store i32 %mode, ptr %new
   call void @llvm.x86.sse.stmxcsr(ptr %old)
   call void @llvm.x86.sse.ldmxcsr(ptr %new)
-  %before = load i64, ptr %old
-  ret i64 %before
+  %before = load i32, ptr %old
+  ret i32 %before
 }
 """
 _SWAP_FPCR = """
-define i64 @swap_mode(i64 %mode) nounwind {
-  %before = call i64 @llvm.aarch64.get.fpcr()
-  call void @llvm.aarch64.set.fpcr(i64 %mode)
-  ret i64 %before
+define i32 @swap_mode(i32 %mode) nounwind {
+  %old = call i64 @llvm.aarch64.get.fpcr()
+  %new = zext i32 %mode to i64
+  call void @llvm.aarch64.set.fpcr(i64 %new)
+  %before = trunc i64 %old to i32
+  ret i32 %before
 }
 """
 # How to change the mode, and the mode that rounds to nearest, keeps subnormals and never traps.
@@ -90,7 +105,7 @@ class Target:
 
     @property
     def entry_module(self) -> Module:
-        """It defines `swap_mode`, and `run`, through which every kernel is entered."""
+        """It defines `swap_mode`, and `run` and `run_alone`, through which kernels are entered."""
         return Module(self._float_mode[0] + _ENTRY.format(default_mode=self.default_mode))
 
     def source(self, module: Module) -> str:

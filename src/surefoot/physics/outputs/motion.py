@@ -5,6 +5,7 @@ from surefoot.physics.forces.springs import spring_length, spring_span
 from surefoot.physics.jacobians.scalars import tendon_sums
 from surefoot.physics.outputs.output import Output
 from surefoot.physics.part import Solution
+from surefoot.physics.sensors.mounts import Frame
 
 
 class BodyPosition(Output):
@@ -23,6 +24,24 @@ class BodyRotation(Output):
     def measure(self) -> None:
         for body in loop(0, argument("nbody")):
             self.values[body] = self.world.kinematics.body_pose(body).rotation
+
+
+class SitePosition(Output):
+    rows, entry, is_of_state = "nsite", (3,), True
+
+    @function
+    def measure(self) -> None:
+        for site in loop(0, argument("nsite")):
+            self.values[site] = Frame.of(self.world, site).pose.position
+
+
+class SiteRotation(Output):
+    rows, entry, is_of_state = "nsite", (4,), True
+
+    @function
+    def measure(self) -> None:
+        for site in loop(0, argument("nsite")):
+            self.values[site] = Frame.of(self.world, site).pose.rotation
 
 
 class Energy(Output):

@@ -104,6 +104,7 @@ class _Step:
             counters=self._rows(counters),
             recording=NO_RECORDING,
             controls=ControlArguments(1, params, stepwise, times),
+            is_set_up=False,
             status=self._rows(status.to(self._real)),
             start=start,
             final=StateArrays(*map(self._rows, final.values())),

@@ -22,7 +22,7 @@ from surefoot.simulation.engine import SMOOTHING, Engine
 from surefoot.simulation.failures.diagnose import diagnose
 from surefoot.simulation.functions import Functions
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.state import CARRIED, FIELDS, State
+from surefoot.simulation.state import CARRIED, FIELDS, Outputs, State
 
 HISTORY = 200  # controls before a failure that are kept with it
 
@@ -226,7 +226,9 @@ class Failure:
             )
             # Version 1 has no smoothing or q_remainder, and a model before version 3 has no act.
             given = {"act": np.zeros((1, 0)), "q_remainder": np.zeros_like(given["q"])} | given
-            state = State(**{name: given[name] for name in FIELDS}, default_q=(), failures=())
+            state = State(
+                **{n: given[n] for n in FIELDS}, default_q=(), failures=(), outputs=Outputs()
+            )
             inputs = given["ctrl"], header["substeps"], calls.params_of(given), given.get("forces")
             call, given = calls.check_call(engine, state, *inputs, header["outputs"], "final")
             story = header["world"], header["time"], Status(header["status"]), header["subject"]

@@ -22,6 +22,7 @@ class RolloutCounters(NamedTuple):
 
 class ForwardArguments(StepArguments):
     controls: ControlArguments
+    is_set_up: Integer  # whether the last launch left these parameters in the working memory
     status: Batch  # at the start
     start: StateArrays
     final: StateArrays
@@ -30,9 +31,10 @@ class ForwardArguments(StepArguments):
 
 
 def forward(args: ForwardArguments, recipe: Recipe) -> None:
-    control = Control(recipe, args.controls)
+    with branch(args.is_set_up.equals(0)):
+        control = Control(recipe, args.controls)
+        control.step.set_up()
     run, controls_done = ForwardPass(control.step, args, args.status[0]), Variable(real(0))
-    control.step.set_up()
     for array, start in zip(StateArrays(**control.world.state), args.start, strict=True):
         array.copy_from(start)
     run.start()

@@ -1,0 +1,230 @@
+"""A short `step` on NumPy's arrays, with the kernels' arguments worked out once."""
+
+import contextvars
+import copy
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.compiler.cpu.float_mode import mode_swapper
+from surefoot.compiler.cpu.target import Target
+from surefoot.model.table import LARGEST_PARAMETER
+from surefoot.physics.outputs import OUTPUTS
+from surefoot.runtime.launcher import NO_OVERRIDES
+from surefoot.runtime.records import NO_RECORDING
+from surefoot.simulation.arrays import flatten
+from surefoot.simulation.calls import Stepwise, by_sensor
+from surefoot.simulation.engine import Engine
+from surefoot.simulation.functions import Named
+from surefoot.simulation.housekeeping import StateCheck, mark_bad_state
+from surefoot.simulation.kernels.control import ControlArguments, Recipe
+from surefoot.simulation.kernels.forward import ForwardArguments, RolloutCounters, forward
+from surefoot.simulation.kernels.screen import ScreenArguments, screen
+from surefoot.simulation.rollout import time_after
+from surefoot.simulation.state import CARRIED, FIELDS, MOTION, Outputs, State, StateArrays, at_rest
+
+
+class Form(NamedTuple):
+    """What a `step` asks for, apart from its values. Names are in the caller's order."""
+
+    q_shape: tuple[int, ...]
+    substeps: int
+    params: tuple[str, ...]
+    has_forces: bool
+    outputs: tuple[str, ...]
+
+    @property
+    def worlds(self) -> int:
+        return self.q_shape[0]
+
+
+class _Input:
+    """An array that the kernels read, with an `entry` for each world."""
+
+    def __init__(self, engine: Engine, worlds: int, entry: tuple[int, ...], *shapes: Any) -> None:
+        self.array = engine.empty(worlds, *entry)
+        self.columns = flatten(self.array, entry)
+        self._shapes = entry, self.array.shape, *shapes
+
+    def take(self, value: Any) -> bool:
+        """Copy in a value, if it is plain numbers in one of the shapes."""
+        if type(value) is not np.ndarray:
+            if not _are_plain(value if type(value) in (list, tuple) else [value]):
+                return False
+            value = np.array(value)
+        if value.shape not in self._shapes or value.dtype.kind not in "fiu":
+            return False
+        self.array[...] = value
+        return True
+
+
+def _are_plain(numbers: list[object]) -> bool:
+    return {float, int, np.float32, np.float64}.issuperset(map(type, numbers))
+
+
+class _PackedStates:
+    """The states before and after a step. Each lies in one run of bytes, which is quick to copy."""
+
+    def __init__(self, engine: Engine, worlds: int) -> None:
+        state = at_rest(engine.model, engine.empty(worlds, engine.model.nq))
+        fields = [(n, getattr(state, n).dtype, getattr(state, n).shape) for n in FIELDS]
+        self._layout, self._default_q = np.dtype(fields, align=True), state.default_q
+        before, self._after = (bytearray(self._layout.itemsize) for _ in range(2))
+        self.start, self.final = (np.ndarray((), self._layout, x) for x in (before, self._after))
+        self._before, self._start_fields = memoryview(before), [(n, self.start[n]) for n in FIELDS]
+        self._status, self._healthy = self.start["status"], bytes(state.status.nbytes)
+        self._last: State | None = None  # its arrays are views of these bytes:
+        self._last_bytes = before
+
+    def take(self, state: State) -> bool:
+        """Copy a state to `start`, if it has our own types and shapes and no flag."""
+        if state is self._last:
+            self._before[:] = self._last_bytes
+        else:
+            for name, own in self._start_fields:
+                new = getattr(state, name)
+                if type(new) is not np.ndarray or new.shape != own.shape or new.dtype != own.dtype:
+                    return False
+                own[...] = new
+        return self._status.tobytes() == self._healthy
+
+    def give(self, outputs: Outputs) -> State:
+        """A copy of `final`. A frozen dataclass's own constructor takes twice as long as this."""
+        self._last_bytes = own = bytearray(self._after)
+        self._last = state = object.__new__(State)
+        record, fields = np.ndarray((), self._layout, own), state.__dict__
+        for name in FIELDS:
+            fields[name] = record[name]
+        fields["default_q"], fields["failures"], fields["outputs"] = self._default_q, (), outputs
+        state.__post_init__()
+        return state
+
+
+class PreparedStep:
+    """One thread at a time may run it."""
+
+    def __init__(self, engine: Engine, form: Form) -> None:
+        model, worlds = engine.model, form.worlds
+        self.form, self.lanes, self.runs = form, engine.device.lanes(engine.precision), 0
+        self._dt, self._substeps = engine.dt, float(form.substeps)
+        self._swap_mode, self._default_mode = mode_swapper(), Target.host().default_mode
+        with np.errstate(over="ignore", invalid="ignore"):  # infinity flags the world
+            self._quietly = contextvars.copy_context().run  # quicker than `errstate` each time
+
+        self._states = states = _PackedStates(engine, worlds)
+        start, final = (StateArrays(*[x[n] for n in CARRIED]) for x in (states.start, states.final))
+        self._times = states.start["time"], states.final["time"]
+        self._ctrl = _Input(engine, worlds, (model.nu,))
+        self._forces = _Input(engine, worlds, (model.nbody, 6)) if form.has_forces else None
+        self._params = [
+            (n, _Input(engine, worlds, engine.default(n).shape, ())) for n in form.params
+        ]
+        self._set_up_for: list[bytes] | None = None  # the parameters of the last launch
+        shapes = {name: OUTPUTS[name].shape(model) for name in form.outputs}
+        outputs = {name: engine.empty(worlds, *shape) for name, shape in shapes.items()}
+        self._outputs = [(name, _copier(engine, name, array)) for name, array in outputs.items()]
+
+        marks = self._marks = engine.empty(worlds, 1)
+        counters = engine.empty(worlds, len(RolloutCounters._fields))
+        self._flags, self._no_flags = RolloutCounters(*counters.T).status, bytes(marks.nbytes)
+        params = {name: each.columns for name, each in self._params}
+        self._check_all, self._check_state = _checks(engine, start, params, marks)
+
+        inputs = Stepwise(self._ctrl.columns, self._forces and self._forces.columns)
+        args = ForwardArguments(
+            substeps=form.substeps,
+            counters=counters,
+            recording=NO_RECORDING,
+            controls=ControlArguments(1, params, inputs, None),
+            is_set_up=False,
+            status=engine.zeros(),
+            start=start,
+            final=final,
+            keeps_path=False,
+            series=dict.fromkeys(MOTION) | {n: flatten(outputs[n], shapes[n]) for n in outputs},
+        )
+        self._set_up_and_step, self._step = _launches(engine, form, args)
+
+    def run(self, state: State, ctrl: Any, params: Any, forces: Any) -> State | None:
+        """None unless the values are of the usual types, and every world stays healthy."""
+        self.runs += 1
+        mode = self._swap_mode(self._default_mode)  # `in_default_mode`, with less Python
+        try:
+            return self._quietly(self._run, state, ctrl, params, forces)
+        finally:
+            self._swap_mode(mode)
+
+    def _run(self, state: State, ctrl: Any, params: Any, forces: Any) -> State | None:
+        if not (
+            self._states.take(state)
+            and self._advance_time()
+            and self._ctrl.take(ctrl)
+            and (self._forces is None or self._forces.take(forces))
+        ):
+            return None
+        values = []
+        for name, each in self._params:
+            if not each.take(params[name]):
+                return None
+            values.append(each.array.tobytes())
+
+        is_set_up = values == self._set_up_for
+        (self._check_state if is_set_up else self._check_all)()
+        if self._marks.tobytes() != self._no_flags:  # the general path makes such values harmless
+            return None
+        (self._step if is_set_up else self._set_up_and_step)()
+        self._set_up_for = values
+        if self._flags.tobytes() != self._no_flags:
+            return None
+
+        outputs = Outputs()
+        for name, copier in self._outputs:
+            setattr(outputs, name, copier())
+        return self._states.give(outputs)
+
+    def _advance_time(self) -> bool:
+        """NumPy is slow to start any operation, so one world uses Python's floats."""
+        before, after = self._times
+        if len(before) > 1:
+            after[:] = time_after(before, self._substeps, self._dt)
+            return bool(np.all(abs(before) < LARGEST_PARAMETER))
+        if is_finite := abs(now := before.item()) < LARGEST_PARAMETER:
+            after[0] = time_after(now, self._substeps, self._dt)
+        return bool(is_finite)
+
+
+def _launches(engine: Engine, form: Form, args: ForwardArguments) -> list[Callable[[], None]]:
+    """One for new parameters, and one for those of the last launch."""
+    overridden, outputs = frozenset(form.params), tuple(sorted({*form.outputs}))
+    recipe = Recipe(engine.features(overridden), outputs, form.has_forces, engine.functions)
+    kernel = engine.kernel(overridden, forward, recipe)
+    if form.worlds > engine.device.lanes(engine.precision):  # blocks overwrite each other's set-up
+        return [kernel.prepare(form.worlds, args, engine.all_threads())] * 2
+    again = copy.copy(args)
+    again.is_set_up = True
+    return kernel.prepare_alone(form.worlds, args, again)
+
+
+def _checks(
+    engine: Engine, state: StateArrays, params: dict[str, NDArray[Any]], marks: NDArray[Any]
+) -> list[Callable[[], None]]:
+    """One launch for the state and the parameters, and one for the state alone."""
+    worlds, check = len(marks), StateCheck(state, marks)
+    of_state = engine.kernel(NO_OVERRIDES, mark_bad_state).prepare_alone(worlds, check)
+    if not params:
+        return of_state * 2
+    unused = StateArrays(*map(np.copy, state)), {n: x.copy() for n, x in params.items()}
+    args = ScreenArguments(check, np.ones(1, engine.dtype), params, *unused)
+    sizes = tuple(sorted((name, each.shape[1]) for name, each in params.items()))
+    return engine.kernel(NO_OVERRIDES, screen, sizes).prepare_alone(worlds, args) + of_state
+
+
+def _copier(engine: Engine, output: str, array: NDArray[Any]) -> Callable[[], Any]:
+    """A function that returns the output as the caller gets it."""
+    if output == "sensors":
+        views = by_sensor(engine.model, array).items()
+        return lambda: Named("sensor", {name: view.copy() for name, view in views})
+    return partial(array.astype, np.int32) if output == "parts" else array.copy
