@@ -17,13 +17,19 @@ def initialise() -> None:
     llvm.initialize_all_asmprinters()
 
 
-def optimised(module_text: str, triple: str, machine: Any, *, quickly: bool = False) -> Any:
-    """`quickly` saves a third of the time, for code with the same bits that is a little slower."""
+def optimised(
+    module_text: str, triple: str, machine: Any, *, quickly: bool = False, vectorise: bool = False
+) -> Any:
+    """`quickly` saves a third of the time, for code with the same bits that is a little slower.
+
+    `vectorise` packs like operations of scalar code into vectors, and takes half as long again.
+    """
     module = llvm.parse_assembly(module_text, llvm.create_context())
     module.triple, module.data_layout = triple, str(machine.target_data)
     module.verify()
-    options = llvm.create_pipeline_tuning_options(speed_level=1)
-    options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
+    options = llvm.create_pipeline_tuning_options(speed_level=2 if vectorise else 1)
+    options.loop_unrolling = options.loop_vectorization = False
+    options.slp_vectorization = vectorise
     builder = llvm.create_pass_builder(machine, options)
     if quickly:
         passes = llvm.create_new_module_pass_manager()
@@ -35,12 +41,15 @@ def optimised(module_text: str, triple: str, machine: Any, *, quickly: bool = Fa
     return module
 
 
-def object_file(triple: str, cpu: str, features: str, module_text: str, quickly: bool) -> bytes:
+def object_file(
+    triple: str, cpu: str, features: str, module_text: str, quickly: bool, vectorise: bool
+) -> bytes:
     initialise()
     machine = llvm.Target.from_triple(triple).create_target_machine(
         cpu=cpu, features=features, opt=2, reloc="pic", codemodel="small", jit=True
     )
-    return bytes(machine.emit_object(optimised(module_text, triple, machine, quickly=quickly)))
+    module = optimised(module_text, triple, machine, quickly=quickly, vectorise=vectorise)
+    return bytes(machine.emit_object(module))
 
 
 if __name__ == "__main__":

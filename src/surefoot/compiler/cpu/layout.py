@@ -1,7 +1,7 @@
 """Lower a program to LLVM functions that run one block of worlds, each in a SIMD lane.
 
 Scratch and kept buffers are arrays of vectors. Batch arrays stay in the caller's layout, and are
-gathered and scattered. `lookups.py` has the layout of the rest.
+gathered and scattered. `lookups.py` has the layout of the rest. With one lane, all is scalar.
 """
 
 from surefoot.compiler.codegen.addressing import Addressing
@@ -36,7 +36,8 @@ def lower(program: Program, lanes: int) -> tuple[list[Module], Signature]:
         realign = ' "stackrealign"' if body.count("\n") >= _MAX_UNALIGNED_LINES else ""
         head = _HEADER.format(result=result, size=size, parameters=parameters, attributes=realign)
         # An adjoint is long, and runs once where its function runs in every iteration.
-        modules.append(Module(head + body, quickly=function.name.startswith(ADJOINT)))
+        quickly = function.name.startswith(ADJOINT)
+        modules.append(Module(head + body, quickly, vectorise=lanes == 1))
         signature.end_function()
     return modules, signature
 

@@ -73,6 +73,7 @@ _FLOAT_MODE = {
 class Module(NamedTuple):
     text: str
     quickly: bool = False  # whether to optimise it only a little
+    vectorise: bool = False  # whether it is scalar code, in which to look for vectors
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,8 @@ class Target:
 
     def source(self, module: Module) -> str:
         """All that a module's machine code depends on, as a key for the cache."""
-        return f"{self} LLVM {llvm.llvm_version_info} {module.quickly}\n{module.text}"
+        options = f"{module.quickly}{' vectorised' * module.vectorise}"
+        return f"{self} LLVM {llvm.llvm_version_info} {options}\n{module.text}"
 
     def compile(self, module: Module) -> bytes:
         """Optimise a module and return its object file."""
