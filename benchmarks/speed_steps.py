@@ -13,6 +13,7 @@ from speed_table import heading, processor_seconds, show_rates, summarise
 VARIANTS = ("plain", "forces", "params", "outputs")
 PUSH = (0.05, 0, 0, 0, 0, 0)  # N, on the body of the last joint: a shank, or the cube
 MASS_SCALE = 1.05
+LONG_LOOP = 1000  # steps, after which Surefoot compiles code for one world; they are not timed
 OUTPUTS = ["body_position", "body_rotation", "actuator_force"]  # which mj_step has at no cost
 
 
@@ -27,9 +28,9 @@ def with_step(work, variant, device, dtype="float32"):
     forces[model.joint_body[-1]] = PUSH
 
     def with_outputs(state, ctrl):
-        path = sim.rollout(state, ctrl[None], outputs=OUTPUTS)
-        _ = path.body_position, path.body_rotation, path.actuator_force
-        return path.final
+        state = sim.step(state, ctrl, outputs=OUTPUTS)
+        _ = state.outputs.body_position, state.outputs.body_rotation, state.outputs.actuator_force
+        return state
 
     step = {
         "plain": sim.step,
@@ -77,7 +78,8 @@ def _race(title, work, variant, options, has_cube):
     }
     jobs, found, notes = {name: make(work) for name, make in makers.items()}, {}, {}
     for name, job in jobs.items():
-        last = job()
+        for _ in range(1 + LONG_LOOP // work.steps):
+            last = job()
         if has_cube:
             notes[name] = f"{'holds' if works.holds_cube(work, last[0]) else 'drops'} the cube"
     seconds = processor_seconds(jobs, 4 * options.rounds)

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import NDArray
 
 from surefoot.compiler.cpu.float_mode import mode_swapper
@@ -48,16 +49,20 @@ class _Input:
         self.array = engine.empty(worlds, *entry)
         self.columns = flatten(self.array, entry)
         self._shapes = entry, self.array.shape, *shapes
+        # Infinity flags the world, so a cast need not warn. Entering `errstate` each time is slow.
+        with np.errstate(over="ignore", invalid="ignore"):
+            quietly: Any = contextvars.copy_context().run
+        self._write = partial(quietly, self.array.__setitem__, ...)
 
     def take(self, value: Any) -> bool:
         """Copy in a value, if it is plain numbers in one of the shapes."""
-        if type(value) is not np.ndarray:
+        if type(value) is not ndarray:
             if not _are_plain(value if type(value) in (list, tuple) else [value]):
                 return False
             value = np.array(value)
         if value.shape not in self._shapes or value.dtype.kind not in "fiu":
             return False
-        self.array[...] = value
+        self._write(value)
         return True
 
 
@@ -68,34 +73,48 @@ def _are_plain(numbers: list[object]) -> bool:
 class _PackedStates:
     """The states before and after a step. Each lies in one run of bytes, which is quick to copy."""
 
-    def __init__(self, engine: Engine, worlds: int) -> None:
+    def __init__(self, engine: Engine, worlds: int, substeps: int) -> None:
         state = at_rest(engine.model, engine.empty(worlds, engine.model.nq))
         fields = [(n, getattr(state, n).dtype, getattr(state, n).shape) for n in FIELDS]
         self._layout, self._default_q = np.dtype(fields, align=True), state.default_q
         before, self._after = (bytearray(self._layout.itemsize) for _ in range(2))
-        self.start, self.final = (np.ndarray((), self._layout, x) for x in (before, self._after))
-        self._before, self._start_fields = memoryview(before), [(n, self.start[n]) for n in FIELDS]
-        self._status, self._healthy = self.start["status"], bytes(state.status.nbytes)
+        self.start, self.final = (ndarray((), self._layout, x) for x in (before, self._after))
+        self._before, self._fields = (
+            memoryview(before),
+            [(*each, self.start[each[0]]) for each in fields],
+        )
+        self._status = self.start["status"].data
+        self._healthy: memoryview = state.status.data
+        self._time, self._later = self.start["time"], self.final["time"]
+        self._dt, self._substeps = engine.dt, float(substeps)
         self._last: State | None = None  # its arrays are views of these bytes:
         self._last_bytes = before
 
     def take(self, state: State) -> bool:
-        """Copy a state to `start`, if it has our own types and shapes and no flag."""
+        """Copy in a state and advance its time, if it has our own types and shapes and no flag."""
         if state is self._last:
             self._before[:] = self._last_bytes
         else:
-            for name, own in self._start_fields:
+            for name, dtype, shape, own in self._fields:
                 new = getattr(state, name)
-                if type(new) is not np.ndarray or new.shape != own.shape or new.dtype != own.dtype:
+                if type(new) is not ndarray or new.shape != shape or new.dtype != dtype:
                     return False
                 own[...] = new
-        return self._status.tobytes() == self._healthy
+        if len(self._time) == 1:  # Python's floats are quicker than NumPy for one number
+            if not abs(now := self._time.item()) < LARGEST_PARAMETER:
+                return False
+            self._later[0] = time_after(now, self._substeps, self._dt)
+        elif (abs(self._time) < LARGEST_PARAMETER).all():
+            self._later[:] = time_after(self._time, self._substeps, self._dt)
+        else:
+            return False
+        return self._status == self._healthy
 
     def give(self, outputs: Outputs) -> State:
         """A copy of `final`. A frozen dataclass's own constructor takes twice as long as this."""
         self._last_bytes = own = bytearray(self._after)
         self._last = state = object.__new__(State)
-        record, fields = np.ndarray((), self._layout, own), state.__dict__
+        record, fields = ndarray((), self._layout, own), state.__dict__
         for name in FIELDS:
             fields[name] = record[name]
         fields["default_q"], fields["failures"], fields["outputs"] = self._default_q, (), outputs
@@ -109,14 +128,10 @@ class PreparedStep:
     def __init__(self, engine: Engine, form: Form) -> None:
         model, worlds = engine.model, form.worlds
         self.form, self.lanes, self.runs = form, engine.device.lanes(engine.precision), 0
-        self._dt, self._substeps = engine.dt, float(form.substeps)
         self._swap_mode, self._default_mode = mode_swapper(), Target.host().default_mode
-        with np.errstate(over="ignore", invalid="ignore"):  # infinity flags the world
-            self._quietly = contextvars.copy_context().run  # quicker than `errstate` each time
 
-        self._states = states = _PackedStates(engine, worlds)
+        self._states = states = _PackedStates(engine, worlds, form.substeps)
         start, final = (StateArrays(*[x[n] for n in CARRIED]) for x in (states.start, states.final))
-        self._times = states.start["time"], states.final["time"]
         self._ctrl = _Input(engine, worlds, (model.nu,))
         self._forces = _Input(engine, worlds, (model.nbody, 6)) if form.has_forces else None
         self._params = [
@@ -127,9 +142,11 @@ class PreparedStep:
         outputs = {name: engine.empty(worlds, *shape) for name, shape in shapes.items()}
         self._outputs = [(name, _copier(engine, name, array)) for name, array in outputs.items()]
 
-        marks = self._marks = engine.empty(worlds, 1)
+        marks = engine.empty(worlds, 1)
         counters = engine.empty(worlds, len(RolloutCounters._fields))
-        self._flags, self._no_flags = RolloutCounters(*counters.T).status, bytes(marks.nbytes)
+        # As `memoryview`s, which are quicker to compare.
+        self._marks, self._flags = marks[:, 0].data, RolloutCounters(*counters.T).status.data
+        self._no_flags = np.zeros(worlds, engine.dtype).data
         params = {name: each.columns for name, each in self._params}
         self._check_all, self._check_state = _checks(engine, start, params, marks)
 
@@ -153,47 +170,33 @@ class PreparedStep:
         self.runs += 1
         mode = self._swap_mode(self._default_mode)  # `in_default_mode`, with less Python
         try:
-            return self._quietly(self._run, state, ctrl, params, forces)
+            if not (
+                self._states.take(state)
+                and self._ctrl.take(ctrl)
+                and (self._forces is None or self._forces.take(forces))
+            ):
+                return None
+            values = []
+            for name, each in self._params:
+                if not each.take(params[name]):
+                    return None
+                values.append(each.array.tobytes())
         finally:
             self._swap_mode(mode)
 
-    def _run(self, state: State, ctrl: Any, params: Any, forces: Any) -> State | None:
-        if not (
-            self._states.take(state)
-            and self._advance_time()
-            and self._ctrl.take(ctrl)
-            and (self._forces is None or self._forces.take(forces))
-        ):
-            return None
-        values = []
-        for name, each in self._params:
-            if not each.take(params[name]):
-                return None
-            values.append(each.array.tobytes())
-
         is_set_up = values == self._set_up_for
         (self._check_state if is_set_up else self._check_all)()
-        if self._marks.tobytes() != self._no_flags:  # the general path makes such values harmless
+        if self._marks != self._no_flags:  # the general path makes such values harmless
             return None
         (self._step if is_set_up else self._set_up_and_step)()
         self._set_up_for = values
-        if self._flags.tobytes() != self._no_flags:
+        if self._flags != self._no_flags:
             return None
 
         outputs = Outputs()
         for name, copier in self._outputs:
             setattr(outputs, name, copier())
         return self._states.give(outputs)
-
-    def _advance_time(self) -> bool:
-        """NumPy is slow to start any operation, so one world uses Python's floats."""
-        before, after = self._times
-        if len(before) > 1:
-            after[:] = time_after(before, self._substeps, self._dt)
-            return bool(np.all(abs(before) < LARGEST_PARAMETER))
-        if is_finite := abs(now := before.item()) < LARGEST_PARAMETER:
-            after[0] = time_after(now, self._substeps, self._dt)
-        return bool(is_finite)
 
 
 def _launches(engine: Engine, form: Form, args: ForwardArguments) -> list[Callable[[], None]]:
