@@ -61,6 +61,14 @@ def test_a_world_is_flagged_as_ever_and_stays_so(field, value, flag):
     assert not sim.step(later.reset(later.status != 0)).status.any()
 
 
+@pytest.mark.parametrize("field", ["q", "time"])
+def test_a_single_world_is_flagged_too(field):
+    sim, state = prepared(1)
+    getattr(state, field)[:] = np.inf
+    with pytest.warns(sf.SurefootWarning, match="world 0"):
+        assert sim.step(state).status == sf.Status.BAD_STATE
+
+
 @pytest.mark.parametrize("ctrl", [np.zeros(1), np.zeros((2, 12)), np.zeros(12, complex)])
 def test_a_wrong_control_is_refused_as_ever(ctrl):
     sim, state = prepared(3)
