@@ -43,7 +43,8 @@ def test_flushing_subnormals_in_the_host_changes_nothing():
 
     def run():
         path, tape = sim.record(sim.state(3, v=[1e-39]), np.zeros((2, 0)), params={"gravity": 0})
-        return np.r_[path.q.ravel(), tape.backward(q=1e-39).params["gravity"]]
+        pushed = sim.step(sim.state(), substeps=20, forces=np.full((sim.model.nbody, 6), 1e-38))
+        return np.r_[path.q.ravel(), tape.backward(q=1e-39).params["gravity"], pushed.v[0]]
 
     expected = run()
     assert expected.all()
