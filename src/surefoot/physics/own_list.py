@@ -23,7 +23,7 @@ class OwnList(Generic[T]):
     def overflowed(self) -> Mask:
         return self._wanted[0] > self.entries.rows.to_real()
 
-    def has_capacity_for(self, count: int) -> Mask:
+    def has_capacity_for(self, count: Real | int) -> Mask:
         return self._wanted[0] + count <= self.entries.rows.to_real()
 
     def resize(self, count: Real | float) -> None:

@@ -23,6 +23,7 @@ from surefoot.compiler import (
 from surefoot.model.model import Model
 from surefoot.physics.bounce import Bounce, BounceState
 from surefoot.physics.collision.detection import Collision
+from surefoot.physics.collision.pairs import PairCache
 from surefoot.physics.forces import assembly
 from surefoot.physics.forces.contact import ContactForces
 from surefoot.physics.forces.external import Source
@@ -61,6 +62,7 @@ class Step:
     def __init__(self, world: World, sources: Sequence[Source] = ()) -> None:
         self.world, self._sources = world, sources
         self._plane_materials = scratch(Material, "pairs")
+        self._pair_cache = PairCache() if world.features.families else None
         self._clock = scratch(Clock)
         self._bounce = BounceState.new() if world.features.bounces else None
         # What one part hands to the next.
@@ -80,7 +82,9 @@ class Step:
         kinematics = Kinematics(world.rigid_bodies, world.features.joint_types, middle)
         kinematics.update(is_local=True)
         dynamics = Dynamics(kinematics, world.parameters)
-        collision = Collision(kinematics, world.shapes, timing, self.extra_margin, world.features)
+        collision = Collision(
+            kinematics, world.shapes, timing, self.extra_margin, world.features, self._pair_cache
+        )
         collision.find(active)
         ordering = Ordering(world.features.joint_types) if world.features.is_coupled else None
         contacts: list[Contacts] = [
@@ -214,6 +218,8 @@ class Step:
         self.world.rigid_bodies.fuse()
         self.world.shapes.place()
         mix_materials(self.world, self._plane_materials)
+        if self._pair_cache:
+            self._pair_cache.set_up(self.world.shapes)
 
     def start(self) -> None:
         """Make ready for the first part of a step."""

@@ -255,7 +255,8 @@ def test_a_crowd_gets_more_capacity_and_the_same_bits(monkeypatch):
     ("module", "name", "value"),
     [
         (ordering, "MAX_DIRECT", 0),
-        (broad_phase, "MAX_TRIED", 0),
+        (broad_phase, "MAX_BODIES", 0),
+        (broad_phase, "MAX_STATIC", 0),
         (placed, "LOOSE_SURPRISE", 1e-3),
     ],
 )

@@ -70,10 +70,8 @@ class Axis:
 
 
 @function
-def search(first: Convex, second: Convex, start: Vec3, features: Features) -> tuple[Axis, Mask]:
-    """`start` is in the first shape's axes. Also says whether the two may touch."""
+def axis_of(first: Convex, second: Convex, found: Found, features: Features) -> Axis:
     difference = Difference(first, second, features)
-    found = _lowest(difference, start)
     normal, shapes = found.level.normal, (difference.first, difference.second)
     grasps, ranks, snaps = [], [], []
     for number, outward in enumerate((normal, -normal)):
@@ -102,7 +100,7 @@ def search(first: Convex, second: Convex, start: Vec3, features: Features) -> tu
     if "curved" in features.families:  # which GJK only converges to slowly
         reference, subject = where(swapped, second, first), where(swapped, first, second)
         axis.normal = _refined(reference, subject, axis, features)
-    return axis, difference.may_touch(found.level)
+    return axis
 
 
 def _refined(reference: Convex, subject: Convex, axis: Axis, features: Features) -> Vec3:
@@ -114,10 +112,11 @@ def _refined(reference: Convex, subject: Convex, axis: Axis, features: Features)
     return normal.get()
 
 
-def _lowest(difference: Difference, start: Vec3) -> Found:
+@function
+def search(difference: Difference, start: Vec3, widest: Real) -> Found:
     """Boxes start from their true normal. Other shapes may descend to one that is only local."""
     if difference.features.families.isdisjoint({"curved", "hull"}):
-        return gjk(difference, start)
+        return gjk(difference, start, widest)
     first, second = difference.first, difference.second
     level, weights, corners = Variable(Level(start, real(0))), Variable(ZERO), [
         Variable(zero(Extreme)) for _ in range(3)
@@ -128,7 +127,7 @@ def _lowest(difference: Difference, start: Vec3) -> Found:
         with when(going.get() > 0):
             with when(attempt.to_real() > 0):
                 level.set(Level(lowest_direction(difference, level.get()), real(0)))
-            found = gjk(difference, level.get().normal)
+            found = gjk(difference, level.get().normal, widest)
             for kept, value in zip(
                 (level, weights, *corners),
                 (found.level, found.weights, *found.corners),

@@ -1,4 +1,8 @@
-"""The pairs of convex shapes that are near. Few pairs are tried in turn, and many are swept."""
+"""The pairs of convex shapes whose swept bounding boxes overlap.
+
+A table lists the pairs of a small scene. In a larger one the static shapes go into a tree, and if
+that is not enough the moving ones are sorted and swept.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -6,24 +10,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surefoot.checks import Integers
 from surefoot.compiler import (
     Index,
     Mask,
     Real,
-    all_of,
     argument,
     branch,
     loop,
+    maximum,
+    minimum,
     scratch,
     table,
     when,
 )
 from surefoot.physics.collision import sweep
-from surefoot.physics.collision.placed import Bounds, Placed
+from surefoot.physics.collision.bounds import Bounds
+from surefoot.physics.collision.placed import Placed
+from surefoot.physics.collision.static_tree import StaticTree
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.vectors import Mat3
+from surefoot.physics.vectors import Vec3
 
-MAX_TRIED = 64  # shapes; beyond this many, sorting them costs less than it saves
+# The most that the table takes: moving rigid bodies, their shapes, and static shapes.
+MAX_BODIES, MAX_MOVING, MAX_STATIC = 64, 192, 48
 
 
 @dataclass(slots=True)
@@ -44,59 +53,93 @@ class _Group:
 
 
 @dataclass(slots=True)
-class _Rows:
+class Rows:
     first: Index
     second: Index
 
 
 def tables(layout: Layout) -> Tables:
-    is_swept = layout.swept > MAX_TRIED
-    shapes = layout.paired_shapes[: 0 if is_swept else layout.swept]
-    rigid_bodies = layout.body_rigid[layout.model.shape_body[shapes]]
+    shapes, everything = layout.paired_shapes, np.arange(len(layout.paired_shapes))
+    rigid_bodies = layout.body_rigid[layout.model.shape_body[shapes[: layout.swept]]]
+    moving, static = np.flatnonzero(rigid_bodies), np.flatnonzero(rigid_bodies == 0)
+    is_swept = len(set(rigid_bodies[moving].tolist())) > MAX_BODIES or len(moving) > MAX_MOVING
+    in_tree = static if is_swept or len(static) > MAX_STATIC else static[:0]
     edges = np.flatnonzero(np.diff(rigid_bodies, prepend=-1, append=-1)).tolist()
-    runs, allowed = list(itertools.pairwise(edges)), layout.touching.allows(shapes[:, None], shapes)
-    groups = []
-    pairs: list[tuple[int, int]] = []
-    for (a, one), (b, other) in itertools.combinations(enumerate(runs), 2):
-        rows = itertools.product(range(*one), range(*other))
-        if own := [pair for pair in rows if allowed[pair]]:
-            groups.append((a, b, len(pairs), len(pairs) + len(own)))
-            pairs += own
-    return sweep.tables(layout, layout.swept if is_swept else 0) | {
+    runs = [run for run in itertools.pairwise(edges) if rigid_bodies[run[0]]]
+    moving_runs = len(runs)
+    runs += [(row, row + 1) for row in np.setdiff1d(static, in_tree).tolist()]
+    groups, pairs = _groups(layout, [] if is_swept else runs)
+    bounded, with_tree = np.setdiff1d(everything, in_tree), np.r_[moving, in_tree]
+    return {
+        **sweep.tables(layout, moving if is_swept else moving[:0]),
+        **sweep.rule_tables(layout, with_tree if is_swept or len(in_tree) else moving[:0]),
+        **StaticTree.tables(layout, in_tree),
+        "bounded": len(bounded),
+        "bounded_row": bounded,
         "runs": len(runs),
+        "moving_runs": moving_runs,
         "run_table": np.array(runs, np.int64),
         "run_pairs": len(groups),
-        "run_pair_table": np.array(groups, np.int64),
-        "tried_pairs": np.array(pairs, np.int64),
+        "run_pair_table": groups,
+        "tried": max(1, len(pairs)),
+        "tried_pairs": pairs,
     }
 
 
-def near_pairs(placed: Placed) -> Iterator[tuple[Real, Real]]:
-    """Yield the rows of each pair that may touch, the lower first, for the worlds where it may."""
-    with branch(argument("swept") > 0):
-        yield from sweep.overlapping(placed.bounds)
-    whole = scratch(Bounds, "runs")
-    for number in loop(0, argument("runs")):
-        run = table("run_table", _Run)[number]
-        whole[number] = placed.bounds[run.start]
-        for row in loop(run.start + 1, run.stop):
-            whole[number] = whole[number].joined(placed.bounds[row])
-    for number in loop(0, argument("run_pairs")):
-        group = table("run_pair_table", _Group)[number]
-        with branch(whole[group.first_run].overlaps(whole[group.second_run]).any()):
-            for pair in loop(group.pairs.start, group.pairs.stop):
-                rows = table("tried_pairs", _Rows)[pair]
-                with when(placed.bounds[rows.first].overlaps(placed.bounds[rows.second])):  # noqa: SIM117
-                    with when(_faces_overlap(placed, rows)):
-                        yield rows.first.to_real(), rows.second.to_real()
+def _groups(layout: Layout, runs: list[tuple[int, int]]) -> tuple[Integers, Integers]:
+    rows = [row for run in runs for row in range(*run)]
+    shapes, place = layout.paired_shapes[rows], dict(zip(rows, itertools.count()))
+    allowed, groups = layout.touching.allows(shapes[:, None], shapes), []
+    pairs: list[list[int]] = []
+    for (a, one), (b, other) in itertools.combinations(enumerate(runs), 2):
+        every = itertools.product(range(*one), range(*other))
+        if own := [sorted(pair) for pair in every if allowed[place[pair[0]], place[pair[1]]]]:
+            groups.append((a, b, len(pairs), len(pairs) + len(own)))
+            pairs += own
+    return np.array(groups, np.int64), np.array(pairs, np.int64)
 
 
-def _faces_overlap(placed: Placed, rows: _Rows) -> Mask:
-    """Whether no face of either shape's own box keeps them apart."""
-    a, b = placed.boxes[rows.first], placed.boxes[rows.second]
-    apart, tilt = b.centre - a.centre, Mat3(*(abs(a.axes.transposed @ axis) for axis in b.axes))
-    spare = (
-        a.half + tilt @ b.half - abs(a.axes.transposed @ apart),
-        b.half + tilt.transposed @ a.half - abs(b.axes.transposed @ apart),
-    )
-    return all_of(each >= 0 for vector in spare for each in vector)
+def rows_of(number: Index) -> Rows:
+    """Of a pair of the table, with the lower first."""
+    return table("tried_pairs", Rows)[number]
+
+
+class BroadPhase:
+    def __init__(self, placed: Placed) -> None:
+        self._placed, self._whole = placed, scratch(Bounds, "runs")
+        for number in loop(0, argument("runs")):
+            run = table("run_table", _Run)[number]
+            self._whole[number] = placed.bounds[run.start]
+            for row in loop(run.start + 1, run.stop):
+                self._whole[number] = self._whole[number].joined(placed.bounds[row])
+
+    def of_table(self) -> Iterator[tuple[Index, Mask]]:
+        """Visit the number of each pair that overlaps in any world, and say in which."""
+        bounds = self._placed.bounds
+        for number in loop(0, argument("run_pairs")):
+            group = table("run_pair_table", _Group)[number]
+            with branch(self._whole[group.first_run].overlaps(self._whole[group.second_run]).any()):
+                for pair in loop(group.pairs.start, group.pairs.stop):
+                    rows = rows_of(pair)
+                    overlaps = bounds[rows.first].overlaps(bounds[rows.second])
+                    with branch(overlaps.any()):
+                        yield pair, overlaps
+
+    def others(self, tree: StaticTree, origin: Vec3) -> Iterator[tuple[Real, Real]]:
+        """Yield the rows of each other pair, the lower first, for the worlds where it overlaps."""
+        placed = self._placed
+        with branch(argument("swept") > 0):
+            for row in sweep.rows():
+                placed.use(row)
+            yield from sweep.overlapping(placed.bounds)
+        with branch(argument("static_nodes") > 0):
+            for number in loop(0, argument("moving_runs")):
+                run = table("run_table", _Run)[number]
+                for static, box in tree.overlapping(self._whole[number].shifted(-origin)):
+                    for row in loop(run.start, run.stop):
+                        rows = row.to_real(), static.to_real()
+                        overlaps = placed.bounds[row].overlaps(box.shifted(origin))
+                        with when(overlaps & sweep.may_touch(*map(sweep.clan_of, (row, static)))):
+                            placed.use(row)
+                            placed.use(static)
+                            yield minimum(*rows), maximum(*rows)

@@ -1,7 +1,7 @@
 """`Collision`: the contacts of a part, in two lists."""
 
 from surefoot.compiler import Array, Mask, Real, maximum
-from surefoot.physics.collision.pairs import Pairs
+from surefoot.physics.collision.pairs import PairCache, Pairs
 from surefoot.physics.collision.planes import Planes
 from surefoot.physics.collision.shapes import Shapes
 from surefoot.physics.features import Features
@@ -21,12 +21,13 @@ class Collision:
         timing: Timing,
         extra_margin: Array[Real],
         features: Features,
+        cache: PairCache | None,
     ) -> None:
         """`extra_margin`, in m, is not zero only while a part is being retried."""
         self.planes = Planes(kinematics, shapes, timing, extra_margin, features)
         self.pairs = None
-        if features.families:
-            self.pairs = Pairs(kinematics, shapes, timing, extra_margin, features)
+        if cache:
+            self.pairs = Pairs(kinematics, shapes, timing, extra_margin, features, cache)
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
@@ -44,6 +45,4 @@ class Collision:
     def shortfall(self, active: Mask, change: Array[Motion]) -> Real:
         """How much more margin it takes to be sure of every contact, after this `change`."""
         needed = self.planes.shortfall(active, change)
-        return (
-            maximum(self.pairs.placed.shortfall(active, change), needed) if self.pairs else needed
-        )
+        return maximum(self.pairs.shortfall(active, change), needed) if self.pairs else needed

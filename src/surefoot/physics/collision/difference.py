@@ -46,9 +46,12 @@ class Difference:
         point = first.core_point(a.unit, direction, features)
         return Extreme(point - second.core_point(b.unit, -direction, features), a, b)
 
+    def gap(self, level: Level) -> Real:
+        """Between the shapes' surfaces."""
+        return -level.depth - (self.first.radius + self.second.radius)
+
     def may_touch(self, level: Level) -> Mask:
-        first, second = self.first, self.second
-        return -level.depth < first.radius + second.radius + allowance(first, second, level.normal)
+        return self.gap(level) < allowance(self.first, self.second, level.normal)
 
     def lowest_of_boxes(self) -> Level:
         """The separating-axis test on the cores' bounding boxes, and the line of their centres."""

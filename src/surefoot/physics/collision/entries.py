@@ -13,6 +13,7 @@ class Pair:
 
     first: Real
     second: Real
+    number: Real  # in the broad phase's table, or −1
     ridge: Ridge
 
 

@@ -58,8 +58,8 @@ class Found(NamedTuple):
 
 
 @function
-def gjk(difference: Difference, start: Vec3) -> Found:
-    """It stops early where the shapes prove too far apart to touch."""
+def gjk(difference: Difference, start: Vec3, widest: Real) -> Found:
+    """It stops early where the shapes prove too far apart to touch, or their gap is `widest`."""
     standoff, tolerance = (each * difference.size for each in _ACCURACY[current_precision()])
 
     def target(level: Level) -> Vec3:
@@ -67,7 +67,8 @@ def gjk(difference: Difference, start: Vec3) -> Found:
 
     def is_unsettled(level: Level, nearest: _Nearest) -> Real:
         excess = sqrt(nearest.squared_distance) - maximum(standoff, -level.depth)
-        return where((excess > tolerance) & difference.may_touch(level), 1, 0)
+        is_near = difference.may_touch(level) & (difference.gap(level) < widest)
+        return where((excess > tolerance) & is_near, 1, 0)
 
     first = difference.extreme(start)
     level = Level(start, start.dot(first.point))

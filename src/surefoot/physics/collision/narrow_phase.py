@@ -17,16 +17,22 @@ from surefoot.compiler import (
     when,
     where,
 )
-from surefoot.physics.collision.axis import Axis, normal_of, search
-from surefoot.physics.collision.convex import Convex, allowance
-from surefoot.physics.collision.difference import Difference
+from surefoot.physics.collision.approach import Approach
+from surefoot.physics.collision.axis import Axis, axis_of, normal_of, search
+from surefoot.physics.collision.convex import BEHIND, Convex, allowance
+from surefoot.physics.collision.difference import Difference, Level
 from surefoot.physics.collision.entries import ManifoldPoint, Pair
 from surefoot.physics.collision.grid import Grid
 from surefoot.physics.collision.manifold import Manifold
+from surefoot.physics.collision.near_misses import NearMisses
 from surefoot.physics.collision.seams import Seams
 from surefoot.physics.features import Features
 from surefoot.physics.own_list import OwnList
-from surefoot.physics.vectors import AXES, Vec3
+from surefoot.physics.vectors import AXES, ZERO, Vec3
+
+# A search goes on until it has proved this many times the gap that can close in the part, so that
+# its direction will keep the pair apart for some steps.
+_PROOF = 4
 
 
 class NarrowPhase(ABC):
@@ -96,6 +102,7 @@ class Spheres(NarrowPhase):
 class _Started:
     start: Vec3
     pair: Pair
+    approach: Approach
 
 
 @dataclass(slots=True)
@@ -107,8 +114,9 @@ class _Searched:
 class Convexes(NarrowPhase):
     """Each stage has a list of its own, so that no lane idles beside the few that need the next."""
 
-    def __init__(self, convex: Array[Convex], features: Features) -> None:
+    def __init__(self, convex: Array[Convex], features: Features, misses: NearMisses) -> None:
         super().__init__(convex, features)
+        self._misses = misses
         self._started, self._searched = OwnList(_Started), OwnList(_Searched)
         self._manifold = Manifold(features)
         self._seams = Seams(convex, features) if features.has_seams else None
@@ -116,23 +124,51 @@ class Convexes(NarrowPhase):
     @function
     def search(self, candidates: OwnList[Pair]) -> None:
         self._started.resize(0)
-        for _, pair in candidates:
-            first, second = map(detach, self._shapes(pair))
-            difference = Difference(first, second, self._features)
-            level = difference.lowest_of_boxes()
-            with when(difference.may_touch(level)):
-                self._started.append(_Started(level.normal, pair))
         self._searched.resize(0)
+        with when(candidates.count > 0):
+            forecast = self._misses.forecast()
+            for _, pair in candidates:
+                first, second = map(detach, self._shapes(pair))
+                difference = Difference(first, second, self._features)
+                level, approach = difference.lowest_of_boxes(), forecast(pair, first, second)
+                if self._has_ridges:  # which are listed whenever they may touch
+                    approach.slack = where(pair.ridge.number < 0, approach.slack, 1e9)
+                is_open = difference.may_touch(level) & (difference.gap(level) < approach.most)
+                with when(is_open):
+                    self._started.append(_Started(level.normal, pair, approach))
+                with when(~is_open):
+                    self._note_miss(pair, first, second, level, real(0) > 0)
         for _, started in self._started:
-            first, second = map(detach, self._shapes(started.pair))
-            axis, near = search(first, second, started.start, self._features)
+            self._search(started)
+
+    def _search(self, started: _Started) -> None:
+        pair, approach = started.pair, started.approach
+        first, second = map(detach, self._shapes(pair))
+        difference = Difference(first, second, self._features)
+        found = search(difference, started.start, _PROOF * approach.most)
+        gap, normal = difference.gap(found.level), first.axes @ found.level.normal
+        is_expected = difference.may_touch(found.level) & (gap < approach.along(normal, BEHIND))
+        with when(~is_expected):
+            self._note_miss(pair, first, second, found.level, gap < _PROOF * approach.most)
+        with when(is_expected):
+            self._misses.separations.remember(pair.number, first, second, normal, gap)
+            axis, near = axis_of(first, second, found, self._features), is_expected
             if self._seams:
-                axis, seam, near = self._seams.smooth(started.pair, first, second, axis, near)
+                axis, seam, near = self._seams.smooth(pair, first, second, axis, near)
             normal = where(axis.is_swapped > 0, -1, 1) * axis.normal
-            with when(self._admitted(near, started.pair, normal)):
+            with when(self._admitted(near, pair, normal)):
                 if self._seams:
                     self._seams.found.put(self._searched.count, seam)
-                self._searched.append(_Searched(axis, started.pair))
+                self._searched.append(_Searched(axis, pair))
+
+    def _note_miss(
+        self, pair: Pair, first: Convex, second: Convex, level: Level, is_exact: Mask
+    ) -> None:
+        difference = Difference(first, second, self._features)
+        gap, normal = difference.gap(level), first.axes @ level.normal
+        self._misses.separations.remember(pair.number, first, second, normal, gap)
+        with when(difference.may_touch(level)):
+            self._misses.add(pair, gap, where(is_exact, normal, ZERO))
 
     @function
     def measure(self, contacts: OwnList[ManifoldPoint], start: Real) -> None:

@@ -108,7 +108,7 @@ class Shapes:
             "shape_is_rounded": np.array([outline.rounded for outline in outlines], np.float64),
             "shape_is_cylinder": np.array([kind == "cylinder" for kind in types], np.int64),
             "shape_is_ellipsoid": np.array([kind == "ellipsoid" for kind in types], np.int64),
-            "shape_widest_margin": _widest_margins(layout.model),
+            "shape_widest_margin": widest_margins(layout.model),
             "shape_first_point": np.cumsum([0, *map(len, points)]),
             "points": np.concatenate([*points, np.zeros((1, 3))]),
         }
@@ -162,7 +162,7 @@ class Shapes:
             yield on_cap(unit, extents, height)
 
 
-def _widest_margins(model: Model) -> Floats:
+def widest_margins(model: Model) -> Floats:
     """For each shape, so that the sum for two is at least the margin of their contact."""
     widest = np.maximum(model.shape_margin, 0)
     np.maximum.at(widest, model.pair_shapes, model.pair_margin[:, None] / 2)

@@ -4,6 +4,7 @@ A shape meets each triangle at the points by which it would meet that triangle's
 triangle is solid, so nothing falls through. Ridges are handed on, to be met as convex shapes.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,10 +27,11 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.physics.collision import shapes
+from surefoot.physics.collision.bounds import Bounds
 from surefoot.physics.collision.convex import Convex, Form
 from surefoot.physics.collision.entries import ManifoldPoint, Pair
 from surefoot.physics.collision.grid import Grid, Node
-from surefoot.physics.collision.placed import Bounds, Placed
+from surefoot.physics.collision.placed import Placed
 from surefoot.physics.collision.shapes import Height, Shapes
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
@@ -73,6 +75,12 @@ class Surfaces:
         surfaces = np.flatnonzero(touching.is_surface[rows])
         which, shape = np.nonzero(touching.allows(rows[surfaces, None], rows))
         return {"surface_pairs": len(shape), "surface_table": np.c_[surfaces[which], shape]}
+
+    @staticmethod
+    def rows() -> Iterator[Index]:
+        """Visit those of `Placed` that it reads."""
+        for number in loop(0, argument("surface_pairs") * 2):
+            yield table("surface_table", Index)[number]
 
     @function
     def search(self, ridges: OwnList[Pair]) -> None:
@@ -173,7 +181,8 @@ class Surfaces:
                         (maximum(start.z, end.z) > low.z) & (start.x < high.x) & (start.y < high.y)
                     )
                     with when(near & (end.x > low.x) & (end.y > low.y)):
-                        ridges.append(Pair(rows.surface.to_real(), rows.shape.to_real(), ridge))
+                        ends = rows.surface.to_real(), rows.shape.to_real()
+                        ridges.append(Pair(*ends, real(-1), ridge))
 
     def _core_point(self, shape: Convex, unit: Vec3, base: Vec3, normal: Vec3) -> Vec3:
         local = unit.stretched(shape.extents)

@@ -13,6 +13,7 @@ from surefoot.checks import Integers
 from surefoot.compiler import (
     Array,
     Index,
+    Mask,
     Real,
     Variable,
     argument,
@@ -27,7 +28,7 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.errors import ModelError
-from surefoot.physics.collision.placed import Bounds
+from surefoot.physics.collision.bounds import Bounds
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.vectors import AXES, ZERO
 
@@ -53,24 +54,43 @@ class _Swap:
     upper: Index
 
 
-def tables(layout: Layout, count: int) -> Tables:
+def tables(layout: Layout, swept: Integers) -> Tables:
+    swaps = _sorting_network(len(swept))
+    return {
+        "swept": len(swept),
+        "swept_capacity": len(layout.paired_shapes) if len(swept) else 1,
+        "swept_row": swept,
+        "swaps": len(swaps),
+        "swap_table": swaps,
+    }
+
+
+def rule_tables(layout: Layout, rows: Integers) -> Tables:
+    """For `may_touch`, among these rows of `Placed`."""
     classes, allowed = layout.touching.classes()
-    used, clans = np.unique(classes[layout.paired_shapes[:count]], return_inverse=True)
+    clans = np.zeros(len(layout.paired_shapes))
+    used, clans[rows] = np.unique(classes[layout.paired_shapes[rows]], return_inverse=True)
     if len(used) > MAX_CLANS:
         raise ModelError(
             f"{len(used):,} bodies have their own rules of contact, and only {MAX_CLANS:,} may; "
             "put copies of a robot in worlds of their own"
         )
-    swaps = _sorting_network(count)
-    return {
-        "swept": count,
-        "swept_capacity": max(1, count),
-        "clans": len(used),
-        "swept_clan": clans.astype(float),
-        "clans_touch": allowed[np.ix_(used, used)].astype(float),
-        "swaps": len(swaps),
-        "swap_table": swaps,
-    }
+    rules = allowed[np.ix_(used, used)].astype(float)
+    return {"clans": len(used), "placed_clan": clans, "clans_touch": rules}
+
+
+def rows() -> Iterator[Index]:
+    for number in loop(0, argument("swept")):
+        yield table("swept_row", Index)[number]
+
+
+def clan_of(row: Index) -> Real:
+    return table("placed_clan", Real)[row]
+
+
+def may_touch(one: Real, other: Real) -> Mask:
+    """Whether shapes of these clans may, on different rigid bodies."""
+    return table("clans_touch", Real)[one * argument("clans").to_real() + other] > 0
 
 
 def _sorting_network(count: int) -> Integers:
@@ -92,17 +112,18 @@ def overlapping(boxes: Array[Bounds]) -> Iterator[tuple[Real, Real]]:
     count = argument("swept")
     entries, keys = lookup(_Entry, "swept_capacity"), scratch(_Key, "swept")
     total, squares = Variable(ZERO), Variable(ZERO)
-    for row in loop(0, count):
+    for row in rows():
         rigid, low = table("placed_rigid", Index)[row].to_real(), boxes[row].low
-        entries[row] = _Entry(boxes[row], rigid, table("swept_clan", Real)[row])
+        entries[row] = _Entry(boxes[row], rigid, clan_of(row))
         total.add(low)
         squares.add(low.stretched(low))
     spread = count.to_real() * squares.get() - total.get().stretched(total.get())
     widest = where(spread.y > spread.z, AXES[1], AXES[2])
     axis = where(spread.x > maximum(spread.y, spread.z), AXES[0], widest)
 
-    for row in loop(0, count):
-        keys[row] = _Key(axis.dot(boxes[row].low), row.to_real())
+    for place in loop(0, count):
+        row = table("swept_row", Index)[place]
+        keys[place] = _Key(axis.dot(boxes[row].low), row.to_real())
     for number in loop(0, argument("swaps")):
         swap = table("swap_table", _Swap)[number]
         a, b = keys[swap.lower], keys[swap.upper]
@@ -121,8 +142,7 @@ def overlapping(boxes: Array[Bounds]) -> Iterator[tuple[Real, Real]]:
             near = keys[later].start <= stop
             leave_unless(near.any())
             other = in_order[later]
-            with when(near & (one.rigid != other.rigid) & one.bounds.overlaps(other.bounds)):
-                rule = one.clan * argument("clans").to_real() + other.clan
-                with when(table("clans_touch", Real)[rule] > 0):
-                    rows = keys[place].row, keys[later].row
-                    yield minimum(*rows), maximum(*rows)
+            with when(near & (one.rigid != other.rigid) & one.bounds.overlaps(other.bounds)):  # noqa: SIM117
+                with when(may_touch(one.clan, other.clan)):
+                    ends = keys[place].row, keys[later].row
+                    yield minimum(*ends), maximum(*ends)

@@ -125,7 +125,7 @@ class PairContacts(Contacts):
         world, rigid_bodies = self._world, self._world.rigid_bodies
         for pair in loop(0, argument("npair")):
             self._named[pair] = world.parameters["pair_friction"][pair]
-        for row, shape, rigid in self._placed.each():
+        for row, shape, rigid in self._placed.used():
             solid, form = world.shapes.solid[shape], table("placed_form", Real)[row]
             core = minimum(minimum(solid.extents.x, solid.extents.y), solid.extents.z)
             thickness = solid.radius + table("placed_inner_radius", Real)[row] * core

@@ -1,0 +1,43 @@
+"""How far the gap between two shapes can close, from the motion of one against the other."""
+
+from dataclasses import dataclass
+
+from surefoot.compiler import Real, maximum, where
+from surefoot.physics.collision.convex import Convex
+from surefoot.physics.multibody.spatial import Motion
+from surefoot.physics.vectors import Vec3
+
+# Of the two shapes' size. A lower bound of a gap stands in for the search only with this to spare,
+# which is far more than the search's error. Whether a bound was at hand then changes no bit.
+_SPARE = 5e-4
+
+
+@dataclass(slots=True)
+class Approach:
+    """The second shape's displacement against the first, in m and rad."""
+
+    shift: Vec3  # at the centre of the smaller, since they can only touch within its reach
+    turn: Vec3
+    reach: Real
+    slack: Real
+    spare: Real
+
+    @staticmethod
+    def of(first: Convex, second: Convex, twist: Motion, slack: Real) -> "Approach":
+        """`twist` is about the origin of the part's positions."""
+        is_first = first.reach < second.reach
+        twist = twist.at(where(is_first, first.centre, second.centre))
+        size = first.reach + second.reach + first.radius + second.radius
+        reach = where(is_first, first.reach, second.reach)
+        return Approach(twist.linear, twist.angular, reach, slack, _SPARE * size)
+
+    def along(self, normal: Vec3, behind: float = 0.0) -> Real:
+        """They may also have been nearer, by the share `behind` of the shift."""
+        opening = self.shift.dot(normal)
+        swing = self.turn.cross(normal).length * self.reach
+        return maximum(-opening, behind * opening) + swing + self.slack
+
+    @property
+    def most(self) -> Real:
+        """More than `along` any normal."""
+        return self.shift.length + self.turn.length * self.reach + self.slack + self.spare

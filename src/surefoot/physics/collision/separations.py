@@ -1,0 +1,67 @@
+"""Lower bounds of the gap between two shapes, which take no search."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+from surefoot.compiler import Index, Mask, Real, lookup, maximum, scratch, when
+from surefoot.physics.collision.convex import Convex
+from surefoot.physics.vectors import Mat3, Vec3
+
+
+@dataclass(slots=True)
+class _Separation:
+    """A direction from the first shape to the second, in the axes of each."""
+
+    in_first: Vec3
+    width: Real  # of the two together, from their centres towards each other
+    in_second: Vec3
+
+
+class Separations:
+    """The direction that last kept each pair of the broad phase's table apart.
+
+    It bounds the gap at any later pose. It lasts while the parameters do, and is not in the state.
+    """
+
+    def __init__(self) -> None:
+        self._is_known, self._last = scratch(Real, "tried"), lookup(_Separation, "tried")
+
+    def forget(self) -> None:
+        self._is_known.clear()
+
+    def expect(self, number: Index) -> None:
+        """Note that a search of this pair follows, which calls `remember`."""
+        self._is_known[number] = 1.0
+
+    def is_known(self, number: Index) -> Mask:
+        return self._is_known[number] > 0
+
+    def remember(
+        self, number: Real, first: Convex, second: Convex, normal: Vec3, gap: Real
+    ) -> None:
+        """`normal` is in world axes. A `number` of −1 is of no pair of the table."""
+        with when(number >= 0):
+            one, other = (shape.axes.transposed @ normal for shape in (first, second))
+            self._last[number] = _Separation(
+                one, normal.dot(second.centre - first.centre) - gap, other
+            )
+
+    def least_gap(self, number: Index, first: Convex, second: Convex) -> Real:
+        """Either shape carries the direction. The other's width grows no faster than its box's."""
+        last, apart = self._last[number], second.centre - first.centre
+        one, other = first.axes @ last.in_first, second.axes @ last.in_second
+        gaps = (
+            normal.dot(apart) - abs(shape.axes.transposed @ (one - other)).dot(shape.extents)
+            for normal, shape in ((one, second), (other, first))
+        )
+        return maximum(*gaps) - last.width
+
+
+def gap_of_boxes(a: Convex, b: Convex) -> Real:
+    """The widest that a face of either core's own box shows."""
+    apart, tilt = b.centre - a.centre, Mat3(*(abs(a.axes.transposed @ axis) for axis in b.axes))
+    gaps = (
+        *abs(a.axes.transposed @ apart) - a.extents - tilt @ b.extents,
+        *abs(b.axes.transposed @ apart) - b.extents - tilt.transposed @ a.extents,
+    )
+    return reduce(maximum, gaps) - (a.radius + b.radius)
