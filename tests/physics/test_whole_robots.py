@@ -79,16 +79,31 @@ def biped():
     return builder.build()
 
 
-@pytest.mark.parametrize("dt", [0.002, 0.005])
-def test_float32_follows_float64_on_legs_with_closed_loops(dt):
-    model, rng = biped(), np.random.default_rng(0)
-    ctrls = rng.uniform(-1, 1, (round(0.1 / dt), 16, model.nu))
-    seed, found = rng.normal(size=(16, model.nq)), []
+def biped_in_both_precisions(dt, worlds):
+    """For each world: how far q differs, the gradient's relative error, and if the parts differ."""
+    model, rng = biped(), np.random.default_rng(1)
+    ctrls = rng.uniform(-1, 1, (round(0.1 / dt), worlds, model.nu))
+    seed, found = rng.normal(size=(worlds, model.nq)), []
     for dtype in ("float32", "float64"):
         sim = sf.Simulator(model, dt, dtype)
-        path, tape = sim.record(sim.state(16), ctrls)
-        found.append((path.q, tape.backward(final={"q": seed}).ctrl))
-    (q, gradient), (exact_q, exact) = found
-    assert np.abs(q - exact_q).max() < 1e-3
+        path, tape = sim.record(sim.state(worlds), ctrls, outputs=["parts"])
+        found.append((path, tape.backward(final={"q": seed}).ctrl))
+    (path, gradient), (exact_path, exact) = found
     errors = np.linalg.norm(gradient - exact, axis=(0, 2)) / np.linalg.norm(exact, axis=(0, 2))
+    is_split = (path.parts != exact_path.parts).any(axis=0)
+    return np.abs(path.q - exact_path.q).max(axis=(0, 2)), errors, is_split
+
+
+@pytest.mark.parametrize("dt", [0.002, 0.005])
+def test_float32_follows_float64_on_legs_with_closed_loops(dt):
+    apart, errors, _ = biped_in_both_precisions(dt, 16)
+    assert apart.max() < 1e-3
     assert errors.max() < 0.01
+
+
+@pytest.mark.parametrize("dt", [0.002, 0.005])
+def test_few_of_many_worlds_part_ways_between_the_precisions(dt):
+    """A foot may start to slip a step sooner in one, or its friction may jam a solve."""
+    _, errors, is_split = biped_in_both_precisions(dt, 1024)
+    assert (errors > 0.01).mean() < 0.08
+    assert is_split.mean() < 0.01

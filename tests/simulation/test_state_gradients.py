@@ -9,7 +9,7 @@ from robots import GO1, STANDING, G, leg_targets, loose_body, menagerie, quadrup
 
 def compare_with_differences(sim, q, v, ctrls, substeps, nudge=1e-7):
     """The worst relative error over the worlds, for each input along a random direction."""
-    rng, inputs = np.random.default_rng(1), {"q": q, "v": v, "ctrl": ctrls}
+    rng, inputs = np.random.default_rng(2), {"q": q, "v": v, "ctrl": ctrls}
     path, tape = sim.record(
         sim.state(q=q, v=v), ctrls, substeps, outputs=["parts", "contact_force"]
     )

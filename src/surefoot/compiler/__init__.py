@@ -29,6 +29,7 @@ from surefoot.compiler.records import detach, where, zero
 from surefoot.compiler.reverse import Stage, adjoint, derivative, jacobian
 from surefoot.compiler.trace import trace
 from surefoot.compiler.values import (
+    Flag,
     Index,
     Mask,
     Real,

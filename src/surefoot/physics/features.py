@@ -28,11 +28,13 @@ class Features:
     bounces: bool = False
     has_rows: bool = False  # constraints, tendons that pull, or limits on ball joints
     has_solref: bool = False  # somewhere, MuJoCo's law takes the place of the default one
+    has_solimp_powers: bool = False  # other than the usual 2
     constraint_types: frozenset[str] = frozenset()
     has_gravity_compensation: bool = False
     has_pairs: bool = False  # named ones
     has_spin_friction: bool = False
     has_rays: bool = False
+    has_hulls_on_planes: bool = False
     has_seams: bool = False  # between flush boxes
     sensor_types: frozenset[str] = frozenset()
 
@@ -48,11 +50,13 @@ class Features:
             bool(layout.uses("shape_restitution").any()),
             _has_rows(layout),
             any(getattr(model, f"{owner}_solref").any() for owner in _SOFT),
+            any((getattr(model, f"{owner}_solimp")[:, 4] != 2).any() for owner in _SOFT),
             frozenset(model.constraint_types),
             bool(layout.uses("body_gravity_compensation").any()),
             model.npair > 0,
             _has_spin_friction(layout),
             len(model.ray_origins) > 0,
+            any(model.shape_types[shape] == "hull" for shape in layout.plane_pairs[:, 1]),
             len(flush_faces(layout)) > 0,
             frozenset(model.sensor_types),
         )

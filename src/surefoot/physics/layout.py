@@ -1,6 +1,7 @@
 """How a model's bodies fuse into the rigid bodies that the step moves. `rigid` numbers those."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -23,7 +24,7 @@ class Layout:
     Its origin is the joint's anchor. It is empty if another joint of the same body follows.
 
     Rigid bodies are in order of depth, so that a sweep meets independent ones in a row and the
-    processor can overlap them.
+    processor can overlap them. Loose ones come first, so that an inward sweep ends with them.
     """
 
     def __init__(self, model: Model, overridden: Iterable[str] = ()) -> None:
@@ -40,15 +41,18 @@ class Layout:
         depth = np.zeros(len(above) + 1, np.int64)
         for joint, parent in enumerate(above):
             depth[joint] = depth[parent] + 1
-        self.joints = np.argsort(depth[:-1], kind="stable")  # of rigid bodies 1, 2, ...
+        is_loose = np.isin(np.array(model.joint_types, str), LOOSE_JOINTS)
+        self.joints = np.lexsort((~is_loose, depth[:-1]))  # of rigid bodies 1, 2, ...
 
         rigid = np.append(1 + np.argsort(self.joints), 0)
         self.joint_rigid, self.body_rigid = rigid[:-1], rigid[last]
         self.rigid_parent = self.by_rigid(rigid[above])
         self.rigid_bodies = len(self.joints) + 1
         self.rigid_root = self.by_rigid(rigid[first[body_trees(model)[model.joint_body]]])
-        self.rigid_is_loose = self.by_rigid(np.isin(np.array(model.joint_types, str), LOOSE_JOINTS))
+        self.rigid_is_loose = self.by_rigid(is_loose)
 
+        has_child = np.isin(np.arange(self.rigid_bodies), self.rigid_parent)
+        self.rigid_is_alone = self.by_rigid(is_loose).astype(bool) & ~has_child
         self.touching = touching = Touching(model)
         self.is_static_plane = (np.array(model.shape_types, str) == "plane") & (
             touching.shape_piece == 0
@@ -58,6 +62,14 @@ class Layout:
         is_paired = touching.has_partner(~self.is_static_plane)
         self.paired_shapes = np.r_[np.flatnonzero(is_swept), np.flatnonzero(is_paired & ~is_swept)]
         self.swept = int(is_swept.sum())
+
+    @cached_property
+    def plane_pairs(self) -> Integers:
+        """Rows of a static plane and a shape that may touch it, by plane and then rigid body."""
+        planes = np.flatnonzero(self.is_static_plane)
+        shapes = np.argsort(self.body_rigid[self.model.shape_body], kind="stable")
+        plane, shape = np.nonzero(self.touching.allows(planes[:, None], shapes))
+        return np.asarray(np.c_[planes[plane], shapes[shape]])
 
     def by_rigid(self, of_joints: NDArray[np.generic]) -> NDArray[np.generic]:
         """A table with one row for each joint, as one with a row for each rigid body."""

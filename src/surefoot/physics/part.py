@@ -13,8 +13,8 @@ from surefoot.physics.jacobians.contacts import Contacts
 from surefoot.physics.multibody.dynamics import Dynamics
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Motion
-from surefoot.physics.solver.newton import Problem
 from surefoot.physics.solver.ordering import Ordering
+from surefoot.physics.solver.problem import Problem
 from surefoot.physics.state import Coordinates
 from surefoot.physics.timestep import Timing
 

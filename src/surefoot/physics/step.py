@@ -43,6 +43,7 @@ from surefoot.physics.solver import newton
 from surefoot.physics.solver.child_sums import ChildSums
 from surefoot.physics.solver.matrix import NewtonMatrix
 from surefoot.physics.solver.ordering import Ordering
+from surefoot.physics.solver.problem import Problem
 from surefoot.physics.state import all_within
 from surefoot.physics.timestep import TICKS, Clock, Timing
 from surefoot.physics.world import World
@@ -70,8 +71,6 @@ class Step:
         self.state += self._bounce or ()
         self.dv = scratch(Real, "nv")  # the unknown: the change in v over a part
         self.extra_margin = scratch(Real)  # m; not zero only while a part is being retried
-        # The margin that the last attempt lacked, in m. If it is positive, its Δv starts the retry.
-        self._last_shortfall = scratch(Real)
 
     @function
     def place(self, active: Mask) -> Placement:
@@ -121,7 +120,7 @@ class Step:
             ordering.plan()
         elements = [*forces.smooth, *forces.constraining, *contacts]
         matrix = partial(NewtonMatrix, kinematics, armature, ordering, forces.row_jacobian)
-        problem = newton.Problem(timing, kinematics, armature, dynamics, elements, matrix)
+        problem = Problem(timing, kinematics, armature, dynamics, elements, matrix)
         return Part(placement, forces, contacts, problem)
 
     @function
@@ -143,8 +142,7 @@ class Step:
         if placement.ordering:
             overflowed |= active & placement.ordering.overflowed
         active &= ~overflowed
-        with when(self._last_shortfall[0] == 0):
-            self.dv.clear()
+        self.dv.clear()
         converged = newton.solve(part.problem, self.dv, active)
         solution, next_state = self._finish(part)
         accepted = self._judge(solution, active, converged)
@@ -205,10 +203,13 @@ class Step:
         for rigid in loop(0, argument("nrigid")):
             bias = placement.timing.rest * placement.dynamics.bias[rigid]
             gain[rigid] = solution.change[rigid] + bias
-        shortfall = self._last_shortfall[0] = placement.collision.shortfall(healthy, gain)
+        shortfall = placement.collision.shortfall(healthy, gain)
         with when(shortfall > 0):
             self.extra_margin.add(0, shortfall)
-        healthy &= (shortfall > 0) | ~placement.dynamics.whips(self.dv, solution.change, solution.h)
+        drives = solution.part.forces.actuators[0].scalar_impulses(self.dv)
+        is_too_long = placement.dynamics.whips(self.dv, solution.change, solution.h, drives)
+        is_too_long |= placement.collision.rolls_past(healthy, gain)
+        healthy &= (shortfall > 0) | ~is_too_long
         with when(active & ~healthy):
             placement.timing.shorten()
         return healthy & (shortfall == 0)
@@ -224,7 +225,7 @@ class Step:
     def start(self) -> None:
         """Make ready for the first part of a step."""
         self._clock[0] = Clock.start()
-        for array in (self._last_shortfall, self.extra_margin, *(self._bounce or ())):
+        for array in (self.extra_margin, *(self._bounce or ())):
             array.clear()
 
     @staticmethod

@@ -25,12 +25,12 @@ from surefoot.compiler import (
 )
 from surefoot.compiler.trace import current_precision
 from surefoot.physics.collision import faces
-from surefoot.physics.collision.convex import Convex, Corner, Form
+from surefoot.physics.collision.convex import Convex, Form
 from surefoot.physics.collision.difference import Difference, Extreme, Level
-from surefoot.physics.collision.epa import lowest_direction
+from surefoot.physics.collision.epa import TOLERANCE, lowest_direction
 from surefoot.physics.collision.gjk import SLIVER, Found, gjk
 from surefoot.physics.features import Features
-from surefoot.physics.vectors import ZERO, Vec3
+from surefoot.physics.vectors import ZERO, Mat3, Vec3
 
 # rad. A face this near to the normal gives the normal, so that resting on a face is smooth.
 _SNAP = {Precision.FLOAT32: 1e-3, Precision.FLOAT64: 1e-4}
@@ -136,20 +136,33 @@ def search(difference: Difference, start: Vec3, widest: Real) -> Found:
                 kept.set(value)  # type: ignore[attr-defined]
             smaller = minimum(first.reach + first.radius, second.reach + second.radius)
             is_boxy = maximum(first.form, second.form) <= float(Form.BOX)
-            going.set(where((found.level.depth > _SHALLOW * smaller) & ~is_boxy, 1, 0))
+            going.set(0.0)
+            with when((found.level.depth > _SHALLOW * smaller) & ~is_boxy):
+                going.set(where(_is_lowest(difference, found), 0, 1))
     return Found(level.get(), [corner.get() for corner in corners], weights.get())
 
 
+def _is_lowest(difference: Difference, found: Found) -> Mask:
+    """No way out is shorter if one shape's witness is as far from every side of the other."""
+    shapes, normal = (difference.first, difference.second), found.level.normal
+    clearance = real(0)
+    for number, outward in enumerate((normal, -normal)):
+        corners = Mat3(*((each.first, each.second)[number] for each in found.corners))
+        witness = shapes[number].core_point(corners @ found.weights, outward, difference.features)
+        clearance = maximum(shapes[1 - number].clearance(witness), clearance)
+    return clearance > found.level.depth - TOLERANCE[current_precision()] * difference.size
+
+
 def _grasp(
-    shape: Convex, corners: list[Corner], weights: Vec3, outward: Vec3, features: Features
+    shape: Convex, corners: list[Vec3], weights: Vec3, outward: Vec3, features: Features
 ) -> Grasp:
     main, heaviest = corners[0], weights.x
     for corner, weight in zip(corners[1:], (weights.y, weights.z), strict=True):
         main, heaviest = where(weight > heaviest, corner, main), maximum(weight, heaviest)
-    witness, edge, longest = main.unit, ZERO, real(0)
+    witness, edge, longest = main, ZERO, real(0)
     is_triangle = shape.is_a(Form.BOX, Form.HULL)
     for corner, weight in zip(corners, weights, strict=True):
-        unit = corner.unit - main.unit
+        unit = corner - main
         span = shape.span(unit, features)
         length, rise = span.dot(span), span.dot(shape.axes.transposed @ outward)
         counts = (weight > 0) & (rise * rise <= _LEVEL[current_precision()] ** 2 * length)
@@ -157,10 +170,10 @@ def _grasp(
         is_triangle &= counts
         counts &= length > longest
         edge, longest = where(counts, unit, edge), where(counts, length, longest)
-    face = faces.face_towards(shape, outward, Corner(witness, main.vertex), features)
+    face = faces.face_towards(shape, outward, witness, features)
     if "hull" not in features.families:
         return Grasp(witness, face, edge, ZERO)
-    one, other = (corner.unit - corners[0].unit for corner in corners[1:])
+    one, other = (corner - corners[0] for corner in corners[1:])
     facet = one.cross(other)
     is_triangle &= facet.dot(facet) > SLIVER**2 * one.dot(one) * other.dot(other)
     return Grasp(witness, face, edge, where(is_triangle, facet.normalised(), ZERO))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from surefoot.compiler import Mask, Real, maximum, sqrt, where
+from surefoot.compiler import Mask, Real, Variable, maximum, minimum, sqrt, when, where
 from surefoot.physics.collision import hulls
 from surefoot.physics.features import Features
 from surefoot.physics.vectors import IDENTITY, TINY, ZERO, Mat3, Vec3
@@ -26,14 +26,6 @@ class Form(IntEnum):
 
 
 @dataclass(slots=True)
-class Corner:
-    """A point of a shape's polytope."""
-
-    unit: Vec3  # in units of the extents
-    vertex: Real  # for a hull, the row of a vertex there or next to it
-
-
-@dataclass(slots=True)
 class Convex:
     """The sum of a polytope, an ellipsoid that may be flat, and a ball. The first two are its core.
 
@@ -48,7 +40,8 @@ class Convex:
     slack: Real  # how far any point may stray from that line
     axes: Mat3
     reach: Real  # of the core, from the centre
-    first_vertex: Real
+    hull: Real  # its number in `Hulls`, if it is one
+    turn: Vec3  # in world axes, over the time of its `travel`
 
     def is_a(self, *forms: Form) -> Mask:
         found = self.form == float(forms[0])
@@ -80,14 +73,16 @@ class Convex:
         """A vector of the polytope, in the shape's own axes."""
         return unit.stretched(self.extents - self.semi_axes(features))
 
-    def farthest(self, direction: Vec3, start: Real, features: Features) -> Corner:
-        """The corner that is farthest along `direction`. A hull's is sought from vertex `start`."""
+    def farthest(self, direction: Vec3, features: Features) -> Vec3:
+        """The polytope's farthest corner along `direction`, in units of the extents."""
         local = self.axes.transposed @ direction
-        corner = Corner(Vec3(*(where(each < 0, -1, 1) for each in local)), start)
-        if "hull" in features.families:
-            slope = local.stretched(self.extents)
-            return Corner(*hulls.climb(self.is_a(Form.HULL), slope, corner.unit, start))
-        return corner
+        corner = Vec3(*(where(each < 0, -1, 1) for each in local))
+        if "hull" not in features.families:
+            return corner
+        found = Variable(corner)
+        with when(self.is_a(Form.HULL)):
+            found.set(hulls.farthest(self.hull, local.stretched(self.extents)).vector)
+        return found.get()
 
     def core_point(self, unit: Vec3, direction: Vec3, features: Features) -> Vec3:
         """A point of the polytope, plus the ellipsoid's farthest along `direction`."""
@@ -97,6 +92,18 @@ class Convex:
             squashed = (self.axes.transposed @ direction).stretched(semi_axes)
             local += squashed.normalised().stretched(semi_axes)
         return self.centre + self.axes @ local
+
+    def facing(self, normal: Vec3, turn: Vec3) -> Vec3:
+        """The way against `normal`, in the shape's own axes after a small `turn`."""
+        return self.axes.transposed @ (turn.cross(normal) - normal)
+
+    def clearance(self, point: Vec3) -> Real:
+        """How far a point is inside a box or a cylinder. It is zero for any other shape."""
+        local = self.axes.transposed @ (point - self.centre)
+        x, y, z = self.extents - abs(local)
+        of_disc = self.extents.x - Vec3.of(local.x, local.y, 0).length
+        across = where(self.is_a(Form.BOX), minimum(x, y), of_disc)
+        return where(self.is_a(Form.BOX, Form.CYLINDER), minimum(across, z), 0)
 
     def bending(self, direction: Vec3, turn: Vec3, features: Features) -> Vec3:
         """How `core_point` moves as `direction` changes by `turn`."""

@@ -1,6 +1,10 @@
 """`Collision`: the contacts of a part, in two lists."""
 
+import numpy as np
+
 from surefoot.compiler import Array, Mask, Real, maximum
+from surefoot.physics.collision.faces import HULL_FACES
+from surefoot.physics.collision.hull_tables import Hulls
 from surefoot.physics.collision.pairs import PairCache, Pairs
 from surefoot.physics.collision.planes import Planes
 from surefoot.physics.collision.shapes import Shapes
@@ -25,13 +29,16 @@ class Collision:
     ) -> None:
         """`extra_margin`, in m, is not zero only while a part is being retried."""
         self.planes = Planes(kinematics, shapes, timing, extra_margin, features)
-        self.pairs = None
+        self.pairs, self._features = None, features
         if cache:
             self.pairs = Pairs(kinematics, shapes, timing, extra_margin, features, cache)
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
-        return Shapes.tables(layout) | Planes.tables(layout) | Pairs.tables(layout)
+        colliding = np.union1d(layout.paired_shapes, layout.plane_pairs[:, 1])
+        hulls = Hulls(layout.model, colliding, layout.paired_shapes)
+        lists = Planes.tables(layout, hulls) | Pairs.tables(layout, hulls)
+        return Shapes.tables(layout) | hulls.tables(HULL_FACES) | lists
 
     def find(self, active: Mask) -> None:
         self.planes.find(active)
@@ -46,3 +53,12 @@ class Collision:
         """How much more margin it takes to be sure of every contact, after this `change`."""
         needed = self.planes.shortfall(active, change)
         return maximum(self.pairs.shortfall(active, change), needed) if self.pairs else needed
+
+    def rolls_past(self, active: Mask, change: Array[Motion]) -> Mask:
+        """Whether `change` turns a hull onto a vertex that its contacts had not counted on."""
+        found = active & ~active
+        if self._features.has_hulls_on_planes:
+            found |= self.planes.rolls_past(active, change)
+        if self.pairs and "hull" in self._features.families:
+            found |= self.pairs.rolls_past(active, change)
+        return found

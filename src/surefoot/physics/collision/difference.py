@@ -8,7 +8,7 @@ import itertools
 from dataclasses import dataclass
 
 from surefoot.compiler import Mask, Real, real, where
-from surefoot.physics.collision.convex import Convex, Corner, allowance
+from surefoot.physics.collision.convex import Convex, allowance
 from surefoot.physics.features import Features
 from surefoot.physics.vectors import AXES, Vec3
 
@@ -18,8 +18,8 @@ class Extreme:
     """A point of the difference's surface, and the corners that make it."""
 
     point: Vec3
-    first: Corner
-    second: Corner
+    first: Vec3  # in units of the extents
+    second: Vec3
 
 
 @dataclass(slots=True)
@@ -37,14 +37,11 @@ class Difference:
         self.features = features
         self.size = first.reach + second.reach + first.radius + second.radius + 1e-6
 
-    def extreme(self, direction: Vec3, near: Extreme | None = None) -> Extreme:
+    def extreme(self, direction: Vec3) -> Extreme:
         first, second, features = self.first, self.second, self.features
-        a = first.farthest(direction, near.first.vertex if near else first.first_vertex, features)
-        b = second.farthest(
-            -direction, near.second.vertex if near else second.first_vertex, features
-        )
-        point = first.core_point(a.unit, direction, features)
-        return Extreme(point - second.core_point(b.unit, -direction, features), a, b)
+        a, b = first.farthest(direction, features), second.farthest(-direction, features)
+        point = first.core_point(a, direction, features)
+        return Extreme(point - second.core_point(b, -direction, features), a, b)
 
     def gap(self, level: Level) -> Real:
         """Between the shapes' surfaces."""

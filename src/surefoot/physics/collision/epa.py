@@ -24,7 +24,7 @@ from surefoot.physics.own_list import OwnList
 from surefoot.physics.vectors import Vec3
 
 MAX_POINTS = 96
-_TOLERANCE = {Precision.FLOAT32: 1e-5, Precision.FLOAT64: 1e-7}  # of the two shapes' size
+TOLERANCE = {Precision.FLOAT32: 1e-5, Precision.FLOAT64: 1e-7}  # of the two shapes' size
 _GONE = 1e30  # the depth of a facet that is no longer on the surface
 TABLES: Tables = {"facet_capacity": 8 * MAX_POINTS, "rim_capacity": 3 * MAX_POINTS}
 
@@ -45,7 +45,7 @@ class _Facet:
 def lowest_direction(difference: Difference, known: Level) -> Vec3:
     points = lookup(Vec3, MAX_POINTS)
     facets, rim = OwnList(_Facet, "facet_capacity"), OwnList(_Edge, "rim_capacity")
-    tolerance, best = _TOLERANCE[current_precision()] * difference.size, Variable(known)
+    tolerance, best = TOLERANCE[current_precision()] * difference.size, Variable(known)
 
     def add_facet(corners: Vec3) -> None:
         a, b, c = (points[row] for row in corners)

@@ -7,7 +7,7 @@ import numpy as np
 
 from surefoot.compiler import Mask, Real, Variable, sqrt, table, when, where
 from surefoot.physics.collision import hulls
-from surefoot.physics.collision.convex import Convex, Corner, Form
+from surefoot.physics.collision.convex import Convex, Form
 from surefoot.physics.collision.hull_tables import Polygon
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Tables
@@ -62,7 +62,7 @@ class Outline:
         return Bend(*(self.centre + self.chart @ x for x in (bend.before, bend.here, bend.after)))
 
 
-def face_towards(shape: Convex, direction: Vec3, witness: Corner, features: Features) -> Real:
+def face_towards(shape: Convex, direction: Vec3, witness: Vec3, features: Features) -> Real:
     """The row of the face that holds `witness`, the shape's farthest point along `direction`."""
     local = shape.axes.transposed @ direction
     size = abs(local)
@@ -76,7 +76,7 @@ def face_towards(shape: Convex, direction: Vec3, witness: Corner, features: Feat
         return face
     found = Variable(face)
     with when(shape.is_a(Form.HULL)):
-        found.set(hulls.face_towards(witness.vertex, witness.unit, local, shape.extents))
+        found.set(hulls.face_towards(shape.hull, witness, local, shape.extents))
     return found.get()
 
 
@@ -104,7 +104,7 @@ def outline(shape: Convex, row: Real, direction: Vec3, other: Convex) -> Outline
     return Outline(shape.centre, chart, normal, anchor, face.first_corner, face.corners)
 
 
-def tables(of_hulls: list[Polygon], max_vertices: int) -> Tables:
+def tables(of_hulls: list[Polygon], max_weighted: int) -> Tables:
     def square_on(axis: int, sign: int, ring: np.ndarray) -> Polygon:
         corners = np.c_[np.full(len(ring), sign), ring.real, sign * ring.imag]
         middle = sign * np.eye(3)[axis]
@@ -128,6 +128,6 @@ def tables(of_hulls: list[Polygon], max_vertices: int) -> Tables:
         "face_corners": np.concatenate(bends),
         "max_corners": most,
         "outline_slots": 2 * most + 2,
-        "spots": 2 * most + max_vertices + 2,
+        "spots": 2 * most + max_weighted + 2,
         "outline_rows": (most + 1) * (2 * most + 2),
     }

@@ -75,17 +75,16 @@ def gjk(difference: Difference, start: Vec3, widest: Real) -> Found:
     offset = target(level) - first.point
     alone = _Nearest(offset.dot(offset), first.point, offset, Vec3.of(1, 0, 0), real(0))
     best, nearest, corners = Variable(level), Variable(alone), [Variable(first) for _ in range(3)]
-    going, latest = Variable(is_unsettled(level, alone)), Variable(first)
+    going = Variable(is_unsettled(level, alone))
     for _ in loop(0, MAX_STEPS):
         leave_unless((going.get() > 0).any())
         with when(going.get() > 0):
             direction, before = nearest.get().direction.normalised(), best.get()
-            new = difference.extreme(direction, latest.get())
+            new = difference.extreme(direction)
             level = before.or_lower(Level(direction, direction.dot(new.point)))
             gains = direction.dot(new.point - nearest.get().point) > tolerance
             moves = gains | (level.depth < before.depth - tolerance)
             best.set(level)
-            latest.set(new)
             going.set(0.0)
             with when(moves):
                 found = _nearest(target(level), new.point, [each.get().point for each in corners])

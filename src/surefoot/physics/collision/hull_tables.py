@@ -1,4 +1,4 @@
-"""The tables that `hulls.py` walks: each vertex's neighbours and faces.
+"""The tables that `hulls.py` reads: each hull's cube map, and each vertex's edges and faces.
 
 They are made with elementwise arithmetic only, which rounds alike on every machine.
 """
@@ -8,14 +8,17 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from surefoot.checks import Floats, Integers
 from surefoot.model.model import Model
+from surefoot.physics.collision.cube_map import NEIGHBOURS, CubeMap, Lists, dot
 from surefoot.physics.layout import Tables
 
 MAX_CORNERS = 32  # a face with more is outlined by some of them
 # Vertices this near to a triangle's plane are one face with it. A body at rest sinks almost as far.
 _NEARLY_FLAT, NEARLY_FLAT_SHARE = 1e-3, 0.05  # m, and at most this share of the extents
+_NAMES = "maps", "cells", "fours", "entries", "edges", "vertex_faces", "faces"
 
 
 class Polygon(NamedTuple):
@@ -26,72 +29,110 @@ class Polygon(NamedTuple):
 
 
 class Hulls:
-    """The hulls among some shapes. Their faces are numbered from `first_face`."""
+    """The hulls among some shapes, each mesh once. Only those of `with_faces` get faces."""
 
-    def __init__(self, model: Model, shapes: Integers, first_face: int) -> None:
-        self._points, self._first_face = model.hull_vertices, first_face
-        self.polygons: list[Polygon] = []
+    def __init__(self, model: Model, shapes: Integers, with_faces: Integers) -> None:
+        self.number = np.zeros(model.nshape)  # of each shape's hull
         self.inner_radius = np.ones(model.nshape)  # of a ball that fits inside
-        # Pairs of a vertex and its neighbour, and of a vertex and its face.
-        self._edges, self._faces = ([np.zeros((0, 2), np.int64)] for _ in range(2))
+        self.max_weighted = np.zeros(model.nshape, np.int64)  # vertices, in any direction
+        self._hulls: list[_Hull] = []
+        known: dict[bytes, int] = {}
         starts, triangles = model.shape_vertex_start, model.hull_triangles
-        self._starts, self.max_vertices = starts, int(np.diff(starts).max(initial=0))
-        merged: dict[bytes, list[Polygon]] = {}  # robots repeat their meshes
+        has_faces = np.isin(np.arange(model.nshape), with_faces)
         for shape in (shape for shape in shapes if model.shape_types[shape] == "hull"):
             start, stop = starts[shape : shape + 2].tolist()
-            own = triangles[(start <= triangles[:, 0]) & (triangles[:, 0] < stop)]
-            edges = own[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2) if len(own) else [(start, stop - 1)]
-            self._edges += [np.array(edges), np.fliplr(edges)]
-            given = self._points[start:stop], own - start, model.shape_size[shape]
-            if (key := b"".join(each.tobytes() for each in given)) not in merged:
-                merged[key] = _merge(*given)
-            for polygon in merged[key]:
-                number = np.full_like(polygon.vertices, len(self.polygons))
-                self._faces.append(np.column_stack([polygon.vertices + start, number]))
-                self.polygons.append(polygon)
-            middle = np.array([math.fsum(each) for each in given[0].T.tolist()]) / (stop - start)
-            depths = (_dot(each.normal, each.anchor - middle) for each in merged[key])
-            self.inner_radius[shape] = max(0.0, min(map(float, depths), default=0.0))
+            own = triangles[(start <= triangles[:, 0]) & (triangles[:, 0] < stop)] - start
+            given = model.hull_vertices[start:stop], own, model.shape_size[shape], has_faces[shape]
+            if (key := b"".join(each.tobytes() for each in given)) not in known:
+                known[key] = len(self._hulls)
+                self._hulls.append(_Hull(*given))
+            self.number[shape], hull = known[key], self._hulls[known[key]]
+            self.inner_radius[shape] = hull.inner_radius
+            self.max_weighted[shape] = hull.map.weighted.counts.max()
+        self.polygons = [polygon for hull in self._hulls for polygon in hull.polygons]
 
-    def tables(self) -> Tables:
-        count, normals = len(self._points), [polygon.normal for polygon in self.polygons]
-        vertices = np.zeros((count + 1, 8))
-        vertices[:, 0:2], neighbours = _lists(self._edges, count + 1, self._points, 0)
-        vertices[:, 2:4], faces = _lists(
-            self._faces, count + 1, np.reshape(normals, (-1, 3)), self._first_face
+    def tables(self, first_face: int) -> Tables:
+        """Their faces are numbered from `first_face`."""
+        maps, cells, fours, entries, edges, lists, faces = (
+            _Rows(n) for n in (2, 4, 16, 4, 3 + 3 * NEIGHBOURS, 2, 4)
         )
-        vertices[vertices[:, 1] == 0] = 0
-        vertices[:count, 4:7] = self._points
-        np.maximum.at(vertices[:, 7], self._starts[:-1], np.diff(self._starts))
-        return {
-            "max_vertices": self.max_vertices,
-            "hull_vertices": vertices,
-            "hull_neighbours": neighbours,
-            "hull_faces": faces,
+        for hull in self._hulls:
+            maps.add([[cells.count, hull.map.resolution]])
+            numbered = np.c_[hull.points, edges.count + np.arange(len(hull.points))]
+            far, near = _in_fours(hull.map.farthest), hull.map.weighted
+            cells.add(np.c_[_runs(fours.count, far.counts), _runs(entries.count, near.counts)])
+            fours.add(numbered[far.vertices].reshape(-1, 16))
+            entries.add(numbered[near.vertices])
+            inverse_size = np.broadcast_to(1 / hull.map.size, hull.points.shape)
+            edges.add(np.c_[inverse_size, hull.map.edges.reshape(len(hull.points), -1)])
+            vertex, face = hull.incidences()
+            counts = np.bincount(vertex, minlength=len(hull.points))
+            lists.add(_runs(faces.count, counts))
+            normals = np.reshape([polygon.normal for polygon in hull.polygons], (-1, 3))
+            faces.add(np.c_[normals[face], first_face + face])
+            first_face += len(hull.polygons)
+        named = zip(_NAMES, (maps, cells, fours, entries, edges, lists, faces), strict=True)
+        return {f"hull_{name}": rows.whole() for name, rows in named} | {
+            "shape_hull": self.number,
+            "max_weighted": max(1, int(self.max_weighted.max(initial=0))),
         }
 
 
-def _lists(pairs: list[Integers], count: int, vectors: Floats, first: int) -> tuple[Floats, Floats]:
-    """Each vertex's first entry and number of entries; and each entry's vector and number."""
-    width = max(1, len(vectors))
-    rows, columns = np.divmod(np.unique(np.concatenate(pairs) @ [width, 1]), width)
-    counts, entries = np.bincount(rows, minlength=count), np.c_[vectors[columns], first + columns]
-    # The entries begin with a row of zeros, since no table may be empty.
-    return np.c_[1 + np.cumsum(counts) - counts, counts], np.vstack([np.zeros(4), entries])
+class _Hull:
+    def __init__(self, points: Floats, triangles: Integers, size: Floats, has_faces: bool) -> None:
+        self.points, self.map = points, CubeMap(points, triangles, size)
+        self.polygons = _merge(points, triangles, size) if has_faces else []
+        middle = np.array([math.fsum(each) for each in points.T.tolist()]) / len(points)
+        depths = (dot(each.normal, each.anchor - middle) for each in self.polygons)
+        self.inner_radius = max(0.0, min(map(float, depths), default=0.0))
+
+    def incidences(self) -> tuple[Integers, Integers]:
+        """Each vertex with each of its faces, in order."""
+        vertex = np.concatenate([np.zeros(0, np.int64), *(each.vertices for each in self.polygons)])
+        face = np.repeat(np.arange(len(self.polygons)), [len(x.vertices) for x in self.polygons])
+        order = np.argsort(vertex, kind="stable")
+        return vertex[order], face[order]
+
+
+class _Rows:
+    """A table that grows. It ends with a row of zeros, since no table may be empty."""
+
+    def __init__(self, width: int) -> None:
+        self._parts, self.count = [np.zeros((1, width))], 0
+
+    def add(self, rows: ArrayLike) -> None:
+        self._parts.insert(-1, part := np.asarray(rows, float))
+        self.count += len(part)
+
+    def whole(self) -> Floats:
+        return np.concatenate(self._parts)
+
+
+def _in_fours(lists: Lists) -> Lists:
+    """Each list is filled up with its last vertex, and is counted in fours."""
+    fours, repeats = -(-lists.counts // 4), np.ones(len(lists.vertices), np.int64)
+    repeats[np.cumsum(lists.counts) - 1] += 4 * fours - lists.counts
+    return Lists(fours, lists.vertices.repeat(repeats))
+
+
+def _runs(first: int, counts: Integers) -> Integers:
+    return np.asarray(np.c_[first + np.cumsum(counts) - counts, counts])
 
 
 def _merge(points: Floats, triangles: Integers, size: Floats) -> list[Polygon]:
     """Grow a face from each triangle that is left, the largest first."""
     a, b, c = points[triangles.T]
     normals = np.cross(b - a, c - a)
-    areas, polygons = np.sqrt(_dot(normals, normals)), []
+    areas, polygons = np.sqrt(dot(normals, normals)), []
     left = np.argsort(-areas, kind="stable")
     while len(left) and areas[seed := left[0]]:
         normal = normals[seed] / areas[seed]
         stretched = normal / np.maximum(size, 1e-9)
-        thickness = min(_NEARLY_FLAT * math.sqrt(_dot(stretched, stretched)), NEARLY_FLAT_SHARE)
-        is_near = _dot(normal, a[seed] - points) < thickness
-        joins = is_near[triangles[left]].all(axis=1) & (_dot(normal, normals[left]) >= 0)
+        thickness = min(_NEARLY_FLAT * math.sqrt(dot(stretched, stretched)), NEARLY_FLAT_SHARE)
+        is_near = dot(normal, a[seed] - points) < thickness
+        # A sliver round a corner is near too, but its vertices would lose their own face.
+        is_aligned = dot(normal, normals[left]) >= areas[left] / 2
+        joins = is_near[triangles[left]].all(axis=1) & is_aligned
         ring = _outline(points[is_near], normal)
         kept = np.unique(np.arange(MAX_CORNERS) * len(ring) // MAX_CORNERS)
         polygons.append(Polygon(normal, ring[kept], a[seed], np.unique(triangles[left[joins]])))
@@ -102,7 +143,7 @@ def _merge(points: Floats, triangles: Integers, size: Floats) -> list[Polygon]:
 def _outline(points: Floats, normal: Floats) -> Floats:
     """The convex outline of points seen against `normal`, anticlockwise, by Andrew's algorithm."""
     across = np.cross(normal, np.eye(3)[np.abs(normal).argmin()])
-    xs, ys = (_dot(points, axis).tolist() for axis in (across, np.cross(normal, across)))
+    xs, ys = (dot(points, axis).tolist() for axis in (across, np.cross(normal, across)))
     flat = sorted(zip(xs, ys, itertools.count()))
     ring: list[int] = []
     for ordered in (flat, flat[::-1]):
@@ -116,7 +157,3 @@ def _outline(points: Floats, normal: Floats) -> Floats:
             chain.append((x, y, row))
         ring += [row for _, _, row in chain[:-1]]
     return points[ring]
-
-
-def _dot(a: Floats, b: Floats) -> Floats:
-    return a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2]

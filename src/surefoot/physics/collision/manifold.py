@@ -120,10 +120,13 @@ class Manifold:
         # A hull's face is not quite flat, and its plane may stand proud of it.
         is_rough = (own_face >= faces.HULL_FACES) & (axis.is_on_face == 0)
         noise = 10 * 2.0 ** -current_precision().mantissa_bits * larger + 1e-9
-        # A hull's near vertices all count, as on a plane. Else it would rock between small faces.
-        is_hull, vertices = has_outline & subject.is_a(Form.HULL), real(0)
-        if "hull" in self._features.families:
-            vertices = where(is_hull, hulls.vertex_count(subject.first_vertex), 0)
+        # A hull's near vertices count, as on a plane. Else it would rock between small faces.
+        is_hull, vertices = has_outline & subject.is_a(Form.HULL), hulls.Run(real(0), real(0))
+        # Their weights are for the pose at which depths are next measured.
+        outward = subject.facing(normal, subject.turn - reference.turn)
+        if has_hulls := "hull" in self._features.families:
+            own = hulls.weighted(subject.hull, outward, subject.extents)
+            vertices = where(is_hull, own, vertices)
         near = minimum(deepest, 0) - _NEAR
 
         def spot(place: Vec3, weight: Real) -> Spot:
@@ -132,7 +135,7 @@ class Manifold:
             point = place + Vec3.of(0, 0, depth / 2 - subject.radius)
             return Spot(subject.centre + frame @ point, depth, weight)
 
-        count = slots + most(vertices)
+        count = slots + most(vertices.count)
         for slot in loop(0, count):
             self.spots[slot] = zero(Spot)
         with when(has_outline):
@@ -148,12 +151,12 @@ class Manifold:
                     corner = spot(edge.start, per_radian * turn)
                     with when(~(is_hull & (edge.is_whole > 0) & (corner.depth > near))):
                         self.spots[slot] = corner
-        for k in own_loop(vertices) if "hull" in self._features.families else ():
-            place = shown.centre + shown.chart @ hulls.vertex(subject.first_vertex + k.to_real())
-            corner = spot(place, real(1))
-            with when(corner.depth > near):  # noqa: SIM117
+        for k, vertex in hulls.entries(vertices) if has_hulls else ():
+            place = shown.centre + shown.chart @ vertex.vector
+            weight = hulls.weight(vertex.row, outward, subject.extents)
+            with when(weight > 0):  # noqa: SIM117
                 with when(self._is_within(window, detach(place), detach(tolerance), k)):
-                    self.spots[slots + k] = corner
+                    self.spots[slots + k] = spot(place, weight)
 
         # The deepest point of all is the only one of a round subject. It fades in where an
         # outline falls short of it.

@@ -7,6 +7,7 @@ from surefoot.compiler import (
     Array,
     Mask,
     Real,
+    Variable,
     clip,
     detach,
     function,
@@ -17,9 +18,10 @@ from surefoot.compiler import (
     when,
     where,
 )
+from surefoot.physics.collision import hulls
 from surefoot.physics.collision.approach import Approach
 from surefoot.physics.collision.axis import Axis, axis_of, normal_of, search
-from surefoot.physics.collision.convex import BEHIND, Convex, allowance
+from surefoot.physics.collision.convex import BEHIND, Convex, Form, allowance
 from surefoot.physics.collision.difference import Difference, Level
 from surefoot.physics.collision.entries import ManifoldPoint, Pair
 from surefoot.physics.collision.grid import Grid
@@ -27,6 +29,7 @@ from surefoot.physics.collision.manifold import Manifold
 from surefoot.physics.collision.near_misses import NearMisses
 from surefoot.physics.collision.seams import Seams
 from surefoot.physics.features import Features
+from surefoot.physics.multibody.spatial import Motion
 from surefoot.physics.own_list import OwnList
 from surefoot.physics.vectors import AXES, ZERO, Vec3
 
@@ -161,6 +164,21 @@ class Convexes(NarrowPhase):
                     self._seams.found.put(self._searched.count, seam)
                 self._searched.append(_Searched(axis, pair))
 
+    @function
+    def rolls_past(self, active: Mask, change: Array[Motion]) -> Mask:
+        """Whether `change` turns a hull so far that a vertex with no weight goes into a solid."""
+        found = Variable(active & ~active)
+        with when(active & (self._searched.count > 0)):
+            outcome = self._misses.outcome(change)
+            for _, searched in self._searched:
+                axis, pair = searched.axis, searched.pair
+                (first, second), swapped = self._shapes(pair), axis.is_swapped > 0
+                solid, hull = where(swapped, second, first), where(swapped, first, second)
+                with when(hull.is_a(Form.HULL) & solid.is_a(Form.BOX, Form.CYLINDER)):
+                    twist = where(swapped, -1, 1) * outcome(pair)
+                    found.set(found.get() | _rolls_into(hull, solid, axis.normal, twist))
+        return found.get()
+
     def _note_miss(
         self, pair: Pair, first: Convex, second: Convex, level: Level, is_exact: Mask
     ) -> None:
@@ -205,3 +223,12 @@ class Convexes(NarrowPhase):
                         )
                 first_row[number + 1] = row[spots]
             contacts.resize(first_row[number + 1])
+
+
+def _rolls_into(hull: Convex, solid: Convex, normal: Vec3, twist: Motion) -> Mask:
+    def depth_of(vertex: hulls.Entry) -> Real:
+        point = hull.centre + hull.axes @ vertex.vector.stretched(hull.extents)
+        return solid.clearance(point + twist.at(point).linear)
+
+    outward = (hull.facing(normal, turn) for turn in (hull.turn - solid.turn, twist.angular))
+    return hulls.is_overtaken(hull.hull, hull.extents, *outward, depth_of=depth_of)

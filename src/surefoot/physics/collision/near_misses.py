@@ -91,7 +91,7 @@ class NearMisses:
     def tables(layout: Layout) -> Tables:
         model, shapes = layout.model, layout.paired_shapes
         rigid = layout.body_rigid[model.shape_body[shapes]]
-        surprise = np.where(layout.rigid_is_loose[rigid], LOOSE_SURPRISE, SURPRISE) * (rigid > 0)
+        surprise = np.where(layout.rigid_is_alone[rigid], LOOSE_SURPRISE, SURPRISE) * (rigid > 0)
         seam = GAP * np.isin(np.arange(len(shapes)), flush_faces(layout)[:, 0])
         return {"movers": np.c_[rigid, surprise, widest_margins(model)[shapes], seam]}
 
@@ -135,6 +135,11 @@ class NearMisses:
 
         return approach
 
+    def outcome(self, change: Array[Motion]) -> Callable[[Pair], Motion]:
+        """A function that gives the second shape's displacement against the first's."""
+        twists = as_lookup(self._displacements_after(change))
+        return lambda pair: _relative(twists, pair.first, pair.second)
+
     def add(self, pair: Pair, gap: Real, normal: Vec3) -> None:
         """Unless `normal` is zero, the gap is the shapes' distance."""
         self._own.append(_Miss(normal, gap, pair.first, pair.second))
@@ -142,8 +147,7 @@ class NearMisses:
     @function
     def shortfall(self, active: Mask, change: Array[Motion]) -> Real:
         """How much more margin it takes to list each one that `change` brings into touch."""
-        placed, velocity, needed = self._placed, self._kinematics.velocity, Variable(real(0))
-        twists = self._displacements(lambda k: velocity[k] + change[k], self._timing.horizon)
+        placed, twists, needed = self._placed, self._displacements_after(change), Variable(real(0))
         with when(active):
             searched = self._own.count
             for entry in loop(0, self._culled_count[0]):
@@ -186,6 +190,10 @@ class NearMisses:
         for rigid in loop(0, argument("nrigid")):
             twists[rigid] = detach(time * velocity(rigid).at(-position[rigid]))
         return twists
+
+    def _displacements_after(self, change: Array[Motion]) -> Array[Motion]:
+        velocity = self._kinematics.velocity
+        return self._displacements(lambda k: velocity[k] + change[k], self._timing.horizon)
 
     def _of_table(self, number: Index, twists: Array[Motion], slack: Real) -> Approach:
         rows, rigid, shapes = rows_of(number), table("placed_rigid", Index), self._placed.shapes

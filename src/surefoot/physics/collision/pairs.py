@@ -59,10 +59,9 @@ class Pairs:
         self._candidates, self.contacts = OwnList(Pair), OwnList(ManifoldPoint)
 
     @staticmethod
-    def tables(layout: Layout) -> Tables:
+    def tables(layout: Layout, hulls: Hulls) -> Tables:
         if not len(layout.paired_shapes):
             return {}
-        hulls = Hulls(layout.model, layout.paired_shapes, faces.HULL_FACES)
         return {
             **Placed.tables(layout),
             **broad_phase.tables(layout),
@@ -70,8 +69,7 @@ class Pairs:
             **Surfaces.tables(layout),
             **grid.tables(layout),
             **seams.tables(layout),
-            **hulls.tables(),
-            **faces.tables(hulls.polygons, hulls.max_vertices),
+            **faces.tables(hulls.polygons, int(hulls.max_weighted.max())),
             **epa.TABLES,
             "placed_inner_radius": hulls.inner_radius[layout.paired_shapes],
         }
@@ -108,6 +106,10 @@ class Pairs:
         if self._misses:
             return maximum(self._misses.shortfall(active & (needed == 0), change), needed)
         return needed
+
+    def rolls_past(self, active: Mask, change: Array[Motion]) -> Mask:
+        assert isinstance(self._narrow_phase, Convexes), "only a model with hulls asks"
+        return self._narrow_phase.rolls_past(active, change)
 
     @function
     def _find_candidates(self) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surefoot.checks import Floats
 from surefoot.compiler import (
     Array,
     Index,
@@ -37,7 +38,9 @@ from surefoot.physics.vectors import TINY, Mat3, Vec3
 
 # m/s. A shape is expected to keep its velocity to within this much, or to lose some of it. These
 # affect only speed: `shortfall` finds any shape that did otherwise.
-LOOSE_SURPRISE, JOINTED_SURPRISE = 0.3, 3.0
+LOOSE_SURPRISE, JOINTED_SURPRISE = 0.3, 1.5
+TURN_SURPRISE = 5.0  # rad/s: a shape on a joint gains this too, times the length of its limb
+JOLT = 0.7  # of its speed: what a shape on a joint may gain besides, since strong motors move it
 
 
 @dataclass(slots=True)
@@ -66,16 +69,15 @@ class Placed:
     def tables(layout: Layout) -> Tables:
         model, shapes = layout.model, layout.paired_shapes
         rigid_bodies = layout.body_rigid[model.shape_body[shapes]]
-        is_loose = layout.rigid_is_loose[rigid_bodies]
+        is_alone = layout.rigid_is_alone[rigid_bodies]
+        jointed = JOINTED_SURPRISE + TURN_SURPRISE * _limb_lengths(layout)[shapes]
         tiles, neighbours = np.unique(flush_faces(layout)[:, ::2], axis=0).T
         return {
             "placed": len(shapes),
             "placed_shape": shapes,
             "placed_rigid": rigid_bodies,
             "placed_form": np.array([Form[model.shape_types[k].upper()] for k in shapes], float),
-            "placed_first_vertex": model.shape_vertex_start[shapes].astype(float),
-            "placed_surprise": np.where(is_loose, LOOSE_SURPRISE, JOINTED_SURPRISE)
-            * (rigid_bodies > 0),
+            "placed_surprise": np.where(is_alone, LOOSE_SURPRISE, jointed) * (rigid_bodies > 0),
             "placed_first_flush": np.searchsorted(tiles, np.arange(len(shapes) + 1)),
             "placed_flush": neighbours,
         }
@@ -115,7 +117,9 @@ class Placed:
         arm, reach = turn @ solid.centre, detach(solid.reach - solid.radius)
         velocity = detach(kinematics.velocity[rigid].at(arm))
         surprise = table("placed_surprise", Real)[row]
-        slack = h * (surprise + reach * velocity.angular.length) + self._extra_margin[0]
+        swing, is_jointed = reach * velocity.angular.length, surprise > LOOSE_SURPRISE
+        jolt = where(is_jointed, JOLT * (velocity.linear.length + swing), 0)
+        slack = h * (surprise + swing + jolt) + self._extra_margin[0]
         convex = Convex(
             centre=kinematics.position[rigid] + arm,
             radius=solid.radius,
@@ -125,7 +129,8 @@ class Placed:
             slack=where(surprise > 0, slack, 0) + self._shapes.margin(shape),
             axes=Mat3(*(turn @ axis for axis in solid.axes)),
             reach=reach,
-            first_vertex=table("placed_first_vertex", Real)[row],
+            hull=table("shape_hull", Real)[shape],
+            turn=self._timing.reach * kinematics.velocity[rigid].angular,
         )
         return convex, arm, slack
 
@@ -144,6 +149,16 @@ class Placed:
             excess = where(strayed > forecast.slack + 1e-9, 1.25 * strayed - forecast.slack, 0)
             needed.set(maximum(excess, needed.get()))
         return where(active, needed.get(), 0)
+
+
+def _limb_lengths(layout: Layout) -> Floats:
+    """Roughly how far each shape reaches from the root of its tree, along the links."""
+    model = layout.model
+    lengths, offsets = np.zeros(model.nbody), np.abs(model.body_offset).max(axis=1)
+    for body, parent in enumerate(model.body_parent[1:], 1):
+        lengths[body] = (lengths[parent] + offsets[body]) * (layout.body_rigid[parent] > 0)
+    own = (np.abs(model.shape_offset) + model.shape_size).max(axis=1)
+    return np.asarray(lengths[model.shape_body] + own)
 
 
 def _bounded() -> Iterator[Index]:

@@ -3,8 +3,10 @@
 import itertools
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,19 +22,23 @@ from surefoot.compiler import (
     index,
     loop,
     maximum,
+    most,
     real,
     scratch,
     table,
     when,
     where,
 )
+from surefoot.physics.collision import hulls
+from surefoot.physics.collision.hull_tables import Hulls
 from surefoot.physics.collision.shapes import Height, Shapes, rolling_rate
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Motion
+from surefoot.physics.own_list import OwnList
 from surefoot.physics.timestep import Timing
-from surefoot.physics.vectors import Vec3
+from surefoot.physics.vectors import ZERO, Vec3
 
 # m/s. A point is listed if it would reach the plane by gaining this much speed in the part. The
 # value affects only speed: `shortfall` finds any point that should have been listed.
@@ -50,7 +56,7 @@ class PlanePair:
 @dataclass(slots=True)
 class Candidate:
     pair: Index
-    point: Index
+    point: Index  # of no use in a hull, where each world has its own vertex
 
 
 @dataclass(slots=True)
@@ -61,6 +67,17 @@ class Touch:
     rolling: Vec3  # the velocity at which that point moves over the shape
     normal: Vec3
     depth: Real  # negative while they are apart
+    weight: Real  # its share of the materials' stiffness
+
+
+class _Low(NamedTuple):
+    """A shape that may reach a plane, with heights over its own frame."""
+
+    pair: Index
+    shape: Index
+    is_near: Mask
+    present: Height
+    heights: list[Height]  # less the margin at which the forces begin
 
 
 class Planes:
@@ -79,34 +96,56 @@ class Planes:
         self._extra_margin, self._features = extra_margin, features
         self._count = scratch(Index)
         self._list, self._is_listed = scratch(Candidate, "contacts"), scratch(Real, "contacts")
+        self._vertex = scratch(hulls.Entry, "contacts")
 
     @staticmethod
-    def tables(layout: Layout) -> Tables:
+    def tables(layout: Layout, of_hulls: Hulls) -> Tables:
         model = layout.model
         rigid = layout.body_rigid[model.shape_body]
-        planes, shapes = np.flatnonzero(layout.is_static_plane), np.argsort(rigid, kind="stable")
-        which, shape = np.nonzero(layout.touching.allows(planes[:, None], shapes))
-        pairs = list(zip(planes[which], shapes[shape], rigid[shapes[shape]], strict=True))
+        pairs = [(plane, shape, rigid[shape]) for plane, shape in layout.plane_pairs.tolist()]
         # A group is the pairs of one plane and one rigid body.
         groups = [len(list(group)) for _, group in itertools.groupby(pairs, lambda p: p[::2])]
-        points = Shapes.points_of(layout)
+        is_hull = np.array(model.shape_types, str) == "hull"
+        counts = np.where(is_hull, of_hulls.max_weighted, [*map(len, Shapes.points_of(layout))])
         return {
             "pairs": len(pairs),
             "pair_table": np.array(pairs, np.int64),
             "groups": len(groups),
             "group_first_pair": np.cumsum([0, *groups]),
-            "contacts": sum(len(points[shape]) for _, shape, _ in pairs),  # so none is dropped
+            "contacts": int(counts[layout.plane_pairs[:, 1]].sum()),  # so none is dropped
+            "shape_is_hull": is_hull.astype(np.int64),
         }
 
     @function
     def find(self, active: Mask) -> None:
         count = Variable(index(0))
-        for candidate, below, _ in self._points_below(active, self._forecast, slice(0, 2)):
-            with branch(below.any()):
-                self._list[count.get()] = candidate
-                self._is_listed[count.get()] = where(below, 1, 0)
-                count.set(count.get() + 1)
+
+        def add(candidate: Candidate, is_listed: Mask) -> None:
+            self._list[count.get()], self._is_listed[count.get()] = (
+                candidate,
+                where(is_listed, 1, 0),
+            )
+            count.set(count.get() + 1)
+
+        for low in self._low_shapes(active, self._forecast, slice(0, 2)):
+            for point, values in self._points(low):
+                with branch((below := low.is_near & _any_below(values)).any()):
+                    add(Candidate(low.pair, point), below)
+            for _ in self._if_hull(low.shape):
+                found = self._weighted_vertices(low)
+                for k in loop(0, most(found.count)):
+                    self._vertex[count.get()] = found.entries[k]
+                    add(Candidate(low.pair, index(0)), k.to_real() < found.count)
         self._count[0] = count.get()
+
+    def _weighted_vertices(self, low: _Low) -> OwnList[hulls.Entry]:
+        found, downward = OwnList(hulls.Entry, "max_weighted"), self._downward(self.pairs[low.pair])
+        found.resize(0)
+        for vertex, values in self._vertices(low):
+            with when(_any_below(values)):  # noqa: SIM117
+                with when(hulls.weight(vertex.row, *downward) > 0):
+                    found.append(vertex)
+        return found
 
     @function
     def shortfall(self, active: Mask, change: Array[Motion]) -> Real:
@@ -116,11 +155,48 @@ class Planes:
             velocity = self._kinematics.velocity[pair.rigid] + change[pair.rigid]
             return [*self._forecast(pair), self._height_after(pair, velocity, self._timing.horizon)]
 
-        needed = Variable(real(0))
-        for _, below, (now, expected, _) in self._points_below(active, heights, slice(2, 3)):
-            with when(below & (now >= 0) & (expected >= 0)):
+        def note(is_near: Mask, now: Real, expected: Real, after: Real) -> None:
+            with when(is_near & (after < 0) & (now >= 0) & (expected >= 0)):
                 needed.set(maximum(expected + self._margin, needed.get()))
+
+        needed = Variable(real(0))
+        for low in self._low_shapes(active, heights, slice(2, 3)):
+            # Only a shape that has strayed beyond the margin can have such a point.
+            _, expected, after = low.heights
+            strayed = abs(after.slope - expected.slope).dot(self._shapes.solid[low.shape].extents)
+            low = low._replace(is_near=low.is_near & (after.origin - strayed < expected.origin))
+            with branch(low.is_near.any()):
+                for _, values in self._points(low):
+                    note(low.is_near, *values)
+                for _ in self._if_hull(low.shape):
+                    for _, values in self._vertices(low):
+                        note(low.is_near, *values)
         return needed.get()
+
+    @function
+    def rolls_past(self, active: Mask, change: Array[Motion]) -> Mask:
+        """Whether `change` turns a hull so far that a vertex with no weight goes into a plane."""
+
+        def heights(pair: PlanePair) -> list[Height]:
+            velocity = self._kinematics.velocity[pair.rigid] + change[pair.rigid]
+            return [self._height_after(pair, velocity, self._timing.horizon)]
+
+        found = Variable(active & ~active)
+        for low in self._low_shapes(active, heights, slice(0, 1)):
+            for _ in self._if_hull(low.shape):
+                with when(low.is_near):
+                    found.set(found.get() | self._is_overtaken(low))
+        return found.get()
+
+    def _is_overtaken(self, low: _Low) -> Mask:
+        (downward, extents), (after,) = self._downward(self.pairs[low.pair]), low.heights
+        return hulls.is_overtaken(
+            table("shape_hull", Real)[low.shape],
+            extents,
+            downward,
+            -after.slope,
+            depth_of=lambda vertex: -after.at(vertex.vector.stretched(extents)),
+        )
 
     def each(self) -> Iterator[Index]:
         """Visit each listed contact, for the worlds that listed it."""
@@ -145,9 +221,18 @@ class Planes:
         semi_axes = self._shapes.semi_axes(pair.shape, candidate.point)
         own = rolling_rate(semi_axes, solid.radius, -height.slope, turn, self._timing.reach)
         rolling = to_world @ (solid.axes @ own)
-        for point in self._shapes.locate(pair.shape, candidate.point, height, self._features):
+
+        def touch(point: Vec3, rolling: Vec3, weight: Real) -> Touch:
             arm = self._kinematics.orientation[pair.rigid] @ (solid.centre + solid.axes @ point)
-            yield Touch(arm - solid.radius * normal, rolling, normal, -height.at(point))
+            return Touch(arm - solid.radius * normal, rolling, normal, -height.at(point), weight)
+
+        with self._unless_hull(pair.shape):
+            for point in self._shapes.locate(pair.shape, candidate.point, height, self._features):
+                yield touch(point, rolling, real(1))
+        for _ in self._if_hull(pair.shape):
+            vertex = self._vertex[contact]
+            weight = hulls.weight(vertex.row, *self._downward(pair))
+            yield touch(vertex.vector.stretched(solid.extents), ZERO, weight)
 
     @property
     def _margin(self) -> Real:
@@ -183,18 +268,45 @@ class Planes:
             now.origin -= TOUCHING
         return [now, Height(coasting.origin - self._margin, coasting.slope)]
 
-    def _points_below(
+    def _downward(self, pair: PlanePair) -> tuple[Vec3, Vec3]:
+        """The way to the plane at the next part's pose, in a shape's axes; and its extents."""
+        velocity, solid = self._kinematics.velocity[pair.rigid], self._shapes.solid[pair.shape]
+        later = solid.seen(self._height_after(pair, velocity, self._timing.reach))
+        return -later.slope, solid.extents
+
+    def _if_hull(self, shape: Index) -> Iterator[None]:
+        if self._features.has_hulls_on_planes:
+            with branch(table("shape_is_hull", Index)[shape] > 0):
+                yield
+
+    def _unless_hull(self, shape: Index) -> AbstractContextManager[None]:
+        return branch(table("shape_is_hull", Index)[shape] < 1)
+
+    def _points(self, low: _Low) -> Iterator[tuple[Index, list[Real]]]:
+        """Yield each point of a shape that is no hull, with its heights."""
+        with self._unless_hull(low.shape):
+            for point in self._shapes.points(low.shape):
+                for place in self._shapes.locate(low.shape, point, low.present, self._features):
+                    yield point, [height.at(place) for height in low.heights]
+
+    def _vertices(self, low: _Low) -> Iterator[tuple[hulls.Entry, list[Real]]]:
+        """Yield those of a hull that may have a weight, with their heights."""
+        with when(low.is_near):
+            downward, extents = self._downward(self.pairs[low.pair])
+            run = hulls.weighted(table("shape_hull", Real)[low.shape], downward, extents)
+            for _, vertex in hulls.entries(run):
+                yield (
+                    vertex,
+                    [height.at(vertex.vector.stretched(extents)) for height in low.heights],
+                )
+
+    def _low_shapes(
         self, active: Mask, heights_of: Callable[[PlanePair], list[Height]], watched: slice
-    ) -> Iterator[tuple[Candidate, Mask, list[Real]]]:
-        """Yield points, whether one of their `watched` heights is negative, and all their heights.
+    ) -> Iterator[_Low]:
+        """Yield the shapes whose bounding sphere and box reach below one of the `watched` heights.
 
-        The first height must be the present one. A shape is passed over unless its bounding
-        sphere, and then its bounding box, is low enough.
+        The first height must be the present one, if `_points` is to follow.
         """
-
-        def any_below(values: list[Real]) -> Mask:
-            return reduce(operator.or_, (value < 0 for value in values[watched]))
-
         first = table("group_first_pair", Index)
         for group in loop(0, argument("groups")):
             over_rigid = heights_of(self.pairs[first[group]])
@@ -205,16 +317,15 @@ class Planes:
                 solid = self._shapes.solid[shape]
                 margin = self._force_margin(self.pairs[pair])
                 spheres = zip(over_rigid, steepness, strict=True)
-                near = active & any_below(
-                    [h.at(solid.centre) - s * solid.reach - margin for h, s in spheres]
-                )
-                with branch(near.any()):
+                lowest = [h.at(solid.centre) - s * solid.reach - margin for h, s in spheres]
+                with branch((near := active & _any_below(lowest[watched])).any()):
                     solid = self._shapes.solid[shape]
                     true = [solid.seen(height) for height in over_rigid]
                     heights = [Height(each.origin - margin, each.slope) for each in true]
-                    near &= any_below([h.origin - abs(h.slope).dot(solid.extents) for h in heights])
-                    with branch(near.any()):
-                        for point in self._shapes.points(shape):
-                            for place in self._shapes.locate(shape, point, true[0], self._features):
-                                values = [height.at(place) for height in heights]
-                                yield Candidate(pair, point), near & any_below(values), values
+                    lowest = [h.origin - abs(h.slope).dot(solid.extents) for h in heights]
+                    with branch((near := near & _any_below(lowest[watched])).any()):
+                        yield _Low(pair, shape, near, true[0], heights)
+
+
+def _any_below(heights: list[Real]) -> Mask:
+    return reduce(operator.or_, (height < 0 for height in heights))

@@ -241,10 +241,10 @@ class Seams:
 
     def _face_axis(self, tile: Convex, other: Convex, face: Real, is_swapped: Real) -> Axis:
         up = _normal(tile, face)
-        lowest = other.farthest(-up, other.first_vertex, self._features)
+        lowest = other.farthest(-up, self._features)
         shown = faces.face_towards(other, -up, lowest, self._features)
         reference = Grasp(ZERO, faces.BOX_FACES + face, ZERO, ZERO)
-        return Axis(up, real(1), reference, Grasp(lowest.unit, shown, ZERO, ZERO), is_swapped)
+        return Axis(up, real(1), reference, Grasp(lowest, shown, ZERO, ZERO), is_swapped)
 
     def _least_depth(self, box: Convex, other: Convex) -> Real:
         least = Variable(real(1e30))
@@ -255,7 +255,7 @@ class Seams:
     def _depth(self, box: Convex, other: Convex, face: Real) -> Real:
         """How far `other` reaches behind the plane of a face."""
         up = _normal(box, face)
-        lowest = other.farthest(-up, other.first_vertex, self._features).unit
+        lowest = other.farthest(-up, self._features)
         return other.radius - _height(box, up, other.core_point(lowest, -up, self._features))
 
 

@@ -60,7 +60,7 @@ class Separations:
 def gap_of_boxes(a: Convex, b: Convex) -> Real:
     """The widest that a face of either core's own box shows."""
     apart, tilt = b.centre - a.centre, Mat3(*(abs(a.axes.transposed @ axis) for axis in b.axes))
-    gaps = (
+    gaps: tuple[Real, ...] = (
         *abs(a.axes.transposed @ apart) - a.extents - tilt @ b.extents,
         *abs(b.axes.transposed @ apart) - b.extents - tilt.transposed @ a.extents,
     )

@@ -45,7 +45,8 @@ class StaticTree:
 
     @staticmethod
     def tables(layout: Layout, rows: Integers) -> Tables:
-        model, nodes = layout.model, []
+        model = layout.model
+        nodes: list[tuple[int, int]] = []
         poses, shapes = body_poses(model), layout.paired_shapes[rows]
         centres = np.array(
             [poses[model.shape_body[k]].apply(model.shape_offset[k]) for k in shapes]

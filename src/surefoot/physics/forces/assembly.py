@@ -17,6 +17,7 @@ from surefoot.physics.forces import (
     springs,
 )
 from surefoot.physics.forces.activation import Activation
+from surefoot.physics.forces.actuators import Actuators
 from surefoot.physics.forces.element import ForceElement
 from surefoot.physics.forces.external import External, Source, gravity_compensation
 from surefoot.physics.forces.scalar_force import scalar_tables
@@ -39,6 +40,7 @@ class Forces(NamedTuple):
     smooth: list[ForceElement]  # those that `Simulator.acceleration` counts
     constraining: list[ForceElement]
     external: External
+    actuators: list[Actuators]  # those on joints, and then any on tendons; they are `smooth` too
     row_jacobian: Array[Real] | None
     next_act: Array[Real]
 
@@ -79,8 +81,10 @@ def assemble_forces(
         rows = row_jacobians.describe_rows(world, kinematics, dynamics.bias, dofs)
     smooth: list[ForceElement] = []
     constraining: list[ForceElement] = []
+    drives: list[Actuators] = []
     for scalars in filter(None, (dofs, rows)):
-        smooth.append(actuators.Actuators(world, timing, scalars, activation.drive))
+        drives.append(Actuators(world, timing, scalars, activation.drive))
+        smooth.append(drives[-1])
         for name, module in _passive_forces(scalars.owner):
             smooth.append(module.force(name, world, timing, scalars))
         constraining.append(limits.Limits(world, timing, scalars, scalars.owner, scalars.owner))
@@ -98,5 +102,5 @@ def assemble_forces(
     External(world, timing, kinematics, [*sources, *lift]).subtract_from(dynamics.fixed)
     external = External(world, timing, kinematics, sources)
     return Forces(
-        smooth, constraining, external, rows.jacobian if rows else None, activation.next_act
+        smooth, constraining, external, drives, rows.jacobian if rows else None, activation.next_act
     )

@@ -50,7 +50,8 @@ class ContactForces(ForceElement):
                 self._law[contact] = contact_law(features, timing, contacts, contact)
             point = contacts.points[contact]
             self._coasting[contact] = point.velocity + Motion(ZERO, timing.rest * point.bias)
-            flow = self._flow_after(contact, zero(Motion))
+            start = self._flow_of(contact, point.velocity - Motion(ZERO, timing.lead * point.bias))
+            flow = Flow(self._flow_after(contact, zero(Motion)).separating, start.slips)
             self._estimate[contact] = detach(first_estimate(self._law[contact], flow, self._turns))
 
     def impulses(self, change: Array[Motion]) -> Iterator[tuple[Index, Force]]:
@@ -77,10 +78,11 @@ class ContactForces(ForceElement):
                         push(contact, law.impulse(flow, self._turns), slope)
                     continue
                 self._flow[contact] = flow
-                with when(mode.is_careful | (self._estimate[contact].is_true > 0)):
+                is_true = mode.is_careful | (self._estimate[contact].is_true > 0)
+                with when(mode.is_wanted & is_true):
                     duals = self._estimate[contact].duals
                     self._estimate[contact] = true_estimate(self._law[contact], flow, duals)
-                with when(self._is_engaged(contact)):
+                with when(mode.is_wanted & self._is_engaged(contact)):
                     tangent = Tangent(
                         self._law[contact], self._estimate[contact], mode, self._turns
                     )
@@ -95,8 +97,8 @@ class ContactForces(ForceElement):
             with when(self._is_engaged(contact) | law.is_engaged(separating)):
                 before, after = self._estimate[contact], self._flow[contact].moved(real(1), heading)
                 tangent = Tangent(self._law[contact], before, mode, self._turns)
-                self._estimate[contact], holds = tangent.next_estimate(after)
-                line.add(Line(zero(Slope), where(holds & (before.is_true > 0), 0, 1)))
+                self._estimate[contact], is_settled = tangent.next_estimate(after)
+                line.add(Line(zero(Slope), where(is_settled, 0, 1)))
 
     @function
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:

@@ -155,7 +155,7 @@ def contact_law(
     speed = laws.release_speed(excess, DEFAULT_DISSIPATION, horizon)
     if features.has_solref:
         reference, impratio = solref.of_contact(*contacts.where_is(contact)[:2], pairing.named_pair)
-        gains = reference.gains(depth)
+        gains = reference.gains(depth, features)
         factor = pairing.weight * firmness * _pyramid_factor(material.friction, impratio)
         damping = gains.damping * material.dissipation / DEFAULT_DISSIPATION
         gains = gains._replace(mass=factor * gains.mass, damping=damping)

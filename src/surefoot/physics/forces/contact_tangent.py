@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from surefoot.compiler import Mask, Real, all_of, maximum, minimum, real, where
 from surefoot.physics.forces.contact_law import ContactLaw, Flow, Slips
 from surefoot.physics.forces.element import Mode
+from surefoot.physics.forces.friction import Friction
 from surefoot.physics.multibody.spatial import Force, SpatialMatrix
 from surefoot.physics.vectors import ZERO, Vec3
 
 _TRUSTED = 0.2  # of the normal impulse: the change over which friction keeps its slope
+_LIKELY_LOAD = 0.15  # m/s, times its mass. A stiff contact that seems to bear more will give way.
+# Times its own mass: what keeps a contact sliding if it is pressed in, and if it is just arriving.
+_PERSISTENCE = 30, 4
 
 
 @dataclass(slots=True)
@@ -30,11 +34,18 @@ def true_estimate(law: ContactLaw, flow: Flow, duals: Slips) -> Estimate:
 
 
 def first_estimate(law: ContactLaw, flow: Flow, turns: bool) -> Estimate:
-    """A contact that is pressed in is expected to go on bearing that load."""
-    soft, masses = law.pressing.soft, _masses(law)
-    pressing = maximum(soft.impulse(real(0)) + masses[0] * (soft.speed - flow.separating), 0)
-    frictions = law.frictions(flow.slips, pressing, turns)
-    slips = _slips([x.resolved(ZERO, mass) for x, mass in zip(frictions, masses, strict=False)])
+    """A contact that is pressed in is expected to go on bearing that load, and slipping as it does.
+
+    `flow` has the slips at the start of the part. One that creeps tells the last friction.
+    """
+    soft = law.pressing.soft
+    load = minimum(soft.impulse(real(0)), _LIKELY_LOAD * law.mass)
+    pressing = maximum(load + law.mass / 2 * (soft.speed - flow.separating), 0)
+    persistence = where(soft.speed > 0, *_PERSISTENCE)
+    each = zip(law.frictions(flow.slips, pressing, turns), flow.slips, _masses(law), strict=False)
+    slips = _slips(
+        [where(x.creeps, slip, x.resolved(ZERO, persistence * mass)) for x, slip, mass in each]
+    )
     pushes = where(pressing > 0, 1, 0)
     return Estimate(Vec3.of(pushes, 0, 0), pressing, slips, _slips([]), real(0))
 
@@ -53,35 +64,35 @@ class Tangent:
         return self._law.slope(hardness, self._frictions, self._duals, self._mode.coupling)
 
     def next_estimate(self, flow: Flow) -> tuple[Estimate, Mask]:
-        """After a whole step to `flow`. It also says whether the tangent is still fair there."""
+        """After a whole step to `flow`. Also says whether this tangent is all but exact there."""
         law, before, masses = self._law, self._estimate, _masses(self._law)
         turned = zip(self._frictions, self._duals, flow.slips, strict=False)
         true = true_estimate(
             law, flow, _slips([x.next_dual(dual, slip) for x, dual, slip in turned])
         )
-        holds = all_of(
-            x.holds_at(slip) for x, slip in zip(self._frictions, flow.slips, strict=False)
-        )
-        holds &= all_of(now == was for now, was in zip(true.ramps, before.ramps, strict=True))
-        holds &= abs(true.pressing - before.pressing) <= _TRUSTED * (true.pressing + law.preload)
-
         # A ramp that the step ran into would give far too much, until it has been linearised.
-        given, frictions = self._impulses(flow)
+        given, impulses = self._impulses(flow)
         short = law.pressing.onset - flow.separating
-        pressing = minimum(true.pressing, maximum(given, 0) + masses[0] * maximum(short, 0))
-        there = zip(
-            law.frictions(flow.slips, pressing, self._turns), frictions, masses, strict=False
-        )
-        slips = _slips([x.resolved(impulse, mass) for x, impulse, mass in there])
+        pressing = minimum(true.pressing, maximum(given, 0) + law.mass / 2 * maximum(short, 0))
+        there = law.frictions(flow.slips, pressing, self._turns)
+        each = list(zip(there, impulses, masses, strict=False))
+        slips = _slips([friction.resolved(impulse, mass) for friction, impulse, mass in each])
         (soft, firm, hard), (was_soft, was_firm, _) = true.ramps, before.ramps
         ramps = Vec3(soft, where(soft > was_soft, 0, firm), was_firm * hard)  # one more at a time
         guess = Estimate(ramps, pressing, slips, true.duals, real(0))
-        return where(holds, true, guess), holds
+
+        is_alike = all_of(now == was for now, was in zip(true.ramps, before.ramps, strict=True))
+        is_near = abs(true.pressing - before.pressing) <= _TRUSTED * (true.pressing + law.preload)
+        is_near &= _hold(self._frictions, flow.slips)
+        agrees = all_of(friction.agrees_with(impulse, mass) for friction, impulse, mass in each)
+        is_settled = is_alike & (agrees | (is_near & (before.is_true > 0)))
+        return where(is_alike & (is_near | _hold(there, slips)), true, guess), is_settled
 
     @property
     def _duals(self) -> list[Vec3]:
-        pairs = zip(self._estimate.duals, self._frictions, strict=False)
-        return [where(self._mode.is_careful, dual, friction.direction) for dual, friction in pairs]
+        """After a jam they are zero, so that friction resists along its slip too, and can stick."""
+        mode, pairs = self._mode, zip(self._estimate.duals, self._frictions, strict=False)
+        return [where(mode.is_careful, mode.coupling * dual, x.direction) for dual, x in pairs]
 
     def _impulses(self, flow: Flow) -> tuple[Real, list[Vec3]]:
         estimate, pressing = self._estimate, real(0)
@@ -95,7 +106,12 @@ class Tangent:
 
 
 def _masses(law: ContactLaw) -> list[Real]:
-    return [law.mass / 2, law.inertia, law.inertia]  # a push off its centre also turns a body
+    """About what each friction moves. The solver needs fewest iterations near these."""
+    return [law.mass, 8 * law.inertia, 8 * law.inertia]
+
+
+def _hold(frictions: list[Friction], slips: Slips) -> Mask:
+    return all_of(x.holds_at(slip) for x, slip in zip(frictions, slips, strict=False))
 
 
 def _slips(given: list[Vec3]) -> Slips:

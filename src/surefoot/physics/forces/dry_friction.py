@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 from surefoot.compiler import (
     Index,
+    Mask,
     Real,
     Variable,
-    detach,
     function,
     maximum,
-    real,
     scratch,
     when,
     where,
@@ -20,10 +19,11 @@ from surefoot.physics.forces.scalar_force import Law, ScalarForce
 from surefoot.physics.jacobians.scalars import Scalars
 from surefoot.physics.solver.matrix import NewtonMatrix
 from surefoot.physics.timestep import Timing
-from surefoot.physics.vectors import IDENTITY, ZERO, Vec3
+from surefoot.physics.vectors import IDENTITY, Vec3
 from surefoot.physics.world import World
 
 PARAMETERS = ("friction",)
+_FAIR = 0.1  # of a slip: the most by which the error in its impulse may change it
 
 
 def _along_x(value: Real) -> Vec3:
@@ -43,9 +43,20 @@ class _Coulomb(Law):
         return self.at(change).impulse.x
 
     def estimate(self, before: Real, change: Real) -> Real:
-        tangent, slip = self.at(before), _along_x(self.velocity + change)
-        resolved = self.at(change).resolved(tangent.extrapolated(slip), self.mass)
-        return where(tangent.holds_at(slip), change, resolved.x - self.velocity)
+        tangent, there, slip = self.at(before), self.at(change), _along_x(self.velocity + change)
+        impulse = tangent.extrapolated(slip)
+        # Where it goes on sliding the same way, the tangent's impulse is all but the true one.
+        is_fair = tangent.holds_at(slip) | (
+            abs(impulse.x - there.impulse.x) < _FAIR * self.mass * abs(slip.x)
+        )
+        found = Variable(change)
+        with when(~is_fair):
+            found.set(there.resolved(impulse, self.mass).x - self.velocity)
+        return found.get()
+
+    def is_exact(self, before: Real, change: Real) -> Mask:
+        impulse = self.at(before).extrapolated(_along_x(self.velocity + change))
+        return self.at(change).agrees_with(impulse, self.mass)
 
 
 class DryFriction(ScalarForce[_Coulomb]):
@@ -56,9 +67,7 @@ class DryFriction(ScalarForce[_Coulomb]):
         for term, scalar in self.each():
             bound = timing.duration * world.parameters[f"{scalars.owner}_friction"][scalar]
             mass, velocity = 1 / maximum(scalars.mobility[scalar], 1e-15), scalars.velocity[scalar]
-            law = self.laws[term] = _Coulomb(bound, velocity, mass)
-            self._estimate[term] = detach(law.at(real(0)).resolved(ZERO, mass).x - velocity)
-            self._dual[term] = 0.0
+            self.laws[term], self._dual[term] = _Coulomb(bound, velocity, mass), 0.0
 
     def aim(self, matrix: NewtonMatrix, mode: Mode, line: Variable[Line]) -> None:
         super().aim(matrix, mode, line)

@@ -37,6 +37,7 @@ class Mode(NamedTuple):
 
     is_careful: Mask  # at the current Δv, for a line search; or else at each one's own estimate
     coupling: Real  # 1 if friction's bound follows the normal impulse, and 0 if it is held
+    is_wanted: Mask  # a force may leave out the other worlds, which have finished
 
 
 class Load(NamedTuple):
@@ -63,7 +64,7 @@ class ForceElement(ABC):
 
     @abstractmethod
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:
-        """Add what `aim` did not, at a `distance` of at most 1 along that direction."""
+        """Add what `aim` did not, at a `distance` along that direction."""
 
     def loads(self, dv: Array[Real], change: Array[Motion]) -> Iterator[Load]:
         """Visit what it puts on bodies from outside their joints, once the part is solved."""

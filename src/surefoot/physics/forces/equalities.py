@@ -17,6 +17,7 @@ from surefoot.compiler import (
     argument,
     branch,
     clip,
+    detach,
     function,
     maximum,
     minimum,
@@ -134,13 +135,14 @@ class Equalities(ScalarForce[_Bilateral]):
                 reference = table("equalities.reference", Reference)[term]
                 rate = rows.velocity[row] - timing.lead * rows.bias(row)
                 error = rows.position[row] + timing.lead * timing.lead / 2 * rows.bias(row)
-                ramp = reference.gains(size).ramp(error, rate, real(1), timing)
+                ramp = reference.gains(size, world.features).ramp(error, rate, real(1), timing)
                 mass = firmness * ramp.mass
                 ordinary = ORDINARY_SHARE * default.scale * default.stiffness * default.give
                 play = ordinary * h / maximum(mass, 1e-15)
                 soft = _Bilateral(mass, coasting + ramp.speed, play)
                 law = where(reference.is_given & ~is_impact, soft, law)
             self.laws[term] = law
+            self._estimate[term] = detach(-coasting)  # most likely it ends with no rate
 
     def _follow(self, dv: Array[Real], balance: Balance | None, changes: Array[Real]) -> None:
         """The anchors of a connect or a weld end the part on the arcs of v + Δv, and not of v."""

@@ -10,6 +10,9 @@ from surefoot.compiler import Mask, Real, Scalar, maximum, minimum, sqrt, table
 from surefoot.physics.vectors import Mat3, Vec3
 
 _TRUSTED = 0.2  # of a slip: the change over which friction keeps its slope
+_EXACT = 1e-3  # of the bound
+_LEFT = 4  # s/m: a Newton step of the tolerance leaves an error of about its square times this
+_CREEPING = 0.9  # the square of the share of the bound, at three times the creep speed
 _BREAKAWAY = 1.6  # scales the guess of the slip between sticking and sliding; any near 1 converges
 
 
@@ -25,6 +28,11 @@ class Friction:
     @property
     def impulse(self) -> Vec3:
         return -self._bound * self.direction
+
+    @property
+    def creeps(self) -> Mask:
+        """Whether the slip is small enough for the impulse to tell it."""
+        return self.direction.dot(self.direction) < _CREEPING
 
     def extrapolated(self, slip: Vec3, bound_change: Scalar = 0.0) -> Vec3:
         """The impulse at another slip and bound, by the tangent here."""
@@ -54,6 +62,14 @@ class Friction:
         return (
             self._bound * (change.dot(change) * self._slowness * self._slowness - _TRUSTED**2) <= 0
         )
+
+    def agrees_with(self, impulse: Vec3, mass: Real) -> Mask:
+        """Whether `impulse` is this one, as a force and as the speed that it gives a `mass`."""
+        error, tolerance = impulse - self.impulse, table("tolerance", Real)[0]
+        most = minimum(
+            _LEFT * tolerance * tolerance * mass, _EXACT * (self._bound + mass * sqrt(self._creep))
+        )
+        return error.dot(error) <= most * most
 
     def next_dual(self, dual: Vec3, slip: Vec3) -> Vec3:
         dual = self.direction + self._turn(dual, slip - self._slip)

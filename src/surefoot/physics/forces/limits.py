@@ -115,7 +115,7 @@ class Limits(ScalarForce[_Stops]):
         if self._world.features.has_solref:
             reference = table(f"{self._name}.reference", Reference)[term]
             gains, ordinary = (
-                reference.gains(depth),
+                reference.gains(depth, self._world.features),
                 ORDINARY_LOAD * default.stiffness * default.give,
             )
             gains = gains._replace(mass=firmness * gains.mass)

@@ -47,6 +47,10 @@ class Law:
         """Where to linearise next, if the tangent at `before` led to this `change`."""
         return change
 
+    def is_exact(self, before: Real, change: Real) -> Mask | None:
+        """Where that tangent is as good as the law there, so no iteration need confirm it."""
+        return None
+
 
 L = TypeVar("L", bound=Law)
 
@@ -81,6 +85,11 @@ class ScalarForce(ForceElement, Generic[L]):
             found[term] = self.laws[term].impulse(changes[term])
         return found
 
+    def scalar_impulses(self, dv: Array[Real]) -> Iterator[tuple[Index, Real]]:
+        impulses = self.impulses(dv)
+        for term, scalar in self.each():
+            yield scalar, impulses[term]
+
     @function
     def apply(self, balance: Balance, matrix: NewtonMatrix, mode: Mode | None) -> None:
         self._follow(balance.dv, balance, self._change)
@@ -104,7 +113,11 @@ class ScalarForce(ForceElement, Generic[L]):
                 continue
             point, after = self._point(term, mode), change + self._heading[term]
             offset = self._estimate[term] = self.laws[term].estimate(point, after) - after
-            line.add(Line(zero(Slope), abs(offset) + abs(point - change)))
+            doubt, is_exact = (
+                abs(offset) + abs(point - change),
+                self.laws[term].is_exact(point, after),
+            )
+            line.add(Line(zero(Slope), doubt if is_exact is None else where(is_exact, 0, doubt)))
 
     @function
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:

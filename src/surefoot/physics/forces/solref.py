@@ -13,6 +13,7 @@ import numpy as np
 from surefoot.checks import Floats
 from surefoot.compiler import Index, Mask, Real, clip, maximum, minimum, real, table, where
 from surefoot.model.model import Model
+from surefoot.physics.features import Features
 from surefoot.physics.forces.laws import Ramp, SpringDamper
 from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import Components
@@ -54,11 +55,12 @@ class Reference(Components[Real]):
         mix.ratio = where(is_direct, minimum(self.ratio, other.ratio), mix.ratio)
         return mix
 
-    def gains(self, violation: Real) -> "Gains":
+    def gains(self, violation: Real, features: Features) -> "Gains":
         x = clip(violation / maximum(self.width, 1e-15), 0, 1)
         is_low = x <= self.midpoint
         side = where(is_low, self.midpoint, 1 - self.midpoint)
-        rise = side * maximum(where(is_low, x, 1 - x) / side, 1e-12) ** self.power
+        share = maximum(where(is_low, x, 1 - x) / side, 1e-12)
+        rise = side * (share**self.power if features.has_solimp_powers else share * share)
         rise = where(self.width > 1e-15, where(is_low, rise, 1 - rise), 0.5)
         impedance = self.near + rise * (self.far - self.near)
 

@@ -56,12 +56,13 @@ class PlaneContacts(Contacts):
     ) -> None:
         super().__init__("contacts")
         self._planes, self._materials, self._kinematics = planes, materials, kinematics
-        self._arm = scratch(Vec3, "contacts")
+        self._arm, self._weight = scratch(Vec3, "contacts"), scratch(Real, "contacts")
         for contact in self.each():
             rigid, margin = self._pair(contact).rigid, materials[planes.pair_of(contact)].margin
             velocity = kinematics.velocity[rigid]
             for touch in planes.measure(contact):
                 arm = self._arm[contact] = touch.arm - (margin / 2) * touch.normal
+                self._weight[contact] = touch.weight
                 inward = velocity.angular.cross(touch.arm) + touch.rolling
                 rate = bias[rigid].at(arm).linear.plus_cross(velocity.angular, inward)
                 self.points[contact] = ContactPoint(
@@ -75,7 +76,7 @@ class PlaneContacts(Contacts):
         pair, rigid_bodies = self._pair(contact), self._kinematics.rigid_bodies
         return Pairing(
             self._materials[self._planes.pair_of(contact)],
-            weight=real(1),
+            weight=self._weight[contact],
             thickness=real(BOTTOMLESS),
             moved_mass=rigid_bodies.moved_mass[pair.rigid],
             moved_inertia=rigid_bodies.moved_inertia[pair.rigid],

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from surefoot.checks import Integers
 from surefoot.compiler import (
     Array,
+    Flag,
     Index,
     Real,
     argument,
@@ -21,7 +24,6 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.compiler.elementary import tan
-from surefoot.compiler.values import Flag
 from surefoot.physics.jacobians.scalars import Dofs, Rows, first_rows, tendon_sums, tendon_terms
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.kinematics import Kinematics
@@ -88,10 +90,39 @@ def tables(layout: Layout) -> Tables:
     balls = layout.limited_balls
     return found | {
         "equality_quartic": model.constraint_coefficients * (has_leader | (np.arange(5) == 0)),
+        **_sparsity(layout, owns, members, moves.sum(axis=2) > 0),
         "equality_moves": moves,
         "equality_rotation": model.constraint_rotation,
         "first_ball_row": int(rows[-1]),
         "ball_first_dof": model.joint_v_start[balls],
+    }
+
+
+def _sparsity(
+    layout: Layout, groups: dict[str, Integers], members: Integers, moves: NDArray[np.bool]
+) -> Tables:
+    """Which dofs each row has. `moves` has the joints that move each connect's or weld's bodies."""
+    model, rows, balls = layout.model, first_rows(layout), layout.limited_balls
+    pattern = np.zeros((rows[-1] + len(balls), model.nv), bool)
+    pattern[model.term_tendon, model.term_dof] = True
+    for k in groups["joint"]:
+        pattern[rows[k], model.joint_v_start[members[k]]] = True
+    for k in groups["tendon"]:
+        pattern[rows[k]] = pattern[members[k]].any(axis=0)
+    is_triple = np.zeros(len(pattern), bool)
+    for k, moved in zip(groups["body"], moves, strict=True):
+        pattern[rows[k] : rows[k + 1]] = moved[layout.joint_rigid[model.dof_joint]]
+        is_triple[rows[k] : rows[k + 1]] = True
+    for row, first in enumerate(model.joint_v_start[balls], rows[-1]):
+        pattern[row, first : first + 3] = True
+    singles, triples = np.flatnonzero(~is_triple), np.flatnonzero(is_triple)[::3]
+    return {
+        "row_first_entry": np.r_[0, np.cumsum(pattern.sum(axis=1))],
+        "row_entry_dof": np.nonzero(pattern)[1],
+        "single_rows": len(singles),
+        "single_rows.first": singles,
+        "triple_rows": len(triples),
+        "triple_rows.first": triples,
     }
 
 

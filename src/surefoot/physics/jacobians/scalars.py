@@ -12,6 +12,7 @@ from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.dynamics import Balance
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.solver.matrix import NewtonMatrix
+from surefoot.physics.solver.woodbury import row_dofs
 
 CONSTRAINT_ROWS = {"joint": 1, "tendon": 1, "connect": 3, "weld": 6}
 
@@ -128,7 +129,7 @@ class Rows(Scalars):
             balance.residual.add(dof, -impulse * coefficient)
 
     def _entries(self, row: Index) -> Iterator[tuple[Index, Real]]:
-        for dof in loop(0, argument("nv")):
+        for dof in row_dofs(row):
             yield dof, self.jacobian[row * argument("nv") + dof]
 
 

@@ -1,7 +1,7 @@
 """The Newton-Euler equations: what impulse it takes to change the velocity by Δv."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from surefoot.compiler import (
@@ -41,6 +41,7 @@ class _Energies:
     kinetic: Real
     shift: Real  # what the change of pose alone adds to that
     work: Real  # of all forces but gravity
+    effort: Real  # the sum of the sizes of its actuators' works, which may cancel in `work`
 
 
 class Balance(NamedTuple):
@@ -114,10 +115,13 @@ class Dynamics:
         return self._first_half(inertia, rigid, h) + _second_half(inertia, rigid, balance, h)
 
     @function
-    def whips(self, dv: Array[Real], change: Array[Motion], h: Real) -> Mask:
+    def whips(
+        self, dv: Array[Real], change: Array[Motion], h: Real, drives: Iterator[tuple[Index, Real]]
+    ) -> Mask:
         """Whether a tree's inertia along v changes so much in a part that the energy will be off.
 
         That error goes with the square of the change. Beside the forces' own work it does no harm.
+        `drives` visits each actuator's dof and impulse.
         """
         kinematics, trees = self._kinematics, scratch(_Energies, "trees")
         tree_of = table("dof_tree", Index)
@@ -128,16 +132,20 @@ class Dynamics:
             shift = h * (bias.dot(momentum) + velocity.dot(inertia.gyroscopic(velocity.angular)))
             gained = change[rigid].dot(momentum) + inertia.along(change[rigid]) / 2
             work = shift + gained - h * self._gravity[0].dot(momentum.linear)
-            own = _Energies(velocity.dot(momentum) / 2, shift, work)
+            own = _Energies(velocity.dot(momentum) / 2, shift, work, real(0))
             trees.add(tree_of[table("rigid_first_dof", Index)[rigid]], own)
         for dof in dv.each():
             of_rotor = self._armature[dof] * kinematics.v[dof]
-            own = _Energies(of_rotor * kinematics.v[dof] / 2, real(0), of_rotor * dv[dof])
+            own = _Energies(of_rotor * kinematics.v[dof] / 2, real(0), of_rotor * dv[dof], real(0))
             trees.add(tree_of[dof], own)
+        for dof, impulse in drives:
+            effort = abs(impulse * (kinematics.v[dof] + dv[dof] / 2))
+            trees.add(tree_of[dof], replace(zero(_Energies), effort=effort))
         excess = Variable(real(0))
         for tree in loop(0, trees.rows):
             own = trees[tree]
-            allowed = own.kinetic * (INERTIA_CHANGE**2 * own.kinetic + abs(own.work) / WORK_RATIO)
+            work = maximum(abs(own.work), own.effort)
+            allowed = own.kinetic * (INERTIA_CHANGE**2 * own.kinetic + work / WORK_RATIO)
             excess.set(maximum(own.shift * own.shift - allowed, excess.get()))
         return excess.get() > 1e-30
 

@@ -7,10 +7,10 @@ from typing import ClassVar, TypeVar
 
 from surefoot.compiler import Array, Index, Real, maximum, real, sqrt, table, where, zero
 from surefoot.compiler.elementary import tan, within_two_turns
-from surefoot.physics.multibody.spatial import Force, Inertia, Motion, SpatialMatrix
+from surefoot.physics.multibody.spatial import Force, Inertia, Motion
 from surefoot.physics.vectors import AXES, HOME, ZERO, Mat3, Pose, Quat, Vec3
 
-Carried = TypeVar("Carried", Force, Inertia, SpatialMatrix)
+Carried = TypeVar("Carried", Force, Inertia)
 
 
 @dataclass

@@ -115,6 +115,22 @@ class SpatialMatrix(Components[Force]):
     def outer(column: Force, row: Force) -> SpatialMatrix:
         return SpatialMatrix(*(entry * column for entry in row))
 
+    @staticmethod
+    def of_triangles(upper: SpatialMatrix, lower: SpatialMatrix) -> SpatialMatrix:
+        """The upper triangle of one, and below the diagonal the mirror image of the other's."""
+        pairs = enumerate(zip(upper, lower.transposed, strict=True))
+        columns = ([*above][: k + 1] + [*below][k + 1 :] for k, (above, below) in pairs)
+        return SpatialMatrix(*(Force(Vec3(*each[:3]), Vec3(*each[3:])) for each in columns))
+
+    @property
+    def upper(self) -> SymmetricMatrix:
+        columns = tuple(self)
+        return SymmetricMatrix(
+            Sym3.upper(Mat3(*(each.angular for each in columns[:3]))),
+            Mat3(*(each.angular for each in columns[3:])),
+            Sym3.upper(Mat3(*(each.linear for each in columns[3:]))),
+        )
+
     def __matmul__(self, motion: Motion) -> Force:
         terms = (rate * column for rate, column in zip(motion, self, strict=True))
         return sum(terms, Force(ZERO, ZERO))
@@ -134,6 +150,20 @@ class SpatialMatrix(Components[Force]):
 
     def acting_at(self, offset: Vec3) -> SpatialMatrix:
         return self.sensing_at(offset).pushing_at(offset)
+
+
+@dataclass(slots=True)
+class SymmetricMatrix(Components[Any]):
+    """A `SpatialMatrix` that equals its transpose."""
+
+    angular: Sym3
+    torque_by_linear: Mat3
+    linear: Sym3
+
+    @property
+    def full(self) -> SpatialMatrix:
+        turns = map(Force, self.angular.full, self.torque_by_linear.transposed)
+        return SpatialMatrix(*turns, *map(Force, self.torque_by_linear, self.linear.full))
 
 
 def point_bias(spin: Vec3, bias: Motion, arm: Vec3) -> Vec3:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from surefoot.compiler import Index, Real, argument, function, lookup, loop, scratch
-from surefoot.physics.forces.actuators import Actuators
 from surefoot.physics.multibody.dynamics import momentum
 from surefoot.physics.outputs.output import Output
 from surefoot.physics.part import Solution
@@ -55,9 +54,8 @@ class ActuatorForce(Output):
 
 
 def actuator_impulses(solution: Solution) -> Iterator[tuple[Index, Real]]:
-    for element in solution.part.forces.smooth:
-        if isinstance(element, Actuators):
-            yield from element.own_impulses(solution.dv)
+    for actuators in solution.part.forces.actuators:
+        yield from actuators.own_impulses(solution.dv)
 
 
 class JointForce(Output):

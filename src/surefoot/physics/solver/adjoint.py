@@ -30,7 +30,7 @@ from surefoot.compiler import (
 )
 from surefoot.model.default_pose import body_trees
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.solver.newton import Problem
+from surefoot.physics.solver.problem import Problem
 
 MAX_ROUNDS = 200
 PLAIN_ROUNDS = 3  # after which a solve that goes on is accelerated

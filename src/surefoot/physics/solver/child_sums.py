@@ -1,18 +1,19 @@
 """Sums over each rigid body's children, in an inward sweep."""
 
 from dataclasses import dataclass
-from typing import Generic
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from surefoot.compiler import Array, Index, scratch, table, zero
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.multibody.joints import Carried, Joint, Loose
+from surefoot.physics.multibody.joints import Joint
+from surefoot.physics.multibody.spatial import Force, SpatialMatrix, SymmetricMatrix
 
-_EMPTY, _UNUSED = (
-    0,
-    1,
-)  # slots: one is always zero, and one takes what goes to the static rigid body
+Summed = TypeVar("Summed", Force, SpatialMatrix, SymmetricMatrix)
+
+# Slots: one is always zero, and one takes what goes to the static rigid body.
+_EMPTY, _UNUSED = 0, 1
 
 
 @dataclass(slots=True)
@@ -22,14 +23,14 @@ class _Slots:
     parent: Index
 
 
-class ChildSums(Generic[Carried]):
+class ChildSums(Generic[Summed]):
     """A parent takes over the slot of a child, so a sweep needs about one for each limb.
 
     That keeps them in the nearest cache, and nothing has to be cleared. It has no derivative.
     """
 
-    def __init__(self, element: type[Carried]) -> None:
-        self._sums: Array[Carried] = scratch(element, "sum_slots")
+    def __init__(self, element: type[Summed]) -> None:
+        self._sums: Array[Summed] = scratch(element, "sum_slots")
         self._sums[_EMPTY] = zero(element)
         self._slots = table("sum_table", _Slots)
 
@@ -48,10 +49,10 @@ class ChildSums(Generic[Carried]):
             slots[rigid, 2] = slots[parent, 0] if parent else _UNUSED
         return {"sum_slots": count, "sum_table": slots}
 
-    def received(self, joint: Joint) -> Carried:
+    def received(self, joint: Joint) -> Summed:
         return self._sums[self._slots[joint.rigid].own]
 
-    def pass_up(self, joint: Joint, load: Carried) -> None:
-        if not isinstance(joint, Loose):
-            slots = self._slots[joint.rigid]
-            self._sums[slots.parent] = self._sums[slots.siblings] + load.acting_at(joint.offset)
+    def pass_up(self, joint: Joint, load: Summed) -> None:
+        """`load` is about the parent's origin."""
+        slots = self._slots[joint.rigid]
+        self._sums[slots.parent] = self._sums[slots.siblings] + load

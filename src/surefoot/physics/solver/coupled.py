@@ -7,6 +7,8 @@ plan.
 
 from surefoot.compiler import (
     Array,
+    Flag,
+    Index,
     Mask,
     Real,
     Variable,
@@ -18,6 +20,7 @@ from surefoot.compiler import (
     most,
     own_loop,
     real,
+    scratch,
     when,
     where,
     zero,
@@ -47,22 +50,36 @@ class CoupledSolver(TreeSolver):
         # `_reaction` and `_response`, between each dof of a joint and each neighbour.
         self._pushes, self._follows = (lookup(Force, "neighbour_dof_capacity") for _ in range(2))
         self._origins = lookup(Vec3, "nrigid")
+        # 1 in a world that has added a slope to an edge. Any other is solved as a tree.
+        self._in_use = scratch(Real)
+        self._in_use[0] = 1.0
         with when(ordering.given_halves[0] > 0):
             for rigid in loop(0, argument("nrigid")):
                 self._origins[rigid] = kinematics.position[rigid]
 
     @property
-    def _has_edges(self) -> Mask:
-        return self._ordering.edge_count[0] > 0
+    def _is_linked(self) -> Mask:
+        return self._in_use[0] > 0
 
+    def _has_block(self, rigid: Index) -> Mask:
+        return self._ordering.has_block(rigid, self._is_linked)
+
+    def _is_tangled(self, joint: Joint) -> Mask:
+        return self._is_linked & (self._ordering.is_tangled[joint.rigid] > 0)
+
+    @function
     def clear(self) -> None:
         super().clear()
         nothing, ordering = [[real(0)] * self._size] * self._size, self._ordering
-        used = argument("nrigid").to_real() + ordering.halves.count
-        for row in own_loop(where(self._has_edges, used, 0)):
-            self._matrix[row] = nothing
-        for row in own_loop(ordering.given_halves[0] / 2):
+        for rigid in loop(1, argument("nrigid")):
+            with branch(self._has_block(rigid).any()):
+                self._matrix[rigid] = nothing
+        # Rows that a world does not use are cleared too, which is quicker than to leave them.
+        for row in loop(0, most(where(self._is_linked, ordering.halves.count, 0))):
+            self._matrix[argument("nrigid") + row] = nothing
+        for row in loop(0, most(where(self._is_linked, ordering.given_halves[0] / 2, 0))):
             self._contacts[row] = nothing
+        self._in_use[0] = 0.0
 
     def add_at_contact(self, first: Real, second: Real, edge: Real, slope: SpatialMatrix) -> None:
         """For two rigid bodies' relative motion, about the second's origin."""
@@ -71,62 +88,98 @@ class CoupledSolver(TreeSolver):
             self._matrix.add(second, rows)
         with when(first > 0):
             self._contacts.add(edge, rows)
+            self._in_use[0] = 1.0
 
     def add_between(
         self, ends: tuple[Real, Real], edge: Real, arms: tuple[Vec3, Vec3], slope: SpatialMatrix
     ) -> None:
         """For the relative motion of a point of each. Block 0 takes what falls on the static."""
         self._distribute(ends, edge, arms, self._oriented(slope))
+        self._in_use[0] = 1.0
+
+    def solve(self, residual: Array[Real], wanted: Mask) -> None:
+        with branch(is_linked := (wanted & self._is_linked).any()):
+            self._solve_linked(residual, wanted)
+        with branch(~is_linked):
+            super().solve(residual, wanted)
+
+    def _has_slope(self, rigid: Index) -> Flag:
+        return super()._has_slope(rigid) | self._has_block(rigid).any()
+
+    def _factorise(self) -> None:
+        ordering = self._ordering
+        with when(self._is_linked):
+            self._distribute_contacts()
+        super()._factorise()
+        with when(self._is_linked):
+            for number, pivot in ordering.loose if ordering.has_loose else ():
+                self._eliminate_loose(pivot, number.to_real() < ordering.eliminated[0])
 
     @function
-    def factorise(self) -> Mask:
-        ordering, sign = self._ordering, Variable(real(1))
+    def _distribute_contacts(self) -> None:
+        ordering = self._ordering
         for edge in own_loop(ordering.given_halves[0] / 2):
             first, second = (ordering.halves.entries[edge * 2 + k].other for k in (1, 0))
             arms = self._origins[second] - self._origins[first], zero(Vec3)
             slope = blocks.as_spatial(self._contacts[edge])
             self._distribute((first, second), edge.to_real(), arms, slope)
-        for joint in self._kinematics.inward():
-            block = Variable(self._own_block(joint))
-            with when(self._has_edges):
-                block.add(blocks.as_spatial(self._matrix[joint.rigid]))
-            if isinstance(joint, Loose):
-                self._matrix[joint.rigid] = self._loose_block(joint, block.get())
-            else:
-                self._eliminate(joint, block.get(), sign)
-                self._eliminate_edges(joint)
-        for number, pivot in ordering.loose if ordering.has_loose else ():
-            self._eliminate_loose(pivot, number.to_real() < ordering.eliminated[0], sign)
-        return sign.get() > 0
 
     @function
-    def solve(self, residual: Array[Real], wanted: Mask) -> None:
+    def _factorise_general(self, joint: Joint) -> None:
+        block = Variable(self._own_block(joint))
+        with when(self._has_block(joint.rigid)):
+            block.add(blocks.as_spatial(self._matrix[joint.rigid]))
+        if isinstance(joint, Loose):
+            with when(self._is_tangled(joint)):
+                self._matrix[joint.rigid] = self._loose_block(joint, block.get())
+            with when(~self._is_tangled(joint)):
+                self._eliminate(joint, block.get())
+        else:
+            self._eliminate(joint, block.get())
+            with when(self._is_linked):
+                self._eliminate_edges(joint)
+
+    @function
+    def _solve_linked(self, residual: Array[Real], wanted: Mask) -> None:
+        """A world with no edge in use gets the bits of `TreeSolver.solve`."""
         vectors, size = self._vectors, self._size
         for rigid in loop(1, argument("nrigid")):
-            vectors[rigid] = [real(0)] * size
+            with branch(self._has_block(rigid).any()):
+                vectors[rigid] = [real(0)] * size
         for joint in self._kinematics.inward():
-            load = self._loads.received(joint)
-            if isinstance(joint, Loose):  # whose axes are orthonormal
-                own = joint.motion(joint.read(residual))
-                load += Force(own.angular, own.linear)
-                vectors.add(joint.rigid, blocks.entries(load, size))
+            load = Variable(self._loads.received(joint))
+            with when(self._is_linked & self._has_block(joint.rigid)):
+                load.add(blocks.as_force(vectors[joint.rigid]))
+            if isinstance(joint, Loose):
+                with when(self._is_tangled(joint)):
+                    own = joint.motion(joint.read(residual))  # its axes are orthonormal
+                    whole = load.get() + Force(own.angular, own.linear)
+                    vectors[joint.rigid] = blocks.entries(whole, size)
+                with when(~self._is_tangled(joint)):
+                    self._reduce(joint, residual, load.get())
             else:
-                self._reduce(joint, residual, load + blocks.as_force(vectors[joint.rigid]))
-                self._load_neighbours(joint)
+                self._reduce(joint, residual, load.get())
+                with when(self._is_linked):
+                    self._load_neighbours(joint)
         if self._ordering.has_loose:
-            self._solve_loose(wanted)
+            with when(self._is_linked & (self._ordering.loose.count > 0)):
+                self._solve_loose(wanted)
         self.motion[0] = zero(Motion)
         for joint in self._kinematics.outward():
             if isinstance(joint, Loose):
-                found = blocks.as_force(vectors[joint.rigid])
-                rates = [axis.dot(found) for axis in joint.axes()]
-                joint.write(self.direction, rates)
-                self.motion[joint.rigid] = joint.motion(rates)
+                with when(self._is_tangled(joint)):
+                    found = blocks.as_force(vectors[joint.rigid])
+                    rates = [axis.dot(found) for axis in joint.axes()]
+                    joint.write(self.direction, rates)
+                    self.motion[joint.rigid] = joint.motion(rates)
+                with when(~self._is_tangled(joint)):
+                    self._substitute(joint)
             else:
-                self._follow_neighbours(joint)
+                with when(self._is_linked):
+                    self._follow_neighbours(joint)
                 self._substitute(joint)
-                with when(self._ordering.given_halves[0] > 0):
-                    vectors[joint.rigid] = [*self.motion[joint.rigid]]
+            with branch(self._has_block(joint.rigid).any()):
+                vectors[joint.rigid] = blocks.entries(self.motion[joint.rigid], size)
 
     @function
     def _distribute(
@@ -197,12 +250,12 @@ class CoupledSolver(TreeSolver):
                 self.direction.add(dof, blocks.dot(self._follows[_slot(pivot, k, n)], motion))
 
     @function
-    def _eliminate_loose(self, pivot: Pivot, fills: Mask, sign: Variable[Real]) -> None:
+    def _eliminate_loose(self, pivot: Pivot, fills: Mask) -> None:
         """Afterwards the blocks in its own rows are divided by its diagonal one, and negated."""
         ordering, matrix = self._ordering, self._matrix
         factors, own_sign = blocks.factorise(matrix[pivot.rigid])
         matrix[pivot.rigid] = factors
-        sign.set(own_sign * sign.get())
+        self._sign[0] = own_sign * self._sign[0]
         for j, half in ordering.neighbours(pivot):
             given = blocks.transposed(matrix[half.own_block])
             columns = [blocks.solve(factors, [-x for x in column]) for column in given]

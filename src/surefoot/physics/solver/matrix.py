@@ -33,10 +33,10 @@ class NewtonMatrix:
 
     def factorise(self, wanted: Mask) -> Mask:
         """Say whether the determinant, without the rows, is positive."""
-        is_regular = self.tree.factorise()
+        has_changed = self.tree.factorise(wanted)
         if self.rows:
-            self.rows.factorise(wanted)
-        return is_regular
+            self.rows.factorise(wanted, has_changed)
+        return self.tree.is_regular
 
     def solve(self, residual: Array[Real], wanted: Mask) -> None:
         """Find the `direction` that the matrix takes to −residual, for the `wanted` at least."""

@@ -9,7 +9,7 @@ Blocks are numbered: first each rigid body's own, and then two for each edge.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from surefoot.compiler import (
     leave_unless,
     lookup,
     loop,
+    maximum,
     own_loop,
     real,
     scratch,
@@ -38,7 +39,7 @@ from surefoot.physics.own_list import OwnList
 
 MAX_NEIGHBOURS = 10  # of a loose rigid body that is eliminated,
 MAX_DIRECT = 64  # unless the model has no more loose ones than this
-_NONE = -1.0
+_NONE, _STATIC = -1.0, 2.0
 
 
 @dataclass(slots=True)
@@ -46,6 +47,7 @@ class _Node:
     degree: Real  # counting those neighbours that are not yet eliminated
     newest: Real  # half-edge
     is_eliminated: Real
+    touches: Real  # _STATIC if an edge has a static end, or else 1 if it has ever had an edge
 
 
 @dataclass(slots=True)
@@ -74,9 +76,11 @@ class Ordering:
         self._fills = OwnList(Real, "fill_capacity")
         self.jointed, self.loose = scratch(Pivot, "nrigid"), OwnList(Pivot, "nrigid")
         self.edge_count = scratch(Real)  # counts those with a static end too
+        self._touches = scratch(Real, "nrigid")  # as in `_Node`
+        self.is_tangled = scratch(Real, "nrigid")  # 1 for each rigid body that is in `loose`
         self.given_halves, self.eliminated = scratch(Real), scratch(Real)  # counts
         for rigid in loop(0, argument("nrigid")):
-            self._nodes[rigid] = _Node(real(0), real(_NONE), real(0))
+            self._nodes[rigid] = _Node(real(0), real(_NONE), real(0), real(0))
         for each in (self.halves, self._neighbours, self._fills, self.loose):
             each.resize(0)
         self.edge_count[0] = 0.0
@@ -118,6 +122,8 @@ class Ordering:
         Returns its edge, unless the first is static.
         """
         self.edge_count.add(0, real(1))
+        with when(first == 0):
+            self._nodes[second] = replace(self._nodes[second], touches=real(_STATIC))
         block = Variable(real(0))
         with when((first > 0) & (first < second)):
             block.set(self._block(first, second) - argument("nrigid").to_real())
@@ -127,17 +133,29 @@ class Ordering:
     def plan(self) -> None:
         is_loose = table("rigid_is_loose", Index)
         self.given_halves[0] = self.halves.count
+        self._touches.clear()
+        self.is_tangled.clear()
         for rigid in loop(1, argument("nrigid"), reverse=True):
             with branch(is_loose[rigid].equals(0)):
                 self.jointed[rigid] = zero(Pivot)
                 with when(self.given_halves[0] > 0):
                     self._eliminate_jointed(rigid)
         if self.has_loose:
-            self._plan_loose()
+            self.eliminated[0] = 0.0
+            with when(self.given_halves[0] > 0):
+                self._plan_loose()
+        with when(self.edge_count[0] > 0):
+            for rigid in loop(1, argument("nrigid")):
+                self._touches[rigid] = self._nodes[rigid].touches
         with when(self.overflowed):  # so that nothing reads past the end of a list
             self.loose.resize(0)
             self.jointed.clear()
+            self.is_tangled.clear()
             self.given_halves[0] = self.eliminated[0] = 0.0
+
+    def has_block(self, rigid: Index, is_linked: Mask) -> Mask:
+        """Whether a force adds to its own block. `is_linked` is where edges are in use."""
+        return self._touches[rigid] > where(is_linked, 0, 1)
 
     def neighbours(self, pivot: Pivot) -> Iterator[tuple[Real, HalfEdge]]:
         """Visit those that are eliminated later, each with its place among them."""
@@ -150,6 +168,10 @@ class Ordering:
 
     @function
     def _plan_loose(self) -> None:
+        """One that has no neighbours left is eliminated like a joint, and needs no plan."""
+        for rigid in loop(1, argument("nrigid")):
+            with branch(table("rigid_is_loose", Index)[rigid] > 0):
+                self.is_tangled[rigid] = where(self._nodes[rigid].degree > 0, 1, 0)
         for number in loop(0, argument("rounds")):
             limit = table("round_limit", Real)[number]
             for rigid in self._loose_left():
@@ -161,7 +183,7 @@ class Ordering:
 
     def _loose_left(self) -> Iterator[Index]:
         for rigid in loop(1, argument("nrigid")):
-            with branch(table("rigid_is_loose", Index)[rigid] > 0):  # noqa: SIM117
+            with when(self.is_tangled[rigid] > 0):  # noqa: SIM117
                 with when(self._nodes[rigid].is_eliminated == 0):
                     yield rigid
 
@@ -178,10 +200,10 @@ class Ordering:
 
     def _eliminate(self, rigid: Index) -> Pivot:
         pivot = self._list_neighbours(rigid)
-        self._nodes[rigid] = _Node(real(0), real(_NONE), real(1))
+        self._nodes[rigid] = _Node(real(0), real(_NONE), real(1), self._nodes[rigid].touches)
         for _, half in self.neighbours(pivot):
             node = self._nodes[half.other]
-            self._nodes[half.other] = _Node(node.degree - 1, node.newest, node.is_eliminated)
+            self._nodes[half.other] = replace(node, degree=node.degree - 1)
             for _, across in self.neighbours(pivot):
                 self._fills.append(self._block(half.other, across.other))
         return pivot
@@ -207,7 +229,9 @@ class Ordering:
                 node = self._nodes[end]
                 self.halves.append(HalfEdge(other, block + k, block + (1 - k), node.newest))
                 with when(fits):
-                    self._nodes[end] = _Node(node.degree + 1, number + k, node.is_eliminated)
+                    self._nodes[end] = _Node(
+                        node.degree + 1, number + k, node.is_eliminated, maximum(node.touches, 1)
+                    )
             found.set(where(fits, block, argument("nrigid").to_real()))
         return found.get()
 

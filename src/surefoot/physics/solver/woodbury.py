@@ -5,21 +5,26 @@ slope. Woodbury's identity then leaves one small dense system, I + A P⁻¹ Aᵀ
 makes no harder.
 """
 
+from collections.abc import Iterator
+
 from surefoot.compiler import (
     Array,
+    Flag,
     Index,
     Mask,
     Real,
     Variable,
     argument,
+    branch,
     detach,
     function,
+    index,
     loop,
     maximum,
     real,
     scratch,
     sqrt,
-    when,
+    table,
 )
 from surefoot.compiler.trace import current_precision
 from surefoot.physics.multibody.kinematics import Kinematics
@@ -29,11 +34,20 @@ from surefoot.physics.solver.tree import TreeSolver
 _PASSES = 2
 
 
+def row_dofs(row: Index) -> Iterator[Index]:
+    """Visit the dofs at which a row's Jacobian may differ from zero."""
+    first = table("row_first_entry", Index)
+    for entry in loop(first[row], first[row + 1]):
+        yield table("row_entry_dof", Index)[entry]
+
+
 class Woodbury:
     def __init__(self, inner: TreeSolver, kinematics: Kinematics, jacobian: Array[Real]) -> None:
         self._inner, self._kinematics, self._jacobian = inner, kinematics, jacobian
         self._slope, self._scale = scratch(Real, "rows"), scratch(Real, "rows")
-        self._response = scratch(Real, "row_entries")  # the columns of −P⁻¹ Aᵀ
+        self._response = scratch(Real, "row_entries")  # −P⁻¹ times each row's Jacobian
+        self._coupling = scratch(Real, "row_pairs")  # each row's rate under each one's response
+        self._is_known = scratch(Index, "rows")  # whether those two are of the present P
         self._factors = scratch(Real, "row_pairs")  # L and U, with 1 / U on the diagonal
 
     def clear(self) -> None:
@@ -43,20 +57,32 @@ class Woodbury:
         self._slope.add(row, detach(slope))
 
     @function
-    def factorise(self, wanted: Mask) -> None:
-        """The inner solver must be factorised."""
-        inner, load, nv = self._inner, scratch(Real, "nv"), argument("nv")
+    def factorise(self, wanted: Mask, has_changed: Flag) -> None:
+        """The inner solver must be factorised. Unless it `has_changed`, its responses are kept."""
+        is_same = Variable(~wanted | wanted)
         for row in self._scale.each():
-            self._scale[row] = sqrt(maximum(self._slope[row], 0))
-        for column in self._scale.each():
-            scale = self._scale[column]
+            scale = sqrt(maximum(self._slope[row], 0))
+            is_same.set(is_same.get() & (scale == self._scale[row]))
+            self._scale[row] = scale
+            with branch(has_changed):
+                self._is_known[row] = index(0)
+        with branch(has_changed | (wanted & ~is_same.get()).any()):
+            for column in self._scale.each():
+                with branch(self._is_known[column] < 1):
+                    self._respond(column, wanted)
+                self._add_column(column)
+
+    def _respond(self, column: Index, wanted: Mask) -> None:
+        inner, load, nv = self._inner, scratch(Real, "nv"), argument("nv")
+        with branch(is_idle := ~(wanted & (self._scale[column] > 0)).any()):
             inner.direction.clear()
-            with when(scale > 0):
-                for dof in load.each():
-                    load[dof] = scale * self._jacobian[column * nv + dof]
-                inner.solve(load, wanted)
-            inner.direction.copy_to(self._response, column * nv)
-            self._add_column(column)
+        with branch(~is_idle):
+            load.copy_from(self._jacobian, column * nv)
+            inner.solve(load, wanted)
+            self._is_known[column] = index(1)
+        inner.direction.copy_to(self._response, column * nv)
+        for row, rate in self._rates():
+            self._coupling[row * argument("rows") + column] = rate
 
     @function
     def correct(self) -> None:
@@ -65,46 +91,63 @@ class Woodbury:
         pull, extra = scratch(Real, "rows"), scratch(Real, "rows")  # A direction, and what it lacks
         pull.clear()
         for _ in loop(0, _PASSES):
-            for row in extra.each():
-                extra[row] = self._rate(row) - pull[row]
+            for row, rate in self._rates():
+                extra[row] = self._scale[row] * rate - pull[row]
             self._solve_dense(extra)
             for row in extra.each():
                 pull.add(row, extra[row])
-                for dof in direction.each():
-                    direction.add(dof, extra[row] * self._response[row * argument("nv") + dof])
+                extra[row] = self._scale[row] * extra[row]
+            for dof in direction.each():
+                total = Variable(direction[dof])
+                for row in extra.each():
+                    total.add(extra[row] * self._response[row * argument("nv") + dof])
+                direction[dof] = total.get()
         self._kinematics.spread(direction, self._inner.motion)
 
-    def _rate(self, row: Index) -> Real:
-        """An entry of A times the inner solver's direction."""
-        total = Variable(real(0))
-        for dof in loop(0, argument("nv")):
-            total.add(self._jacobian[row * argument("nv") + dof] * self._inner.direction[dof])
-        return self._scale[row] * total.get()
+    def _rates(self) -> Iterator[tuple[Index, Real]]:
+        """Visit each row's, under the inner solver's direction. A point's three go together."""
+        for name, count in (("single_rows", 1), ("triple_rows", 3)):
+            for number in loop(0, argument(name)):
+                rows = [table(f"{name}.first", Index)[number] + k for k in range(count)]
+                totals = [Variable(real(0)) for _ in rows]
+                for dof in row_dofs(rows[0]):
+                    for row, total in zip(rows, totals, strict=True):
+                        entry = self._jacobian[row * argument("nv") + dof]
+                        total.add(entry * self._inner.direction[dof])
+                yield from zip(rows, (total.get() for total in totals), strict=True)
 
     def _add_column(self, column: Index) -> None:
         """One column of Doolittle's factorisation."""
         rows, factors = argument("rows"), self._factors
         for row in loop(0, rows):
-            factors[row * rows + column] = -self._rate(row)
+            scale = self._scale[row] * self._scale[column]
+            factors[row * rows + column] = -scale * self._coupling[row * rows + column]
         # Rows that repeat one another leave a pivot of 1, beside the rounding of far larger terms.
         # A few dozen roundings more keep it positive.
         diagonal = column * rows + column
         padded = 1 + 32 * 2.0 ** -current_precision().mantissa_bits * abs(factors[diagonal])
         factors.add(diagonal, padded)
-        for k in loop(0, column):
-            for row in loop(k + 1, rows):
-                taken = factors[row * rows + k] * factors[k * rows + column]
-                factors.add(row * rows + column, -taken)
+        for row in loop(1, rows):
+            total, known = Variable(factors[row * rows + column]), Variable(column)
+            with branch(row < column):
+                known.set(row)
+            for k in loop(0, known.get()):
+                total.add(-factors[row * rows + k] * factors[k * rows + column])
+            factors[row * rows + column] = total.get()
         inverse = factors[diagonal] = 1 / factors[diagonal]
         for row in loop(column + 1, rows):
             factors[row * rows + column] = inverse * factors[row * rows + column]
 
     def _solve_dense(self, vector: Array[Real]) -> None:
         rows, factors = argument("rows"), self._factors
+
+        def reduced(row: Index, start: Index | int, stop: Index) -> Real:
+            total = Variable(vector[row])
+            for k in loop(start, stop):
+                total.add(-factors[row * rows + k] * vector[k])
+            return total.get()
+
         for row in loop(0, rows):
-            for k in loop(0, row):
-                vector.add(row, -factors[row * rows + k] * vector[k])
+            vector[row] = reduced(row, 0, row)
         for row in loop(0, rows, reverse=True):
-            for k in loop(row + 1, rows):
-                vector.add(row, -factors[row * rows + k] * vector[k])
-            vector[row] = vector[row] * factors[row * rows + row]
+            vector[row] = reduced(row, row + 1, rows) * factors[row * rows + row]
