@@ -140,8 +140,8 @@ def scratch(element: type[T], rows: int | str = 1) -> Array[T]:
 def lookup(element: type[T], rows: int | str) -> Array[T]:
     """Working memory in which each world can pick a row of its own. It needs at least one row.
 
-    A CPU keeps each world's record together and transposes it, so any access costs a few times
-    what one to `scratch` does.
+    On a CPU an access costs a few times what one to `scratch` does, and more for a wide record if
+    the worlds of a block pick many different rows.
     """
     return Array(element, replace(_declare(element, Storage.SCRATCH, rows=rows), by_world=True))
 

@@ -32,7 +32,7 @@ class Addressing(ABC):
     @abstractmethod
     def _member_address(self, buffer: Buffer, record: str, offset: int) -> str: ...
 
-    def gather(self, access: Access, position: str) -> str:
+    def gather(self, access: Access, position: str, mask: str | None) -> str:
         """Load from a position of each world's own."""
         return self.load(access, [position])
 

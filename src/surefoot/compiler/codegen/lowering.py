@@ -210,7 +210,7 @@ class _Lowering:
         if node.op is Op.MOST:
             return out.most(self._whole(args[0], mask))
         if node.op is Op.LOAD and node.args[0].kind is Kind.WORD:
-            return self.memory.gather(node.data, args[0])
+            return self.memory.gather(node.data, args[0], mask)
         if node.op is Op.LOAD:
             return self.memory.load(node.data, args)
         if node.op is Op.ARGUMENT:

@@ -1,7 +1,8 @@
 """Lower a program to LLVM functions that run one block of worlds, each in a SIMD lane.
 
 Scratch and kept buffers are arrays of vectors. Batch arrays stay in the caller's layout, and are
-gathered and scattered. `lookups.py` has the layout of the rest. With one lane, all is scalar.
+gathered and scattered. Rows that each lane picks are in `lookups.py` if they are narrow or of a
+table, and else in `waterfall.py`. With one lane, all is scalar.
 """
 
 from surefoot.compiler.codegen.addressing import Addressing
@@ -11,6 +12,7 @@ from surefoot.compiler.codegen.lowering import lower_function
 from surefoot.compiler.codegen.slots import Signature
 from surefoot.compiler.cpu.lookups import Lookups
 from surefoot.compiler.cpu.target import Module
+from surefoot.compiler.cpu.waterfall import Waterfall
 from surefoot.compiler.ir import ADJOINT, Access, Buffer, Kind, Precision, Program, Storage
 
 INTERRUPT = 2**62  # as the number of the next block, this asks all threads to stop
@@ -140,7 +142,7 @@ class _OneLane(_Block):
             f"store {self._element(buffer)} {value}, ptr {address}{self._aliasing(buffer)}"
         )
 
-    def gather(self, access: Access, position: str) -> str:
+    def gather(self, access: Access, position: str, mask: str | None) -> str:
         return self.load(access, [self._as_index(position)])
 
     def scatter(self, access: Access, position: str, value: str, mask: str | None) -> None:
@@ -163,6 +165,9 @@ class _Lanes(_Block):
         # LLVM would fuse a select and a store into AVX2's masked store, which is slow on AMD.
         self._avoids_masked_stores = lanes * signature.precision.bits < 512
         self._lookups = Lookups(self.out, lanes, self._start_of, self._aliasing)
+        self._waterfall = Waterfall(
+            self.out, lanes, self._start_of, self._aliasing, self._store_under
+        )
 
     def _world_numbers(self, lanes: int) -> str:
         """Lanes past the last world repeat it: they read what it reads and write what it writes."""
@@ -176,8 +181,9 @@ class _Lanes(_Block):
 
     def load(self, access: Access, position: list[str]) -> str:
         out, buffer = self.out, access.buffer
-        if buffer.by_world:
+        if buffer.by_world and self._is_transposed(buffer):
             return self._lookups.load(access, position[0], is_shared=True)
+        self._waterfall.close(buffer)
         address = self._address(access, position)
         if buffer.storage is Storage.BATCH:
             return self._load_batch(buffer, address)
@@ -187,9 +193,10 @@ class _Lanes(_Block):
 
     def store(self, access: Access, position: list[str], value: str, mask: str | None) -> None:
         out, buffer = self.out, access.buffer
-        if buffer.by_world:
+        if buffer.by_world and self._is_transposed(buffer):
             self._lookups.store(access, position[0], value, mask, is_shared=True)
             return
+        self._waterfall.close(buffer)
         address = self._address(access, position)
         if buffer.storage is Storage.BATCH:
             pointers = f"{out.each('ptr')} {self._lane_addresses(buffer, address)}"
@@ -198,22 +205,36 @@ class _Lanes(_Block):
                 f"call void @llvm.masked.scatter({out.real} {value}, {pointers}, {lanes})"
             )
             return
-        element = self._element(buffer)
+        self._store_under(buffer, address, value, mask)
+
+    def _is_transposed(self, buffer: Buffer) -> bool:
+        """Or else it takes a waterfall loop, which pays later where a store under a mask is slow."""
+        narrowest = 10 if self._avoids_masked_stores else 5
+        return buffer.storage is Storage.TABLE or buffer.width < narrowest
+
+    def _store_under(self, buffer: Buffer, address: str, value: str, mask: str | None) -> None:
+        out, element = self.out, self._element(buffer)
         if mask is not None and buffer.kind is not Kind.INDEX:
-            old = self.load(access, position)
+            old = out.emit(f"load {element}, ptr {address}{self._aliasing(buffer)}")
             if self._avoids_masked_stores and buffer.storage is not Storage.LOCAL:
                 old = out.emit(f"call {element} @llvm.arithmetic.fence({element} {old})")
             value = out.emit(f"select {out.mask} {mask}, {element} {value}, {element} {old}")
         out.lines.append(f"store {element} {value}, ptr {address}{self._aliasing(buffer)}")
 
-    def gather(self, access: Access, position: str) -> str:
-        return self._lookups.load(access, position, is_shared=False)
+    def gather(self, access: Access, position: str, mask: str | None) -> str:
+        if self._is_transposed(access.buffer):
+            return self._lookups.load(access, position, is_shared=False)
+        return self._waterfall.load(access, position, mask)
 
     def scatter(self, access: Access, position: str, value: str, mask: str | None) -> None:
-        self._lookups.store(access, position, value, mask, is_shared=False)
+        if self._is_transposed(access.buffer):
+            self._lookups.store(access, position, value, mask, is_shared=False)
+        else:
+            self._waterfall.store(access, position, value, mask)
 
     def settle(self) -> None:
         self._lookups.settle()
+        self._waterfall.settle()
 
     def _lane_addresses(self, buffer: Buffer, address: str) -> str:
         out, numbers = self.out, self.out.each("i64")

@@ -1,4 +1,4 @@
-"""Memory in which each lane picks its own row.
+"""Tables and narrow records, of which each lane picks its own row.
 
 Gather and scatter instructions take a cycle or more for each element, and AVX2 has no scatter. So a
 world's record lies in one piece, and moves in chunks of 128 bits that are transposed in registers.
