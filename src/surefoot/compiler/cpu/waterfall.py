@@ -68,7 +68,9 @@ class Waterfall:
         blended = [f"%{name}" for name in out.labels(buffer.width)]
 
         def loaded(addresses: list[str]) -> list[str]:
-            return [out.emit(f"load {out.real}, ptr {x}{self._aliasing(buffer)}") for x in addresses]
+            return [
+                out.emit(f"load {out.real}, ptr {x}{self._aliasing(buffer)}") for x in addresses
+            ]
 
         def merged(kind: str, before: str, after: str) -> str:
             return out.emit(f"phi {kind} [{before}, %{first}], [{after}, %{body}]")

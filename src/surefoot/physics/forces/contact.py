@@ -101,6 +101,18 @@ class ContactForces(ForceElement):
                 line.add(Line(zero(Slope), where(is_settled, 0, 1)))
 
     @function
+    def release(self, matrix: NewtonMatrix, count: Variable[Real]) -> None:
+        for contact, rate in self.contacts.motions(matrix.motion):
+            with when(self._estimate[contact].is_engaged):
+                law, estimate = self._law[contact], self._estimate[contact]
+                separating = (
+                    self._flow[contact].separating + self._flow_of(contact, rate).separating
+                )
+                with when(estimate.pressing_at(law, separating) < 0):
+                    self._estimate[contact] = estimate.released
+                    count.add(real(1))
+
+    @function
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:
         for contact in self.contacts.each():
             flow, heading = self._flow[contact], self._heading[contact]

@@ -1,6 +1,6 @@
 """How Newton's method linearises a contact. `friction.py` says why it is not at Δv itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from surefoot.compiler import Mask, Real, all_of, maximum, minimum, real, where
 from surefoot.physics.forces.contact_law import ContactLaw, Flow, Slips
@@ -26,6 +26,17 @@ class Estimate:
     @property
     def is_engaged(self) -> Mask:
         return self.ramps.x + self.ramps.y > 0
+
+    @property
+    def released(self) -> "Estimate":
+        return replace(self, ramps=ZERO, pressing=real(0), is_true=real(0))
+
+    def pressing_at(self, law: ContactLaw, separating: Real) -> Real:
+        """The normal impulse if these ramps held, even where they pull."""
+        pressing = real(0)
+        for share, ramp in zip(self.ramps, law.pressing, strict=True):
+            pressing += where(share > 0, ramp.mass * (ramp.speed - separating), 0)
+        return pressing
 
 
 def true_estimate(law: ContactLaw, flow: Flow, duals: Slips) -> Estimate:
@@ -95,9 +106,8 @@ class Tangent:
         return [where(mode.is_careful, mode.coupling * dual, x.direction) for dual, x in pairs]
 
     def _impulses(self, flow: Flow) -> tuple[Real, list[Vec3]]:
-        estimate, pressing = self._estimate, real(0)
-        for share, ramp in zip(estimate.ramps, self._law.pressing, strict=True):
-            pressing += where(share > 0, ramp.mass * (ramp.speed - flow.separating), 0)
+        estimate = self._estimate
+        pressing = estimate.pressing_at(self._law, flow.separating)
         change = self._mode.coupling * (pressing - estimate.pressing)
         each = zip(self._frictions, flow.slips, self._law.friction, strict=False)
         return pressing, [

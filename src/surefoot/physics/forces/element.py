@@ -66,6 +66,9 @@ class ForceElement(ABC):
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:
         """Add what `aim` did not, at a `distance` along that direction."""
 
+    def release(self, matrix: NewtonMatrix, count: Variable[Real]) -> None:  # noqa: B027
+        """Let go where the matrix's direction would make a contact pull, and count those."""
+
     def loads(self, dv: Array[Real], change: Array[Motion]) -> Iterator[Load]:
         """Visit what it puts on bodies from outside their joints, once the part is solved."""
         return iter(())

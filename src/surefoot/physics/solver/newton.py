@@ -31,9 +31,11 @@ from surefoot.physics.forces.element import Line, Mode, Slope
 from surefoot.physics.multibody.dynamics import Balance
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.solver.line_search import search
+from surefoot.physics.solver.matrix import NewtonMatrix
 from surefoot.physics.solver.problem import Problem
 
 WHOLE_STEPS, MAX_ITERATIONS = 4, 200
+WILD_STEP = 0.07  # rad or m, that a whole step would add to a coordinate over the part
 # A line search ends when the slope is this fraction of what it began as. A rough one is cheaper
 # but can go round in circles too, so a solve that drags on changes to the fine one.
 ROUGH_SLOPE, FINE_SLOPE, ROUGH_ITERATIONS = 0.3, 0.02, 24
@@ -52,6 +54,7 @@ def solve(problem: Problem, dv: Array[Real], active: Mask) -> Mask:
     converged, is_careful, was_frozen, has_restarted = (
         Variable(active & ~active) for _ in range(4)
     )
+    steps = Variable(real(0))
     for iteration in loop(0, MAX_ITERATIONS):
         mode, count = Mode(is_careful.get(), coupling.get(), unfinished.get()), iteration.to_real()
         balance = problem.linearise(dv, matrix, mode)
@@ -70,8 +73,9 @@ def solve(problem: Problem, dv: Array[Real], active: Mask) -> Mask:
         is_astray &= ~has_restarted.get() & ~is_small
         going = mode.is_wanted & (is_sound | escapes) & (error < math.inf) & ~is_astray
 
+        has_released = _release(problem, matrix, going & ~mode.is_careful)
         line = Variable(Line(zero(Slope), real(0)))
-        with when(going):
+        with when(going & ~has_released):
             for element in problem.elements:
                 element.aim(matrix, mode, line)
             reach = where(is_frozen | escapes, JAM_REACH, 1)
@@ -86,7 +90,8 @@ def solve(problem: Problem, dv: Array[Real], active: Mask) -> Mask:
             )
             for dof in dv.each():  # the last step is taken too, so the error ends far below it
                 dv.add(dof, distance * matrix.direction[dof])
-        is_done = going & is_small & ((line.get().unsettled == 0) | (count >= SETTLING_ITERATIONS))
+        is_settled = (line.get().unsettled == 0) | (count >= SETTLING_ITERATIONS)
+        is_done = going & ~has_released & is_small & is_settled
         converged.set(converged.get() | is_done)
 
         has_failed = (~going & is_frozen) | is_astray
@@ -94,11 +99,28 @@ def solve(problem: Problem, dv: Array[Real], active: Mask) -> Mask:
         was_frozen.set(is_frozen)
         unfinished.set(mode.is_wanted & ~is_done & ~(has_failed & has_restarted.get()))
         leave_unless(unfinished.get().any())
-        is_careful.set(mode.is_careful | has_failed | (count + 1 >= WHOLE_STEPS))
+        steps.add(where(has_released, 0, 1))
+        drags_on = (steps.get() >= WHOLE_STEPS) | (count + 1 >= JAM_ITERATIONS)
+        is_careful.set(mode.is_careful | has_failed | drags_on | is_small)
         has_restarted.set(has_restarted.get() | has_failed)
         with when(unfinished.get() & has_failed):  # whole steps may have led it far astray
             dv.clear()
     return converged.get()
+
+
+def _release(problem: Problem, matrix: NewtonMatrix, wanted: Mask) -> Mask:
+    """Where a whole step would be wild, let go of contacts that pull, and say where any did.
+
+    Points of one body that are all taken to push can only agree by spinning it. Estimates made
+    after such a step would be worthless, so it is not taken.
+    """
+    fastest, released = Variable(real(0)), Variable(real(0))
+    for dof in matrix.direction.each():
+        fastest.set(maximum(abs(matrix.direction[dof]), fastest.get()))
+    with when(wanted & (fastest.get() * problem.timing.h > WILD_STEP)):
+        for element in problem.elements:
+            element.release(matrix, released)
+    return released.get() > 0
 
 
 @function
