@@ -208,7 +208,7 @@ class _Lanes(_Block):
         self._store_under(buffer, address, value, mask)
 
     def _is_transposed(self, buffer: Buffer) -> bool:
-        """Or else it takes a waterfall loop, which pays later where a store under a mask is slow."""
+        """Or else it takes a waterfall loop, which gains less where masked stores are slow."""
         narrowest = 10 if self._avoids_masked_stores else 5
         return buffer.storage is Storage.TABLE or buffer.width < narrowest
 

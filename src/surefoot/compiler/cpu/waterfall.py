@@ -102,7 +102,7 @@ class Waterfall:
         self._repeat_while(rest, body, end, end)
 
     def _serve(self, buffer: Buffer, row: _OpenRow, left: str) -> tuple[list[str], str, str]:
-        """The first lane's members' addresses, the lanes that share them, and the bits then left."""
+        """The addresses of the first lane's row, the lanes that share it, and those then left."""
         out, bits, words = self._out, self._bits, self._out.each("i32")
         lane = out.emit(f"call {bits} @llvm.cttz({bits} {left}, i1 true)")
         word = out.emit(f"extractelement {words} {row.position}, {bits} {lane}")
