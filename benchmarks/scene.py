@@ -105,4 +105,6 @@ def time_in_turn(jobs, rounds, clock=time.perf_counter):
 
 def spread(values, form=".2f"):
     """The median, with the least and the greatest."""
+    if len(values) == 1:
+        return f"{values[0]:{form}}"
     return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"

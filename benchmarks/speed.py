@@ -77,7 +77,7 @@ def rows(options):
         return {name: scenes[name] for name in scenes if is_possible and name in options.scenes}
 
     files = {name: folder / file for name, file in chosen(works.MENAGERIE, folder).items()}
-    files |= {str(file): file for file in options.files}
+    files |= {f"{k}: {file.stem:.10}": file for k, file in enumerate(options.files, 1)}
     mild = {name: cache(partial(works.from_file, file, worlds)) for name, file in files.items()}
     wild = {f"{name}, wild": lambda make=make: works.wild(make()) for name, make in mild.items()}
     cubes = chosen({n: cache(partial(make, folder, worlds)) for n, make in CUBES.items()}, folder)

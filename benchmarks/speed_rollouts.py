@@ -74,7 +74,7 @@ def beside_peers(title, scenes, options, has_cube=False):
             show(name, refusal.engine, note=refusal)
             continue
         except (sf.FileError, sf.WorldError) as error:
-            show(name, SUREFOOT, note=f"fails, and counts as 0: {error}")
+            show(name, SUREFOOT, note=f"fails, and counts as 0: {str(error).splitlines()[0]}")
             found = dict.fromkeys(PEERS, 0.0)
         for peer, ratio in found.items():
             ratios[peer][name] = ratio

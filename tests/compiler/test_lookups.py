@@ -14,16 +14,19 @@ from surefoot.compiler import (
     Real,
     batch,
     detach,
+    index,
     lookup,
     loop,
+    mostly_idle,
     own_loop,
     replayed,
     scratch,
     table,
     trace,
     when,
+    where,
 )
-from surefoot.physics.vectors import Sym3, Vec3
+from surefoot.physics.vectors import IDENTITY, Mat3, Sym3, Vec3
 
 DEVICES = [cpu(64), cpu(128), cpu(256), cpu(512), EmulatedGpu()]
 
@@ -32,6 +35,12 @@ DEVICES = [cpu(64), cpu(128), cpu(256), cpu(512), EmulatedGpu()]
 class Wide:
     matrix: Sym3
     number: Real
+
+
+@dataclass(slots=True)
+class Mat3Pair:
+    first: Mat3
+    second: Mat3
 
 
 def shuffle_and_add(x, y):
@@ -125,6 +134,41 @@ def test_a_replayed_body_may_reuse_its_memory():
 
     x = np.random.default_rng(0).normal(size=(9, 2))
     np.testing.assert_allclose(evaluate(powers, x, 2)[1], 4 * x**3)
+
+
+@pytest.mark.parametrize("device", DEVICES, ids=str)
+@pytest.mark.parametrize("rows", [1, 3, 40])
+def test_wide_rows_under_a_mask_however_many_a_block_picks(device, rows):
+    def swap(x, y):
+        records = lookup(Mat3Pair, 40)
+        for row in loop(0, 40):
+            records[row] = Mat3Pair(*[row.to_real() * IDENTITY] * 2)
+        with when(x[2] > 0):
+            one, other = records[x[0]], records[x[1]]
+            records[x[0]], records[x[1]] = other, Mat3Pair(x[2] * one.first, one.second)
+        for row in loop(0, 40):
+            y[row] = records[row].first.z.z
+
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.integers(rows, size=(37, 2)), rng.normal(size=37)]
+    expected = np.tile(np.arange(40.0), (37, 1))
+    for own, (one, other, factor) in zip(expected, x, strict=True):
+        if factor > 0:
+            own[int(one)], own[int(other)] = other, factor * one
+    np.testing.assert_array_equal(evaluate(swap, x, 40, device=device)[0], expected)
+
+
+def test_a_mostly_idle_block_is_pulled_back_only_where_its_rows_have_an_adjoint():
+    def used_if_positive(x, y):
+        powers = scratch(Real, 2)
+        with mostly_idle(powers, index(0), 2):
+            powers[0], powers[1] = x[0] * x[0], x[0] * x[1]
+        y[0] = where(x[0] > 0, powers[1], 0)
+
+    x = np.random.default_rng(0).normal(size=(9, 2))
+    x[x[:, 0] < 0, 1] = np.inf  # which would make a NaN of an adjoint of zero
+    expected = np.where(x[:, :1] > 0, x[:, ::-1], 0)
+    np.testing.assert_array_equal(evaluate(used_if_positive, x, 1)[1], expected)
 
 
 def test_plain_scratch_has_no_rows_to_pick():

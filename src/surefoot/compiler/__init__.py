@@ -26,7 +26,7 @@ from surefoot.compiler.interpreter import Interpreter
 from surefoot.compiler.ir import Kind, Precision
 from surefoot.compiler.memory import Array, Variable, batch, kept, lookup, scratch, table
 from surefoot.compiler.records import detach, where, zero
-from surefoot.compiler.reverse import Stage, adjoint, derivative, jacobian
+from surefoot.compiler.reverse import Stage, adjoint, derivative, jacobian, mostly_idle
 from surefoot.compiler.trace import trace
 from surefoot.compiler.values import (
     Flag,
@@ -41,6 +41,7 @@ from surefoot.compiler.values import (
     index,
     maximum,
     minimum,
+    nowhere,
     real,
     sqrt,
 )

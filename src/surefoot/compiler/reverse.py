@@ -8,14 +8,16 @@ So does `replayed`, for memory that each turn of a loop uses afresh.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
 
-from surefoot.compiler.control import called
-from surefoot.compiler.ir import ADJOINT, Access, Buffer, Node, Op, Storage, walk
+from surefoot.compiler.control import called, own_loop
+from surefoot.compiler.ir import ADJOINT, Access, Buffer, Kind, Node, Op, Storage, walk
 from surefoot.compiler.memory import Array, Variable, accumulate, load, store
+from surefoot.compiler.records import leaves
 from surefoot.compiler.trace import current_trace, emit, recording_into
-from surefoot.compiler.values import Mask, Real, detach, is_zero, real, where
+from surefoot.compiler.values import Index, Mask, Real, detach, index, is_zero, real, where
 
 T = TypeVar("T")
 
@@ -53,6 +55,25 @@ _RULES: dict[Op, tuple[Rule | None, ...]] = {
 def adjoint(array: Array[T]) -> Array[T]:
     """The gradient that belongs to a scratch array. It is zero when a world starts."""
     return Array(array.element, _adjoint_buffer(array.buffer))
+
+
+class _Outputs(NamedTuple):
+    array: Array[Any]
+    start: Index | Real
+    rows: Real
+
+
+@contextmanager
+def mostly_idle(array: Array[Any], start: Index | Real, count: Real | int = 1) -> Iterator[None]:
+    """A block that is pulled back only in worlds where these rows of `array` have an adjoint.
+
+    They must be all that later code reads of its results. `start` and `count` are computed again at
+    that time, so they may be loaded from memory that the block has yet to write.
+    """
+    node = emit(Op.BRANCH, Kind.NOTHING, (index(0).equals(0).node,))
+    node.data, node.body = _Outputs(array, start, real(count)), []
+    with recording_into(node.body):
+        yield
 
 
 def _adjoint_buffer(buffer: Buffer) -> Buffer:
@@ -198,18 +219,29 @@ class _Reversal:
         totals = {arg: Variable(real(0)) for arg in used if arg in self.active}
 
         backwards = not node.data if node.op is Op.LOOP else None
-        mirror = emit(node.op, node.kind, tuple(map(self._recompute, node.args)), backwards)
+        if isinstance(node.data, _Outputs):
+            mirror = emit(Op.MASKED, Kind.NOTHING, (self._has_adjoint(node.data).node,))
+        else:
+            mirror = emit(node.op, node.kind, tuple(map(self._recompute, node.args)), backwards)
         mirror.body = []
         with recording_into(mirror.body):
             recomputed = {**self.recomputed, node: mirror}
             nested = _Reversal(self.active, self.buffers, self.recorded, recomputed)
-            if node.op is Op.BRANCH and node.data:
+            if node.op is Op.BRANCH and node.data is True:
                 nested._replay(body, {})
             nested.run(body)
             for arg, share in nested.adjoints.items():
                 totals[arg].add(share)
         for arg, total in totals.items():
             self.give(arg, total.get())
+
+    def _has_adjoint(self, outputs: _Outputs) -> Mask:
+        start = type(outputs.start)(self._recompute(outputs.start.node))
+        seeds, size = adjoint(outputs.array), Variable(real(0))
+        for k in own_loop(Real(self._recompute(outputs.rows.node))):
+            record = seeds[start + k if isinstance(start, Index) else start + k.to_real()]
+            size.add(sum((abs(Real(leaf)) for leaf in leaves(seeds.element, record)), real(0)))
+        return ~(size.get() == 0)  # so that a NaN goes on
 
     def _replay(self, body: Sequence[Node], copies: dict[Node, Node]) -> None:
         """Emit a copy of `body`, stores and all."""

@@ -79,6 +79,11 @@ class Mask(_Logical):
         return Flag(emit(Op.ANY, Kind.FLAG, (self.node,)))
 
 
+def nowhere() -> Mask:
+    """A mask that holds in no world."""
+    return real(0) > 0
+
+
 def all_of(masks: Iterable[Mask]) -> Mask:
     return reduce(operator.and_, masks)
 

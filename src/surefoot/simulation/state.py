@@ -45,11 +45,19 @@ def require_flags(name: str, status: AnyArray) -> None:
 
 
 class Outputs(SimpleNamespace):
-    """The outputs of one `step`, as attributes. `vars` gives them by name."""
+    """The outputs of one `step`, as attributes or by name. `vars` gives them all."""
 
     def __getattr__(self, name: str) -> AnyArray:
-        held = f"only {', '.join(vars(self))}" if vars(self) else "nor any other"
-        raise AttributeError(f"this state has no output {name!r}, {held}; see outputs= of step")
+        raise AttributeError(self._lack_of(name))
+
+    def __getitem__(self, name: str) -> AnyArray:
+        if name not in vars(self):
+            raise KeyError(self._lack_of(name))
+        return vars(self)[name]
+
+    def _lack_of(self, name: str) -> str:
+        held = ", ".join(vars(self)) or "none"
+        return f"this state has no output {name!r}, since its step's outputs= asked for {held}"
 
 
 @dataclass(frozen=True, eq=False)

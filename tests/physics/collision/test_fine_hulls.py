@@ -45,8 +45,11 @@ def on_floor(name, floor="plane", **material):
     builder.add_shape("body", "hull", vertices=HULLS[name], **material)
     if floor == "plane":
         builder.add_ground()
-    else:
+    elif floor == "box":
         builder.add_shape("world", "box", (5, 5, 0.5), position=(0, 0, -0.5))
+    else:
+        corners = list(itertools.product((-5, 5), (-5, 5), (-1, 0)))
+        builder.add_shape("world", "hull", vertices=corners)
     return with_every_family(builder)
 
 
@@ -83,7 +86,7 @@ def test_a_cells_lists_hold_every_vertex_that_matters_there(name):
         assert np.isin(np.flatnonzero((found.edges @ slope < 0.999).all(1)), weighted[cell]).all()
 
 
-@pytest.mark.parametrize("floor", ["plane", "box"])
+@pytest.mark.parametrize("floor", ["plane", "box", "hull"])
 @pytest.mark.parametrize("name", HULLS)
 def test_the_least_distance_is_the_lowest_vertexs(name, floor):
     sim, q = sf.Simulator(on_floor(name, floor), dtype="float64"), np.zeros((64, 7))
@@ -96,7 +99,7 @@ def test_the_least_distance_is_the_lowest_vertexs(name, floor):
         assert np.bincount(contacts.world).max() <= 12
 
 
-@pytest.mark.parametrize("floor", ["plane", "box"])
+@pytest.mark.parametrize("floor", ["plane", "box", "hull"])
 @pytest.mark.parametrize("name", HULLS)
 def test_a_thrown_hull_stays_out_of_the_floor(name, floor):
     rng, sim = np.random.default_rng(1), sf.Simulator(on_floor(name, floor))
@@ -114,7 +117,20 @@ def test_a_fine_wheel_rolls_on_without_hopping(speed):
     start = sim.state(q=[0, 0, RADIUS, 1, 0, 0, 0], v=[speed, 0, 0, 0, speed / RADIUS, 0])
     path = sim.rollout(start, np.zeros((200, 0)))
     assert np.abs(path.q[:, 0, 2] - RADIUS).max() < 6e-4
-    assert 0.45 * speed < path.v[-1, 0, 0] < speed  # a polygon loses some at each corner
+    assert 0.45 * speed < path.v[-1, 0, 0] < speed  # the step drags it; see docs/contact.md
+
+
+@pytest.mark.parametrize("scale", [(1.1, 1, 0.9), (2, 2, 0.2), (0.3, 1, 3)])
+@pytest.mark.parametrize("name", HULLS)
+def test_a_hull_that_params_resize_lands_as_one_that_replace_does(name, scale):
+    """Its vertices keep the weights of the model's size, so the two agree only within the give."""
+    model = on_floor(name)
+    size = model.shape_size * np.where(np.array(model.shape_types) == "hull", np.c_[[scale]].T, 1).T
+    state = {"q": [0, 0, 1.1 * scale[2] * HULLS[name][:, 2].max(), 1, 0, 0, 0]}
+    sim, other = sf.Simulator(model), sf.Simulator(model.replace(shape_size=size))
+    given = sim.step(sim.state(**state), substeps=20, params={"shape_size": size})
+    assert abs(given.q[0, 2] - other.step(other.state(**state), substeps=20).q[0, 2]) < 1e-4
+    assert given.q[0, 2] == pytest.approx(scale[2] * HULLS[name][:, 2].max(), abs=3e-4)
 
 
 @pytest.mark.parametrize("count", [200, 3000])

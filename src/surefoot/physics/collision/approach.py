@@ -39,5 +39,5 @@ class Approach:
 
     @property
     def most(self) -> Real:
-        """More than `along` any normal."""
+        """An upper bound of `along`, for when the normal is not known."""
         return self.shift.length + self.turn.length * self.reach + self.slack + self.spare

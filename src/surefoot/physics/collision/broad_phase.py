@@ -36,7 +36,7 @@ MAX_BODIES, MAX_MOVING, MAX_STATIC = 64, 192, 48
 
 
 @dataclass(slots=True)
-class _Run:
+class _Range:
     """Rows of `Placed` that one rigid body has."""
 
     start: Index
@@ -49,7 +49,7 @@ class _Group:
 
     first_run: Index
     second_run: Index
-    pairs: _Run
+    pairs: _Range
 
 
 @dataclass(slots=True)
@@ -108,7 +108,7 @@ class BroadPhase:
     def __init__(self, placed: Placed) -> None:
         self._placed, self._whole = placed, scratch(Bounds, "runs")
         for number in loop(0, argument("runs")):
-            run = table("run_table", _Run)[number]
+            run = table("run_table", _Range)[number]
             self._whole[number] = placed.bounds[run.start]
             for row in loop(run.start + 1, run.stop):
                 self._whole[number] = self._whole[number].joined(placed.bounds[row])
@@ -134,7 +134,7 @@ class BroadPhase:
             yield from sweep.overlapping(placed.bounds)
         with branch(argument("static_nodes") > 0):
             for number in loop(0, argument("moving_runs")):
-                run = table("run_table", _Run)[number]
+                run = table("run_table", _Range)[number]
                 for static, box in tree.overlapping(self._whole[number].shifted(-origin)):
                     for row in loop(run.start, run.stop):
                         rows = row.to_real(), static.to_real()

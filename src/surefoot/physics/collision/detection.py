@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surefoot.compiler import Array, Mask, Real, maximum
+from surefoot.compiler import Array, Mask, Real, maximum, nowhere
 from surefoot.physics.collision.faces import HULL_FACES
 from surefoot.physics.collision.hull_tables import Hulls
 from surefoot.physics.collision.pairs import PairCache, Pairs
@@ -47,7 +47,7 @@ class Collision:
 
     def overflowed(self, active: Mask) -> Mask:
         """Where the list of contacts is too short. That of static planes never is."""
-        return active & (self.pairs.overflowed if self.pairs else ~active)
+        return active & self.pairs.overflowed if self.pairs else nowhere()
 
     def shortfall(self, active: Mask, change: Array[Motion]) -> Real:
         """How much more margin it takes to be sure of every contact, after this `change`."""
@@ -56,7 +56,7 @@ class Collision:
 
     def rolls_past(self, active: Mask, change: Array[Motion]) -> Mask:
         """Whether `change` turns a hull onto a vertex that its contacts had not counted on."""
-        found = active & ~active
+        found = nowhere()
         if self._features.has_hulls_on_planes:
             found |= self.planes.rolls_past(active, change)
         if self.pairs and "hull" in self._features.families:

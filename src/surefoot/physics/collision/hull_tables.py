@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from surefoot.checks import Floats, Integers
 from surefoot.model.model import Model
-from surefoot.physics.collision.cube_map import NEIGHBOURS, CubeMap, Lists, dot
+from surefoot.physics.collision.cube_map import NEIGHBOURS, THINNEST, CubeMap, Lists, dot
 from surefoot.physics.layout import Tables
 
 MAX_CORNERS = 32  # a face with more is outlined by some of them
@@ -127,7 +127,7 @@ def _merge(points: Floats, triangles: Integers, size: Floats) -> list[Polygon]:
     left = np.argsort(-areas, kind="stable")
     while len(left) and areas[seed := left[0]]:
         normal = normals[seed] / areas[seed]
-        stretched = normal / np.maximum(size, 1e-9)
+        stretched = normal / np.maximum(size, THINNEST)
         thickness = min(_NEARLY_FLAT * math.sqrt(dot(stretched, stretched)), NEARLY_FLAT_SHARE)
         is_near = dot(normal, a[seed] - points) < thickness
         # A sliver round a corner is near too, but its vertices would lose their own face.

@@ -20,6 +20,7 @@ from surefoot.compiler import (
     function,
     maximum,
     minimum,
+    nowhere,
     own_loop,
     real,
     table,
@@ -30,7 +31,7 @@ from surefoot.physics.collision.cube_map import NEIGHBOURS, THINNEST
 from surefoot.physics.collision.hull_tables import NEARLY_FLAT_SHARE
 from surefoot.physics.vectors import ZERO, Components, Vec3
 
-UNSEEN_DEPTH = 3e-4  # m: the most by which a hull may end deeper than its contacts know
+UNSEEN_DEPTH = 3e-4  # m: how much deeper than the others a vertex with no weight may end a part
 _TILT = 1e-3  # rad: more than the error of the search for the normal, in either precision
 _ONSET = 0.4  # the share of an edge's greatest rise from which its vertex begins to fade
 
@@ -137,7 +138,7 @@ def is_overtaken(
 
     The weights were for a contact that lies outward as `expected`, and `actual` is where it does.
     """
-    found = Variable(real(0) > 0)
+    found = Variable(nowhere())
     with when(2 * abs(actual - expected).dot(extents) > UNSEEN_DEPTH):
         seen, lowest = (farthest(hull, each.stretched(extents)) for each in (expected, actual))
         is_missed = weight(lowest.row, expected, extents) < 0.1

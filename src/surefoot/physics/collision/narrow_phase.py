@@ -1,7 +1,7 @@
 """From pairs of convex shapes that are near to the points at which they meet."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from surefoot.compiler import (
     Array,
@@ -12,6 +12,9 @@ from surefoot.compiler import (
     detach,
     function,
     loop,
+    minimum,
+    mostly_idle,
+    nowhere,
     real,
     replayed,
     scratch,
@@ -36,6 +39,7 @@ from surefoot.physics.vectors import AXES, ZERO, Vec3
 # A search goes on until it has proved this many times the gap that can close in the part, so that
 # its direction will keep the pair apart for some steps.
 _PROOF = 4
+_UNBOUNDED = 1e9  # m
 
 
 class NarrowPhase(ABC):
@@ -134,13 +138,13 @@ class Convexes(NarrowPhase):
                 first, second = map(detach, self._shapes(pair))
                 difference = Difference(first, second, self._features)
                 level, approach = difference.lowest_of_boxes(), forecast(pair, first, second)
-                if self._has_ridges:  # which are listed whenever they may touch
-                    approach.slack = where(pair.ridge.number < 0, approach.slack, 1e9)
+                if self._has_ridges:  # `NearMisses` cannot check a ridge again, so none is culled
+                    approach.slack = where(pair.ridge.number < 0, approach.slack, _UNBOUNDED)
                 is_open = difference.may_touch(level) & (difference.gap(level) < approach.most)
                 with when(is_open):
                     self._started.append(_Started(level.normal, pair, approach))
                 with when(~is_open):
-                    self._note_miss(pair, first, second, level, real(0) > 0)
+                    self._note_miss(pair, first, second, level, nowhere())
         for _, started in self._started:
             self._search(started)
 
@@ -167,17 +171,30 @@ class Convexes(NarrowPhase):
     @function
     def rolls_past(self, active: Mask, change: Array[Motion]) -> Mask:
         """Whether `change` turns a hull so far that a vertex with no weight goes into a solid."""
-        found = Variable(active & ~active)
+        found = Variable(nowhere())
         with when(active & (self._searched.count > 0)):
             outcome = self._misses.outcome(change)
             for _, searched in self._searched:
                 axis, pair = searched.axis, searched.pair
                 (first, second), swapped = self._shapes(pair), axis.is_swapped > 0
                 solid, hull = where(swapped, second, first), where(swapped, first, second)
-                with when(hull.is_a(Form.HULL) & solid.is_a(Form.BOX, Form.CYLINDER)):
+                with when(hull.is_a(Form.HULL) & solid.is_a(Form.BOX, Form.CYLINDER, Form.HULL)):
                     twist = where(swapped, -1, 1) * outcome(pair)
-                    found.set(found.get() | _rolls_into(hull, solid, axis.normal, twist))
+                    found.set(found.get() | self._rolls_into(hull, solid, axis, twist))
         return found.get()
+
+    def _rolls_into(self, hull: Convex, solid: Convex, axis: Axis, twist: Motion) -> Mask:
+        def depth_of(vertex: hulls.Entry) -> Real:
+            """A solid that is a hull counts as its box, cut off at the plane of contact."""
+            point = hull.centre + hull.axes @ vertex.vector.stretched(hull.extents)
+            point += twist.at(point).linear
+            surface = solid.core_point(axis.reference.witness, axis.normal, self._features)
+            boxed = replace(solid, form=where(solid.is_a(Form.HULL), float(Form.BOX), solid.form))
+            return minimum(boxed.clearance(point), axis.normal.dot(surface - point))
+
+        turns = hull.turn - solid.turn, twist.angular
+        expected, actual = (hull.facing(axis.normal, turn) for turn in turns)
+        return hulls.is_overtaken(hull.hull, hull.extents, expected, actual, depth_of=depth_of)
 
     def _note_miss(
         self, pair: Pair, first: Convex, second: Convex, level: Level, is_exact: Mask
@@ -195,7 +212,8 @@ class Convexes(NarrowPhase):
         first_row[0] = start
         contacts.resize(start)
         for number, searched in self._searched:
-            with replayed():
+            rows = first_row[number], first_row[number + 1] - first_row[number]
+            with mostly_idle(contacts.entries, *rows), replayed():
                 axis, pair = searched.axis, searched.pair
                 (first, second), swapped = self._shapes(pair), axis.is_swapped > 0
                 reference, subject = where(swapped, second, first), where(swapped, first, second)
@@ -223,12 +241,3 @@ class Convexes(NarrowPhase):
                         )
                 first_row[number + 1] = row[spots]
             contacts.resize(first_row[number + 1])
-
-
-def _rolls_into(hull: Convex, solid: Convex, normal: Vec3, twist: Motion) -> Mask:
-    def depth_of(vertex: hulls.Entry) -> Real:
-        point = hull.centre + hull.axes @ vertex.vector.stretched(hull.extents)
-        return solid.clearance(point + twist.at(point).linear)
-
-    outward = (hull.facing(normal, turn) for turn in (hull.turn - solid.turn, twist.angular))
-    return hulls.is_overtaken(hull.hull, hull.extents, *outward, depth_of=depth_of)

@@ -54,12 +54,12 @@ _FAR = 1e30  # m
 
 @dataclass(slots=True)
 class _Mover:
-    """Of a placed shape."""
+    """What the margins of a placed shape's pairs depend on."""
 
     rigid: Real
     surprise: Real
     margin: Real
-    seam: Real  # m: a tile is listed whenever a point over its seam is; see `Seams.owns`
+    seam: Real  # m: the widest gap to a flush box, which may take over this box's contacts
 
 
 @dataclass(slots=True)
@@ -82,7 +82,8 @@ class NearMisses:
     ) -> None:
         self._placed, self.separations, self._kinematics = placed, separations, kinematics
         self._timing, self._extra_margin, self._features = timing, extra_margin, features
-        # A block shares the list of those that took no search. The others are in each world's own.
+        # Pairs that a bound culled are in one list for the block. Those that GJK culled are in
+        # each world's own.
         self._culled, self._gap = scratch(Index, "tried"), scratch(Real, "tried")
         self._culled_count, self._own_culled = scratch(Index), scratch(Real)
         self._own = OwnList(_Miss)

@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import reduce
@@ -23,6 +23,7 @@ from surefoot.compiler import (
     loop,
     maximum,
     most,
+    nowhere,
     real,
     scratch,
     table,
@@ -77,7 +78,7 @@ class _Low(NamedTuple):
     shape: Index
     is_near: Mask
     present: Height
-    heights: list[Height]  # less the margin at which the forces begin
+    heights: list[Height]  # as `_heights` gives them, less the margin at which the forces begin
 
 
 class Planes:
@@ -127,7 +128,7 @@ class Planes:
             )
             count.set(count.get() + 1)
 
-        for low in self._low_shapes(active, self._forecast, slice(0, 2)):
+        for low in self._low_shapes(active):
             for point, values in self._points(low):
                 with branch((below := low.is_near & _any_below(values)).any()):
                     add(Candidate(low.pair, point), below)
@@ -151,16 +152,12 @@ class Planes:
     def shortfall(self, active: Mask, change: Array[Motion]) -> Real:
         """How much more margin it takes to list every point that `change` puts below a plane."""
 
-        def heights(pair: PlanePair) -> list[Height]:
-            velocity = self._kinematics.velocity[pair.rigid] + change[pair.rigid]
-            return [*self._forecast(pair), self._height_after(pair, velocity, self._timing.horizon)]
-
         def note(is_near: Mask, now: Real, expected: Real, after: Real) -> None:
             with when(is_near & (after < 0) & (now >= 0) & (expected >= 0)):
                 needed.set(maximum(expected + self._margin, needed.get()))
 
         needed = Variable(real(0))
-        for low in self._low_shapes(active, heights, slice(2, 3)):
+        for low in self._low_shapes(active, change):
             # Only a shape that has strayed beyond the margin can have such a point.
             _, expected, after = low.heights
             strayed = abs(after.slope - expected.slope).dot(self._shapes.solid[low.shape].extents)
@@ -176,20 +173,15 @@ class Planes:
     @function
     def rolls_past(self, active: Mask, change: Array[Motion]) -> Mask:
         """Whether `change` turns a hull so far that a vertex with no weight goes into a plane."""
-
-        def heights(pair: PlanePair) -> list[Height]:
-            velocity = self._kinematics.velocity[pair.rigid] + change[pair.rigid]
-            return [self._height_after(pair, velocity, self._timing.horizon)]
-
-        found = Variable(active & ~active)
-        for low in self._low_shapes(active, heights, slice(0, 1)):
+        found = Variable(nowhere())
+        for low in self._low_shapes(active, change):
             for _ in self._if_hull(low.shape):
                 with when(low.is_near):
                     found.set(found.get() | self._is_overtaken(low))
         return found.get()
 
     def _is_overtaken(self, low: _Low) -> Mask:
-        (downward, extents), (after,) = self._downward(self.pairs[low.pair]), low.heights
+        (downward, extents), (_, _, after) = self._downward(self.pairs[low.pair]), low.heights
         return hulls.is_overtaken(
             table("shape_hull", Real)[low.shape],
             extents,
@@ -258,15 +250,16 @@ class Planes:
         swing = to_rigid @ normal.cross(velocity.angular)
         return Height(now.origin + h * normal.dot(velocity.linear), now.slope + h * swing)
 
-    def _forecast(self, pair: PlanePair) -> list[Height]:
-        """The height now, and the least that is expected at the end of the part."""
-        coasting = self._height_after(
-            pair, self._kinematics.velocity[pair.rigid], self._timing.reach
-        )
-        now = self._height(pair)
+    def _heights(self, pair: PlanePair, change: Array[Motion] | None) -> list[Height]:
+        """Now, the least that is expected after the part, and what any `change` makes of that."""
+        velocity, timing = self._kinematics.velocity[pair.rigid], self._timing
+        now, coasting = self._height(pair), self._height_after(pair, velocity, timing.reach)
         if self._features.bounces:  # a point that has just been struck must stay listed
             now.origin -= TOUCHING
-        return [now, Height(coasting.origin - self._margin, coasting.slope)]
+        heights = [now, Height(coasting.origin - self._margin, coasting.slope)]
+        if change is not None:
+            heights.append(self._height_after(pair, velocity + change[pair.rigid], timing.horizon))
+        return heights
 
     def _downward(self, pair: PlanePair) -> tuple[Vec3, Vec3]:
         """The way to the plane at the next part's pose, in a shape's axes; and its extents."""
@@ -300,16 +293,15 @@ class Planes:
                     [height.at(vertex.vector.stretched(extents)) for height in low.heights],
                 )
 
-    def _low_shapes(
-        self, active: Mask, heights_of: Callable[[PlanePair], list[Height]], watched: slice
-    ) -> Iterator[_Low]:
-        """Yield the shapes whose bounding sphere and box reach below one of the `watched` heights.
+    def _low_shapes(self, active: Mask, change: Array[Motion] | None = None) -> Iterator[_Low]:
+        """Yield the shapes whose bounding sphere and box reach below a plane.
 
-        The first height must be the present one, if `_points` is to follow.
+        Before the solve that is now or as expected, and afterwards it is with the `change`.
         """
+        watched = slice(None) if change is None else slice(-1, None)
         first = table("group_first_pair", Index)
         for group in loop(0, argument("groups")):
-            over_rigid = heights_of(self.pairs[first[group]])
+            over_rigid = self._heights(self.pairs[first[group]], change)
             # No less than the length of each slope, which is close to 1.
             steepness = [(1 + each.slope.dot(each.slope)) / 2 for each in over_rigid]
             for pair in loop(first[group], first[group + 1]):

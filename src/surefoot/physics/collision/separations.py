@@ -18,7 +18,7 @@ class _Separation:
 
 
 class Separations:
-    """The direction that last kept each pair of the broad phase's table apart.
+    """A separating-axis cache: the direction that last kept each pair of the table apart.
 
     It bounds the gap at any later pose. It lasts while the parameters do, and is not in the state.
     """
@@ -47,7 +47,10 @@ class Separations:
             )
 
     def least_gap(self, number: Index, first: Convex, second: Convex) -> Real:
-        """Either shape carries the direction. The other's width grows no faster than its box's."""
+        """The gap along the remembered direction, turned with one shape or with the other.
+
+        The shape that it turns with keeps its width. The other's grows no faster than its box's.
+        """
         last, apart = self._last[number], second.centre - first.centre
         one, other = first.axes @ last.in_first, second.axes @ last.in_second
         gaps = (

@@ -6,7 +6,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
 
-from surefoot.compiler import Array, Mask, Real, real
+from surefoot.compiler import Array, Mask, Real, nowhere
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.forces import (
     actuators,
@@ -91,7 +91,7 @@ def assemble_forces(
     if rows and "ball" in features.joint_types:
         constraining.append(limits.Limits(world, timing, rows, "joint", "ball"))
     if rows and features.constraint_types:
-        is_impact = real(0) > 0 if is_impact is None else is_impact
+        is_impact = nowhere() if is_impact is None else is_impact
         constraining.append(
             equalities.Equalities(world, timing, kinematics, dynamics, rows, is_impact)
         )

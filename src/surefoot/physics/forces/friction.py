@@ -10,9 +10,11 @@ from surefoot.compiler import Mask, Real, Scalar, maximum, minimum, sqrt, table
 from surefoot.physics.vectors import Mat3, Vec3
 
 _TRUSTED = 0.2  # of a slip: the change over which friction keeps its slope
-_EXACT = 1e-3  # of the bound
-_LEFT = 4  # s/m: a Newton step of the tolerance leaves an error of about its square times this
-_CREEPING = 0.9  # the square of the share of the bound, at three times the creep speed
+# A tangent is as good as the law if its impulse is within this share of the bound, and if the
+# difference changes a speed by less than the tolerance squared times the second number, in s/m.
+# That is about the error which a last Newton step of the tolerance leaves anyway.
+_EXACT_SHARE, _NEWTON_ERROR = 1e-3, 4
+_CREEPING = 0.9  # (impulse / bound)² at three times the creep speed, below which a contact sticks
 _BREAKAWAY = 1.6  # scales the guess of the slip between sticking and sliding; any near 1 converges
 
 
@@ -66,9 +68,8 @@ class Friction:
     def agrees_with(self, impulse: Vec3, mass: Real) -> Mask:
         """Whether `impulse` is this one, as a force and as the speed that it gives a `mass`."""
         error, tolerance = impulse - self.impulse, table("tolerance", Real)[0]
-        most = minimum(
-            _LEFT * tolerance * tolerance * mass, _EXACT * (self._bound + mass * sqrt(self._creep))
-        )
+        as_force = _EXACT_SHARE * (self._bound + mass * sqrt(self._creep))
+        most = minimum(_NEWTON_ERROR * tolerance * tolerance * mass, as_force)
         return error.dot(error) <= most * most
 
     def next_dual(self, dual: Vec3, slip: Vec3) -> Vec3:

@@ -5,7 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefoot.checks import Floats
-from surefoot.compiler import Index, Mask, Real, function, maximum, minimum, real, table, where
+from surefoot.compiler import (
+    Index,
+    Mask,
+    Real,
+    function,
+    maximum,
+    minimum,
+    mostly_idle,
+    real,
+    table,
+    where,
+)
 from surefoot.model.defaults import LIMIT_GIVE
 from surefoot.model.model import Model
 from surefoot.physics.forces import laws
@@ -85,17 +96,21 @@ class Limits(ScalarForce[_Stops]):
         super().__init__(f"{name}_limits", scalars, _Stops)
         self._world, self._timing = world, timing
         for term, scalar in self.each():
-            entry = table(f"{self._name}.entry", Index)[term]
-            lower, upper, stiffness = (
-                world.parameters[f"{owner}_{n}"][entry]
-                for n in ("lower", "upper", "limit_stiffness")
-            )
-            position, stiffness = scalars.position[scalar], maximum(0, stiffness) / laws.softness()
-            below = real(-_FAR) if name == "ball" else lower - position
-            ends = (below, 1), (position - upper, -1)
-            self.laws[term] = _Stops(
-                *(self._stop(term, scalar, stiffness, maximum(x, -_FAR), sign) for x, sign in ends)
-            )
+            with mostly_idle(self.laws, term):
+                self.laws[term] = self._stops(term, scalar, owner, is_ball=name == "ball")
+
+    def _stops(self, term: Index, scalar: Index, owner: str, *, is_ball: bool) -> _Stops:
+        entry = table(f"{self._name}.entry", Index)[term]
+        lower, upper, stiffness = (
+            self._world.parameters[f"{owner}_{n}"][entry]
+            for n in ("lower", "upper", "limit_stiffness")
+        )
+        position = self._jacobian.position[scalar]
+        stiffness = maximum(0, stiffness) / laws.softness()
+        ends = (real(-_FAR) if is_ball else lower - position, 1), (position - upper, -1)
+        return _Stops(
+            *(self._stop(term, scalar, stiffness, maximum(x, -_FAR), sign) for x, sign in ends)
+        )
 
     def _stop(
         self, term: Index, scalar: Index, stiffness: Real, depth: Real, inward: int

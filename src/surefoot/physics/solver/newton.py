@@ -20,6 +20,7 @@ from surefoot.compiler import (
     leave_unless,
     loop,
     maximum,
+    nowhere,
     real,
     table,
     when,
@@ -51,9 +52,7 @@ def solve(problem: Problem, dv: Array[Real], active: Mask) -> Mask:
     """Improve `dv` in place, and say for which worlds it converged."""
     matrix, tolerance = problem.new_matrix(), table("tolerance", Real)[0]
     unfinished, coupling, first_error = Variable(active), Variable(real(1)), Variable(real(0))
-    converged, is_careful, was_frozen, has_restarted = (
-        Variable(active & ~active) for _ in range(4)
-    )
+    converged, is_careful, was_frozen, has_restarted = (Variable(nowhere()) for _ in range(4))
     steps = Variable(real(0))
     for iteration in loop(0, MAX_ITERATIONS):
         mode, count = Mode(is_careful.get(), coupling.get(), unfinished.get()), iteration.to_real()

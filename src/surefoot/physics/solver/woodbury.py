@@ -21,6 +21,7 @@ from surefoot.compiler import (
     index,
     loop,
     maximum,
+    nowhere,
     real,
     scratch,
     sqrt,
@@ -59,7 +60,7 @@ class Woodbury:
     @function
     def factorise(self, wanted: Mask, has_changed: Flag) -> None:
         """The inner solver must be factorised. Unless it `has_changed`, its responses are kept."""
-        is_same = Variable(~wanted | wanted)
+        is_same = Variable(~nowhere())
         for row in self._scale.each():
             scale = sqrt(maximum(self._slope[row], 0))
             is_same.set(is_same.get() & (scale == self._scale[row]))

@@ -31,6 +31,7 @@ class ForwardArguments(StepArguments):
 
 
 def forward(args: ForwardArguments, recipe: Recipe) -> None:
+    # `control` holds only arrays, so it outlives the branch, with what the last launch left there.
     with branch(args.is_set_up.equals(0)):
         control = Control(recipe, args.controls)
         control.step.set_up()

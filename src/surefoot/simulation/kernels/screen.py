@@ -2,7 +2,18 @@
 
 from typing import Any
 
-from surefoot.compiler import Array, Mask, Real, Variable, argument, batch, loop, real, table, where
+from surefoot.compiler import (
+    Array,
+    Mask,
+    Real,
+    Variable,
+    argument,
+    batch,
+    loop,
+    nowhere,
+    table,
+    where,
+)
 from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS, USER_PARAMETER
 from surefoot.model.table import is_crossed
 from surefoot.runtime.arguments import Arguments, Batch, ByName
@@ -20,7 +31,10 @@ class ScreenArguments(Arguments):
 
 
 def screen(args: ScreenArguments, sizes: tuple[tuple[str, int], ...]) -> None:
-    """Copy the state and the parameters, with defaults for what is bad. `sizes` names those."""
+    """Copy the state and the parameters, with defaults in place of bad values.
+
+    `sizes` has the name and the size of each parameter that the call overrides.
+    """
     mark_bad_state(args.check)
     is_bad = (args.check.marks[0] > 0) | (args.has_time[0] == 0)
     columns = zip(args.check.state, args.harmless_state, ("nq", "nv", "na", "nq"), strict=True)
@@ -28,7 +42,7 @@ def screen(args: ScreenArguments, sizes: tuple[tuple[str, int], ...]) -> None:
         for k in loop(0, argument(size)):
             harmless[k] = where(is_bad, 0 if number else table("default_q", Real)[k], given[k])
 
-    is_faulty, size_of = Variable(real(0) > 0), dict(sizes)
+    is_faulty, size_of = Variable(nowhere()), dict(sizes)
     for name, count in sizes:
         is_faulty.set(_copy_parameter(args, name, count) | is_faulty.get())
     for pair in LIMIT_PAIRS.items():
@@ -42,7 +56,7 @@ def screen(args: ScreenArguments, sizes: tuple[tuple[str, int], ...]) -> None:
 
 def _copy_parameter(args: ScreenArguments, name: str, size: int) -> Mask:
     rules, given = PARAMETERS.get(name, USER_PARAMETER), args.given[name]
-    is_faulty, width = Variable(real(0) > 0), rules.width
+    is_faulty, width = Variable(nowhere()), rules.width
     for entry in loop(0, size // width):
         numbers = [given[entry * width + k] for k in range(width)]
         is_faulty.set(is_faulty.get() | rules.is_faulty(numbers))
