@@ -141,5 +141,5 @@ def backward(scenes, options):
         except engines.Refusal as refusal:
             show(name, refusal.engine, note=refusal)
         except sf.FileError as error:
-            show(name, SUREFOOT, note=f"refuses the file: {error}")
+            show(name, SUREFOOT, note=f"refuses the file: {str(error).splitlines()[0]}")
     summarise("Backward over forward", ratios, worst=max)
