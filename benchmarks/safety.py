@@ -32,7 +32,7 @@ REMOVALS = [
     (step, "all_within", lambda values, among: among),
     (Timing, "plan", plan_whole_step),
     (Timing, "turns_too_far", lambda timing, change: real(0) > 1),
-    (Dynamics, "whips", lambda dynamics, dv, change, h: real(0) > 1),
+    (Dynamics, "whips", lambda dynamics, dv, change, h, drives: real(0) > 1),
 ]
 
 
