@@ -73,9 +73,9 @@ def test_outputs_pass_through_jit_and_scan(sim, start):
 
 def test_a_state_has_only_the_outputs_of_the_step_that_made_it(sim, start):
     state = sim.step(start, outputs=iter(NAMES))
-    with pytest.raises(AttributeError, match="no output 'energy', since .* for site_position"):
+    with pytest.raises(AttributeError, match=r"no output 'energy', since .* for site_position"):
         state.outputs.energy  # noqa: B018
-    with pytest.raises(KeyError, match="no output 'energy', since .* for none"):
+    with pytest.raises(KeyError, match=r"no output 'energy', since .* for none"):
         start.outputs["energy"]
     assert state.outputs["site_position"] is state.outputs.site_position
     for other in (start, sim.step(state), state.replace(v=0), state.reset([True, False])):
