@@ -19,7 +19,7 @@ builder.add_file("quadruped", floating=True, ground=True, control="position", kp
 builder.add_body("payload", "trunk", position=(0.05, 0, 0.08), mass=1.0)
 model = builder.build()
 sim = sf.Simulator(model, dtype="float64")
-payload, ground = model.body_names.index("payload"), model.shape_types.index("plane")
+payload, ground = model.body("payload").id, model.shape_types.index("plane")
 
 
 def params(guess):

@@ -1,0 +1,109 @@
+"""Find a model's parts by name, with their places in the arrays."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from surefoot import checks
+from surefoot.errors import MissingKeyError, unknown_name
+from surefoot.model.sizes import SizedTables
+from surefoot.model.types import JOINT_COORDINATES
+
+
+class Part(NamedTuple):
+    """A body, a site or a shape. `id` is its row in the tables and the outputs."""
+
+    name: str
+    id: int
+
+
+class Joint(NamedTuple):
+    """`q` and `v` slice the last axis of those arrays, and `v` also that of a joint's parameter."""
+
+    name: str
+    id: int
+    type: str
+    q: slice
+    v: slice
+
+
+class Actuator(NamedTuple):
+    """`ctrl` and `act` slice the last axis of those arrays. `act` is empty if it has no state."""
+
+    name: str
+    id: int
+    type: str
+    ctrl: slice
+    act: slice
+
+
+class Sensor(NamedTuple):
+    """`readings` slices all sensors' readings, flattened and joined like MuJoCo's `sensordata`."""
+
+    name: str
+    id: int
+    type: str
+    readings: slice
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NamedTables(SizedTables):
+    def body(self, name: str | int) -> Part:
+        """Find a body by its `name` or its number. The result has `name` and `id`."""
+        return self._find("body", name)
+
+    def site(self, name: str | int) -> Part:
+        """Find a site by its `name` or its number. The result has `name` and `id`."""
+        return self._find("site", name)
+
+    def shape(self, name: str | int) -> Part:
+        """Find a collision shape by its `name` or its number. The result has `name` and `id`."""
+        return self._find("shape", name)
+
+    def joint(self, name: str | int) -> Joint:
+        """Find a joint by its `name` or its number.
+
+        Returns:
+            Its `name`, `id` and `type`, and its slices `q` and `v`.
+        """
+        part = self._find("joint", name)
+        sizes = JOINT_COORDINATES[kind := self.joint_types[part.id]]
+        q, v = self.joint_q_start[part.id], self.joint_v_start[part.id]
+        return Joint(*part, kind, _span(q, sizes.q), _span(v, sizes.v))
+
+    def actuator(self, name: str | int) -> Actuator:
+        """Find an actuator by its `name` or its number.
+
+        Returns:
+            Its `name`, `id` and `type`, and its slices `ctrl` and `act`.
+        """
+        part = self._find("actuator", name)
+        first, stop = np.searchsorted(self.act_actuator, [part.id, part.id + 1])
+        act = _span(first, stop - first)
+        return Actuator(*part, self.actuator_types[part.id], _span(part.id, 1), act)
+
+    def sensor(self, name: str | int) -> Sensor:
+        """Find a sensor by its `name` or its number.
+
+        Returns:
+            Its `name`, `id` and `type`, its slice `readings` of all sensors' numbers, and the
+            `shape` of its reading.
+        """
+        part, sizes = self._find("sensor", name), self.sensor_sizes
+        readings = _span(sizes[: part.id].sum(), sizes[part.id])
+        return Sensor(*part, self.sensor_types[part.id], readings, self.sensor_shapes[part.id])
+
+    def _find(self, what: str, key: str | int) -> Part:
+        names: tuple[str, ...] = getattr(self, f"{what}_names")
+        if not isinstance(key, str) and names:
+            number = checks.whole(f"the number of a {what}", key, 0, len(names) - 1)
+            return Part(names[number], number)
+        if not key or key not in names:  # shapes without a name have the empty one
+            raise MissingKeyError(unknown_name(what, key, filter(None, names)))
+        return Part(str(key), names.index(key))
+
+
+def _span(start: int, length: int) -> slice:
+    return slice(int(start), int(start + length))
