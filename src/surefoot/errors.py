@@ -95,6 +95,10 @@ class MissingKeyError(ArgumentError, KeyError):
     __str__ = Exception.__str__  # KeyError would quote the message
 
 
+class WorldIndexError(ArgumentError, IndexError):
+    """An index picks no valid worlds of a state."""
+
+
 # MuJoCo's prefixes, and ours. Without them, "dof_damping" would suggest "tendon_damping".
 _MUJOCO_PREFIXES = {"dof": "joint", "jnt": "joint", "geom": "shape"}
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from surefoot import checks, tensors
@@ -70,6 +71,8 @@ def check_call(
     single: bool = False,
 ) -> tuple[Call, dict[str, AnyArray]]:
     """Check every shape, and name every array. A `single` control has no axis of time yet."""
+    if isinstance(state, State) and np.shape(state.q)[:-1] == (1,):
+        state = _broadcast(engine, state, ctrls, params, forces, single)
     given = check_start(engine, state, params)
     worlds = len(given["q"])
 
@@ -91,6 +94,24 @@ def check_call(
     call = Call(worlds, controls, substeps, _check_outputs(engine, outputs), keeps_path)
     _require_memory_for_path(engine, call, given)
     return call, given
+
+
+def _broadcast(
+    engine: Engine, state: State, ctrls: object, params: object, forces: object, single: bool
+) -> State:
+    """Repeat a single world as often as the first input with a worlds axis asks."""
+    time = int(not single)  # how many axes come before that of the worlds
+    inputs = [("ctrl" if single else "ctrls", ctrls, time, 1), ("forces", forces, time, 2)]
+    for name, value in params.items() if isinstance(params, Mapping) else ():
+        if name in PARAMETERS or name in engine.user_params:
+            inputs.append((f"params[{name!r}]", value, 0, engine.default(name).ndim))
+    for name, value, before, after in inputs:
+        shape = () if value is None else arrays.as_array(name, value).shape
+        if len(shape) == before + 1 + after and (worlds := shape[before]) > 1:
+            numbers = sum(math.prod(np.shape(getattr(state, each))) for each in FIELDS)
+            require_memory(f"a state of {worlds:,} worlds", worlds * 8 * (numbers + 1))
+            return state.replace()[np.zeros(worlds, int)]
+    return state
 
 
 check_step = partial(check_call, outputs=(), keep="final", single=True)

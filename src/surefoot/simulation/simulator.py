@@ -206,7 +206,7 @@ class Simulator(InstantQueries):
         """Hold one control for some steps. It is differentiable in PyTorch and JAX.
 
         Args:
-            state: The worlds to start from.
+            state: The worlds to start from. A single world is repeated to suit the other inputs.
             ctrl: (worlds, nu) or (nu,), in each actuator's own unit. The default is zero.
             substeps: For how many steps of `dt` the control is held.
             params: Values that override the model's parameters for this call, by name. Each is one
@@ -261,7 +261,7 @@ class Simulator(InstantQueries):
         """Step through T controls. It is differentiable in PyTorch and JAX.
 
         Args:
-            state: The worlds to start from.
+            state: The worlds to start from. A single world is repeated to suit the other inputs.
             ctrls: (T, worlds, nu) or (T, nu), in each actuator's own unit.
             substeps: For how many steps of `dt` each control is held.
             params: As for `step`.
@@ -295,7 +295,7 @@ class Simulator(InstantQueries):
         """Run a `rollout` in NumPy, and keep a tape to take gradients through.
 
         Args:
-            state: The worlds to start from.
+            state: The worlds to start from. A single world is repeated to suit the other inputs.
             ctrls: (T, worlds, nu) or (T, nu), in each actuator's own unit.
             substeps: For how many steps of `dt` each control is held.
             params: As for `step`.
@@ -327,7 +327,7 @@ class Simulator(InstantQueries):
         δx is (δq, δv, δact), with δq in the coordinates of v, so it has n = 2 nv + na entries.
 
         Args:
-            state: The worlds to start from.
+            state: The worlds to start from. A single world is repeated to suit the other inputs.
             ctrl: (worlds, nu) or (nu,), in each actuator's own unit. The default is zero.
             substeps: For how many steps of `dt` the control is held.
             params: As for `step`.

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from types import SimpleNamespace
@@ -19,9 +20,10 @@ from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, reading_archive, save_archive
 from surefoot.model.model import Model
 from surefoot.runtime.status import Status
-from surefoot.simulation import arrays
+from surefoot.simulation import arrays, selection
 from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.entry import entry_point
+from surefoot.simulation.functions import Named
 
 
 class StateArrays(NamedTuple):
@@ -97,6 +99,50 @@ class State:
     def worlds(self) -> int:
         """How many worlds there are."""
         return len(self.q)
+
+    def __getitem__(self, key: Any) -> State:
+        """Some of the worlds, with their outputs and failures. The worlds axis stays."""
+        worlds = selection.chosen_worlds(key, self.worlds)
+        fields = {name: selection.take(getattr(self, name), worlds) for name in FIELDS}
+        failures = [
+            dataclasses.replace(each, world=int(place))
+            for each in (() if arrays.is_traced(worlds) else self._known_failures)
+            for place in np.flatnonzero(worlds == each.world)[:1]
+        ]
+        outputs = Outputs(**selection.take(vars(self.outputs), worlds))
+        return State(**fields, default_q=self.default_q, failures=tuple(failures), outputs=outputs)
+
+    @staticmethod
+    def concatenate(states: Iterable[State]) -> State:
+        """Join the worlds of several states of one model, in order.
+
+        Args:
+            states: At least one, all of one dtype.
+
+        Returns:
+            A state with their failures, and with the outputs that all of them have.
+        """
+        given = list(states) if isinstance(states, Iterable) else []
+        if not given or not all(isinstance(each, State) for each in given):
+            raise ArgumentError("states must be a list of one or more states")
+        fields = {n: selection.join(n, [getattr(each, n) for each in given]) for n in FIELDS}
+        if len({each.default_q for each in given}) > 1:
+            raise ArgumentError("states of different models cannot be joined: default_q differs")
+        held = [vars(each.outputs) for each in given]
+        shared = [name for name in held[0] if all(name in each for each in held)]
+        outputs = Outputs(**{n: selection.join(n, [each[n] for each in held]) for n in shared})
+        starts = itertools.accumulate((each.worlds for each in given), initial=0)
+        failures = tuple(
+            dataclasses.replace(failure, world=start + failure.world)
+            for each, start in zip(given, starts, strict=False)
+            for failure in each._known_failures
+        )
+        return State(**fields, default_q=given[0].default_q, failures=failures, outputs=outputs)
+
+    @property
+    def _known_failures(self) -> tuple[Any, ...]:
+        """Without those that would have to be read from a GPU. Their flags stay in `status`."""
+        return self.failures if isinstance(self.failures, tuple) else ()
 
     def replace(self, **changes: AnyArray) -> State:
         """Copy the state, with other values for some fields, and without its outputs.
@@ -240,5 +286,6 @@ def _register_with_jax() -> None:
         lambda state: ([getattr(state, name) for name in (*FIELDS, "outputs")], state.default_q),
         lambda default_q, parts: State(*parts[:-1], default_q, (), parts[-1]),  # type: ignore[call-arg]
     )
+    register(Named, lambda named: ([dict(named)], None), lambda _, parts: parts[0])
     register(Outputs, lambda outputs: ([vars(outputs)], None), lambda _, parts: Outputs(**parts[0]))
     register(Path, lambda path: ((path.final, path.series), None), lambda _, parts: Path(*parts))
