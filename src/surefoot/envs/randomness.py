@@ -16,6 +16,7 @@ from surefoot.memory import require_memory
 from surefoot.runtime.arguments import Arguments, Batch, Integer, at_step
 from surefoot.simulation.functions import TRACED_BYTES
 
+MAX_SEED = 2**128  # to which an adapter may add a world's number
 MAX_COUNTED = 2**24  # worlds, episodes or steps: float32 holds every whole number up to here
 
 
@@ -34,7 +35,8 @@ class Stream(IntEnum):
 
 def seed_halves(seed: int) -> tuple[int, int]:
     """Any seed, as two numbers that a real can hold."""
-    digest = hashlib.sha256(str(checks.whole("seed", seed, 0, 2**128)).encode()).digest()
+    seed = checks.whole("seed", seed, 0, MAX_SEED + MAX_COUNTED)
+    digest = hashlib.sha256(str(seed).encode()).digest()
     return int.from_bytes(digest[:3]), int.from_bytes(digest[3:6])
 
 

@@ -78,8 +78,6 @@ class Runner:
     def identities(self, seed: int | Sequence[int], count: int, first: int = 0) -> NDArray[Any]:
         """Of worlds `first` and on of one seed, or of world 0 of each seed in a list."""
         if isinstance(seed, Sequence | np.ndarray):
-            if len(seed) != count:
-                raise ArgumentError(f"a list of seeds must have {count} entries, not {len(seed)}")
             return np.array([[*seed_halves(each), 0] for each in seed], float)
         return np.column_stack([np.tile(seed_halves(seed), (count, 1)), first + np.arange(count)])
 

@@ -1,17 +1,19 @@
 """A task as a Gymnasium environment, alone or natively batched."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Dict
+from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from surefoot import checks
-from surefoot.envs.batch import Batch
+from surefoot.envs.batch import Batch, Seeds
+from surefoot.envs.randomness import MAX_SEED
 from surefoot.envs.registry import TaskName
 from surefoot.errors import ArgumentError, SurefootError
 from surefoot.physics.state import LARGEST_VALUE
@@ -43,14 +45,44 @@ class Adapter:
             return box(self.batch.parts.size), actions
         return Dict([(name, box(*shape)) for name, shape in self.batch.parts.shapes]), actions
 
+    def _reset_worlds(self, seed: Seeds, mask: NDArray[np.bool] | None = None) -> None:
+        """By Gymnasium's convention, world number n of the seed s is world 0 of the seed s + n."""
+        if not (seed is None or isinstance(seed, Sequence | np.ndarray)):
+            first = checks.whole("seed", seed, 0, MAX_SEED) + self.batch.first_world
+            seed = range(first, first + self.batch.count)
+        self.batch.reset(seed, mask)
+
+
+class _GymnasiumAdapter(Adapter):
+    """Episodes follow `np_random` too, where the caller has given no seed."""
+
+    if TYPE_CHECKING:  # these are Gymnasium's own properties
+        np_random: Any
+        np_random_seed: Any
+        _np_random: Any
+        _np_random_seed: Any
+
+    _followed: np.random.Generator | None = None  # that the episodes were last seeded beside
+
+    def _seed_and_reset(self, seed: Seeds, mask: NDArray[np.bool] | None = None) -> None:
+        given = seed
+        if seed is None and self.np_random is not self._followed:
+            known = self.np_random_seed  # which is −1 for a generator of the caller's own
+            seed = int(self.np_random.integers(2**63)) if known in (None, -1) else known
+        self._reset_worlds(seed, mask)
+        each = given if isinstance(given, Sequence | np.ndarray) else [given]
+        if (first := next((x for x in each if x is not None), None)) is not None:
+            self._np_random, self._np_random_seed = seeding.np_random(int(first))
+        self._followed = self.np_random
+
 
 def refuse_reset_options(options: Info | None) -> None:
     if options:
         raise ArgumentError(f"reset does not take the options {sorted(options)}")
 
 
-class TaskEnv(Adapter, gymnasium.Env[Any, NDArray[Any]]):
-    """One world. It is world 0 of its seed, unless `first_world` says otherwise."""
+class TaskEnv(_GymnasiumAdapter, gymnasium.Env[Any, NDArray[Any]]):
+    """One world."""
 
     metadata = {"render_modes": RENDER_MODES}  # noqa: RUF012  # Gymnasium reads it from the class
 
@@ -62,8 +94,7 @@ class TaskEnv(Adapter, gymnasium.Env[Any, NDArray[Any]]):
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         refuse_reset_options(options)
-        self.batch.reset(seed)
-        super().reset(seed=seed)
+        self._seed_and_reset(seed)
         return self.batch.observation(0), {}
 
     def step(self, action: NDArray[Any]) -> tuple[Any, float, bool, bool, Info]:
@@ -83,7 +114,7 @@ class TaskEnv(Adapter, gymnasium.Env[Any, NDArray[Any]]):
         )
 
 
-class TaskVectorEnv(Adapter, VectorEnv[Any, NDArray[Any], NDArray[Any]]):
+class TaskVectorEnv(_GymnasiumAdapter, VectorEnv[Any, NDArray[Any], NDArray[Any]]):
     """Any number of worlds, stepped by one call of one kernel."""
 
     def __init__(
@@ -105,15 +136,12 @@ class TaskVectorEnv(Adapter, VectorEnv[Any, NDArray[Any], NDArray[Any]]):
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._ended = np.zeros(num_envs, bool)  # and not yet reset
 
-    def reset(
-        self, *, seed: int | Sequence[int] | None = None, options: Info | None = None
-    ) -> tuple[Any, Info]:
+    def reset(self, *, seed: Seeds = None, options: Info | None = None) -> tuple[Any, Info]:
         """`options={"reset_mask": mask}` resets only some worlds."""
         options = dict(options or {})
         mask = self.batch.checked_mask("reset_mask", options.pop("reset_mask", None))
         refuse_reset_options(options)
-        self.batch.reset(seed, mask)
-        super().reset(seed=seed if isinstance(seed, int) else None)
+        self._seed_and_reset(seed, mask)
         self._ended &= False if mask is None else ~mask
         return self.batch.observation(), {}
 
