@@ -16,7 +16,7 @@ from surefoot.errors import (
     TraceError,
     WorldError,
 )
-from surefoot.formats.loading import Builder, load
+from surefoot.formats.loading import Builder, load, loads
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.model.report import ReportEntry
@@ -61,6 +61,7 @@ __all__ = [
     "check_gradients",
     "examine",
     "load",
+    "loads",
     "ops",
     "save_video",
     "terrain",

@@ -1,4 +1,4 @@
-"""`load`, and the `Builder` that can add robot files and meshes."""
+"""`load`, `loads`, and the `Builder` that can add robot files and meshes."""
 
 import os
 import warnings
@@ -21,7 +21,8 @@ from surefoot.formats.meshes.decomposition import concavity_threshold, describe_
 from surefoot.formats.mjcf import read_mjcf
 from surefoot.formats.options import Options
 from surefoot.formats.urdf import read_urdf
-from surefoot.formats.xml.parser import read_xml
+from surefoot.formats.xml.parser import parse_xml, read_xml
+from surefoot.formats.xml.tree import Element
 from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.builder.material import Material, checked_material
 from surefoot.model.builder.parts import WORLD, Parts
@@ -104,6 +105,38 @@ def load(
         return builder.build()
 
 
+def loads(text: str, *, folder: PathLike = ".", **options: Any) -> Model:
+    """Read URDF or MJCF from a string, as `load` reads it from a file.
+
+    Args:
+        text: The XML. Xacro's macros are not expanded.
+        folder: Where its meshes and included files are looked for, as if it were a file there.
+        **options: Any of `load`'s but `xacro_args`.
+
+    Returns:
+        The model.
+
+    Raises:
+        FileError: The text is malformed, or has what cannot be simulated.
+        ArgumentError: An option is not valid.
+    """
+    if not isinstance(text, str):
+        raise ArgumentError(f"text must be a string, not {type(text).__name__}")
+    if text.strip() and "<" not in text:
+        raise ArgumentError(f"text must be XML, not {text[:80]!r}; sf.load takes a path")
+    chosen, place = _options(options), as_path("folder", folder)
+    if chosen.xacro_args is not None:
+        raise ArgumentError("xacro is expanded only from a file; give xacro_args to sf.load")
+    if not os.path.isdir(place):  # noqa: PTH112 (`is_dir` raises for a name that is too long)
+        raise FileError(f"cannot find the folder {place}")
+    # A lone surrogate then reaches the parser, which gives its line.
+    root = parse_xml(text.encode("utf-8", "surrogatepass"), place / "<string>", "utf-8")
+    builder = _assemble(root, chosen)
+    _warn_of_repairs(root.path, builder.parts.report, depth=1)
+    with _naming_file(root.path):
+        return builder.build()
+
+
 class Builder(SceneBuilder):
     """Makes a model from bodies, joints, shapes, springs, actuators, files and other builders.
 
@@ -139,9 +172,7 @@ class Builder(SceneBuilder):
                 `kd`, `armature`, `friction`, `contact`, `decompose`, `missing_meshes`,
                 `package_paths`, `xacro_args`, `strict` and `unsupported`.
         """
-        for name in options:
-            checks.one_of("option", name, [field.name for field in fields(Options)])
-        chosen = Options(**options)
+        chosen = _options(options)
         robot = _read(path, chosen, lift=not chosen.has_terrain)
         self.parts.require_body(parent)
         pose = Pose.checked(f"builder {robot.name!r}", position, rotation)
@@ -204,9 +235,15 @@ class Builder(SceneBuilder):
             self.parts.report.append(entry)
 
 
+def _options(given: Mapping[str, Any]) -> Options:
+    for name in given:
+        checks.one_of("option", name, [field.name for field in fields(Options)])
+    return Options(**given)
+
+
 def _read(source: PathLike, options: Options, lift: bool = True) -> SceneBuilder:
     if isinstance(source, str) and source.lstrip().startswith("<") and not os.path.lexists(source):
-        raise FileError("a robot is loaded from a path, not from XML text; write it to a file")
+        raise FileError("a robot is loaded from a path, not from XML text; sf.loads takes that")
     path = as_path("path", source)
     if isinstance(source, str) and source in BUILT_IN_ROBOTS:
         path = BUILT_IN_ROBOTS[source]
@@ -219,33 +256,39 @@ def _read(source: PathLike, options: Options, lift: bool = True) -> SceneBuilder
         root, xacro_report = expand_xacro(path, options)
     else:
         root, xacro_report = read_xml(path), []
+    builder = _assemble(root, options, lift)
+    builder.parts.report[:0] = xacro_report
+    _warn_of_repairs(path, builder.parts.report, depth=2)
+    return builder
+
+
+def _assemble(root: Element, options: Options, lift: bool = True) -> SceneBuilder:
     if root.tag not in ("robot", "mujoco"):
         raise root.error("a URDF file starts with <robot>, and an MJCF file with <mujoco>")
     is_mjcf = root.tag == "mujoco"
-    with _naming_file(path):
+    with _naming_file(root.path):
         if is_mjcf:
             builder, ground = read_mjcf(root, options)
         else:
             builder, ground = read_urdf(root, options), Material()
-        builder.parts.report[:0] = xacro_report
         if choose_ground(builder, options, ground) and lift:
             lift_onto_ground(builder)
         if options.contact == "mujoco":
             _soften(builder.parts)
         if not is_mjcf:  # an MJCF file lists its own exclusions
             exclude_overlapping_links(builder)
-    _warn_of_repairs(path, builder.parts.report)
     return builder
 
 
-def _warn_of_repairs(path: Path, report: list[ReportEntry]) -> None:
+def _warn_of_repairs(path: Path, report: list[ReportEntry], *, depth: int) -> None:
+    """`depth` counts the calls from the user's to this one's caller."""
     if repairs := physical_repairs(report):
         first, more = repairs[0], f" (and {len(repairs) - 1} more)" * (len(repairs) > 1)
         warnings.warn(
             f"{path} was repaired: {first.subject}: {first.message}{more}. "
             "`model.report` and `surefoot inspect` list every repair",
             SurefootWarning,
-            stacklevel=4,  # the caller of `load` or `add_file`
+            stacklevel=2 + depth,
         )
 
 

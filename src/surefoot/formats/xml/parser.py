@@ -27,12 +27,17 @@ def read_xml(path: Path, *, keep_comments: bool = False) -> Element:
         raise FileError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
     if content.startswith(b"PK"):
         raise FileError(f"{path} is an archive; open a saved model with sf.Model.load")
+    declared = _DECLARED.search(content)
+    return parse_xml(content, path, declared[1].decode() if declared else "utf-8", keep_comments)
+
+
+def parse_xml(content: bytes, path: Path, encoding: str, keep_comments: bool = False) -> Element:
+    """`read_xml`, for content that errors will say is that of `path`."""
     if not content.strip():
         raise FileError(f"{path} is empty")
     if len(content) > MAX_BYTES:
         raise FileError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB")
-    declared = _DECLARED.search(content)
-    parser = expat.ParserCreate(declared[1].decode() if declared else "utf-8")
+    parser = expat.ParserCreate(encoding)
     return _parse(parser, path, _COMMENT.sub(partial(_well_formed, keep_comments), content))
 
 
