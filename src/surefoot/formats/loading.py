@@ -153,6 +153,7 @@ class Builder(SceneBuilder):
         path: PathLike,
         *,
         parent: str = WORLD,
+        site: str | None = None,
         position: ArrayLike = ORIGIN,
         rotation: ArrayLike = UNTURNED,
         prefix: str = "",
@@ -165,7 +166,8 @@ class Builder(SceneBuilder):
         Args:
             path: The file, or the name of a built-in robot, as for `load`.
             parent: The body on which the file's world is fixed.
-            position: (3,), in m: the origin of the file's world, in the frame of `parent`.
+            site: A site to fix it at, instead of a `parent`, such as an arm's flange.
+            position: (3,), in m: the origin of the file's world, in the frame of that body or site.
             rotation: (4,): the quaternion (w, x, y, z) of the file's world in that frame.
             prefix: What is put before each of the file's names, to keep them unique.
             **options: Any of `load`'s: `floating`, `ground`, `self_collision`, `control`, `kp`,
@@ -174,8 +176,8 @@ class Builder(SceneBuilder):
         """
         chosen = _options(options)
         robot = _read(path, chosen, lift=not chosen.has_terrain)
-        self.parts.require_body(parent)
         pose = Pose.checked(f"builder {robot.name!r}", position, rotation)
+        parent, pose = self.parts.attachment(parent, site, pose)
         if not isinstance(prefix, str):
             raise ArgumentError(f"prefix must be a string, not {prefix!r}")
         if chosen.has_terrain:

@@ -10,7 +10,7 @@ import numpy as np
 
 from surefoot import checks
 from surefoot.checks import Floats
-from surefoot.errors import ArgumentError, ModelError
+from surefoot.errors import ArgumentError, ModelError, unknown_name
 from surefoot.geometry.pose import UNTURNED, Pose
 from surefoot.geometry.shapes import Geometry
 from surefoot.model.report import Action, ReportEntry
@@ -260,6 +260,17 @@ class Parts:
     def require_body(self, name: str) -> None:
         if not isinstance(name, str) or name not in self.bodies:
             checks.one_of("body", name, [WORLD, *self.bodies])
+
+    def attachment(self, parent: str, site: str | None, pose: Pose) -> tuple[str, Pose]:
+        """The body to attach to and the pose in its frame, if `pose` may be in a site's."""
+        if site is None:
+            self.require_body(parent)
+            return parent, pose
+        if parent != WORLD:
+            raise ArgumentError("give a parent or a site, and not both")
+        if not isinstance(site, str) or site not in self.sites:
+            raise ModelError(unknown_name("site", site, self.sites))
+        return self.sites[site].body, self.sites[site].pose @ pose
 
     def require_single_axis(self, subject: str, joint: str) -> None:
         kind = self.joints[checks.one_of("joint", joint, self.joints)].type

@@ -127,6 +127,7 @@ class SceneBuilder(Bodies, Shapes, Mechanisms, Actuators, Sensors):
         other: "SceneBuilder",
         *,
         parent: str = WORLD,
+        site: str | None = None,
         position: ArrayLike = ORIGIN,
         rotation: ArrayLike = UNTURNED,
         prefix: str = "",
@@ -136,16 +137,17 @@ class SceneBuilder(Bodies, Shapes, Mechanisms, Actuators, Sensors):
         Args:
             other: The builder, which is left as it is.
             parent: The body that takes the place of its world.
-            position: (3,), in m: its origin in the parent's frame.
-            rotation: (4,): the quaternion (w, x, y, z) of its axes in the parent's frame.
+            site: A site to attach it at, instead of a `parent`.
+            position: (3,), in m: its origin in the frame of the parent or the site.
+            rotation: (4,): the quaternion (w, x, y, z) of its axes in that frame.
             prefix: What is put before each of its names.
         """
         if not isinstance(other, SceneBuilder):
             raise ArgumentError(f"other must be a Builder, not {other.__class__.__name__}")
         if not isinstance(prefix, str):
             raise ArgumentError(f"prefix must be a string, not {prefix!r}")
-        self.parts.require_body(parent)
         pose = Pose.checked(f"builder {other.name!r}", position, rotation)
+        parent, pose = self.parts.attachment(parent, site, pose)
         merge(self.parts, other.parts, parent, pose, prefix)
         if (other.gravity != self.gravity).any():
             self.parts.note(
