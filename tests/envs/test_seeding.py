@@ -69,6 +69,25 @@ def test_episodes_follow_np_random(make):
     assert env.np_random.random() == np.random.default_rng(9).random()
 
 
+def test_every_world_follows_an_assigned_generator_at_its_own_next_reset():
+    def run(seed):
+        env = both()[0]
+        env.reset(seed=0)
+        env.np_random = np.random.default_rng(seed)
+        env.reset(options={"reset_mask": MASK})
+        return env.reset(seed=[None] * 3)[0]
+
+    assert_array_equal(run(1), run(1))
+    assert (run(1) != run(2)).any(axis=1).all()
+
+
+def test_worlds_stay_those_of_single_environments_across_autoresets():
+    envs = [gymnasium.make_vec(TASK, 3, m, episode_steps=3) for m in ("vector_entry_point", "sync")]
+    assert_array_equal(*(env.reset(seed=4)[0] for env in envs))
+    for actions in np.random.default_rng(0).uniform(-1, 1, (9, *envs[0].action_space.shape)):
+        assert_array_equal(*(env.step(actions)[0] for env in envs))
+
+
 @pytest.mark.parametrize(
     ("seed", "message"),
     [([1, None], "must have 3 entries"), (-1, "seed"), ([1, None, 0.5], "seed"), ("123", "seed")],

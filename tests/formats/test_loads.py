@@ -64,9 +64,10 @@ def test_a_repair_warns_at_the_callers_line():
         (BALL.encode(), {}, "must be a string, not bytes"),
         (BALL, {"folder": "no such folder"}, "cannot find the folder"),
         (BALL, {"xacro_args": {}}, "only from a file"),
+        ('<robot><xacro:property name="a" value="1"/></robot>', {}, "save it as"),
         (BALL, {"grond": True}, "did you mean 'ground'"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_bad_input_is_named(text, options, message):
     with pytest.raises(sf.SurefootError, match=message):

@@ -63,7 +63,7 @@ def test_failures_follow_their_worlds(sim, state):
     with pytest.warns(sf.SurefootWarning):
         failed = sim.step(state, np.where(np.arange(5)[:, None] == 3, np.nan, [0, 0]))
     assert failed[:3].failures == ()
-    assert [each.world for each in failed[[4, 3]].failures] == [1]
+    assert [each.world for each in failed[[4, 3, 3]].failures] == [1, 2]
     joined = sf.State.concatenate([state, failed[2:]])
     assert [each.world for each in joined.failures] == np.flatnonzero(joined.status).tolist() == [6]
 
@@ -81,6 +81,8 @@ def test_failures_follow_their_worlds(sim, state):
         (None, "not by object"),
         ([[0]], r"shape \(1, 1\)"),
         ((0, 1), "one index"),
+        ([0, [1]], "ragged"),
+        (torch.ones(1, requires_grad=True), "not by float32"),
     ],
     ids=str,
 )
@@ -104,10 +106,28 @@ def test_only_like_states_are_joined(sim, state):
             sf.State.concatenate(given)
 
 
+@pytest.mark.parametrize("library", ["torch", "jax"])
+def test_numpys_states_join_another_librarys_but_keep_their_precision(sim, state, library):
+    other = sim.step(state, LIBRARIES[library](np.ones(2, "float32")), outputs=["sensors"])
+    joined = sf.State.concatenate([state, other])
+    assert type(joined.q) is type(other.q)
+    angles = [each.outputs.sensors["angle"] for each in (state, other)]
+    np.testing.assert_array_equal(joined.outputs.sensors["angle"], np.concatenate(angles))
+    with pytest.raises(sf.ArgumentError, match="different dtypes"):
+        sf.State.concatenate([sf.Simulator(sim.model, dtype="float64").state(), other])
+
+
+def test_a_state_keeps_its_structure_through_jax(state):
+    assert jax.tree.structure(jax.jit(lambda x: x)(state)) == jax.tree.structure(state)
+
+
 def test_jax_traces_an_index_but_not_a_mask(state):
     pick = jax.jit(lambda whole, key: whole[key].q)
     np.testing.assert_array_equal(pick(state, 3), state.q[3:4])
     np.testing.assert_array_equal(jax.jit(lambda key: state[key].v)(np.r_[4, 1]), state.v[[4, 1]])
+    np.testing.assert_array_equal(pick(state, [4, 0]), state[np.where(MASK)].q[[2, 0]])
+    with pytest.raises(sf.ArgumentError, match="cannot trace a slice"):
+        jax.jit(lambda start: state[start:].q)(1)
     with pytest.raises(sf.ArgumentError, match=r"under jax\.jit"):
         pick(state, MASK)
 

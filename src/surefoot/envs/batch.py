@@ -1,8 +1,7 @@
 """`Batch`: the present state of a task's worlds. Each adapter is built on one."""
 
 import secrets
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +17,6 @@ from surefoot.memory import require_memory
 from surefoot.simulation import arrays
 from surefoot.simulation.devices import find_device
 from surefoot.simulation.entry import entry_point
-
-Seeds: TypeAlias = int | Sequence[int | None] | None
 
 _RUNNER_OPTIONS = ("soft", "dtype", "device", "threads", "max_episode_steps")
 
@@ -74,34 +71,30 @@ class Batch:
         return [first, *map(self.picture, range(1, self.count))]
 
     @entry_point
-    def reset(self, seed: Seeds, mask: NDArray[np.bool] | None = None) -> None:
-        """A seed starts from the first episode again. Without one, a world takes its next."""
-        chosen = np.ones(self.count, bool) if mask is None else mask
-        is_seeded = np.full(self.count, seed is not None)
-        if isinstance(seed, Sequence | np.ndarray):
-            if len(seed) != self.count:
-                wanted = f"must have {self.count} entries, not {len(seed)}"
-                raise ArgumentError(f"a list of seeds {wanted}")
-            is_seeded = np.array([each is not None for each in seed])
+    def reset(
+        self, seed: int | list[int | None] | None, mask: NDArray[np.bool] | None = None
+    ) -> None:
+        """A seed starts from the first episode again. Without one, a world takes its next.
+
+        A list has an entry for each world, which then counts as world 0 of that seed.
+        """
         if self._worlds is None and mask is None:
             self.worlds = self._begin(seed)
             return
-        worlds = self.worlds
-        if (chosen & is_seeded).any():
-            is_new = (chosen & is_seeded)[:, None]
+        worlds, chosen = self.worlds, np.ones(self.count, bool) if mask is None else mask
+        is_seeded = [each is not None for each in (seed if isinstance(seed, list) else [seed])]
+        if (is_new := chosen & is_seeded).any():
             pairs = zip(self._begin(seed), worlds, strict=True)
-            mixed = (np.where(is_new, np.asarray(a), np.asarray(b)) for a, b in pairs)
+            mixed = (np.where(is_new[:, None], np.asarray(a), np.asarray(b)) for a, b in pairs)
             worlds = Worlds(*map(self.runner.engine.put, mixed))
-        goes_on = chosen & ~is_seeded
+        goes_on = chosen & ~is_new
         self.worlds = self.runner.restart(worlds, goes_on) if goes_on.any() else worlds
 
-    def _begin(self, seed: Seeds) -> Worlds:
+    def _begin(self, seed: int | list[int | None] | None) -> Worlds:
         def or_random(given: int | None) -> int:
             return secrets.randbits(64) if given is None else given
 
-        seeds = (
-            [*map(or_random, seed)] if isinstance(seed, Sequence | np.ndarray) else or_random(seed)
-        )
+        seeds = [*map(or_random, seed)] if isinstance(seed, list) else or_random(seed)
         return self.runner.begin(self.runner.identities(seeds, self.count, self.first_world))
 
     def checked_mask(self, name: str, mask: Any) -> NDArray[np.bool] | None:

@@ -16,7 +16,7 @@ from surefoot.memory import require_memory
 from surefoot.runtime.arguments import Arguments, Batch, Integer, at_step
 from surefoot.simulation.functions import TRACED_BYTES
 
-MAX_SEED = 2**128  # to which an adapter may add a world's number
+MAX_SEED = 2**128  # that a user may give. Gymnasium's adapter adds each world's number to it.
 MAX_COUNTED = 2**24  # worlds, episodes or steps: float32 holds every whole number up to here
 
 

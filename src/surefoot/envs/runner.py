@@ -1,7 +1,7 @@
 """`Runner`: launches a task's kernels. It holds no world, so every adapter can share its logic."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -75,9 +75,9 @@ class Runner:
         """The time that one action lasts, in s."""
         return self.physics.dt * self.physics.substeps
 
-    def identities(self, seed: int | Sequence[int], count: int, first: int = 0) -> NDArray[Any]:
+    def identities(self, seed: int | list[int], count: int, first: int = 0) -> NDArray[Any]:
         """Of worlds `first` and on of one seed, or of world 0 of each seed in a list."""
-        if isinstance(seed, Sequence | np.ndarray):
+        if isinstance(seed, list):
             return np.array([[*seed_halves(each), 0] for each in seed], float)
         return np.column_stack([np.tile(seed_halves(seed), (count, 1)), first + np.arange(count)])
 

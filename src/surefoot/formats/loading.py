@@ -131,6 +131,8 @@ def loads(text: str, *, folder: PathLike = ".", **options: Any) -> Model:
         raise FileError(f"cannot find the folder {place}")
     # A lone surrogate then reaches the parser, which gives its line.
     root = parse_xml(text.encode("utf-8", "surrogatepass"), place / "<string>", "utf-8")
+    if any(each.tag.startswith("xacro:") for each in root.descendants()):
+        raise FileError(f"{root.path} has xacro's macros; save it as *.xacro, and use sf.load")
     builder = _assemble(root, chosen)
     _warn_of_repairs(root.path, builder.parts.report, depth=1)
     with _naming_file(root.path):

@@ -15,14 +15,14 @@ from numpy.typing import ArrayLike
 from surefoot import checks
 from surefoot.files import Arrays, Header, PathLike, reading_archive, save_archive
 from surefoot.model import storage
-from surefoot.model.named import NamedTables
+from surefoot.model.by_name import PartsByName
 from surefoot.model.parameters import find_parameter
 from surefoot.model.schema import SCHEMA
 from surefoot.model.validation import validate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(NamedTables):
+class Model(PartsByName):
     """What is simulated. A model never changes: `replace` makes another.
 
     Body 0 is the world, and a parent comes before its children. A body without a joint is fixed

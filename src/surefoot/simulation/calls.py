@@ -100,18 +100,23 @@ def _broadcast(
     engine: Engine, state: State, ctrls: object, params: object, forces: object, single: bool
 ) -> State:
     """Repeat a single world as often as the first input with a worlds axis asks."""
-    time = int(not single)  # how many axes come before that of the worlds
-    inputs = [("ctrl" if single else "ctrls", ctrls, time, 1), ("forces", forces, time, 2)]
+    # The shape of each input, without any axis of time and without that of one world's entry.
+    leading = [_shape_of("ctrl" if single else "ctrls", ctrls)[not single : -1]]
+    leading.append(_shape_of("forces", forces)[not single : -2])
     for name, value in params.items() if isinstance(params, Mapping) else ():
         if name in PARAMETERS or name in engine.user_params:
-            inputs.append((f"params[{name!r}]", value, 0, engine.default(name).ndim))
-    for name, value, before, after in inputs:
-        shape = () if value is None else arrays.as_array(name, value).shape
-        if len(shape) == before + 1 + after and (worlds := shape[before]) > 1:
-            numbers = sum(math.prod(np.shape(getattr(state, each))) for each in FIELDS)
-            require_memory(f"a state of {worlds:,} worlds", worlds * 8 * (numbers + 1))
-            return state.replace()[np.zeros(worlds, int)]
-    return state
+            shape = _shape_of(f"params[{name!r}]", value)
+            leading.append(shape[: max(0, len(shape) - engine.default(name).ndim)])
+    worlds = next((shape[0] for shape in leading if len(shape) == 1 and shape[0] > 1), 1)
+    if worlds == 1:
+        return state
+    numbers = sum(math.prod(np.shape(getattr(state, name))) for name in FIELDS)
+    require_memory(f"a state of {worlds:,} worlds", worlds * 8 * (numbers + 1))
+    return state.replace()[np.zeros(worlds, int)]  # `replace` drops outputs, which need no copy
+
+
+def _shape_of(name: str, value: object) -> tuple[int, ...]:
+    return () if value is None else tuple(arrays.as_array(name, value).shape)
 
 
 check_step = partial(check_call, outputs=(), keep="final", single=True)

@@ -1,36 +1,47 @@
 """Pick some of a batch's worlds, and join batches, in any of the three array libraries."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from surefoot import tensors
 from surefoot.errors import ArgumentError, WorldIndexError
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
-from surefoot.simulation.functions import Named
 
 
 def chosen_worlds(key: object, worlds: int) -> AnyArray:
     """Their numbers, as one axis. They are NumPy's unless JAX is tracing the key."""
     if isinstance(key, tuple):
-        raise WorldIndexError("a state takes one index, of worlds; index its q or v for columns")
-    if not isinstance(key, slice):
-        if arrays.is_traced(key):
-            return _traced_worlds(key)
-        key = np.asarray(key.cpu() if arrays.library_of([key]) == "torch" else key)  # type: ignore[attr-defined]
-        if key.dtype == bool and key.shape != (worlds,):
-            raise WorldIndexError(f"a mask must have shape ({worlds},), not {key.shape}")
-        if key.ndim > 1 or (key.size and key.dtype.kind not in "biu"):
-            raise WorldIndexError(
-                "worlds are chosen by a number, a slice, a list of numbers or a mask, "
-                f"not by {key.dtype} of shape {key.shape}"
-            )
-        key = key.reshape(-1) if key.size else slice(0)
+        if len(key) != 1:  # `np.where` gives a tuple of one
+            raise WorldIndexError("a state takes one index, of worlds; index its q for columns")
+        key = key[0]
+    if isinstance(key, slice):
+        if any(map(arrays.is_traced, (key.start, key.stop, key.step))):
+            raise WorldIndexError("JAX cannot trace a slice's ends; give start + jnp.arange(count)")
+    elif arrays.is_traced(key) or (isinstance(key, list) and any(map(arrays.is_traced, key))):
+        return _traced_worlds(arrays.namespace("jax").asarray(key))
+    else:
+        key = _checked_index(key, worlds)
     try:
         return np.arange(worlds)[key]
     except (IndexError, TypeError, ValueError) as error:
         raise WorldIndexError(f"the state has {worlds:,} worlds: {error}") from None
+
+
+def _checked_index(given: object, worlds: int) -> Any:
+    choices = "worlds are chosen by a number, a slice, a list of numbers or a mask"
+    try:
+        key = np.asarray(tensors.detached("the index", given))
+    except ValueError:
+        raise WorldIndexError(f"{choices}, not by a ragged list") from None
+    if key.dtype == bool and key.shape != (worlds,):
+        raise WorldIndexError(f"a mask must have shape ({worlds},), not {key.shape}")
+    if key.ndim > 1 or (key.size and key.dtype.kind not in "biu"):
+        raise WorldIndexError(f"{choices}, not by {key.dtype} of shape {key.shape}")
+    return key.reshape(-1) if key.size else slice(0)
 
 
 def _traced_worlds(key: AnyArray) -> AnyArray:
@@ -45,26 +56,37 @@ def _traced_worlds(key: AnyArray) -> AnyArray:
 def take(value: Any, worlds: AnyArray) -> Any:
     """Those rows of an array, or of each in a mapping."""
     if isinstance(value, Mapping):
-        return _like(value, {name: take(each, worlds) for name, each in value.items()})
-    others = [value, worlds]
-    return arrays.convert(value, others)[worlds]
+        return _with_entries(value, {name: take(each, worlds) for name, each in value.items()})
+    return arrays.convert(value, [value, worlds])[worlds]
+
+
+def require_alike(fields: Mapping[str, Sequence[AnyArray]]) -> None:
+    """Raise unless each field has one width and one dtype in all the states."""
+    for name, values in fields.items():
+        _require_one("models", name, {tuple(each.shape[1:]) for each in values})
+        _require_one("dtypes", name, {str(each.dtype).removeprefix("torch.") for each in values})
 
 
 def join(name: str, values: Sequence[Any]) -> Any:
     """The rows of arrays end to end, or those of each name in mappings."""
     if isinstance(first := values[0], Mapping):
-        return _like(first, {key: join(key, [each[key] for each in values]) for key in first})
+        _require_one("models", name, {tuple(sorted(each)) for each in values})
+        return _with_entries(first, {n: join(n, [each[n] for each in values]) for n in first})
+    _require_one("models", name, {tuple(each.shape[1:]) for each in values})
     converted = [arrays.convert(each, list(values)) for each in values]
-    for kind, found in (
-        ("models", {tuple(each.shape[1:]) for each in converted}),
-        ("dtypes", {str(each.dtype) for each in converted}),
-    ):
-        if len(found) > 1:
-            listed = " and ".join(sorted(map(str, found)))
-            raise ArgumentError(f"states of different {kind} cannot be joined: {name} is {listed}")
     return arrays.namespace(arrays.library_of(values)).concatenate(converted)
 
 
-def _like(old: Mapping[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    is_named = isinstance(old, Named) and arrays.library_of(new.values()) == "numpy"
-    return Named("sensor", new) if is_named else new
+def _require_one(kind: str, name: str, found: set[Any]) -> None:
+    if len(found) > 1:
+        listed = " and ".join(sorted(map(str, found)))
+        raise ArgumentError(f"states of different {kind} cannot be joined: {name} is {listed}")
+
+
+def _with_entries(old: Mapping[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """A mapping of the old kind. PyTorch's and JAX's arrays must be in a plain dict."""
+    if not isinstance(old, dict) or arrays.library_of(new.values()) != "numpy":
+        return new
+    same = copy.copy(old)
+    same.update(new)
+    return same

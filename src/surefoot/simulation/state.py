@@ -23,7 +23,6 @@ from surefoot.runtime.status import Status
 from surefoot.simulation import arrays, selection
 from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.entry import entry_point
-from surefoot.simulation.functions import Named
 
 
 class StateArrays(NamedTuple):
@@ -37,6 +36,7 @@ class StateArrays(NamedTuple):
 
 CARRIED = StateArrays._fields
 MOTION = CARRIED[:3]  # which have gradients, and are series of a path
+_MAX_COPIES = 8  # of a failure, if an index repeats its world
 FIELDS = (*CARRIED, "time", "status")
 
 
@@ -107,7 +107,7 @@ class State:
         failures = [
             dataclasses.replace(each, world=int(place))
             for each in (() if arrays.is_traced(worlds) else self._known_failures)
-            for place in np.flatnonzero(worlds == each.world)[:1]
+            for place in np.flatnonzero(worlds == each.world)[:_MAX_COPIES]
         ]
         outputs = Outputs(**selection.take(vars(self.outputs), worlds))
         return State(**fields, default_q=self.default_q, failures=tuple(failures), outputs=outputs)
@@ -125,6 +125,7 @@ class State:
         given = list(states) if isinstance(states, Iterable) else []
         if not given or not all(isinstance(each, State) for each in given):
             raise ArgumentError("states must be a list of one or more states")
+        selection.require_alike({n: [getattr(each, n) for each in given] for n in CARRIED})
         fields = {n: selection.join(n, [getattr(each, n) for each in given]) for n in FIELDS}
         if len({each.default_q for each in given}) > 1:
             raise ArgumentError("states of different models cannot be joined: default_q differs")
@@ -141,7 +142,7 @@ class State:
 
     @property
     def _known_failures(self) -> tuple[Any, ...]:
-        """Without those that would have to be read from a GPU. Their flags stay in `status`."""
+        """None after a step that did not wait for its GPU, since to read them would wait."""
         return self.failures if isinstance(self.failures, tuple) else ()
 
     def replace(self, **changes: AnyArray) -> State:
@@ -286,6 +287,10 @@ def _register_with_jax() -> None:
         lambda state: ([getattr(state, name) for name in (*FIELDS, "outputs")], state.default_q),
         lambda default_q, parts: State(*parts[:-1], default_q, (), parts[-1]),  # type: ignore[call-arg]
     )
-    register(Named, lambda named: ([dict(named)], None), lambda _, parts: parts[0])
-    register(Outputs, lambda outputs: ([vars(outputs)], None), lambda _, parts: Outputs(**parts[0]))
-    register(Path, lambda path: ((path.final, path.series), None), lambda _, parts: Path(*parts))
+    register(Outputs, lambda own: ([_plain(vars(own))], None), lambda _, x: Outputs(**x[0]))
+    register(Path, lambda own: ((own.final, _plain(own.series)), None), lambda _, x: Path(*x))
+
+
+def _plain(outputs: Mapping[str, Any]) -> dict[str, Any]:
+    """JAX looks only into a plain dict, which NumPy's sensors are not in."""
+    return {name: dict(x) if isinstance(x, Mapping) else x for name, x in outputs.items()}

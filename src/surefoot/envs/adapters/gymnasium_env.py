@@ -12,7 +12,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from surefoot import checks
-from surefoot.envs.batch import Batch, Seeds
+from surefoot.envs.batch import Batch
 from surefoot.envs.randomness import MAX_SEED
 from surefoot.envs.registry import TaskName
 from surefoot.errors import ArgumentError, SurefootError
@@ -20,6 +20,7 @@ from surefoot.physics.state import LARGEST_VALUE
 from surefoot.simulation import arrays
 
 Info = dict[str, Any]
+Seed = Any  # None, a whole number, or a list or an array with either for each world
 
 RENDER_MODES = ["rgb_array"]
 
@@ -45,35 +46,48 @@ class Adapter:
             return box(self.batch.parts.size), actions
         return Dict([(name, box(*shape)) for name, shape in self.batch.parts.shapes]), actions
 
-    def _reset_worlds(self, seed: Seeds, mask: NDArray[np.bool] | None = None) -> None:
+    def _seeds_of_worlds(self, seed: Seed) -> list[int | None]:
         """By Gymnasium's convention, world number n of the seed s is world 0 of the seed s + n."""
-        if not (seed is None or isinstance(seed, Sequence | np.ndarray)):
+        count = self.batch.count
+        if seed is None:
+            return [None] * count
+        if not _is_list(seed):
             first = checks.whole("seed", seed, 0, MAX_SEED) + self.batch.first_world
-            seed = range(first, first + self.batch.count)
-        self.batch.reset(seed, mask)
+            return list(range(first, first + count))
+        if len(seed) != count:
+            raise ArgumentError(f"a list of seeds must have {count} entries, not {len(seed)}")
+        return [None if x is None else checks.whole("seed", x, 0, MAX_SEED) for x in seed]
 
 
 class _GymnasiumAdapter(Adapter):
-    """Episodes follow `np_random` too, where the caller has given no seed."""
+    """A world that is reset without a seed takes one from `np_random`, once for each generator."""
 
-    if TYPE_CHECKING:  # these are Gymnasium's own properties
+    if TYPE_CHECKING:  # these are Gymnasium's own
         np_random: Any
         np_random_seed: Any
         _np_random: Any
         _np_random_seed: Any
 
-    _followed: np.random.Generator | None = None  # that the episodes were last seeded beside
+    _generator: np.random.Generator | None = None  # `np_random` at the last reset
+    _unused: list[int | None]  # the seeds drawn from it, which no reset has taken yet
 
-    def _seed_and_reset(self, seed: Seeds, mask: NDArray[np.bool] | None = None) -> None:
-        given = seed
-        if seed is None and self.np_random is not self._followed:
+    def _reset(self, seed: Seed, mask: NDArray[np.bool] | None = None) -> None:
+        seeds = self._seeds_of_worlds(seed)
+        if self.np_random is not self._generator:
             known = self.np_random_seed  # which is −1 for a generator of the caller's own
-            seed = int(self.np_random.integers(2**63)) if known in (None, -1) else known
-        self._reset_worlds(seed, mask)
-        each = given if isinstance(given, Sequence | np.ndarray) else [given]
-        if (first := next((x for x in each if x is not None), None)) is not None:
-            self._np_random, self._np_random_seed = seeding.np_random(int(first))
-        self._followed = self.np_random
+            drawn = int(self.np_random.integers(2**63)) if known == -1 else known
+            self._generator, self._unused = self.np_random, self._seeds_of_worlds(drawn)
+        pairs = zip(seeds, self._unused, strict=True)
+        self.batch.reset([unused if own is None else own for own, unused in pairs], mask)
+        for world in range(len(seeds)) if mask is None else np.flatnonzero(mask):
+            self._unused[world] = None
+        if seed is not None and not _is_list(seed):
+            self._np_random, self._np_random_seed = seeding.np_random(int(seed))
+            self._generator = self._np_random
+
+
+def _is_list(seed: Seed) -> bool:
+    return isinstance(seed, Sequence) or np.ndim(seed) > 0
 
 
 def refuse_reset_options(options: Info | None) -> None:
@@ -94,7 +108,7 @@ class TaskEnv(_GymnasiumAdapter, gymnasium.Env[Any, NDArray[Any]]):
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         refuse_reset_options(options)
-        self._seed_and_reset(seed)
+        self._reset(seed)
         return self.batch.observation(0), {}
 
     def step(self, action: NDArray[Any]) -> tuple[Any, float, bool, bool, Info]:
@@ -136,12 +150,12 @@ class TaskVectorEnv(_GymnasiumAdapter, VectorEnv[Any, NDArray[Any], NDArray[Any]
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._ended = np.zeros(num_envs, bool)  # and not yet reset
 
-    def reset(self, *, seed: Seeds = None, options: Info | None = None) -> tuple[Any, Info]:
+    def reset(self, *, seed: Seed = None, options: Info | None = None) -> tuple[Any, Info]:
         """`options={"reset_mask": mask}` resets only some worlds."""
         options = dict(options or {})
         mask = self.batch.checked_mask("reset_mask", options.pop("reset_mask", None))
         refuse_reset_options(options)
-        self._seed_and_reset(seed, mask)
+        self._reset(seed, mask)
         self._ended &= False if mask is None else ~mask
         return self.batch.observation(), {}
 

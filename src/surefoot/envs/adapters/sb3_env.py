@@ -33,7 +33,7 @@ class TaskVecEnv(Adapter, VecEnv):
         self._reset_options()  # they are for one reset, even if that refuses them
         for options in given:
             refuse_reset_options(options)
-        self._reset_worlds(self._seeds[0])  # which is what `seed` was given
+        self.batch.reset(self._seeds_of_worlds(self._seeds[0]))  # the first is what `seed` got
         self._reset_seeds()
         self._returns[:], self._lengths[:] = 0, 0
         return self.batch.observation()

@@ -7,9 +7,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from surefoot import checks
 from surefoot.compiler import Cuda
 from surefoot.envs.batch import Batch
 from surefoot.envs.kernels import SMOOTH
+from surefoot.envs.randomness import MAX_SEED
 from surefoot.envs.registry import TaskName
 from surefoot.envs.runner import Transition, Worlds
 from surefoot.errors import ArgumentError
@@ -76,6 +78,7 @@ class TorchEnv:
             The observation, (num_envs, observation_size).
         """
         with self._exchange.on_stream():
+            seed = None if seed is None else checks.whole("seed", seed, 0, MAX_SEED)
             self._batch.reset(seed, self._batch.checked_mask("mask", mask))
         self.detach()
         return self.observation

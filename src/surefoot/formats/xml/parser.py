@@ -32,7 +32,7 @@ def read_xml(path: Path, *, keep_comments: bool = False) -> Element:
 
 
 def parse_xml(content: bytes, path: Path, encoding: str, keep_comments: bool = False) -> Element:
-    """`read_xml`, for content that errors will say is that of `path`."""
+    """Like `read_xml`, but of bytes. `path` names them in errors, and places their assets."""
     if not content.strip():
         raise FileError(f"{path} is empty")
     if len(content) > MAX_BYTES:

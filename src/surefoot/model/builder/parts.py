@@ -262,7 +262,7 @@ class Parts:
             checks.one_of("body", name, [WORLD, *self.bodies])
 
     def attachment(self, parent: str, site: str | None, pose: Pose) -> tuple[str, Pose]:
-        """The body to attach to and the pose in its frame, if `pose` may be in a site's."""
+        """The body to attach to, and `pose` in its frame. With a site, `pose` is in the site's."""
         if site is None:
             self.require_body(parent)
             return parent, pose

@@ -11,14 +11,14 @@ from surefoot.model.sizes import SizedTables
 from surefoot.model.types import JOINT_COORDINATES
 
 
-class Part(NamedTuple):
+class PartInfo(NamedTuple):
     """A body, a site or a shape. `id` is its row in the tables and the outputs."""
 
     name: str
     id: int
 
 
-class Joint(NamedTuple):
+class JointInfo(NamedTuple):
     """`q` and `v` slice the last axis of those arrays, and `v` also that of a joint's parameter."""
 
     name: str
@@ -28,7 +28,7 @@ class Joint(NamedTuple):
     v: slice
 
 
-class Actuator(NamedTuple):
+class ActuatorInfo(NamedTuple):
     """`ctrl` and `act` slice the last axis of those arrays. `act` is empty if it has no state."""
 
     name: str
@@ -38,7 +38,7 @@ class Actuator(NamedTuple):
     act: slice
 
 
-class Sensor(NamedTuple):
+class SensorInfo(NamedTuple):
     """`readings` slices all sensors' readings, flattened and joined like MuJoCo's `sensordata`."""
 
     name: str
@@ -49,20 +49,20 @@ class Sensor(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NamedTables(SizedTables):
-    def body(self, name: str | int) -> Part:
+class PartsByName(SizedTables):
+    def body(self, name: str | int) -> PartInfo:
         """Find a body by its `name` or its number. The result has `name` and `id`."""
         return self._find("body", name)
 
-    def site(self, name: str | int) -> Part:
+    def site(self, name: str | int) -> PartInfo:
         """Find a site by its `name` or its number. The result has `name` and `id`."""
         return self._find("site", name)
 
-    def shape(self, name: str | int) -> Part:
+    def shape(self, name: str | int) -> PartInfo:
         """Find a collision shape by its `name` or its number. The result has `name` and `id`."""
         return self._find("shape", name)
 
-    def joint(self, name: str | int) -> Joint:
+    def joint(self, name: str | int) -> JointInfo:
         """Find a joint by its `name` or its number.
 
         Returns:
@@ -71,9 +71,9 @@ class NamedTables(SizedTables):
         part = self._find("joint", name)
         sizes = JOINT_COORDINATES[kind := self.joint_types[part.id]]
         q, v = self.joint_q_start[part.id], self.joint_v_start[part.id]
-        return Joint(*part, kind, _span(q, sizes.q), _span(v, sizes.v))
+        return JointInfo(*part, kind, _span(q, sizes.q), _span(v, sizes.v))
 
-    def actuator(self, name: str | int) -> Actuator:
+    def actuator(self, name: str | int) -> ActuatorInfo:
         """Find an actuator by its `name` or its number.
 
         Returns:
@@ -82,9 +82,9 @@ class NamedTables(SizedTables):
         part = self._find("actuator", name)
         first, stop = np.searchsorted(self.act_actuator, [part.id, part.id + 1])
         act = _span(first, stop - first)
-        return Actuator(*part, self.actuator_types[part.id], _span(part.id, 1), act)
+        return ActuatorInfo(*part, self.actuator_types[part.id], _span(part.id, 1), act)
 
-    def sensor(self, name: str | int) -> Sensor:
+    def sensor(self, name: str | int) -> SensorInfo:
         """Find a sensor by its `name` or its number.
 
         Returns:
@@ -93,16 +93,16 @@ class NamedTables(SizedTables):
         """
         part, sizes = self._find("sensor", name), self.sensor_sizes
         readings = _span(sizes[: part.id].sum(), sizes[part.id])
-        return Sensor(*part, self.sensor_types[part.id], readings, self.sensor_shapes[part.id])
+        return SensorInfo(*part, self.sensor_types[part.id], readings, self.sensor_shapes[part.id])
 
-    def _find(self, what: str, key: str | int) -> Part:
+    def _find(self, what: str, key: str | int) -> PartInfo:
         names: tuple[str, ...] = getattr(self, f"{what}_names")
         if not isinstance(key, str) and names:
             number = checks.whole(f"the number of a {what}", key, 0, len(names) - 1)
-            return Part(names[number], number)
+            return PartInfo(names[number], number)
         if not key or key not in names:  # shapes without a name have the empty one
             raise MissingKeyError(unknown_name(what, key, filter(None, names)))
-        return Part(str(key), names.index(key))
+        return PartInfo(str(key), names.index(key))
 
 
 def _span(start: int, length: int) -> slice:
