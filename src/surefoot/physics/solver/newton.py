@@ -51,7 +51,8 @@ ASTRAY_ITERATIONS = 12  # after which a solve that is worse off than at its star
 def solve(problem: Problem, dv: Array[Real], active: Mask) -> Mask:
     """Improve `dv` in place, and say for which worlds it converged."""
     matrix, tolerance = problem.new_matrix(), table("tolerance", Real)[0]
-    unfinished, coupling, first_error = Variable(active), Variable(real(1)), Variable(real(0))
+    unfinished, coupling = Variable(active), Variable(real(1))
+    first_error = Variable(real(math.inf))
     converged, is_careful, was_frozen, has_restarted = (Variable(nowhere()) for _ in range(4))
     steps = Variable(real(0))
     for iteration in loop(0, MAX_ITERATIONS):
@@ -61,16 +62,18 @@ def solve(problem: Problem, dv: Array[Real], active: Mask) -> Mask:
         is_frozen = mode.coupling == 0
         is_regular = matrix.factorise(mode.is_wanted) | is_frozen
         may_escape = was_frozen.get() & ~is_frozen & (count >= JAM_ITERATIONS)
-        matrix.solve(balance.residual, mode.is_wanted & (is_regular | may_escape))
+        matrix.solve(balance.residual, is_solved := mode.is_wanted & (is_regular | may_escape))
         decrement, error = _progress(problem.kinematics, balance, matrix.direction)
-        first_error.set(where(count == 0, error, first_error.get()))
+        # Any other world's direction depends on its neighbours in the block, and must not be used.
+        error = where(is_solved, error, math.inf)
+        first_error.set(where(first_error.get() < math.inf, first_error.get(), error))
 
         is_small = error <= tolerance * tolerance
         is_sound = is_regular & (is_small | (decrement > 0) | ~mode.is_careful | is_frozen)
         escapes = may_escape & ~is_sound & ~is_small
         is_astray = is_regular & (count >= ASTRAY_ITERATIONS) & (error > first_error.get())
         is_astray &= ~has_restarted.get() & ~is_small
-        going = mode.is_wanted & (is_sound | escapes) & (error < math.inf) & ~is_astray
+        going = is_solved & (is_sound | escapes) & (error < math.inf) & ~is_astray
 
         has_released = _release(problem, matrix, going & ~mode.is_careful)
         line = Variable(Line(zero(Slope), real(0)))
