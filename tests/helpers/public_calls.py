@@ -7,6 +7,7 @@ import numpy as np
 import surefoot as sf
 from surefoot import envs, ops, terrain
 from surefoot.envs.adapters.gymnasium_env import TaskEnv, TaskVectorEnv
+from surefoot.formats.loading import BUILT_IN_ROBOTS
 from tasks import Sled
 
 MODEL = sf.load("cartpole")
@@ -101,9 +102,17 @@ DIFFERENTIABLE = {
     "Simulator.rollout": (lambda **given: SIM.rollout(substeps=10, **given).v, ROLLOUT),
     "Simulator.body_poses": (SIM.body_poses, AT),
     "State.replace": (lambda **given: STATE.replace(**given).q, {"q": PAIR}),
+    "State.concatenate": (
+        lambda states: sf.State.concatenate([STATE, STATE.replace(q=states)]).q,
+        {"states": PAIR},
+    ),
     "State.reset": (lambda **given: STATE.reset([True], **given).q, {"q": PAIR}),
 }
 CONSTANT = {
+    "loads": (
+        partial(sf.loads, BUILT_IN_ROBOTS["cartpole"].read_text("utf-8")),
+        {"control": "position", "kp": PAIR, "kd": 0.5},
+    ),
     "load": (sf.load, {"path": "cartpole", "control": "position", "kp": PAIR, "kd": 0.5}),
     "Builder": (sf.Builder, {"gravity": THREE}),
     **{f"Builder.{name}": (built(name), given) for name, given in BUILDER.items()},
@@ -184,5 +193,6 @@ EXEMPT = {
     "TaskWorld.push TaskWorld.ground_height",
     "has a test of its own here": "TorchEnv.step TorchEnv.info",
     "is reached through its maker": "TorchEnv TaskVecEnv",
-    "takes no reals": "TorchEnv.reset TaskVecEnv.set_attr TaskVecEnv.env_method",
+    "takes no reals": "TorchEnv.reset TaskVectorEnv.reset TaskVecEnv.set_attr "
+    "TaskVecEnv.env_method",
 }

@@ -126,7 +126,8 @@ BACKWARD = {
     "jax.vmap": lambda f, x: jax.vmap(f)(x.numpy()[None]),
 }
 EAGER = {mode: (NEVER | BACKWARD)[mode] for mode in ("forward_ad", "backward", "jax.grad")}
-ONLY_ARRAY_WORK = "Simulator.state", "State.replace", "State.reset"  # which every mode can do
+# Every mode can do these.
+ONLY_ARRAY_WORK = "Simulator.state", "State.replace", "State.reset", "State.concatenate"
 
 
 @pytest.fixture(autouse=True)

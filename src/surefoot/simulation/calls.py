@@ -71,7 +71,7 @@ def check_call(
     single: bool = False,
 ) -> tuple[Call, dict[str, AnyArray]]:
     """Check every shape, and name every array. A `single` control has no axis of time yet."""
-    if isinstance(state, State) and np.shape(state.q)[:-1] == (1,):
+    if isinstance(state, State) and _shape_of("state.q", state.q)[:-1] == (1,):
         state = _broadcast(engine, state, ctrls, params, forces, single)
     given = check_start(engine, state, params)
     worlds = len(given["q"])
@@ -110,9 +110,10 @@ def _broadcast(
     worlds = next((shape[0] for shape in leading if len(shape) == 1 and shape[0] > 1), 1)
     if worlds == 1:
         return state
-    numbers = sum(math.prod(np.shape(getattr(state, name))) for name in FIELDS)
+    start = check_start(engine, state, None)
+    numbers = sum(math.prod(array.shape) for array in start.values())
     require_memory(f"a state of {worlds:,} worlds", worlds * 8 * (numbers + 1))
-    return state.replace()[np.zeros(worlds, int)]  # `replace` drops outputs, which need no copy
+    return State(**start, default_q=state.default_q)[np.zeros(worlds, int)]
 
 
 def _shape_of(name: str, value: object) -> tuple[int, ...]:
