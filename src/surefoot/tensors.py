@@ -16,6 +16,11 @@ _DIFFERENTIABLE = (
 )
 
 
+def is_traced(value: object) -> bool:
+    """Whether JAX is tracing it, so that its numbers are not known."""
+    return "jax" in sys.modules and isinstance(value, sys.modules["jax"].core.Tracer)
+
+
 def require_constant(name: str, value: object) -> None:
     """Raise if a gradient or a trace runs through `value`, or through anything in a list."""
     torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
@@ -25,7 +30,7 @@ def require_constant(name: str, value: object) -> None:
         for each in value:
             if type(each) is not float:  # which keeps long lists quick
                 require_constant(name, each)
-    elif jax and isinstance(value, jax.core.Tracer):
+    elif is_traced(value):
         raise ArgumentError(
             f"{name} is traced by JAX, but is read as a constant here. {_DIFFERENTIABLE} "
             "For a constant, make this call outside jit, vmap and grad."

@@ -33,11 +33,6 @@ def library_of(values: Iterable[object]) -> Library:
     return found.pop() if found else "numpy"
 
 
-def is_traced(value: object) -> bool:
-    """Whether JAX is tracing it, so that its numbers are not known."""
-    return "jax" in sys.modules and isinstance(value, sys.modules["jax"].core.Tracer)
-
-
 def as_array(name: str, value: object) -> AnyArray:
     """`value` itself if PyTorch or JAX made it, and else a NumPy array of numbers."""
     is_foreign = type(value) is not np.ndarray and library_of([value]) != "numpy"

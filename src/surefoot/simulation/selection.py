@@ -19,9 +19,9 @@ def chosen_worlds(key: object, worlds: int) -> AnyArray:
             raise WorldIndexError("a state takes one index, of worlds; index its q for columns")
         key = key[0]
     if isinstance(key, slice):
-        if any(map(arrays.is_traced, (key.start, key.stop, key.step))):
+        if any(map(tensors.is_traced, (key.start, key.stop, key.step))):
             raise WorldIndexError("JAX cannot trace a slice's ends; give start + jnp.arange(count)")
-    elif arrays.is_traced(key) or (isinstance(key, list) and any(map(arrays.is_traced, key))):
+    elif tensors.is_traced(key) or (isinstance(key, list) and any(map(tensors.is_traced, key))):
         return _traced_worlds(arrays.namespace("jax").asarray(key))
     else:
         key = _checked_index(key, worlds)

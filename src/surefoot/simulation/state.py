@@ -16,7 +16,7 @@ import numpy as np
 from surefoot import checks, tensors
 from surefoot.compiler import Resident, in_default_mode
 from surefoot.compiler.host_memory import HOST
-from surefoot.errors import ArgumentError
+from surefoot.errors import ArgumentError, MissingKeyError
 from surefoot.files import PathLike, reading_archive, save_archive
 from surefoot.model.model import Model
 from surefoot.runtime.status import Status
@@ -54,7 +54,7 @@ class Outputs(SimpleNamespace):
 
     def __getitem__(self, name: str) -> AnyArray:
         if name not in vars(self):
-            raise KeyError(self._lack_of(name))
+            raise MissingKeyError(self._lack_of(name))
         return vars(self)[name]
 
     def _lack_of(self, name: str) -> str:
@@ -106,7 +106,7 @@ class State:
         fields = {name: selection.take(getattr(self, name), worlds) for name in FIELDS}
         failures = [
             dataclasses.replace(each, world=int(place))
-            for each in (() if arrays.is_traced(worlds) else self._known_failures)
+            for each in (() if tensors.is_traced(worlds) else self._known_failures)
             for place in np.flatnonzero(worlds == each.world)[:_MAX_COPIES]
         ]
         outputs = Outputs(**selection.take(vars(self.outputs), worlds))

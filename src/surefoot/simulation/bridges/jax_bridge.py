@@ -22,6 +22,7 @@ from surefoot.simulation.engine import Engine
 from surefoot.simulation.failures.reporting import run_and_report
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import FIELDS
+from surefoot.tensors import is_traced
 
 Arrays = dict[str, Any]
 _ShapeDtype: Any = jax.ShapeDtypeStruct  # which has no annotations
@@ -114,7 +115,7 @@ def _on_host(work: Any, types: Arrays, *operands: Arrays) -> Any:
         results = work(*jax.tree.map(np.asarray, values))
         return {name: np.asarray(results[name], each.dtype) for name, each in types.items()}
 
-    if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(operands)):
+    if not any(map(is_traced, jax.tree.leaves(operands))):
         return jax.tree.map(jnp.asarray, callback(*operands))  # errors keep their own type
     return jax.pure_callback(callback, types, *operands, vmap_method="sequential")
 
