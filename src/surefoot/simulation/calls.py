@@ -179,6 +179,16 @@ def check_start(engine: Engine, state: object, params: object) -> dict[str, AnyA
     return given
 
 
+def entry_of(engine: Engine, name: str) -> tuple[int, ...]:
+    """The shape of a rollout's input, without its axes of time and of worlds."""
+    if name.startswith("params."):
+        return engine.default(name.removeprefix("params.")).shape
+    model = engine.model
+    entries = {"q": model.nq, "v": model.nv, "act": model.na, "q_remainder": model.nq}
+    shapes = {n: (size,) for n, size in entries.items()} | {"time": (), "status": ()}
+    return (shapes | {"ctrl": (model.nu,), "forces": (model.nbody, 6)})[name]
+
+
 def params_of(given: Mapping[str, AnyArray]) -> dict[str, AnyArray]:
     """Those of a call's arrays that are named "params.NAME", by NAME."""
     return {n.removeprefix("params."): x for n, x in given.items() if n.startswith("params.")}

@@ -20,6 +20,7 @@ from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.calls import ON_HOST, WITHOUT_GRADIENT, Call, series_shapes
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.failures.reporting import run_and_report
+from surefoot.simulation.question import Question
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import FIELDS
 from surefoot.tensors import is_traced
@@ -45,18 +46,15 @@ def run(
     return _differentiable(engine, simulate, gradients, given, shapes)
 
 
-def query(
-    engine: Engine, answer: Any, pull_back: Any, given: Arrays, shape: tuple[int, ...]
-) -> AnyArray:
-    """`answer(values)`, whose gradients are `pull_back(values, seed)`. Both take NumPy's arrays."""
-
+def query(engine: Engine, question: Question, given: Arrays) -> Arrays:
     def compute(values: Arrays) -> Arrays:
-        return {"": answer(jax.tree.map(np.asarray, values))}
+        return question.answer(jax.tree.map(np.asarray, values))
 
     def gradients(values: Arrays, seeds: Arrays) -> Any:
-        return pull_back(*jax.tree.map(np.asarray, (values, seeds.get("", np.zeros(shape)))))
+        return question.pull_back(*jax.tree.map(np.asarray, (values, seeds)))
 
-    return _differentiable(engine, compute, gradients, given, {"": shape})[""]
+    shapes = {name: (len(given["q"]), *entry) for name, entry in question.results.items()}
+    return _differentiable(engine, compute, gradients, given, shapes)
 
 
 def _differentiable(

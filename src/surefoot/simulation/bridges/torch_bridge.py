@@ -18,6 +18,7 @@ from surefoot.simulation.calls import WITHOUT_GRADIENT, Call
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.failures.reporting import run_and_report
+from surefoot.simulation.question import Question
 from surefoot.simulation.rollout import Rollout
 
 
@@ -56,25 +57,22 @@ def run(
     return outputs | failures | dict(zip(names, attached, strict=True))
 
 
-def query(
-    engine: Engine,
-    answer: Callable[..., Any],
-    pull_back: Callable[..., Any],
-    given: dict[str, AnyArray],
-    shape: tuple[int, ...],
-) -> torch.Tensor:
-    """`answer(values)`, whose gradients are `pull_back(values, seed)`. Both take NumPy's arrays."""
+def query(engine: Engine, question: Question, given: dict[str, AnyArray]) -> dict[str, AnyArray]:
     tensors = {name: array for name, array in given.items() if isinstance(array, torch.Tensor)}
     exchange = Exchange.between(engine, tensors)
     values = {name: np.array(arrays.to_numpy(name, array)) for name, array in given.items()}
     inputs = [name for name, tensor in tensors.items() if tensor.requires_grad]
+    results = {name: exchange.give(array) for name, array in question.answer(values).items()}
+    names = [name for name in results if name not in WITHOUT_GRADIENT]
 
-    def gradients(seed: torch.Tensor | None) -> list[torch.Tensor]:
-        own = np.zeros(shape) if seed is None else arrays.to_numpy("the answer's gradient", seed)
-        found = pull_back(values, own)
+    def gradients(*seeds: torch.Tensor | None) -> list[torch.Tensor]:
+        pairs = zip(names, seeds, strict=True)
+        own = {name: arrays.to_numpy(name, seed) for name, seed in pairs if seed is not None}
+        found = question.pull_back(values, own)
         return [exchange.give(found[name]) for name in inputs]
 
-    return attach([exchange.give(answer(values))], gradients, *map(tensors.__getitem__, inputs))[0]
+    attached = attach([results[n] for n in names], gradients, *map(tensors.__getitem__, inputs))
+    return results | dict(zip(names, attached, strict=True))
 
 
 def attach(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from surefoot.simulation.arrays import AnyArray, Reals, flatten
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.kernels import queries
 from surefoot.simulation.kernels.queries import POSE_INPUTS, QueryArguments
+from surefoot.simulation.question import HostArrays, Question
 from surefoot.simulation.start import CheckedStart
 
 
@@ -94,6 +96,23 @@ def pull_back_poses(
         key, is_shared = name if name == "q" else f"params.{name}", sources[name].ndim == 1
         gradients[key] = np.asarray(as_given(engine, array, given[key].shape, is_shared))
     return gradients
+
+
+@dataclass(frozen=True)
+class Poses(Question):
+    engine: Engine
+
+    @property
+    def results(self) -> Mapping[str, tuple[int, ...]]:
+        return {"poses": (self.engine.model.nbody, 7)}
+
+    def answer(self, given: HostArrays) -> HostArrays:
+        query = Query(queries.body_poses, self.results["poses"])
+        return {"poses": answer(self.engine, query, given)}
+
+    def pull_back(self, given: HostArrays, seeds: HostArrays) -> HostArrays:
+        unseeded = np.zeros((len(given["q"]), *self.results["poses"]))
+        return pull_back_poses(self.engine, given, seeds.get("poses", unseeded))
 
 
 def _launch(

@@ -1,7 +1,5 @@
 """The methods of `Simulator` that look at one instant and take no step."""
 
-from functools import partial
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -15,7 +13,7 @@ from surefoot.simulation.engine import Engine
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.kernels import queries
 from surefoot.simulation.queries import sight
-from surefoot.simulation.queries.instant import Contacts, Query, answer, ask, pull_back_poses
+from surefoot.simulation.queries.instant import Contacts, Poses, Query, ask
 from surefoot.simulation.state import State
 
 
@@ -69,11 +67,9 @@ class InstantQueries:
         engine, entry = self.engine, (self.engine.model.nbody, 7)
         given = calls.check_start(engine, state, params)
         calls.require_memory_for(engine, given, "poses", entry)
-        poses = partial(answer, engine, Query(queries.body_poses, entry))
         if (library := arrays.library_of(given.values())) == "numpy":
-            return poses(given)
-        shape, gradients = (len(given["q"]), *entry), partial(pull_back_poses, engine)
-        return arrays.bridge(library).query(engine, poses, gradients, given, shape)
+            return Poses(engine).answer(given)["poses"]
+        return arrays.bridge(library).query(engine, Poses(engine), given)["poses"]
 
     @entry_point
     def mass_matrix(self, state: State, *, params: Params = None) -> Reals:
