@@ -21,12 +21,14 @@ from surefoot.compiler.cpu.target import Target
 from surefoot.compiler.cuda.driver import on_stream
 from surefoot.compiler.cuda.runtime import Cuda
 from surefoot.compiler.device import Bindings, Device, Kernel, Launch, Resident
+from surefoot.compiler.forward import tangent
 from surefoot.compiler.fragment import Fragment, fragment_input
 from surefoot.compiler.interpreter import Interpreter
 from surefoot.compiler.ir import Kind, Precision
 from surefoot.compiler.memory import Array, Variable, batch, kept, lookup, scratch, table
 from surefoot.compiler.records import detach, where, zero
-from surefoot.compiler.reverse import Stage, adjoint, derivative, jacobian, mostly_idle
+from surefoot.compiler.reverse import adjoint, derivative, jacobian, mostly_idle
+from surefoot.compiler.stage import Stage
 from surefoot.compiler.trace import trace
 from surefoot.compiler.values import (
     Flag,

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 ADJOINT = "adjoint of "  # begins the name of such a function
+TANGENT = "tangent of "  # likewise
 
 
 class Precision(Enum):
@@ -96,7 +97,7 @@ class Op(StrEnum):
 
     LOOP = auto()  # (start, stop); its value is the counter; data says whether it runs backwards
     LEAVE_UNLESS = auto()  # (flag), directly inside a loop
-    BRANCH = auto()  # (flag); data says whether it runs again before it is pulled back
+    BRANCH = auto()  # (flag); data says whether it runs again before it is differentiated
     MASKED = auto()  # (mask)
     CALL = auto()  # runs its body, whose values outlive it; data is the function's name
 

@@ -1,11 +1,4 @@
-"""Reverse-mode differentiation of stages.
-
-A stage is a function that loads, computes and stores, in any nest of loops and branches. Its
-adjoint runs the loops backwards and recomputes from memory whatever it needs, so nothing is taped.
-That takes one rule: *whatever a stage loads still has that value when the stage is pulled back.*
-Writing an element once, or adding to it any number of times before it is read, keeps the rule.
-So does `replayed`, for memory that each turn of a loop uses afresh.
-"""
+"""Reverse mode: a stage's adjoint, which runs its loops backwards."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,43 +6,14 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 from surefoot.compiler.control import called, own_loop
-from surefoot.compiler.ir import ADJOINT, Access, Buffer, Kind, Node, Op, Storage, walk
+from surefoot.compiler.differentiation import Differentiation, find_active, twin
+from surefoot.compiler.ir import ADJOINT, Access, Buffer, Kind, Node, Op, walk
 from surefoot.compiler.memory import Array, Variable, accumulate, load, store
 from surefoot.compiler.records import leaves
 from surefoot.compiler.trace import current_trace, emit, recording_into
-from surefoot.compiler.values import Index, Mask, Real, detach, index, is_zero, real, where
+from surefoot.compiler.values import Index, Mask, Real, detach, index, is_zero, real
 
 T = TypeVar("T")
-
-# A rule takes g, the adjoint of a node, and `at`: at(k) is the node's k-th argument and at(None)
-# the node itself. It returns the share of g that goes to one argument.
-Rule = Callable[[Real, Callable[[int | None], Real]], Real]
-
-
-def _unless_zero(g: Real, share: Real) -> Real:
-    """The choice that `where` turned down has adjoint 0, and its slope may well be infinite."""
-    return share if g.node.op is Op.CONSTANT else where(g == 0, 0, share)
-
-
-_RULES: dict[Op, tuple[Rule | None, ...]] = {
-    Op.ADD: (lambda g, at: g, lambda g, at: g),
-    Op.SUBTRACT: (lambda g, at: g, lambda g, at: -g),
-    Op.MULTIPLY: (lambda g, at: g * at(1), lambda g, at: g * at(0)),
-    Op.FMA: (lambda g, at: g * at(1), lambda g, at: g * at(0), lambda g, at: g),
-    Op.DIVIDE: (
-        lambda g, at: _unless_zero(g, g / at(1)),
-        lambda g, at: _unless_zero(g, -(g / at(1) * at(None))),
-    ),
-    Op.NEGATE: (lambda g, at: -g,),
-    Op.ABS: (lambda g, at: where(at(0) > 0, g, where(at(0) < 0, -g, 0)),),
-    Op.SQRT: (lambda g, at: _unless_zero(g, 0.5 * g / at(None)),),
-    Op.SELECT: (
-        None,
-        lambda g, at: where(Mask(at(0).node), g, 0),
-        lambda g, at: where(Mask(at(0).node), 0, g),
-    ),
-    Op.WITH_SLOPE: (lambda g, at: g, lambda g, at: _unless_zero(g, g * at(2)), None),
-}
 
 
 def adjoint(array: Array[T]) -> Array[T]:
@@ -77,42 +41,7 @@ def mostly_idle(array: Array[Any], start: Index | Real, count: Real | int = 1) -
 
 
 def _adjoint_buffer(buffer: Buffer) -> Buffer:
-    if buffer.storage not in (Storage.SCRATCH, Storage.LOCAL):
-        raise TypeError(f"{buffer.storage} buffer {buffer.name!r} cannot have an adjoint")
-    recording = current_trace()
-    if buffer not in recording.adjoints:
-        recording.adjoints[buffer] = dataclasses.replace(buffer)
-        if buffer.storage is Storage.SCRATCH:
-            with recording_into(recording.prelude), called("clear"):
-                Array(Real, recording.adjoints[buffer]).clear()
-    return recording.adjoints[buffer]
-
-
-class Stage:
-    """Runs some functions here, and remembers them so that they can be pulled back later."""
-
-    def __init__(self, *functions: Callable[[], object]) -> None:
-        self._body: list[Node] = []
-        with recording_into(self._body):
-            # What the last of them returns.
-            self.result: Any = [function() for function in functions][-1]
-        current_trace().block += self._body
-        self._nodes = walk(self._body)
-
-    def dependents(self, inputs: Iterable[Array[Any]]) -> list[Array[Any]]:
-        """`inputs`, and every array that the stage computes from them."""
-        buffers = dict.fromkeys(array.buffer for array in inputs)
-        _find_active(self._nodes, set(), buffers)
-        return [Array(Real, buffer) for buffer in buffers]
-
-    def pull_back(self, inputs: Iterable[Array[Any]]) -> None:
-        """Move the adjoints of what the stage writes to the adjoints of `inputs`.
-
-        The adjoint of everything that the stage overwrites is zero afterwards.
-        """
-        buffers = dict.fromkeys(array.buffer for array in inputs)
-        active = _find_active(self._nodes, set(), buffers)
-        _Reversal(active, set(buffers), set(self._nodes), {}).run(self._body)
+    return twin(current_trace().adjoints, buffer)
 
 
 def jacobian(
@@ -124,9 +53,9 @@ def jacobian(
     first = len(block)
     values = list(function(variables))
     nodes, rows = block[first:], []
-    active = _find_active(walk(nodes), {x.node for x in variables}, {})
+    active = find_active(walk(nodes), {x.node for x in variables}, {})
     for value in values:
-        reversal = _Reversal(active, set(), set(), {})
+        reversal = Reversal(active, set(), set(), {})
         reversal.give(value.node, real(1))
         reversal.run(nodes)
         rows.append([detach(reversal.adjoints.get(x.node, real(0))) for x in variables])
@@ -138,33 +67,10 @@ def derivative(function: Callable[[Real], Real], x: Real) -> Real:
     return jacobian(lambda xs: [function(*xs)], [x])[0][0]
 
 
-def _find_active(
-    nodes: Sequence[Node], active: set[Node], buffers: dict[Buffer, None]
-) -> set[Node]:
-    """Add to `active` and `buffers` all that has a derivative by what is in them."""
-    while True:
-        known = len(buffers)
-        for node in nodes:
-            if node.op is Op.LOAD:
-                if node.data.buffer in buffers:
-                    active.add(node)
-            elif node.op is Op.STORE:
-                if node.args[-1] in active:
-                    buffers[node.data.buffer] = None
-            elif node.op in _RULES and not active.isdisjoint(node.args):
-                active.add(node)
-        if len(buffers) == known:
-            return active
-
-
 @dataclasses.dataclass
-class _Reversal:
+class Reversal(Differentiation):
     """Emits the adjoint of one block."""
 
-    active: set[Node]
-    buffers: set[Buffer]
-    recorded: set[Node]  # the stage's nodes, which have to be computed again to be used
-    recomputed: dict[Node, Node]
     adjoints: dict[Node, Real] = dataclasses.field(default_factory=dict)
 
     def run(self, body: Sequence[Node]) -> None:
@@ -191,13 +97,9 @@ class _Reversal:
                 position = tuple(map(self._recompute, node.args))
                 accumulate(_adjoint_buffer(node.data.buffer), node.data.offset, position, g)
             return
-
-        def at(k: int | None) -> Real:
-            return Real(self._recompute(node if k is None else node.args[k]))
-
-        for arg, rule in zip(node.args, _RULES[node.op], strict=True):
-            if rule is not None and arg in self.active:
-                self.give(arg, rule(g, at))
+        for k, arg in enumerate(node.args):
+            if arg in self.active and (share := self._times_slope(node, k, g)) is not None:
+                self.give(arg, share)
 
     def _reverse_store(self, node: Node) -> None:
         buffer, offset, accumulates = node.data
@@ -211,7 +113,7 @@ class _Reversal:
 
     def _reverse_nested(self, node: Node, body: list[Node]) -> None:
         inner = walk(body)
-        if not any(each.op is Op.STORE and each.data.buffer in self.buffers for each in inner):
+        if not self._writes_derivative(inner):
             return
         defined = set(inner)
         # Values from outside gather their adjoints in variables while the body runs.
@@ -226,7 +128,7 @@ class _Reversal:
         mirror.body = []
         with recording_into(mirror.body):
             recomputed = {**self.recomputed, node: mirror}
-            nested = _Reversal(self.active, self.buffers, self.recorded, recomputed)
+            nested = Reversal(self.active, self.buffers, self.recorded, recomputed)
             if node.op is Op.BRANCH and node.data is True:
                 nested._replay(body, {})
             nested.run(body)
@@ -242,32 +144,3 @@ class _Reversal:
             record = seeds[start + k if isinstance(start, Index) else start + k.to_real()]
             size.add(sum((abs(Real(leaf)) for leaf in leaves(seeds.element, record)), real(0)))
         return ~(size.get() == 0)  # so that a NaN goes on
-
-    def _replay(self, body: Sequence[Node], copies: dict[Node, Node]) -> None:
-        """Emit a copy of `body`, stores and all."""
-        for node in body:
-            for arg in node.args:
-                if arg not in copies and arg.op is not Op.CONSTANT:
-                    self._recompute(arg)
-            args = tuple(copies.get(arg) or self.recomputed.get(arg, arg) for arg in node.args)
-            copy = copies[node] = emit(node.op, node.kind, args, node.data)
-            if node.body is not None:
-                copy.body = []
-                with recording_into(copy.body):
-                    inner = dataclasses.replace(self, recomputed=dict(self.recomputed))
-                    inner._replay(node.body, copies)
-
-    def _recompute(self, wanted: Node) -> Node:
-        """Emit a copy of `wanted` on first use, after copies of what it needs."""
-        copies = self.recomputed
-        pending = [wanted]
-        while pending:  # not recursive, because a user's function may be a long chain
-            node = pending[-1]
-            if node in copies or node not in self.recorded:
-                pending.pop()
-            elif missing := [a for a in node.args if a in self.recorded and a not in copies]:
-                pending += missing
-            else:
-                args = tuple(copies.get(arg, arg) for arg in node.args)
-                copies[node] = emit(node.op, node.kind, args, node.data)
-        return copies.get(wanted, wanted)

@@ -18,6 +18,7 @@ class Trace:
     block: list[Node]  # where the next node goes
     prelude: list[Node] = field(default_factory=list)  # runs before everything else
     adjoints: dict[Buffer, Buffer] = field(default_factory=dict)
+    tangents: dict[Buffer, Buffer] = field(default_factory=dict)
 
 
 _current: ContextVar[Trace] = ContextVar("trace")
