@@ -72,3 +72,10 @@ def test_a_repair_warns_at_the_callers_line():
 def test_bad_input_is_named(text, options, message):
     with pytest.raises(sf.SurefootError, match=message):
         sf.loads(text, **options)
+
+
+def test_a_missing_mesh_points_to_the_folder():
+    text = """<robot name="r"><link name="a"><collision><geometry><mesh filename="gone.stl"/>
+      </geometry></collision></link></robot>"""
+    with pytest.raises(sf.FileError, match=r"gone\.stl.*as folder=, or go without"):
+        sf.loads(text)

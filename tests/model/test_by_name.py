@@ -42,7 +42,7 @@ def test_each_part_has_mujocos_number_and_slices(both):
         ours, theirs = model.sensor(name), data.sensor(name).data
         assert data.sensordata[ours.readings].tolist() == theirs.tolist()
         assert ours.shape == theirs.shape
-    assert model.body("hand") == ("hand", twin.body("hand").id)
+    assert model.body("hand") == ("hand", twin.body("hand").id, None)
     assert model.site("tip").id == twin.site("tip").id
     assert model.shape("palm").id == twin.geom("palm").id
     assert model.joint("shoulder").type == "ball"

@@ -19,7 +19,7 @@ from surefoot.formats.adjust.self_collision import exclude_overlapping_links
 from surefoot.formats.finding import first_file
 from surefoot.formats.meshes.decomposition import concavity_threshold, describe_pieces, read_pieces
 from surefoot.formats.mjcf import read_mjcf
-from surefoot.formats.options import Options
+from surefoot.formats.options import FROM_STRING, Options
 from surefoot.formats.urdf import read_urdf
 from surefoot.formats.xml.parser import parse_xml, read_xml
 from surefoot.formats.xml.tree import Element
@@ -130,7 +130,7 @@ def loads(text: str, *, folder: PathLike = ".", **options: Any) -> Model:
     if not os.path.isdir(place):  # noqa: PTH112 (`is_dir` raises for a name that is too long)
         raise FileError(f"cannot find the folder {place}")
     # A lone surrogate then reaches the parser, which gives its line.
-    root = parse_xml(text.encode("utf-8", "surrogatepass"), place / "<string>", "utf-8")
+    root = parse_xml(text.encode("utf-8", "surrogatepass"), place / FROM_STRING, "utf-8")
     if any(each.tag.startswith("xacro:") for each in root.descendants()):
         raise FileError(f"{root.path} has xacro's macros; save it as *.xacro, and use sf.load")
     builder = _assemble(root, chosen)

@@ -15,6 +15,8 @@ from surefoot.formats.meshes.decomposition import concavity_threshold
 from surefoot.model.terrain import Terrain
 from surefoot.model.types import CONTROLS
 
+FROM_STRING = "<string>"  # the name of the file that a text counts as
+
 
 @dataclass(frozen=True)
 class Options:

@@ -1,7 +1,7 @@
 """Find a model's parts by name, with their places in the arrays."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -12,10 +12,26 @@ from surefoot.model.types import JOINT_COORDINATES
 
 
 class PartInfo(NamedTuple):
-    """A body, a site or a shape. `id` is its row in the tables and the outputs."""
+    """A site or a shape. `id` is its row in the tables and the outputs."""
 
     name: str
     id: int
+
+
+class BodyInfo(NamedTuple):
+    """`mocap` is its row among the mocap bodies' poses, or None if it is not one of them."""
+
+    name: str
+    id: int
+    mocap: int | None
+
+
+class ConstraintInfo(NamedTuple):
+    """`id` is its row in the tables, and its entry of `active`."""
+
+    name: str
+    id: int
+    type: str
 
 
 class JointInfo(NamedTuple):
@@ -50,9 +66,20 @@ class SensorInfo(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PartsByName(SizedTables):
-    def body(self, name: str | int) -> PartInfo:
-        """Find a body by its `name` or its number. The result has `name` and `id`."""
-        return self._find("body", name)
+    def body(self, name: str | int) -> BodyInfo:
+        """Find a body by its `name` or its number.
+
+        Returns:
+            Its `name` and `id`, and `mocap`: its row among the mocap bodies' poses, or None.
+        """
+        part = self._find("body", name)
+        row = int(self.body_mocap[: part.id].sum())
+        return BodyInfo(*part, row if self.body_mocap[part.id] else None)
+
+    def constraint(self, name: str | int) -> ConstraintInfo:
+        """Find a constraint by its `name` or its number. The result has `name`, `id` and `type`."""
+        part = self._find("constraint", name)
+        return ConstraintInfo(*part, self.constraint_types[part.id])
 
     def site(self, name: str | int) -> PartInfo:
         """Find a site by its `name` or its number. The result has `name` and `id`."""
@@ -94,6 +121,14 @@ class PartsByName(SizedTables):
         part, sizes = self._find("sensor", name), self.sensor_sizes
         readings = _span(sizes[: part.id].sum(), sizes[part.id])
         return SensorInfo(*part, self.sensor_types[part.id], readings, self.sensor_shapes[part.id])
+
+    if not TYPE_CHECKING:  # or else mypy would accept any attribute
+
+        def __getattr__(self, name: str) -> NoReturn:
+            message = f"{type(self).__name__!r} object has no attribute {name!r}"
+            if name == "geom":
+                message += "; MuJoCo's geoms are shapes here, so use model.shape"
+            raise AttributeError(message, name=name, obj=self)
 
     def _find(self, what: str, key: str | int) -> PartInfo:
         names: tuple[str, ...] = getattr(self, f"{what}_names")

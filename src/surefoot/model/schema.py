@@ -117,6 +117,7 @@ class Tables:
     )
     body_gravity_compensation: Floats = parameter("nbody", "", "Share of its weight taken off it")
     body_robot: Integers = integers("nbody", "Bodies that share a number above 0 are one robot")
+    body_mocap: Integers = integers("nbody", "1 if a program sets its pose", most=1)
     excluded_bodies: Integers = indices("any, 2", "nbody", "Pairs that pass through each other")
 
     joint_names: Strings = strings("njoint", "A fixed joint is not among them")
@@ -234,6 +235,7 @@ class Tables:
     constraint_members: Integers = indices(
         "nconstraint, 2", _MEMBERS, "Two joints, tendons or bodies; −1 for none", -1
     )
+    constraint_active: Integers = integers("nconstraint", "0 if it starts off", default=1, most=1)
     constraint_stiffness: Floats = parameter(
         "nconstraint", "N/m or N m/rad", "Against its error", default=None, least=0
     )
@@ -281,6 +283,9 @@ class Tables:
     keyframe_v: Floats = reals("nkeyframe, nv", "", "Its velocities")
     keyframe_ctrl: Floats = reals("nkeyframe, nu", "", "Its controls")
     keyframe_act: Floats = reals("nkeyframe, na", "", "Its actuators' states")
+    keyframe_mocap: Floats = reals(
+        "nkeyframe, nmocap, 7", "", "Each mocap body's position and quaternion", default=None
+    )
 
     report: tuple[ReportEntry, ...] = ()
     visuals: tuple[Visual, ...] = ()

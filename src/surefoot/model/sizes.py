@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from surefoot.checks import Integers
+from surefoot.checks import Floats, Integers
 from surefoot.model.schema import SCHEMA, Tables
 from surefoot.model.types import ALL_SENSOR_TYPES, JOINT_COORDINATES, RAY_SENSOR_TYPES
 
@@ -24,6 +24,7 @@ class SizedTables(Tables):
     nu = _length_of("actuator_names", "The number of actuators: the length of a control.")
     na = _length_of("act_actuator", "The number of actuators with a state: the length of `act`.")
     nbody = _length_of("body_names", "The number of bodies, with the world.")
+    nmocap = _length_of("mocap_bodies", "The number of mocap bodies.")
     njoint = _length_of("joint_names", "The number of joints, without fixed ones.")
     nshape = _length_of("shape_types", "The number of collision shapes.")
     nspring = _length_of("spring_bodies", "The number of springs.")
@@ -42,6 +43,8 @@ class SizedTables(Tables):
                 shape = declared_shape(self, name)
                 if table.default is not None or 0 in shape:
                     value = table.filled(shape)
+                elif name == "keyframe_mocap":
+                    value = np.broadcast_to(self.default_mocap, shape)
             if isinstance(value, np.ndarray):
                 # An array over bytes cannot be made writable again.
                 value = np.frombuffer(value.tobytes(), value.dtype).reshape(value.shape)
@@ -61,6 +64,16 @@ class SizedTables(Tables):
     def act_actuator(self) -> Integers:
         """(na,): the actuator that each entry of `act` belongs to."""
         return np.flatnonzero([kind != "none" for kind in self.actuator_dynamics])
+
+    @property
+    def mocap_bodies(self) -> Integers:
+        """(nmocap,): the number of each mocap body, in the order of the rows of `mocap`."""
+        return np.flatnonzero(self.body_mocap)
+
+    @property
+    def default_mocap(self) -> Floats:
+        """(nmocap, 7): each mocap body's own position, in m, and quaternion."""
+        return np.asarray(np.c_[self.body_offset, self.body_orientation][self.mocap_bodies])
 
     @cached_property
     def sensor_shapes(self) -> tuple[tuple[int, ...], ...]:

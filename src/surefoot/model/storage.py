@@ -54,7 +54,10 @@ def stored_tables(model: Tables) -> dict[str, Any]:
     tables = {name: getattr(model, name) for name in _ALWAYS_STORED}
     for name in sorted(SCHEMA.keys() - tables.keys()):
         table, value = SCHEMA[name], getattr(model, name)
-        if table.default is None or not np.array_equal(value, table.filled(np.shape(value))):
+        is_default = table.default is not None and np.array_equal(
+            value, table.filled(np.shape(value))
+        )
+        if np.size(value) and not is_default:
             tables[name] = value
     return tables
 

@@ -89,6 +89,9 @@ def _check_structure(model: SizedTables) -> None:
     _require("body_parent", model.nbody and np.all(parents[1:] >= 0))
     _require("body_parent", parents < np.arange(model.nbody))
     _require("body_robot", model.body_robot < model.nbody)
+    mocaps = model.mocap_bodies
+    _require("body_mocap", (parents[mocaps] == 0) & ~np.isin(mocaps, model.joint_body))
+    _require("keyframe_mocap", np.abs(model.keyframe_mocap[..., 3:]).max(axis=-1) >= 1e-6)
     is_loose = np.isin(np.array(model.joint_types, str), LOOSE_JOINTS)
     _require("joint_body", np.diff(model.joint_body) >= (is_loose[1:] | is_loose[:-1]))
     _require("actuator_tendon", (model.actuator_dof < 0) != (model.actuator_tendon < 0))

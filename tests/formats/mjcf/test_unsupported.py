@@ -92,8 +92,6 @@ REFUSED = [
     (ASKEW, "", "aligning a free joint"),
     (arm('margin="1"'), "", "margin that leaves no range"),
     (MOCAP + LOOSE, WELD.replace("<weld", '<weld torquescale="0.001"'), "torquescale between"),
-    (MOCAP + LOOSE, WELD + key('mpos="0 0 2"'), "moving the mocap body 'm'"),
-    (MOCAP + LOOSE, WELD + key('mquat="1 0 0 0"'), "moving the mocap body 'm'"),
     (ARM, '<default><geom adhesion="1"/></default>', "'adhesion' of <geom>"),
     (arm(geom='surfacevel="1 0 0 0 0 0"'), "", "'surfacevel' of <geom>"),
     (PAIRED, pair('adhesion="1"'), "'adhesion' of <pair>"),

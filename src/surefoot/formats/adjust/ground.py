@@ -81,7 +81,7 @@ def _static_poses(parts: Parts) -> dict[str, Pose]:
     """In the world, of each body that cannot move."""
     poses, jointed = {WORLD: Pose()}, {joint.body for joint in parts.joints.values()}
     for name, body in parts.bodies.items():
-        if name not in jointed and body.parent in poses:
+        if name not in jointed and not body.mocap and body.parent in poses:
             poses[name] = poses[body.parent] @ body.pose
     return poses
 

@@ -34,7 +34,7 @@ def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:
     geoms = Geoms(reading, paired_geoms(contacts))
     tree = TreeReader(reading, geoms).read()
     scale_to_total_mass(reading)
-    add_contacts(reading, contacts, geoms.shapes, tree.mocaps)
+    add_contacts(reading, contacts, geoms.shapes)
     tendons = add_tendons(reading)
     actuators = read_actuators(reading)
     supply_missing_inertia(reading, tree.elements)

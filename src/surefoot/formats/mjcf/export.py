@@ -29,9 +29,10 @@ def to_mujoco(model: Model, dt: float) -> Any:
     """An `MjModel` with the same q, v and controls, in which the same pairs of shapes may touch.
 
     Body, geom and tendon k are body, shape and spring k. Free bodies and particles start in their
-    default pose, and key 0 holds all of `default_q`. Contacts, limits and constraints have their
-    `solref` and `solimp`, or else MuJoCo's defaults, so stiffness, dissipation and restitution are
-    ignored. So are the motors' speed limits, `solmix`, and sites and sensors.
+    default pose. Key 0 holds all of `default_q`, and the keyframes follow. Contacts, limits and
+    constraints have their `solref` and `solimp`, or else MuJoCo's defaults, so stiffness,
+    dissipation and restitution are ignored. So are the motors' speed limits, `solmix`, and sites
+    and sensors.
     """
     spec = mujoco.MjSpec()
     spec.option.timestep, spec.option.gravity = dt, model.gravity
@@ -39,13 +40,27 @@ def to_mujoco(model: Model, dt: float) -> Any:
     bodies = _add_bodies(model, spec)
     _add_shapes(model, bodies, spec)
     _add_mechanisms(model, bodies, spec)
-    spec.add_key(name="default", qpos=model.default_q)
+    _add_keys(model, spec)
     try:
         compiled = spec.compile()
     except ValueError as error:
         raise ArgumentError(f"MuJoCo cannot take model {model.name!r}: {error}") from None
     _set_spring_rests(model, compiled)
     return compiled
+
+
+def _add_keys(model: Model, spec: Any) -> None:
+    spec.add_key(name="" if "default" in model.keyframe_names else "default", qpos=model.default_q)
+    for k, name in enumerate(model.keyframe_names):
+        spec.add_key(
+            name=name,
+            qpos=model.keyframe_q[k],
+            qvel=model.keyframe_v[k],
+            ctrl=model.keyframe_ctrl[k],
+            act=model.keyframe_act[k],
+            mpos=model.keyframe_mocap[k, :, :3].flatten(),
+            mquat=model.keyframe_mocap[k, :, 3:].flatten(),
+        )
 
 
 def _add_bodies(model: Model, spec: Any) -> list[Any]:
@@ -68,6 +83,7 @@ def _add_bodies(model: Model, spec: Any) -> list[Any]:
             inertia=np.maximum(moments, 0),
             explicitinertial=True,
             gravcomp=model.body_gravity_compensation[k],
+            mocap=bool(model.body_mocap[k]),
         )
         bodies.append(body)
     for k, body in enumerate(model.joint_body):
@@ -114,7 +130,7 @@ def _add_shapes(model: Model, bodies: list[Any], spec: Any) -> None:
     """Add the shapes as geoms, so that the same pairs may touch, with the same softness."""
     no_pairs = {name: x[:0] for name, x in vars(model).items() if name.startswith("pair_")}
     touching = Touching(replace(model, **no_pairs))
-    for shape in np.flatnonzero(touching.is_surface & (touching.shape_piece > 0)):
+    for shape in np.flatnonzero(touching.is_surface & touching.has_dofs):
         kind, body = model.shape_types[shape], model.body_names[model.shape_body[shape]]
         raise ArgumentError(f"MuJoCo cannot take the {kind} on body {body!r}, because it moves")
     if model.shape_impratio.any():
@@ -302,6 +318,7 @@ def _add_coupling(model: Model, k: int, spec: Any) -> None:
     equality = spec.add_equality(
         type=getattr(mujoco.mjtEq, f"mjEQ_{kind.upper()}"),
         name1=names[0],
+        active=bool(model.constraint_active[k]),
         **_as_soft(stored_softness(model, "constraint", k)),
     )
     equality.name2 = names[1] if members[1] >= 0 else ""
@@ -323,6 +340,7 @@ def _add_connect_or_weld(model: Model, k: int, spec: Any) -> None:
         objtype=mujoco.mjtObj.mjOBJ_SITE,
         name1=first.name,
         name2=second.name,
+        active=bool(model.constraint_active[k]),
         **_as_soft(stored_softness(model, "constraint", k)),
     )
     equality.data[10] = model.constraint_torque_scale[k]

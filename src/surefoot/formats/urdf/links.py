@@ -10,6 +10,7 @@ from surefoot.checks import Floats
 from surefoot.errors import FileError
 from surefoot.formats.adjust.missing_inertia import supply_inertia
 from surefoot.formats.meshes.decomposition import concavity_threshold, describe_pieces, read_pieces
+from surefoot.formats.options import FROM_STRING
 from surefoot.formats.urdf.geometry import SHAPES, MeshFiles, only_shape, primitive_size
 from surefoot.formats.urdf.reading import Reading
 from surefoot.formats.xml.tree import Element
@@ -131,10 +132,13 @@ class LinkReader:
                 message = f"the collision mesh {reference!r} was not found, so it has no such shape"
                 self._builder.parts.note("ignored", f"link {body!r}", message)
                 return []
+            advice = "Give its package's folder in package_paths"
+            if mesh.path.name == FROM_STRING:
+                advice = "Give the folder that the text's paths start from as folder="
+                advice += ", or its package's in package_paths" * ("://" in reference)
             raise mesh.error(
-                f"cannot find the collision mesh {reference!r}. Give its package's folder in "
-                'package_paths, or go without it with missing_meshes="skip". '
-                + str(self._files.search(mesh))
+                f"cannot find the collision mesh {reference!r}. {advice}, "
+                'or go without it with missing_meshes="skip". ' + str(self._files.search(mesh))
             )
         if path not in self._pieces:
             with mesh.in_errors(FileError):

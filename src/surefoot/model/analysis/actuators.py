@@ -129,6 +129,7 @@ def with_servos(model: Model) -> Model:
         model,
         actuator_types=tuple(np.where(is_motor, "position", model.actuator_types).tolist()),
         keyframe_names=model.keyframe_names[:1] or ("start",),
+        keyframe_mocap=np.concatenate([model.keyframe_mocap, model.default_mocap[None]])[:1],
         **tables | {f"keyframe_{name}": row[None] for name, row in start._asdict().items()},
     )
 

@@ -11,8 +11,11 @@ from surefoot.model.types import SURFACES
 class Touching:
     def __init__(self, model: Model) -> None:
         self._model = model
-        # For each body, the nearest on the way to the world that has a joint; 0 if it is static.
+        # For each body, the nearest on the way to the world that has a joint or is a mocap body.
+        # That is 0 if it is static.
         piece = np.zeros(model.nbody, np.int64)
+        piece[model.mocap_bodies] = model.mocap_bodies
+        piece[model.mocap_bodies] = 0  # UNTIL-MOCAP
         piece[model.joint_body] = model.joint_body
         for body in np.flatnonzero(piece == 0)[1:]:
             piece[body] = piece[model.body_parent[body]]
@@ -25,6 +28,8 @@ class Touching:
         self._robot = np.where(has_joints, model.body_robot, 0)
 
         self.shape_piece = piece[model.shape_body]
+        self.is_on_mocap = model.body_mocap[self.shape_piece] > 0  # it moves, but has no dofs
+        self.has_dofs = (self.shape_piece > 0) & ~self.is_on_mocap
         self.is_surface = np.array([kind in SURFACES for kind in model.shape_types], bool)
 
     def allows(self, first: ArrayLike, second: ArrayLike) -> NDArray[np.bool]:
@@ -43,7 +48,7 @@ class Touching:
         traits = model.shape_group, model.shape_mask, self.is_surface, self.shape_piece > 0
         shapes = np.arange(model.nshape)
         paired = np.where(np.isin(shapes, model.pair_shapes), shapes, -1)
-        keys = np.c_[*traits, np.where(is_special, body, -1), paired]
+        keys = np.c_[*traits, np.where(is_special, body, -1), paired, self.is_on_mocap]
         _, firsts, classes = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         return classes.reshape(-1), self._rules_allow(firsts[:, None], firsts)
 
@@ -69,6 +74,8 @@ class Touching:
             & ~_is_among(one, other, model.excluded_bodies)
         )
         is_allowed |= _is_among(a, b, model.pair_shapes)
+        has_mocap = self.is_on_mocap[a] | self.is_on_mocap[b]
+        is_allowed &= ~has_mocap | self.has_dofs[a] | self.has_dofs[b]
         return np.asarray(is_allowed & ~(self.is_surface[a] & self.is_surface[b]))
 
 

@@ -30,6 +30,7 @@ class Bodies:
         com: ArrayLike | None = None,
         inertia: ArrayLike | None = None,
         gravity_compensation: float = 0.0,
+        mocap: bool = False,
         **parameters: ArrayLike,
     ) -> str:
         """Add a body, which is fixed to its parent until it gets a joint.
@@ -45,6 +46,8 @@ class Bodies:
             inertia: (3, 3), or its diagonal (3,), in kg m², about the centre of mass in body axes.
                 It needs a `mass`. By default it is that of its shapes, filled evenly.
             gravity_compensation: The share of its own weight that is taken off it.
+            mocap: Whether a program sets its pose, for each world and step. No force moves it. It
+                must be a child of the world, and can have no joint.
             **parameters: Any further parameter of a body that the schema declares, named without
                 its prefix `body_`.
 
@@ -56,6 +59,8 @@ class Bodies:
         self.parts.require_body(parent)
         if inertia is not None and mass is None:
             raise ArgumentError(f"{subject}: an inertia needs a mass")
+        if checks.flag(f"{subject}: mocap", mocap) and parent != WORLD:
+            raise ModelError(f"{subject}: only a child of the world can be a mocap body")
         robot = name if parent == WORLD else self.parts.bodies[parent].robot
         self.parts.bodies[name] = Body.of(
             name,
@@ -63,6 +68,7 @@ class Bodies:
             Pose.checked(subject, position, rotation),
             inertia=None if inertia is None else _inertia(f"{subject}: inertia", inertia),
             robot=None if self._self_collision else robot,
+            mocap=bool(mocap),
             **Body.checked(
                 subject, parameters, mass=mass, com=com, gravity_compensation=gravity_compensation
             ),
@@ -134,6 +140,8 @@ class Bodies:
                 "must be the only one"
             )
         require_new("joint", name, self.parts.joints)
+        if type != "fixed" and self.parts.bodies[body].mocap:
+            raise ModelError(f"{subject}: the mocap body {body!r} can have no joint")
         if type in LOOSE_JOINTS and self.parts.bodies[body].parent != WORLD:
             raise ModelError(f"{subject}: only a child of the world can have a {type} joint")
         if limits is not None and type not in ("ball", *SINGLE_AXIS_JOINTS):

@@ -132,6 +132,7 @@ class Mechanisms:
         *,
         type: str = "joint",
         name: str | None = None,
+        active: bool = True,
         stiffness: float | None = None,
         solref: ArrayLike | None = None,
         solimp: ArrayLike | None = None,
@@ -146,6 +147,7 @@ class Mechanisms:
                 second, or 0 without a second.
             type: What both are: "joint" or "tendon".
             name: By default it is made from `first`.
+            active: Whether it starts switched on.
             stiffness: In N m/rad or N/m. By default it suits the load that the constraint may have
                 to carry.
             solref: (2,), as in MJCF. This or `solimp` asks for MuJoCo's soft law in the place of a
@@ -171,6 +173,7 @@ class Mechanisms:
         if second is None and polynomial[1:].any():
             raise ArgumentError(f"{subject}: without a second {type} it takes one coefficient")
         values = Constraint.checked(subject, parameters, coefficients=polynomial)
+        values["active"] = checks.flag(f"{subject}: active", active)
         return self._add(subject, name, type, (first, second), stiffness, solref, solimp, values)
 
     def add_connect(
@@ -181,6 +184,7 @@ class Mechanisms:
         *,
         second_anchor: ArrayLike | None = None,
         name: str | None = None,
+        active: bool = True,
         stiffness: float | None = None,
         solref: ArrayLike | None = None,
         solimp: ArrayLike | None = None,
@@ -195,6 +199,7 @@ class Mechanisms:
             second_anchor: (3,), in m: the point in the second's. By default the two points coincide
                 in the default pose.
             name: By default it is made from `first`.
+            active: Whether it starts switched on.
             stiffness: In N/m. By default it suits the load that the constraint may have to carry.
             solref: (2,), as in MJCF. This or `solimp` asks for MuJoCo's soft law in the place of a
                 stiffness.
@@ -209,6 +214,7 @@ class Mechanisms:
         self.parts.require_two_bodies(subject, *bodies)
         values = Constraint.checked(subject, parameters, second_anchor=second_anchor)
         values["first_anchor"] = checks.finite(f"{subject}: anchor", anchor, (3,))
+        values["active"] = checks.flag(f"{subject}: active", active)
         return self._add(subject, name, "connect", bodies, stiffness, solref, solimp, values)
 
     def add_weld(
@@ -220,6 +226,7 @@ class Mechanisms:
         second_anchor: ArrayLike | None = None,
         rotation: ArrayLike | None = None,
         name: str | None = None,
+        active: bool = True,
         stiffness: float | None = None,
         solref: ArrayLike | None = None,
         solimp: ArrayLike | None = None,
@@ -237,6 +244,7 @@ class Mechanisms:
             rotation: (4,): the quaternion of the second body in the first. By default it is that of
                 the default pose.
             name: By default it is made from `first`.
+            active: Whether it starts switched on.
             stiffness: In N/m. By default it suits the load that the constraint may have to carry.
             solref: (2,), as in MJCF. This or `solimp` asks for MuJoCo's soft law in the place of a
                 stiffness.
@@ -253,6 +261,7 @@ class Mechanisms:
         turn = None if rotation is None else checks.unit(f"{subject}: rotation", rotation, 4)
         values = Constraint.checked(subject, parameters, second_anchor=second_anchor, rotation=turn)
         values["first_anchor"] = checks.finite(f"{subject}: anchor", anchor, (3,))
+        values["active"] = checks.flag(f"{subject}: active", active)
         values["torque_scale"] = checks.positive(f"{subject}: torque_scale", torque_scale)
         return self._add(subject, name, "weld", bodies, stiffness, solref, solimp, values)
 

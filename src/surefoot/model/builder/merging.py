@@ -38,6 +38,9 @@ def merge(ours: Parts, theirs: Parts, parent: str, pose: Pose, prefix: str) -> N
     for joint in theirs.joints.values():
         if joint.type in LOOSE_JOINTS and parent != WORLD:
             raise ModelError(f"{joint.type} joint {joint.name!r} cannot hang from body {parent!r}")
+    for body in theirs.bodies.values():
+        if body.mocap and parent != WORLD:
+            raise ModelError(f"mocap body {body.name!r} cannot hang from body {parent!r}")
     moved = _Mount(theirs, parent, pose, prefix).parts()
     clashes = {what: getattr(ours, what).keys() & getattr(moved, what) for what in _NAMED}
     for what, names in (clashes | {"shapes": ours.shape_names & moved.shape_names}).items():
@@ -137,7 +140,7 @@ class _Mount:
         }
 
     def _keyframe(self, keyframe: Keyframe) -> Keyframe:
-        """A loose joint's coordinates are in the world, and so move with it."""
+        """A loose joint's coordinates and a mocap pose are in the world, and so move with it."""
         q, v = dict(keyframe.q), dict(keyframe.v)
         for name, joint in self.theirs.joints.items():
             if joint.type in LOOSE_JOINTS and name in q:
@@ -145,4 +148,8 @@ class _Mount:
                 q[name] = np.r_[self.pose.apply(q[name][:3]), turned]
             if joint.type in LOOSE_JOINTS and name in v:
                 v[name] = np.r_[self.pose.matrix @ v[name][:3], v[name][3:]]
-        return Keyframe(*map(self._keyed, (q, v, keyframe.ctrl, keyframe.act)))
+        mocap = {
+            name: np.r_[self.pose.apply(pose[:3]), multiply(self.pose.rotation, pose[3:])]
+            for name, pose in keyframe.mocap.items()
+        }
+        return Keyframe(*map(self._keyed, (q, v, keyframe.ctrl, keyframe.act, mocap)))

@@ -104,6 +104,7 @@ class Body(Part):
     inertia: Floats | None
     robot: str | None = None  # bodies that share this name pass through one another
     gravity_compensation: float = 0.0
+    mocap: bool = False
 
 
 @dataclass(frozen=True)
@@ -195,6 +196,7 @@ class Constraint(Part):
     first_anchor: Floats = field(default_factory=lambda: np.zeros(3))
     second_anchor: Floats | None = field(default_factory=lambda: np.zeros(3))
     rotation: Floats | None = field(default_factory=lambda: np.array(UNTURNED))
+    active: bool = True
 
 
 @dataclass(frozen=True)
@@ -224,12 +226,13 @@ class Sensor(Part):
 
 @dataclass(frozen=True)
 class Keyframe:
-    """Values by the names of joints and actuators. The others keep their defaults."""
+    """Values by the names of joints, actuators and mocap bodies. The others keep their defaults."""
 
     q: dict[str, Floats]
     v: dict[str, Floats]
     ctrl: dict[str, Floats]
     act: dict[str, Floats]
+    mocap: dict[str, Floats]
 
 
 @dataclass

@@ -82,7 +82,13 @@ class SceneBuilder(Bodies, Shapes, Mechanisms, Actuators, Sensors):
         return name
 
     def add_keyframe(
-        self, name: str, q: ByName = None, v: ByName = None, ctrl: ByName = None, act: ByName = None
+        self,
+        name: str,
+        q: ByName = None,
+        v: ByName = None,
+        ctrl: ByName = None,
+        act: ByName = None,
+        mocap: ByName = None,
     ) -> str:
         """Name a state and a control. What is left out has its default.
 
@@ -92,6 +98,7 @@ class SceneBuilder(Bodies, Shapes, Mechanisms, Actuators, Sensors):
             v: For the names of some joints, their entries of `v`, in m/s and rad/s.
             ctrl: For the names of some actuators, one number each: the control.
             act: For the names of some actuators with a state, one number each: that state.
+            mocap: For the names of some mocap bodies, (7,) each: a position in m and a quaternion.
 
         Returns:
             The keyframe's name.
@@ -114,11 +121,18 @@ class SceneBuilder(Bodies, Shapes, Mechanisms, Actuators, Sensors):
                 for key, value in (given or {}).items()
             }
 
+        mocaps = [n for n, body in self.parts.bodies.items() if body.mocap]
+        poses = values("mocap", mocap, "mocap body", dict.fromkeys(mocaps, 7))
+        turns = {
+            n: checks.unit(f"keyframe {name!r}: the quaternion of mocap[{n!r}]", pose[3:], 4)
+            for n, pose in poses.items()
+        }
         self.parts.keyframes[name] = Keyframe(
             values("q", q, "joint", {n: size.q for n, size in joints.items()}),
             values("v", v, "joint", {n: size.v for n, size in joints.items()}),
             values("ctrl", ctrl, "actuator", dict.fromkeys(self.parts.actuators, 1)),
             values("act", act, "actuator with a state", dict.fromkeys(stateful, 1)),
+            {n: np.r_[pose[:3], turns[n]] for n, pose in poses.items()},
         )
         return name
 

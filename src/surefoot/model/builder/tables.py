@@ -127,6 +127,11 @@ class _Packer:
             "v": {x.name: np.zeros(JOINT_COORDINATES[x.type].v) for x in self._joints},
             "ctrl": dict.fromkeys(parts.actuators, np.zeros(1)),
             "act": dict.fromkeys(stateful, np.zeros(1)),
+            "mocap": {
+                x.name: np.r_[x.pose.position, x.pose.rotation]
+                for x in self._rows["nbody"]
+                if x.mocap
+            },
         }
 
         def row(field: str, given: dict[str, Floats]) -> Floats:
@@ -136,6 +141,9 @@ class _Packer:
         for field in usual if parts.keyframes else ():
             rows = [row(field, getattr(each, field)) for each in parts.keyframes.values()]
             tables[f"keyframe_{field}"] = np.array(rows)
+        if parts.keyframes:
+            shape = len(parts.keyframes), len(usual["mocap"]), 7
+            tables["keyframe_mocap"] = tables["keyframe_mocap"].reshape(shape)
         return tables
 
 

@@ -1,7 +1,6 @@
 """Walk `<worldbody>`: the bodies, and the joints, geoms, sites and cameras on each."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -37,17 +36,16 @@ class Tree:
     poses: dict[str, Pose] = field(default_factory=lambda: {WORLD: Pose()})  # in the world
     inertials: dict[str, MassProperties] = field(default_factory=lambda: {WORLD: MassProperties()})
     elements: dict[str, Element] = field(default_factory=dict)
-    mocaps: list[str] = field(default_factory=list)
     joints: list[FileJoint] = field(default_factory=list)
     geoms: dict[str, tuple[str, Geom]] = field(default_factory=dict)  # each with its body
     cameras: dict[str, tuple[str, Pose, bool]] = field(default_factory=dict)  # and if it is fixed
 
 
-def weld_roots(parts: Parts, mocaps: Iterable[str]) -> dict[str, str]:
+def weld_roots(parts: Parts) -> dict[str, str]:
     """For each body, the nearest on the way to the world that MuJoCo can move, or the world."""
-    movable, roots = {*mocaps, *(joint.body for joint in parts.joints.values())}, {WORLD: WORLD}
+    jointed, roots = {joint.body for joint in parts.joints.values()}, {WORLD: WORLD}
     for name, body in parts.bodies.items():
-        roots[name] = name if name in movable else roots[body.parent]
+        roots[name] = name if name in jointed or body.mocap else roots[body.parent]
     return roots
 
 
@@ -116,6 +114,7 @@ class TreeReader:
                 content[tag] = [each._replace(frame=undo @ each.frame) for each in content[tag]]
         tree.poses[name], tree.inertials[name] = tree.poses[parent] @ pose, inertial
         tree.elements[name] = element
+        is_freed = element is self._base and bool(reading.options.floating)
         with body.in_errors():
             reading.builder.add_body(
                 name,
@@ -126,10 +125,8 @@ class TreeReader:
                 com=inertial.frame.position,
                 inertia=inertial.inertia,
                 gravity_compensation=body.number("gravcomp", 0) * reading.has_passive_forces,
+                mocap=body.is_true("mocap") and not is_freed,
             )
-        if body.is_true("mocap"):
-            tree.mocaps.append(name)
-            reading.note("assumed", element, "is a mocap body, and stays where the file puts it")
         if reading.settings.sleeps and body.text("sleep", "auto") == "init":
             reading.go_without(element, "a body that starts asleep is not supported")
         self._add_joints(name, body, content["joint"])

@@ -27,10 +27,8 @@ def paired_geoms(elements: list[Element]) -> set[str]:
     return {pair.attributes.get(end, "") for pair in pairs for end in ("geom1", "geom2")} - {""}
 
 
-def add_contacts(
-    reading: Reading, elements: list[Element], shapes: dict[str, list[str]], mocaps: list[str]
-) -> None:
-    """`shapes` are the names of each named geom's shapes, and `mocaps` those of bodies."""
+def add_contacts(reading: Reading, elements: list[Element], shapes: dict[str, list[str]]) -> None:
+    """`shapes` are the names of each named geom's shapes."""
     pairs = _Pairs(reading)
     for element in elements:
         if element.tag == "exclude":
@@ -42,7 +40,7 @@ def add_contacts(
             with reading.if_supported(pair := reading.open(element, "pair")):
                 ends = [reading.names.referred(pair, end, "geom") for end in ("geom1", "geom2")]
                 pairs.add_written(pair, shapes[ends[0]], shapes[ends[1]])
-    pairs.add_parents_and_children(set(mocaps))
+    pairs.add_parents_and_children()
 
 
 class _Pairs:
@@ -91,14 +89,14 @@ class _Pairs:
         # `add_pair` would look through every shape and pair each time.
         self._parts.pairs.append(pair)
 
-    def add_parents_and_children(self, mocaps: set[str]) -> None:
+    def add_parents_and_children(self) -> None:
         """Surefoot lets a jointed body pass through any parent but the world.
 
         MuJoCo does not if that parent is static, or if the flag `filterparent` is off. To
         it a mocap body, with all that is fixed to it, is no static parent but a moving one.
         """
         parts, jointed = self._parts, {joint.body for joint in self._parts.joints.values()}
-        piece = weld_roots(parts, mocaps)
+        piece, mocaps = weld_roots(parts), {n for n, body in parts.bodies.items() if body.mocap}
         end = {name: name if above == WORLD else above for name, above in piece.items()}
         shapes_of = defaultdict(list)
         for number, shape in enumerate(parts.shapes):

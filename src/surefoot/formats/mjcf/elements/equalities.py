@@ -27,20 +27,22 @@ def add_equalities(reading: Reading, tree: Tree) -> None:
     for number, element in enumerate(elements):
         equality = reading.open(element, "equality")
         name = reading.names.of(equality, "equality", f"equality{number}")
-        if not (equality.is_true("active", default=True) and reading.is_on("equality")):
+        is_active, is_read = equality.is_true("active", default=True), reading.is_on("equality")
+        is_read &= is_active  # UNTIL-MOCAP
+        if not is_read:
             reading.settle(equality)
             reading.note("ignored", element, "is not active, and cannot be switched on later")
             continue
-        with reading.if_supported(equality):
+        with reading.if_supported(equality, exerts_force=is_active):
             if element.tag in ("joint", "tendon"):
-                _add_coupling(reading, name, equality)
+                _add_coupling(reading, name, equality, is_active)
             elif element.tag in ("connect", "weld"):
-                _add_connect_or_weld(reading, tree, name, equality)
+                _add_connect_or_weld(reading, tree, name, equality, is_active)
             else:
                 raise UnsupportedError(f"an equality of type {element.tag!r} is not supported")
 
 
-def _add_coupling(reading: Reading, name: str, equality: Attributes) -> None:
+def _add_coupling(reading: Reading, name: str, equality: Attributes, active: bool) -> None:
     """The file's polynomial is between departures from the reference pose, and ours about zero."""
     kind, parts = equality.tag, reading.parts
 
@@ -58,10 +60,14 @@ def _add_coupling(reading: Reading, name: str, equality: Attributes) -> None:
         coefficients = coefficients[:1]
     coefficients[0] += reference(first)
     soft = read_softness(reading, equality)
-    reading.builder.add_coupling(first, second, coefficients, type=kind, name=name, **soft)
+    reading.builder.add_coupling(
+        first, second, coefficients, type=kind, name=name, active=active, **soft
+    )
 
 
-def _add_connect_or_weld(reading: Reading, tree: Tree, name: str, equality: Attributes) -> None:
+def _add_connect_or_weld(
+    reading: Reading, tree: Tree, name: str, equality: Attributes, active: bool
+) -> None:
     referred = partial(reading.names.referred, equality)
     there: Floats | None = None
     turned: Floats | None = None
@@ -88,8 +94,10 @@ def _add_connect_or_weld(reading: Reading, tree: Tree, name: str, equality: Attr
         cause = (
             f"a torquescale between 0 and {_LEAST_TORQUE_SCALE} is not supported without a solref"
         )
+        if not active:
+            raise UnsupportedError(cause)
         reading.go_without(equality.element, cause, "it holds its rotation firmly")
-    shared: dict[str, Any] = {"second_anchor": there, "name": name, **soft}
+    shared: dict[str, Any] = {"second_anchor": there, "name": name, "active": active, **soft}
     if equality.tag == "connect" or not scale:
         equality.skip("torquescale")
         reading.builder.add_connect(first, second, here, **shared)

@@ -14,8 +14,6 @@ from surefoot.formats.mjcf.reading import Reading
 from surefoot.model.builder.tables import default_position
 from surefoot.model.types import JOINT_COORDINATES
 
-_ROUNDING = 1e-4  # m, or of a quaternion
-
 
 def add_keyframes(reading: Reading, tree: Tree, actuators: list[FileActuator]) -> None:
     parts = reading.parts
@@ -39,11 +37,9 @@ def add_keyframes(reading: Reading, tree: Tree, actuators: list[FileActuator]) -
                 ctrl = _split(key, "ctrl", controls, parts.actuators, has_more)
                 act = _split(key, "act", states, parts.actuators, has_more)
             key.skip("ctrl", "act")
-            moved = _moved_mocaps(key.aside(), tree)
+            mocap = _mocap_poses(reading, key)
             name = reading.names.of(key, "keyframe", f"key{number}")
-            reading.builder.add_keyframe(name, q, v, ctrl, act)
-            for body in (body for body in moved if _can_push(reading, body)):
-                reading.go_without(element, f"moving the mocap body {body!r} is not supported")
+            reading.builder.add_keyframe(name, q, v, ctrl, act, mocap)
 
 
 def _default_position(reading: Reading, joint: FileJoint) -> Floats:
@@ -53,29 +49,14 @@ def _default_position(reading: Reading, joint: FileJoint) -> Floats:
     return default_position(added, reading.parts.bodies[added.body])
 
 
-def _moved_mocaps(key: Attributes, tree: Tree) -> list[str]:
-    """Files round their numbers, and a quaternion may have any length."""
-    poses = {name: tree.poses[name] for name in tree.mocaps}
-    places = _split(key, "mpos", {name: x.position for name, x in poses.items()}, poses, True)
-    turns = _split(key, "mquat", {name: x.rotation for name, x in poses.items()}, poses, True)
-
-    def is_moved(name: str) -> bool:
-        position, rotation = poses[name].position, poses[name].rotation
-        turn = turns.get(name, rotation)
-        aside = turn - (turn @ rotation) * rotation
-        return bool(np.abs([*places.get(name, position) - position, *aside]).max() > _ROUNDING)
-
-    return list(filter(is_moved, poses))
-
-
-def _can_push(reading: Reading, mocap: str) -> bool:
-    parts = reading.parts
-    joined = [each for each in parts.constraints.values() if each.type in ("connect", "weld")]
-    return (
-        any(shape.body == mocap for shape in parts.shapes)
-        or any(body.parent == mocap for body in parts.bodies.values())
-        or any(mocap in each.members for each in joined)
-    )
+def _mocap_poses(reading: Reading, key: Attributes) -> dict[str, Floats]:
+    poses = {name: body.pose for name, body in reading.parts.bodies.items() if body.mocap}
+    places = {name: pose.position for name, pose in poses.items()}
+    turns = {name: pose.rotation for name, pose in poses.items()}
+    has_more = not reading.names.are_complete
+    places |= _split(key, "mpos", places, poses, has_more)
+    turns |= _split(key, "mquat", turns, poses, has_more)
+    return {n: _normalised(reading, key, n, np.r_[places[n], turns[n]]) for n in poses}
 
 
 def _split(
@@ -97,9 +78,9 @@ def _split(
     return {name: value for name, value in found.items() if name in kept}
 
 
-def _normalised(reading: Reading, key: Attributes, joint: str, q: Floats) -> Floats:
+def _normalised(reading: Reading, key: Attributes, owner: str, q: Floats) -> Floats:
     """The last four numbers are a quaternion."""
     if (length := np.linalg.norm(q[-4:])) > 1e-12:
         return np.append(q[:-4], q[-4:] / length)
-    reading.note("assumed", key.element, f"the zero quaternion of {joint!r} is no rotation")
+    reading.note("assumed", key.element, f"the zero quaternion of {owner!r} is no rotation")
     return np.append(q[:-4], [1.0, 0, 0, 0])

@@ -89,7 +89,7 @@ class _Frames:
         """`counted` are the bodies that would change the reading, if they were one with `own`."""
         if not self._reading.settings.fuses_static_bodies:
             return
-        fused = weld_roots(self._reading.parts, self._tree.mocaps)
+        fused = weld_roots(self._reading.parts)
         if any(other != own and fused[other] == fused[own] for other in counted):
             raise UnsupportedError(f"fusestatic would join its body {own!r} with another")
 

@@ -24,7 +24,7 @@ TUNING = words(
     "sdf_initpoints sleep_tolerance sleep cone impratio jacobian warmstart eulerdamp midphase "
     "nativeccd multiccd island autoreset invdiscrete sensor sensornoise noise margin gap solmix "
     "solref solimp solreflimit solimplimit solreffriction solimpfriction torquescale "
-    "fuse convexhull time mpos mquat o_margin o_solref o_solimp diagexact ipc "
+    "fuse convexhull time o_margin o_solref o_solimp diagexact ipc "
     "primalnoslip speculative actearly"
 )
 ACTUATORS = words(
@@ -88,7 +88,7 @@ _PHYSICAL = {
     "damper": (f"{_DRIVE} kv", ""),
     "cylinder": (f"{_DRIVE} area diameter bias timeconst", ""),
     "keyframe": ("", "key"),
-    "key": ("qpos qvel ctrl act", ""),
+    "key": ("qpos qvel ctrl act mpos mquat", ""),
 }  # fmt: skip
 _TURNS = "quat axisangle euler xyaxes zaxis fromto"
 _PLACE = {

@@ -23,7 +23,9 @@ def replace_actuators(
     if not efforts:
         dofs: dict[str, list[int | None]] = {"free": [], "ball": [0, 1, 2]}
         efforts = {(n, k): 0 for n, x in parts.joints.items() for k in dofs.get(x.type, [None])}
-    couplings = [each.members for each in parts.constraints.values() if each.type == "joint"]
+    couplings = [
+        each.members for each in parts.constraints.values() if each.type == "joint" and each.active
+    ]
     mimics = {first for first, second in couplings if (second, None) in efforts}
     keys = [key for key in efforts if key in names or key[0] not in mimics]
 
