@@ -22,7 +22,7 @@ from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.functions import Named
-from surefoot.simulation.state import FIELDS, State, require_flags
+from surefoot.simulation.state import FIELDS, State, lacks_axis, require_flags, with_axis
 
 Params: TypeAlias = Mapping[str, AnyArray] | None
 
@@ -71,6 +71,7 @@ def check_call(
     single: bool = False,
 ) -> tuple[Call, dict[str, AnyArray]]:
     """Check every shape, and name every array. A `single` control has no axis of time yet."""
+    state = with_axis(state) if isinstance(state, State) else state
     if isinstance(state, State) and _shape_of("state.q", state.q)[:-1] == (1,):
         state = _broadcast(engine, state, ctrls, params, forces, single)
     given = check_start(engine, state, params)
@@ -156,6 +157,7 @@ def check_start(engine: Engine, state: object, params: object) -> dict[str, AnyA
     """The state's arrays by field, and the parameters as "params.NAME"."""
     if not isinstance(state, State):
         raise ArgumentError(f"state must come from Simulator.state, not {type(state).__name__}")
+    state = with_axis(state)
     given = {name: arrays.as_array(f"state.{name}", getattr(state, name)) for name in FIELDS}
     arrays.require_shape("state.q", given["q"], ("worlds", engine.model.nq))
     worlds = checks.whole("the number of worlds", len(given["q"]), 1)
@@ -187,6 +189,15 @@ def entry_of(engine: Engine, name: str) -> tuple[int, ...]:
     entries = {"q": model.nq, "v": model.nv, "act": model.na, "q_remainder": model.nq}
     shapes = {n: (size,) for n, size in entries.items()} | {"time": (), "status": ()}
     return (shapes | {"ctrl": (model.nu,), "forces": (model.nbody, 6)})[name]
+
+
+def is_squeezed(engine: Engine, state: object, given: Mapping[str, AnyArray]) -> bool:
+    """Whether none of the caller's arrays had a worlds axis, so that the results get none."""
+    return lacks_axis(state) and all(
+        array.ndim <= (name in STEPWISE) + len(entry_of(engine, name))
+        for name, array in given.items()
+        if name not in FIELDS
+    )
 
 
 def params_of(given: Mapping[str, AnyArray]) -> dict[str, AnyArray]:

@@ -60,6 +60,13 @@ def take(value: Any, worlds: AnyArray) -> Any:
     return arrays.convert(value, [value, worlds])[worlds]
 
 
+def indexed(value: Any, key: Any) -> Any:
+    """`value[key]`, for an array or each in a mapping. One with no axis left is still an array."""
+    if isinstance(value, Mapping):
+        return _with_entries(value, {name: indexed(each, key) for name, each in value.items()})
+    return value[(*key, ...) if isinstance(key, tuple) else (key, ...)]
+
+
 def require_alike(fields: Mapping[str, Sequence[AnyArray]]) -> None:
     """Raise unless each field has one width and one dtype in all the states."""
     for name, values in fields.items():

@@ -18,7 +18,7 @@ from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.forces.laws import CREEP_SPEED
 from surefoot.runtime.launcher import MAX_CONTACTS
-from surefoot.simulation import arrays, calls
+from surefoot.simulation import arrays, calls, selection
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.calls import Params
 from surefoot.simulation.devices import find_device
@@ -29,7 +29,7 @@ from surefoot.simulation.functions import BodyView, Functions, WorldView
 from surefoot.simulation.queries.methods import InstantQueries
 from surefoot.simulation.quick_step import QuickSteps
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.state import FIELDS, MOTION, Outputs, Path, State, at_rest
+from surefoot.simulation.state import FIELDS, MOTION, Outputs, Path, State, at_rest, lacks_axis
 from surefoot.simulation.tangent import Linearization, linearize
 from surefoot.simulation.tape import Tape
 
@@ -237,13 +237,14 @@ class Simulator(InstantQueries):
         call, given = calls.check_step(
             self.engine, state, ctrl, substeps, params, forces, outputs=asked
         )
-        if arrays.library_of(given.values()) == "numpy":
+        if arrays.library_of(given.values()) == "numpy" and not lacks_axis(state):
             self._quick_steps.prepare(call, given, asked)
             if following := self._quick_steps.step(state, ctrl, substeps, params, forces, asked):
                 return following
         results = self._run(call, given, None)
         found = self._readable({name: results[name][0] for name in asked})
-        return self._final(results, Outputs(**found))
+        following = self._final(results, Outputs(**found))
+        return following.squeeze() if calls.is_squeezed(self.engine, state, given) else following
 
     @entry_point
     def rollout(
@@ -277,7 +278,10 @@ class Simulator(InstantQueries):
         call, given = calls.check_call(
             self.engine, state, ctrls, substeps, params, forces, outputs, keep
         )
-        return self._path(self._run(call, given, _budget(memory_budget)))
+        path = self._path(self._run(call, given, _budget(memory_budget)))
+        if calls.is_squeezed(self.engine, state, given):
+            return Path(path.final.squeeze(), selection.indexed(path.series, np.s_[:, 0]))
+        return path
 
     @entry_point
     def record(
@@ -337,7 +341,9 @@ class Simulator(InstantQueries):
         """
         ctrl = np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl
         call, given = calls.check_step(self.engine, state, ctrl, substeps, params, None)
-        return linearize(self.engine, call, given)
+        found = linearize(self.engine, call, given)
+        is_squeezed = calls.is_squeezed(self.engine, state, given)
+        return Linearization(found.A[0], found.B[0]) if is_squeezed else found
 
     def _run(self, call: calls.Call, given: _Arrays, budget: int | None) -> _Arrays:
         library = arrays.library_of(given.values())

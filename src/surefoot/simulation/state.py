@@ -16,7 +16,7 @@ import numpy as np
 from surefoot import checks, tensors
 from surefoot.compiler import Resident, in_default_mode
 from surefoot.compiler.host_memory import HOST
-from surefoot.errors import ArgumentError, MissingKeyError
+from surefoot.errors import ArgumentError, MissingKeyError, unknown_name
 from surefoot.files import PathLike, reading_archive, save_archive
 from surefoot.model.model import Model
 from surefoot.runtime.status import Status
@@ -66,6 +66,8 @@ class Outputs(SimpleNamespace):
 class State:
     """The complete state of a batch of worlds. `Simulator.state` makes one.
 
+    A single world may lack the worlds axis, as it does under `vmap` or after `squeeze`.
+
     Attributes:
         q: Positions, (worlds, nq), in m and rad. Quaternions are (w, x, y, z).
         v: Velocities, (worlds, nv), in m/s and rad/s.
@@ -98,10 +100,22 @@ class State:
     @property
     def worlds(self) -> int:
         """How many worlds there are."""
-        return len(self.q)
+        return 1 if lacks_axis(self) else len(self.q)
+
+    def squeeze(self) -> State:
+        """Remove the worlds axis of a single world. Its steps and outputs then have none either.
+
+        Returns:
+            The new state.
+        """
+        if self.worlds != 1:
+            raise ArgumentError(f"only one world can be squeezed, not {self.worlds:,}; index first")
+        return self if lacks_axis(self) else _indexed(self, 0)
 
     def __getitem__(self, key: Any) -> State:
         """Some of the worlds, with their outputs and failures. The worlds axis stays."""
+        if lacks_axis(self):
+            return with_axis(self)[key]
         worlds = selection.chosen_worlds(key, self.worlds)
         fields = {name: selection.take(getattr(self, name), worlds) for name in FIELDS}
         failures = [
@@ -125,6 +139,7 @@ class State:
         given = list(states) if isinstance(states, Iterable) else []
         if not given or not all(isinstance(each, State) for each in given):
             raise ArgumentError("states must be a list of one or more states")
+        given = [*map(with_axis, given)]
         selection.require_alike({n: [getattr(each, n) for each in given] for n in CARRIED})
         fields = {n: selection.join(n, [getattr(each, n) for each in given]) for n in FIELDS}
         if len({each.default_q for each in given}) > 1:
@@ -168,7 +183,7 @@ class State:
         `q`, `v` and `act` are one row for all, or a row for every world, chosen or not.
 
         Args:
-            mask: (worlds,) booleans: which to restart.
+            mask: (worlds,) booleans: which to restart. It is one boolean if there is no such axis.
             q: (nq,) or (worlds, nq), in m and rad. The default is `default_q`.
             v: (nv,) or (worlds, nv), in m/s and rad/s. The default is zero.
             act: (na,) or (worlds, na). The default is zero.
@@ -181,6 +196,9 @@ class State:
             mask = np.asarray(mask)
         if "bool" not in str(mask.dtype):
             raise ArgumentError(f"mask must hold booleans, not {mask.dtype}")
+        if lacks_axis(self):
+            arrays.require_shape("mask", mask, ())
+            return with_axis(self).reset(mask[None], q, v, act=act).squeeze()
         arrays.require_shape("mask", mask, (self.worlds,))
         start = {"q": self.default_q if q is None else q, "v": v, "act": act}
         others = [mask, q, v, act, self.q, self.v, self.act, self.q_remainder]
@@ -206,7 +224,7 @@ class State:
         Args:
             path: The file to write.
         """
-        fields = {name: arrays.to_numpy(name, getattr(self, name)) for name in FIELDS}
+        fields = {name: arrays.to_numpy(name, getattr(with_axis(self), name)) for name in FIELDS}
         save_archive(path, "state", {}, {**fields, "default_q": np.array(self.default_q)})
 
     @staticmethod
@@ -246,6 +264,22 @@ class State:
         return np.array(np.broadcast_to(HOST.put(new, dtype), shape), order="C")
 
 
+def lacks_axis(state: object) -> bool:
+    """Whether it is the state of one world, without a worlds axis."""
+    return isinstance(state, State) and getattr(state.q, "ndim", None) == 1
+
+
+def with_axis(state: State) -> State:
+    """The state itself, unless it lacks the worlds axis."""
+    return _indexed(state, None) if lacks_axis(state) else state
+
+
+def _indexed(state: State, key: int | None) -> State:
+    own = {name: arrays.as_array(f"state.{name}", getattr(state, name)) for name in FIELDS}
+    outputs = Outputs(**selection.indexed(vars(state.outputs), key))
+    return dataclasses.replace(state, **selection.indexed(own, key), outputs=outputs)
+
+
 def at_rest(model: Model, q: Reals) -> State:
     """Healthy worlds at `q`, (worlds, nq), and at time zero."""
     v, act, remainder = (np.zeros((len(q), n), q.dtype) for n in (model.nv, model.na, model.nq))
@@ -260,8 +294,8 @@ class Path:
     Attributes:
         final: The state after the last control.
         series: The outputs by name, with q, v and act unless `keep` was "final". Each is (T,
-            worlds, ...), and is an attribute of the path too. "sensors" maps each sensor's name to
-            such an array.
+            worlds, ...), and is an attribute and an item of the path too. "sensors" maps each
+            sensor's name to such an array.
     """
 
     final: State
@@ -273,6 +307,11 @@ class Path:
         if name not in self.series:
             held = ", ".join(["final", *self.series])
             raise AttributeError(f"this path has no {name!r}, only {held}; see outputs= and keep=")
+        return self.series[name]
+
+    def __getitem__(self, name: str) -> AnyArray:
+        if name not in self.series:
+            raise MissingKeyError(unknown_name("array of this path", name, self.series))
         return self.series[name]
 
 

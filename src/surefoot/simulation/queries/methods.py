@@ -68,8 +68,10 @@ class InstantQueries:
         given = calls.check_start(engine, state, params)
         calls.require_memory_for(engine, given, "poses", entry)
         if (library := arrays.library_of(given.values())) == "numpy":
-            return Poses(engine).answer(given)["poses"]
-        return arrays.bridge(library).query(engine, Poses(engine), given)["poses"]
+            poses = Poses(engine).answer(given)["poses"]
+        else:
+            poses = arrays.bridge(library).query(engine, Poses(engine), given)["poses"]
+        return poses[0] if calls.is_squeezed(engine, state, given) else poses
 
     @entry_point
     def mass_matrix(self, state: State, *, params: Params = None) -> Reals:
