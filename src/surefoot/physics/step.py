@@ -1,4 +1,4 @@
-"""One part of a step, and its gradient. Most steps have only one part.
+"""One part of a step, and its derivatives. Most steps have only one part.
 
 Drift for h/2 at v, solve for Δv at that pose, and drift for h/2 at v + Δv.
 """
@@ -18,6 +18,7 @@ from surefoot.compiler import (
     leave_unless,
     loop,
     scratch,
+    tangent,
     when,
 )
 from surefoot.model.model import Model
@@ -38,8 +39,9 @@ from surefoot.physics.multibody.dynamics import Dynamics
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Motion
 from surefoot.physics.part import Part, Placement, Solution
-from surefoot.physics.solver import adjoint as implicit
-from surefoot.physics.solver import newton
+from surefoot.physics.solver import adjoint as implicit_adjoint
+from surefoot.physics.solver import newton, refinement
+from surefoot.physics.solver import tangent as implicit_tangent
 from surefoot.physics.solver.child_sums import ChildSums
 from surefoot.physics.solver.matrix import NewtonMatrix
 from surefoot.physics.solver.ordering import Ordering
@@ -163,6 +165,38 @@ class Step:
         `state`, `dv` and `extra_margin` must be as they were when the part was accepted.
         `observe` is what else was computed from the part. Returns where that converged.
         """
+        preparation, ending = self._stages(active, observe)
+        known = preparation.dependents([*self.state, *inputs])
+        with when(active):
+            for now, following in zip(self.state, ending.result, strict=True):
+                adjoint(following).copy_from(adjoint(now))
+                adjoint(now).clear()
+            ending.pull_back([*known, self.dv])
+        converged = implicit_adjoint.pull_back(preparation.result.problem, self.dv, active, known)
+        with when(active):
+            preparation.pull_back([*self.state, *inputs])
+        return converged
+
+    @function
+    def push_forward(self, active: Mask, inputs: list[Array[Any]], observe: Observer) -> Mask:
+        """Take the tangent of `state` from the start of a part to its end, given `inputs`' too.
+
+        The rest is as for `pull_back`. What `observe` adds to gains its tangent.
+        """
+        preparation, ending = self._stages(active, observe)
+        known = preparation.dependents([*self.state, *inputs])
+        with when(active):
+            preparation.push_forward([*self.state, *inputs])
+        problem = preparation.result.problem
+        converged = implicit_tangent.push_forward(problem, self.dv, active, known)
+        with when(active):
+            ending.push_forward([*known, self.dv])
+            for now, following in zip(self.state, ending.result, strict=True):
+                tangent(now).copy_from(tangent(following))
+        return converged
+
+    def _stages(self, active: Mask, observe: Observer) -> tuple[Stage, Stage]:
+        """Rebuild a part: what comes before its solve, and what comes after."""
 
         def finish() -> list[Array[Any]]:
             solution, next_state = self._finish(preparation.result)
@@ -170,16 +204,7 @@ class Step:
             return next_state
 
         preparation = Stage(lambda: self._load(self.place(active)))
-        ending, known = Stage(finish), preparation.dependents([*self.state, *inputs])
-        with when(active):
-            for now, following in zip(self.state, ending.result, strict=True):
-                adjoint(following).copy_from(adjoint(now))
-                adjoint(now).clear()
-            ending.pull_back([*known, self.dv])
-        converged = implicit.pull_back(preparation.result.problem, self.dv, active, known)
-        with when(active):
-            preparation.pull_back([*self.state, *inputs])
-        return converged
+        return preparation, Stage(finish)
 
     def _place_until_allowed(self, active: Mask) -> Placement:
         if not (self._bounce or self.world.features.families):  # static planes never cut a part
@@ -230,7 +255,7 @@ class Step:
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
-        tables = layout.tables() | assembly.tables(layout) | implicit.tables(layout)
+        tables = layout.tables() | assembly.tables(layout) | refinement.tables(layout)
         for owner in (Timing, Kinematics, ChildSums, Collision, Ordering):
             tables |= owner.tables(layout)
         return tables

@@ -8,11 +8,8 @@ still unsolved, its own rounding included.
 
 from typing import Any
 
-import numpy as np
-
 from surefoot.compiler import (
     Array,
-    Index,
     Mask,
     Real,
     Stage,
@@ -21,25 +18,11 @@ from surefoot.compiler import (
     function,
     leave_unless,
     loop,
-    maximum,
-    real,
     scratch,
-    table,
     when,
-    where,
 )
-from surefoot.model.default_pose import body_trees
-from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.solver.problem import Problem
-
-MAX_ROUNDS = 200
-PLAIN_ROUNDS = 3  # after which a solve that goes on is accelerated
-
-
-def tables(layout: Layout) -> Tables:
-    model = layout.model
-    roots, trees = np.unique(body_trees(model)[model.joint_body], return_inverse=True)
-    return {"trees": len(roots), "dof_tree": trees[model.dof_joint]}
+from surefoot.physics.solver.refinement import MAX_ROUNDS, PLAIN_ROUNDS, Anderson, still_matters
 
 
 @function
@@ -49,7 +32,7 @@ def pull_back(problem: Problem, dv: Array[Real], active: Mask, inputs: list[Arra
     residual = Stage(lambda: problem.linearise(dv, matrix, None))
     matrix.factorise(active)
     unsolved, seed = adjoint(dv), adjoint(residual.result.residual)
-    total, anderson, unfinished = scratch(Real, "nv"), _Anderson(), Variable(active)
+    total, anderson, unfinished = scratch(Real, "nv"), Anderson(), Variable(active)
     total.clear()
     for number in loop(0, MAX_ROUNDS):
         matrix.solve(unsolved, unfinished.get())
@@ -58,46 +41,8 @@ def pull_back(problem: Problem, dv: Array[Real], active: Mask, inputs: list[Arra
             total.add_from(step)
             seed.copy_from(step)
             residual.pull_back([dv, *inputs])
-            unfinished.set(_still_matters(matrix.direction, step, total))
+            unfinished.set(still_matters(matrix.direction, step, total))
         leave_unless(unfinished.get().any())
     with when(active):
         unsolved.clear()
     return ~unfinished.get()
-
-
-class _Anderson:
-    """Anderson's acceleration, of depth one. It mends a mode that converges slowly, or diverges."""
-
-    def __init__(self) -> None:
-        self._correction, self._step = scratch(Real, "nv"), scratch(Real, "nv")  # the last ones
-        self._correction.clear()
-        self._step.clear()
-
-    def step(self, correction: Array[Real], is_on: Mask) -> Array[Real]:
-        largest, along, square = Variable(real(1e-30)), Variable(real(0)), Variable(real(0))
-        with when(is_on):
-            for dof in correction.each():  # a gradient's squares may be beyond the range of floats
-                largest.set(maximum(abs(correction[dof] - self._correction[dof]), largest.get()))
-            for dof in correction.each():
-                change = (correction[dof] - self._correction[dof]) / largest.get()
-                along.add(change * (correction[dof] / largest.get()))
-                square.add(change * change)
-        share = where(square.get() > 0, along.get() / square.get(), 0)
-        for dof in correction.each():
-            moved = self._step[dof] + (correction[dof] - self._correction[dof])
-            self._step[dof] = correction[dof] - share * moved
-            self._correction[dof] = correction[dof]
-        return self._step
-
-
-def _still_matters(correction: Array[Real], step: Array[Real], total: Array[Real]) -> Mask:
-    """Whether any tree's last step exceeds the tolerance, as a fraction of its total."""
-    excess, tolerance = scratch(Real, "trees"), table("tolerance", Real)[0]
-    excess.clear()
-    for dof in total.each():
-        share = maximum(abs(correction[dof]), abs(step[dof])) - tolerance * abs(total[dof])
-        excess.add(table("dof_tree", Index)[dof], share)
-    matters = Variable(real(0))
-    for tree in excess.each():
-        matters.set(where(excess[tree] > 0, 1, matters.get()))
-    return matters.get() > 0

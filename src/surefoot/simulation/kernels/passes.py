@@ -1,5 +1,6 @@
-"""Take a block of worlds through the substeps of one control, and a gradient back through them."""
+"""Take a block of worlds through the substeps of one control, and derivatives through them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from surefoot.compiler import (
@@ -16,6 +17,7 @@ from surefoot.compiler import (
     loop,
     real,
     scratch,
+    tangent,
     when,
     where,
 )
@@ -94,22 +96,43 @@ class ForwardPass:
         self._step.start()
 
 
-class BackwardPass:
+class _RecordedPass:
     def __init__(self, step: Step, args: StepArguments) -> None:
         self._step, self._records = step, Records(step, args.recording)
-        self.unsolved = Variable(real(0))  # 1 once a solve for the gradient has not converged
+        self.unsolved = Variable(real(0))  # 1 once a solve for the derivative has not converged
 
     def go_to_start_of(self, t: Index | int) -> None:
         self._records.restore(self._records.first[t])
 
+    def _parts(self, t: Index | int, active: Mask, *, reverse: bool) -> Iterator[Mask]:
+        """Restore each part of control `t`, and yield the `active` worlds that accepted it."""
+        first = self._records.first
+        for number in loop(first[t], first[t + 1], reverse=reverse):
+            leave_if_interrupted()
+            accepted = self._records.restore(number) & active
+            with branch(accepted.any()):
+                yield accepted
+
+    def _note_unsolved(self, failed: Mask) -> None:
+        self.unsolved.set(where(failed, 1, self.unsolved.get()))
+
+
+class BackwardPass(_RecordedPass):
     def undo_steps(
         self, t: Index | int, active: Mask, inputs: list[Array[Any]], observe: Observer
     ) -> None:
         """Pull back through control `t`. Afterwards the state is that of its start."""
-        first = self._records.first
-        for number in loop(first[t], first[t + 1], reverse=True):
-            leave_if_interrupted()
-            accepted = self._records.restore(number) & active
-            with branch(accepted.any()):
-                solved = self._step.pull_back(accepted, inputs, observe)
-                self.unsolved.set(where(accepted & ~solved, 1, self.unsolved.get()))
+        for accepted in self._parts(t, active, reverse=True):
+            self._note_unsolved(accepted & ~self._step.pull_back(accepted, inputs, observe))
+
+
+class TangentPass(_RecordedPass):
+    def redo_steps(
+        self, t: Index | int, active: Mask, inputs: list[Array[Any]], observe: Observer
+    ) -> None:
+        """Push forward through control `t`. Afterwards the state is that of its last part."""
+        for array in self._step.state:
+            if array not in self._step.world.state.values():  # each control starts it afresh
+                tangent(array).clear()
+        for accepted in self._parts(t, active, reverse=False):
+            self._note_unsolved(accepted & ~self._step.push_forward(accepted, inputs, observe))

@@ -1,0 +1,83 @@
+"""The kernel that takes a tangent through a stretch of recorded controls."""
+
+from typing import Any
+
+from surefoot.compiler import Array, Index, Stage, branch, loop, tangent, when, where
+from surefoot.runtime.arguments import Batch, ByName, Integer, at_step
+from surefoot.runtime.records import StepArguments
+from surefoot.simulation.calls import Stepwise
+from surefoot.simulation.kernels.control import Control, ControlArguments, Recipe
+from surefoot.simulation.kernels.forward import RolloutCounters
+from surefoot.simulation.kernels.passes import TangentPass
+from surefoot.simulation.state import MOTION
+
+
+class TangentArguments(StepArguments):
+    """All arrays but `controls` and `unsolved` hold tangents."""
+
+    controls: ControlArguments
+    start: ByName  # of the state before the stretch
+    time: Batch  # every control's moves with the first
+    inputs: Stepwise
+    parameters: ByName
+    final: ByName
+    keeps_path: Integer
+    series: ByName  # as in the forward kernel
+    unsolved: Batch  # 1 where a solve for the tangent did not converge
+
+
+def carry_tangents(args: TangentArguments, recipe: Recipe, by_parameters: bool) -> None:
+    control = Control(recipe, args.controls)
+    run = TangentPass(control.step, args)
+    parameters = control.parameters if by_parameters else {}
+    for name, array in parameters.items():
+        tangent(array).copy_from(args.parameters[name])
+    set_up = Stage(control.step.set_up)
+    set_up.push_forward(parameters.values())
+    given = [*control.inputs, *set_up.dependents(parameters.values())]
+    if recipe.functions:
+        tangent(control.time).copy_from(args.time)
+        given.append(control.time)
+    for name in MOTION:
+        tangent(control.world.state[name]).copy_from(args.start[name])
+
+    for t in loop(0, args.controls.count):
+        _push_through_control(args, control, run, given, t)
+
+    for name in MOTION:
+        tangent(control.world.state[name]).copy_to(args.final[name])
+    args.unsolved[0] = run.unsolved.get()
+
+
+def _push_through_control(
+    args: TangentArguments, control: Control, run: TangentPass, given: list[Array[Any]], t: Index
+) -> None:
+    active = t.to_real() < args.counters[RolloutCounters._fields.index("controls")]
+    inputs = [*given, control.world.ctrl]
+
+    def report(name: str, values: Array[Any]) -> None:
+        for k in values.each():
+            at_step(args.series[name], t)[k] = where(active, tangent(values).flat[k], 0)
+
+    control.read(t)
+    for array, own in zip(control.inputs, args.inputs, strict=False):
+        tangent(array).copy_from(at_step(own, t))
+    run.go_to_start_of(t)
+    deciding = Stage(control.decide)
+    with when(active):
+        deciding.push_forward([*control.motion, *given])
+
+    for output in control.outputs.values():
+        tangent(output.values).clear()
+    run.redo_steps(t, active, inputs, control.observe)
+    if control.has_measures:
+        run.go_to_start_of(t + 1)
+        measuring = Stage(lambda: control.measure(t))
+        with when(active):
+            measuring.push_forward([*control.motion, *inputs])
+
+    for name, output in control.outputs.items():
+        report(name, output.values)
+    with branch(args.keeps_path > 0):
+        for name in MOTION:
+            report(name, control.world.state[name])
