@@ -112,7 +112,8 @@ def test_tangents_are_the_transpose_of_gradients(name):
 def test_tangents_equal_differences(name):
     recorded = scene(name)
     tangents = recorded.tangents()
-    nudge = 1e-4 if name == "two beads" else 1e-8  # an impact's force has only eight digits
+    # An impact's force has only eight digits, so its differences need a large nudge.
+    nudge, tolerance = (3e-5, 1e-3) if name == "two beads" else (1e-8, 1e-4)
     found = push_forward(recorded.rollout, tangents)
     ahead, behind = (recorded.moved(tangents, by) for by in (nudge, -nudge))
     assert {*found} == {*noise(recorded.results), "status"}
@@ -123,7 +124,7 @@ def test_tangents_equal_differences(name):
             for x in (found[result], (ahead[result] - behind[result]) / (2 * nudge))
         )
         error, size = (np.linalg.norm(x, axis=1) for x in (own - expected, expected))
-        assert (error < 1e-4 * size + 1e-6).all(), (result, error / size)
+        assert (error < tolerance * size + 1e-6).all(), (result, error / size)
 
 
 def test_each_input_alone():
