@@ -5,14 +5,15 @@ Neither library is imported: one that has not been cannot have made a value.
 
 import sys
 from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 from surefoot.errors import ArgumentError
 
+_TRANSFORMABLE = "Simulator.step, rollout, measure and body_poses"
 _DIFFERENTIABLE = (
-    "Only Simulator.step, rollout and body_poses, and the step of make_torch, pass gradients on: "
-    "give them a parameter or an entry of user_params through params=, and stack a list into one "
-    "array."
+    f"Only {_TRANSFORMABLE}, and the step of make_torch, pass gradients on: give them a parameter "
+    "or an entry of user_params through params=, and stack a list into one array."
 )
 
 
@@ -36,32 +37,67 @@ def require_constant(name: str, value: object) -> None:
             "For a constant, make this call outside jit, vmap and grad."
         )
     elif torch and isinstance(value, torch.Tensor):
+        require_no_derivative(name, value)
         require_eager(name, value)
-        if value.requires_grad and torch.is_grad_enabled():
+
+
+def require_no_derivative(name: str, tensor: Any) -> None:
+    """Raise if `tensor` needs a gradient or has a tangent. It may be batched, or being compiled."""
+    for each in layers(tensor):
+        if each.requires_grad and sys.modules["torch"].is_grad_enabled():
             raise ArgumentError(
                 f"{name} needs a gradient, but is read as a constant here. {_DIFFERENTIABLE} "
                 "For a constant, detach it or use torch.no_grad()."
             )
+        if has_tangent(each):
+            raise ArgumentError(
+                f"{name} carries a tangent, but is read as a constant here. {_DIFFERENTIABLE} "
+                "For a constant, detach it."
+            )
+
+
+def layers(tensor: Any) -> Iterator[Any]:
+    """The tensor, and what each transform of `torch.func` has wrapped, but for batched ones."""
+    functorch = sys.modules["torch"]._C._functorch  # PyTorch has no public form of these
+    while functorch.is_functorch_wrapped_tensor(tensor):
+        if not functorch.is_batchedtensor(tensor):
+            yield tensor
+        tensor = functorch.get_unwrapped(tensor)
+    yield tensor
+
+
+def has_tangent(tensor: Any) -> bool:
+    return sys.modules["torch"].autograd.forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def require_untraced(name: str) -> None:
+    """Only `torch.compile` may trace a call, since only its graph stays in this process."""
+    torch, fx = sys.modules["torch"], sys.modules.get("torch.fx.experimental.proxy_tensor")
+    if torch.jit.is_tracing() or (fx and fx.get_innermost_proxy_mode()):
+        raise ArgumentError(
+            f"{name} is being traced by torch.jit.trace, torch.export or make_fx, whose graph "
+            "cannot hold a simulator; trace only the network, or use torch.compile"
+        )
 
 
 def require_eager(name: str, tensor: Any) -> None:
     """Raise unless PyTorch asks no more of `tensor` than its value and a plain backward pass."""
-    torch, fx = sys.modules["torch"], sys.modules.get("torch.fx.experimental.proxy_tensor")
-    if torch.jit.is_tracing() or (fx and fx.get_innermost_proxy_mode()):
+    require_untraced(name)
+    functorch = sys.modules["torch"]._C._functorch
+    if functorch.is_functorch_wrapped_tensor(tensor):
         raise ArgumentError(
-            f"{name} is being traced by torch.jit.trace, torch.export or make_fx, which would "
-            "record Surefoot's result as a constant; trace only the network, or use torch.compile"
+            f"{name} comes from torch.func or torch.vmap, but is read as plain numbers here. Only "
+            f"{_TRANSFORMABLE} can be transformed, and only if they are called inside the transform"
         )
-    functorch = torch._C._functorch  # PyTorch has no public test for these
-    if functorch.is_functorch_wrapped_tensor(tensor) or functorch.is_legacy_batchedtensor(tensor):
+    if functorch.is_legacy_batchedtensor(tensor):
         raise ArgumentError(
-            f"{name} comes from torch.func, vmap or a batched backward pass, which Surefoot does "
-            "not support; use backward or torch.autograd.grad, with the batch on the worlds axis"
+            f"{name} comes from a batched backward pass (is_grads_batched or vectorize), which "
+            "Surefoot does not support; use torch.func.jacrev"
         )
-    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+    if has_tangent(tensor):
         raise ArgumentError(
-            f"{name} carries a tangent, but Surefoot has reverse mode only; use backward, or "
-            "Simulator.linearize"
+            f"{name} carries a tangent, which would be lost here. Only {_TRANSFORMABLE} have "
+            "forward mode"
         )
 
 
@@ -71,4 +107,6 @@ def detached(name: str, value: Any) -> Any:
     if not (torch and isinstance(value, torch.Tensor)):
         return value
     require_eager(name, value)
-    return value.detach().cpu().resolve_neg()
+    own = value.detach().cpu().resolve_neg()
+    # NumPy has no bfloat16, and float32 holds each narrower type exactly.
+    return own.float() if own.is_floating_point() and own.itemsize < 4 else own
