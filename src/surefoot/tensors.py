@@ -5,16 +5,24 @@ Neither library is imported: one that has not been cannot have made a value.
 
 import sys
 from collections import deque
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 from surefoot.errors import ArgumentError
+
+T = TypeVar("T")
 
 _TRANSFORMABLE = "Simulator.step, rollout, measure and body_poses"
 _DIFFERENTIABLE = (
     f"Only {_TRANSFORMABLE}, and the step of make_torch, pass gradients on: give them a parameter "
     "or an entry of user_params through params=, and stack a list into one array."
 )
+
+
+def at_trace_time(function: Callable[[], T]) -> Callable[[], T]:
+    """`torch.compile` runs it while it traces. This is `torch.compiler.assume_constant_result`."""
+    vars(function)["_dynamo_marked_constant"] = True
+    return function
 
 
 def is_traced(value: object) -> bool:
@@ -83,21 +91,24 @@ def require_untraced(name: str) -> None:
 def require_eager(name: str, tensor: Any) -> None:
     """Raise unless PyTorch asks no more of `tensor` than its value and a plain backward pass."""
     require_untraced(name)
-    functorch = sys.modules["torch"]._C._functorch
-    if functorch.is_functorch_wrapped_tensor(tensor):
+    if sys.modules["torch"]._C._functorch.is_functorch_wrapped_tensor(tensor):
         raise ArgumentError(
             f"{name} comes from torch.func or torch.vmap, but is read as plain numbers here. Only "
             f"{_TRANSFORMABLE} can be transformed, and only if they are called inside the transform"
         )
-    if functorch.is_legacy_batchedtensor(tensor):
-        raise ArgumentError(
-            f"{name} comes from a batched backward pass (is_grads_batched or vectorize), which "
-            "Surefoot does not support; use torch.func.jacrev"
-        )
+    require_not_legacy_batched(name, tensor)
     if has_tangent(tensor):
         raise ArgumentError(
             f"{name} carries a tangent, which would be lost here. Only {_TRANSFORMABLE} have "
             "forward mode"
+        )
+
+
+def require_not_legacy_batched(name: str, tensor: Any) -> None:
+    if sys.modules["torch"]._C._functorch.is_legacy_batchedtensor(tensor):
+        raise ArgumentError(
+            f"{name} comes from a batched backward pass (is_grads_batched or vectorize), which "
+            "Surefoot does not support; use torch.func.jacrev"
         )
 
 
