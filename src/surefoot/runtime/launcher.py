@@ -13,6 +13,7 @@ import numpy as np
 from surefoot.checks import Floats
 from surefoot.compiler import Bindings, Cpu, Cuda, Device, Kernel, Kind, Launch, Precision, Resident
 from surefoot.compiler.cpu.linking import compiling
+from surefoot.compiler.cpu.plan import PlannedLaunch
 from surefoot.compiler.cpu.runtime import CpuLauncher
 from surefoot.compiler.cuda.runtime import CudaLauncher
 from surefoot.compiler.host_memory import HOST
@@ -208,6 +209,12 @@ class BoundKernel(Generic[A]):
         bound = self._bound()
         assert isinstance(bound, CpuLauncher)
         return bound.prepare_alone(worlds, *map(vars, variants))
+
+    def planned(self, args: A) -> PlannedLaunch:
+        """A launch on a CPU, for a `Plan`. Its contact capacity is fixed."""
+        bound = self._bound()
+        assert isinstance(bound, CpuLauncher)
+        return bound.planned(vars(args))
 
     def queue(
         self, worlds: int, args: A, allocate: Callable[[int], Resident], *, is_awaited: bool

@@ -1,5 +1,7 @@
 """PyTorch's and JAX's arrays stay on the GPU, and get the values and gradients of the CPU."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +10,7 @@ import torch
 
 import surefoot as sf
 from emulated_gpu import EmulatedGpu, host_driver
+from jax_calls import assert_same_trees, general_calls
 from kernels import assert_same_bits
 from surefoot.simulation.housekeeping import has_faults
 
@@ -107,6 +110,25 @@ def test_jax(gpu):
         assert {device.platform for device in q.devices()} == {gpu.platform}
         for found, expected in zip((q, *gradients), on_cpu(), strict=True):
             assert_same_bits(found, expected)
+
+
+def test_jax_vmap_and_jvp(gpu):
+    if jax.default_backend() != gpu.platform:
+        pytest.skip(f"JAX computes on the {jax.default_backend()}")
+
+    def positions(sim, ctrls, masses):
+        def one(own):
+            return sim.rollout(sim.state().squeeze(), own, 2, params={"body_mass": masses}).q
+
+        return jax.vmap(one, 1, 1)(ctrls)
+
+    on_gpu, inputs = partial(positions, sf.Simulator(MODEL, device=gpu)), (CTRLS, MASSES)
+    with general_calls() as modes:
+        q, pull = jax.vjp(jax.jit(on_gpu), *inputs)
+        assert_same_trees((q, *pull(jnp.ones_like(q))), on_cpu())
+    assert modes == ["RECORD", "PULL_BACK", "EVALUATE"]  # the last sums over the worlds
+    expected = jax.jvp(partial(positions, sf.Simulator(MODEL)), inputs, inputs)
+    assert_same_trees(jax.jvp(jax.jit(on_gpu), inputs, inputs), expected)
 
 
 @pytest.mark.gpu

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from surefoot.compiler.codegen.slots import Signature, Slots
 from surefoot.compiler.cpu.layout import INTERRUPT, lower
 from surefoot.compiler.cpu.linking import Code, entry_address, link
+from surefoot.compiler.cpu.plan import Placeholder, PlannedLaunch, address_of
 from surefoot.compiler.cpu.target import Target
 from surefoot.compiler.cpu.threads import run_together
 from surefoot.compiler.device import Bindings
@@ -92,7 +93,7 @@ class CpuLauncher:
         self._lanes = kernel.device.lanes(kernel.precision)
         addresses = [code.address for code in kernel.functions]
         self._run = partial(_RUN(entry_address("run")), addresses[0])
-        self.slots = Slots(kernel.signature, bindings, lambda array: array.ctypes.data, addresses)
+        self.slots = Slots(kernel.signature, bindings, address_of, addresses)
         self._spare_scratch: list[tuple[NDArray[Any], int]] = []  # each with its address
         vector_bytes = self._lanes * kernel.precision.dtype.itemsize
         alignment = max(8, vector_bytes)
@@ -101,7 +102,8 @@ class CpuLauncher:
             size = buffer.size(bindings) * (vector_bytes if buffer.kind is Kind.REAL else 8)
             return math.ceil(size / alignment) * alignment
 
-        self._scratch_vectors = self.slots.place_scratch(whole_vectors) // vector_bytes
+        self._scratch_bytes = self.slots.place_scratch(whole_vectors)
+        self._scratch_vectors = self._scratch_bytes // vector_bytes
 
     def __call__(
         self, worlds: int, bindings: Bindings, *, threads: int = 1, long: bool = False
@@ -149,6 +151,17 @@ class CpuLauncher:
             return partial(run, ctypes.byref(record))
 
         return [*map(launch, variants)]
+
+    def planned(self, bindings: Bindings) -> PlannedLaunch:
+        """A launch for a `Plan`. Its arrays may be placeholders."""
+        patches = [
+            (slot, value.buffer)
+            for name, value in bindings.items()
+            if isinstance(value, Placeholder)
+            for slot in self.kernel.signature.arrays.get(name, ())
+        ]
+        code, slots = self.kernel.functions[0].address, self.slots.complete(bindings)
+        return PlannedLaunch(code, slots, patches, self._scratch_bytes, (self, bindings))
 
     def _new_scratch(self) -> tuple[NDArray[Any], int]:
         kernel = self.kernel
