@@ -23,7 +23,7 @@ from surefoot.model.report import ReportEntry
 from surefoot.model.terrain import Terrain
 from surefoot.runtime.status import Status
 from surefoot.simulation.failures.failure import Failure
-from surefoot.simulation.queries.instant import Contacts
+from surefoot.simulation.queries.contacts import Contacts
 from surefoot.simulation.queries.sight import Camera, Hits
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import Path, State

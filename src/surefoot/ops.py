@@ -19,7 +19,7 @@ from surefoot.tensors import require_constant
 
 __all__ = [
     "atan2", "clip", "cos", "exp", "log", "maximum", "minimum", "norm", "rotate",
-    "rotation_vector", "sin", "sqrt", "stop_gradient", "tan", "tanh", "where",
+    "rotation_vector", "sin", "solve", "sqrt", "stop_gradient", "tan", "tanh", "where",
 ]  # fmt: skip
 
 
@@ -232,6 +232,30 @@ def norm(vector: Any) -> Any:
         raise ArgumentError(f"norm takes a vector, not an array of shape {np.shape(vector)}")
     square = np.dot(vector, vector)
     return where(square == 0, 0.0, sqrt(square))
+
+
+def solve(matrix: Any, right: Any) -> Any:
+    """Solve a square linear system, by Householder's reflections, which need no pivoting.
+
+    Args:
+        matrix: (n, n). It must not be singular.
+        right: (n,), or (n, k) for several right-hand sides.
+
+    Returns:
+        The x for which `matrix @ x` is `right`, in the shape of `right`.
+    """
+    kind = object if _is_traced(matrix) | _is_traced(right) else float
+    a, b = np.array(matrix, kind), np.array(right, kind)
+    if b.ndim not in (1, 2) or a.shape != (len(b), len(b)):
+        raise ArgumentError(f"solve takes (n, n) and (n,) or (n, k), not {a.shape} and {b.shape}")
+    both, n = np.column_stack([a, b]), len(b)
+    for k in range(n - 1):
+        normal, length = both[k:, k].copy(), norm(both[k:, k])
+        normal[0] += where(normal[0] < 0, -length, length)
+        both[k:, k:] -= np.outer(normal, normal @ both[k:, k:] * (2 / (normal @ normal)))
+    for k in reversed(range(n)):
+        both[k, n:] = (both[k, n:] - both[k, k + 1 : n] @ both[k + 1 :, n:]) / both[k, k]
+    return both[:, n:].reshape(b.shape)
 
 
 def rotate(quaternion: Any, vector: Any) -> Any:

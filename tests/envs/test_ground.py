@@ -128,7 +128,7 @@ def test_the_robot_starts_just_above_the_terrain_and_measures_from_it(terrain):
     assert lowest.min() > 0 and np.median(lowest) < 0.04
 
     sim = sf.Simulator(task.physics().model, dtype="float64", threads=1)
-    assert not len(sim.contacts(sim.state(200, q=q), 0).world)
+    assert not len(sim.contacts(sim.state(200, q=q)).world)
     placed = task.anatomy.model.replace(default_q=q[0])
     x, y, z = np.transpose([foot.position(placed) for foot in task.anatomy.feet])
     soles = z - task.anatomy.feet[0].radius - ground.height(x, y)

@@ -101,6 +101,14 @@ DIFFERENTIABLE = {
     ),
     "Simulator.rollout": (lambda **given: SIM.rollout(substeps=10, **given).v, ROLLOUT),
     "Simulator.body_poses": (SIM.body_poses, AT),
+    "Simulator.acceleration": (SIM.acceleration, STEP),
+    "Simulator.inverse_dynamics": (SIM.inverse_dynamics, {**AT, "acceleration": PAIR}),
+    "Simulator.mass_matrix": (SIM.mass_matrix, AT),
+    "Simulator.body_jacobian": (SIM.body_jacobian, {**AT, "body": POLE, "point": THREE}),
+    "Simulator.measure": (
+        lambda **given: SIM.measure(outputs="acceleration", **given).acceleration,
+        {**STEP, "forces": ROLLOUT["forces"][0]},
+    ),
     "State.replace": (lambda **given: STATE.replace(**given).q, {"q": PAIR}),
     "State.concatenate": (
         lambda states: sf.State.concatenate([STATE, STATE.replace(q=states)]).q,
@@ -133,12 +141,6 @@ CONSTANT = {
         },
     ),
     "Simulator.record": (SIM.record, ROLLOUT),
-    "Simulator.linearize": (SIM.linearize, STEP),
-    "Simulator.acceleration": (SIM.acceleration, STEP),
-    "Simulator.inverse_dynamics": (SIM.inverse_dynamics, {**AT, "acceleration": PAIR}),
-    "Simulator.mass_matrix": (SIM.mass_matrix, AT),
-    "Simulator.body_jacobian": (SIM.body_jacobian, {**AT, "body": POLE, "point": THREE}),
-    "Simulator.contacts": (SIM.contacts, {**AT, "margin": 0.5}),
     "Simulator.cast_rays": (SIM.cast_rays, {**AT, "origins": THREE, "directions": THREE}),
     "Camera": (
         lambda **given: SIM.render(STATE, camera=sf.Camera(4, 4, **given)),
@@ -172,6 +174,7 @@ CONSTANT = {
         lambda snapshot: (env := torch_env()).restore(env.snapshot() | snapshot),
         {"snapshot": {"observation": [PAIR]}},
     ),
+    "solve": (ops.solve, {"matrix": np.eye(2), "right": PAIR}),
     "norm": (ops.norm, {"vector": THREE}),
     "rotate": (ops.rotate, {"quaternion": TURN, "vector": THREE}),
     "rotation_vector": (ops.rotation_vector, {"quaternion": TURN}),
@@ -191,6 +194,8 @@ EXEMPT = {
     "Model Start Mean register",
     "runs on traced values": "Task.act Random.uniform Random.normal Random.chance ground_height "
     "TaskWorld.push TaskWorld.ground_height",
+    "has tests in test_quantities.py or test_inverse_kinematics.py": "Simulator.contacts "
+    "Simulator.linearize Simulator.inverse_kinematics",
     "has a test of its own here": "TorchEnv.step TorchEnv.info",
     "is reached through its maker": "TorchEnv TaskVecEnv",
     "takes no reals": "TorchEnv.reset TaskVectorEnv.reset TaskVecEnv.set_attr "

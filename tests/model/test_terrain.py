@@ -139,7 +139,7 @@ def test_a_floating_robot_is_raised_until_it_touches_wherever_it_is_put():
 
     sim = sf.Simulator(alone, dtype="float64", threads=1)
     q = both.default_q.reshape(2, 19) - [[0], [0.25]] * np.eye(19)[2]
-    found = sim.contacts(sim.state(2, q=q), 0.01)
+    found = sim.contacts(sim.state(2, q=q), margin=0.01)
     least = [found.distance[found.world == world].min() for world in range(2)]
     np.testing.assert_allclose(least, 0, atol=1e-6)
 

@@ -67,7 +67,13 @@ MACHINE_NUDGES = {
     "site_orientation": 1e-5,
 }
 OF_SITES = {"site_offset": "site_position", "site_orientation": "site_rotation"}  # the machine's
-SMOOTH = ["q", "v", *(n for n in OUTPUTS if n not in ("parts", "sensors", *OF_SITES.values()))]
+FIRST = ["q", "v", "body_position", "body_rotation", "energy", "contact_force", "contact_torque"]
+FIRST += ["actuator_force", "joint_force"]  # the nudges suit the seeds that these draw
+SMOOTH = [
+    *FIRST,
+    *(n for n in OUTPUTS if n not in (*FIRST, "parts", "sensors") and "site" not in n),
+]
+OF_MOTION = [n for n in SMOOTH if "jacobian" not in n and n not in ("mass_matrix", "bias")]
 MODEL, WORLDS = menagerie(), 3
 MODEL = MODEL.replace(actuator_kp=MODEL.actuator_kp.clip(min=1))  # so that no nudge is negative
 # A parameter without a row gets this nudge, on the first of the three models that has any of it.
@@ -160,6 +166,7 @@ def test_a_parameter_of_springs_or_bounces_against_every_output(name, per_world)
         value,
         TOY_NUDGES[name],
         lambda grads: grads.params[name],
+        OF_MOTION,  # a ball's other outputs are constant
     )
 
 

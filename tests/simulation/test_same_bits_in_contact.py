@@ -59,7 +59,7 @@ def assert_all_same(ours, theirs, worlds=slice(None)):
 def test_the_worlds_differ_in_what_touches_what(scene):
     sim, kinds = sf.Simulator(scene.model), [set() for _ in range(WORLDS)]
     for q in scene.reference["q"].swapaxes(0, 1):
-        contacts = sim.contacts(sim.state(q=q), 1e-3, params={"shape_size": scene.sizes})
+        contacts = sim.contacts(sim.state(q=q), margin=1e-3, params={"shape_size": scene.sizes})
         moving = scene.model.shape_body[contacts.shapes].all(axis=1)
         for world, pair in zip(contacts.world[moving], contacts.shapes[moving], strict=True):
             kinds[world].add(tuple(pair))

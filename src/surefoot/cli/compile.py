@@ -15,13 +15,20 @@ from surefoot.runtime.compilation import trace_kernel
 from surefoot.runtime.launcher import NO_OVERRIDES
 from surefoot.simulation import housekeeping
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.kernels import queries
+from surefoot.simulation.kernels import quantities
 from surefoot.simulation.kernels.backward import backward
 from surefoot.simulation.kernels.control import Recipe
 from surefoot.simulation.kernels.forward import forward
+from surefoot.simulation.queries import rigid_body
 from surefoot.simulation.simulator import Simulator
 
-_QUERIES = "acceleration", "inverse_dynamics", "mass_matrix", "body_poses", "body_jacobian"
+_QUERIES = {
+    "acceleration": rigid_body.SmoothAcceleration(),
+    "inverse_dynamics": rigid_body.InverseDynamics(),
+    "mass_matrix": rigid_body.MassMatrix(),
+    "body_poses": rigid_body.BodyPoses(),
+    "body_jacobian": rigid_body.PointJacobian(),
+}
 _HOUSEKEEPING = "mark_bad_state", "mark_crossed_limits", "mark_excess", "copy_unmarked", "add"
 
 
@@ -52,7 +59,7 @@ def _kernels(engine: Engine) -> dict[str, tuple[Any, ...]]:
         "forward": (forward, recipe),
         "backward": (backward, recipe, False),
         "backward_with_parameters": (backward, recipe, True),
-        **{name: (getattr(queries, name), features) for name in _QUERIES},
+        **{name: (quantities.evaluate, features, each) for name, each in _QUERIES.items()},
         **{name: (getattr(housekeeping, name),) for name in _HOUSEKEEPING},
         "mark_faults": (housekeeping.mark_faults, USER_PARAMETER),
     }

@@ -137,6 +137,11 @@ def scratch(element: type[T], rows: int | str = 1) -> Array[T]:
     return Array(element, _declare(element, Storage.SCRATCH, rows=rows))
 
 
+def repeated_scratch(rows: int | str, times: int) -> Array[Real]:
+    """Working memory for so many `times` as many reals as `rows` says."""
+    return Array(Real, Buffer(Storage.SCRATCH, Kind.REAL, "", rows, times))
+
+
 def lookup(element: type[T], rows: int | str) -> Array[T]:
     """Working memory in which each world can pick a row of its own. It needs at least one row.
 

@@ -1,7 +1,7 @@
 """The three kernels of a task: restart some worlds, take a step, and pull a gradient back."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from surefoot.compiler import (
     Mask,
     Real,
     Resident,
-    Stage,
     Variable,
     adjoint,
     argument,
@@ -28,7 +27,8 @@ from surefoot.envs.randomness import MAX_COUNTED
 from surefoot.envs.tracing import FORCES, TracedTask
 from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS
 from surefoot.model.table import is_crossed
-from surefoot.physics.outputs import OUTPUTS
+from surefoot.physics.instant import InstantStage
+from surefoot.physics.outputs import OUTPUTS, Output
 from surefoot.physics.part import Solution
 from surefoot.physics.state import LARGEST_VALUE, all_within
 from surefoot.physics.step import Step
@@ -37,7 +37,8 @@ from surefoot.runtime.arguments import Arguments, Batch, ByName, Integer
 from surefoot.runtime.records import StepArguments
 from surefoot.runtime.status import Status
 from surefoot.simulation.kernels.passes import BackwardPass, ForwardPass
-from surefoot.simulation.kernels.pasting import paste, reads_bodies
+from surefoot.simulation.kernels.pasting import outputs_read, paste, reads_bodies
+from surefoot.simulation.output_names import Request
 
 SMOOTH = ("state", "observation", "privileged", "reward")  # the results that have a gradient
 _FLAG_IF_NOT_FINITE = {
@@ -104,7 +105,7 @@ class _Episode:
 
     def set_up(self) -> None:
         """Parameters are drawn again at every step, which costs less than carrying them."""
-        values = np.array(self.call(self._task.randomise), object)
+        values = np.array(self.call(self._task.randomise, {}), object)
         for name, part in self._task.randomised.slices.items():
             for k, value in enumerate(values[part]):
                 self.world.parameters[name].flat[k] = value
@@ -126,7 +127,7 @@ class _Episode:
         for array, start in self.motion_columns():
             array.copy_from(self.state, start)
 
-    def call(self, fragment: Fragment) -> list[Real]:
+    def call(self, fragment: Fragment, outputs: Mapping[Request, Output]) -> list[Real]:
         keys: list[Any] = fragment.input_keys
         reads_sensors = any(key.source == "sensors" for key in keys)
         if reads_bodies(fragment) or reads_sensors:
@@ -138,24 +139,31 @@ class _Episode:
             sensors = OUTPUTS["sensors"](self.world)
             sensors.measure()
             sources["sensors"] = sensors.values.flat
-        return paste(fragment, self.world.kinematics, self.world.parameters, sources)
+        return paste(fragment, self.world.kinematics, self.world.parameters, sources, outputs)
 
-    def fill(self, fragment: Fragment, *names: str) -> None:
-        values = iter(self.call(fragment))
-        for name in names:
-            for k in range(self._task.results[name].size):
-                self.results[name][k] = next(values)
+    def fill(self, fragment: Fragment, *names: str) -> InstantStage:
+        sizes = [(self.results[name], self._task.results[name].size) for name in names]
+        return self._store(fragment, [(array, k) for array, size in sizes for k in range(size)])
 
-    def act(self) -> None:
-        for k, value in enumerate(self.call(self._task.act)):
-            self.world.ctrl[k] = value
+    def act(self) -> InstantStage:
+        controls = range(len(self._task.act.results))
+        return self._store(self._task.act, [(self.world.ctrl, k) for k in controls])
+
+    def _store(self, fragment: Fragment, places: list[tuple[Array[Real], int]]) -> InstantStage:
+        outputs = outputs_read(fragment, self.world)
+
+        def store() -> None:
+            for (array, k), value in zip(places, self.call(fragment, outputs), strict=True):
+                array[k] = value
+
+        return InstantStage(self.step, [*outputs.values()], store)
 
     def observe(self, solution: Solution) -> None:
         for output in self.forces.values():
             output.observe(solution)
 
-    def conclude(self) -> None:
-        self.fill(self._task.conclude, *self.results)
+    def conclude(self) -> InstantStage:
+        return self.fill(self._task.conclude, *self.results)
 
     def last_bad_result(self) -> Real:
         """Its place among all of `conclude`'s values, or −1."""
@@ -198,8 +206,9 @@ def restart(args: RestartArguments, task: TracedTask) -> None:
         episode.state.copy_from(episode.results["state"])
         episode.place_world()
         episode.world.ctrl.clear()
-        episode.fill(task.look, "observation", "privileged")
-        status = real(0)
+        looking = episode.fill(task.look, "observation", "privileged")
+        status = where(looking.diverged, float(Status.DIVERGED), 0)
+        status = where(looking.overflowed, float(Status.TOO_MANY_CONTACTS), status)
         for name, flag in _FLAG_IF_NOT_FINITE.items():
             episode.results[name].copy_to(getattr(args.worlds, name))
             status = where(all_within(episode.results[name], marked), status, float(flag))
@@ -221,7 +230,7 @@ def step(args: TaskStepArguments, task: TracedTask) -> None:
     run.flag(~is_usable, Status.BAD_CONTROL)
     run.take_steps(episode.observe)
     run.finish(1)
-    episode.conclude()
+    run.flag_unsolved(episode.conclude())
     bad_result = episode.last_bad_result()
     run.flag(bad_result >= 0, Status.BAD_OUTPUT)
 
@@ -257,13 +266,13 @@ def pull_back(args: TaskGradientArguments, task: TracedTask) -> None:
     run.go_to_start_of(1)
     for k, (name, entry) in enumerate(forces_read(task.conclude)):
         episode.forces[name].values.flat[entry] = args.step.forces[k]
-    ending = Stage(episode.conclude)
+    ending = episode.conclude()
     with when(active):
         for name in SMOOTH:
             adjoint(episode.results[name]).copy_from(args.seeds[name])
-        ending.pull_back([*motion, episode.world.ctrl, *given, *forces])
+        run.note_unsolved(ending.pull_back([*motion, episode.world.ctrl, *given, *forces]))
     run.undo_steps(0, active, [episode.world.ctrl], episode.observe)
-    acting = Stage(episode.act)
+    acting = episode.act()
     with when(active):
         acting.pull_back([*motion, *given])
     # The task reads these from the world, and never from their columns of the state.

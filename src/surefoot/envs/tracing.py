@@ -78,6 +78,10 @@ class TracedTask:
         for source in {key.source for key in keys} & {"ctrl", *FORCES}:
             raise ArgumentError(f"act cannot read {source} before the step; keep it in the memory")
         features = Features.of(Layout(physics.model, tracer.layouts["randomised"].slices))
+        for kind in {
+            x.of.kind for x in keys if x.source == "output" and x.of.type.observes(features)
+        }:
+            raise ArgumentError(f"act cannot measure {kind}, which depends on the controls")
         members: dict[str, Any] = {**tracer.layouts, **fragments}
         return TracedTask(features, tracer.action_size, **members)
 

@@ -98,6 +98,7 @@ class Layout:
         reference, turns = model.joint_reference, np.array(model.joint_types, str) == "revolute"
         return {
             **sizes,
+            "nv_squared": model.nv**2,
             "nrigid": self.rigid_bodies,
             "rigid_parent": self.rigid_parent,
             "rigid_root": self.rigid_root,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from surefoot.compiler import Array, Real
+from surefoot.compiler import Array, Real, scratch
 from surefoot.physics.bounce import Bounce
 from surefoot.physics.collision.detection import Collision
 from surefoot.physics.forces.assembly import Forces
@@ -55,6 +55,15 @@ class Solution(NamedTuple):
     @property
     def h(self) -> Real:
         return self.part.placement.timing.h
+
+    def gain(self, start: Array[Real]) -> Array[Real]:
+        """All that the part adds to the v at its `start`, without the rounding of a difference."""
+        found, middle = scratch(Real, "nv"), self.kinematics.v
+        for dof in found.each():
+            # Each drift adds a little for a free joint, and nothing for any other.
+            first, second = middle[dof] - start[dof], self.end.v[dof] - (middle[dof] + self.dv[dof])
+            found[dof] = self.dv[dof] + first + second
+        return found
 
     def contact_loads(self) -> Iterator[Load]:
         for contacts in self.part.contacts:

@@ -62,8 +62,10 @@ class Outcome(NamedTuple):
 
 
 class Step:
+    _timing = Timing
+
     def __init__(self, world: World, sources: Sequence[Source] = ()) -> None:
-        self.world, self._sources = world, sources
+        self.world, self.sources = world, sources
         self._plane_materials = scratch(Material, "pairs")
         self._pair_cache = PairCache() if world.features.families else None
         self._clock = scratch(Clock)
@@ -77,12 +79,12 @@ class Step:
     @function
     def place(self, active: Mask) -> Placement:
         """Plan the part, drift to its middle, and find the contacts there."""
-        world, timing = self.world, Timing(self._clock)
+        world, timing = self.world, self._timing(self._clock)
         timing.plan(world.kinematics)
         middle = drift(world.kinematics, world.coordinates, timing.lead)
         kinematics = Kinematics(world.rigid_bodies, world.features.joint_types, middle)
         kinematics.update(is_local=True)
-        dynamics = Dynamics(kinematics, world.parameters)
+        dynamics = Dynamics(kinematics, world.parameters, is_instant=timing.is_instant)
         collision = Collision(
             kinematics, world.shapes, timing, self.extra_margin, world.features, self._pair_cache
         )
@@ -97,7 +99,8 @@ class Step:
             ]
         gravity = world.parameters["gravity"][0]
         bounce = self._bounce and Bounce(self._bounce, timing, kinematics, gravity, contacts)
-        allowed = look_ahead(timing, collision, contacts if bounce else contacts[1:], bounce)
+        may_cut = () if timing.is_instant else contacts if bounce else contacts[1:]
+        allowed = look_ahead(timing, collision, may_cut, bounce)
         return Placement(
             timing, middle, kinematics, dynamics, collision, contacts, ordering, bounce, allowed
         )
@@ -114,7 +117,7 @@ class Step:
             kinematics,
             dynamics,
             ordering,
-            self._sources,
+            self.sources,
             bounce.is_impact if bounce else None,
         )
         contacts = [ContactForces(world.features, timing, each, bounce) for each in lists]
@@ -207,7 +210,8 @@ class Step:
         return preparation, Stage(finish)
 
     def _place_until_allowed(self, active: Mask) -> Placement:
-        if not (self._bounce or self.world.features.families):  # static planes never cut a part
+        # Static planes never cut a part.
+        if self._timing.is_instant or not (self._bounce or self.world.features.families):
             return self.place(active)
         for _ in loop(0, TICKS + 1):  # each cut takes off a tick at least
             placement = self.place(active)

@@ -15,6 +15,7 @@ from surefoot.compiler import (
     loop,
     maximum,
     minimum,
+    nowhere,
     real,
     scratch,
     sqrt,
@@ -53,6 +54,8 @@ class Clock:
 class Timing:
     """The times of one part, in s."""
 
+    is_instant = False  # then the velocity products are at v, and only what touches already acts
+
     def __init__(self, clock: Array[Clock]) -> None:
         self._clock = clock
         self._planned, self._fraction, self._next = scratch(Real), scratch(Real), scratch(Real)
@@ -81,6 +84,11 @@ class Timing:
     def duration(self) -> Real:
         """What turns a force into an impulse."""
         return self.h
+
+    @property
+    def of_smooth_forces(self) -> "Timing":
+        """For actuators, springs, dampers and external forces."""
+        return self
 
     @property
     def planned(self) -> Real:
@@ -183,13 +191,33 @@ class Timing:
 
 
 class Instant(Timing):
-    """No time passes, and forces count as they are."""
+    """No time passes. Forces are taken as they are, and times `duration` give their impulses."""
 
-    def __init__(self) -> None:
+    def __init__(self, duration: Real) -> None:
         super().__init__(scratch(Clock))
         self._clock[0], self._planned[0], self._fraction[0] = Clock.start(), 0.0, 0.0
-        self._next[0] = 1.0
+        self._next[0], self._duration = 1.0, duration
 
     @property
     def duration(self) -> Real:
-        return real(1)
+        return self._duration
+
+
+class Horizon(Timing):
+    """The coming step, over which an instant's contacts, stops and constraints are solved for.
+
+    They are too stiff to be read off the state: a point that sticks has almost no slip.
+    """
+
+    is_instant = True
+
+    @property
+    def of_smooth_forces(self) -> Timing:
+        return Instant(self.h)
+
+    @property
+    def is_centred(self) -> Mask:
+        return nowhere()
+
+    def plan(self, tree: Kinematics) -> None:
+        self._planned[0], self._next[0] = self._clock[0].longest, 0.0

@@ -1,5 +1,7 @@
 """`World`: one world's parameters, state and controls. The stages of a step only read it."""
 
+import copy
+
 from surefoot.compiler import Real, scratch
 from surefoot.physics.collision.shapes import Shapes
 from surefoot.physics.features import Features
@@ -19,3 +21,10 @@ class World:
         self.state = {"q": now.q, "v": now.v, "act": self.act, "q_remainder": now.remainder}
         # Of the state, for outputs and users' functions. Whoever reads it updates it first.
         self.kinematics = Kinematics(self.rigid_bodies, features.joint_types, now)
+
+    def at(self, coordinates: Coordinates) -> "World":
+        """The same world, with other coordinates."""
+        other = copy.copy(self)
+        other.coordinates = coordinates
+        other.kinematics = Kinematics(self.rigid_bodies, self.features.joint_types, coordinates)
+        return other

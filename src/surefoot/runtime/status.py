@@ -50,7 +50,7 @@ _CAUSES = {
     Status.GRADIENT_OVERFLOW: "its seed or gradient was NaN or too large; try a shorter horizon",
     Status.GRADIENT_UNSOLVED: "the solve for its gradient did not converge; use float64",
 }
-_NOT_THE_USERS = "surefoot.", "torch._dynamo."  # the second wraps each entry point
+_NOT_THE_USERS = "surefoot.", "torch."  # whose transforms and operators come between
 
 
 def causes(flags: int) -> str:

@@ -17,11 +17,11 @@ from surefoot.simulation.arrays import AnyArray, flatten
 from surefoot.simulation.calls import (
     WITHOUT_GRADIENT,
     Stepwise,
-    by_sensor,
     params_of,
     series_shapes,
 )
 from surefoot.simulation.engine import Engine
+from surefoot.simulation.functions import by_sensor
 from surefoot.simulation.housekeeping import apply, copy_unmarked, mark_excess, sum_over_worlds
 from surefoot.simulation.kernels.backward import BackwardArguments, backward
 from surefoot.simulation.rollout import Rollout
@@ -144,10 +144,15 @@ def _path_seeds(rollout: Rollout, seeds: Mapping[str, Resident], span: slice) ->
     return {n: engine.put(given[n]) if n in given else engine.zeros() for n in names}
 
 
+def largest_gradient(dtype: np.dtype[Any]) -> float:
+    """So that a sum over the worlds fits."""
+    return float(np.finfo(dtype).max) / 2**30
+
+
 def clear_flagged(engine: Engine, found: dict[str, Resident], flags: NDArray[np.int32]) -> None:
     """Add overflows to `flags`, and zero the gradients of every world that has a flag."""
-    largest = float(np.finfo(engine.dtype).max) / 2**30  # so that a sum over the worlds fits
-    bound, marks = engine.put(np.array([largest])), engine.put(np.zeros((len(flags), 1)))
+    bound = engine.put(np.array([largest_gradient(engine.dtype)]))
+    marks = engine.put(np.zeros((len(flags), 1)))
     for array in found.values():
         apply(engine, mark_excess, array, bound, marks)
     flags[np.asarray(marks)[:, 0] > 0] |= Status.GRADIENT_OVERFLOW

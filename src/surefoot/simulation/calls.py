@@ -1,6 +1,5 @@
 """Check the arguments of a call, whichever library its arrays come from."""
 
-import itertools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -16,12 +15,11 @@ from surefoot.errors import ArgumentError, unknown_name
 from surefoot.memory import require_memory
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
-from surefoot.physics.outputs import OUTPUTS, output_type
 from surefoot.runtime.launcher import max_attempts
-from surefoot.simulation import arrays
+from surefoot.simulation import arrays, output_names
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.functions import Named
+from surefoot.simulation.output_names import Request
 from surefoot.simulation.state import FIELDS, State, lacks_axis, require_flags, with_axis
 
 Params: TypeAlias = Mapping[str, AnyArray] | None
@@ -51,6 +49,7 @@ class Call:
     substeps: int
     outputs: tuple[str, ...]
     keeps_path: bool
+    is_instant: bool = False  # then its one control takes no time, and outputs are of the start
 
 
 def max_gpu_substeps(model: Model) -> int:
@@ -69,11 +68,18 @@ def check_call(
     keep: object,
     *,
     single: bool = False,
+    is_instant: bool = False,
 ) -> tuple[Call, dict[str, AnyArray]]:
     """Check every shape, and name every array. A `single` control has no axis of time yet."""
-    state = with_axis(state) if isinstance(state, State) else state
-    if isinstance(state, State) and _shape_of("state.q", state.q)[:-1] == (1,):
-        state = _broadcast(engine, state, ctrls, params, forces, single)
+    ctrls, forces = (
+        None if x is None else arrays.as_array(name, x)
+        for name, x in (("ctrl" if single else "ctrls", ctrls), ("forces", forces))
+    )
+    leading = (
+        _shape_of("ctrl" if single else "ctrls", ctrls)[not single : -1],
+        _shape_of("forces", forces)[not single : -2],
+    )
+    state = broadcast(engine, state, params, *leading)
     given = check_start(engine, state, params)
     worlds = len(given["q"])
 
@@ -89,21 +95,35 @@ def check_call(
     controls = checks.whole("the length of ctrls", len(given["ctrl"]), 1)
     if forces is not None:
         given["forces"] = stepwise("forces", forces, (engine.model.nbody, 6), controls)
-    most = max_gpu_substeps(engine.model) if isinstance(engine.device, Cuda) else MAX_SUBSTEPS
-    substeps = checks.whole("substeps", substeps, 1, most)
-    keeps_path = checks.one_of("value of keep", keep, ["all", "final"]) == "all"
-    call = Call(worlds, controls, substeps, _check_outputs(engine, outputs), keeps_path)
+    call = new_call(engine, worlds, controls, substeps, outputs, keep, is_instant)
     _require_memory_for_path(engine, call, given)
     return call, given
 
 
-def _broadcast(
-    engine: Engine, state: State, ctrls: object, params: object, forces: object, single: bool
-) -> State:
-    """Repeat a single world as often as the first input with a worlds axis asks."""
-    # The shape of each input, without any axis of time and without that of one world's entry.
-    leading = [_shape_of("ctrl" if single else "ctrls", ctrls)[not single : -1]]
-    leading.append(_shape_of("forces", forces)[not single : -2])
+def new_call(
+    engine: Engine,
+    worlds: int,
+    controls: int,
+    substeps: object,
+    outputs: Iterable[str],
+    keep: object,
+    is_instant: bool,
+) -> Call:
+    most = max_gpu_substeps(engine.model) if isinstance(engine.device, Cuda) else MAX_SUBSTEPS
+    substeps = checks.whole("substeps", substeps, 1, most)
+    keeps_path = checks.one_of("value of keep", keep, ["all", "final"]) == "all"
+    names = _check_outputs(engine, outputs, is_instant)
+    return Call(worlds, controls, substeps, names, keeps_path, is_instant)
+
+
+def broadcast(engine: Engine, state: object, params: object, *axes: tuple[int, ...]) -> object:
+    """Repeat a single world as often as the first input with a worlds axis asks.
+
+    `axes` are what the other inputs' shapes have in front of one world's entry.
+    """
+    if not isinstance(state, State) or _shape_of("state.q", state.q)[:-1] not in [(), (1,)]:
+        return state
+    leading = list(axes)
     for name, value in params.items() if isinstance(params, Mapping) else ():
         if name in PARAMETERS or name in engine.user_params:
             shape = _shape_of(f"params[{name!r}]", value)
@@ -165,7 +185,7 @@ def check_start(engine: Engine, state: object, params: object) -> dict[str, AnyA
     arrays.require_shape("state.act", given["act"], (worlds, engine.model.na))
     arrays.require_shape("state.q_remainder", given["q_remainder"], (worlds, engine.model.nq))
     if arrays.library_of([given["q_remainder"]]) == "torch":  # JAX traces it with all the others
-        tensors.require_constant("state.q_remainder", given["q_remainder"])
+        tensors.require_no_derivative("state.q_remainder", given["q_remainder"])
     for name in ("time", "status"):
         arrays.require_shape(f"state.{name}", given[name], (worlds,))
     require_flags("state.status", given["status"])
@@ -210,34 +230,23 @@ def constants(given: Mapping[str, AnyArray]) -> dict[str, NDArray[Any]]:
     return {n: arrays.constant(f"state.{n}" if n in FIELDS else n, x) for n, x in given.items()}
 
 
-def output_names(outputs: Iterable[str] | str | None) -> list[str]:
-    """As the caller gave them, and not yet checked."""
-    if not isinstance(outputs, Iterable | None):
-        raise ArgumentError(f"outputs must be a list of names, not {outputs!r}")
-    return [outputs] if isinstance(outputs, str) else list(outputs or ())
+def _check_outputs(engine: Engine, outputs: Iterable[str], is_instant: bool) -> tuple[str, ...]:
+    names, cost = output_names.as_list(outputs), ["cost"] if engine.functions.cost else []
+    for name in names:
+        output_names.parse(engine.model, name, cost)
+    if is_instant and not names:
+        raise ArgumentError('outputs must name what to measure, such as ["site_position"]')
+    return tuple(sorted({*names, *cost * (not is_instant)}))
 
 
-def _check_outputs(engine: Engine, outputs: Iterable[str] | str | None) -> tuple[str, ...]:
-    names, always = output_names(outputs), ["cost"] if engine.functions.cost else []
-    return tuple(sorted({checks.one_of("output", n, [*OUTPUTS, *always]) for n in names + always}))
+def requests_of(engine: Engine, outputs: Iterable[str]) -> dict[str, Request]:
+    """For names that have been checked."""
+    return {name: output_names.parse(engine.model, name, ["cost"]) for name in outputs}
 
 
 def series_shapes(engine: Engine, call: Call) -> dict[str, tuple[int, ...]]:
     """The shape of each array of a call's path."""
     model = engine.model
     entries = {"q": (model.nq,), "v": (model.nv,), "act": (model.na,)} if call.keeps_path else {}
-    rows = entries | {name: output_type(name).shape(model) for name in call.outputs}
+    rows = entries | {n: x.shape(model) for n, x in requests_of(engine, call.outputs).items()}
     return {name: (call.controls, call.worlds, *row) for name, row in rows.items()}
-
-
-def by_sensor(model: Model, readings: AnyArray) -> dict[str, AnyArray]:
-    """Views of the one array that the kernels fill, each in its sensor's shape."""
-    spans = itertools.pairwise(itertools.accumulate(model.sensor_sizes.tolist(), initial=0))
-    views = {
-        name: readings[..., start:stop].reshape(*readings.shape[:-1], *shape)
-        for name, shape, (start, stop) in zip(
-            model.sensor_names, model.sensor_shapes, spans, strict=True
-        )
-    }
-    # PyTorch's and JAX's transformations look only into a plain dict.
-    return Named("sensor", views) if arrays.library_of([readings]) == "numpy" else views

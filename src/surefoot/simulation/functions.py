@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import math
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
@@ -17,6 +18,9 @@ from surefoot.compiler import Fragment, Precision, Real, fragment_input
 from surefoot.errors import ArgumentError, MissingKeyError, unknown_name
 from surefoot.memory import require_memory
 from surefoot.model.model import Model
+from surefoot.simulation import arrays, output_names
+from surefoot.simulation.arrays import AnyArray
+from surefoot.simulation.output_names import Request
 
 TRACED_BYTES = 1000  # about what a traced number takes, with the first operations on it
 
@@ -26,7 +30,7 @@ class Key(NamedTuple):
 
     source: str
     entry: int
-    of: Hashable = None  # a body's number, or a parameter's name
+    of: Hashable = None  # a body's number, a parameter's name, or an output's `Request`
 
 
 def traced_inputs(source: str, shape: tuple[int, ...], of: Hashable = None, start: int = 0) -> Any:
@@ -47,6 +51,24 @@ class Named(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         raise MissingKeyError(unknown_name(self._what, name, self) + self._advice)
+
+
+def by_sensor(model: Model, readings: AnyArray, trailing: int = 0) -> dict[str, AnyArray]:
+    """Views of the one array that the kernels fill, each in its sensor's shape.
+
+    The readings are on its last axis, or so many `trailing` axes before that.
+    """
+    spans = itertools.pairwise(itertools.accumulate(model.sensor_sizes.tolist(), initial=0))
+    axis = readings.ndim - 1 - trailing
+    before, after, whole = readings.shape[:axis], readings.shape[axis + 1 :], (slice(None),) * axis
+    views = {
+        name: readings[*whole, start:stop].reshape((*before, *shape, *after))
+        for name, shape, (start, stop) in zip(
+            model.sensor_names, model.sensor_shapes, spans, strict=True
+        )
+    }
+    # PyTorch's and JAX's transformations look only into a plain dict.
+    return Named("sensor", views) if arrays.library_of([readings]) == "numpy" else views
 
 
 class WorldView:
@@ -104,6 +126,19 @@ class WorldView:
         """
         return self._of_body("body_velocity", 6, body)
 
+    def measure(self, output: str) -> Any:
+        """Get an output at this instant, as `Simulator.measure` does.
+
+        Args:
+            output: Its name, such as "mass_matrix" or "site_jacobian:tcp".
+
+        Returns:
+            Its value in this world. That of "sensors" maps each sensor's name to its reading.
+        """
+        request = output_names.parse(self._model, output)
+        values = traced_inputs("output", request.shape(self._model), request)
+        return by_sensor(self._model, values) if output == "sensors" else values
+
     def _of_body(self, source: str, size: int, body: str) -> Any:
         names = self._model.body_names
         return traced_inputs(source, (size,), names.index(checks.one_of("body", body, names)))
@@ -144,6 +179,9 @@ class Functions:
         def unpack(name: str, content: Any, results: int, more: dict[str, int]) -> Fragment | None:
             def key(source: str, entry: int, of: Any) -> Key:
                 size = sizes.get(of, 0) if source == "params" else (limits | more).get(source, 0)
+                if source == "output" and not more:
+                    of = Request(of[0], tuple(of[1]))
+                    size = math.prod(of.shape(model)) if of.fits(model) else 0
                 is_known_body = not source.startswith("body_") or _is_below(of, model.nbody)
                 if not (_is_below(entry, size) and is_known_body):
                     raise ValueError(f"the {name} reads entry {entry} of {source}")
@@ -197,6 +235,9 @@ class Functions:
             trace("cost", cost, ()),
             tuple((name, math.prod(shape)) for name, shape in shapes.items()),
         )
+        field: list[Any] = functions.force_field.input_keys if functions.force_field else []
+        if any(key.source == "output" for key in field):
+            raise ArgumentError("force_field runs within a step, so it cannot call world.measure")
         fragments = filter(None, (functions.controller, functions.force_field, functions.cost))
         keys: list[Any] = [key for fragment in fragments for key in fragment.input_keys]
         for name in shapes.keys() - {key.of for key in keys if key.source == "params"}:

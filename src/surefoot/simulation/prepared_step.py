@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 from surefoot.compiler.cpu.float_mode import mode_swapper
 from surefoot.compiler.cpu.target import Target
 from surefoot.model.table import LARGEST_PARAMETER
-from surefoot.physics.outputs import OUTPUTS
 from surefoot.runtime.launcher import NO_OVERRIDES
 from surefoot.runtime.records import NO_RECORDING
 from surefoot.simulation.arrays import flatten
-from surefoot.simulation.calls import Stepwise, by_sensor
+from surefoot.simulation.calls import Call, Stepwise, requests_of
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.functions import Named
+from surefoot.simulation.functions import Named, by_sensor
 from surefoot.simulation.housekeeping import StateCheck, mark_bad_state
 from surefoot.simulation.kernels.control import ControlArguments, Recipe
 from surefoot.simulation.kernels.forward import ForwardArguments, RolloutCounters, forward
@@ -36,6 +35,7 @@ class Form(NamedTuple):
     params: tuple[str, ...]
     has_forces: bool
     outputs: tuple[str, ...]
+    is_instant: bool
 
     @property
     def worlds(self) -> int:
@@ -138,7 +138,7 @@ class PreparedStep:
             (n, _Input(engine, worlds, engine.default(n).shape, ())) for n in form.params
         ]
         self._set_up_for: list[bytes] | None = None  # the parameters of the last launch
-        shapes = {name: OUTPUTS[name].shape(model) for name in form.outputs}
+        shapes = {name: x.shape(model) for name, x in requests_of(engine, form.outputs).items()}
         outputs = {name: engine.empty(worlds, *shape) for name, shape in shapes.items()}
         self._outputs = [(name, _copier(engine, name, array)) for name, array in outputs.items()]
 
@@ -201,9 +201,11 @@ class PreparedStep:
 
 def _launches(engine: Engine, form: Form, args: ForwardArguments) -> list[Callable[[], None]]:
     """One for new parameters, and one for those of the last launch."""
-    overridden, outputs = frozenset(form.params), tuple(sorted({*form.outputs}))
-    recipe = Recipe(engine.features(overridden), outputs, form.has_forces, engine.functions)
-    kernel = engine.kernel(overridden, forward, recipe)
+    call = Call(
+        form.worlds, 1, form.substeps, tuple(sorted({*form.outputs})), False, form.is_instant
+    )
+    given = [f"params.{name}" for name in form.params] + ["forces"] * form.has_forces
+    kernel = engine.kernel(frozenset(form.params), forward, Recipe.of(engine, call, given))
     if form.worlds > engine.device.lanes(engine.precision):  # blocks overwrite each other's set-up
         return [kernel.prepare(form.worlds, args, engine.all_threads())] * 2
     again = copy.copy(args)

@@ -35,7 +35,14 @@ class QuickSteps:
         return {**vars(self), "_idle": {}}
 
     def step(
-        self, state: State, ctrl: Any, substeps: Any, params: Any, forces: Any, outputs: Any
+        self,
+        state: State,
+        ctrl: Any,
+        substeps: Any,
+        params: Any,
+        forces: Any,
+        outputs: Any,
+        is_instant: bool = False,
     ) -> State | None:
         """None unless such a call has been prepared, and every world stays healthy."""
         # `entry_point` would keep torch.compile out too, but takes several times as long.
@@ -50,7 +57,7 @@ class QuickSteps:
         ):
             return None
         names = () if params is None else tuple(params)
-        form = state.q.shape, substeps, names, forces is not None, tuple(outputs)
+        form = state.q.shape, substeps, names, forces is not None, tuple(outputs), is_instant
         try:
             prepared = self._idle.pop(key := (form, self._engine.contact_capacity))
         except (KeyError, TypeError):  # the second is for an output that cannot be a name
@@ -64,7 +71,14 @@ class QuickSteps:
     def prepare(self, call: Call, given: Mapping[str, Any], outputs: list[str]) -> None:
         """For steps like this one, which has passed every check."""
         engine, names = self._engine, tuple(params_of(given))
-        form = Form(given["q"].shape, call.substeps, names, "forces" in given, tuple(outputs))
+        form = Form(
+            given["q"].shape,
+            call.substeps,
+            names,
+            "forces" in given,
+            tuple(outputs),
+            call.is_instant,
+        )
         schedule = engine.all_threads(engine.work(call.worlds, call.substeps))
         key = form, engine.contact_capacity
         if not self._is_possible or key in self._idle or schedule.is_long:
@@ -88,4 +102,5 @@ class QuickSteps:
         """With this in the cache, so is the code with one lane, and a loop can start with it."""
         engine = self._engine
         kernel = engine.dtype.name, sorted(form.params), form.has_forces, sorted(form.outputs)
-        return f"a long loop of one world of {engine.model.digest} with {kernel}"
+        what = "measurement" if form.is_instant else "loop"
+        return f"a long {what} of one world of {engine.model.digest} with {kernel}"

@@ -60,8 +60,7 @@ class Rollout:
         self.engine, self.call, self._recording, self._stays = engine, call, recording, stays
         self.shapes = {name: array.shape for name, array in given.items()}
         self.start = CheckedStart.of(engine, given)
-        features = self.engine.features(self.start.overridden)
-        self.recipe = Recipe(features, call.outputs, "forces" in given, engine.functions)
+        self.recipe = Recipe.of(engine, call, given)
         self._work = self.engine.work(call.worlds, call.substeps)  # of one control
         self.stretches: list[Stretch] = []
         self.status = self.start.status  # at the end

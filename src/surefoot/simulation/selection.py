@@ -64,7 +64,7 @@ def indexed(value: Any, key: Any) -> Any:
     """`value[key]`, for an array or each in a mapping. One with no axis left is still an array."""
     if isinstance(value, Mapping):
         return _with_entries(value, {name: indexed(each, key) for name, each in value.items()})
-    return value[(*key, ...) if isinstance(key, tuple) else (key, ...)]
+    return value[key if isinstance(key, tuple) else (key, ...)]
 
 
 def require_alike(fields: Mapping[str, Sequence[AnyArray]]) -> None:

@@ -18,19 +18,25 @@ from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.forces.laws import CREEP_SPEED
 from surefoot.runtime.launcher import MAX_CONTACTS
-from surefoot.simulation import arrays, calls, selection
+from surefoot.simulation import arrays, calls, output_names, selection
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.calls import Params
 from surefoot.simulation.devices import find_device
 from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.failures.reporting import run_and_report
-from surefoot.simulation.functions import BodyView, Functions, WorldView
+from surefoot.simulation.functions import BodyView, Functions, WorldView, by_sensor
+from surefoot.simulation.linearization import (
+    NEXT_STATE,
+    Jacobians,
+    Linearization,
+    LinearizationWithOutputs,
+)
+from surefoot.simulation.queries import evaluation
 from surefoot.simulation.queries.methods import InstantQueries
 from surefoot.simulation.quick_step import QuickSteps
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import FIELDS, MOTION, Outputs, Path, State, at_rest, lacks_axis
-from surefoot.simulation.tangent import Linearization, linearize
 from surefoot.simulation.tape import Tape
 
 DEFAULT_DT = 0.005  # s
@@ -110,6 +116,7 @@ class Simulator(InstantQueries):
             self.engine.contact_capacity = room
         self._quick_steps = QuickSteps(self.engine)
 
+    @entry_point
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         find_device(self.engine.device)  # this may be another machine
@@ -223,6 +230,31 @@ class Simulator(InstantQueries):
         following = self._quick_steps.step(state, ctrl, substeps, params, forces, outputs)
         return following or self._step(state, ctrl, substeps, params, forces, outputs)
 
+    def measure(
+        self,
+        state: State,
+        ctrl: AnyArray = None,
+        *,
+        outputs: Iterable[str],
+        params: Params = None,
+        forces: AnyArray = None,
+    ) -> Outputs:
+        """Compute outputs at this instant, without a step. It is differentiable in PyTorch and JAX.
+
+        Args:
+            state: The worlds. A single world is repeated to suit the other inputs.
+            ctrl: As for `step`. Only forces and accelerations depend on it.
+            outputs: Their names, such as "sensors", "mass_matrix" or "site_jacobian:tcp".
+            params: As for `step`.
+            forces: As for `step`.
+
+        Returns:
+            The outputs, as attributes and by name. Each is (worlds, ...).
+        """
+        inputs = state, np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl, 1, params
+        now = self._quick_steps.step(*inputs, forces, outputs, True)
+        return (now or self._step(*inputs, forces, outputs, True)).outputs
+
     @entry_point
     def _step(
         self,
@@ -232,14 +264,13 @@ class Simulator(InstantQueries):
         params: Params,
         forces: AnyArray,
         outputs: Iterable[str],
+        is_instant: bool = False,
     ) -> State:
-        asked = calls.output_names(outputs)
-        call, given = calls.check_step(
-            self.engine, state, ctrl, substeps, params, forces, outputs=asked
-        )
+        asked, inputs = output_names.as_list(outputs), (state, ctrl, substeps, params, forces)
+        call, given = calls.check_step(self.engine, *inputs, outputs=asked, is_instant=is_instant)
         if arrays.library_of(given.values()) == "numpy" and not lacks_axis(state):
             self._quick_steps.prepare(call, given, asked)
-            if following := self._quick_steps.step(state, ctrl, substeps, params, forces, asked):
+            if following := self._quick_steps.step(*inputs, asked, is_instant):
                 return following
         results = self._run(call, given, None)
         found = self._readable({name: results[name][0] for name in asked})
@@ -324,26 +355,47 @@ class Simulator(InstantQueries):
 
     @entry_point
     def linearize(
-        self, state: State, ctrl: AnyArray = None, substeps: int = 1, *, params: Params = None
-    ) -> Linearization:
-        """Linearise `step`, so that δx' = A δx + B δctrl.
+        self,
+        state: State,
+        ctrl: AnyArray = None,
+        substeps: int = 1,
+        *,
+        params: Params = None,
+        outputs: Iterable[str] = (),
+    ) -> Any:
+        """Linearise `step`, so that δx' = A δx + B δctrl, and δy = C δx + D δctrl for its outputs.
 
         δx is (δq, δv, δact), with δq in the coordinates of v, so it has n = 2 nv + na entries.
 
         Args:
             state: The worlds to start from. A single world is repeated to suit the other inputs.
             ctrl: (worlds, nu) or (nu,), in each actuator's own unit. The default is zero.
-            substeps: For how many steps of `dt` the control is held.
+            substeps: For how many steps of `dt` the control is held. With 0 the outputs are those
+                of `measure`.
             params: As for `step`.
+            outputs: The names of those whose Jacobians are wanted.
 
         Returns:
-            `A`, (worlds, n, n), and `B`, (worlds, n, nu). Those of a flagged world are zero.
+            `A`, (worlds, n, n), and `B`, (worlds, n, nu). If there are outputs, `C` and `D` follow.
+            They map names to (worlds, ..., n) and (worlds, ..., nu). A flagged world's are zero.
         """
-        ctrl = np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl
-        call, given = calls.check_step(self.engine, state, ctrl, substeps, params, None)
-        found = linearize(self.engine, call, given)
-        is_squeezed = calls.is_squeezed(self.engine, state, given)
-        return Linearization(found.A[0], found.B[0]) if is_squeezed else found
+        engine, nu, asked = self.engine, self.model.nu, output_names.as_list(outputs)
+        ctrl = np.zeros(nu, self.dtype) if ctrl is None else ctrl
+        given, is_squeezed = evaluation.check_inputs(engine, state, params, ("ctrl", ctrl, nu))
+        is_instant = substeps == 0 and bool(asked)
+        call = calls.new_call(
+            engine, 1, 1, 1 if is_instant else substeps, asked, "final", is_instant
+        )
+        found = evaluation.ask(engine, Jacobians(engine, call), given)
+        found = selection.indexed(found, 0) if is_squeezed else found
+        n, both = 2 * self.model.nv + self.model.na, found[NEXT_STATE]
+        if not asked:
+            return Linearization(both[..., :n], both[..., n:])
+        found = {name: found[name] for name in asked}
+        if "sensors" in found:
+            found["sensors"] = by_sensor(self.model, found["sensors"], trailing=1)
+        c, d = (selection.indexed(found, np.s_[..., part]) for part in (np.s_[:n], np.s_[n:]))
+        return LinearizationWithOutputs(both[..., :n], both[..., n:], c, d)
 
     def _run(self, call: calls.Call, given: _Arrays, budget: int | None) -> _Arrays:
         library = arrays.library_of(given.values())
@@ -363,7 +415,7 @@ class Simulator(InstantQueries):
     def _readable(self, series: _Arrays) -> _Arrays:
         if "sensors" not in series:
             return series
-        return series | {"sensors": calls.by_sensor(self.model, series["sensors"])}
+        return series | {"sensors": by_sensor(self.model, series["sensors"])}
 
 
 def _precision(dtype: DTypeLike) -> Precision:

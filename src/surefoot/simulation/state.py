@@ -8,7 +8,6 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,8 +45,15 @@ def require_flags(name: str, status: AnyArray) -> None:
         tensors.require_constant(name, status)
 
 
-class Outputs(SimpleNamespace):
-    """The outputs of one `step`, as attributes or by name. `vars` gives them all."""
+class Outputs:
+    """The outputs of one `step` or `measure`, as attributes or by name. `vars` gives them all."""
+
+    def __init__(self, **arrays: AnyArray) -> None:  # torch.compile cannot make a SimpleNamespace
+        for name, array in arrays.items():
+            setattr(self, name, array)
+
+    def __repr__(self) -> str:
+        return f"Outputs({', '.join(f'{name}={x!r}' for name, x in vars(self).items())})"
 
     def __getattr__(self, name: str) -> AnyArray:
         raise AttributeError(self._lack_of(name))
@@ -59,7 +65,7 @@ class Outputs(SimpleNamespace):
 
     def _lack_of(self, name: str) -> str:
         held = ", ".join(vars(self)) or "none"
-        return f"this state has no output {name!r}, since its step's outputs= asked for {held}"
+        return f"there is no output {name!r}, since outputs= asked for {held}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +100,7 @@ class State:
     outputs: Outputs = field(default_factory=Outputs)
 
     def __post_init__(self) -> None:
-        if "jax" in sys.modules:
-            _register_with_jax()
+        _register()
 
     @property
     def worlds(self) -> int:
@@ -313,6 +318,12 @@ class Path:
         if name not in self.series:
             raise MissingKeyError(unknown_name("array of this path", name, self.series))
         return self.series[name]
+
+
+@tensors.at_trace_time
+def _register() -> None:
+    if "jax" in sys.modules:
+        _register_with_jax()
 
 
 @cache

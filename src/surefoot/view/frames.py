@@ -39,7 +39,7 @@ def frames_of(
     """
     model, state = sim.model, sim.state(q=q)  # each instant is a world of this batch
     poses = sim.body_poses(state).astype(float)
-    contacts = sim.contacts(state, _CONTACT_MARGIN)
+    contacts = sim.contacts(state, margin=_CONTACT_MARGIN)
     starts = np.searchsorted(contacts.world, np.arange(len(q) + 1))
     frames = []
     for k, time in enumerate(times.tolist()):

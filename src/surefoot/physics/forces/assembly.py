@@ -74,7 +74,8 @@ def assemble_forces(
 ) -> Forces:
     """All but contact. Those that do not depend on Δv are taken from `dynamics.fixed`."""
     features, activation = world.features, Activation(world)
-    activation.update(timing.h)
+    own = timing.of_smooth_forces
+    activation.update(own.h)
     dofs = Dofs(kinematics, mobilities(kinematics, world.parameters["joint_armature"]))
     rows = None
     if features.has_rows:
@@ -83,10 +84,10 @@ def assemble_forces(
     constraining: list[ForceElement] = []
     drives: list[Actuators] = []
     for scalars in filter(None, (dofs, rows)):
-        drives.append(Actuators(world, timing, scalars, activation.drive))
+        drives.append(Actuators(world, own, scalars, activation.drive))
         smooth.append(drives[-1])
         for name, module in _passive_forces(scalars.owner):
-            smooth.append(module.force(name, world, timing, scalars))
+            smooth.append(module.force(name, world, own, scalars))
         constraining.append(limits.Limits(world, timing, scalars, scalars.owner, scalars.owner))
     if rows and "ball" in features.joint_types:
         constraining.append(limits.Limits(world, timing, rows, "joint", "ball"))
@@ -96,7 +97,7 @@ def assemble_forces(
             equalities.Equalities(world, timing, kinematics, dynamics, rows, is_impact)
         )
     if ordering and features.has_springs:
-        smooth.append(springs.Springs(world, timing, kinematics, dynamics.bias, ordering))
+        smooth.append(springs.Springs(world, own, kinematics, dynamics.bias, ordering))
     # Gravity compensation stands for motors, so sensors do not count it as an outside force.
     lift = [partial(gravity_compensation, world)] if features.has_gravity_compensation else []
     External(world, timing, kinematics, [*sources, *lift]).subtract_from(dynamics.fixed)

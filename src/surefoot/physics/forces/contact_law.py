@@ -168,6 +168,8 @@ def contact_law(
     mass = timing.share * pairing.moved_mass * minimum(pairing.weight, 1)
     play = laws.play_speed(PLAY, DEFAULT_DISSIPATION, horizon)
     pressing = Bottom(mass, HARD_MASS * timing.confidence, play).under(soft, speed)
+    if timing.is_instant:
+        pressing = pressing.only_if(depth >= 0)
     masses = pairing.moved_mass + 1e-15, pairing.moved_inertia + 1e-15
     spin, slip = point.velocity.angular, point.velocity.linear
     square = slip.dot(slip) + spin.dot(spin) * masses[1] / masses[0]

@@ -9,6 +9,7 @@ from surefoot.physics.vectors import Components
 
 CREEP_SPEED = 1e-5  # m/s or rad/s: the default ε, at which friction has reached 1/√2 of its bound
 FIRM_MASS = 5e3  # of a ramp short of the hardest, in units of the mass that it acts on
+_NEVER = -1e12  # m/s or rad/s: a separating speed that nothing falls below
 
 
 @dataclass(slots=True)
@@ -80,6 +81,9 @@ class Unilateral(Components[Ramp]):
 
     def pushes(self, separating: Real) -> Mask:
         return separating < self.onset
+
+    def only_if(self, acts: Mask) -> "Unilateral":
+        return Unilateral(*(Ramp(x.mass, where(acts, x.speed, _NEVER)) for x in self))
 
     def from_speed(self, start: Real) -> "Unilateral":
         """The same law, of the change from that speed."""

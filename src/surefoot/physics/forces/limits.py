@@ -142,5 +142,7 @@ class Limits(ScalarForce[_Stops]):
         mass = timing.share / maximum(scalars.mobility[scalar], 1e-9)
         play = laws.play_speed(PLAY * default.give, DISSIPATION, horizon)
         law = Bottom(mass, HARD_MASS, play).under(soft, speed)
+        if timing.is_instant:
+            law = law.only_if(depth >= 0)
         # A ball's stop curves. To turn it inward faster than it came would add energy.
         return law.from_speed(velocity + maximum(timing.rest * bias, minimum(velocity, 0)))

@@ -172,6 +172,15 @@ def _second_half(inertia: Inertia, rigid: Index, balance: Balance, h: Scalar) ->
     return inertia @ gain + (0.5 * h) * inertia.gyroscopic(balance.spin[rigid])
 
 
+def inverse_dynamics(
+    kinematics: Kinematics, parameters: dict[str, Array[Any]], acceleration: Array[Real]
+) -> Array[Real]:
+    """M a + bias."""
+    dynamics = Dynamics(kinematics, parameters, is_instant=True)
+    dynamics.prepare(1.0)
+    return dynamics.finish(dynamics.balance(acceleration, 1.0))
+
+
 def momentum(kinematics: Kinematics, armature: Array[Real], rates: Array[Real]) -> Array[Real]:
     """M times `rates`."""
     motions, loads = scratch(Motion, "nrigid"), scratch(Force, "nrigid")

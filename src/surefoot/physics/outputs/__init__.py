@@ -1,23 +1,21 @@
-"""What a rollout can report besides the state. A new one is a class and a line of `OUTPUTS`."""
+"""What a call can report besides the state. A new one is a class and a line of `OUTPUTS`."""
 
+from surefoot.physics.outputs.centre_of_mass import Com, ComJacobian, ComVelocity
 from surefoot.physics.outputs.forces import ActuatorForce, ContactForce, ContactTorque, JointForce
-from surefoot.physics.outputs.motion import (
-    BodyPosition,
-    BodyRotation,
-    Energy,
-    Parts,
-    SitePosition,
-    SiteRotation,
-)
-from surefoot.physics.outputs.output import Output
+from surefoot.physics.outputs.frames import FRAME_OUTPUTS
+from surefoot.physics.outputs.motion import Acceleration, Bias, Energy, MassMatrix, Parts
+from surefoot.physics.outputs.output import Output as Output
 from surefoot.physics.outputs.sensors import Sensors
 
 OUTPUTS: dict[str, type[Output]] = {
-    "body_position": BodyPosition,
-    "body_rotation": BodyRotation,
-    "site_position": SitePosition,
-    "site_rotation": SiteRotation,
+    **FRAME_OUTPUTS,
+    "com": Com,
+    "com_velocity": ComVelocity,
+    "com_jacobian": ComJacobian,
+    "mass_matrix": MassMatrix,
+    "bias": Bias,
     "energy": Energy,
+    "acceleration": Acceleration,
     "contact_force": ContactForce,
     "contact_torque": ContactTorque,
     "actuator_force": ActuatorForce,
@@ -25,8 +23,3 @@ OUTPUTS: dict[str, type[Output]] = {
     "parts": Parts,
     "sensors": Sensors,
 }
-
-
-def output_type(name: str) -> type[Output]:
-    """The cost is a plain number, which the user's function sets."""
-    return Output if name == "cost" else OUTPUTS[name]

@@ -1,47 +1,47 @@
-"""The outputs that describe the motion."""
+"""The outputs that describe the whole motion: the terms of its equation, and its energy."""
 
 from surefoot.compiler import Real, argument, function, loop, real, scratch
 from surefoot.physics.forces.springs import spring_length, spring_span
+from surefoot.physics.jacobians.dof_axes import DofAxes
 from surefoot.physics.jacobians.scalars import tendon_sums
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.multibody.dynamics import inverse_dynamics
 from surefoot.physics.outputs.output import Output
 from surefoot.physics.part import Solution
-from surefoot.physics.sensors.mounts import Frame
 
 
-class BodyPosition(Output):
-    rows, entry, is_of_state = "nbody", (3,), True
+class MassMatrix(Output):
+    entry, is_of_state = ("nv", "nv"), True
+
+    @classmethod
+    def tables(cls, layout: Layout) -> Tables:
+        return super().tables(layout) | DofAxes.tables(layout)
+
+    def measure(self) -> None:
+        armature = self.world.parameters["joint_armature"]
+        DofAxes(self.world.kinematics).write_mass_matrix(armature, self.values)
+
+
+class Bias(Output):
+    """The generalised force that gravity and the velocity products take."""
+
+    rows, is_of_state = "nv", True
 
     @function
     def measure(self) -> None:
-        for body in loop(0, argument("nbody")):
-            self.values[body] = self.world.kinematics.body_pose(body).position
+        still = scratch(Real, "nv")
+        still.clear()
+        self.values.copy_from(inverse_dynamics(self.world.kinematics, self.world.parameters, still))
 
 
-class BodyRotation(Output):
-    rows, entry, is_of_state = "nbody", (4,), True
-
-    @function
-    def measure(self) -> None:
-        for body in loop(0, argument("nbody")):
-            self.values[body] = self.world.kinematics.body_pose(body).rotation
-
-
-class SitePosition(Output):
-    rows, entry, is_of_state = "nsite", (3,), True
+class Acceleration(Output):
+    rows, is_sum = "nv", True
 
     @function
-    def measure(self) -> None:
-        for site in loop(0, argument("nsite")):
-            self.values[site] = Frame.of(self.world, site).pose.position
-
-
-class SiteRotation(Output):
-    rows, entry, is_of_state = "nsite", (4,), True
-
-    @function
-    def measure(self) -> None:
-        for site in loop(0, argument("nsite")):
-            self.values[site] = Frame.of(self.world, site).pose.rotation
+    def observe(self, solution: Solution) -> None:
+        gain = solution.gain(self.world.kinematics.v)
+        for dof in self.values.each():
+            self.values.add(dof, self._per_second(solution) * gain[dof])
 
 
 class Energy(Output):

@@ -7,6 +7,7 @@ import numpy as np
 from surefoot.compiler import Real, clip, function, table, where
 from surefoot.model.table import LARGEST_PARAMETER
 from surefoot.model.types import SENSOR_TYPES
+from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.outputs.output import Output
 from surefoot.physics.part import Solution
@@ -38,6 +39,10 @@ class Sensors(Output):
             "joint_first_dof": model.joint_v_start,
         }
 
+    @classmethod
+    def observes(cls, features: Features) -> bool:
+        return not force.TYPES.isdisjoint(features.sensor_types)
+
     @function
     def measure(self) -> None:
         for reader in self._needed(motion.READERS):
@@ -55,7 +60,7 @@ class Sensors(Output):
                 cutoff = table("reading_cutoff", Real)[place]
                 # A bounce takes no time, and still counts unless there is a cutoff.
                 most = cutoff * where(cutoff < LARGEST_PARAMETER / 2, solution.h, 1)
-                self.values.add(place, self._per_second * clip(impulse, -most, most))
+                self.values.add(place, self._per_second(solution) * clip(impulse, -most, most))
 
     def _needed(self, readers: dict[T, set[str]]) -> list[T]:
         return [each for each, types in readers.items() if types & self.world.features.sensor_types]

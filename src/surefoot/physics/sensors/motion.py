@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from surefoot.compiler import (
+    Array,
     Index,
     Real,
     argument,
@@ -19,7 +20,7 @@ from surefoot.physics.sensors.mounts import Frame, Readings, mounts
 from surefoot.physics.vectors import HOME, ZERO, Quat, Vec3
 from surefoot.physics.world import World
 
-_DUST = 1e-15  # kg: what a massless body counts as, so that it has a centre
+DUST = 1e-15  # kg: what a massless body counts as, so that it has a centre
 
 
 def _joints(world: World) -> Readings:
@@ -73,27 +74,39 @@ def _frames(world: World) -> Readings:
 
 
 @dataclass(slots=True)
-class _Matter:
+class Matter:
     mass: Real
     moment: Vec3
     momentum: Vec3
 
+    @property
+    def position(self) -> Vec3:
+        return (1 / maximum(self.mass, DUST)) * self.moment
 
-def _subtrees(world: World) -> Readings:
-    """The centre of mass of a body and all that hangs on it."""
-    kinematics, totals = world.kinematics, scratch(_Matter, "nbody")
+    @property
+    def velocity(self) -> Vec3:
+        return (1 / maximum(self.mass, DUST)) * self.momentum
+
+
+def subtree_matter(world: World) -> Array[Matter]:
+    """Of each body and all that hangs on it."""
+    kinematics, totals = world.kinematics, scratch(Matter, "nbody")
     totals.clear()
     for body in loop(1, argument("nbody"), reverse=True):
         rigid, mass = world.rigid_bodies.of_body[body], world.parameters["body_mass"][body]
-        mass += _DUST
+        mass += DUST
         arm = kinematics.arm(body, world.parameters["body_com"][body])
         velocity = kinematics.velocity[rigid].at(arm).linear
-        totals.add(body, _Matter(mass, mass * (kinematics.position[rigid] + arm), mass * velocity))
+        totals.add(body, Matter(mass, mass * (kinematics.position[rigid] + arm), mass * velocity))
         totals.add(table("body_parent", Index)[body], totals[body])
-    for kind, field in (("subtree_position", "moment"), ("subtree_velocity", "momentum")):
-        for mount in mounts(kind):
-            total = totals[mount.target]
-            yield from mount.reads((1 / maximum(total.mass, _DUST)) * getattr(total, field))
+    return totals
+
+
+def _subtrees(world: World) -> Readings:
+    totals = subtree_matter(world)
+    for field in ("position", "velocity"):
+        for mount in mounts(f"subtree_{field}"):
+            yield from mount.reads(getattr(totals[mount.target], field))
 
 
 # Each reader, with the types that it reads.

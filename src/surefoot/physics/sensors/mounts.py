@@ -7,7 +7,7 @@ from typing import TypeAlias
 from surefoot.compiler import Index, Real, argument, loop, table
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Motion
-from surefoot.physics.vectors import Pose, Vec3
+from surefoot.physics.vectors import ZERO, Pose, Vec3
 from surefoot.physics.world import World
 
 Readings: TypeAlias = Iterator[tuple[Index, Real]]
@@ -32,7 +32,7 @@ def mounts(kind: str) -> Iterator[Mount]:
 
 @dataclass(slots=True)
 class Frame:
-    """A site, in the world."""
+    """A site or a body, in the world."""
 
     pose: Pose
     arm: Vec3  # from its rigid body's origin
@@ -47,6 +47,13 @@ class Frame:
         turn = world.parameters["site_orientation"][site].normalised()
         pose = Pose(kinematics.position[rigid] + arm, kinematics.body_pose(body).rotation * turn)
         return Frame(pose, arm, kinematics.velocity[rigid].at(arm))
+
+    @staticmethod
+    def of_body(world: World, body: Index) -> "Frame":
+        kinematics = world.kinematics
+        return Frame(
+            kinematics.body_pose(body), kinematics.arm(body, ZERO), kinematics.body_velocity(body)
+        )
 
     def own(self, vector: Vec3) -> Vec3:
         """A vector in world axes, in the site's."""

@@ -88,14 +88,15 @@ def _pull_back_control(
             adjoint(output.values).copy_from(at_step(args.seeds[name], t))
     if control.has_measures:
         run.go_to_start_of(t + 1)
-        measuring = Stage(lambda: control.measure(t))
+        measuring = control.measure(t)
         with when(active):
-            measuring.pull_back([*control.motion, *inputs])
+            run.note_unsolved(measuring.pull_back([*control.motion, *inputs]))
 
-    run.undo_steps(t, active, inputs, control.observe)
-    deciding = Stage(control.decide)
+    if not control.is_instant:
+        run.undo_steps(t, active, inputs, control.observe)
+    deciding = control.decide()
     with when(active):
-        deciding.pull_back([*control.motion, *given])
+        run.note_unsolved(deciding.pull_back([*control.motion, *given]))
     for array, gradient in zip(control.inputs, args.grad_inputs, strict=False):
         adjoint(array).copy_to(at_step(gradient, t))
         adjoint(array).clear()

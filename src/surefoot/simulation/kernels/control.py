@@ -1,23 +1,28 @@
 """What happens around the steps of one control: inputs, users' functions and outputs."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from surefoot.compiler import Array, Fragment, Index, Mask, Real, real, scratch
 from surefoot.compiler.values import with_slope
 from surefoot.physics.features import Features
-from surefoot.physics.forces.external import Centre
+from surefoot.physics.forces.external import Centre, Source
+from surefoot.physics.instant import InstantSolve, InstantStage
 from surefoot.physics.multibody.spatial import Force
-from surefoot.physics.outputs import output_type
+from surefoot.physics.outputs import Output
 from surefoot.physics.part import Solution
 from surefoot.physics.state import all_within
 from surefoot.physics.step import Step
 from surefoot.physics.vectors import ZERO, Vec3
 from surefoot.physics.world import World
 from surefoot.runtime.arguments import Arguments, Batch, ByName, Integer, at_step
-from surefoot.simulation.calls import Stepwise
+from surefoot.simulation.calls import Call, Stepwise, params_of, requests_of
+from surefoot.simulation.engine import Engine
 from surefoot.simulation.functions import Functions
-from surefoot.simulation.kernels.pasting import paste, reads_bodies
+from surefoot.simulation.kernels.pasting import outputs_read, paste, reads_bodies
+from surefoot.simulation.output_names import Request
 from surefoot.simulation.state import StateArrays
 
 
@@ -29,6 +34,17 @@ class Recipe:
     outputs: tuple[str, ...]
     has_forces: bool
     functions: Functions
+    requests: tuple[Request, ...] = ()  # one for each of the outputs
+    is_instant: bool = False
+
+    @staticmethod
+    def of(engine: Engine, call: Call, given: Collection[str]) -> "Recipe":
+        """`given` has the names of the call's arrays."""
+        features = engine.features(frozenset(params_of(dict.fromkeys(given))))
+        requests = tuple(requests_of(engine, call.outputs).values())
+        return Recipe(
+            features, call.outputs, "forces" in given, engine.functions, requests, call.is_instant
+        )
 
 
 class ControlArguments(Arguments):
@@ -62,13 +78,17 @@ class Control:
         self.inputs: list[Array[Any]] = [self._ctrl]  # in the order of `Stepwise`
         self.time = scratch(Real)  # at the start of the control; only users' functions read it
 
-        sources = [self._field] if functions.force_field else []
+        self._has_forces = recipe.has_forces
         if recipe.has_forces:
             self.inputs.append(self._forces)
-            sources.append(self._given_force)
-        self.step = Step(world, sources)
-        self.outputs = {name: output_type(name)(world) for name in recipe.outputs}
-        self.has_measures = any(not output.is_sum for output in self.outputs.values())
+        self.step = Step(world, self._sources(world.ctrl))
+        self.is_instant = recipe.is_instant
+        requests = recipe.requests or map(Request, recipe.outputs)
+        self.outputs = {
+            name: request.new(world, is_instant=self.is_instant)
+            for name, request in zip(recipe.outputs, requests, strict=True)
+        }
+        self.has_measures = self.is_instant or any(not x.is_sum for x in self.outputs.values())
 
     def read(self, t: Index) -> None:
         for array, given in zip(self.inputs, self._args.inputs, strict=False):
@@ -76,15 +96,22 @@ class Control:
         if self._functions:
             self.time.copy_from(at_step(self._args.time, t))
 
-    def decide(self) -> None:
+    def decide(self) -> InstantStage:
         """Set the actuators' controls, from the state at the start of the control."""
-        if (controller := self._functions.controller) is None:
-            self.world.ctrl.copy_from(self._ctrl)
-            return
-        if reads_bodies(controller):
-            self.world.kinematics.update()
-        for k, value in enumerate(self._call(controller, self._ctrl)):
-            self.world.ctrl[k] = value
+        controller = self._functions.controller
+        outputs = outputs_read(controller, self.world)
+
+        def decide() -> None:
+            if controller is None:
+                self.world.ctrl.copy_from(self._ctrl)
+                return
+            if reads_bodies(controller):
+                self.world.kinematics.update()
+            for k, value in enumerate(self._call(controller, self._ctrl, outputs)):
+                self.world.ctrl[k] = value
+
+        solve = partial(InstantSolve, ctrl=self._ctrl, sources=self._sources(self._ctrl))
+        return InstantStage(self.step, [*outputs.values()], decide, solve)
 
     def are_inputs_finite(self, among: Mask) -> Mask:
         for array in (*self.inputs, self.world.ctrl):
@@ -95,29 +122,42 @@ class Control:
         for output in self.outputs.values():
             output.observe(solution)
 
-    def measure(self, t: Index) -> None:
+    def measure(self, t: Index) -> InstantStage:
         """Compute the outputs that depend on the state at the end of control `t`."""
-        if self.has_measures:
-            self.world.kinematics.update()
-        for output in self.outputs.values():
-            output.measure()
-        if "cost" in self.outputs and self._functions.cost:
-            end = with_slope(at_step(self._args.time, t + 1)[0], self.time[0], real(1))
-            (cost,) = self._call(self._functions.cost, self.world.ctrl, time=end)
-            self.outputs["cost"].values[0] = cost
+        cost = self._functions.cost if "cost" in self.outputs else None
+        of_cost = outputs_read(cost, self.world)
+
+        def measure() -> None:
+            if self.has_measures:
+                self.world.kinematics.update()
+            for output in self.outputs.values():
+                output.measure()
+            if cost:
+                end = at_step(self._args.time, t if self.is_instant else t + 1)[0]
+                end = with_slope(end, self.time[0], real(1))
+                (value,) = self._call(cost, self.world.ctrl, of_cost, time=end)
+                self.outputs["cost"].values[0] = value
+
+        own = self.outputs.values() if self.is_instant else ()
+        return InstantStage(self.step, [*own, *of_cost.values()], measure)
+
+    def _sources(self, ctrl: Array[Real]) -> list[Source]:
+        sources: list[Source] = [partial(self._field, ctrl)] if self._functions.force_field else []
+        return sources + [self._given_force] * self._has_forces
 
     def _given_force(self, centre: Centre) -> Force:
         wrench = self._forces[centre.body]
         return Force(wrench.torque, wrench.force)
 
-    def _field(self, centre: Centre) -> Force:
+    def _field(self, ctrl: Array[Real], centre: Centre) -> Force:
         assert self._functions.force_field
-        return Force(ZERO, Vec3(*self._call(self._functions.force_field, self.world.ctrl, centre)))
+        return Force(ZERO, Vec3(*self._call(self._functions.force_field, ctrl, {}, centre)))
 
     def _call(
         self,
         function: Fragment,
         ctrl: Array[Real],
+        outputs: Mapping[Request, Output],
         centre: Centre | None = None,
         time: Real | None = None,
     ) -> list[Real]:
@@ -129,4 +169,4 @@ class Control:
             known["centre_position"] = [*centre.position]
             known["centre_velocity"] = [*centre.velocity]
         kinematics = centre.kinematics if centre else self.world.kinematics
-        return paste(function, kinematics, self.parameters, known)
+        return paste(function, kinematics, self.parameters, known, outputs)

@@ -31,6 +31,10 @@ class ForwardArguments(StepArguments):
 
 
 def forward(args: ForwardArguments, recipe: Recipe) -> None:
+    simulate(args, recipe)
+
+
+def simulate(args: ForwardArguments, recipe: Recipe) -> Control:
     # `control` holds only arrays, so it outlives the branch, with what the last launch left there.
     with branch(args.is_set_up.equals(0)):
         control = Control(recipe, args.controls)
@@ -42,11 +46,14 @@ def forward(args: ForwardArguments, recipe: Recipe) -> None:
     for t in loop(0, args.controls.count):
         run.mark(t)
         control.read(t)
-        control.decide()
+        deciding = control.decide()
+        run.flag(deciding.overflowed, Status.TOO_MANY_CONTACTS)
         run.flag(~control.are_inputs_finite(run.is_healthy), Status.BAD_CONTROL)
+        run.flag(deciding.diverged, Status.DIVERGED)
         for output in control.outputs.values():
             output.values.clear()
-        run.take_steps(control.observe)
+        if not recipe.is_instant:
+            run.take_steps(control.observe)
         _report(args, control, run, t)
         controls_done.add(where(run.is_healthy, 1, 0))
     run.finish(args.controls.count)
@@ -56,10 +63,11 @@ def forward(args: ForwardArguments, recipe: Recipe) -> None:
     args.report(
         RolloutCounters(run.status.get(), run.steps_done.get(), controls_done.get(), records)
     )
+    return control
 
 
 def _report(args: ForwardArguments, control: Control, run: ForwardPass, t: Index) -> None:
-    control.measure(t)
+    run.flag_unsolved(control.measure(t))
     for output in control.outputs.values():
         run.flag(~all_within(output.values, run.is_healthy, math.inf), Status.BAD_OUTPUT)
     is_healthy = run.is_healthy

@@ -21,6 +21,7 @@ from surefoot.compiler import (
     when,
     where,
 )
+from surefoot.physics.instant import InstantStage
 from surefoot.physics.step import Observer, Step
 from surefoot.runtime.records import Records, StepArguments
 from surefoot.runtime.status import Status
@@ -42,6 +43,10 @@ class ForwardPass:
 
     def flag(self, failed: Mask, flag: Status) -> None:
         self.status.set(where(failed & self.is_healthy, float(flag), self.status.get()))
+
+    def flag_unsolved(self, instant: InstantStage) -> None:
+        self.flag(instant.overflowed, Status.TOO_MANY_CONTACTS)
+        self.flag(instant.diverged, Status.DIVERGED)
 
     def start(self) -> None:
         """From the state that the world holds."""
@@ -113,7 +118,7 @@ class _RecordedPass:
             with branch(accepted.any()):
                 yield accepted
 
-    def _note_unsolved(self, failed: Mask) -> None:
+    def note_unsolved(self, failed: Mask) -> None:
         self.unsolved.set(where(failed, 1, self.unsolved.get()))
 
 
@@ -123,7 +128,7 @@ class BackwardPass(_RecordedPass):
     ) -> None:
         """Pull back through control `t`. Afterwards the state is that of its start."""
         for accepted in self._parts(t, active, reverse=True):
-            self._note_unsolved(accepted & ~self._step.pull_back(accepted, inputs, observe))
+            self.note_unsolved(accepted & ~self._step.pull_back(accepted, inputs, observe))
 
 
 class TangentPass(_RecordedPass):
@@ -135,4 +140,4 @@ class TangentPass(_RecordedPass):
             if array not in self._step.world.state.values():  # each control starts it afresh
                 tangent(array).clear()
         for accepted in self._parts(t, active, reverse=False):
-            self._note_unsolved(accepted & ~self._step.push_forward(accepted, inputs, observe))
+            self.note_unsolved(accepted & ~self._step.push_forward(accepted, inputs, observe))

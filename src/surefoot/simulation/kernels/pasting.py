@@ -6,13 +6,23 @@ from typing import Any
 
 from surefoot.compiler import Array, Fragment, Real
 from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.outputs import Output
+from surefoot.physics.world import World
 from surefoot.simulation.functions import Key
+from surefoot.simulation.output_names import Request
 
 
 def reads_bodies(function: Fragment) -> bool:
     """Whether the kinematics must be up to date for it."""
     keys: list[Any] = function.input_keys
-    return any(key.source.startswith("body_") for key in keys)
+    return any(key.source.startswith("body_") or key.source == "output" for key in keys)
+
+
+def outputs_read(function: Fragment | None, world: World) -> dict[Request, Output]:
+    """Those of an instant, which are yet to be computed."""
+    keys: list[Any] = function.input_keys if function else []
+    requests = sorted({key.of for key in keys if key.source == "output"})
+    return {request: request.new(world, is_instant=True) for request in requests}
 
 
 def paste(
@@ -20,8 +30,11 @@ def paste(
     kinematics: Kinematics,
     parameters: Mapping[str, Array[Any]],
     sources: Mapping[str, Array[Real] | list[Real]],
+    outputs: Mapping[Request, Output],
 ) -> list[Real]:
-    """`sources` holds all besides the bodies and the parameters."""
+    """`sources` holds all besides the bodies, the parameters and the `outputs_read`."""
+    for output in outputs.values():
+        output.measure()
 
     @cache
     def of_body(body: int) -> dict[str, list[Real]]:
@@ -36,6 +49,8 @@ def paste(
         source, entry, of = Key(*key)
         if source in sources:
             return sources[source][entry]
+        if source == "output":
+            return outputs[key.of].values.flat[entry]
         if source == "params":
             return parameters[str(of)].flat[entry]
         return of_body(of)[source][entry]

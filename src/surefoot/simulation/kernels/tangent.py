@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from surefoot.compiler import Array, Index, Stage, branch, loop, tangent, when, where
+from surefoot.compiler import Array, Index, Mask, Stage, branch, loop, tangent, when, where
 from surefoot.runtime.arguments import Batch, ByName, Integer, at_step
 from surefoot.runtime.records import StepArguments
 from surefoot.simulation.calls import Stepwise
@@ -42,42 +42,49 @@ def carry_tangents(args: TangentArguments, recipe: Recipe, by_parameters: bool) 
         tangent(control.world.state[name]).copy_from(args.start[name])
 
     for t in loop(0, args.controls.count):
-        _push_through_control(args, control, run, given, t)
+        _carry_through_control(args, control, run, given, t)
 
     for name in MOTION:
         tangent(control.world.state[name]).copy_to(args.final[name])
     args.unsolved[0] = run.unsolved.get()
 
 
-def _push_through_control(
+def _carry_through_control(
     args: TangentArguments, control: Control, run: TangentPass, given: list[Array[Any]], t: Index
 ) -> None:
     active = t.to_real() < args.counters[RolloutCounters._fields.index("controls")]
-    inputs = [*given, control.world.ctrl]
 
     def report(name: str, values: Array[Any]) -> None:
         for k in values.each():
             at_step(args.series[name], t)[k] = where(active, tangent(values).flat[k], 0)
 
-    control.read(t)
     for array, own in zip(control.inputs, args.inputs, strict=False):
         tangent(array).copy_from(at_step(own, t))
-    run.go_to_start_of(t)
-    deciding = Stage(control.decide)
-    with when(active):
-        deciding.push_forward([*control.motion, *given])
-
-    for output in control.outputs.values():
-        tangent(output.values).clear()
-    run.redo_steps(t, active, inputs, control.observe)
-    if control.has_measures:
-        run.go_to_start_of(t + 1)
-        measuring = Stage(lambda: control.measure(t))
-        with when(active):
-            measuring.push_forward([*control.motion, *inputs])
-
+    push_through_control(control, run, given, t, active)
     for name, output in control.outputs.items():
         report(name, output.values)
     with branch(args.keeps_path > 0):
         for name in MOTION:
             report(name, control.world.state[name])
+
+
+def push_through_control(
+    control: Control, run: TangentPass, given: list[Array[Any]], t: Index, active: Mask
+) -> None:
+    """From the tangents of the state and of `given`, to those of the next state and the outputs."""
+    inputs = [*given, control.world.ctrl]
+    control.read(t)
+    run.go_to_start_of(t)
+    deciding = control.decide()
+    with when(active):
+        run.note_unsolved(deciding.push_forward([*control.motion, *given]))
+
+    for output in control.outputs.values():
+        tangent(output.values).clear()
+    if not control.is_instant:
+        run.redo_steps(t, active, inputs, control.observe)
+    if control.has_measures:
+        run.go_to_start_of(t + 1)
+        measuring = control.measure(t)
+        with when(active):
+            run.note_unsolved(measuring.push_forward([*control.motion, *inputs]))

@@ -1,19 +1,22 @@
 """The methods of `Simulator` that look at one instant and take no step."""
 
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from surefoot import checks
 from surefoot.errors import ArgumentError
-from surefoot.runtime.launcher import MAX_CONTACTS, NO_OVERRIDES
-from surefoot.simulation import arrays, calls
-from surefoot.simulation.arrays import AnyArray, Reals
+from surefoot.simulation import arrays
+from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.calls import Params
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.entry import entry_point
-from surefoot.simulation.kernels import queries
-from surefoot.simulation.queries import sight
-from surefoot.simulation.queries.instant import Contacts, Poses, Query, ask
+from surefoot.simulation.kernels.quantities import Quantity
+from surefoot.simulation.queries import rigid_body, sight
+from surefoot.simulation.queries.contacts import Contacts, list_contacts
+from surefoot.simulation.queries.evaluation import ANSWER, Evaluation, ask, check_inputs
+from surefoot.simulation.queries.inverse_kinematics import inverse_kinematics
 from surefoot.simulation.state import State
 
 
@@ -21,7 +24,9 @@ class InstantQueries:
     engine: Engine
 
     @entry_point
-    def acceleration(self, state: State, ctrl: AnyArray = None, *, params: Params = None) -> Reals:
+    def acceleration(
+        self, state: State, ctrl: AnyArray = None, *, params: Params = None
+    ) -> AnyArray:
         """Compute dv/dt in continuous time, without contact, limits or constraints.
 
         Args:
@@ -34,12 +39,12 @@ class InstantQueries:
         """
         nu, nv = self.engine.model.nu, self.engine.model.nv
         given = "ctrl", np.zeros(nu) if ctrl is None else ctrl, nu
-        return ask(self.engine, state, params, Query(queries.acceleration, (nv,), given))
+        return self._evaluate(rigid_body.SmoothAcceleration(), (nv,), state, params, given)
 
     @entry_point
     def inverse_dynamics(
         self, state: State, acceleration: AnyArray, *, params: Params = None
-    ) -> Reals:
+    ) -> AnyArray:
         """Compute M a + bias: the generalised forces, besides gravity, that give an acceleration.
 
         Args:
@@ -51,11 +56,11 @@ class InstantQueries:
             (worlds, nv), in N and N·m.
         """
         given = "acceleration", acceleration, (nv := self.engine.model.nv)
-        return ask(self.engine, state, params, Query(queries.inverse_dynamics, (nv,), given))
+        return self._evaluate(rigid_body.InverseDynamics(), (nv,), state, params, given)
 
     @entry_point
     def body_poses(self, state: State, *, params: Params = None) -> AnyArray:
-        """Compute each body's frame in the world. It is differentiable in PyTorch and JAX.
+        """Compute each body's frame in the world.
 
         Args:
             state: The worlds.
@@ -64,17 +69,10 @@ class InstantQueries:
         Returns:
             (worlds, nbody, 7): a position in m, and then a quaternion (w, x, y, z).
         """
-        engine, entry = self.engine, (self.engine.model.nbody, 7)
-        given = calls.check_start(engine, state, params)
-        calls.require_memory_for(engine, given, "poses", entry)
-        if (library := arrays.library_of(given.values())) == "numpy":
-            poses = Poses(engine).answer(given)["poses"]
-        else:
-            poses = arrays.bridge(library).query(engine, Poses(engine), given)["poses"]
-        return poses[0] if calls.is_squeezed(engine, state, given) else poses
+        return self._evaluate(rigid_body.BodyPoses(), (self.engine.model.nbody, 7), state, params)
 
     @entry_point
-    def mass_matrix(self, state: State, *, params: Params = None) -> Reals:
+    def mass_matrix(self, state: State, *, params: Params = None) -> AnyArray:
         """Compute the mass matrix M, with the armature.
 
         Args:
@@ -84,14 +82,12 @@ class InstantQueries:
         Returns:
             (worlds, nv, nv), in kg, kg·m and kg·m².
         """
-        return ask(
-            self.engine, state, params, Query(queries.mass_matrix, (self.engine.model.nv,) * 2)
-        )
+        return self._evaluate(rigid_body.MassMatrix(), (self.engine.model.nv,) * 2, state, params)
 
     @entry_point
     def body_jacobian(
-        self, state: State, body: str, point: ArrayLike = (0, 0, 0), *, params: Params = None
-    ) -> Reals:
+        self, state: State, body: str, point: AnyArray = (0, 0, 0), *, params: Params = None
+    ) -> AnyArray:
         """Compute the Jacobian from v to the motion of a point of a body, in world axes.
 
         Args:
@@ -107,35 +103,69 @@ class InstantQueries:
         names, shape = self.engine.model.body_names, (6, self.engine.model.nv)
         number = names.index(checks.one_of("body", body, names))
         given = "point", point, 3
-        return ask(self.engine, state, params, Query(queries.body_jacobian, shape, given, number))
+        return self._evaluate(rigid_body.PointJacobian(), shape, state, params, given, number)
 
     @entry_point
-    def contacts(self, state: State, margin: float = 0.0, *, params: Params = None) -> Contacts:
-        """List the points at which shapes that may touch overlap, or are near.
+    def contacts(
+        self,
+        state: State,
+        ctrl: AnyArray = None,
+        *,
+        margin: float = 0.0,
+        size: int | None = None,
+        params: Params = None,
+    ) -> Contacts:
+        """List the points at which shapes that may touch overlap, or are near, with their forces.
 
         Args:
             state: The worlds.
+            ctrl: (worlds, nu) or (nu,): what the actuators get, on which only the forces depend.
+                The default is zero.
             margin: The widest gap that counts, in m.
+            size: Gives each world so many rows, as `jax.jit` needs. Too few is an error.
             params: As for `step`.
 
         Returns:
             One row for each point, in the order of the worlds.
         """
-        engine, margin = self.engine, checks.non_negative("margin", margin)
-        while True:
-            capacity, with_planes = engine.contact_capacity, engine.tables(NO_OVERRIDES)["contacts"]
-            shape = 1 + int(with_planes or 0) + capacity, queries.CONTACT_COLUMNS
-            query = Query(queries.contacts, shape, ("margin", [margin], 1), capacity)
-            if not (rows := ask(engine, state, params, query))[:, 0, 0].any():
-                break
-            if not engine.grow_contact_capacity(capacity):
-                raise ArgumentError(
-                    f"a world has more than {MAX_CONTACTS:,} contacts within margin"
-                )
-        world, row = np.nonzero((rows[..., 0] > 0) & (-rows[..., 3] <= margin))
-        _, shapes, depth, position, normal = np.split(rows[world, row], [1, 3, 4, 7], axis=1)
-        normal = np.where(shapes[:, :1] < shapes[:, 1:], normal, -normal)
-        return Contacts(world, np.sort(shapes).astype(np.int64), -depth[:, 0], position, normal)
+        nu = self.engine.model.nu
+        ctrl = np.zeros(nu) if ctrl is None else arrays.as_array("ctrl", ctrl)
+        if not ctrl.ndim:
+            raise ArgumentError(f"ctrl must have shape ({nu},); give a margin as margin=")
+        given, is_squeezed = check_inputs(self.engine, state, params, ("ctrl", ctrl, nu))
+        size = None if size is None else checks.whole("size", size, 1)
+        found = list_contacts(self.engine, given, checks.non_negative("margin", margin), size)
+        return Contacts(*(each[0] for each in found)) if size and is_squeezed else found
+
+    @entry_point
+    def inverse_kinematics(
+        self,
+        state: State,
+        targets: Mapping[str, AnyArray],
+        *,
+        joints: Iterable[str] | None = None,
+        tolerance: float = 1e-5,
+        restarts: int = 16,
+        params: Params = None,
+    ) -> State:
+        """Find positions, within the joints' limits, that put some frames at their targets.
+
+        Args:
+            state: Where to start. A single world is repeated to suit the targets.
+            targets: By the names of sites or bodies, in the world's frame. Each is (7,): a position
+                in m and a quaternion (w, x, y, z); or only (3,) or (4,) of those. It may have a
+                worlds axis in front.
+            joints: The names of those that may move. By default all may.
+            tolerance: The error at which the targets are reached, in m and rad.
+            restarts: How many other starts to try, if that from `state` does not reach them.
+            params: As for `step`.
+
+        Returns:
+            The state with the new q. Where no start reaches the targets, that is as near as the
+            first one came. Its outputs `position_error` and `rotation_error` are (worlds,
+            targets), in m and rad.
+        """
+        return inverse_kinematics(self.engine, state, targets, joints, tolerance, restarts, params)
 
     @entry_point
     def cast_rays(
@@ -176,3 +206,16 @@ class InstantQueries:
         """
         camera = sight.Camera() if camera is None else camera
         return sight.render(self.engine, state, world, camera, params)
+
+    def _evaluate(
+        self,
+        quantity: Quantity,
+        shape: tuple[int, ...],
+        state: State,
+        params: Params,
+        vector: tuple[str, AnyArray, int] | None = None,
+        *constants: float,
+    ) -> AnyArray:
+        given, is_squeezed = check_inputs(self.engine, state, params, vector)
+        found = ask(self.engine, Evaluation(self.engine, quantity, shape, constants), given)[ANSWER]
+        return found[0] if is_squeezed else found

@@ -1,0 +1,251 @@
+"""Inverse kinematics by Levenberg-Marquardt, within the joints' limits.
+
+The damping is half the squared error, after Sugihara, "Solvability-Unconcerned Inverse Kinematics
+by the Levenberg-Marquardt Method" (2011). That bounds each step, so none is ever rejected, and the
+answer is a smooth function of the targets. Its derivative is that of the iterations.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from surefoot.compiler import (
+    Array,
+    Index,
+    Mask,
+    Real,
+    Stage,
+    Variable,
+    argument,
+    branch,
+    clip,
+    floor,
+    function,
+    index,
+    leave_if_interrupted,
+    leave_unless,
+    loop,
+    maximum,
+    minimum,
+    most,
+    nowhere,
+    own_loop,
+    real,
+    replayed,
+    scratch,
+    table,
+    when,
+    where,
+    zero,
+)
+from surefoot.compiler.memory import repeated_scratch
+from surefoot.physics.jacobians.dof_axes import DofAxes
+from surefoot.physics.jacobians.rows import describe_rows
+from surefoot.physics.jacobians.scalars import Dofs
+from surefoot.physics.multibody.drift import drift
+from surefoot.physics.multibody.joints import Ball
+from surefoot.physics.multibody.spatial import Motion
+from surefoot.physics.sensors.mounts import Frame
+from surefoot.physics.solver.cholesky import NormalEquations
+from surefoot.physics.state import Coordinates
+from surefoot.physics.vectors import Quat, Vec3
+from surefoot.physics.world import World
+
+MAX_ITERATIONS = 100  # of one attempt
+LEAST_DAMPING = 2e-5  # m² or rad²; float32 could not factorise a redundant arm's matrix with less
+STALL = 0.003  # an attempt ends when an iteration takes less than this share off the squared error
+# After the search, these make the derivative converge too, even if the start was the answer.
+# Where a target was missed, they only close the constraints.
+LAST_ITERATIONS = 3
+
+
+class Target(NamedTuple):
+    is_site: bool
+    number: int
+    has_position: bool
+    has_rotation: bool
+
+    @property
+    def size(self) -> int:
+        return 3 * self.has_position + 4 * self.has_rotation
+
+
+class Settings:
+    """Reads the constants that the host lays out in this order."""
+
+    def __init__(self, constants: Array[Real]) -> None:
+        self._constants = constants
+
+    @property
+    def tolerance(self) -> Real:
+        return self._constants[0]
+
+    @property
+    def attempts(self) -> Real:
+        return self._constants[1]
+
+    def is_free(self, dof: Index) -> Mask:
+        return self._constants[dof + 2] > 0
+
+    def stride(self, dof: Index) -> Real:
+        """The share of its range by which each restart moves it on; 0 if it is never moved."""
+        return self._constants[argument("nv") + dof + 2]
+
+    def holds(self, constraint: Index) -> Real:
+        return self._constants[argument("nv") * 2 + constraint + 2]
+
+
+class InverseKinematics:
+    def __init__(
+        self, world: World, targets: Sequence[Target], poses: Array[Real], settings: Settings
+    ) -> None:
+        """`poses` has the targets' positions and quaternions, end to end."""
+        self._given, self._targets, self._poses = world, targets, poses
+        self._settings, self._world = settings, world.at(Coordinates.new())
+        self._world.coordinates.remainder.clear()
+        self._world.coordinates.v.clear()
+        self._history = repeated_scratch("nq", MAX_ITERATIONS + LAST_ITERATIONS + 1)
+        # Of the attempt that is chosen:
+        self._attempt, self._iterations, self._is_reached = (scratch(Real) for _ in range(3))
+        self.q, self.errors = scratch(Real, "nq"), scratch(Real, 2 * len(targets))
+
+    def solve(self) -> Stage:
+        """Choose the first attempt that reaches the targets, or else the very first."""
+        searching = Variable(~nowhere())
+        for attempt in loop(0, most(self._settings.attempts)):
+            iterations, is_reached = self._search(attempt.to_real(), searching.get())
+            with when(searching.get() & (is_reached | (attempt.to_real() == 0))):
+                self._attempt[0], self._iterations[0] = attempt.to_real(), iterations
+                self._is_reached[0] = where(is_reached, 1, 0)
+            searching.set(searching.get() & ~is_reached)
+            leave_unless(searching.get().any())
+            leave_if_interrupted()
+        return Stage(self._repeat, self._report)
+
+    def _search(self, attempt: Real, active: Mask) -> tuple[Real, Mask]:
+        """How many iterations an attempt takes, and whether it reaches the targets."""
+        running, count = Variable(active), Variable(real(0))
+        square, least = (
+            Variable(real(math.inf)),
+            self._settings.tolerance * self._settings.tolerance,
+        )
+        self._start(attempt)
+        for iteration in loop(0, MAX_ITERATIONS):
+            with when(running.get()):
+                before = square.get()
+                square.set(self._iterate(iteration, real(1)))
+                running.set((square.get() > least) & (square.get() < (1 - STALL) * before))
+                count.set(iteration.to_real())
+            leave_unless(running.get().any())
+        return count.get(), square.get() <= least
+
+    def _repeat(self) -> None:
+        with replayed():
+            self._start(self._attempt[0])
+        count = self._iterations[0] + LAST_ITERATIONS
+        for iteration in own_loop(count):
+            with replayed():
+                is_last = iteration.to_real() >= self._iterations[0]
+                self._iterate(iteration, where(is_last, self._is_reached[0], 1))
+            with when(iteration.to_real() + 1 == count):
+                self.q.copy_from(self._history, (iteration + 1) * argument("nq"))
+
+    def _report(self) -> None:
+        world = self._given.at(self._world.coordinates._replace(q=self.q))
+        world.kinematics.update()
+        for number, (_, _, error) in enumerate(self._errors(world)):
+            self.errors[2 * number] = error.linear.length
+            self.errors[2 * number + 1] = error.angular.length
+
+    @function
+    def _start(self, attempt: Real) -> None:
+        """Restarts follow a Kronecker sequence, which fills the joints' ranges evenly."""
+        given, start = self._given.kinematics, scratch(Real, "nq")
+        start.copy_from(given.q)
+        for joint in given.outward():
+            if joint.dof_count == 1:
+                (dof,), own = joint.dofs, given.q[joint.first_q]
+                lower, upper = self._limits(dof)
+                is_limited = (lower > -1e9) & (upper < 1e9)
+                lower = where(is_limited, lower, maximum(lower, minimum(own, upper) - math.pi))
+                span = where(is_limited, upper - lower, 2 * math.pi)
+                share = attempt * self._settings.stride(dof)
+                start[joint.first_q] = where(share > 0, lower + (share - floor(share)) * span, own)
+        self._keep_within_limits(start, index(0))
+
+    @function
+    def _iterate(self, number: Index, weight: Real) -> Real:
+        """Add the next q to the history, and return the squared error of the last."""
+        world, equations = self._world, NormalEquations()
+        kinematics, nv = world.kinematics, argument("nv")
+        kinematics.q.copy_from(self._history, number * argument("nq"))
+        kinematics.update()
+        axes = DofAxes(kinematics)
+        for target, (rigid, arm, error) in zip(self._targets, self._errors(world), strict=True):
+            (jacobian := repeated_scratch("nv", 6)).clear()
+            axes.write_jacobian(rigid, arm, jacobian, index(0))
+            for row, value in enumerate((*error.linear, *error.angular)):
+                if target.has_rotation if row > 2 else target.has_position:
+                    equations.add(jacobian, nv * row, value, weight)
+        if world.features.constraint_types:
+            self._add_constraints(equations)
+
+        is_moved = scratch(Real, "nv")
+        for joint in kinematics.outward():
+            for dof in joint.dofs:
+                is_free = self._settings.is_free(dof)
+                if joint.dof_count == 1:  # one that is pressed against its limit stays there
+                    (lower, upper), own = self._limits(dof), kinematics.q[joint.first_q]
+                    is_free &= where(equations.downhill[dof] < 0, own - lower, upper - own) > 0
+                is_moved[dof] = where(is_free, 1, 0)
+        step = equations.solve(equations.square[0] / 2 + LEAST_DAMPING, is_moved)
+        moved = drift(kinematics, world.coordinates._replace(v=step), real(1))
+        self._keep_within_limits(moved.q, (number + 1) * argument("nq"))
+        return equations.square[0]
+
+    def _errors(self, world: World) -> list[tuple[Index, Vec3, Motion]]:
+        """Each target's rigid body, the arm of its frame, and the motion that would reach it."""
+        found, start = [], 0
+        for target in self._targets:
+            number = index(target.number)
+            frame = (Frame.of if target.is_site else Frame.of_body)(world, number)
+            error, turn = zero(Motion), start + 3 * target.has_position
+            if target.has_position:
+                error.linear = Vec3.at(self._poses, start) - frame.pose.position
+            if target.has_rotation:
+                aim = Quat(self._poses[turn], Vec3.at(self._poses, turn + 1)).normalised()
+                error.angular = (aim * frame.pose.rotation.inverse).log()
+            body = table("site_body", Index)[number] if target.is_site else number
+            found.append((world.rigid_bodies.of_body[body], frame.arm, error))
+            start += target.size
+        return found
+
+    def _add_constraints(self, equations: NormalEquations) -> None:
+        kinematics, still = self._world.kinematics, self._world.coordinates.v
+        rows = describe_rows(self._world, kinematics, kinematics.velocity, Dofs(kinematics, still))
+        for term in loop(0, argument("equalities.count")):
+            row = table("equalities.scalar", Index)[term]
+            weight = self._settings.holds(table("equalities.constraint", Index)[term])
+            with branch((weight > 0).any()):
+                equations.add(rows.jacobian, row * argument("nv"), -rows.position[row], weight)
+
+    def _keep_within_limits(self, q: Array[Real], start: Index) -> None:
+        """Copy q to the history."""
+        q.copy_to(self._history, start)
+        for joint in self._given.kinematics.outward():
+            (lower, upper), at = self._limits(joint.dofs[0]), start + joint.first_q
+            with when(self._settings.is_free(joint.dofs[0])):
+                if joint.dof_count == 1:
+                    self._history[at] = clip(q[joint.first_q], lower, upper)
+                elif type(joint) is Ball:
+                    turn = joint.pose(q).rotation.log()
+                    with when(turn.length > upper):
+                        for k, value in enumerate(
+                            Quat.of_rotation_vector(upper * turn.normalised())
+                        ):
+                            self._history[at + k] = value
+
+    def _limits(self, dof: Index) -> tuple[Real, Real]:
+        """Finite, so that they can be subtracted."""
+        lower, upper = (self._given.parameters[f"joint_{n}"][dof] for n in ("lower", "upper"))
+        return maximum(lower, -1e12), minimum(upper, 1e12)

@@ -1,0 +1,170 @@
+"""Run the kernels of a `Quantity`, for NumPy, PyTorch or JAX."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.compiler import Resident, in_default_mode
+from surefoot.compiler.host_memory import HOST
+from surefoot.model.parameters import PARAMETERS
+from surefoot.physics.state import LARGEST_VALUE
+from surefoot.runtime.status import Status, announce
+from surefoot.simulation import arrays, calls
+from surefoot.simulation.adjoint import as_given, clear_flagged
+from surefoot.simulation.arrays import AnyArray, Reals, flatten
+from surefoot.simulation.engine import Engine
+from surefoot.simulation.kernels import quantities
+from surefoot.simulation.kernels.quantities import Quantity, QuantityArguments
+from surefoot.simulation.question import HostArrays, Question
+from surefoot.simulation.start import CheckedStart
+from surefoot.simulation.state import MOTION, State, lacks_axis
+
+ANSWER = "an answer"
+_INPUTS = *MOTION, "vector", *(f"params.{name}" for name in PARAMETERS)
+
+
+def check_inputs(
+    engine: Engine, state: State, params: object, vector: tuple[str, AnyArray, int] | None = None
+) -> tuple[dict[str, AnyArray], bool]:
+    """The arrays of a question, and whether none had a worlds axis.
+
+    `vector` is the name, value and size of its own input. A single world is repeated to suit it.
+    """
+    name, value, size = vector or ("", (), 0)
+    array = arrays.as_array(name, value)
+    given = calls.check_start(
+        engine, calls.broadcast(engine, state, params, array.shape[:-1]), params
+    )
+    arrays.require_shape(name, array, shape := (len(given["q"]), size), (size,))
+    is_squeezed = lacks_axis(state) and array.ndim == 1 and calls.is_squeezed(engine, state, given)
+    library = arrays.library_of([array])
+    module = np if library == "numpy" else arrays.namespace(library)
+    return given | {"vector": module.broadcast_to(array, shape)}, is_squeezed
+
+
+def ask(engine: Engine, question: Question, given: dict[str, AnyArray]) -> dict[str, AnyArray]:
+    """In the library of the inputs."""
+    for name, entry in question.results.items():
+        what = question.quantity.name if isinstance(question, Evaluation) else name
+        calls.require_memory_for(engine, given, what, entry)
+    if (library := arrays.library_of(given.values())) == "numpy":
+        return question.answer(given)
+    return dict(arrays.bridge(library).query(engine, question, given))
+
+
+@dataclass(frozen=True)
+class Evaluation(Question):
+    """Its one result is "an answer". That of a newly flagged world is zero."""
+
+    engine: Engine
+    quantity: Quantity
+    shape: tuple[int, ...]
+    constants: tuple[float, ...] = ()
+
+    @property
+    def results(self) -> Mapping[str, tuple[int, ...]]:
+        return {ANSWER: self.shape}
+
+    @in_default_mode
+    def answer(self, given: HostArrays) -> HostArrays:
+        found, flags = self._columns(quantities.evaluate, given, {})
+        flags[(flags == 0) & ~np.isfinite(found).all(axis=1)] = Status.BAD_OUTPUT
+        found[flags != 0] = 0
+        announce(flags, "Their answers are set to zero.", self.engine.on_failure)
+        return {ANSWER: self._shaped(found, found)}
+
+    @in_default_mode
+    def pull_back(self, given: HostArrays, seeds: HostArrays) -> HostArrays:
+        engine, worlds, names = self.engine, len(given["q"]), [n for n in given if n in _INPUTS]
+        seed = self._unshaped(seeds.get(ANSWER, np.zeros((worlds, *self.shape))), given)
+        found = {n: engine.empty(worlds, math.prod(self._entry(n, given))) for n in names}
+        flags = self._launch(quantities.pull_back, given, lambda _: engine.put(seed), {}, found)[1]
+        self._clear(found, flags, given, "gradients")
+        gradients = {name: np.zeros(array.shape, engine.dtype) for name, array in given.items()}
+        for name, array in found.items():
+            is_shared = given[name].ndim <= len(self._entry(name, given))
+            gradients[name] = np.asarray(as_given(engine, array, given[name].shape, is_shared))
+        return gradients
+
+    @in_default_mode
+    def push_forward(self, given: HostArrays, tangents: HostArrays) -> HostArrays:
+        own = {}
+        for name in tangents.keys() & {*_INPUTS}:
+            entry = self._entry(name, given)
+            whole = np.broadcast_to(tangents[name], (len(given["q"]), *entry))
+            own[name] = self.engine.put(flatten(whole, entry))
+        values, _ = self._columns(quantities.evaluate, given, {})
+        columns, flags = self._columns(quantities.push_forward, given, own)
+        self._clear(found := {ANSWER: self.engine.put(columns)}, flags, given, "tangents")
+        return {ANSWER: self._shaped(np.asarray(found[ANSWER]), values)}
+
+    def _width(self, overridden: frozenset[str]) -> int:
+        """How many columns the kernels give."""
+        return math.prod(self.shape)
+
+    def _shaped(self, columns: Reals, values: Reals) -> Reals:
+        """`columns` are the kernel's `values`, or their tangents."""
+        return columns.reshape(len(columns), *self.shape)
+
+    def _unshaped(self, seed: Reals, given: HostArrays) -> Reals:
+        """The transpose of `_shaped`."""
+        return flatten(seed, self.shape)
+
+    def _entry(self, name: str, given: HostArrays) -> tuple[int, ...]:
+        return given[name].shape[1:] if name == "vector" else calls.entry_of(self.engine, name)
+
+    def _clear(
+        self, found: dict[str, Resident], flags: NDArray[np.int32], given: HostArrays, what: str
+    ) -> None:
+        """Zero the derivatives of flagged worlds, and announce those that the answer did not."""
+        flags |= given["status"].astype(np.int32)
+        of_derivative = Status.GRADIENT_UNSOLVED | Status.GRADIENT_OVERFLOW
+        was_healthy = flags & ~of_derivative == 0
+        clear_flagged(self.engine, found, flags)
+        announce(flags * was_healthy, f"Their {what} are set to zero.", self.engine.on_failure)
+
+    def _columns(
+        self, kernel: Callable[..., None], given: HostArrays, tangents: dict[str, Resident]
+    ) -> tuple[Reals, NDArray[np.int32]]:
+        def new_answer(width: int) -> Resident:
+            calls.require_memory_for(self.engine, given, self.quantity.name, (width,))
+            return self.engine.empty(len(given["q"]), width)
+
+        answer, flags = self._launch(kernel, given, new_answer, tangents, {})
+        return np.asarray(answer), flags
+
+    def _launch(
+        self,
+        kernel: Callable[..., None],
+        given: HostArrays,
+        answer_of: Callable[[int], Resident],
+        tangents: dict[str, Resident],
+        gradients: dict[str, Resident],
+    ) -> tuple[Resident, NDArray[np.int32]]:
+        """Launch until the contacts fit. Returns the answer's columns, and the new flags."""
+        engine, start = self.engine, CheckedStart.of(self.engine, given)
+        flags, overridden = start.status & ~given["status"].astype(np.int32), start.overridden
+        vector = HOST.put(given["vector"], engine.dtype)
+        is_usable = (np.abs(vector) < LARGEST_VALUE).all(axis=1)
+        flags[~is_usable] |= Status.BAD_CONTROL
+        bound = engine.kernel(overridden, kernel, engine.features(overridden), self.quantity)
+        while True:
+            capacity, zeros = engine.contact_capacity, engine.zeros()
+            args = QuantityArguments(
+                start.parameters,
+                start.state,
+                engine.put(np.where(is_usable[:, None], vector, 0)),
+                engine.put(np.array(self.constants)),
+                answer_of(self._width(overridden)),
+                engine.empty(len(flags), 1),
+                dict.fromkeys(_INPUTS, zeros) | tangents,
+                dict.fromkeys(_INPUTS) | gradients,
+            )
+            bound.launch(len(flags), args, engine.all_threads())
+            status = np.asarray(args.status)[:, 0].astype(np.int32)
+            is_full = (status == Status.TOO_MANY_CONTACTS).any()
+            if not (is_full and engine.grow_contact_capacity(capacity)):
+                return args.answer, np.where(flags == 0, status, flags)

@@ -1,0 +1,131 @@
+"""Check the targets of inverse kinematics, and make a state of its answer."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot import checks
+from surefoot.compiler import Array, Real
+from surefoot.errors import ArgumentError, unknown_name
+from surefoot.model.model import Model
+from surefoot.physics.layout import Layout
+from surefoot.physics.multibody.inverse_kinematics import InverseKinematics, Settings, Target
+from surefoot.physics.step import Step
+from surefoot.simulation import arrays
+from surefoot.simulation.arrays import AnyArray
+from surefoot.simulation.engine import Engine
+from surefoot.simulation.kernels.quantities import Computed, Quantity
+from surefoot.simulation.queries.evaluation import ANSWER, Evaluation, ask, check_inputs
+from surefoot.simulation.state import FIELDS, Outputs, State
+
+MAX_RESTARTS = 1000
+
+
+@dataclass(frozen=True)
+class _Reaching(Quantity):
+    name = "positions"
+    targets: tuple[Target, ...]
+
+    @property
+    def vector_size(self) -> int:
+        return sum(each.size for each in self.targets)
+
+    def compute(self, step: Step, vector: Array[Real], constants: Array[Real]) -> Computed:
+        solver = InverseKinematics(step.world, self.targets, vector, Settings(constants))
+        return Computed(solver.solve(), [solver.q, solver.errors])
+
+
+def inverse_kinematics(
+    engine: Engine,
+    state: State,
+    poses: Mapping[str, AnyArray],
+    joints: Iterable[str] | None,
+    tolerance: float,
+    restarts: int,
+    params: object,
+) -> State:
+    model = engine.model
+    targets, vector = _targets(model, poses)
+    given, is_squeezed = check_inputs(engine, state, params, ("targets", vector, vector.shape[-1]))
+    tolerance = checks.positive("tolerance", tolerance)
+    attempts = 1 + checks.whole("restarts", restarts, 0, MAX_RESTARTS)
+    constants = np.r_[tolerance, attempts, *_roles(model, targets, joints)]
+    shape = (model.nq + 2 * len(targets),)
+    question = Evaluation(engine, _Reaching(targets), shape, tuple(constants.tolist()))
+    found = ask(engine, question, given)[ANSWER]
+
+    # A flagged world's answer is zero, while an error never quite is. That world stays as it was.
+    start = {name: arrays.convert(given[name], [found]) for name in FIELDS}
+    library = arrays.library_of([found])
+    where, is_solved = (
+        (np if library == "numpy" else arrays.namespace(library)).where,
+        found[:, -1:] > 0,
+    )
+    errors = where(is_solved, found[:, model.nq :], np.inf)
+    errors = {"position_error": errors[:, ::2], "rotation_error": errors[:, 1::2]}
+    solved = State(**start, default_q=state.default_q)
+    solved = solved.replace(q=where(is_solved, found[:, : model.nq], start["q"]))
+    solved = dataclasses.replace(solved, outputs=Outputs(**errors))
+    return solved.squeeze() if is_squeezed else solved
+
+
+def _targets(model: Model, poses: Mapping[str, AnyArray]) -> tuple[tuple[Target, ...], AnyArray]:
+    """What each is of, and their values end to end."""
+    if not isinstance(poses, Mapping) or not poses:
+        raise ArgumentError('targets must map names of sites or bodies to poses, as {"tcp": pose}')
+    targets, values = [], []
+    for name, pose in poses.items():
+        names = model.site_names if name in model.site_names else model.body_names
+        if name not in names:
+            raise ArgumentError(unknown_name("site or body", name, model.site_names + names))
+        values.append(array := arrays.as_array(label := f"targets[{name!r}]", pose))
+        arrays.require_shape(label, array, *[(*n, k) for k in (7, 3, 4) for n in ((), ("worlds",))])
+        size = array.shape[-1]
+        targets.append(Target(names is model.site_names, names.index(name), size != 4, size != 3))
+    if len(counts := sorted({len(each) for each in values if each.ndim == 2})) > 1:
+        raise ArgumentError(f"targets must be for one number of worlds, not for {counts}")
+    library = arrays.library_of(values)
+    module = np if library == "numpy" else arrays.namespace(library)
+    rows = [module.broadcast_to(arrays.convert(x, values), (*counts, x.shape[-1])) for x in values]
+    return tuple(targets), module.concatenate(rows, -1)
+
+
+def _roles(
+    model: Model, targets: tuple[Target, ...], joints: Iterable[str] | None
+) -> tuple[NDArray[np.generic], ...]:
+    """The arrays that `Settings` reads."""
+    layout, carries = Layout(model), np.zeros(len(model.joint_names), bool)
+    for target in targets:
+        rigid = layout.body_rigid[
+            model.site_body[target.number] if target.is_site else target.number
+        ]
+        while rigid:
+            carries[layout.joints[rigid - 1]], rigid = True, layout.rigid_parent[rigid]
+    is_free = np.ones_like(carries) if model.nconstraint else carries
+    if joints is not None:
+        names = [joints] if isinstance(joints, str) else joints
+        is_free = np.isin(
+            model.joint_names, [checks.one_of("joint", n, model.joint_names) for n in names]
+        )
+    is_limited = np.isfinite(model.joint_upper - model.joint_lower)
+    turns = np.array(model.joint_types, str)[model.dof_joint] == "revolute"
+    is_restarted = (is_free & carries)[model.dof_joint] & (turns | is_limited)
+    strides = np.zeros(model.nv)
+    strides[is_restarted] = np.sqrt(_primes(int(is_restarted.sum()))) % 1
+    # A weld to a mocap body pulls the robot along, and is no part of its mechanism.
+    joins_bodies = np.isin(np.array(model.constraint_types, str), ["connect", "weld"])
+    on_mocap = np.isin(model.constraint_members, model.mocap_bodies).any(axis=1) & joins_bodies
+    return is_free[model.dof_joint], strides, (model.constraint_active > 0) & ~on_mocap
+
+
+def _primes(count: int) -> list[int]:
+    """The fractions of their roots are independent over the rationals."""
+    primes: list[int] = []
+    number = 2
+    while len(primes) < count:
+        primes += [number] * all(number % each for each in primes)
+        number += 1
+    return primes
