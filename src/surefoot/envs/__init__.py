@@ -14,12 +14,13 @@ from surefoot.envs.view import TaskWorld
 from surefoot.errors import needs_extra
 
 if TYPE_CHECKING:
+    from surefoot.envs.adapters.jax_env import JaxEnv
     from surefoot.envs.adapters.sb3_env import TaskVecEnv
     from surefoot.envs.adapters.torch_env import TorchEnv
 
 __all__ = [
-    "Mean", "Physics", "Random", "Start", "Task", "TaskWorld", "ground_height", "make_sb3",
-    "make_task", "make_torch", "register",
+    "Mean", "Physics", "Random", "Start", "Task", "TaskWorld", "ground_height", "make_jax",
+    "make_sb3", "make_task", "make_torch", "register",
 ]  # fmt: skip
 
 
@@ -38,6 +39,22 @@ def register(id: str, task: str | type[Task], **options: Any) -> None:
         vector_entry_point="surefoot.envs.adapters.gymnasium_env:TaskVectorEnv",
         kwargs={"task": task, **options},
     )
+
+
+def make_jax(id: TaskName, **options: Any) -> JaxEnv:
+    """Make an environment of pure functions on JAX's arrays, as in Brax and MuJoCo Playground.
+
+    Args:
+        id: The task, as for `make_task`.
+        **options: The task's options, and `auto_reset`, `soft`, `first_world`, `dtype`, `device`,
+            `threads` and `max_episode_steps`.
+
+    Returns:
+        One environment, whose steps are differentiable. `jax.vmap` makes a batch of it.
+    """
+    with needs_extra("make_jax", "jax"):
+        from surefoot.envs.adapters.jax_env import JaxEnv
+    return JaxEnv(id, **options)
 
 
 def make_sb3(id: TaskName, num_envs: int, **options: Any) -> TaskVecEnv:

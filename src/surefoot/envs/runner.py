@@ -64,7 +64,7 @@ class Runner:
         max_steps = checks.whole("max_episode_steps", max_steps, 1)
         self.traced = TracedTask.of(task, physics, sim.engine.precision, max_steps)
         self._sizes = {name: layout.size for name, layout in self.traced.results.items()}
-        self._forces_read = len(kernels.forces_read(self.traced.conclude))
+        self.forces_read = len(kernels.forces_read(self.traced.conclude))
         self._kernels: dict[object, BoundKernel[Any]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -93,7 +93,7 @@ class Runner:
         engine, count = self.engine, len(mask)
         fresh = Worlds(*(engine.put(each, copy=True) for each in worlds))
         args = kernels.RestartArguments(fresh, engine.put(mask[:, None]), engine.empty(count, 1))
-        self._kernel(kernels.restart).launch(count, args)
+        self.kernel(kernels.restart).launch(count, args)
         if (status := np.asarray(args.status)[:, 0]).any():
             world = int(np.flatnonzero(status)[0])
             raise WorldError(
@@ -122,12 +122,12 @@ class Runner:
             before=worlds,
             action=engine.put(action, copy=recording),
             results=results,
-            forces=engine.empty(count, self._forces_read),
+            forces=engine.empty(count, self.forces_read),
             shows_ctrl=ctrl is not None,
             ctrl=ctrl,
         )
         schedule, records = engine.busy_threads(count, substeps), recording * (substeps + 3)
-        kernel = self._kernel(kernels.step)
+        kernel = self.kernel(kernels.step)
         counters = kernel.simulate(count, args, TaskCounters, schedule, records=records)
         *after, reward, report = results.values()
         status = counters.status.astype(np.int32)
@@ -157,7 +157,7 @@ class Runner:
         given = {n: engine.put(seeds[n]) if n in seeds else engine.zeros() for n in SMOOTH}
         args = kernels.TaskGradientArguments(recorded.args, given, state, action, status)
         schedule = engine.busy_threads(count, self.physics.substeps)
-        self._kernel(kernels.pull_back).launch(count, args, schedule)
+        self.kernel(kernels.pull_back).launch(count, args, schedule)
         flags = np.asarray(status)[:, 0].astype(np.int32)
         announce(flags, "Their gradients are set to zero.", "flag")
         return state, action
@@ -174,10 +174,14 @@ class Runner:
         engine.launch(exploration_noise, count, args)
         return noise
 
-    def _kernel(self, kernel: Callable[[A, TracedTask], None]) -> BoundKernel[A]:
+    @property
+    def randomised(self) -> frozenset[str]:
+        """The parameters that each episode overrides."""
+        return frozenset(self.traced.randomised.slices)
+
+    def kernel(self, kernel: Callable[[A, TracedTask], None]) -> BoundKernel[A]:
         if kernel not in self._kernels:  # the launcher's own cache would hash the task, slowly
-            randomised = frozenset(self.traced.randomised.slices)
-            self._kernels[kernel] = self.engine.kernel(randomised, kernel, self.traced)
+            self._kernels[kernel] = self.engine.kernel(self.randomised, kernel, self.traced)
         return self._kernels[kernel]
 
     def _explain_step(self, counters: TaskCounters, world: int) -> str:
