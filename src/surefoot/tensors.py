@@ -12,7 +12,7 @@ from surefoot.errors import ArgumentError
 
 T = TypeVar("T")
 
-_TRANSFORMABLE = "Simulator.step, rollout, measure and body_poses"
+_TRANSFORMABLE = "Simulator.step, rollout, measure and the other calls about one instant"
 _DIFFERENTIABLE = (
     f"Only {_TRANSFORMABLE}, and the step of make_torch, pass gradients on: give them a parameter "
     "or an entry of user_params through params=, and stack a list into one array."

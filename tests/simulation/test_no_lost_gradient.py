@@ -92,9 +92,9 @@ def left_out(name):
             yield each.name, lambda x, n=each.name: call(**given[0], **{n: x})
 
 
-def with_tangent(function, x):
+def with_tangent(function, x, tangent):
     with forward_ad.dual_level():
-        function(forward_ad.make_dual(x, torch.ones_like(x)))
+        return forward_ad.unpack_dual(function(forward_ad.make_dual(x, tangent))).tangent
 
 
 class Module(torch.nn.Module):
@@ -107,15 +107,17 @@ def in_a_list(function, x):
     return function(list(x.requires_grad_()) if x.ndim else [x.requires_grad_()])
 
 
-NEVER = {
-    "forward_ad": with_tangent,
+TRANSFORMS = {
+    "forward_ad": lambda f, x: with_tangent(f, x, torch.ones_like(x)),
     "torch.func.jvp": lambda f, x: torch.func.jvp(f, (x,), (x,)),
     "torch.func.grad": lambda f, x: torch.func.grad(f)(x),
-    "torch.func.functionalize": lambda f, x: torch.func.functionalize(f)(x),
     "torch.vmap": lambda f, x: torch.vmap(f)(x[None]),
+    "jax.jvp": lambda f, x: jax.jvp(f, *[(jnp.array(x.numpy()),)] * 2),
+}
+NEVER = {
+    "torch.func.functionalize": lambda f, x: torch.func.functionalize(f)(x),
     "torch.jit.trace": lambda f, x: torch.jit.trace(lambda x: f(x), x),
     "make_fx": lambda f, x: make_fx(lambda x: f(x))(x),
-    "jax.jvp": lambda f, x: jax.jvp(f, *[(jnp.array(x.numpy()),)] * 2),
     "a list": in_a_list,
 }
 BACKWARD = {
@@ -125,7 +127,8 @@ BACKWARD = {
     "jax.jit": lambda f, x: jax.jit(f)(x.numpy()),
     "jax.vmap": lambda f, x: jax.vmap(f)(x.numpy()[None]),
 }
-EAGER = {mode: (NEVER | BACKWARD)[mode] for mode in ("forward_ad", "backward", "jax.grad")}
+EVERY = TRANSFORMS | NEVER | BACKWARD
+EAGER = {mode: EVERY[mode] for mode in ("forward_ad", "backward", "jax.grad")}
 # Every mode can do these.
 ONLY_ARRAY_WORK = "Simulator.state", "State.replace", "State.reset", "State.concatenate"
 
@@ -154,7 +157,7 @@ def unrefused(modes, calls, words=REFUSAL):
 @pytest.mark.parametrize("name", CONSTANT)
 def test_a_call_without_a_gradient_refuses_every_mode(name):
     calls = [(k, *each) for k, each in enumerate(variants(name))]
-    assert calls and unrefused(NEVER | BACKWARD, calls) == []
+    assert calls and unrefused(EVERY, calls) == []
     others = [(parameter, 0.5, function) for parameter, function in left_out(name)]
     assert unrefused(EAGER, others, words="") == []
 
@@ -175,6 +178,7 @@ def test_a_differentiable_call_gives_each_gradient(name):
         weights = rng.normal(size=np.shape(function(value))).astype(np.float32)
         nudge = 0.01 * rng.normal(size=value.shape).astype(np.float32)
         rise = np.sum(weights * (function(value + nudge) - function(value - nudge))) / 2
+        rounding = 2e-5 if name == "Simulator.measure" else 1e-6  # of accelerations, in float32
 
         def loss(x, function=function, weights=weights):
             return (function(x) * weights).sum()
@@ -182,7 +186,22 @@ def test_a_differentiable_call_gives_each_gradient(name):
         tensor = torch.tensor(value, requires_grad=True)
         function(tensor).backward(torch.tensor(weights))
         for gradient in (tensor.grad, jax.grad(loss)(value), jax.jit(jax.grad(loss))(value)):
-            assert np.sum(np.array(gradient.tolist()) * nudge) == pytest.approx(rise, 0.01, 1e-6)
+            found = np.sum(np.array(gradient.tolist()) * nudge)
+            assert found == pytest.approx(rise, 0.01, rounding)
+
+
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+def test_a_differentiable_call_takes_each_transform(name):
+    for value, function in variants(name):
+        x, rng = torch.tensor(value), np.random.default_rng(0)
+        jacobian = torch.autograd.functional.jacobian(function, x)
+        assert torch.func.jacrev(function)(x).equal(jacobian)
+        assert torch.vmap(function)(torch.stack([x, x]))[1].equal(function(x))
+        tangent = torch.tensor(rng.normal(size=x.shape), dtype=x.dtype)
+        expected = torch.tensordot(jacobian, tangent, x.ndim)
+        found = with_tangent(function, x, tangent), torch.func.jvp(function, (x,), (tangent,))[1]
+        found += (torch.tensor(jax.jvp(function, (value,), (tangent.numpy(),))[1].tolist()),)
+        torch.testing.assert_close(found, (expected,) * 3, rtol=1e-3, atol=1e-5, check_dtype=False)
 
 
 @pytest.mark.parametrize("name", sorted(DIFFERENTIABLE.keys() - ONLY_ARRAY_WORK))
@@ -205,7 +224,7 @@ def test_a_torch_environment_gives_its_gradient_or_refuses():
 
     speed(actions := torch.tensor([[0.5]], requires_grad=True)).backward()
     assert actions.grad.item() == pytest.approx(10 / 2 * 0.02)  # force / mass × period
-    modes = {name: run for name, run in NEVER.items() if name not in ("jax.jvp", "a list")}
+    modes = {n: run for n, run in (TRANSFORMS | NEVER).items() if n not in ("jax.jvp", "a list")}
     env = torch_env()
     assert unrefused(modes, [("actions", [[0.5]], env.step)]) == []
     report = env.step(actions).report
@@ -275,7 +294,7 @@ def test_a_joints_position_is_checked_before_it_is_used(name):
         (builder := sf.Builder()).add_body("a", mass=1, inertia=[1, 1, 1])
         builder.add_joint("a", "revolute", **{name: value})
 
-    assert unrefused(NEVER | BACKWARD, [(name, 0.5, add)]) == []
+    assert unrefused(EVERY, [(name, 0.5, add)]) == []
     with pytest.raises(sf.ArgumentError, match=f"{name} must be one finite number"):
         add(np.ones(2))
 

@@ -195,7 +195,7 @@ def test_whole_numbers_do_not_change_a_states_type(make):
 
 def test_torch_refuses_what_would_lose_a_gradient():
     forward_ad, ctrl = torch.autograd.forward_ad, torch.tensor(CTRLS[0])
-    with forward_ad.dual_level(), pytest.raises(sf.ArgumentError, match="reverse mode only"):
-        SIM.step(STATE, forward_ad.make_dual(ctrl, ctrl))
+    with forward_ad.dual_level(), pytest.raises(sf.ArgumentError, match="carries a tangent"):
+        SIM.record(STATE, forward_ad.make_dual(ctrl, ctrl)[None])
     with pytest.raises(sf.ArgumentError, match="stack a list"):
         SIM.step(STATE, params={"gravity": [0, 0, torch.tensor(-9.0, requires_grad=True)]})

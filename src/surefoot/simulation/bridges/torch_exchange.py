@@ -41,8 +41,7 @@ class Exchange:
         (first, tensor), device = next(iter(tensors.items())), engine.device
         for name, other in tensors.items():
             require_eager(name, other)
-            if other.device != tensor.device:
-                raise ArgumentError(f"{first} is on {tensor.device}, but {name} on {other.device}")
+        common_device(tensors)
         if isinstance(device, Cuda) and not tensor.is_meta and device.holds(tensor):
             return Exchange(engine, tensor.device, device)
         if tensor.device.type != "cpu":
@@ -99,6 +98,14 @@ class Exchange:
         # PyTorch lends a tensor only from its current GPU.
         with torch.cuda.device(tensor.get_device()):
             return self.gpu.borrow(tensor)
+
+
+def common_device(tensors: Mapping[str, torch.Tensor]) -> torch.device:
+    first, tensor = next(iter(tensors.items()))
+    for name, other in tensors.items():
+        if other.device != tensor.device:
+            raise ArgumentError(f"{first} is on {tensor.device}, but {name} on {other.device}")
+    return tensor.device
 
 
 def require_dense(name: str, tensor: torch.Tensor) -> None:

@@ -20,7 +20,7 @@ from surefoot.runtime.launcher import NO_OVERRIDES, BoundKernel
 from surefoot.runtime.records import NO_RECORDING
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.bridges.torch_exchange import Exchange, require_dense
-from surefoot.simulation.calls import STEPWISE, Call, Stepwise, params_of, series_shapes
+from surefoot.simulation.calls import STEPWISE, Call, Stepwise, entry_of, params_of, series_shapes
 from surefoot.simulation.failures.deferred import DeferredFailures
 from surefoot.simulation.housekeeping import StateCheck
 from surefoot.simulation.kernels.control import ControlArguments, Recipe
@@ -76,10 +76,10 @@ class _Step:
         else:
             tensor = self._from_host(name, HOST.put(array, dtype))
         if name in STEPWISE:
-            return tensor.expand(1, worlds, *tensor.shape[-1 if name == "ctrl" else -2 :])
+            return tensor.expand(1, worlds, *entry_of(self._engine, name))
         if name in FIELDS:
             return tensor
-        return tensor.expand(worlds, *self._engine.default(name.removeprefix("params.")).shape)
+        return tensor.expand(worlds, *entry_of(self._engine, name))
 
     def run(self, inputs: dict[str, Tensor]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         """The path's arrays, and the fields of the last state."""
