@@ -74,7 +74,7 @@ class Ground:
         model, touching, bodies = self._model, self._layout.touching, body_poses(self._model)
         is_touched = touching.has_partner(np.ones(model.nshape, bool))
         poses = {}
-        for shape in np.flatnonzero(touching.is_surface & is_touched & (touching.shape_piece == 0)):
+        for shape in np.flatnonzero(touching.is_ground & is_touched):
             body = bodies[model.shape_body[shape]]
             pose = placed_shape(model, int(shape), body).pose
             up = pose.matrix[:, 2]
@@ -95,7 +95,7 @@ class Ground:
     def _first_rows(self) -> dict[int, float]:
         """Where each height field begins in `_HEIGHTS`."""
         extents = np.asarray(grid.tables(self._layout)["grid_extents"])
-        return dict(zip(self._layout.paired_shapes.tolist(), extents[:, 0].tolist(), strict=True))
+        return dict(enumerate(extents[:, 0].tolist()))
 
     def _of(self, shape: int, x: Real, y: Real) -> tuple[Real, Real]:
         """One surface's height, and the same but `_NOWHERE` beyond its border."""

@@ -17,7 +17,11 @@ from surefoot.files import PathLike, as_path
 from surefoot.formats.adjust.ground import add_on_one_ground, choose_ground, lift_onto_ground
 from surefoot.formats.adjust.self_collision import exclude_overlapping_links
 from surefoot.formats.finding import first_file
-from surefoot.formats.meshes.decomposition import concavity_threshold, describe_pieces, read_pieces
+from surefoot.formats.meshes.decomposition import (
+    concavity_threshold,
+    describe_pieces,
+    read_collision_mesh,
+)
 from surefoot.formats.mjcf import read_mjcf
 from surefoot.formats.options import FROM_STRING, Options
 from surefoot.formats.urdf import read_urdf
@@ -50,6 +54,7 @@ def load(
     friction: float | None = None,
     contact: str | None = None,
     decompose: bool | float = False,
+    convex: bool = False,
     missing_meshes: str = "error",
     package_paths: Sequence[PathLike] = (),
     xacro_args: Mapping[str, str | float] | None = None,
@@ -83,6 +88,8 @@ def load(
             for which the file sets none.
         decompose: Whether to cut each concave collision mesh into convex pieces, instead of
             taking its hull. A number from 0.01 to 1 is CoACD's concavity threshold; True is 0.05.
+        convex: Whether a URDF's static concave meshes collide as their hulls, like its moving
+            ones and all of MJCF's. By default they collide as their own triangles.
         missing_meshes: "error", or "skip" to go without a collision mesh that cannot be found.
         package_paths: Folders that are, or hold, the packages of `package://` paths, or that hold
             an MJCF file's assets.
@@ -173,7 +180,7 @@ class Builder(SceneBuilder):
             rotation: (4,): the quaternion (w, x, y, z) of the file's world in that frame.
             prefix: What is put before each of the file's names, to keep them unique.
             **options: Any of `load`'s: `floating`, `ground`, `self_collision`, `control`, `kp`,
-                `kd`, `armature`, `friction`, `contact`, `decompose`, `missing_meshes`,
+                `kd`, `armature`, `friction`, `contact`, `decompose`, `convex`, `missing_meshes`,
                 `package_paths`, `xacro_args`, `strict` and `unsupported`.
         """
         chosen = _options(options)
@@ -202,9 +209,12 @@ class Builder(SceneBuilder):
         position: ArrayLike = ORIGIN,
         rotation: ArrayLike = UNTURNED,
         decompose: bool | float = False,
+        convex: bool = False,
         **material: Unpack[Material],
     ) -> None:
-        """Give a body the convex hull of a mesh file as a collision shape.
+        """Give a body a mesh file as a collision shape.
+
+        A static concave mesh collides as its own triangles, and any other as its convex hull.
 
         Args:
             body: The body's name.
@@ -214,6 +224,7 @@ class Builder(SceneBuilder):
             rotation: (4,): the quaternion (w, x, y, z) of the mesh in the body's frame.
             decompose: Whether to cut a concave mesh into several hulls. A number from 0.01 to 1
                 is CoACD's concavity threshold; True is 0.05.
+            convex: Whether to take its hull even if it is static.
             **material: `friction`, `stiffness`, `restitution`, `colour` and the other options that
                 "Materials" in docs/models.md lists.
         """
@@ -229,10 +240,16 @@ class Builder(SceneBuilder):
         threshold = concavity_threshold(decompose)
         if first_file([file]) is None:
             raise FileError(f"cannot find the mesh {file}")
-        pieces = read_pieces(file, threshold)
-        for vertices in [piece * factors for piece in pieces]:
+        pieces = read_collision_mesh(file, threshold, checks.flag("convex", convex))
+        for piece in pieces:
             self.add_shape(
-                body, "hull", vertices=vertices, position=position, rotation=rotation, **material
+                body,
+                piece.type,
+                vertices=piece.vertices * factors,
+                triangles=piece.triangles,
+                position=position,
+                rotation=rotation,
+                **material,
             )
         entry = ReportEntry("assumed", subject, describe_pieces(pieces))
         if entry not in self.parts.report:

@@ -32,6 +32,7 @@ class Options:
     friction: float | None = None
     contact: str | None = None
     decompose: bool | float = False
+    convex: bool = False
     missing_meshes: str = "error"
     package_paths: Sequence[PathLike] = ()
     xacro_args: Mapping[str, str | float] | None = None
@@ -60,6 +61,7 @@ class Options:
         checks.one_of("unsupported", self.unsupported, ["error", "skip"])
         if not isinstance(self.package_paths, list | tuple):
             raise ArgumentError("package_paths must be a list of folders")
+        checks.flag("convex", self.convex)
         checks.flag("strict", self.strict)
         if not isinstance(self.xacro_args, Mapping | None) or not all(
             isinstance(name, str) and isinstance(value, str | Real | PurePath)

@@ -57,6 +57,22 @@ def overlap(one: Convex, other: Convex, depth: float = LEAST_OVERLAP) -> bool:
     return all(_contains(furthest, depth * axis, 1e-2 * depth) for axis in _AXES)
 
 
+def meets_triangles(shape: Convex, corners: Floats, depth: float = LEAST_OVERLAP) -> bool:
+    """Whether it `overlap`s any of these triangles, which are (count, 3, 3) in the world."""
+    low, high = shape.bounds()
+    corners = corners[((corners.min(axis=1) < high) & (low < corners.max(axis=1))).all(axis=1)]
+    # Most of those that remain are shown to be apart by their normal, or by the way to them.
+    normals = _unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+    ways = np.stack([normals, -normals, _unit(corners.mean(axis=1) - (low + high) / 2)], axis=1)
+    for k, triangle in enumerate(corners):
+        depths = np.vecdot(shape.furthest(ways[k]), ways[k]) - (triangle @ ways[k].T).min(axis=0)
+        if depths.min() > depth and overlap(
+            shape, Convex("hull", np.ones(3), triangle, Pose()), depth
+        ):
+            return True
+    return False
+
+
 def _contains(furthest: Callable[[Floats], Floats], point: Floats, tolerance: float) -> bool:
     """Gilbert, Johnson and Keerthi's search for a plane between a point and a convex set."""
     from scipy.optimize import nnls  # slow to import, and few models need it

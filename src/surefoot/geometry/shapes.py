@@ -9,8 +9,10 @@ from surefoot import checks
 from surefoot.checks import Floats, Integers
 from surefoot.errors import ArgumentError
 from surefoot.geometry import solids
+from surefoot.geometry.creases import has_area
 
 MAX_HEIGHTS = 16_000_000  # kernels number them with floats, which count to 2²⁴
+MAX_TRIANGLES = 2_000_000  # of all meshes; with their edges and corners they are numbered likewise
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Geometry:
     vertices: Floats = field(default_factory=lambda: np.zeros((0, 3)))
     triangles: Integers = field(default_factory=lambda: np.zeros((0, 3), np.int64))
     heights: Floats = field(default_factory=lambda: np.zeros((0, 0)))
-    # The corners of the triangles that rays meet in the place of a hull, like its vertices.
+    # The corners of a mesh's triangles, or of those that rays meet in the place of a hull.
     mesh: Floats = field(default_factory=lambda: np.zeros((0, 3, 3)))
 
     def with_mesh(self, corners: Floats) -> "Geometry":
@@ -30,14 +32,24 @@ class Geometry:
 
 
 def geometry(
-    subject: str, kind: str, size: ArrayLike, vertices: ArrayLike | None, heights: ArrayLike | None
+    subject: str,
+    kind: str,
+    size: ArrayLike,
+    vertices: ArrayLike | None,
+    heights: ArrayLike | None,
+    triangles: ArrayLike | None = None,
 ) -> Geometry:
-    if (vertices is not None) != (kind == "hull") or (
-        kind == "hull" and checks.numbers("size", size).size
-    ):
-        raise ArgumentError(f"{subject}: a hull takes vertices, and other shapes a size")
+    """That of a mesh has its hull too."""
+    has_points = kind in ("hull", "mesh")
+    if (vertices is not None) != has_points or (has_points and checks.numbers("size", size).size):
+        what = "mesh" if kind == "mesh" else "hull"
+        raise ArgumentError(f"{subject}: a {what} takes vertices, and other shapes a size")
+    if (triangles is not None) != (kind == "mesh"):
+        raise ArgumentError(f"{subject}: a mesh needs triangles, and no other takes them")
     if (heights is not None) != (kind == "heightfield"):
         raise ArgumentError(f"{subject}: a heightfield needs heights, and no other takes them")
+    if vertices is not None and triangles is not None:
+        return _mesh(subject, vertices, triangles)
     if vertices is not None:
         return _hull(f"{subject}: vertices", vertices)
     if heights is not None:
@@ -53,13 +65,30 @@ def checked_size(subject: str, meanings: tuple[str, ...], value: ArrayLike) -> F
     return np.append(size, np.zeros(3 - len(size)))
 
 
-def _hull(name: str, value: ArrayLike) -> Geometry:
+def _points(name: str, value: ArrayLike) -> Floats:
     points = checks.numbers(name, value).astype(np.float64)
     if points.ndim != 2 or points.shape[1] != 3 or not points.size:
         raise ArgumentError(f"{name} must have shape (count, 3), not {points.shape}")
     if not np.isfinite(points).all():
         raise ArgumentError(f"{name} must be finite")
-    corners = solids.hull_corners(points)
+    return points
+
+
+def _mesh(subject: str, vertices: ArrayLike, triangles: ArrayLike) -> Geometry:
+    points = _points(f"{subject}: vertices", vertices)
+    rows = checks.numbers(name := f"{subject}: triangles", triangles, 3 * MAX_TRIANGLES)
+    if rows.ndim != 2 or rows.shape[1] != 3:
+        raise ArgumentError(f"{name} must have shape (count, 3), not {rows.shape}")
+    if not ((rows >= 0) & (rows < len(points)) & (rows == np.floor(rows))).all():
+        raise ArgumentError(f"{name} must be whole numbers from 0 to {len(points) - 1}")
+    corners = points[rows.astype(np.int64)]
+    if not len(has_area(corners)):
+        raise ArgumentError(f"{name} must not all be without area")
+    return _hull(subject, points).with_mesh(corners)
+
+
+def _hull(name: str, value: ArrayLike) -> Geometry:
+    corners = solids.hull_corners(_points(name, value))
     low, high = corners.min(axis=0), corners.max(axis=0)
     centre, extents = (low + high) / 2, (high - low) / 2
     vertices = (corners - centre) / np.where(extents > 0, extents, 1)

@@ -16,6 +16,7 @@ SIZE_MEANINGS = {
     "ellipsoid": ("semi-axis in x", "y", "z"),
     "box": ("half-extent in x", "y", "z"),
     "hull": ("half-extent in x", "y", "z"),
+    "mesh": ("half-extent in x", "y", "z"),
     "heightfield": ("half-extent in x", "y", "greatest height or depth"),
 }
 
@@ -64,7 +65,7 @@ def _in_own_span(points: Floats) -> Floats:
 
 
 def solid(kind: str, size: Floats, vertices: Floats) -> Solid:
-    if kind == "hull":
+    if kind in ("hull", "mesh"):
         return _hull_solid(vertices * size)
     if kind == "box":
         volume = 8 * size.prod()

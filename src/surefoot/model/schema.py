@@ -193,7 +193,9 @@ class Tables:
     hull_triangles: Integers = integers("any, 3", "Rows of those, anticlockwise from outside")
     shape_triangle_start: Integers = integers("nshape + 1", "Its first row of `mesh_triangles`")
     mesh_triangles: Floats = reals(
-        "any, 3, 3", "", "The corners that rays meet in the place of a hull, in units of its size"
+        "any, 3, 3",
+        "",
+        "A mesh's corners, or those that rays meet for a hull, in units of its size",
     )
     shape_grid: Integers = integers(
         "nshape, 2", "A height field's count of heights along x and y", most=MAX_HEIGHTS - 1

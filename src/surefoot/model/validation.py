@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.errors import ModelError
-from surefoot.geometry.shapes import MAX_HEIGHTS
+from surefoot.geometry.shapes import MAX_HEIGHTS, MAX_TRIANGLES
 from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS
 from surefoot.model.schema import SCHEMA
 from surefoot.model.sizes import SizedTables, declared_shape
@@ -114,8 +114,13 @@ def _check_geometry(model: SizedTables) -> None:
     corners = np.diff(model.shape_vertex_start)
     _require("shape_vertex_start", np.where(types == "hull", corners > 0, corners == 0))
     _require("shape_vertex_start", model.shape_vertex_start <= vertices)
-    triangles = np.diff(model.shape_triangle_start)
-    _require("shape_triangle_start", (triangles == 0) | ((triangles > 0) & (corners > 0)))
+    triangles, is_mesh = np.diff(model.shape_triangle_start), types == "mesh"
+    _require(
+        "shape_triangle_start",
+        (triangles >= is_mesh) & ((triangles == 0) | is_mesh | (corners > 0)),
+    )
+    if triangles[is_mesh].sum() > MAX_TRIANGLES:
+        raise ModelError(f"the static meshes have more than {MAX_TRIANGLES:,} triangles together")
     _require("shape_triangle_start", model.shape_triangle_start <= len(model.mesh_triangles))
     owners = np.searchsorted(model.shape_vertex_start, model.hull_triangles, "right")
     _require("hull_triangles", (owners == owners[:, :1]) & (model.hull_triangles < vertices))

@@ -68,12 +68,16 @@ class Features:
 
     @property
     def has_surfaces(self) -> bool:
-        """Height fields, or planes that move."""
-        return not self.families.isdisjoint({"plane", "heightfield"})
+        """Height fields, meshes, or planes that move."""
+        return "plane" in self.families or self.has_ridges
+
+    @property
+    def has_ridges(self) -> bool:
+        return not self.families.isdisjoint({"heightfield", "mesh"})
 
     @property
     def has_only_spheres(self) -> bool:
-        return self.families <= {"sphere", "plane", "heightfield"}
+        return self.families <= {"sphere", "plane", "heightfield", "mesh"}
 
 
 def _has_rows(layout: Layout) -> bool:

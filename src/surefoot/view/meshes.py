@@ -12,7 +12,9 @@ import trimesh
 from surefoot.checks import Floats, Integers
 from surefoot.errors import FileError, SurefootWarning
 from surefoot.formats.meshes.reading import read_parts
+from surefoot.geometry.meshes import Mesh
 from surefoot.geometry.pose import Pose
+from surefoot.model.analysis.shapes import unit_triangles
 from surefoot.model.default_pose import body_trees
 from surefoot.model.model import Model
 from surefoot.model.types import SURFACES
@@ -98,6 +100,8 @@ def _shape(model: Model, shape: int) -> Piece:
         corners = model.hull_triangles[:, 0]
         vertices = model.hull_vertices[first:end] * size
         triangles = model.hull_triangles[(first <= corners) & (corners < end)] - first
+    elif kind == "mesh":
+        vertices, triangles = Mesh.of_corners(unit_triangles(model, shape) * size)
     elif kind == "heightfield":
         vertices, triangles = terrain.surface(model, shape)
     else:

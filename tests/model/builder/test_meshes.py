@@ -107,7 +107,7 @@ def test_a_folder_that_cannot_be_written_costs_only_time(path, cache):
 )
 def test_a_convex_mesh_needs_no_coacd(path, calls, convex):
     convex.export(path)
-    assert build(path, decompose=True).digest == build(path).digest and not calls
+    assert build(path, decompose=True).digest == build(path, convex=True).digest and not calls
 
 
 def test_without_coacd_the_error_says_how_to_get_it(path, monkeypatch):

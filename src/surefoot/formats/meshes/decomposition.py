@@ -6,12 +6,14 @@ import pickle
 import subprocess
 import sys
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.checks import Floats
+from surefoot.checks import Floats, Integers
 from surefoot.errors import (
     ArgumentError,
     FileError,
@@ -21,7 +23,9 @@ from surefoot.errors import (
 )
 from surefoot.files import VERSIONS, cache_folder, reading_archive, save_archive
 from surefoot.formats.meshes.reading import read_mesh
+from surefoot.geometry.creases import has_area
 from surefoot.geometry.meshes import Mesh
+from surefoot.geometry.shapes import MAX_TRIANGLES
 
 DEFAULT_THRESHOLD = 0.05  # CoACD's own
 # In a process of its own CoACD cannot print, ignore Ctrl-C or take the caller down with it.
@@ -69,7 +73,35 @@ def read_pieces(path: Path, threshold: float | None, *, first_object: bool = Fal
     return pieces
 
 
-def describe_pieces(pieces: list[Floats]) -> str:
+class Piece(NamedTuple):
+    """A hull's points, or a concave mesh."""
+
+    vertices: Floats
+    triangles: Integers | None = None
+
+    @property
+    def type(self) -> str:
+        return "hull" if self.triangles is None else "mesh"
+
+
+def read_collision_mesh(path: Path, threshold: float | None, convex: bool) -> list[Piece]:
+    """Unless hulls are asked for, a concave mesh keeps its triangles, in case it is static."""
+    if convex or threshold is not None:
+        return list(map(Piece, read_pieces(path, threshold)))
+    mesh = read_mesh(path)
+    if not len(has_area(mesh.vertices[mesh.triangles])) or mesh.is_convex(if_flat=False):
+        return [Piece(mesh.vertices)]
+    if len(mesh.triangles) > MAX_TRIANGLES:
+        raise FileError(
+            f"the mesh {path} has more than {MAX_TRIANGLES:,} triangles; simplify it, or take "
+            "its hull with convex=True"
+        )
+    return [Piece(*mesh)]
+
+
+def describe_pieces(pieces: Sequence[Floats | Piece]) -> str:
+    if isinstance(pieces[0], Piece) and pieces[0].type == "mesh":
+        return "collides as its convex hull if it can move, and else as its own triangles"
     count = len(pieces)
     return "collides as " + ("its convex hull" if count == 1 else f"{count} convex pieces")
 

@@ -133,6 +133,12 @@ def _add_shapes(model: Model, bodies: list[Any], spec: Any) -> None:
     for shape in np.flatnonzero(touching.is_surface & touching.has_dofs):
         kind, body = model.shape_types[shape], model.body_names[model.shape_body[shape]]
         raise ArgumentError(f"MuJoCo cannot take the {kind} on body {body!r}, because it moves")
+    is_touched = Touching(model).has_partner(np.ones(model.nshape, bool))
+    for body in model.shape_body[touching.is_mesh & is_touched]:
+        raise ArgumentError(
+            f"MuJoCo cannot take the concave mesh on body {model.body_names[body]!r}, since it "
+            "would collide as its hull; load it with decompose=True, or with convex=True"
+        )
     if model.shape_impratio.any():
         spec.option.impratio = model.shape_impratio.max()
     elif model.shape_solref.any() or model.pair_solref.any():
@@ -152,6 +158,7 @@ def _add_shapes(model: Model, bodies: list[Any], spec: Any) -> None:
 
 def _add_shape(model: Model, k: int, body: Any, spec: Any) -> Any:
     kind, size, turn = model.shape_types[k], model.shape_size[k], model.shape_orientation[k]
+    kind = "box" if kind == "mesh" else kind  # it touches nothing, and only keeps its number
     pose = Pose(model.shape_offset[k], turn / np.linalg.norm(turn))
     is_used = np.arange(3) < len(SIZE_MEANINGS[kind])
     names = "friction", "torsional_friction", "rolling_friction"

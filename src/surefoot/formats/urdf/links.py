@@ -9,7 +9,12 @@ import numpy as np
 from surefoot.checks import Floats
 from surefoot.errors import FileError
 from surefoot.formats.adjust.missing_inertia import supply_inertia
-from surefoot.formats.meshes.decomposition import concavity_threshold, describe_pieces, read_pieces
+from surefoot.formats.meshes.decomposition import (
+    Piece,
+    concavity_threshold,
+    describe_pieces,
+    read_collision_mesh,
+)
 from surefoot.formats.options import FROM_STRING
 from surefoot.formats.urdf.geometry import SHAPES, MeshFiles, only_shape, primitive_size
 from surefoot.formats.urdf.reading import Reading
@@ -27,7 +32,7 @@ _LEAST_MASS = 1e-30  # kg; near the end of float32's range
 class LinkReader:
     def __init__(self, reading: Reading) -> None:
         self._reading, self._builder, self._options = reading, reading.builder, reading.options
-        self._pieces: dict[Path, list[Floats]] = {}
+        self._pieces: dict[Path, list[Piece]] = {}
         self._files = MeshFiles(reading)
         self._visuals = _VisualReader(reading, self._files)
         collisions = [each for link in reading.robot.all("link") for each in link.all("collision")]
@@ -102,27 +107,28 @@ class LinkReader:
             reading.unsupported(shape, f"a shape other than {', '.join(SHAPES)}")
             collision.skip()
             return
-        kind, size = shape.tag, np.zeros(0)
-        pieces: Sequence[Floats | None] = [None]
-        if kind == "mesh":
-            kind, pieces = "hull", self._read_mesh(body, shape)
+        size = np.zeros(0)
+        pieces: Sequence[Piece | None] = [None]
+        if shape.tag == "mesh":
+            pieces = self._read_mesh(body, shape)
         else:
             size = primitive_size(reading, shape)
         pose, friction = reading.origin(collision), self._options.friction
         with shape.in_errors():
-            for vertices in pieces:
+            for piece in pieces:
                 self._builder.add_shape(
                     body,
-                    kind,
+                    piece.type if piece else shape.tag,
                     size,
-                    vertices=vertices,
+                    vertices=piece.vertices if piece else None,
+                    triangles=piece.triangles if piece else None,
                     position=pose.position,
                     rotation=pose.rotation,
                     friction=DEFAULT_FRICTION if friction is None else friction,
                     colour=colour,
                 )
 
-    def _read_mesh(self, body: str, mesh: Element) -> list[Floats]:
+    def _read_mesh(self, body: str, mesh: Element) -> list[Piece]:
         reference, scale = mesh.text("filename"), self._reading.numbers(mesh, "scale", 3, (1, 1, 1))
         if not scale.any():
             self._reading.repair(mesh, f"link {body!r}", "a mesh has scale 0", "it is left out")
@@ -142,9 +148,13 @@ class LinkReader:
             )
         if path not in self._pieces:
             with mesh.in_errors(FileError):
-                self._pieces[path] = read_pieces(path, concavity_threshold(self._options.decompose))
+                threshold = concavity_threshold(self._options.decompose)
+                self._pieces[path] = read_collision_mesh(path, threshold, self._options.convex)
             self._builder.parts.note("assumed", f"mesh {path}", describe_pieces(self._pieces[path]))
-        return [piece * scale for piece in self._pieces[path]]
+        return [
+            Piece(x.vertices * scale, x.triangles if scale.all() else None)
+            for x in self._pieces[path]
+        ]
 
 
 def supply_missing_mass(reading: Reading, links: dict[str, Element]) -> None:

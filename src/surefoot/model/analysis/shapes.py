@@ -1,9 +1,18 @@
 """A model's shapes in its default pose: where they are, and which are inside one another."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from surefoot.checks import Floats
-from surefoot.geometry.convex import LEAST_OVERLAP, Convex, depth_in_field, depth_in_plane, overlap
+from surefoot.geometry.convex import (
+    LEAST_OVERLAP,
+    Convex,
+    depth_in_field,
+    depth_in_plane,
+    meets_triangles,
+    overlap,
+)
 from surefoot.geometry.pose import Pose
 from surefoot.model.analysis.touching import Touching
 from surefoot.model.default_pose import body_poses, body_trees
@@ -22,6 +31,11 @@ def unit_vertices(model: Model, shape: int) -> Floats:
     return model.hull_vertices[slice(*model.shape_vertex_start[shape : shape + 2])]
 
 
+def unit_triangles(model: Model, shape: int) -> Floats:
+    """The corners of a mesh's triangles, in units of its size."""
+    return model.mesh_triangles[slice(*model.shape_triangle_start[shape : shape + 2])]
+
+
 def unit_heights(model: Model, shape: int) -> Floats:
     """A height field's `heights[x, y]`, in units of its size. Any other shape has none."""
     grid = model.shape_grid[shape]
@@ -29,20 +43,32 @@ def unit_heights(model: Model, shape: int) -> Floats:
 
 
 def overlapping_bodies(model: Model, depth: float = LEAST_OVERLAP) -> list[tuple[int, int]]:
-    """The pairs of bodies with convex shapes that may touch and that `overlap`, in order."""
+    """The pairs of bodies with solids or meshes that may touch and that `overlap`, in order."""
     touching = Touching(model)
-    shapes = np.flatnonzero(touching.has_partner(~touching.is_surface))
+    shapes = np.flatnonzero(touching.has_partner(~touching.is_surface | touching.is_mesh))
     if not len(shapes):
         return []
     poses = body_poses(model)
     placed = [placed_shape(model, k, poses[model.shape_body[k]]) for k in shapes.tolist()]
+    # A mesh's bounds are those of its box.
+    placed = [replace(x, kind="box") if x.kind == "mesh" else x for x in placed]
+
+    def overlaps(a: int, b: int) -> bool:
+        a, b = (b, a) if touching.is_mesh[shapes[b]] else (a, b)
+        if not touching.is_mesh[shapes[a]]:
+            return overlap(placed[a], placed[b], depth)
+        corners = unit_triangles(model, shapes[a]) * placed[a].size
+        return meets_triangles(
+            placed[b], corners @ placed[a].pose.matrix.T + placed[a].pose.position, depth
+        )
+
     low, high = np.array([each.bounds() for each in placed]).swapaxes(0, 1)
     found = set()
     for a, shape in enumerate(shapes):
         near = np.flatnonzero(((low[:a] < high[a]) & (low[a] < high[:a])).all(axis=1))
         for b in near[touching.allows(shape, shapes[near])] if len(near) else ():
             bodies = int(model.shape_body[shapes[b]]), int(model.shape_body[shape])
-            if bodies not in found and overlap(placed[a], placed[b], depth):
+            if bodies not in found and overlaps(a, b):
                 found.add(bodies)
     return sorted(found)
 

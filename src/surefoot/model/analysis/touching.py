@@ -30,7 +30,10 @@ class Touching:
         self.shape_piece = piece[model.shape_body]
         self.is_on_mocap = model.body_mocap[self.shape_piece] > 0  # it moves, but has no dofs
         self.has_dofs = (self.shape_piece > 0) & ~self.is_on_mocap
-        self.is_surface = np.array([kind in SURFACES for kind in model.shape_types], bool)
+        types = np.array(model.shape_types, str)
+        self.is_mesh, is_bottomless = types == "mesh", np.isin(types, SURFACES)
+        self.is_surface = is_bottomless | self.is_mesh  # all that is not met as a convex shape
+        self.is_ground = is_bottomless & (self.shape_piece == 0)
 
     def allows(self, first: ArrayLike, second: ArrayLike) -> NDArray[np.bool]:
         """For arrays of shape numbers, which broadcast."""
@@ -48,7 +51,9 @@ class Touching:
         traits = model.shape_group, model.shape_mask, self.is_surface, self.shape_piece > 0
         shapes = np.arange(model.nshape)
         paired = np.where(np.isin(shapes, model.pair_shapes), shapes, -1)
-        keys = np.c_[*traits, np.where(is_special, body, -1), paired, self.is_on_mocap]
+        keys = np.c_[
+            *traits, np.where(is_special, body, -1), paired, self.is_on_mocap, self.is_mesh
+        ]
         _, firsts, classes = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         return classes.reshape(-1), self._rules_allow(firsts[:, None], firsts)
 
@@ -65,12 +70,11 @@ class Touching:
     def _rules_allow(self, a: Integers, b: Integers) -> NDArray[np.bool]:
         model, group, mask = self._model, self._model.shape_group, self._model.shape_mask
         one, other = model.shape_body[a], model.shape_body[b]
-        is_ground = self.is_surface & (self.shape_piece == 0)
         are_kin = _is_among(self._end[one], self._end[other], self._joints)
         are_kin |= (self._robot[one] == self._robot[other]) & (self._robot[one] > 0)
         is_allowed = (
             ((group[a] & mask[b] | group[b] & mask[a]) != 0)
-            & (~are_kin | is_ground[a] | is_ground[b])
+            & (~are_kin | self.is_ground[a] | self.is_ground[b])
             & ~_is_among(one, other, model.excluded_bodies)
         )
         is_allowed |= _is_among(a, b, model.pair_shapes)

@@ -32,6 +32,7 @@ class Shapes:
         *,
         name: str = "",
         vertices: ArrayLike | None = None,
+        triangles: ArrayLike | None = None,
         heights: ArrayLike | None = None,
         position: ArrayLike = ORIGIN,
         rotation: ArrayLike = UNTURNED,
@@ -41,13 +42,14 @@ class Shapes:
 
         Args:
             body: The body's name, or "world".
-            type: "sphere", "capsule", "cylinder", "ellipsoid", "box", "hull", "heightfield", or
-                "plane", which faces +z.
+            type: "sphere", "capsule", "cylinder", "ellipsoid", "box", "hull", "mesh",
+                "heightfield", or "plane", which faces +z. A mesh that can move becomes its hull.
             size: In m: a sphere's radius, a capsule's or cylinder's radius and half-length along z,
                 an ellipsoid's three semi-axes, a box's three half-extents, or a height field's two.
-                A hull and a plane have none.
+                A hull, a mesh and a plane have none.
             name: A new one among the shapes, or empty. `add_pair` needs one.
-            vertices: (count, 3), in m: the points that a hull is wrapped round.
+            vertices: (count, 3), in m: the points that a hull is wrapped round, or a mesh's.
+            triangles: (count, 3): the rows of `vertices` that make each of a mesh's triangles.
             heights: (along x, along y), in m: a height field's grid, which is spread over its size.
             position: (3,), in m: its origin in the body's frame.
             rotation: (4,): the quaternion (w, x, y, z) of its axes in the body's frame.
@@ -60,8 +62,8 @@ class Shapes:
             require_new("shape", name, self.parts.shape_names)
         subject = f"{type} on body {body!r}"
         pose = Pose.checked(subject, position, rotation)
-        form = geometry(subject, type, size, vertices, heights)
-        placed = pose @ Pose(form.centre) if type == "hull" else pose
+        form = geometry(subject, type, size, vertices, heights, triangles)
+        placed = pose @ Pose(form.centre) if vertices is not None else pose
         self.parts.shapes.append(
             Shape.of(name, body, type, placed, form, **checked_material(subject, material))
         )

@@ -59,6 +59,11 @@ class _Packer:
         shapes_of, types = defaultdict(list), {joint.body: joint.type for joint in self._joints}
         for shape in self.shapes:
             shapes_of[shape.body].append(shape)
+        static = {WORLD}
+        for body in bodies:
+            if body.parent in static and not (body.mocap or body.name in types):
+                static.add(body.name)
+        self.shapes = [_as_used(shape, shape.body in static) for shape in self.shapes]
         # By the size that counts them.
         self._rows: dict[str | None, Sequence[Any]] = {
             "nbody": [_placed(_with_mass(x, shapes_of[x.name]), types.get(x.name)) for x in bodies],
@@ -145,6 +150,17 @@ class _Packer:
             shape = len(parts.keyframes), len(usual["mocap"]), 7
             tables["keyframe_mocap"] = tables["keyframe_mocap"].reshape(shape)
         return tables
+
+
+def _as_used(shape: Shape, is_static: bool) -> Shape:
+    """A mesh keeps its triangles if it is static, and else its hull."""
+    if shape.type != "mesh":
+        return shape
+    form = shape.geometry
+    if is_static:
+        return dataclasses.replace(shape, geometry=Geometry(form.size, form.centre, mesh=form.mesh))
+    hull = dataclasses.replace(form, mesh=form.mesh[:0])
+    return dataclasses.replace(shape, type="hull", geometry=hull)
 
 
 def _dofs(joint: Joint) -> list[Joint]:

@@ -21,8 +21,9 @@ class Form(IntEnum):
     CYLINDER = 3
     ELLIPSOID = 4
     HULL = 5
-    PLANE = 6
-    HEIGHTFIELD = 7
+    MESH = 6
+    PLANE = 7
+    HEIGHTFIELD = 8
 
 
 @dataclass(slots=True)
@@ -40,7 +41,7 @@ class Convex:
     slack: Real  # how far any point may stray from that line
     axes: Mat3
     reach: Real  # of the core, from the centre
-    hull: Real  # its number in `Hulls`, if it is one
+    hull: Real  # its number in `Hulls`; of any other shape, its own number
     turn: Vec3  # in world axes, over the time of its `travel`
 
     def is_a(self, *forms: Form) -> Mask:

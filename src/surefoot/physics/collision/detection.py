@@ -3,6 +3,7 @@
 import numpy as np
 
 from surefoot.compiler import Array, Mask, Real, maximum, nowhere
+from surefoot.physics.collision import mesh_tables
 from surefoot.physics.collision.faces import HULL_FACES
 from surefoot.physics.collision.hull_tables import Hulls
 from surefoot.physics.collision.pairs import PairCache, Pairs
@@ -38,7 +39,7 @@ class Collision:
         colliding = np.union1d(layout.paired_shapes, layout.plane_pairs[:, 1])
         hulls = Hulls(layout.model, colliding, layout.paired_shapes)
         lists = Planes.tables(layout, hulls) | Pairs.tables(layout, hulls)
-        return Shapes.tables(layout) | hulls.tables(HULL_FACES) | lists
+        return Shapes.tables(layout) | hulls.tables(HULL_FACES) | mesh_tables.tables(layout) | lists
 
     def find(self, active: Mask) -> None:
         self.planes.find(active)

@@ -27,10 +27,11 @@ from surefoot.physics.vectors import ZERO, Components, Mat3, Vec3
 
 # A node's ridges go to these nodes. The last one has no length, and is the node as a peak.
 _RIDGES = ((1, 0), (0, 1), (1, 1), (0, 0))
+PEAK = len(_RIDGES) - 1
 _AROUND = ((1, 0), (1, 1), (0, 1), (-1, 0), (-1, -1), (0, -1))
 _SIDES = (((1, 1), (0, -1)), ((1, 1), (-1, 0)), ((1, 0), (0, 1)))  # of the first three ridges
 _FLAT = 1e-6  # of the greatest height: a fold that is less is rounding
-_CONE_SLACK = 0.02  # rad by which a ridge's normal may lean over a neighbouring triangle
+CONE_SLACK = 0.02  # rad by which a ridge's normal may lean over a neighbouring triangle
 
 
 @dataclass(slots=True)
@@ -43,12 +44,26 @@ class Node(Components[Real]):
 class Ridge:
     """A convex edge or a peak, which can poke into a shape between the shape's points."""
 
-    node: Node
+    node: Node  # that of a mesh has its row in `i`
     number: Real  # of `_RIDGES`, or −1 for no ridge
 
     @property
     def is_edge(self) -> Mask:
-        return self.number < len(_RIDGES) - 1
+        return self.number < PEAK
+
+    def as_capsule(self, field: Convex, start: Vec3, end: Vec3) -> Convex:
+        """With no radius, and in the world. Its ends are given in the field's frame."""
+        is_edge = self.is_edge
+        z = where(is_edge, field.axes @ (end - start).normalised(), field.axes.z)
+        x, half = z.perpendicular(), where(is_edge, (end - start).length / 2, 0)
+        return replace(
+            field,
+            centre=field.centre + field.axes @ (0.5 * (start + end)),
+            extents=Vec3.of(0, 0, half),
+            form=where(is_edge, float(Form.CAPSULE), float(Form.SPHERE)),
+            axes=Mat3(x, z.cross(x), z),
+            reach=half,
+        )
 
 
 @dataclass(slots=True)
@@ -59,12 +74,12 @@ class _Extent:
 
 
 def tables(layout: Layout) -> Tables:
-    model, shapes = layout.model, layout.paired_shapes
-    extents = np.tile([0.0, 1, 1, 0], (max(1, len(shapes)), 1))
+    model = layout.model
+    extents = np.tile([0.0, 1, 1, 0], (max(1, model.nshape), 1))
     folds = [np.zeros(4)]  # the flat cell comes first
     for shape in np.flatnonzero(model.shape_grid[:, 0]):
         start, counts = model.shape_height_start[shape], model.shape_grid[shape]
-        extents[np.flatnonzero(shapes == shape)] = 4 + start, *(counts - 1), 1
+        extents[shape] = 4 + start, *(counts - 1), 1
         folds.append(_folds(model.field_heights[start : start + counts.prod()].reshape(counts)))
     return {
         "grid_extents": extents,
@@ -92,8 +107,8 @@ def _folds(heights: Floats) -> Floats:
 class Grid:
     """All is in the field's own frame, unless it says otherwise."""
 
-    def __init__(self, field: Convex, row: Real) -> None:
-        self.field, self._extent = field, table("grid_extents", _Extent)[row]
+    def __init__(self, field: Convex) -> None:
+        self.field, self._extent = field, table("grid_extents", _Extent)[field.hull]
         self.is_bounded = self._extent.is_bounded > 0
         self._half = Vec3(*(where(self.is_bounded, maximum(x, 1e-9), 1) for x in field.extents))
         last = self._extent.last
@@ -144,30 +159,15 @@ class Grid:
         step = table("ridge_ends", Node)[maximum(ridge.number, 0)]
         return self.point(ridge.node), self.point(ridge.node + step)
 
-    def as_capsule(self, ridge: Ridge) -> Convex:
-        """With no radius, and in the world."""
-        field, (start, end) = self.field, self.ends(ridge)
-        is_edge = ridge.is_edge
-        z = where(is_edge, field.axes @ (end - start).normalised(), field.axes.z)
-        x, half = z.perpendicular(), where(is_edge, (end - start).length / 2, 0)
-        return replace(
-            field,
-            centre=field.centre + field.axes @ (0.5 * (start + end)),
-            extents=Vec3.of(0, 0, half),
-            form=where(is_edge, float(Form.CAPSULE), float(Form.SPHERE)),
-            axes=Mat3(x, z.cross(x), z),
-            reach=half,
-        )
-
     def admits(self, ridge: Ridge, normal: Vec3) -> Mask:
         """Whether the ridge is the field's highest part nearby along `normal`, in world axes."""
         local, (start, end) = self.field.axes.transposed @ normal, self.ends(ridge)
         along = where(ridge.is_edge, (end - start).normalised(), ZERO)
-        admitted = abs(local.dot(along)) < _CONE_SLACK
+        admitted = abs(local.dot(along)) < CONE_SLACK
         for k in range(len(_AROUND)):
             step = table("ridge_sides", Node)[len(_AROUND) * maximum(ridge.number, 0) + k]
             away = self.point(ridge.node + step) - start
-            admitted &= local.dot((away - away.dot(along) * along).normalised()) < _CONE_SLACK
+            admitted &= local.dot((away - away.dot(along) * along).normalised()) < CONE_SLACK
         return admitted
 
     def _row(self, node: Node) -> Real:

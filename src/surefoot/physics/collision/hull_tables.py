@@ -32,9 +32,10 @@ class Hulls:
     """The hulls among some shapes, each mesh once. Only those of `with_faces` get faces."""
 
     def __init__(self, model: Model, shapes: Integers, with_faces: Integers) -> None:
-        self.number = np.zeros(model.nshape)  # of each shape's hull
+        self.number = np.arange(float(model.nshape))  # of each shape's hull, or else its own
         self.inner_radius = np.ones(model.nshape)  # of a ball that fits inside
         self.max_weighted = np.zeros(model.nshape, np.int64)  # vertices, in any direction
+        self.inner_radius[np.array(model.shape_types, str) == "mesh"] = 0
         self._hulls: list[_Hull] = []
         known: dict[bytes, int] = {}
         starts, triangles = model.shape_vertex_start, model.hull_triangles
@@ -54,7 +55,7 @@ class Hulls:
     def tables(self, first_face: int) -> Tables:
         """Their faces are numbered from `first_face`."""
         maps, cells, fours, entries, edges, lists, faces = (
-            _Rows(n) for n in (2, 4, 16, 4, 3 + 3 * NEIGHBOURS, 2, 4)
+            Rows(n) for n in (2, 4, 16, 4, 3 + 3 * NEIGHBOURS, 2, 4)
         )
         for hull in self._hulls:
             maps.add([[cells.count, hull.map.resolution]])
@@ -74,6 +75,9 @@ class Hulls:
         named = zip(_NAMES, (maps, cells, fours, entries, edges, lists, faces), strict=True)
         return {f"hull_{name}": rows.whole() for name, rows in named} | {
             "shape_hull": self.number,
+            "hull_insides": np.array(
+                [*(np.r_[x.middle, x.inner_radius] for x in self._hulls), [0] * 4], float
+            ),
             "max_weighted": max(1, int(self.max_weighted.max(initial=0))),
         }
 
@@ -82,8 +86,8 @@ class _Hull:
     def __init__(self, points: Floats, triangles: Integers, size: Floats, has_faces: bool) -> None:
         self.points, self.map = points, CubeMap(points, triangles, size)
         self.polygons = _merge(points, triangles, size) if has_faces else []
-        middle = np.array([math.fsum(each) for each in points.T.tolist()]) / len(points)
-        depths = (dot(each.normal, each.anchor - middle) for each in self.polygons)
+        self.middle = np.array([math.fsum(each) for each in points.T.tolist()]) / len(points)
+        depths = (dot(each.normal, each.anchor - self.middle) for each in self.polygons)
         self.inner_radius = max(0.0, min(map(float, depths), default=0.0))
 
     def incidences(self) -> tuple[Integers, Integers]:
@@ -94,7 +98,7 @@ class _Hull:
         return vertex[order], face[order]
 
 
-class _Rows:
+class Rows:
     """A table that grows. It ends with a row of zeros, since no table may be empty."""
 
     def __init__(self, width: int) -> None:

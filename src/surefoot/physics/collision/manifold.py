@@ -125,7 +125,7 @@ class Manifold:
         # Their weights are for the pose at which depths are next measured.
         outward = subject.facing(normal, subject.turn - reference.turn)
         if has_hulls := "hull" in self._features.families:
-            own = hulls.weighted(subject.hull, outward, subject.extents)
+            own = hulls.weighted(where(is_hull, subject.hull, 0), outward, subject.extents)
             vertices = where(is_hull, own, vertices)
         near = minimum(deepest, 0) - _NEAR
 

@@ -29,6 +29,7 @@ from surefoot.physics.collision.difference import Difference, Level
 from surefoot.physics.collision.entries import ManifoldPoint, Pair
 from surefoot.physics.collision.grid import Grid
 from surefoot.physics.collision.manifold import Manifold
+from surefoot.physics.collision.mesh import Mesh, padding_of
 from surefoot.physics.collision.near_misses import NearMisses
 from surefoot.physics.collision.seams import Seams
 from surefoot.physics.features import Features
@@ -47,7 +48,7 @@ class NarrowPhase(ABC):
 
     def __init__(self, convex: Array[Convex], features: Features) -> None:
         self._convex, self._features = convex, features
-        self._has_ridges = "heightfield" in features.families
+        self._has_ridges = features.has_ridges
 
     @abstractmethod
     def search(self, candidates: OwnList[Pair]) -> None:
@@ -58,17 +59,31 @@ class NarrowPhase(ABC):
         """Put their points in the list, from row `start` on."""
 
     def _shapes(self, pair: Pair) -> tuple[Convex, Convex]:
-        first = self._convex[pair.first]
-        if self._has_ridges:
-            ridge = Grid(first, pair.first).as_capsule(pair.ridge)
+        first, second = self._convex[pair.first], self._convex[pair.second]
+        field, families = first, self._features.families
+        if "heightfield" in families:
+            ridge = pair.ridge.as_capsule(field, *Grid(field).ends(pair.ridge))
             first = where(pair.ridge.number < 0, first, ridge)
-        return first, self._convex[pair.second]
+        if "mesh" in families:
+            is_mesh = field.is_a(Form.MESH)
+            start, span = Mesh(field).ridge(where(is_mesh, pair.ridge.node.i, 0))
+            ridge = pair.ridge.as_capsule(field, start, start + span)
+            first = where(is_mesh, replace(ridge, radius=padding_of(second)), first)
+        return first, second
 
-    def _admitted(self, near: Mask, pair: Pair, normal: Vec3) -> Mask:
+    def _admitted(self, near: Mask, pair: Pair, normal: Vec3, witness: Vec3) -> Mask:
+        """Whether a pair is no ridge's, or the ridge may push this way. It is met at `witness`."""
         if not self._has_ridges:
             return near
-        grid = Grid(detach(self._convex[pair.first]), pair.first)
-        return near & ((pair.ridge.number < 0) | grid.admits(pair.ridge, normal))
+        field, families = detach(self._convex[pair.first]), self._features.families
+        admitted = Variable(near)
+        if "heightfield" in families:
+            admitted.set(near & ((pair.ridge.number < 0) | Grid(field).admits(pair.ridge, normal)))
+        if "mesh" in families:
+            with when(near & field.is_a(Form.MESH)):
+                shape = detach(self._convex[pair.second])
+                admitted.set(Mesh(field).admits(pair.ridge.node.i, witness, normal, shape))
+        return admitted.get()
 
 
 class Spheres(NarrowPhase):
@@ -85,7 +100,7 @@ class Spheres(NarrowPhase):
             first, second = map(detach, self._shapes(pair))
             point = self._meet(first, second, pair)
             near = -point.depth < allowance(first, second, point.normal)
-            with when(self._admitted(near, pair, point.normal)):
+            with when(self._admitted(near, pair, point.normal, second.centre)):
                 self._kept.append(pair)
 
     @function
@@ -163,7 +178,9 @@ class Convexes(NarrowPhase):
             if self._seams:
                 axis, seam, near = self._seams.smooth(pair, first, second, axis, near)
             normal = where(axis.is_swapped > 0, -1, 1) * axis.normal
-            with when(self._admitted(near, pair, normal)):
+            along = where(axis.is_swapped > 0, axis.subject, axis.reference).witness.z
+            witness = first.centre + (along * first.extents.z) * first.axes.z
+            with when(self._admitted(near, pair, normal, witness)):
                 if self._seams:
                     self._seams.found.put(self._searched.count, seam)
                 self._searched.append(_Searched(axis, pair))

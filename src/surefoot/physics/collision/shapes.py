@@ -53,6 +53,7 @@ _OUTLINES = {
     "cylinder": _Outline((0, 0, 1), False, [(x, y, z) for z in (-1, 1) for x, y in _CAP]),
     "ellipsoid": _Outline((0, 1, 2), False, [(0, 0, 0)]),
     "heightfield": _Outline((0, 1, 2), False, []),
+    "mesh": _Outline((0, 1, 2), False, []),
     "box": _Outline((0, 1, 2), False, list(itertools.product((-1, 1), repeat=3))),
     "hull": _Outline((0, 1, 2), False, []),
 }

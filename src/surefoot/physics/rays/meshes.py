@@ -1,14 +1,26 @@
 """A ray against the triangles of a mesh, which may be concave or open. Both sides count."""
 
-from surefoot.compiler import Index, Real, Variable, loop, maximum, minimum, table, where
-from surefoot.model.model import Model
-from surefoot.physics.layout import Tables
+from surefoot.compiler import Index, Mask, Real, Variable, maximum, minimum, table, where
+from surefoot.physics.collision import mesh_tree
+from surefoot.physics.collision.mesh_tree import Roots
 from surefoot.physics.rays.spans import MISS, Crossing, Ray
 from surefoot.physics.vectors import Mat3, Vec3
 
+_ROUNDING = 1e-6  # of the distances involved: the boxes of the tree grow by this much
 
-def crossing(ray: Ray, shape: Index, extents: Vec3) -> Crossing:
-    first, nearest = table("shape_triangle_start", Index), Variable(MISS)
+
+def crossing(ray: Ray, shape: Index, extents: Vec3, far: Real) -> Crossing:
+    nearest = Variable(MISS)
+    padding = _ROUNDING * (ray.origin.length + extents.length)
+    rates = Vec3(*(1 / where(abs(x) < 1e-12, 1e-12, x) for x in ray.direction))
+
+    def enters(centre: Vec3, half: Vec3) -> Mask:
+        middle = (centre - ray.origin).stretched(rates)
+        width = (half + Vec3(padding, padding, padding)).stretched(abs(rates))
+        (a, b, c), (x, y, z) = middle - width, middle + width
+        last = minimum(minimum(minimum(x, y), z), minimum(nearest.get().distance, far))
+        return maximum(maximum(a, b), maximum(c, 0)) <= last
+
     # From the ray's nearest point to the shape, which keeps a distant mesh's precision.
     near = ray.at(-ray.origin.dot(ray.direction))
 
@@ -16,7 +28,7 @@ def crossing(ray: Ray, shape: Index, extents: Vec3) -> Crossing:
         """Swapping the ends changes only the sign, so no ray slips between two triangles."""
         return (end - start).cross((start + end) - 2 * near).dot(ray.direction)
 
-    for row in loop(first[shape], first[shape + 1]):
+    for row in mesh_tree.rows(Roots.of(shape.to_real()).triangles, extents, enters):
         corners = table("mesh_triangles", Mat3)[row]
         a, b, c = (corner.stretched(extents) for corner in corners)
         ab, bc, ca = side(a, b), side(b, c), side(c, a)
@@ -27,10 +39,3 @@ def crossing(ray: Ray, shape: Index, extents: Vec3) -> Crossing:
         is_next = (rate != 0) & (distance >= 0) & (distance < nearest.get().distance)
         nearest.set(where(is_inside & is_next, Crossing(distance, normal), nearest.get()))
     return nearest.get()
-
-
-def tables(model: Model) -> Tables:
-    return {
-        "shape_triangle_start": model.shape_triangle_start,
-        "mesh_triangles": model.mesh_triangles.reshape(-1, 9),
-    }

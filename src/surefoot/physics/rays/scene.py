@@ -39,7 +39,7 @@ from surefoot.physics.world import World
 
 FARTHEST = 1e9  # m
 _GRAZING = 1e-6  # the least cosine that a derivative is divided by
-_MESH, _UNSEEN = -1, -2  # what a ray may take a shape for, besides a Form
+_UNSEEN = -1  # what a ray may take a shape for, besides a Form
 
 
 @dataclass(slots=True)
@@ -84,14 +84,14 @@ class Scene:
     def tables(layout: Layout) -> Tables:
         model = layout.model
         forms = np.array([*(Form[kind.upper()] for kind in model.shape_types), Form.SPHERE])
-        seen = np.where(np.diff(model.shape_triangle_start) > 0, _MESH, forms[:-1])
+        seen = np.where(np.diff(model.shape_triangle_start) > 0, Form.MESH, forms[:-1])
         tables: Tables = {
             "shapes_and_sky": len(forms),
             "own_form": forms.astype(float),
             "seen_form": np.where(model.shape_visible, seen, _UNSEEN),
             "plane_size": model.shape_size,
         }
-        return tables | hulls.tables(model) | meshes.tables(model) | fields.tables(model)
+        return tables | hulls.tables(model) | fields.tables(model)
 
     def cast(self, ray: Ray, far: Real, sight: Sight) -> Hit:
         """In a loop, this must be under `replayed`."""
@@ -153,7 +153,7 @@ class Scene:
             Form.CYLINDER: lambda: spans.cylinder(ray, extents.x, extents.z).first_ahead(),
             Form.ELLIPSOID: lambda: spans.ellipsoid(ray, extents).first_ahead(),
             Form.HULL: lambda: hulls.span(ray, shape, extents).first_ahead(),
-            _MESH: lambda: meshes.crossing(ray, shape, extents),
+            Form.MESH: lambda: meshes.crossing(ray, shape, extents, far),
             Form.PLANE: lambda: _from_above(ray, table("plane_size", Vec3)[shape], sight),
             Form.HEIGHTFIELD: lambda: fields.crossing(ray, shape, extents, far),
         }

@@ -1,0 +1,212 @@
+"""Find the triangles and the ridges of a mesh that one shape may touch.
+
+As on a height field, each point of the shape belongs to the triangle that it faces, so a flat
+stretch is one plane however it is cut. The ridges are handed on, to be met as convex shapes.
+"""
+
+from dataclasses import dataclass, replace
+
+from surefoot.compiler import (
+    Index,
+    Mask,
+    Real,
+    Variable,
+    all_of,
+    function,
+    maximum,
+    minimum,
+    nowhere,
+    own_loop,
+    real,
+    table,
+    when,
+    where,
+)
+from surefoot.geometry.creases import FLAT_ANGLE
+from surefoot.physics.collision import mesh_tree
+from surefoot.physics.collision.bounds import Bounds
+from surefoot.physics.collision.convex import BEHIND, Convex, Form
+from surefoot.physics.collision.entries import Pair
+from surefoot.physics.collision.footholds import Foothold, Rows, core_point
+from surefoot.physics.collision.grid import PEAK, Node, Ridge
+from surefoot.physics.collision.mesh import (
+    Mesh,
+    Triangle,
+    cone_slack,
+    inner_radius,
+    middle_of,
+    padding_of,
+    thickness_of,
+    tolerance,
+)
+from surefoot.physics.collision.shapes import Shapes
+from surefoot.physics.features import Features
+from surefoot.physics.own_list import OwnList
+from surefoot.physics.vectors import TINY, Vec3
+
+_SUNK = 1e-3  # m: how deep a point may be in one triangle of a concave fold, and meet the other
+_SHARP = -0.5  # a convex fold beyond this is an edge that a shape can hang over
+_FAR = 1e30  # m
+
+
+@dataclass(slots=True)
+class _Nearest:
+    distance: Real  # from the shape's middle, or a little less
+    row: Real
+    is_front: Real
+
+
+class MeshSearch:
+    """The shape is in the mesh's frame, and nothing here is differentiated."""
+
+    def __init__(self, rows: Rows, field: Convex, shape: Convex, features: Features) -> None:
+        self._rows, self._mesh, self._features = rows, Mesh(field), features
+        self._shape = replace(shape, radius=shape.radius + padding_of(shape))
+        self._middle, turn = middle_of(shape), field.axes.transposed @ shape.turn
+        self._travel = shape.travel + turn.cross(self._middle - shape.centre)  # of the middle
+
+    @function
+    def run(self, footholds: OwnList[Foothold], ridges: OwnList[Pair], lead: Real) -> Real:
+        """Return the share of the shape's travel that the part may last.
+
+        The shape has come the share `lead` of that travel since the part began.
+        """
+        mesh, thickness, share = self._mesh, thickness_of(self._shape), Variable(real(1e9))
+        with when(self._travel.length > thickness / 4):
+            # The middle's own path is enough, with room for the solve to bend it.
+            start, end = self._middle - lead * self._travel, self._middle + self._travel
+            near = mesh_tree.near_segment(start, end, thickness + self._travel.length / 2)
+            for row in mesh_tree.rows(mesh.roots.triangles, mesh.field.extents, near):
+                own = self._share_before(mesh.triangle(row), start, thickness)
+                share.set(minimum(own, share.get()))
+        self._shape.travel = minimum(share.get(), 1) * self._shape.travel
+        with when(self._search_triangles(footholds)):
+            self._search_ridges(ridges)
+        return share.get()
+
+    def _swept_box(self) -> mesh_tree.BoxTest:
+        """By the axes of the mesh and those of the shape."""
+        shape, bounds = self._shape, Bounds.swept_by(self._shape)
+        middle = shape.centre + ((1 - BEHIND) / 2) * shape.travel
+        padding = shape.radius + shape.slack + tolerance(shape.centre)
+        sweeps = ((1 + BEHIND) / 2) * abs(shape.axes.transposed @ shape.travel)
+        widths = shape.extents + sweeps + Vec3(padding, padding, padding)
+
+        def test(centre: Vec3, half: Vec3) -> Mask:
+            return bounds.overlaps(Bounds(centre - half, centre + half)) & all_of(
+                abs(axis.dot(centre - middle)) <= abs(axis).dot(half) + width
+                for axis, width in zip(shape.axes, widths, strict=True)
+            )
+
+        return test
+
+    def _share_before(self, triangle: Triangle, start: Vec3, thickness: Real) -> Real:
+        """The side of a triangle is that of the shape's middle, which must not cross in a part."""
+        height, normal = triangle.height(start), triangle.normal
+        closing = where(height < 0, 1, -1) * normal.dot(self._travel)
+        support = self._support(normal)
+        allowed = maximum(abs(height) - support / 2, maximum(abs(height) / 2, thickness / 4))
+        return allowed / maximum(closing, 1e-12)
+
+    def _search_triangles(self, footholds: OwnList[Foothold]) -> Mask:
+        """Return where any is near."""
+        shape, mesh, start = self._shape, self._mesh, footholds.count
+        nearest, widest = (
+            Variable(_Nearest(real(_FAR), real(0), real(0))),
+            shape.slack + shape.travel.length,
+        )
+        for row in mesh_tree.rows(mesh.roots.triangles, mesh.field.extents, self._swept_box()):
+            triangle = mesh.triangle(row)
+            above, (a, b, c) = triangle.height(self._middle), triangle.insets(self._middle)
+            with when(abs(triangle.height(shape.centre)) - self._support(triangle.normal) < widest):
+                distance = Vec3.of(above, minimum(minimum(a, b), minimum(c, 0)), 0).length
+                own = _Nearest(distance, row, where(above < 0, 0, 1))
+                nearest.set(where(distance < nearest.get().distance, own, nearest.get()))
+                folds = mesh.folds(row, above >= 0)
+                for point in Shapes.points(table("placed_shape", Index)[self._rows.shape]):
+                    found = self._foothold(point.to_real(), own)
+                    self._try(
+                        found, table("points", Vec3)[point], triangle, folds, footholds, start
+                    )
+        # In a deep overlap a ridge may have no normal that it admits. The inner ball then holds.
+        with when((nearest.get().distance < inner_radius(shape)) & ~shape.is_a(Form.SPHERE)):
+            footholds.append(self._foothold(real(-1), nearest.get()))
+        return nearest.get().distance < _FAR
+
+    def _foothold(self, point: Real, on: _Nearest) -> Foothold:
+        ends = self._rows.surface.to_real(), self._rows.shape.to_real()
+        return Foothold(*ends, point, on.is_front, Node(on.row, real(0)))
+
+    def _try(
+        self,
+        found: Foothold,
+        unit: Vec3,
+        triangle: Triangle,
+        folds: Vec3,
+        footholds: OwnList[Foothold],
+        start: Real,
+    ) -> None:
+        """The footholds from `start` on are those that this shape has already."""
+        shape, mesh, above = self._shape, self._mesh, abs(triangle.height(self._middle))
+        normal, base = (2 * found.is_upper - 1) * triangle.normal, triangle.corners.x
+        core = core_point(shape, unit, base, normal, self._features)
+        height = normal.dot(core - base)
+        with when(height - shape.radius < shape.advance(-normal)):
+            # A buried point belongs to the triangle that it went through, as seen from the middle.
+            back = (height / minimum(height - above, -TINY)) * (self._middle - core)
+            place = core + where(height < 0, back, -height * normal)
+            with when(self._holds(triangle, folds, place, height)):
+                is_known = Variable(nowhere())
+                for k in own_loop(footholds.count - start):
+                    earlier = footholds.entries[start + k.to_real()]
+                    with when((earlier.point == found.point) & ~is_known.get()):
+                        other = mesh.triangle(earlier.cell.i)
+                        is_level = abs(other.height(place)) < 2 * tolerance(place)
+                        is_known.set(is_level & (other.normal.cross(normal).length < FLAT_ANGLE))
+                with when(~is_known.get()):  # noqa: SIM117
+                    with when(~mesh.hides(triangle.well_inside(place), self._middle)):
+                        footholds.append(found)
+
+    def _support(self, direction: Vec3) -> Real:
+        """How far the shape reaches from its centre, or further."""
+        shape = self._shape
+        return shape.radius + abs(shape.axes.transposed @ direction).dot(shape.extents)
+
+    def _holds(self, triangle: Triangle, folds: Vec3, place: Vec3, height: Real) -> Mask:
+        """Triangles overlap a little, so that rounding leaves no crack between them."""
+        shape = self._shape
+        seam = tolerance(place) + FLAT_ANGLE * abs(height)
+        # A triangle goes on behind a concave fold, for a point that is in both or on its way.
+        behind = _SUNK + where(height < shape.radius, maximum(-height, 0), 2 * shape.travel.length)
+        # Just under a sharp edge, the way out is past that edge, and its ridge gives the contact.
+        under = maximum(-height - _SUNK / 2, 0) / 10
+        return all_of(
+            inset + seam + maximum(fold, 0) * behind > where(fold < _SHARP, under, 0)
+            for inset, fold in zip(triangle.insets(place), folds, strict=True)
+        )
+
+    def _search_ridges(self, ridges: OwnList[Pair]) -> None:
+        mesh, is_near = self._mesh, self._swept_box()
+        for row in mesh_tree.rows(mesh.roots.ridges, mesh.field.extents, is_near):
+            start, span = mesh.ridge(row)
+            with when(is_near(start + 0.5 * span, 0.5 * abs(span))):  # noqa: SIM117
+                with when(self._faces(row, start, span)):
+                    ends = self._rows.surface.to_real(), self._rows.shape.to_real()
+                    number = where(span.dot(span) > 0, 0, PEAK)
+                    ridges.append(Pair(*ends, real(-1), Ridge(Node(row, real(0)), number)))
+
+    def _faces(self, row: Real, start: Vec3, span: Vec3) -> Mask:
+        """Whether the core reaches into the ridge's Voronoi region, as `Mesh.admits` will ask."""
+        shape, along = self._shape, span.normalised()
+        apart = shape.centre - start
+        widest = shape.radius + shape.slack + shape.travel.length
+        slack = 2 * (cone_slack(shape) * widest + tolerance(start))
+
+        def least(way: Vec3) -> Real:
+            return way.dot(apart) - abs(shape.axes.transposed @ way).dot(shape.extents)
+
+        is_facing = (least(-along) < slack) & (least(along) < span.length + slack)
+        for vertex in self._mesh.neighbours(row):
+            away = vertex - start - along.dot(vertex - start) * along
+            is_facing &= least(away) < slack * away.length
+        return is_facing

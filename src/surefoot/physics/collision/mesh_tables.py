@@ -1,0 +1,66 @@
+"""The tables that `mesh.py` reads: each mesh's triangles and ridges, each in a tree of boxes."""
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from surefoot.checks import Floats, Integers
+from surefoot.geometry.box_tree import box_tree
+from surefoot.geometry.creases import NEIGHBOURS, creases, has_area, normals_of
+from surefoot.geometry.meshes import Mesh
+from surefoot.model.model import Model
+from surefoot.physics.collision.hull_tables import Rows
+from surefoot.physics.layout import Layout, Tables
+
+# A simulator asks again for each set of parameters that it is given.
+_known: WeakKeyDictionary[Model, Tables] = WeakKeyDictionary()
+
+
+def tables(layout: Layout) -> Tables:
+    """A mesh that only rays meet has no ridges."""
+    if layout.model not in _known:
+        _known[layout.model] = _tables(layout.model, layout.paired_shapes)
+    return _known[layout.model]
+
+
+def _tables(model: Model, colliding: Integers) -> Tables:
+    nodes, triangles, faces = Rows(9), Rows(9), Rows(9)
+    ridges, neighbours = Rows(6), Rows(3 * NEIGHBOURS)
+    roots, starts = np.zeros((model.nshape + 1, 4)), model.shape_triangle_start
+
+    def add_tree(corners: Floats, size: Floats, first_item: int) -> Integers:
+        tree = box_tree(corners.min(axis=1), corners.max(axis=1), size)
+        centres, halves = (tree.high + tree.low) / 2, (tree.high - tree.low) / 2
+        nodes.add(
+            np.c_[centres, halves, nodes.count + tree.after, first_item + tree.first, tree.counts]
+        )
+        return tree.order
+
+    for shape in np.flatnonzero(np.diff(starts)):
+        size = model.shape_size[shape]
+        corners = model.mesh_triangles[starts[shape] : starts[shape + 1]]
+        mesh = Mesh.of_corners(corners[has_area(corners * size)]).without_repeats()
+        if not len(mesh.triangles):
+            continue
+        corners, first = mesh.vertices[mesh.triangles], nodes.count
+        order = add_tree(corners, size, triangles.count)
+        roots[shape] = first, nodes.count, nodes.count, nodes.count
+        triangles.add(corners[order].reshape(-1, 9))
+        folds = np.zeros((len(corners), 6))
+        if model.shape_types[shape] == "mesh" and shape in colliding:
+            found = creases(Mesh(mesh.vertices * size, mesh.triangles))
+            folds, ends = found.folds.reshape(-1, 6), mesh.vertices[found.ends]
+            own = add_tree(ends, size, ridges.count)
+            roots[shape, 3] = nodes.count
+            ridges.add(ends[own].reshape(-1, 6))
+            neighbours.add(mesh.vertices[found.neighbours[own]].reshape(len(own), -1))
+        faces.add(np.c_[normals_of(corners), folds][order])
+    return {
+        "mesh_roots": roots,
+        "mesh_node_count": nodes.count,
+        "mesh_nodes": nodes.whole(),
+        "mesh_triangles": triangles.whole(),
+        "mesh_faces": faces.whole(),
+        "mesh_ridges": ridges.whole(),
+        "mesh_neighbours": neighbours.whole(),
+    }
