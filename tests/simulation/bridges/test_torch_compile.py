@@ -134,6 +134,14 @@ def test_a_gpu(gpu, torch_device):
     assert_like_eager(whole(function), function, drawn(0, 3, 2).to(torch_device))
 
 
+def test_failures_that_a_gpu_defers(gpu, torch_device):
+    sim, ctrl = sf.Simulator(MODEL, device=gpu, on_failure="defer"), drawn(0, 3, 2)
+    ctrl[1] = torch.nan
+    state = whole(lambda x: sim.step(STATE, x))(ctrl.to(torch_device))
+    (failure,) = state.failures
+    assert failure.world == 1 and failure.replay().is_exact
+
+
 @pytest.mark.parametrize("dynamic", [None, True])
 def test_another_simulator_size_or_number_is_compiled_again(dynamic):
     def function(sim, ctrl, substeps, damping):
@@ -219,6 +227,22 @@ def test_what_breaks_the_graph_still_works(backend):
         assert_like_eager(compiled, function, drawn(seed, 3, 2))
 
 
+@pytest.mark.slow
+def test_a_policy_in_an_environment_under_autocast():
+    env = torch_env()
+
+    def window(weights):
+        observation = env.reset(seed=0)
+        with torch.autocast("cpu", torch.bfloat16):
+            for _ in range(3):
+                observation = env.step((observation + 0.25) @ weights).observation
+        return observation
+
+    compiled = torch.compile(window, backend="aot_eager")
+    for seed in range(2):
+        assert_like_eager(compiled, window, drawn(seed, env.observation_size, 1) / 4)
+
+
 def test_a_tangent_from_outside_breaks_the_graph():
     compiled, ctrl = torch.compile(speeds, backend="aot_eager"), drawn(0, 3, 2)
     value, expected = whole(lambda x: func.jvp(speeds, (x,), (x,)))(ctrl)
@@ -236,9 +260,12 @@ def test_autocast():
     assert_like_eager(whole(function), function, drawn(0, 2, 2))
 
 
-def test_a_second_derivative_is_refused_only_if_it_is_asked_for():
+@pytest.mark.parametrize(
+    "slope", [func.grad(lambda x: speeds(x).sum()), lambda x: SIM.linearize(TENSORS, x).B]
+)
+def test_a_second_derivative_is_refused_only_if_it_is_asked_for(slope):
     def function(ctrl):
-        return speeds(ctrl).sum(), func.grad(lambda x: speeds(x).sum())(ctrl).sum()
+        return speeds(ctrl).sum(), slope(ctrl).sum()
 
     compiled, ctrl = whole(function), drawn(0, 3, 2).requires_grad_()
     assert_like_eager(lambda x: compiled(x)[0], lambda x: function(x)[0], ctrl.detach())

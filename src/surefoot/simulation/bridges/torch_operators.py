@@ -16,6 +16,7 @@ from surefoot.simulation.bridges import torch_tickets as tickets
 from surefoot.simulation.bridges.torch_calls import perform, record_again
 from surefoot.simulation.bridges.torch_exchange import Exchange
 from surefoot.simulation.bridges.torch_operation import Operation, Shapes
+from surefoot.simulation.question import Question
 
 _compiled: set[Operation] = set()  # a graph holds only their keys, and may run at any later time
 
@@ -62,11 +63,14 @@ def derivative(
     If the ticket has no recording, the call is made again.
     """
     operation = Operation.named(key)
+    sources, targets = ends(operation, forwards)
+    # A graph seeds unused results with zeros, which must not ask `linearize` for its derivative.
+    if isinstance(operation.work, Question) and not any(x is not None and x.any() for x in given):
+        return [inputs[0].new_zeros(s, dtype=operation.dtype_of(n)) for n, s in targets.items()]
     if (derivatives := tickets.redeem(ticket)) is None:
         own = dict(zip(operation.inputs, inputs, strict=True))
         exchange = Exchange.between(operation.engine, own)
         derivatives = record_again(exchange, operation.work, own, operation.budget)
-    sources, targets = ends(operation, forwards)
     found = derivatives.apply(zip(sources, given, strict=True), targets, forwards=forwards)
     return [_declared(operation, *pair) for pair in zip(targets, found, strict=True)]
 
