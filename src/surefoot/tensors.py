@@ -13,10 +13,13 @@ from surefoot.errors import ArgumentError
 T = TypeVar("T")
 
 _TRANSFORMABLE = "Simulator.step, rollout, measure and the other calls about one instant"
-_DIFFERENTIABLE = (
-    f"Only {_TRANSFORMABLE}, and the step of make_torch, pass gradients on: give them a parameter "
-    "or an entry of user_params through params=, and stack a list into one array."
-)
+
+
+def _differentiable(maker: str) -> str:
+    return (
+        f"Only {_TRANSFORMABLE}, and the step of {maker}, pass gradients on: give them a parameter "
+        "or an entry of user_params through params=, and stack a list into one array."
+    )
 
 
 def at_trace_time(function: Callable[[], T]) -> Callable[[], T]:
@@ -41,8 +44,9 @@ def require_constant(name: str, value: object) -> None:
                 require_constant(name, each)
     elif is_traced(value):
         raise ArgumentError(
-            f"{name} is traced by JAX, but is read as a constant here. {_DIFFERENTIABLE} "
-            "For a constant, make this call outside jit, vmap and grad."
+            f"{name} is traced by JAX, but is read as a constant here. "
+            f"{_differentiable('make_jax')} For a constant, make this call outside jit, vmap and "
+            "grad."
         )
     elif torch and isinstance(value, torch.Tensor):
         require_no_derivative(name, value)
@@ -54,13 +58,13 @@ def require_no_derivative(name: str, tensor: Any) -> None:
     for each in layers(tensor):
         if each.requires_grad and sys.modules["torch"].is_grad_enabled():
             raise ArgumentError(
-                f"{name} needs a gradient, but is read as a constant here. {_DIFFERENTIABLE} "
-                "For a constant, detach it or use torch.no_grad()."
+                f"{name} needs a gradient, but is read as a constant here. "
+                f"{_differentiable('make_torch')} For a constant, detach it or use torch.no_grad()."
             )
         if has_tangent(each):
             raise ArgumentError(
-                f"{name} carries a tangent, but is read as a constant here. {_DIFFERENTIABLE} "
-                "For a constant, detach it."
+                f"{name} carries a tangent, but is read as a constant here. "
+                f"{_differentiable('make_torch')} For a constant, detach it."
             )
 
 
