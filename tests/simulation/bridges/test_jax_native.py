@@ -128,6 +128,18 @@ def test_an_error_names_the_call_and_leaves_the_function_usable():
         jax.block_until_ready(step(-1.0))
 
 
+def test_a_query_with_a_bad_world_warns_or_names_its_call():
+    vectors = CTRLS[0].copy()
+    vectors[17] = np.nan
+    with pytest.warns(sf.SurefootWarning, match="world 17: its control"):
+        found = np.array(jax.jit(SIM.inverse_dynamics)(STATE, vectors))
+    assert not found[17].any()
+    assert_same_bits(found[:17], SIM.inverse_dynamics(STATE, CTRLS[0])[:17])
+    masses = jax.jit(lambda mass: SIM.mass_matrix(STATE, params={"body_mass": mass}))
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"Error in Simulator\.mass_matrix: "):
+        jax.block_until_ready(masses(-1.0))
+
+
 def balls(count):
     builder = sf.Builder()
     builder.add_ground()

@@ -1,5 +1,7 @@
 """`vmap` becomes the worlds axis, and every order of transformations gives NumPy's bits."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -99,12 +101,34 @@ def test_a_query_is_mapped_in_one_call():
         return SIM.body_poses(MANY.replace(q=q), params={"body_offset": positions})[..., 2].sum()
 
     inputs = PATH.q[-1], MODEL.body_offset.astype("f4")
-    with general_calls() as modes:
-        mapped = jax.grad(lambda *x: jax.vmap(height, (0, None))(*x).sum(), (0, 1))
-        found = jax.block_until_ready(jax.jit(mapped)(*inputs))
-    assert modes == ["RECORD", "PULL_BACK"]
+    found = natively(jax.grad(lambda *x: jax.vmap(height, (0, None))(*x).sum(), (0, 1)), *inputs)
     assert_same_trees(found, jax.grad(total, (0, 1))(*inputs))
     assert_same_bits(jax.vmap(jax.grad(height), (0, None))(*inputs), found[0])
+
+
+INSTANTS = {
+    "measure": lambda s, x: SIM.measure(s, x, outputs=["acceleration"]).acceleration,
+    "a picked output": lambda s, x: SIM.step(s, x, outputs=[TRUNK]).outputs[TRUNK],
+    "acceleration": lambda s, x: SIM.acceleration(s, x, params={"body_mass": MASSES}),
+    "body_jacobian": lambda s, x: SIM.body_jacobian(s, MODEL.body_names[-1], x[..., :3]),
+    "contacts": lambda s, x: SIM.contacts(s, x, size=8).force,
+}
+TRUNK = f"body_position:{MODEL.body_names[1]}"
+
+
+@pytest.mark.parametrize("name", INSTANTS)
+def test_calls_about_one_instant(name):
+    def both_passes(function, state, ctrl):
+        value, pull = jax.vjp(lambda q, x: function(state.replace(q=q), x), state.q, ctrl)
+        return value, pull(jnp.ones_like(value))
+
+    function, state = INSTANTS[name], SIM.rollout(MANY, np.tile(CTRLS, (3, 1, 1)), 4).final
+    state = state.replace(status=np.eye(WORLDS, dtype=int)[5])  # one that was flagged earlier
+    mapped = jax.vmap(partial(both_passes, function))
+    found = (jax.jit(mapped) if name == "contacts" else partial(natively, mapped))(state, CTRLS[0])
+    assert_same_trees(found, both_passes(function, state, CTRLS[0]))
+    assert_same_bits(found[0], function(state, CTRLS[0]))
+    assert all(each.any() for each in found[1])
 
 
 def test_forward_and_reverse_jacobians_equal_differences():

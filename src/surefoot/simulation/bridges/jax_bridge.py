@@ -1,16 +1,19 @@
 """Calls as differentiable JAX operations. Imported only when a JAX array is passed in."""
 
-from dataclasses import dataclass, replace
+import sys
+from dataclasses import replace
 from typing import Any
 
 import jax
 import numpy as np
 
 from surefoot.simulation.bridges import jax_primitive
-from surefoot.simulation.bridges.jax_function import Arrays, Function, Layout
+from surefoot.simulation.bridges.jax_function import Arrays, Layout
+from surefoot.simulation.bridges.jax_query import EvaluationFunction, QueryFunction
 from surefoot.simulation.bridges.jax_rollout import RolloutFunction
 from surefoot.simulation.calls import STEPWISE, WITHOUT_GRADIENT, Call, entry_of, series_shapes
 from surefoot.simulation.engine import Engine
+from surefoot.simulation.queries.evaluation import Evaluation
 from surefoot.simulation.question import Question
 from surefoot.simulation.state import FIELDS
 
@@ -24,10 +27,8 @@ def run(engine: Engine, call: Call, given: Arrays, budget: int | None) -> Arrays
     )
     series = [_layout(engine, n, s[2:], s[:1]) for n, s in series_shapes(engine, call).items()]
     final = [_layout(engine, f"final.{name}", entry_of(engine, name)) for name in FIELDS]
-    name = "Simulator.step" if call.controls == 1 and not call.keeps_path else "Simulator.rollout"
-    function = RolloutFunction(
-        name, engine, inputs, (*series, *final), replace(call, worlds=0), budget
-    )
+    results, unsized = (*series, *final), replace(call, worlds=0)
+    function = RolloutFunction(_public_call(), engine, inputs, results, unsized, budget)
     return jax_primitive.call(function, given)
 
 
@@ -37,8 +38,8 @@ def query(engine: Engine, question: Question, given: Arrays) -> Arrays:
 
     inputs = tuple(_layout(engine, name, entry(name)) for name in given)
     results = tuple(_layout(engine, name, shape) for name, shape in question.results.items())
-    function = _Query(type(question).__name__, engine, inputs, results, question)
-    return jax_primitive.call(function, given)
+    kind: Any = EvaluationFunction if type(question) is Evaluation else QueryFunction
+    return jax_primitive.call(kind(_public_call(), engine, inputs, results, question), given)
 
 
 def _layout(
@@ -48,19 +49,12 @@ def _layout(
     return Layout(name, tuple(entry), np.dtype(dtype), name not in WITHOUT_GRADIENT, steps)
 
 
-@dataclass(frozen=True, repr=False)
-class _Query(Function):
-    question: Question
-
-    def evaluate(self, given: Arrays) -> Arrays:
-        return self.question.answer(_on_host(given))
-
-    def pull_back(self, given: Arrays, seeds: Arrays) -> Arrays:
-        return self.question.pull_back(_on_host(given), _on_host(seeds))
-
-    def push_forward(self, given: Arrays, tangents: Arrays) -> Arrays:
-        return self.question.push_forward(_on_host(given), _on_host(tangents))
-
-
-def _on_host(arrays: Arrays) -> Arrays:
-    return {name: np.asarray(array) for name, array in arrays.items()}
+def _public_call() -> str:
+    """The method that the user called, for errors that come after it has returned."""
+    frame: Any = sys._getframe()
+    while frame:
+        owner, _, method = frame.f_code.co_qualname.rpartition(".")
+        if owner in ("Simulator", "InstantQueries") and not method.startswith("_"):
+            return f"Simulator.{method}"
+        frame = frame.f_back
+    return "Simulator"

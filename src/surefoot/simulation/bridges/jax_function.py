@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import numpy as np
@@ -84,6 +84,8 @@ class Function(ABC):
 @dataclass(frozen=True, repr=False)
 class NativeFunction(Function):
     """Its plans get placeholders of shape (*steps, worlds, columns), even for shared inputs."""
+
+    needs_records: ClassVar[bool] = True  # for `plan_pull_back`
 
     def steps(self) -> int:
         """How many each world takes, which says how many threads are worth waking."""

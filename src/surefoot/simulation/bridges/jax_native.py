@@ -33,11 +33,12 @@ _messages: dict[int, Any] = {}  # each thread's last error, which XLA copies at 
 
 def is_native(operation: Operation) -> bool:
     function, mode = operation.function, operation.mode
+    lacks_records = operation.tape_width == NO_RECORDS
     return (
         isinstance(function, NativeFunction)
         and isinstance(function.engine.device, Cpu)
         and mode is not Mode.PUSH_FORWARD
-        and not (mode is Mode.PULL_BACK and operation.tape_width == NO_RECORDS)
+        and not (mode is Mode.PULL_BACK and function.needs_records and lacks_records)
     )
 
 

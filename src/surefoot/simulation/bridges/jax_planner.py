@@ -10,7 +10,7 @@ or their records did not fit, the backward pass records that block again.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +18,20 @@ import numpy as np
 from surefoot.compiler import Index, Kind, Mask, branch, loop, most, when
 from surefoot.compiler.cpu.plan import Placeholder, Plan
 from surefoot.compiler.cpu.scalar_map import scalar_map
+from surefoot.model.table import LARGEST_PARAMETER
 from surefoot.runtime.arguments import Arguments, Batch, Integer
 from surefoot.runtime.launcher import NO_OVERRIDES, BoundKernel
 from surefoot.runtime.records import Recording, record_size
+from surefoot.simulation.calls import params_of
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.housekeeping import Elementwise
+from surefoot.simulation.housekeeping import Elementwise, StateCheck, mark_excess
+from surefoot.simulation.kernels.screen import ScreenArguments, screen
+from surefoot.simulation.state import CARRIED, StateArrays
+
+_IS_WITHIN = """
+  %size = call double @llvm.fabs.f64(double %x)
+  %is_within = fcmp olt double %size, %bound
+  %result = uitofp i1 %is_within to double"""
 
 
 class TapeFormat(NamedTuple):
@@ -87,6 +96,27 @@ class Planner:
         expected = self.engine.zeros() if expected is None else expected
         self._launch_small(_require_equal, _Comparison(found, expected, self.plan.give_up))
 
+    def require_within(self, bound: float, *arrays: Placeholder) -> None:
+        """Give up unless every entry is a number, and smaller than `bound`."""
+        marks = self.convert(constant(0), self.rows(1))
+        for array in arrays:
+            self.apply(mark_excess, array, self.engine.put(constant(bound)), marks)
+        self.require_equal(marks)
+
+    def screen(self, given: Mapping[str, Any]) -> None:
+        """Give up unless `CheckedStart` would take the state and the parameters as they are."""
+        bound, marks, params = constant(LARGEST_PARAMETER), self.rows(1), params_of(given)
+        args = ScreenArguments(
+            StateCheck(state_of(given), marks),
+            self.compute(_IS_WITHIN, self.rows(1), x=given["time"], bound=bound),
+            params,
+            state_of({name: self.rows(given[name].shape[-1]) for name in CARRIED}),
+            {name: self.rows(each.shape[-1]) for name, each in params.items()},
+        )
+        sizes = tuple(sorted((name, each.shape[-1]) for name, each in params.items()))
+        self.launch(self.engine.kernel(NO_OVERRIDES, screen, sizes), args)
+        self.require_equal(marks)
+
     def recording(self, form: TapeFormat, capacity: int) -> Recording:
         precision, plan = self.engine.precision, self.plan
         values = plan.kept(capacity * form.record_size * plan.lanes, precision.dtype)
@@ -118,6 +148,10 @@ class Planner:
 
     def _launch_small(self, kernel: Callable[[Any], None], args: Arguments) -> None:
         self.launch(self.engine.kernel(NO_OVERRIDES, kernel), args)
+
+
+def state_of(arrays: Mapping[str, Any], prefix: str = "") -> StateArrays:
+    return StateArrays(*[arrays[prefix + name] for name in CARRIED])
 
 
 def constant(value: float) -> Any:

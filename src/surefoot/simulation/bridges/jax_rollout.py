@@ -4,25 +4,20 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from surefoot.model.parameters import PARAMETERS
-from surefoot.model.table import LARGEST_PARAMETER
-from surefoot.runtime.launcher import NO_OVERRIDES
 from surefoot.runtime.records import NO_RECORDING, Recording
-from surefoot.simulation.adjoint import pull_back
+from surefoot.simulation.adjoint import largest_gradient, pull_back
 from surefoot.simulation.bridges.jax_function import NO_RECORDS, Arrays, NativeFunction
-from surefoot.simulation.bridges.jax_planner import Planner, TapeFormat, constant
+from surefoot.simulation.bridges.jax_planner import Planner, TapeFormat, constant, state_of
 from surefoot.simulation.calls import STEPWISE, Call, Stepwise, params_of
 from surefoot.simulation.failures.reporting import run_and_report
 from surefoot.simulation.forward_mode import push_forward
-from surefoot.simulation.housekeeping import StateCheck, copy_unmarked, mark_excess
+from surefoot.simulation.housekeeping import copy_unmarked
 from surefoot.simulation.kernels.backward import BackwardArguments, backward
 from surefoot.simulation.kernels.control import ControlArguments, Recipe
 from surefoot.simulation.kernels.forward import ForwardArguments, RolloutCounters, forward
-from surefoot.simulation.kernels.screen import ScreenArguments, screen
 from surefoot.simulation.rollout import DEFAULT_BUDGET, Rollout
-from surefoot.simulation.state import CARRIED, MOTION, StateArrays
+from surefoot.simulation.state import MOTION, StateArrays
 
 _COUNTERS = len(RolloutCounters._fields)
 _MAX_RECORDS = 2**24  # a tape counts them in reals
@@ -38,10 +33,6 @@ _TIME_AFTER = """
   %rounded = fmul double %before, %dt
   %rest = fsub double %time, %rounded
   %result = fadd double %whole, %rest"""
-_IS_WITHIN = """
-  %size = call double @llvm.fabs.f64(double %x)
-  %is_within = fcmp olt double %size, %bound
-  %result = uitofp i1 %is_within to double"""
 _TIME_GRADIENT = """
   %is_healthy = fcmp oeq double %status, 0.0
   %passed = select i1 %is_healthy, double %seed, double 0.0
@@ -87,7 +78,7 @@ class RolloutFunction(NativeFunction):
 
     def plan(self, planner: Planner, given: Arrays, results: Arrays, tape: Any) -> None:
         form, engine = self._tape_format, self.engine
-        self._screen(planner, given)
+        planner.screen(given)
         status = planner.convert(given["status"], planner.rows(1))
         counters = tape.columns(1, _COUNTERS) if tape else planner.rows(_COUNTERS)
         recording = planner.recording(form, form.capacity) if tape else NO_RECORDING
@@ -158,9 +149,7 @@ class RolloutFunction(NativeFunction):
         overridden = self._overridden
         planner.launch(engine.kernel(overridden, backward, self._recipe, bool(overridden)), args)
 
-        bound = engine.put(np.array([float(np.finfo(engine.dtype).max) / 2**30]))  # `clear_flagged`
-        for array in found.values():
-            planner.apply(mark_excess, array, bound, marks)
+        planner.require_within(largest_gradient(engine.dtype), *found.values())
         planner.require_equal(marks)
         seed, inner = seeds.get("final.time", constant(0)), found.get("time", constant(-0.0))
         planner.compute(_TIME_GRADIENT, gradients["time"], status=status, seed=seed, found=inner)
@@ -171,27 +160,12 @@ class RolloutFunction(NativeFunction):
 
     @property
     def _recipe(self) -> Recipe:
-        engine, has_forces = self.engine, any(each.name == "forces" for each in self.inputs)
-        features = engine.features(self._overridden)
-        return Recipe(features, self.call.outputs, has_forces, engine.functions)
+        return Recipe.of(self.engine, self.call, [each.name for each in self.inputs])
 
     @property
     def _tape_format(self) -> TapeFormat:
         call = self.call
         return TapeFormat.of(self.engine, self._overridden, _COUNTERS, call.controls, call.substeps)
-
-    def _screen(self, planner: Planner, given: Arrays) -> None:
-        bound, marks, params = constant(LARGEST_PARAMETER), planner.rows(1), params_of(given)
-        args = ScreenArguments(
-            StateCheck(_state(given), marks),
-            planner.compute(_IS_WITHIN, planner.rows(1), x=given["time"], bound=bound),
-            params,
-            _state({name: planner.rows(given[name].shape[-1]) for name in CARRIED}),
-            {name: planner.rows(each.shape[-1]) for name, each in params.items()},
-        )
-        sizes = tuple(sorted((name, each.shape[-1]) for name, each in params.items()))
-        planner.launch(self.engine.kernel(NO_OVERRIDES, screen, sizes), args)
-        planner.require_equal(marks)
 
     def _controls(self, planner: Planner, given: Arrays) -> ControlArguments:
         count, times = self.call.controls, None
@@ -224,17 +198,13 @@ class RolloutFunction(NativeFunction):
             controls=controls,
             is_set_up=False,
             status=status,
-            start=_state(given),
-            final=_state(results, "final."),
+            start=state_of(given),
+            final=state_of(results, "final."),
             keeps_path=MOTION[0] in results,
             series=dict.fromkeys(MOTION) | results,
         )
         kernel = self.engine.kernel(self._overridden, forward, self._recipe)
         planner.launch(kernel, args, optional=optional)
-
-
-def _state(arrays: Arrays, prefix: str = "") -> StateArrays:
-    return StateArrays(*[arrays[prefix + name] for name in CARRIED])
 
 
 def _by_counter(counters: Any) -> RolloutCounters:
