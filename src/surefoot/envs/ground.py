@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.compiler import Array, Kind, Real, floor, maximum, minimum, real, where
+from surefoot.checks import Floats
+from surefoot.compiler import Array, Kind, Mask, Real, floor, maximum, minimum, real, where
 from surefoot.compiler.ir import Buffer, Storage
 from surefoot.errors import ArgumentError, TraceError
 from surefoot.geometry.pose import Pose
@@ -30,6 +31,7 @@ class _SharedTable(Buffer):
 
 
 _HEIGHTS = Array(Real, _SharedTable(Storage.TABLE, Kind.REAL, "grid_heights"))
+_EXTENTS = Array(Real, _SharedTable(Storage.TABLE, Kind.REAL, "grid_extents"))
 
 
 class Ground:
@@ -37,6 +39,7 @@ class Ground:
 
     def __init__(self, model: Model) -> None:
         self._model, self._is_read = model, False
+        self._has_variants = bool(model.nspare or model.shape_geometry.any())
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -58,7 +61,7 @@ class Ground:
         """Of the parameters that place a surface, only its offset and its size are followed."""
         if not self._is_read:
             return
-        fixed = ["shape_orientation"]
+        fixed = ["shape_orientation", *["shape_geometry"] * (not self._has_variants)]
         if self._model.shape_body[list(self._poses)].any():
             fixed += ["body_offset", "body_orientation"]
         for name in (name for name in fixed if name in randomised):
@@ -92,13 +95,28 @@ class Ground:
         return poses
 
     @cached_property
-    def _first_rows(self) -> dict[int, float]:
-        """Where each height field begins in `_HEIGHTS`."""
-        extents = np.asarray(grid.tables(self._layout)["grid_extents"])
-        return dict(enumerate(extents[:, 0].tolist()))
+    def _extents(self) -> Floats:
+        """For each geometry: where it begins in `_HEIGHTS`, and its cells along x and y."""
+        return np.asarray(grid.tables(self._layout)["grid_extents"])[:, :3]
 
-    def _of(self, shape: int, x: Real, y: Real) -> tuple[Real, Real]:
+    def _grid(self, shape: int) -> tuple[Any, Mask | None]:
+        """The extents of a surface's geometry in this world, and where it is absent."""
+        model = self._model
+        if not self._has_variants:
+            return self._extents[shape].tolist(), None
+        choice = floor(traced_inputs("params", (model.nshape,), "shape_geometry")[shape] + 0.5)
+        row = where((choice > 0) & (choice <= model.nspare), model.nshape - 1 + choice, shape)
+        first, across, along, is_field = (_EXTENTS[4 * row + k] for k in range(4))
+        is_own_type = (is_field > 0) if model.shape_types[shape] == "heightfield" else is_field == 0
+        return (first, across, along), (choice < 0) | (choice > model.nspare) | ~is_own_type
+
+    def _of(self, shape: int, x: Real, y: Real) -> tuple[Real, ...]:
         """One surface's height, and the same but `_NOWHERE` beyond its border."""
+        extents, is_absent = self._grid(shape)
+        found = self._if_present(shape, x, y, extents)
+        return found if is_absent is None else tuple(where(is_absent, _NOWHERE, x) for x in found)
+
+    def _if_present(self, shape: int, x: Real, y: Real, extents: Any) -> tuple[Real, Real]:
         model, (body, pose) = self._model, self._poses[shape]
         offset, size = (
             traced_inputs("params", (model.nshape, 3), name)[shape]
@@ -110,13 +128,13 @@ class Ground:
             height = origin[2] - local[2] / pose.matrix[2, 2]
             return height, height
         # Clipped so that even a NaN picks one of this field's rows.
-        nx, ny = model.shape_grid[shape].tolist()
+        start, nx, ny = extents[0], extents[1] + 1, extents[2] + 1
         i, j = (
             minimum(maximum((local[k] / size[k] + 1) * (cells / 2), 0), cells)
             for k, cells in enumerate((nx - 1, ny - 1))
         )
         first_i, first_j = minimum(floor(i), nx - 2), minimum(floor(j), ny - 2)
-        u, v, row = i - first_i, j - first_j, self._first_rows[shape] + first_i * ny + first_j
+        u, v, row = i - first_i, j - first_j, start + first_i * ny + first_j
         is_upper = v > u
         first, side, last = (_HEIGHTS[row + step] for step in (0, where(is_upper, 1, ny), ny + 1))
         rise = where(is_upper, v, u) * (side - first) + where(is_upper, u, v) * (last - side)

@@ -255,6 +255,14 @@ class Builder(SceneBuilder):
         if entry not in self.parts.report:
             self.parts.report.append(entry)
 
+    def _variant_builder(self, subject: str, given: object) -> SceneBuilder:
+        if not isinstance(given, str | os.PathLike):
+            return super()._variant_builder(subject, given)
+        if Path(given).suffix.lower() in (".urdf", ".xacro", ".xml", ".mjcf"):
+            return _read(given, Options())
+        (builder := Builder()).add_mesh(WORLD, given)
+        return builder
+
 
 def _options(given: Mapping[str, Any]) -> Options:
     for name in given:

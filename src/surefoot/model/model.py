@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,7 @@ from surefoot.model.by_name import PartsByName
 from surefoot.model.parameters import find_parameter
 from surefoot.model.schema import SCHEMA
 from surefoot.model.validation import validate
+from surefoot.model.variants import variant_params
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +72,20 @@ class Model(PartsByName):
                 find_parameter(name)
             tables[name] = checks.shaped(name, value, getattr(self, name).shape)
         return dataclasses.replace(self, **tables)
+
+    def variant_params(self, choice: ArrayLike | Mapping[str, ArrayLike]) -> dict[str, Any]:
+        """Get the parameters that give each world one of the variants of `add_variants`.
+
+        Args:
+            choice: A variant's number, or (worlds,) of them. With several lists, it maps their
+                names to such choices. In a task's `randomise` it may be a traced number, which is
+                rounded down.
+
+        Returns:
+            Each parameter in which variants differ, for `params=`, `replace` or `randomise`. It has
+            a worlds axis if the choice has one.
+        """
+        return variant_params(self, choice)
 
     def save(self, path: PathLike) -> None:
         """Write the exact tables, the report and the visuals, for `Model.load`.

@@ -164,6 +164,9 @@ class Tables:
     shape_offset: Floats = parameter("nshape, 3", "m", "In its body")
     shape_orientation: Floats = _orientation("nshape", "In its body")
     shape_size: Floats = parameter("nshape, 3", "m", "Padded with zeros", default=None, least=0)
+    shape_geometry: Floats = parameter(
+        "nshape", "", "0 is its own, k is spare geometry k − 1, and −1 leaves it out", least=-1
+    )
     shape_friction: Floats = parameter("nshape", "", "Coulomb's coefficient", default=1.0, least=0)
     shape_torsional_friction: Floats = parameter("nshape", "m", "Torque per unit load", least=0)
     shape_rolling_friction: Floats = parameter("nshape", "m", "Torque per unit load", least=0)
@@ -201,6 +204,24 @@ class Tables:
         "nshape, 2", "A height field's count of heights along x and y", most=MAX_HEIGHTS - 1
     )
     field_heights: Floats = reals("any", "", "In units of `shape_size`, y fastest", **_UNIT_SIZE)
+
+    spare_types: Strings = strings("nspare", "Geometries that shapes may take", SIZE_MEANINGS)
+    spare_size: Floats = reals("nspare, 3", "m", "Of the shape that it came from", least=0)
+    spare_colour: Floats = reals("nspare, 3", "", "Like `shape_colour`")
+    spare_vertex_start: Integers = integers("nspare + 1", "Like `shape_vertex_start`")
+    spare_hull_vertices: Floats = reals("any, 3", "", "Like `hull_vertices`", **_UNIT_SIZE)
+    spare_hull_triangles: Integers = integers("any, 3", "Like `hull_triangles`")
+    spare_triangle_start: Integers = integers("nspare + 1", "Like `shape_triangle_start`")
+    spare_mesh_triangles: Floats = reals("any, 3, 3", "", "Like `mesh_triangles`")
+    spare_grid: Integers = integers("nspare, 2", "Like `shape_grid`", most=MAX_HEIGHTS - 1)
+    spare_field_heights: Floats = reals("any", "", "Like `field_heights`", **_UNIT_SIZE)
+
+    variant_names: Strings = strings("nlist", "Of each list of variants")
+    variant_counts: Integers = integers("nlist", "How many variants it has", 1, default=None)
+    change_list: Integers = indices("nchange", "nlist", "Whose variants differ in one number")
+    change_parameter: Strings = strings("nchange", "The parameter that holds that number")
+    change_entry: Integers = integers("nchange", "Its place in the flattened parameter")
+    change_values: Floats = reals("any", "", "Its value in each variant, change by change")
 
     pair_shapes: Integers = indices("npair, 2", "nshape", "They touch whatever forbids it")
     pair_friction: Floats = parameter(

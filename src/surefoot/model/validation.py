@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from surefoot.errors import ModelError
 from surefoot.geometry.shapes import MAX_HEIGHTS, MAX_TRIANGLES
+from surefoot.model.geometries import Geometries
 from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS
 from surefoot.model.schema import SCHEMA
 from surefoot.model.sizes import SizedTables, declared_shape
@@ -19,7 +20,8 @@ def validate(model: SizedTables) -> None:
     _check_values(model)
     _check_ranges(model)
     _check_structure(model)
-    _check_geometry(model)
+    _check_geometry(Geometries.of(model))
+    _check_variants(model)
 
 
 def _require(name: str, holds: object) -> None:
@@ -109,21 +111,29 @@ def _check_structure(model: SizedTables) -> None:
     _require("visuals", {visual.body for visual in model.visuals} <= {*model.body_names})
 
 
-def _check_geometry(model: SizedTables) -> None:
-    types, vertices = np.array(model.shape_types, str), len(model.hull_vertices)
-    corners = np.diff(model.shape_vertex_start)
+def _check_geometry(forms: Geometries) -> None:
+    types, vertices = np.array(forms.shape_types, str), len(forms.hull_vertices)
+    corners = np.diff(forms.shape_vertex_start)
     _require("shape_vertex_start", np.where(types == "hull", corners > 0, corners == 0))
-    _require("shape_vertex_start", model.shape_vertex_start <= vertices)
-    triangles, is_mesh = np.diff(model.shape_triangle_start), types == "mesh"
-    _require(
-        "shape_triangle_start",
-        (triangles >= is_mesh) & ((triangles == 0) | is_mesh | (corners > 0)),
-    )
+    _require("shape_vertex_start", forms.shape_vertex_start <= vertices)
+    triangles, is_mesh = np.diff(forms.shape_triangle_start), types == "mesh"
+    _require("shape_triangle_start", triangles >= is_mesh)
+    _require("shape_triangle_start", (triangles == 0) | is_mesh | (corners > 0))
+    _require("shape_triangle_start", forms.shape_triangle_start <= len(forms.mesh_triangles))
     if triangles[is_mesh].sum() > MAX_TRIANGLES:
         raise ModelError(f"the static meshes have more than {MAX_TRIANGLES:,} triangles together")
-    _require("shape_triangle_start", model.shape_triangle_start <= len(model.mesh_triangles))
-    owners = np.searchsorted(model.shape_vertex_start, model.hull_triangles, "right")
-    _require("hull_triangles", (owners == owners[:, :1]) & (model.hull_triangles < vertices))
-    _require("shape_grid", model.shape_grid[types == "heightfield"] > 1)
-    heights = model.shape_grid.prod(axis=1).sum()
-    _require("field_heights", heights == len(model.field_heights) <= MAX_HEIGHTS)
+    owners = np.searchsorted(forms.shape_vertex_start, forms.hull_triangles, "right")
+    _require("hull_triangles", (owners == owners[:, :1]) & (forms.hull_triangles < vertices))
+    _require("shape_grid", forms.shape_grid[types == "heightfield"] > 1)
+    _require("field_heights", forms.shape_grid.prod(axis=1).sum() == len(forms.field_heights))
+    if len(forms.field_heights) > MAX_HEIGHTS:
+        raise ModelError(f"field_heights has more than {MAX_HEIGHTS:,} heights of all the fields")
+
+
+def _check_variants(model: SizedTables) -> None:
+    _require("change_parameter", {*model.change_parameter} <= PARAMETERS.keys())
+    sizes = [getattr(model, name).size for name in model.change_parameter]
+    _require("change_entry", model.change_entry < sizes)
+    _require(
+        "change_values", model.variant_counts[model.change_list].sum() == len(model.change_values)
+    )

@@ -37,6 +37,7 @@ class Features:
     has_hulls_on_planes: bool = False
     has_seams: bool = False  # between flush boxes
     sensor_types: frozenset[str] = frozenset()
+    has_variants: bool = False  # each world chooses its shapes' geometries
 
     @staticmethod
     def of(layout: Layout) -> "Features":
@@ -59,6 +60,7 @@ class Features:
             any(model.shape_types[shape] == "hull" for shape in layout.plane_pairs[:, 1]),
             len(flush_faces(layout)) > 0,
             frozenset(model.sensor_types),
+            bool(layout.uses("shape_geometry").any()),
         )
 
     @property

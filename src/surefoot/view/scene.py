@@ -8,6 +8,7 @@ import viser
 
 from surefoot.checks import Floats, Integers
 from surefoot.geometry.pose import Pose
+from surefoot.model.analysis.chosen import as_chosen
 from surefoot.model.default_pose import body_poses, body_trees, weights_and_reaches
 from surefoot.model.model import Model
 from surefoot.model.types import LOOSE_JOINTS, SURFACES
@@ -26,6 +27,7 @@ _PLANE_WIDTH, _GRID_STRIDE = 400.0, 100.0  # m
 
 class Scene:
     def __init__(self, server: viser.ViserServer, model: Model, first: Frame, shapes: str) -> None:
+        model = as_chosen(model)
         self._api, self._model, self._rest = server.scene, model, body_poses(model)
         self.shapes, self.shows_contacts = shapes, True
         # Bodies that are fixed to one another share a node, so a frame takes fewer messages.

@@ -12,6 +12,7 @@ from surefoot.view.frames import Frame
 DRAWN_PARAMETERS = (
     "body_offset",
     "body_orientation",
+    "shape_geometry",
     "shape_offset",
     "shape_orientation",
     "shape_size",

@@ -11,6 +11,7 @@ from surefoot.checks import Floats
 from surefoot.errors import ArgumentError
 from surefoot.geometry.pose import Pose, from_matrix, turn_about
 from surefoot.geometry.solids import SIZE_MEANINGS
+from surefoot.model.analysis.chosen import as_chosen
 from surefoot.model.analysis.shapes import unit_heights, unit_vertices
 from surefoot.model.analysis.touching import Touching
 from surefoot.model.default_pose import body_poses
@@ -32,9 +33,9 @@ def to_mujoco(model: Model, dt: float) -> Any:
     default pose. Key 0 holds all of `default_q`, and the keyframes follow. Contacts, limits and
     constraints have their `solref` and `solimp`, or else MuJoCo's defaults, so stiffness,
     dissipation and restitution are ignored. So are the motors' speed limits, `solmix`, and sites
-    and sensors.
+    and sensors. Of a list of variants it has the one that the parameters choose.
     """
-    spec = mujoco.MjSpec()
+    model, spec = as_chosen(model), mujoco.MjSpec()
     spec.option.timestep, spec.option.gravity = dt, model.gravity
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     bodies = _add_bodies(model, spec)

@@ -1,7 +1,7 @@
 """Copy one builder's parts into another's, or one model's shapes into another."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,7 @@ from surefoot.model.builder.parts import (
     Site,
     Spring,
     Tendon,
+    Variants,
 )
 from surefoot.model.defaults import defaults
 from surefoot.model.model import Model
@@ -28,9 +29,14 @@ from surefoot.model.schema import SCHEMA
 from surefoot.model.types import LOOSE_JOINTS
 from surefoot.model.visuals import Visual
 
+P = TypeVar("P", bound=Part)
+
 _NAMED_PARTS = "bodies", "joints", "tendons", "actuators", "constraints", "sites", "sensors"
 _LISTED_PARTS = "shapes", "pairs", "springs"
-_NAMED, _LISTED = (*_NAMED_PARTS, "keyframes"), (*_LISTED_PARTS, "exclusions", "visuals", "report")
+_NAMED, _LISTED = (
+    (*_NAMED_PARTS, "keyframes", "variants"),
+    (*_LISTED_PARTS, "exclusions", "visuals", "report"),
+)
 
 
 def merge(ours: Parts, theirs: Parts, parent: str, pose: Pose, prefix: str) -> None:
@@ -55,6 +61,8 @@ def merge(ours: Parts, theirs: Parts, parent: str, pose: Pose, prefix: str) -> N
 
 def with_shapes_of(model: Model, donor: Model, bodies: ArrayLike) -> Model:
     """`model` with the donor's shapes in the place of its own, each on one of `bodies`."""
+    if model.variant_names:
+        raise ModelError(f"the shapes of model {model.name!r} cannot be replaced: it has variants")
     prefixes = "shape_", "hull_", "mesh_", "field_", "pair_"
     shapes = {name: getattr(donor, name) for name in SCHEMA if name.startswith(prefixes)}
     shapes["shape_body"] = np.asarray(bodies, np.int64)
@@ -75,6 +83,7 @@ class _Mount:
         moved = Parts(
             exclusions=[self._renamed("nbody", pair) for pair in theirs.exclusions],
             keyframes=self._keyed({n: self._keyframe(x) for n, x in theirs.keyframes.items()}),
+            variants=self._keyed({n: self._variants(x) for n, x in theirs.variants.items()}),
             visuals=list(map(self._visual, theirs.visuals)),
             report=list(theirs.report),
         )
@@ -85,7 +94,11 @@ class _Mount:
             setattr(moved, what, list(map(self._part, getattr(theirs, what))))
         return moved
 
-    def _part(self, part: Part) -> Part:
+    def _variants(self, given: Variants) -> Variants:
+        options = (x._replace(shapes=tuple(map(self._part, x.shapes))) for x in given.options)
+        return Variants(self._renamed("nbody", given.body), tuple(options))
+
+    def _part(self, part: P) -> P:
         changes = {n: self._renamed(x, getattr(part, n)) for n, x in part.references().items()}
         if hasattr(part, "name"):
             changes["name"] = self._name(part.name)

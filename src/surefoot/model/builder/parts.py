@@ -235,6 +235,16 @@ class Keyframe:
     mocap: dict[str, Floats]
 
 
+class Variant(NamedTuple):
+    shapes: tuple[Shape, ...]
+    body: Body | None  # whose mass, centre of mass and inertia it has, where those are given
+
+
+class Variants(NamedTuple):
+    body: str
+    options: tuple[Variant, ...]
+
+
 @dataclass
 class Parts:
     bodies: dict[str, Body] = field(default_factory=dict)  # a parent comes before its children
@@ -249,6 +259,7 @@ class Parts:
     sites: dict[str, Site] = field(default_factory=dict)
     sensors: dict[str, Sensor] = field(default_factory=dict)
     keyframes: dict[str, Keyframe] = field(default_factory=dict)
+    variants: dict[str, Variants] = field(default_factory=dict)
     visuals: list[Visual] = field(default_factory=list)
     report: list[ReportEntry] = field(default_factory=list)
     timestep: float | None = None  # s: the shortest that a file asks for

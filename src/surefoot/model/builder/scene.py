@@ -1,14 +1,15 @@
 """Make a model in code."""
 
-from collections.abc import Mapping
-from typing import TypeAlias, Unpack
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot import checks
 from surefoot.checks import Floats
-from surefoot.errors import ArgumentError
+from surefoot.errors import ArgumentError, ModelError
 from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.analysis.inverse_mass import with_inverse_masses
 from surefoot.model.builder.actuators import Actuators
@@ -16,12 +17,14 @@ from surefoot.model.builder.bodies import Bodies
 from surefoot.model.builder.material import Material, checked_material
 from surefoot.model.builder.mechanisms import Mechanisms
 from surefoot.model.builder.merging import merge
-from surefoot.model.builder.parts import WORLD, Keyframe, Parts, require_new
+from surefoot.model.builder.parts import WORLD, Keyframe, Parts, Variants, require_new
 from surefoot.model.builder.sensors import Sensors
 from surefoot.model.builder.shapes import Shapes
 from surefoot.model.builder.tables import tabulate
+from surefoot.model.builder.variants import as_variant, with_variants
 from surefoot.model.default_pose import require_inertia
 from surefoot.model.model import Model
+from surefoot.model.terrain import Terrain
 from surefoot.model.types import JOINT_COORDINATES
 
 ByName: TypeAlias = Mapping[str, ArrayLike] | None
@@ -168,15 +171,58 @@ class SceneBuilder(Bodies, Shapes, Mechanisms, Actuators, Sensors):
                 "ignored", f"builder {other.name!r}", f"its gravity, {other.gravity.tolist()}"
             )
 
+    def add_variants(self, body: str, variants: Sequence[Any], *, name: str | None = None) -> str:
+        """Give a body a list of objects or terrains, of which each world has one.
+
+        The model has the first, and `Model.variant_params` chooses others.
+
+        Args:
+            body: The body's name, or "world". It keeps its joints, and any shapes of its own.
+            variants: Each is a `Terrain`, or a builder of one rigid object: shapes on its world, or
+                one body with its shapes and mass. `sf.Builder` also takes the path of a mesh, or of
+                a URDF or MJCF file with one body. A mass that a variant leaves open is the body's.
+            name: A new one among the lists of variants. By default it is the body's.
+
+        Returns:
+            The list's name.
+        """
+        self.parts.require_body(body)
+        require_new("list of variants", name := body if name is None else name, self.parts.variants)
+        if body != WORLD and any(each.body == body for each in self.parts.variants.values()):
+            raise ModelError(f"body {body!r} has a list of variants already")
+        if isinstance(variants, str) or not isinstance(variants, Sequence) or not variants:
+            raise ArgumentError(f"the variants of {name!r} must be a list that is not empty")
+        options = []
+        for number, given in enumerate(variants):
+            subject = f"variant {number} of {name!r}"
+            options.append(as_variant(subject, self._variant_builder(subject, given).parts, body))
+        self.parts.variants[name] = Variants(body, tuple(options))
+        return name
+
+    def _variant_builder(self, subject: str, given: object) -> "SceneBuilder":
+        if isinstance(given, Terrain):
+            (builder := SceneBuilder()).add_terrain(given)
+            return builder
+        if not isinstance(given, SceneBuilder):
+            kind = given.__class__.__name__
+            raise ArgumentError(f"{subject} must be a Builder, a Terrain or a path, not {kind}")
+        return given
+
     def build(self) -> Model:
         """Make the model as described so far. The builder can go on being used.
 
         Returns:
             The model, with whatever was left open filled in.
         """
-        model = draft(self)
-        require_inertia(model)
-        return with_inverse_masses(model)
+
+        def finished(parts: Parts) -> Model:
+            model = tabulate(self.name, self.gravity, parts)
+            require_inertia(model)
+            return with_inverse_masses(model)
+
+        if not self.parts.variants:
+            return finished(self.parts)
+        return with_variants(self.parts, partial(tabulate, self.name, self.gravity), finished)
 
 
 def draft(builder: SceneBuilder) -> Model:

@@ -59,11 +59,8 @@ class _Packer:
         shapes_of, types = defaultdict(list), {joint.body: joint.type for joint in self._joints}
         for shape in self.shapes:
             shapes_of[shape.body].append(shape)
-        static = {WORLD}
-        for body in bodies:
-            if body.parent in static and not (body.mocap or body.name in types):
-                static.add(body.name)
-        self.shapes = [_as_used(shape, shape.body in static) for shape in self.shapes]
+        static = static_bodies(parts)
+        self.shapes = [as_used(shape, shape.body in static) for shape in self.shapes]
         # By the size that counts them.
         self._rows: dict[str | None, Sequence[Any]] = {
             "nbody": [_placed(_with_mass(x, shapes_of[x.name]), types.get(x.name)) for x in bodies],
@@ -152,7 +149,15 @@ class _Packer:
         return tables
 
 
-def _as_used(shape: Shape, is_static: bool) -> Shape:
+def static_bodies(parts: Parts) -> set[str]:
+    static, jointed = {WORLD}, {joint.body for joint in parts.joints.values()}
+    for name, body in parts.bodies.items():
+        if body.parent in static and not (body.mocap or name in jointed):
+            static.add(name)
+    return static
+
+
+def as_used(shape: Shape, is_static: bool) -> Shape:
     """A mesh keeps its triangles if it is static, and else its hull."""
     if shape.type != "mesh":
         return shape
@@ -173,6 +178,7 @@ def _geometry(forms: list[Geometry]) -> Columns:
     starts = np.cumsum([0, *(len(form.vertices) for form in forms)])
     triangles = [start + form.triangles for start, form in zip(starts[:-1], forms, strict=True)]
     return {
+        "shape_geometry": np.zeros(len(forms)),
         "shape_vertex_start": starts,
         "hull_vertices": np.concatenate([np.zeros((0, 3)), *(x.vertices for x in forms)]),
         "hull_triangles": np.concatenate([np.zeros((0, 3), np.int64), *triangles]),

@@ -12,6 +12,7 @@ from surefoot.physics.vectors import IDENTITY, TINY, ZERO, Mat3, Vec3
 
 # A shape is placed at the middle of a part, and has already come this share of its `travel`.
 BEHIND = 0.5
+ABSENT = -1e9  # m: the slack of a shape that a world does not have, whose bounds then hold nothing
 
 
 class Form(IntEnum):
@@ -41,12 +42,16 @@ class Convex:
     slack: Real  # how far any point may stray from that line
     axes: Mat3
     reach: Real  # of the core, from the centre
-    hull: Real  # its number in `Hulls`; of any other shape, its own number
+    hull: Real  # its number in `Hulls`; or else its row of `Geometries`
     turn: Vec3  # in world axes, over the time of its `travel`
 
     def is_a(self, *forms: Form) -> Mask:
         found = self.form == float(forms[0])
         return found | self.is_a(*forms[1:]) if forms[1:] else found
+
+    @property
+    def is_present(self) -> Mask:
+        return self.slack > ABSENT / 2
 
     def seen_from(self, other: Convex) -> Convex:
         inverse = other.axes.transposed

@@ -1,4 +1,7 @@
-"""Which boxes of one rigid body have faces that meet in one plane, as the model places them."""
+"""Which boxes of one rigid body have faces that meet in one plane, as the model places them.
+
+Those of any of its variants count.
+"""
 
 import itertools
 
@@ -7,11 +10,13 @@ import numpy as np
 from surefoot.checks import Floats, Integers
 from surefoot.geometry.pose import Pose
 from surefoot.model.default_pose import body_poses
+from surefoot.model.variants import each_variant
 from surefoot.physics.layout import Layout
 
 # Two faces are flush if the step and the gap between them, in m, and their angle are below these.
 STEP, GAP, TILT = 2e-4, 5e-4, 1e-3
 NORMALS = np.kron(np.eye(3), [[1], [-1]])  # of a box's faces, in the order of `faces.tables`
+_PLACING = "shape_geometry", "shape_offset", "shape_orientation", "shape_size"
 
 
 def flush_faces(layout: Layout) -> Integers:
@@ -23,13 +28,24 @@ def flush_faces(layout: Layout) -> Integers:
     rows = np.flatnonzero(is_box & (counts[rigid_bodies] > 1))
     if not len(rows):
         return np.zeros((0, 3), np.int64)
-    boxes, bodies = shapes[rows], body_poses(model)
-    turns = model.shape_orientation / np.linalg.norm(model.shape_orientation, axis=1)[:, None]
-    poses = [bodies[model.shape_body[k]] @ Pose(model.shape_offset[k], turns[k]) for k in boxes]
-    centres, axes = np.array([p.position for p in poses]), np.array([p.matrix for p in poses])
-    halves = model.shape_size[boxes]
+    found, bodies = [np.zeros((0, 3), np.int64)], body_poses(model)
+    for params in ({}, *each_variant(model)):
+        tables = {name: params.get(name, getattr(model, name)) for name in _PLACING}
+        present = rows[tables["shape_geometry"][shapes[rows]] > -0.5]
+        found += [_among(layout, present, bodies, tables)] if len(present) > 1 else []
+    return np.unique(np.concatenate(found), axis=0)
 
-    a, b = _near(centres, np.linalg.norm(halves, axis=1) + GAP, rigid_bodies[rows])
+
+def _among(
+    layout: Layout, rows: Integers, bodies: list[Pose], tables: dict[str, Floats]
+) -> Integers:
+    boxes, (_, offsets, turns, sizes) = layout.paired_shapes[rows], tables.values()
+    owners, turns = layout.model.shape_body, turns / np.linalg.norm(turns, axis=1)[:, None]
+    poses = [bodies[owners[k]] @ Pose(offsets[k], turns[k]) for k in boxes]
+    centres, axes = np.array([p.position for p in poses]), np.array([p.matrix for p in poses])
+    halves = sizes[boxes]
+
+    a, b = _near(centres, np.linalg.norm(halves, axis=1) + GAP, layout.body_rigid[owners[boxes]])
     # Each is seen from both sides. Flush boxes share an axis, so only a face can separate them.
     turn, apart = axes[a].mT @ axes[b], np.vecdot(axes[a].mT, (centres[b] - centres[a])[:, None])
     gaps = np.abs(apart) - halves[a] - np.vecdot(np.abs(turn), halves[b][:, None])
@@ -41,7 +57,7 @@ def flush_faces(layout: Layout) -> Integers:
     # These are the steps at the middle of the other face. The step at the seam is found later.
     is_level = np.abs(steps) < STEP + tilts * np.linalg.norm(halves[b], axis=1)[:, None]
     pair, face = np.nonzero(np.tile(touch, 2)[:, None] & (tilts < TILT) & is_level)
-    return np.unique(np.c_[rows[a[pair]], face, rows[b[pair]]], axis=0)
+    return np.asarray(np.c_[rows[a[pair]], face, rows[b[pair]]])
 
 
 def _near(centres: Floats, radii: Floats, rigid_bodies: Integers) -> tuple[Integers, Integers]:

@@ -21,6 +21,7 @@ from surefoot.compiler import (
     table,
     where,
 )
+from surefoot.model.geometries import Geometries
 from surefoot.physics.collision.convex import Convex, Form
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.vectors import ZERO, Components, Mat3, Vec3
@@ -74,16 +75,16 @@ class _Extent:
 
 
 def tables(layout: Layout) -> Tables:
-    model = layout.model
-    extents = np.tile([0.0, 1, 1, 0], (max(1, model.nshape), 1))
+    forms = Geometries.of(layout.model)
+    extents = np.tile([0.0, 1, 1, 0], (max(1, len(forms)), 1))
     folds = [np.zeros(4)]  # the flat cell comes first
-    for shape in np.flatnonzero(model.shape_grid[:, 0]):
-        start, counts = model.shape_height_start[shape], model.shape_grid[shape]
+    for shape in np.flatnonzero(forms.shape_grid[:, 0]):
+        start, counts = forms.height_start[shape], forms.shape_grid[shape]
         extents[shape] = 4 + start, *(counts - 1), 1
-        folds.append(_folds(model.field_heights[start : start + counts.prod()].reshape(counts)))
+        folds.append(_folds(forms.field_heights[start : start + counts.prod()].reshape(counts)))
     return {
         "grid_extents": extents,
-        "grid_heights": np.r_[np.zeros(4), model.field_heights],
+        "grid_heights": np.r_[np.zeros(4), forms.field_heights],
         "grid_folds": np.concatenate(folds),
         "ridge_ends": np.array(_RIDGES, float),
         "ridge_sides": np.array([*(sides * 3 for sides in _SIDES), _AROUND], float),

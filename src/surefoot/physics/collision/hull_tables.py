@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot.checks import Floats, Integers
+from surefoot.model.geometries import Geometries
 from surefoot.model.model import Model
 from surefoot.physics.collision.cube_map import NEIGHBOURS, THINNEST, CubeMap, Lists, dot
 from surefoot.physics.layout import Tables
@@ -32,24 +33,32 @@ class Hulls:
     """The hulls among some shapes, each mesh once. Only those of `with_faces` get faces."""
 
     def __init__(self, model: Model, shapes: Integers, with_faces: Integers) -> None:
-        self.number = np.arange(float(model.nshape))  # of each shape's hull, or else its own
-        self.inner_radius = np.ones(model.nshape)  # of a ball that fits inside
-        self.max_weighted = np.zeros(model.nshape, np.int64)  # vertices, in any direction
-        self.inner_radius[np.array(model.shape_types, str) == "mesh"] = 0
+        forms = Geometries.of(model)
+        types, spares = np.array(forms.shape_types, str), np.arange(model.nshape, len(forms))
+        # A hull may take any spare geometry.
+        shapes, with_faces = (
+            np.r_[each, spares] if "hull" in types[each] else each for each in (shapes, with_faces)
+        )
+        self.number = np.arange(float(len(forms)))  # of each geometry's hull, or else its own
+        self.inner_radius = np.ones(len(forms))  # of a ball that fits inside
+        self.max_weighted = np.zeros(len(forms), np.int64)  # vertices, in any direction
+        self.inner_radius[types == "mesh"] = 0
         self._hulls: list[_Hull] = []
         known: dict[bytes, int] = {}
-        starts, triangles = model.shape_vertex_start, model.hull_triangles
-        has_faces = np.isin(np.arange(model.nshape), with_faces)
-        for shape in (shape for shape in shapes if model.shape_types[shape] == "hull"):
+        starts, triangles = forms.shape_vertex_start, forms.hull_triangles
+        has_faces = np.isin(np.arange(len(forms)), with_faces)
+        for shape in (shape for shape in shapes if types[shape] == "hull"):
             start, stop = starts[shape : shape + 2].tolist()
             own = triangles[(start <= triangles[:, 0]) & (triangles[:, 0] < stop)] - start
-            given = model.hull_vertices[start:stop], own, model.shape_size[shape], has_faces[shape]
+            given = forms.hull_vertices[start:stop], own, forms.shape_size[shape], has_faces[shape]
             if (key := b"".join(each.tobytes() for each in given)) not in known:
                 known[key] = len(self._hulls)
                 self._hulls.append(_Hull(*given))
             self.number[shape], hull = known[key], self._hulls[known[key]]
             self.inner_radius[shape] = hull.inner_radius
             self.max_weighted[shape] = hull.map.weighted.counts.max()
+        most = self.max_weighted[spares].max(initial=0)
+        self.max_weighted = np.maximum(self.max_weighted, most)[: model.nshape]
         self.polygons = [polygon for hull in self._hulls for polygon in hull.polygons]
 
     def tables(self, first_face: int) -> Tables:
@@ -75,6 +84,7 @@ class Hulls:
         named = zip(_NAMES, (maps, cells, fours, entries, edges, lists, faces), strict=True)
         return {f"hull_{name}": rows.whole() for name, rows in named} | {
             "shape_hull": self.number,
+            "shape_inner_radius": self.inner_radius,
             "hull_insides": np.array(
                 [*(np.r_[x.middle, x.inner_radius] for x in self._hulls), [0] * 4], float
             ),

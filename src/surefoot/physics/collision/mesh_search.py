@@ -39,7 +39,7 @@ from surefoot.physics.collision.mesh import (
     thickness_of,
     tolerance,
 )
-from surefoot.physics.collision.shapes import Shapes
+from surefoot.physics.collision.shapes import Shapes, as_real
 from surefoot.physics.features import Features
 from surefoot.physics.own_list import OwnList
 from surefoot.physics.vectors import TINY, Vec3
@@ -59,9 +59,14 @@ class _Nearest:
 class MeshSearch:
     """The shape is in the mesh's frame, and nothing here is differentiated."""
 
-    def __init__(self, rows: Rows, field: Convex, shape: Convex, features: Features) -> None:
+    def __init__(
+        self, rows: Rows, field: Convex, shape: Convex, geometry: Index | Real, features: Features
+    ) -> None:
         self._rows, self._mesh, self._features = rows, Mesh(field), features
-        self._shape = replace(shape, radius=shape.radius + padding_of(shape))
+        self._shape, self._geometry = (
+            replace(shape, radius=shape.radius + padding_of(shape)),
+            geometry,
+        )
         self._middle, turn = middle_of(shape), field.axes.transposed @ shape.turn
         self._travel = shape.travel + turn.cross(self._middle - shape.centre)  # of the middle
 
@@ -123,8 +128,8 @@ class MeshSearch:
                 own = _Nearest(distance, row, where(above < 0, 0, 1))
                 nearest.set(where(distance < nearest.get().distance, own, nearest.get()))
                 folds = mesh.folds(row, above >= 0)
-                for point in Shapes.points(table("placed_shape", Index)[self._rows.shape]):
-                    found = self._foothold(point.to_real(), own)
+                for point in Shapes.points(self._geometry):
+                    found = self._foothold(as_real(point), own)
                     self._try(
                         found, table("points", Vec3)[point], triangle, folds, footholds, start
                     )

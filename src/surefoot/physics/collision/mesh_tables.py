@@ -8,6 +8,7 @@ from surefoot.checks import Floats, Integers
 from surefoot.geometry.box_tree import box_tree
 from surefoot.geometry.creases import NEIGHBOURS, creases, has_area, normals_of
 from surefoot.geometry.meshes import Mesh
+from surefoot.model.geometries import Geometries
 from surefoot.model.model import Model
 from surefoot.physics.collision.hull_tables import Rows
 from surefoot.physics.layout import Layout, Tables
@@ -19,14 +20,16 @@ _known: WeakKeyDictionary[Model, Tables] = WeakKeyDictionary()
 def tables(layout: Layout) -> Tables:
     """A mesh that only rays meet has no ridges."""
     if layout.model not in _known:
-        _known[layout.model] = _tables(layout.model, layout.paired_shapes)
+        forms = Geometries.of(layout.model)
+        spares = np.arange(layout.model.nshape, len(forms))
+        _known[layout.model] = _tables(forms, np.r_[layout.paired_shapes, spares])
     return _known[layout.model]
 
 
-def _tables(model: Model, colliding: Integers) -> Tables:
+def _tables(forms: Geometries, colliding: Integers) -> Tables:
     nodes, triangles, faces = Rows(9), Rows(9), Rows(9)
     ridges, neighbours = Rows(6), Rows(3 * NEIGHBOURS)
-    roots, starts = np.zeros((model.nshape + 1, 4)), model.shape_triangle_start
+    roots, starts = np.zeros((len(forms) + 1, 4)), forms.shape_triangle_start
 
     def add_tree(corners: Floats, size: Floats, first_item: int) -> Integers:
         tree = box_tree(corners.min(axis=1), corners.max(axis=1), size)
@@ -37,8 +40,8 @@ def _tables(model: Model, colliding: Integers) -> Tables:
         return tree.order
 
     for shape in np.flatnonzero(np.diff(starts)):
-        size = model.shape_size[shape]
-        corners = model.mesh_triangles[starts[shape] : starts[shape + 1]]
+        size = forms.shape_size[shape]
+        corners = forms.mesh_triangles[starts[shape] : starts[shape + 1]]
         mesh = Mesh.of_corners(corners[has_area(corners * size)]).without_repeats()
         if not len(mesh.triangles):
             continue
@@ -47,7 +50,7 @@ def _tables(model: Model, colliding: Integers) -> Tables:
         roots[shape] = first, nodes.count, nodes.count, nodes.count
         triangles.add(corners[order].reshape(-1, 9))
         folds = np.zeros((len(corners), 6))
-        if model.shape_types[shape] == "mesh" and shape in colliding:
+        if forms.shape_types[shape] == "mesh" and shape in colliding:
             found = creases(Mesh(mesh.vertices * size, mesh.triangles))
             folds, ends = found.folds.reshape(-1, 6), mesh.vertices[found.ends]
             own = add_tree(ends, size, ridges.count)

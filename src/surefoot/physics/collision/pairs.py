@@ -45,7 +45,7 @@ class Pairs:
         cache: PairCache,
     ) -> None:
         self._kinematics, self._cache = kinematics, cache
-        self.placed = Placed(kinematics, shapes, timing, extra_margin)
+        self.placed = Placed(kinematics, shapes, timing, extra_margin, features)
         self.surfaces = None
         if features.has_surfaces:
             self.surfaces = Surfaces(self.placed, kinematics, timing, features)
@@ -71,7 +71,6 @@ class Pairs:
             **seams.tables(layout),
             **faces.tables(hulls.polygons, int(hulls.max_weighted.max())),
             **epa.TABLES,
-            "placed_inner_radius": hulls.inner_radius[layout.paired_shapes],
         }
 
     @property

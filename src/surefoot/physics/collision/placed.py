@@ -27,9 +27,10 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.physics.collision.bounds import Bounds
-from surefoot.physics.collision.convex import Convex, Form
+from surefoot.physics.collision.convex import ABSENT, Convex, Form
 from surefoot.physics.collision.flush import flush_faces
 from surefoot.physics.collision.shapes import Shapes
+from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Motion
@@ -57,10 +58,15 @@ class Placed:
     """
 
     def __init__(
-        self, kinematics: Kinematics, shapes: Shapes, timing: Timing, extra_margin: Array[Real]
+        self,
+        kinematics: Kinematics,
+        shapes: Shapes,
+        timing: Timing,
+        extra_margin: Array[Real],
+        features: Features,
     ) -> None:
         self._kinematics, self._shapes, self._timing = kinematics, shapes, timing
-        self._extra_margin = extra_margin
+        self._extra_margin, self._features = extra_margin, features
         self.shapes, self.bounds = scratch(Convex, "placed"), scratch(Bounds, "placed")
         self.forecast = scratch(_Forecast, "placed")
         self.convex, self._is_used = lookup(Convex, "placed"), scratch(Index, "placed")
@@ -129,10 +135,16 @@ class Placed:
             slack=where(surprise > 0, slack, 0) + self._shapes.margin(shape),
             axes=Mat3(*(turn @ axis for axis in solid.axes)),
             reach=reach,
-            hull=table("shape_hull", Real)[shape],
+            hull=table("shape_hull", Real)[self._shapes.geometry(shape, self._features)],
             turn=self._timing.reach * kinematics.velocity[rigid].angular,
         )
+        if self._features.has_variants:
+            convex.slack = where(self._shapes.is_present(shape), convex.slack, ABSENT)
+            slack = where(self._shapes.is_present(shape), slack, -ABSENT)  # so it never strays
         return convex, arm, slack
+
+    def geometry(self, row: Index) -> Index | Real:
+        return self._shapes.geometry(table("placed_shape", Index)[row], self._features)
 
     @function
     def shortfall(self, active: Mask, change: Array[Motion]) -> Real:

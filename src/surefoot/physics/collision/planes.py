@@ -107,7 +107,7 @@ class Planes:
         # A group is the pairs of one plane and one rigid body.
         groups = [len(list(group)) for _, group in itertools.groupby(pairs, lambda p: p[::2])]
         is_hull = np.array(model.shape_types, str) == "hull"
-        counts = np.where(is_hull, of_hulls.max_weighted, [*map(len, Shapes.points_of(layout))])
+        counts = np.where(is_hull, of_hulls.max_weighted, [*map(len, Shapes.points_of(model))])
         return {
             "pairs": len(pairs),
             "pair_table": np.array(pairs, np.int64),
@@ -183,7 +183,7 @@ class Planes:
     def _is_overtaken(self, low: _Low) -> Mask:
         (downward, extents), (_, _, after) = self._downward(self.pairs[low.pair]), low.heights
         return hulls.is_overtaken(
-            table("shape_hull", Real)[low.shape],
+            self._hull(low.shape),
             extents,
             downward,
             -after.slope,
@@ -267,6 +267,9 @@ class Planes:
         later = solid.seen(self._height_after(pair, velocity, self._timing.reach))
         return -later.slope, solid.extents
 
+    def _hull(self, shape: Index) -> Real:
+        return table("shape_hull", Real)[self._shapes.geometry(shape, self._features)]
+
     def _if_hull(self, shape: Index) -> Iterator[None]:
         if self._features.has_hulls_on_planes:
             with branch(table("shape_is_hull", Index)[shape] > 0):
@@ -286,7 +289,7 @@ class Planes:
         """Yield those of a hull that may have a weight, with their heights."""
         with when(low.is_near):
             downward, extents = self._downward(self.pairs[low.pair])
-            run = hulls.weighted(table("shape_hull", Real)[low.shape], downward, extents)
+            run = hulls.weighted(self._hull(low.shape), downward, extents)
             for _, vertex in hulls.entries(run):
                 yield (
                     vertex,
@@ -310,7 +313,10 @@ class Planes:
                 margin = self._force_margin(self.pairs[pair])
                 spheres = zip(over_rigid, steepness, strict=True)
                 lowest = [h.at(solid.centre) - s * solid.reach - margin for h, s in spheres]
-                with branch((near := active & _any_below(lowest[watched])).any()):
+                near = active & _any_below(lowest[watched])
+                for each in (shape, self.pairs[pair].plane) if self._features.has_variants else ():
+                    near &= self._shapes.is_present(each)
+                with branch(near.any()):
                     solid = self._shapes.solid[shape]
                     true = [solid.seen(height) for height in over_rigid]
                     heights = [Height(each.origin - margin, each.slope) for each in true]

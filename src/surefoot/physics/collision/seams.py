@@ -177,7 +177,10 @@ class Seams:
         clan = table("seam_shapes", _Shape)[other].clan
         for k in own_loop(run.count):
             entry = table("seam_neighbours", _Neighbour)[run.start + k.to_real()]
-            with when(table("seam_rules", Real)[entry.first_rule + clan] > 0):
+            may_touch = table("seam_rules", Real)[entry.first_rule + clan] > 0
+            if self._features.has_variants:
+                may_touch &= self._convex[entry.row].is_present
+            with when(may_touch):
                 yield entry, detach(self._convex[entry.row])
 
     def _nearest_face(self, rows: Pair, tile: Convex, other: Convex) -> _Face:

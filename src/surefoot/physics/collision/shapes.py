@@ -8,26 +8,31 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from surefoot.checks import Floats
+from surefoot.checks import Floats, Integers
 from surefoot.compiler import (
     Array,
     Index,
+    Mask,
     Real,
     argument,
     branch,
     detach,
+    floor,
     function,
     loop,
     maximum,
+    own_loop,
     scratch,
     sqrt,
     table,
+    when,
     where,
 )
+from surefoot.model.geometries import Geometries
 from surefoot.model.model import Model
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
@@ -36,6 +41,8 @@ from surefoot.physics.vectors import Mat3, Pose, Vec3
 
 # m. While a cylinder's rim dips less than this below its cap's centre, the cap counts as flat.
 FLAT_CAP = 2e-4
+
+Row = TypeVar("Row", bound=Index | Real)
 
 
 class _Outline(NamedTuple):
@@ -89,19 +96,20 @@ class Shapes:
     def __init__(self, rigid_bodies: RigidBodies, parameters: dict[str, Array[Any]]) -> None:
         self._rigid_bodies, self._parameters = rigid_bodies, parameters
         self.solid = scratch(Solid, "nshape")
+        self._chosen = scratch(Real, "nshape")  # its row of `Geometries`, or −1 if it is absent
 
     @staticmethod
-    def points_of(layout: Layout) -> list[Floats]:
-        model = layout.model
-        hulls = np.split(model.hull_vertices, model.shape_vertex_start[1:-1])
+    def points_of(forms: Geometries | Model) -> list[Floats]:
+        hulls = np.split(forms.hull_vertices, forms.shape_vertex_start[1:-1])
         return [
             hulls[shape] if kind == "hull" else np.reshape(_OUTLINES[kind].points, (-1, 3))
-            for shape, kind in enumerate(model.shape_types)
+            for shape, kind in enumerate(forms.shape_types)
         ]
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
-        types, points = layout.model.shape_types, Shapes.points_of(layout)
+        types, forms = layout.model.shape_types, Geometries.of(layout.model)
+        starts = np.cumsum([0, *map(len, points := Shapes.points_of(forms))])
         outlines = [_OUTLINES[kind] for kind in types]
         extents = [[[k == entry for entry in o.extents] for k in range(3)] for o in outlines]
         return {
@@ -110,7 +118,9 @@ class Shapes:
             "shape_is_cylinder": np.array([kind == "cylinder" for kind in types], np.int64),
             "shape_is_ellipsoid": np.array([kind == "ellipsoid" for kind in types], np.int64),
             "shape_widest_margin": widest_margins(layout.model),
-            "shape_first_point": np.cumsum([0, *map(len, points)]),
+            "nspare": layout.model.nspare,
+            "geometry_type": np.array([*map(list(_OUTLINES).index, forms.shape_types)], float),
+            **runs("shape_first_point", starts),
             "points": np.concatenate([*points, np.zeros((1, 3))]),
         }
 
@@ -126,6 +136,24 @@ class Shapes:
             radius = table("shape_is_rounded", Real)[shape] * size[shape].x
             reach = detach(sqrt(extents.dot(extents)) + radius)
             self.solid[shape] = Solid(pose.position, reach, pose.rotation.matrix, extents, radius)
+            self._choose(shape)
+
+    def _choose(self, shape: Index) -> None:
+        """By the rule of `chosen_rows`."""
+        choice = floor(detach(self._parameters["shape_geometry"][shape]) + 0.5)
+        self._chosen[shape] = where(choice == 0, shape.to_real(), -1)
+        with when((choice > 0) & (choice <= argument("nspare").to_real())):
+            row, types = argument("nshape").to_real() - 1 + choice, table("geometry_type", Real)
+            self._chosen[shape] = where(types[row] == types[shape], row, -1)
+
+    def is_present(self, shape: Index) -> Mask:
+        return self._chosen[shape] >= 0
+
+    def geometry(self, shape: Index, features: Features) -> Index | Real:
+        """Its row in the tables of geometries. An absent shape has its own."""
+        if not features.has_variants:
+            return shape
+        return where(self.is_present(shape), self._chosen[shape], shape.to_real())
 
     @staticmethod
     def margin(shape: Index) -> Real:
@@ -141,9 +169,8 @@ class Shapes:
         return self.solid[shape].extents.stretched(Vec3(across, across, is_ellipsoid))
 
     @staticmethod
-    def points(shape: Index) -> Iterator[Index]:
-        first = table("shape_first_point", Index)
-        return loop(first[shape], first[shape + 1])
+    def points(geometry: Row) -> Iterator[Row]:
+        return run_of("shape_first_point", geometry)
 
     def locate(
         self, shape: Index, point: Index, height: Height, features: Features
@@ -161,6 +188,26 @@ class Shapes:
             yield unit.stretched(extents)
         with branch(is_cylinder):
             yield on_cap(unit, extents, height)
+
+
+def runs(name: str, starts: Integers) -> Tables:
+    """For `run_of`: where each geometry's rows of some table start, and where the last's end."""
+    return {name: starts, f"own_{name}": starts.astype(float)}
+
+
+def run_of(name: str, geometry: Row) -> Iterator[Row]:
+    """Visit the rows of a geometry that the worlds share, or of each world's own."""
+    if isinstance(geometry, Index):
+        first = table(name, Index)
+        yield from cast(Iterator[Row], loop(first[geometry], first[geometry + 1]))
+        return
+    start, stop = (table(f"own_{name}", Real)[as_real(geometry) + k] for k in (0, 1))
+    for number in own_loop(stop - start):
+        yield cast(Row, start + number.to_real())
+
+
+def as_real(row: Index | Real) -> Real:
+    return row.to_real() if isinstance(row, Index) else row
 
 
 def widest_margins(model: Model) -> Floats:

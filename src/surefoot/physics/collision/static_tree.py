@@ -22,9 +22,11 @@ from surefoot.compiler import (
     loop,
     scratch,
     table,
+    where,
 )
 from surefoot.model.default_pose import body_poses
 from surefoot.physics.collision.bounds import Bounds
+from surefoot.physics.collision.convex import ABSENT
 from surefoot.physics.collision.shapes import Shapes
 from surefoot.physics.layout import Layout, Tables
 
@@ -76,6 +78,7 @@ class StaticTree:
                 shape = table("placed_shape", Index)[nodes[number].row]
                 solid = detach(shapes.solid[shape])
                 padding = solid.radius + shapes.margin(shape) + _ROUNDING * solid.centre.length
+                padding = where(shapes.is_present(shape), padding, ABSENT)
                 self._bounds[number] = Bounds.of_box(
                     solid.centre, solid.axes, solid.extents, padding
                 )

@@ -6,6 +6,7 @@ shapes.
 """
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -34,7 +35,7 @@ from surefoot.physics.collision.grid import Grid, Node
 from surefoot.physics.collision.mesh import Mesh, inner_radius, middle_of, padding_of
 from surefoot.physics.collision.mesh_search import MeshSearch
 from surefoot.physics.collision.placed import Placed
-from surefoot.physics.collision.shapes import Shapes
+from surefoot.physics.collision.shapes import Shapes, as_real
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.kinematics import Kinematics
@@ -51,7 +52,7 @@ class Surfaces:
     def __init__(
         self, placed: Placed, kinematics: Kinematics, timing: Timing, features: Features
     ) -> None:
-        self._convex, self._kinematics = placed.convex, kinematics
+        self._placed, self._convex, self._kinematics = placed, placed.convex, kinematics
         self._timing, self._features = timing, features
         self._has_fields = not features.families.isdisjoint({"plane", "heightfield"})
         self._has_meshes = "mesh" in features.families
@@ -78,14 +79,19 @@ class Surfaces:
 
     @function
     def search(self, ridges: OwnList[Pair]) -> None:
-        for number in loop(0, argument("field_pairs")) if self._has_fields else ():
+        fields, meshes = argument("field_pairs"), argument("surface_pairs")
+        for rows, field in self._pairs(0, fields) if self._has_fields else ():
+            self._search_field(rows, field, ridges)
+        for rows, field in self._pairs(fields, meshes) if self._has_meshes else ():
+            self._search_mesh(rows, field, ridges)
+
+    def _pairs(self, start: Index | int, stop: Index) -> Iterator[tuple[Rows, Convex]]:
+        """Visit each, with its surface, for the worlds that have both shapes."""
+        for number in loop(start, stop):
             rows = table("surface_table", Rows)[number]
-            self._search_field(rows, detach(self._convex[rows.surface]), ridges)
-        for number in (
-            loop(argument("field_pairs"), argument("surface_pairs")) if self._has_meshes else ()
-        ):
-            rows = table("surface_table", Rows)[number]
-            self._search_mesh(rows, detach(self._convex[rows.surface]), ridges)
+            has_both = self._convex[rows.surface].is_present & self._convex[rows.shape].is_present
+            with when(has_both) if self._features.has_variants else nullcontext():
+                yield rows, detach(self._convex[rows.surface])
 
     @function
     def measure(self, contacts: OwnList[ManifoldPoint]) -> None:
@@ -137,7 +143,8 @@ class Surfaces:
         self.time_limit[0] = where(share < most, limit, self.time_limit[0])
 
     def _search_mesh(self, rows: Rows, field: Convex, ridges: OwnList[Pair]) -> None:
-        search = MeshSearch(rows, field, self._relative(rows, field), self._features)
+        shape, geometry = self._relative(rows, field), self._placed.geometry(rows.shape)
+        search = MeshSearch(rows, field, shape, geometry, self._features)
         lead, planned, reach = map(
             detach, (self._timing.lead, self._timing.planned, self._timing.reach)
         )
@@ -171,7 +178,7 @@ class Surfaces:
         margin = shape.travel.length + shape.slack
         spread = maximum(maximum(x, y), z) + shape.radius + margin
         around = Vec3(spread, spread, spread)
-        for point in Shapes.points(table("placed_shape", Index)[rows.shape]):
+        for point in Shapes.points(self._placed.geometry(rows.shape)):
             unit = table("points", Vec3)[point]
             centre = centre_of(shape, unit, self._features)
             with when(centre.z - spread < top):
@@ -180,7 +187,7 @@ class Surfaces:
                         is_upper = half.to_real() > 0
                         with when(self._holds(grid, shape, unit, cell, is_upper)):
                             surface, own = rows.surface.to_real(), rows.shape.to_real()
-                            found = Foothold(surface, own, point.to_real(), half.to_real(), cell)
+                            found = Foothold(surface, own, as_real(point), half.to_real(), cell)
                             self.footholds.append(found)
 
     def _holds(self, grid: Grid, shape: Convex, unit: Vec3, cell: Node, is_upper: Mask) -> Mask:

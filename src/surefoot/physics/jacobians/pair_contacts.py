@@ -128,7 +128,8 @@ class PairContacts(Contacts):
         for row, shape, rigid in self._placed.used():
             solid, form = world.shapes.solid[shape], table("placed_form", Real)[row]
             core = minimum(minimum(solid.extents.x, solid.extents.y), solid.extents.z)
-            thickness = solid.radius + table("placed_inner_radius", Real)[row] * core
+            geometry = world.shapes.geometry(shape, world.features)
+            thickness = solid.radius + table("shape_inner_radius", Real)[geometry] * core
             self._owner[row] = _Owner(
                 Surface.of(shape, world.parameters),
                 kinematics.position[rigid],

@@ -25,7 +25,7 @@ from surefoot.compiler import (
     when,
     where,
 )
-from surefoot.model.model import Model
+from surefoot.model.geometries import Geometries
 from surefoot.physics.layout import Tables
 from surefoot.physics.rays import spans
 from surefoot.physics.rays.spans import MISS, NOWHERE, THINNEST, Crossing, Ray
@@ -49,17 +49,17 @@ class _Walk:
     above: Real  # the surface
 
 
-def tables(model: Model) -> Tables:
+def tables(forms: Geometries) -> Tables:
     return {
-        "field_grids": np.c_[model.shape_height_start, model.shape_grid - 1].astype(float),
-        "field_heights": model.field_heights,
-        "max_cells_crossed": int(model.shape_grid.sum(axis=1).max(initial=0)),
+        "field_grids": np.c_[forms.height_start, forms.shape_grid - 1].astype(float),
+        "field_heights": forms.field_heights,
+        "max_cells_crossed": int(forms.shape_grid.sum(axis=1).max(initial=0)),
     }
 
 
-def crossing(ray: Ray, shape: Index, extents: Vec3, far: Real) -> Crossing:
+def crossing(ray: Ray, geometry: Index | Real, extents: Vec3, far: Real) -> Crossing:
     """Where the ray first goes into the field, which is solid all the way down."""
-    top, field = extents.z + _HEADROOM, _Field(ray, table("field_grids", _Grid)[shape], extents)
+    top, field = extents.z + _HEADROOM, _Field(ray, table("field_grids", _Grid)[geometry], extents)
     inside = spans.slab(ray, 0, extents.x).within(spans.slab(ray, 1, extents.y))
     inside = inside.within(spans.behind(ray, AXES[2], top))
     start, last = maximum(inside.start.distance, 0), minimum(inside.end.distance, far)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefoot.checks import Floats, Integers
-from surefoot.compiler import Index, Real, Variable, loop, maximum, table
-from surefoot.model.model import Model
+from surefoot.compiler import Index, Real, Variable, maximum, table
+from surefoot.model.geometries import Geometries
+from surefoot.physics.collision.shapes import run_of, runs
 from surefoot.physics.layout import Tables
 from surefoot.physics.rays import spans
 from surefoot.physics.rays.spans import THINNEST, Ray, Span
@@ -23,26 +24,26 @@ class _Face:
     offset: Real
 
 
-def span(ray: Ray, shape: Index, extents: Vec3) -> Span:
-    first, found = table("hull_first_plane", Index), Variable(spans.box(ray, extents))
+def span(ray: Ray, geometry: Index | Real, extents: Vec3) -> Span:
+    found = Variable(spans.box(ray, extents))
     shrink = Vec3(*(1 / maximum(each, THINNEST) for each in extents))
-    for row in loop(first[shape], first[shape + 1]):
+    for row in run_of("hull_first_plane", geometry):
         face = table("hull_planes", _Face)[row]
         found.set(found.get().within(spans.behind(ray, face.normal.stretched(shrink), face.offset)))
     return found.get()
 
 
-def tables(model: Model) -> Tables:
+def tables(forms: Geometries) -> Tables:
     """They take only elementwise arithmetic, which rounds alike on every machine."""
-    owners = np.searchsorted(model.shape_vertex_start, model.hull_triangles[:, 0], "right") - 1
+    owners = np.searchsorted(forms.shape_vertex_start, forms.hull_triangles[:, 0], "right") - 1
     planes = [
-        _planes(model.hull_vertices, model.hull_triangles[owners == shape])
+        _planes(forms.hull_vertices, forms.hull_triangles[owners == shape])
         if kind == "hull"
         else np.zeros((0, 4))
-        for shape, kind in enumerate(model.shape_types)
+        for shape, kind in enumerate(forms.shape_types)
     ]
     return {
-        "hull_first_plane": np.cumsum([0, *map(len, planes)]),
+        **runs("hull_first_plane", np.cumsum([0, *map(len, planes)])),
         "hull_planes": np.concatenate([np.zeros((0, 4)), *planes]),
     }
 

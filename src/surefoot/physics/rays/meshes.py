@@ -3,13 +3,14 @@
 from surefoot.compiler import Index, Mask, Real, Variable, maximum, minimum, table, where
 from surefoot.physics.collision import mesh_tree
 from surefoot.physics.collision.mesh_tree import Roots
+from surefoot.physics.collision.shapes import as_real
 from surefoot.physics.rays.spans import MISS, Crossing, Ray
 from surefoot.physics.vectors import Mat3, Vec3
 
 _ROUNDING = 1e-6  # of the distances involved: the boxes of the tree grow by this much
 
 
-def crossing(ray: Ray, shape: Index, extents: Vec3, far: Real) -> Crossing:
+def crossing(ray: Ray, geometry: Index | Real, extents: Vec3, far: Real) -> Crossing:
     nearest = Variable(MISS)
     padding = _ROUNDING * (ray.origin.length + extents.length)
     rates = Vec3(*(1 / where(abs(x) < 1e-12, 1e-12, x) for x in ray.direction))
@@ -28,7 +29,7 @@ def crossing(ray: Ray, shape: Index, extents: Vec3, far: Real) -> Crossing:
         """Swapping the ends changes only the sign, so no ray slips between two triangles."""
         return (end - start).cross((start + end) - 2 * near).dot(ray.direction)
 
-    for row in mesh_tree.rows(Roots.of(shape.to_real()).triangles, extents, enters):
+    for row in mesh_tree.rows(Roots.of(as_real(geometry)).triangles, extents, enters):
         corners = table("mesh_triangles", Mat3)[row]
         a, b, c = (corner.stretched(extents) for corner in corners)
         ab, bc, ca = side(a, b), side(b, c), side(c, a)

@@ -29,8 +29,9 @@ from surefoot.compiler import (
     where,
     zero,
 )
+from surefoot.model.geometries import Geometries
 from surefoot.physics.collision.convex import Form
-from surefoot.physics.collision.shapes import Solid
+from surefoot.physics.collision.shapes import Solid, as_real
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.rays import fields, hulls, meshes, spans
 from surefoot.physics.rays.spans import MISS, THINNEST, Crossing, Ray
@@ -71,18 +72,21 @@ class Scene:
         """Place the shapes in the world."""
         self._rigid_of = world.rigid_bodies.of_body
         self._solid, self._copy = lookup(Solid, "shapes_and_sky"), scratch(Solid, "nshape")
-        self._found = scratch(_Found)
+        self._found, self._shapes, self._features = scratch(_Found), world.shapes, world.features
+        self._geometry = lookup(Real, "shapes_and_sky")
         for shape in loop(0, argument("nshape")):
             solid, rigid = world.shapes.solid[shape], self._rigid(shape)
             turn = world.kinematics.orientation[rigid]
             solid.centre = world.kinematics.position[rigid] + turn @ solid.centre
             solid.axes = Mat3(*(turn @ axis for axis in solid.axes))
             self._solid[shape], self._copy[shape] = solid, detach(solid)
+            self._geometry[shape] = as_real(world.shapes.geometry(shape, world.features))
+        self._geometry[argument("nshape")] = 0.0
         self._solid[argument("nshape")] = zero(Solid)
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
-        model = layout.model
+        model, geometries = layout.model, Geometries.of(layout.model)
         forms = np.array([*(Form[kind.upper()] for kind in model.shape_types), Form.SPHERE])
         seen = np.where(np.diff(model.shape_triangle_start) > 0, Form.MESH, forms[:-1])
         tables: Tables = {
@@ -91,7 +95,7 @@ class Scene:
             "seen_form": np.where(model.shape_visible, seen, _UNSEEN),
             "plane_size": model.shape_size,
         }
-        return tables | hulls.tables(model) | fields.tables(model)
+        return tables | hulls.tables(geometries) | fields.tables(geometries)
 
     def cast(self, ray: Ray, far: Real, sight: Sight) -> Hit:
         """In a loop, this must be under `replayed`."""
@@ -112,6 +116,10 @@ class Scene:
         local = _local(solid, ray).at(distance)
         normal = _normal(solid, form, local, flat.stretched(Vec3(*(1 / x for x in growth))))
         return Hit(exists, shape, distance, solid.axes @ normal, local)
+
+    def geometry(self, hit: Hit) -> Real:
+        """The row of `Geometries` that was met, or 0 for none."""
+        return self._geometry[hit.shape]
 
     def is_blocked(self, ray: Ray, sight: Sight) -> Mask:
         return self._search(detach(ray), real(FARTHEST), sight).shape < argument("nshape").to_real()
@@ -141,21 +149,22 @@ class Scene:
         along = apart.dot(ray.direction)
         aside = apart - along * ray.direction
         is_near = (aside.dot(aside) <= reach * reach) & (along > -reach) & (along - reach < nearest)
-        return is_near | (form >= float(Form.PLANE))
+        return (is_near | (form >= float(Form.PLANE))) & self._shapes.is_present(shape)
 
     def _crossings(self, ray: Ray, shape: Index, far: Real, sight: Sight) -> Iterator[Crossing]:
         """Yield the first crossing, once in each branch that can apply."""
         radius, extents = self._copy[shape].radius, self._copy[shape].extents
+        geometry = self._shapes.geometry(shape, self._features)
         crossings: dict[int, Callable[[], Crossing]] = {
             Form.SPHERE: lambda: spans.ball(ray, radius).first_ahead(),
             Form.CAPSULE: lambda: spans.capsule(ray, radius, extents.z).first_ahead(),
             Form.BOX: lambda: spans.box(ray, extents).first_ahead(),
             Form.CYLINDER: lambda: spans.cylinder(ray, extents.x, extents.z).first_ahead(),
             Form.ELLIPSOID: lambda: spans.ellipsoid(ray, extents).first_ahead(),
-            Form.HULL: lambda: hulls.span(ray, shape, extents).first_ahead(),
-            Form.MESH: lambda: meshes.crossing(ray, shape, extents, far),
+            Form.HULL: lambda: hulls.span(ray, geometry, extents).first_ahead(),
+            Form.MESH: lambda: meshes.crossing(ray, geometry, extents, far),
             Form.PLANE: lambda: _from_above(ray, table("plane_size", Vec3)[shape], sight),
-            Form.HEIGHTFIELD: lambda: fields.crossing(ray, shape, extents, far),
+            Form.HEIGHTFIELD: lambda: fields.crossing(ray, geometry, extents, far),
         }
         for form, crossing in crossings.items():
             with branch(table("seen_form", Index)[shape].equals(int(form))):

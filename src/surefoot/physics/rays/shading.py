@@ -3,6 +3,7 @@
 import numpy as np
 
 from surefoot.compiler import Real, detach, floor, maximum, scratch, table, when, where
+from surefoot.model.geometries import Geometries
 from surefoot.physics.collision.convex import Form
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.rays.scene import Hit, Scene, Sight
@@ -18,7 +19,7 @@ _LIFT = 2e-3  # m off a surface, from where its shadow is sought
 
 
 def tables(layout: Layout) -> Tables:
-    return {"own_colour": np.r_[layout.model.shape_colour, np.zeros((1, 3))]}
+    return {"own_colour": np.r_[Geometries.of(layout.model).shape_colour, np.zeros((1, 3))]}
 
 
 def colour(scene: Scene, ray: Ray, hit: Hit, sight: Sight) -> Vec3:
@@ -36,4 +37,4 @@ def colour(scene: Scene, ray: Ray, hit: Hit, sight: Sight) -> Vec3:
     remoteness = hit.distance / _CLEAR
     light *= 1 - where(is_surface & is_dark, _CONTRAST, 0) / (1 + remoteness * remoteness)
     sky = _HORIZON + maximum(heading.z, 0) * (_ZENITH - _HORIZON)
-    return where(hit.exists, light * table("own_colour", Vec3)[hit.shape], sky)
+    return where(hit.exists, light * table("own_colour", Vec3)[scene.geometry(hit)], sky)
