@@ -55,6 +55,20 @@ def captured_steps(sim, gpu, state, ctrl, *args, **options):
     return graph, following
 
 
+def test_a_graph_can_measure_an_instant(gpu, torch_device):
+    sim, cpu = sf.Simulator(MODEL, device=gpu), sf.Simulator(MODEL)
+    start = cpu.step(cpu.state(WORLDS), CTRLS[0], 4)
+    state, ctrl = on_device(start, torch_device), torch.zeros(WORLDS, 12, device=torch_device)
+    outputs = ["acceleration", f"body_position:{MODEL.body_names[2]}"]
+    sim.measure(state, ctrl, outputs=outputs)
+    with capture(gpu) as graph:
+        found = sim.measure(state, ctrl, outputs=outputs)
+    ctrl.copy_(torch.from_numpy(CTRLS[1]))
+    graph.replay()
+    for name, expected in vars(cpu.measure(start, CTRLS[1], outputs=outputs)).items():
+        assert_same_bits(found[name].cpu(), expected)
+
+
 def test_replays_of_a_graph_give_the_cpus_bits(gpu, torch_device):
     rng = np.random.default_rng(1)
     masses = (MODEL.body_mass * rng.uniform(0.8, 1.2, (WORLDS, 1))).astype("f4")
@@ -193,7 +207,7 @@ def test_what_a_graph_cannot_hold_is_refused_before_it_spoils_the_capture(gpu, t
         (lambda: sim.step(on_host, ctrls[0]), r"state\.q is on the host"),
         (lambda: sim.step(state, CTRLS[0]), "ctrl is on the host"),
         (lambda: sim.step(state, leaf), "tensors that need no gradient"),
-        (lambda: sim.rollout(state, ctrls), "only Simulator.step can be captured"),
+        (lambda: sim.rollout(state, ctrls), "only Simulator.step and measure can be captured"),
     ]:
         with capture(gpu), pytest.raises(sf.SurefootError, match=message):
             call()

@@ -63,7 +63,7 @@ class Exchange:
             if is_captured:
                 raise ArgumentError(
                     "this call waits for the GPU, so a CUDA graph cannot capture it; only "
-                    "Simulator.step can be captured, with tensors that need no gradient"
+                    "Simulator.step and measure can be captured, with tensors that need no gradient"
                 )
             yield
             if self.gpu:

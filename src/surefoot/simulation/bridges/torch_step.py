@@ -111,10 +111,8 @@ class _Step:
             keeps_path=call.keeps_path,
             series=dict.fromkeys(MOTION) | {n: self._rows(x, 2) for n, x in series.items()},
         )
-        overridden = frozenset(params)
-        features = engine.features(overridden)
-        recipe = Recipe(features, call.outputs, "forces" in inputs, engine.functions)
-        self._queue(engine.kernel(overridden, forward, recipe), args)
+        recipe = Recipe.of(engine, call, inputs)
+        self._queue(engine.kernel(frozenset(params), forward, recipe), args)
 
         counted = RolloutCounters(*counters.T)
         final["time"] = time_after(time, counted.steps, dt, torch.round)
