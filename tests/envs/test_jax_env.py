@@ -135,8 +135,9 @@ def test_a_flagged_world_is_truncated_with_a_warning():
 
 
 def test_mistakes_are_named():
-    with pytest.raises(sf.ArgumentError, match=r"jax.random.key\(0\), not 0"):
-        ENV.reset(0)
+    for key in (0, None, jnp.arange(3, dtype="uint32"), np.zeros(2)):
+        with pytest.raises(sf.ArgumentError, match=r"reset takes a key, such as jax\.random"):
+            ENV.reset(key)
     with pytest.raises(sf.ArgumentError, match=r"action must have shape \(1,\)"):
         jax.jit(jax.vmap(ENV.step))(ENV.reset(KEYS), jnp.zeros((WORLDS, 2)))
     with pytest.raises(sf.ArgumentError, match="must come from reset"):

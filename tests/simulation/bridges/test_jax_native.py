@@ -140,6 +140,12 @@ def test_a_query_with_a_bad_world_warns_or_names_its_call():
         jax.block_until_ready(masses(-1.0))
 
 
+def test_an_input_that_is_not_real_is_refused():
+    for ctrl in (jnp.ones(2, complex), jax.random.split(jax.random.key(0))):
+        with pytest.raises(sf.ArgumentError, match=r"Simulator\.step: ctrl must hold real numbers"):
+            jax.jit(SIM.step)(STATE, ctrl)
+
+
 def balls(count):
     builder = sf.Builder()
     builder.add_ground()

@@ -179,15 +179,14 @@ class JaxEnv:
 
 def _words(key: Any) -> Any:
     """64 bits for each key: those that `jax.random.key` was given, for JAX's default kind."""
-    if not isinstance(key, jax.Array | np.ndarray) or not (
-        jnp.issubdtype(key.dtype, jax.dtypes.prng_key) or (key.dtype == np.uint32 and key.ndim)
-    ):
-        raise ArgumentError(f"reset takes a key, such as jax.random.key(0), not {key!r}")
-    words = jax.random.key_data(key)
+    try:
+        words = jax.random.key_data(key)
+    except TypeError:
+        raise ArgumentError(f"reset takes a key, such as jax.random.key(0), not {key!r}") from None
     checks.whole("the number of keys", math.prod(words.shape[:-1]), 1)
     if words.shape[-1] == 2:
         return words
-    keys = key if key.dtype != np.uint32 else jax.random.wrap_key_data(jnp.asarray(key))
+    keys = jax.random.wrap_key_data(words) if key.dtype == np.uint32 else key
     bits = jax.vmap(lambda each: jax.random.bits(each, (2,), np.uint32))(keys.reshape(-1))
     return bits.reshape(*keys.shape, 2)
 

@@ -16,7 +16,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from surefoot.compiler.cpu.plan import Placeholder
-from surefoot.errors import SurefootError
+from surefoot.errors import ArgumentError, SurefootError
 from surefoot.simulation.adjoint import NO_SECOND_DERIVATIVE
 from surefoot.simulation.bridges import jax_callback, jax_native
 from surefoot.simulation.bridges.jax_function import (
@@ -50,6 +50,10 @@ def call(function: Function, given: Arrays) -> Arrays:
     operands = []
     for layout in function.inputs:
         array = given[layout.name]
+        if not any(jnp.issubdtype(array.dtype, x) for x in (jnp.floating, jnp.integer, jnp.bool)):
+            raise ArgumentError(
+                f"{function}: {layout.name} must hold real numbers, not JAX's {array.dtype}"
+            )
         # JAX may share a NumPy array's memory, and the backward pass reads its inputs again.
         array = array.copy() if isinstance(array, np.ndarray) else array
         operands.append(jnp.asarray(array, layout.dtype))
