@@ -37,6 +37,17 @@ def test_a_runner_stays_in_view_and_over_the_grid(server, task):
     assert grid.position == pytest.approx([500, 0, 0])
 
 
+def test_only_the_chosen_variant_is_drawn(server):
+    builder, flat = sf.Builder(), sf.Builder()
+    flat.add_ground()
+    builder.add_variants("world", [sf.terrain.Terrain(np.zeros((3, 3)), 1.0), flat])
+    builder.add_particle("ball", (0, 0, 1))
+    model = builder.build()
+    for choice in (0, 1):
+        chosen = model.replace(**model.variant_params(choice))
+        assert len(Scene(server, chosen, frame_of(model), "collision")._grids) == choice
+
+
 def test_a_machine_that_stays_in_its_place_is_not_followed(server):
     for model in (sf.load("cartpole", ground=True), make_task("push").physics().model):
         assert not Scene(server, model, frame_of(model), "collision").follows

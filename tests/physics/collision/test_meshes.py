@@ -223,3 +223,17 @@ def test_rays_meet_the_nearest_triangle():
     hits = sim.cast_rays(sim.state(q=[0, 0, 1e4, 1, 0, 0, 0]), origins, ways)
     np.testing.assert_allclose(hits.distance[0], np.where(expected < np.inf, expected, -1), 1e-9)
     assert 50 < (hits.shape == 0).sum() < 250
+
+
+@pytest.mark.parametrize("kind", SHAPES)
+def test_shapes_tumble_down_stairs_of_slivers_and_never_sink_far(kind):
+    rng, count = np.random.default_rng(0), 64
+    halves = [np.array([0.15, 1, 0.05 * (k + 1)]) for k in range(7)]
+    stairs = [block(x, 2) + np.array([0.3 * k - 0.9, 0, x[2] - 0.35]) for k, x in enumerate(halves)]
+    places = np.c_[rng.uniform(-0.4, 0.4, (count, 2)), rng.uniform(0.4, 0.7, count)]
+    model = on_soup(kind, np.concatenate(stairs), friction=0.8)
+    path = run(model, np.c_[places, random_turns(rng, count)], steps=400, dtype="float32")
+    sim = sf.Simulator(model)
+    # A long side that strikes almost along an edge sinks in at first, on solid boxes too.
+    deepest = 1e-2 if kind in ("capsule", "cylinder") else 2e-3
+    assert sim.contacts(sim.state(q=path.q.reshape(-1, 7))).distance.min() > -deepest

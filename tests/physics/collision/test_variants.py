@@ -12,6 +12,8 @@ from surefoot import envs, terrain
 from surefoot.envs.adapters.gymnasium_env import TaskVectorEnv
 from surefoot.formats.mjcf.export import to_mujoco
 from surefoot.model.analysis.chosen import as_chosen
+from surefoot.view.meshes import collision_pieces
+from surefoot.view.recordings import RecordedFailure
 from urdf_text import joint, link, write_urdf
 
 
@@ -91,6 +93,20 @@ def test_a_worlds_bits_are_its_own_and_the_model_has_the_first():
         alone = model.replace(**model.variant_params(choice[world]))
         assert_same_bits(dropped(alone, dtype="float32")[1].q[:, 0], together[:, world])
     assert model.replace(**model.variant_params(0)).digest == model.digest
+
+
+def test_a_failure_is_replayed_and_drawn_with_its_worlds_variant(tmp_path):
+    model, forces = scene("plane"), np.zeros((60, 2, 4, 6))
+    sim, forces[-1, 1] = sf.Simulator(model), np.nan
+    params = model.variant_params([0, 6])
+    with pytest.warns(sf.SurefootWarning):
+        path = sim.rollout(sim.state(2), np.zeros((60, 0)), forces=forces, params=params)
+    path.final.failures[0].save(tmp_path / "failure.npz")
+    failure = sf.Failure.load(tmp_path / "failure.npz")
+    assert failure.replay().is_exact
+    drawn, alone = as_chosen(RecordedFailure(failure).model), scene("plane", 6)
+    assert drawn.shape_types == alone.shape_types
+    np.testing.assert_array_equal(*(collision_pieces(x)[0].vertices for x in (drawn, alone)))
 
 
 def test_more_objects_add_no_shapes():

@@ -6,6 +6,7 @@ They are made with elementwise arithmetic only, which rounds alike on every mach
 import itertools
 import math
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,8 @@ MAX_CORNERS = 32  # a face with more is outlined by some of them
 # Vertices this near to a triangle's plane are one face with it. A body at rest sinks almost as far.
 _NEARLY_FLAT, NEARLY_FLAT_SHARE = 1e-3, 0.05  # m, and at most this share of the extents
 _NAMES = "maps", "cells", "fours", "entries", "edges", "vertex_faces", "faces"
+# A model with variants may have thousands, and a simulator asks again for each set of parameters.
+_built: "WeakKeyDictionary[Model, dict[bytes, _Hull]]" = WeakKeyDictionary()
 
 
 class Polygon(NamedTuple):
@@ -45,6 +48,7 @@ class Hulls:
         self.inner_radius[types == "mesh"] = 0
         self._hulls: list[_Hull] = []
         known: dict[bytes, int] = {}
+        built = _built.setdefault(model, {}) if model.nspare else {}
         starts, triangles = forms.shape_vertex_start, forms.hull_triangles
         has_faces = np.isin(np.arange(len(forms)), with_faces)
         for shape in (shape for shape in shapes if types[shape] == "hull"):
@@ -53,7 +57,7 @@ class Hulls:
             given = forms.hull_vertices[start:stop], own, forms.shape_size[shape], has_faces[shape]
             if (key := b"".join(each.tobytes() for each in given)) not in known:
                 known[key] = len(self._hulls)
-                self._hulls.append(_Hull(*given))
+                self._hulls.append(built.setdefault(key, built.get(key) or _Hull(*given)))
             self.number[shape], hull = known[key], self._hulls[known[key]]
             self.inner_radius[shape] = hull.inner_radius
             self.max_weighted[shape] = hull.map.weighted.counts.max()

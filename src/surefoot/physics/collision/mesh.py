@@ -6,6 +6,7 @@ from within. So a contact counts only if its place can be seen from the middle o
 
 from collections.abc import Iterator
 from dataclasses import dataclass, make_dataclass
+from functools import reduce
 from typing import Any
 
 from surefoot.compiler import (
@@ -18,6 +19,7 @@ from surefoot.compiler import (
     maximum,
     minimum,
     nowhere,
+    sqrt,
     table,
     when,
     where,
@@ -31,6 +33,7 @@ from surefoot.physics.vectors import TINY, ZERO, Components, Mat3, Vec3
 
 _THINNEST = 2e-4  # m: a thinner shape is padded to this, or its middle would sink through
 _SAME_PLACE = 1e-5, 3e-7  # in m, and as a share of the distance from the mesh's centre
+_MOST_TILT = 0.3  # rad
 _INSET = 10  # times that: how far inside a triangle or a ridge its visibility is judged
 
 Neighbours: Any = make_dataclass(
@@ -69,6 +72,16 @@ class Triangle:
     def insets(self, point: Vec3) -> Vec3:
         """How far inside each edge a point is, as seen along the normal."""
         return Vec3(*(x.dot(point - at) for x, at in zip(self._inward, self.corners, strict=True)))
+
+    def outside(self, point: Vec3) -> Real:
+        """How far a point is from the triangle, as seen along the normal."""
+        squares = []
+        for edge, corner in zip(self.edges, self.corners, strict=True):
+            apart = point - corner - self.height(point) * self.normal
+            apart -= clip(apart.dot(edge) / (edge.dot(edge) + TINY), 0, 1) * edge
+            squares.append(apart.dot(apart))
+        is_inside = all_of(inset > 0 for inset in self.insets(point))
+        return where(is_inside, 0, sqrt(reduce(minimum, squares)))
 
     def well_inside(self, point: Vec3) -> Vec3:
         """A point near this one that is on the triangle, and clear of its edges."""
@@ -114,9 +127,16 @@ def inner_radius(shape: Convex) -> Real:
     return 0.7 * (thickness_of(shape) + padding_of(shape))
 
 
-def cone_slack(shape: Convex) -> Real:
-    """The normal of a sphere or a capsule is exact, and they need little."""
-    return where(shape.is_a(Form.SPHERE, Form.CAPSULE), FLAT_ANGLE, CONE_SLACK)
+def cone_slack(shape: Convex, closing: Real) -> Real:
+    """In rad: how far a ridge's normal may lean over a triangle.
+
+    The normal of a sphere or a capsule is exact. A flat side that tilts may come down on the ridge
+    within the part, so its tilt counts too, and what a blow on one end may make of its `closing`.
+    """
+    turn = where(shape.is_a(Form.BOX, Form.HULL), shape.turn, shape.turn.cross(shape.axes.z))
+    tilt = turn.length + maximum(closing, 0) / (shape.reach + shape.radius + _THINNEST)
+    tilt = where(shape.is_a(Form.SPHERE, Form.ELLIPSOID), 0, minimum(2 * tilt, _MOST_TILT))
+    return where(shape.is_a(Form.SPHERE, Form.CAPSULE), FLAT_ANGLE, CONE_SLACK) + tilt
 
 
 class Mesh:
@@ -161,7 +181,8 @@ class Mesh:
         The arguments are in the world. Every triangle at the witness counts, so triangles need not
         share their vertices for the seam between them to be smooth.
         """
-        field, (start, span), slack = self.field, self.ridge(ridge), cone_slack(shape)
+        field, (start, span) = self.field, self.ridge(ridge)
+        slack = cone_slack(shape, -shape.travel.dot(normal))
         inverse, length = field.axes.transposed, span.length
         eye, point = (inverse @ (x - field.centre) for x in (middle_of(shape), witness))
         normal, along, same = inverse @ normal, span.normalised(), tolerance(point)

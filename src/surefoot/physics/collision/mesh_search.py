@@ -51,7 +51,7 @@ _FAR = 1e30  # m
 
 @dataclass(slots=True)
 class _Nearest:
-    distance: Real  # from the shape's middle, or a little less
+    distance: Real  # from the shape's middle
     row: Real
     is_front: Real
 
@@ -68,6 +68,7 @@ class MeshSearch:
             geometry,
         )
         self._middle, turn = middle_of(shape), field.axes.transposed @ shape.turn
+        self._shape.turn = turn
         self._travel = shape.travel + turn.cross(self._middle - shape.centre)  # of the middle
 
     @function
@@ -122,9 +123,9 @@ class MeshSearch:
         )
         for row in mesh_tree.rows(mesh.roots.triangles, mesh.field.extents, self._swept_box()):
             triangle = mesh.triangle(row)
-            above, (a, b, c) = triangle.height(self._middle), triangle.insets(self._middle)
+            above = triangle.height(self._middle)
             with when(abs(triangle.height(shape.centre)) - self._support(triangle.normal) < widest):
-                distance = Vec3.of(above, minimum(minimum(a, b), minimum(c, 0)), 0).length
+                distance = Vec3.of(above, triangle.outside(self._middle), 0).length
                 own = _Nearest(distance, row, where(above < 0, 0, 1))
                 nearest.set(where(distance < nearest.get().distance, own, nearest.get()))
                 folds = mesh.folds(row, above >= 0)
@@ -185,10 +186,16 @@ class MeshSearch:
         behind = _SUNK + where(height < shape.radius, maximum(-height, 0), 2 * shape.travel.length)
         # Just under a sharp edge, the way out is past that edge, and its ridge gives the contact.
         under = maximum(-height - _SUNK / 2, 0) / 10
-        return all_of(
+        is_held = all_of(
             inset + seam + maximum(fold, 0) * behind > where(fold < _SHARP, under, 0)
             for inset, fold in zip(triangle.insets(place), folds, strict=True)
         )
+        # Edges that are moved outwards would meet far beyond the tip of a sliver.
+        found = Variable(nowhere())
+        with when(is_held):
+            most = maximum(maximum(folds.x, folds.y), maximum(folds.z, 0))
+            found.set(triangle.outside(place) < 2 * (seam + most * behind))
+        return found.get()
 
     def _search_ridges(self, ridges: OwnList[Pair]) -> None:
         mesh, is_near = self._mesh, self._swept_box()
@@ -205,7 +212,7 @@ class MeshSearch:
         shape, along = self._shape, span.normalised()
         apart = shape.centre - start
         widest = shape.radius + shape.slack + shape.travel.length
-        slack = 2 * (cone_slack(shape) * widest + tolerance(start))
+        slack = 2 * (cone_slack(shape, shape.travel.length) * widest + tolerance(start))
 
         def least(way: Vec3) -> Real:
             return way.dot(apart) - abs(shape.axes.transposed @ way).dot(shape.extents)
