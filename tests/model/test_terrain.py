@@ -71,7 +71,7 @@ def test_height_is_that_of_the_simulators_triangles():
     sim = sf.Simulator(builder.build(), dtype="float64", threads=1)
     assert sim.model.shape_friction[0] == 0.3
     x, y = np.random.default_rng(0).uniform(-1, 1, (2, 200))
-    found = sim.contacts(sim.state(200, q=shift + np.c_[x, y, BUMPS.height(x, y) - 1e-3]), 0)
+    found = sim.contacts(sim.state(200, q=shift + np.c_[x, y, BUMPS.height(x, y) - 1e-3]))
     first = np.unique(found.world, return_index=True)[1]
     assert len(first) == 200
     errors = np.abs(found.distance[first] / found.normal[first, 2] + 1e-3)

@@ -93,7 +93,9 @@ def test_the_tree_of_static_shapes_finds_what_a_table_does_wherever_they_are_mov
 
     def touching():
         sim = sf.Simulator(model, dtype="float64")
-        found = sim.contacts(sim.state(q=q.reshape(32, -1)), 0.01, params={"shape_offset": offsets})
+        found = sim.contacts(
+            sim.state(q=q.reshape(32, -1)), margin=0.01, params={"shape_offset": offsets}
+        )
         return sorted(np.c_[found.world, found.shapes, found.distance.round(9)].tolist())
 
     by_tree = touching()
