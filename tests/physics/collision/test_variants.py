@@ -109,6 +109,15 @@ def test_a_failure_is_replayed_and_drawn_with_its_worlds_variant(tmp_path):
     np.testing.assert_array_equal(*(collision_pieces(x)[0].vertices for x in (drawn, alone)))
 
 
+@pytest.mark.slow
+def test_a_gpu_gives_the_same_bits_for_variants_on_a_mesh(gpu):
+    model, ctrls = scene("mesh"), np.zeros((60, 0))
+    params = model.variant_params(np.arange(len(OBJECTS)))
+    sims = sf.Simulator(model), sf.Simulator(model, device=gpu)
+    paths = [sim.rollout(sim.state(len(OBJECTS)), ctrls, params=params) for sim in sims]
+    assert_same_bits(paths[0].q, np.asarray(paths[1].q))
+
+
 def test_more_objects_add_no_shapes():
     rng, builder = np.random.default_rng(0), sf.Builder()
     builder.add_joint(builder.add_body("stone"), "free")
