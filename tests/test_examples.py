@@ -40,6 +40,23 @@ def test_swing_up(example):
     np.testing.assert_allclose(example("swing_up"), [0, np.pi, 0, 0], atol=0.02)
 
 
+def test_pick(example):
+    error, cube, forces = example("pick")
+    assert error < 1e-4 and cube == pytest.approx([0.3, -0.15, 0.2], abs=1e-3)
+    # The fingers share the servo's force, 800 N/m over the last 15 mm, and the cube's weight.
+    np.testing.assert_allclose(forces, [[0, 6, -0.981], [0, -6, -0.981]], atol=0.05)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_mppi(example, seed):
+    x, y, z = example("mppi", seed).T
+    assert x[-1] > 1.6 and np.abs(y).max() < 0.2 and z.min() > 0.2
+
+
+def test_arm_identification(example):
+    np.testing.assert_allclose(example("arm_identification"), 1, atol=0.01)
+
+
 def test_jump(example):
     assert example("jump") > 0.6
 

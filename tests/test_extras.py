@@ -27,6 +27,7 @@ USES = [
     ("train", "", ["eval", RUN]),
     ("train", "", ["export", RUN, "--out", "policy.onnx"]),
     ("torch", "", "envs.make_torch('cartpole', 1)"),
+    ("jax", "", "envs.make_jax('cartpole')"),
     ("sb3", "", "envs.make_sb3('cartpole', 1)"),
     ("view", "", "from surefoot import view"),
     ("view", "", ["view", "cartpole"]),
@@ -107,8 +108,7 @@ def test_each_use_of_a_missing_extra_names_it(tmp_path):
         start = "" if isinstance(use, str) else "error: "
         wanted = rf"{start}.+ needs [\w-]+, of the extra '{extra}'; .*pip install .+"
         assert re.fullmatch(wanted, message), use
-    # JAX is used only if it is handed JAX's arrays, so it cannot be missing.
-    assert {extra for extra, _, _ in USES} == EXTRAS.keys() - {"jax"}
+    assert {extra for extra, _, _ in USES} == EXTRAS.keys()
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.model.report import ReportEntry
 from surefoot.model.terrain import Terrain
+from surefoot.physics.held import LATCH
 from surefoot.runtime.status import Status
 from surefoot.simulation.failures.failure import Failure
 from surefoot.simulation.queries.contacts import Contacts
@@ -32,6 +33,7 @@ from surefoot.simulation.tape import Gradients, Tape
 __version__ = "0.1.0"
 
 __all__ = [
+    "LATCH",
     "PARAMETERS",
     "ArgumentError",
     "Builder",

@@ -83,6 +83,8 @@ def positive(name: str, value: float) -> float:
 
 
 def whole(name: str, value: object, least: int, most: int = 2**62) -> int:
+    if tensors.is_traced(value):
+        raise ArgumentError(f"{name} is traced by JAX; close over it, or put it in static_argnames")
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
         raise ArgumentError(f"{name} must be a whole number, not {value!r}")
     if not least <= value <= most:

@@ -158,6 +158,7 @@ CONSTANT = {
     ),
     "make_task": (partial(envs.make_task, "cartpole"), {"force": 2.0}),
     "make_torch": (partial(envs.make_torch, Sled, 1), {"kick": 0.5}),
+    "make_jax": (partial(envs.make_jax, Sled), {"kick": 0.5}),
     "make_sb3": (partial(envs.make_sb3, Sled, 1), {"kick": 0.5}),
     "TaskEnv": (partial(TaskEnv, Sled), {"kick": 0.5}),
     "TaskVectorEnv": (partial(TaskVectorEnv, Sled), {"kick": 0.5}),
@@ -199,5 +200,5 @@ EXEMPT = {
     "has a test of its own here": "TorchEnv.step TorchEnv.info",
     "is reached through its maker": "TorchEnv TaskVecEnv",
     "takes no reals": "TorchEnv.reset TaskVectorEnv.reset TaskVecEnv.set_attr "
-    "TaskVecEnv.env_method",
+    "TaskVecEnv.env_method Builder.add_variants Model.variant_params",
 }

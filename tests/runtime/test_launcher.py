@@ -11,7 +11,7 @@ from surefoot.runtime import launcher as launching
 from surefoot.runtime.arguments import Arguments, Batch, ByName, Integer, Wanted, at_step
 from surefoot.runtime.launcher import NO_OVERRIDES, ONE_THREAD
 from surefoot.runtime.records import NO_RECORDING, StepArguments
-from surefoot.simulation.kernels.queries import QueryArguments
+from surefoot.simulation.kernels.quantities import QuantityArguments
 
 
 @pytest.fixture
@@ -133,7 +133,7 @@ def test_contacts_stay_inside_their_answer_if_another_thread_grows_the_capacity(
     capacity = sim.engine.contact_capacity
 
     def launch_after_growth(kernel, worlds, args, *schedule):
-        if not isinstance(args, QueryArguments):
+        if not isinstance(args, QuantityArguments):
             launch(kernel, worlds, args, *schedule)
             return
         sim.engine.grow_contact_capacity(capacity)

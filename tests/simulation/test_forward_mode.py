@@ -12,7 +12,7 @@ from robots import STANDING, leg_targets, loose_body, quadruped, random_q
 from surefoot.diagnosis.selfcheck import REFERENCE, SCENES
 from surefoot.physics.outputs import OUTPUTS
 from surefoot.simulation.adjoint import pull_back
-from surefoot.simulation.calls import WITHOUT_GRADIENT, check_call
+from surefoot.simulation.calls import WITHOUT_GRADIENT, Stepwise, check_call
 from surefoot.simulation.forward_mode import push_forward
 from surefoot.simulation.rollout import Rollout
 
@@ -22,8 +22,9 @@ WORLDS = 6
 class Recorded:
     def __init__(self, sim, state, ctrls, substeps=2, *, keep="all", budget=None, **options):
         self.engine = sim.engine
-        arguments = options.get("params"), options.get("forces"), options.get("outputs", ())
-        self.call, self.given = check_call(self.engine, state, ctrls, substeps, *arguments, keep)
+        inputs = Stepwise(ctrls, options.get("forces"))
+        arguments = substeps, options.get("params"), options.get("outputs", ()), keep
+        self.call, self.given = check_call(self.engine, state, inputs, *arguments)
         self.rollout = Rollout(self.engine, self.call, self.given, recording=True)
         self.results = self.rollout.run(budget)
 
@@ -32,7 +33,8 @@ class Recorded:
         return Rollout(self.engine, self.call, given, recording=False).run()
 
     def tangents(self):
-        return noise(self.given)
+        """A switch takes no nudge, so `held` has its own test, with the mocap bodies."""
+        return {name: x for name, x in noise(self.given).items() if name != "held"}
 
 
 def noise(arrays):
@@ -117,7 +119,7 @@ def test_tangents_equal_differences(name):
     found = push_forward(recorded.rollout, tangents)
     ahead, behind = (recorded.moved(tangents, by) for by in (nudge, -nudge))
     assert {*found} == {*noise(recorded.results), "status"}
-    for result in noise(recorded.results):
+    for result in noise(recorded.results).keys() - {"held", "final.held"}:
         assert found[result].shape == recorded.results[result].shape
         own, expected = (
             by_world(result, x)

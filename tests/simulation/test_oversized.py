@@ -27,8 +27,8 @@ def zeros(*shape):
 
 def crowd(worlds):
     """A state that takes no memory."""
-    fields = (zeros(worlds, size) for size in (2, 2, 0, 2))
-    return sf.State(*fields, zeros(worlds), zeros(worlds), ())
+    fields = (zeros(worlds, size) for size in (2, 2, 0, 0, 2))
+    return sf.State(*fields, zeros(worlds), zeros(worlds), (), ONE.held_layout)
 
 
 def shape(*arguments, **options):

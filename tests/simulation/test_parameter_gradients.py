@@ -76,8 +76,14 @@ SMOOTH = [
 OF_MOTION = [n for n in SMOOTH if "jacobian" not in n and n not in ("mass_matrix", "bias")]
 MODEL, WORLDS = menagerie(), 3
 MODEL = MODEL.replace(actuator_kp=MODEL.actuator_kp.clip(min=1))  # so that no nudge is negative
+# These three change nothing in these models. tests/physics/collision/test_variants.py has them.
+PARAMETERS = sf.PARAMETERS.keys() - {
+    "shape_geometry",
+    "shape_default_stiffness",
+    "shape_inverse_mass",
+}
 # A parameter without a row gets this nudge, on the first of the three models that has any of it.
-for name in sorted(sf.PARAMETERS.keys() - {*NUDGES, *TOY_NUDGES, *MACHINE_NUDGES}):
+for name in sorted(PARAMETERS - {*NUDGES, *TOY_NUDGES, *MACHINE_NUDGES}):
     elsewhere = TOY_NUDGES if name.startswith("spring_") else MACHINE_NUDGES
     (NUDGES if getattr(MODEL, name).size else elsewhere)[name] = 1e-5
 TOLERANCE = 1e-13  # or a difference over so small a nudge would see the solver's error
@@ -123,7 +129,7 @@ def assert_matches_differences(run, value, nudge, gradient_of, outputs=SMOOTH):
 
 
 def test_every_parameter_has_a_row():
-    assert NUDGES.keys() | TOY_NUDGES.keys() | MACHINE_NUDGES.keys() == sf.PARAMETERS.keys()
+    assert NUDGES.keys() | TOY_NUDGES.keys() | MACHINE_NUDGES.keys() == PARAMETERS
 
 
 @pytest.mark.parametrize("per_world", [False, True])

@@ -54,7 +54,7 @@ def compile(
 def _kernels(engine: Engine) -> dict[str, tuple[Any, ...]]:
     """By name, each kernel and its options, for calls without `outputs` and `forces`."""
     features = engine.features(NO_OVERRIDES)
-    recipe = Recipe(features, (), False, engine.functions)
+    recipe = Recipe(features, (), (), engine.functions)
     return {
         "forward": (forward, recipe),
         "backward": (backward, recipe, False),

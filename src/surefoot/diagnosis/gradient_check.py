@@ -16,13 +16,22 @@ from surefoot.memory import require_memory
 from surefoot.simulation import arrays
 from surefoot.simulation.adjoint import check_seeds, pull_back
 from surefoot.simulation.arrays import AnyArray
-from surefoot.simulation.calls import STEPWISE, Call, Params, check_call, series_shapes
+from surefoot.simulation.calls import (
+    STEPWISE,
+    Call,
+    Params,
+    Stepwise,
+    check_call,
+    entry_of,
+    series_shapes,
+)
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.failures.reporting import run_and_report
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import MOTION, State
 
+_NOT_NUDGED = "q_remainder", "time", "status", "held", "active"  # switches are whole numbers
 _NUDGES = 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9  # relative to an input's typical size
 _MAX_SPANS = 8  # how many stretches of the controls, and moments of the growth, get a row
 
@@ -36,6 +45,8 @@ def check_gradients(
     *,
     params: Params = None,
     forces: AnyArray = None,
+    mocap: AnyArray = None,
+    active: AnyArray = None,
     outputs: Iterable[str] = (),
     seeds: Mapping[str, AnyArray] | None = None,
     tolerance: float = 1e-4,
@@ -54,6 +65,8 @@ def check_gradients(
         params: Overrides of parameters by name, as in `Simulator.rollout`. Each is checked too.
         forces: (T, worlds, nbody, 6), or (T, nbody, 6) for all worlds: external forces in N and
             torques in N m, as in `Simulator.rollout`.
+        mocap: The mocap bodies' poses, as in `Simulator.rollout`. They are checked too.
+        active: The constraints' switches, as in `Simulator.rollout`.
         outputs: The names of outputs to compute, which the loss then includes.
         seeds: The derivatives of the loss, named and shaped like the arguments of `Tape.backward`.
             By default the loss is a fixed random sum of the path's states and outputs.
@@ -67,7 +80,8 @@ def check_gradients(
         raise ArgumentError(f"sim must be a Simulator, not {type(sim).__name__}")
     if not isinstance(seeds, Mapping | None):
         raise ArgumentError('seeds must be a mapping, such as {"q": dloss_dq}')
-    call, given = check_call(sim.engine, state, ctrls, substeps, params, forces, outputs, "all")
+    inputs = Stepwise(ctrls, forces, mocap, active)
+    call, given = check_call(sim.engine, state, inputs, substeps, params, outputs, "all")
     call = replace(call, outputs=tuple(sorted({*call.outputs, "parts"})))
     _require_memory(sim, call, params or (), has_forces=forces is not None)
     values = {name: arrays.to_numpy(name, array) for name, array in given.items()}
@@ -97,7 +111,7 @@ class _Check:
     ) -> None:
         self._original, self._engine, self._call = sim.engine, sim.engine.in_float64(), call
         self._rng = np.random.default_rng(0)
-        self._inputs = [name for name in given if name not in ("q_remainder", "time", "status")]
+        self._inputs = [name for name in given if name not in _NOT_NUDGED]
         self._given = given | {
             name: self._for_each_world(name, given[name]) for name in self._inputs
         }
@@ -116,9 +130,9 @@ class _Check:
 
     def _for_each_world(self, name: str, array: Floats) -> Floats:
         """Give every world its own copy of an input, so that each can be judged alone."""
-        model, call = self._engine.model, self._call
+        call = self._call
         if name in STEPWISE:
-            entry = (model.nu,) if name == "ctrl" else (model.nbody, 6)
+            entry = entry_of(self._engine, name)
             array = array[:, None] if array.ndim == 1 + len(entry) else array
             return np.broadcast_to(array, (call.controls, call.worlds, *entry)).astype(float)
         if name.startswith("params."):

@@ -110,6 +110,7 @@ class _Episode:
             for k, value in enumerate(values[part]):
                 self.world.parameters[name].flat[k] = value
         self.step.set_up()
+        self.world.hold_defaults()
         for output in self.forces.values():
             output.values.clear()
 

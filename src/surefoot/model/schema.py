@@ -173,7 +173,13 @@ class Tables:
     shape_stiffness: Floats = parameter(
         "nshape", "N/m", "For each contact point", default=None, positive=True
     )
-    shape_default_stiffness: Floats = _default_stiffness("nshape", "N/m")
+    shape_default_stiffness: Floats = parameter(
+        "nshape",
+        "N/m",
+        "The builder's rule; what is softer hardens later",
+        default=None,
+        positive=True,
+    )
     shape_dissipation: Floats = parameter(
         "nshape", "s/m", "Only a bounce leaves faster than its inverse", default=10.0, least=0
     )
@@ -183,7 +189,9 @@ class Tables:
     shape_solimp: Floats = _solimp("nshape")
     shape_solmix: Floats = _computed("nshape", "", "Its weight when softness is averaged", 1)
     shape_impratio: Floats = _computed("nshape", "", "Of a pyramidal cone; 0 is elliptic", 0)
-    shape_inverse_mass: Floats = _inverse_mass("nshape", "1/kg")
+    shape_inverse_mass: Floats = parameter(
+        "nshape", "1/kg", "MuJoCo's `invweight0`; 0 if nothing is soft", least=0
+    )
     shape_group: Integers = integers("nshape", "32 bits: what it is", default=1, most=2**32 - 1)
     shape_mask: Integers = integers("nshape", "32 bits: what it touches", default=1, most=2**32 - 1)
     shape_condim: Integers = integers("nshape", "As in MJCF; 0 is none", most=6)

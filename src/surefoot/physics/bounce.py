@@ -95,7 +95,7 @@ class Bounce:
     ) -> None:
         self._impact, self._timing, self._v = state.impact, timing, kinematics.v
         self.earlier_motions = scratch(Motion, "nrigid")
-        kinematics.spread(state.earlier_v, self.earlier_motions)
+        kinematics.spread(state.earlier_v, self.earlier_motions, is_driven=True)
         self._strikes, self._slowest, self._mass = scratch(Real), scratch(Real), scratch(Real)
         self._expected, impact = scratch(Impact), detach(self._impact[0])
         self._expected[0] = zero(Impact)

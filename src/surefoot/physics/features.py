@@ -44,7 +44,7 @@ class Features:
         model = layout.model
         types = [model.shape_types[shape] for shape in layout.paired_shapes]
         return Features(
-            frozenset(model.joint_types),
+            frozenset(model.joint_types + ("mocap",) * model.nmocap),
             "ellipsoid" in model.shape_types,
             frozenset(_FAMILIES.get(kind, kind) for kind in types),
             model.nspring > 0,

@@ -20,9 +20,11 @@ from surefoot.compiler import (
     when,
 )
 from surefoot.physics.forces.external import Source
+from surefoot.physics.holding import switch
+from surefoot.physics.multibody.mocap import Progress
 from surefoot.physics.multibody.spatial import Motion
 from surefoot.physics.outputs import Output
-from surefoot.physics.part import Part, Solution
+from surefoot.physics.part import Part, Placement, Solution
 from surefoot.physics.state import all_within
 from surefoot.physics.step import Observer, Step
 from surefoot.physics.timestep import Clock, Horizon
@@ -46,7 +48,16 @@ class InstantSolve(Step):
         self.world, self.sources = copy.copy(step.world), sources or step.sources
         self.world.ctrl = ctrl or step.world.ctrl
         self.dv, self.extra_margin = scratch(Real, "nv"), scratch(Real)
+        self._progress = self._progress and scratch(Progress)
+        self.upcoming = scratch(Real, "nheld")
         self.start()
+
+    def place(self, active: Mask) -> Placement:
+        """Mocap bodies keep their velocities."""
+        self.upcoming.copy_from(self.world.held)
+        if self.world.features.constraint_types:
+            switch(self.world, None, self.upcoming)
+        return super().place(active)
 
     def solve(self, observe: Observer) -> tuple[Mask, Mask]:
         """Say where it is solved, and where the lists of contacts need more capacity."""

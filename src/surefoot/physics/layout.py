@@ -13,13 +13,15 @@ from surefoot.model.default_pose import body_trees, first_joints
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.model.types import LOOSE_JOINTS
+from surefoot.physics.held import default_held, held_size
 
 Tables: TypeAlias = dict[str, NDArray[np.generic] | int]
 _SIZES = {"nq", "na", *(spec.rows for spec in PARAMETERS.values() if spec.rows)}
 
 
 class Layout:
-    """Rigid body 0 is all that is static. Each other is the links that one joint moves as one.
+    """Rigid body 0 is all that is static, and one for each mocap body follows. Each other is the
+    links that one joint moves as one.
 
     Its origin is the joint's anchor. It is empty if another joint of the same body follows.
 
@@ -32,23 +34,27 @@ class Layout:
         self.overridden = frozenset(overridden)  # parameters that may differ from the model's
 
         self.first_joint = first = first_joints(model)
-        # The last joint on the way from the world to each body, and to each joint; or −1.
+        # The last joint on the way from the world to each body, and to each joint. Where there is
+        # none it is −1, or −1 − k on the k-th mocap body.
         last, above = np.full(model.nbody, -1), np.arange(len(model.joint_body)) - 1
-        for body in range(1, model.nbody):
+        self.first_jointed = fixed = 1 + model.nmocap  # the number of the first with dofs
+        last[model.mocap_bodies] = -2 - np.arange(model.nmocap)
+        for body in np.flatnonzero(model.body_mocap == 0)[1:]:
             last[body] = last[model.body_parent[body]]
             if first[body] < first[body + 1]:
                 above[first[body]], last[body] = last[body], first[body + 1] - 1
-        depth = np.zeros(len(above) + 1, np.int64)
+        depth = np.zeros(len(above) + fixed, np.int64)
         for joint, parent in enumerate(above):
             depth[joint] = depth[parent] + 1
         is_loose = np.isin(np.array(model.joint_types, str), LOOSE_JOINTS)
-        self.joints = np.lexsort((~is_loose, depth[:-1]))  # of rigid bodies 1, 2, ...
+        self.joints = np.lexsort((~is_loose, depth[:-fixed]))  # of the rigid bodies with dofs
 
-        rigid = np.append(1 + np.argsort(self.joints), 0)
-        self.joint_rigid, self.body_rigid = rigid[:-1], rigid[last]
+        rigid = np.append(fixed + np.argsort(self.joints), np.arange(fixed)[::-1])
+        self.joint_rigid, self.body_rigid = rigid[:-fixed], rigid[last]
         self.rigid_parent = self.by_rigid(rigid[above])
-        self.rigid_bodies = len(self.joints) + 1
+        self.rigid_bodies = len(self.joints) + fixed
         self.rigid_root = self.by_rigid(rigid[first[body_trees(model)[model.joint_body]]])
+        self.rigid_root[:fixed] = np.arange(fixed)
         self.rigid_is_loose = self.by_rigid(is_loose)
 
         has_child = np.isin(np.arange(self.rigid_bodies), self.rigid_parent)
@@ -71,10 +77,11 @@ class Layout:
         plane, shape = np.nonzero(self.touching.allows(planes[:, None], shapes))
         return np.asarray(np.c_[planes[plane], shapes[shape]])
 
-    def by_rigid(self, of_joints: NDArray[np.generic]) -> NDArray[np.generic]:
+    def by_rigid(self, of_joints: NDArray[np.generic], mocap: int = 0) -> NDArray[np.generic]:
         """A table with one row for each joint, as one with a row for each rigid body."""
-        static = np.zeros((1, *of_joints.shape[1:]), of_joints.dtype)
-        return np.concatenate([static, of_joints[self.joints]])
+        fixed = np.zeros((self.first_jointed, *of_joints.shape[1:]), of_joints.dtype)
+        fixed[1:] = mocap
+        return np.concatenate([fixed, of_joints[self.joints]])
 
     def uses(self, name: str, unused: float = 0.0) -> NDArray[np.bool]:
         """Which entries of a parameter may have a size other than `unused`."""
@@ -98,6 +105,11 @@ class Layout:
         reference, turns = model.joint_reference, np.array(model.joint_types, str) == "revolute"
         return {
             **sizes,
+            "nmocap": model.nmocap,
+            "nheld": held_size(model),
+            "default_held": default_held(model),
+            "body_mocap": model.body_mocap,
+            "mocap_body": model.mocap_bodies,
             "nv_squared": model.nv**2,
             "nrigid": self.rigid_bodies,
             "rigid_parent": self.rigid_parent,

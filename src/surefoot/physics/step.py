@@ -37,6 +37,7 @@ from surefoot.physics.lookahead import look_ahead
 from surefoot.physics.multibody.drift import drift
 from surefoot.physics.multibody.dynamics import Dynamics
 from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.multibody.mocap import MocapMotion, Progress
 from surefoot.physics.multibody.spatial import Motion
 from surefoot.physics.part import Part, Placement, Solution
 from surefoot.physics.solver import adjoint as implicit_adjoint
@@ -64,15 +65,19 @@ class Outcome(NamedTuple):
 class Step:
     _timing = Timing
 
-    def __init__(self, world: World, sources: Sequence[Source] = ()) -> None:
-        self.world, self.sources = world, sources
+    def __init__(
+        self, world: World, sources: Sequence[Source] = (), upcoming: Array[Real] | None = None
+    ) -> None:
+        """`upcoming` is what the state will hold after the control, if that may change."""
+        self.world, self.sources, self.upcoming = world, sources, upcoming or world.held
+        self._progress = scratch(Progress) if "mocap" in world.features.joint_types else None
         self._plane_materials = scratch(Material, "pairs")
         self._pair_cache = PairCache() if world.features.families else None
         self._clock = scratch(Clock)
         self._bounce = BounceState.new() if world.features.bounces else None
         # What one part hands to the next.
         self.state: list[Array[Any]] = [*world.coordinates, world.act, self._clock]
-        self.state += self._bounce or ()
+        self.state += [*(self._bounce or ()), *filter(None, [self._progress])]
         self.dv = scratch(Real, "nv")  # the unknown: the change in v over a part
         self.extra_margin = scratch(Real)  # m; not zero only while a part is being retried
 
@@ -80,11 +85,19 @@ class Step:
     def place(self, active: Mask) -> Placement:
         """Plan the part, drift to its middle, and find the contacts there."""
         world, timing = self.world, self._timing(self._clock)
-        timing.plan(world.kinematics)
-        middle = drift(world.kinematics, world.coordinates, timing.lead)
-        kinematics = Kinematics(world.rigid_bodies, world.features.joint_types, middle)
+        mocap, coordinates = self._mocap_motion(), world.coordinates
+        timing.plan(world.new_kinematics(coordinates, mocap.after) if mocap else world.kinematics)
+        middle = drift(world.kinematics, coordinates, timing.lead)
+        kinematics = world.new_kinematics(
+            middle, mocap.placed(timing.lead) if mocap else world.kinematics.mocap
+        )
         kinematics.update(is_local=True)
-        dynamics = Dynamics(kinematics, world.parameters, is_instant=timing.is_instant)
+        dynamics = Dynamics(
+            kinematics,
+            world.parameters,
+            mocap.jumps() if mocap else None,
+            is_instant=timing.is_instant,
+        )
         collision = Collision(
             kinematics, world.shapes, timing, self.extra_margin, world.features, self._pair_cache
         )
@@ -119,6 +132,7 @@ class Step:
             ordering,
             self.sources,
             bounce.is_impact if bounce else None,
+            self.upcoming,
         )
         contacts = [ContactForces(world.features, timing, each, bounce) for each in lists]
         if ordering:
@@ -136,7 +150,14 @@ class Step:
         placement.kinematics.spread(self.dv, change)
         impacts, is_centred = placement.bounce.next_state() if placement.bounce else ((), None)
         clock[0] = placement.timing.next_clock(is_centred)
-        return Solution(part, self.dv, change, end), [*end, part.forces.next_act, clock, *impacts]
+        following: list[Array[Any]] = [*end, part.forces.next_act, clock, *impacts]
+        if mocap := self._mocap_motion():
+            following.append(mocap.next_progress(placement.timing.h))
+        return Solution(part, self.dv, change, end), following
+
+    def _mocap_motion(self) -> MocapMotion | None:
+        progress = self._progress
+        return MocapMotion(self.world.held, self.upcoming, progress) if progress else None
 
     @function
     def attempt(self, active: Mask) -> Outcome:
@@ -252,9 +273,9 @@ class Step:
             self._pair_cache.set_up(self.world.shapes)
 
     def start(self) -> None:
-        """Make ready for the first part of a step."""
+        """Make ready for the first part of a control."""
         self._clock[0] = Clock.start()
-        for array in (self.extra_margin, *(self._bounce or ())):
+        for array in (self.extra_margin, *(self._bounce or ()), *filter(None, [self._progress])):
             array.clear()
 
     @staticmethod
@@ -267,5 +288,5 @@ class Step:
     @staticmethod
     def sizes(capacity: int, model: Model) -> Tables:
         """The sizes that follow from the `capacity` for each world's contacts."""
-        graph = Ordering.sizes(capacity + model.nspring, len(model.joint_types) + 1)
+        graph = Ordering.sizes(capacity + model.nspring, model.njoint + model.nmocap + 1)
         return {"capacity": capacity, "capacity_and_one": capacity + 1, **graph}

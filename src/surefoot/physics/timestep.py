@@ -69,7 +69,7 @@ class Timing:
         weights[layout.limited_balls] = (PLANNED_TURN / turns) ** 2
         return {
             "planned_turn": np.array([LOOP_TURN if has_loops else PLANNED_TURN]),
-            "spin_weight": layout.by_rigid(weights),
+            "spin_weight": layout.by_rigid(weights, mocap=1),
         }
 
     @property
@@ -136,7 +136,9 @@ class Timing:
         square, fastest = scratch(Real, "nrigid"), scratch(Real, "nrigid")
         square[0], fastest[0] = 0.0, 1e-12  # not zero, where the square root has no slope
         for joint in tree.outward():
-            own = sum((rate * rate for rate in joint.spins(tree.v)), real(0))
+            own = sum(
+                (rate * rate for rate in (*joint.spins(tree.v), *joint.driven.angular)), real(0)
+            )
             own = square[joint.parent] + table("spin_weight", Real)[joint.rigid] * own
             square[joint.rigid] = own
             fastest[joint.rigid] = maximum(own, fastest[joint.rigid - 1])

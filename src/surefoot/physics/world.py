@@ -2,12 +2,14 @@
 
 import copy
 
-from surefoot.compiler import Real, scratch
+from surefoot.compiler import Array, Index, Real, argument, loop, scratch, table
 from surefoot.physics.collision.shapes import Shapes
 from surefoot.physics.features import Features
+from surefoot.physics.held import MocapBody, mocap_bodies
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.rigid_bodies import RigidBodies, read_parameters
 from surefoot.physics.state import Coordinates
+from surefoot.physics.vectors import ZERO, Pose
 
 
 class World:
@@ -18,13 +20,28 @@ class World:
         self.shapes = Shapes(self.rigid_bodies, self.parameters)
         self.coordinates = now = Coordinates.new()
         self.act, self.ctrl = scratch(Real, "na"), scratch(Real, "nu")
-        self.state = {"q": now.q, "v": now.v, "act": self.act, "q_remainder": now.remainder}
+        self.held = scratch(Real, "nheld")  # see `held.py`
+        self.state = {"q": now.q, "v": now.v, "act": self.act, "held": self.held}
+        self.state["q_remainder"] = now.remainder
         # Of the state, for outputs and users' functions. Whoever reads it updates it first.
-        self.kinematics = Kinematics(self.rigid_bodies, features.joint_types, now)
+        self.kinematics = self.new_kinematics(now, mocap_bodies(self.held))
+
+    def new_kinematics(self, coordinates: Coordinates, mocap: Array[MocapBody]) -> Kinematics:
+        return Kinematics(self.rigid_bodies, self.features.joint_types, coordinates, mocap)
 
     def at(self, coordinates: Coordinates) -> "World":
         """The same world, with other coordinates."""
         other = copy.copy(self)
         other.coordinates = coordinates
-        other.kinematics = Kinematics(self.rigid_bodies, self.features.joint_types, coordinates)
+        other.kinematics = self.new_kinematics(coordinates, mocap_bodies(self.held))
         return other
+
+    def hold_defaults(self) -> None:
+        """The model's switches, and each mocap body at rest where the parameters put it."""
+        self.held.copy_from(table("default_held", Real))
+        for number in loop(0, argument("nmocap")):
+            body = table("mocap_body", Index)[number]
+            pose = Pose(
+                *(self.parameters[name][body] for name in ("body_offset", "body_orientation"))
+            )
+            mocap_bodies(self.held)[number] = MocapBody(pose, ZERO, ZERO)

@@ -7,15 +7,20 @@ from surefoot.compiler.records import leaf_types
 from surefoot.model.model import Model
 from surefoot.physics.bounce import Impact
 from surefoot.physics.features import Features
+from surefoot.physics.held import held_size
+from surefoot.physics.multibody.mocap import Progress
 from surefoot.physics.step import Step
 from surefoot.physics.timestep import Clock
 from surefoot.runtime.arguments import Arguments, Batch, Integer, KeptIndices, KeptReals
 
 
 def record_size(model: Model, features: Features) -> int:
-    """`Step.state`, Δv, the collision margin, and the mark of acceptance."""
+    """`Step.state`, what the state holds, Δv, the collision margin, and the mark of acceptance."""
     bounce = len(leaf_types(Impact)) + model.nv if features.bounces else 0
-    return 2 * model.nq + model.nv + model.na + len(leaf_types(Clock)) + bounce + model.nv + 1 + 1
+    clocks = len(leaf_types(Clock)) + len(leaf_types(Progress)) * (model.nmocap > 0)
+    return (
+        2 * model.nq + model.nv + model.na + clocks + bounce + held_size(model) + model.nv + 1 + 1
+    )
 
 
 class Recording(Arguments):
@@ -51,7 +56,13 @@ class Records:
         self._recording, self._memory = recording, recording.values
         self.first: Array[Index] = recording.first
         self._accepted = scratch(Real)
-        self._arrays: list[Array[Any]] = [*step.state, step.dv, step.extra_margin, self._accepted]
+        self._arrays: list[Array[Any]] = [
+            *step.state,
+            step.world.held,
+            step.dv,
+            step.extra_margin,
+            self._accepted,
+        ]
 
     def save(self, number: Index, accepted: Mask) -> None:
         """Records beyond the capacity are only counted, and the caller tries again with more."""

@@ -17,7 +17,8 @@ class Status(IntFlag):
     Attributes:
         HEALTHY: No flag.
         BAD_STATE: Its state was NaN, infinite or beyond 1e9, or had a zero quaternion.
-        BAD_CONTROL: Its control or external force was NaN, infinite or beyond 1e9.
+        BAD_CONTROL: Its control, force, `mocap`, `active` or target was NaN, beyond 1e9 or
+            impossible.
         BAD_PARAMETER: One of its own parameters was NaN, beyond 1e15 or impossible.
         DIVERGED: No part of a step could be solved, however short.
         STEP_BUDGET: A step needed too many parts.
@@ -41,7 +42,7 @@ class Status(IntFlag):
 
 _CAUSES = {
     Status.BAD_STATE: "its state was NaN, infinite or beyond 1e9, or had a zero quaternion",
-    Status.BAD_CONTROL: "its control or external force was NaN, infinite or beyond 1e9",
+    Status.BAD_CONTROL: "its control or another input was NaN, infinite, beyond 1e9 or impossible",
     Status.BAD_PARAMETER: "one of its parameters was impossible or absurd",
     Status.DIVERGED: "no part of a step could be solved",
     Status.STEP_BUDGET: "a step needed too many parts",
@@ -50,7 +51,7 @@ _CAUSES = {
     Status.GRADIENT_OVERFLOW: "its seed or gradient was NaN or too large; try a shorter horizon",
     Status.GRADIENT_UNSOLVED: "the solve for its gradient did not converge; use float64",
 }
-_NOT_THE_USERS = "surefoot.", "torch."  # whose transforms and operators come between
+_NOT_THE_USERS = "surefoot.", "torch.", "jax."  # whose transforms come between
 
 
 def causes(flags: int) -> str:

@@ -1,5 +1,6 @@
 """Check the arguments of a call, whichever library its arrays come from."""
 
+import dataclasses
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -15,12 +16,22 @@ from surefoot.errors import ArgumentError, unknown_name
 from surefoot.memory import require_memory
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
+from surefoot.physics.held import default_held, held_size
 from surefoot.runtime.launcher import max_attempts
 from surefoot.simulation import arrays, output_names
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.output_names import Request
-from surefoot.simulation.state import FIELDS, State, lacks_axis, require_flags, with_axis
+from surefoot.simulation.state import (
+    FIELDS,
+    MOTION,
+    Outputs,
+    State,
+    as_numbers,
+    lacks_axis,
+    require_flags,
+    with_axis,
+)
 
 Params: TypeAlias = Mapping[str, AnyArray] | None
 
@@ -35,6 +46,8 @@ class Stepwise(NamedTuple):
 
     ctrl: Resident
     forces: Resident = None
+    mocap: Resident = None
+    active: Resident = None
 
 
 STEPWISE = Stepwise._fields
@@ -60,10 +73,9 @@ def max_gpu_substeps(model: Model) -> int:
 def check_call(
     engine: Engine,
     state: object,
-    ctrls: object,
+    inputs: Stepwise,
     substeps: object,
     params: object,
-    forces: object,
     outputs: Iterable[str],
     keep: object,
     *,
@@ -71,30 +83,24 @@ def check_call(
     is_instant: bool = False,
 ) -> tuple[Call, dict[str, AnyArray]]:
     """Check every shape, and name every array. A `single` control has no axis of time yet."""
-    ctrls, forces = (
-        None if x is None else arrays.as_array(name, x)
-        for name, x in (("ctrl" if single else "ctrls", ctrls), ("forces", forces))
-    )
-    leading = (
-        _shape_of("ctrl" if single else "ctrls", ctrls)[not single : -1],
-        _shape_of("forces", forces)[not single : -2],
-    )
-    state = broadcast(engine, state, params, *leading)
-    given = check_start(engine, state, params)
-    worlds = len(given["q"])
-
-    def stepwise(name: str, value: object, entry: tuple[int, ...], controls: int | str) -> AnyArray:
-        array, first = arrays.as_array(name, value), () if single else (controls,)
-        arrays.require_shape(name, array, (*first, worlds, *entry), (*first, *entry))
-        return array[None] if single else array
-
-    if ctrls is None:
+    if inputs.ctrl is None:
         zeros = f"np.zeros((T, {engine.model.nu}))"
         raise ArgumentError(f"ctrls sets the length of a rollout; for no control, pass {zeros}")
-    given["ctrl"] = stepwise("ctrl" if single else "ctrls", ctrls, (engine.model.nu,), "T")
+    labels = dict(zip(STEPWISE, ("ctrl" if single else "ctrls", *STEPWISE[1:]), strict=True))
+    stepwise = {
+        name: arrays.as_array(labels[name], as_numbers(value) if name == "active" else value)
+        for name, value in zip(STEPWISE, inputs, strict=True)
+        if value is not None
+    }
+    axes = (x.shape[not single : -len(entry_of(engine, n))] for n, x in stepwise.items())
+    given = check_start(engine, broadcast(engine, state, params, *axes), params)
+    worlds = len(given["q"])
+    for name, array in stepwise.items():
+        entry = entry_of(engine, name)
+        first = () if single else ("T",) if name == "ctrl" else (len(given["ctrl"]),)
+        arrays.require_shape(labels[name], array, (*first, worlds, *entry), (*first, *entry))
+        given[name] = array[None] if single else array
     controls = checks.whole("the length of ctrls", len(given["ctrl"]), 1)
-    if forces is not None:
-        given["forces"] = stepwise("forces", forces, (engine.model.nbody, 6), controls)
     call = new_call(engine, worlds, controls, substeps, outputs, keep, is_instant)
     _require_memory_for_path(engine, call, given)
     return call, given
@@ -134,14 +140,16 @@ def broadcast(engine: Engine, state: object, params: object, *axes: tuple[int, .
     start = check_start(engine, state, None)
     numbers = sum(math.prod(array.shape) for array in start.values())
     require_memory(f"a state of {worlds:,} worlds", worlds * 8 * (numbers + 1))
-    return State(**start, default_q=state.default_q)[np.zeros(worlds, int)]
+    return dataclasses.replace(state, **start, failures=(), outputs=Outputs())[
+        np.zeros(worlds, int)
+    ]
 
 
 def _shape_of(name: str, value: object) -> tuple[int, ...]:
     return () if value is None else tuple(arrays.as_array(name, value).shape)
 
 
-check_step = partial(check_call, outputs=(), keep="final", single=True)
+check_step = partial(check_call, keep="final", single=True)
 
 
 def _require_memory_for_path(engine: Engine, call: Call, given: Mapping[str, AnyArray]) -> None:
@@ -183,6 +191,9 @@ def check_start(engine: Engine, state: object, params: object) -> dict[str, AnyA
     worlds = checks.whole("the number of worlds", len(given["q"]), 1)
     arrays.require_shape("state.v", given["v"], (worlds, engine.model.nv))
     arrays.require_shape("state.act", given["act"], (worlds, engine.model.na))
+    if (size := held_size(engine.model)) and not state.held_layout.default:  # it was saved without
+        given["held"] = np.broadcast_to(default_held(engine.model), (worlds, size))
+    arrays.require_shape("state.held", given["held"], (worlds, size))
     arrays.require_shape("state.q_remainder", given["q_remainder"], (worlds, engine.model.nq))
     if arrays.library_of([given["q_remainder"]]) == "torch":  # JAX traces it with all the others
         tensors.require_no_derivative("state.q_remainder", given["q_remainder"])
@@ -206,9 +217,19 @@ def entry_of(engine: Engine, name: str) -> tuple[int, ...]:
     if name.startswith("params."):
         return engine.default(name.removeprefix("params.")).shape
     model = engine.model
-    entries = {"q": model.nq, "v": model.nv, "act": model.na, "q_remainder": model.nq}
-    shapes = {n: (size,) for n, size in entries.items()} | {"time": (), "status": ()}
-    return (shapes | {"ctrl": (model.nu,), "forces": (model.nbody, 6)})[name]
+    if name in ("time", "status"):
+        return ()
+    sizes = {
+        "q": model.nq,
+        "v": model.nv,
+        "act": model.na,
+        "q_remainder": model.nq,
+        "ctrl": model.nu,
+    }
+    if name in sizes:
+        return (sizes[name],)
+    entries = {"forces": (model.nbody, 6), "mocap": (model.nmocap, 7)}
+    return (entries | {"held": (held_size(model),), "active": (model.nconstraint,)})[name]
 
 
 def is_squeezed(engine: Engine, state: object, given: Mapping[str, AnyArray]) -> bool:
@@ -247,6 +268,6 @@ def requests_of(engine: Engine, outputs: Iterable[str]) -> dict[str, Request]:
 def series_shapes(engine: Engine, call: Call) -> dict[str, tuple[int, ...]]:
     """The shape of each array of a call's path."""
     model = engine.model
-    entries = {"q": (model.nq,), "v": (model.nv,), "act": (model.na,)} if call.keeps_path else {}
+    entries = {name: entry_of(engine, name) for name in MOTION} if call.keeps_path else {}
     rows = entries | {n: x.shape(model) for n, x in requests_of(engine, call.outputs).items()}
     return {name: (call.controls, call.worlds, *row) for name, row in rows.items()}

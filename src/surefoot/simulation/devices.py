@@ -13,7 +13,7 @@ from surefoot.model.builder.scene import SceneBuilder
 from surefoot.physics.features import Features
 from surefoot.runtime.compilation import trace_kernel
 from surefoot.simulation.adjoint import pull_back
-from surefoot.simulation.calls import check_call
+from surefoot.simulation.calls import Stepwise, check_call
 from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
 from surefoot.simulation.functions import Functions
 from surefoot.simulation.kernels.control import Recipe
@@ -21,7 +21,7 @@ from surefoot.simulation.kernels.forward import forward
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import at_rest
 
-_RECIPE = Recipe(Features(frozenset({"free", "revolute"})), (), False, Functions())  # the scene's
+_RECIPE = Recipe(Features(frozenset({"free", "revolute"})), (), (), Functions())  # the scene's
 
 
 def find_device(device: object) -> Device:
@@ -72,7 +72,7 @@ def _bits_of_short_scene(device: Device) -> bytes:
     v = np.sin(np.arange(worlds * model.nv)).reshape(worlds, -1)
     state = at_rest(model, np.tile(model.default_q, (worlds, 1))).replace(v=v)
     ctrls = np.cos(np.arange(controls))[:, None]
-    call, given = check_call(engine, state, ctrls, 4, None, None, (), "all")
+    call, given = check_call(engine, state, Stepwise(ctrls), 4, None, (), "all")
     rollout = Rollout(engine, call, given, recording=True)
     results = rollout.run()
     gradients = pull_back(rollout, {"q": results["q"]})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,10 @@ class Engine(Launcher):
         self.threads = checks.whole("threads", self.threads, 1, MAX_THREADS)
         checks.one_of("on_failure", self.on_failure, ["flag", "raise", "defer"])
         self.functions = self.traced[self.precision] if self.traced else Functions()
+        self.prepared: dict[Hashable, Any] = {}  # the last small linearisation's launch
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"prepared": {}}
 
     @property
     def smoothing(self) -> dict[str, Any]:

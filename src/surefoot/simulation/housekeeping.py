@@ -16,15 +16,17 @@ from surefoot.compiler import (
     Variable,
     argument,
     loop,
+    nowhere,
     real,
     table,
     where,
 )
 from surefoot.model.table import Table, is_crossed
+from surefoot.physics import holding
 from surefoot.physics.state import LARGEST_VALUE
 from surefoot.runtime.arguments import Arguments, Batch, Integer, at_step
 from surefoot.runtime.launcher import NO_OVERRIDES, Launcher
-from surefoot.simulation.state import StateArrays
+from surefoot.simulation.state import SIZES, StateArrays
 
 
 class StateCheck(Arguments):
@@ -39,9 +41,11 @@ def mark_bad_state(args: StateCheck) -> None:
     def require(condition: Mask) -> None:
         is_bad.set(where(condition, is_bad.get(), 1))
 
-    for array, size in zip(args.state, ("nq", "nv", "na", "nq"), strict=True):
-        for column in loop(0, argument(size)):
-            require(abs(array[column]) < LARGEST_VALUE)
+    for name, size in SIZES.items():
+        if name != "held":
+            for column in loop(0, argument(size)):
+                require(abs(getattr(args.state, name)[column]) < LARGEST_VALUE)
+    require(holding.is_usable(args.state.held, ~nowhere()))
     for number in loop(0, argument("quaternions")):
         start = table("quaternion_start", Index)[number]
         w, x, y, z = (abs(args.state.q[start + k]) > 1e-15 for k in range(4))

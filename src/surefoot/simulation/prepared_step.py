@@ -2,6 +2,7 @@
 
 import contextvars
 import copy
+import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from surefoot.model.table import LARGEST_PARAMETER
 from surefoot.runtime.launcher import NO_OVERRIDES
 from surefoot.runtime.records import NO_RECORDING
 from surefoot.simulation.arrays import flatten
-from surefoot.simulation.calls import Call, Stepwise, requests_of
+from surefoot.simulation.calls import STEPWISE, Call, Stepwise, entry_of, requests_of
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.functions import Named, by_sensor
 from surefoot.simulation.housekeeping import StateCheck, mark_bad_state
@@ -33,7 +34,7 @@ class Form(NamedTuple):
     q_shape: tuple[int, ...]
     substeps: int
     params: tuple[str, ...]
-    has_forces: bool
+    has_inputs: tuple[bool, ...]  # for each of `Stepwise` but the control
     outputs: tuple[str, ...]
     is_instant: bool
 
@@ -41,11 +42,25 @@ class Form(NamedTuple):
     def worlds(self) -> int:
         return self.q_shape[0]
 
+    @property
+    def inputs(self) -> list[str]:
+        return [*itertools.compress(STEPWISE, (True, *self.has_inputs))]
+
+
+class LastState:
+    """The state that a simulator's prepared steps last gave, and the bytes that its arrays view."""
+
+    def __init__(self) -> None:
+        self.both: tuple[State | None, bytearray] = None, bytearray()
+
 
 class _Input:
     """An array that the kernels read, with an `entry` for each world."""
 
-    def __init__(self, engine: Engine, worlds: int, entry: tuple[int, ...], *shapes: Any) -> None:
+    def __init__(
+        self, engine: Engine, worlds: int, entry: tuple[int, ...], *shapes: Any, kinds: str = "fiu"
+    ) -> None:
+        self._kinds = kinds
         self.array = engine.empty(worlds, *entry)
         self.columns = flatten(self.array, entry)
         self._shapes = entry, self.array.shape, *shapes
@@ -55,28 +70,36 @@ class _Input:
         self._write = partial(quietly, self.array.__setitem__, ...)
 
     def take(self, value: Any) -> bool:
-        """Copy in a value, if it is plain numbers in one of the shapes."""
+        """Copy in a value, if it is plain numbers in one of the shapes. None is zeros."""
+        if value is None:
+            self.array.fill(0)
+            return True
         if type(value) is not ndarray:
             if not _are_plain(value if type(value) in (list, tuple) else [value]):
                 return False
             value = np.array(value)
-        if value.shape not in self._shapes or value.dtype.kind not in "fiu":
+        if value.shape not in self._shapes or value.dtype.kind not in self._kinds:
             return False
         self._write(value)
         return True
 
 
 def _are_plain(numbers: list[object]) -> bool:
-    return {float, int, np.float32, np.float64}.issuperset(map(type, numbers))
+    return {float, int, bool, np.float32, np.float64}.issuperset(map(type, numbers))
 
 
 class _PackedStates:
     """The states before and after a step. Each lies in one run of bytes, which is quick to copy."""
 
-    def __init__(self, engine: Engine, worlds: int, substeps: int) -> None:
+    def __init__(self, engine: Engine, worlds: int, substeps: int, last: LastState) -> None:
         state = at_rest(engine.model, engine.empty(worlds, engine.model.nq))
         fields = [(n, getattr(state, n).dtype, getattr(state, n).shape) for n in FIELDS]
-        self._layout, self._default_q = np.dtype(fields, align=True), state.default_q
+        self._layout, self._last = np.dtype(fields, align=True), last
+        self._fixed = {
+            "default_q": state.default_q,
+            "held_layout": state.held_layout,
+            "failures": (),
+        }
         before, self._after = (bytearray(self._layout.itemsize) for _ in range(2))
         self.start, self.final = (ndarray((), self._layout, x) for x in (before, self._after))
         self._before, self._fields = (
@@ -87,13 +110,12 @@ class _PackedStates:
         self._healthy: memoryview = state.status.data
         self._time, self._later = self.start["time"], self.final["time"]
         self._dt, self._substeps = engine.dt, float(substeps)
-        self._last: State | None = None  # its arrays are views of these bytes:
-        self._last_bytes = before
 
     def take(self, state: State) -> bool:
         """Copy in a state and advance its time, if it has our own types and shapes and no flag."""
-        if state is self._last:
-            self._before[:] = self._last_bytes
+        last, packed = self._last.both
+        if state is last:
+            self._before[:] = packed
         else:
             for name, dtype, shape, own in self._fields:
                 new = getattr(state, name)
@@ -112,12 +134,12 @@ class _PackedStates:
 
     def give(self, outputs: Outputs) -> State:
         """A copy of `final`. A frozen dataclass's own constructor takes twice as long as this."""
-        self._last_bytes = own = bytearray(self._after)
-        self._last = state = object.__new__(State)
+        own, state = bytearray(self._after), object.__new__(State)
         record, fields = ndarray((), self._layout, own), state.__dict__
         for name in FIELDS:
             fields[name] = record[name]
-        fields["default_q"], fields["failures"], fields["outputs"] = self._default_q, (), outputs
+        fields.update(self._fixed, outputs=outputs)
+        self._last.both = state, own
         state.__post_init__()
         return state
 
@@ -125,15 +147,22 @@ class _PackedStates:
 class PreparedStep:
     """One thread at a time may run it."""
 
-    def __init__(self, engine: Engine, form: Form) -> None:
+    def __init__(self, engine: Engine, form: Form, last: LastState) -> None:
         model, worlds = engine.model, form.worlds
         self.form, self.lanes, self.runs = form, engine.device.lanes(engine.precision), 0
         self._swap_mode, self._default_mode = mode_swapper(), Target.host().default_mode
 
-        self._states = states = _PackedStates(engine, worlds, form.substeps)
+        self._states = states = _PackedStates(engine, worlds, form.substeps, last)
         start, final = (StateArrays(*[x[n] for n in CARRIED]) for x in (states.start, states.final))
-        self._ctrl = _Input(engine, worlds, (model.nu,))
-        self._forces = _Input(engine, worlds, (model.nbody, 6)) if form.has_forces else None
+        self._inputs = [
+            (
+                STEPWISE.index(n),
+                _Input(
+                    engine, worlds, entry_of(engine, n), kinds="fiub" if n == "active" else "fiu"
+                ),
+            )
+            for n in form.inputs
+        ]
         self._params = [
             (n, _Input(engine, worlds, engine.default(n).shape, ())) for n in form.params
         ]
@@ -150,7 +179,7 @@ class PreparedStep:
         params = {name: each.columns for name, each in self._params}
         self._check_all, self._check_state = _checks(engine, start, params, marks)
 
-        inputs = Stepwise(self._ctrl.columns, self._forces and self._forces.columns)
+        inputs = Stepwise(**{STEPWISE[k]: each.columns for k, each in self._inputs})
         args = ForwardArguments(
             substeps=form.substeps,
             counters=counters,
@@ -165,20 +194,19 @@ class PreparedStep:
         )
         self._set_up_and_step, self._step = _launches(engine, form, args)
 
-    def run(self, state: State, ctrl: Any, params: Any, forces: Any) -> State | None:
+    def run(self, state: State, inputs: tuple[Any, ...], params: Any) -> State | Outputs | None:
         """None unless the values are of the usual types, and every world stays healthy."""
         self.runs += 1
         mode = self._swap_mode(self._default_mode)  # `in_default_mode`, with less Python
         try:
-            if not (
-                self._states.take(state)
-                and self._ctrl.take(ctrl)
-                and (self._forces is None or self._forces.take(forces))
-            ):
+            if not self._states.take(state):
                 return None
+            for k, each in self._inputs:
+                if not each.take(inputs[k]):
+                    return None
             values = []
             for name, each in self._params:
-                if not each.take(params[name]):
+                if params[name] is None or not each.take(params[name]):
                     return None
                 values.append(each.array.tobytes())
         finally:
@@ -196,7 +224,7 @@ class PreparedStep:
         outputs = Outputs()
         for name, copier in self._outputs:
             setattr(outputs, name, copier())
-        return self._states.give(outputs)
+        return outputs if self.form.is_instant else self._states.give(outputs)
 
 
 def _launches(engine: Engine, form: Form, args: ForwardArguments) -> list[Callable[[], None]]:
@@ -204,7 +232,7 @@ def _launches(engine: Engine, form: Form, args: ForwardArguments) -> list[Callab
     call = Call(
         form.worlds, 1, form.substeps, tuple(sorted({*form.outputs})), False, form.is_instant
     )
-    given = [f"params.{name}" for name in form.params] + ["forces"] * form.has_forces
+    given = [f"params.{name}" for name in form.params] + form.inputs
     kernel = engine.kernel(frozenset(form.params), forward, Recipe.of(engine, call, given))
     if form.worlds > engine.device.lanes(engine.precision):  # blocks overwrite each other's set-up
         return [kernel.prepare(form.worlds, args, engine.all_threads())] * 2

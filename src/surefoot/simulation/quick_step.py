@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from surefoot.compiler import Cpu, cache
-from surefoot.simulation.calls import Call, params_of
+from surefoot.simulation.calls import STEPWISE, Call, params_of
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.prepared_step import Form, PreparedStep
+from surefoot.simulation.prepared_step import Form, LastState, PreparedStep
 from surefoot.simulation.state import State
 
 _MAX_KEPT = 8  # forms of call, since each has its own working memory
@@ -29,22 +29,18 @@ class QuickSteps:
         self._engine = engine
         self._is_possible = type(engine.device) is Cpu and not engine.functions
         self._idle: dict[tuple[object, ...], PreparedStep] = {}  # by form and contact capacity
-        self._misses = 0
+        self._misses, self._last = 0, LastState()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_idle": {}}
+        return {**vars(self), "_idle": {}, "_last": LastState()}
 
     def step(
-        self,
-        state: State,
-        ctrl: Any,
-        substeps: Any,
-        params: Any,
-        forces: Any,
-        outputs: Any,
-        is_instant: bool = False,
-    ) -> State | None:
-        """None unless such a call has been prepared, and every world stays healthy."""
+        self, state: State, inputs: Any, substeps: Any, params: Any, outputs: Any, is_instant: bool
+    ) -> Any:
+        """The next state, or an instant's outputs. `inputs` are in the order of `Stepwise`.
+
+        It is None unless such a call has been prepared, and every world stays healthy.
+        """
         # `entry_point` would keep torch.compile out too, but takes several times as long.
         if "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_compiling():
             return None
@@ -57,12 +53,13 @@ class QuickSteps:
         ):
             return None
         names = () if params is None else tuple(params)
-        form = state.q.shape, substeps, names, forces is not None, tuple(outputs), is_instant
+        given = inputs[1] is not None, inputs[2] is not None, inputs[3] is not None
+        form = state.q.shape, substeps, names, given, tuple(outputs), is_instant
         try:
             prepared = self._idle.pop(key := (form, self._engine.contact_capacity))
         except (KeyError, TypeError):  # the second is for an output that cannot be a name
             return None
-        following = prepared.run(state, ctrl, params, forces)
+        following = prepared.run(state, inputs, params)
         if prepared.runs == _LONG_LOOP and prepared.form.worlds == 1:
             prepared = self._with_one_lane(prepared)
         self._idle[key] = prepared  # not after Ctrl-C, when a thread may still be using it
@@ -71,14 +68,8 @@ class QuickSteps:
     def prepare(self, call: Call, given: Mapping[str, Any], outputs: list[str]) -> None:
         """For steps like this one, which has passed every check."""
         engine, names = self._engine, tuple(params_of(given))
-        form = Form(
-            given["q"].shape,
-            call.substeps,
-            names,
-            "forces" in given,
-            tuple(outputs),
-            call.is_instant,
-        )
+        has = tuple(name in given for name in STEPWISE[1:])
+        form = Form(given["q"].shape, call.substeps, names, has, tuple(outputs), call.is_instant)
         schedule = engine.all_threads(engine.work(call.worlds, call.substeps))
         key = form, engine.contact_capacity
         if not self._is_possible or key in self._idle or schedule.is_long:
@@ -89,18 +80,20 @@ class QuickSteps:
                 return
             self._idle.clear()
         is_known = call.worlds == 1 and cache.read(self._long_loop_entry(form))
-        self._idle[key] = PreparedStep(engine.with_one_lane() if is_known else engine, form)
+        self._idle[key] = PreparedStep(
+            engine.with_one_lane() if is_known else engine, form, self._last
+        )
 
     def _with_one_lane(self, prepared: PreparedStep) -> PreparedStep:
         if prepared.lanes == 1:
             return prepared
-        prepared = PreparedStep(self._engine.with_one_lane(), prepared.form)
+        prepared = PreparedStep(self._engine.with_one_lane(), prepared.form, self._last)
         cache.write(self._long_loop_entry(prepared.form), b"compiled")
         return prepared
 
     def _long_loop_entry(self, form: Form) -> str:
         """With this in the cache, so is the code with one lane, and a loop can start with it."""
         engine = self._engine
-        kernel = engine.dtype.name, sorted(form.params), form.has_forces, sorted(form.outputs)
+        kernel = engine.dtype.name, sorted(form.params), form.inputs, sorted(form.outputs)
         what = "measurement" if form.is_instant else "loop"
         return f"a long {what} of one world of {engine.model.digest} with {kernel}"

@@ -17,7 +17,7 @@ from surefoot.memory import require_memory
 from surefoot.runtime.launcher import Schedule
 from surefoot.runtime.records import NO_RECORDING, Recording
 from surefoot.simulation.arrays import Reals, flatten
-from surefoot.simulation.calls import Call, Stepwise, series_shapes
+from surefoot.simulation.calls import STEPWISE, Call, Stepwise, entry_of, series_shapes
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.kernels.control import ControlArguments, Recipe
 from surefoot.simulation.kernels.forward import ForwardArguments, RolloutCounters, forward
@@ -68,9 +68,9 @@ class Rollout:
         # The inputs that were given once for all worlds.
         self.shared = {f"params.{n}" for n, x in self.start.parameters.items() if x.ndim == 1}
         self._inputs = {}  # (controls, worlds, columns)
-        for name, entry in (("ctrl", 1), ("forces", 2)):
+        for name in STEPWISE:
             if name in given:
-                array = flatten(given[name], given[name].shape[-entry:])
+                array = flatten(given[name], entry_of(engine, name))
                 array = self.engine.put(array, copy=recording)
                 if array.ndim == 2:
                     self.shared.add(name)
@@ -193,14 +193,14 @@ class Rollout:
 
         `beside` is the bytes that have been allocated, but do not count as used until written.
         """
-        call, model, itemsize = self.call, self.engine.model, self.engine.dtype.itemsize
+        call, itemsize = self.call, self.engine.dtype.itemsize
         length = max(1, _STRETCH_WORK // self._work)
         if not self._recording:
             return length, 0
         allowed = DEFAULT_BUDGET if budget is None else budget
         record = self.engine.record_bytes(call.worlds, self.start.overridden)
         per_control = _SPARE_RECORDS * call.substeps * record
-        per_checkpoint = call.worlds * (2 * model.nq + model.nv + model.na + 4) * itemsize
+        per_checkpoint = call.worlds * (sum(x.shape[1] for x in self.start.state) + 4) * itemsize
 
         def needed(length: int, held: float) -> float:
             """Bytes for the checkpoints, and for the records of `held` stretches."""

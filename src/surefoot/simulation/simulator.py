@@ -20,23 +20,17 @@ from surefoot.physics.forces.laws import CREEP_SPEED
 from surefoot.runtime.launcher import MAX_CONTACTS
 from surefoot.simulation import arrays, calls, output_names, selection
 from surefoot.simulation.arrays import AnyArray
-from surefoot.simulation.calls import Params
+from surefoot.simulation.calls import Params, Stepwise
 from surefoot.simulation.devices import find_device
 from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.failures.reporting import run_and_report
 from surefoot.simulation.functions import BodyView, Functions, WorldView, by_sensor
-from surefoot.simulation.linearization import (
-    NEXT_STATE,
-    Jacobians,
-    Linearization,
-    LinearizationWithOutputs,
-)
-from surefoot.simulation.queries import evaluation
+from surefoot.simulation.held import HeldLayout
 from surefoot.simulation.queries.methods import InstantQueries
 from surefoot.simulation.quick_step import QuickSteps
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.state import FIELDS, MOTION, Outputs, Path, State, at_rest, lacks_axis
+from surefoot.simulation.state import CARRIED, FIELDS, Outputs, Path, State, at_rest, lacks_axis
 from surefoot.simulation.tape import Tape
 
 DEFAULT_DT = 0.005  # s
@@ -92,7 +86,7 @@ class Simulator(InstantQueries):
         require_inertia(model)
         precision, own = _precision(dtype), _user_params(user_params)
         shapes = {name: value.shape for name, value in own.items()}
-        self._default_q = tuple(model.default_q.tolist())
+        self._default_q, self._held_layout = tuple(model.default_q.tolist()), HeldLayout.of(model)
         folder = None if failure_folder is None else as_path("failure_folder", failure_folder)
         self.engine = Engine(
             model,
@@ -170,6 +164,7 @@ class Simulator(InstantQueries):
         v: AnyArray = None,
         *,
         act: AnyArray = None,
+        mocap: AnyArray = None,
         keyframe: str | None = None,
     ) -> State:
         """Make a batch of worlds at time zero.
@@ -177,25 +172,28 @@ class Simulator(InstantQueries):
         What is left out is that of the `keyframe`, or else of the default pose at rest.
 
         Args:
-            worlds: How many. The default is the number of rows of `q`, `v` or `act`, or else 1.
+            worlds: How many. The default is the length of any worlds axis, or else 1.
             q: Positions, (worlds, nq) or (nq,), in m and rad. Quaternions are (w, x, y, z).
             v: Velocities, (worlds, nv) or (nv,), in m/s and rad/s.
             act: The actuators' own states, (worlds, na) or (na,).
+            mocap: The mocap bodies' poses, (worlds, nmocap, 7) or (nmocap, 7).
             keyframe: The name of one of the model's keyframes.
 
         Returns:
             The new state.
         """
-        stated = zip(MOTION, (q, v, act), strict=True)
-        given = {name: arrays.as_array(name, value) for name, value in stated if value is not None}
+        stated = {"q": q, "v": v, "act": act, "mocap": mocap}
+        given = {name: arrays.as_array(name, x) for name, x in stated.items() if x is not None}
         if keyframe is not None:
             names = self.model.keyframe_names
             row = names.index(checks.one_of("keyframe", keyframe, names))
-            given = {n: getattr(self.model, f"keyframe_{n}")[row] for n in MOTION} | given
+            given = {n: getattr(self.model, f"keyframe_{n}")[row] for n in stated} | given
         if worlds is None:
-            worlds = next((len(array) for array in given.values() if array.ndim == 2), 1)
+            worlds = next((len(x) for n, x in given.items() if x.ndim == 2 + (n == "mocap")), 1)
         worlds, model = checks.whole("worlds", worlds, 1), self.model
-        each = 2 * (2 * model.nq + model.nv + model.na) * self.dtype.itemsize + 12
+        each = (
+            2 * sum(calls.entry_of(self.engine, n)[0] for n in CARRIED) * self.dtype.itemsize + 12
+        )
         require_memory(f"a state of {worlds:,} worlds", worlds * each)
         default_q = np.tile(model.default_q.astype(self.dtype), (worlds, 1))
         return at_rest(model, default_q).replace(**given)
@@ -208,6 +206,8 @@ class Simulator(InstantQueries):
         *,
         params: Params = None,
         forces: AnyArray = None,
+        mocap: AnyArray = None,
+        active: AnyArray = None,
         outputs: Iterable[str] = (),
     ) -> State:
         """Hold one control for some steps. It is differentiable in PyTorch and JAX.
@@ -220,15 +220,18 @@ class Simulator(InstantQueries):
                 number, or has the parameter's shape, or has a worlds axis in front of that.
             forces: (worlds, nbody, 6) or (nbody, 6), in world axes: a force through each body's
                 centre of mass in N, and then a torque in N·m.
+            mocap: (worlds, nmocap, 7) or (nmocap, 7): the position in m and the quaternion that
+                each mocap body moves to over the control. By default they stay.
+            active: (worlds, nconstraint) or (nconstraint,): whether each constraint is on, or
+                `LATCH`. The default is the state's.
             outputs: The names of arrays for the new state's `outputs`, such as "site_position" or
                 "sensors". Each is (worlds, ...).
 
         Returns:
             The state `substeps` × `dt` later. A flagged world stays at its last healthy state.
         """
-        ctrl = np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl
-        following = self._quick_steps.step(state, ctrl, substeps, params, forces, outputs)
-        return following or self._step(state, ctrl, substeps, params, forces, outputs)
+        given = state, (ctrl, forces, mocap, active), substeps, params, outputs, False
+        return self._quick_steps.step(*given) or self._step(*given)  # type: ignore[no-any-return]
 
     def measure(
         self,
@@ -251,31 +254,37 @@ class Simulator(InstantQueries):
         Returns:
             The outputs, as attributes and by name. Each is (worlds, ...).
         """
-        inputs = state, np.zeros(self.model.nu, self.dtype) if ctrl is None else ctrl, 1, params
-        now = self._quick_steps.step(*inputs, forces, outputs, True)
-        return (now or self._step(*inputs, forces, outputs, True)).outputs
+        given = state, (ctrl, forces, None, None), 1, params, outputs, True
+        return self._quick_steps.step(*given) or self._step(*given)  # type: ignore[no-any-return]
 
     @entry_point
     def _step(
         self,
         state: State,
-        ctrl: AnyArray,
+        stepwise: tuple[AnyArray, ...],
         substeps: int,
         params: Params,
-        forces: AnyArray,
         outputs: Iterable[str],
-        is_instant: bool = False,
-    ) -> State:
-        asked, inputs = output_names.as_list(outputs), (state, ctrl, substeps, params, forces)
-        call, given = calls.check_step(self.engine, *inputs, outputs=asked, is_instant=is_instant)
+        is_instant: bool,
+    ) -> Any:
+        """The next state, or an instant's outputs."""
+        asked, inputs = output_names.as_list(outputs), Stepwise(*stepwise)
+        if inputs.ctrl is None:
+            inputs = inputs._replace(ctrl=np.zeros(self.model.nu, self.dtype))
+        call, given = calls.check_step(
+            self.engine, state, inputs, substeps, params, asked, is_instant=is_instant
+        )
         if arrays.library_of(given.values()) == "numpy" and not lacks_axis(state):
             self._quick_steps.prepare(call, given, asked)
-            if following := self._quick_steps.step(*inputs, asked, is_instant):
-                return following
+            if found := self._quick_steps.step(state, inputs, substeps, params, asked, is_instant):
+                return found
         results = self._run(call, given, None)
-        found = self._readable({name: results[name][0] for name in asked})
-        following = self._final(results, Outputs(**found))
-        return following.squeeze() if calls.is_squeezed(self.engine, state, given) else following
+        series = self._readable({name: results[name][0] for name in asked})
+        following = self._final(results, Outputs(**series))
+        following = (
+            following.squeeze() if calls.is_squeezed(self.engine, state, given) else following
+        )
+        return following.outputs if is_instant else following
 
     @entry_point
     def rollout(
@@ -286,6 +295,8 @@ class Simulator(InstantQueries):
         *,
         params: Params = None,
         forces: AnyArray = None,
+        mocap: AnyArray = None,
+        active: AnyArray = None,
         outputs: Iterable[str] = (),
         keep: str = "all",
         memory_budget: int | None = None,
@@ -298,6 +309,8 @@ class Simulator(InstantQueries):
             substeps: For how many steps of `dt` each control is held.
             params: As for `step`.
             forces: (T, worlds, nbody, 6) or (T, nbody, 6), each row as for `step`.
+            mocap: (T, worlds, nmocap, 7) or (T, nmocap, 7), likewise.
+            active: (T, worlds, nconstraint) or (T, nconstraint), likewise.
             outputs: The names of more arrays for the path, such as "energy" or "contact_force".
             keep: "all" keeps q, v and act after each control. "final" keeps only the last state and
                 the outputs.
@@ -306,9 +319,8 @@ class Simulator(InstantQueries):
         Returns:
             The path, whose arrays are (T, worlds, ...).
         """
-        call, given = calls.check_call(
-            self.engine, state, ctrls, substeps, params, forces, outputs, keep
-        )
+        inputs = Stepwise(ctrls, forces, mocap, active)
+        call, given = calls.check_call(self.engine, state, inputs, substeps, params, outputs, keep)
         path = self._path(self._run(call, given, _budget(memory_budget)))
         if calls.is_squeezed(self.engine, state, given):
             return Path(path.final.squeeze(), selection.indexed(path.series, np.s_[:, 0]))
@@ -323,6 +335,8 @@ class Simulator(InstantQueries):
         *,
         params: Params = None,
         forces: AnyArray = None,
+        mocap: AnyArray = None,
+        active: AnyArray = None,
         outputs: Iterable[str] = (),
         keep: str = "all",
         memory_budget: int | None = None,
@@ -335,6 +349,8 @@ class Simulator(InstantQueries):
             substeps: For how many steps of `dt` each control is held.
             params: As for `step`.
             forces: (T, worlds, nbody, 6) or (T, nbody, 6), each row as for `step`.
+            mocap: (T, worlds, nmocap, 7) or (T, nmocap, 7), likewise.
+            active: (T, worlds, nconstraint) or (T, nconstraint), likewise.
             outputs: The names of more arrays for the path, such as "energy" or "contact_force".
             keep: "all" keeps q, v and act after each control. "final" keeps only the last state and
                 the outputs.
@@ -345,57 +361,12 @@ class Simulator(InstantQueries):
         Returns:
             The path, whose arrays are (T, worlds, ...), and the tape.
         """
-        call, given = calls.check_call(
-            self.engine, state, ctrls, substeps, params, forces, outputs, keep
-        )
+        inputs = Stepwise(ctrls, forces, mocap, active)
+        call, given = calls.check_call(self.engine, state, inputs, substeps, params, outputs, keep)
         given = calls.constants(given)
         rollout = Rollout(self.engine, call, given, recording=True)
         results = run_and_report(rollout, given, _budget(memory_budget))
         return self._path(results), Tape(rollout)
-
-    @entry_point
-    def linearize(
-        self,
-        state: State,
-        ctrl: AnyArray = None,
-        substeps: int = 1,
-        *,
-        params: Params = None,
-        outputs: Iterable[str] = (),
-    ) -> Any:
-        """Linearise `step`, so that δx' = A δx + B δctrl, and δy = C δx + D δctrl for its outputs.
-
-        δx is (δq, δv, δact), with δq in the coordinates of v, so it has n = 2 nv + na entries.
-
-        Args:
-            state: The worlds to start from. A single world is repeated to suit the other inputs.
-            ctrl: (worlds, nu) or (nu,), in each actuator's own unit. The default is zero.
-            substeps: For how many steps of `dt` the control is held. With 0 the outputs are those
-                of `measure`.
-            params: As for `step`.
-            outputs: The names of those whose Jacobians are wanted.
-
-        Returns:
-            `A`, (worlds, n, n), and `B`, (worlds, n, nu). If there are outputs, `C` and `D` follow.
-            They map names to (worlds, ..., n) and (worlds, ..., nu). A flagged world's are zero.
-        """
-        engine, nu, asked = self.engine, self.model.nu, output_names.as_list(outputs)
-        ctrl = np.zeros(nu, self.dtype) if ctrl is None else ctrl
-        given, is_squeezed = evaluation.check_inputs(engine, state, params, ("ctrl", ctrl, nu))
-        is_instant = substeps == 0 and bool(asked)
-        call = calls.new_call(
-            engine, 1, 1, 1 if is_instant else substeps, asked, "final", is_instant
-        )
-        found = evaluation.ask(engine, Jacobians(engine, call), given)
-        found = selection.indexed(found, 0) if is_squeezed else found
-        n, both = 2 * self.model.nv + self.model.na, found[NEXT_STATE]
-        if not asked:
-            return Linearization(both[..., :n], both[..., n:])
-        found = {name: found[name] for name in asked}
-        if "sensors" in found:
-            found["sensors"] = by_sensor(self.model, found["sensors"], trailing=1)
-        c, d = (selection.indexed(found, np.s_[..., part]) for part in (np.s_[:n], np.s_[n:]))
-        return LinearizationWithOutputs(both[..., :n], both[..., n:], c, d)
 
     def _run(self, call: calls.Call, given: _Arrays, budget: int | None) -> _Arrays:
         library = arrays.library_of(given.values())
@@ -404,13 +375,21 @@ class Simulator(InstantQueries):
         return run_and_report(Rollout(self.engine, call, given, recording=False), given)
 
     def _path(self, results: _Arrays) -> Path:
+        if not self._held_layout.default:
+            results.pop("held", None)
         return Path(self._final(results, Outputs()), self._readable(results))
 
     def _final(self, results: _Arrays, outputs: Outputs) -> State:
         """Takes the last state out of `results`."""
         final = {name: results.pop(f"final.{name}") for name in FIELDS}
         failures = results.pop("failures", ())
-        return State(**final, default_q=self._default_q, failures=failures, outputs=outputs)
+        return State(
+            **final,
+            default_q=self._default_q,
+            held_layout=self._held_layout,
+            failures=failures,
+            outputs=outputs,
+        )
 
     def _readable(self, series: _Arrays) -> _Arrays:
         if "sensors" not in series:

@@ -14,6 +14,7 @@ from surefoot.compiler.host_memory import HOST
 from surefoot.errors import ArgumentError
 from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS, USER_PARAMETER
 from surefoot.model.table import LARGEST_PARAMETER
+from surefoot.physics.held import default_held
 from surefoot.runtime.status import Status
 from surefoot.simulation import housekeeping
 from surefoot.simulation.arrays import flatten
@@ -40,7 +41,8 @@ class CheckedStart:
         has_time = np.abs(time) < LARGEST_PARAMETER
         is_bad = housekeeping.bad_states(engine, state) | ~has_time
         if is_bad.any():
-            pairs = zip(StateArrays(engine.model.default_q, 0, 0, 0), state, strict=True)
+            defaults = StateArrays(engine.model.default_q, 0, 0, default_held(engine.model), 0)
+            pairs = zip(defaults, state, strict=True)
             mixed = (
                 np.where(is_bad[:, None], harmless, np.asarray(own)) for harmless, own in pairs
             )

@@ -22,6 +22,7 @@ from surefoot.runtime.status import Status
 from surefoot.simulation import arrays, selection
 from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.entry import entry_point
+from surefoot.simulation.held import HeldLayout
 
 
 class StateArrays(NamedTuple):
@@ -30,11 +31,13 @@ class StateArrays(NamedTuple):
     q: Resident
     v: Resident
     act: Resident
+    held: Resident
     q_remainder: Resident = None  # a path and a gradient have none
 
 
 CARRIED = StateArrays._fields
-MOTION = CARRIED[:3]  # which have gradients, and are series of a path
+SIZES = dict(zip(CARRIED, ("nq", "nv", "na", "nheld", "nq"), strict=True))  # as kernels name them
+MOTION = CARRIED[:4]  # which have gradients, and are series of a path
 _MAX_COPIES = 8  # of a failure, if an index repeats its world
 FIELDS = (*CARRIED, "time", "status")
 
@@ -78,10 +81,13 @@ class State:
         q: Positions, (worlds, nq), in m and rad. Quaternions are (w, x, y, z).
         v: Velocities, (worlds, nv), in m/s and rad/s.
         act: (worlds, na): the states of the actuators that filter or integrate their control.
+        held: (worlds, n): the last `mocap` and `active`, with the mocap bodies' velocities and the
+            poses that have latched. Read it through those two attributes.
         q_remainder: (worlds, nq): what rounding has left out of q. It has no gradient.
         time: (worlds,), in s.
         status: (worlds,): each world's `Status` flags, which are 0 if it is healthy.
         default_q: (nq,): the pose that `reset` goes to.
+        held_layout: What is in `held`, and what `reset` puts there.
         failures: A `Failure` for each of the first eight worlds that were flagged by the call that
             made this state. After a step that did not wait for its GPU, they are read when they are
             used, and worlds that earlier steps flagged are among them.
@@ -92,10 +98,12 @@ class State:
     q: AnyArray
     v: AnyArray
     act: AnyArray
+    held: AnyArray
     q_remainder: AnyArray
     time: AnyArray
     status: AnyArray
     default_q: tuple[float, ...] = field(repr=False)
+    held_layout: HeldLayout = field(repr=False)
     failures: Any = ()
     outputs: Outputs = field(default_factory=Outputs)
 
@@ -106,6 +114,16 @@ class State:
     def worlds(self) -> int:
         """How many worlds there are."""
         return 1 if lacks_axis(self) else len(self.q)
+
+    @property
+    def mocap(self) -> AnyArray:
+        """(worlds, nmocap, 7): each mocap body's position in m, and its quaternion."""
+        return self.held_layout.mocap(self.held)
+
+    @property
+    def active(self) -> AnyArray:
+        """(worlds, nconstraint): 0 where a constraint is off, 1 where it is on, or `LATCH`."""
+        return self.held_layout.active(self.held)
 
     def squeeze(self) -> State:
         """Remove the worlds axis of a single world. Its steps and outputs then have none either.
@@ -129,7 +147,7 @@ class State:
             for place in np.flatnonzero(worlds == each.world)[:_MAX_COPIES]
         ]
         outputs = Outputs(**selection.take(vars(self.outputs), worlds))
-        return State(**fields, default_q=self.default_q, failures=tuple(failures), outputs=outputs)
+        return dataclasses.replace(self, **fields, failures=tuple(failures), outputs=outputs)
 
     @staticmethod
     def concatenate(states: Iterable[State]) -> State:
@@ -158,7 +176,7 @@ class State:
             for each, start in zip(given, starts, strict=False)
             for failure in each._known_failures
         )
-        return State(**fields, default_q=given[0].default_q, failures=failures, outputs=outputs)
+        return dataclasses.replace(given[0], **fields, failures=failures, outputs=outputs)
 
     @property
     def _known_failures(self) -> tuple[Any, ...]:
@@ -169,8 +187,9 @@ class State:
         """Copy the state, with other values for some fields, and without its outputs.
 
         Args:
-            **changes: Any of q, v, act, q_remainder, time and status. A value without the worlds
-                axis is for every world. A new `q` clears `q_remainder`, unless that is given too.
+            **changes: Any of q, v, act, mocap, active, held, q_remainder, time and status. A value
+                without the worlds axis is for every world. A new `q` clears `q_remainder`, unless
+                that is given too. A new `mocap` puts those bodies there at rest.
 
         Returns:
             The new state.
@@ -178,6 +197,10 @@ class State:
         if "q" in changes:
             changes.setdefault("q_remainder", 0)
         fitted = {name: self._fit(name, value) for name, value in changes.items()}
+        layout = self.held_layout
+        for name, change in (("mocap", layout.with_mocap), ("active", layout.with_active)):
+            if name in fitted:
+                fitted["held"] = change(fitted.get("held", self.held), fitted.pop(name))
         return dataclasses.replace(self, **fitted, outputs=Outputs())
 
     def reset(
@@ -185,7 +208,8 @@ class State:
     ) -> State:
         """Restart some worlds, at time zero and with no flag. The new state has no outputs.
 
-        `q`, `v` and `act` are one row for all, or a row for every world, chosen or not.
+        `q`, `v` and `act` are one row for all, or a row for every world, chosen or not. Mocap
+        bodies and constraints go back to what the model says.
 
         Args:
             mask: (worlds,) booleans: which to restart. It is one boolean if there is no such axis.
@@ -206,6 +230,7 @@ class State:
             return with_axis(self).reset(mask[None], q, v, act=act).squeeze()
         arrays.require_shape("mask", mask, (self.worlds,))
         start = {"q": self.default_q if q is None else q, "v": v, "act": act}
+        start["held"] = self.held_layout.default or None
         others = [mask, q, v, act, self.q, self.v, self.act, self.q_remainder]
         library = arrays.library_of(others)
         changes = {}
@@ -230,7 +255,9 @@ class State:
             path: The file to write.
         """
         fields = {name: arrays.to_numpy(name, getattr(with_axis(self), name)) for name in FIELDS}
-        save_archive(path, "state", {}, {**fields, "default_q": np.array(self.default_q)})
+        defaults = {"default_q": self.default_q, "default_held": self.held_layout.default}
+        fields |= {name: np.array(each) for name, each in defaults.items()}
+        save_archive(path, "state", {"nmocap": self.held_layout.nmocap}, fields)
 
     @staticmethod
     def load(path: PathLike) -> State:
@@ -245,19 +272,30 @@ class State:
         with reading_archive(path, "state") as (header, fields):
             q = fields["q"]
             if header["version"] == 1:
-                fields["q_remainder"] = np.zeros_like(q)
+                fields |= {
+                    "q_remainder": np.zeros_like(q),
+                    "held": q[:, :0],
+                    "default_held": q[0, :0],
+                }
             for name in FIELDS:
                 shape = (len(q),) if name in ("time", "status") else (len(q), "n")
                 arrays.require_shape(name, arrays.constant(name, fields[name]), shape)
             arrays.require_shape("q_remainder", fields["q_remainder"], q.shape)
             own: dict[str, Any] = {name: fields[name] for name in FIELDS}
-            return State(**own, default_q=tuple(fields["default_q"].tolist()))
+            arrays.require_shape("default_held", fields["default_held"], fields["held"].shape[1:])
+            layout = HeldLayout(
+                int(header.get("nmocap", 0)), tuple(fields["default_held"].tolist())
+            )
+            return State(**own, default_q=tuple(fields["default_q"].tolist()), held_layout=layout)
 
     @entry_point
     @in_default_mode
     def _fit(self, name: str, value: AnyArray) -> AnyArray:
-        old = getattr(self, checks.one_of("field of a state", name, FIELDS))
-        shape, new = tuple(old.shape), arrays.as_array(name, value)
+        old = getattr(self, checks.one_of("field of a state", name, (*FIELDS, "mocap", "active")))
+        shape, new = (
+            tuple(old.shape),
+            arrays.as_array(name, as_numbers(value) if name == "active" else value),
+        )
         arrays.require_shape(name, new, *dict.fromkeys([shape, shape[1:], ()]))
         dtype, library = np.dtype(str(old.dtype).removeprefix("torch.")), arrays.library_of([new])
         if name == "status":
@@ -267,6 +305,13 @@ class State:
         if name == "status" and not np.isin(new, range(2 * max(Status))).all():
             raise ArgumentError(f"status must hold sums of Status flags, not {new}")
         return np.array(np.broadcast_to(HOST.put(new, dtype), shape), order="C")
+
+
+def as_numbers(active: AnyArray) -> AnyArray:
+    """Booleans become 0 and 1."""
+    if arrays.library_of([active]) != "numpy":
+        return active * 1
+    return active if isinstance(active, str) else np.multiply(active, 1)
 
 
 def lacks_axis(state: object) -> bool:
@@ -289,7 +334,9 @@ def at_rest(model: Model, q: Reals) -> State:
     """Healthy worlds at `q`, (worlds, nq), and at time zero."""
     v, act, remainder = (np.zeros((len(q), n), q.dtype) for n in (model.nv, model.na, model.nq))
     time, status = np.zeros(len(q)), np.zeros(len(q), np.int32)
-    return State(q, v, act, remainder, time, status, tuple(model.default_q.tolist()))
+    layout, default_q = HeldLayout.of(model), tuple(model.default_q.tolist())
+    held = np.tile(np.array(layout.default, q.dtype), (len(q), 1))
+    return State(q, v, act, held, remainder, time, status, default_q, layout)
 
 
 @dataclass(frozen=True, eq=False)
@@ -298,9 +345,9 @@ class Path:
 
     Attributes:
         final: The state after the last control.
-        series: The outputs by name, with q, v and act unless `keep` was "final". Each is (T,
-            worlds, ...), and is an attribute and an item of the path too. "sensors" maps each
-            sensor's name to such an array.
+        series: The outputs by name, with q, v, act and any `held` unless `keep` was "final".
+            Each is (T, worlds, ...), and is an attribute and an item of the path too. "sensors"
+            maps each sensor's name to such an array.
     """
 
     final: State
@@ -334,8 +381,11 @@ def _register_with_jax() -> None:
     register: Any = jax.tree_util.register_pytree_node
     register(
         State,
-        lambda state: ([getattr(state, name) for name in (*FIELDS, "outputs")], state.default_q),
-        lambda default_q, parts: State(*parts[:-1], default_q, (), parts[-1]),  # type: ignore[call-arg]
+        lambda own: (
+            [getattr(own, n) for n in (*FIELDS, "outputs")],
+            (own.default_q, own.held_layout),
+        ),
+        lambda fixed, parts: State(*parts[:-1], *fixed, (), parts[-1]),  # type: ignore[call-arg]
     )
     register(Outputs, lambda own: ([_plain(vars(own))], None), lambda _, x: Outputs(**x[0]))
     register(Path, lambda own: ((own.final, _plain(own.series)), None), lambda _, x: Path(*x))

@@ -39,6 +39,9 @@ class Gradients:
         params: By each parameter that was in `params`.
         status: (worlds,): the `Status` flags of the rollout, and those of its gradient.
         time: By the first state's time, (worlds,).
+        mocap: By the mocap bodies' poses, (T, worlds, nmocap, 7) or (T, nmocap, 7), or None if none
+            were given.
+        held: By the first state's `held`, (worlds, n).
     """
 
     q: Reals
@@ -49,6 +52,8 @@ class Gradients:
     params: Mapping[str, Reals]
     status: NDArray[np.int32]
     time: NDArray[np.float64]
+    mocap: Reals | None
+    held: Reals
 
 
 class Tape:
@@ -94,4 +99,6 @@ class Tape:
         found = pull_back(self._rollout, check_seeds(self._rollout, final, **seeds))
         params = _ParameterGradients(params_of(found))
         fields = {name: found[name] for name in (*MOTION, "ctrl", "status", "time")}
-        return Gradients(**fields, forces=found.get("forces"), params=params)
+        return Gradients(
+            **fields, forces=found.get("forces"), mocap=found.get("mocap"), params=params
+        )

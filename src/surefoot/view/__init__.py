@@ -9,8 +9,9 @@ from surefoot.errors import ArgumentError, needs_extra
 from surefoot.model.analysis.actuators import with_servos
 from surefoot.model.model import Model
 from surefoot.simulation.arrays import to_numpy
+from surefoot.simulation.selection import indexed
 from surefoot.simulation.simulator import Simulator
-from surefoot.simulation.state import Path, State
+from surefoot.simulation.state import Path, State, lacks_axis
 from surefoot.view.live_robot import LiveRobot
 from surefoot.view.player import Player
 from surefoot.view.recordings import Recording
@@ -88,16 +89,18 @@ def _source(model: Model, path: Any, period: float) -> Source:
         return LiveRobot(Simulator(with_servos(model)))
     if isinstance(path, State):
         raise ArgumentError("path must come from rollout, or be positions; this is one State")
-    status = forces = None
+    status = forces = held = None
     if isinstance(path, Path):
         if "q" not in path.series:
             raise ArgumentError('the path holds no states, since it was made with keep="final"')
-        if "contact_force" in path.series:
-            forces = to_numpy("contact_force", path.contact_force)
-            if forces.shape[2] != model.nbody:
-                raise ArgumentError(f"the path has other bodies than the model {model.name!r}")
-        path, status = path.q, to_numpy("status", path.final.status)
+        series = indexed(path.series, np.s_[:, None]) if lacks_axis(path.final) else path.series
+        forces, held = (
+            to_numpy(n, series[n]) if n in series else None for n in ("contact_force", "held")
+        )
+        if forces is not None and forces.shape[2] != model.nbody:
+            raise ArgumentError(f"the path has other bodies than the model {model.name!r}")
+        path, status = series["q"], to_numpy("status", path.final.status).reshape(-1)
     q = to_numpy("path", path)
     q = q[:, None] if q.ndim == 2 else q
     times = checks.positive("period", period) * np.arange(1, len(np.atleast_1d(q)) + 1)
-    return Recording(model, times, q, status, forces)
+    return Recording(model, times, q, status, forces, held)

@@ -31,13 +31,19 @@ def flag_text(status: int) -> str:
 
 
 def frames_of(
-    sim: Simulator, times: NDArray[Any], q: NDArray[Any], forces: NDArray[Any] | None, **rest: Any
+    sim: Simulator,
+    times: NDArray[Any],
+    q: NDArray[Any],
+    forces: NDArray[Any] | None,
+    held: NDArray[Any] | None = None,
+    **rest: Any,
 ) -> list[Frame]:
-    """Frames from one world's `q`, (T, nq), and its output `contact_force` if that is known.
+    """Frames from one world's `q`, (T, nq), and its `contact_force` and `held` if they are known.
 
     `rest` is their `flag` and `memory`.
     """
     model, state = sim.model, sim.state(q=q)  # each instant is a world of this batch
+    state = state if held is None else state.replace(held=held)
     poses = sim.body_poses(state).astype(float)
     contacts = sim.contacts(state, margin=_CONTACT_MARGIN)
     starts = np.searchsorted(contacts.world, np.arange(len(q) + 1))

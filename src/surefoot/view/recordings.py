@@ -28,8 +28,10 @@ class Recording(Source):
         q: NDArray[Any],
         status: NDArray[Any] | None = None,
         forces: NDArray[Any] | None = None,
+        held: NDArray[Any] | None = None,
     ) -> None:
-        """`q` is (T, worlds, nq), and `forces` the output `contact_force`."""
+        """`q` is (T, worlds, nq), `forces` the output `contact_force`, and `held` the path's."""
+        self._held = held if model.nmocap else None
         if q.ndim != 3 or q.shape[2] != model.nq or 0 in q.shape[:2]:
             raise ArgumentError(
                 f"the states of {model.name!r} must have shape (T, worlds, {model.nq}) with at "
@@ -48,7 +50,8 @@ class Recording(Source):
 
     def begin(self, world: int, slider_values: Floats) -> list[Frame]:
         forces, flag = self._forces_of(world), self._flags.get(world, "")
-        return frames_of(self._sim, self._times, self._q[:, world], forces, flag=flag)
+        held = None if self._held is None else self._held[:, world]
+        return frames_of(self._sim, self._times, self._q[:, world], forces, held, flag=flag)
 
     def _forces_of(self, world: int) -> NDArray[Any] | None:
         return None if self._forces is None else self._forces[:, world]
@@ -91,8 +94,8 @@ class RecordedFailure(Recording):
         model = _with_own_parameters(failure)
         status = np.array([replay.failure.status if replay.failure else 0])
         if len(replay.time):
-            q, forces = (replay.series[name][:, None] for name in ("q", "contact_force"))
-            super().__init__(model, replay.time, q, status, forces)
+            q, *rest = (replay.series[name][:, None] for name in ("q", "contact_force", "held"))
+            super().__init__(model, replay.time, q, status, *rest)
         else:
             last = replay.failure or failure
             super().__init__(model, np.array([last.time]), last.q[None, None], status)

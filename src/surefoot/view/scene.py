@@ -32,7 +32,8 @@ class Scene:
         self.shapes, self.shows_contacts = shapes, True
         # Bodies that are fixed to one another share a node, so a frame takes fewer messages.
         self._weld_root = np.zeros(model.nbody, int)
-        self._weld_root[model.joint_body] = model.joint_body
+        for moving in (model.joint_body, model.mocap_bodies):
+            self._weld_root[moving] = moving
         for body in range(1, model.nbody):
             if not self._weld_root[body]:
                 self._weld_root[body] = self._weld_root[model.body_parent[body]]

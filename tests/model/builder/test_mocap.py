@@ -7,6 +7,7 @@ import pytest
 import surefoot as sf
 from mjcf_text import write_mjcf
 from surefoot.formats.mjcf.export import to_mujoco
+from surefoot.model.analysis.touching import Touching
 
 WORLD = """<body name="first" mocap="true" pos="1 2 3" quat="1 1 0 0"/>
   <body name="ball"><freejoint/><geom size=".1"/></body>
@@ -38,6 +39,17 @@ def test_mocap_bodies_and_their_keys_are_read_and_exported(tmp_path):
             np.testing.assert_allclose(poses[:, :3].ravel(), twin.key(name).mpos)
             np.testing.assert_allclose(poses[:, 3:].ravel(), twin.key(name).mquat)
     assert model.body("ball").mocap is None and not model.report
+
+
+def test_a_mocap_body_touches_only_what_has_dofs(tmp_path):
+    ball = '<geom size="1"/>'
+    world = f"""{ball}<body mocap="true">{ball}</body><body><freejoint/>{ball}</body>
+      <body mocap="true">{ball}<body>{ball}<body><joint/>{ball}</body></body></body>"""
+    model = sf.load(write_mjcf(tmp_path, world))
+    touching, shapes = Touching(model), np.arange(model.nshape)
+    ours = np.argwhere(np.triu(touching.allows(shapes[:, None], shapes))).tolist()
+    assert ours == [[0, 2], [0, 5], [1, 2], [1, 5], [2, 3], [2, 4], [2, 5]]
+    assert touching.is_on_mocap.tolist() == [False, True, False, True, True, False]
 
 
 def test_they_survive_merging_saving_and_export(tmp_path):

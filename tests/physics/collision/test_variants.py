@@ -263,3 +263,30 @@ def test_what_a_world_cannot_choose_is_refused():
     builder.add_variants(builder.add_body("tool", "arm"), balls)
     with pytest.raises(sf.ModelError, match="'arm' and 'tool' both change"):
         builder.build()
+
+
+@pytest.mark.parametrize("material", [{"solref": (0.03, 1)}, {"stiffness": 3e3}])
+def test_soft_contacts_follow_each_variants_weight(material):
+    balls = [thing(("sphere", {"size": 0.1, **material}), mass=mass) for mass in (0.5, 20.0)]
+
+    def built(variants):
+        builder = sf.Builder()
+        builder.add_ground()
+        builder.add_joint(builder.add_body("ball", position=(0, 0, 0.2)), "free")
+        builder.add_variants("ball", variants)
+        builder.add_particle("bead", (0, 0, 0.4))
+        return builder.build()
+
+    params = (model := built(balls)).variant_params([0, 1])
+    sim, path = dropped(model, params, 2)
+    for k, ball in enumerate(balls):
+        assert_same_bits(dropped(built([ball]))[1].q[:, 0], path.q[:, k])
+    name = "shape_inverse_mass" if "solref" in material else "shape_default_stiffness"
+    state, ctrls = sim.state(2, q=model.default_q - np.eye(10)[2] * 0.103), np.zeros((3, 0))
+    state = state.replace(v=-2 * np.eye(9)[[2, 2]])
+    found = sim.record(state, ctrls, params=params)[1].backward(final={"v": 1.0}).params[name]
+    more, less = (
+        sim.rollout(state, ctrls, params=params | {name: params[name] * scale}).final.v.sum()
+        for scale in (1 + 1e-5, 1 - 1e-5)
+    )
+    assert (found * params[name]).sum() == pytest.approx((more - less) / 2e-5, rel=1e-3, abs=1e-7)

@@ -20,7 +20,7 @@ from machines import machine
 from public_calls import torch_env
 from robots import loose_body
 from surefoot.simulation.bridges.torch_operation import Operation
-from surefoot.simulation.calls import check_step
+from surefoot.simulation.calls import Stepwise, check_step
 from surefoot.simulation.rollout import Rollout
 
 MODEL = sf.load("cartpole")
@@ -283,7 +283,7 @@ def test_strict_export_is_refused():
 
 
 def test_the_operators_keep_their_schemas():
-    call, given = check_step(SIM.engine, TENSORS, drawn(0, 3, 2), 2, None, None)
+    call, given = check_step(SIM.engine, TENSORS, Stepwise(drawn(0, 3, 2)), 2, None, ())
     shapes = {name: tuple(x.shape) for name, x in given.items()}
     operation, inputs = Operation.of(SIM.engine, call, shapes, ["ctrl"], None), [*given.values()]
     *results, _, ticket = torch.ops.surefoot.call(operation.key, inputs)

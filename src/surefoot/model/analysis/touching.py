@@ -15,7 +15,6 @@ class Touching:
         # That is 0 if it is static.
         piece = np.zeros(model.nbody, np.int64)
         piece[model.mocap_bodies] = model.mocap_bodies
-        piece[model.mocap_bodies] = 0  # UNTIL-MOCAP
         piece[model.joint_body] = model.joint_body
         for body in np.flatnonzero(piece == 0)[1:]:
             piece[body] = piece[model.body_parent[body]]

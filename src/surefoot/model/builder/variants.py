@@ -222,6 +222,4 @@ class _Tables:
             return self._spread(f"{owner}_stiffness", plain) < (1 - 1e-9) * self._spread(
                 table, plain
             )
-        if owner == "shape":
-            return whole.shape_solref.any() or whole.pair_solref.any()
         return getattr(whole, f"{owner}_solref").any(axis=1)

@@ -71,15 +71,20 @@ def assemble_forces(
     ordering: Ordering | None,
     sources: Sequence[Source] = (),
     is_impact: Mask | None = None,
+    held: Array[Real] | None = None,
 ) -> Forces:
-    """All but contact. Those that do not depend on Δv are taken from `dynamics.fixed`."""
+    """All but contact. Those that do not depend on Δv are taken from `dynamics.fixed`.
+
+    `held` has the constraints' switches, which by default are the state's.
+    """
+    held = held or world.held
     features, activation = world.features, Activation(world)
     own = timing.of_smooth_forces
     activation.update(own.h)
     dofs = Dofs(kinematics, mobilities(kinematics, world.parameters["joint_armature"]))
     rows = None
     if features.has_rows:
-        rows = row_jacobians.describe_rows(world, kinematics, dynamics.bias, dofs)
+        rows = row_jacobians.describe_rows(world, kinematics, dynamics.bias, dofs, held)
     smooth: list[ForceElement] = []
     constraining: list[ForceElement] = []
     drives: list[Actuators] = []
@@ -94,7 +99,7 @@ def assemble_forces(
     if rows and features.constraint_types:
         is_impact = nowhere() if is_impact is None else is_impact
         constraining.append(
-            equalities.Equalities(world, timing, kinematics, dynamics, rows, is_impact)
+            equalities.Equalities(world, timing, kinematics, dynamics, rows, is_impact, held)
         )
     if ordering and features.has_springs:
         smooth.append(springs.Springs(world, own, kinematics, dynamics.bias, ordering))

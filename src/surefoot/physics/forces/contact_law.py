@@ -154,7 +154,8 @@ def contact_law(
     excess = maximum(depth - laws.bottoming_depth(BOTTOMING_DEPTH, firmness), through)
     speed = laws.release_speed(excess, DEFAULT_DISSIPATION, horizon)
     if features.has_solref:
-        reference, impratio = solref.of_contact(*contacts.where_is(contact)[:2], pairing.named_pair)
+        shapes = contacts.where_is(contact)[:2]
+        reference, impratio = solref.of_contact(*shapes, pairing.named_pair, material.inverse_mass)
         gains = reference.gains(depth, features)
         factor = pairing.weight * firmness * _pyramid_factor(material.friction, impratio)
         damping = gains.damping * material.dissipation / DEFAULT_DISSIPATION

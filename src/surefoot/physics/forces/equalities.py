@@ -33,6 +33,7 @@ from surefoot.physics.forces.element import Load
 from surefoot.physics.forces.limits import gives
 from surefoot.physics.forces.scalar_force import Law, ScalarForce, scalar_tables
 from surefoot.physics.forces.solref import Reference
+from surefoot.physics.held import read_switch
 from surefoot.physics.jacobians.rows import anchors, equalities
 from surefoot.physics.jacobians.scalars import Rows, first_rows
 from surefoot.physics.layout import Layout, Tables
@@ -102,11 +103,12 @@ class Equalities(ScalarForce[_Bilateral]):
         dynamics: Dynamics,
         rows: Rows,
         is_impact: Mask,
+        held: Array[Real],
     ) -> None:
         """Where the part `is_impact`, and so takes no time, they only hold their rates."""
         super().__init__("equalities", rows, _Bilateral)
         self._world, self._timing, self._rows = world, timing, rows
-        self._kinematics, self._dynamics = kinematics, dynamics
+        self._kinematics, self._dynamics, self._held = kinematics, dynamics, held
         # The error at the end of the part, if it ends with no rate.
         errors, squares = scratch(Real, "rows"), scratch(Real, "nconstraint")
         squares.clear()
@@ -141,6 +143,7 @@ class Equalities(ScalarForce[_Bilateral]):
                 play = ordinary * h / maximum(mass, 1e-15)
                 soft = _Bilateral(mass, coasting + ramp.speed, play)
                 law = where(reference.is_given & ~is_impact, soft, law)
+            law.mass = where(read_switch(held, constraint).active > 0, law.mass, 0)
             self.laws[term] = law
             self._estimate[term] = detach(-coasting)  # most likely it ends with no rate
 
@@ -151,7 +154,7 @@ class Equalities(ScalarForce[_Bilateral]):
             return
         balance = balance or self._dynamics.balance(dv, self._timing.h)
         for _, equality in equalities("body"):
-            ends = anchors(self._kinematics, self._world.parameters, equality)
+            ends = anchors(self._kinematics, self._world.parameters, equality, self._held)
             near, far = (point_bias(balance.spin[s], balance.bias[s], arm) for s, arm in ends)
             for k, bias in enumerate(far - near):
                 row = equality.first_row + k
@@ -163,7 +166,7 @@ class Equalities(ScalarForce[_Bilateral]):
         impulses, kinematics = self.impulses(dv), self._kinematics
         for _, equality in equalities("body"):
             term = equality.first_row - argument("ntendon")
-            ends = anchors(kinematics, self._world.parameters, equality)
+            ends = anchors(kinematics, self._world.parameters, equality, self._held)
             for body, sign, (rigid, arm) in zip(
                 (equality.first, equality.second), (-1.0, 1.0), ends, strict=True
             ):

@@ -23,6 +23,7 @@ class Coefficients(Components[Real]):
 class Material:
     stiffness: Real
     default_stiffness: Real
+    inverse_mass: Real  # for MuJoCo's law
     dissipation: Real
     restitution: Real
     margin: Real  # the gap at which the force begins
@@ -49,10 +50,11 @@ class Surface:
 
         stiffness, dissipation, restitution = own("stiffness", "dissipation", "restitution")
         friction = Coefficients(*own("friction", "torsional_friction", "rolling_friction"))
-        default, margin = (
-            table(f"shape_{n}", Real)[shape] for n in ("default_stiffness", "margin")
+        default, inverse_mass = own("default_stiffness", "inverse_mass")
+        margin = table("shape_margin", Real)[shape]
+        material = Material(
+            stiffness, default, inverse_mass, dissipation, restitution, margin, friction
         )
-        material = Material(stiffness, default, dissipation, restitution, margin, friction)
         return Surface(material, table("shape_rank", Rank)[shape])
 
     def against(self, other: "Surface") -> Material:
@@ -63,6 +65,7 @@ class Surface:
         return Material(
             share * one.stiffness,
             1 / (1 / one.default_stiffness + 1 / two.default_stiffness),
+            one.inverse_mass + two.inverse_mass,
             two.dissipation + share * (one.dissipation - two.dissipation),
             (one.restitution + two.restitution) / 2,
             one.margin + two.margin,
@@ -108,7 +111,6 @@ def tables(layout: Layout) -> Tables:
     numbers[first, second] = numbers[second, first] = np.arange(model.npair)
     return {
         "shape_rank": np.c_[model.shape_condim, model.shape_priority].astype(float),
-        "shape_default_stiffness": model.shape_default_stiffness,
         "shape_margin": model.shape_margin,
         "pair_margin": np.r_[model.pair_margin, 0.0],
         "pair_slots": len(numbers),

@@ -109,7 +109,7 @@ class Gains(NamedTuple):
 
 def tables(model: Model) -> dict[str, Floats]:
     references = {
-        "shape": (model.shape_solref, model.shape_solimp, model.shape_inverse_mass),
+        "shape": (model.shape_solref, model.shape_solimp, np.zeros(model.nshape)),
         "pair": (model.pair_solref, model.pair_solimp, np.zeros(model.npair)),
     }
     found = {f"{n}_reference": Reference.rows(*each) for n, each in references.items()}
@@ -127,7 +127,9 @@ class _Mixing:
     impratio: Real  # 0 unless the file's cone is pyramidal
 
 
-def of_contact(first: Real | Index, second: Real | Index, pair: Real) -> tuple[Reference, Real]:
+def of_contact(
+    first: Real | Index, second: Real | Index, pair: Real, inverse_mass: Real
+) -> tuple[Reference, Real]:
     """For two shapes, or for their named `pair` if it is not −1. Also gives the `impratio`."""
     one, two = (table("shape_reference", Reference)[shape] for shape in (first, second))
     mine, theirs = (table("shape_mixing", _Mixing)[shape] for shape in (first, second))
@@ -136,5 +138,5 @@ def of_contact(first: Real | Index, second: Real | Index, pair: Real) -> tuple[R
     reference = where(lead > 0, one, where(lead < 0, two, mixed))
     reference.given = maximum(one.given, two.given)
     reference = where(pair < 0, reference, table("pair_reference", Reference)[maximum(pair, 0)])
-    reference.inverse_mass = one.inverse_mass + two.inverse_mass
+    reference.inverse_mass = inverse_mass
     return reference, maximum(mine.impratio, theirs.impratio)

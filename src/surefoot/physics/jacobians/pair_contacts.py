@@ -34,7 +34,7 @@ from surefoot.physics.multibody.dynamics import Balance
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Force, Motion, SpatialMatrix, point_bias
 from surefoot.physics.solver.matrix import NewtonMatrix
-from surefoot.physics.solver.ordering import Ordering
+from surefoot.physics.solver.ordering import Ordering, node_of
 from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import Vec3
 from surefoot.physics.world import World
@@ -157,7 +157,7 @@ class PairContacts(Contacts):
             minimum(a.moved_mass, b.moved_mass),
             minimum(a.moved_inertia, b.moved_inertia),
             minimum(a.tree_mass, b.tree_mass),
-            maximum(where(a.rigid > 0, a.tree_mass, 0), b.tree_mass),
+            maximum(where(node_of(a.rigid) > 0, a.tree_mass, 0), b.tree_mass),
             a.rigid,
             b.rigid,
             named,

@@ -24,6 +24,7 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.compiler.elementary import tan
+from surefoot.physics.held import read_switch
 from surefoot.physics.jacobians.scalars import Dofs, Rows, first_rows, tendon_sums, tendon_terms
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.kinematics import Kinematics
@@ -132,20 +133,24 @@ def equalities(group: str) -> Iterator[tuple[Index, Equality]]:
 
 
 def anchors(
-    kinematics: Kinematics, parameters: dict[str, Array[Any]], equality: Equality
+    kinematics: Kinematics, parameters: dict[str, Array[Any]], equality: Equality, held: Array[Real]
 ) -> list[tuple[Index, Vec3]]:
     """Of a connect or a weld: each body's rigid body, and its anchor's arm from that."""
+    first, second = (
+        parameters[f"constraint_{end}_anchor"][equality.constraint] for end in ("first", "second")
+    )
+    switch = read_switch(held, equality.constraint)
+    second = where(switch.has_latched, switch.anchor, second)
     return [
-        (
-            kinematics.rigid_bodies.of_body[body],
-            kinematics.arm(body, parameters[f"constraint_{end}_anchor"][equality.constraint]),
-        )
-        for body, end in ((equality.first, "first"), (equality.second, "second"))
+        (kinematics.rigid_bodies.of_body[body], kinematics.arm(body, anchor))
+        for body, anchor in ((equality.first, first), (equality.second, second))
     ]
 
 
 @function
-def describe_rows(world: World, kinematics: Kinematics, bias: Array[Motion], dofs: Dofs) -> Rows:
+def describe_rows(
+    world: World, kinematics: Kinematics, bias: Array[Motion], dofs: Dofs, held: Array[Real]
+) -> Rows:
     """`bias` is each rigid body's acceleration while v stays."""
     rows, parameters, types = Rows(), world.parameters, world.features.constraint_types
     lengths = tendon_sums(parameters, kinematics.q, "term_q")
@@ -164,10 +169,12 @@ def describe_rows(world: World, kinematics: Kinematics, bias: Array[Motion], dof
                 for dof, coefficient in tendon_terms(parameters, tendon):
                     rows.add(equality.first_row, dof, slope * coefficient)
     if not types.isdisjoint(_GROUPS["body"]):
-        _join_bodies(rows, kinematics, parameters, bias)
+        _join_bodies(rows, kinematics, parameters, bias, held)
     if "ball" in world.features.joint_types:
         _ball_angles(rows, dofs)
     rows.finish(dofs)
+    if "mocap" in world.features.joint_types and not types.isdisjoint(_GROUPS["body"]):
+        _add_mocap_rates(rows, kinematics, parameters, held)
     return rows
 
 
@@ -183,18 +190,24 @@ def _mimic(
 
 
 def _join_bodies(
-    rows: Rows, kinematics: Kinematics, parameters: dict[str, Array[Any]], bias: Array[Motion]
+    rows: Rows,
+    kinematics: Kinematics,
+    parameters: dict[str, Array[Any]],
+    bias: Array[Motion],
+    held: Array[Real],
 ) -> None:
     position, places = kinematics.position, scratch(_Anchors, "body_equalities")
     for number, equality in equalities("body"):
-        (one, first), (other, second) = ends = anchors(kinematics, parameters, equality)
+        (one, first), (other, second) = ends = anchors(kinematics, parameters, equality, held)
         places[number] = _Anchors(position[one] + first, position[other] + second)
         near, far = (point_bias(kinematics.velocity[s].angular, bias[s], arm) for s, arm in ends)
         _set(
             rows, equality.first_row, position[other] - position[one] + (second - first), far - near
         )
         with branch(equality.is_weld):
+            switch = read_switch(held, equality.constraint)
             aim = table("equality_rotation", Quat)[equality.constraint]
+            aim = where(switch.has_latched, switch.rotation, aim)
             aim = kinematics.body_pose(equality.first).rotation * aim
             twist = kinematics.body_pose(equality.second).rotation * aim.inverse
             error = where(twist.w < 0, -2, 2) * twist.vector
@@ -210,6 +223,24 @@ def _join_bodies(
                 with branch(equality.is_weld):
                     for k, slope in enumerate(own.angular):
                         rows.add(equality.first_row + (3 + k), dof, slope)
+
+
+def _add_mocap_rates(
+    rows: Rows, kinematics: Kinematics, parameters: dict[str, Array[Any]], held: Array[Real]
+) -> None:
+    """What the mocap bodies' own motion adds to the rates of connects and welds."""
+    still, motions = scratch(Real, "nv"), scratch(Motion, "nrigid")
+    still.clear()
+    kinematics.spread(still, motions, is_driven=True)
+    for _, equality in equalities("body"):
+        near, far = (
+            motions[s].at(arm) for s, arm in anchors(kinematics, parameters, equality, held)
+        )
+        for k, rate in enumerate(far.linear - near.linear):
+            rows.velocity.add(equality.first_row + k, rate)
+        with branch(equality.is_weld):
+            for k, rate in enumerate(far.angular - near.angular, 3):
+                rows.velocity.add(equality.first_row + k, rate)
 
 
 @dataclass(slots=True)

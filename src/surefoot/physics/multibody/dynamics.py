@@ -65,9 +65,19 @@ class Dynamics:
 
     @function
     def __init__(
-        self, kinematics: Kinematics, parameters: dict[str, Array[Any]], *, is_instant: bool = False
+        self,
+        kinematics: Kinematics,
+        parameters: dict[str, Array[Any]],
+        jumps: Array[Motion] | None = None,
+        *,
+        is_instant: bool = False,
     ) -> None:
-        """For an instant, Δv is an acceleration, h is 1, and the velocity products are at v."""
+        """For an instant, the velocity products are at v.
+
+        `jumps` are what the mocap bodies' velocities have just gained. What hangs on them must be
+        given its share.
+        """
+        self.jump = jumps and kinematics.carry(jumps)
         self._kinematics, self._is_instant = kinematics, is_instant
         self._gravity, self._armature = parameters["gravity"], parameters["joint_armature"]
         self.bias = scratch(Motion, "nrigid")  # each rigid body's acceleration while v stays
@@ -126,7 +136,7 @@ class Dynamics:
         kinematics, trees = self._kinematics, scratch(_Energies, "trees")
         tree_of = table("dof_tree", Index)
         trees.clear()
-        for rigid in loop(1, argument("nrigid")):
+        for rigid in loop(argument("nmocap") + 1, argument("nrigid")):
             inertia, velocity = kinematics.inertia[rigid], kinematics.velocity[rigid]
             momentum, bias = inertia @ velocity, self.bias[rigid]
             shift = h * (bias.dot(momentum) + velocity.dot(inertia.gyroscopic(velocity.angular)))
@@ -154,7 +164,7 @@ class Dynamics:
     ) -> tuple[Vec3, Motion]:
         """A rigid body's spin and its acceleration at constant rates, given its parent's."""
         relative, inherited = joint.motion(rates), joint.inherit(biases)
-        spin = carrying + relative.angular
+        spin = carrying + relative.angular + joint.driven.angular
         # The parent's turning carries the joint's axes and its offset round with it.
         swept = carrying.cross(joint.offset) + 2 * relative.linear
         swing = ZERO if self._is_instant else joint.swing(spin)
@@ -164,7 +174,8 @@ class Dynamics:
     def _first_half(self, inertia: Inertia, rigid: Index, h: Scalar) -> Force:
         bias, spin = self.bias[rigid], self._kinematics.velocity[rigid].angular
         felt = Motion(bias.angular, bias.linear - 2 * self._gravity[0])
-        return (0.5 * h) * (inertia @ felt + inertia.gyroscopic(spin))
+        impulse = (0.5 * h) * (inertia @ felt + inertia.gyroscopic(spin))
+        return impulse + inertia @ self.jump[rigid] if self.jump else impulse
 
 
 def _second_half(inertia: Inertia, rigid: Index, balance: Balance, h: Scalar) -> Force:

@@ -39,6 +39,8 @@ from surefoot.compiler import (
     zero,
 )
 from surefoot.compiler.memory import repeated_scratch
+from surefoot.physics.held import read_switch
+from surefoot.physics.holding import switch
 from surefoot.physics.jacobians.dof_axes import DofAxes
 from surefoot.physics.jacobians.rows import describe_rows
 from surefoot.physics.jacobians.scalars import Dofs
@@ -222,10 +224,15 @@ class InverseKinematics:
 
     def _add_constraints(self, equations: NormalEquations) -> None:
         kinematics, still = self._world.kinematics, self._world.coordinates.v
-        rows = describe_rows(self._world, kinematics, kinematics.velocity, Dofs(kinematics, still))
+        switch(self._given, None, held := scratch(Real, "nheld"))
+        rows = describe_rows(
+            self._world, kinematics, kinematics.velocity, Dofs(kinematics, still), held
+        )
         for term in loop(0, argument("equalities.count")):
             row = table("equalities.scalar", Index)[term]
-            weight = self._settings.holds(table("equalities.constraint", Index)[term])
+            constraint = table("equalities.constraint", Index)[term]
+            is_active = read_switch(held, constraint).active > 0
+            weight = where(is_active, self._settings.holds(constraint), 0)
             with branch((weight > 0).any()):
                 equations.add(rows.jacobian, row * argument("nv"), -rows.position[row], weight)
 
@@ -233,6 +240,8 @@ class InverseKinematics:
         """Copy q to the history."""
         q.copy_to(self._history, start)
         for joint in self._given.kinematics.outward():
+            if not joint.dofs:
+                continue
             (lower, upper), at = self._limits(joint.dofs[0]), start + joint.first_q
             with when(self._settings.is_free(joint.dofs[0])):
                 if joint.dof_count == 1:

@@ -5,8 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
-from surefoot.compiler import Array, Index, Real, maximum, real, sqrt, table, where, zero
+from surefoot.compiler import (
+    Array,
+    Flag,
+    Index,
+    Real,
+    argument,
+    maximum,
+    real,
+    sqrt,
+    table,
+    where,
+    zero,
+)
 from surefoot.compiler.elementary import tan, within_two_turns
+from surefoot.physics.held import MocapBody
 from surefoot.physics.multibody.spatial import Force, Inertia, Motion
 from surefoot.physics.vectors import AXES, HOME, ZERO, Mat3, Pose, Quat, Vec3
 
@@ -26,6 +39,7 @@ class Joint(ABC):
     # As `RigidBodies` has them:
     placements: Array[Pose]
     centres: Array[Vec3]
+    mocap: Array[MocapBody]  # at the same instant
 
     def __post_init__(self) -> None:
         self.parent = table("rigid_parent", Index)[self.rigid]
@@ -72,6 +86,16 @@ class Joint(ABC):
     @abstractmethod
     def axes(self) -> list[Motion]:
         """The rigid body's velocity for a unit rate of each dof."""
+
+    @property
+    def driven(self) -> Motion:
+        """The velocity that the rigid body has from no dof."""
+        return zero(Motion)
+
+    @property
+    def hangs_on_dofs(self) -> Flag:
+        """Whether a force can move its parent, which is then neither static nor a mocap body."""
+        return self.parent > argument("nmocap")
 
     def remember_axis(self, orientation: Mat3) -> None:  # noqa: B027
         """Store what `axes` needs besides the rigid body's orientation."""
@@ -242,10 +266,36 @@ class Free(Loose, Ball):
         return [Motion(ZERO, axis) for axis in AXES] + super().axes()
 
 
+class Mocap(Loose):
+    """It has no dofs, and no entries in q. Its rigid body follows the static one, in order."""
+
+    dof_count = 0
+
+    def pose(self, q: Array[Real]) -> Pose:
+        own = self.mocap[self.rigid - 1].pose
+        return Pose(own.position, own.rotation.normalised())
+
+    def exact_pose(self, q: Array[Real], remainder: Array[Real], origin: Vec3) -> Pose:
+        pose = self.pose(q)
+        return Pose(pose.position - origin, pose.rotation)
+
+    def errors(self, q: Array[Real], aims: Sequence[Real]) -> list[Real]:
+        return []
+
+    def axes(self) -> list[Motion]:
+        return []
+
+    @property
+    def driven(self) -> Motion:
+        own = self.mocap[self.rigid - 1]
+        return Motion(own.angular, own.linear)
+
+
 JOINT_TYPES: dict[str, type[Joint]] = {
     "revolute": Revolute,
     "prismatic": Prismatic,
     "ball": Ball,
     "free": Free,
     "translational": Translational,
+    "mocap": Mocap,
 }

@@ -20,8 +20,9 @@ from surefoot.compiler import (
     zero,
 )
 from surefoot.model.types import LOOSE_JOINTS
+from surefoot.physics.held import MocapBody
 from surefoot.physics.layout import Layout, Tables
-from surefoot.physics.multibody.joints import JOINT_TYPES, Joint, Loose
+from surefoot.physics.multibody.joints import JOINT_TYPES, Joint, Loose, Mocap
 from surefoot.physics.multibody.rigid_bodies import RigidBodies
 from surefoot.physics.multibody.spatial import Inertia, Motion
 from surefoot.physics.state import Coordinates
@@ -32,9 +33,13 @@ _GRID = 4.0  # m
 
 class Kinematics:
     def __init__(
-        self, rigid_bodies: RigidBodies, joint_types: frozenset[str], coordinates: Coordinates
+        self,
+        rigid_bodies: RigidBodies,
+        joint_types: frozenset[str],
+        coordinates: Coordinates,
+        mocap: Array[MocapBody],
     ) -> None:
-        self.rigid_bodies, self.joint_types = rigid_bodies, joint_types
+        self.rigid_bodies, self.joint_types, self.mocap = rigid_bodies, joint_types, mocap
         self.q, self._remainder, self.v = coordinates
         self.position = scratch(Vec3, "nrigid")
         self.rotation = scratch(Quat, "nrigid")
@@ -50,7 +55,7 @@ class Kinematics:
         loose = model.joint_q_start[np.isin(np.array(model.joint_types, str), LOOSE_JOINTS)]
         return {
             "first_loose_q": int(loose[0]) if len(loose) else -1,
-            "rigid_joint_type": layout.by_rigid(types),
+            "rigid_joint_type": layout.by_rigid(types, mocap=order.index("mocap")),
             "rigid_first_q": layout.by_rigid(model.joint_q_start),
             "rigid_first_dof": layout.by_rigid(model.joint_v_start),
             "rigid_axis": layout.by_rigid(model.joint_axis),
@@ -75,6 +80,7 @@ class Kinematics:
                             self._joint_axis,
                             self.rigid_bodies.placement,
                             self.rigid_bodies.centre,
+                            self.mocap,
                         )
 
     @function
@@ -93,7 +99,7 @@ class Kinematics:
                 self._place(joint, joint.pose(self.q))
         for rigid in loop(0, argument("nrigid")):
             self.inertia[rigid] = self.rigid_bodies.inertia[rigid].rotated(self.orientation[rigid])
-        self.spread(self.v, self.velocity)
+        self.spread(self.v, self.velocity, is_driven=True)
 
     def _local_origin(self) -> Vec3:
         first, origin = argument("first_loose_q"), Variable(ZERO)
@@ -112,11 +118,24 @@ class Kinematics:
         joint.remember_axis(orientation)
 
     @function
-    def spread(self, rates: Array[Real], motions: Array[Motion]) -> None:
-        """Find each rigid body's motion from the rates of the dofs."""
+    def spread(
+        self, rates: Array[Real], motions: Array[Motion], *, is_driven: bool = False
+    ) -> None:
+        """Find each rigid body's motion from the dofs' rates. Mocap bodies move if `is_driven`."""
         motions[0] = zero(Motion)
         for joint in self.outward():
-            motions[joint.rigid] = joint.motion(joint.read(rates), joint.inherit(motions))
+            motion = joint.motion(joint.read(rates), joint.inherit(motions))
+            motions[joint.rigid] = motion + joint.driven if is_driven else motion
+
+    @function
+    def carry(self, of_mocap: Array[Motion]) -> Array[Motion]:
+        """Each rigid body's motion, if the mocap bodies have these and no joint moves."""
+        motions = scratch(Motion, "nrigid")
+        motions[0] = zero(Motion)
+        for joint in self.outward():
+            is_mocap = isinstance(joint, Mocap)
+            motions[joint.rigid] = of_mocap[joint.rigid - 1] if is_mocap else joint.inherit(motions)
+        return motions
 
     def measure_errors(self, aims: Array[Real] | None, errors: Array[Real]) -> None:
         """Find how far each dof is from its aim, or from zero."""

@@ -48,7 +48,7 @@ class RigidBodies:
         self.placement = scratch(Pose, "nrigid")  # in the parent rigid body, at joint position 0
         self.inertia = scratch(Inertia, "nrigid")  # in the rigid body's own axes
         self.centre = scratch(Vec3, "nrigid")  # of mass, likewise; the origin if there is none
-        # Of each rigid body and all that hangs on it; see `_weigh`. The static one's are vast.
+        # Of each rigid body and all that hangs on it; see `_weigh`. Without dofs they are vast.
         self.moved_mass, self.moved_inertia = scratch(Real, "nrigid"), scratch(Real, "nrigid")
         self.tree_mass = scratch(Real, "nrigid")
         self.inverse_moved_mass = scratch(Real, "nv")  # 1/kg
@@ -68,9 +68,14 @@ class RigidBodies:
         for body in loop(1, argument("nbody")):
             above = self.body_pose[table("body_parent", Index)[body]]
             pose = above @ Pose(offset[body], orientation[body].normalised())
-            is_jointed = first[body + 1] > first[body]
-            with branch(~is_jointed):
+            is_jointed, is_mocap = (
+                first[body + 1] > first[body],
+                table("body_mocap", Index)[body] > 0,
+            )
+            with branch(~is_jointed & ~is_mocap):
                 self.body_pose[body] = pose
+            with branch(is_mocap):
+                self.body_pose[body] = HOME
             with branch(is_jointed):
                 self.placement[rigid_of[first[body]]] = pose @ _joint_frame(first[body])
                 for joint in loop(first[body] + 1, first[body + 1]):
@@ -89,7 +94,11 @@ class RigidBodies:
             symmetric = 0.5 * Sym3.upper(given + given.transposed)
             own = Inertia.about_com(mass[body], pose.apply(com[body]), symmetric.rotated(turn))
             self.body_inertia[body] = own
-            self.inertia.add(self.of_body[body], own)
+            rigid = self.of_body[body]
+            with branch(
+                rigid.equals(0) | (rigid > argument("nmocap"))
+            ):  # no force moves a mocap body
+                self.inertia.add(rigid, own)
         for rigid in loop(1, argument("nrigid")):
             whole = self.inertia[rigid]
             self.centre[rigid] = where(whole.mass > 1e-15, 1 / whole.mass, 0) * whole.moment
@@ -103,7 +112,8 @@ class RigidBodies:
         mass, inertia, parent = self.moved_mass, self.moved_inertia, table("rigid_parent", Index)
         for array in (mass, inertia):
             array.clear()
-            array[0] = VAST
+            for rigid in loop(0, argument("nmocap") + 1):
+                array[rigid] = VAST
         for rigid in loop(1, argument("nrigid"), reverse=True):
             own = self.inertia[rigid]
             mass.add(rigid, own.mass)
@@ -119,7 +129,8 @@ class RigidBodies:
     def _weigh_trees(self) -> None:
         totals, root = scratch(Real, "nrigid"), table("rigid_root", Index)
         totals.clear()
-        totals[0] = VAST
+        for rigid in loop(0, argument("nmocap") + 1):
+            totals[rigid] = VAST
         for rigid in loop(1, argument("nrigid")):
             totals.add(root[rigid], self.inertia[rigid].mass)
         for rigid in loop(0, argument("nrigid")):

@@ -28,7 +28,9 @@ def _inertial(world: World, solution: Solution) -> Readings:
         before = point_bias(kinematics.velocity[rigid].angular, dynamics.bias[rigid], frame.arm)
         after = point_bias(balance.spin[rigid], balance.bias[rigid], frame.arm)
         felt = 0.5 * (before + after) - world.parameters["gravity"][0]
-        yield from mount.reads(frame.own(balance.change[rigid].at(frame.arm).linear + h * felt))
+        change = balance.change[rigid]
+        change = change + dynamics.jump[rigid] if dynamics.jump else change
+        yield from mount.reads(frame.own(change.at(frame.arm).linear + h * felt))
     if world.features.sensor_types & {"force", "torque"}:
         carried = _carried(world, solution, balance)
         for kind, part in (("force", "linear"), ("torque", "angular")):

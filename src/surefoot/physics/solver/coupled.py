@@ -30,7 +30,7 @@ from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Force, Motion, SpatialMatrix
 from surefoot.physics.solver import blocks, krylov
 from surefoot.physics.solver.blocks import Matrices, Vectors
-from surefoot.physics.solver.ordering import HalfEdge, Ordering, Pivot
+from surefoot.physics.solver.ordering import HalfEdge, Ordering, Pivot, node_of
 from surefoot.physics.solver.tree import TreeSolver
 from surefoot.physics.vectors import IDENTITY, Mat3, Vec3
 
@@ -83,7 +83,7 @@ class CoupledSolver(TreeSolver):
 
     def add_at_contact(self, first: Real, second: Real, edge: Real, slope: SpatialMatrix) -> None:
         """For two rigid bodies' relative motion, about the second's origin."""
-        rows = blocks.rows_of(self._oriented(slope), self._size)
+        rows, first = blocks.rows_of(self._oriented(slope), self._size), node_of(first)
         with when(first == 0):
             self._matrix.add(second, rows)
         with when(first > 0):
@@ -94,7 +94,7 @@ class CoupledSolver(TreeSolver):
         self, ends: tuple[Real, Real], edge: Real, arms: tuple[Vec3, Vec3], slope: SpatialMatrix
     ) -> None:
         """For the relative motion of a point of each. Block 0 takes what falls on the static."""
-        self._distribute(ends, edge, arms, self._oriented(slope))
+        self._distribute((node_of(ends[0]), node_of(ends[1])), edge, arms, self._oriented(slope))
         self._in_use[0] = 1.0
 
     def solve(self, residual: Array[Real], wanted: Mask) -> None:
@@ -219,7 +219,7 @@ class CoupledSolver(TreeSolver):
             self._pushes[slot], self._follows[slot] = column, -self._compliance[dof] * row
             own += SpatialMatrix.outer(self._reaction[dof], row)
             other += SpatialMatrix.outer(column, self._response[dof])
-        with branch(joint.parent > 0):
+        with branch(joint.hangs_on_dofs):
             self._add(ordering.fill(pivot, pivot.degree, k), own.pushing_at(joint.offset))
             self._add(ordering.fill(pivot, pivot.degree + 1, k), other.sensing_at(joint.offset))
 

@@ -68,6 +68,11 @@ class Pivot:
     first_fill: Real
 
 
+def node_of(rigid: Real) -> Real:
+    """No force moves a mocap body, so here it is the static one."""
+    return where(rigid > argument("nmocap").to_real(), rigid, 0)
+
+
 class Ordering:
     def __init__(self, joint_types: frozenset[str]) -> None:
         self.has_loose = not joint_types.isdisjoint(LOOSE_JOINTS)
@@ -121,6 +126,7 @@ class Ordering:
 
         Returns its edge, unless the first is static.
         """
+        first, second = node_of(first), node_of(second)
         self.edge_count.add(0, real(1))
         with when(first == 0):
             self._nodes[second] = replace(self._nodes[second], touches=real(_STATIC))
@@ -192,7 +198,7 @@ class Ordering:
         parent = table("rigid_parent", Index)[rigid]
         for side in loop(0, 2):
             for _, half in self.neighbours(pivot):
-                with branch(parent > 0):
+                with branch(parent > argument("nmocap")):
                     ends, is_first = (parent.to_real(), half.other), side.to_real() == 0
                     self._fills.append(
                         self._block(where(is_first, *ends), where(is_first, *ends[::-1]))

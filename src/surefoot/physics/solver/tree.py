@@ -123,7 +123,7 @@ class TreeSolver:
             reaction = self._response[dof] = self._pivot(dof, axis, column)
             block = (block.full + SpatialMatrix.outer(reaction, column)).upper
         if not isinstance(joint, Loose):
-            with branch(joint.parent > 0):
+            with branch(joint.hangs_on_dofs):
                 block = block.full.acting_at(joint.offset).upper
                 with branch(is_general := self._is_general[joint.parent] > 0):
                     self._blocks.pass_up(joint, block.full)
@@ -147,7 +147,7 @@ class TreeSolver:
                 block.transposed + SpatialMatrix.outer(response, column),
             )
         if not isinstance(joint, Loose):
-            with branch(joint.parent > 0):
+            with branch(joint.hangs_on_dofs):
                 sides = (each.acting_at(joint.offset) for each in (block, block.transposed))
                 self._blocks.pass_up(joint, SpatialMatrix.of_triangles(*sides))
 

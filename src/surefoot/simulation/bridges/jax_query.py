@@ -13,7 +13,7 @@ from surefoot.simulation.bridges.jax_planner import Planner, constant, state_of
 from surefoot.simulation.calls import params_of
 from surefoot.simulation.housekeeping import copy_unmarked
 from surefoot.simulation.kernels import quantities
-from surefoot.simulation.queries.evaluation import _INPUTS, ANSWER, Evaluation
+from surefoot.simulation.queries.evaluation import ANSWER, INPUTS, Evaluation
 from surefoot.simulation.question import Question
 
 
@@ -48,7 +48,7 @@ class EvaluationFunction(QueryFunction, NativeFunction):
     def plan_pull_back(
         self, planner: Planner, given: Arrays, tape: Any, seeds: Arrays, gradients: Arrays
     ) -> None:
-        found = {name: array for name, array in gradients.items() if name in _INPUTS}
+        found = {name: array for name, array in gradients.items() if name in INPUTS}
         self._launch(planner, quantities.pull_back, given, seeds[ANSWER], found)
         planner.require_within(largest_gradient(self.engine.dtype), *found.values())
         status = planner.convert(given["status"], planner.rows(1))
@@ -71,9 +71,10 @@ class EvaluationFunction(QueryFunction, NativeFunction):
             vector=given["vector"],
             constants=engine.put(np.array(self.question.constants)),
             answer=answer,
+            columns=math.prod(self.question.shape),
             status=status,
-            tangents=dict.fromkeys(_INPUTS),
-            gradients=dict.fromkeys(_INPUTS) | gradients,
+            tangents=dict.fromkeys(INPUTS),
+            gradients=dict.fromkeys(INPUTS) | gradients,
         )
         overridden = frozenset(params)
         options = engine.features(overridden), self.question.quantity

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from surefoot.errors import SurefootError
+from surefoot.physics.held import LATCH
 from surefoot.simulation.adjoint import NO_SECOND_DERIVATIVE
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.bridges import torch_tickets as tickets
@@ -21,10 +22,12 @@ from surefoot.simulation.bridges.torch_transforms import is_transformed, transfo
 from surefoot.simulation.calls import Call
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.entry import entry_point
+from surefoot.simulation.held import HeldLayout
 from surefoot.simulation.question import Question
 from surefoot.tensors import require_untraced
 
 _is_in_graph = ContextVar("is_in_graph", default=False)
+_HELD = "held", "final.held"
 
 
 def run(
@@ -68,12 +71,19 @@ def _perform(
     if not (recording and derivatives):
         return results, failures
     names = smooth_results({name: x.shape for name, x in results.items()}, inputs)
+    if {"held", "mocap"}.isdisjoint(inputs):
+        names = [n for n in names if n not in _HELD or _has_latched(engine, results[n])]
 
     def gradients(*seeds: torch.Tensor | None) -> list[torch.Tensor]:
         return derivatives.apply(zip(names, seeds, strict=True), inputs, forwards=False)
 
     attached = attach([results[n] for n in names], gradients, *map(tensors.__getitem__, inputs))
     return results | dict(zip(names, attached, strict=True)), failures
+
+
+def _has_latched(engine: Engine, held: torch.Tensor) -> bool:
+    """Only then does it depend on q. Or else it would tie windows whose q and v are detached."""
+    return bool((HeldLayout(engine.model.nmocap).active(held) == LATCH).any())
 
 
 def attach(

@@ -20,8 +20,9 @@ from surefoot.errors import ArgumentError
 from surefoot.simulation.bridges.torch_bridge import in_graph
 from surefoot.simulation.bridges.torch_tickets import CompiledFailures
 from surefoot.simulation.entry import IN_GRAPH, OWNERS
-from surefoot.simulation.linearization import Linearization, LinearizationWithOutputs
+from surefoot.simulation.held import HeldLayout
 from surefoot.simulation.queries.contacts import Contacts
+from surefoot.simulation.queries.linearization import Linearization, LinearizationWithOutputs
 from surefoot.simulation.state import FIELDS, Outputs, Path, State
 
 # A value is described by a tuple that begins with its kind. Its tensors are in a list beside it.
@@ -116,7 +117,7 @@ def _take_apart(value: Any, leaves: list[Any], *, is_result: bool = False) -> _F
         fields = forms([getattr(value, name) for name in FIELDS])
         # No call reads the failures or the outputs of the state that it is given.
         extras = forms([value.failures, vars(value.outputs)] if is_result else [(), {}])
-        return "state", fields, value.default_q, extras
+        return "state", fields, (value.default_q, *value.held_layout), extras
     if is_result and type(value).__name__ in _RECORDS:
         return "record", type(value).__name__, forms(value)
     if isinstance(value, (list, tuple)):
@@ -125,6 +126,8 @@ def _take_apart(value: Any, leaves: list[Any], *, is_result: bool = False) -> _F
         return "dict", tuple(value.keys()), forms(value.values())
     if isinstance(value, CompiledFailures):
         return "failures", forms([value.ticket])
+    if isinstance(value, Outputs):
+        return "outputs", forms([vars(value)])
     if isinstance(value, Path):
         return "path", forms([value.final, value.series])
     return "unknown", type(value).__name__
@@ -149,10 +152,13 @@ def _put_together(form: _Form, leaves: Any, *, as_numpy: bool = False) -> Any:
         return CompiledFailures(_put_together(form[1][0], leaves))
     if kind == "record":
         return _RECORDS[form[1]](*values(form[2]))
+    if kind == "outputs":
+        return Outputs(**values(form[1])[0])
     if kind == "path":
         return Path(*values(form[1]))
     if kind == "unknown":
         raise ArgumentError(f"a graph of torch.compile cannot hold a {form[1]}")
     failures, outputs = values(form[3])
     fields = dict(zip(FIELDS, values(form[1]), strict=True))
-    return State(**fields, default_q=form[2], failures=failures, outputs=Outputs(**outputs))
+    fields |= {"default_q": form[2][0], "held_layout": HeldLayout(*form[2][1:])}
+    return State(**fields, failures=failures, outputs=Outputs(**outputs))

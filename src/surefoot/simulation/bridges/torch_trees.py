@@ -19,14 +19,17 @@ def _plain(value: Any) -> Any:
     return torch.from_numpy(value.copy()) if isinstance(value, np.ndarray) else value
 
 
-def _state(parts: Any, default_q: tuple[float, ...]) -> State:
+def _state(parts: Any, fixed: Any) -> State:
     *fields, outputs = parts
-    return State(**dict(zip(FIELDS, fields, strict=True)), default_q=default_q, outputs=outputs)
+    return State(*fields, *fixed, outputs=outputs)  # type: ignore[misc]
 
 
 register_pytree_node(
     State,
-    lambda own: ([*(_plain(getattr(own, name)) for name in FIELDS), own.outputs], own.default_q),
+    lambda own: (
+        [*(_plain(getattr(own, name)) for name in FIELDS), own.outputs],
+        (own.default_q, own.held_layout),
+    ),
     _state,
 )
 register_pytree_node(

@@ -12,10 +12,12 @@ from surefoot.files import Arrays
 from surefoot.model.default_pose import joints_without_inertia
 from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS, USER_PARAMETER
 from surefoot.model.table import LARGEST_PARAMETER
+from surefoot.physics.held import LATCH
 from surefoot.physics.state import LARGEST_VALUE
 from surefoot.runtime.status import Status
 from surefoot.simulation.calls import params_of
 from surefoot.simulation.engine import Engine
+from surefoot.simulation.held import HeldLayout
 
 _HUGE_ACCELERATION = 1e5  # m/s²: a force that could give it to the whole model is suspect
 _FAR_OFF = 1e4  # an override this many times the model's largest value is suspect
@@ -68,6 +70,12 @@ def _diagnose_state(engine: Engine, given: Arrays) -> Diagnosis:
         return f"actuator {actuator!r}", f"was given act[{entry}] = {given['act'].flat[entry]:g}"
     if _beyond(given["time"], LARGEST_PARAMETER) is not None:
         return "its time", f"was {given['time'][0]:g}"
+    layout = HeldLayout.of(model)
+    held = {"mocap": layout.mocap(given["held"]), "active": layout.active(given["held"])}
+    if story := _diagnose_held(engine, held):
+        return story
+    if _beyond(given["held"], LARGEST_VALUE) is not None:
+        return "its `held`", "was not finite"
     quaternions = given["q"][0, model.quaternion_starts[:, None] + np.arange(4)]
     least = np.abs(quaternions).max(axis=1).argmin()
     return joint(model.joint_q_start, model.quaternion_starts[least]), "was given a zero quaternion"
@@ -117,6 +125,18 @@ def _diagnose_input(engine: Engine, given: Arrays) -> Diagnosis | None:
         return _controlled(engine, given, actuator)
     if "forces" in given and (entry := _beyond(given["forces"][-1], LARGEST_VALUE)) is not None:
         return _pushed(engine, given, entry)
+    return _diagnose_held(engine, given)
+
+
+def _diagnose_held(engine: Engine, given: Arrays) -> Diagnosis | None:
+    """Of the last row of "mocap" and of "active", where they are given."""
+    model = engine.model
+    for body, pose in zip(model.mocap_bodies, given.get("mocap", [()])[-1], strict=False):
+        if _beyond(pose, LARGEST_VALUE) is not None or np.abs(pose[3:]).max() <= 1e-15:
+            return f"mocap body {model.body_names[body]!r}", f"was given the pose {pose.tolist()}"
+    for name, value in zip(model.constraint_names, given.get("active", [()])[-1], strict=False):
+        if value not in (0, 1, LATCH):
+            return f"constraint {name!r}", f"was given active = {value:g}, not 0, 1 or LATCH"
     return None
 
 

@@ -17,12 +17,12 @@ from surefoot.files import Arrays, Header, PathLike, reading_archive, save_archi
 from surefoot.model.model import Model
 from surefoot.runtime.status import Status
 from surefoot.simulation import calls
-from surefoot.simulation.calls import STEPWISE, Call
+from surefoot.simulation.calls import STEPWISE, Call, Stepwise
 from surefoot.simulation.engine import SMOOTHING, Engine
 from surefoot.simulation.failures.diagnose import diagnose
 from surefoot.simulation.functions import Functions
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.state import CARRIED, FIELDS, Outputs, State
+from surefoot.simulation.state import CARRIED, FIELDS, at_rest
 
 HISTORY = 200  # controls before a failure that are kept with it
 
@@ -35,7 +35,7 @@ class Replay(NamedTuple):
         failure: As it happened this time, if it did.
         verdict: Both, in words.
         time: (n,), in s: of each row of `series`.
-        series: q, v and outputs by name, each (n, ...).
+        series: q, v, held and outputs by name, each (n, ...).
         start_v: (nv,): the velocities at the start, in m/s and rad/s.
         ctrl: (controls, nu): as given, up to and with the one that failed.
         ctrl_time: (controls,): when each of those began, in s.
@@ -130,7 +130,8 @@ class Failure:
         again = self._again()
         shown = again or self
         engine, call, given = self._engine, replace(shown._call, keeps_path=True), shown._given
-        if not engine.functions:  # then single steps give the same bits, and a finer picture
+        # Single steps give the same bits and a finer picture, unless a control acts as a whole.
+        if not (engine.functions or "mocap" in given):
             given = given | {n: given[n].repeat(call.substeps, 0) for n in STEPWISE if n in given}
             call = replace(call, controls=call.controls * call.substeps, substeps=1)
         call = replace(
@@ -139,7 +140,7 @@ class Failure:
         rollout = Rollout(engine, call, given, recording=False)
         results, done = rollout.run(), int(rollout.controls_done[0])
         time = rollout.start.time + engine.dt * call.substeps * np.arange(1, done + 1)
-        series = {name: results[name][:done, 0] for name in ("q", "v", *call.outputs)}
+        series = {name: results[name][:done, 0] for name in ("q", "v", "held", *call.outputs)}
         ctrl, held = shown._given["ctrl"], engine.dt * self._call.substeps
         began = rollout.start.time + held * np.arange(len(ctrl))
         outcome, verdict = self._judge(again)
@@ -197,6 +198,7 @@ class Failure:
         }
         header |= {"dt": engine.dt, "dtype": engine.precision.value, "tolerance": engine.tolerance}
         header |= {"substeps": self._call.substeps, "outputs": self._call.outputs}
+        header["is_instant"] = self._call.is_instant
         header |= {"smoothing": engine.smoothing, "functions": engine.functions.pack()}
         groups = {"given": self._given, "last": self._last, "user": engine.user_params}
         arrays = {f"{group}/{n}": a for group, each in groups.items() for n, a in each.items()}
@@ -226,11 +228,14 @@ class Failure:
             )
             # Version 1 has no smoothing or q_remainder, and a model before version 3 has no act.
             given = {"act": np.zeros((1, 0)), "q_remainder": np.zeros_like(given["q"])} | given
-            state = State(
-                **{n: given[n] for n in FIELDS}, default_q=(), failures=(), outputs=Outputs()
+            start = at_rest(model, given["q"])  # which has the `held` that version 1 lacks too
+            fields: dict[str, Any] = {name: given[name] for name in FIELDS if name in given}
+            state = replace(start, **fields)
+            inputs = Stepwise(*map(given.get, STEPWISE)), header["substeps"], calls.params_of(given)
+            is_instant = bool(header.get("is_instant"))
+            call, given = calls.check_call(
+                engine, state, *inputs, header["outputs"], "final", is_instant=is_instant
             )
-            inputs = given["ctrl"], header["substeps"], calls.params_of(given), given.get("forces")
-            call, given = calls.check_call(engine, state, *inputs, header["outputs"], "final")
             story = header["world"], header["time"], Status(header["status"]), header["subject"]
             return Failure(*story, header["cause"], engine, call, given, last)
 

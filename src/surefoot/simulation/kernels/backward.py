@@ -38,7 +38,7 @@ def backward(args: BackwardArguments, recipe: Recipe, by_parameters: bool) -> li
     set_up = Stage(control.step.set_up)
     constants = set_up.dependents(parameters.values())
     state = [*control.motion, *time]
-    gradients = list(zip(state, [*args.grad_state[:3], args.grad_time], strict=False))
+    gradients = list(zip(state, [*args.grad_state[: len(MOTION)], args.grad_time], strict=False))
     # Carrying the sums on, instead of adding up each stretch's, makes the bits independent of
     # where the stretches end.
     with branch(args.is_last < 1):
@@ -47,7 +47,7 @@ def backward(args: BackwardArguments, recipe: Recipe, by_parameters: bool) -> li
     for array, gradient in gradients:
         adjoint(array).copy_from(gradient)
 
-    given = [*control.inputs, *constants, *time]
+    given = [*control.inputs.values(), *constants, *time]
     for t in loop(0, args.controls.count, reverse=True):
         _pull_back_control(args, control, run, given, t)
 
@@ -80,6 +80,7 @@ def _pull_back_control(
     control.read(t)
     run.go_to_start_of(t)
     control.decide()
+    control.hold()
     with when(active):
         with branch(args.has_path_seeds > 0):
             for name in MOTION:
@@ -93,10 +94,17 @@ def _pull_back_control(
             run.note_unsolved(measuring.pull_back([*control.motion, *inputs]))
 
     if not control.is_instant:
-        run.undo_steps(t, active, inputs, control.observe)
+        held, upcoming = control.world.held, control.step.upcoming
+        with when(active):
+            adjoint(upcoming).copy_from(adjoint(held))
+            adjoint(held).clear()
+        run.undo_steps(t, active, [*inputs, held, upcoming], control.observe)
+        holding = Stage(control.hold)
+        with when(active):
+            holding.pull_back([*control.motion, *given])
     deciding = control.decide()
     with when(active):
         run.note_unsolved(deciding.pull_back([*control.motion, *given]))
-    for array, gradient in zip(control.inputs, args.grad_inputs, strict=False):
-        adjoint(array).copy_to(at_step(gradient, t))
+    for name, array in control.inputs.items():
+        adjoint(array).copy_to(at_step(getattr(args.grad_inputs, name), t))
         adjoint(array).clear()

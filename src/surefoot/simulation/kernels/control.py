@@ -7,6 +7,7 @@ from typing import Any
 
 from surefoot.compiler import Array, Fragment, Index, Mask, Real, real, scratch
 from surefoot.compiler.values import with_slope
+from surefoot.physics import holding
 from surefoot.physics.features import Features
 from surefoot.physics.forces.external import Centre, Source
 from surefoot.physics.instant import InstantSolve, InstantStage
@@ -15,15 +16,15 @@ from surefoot.physics.outputs import Output
 from surefoot.physics.part import Solution
 from surefoot.physics.state import all_within
 from surefoot.physics.step import Step
-from surefoot.physics.vectors import ZERO, Vec3
+from surefoot.physics.vectors import ZERO, Pose, Vec3
 from surefoot.physics.world import World
 from surefoot.runtime.arguments import Arguments, Batch, ByName, Integer, at_step
-from surefoot.simulation.calls import Call, Stepwise, params_of, requests_of
+from surefoot.simulation.calls import STEPWISE, Call, Stepwise, params_of, requests_of
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.functions import Functions
 from surefoot.simulation.kernels.pasting import outputs_read, paste, reads_bodies
 from surefoot.simulation.output_names import Request
-from surefoot.simulation.state import StateArrays
+from surefoot.simulation.state import MOTION
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Recipe:
 
     features: Features
     outputs: tuple[str, ...]
-    has_forces: bool
+    inputs: tuple[str, ...]  # those of `Stepwise` that are given, besides the control
     functions: Functions
     requests: tuple[Request, ...] = ()  # one for each of the outputs
     is_instant: bool = False
@@ -42,9 +43,8 @@ class Recipe:
         """`given` has the names of the call's arrays."""
         features = engine.features(frozenset(params_of(dict.fromkeys(given))))
         requests = tuple(requests_of(engine, call.outputs).values())
-        return Recipe(
-            features, call.outputs, "forces" in given, engine.functions, requests, call.is_instant
-        )
+        inputs = tuple(name for name in STEPWISE[1:] if name in given)
+        return Recipe(features, call.outputs, inputs, engine.functions, requests, call.is_instant)
 
 
 class ControlArguments(Arguments):
@@ -64,35 +64,39 @@ class _Wrench:
     torque: Vec3
 
 
+_INPUTS: dict[str, tuple[type, str]] = {
+    "forces": (_Wrench, "nbody"),
+    "mocap": (Pose, "nmocap"),
+    "active": (Real, "nconstraint"),
+}
+
+
 class Control:
     def __init__(self, recipe: Recipe, args: ControlArguments) -> None:
         self._args = args
         self._functions = functions = recipe.functions
         self.world = world = World(recipe.features)
-        self.motion = StateArrays(**world.state)[:3]  # the part of the state that has a gradient
+        self.motion = [world.state[name] for name in MOTION]  # the state, where it has a gradient
         self.parameters = dict(world.parameters)
         for name, size in functions.parameter_sizes:
             self.parameters[name] = scratch(Real, size)
             self.parameters[name].copy_from(args.params[name])
-        self._ctrl, self._forces = scratch(Real, "nu"), scratch(_Wrench, "nbody")
-        self.inputs: list[Array[Any]] = [self._ctrl]  # in the order of `Stepwise`
+        self._ctrl = scratch(Real, "nu")
+        self.inputs: dict[str, Array[Any]] = {"ctrl": self._ctrl}
+        self.inputs |= {name: scratch(*_INPUTS[name]) for name in recipe.inputs}
         self.time = scratch(Real)  # at the start of the control; only users' functions read it
 
-        self._has_forces = recipe.has_forces
-        if recipe.has_forces:
-            self.inputs.append(self._forces)
-        self.step = Step(world, self._sources(world.ctrl))
+        self.step = Step(world, self._sources(world.ctrl), scratch(Real, "nheld"))
         self.is_instant = recipe.is_instant
-        requests = recipe.requests or map(Request, recipe.outputs)
         self.outputs = {
             name: request.new(world, is_instant=self.is_instant)
-            for name, request in zip(recipe.outputs, requests, strict=True)
+            for name, request in zip(recipe.outputs, recipe.requests, strict=True)
         }
         self.has_measures = self.is_instant or any(not x.is_sum for x in self.outputs.values())
 
     def read(self, t: Index) -> None:
-        for array, given in zip(self.inputs, self._args.inputs, strict=False):
-            array.copy_from(at_step(given, t))
+        for name, array in self.inputs.items():
+            array.copy_from(at_step(getattr(self._args.inputs, name), t))
         if self._functions:
             self.time.copy_from(at_step(self._args.time, t))
 
@@ -113,10 +117,20 @@ class Control:
         solve = partial(InstantSolve, ctrl=self._ctrl, sources=self._sources(self._ctrl))
         return InstantStage(self.step, [*outputs.values()], decide, solve)
 
-    def are_inputs_finite(self, among: Mask) -> Mask:
-        for array in (*self.inputs, self.world.ctrl):
+    def hold(self) -> None:
+        """Find what the state will hold after the control."""
+        features, upcoming = self.world.features, self.step.upcoming
+        if "mocap" in features.joint_types:
+            holding.move_mocap(self.world, self.inputs.get("mocap"), upcoming)
+        if features.constraint_types:
+            holding.switch(self.world, self.inputs.get("active"), upcoming)
+
+    def are_inputs_usable(self, among: Mask) -> Mask:
+        for array in (*self.inputs.values(), self.world.ctrl):
             among = all_within(array, among)
-        return among
+        if self.inputs.keys().isdisjoint({"mocap", "active"}):
+            return among
+        return holding.is_usable(self.step.upcoming, among)
 
     def observe(self, solution: Solution) -> None:
         for output in self.outputs.values():
@@ -143,10 +157,10 @@ class Control:
 
     def _sources(self, ctrl: Array[Real]) -> list[Source]:
         sources: list[Source] = [partial(self._field, ctrl)] if self._functions.force_field else []
-        return sources + [self._given_force] * self._has_forces
+        return sources + [self._given_force] * ("forces" in self.inputs)
 
     def _given_force(self, centre: Centre) -> Force:
-        wrench = self._forces[centre.body]
+        wrench = self.inputs["forces"][centre.body]
         return Force(wrench.torque, wrench.force)
 
     def _field(self, ctrl: Array[Real], centre: Centre) -> Force:

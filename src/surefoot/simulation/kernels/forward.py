@@ -47,8 +47,9 @@ def simulate(args: ForwardArguments, recipe: Recipe) -> Control:
         run.mark(t)
         control.read(t)
         deciding = control.decide()
+        control.hold()
         run.flag(deciding.overflowed, Status.TOO_MANY_CONTACTS)
-        run.flag(~control.are_inputs_finite(run.is_healthy), Status.BAD_CONTROL)
+        run.flag(~control.are_inputs_usable(run.is_healthy), Status.BAD_CONTROL)
         run.flag(deciding.diverged, Status.DIVERGED)
         for output in control.outputs.values():
             output.values.clear()

@@ -44,7 +44,7 @@ def linearization(args: LinearizationArguments, recipe: Recipe) -> None:
         for number in loop(0, args.columns):
             run.go_to_start_of(0)
             _seed(control, args.first_column[0] + number.to_real())
-            push_through_control(control, run, control.inputs[:1], index(0), active > 0)
+            push_through_control(control, run, [control.inputs["ctrl"]], index(0), active > 0)
             run.go_to_start_of(1)
             _write(control, at_step(args.answer, number))
     args.flags[0] = run.unsolved.get() * float(Status.GRADIENT_UNSOLVED)
@@ -58,6 +58,7 @@ def _seed(control: Control, column: Real) -> None:
 
     q: Array[Real] = control.motion[0]
     start = argument("nv")
+    tangent(control.world.held).clear()
     for joint, plain in _joints(control):
         changes = [*map(unit, joint.dofs)]
         if isinstance(joint, Ball):
@@ -65,7 +66,7 @@ def _seed(control: Control, column: Real) -> None:
             changes[plain:] = _quaternion(q, joint.first_q + plain) * half_turn
         for k, change in enumerate(changes):
             tangent(q)[joint.first_q + k] = change
-    for array in (*control.motion[1:3], control.inputs[0]):
+    for array in (*control.motion[1:3], control.inputs["ctrl"]):
         for entry in array.each():
             tangent(array)[entry] = unit(start + entry)
         start += array.size

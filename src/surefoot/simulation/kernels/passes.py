@@ -80,6 +80,9 @@ class ForwardPass:
             self.flag(overflowed, Status.TOO_MANY_CONTACTS)
             self.flag(diverged, Status.DIVERGED)
             self.flag(attempts.get() >= argument("max_attempts").to_real(), Status.STEP_BUDGET)
+        if step.upcoming is not self._world.held:
+            with when(self.is_healthy):
+                self.last_healthy["held"].copy_from(step.upcoming)
         self._return_to_healthy_state()
 
     def mark(self, t: Index | int) -> None:

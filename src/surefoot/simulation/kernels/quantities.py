@@ -10,8 +10,11 @@ from surefoot.compiler import (
     Mask,
     Real,
     Stage,
+    Variable,
     adjoint,
+    branch,
     index,
+    real,
     scratch,
     tangent,
     where,
@@ -19,7 +22,7 @@ from surefoot.compiler import (
 from surefoot.physics.features import Features
 from surefoot.physics.step import Step
 from surefoot.physics.world import World
-from surefoot.runtime.arguments import Arguments, Batch, ByName, Wanted
+from surefoot.runtime.arguments import Arguments, Batch, ByName, Integer, Wanted
 from surefoot.runtime.status import Status
 from surefoot.simulation.state import MOTION, StateArrays
 
@@ -63,6 +66,7 @@ class QuantityArguments(Arguments):
     vector: Batch
     constants: Batch
     answer: Batch  # or its seed, or its tangent
+    columns: Integer  # of the answer
     status: Batch
     tangents: ByName  # of the inputs
     gradients: Wanted
@@ -76,7 +80,12 @@ class _Evaluation:
             array.copy_from(given)
         vector = scratch(Real, quantity.vector_size)
         vector.copy_from(args.vector)
-        self.stage, self._results, self.status = quantity.compute(step, vector, args.constants)
+        self.stage, self._results, status = quantity.compute(step, vector, args.constants)
+        # Another thread may have grown the lists of contacts since the answer was sized.
+        self._fits = sum((array.size for array in self._results), index(0)).equals(args.columns)
+        self.status = Variable(real(float(Status.TOO_MANY_CONTACTS)))
+        with branch(self._fits):
+            self.status.set(status)
         self.parameters = world.parameters
         own = {name: world.state[name] for name in MOTION} | {"vector": vector}
         self.inputs = own | {f"params.{name}": x for name, x in world.parameters.items()}
@@ -85,16 +94,17 @@ class _Evaluation:
     def results(self) -> Iterator[tuple[Array[Any], Index]]:
         """Each with its first column in the answer."""
         start = index(0)
-        for array in self._results:
-            yield array, start
-            start += array.size
+        with branch(self._fits):
+            for array in self._results:
+                yield array, start
+                start += array.size
 
 
 def evaluate(args: QuantityArguments, features: Features, quantity: Quantity) -> None:
     found = _Evaluation(args, features, quantity)
     for array, start in found.results():
         array.copy_to(args.answer, start)
-    args.status[0] = found.status
+    args.status[0] = found.status.get()
 
 
 def pull_back(args: QuantityArguments, features: Features, quantity: Quantity) -> None:
@@ -118,5 +128,5 @@ def push_forward(args: QuantityArguments, features: Features, quantity: Quantity
 
 
 def _report(args: QuantityArguments, found: _Evaluation, unsolved: Mask | None) -> None:
-    flag = float(Status.GRADIENT_UNSOLVED)
-    args.status[0] = found.status if unsolved is None else where(unsolved, flag, found.status)
+    flag, status = float(Status.GRADIENT_UNSOLVED), found.status.get()
+    args.status[0] = status if unsolved is None else where(unsolved & (status == 0), flag, status)

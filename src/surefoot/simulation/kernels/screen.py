@@ -19,7 +19,7 @@ from surefoot.model.table import is_crossed
 from surefoot.runtime.arguments import Arguments, Batch, ByName
 from surefoot.runtime.status import Status
 from surefoot.simulation.housekeeping import StateCheck, mark_bad_state
-from surefoot.simulation.state import StateArrays
+from surefoot.simulation.state import SIZES, StateArrays
 
 
 class ScreenArguments(Arguments):
@@ -37,10 +37,10 @@ def screen(args: ScreenArguments, sizes: tuple[tuple[str, int], ...]) -> None:
     """
     mark_bad_state(args.check)
     is_bad = (args.check.marks[0] > 0) | (args.has_time[0] == 0)
-    columns = zip(args.check.state, args.harmless_state, ("nq", "nv", "na", "nq"), strict=True)
-    for number, (given, harmless, size) in enumerate(columns):
-        for k in loop(0, argument(size)):
-            harmless[k] = where(is_bad, 0 if number else table("default_q", Real)[k], given[k])
+    for name, given, harmless in zip(SIZES, args.check.state, args.harmless_state, strict=True):
+        for k in loop(0, argument(SIZES[name])):
+            default = table(f"default_{name}", Real)[k] if name in ("q", "held") else 0
+            harmless[k] = where(is_bad, default, given[k])
 
     is_faulty, size_of = Variable(nowhere()), dict(sizes)
     for name, count in sizes:

@@ -34,7 +34,7 @@ def carry_tangents(args: TangentArguments, recipe: Recipe, by_parameters: bool) 
         tangent(array).copy_from(args.parameters[name])
     set_up = Stage(control.step.set_up)
     set_up.push_forward(parameters.values())
-    given = [*control.inputs, *set_up.dependents(parameters.values())]
+    given = [*control.inputs.values(), *set_up.dependents(parameters.values())]
     if recipe.functions:
         tangent(control.time).copy_from(args.time)
         given.append(control.time)
@@ -58,8 +58,8 @@ def _carry_through_control(
         for k in values.each():
             at_step(args.series[name], t)[k] = where(active, tangent(values).flat[k], 0)
 
-    for array, own in zip(control.inputs, args.inputs, strict=False):
-        tangent(array).copy_from(at_step(own, t))
+    for name, array in control.inputs.items():
+        tangent(array).copy_from(at_step(getattr(args.inputs, name), t))
     push_through_control(control, run, given, t, active)
     for name, output in control.outputs.items():
         report(name, output.values)
@@ -82,7 +82,12 @@ def push_through_control(
     for output in control.outputs.values():
         tangent(output.values).clear()
     if not control.is_instant:
-        run.redo_steps(t, active, inputs, control.observe)
+        held, upcoming, holding = control.world.held, control.step.upcoming, Stage(control.hold)
+        with when(active):
+            holding.push_forward([*control.motion, *given])
+        run.redo_steps(t, active, [*inputs, held, upcoming], control.observe)
+        with when(active):
+            tangent(held).copy_from(tangent(upcoming))
     if control.has_measures:
         run.go_to_start_of(t + 1)
         measuring = control.measure(t)

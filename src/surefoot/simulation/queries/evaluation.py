@@ -23,7 +23,7 @@ from surefoot.simulation.start import CheckedStart
 from surefoot.simulation.state import MOTION, State, lacks_axis
 
 ANSWER = "an answer"
-_INPUTS = *MOTION, "vector", *(f"params.{name}" for name in PARAMETERS)
+INPUTS = *MOTION, "vector", *(f"params.{name}" for name in PARAMETERS)
 
 
 def check_inputs(
@@ -78,10 +78,14 @@ class Evaluation(Question):
 
     @in_default_mode
     def pull_back(self, given: HostArrays, seeds: HostArrays) -> HostArrays:
-        engine, worlds, names = self.engine, len(given["q"]), [n for n in given if n in _INPUTS]
-        seed = self._unshaped(seeds.get(ANSWER, np.zeros((worlds, *self.shape))), given)
+        engine, worlds, names = self.engine, len(given["q"]), [n for n in given if n in INPUTS]
+        seed = seeds.get(ANSWER, np.zeros((worlds, *self.shape)))
+
+        def new_seed(width: int) -> Resident:
+            return engine.put(self._unshaped(seed, given))
+
         found = {n: engine.empty(worlds, math.prod(self._entry(n, given))) for n in names}
-        flags = self._launch(quantities.pull_back, given, lambda _: engine.put(seed), {}, found)[1]
+        flags = self._launch(quantities.pull_back, given, new_seed, {}, found)[1]
         self._clear(found, flags, given, "gradients")
         gradients = {name: np.zeros(array.shape, engine.dtype) for name, array in given.items()}
         for name, array in found.items():
@@ -92,7 +96,7 @@ class Evaluation(Question):
     @in_default_mode
     def push_forward(self, given: HostArrays, tangents: HostArrays) -> HostArrays:
         own = {}
-        for name in tangents.keys() & {*_INPUTS}:
+        for name in tangents.keys() & {*INPUTS}:
             entry = self._entry(name, given)
             whole = np.broadcast_to(tangents[name], (len(given["q"]), *entry))
             own[name] = self.engine.put(flatten(whole, entry))
@@ -158,10 +162,11 @@ class Evaluation(Question):
                 start.state,
                 engine.put(np.where(is_usable[:, None], vector, 0)),
                 engine.put(np.array(self.constants)),
-                answer_of(self._width(overridden)),
+                answer := answer_of(self._width(overridden)),
+                answer.shape[1],
                 engine.empty(len(flags), 1),
-                dict.fromkeys(_INPUTS, zeros) | tangents,
-                dict.fromkeys(_INPUTS) | gradients,
+                dict.fromkeys(INPUTS, zeros) | tangents,
+                dict.fromkeys(INPUTS) | gradients,
             )
             bound.launch(len(flags), args, engine.all_threads())
             status = np.asarray(args.status)[:, 0].astype(np.int32)

@@ -17,6 +17,7 @@ from surefoot.physics.step import Step
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine
+from surefoot.simulation.held import HeldLayout
 from surefoot.simulation.kernels.quantities import Computed, Quantity
 from surefoot.simulation.queries.evaluation import ANSWER, Evaluation, ask, check_inputs
 from surefoot.simulation.state import FIELDS, Outputs, State
@@ -66,7 +67,7 @@ def inverse_kinematics(
     )
     errors = where(is_solved, found[:, model.nq :], np.inf)
     errors = {"position_error": errors[:, ::2], "rotation_error": errors[:, 1::2]}
-    solved = State(**start, default_q=state.default_q)
+    solved = State(**start, default_q=state.default_q, held_layout=HeldLayout.of(model))
     solved = solved.replace(q=where(is_solved, found[:, : model.nq], start["q"]))
     solved = dataclasses.replace(solved, outputs=Outputs(**errors))
     return solved.squeeze() if is_squeezed else solved
@@ -102,8 +103,9 @@ def _roles(
         rigid = layout.body_rigid[
             model.site_body[target.number] if target.is_site else target.number
         ]
-        while rigid:
-            carries[layout.joints[rigid - 1]], rigid = True, layout.rigid_parent[rigid]
+        while rigid >= layout.first_jointed:
+            carries[layout.joints[rigid - layout.first_jointed]] = True
+            rigid = layout.rigid_parent[rigid]
     is_free = np.ones_like(carries) if model.nconstraint else carries
     if joints is not None:
         names = [joints] if isinstance(joints, str) else joints
@@ -117,8 +119,9 @@ def _roles(
     strides[is_restarted] = np.sqrt(_primes(int(is_restarted.sum()))) % 1
     # A weld to a mocap body pulls the robot along, and is no part of its mechanism.
     joins_bodies = np.isin(np.array(model.constraint_types, str), ["connect", "weld"])
-    on_mocap = np.isin(model.constraint_members, model.mocap_bodies).any(axis=1) & joins_bodies
-    return is_free[model.dof_joint], strides, (model.constraint_active > 0) & ~on_mocap
+    carried = np.flatnonzero((layout.body_rigid > 0) & (layout.body_rigid < layout.first_jointed))
+    on_mocap = np.isin(model.constraint_members, carried).any(axis=1) & joins_bodies
+    return is_free[model.dof_joint], strides, ~on_mocap
 
 
 def _primes(count: int) -> list[int]:

@@ -1,6 +1,7 @@
-"""The methods of `Simulator` that look at one instant and take no step."""
+"""The methods of `Simulator` that ask about a state, and make no later one."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +18,7 @@ from surefoot.simulation.queries import rigid_body, sight
 from surefoot.simulation.queries.contacts import Contacts, list_contacts
 from surefoot.simulation.queries.evaluation import ANSWER, Evaluation, ask, check_inputs
 from surefoot.simulation.queries.inverse_kinematics import inverse_kinematics
+from surefoot.simulation.queries.linearization import linearize
 from surefoot.simulation.state import State
 
 
@@ -166,6 +168,34 @@ class InstantQueries:
             targets), in m and rad.
         """
         return inverse_kinematics(self.engine, state, targets, joints, tolerance, restarts, params)
+
+    @entry_point
+    def linearize(
+        self,
+        state: State,
+        ctrl: AnyArray = None,
+        substeps: int = 1,
+        *,
+        params: Params = None,
+        outputs: Iterable[str] = (),
+    ) -> Any:
+        """Linearise `step`, so that δx' = A δx + B δctrl, and δy = C δx + D δctrl for its outputs.
+
+        δx is (δq, δv, δact), with δq in the coordinates of v, so it has n = 2 nv + na entries.
+
+        Args:
+            state: The worlds to start from. A single world is repeated to suit the other inputs.
+            ctrl: (worlds, nu) or (nu,), in each actuator's own unit. The default is zero.
+            substeps: For how many steps of `dt` the control is held. With 0 the outputs are those
+                of `measure`.
+            params: As for `step`.
+            outputs: The names of those whose Jacobians are wanted.
+
+        Returns:
+            `A`, (worlds, n, n), and `B`, (worlds, n, nu). If there are outputs, `C` and `D` follow.
+            They map names to (worlds, ..., n) and (worlds, ..., nu). A flagged world's are zero.
+        """
+        return linearize(self.engine, state, ctrl, substeps, params, outputs)
 
     @entry_point
     def cast_rays(

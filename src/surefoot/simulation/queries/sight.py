@@ -15,11 +15,12 @@ from surefoot.model.default_pose import body_poses, body_trees
 from surefoot.model.model import Model
 from surefoot.model.types import SURFACES
 from surefoot.physics.state import LARGEST_VALUE
+from surefoot.runtime.status import Status, announce
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import Reals
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.kernels import queries
-from surefoot.simulation.queries.instant import Query, ask
+from surefoot.simulation.kernels.rays import HIT_COLUMNS, CastArguments, cast
+from surefoot.simulation.start import CheckedStart
 from surefoot.simulation.state import at_rest
 
 NOT_DRAWABLE = "is NaN, beyond 1e9, or has a zero quaternion"
@@ -75,7 +76,7 @@ def cast_rays(
     if not given[1].any(axis=-1).all():
         raise ArgumentError("directions must not be zero")
     rays = np.concatenate([np.broadcast_to(each, (worlds, count, 3)) for each in given], axis=2)
-    found = _ask(engine, state, params, rays, shades=False)
+    found = _cast(engine, state, params, rays, shades=False)
     return Hits(found[..., 0], found[..., 1].astype(np.int64), found[..., 2:])
 
 
@@ -96,7 +97,8 @@ def render(
     pixels = camera.width * camera.height
     stripes = np.resize(rays, (math.ceil(pixels / _STRIPES), _STRIPES, 6)).swapaxes(0, 1)
     copies = at_rest(engine.model, np.tile(q, (_STRIPES, 1)))
-    colours = _ask(engine, copies, own, stripes, shades=True)[..., 2:].swapaxes(0, 1)
+    copies = copies.replace(held=arrays.to_numpy("state.held", given["held"])[world])
+    colours = _cast(engine, copies, own, stripes, shades=True)[..., 2:].swapaxes(0, 1)
     image = colours.reshape(-1, 3)[:pixels].reshape(camera.height, camera.width, 3)
     return np.asarray(np.rint(255 * image), np.uint8)
 
@@ -109,10 +111,22 @@ def is_drawable(model: Model, q: NDArray[Any]) -> NDArray[np.bool]:
     return np.asarray(is_valid)
 
 
-def _ask(engine: Engine, state: object, params: object, rays: NDArray[Any], shades: bool) -> Reals:
-    worlds, count, _ = rays.shape
-    given, shape = ("rays", rays.reshape(worlds, -1), 6 * count), (count, queries.HIT_COLUMNS)
-    return ask(engine, state, params, Query(queries.cast, shape, given, count, shades))
+@in_default_mode
+def _cast(engine: Engine, state: object, params: object, rays: NDArray[Any], shades: bool) -> Reals:
+    """The kernel's columns for each of the `rays`, (worlds, count, 6). A flagged world's are 0."""
+    (worlds, count, _), given = rays.shape, calls.check_start(engine, state, params)
+    calls.require_memory_for(engine, given, "an answer", (count, HIT_COLUMNS))
+    start = CheckedStart.of(engine, given := calls.constants(given))
+    answer, columns = engine.empty(worlds, count * HIT_COLUMNS), rays.reshape(worlds, 6 * count)
+    args = CastArguments(start.parameters, start.state, engine.put(columns), answer, count, shades)
+    kernel = engine.kernel(start.overridden, cast, engine.features(start.overridden))
+    kernel.launch(worlds, args, engine.all_threads())
+
+    found, flags = np.asarray(answer), start.status & ~given["status"].astype(np.int32)
+    flags[(flags == 0) & ~np.isfinite(found).all(axis=1)] = Status.BAD_OUTPUT
+    found[flags != 0] = 0
+    announce(flags, "Their answers are set to zero.", engine.on_failure)
+    return found.reshape(worlds, count, HIT_COLUMNS)
 
 
 def _require_finite(name: str, values: NDArray[Any]) -> None:

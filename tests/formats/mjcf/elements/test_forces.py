@@ -117,8 +117,9 @@ def test_constraints_have_mujocos_residuals(tmp_path):
       <weld body1="base" body2="wheel" anchor="0.1 0 0.3" relpose="1 2 3 4 3 2 1"/>
       <weld name="off" body1="base" active="false"/></equality><option jacobian="dense"/>"""
     model, twin = load_both(write_mjcf(tmp_path, ROBOT, rest))
-    assert model.nconstraint == 10 and reported(model, "'off'", "not active")
+    assert model.constraint_active.tolist() == twin.eq_active0.tolist() == [1] * 10 + [0]
     data = mujoco.MjData(twin)
+    data.eq_active[:] = 1
     mujoco.mj_integratePos(twin, data.qpos, np.random.default_rng(0).normal(size=twin.nv), 0.3)
     mujoco.mj_fwdPosition(twin, data)
     poses = body_poses(model.replace(default_q=data.qpos))

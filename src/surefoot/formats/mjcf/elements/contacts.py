@@ -96,20 +96,16 @@ class _Pairs:
         it a mocap body, with all that is fixed to it, is no static parent but a moving one.
         """
         parts, jointed = self._parts, {joint.body for joint in self._parts.joints.values()}
-        piece, mocaps = weld_roots(parts), {n for n, body in parts.bodies.items() if body.mocap}
+        piece = weld_roots(parts)
         end = {name: name if above == WORLD else above for name, above in piece.items()}
         shapes_of = defaultdict(list)
         for number, shape in enumerate(parts.shapes):
-            if shape.type not in SURFACES and shape.group | shape.mask:
+            is_ground = shape.type in SURFACES and piece[shape.body] == WORLD
+            if not is_ground and shape.group | shape.mask:
                 shapes_of[end[shape.body]].append(number)
         excluded = set(map(frozenset, parts.exclusions))
-        members = defaultdict(list)
-        for name in dict.fromkeys(shape.body for shape in parts.shapes):
-            members[piece[name]].append(name)
         for name, body in parts.bodies.items():
             is_filtered = piece[body.parent] != WORLD and self._reading.is_on("filterparent")
-            if name in jointed and is_filtered and piece[body.parent] in mocaps:
-                parts.exclusions += product(members[piece[body.parent]], members[name])
             if name not in jointed or body.parent == WORLD or is_filtered:
                 continue
             if self._is_one_robot(name, body.parent):

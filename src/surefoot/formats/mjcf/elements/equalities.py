@@ -27,11 +27,10 @@ def add_equalities(reading: Reading, tree: Tree) -> None:
     for number, element in enumerate(elements):
         equality = reading.open(element, "equality")
         name = reading.names.of(equality, "equality", f"equality{number}")
-        is_active, is_read = equality.is_true("active", default=True), reading.is_on("equality")
-        is_read &= is_active  # UNTIL-MOCAP
-        if not is_read:
+        is_active = equality.is_true("active", default=True)
+        if not reading.is_on("equality"):
             reading.settle(equality)
-            reading.note("ignored", element, "is not active, and cannot be switched on later")
+            reading.note("ignored", element, "is disabled by a flag, and cannot be switched on")
             continue
         with reading.if_supported(equality, exerts_force=is_active):
             if element.tag in ("joint", "tendon"):

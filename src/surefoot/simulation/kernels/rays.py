@@ -1,4 +1,4 @@
-"""The rigid-body quantities of one instant, its contacts, and what rays meet."""
+"""The kernel that finds what rays meet."""
 
 from surefoot.compiler import (
     argument,
@@ -20,31 +20,26 @@ from surefoot.simulation.state import StateArrays
 HIT_COLUMNS = 5
 
 
-class QueryArguments(Arguments):
+class CastArguments(Arguments):
     params: ByName
     state: StateArrays
-    given: Batch  # the query's own input, if it has one
+    rays: Batch  # each one's origin and direction
     answer: Batch
-    number: Integer  # the body of `body_jacobian`, rays of `cast`, or capacity of `contacts`
-    shades: Integer  # for `cast`: whether to give colours in place of normals
+    count: Integer
+    shades: Integer  # whether to give colours in place of normals
 
 
-def _instant(args: QueryArguments, features: Features) -> World:
-    world = World(features)
-    world.rigid_bodies.fuse()
-    world.kinematics.q.copy_from(args.state.q)
-    world.kinematics.v.copy_from(args.state.v)
-    world.kinematics.update()
-    return world
-
-
-def cast(args: QueryArguments, features: Features) -> None:
+def cast(args: CastArguments, features: Features) -> None:
     """For each ray: the distance, the shape, and the normal or, if it `shades`, the colour."""
-    world, answer = _instant(args, features), args.answer
+    world, answer = World(features), args.answer
+    for array, given in zip(StateArrays(**world.state), args.state, strict=True):
+        array.copy_from(given)
+    world.rigid_bodies.fuse()
+    world.kinematics.update()
     world.shapes.place()
     scene, sight = Scene(world), Sight(index(-1), argument("nrigid"))
-    for number in loop(0, args.number):
-        ray = Ray(Vec3.at(args.given, number * 6), Vec3.at(args.given, number * 6 + 3))
+    for number in loop(0, args.count):
+        ray = Ray(Vec3.at(args.rays, number * 6), Vec3.at(args.rays, number * 6 + 3))
         hit, row = scene.cast(ray, real(FARTHEST), sight), number * HIT_COLUMNS
         for k, value in enumerate((hit.distance, hit.shape, *hit.normal)):
             answer[row + k] = where(hit.exists, value, -1 if k < 2 else 0)

@@ -1,0 +1,97 @@
+"""How a control's `mocap` and `active` change what the state holds."""
+
+from dataclasses import replace
+
+from surefoot.compiler import (
+    Array,
+    Mask,
+    Real,
+    Variable,
+    argument,
+    detach,
+    function,
+    loop,
+    scratch,
+    table,
+    when,
+    where,
+    zero,
+)
+from surefoot.physics.held import (
+    LATCH,
+    MOCAP_SIZE,
+    MocapBody,
+    Switch,
+    mocap_bodies,
+    read_switch,
+    write_switch,
+)
+from surefoot.physics.jacobians.rows import equalities
+from surefoot.physics.state import LARGEST_VALUE
+from surefoot.physics.vectors import ZERO, Pose
+from surefoot.physics.world import World
+
+
+@function
+def move_mocap(world: World, targets: Array[Pose] | None, upcoming: Array[Real]) -> None:
+    """Each goes straight to its target over the control, the short way round. Or else it stops."""
+    duration = argument("substeps").to_real() * table("dt", Real)[0]
+    for body in loop(0, argument("nmocap")):
+        start = mocap_bodies(world.held)[body].pose
+        own = MocapBody(start, ZERO, ZERO)
+        if targets:
+            end = targets[body]
+            turn = (end.rotation.normalised() * start.rotation.normalised().inverse).log()
+            own = MocapBody(
+                end, (1 / duration) * (end.position - start.position), (1 / duration) * turn
+            )
+        mocap_bodies(upcoming)[body] = own
+
+
+@function
+def switch(world: World, active: Array[Real] | None, upcoming: Array[Real]) -> None:
+    """Turn the constraints on or off, and latch those that are asked to and have not yet."""
+    found = scratch(Switch, "nconstraint")
+    for constraint in loop(0, argument("nconstraint")):
+        own = read_switch(world.held, constraint)
+        own.active = detach(active[constraint] if active else own.active)
+        found[constraint] = where(
+            own.active == LATCH, own, replace(zero(Switch), active=own.active)
+        )
+        write_switch(upcoming, constraint, found[constraint])
+    if world.features.constraint_types.isdisjoint({"connect", "weld"}):
+        return
+    waiting = scratch(Real)
+    waiting.clear()
+    for _, equality in equalities("body"):
+        waiting.add(0, where(_waits(found[equality.constraint]), 1, 0))
+    with when(waiting[0] > 0):
+        kinematics = world.at(world.coordinates).kinematics
+        kinematics.update()
+        for _, equality in equalities("body"):
+            with when(_waits(own := found[equality.constraint])):
+                first, second = map(kinematics.body_pose, (equality.first, equality.second))
+                point = first.apply(
+                    world.parameters["constraint_first_anchor"][equality.constraint]
+                )
+                anchor = second.rotation.matrix.transposed @ (point - second.position)
+                latched = Switch(own.active, anchor, first.rotation.inverse * second.rotation)
+                write_switch(upcoming, equality.constraint, latched)
+
+
+def is_usable(held: Array[Real], among: Mask) -> Mask:
+    """Those of `among` whose numbers are all finite, with no zero quaternion or unknown switch."""
+    usable = Variable(among)
+    for k in loop(0, argument("nheld")):
+        usable.set(usable.get() & (abs(held[k]) < LARGEST_VALUE))
+    for body in loop(0, argument("nmocap")):
+        w, x, y, z = (abs(held[body * MOCAP_SIZE + k]) > 1e-15 for k in range(3, 7))
+        usable.set(usable.get() & (w | x | y | z))
+    for constraint in loop(0, argument("nconstraint")):
+        active = read_switch(held, constraint).active
+        usable.set(usable.get() & ((active == 0) | (active == 1) | (active == LATCH)))
+    return usable.get()
+
+
+def _waits(own: Switch) -> Mask:
+    return (own.active == LATCH) & ~own.has_latched
