@@ -27,6 +27,11 @@ benchmark: .venv/.development
 	$(BIN)/python benchmarks/speed.py $(if $(MENAGERIE),--menagerie "$(MENAGERIE)")
 	$(BIN)/python benchmarks/table.py
 	$(BIN)/python benchmarks/go1.py --self-collision
+	$(if $(MENAGERIE),$(BIN)/python benchmarks/one_world.py --menagerie "$(MENAGERIE)")
+	$(if $(MENAGERIE),$(BIN)/python benchmarks/jax_vmap.py --menagerie "$(MENAGERIE)")
+	$(BIN)/python benchmarks/pytorch.py
+	$(BIN)/python benchmarks/meshes.py
+	$(BIN)/python benchmarks/variants.py
 	$(BIN)/python benchmarks/bin.py
 	$(BIN)/python benchmarks/rays.py
 	$(BIN)/python benchmarks/startup.py
