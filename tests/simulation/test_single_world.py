@@ -31,6 +31,16 @@ def test_any_input_with_a_worlds_axis_gives_the_result_one(worlds):
     assert SIM.step(ONE, params={"body_mass": masses}).q.shape == (worlds, 2)
 
 
+def test_the_short_cut_keeps_it_apart_from_a_batch_of_one():
+    options = {"params": {"joint_damping": 0.1}, "outputs": ["energy", "parts", "com"]}
+    one, batch = ONE, BATCH[1]
+    for _ in range(3):
+        one, batch = (SIM.step(each, CTRL, **options) for each in (one, batch))
+        assert np.array_equal(one.v, batch.v[0]) and one.time.shape == ()
+        assert all(np.array_equal(x, batch.outputs[n][0]) for n, x in vars(one.outputs).items())
+        assert SIM.step(one, CTRL[None], **options).q.shape == (1, 2)
+
+
 def test_it_is_replaced_reset_joined_and_saved(tmp_path):
     moved = SIM.step(ONE.replace(v=[1, 2]))
     assert moved.reset(False).time == SIM.dt and moved.reset(True, q=[1, 1]).q.tolist() == [1, 1]

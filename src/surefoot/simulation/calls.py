@@ -241,6 +241,10 @@ def is_squeezed(engine: Engine, state: object, given: Mapping[str, AnyArray]) ->
     )
 
 
+def checked_budget(memory_budget: int | None) -> int | None:
+    return None if memory_budget is None else int(checks.positive("memory_budget", memory_budget))
+
+
 def params_of(given: Mapping[str, AnyArray]) -> dict[str, AnyArray]:
     """Those of a call's arrays that are named "params.NAME", by NAME."""
     return {n.removeprefix("params."): x for n, x in given.items() if n.startswith("params.")}

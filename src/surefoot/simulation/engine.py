@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from surefoot import checks
+from surefoot.checks import Floats
 from surefoot.compiler import Cpu, Cuda, Precision
 from surefoot.compiler.cpu.threads import MAX_THREADS
 from surefoot.errors import ArgumentError
+from surefoot.model.parameters import PARAMETERS
 from surefoot.runtime.launcher import Launcher
 from surefoot.simulation.functions import Functions
 
@@ -71,3 +74,27 @@ def _within(name: str, value: float, least: float, most: float, note: str = "") 
     if not least <= (number := checks.positive(name, value)) <= most:
         raise ArgumentError(f"{name} must be between {least:.2g} and {most:g}{note}, not {value}")
     return number
+
+
+def precision_of(dtype: DTypeLike) -> Precision:
+    try:
+        name = np.dtype(str(dtype).removeprefix("torch.") if "torch" in str(dtype) else dtype).name
+    except TypeError:
+        name = None
+    if dtype is None or name not in ("float32", "float64"):
+        raise ArgumentError(f'dtype must be "float32" or "float64", not {dtype!r}')
+    return Precision(name)
+
+
+def checked_user_params(given: Mapping[str, ArrayLike] | None) -> dict[str, Floats]:
+    if not isinstance(given, Mapping | None):
+        raise ArgumentError("user_params must map names to their default values")
+    own = {}
+    for name, value in (given or {}).items():
+        if not isinstance(name, str) or name in PARAMETERS:
+            raise ArgumentError(
+                f"user_params needs names that the model does not use, not {name!r}"
+            )
+        array = checks.numbers(f"user_params[{name!r}]", value)
+        own[name] = checks.finite(f"user_params[{name!r}]", array, array.shape)
+    return own

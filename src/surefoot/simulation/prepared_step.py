@@ -25,6 +25,7 @@ from surefoot.simulation.kernels.control import ControlArguments, Recipe
 from surefoot.simulation.kernels.forward import ForwardArguments, RolloutCounters, forward
 from surefoot.simulation.kernels.screen import ScreenArguments, screen
 from surefoot.simulation.rollout import time_after
+from surefoot.simulation.selection import indexed
 from surefoot.simulation.state import CARRIED, FIELDS, MOTION, Outputs, State, StateArrays, at_rest
 
 
@@ -40,7 +41,11 @@ class Form(NamedTuple):
 
     @property
     def worlds(self) -> int:
-        return self.q_shape[0]
+        return 1 if self.is_squeezed else self.q_shape[0]
+
+    @property
+    def is_squeezed(self) -> bool:
+        return len(self.q_shape) == 1
 
     @property
     def inputs(self) -> list[str]:
@@ -57,13 +62,12 @@ class LastState:
 class _Input:
     """An array that the kernels read, with an `entry` for each world."""
 
-    def __init__(
-        self, engine: Engine, worlds: int, entry: tuple[int, ...], *shapes: Any, kinds: str = "fiu"
-    ) -> None:
-        self._kinds = kinds
-        self.array = engine.empty(worlds, *entry)
+    def __init__(self, engine: Engine, form: Form, name: str) -> None:
+        entry, self._kinds = entry_of(engine, name), "fiub" if name == "active" else "fiu"
+        self.array = engine.empty(form.worlds, *entry)
         self.columns = flatten(self.array, entry)
-        self._shapes = entry, self.array.shape, *shapes
+        self._shapes = [entry, *[self.array.shape] * (not form.is_squeezed)]
+        self._shapes += [()] * name.startswith("params.")
         # Infinity flags the world, so a cast need not warn. Entering `errstate` each time is slow.
         with np.errstate(over="ignore", invalid="ignore"):
             quietly: Any = contextvars.copy_context().run
@@ -91,9 +95,12 @@ def _are_plain(numbers: list[object]) -> bool:
 class _PackedStates:
     """The states before and after a step. Each lies in one run of bytes, which is quick to copy."""
 
-    def __init__(self, engine: Engine, worlds: int, substeps: int, last: LastState) -> None:
-        state = at_rest(engine.model, engine.empty(worlds, engine.model.nq))
-        fields = [(n, getattr(state, n).dtype, getattr(state, n).shape) for n in FIELDS]
+    def __init__(self, engine: Engine, form: Form, last: LastState) -> None:
+        state = at_rest(engine.model, engine.empty(form.worlds, engine.model.nq))
+        whole, fields = (
+            [(n, getattr(each, n).dtype, getattr(each, n).shape) for n in FIELDS]
+            for each in (state, state.squeeze() if form.is_squeezed else state)
+        )
         self._layout, self._last = np.dtype(fields, align=True), last
         self._fixed = {
             "default_q": state.default_q,
@@ -101,15 +108,14 @@ class _PackedStates:
             "failures": (),
         }
         before, self._after = (bytearray(self._layout.itemsize) for _ in range(2))
-        self.start, self.final = (ndarray((), self._layout, x) for x in (before, self._after))
-        self._before, self._fields = (
-            memoryview(before),
-            [(*each, self.start[each[0]]) for each in fields],
+        self.start, self.final = (
+            ndarray((), np.dtype(whole, align=True), x) for x in (before, self._after)
         )
+        self._before, self._fields = memoryview(before), [(*x, self.start[x[0]]) for x in fields]
         self._status = self.start["status"].data
         self._healthy: memoryview = state.status.data
         self._time, self._later = self.start["time"], self.final["time"]
-        self._dt, self._substeps = engine.dt, float(substeps)
+        self._dt, self._substeps = engine.dt, float(form.substeps)
 
     def take(self, state: State) -> bool:
         """Copy in a state and advance its time, if it has our own types and shapes and no flag."""
@@ -152,24 +158,15 @@ class PreparedStep:
         self.form, self.lanes, self.runs = form, engine.device.lanes(engine.precision), 0
         self._swap_mode, self._default_mode = mode_swapper(), Target.host().default_mode
 
-        self._states = states = _PackedStates(engine, worlds, form.substeps, last)
+        self._states = states = _PackedStates(engine, form, last)
         start, final = (StateArrays(*[x[n] for n in CARRIED]) for x in (states.start, states.final))
-        self._inputs = [
-            (
-                STEPWISE.index(n),
-                _Input(
-                    engine, worlds, entry_of(engine, n), kinds="fiub" if n == "active" else "fiu"
-                ),
-            )
-            for n in form.inputs
-        ]
-        self._params = [
-            (n, _Input(engine, worlds, engine.default(n).shape, ())) for n in form.params
-        ]
+        self._inputs = [(STEPWISE.index(n), _Input(engine, form, n)) for n in form.inputs]
+        self._params = [(n, _Input(engine, form, f"params.{n}")) for n in form.params]
         self._set_up_for: list[bytes] | None = None  # the parameters of the last launch
         shapes = {name: x.shape(model) for name, x in requests_of(engine, form.outputs).items()}
         outputs = {name: engine.empty(worlds, *shape) for name, shape in shapes.items()}
-        self._outputs = [(name, _copier(engine, name, array)) for name, array in outputs.items()]
+        shown = indexed(outputs, 0) if form.is_squeezed else outputs
+        self._outputs = [(name, _copier(engine, name, array)) for name, array in shown.items()]
 
         marks = engine.empty(worlds, 1)
         counters = engine.empty(worlds, len(RolloutCounters._fields))

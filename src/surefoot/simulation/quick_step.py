@@ -65,11 +65,20 @@ class QuickSteps:
         self._idle[key] = prepared  # not after Ctrl-C, when a thread may still be using it
         return following
 
-    def prepare(self, call: Call, given: Mapping[str, Any], outputs: list[str]) -> None:
+    def prepare(
+        self, call: Call, given: Mapping[str, Any], outputs: list[str], is_squeezed: bool
+    ) -> None:
         """For steps like this one, which has passed every check."""
         engine, names = self._engine, tuple(params_of(given))
         has = tuple(name in given for name in STEPWISE[1:])
-        form = Form(given["q"].shape, call.substeps, names, has, tuple(outputs), call.is_instant)
+        form = Form(
+            given["q"].shape[is_squeezed:],
+            call.substeps,
+            names,
+            has,
+            tuple(outputs),
+            call.is_instant,
+        )
         schedule = engine.all_threads(engine.work(call.worlds, call.substeps))
         key = form, engine.contact_capacity
         if not self._is_possible or key in self._idle or schedule.is_long:

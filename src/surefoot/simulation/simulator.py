@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from surefoot import checks
-from surefoot.checks import Floats
 from surefoot.compiler import Device, Precision, in_default_mode
 from surefoot.compiler.cpu.threads import available_cores
 from surefoot.errors import ArgumentError
@@ -15,14 +14,13 @@ from surefoot.files import PathLike, as_path
 from surefoot.memory import require_memory
 from surefoot.model.default_pose import require_inertia
 from surefoot.model.model import Model
-from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.forces.laws import CREEP_SPEED
 from surefoot.runtime.launcher import MAX_CONTACTS
 from surefoot.simulation import arrays, calls, output_names, selection
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.calls import Params, Stepwise
 from surefoot.simulation.devices import find_device
-from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine
+from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine, checked_user_params, precision_of
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.failures.reporting import run_and_report
 from surefoot.simulation.functions import BodyView, Functions, WorldView, by_sensor
@@ -30,7 +28,7 @@ from surefoot.simulation.held import HeldLayout
 from surefoot.simulation.queries.methods import InstantQueries
 from surefoot.simulation.quick_step import QuickSteps
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.state import CARRIED, FIELDS, Outputs, Path, State, at_rest, lacks_axis
+from surefoot.simulation.state import CARRIED, FIELDS, Outputs, Path, State, at_rest
 from surefoot.simulation.tape import Tape
 
 DEFAULT_DT = 0.005  # s
@@ -84,7 +82,7 @@ class Simulator(InstantQueries):
         if not isinstance(model, Model):
             raise ArgumentError(f"model must come from load or build, not {type(model).__name__}")
         require_inertia(model)
-        precision, own = _precision(dtype), _user_params(user_params)
+        precision, own = precision_of(dtype), checked_user_params(user_params)
         shapes = {name: value.shape for name, value in own.items()}
         self._default_q, self._held_layout = tuple(model.default_q.tolist()), HeldLayout.of(model)
         folder = None if failure_folder is None else as_path("failure_folder", failure_folder)
@@ -274,16 +272,15 @@ class Simulator(InstantQueries):
         call, given = calls.check_step(
             self.engine, state, inputs, substeps, params, asked, is_instant=is_instant
         )
-        if arrays.library_of(given.values()) == "numpy" and not lacks_axis(state):
-            self._quick_steps.prepare(call, given, asked)
+        is_squeezed = calls.is_squeezed(self.engine, state, given)
+        if arrays.library_of(given.values()) == "numpy":
+            self._quick_steps.prepare(call, given, asked, is_squeezed)
             if found := self._quick_steps.step(state, inputs, substeps, params, asked, is_instant):
                 return found
         results = self._run(call, given, None)
         series = self._readable({name: results[name][0] for name in asked})
         following = self._final(results, Outputs(**series))
-        following = (
-            following.squeeze() if calls.is_squeezed(self.engine, state, given) else following
-        )
+        following = following.squeeze() if is_squeezed else following
         return following.outputs if is_instant else following
 
     @entry_point
@@ -321,7 +318,7 @@ class Simulator(InstantQueries):
         """
         inputs = Stepwise(ctrls, forces, mocap, active)
         call, given = calls.check_call(self.engine, state, inputs, substeps, params, outputs, keep)
-        path = self._path(self._run(call, given, _budget(memory_budget)))
+        path = self._path(self._run(call, given, calls.checked_budget(memory_budget)))
         if calls.is_squeezed(self.engine, state, given):
             return Path(path.final.squeeze(), selection.indexed(path.series, np.s_[:, 0]))
         return path
@@ -365,7 +362,7 @@ class Simulator(InstantQueries):
         call, given = calls.check_call(self.engine, state, inputs, substeps, params, outputs, keep)
         given = calls.constants(given)
         rollout = Rollout(self.engine, call, given, recording=True)
-        results = run_and_report(rollout, given, _budget(memory_budget))
+        results = run_and_report(rollout, given, calls.checked_budget(memory_budget))
         return self._path(results), Tape(rollout)
 
     def _run(self, call: calls.Call, given: _Arrays, budget: int | None) -> _Arrays:
@@ -395,31 +392,3 @@ class Simulator(InstantQueries):
         if "sensors" not in series:
             return series
         return series | {"sensors": by_sensor(self.model, series["sensors"])}
-
-
-def _precision(dtype: DTypeLike) -> Precision:
-    try:
-        name = np.dtype(str(dtype).removeprefix("torch.") if "torch" in str(dtype) else dtype).name
-    except TypeError:
-        name = None
-    if dtype is None or name not in ("float32", "float64"):
-        raise ArgumentError(f'dtype must be "float32" or "float64", not {dtype!r}')
-    return Precision(name)
-
-
-def _budget(memory_budget: int | None) -> int | None:
-    return None if memory_budget is None else int(checks.positive("memory_budget", memory_budget))
-
-
-def _user_params(given: Mapping[str, ArrayLike] | None) -> dict[str, Floats]:
-    if not isinstance(given, Mapping | None):
-        raise ArgumentError("user_params must map names to their default values")
-    own = {}
-    for name, value in (given or {}).items():
-        if not isinstance(name, str) or name in PARAMETERS:
-            raise ArgumentError(
-                f"user_params needs names that the model does not use, not {name!r}"
-            )
-        array = checks.numbers(f"user_params[{name!r}]", value)
-        own[name] = checks.finite(f"user_params[{name!r}]", array, array.shape)
-    return own

@@ -292,19 +292,18 @@ class State:
     @in_default_mode
     def _fit(self, name: str, value: AnyArray) -> AnyArray:
         old = getattr(self, checks.one_of("field of a state", name, (*FIELDS, "mocap", "active")))
-        shape, new = (
-            tuple(old.shape),
-            arrays.as_array(name, as_numbers(value) if name == "active" else value),
-        )
+        new = arrays.as_array(name, as_numbers(value) if name == "active" else value)
+        shape, dtype, library = tuple(old.shape), old.dtype, arrays.library_of([new])
         arrays.require_shape(name, new, *dict.fromkeys([shape, shape[1:], ()]))
-        dtype, library = np.dtype(str(old.dtype).removeprefix("torch.")), arrays.library_of([new])
+        if not isinstance(dtype, np.dtype):
+            dtype = np.dtype(str(dtype).removeprefix("torch."))
         if name == "status":
             require_flags(name, new)
         if library != "numpy":
             return arrays.namespace(library).broadcast_to(arrays.retype(new, dtype), shape)
         if name == "status" and not np.isin(new, range(2 * max(Status))).all():
             raise ArgumentError(f"status must hold sums of Status flags, not {new}")
-        return np.array(np.broadcast_to(HOST.put(new, dtype), shape), order="C")
+        return np.full(shape, HOST.put(new, dtype))
 
 
 def as_numbers(active: AnyArray) -> AnyArray:
