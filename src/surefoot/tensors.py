@@ -18,7 +18,7 @@ _TRANSFORMABLE = "Simulator.step, rollout, measure and the other calls about one
 def _differentiable(maker: str) -> str:
     return (
         f"Only {_TRANSFORMABLE}, and the step of {maker}, pass gradients on: give them a parameter "
-        "or an entry of user_params through params=, and stack a list into one array."
+        "or an entry of user_params through params=."
     )
 
 
@@ -33,6 +33,13 @@ def is_traced(value: object) -> bool:
     return "jax" in sys.modules and isinstance(value, sys.modules["jax"].core.Tracer)
 
 
+def is_transformed(value: object) -> bool:
+    """Whether JAX is tracing it, or `torch.func` has wrapped it."""
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        return bool(torch._C._functorch.is_functorch_wrapped_tensor(value))
+    return is_traced(value)
+
+
 def require_constant(name: str, value: object) -> None:
     """Raise if a gradient or a trace runs through `value`, or through anything in a list."""
     torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
@@ -40,8 +47,13 @@ def require_constant(name: str, value: object) -> None:
         return
     if isinstance(value, list | tuple | deque):
         for each in value:
-            if type(each) is not float:  # which keeps long lists quick
+            if type(each) is float:  # which keeps long lists quick
+                continue
+            try:
                 require_constant(name, each)
+            except ArgumentError as error:
+                remedy = "A list passes on no gradient, so stack it into one array. "
+                raise ArgumentError(remedy + str(error).removeprefix(remedy)) from None
     elif is_traced(value):
         raise ArgumentError(
             f"{name} is traced by JAX, but is read as a constant here. "

@@ -48,7 +48,7 @@ def test_checkpoints_pytorch_and_jax_give_the_tapes_gradient():
         return path.sensors["gyro"].sum() + path.sensors["touch"].sum() + path.act.sum()
 
     expected, act = of_tape(None), torch.tensor(START.act, requires_grad=True)
-    assert_same_bits(of_tape(50_000), expected)
+    assert_same_bits(of_tape(70_000), expected)
     assert_same_bits(torch.autograd.grad(loss(act), act)[0].numpy(), expected)
     with jax.enable_x64():
         assert_same_bits(np.asarray(jax.jit(jax.grad(loss))(START.act)), expected)

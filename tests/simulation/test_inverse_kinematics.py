@@ -73,7 +73,7 @@ def test_the_gradient_equals_finite_differences_also_where_the_start_is_the_answ
         return DOUBLE.inverse_kinematics(state, {"tcp": targets}, params=params).q
 
     for name, value in given.items():
-        nudge, seed = 1e-8 * rng.normal(size=value.shape), rng.normal(size=(8, 7))
+        nudge, seed = 1e-6 * rng.normal(size=value.shape), rng.normal(size=(8, 7))
         leaf = torch.tensor(value, requires_grad=True)
         (solve(**given | {name: leaf}) * torch.tensor(seed)).sum().backward()
         ahead, behind = (solve(**given | {name: value + sign * nudge}) for sign in (1, -1))
@@ -120,6 +120,13 @@ def test_a_floating_robot_puts_its_trunk_and_feet_at_their_targets():
     np.testing.assert_allclose(
         after[1], np.r_[trunk[:3], trunk[3:] / np.linalg.norm(trunk[3:])], atol=1e-5
     )
+
+
+def test_a_straight_arm_bends_a_little_to_come_nearer():
+    sim = sf.Simulator(MODEL.replace(body_offset=MODEL.body_offset * [0, 0, 1], joint_upper=3.0))
+    start, name = sim.state(q=np.zeros(7)), MODEL.body_names[-1]
+    found = sim.inverse_kinematics(start, {name: sim.body_poses(start)[0, -1] - np.eye(7)[2] / 100})
+    assert found.outputs.position_error.max() < 1e-5 and np.abs(found.q).max() < 1
 
 
 def test_a_bad_target_flags_its_world_which_stays_where_it_was():

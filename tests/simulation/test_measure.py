@@ -214,7 +214,7 @@ def test_operational_space_control_follows_a_critically_damped_line_and_has_a_gr
 
 def test_a_controller_and_a_cost_read_the_acceleration_with_contact(tmp_path):
     def controller(world):
-        return world.ctrl + 0.01 * world.measure("acceleration")[:3]
+        return world.ctrl + 0.01 * world.measure("acceleration", ctrl=world.ctrl)[:3]
 
     def cost(world):
         return world.measure("contact_force:cube:base")[0] + world.measure("sensors")["a"][2]
@@ -270,6 +270,8 @@ def test_a_task_measures_what_the_simulator_does_with_the_same_gradient():
 def test_what_cannot_be_measured_there_is_refused():
     with pytest.raises(sf.ArgumentError, match=r"force_field .* cannot call world\.measure"):
         sf.Simulator(ARM, force_field=lambda world, body: world.measure("com"))
+    with pytest.raises(sf.ArgumentError, match="which the controller has yet to give"):
+        sf.Simulator(ARM, controller=lambda world: world.measure("acceleration"))
     early = type("Early", (Reach,), {"act": lambda _, world, action: world.measure("acceleration")})
     with pytest.raises(sf.ArgumentError, match="act cannot measure acceleration"):
         envs.make_torch(early, 1)

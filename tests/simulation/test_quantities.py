@@ -44,7 +44,7 @@ def test_its_gradient_equals_finite_differences(name):
 def test_the_tangent_of_the_acceleration_is_the_transpose_of_its_gradient():
     (state, ctrl), rng = flying(), np.random.default_rng(0)
     params = {"body_mass": MODEL.body_mass}
-    given, _ = evaluation.check_inputs(SIM.engine, state, params, ("ctrl", ctrl, MODEL.nu))
+    given, _ = evaluation.check_inputs(SIM.engine, state, params, ("ctrl", ctrl, (MODEL.nu,)))
     question = evaluation.Evaluation(SIM.engine, rigid_body.SmoothAcceleration(), (MODEL.nv,))
     tangents = {
         n: rng.normal(size=given[n].shape) for n in ("q", "v", "vector", "params.body_mass")
@@ -71,6 +71,29 @@ def test_contact_forces_add_up_to_each_bodys_force_and_torque():
     pressing = np.sum(contacts.force * contacts.normal, axis=1)
     sliding = np.linalg.norm(contacts.force - pressing[:, None] * contacts.normal, axis=1)
     assert (sliding <= pressing + 1e-9).all() and np.isclose(sliding, pressing)[pressing > 1].any()
+
+
+def test_contact_forces_follow_the_controller_the_force_field_and_external_forces():
+    model = sf.loads("""<mujoco><worldbody><geom type="plane" size="1 1 1"/><body pos="0 0 .1">
+        <joint name="lift" type="slide"/><geom size=".1" mass="1"/></body></worldbody>
+        <actuator><motor joint="lift"/></actuator></mujoco>""")
+    sim = sf.Simulator(
+        model,
+        dtype="float64",
+        controller=lambda world: -world.params["gain"] * world.ctrl,
+        force_field=lambda world, body: [0, 0, -world.time],
+        user_params={"gain": 2.0},
+    )
+    forces, gain = np.outer([0, 1], [0, 0, -3, 0, 0, 0]), torch.tensor(2.0, requires_grad=True)
+    state = sim.rollout(sim.state(), [[10.0]] * 500, forces=[forces] * 500).final
+    inputs = {"forces": forces, "params": {"gain": gain}}
+    found = sim.contacts(state, [10.0], **inputs).force
+    total = sim.measure(state, [10.0], outputs="contact_force", **inputs).contact_force[:, 1]
+    assert found[0, 2].item() == pytest.approx(9.81 + 20 + 1 + 3, abs=0.01)
+    torch.testing.assert_close(found, total)
+    torch.testing.assert_close(*(torch.autograd.grad(x.sum(), gain) for x in (found, total)))
+    with pytest.raises(sf.ArgumentError, match="give size="):
+        torch.vmap(lambda ctrl: sim.contacts(state, ctrl).force)(torch.ones(2, 1))
 
 
 def test_each_foot_of_a_stool_bears_what_it_does_in_mujoco():

@@ -79,7 +79,9 @@ class TracedTask:
             raise ArgumentError(f"act cannot read {source} before the step; keep it in the memory")
         features = Features.of(Layout(physics.model, tracer.layouts["randomised"].slices))
         for kind in {
-            x.of.kind for x in keys if x.source == "output" and x.of.type.observes(features)
+            x.of.kind
+            for x in keys
+            if x.source == "output" and x.of.type.observes(features.sensor_types)
         }:
             raise ArgumentError(f"act cannot measure {kind}, which depends on the controls")
         members: dict[str, Any] = {**tracer.layouts, **fragments}

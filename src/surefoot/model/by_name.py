@@ -126,8 +126,9 @@ class PartsByName(SizedTables):
 
         def __getattr__(self, name: str) -> NoReturn:
             message = f"{type(self).__name__!r} object has no attribute {name!r}"
-            if name == "geom":
-                message += "; MuJoCo's geoms are shapes here, so use model.shape"
+            if name in ("geom", "ngeom") or name.startswith("geom_"):
+                own = name.replace("geom", "shape")
+                message += f"; MuJoCo's geoms are shapes here, so use model.{own}"
             raise AttributeError(message, name=name, obj=self)
 
     def _find(self, what: str, key: str | int) -> PartInfo:
@@ -136,7 +137,10 @@ class PartsByName(SizedTables):
             number = checks.whole(f"the number of a {what}", key, 0, len(names) - 1)
             return PartInfo(names[number], number)
         if not key or key not in names:  # shapes without a name have the empty one
-            raise MissingKeyError(unknown_name(what, key, filter(None, names)))
+            message = unknown_name(what, key, filter(None, names))
+            if what == "shape" and self.visuals:
+                message += " (a geom that touches nothing is only a visual)"
+            raise MissingKeyError(message)
         return PartInfo(str(key), names.index(key))
 
 

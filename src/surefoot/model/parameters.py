@@ -15,6 +15,8 @@ USER_PARAMETER = Table(float, "1", "", "One that a user's function reads", is_pa
 
 
 def find_parameter(name: str) -> Table:
+    if name in SCHEMA and name not in PARAMETERS:
+        raise ArgumentError(f"{name!r} is no parameter: it is fixed once a model is built")
     if name not in PARAMETERS:
         raise ArgumentError(unknown_name("parameter", name, PARAMETERS))
     return PARAMETERS[name]

@@ -34,7 +34,7 @@ from surefoot.physics.world import World
 
 @function
 def move_mocap(world: World, targets: Array[Pose] | None, upcoming: Array[Real]) -> None:
-    """Each goes straight to its target over the control, the short way round. Or else it stops."""
+    """Give each mocap body the velocity that takes it to its target, or none if it has none."""
     duration = argument("substeps").to_real() * table("dt", Real)[0]
     for body in loop(0, argument("nmocap")):
         start = mocap_bodies(world.held)[body].pose

@@ -21,13 +21,12 @@ from surefoot.compiler import (
 )
 from surefoot.physics.forces.external import Source
 from surefoot.physics.holding import switch
-from surefoot.physics.multibody.mocap import Progress
 from surefoot.physics.multibody.spatial import Motion
 from surefoot.physics.outputs import Output
 from surefoot.physics.part import Part, Placement, Solution
 from surefoot.physics.state import all_within
 from surefoot.physics.step import Observer, Step
-from surefoot.physics.timestep import Clock, Horizon
+from surefoot.physics.timestep import Horizon
 
 _MAX_ATTEMPTS = 24  # each halves the horizon at least
 
@@ -44,12 +43,9 @@ class InstantSolve(Step):
         self, step: Step, ctrl: Array[Real] | None = None, sources: Sequence[Source] | None = None
     ) -> None:
         """It shares what `step` has set up, and by default its controls and external forces."""
-        vars(self).update(vars(step), _clock=scratch(Clock), _bounce=None, state=[])
-        self.world, self.sources = copy.copy(step.world), sources or step.sources
-        self.world.ctrl = ctrl or step.world.ctrl
-        self.dv, self.extra_margin = scratch(Real, "nv"), scratch(Real)
-        self._progress = self._progress and scratch(Progress)
-        self.upcoming = scratch(Real, "nheld")
+        (world := copy.copy(step.world)).ctrl = ctrl or step.world.ctrl
+        super().__init__(world, sources or step.sources, scratch(Real, "nheld"), set_up_by=step)
+        self.state = []  # since nothing is handed on
         self.start()
 
     def place(self, active: Mask) -> Placement:
@@ -105,7 +101,9 @@ class InstantStage:
         new_solve: Callable[[Step], InstantSolve] = InstantSolve,
     ) -> None:
         """`then` must call the outputs' `measure`."""
-        self._observers = [each for each in outputs if each.observes(step.world.features)]
+        self._observers = [
+            each for each in outputs if each.observes(step.world.features.sensor_types)
+        ]
         self._solve = new_solve(step) if self._observers else None
         self._solved, self.overflowed = ~nowhere(), nowhere()
         for output in outputs:

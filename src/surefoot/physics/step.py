@@ -66,15 +66,31 @@ class Step:
     _timing = Timing
 
     def __init__(
-        self, world: World, sources: Sequence[Source] = (), upcoming: Array[Real] | None = None
+        self,
+        world: World,
+        sources: Sequence[Source] = (),
+        upcoming: Array[Real] | None = None,
+        set_up_by: "Step | None" = None,
     ) -> None:
-        """`upcoming` is what the state will hold after the control, if that may change."""
+        """`upcoming` is what the state will hold after the control, if that may change.
+
+        If it is `set_up_by` another step of the same world, it needs no `set_up` of its own.
+        """
         self.world, self.sources, self.upcoming = world, sources, upcoming or world.held
         self._progress = scratch(Progress) if "mocap" in world.features.joint_types else None
-        self._plane_materials = scratch(Material, "pairs")
-        self._pair_cache = PairCache() if world.features.families else None
+        self._plane_materials: Array[Material] = scratch(Material, "pairs")
+        self._pair_cache: PairCache | None = None
+        if set_up_by:
+            self._plane_materials, self._pair_cache = (
+                set_up_by._plane_materials,
+                set_up_by._pair_cache,
+            )
+        elif world.features.families:
+            self._pair_cache = PairCache()
         self._clock = scratch(Clock)
-        self._bounce = BounceState.new() if world.features.bounces else None
+        self._bounce = (
+            BounceState.new() if world.features.bounces and not self._timing.is_instant else None
+        )
         # What one part hands to the next.
         self.state: list[Array[Any]] = [*world.coordinates, world.act, self._clock]
         self.state += [*(self._bounce or ()), *filter(None, [self._progress])]

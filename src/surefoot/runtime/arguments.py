@@ -118,9 +118,9 @@ class Wanted(Field[Mapping[str, Resident], "Wanted"]):
             args.__dict__[f"{self.name}.{key}"] = array
             args.__dict__[f"{self.name}.{key}.wanted"] = array is not None
 
-    def write(self, key: str, values: Array[Any]) -> None:
+    def write(self, key: str, values: Array[Any], start: Index | int = 0) -> None:
         with branch(argument(f"{self.name}.{key}.wanted") > 0):
-            values.copy_to(batch(f"{self.name}.{key}"))
+            values.copy_to(batch(f"{self.name}.{key}"), start)
 
 
 class _Nested(Field[Arguments, Arguments]):

@@ -21,13 +21,13 @@ from surefoot.runtime.launcher import max_attempts
 from surefoot.simulation import arrays, output_names
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine
+from surefoot.simulation.held import as_numbers
 from surefoot.simulation.output_names import Request
+from surefoot.simulation.outputs import Outputs
 from surefoot.simulation.state import (
     FIELDS,
     MOTION,
-    Outputs,
     State,
-    as_numbers,
     lacks_axis,
     require_flags,
     with_axis,

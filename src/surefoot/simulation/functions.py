@@ -83,8 +83,10 @@ class WorldView:
         params: The simulator's `user_params`, by name.
     """
 
-    def __init__(self, model: Model, shapes: Mapping[str, tuple[int, ...]]) -> None:
-        self._model = model
+    def __init__(
+        self, model: Model, shapes: Mapping[str, tuple[int, ...]], is_deciding: bool = False
+    ) -> None:
+        self._model, self._is_deciding = model, is_deciding
         self.q = traced_inputs("q", (model.nq,))
         self.v = traced_inputs("v", (model.nv,))
         self.act = traced_inputs("act", (model.na,))
@@ -126,16 +128,25 @@ class WorldView:
         """
         return self._of_body("body_velocity", 6, body)
 
-    def measure(self, output: str) -> Any:
+    def measure(self, output: str, *, ctrl: Any = None) -> Any:
         """Get an output at this instant, as `Simulator.measure` does.
 
         Args:
             output: Its name, such as "mass_matrix" or "site_jacobian:tcp".
+            ctrl: A force or the acceleration depends on the actuators' controls, which a controller
+                has yet to give. It must pass `world.ctrl` here, to measure as if they got that.
 
         Returns:
             Its value in this world. That of "sensors" maps each sensor's name to its reading.
         """
         request = output_names.parse(self._model, output)
+        if ctrl is not None and ctrl is not self.ctrl:
+            raise ArgumentError("the only ctrl that world.measure takes is world.ctrl itself")
+        if self._is_deciding and ctrl is None and request.type.observes(self._model.sensor_types):
+            raise ArgumentError(
+                f"{output} depends on the actuators' controls, which the controller has yet to "
+                "give; pass ctrl=world.ctrl to measure it as if they got the call's control"
+            )
         values = traced_inputs("output", request.shape(self._model), request)
         return by_sensor(self._model, values) if output == "sensors" else values
 
@@ -219,7 +230,7 @@ class Functions:
                 raise ArgumentError(f"{name} must take (world{', body' * len(more)})") from None
 
             def run() -> list[Any]:
-                returned = function(WorldView(model, shapes), *more)
+                returned = function(WorldView(model, shapes, name == "controller"), *more)
                 tensors.require_constant(f"what {name} returns", returned)
                 result = np.asarray(returned, object)
                 if result.shape != shape and not (result.size == 1 == math.prod(shape)):

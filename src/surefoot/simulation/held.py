@@ -5,13 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.model.model import Model
-from surefoot.physics.held import MOCAP_SIZE, SWITCH_SIZE, default_held
+from surefoot.physics.held import LATCH, MOCAP_SIZE, SWITCH_SIZE, default_held
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
 
 
 class HeldLayout(NamedTuple):
-    """That of a state from before `held` was saved is empty, and a call fills in the model's."""
+    """Where a model's mocap bodies and switches are in `held`.
+
+    A state from a file of version 1 has an empty one, until a step gives it the model's.
+    """
 
     nmocap: int = 0
     default: tuple[float, ...] = ()  # what `reset` goes to
@@ -27,16 +30,17 @@ class HeldLayout(NamedTuple):
         return self._switches(held)[..., 0]
 
     def with_mocap(self, held: AnyArray, poses: AnyArray) -> AnyArray:
-        """At rest there."""
-        return _joined(
-            held, [poses, _zeros_like(self._bodies(held)[..., 7:])], [self._switches(held)]
-        )
+        """The mocap bodies are put in the `poses`, at rest."""
+        still = arrays.namespace(arrays.library_of([held])).zeros_like(self._bodies(held)[..., 7:])
+        return _joined(held, [poses, still], [self._switches(held)])
 
     def with_active(self, held: AnyArray, active: AnyArray) -> AnyArray:
-        """The next step forgets what is no longer latched."""
-        return _joined(
-            held, [self._bodies(held)], [active[..., None], self._switches(held)[..., 1:]]
+        """A constraint that is not latched forgets its pose. The next step finds a new one."""
+        active, poses = (
+            arrays.convert(x, [held, active])
+            for x in (active[..., None], self._switches(held)[..., 1:])
         )
+        return _joined(held, [self._bodies(held)], [active, poses * (active == LATCH)])
 
     def _bodies(self, held: AnyArray) -> AnyArray:
         own = held[..., : MOCAP_SIZE * self.nmocap]
@@ -47,15 +51,20 @@ class HeldLayout(NamedTuple):
         return own.reshape((*own.shape[:-1], own.shape[-1] // SWITCH_SIZE, SWITCH_SIZE))
 
 
-def _zeros_like(array: AnyArray) -> AnyArray:
-    library = arrays.library_of([array])
-    return (np if library == "numpy" else arrays.namespace(library)).zeros_like(array)
+def as_numbers(active: AnyArray) -> AnyArray:
+    """Booleans become 0 and 1. Anything but numbers is left for the usual check to refuse."""
+    if arrays.library_of([active]) != "numpy":
+        return active * 1
+    if isinstance(active, list | tuple):
+        return [*map(as_numbers, active)]
+    is_boolean = isinstance(active, bool) or getattr(active, "dtype", None) == np.bool
+    return active * 1 if is_boolean else active
 
 
 def _joined(held: AnyArray, bodies: list[AnyArray], switches: list[AnyArray]) -> AnyArray:
     """Each list holds the columns of its records."""
     library = arrays.library_of(others := [*bodies, *switches])
-    concatenate = (np if library == "numpy" else arrays.namespace(library)).concatenate
+    concatenate = arrays.namespace(library).concatenate
     records = (
         concatenate([arrays.convert(x, others) for x in each], -1) for each in (bodies, switches)
     )

@@ -49,7 +49,7 @@ def parse(model: Model, name: object, others: Iterable[str] = ()) -> Request:
     if not colon:
         return request
     if not (picks := request.type.picks):
-        raise ArgumentError(f"the output {kind!r} takes no name, so {name!r} is none")
+        raise ArgumentError(f"the output {kind!r} takes no name after it; ask for it whole")
     numbers = _numbers(model, picks)
     if rest in numbers:
         return request._replace(picked=(numbers[rest],))
@@ -59,6 +59,8 @@ def parse(model: Model, name: object, others: Iterable[str] = ()) -> Request:
     pairs = [split for split in splits if all(each in numbers for each in split)]
     if len(pairs) > 1:
         raise ArgumentError(f"the output {name!r} could be of {pairs[0]} or of {pairs[1]}")
+    if request.type.max_picks == 1 and rest.partition(":")[0] in numbers:
+        raise ArgumentError(f"the output {kind!r} takes one name, and {name!r} has two")
     if not pairs:
         unknown = next(x for x in (splits[0] if len(splits) == 1 else [rest]) if x not in numbers)
         raise ArgumentError(f"in {name!r}: {unknown_name(' or '.join(picks), unknown, numbers)}")

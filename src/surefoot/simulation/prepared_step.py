@@ -24,9 +24,10 @@ from surefoot.simulation.housekeeping import StateCheck, mark_bad_state
 from surefoot.simulation.kernels.control import ControlArguments, Recipe
 from surefoot.simulation.kernels.forward import ForwardArguments, RolloutCounters, forward
 from surefoot.simulation.kernels.screen import ScreenArguments, screen
+from surefoot.simulation.outputs import Outputs
 from surefoot.simulation.rollout import time_after
 from surefoot.simulation.selection import indexed
-from surefoot.simulation.state import CARRIED, FIELDS, MOTION, Outputs, State, StateArrays, at_rest
+from surefoot.simulation.state import CARRIED, FIELDS, MOTION, State, StateArrays, at_rest
 
 
 class Form(NamedTuple):

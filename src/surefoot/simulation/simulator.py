@@ -24,11 +24,12 @@ from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine, checked_user_p
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.failures.reporting import run_and_report
 from surefoot.simulation.functions import BodyView, Functions, WorldView, by_sensor
-from surefoot.simulation.held import HeldLayout
+from surefoot.simulation.held import HeldLayout, as_numbers
+from surefoot.simulation.outputs import Outputs
 from surefoot.simulation.queries.methods import InstantQueries
 from surefoot.simulation.quick_step import QuickSteps
 from surefoot.simulation.rollout import Rollout
-from surefoot.simulation.state import CARRIED, FIELDS, Outputs, Path, State, at_rest
+from surefoot.simulation.state import CARRIED, FIELDS, Path, State, at_rest
 from surefoot.simulation.tape import Tape
 
 DEFAULT_DT = 0.005  # s
@@ -163,6 +164,7 @@ class Simulator(InstantQueries):
         *,
         act: AnyArray = None,
         mocap: AnyArray = None,
+        active: AnyArray = None,
         keyframe: str | None = None,
     ) -> State:
         """Make a batch of worlds at time zero.
@@ -175,6 +177,7 @@ class Simulator(InstantQueries):
             v: Velocities, (worlds, nv) or (nv,), in m/s and rad/s.
             act: The actuators' own states, (worlds, na) or (na,).
             mocap: The mocap bodies' poses, (worlds, nmocap, 7) or (nmocap, 7).
+            active: The constraints' switches, (worlds, nconstraint) or (nconstraint,).
             keyframe: The name of one of the model's keyframes.
 
         Returns:
@@ -186,6 +189,8 @@ class Simulator(InstantQueries):
             names = self.model.keyframe_names
             row = names.index(checks.one_of("keyframe", keyframe, names))
             given = {n: getattr(self.model, f"keyframe_{n}")[row] for n in stated} | given
+        if active is not None:
+            given["active"] = arrays.as_array("active", as_numbers(active))
         if worlds is None:
             worlds = next((len(x) for n, x in given.items() if x.ndim == 2 + (n == "mocap")), 1)
         worlds, model = checks.whole("worlds", worlds, 1), self.model

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import importlib
 import itertools
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,8 @@ from surefoot.runtime.status import Status
 from surefoot.simulation import arrays, selection
 from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.entry import entry_point
-from surefoot.simulation.held import HeldLayout
+from surefoot.simulation.held import HeldLayout, as_numbers
+from surefoot.simulation.outputs import Outputs
 
 
 class StateArrays(NamedTuple):
@@ -39,6 +40,7 @@ CARRIED = StateArrays._fields
 SIZES = dict(zip(CARRIED, ("nq", "nv", "na", "nheld", "nq"), strict=True))  # as kernels name them
 MOTION = CARRIED[:4]  # which have gradients, and are series of a path
 _MAX_COPIES = 8  # of a failure, if an index repeats its world
+_JAX_TREES = "surefoot.simulation.bridges.jax_trees"
 FIELDS = (*CARRIED, "time", "status")
 
 
@@ -46,29 +48,6 @@ def require_flags(name: str, status: AnyArray) -> None:
     """Flags have no gradient. Whole numbers cannot need one, and so may be traced."""
     if arrays.library_of([status]) != "numpy" and "int" not in str(status.dtype):
         tensors.require_constant(name, status)
-
-
-class Outputs:
-    """The outputs of one `step` or `measure`, as attributes or by name. `vars` gives them all."""
-
-    def __init__(self, **arrays: AnyArray) -> None:  # torch.compile cannot make a SimpleNamespace
-        for name, array in arrays.items():
-            setattr(self, name, array)
-
-    def __repr__(self) -> str:
-        return f"Outputs({', '.join(f'{name}={x!r}' for name, x in vars(self).items())})"
-
-    def __getattr__(self, name: str) -> AnyArray:
-        raise AttributeError(self._lack_of(name))
-
-    def __getitem__(self, name: str) -> AnyArray:
-        if name not in vars(self):
-            raise MissingKeyError(self._lack_of(name))
-        return vars(self)[name]
-
-    def _lack_of(self, name: str) -> str:
-        held = ", ".join(vars(self)) or "none"
-        return f"there is no output {name!r}, since outputs= asked for {held}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -294,6 +273,11 @@ class State:
         old = getattr(self, checks.one_of("field of a state", name, (*FIELDS, "mocap", "active")))
         new = arrays.as_array(name, as_numbers(value) if name == "active" else value)
         shape, dtype, library = tuple(old.shape), old.dtype, arrays.library_of([new])
+        if name in ("mocap", "active") and 0 in shape and 0 not in new.shape:
+            raise ArgumentError(
+                f"this state has no {name} to replace: its model has none, or it is from a file "
+                "of version 1, and gets it from its first step"
+            )
         arrays.require_shape(name, new, *dict.fromkeys([shape, shape[1:], ()]))
         if not isinstance(dtype, np.dtype):
             dtype = np.dtype(str(dtype).removeprefix("torch."))
@@ -304,13 +288,6 @@ class State:
         if name == "status" and not np.isin(new, range(2 * max(Status))).all():
             raise ArgumentError(f"status must hold sums of Status flags, not {new}")
         return np.full(shape, HOST.put(new, dtype))
-
-
-def as_numbers(active: AnyArray) -> AnyArray:
-    """Booleans become 0 and 1."""
-    if arrays.library_of([active]) != "numpy":
-        return active * 1
-    return active if isinstance(active, str) else np.multiply(active, 1)
 
 
 def lacks_axis(state: object) -> bool:
@@ -355,10 +332,18 @@ class Path:
     def __getattr__(self, name: str) -> AnyArray:
         if name in ("final", "series") or name.startswith("_"):
             raise AttributeError(name)
+        if name in ("mocap", "active") and "held" in self.series:
+            return getattr(self.final.held_layout, name)(self.series["held"])
         if name not in self.series:
-            held = ", ".join(["final", *self.series])
-            raise AttributeError(f"this path has no {name!r}, only {held}; see outputs= and keep=")
+            names, advice = ", ".join(["final", *self.series]), "see outputs= and keep="
+            advice = (
+                "row t is (t + 1) × substeps × dt after the start" if name == "time" else advice
+            )
+            raise AttributeError(f"this path has no {name!r}, only {names}; {advice}")
         return self.series[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.series)
 
     def __getitem__(self, name: str) -> AnyArray:
         if name not in self.series:
@@ -368,28 +353,5 @@ class Path:
 
 @tensors.at_trace_time
 def _register() -> None:
-    if "jax" in sys.modules:
-        _register_with_jax()
-
-
-@cache
-def _register_with_jax() -> None:
-    """Let states and paths pass through `jit`, `vmap` and `scan`."""
-    import jax
-
-    register: Any = jax.tree_util.register_pytree_node
-    register(
-        State,
-        lambda own: (
-            [getattr(own, n) for n in (*FIELDS, "outputs")],
-            (own.default_q, own.held_layout),
-        ),
-        lambda fixed, parts: State(*parts[:-1], *fixed, (), parts[-1]),  # type: ignore[call-arg]
-    )
-    register(Outputs, lambda own: ([_plain(vars(own))], None), lambda _, x: Outputs(**x[0]))
-    register(Path, lambda own: ((own.final, _plain(own.series)), None), lambda _, x: Path(*x))
-
-
-def _plain(outputs: Mapping[str, Any]) -> dict[str, Any]:
-    """JAX looks only into a plain dict, which NumPy's sensors are not in."""
-    return {name: dict(x) if isinstance(x, Mapping) else x for name, x in outputs.items()}
+    if "jax" in sys.modules and _JAX_TREES not in sys.modules:
+        importlib.import_module(_JAX_TREES)

@@ -8,6 +8,7 @@ import torch
 from scipy.integrate import solve_ivp
 
 import surefoot as sf
+from paths import STORED
 from surefoot import view
 
 TEXT = """<mujoco><option timestep=".005"/><worldbody><geom type="plane" size="9 9 1"/>
@@ -139,6 +140,7 @@ def test_each_world_switches_its_own_constraints_within_a_rollout():
     nail = nailed[:3] + sf.ops.rotate(nailed[3:], [0.1, 0, 0])
     assert np.abs(nail - [5.1, 0, 1.8]).max() < 1e-3 and nailed[2] < 1.75
     assert np.array_equal(SIM.step(path.final).active, active[-1])
+    assert np.array_equal(path.active, active)
 
 
 def test_a_constraint_that_is_off_changes_nothing():
@@ -161,6 +163,36 @@ def test_a_weld_latches_where_the_bodies_are_and_again_after_it_has_let_go():
         state = SIM.step(state, None, 20, active=[0, 0])
     lifted = SIM.step(state, None, 100, mocap=moved(HAND, [[0, 0, 0.5]])[0], active=[sf.LATCH, 0])
     np.testing.assert_allclose(lifted.q[0, 8:11] - state.q[0, 8:11], [0, 0, 0.5], atol=1e-3)
+
+
+def test_replace_forgets_a_latch_that_it_turns_off():
+    q = SETTLED.q + np.eye(MODEL.nq)[8]
+    again = (
+        SIM.step(SETTLED, active=[sf.LATCH, 0]).replace(active=0).replace(q=q, active=[sf.LATCH, 0])
+    )
+    np.testing.assert_allclose(SIM.step(again, None, 5).q[0, LOAD], q[0, LOAD], atol=1e-3)
+
+
+def test_linearize_follows_a_tray_that_moves_on():
+    poses = moved(TRAY, np.outer(times(61), [0.5, 0, 0]))
+    riding = rollout(poses[:60]).final
+    ahead, behind = (
+        SIM.step(riding.replace(v=riding.v + nudge * np.eye(MODEL.nv)[0]), mocap=poses[60]).v
+        for nudge in (1e-7, -1e-7)
+    )
+    a, _ = SIM.linearize(riding, mocap=poses[60], active=[1, 0])
+    np.testing.assert_allclose(a[0, MODEL.nv :, MODEL.nv], (ahead - behind)[0] / 2e-7, atol=1e-5)
+    assert abs(a[0, MODEL.nv, MODEL.nv]) < 0.01  # it sticks
+
+
+def test_a_state_of_version_1_takes_the_models_switches_and_has_none_before():
+    builder = sf.Builder()
+    builder.add_file("cartpole")
+    builder.add_coupling(*sf.load("cartpole").joint_names)
+    old = sf.State.load(STORED / "state-1.npz")
+    assert (sf.Simulator(builder.build()).step(old).active == 1).all()
+    with pytest.raises(sf.ArgumentError, match="gets it from its first step"):
+        old.replace(active=0)
 
 
 def busy(dtype=float):
@@ -242,5 +274,6 @@ def test_a_bad_pose_or_switch_flags_its_world_and_replays(inputs, message, tmp_p
 def test_a_wrong_shape_is_refused():
     with pytest.raises(sf.ArgumentError, match=r"mocap must have shape \(1, 3, 7\) or \(3, 7\)"):
         SIM.step(SETTLED, mocap=np.ones(7))
-    with pytest.raises(sf.ArgumentError, match="active must hold real numbers"):
-        SIM.step(SETTLED, active="grip")
+    for wrong in ("grip", ["grip", True], {"grip": True}):
+        with pytest.raises(sf.ArgumentError, match="active must hold real numbers"):
+            SIM.step(SETTLED, active=wrong)

@@ -5,17 +5,21 @@ by the Levenberg-Marquardt Method" (2011). That bounds each step, so none is eve
 answer is a smooth function of the targets. Its derivative is that of the iterations.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from surefoot.compiler import (
     Array,
     Index,
     Mask,
+    Precision,
     Real,
     Stage,
     Variable,
+    all_of,
     argument,
     branch,
     clip,
@@ -38,7 +42,9 @@ from surefoot.compiler import (
     where,
     zero,
 )
+from surefoot.compiler.elementary import exp
 from surefoot.compiler.memory import repeated_scratch
+from surefoot.compiler.trace import current_precision
 from surefoot.physics.held import read_switch
 from surefoot.physics.holding import switch
 from surefoot.physics.jacobians.dof_axes import DofAxes
@@ -54,11 +60,16 @@ from surefoot.physics.vectors import Quat, Vec3
 from surefoot.physics.world import World
 
 MAX_ITERATIONS = 100  # of one attempt
-LEAST_DAMPING = 2e-5  # m² or rad²; float32 could not factorise a redundant arm's matrix with less
-STALL = 0.003  # an attempt ends when an iteration takes less than this share off the squared error
+# In m² or rad². With less, rounding would spoil the matrix of a redundant arm.
+LEAST_DAMPING = {Precision.FLOAT32: 1e-5, Precision.FLOAT64: 1e-7}
+# An attempt ends after so many iterations that take less than this share off the squared error.
+PATIENCE, STALL = 3, 0.003
 # After the search, these make the derivative converge too, even if the start was the answer.
 # Where a target was missed, they only close the constraints.
-LAST_ITERATIONS = 3
+LAST_ITERATIONS = 6
+FIRST_REACH = 0.08  # of the way to a random pose, for the first restart; it doubles with each
+WORST_SHARE = 0.2  # a restart moves the joints of targets with this share of the worst error
+BETTER = 0.25  # a later attempt that misses is chosen only with this share of the squared error
 
 
 class Target(NamedTuple):
@@ -107,43 +118,66 @@ class InverseKinematics:
         self._world.coordinates.remainder.clear()
         self._world.coordinates.v.clear()
         self._history = repeated_scratch("nq", MAX_ITERATIONS + LAST_ITERATIONS + 1)
-        # Of the attempt that is chosen:
-        self._attempt, self._iterations, self._is_reached = (scratch(Real) for _ in range(3))
+        # Of the chosen attempt. Each dof has the number of the restart that last moved it.
+        self._restarts, self._iterations = scratch(Real, "nv"), scratch(Real)
+        self._is_reached = scratch(Real)
         self.q, self.errors = scratch(Real, "nq"), scratch(Real, 2 * len(targets))
 
+    def has_zero_quaternion(self) -> Mask:
+        found, ends = nowhere(), itertools.accumulate(each.size for each in self._targets)
+        for target, end in zip(self._targets, ends, strict=True):
+            if target.has_rotation:
+                found |= all_of(abs(self._poses[k]) <= 1e-15 for k in range(end - 4, end))
+        return found
+
     def solve(self) -> Stage:
-        """Choose the first attempt that reaches the targets, or else the very first."""
-        searching = Variable(~nowhere())
+        """Try starts until one reaches the targets, and return the stage that repeats the best."""
+        searching, best = Variable(~nowhere()), Variable(real(math.inf))
+        (restarts := scratch(Real, "nv")).clear()
+        tolerance = self._settings.tolerance
         for attempt in loop(0, most(self._settings.attempts)):
-            iterations, is_reached = self._search(attempt.to_real(), searching.get())
-            with when(searching.get() & (is_reached | (attempt.to_real() == 0))):
-                self._attempt[0], self._iterations[0] = attempt.to_real(), iterations
-                self._is_reached[0] = where(is_reached, 1, 0)
+            iterations, square = self._search(restarts, searching.get())
+            is_reached = square <= tolerance * tolerance
+            is_best = is_reached | (square < BETTER * best.get()) | (attempt.to_real() == 0)
+            with when(searching.get() & is_best):
+                self._restarts.copy_from(restarts)
+                self._iterations[0], self._is_reached[0] = iterations, where(is_reached, 1, 0)
+                best.set(square)
             searching.set(searching.get() & ~is_reached)
             leave_unless(searching.get().any())
             leave_if_interrupted()
+            self._restart_missed(restarts, attempt.to_real() + 1)
         return Stage(self._repeat, self._report)
 
-    def _search(self, attempt: Real, active: Mask) -> tuple[Real, Mask]:
-        """How many iterations an attempt takes, and whether it reaches the targets."""
-        running, count = Variable(active), Variable(real(0))
-        square, least = (
-            Variable(real(math.inf)),
-            self._settings.tolerance * self._settings.tolerance,
-        )
-        self._start(attempt)
+    def _restart_missed(self, restarts: Array[Real], number: Real) -> None:
+        """A limb that has reached its target keeps its start, so not all must succeed at once."""
+        found, axes = self._errors(self._world), DofAxes(self._world.kinematics)
+        sizes = [error.linear.length + error.angular.length for _, _, error in found]
+        worst = reduce(maximum, sizes)
+        for (rigid, arm, _), size in zip(found, sizes, strict=True):
+            for dof, _ in axes.columns(rigid, arm):
+                restarts[dof] = where(size >= WORST_SHARE * worst, number, restarts[dof])
+
+    def _search(self, restarts: Array[Real], active: Mask) -> tuple[Real, Real]:
+        """How many iterations an attempt takes, and the squared error that it leaves."""
+        running, count, idle = Variable(active), Variable(real(0)), Variable(real(0))
+        square, least = Variable(real(math.inf)), Variable(real(math.inf))
+        tolerance = self._settings.tolerance
+        self._start(restarts)
         for iteration in loop(0, MAX_ITERATIONS):
             with when(running.get()):
-                before = square.get()
                 square.set(self._iterate(iteration, real(1)))
-                running.set((square.get() > least) & (square.get() < (1 - STALL) * before))
+                gains = square.get() < (1 - STALL) * least.get()
+                least.set(where(gains, square.get(), least.get()))
+                idle.set(where(gains, 0, idle.get() + 1))
+                running.set((square.get() > tolerance * tolerance) & (idle.get() < PATIENCE))
                 count.set(iteration.to_real())
             leave_unless(running.get().any())
-        return count.get(), square.get() <= least
+        return count.get(), square.get()
 
     def _repeat(self) -> None:
         with replayed():
-            self._start(self._attempt[0])
+            self._start(self._restarts)
         count = self._iterations[0] + LAST_ITERATIONS
         for iteration in own_loop(count):
             with replayed():
@@ -160,8 +194,11 @@ class InverseKinematics:
             self.errors[2 * number + 1] = error.angular.length
 
     @function
-    def _start(self, attempt: Real) -> None:
-        """Restarts follow a Kronecker sequence, which fills the joints' ranges evenly."""
+    def _start(self, restarts: Array[Real]) -> None:
+        """Restarts follow a Kronecker sequence, which fills the joints' ranges evenly.
+
+        The first ones stay near, which is enough to bend a straight limb.
+        """
         given, start = self._given.kinematics, scratch(Real, "nq")
         start.copy_from(given.q)
         for joint in given.outward():
@@ -171,8 +208,10 @@ class InverseKinematics:
                 is_limited = (lower > -1e9) & (upper < 1e9)
                 lower = where(is_limited, lower, maximum(lower, minimum(own, upper) - math.pi))
                 span = where(is_limited, upper - lower, 2 * math.pi)
-                share = attempt * self._settings.stride(dof)
-                start[joint.first_q] = where(share > 0, lower + (share - floor(share)) * span, own)
+                share = restarts[dof] * self._settings.stride(dof)
+                reach = minimum(FIRST_REACH * exp(math.log(2) * minimum(restarts[dof] - 1, 8)), 1)
+                aim = lower + (share - floor(share)) * span
+                start[joint.first_q] = where(share > 0, own + reach * (aim - own), own)
         self._keep_within_limits(start, index(0))
 
     @function
@@ -192,18 +231,28 @@ class InverseKinematics:
         if world.features.constraint_types:
             self._add_constraints(equations)
 
-        is_moved = scratch(Real, "nv")
-        for joint in kinematics.outward():
-            for dof in joint.dofs:
-                is_free = self._settings.is_free(dof)
-                if joint.dof_count == 1:  # one that is pressed against its limit stays there
-                    (lower, upper), own = self._limits(dof), kinematics.q[joint.first_q]
-                    is_free &= where(equations.downhill[dof] < 0, own - lower, upper - own) > 0
-                is_moved[dof] = where(is_free, 1, 0)
-        step = equations.solve(equations.square[0] / 2 + LEAST_DAMPING, is_moved)
+        damping = equations.square[0] / 2 + LEAST_DAMPING[current_precision()]
+        is_free = scratch(Real, "nv")
+        for dof in is_free.each():
+            is_free[dof] = where(self._settings.is_free(dof), 1, 0)
+        # A joint at its limit stays there if the slope, or the others' motion, presses it further.
+        is_moved = self._unless_pressed(is_free, equations.downhill)
+        is_moved = self._unless_pressed(is_moved, equations.solve(damping, is_moved))
+        step = equations.solve(damping, is_moved)
         moved = drift(kinematics, world.coordinates._replace(v=step), real(1))
         self._keep_within_limits(moved.q, (number + 1) * argument("nq"))
         return equations.square[0]
+
+    def _unless_pressed(self, is_moved: Array[Real], direction: Array[Real]) -> Array[Real]:
+        kinematics, found = self._world.kinematics, scratch(Real, "nv")
+        for joint in kinematics.outward():
+            for dof in joint.dofs:
+                own = is_moved[dof]
+                if joint.dof_count == 1:
+                    (lower, upper), q = self._limits(dof), kinematics.q[joint.first_q]
+                    own = where(where(direction[dof] < 0, q - lower, upper - q) > 0, own, 0)
+                found[dof] = own
+        return found
 
     def _errors(self, world: World) -> list[tuple[Index, Vec3, Motion]]:
         """Each target's rigid body, the arm of its frame, and the motion that would reach it."""

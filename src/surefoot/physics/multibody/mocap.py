@@ -10,7 +10,7 @@ from surefoot.physics.vectors import Pose, Quat
 
 @dataclass(slots=True)
 class Progress:
-    """Of a control."""
+    """How much of the present control has been simulated."""
 
     elapsed: Real  # s
     parts: Real  # which may have taken no time
@@ -25,7 +25,7 @@ class MocapMotion:
 
     @function
     def placed(self, lead: Real) -> Array[MocapBody]:
-        """So long after the start of the part."""
+        """The mocap bodies at the time `lead`, in s, after the start of the part."""
         found, time = scratch(MocapBody, "nmocap"), self._progress[0].elapsed + lead
         for body in loop(0, argument("nmocap")):
             start, own = self._before[body].pose, self.after[body]

@@ -1,13 +1,12 @@
 """What a kernel asks of an output."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from surefoot.compiler import Array, Index, Real, argument, index, loop, scratch, table
 from surefoot.model.model import Model
-from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.part import Solution
 from surefoot.physics.vectors import Quat, Vec3
@@ -58,7 +57,7 @@ class Output:
         return {str(cls._sizes(x)): math.prod(cls.shape(layout.model, x)) for x in (False, True)}
 
     @classmethod
-    def observes(cls, features: Features) -> bool:
+    def observes(cls, sensor_types: Iterable[str]) -> bool:
         """Whether it needs the forces to be solved for."""
         return cls.is_sum
 

@@ -1,5 +1,6 @@
 """The readings of all sensors, side by side. A new type is a few lines in one of the readers."""
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 import numpy as np
@@ -7,7 +8,6 @@ import numpy as np
 from surefoot.compiler import Real, clip, function, table, where
 from surefoot.model.table import LARGEST_PARAMETER
 from surefoot.model.types import SENSOR_TYPES
-from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.outputs.output import Output
 from surefoot.physics.part import Solution
@@ -40,8 +40,8 @@ class Sensors(Output):
         }
 
     @classmethod
-    def observes(cls, features: Features) -> bool:
-        return not force.TYPES.isdisjoint(features.sensor_types)
+    def observes(cls, sensor_types: Iterable[str]) -> bool:
+        return not force.TYPES.isdisjoint(sensor_types)
 
     @function
     def measure(self) -> None:

@@ -21,9 +21,10 @@ from surefoot.simulation.bridges.torch_bridge import in_graph
 from surefoot.simulation.bridges.torch_tickets import CompiledFailures
 from surefoot.simulation.entry import IN_GRAPH, OWNERS
 from surefoot.simulation.held import HeldLayout
+from surefoot.simulation.outputs import Outputs
 from surefoot.simulation.queries.contacts import Contacts
 from surefoot.simulation.queries.linearization import Linearization, LinearizationWithOutputs
-from surefoot.simulation.state import FIELDS, Outputs, Path, State
+from surefoot.simulation.state import FIELDS, Path, State
 
 # A value is described by a tuple that begins with its kind. Its tensors are in a list beside it.
 _Form = tuple[Any, ...]

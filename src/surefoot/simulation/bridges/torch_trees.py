@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch.utils._pytree import register_pytree_node
 
-from surefoot.simulation.state import FIELDS, Outputs, Path, State
+from surefoot.simulation.outputs import Outputs
+from surefoot.simulation.state import FIELDS, Path, State
 
 
 def _plain(value: Any) -> Any:

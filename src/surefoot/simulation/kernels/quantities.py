@@ -20,10 +20,10 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.physics.features import Features
-from surefoot.physics.step import Step
-from surefoot.physics.world import World
 from surefoot.runtime.arguments import Arguments, Batch, ByName, Integer, Wanted
 from surefoot.runtime.status import Status
+from surefoot.simulation.functions import Functions
+from surefoot.simulation.kernels.control import Control, ControlArguments, Recipe
 from surefoot.simulation.state import MOTION, StateArrays
 
 
@@ -48,15 +48,22 @@ class Quantity(ABC):
     """
 
     name: ClassVar[str]  # for errors
+    if_flagged: ClassVar[str] = "Their answers are set to zero."
     collides: ClassVar[bool] = False
+    inputs: tuple[str, ...] = ()  # of `Stepwise`, that its control has besides the first
+    functions = Functions()  # the user's, if it runs them
 
     @property
     def vector_size(self) -> int | str:
         """A number, or a size of the model."""
         return 0
 
+    def vectors(self, control: Control) -> list[Array[Any]]:
+        """The arrays that its vector is read into, end to end. `compute` is given the first."""
+        return [scratch(Real, self.vector_size)]
+
     @abstractmethod
-    def compute(self, step: Step, vector: Array[Real], constants: Array[Real]) -> Computed:
+    def compute(self, control: Control, vector: Array[Real], constants: Array[Real]) -> Computed:
         """`constants` are the same for all worlds, and have no derivative."""
 
 
@@ -74,22 +81,27 @@ class QuantityArguments(Arguments):
 
 class _Evaluation:
     def __init__(self, args: QuantityArguments, features: Features, quantity: Quantity) -> None:
-        step = Step(world := World(features))
-        self.set_up = Stage(step.set_up if quantity.collides else world.rigid_bodies.fuse)
+        recipe = Recipe(features, (), quantity.inputs, quantity.functions)
+        world = (control := Control(recipe, ControlArguments.traced())).world
+        self.set_up = Stage(control.step.set_up if quantity.collides else world.rigid_bodies.fuse)
         for array, given in zip(StateArrays(**world.state), args.state, strict=True):
             array.copy_from(given)
-        vector = scratch(Real, quantity.vector_size)
-        vector.copy_from(args.vector)
-        self.stage, self._results, status = quantity.compute(step, vector, args.constants)
+        vectors, start = quantity.vectors(control), index(0)
+        self.vectors = []  # each with its first column
+        for array in vectors:
+            array.copy_from(args.vector, start)
+            self.vectors.append((array, start))
+            start += array.size
+        self.stage, self._results, status = quantity.compute(control, vectors[0], args.constants)
         # Another thread may have grown the lists of contacts since the answer was sized.
         self._fits = sum((array.size for array in self._results), index(0)).equals(args.columns)
         self.status = Variable(real(float(Status.TOO_MANY_CONTACTS)))
         with branch(self._fits):
             self.status.set(status)
-        self.parameters = world.parameters
-        own = {name: world.state[name] for name in MOTION} | {"vector": vector}
-        self.inputs = own | {f"params.{name}": x for name, x in world.parameters.items()}
-        self.known = [*own.values(), *self.set_up.dependents(world.parameters.values())]
+        self.parameters = control.parameters
+        motion = dict(zip(MOTION, control.motion, strict=True))
+        self.inputs = motion | {f"params.{name}": x for name, x in self.parameters.items()}
+        self.known = [*control.motion, *vectors, *self.set_up.dependents(self.parameters.values())]
 
     def results(self) -> Iterator[tuple[Array[Any], Index]]:
         """Each with its first column in the answer."""
@@ -115,12 +127,16 @@ def pull_back(args: QuantityArguments, features: Features, quantity: Quantity) -
     found.set_up.pull_back(found.parameters.values())
     for name, array in found.inputs.items():
         args.gradients.write(name, adjoint(array))
+    for array, start in found.vectors:
+        args.gradients.write("vector", adjoint(array), start)
 
 
 def push_forward(args: QuantityArguments, features: Features, quantity: Quantity) -> None:
     found = _Evaluation(args, features, quantity)
     for name, array in found.inputs.items():
         tangent(array).copy_from(args.tangents[name])
+    for array, start in found.vectors:
+        tangent(array).copy_from(args.tangents["vector"], start)
     found.set_up.push_forward(found.parameters.values())
     _report(args, found, found.stage.push_forward(found.known))
     for array, start in found.results():

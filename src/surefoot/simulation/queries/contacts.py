@@ -1,5 +1,6 @@
 """The list of a state's contacts, with their forces."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -7,23 +8,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot import tensors
-from surefoot.compiler import Array, Real, function, real, scratch, where
+from surefoot.compiler import Array, Mask, Real, function, nowhere, real, scratch, where
 from surefoot.errors import ArgumentError
 from surefoot.physics.features import Features
 from surefoot.physics.instant import InstantSolve, InstantStage
 from surefoot.physics.outputs import Output
 from surefoot.physics.part import Solution
+from surefoot.physics.state import all_within
 from surefoot.physics.step import Step
 from surefoot.physics.vectors import Vec3
 from surefoot.physics.world import World
 from surefoot.runtime.status import Status
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import AnyArray, Reals
+from surefoot.simulation.calls import Stepwise
 from surefoot.simulation.engine import Engine
+from surefoot.simulation.functions import Functions
 from surefoot.simulation.kernels import quantities
+from surefoot.simulation.kernels.control import Control
 from surefoot.simulation.kernels.quantities import Computed, Quantity
-from surefoot.simulation.queries.evaluation import ANSWER, Evaluation, ask
+from surefoot.simulation.queries.evaluation import (
+    ANSWER,
+    Evaluation,
+    ask,
+    check_inputs,
+    side_by_side,
+    stepwise_inputs,
+)
 from surefoot.simulation.question import HostArrays
+from surefoot.simulation.state import State
 
 
 class Contacts(NamedTuple):
@@ -63,7 +76,7 @@ _CAPACITIES = "contacts", "capacity"  # of the list with static planes, and of e
 
 
 class _Rows(Output):
-    """Those of one of a part's lists."""
+    """A `_Row` for each contact in one of the two lists of a part."""
 
     is_sum = True
 
@@ -94,20 +107,50 @@ def _lists(features: Features) -> range:
 
 @dataclass(frozen=True)
 class _Touching(Quantity):
-    """Its vector is the control, and its one constant the margin."""
+    """Its vector is the control, any external forces, and the time. Its constant is the margin."""
 
-    name, collides, vector_size = "contacts", True, "nu"
+    name, collides = "contacts", True
+    inputs: tuple[str, ...]
+    functions: Functions
 
-    def compute(self, step: Step, vector: Array[Real], constants: Array[Real]) -> Computed:
+    def vectors(self, control: Control) -> list[Array[Any]]:
+        return [*control.inputs.values(), control.time]
+
+    def compute(self, control: Control, vector: Array[Real], constants: Array[Real]) -> Computed:
         def new_solve(step: Step) -> InstantSolve:
-            (solve := InstantSolve(step, vector)).extra_margin[0] = constants[0]
+            (solve := InstantSolve(step)).extra_margin[0] = constants[0]
             return solve
 
-        lists = [_Rows(step.world, number) for number in _lists(step.world.features)]
-        stage = InstantStage(step, lists, lambda: None, new_solve)
-        status = where(stage.diverged, float(Status.DIVERGED), 0)
-        status = where(stage.overflowed, float(Status.TOO_MANY_CONTACTS), status)
+        lists = [_Rows(control.world, number) for number in _lists(control.world.features)]
+        deciding, listing = (
+            control.decide(),
+            InstantStage(control.step, lists, lambda: None, new_solve),
+        )
+        status = where(deciding.diverged | listing.diverged, float(Status.DIVERGED), 0)
+        status = where(
+            all_within(control.world.ctrl, ~nowhere()), status, float(Status.BAD_CONTROL)
+        )
+        status = where(
+            deciding.overflowed | listing.overflowed, float(Status.TOO_MANY_CONTACTS), status
+        )
+        stage = _InTurn(deciding, listing, control.world.ctrl)
         return Computed(stage, [each.values for each in lists], status)
+
+
+class _InTurn(NamedTuple):
+    """Two stages, of which the first computes an array that the second reads."""
+
+    first: InstantStage
+    second: InstantStage
+    between: Array[Real]
+
+    def pull_back(self, inputs: Iterable[Array[Any]]) -> Mask:
+        known = list(inputs)
+        return self.second.pull_back([*known, self.between]) | self.first.pull_back(known)
+
+    def push_forward(self, inputs: Iterable[Array[Any]]) -> Mask:
+        known = list(inputs)
+        return self.first.push_forward(known) | self.second.push_forward([*known, self.between])
 
 
 class _Listing(Evaluation):
@@ -143,18 +186,25 @@ class _Listing(Evaluation):
 
 
 def list_contacts(
-    engine: Engine, given: dict[str, AnyArray], margin: float, size: int | None
+    engine: Engine, state: State, inputs: Stepwise, margin: float, size: int | None, params: object
 ) -> Contacts:
+    own = stepwise_inputs(engine, inputs)
+    given, is_squeezed = check_inputs(engine, state, params, *own)
+    # Only the user's functions read the time, which may be far beyond what a vector allows.
+    time = given["time"][:, None] * bool(engine.functions)
+    given["vector"] = side_by_side([given["vector"], time], len(time))
+    quantity = _Touching(tuple(name for name, _, _ in own[1:]), engine.functions)
     listing, library = (
-        _Listing(engine, _Touching(), (0, _WIDTH), (margin,)),
+        _Listing(engine, quantity, (0, _WIDTH), (margin,)),
         arrays.library_of(given.values()),
     )
-    listed: Any = ...
+    listed: Any = 0 if is_squeezed else ...
     rows: AnyArray
     if size is None:
-        if any(map(tensors.is_traced, given.values())):
+        if any(map(tensors.is_transformed, given.values())):
             raise ArgumentError(
-                "JAX must know how many contacts there are: give size=, the most that a world has"
+                "a transform must know how many contacts there are: give size=, the most that a "
+                "world has"
             )
         calls.require_memory_for(engine, given, "contacts", (_WIDTH,))
         rows = listing.answer({name: arrays.to_numpy(name, x) for name, x in given.items()})[ANSWER]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,34 +16,54 @@ from surefoot.runtime.status import Status, announce
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.adjoint import as_given, clear_flagged
 from surefoot.simulation.arrays import AnyArray, Reals, flatten
+from surefoot.simulation.calls import Stepwise
 from surefoot.simulation.engine import Engine
+from surefoot.simulation.held import as_numbers
 from surefoot.simulation.kernels import quantities
 from surefoot.simulation.kernels.quantities import Quantity, QuantityArguments
 from surefoot.simulation.question import HostArrays, Question
 from surefoot.simulation.start import CheckedStart
-from surefoot.simulation.state import MOTION, State, lacks_axis
+from surefoot.simulation.state import MOTION, State
 
 ANSWER = "an answer"
 INPUTS = *MOTION, "vector", *(f"params.{name}" for name in PARAMETERS)
 
 
+Input: TypeAlias = tuple[str, AnyArray, tuple[int, ...]]  # a name, a value and one world's shape
+
+
 def check_inputs(
-    engine: Engine, state: State, params: object, vector: tuple[str, AnyArray, int] | None = None
+    engine: Engine, state: State, params: object, *inputs: Input
 ) -> tuple[dict[str, AnyArray], bool]:
     """The arrays of a question, and whether none had a worlds axis.
 
-    `vector` is the name, value and size of its own input. A single world is repeated to suit it.
+    Its own `inputs` are end to end in "vector". A single world is repeated to suit them.
     """
-    name, value, size = vector or ("", (), 0)
-    array = arrays.as_array(name, value)
-    given = calls.check_start(
-        engine, calls.broadcast(engine, state, params, array.shape[:-1]), params
-    )
-    arrays.require_shape(name, array, shape := (len(given["q"]), size), (size,))
-    is_squeezed = lacks_axis(state) and array.ndim == 1 and calls.is_squeezed(engine, state, given)
-    library = arrays.library_of([array])
-    module = np if library == "numpy" else arrays.namespace(library)
-    return given | {"vector": module.broadcast_to(array, shape)}, is_squeezed
+    own = [(name, arrays.as_array(name, value), entry) for name, value, entry in inputs]
+    axes = [array.shape[: max(0, array.ndim - len(entry))] for _, array, entry in own]
+    given = calls.check_start(engine, calls.broadcast(engine, state, params, *axes), params)
+    worlds, rows = len(given["q"]), []
+    for name, array, entry in own:
+        arrays.require_shape(name, array, (worlds, *entry), entry)
+        rows.append(flatten(array, entry))
+    is_squeezed = not any(axes) and calls.is_squeezed(engine, state, given)
+    return given | {"vector": side_by_side(rows, worlds)}, is_squeezed
+
+
+def side_by_side(rows: list[AnyArray], *worlds: int) -> AnyArray:
+    """Arrays that are (worlds, n) or (n,), joined along their last axis."""
+    module = arrays.namespace(arrays.library_of(rows))
+    rows = rows or [np.zeros(0)]
+    whole = [module.broadcast_to(arrays.convert(x, rows), (*worlds, x.shape[-1])) for x in rows]
+    return module.concatenate(whole, -1) if len(whole) > 1 else whole[0]
+
+
+def stepwise_inputs(engine: Engine, inputs: Stepwise) -> list[Input]:
+    """Those that are given for one control. The control itself is zero by default."""
+    ctrl = np.zeros(engine.model.nu, engine.dtype) if inputs.ctrl is None else inputs.ctrl
+    active = None if inputs.active is None else as_numbers(inputs.active)
+    named = inputs._replace(ctrl=ctrl, active=active)._asdict().items()
+    return [(name, x, calls.entry_of(engine, name)) for name, x in named if x is not None]
 
 
 def ask(engine: Engine, question: Question, given: dict[str, AnyArray]) -> dict[str, AnyArray]:
@@ -73,12 +94,16 @@ class Evaluation(Question):
         found, flags = self._columns(quantities.evaluate, given, {})
         flags[(flags == 0) & ~np.isfinite(found).all(axis=1)] = Status.BAD_OUTPUT
         found[flags != 0] = 0
-        announce(flags, "Their answers are set to zero.", self.engine.on_failure)
+        announce(flags, self.quantity.if_flagged, self.engine.on_failure)
         return {ANSWER: self._shaped(found, found)}
 
     @in_default_mode
     def pull_back(self, given: HostArrays, seeds: HostArrays) -> HostArrays:
-        engine, worlds, names = self.engine, len(given["q"]), [n for n in given if n in INPUTS]
+        engine, worlds, names = (
+            self.engine,
+            len(given["q"]),
+            [n for n in given if n in self._inputs],
+        )
         seed = seeds.get(ANSWER, np.zeros((worlds, *self.shape)))
 
         def new_seed(width: int) -> Resident:
@@ -96,7 +121,7 @@ class Evaluation(Question):
     @in_default_mode
     def push_forward(self, given: HostArrays, tangents: HostArrays) -> HostArrays:
         own = {}
-        for name in tangents.keys() & {*INPUTS}:
+        for name in tangents.keys() & {*self._inputs}:
             entry = self._entry(name, given)
             whole = np.broadcast_to(tangents[name], (len(given["q"]), *entry))
             own[name] = self.engine.put(flatten(whole, entry))
@@ -104,6 +129,11 @@ class Evaluation(Question):
         columns, flags = self._columns(quantities.push_forward, given, own)
         self._clear(found := {ANSWER: self.engine.put(columns)}, flags, given, "tangents")
         return {ANSWER: self._shaped(np.asarray(found[ANSWER]), values)}
+
+    @property
+    def _inputs(self) -> tuple[str, ...]:
+        """All that can have a derivative."""
+        return *INPUTS, *(f"params.{name}" for name, _ in self.quantity.functions.parameter_sizes)
 
     def _width(self, overridden: frozenset[str]) -> int:
         """How many columns the kernels give."""
@@ -165,8 +195,8 @@ class Evaluation(Question):
                 answer := answer_of(self._width(overridden)),
                 answer.shape[1],
                 engine.empty(len(flags), 1),
-                dict.fromkeys(INPUTS, zeros) | tangents,
-                dict.fromkeys(INPUTS) | gradients,
+                dict.fromkeys(self._inputs, zeros) | tangents,
+                dict.fromkeys(self._inputs) | gradients,
             )
             bound.launch(len(flags), args, engine.all_threads())
             status = np.asarray(args.status)[:, 0].astype(np.int32)

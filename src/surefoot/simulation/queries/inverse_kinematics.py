@@ -8,35 +8,44 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot import checks
-from surefoot.compiler import Array, Real
+from surefoot.compiler import Array, Real, where
 from surefoot.errors import ArgumentError, unknown_name
 from surefoot.model.model import Model
 from surefoot.physics.layout import Layout
 from surefoot.physics.multibody.inverse_kinematics import InverseKinematics, Settings, Target
-from surefoot.physics.step import Step
+from surefoot.runtime.status import Status
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.held import HeldLayout
+from surefoot.simulation.kernels.control import Control
 from surefoot.simulation.kernels.quantities import Computed, Quantity
-from surefoot.simulation.queries.evaluation import ANSWER, Evaluation, ask, check_inputs
-from surefoot.simulation.state import FIELDS, Outputs, State
+from surefoot.simulation.outputs import Outputs
+from surefoot.simulation.queries.evaluation import (
+    ANSWER,
+    Evaluation,
+    ask,
+    check_inputs,
+    side_by_side,
+)
+from surefoot.simulation.state import FIELDS, State
 
 MAX_RESTARTS = 1000
 
 
 @dataclass(frozen=True)
 class _Reaching(Quantity):
-    name = "positions"
+    name, if_flagged = "positions", "They keep their q, and their errors are infinite."
     targets: tuple[Target, ...]
 
     @property
     def vector_size(self) -> int:
         return sum(each.size for each in self.targets)
 
-    def compute(self, step: Step, vector: Array[Real], constants: Array[Real]) -> Computed:
-        solver = InverseKinematics(step.world, self.targets, vector, Settings(constants))
-        return Computed(solver.solve(), [solver.q, solver.errors])
+    def compute(self, control: Control, vector: Array[Real], constants: Array[Real]) -> Computed:
+        solver = InverseKinematics(control.world, self.targets, vector, Settings(constants))
+        status = where(solver.has_zero_quaternion(), float(Status.BAD_CONTROL), 0)
+        return Computed(solver.solve(), [solver.q, solver.errors], status)
 
 
 def inverse_kinematics(
@@ -50,7 +59,9 @@ def inverse_kinematics(
 ) -> State:
     model = engine.model
     targets, vector = _targets(model, poses)
-    given, is_squeezed = check_inputs(engine, state, params, ("targets", vector, vector.shape[-1]))
+    given, is_squeezed = check_inputs(
+        engine, state, params, ("targets", vector, (vector.shape[-1],))
+    )
     tolerance = checks.positive("tolerance", tolerance)
     attempts = 1 + checks.whole("restarts", restarts, 0, MAX_RESTARTS)
     constants = np.r_[tolerance, attempts, *_roles(model, targets, joints)]
@@ -60,21 +71,17 @@ def inverse_kinematics(
 
     # A flagged world's answer is zero, while an error never quite is. That world stays as it was.
     start = {name: arrays.convert(given[name], [found]) for name in FIELDS}
-    library = arrays.library_of([found])
-    where, is_solved = (
-        (np if library == "numpy" else arrays.namespace(library)).where,
-        found[:, -1:] > 0,
-    )
-    errors = where(is_solved, found[:, model.nq :], np.inf)
+    choose, is_solved = arrays.namespace(arrays.library_of([found])).where, found[:, -1:] > 0
+    errors = choose(is_solved, found[:, model.nq :], np.inf)
     errors = {"position_error": errors[:, ::2], "rotation_error": errors[:, 1::2]}
     solved = State(**start, default_q=state.default_q, held_layout=HeldLayout.of(model))
-    solved = solved.replace(q=where(is_solved, found[:, : model.nq], start["q"]))
+    solved = solved.replace(q=choose(is_solved, found[:, : model.nq], start["q"]))
     solved = dataclasses.replace(solved, outputs=Outputs(**errors))
     return solved.squeeze() if is_squeezed else solved
 
 
 def _targets(model: Model, poses: Mapping[str, AnyArray]) -> tuple[tuple[Target, ...], AnyArray]:
-    """What each is of, and their values end to end."""
+    """The frame and the kind of each target, and all their poses in one array."""
     if not isinstance(poses, Mapping) or not poses:
         raise ArgumentError('targets must map names of sites or bodies to poses, as {"tcp": pose}')
     targets, values = [], []
@@ -88,10 +95,7 @@ def _targets(model: Model, poses: Mapping[str, AnyArray]) -> tuple[tuple[Target,
         targets.append(Target(names is model.site_names, names.index(name), size != 4, size != 3))
     if len(counts := sorted({len(each) for each in values if each.ndim == 2})) > 1:
         raise ArgumentError(f"targets must be for one number of worlds, not for {counts}")
-    library = arrays.library_of(values)
-    module = np if library == "numpy" else arrays.namespace(library)
-    rows = [module.broadcast_to(arrays.convert(x, values), (*counts, x.shape[-1])) for x in values]
-    return tuple(targets), module.concatenate(rows, -1)
+    return tuple(targets), side_by_side(values, *counts)
 
 
 def _roles(
@@ -108,7 +112,7 @@ def _roles(
             rigid = layout.rigid_parent[rigid]
     is_free = np.ones_like(carries) if model.nconstraint else carries
     if joints is not None:
-        names = [joints] if isinstance(joints, str) else joints
+        names = joints if isinstance(joints, Iterable) and not isinstance(joints, str) else [joints]
         is_free = np.isin(
             model.joint_names, [checks.one_of("joint", n, model.joint_names) for n in names]
         )

@@ -16,14 +16,14 @@ from surefoot.runtime.status import Status, announce
 from surefoot.simulation import output_names, selection
 from surefoot.simulation.adjoint import NO_SECOND_DERIVATIVE, largest_gradient
 from surefoot.simulation.arrays import AnyArray, Reals
-from surefoot.simulation.calls import Call, Stepwise, new_call, requests_of
+from surefoot.simulation.calls import Call, Stepwise, entry_of, new_call, requests_of
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.failures.reporting import run_and_report
 from surefoot.simulation.functions import by_sensor
 from surefoot.simulation.kernels.control import ControlArguments, Recipe
 from surefoot.simulation.kernels.forward import RolloutCounters
 from surefoot.simulation.kernels.linearization import LinearizationArguments, linearization
-from surefoot.simulation.queries.evaluation import ask, check_inputs
+from surefoot.simulation.queries.evaluation import ask, check_inputs, stepwise_inputs
 from surefoot.simulation.question import HostArrays, Question
 from surefoot.simulation.rollout import Rollout, time_after
 from surefoot.simulation.start import CheckedStart
@@ -52,17 +52,17 @@ class LinearizationWithOutputs(NamedTuple):
 def linearize(
     engine: Engine,
     state: State,
-    ctrl: AnyArray,
+    inputs: Stepwise,
     substeps: int,
     params: object,
     outputs: Iterable[str],
 ) -> Linearization | LinearizationWithOutputs:
     model, asked = engine.model, output_names.as_list(outputs)
-    ctrl = np.zeros(model.nu, engine.dtype) if ctrl is None else ctrl
-    given, is_squeezed = check_inputs(engine, state, params, ("ctrl", ctrl, model.nu))
+    own = stepwise_inputs(engine, inputs)
+    given, is_squeezed = check_inputs(engine, state, params, *own)
     is_instant = substeps == 0 and bool(asked)
     call = new_call(engine, 1, 1, 1 if is_instant else substeps, asked, "final", is_instant)
-    found = ask(engine, _Jacobians(engine, call), given)
+    found = ask(engine, _Jacobians(engine, call, tuple(name for name, _, _ in own)), given)
     found = selection.indexed(found, 0) if is_squeezed else found
     n, both = 2 * model.nv + model.na, found[_NEXT_STATE]
     if not asked:
@@ -76,10 +76,11 @@ def linearize(
 
 @dataclass(frozen=True)
 class _Jacobians(Question):
-    """Of the next state and of each output, by (δx, δctrl). Its vector is the control."""
+    """Of the next state and of each output, by (δx, δctrl). Its vector holds the `inputs`."""
 
     engine: Engine
     call: Call  # for any number of worlds
+    inputs: tuple[str, ...]  # of `Stepwise`
 
     @property
     def results(self) -> Mapping[str, tuple[int, ...]]:
@@ -91,7 +92,8 @@ class _Jacobians(Question):
     def pull_back(self, given: HostArrays, seeds: HostArrays) -> NoReturn:
         raise SurefootError(f"linearize gives a derivative. {NO_SECOND_DERIVATIVE}")
 
-    push_forward = pull_back  # type: ignore[assignment]
+    def push_forward(self, given: HostArrays, tangents: HostArrays) -> NoReturn:
+        self.pull_back(given, tangents)
 
     @in_default_mode
     def answer(self, given: HostArrays) -> HostArrays:
@@ -99,9 +101,9 @@ class _Jacobians(Question):
         sizes = [math.prod(shape[:-1]) for shape in shapes.values()]
         found, status, flags = self._columns(given, sizes, shapes[_NEXT_STATE][-1])
         if (status != given["status"]).any():  # a rollout explains why
-            inputs = {n: x for n, x in given.items() if n != "vector"} | {
-                "ctrl": given["vector"][None]
-            }
+            inputs = {name: array for name, array in given.items() if name != "vector"}
+            for name, rows in self._split(given["vector"]).items():
+                inputs[name] = rows.reshape(1, worlds, *entry_of(engine, name))
             call = replace(self.call, worlds=worlds)
             run_and_report(Rollout(engine, call, inputs, recording=False), inputs)
         fits = np.abs(found).max(axis=(1, 2), initial=0) < largest_gradient(engine.dtype)
@@ -115,15 +117,28 @@ class _Jacobians(Question):
             for (name, shape), (start, stop) in zip(shapes.items(), spans, strict=True)
         }
 
+    def _split(self, vector: Reals) -> dict[str, Reals]:
+        found, start = {}, 0
+        for name in self.inputs:
+            found[name] = vector[
+                :, start : (start := start + math.prod(entry_of(self.engine, name)))
+            ]
+        return found
+
     def _columns(
         self, given: HostArrays, sizes: list[int], columns: int
     ) -> tuple[NDArray[Any], ...]:
         engine, start = self.engine, CheckedStart.of(self.engine, given)
         shapes = tuple((name, x.shape) for name, x in start.parameters.items())
-        key = self.call, len(start.status), shapes
+        key, inputs = (
+            (self.call, self.inputs, len(start.status), shapes),
+            self._split(given["vector"]),
+        )
         # It is taken out meanwhile, so that no other thread uses it.
-        launch = engine.prepared.pop(key, None) or _Launch(engine, self.call, start, sizes, columns)
-        found: tuple[NDArray[Any], ...] = launch.run(start, given["vector"])
+        launch = engine.prepared.pop(key, None) or _Launch(
+            engine, self.call, start, inputs, sizes, columns
+        )
+        found: tuple[NDArray[Any], ...] = launch.run(start, inputs)
         if launch.is_small:
             engine.prepared = {key: launch}
         return found
@@ -133,7 +148,13 @@ class _Launch:
     """The kernel's arrays. Copies of each world fill the lanes, and share its columns."""
 
     def __init__(
-        self, engine: Engine, call: Call, start: CheckedStart, sizes: list[int], columns: int
+        self,
+        engine: Engine,
+        call: Call,
+        start: CheckedStart,
+        inputs: HostArrays,
+        sizes: list[int],
+        columns: int,
     ) -> None:
         self._engine, self._columns, worlds = engine, columns, len(start.status)
         is_cpu = isinstance(engine.device, Cpu)
@@ -149,12 +170,13 @@ class _Launch:
 
         self._params = {name: rows(x.shape[-1]) for name, x in start.parameters.items()}
         self._state = StateArrays(*(rows(x.shape[1]) for x in start.state))
-        self._ctrl, self._time = rows(engine.model.nu), engine.empty(2, count, 1)
+        self._inputs = {name: rows(x.shape[1]) for name, x in inputs.items()}
+        self._time = engine.empty(2, count, 1)
         self._args: Any = LinearizationArguments(
             substeps=call.substeps,
             counters=rows(len(RolloutCounters._fields)),
             recording=NO_RECORDING,
-            controls=ControlArguments(1, self._params, Stepwise(self._ctrl), self._time),
+            controls=ControlArguments(1, self._params, Stepwise(**self._inputs), self._time),
             is_set_up=False,
             status=rows(1),
             start=self._state,
@@ -167,15 +189,16 @@ class _Launch:
             answer=engine.empty(each, count, sum(sizes)),
             flags=rows(1),
         )
-        recipe = Recipe.of(engine, call, [f"params.{name}" for name in self._params])
+        recipe = Recipe.of(engine, call, [*inputs, *(f"params.{name}" for name in self._params)])
         self._kernel = engine.kernel(start.overridden, linearization, recipe)
         self._substeps = call.substeps
         self._repeat: Callable[[], None] | None = None
 
-    def run(self, start: CheckedStart, ctrl: Reals) -> tuple[NDArray[Any], ...]:
+    def run(self, start: CheckedStart, inputs: HostArrays) -> tuple[NDArray[Any], ...]:
         """All rows of the Jacobians, each world's status, and the flags of its derivative."""
-        engine, args, worlds, copies = self._engine, self._args, len(ctrl), self._copies
-        pairs = [*zip(self._state, start.state, strict=True), (self._ctrl, ctrl)]
+        engine, args, worlds, copies = self._engine, self._args, len(start.status), self._copies
+        pairs = [*zip(self._state, start.state, strict=True)]
+        pairs += [(self._inputs[name], value) for name, value in inputs.items()]
         pairs += [(self._params[name], value) for name, value in start.parameters.items()]
         for target, value in (*pairs, (args.status, start.status[:, None])):
             own = np.asarray(value)

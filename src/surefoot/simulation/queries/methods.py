@@ -8,15 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from surefoot import checks
 from surefoot.errors import ArgumentError
-from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray
-from surefoot.simulation.calls import Params
+from surefoot.simulation.calls import Params, Stepwise
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.kernels.quantities import Quantity
 from surefoot.simulation.queries import rigid_body, sight
 from surefoot.simulation.queries.contacts import Contacts, list_contacts
-from surefoot.simulation.queries.evaluation import ANSWER, Evaluation, ask, check_inputs
+from surefoot.simulation.queries.evaluation import ANSWER, Evaluation, Input, ask, check_inputs
 from surefoot.simulation.queries.inverse_kinematics import inverse_kinematics
 from surefoot.simulation.queries.linearization import linearize
 from surefoot.simulation.state import State
@@ -40,7 +39,7 @@ class InstantQueries:
             (worlds, nv), in m/s² and rad/s².
         """
         nu, nv = self.engine.model.nu, self.engine.model.nv
-        given = "ctrl", np.zeros(nu) if ctrl is None else ctrl, nu
+        given = "ctrl", np.zeros(nu) if ctrl is None else ctrl, (nu,)
         return self._evaluate(rigid_body.SmoothAcceleration(), (nv,), state, params, given)
 
     @entry_point
@@ -57,7 +56,7 @@ class InstantQueries:
         Returns:
             (worlds, nv), in N and N·m.
         """
-        given = "acceleration", acceleration, (nv := self.engine.model.nv)
+        given = "acceleration", acceleration, (nv := self.engine.model.nv,)
         return self._evaluate(rigid_body.InverseDynamics(), (nv,), state, params, given)
 
     @entry_point
@@ -104,7 +103,7 @@ class InstantQueries:
         """
         names, shape = self.engine.model.body_names, (6, self.engine.model.nv)
         number = names.index(checks.one_of("body", body, names))
-        given = "point", point, 3
+        given = "point", point, (3,)
         return self._evaluate(rigid_body.PointJacobian(), shape, state, params, given, number)
 
     @entry_point
@@ -116,28 +115,26 @@ class InstantQueries:
         margin: float = 0.0,
         size: int | None = None,
         params: Params = None,
+        forces: AnyArray = None,
     ) -> Contacts:
         """List the points at which shapes that may touch overlap, or are near, with their forces.
 
         Args:
             state: The worlds.
-            ctrl: (worlds, nu) or (nu,): what the actuators get, on which only the forces depend.
-                The default is zero.
+            ctrl: (worlds, nu) or (nu,): as for `step`. Only the forces depend on it.
             margin: The widest gap that counts, in m.
             size: Gives each world so many rows, as `jax.jit` needs. Too few is an error.
             params: As for `step`.
+            forces: As for `step`.
 
         Returns:
             One row for each point, in the order of the worlds.
         """
-        nu = self.engine.model.nu
-        ctrl = np.zeros(nu) if ctrl is None else arrays.as_array("ctrl", ctrl)
-        if not ctrl.ndim:
-            raise ArgumentError(f"ctrl must have shape ({nu},); give a margin as margin=")
-        given, is_squeezed = check_inputs(self.engine, state, params, ("ctrl", ctrl, nu))
+        if isinstance(ctrl, float | int):
+            raise ArgumentError("ctrl must be an array of controls; give a margin as margin=")
         size = None if size is None else checks.whole("size", size, 1)
-        found = list_contacts(self.engine, given, checks.non_negative("margin", margin), size)
-        return Contacts(*(each[0] for each in found)) if size and is_squeezed else found
+        margin = checks.non_negative("margin", margin)
+        return list_contacts(self.engine, state, Stepwise(ctrl, forces), margin, size, params)
 
     @entry_point
     def inverse_kinematics(
@@ -147,7 +144,7 @@ class InstantQueries:
         *,
         joints: Iterable[str] | None = None,
         tolerance: float = 1e-5,
-        restarts: int = 16,
+        restarts: int = 32,
         params: Params = None,
     ) -> State:
         """Find positions, within the joints' limits, that put some frames at their targets.
@@ -164,7 +161,7 @@ class InstantQueries:
 
         Returns:
             The state with the new q. Where no start reaches the targets, that is as near as the
-            first one came. Its outputs `position_error` and `rotation_error` are (worlds,
+            best one came. Its outputs `position_error` and `rotation_error` are (worlds,
             targets), in m and rad.
         """
         return inverse_kinematics(self.engine, state, targets, joints, tolerance, restarts, params)
@@ -177,6 +174,9 @@ class InstantQueries:
         substeps: int = 1,
         *,
         params: Params = None,
+        forces: AnyArray = None,
+        mocap: AnyArray = None,
+        active: AnyArray = None,
         outputs: Iterable[str] = (),
     ) -> Any:
         """Linearise `step`, so that δx' = A δx + B δctrl, and δy = C δx + D δctrl for its outputs.
@@ -189,13 +189,17 @@ class InstantQueries:
             substeps: For how many steps of `dt` the control is held. With 0 the outputs are those
                 of `measure`.
             params: As for `step`.
+            forces: As for `step`. Like the next two, they are held constant.
+            mocap: As for `step`.
+            active: As for `step`.
             outputs: The names of those whose Jacobians are wanted.
 
         Returns:
             `A`, (worlds, n, n), and `B`, (worlds, n, nu). If there are outputs, `C` and `D` follow.
             They map names to (worlds, ..., n) and (worlds, ..., nu). A flagged world's are zero.
         """
-        return linearize(self.engine, state, ctrl, substeps, params, outputs)
+        inputs = Stepwise(ctrl, forces, mocap, active)
+        return linearize(self.engine, state, inputs, substeps, params, outputs)
 
     @entry_point
     def cast_rays(
@@ -243,9 +247,9 @@ class InstantQueries:
         shape: tuple[int, ...],
         state: State,
         params: Params,
-        vector: tuple[str, AnyArray, int] | None = None,
+        vector: Input | None = None,
         *constants: float,
     ) -> AnyArray:
-        given, is_squeezed = check_inputs(self.engine, state, params, vector)
+        given, is_squeezed = check_inputs(self.engine, state, params, *filter(None, [vector]))
         found = ask(self.engine, Evaluation(self.engine, quantity, shape, constants), given)[ANSWER]
         return found[0] if is_squeezed else found

@@ -25,10 +25,10 @@ from surefoot.physics.multibody.dynamics import Dynamics, inverse_dynamics, mome
 from surefoot.physics.outputs import OUTPUTS
 from surefoot.physics.solver.matrix import NewtonMatrix
 from surefoot.physics.solver.ordering import Ordering
-from surefoot.physics.step import Step
 from surefoot.physics.timestep import Instant
 from surefoot.physics.vectors import Pose, Vec3
 from surefoot.physics.world import World
+from surefoot.simulation.kernels.control import Control
 from surefoot.simulation.kernels.quantities import Computed, Quantity
 
 
@@ -36,8 +36,8 @@ from surefoot.simulation.kernels.quantities import Computed, Quantity
 class BodyPoses(Quantity):
     name = "poses"
 
-    def compute(self, step: Step, vector: Array[Real], constants: Array[Real]) -> Computed:
-        kinematics, poses = step.world.kinematics, scratch(Pose, "nbody")
+    def compute(self, control: Control, vector: Array[Real], constants: Array[Real]) -> Computed:
+        kinematics, poses = control.world.kinematics, scratch(Pose, "nbody")
 
         def place() -> None:
             for body in loop(0, argument("nbody")):
@@ -50,9 +50,9 @@ class BodyPoses(Quantity):
 class MassMatrix(Quantity):
     name = "mass matrices"
 
-    def compute(self, step: Step, vector: Array[Real], constants: Array[Real]) -> Computed:
-        (output := OUTPUTS["mass_matrix"](step.world)).values.clear()
-        return Computed(Stage(step.world.kinematics.update, output.measure), [output.values])
+    def compute(self, control: Control, vector: Array[Real], constants: Array[Real]) -> Computed:
+        (output := OUTPUTS["mass_matrix"](control.world)).values.clear()
+        return Computed(Stage(control.world.kinematics.update, output.measure), [output.values])
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ class PointJacobian(Quantity):
 
     name, vector_size = "Jacobians", 3
 
-    def compute(self, step: Step, vector: Array[Real], constants: Array[Real]) -> Computed:
-        kinematics, jacobian = step.world.kinematics, repeated_scratch("nv", 6)
+    def compute(self, control: Control, vector: Array[Real], constants: Array[Real]) -> Computed:
+        kinematics, jacobian = control.world.kinematics, repeated_scratch("nv", 6)
         jacobian.clear()
 
         def fill() -> None:
@@ -80,8 +80,8 @@ class PointJacobian(Quantity):
 class InverseDynamics(Quantity):
     name, vector_size = "generalised forces", "nv"
 
-    def compute(self, step: Step, vector: Array[Real], constants: Array[Real]) -> Computed:
-        kinematics, parameters = step.world.kinematics, step.world.parameters
+    def compute(self, control: Control, vector: Array[Real], constants: Array[Real]) -> Computed:
+        kinematics, parameters = control.world.kinematics, control.world.parameters
         stage = Stage(kinematics.update, lambda: inverse_dynamics(kinematics, parameters, vector))
         return Computed(stage, [stage.result])
 
@@ -92,8 +92,8 @@ class SmoothAcceleration(Quantity):
 
     name, vector_size = "accelerations", "nu"
 
-    def compute(self, step: Step, vector: Array[Real], constants: Array[Real]) -> Computed:
-        solve = _ForwardDynamics(step.world, vector)
+    def compute(self, control: Control, vector: Array[Real], constants: Array[Real]) -> Computed:
+        solve = _ForwardDynamics(control.world, vector)
         return Computed(solve, [solve.acceleration])
 
 
