@@ -138,7 +138,7 @@ class PartsByName(SizedTables):
             return PartInfo(names[number], number)
         if not key or key not in names:  # shapes without a name have the empty one
             message = unknown_name(what, key, filter(None, names))
-            if what == "shape" and self.visuals:
+            if what == "shape" and key and self.visuals:
                 message += " (a geom that touches nothing is only a visual)"
             raise MissingKeyError(message)
         return PartInfo(str(key), names.index(key))

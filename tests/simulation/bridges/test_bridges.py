@@ -197,5 +197,5 @@ def test_torch_refuses_what_would_lose_a_gradient():
     forward_ad, ctrl = torch.autograd.forward_ad, torch.tensor(CTRLS[0])
     with forward_ad.dual_level(), pytest.raises(sf.ArgumentError, match="carries a tangent"):
         SIM.record(STATE, forward_ad.make_dual(ctrl, ctrl)[None])
-    with pytest.raises(sf.ArgumentError, match="stack a list"):
+    with pytest.raises(sf.ArgumentError, match="so stack it into one array"):
         SIM.step(STATE, params={"gravity": [0, 0, torch.tensor(-9.0, requires_grad=True)]})
