@@ -73,6 +73,7 @@ BUILDER = {
     "add_mesh": {"body": "a", "path": "box.stl", "scale": 0.5, **POSE},
     "add_spring": {"first": "a", "second": "b", "stiffness": 2.0, "anchors": [THREE, THREE]},
     "add_tendon": {"name": "c", "joints": {"a": 0.5}, "limits": PAIR},
+    "add_wrap": {"name": "c", "body": "a", "type": "sphere", "radius": 0.1, **POSE},
     "add_actuator": [
         {"joint": "b", "type": "position", "kp": 2.0, "kd": 0.5, "ctrl_limits": PAIR},
         {"joint": "b", "type": "general", "gain": THREE, "bias": THREE},

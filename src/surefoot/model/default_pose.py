@@ -6,7 +6,7 @@ from surefoot.checks import Floats, Integers
 from surefoot.errors import ModelError
 from surefoot.geometry.pose import Pose, skew, turn_about
 from surefoot.model.sizes import SizedTables
-from surefoot.model.types import LOOSE_JOINTS
+from surefoot.model.types import LOOSE_JOINTS, SINGLE_AXIS_JOINTS
 
 STANDARD_GRAVITY = 9.81  # m/s²; defaults do not depend on a model's own gravity, which may be 0
 
@@ -14,6 +14,13 @@ STANDARD_GRAVITY = 9.81  # m/s²; defaults do not depend on a model's own gravit
 def body_poses(model: SizedTables) -> list[Pose]:
     """Each body's pose in the world."""
     return frames(model, model.default_q)[0]
+
+
+def reference_q(model: SizedTables) -> Floats:
+    """The default position, but with every hinge and slide at its reference: MuJoCo's `qpos0`."""
+    q, is_single = model.default_q.copy(), np.isin(model.joint_types, SINGLE_AXIS_JOINTS)
+    q[model.joint_q_start[is_single]] = model.joint_reference[is_single]
+    return q
 
 
 def frames(model: SizedTables, position: Floats) -> tuple[list[Pose], list[Pose]]:
@@ -84,7 +91,7 @@ def loads(model: SizedTables) -> tuple[Floats, Floats]:
 
 
 def along_tendons(model: SizedTables, stiffness: Floats) -> Floats:
-    """For each tendon, the softest of its dofs' `stiffness`, as the tendon feels it."""
+    """For each fixed tendon, the softest of its dofs' `stiffness`, as the tendon feels it."""
     felt = stiffness[model.term_dof] / np.maximum(model.term_coefficient**2, 1e-8)
     softest = np.full(model.ntendon, np.inf)
     np.minimum.at(softest, model.term_tendon, felt)

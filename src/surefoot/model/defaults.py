@@ -5,6 +5,7 @@ import numpy as np
 from surefoot.checks import Floats, Integers
 from surefoot.geometry.pose import UNTURNED
 from surefoot.model.analysis.actuators import greatest_forces, transmissions
+from surefoot.model.analysis.tendons import span_bodies, tendon_geometry
 from surefoot.model.default_pose import (
     along_tendons,
     body_poses,
@@ -36,8 +37,11 @@ def defaults(model: Model) -> dict[str, Floats]:
     stops, couplings = (
         load / np.where(slides, *give[::-1]) for give in (LIMIT_GIVE, CONSTRAINT_GIVE)
     )
-    positions = model.default_q[model.joint_q_start[model.dof_joint[model.term_dof]]]
-    lengths = model.term_coefficient * positions
+    tensions = _tensions(model, weight, load / borne)
+    tendon_stops, tendon_couplings = (
+        np.where(tensions > 0, tensions / give[1], along_tendons(model, of_dofs))
+        for give, of_dofs in ((LIMIT_GIVE, stops), (CONSTRAINT_GIVE, couplings))
+    )
     trees, yielding = body_trees(model)[model.shape_body], weight[model.shape_body] / SHAPE_GIVE
     return {
         "shape_stiffness": yielding,
@@ -46,10 +50,10 @@ def defaults(model: Model) -> dict[str, Floats]:
         "joint_limit_stiffness": stops,
         "joint_default_limit_stiffness": stops,
         "spring_length": _spring_lengths(model),
-        "tendon_rest": np.bincount(model.term_tendon, lengths, model.ntendon).astype(float),
-        "tendon_limit_stiffness": along_tendons(model, stops),
-        "tendon_default_limit_stiffness": along_tendons(model, stops),
-        **_constraints(model, couplings, load / borne),
+        "tendon_rest": tendon_geometry(model, model.default_q)[0],
+        "tendon_limit_stiffness": tendon_stops,
+        "tendon_default_limit_stiffness": tendon_stops,
+        **_constraints(model, couplings, tendon_couplings, load / borne),
     }
 
 
@@ -59,6 +63,23 @@ def _drives(model: Model) -> Floats:
     return np.asarray(np.abs(most[:, None] * transmissions(model)).max(axis=0, initial=0))
 
 
+def _tensions(model: Model, weights: Floats, drive_factor: Floats) -> Floats:
+    """The load of each spatial tendon, and 0 for a fixed one.
+
+    It may have to hold the heaviest tree that it touches, or its own strongest actuator.
+    """
+    tensions = np.zeros(model.ntendon)
+    if model.nspan:
+        trees, factors, bodies = body_trees(model), np.ones(model.nbody), span_bodies(model)
+        np.maximum.at(factors, trees[model.joint_body[model.dof_joint]], drive_factor)
+        held = np.where(trees > 0, weights * factors[trees], weights.min())
+        np.maximum.at(tensions, model.span_tendon, held[bodies].max(axis=1))
+        pulls = np.nan_to_num(greatest_forces(model), posinf=0) * np.abs(model.actuator_gear)
+        own = np.isin(model.actuator_tendon, model.span_tendon)
+        np.maximum.at(tensions, model.actuator_tendon[own], pulls[own])
+    return tensions
+
+
 def _spring_lengths(model: Model) -> Floats:
     poses = body_poses(model) if model.nspring else []
     ends = zip(model.spring_bodies, model.spring_anchors, strict=True)
@@ -66,7 +87,9 @@ def _spring_lengths(model: Model) -> Floats:
     return np.asarray(np.linalg.norm(np.reshape(spans, (-1, 3)), axis=1))
 
 
-def _constraints(model: Model, of_dofs: Floats, drive_factor: Floats) -> dict[str, Floats]:
+def _constraints(
+    model: Model, of_dofs: Floats, of_tendons: Floats, drive_factor: Floats
+) -> dict[str, Floats]:
     """`drive_factor` is how many times its tree's weight a dof's actuators can put on it."""
     count = model.nconstraint
     stiffness, reach, anchor = np.zeros(count), np.zeros(count), np.zeros((count, 3))
@@ -79,7 +102,7 @@ def _constraints(model: Model, of_dofs: Floats, drive_factor: Floats) -> dict[st
         )
         factors, borne = np.ones(model.nbody), _joined_weights(model, trees, weights)
         np.maximum.at(factors, trees[model.joint_body[model.dof_joint]], drive_factor)
-        single = {"joint": of_dofs[model.joint_v_start], "tendon": along_tendons(model, of_dofs)}
+        single = {"joint": of_dofs[model.joint_v_start], "tendon": of_tendons}
     for k, kind in enumerate(model.constraint_types):
         first, second = model.constraint_members[k]
         if kind in single:

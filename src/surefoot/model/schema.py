@@ -88,6 +88,14 @@ def _solimp(rows: str) -> Any:
     return reals(f"{rows}, 5", "", "As in MJCF", default=default, least=least, most=most)
 
 
+def _stiffness_polynomial(rows: str) -> Any:
+    return parameter(f"{rows}, 3", "", "More of the spring's force, of any sign: on (x, x², x³)")
+
+
+def _damping_polynomial(rows: str) -> Any:
+    return parameter(f"{rows}, 3", "", "More of the damper's, likewise: on (v, v abs(v), v³)")
+
+
 _UNIT_SIZE = {"least": -1 - 1e-6, "most": 1 + 1e-6}
 _NO_LIMIT = {"default": inf, "unlimited": inf}
 _MEMBERS = {"joint": "njoint", "tendon": "ntendon", "connect": "nbody", "weld": "nbody"}
@@ -131,6 +139,8 @@ class Tables:
     joint_friction: Floats = parameter("nv", "N m", "The largest dry friction", least=0)
     joint_stiffness: Floats = parameter("nv", "N m/rad", "Of a spring", least=0)
     joint_rest: Floats = parameter("nv", "rad", "Where that spring is at rest")
+    joint_stiffness_polynomial: Floats = _stiffness_polynomial("nv")
+    joint_damping_polynomial: Floats = _damping_polynomial("nv")
     joint_lower: Floats = _lower("nv", "rad", "joint_upper")
     joint_upper: Floats = parameter("nv", "rad", "Upper limit", **_NO_LIMIT)
     joint_limit_stiffness: Floats = parameter("nv", "N m/rad", "Of limits", default=None, least=0)
@@ -253,6 +263,11 @@ class Tables:
     tendon_friction: Floats = parameter("ntendon", "N", "The largest dry friction", least=0)
     tendon_stiffness: Floats = parameter("ntendon", "N/m", "Of a spring", least=0)
     tendon_rest: Floats = parameter("ntendon", "m", "Where that spring is at rest", default=None)
+    tendon_slack: Floats = parameter("ntendon", "m", "The spring is idle so far below it", least=0)
+    tendon_cable: Integers = integers("ntendon", "1 if its spring and damper only pull", most=1)
+    tendon_stiffness_polynomial: Floats = _stiffness_polynomial("ntendon")
+    tendon_damping_polynomial: Floats = _damping_polynomial("ntendon")
+    tendon_armature: Floats = parameter("ntendon", "kg", "Inertia of its length", least=0)
     tendon_lower: Floats = _lower("ntendon", "m", "tendon_upper")
     tendon_upper: Floats = parameter("ntendon", "m", "Upper limit", **_NO_LIMIT)
     tendon_limit_stiffness: Floats = parameter("ntendon", "N/m", "Of limits", default=None, least=0)
@@ -260,6 +275,19 @@ class Tables:
     tendon_limit_solref: Floats = _solref("ntendon")
     tendon_limit_solimp: Floats = _solimp("ntendon")
     tendon_limit_inverse_mass: Floats = _inverse_mass("ntendon", "1/kg")
+
+    span_tendon: Integers = indices("nspan", "ntendon", "A spatial tendon's length sums its spans")
+    span_sites: Integers = indices("nspan, 2", "nsite", "Where it begins and ends")
+    span_divisor: Floats = parameter("nspan", "", "Of its length", default=1, positive=True)
+    span_wrap: Integers = indices("nspan", "nwrap", "What it goes round, or −1", -1, -1)
+    span_side: Integers = indices("nspan", "nsite", "A site on the side it takes, or −1", -1, -1)
+
+    wrap_names: Strings = strings("nwrap", "In the order added")
+    wrap_types: Strings = strings("nwrap", "A cylinder is endless along z", types.WRAP_TYPES)
+    wrap_body: Integers = indices("nwrap", "nbody", "The body that it is on")
+    wrap_offset: Floats = parameter("nwrap, 3", "m", "In its body")
+    wrap_orientation: Floats = _orientation("nwrap", "In its body")
+    wrap_radius: Floats = parameter("nwrap", "m", "Of its surface", default=None, positive=True)
 
     constraint_names: Strings = strings("nconstraint", "In the order added")
     constraint_types: Strings = strings("nconstraint", "The first two are couplings", _MEMBERS)

@@ -19,6 +19,7 @@ CONTROLS = ("torque", "position", "velocity")
 ACTUATOR_TYPES = (*CONTROLS, "general")
 ACTUATOR_DYNAMICS = ("none", "filter", "integrator")
 SITE_TYPES = ("sphere", "capsule", "cylinder", "ellipsoid", "box")
+WRAP_TYPES = ("sphere", "cylinder")
 SINGLE_AXIS_JOINTS = ("revolute", "prismatic")
 LOOSE_JOINTS = ("free", "translational")  # their q is a place in the world
 SURFACES = ("plane", "heightfield")  # shapes that are solid all the way down

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surefoot.checks import Integers
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.collision.flush import flush_faces
 from surefoot.physics.layout import Layout
@@ -38,6 +39,11 @@ class Features:
     has_seams: bool = False  # between flush boxes
     sensor_types: frozenset[str] = frozenset()
     has_variants: bool = False  # each world chooses its shapes' geometries
+    has_spans: bool = False  # of spatial tendons
+    has_wraps: bool = False
+    has_tendon_armature: bool = False
+    compresses_rows: bool = False  # see `solver/compression.py`
+    nonlinear_springs: frozenset[str] = frozenset()  # "joint" or "tendon"
 
     @staticmethod
     def of(layout: Layout) -> "Features":
@@ -61,6 +67,13 @@ class Features:
             len(flush_faces(layout)) > 0,
             frozenset(model.sensor_types),
             bool(layout.uses("shape_geometry").any()),
+            has_spans=model.nspan > 0,
+            has_wraps=bool((model.span_wrap >= 0).any()),
+            has_tendon_armature=bool(layout.uses("tendon_armature").any()),
+            compresses_rows=model.nspan > 0 and model.ntendon > model.nv,
+            nonlinear_springs=frozenset(
+                owner for owner in ("joint", "tendon") if len(nonlinear_scalars(layout, owner))
+            ),
         )
 
     @property
@@ -82,10 +95,20 @@ class Features:
         return self.families <= {"sphere", "plane", "heightfield", "mesh"}
 
 
+def nonlinear_scalars(layout: Layout, owner: str) -> Integers:
+    """The dofs or tendons whose spring or damper is not linear."""
+    found = layout.scalars_using(owner, "stiffness_polynomial", "damping_polynomial")
+    if owner == "tendon":
+        goes_slack = layout.uses("tendon_slack") | (layout.model.tendon_cable > 0)
+        found = np.union1d(found, np.flatnonzero(goes_slack))
+    return found
+
+
 def _has_rows(layout: Layout) -> bool:
     return bool(
         layout.model.nconstraint
         or len(layout.limited_balls)
+        or layout.model.tendon_cable.any()
         or (layout.model.actuator_tendon >= 0).any()
         or len(layout.scalars_using("tendon", *_TENDON_FORCES))
         or len(layout.scalars_using("tendon", "lower", "upper", unused=np.inf))

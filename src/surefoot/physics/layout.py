@@ -89,7 +89,8 @@ class Layout:
 
     def scalars_using(self, on: str, *quantities: str, unused: float = 0.0) -> Integers:
         """The tendons, or all the dofs of the joints, that use one of these parameters."""
-        used = np.any([self.uses(f"{on}_{quantity}", unused) for quantity in quantities], axis=0)
+        entries = np.column_stack([self.uses(f"{on}_{each}", unused) for each in quantities])
+        used = entries.any(axis=1)
         joints = self.model.dof_joint
         return np.flatnonzero(np.isin(joints, joints[used]) if on == "joint" else used)
 

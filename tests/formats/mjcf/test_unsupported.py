@@ -14,6 +14,8 @@ from urdf_text import reported
 
 LOOSE = f'<body name="b" pos="0 0 1"><freejoint name="f"/>{BALL}<site name="s"/></body>'
 HUNG = f'<site name="top" pos="0 0 2"/>{LOOSE}'
+IDLERS = HUNG + "".join(f'<geom name="{n}" type="cylinder" size="0.1 1"/>' for n in "gh")
+CHAIN = '<geom geom="g" sidesite="s"/><geom geom="h" sidesite="s"/>'
 PAIRED = '<geom name="a" size="1"/><body><freejoint/><geom name="b" size="1" friction="2"/></body>'
 LIFTED = f'<body><joint name="j" actuatorgravcomp="true"/><body gravcomp="1">{BALL}</body></body>'
 ASKEW = '<body><freejoint align="true"/><geom size="1" pos="1 0 0"/><geom size="1"/></body>'
@@ -30,8 +32,8 @@ def arm(joint="", geom=""):
     return ARM.replace("<joint", f"<joint {joint}").replace("<geom", f"<geom {geom}")
 
 
-def cord(attributes=""):
-    ends = '<site site="top"/><site site="s"/>'
+def cord(attributes="", between=""):
+    ends = f'<site site="top"/>{between}<site site="s"/>'
     return f'<tendon><spatial name="t" {attributes}>{ends}</spatial></tendon>'
 
 
@@ -73,22 +75,14 @@ REFUSED = [
     (LOOSE, '<option density="1.2" viscosity="0"/>', "'density' of <option>"),
     (LOOSE, '<option viscosity="0.1"/>' + off("spring"), "'viscosity' of <option>"),
     (LOOSE, '<option density="1.2"/><option wind="1 0 0"/>', "'wind' of <option>"),
-    (HUNG, cord('stiffness="1"'), "spatial tendon"),
-    (HUNG, cord('damping="0 1"'), "spatial tendon"),
-    (HUNG, cord('frictionloss="1"'), "spatial tendon"),
-    (HUNG, cord('armature="1"'), "spatial tendon"),
-    (HUNG, cord() + '<default><tendon range="0 1"/></default>', "spatial tendon"),
-    (HUNG, cord() + driven('<motor tendon="t"/>'), "'t' is a spatial one"),
-    (HUNG, cord() + '<equality><tendon tendon1="t"/></equality>', "'t' is a spatial one"),
-    (ARM, fixed('armature="1"'), "'armature' of <fixed>"),
+    (IDLERS, cord('stiffness="1"', CHAIN), "wrapping chain"),
+    (IDLERS, cord("", CHAIN) + driven('<motor tendon="t"/>'), "'t' is a spatial one"),
+    (IDLERS, cord("", CHAIN) + '<equality><tendon tendon1="t"/></equality>', "'t' is a spatial"),
+    (IDLERS, cord('stiffness="1"', '<geom geom="g" capstan="0.3"/>'), "capstan friction"),
     (ARM, fixed() + driven('<motor tendon="t" armature="1"/>'), "'armature' of <motor>"),
-    (ARM, fixed('stiffness="1" springlength="0 1"'), "slack range"),
-    (arm('stiffness="1 2"'), "", "linear term of stiffness"),
-    (arm('damping="-1"'), "", "negative damping"),
     (arm('stiffness="1" springyield="2"'), "", "'springyield' of <joint>"),
     (arm('type="ball" margin="1"').replace("-20", "0"), "", "margin that leaves no range"),
     (ARM + '<geom size="1" solref="1 1"/>', '<option solmix="series"/>', 'solmix="series"'),
-    (LOOSE.replace("<freejoint", '<joint type="free" stiffness="1"'), "", "stiffness of a free"),
     (ASKEW, "", "aligning a free joint"),
     (arm('margin="1"'), "", "margin that leaves no range"),
     (MOCAP + LOOSE, WELD.replace("<weld", '<weld torquescale="0.001"'), "torquescale between"),

@@ -6,12 +6,13 @@ from surefoot.formats.mjcf.elements.bodies import TreeReader
 from surefoot.formats.mjcf.elements.contacts import add_contacts, paired_geoms
 from surefoot.formats.mjcf.elements.equalities import add_equalities
 from surefoot.formats.mjcf.elements.geoms import Geoms
-from surefoot.formats.mjcf.elements.joints import add_tendons, narrow_limits
+from surefoot.formats.mjcf.elements.joints import narrow_limits
 from surefoot.formats.mjcf.elements.keyframes import add_keyframes
 from surefoot.formats.mjcf.elements.masses import scale_to_total_mass, supply_missing_inertia
 from surefoot.formats.mjcf.elements.reflected_inertia import ReflectedInertia, tune_springs
 from surefoot.formats.mjcf.elements.sensors import add_sensors
 from surefoot.formats.mjcf.elements.softness import contact_material
+from surefoot.formats.mjcf.elements.tendons import add_tendons
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.includes import expand_includes
 from surefoot.formats.mjcf.parse.vocabulary import refuse_misspellings
@@ -35,7 +36,7 @@ def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:
     tree = TreeReader(reading, geoms).read()
     scale_to_total_mass(reading)
     add_contacts(reading, contacts, geoms.shapes)
-    tendons = add_tendons(reading)
+    tendons = add_tendons(reading, tree)
     actuators = read_actuators(reading)
     supply_missing_inertia(reading, tree.elements)
 

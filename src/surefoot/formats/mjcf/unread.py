@@ -23,7 +23,7 @@ _UNSUPPORTED = {
     "geom": words("adhesion surfacevel"),
     "pair": words("adhesion"),
     "joint": words("springyield actuatorgravcomp"),
-    "fixed": words("springyield armature"),
+    **dict.fromkeys(("fixed", "spatial"), words("springyield")),
     **dict.fromkeys(ACTUATORS, words("delay armature")),
 }
 _NOTHING_AT_ZERO = words(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from surefoot.checks import Floats
 from surefoot.geometry.pose import rotation_vector
+from surefoot.model.analysis.tendons import tendon_geometry
 from surefoot.model.default_pose import loads
 from surefoot.model.model import Model
 
@@ -36,8 +37,8 @@ def greatest_forces(model: Model) -> Floats:
 
 def transmissions(model: Model) -> Floats:
     """(nu, nv): the force on each dof for a unit force of each actuator."""
-    lines = np.zeros((model.ntendon + 1, model.nv))  # the last is for those that drive a dof
-    np.add.at(lines, (model.term_tendon, model.term_dof), model.term_coefficient)
+    # The last is for those that drive a dof.
+    lines = np.r_[tendon_geometry(model, model.default_q)[1], np.zeros((1, model.nv))]
     arms = lines[model.actuator_tendon] + (model.actuator_dof[:, None] == np.arange(model.nv))
     return np.asarray(model.actuator_gear[:, None] * arms)
 

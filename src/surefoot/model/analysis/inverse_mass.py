@@ -6,24 +6,25 @@ from collections import defaultdict
 import numpy as np
 
 from surefoot.checks import Floats, Integers
+from surefoot.model.analysis.tendons import tendon_geometry
 from surefoot.model.default_pose import (
     body_trees,
     first_joints,
     frames,
     joint_axes,
+    reference_q,
     spatial_inertia,
 )
 from surefoot.model.model import Model
 from surefoot.model.softness import SOFT_PARTS
-from surefoot.model.types import SINGLE_AXIS_JOINTS
+from surefoot.model.types import LOOSE_JOINTS
 
 
 class Mobility:
     """The inverse of each tree's mass matrix. It raises `LinAlgError` if one is singular."""
 
     def __init__(self, model: Model) -> None:
-        q, is_single = model.default_q.copy(), np.isin(model.joint_types, SINGLE_AXIS_JOINTS)
-        q[model.joint_q_start[is_single]] = model.joint_reference[is_single]
+        q = reference_q(model)
         self._model, self._dof_joint = model, model.dof_joint
         self._poses, joint_frames = frames(model, q)
         self._trees, owners = body_trees(model), model.joint_body[self._dof_joint]
@@ -41,6 +42,15 @@ class Mobility:
         for body in range(1, model.nbody):
             own = np.arange(*self._first_dof[body : body + 2])
             self._moved_by.append(np.r_[self._moved_by[model.body_parent[body]], own])
+        # Here a loose joint slides along its body's axes, and not along the world's.
+        self._loose = [
+            (start, frame.matrix)
+            for kind, start, frame in zip(
+                model.joint_types, model.joint_v_start, joint_frames, strict=True
+            )
+            if kind in LOOSE_JOINTS
+        ]
+        self._tendon_arms = tendon_geometry(model, q)[1]
         self._inverses = {tree: np.linalg.inv(x) for tree, x in self._mass_matrices().items()}
 
     def along(self, dofs: Integers, shares: Floats) -> float:
@@ -48,6 +58,21 @@ class Mobility:
         trees = self._dof_tree[dofs]
         parts = ((dofs[trees == tree], shares[trees == tree]) for tree in np.unique(trees))
         return float(sum(share @ self._block(own) @ share for own, share in parts))
+
+    def of_rows(self, jacobian: Floats) -> Floats:
+        """For the force along each row of a (rows, nv) Jacobian."""
+        rows, found = self._in_own_axes(jacobian), np.zeros(len(jacobian))
+        for tree, inverse in self._inverses.items():
+            own = rows[:, self._dof_tree == tree]
+            found += np.vecdot(own @ inverse, own)
+        return found
+
+    def of_tendons(self) -> Floats:
+        model, found = self._model, self.of_rows(self._tendon_arms)
+        for tendon in np.unique(model.term_tendon):  # these sums round as stored models' did
+            own = model.term_tendon == tendon
+            found[tendon] = self.along(model.term_dof[own], model.term_coefficient[own])
+        return found
 
     def of_dofs(self) -> Floats:
         """The three turns of a ball or free joint share their mean, as do a free joint's slides."""
@@ -66,6 +91,12 @@ class Mobility:
             diagonal = (jacobian * (self._block(self._moved_by[body]) @ jacobian)).sum(axis=0)
             each[body] = diagonal.reshape(2, 3).mean(axis=1)
         return each
+
+    def _in_own_axes(self, jacobian: Floats) -> Floats:
+        rows = jacobian.copy()
+        for start, turn in self._loose:
+            rows[:, start : start + 3] = rows[:, start : start + 3] @ turn
+        return rows
 
     def _centre(self, body: int) -> Floats:
         return np.asarray(self._poses[body].apply(self._model.body_com[body]) - self._origins[body])
@@ -91,6 +122,10 @@ class Mobility:
             matrix[np.ix_(own - start, above - start)] += block
             ancestors = len(above) - len(own)
             matrix[np.ix_(above[:ancestors] - start, own - start)] += block[:, :ancestors].T
+        arms = self._in_own_axes(self._tendon_arms)
+        for tree in matrices if model.tendon_armature.any() else ():
+            rows = arms[:, self._dof_tree == tree]
+            matrices[tree] += rows.T @ (model.tendon_armature[:, None] * rows)
         return matrices
 
 
@@ -103,10 +138,7 @@ def with_inverse_masses(model: Model) -> Model:
     sliders, owners = _plain_sliders(model), model.joint_body[model.dof_joint]
     bodies[sliders, 0] = 1 / model.body_mass[sliders]
     dofs = np.where(np.isin(owners, sliders), bodies[owners, 0], dofs)
-    terms = (model.term_tendon == tendon for tendon in range(model.ntendon))
-    tendons = np.array(
-        [mobility.along(model.term_dof[own], model.term_coefficient[own]) for own in terms], float
-    )
+    tendons = np.maximum(mobility.of_tendons(), 0)
     single = {"joint": dofs[model.joint_v_start], "tendon": tendons}
     constraints = np.zeros((model.nconstraint, 2))
     for k, kind in enumerate(model.constraint_types):

@@ -90,7 +90,7 @@ class Bodies:
         armature: float = 0.0,
         friction: float = 0.0,
         stiffness: float = 0.0,
-        rest: float = 0.0,
+        rest: ArrayLike = 0.0,
         limit_stiffness: float | None = None,
         limit_solref: ArrayLike | None = None,
         limit_solimp: ArrayLike | None = None,
@@ -117,7 +117,8 @@ class Bodies:
             armature: Rotor inertia, in kg m², or in kg if the joint slides.
             friction: The largest dry friction, in N m.
             stiffness: Of a spring, in N m/rad.
-            rest: In rad: where that spring is at rest.
+            rest: In rad: where that spring is at rest. A joint with several dofs takes a number for
+                each: a point of the world in m, a rotation vector in rad, or for a free one both.
             limit_stiffness: In N m/rad. By default it suits the load that the joint may have to
                 carry.
             limit_solref: (2,), as in MJCF. This or `limit_solimp` asks for MuJoCo's soft law at the
@@ -152,10 +153,14 @@ class Bodies:
             "friction": friction,
             "stiffness": stiffness,
         }
+        count, rests = JOINT_COORDINATES[type].v if type in JOINT_COORDINATES else 1, None
+        if count > 1 and checks.numbers(f"{subject}: rest", rest).ndim:
+            rest, rests = 0.0, checks.finite(f"{subject}: rest", rest, (count,))
         values = Joint.checked(
             subject, parameters, anchor=anchor, reference=reference, rest=rest, **dynamics
         )
         reference, rest = values["reference"], values["rest"]
+        values["rest"] = rest if rests is None else rests
         if (default is not None or rest or reference) and type in ("fixed", "ball", *LOOSE_JOINTS):
             raise ArgumentError(
                 f"{subject}: a {type} joint takes no default, rest or reference; pose its body"

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 
 from surefoot.checks import Floats
 from surefoot.errors import ModelError
-from surefoot.geometry.pose import Pose, multiply
+from surefoot.geometry.pose import UNTURNED, Pose, multiply, rotation_vector, turn_about
 from surefoot.model.analysis.inverse_mass import with_inverse_masses
 from surefoot.model.builder.parts import (
     WORLD,
     Body,
     Constraint,
+    Joint,
     Keyframe,
     Part,
     Parts,
@@ -22,6 +23,7 @@ from surefoot.model.builder.parts import (
     Spring,
     Tendon,
     Variants,
+    Wrap,
 )
 from surefoot.model.defaults import defaults
 from surefoot.model.model import Model
@@ -31,7 +33,16 @@ from surefoot.model.visuals import Visual
 
 P = TypeVar("P", bound=Part)
 
-_NAMED_PARTS = "bodies", "joints", "tendons", "actuators", "constraints", "sites", "sensors"
+_NAMED_PARTS = (
+    "bodies",
+    "joints",
+    "tendons",
+    "actuators",
+    "constraints",
+    "sites",
+    "sensors",
+    "wraps",
+)
 _LISTED_PARTS = "shapes", "pairs", "springs"
 _NAMED, _LISTED = (
     (*_NAMED_PARTS, "keyframes", "variants"),
@@ -106,12 +117,15 @@ class _Mount:
             case Body():
                 changes["pose"] = self._place(part.parent, part.pose)
                 changes["robot"] = self._name(part.robot)
-            case Shape() | Site():
+            case Shape() | Site() | Wrap():
                 changes["pose"] = self._place(part.body, part.pose)
             case Spring():
                 changes["anchors"] = np.array([*map(self._point, part.bodies, part.anchors)])
             case Tendon():
                 changes["joints"] = self._keyed(part.joints)
+                changes["spans"] = tuple(map(self._part, part.spans))
+            case Joint() if part.type in LOOSE_JOINTS and np.ndim(part.rest):
+                changes["rest"] = self._rest(part.rest)
             case Constraint(type="connect" | "weld", members=(first, str(second))):
                 changes |= self._frames(part, first, second)
         return replace(part, **changes)
@@ -134,6 +148,13 @@ class _Mount:
 
     def _point(self, body: str, local: Floats) -> Floats:
         return self.pose.apply(local) if body == WORLD else local
+
+    def _rest(self, rest: Floats) -> Floats:
+        """Of a loose joint's spring: a point of the world, and perhaps a rotation vector."""
+        angle = float(np.linalg.norm(rest[3:]))
+        own = turn_about(rest[3:] / angle, angle) if angle else np.array(UNTURNED)
+        turn = rotation_vector(multiply(self.pose.rotation, own))
+        return np.asarray(np.r_[self.pose.apply(rest[:3]), turn][: len(rest)])
 
     def _visual(self, visual: Visual) -> Visual:
         pose = self._place(visual.body, Pose(np.array(visual.position), np.array(visual.rotation)))

@@ -118,7 +118,7 @@ class Joint(Part):
     damping: float
     armature: float
     stiffness: float
-    rest: float
+    rest: Any  # one number for all its dofs, or an array with one for each
     reference: float
     softness: Softness  # of its limits
 
@@ -157,12 +157,34 @@ class Spring(Part):
 
 
 @dataclass(frozen=True)
+class Wrap(Part):
+    name: str
+    body: str
+    pose: Pose
+    type: str
+
+
+@dataclass(frozen=True)
+class Span(Part):
+    tendon: str
+    sites: tuple[str, str]
+    divisor: float
+    wrap: str | None = None
+    side: str | None = None  # a site
+
+
+@dataclass(frozen=True)
 class Tendon(Part):
+    """A fixed one has only `joints`, and a spatial one only `spans`."""
+
     name: str
     joints: dict[str, float]
+    spans: tuple[Span, ...]
     lower: float
     upper: float
     damping: float
+    armature: float
+    rest: float | None
     softness: Softness  # of its limits
 
 
@@ -254,6 +276,7 @@ class Parts:
     exclusions: list[tuple[str, str]] = field(default_factory=list)  # of bodies
     springs: list[Spring] = field(default_factory=list)
     tendons: dict[str, Tendon] = field(default_factory=dict)
+    wraps: dict[str, Wrap] = field(default_factory=dict)
     actuators: dict[str, Actuator] = field(default_factory=dict)
     constraints: dict[str, Constraint] = field(default_factory=dict)
     sites: dict[str, Site] = field(default_factory=dict)

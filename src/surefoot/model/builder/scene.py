@@ -21,6 +21,7 @@ from surefoot.model.builder.parts import WORLD, Keyframe, Parts, Variants, requi
 from surefoot.model.builder.sensors import Sensors
 from surefoot.model.builder.shapes import Shapes
 from surefoot.model.builder.tables import tabulate
+from surefoot.model.builder.tendons import Tendons
 from surefoot.model.builder.variants import as_variant, with_variants
 from surefoot.model.default_pose import require_inertia
 from surefoot.model.model import Model
@@ -30,7 +31,7 @@ from surefoot.model.types import JOINT_COORDINATES
 ByName: TypeAlias = Mapping[str, ArrayLike] | None
 
 
-class SceneBuilder(Bodies, Shapes, Mechanisms, Actuators, Sensors):
+class SceneBuilder(Bodies, Shapes, Tendons, Mechanisms, Actuators, Sensors):
     """Collects the parts of a model. They refer to one another by name.
 
     A call that raises adds nothing.

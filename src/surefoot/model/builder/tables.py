@@ -73,6 +73,8 @@ class _Packer:
                 Term(n, *term) for n, x in parts.tendons.items() for term in x.joints.items()
             ],
             "ntendon": [*parts.tendons.values()],
+            "nspan": [span for tendon in parts.tendons.values() for span in tendon.spans],
+            "nwrap": [*parts.wraps.values()],
             "nu": [*parts.actuators.values()],
             "nconstraint": [*parts.constraints.values()],
             "nsite": [*parts.sites.values()],
@@ -80,7 +82,7 @@ class _Packer:
         }
         self._numbers = {  # going backwards, so that a joint's name gives its first dof
             size: {part.name: k for k, part in reversed([*enumerate(self._rows[size])])}
-            for size in ("nbody", "njoint", "nv", "nshape", "ntendon", "nu", "nsite")
+            for size in ("nbody", "njoint", "nv", "nshape", "ntendon", "nwrap", "nu", "nsite")
         }
 
     def tables(self) -> Columns:
@@ -171,7 +173,10 @@ def as_used(shape: Shape, is_static: bool) -> Shape:
 def _dofs(joint: Joint) -> list[Joint]:
     """A ball joint's one limit is in its first row."""
     other = dataclasses.replace(joint, upper=np.inf, softness=HARD)
-    return [joint, *[other] * (JOINT_COORDINATES[joint.type].v - 1)]
+    dofs = [joint, *[other] * (JOINT_COORDINATES[joint.type].v - 1)]
+    if np.ndim(joint.rest):
+        return [dataclasses.replace(x, rest=rest) for x, rest in zip(dofs, joint.rest, strict=True)]
+    return dofs
 
 
 def _geometry(forms: list[Geometry]) -> Columns:

@@ -13,8 +13,10 @@ from surefoot.physics.forces import (
     equalities,
     limits,
     materials,
+    nonlinear_springs,
     solref,
     springs,
+    tendon_armature,
 )
 from surefoot.physics.forces.activation import Activation
 from surefoot.physics.forces.actuators import Actuators
@@ -26,6 +28,7 @@ from surefoot.physics.jacobians.scalars import Dofs
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.dynamics import Dynamics, mobilities
 from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.solver.matrix import RowJacobian
 from surefoot.physics.solver.ordering import Ordering
 from surefoot.physics.timestep import Timing
 from surefoot.physics.world import World
@@ -41,7 +44,7 @@ class Forces(NamedTuple):
     constraining: list[ForceElement]
     external: External
     actuators: list[Actuators]  # those on joints, and then any on tendons; they are `smooth` too
-    row_jacobian: Array[Real] | None
+    row_jacobian: RowJacobian | None
     next_act: Array[Real]
 
 
@@ -60,6 +63,7 @@ def tables(layout: Layout) -> Tables:
             found |= scalar_tables(name, layout.scalars_using(owner, *module.PARAMETERS))
     for module in (row_jacobians, limits, equalities, springs, materials):
         found |= module.tables(layout)
+    found |= nonlinear_springs.tables(layout) | tendon_armature.tables(layout)
     return found
 
 
@@ -93,7 +97,11 @@ def assemble_forces(
         smooth.append(drives[-1])
         for name, module in _passive_forces(scalars.owner):
             smooth.append(module.force(name, world, own, scalars))
+        if scalars.owner in features.nonlinear_springs:
+            smooth.append(nonlinear_springs.NonlinearSprings(world, own, scalars))
         constraining.append(limits.Limits(world, timing, scalars, scalars.owner, scalars.owner))
+    if rows and features.has_tendon_armature:
+        smooth.append(tendon_armature.TendonArmature(world, own, dynamics, rows))
     if rows and "ball" in features.joint_types:
         constraining.append(limits.Limits(world, timing, rows, "joint", "ball"))
     if rows and features.constraint_types:
@@ -107,6 +115,5 @@ def assemble_forces(
     lift = [partial(gravity_compensation, world)] if features.has_gravity_compensation else []
     External(world, timing, kinematics, [*sources, *lift]).subtract_from(dynamics.fixed)
     external = External(world, timing, kinematics, sources)
-    return Forces(
-        smooth, constraining, external, drives, rows.jacobian if rows else None, activation.next_act
-    )
+    jacobian = RowJacobian(rows.jacobian, features.compresses_rows) if rows else None
+    return Forces(smooth, constraining, external, drives, jacobian, activation.next_act)

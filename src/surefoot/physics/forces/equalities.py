@@ -34,7 +34,7 @@ from surefoot.physics.forces.limits import gives
 from surefoot.physics.forces.scalar_force import Law, ScalarForce, scalar_tables
 from surefoot.physics.forces.solref import Reference
 from surefoot.physics.held import read_switch
-from surefoot.physics.jacobians.rows import anchors, equalities
+from surefoot.physics.jacobians.rows import anchors, coupled_tendons, equalities
 from surefoot.physics.jacobians.scalars import Rows, first_rows
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.dynamics import Balance, Dynamics
@@ -164,6 +164,11 @@ class Equalities(ScalarForce[_Bilateral]):
 
     def loads(self, dv: Array[Real], change: Array[Motion]) -> Iterator[Load]:
         impulses, kinematics = self.impulses(dv), self._kinematics
+        yield from self._rows.loads(
+            (tendon, slope * impulses[equality.first_row - argument("ntendon")])
+            for _, equality in equalities("tendon")
+            for tendon, slope in coupled_tendons(self._rows, equality)
+        )
         for _, equality in equalities("body"):
             term = equality.first_row - argument("ntendon")
             ends = anchors(kinematics, self._world.parameters, equality, self._held)

@@ -61,6 +61,7 @@ def gives(model: Model) -> dict[str, Floats]:
     of_dofs, of_tendons = np.where(slides, *LIMIT_GIVE[::-1]), np.zeros(model.ntendon)
     felt = np.abs(model.term_coefficient) * of_dofs[model.term_dof]
     np.maximum.at(of_tendons, model.term_tendon, felt)
+    of_tendons[model.span_tendon] = LIMIT_GIVE[1]
     return {"joint": of_dofs, "tendon": of_tendons}
 
 

@@ -22,10 +22,11 @@ from surefoot.compiler import (
     where,
     zero,
 )
-from surefoot.physics.forces.element import ForceElement, Line, Mode, Slope
+from surefoot.physics.forces.element import ForceElement, Line, Load, Mode, Slope
 from surefoot.physics.jacobians.scalars import Scalars
 from surefoot.physics.layout import Tables
 from surefoot.physics.multibody.dynamics import Balance
+from surefoot.physics.multibody.spatial import Motion
 from surefoot.physics.solver.matrix import NewtonMatrix
 
 
@@ -125,6 +126,9 @@ class ScalarForce(ForceElement, Generic[L]):
             change = self._change[term] + distance * self._heading[term]
             with self._if_acting(term, change):
                 slope.add(self._along(term, change))
+
+    def loads(self, dv: Array[Real], change: Array[Motion]) -> Iterator[Load]:
+        return self._jacobian.loads(self.scalar_impulses(dv))
 
     def _follow(self, dv: Array[Real], balance: Balance | None, changes: Array[Real]) -> None:
         """Find the change that each law is given."""

@@ -25,10 +25,13 @@ from surefoot.compiler import (
 )
 from surefoot.compiler.elementary import tan
 from surefoot.physics.held import read_switch
-from surefoot.physics.jacobians.scalars import Dofs, Rows, first_rows, tendon_sums, tendon_terms
+from surefoot.physics.jacobians.scalars import Dofs, Rows, first_rows
+from surefoot.physics.jacobians.tendons import Tendons
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Motion, point_bias
+from surefoot.physics.solver import compression
+from surefoot.physics.solver.woodbury import row_tables
 from surefoot.physics.vectors import Quat, Vec3
 from surefoot.physics.world import World
 
@@ -74,7 +77,7 @@ class _Moves:
 
 
 def tables(layout: Layout) -> Tables:
-    model, rows, found = layout.model, first_rows(layout), Rows.tables(layout)
+    model, rows, found = layout.model, first_rows(layout), Tendons.tables(layout)
     # One without a leader leads itself, by a constant.
     has_leader = model.constraint_members[:, 1:] >= 0
     members = np.where(has_leader, model.constraint_members, model.constraint_members[:, :1])
@@ -105,7 +108,7 @@ def _sparsity(
     """Which dofs each row has. `moves` has the joints that move each connect's or weld's bodies."""
     model, rows, balls = layout.model, first_rows(layout), layout.limited_balls
     pattern = np.zeros((rows[-1] + len(balls), model.nv), bool)
-    pattern[model.term_tendon, model.term_dof] = True
+    pattern[: model.ntendon] = Tendons.pattern(layout)
     for k in groups["joint"]:
         pattern[rows[k], model.joint_v_start[members[k]]] = True
     for k in groups["tendon"]:
@@ -116,15 +119,7 @@ def _sparsity(
         is_triple[rows[k] : rows[k + 1]] = True
     for row, first in enumerate(model.joint_v_start[balls], rows[-1]):
         pattern[row, first : first + 3] = True
-    singles, triples = np.flatnonzero(~is_triple), np.flatnonzero(is_triple)[::3]
-    return {
-        "row_first_entry": np.r_[0, np.cumsum(pattern.sum(axis=1))],
-        "row_entry_dof": np.nonzero(pattern)[1],
-        "single_rows": len(singles),
-        "single_rows.first": singles,
-        "triple_rows": len(triples),
-        "triple_rows.first": triples,
-    }
+    return row_tables(pattern, is_triple) | (compression.tables(pattern) if model.nspan else {})
 
 
 def equalities(group: str) -> Iterator[tuple[Index, Equality]]:
@@ -152,30 +147,56 @@ def describe_rows(
     world: World, kinematics: Kinematics, bias: Array[Motion], dofs: Dofs, held: Array[Real]
 ) -> Rows:
     """`bias` is each rigid body's acceleration while v stays."""
-    rows, parameters, types = Rows(), world.parameters, world.features.constraint_types
-    lengths = tendon_sums(parameters, kinematics.q, "term_q")
-    for tendon in lengths.each():
-        rows.position[tendon] = lengths[tendon]
-        for dof, coefficient in tendon_terms(parameters, tendon):
-            rows.add(tendon, dof, coefficient)
+    tendons, parameters = Tendons(world, kinematics), world.parameters
+    rows, types = Rows(tendons), world.features.constraint_types
+    for tendon in tendons.lengths.each():
+        rows.position[tendon] = tendons.lengths[tendon]
+    for tendon, dof, coefficient in tendons.entries():
+        rows.add(tendon, dof, coefficient)
+    if tendons.has_spans:
+        tendons.add_biases(kinematics.velocity, bias, rows.biases)
     if "joint" in types:
         for _, equality in equalities("joint"):
             for dof, slope in _mimic(rows, equality, dofs.position, dofs.velocity):
                 rows.add(equality.first_row, dof, slope)
     if "tendon" in types:
-        rates = tendon_sums(parameters, kinematics.v)
-        for _, equality in equalities("tendon"):
-            for tendon, slope in _mimic(rows, equality, lengths, rates):
-                for dof, coefficient in tendon_terms(parameters, tendon):
-                    rows.add(equality.first_row, dof, slope * coefficient)
+        _couple_tendons(rows)
     if not types.isdisjoint(_GROUPS["body"]):
         _join_bodies(rows, kinematics, parameters, bias, held)
     if "ball" in world.features.joint_types:
         _ball_angles(rows, dofs)
     rows.finish(dofs)
-    if "mocap" in world.features.joint_types and not types.isdisjoint(_GROUPS["body"]):
-        _add_mocap_rates(rows, kinematics, parameters, held)
+    joins_bodies = not types.isdisjoint(_GROUPS["body"])
+    if "mocap" in world.features.joint_types and (joins_bodies or tendons.has_spans):
+        still, motions = scratch(Real, "nv"), scratch(Motion, "nrigid")
+        still.clear()
+        kinematics.spread(still, motions, is_driven=True)
+        if joins_bodies:
+            _add_mocap_rates(rows, kinematics, parameters, held, motions)
+        if tendons.has_spans:
+            _add_mocap_pulls(rows, motions)
     return rows
+
+
+def coupled_tendons(rows: Rows, equality: Equality) -> list[tuple[Index, Real]]:
+    """The two of a coupling, each with its coefficient in the coupling's row."""
+    leader = rows.tendons.lengths[equality.second]
+    law = table("equality_quartic", _Quartic)[equality.constraint].about(leader)
+    return [(equality.first, real(1)), (equality.second, -law.linear)]
+
+
+def _couple_tendons(rows: Rows) -> None:
+    tendons = rows.tendons
+    rates = tendons.rates()
+    for _, equality in equalities("tendon"):
+        for tendon, slope in _mimic(rows, equality, tendons.lengths, rates):
+            if tendons.has_spans:
+                rows.biases.add(equality.first_row, slope * rows.biases[tendon])
+                entries = rows.entries(tendon)
+            else:
+                entries = tendons.terms(tendon)
+            for dof, coefficient in entries:
+                rows.add(equality.first_row, dof, slope * coefficient)
 
 
 def _mimic(
@@ -226,12 +247,13 @@ def _join_bodies(
 
 
 def _add_mocap_rates(
-    rows: Rows, kinematics: Kinematics, parameters: dict[str, Array[Any]], held: Array[Real]
+    rows: Rows,
+    kinematics: Kinematics,
+    parameters: dict[str, Array[Any]],
+    held: Array[Real],
+    motions: Array[Motion],
 ) -> None:
-    """What the mocap bodies' own motion adds to the rates of connects and welds."""
-    still, motions = scratch(Real, "nv"), scratch(Motion, "nrigid")
-    still.clear()
-    kinematics.spread(still, motions, is_driven=True)
+    """What the `motions` that the mocap bodies alone give add to connects' and welds' rates."""
     for _, equality in equalities("body"):
         near, far = (
             motions[s].at(arm) for s, arm in anchors(kinematics, parameters, equality, held)
@@ -241,6 +263,18 @@ def _add_mocap_rates(
         with branch(equality.is_weld):
             for k, rate in enumerate(far.angular - near.angular, 3):
                 rows.velocity.add(equality.first_row + k, rate)
+
+
+def _add_mocap_pulls(rows: Rows, motions: Array[Motion]) -> None:
+    """The same for spatial tendons and their couplings."""
+    rates = scratch(Real, "ntendon")
+    rates.clear()
+    rows.tendons.add_spatial_rates(motions, rates)
+    for tendon in rates.each():
+        rows.velocity.add(tendon, rates[tendon])
+    for _, equality in equalities("tendon"):
+        for tendon, slope in coupled_tendons(rows, equality):
+            rows.velocity.add(equality.first_row, slope * rates[tendon])
 
 
 @dataclass(slots=True)

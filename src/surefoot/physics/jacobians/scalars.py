@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from surefoot.checks import Integers
-from surefoot.compiler import Array, Index, Real, argument, loop, real, scratch, table
-from surefoot.physics.layout import Layout, Tables
+from surefoot.compiler import Array, Index, Real, argument, real, scratch
+from surefoot.physics.forces.element import Load
+from surefoot.physics.jacobians.tendons import Tendons
+from surefoot.physics.layout import Layout
 from surefoot.physics.multibody.dynamics import Balance
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.solver.matrix import NewtonMatrix
@@ -42,6 +43,10 @@ class Scalars(ABC):
     def push(
         self, scalar: Index, impulse: Real, slope: Real, balance: Balance, matrix: NewtonMatrix
     ) -> None: ...
+
+    def loads(self, impulses: Iterator[tuple[Index, Real]]) -> Iterator[Load]:
+        """Visit what the impulses along some of them put on bodies, from outside their joints."""
+        return iter(())
 
 
 class Dofs(Scalars):
@@ -77,7 +82,8 @@ class Rows(Scalars):
 
     owner, size = "tendon", "rows"
 
-    def __init__(self) -> None:
+    def __init__(self, tendons: Tendons) -> None:
+        self.tendons = tendons
         self.jacobian = scratch(Real, "row_entries")
         self.position, self.velocity, self.mobility, self.biases = (
             scratch(Real, "rows") for _ in range(4)
@@ -85,25 +91,13 @@ class Rows(Scalars):
         for array in (self.jacobian, self.biases, self.mobility):
             array.clear()
 
-    @staticmethod
-    def tables(layout: Layout) -> Tables:
-        model, rows = layout.model, int(first_rows(layout)[-1]) + len(layout.limited_balls)
-        return {
-            "rows": rows,
-            "row_entries": rows * model.nv,
-            "row_pairs": rows * rows,
-            "tendon_first_term": np.searchsorted(model.term_tendon, np.arange(model.ntendon + 1)),
-            "term_dof": model.term_dof,
-            "term_q": model.joint_q_start[model.dof_joint[model.term_dof]],
-        }
-
     def add(self, row: Index, dof: Index, coefficient: Real) -> None:
         self.jacobian.add(row * argument("nv") + dof, coefficient)
 
     def finish(self, dofs: Dofs) -> None:
         for row in self.velocity.each():
             self.project(row, dofs.velocity, self.velocity, row)
-            for dof, coefficient in self._entries(row):
+            for dof, coefficient in self.entries(row):
                 self.mobility.add(row, coefficient * coefficient * dofs.mobility[dof])
 
     def bias(self, scalar: Index) -> Real:
@@ -117,7 +111,7 @@ class Rows(Scalars):
 
     def project(self, scalar: Index, rates: Array[Real], found: Array[Real], row: Index) -> None:
         found[row] = 0.0
-        for dof, coefficient in self._entries(scalar):
+        for dof, coefficient in self.entries(scalar):
             found.add(row, coefficient * rates[dof])
 
     def push(
@@ -125,10 +119,18 @@ class Rows(Scalars):
     ) -> None:
         assert matrix.rows
         matrix.rows.add(scalar, slope)
-        for dof, coefficient in self._entries(scalar):
+        for dof, coefficient in self.entries(scalar):
             balance.residual.add(dof, -impulse * coefficient)
 
-    def _entries(self, row: Index) -> Iterator[tuple[Index, Real]]:
+    def loads(self, impulses: Iterator[tuple[Index, Real]]) -> Iterator[Load]:
+        if self.tendons.has_spans:
+            totals = scratch(Real, "rows")
+            totals.clear()
+            for row, impulse in impulses:
+                totals.add(row, impulse)
+            yield from self.tendons.loads(totals)
+
+    def entries(self, row: Index) -> Iterator[tuple[Index, Real]]:
         for dof in row_dofs(row):
             yield dof, self.jacobian[row * argument("nv") + dof]
 
@@ -137,24 +139,3 @@ def first_rows(layout: Layout) -> Integers:
     """Of each constraint, and then of the ball joints."""
     model = layout.model
     return np.cumsum([model.ntendon, *(CONSTRAINT_ROWS[kind] for kind in model.constraint_types)])
-
-
-def tendon_terms(
-    parameters: dict[str, Array[Any]], tendon: Index, places: str = "term_dof"
-) -> Iterator[tuple[Index, Real]]:
-    """Visit a tendon's coefficients, each with its dof or its place in q."""
-    first = table("tendon_first_term", Index)
-    for term in loop(first[tendon], first[tendon + 1]):
-        yield table(places, Index)[term], parameters["term_coefficient"][term]
-
-
-def tendon_sums(
-    parameters: dict[str, Array[Any]], values: Array[Real], places: str = "term_dof"
-) -> Array[Real]:
-    """The tendons' rates from v, or their lengths from q with the places "term_q"."""
-    sums = scratch(Real, "ntendon")
-    for tendon in sums.each():
-        sums[tendon] = 0.0
-        for place, coefficient in tendon_terms(parameters, tendon, places):
-            sums.add(tendon, coefficient * values[place])
-    return sums

@@ -14,7 +14,7 @@ from surefoot.compiler import (
     table,
     zero,
 )
-from surefoot.physics.jacobians.scalars import tendon_sums
+from surefoot.physics.jacobians.tendons import Tendons
 from surefoot.physics.multibody.spatial import Motion
 from surefoot.physics.sensors.mounts import Frame, Readings, mounts
 from surefoot.physics.vectors import HOME, ZERO, Quat, Vec3
@@ -34,8 +34,8 @@ def _joints(world: World) -> Readings:
 
 
 def _tendons(world: World) -> Readings:
-    lengths = tendon_sums(world.parameters, world.kinematics.q, "term_q")
-    rates = tendon_sums(world.parameters, world.kinematics.v)
+    tendons = Tendons(world, world.kinematics)
+    lengths, rates = tendons.lengths, tendons.rates()
     for kind, values in (("tendon_length", lengths), ("tendon_velocity", rates)):
         for mount in mounts(kind):
             yield mount.start, values[mount.target]

@@ -7,6 +7,9 @@ makes no harder.
 
 from collections.abc import Iterator
 
+import numpy as np
+from numpy.typing import NDArray
+
 from surefoot.compiler import (
     Array,
     Flag,
@@ -28,6 +31,7 @@ from surefoot.compiler import (
     table,
 )
 from surefoot.compiler.trace import current_precision
+from surefoot.physics.layout import Tables
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.solver.tree import TreeSolver
 
@@ -35,21 +39,45 @@ from surefoot.physics.solver.tree import TreeSolver
 _PASSES = 2
 
 
-def row_dofs(row: Index) -> Iterator[Index]:
+def row_tables(
+    pattern: NDArray[np.bool], is_triple: NDArray[np.bool] | None = None, prefix: str = ""
+) -> Tables:
+    """`pattern` has each row's dofs. The rows that `is_triple` marks share theirs in threes."""
+    is_triple = np.zeros(len(pattern), bool) if is_triple is None else is_triple
+    singles, triples = np.flatnonzero(~is_triple), np.flatnonzero(is_triple)[::3]
+    found: Tables = {
+        "rows": len(pattern),
+        "row_entries": pattern.size,
+        "row_pairs": len(pattern) ** 2,
+        "row_first_entry": np.r_[0, np.cumsum(pattern.sum(axis=1))],
+        "row_entry_dof": np.nonzero(pattern)[1],
+        "single_rows": len(singles),
+        "single_rows.first": singles,
+        "triple_rows": len(triples),
+        "triple_rows.first": triples,
+    }
+    return {prefix + name: value for name, value in found.items()}
+
+
+def row_dofs(row: Index, prefix: str = "") -> Iterator[Index]:
     """Visit the dofs at which a row's Jacobian may differ from zero."""
-    first = table("row_first_entry", Index)
+    first = table(f"{prefix}row_first_entry", Index)
     for entry in loop(first[row], first[row + 1]):
-        yield table("row_entry_dof", Index)[entry]
+        yield table(f"{prefix}row_entry_dof", Index)[entry]
 
 
 class Woodbury:
-    def __init__(self, inner: TreeSolver, kinematics: Kinematics, jacobian: Array[Real]) -> None:
+    def __init__(
+        self, inner: TreeSolver, kinematics: Kinematics, jacobian: Array[Real], prefix: str = ""
+    ) -> None:
+        """`prefix` is that of the `row_tables`."""
         self._inner, self._kinematics, self._jacobian = inner, kinematics, jacobian
-        self._slope, self._scale = scratch(Real, "rows"), scratch(Real, "rows")
-        self._response = scratch(Real, "row_entries")  # −P⁻¹ times each row's Jacobian
-        self._coupling = scratch(Real, "row_pairs")  # each row's rate under each one's response
-        self._is_known = scratch(Index, "rows")  # whether those two are of the present P
-        self._factors = scratch(Real, "row_pairs")  # L and U, with 1 / U on the diagonal
+        self._prefix, self._rows, pairs = prefix, f"{prefix}rows", f"{prefix}row_pairs"
+        self._slope, self._scale = scratch(Real, self._rows), scratch(Real, self._rows)
+        self._response = scratch(Real, f"{prefix}row_entries")  # −P⁻¹ times each row's Jacobian
+        self._coupling = scratch(Real, pairs)  # each row's rate under each one's response
+        self._is_known = scratch(Index, self._rows)  # whether those two are of the present P
+        self._factors = scratch(Real, pairs)  # L and U, with 1 / U on the diagonal
 
     def clear(self) -> None:
         self._slope.clear()
@@ -83,13 +111,15 @@ class Woodbury:
             self._is_known[column] = index(1)
         inner.direction.copy_to(self._response, column * nv)
         for row, rate in self._rates():
-            self._coupling[row * argument("rows") + column] = rate
+            self._coupling[row * argument(self._rows) + column] = rate
 
     @function
     def correct(self) -> None:
         """Turn the inner solver's direction into that for the whole matrix."""
         direction = self._inner.direction
-        pull, extra = scratch(Real, "rows"), scratch(Real, "rows")  # A direction, and what it lacks
+        pull, extra = (
+            scratch(Real, self._rows) for _ in range(2)
+        )  # A direction, and what it lacks
         pull.clear()
         for _ in loop(0, _PASSES):
             for row, rate in self._rates():
@@ -107,11 +137,11 @@ class Woodbury:
 
     def _rates(self) -> Iterator[tuple[Index, Real]]:
         """Visit each row's, under the inner solver's direction. A point's three go together."""
-        for name, count in (("single_rows", 1), ("triple_rows", 3)):
+        for name, count in ((f"{self._prefix}single_rows", 1), (f"{self._prefix}triple_rows", 3)):
             for number in loop(0, argument(name)):
                 rows = [table(f"{name}.first", Index)[number] + k for k in range(count)]
                 totals = [Variable(real(0)) for _ in rows]
-                for dof in row_dofs(rows[0]):
+                for dof in row_dofs(rows[0], self._prefix):
                     for row, total in zip(rows, totals, strict=True):
                         entry = self._jacobian[row * argument("nv") + dof]
                         total.add(entry * self._inner.direction[dof])
@@ -119,7 +149,7 @@ class Woodbury:
 
     def _add_column(self, column: Index) -> None:
         """One column of Doolittle's factorisation."""
-        rows, factors = argument("rows"), self._factors
+        rows, factors = argument(self._rows), self._factors
         for row in loop(0, rows):
             scale = self._scale[row] * self._scale[column]
             factors[row * rows + column] = -scale * self._coupling[row * rows + column]
@@ -140,7 +170,7 @@ class Woodbury:
             factors[row * rows + column] = inverse * factors[row * rows + column]
 
     def _solve_dense(self, vector: Array[Real]) -> None:
-        rows, factors = argument("rows"), self._factors
+        rows, factors = argument(self._rows), self._factors
 
         def reduced(row: Index, start: Index | int, stop: Index) -> Real:
             total = Variable(vector[row])

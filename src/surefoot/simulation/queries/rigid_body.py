@@ -20,8 +20,9 @@ from surefoot.compiler import (
 )
 from surefoot.compiler.memory import repeated_scratch
 from surefoot.physics.forces.assembly import assemble_forces
+from surefoot.physics.forces.tendon_armature import TendonInertia, generalised_force
 from surefoot.physics.jacobians.dof_axes import DofAxes
-from surefoot.physics.multibody.dynamics import Dynamics, inverse_dynamics, momentum
+from surefoot.physics.multibody.dynamics import Dynamics, momentum
 from surefoot.physics.outputs import OUTPUTS
 from surefoot.physics.solver.matrix import NewtonMatrix
 from surefoot.physics.solver.ordering import Ordering
@@ -81,8 +82,8 @@ class InverseDynamics(Quantity):
     name, vector_size = "generalised forces", "nv"
 
     def compute(self, control: Control, vector: Array[Real], constants: Array[Real]) -> Computed:
-        kinematics, parameters = control.world.kinematics, control.world.parameters
-        stage = Stage(kinematics.update, lambda: inverse_dynamics(kinematics, parameters, vector))
+        world = control.world
+        stage = Stage(world.kinematics.update, lambda: generalised_force(world, vector))
         return Computed(stage, [stage.result])
 
 
@@ -104,11 +105,14 @@ class _ForwardDynamics:
         kinematics, armature = world.kinematics, world.parameters["joint_armature"]
         self.acceleration = scratch(Real, "nv")
         self._without_inertia = Stage(kinematics.update, lambda: _imbalance(world, ctrl))
-        self._mass = NewtonMatrix(kinematics, armature)
+        tendons = TendonInertia(world) if world.features.has_tendon_armature else None
+        self._mass = NewtonMatrix(kinematics, armature, None, tendons.rows if tendons else None)
         self._mass.clear()
+        if tendons:
+            tendons.add_to_slopes(self._mass)
         self._mass.factorise(~nowhere())
         self.acceleration.copy_from(self._solved(self._without_inertia.result))
-        self._inertia = Stage(lambda: momentum(kinematics, armature, self.acceleration))
+        self._inertia = Stage(lambda: _momentum(world, self.acceleration))
 
     def pull_back(self, inputs: Iterable[Array[Any]]) -> None:
         seed, known = self._solved(adjoint(self.acceleration)), list(inputs)
@@ -127,6 +131,13 @@ class _ForwardDynamics:
         """−M⁻¹ times it."""
         self._mass.solve(residual, ~nowhere())
         return self._mass.direction
+
+
+def _momentum(world: World, rates: Array[Real]) -> Array[Real]:
+    found = momentum(world.kinematics, world.parameters["joint_armature"], rates)
+    if world.features.has_tendon_armature:
+        TendonInertia(world).add_force(rates, found, with_bias=False)
+    return found
 
 
 def _imbalance(world: World, ctrl: Array[Real]) -> Array[Real]:

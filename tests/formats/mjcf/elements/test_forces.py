@@ -90,7 +90,10 @@ def test_servos_keep_gains_that_can_be_tuned(tmp_path):
 
 
 def test_an_unsupported_actuator_keeps_its_place_and_exerts_nothing(tmp_path):
-    rest = """<tendon><spatial name="cord"><site site="imu"/><site site="tip"/></spatial></tendon>
+    rest = """<worldbody><geom name="g" type="cylinder" size="0.1 1" pos="0 5 0"/>
+        <geom name="h" type="cylinder" size="0.1 1" pos="1 5 0"/></worldbody>
+      <tendon><spatial name="cord"><site site="imu"/><geom geom="g" sidesite="imu"/>
+        <geom geom="h" sidesite="imu"/><site site="tip"/></spatial></tendon>
       <actuator><motor name="thrust" site="imu" gear="0 0 1 0 0 0"/>
         <muscle name="biceps" joint="a" lengthrange="0.1 1"/><motor name="pull" tendon="cord"/>
         <orientation name="aim" joint="ball"/><motor name="last" joint="b"/></actuator>

@@ -1,6 +1,7 @@
 """Read the equality constraints between joints, tendons and bodies."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.polynomial import Polynomial
 from surefoot.checks import Floats
 from surefoot.formats.mjcf.elements.bodies import Tree
 from surefoot.formats.mjcf.elements.softness import read_softness
+from surefoot.formats.mjcf.elements.tendons import tendon_lengths
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.names import UnsupportedError
 from surefoot.formats.mjcf.parse.placement import unit
@@ -24,6 +26,7 @@ _LEAST_TORQUE_SCALE = 0.1
 
 def add_equalities(reading: Reading, tree: Tree) -> None:
     elements = [element for element in reading.section("equality") if element.tag in EQUALITIES]
+    reference_lengths = cache(partial(tendon_lengths, reading, "reference"))
     for number, element in enumerate(elements):
         equality = reading.open(element, "equality")
         name = reading.names.of(equality, "equality", f"equality{number}")
@@ -34,18 +37,26 @@ def add_equalities(reading: Reading, tree: Tree) -> None:
             continue
         with reading.if_supported(equality, exerts_force=is_active):
             if element.tag in ("joint", "tendon"):
-                _add_coupling(reading, name, equality, is_active)
+                _add_coupling(reading, name, equality, is_active, reference_lengths)
             elif element.tag in ("connect", "weld"):
                 _add_connect_or_weld(reading, tree, name, equality, is_active)
             else:
                 raise UnsupportedError(f"an equality of type {element.tag!r} is not supported")
 
 
-def _add_coupling(reading: Reading, name: str, equality: Attributes, active: bool) -> None:
+def _add_coupling(
+    reading: Reading,
+    name: str,
+    equality: Attributes,
+    active: bool,
+    reference_lengths: Callable[[], Floats],
+) -> None:
     """The file's polynomial is between departures from the reference pose, and ours about zero."""
     kind, parts = equality.tag, reading.parts
 
     def reference(member: str) -> float:
+        if kind == "tendon" and parts.tendons[member].spans:
+            return float(reference_lengths()[[*parts.tendons].index(member)])
         terms = {member: 1.0} if kind == "joint" else parts.tendons[member].joints
         return sum(x * parts.joints[joint].reference for joint, x in terms.items())
 

@@ -22,7 +22,11 @@ class ReflectedInertia:
         self._builder = reading.builder
 
     def of_joint(self, joint: str) -> float:
-        return 1 / max(float(self._of_dofs[self._first_dof[joint]]), NEGLIGIBLE)
+        """A free joint's is from the mean of the mobilities of its slides and its turns."""
+        first, is_free = self._first_dof[joint], self._builder.parts.joints[joint].type == "free"
+        return 1 / max(
+            float(self._of_dofs[first : first + (6 if is_free else 1)].mean()), NEGLIGIBLE
+        )
 
     def along(self, moments: dict[tuple[str, int | None], float]) -> float:
         """What a force meets that is shared out like this among joints and their dofs."""
@@ -57,14 +61,12 @@ def tune_springs(reading: Reading, tree: Tree, inertia: ReflectedInertia) -> Non
         time, ratio = each.attributes.numbers("springdamper", 2, (0, 0)).tolist()
         if min(time, ratio) <= 0 or each.name not in joints or not reading.has_passive_forces:
             continue
-        if each.type == "free":
-            reading.go_without(
-                each.attributes.element, "a free joint's springdamper is unsupported"
-            )
-        else:
-            mass = inertia.of_joint(each.name)
-            joints[each.name] = replace(
-                joints[each.name],
-                stiffness=mass / max((time * ratio) ** 2, NEGLIGIBLE) * reading.is_on("spring"),
-                damping=2 * mass / max(time, NEGLIGIBLE) * reading.is_on("damper"),
-            )
+        mass, joint = inertia.of_joint(each.name), joints[each.name]
+        # Only the linear terms are replaced, and a negative one of the file's is among these.
+        higher = {n: x * [0, 1, 1] for n, x in joint.extra.items() if n.endswith("_polynomial")}
+        joints[each.name] = replace(
+            joint,
+            stiffness=mass / max((time * ratio) ** 2, NEGLIGIBLE) * reading.is_on("spring"),
+            damping=2 * mass / max(time, NEGLIGIBLE) * reading.is_on("damper"),
+            extra={**joint.extra, **higher},
+        )

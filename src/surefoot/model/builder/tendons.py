@@ -1,0 +1,179 @@
+"""Add tendons, and the spheres and cylinders that spatial ones go round."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from numbers import Real
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from surefoot import checks
+from surefoot.errors import ArgumentError
+from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
+from surefoot.model.builder.parts import Parts, Span, Tendon, Wrap, checked_stiffness, require_new
+from surefoot.model.softness import checked_softness
+from surefoot.model.types import WRAP_TYPES
+
+
+class Tendons:
+    """The methods of `SceneBuilder` that add those parts."""
+
+    parts: Parts
+
+    def add_wrap(
+        self,
+        name: str,
+        body: str,
+        type: str,
+        radius: float,
+        *,
+        position: ArrayLike = ORIGIN,
+        rotation: ArrayLike = UNTURNED,
+        **parameters: ArrayLike,
+    ) -> str:
+        """Add a surface for tendons to go round. It has no mass, and nothing else touches it.
+
+        Args:
+            name: A new one among the wraps.
+            body: The body's name, or "world".
+            type: "sphere", or "cylinder", which is endless along its z axis.
+            radius: In m.
+            position: (3,), in m: its centre in the body's frame.
+            rotation: (4,): the quaternion (w, x, y, z) of its axes in the body's frame.
+            **parameters: Any further parameter of a wrap that the schema declares, named without
+                its prefix `wrap_`.
+
+        Returns:
+            The wrap's name.
+        """
+        subject = f"wrap {name!r}"
+        require_new("wrap", name, self.parts.wraps)
+        self.parts.require_body(body)
+        checks.one_of("wrap type", type, WRAP_TYPES)
+        pose = Pose.checked(subject, position, rotation)
+        values = Wrap.checked(
+            subject, parameters, radius=checks.positive(f"{subject}: radius", radius)
+        )
+        self.parts.wraps[name] = Wrap.of(name, body, pose, type, **values)
+        return name
+
+    def add_tendon(
+        self,
+        name: str,
+        joints: Mapping[str, float] | None = None,
+        *,
+        path: Sequence[Any] | None = None,
+        limits: ArrayLike | None = None,
+        damping: float = 0.0,
+        friction: float = 0.0,
+        stiffness: float = 0.0,
+        rest: float | None = None,
+        slack: float = 0.0,
+        cable: bool = False,
+        armature: float = 0.0,
+        limit_stiffness: float | None = None,
+        limit_solref: ArrayLike | None = None,
+        limit_solimp: ArrayLike | None = None,
+        **parameters: ArrayLike,
+    ) -> str:
+        """Add a length: a weighted sum of some joints' positions, or that of a path through sites.
+
+        Units are those of a length in m.
+
+        Args:
+            name: A new one among the tendons.
+            joints: The coefficient for the name of each revolute or prismatic joint, in m/rad or
+                m/m.
+            path: In the place of `joints`, the names of the sites that it passes. Between two sites
+                there may be a pair (wrap, side): the name of a wrap, and that of a site on the side
+                to pass, or None for the shorter way. A number is a pulley, which starts a new
+                branch whose length is divided by it.
+            limits: (lower, upper) of the length, in m.
+            damping: Viscous, in N s/m.
+            friction: The largest dry friction, in N.
+            stiffness: Of a spring, in N/m.
+            rest: In m: where that spring is at rest. By default it is the default pose's length.
+            slack: In m: how far below `rest` the spring is still at rest.
+            cable: Whether the spring and the damper only pull, and only beyond `rest`.
+            armature: The inertia of its length, in kg. A path with a wrap can have none.
+            limit_stiffness: In N/m. By default it suits the load that it may have to carry.
+            limit_solref: (2,), as in MJCF. This or `limit_solimp` asks for MuJoCo's soft law at the
+                limits, in the place of a stiffness.
+            limit_solimp: Up to 5 numbers, as in MJCF.
+            **parameters: Any further parameter of a tendon that the schema declares, named without
+                its prefix `tendon_`, such as `stiffness_polynomial`.
+
+        Returns:
+            The tendon's name.
+        """
+        subject = f"tendon {name!r}"
+        require_new("tendon", name, self.parts.tendons)
+        if path is not None and joints is not None:
+            raise ArgumentError(f"{subject}: give joints or a path, and not both")
+        tendon = Tendon.of(
+            name,
+            self._terms(subject, joints) if path is None else {},
+            () if path is None else self._spans(name, path),
+            *checks.limits(f"{subject}: limits", limits),
+            limit_stiffness=checked_stiffness(f"{subject}: limit_stiffness", limit_stiffness),
+            softness=checked_softness(f"{subject}: limit_", limit_solref, limit_solimp),
+            cable=checks.flag(f"{subject}: cable", cable),
+            **Tendon.checked(
+                subject,
+                parameters,
+                damping=damping,
+                friction=friction,
+                stiffness=stiffness,
+                rest=rest,
+                slack=slack,
+                armature=armature,
+            ),
+        )
+        if tendon.armature and any(span.wrap for span in tendon.spans):
+            raise ArgumentError(f"{subject}: a path that wraps can have no armature")
+        self.parts.tendons[name] = tendon
+        return name
+
+    def _terms(self, subject: str, joints: Mapping[str, float] | None) -> dict[str, float]:
+        if not isinstance(joints, Mapping) or not joints:
+            raise ArgumentError(f"{subject}: joints must map at least one name to a coefficient")
+        for joint in joints:
+            self.parts.require_single_axis(subject, joint)
+        return {n: checks.number(f"{subject}: joints[{n!r}]", each) for n, each in joints.items()}
+
+    def _spans(self, name: str, path: Sequence[Any]) -> tuple[Span, ...]:
+        subject = f"tendon {name!r}"
+        if isinstance(path, str) or not isinstance(path, Sequence):
+            raise ArgumentError(f"{subject}: path must be a list of sites, wraps and pulleys")
+        branches: list[tuple[float, list[Any]]] = [(1.0, [])]
+        for entry in path:
+            if isinstance(entry, Real):
+                branches.append(
+                    (checks.positive(f"{subject}: a pulley's divisor", float(entry)), [])
+                )
+            else:
+                branches[-1][1].append(entry)
+        if len(branches) > 1 and not branches[0][1]:
+            del branches[0]
+        return tuple(span for branch in branches for span in self._branch(name, *branch))
+
+    def _branch(self, name: str, divisor: float, entries: list[Any]) -> list[Span]:
+        subject, spans = f"tendon {name!r}", []
+        stops = [k for k, entry in enumerate(entries) if isinstance(entry, str)]
+        if len(stops) < 2 or stops[0] != 0 or stops[-1] != len(entries) - 1:
+            raise ArgumentError(f"{subject}: each branch must begin at a site and end at another")
+        for start, end in pairwise(stops):
+            first, last = (
+                checks.one_of("site", entries[k], self.parts.sites) for k in (start, end)
+            )
+            if end > start + 2:
+                raise ArgumentError(f"{subject}: two wraps need a site between them")
+            wrap = self._wrap(subject, entries[start + 1]) if end > start + 1 else ()
+            spans.append(Span(name, (first, last), divisor, *wrap))
+        return spans
+
+    def _wrap(self, subject: str, entry: Any) -> tuple[Any, ...]:
+        if not isinstance(entry, Sequence) or len(entry) != 2:
+            raise ArgumentError(f"{subject}: {entry!r} is no site, pair (wrap, side) or divisor")
+        wrap, side = checks.one_of("wrap", entry[0], self.parts.wraps), entry[1]
+        return wrap, None if side is None else checks.one_of("site", side, self.parts.sites)

@@ -1,0 +1,196 @@
+"""Springs and dampers that are polynomials, that go slack, or that only pull, as MuJoCo's do.
+
+A spring's impulse is the discrete gradient of its energy between the part's two ends. So it keeps
+that energy, even in a part in which it goes taut.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.compiler import (
+    Array,
+    Index,
+    Real,
+    clip,
+    function,
+    maximum,
+    real,
+    scratch,
+    sqrt,
+    table,
+    where,
+)
+from surefoot.physics.features import nonlinear_scalars
+from surefoot.physics.forces.element import Mode
+from surefoot.physics.forces.joint_springs import PARAMETERS
+from surefoot.physics.forces.laws import damper
+from surefoot.physics.forces.scalar_force import Law, ScalarForce, scalar_tables
+from surefoot.physics.jacobians.scalars import Dofs, Scalars
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.multibody.joints import Joint
+from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.timestep import Timing
+from surefoot.physics.vectors import TINY, Vec3
+from surefoot.physics.world import World
+
+_ENDLESS = 1e12  # m: the slack of a cable
+
+
+def _stretch(excess: Real, slack: Real) -> Real:
+    """Of a spring that is idle for a `slack` below its rest, at an `excess` over that rest."""
+    return excess - clip(excess, -slack, 0)
+
+
+def _secant(terms: Vec3, x: Real) -> Real:
+    """The polynomial, over x."""
+    return terms.x + x * (terms.y + x * terms.z)
+
+
+def _tangent(terms: Vec3, x: Real) -> Real:
+    return terms.x + x * (2 * terms.y + x * (3 * terms.z))
+
+
+def _energy(terms: Vec3, stretch: Real, size: Real) -> Real:
+    return stretch * stretch * (terms.x / 2 + size * (terms.y / 3 + size * terms.z / 4))
+
+
+@dataclass(slots=True)
+class _Nonlinear(Law):
+    start: Real  # the excess at the start of the part
+    velocity: Real
+    slack: Real
+    spring: Vec3
+    offset: Real  # what a rotation's other axes add to the spring's force
+    damper: Vec3
+    lean: Real  # the share of Δv that the damper acts on
+    extra: Real  # N/m: the damping that a taut spring gets if it is too stiff for the step, over h
+    is_cable: Real
+    h: Real
+    drift: Real  # s: for how long Δv moves it
+    duration: Real
+
+    def impulse(self, change: Real) -> Real:
+        end = self.start + self.h * self.velocity + self.drift * change
+        first, last = (_stretch(x, self.slack) for x in (self.start, end))
+        idle = clip(end, -self.slack, 0) - clip(self.start, -self.slack, 0)
+        taut = 1 - idle / where(abs(end - self.start) > 1e-12, end - self.start, 1)
+        total, squares = first + last, first * first + last * last
+        mean = Vec3(total / 2, (squares + first * last) / 3, total * squares / 4)
+        spring = taut * self.spring.dot(mean) + self.offset
+        rate = self.velocity + self.lean * change
+        drag = rate * _secant(self.damper, abs(rate))
+        drag += self.extra * (_stretch(self.start + self.h * rate, self.slack) - first)
+        return -self.duration * where(self.is_cable > 0, _tension(spring, drag), spring + drag)
+
+
+def _tension(spring: Real, drag: Real) -> Real:
+    """MuJoCo's cable: their sum while the drag is small, but from 0 to 3 times the spring."""
+    spring = maximum(spring, 0)
+    most = where(drag > 0, 2, 1) * spring
+    return spring + most * drag / sqrt(most * most + drag * drag + TINY)
+
+
+def tables(layout: Layout) -> Tables:
+    """It takes its dofs and tendons away from the linear springs."""
+    found: Tables = {"tendon_cable": layout.model.tendon_cable.astype(float)}
+    for owner in ("joint", "tendon"):
+        own, linear = nonlinear_scalars(layout, owner), layout.scalars_using(owner, *PARAMETERS)
+        found |= scalar_tables(f"{owner}_nonlinear_springs", own)
+        found |= scalar_tables(f"{owner}_joint_springs", np.setdiff1d(linear, own))
+    return found
+
+
+def _terms(world: World, owner: str, name: str, scalar: Index) -> Vec3:
+    terms: Vec3 = world.parameters[f"{owner}_{name}_polynomial"][scalar]
+    return Vec3(terms.x + world.parameters[f"{owner}_{name}"][scalar], terms.y, terms.z)
+
+
+def _slack(world: World, tendon: Index) -> Real:
+    slack = maximum(0, world.parameters["tendon_slack"][tendon])
+    return where(table("tendon_cable", Real)[tendon] > 0, _ENDLESS, slack)
+
+
+def _joint_stretches(
+    world: World, kinematics: Kinematics
+) -> Iterator[tuple[Joint, list[Real], list[Real]]]:
+    """Visit each joint, with each dof's stretch and the size that its polynomial takes.
+
+    Three dofs that turn or slide together share the length of their stretch.
+    """
+    for joint in kinematics.outward():
+        errors = joint.errors(kinematics.q, joint.read(world.parameters["joint_rest"]))
+        groups = (Vec3(*errors[k : k + 3]) for k in range(0, len(errors), 3))
+        yield (
+            joint,
+            errors,
+            errors if len(errors) < 3 else [x for g in groups for x in [g.length] * 3],
+        )
+
+
+class NonlinearSprings(ScalarForce[_Nonlinear]):
+    @function
+    def __init__(self, world: World, timing: Timing, scalars: Scalars) -> None:
+        owner = scalars.owner
+        super().__init__(f"{owner}_nonlinear_springs", scalars, _Nonlinear)
+        if isinstance(scalars, Dofs):
+            excesses, springs, offsets = _joint_springs(world, scalars.kinematics)
+        for term, k in self.each():
+            if isinstance(scalars, Dofs):
+                excess, spring, offset = excesses[k], springs[k], offsets[k]
+                slack = is_cable = real(0)
+            else:
+                excess, offset = scalars.position[k] - world.parameters["tendon_rest"][k], real(0)
+                spring, slack = _terms(world, owner, "stiffness", k), _slack(world, k)
+                is_cable = table("tendon_cable", Real)[k]
+            velocity, drag = scalars.velocity[k], _terms(world, owner, "damping", k)
+            damping = maximum(0, _tangent(drag, abs(velocity)))
+            stiffness = maximum(0, _tangent(spring, _stretch(excess, slack)))
+            matched, lean = damper(stiffness, damping, scalars.mobility[k], timing.h)
+            self.laws[term] = _Nonlinear(
+                excess - timing.lead * velocity,
+                velocity,
+                slack,
+                spring,
+                offset,
+                drag,
+                where(timing.h > 0, lean, 0),
+                (matched - damping) / maximum(timing.h, 1e-12),
+                is_cable,
+                timing.h,
+                timing.rest,
+                timing.duration,
+            )
+
+    def _slope(self, term: Index, point: Real, mode: Mode | None) -> Real:
+        """A force that rises with the motion could make Newton's matrix singular."""
+        return maximum(super()._slope(term, point, mode), 0)
+
+
+def _joint_springs(
+    world: World, kinematics: Kinematics
+) -> tuple[Array[Real], Array[Vec3], Array[Real]]:
+    """Over a part, a joint with several dofs has a linear spring with its secant's stiffness."""
+    excesses, springs, offsets = scratch(Real, "nv"), scratch(Vec3, "nv"), scratch(Real, "nv")
+    for joint, errors, sizes in _joint_stretches(world, kinematics):
+        terms = [_terms(world, "joint", "stiffness", dof) for dof in joint.dofs]
+        secants = [*map(_secant, terms, sizes)]
+        pulls = [k * error for k, error in zip(secants, errors, strict=True)]
+        joint.write(excesses, errors)
+        joint.write(offsets, [*map(Real.__sub__, joint.forces(errors, pulls), pulls)])
+        for dof, own, secant in zip(joint.dofs, terms, secants, strict=True):
+            springs[dof] = own if joint.dof_count == 1 else Vec3.of(secant, 0, 0)
+    return excesses, springs, offsets
+
+
+def joint_energies(world: World) -> Iterator[Real]:
+    """Visit what the polynomials add to the energy of the joints' linear springs."""
+    for joint, errors, sizes in _joint_stretches(world, world.kinematics):
+        for dof, error, size in zip(joint.dofs, errors, sizes, strict=True):
+            yield _energy(world.parameters["joint_stiffness_polynomial"][dof], error, size)
+
+
+def tendon_energy(world: World, tendon: Index, excess: Real) -> Real:
+    stretch = _stretch(excess, _slack(world, tendon))
+    return _energy(_terms(world, "tendon", "stiffness", tendon), stretch, stretch)

@@ -1,0 +1,215 @@
+"""The way that each span of a spatial tendon takes: straight, or round its sphere or cylinder."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.compiler import (
+    Index,
+    Mask,
+    Real,
+    Variable,
+    argument,
+    branch,
+    detach,
+    function,
+    leave_unless,
+    loop,
+    maximum,
+    real,
+    scratch,
+    table,
+    when,
+    where,
+)
+from surefoot.geometry import wrapping
+from surefoot.geometry.wrapping import Path, Point, Ring
+from surefoot.model.analysis.tendons import span_bodies
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.vectors import Vec3
+from surefoot.physics.world import World
+
+SHORTEST = 1e-9  # m: below this length a direction fades away
+_SETTLED = 1e-4  # rad: after a Newton step this small, one more leaves only rounding
+
+
+@dataclass(slots=True)
+class Span:
+    first_site: Index
+    last_site: Index
+    side: Index
+    wrap: Index
+    is_sphere: Index
+    body: Index  # of the wrap, or else of the last site
+    first_piece: Index  # a second one follows if it has a wrap
+
+
+@dataclass(slots=True)
+class Piece:
+    """A straight stretch from a site to a point that moves with its span's `body`."""
+
+    direction: Vec3
+    length: Real
+
+
+@dataclass(slots=True)
+class Plane:
+    """In which a span goes round its wrap."""
+
+    normal: Vec3
+    centre: Vec3
+    touches: Real  # 1 or 0
+
+
+@dataclass(slots=True)
+class _Way:
+    """In that plane. Both directions are away from the sites."""
+
+    length: Real
+    first: Real
+    last: Real
+    leaving: Vec3
+    returning: Vec3
+    touches: Real
+
+
+def _length(vector: Vec3) -> Real:
+    return maximum(vector.length, SHORTEST)
+
+
+class Spans:
+    @function
+    def __init__(self, world: World, kinematics: Kinematics) -> None:
+        self._parameters, self._kinematics = world.parameters, kinematics
+        self.points = scratch(Vec3, "nsite")  # measured like the kinematics' positions
+        self.lengths, self.pieces = scratch(Real, "nspan"), scratch(Piece, "pieces")
+        self.planes = scratch(Plane, "nspan")
+        for number in loop(0, argument("path_sites")):
+            site = table("path_site", Index)[number]
+            body = table("path_site_body", Index)[site]
+            self.points[site] = self._point(body, world.parameters["site_offset"][site])
+        for number, span in self.each():
+            with branch(span.wrap < 0):
+                chord = self.points[span.last_site] - self.points[span.first_site]
+                length = self.lengths[number] = _length(chord)
+                self.pieces[span.first_piece] = Piece((1 / length) * chord, length)
+        if world.features.has_wraps:
+            self._wrap()
+
+    @staticmethod
+    def tables(layout: Layout) -> Tables:
+        model, is_wrapped = layout.model, layout.model.span_wrap >= 0
+        sites = np.union1d(model.span_sites, model.span_side[model.span_side >= 0])
+        is_sphere = np.append(np.array(model.wrap_types, str) == "sphere", False)[model.span_wrap]
+        starts = np.cumsum(np.r_[0, 1 + is_wrapped])
+        ends = model.span_sites, model.span_side, model.span_wrap, is_sphere
+        return {
+            "pieces": int(starts[-1]),
+            "path_sites": len(sites),
+            "path_site": sites,
+            "path_site_body": model.site_body,
+            "span_table": np.c_[*ends, span_bodies(model)[:, 1], starts[:-1]],
+        }
+
+    @staticmethod
+    def each() -> Iterator[tuple[Index, Span]]:
+        for number in loop(0, argument("nspan")):
+            yield number, table("span_table", Span)[number]
+
+    def _point(self, body: Index, offset: Vec3) -> Vec3:
+        rigid = self._kinematics.rigid_bodies.of_body[body]
+        return self._kinematics.position[rigid] + self._kinematics.arm(body, offset)
+
+    @function
+    def _wrap(self) -> None:
+        axes, ways = (scratch(Vec3, "nspan"), scratch(Vec3, "nspan")), scratch(_Way, "nspan")
+        for number, span in self.each():
+            with branch(span.wrap > -1):
+                centre = self._point(span.body, self._parameters["wrap_offset"][span.wrap])
+                start, end = (self.points[x] - centre for x in (span.first_site, span.last_site))
+                with branch(span.is_sphere > 0):
+                    axes[0][number], axes[1][number] = _plane_through(start, end)
+                with branch(span.is_sphere < 1):
+                    own = self._parameters["wrap_orientation"][span.wrap].normalised()
+                    turn = (self._kinematics.body_pose(span.body).rotation * own).matrix
+                    axes[0][number], axes[1][number] = turn.x, turn.y
+                x, y = axes[0][number], axes[1][number]
+                for way in self._ways(number, span, centre, x, y):
+                    ways[number] = way
+                self._unroll(number, span, ways[number], Plane(x.cross(y), centre, real(0)))
+
+    def _ways(self, number: Index, span: Span, centre: Vec3, x: Vec3, y: Vec3) -> Iterator[_Way]:
+        """Visit the one that holds in each world: round the circle, or through it."""
+
+        def flat(site: Index) -> Point:
+            arm = self.points[site] - centre
+            return Point(arm.dot(x), arm.dot(y))
+
+        def way(path: Path) -> _Way:
+            leaving, arriving = (p.x * x + p.y * y for p in (path.leaving, path.arriving))
+            touches = where(path.touches, 1, 0)
+            return _Way(path.length, path.first, path.last, leaving, -arriving, touches)
+
+        start, end = flat(span.first_site), flat(span.last_site)
+        radius = self._parameters["wrap_radius"][span.wrap]
+        direct = wrapping.winding(start, end)
+        # The turns that the side site adds to that, and whether it is inside. Neither has a slope.
+        turns, is_ring = scratch(Real, "nspan"), scratch(Real, "nspan")
+        with branch(span.side < 0):
+            turns[number], is_ring[number] = 0.0, 0.0
+        with branch(span.side > -1):
+            side, arm = flat(span.side), self.points[span.side] - centre
+            excess = wrapping.winding(start, side) + wrapping.winding(side, end) - direct
+            turns[number] = where(excess > np.pi, 1, where(excess < -np.pi, -1, 0))
+            is_ring[number] = where(arm.dot(arm) < radius * radius, 1, 0)
+        with when(is_ring[number] == 0):
+            sweep = direct + 2 * np.pi * turns[number]
+            yield way(wrapping.round_circle(start, end, radius, sweep, where))
+        with when(is_ring[number] > 0):
+            ring, rough = Ring(start, end, radius, where), scratch(Real, "nspan")
+            rough[number] = _incidence(Ring(_fixed(start), _fixed(end), detach(radius), where))
+            # Only this last step is differentiated, which gives the root's own derivative.
+            step = where(ring.is_touched(), ring.newton_step(rough[number]), 0)
+            yield way(ring.path(rough[number] + step))
+
+    def _unroll(self, number: Index, span: Span, way: _Way, plane: Plane) -> None:
+        """A cylinder unrolls into a plane, in which the path is straight."""
+        chord = self.points[span.last_site] - self.points[span.first_site]
+        rise, touches = chord.dot(plane.normal) * plane.normal, way.touches > 0
+        flat = maximum(way.length, SHORTEST)
+        length = _length(where(touches, flat * way.leaving + rise, chord))
+        self.lengths[number], self.planes[number] = (
+            length,
+            Plane(plane.normal, plane.centre, way.touches),
+        )
+        for k, (heading, part, sign) in enumerate(
+            ((way.leaving, way.first, 1.0), (way.returning, way.last, -1.0))
+        ):
+            direction = where(touches, flat * heading + sign * rise, sign * chord)
+            share = where(touches, part / flat, 0.5)
+            self.pieces[span.first_piece + k] = Piece((1 / length) * direction, share * length)
+
+
+def _plane_through(start: Vec3, end: Vec3) -> tuple[Vec3, Vec3]:
+    """Two axes of the plane through the origin and both points, or of any such plane."""
+    x = (1 / _length(start)) * start
+    normal = x.cross(end)
+    is_plain: Mask = normal.dot(normal) > 1e-12 * end.dot(end) + SHORTEST**2
+    across = where(is_plain, normal, x.perpendicular()).cross(x)
+    return x, (1 / _length(across)) * across
+
+
+def _fixed(point: Point) -> Point:
+    return Point(detach(point.x), detach(point.y))
+
+
+def _incidence(ring: Ring) -> Real:
+    angle, is_open = Variable[Real](ring.first_guess()), Variable[Mask](ring.is_touched())
+    for _ in loop(0, wrapping.MAX_NEWTON_STEPS):
+        step = where(is_open.get(), ring.newton_step(angle.get()), 0)
+        angle.add(step)
+        is_open.set(abs(step) > _SETTLED)
+        leave_unless(is_open.get().any())
+    return angle.get()
