@@ -8,6 +8,7 @@ from machines import machine
 from robots import menagerie
 from shapes import add_loose
 from surefoot.physics.outputs import OUTPUTS
+from surfaces import OF_SURFACES
 
 # The size of a nudge, in the parameter's own unit.
 NUDGES = {
@@ -84,6 +85,7 @@ PARAMETERS = sf.PARAMETERS.keys() - {
 }
 # tests/physics/forces/test_tendons.py has those of spatial and slack tendons.
 PARAMETERS -= {name for name in PARAMETERS if name.startswith(("span_", "wrap_", "tendon_slack"))}
+PARAMETERS -= {*OF_SURFACES}  # tests/physics/forces/test_surfaces.py has those
 # A parameter without a row gets this nudge, on the first of the three models that has any of it.
 for name in sorted(PARAMETERS - {*NUDGES, *TOY_NUDGES, *MACHINE_NUDGES}):
     elsewhere = TOY_NUDGES if name.startswith("spring_") else MACHINE_NUDGES

@@ -77,6 +77,12 @@ def _inverse_mass(shape: str, unit: str, more: str = "") -> Any:
     return _computed(shape, unit, f"MuJoCo's `invweight0`{more}; 0 if nothing is soft", 0)
 
 
+def _anisotropy(rows: str, friction: str) -> Any:
+    return parameter(
+        rows, "", f"{friction} the second tangent over the first's", default=1, least=0
+    )
+
+
 def _solref(rows: str) -> Any:
     return reals(f"{rows}, 2", "", "As in MJCF; zeros ask for the hard law")
 
@@ -180,6 +186,12 @@ class Tables:
     shape_friction: Floats = parameter("nshape", "", "Coulomb's coefficient", default=1.0, least=0)
     shape_torsional_friction: Floats = parameter("nshape", "m", "Torque per unit load", least=0)
     shape_rolling_friction: Floats = parameter("nshape", "m", "Torque per unit load", least=0)
+    shape_anisotropy: Floats = _anisotropy("nshape", "Friction along")
+    shape_rolling_anisotropy: Floats = _anisotropy("nshape", "Rolling friction about")
+    shape_fricmix: Strings = strings("nshape", "As in MJCF", types.FRICTION_MIXES, "max")
+    shape_adhesion: Floats = parameter("nshape", "N", "The pull at each contact point", least=0)
+    shape_surface_velocity: Floats = parameter("nshape, 3", "m/s", "At its origin, in its axes")
+    shape_surface_spin: Floats = parameter("nshape, 3", "rad/s", "Of its surface, in its axes")
     shape_stiffness: Floats = parameter(
         "nshape", "N/m", "For each contact point", default=None, positive=True
     )
@@ -195,9 +207,11 @@ class Tables:
     )
     shape_restitution: Floats = parameter("nshape", "", "How much it bounces", least=0, most=1)
     shape_margin: Floats = reals("nshape", "m", "Forces begin at the sum of two shapes' margins")
+    shape_gap: Floats = reals("nshape", "m", "Adhesion reaches so far past the margin", least=0)
     shape_solref: Floats = _solref("nshape")
     shape_solimp: Floats = _solimp("nshape")
     shape_solmix: Floats = _computed("nshape", "", "Its weight when softness is averaged", 1)
+    shape_in_series: Integers = integers("nshape", "1 if softness is mixed in series", most=1)
     shape_impratio: Floats = _computed("nshape", "", "Of a pyramidal cone; 0 is elliptic", 0)
     shape_inverse_mass: Floats = parameter(
         "nshape", "1/kg", "MuJoCo's `invweight0`; 0 if nothing is soft", least=0
@@ -245,7 +259,11 @@ class Tables:
     pair_friction: Floats = parameter(
         "npair, 3", "1, m, m", "Sliding, torsional and rolling", default=(1, 0, 0), least=0
     )
+    pair_anisotropy: Floats = _anisotropy("npair", "Friction along")
+    pair_rolling_anisotropy: Floats = _anisotropy("npair", "Rolling friction about")
+    pair_adhesion: Floats = parameter("npair", "N", "The pull at each contact point", least=0)
     pair_margin: Floats = reals("npair", "m", "Forces begin at this distance")
+    pair_gap: Floats = reals("npair", "m", "Adhesion reaches so far past the margin", least=0)
     pair_solref: Floats = _solref("npair")
     pair_solimp: Floats = _solimp("npair")
 

@@ -18,6 +18,7 @@ JOINT_COORDINATES = {
 CONTROLS = ("torque", "position", "velocity")
 ACTUATOR_TYPES = (*CONTROLS, "general")
 ACTUATOR_DYNAMICS = ("none", "filter", "integrator")
+FRICTION_MIXES = ("max", "geometric", "min")  # of two shapes, the later one holds
 SITE_TYPES = ("sphere", "capsule", "cylinder", "ellipsoid", "box")
 WRAP_TYPES = ("sphere", "cylinder")
 SINGLE_AXIS_JOINTS = ("revolute", "prismatic")

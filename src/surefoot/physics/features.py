@@ -12,6 +12,7 @@ from surefoot.physics.layout import Layout
 # Shapes of one family share their code for touching one another. A capsule's core is a thin box.
 _FAMILIES = {"capsule": "box", "cylinder": "curved", "ellipsoid": "curved"}
 _SOFT = "shape", "pair", "joint_limit", "tendon_limit", "constraint"
+_ANISOTROPIES = [name for name in PARAMETERS if name.endswith("_anisotropy")]
 # A passive force is off at zero, so a tendon's parameters that start there include all of theirs.
 _TENDON_FORCES = [
     name.removeprefix("tendon_")
@@ -44,6 +45,11 @@ class Features:
     has_tendon_armature: bool = False
     compresses_rows: bool = False  # see `solver/compression.py`
     nonlinear_springs: frozenset[str] = frozenset()  # "joint" or "tendon"
+    has_anisotropy: bool = False  # of friction
+    has_conveyors: bool = False  # surfaces with a velocity of their own
+    has_adhesion: bool = False  # of materials
+    has_friction_mixes: bool = False  # other than the greater of two
+    has_softness_in_series: bool = False
 
     @staticmethod
     def of(layout: Layout) -> "Features":
@@ -74,6 +80,13 @@ class Features:
             nonlinear_springs=frozenset(
                 owner for owner in ("joint", "tendon") if len(nonlinear_scalars(layout, owner))
             ),
+            has_anisotropy=any(layout.uses(name, 1.0).any() for name in _ANISOTROPIES),
+            has_conveyors=any(
+                layout.uses(f"shape_surface_{x}").any() for x in ("velocity", "spin")
+            ),
+            has_adhesion=layout.has_sticky_materials,
+            has_friction_mixes=any(rule != "max" for rule in model.shape_fricmix),
+            has_softness_in_series=bool(model.shape_in_series.any()),
         )
 
     @property

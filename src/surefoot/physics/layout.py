@@ -95,6 +95,10 @@ class Layout:
         return np.flatnonzero(np.isin(joints, joints[used]) if on == "joint" else used)
 
     @property
+    def has_sticky_materials(self) -> bool:
+        return bool(self.uses("shape_adhesion").any() or self.uses("pair_adhesion").any())
+
+    @property
     def limited_balls(self) -> Integers:
         """The ball joints whose angle may have a limit, which their first dof holds."""
         is_ball = np.array(self.model.joint_types, str) == "ball"

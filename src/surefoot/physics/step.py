@@ -25,8 +25,7 @@ from surefoot.model.model import Model
 from surefoot.physics.bounce import Bounce, BounceState
 from surefoot.physics.collision.detection import Collision
 from surefoot.physics.collision.pairs import PairCache
-from surefoot.physics.forces import assembly
-from surefoot.physics.forces.contact import ContactForces
+from surefoot.physics.forces import assembly, contact_assembly
 from surefoot.physics.forces.external import Source
 from surefoot.physics.forces.materials import Material
 from surefoot.physics.jacobians.contacts import Contacts
@@ -150,7 +149,9 @@ class Step:
             bounce.is_impact if bounce else None,
             self.upcoming,
         )
-        contacts = [ContactForces(world.features, timing, each, bounce) for each in lists]
+        contacts = contact_assembly.assemble_contacts(
+            world, timing, kinematics, dynamics, lists, bounce
+        )
         if ordering:
             ordering.plan()
         elements = [*forces.smooth, *forces.constraining, *contacts]
@@ -297,6 +298,7 @@ class Step:
     @staticmethod
     def tables(layout: Layout) -> Tables:
         tables = layout.tables() | assembly.tables(layout) | refinement.tables(layout)
+        tables |= contact_assembly.tables(layout)
         for owner in (Timing, Kinematics, ChildSums, Collision, Ordering):
             tables |= owner.tables(layout)
         return tables

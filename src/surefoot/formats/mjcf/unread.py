@@ -18,10 +18,8 @@ from surefoot.formats.xml.tree import Element
 
 # What changes a motion and is not simulated. Where one can have no effect, its reader skips it.
 _UNSUPPORTED = {
-    "option": words("density viscosity wind fricmix collision"),
+    "option": words("density viscosity wind collision"),
     "frame": words("scale massscale"),
-    "geom": words("adhesion surfacevel"),
-    "pair": words("adhesion"),
     "joint": words("springyield actuatorgravcomp"),
     **dict.fromkeys(("fixed", "spatial"), words("springyield")),
     **dict.fromkeys(ACTUATORS, words("delay armature")),
@@ -32,7 +30,7 @@ _NOTHING_AT_ZERO = words(
 )
 _NOTHING_AT_ONE = words("scale massscale")
 _FLUID = ("density", "viscosity")
-_DEFAULTS = {"fricmix": "max", "collision": "all"}
+_DEFAULTS = {"collision": "all"}
 
 
 def skip_idle_settings(reading: Reading, tree: Tree) -> None:
@@ -42,15 +40,6 @@ def skip_idle_settings(reading: Reading, tree: Tree) -> None:
         option.skip(*_FLUID, "wind")
     if not reading.settings.overrides_contacts:
         option.skip("o_margin", "o_solref", "o_solimp")
-    in_series = option.choice("solmix", ("average", "series"), "average") == "series"
-    if in_series and len({x.softness for x in parts.shapes if x.group | x.mask}) > 1:
-        reading.go_without(option.element, 'solmix="series" is unsupported', "it is the average")
-    frictions = {(x.friction, x.torsional_friction, x.rolling_friction) for x in parts.shapes}
-    if len(frictions) < 2 and not reading.options.ground:
-        option.skip("fricmix")
-    forced = reading.settings.forced_friction
-    if forced is not None and parts.shapes and (forced[[0, 3]] != forced[[1, 4]]).any():
-        reading.go_without(option.element, "an o_friction that differs by direction is unsupported")
 
     lifted = set()  # the bodies that carry one with gravity compensation
     for name, body in reversed(parts.bodies.items()):

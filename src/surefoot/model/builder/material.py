@@ -2,20 +2,26 @@
 
 from typing import Any, TypedDict
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot import checks
+from surefoot.checks import Floats
 from surefoot.errors import ArgumentError
+from surefoot.geometry.pose import Pose
 from surefoot.model.builder.parts import Shape
 from surefoot.model.softness import checked_softness
+from surefoot.model.types import FRICTION_MIXES
 
 DEFAULT_FRICTION: float = Shape.tables()["friction"].default
 DEFAULT_DISSIPATION: float = Shape.tables()["dissipation"].default
 CONDIMS = (1, 3, 4, 6)
+_LEAST_FRICTION = 1e-5  # as in MuJoCo; it keeps the ratio of two coefficients finite
 # The options that their tables' defaults and rules say all about.
 _PLAIN = (
     *("friction", "torsional_friction", "rolling_friction", "stiffness", "dissipation"),
     *("restitution", "margin", "solmix", "impratio", "group", "mask", "priority"),
+    *("anisotropy", "rolling_anisotropy", "adhesion", "gap"),
 )
 
 
@@ -23,6 +29,14 @@ class Material(TypedDict, total=False):
     friction: float
     torsional_friction: float  # m: the torque that resists a turn, for each N of load
     rolling_friction: float  # likewise
+    # Of the friction in the second tangent's direction to that in the first's.
+    anisotropy: float
+    rolling_anisotropy: float
+    adhesion: float  # N, at each point of contact
+    gap: float  # m: how far past the margin adhesion reaches
+    # Of the surface over the shape, as of a belt, in the shape's frame.
+    surface_velocity: ArrayLike  # m/s
+    surface_spin: ArrayLike  # rad/s
     stiffness: float | None  # N/m; None suits the weight that the shape may have to carry
     firmness: float  # a factor on that default
     dissipation: float
@@ -32,6 +46,7 @@ class Material(TypedDict, total=False):
     solref: ArrayLike | None
     solimp: ArrayLike | None
     solmix: float
+    in_series: bool  # MJCF's `solmix="series"`, if either of two shapes asks for it
     impratio: float  # of MuJoCo's pyramidal cone; 0 stands for its elliptic one
     # Sets of 32 bits. Two shapes touch if the group of either shares a bit with the other's mask.
     group: int
@@ -39,6 +54,7 @@ class Material(TypedDict, total=False):
     # As in MJCF. A shape with a `condim` combines its friction by MuJoCo's rule.
     condim: int | None
     priority: int
+    fricmix: str  # "max", "geometric" or "min"; of two shapes' the later holds
     colour: ArrayLike | None  # red, green and blue, from 0 to 1
     visible: bool  # rays pass through a shape that is not
 
@@ -53,10 +69,14 @@ def checked_material(subject: str, given: Material) -> dict[str, Any]:
     extra = {name: rest.pop(name) for name in given if name not in Material.__annotations__}
     for name in extra:
         checks.one_of("shape option", name, _OPTIONS)
+    plain |= {name: rest.get(name, np.zeros(3)) for name in ("surface_velocity", "surface_spin")}
     fields = Shape.checked(subject, extra, **plain)
+    checks.one_of(f"{subject}: fricmix", fricmix := rest.get("fricmix", "max"), FRICTION_MIXES)
     colour, condim = rest.get("colour"), rest.get("condim")
     if condim is None and fields["priority"]:
         raise ArgumentError(f"{subject}: a priority needs a condim")
+    if condim is None and fricmix != "max":
+        raise ArgumentError(f"{subject}: a fricmix needs a condim")
     if condim is not None and checks.whole(f"{subject}: condim", condim, 1) not in CONDIMS:
         raise ArgumentError(f"{subject}: condim must be 1, 3, 4 or 6, not {condim}")
     return fields | {
@@ -65,4 +85,25 @@ def checked_material(subject: str, given: Material) -> dict[str, Any]:
         "colour": None if colour is None else checks.colour(f"{subject}: colour", colour, 3),
         "visible": checks.flag(f"{subject}: visible", rest.get("visible", True)),
         "condim": condim or 0,
+        "fricmix": fricmix,
+        "in_series": checks.flag(f"{subject}: in_series", rest.get("in_series", False)),
     }
+
+
+def reframed(fields: dict[str, Any], frame: Pose) -> dict[str, Any]:
+    """A checked material, for a shape whose own `frame` lies so in the one that it was given in."""
+    velocity, spin = fields["surface_velocity"], fields["surface_spin"]
+    velocity = velocity + np.cross(spin, frame.position)
+    # Adding zero turns −0 into 0.
+    moved = {"surface_velocity": velocity @ frame.matrix, "surface_spin": spin @ frame.matrix}
+    return fields | {name: vector + 0.0 for name, vector in moved.items()}
+
+
+def by_direction(friction: Floats) -> tuple[Floats, dict[str, float]]:
+    """MJCF's five coefficients, as the three in the first tangent's direction and two ratios."""
+    first, ratios = friction[[0, 2, 3]], {"anisotropy": 1.0, "rolling_anisotropy": 1.0}
+    for name, place, both in zip(ratios, (0, 2), (friction[:2], friction[3:]), strict=True):
+        if both[0] != both[1]:
+            first[place], second = np.maximum(both, _LEAST_FRICTION)
+            ratios[name] = float(second / first[place])
+    return first, ratios

@@ -140,6 +140,7 @@ class Shape(Part):
     mask: int
     condim: int
     priority: int
+    fricmix: str
 
 
 @dataclass(frozen=True)

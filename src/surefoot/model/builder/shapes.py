@@ -11,7 +11,13 @@ from surefoot.geometry import solids
 from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
 from surefoot.geometry.shapes import checked_size, geometry
 from surefoot.geometry.solids import SIZE_MEANINGS
-from surefoot.model.builder.material import DEFAULT_FRICTION, Material, checked_material
+from surefoot.model.builder.material import (
+    DEFAULT_FRICTION,
+    Material,
+    by_direction,
+    checked_material,
+    reframed,
+)
 from surefoot.model.builder.parts import WORLD, Pair, Parts, Shape, require_new
 from surefoot.model.softness import checked_softness
 from surefoot.model.terrain import Terrain
@@ -63,10 +69,10 @@ class Shapes:
         subject = f"{type} on body {body!r}"
         pose = Pose.checked(subject, position, rotation)
         form = geometry(subject, type, size, vertices, heights, triangles)
-        placed = pose @ Pose(form.centre) if vertices is not None else pose
-        self.parts.shapes.append(
-            Shape.of(name, body, type, placed, form, **checked_material(subject, material))
-        )
+        fields = checked_material(subject, material)
+        if vertices is not None:
+            pose, fields = pose @ Pose(form.centre), reframed(fields, Pose(form.centre))
+        self.parts.shapes.append(Shape.of(name, body, type, pose, form, **fields))
 
     def add_ground(self, **material: Unpack[Material]) -> None:
         """Add the plane z = 0.
@@ -110,33 +116,44 @@ class Shapes:
         friction: ArrayLike = DEFAULT_FRICTION,
         *,
         margin: float = 0.0,
+        gap: float = 0.0,
         solref: ArrayLike | None = None,
         solimp: ArrayLike | None = None,
         **parameters: ArrayLike,
     ) -> None:
         """Let two named shapes touch whatever else forbids it.
 
-        The shapes' own friction, `margin`, `solref` and `solimp` do not count between them.
+        The shapes' own friction, adhesion, `margin`, `gap`, `solref` and `solimp` do not count
+        between them.
 
         Args:
             first: A shape's name.
             second: Another's.
             friction: Coulomb's coefficient, or that and the torsional and the rolling friction, in
-                m.
+                m. Five numbers are as in MJCF: sliding along each of two tangents, torsional, and
+                rolling about each.
             margin: In m: the distance at which forces begin.
+            gap: In m: how much further adhesion reaches.
             solref: (2,), as in MJCF. This or `solimp` asks for MuJoCo's soft law in the place of a
                 stiffness.
             solimp: Up to 5 numbers, as in MJCF.
             **parameters: Any further parameter of a pair that the schema declares, named without
-                its prefix `pair_`.
+                its prefix `pair_`, such as `adhesion` in N or `anisotropy`.
         """
         subject = f"pair of {first!r} and {second!r}"
         for name in (first, second):
             checks.one_of("shape", name, self.parts.shape_names)
         if first == second or any({*each.shapes} == {first, second} for each in self.parts.pairs):
             raise ModelError(f"{subject}: the shapes must differ, and be no pair yet")
-        frictions = checks.padded(f"{subject}: friction", friction, 3)
-        values = Pair.checked(subject, parameters, friction=frictions, margin=margin)
+        frictions = checks.numbers(what := f"{subject}: friction", friction)
+        if frictions.shape == (5,):
+            checks.non_negative(what, (five := checks.finite(what, frictions, (5,))).min())
+            frictions, ratios = by_direction(five)
+            for name in ratios.keys() & parameters.keys():
+                raise ArgumentError(f"{subject}: give five frictions or {name}, but not both")
+            parameters |= ratios
+        frictions = checks.padded(what, frictions, 3)
+        values = Pair.checked(subject, parameters, friction=frictions, margin=margin, gap=gap)
         softness = checked_softness(f"{subject}: ", solref, solimp)
         self.parts.pairs.append(Pair.of((first, second), softness=softness, **values))
 

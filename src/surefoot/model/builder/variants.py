@@ -30,6 +30,8 @@ _DERIVED = [
     if name.endswith(("_stiffness", "_inverse_mass", "_reach"))
 ]
 
+_FIXED_MATERIAL = "gap", "solmix", "in_series", "impratio", "visible"
+
 
 class _Plain(NamedTuple):
     """A model with one variant of each list."""
@@ -94,8 +96,8 @@ def _share(variants: list[list[Shape]], shapes: list[Shape]) -> list[list[int]]:
 
 def _kind(shape: Shape) -> Hashable:
     """All that a world cannot choose."""
-    rest = (shape.extra[name] for name in ("solmix", "impratio", "visible"))
-    rules = shape.margin, shape.group, shape.mask, shape.condim, shape.priority
+    rest = (shape.extra[name] for name in _FIXED_MATERIAL)
+    rules = shape.margin, shape.group, shape.mask, shape.condim, shape.priority, shape.fricmix
     return shape.type, shape.softness, len(shape.geometry.mesh) > 0, *rules, *rest
 
 

@@ -94,7 +94,7 @@ class NearMisses:
         rigid = layout.body_rigid[model.shape_body[shapes]]
         surprise = np.where(layout.rigid_is_alone[rigid], LOOSE_SURPRISE, SURPRISE) * (rigid > 0)
         seam = GAP * np.isin(np.arange(len(shapes)), flush_faces(layout)[:, 0])
-        return {"movers": np.c_[rigid, surprise, widest_margins(model)[shapes], seam]}
+        return {"movers": np.c_[rigid, surprise, widest_margins(layout)[shapes], seam]}
 
     @property
     def overflowed(self) -> Mask:

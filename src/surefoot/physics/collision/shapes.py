@@ -41,6 +41,7 @@ from surefoot.physics.vectors import Mat3, Pose, Vec3
 
 # m. While a cylinder's rim dips less than this below its cap's centre, the cap counts as flat.
 FLAT_CAP = 2e-4
+ADHESION_FADE = 1e-4  # m: beyond the margin and the gap, adhesion falls to nothing over this
 
 Row = TypeVar("Row", bound=Index | Real)
 
@@ -117,7 +118,7 @@ class Shapes:
             "shape_is_rounded": np.array([outline.rounded for outline in outlines], np.float64),
             "shape_is_cylinder": np.array([kind == "cylinder" for kind in types], np.int64),
             "shape_is_ellipsoid": np.array([kind == "ellipsoid" for kind in types], np.int64),
-            "shape_widest_margin": widest_margins(layout.model),
+            "shape_widest_margin": widest_margins(layout),
             "nspare": layout.model.nspare,
             "geometry_type": np.array([*map(list(_OUTLINES).index, forms.shape_types)], float),
             **runs("shape_first_point", starts),
@@ -210,10 +211,15 @@ def as_real(row: Index | Real) -> Real:
     return row.to_real() if isinstance(row, Index) else row
 
 
-def widest_margins(model: Model) -> Floats:
-    """For each shape, so that the sum for two is at least the margin of their contact."""
-    widest = np.maximum(model.shape_margin, 0)
-    np.maximum.at(widest, model.pair_shapes, model.pair_margin[:, None] / 2)
+def widest_margins(layout: Layout) -> Floats:
+    """For each shape, so that the sum for two is no less than the reach of their forces."""
+    model = layout.model
+    of_shapes, of_pairs = model.shape_margin, model.pair_margin
+    if layout.has_sticky_materials:
+        of_shapes = of_shapes + model.shape_gap + ADHESION_FADE / 2
+        of_pairs = of_pairs + model.pair_gap + ADHESION_FADE
+    widest = np.maximum(of_shapes, 0)
+    np.maximum.at(widest, model.pair_shapes, of_pairs[:, None] / 2)
     return np.asarray(widest)
 
 

@@ -1,6 +1,8 @@
 """The force of a list of contacts."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 from surefoot.compiler import (
     Array,
@@ -19,22 +21,37 @@ from surefoot.compiler import (
 )
 from surefoot.physics.bounce import Bounce
 from surefoot.physics.features import Features
-from surefoot.physics.forces.contact_law import ContactLaw, Flow, contact_law
+from surefoot.physics.forces.anisotropy import Squeeze
+from surefoot.physics.forces.contact_law import ContactLaw, Flow, Grip, contact_law
 from surefoot.physics.forces.contact_tangent import Estimate, Tangent, first_estimate, true_estimate
 from surefoot.physics.forces.element import ForceElement, Line, Load, Mode, Slope
-from surefoot.physics.jacobians.contacts import Contacts
+from surefoot.physics.jacobians.contacts import ContactPoint, Contacts
 from surefoot.physics.multibody.dynamics import Balance
-from surefoot.physics.multibody.spatial import Force, Motion
+from surefoot.physics.multibody.spatial import Force, Motion, SpatialMatrix
 from surefoot.physics.solver.matrix import NewtonMatrix
 from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import ZERO
 
 
+class Effects(NamedTuple):
+    """What acts at each contact of a list. It is None if the model has no such effect."""
+
+    points: Array[ContactPoint]  # as friction sees them, with their surfaces' own motion
+    squeezes: Array[Squeeze] | None
+    grips: Array[Grip] | None
+
+
 class ContactForces(ForceElement):
     @function
     def __init__(
-        self, features: Features, timing: Timing, contacts: Contacts, bounce: Bounce | None
+        self,
+        features: Features,
+        timing: Timing,
+        contacts: Contacts,
+        bounce: Bounce | None,
+        effects: Effects,
     ) -> None:
+        _, self._squeezes, self._grips = effects
         self.contacts, self._turns = contacts, features.has_spin_friction
         self._law = scratch(ContactLaw, contacts.capacity)
         self._coasting = scratch(Motion, contacts.capacity)  # at the end of the part, without Δv
@@ -43,21 +60,33 @@ class ContactForces(ForceElement):
         self._flow, self._heading = (scratch(Flow, contacts.capacity) for _ in range(2))
         if bounce:
             for contact, earlier in contacts.motions(bounce.earlier_motions):
-                law = contact_law(features, timing, contacts, contact)
+                law = self._new_law(features, timing, contact)
                 self._law[contact] = bounce.adapted(law, contacts, contact, earlier.linear)
         for contact in contacts.each():
             if not bounce:
-                self._law[contact] = contact_law(features, timing, contacts, contact)
-            point = contacts.points[contact]
+                self._law[contact] = self._new_law(features, timing, contact)
+            point = effects.points[contact]
             self._coasting[contact] = point.velocity + Motion(ZERO, timing.rest * point.bias)
             start = self._flow_of(contact, point.velocity - Motion(ZERO, timing.lead * point.bias))
             flow = Flow(self._flow_after(contact, zero(Motion)).separating, start.slips)
             self._estimate[contact] = detach(first_estimate(self._law[contact], flow, self._turns))
 
+    def _new_law(self, features: Features, timing: Timing, contact: Index) -> ContactLaw:
+        grip = self._grips[contact] if self._grips else None
+        law = contact_law(features, timing, self.contacts, contact, grip)
+        if self._squeezes:
+            return replace(law, friction=self._squeezes[contact].coefficients(law.friction))
+        return law
+
     def impulses(self, change: Array[Motion]) -> Iterator[tuple[Index, Force]]:
         """Visit each contact's impulse on its second shape, if velocities `change` by so much."""
         for contact, added in self.contacts.motions(change):
-            yield contact, self._law[contact].impulse(self._flow_after(contact, added), self._turns)
+            impulse = self._law[contact].impulse(self._flow_after(contact, added), self._turns)
+            if self._squeezes:
+                impulse = self._squeezes[contact].force(impulse)
+            if self._grips:
+                impulse -= Force(ZERO, self._grips[contact].pull * self._law[contact].normal)
+            yield contact, impulse
 
     def loads(self, dv: Array[Real], change: Array[Motion]) -> Iterator[Load]:
         body_of = table("shape_body_number", Real)
@@ -75,7 +104,9 @@ class ContactForces(ForceElement):
                     with when(self._law[contact].is_engaged(flow.separating)):
                         law = self._law[contact]
                         slope = detach(law.exact_slope(flow, self._turns))
-                        push(contact, law.impulse(flow, self._turns), slope)
+                        push(
+                            contact, *self._squeezed(contact, law.impulse(flow, self._turns), slope)
+                        )
                     continue
                 self._flow[contact] = flow
                 is_true = mode.is_careful | (self._estimate[contact].is_true > 0)
@@ -86,7 +117,7 @@ class ContactForces(ForceElement):
                     tangent = Tangent(
                         self._law[contact], self._estimate[contact], mode, self._turns
                     )
-                    push(contact, tangent.impulse(flow), tangent.slope)
+                    push(contact, *self._squeezed(contact, tangent.impulse(flow), tangent.slope))
 
     @function
     def aim(self, matrix: NewtonMatrix, mode: Mode, line: Variable[Line]) -> None:
@@ -124,6 +155,14 @@ class ContactForces(ForceElement):
                     self._law[contact].along(flow.moved(distance, heading), heading, self._turns)
                 )
 
+    def _squeezed(
+        self, contact: Index, impulse: Force, slope: SpatialMatrix
+    ) -> tuple[Force, SpatialMatrix]:
+        if not self._squeezes:
+            return impulse, slope
+        squeeze = self._squeezes[contact]
+        return squeeze.force(impulse), detach(squeeze).slope(slope)
+
     def _is_engaged(self, contact: Index) -> Mask:
         return self._estimate[contact].is_engaged | (self._law[contact].preload > 0)
 
@@ -132,6 +171,8 @@ class ContactForces(ForceElement):
 
     def _flow_of(self, contact: Index, motion: Motion) -> Flow:
         """Without what no friction of this model reads, which then is never computed."""
+        if self._squeezes:
+            motion = self._squeezes[contact].motion(motion)
         return Flow.of(
             motion if self._turns else Motion(ZERO, motion.linear), self._law[contact].normal
         )

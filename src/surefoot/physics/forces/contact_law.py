@@ -19,9 +19,9 @@ from surefoot.physics.features import Features
 from surefoot.physics.forces import laws, solref
 from surefoot.physics.forces.element import Slope
 from surefoot.physics.forces.friction import Friction
-from surefoot.physics.forces.laws import Bottom, Unilateral
+from surefoot.physics.forces.laws import Bottom, Ramp, Unilateral
 from surefoot.physics.forces.materials import Coefficients
-from surefoot.physics.jacobians.contacts import Contacts
+from surefoot.physics.jacobians.contacts import Contacts, Pairing
 from surefoot.physics.multibody.spatial import Force, Motion, SpatialMatrix
 from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import IDENTITY, Components, Mat3, Vec3
@@ -62,6 +62,14 @@ class Flow:
     def moved(self, distance: Real, heading: "Flow") -> "Flow":
         slips = (a + distance * b for a, b in zip(self.slips, heading.slips, strict=True))
         return Flow(self.separating + distance * heading.separating, Slips(*slips))
+
+
+@dataclass(slots=True)
+class Grip:
+    """A contact's adhesion over a part."""
+
+    pull: Real  # the impulse that draws the shapes together, against which the contact presses
+    share: Real  # of the part, for which a soft contact is a spring in tension too
 
 
 @dataclass(slots=True)
@@ -139,7 +147,7 @@ class ContactLaw:
 
 
 def contact_law(
-    features: Features, timing: Timing, contacts: Contacts, contact: Index
+    features: Features, timing: Timing, contacts: Contacts, contact: Index, grip: Grip | None
 ) -> ContactLaw:
     point, pairing = contacts.points[contact], contacts.pairing(contact)
     material, depth = pairing.material, point.depth + pairing.material.margin
@@ -155,8 +163,12 @@ def contact_law(
     speed = laws.release_speed(excess, DEFAULT_DISSIPATION, horizon)
     if features.has_solref:
         shapes = contacts.where_is(contact)[:2]
-        reference, impratio = solref.of_contact(*shapes, pairing.named_pair, material.inverse_mass)
-        gains = reference.gains(depth, features)
+        reference, impratio = solref.of_contact(
+            *shapes, pairing.named_pair, material.inverse_mass, features
+        )
+        gains = reference.gains(
+            where(grip.share > 0, abs(depth), depth) if grip else depth, features
+        )
         factor = pairing.weight * firmness * _pyramid_factor(material.friction, impratio)
         damping = gains.damping * material.dissipation / DEFAULT_DISSIPATION
         gains = gains._replace(mass=factor * gains.mass, damping=damping)
@@ -164,19 +176,39 @@ def contact_law(
         ordinary = BOTTOMING_DEPTH * material.default_stiffness
         given, bottom = gains.unilateral(depth, closing, ordinary, timing, horizon)
         bottom = maximum(bottom, laws.release_speed(through, DEFAULT_DISSIPATION, horizon))
+        if grip:
+            given = _adhering(
+                given,
+                gains.ramp(depth, closing, real(1), timing),
+                grip,
+                _moved_mass(timing, pairing),
+            )
         soft = where(reference.is_given, given, soft)
         speed = where(reference.is_given, bottom, speed)
-    mass = timing.share * pairing.moved_mass * minimum(pairing.weight, 1)
+    mass = _moved_mass(timing, pairing)
     play = laws.play_speed(PLAY, DEFAULT_DISSIPATION, horizon)
     pressing = Bottom(mass, HARD_MASS * timing.confidence, play).under(soft, speed)
     if timing.is_instant:
-        pressing = pressing.only_if(depth >= 0)
+        pressing = pressing.only_if((depth >= 0) | (grip.share > 0) if grip else depth >= 0)
     masses = pairing.moved_mass + 1e-15, pairing.moved_inertia + 1e-15
     spin, slip = point.velocity.angular, point.velocity.linear
     square = slip.dot(slip) + spin.dot(spin) * masses[1] / masses[0]
     give = 1 / STICKING_MASS + square / (MOVING_MASS * (square + MOVING_SPEED**2))
     sliding, turning = (give / (timing.confidence * x) for x in masses)
     return ContactLaw(point.normal, pressing, material.friction, real(0), sliding, turning, *masses)
+
+
+def _moved_mass(timing: Timing, pairing: Pairing) -> Real:
+    """By which a contact's stiffest terms are measured."""
+    return timing.share * pairing.moved_mass * minimum(pairing.weight, 1)
+
+
+def _adhering(pushing: Ramp, both_ways: Ramp, grip: Grip, moved_mass: Real) -> Ramp:
+    """MuJoCo's soft law with adhesion. Less the pull, it is the same spring, down to that pull."""
+    mass = pushing.mass + grip.share * (both_ways.mass - pushing.mass)
+    mass = minimum(mass, laws.FIRM_MASS * moved_mass)
+    speed = pushing.speed + grip.share * (both_ways.speed - pushing.speed)
+    return Ramp(mass, speed + grip.pull / maximum(mass, 1e-12))
 
 
 def _pyramid_factor(friction: Coefficients, impratio: Real) -> Real:

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.compiler import Array, Index, Real, maximum, table, where
+from surefoot.compiler import Array, Index, Real, maximum, minimum, sqrt, table, where
+from surefoot.model.types import FRICTION_MIXES
+from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.vectors import Components, Vec3
 
@@ -57,8 +59,11 @@ class Surface:
         )
         return Surface(material, table("shape_rank", Rank)[shape])
 
-    def against(self, other: "Surface") -> Material:
-        """Two springs in series, of which the softer does more of the damping."""
+    def against(self, other: "Surface", rule: Real | None) -> Material:
+        """Two springs in series, of which the softer does more of the damping.
+
+        `rule` is their `mixing_rule`.
+        """
         one, two = self.material, other.material
         share = two.stiffness / maximum(one.stiffness + two.stiffness, 1e-15)
         is_ranked = self.rank.condim + other.rank.condim > 0
@@ -69,24 +74,37 @@ class Surface:
             two.dissipation + share * (one.dissipation - two.dissipation),
             (one.restitution + two.restitution) / 2,
             one.margin + two.margin,
-            where(is_ranked, self._ranked(other), _blended(one.friction, two.friction)),
+            where(is_ranked, self._ranked(other, rule), _blended(one.friction, two.friction)),
         )
 
-    def _ranked(self, other: "Surface") -> Coefficients:
+    def _ranked(self, other: "Surface", rule: Real | None) -> Coefficients:
         lead = self.rank.priority - other.rank.priority
 
-        def pick(mine: Real, theirs: Real) -> Real:
+        def pick(mine: Real, theirs: Real, rule: Real | None = rule) -> Real:
             # Equal values share the gradient, as in a central difference.
-            greater = where(mine == theirs, (mine + theirs) / 2, maximum(mine, theirs))
-            return where(lead > 0, mine, where(lead < 0, theirs, greater))
+            mixed = where(mine == theirs, (mine + theirs) / 2, maximum(mine, theirs))
+            if rule is not None:
+                least = where(mine == theirs, mixed, minimum(mine, theirs))
+                product = mine * theirs  # whose root has no slope at zero
+                mean = where(product > 1e-20, sqrt(maximum(product, 1e-20)), least)
+                mixed = where(rule == 0, mixed, where(rule == 1, mean, least))
+            return where(lead > 0, mine, where(lead < 0, theirs, mixed))
 
         one, two = self.material.friction, other.material.friction
-        condim = pick(*(where(x.rank.condim > 0, x.rank.condim, 3) for x in (self, other)))
+        mine, theirs = (where(x.rank.condim > 0, x.rank.condim, 3) for x in (self, other))
+        condim = pick(mine, theirs, rule=None)
         return Coefficients(
             where(condim >= 3, pick(one.sliding, two.sliding), 0),
             where(condim >= 4, pick(one.torsional, two.torsional), 0),
             where(condim >= 6, pick(one.rolling, two.rolling), 0),
         )
+
+
+def mixing_rule(features: Features, first: Index | Real, second: Index | Real) -> Real | None:
+    """The later of two shapes' places in `FRICTION_MIXES`, or None if all have the first."""
+    if not features.has_friction_mixes:
+        return None
+    return maximum(table("shape_fricmix", Real)[first], table("shape_fricmix", Real)[second])
 
 
 def _blended(one: Coefficients, two: Coefficients) -> Coefficients:
@@ -111,6 +129,7 @@ def tables(layout: Layout) -> Tables:
     numbers[first, second] = numbers[second, first] = np.arange(model.npair)
     return {
         "shape_rank": np.c_[model.shape_condim, model.shape_priority].astype(float),
+        "shape_fricmix": np.array([*map(FRICTION_MIXES.index, model.shape_fricmix)], float),
         "shape_margin": model.shape_margin,
         "pair_margin": np.r_[model.pair_margin, 0.0],
         "pair_slots": len(numbers),

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.checks import Floats
-from surefoot.compiler import Index, Mask, Real, clip, maximum, minimum, real, table, where
+from surefoot.compiler import Index, Mask, Real, clip, maximum, minimum, real, sqrt, table, where
 from surefoot.model.model import Model
+from surefoot.model.softness import in_series
 from surefoot.physics.features import Features
 from surefoot.physics.forces.laws import Ramp, SpringDamper
 from surefoot.physics.timestep import Timing
@@ -54,6 +55,10 @@ class Reference(Components[Real]):
         mix.time = where(is_direct, minimum(self.time, other.time), mix.time)
         mix.ratio = where(is_direct, minimum(self.ratio, other.ratio), mix.ratio)
         return mix
+
+    def in_series(self, other: "Reference") -> "Reference":
+        mix = in_series([*self][:7], [*other][:7], where, sqrt)
+        return Reference(*mix, *[*self][7:])
 
     def gains(self, violation: Real, features: Features) -> "Gains":
         x = clip(violation / maximum(self.width, 1e-15), 0, 1)
@@ -116,6 +121,7 @@ def tables(model: Model) -> dict[str, Floats]:
     found["pair_reference"] = np.r_[found["pair_reference"], np.zeros((1, len(fields(Reference))))]
     return found | {
         "least_time_constant": np.array([max(2 * (model.timestep or 0), 1e-9)]),
+        "shape_in_series": model.shape_in_series.astype(float),
         "shape_mixing": np.c_[model.shape_priority, model.shape_solmix, model.shape_impratio],
     }
 
@@ -128,13 +134,16 @@ class _Mixing:
 
 
 def of_contact(
-    first: Real | Index, second: Real | Index, pair: Real, inverse_mass: Real
+    first: Real | Index, second: Real | Index, pair: Real, inverse_mass: Real, features: Features
 ) -> tuple[Reference, Real]:
     """For two shapes, or for their named `pair` if it is not −1. Also gives the `impratio`."""
     one, two = (table("shape_reference", Reference)[shape] for shape in (first, second))
     mine, theirs = (table("shape_mixing", _Mixing)[shape] for shape in (first, second))
     total, lead = mine.solmix + theirs.solmix, mine.priority - theirs.priority
     mixed = one.mixed(two, where(total > 1e-15, mine.solmix / total, 0.5))
+    if features.has_softness_in_series:
+        asks = table("shape_in_series", Real)
+        mixed = where(asks[first] + asks[second] > 0, one.in_series(two), mixed)
     reference = where(lead > 0, one, where(lead < 0, two, mixed))
     reference.given = maximum(one.given, two.given)
     reference = where(pair < 0, reference, table("pair_reference", Reference)[maximum(pair, 0)])

@@ -26,7 +26,7 @@ from surefoot.physics.collision.convex import Convex, Form
 from surefoot.physics.collision.entries import ManifoldPoint
 from surefoot.physics.collision.pairs import Pairs
 from surefoot.physics.collision.shapes import rolling_rate
-from surefoot.physics.forces.materials import Surface, of_named_pair
+from surefoot.physics.forces.materials import Surface, mixing_rule, of_named_pair
 from surefoot.physics.jacobians import edges
 from surefoot.physics.jacobians.contacts import BOTTOMLESS, ContactPoint, Contacts, Pairing, Push
 from surefoot.physics.jacobians.edges import Edge, as_lookup
@@ -143,7 +143,8 @@ class PairContacts(Contacts):
             )
 
     def _pair(self, a: _Owner, b: _Owner, weight: Real) -> Pairing:
-        material, named = b.surface.against(a.surface), real(-1)
+        rule = mixing_rule(self._world.features, a.shape, b.shape)
+        material, named = b.surface.against(a.surface, rule), real(-1)
         if self._world.features.has_pairs:
             slot, slots = table("own_pair_slot", Real), argument("pair_slots").to_real()
             named = table("own_pair_number", Real)[slot[a.shape] * slots + slot[b.shape]]

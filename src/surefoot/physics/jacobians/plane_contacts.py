@@ -16,7 +16,7 @@ from surefoot.compiler import (
     table,
 )
 from surefoot.physics.collision.planes import PlanePair, Planes
-from surefoot.physics.forces.materials import Material, Surface, of_named_pair
+from surefoot.physics.forces.materials import Material, Surface, mixing_rule, of_named_pair
 from surefoot.physics.jacobians.contacts import BOTTOMLESS, ContactPoint, Contacts, Pairing, Push
 from surefoot.physics.multibody.dynamics import Balance
 from surefoot.physics.multibody.kinematics import Kinematics
@@ -32,7 +32,10 @@ def mix_materials(world: World, materials: Array[Material]) -> None:
     for number in loop(0, argument("pairs")):
         pair = table("pair_table", PlanePair)[number]
         shape, plane = (Surface.of(k, world.parameters) for k in (pair.shape, pair.plane))
-        material, named = shape.against(plane), _named_pair(pair)
+        material, named = (
+            shape.against(plane, mixing_rule(world.features, pair.shape, pair.plane)),
+            _named_pair(pair),
+        )
         with branch(named < 0):
             materials[number] = material
         with branch(~(named < 0)):
@@ -71,6 +74,10 @@ class PlaneContacts(Contacts):
 
     def each(self) -> Iterator[Index]:
         return self._planes.each()
+
+    def pair_of(self, contact: Index) -> Index:
+        """The number of its pair of a plane and a shape."""
+        return self._planes.pair_of(contact)
 
     def pairing(self, contact: Index) -> Pairing:
         pair, rigid_bodies = self._pair(contact), self._kinematics.rigid_bodies

@@ -8,13 +8,13 @@ import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.formats.mjcf.elements.bodies import weld_roots
-from surefoot.formats.mjcf.elements.softness import contact_margin, contact_softness
+from surefoot.formats.mjcf.elements.softness import contact_gap, contact_margin, contact_softness
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
 from surefoot.formats.mjcf.parse.limits import MAX_PAIRS
 from surefoot.formats.mjcf.parse.settings import PAIR_FRICTION
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
-from surefoot.model.builder.material import CONDIMS
+from surefoot.model.builder.material import CONDIMS, by_direction
 from surefoot.model.builder.parts import WORLD, Pair, Shape
 from surefoot.model.softness import checked_softness, mixed_softness
 from surefoot.model.types import SURFACES
@@ -50,7 +50,10 @@ class _Pairs:
         self._known: set[frozenset[str]] = set()
 
     def add_written(self, pair: Attributes, firsts: list[str], seconds: list[str]) -> None:
-        reading, friction, known = self._reading, self._friction(pair), len(self._known)
+        reading, (friction, extra) = self._reading, by_direction(self._friction(pair))
+        extra |= {"adhesion": pair.number("adhesion", 0), "gap": contact_gap(pair)}
+        if extra["adhesion"] < 0:
+            raise pair.error("adhesion must not be negative")
         margin = contact_margin(reading, pair)
         softness = checked_softness("", **contact_softness(reading, pair))
         for names in product(firsts, seconds):
@@ -60,12 +63,7 @@ class _Pairs:
             if names[0] == names[1] or frozenset(names) in self._known:
                 reading.note("ignored", pair.element, "repeats a pair, or has one geom twice")
                 break
-            self._add(pair.element, Pair(names, friction[[0, 2, 3]], margin, softness))
-        if len(self._known) == known:
-            pair.skip("adhesion")
-        elif friction[0] != friction[1] or friction[3] != friction[4]:
-            message = "friction that differs by direction is not supported"
-            reading.go_without(pair.element, message, "the first is used")
+            self._add(pair.element, Pair(names, friction, margin, softness, extra=extra))
 
     def _friction(self, pair: Attributes) -> Floats:
         given = pair.leading("friction", PAIR_FRICTION)
@@ -127,12 +125,18 @@ class _Pairs:
 
 def _mixed_pair(names: tuple[str, str], a: Shape, b: Shape) -> Pair:
     """The contact that the two shapes would have without a pair."""
-    softness = mixed_softness((a.softness, b.softness), (a.priority, b.priority))
-    return Pair(names, _mixed_friction(a, b), a.margin + b.margin, softness)
+    priorities = a.priority, b.priority
+    softness = mixed_softness((a.softness, b.softness), priorities, a.extra["in_series"])
+    leaders = [x for x in (a, b) if x.priority == max(priorities)]
+    extra = {name: a.extra[name] * b.extra[name] for name in ("anisotropy", "rolling_anisotropy")}
+    extra["adhesion"] = sum(x.extra["adhesion"] for x in leaders)
+    extra["gap"] = a.extra["gap"] + b.extra["gap"]
+    return Pair(names, _mixed_friction(leaders), a.margin + b.margin, softness, extra=extra)
 
 
-def _mixed_friction(*shapes: Shape) -> Floats:
-    """That of the shape with the higher priority, or else the larger."""
-    leaders = [x for x in shapes if x.priority == max(shape.priority for shape in shapes)]
+def _mixed_friction(leaders: list[Shape]) -> Floats:
+    """Of those that have the higher priority."""
     frictions = [(x.friction, x.torsional_friction, x.rolling_friction) for x in leaders]
-    return np.asarray(np.max(frictions, axis=0) * (max(x.condim for x in leaders) >= _LEAST_CONDIM))
+    least, most = np.min(frictions, axis=0), np.max(frictions, axis=0)
+    mixed = {"max": most, "geometric": np.sqrt(least * most), "min": least}[leaders[0].fricmix]
+    return np.asarray(mixed * (max(x.condim for x in leaders) >= _LEAST_CONDIM))

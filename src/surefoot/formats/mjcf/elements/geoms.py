@@ -26,7 +26,7 @@ from surefoot.geometry.mass_properties import (
 )
 from surefoot.geometry.pose import Pose
 from surefoot.geometry.shapes import MAX_HEIGHTS, Geometry, geometry
-from surefoot.model.builder.material import Material, checked_material
+from surefoot.model.builder.material import Material, by_direction, checked_material, reframed
 from surefoot.model.builder.parts import Shape
 from surefoot.model.builder.tables import WATER
 from surefoot.model.types import SITE_TYPES
@@ -48,6 +48,7 @@ class Geom:
     pose: Pose  # in its body
     size: Floats
     mesh: MeshAsset | None = None
+    fit: Pose | None = None  # of a primitive that is fitted to a mesh, in the frame as written
 
     @property
     def name(self) -> str:
@@ -110,7 +111,7 @@ class Geoms:
         frame, size = solid.frame, fitted_size(kind, solid)
         if self._reading.settings.fits_bounding_boxes:
             frame, size = bounding_fit(kind, solid, mesh.surface.vertices)
-        return Geom(geom, kind, pose @ frame, scale * size)
+        return Geom(geom, kind, pose @ frame, scale * size, fit=frame)
 
     def _go_without_mesh(self, geom: Attributes, mesh: MeshAsset) -> None:
         reading, asset = self._reading, mesh.attributes
@@ -206,7 +207,10 @@ class Geoms:
                 pose = Pose.checked(subject, geom.pose.position, geom.pose.rotation)
                 form = geometry(subject, geom.kind, size, corners, heights)
                 fields = checked_material(subject, material)
-            pose = pose @ Pose(form.centre) if mesh else pose
+            if mesh:
+                pose, fields = pose @ Pose(form.centre), reframed(fields, Pose(form.centre))
+            elif geom.fit:
+                fields = reframed(fields, geom.fit)
             form = self._as_rays_meet_it(geom, form) if is_visible and len(pieces) == 1 else form
             reading.parts.shapes.append(Shape.of(name, body, geom.kind, pose, form, **fields))
 
@@ -230,11 +234,15 @@ class Geoms:
         reading = self._reading
         sliding, torsional, rolling = geom.leading("friction", FRICTION).tolist()
         if (forced := reading.settings.forced_friction) is not None:
-            sliding, torsional, rolling = forced[[0, 2, 3]].tolist()
+            sliding, torsional, rolling = by_direction(forced)[0].tolist()
         condim = geom.whole("condim", 3)
         if reading.options.friction is not None:
             sliding, condim = reading.options.friction, 3 if condim == 1 else condim
+        surface = geom.leading("surfacevel", (0.0,) * 6)
         return Material(
+            adhesion=geom.number("adhesion", 0),
+            surface_velocity=surface[:3],
+            surface_spin=surface[3:],
             friction=sliding,
             torsional_friction=torsional,
             rolling_friction=rolling,

@@ -1,4 +1,4 @@
-"""Read `solref`, `solimp` and `margin`, with the flags that change them."""
+"""Read `solref`, `solimp`, `margin` and `gap`, with the flags that change them."""
 
 from typing import TypedDict
 
@@ -7,11 +7,9 @@ import numpy as np
 from surefoot.checks import Floats
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.model.builder.material import Material
-from surefoot.model.softness import SOLIMP, SOLREF, has_one_form
+from surefoot.model.builder.material import Material, by_direction
+from surefoot.model.softness import NO_STIFFNESS, SOLIMP, SOLREF, has_one_form
 from surefoot.model.table import LARGEST_PARAMETER
-
-_NO_STIFFNESS = 1e-15  # 1/s²; it stands for 0, since a solref of zeros asks for the hard law
 
 
 class Soft(TypedDict):
@@ -30,7 +28,7 @@ def read_softness(reading: Reading, attributes: Attributes, pattern: str = "{}")
         reading.note("assumed", attributes.element, message)
         solref = np.array(SOLREF)
     elif not solref.any():
-        solref[0] = -_NO_STIFFNESS
+        solref[0] = -NO_STIFFNESS
     elif 0 < solref[0] < 2 * reading.settings.timestep and not reading.is_on("refsafe"):
         # The step lengthens such a time constant, but leaves the direct form alone.
         time, ratio = solref
@@ -50,17 +48,29 @@ def contact_softness(reading: Reading, contact: Attributes) -> Soft:
 
 
 def contact_margin(reading: Reading, contact: Attributes) -> float:
-    """Of a geom or a pair. Its `gap` only makes MuJoCo list contacts that exert no force."""
-    contact.skip("margin", "gap")
+    """Of a geom or a pair."""
+    contact.skip("margin")
     if reading.settings.overrides_contacts:  # two geoms' margins add up
         return reading.option.number("o_margin", 0) / (1 if contact.tag == "pair" else 2)
     return contact.number("margin", 0)
 
 
+def contact_gap(contact: Attributes) -> float:
+    """Of a geom or a pair. Only adhesion acts across it."""
+    return max(contact.number("gap", 0), 0)
+
+
 def contact_material(reading: Reading, geom: Attributes) -> Material:
     """A geom's `solmix` is left unread, since MuJoCo 4.2 gives it no effect."""
-    soft = contact_softness(reading, geom)
+    soft, settings, sliding, rolling = contact_softness(reading, geom), reading.settings, 1.0, 1.0
+    if settings.forced_friction is not None:  # two geoms' ratios are multiplied
+        sliding, rolling = (x**0.5 for x in by_direction(settings.forced_friction)[1].values())
     return Material(
+        anisotropy=sliding if reading.options.friction is None else 1.0,
+        rolling_anisotropy=rolling,
+        fricmix=settings.friction_mix,
+        in_series=settings.mixes_in_series,
+        gap=contact_gap(geom),
         solref=soft["solref"],
         solimp=soft["solimp"],
         margin=contact_margin(reading, geom),

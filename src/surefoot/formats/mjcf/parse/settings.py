@@ -3,6 +3,7 @@
 import math
 
 from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.model.types import FRICTION_MIXES
 
 PAIR_FRICTION = (1.0, 1.0, 0.005, 0.0001, 0.0001)  # two sliding, one torsional and two rolling
 _STATES = ("enable", "disable")
@@ -52,6 +53,10 @@ class Settings:
         self.idle_groups = option.array("actuatorgroupdisable").tolist()
         friction = option.leading("o_friction", PAIR_FRICTION)
         self.forced_friction = friction if self.overrides_contacts else None  # of every contact
+        if self.overrides_contacts and (friction < 0).any():
+            raise option.error("o_friction must not be negative")
+        self.friction_mix = option.choice("fricmix", FRICTION_MIXES, "max")
+        self.mixes_in_series = option.choice("solmix", ("average", "series"), "average") == "series"
 
 
 def _mesh_folder(compiler: Attributes) -> str:

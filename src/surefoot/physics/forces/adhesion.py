@@ -1,0 +1,129 @@
+"""Contacts that pull: a sticky material, and an actuator that shares its force among a body's.
+
+Either is a force along the normal that is held for the length of a part. The contact's own law
+answers it, so friction's bound grows with it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.compiler import (
+    Array,
+    Index,
+    Real,
+    argument,
+    clip,
+    function,
+    lookup,
+    loop,
+    maximum,
+    scratch,
+    table,
+    where,
+)
+from surefoot.physics.collision.shapes import ADHESION_FADE
+from surefoot.physics.forces.contact_law import Grip
+from surefoot.physics.jacobians.contacts import Contacts
+from surefoot.physics.jacobians.plane_contacts import PlaneContacts
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.multibody.kinematics import Kinematics
+from surefoot.physics.multibody.spatial import Force
+from surefoot.physics.timestep import Timing
+from surefoot.physics.vectors import ZERO, Vec3
+from surefoot.physics.world import World
+
+
+@dataclass(slots=True)
+class _Sticky:
+    gap: Real
+    priority: Real
+    most_points: Real  # that MuJoCo finds between it and a plane
+
+
+def tables(layout: Layout) -> Tables:
+    model = layout.model
+    most = np.where(np.array(model.shape_types, str) == "cylinder", 3.0, 4.0)
+    return {
+        "shape_sticky": np.c_[model.shape_gap, model.shape_priority, most],
+        "pair_gap": np.r_[model.pair_gap, 0.0],
+    }
+
+
+def _reach(timing: Timing, contacts: Contacts, contact: Index) -> Real:
+    """The share of the part for which a contact is within its margin and gap.
+
+    So the force is continuous in the state, and a gradient sees when a shape is caught or let go.
+    """
+    (first, second, _), pairing = contacts.where_is(contact), contacts.pairing(contact)
+    sticky, pair = table("shape_sticky", _Sticky), pairing.named_pair
+    named = table("pair_gap", Real)[maximum(pair, 0)]
+    gap = where(pair < 0, sticky[first].gap + sticky[second].gap, named)
+    point = contacts.points[contact]
+    inside = point.depth + pairing.material.margin + gap + ADHESION_FADE
+    if timing.is_instant:
+        return clip(inside / ADHESION_FADE, 0, 1)
+    deepest = inside + maximum(timing.rest * point.closing, -timing.lead * point.closing)
+    return clip(deepest / (timing.h * abs(point.closing) + ADHESION_FADE), 0, 1)
+
+
+@function
+def grips(world: World, timing: Timing, lists: Sequence[Contacts]) -> list[Array[Grip]]:
+    """For each list, what the materials' adhesion does at each contact."""
+    of_shape, of_pair = lookup(Real, "nshape"), lookup(Real, "npair")
+    for owner, copy in (("shape", of_shape), ("pair", of_pair)):
+        for row in loop(0, argument(f"n{owner}")):
+            copy[row] = world.parameters[f"{owner}_adhesion"][row]
+    found = [scratch(Grip, contacts.capacity) for contacts in lists]
+    for contacts, own in zip(lists, found, strict=True):
+        points = (
+            _points_on_planes(timing, contacts) if isinstance(contacts, PlaneContacts) else None
+        )
+        for contact in contacts.each():
+            (first, second, _), pairing = contacts.where_is(contact), contacts.pairing(contact)
+            one, other = (table("shape_sticky", _Sticky)[shape] for shape in (first, second))
+            force = where(one.priority >= other.priority, of_shape[first], 0)
+            force += where(other.priority >= one.priority, of_shape[second], 0)
+            if world.features.has_pairs:
+                pair = pairing.named_pair
+                force = where(pair < 0, force, of_pair[maximum(pair, 0)])
+            reach = _reach(timing, contacts, contact)
+            count = reach * pairing.weight
+            if points and isinstance(contacts, PlaneContacts):
+                most = other.most_points
+                count *= most / maximum(points[contacts.pair_of(contact)], most)
+            own[contact] = Grip(timing.h * force * count, where(force > 0, reach, 0))
+    return found
+
+
+def _points_on_planes(timing: Timing, contacts: PlaneContacts) -> Array[Real]:
+    """For each pair of a plane and a shape. Between other shapes a face has a weight of four."""
+    points = scratch(Real, "pairs")
+    points.clear()
+    for contact in contacts.each():
+        count = _reach(timing, contacts, contact) * contacts.pairing(contact).weight
+        points.add(contacts.pair_of(contact), count)
+    return points
+
+
+@function
+def pull_together(
+    kinematics: Kinematics,
+    lists: Sequence[Contacts],
+    sources: Sequence[Sequence[Array[Grip]]],
+    impulses: Array[Force],
+) -> None:
+    """Take each source's pulls from the `impulses` that each rigid body needs, about its origin."""
+    origins, loads = lookup(Vec3, "nrigid"), lookup(Force, "nrigid")
+    loads.clear()
+    for rigid in loop(0, argument("nrigid")):
+        origins[rigid] = kinematics.position[rigid]
+    for contacts, *each in zip(lists, *sources, strict=True):
+        for contact in contacts.each():
+            pairing, place = contacts.pairing(contact), contacts.where_is(contact)[2]
+            pull = Force(ZERO, sum(x[contact].pull for x in each) * contacts.points[contact].normal)
+            loads.add(pairing.first, -1.0 * pull.acting_at(place - origins[pairing.first]))
+            loads.add(pairing.second, pull.acting_at(place - origins[pairing.second]))
+    for rigid in loop(1, argument("nrigid")):
+        impulses.add(rigid, loads[rigid])
