@@ -51,7 +51,9 @@ def test_the_command_trains_on_a_named_terrain_for_both_engines_and_export(tmp_p
         app, [*words.split(), "--option=episode_steps=40", f"--out={tmp_path}"]
     )
     assert result.exit_code == 0, result.exception
-    ours, theirs = (learn.evaluate(tmp_path, episodes=8, engine=e) for e in ("surefoot", "mujoco"))
+    ours = learn.evaluate(tmp_path, episodes=8)
+    with pytest.warns(sf.SurefootWarning, match="MuJoCo's model lacks actuator_velocity_limit"):
+        theirs = learn.evaluate(tmp_path, episodes=8, engine="mujoco")
     assert ours["fall_rate"] == theirs["fall_rate"] == ours["flagged_rate"] == 0
     assert theirs["mean_return"] == pytest.approx(ours["mean_return"], rel=0.1)
     assert learn.export(tmp_path, tmp_path / "policy.onnx")["notes"]["terrain"].startswith("steps")

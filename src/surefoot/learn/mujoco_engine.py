@@ -30,7 +30,7 @@ class MujocoEngine:
             if name not in ("privileged", "reward") and not part.startswith(TERM):
                 raise ArgumentError(f"MuJoCo's forces are not passed on, and {part!r} needs them")
         self._runner, self._substeps = runner, int(np.ceil(runner.period / LONGEST_STEP - 1e-9))
-        self._model = to_mujoco(runner.physics.model, runner.period / self._substeps)
+        self._model = to_mujoco(runner.physics.model, runner.period / self._substeps, warn=True)
         self._data = [mujoco.MjData(self._model) for _ in range(runner.engine.threads)]
 
     def step(self, worlds: Worlds, action: Any) -> Transition:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
+import importlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -94,6 +95,22 @@ class Model(PartsByName):
             path: The file to write, which is a NumPy archive.
         """
         save_archive(path, "model", *self.pack())
+
+    def export(self, path: PathLike) -> None:
+        """Write the model as MJCF, which MuJoCo and `load` read. MuJoCo need not be installed.
+
+        Visual meshes and large assets go into a folder beside it: `robot_assets` for `robot.xml`.
+        A `SurefootWarning` names whatever MuJoCo will lack.
+
+        Args:
+            path: A name that ends in .xml. A file that is there is replaced only if it is empty or
+                an MJCF file that Surefoot exported.
+
+        Raises:
+            ArgumentError: MJCF cannot describe a part at all, such as a plane that moves.
+        """
+        # By name, since the formats are a layer above the model.
+        importlib.import_module("surefoot.formats.mjcf.export").write_mjcf(self, path)
 
     @staticmethod
     def load(path: PathLike) -> Model:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+DEFAULT_DT = 0.005  # s, for a model without a timestep
+
 
 class Coordinates(NamedTuple):
     q: int

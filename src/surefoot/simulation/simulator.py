@@ -14,6 +14,7 @@ from surefoot.files import PathLike, as_path
 from surefoot.memory import require_memory
 from surefoot.model.default_pose import require_inertia
 from surefoot.model.model import Model
+from surefoot.model.types import DEFAULT_DT
 from surefoot.physics.forces.laws import CREEP_SPEED
 from surefoot.runtime.launcher import MAX_CONTACTS
 from surefoot.simulation import arrays, calls, output_names, selection
@@ -32,7 +33,6 @@ from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import CARRIED, FIELDS, Path, State, at_rest
 from surefoot.simulation.tape import Tape
 
-DEFAULT_DT = 0.005  # s
 _Arrays: TypeAlias = dict[str, AnyArray]
 
 

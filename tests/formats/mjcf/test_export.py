@@ -15,7 +15,6 @@ from surefoot.model.default_pose import body_poses
 def start(model):
     twin = to_mujoco(model, 0.002)
     data = mujoco.MjData(twin)
-    mujoco.mj_resetDataKeyframe(twin, data, 0)
     mujoco.mj_forward(twin, data)
     return twin, data
 
@@ -23,7 +22,7 @@ def start(model):
 @pytest.mark.parametrize("shift", [0, 0.3])
 def test_bodies_and_shapes_are_in_the_same_places(shift):
     twin, data = start(model := playground())
-    np.testing.assert_allclose(twin.qpos0[:-1], model.default_q[:-1])
+    np.testing.assert_allclose(twin.qpos0, model.default_q)
     np.testing.assert_allclose(twin.body_mass, model.body_mass)
     assert twin.geom_bodyid.tolist() == model.shape_body.tolist()
     data.qpos += shift
@@ -59,7 +58,7 @@ def test_a_free_joints_spring_rests_where_ours_does():
 
 
 @pytest.mark.parametrize(("bodies", "seed"), [(n, seed) for n in (4, 30) for seed in range(8)])
-def test_the_same_pairs_collide(bodies, seed):
+def test_the_same_pairs_collide(bodies, seed, tmp_path):
     model = tangle(seed, bodies, surfaces_move=False)
     twin, shapes = to_mujoco(model, 0.002), np.arange(model.nshape)
     data = mujoco.MjData(twin)
@@ -67,7 +66,11 @@ def test_the_same_pairs_collide(bodies, seed):
     mujoco.mj_collision(twin, data)
     ours = np.argwhere(np.triu(Touching(model).allows(shapes[:, None], shapes)))
     assert sorted(np.sort(data.contact.geom).tolist()) == ours.tolist()
-    assert (twin.nexclude > 0) == (bodies == 30)  # so both ways of saying it are tried
+    model.export(tmp_path / "tangle.xml")
+    back = sf.load(tmp_path / "tangle.xml")
+    kept = np.flatnonzero(model.shape_group | model.shape_mask)  # the others are only drawn
+    again = np.argwhere(np.triu(Touching(back).allows(*np.indices([back.nshape] * 2))))
+    assert kept[again].tolist() == ours.tolist()
 
 
 def test_a_robot_on_the_ground_costs_mujoco_no_exclusions():
@@ -136,7 +139,8 @@ def test_a_machine_keeps_its_tendons_actuators_and_constraints():
         2 * lift - 0.3 * swing - 0.11 - 0.5 * (left - 0.5 * right),
         *np.zeros(9),
     ]
-    assert data.efc_pos[: data.ne] == pytest.approx(expected, abs=1e-9) and twin.npair == 1
+    assert data.efc_pos[: data.ne] == pytest.approx(expected, abs=1e-9)
+    assert twin.npair == 2  # its own, and one for the mean of the cart's and the ground's friction
     data.qvel, data.act, data.ctrl = (
         rng.normal(size=n) / 2 for n in (model.nv, model.na, model.nu)
     )

@@ -12,51 +12,13 @@ from shapes import add_loose
 from surefoot.formats.mjcf.export import to_mujoco
 from surefoot.model.types import SENSOR_TYPES, SITE_TYPES
 
-MUJOCO_NAMES = {
-    "position": "FRAMEPOS",
-    "rotation": "FRAMEQUAT",
-    "x_axis": "FRAMEXAXIS",
-    "y_axis": "FRAMEYAXIS",
-    "z_axis": "FRAMEZAXIS",
-    "linear_velocity": "FRAMELINVEL",
-    "angular_velocity": "FRAMEANGVEL",
-    "velocimeter": "VELOCIMETER",
-    "gyro": "GYRO",
-    "accelerometer": "ACCELEROMETER",
-    "force": "FORCE",
-    "torque": "TORQUE",
-    "subtree_position": "SUBTREECOM",
-    "subtree_velocity": "SUBTREELINVEL",
-}
+OF_FRAMES = (
+    "position rotation x_axis y_axis z_axis linear_velocity angular_velocity velocimeter gyro "
+    "accelerometer force torque subtree_position subtree_velocity"
+)
 
 
-def with_sensors_in_mujoco(model, monkeypatch):
-    compile_spec = mujoco.MjSpec.compile
-
-    def add_sensors_and_compile(spec):
-        for k, name in enumerate(model.site_names):
-            body = spec.body(model.body_names[model.site_body[k]])
-            body.add_site(name=name, pos=model.site_offset[k], quat=model.site_orientation[k])
-        for k, kind in enumerate(model.sensor_types):
-            on, reference = SENSOR_TYPES[kind].target, model.sensor_reference[k]
-            sensor = spec.add_sensor(
-                name=model.sensor_names[k],
-                type=getattr(mujoco.mjtSensor, f"mjSENS_{MUJOCO_NAMES[kind]}"),
-                objtype=getattr(mujoco.mjtObj, f"mjOBJ_{on.upper()}"),
-                objname=getattr(model, f"{on}_names")[model.sensor_target[k]],
-            )
-            if reference >= 0:
-                sensor.reftype, sensor.refname = (
-                    mujoco.mjtObj.mjOBJ_SITE,
-                    model.site_names[reference],
-                )
-        return compile_spec(spec)
-
-    monkeypatch.setattr(mujoco.MjSpec, "compile", add_sensors_and_compile)
-    return to_mujoco(model, 0.005)
-
-
-def test_a_flying_robots_sensors_read_as_mujocos(monkeypatch):
+def test_a_flying_robots_sensors_read_as_mujocos():
     builder, rng, parent = sf.Builder(), np.random.default_rng(0), "world"
     for k, joints in enumerate([["free"], ["prismatic", "revolute"], [], ["ball"], ["revolute"]]):
         pose = {"position": rng.uniform(-0.3, 0.3, 3), "rotation": rng.normal(size=4)}
@@ -70,7 +32,7 @@ def test_a_flying_robots_sensors_read_as_mujocos(monkeypatch):
         builder.add_site(
             f"s{k}", parent, position=rng.uniform(-0.2, 0.2, 3), rotation=rng.normal(size=4)
         )
-        for kind in MUJOCO_NAMES:
+        for kind in OF_FRAMES.split():
             on, _, is_relative = SENSOR_TYPES[kind]
             target, reference = (
                 parent if on == "body" else f"s{k}",
@@ -79,7 +41,7 @@ def test_a_flying_robots_sensors_read_as_mujocos(monkeypatch):
             builder.add_sensor(f"{kind}{k}", kind, target, reference=reference)
     builder.add_actuator("revolute1")
     model = builder.build()
-    twin = with_sensors_in_mujoco(model, monkeypatch)
+    twin = to_mujoco(model, 0.005)
     data, sim = mujoco.MjData(twin), sf.Simulator(model, 1e-8, "float64", tolerance=1e-13)
     data.qpos, data.qvel, data.ctrl = random_q(model, rng, 1)[0], rng.normal(size=model.nv), 2.0
     data.xfrc_applied = rng.normal(size=(model.nbody, 6))

@@ -4,6 +4,7 @@ from surefoot.formats.mjcf.elements.actuators.controls import replace_actuators
 from surefoot.formats.mjcf.elements.actuators.reading import add_actuators, read_actuators
 from surefoot.formats.mjcf.elements.bodies import TreeReader
 from surefoot.formats.mjcf.elements.contacts import add_contacts, paired_geoms
+from surefoot.formats.mjcf.elements.custom import apply_custom
 from surefoot.formats.mjcf.elements.equalities import add_equalities
 from surefoot.formats.mjcf.elements.geoms import Geoms
 from surefoot.formats.mjcf.elements.joints import narrow_limits
@@ -50,6 +51,7 @@ def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:
     if options.control is not None:
         replace_actuators(reading, actuators, driven)
 
+    apply_custom(reading)
     add_sensors(reading, tree, capped)
     add_keyframes(reading, tree, actuators)
     skip_idle_settings(reading, tree)

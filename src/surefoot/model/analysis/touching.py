@@ -26,7 +26,7 @@ class Touching:
         has_joints = np.bincount(robots)[model.body_robot] > 1
         self._robot = np.where(has_joints, model.body_robot, 0)
 
-        self.shape_piece = piece[model.shape_body]
+        self.body_piece, self.shape_piece = piece, piece[model.shape_body]
         self.is_on_mocap = model.body_mocap[self.shape_piece] > 0  # it moves, but has no dofs
         self.has_dofs = (self.shape_piece > 0) & ~self.is_on_mocap
         types = np.array(model.shape_types, str)

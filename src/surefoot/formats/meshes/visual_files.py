@@ -1,0 +1,72 @@
+"""Read the triangles and colours of a visual's mesh."""
+
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from surefoot.checks import Floats, Integers
+from surefoot.errors import FileError
+from surefoot.formats.meshes.reading import read_parts
+from surefoot.model.visuals import Assets, Visual, is_inside
+
+VisualFile: TypeAlias = tuple[str, Assets, bool]
+
+
+class VisualPart(NamedTuple):
+    """The triangles of a visual that share one material, in the visual's own frame."""
+
+    vertices: Floats
+    triangles: Integers
+    colour: tuple[float, ...] | None  # red, green, blue and opacity
+
+
+def visual_file(visual: Visual) -> VisualFile:
+    """Visuals that are equal in this have the same parts."""
+    return visual.mesh, visual.assets, visual.first_object
+
+
+def read_visual(visual: Visual) -> list[VisualPart]:
+    """Read a part for each material, from the files that the model holds or else from disk."""
+    import trimesh  # slow to import
+
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            for name, asset in visual.assets:
+                if not is_inside(Path(name)):
+                    raise ValueError(f"its file {name!r} lies outside its folder")
+                (copy := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(asset.content())
+            path = Path(folder, visual.assets[0][0]) if visual.assets else Path(visual.mesh)
+            if not path.is_file():
+                raise ValueError("there is no such file")
+            found = read_parts(path, first_object=visual.first_object, materials=True)
+            parts = [_part(each) for each in found if isinstance(each, trimesh.Trimesh)]
+            if not any(len(part.triangles) for part in parts):
+                raise ValueError("it has no triangles")
+        except Exception as error:  # a damaged texture can raise anything
+            cause = error.__cause__ or error  # the cause does not name the temporary copy
+            raise FileError(f"cannot read the visual mesh {visual.mesh}: {cause}") from error
+    return parts
+
+
+def _part(mesh: Any) -> VisualPart:
+    """Convert a mesh of trimesh's. A texture becomes its mean colour."""
+    import trimesh
+
+    look, colour = mesh.visual, None
+    if look.kind == "texture":
+        material = look.material
+        image = getattr(material, "image", None) or getattr(material, "baseColorTexture", None)
+        # trimesh puts in a grey image of 2 × 2 where a file has coordinates but no texture.
+        if image is not None and image.size != (2, 2):
+            colour = np.array(image.convert("RGB").resize((1, 1)).getpixel((0, 0)))
+        elif image is None:
+            colour = material.main_color
+    elif look.kind:
+        colour = look.main_color
+    own = None if colour is None else (*(colour[:3] / 255).tolist(), 1.0)
+    # STL repeats each vertex, which would make a page several times as large.
+    welded = trimesh.Trimesh(mesh.vertices, mesh.faces, process=True)
+    return VisualPart(np.asarray(welded.vertices), np.asarray(welded.faces), own)

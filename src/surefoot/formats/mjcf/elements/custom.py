@@ -1,0 +1,41 @@
+"""Read the parameters that MJCF has no attribute for, which `Model.export` puts in `<custom>`."""
+
+from dataclasses import replace
+
+from surefoot.errors import unknown_name
+from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.model.schema import SCHEMA
+
+PREFIX = "surefoot:"  # of a <tuple>'s name, before a parameter's
+# The parameters, each with MJCF's word for its part.
+KEPT = {
+    "actuator_velocity_limit": "actuator",
+    "shape_stiffness": "geom",
+    "shape_dissipation": "geom",
+    "shape_restitution": "geom",
+    "joint_limit_stiffness": "joint",
+    "tendon_limit_stiffness": "tendon",
+    "constraint_stiffness": "equality",
+}
+
+
+def apply_custom(reading: Reading) -> None:
+    """An entry whose part is not in the model, as after `ground=False`, has no effect."""
+    sections = [each for each in reading.root.children if each.tag == "custom"]
+    for element in (each for section in sections for each in section.children):
+        _, found, name = element.attributes.get("name", "").partition(PREFIX)
+        if element.tag != "tuple" or not found:
+            continue
+        if name not in KEPT:
+            raise error_at(element, unknown_name("parameter", name, KEPT))
+        kind, field = name.split("_", 1)
+        parts = getattr(reading.parts, f"{kind}s")
+        keys = (
+            {x.name: k for k, x in enumerate(parts)} if kind == "shape" else {x: x for x in parts}
+        )
+        for entry in map(Attributes, element.children):
+            with entry.in_errors():
+                value = SCHEMA[name].checked(name, entry.number("prm"))
+            if (key := keys.get(entry.text("objname"))) is not None:
+                parts[key] = replace(parts[key], extra={**parts[key].extra, field: value})
