@@ -15,10 +15,12 @@ from surefoot.compiler import (
     Real,
     argument,
     clip,
+    detach,
     function,
     lookup,
     loop,
     maximum,
+    minimum,
     scratch,
     table,
     where,
@@ -26,7 +28,6 @@ from surefoot.compiler import (
 from surefoot.physics.collision.shapes import ADHESION_FADE
 from surefoot.physics.forces.contact_law import Grip
 from surefoot.physics.jacobians.contacts import Contacts
-from surefoot.physics.jacobians.plane_contacts import PlaneContacts
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Force
@@ -34,19 +35,24 @@ from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import ZERO, Vec3
 from surefoot.physics.world import World
 
+# A material pulls at each point, but at no more than MuJoCo finds between two shapes.
+_FACE_POINTS, _CAP_POINTS = 4.0, 3.0  # the second is for a cylinder on a plane
+_ROUNDED_UP = 1.01  # the weights of a face's corners add up to a little under four
+
 
 @dataclass(slots=True)
 class _Sticky:
     gap: Real
     priority: Real
-    most_points: Real  # that MuJoCo finds between it and a plane
+    is_plane: Real
+    is_cylinder: Real
 
 
 def tables(layout: Layout) -> Tables:
     model = layout.model
-    most = np.where(np.array(model.shape_types, str) == "cylinder", 3.0, 4.0)
+    forms = np.array(model.shape_types, str)[:, None] == ["plane", "cylinder"]
     return {
-        "shape_sticky": np.c_[model.shape_gap, model.shape_priority, most],
+        "shape_sticky": np.c_[model.shape_gap, model.shape_priority, forms],
         "pair_gap": np.r_[model.pair_gap, 0.0],
     }
 
@@ -77,9 +83,10 @@ def grips(world: World, timing: Timing, lists: Sequence[Contacts]) -> list[Array
             copy[row] = world.parameters[f"{owner}_adhesion"][row]
     found = [scratch(Grip, contacts.capacity) for contacts in lists]
     for contacts, own in zip(lists, found, strict=True):
-        points = (
-            _points_on_planes(timing, contacts) if isinstance(contacts, PlaneContacts) else None
-        )
+        run, counts = _runs(contacts), lookup(Real, contacts.capacity)
+        counts.clear()
+        for contact in contacts.each():
+            counts.add(run[contact], _count(timing, contacts, contact))
         for contact in contacts.each():
             (first, second, _), pairing = contacts.where_is(contact), contacts.pairing(contact)
             one, other = (table("shape_sticky", _Sticky)[shape] for shape in (first, second))
@@ -88,23 +95,29 @@ def grips(world: World, timing: Timing, lists: Sequence[Contacts]) -> list[Array
             if world.features.has_pairs:
                 pair = pairing.named_pair
                 force = where(pair < 0, force, of_pair[maximum(pair, 0)])
-            reach = _reach(timing, contacts, contact)
-            count = reach * pairing.weight
-            if points and isinstance(contacts, PlaneContacts):
-                most = other.most_points
-                count *= most / maximum(points[contacts.pair_of(contact)], most)
-            own[contact] = Grip(timing.h * force * count, where(force > 0, reach, 0))
+            most = where(one.is_plane * other.is_cylinder > 0, _CAP_POINTS, _FACE_POINTS)
+            count = _count(timing, contacts, contact) * most / maximum(counts[run[contact]], most)
+            share = where(force > 0, _reach(timing, contacts, contact), 0)
+            own[contact] = Grip(timing.h * force * count, share)
     return found
 
 
-def _points_on_planes(timing: Timing, contacts: PlaneContacts) -> Array[Real]:
-    """For each pair of a plane and a shape. Between other shapes a face has a weight of four."""
-    points = scratch(Real, "pairs")
-    points.clear()
+def _count(timing: Timing, contacts: Contacts, contact: Index) -> Real:
+    """For how much of a point a contact counts."""
+    weight = minimum(_ROUNDED_UP * contacts.pairing(contact).weight, 1)
+    return _reach(timing, contacts, contact) * weight
+
+
+def _runs(contacts: Contacts) -> Array[Real]:
+    """The contacts of two shapes follow one another. For each, this is the first one's number."""
+    found, last = scratch(Real, contacts.capacity), scratch(Vec3)
+    last[0] = Vec3.of(-1, -1, 0)  # two shapes, and that number
     for contact in contacts.each():
-        count = _reach(timing, contacts, contact) * contacts.pairing(contact).weight
-        points.add(contacts.pair_of(contact), count)
-    return points
+        first, second, _ = contacts.where_is(contact)
+        before = last[0]
+        start = where((first == before.x) & (second == before.y), before.z, contact.to_real())
+        found[contact], last[0] = detach(start), detach(Vec3(first, second, start))
+    return found
 
 
 @function

@@ -75,10 +75,6 @@ class PlaneContacts(Contacts):
     def each(self) -> Iterator[Index]:
         return self._planes.each()
 
-    def pair_of(self, contact: Index) -> Index:
-        """The number of its pair of a plane and a shape."""
-        return self._planes.pair_of(contact)
-
     def pairing(self, contact: Index) -> Pairing:
         pair, rigid_bodies = self._pair(contact), self._kinematics.rigid_bodies
         return Pairing(
