@@ -4,7 +4,7 @@
 
 The default files are Gymnasium's. Each figure is the largest difference in a quantity, over the
 larger of 1 and its size in MuJoCo; an inertia's is over its own size. Accelerations are those
-without contact, limits, equality constraints, dry friction or fluid, in random states under random
+without contact, limits, equality constraints or dry friction, in random states under random
 controls. Mesh files that are absent are taken out of MuJoCo's copy too. What Surefoot cannot
 simulate is skipped, and shows as a difference.
 """
@@ -26,7 +26,7 @@ STATES = 4
 
 
 def reference(path: Path) -> mujoco.MjModel:
-    """MuJoCo's model, with every body kept, and without absent meshes or a fluid."""
+    """MuJoCo's model, with every body kept, and without absent meshes."""
     spec = mujoco.MjSpec.from_file(str(path))
     absent = [
         m for m in spec.meshes if m.file and not (path.parent / spec.meshdir / m.file).exists()
@@ -35,9 +35,7 @@ def reference(path: Path) -> mujoco.MjModel:
     for element in [*(geom for geom in spec.geoms if geom.meshname in names), *absent]:
         spec.delete(element)
     spec.compiler.fusestatic = False
-    twin = spec.compile()
-    twin.opt.density = twin.opt.viscosity = 0
-    return twin
+    return spec.compile()
 
 
 def difference(ours: np.ndarray, theirs: np.ndarray, floor: float = 1.0) -> float:

@@ -26,7 +26,7 @@ def valid_range(table: Table) -> str:
 
 
 def row(name: str, table: Table) -> list[str]:
-    cells = [f"`{name}`", table.shape.replace(",", " ×"), table.unit]
+    cells = [f"`{name}`", table.shape.replace(",", " ×") or "scalar", table.unit]
     if table.is_parameter:
         cells += ["" if table.default is None else numbers(table.default), valid_range(table)]
     return [*cells, table.meaning]

@@ -71,6 +71,8 @@ BUILDER = {
     "add_builder": {"other": sf.Builder(), **POSE},
     "add_file": {"path": "cartpole", "control": "position", "kp": 2.0, "kd": 0.5, **POSE},
     "add_mesh": {"body": "a", "path": "box.stl", "scale": 0.5, **POSE},
+    "set_fluid": {"density": 2.0, "viscosity": 0.5, "wind": THREE},
+    "add_fluid_ellipsoid": {"body": "a", "size": THREE, **POSE, "drag": THREE, "kutta_lift": 0.5},
     "add_spring": {"first": "a", "second": "b", "stiffness": 2.0, "anchors": [THREE, THREE]},
     "add_tendon": {"name": "c", "joints": {"a": 0.5}, "limits": PAIR},
     "add_wrap": {"name": "c", "body": "a", "type": "sphere", "radius": 0.1, **POSE},

@@ -86,6 +86,8 @@ PARAMETERS = sf.PARAMETERS.keys() - {
 # tests/physics/forces/test_tendons.py has those of spatial and slack tendons.
 PARAMETERS -= {name for name in PARAMETERS if name.startswith(("span_", "wrap_", "tendon_slack"))}
 PARAMETERS -= {*OF_SURFACES}  # tests/physics/forces/test_surfaces.py has those
+# These are in tests/physics/forces/test_fluids.py.
+PARAMETERS -= {name for name in PARAMETERS if name.startswith(("fluid_", "ellipsoid_"))}
 # A parameter without a row gets this nudge, on the first of the three models that has any of it.
 for name in sorted(PARAMETERS - {*NUDGES, *TOY_NUDGES, *MACHINE_NUDGES}):
     elsewhere = TOY_NUDGES if name.startswith("spring_") else MACHINE_NUDGES

@@ -9,8 +9,10 @@ import numpy as np
 from surefoot.checks import Floats
 from surefoot.geometry import solids
 from surefoot.geometry.pose import Pose, from_matrix
+from surefoot.geometry.principal_axes import principal_axes
 
 _THOMSEN_POWER = 1.6075  # of the usual approximation to an ellipsoid's area
+_SAME_MOMENT = 1e-6  # relative; MuJoCo keeps vertices in float32
 NEGLIGIBLE = 1e-15  # a mass, volume or area
 
 
@@ -19,7 +21,8 @@ class MassProperties:
     mass: float = 0.0
     frame: Pose = field(default_factory=Pose)  # at the centre of mass, along the principal axes
     moments: Floats = field(default_factory=lambda: np.zeros(3))
-    has_chosen_axes: bool = False  # they were computed, so which way each one points is a choice
+    turn: Pose = field(default_factory=Pose)  # from there to the same axes as MuJoCo points them
+    has_chosen_axes: bool = False  # a mesh's moments are equal, so rounding chooses MuJoCo's axes
 
     @staticmethod
     def of(mass: float, centre: Floats, inertia: Floats) -> MassProperties:
@@ -27,7 +30,13 @@ class MassProperties:
         moments, axes = (each[..., ::-1] for each in np.linalg.eigh(inertia))
         axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), range(3)])
         axes[:, 2] = np.cross(axes[:, 0], axes[:, 1])
-        return MassProperties(mass, Pose(centre, from_matrix(axes)), moments, has_chosen_axes=True)
+        frame = Pose(centre, from_matrix(axes))
+        turn = Pose(rotation=frame.rotation).inverse @ Pose(rotation=principal_axes(inertia))
+        return MassProperties(mass, frame, moments, turn)
+
+    @property
+    def principal_frame(self) -> Pose:
+        return self.frame @ self.turn
 
     @property
     def inertia(self) -> Floats:
@@ -95,7 +104,9 @@ def of_mesh(corners: Floats, mode: str) -> MassProperties:
     points = np.concatenate([arms, arms.sum(axis=1, keepdims=True)], axis=1)
     second = (points * masses[:, None, None]).reshape(-1, 3).T @ points.reshape(-1, 3)
     second /= 12 if mode == "shell" else 20
-    return MassProperties.of(float(masses.sum()), centre, np.trace(second) * np.eye(3) - second)
+    found = MassProperties.of(float(masses.sum()), centre, np.trace(second) * np.eye(3) - second)
+    gap = np.abs(np.diff(found.moments)).min()
+    return replace(found, has_chosen_axes=bool(gap < _SAME_MOMENT * found.moments[0]))
 
 
 def fitted_size(kind: str, mesh: MassProperties) -> Floats:
@@ -112,7 +123,8 @@ def fitted_size(kind: str, mesh: MassProperties) -> Floats:
 
 def bounding_fit(kind: str, mesh: MassProperties, vertices: Floats) -> tuple[Pose, Floats]:
     """The pose and size of a primitive that fills a mesh's box along its principal axes."""
-    local = (vertices - mesh.frame.position) @ mesh.frame.matrix
+    frame = mesh.principal_frame
+    local = (vertices - frame.position) @ frame.matrix
     x, y, z = box = np.ptp(local, axis=0) / 2
     radius = max(x, y)
     sizes = {
@@ -120,4 +132,4 @@ def bounding_fit(kind: str, mesh: MassProperties, vertices: Floats) -> tuple[Pos
         "capsule": [radius, max(z - radius, 0)],
         "cylinder": [radius, z],
     }
-    return mesh.frame @ Pose(local.min(axis=0) + box), np.array(sizes.get(kind, box))
+    return frame @ Pose(local.min(axis=0) + box), np.array(sizes.get(kind, box))

@@ -117,6 +117,9 @@ class Tables:
 
     name: str
     gravity: Floats = parameter("3", "m/s²", "In world axes", default=None)
+    fluid_density: Floats = parameter("", "kg/m³", "Of the fluid that fills all space", least=0)
+    fluid_viscosity: Floats = parameter("", "Pa s", "Of that fluid", least=0)
+    fluid_wind: Floats = parameter("3", "m/s", "That fluid's velocity, in world axes")
     timestep: float | None = None
     default_q: Floats = reals("nq", "", "Where a world starts", default=None, least=-inf, most=inf)
 
@@ -128,6 +131,9 @@ class Tables:
     body_com: Floats = parameter("nbody, 3", "m", "Centre of mass, in its frame", default=None)
     body_inertia: Floats = parameter(
         "nbody, 3, 3", "kg m²", "About the centre of mass, in body axes", default=None
+    )
+    body_principal_axes: Floats = reals(
+        "nbody, 4", "", "In a fluid, they choose between axes of equal moment", default=UNTURNED
     )
     body_gravity_compensation: Floats = parameter("nbody", "", "Share of its weight taken off it")
     body_robot: Integers = integers("nbody", "Bodies that share a number above 0 are one robot")
@@ -266,6 +272,20 @@ class Tables:
     pair_gap: Floats = reals("npair", "m", "Adhesion reaches so far past the margin", least=0)
     pair_solref: Floats = _solref("npair")
     pair_solimp: Floats = _solimp("npair")
+
+    ellipsoid_body: Integers = indices("nellipsoid", "nbody", "The body that meets a fluid so")
+    ellipsoid_offset: Floats = reals("nellipsoid, 3", "m", "In its body")
+    ellipsoid_orientation: Floats = reals("nellipsoid, 4", "", "In its body", default=UNTURNED)
+    ellipsoid_radii: Floats = reals(
+        "nellipsoid, 3", "m", "Its semi-axes", default=None, positive=True
+    )
+    ellipsoid_added_mass: Floats = reals("nellipsoid, 3", "m³", "For a unit density", least=0)
+    ellipsoid_added_inertia: Floats = _computed("nellipsoid, 3", "m⁵", "For a unit density", 0)
+    ellipsoid_drag: Floats = parameter(
+        "nellipsoid, 3", "", "Blunt, slender and angular", default=(0.5, 0.25, 1.5), least=0
+    )
+    ellipsoid_kutta_lift: Floats = parameter("nellipsoid", "", "Its coefficient", default=1)
+    ellipsoid_magnus_lift: Floats = parameter("nellipsoid", "", "Its coefficient", default=1)
 
     spring_bodies: Integers = indices("nspring, 2", "nbody", "The bodies that it joins")
     spring_anchors: Floats = reals("nspring, 2, 3", "m", "Its point in the frame of each")

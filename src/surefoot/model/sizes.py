@@ -31,6 +31,7 @@ class SizedTables(Tables):
     nlist = _length_of("variant_names", "The number of lists of variants.")
     nchange = _length_of("change_parameter", "The number of entries in which variants differ.")
     nspring = _length_of("spring_bodies", "The number of springs.")
+    nellipsoid = _length_of("ellipsoid_body", "The number of ellipsoids that meet a fluid.")
     npair = _length_of("pair_shapes", "The number of named pairs of shapes.")
     nterm = _length_of("term_dof", "The number of terms in all tendons.")
     ntendon = _length_of("tendon_names", "The number of tendons.")
@@ -150,6 +151,8 @@ class SizedTables(Tables):
             A phrase such as "body_mass of body 'trunk'".
         """
         part = name.split("_")[0]
+        if not SCHEMA[name].shape:
+            return name
         if not SCHEMA[name].rows or part == "term":
             return f"{name}[{row}]"
         if part == "shape":

@@ -24,6 +24,7 @@ class Table:
     Attributes:
         dtype: `float` or `int` for an array of 64-bit numbers, or `str` for a tuple of strings.
         shape: Its axes, such as "nbody, 3". Each is a number, a size of the model, or "any".
+            A single number has none.
             A parameter's entry is a number, a vector (3), a quaternion (4) or an inertia (3, 3).
         unit: Of its numbers. It is empty if they have none.
         meaning: What it holds, for the manual.
@@ -57,7 +58,7 @@ class Table:
     @cached_property
     def variable_axes(self) -> list[str]:
         """The leading axes, whose lengths depend on the model."""
-        return [axis for axis in self.shape.split(", ") if not axis.isdigit()]
+        return [axis for axis in self.shape.split(", ") if axis and not axis.isdigit()]
 
     @cached_property
     def rows(self) -> str | None:

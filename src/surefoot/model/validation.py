@@ -45,8 +45,8 @@ def _check_values(model: SizedTables) -> None:
 
     def refuse(name: str, wrong: NDArray[np.bool], rule: str) -> None:
         if wrong.any():
-            row = int(np.argwhere(wrong)[0, 0])
-            value = getattr(model, name)[row].tolist()
+            row = int(np.argwhere(np.atleast_1d(wrong))[0, 0])
+            value = np.atleast_1d(getattr(model, name))[row].tolist()
             raise ModelError(f"{model.describe_row(name, row)} {rule}, but is {value}")
 
     for name, table in PARAMETERS.items():
@@ -93,6 +93,8 @@ def _check_structure(model: SizedTables) -> None:
     _require("body_robot", model.body_robot < model.nbody)
     mocaps = model.mocap_bodies
     _require("body_mocap", (parents[mocaps] == 0) & ~np.isin(mocaps, model.joint_body))
+    for name in ("body_principal_axes", "ellipsoid_orientation"):
+        _require(name, np.abs(np.linalg.norm(getattr(model, name), axis=1) - 1) < 1e-6)
     _require("keyframe_mocap", np.abs(model.keyframe_mocap[..., 3:]).max(axis=-1) >= 1e-6)
     is_loose = np.isin(np.array(model.joint_types, str), LOOSE_JOINTS)
     _require("joint_body", np.diff(model.joint_body) >= (is_loose[1:] | is_loose[:-1]))

@@ -50,6 +50,8 @@ class Features:
     has_adhesion: bool = False  # of materials
     has_friction_mixes: bool = False  # other than the greater of two
     has_softness_in_series: bool = False
+    has_fluid_boxes: bool = False
+    has_fluid_ellipsoids: bool = False
 
     @staticmethod
     def of(layout: Layout) -> "Features":
@@ -87,6 +89,8 @@ class Features:
             has_adhesion=layout.has_sticky_materials,
             has_friction_mixes=any(rule != "max" for rule in model.shape_fricmix),
             has_softness_in_series=bool(model.shape_in_series.any()),
+            has_fluid_boxes=len(layout.in_fluid[0]) > 0,
+            has_fluid_ellipsoids=len(layout.in_fluid[1]) > 0,
         )
 
     @property

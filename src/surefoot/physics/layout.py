@@ -104,6 +104,14 @@ class Layout:
         is_ball = np.array(self.model.joint_types, str) == "ball"
         return np.flatnonzero(is_ball & self.uses("joint_upper", np.inf)[self.model.joint_v_start])
 
+    @cached_property
+    def in_fluid(self) -> tuple[Integers, Integers]:
+        """The bodies whose boxes a fluid may move, and the ellipsoids."""
+        is_wet = self.uses("fluid_density") | self.uses("fluid_viscosity")
+        moves, owners = is_wet & (self.body_rigid >= self.first_jointed), self.model.ellipsoid_body
+        boxes = np.setdiff1d(np.flatnonzero(moves & self.uses("body_mass")), owners)
+        return boxes, np.flatnonzero(moves[owners])
+
     def tables(self) -> Tables:
         model = self.model
         sizes = {name: getattr(model, name) for name in _SIZES}

@@ -159,8 +159,10 @@ def test_constants_hold_the_limits_that_the_servos_put_on_their_targets(tmp_path
 
 
 def test_a_robot_with_an_unsupported_force_is_taken_only_when_told_to_skip_it(tmp_path):
-    path = write_dog(tmp_path, rest='<option density="1000"/>')
+    path = write_dog(tmp_path, rest='<option collision="dynamic"/>')
     with pytest.raises(sf.FileError, match='unsupported="skip"'):
         make_task("quadruped", robot=path, pose=[0.5, -1])
     task = make_task("quadruped", robot=path, pose=[0.5, -1], unsupported="skip")
-    assert any(entry.action == "ignored" and "density" in str(entry) for entry in task.robot.report)
+    assert any(
+        entry.action == "ignored" and "collision" in str(entry) for entry in task.robot.report
+    )

@@ -18,7 +18,6 @@ IDLERS = HUNG + "".join(f'<geom name="{n}" type="cylinder" size="0.1 1"/>' for n
 CHAIN = '<geom geom="g" sidesite="s"/><geom geom="h" sidesite="s"/>'
 PAIRED = '<geom name="a" size="1"/><body><freejoint/><geom name="b" size="1" friction="2"/></body>'
 LIFTED = f'<body><joint name="j" actuatorgravcomp="true"/><body gravcomp="1">{BALL}</body></body>'
-ASKEW = '<body><freejoint align="true"/><geom size="1" pos="1 0 0"/><geom size="1"/></body>'
 MOCAP = '<body name="m" mocap="true" pos="0 0 1" quat="1 1 0 0"/>'
 WELD = '<equality><weld body1="m" body2="b"/></equality>'
 BUILTIN = '<asset><mesh name="m" builtin="sphere" params="1"/></asset>'
@@ -72,9 +71,6 @@ REFUSED = [
     (ARM, fixed(CAP) + driven('<motor tendon="t"/>' * 2), "actuatorfrcrange"),
     (LIFTED.replace("<joint", f"<joint {CAP}"), "", "'actuatorgravcomp' of <joint>"),
     (LIFTED, off("actuation"), "'actuatorgravcomp' of <joint>"),
-    (LOOSE, '<option density="1.2" viscosity="0"/>', "'density' of <option>"),
-    (LOOSE, '<option viscosity="0.1"/>' + off("spring"), "'viscosity' of <option>"),
-    (LOOSE, '<option density="1.2"/><option wind="1 0 0"/>', "'wind' of <option>"),
     (IDLERS, cord('stiffness="1"', CHAIN), "wrapping chain"),
     (IDLERS, cord("", CHAIN) + driven('<motor tendon="t"/>'), "'t' is a spatial one"),
     (IDLERS, cord("", CHAIN) + '<equality><tendon tendon1="t"/></equality>', "'t' is a spatial"),
@@ -82,7 +78,6 @@ REFUSED = [
     (ARM, fixed() + driven('<motor tendon="t" armature="1"/>'), "'armature' of <motor>"),
     (arm('stiffness="1" springyield="2"'), "", "'springyield' of <joint>"),
     (arm('type="ball" margin="1"').replace("-20", "0"), "", "margin that leaves no range"),
-    (ASKEW, "", "aligning a free joint"),
     (arm('margin="1"'), "", "margin that leaves no range"),
     (MOCAP + LOOSE, WELD.replace("<weld", '<weld torquescale="0.001"'), "torquescale between"),
     (PAIRED, '<option collision="predefined"/>', "'collision' of <option>"),
@@ -121,15 +116,14 @@ def test_what_is_not_simulated_is_refused_or_skipped_and_reported(tmp_path, worl
 
 
 def test_one_error_names_every_loss_with_its_file_and_line(tmp_path):
-    (tmp_path / "air.xml").write_text('<mujoco>\n<option density="1.2" viscosity="2e-5"/></mujoco>')
+    (tmp_path / "air.xml").write_text('<mujoco>\n<option collision="dynamic"/></mujoco>')
     rotors = (f'\n<motor name="rotor{k}" site="s" gear="0 0 1 0 0 0.02"/>' for k in range(4))
     path = write_mjcf(tmp_path, LOOSE, '<include file="air.xml"/>' + driven(*rotors))
     with pytest.raises(sf.FileError) as caught:
         sf.load(path)
     assert re.findall(r"(\w+\.xml:\d+): .*?'(\w+)'", str(caught.value)) == [
         *((f"model.xml:{6 + k}", f"rotor{k}") for k in range(4)),
-        ("air.xml:2", "density"),
-        ("air.xml:2", "viscosity"),
+        ("air.xml:2", "collision"),
     ]
 
 

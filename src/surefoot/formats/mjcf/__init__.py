@@ -6,6 +6,7 @@ from surefoot.formats.mjcf.elements.bodies import TreeReader
 from surefoot.formats.mjcf.elements.contacts import add_contacts, paired_geoms
 from surefoot.formats.mjcf.elements.custom import apply_custom
 from surefoot.formats.mjcf.elements.equalities import add_equalities
+from surefoot.formats.mjcf.elements.fluids import set_fluid
 from surefoot.formats.mjcf.elements.geoms import Geoms
 from surefoot.formats.mjcf.elements.joints import narrow_limits
 from surefoot.formats.mjcf.elements.keyframes import add_keyframes
@@ -31,6 +32,7 @@ def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:
     refuse_misspellings(root)
     reading = Reading(root, options)
     reading.parts.timestep = reading.settings.timestep
+    set_fluid(reading)
 
     contacts = reading.section("contact")
     geoms = Geoms(reading, paired_geoms(contacts))

@@ -18,26 +18,23 @@ from surefoot.formats.xml.tree import Element
 
 # What changes a motion and is not simulated. Where one can have no effect, its reader skips it.
 _UNSUPPORTED = {
-    "option": words("density viscosity wind collision"),
+    "option": words("collision"),
     "frame": words("scale massscale"),
     "joint": words("springyield actuatorgravcomp"),
     **dict.fromkeys(("fixed", "spatial"), words("springyield")),
     **dict.fromkeys(ACTUATORS, words("delay armature")),
 }
 _NOTHING_AT_ZERO = words(
-    "margin gap adhesion armature damping delay interval noise density viscosity wind surfacevel "
+    "margin gap adhesion armature damping delay interval noise surfacevel "
     "springyield actearly actuatorgravcomp time shellinertia massscale"
 )
 _NOTHING_AT_ONE = words("scale massscale")
-_FLUID = ("density", "viscosity")
 _DEFAULTS = {"collision": "all"}
 
 
 def skip_idle_settings(reading: Reading, tree: Tree) -> None:
     """Skip the unsupported settings that cannot affect this model. The rest stay unread."""
     option, parts = reading.option, reading.parts
-    if not (any(option.aside().number(name, 0) for name in _FLUID) and reading.has_passive_forces):
-        option.skip(*_FLUID, "wind")
     if not reading.settings.overrides_contacts:
         option.skip("o_margin", "o_solref", "o_solimp")
 

@@ -14,6 +14,8 @@ from surefoot.model.builder.parts import (
     WORLD,
     Body,
     Constraint,
+    Ellipsoid,
+    Fluid,
     Joint,
     Keyframe,
     Part,
@@ -43,7 +45,7 @@ _NAMED_PARTS = (
     "sensors",
     "wraps",
 )
-_LISTED_PARTS = "shapes", "pairs", "springs"
+_LISTED_PARTS = "shapes", "pairs", "ellipsoids", "springs"
 _NAMED, _LISTED = (
     (*_NAMED_PARTS, "keyframes", "variants"),
     (*_LISTED_PARTS, "exclusions", "visuals", "report"),
@@ -67,6 +69,11 @@ def merge(ours: Parts, theirs: Parts, parent: str, pose: Pose, prefix: str) -> N
         getattr(ours, what).update(getattr(moved, what))
     for what in _LISTED:
         getattr(ours, what).extend(getattr(moved, what))
+    if ours.fluid == Fluid() or (theirs.fluid.acts and not ours.fluid.acts):
+        ours.fluid = theirs.fluid
+    elif theirs.fluid not in (Fluid(), ours.fluid):
+        found = f"density {theirs.fluid.density:g}, viscosity {theirs.fluid.viscosity:g}"
+        ours.note("ignored", "a second fluid", f"{found} and wind {list(theirs.fluid.wind)}")
     ours.timestep = min(filter(None, (ours.timestep, theirs.timestep)), default=None)
 
 
@@ -117,7 +124,7 @@ class _Mount:
             case Body():
                 changes["pose"] = self._place(part.parent, part.pose)
                 changes["robot"] = self._name(part.robot)
-            case Shape() | Site() | Wrap():
+            case Shape() | Site() | Wrap() | Ellipsoid():
                 changes["pose"] = self._place(part.body, part.pose)
             case Spring():
                 changes["anchors"] = np.array([*map(self._point, part.bodies, part.anchors)])

@@ -152,6 +152,23 @@ class Pair(Part):
 
 
 @dataclass(frozen=True)
+class Fluid(Part):
+    density: float = 0.0
+    viscosity: float = 0.0
+    wind: tuple[float, ...] = (0.0, 0.0, 0.0)
+
+    @property
+    def acts(self) -> bool:
+        return bool(self.density or self.viscosity)
+
+
+@dataclass(frozen=True)
+class Ellipsoid(Part):
+    body: str
+    pose: Pose
+
+
+@dataclass(frozen=True)
 class Spring(Part):
     bodies: tuple[str, str]
     anchors: Floats  # one in each body's frame
@@ -275,6 +292,8 @@ class Parts:
     shapes: list[Shape] = field(default_factory=list)
     pairs: list[Pair] = field(default_factory=list)
     exclusions: list[tuple[str, str]] = field(default_factory=list)  # of bodies
+    fluid: Fluid = field(default_factory=Fluid)
+    ellipsoids: list[Ellipsoid] = field(default_factory=list)
     springs: list[Spring] = field(default_factory=list)
     tendons: dict[str, Tendon] = field(default_factory=dict)
     wraps: dict[str, Wrap] = field(default_factory=dict)

@@ -14,6 +14,7 @@ from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.analysis.inverse_mass import with_inverse_masses
 from surefoot.model.builder.actuators import Actuators
 from surefoot.model.builder.bodies import Bodies
+from surefoot.model.builder.fluids import Fluids
 from surefoot.model.builder.material import Material, checked_material
 from surefoot.model.builder.mechanisms import Mechanisms
 from surefoot.model.builder.merging import merge
@@ -31,7 +32,7 @@ from surefoot.model.types import JOINT_COORDINATES
 ByName: TypeAlias = Mapping[str, ArrayLike] | None
 
 
-class SceneBuilder(Bodies, Shapes, Tendons, Mechanisms, Actuators, Sensors):
+class SceneBuilder(Bodies, Shapes, Tendons, Mechanisms, Actuators, Sensors, Fluids):
     """Collects the parts of a model. They refer to one another by name.
 
     A call that raises adds nothing.
@@ -151,6 +152,8 @@ class SceneBuilder(Bodies, Shapes, Tendons, Mechanisms, Actuators, Sensors):
         prefix: str = "",
     ) -> None:
         """Copy in the parts of another builder, but not its gravity.
+
+        Its fluid fills the scene, unless that has one already.
 
         Args:
             other: The builder, which is left as it is.

@@ -68,6 +68,7 @@ class _Packer:
             "nv": [dof for joint in self._joints for dof in _dofs(joint)],
             "nshape": self.shapes,
             "npair": parts.pairs,
+            "nellipsoid": parts.ellipsoids,
             "nspring": parts.springs,
             "nterm": [
                 Term(n, *term) for n, x in parts.tendons.items() for term in x.joints.items()
@@ -87,7 +88,7 @@ class _Packer:
 
     def tables(self) -> Columns:
         """Those without rows are left out."""
-        parts, robots = self._parts, dict[str | None, int]({None: 0})
+        parts, fluid, robots = self._parts, self._parts.fluid, dict[str | None, int]({None: 0})
         tables = {
             "body_robot": _integers(
                 robots.setdefault(body.robot, len(robots)) for body in self._rows["nbody"]
@@ -99,7 +100,10 @@ class _Packer:
             **_geometry([shape.geometry for shape in self.shapes]),
             **_rays([sensor.rays for sensor in parts.sensors.values()]),
             **self._states(),
+            **{f"fluid_{name}": np.array(getattr(fluid, name), float) for name in fluid.tables()},
         }
+        if not fluid.acts:  # they are no part of such a model's digest
+            tables["body_principal_axes"] = np.tile(UNTURNED, (len(self._rows["nbody"]), 1))
         for name, table in SCHEMA.items():
             if name not in tables and (rows := self._rows.get(table.rows)):
                 tables[name] = self._column(name, rows)

@@ -11,6 +11,7 @@ from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.forces import (
     actuators,
     equalities,
+    fluid,
     limits,
     materials,
     nonlinear_springs,
@@ -61,7 +62,7 @@ def tables(layout: Layout) -> Tables:
         found |= actuators.tables(layout, owner)
         for name, module in _passive_forces(owner):
             found |= scalar_tables(name, layout.scalars_using(owner, *module.PARAMETERS))
-    for module in (row_jacobians, limits, equalities, springs, materials):
+    for module in (row_jacobians, limits, equalities, springs, materials, fluid):
         found |= module.tables(layout)
     found |= nonlinear_springs.tables(layout) | tendon_armature.tables(layout)
     return found
@@ -111,6 +112,7 @@ def assemble_forces(
         )
     if ordering and features.has_springs:
         smooth.append(springs.Springs(world, own, kinematics, dynamics.bias, ordering))
+    smooth += fluid.forces(world, own, kinematics)
     # Gravity compensation stands for motors, so sensors do not count it as an outside force.
     lift = [partial(gravity_compensation, world)] if features.has_gravity_compensation else []
     External(world, timing, kinematics, [*sources, *lift]).subtract_from(dynamics.fixed)

@@ -92,8 +92,8 @@ def _overrides(engine: Engine, given: Arrays) -> dict[str, Floats]:
 def _describe(engine: Engine, name: str, values: Floats, wrong: NDArray[np.bool]) -> Diagnosis:
     if name not in PARAMETERS:
         return f"params[{name!r}]", f"held {values[wrong][0]:g}"
-    row = int(np.argwhere(wrong)[0, 0])
-    return engine.model.describe_row(name, row), f"was {values[row].tolist()}"
+    row = int(np.argwhere(np.atleast_1d(wrong))[0, 0])
+    return engine.model.describe_row(name, row), f"was {np.atleast_1d(values)[row].tolist()}"
 
 
 def _diagnose_parameter(engine: Engine, given: Arrays) -> Diagnosis:

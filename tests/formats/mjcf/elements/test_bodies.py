@@ -33,7 +33,7 @@ SOLIDS = ["sphere", "capsule", "cylinder", "ellipsoid", "box"]
 
 @pytest.mark.parametrize("path", mjcf_parity.GYMNASIUM, ids=lambda path: path.stem)
 def test_gymnasiums_models_have_mujocos_masses_poses_and_names(path):
-    model, twin = load_both(path, unsupported="skip" if path.stem == "swimmer" else "error")
+    model, twin = load_both(path)
     for kind in ("body", "joint", "actuator"):
         for number, name in enumerate(getattr(model, f"{kind}_names")):
             assert getattr(twin, kind)(number).name in (name, "")

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from surefoot.formats.mjcf.elements.fluids import immerse
 from surefoot.formats.mjcf.elements.geoms import Geom, Geoms
 from surefoot.formats.mjcf.elements.joints import FileJoint, add_joint, joint_type
 from surefoot.formats.mjcf.elements.masses import body_inertial, read_inertial
@@ -107,8 +108,9 @@ class TreeReader:
         given = self._read_inertial(content["inertial"])
         inertial = body_inertial(reading, element, given, geoms, self._geoms)
         if self._is_aligned(element, content, inertial):
-            undo = inertial.frame.inverse
-            pose, inertial = pose @ inertial.frame, replace(inertial, frame=Pose())
+            undo = inertial.principal_frame.inverse
+            pose = pose @ inertial.principal_frame
+            inertial = replace(inertial, frame=Pose(), turn=Pose())
             geoms = [replace(geom, pose=undo @ geom.pose) for geom in geoms]
             for tag in ("site", "camera"):
                 content[tag] = [each._replace(frame=undo @ each.frame) for each in content[tag]]
@@ -129,6 +131,7 @@ class TreeReader:
             )
         if reading.settings.sleeps and body.text("sleep", "auto") == "init":
             reading.go_without(element, "a body that starts asleep is not supported")
+        immerse(reading, name, inertial, geoms)
         self._add_joints(name, body, content["joint"])
         self._add_contents(name, content, geoms)
         return name, content["body"]
@@ -148,10 +151,10 @@ class TreeReader:
         is_asked = reading.settings.aligns_free_joints if chosen == "auto" else chosen == "true"
         if not is_asked or joint_type(joint) != "free":
             return False
-        if inertial.has_chosen_axes:  # q would be of other axes than in MuJoCo
-            cause = "aligning a free joint with computed principal axes is not supported"
-            reading.go_without(element, cause)
-        return not inertial.has_chosen_axes
+        if inertial.has_chosen_axes:
+            message = "its mesh has equal moments, so it may align with other axes than in MuJoCo"
+            reading.note("assumed", body, message)
+        return True
 
     def _read_inertial(self, inertials: list[Placed]) -> MassProperties | None:
         if len(inertials) > 1:

@@ -77,6 +77,7 @@ class Geoms:
         geom, settings = self._reading.open(element, "geom", enclosing), self._reading.settings
         written = geom.choice("type", _TYPES, "sphere")
         kind = _TYPES[written]
+        geom.skip("fluidshape", "fluidcoef")  # the world's geoms meet no fluid
         geom.skip("mass", "density", "fitscale", *["shellinertia"] * (kind != "hull"))
         if not self.collides(geom):
             geom.skip(*_OF_CONTACT)
@@ -108,7 +109,7 @@ class Geoms:
         solid = mesh.mass_properties
         if not solid.mass or (scale := geom.number("fitscale", 1)) <= 0:
             raise geom.error(f"a {kind} needs a mesh with a volume and a positive fitscale")
-        frame, size = solid.frame, fitted_size(kind, solid)
+        frame, size = solid.principal_frame, fitted_size(kind, solid)
         if self._reading.settings.fits_bounding_boxes:
             frame, size = bounding_fit(kind, solid, mesh.surface.vertices)
         return Geom(geom, kind, pose @ frame, scale * size, fit=frame)

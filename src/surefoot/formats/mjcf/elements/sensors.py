@@ -118,7 +118,7 @@ class _Frames:
         if kind == "body":
             inertials = self._tree.inertials
             self.require_unfused(name, (body for body, each in inertials.items() if each.mass))
-            return name, inertials[name].frame, inertials[name].has_chosen_axes
+            return name, inertials[name].principal_frame, inertials[name].has_chosen_axes
         if kind == "camera":
             body, pose, is_fixed = self._tree.cameras[name]
             if not is_fixed:
@@ -127,5 +127,5 @@ class _Frames:
         body, geom = self._tree.geoms[name]
         if geom.kind is None:
             raise UnsupportedError(f"the mesh of its geom {name!r} was not read")
-        pose = geom.pose @ geom.mesh.mass_properties.frame if geom.mesh else geom.pose
-        return body, pose, geom.kind != "plane" and geom.attributes.has("mesh")
+        pose = geom.pose @ geom.mesh.mass_properties.principal_frame if geom.mesh else geom.pose
+        return body, pose, bool(geom.mesh and geom.mesh.mass_properties.has_chosen_axes)

@@ -14,8 +14,8 @@ INERT_TAGS = words("visual statistic size custom texture skin light lengthrange 
 INERT = words(
     "name rgba material group user castshadow width texturedir usethread normal "
     "texcoord facetexcoord smoothnormal content_type saveinertial savecanonical savecompiled "
-    "energy fwdinv simple lengthrange magnetic apirate conflict passthrough scaling fluidshape "
-    "fluidcoef cranklength input nsample interp actdim velrange ffrange plastic"
+    "energy fwdinv simple lengthrange magnetic apirate conflict passthrough scaling "
+    "cranklength input nsample interp actdim velrange ffrange plastic"
 )
 # What tunes MuJoCo's solver and its soft constraints. `strict` lets these pass.
 TUNING = words(
@@ -64,6 +64,7 @@ _PHYSICAL = {
     "inertial": (f"{_POSE} mass diaginertia fullinertia", ""),
     "joint": (f"{_LINE} type pos axis ref springref springdamper actuatorgravcomp", ""),
     "geom": (f"{_POSE} class type size fromto mesh hfield fitscale mass density shellinertia "
+             "fluidshape fluidcoef "
              "contype conaffinity condim priority friction adhesion surfacevel", ""),
     "site": (f"{_POSE} class fromto", ""),
     "deformable": ("", "flex"),
