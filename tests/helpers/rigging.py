@@ -7,7 +7,8 @@ BODIES = f"""
 <site name="above" pos="0 0 1.2"/><site name="hook" pos="1 0.5 1.5"/>
 <geom name="post" type="cylinder" size="0.06 0.1" pos="0 0 1" euler="85 5 0" {GHOST}/>
 <body name="upper" pos="0 0 1">
-  <joint name="shoulder" axis="0 1 0" ref="5" springref="25" stiffness="2 -1 4" damping="-0.02 0.03 0.01"/>
+  <joint name="shoulder" axis="0 1 0" ref="5" springref="25"
+    stiffness="2 -1 4" damping="-0.02 0.03 0.01"/>
   <joint name="reach" type="slide" axis="1 0 0" stiffness="-20 0 4000" damping="2"/>{ROD}
   <site name="a" pos="0.15 0.01 0.04"/><site name="b" pos="0.2 -0.02 -0.05"/>
   <site name="eye" pos="0.31 0 -0.11"/><site name="over" pos="0.3 0.01 0.2"/>
@@ -29,7 +30,8 @@ TENDONS = """<tendon>
   <spatial name="around" stiffness="30 20 100" springlength="0.3 0.45" damping="0.5 0.2">
     <site site="low"/><geom geom="post" sidesite="above"/><site site="b"/></spatial>
   <spatial name="shortest" stiffness="20" springlength="0.2">
-    <site site="low"/><geom geom="post"/><site site="a"/><geom geom="knob"/><site site="d"/></spatial>
+    <site site="low"/><geom geom="post"/><site site="a"/><geom geom="knob"/>
+    <site site="d"/></spatial>
   <spatial name="ring" stiffness="50"><site site="b"/><geom geom="ring" sidesite="eye"/>
     <site site="d"/></spatial>
   <spatial name="bead" damping="2"><site site="b"/><geom geom="bead" sidesite="eye"/>

@@ -1,0 +1,254 @@
+"""Spatial tendons and nonlinear springs, against MuJoCo, closed forms and finite differences."""
+
+import mujoco
+import numpy as np
+import pytest
+
+import surefoot as sf
+from mjcf_text import load_both, write_mjcf
+from rigging import BODIES, TENDONS
+from surefoot.model.analysis.tendons import tendon_geometry
+from tendons import muscled_body
+
+OPTIONS = '<option timestep="0.0001" integrator="RK4"><flag energy="enable"/></option>'
+SOFT = 'solreflimit="0.02 1"'
+HELD = (
+    TENDONS.replace('name="shortest"', f'name="shortest" range="0.5 0.8" {SOFT}')
+    .replace('name="strut"', f'name="strut" range="0 0.6" {SOFT}')
+    .replace('name="bead"', 'name="bead" frictionloss="2" solimpfriction="0.999 0.999"')
+    + """<equality><tendon tendon1="piston" tendon2="over" polycoef="0 0.5 1" solref="0.02 1"/>
+    </equality>"""
+)
+
+
+def load(folder, tendons):
+    return load_both(write_mjcf(folder, BODIES, tendons + OPTIONS))
+
+
+@pytest.fixture(scope="module")
+def free(tmp_path_factory):
+    model, twin = load(tmp_path_factory.mktemp("free"), TENDONS)
+    return sf.Simulator(model, dtype="float64", tolerance=1e-13), twin
+
+
+@pytest.fixture(scope="module")
+def held(tmp_path_factory):
+    model, twin = load(tmp_path_factory.mktemp("held"), HELD)
+    return sf.Simulator(model, dtype="float64", tolerance=1e-13), twin
+
+
+def random_states(twin, count, spread):
+    rng, q = np.random.default_rng(0), np.tile(twin.qpos0, (count, 1))
+    for row in q:
+        mujoco.mj_integratePos(twin, row, rng.normal(size=twin.nv) * [1, 0.1, *[1] * 9], spread)
+    return q, rng.normal(size=(count, twin.nv)), rng.normal(size=(count, twin.nu))
+
+
+def forward(twin, q, v, ctrl):
+    data = mujoco.MjData(twin)
+    data.qpos, data.qvel, data.ctrl = q, v, ctrl
+    mujoco.mj_forward(twin, data)
+    return data
+
+
+def assert_close(ours, theirs, tolerance):
+    """In each world, beside that world's largest entry."""
+    ours, theirs = (np.reshape(each, (len(each), -1)) for each in (ours, theirs))
+    assert (np.abs(ours - theirs).max(axis=1) < tolerance * np.abs(theirs).max(axis=1)).all()
+
+
+def test_lengths_and_moment_arms_are_mujocos(free):
+    sim, twin = free
+    touches = set()
+    for q, v, ctrl in zip(*random_states(twin, 200, 0.7), strict=True):
+        data, (lengths, jacobian) = forward(twin, q, v, ctrl), tendon_geometry(sim.model, q)
+        np.testing.assert_allclose(lengths, data.ten_length, atol=1e-12)
+        np.testing.assert_allclose(jacobian @ v, data.ten_velocity, atol=1e-7)
+        touches |= {*enumerate(data.ten_wrapnum[:5].tolist())}
+    assert len(touches) >= 10  # each wrap is both met and missed
+
+
+def test_forces_sensors_and_the_equation_of_motion_are_mujocos(free):
+    sim, twin = free
+    q, v, ctrl = random_states(twin, 200, 0.7)
+    theirs, state = [forward(twin, *each) for each in zip(q, v, ctrl, strict=True)], sim.state(q=q, v=v)
+    now = sim.measure(state, ctrl, outputs=["sensors", "energy", "bias", "acceleration"])
+    accelerations = np.array([data.qacc for data in theirs])
+    assert_close(now.acceleration, accelerations, 1e-6)
+    assert_close(sim.acceleration(state, ctrl), accelerations, 1e-6)
+    readings, expected = np.hstack([*now.sensors.values()]), np.array([x.sensordata for x in theirs])
+    np.testing.assert_allclose(readings[:, :6], expected[:, :6], atol=1e-7)
+    assert_close(readings[:, 6:], expected[:, 6:], 1e-6)
+    assert_close(now.energy, [data.energy.sum() for data in theirs], 1e-9)
+    assert_close(now.bias, [data.qfrc_bias for data in theirs], 1e-9)
+    applied = [data.qfrc_passive + data.qfrc_actuator for data in theirs]
+    assert_close(sim.inverse_dynamics(state, accelerations), applied, 1e-9)
+    inertial = np.einsum("wij,wj->wi", sim.mass_matrix(state), accelerations)
+    assert_close(inertial, [data.qfrc_smooth for data in theirs], 1e-9)
+
+
+@pytest.mark.parametrize(("which", "dtype"), [("free", "float64"), ("held", "float32")])
+def test_the_motion_is_mujocos(request, which, dtype):
+    sim, twin = request.getfixturevalue(which)
+    sim, (q, v, ctrl) = sf.Simulator(sim.model, dt=0.001, dtype=dtype), random_states(twin, 4, 0.02)
+    path = sim.rollout(sim.state(q=q, v=v), np.tile(ctrl, (50, 1, 1)), 10)
+    for world in range(4):
+        data, theirs = forward(twin, q[world], v[world], ctrl[world]), []
+        for _ in range(50):
+            mujoco.mj_step(twin, data, 100)
+            theirs.append(data.qpos.copy())
+        size = np.abs(theirs - q[world]).max()
+        assert np.abs(path.q[:, world] - theirs).max() < 0.03 * size
+
+
+def test_soft_tendons_have_mujocos_inverse_masses(held):
+    sim, twin = held
+    np.testing.assert_allclose(sim.model.tendon_limit_inverse_mass, twin.tendon_invweight0, 1e-6)
+
+
+NEW = [name for name in sf.PARAMETERS if name.startswith(("span", "wrap", "tendon", "site_off"))]
+NEW += ["joint_stiffness_polynomial", "joint_damping_polynomial", "joint_rest", "body_offset"]
+
+
+@pytest.mark.slow
+def test_gradients_equal_finite_differences(held):
+    model, twin = held[0].model, held[1]
+    model = model.replace(  # off the ends of their ranges
+        **{n: getattr(model, n) + 0.01 for n in ("tendon_slack", "tendon_armature")},
+        tendon_stiffness_polynomial=model.tendon_stiffness_polynomial + 0.1,
+        tendon_damping_polynomial=model.tendon_damping_polynomial + 0.1,
+    )
+    sim, (q, v, ctrl) = sf.Simulator(model, 0.002, dtype="float64"), random_states(twin, 3, 0.05)
+    params = {name: getattr(model, name) for name in NEW}
+    outputs = ["sensors", "energy", "mass_matrix", "bias"]
+    report = sf.check_gradients(
+        sim, sim.state(q=q, v=v), np.tile(ctrl, (5, 1, 1)), 4, params=params, outputs=outputs
+    )
+    assert report.ok, str(report)
+
+
+def test_a_file_is_the_same_when_stored_or_merged_elsewhere(free, tmp_path):
+    sim, twin = free
+    sim.model.save(tmp_path / "model.npz")
+    assert sf.Model.load(tmp_path / "model.npz").digest == sim.model.digest
+    builder, turn = sf.Builder(), np.array([0.6, 0, 0, 0.8])
+    for prefix, pose in (("a/", {}), ("b/", {"position": (3, 1, 2), "rotation": turn})):
+        builder.add_file(write_mjcf(tmp_path, BODIES, TENDONS), prefix=prefix, **pose)
+    both, (_, v, ctrl) = sf.Simulator(builder.build(), dtype="float64"), random_states(twin, 1, 0)
+    v[:, 5:8] = 0  # the only rates that are in world axes
+    path = both.rollout(both.state(v=np.c_[v, v]), np.c_[ctrl, ctrl], 100, outputs=["sensors"])
+    alone = sf.Simulator(sim.model, both.dt, dtype="float64")
+    alone = alone.rollout(alone.state(v=v), ctrl, 100, outputs=["sensors"])
+    for name, reading in alone.sensors.items():
+        for prefix in ("a/", "b/"):
+            np.testing.assert_allclose(path.sensors[prefix + name], reading, atol=1e-6)
+
+
+def hanging(wrap=None, radius=0.1, side=None, **tendon):
+    """A particle on a cord from the world's origin, which may pass a wrap at x = 0.3."""
+    builder = sf.Builder()
+    builder.add_particle("bob", (0.5, 0.02, -0.5), group=0, mask=0)
+    builder.add_site("bob", "bob")
+    builder.add_site("hook", "world")
+    builder.add_site("side", "world", position=side or (0.4, 0, 0.2))
+    axis = (0.5**0.5, 0.5**0.5, 0, 0)
+    builder.add_wrap("post", "world", wrap or "sphere", radius, position=(0.3, 0, 0), rotation=axis)
+    builder.add_tendon("cord", path=["hook", *[("post", "side")] * bool(wrap), "bob"], **tendon)
+    builder.add_sensor("length", "tendon_length", "cord")
+    return builder.build()
+
+
+def swing(model, dt, seconds=1.0, v=(0, 0.5, 0), **options):
+    sim = sf.Simulator(model, dt, **{"dtype": "float64"} | options)
+    steps = np.zeros((round(seconds / 0.02), 0))
+    return sim.rollout(sim.state(v=v), steps, round(0.02 / dt), outputs=["energy", "sensors"])
+
+
+@pytest.mark.parametrize("wrap", [None, "cylinder", "sphere"])
+def test_a_taut_cord_keeps_its_length_and_the_energy(wrap):
+    length = hanging(wrap).tendon_rest[0]
+    path = swing(hanging(wrap, limits=(0, length)), 0.005, v=(0, 0, 0))
+    assert np.abs(path.sensors["length"] - length).max() < 5e-4
+    assert np.ptp(path.q[:, 0, 2]) > 0.02 and np.ptp(path.energy) < 0.01
+
+
+@pytest.mark.parametrize("wrap", [None, "cylinder", "sphere"])
+def test_the_inertia_of_a_curving_length_keeps_the_energy_to_second_order(wrap):
+    model = hanging(wrap, stiffness=100).replace(tendon_armature=2.0)
+    coarse, fine = (np.ptp(swing(model, dt, 0.4).energy) for dt in (0.004, 0.002))
+    assert coarse < 1e-3 and fine < coarse / 3.5
+
+
+def test_a_stiff_cable_bounces_without_gaining_energy():
+    model = hanging(stiffness=1e5, rest=0.8, cable=True)
+    path = swing(model, 0.002, 3.0)
+    assert (np.diff(np.sign(np.diff(path.q[:, 0, 2]))) > 0).sum() >= 3
+    assert np.ptp(path.energy) < 0.02 * 9.81 * 0.3
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("wrap", ["cylinder", "sphere"])
+def test_degenerate_paths_stay_finite_and_no_world_depends_on_another(wrap, dtype):
+    options = {"stiffness": 50, "damping": 1, "friction": 0.1, "limits": (0.1, 0.9)}
+    sim = sf.Simulator(hanging(wrap, **options), dtype=dtype)
+    # On the hook, the centre, the surface and the axis, and in line with the centre.
+    places = [(0, 0, 0), (0.3, 0, 0), (0.4, 0, 0), (0.3, 0.5, 0), (0.6, 0, 0), (-0.2, 0, 0)]
+    sides = [(0.4, 0, 0.2), (0.3, 0, 0), (0.31, 0, 0), (0, 0, 0), (0.3, 1, 0)]
+    q = np.repeat(places, len(sides), axis=0).astype(float)
+    offsets = np.zeros((len(q), 3, 3))
+    offsets[:, 2] = sides * len(places)
+
+    def run(worlds):
+        params = {"site_offset": offsets[worlds], "wrap_radius": [0.1]}
+        path, tape = sim.record(sim.state(q=q[worlds]), np.zeros((4, 0)), 5, params=params)
+        gradients = tape.backward(final={"q": 1.0})
+        return path.q[-1], gradients.q, gradients.params["site_offset"]
+
+    together = run(slice(None))
+    assert all(np.isfinite(each).all() for each in together)
+    for world in range(0, len(q), 4):
+        for alone, among in zip(run([world]), together, strict=True):
+            np.testing.assert_array_equal(alone[0], among[world])
+
+
+def test_a_limit_that_cannot_be_reached_stays_finite():
+    builder = sf.Builder()
+    builder.add_body("crank", mass=1.0, inertia=(0.01, 0.01, 0.01))
+    builder.add_joint("crank", "revolute")
+    builder.add_site("pin", "crank", position=(0.1, 0, 0))
+    builder.add_site("hook", "world", position=(1, 0, 0))
+    builder.add_tendon("cord", path=["hook", "pin"], limits=(0, 0.8))
+    sim = sf.Simulator(builder.build())
+    path = sim.rollout(sim.state(q=[[0], [1e-7], [0.3], [np.pi]]), np.zeros((100, 0)))
+    assert np.abs(path.v).max() < 100
+
+
+def test_a_damper_feels_the_speed_of_a_mocap_body():
+    builder = sf.Builder(gravity=(0, 0, 0))
+    builder.add_body("hand", mocap=True)
+    builder.add_particle("bob", (1, 0, 0), mass=2.0)
+    for name in ("hand", "bob"):
+        builder.add_site(name, name)
+    builder.add_tendon("cord", path=["hand", "bob"], damping=4.0)
+    sim = sf.Simulator(builder.build(), 0.001, dtype="float64")
+    path = sim.rollout(sim.state(), np.zeros((1, 0)), 500, mocap=[[[-0.5, 0, 0, 1, 0, 0, 0]]])
+    np.testing.assert_allclose(path.v[-1, 0], [np.expm1(-1), 0, 0], atol=1e-5)
+
+
+def test_more_tendons_than_dofs_move_as_in_mujoco_with_hard_constraints(tmp_path):
+    text = muscled_body(2, 2, 24)
+    coupled = '<equality><tendon tendon1="t0" tendon2="t1" solref="-1e7 -1e4"/></equality></mujoco>'
+    (path := tmp_path / "body.xml").write_text(text.replace("</mujoco>", coupled))
+    twin = mujoco.MjModel.from_xml_path(str(path))
+    path.write_text(path.read_text().replace('solref="-1e7 -1e4"', ""))
+    sim, ctrl = sf.Simulator(sf.load(path)), np.random.default_rng(0).uniform(0, 0.2, (1, 3, 24))
+    ours, twin.opt.timestep = sim.rollout(sim.state(3), ctrl, 250, outputs=["parts"]), 2e-5
+    assert ours.parts.max() == 250
+    for world in range(3):
+        data = forward(twin, twin.qpos0, 0, ctrl[0, world])
+        mujoco.mj_step(twin, data, 25000)
+        size = np.abs(data.qpos - twin.qpos0).max()
+        assert size > 0.1 and np.abs(ours.q[0, world] - data.qpos).max() < 0.01 * size
+    alone = sim.rollout(sim.state(), ctrl[:, 1:2], 250)
+    np.testing.assert_array_equal(alone.q[0, 0], ours.q[0, 1])
+    assert sf.check_gradients(sim, sim.state(3), np.tile(ctrl, (3, 1, 1)), 5, verbose=False).ok
