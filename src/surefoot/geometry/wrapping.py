@@ -48,8 +48,18 @@ def _are_outside(start: Point, end: Point, radius: Any) -> Any:
     return (start.square >= radius * radius) & (end.square >= radius * radius) & (radius > 0)
 
 
-def round_circle(start: Point, end: Point, radius: Any, sweep: Any, where: Where) -> Path:
-    """The path that sweeps this angle about the circle, which may be more than a turn."""
+def extra_turns(sweep: Any, near: Any, floor: Callable[[Any], Any]) -> Any:
+    """The angle of the whole turns that bring a `sweep` closest to another."""
+    return 2 * np.pi * floor((near - sweep) / (2 * np.pi) + 0.5)
+
+
+def round_circle(
+    start: Point, end: Point, radius: Any, sweep: Any, where: Where, is_spool: Any = None
+) -> Path:
+    """The path that sweeps this angle about the circle, which may be more than a turn.
+
+    That of a spool may start inside, and then goes straight out to the rim.
+    """
     first, last = (_root(point.square - radius * radius, where) for point in (start, end))
     arc = abs(sweep) - np.arctan2(first, radius) - np.arctan2(last, radius)
     across = where(sweep > 0, radius, -radius)
@@ -58,8 +68,13 @@ def round_circle(start: Point, end: Point, radius: Any, sweep: Any, where: Where
         x, y = outward * point.x - across * point.y, outward * point.y + across * point.x
         return Point(x / point.square, y / point.square)
 
-    touches, length = (arc > 0) & _are_outside(start, end, radius), first + last + radius * arc
-    return Path(touches, length, first, last, tangent(start, -first), tangent(end, last))
+    is_clear, length = _are_outside(start, end, radius), first + last + radius * arc
+    if is_spool is not None:
+        is_sunk = is_spool & (start.square < radius * radius)
+        is_clear = is_clear | (is_sunk & _are_outside(end, end, radius))
+        length = length + where(is_sunk, radius - np.sqrt(start.square), 0)
+    leaving, arriving = tangent(start, -first), tangent(end, last)
+    return Path((arc > 0) & is_clear, length, first, last, leaving, arriving)
 
 
 class Ring(NamedTuple):

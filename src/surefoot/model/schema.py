@@ -319,6 +319,8 @@ class Tables:
     span_divisor: Floats = parameter("nspan", "", "Of its length", default=1, positive=True)
     span_wrap: Integers = indices("nspan", "nwrap", "What it goes round, or −1", -1, -1)
     span_side: Integers = indices("nspan", "nsite", "A site on the side it takes, or −1", -1, -1)
+    span_spool: Integers = indices("nspan", "njoint", "The hinge that winds it up, or −1", -1, -1)
+    span_turns: Floats = reals("nspan", "", "On a spool at its reference, to within half a turn")
 
     wrap_names: Strings = strings("nwrap", "In the order added")
     wrap_types: Strings = strings("nwrap", "A cylinder is endless along z", types.WRAP_TYPES)

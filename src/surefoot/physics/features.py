@@ -42,6 +42,7 @@ class Features:
     has_variants: bool = False  # each world chooses its shapes' geometries
     has_spans: bool = False  # of spatial tendons
     has_wraps: bool = False
+    has_spools: bool = False
     has_tendon_armature: bool = False
     compresses_rows: bool = False  # see `solver/compression.py`
     nonlinear_springs: frozenset[str] = frozenset()  # "joint" or "tendon"
@@ -77,6 +78,7 @@ class Features:
             bool(layout.uses("shape_geometry").any()),
             has_spans=model.nspan > 0,
             has_wraps=bool((model.span_wrap >= 0).any()),
+            has_spools=bool((model.span_spool >= 0).any()),
             has_tendon_armature=bool(layout.uses("tendon_armature").any()),
             compresses_rows=model.nspan > 0 and model.ntendon > model.nv,
             nonlinear_springs=frozenset(

@@ -71,12 +71,18 @@ def test_lengths_and_moment_arms_are_mujocos(free):
 def test_forces_sensors_and_the_equation_of_motion_are_mujocos(free):
     sim, twin = free
     q, v, ctrl = random_states(twin, 200, 0.7)
-    theirs, state = [forward(twin, *each) for each in zip(q, v, ctrl, strict=True)], sim.state(q=q, v=v)
+    theirs, state = (
+        [forward(twin, *each) for each in zip(q, v, ctrl, strict=True)],
+        sim.state(q=q, v=v),
+    )
     now = sim.measure(state, ctrl, outputs=["sensors", "energy", "bias", "acceleration"])
     accelerations = np.array([data.qacc for data in theirs])
     assert_close(now.acceleration, accelerations, 1e-6)
     assert_close(sim.acceleration(state, ctrl), accelerations, 1e-6)
-    readings, expected = np.hstack([*now.sensors.values()]), np.array([x.sensordata for x in theirs])
+    readings, expected = (
+        np.hstack([*now.sensors.values()]),
+        np.array([x.sensordata for x in theirs]),
+    )
     np.testing.assert_allclose(readings[:, :6], expected[:, :6], atol=1e-7)
     assert_close(readings[:, 6:], expected[:, 6:], 1e-6)
     assert_close(now.energy, [data.energy.sum() for data in theirs], 1e-9)
@@ -167,7 +173,7 @@ def swing(model, dt, seconds=1.0, v=(0, 0.5, 0), **options):
 @pytest.mark.parametrize("wrap", [None, "cylinder", "sphere"])
 def test_a_taut_cord_keeps_its_length_and_the_energy(wrap):
     length = hanging(wrap).tendon_rest[0]
-    path = swing(hanging(wrap, limits=(0, length)), 0.005, v=(0, 0, 0))
+    path = swing(hanging(wrap, limits=(0, length)), 0.005, v=(0, 1, 0))
     assert np.abs(path.sensors["length"] - length).max() < 5e-4
     assert np.ptp(path.q[:, 0, 2]) > 0.02 and np.ptp(path.energy) < 0.01
 
@@ -252,3 +258,31 @@ def test_more_tendons_than_dofs_move_as_in_mujoco_with_hard_constraints(tmp_path
     alone = sim.rollout(sim.state(), ctrl[:, 1:2], 250)
     np.testing.assert_array_equal(alone.q[0, 0], ours.q[0, 1])
     assert sf.check_gradients(sim, sim.state(3), np.tile(ctrl, (3, 1, 1)), 5, verbose=False).ok
+
+
+WINCH = """<site name="fairlead" pos="0.4 0.1 0.9"/>
+  <body pos="0 0 1" euler="90 0 0"><joint name="winch" axis="0 0 {sense}" ref="30" damping="0.01"/>
+    <geom name="drum" type="cylinder" size="0.05 0.1" contype="0" conaffinity="0"/>
+    <site name="anchor" pos="{anchor} 0 0.02"/></body>
+  <body pos="0.4 0.1 0"><joint type="slide"/><geom size="0.05"/><site name="load"/></body>"""
+ROPE = """<tendon><spatial name="rope" stiffness="500" damping="5"><site site="anchor"/>
+  <geom geom="drum" turns="{turns}"/><site site="fairlead"/><site site="load"/></spatial></tendon>
+  <actuator><motor joint="winch"/></actuator><sensor><tendonpos tendon="rope"/></sensor>"""
+
+
+@pytest.mark.parametrize(
+    ("sense", "anchor", "turns"), [(1, 0.05, 2.3), (-1, 0.03, 1.45), (-1, 0.07, -1), (1, 0.05, 0)]
+)
+def test_a_spool_winds_and_pays_out_as_in_mujoco(tmp_path, sense, anchor, turns):
+    world, rope = WINCH.format(sense=sense, anchor=anchor), ROPE.format(turns=turns)
+    model, twin = load_both(write_mjcf(tmp_path, world, rope))
+    sim, q = sf.Simulator(model, dtype="float64"), np.c_[np.linspace(-25, 25, 200), np.zeros(200)]
+    theirs, v = [forward(twin, each, [1, 2], 0) for each in q], np.tile([1.0, 2.0], (200, 1))
+    lengths = [data.ten_length for data in theirs]
+    np.testing.assert_allclose([tendon_geometry(model, each)[0] for each in q], lengths, atol=1e-8)
+    now = sim.measure(state := sim.state(q=q, v=v), outputs=["sensors", "acceleration"])
+    np.testing.assert_allclose(np.hstack([*now.sensors.values()]), lengths, atol=1e-8)
+    assert_close(now.acceleration, [data.qacc for data in theirs], 1e-6)
+    params = {"wrap_radius": model.wrap_radius} if anchor != 0.05 else {}  # which is on a kink
+    report = sf.check_gradients(sim, state[::40], np.ones((3, 1)), 3, params=params, verbose=False)
+    assert report.ok, str(report)

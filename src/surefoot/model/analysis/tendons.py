@@ -9,7 +9,7 @@ from surefoot.checks import Floats, Integers
 from surefoot.geometry import wrapping
 from surefoot.geometry.pose import Pose
 from surefoot.geometry.wrapping import Path, Point, Ring
-from surefoot.model.default_pose import frames, joint_axes
+from surefoot.model.default_pose import frames, joint_axes, reference_q
 from surefoot.model.sizes import SizedTables
 from surefoot.model.types import LOOSE_JOINTS
 
@@ -26,7 +26,7 @@ def tendon_geometry(model: SizedTables, q: Floats) -> tuple[Floats, Floats]:
     if not model.nspan:
         return lengths, jacobian
     poses, joint_frames = frames(model, q)
-    spans, axes = _route(model, poses), _dof_axes(model, joint_frames)
+    spans, axes = _route(model, poses, q), _dof_axes(model, joint_frames)
     moves, bodies = moving_dofs(model).astype(np.int8), span_bodies(model)
     arms = np.zeros((model.nspan, model.nv))
     for k in range(2):
@@ -54,6 +54,25 @@ def span_bodies(model: SizedTables) -> Integers:
     return bodies
 
 
+def spool_sweeps(model: SizedTables) -> Floats:
+    """(nspan, 2): about the angle that a span sweeps round its spool, on (1, the hinge's q).
+
+    A whole turn of the hinge moves nothing, so this alone says how many turns are wound on.
+    """
+    lines = np.zeros((model.nspan, 2))
+    if len(own := np.flatnonzero(model.span_spool >= 0)):
+        hinges, flat = (
+            model.span_spool[own],
+            _flatten(model, frames(model, reference_q(model))[0], own),
+        )
+        axes = _turned(_unit(model.wrap_orientation[model.span_wrap[own]]), np.eye(3)[2])
+        slopes = -np.sign(np.vecdot(axes, model.joint_axis[hinges]))
+        sweeps = wrapping.winding(flat.start, flat.end)
+        sweeps += wrapping.extra_turns(sweeps, 2 * np.pi * slopes * model.span_turns[own], np.floor)
+        lines[own] = np.c_[sweeps - slopes * model.joint_reference[hinges], slopes]
+    return lines
+
+
 def _dof_axes(model: SizedTables, joint_frames: list[Pose]) -> Floats:
     """(nv, 6): each dof's spin, and the velocity that it gives the world's origin."""
     axes, points = [np.zeros((0, 6))], np.reshape([x.position for x in joint_frames], (-1, 3))
@@ -71,28 +90,51 @@ class _Spans(NamedTuple):
     directions: Floats  # of the tendon at those
 
 
-def _route(model: SizedTables, poses: list[Pose]) -> _Spans:
+class _Flat(NamedTuple):
+    """Spans in the planes of their wraps."""
+
+    x: Floats
+    y: Floats
+    start: Point
+    end: Point
+    side: Point
+    side_distance: Floats  # from the centre, in space
+
+
+def _on_bodies(poses: list[Pose], bodies: Integers, offsets: Floats) -> Floats:
     origins = np.array([pose.position for pose in poses])
     rotations = np.array([pose.rotation for pose in poses])
-    sites = origins[model.site_body] + _turned(rotations[model.site_body], model.site_offset)
-    ends = sites[model.span_sites]
+    return np.asarray(origins[bodies] + _turned(rotations[bodies], offsets))
+
+
+def _flatten(model: SizedTables, poses: list[Pose], spans: Integers) -> _Flat:
+    wraps, sites = model.span_wrap[spans], np.c_[model.span_sites, model.span_side][spans].T.ravel()
+    bodies, turns = model.wrap_body[wraps], _unit(model.wrap_orientation[wraps])
+    points = _on_bodies(poses, model.site_body[sites], model.site_offset[sites]).reshape(3, -1, 3)
+    points -= _on_bodies(poses, bodies, model.wrap_offset[wraps])
+    rotations = np.array([pose.rotation for pose in poses])[bodies]
+    fixed = (_turned(rotations, _turned(turns, axis)) for axis in np.eye(3)[:2])
+    is_sphere = (np.array(model.wrap_types, str) == "sphere")[wraps, None]
+    x, y = (np.where(is_sphere, *pair) for pair in zip(_plane(*points[:2]), fixed, strict=True))
+    start, end, side = (Point(np.vecdot(point, x), np.vecdot(point, y)) for point in points)
+    return _Flat(x, y, start, end, side, np.linalg.norm(points[2], axis=1))
+
+
+def _route(model: SizedTables, poses: list[Pose], q: Floats) -> _Spans:
+    ends = _on_bodies(poses, model.site_body, model.site_offset)[model.span_sites]
     chords = ends[:, 1] - ends[:, 0]
     spans = _Spans(np.linalg.norm(chords, axis=1), ends, np.stack([_unit(chords)] * 2, axis=1))
     if not len(own := np.flatnonzero(model.span_wrap >= 0)):
         return spans
-    wraps, has_side = model.span_wrap[own], model.span_side[own] >= 0
-    bodies, radius = model.wrap_body[wraps], model.wrap_radius[wraps]
-    centres = origins[bodies] + _turned(rotations[bodies], model.wrap_offset[wraps])
-    points = ends[own, 0] - centres, ends[own, 1] - centres, sites[model.span_side[own]] - centres
-    turns = _unit(model.wrap_orientation[wraps])
-    fixed = (_turned(rotations[bodies], _turned(turns, axis)) for axis in np.eye(3)[:2])
-    is_sphere = (np.array(model.wrap_types, str) == "sphere")[wraps, None]
-    x, y = (np.where(is_sphere, *pair) for pair in zip(_plane(*points[:2]), fixed, strict=True))
-    start, end, side = (Point(np.vecdot(point, x), np.vecdot(point, y)) for point in points)
-    via_side = wrapping.winding(start, side) + wrapping.winding(side, end)
-    sweep = np.where(has_side, via_side, wrapping.winding(start, end))
-    path = wrapping.round_circle(start, end, radius, sweep, np.where)
-    if (is_ring := has_side & (np.linalg.norm(points[2], axis=1) < radius)).any():
+    x, y, start, end, side, side_distance = _flatten(model, poses, own)
+    has_side, is_spool = model.span_side[own] >= 0, model.span_spool[own] >= 0
+    radius, sweep = model.wrap_radius[model.span_wrap[own]], wrapping.winding(start, end)
+    near = np.where(has_side, wrapping.winding(start, side) + wrapping.winding(side, end), sweep)
+    constant, slope = spool_sweeps(model)[own[is_spool]].T
+    near[is_spool] = constant + slope * q[model.joint_q_start[model.span_spool[own[is_spool]]]]
+    sweep += wrapping.extra_turns(sweep, near, np.floor)
+    path = wrapping.round_circle(start, end, radius, sweep, np.where, is_spool)
+    if (is_ring := has_side & (side_distance < radius)).any():
         path = _through_rings(Ring(start, end, radius, np.where), is_ring, path)
     # A cylinder unrolls into a plane, in which the path is straight.
     rise = chords[own] - sum(np.vecdot(chords[own], axis)[:, None] * axis for axis in (x, y))

@@ -189,6 +189,8 @@ class Span(Part):
     divisor: float
     wrap: str | None = None
     side: str | None = None  # a site
+    spool: str | None = None  # a joint
+    turns: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from itertools import pairwise
 from numbers import Real
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot import checks
@@ -86,7 +87,8 @@ class Tendons:
                 m/m.
             path: In the place of `joints`, the names of the sites that it passes. Between two sites
                 there may be a pair (wrap, side): the name of a wrap, and that of a site on the side
-                to pass, or None for the shorter way. A number is a pulley, which starts a new
+                to pass, or None for the shorter way. A pair (wrap, turns) is a spool on a hinge,
+                with that many turns of the tendon on it. A number is a pulley, which starts a new
                 branch whose length is divided by it.
             limits: (lower, upper) of the length, in m.
             damping: Viscous, in N s/m.
@@ -168,12 +170,28 @@ class Tendons:
             )
             if end > start + 2:
                 raise ArgumentError(f"{subject}: two wraps need a site between them")
-            wrap = self._wrap(subject, entries[start + 1]) if end > start + 1 else ()
+            wrap = self._wrap(subject, first, entries[start + 1]) if end > start + 1 else ()
             spans.append(Span(name, (first, last), divisor, *wrap))
         return spans
 
-    def _wrap(self, subject: str, entry: Any) -> tuple[Any, ...]:
+    def _wrap(self, subject: str, start: str, entry: Any) -> tuple[Any, ...]:
+        """The fields of a `Span` from its wrap on."""
         if not isinstance(entry, Sequence) or len(entry) != 2:
             raise ArgumentError(f"{subject}: {entry!r} is no site, pair (wrap, side) or divisor")
         wrap, side = checks.one_of("wrap", entry[0], self.parts.wraps), entry[1]
+        if isinstance(side, Real):
+            hinge = self._hinge(f"{subject}: the spool {wrap!r}", start, self.parts.wraps[wrap])
+            return wrap, None, hinge, checks.number(f"{subject}: turns", float(side))
         return wrap, None if side is None else checks.one_of("site", side, self.parts.sites)
+
+    def _hinge(self, subject: str, anchor: str, spool: Wrap) -> str:
+        joints = [joint for joint in self.parts.joints.values() if joint.body == spool.body]
+        if spool.type != "cylinder" or not joints or joints[-1].type != "revolute":
+            raise ArgumentError(f"{subject} must be a cylinder on a body whose last joint turns")
+        axis, site = spool.pose.matrix[:, 2], self.parts.sites[anchor]
+        if np.linalg.norm(np.cross(axis, joints[-1].extra["axis"])) > 1e-5:
+            raise ArgumentError(f"{subject} must be parallel to joint {joints[-1].name!r}")
+        arm = np.cross(axis, site.pose.position - spool.pose.position)
+        if site.body != spool.body or np.linalg.norm(arm) < 1e-9:
+            raise ArgumentError(f"{subject} must follow a site of its own body, off its axis")
+        return joints[-1].name

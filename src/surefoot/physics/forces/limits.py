@@ -6,6 +6,7 @@ import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.compiler import (
+    Array,
     Index,
     Mask,
     Real,
@@ -14,6 +15,8 @@ from surefoot.compiler import (
     minimum,
     mostly_idle,
     real,
+    scratch,
+    sqrt,
     table,
     where,
 )
@@ -23,9 +26,10 @@ from surefoot.physics.forces import laws
 from surefoot.physics.forces.laws import Bottom, Unilateral
 from surefoot.physics.forces.scalar_force import Law, ScalarForce, scalar_tables
 from surefoot.physics.forces.solref import Reference
-from surefoot.physics.jacobians.scalars import Scalars, first_rows
+from surefoot.physics.jacobians.scalars import Rows, Scalars, first_rows
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.timestep import Timing
+from surefoot.physics.vectors import TINY
 from surefoot.physics.world import World
 
 # s/rad or s/m: a joint that starts past a stop comes back no faster than 1 / this.
@@ -34,6 +38,9 @@ RELAXATION = 0.05  # s, at the stop itself
 HARD_MASS = 1e9  # of a stop that has bottomed out, in units of what it stops
 PLAY = 0.3  # of a default stop's give: how much further it goes until it is that hard
 ORDINARY_LOAD = 5  # a stop with a solref hardens at this multiple of its default load
+# rad/s or m/s of the joints: the fastest that a spatial tendon's hard stop pushes them back. Near a
+# dead centre, any speed of the tendon itself would ask for a boundless one of theirs.
+RETURN_SPEED = 5.0
 _FAR = 1e12  # rad or m: no limit at all
 
 
@@ -96,9 +103,21 @@ class Limits(ScalarForce[_Stops]):
     ) -> None:
         super().__init__(f"{name}_limits", scalars, _Stops)
         self._world, self._timing = world, timing
+        is_spatial = name == "tendon" and world.features.has_spans
+        self._levers = self._measure_levers() if is_spatial else None
         for term, scalar in self.each():
             with mostly_idle(self.laws, term):
                 self.laws[term] = self._stops(term, scalar, owner, is_ball=name == "ball")
+
+    def _measure_levers(self) -> Array[Real]:
+        """The square of the size of each term's Jacobian."""
+        assert isinstance(self._jacobian, Rows)
+        squares = scratch(Real, f"{self._name}.count")
+        for term, row in self.each():
+            squares[term] = TINY
+            for _, coefficient in self._jacobian.entries(row):
+                squares.add(term, coefficient * coefficient)
+        return squares
 
     def _stops(self, term: Index, scalar: Index, owner: str, *, is_ball: bool) -> _Stops:
         entry = table(f"{self._name}.entry", Index)[term]
@@ -140,6 +159,8 @@ class Limits(ScalarForce[_Stops]):
             )
             soft = where(reference.is_given, given[0], soft)
             speed = where(reference.is_given, given[1], speed)
+        if self._levers:
+            speed = minimum(RETURN_SPEED * sqrt(self._levers[term]), speed)
         mass = timing.share / maximum(scalars.mobility[scalar], 1e-9)
         play = laws.play_speed(PLAY * default.give, DISSIPATION, horizon)
         law = Bottom(mass, HARD_MASS, play).under(soft, speed)

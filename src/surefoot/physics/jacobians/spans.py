@@ -13,6 +13,7 @@ from surefoot.compiler import (
     argument,
     branch,
     detach,
+    floor,
     function,
     leave_unless,
     loop,
@@ -25,7 +26,7 @@ from surefoot.compiler import (
 )
 from surefoot.geometry import wrapping
 from surefoot.geometry.wrapping import Path, Point, Ring
-from surefoot.model.analysis.tendons import span_bodies
+from surefoot.model.analysis.tendons import span_bodies, spool_sweeps
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.vectors import Vec3
@@ -42,6 +43,7 @@ class Span:
     side: Index
     wrap: Index
     is_sphere: Index
+    hinge: Index  # where in q its spool's is, or −1
     body: Index  # of the wrap, or else of the last site
     first_piece: Index  # a second one follows if it has a wrap
 
@@ -83,6 +85,7 @@ class Spans:
     @function
     def __init__(self, world: World, kinematics: Kinematics) -> None:
         self._parameters, self._kinematics = world.parameters, kinematics
+        self._has_spools = world.features.has_spools
         self.points = scratch(Vec3, "nsite")  # measured like the kinematics' positions
         self.lengths, self.pieces = scratch(Real, "nspan"), scratch(Piece, "pieces")
         self.planes = scratch(Plane, "nspan")
@@ -104,8 +107,10 @@ class Spans:
         sites = np.union1d(model.span_sites, model.span_side[model.span_side >= 0])
         is_sphere = np.append(np.array(model.wrap_types, str) == "sphere", False)[model.span_wrap]
         starts = np.cumsum(np.r_[0, 1 + is_wrapped])
-        ends = model.span_sites, model.span_side, model.span_wrap, is_sphere
+        hinges = np.append(model.joint_q_start, -1)[model.span_spool]
+        ends = model.span_sites, model.span_side, model.span_wrap, is_sphere, hinges
         return {
+            "spool_sweeps": spool_sweeps(model),
             "pieces": int(starts[-1]),
             "path_sites": len(sites),
             "path_site": sites,
@@ -155,18 +160,18 @@ class Spans:
         start, end = flat(span.first_site), flat(span.last_site)
         radius = self._parameters["wrap_radius"][span.wrap]
         direct = wrapping.winding(start, end)
-        # The turns that the side site adds to that, and whether it is inside. Neither has a slope.
-        turns, is_ring = scratch(Real, "nspan"), scratch(Real, "nspan")
+        # About the angle that it sweeps, and whether its side site is inside. Neither has a slope.
+        near, is_ring = scratch(Real, "nspan"), scratch(Real, "nspan")
         with branch(span.side < 0):
-            turns[number], is_ring[number] = 0.0, 0.0
+            near[number], is_ring[number] = detach(self._unguided(number, span, direct)), 0.0
         with branch(span.side > -1):
             side, arm = flat(span.side), self.points[span.side] - centre
-            excess = wrapping.winding(start, side) + wrapping.winding(side, end) - direct
-            turns[number] = where(excess > np.pi, 1, where(excess < -np.pi, -1, 0))
+            near[number] = detach(wrapping.winding(start, side) + wrapping.winding(side, end))
             is_ring[number] = where(arm.dot(arm) < radius * radius, 1, 0)
         with when(is_ring[number] == 0):
-            sweep = direct + 2 * np.pi * turns[number]
-            yield way(wrapping.round_circle(start, end, radius, sweep, where))
+            sweep = direct + wrapping.extra_turns(direct, near[number], floor)
+            is_spool = span.hinge.to_real() >= 0 if self._has_spools else None
+            yield way(wrapping.round_circle(start, end, radius, sweep, where, is_spool))
         with when(is_ring[number] > 0):
             ring, rough = Ring(start, end, radius, where), scratch(Real, "nspan")
             rough[number] = _incidence(Ring(_fixed(start), _fixed(end), detach(radius), where))
@@ -174,12 +179,23 @@ class Spans:
             step = where(ring.is_touched(), ring.newton_step(rough[number]), 0)
             yield way(ring.path(rough[number] + step))
 
+    def _unguided(self, number: Index, span: Span, direct: Real) -> Real:
+        """Without a side site a span goes the shorter way, or as far as its spool has turned."""
+        if not self._has_spools:
+            return direct
+        sweep, line = Variable(detach(direct)), table("spool_sweeps", Real)
+        with branch(span.hinge > -1):
+            sweep.set(
+                line[number * 2] + line[number * 2 + 1] * detach(self._kinematics.q[span.hinge])
+            )
+        return sweep.get()
+
     def _unroll(self, number: Index, span: Span, way: _Way, plane: Plane) -> None:
         """A cylinder unrolls into a plane, in which the path is straight."""
         chord = self.points[span.last_site] - self.points[span.first_site]
         rise, touches = chord.dot(plane.normal) * plane.normal, way.touches > 0
         flat = maximum(way.length, SHORTEST)
-        length = _length(where(touches, flat * way.leaving + rise, chord))
+        length = _length(where(touches, Vec3.of(flat, chord.dot(plane.normal), 0), chord))
         self.lengths[number], self.planes[number] = (
             length,
             Plane(plane.normal, plane.centre, way.touches),

@@ -124,7 +124,9 @@ def _read_path(reading: Reading, tree: Tree, tendon: Attributes) -> list[Any]:
         elif stop.tag == "pulley":
             path.append(stop.number("divisor"))
         elif stop.has("turns"):
-            raise UnsupportedError("a spool, which is a geom with turns, is not supported")
+            if stop.has("sidesite"):
+                raise stop.error("a geom with turns can have no sidesite")
+            path.append((_wrap(reading, tree, stop), stop.number("turns")))
         else:
             side = (
                 reading.names.referred(stop, "sidesite", "site") if stop.has("sidesite") else None
