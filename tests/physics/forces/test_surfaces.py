@@ -160,10 +160,14 @@ def test_a_hard_contact_holds_up_to_its_adhesion_and_rubs_with_the_rest(dtype):
     builder.add_body("tile", position=(0, 0, -0.02), mass=1.0)
     builder.add_joint("tile", "translational")
     builder.add_shape("tile", "box", (0.1, 0.1, 0.02), friction=0.2)
+    builder.add_site("skin", "tile", type="sphere", size=1.0)
+    builder.add_sensor("touch", "touch", "skin")
     sim, pulls = sf.Simulator(builder.build(), dtype=dtype), G * np.array([0.99, 1.01, 3, 300])
     params = {"shape_adhesion": np.outer(pulls / 4, (0, 1))}
     v = np.outer([0, 0, 5, 0], (1, 0, 0))
-    path = sim.rollout(sim.state(v=v), np.zeros((200, 0)), params=params, outputs=["contact_force"])
+    outputs = ["contact_force", "sensors"]
+    path = sim.rollout(sim.state(v=v), np.zeros((200, 0)), params=params, outputs=outputs)
+    assert not path.sensors["touch"][-1].any()
     assert path.q[-1, 0, 2] < -1 and np.abs(path.q[:, 1:, 2] + 0.02).max() < 1e-3
     assert path.v[99, 2, 0] - path.v[199, 2, 0] == pytest.approx(0.2 * 2 * G / 2, rel=1e-3)
     np.testing.assert_allclose(path.contact_force[-1, 1:, 1, 2], G, rtol=1e-3)

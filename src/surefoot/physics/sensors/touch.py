@@ -60,6 +60,8 @@ def touches(world: World, solution: Solution) -> Readings:
         contacts = forces.contacts
         for contact, impulse in forces.impulses(solution.change):
             pressing = contacts.points[contact].normal.dot(impulse.linear)
+            if world.features.has_adhesion:  # a pull is not felt
+                pressing = maximum(pressing, 0)
             for mount in mounts("touch"):
                 site = mount.target
                 for _ in _if_felt(contacts, contact, site, frames[site]):
