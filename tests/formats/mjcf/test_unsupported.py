@@ -86,8 +86,6 @@ REFUSED = [
     ('<geom type="sdf" mesh="m"/>', f'<asset><mesh name="m" {TETRAHEDRON}/></asset>', "'sdf'"),
     (f'<frame scale="2">{ARM}</frame>', "", "'scale' of <frame>"),
     (f'<frame massscale="10">{ARM}</frame>', "", "'massscale' of <frame>"),
-    ('<body><attach model="hand" prefix="a"/></body>', "", "<attach> in <body>"),
-    ('<replicate count="2"><attach model="hand" prefix="a"/></replicate>', "", "<attach> in"),
     ('<body><plugin plugin="mujoco.elasticity.cable"/></body>', "", "<plugin> in <body>"),
     ('<flexcomp name="cloth" type="grid"/>', "", "<flexcomp> in <worldbody>"),
     (ARM, "<deformable><flex/></deformable>", "<flex> in <deformable>"),

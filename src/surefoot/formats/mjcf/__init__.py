@@ -16,8 +16,7 @@ from surefoot.formats.mjcf.elements.sensors import add_sensors
 from surefoot.formats.mjcf.elements.softness import contact_material
 from surefoot.formats.mjcf.elements.tendons import add_tendons
 from surefoot.formats.mjcf.parse.attributes import Attributes
-from surefoot.formats.mjcf.parse.includes import expand_includes
-from surefoot.formats.mjcf.parse.vocabulary import refuse_misspellings
+from surefoot.formats.mjcf.parse.composition import compose
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.mjcf.unread import report_unread, skip_idle_settings
 from surefoot.formats.options import Options
@@ -28,9 +27,7 @@ from surefoot.model.builder.scene import SceneBuilder
 
 def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:
     """The model, and the material for a ground that is added to it."""
-    expand_includes(root)
-    refuse_misspellings(root)
-    reading = Reading(root, options)
+    reading = Reading(compose(root), options)
     reading.parts.timestep = reading.settings.timestep
     set_fluid(reading)
 

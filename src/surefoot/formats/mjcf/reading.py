@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 from surefoot.errors import FileError
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at, label, place
-from surefoot.formats.mjcf.parse.classes import MAIN, Classes
+from surefoot.formats.mjcf.parse.classes import MAIN
+from surefoot.formats.mjcf.parse.document import Document
 from surefoot.formats.mjcf.parse.limits import check_counts
 from surefoot.formats.mjcf.parse.names import Names, UnsupportedError
-from surefoot.formats.mjcf.parse.replicas import expand_replicas
 from surefoot.formats.mjcf.parse.settings import Settings
 from surefoot.formats.options import Options
 from surefoot.formats.xml.tree import Element
@@ -17,18 +17,17 @@ from surefoot.model.report import Action
 
 
 class Reading:
-    def __init__(self, root: Element, options: Options) -> None:
-        self.root, self.options = root, options
-        self.opened: list[Attributes] = []
-        self.settled: set[Element] = set()  # elements whose unread content is not reported
+    def __init__(self, document: Document, options: Options) -> None:
+        self.document, self.options = document, options
+        self.root = root = document.root
+        self.opened: list[Attributes] = [*document.settings()]
+        self.settings, self.option = Settings(*self.opened), self.opened[1]
+        for earlier in [layer for merged in self.opened for layer in merged.layers[:-1]]:
+            self.open(earlier).skip()
+        # Elements whose unread content is not reported.
+        self.settled: set[Element] = {*document.sections("default")}
         self.losses: list[tuple[Element, str]] = []  # what is not simulated, and why
-        defaults = [child for child in root.children if child.tag == "default"]
-        self.settled.update(defaults)
-        self.classes = Classes(defaults)
-        flags = [x for option in root.children if option.tag == "option" for x in option.children]
-        compiler, self.option = (self._merged(tag, root.children) for tag in ("compiler", "option"))
-        self.settings = Settings(compiler, self.option, self._merged("flag", flags))
-        expand_replicas(root, self.settings)
+        self.classes = document.source.classes
         check_counts(root)
         self.names = Names(root)
         self.builder = SceneBuilder(
@@ -37,14 +36,8 @@ class Reading:
             self_collision=options.self_collision is None or bool(options.self_collision),
         )
         self.parts = self.builder.parts
-
-    def _merged(self, tag: str, among: list[Element]) -> Attributes:
-        found = [element for element in among if element.tag == tag]
-        *earlier, last = found or [Element(self.root.path, self.root.line, tag, {})]
-        for element in earlier:
-            self.open(element).skip()
-        self.opened.append(Attributes(last, earlier))
-        return self.opened[-1]
+        for element, message in dict.fromkeys(document.remarks):
+            self.note("ignored", element, message)
 
     def open(self, element: Element, kind: str | None = None, enclosing: str = MAIN) -> Attributes:
         """Return an element's attributes, with its class's defaults for `kind` if one is given.
@@ -116,7 +109,7 @@ class Reading:
         chosen = attributes.choice(switch, ("false", "true", "auto"), "auto")
         if chosen == "false" or (chosen == "auto" and lower == upper == 0):
             return None
-        if chosen == "auto" and not self.settings.infers_limits:
+        if chosen == "auto" and not self.settings.of(attributes.element).infers_limits:
             raise attributes.error(f"has a {span} but no {switch}, and autolimits is false")
         if lower < upper:
             return lower, upper

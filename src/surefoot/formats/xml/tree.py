@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from surefoot.errors import ArgumentError, FileError, ModelError
 
@@ -49,6 +50,7 @@ class Element:
     parent: Element | None = None
     children: list[Element] = field(default_factory=list)
     texts: dict[int, list[str]] = field(default_factory=dict)  # by how many children precede them
+    source: Any = None  # what it is read with, if it was attached from another model
     _read_tags: set[str] = field(default_factory=set)
     _read_attributes: set[str] = field(default_factory=set)
 

@@ -148,7 +148,8 @@ class TreeReader:
         inherited = reading.classes.inherited(element, "joint", enclosing)
         joint = Attributes(element, inherited if element.tag == "joint" else ())
         chosen = joint.choice("align", ("false", "true", "auto"), "auto")
-        is_asked = reading.settings.aligns_free_joints if chosen == "auto" else chosen == "true"
+        is_default = reading.settings.of(body).aligns_free_joints
+        is_asked = is_default if chosen == "auto" else chosen == "true"
         if not is_asked or joint_type(joint) != "free":
             return False
         if inertial.has_chosen_axes:

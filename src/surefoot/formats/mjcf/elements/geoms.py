@@ -110,7 +110,7 @@ class Geoms:
         if not solid.mass or (scale := geom.number("fitscale", 1)) <= 0:
             raise geom.error(f"a {kind} needs a mesh with a volume and a positive fitscale")
         frame, size = solid.principal_frame, fitted_size(kind, solid)
-        if self._reading.settings.fits_bounding_boxes:
+        if self._reading.settings.of(geom.element).fits_bounding_boxes:
             frame, size = bounding_fit(kind, solid, mesh.surface.vertices)
         return Geom(geom, kind, pose @ frame, scale * size, fit=frame)
 
@@ -156,7 +156,8 @@ class Geoms:
 
     def mass_properties(self, geom: Geom, body: Element) -> MassProperties:
         """What it adds to its body."""
-        attributes, (lowest, highest) = geom.attributes, self._reading.settings.inertia_groups
+        attributes = geom.attributes
+        lowest, highest = self._reading.settings.of(attributes.element).inertia_groups
         has_mass = attributes.has("mass")  # even a class's mass overrules a density
         amount = attributes.number("mass") if has_mass else attributes.number("density", WATER)
         if amount < 0:

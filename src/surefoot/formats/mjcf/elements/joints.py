@@ -59,13 +59,14 @@ def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> Non
     attributes.skip("axis", "pos", "ref", "springref", "range", "limited", "align")
     attributes.skip("actuatorfrcrange", "actuatorfrclimited")  # the actuators read these
     anchor = frame.apply(attributes.numbers("pos", 3, ORIGIN)) if kind != "free" else ORIGIN
+    radians = reading.settings.of(attributes.element).radians_per_unit
     axis, scale = frame.matrix[:, 2], 0.0
     if kind in SINGLE_AXIS_JOINTS:
         axis = frame.matrix @ unit(attributes, "axis", attributes.numbers("axis", 3, (0, 0, 1)))
-        scale = reading.settings.radians_per_unit if kind == "revolute" else 1.0
+        scale = radians if kind == "revolute" else 1.0
         limits = limits and (scale * limits[0], scale * limits[1])
     elif limits:
-        limits = 0.0, reading.settings.radians_per_unit * max(limits)
+        limits = 0.0, radians * max(limits)
     rest: Any = scale * attributes.number("springref", 0) + 0.0
     if kind == "free" and (has_spring(passive) or attributes.has("springdamper")):
         pose = reading.parts.bodies[body].pose

@@ -1,6 +1,7 @@
 """Read the keyframes, whose numbers follow the order of the file's joints and actuators."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from surefoot.checks import Floats
 from surefoot.formats.mjcf.elements.actuators.reading import FileActuator
 from surefoot.formats.mjcf.elements.bodies import Tree
 from surefoot.formats.mjcf.elements.joints import FileJoint
+from surefoot.formats.mjcf.elements.key_layouts import KeyLayouts
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
@@ -22,22 +24,24 @@ def add_keyframes(reading: Reading, tree: Tree, actuators: list[FileActuator]) -
     controls = {actuator.name: np.zeros(1) for actuator in actuators}
     states = {actuator.name: np.zeros(1) for actuator in actuators if actuator.has_state}
     keys = [element for element in reading.section("keyframe") if element.tag == "key"]
+    layouts = KeyLayouts(reading, tree, actuators)
     for number, element in enumerate(keys):
         with reading.if_supported(key := reading.open(element), exerts_force=False):
+            split = partial(_split, layouts, key)
             has_more = not reading.names.are_complete
             if has_more and (key.has("qpos") or key.has("qvel")):
                 raise UnsupportedError("it may count joints that were left out")
             has_more |= any(actuator.law.unsupported for actuator in actuators)
-            q = _split(key, "qpos", positions, parts.joints)
+            q = split("qpos", positions, parts.joints)
             for name, value in q.items():
                 if len(value) >= 4:
                     q[name] = _normalised(reading, key, name, value)
-            v, ctrl, act = _split(key, "qvel", velocities, parts.joints), {}, {}
+            v, ctrl, act = split("qvel", velocities, parts.joints), {}, {}
             if reading.options.control is None:
-                ctrl = _split(key, "ctrl", controls, parts.actuators, has_more)
-                act = _split(key, "act", states, parts.actuators, has_more)
+                ctrl = split("ctrl", controls, parts.actuators, has_more)
+                act = split("act", states, parts.actuators, has_more)
             key.skip("ctrl", "act")
-            mocap = _mocap_poses(reading, key)
+            mocap = _mocap_poses(reading, key, split)
             name = reading.names.of(key, "keyframe", f"key{number}")
             reading.builder.add_keyframe(name, q, v, ctrl, act, mocap)
 
@@ -49,17 +53,20 @@ def _default_position(reading: Reading, joint: FileJoint) -> Floats:
     return default_position(added, reading.parts.bodies[added.body])
 
 
-def _mocap_poses(reading: Reading, key: Attributes) -> dict[str, Floats]:
+def _mocap_poses(
+    reading: Reading, key: Attributes, split: Callable[..., dict[str, Floats]]
+) -> dict[str, Floats]:
     poses = {name: body.pose for name, body in reading.parts.bodies.items() if body.mocap}
     places = {name: pose.position for name, pose in poses.items()}
     turns = {name: pose.rotation for name, pose in poses.items()}
     has_more = not reading.names.are_complete
-    places |= _split(key, "mpos", places, poses, has_more)
-    turns |= _split(key, "mquat", turns, poses, has_more)
+    places |= split("mpos", places, poses, has_more)
+    turns |= split("mquat", turns, poses, has_more)
     return {n: _normalised(reading, key, n, np.r_[places[n], turns[n]]) for n in poses}
 
 
 def _split(
+    layouts: KeyLayouts,
     key: Attributes,
     attribute: str,
     defaults: dict[str, Floats],
@@ -68,7 +75,7 @@ def _split(
 ) -> dict[str, Floats]:
     """The numbers may stop early, even within a joint, and the rest keep their defaults."""
     values, found, start = key.array(attribute), {}, 0
-    for name, default in defaults.items():
+    for name, default in layouts.order(key.element, attribute, defaults).items():
         if len(given := values[start : start + len(default)]):
             found[name] = np.append(given, default[len(given) :])
         start += len(default)

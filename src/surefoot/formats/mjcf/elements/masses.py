@@ -36,7 +36,8 @@ def read_inertial(reading: Reading, inertial: Attributes) -> MassProperties:
 def body_inertial(
     reading: Reading, body: Element, given: MassProperties | None, own: list[Geom], geoms: Geoms
 ) -> MassProperties:
-    source, inertial = reading.settings.geom_inertia, given
+    settings = reading.settings.of(body)
+    source, inertial = settings.geom_inertia, given
     if source == "true" or (source == "auto" and given is None):
         found = [geoms.mass_properties(geom, body) for geom in own]
         heavy = [each for each in found if each.mass > mass_properties.NEGLIGIBLE]
@@ -44,12 +45,12 @@ def body_inertial(
     if inertial is None:
         # MuJoCo takes the body's pose in its parent for this. It shows only under `boundmass`.
         pose = read_pose(Attributes(body), reading.settings)
-        inertial = MassProperties(frame=pose if reading.settings.least_mass > 0 else Pose())
+        inertial = MassProperties(frame=pose if settings.least_mass > 0 else Pose())
     return _physical(reading, body, _bounded(reading, body, inertial))
 
 
 def _bounded(reading: Reading, body: Element, inertial: MassProperties) -> MassProperties:
-    settings = reading.settings
+    settings = reading.settings.of(body)
     mass, moments = max(inertial.mass, settings.least_mass), inertial.moments
     if settings.least_inertia > 0:
         moments = np.maximum(moments, settings.least_inertia)

@@ -40,9 +40,15 @@ class Classes:
                 self.strays.append(child)
 
     def named_by(self, element: Element, attribute: str, otherwise: str) -> str:
-        if (name := element.attributes.get(attribute) or otherwise) not in self._layers:
-            raise error_at(element, unknown_name("default class", name, self._layers))
+        layers = self._of(element)
+        if (name := element.attributes.get(attribute) or otherwise) not in layers:
+            raise error_at(element, unknown_name("default class", name, layers))
         return name
 
     def inherited(self, element: Element, kind: str, enclosing: str) -> tuple[Element, ...]:
-        return self._layers[self.named_by(element, "class", enclosing)].get(kind, ())
+        return self._of(element)[self.named_by(element, "class", enclosing)].get(kind, ())
+
+    def _of(self, element: Element) -> dict[str, dict[str, tuple[Element, ...]]]:
+        """An attached element has the classes of its own model."""
+        classes: Classes = element.source.classes if element.source else self
+        return classes._layers

@@ -10,6 +10,7 @@ from surefoot.formats.xml.parser import MAX_ELEMENTS
 from surefoot.formats.xml.tree import Element
 
 MAX_INCLUDE_DEPTH = 32
+MAX_EXPANSIONS = {"replicate": 100, "attach": 1_000}  # a replicate takes a pass over the model
 MAX_LAYERS = 64  # of default elements that one element inherits from
 MAX_CHARACTERS = 50_000_000
 MAX_CORNERS = 2_000_000  # of all the hulls together, and as many triangles for range finders
@@ -36,6 +37,18 @@ class Size(NamedTuple):
         if total.characters > MAX_CHARACTERS:
             raise error_at(cause, f"the model would have more than {MAX_CHARACTERS:,} characters")
         return total
+
+
+class Budget:
+    """The size of all that has been read or copied so far."""
+
+    def __init__(self) -> None:
+        self._size = Size()
+
+    def spend(self, trees: list[Element], cause: Element, times: int = 1) -> None:
+        sizes = [Size.of(each) for tree in trees for each in (tree, *tree.descendants())]
+        more = Size(len(sizes), sum(each.characters for each in sizes))
+        self._size = self._size.plus(more, cause, times)
 
 
 def check_counts(root: Element) -> None:

@@ -10,7 +10,7 @@ from surefoot.model.builder.parts import WORLD
 _LISTS = ("tendon", "actuator", "equality", "sensor", "keyframe")
 _IN_BODIES = {tag: tag for tag in ("body", "joint", "geom", "site", "camera")}
 _IN_BODIES["freejoint"] = "joint"
-_GENERATORS = ("composite", "flexcomp", "attach")  # they make parts with new names
+_GENERATORS = ("composite", "flexcomp")  # they make parts with new names
 
 
 class UnsupportedError(Exception):

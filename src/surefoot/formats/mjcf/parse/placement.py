@@ -25,7 +25,7 @@ def read_pose(attributes: Attributes, settings: Settings) -> Pose:
 
 def read_rotation(attributes: Attributes, settings: Settings) -> Floats:
     """An element's own orientation takes the place of its class's, however each is written."""
-    form = None
+    form, settings = None, settings.of(attributes.element)
     for layer in attributes.layers:
         forms = [name for name in ORIENTATIONS if layer in attributes.holders(name)]
         if len(forms) > 1:

@@ -3,6 +3,7 @@
 import math
 
 from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.xml.tree import Element
 from surefoot.model.types import FRICTION_MIXES
 
 PAIR_FRICTION = (1.0, 1.0, 0.005, 0.0001, 0.0001)  # two sliding, one torsional and two rolling
@@ -57,6 +58,11 @@ class Settings:
             raise option.error("o_friction must not be negative")
         self.friction_mix = option.choice("fricmix", FRICTION_MIXES, "max")
         self.mixes_in_series = option.choice("solmix", ("average", "series"), "average") == "series"
+
+    def of(self, element: Element) -> "Settings":
+        """Those whose compiler reads an element, which may be attached from another model."""
+        own: Settings = element.source.settings if element.source else self
+        return own
 
 
 def _mesh_folder(compiler: Attributes) -> str:

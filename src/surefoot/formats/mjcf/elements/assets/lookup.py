@@ -5,6 +5,7 @@ from pathlib import Path, PurePosixPath
 from surefoot.errors import unknown_name
 from surefoot.formats.finding import Finder, Search
 from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.parse.settings import Settings
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
 
@@ -29,19 +30,23 @@ class Assets:
             raise geom.error(unknown_name(self._tag, name, self.by_name))
         return self.by_name[name]
 
+    def _settings(self, asset: Attributes) -> Settings:
+        return self._reading.settings.of(asset.element)
+
     def _file(self, asset: Attributes) -> str:
         file = asset.text("file").replace("\\", "/")
-        return file.rpartition("/")[2] if self._reading.settings.strips_paths else file
+        return file.rpartition("/")[2] if self._settings(asset).strips_paths else file
 
     def _reference(self, asset: Attributes) -> str:
-        file, folder = self._file(asset), self._reading.settings.mesh_folder
+        file, folder = self._file(asset), self._settings(asset).mesh_folder
         return f"{folder}/{file}" if "://" in folder and "://" not in file else file
 
     def search(self, asset: Attributes) -> Search:
         """Where its file may be."""
         reading, file = self._reading, self._file(asset)
-        main, own = (each.path.absolute().parent for each in (reading.root, asset.element))
-        packages, inner = reading.options.package_folders, reading.settings.mesh_folder
+        source = asset.element.source or reading.document.source
+        main, own = source.folder.absolute(), asset.element.path.absolute().parent
+        packages, inner = reading.options.package_folders, self._settings(asset).mesh_folder
         if "://" in (reference := self._reference(asset)):
             return self._finder.search(reference, [own if "://" in file else main])
         inner = inner.replace("\\", "/")

@@ -35,7 +35,8 @@ class MeshAsset:
         self._max_corners = attributes.whole("maxhullvert", -1)
         if self._max_corners != -1 and self._max_corners < 4:
             raise attributes.error("maxhullvert must be -1, or at least 4")
-        self._mode = attributes.choice("inertia", _INERTIA_MODES, reading.settings.mesh_inertia)
+        usual = reading.settings.of(attributes.element).mesh_inertia
+        self._mode = attributes.choice("inertia", _INERTIA_MODES, usual)
         self._scale = attributes.numbers("scale", 3, (1, 1, 1))
         rotation = unit(attributes, "refquat", attributes.numbers("refquat", 4, UNTURNED))
         self._reference = Pose(attributes.numbers("refpos", 3, ORIGIN), rotation)

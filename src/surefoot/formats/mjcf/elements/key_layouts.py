@@ -1,0 +1,52 @@
+"""The numbers of an attached key follow its own model, of which only a part may be here."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from surefoot.checks import Floats
+from surefoot.formats.mjcf.elements.actuators.force_laws import read_law
+from surefoot.formats.mjcf.elements.actuators.reading import FileActuator, _control_count
+from surefoot.formats.mjcf.elements.bodies import Tree
+from surefoot.formats.mjcf.elements.joints import FileJoint, joint_type
+from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.parse.document import enclosing_class
+from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.xml.tree import Element
+from surefoot.model.types import JOINT_COORDINATES
+
+
+class KeyLayouts:
+    def __init__(self, reading: Reading, tree: Tree, actuators: list[FileActuator]) -> None:
+        self._reading = reading
+        self._names: dict[Element, list[str]] = defaultdict(list)
+        parts: list[FileJoint | FileActuator] = [*tree.joints, *actuators]
+        for part in parts:
+            self._names[part.attributes.element].append(part.name)
+        for name, element in tree.elements.items():
+            self._names[element].append(name)
+
+    def order(self, key: Element, attribute: str, defaults: dict[str, Floats]) -> dict[str, Floats]:
+        """The `defaults` that a key's numbers replace in turn, with stand-ins for absent parts."""
+        if (layout := self._reading.document.key_layouts.get(key)) is None:
+            return defaults
+        ordered: dict[str, Floats] = {}
+        for number, element in enumerate(layout):
+            if (size := self._sizes(element).get(attribute)) is None:
+                continue
+            if element in self._names:
+                ordered |= {n: defaults[n] for n in self._names[element] if n in defaults}
+            else:
+                ordered[f"\0{number}"] = np.zeros(size)  # no name in XML has that character
+        return ordered
+
+    def _sizes(self, element: Element) -> dict[str, int]:
+        if element.tag == "body":
+            return {"mpos": 3, "mquat": 4}
+        kind = "joint" if element.tag in ("joint", "freejoint") else "actuator"
+        inherited = self._reading.classes.inherited(element, kind, enclosing_class(element))
+        if kind == "actuator":
+            law = read_law(actuator := Attributes(element, inherited))
+            return {"ctrl": _control_count(actuator, law), "act": int(law.dynamics != "none")}
+        count = JOINT_COORDINATES[joint_type(Attributes(element, inherited))]
+        return {"qpos": count.q, "qvel": count.v}

@@ -1,0 +1,100 @@
+"""One MJCF model as elements, and what its elements keep of it when they are attached elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.parse.classes import MAIN, Classes
+from surefoot.formats.mjcf.parse.references import Copies, Name, copied, own_name
+from surefoot.formats.mjcf.parse.settings import Settings
+from surefoot.formats.xml.tree import Element
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The `source` of an attached element: what it is still read with."""
+
+    folder: Path
+    settings: Settings  # only those of its compiler count
+    defaults: list[Element]
+
+    @cached_property
+    def classes(self) -> Classes:
+        return Classes(self.defaults)
+
+    def renamed(self, rename: Callable[[Element], Element]) -> Source:
+        """A default may name a mesh or a material."""
+        return replace(self, defaults=[copied(each, rename) for each in self.defaults])
+
+
+@dataclass
+class Document:
+    root: Element
+    # The elements of the tree that have been met so far, and its named ones, tendons and actuators.
+    met: set[Element] = field(default_factory=set)
+    named: dict[Name, Element] = field(default_factory=dict)
+    # For each attached key, the joints, bodies and actuators of its own model, in order.
+    # Those that were not attached are still that model's elements.
+    key_layouts: dict[Element, list[Element]] = field(default_factory=dict)
+    remarks: list[tuple[Element, str]] = field(default_factory=list)  # on what was left behind
+
+    @cached_property
+    def source(self) -> Source:
+        return Source(self.root.path.parent, Settings(*self.settings()), self.sections("default"))
+
+    def sections(self, tag: str) -> list[Element]:
+        return [each for each in self.root.children if each.tag == tag]
+
+    def listed(self, tag: str) -> list[Element]:
+        """The content of all the sections with this tag."""
+        return [child for section in self.sections(tag) for child in section.children]
+
+    def settings(self) -> Iterator[Attributes]:
+        """Its compiler, option and flag. Each has a layer for every such element."""
+        flags = [each for each in self.listed("option") if each.tag == "flag"]
+        found = {"compiler": self.sections("compiler"), "option": self.sections("option")}
+        for tag, layers in (found | {"flag": flags}).items():
+            *earlier, last = layers or [Element(self.root.path, self.root.line, tag, {})]
+            yield Attributes(last, earlier)
+
+    def meet(self, element: Element) -> None:
+        self.met.add(element)
+        if name := own_name(element):
+            self.named.setdefault(name, element)
+
+    def name_listed(self) -> None:
+        self.named = {n: x for n, x in self.named.items() if n[0] not in ("tendon", "actuator")}
+        for tag in ("tendon", "actuator"):
+            self.named |= {name: x for x in self.listed(tag) if (name := own_name(x, tag))}
+
+    def layout(self) -> list[Element]:
+        """What a key of its own counts, in MuJoCo's order: a body's joints before its children."""
+        found, bodies = [], self.sections("worldbody")[::-1]
+        while bodies:
+            pending, children = bodies.pop().children[::-1], []
+            while pending:
+                if (element := pending.pop()).tag == "frame":
+                    pending += reversed(element.children)
+                elif element.tag == "body":
+                    children.append(element)
+                elif element.tag in ("joint", "freejoint"):
+                    found.append(element)
+            found += [each for each in children if Attributes(each).is_true("mocap")]
+            bodies += reversed(children)
+        return found + self.listed("actuator")
+
+    def follow(self, copies: Copies) -> None:
+        """Let the keys set these copies."""
+        for key, layout in self.key_layouts.items():
+            self.key_layouts[key] = [copies.get(each, each) for each in layout]
+
+
+def enclosing_class(element: Element) -> str:
+    above = element.parent
+    while above and not above.attributes.get("childclass"):
+        above = above.parent
+    return above.attributes["childclass"] if above else MAIN
