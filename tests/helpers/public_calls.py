@@ -91,6 +91,24 @@ BUILDER = {
     "add_range_finder": {"name": "c", "site": "site", "far": 2.0},
     "add_lidar": {"name": "c", "site": "site", "azimuths": PAIR, "elevations": PAIR},
     "add_height_scan": {"name": "c", "site": "site", "x": PAIR, "y": PAIR},
+    "add_viewpoint": {
+        "name": "c",
+        **POSE,
+        "fov": 0.5,
+        "focal": PAIR,
+        "principal": PAIR,
+        "distortion": PAIR,
+    },
+    "add_light": {
+        "name": "l",
+        "position": THREE,
+        "direction": THREE,
+        "diffuse": THREE,
+        "ambient": THREE,
+        "attenuation": THREE,
+        "cutoff": 0.5,
+        "exponent": 2.0,
+    },
     "add_camera": {"name": "c", "site": "site", "fov": 0.5},
 }
 

@@ -93,6 +93,8 @@ class TaskWorld(WorldView):
         """
         model, names = self._model, self._model.sensor_names
         number = names.index(checks.one_of("sensor", name, names))
+        if model.sensor_types[number] == "clock":
+            return self._clock(name)
         source = "sensor_means" if model.sensor_types[number] in force_sensors.TYPES else "sensors"
         start = int(model.sensor_sizes[:number].sum())
         return traced_inputs(source, model.sensor_shapes[number], start=start)

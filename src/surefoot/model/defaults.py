@@ -14,6 +14,7 @@ from surefoot.model.default_pose import (
     weights_and_reaches,
 )
 from surefoot.model.model import Model
+from surefoot.model.mounts import homes
 from surefoot.model.visuals import default_colours
 
 RIGID = 1e12  # N/m: a static shape, so that a body's contact with it depends on no other body
@@ -49,6 +50,8 @@ def defaults(model: Model) -> dict[str, Floats]:
         "shape_colour": default_colours(model.shape_types, trees),
         "joint_limit_stiffness": stops,
         "joint_default_limit_stiffness": stops,
+        "camera_home": homes(model, "camera"),
+        "light_home": homes(model, "light"),
         "spring_length": _spring_lengths(model),
         "tendon_rest": tendon_geometry(model, model.default_q)[0],
         "tendon_limit_stiffness": tendon_stops,

@@ -51,7 +51,10 @@ class Model(PartsByName):
     def digest(self) -> str:
         """A SHA-256 hash of the tables. Models with one digest give the same bits."""
         digest = hashlib.sha256()
+        only_drawn = ("light_", *["camera_"] * bool((self.site_camera < 0).all()))
         for name, table in storage.stored_tables(self).items():
+            if name.startswith(only_drawn):
+                continue
             is_array = isinstance(table, np.ndarray)
             digest.update(json.dumps([name, table.shape if is_array else table]).encode())
             digest.update(table.tobytes() if is_array else b"")

@@ -8,7 +8,13 @@ import numpy as np
 
 from surefoot.checks import Floats, Integers
 from surefoot.model.schema import SCHEMA, Tables
-from surefoot.model.types import ALL_SENSOR_TYPES, JOINT_COORDINATES, RAY_SENSOR_TYPES
+from surefoot.model.types import (
+    ALL_SENSOR_TYPES,
+    JOINT_COORDINATES,
+    RAY_SENSOR_TYPES,
+    SENSOR_FIELDS,
+    field_columns,
+)
 
 
 def _length_of(table: str, meaning: str) -> cached_property[int]:
@@ -40,6 +46,9 @@ class SizedTables(Tables):
     nconstraint = _length_of("constraint_names", "The number of equality constraints.")
     nsite = _length_of("site_names", "The number of sites.")
     nsensor = _length_of("sensor_names", "The number of sensors.")
+    nsubject = _length_of("subject_types", "The number of parts that sensors have for subjects.")
+    ncamera = _length_of("camera_names", "The number of cameras.")
+    nlight = _length_of("light_names", "The number of lights.")
     nkeyframe = _length_of("keyframe_names", "The number of keyframes.")
 
     def __post_init__(self) -> None:
@@ -85,16 +94,22 @@ class SizedTables(Tables):
     def sensor_shapes(self) -> tuple[tuple[int, ...], ...]:
         """The shape of each sensor's reading."""
 
-        def shape(kind: str, target: int, grid: list[int]) -> tuple[int, ...]:
-            size = ALL_SENSOR_TYPES[kind].size
+        def shape(sensor: int, kind: str) -> tuple[int, ...]:
+            size, count = ALL_SENSOR_TYPES[kind].size, int(self.sensor_count[sensor])
+            if kind in SENSOR_FIELDS:
+                size = len(field_columns(kind, self.sensor_fields[sensor]))
             if kind in RAY_SENSOR_TYPES:
-                return (*filter(None, grid), *[size] * (size > 1))
+                rows, columns = self.sensor_grid[sensor].tolist()
+                axes = (rows, columns) if rows or size == 1 else ()
+                return (*filter(None, axes), *[size] * (size > 1))
             if size:
-                return (size,)
-            coordinates = JOINT_COORDINATES[self.joint_types[target]]
+                return (count, size) if count > 1 else (size,)
+            if kind in ("user", "tactile"):
+                return (count,) if kind == "user" else (3, count)
+            coordinates = JOINT_COORDINATES[self.joint_types[self.sensor_target[sensor]]]
             return (coordinates.q if kind == "joint_position" else coordinates.v,)
 
-        return tuple(map(shape, self.sensor_types, self.sensor_target, self.sensor_grid.tolist()))
+        return tuple(map(shape, range(self.nsensor), self.sensor_types))
 
     @property
     def sensor_sizes(self) -> Integers:

@@ -30,7 +30,7 @@ SURFACES = ("plane", "heightfield")  # shapes that are solid all the way down
 
 class SensorType(NamedTuple):
     target: str  # what it is put on
-    size: int  # 0 for as many as its joint has
+    size: int  # 0 if its joint or its options decide
     takes_reference: bool = False
 
 
@@ -55,6 +55,43 @@ SENSOR_TYPES = {
     "torque": SensorType("site", 3),
     "subtree_position": SensorType("body", 3),
     "subtree_velocity": SensorType("body", 3),
+    "subtree_angular_momentum": SensorType("body", 3),
+    "linear_acceleration": SensorType("site", 3),
+    "angular_acceleration": SensorType("site", 3),
+    "magnetometer": SensorType("site", 3),
+    "projection": SensorType("site", 2, takes_reference=True),
+    "inside": SensorType("site", 1, takes_reference=True),
+    "subtree_inside": SensorType("body", 1, takes_reference=True),
+    **{
+        f"{owner}_limit_{quantity}": SensorType(owner, 1)
+        for owner in ("joint", "tendon")
+        for quantity in ("position", "velocity", "force")
+    },
+    "tactile": SensorType("site", 0),
+    # These are on the world. Those of `SUBJECT_SENSORS` have subjects in the place of a target.
+    "clock": SensorType("body", 1),
+    "potential_energy": SensorType("body", 1),
+    "kinetic_energy": SensorType("body", 1),
+    "user": SensorType("body", 0),
+    "contact": SensorType("body", 0),
+    "distance": SensorType("body", 1),
+    "normal": SensorType("body", 3),
+    "fromto": SensorType("body", 6),
+    "protrusion": SensorType("body", 1),
+}
+DISTANCE_SENSORS = ("distance", "normal", "fromto")
+CONVEX_SENSORS = (*DISTANCE_SENSORS, "protrusion")
+SUBJECT_SENSORS = ("contact", *CONVEX_SENSORS)
+WORLD_SENSORS = ("clock", "user", "potential_energy", "kinetic_energy", *SUBJECT_SENSORS)
+# What a subject can stand for, with the size that counts those parts.
+SUBJECT_TYPES = {"shape": "nshape", "body": "nbody", "subtree": "nbody", "site": "nsite"}
+SUBJECT_TYPES["any"] = "nbody"
+REDUCTIONS = ("none", "mindist", "maxforce", "netforce")
+# The fields that a sensor may read for each contact or ray, in their order, with their sizes.
+SENSOR_FIELDS = {
+    "contact": {"found": 1, "force": 3, "torque": 3, "dist": 1}
+    | dict.fromkeys(("pos", "normal", "tangent", "linvel", "angvel"), 3),
+    "rangefinder": {"dist": 1, "dir": 3, "origin": 3, "point": 3, "normal": 3, "depth": 1},
 }
 # These read so many numbers for each of their rays.
 RAY_SENSOR_TYPES = {
@@ -67,3 +104,13 @@ RAY_SENSOR_TYPES = {
     "rangefinder": SensorType("site", 1),  # MJCF's
 }
 ALL_SENSOR_TYPES = SENSOR_TYPES | RAY_SENSOR_TYPES
+
+MOUNT_MODES = ("fixed", "track", "trackcom", "targetbody", "targetbodycom")
+PROJECTIONS = ("perspective", "orthographic", "fisheye")
+LIGHT_TYPES = ("spot", "directional", "point", "headlight")
+
+
+def field_columns(kind: str, chosen: int) -> list[int]:
+    """The places of the fields whose bits are `chosen`, among all the numbers of a type."""
+    bits = [bit for bit, size in enumerate(SENSOR_FIELDS[kind].values()) for _ in range(size)]
+    return [column for column, bit in enumerate(bits) if chosen >> bit & 1]

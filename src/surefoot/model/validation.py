@@ -10,8 +10,15 @@ from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS
 from surefoot.model.schema import SCHEMA
 from surefoot.model.sizes import SizedTables, declared_shape
 from surefoot.model.softness import SOFT_PARTS, has_one_form
+from surefoot.model.subjects import sensed_shapes, unmeasured
 from surefoot.model.table import LARGEST_PARAMETER, is_crossed
-from surefoot.model.types import LOOSE_JOINTS, RAY_SENSOR_TYPES
+from surefoot.model.types import (
+    CONVEX_SENSORS,
+    DISTANCE_SENSORS,
+    LOOSE_JOINTS,
+    RAY_SENSOR_TYPES,
+    SENSOR_FIELDS,
+)
 
 
 def validate(model: SizedTables) -> None:
@@ -20,6 +27,7 @@ def validate(model: SizedTables) -> None:
     _check_values(model)
     _check_ranges(model)
     _check_structure(model)
+    _check_sensors(model)
     _check_geometry(Geometries.of(model))
     _check_variants(model)
 
@@ -110,11 +118,42 @@ def _check_structure(model: SizedTables) -> None:
     _require("constraint_members", (first >= 0) & ((second >= 0) | is_coupling))
     for name in (f"{part}_solref" for part in SOFT_PARTS):
         _require(name, has_one_form(getattr(model, name)))
-    casts = [kind in RAY_SENSOR_TYPES for kind in model.sensor_types]
+    _require("visuals", {visual.body for visual in model.visuals} <= {*model.body_names})
+
+
+def _check_sensors(model: SizedTables) -> None:
+    types = np.array(model.sensor_types, str)
+    casts, rows = np.isin(types, [*RAY_SENSOR_TYPES]), model.sensor_grid[:, 0]
     _require("sensor_grid", (model.sensor_rays > 0) == casts)
     for name in ("ray_origins", "ray_directions"):
         _require(name, model.sensor_rays.sum() == len(getattr(model, name)))
-    _require("visuals", {visual.body for visual in model.visuals} <= {*model.body_names})
+    _require("sensor_cutoff", (model.sensor_cutoff > 0) | np.isin(types, DISTANCE_SENSORS))
+    _require(
+        "sensor_fields", model.sensor_fields < [2 ** len(SENSOR_FIELDS.get(x, "1")) for x in types]
+    )
+    _require("sensor_grid", (types != "rangefinder") | (rows > 0) | (model.sensor_rays == 1))
+    _require(
+        "sensor_count", (model.sensor_count == 1) | np.isin(types, ["contact", "tactile", "user"])
+    )
+    _require(
+        "taxel_frames", model.sensor_count[types == "tactile"].sum() == len(model.taxel_frames)
+    )
+    references = model.sensor_reference
+    _require("sensor_reference", references[np.isin(types, ["inside", "subtree_inside"])] >= 0)
+    _require(
+        "sensor_reference", np.r_[model.site_camera, -1][references[types == "projection"]] >= 0
+    )
+    for part in ("camera", "light"):
+        aims = [mode.startswith("target") for mode in getattr(model, f"{part}_mode")]
+        _require(f"{part}_target", (getattr(model, f"{part}_target") >= 0) >= aims)
+    _require("camera_view", model.camera_view[:, 1] > 0)
+    for sensor in np.flatnonzero(np.isin(types, CONVEX_SENSORS)).tolist():
+        found = {
+            model.shape_types[k] for side in (0, 1) for k in sensed_shapes(model, sensor, side)
+        }
+        for kind in sorted(found & unmeasured(types[sensor])):
+            name = model.sensor_names[sensor]
+            raise ModelError(f"the {types[sensor]} sensor {name!r} cannot measure a {kind}")
 
 
 def _check_geometry(forms: Geometries) -> None:

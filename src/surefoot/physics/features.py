@@ -53,6 +53,8 @@ class Features:
     has_softness_in_series: bool = False
     has_fluid_boxes: bool = False
     has_fluid_ellipsoids: bool = False
+    has_tracking_cameras: bool = False  # a sensor is on a camera that is not fixed to its body
+    measured_families: frozenset[str] = frozenset()  # of what sensors measure the distance of
 
     @staticmethod
     def of(layout: Layout) -> "Features":
@@ -93,6 +95,10 @@ class Features:
             has_softness_in_series=bool(model.shape_in_series.any()),
             has_fluid_boxes=len(layout.in_fluid[0]) > 0,
             has_fluid_ellipsoids=len(layout.in_fluid[1]) > 0,
+            has_tracking_cameras=any(
+                model.camera_mode[k] != "fixed" for k in model.site_camera if k >= 0
+            ),
+            measured_families=_measured_families(layout),
         )
 
     @property
@@ -132,6 +138,14 @@ def _has_rows(layout: Layout) -> bool:
         or len(layout.scalars_using("tendon", *_TENDON_FORCES))
         or len(layout.scalars_using("tendon", "lower", "upper", unused=np.inf))
     )
+
+
+def _measured_families(layout: Layout) -> frozenset[str]:
+    model = layout.model
+    subjects = zip(model.subject_types, model.subject_part, strict=True)
+    types = [model.site_types[part] for kind, part in subjects if kind == "site"]
+    types += [model.shape_types[shape] for shape in layout.measured_shapes]
+    return frozenset(_FAMILIES.get(kind, kind) for kind in types)
 
 
 def _has_spin_friction(layout: Layout) -> bool:

@@ -12,6 +12,7 @@ from surefoot.model.analysis.touching import Touching
 from surefoot.model.default_pose import body_trees, first_joints
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
+from surefoot.model.subjects import measured_shapes
 from surefoot.model.types import LOOSE_JOINTS
 from surefoot.physics.held import default_held, held_size
 
@@ -76,6 +77,10 @@ class Layout:
         shapes = np.argsort(self.body_rigid[self.model.shape_body], kind="stable")
         plane, shape = np.nonzero(self.touching.allows(planes[:, None], shapes))
         return np.asarray(np.c_[planes[plane], shapes[shape]])
+
+    @cached_property
+    def measured_shapes(self) -> Integers:
+        return measured_shapes(self.model)
 
     def by_rigid(self, of_joints: NDArray[np.generic], mocap: int = 0) -> NDArray[np.generic]:
         """A table with one row for each joint, as one with a row for each rigid body."""

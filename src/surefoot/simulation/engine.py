@@ -41,7 +41,8 @@ class Engine(Launcher):
         self.softness = _within("softness", self.softness, 1e-3, 1e6)
         self.threads = checks.whole("threads", self.threads, 1, MAX_THREADS)
         checks.one_of("on_failure", self.on_failure, ["flag", "raise", "defer"])
-        self.functions = self.traced[self.precision] if self.traced else Functions()
+        functions = self.traced[self.precision] if self.traced else Functions()
+        self.functions = replace(functions, has_clock="clock" in self.model.sensor_types)
         self.prepared: dict[Hashable, Any] = {}  # the last small linearisation's launch
 
     def __getstate__(self) -> dict[str, Any]:

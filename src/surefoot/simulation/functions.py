@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 
 from surefoot import checks, tensors
 from surefoot.checks import Floats
-from surefoot.compiler import Fragment, Precision, Real, fragment_input
+from surefoot.compiler import Fragment, Precision, Real, fragment_input, minimum
 from surefoot.errors import ArgumentError, MissingKeyError, unknown_name
 from surefoot.memory import require_memory
 from surefoot.model.model import Model
+from surefoot.model.table import LARGEST_PARAMETER
 from surefoot.simulation import arrays, output_names
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.output_names import Request
@@ -148,7 +149,17 @@ class WorldView:
                 "give; pass ctrl=world.ctrl to measure it as if they got the call's control"
             )
         values = traced_inputs("output", request.shape(self._model), request)
-        return by_sensor(self._model, values) if output == "sensors" else values
+        if output != "sensors":
+            return values
+        readings = by_sensor(self._model, values)
+        for name, kind in zip(self._model.sensor_names, self._model.sensor_types, strict=True):
+            if kind == "clock":
+                readings[name] = self._clock(name)
+        return readings
+
+    def _clock(self, name: str) -> Any:
+        cutoff = self._model.sensor_cutoff[self._model.sensor(name).id]
+        return np.array([minimum(self.time, min(cutoff, LARGEST_PARAMETER))], object)
 
     def _of_body(self, source: str, size: int, body: str) -> Any:
         names = self._model.body_names
@@ -172,9 +183,11 @@ class Functions:
     force_field: Fragment | None = None
     cost: Fragment | None = None
     parameter_sizes: tuple[tuple[str, int], ...] = ()
+    has_clock: bool = False  # among the model's sensors
 
     def __bool__(self) -> bool:
-        return any((self.controller, self.force_field, self.cost))
+        """Whether the kernels need the time."""
+        return any((self.controller, self.force_field, self.cost, self.has_clock))
 
     def pack(self) -> list[Any]:
         return [each and each.pack() for each in (self.controller, self.force_field, self.cost)]

@@ -13,6 +13,7 @@ from surefoot.model.analysis.shapes import depths_in
 from surefoot.model.builder.material import DEFAULT_FRICTION, Material
 from surefoot.model.builder.parts import WORLD, Parts, Shape
 from surefoot.model.builder.scene import SceneBuilder, draft
+from surefoot.model.builder.sensors import replace_subjects, unmeasured_shape
 from surefoot.model.terrain import Terrain
 from surefoot.model.types import SURFACES
 
@@ -41,7 +42,18 @@ def choose_ground(builder: SceneBuilder, options: Options, material: Material) -
         parts.shapes.append(replace(own[0], **geometry))
         gone.remove(own[0].name)
     parts.pairs = [pair for pair in parts.pairs if gone.isdisjoint(pair.shapes)]
+    replace_subjects(parts, dict.fromkeys(gone, own[0].name if options.ground and own else None))
+    if options.has_terrain:
+        _leave_out_distances(parts)
     return bool(options.ground)
+
+
+def _leave_out_distances(parts: Parts) -> None:
+    for name, sensor in [*parts.sensors.items()]:
+        if unmeasured_shape(parts, sensor.type, [x for x in parts.subjects if x.sensor == name]):
+            parts.note("ignored", f"sensor {name!r}", "left out, since it cannot measure a terrain")
+            parts.subjects = [each for each in parts.subjects if each.sensor != name]
+            del parts.sensors[name]
 
 
 def lift_onto_ground(builder: SceneBuilder) -> None:
@@ -144,6 +156,7 @@ def _stand_in(parts: Parts, number: int, absent: Shape, first_pair: int) -> None
     parts.shapes[number] = replace(
         shape, name=name, group=shape.group | absent.group, mask=shape.mask | absent.mask
     )
+    replace_subjects(parts, {absent.name: name})
     for k, pair in enumerate(parts.pairs[first_pair:], first_pair):
         first, second = (name if each == absent.name else each for each in pair.shapes)
         parts.pairs[k] = replace(pair, shapes=(first, second))

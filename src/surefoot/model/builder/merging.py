@@ -13,11 +13,13 @@ from surefoot.model.analysis.inverse_mass import with_inverse_masses
 from surefoot.model.builder.parts import (
     WORLD,
     Body,
+    Camera,
     Constraint,
     Ellipsoid,
     Fluid,
     Joint,
     Keyframe,
+    Light,
     Part,
     Parts,
     Shape,
@@ -26,6 +28,7 @@ from surefoot.model.builder.parts import (
     Tendon,
     Variants,
     Wrap,
+    unused,
 )
 from surefoot.model.defaults import defaults
 from surefoot.model.model import Model
@@ -44,8 +47,10 @@ _NAMED_PARTS = (
     "sites",
     "sensors",
     "wraps",
+    "cameras",
+    "lights",
 )
-_LISTED_PARTS = "shapes", "pairs", "ellipsoids", "springs"
+_LISTED_PARTS = "shapes", "pairs", "ellipsoids", "springs", "subjects"
 _NAMED, _LISTED = (
     (*_NAMED_PARTS, "keyframes", "variants"),
     (*_LISTED_PARTS, "exclusions", "visuals", "report"),
@@ -61,6 +66,7 @@ def merge(ours: Parts, theirs: Parts, parent: str, pose: Pose, prefix: str) -> N
         if body.mocap and parent != WORLD:
             raise ModelError(f"mocap body {body.name!r} cannot hang from body {parent!r}")
     moved = _Mount(theirs, parent, pose, prefix).parts()
+    moved.cameras, moved.lights = _beside_ours(ours, moved)
     clashes = {what: getattr(ours, what).keys() & getattr(moved, what) for what in _NAMED}
     for what, names in (clashes | {"shapes": ours.shape_names & moved.shape_names}).items():
         if names:
@@ -77,6 +83,27 @@ def merge(ours: Parts, theirs: Parts, parent: str, pose: Pose, prefix: str) -> N
     ours.timestep = min(filter(None, (ours.timestep, theirs.timestep)), default=None)
 
 
+def _beside_ours(ours: Parts, moved: Parts) -> tuple[dict[str, Camera], dict[str, Light]]:
+    """Looks never refuse a merge: a name that is taken gets a number. One headlight is enough."""
+    cameras: dict[str, Camera] = {}
+    for old, camera in moved.cameras.items():
+        name = (
+            old
+            if old not in ours.cameras
+            else unused(old, {*ours.cameras, *moved.cameras, *cameras})
+        )
+        cameras[name] = replace(camera, name=name)
+        for site in (each for each in moved.sites.values() if each.camera == old):
+            moved.sites[site.name] = replace(site, camera=name)
+    lights: dict[str, Light] = {}
+    has_headlight = any(each.type == "headlight" for each in ours.lights.values())
+    for old, light in moved.lights.items():
+        if not (has_headlight and light.type == "headlight"):
+            name = unused(old, {*ours.lights, *lights})
+            lights[name] = replace(light, name=name)
+    return cameras, lights
+
+
 def with_shapes_of(model: Model, donor: Model, bodies: ArrayLike) -> Model:
     """`model` with the donor's shapes in the place of its own, each on one of `bodies`."""
     if model.variant_names:
@@ -84,9 +111,24 @@ def with_shapes_of(model: Model, donor: Model, bodies: ArrayLike) -> Model:
     prefixes = "shape_", "hull_", "mesh_", "field_", "pair_"
     shapes = {name: getattr(donor, name) for name in SCHEMA if name.startswith(prefixes)}
     shapes["shape_body"] = np.asarray(bodies, np.int64)
-    model = replace(model, **shapes)
+    model = replace(model, **shapes, **_subjects_among(model, donor.shape_names))
     stiffness = defaults(model)["shape_default_stiffness"]
     return with_inverse_masses(replace(model, shape_default_stiffness=stiffness))
+
+
+def _subjects_among(model: Model, shapes: tuple[str, ...]) -> dict[str, Any]:
+    """The sensors' subjects, where each shape is the one of its name, or else is left out."""
+    parts = model.subject_part.copy()
+    for row in (k for k, kind in enumerate(model.subject_types) if kind == "shape"):
+        name = model.shape_names[parts[row]]
+        parts[row] = shapes.index(name) if name in shapes else -1
+    kept = np.flatnonzero(parts >= 0)
+    return {
+        "subject_types": tuple(model.subject_types[row] for row in kept),
+        "subject_part": parts[kept],
+        "subject_sensor": model.subject_sensor[kept],
+        "subject_side": model.subject_side[kept],
+    }
 
 
 @dataclass
@@ -124,7 +166,7 @@ class _Mount:
             case Body():
                 changes["pose"] = self._place(part.parent, part.pose)
                 changes["robot"] = self._name(part.robot)
-            case Shape() | Site() | Wrap() | Ellipsoid():
+            case Shape() | Site() | Wrap() | Ellipsoid() | Camera() | Light():
                 changes["pose"] = self._place(part.body, part.pose)
             case Spring():
                 changes["anchors"] = np.array([*map(self._point, part.bodies, part.anchors)])

@@ -1,5 +1,6 @@
 """The parts that a builder collects, before they become tables."""
 
+import itertools
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -247,6 +248,27 @@ class Site(Part):
     body: str
     pose: Pose
     type: str
+    camera: str | None = None
+
+
+@dataclass(frozen=True)
+class Camera(Part):
+    name: str
+    body: str
+    pose: Pose
+    type: str
+    target: str | None  # a body
+    mode: str
+
+
+@dataclass(frozen=True)
+class Light(Part):
+    name: str
+    body: str
+    pose: Pose
+    type: str
+    target: str | None  # a body
+    mode: str
 
 
 class Rays(NamedTuple):
@@ -264,6 +286,16 @@ class Sensor(Part):
     reference: str | None  # a site
     cutoff: float
     rays: Rays | None = None
+    taxels: Floats | None = None
+    reduce: str = "none"
+
+
+@dataclass(frozen=True)
+class Subject(Part):
+    sensor: str
+    side: int
+    type: str
+    part: str
 
 
 @dataclass(frozen=True)
@@ -303,6 +335,9 @@ class Parts:
     constraints: dict[str, Constraint] = field(default_factory=dict)
     sites: dict[str, Site] = field(default_factory=dict)
     sensors: dict[str, Sensor] = field(default_factory=dict)
+    subjects: list[Subject] = field(default_factory=list)
+    cameras: dict[str, Camera] = field(default_factory=dict)
+    lights: dict[str, Light] = field(default_factory=dict)
     keyframes: dict[str, Keyframe] = field(default_factory=dict)
     variants: dict[str, Variants] = field(default_factory=dict)
     visuals: list[Visual] = field(default_factory=list)
@@ -348,6 +383,12 @@ def require_new(what: str, name: str, taken: Container[str]) -> None:
         raise ArgumentError(f"a {what}'s name must be a string that is not empty, not {name!r}")
     if name in taken:
         raise ModelError(f"there is already a {what} named {name!r}")
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    """The name itself, or else with the first number that makes it new."""
+    candidates = (f"{name}_{k}" if k > 1 else name for k in itertools.count(1))
+    return next(each for each in candidates if each not in taken)
 
 
 def checked_stiffness(name: str, value: float | None) -> float | None:

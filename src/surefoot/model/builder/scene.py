@@ -14,11 +14,13 @@ from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.analysis.inverse_mass import with_inverse_masses
 from surefoot.model.builder.actuators import Actuators
 from surefoot.model.builder.bodies import Bodies
+from surefoot.model.builder.cameras import Cameras
 from surefoot.model.builder.fluids import Fluids
 from surefoot.model.builder.material import Material, checked_material
 from surefoot.model.builder.mechanisms import Mechanisms
 from surefoot.model.builder.merging import merge
 from surefoot.model.builder.parts import WORLD, Keyframe, Parts, Variants, require_new
+from surefoot.model.builder.ray_sensors import RaySensors
 from surefoot.model.builder.sensors import Sensors
 from surefoot.model.builder.shapes import Shapes
 from surefoot.model.builder.tables import tabulate
@@ -32,7 +34,9 @@ from surefoot.model.types import JOINT_COORDINATES
 ByName: TypeAlias = Mapping[str, ArrayLike] | None
 
 
-class SceneBuilder(Bodies, Shapes, Tendons, Mechanisms, Actuators, Sensors, Fluids):
+class SceneBuilder(
+    Bodies, Shapes, Tendons, Mechanisms, Actuators, Sensors, RaySensors, Cameras, Fluids
+):
     """Collects the parts of a model. They refer to one another by name.
 
     A call that raises adds nothing.

@@ -1,6 +1,9 @@
-"""Add sites and sensors. One that casts rays has a fixed bundle of them in a site's frame."""
+"""Add sites, and the sensors of MuJoCo's types."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from math import inf
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,11 +14,32 @@ from surefoot.errors import ArgumentError
 from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
 from surefoot.geometry.shapes import checked_size
 from surefoot.geometry.solids import SIZE_MEANINGS
-from surefoot.model.builder.parts import Parts, Rays, Sensor, Site, require_new
-from surefoot.model.types import SENSOR_TYPES, SITE_TYPES
+from surefoot.model import types
+from surefoot.model.builder.parts import (
+    WORLD,
+    Camera,
+    Parts,
+    Rays,
+    Sensor,
+    Site,
+    Subject,
+    require_new,
+    unused,
+)
+from surefoot.model.builder.ray_sensors import MAX_RAYS
+from surefoot.model.subjects import unmeasured
+from surefoot.model.types import SENSOR_FIELDS, SITE_TYPES, SUBJECT_SENSORS
 
-MAX_RAYS = 2**22  # of one sensor
-IMAGES = ("depth", "segmentation", "colour")
+_TYPES = types.SENSOR_TYPES | {"rangefinder": types.RAY_SENSOR_TYPES["rangefinder"]}
+# The types that take each option.
+_TAKERS = {
+    "data": tuple(SENSOR_FIELDS),
+    "reduce": ("contact",),
+    "count": ("contact", "user"),
+    "taxels": ("tactile",),
+    "magnetic": ("magnetometer",),
+}
+_CAMERA = "camera:"
 
 
 class Sensors:
@@ -65,10 +89,15 @@ class Sensors:
         self,
         name: str,
         type: str,
-        target: str,
+        target: str | Sequence[str] | None = None,
         *,
-        reference: str | None = None,
+        reference: str | Sequence[str] | None = None,
         cutoff: float = inf,
+        data: str | None = None,
+        reduce: str | None = None,
+        count: int | None = None,
+        taxels: ArrayLike | None = None,
+        **parameters: ArrayLike,
     ) -> str:
         """Add a sensor.
 
@@ -76,157 +105,187 @@ class Sensors:
             name: A new one among the sensors.
             type: What it reads, such as "gyro". docs/sensors.md lists the types.
             target: The name of a site, joint, tendon, actuator or body, whichever its type reads.
+                "camera:NAME" may stand for a site. A sensor of contact or distance takes one or
+                more of "shape:NAME", "body:NAME", "subtree:NAME" and "site:NAME".
             reference: The name of a site that a pose or a velocity is relative to. By default it is
-                relative to the world.
+                relative to the world. For a sensor of contact or distance it is the other side.
             cutoff: Each reading is clipped to ± this, in the reading's unit.
+            data: The fields that a "contact" or a "rangefinder" reads, such as "found force".
+            reduce: Which contacts it reads: "none" for the first, "mindist", "maxforce", or
+                "netforce" for their sum.
+            count: How many contacts it reads, or how many zeros a "user" sensor holds.
+            taxels: (count, 3), in m: a "tactile" sensor's points in its site's frame. With the
+                shape (count, 3, 3), each is followed by two tangents.
+            **parameters: Any further parameter of a sensor that the schema declares, named without
+                its prefix `sensor_`, such as a magnetometer's field `magnetic`.
 
         Returns:
             The sensor's name.
         """
-        subject, parts = f"sensor {name!r}", self.parts
+        label, parts = f"sensor {name!r}", self.parts
         require_new("sensor", name, parts.sensors)
-        kind = SENSOR_TYPES[checks.one_of("sensor type", type, SENSOR_TYPES)]
-        if kind.target == "body":
-            parts.require_body(target)
-        else:
-            checks.one_of(kind.target, target, getattr(parts, f"{kind.target}s"))
-        if reference is not None:
-            if not kind.takes_reference:
-                raise ArgumentError(f"{subject}: a sensor of type {type!r} takes no reference")
-            checks.one_of("site", reference, parts.sites)
-        cutoff = checks.bound(f"{subject}: cutoff", cutoff)
-        parts.sensors[name] = Sensor(name, type, target, reference, cutoff)
-        return name
-
-    def add_range_finder(self, name: str, site: str, *, far: float = inf) -> str:
-        """Measure the distance along a site's z axis, in m.
-
-        Args:
-            name: A new one among the sensors.
-            site: The name of the site that it is on.
-            far: In m. A ray that meets nothing within it reads `far`, or −1 if that is infinite.
-
-        Returns:
-            The sensor's name.
-        """
-        return self._add_rays(name, "range", site, np.zeros(3), np.array([[0.0, 0, 1]]), far)
-
-    def add_lidar(
-        self,
-        name: str,
-        site: str,
-        azimuths: ArrayLike,
-        elevations: ArrayLike = 0.0,
-        *,
-        far: float = inf,
-    ) -> str:
-        """Measure distances in m, at each of the `elevations` for all `azimuths`.
-
-        Args:
-            name: A new one among the sensors.
-            site: The name of the site that it is on.
-            azimuths: (columns,), in rad, turning from the site's x axis towards y.
-            elevations: (rows,), in rad, rising towards z. One number adds no axis to the reading.
-            far: In m. A ray that meets nothing within it reads `far`, or −1 if that is infinite.
-
-        Returns:
-            The sensor's name.
-        """
-        turn, rise = _grid(f"sensor {name!r}", azimuths=azimuths, elevations=elevations)
-        require_within(f"sensor {name!r}: azimuths", turn, turns=1)
-        require_within(f"sensor {name!r}: elevations", rise, turns=0.25)
-        directions = np.stack([np.cos(turn), np.sin(turn), 0 * turn], axis=-1)
-        directions = directions * np.cos(rise)[..., None] + np.sin(rise)[..., None] * [0, 0, 1]
-        return self._add_rays(name, "lidar", site, np.zeros(3), directions, far)
-
-    def add_height_scan(
-        self, name: str, site: str, x: ArrayLike, y: ArrayLike, *, far: float = 2.0
-    ) -> str:
-        """Measure in m how far a site is above all that is static, at each `x` for all `y`.
-
-        The grid turns with the site's heading, and stays level.
-
-        Args:
-            name: A new one among the sensors.
-            site: The name of the site that it is on.
-            x: (rows,), in m ahead of the site. One number adds no axis to the reading.
-            y: (columns,), in m to its left.
-            far: In m: readings are within ± this.
-
-        Returns:
-            The sensor's name.
-        """
-        across, along = _grid(f"sensor {name!r}", y=y, x=x)
-        far = checks.positive(f"sensor {name!r}: far", far)
-        origins = np.stack([along, across, 0 * along], axis=-1)
-        return self._add_rays(name, "height_scan", site, origins, np.array([0.0, 0, -1]), far)
-
-    def add_camera(
-        self,
-        name: str,
-        site: str,
-        image: str = "depth",
-        *,
-        width: int = 64,
-        height: int = 48,
-        fov: float = 1.0,
-        far: float = inf,
-    ) -> str:
-        """Look along a site's −z axis, with y up.
-
-        Args:
-            name: A new one among the sensors.
-            site: The name of the site that it is on.
-            image: "depth", in m along that axis; "segmentation", the number of the shape or −1; or
-                "colour", red, green and blue from 0 to 1.
-            width: In pixels.
-            height: In pixels.
-            fov: The vertical field of view, in rad.
-            far: In m: how far it sees. A depth beyond reads `far`, or −1 if that is infinite.
-
-        Returns:
-            The sensor's name.
-        """
-        checks.one_of("image", image, IMAGES)
-        directions = pixel_rays(f"sensor {name!r}: ", width, height, fov)
-        return self._add_rays(name, image, site, np.zeros(3), directions, far)
-
-    def _add_rays(
-        self, name: str, kind: str, site: str, origins: Floats, directions: Floats, far: float
-    ) -> str:
-        require_new("sensor", name, self.parts.sensors)
-        checks.one_of("site", site, self.parts.sites)
-        rays = Rays(*np.broadcast_arrays(origins, directions))
-        far = checks.bound(f"sensor {name!r}: far", far)
-        self.parts.sensors[name] = Sensor(name, kind, site, None, far, rays)
-        return name
-
-
-def pixel_rays(subject: str, width: int, height: int, fov: float) -> Floats:
-    """(height, width, 3), from the top left. Each goes 1 along −z, so its length is no distance."""
-    width = checks.whole(f"{subject}width", width, 1, MAX_RAYS)
-    height = checks.whole(f"{subject}height", height, 1, MAX_RAYS // width)
-    if (fov := checks.positive(f"{subject}fov", fov)) >= np.pi:
-        raise ArgumentError(f"{subject}fov must be below π rad, not {fov}")
-    down, right = np.indices((height, width)) + 0.5
-    pitch = 2 * np.tan(fov / 2) / height
-    return np.stack([pitch * (right - width / 2), pitch * (height / 2 - down), 0 * down - 1], -1)
-
-
-def require_within(name: str, angles: ArrayLike, *, turns: float) -> None:
-    """Larger angles are all but surely degrees."""
-    largest, most = np.abs(angles).max(), 2 * np.pi * turns
-    if largest > most * 1.001:  # which lets a rounded π/2 pass
-        raise ArgumentError(f"{name} must be in rad and within ±{most:.3g}, not {largest:g}")
-
-
-def _grid(subject: str, **axes: ArrayLike) -> list[Floats]:
-    """Every pair of values. The first argument runs fastest, and one number adds no axis."""
-    (first, columns), (second, rows) = ((n, checks.numbers(n, each)) for n, each in axes.items())
-    if max(columns.ndim, rows.ndim) > 1 or not 0 < columns.size * rows.size <= MAX_RAYS:
-        raise ArgumentError(
-            f"{subject}: {first} and {second} must be lists of numbers that make from 1 to "
-            f"{MAX_RAYS:,} rays"
+        kind = _TYPES[checks.one_of("sensor type", type, _TYPES)]
+        given = {"data": data, "reduce": reduce, "count": count, "taxels": taxels, **parameters}
+        for option, takers in _TAKERS.items():
+            if given.get(option) is not None and type not in takers:
+                raise ArgumentError(f"{label}: a sensor of type {type!r} takes no {option}")
+        values: dict[str, Any] = Sensor.checked(
+            label, parameters, count=1 if count is None else count
         )
-    columns, rows = (checks.finite(subject, each, each.shape) for each in (columns, rows))
-    return list(np.broadcast_arrays(np.atleast_1d(columns), rows[..., None]))
+        values["reduce"] = checks.one_of("reduce", reduce or "none", types.REDUCTIONS)
+        values["fields"] = 1 if data is None else _fields(label, type, data)
+        if reduce == "netforce" and {"linvel", "angvel"} & {*(data or "").split()}:
+            raise ArgumentError(f"{label}: a net force has no linvel or angvel")
+        if type == "tactile":
+            values["taxels"] = _taxels(label, taxels)
+            values["count"] = len(values["taxels"])
+        if type not in types.DISTANCE_SENSORS or not np.array_equal(cutoff, 0):
+            cutoff = checks.bound(f"{label}: cutoff", cutoff)
+
+        new_sites: dict[str, Site] = {}
+        subjects, on, seen_from = [], WORLD, None
+        if type in SUBJECT_SENSORS:
+            subjects = _subjects(parts, name, type, target, reference)
+        elif type in types.WORLD_SENSORS:
+            if target is not None:
+                raise ArgumentError(f"{label}: a sensor of type {type!r} takes no target")
+        else:
+            on = self._target(kind.target, target, new_sites)
+        if type in ("projection", "inside", "subtree_inside") or reference is not None:
+            if kind.takes_reference:
+                seen_from = self._target("site", reference, new_sites)
+            elif type not in SUBJECT_SENSORS:
+                raise ArgumentError(f"{label}: a sensor of type {type!r} takes no reference")
+        sites = parts.sites | new_sites if new_sites else parts.sites
+        if type == "projection" and _camera(label, parts, sites[str(seen_from)]) is None:
+            raise ArgumentError(f'{label}: its reference must be a camera, as "camera:NAME"')
+        if type == "rangefinder":
+            values["rays"] = _rays(label, _camera(label, parts, sites[on]))
+        parts.sites.update(new_sites)
+        parts.subjects += subjects
+        parts.sensors[name] = Sensor.of(name, type, on, seen_from, float(cutoff), **values)
+        return name
+
+    def _target(self, kind: str, name: Any, new_sites: dict[str, Site]) -> str:
+        """A camera is sensed through a site of its own, which may have to be made."""
+        parts = self.parts
+        if kind == "body":
+            parts.require_body(name)
+            return str(name)
+        is_camera = kind == "site" and isinstance(name, str) and name.startswith(_CAMERA)
+        if not is_camera or name in parts.sites:
+            return checks.one_of(kind, name, getattr(parts, f"{kind}s"))
+        camera = parts.cameras[checks.one_of("camera", name.removeprefix(_CAMERA), parts.cameras)]
+        sites = parts.sites | new_sites
+        for site in (each for each in sites.values() if each.camera == camera.name):
+            return site.name
+        own, size = unused(f"{camera.name}_camera", sites), np.array([0.005, 0, 0])
+        new_sites[own] = Site.of(own, camera.body, camera.pose, "sphere", camera.name, size=size)
+        return own
+
+
+def replace_subjects(parts: Parts, shapes: dict[str, str | None]) -> None:
+    """Let sensors take other shapes for those of these names, or none."""
+    parts.subjects = [
+        replace(each, part=part)
+        for each in parts.subjects
+        if (part := shapes.get(each.part, each.part) if each.type == "shape" else each.part)
+    ]
+
+
+def unmeasured_shape(parts: Parts, sensor_type: str, subjects: Sequence[Subject]) -> str | None:
+    """The type of some shape among the subjects, which a sensor of this type cannot measure."""
+    if sensor_type not in types.CONVEX_SENSORS:
+        return None
+    named = {(each.type, each.part) for each in subjects}
+    for shape in (each for each in parts.shapes if each.type in unmeasured(sensor_type) - {"mesh"}):
+        owners, body = {("shape", shape.name), ("body", shape.body), ("subtree", WORLD)}, shape.body
+        while body != WORLD:
+            owners.add(("subtree", body))
+            body = parts.bodies[body].parent
+        if named & owners:
+            return shape.type
+    return None
+
+
+def _subjects(parts: Parts, sensor: str, kind: str, *sides: Any) -> list[Subject]:
+    label, found = f"sensor {sensor!r}", []
+    for side, (role, given) in enumerate(zip(("target", "reference"), sides, strict=True)):
+        names = [] if given is None else given if isinstance(given, list | tuple) else [given]
+        own = [Subject(sensor, side, *_subject(parts, name)) for name in names]
+        sites = sum(each.type == "site" for each in own)
+        if kind == "contact":
+            if sites > 1 - side:
+                raise ArgumentError(f"{label}: it takes one site at most, as its target")
+            own += [Subject(sensor, side, "any", WORLD)] * (len(own) == sites)
+        elif not own:
+            raise ArgumentError(f"{label}: a sensor of type {kind!r} needs a {role}")
+        elif kind == "protrusion" and side and (sites, len(own)) != (1, 1):
+            raise ArgumentError(f"{label}: its reference must be one site")
+        found += own
+    if shape := unmeasured_shape(parts, kind, found):
+        raise ArgumentError(f"{label}: a sensor of type {kind!r} cannot measure a {shape}")
+    return found
+
+
+def _subject(parts: Parts, given: object) -> tuple[str, str]:
+    """A name without its kind is that of a body, or else a shape, or else a site."""
+    bodies = [WORLD, *parts.bodies]
+    known = {"body": bodies, "shape": sorted(parts.shape_names), "site": [*parts.sites]}
+    for kind in (
+        kind for kind, names in known.items() if isinstance(given, str) and given in names
+    ):
+        if ":" not in str(given):
+            return kind, str(given)
+    kind, _, name = given.partition(":") if isinstance(given, str) else ("", "", "")
+    if kind in (*known, "subtree") and name:
+        return kind, checks.one_of(kind, name, known.get(kind, bodies))
+    names = [name for each in known.values() for name in each]
+    name = checks.one_of("body, shape or site", given, names)
+    return next(kind for kind in known if name in known[kind]), name
+
+
+def _fields(label: str, kind: str, data: object) -> int:
+    order = [*SENSOR_FIELDS[kind]]
+    names = data.split() if isinstance(data, str) else [data]
+    bits = [order.index(checks.one_of("field of data", name, order)) for name in names]
+    if not bits or bits != sorted({*bits}):
+        raise ArgumentError(f"{label}: data must have some of {' '.join(order)!r}, in that order")
+    return sum(1 << bit for bit in bits)
+
+
+def _taxels(label: str, taxels: ArrayLike | None) -> Floats:
+    given = checks.numbers(f"{label}: taxels", () if taxels is None else taxels)
+    if given.shape[1:] not in ((3,), (3, 3)) or not 0 < len(given) <= MAX_RAYS:
+        raise ArgumentError(
+            f"{label}: taxels must be (count, 3) or (count, 3, 3), not {given.shape}"
+        )
+    frames = checks.finite(f"{label}: taxels", given, given.shape).reshape(len(given), -1, 3)
+    return np.pad(frames, ((0, 0), (0, 3 - frames.shape[1]), (0, 0)))
+
+
+def _camera(label: str, parts: Parts, site: Site) -> Camera | None:
+    camera = parts.cameras.get(site.camera or "")
+    if camera and camera.type == "fisheye":
+        raise ArgumentError(f"{label}: it cannot look through the fisheye {camera.name!r}")
+    return camera
+
+
+def _rays(label: str, camera: Camera | None) -> Rays:
+    """Those of a range finder: one along a site's z axis, or one for each pixel of a camera."""
+    if camera is None:
+        return Rays(np.zeros((1, 3)), np.array([[0.0, 0, 1]]))
+    size, (across, high) = camera.extra["resolution"], camera.extra["view"]
+    if size.prod() > MAX_RAYS:
+        raise ArgumentError(f"{label}: its camera has more than {MAX_RAYS:,} pixels")
+    # MuJoCo's range finder counts a calibrated camera's principal point from the corner, and its
+    # orthographic view is square whatever the resolution.
+    centre = camera.extra["principal"] if across else (0.5, 0.5)
+    across = high if camera.type == "orthographic" else across
+    down, right = np.indices(size[::-1]) + 0.5
+    x = (right / size[0] - centre[0]) * (across or high * size[0] / size[1])
+    y = (centre[1] - down / size[1]) * high
+    if camera.type == "orthographic":
+        return Rays(np.stack([x, y, 0 * x], -1), np.tile([0.0, 0, -1], (*x.shape, 1)))
+    directions = np.stack([x, y, 0 * x - 1], -1) / np.sqrt(x * x + y * y + 1)[..., None]
+    return Rays(np.zeros_like(directions), directions)

@@ -80,10 +80,13 @@ class _Packer:
             "nconstraint": [*parts.constraints.values()],
             "nsite": [*parts.sites.values()],
             "nsensor": [*parts.sensors.values()],
+            "nsubject": parts.subjects,
+            "ncamera": [*parts.cameras.values()],
+            "nlight": [*parts.lights.values()],
         }
         self._numbers = {  # going backwards, so that a joint's name gives its first dof
             size: {part.name: k for k, part in reversed([*enumerate(self._rows[size])])}
-            for size in ("nbody", "njoint", "nv", "nshape", "ntendon", "nwrap", "nu", "nsite")
+            for size in "nbody njoint nv nshape ntendon nwrap nu nsite nsensor ncamera".split()  # noqa: SIM905
         }
 
     def tables(self) -> Columns:
@@ -99,6 +102,10 @@ class _Packer:
             ),
             **_geometry([shape.geometry for shape in self.shapes]),
             **_rays([sensor.rays for sensor in parts.sensors.values()]),
+            "taxel_frames": np.concatenate(
+                [np.zeros((0, 3, 3))]
+                + [x.taxels for x in parts.sensors.values() if x.taxels is not None]
+            ),
             **self._states(),
             **{f"fluid_{name}": np.array(getattr(fluid, name), float) for name in fluid.tables()},
         }

@@ -3,7 +3,7 @@
 import numpy as np
 
 from surefoot.compiler import Array, Mask, Real, maximum, nowhere
-from surefoot.physics.collision import mesh_tables
+from surefoot.physics.collision import epa, faces, mesh_tables
 from surefoot.physics.collision.faces import HULL_FACES
 from surefoot.physics.collision.hull_tables import Hulls
 from surefoot.physics.collision.pairs import PairCache, Pairs
@@ -36,9 +36,13 @@ class Collision:
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
-        colliding = np.union1d(layout.paired_shapes, layout.plane_pairs[:, 1])
-        hulls = Hulls(layout.model, colliding, layout.paired_shapes)
+        searched = np.union1d(layout.paired_shapes, layout.measured_shapes)
+        hulls = Hulls(layout.model, np.union1d(searched, layout.plane_pairs[:, 1]), searched)
         lists = Planes.tables(layout, hulls) | Pairs.tables(layout, hulls)
+        if layout.model.nsubject:  # sensors of distance share the search
+            lists |= (
+                faces.tables(hulls.polygons, int(hulls.max_weighted.max(initial=0))) | epa.TABLES
+            )
         return Shapes.tables(layout) | hulls.tables(HULL_FACES) | mesh_tables.tables(layout) | lists
 
     def find(self, active: Mask) -> None:

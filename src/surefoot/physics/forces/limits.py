@@ -1,5 +1,6 @@
 """The stops at the ends of a joint's or a tendon's range, and at a ball joint's greatest angle."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -102,7 +103,7 @@ class Limits(ScalarForce[_Stops]):
         self, world: World, timing: Timing, scalars: Scalars, owner: str, name: str
     ) -> None:
         super().__init__(f"{name}_limits", scalars, _Stops)
-        self._world, self._timing = world, timing
+        self._world, self._timing, self.owner = world, timing, owner
         is_spatial = name == "tendon" and world.features.has_spans
         self._levers = self._measure_levers() if is_spatial else None
         for term, scalar in self.each():
@@ -118,6 +119,12 @@ class Limits(ScalarForce[_Stops]):
             for _, coefficient in self._jacobian.entries(row):
                 squares.add(term, coefficient * coefficient)
         return squares
+
+    def own_impulses(self, dv: Array[Real]) -> Iterator[tuple[Index, Real]]:
+        """Visit each stop, with its row of the parameters."""
+        impulses = self.impulses(dv)
+        for term, _ in self.each():
+            yield table(f"{self._name}.entry", Index)[term], impulses[term]
 
     def _stops(self, term: Index, scalar: Index, owner: str, *, is_ball: bool) -> _Stops:
         entry = table(f"{self._name}.entry", Index)[term]

@@ -16,7 +16,7 @@ from surefoot.compiler import (
 from surefoot.physics.jacobians.dof_axes import DofAxes
 from surefoot.physics.multibody.spatial import Inertia
 from surefoot.physics.outputs.output import Output
-from surefoot.physics.sensors.motion import DUST, subtree_matter
+from surefoot.physics.sensors.subtrees import DUST, subtree_matter
 from surefoot.physics.vectors import Sym3
 
 

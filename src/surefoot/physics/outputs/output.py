@@ -42,6 +42,7 @@ class Output:
     ) -> None:
         """`picked` has the numbers of the parts that were named, which leave only one row."""
         self.world, self.picked, self._is_instant = world, picked, is_instant
+        self.time: Real | None = None  # s, if a clock is to read it
         self.values: Array[Any]
         if self.entry in _ELEMENTS:
             self.values = scratch(_ELEMENTS[self.entry], 1 if picked else self.rows or 1)

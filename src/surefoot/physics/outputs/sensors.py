@@ -5,13 +5,27 @@ from typing import TypeVar
 
 import numpy as np
 
-from surefoot.compiler import Real, clip, function, table, where
+from surefoot.checks import Integers
+from surefoot.compiler import Real, clip, function, table, when, where
+from surefoot.model.model import Model
 from surefoot.model.table import LARGEST_PARAMETER
-from surefoot.model.types import SENSOR_TYPES
+from surefoot.model.types import SENSOR_FIELDS, SENSOR_TYPES, field_columns
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.outputs.output import Output
 from surefoot.physics.part import Solution
-from surefoot.physics.sensors import force, motion, rays, touch
+from surefoot.physics.sensors import (
+    cameras,
+    contacts,
+    distances,
+    force,
+    limits,
+    motion,
+    rays,
+    tactile,
+    touch,
+    zones,
+)
+from surefoot.physics.sensors.mounts import Readings, mount_rows, mounts
 
 T = TypeVar("T")
 
@@ -23,16 +37,24 @@ class Sensors(Output):
 
     @classmethod
     def tables(cls, layout: Layout) -> Tables:
-        model, tables = layout.model, touch.tables(layout) | rays.tables(layout)
-        types, sizes = np.array(model.sensor_types, str), model.sensor_sizes
-        references = np.where(model.sensor_reference < 0, model.nsite, model.sensor_reference)
-        mounts = np.c_[model.sensor_target, references, np.cumsum(sizes) - sizes, sizes]
+        model, tables = layout.model, Tables()
+        for module in (cameras, contacts, distances, limits, rays, tactile, touch, zones):
+            tables |= module.tables(layout)
+        types, sizes, rows = (
+            np.array(model.sensor_types, str),
+            model.sensor_sizes,
+            mount_rows(model),
+        )
         for kind in SENSOR_TYPES:
             tables[f"{kind}_sensors"] = int(np.sum(types == kind))
-            tables[f"{kind}_mounts"] = mounts[types == kind]
+            tables[f"{kind}_mounts"] = rows[types == kind]
+        # A distance's cutoff is how far it looks, which may be 0.
+        is_clipped = (model.sensor_cutoff > 0) & ~np.isin(types, ["normal", "fromto", "contact"])
+        cutoffs = np.where(is_clipped, model.sensor_cutoff, np.inf).clip(max=LARGEST_PARAMETER)
         return tables | {
             "nreading": model.nreading,
-            "reading_cutoff": np.repeat(model.sensor_cutoff.clip(max=LARGEST_PARAMETER), sizes),
+            "reading_cutoff": np.repeat(cutoffs, sizes),
+            "reading_column": _columns(model),
             "site_body": model.site_body,
             "sites_and_world": model.nsite + 1,
             "joint_first_q": model.joint_q_start,
@@ -46,9 +68,9 @@ class Sensors(Output):
     @function
     def measure(self) -> None:
         for reader in self._needed(motion.READERS):
-            for place, value in reader(self.world):
-                cutoff = table("reading_cutoff", Real)[place]
-                self.values[place] = clip(value, -cutoff, cutoff)
+            self._write(reader(self.world))
+        if self.time is not None and "clock" in self.world.features.sensor_types:
+            self._write((mount.start, self.time) for mount in mounts("clock"))
         if self.world.features.has_rays:
             for place, value in rays.readings(self.world):
                 self.values[place] = value
@@ -61,6 +83,26 @@ class Sensors(Output):
                 # A bounce takes no time, and still counts unless there is a cutoff.
                 most = cutoff * where(cutoff < LARGEST_PARAMETER / 2, solution.h, 1)
                 self.values.add(place, self._per_second(solution) * clip(impulse, -most, most))
+        for latest in self._needed(force.LATEST_READERS):
+            with when(solution.h > 0):
+                self._write(latest(self.world, solution))
+
+    def _write(self, readings: Readings) -> None:
+        for place, value in readings:
+            cutoff = table("reading_cutoff", Real)[place]
+            self.values[place] = clip(value, -cutoff, cutoff)
 
     def _needed(self, readers: dict[T, set[str]]) -> list[T]:
         return [each for each, types in readers.items() if types & self.world.features.sensor_types]
+
+
+def _columns(model: Model) -> Integers:
+    """For each reading that is a chosen field, its place among all the fields of its sensor."""
+    found = [np.zeros(size, np.int64) for size in model.sensor_sizes]
+    for k, kind in enumerate(model.sensor_types):
+        if kind in SENSOR_FIELDS:
+            # Each contact has a record of its own, and the rays take turns in one.
+            pitch = sum(SENSOR_FIELDS[kind].values()) * (kind == "contact")
+            rows = found[k].reshape(-1, len(columns := field_columns(kind, model.sensor_fields[k])))
+            rows += pitch * np.arange(len(rows))[:, None] + columns
+    return np.concatenate([np.zeros(0, np.int64), *found])

@@ -30,6 +30,7 @@ from surefoot.compiler import (
     zero,
 )
 from surefoot.model.geometries import Geometries
+from surefoot.model.subjects import sensed_bodies
 from surefoot.physics.collision.convex import Form
 from surefoot.physics.collision.shapes import Solid, as_real
 from surefoot.physics.layout import Layout, Tables
@@ -93,6 +94,7 @@ class Scene:
             "shapes_and_sky": len(forms),
             "own_form": forms.astype(float),
             "seen_form": np.where(model.shape_visible, seen, _UNSEEN),
+            "seen_body": sensed_bodies(model)[model.shape_body],
             "plane_size": model.shape_size,
         }
         return tables | hulls.tables(geometries) | fields.tables(geometries)
@@ -130,7 +132,7 @@ class Scene:
         unit = Ray(ray.origin, (1 / length) * ray.direction)
         best = Variable(_Found(Crossing(far * length, ZERO), argument("nshape").to_real()))
         for shape in loop(0, argument("nshape")):
-            is_ignored = table("shape_body", Index)[shape].equals(sight.ignored_body)
+            is_ignored = table("seen_body", Index)[shape].equals(sight.ignored_body)
             with branch(~is_ignored & (self._rigid(shape) < sight.rigid_bodies)):
                 nearest = best.get().crossing.distance
                 with when(self._may_meet(unit, shape, nearest)):

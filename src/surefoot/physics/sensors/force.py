@@ -2,9 +2,11 @@
 
 from surefoot.compiler import Array, Index, Real, argument, lookup, loop, scratch, table
 from surefoot.physics.multibody.dynamics import Balance
-from surefoot.physics.multibody.spatial import Force, point_bias
+from surefoot.physics.multibody.spatial import Force, Motion, point_bias
 from surefoot.physics.outputs.forces import actuator_impulses
 from surefoot.physics.part import Solution
+from surefoot.physics.sensors import contacts, limits, tactile
+from surefoot.physics.sensors.cameras import Sites
 from surefoot.physics.sensors.mounts import Frame, Readings, mounts
 from surefoot.physics.sensors.touch import touches
 from surefoot.physics.vectors import Vec3
@@ -22,16 +24,26 @@ def _actuators(world: World, solution: Solution) -> Readings:
 def _inertial(world: World, solution: Solution) -> Readings:
     kinematics, h, dynamics = solution.kinematics, solution.h, solution.part.placement.dynamics
     balance, body_of = dynamics.balance(solution.dv, h), table("site_body", Index)
-    for mount in mounts("accelerometer"):
-        frame = Frame.of(world, mount.target, kinematics)
-        rigid = world.rigid_bodies.of_body[body_of[mount.target]]
+    sites, types = Sites(world, kinematics), world.features.sensor_types
+
+    def gain(site: Index, frame: Frame) -> Motion:
+        """What the part adds to a site's velocity, less what gravity would."""
+        rigid = world.rigid_bodies.of_body[body_of[site]]
         before = point_bias(kinematics.velocity[rigid].angular, dynamics.bias[rigid], frame.arm)
         after = point_bias(balance.spin[rigid], balance.bias[rigid], frame.arm)
         felt = 0.5 * (before + after) - world.parameters["gravity"][0]
         change = balance.change[rigid]
         change = change + dynamics.jump[rigid] if dynamics.jump else change
-        yield from mount.reads(frame.own(change.at(frame.arm).linear + h * felt))
-    if world.features.sensor_types & {"force", "torque"}:
+        turning = (0.5 * h) * (dynamics.bias[rigid].angular + balance.bias[rigid].angular)
+        return Motion(change.angular + turning, change.at(frame.arm).linear + h * felt)
+
+    for mount in mounts("accelerometer"):
+        frame = Frame.of(world, mount.target, kinematics)
+        yield from mount.reads(frame.own(gain(mount.target, frame).linear))
+    for part in ("linear", "angular"):
+        for mount in mounts(f"{part}_acceleration") if f"{part}_acceleration" in types else ():
+            yield from mount.reads(getattr(gain(mount.target, sites.frame(mount.target)), part))
+    if types & {"force", "torque"}:
         carried = _carried(world, solution, balance)
         for kind, part in (("force", "linear"), ("torque", "angular")):
             for mount in mounts(kind):
@@ -64,6 +76,9 @@ def _carried(world: World, solution: Solution, balance: Balance) -> Array[Force]
 READERS = {
     _actuators: {"actuator_force"},
     touches: {"touch"},
-    _inertial: {"accelerometer", "force", "torque"},
+    limits.impulses: limits.OF_FORCE,
+    _inertial: {"accelerometer", "linear_acceleration", "angular_acceleration", "force", "torque"},
 }
-TYPES = set().union(*READERS.values())
+# These give a part's own values, of which the last stay.
+LATEST_READERS = {contacts.readings: {"contact"}, tactile.readings: {"tactile"}}
+TYPES = set().union(*READERS.values(), *LATEST_READERS.values())

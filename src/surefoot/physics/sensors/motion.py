@@ -1,7 +1,6 @@
 """The sensors that read one state."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 from surefoot.compiler import (
     Array,
@@ -9,18 +8,21 @@ from surefoot.compiler import (
     Real,
     argument,
     loop,
-    maximum,
     scratch,
     table,
+    where,
     zero,
 )
+from surefoot.model.types import CONVEX_SENSORS
+from surefoot.physics.energy import add_energy
 from surefoot.physics.jacobians.tendons import Tendons
 from surefoot.physics.multibody.spatial import Motion
+from surefoot.physics.sensors import distances, limits, zones
+from surefoot.physics.sensors.cameras import Sites
 from surefoot.physics.sensors.mounts import Frame, Readings, mounts
+from surefoot.physics.sensors.subtrees import subtree_matter, subtree_momenta
 from surefoot.physics.vectors import HOME, ZERO, Quat, Vec3
 from surefoot.physics.world import World
-
-DUST = 1e-15  # kg: what a massless body counts as, so that it has a centre
 
 
 def _joints(world: World) -> Readings:
@@ -64,42 +66,20 @@ _OF_FRAMES: dict[str, Callable[[Frame, Frame], Iterable[Real]]] = {
 
 
 def _frames(world: World) -> Readings:
-    frames = scratch(Frame, "sites_and_world")
-    for site in loop(0, argument("nsite")):
-        frames[site] = Frame.of(world, site)
-    frames[argument("nsite")] = Frame(HOME, ZERO, zero(Motion))
+    def all_frames(frame_of: Callable[[Index], Frame]) -> Array[Frame]:
+        frames = scratch(Frame, "sites_and_world")
+        for site in loop(0, argument("nsite")):
+            frames[site] = frame_of(site)
+        frames[argument("nsite")] = Frame(HOME, ZERO, zero(Motion))
+        return frames
+
+    sensed = fixed = all_frames(Sites(world).frame)
+    if world.features.has_tracking_cameras:  # MuJoCo's quaternion of a camera ignores its mode
+        fixed = all_frames(lambda site: Frame.of(world, site))
     for kind, read in _OF_FRAMES.items():
+        frames = fixed if kind == "rotation" else sensed
         for mount in mounts(kind) if kind in world.features.sensor_types else ():
             yield from mount.reads(read(frames[mount.target], frames[mount.reference]))
-
-
-@dataclass(slots=True)
-class Matter:
-    mass: Real
-    moment: Vec3
-    momentum: Vec3
-
-    @property
-    def position(self) -> Vec3:
-        return (1 / maximum(self.mass, DUST)) * self.moment
-
-    @property
-    def velocity(self) -> Vec3:
-        return (1 / maximum(self.mass, DUST)) * self.momentum
-
-
-def subtree_matter(world: World) -> Array[Matter]:
-    """Of each body and all that hangs on it."""
-    kinematics, totals = world.kinematics, scratch(Matter, "nbody")
-    totals.clear()
-    for body in loop(1, argument("nbody"), reverse=True):
-        rigid, mass = world.rigid_bodies.of_body[body], world.parameters["body_mass"][body]
-        mass += DUST
-        arm = kinematics.arm(body, world.parameters["body_com"][body])
-        velocity = kinematics.velocity[rigid].at(arm).linear
-        totals.add(body, Matter(mass, mass * (kinematics.position[rigid] + arm), mass * velocity))
-        totals.add(table("body_parent", Index)[body], totals[body])
-    return totals
 
 
 def _subtrees(world: World) -> Readings:
@@ -107,6 +87,45 @@ def _subtrees(world: World) -> Readings:
     for field in ("position", "velocity"):
         for mount in mounts(f"subtree_{field}"):
             yield from mount.reads(getattr(totals[mount.target], field))
+    if "subtree_angular_momentum" in world.features.sensor_types:
+        momenta = subtree_momenta(world)
+        for mount in mounts("subtree_angular_momentum"):
+            origin = world.kinematics.position[world.rigid_bodies.of_body[mount.target]]
+            arm = origin - totals[mount.target].position
+            yield from mount.reads(momenta[mount.target].acting_at(arm).angular)
+    if "subtree_inside" in world.features.sensor_types:
+        for mount in mounts("subtree_inside"):
+            yield mount.start, _inside(world, mount.reference, totals[mount.target].position)
+
+
+def _energies(world: World) -> Readings:
+    for kind, shares in (("kinetic_energy", (1, 0)), ("potential_energy", (0, 1))):
+        if kind not in world.features.sensor_types:
+            continue
+        (total := scratch(Real)).clear()
+        add_energy(world, total, *shares)
+        # MuJoCo counts the weight of what is static, and not the motion of a mocap body.
+        inertia, velocity = world.kinematics.inertia, world.kinematics.velocity
+        total.add(0, -shares[1] * inertia[0].moment.dot(world.parameters["gravity"][0]))
+        for rigid in loop(1, argument("nmocap") + 1):
+            total.add(0, -shares[0] * inertia[rigid].along(velocity[rigid]) / 2)
+        for mount in mounts(kind):
+            yield mount.start, total[0]
+
+
+def _inside(world: World, site: Index, point: Vec3) -> Real:
+    return where(zones.holds(site, Frame.of(world, site), point), 1, 0)
+
+
+def _others_on_sites(world: World) -> Readings:
+    sites, types = Sites(world), world.features.sensor_types
+    for mount in mounts("magnetometer") if "magnetometer" in types else ():
+        field = world.parameters["sensor_magnetic"][mount.sensor]
+        yield from mount.reads(sites.frame(mount.target).own(field))
+    for mount in mounts("inside") if "inside" in types else ():
+        yield mount.start, _inside(world, mount.reference, sites.frame(mount.target).pose.position)
+    for mount in mounts("projection") if "projection" in types else ():
+        yield from mount.reads(sites.project(mount.target, mount.reference))
 
 
 # Each reader, with the types that it reads.
@@ -114,5 +133,9 @@ READERS = {
     _joints: {"joint_position", "joint_velocity"},
     _tendons: {"tendon_length", "tendon_velocity"},
     _frames: set(_OF_FRAMES),
-    _subtrees: {"subtree_position", "subtree_velocity"},
+    _subtrees: {f"subtree_{x}" for x in ("position", "velocity", "angular_momentum", "inside")},
+    _others_on_sites: {"magnetometer", "inside", "projection"},
+    limits.motions: limits.OF_MOTION,
+    _energies: {"potential_energy", "kinetic_energy"},
+    distances.readings: set(CONVEX_SENSORS),
 }

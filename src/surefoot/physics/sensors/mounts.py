@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from surefoot.compiler import Index, Real, argument, loop, table
+import numpy as np
+
+from surefoot.checks import Integers
+from surefoot.compiler import Array, Index, Real, argument, loop, table
+from surefoot.model.model import Model
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Motion
 from surefoot.physics.vectors import ZERO, Pose, Vec3
@@ -20,9 +24,27 @@ class Mount:
     reference: Index  # a site, or one past the last for the world
     start: Index
     size: Index
+    sensor: Index
+    count: Index  # of its contacts or its taxels
 
     def reads(self, values: Iterable[Real]) -> Readings:
         return ((self.start + k, value) for k, value in enumerate(values))
+
+
+def mount_rows(model: Model) -> Integers:
+    """A `Mount` for each sensor."""
+    sizes = model.sensor_sizes
+    references = np.where(model.sensor_reference < 0, model.nsite, model.sensor_reference)
+    starts, numbers = np.cumsum(sizes) - sizes, np.arange(model.nsensor)
+    return np.asarray(
+        np.c_[model.sensor_target, references, starts, sizes, numbers, model.sensor_count]
+    )
+
+
+def chosen_fields(values: Array[Any], start: Index, size: Index) -> Readings:
+    """The numbers that a sensor's `data` picks from records with all the fields."""
+    for k in loop(0, size):
+        yield start + k, values.flat[table("reading_column", Index)[start + k]]
 
 
 def mounts(kind: str) -> Iterator[Mount]:

@@ -4,14 +4,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefoot.compiler import Index, Real, argument, branch, clip, loop, replayed, table, where
+from surefoot.compiler import (
+    Array,
+    Index,
+    Real,
+    argument,
+    branch,
+    clip,
+    loop,
+    replayed,
+    scratch,
+    table,
+    where,
+)
+from surefoot.model.subjects import sensed_bodies
 from surefoot.model.types import RAY_SENSOR_TYPES
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.rays import shading
-from surefoot.physics.rays.scene import FARTHEST, Scene, Sight
+from surefoot.physics.rays.scene import FARTHEST, Hit, Scene, Sight
 from surefoot.physics.rays.spans import Ray
-from surefoot.physics.sensors.mounts import Frame, Readings
-from surefoot.physics.vectors import AXES, Mat3, Vec3
+from surefoot.physics.sensors.cameras import Sites
+from surefoot.physics.sensors.mounts import Readings, chosen_fields
+from surefoot.physics.vectors import AXES, ZERO, Mat3, Vec3
 from surefoot.physics.world import World
 
 _KINDS = list(RAY_SENSOR_TYPES)
@@ -24,6 +38,7 @@ class _Mount:
     first_ray: Index
     rays: Index
     start: Index  # among the readings
+    width: Index  # how many each ray has
     sight: Sight
 
 
@@ -47,7 +62,7 @@ def tables(layout: Layout) -> Tables:
     # MuJoCo's ray goes on beyond the cutoff, which then clips the reading.
     far, cutoff = np.where(is_mujocos, np.inf, far), np.where(is_mujocos, far, np.inf)
     first_ray, start = (np.cumsum(n)[own] - n[own] for n in (model.sensor_rays, model.sensor_sizes))
-    bodies = model.site_body[sites]
+    bodies = sensed_bodies(model)[model.site_body[sites]]
     ignored = np.where(is_scan | ((bodies == 0) & ~is_mujocos), -1, bodies)
     rigid_bodies, reach = np.where(is_scan, 1, layout.rigid_bodies), far.clip(max=FARTHEST)
     return (
@@ -61,6 +76,7 @@ def tables(layout: Layout) -> Tables:
                 first_ray,
                 model.sensor_rays[own],
                 start,
+                model.sensor_sizes[own] // model.sensor_rays[own],
                 ignored,
                 rigid_bodies,
                 is_mujocos,
@@ -72,14 +88,14 @@ def tables(layout: Layout) -> Tables:
 
 
 def readings(world: World) -> Readings:
-    scene = Scene(world)
+    scene, sites = Scene(world), Sites(world)
     for number in loop(0, argument("ray_sensors")):
         mount, reach = table("ray_mounts", _Mount)[number], table("ray_reach", _Reach)[number]
-        pose = Frame.of(world, mount.site).pose
+        pose = sites.frame(mount.site).pose
         axes = where(reach.lift > 0, _level(pose.rotation.matrix), pose.rotation.matrix)
         origin = pose.position + reach.lift * AXES[2]
-        is_colour, is_label = (
-            mount.kind.equals(_KINDS.index(k)) for k in ("colour", "segmentation")
+        is_colour, is_label, is_mujocos = (
+            mount.kind.equals(_KINDS.index(k)) for k in ("colour", "segmentation", "rangefinder")
         )
         for k in loop(0, mount.rays):
             with replayed():
@@ -91,9 +107,26 @@ def readings(world: World) -> Readings:
                         yield mount.start + k * 3 + channel, value
                 with branch(is_label):
                     yield mount.start + k, where(hit.exists, hit.shape, -1)
-                with branch(~is_colour & ~is_label):
+                with branch(~is_colour & ~is_label & ~is_mujocos):
                     distance = where(hit.exists, hit.distance - reach.lift, reach.miss)
-                    yield mount.start + k, clip(distance, -reach.cutoff, reach.cutoff)
+                    yield mount.start + k, distance
+                if "rangefinder" in world.features.sensor_types:
+                    with branch(is_mujocos):
+                        fields, start = _fields(ray, own, hit), mount.start + k * mount.width
+                        for place, value in chosen_fields(fields, start, mount.width):
+                            yield place, clip(value, -reach.cutoff, reach.cutoff)
+
+
+def _fields(ray: Ray, own: Ray, hit: Hit) -> Array[Real]:
+    """Those of `SENSOR_FIELDS`. `own` is the ray in its site's frame."""
+    way, point, normal = (
+        where(hit.exists, x, ZERO) for x in (ray.direction, ray.at(hit.distance), hit.normal)
+    )
+    distance, depth = (where(hit.exists, hit.distance * x, -1) for x in (1, abs(own.direction.z)))
+    fields = scratch(Real, len(values := [distance, *way, *ray.origin, *point, *normal, depth]))
+    for k, value in enumerate(values):
+        fields[k] = value
+    return fields
 
 
 def _level(axes: Mat3) -> Mat3:

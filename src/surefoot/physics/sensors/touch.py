@@ -20,6 +20,7 @@ from surefoot.compiler import (
     when,
     where,
 )
+from surefoot.model.subjects import sensed_bodies
 from surefoot.physics.jacobians.contacts import Contacts
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.part import Solution
@@ -43,9 +44,11 @@ _SPANS: dict[str, Callable[[Ray, Vec3], Span]] = {
 
 
 def tables(layout: Layout) -> Tables:
-    model = layout.model
+    model, owners = layout.model, sensed_bodies(layout.model).astype(float)
     return {
         "site_form": np.array([*map(list(_SPANS).index, model.site_types)], np.int64),
+        "site_owner": owners[model.site_body],
+        "shape_owner": np.r_[owners[model.shape_body], 0],
         "site_size": model.site_size,
         "shape_is_surface": layout.touching.is_surface.astype(float),
     }
@@ -73,7 +76,7 @@ def touches(world: World, solution: Solution) -> Readings:
 def _if_felt(contacts: Contacts, contact: Index, site: Index, frame: Frame) -> Iterator[None]:
     """Yield for the worlds in which the site feels the contact, once in each type's branch."""
     (first, second, point), own = contacts.where_is(contact), contacts.points[contact]
-    body_of, body = table("shape_body_number", Real), table("site_body", Index)[site].to_real()
+    body_of, body = table("shape_owner", Real), table("site_owner", Real)[site]
     with when((body_of[first] == body) | (body_of[second] == body)):
         outward = where(body_of[first] == body, 1, -1) * own.normal
         # A contact with a plane or a height field is placed on the other shape's surface.

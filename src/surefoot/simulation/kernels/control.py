@@ -144,11 +144,14 @@ class Control:
         def measure() -> None:
             if self.has_measures:
                 self.world.kinematics.update()
-            for output in self.outputs.values():
-                output.measure()
-            if cost:
+            end = None
+            if cost or self._functions.has_clock:
                 end = at_step(self._args.time, t if self.is_instant else t + 1)[0]
                 end = with_slope(end, self.time[0], real(1))
+            for output in self.outputs.values():
+                output.time = end
+                output.measure()
+            if cost:
                 (value,) = self._call(cost, self.world.ctrl, of_cost, time=end)
                 self.outputs["cost"].values[0] = value
 

@@ -10,7 +10,7 @@ from surefoot import checks
 from surefoot.checks import Floats, Integers
 from surefoot.compiler import in_default_mode
 from surefoot.errors import ArgumentError
-from surefoot.model.builder.sensors import pixel_rays, require_within
+from surefoot.model.builder.ray_sensors import pixel_rays, require_within
 from surefoot.model.default_pose import body_poses, body_trees
 from surefoot.model.model import Model
 from surefoot.model.types import SURFACES

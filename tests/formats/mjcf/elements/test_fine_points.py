@@ -6,7 +6,7 @@ import pytest
 import trimesh
 
 import surefoot as sf
-from mjcf_text import ARM, BALL, assert_same_turns, load_both, write_mjcf
+from mjcf_text import ARM, assert_same_turns, load_both, write_mjcf
 from surefoot.view.meshes import visual_pieces
 from urdf_text import repairing, reported
 
@@ -85,21 +85,6 @@ def test_a_sensor_that_lags_is_left_out(tmp_path):
     sensors = "".join(f'<jointpos name="s{k}" joint="j" {lag}/>' for k, lag in enumerate(lags))
     model = sf.load(write_mjcf(tmp_path, ARM, f"<sensor>{sensors}</sensor>"))
     assert model.sensor_names == ("s2",) and reported(model, "delay and interval")
-
-
-@pytest.mark.parametrize("fuses", ["false", "true"])
-@pytest.mark.parametrize("joint", ["", "<joint/>"])
-def test_a_sensor_whose_body_would_be_fused_is_left_out(tmp_path, fuses, joint):
-    world = f'<body><joint/>{BALL}<site name="s"/><body pos="0 0 1">{joint}{BALL}</body></body>'
-    rest = f'<compiler fusestatic="{fuses}"/>'
-    path = write_mjcf(
-        tmp_path, world, rest + '<sensor><rangefinder site="s"/><touch site="s"/></sensor>'
-    )
-    twin = mujoco.MjModel.from_xml_path(str(path))
-    mujoco.mj_forward(twin, data := mujoco.MjData(twin))
-    model, is_fused = sf.load(path), data.sensordata[0] < 0
-    assert len(model.sensor_names) == 2 * (not is_fused)
-    assert bool(reported(model, "fusestatic")) == is_fused
 
 
 def test_only_the_first_object_of_an_obj_is_drawn(tmp_path):

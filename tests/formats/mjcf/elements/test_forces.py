@@ -169,12 +169,13 @@ def test_sensors_read_as_mujocos(tmp_path):
 
 def test_sensors_of_force_are_put_on_their_sites_and_others_are_reported(tmp_path):
     rest = """<actuator><motor name="m" joint="a"/></actuator><sensor><accelerometer site="imu"/>
-      <magnetometer name="range" site="imu"/><touch site="tip"/><force site="tip"/>
+      <plugin name="range" plugin="mujoco.sensor.touch_grid" objtype="site" objname="imu"/>
+      <touch site="tip"/><force site="tip"/>
       <torque site="imu" noise="0.1"/><actuatorfrc actuator="m"/></sensor>"""
-    model, _ = load_both(write_mjcf(tmp_path, ROBOT, rest))
+    model = sf.load(write_mjcf(tmp_path, ROBOT, rest))
     assert model.sensor_types == ("accelerometer", "touch", "force", "torque", "actuator_force")
     assert model.sensor_target.tolist() == [0, 1, 1, 0, 0]
-    assert reported(model, "'range'", "magnetometer") and reported(model, "'noise'")
+    assert reported(model, "'range'", "mujoco.sensor.touch_grid") and reported(model, "'noise'")
 
 
 def test_keyframes(tmp_path):

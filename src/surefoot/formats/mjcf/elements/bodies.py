@@ -4,10 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from surefoot.formats.mjcf.elements.cameras import Mounted, add_cameras_and_lights
 from surefoot.formats.mjcf.elements.fluids import immerse
 from surefoot.formats.mjcf.elements.geoms import Geom, Geoms
 from surefoot.formats.mjcf.elements.joints import FileJoint, add_joint, joint_type
 from surefoot.formats.mjcf.elements.masses import body_inertial, read_inertial
+from surefoot.formats.mjcf.elements.sensed import Sensed
 from surefoot.formats.mjcf.elements.visuals import Visuals
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
 from surefoot.formats.mjcf.parse.classes import MAIN
@@ -39,7 +41,7 @@ class Tree:
     elements: dict[str, Element] = field(default_factory=dict)
     joints: list[FileJoint] = field(default_factory=list)
     geoms: dict[str, tuple[str, Geom]] = field(default_factory=dict)  # each with its body
-    cameras: dict[str, tuple[str, Pose, bool]] = field(default_factory=dict)  # and if it is fixed
+    shapes: dict[str, list[str]] = field(default_factory=dict)  # of each geom, touching or not
 
 
 def weld_roots(parts: Parts) -> dict[str, str]:
@@ -55,6 +57,8 @@ class TreeReader:
         self._reading, self._geoms, self._tree = reading, geoms, Tree()
         self._visuals = Visuals(reading, geoms)
         self._casts_rays = any(each.tag == "rangefinder" for each in reading.section("sensor"))
+        self._sensed = Sensed(reading.section("sensor"), reading.settings.fuses_static_bodies)
+        self._mounted: list[Mounted] = []
         self._base: Element | None = None
 
     def read(self) -> Tree:
@@ -67,6 +71,7 @@ class TreeReader:
         while pending:
             name, children = self._add_body(*pending.pop())
             pending += [(name, each) for each in reversed(children)]
+        add_cameras_and_lights(self._reading, self._mounted)
         # MuJoCo draws only the first object of an OBJ file.
         parts = self._reading.parts
         parts.visuals = [replace(each, first_object=bool(each.mesh)) for each in parts.visuals]
@@ -99,7 +104,7 @@ class TreeReader:
     def _add_body(self, parent: str, placed: Placed) -> tuple[str, list[Placed]]:
         reading, tree, element = self._reading, self._tree, placed.element
         body = reading.open(element)
-        body.skip("childclass")
+        body.skip("childclass", "fuse")
         name = reading.names.of(body, "body", f"body{len(tree.poses)}")
         enclosing = reading.classes.named_by(element, "childclass", placed.enclosing)
         content = self._content(element.children, enclosing)
@@ -112,7 +117,7 @@ class TreeReader:
             pose = pose @ inertial.principal_frame
             inertial = replace(inertial, frame=Pose(), turn=Pose())
             geoms = [replace(geom, pose=undo @ geom.pose) for geom in geoms]
-            for tag in ("site", "camera"):
+            for tag in ("site", "camera", "light"):
                 content[tag] = [each._replace(frame=undo @ each.frame) for each in content[tag]]
         tree.poses[name], tree.inertials[name] = tree.poses[parent] @ pose, inertial
         tree.elements[name] = element
@@ -132,6 +137,7 @@ class TreeReader:
         if reading.settings.sleeps and body.text("sleep", "auto") == "init":
             reading.go_without(element, "a body that starts asleep is not supported")
         immerse(reading, name, inertial, geoms)
+        self._sensed.add_body(name, parent)
         self._add_joints(name, body, content["joint"])
         self._add_contents(name, content, geoms)
         return name, content["body"]
@@ -192,16 +198,13 @@ class TreeReader:
         reading = self._reading
         for geom, colour in zip(geoms, self._visuals.add(body, geoms), strict=True):
             is_visible = self._visuals.is_visible(geom.attributes) if self._casts_rays else None
-            self._geoms.add_shapes(body, geom, colour, is_visible)
+            first, is_sensed = len(reading.parts.shapes), self._sensed.has(body, geom.name)
+            self._geoms.add_shapes(body, geom, colour, is_visible, is_sensed)
+            self._tree.shapes[geom.name] = [shape.name for shape in reading.parts.shapes[first:]]
             self._tree.geoms[geom.name] = body, geom
         for site in content["site"]:
             self._add_site(body, site)
-        for element, frame, enclosing in content["camera"]:
-            camera = reading.open(element, "camera", enclosing)
-            pose = frame @ read_pose(camera, reading.settings)
-            is_fixed = camera.text("mode", "fixed") == "fixed"
-            self._tree.cameras[camera.text("name", "")] = body, pose, is_fixed
-            reading.settle(camera)
+        self._mounted += [(body, *each) for each in content["camera"] + content["light"]]
 
     def _add_site(self, body: str, placed: Placed) -> None:
         reading = self._reading

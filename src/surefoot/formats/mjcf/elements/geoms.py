@@ -182,19 +182,19 @@ class Geoms:
         return solid.times(amount / solid.mass if has_mass else amount).at(geom.pose)
 
     def add_shapes(
-        self, body: str, geom: Geom, colour: Floats | None, is_visible: bool | None
+        self, body: str, geom: Geom, colour: Floats | None, is_visible: bool | None, is_sensed: bool
     ) -> None:
         """`is_visible` is None in a file without range finders, where only what collides counts."""
         attributes, mesh, reading = geom.attributes, geom.mesh, self._reading
         self.shapes[geom.name], collides = [], self.collides(attributes)
-        if geom.kind is None or not (collides or is_visible):
+        if geom.kind is None or not (collides or is_visible or is_sensed):
             return
         heights = None
         if geom.kind == "heightfield":
             heights = self._heights(self._fields.of(attributes))
             self._count(attributes, "elevations", heights.size, MAX_HEIGHTS)
         material = self._material(attributes) if collides else Material(group=0, mask=0)
-        material |= Material(colour=colour, visible=is_visible is not False)
+        material |= Material(colour=colour, visible=collides if is_visible is None else is_visible)
         pieces: list[Floats | None] = [None]
         if mesh:
             pieces = [*mesh.pieces] if collides else [mesh.corners]

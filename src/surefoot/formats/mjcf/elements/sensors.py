@@ -1,17 +1,27 @@
 """Read the sensors. A frame sensor on a body, a geom or a camera gets a site of its own."""
 
-from collections.abc import Iterable
-from dataclasses import replace
 from math import inf
+from typing import Any
 
-from surefoot.formats.mjcf.elements.bodies import Tree, weld_roots
+from surefoot.formats.mjcf.elements.bodies import Tree
+from surefoot.formats.mjcf.elements.fusing import fuse_static_bodies, fused_inertial
+from surefoot.formats.mjcf.elements.geoms import Geom
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.geometry.pose import Pose
-from surefoot.model.types import SENSOR_TYPES, SINGLE_AXIS_JOINTS
+from surefoot.model.builder.parts import WORLD, Subject
+from surefoot.model.builder.sensors import unmeasured_shape
+from surefoot.model.types import (
+    ALL_SENSOR_TYPES,
+    DISTANCE_SENSORS,
+    REDUCTIONS,
+    SINGLE_AXIS_JOINTS,
+    WORLD_SENSORS,
+)
 
-_TYPES = {
+_SAME_NAMES = "velocimeter gyro accelerometer touch force torque magnetometer rangefinder contact"
+TYPES = {
     "jointpos": "joint_position",
     "jointvel": "joint_velocity",
     "ballquat": "joint_position",
@@ -26,78 +36,173 @@ _TYPES = {
     "framezaxis": "z_axis",
     "framelinvel": "linear_velocity",
     "frameangvel": "angular_velocity",
+    "framelinacc": "linear_acceleration",
+    "frameangacc": "angular_acceleration",
     "subtreecom": "subtree_position",
     "subtreelinvel": "subtree_velocity",
-    **{tag: tag for tag in ("velocimeter", "gyro", "accelerometer", "touch", "force", "torque")},
+    "subtreeangmom": "subtree_angular_momentum",
+    "camprojection": "projection",
+    "insidesite": "inside",
+    "e_potential": "potential_energy",
+    "e_kinetic": "kinetic_energy",
+    **{
+        f"{owner}limit{short}": f"{owner}_limit_{quantity}"
+        for owner in ("joint", "tendon")
+        for short, quantity in (("pos", "position"), ("vel", "velocity"), ("frc", "force"))
+    },
+    **{tag: tag for tag in (*_SAME_NAMES.split(), *DISTANCE_SENSORS, "clock", "user")},
 }
 _FRAMES = ("site", "body", "xbody", "geom", "camera")
 _OF_UNIT_LENGTH = ("ballquat", "framequat", "framexaxis", "frameyaxis", "framezaxis")
+
+Arguments = dict[str, Any]  # of `add_sensor`
 
 
 def add_sensors(reading: Reading, tree: Tree, capped: set[str]) -> None:
     """MuJoCo's sensors read the force of the `capped` actuators before it is cut."""
     for name in capped if reading.options.control is None else ():
         reading.names.leave_out("actuator", name, "is cut by its joint's actuatorfrcrange")
-    frames = _Frames(reading, tree)
-    for number, element in enumerate(reading.section("sensor")):
+    if not (elements := reading.section("sensor")):
+        return
+    reader = _SensorReader(reading, tree)
+    for number, element in enumerate(elements):
         with reading.if_supported(sensor := reading.open(element), exerts_force=False):
             name = reading.names.of(sensor, "sensor", f"{element.tag}{number}")
-            _add_sensor(reading, frames, name, sensor)
+            reading.builder.add_sensor(name, **reader.arguments(sensor))
 
 
-def _add_sensor(reading: Reading, frames: "_Frames", name: str, sensor: Attributes) -> None:
-    if sensor.number("delay", 0) or sensor.leading("interval", (0, 0))[0]:
-        raise UnsupportedError("a sensor's delay and interval are not supported")
-    if sensor.tag in ("rangefinder", "touch") and sensor.has("site"):
-        site = reading.parts.sites[reading.names.referred(sensor, "site", "site")]
-        frames.require_unfused(site.body, (shape.body for shape in reading.parts.shapes))
-    if sensor.tag == "rangefinder":
-        _add_range_finder(reading, name, sensor)
-        return
-    if (kind := _TYPES.get(sensor.tag)) is None:
-        raise UnsupportedError(f"a sensor of type {sensor.tag!r} is not supported")
-    target_kind, reference = SENSOR_TYPES[kind].target, None
-    if not SENSOR_TYPES[kind].takes_reference:
-        target = reading.names.referred(sensor, target_kind, target_kind)
-    else:
-        target = frames.site(sensor, "obj", axes_matter=sensor.tag in _OF_UNIT_LENGTH)
-        if sensor.has("reftype") or sensor.has("refname"):
-            reference = frames.site(sensor, "ref", axes_matter=True)
-    if target_kind == "joint":
-        suitable = ("ball",) if sensor.tag.startswith("ball") else SINGLE_AXIS_JOINTS
-        if (found := reading.parts.joints[target].type) not in suitable:
-            raise sensor.error(f"cannot read the {found} joint {target!r}")
-    cutoff = sensor.number("cutoff", 0)
-    cutoff = inf if not cutoff or sensor.tag in _OF_UNIT_LENGTH else cutoff
-    reading.builder.add_sensor(name, kind, target, reference=reference, cutoff=cutoff)
-
-
-def _add_range_finder(reading: Reading, name: str, sensor: Attributes) -> None:
-    if sensor.has("camera") or sensor.text("data", "dist").split() != ["dist"]:
-        raise UnsupportedError("a rangefinder is supported only on a site, for the distance")
-    site = reading.names.referred(sensor, "site", "site")
-    reading.builder.add_range_finder(name, site, far=sensor.number("cutoff", 0) or inf)
-    reading.parts.sensors[name] = replace(reading.parts.sensors[name], type="rangefinder")
-
-
-class _Frames:
+class _SensorReader:
     def __init__(self, reading: Reading, tree: Tree) -> None:
-        self._reading, self._tree = reading, tree
+        self._reading, self._tree, self._referred = reading, tree, reading.names.referred
+        self._owners = fuse_static_bodies(reading, tree)
         self._sites: dict[tuple[str, str], str] = {}
 
-    def require_unfused(self, own: str, counted: Iterable[str]) -> None:
-        """`counted` are the bodies that would change the reading, if they were one with `own`."""
-        if not self._reading.settings.fuses_static_bodies:
-            return
-        fused = weld_roots(self._reading.parts)
-        if any(other != own and fused[other] == fused[own] for other in counted):
-            raise UnsupportedError(f"fusestatic would join its body {own!r} with another")
+    def arguments(self, sensor: Attributes) -> Arguments:
+        if sensor.tag == "plugin":
+            raise UnsupportedError(f"the plugin {self._plugin(sensor)!r} is not supported")
+        if sensor.number("delay", 0) or sensor.leading("interval", (0, 0))[0]:
+            raise UnsupportedError("a sensor's delay and interval are not supported")
+        if (kind := TYPES.get(sensor.tag)) is None:
+            raise UnsupportedError(f"a sensor of type {sensor.tag!r} is not supported")
+        if (cutoff := sensor.number("cutoff", 0)) < 0:
+            raise sensor.error("cutoff must not be negative")
+        if kind in DISTANCE_SENSORS:
+            return {"type": kind, "cutoff": cutoff} | self._distance(sensor)
+        is_unclipped = not cutoff or sensor.tag in (*_OF_UNIT_LENGTH, "contact")
+        return {"type": kind, "cutoff": inf if is_unclipped else cutoff} | self._own(sensor, kind)
 
-    def site(self, sensor: Attributes, role: str, axes_matter: bool) -> str:
+    def _own(self, sensor: Attributes, kind: str) -> Arguments:
+        match sensor.tag:
+            case "contact":
+                return self._contact(sensor)
+            case "insidesite":
+                return self._inside(sensor)
+            case "rangefinder":
+                _, site = self._one_of(sensor, ("site", "camera"))
+                site = f"camera:{site}" if sensor.has("camera") else site
+                return {"target": site, "data": sensor.text("data", "dist")}
+            case "camprojection":
+                camera = self._referred(sensor, "camera", "camera")
+                site = self._referred(sensor, "site", "site")
+                return {"target": site, "reference": f"camera:{camera}"}
+            case "magnetometer":
+                field = self._reading.option.numbers("magnetic", 3, (0, -0.5, 0))
+                return {"target": self._referred(sensor, "site", "site"), "magnetic": field}
+            case "user":
+                sensor.skip("objtype", "objname", "datatype", "needstage")
+                if not (count := sensor.whole("dim", 0)):
+                    raise UnsupportedError("it has no numbers")
+                self._reading.note("assumed", sensor.element, "reads zeros, having no callback")
+                return {"count": count}
+        if sensor.tag.startswith("frame"):
+            found = {"target": self._site(sensor, "obj", sensor.tag in _OF_UNIT_LENGTH)}
+            if ALL_SENSOR_TYPES[kind].takes_reference and (
+                sensor.has("reftype") or sensor.has("refname")
+            ):
+                found["reference"] = self._site(sensor, "ref", axes_matter=True)
+            return found
+        return {} if kind in WORLD_SENSORS else {"target": self._target(sensor, kind)}
+
+    def _target(self, sensor: Attributes, kind: str) -> str:
+        on = ALL_SENSOR_TYPES[kind].target
+        target = self._referred(sensor, on, on)
+        if on == "joint" and "limit" not in kind:
+            suitable = ("ball",) if sensor.tag.startswith("ball") else SINGLE_AXIS_JOINTS
+            if (found := self._reading.parts.joints[target].type) not in suitable:
+                raise sensor.error(f"cannot read the {found} joint {target!r}")
+        return target
+
+    def _plugin(self, sensor: Attributes) -> str:
+        """The name of its plugin, which it may give through an instance."""
+        instance = sensor.text("instance", "")
+        for element in self._reading.root.descendants() if instance else ():
+            given = [x.attributes.get("name") for x in element.children if x.tag == "instance"]
+            if instance in given:
+                return element.attributes.get("plugin", instance)
+        return sensor.text("plugin", instance)
+
+    def _contact(self, sensor: Attributes) -> Arguments:
+        sides = [[f"{kind}{side}" for kind in ("geom", "body", "subtree")] for side in "12"]
+        target, reference = (
+            self._subjects(*self._one_of(sensor, names)) if any(map(sensor.has, names)) else None
+            for names in ([*sides[0], "site"], sides[1])
+        )
+        return {
+            "target": target,
+            "reference": reference,
+            "data": sensor.text("data", "found"),
+            "reduce": sensor.choice("reduce", REDUCTIONS, "none"),
+            "count": sensor.whole("num", 1),
+        }
+
+    def _distance(self, sensor: Attributes) -> Arguments:
+        target, reference = (
+            self._subjects(*self._one_of(sensor, [f"{x}{side}" for x in ("geom", "body", "site")]))
+            for side in "12"
+        )
+        self._require_measurable("distance", target + reference)
+        return {"target": target, "reference": reference}
+
+    def _inside(self, sensor: Attributes) -> Arguments:
+        kind, zone = sensor.choice("objtype", _FRAMES), self._referred(sensor, "site", "site")
+        name = self._referred(sensor, "objname", kind.removeprefix("x"))
+        if sensor.is_true("enclosed"):
+            if kind == "camera":
+                raise sensor.error("a camera has no volume to enclose")
+            subjects = self._subjects("subtree" if kind == "xbody" else kind, name)
+            self._require_measurable("protrusion", subjects)
+            return {"type": "protrusion", "target": subjects, "reference": f"site:{zone}"}
+        if (
+            kind == "body"
+            and name != WORLD
+            and not fused_inertial(self._tree, self._owners, name).mass
+        ):
+            return {"type": "subtree_inside", "target": name, "reference": zone}
+        return {"target": self._site(sensor, "obj", axes_matter=False), "reference": zone}
+
+    def _one_of(self, sensor: Attributes, names: Any) -> tuple[str, str]:
+        """The kind and the name of the part that exactly one of these attributes gives."""
+        if len(given := [name for name in names if sensor.has(name)]) != 1:
+            raise sensor.error(f"takes exactly one of {', '.join(names)}")
+        kind = given[0].rstrip("12")
+        return kind, self._referred(sensor, given[0], "body" if kind == "subtree" else kind)
+
+    def _subjects(self, kind: str, name: str) -> list[str]:
+        if kind != "geom":
+            return [f"{kind}:{name}"]
+        self._geom(name)
+        return [f"shape:{shape}" for shape in self._tree.shapes[name]]
+
+    def _require_measurable(self, kind: str, names: list[str]) -> None:
+        subjects = [Subject("", 0, *name.split(":", 1)) for name in names]
+        if shape := unmeasured_shape(self._reading.parts, kind, subjects):
+            raise UnsupportedError(f"it cannot measure a {shape}")
+
+    def _site(self, sensor: Attributes, role: str, axes_matter: bool) -> str:
         reading, kind = self._reading, sensor.choice(f"{role}type", _FRAMES)
-        name = reading.names.referred(sensor, f"{role}name", kind.removeprefix("x"))
-        if kind == "site":
-            return name
+        name = self._referred(sensor, f"{role}name", kind.removeprefix("x"))
+        if kind in ("site", "camera"):
+            return name if kind == "site" else f"camera:{name}"
         body, pose, has_chosen_axes = self._frame(kind, name)
         if has_chosen_axes and axes_matter:
             message = f"the principal axes of {kind} {name!r} may point other ways than in MuJoCo"
@@ -116,16 +221,13 @@ class _Frames:
         if kind == "xbody":
             return name, Pose(), False
         if kind == "body":
-            inertials = self._tree.inertials
-            self.require_unfused(name, (body for body, each in inertials.items() if each.mass))
-            return name, inertials[name].principal_frame, inertials[name].has_chosen_axes
-        if kind == "camera":
-            body, pose, is_fixed = self._tree.cameras[name]
-            if not is_fixed:
-                raise UnsupportedError(f"its camera {name!r} is not fixed to a body")
-            return body, pose, False
-        body, geom = self._tree.geoms[name]
-        if geom.kind is None:
-            raise UnsupportedError(f"the mesh of its geom {name!r} was not read")
+            inertial = fused_inertial(self._tree, self._owners, name)
+            return name, inertial.principal_frame, inertial.has_chosen_axes
+        body, geom = self._geom(name)
         pose = geom.pose @ geom.mesh.mass_properties.principal_frame if geom.mesh else geom.pose
         return body, pose, bool(geom.mesh and geom.mesh.mass_properties.has_chosen_axes)
+
+    def _geom(self, name: str) -> tuple[str, Geom]:
+        if self._tree.geoms[name][1].kind is None:
+            raise UnsupportedError(f"the mesh of its geom {name!r} was not read")
+        return self._tree.geoms[name]

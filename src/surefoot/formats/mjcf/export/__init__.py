@@ -10,6 +10,7 @@ from surefoot.errors import ArgumentError, SurefootWarning
 from surefoot.files import PathLike, as_path, check_destination, write_file
 from surefoot.formats.mjcf.export.actuators import add_actuators
 from surefoot.formats.mjcf.export.bodies import add_bodies, add_joints
+from surefoot.formats.mjcf.export.cameras import add_cameras, add_lights
 from surefoot.formats.mjcf.export.contacts import add_contacts
 from surefoot.formats.mjcf.export.custom import add_custom
 from surefoot.formats.mjcf.export.document import Document
@@ -35,6 +36,8 @@ def describe(model: Model, *, visuals: bool = True, folder: str = "assets") -> D
     add_joints(document)
     add_geoms(document)
     add_sites(document)
+    add_cameras(document)
+    add_lights(document)
     add_contacts(document)
     add_tendons(document)
     add_springs(document)

@@ -17,7 +17,17 @@ from surefoot.model.model import Model
 from surefoot.model.softness import HARD, stored_softness
 
 _SECTIONS = (
-    *("compiler", "option", "extension", "custom", "asset", "worldbody", "contact", "tendon"),
+    *(
+        "compiler",
+        "option",
+        "visual",
+        "extension",
+        "custom",
+        "asset",
+        "worldbody",
+        "contact",
+        "tendon",
+    ),
     *("equality", "actuator", "sensor", "keyframe"),
 )
 LEAST_SIZE = 1e-9  # m; MuJoCo refuses a size of zero

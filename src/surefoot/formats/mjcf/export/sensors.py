@@ -1,33 +1,33 @@
 """Write the sites and the sensors."""
 
+from typing import Any
+
 import numpy as np
 
+from surefoot.formats.mjcf.elements.sensors import TYPES
 from surefoot.formats.mjcf.export.document import Document, placed
 from surefoot.formats.mjcf.export.geoms import solid_size
-from surefoot.model.types import ALL_SENSOR_TYPES, SINGLE_AXIS_JOINTS
+from surefoot.model.model import Model
+from surefoot.model.types import (
+    ALL_SENSOR_TYPES,
+    DISTANCE_SENSORS,
+    SENSOR_FIELDS,
+    SINGLE_AXIS_JOINTS,
+    SUBJECT_SENSORS,
+    WORLD_SENSORS,
+)
 
-_TAGS = {
-    "tendon_length": "tendonpos",
-    "tendon_velocity": "tendonvel",
-    "actuator_force": "actuatorfrc",
-    "position": "framepos",
-    "rotation": "framequat",
-    "x_axis": "framexaxis",
-    "y_axis": "frameyaxis",
-    "z_axis": "framezaxis",
-    "linear_velocity": "framelinvel",
-    "angular_velocity": "frameangvel",
-    "subtree_position": "subtreecom",
-    "subtree_velocity": "subtreelinvel",
-    **{x: x for x in ("velocimeter", "gyro", "accelerometer", "touch", "force", "torque")},
-    "rangefinder": "rangefinder",
-}
+_TAGS = {kind: tag for tag, kind in TYPES.items()} | dict.fromkeys(
+    ("subtree_inside", "protrusion"), "insidesite"
+)
+_ATTRIBUTES = {"shape": "geom", "body": "body", "subtree": "subtree", "site": "site"}
 _OF_JOINTS = {
     **{("joint_position", kind): "jointpos" for kind in SINGLE_AXIS_JOINTS},
     **{("joint_velocity", kind): "jointvel" for kind in SINGLE_AXIS_JOINTS},
     ("joint_position", "ball"): "ballquat",
     ("joint_velocity", "ball"): "ballangvel",
 }
+_FARTHEST = 1e9  # m, for a distance sensor, whose cutoff of 0 does not mean none
 _OF_UNIT_LENGTH = ("ballquat", "framequat", "framexaxis", "frameyaxis", "framezaxis")
 
 
@@ -46,21 +46,83 @@ def add_sites(document: Document) -> None:
 
 def add_sensors(document: Document) -> None:
     model = document.model
+    if model.body_fused.any():
+        fused = [model.body_names[k] for k in np.flatnonzero(model.body_fused)]
+        document.lose("the fusing of bodies, which sensors see", *fused)
+    fields = model.sensor_magnetic[np.array(model.sensor_types, str) == "magnetometer"]
+    if len(fields):
+        document.set("option", magnetic=fields[0])
     for k, (name, kind) in enumerate(zip(model.sensor_names, model.sensor_types, strict=True)):
-        on, number = ALL_SENSOR_TYPES[kind], model.sensor_target[k]
-        is_on_joint = on.target == "joint"
-        tag = _OF_JOINTS.get((kind, model.joint_types[number])) if is_on_joint else _TAGS.get(kind)
-        if tag is None:
+        tag = _TAGS.get(kind)
+        if kind in ("joint_position", "joint_velocity"):
+            tag = _OF_JOINTS.get((kind, model.joint_types[model.sensor_target[k]]))
+        if tag is None or (own := _attributes(document, k, tag)) is None:
             document.lose("the sensors that MJCF has no type for", name)
             continue
-        target = getattr(model, f"{on.target}_names")[number]
-        subject = (
-            {"objtype": "site", "objname": target} if on.takes_reference else {on.target: target}
-        )
-        if (reference := model.sensor_reference[k]) >= 0:
-            subject |= {"reftype": "site", "refname": model.site_names[reference]}
+        if kind == "magnetometer" and (model.sensor_magnetic[k] != fields[0]).any():
+            document.lose("a second magnetic field", name)
         cutoff = model.sensor_cutoff[k]
         if tag in _OF_UNIT_LENGTH and cutoff < 1:
             document.lose("the cutoff of an axis or a rotation", name)
+        cutoff = min(cutoff, _FARTHEST) if kind in DISTANCE_SENSORS else cutoff
         has_cutoff = np.isfinite(cutoff) and tag not in _OF_UNIT_LENGTH
-        document.add("sensor", tag, name=name, **subject, cutoff=cutoff if has_cutoff else None)
+        document.add("sensor", tag, name=name, **own, cutoff=cutoff if has_cutoff else None)
+
+
+def _attributes(document: Document, sensor: int, tag: str) -> dict[str, Any] | None:
+    """None if MJCF cannot say what it is on."""
+    model, kind = document.model, document.model.sensor_types[sensor]
+    on, number = ALL_SENSOR_TYPES[kind].target, model.sensor_target[sensor]
+    own: dict[str, Any] = {}
+    if kind in SENSOR_FIELDS:
+        bits = model.sensor_fields[sensor]
+        own["data"] = " ".join(x for bit, x in enumerate(SENSOR_FIELDS[kind]) if bits >> bit & 1)
+    if kind in SUBJECT_SENSORS:
+        subjects = _subjects(document, sensor)
+        return None if subjects is None else subjects | own
+    if kind in WORLD_SENSORS:
+        return {"dim": model.sensor_count[sensor]} if kind == "user" else {}
+    if kind == "tactile" or (kind == "subtree_inside" and model.body_mass[number]):
+        return None
+    on, target = (
+        _site(model, number) if on == "site" else (on, getattr(model, f"{on}_names")[number])
+    )
+    reference = model.sensor_reference[sensor]
+    if tag == "insidesite":
+        return {"objtype": on, "objname": target, "site": model.site_names[reference]}
+    if tag.startswith("frame"):
+        seen_from = _site(model, reference) if reference >= 0 else (None, None)
+        return {"objtype": on, "objname": target, "reftype": seen_from[0], "refname": seen_from[1]}
+    if kind == "projection":
+        return {"site": model.site_names[number], "camera": _site(model, reference)[1]}
+    return {"site": model.site_names[number]} if on == "camera" and not own else {on: target} | own
+
+
+def _site(model: Model, site: int) -> tuple[str, str]:
+    camera = model.site_camera[site]
+    return (
+        ("site", model.site_names[site]) if camera < 0 else ("camera", model.camera_names[camera])
+    )
+
+
+def _subjects(document: Document, sensor: int) -> dict[str, Any] | None:
+    """MJCF takes one on each side."""
+    model, kind, sides = document.model, document.model.sensor_types[sensor], []
+    for side in (0, 1):
+        rows = np.flatnonzero((model.subject_sensor == sensor) & (model.subject_side == side))
+        named = [row for row in rows if model.subject_types[row] != "any"]
+        if len(named) > 1 or not len(rows):
+            return None
+        for row in named:
+            on, part = _ATTRIBUTES[model.subject_types[row]], model.subject_part[row]
+            names = model.site_names if on == "site" else model.body_names
+            sides.append((on, side + 1, document.geom_name(part) if on == "geom" else names[part]))
+    if kind == "protrusion":
+        (on, _, name), (_, _, site) = sides
+        on = "xbody" if on == "subtree" else on
+        return {"objtype": on, "objname": name, "site": site, "enclosed": True}
+    if kind != "contact":
+        is_known = all(on != "subtree" for on, _, _ in sides)
+        return {f"{on}{side}": name for on, side, name in sides} if is_known else None
+    own = {"reduce": model.sensor_reduce[sensor], "num": model.sensor_count[sensor]}
+    return {on if on == "site" else f"{on}{side}": name for on, side, name in sides} | own

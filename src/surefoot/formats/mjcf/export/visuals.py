@@ -19,7 +19,9 @@ _HIDDEN_GROUP = 3  # the first that MuJoCo's viewer does not draw at its start
 def add_visuals(document: Document) -> None:
     """A body's shapes are hidden behind its visuals, as in our viewer."""
     model, drawn = document.model, set()
-    if "rangefinder" in model.sensor_types:  # it would meet them, and what it does meet is a shape
+    subjects = zip(model.subject_types, model.subject_sensor, strict=True)
+    of_bodies = {model.sensor_types[k] for kind, k in subjects if kind in ("body", "subtree")}
+    if "rangefinder" in model.sensor_types or of_bodies - {"contact"}:  # they would be sensed
         return
     meshes: dict[tuple[VisualFile, tuple[float, ...]], list[dict[str, Any]]] = {}
     for visual in model.visuals:

@@ -10,7 +10,7 @@ def words(text: str) -> tuple[str, ...]:
 
 
 # What cannot change a motion: looks, users' data, and the sizes of MuJoCo's buffers.
-INERT_TAGS = words("visual statistic size custom texture skin light lengthrange extension model")
+INERT_TAGS = words("visual statistic size custom texture skin lengthrange extension model")
 INERT = words(
     "name rgba material group user castshadow width texturedir usethread normal "
     "texcoord facetexcoord smoothnormal content_type saveinertial savecanonical savecompiled "
@@ -122,7 +122,7 @@ _OTHER_NAMES = {
     **dict.fromkeys(ACTUATORS, _MOTOR),
 }
 PHYSICAL_TAGS = {tag for _, children in _PHYSICAL.values() for tag in words(children)}
-_TAGS = {*PHYSICAL_TAGS, *INERT_TAGS, "site"}
+_TAGS = {*PHYSICAL_TAGS, *INERT_TAGS, "site", "light"}
 _KNOWN = {*INERT, *TUNING, *(name for names, _ in _PHYSICAL.values() for name in words(names))}
 
 

@@ -1,0 +1,57 @@
+"""The shapes and sites that the subjects of a sensor of contact or distance stand for."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.checks import Integers
+from surefoot.model.sizes import SizedTables
+from surefoot.model.types import CONVEX_SENSORS
+
+
+def unmeasured(sensor_type: str) -> set[str]:
+    """The types of shape that a sensor of distance or protrusion cannot have for a subject."""
+    return {"heightfield", "mesh", *["plane"] * (sensor_type == "protrusion")}
+
+
+def sensed_bodies(model: SizedTables) -> Integers:
+    """(nbody,): the body that sensors take each for. It is itself unless it is fused."""
+    owners = np.arange(model.nbody)
+    for body in np.flatnonzero(model.body_fused[1:]) + 1:
+        owners[body] = owners[model.body_parent[body]]
+    return owners
+
+
+def subtree(model: SizedTables, root: int) -> NDArray[np.bool]:
+    """(nbody,): whether each is `root` or hangs on it."""
+    is_inside = np.arange(model.nbody) == root
+    for body in range(root + 1, model.nbody):
+        is_inside[body] = is_inside[model.body_parent[body]]
+    return np.asarray(is_inside)
+
+
+def sensed_shapes(model: SizedTables, sensor: int, side: int) -> Integers:
+    is_sensed = np.zeros(model.nshape, bool)
+    for kind, part in _subjects(model, sensor, side):
+        if kind == "shape":
+            is_sensed[part] = True
+        elif kind == "body":
+            is_sensed |= sensed_bodies(model)[model.shape_body] == part
+        elif kind != "site":
+            is_sensed |= subtree(model, 0 if kind == "any" else part)[model.shape_body]
+    return np.flatnonzero(is_sensed)
+
+
+def sensed_sites(model: SizedTables, sensor: int, side: int) -> list[int]:
+    return [part for kind, part in _subjects(model, sensor, side) if kind == "site"]
+
+
+def measured_shapes(model: SizedTables) -> Integers:
+    """Those that some sensor of distance or protrusion has for a subject."""
+    sensors = (k for k, kind in enumerate(model.sensor_types) if kind in CONVEX_SENSORS)
+    found = [sensed_shapes(model, sensor, side) for sensor in sensors for side in (0, 1)]
+    return np.unique(np.concatenate([np.zeros(0, np.int64), *found]))
+
+
+def _subjects(model: SizedTables, sensor: int, side: int) -> list[tuple[str, int]]:
+    rows = np.flatnonzero((model.subject_sensor == sensor) & (model.subject_side == side))
+    return [(model.subject_types[row], int(model.subject_part[row])) for row in rows]

@@ -1,0 +1,49 @@
+"""Kinetic energy, and the potential of gravity and of all springs."""
+
+from surefoot.compiler import Array, Real, argument, loop, scratch
+from surefoot.physics.forces.nonlinear_springs import joint_energies, tendon_energy
+from surefoot.physics.forces.springs import spring_length, spring_span
+from surefoot.physics.jacobians.tendons import Tendons
+from surefoot.physics.world import World
+
+
+def add_energy(world: World, total: Array[Real], kinetic: int = 1, potential: int = 1) -> None:
+    """Each kind counts if its factor is 1. A factor of 0 folds its code away."""
+    kinematics, parameters = world.kinematics, world.parameters
+    for rigid in loop(1, argument("nrigid")):
+        inertia, velocity = kinematics.inertia[rigid], kinematics.velocity[rigid]
+        moment = inertia.moment + inertia.mass * kinematics.position[rigid]
+        moving = velocity.dot(inertia @ velocity) / 2
+        total.add(0, kinetic * moving - potential * moment.dot(parameters["gravity"][0]))
+    stretches = scratch(Real, "nv")
+    kinematics.measure_errors(parameters["joint_rest"], stretches)
+    for dof in kinematics.v.each():
+        rate, stretch = kinematics.v[dof], stretches[dof]
+        rotor = kinetic * parameters["joint_armature"][dof] * rate * rate
+        total.add(
+            0, (rotor + potential * parameters["joint_stiffness"][dof] * stretch * stretch) / 2
+        )
+    if potential and "joint" in world.features.nonlinear_springs:
+        for energy in joint_energies(world):
+            total.add(0, energy)
+    if world.features.has_rows:
+        _add_tendons(world, total, kinetic, potential)
+    if potential and world.features.has_springs:
+        for spring in loop(0, argument("nspring")):
+            stretch = spring_length(spring_span(kinematics, spring))
+            stretch -= parameters["spring_length"][spring]
+            total.add(0, parameters["spring_stiffness"][spring] * stretch * stretch / 2)
+
+
+def _add_tendons(world: World, total: Array[Real], kinetic: int, potential: int) -> None:
+    tendons = Tendons(world, world.kinematics)
+    for tendon in tendons.lengths.each() if potential else ():
+        excess = tendons.lengths[tendon] - world.parameters["tendon_rest"][tendon]
+        if "tendon" in world.features.nonlinear_springs:
+            total.add(0, tendon_energy(world, tendon, excess))
+        else:
+            total.add(0, world.parameters["tendon_stiffness"][tendon] * excess * excess / 2)
+    if kinetic and world.features.has_tendon_armature:
+        for tendon in (rates := tendons.rates()).each():
+            momentum = world.parameters["tendon_armature"][tendon] * rates[tendon]
+            total.add(0, momentum * rates[tendon] / 2)

@@ -1,0 +1,104 @@
+"""Contact and tactile sensors, against MuJoCo's."""
+
+import itertools
+
+import mujoco
+import numpy as np
+import pytest
+
+import surefoot as sf
+from robots import G
+from sensing import assert_gradients_are_differences, assert_reads_alike, both, joined
+
+SCENE = """<geom name="floor" type="plane" size="5 5 1" margin="0.002"/>
+<site name="left" type="box" size="0.5 0.5 0.5" pos="-0.45 0 0"/>
+<body name="crate" pos="0 0 0.098" euler="0.3 0.5 20"><freejoint/>
+  <geom name="crate" type="box" size="0.2 0.15 0.1" mass="3"/></body>
+<body name="ball" pos="0.1 0.05 0.245"><freejoint/><geom name="ball" size="0.05" mass="1"/>
+  <body name="bead" pos="0 0 0.1"><geom name="bead" size="0.02"/></body></body>
+<body name="rod" pos="1 0 0.049" euler="0 89.9 0"><freejoint/>
+  <geom name="rod" type="capsule" size="0.05 0.2" euler="30 0 0"/>
+  <body name="knob" pos="0 0.4 0"><geom name="knob" size="0.053"/></body></body>
+<body name="near" pos="-2 0 0.0535"><freejoint/><geom name="near" size="0.05"/></body>"""
+FILTERS = [
+    "",
+    'geom1="crate"',
+    'geom2="crate"',
+    'geom1="crate" geom2="floor"',
+    'geom1="floor" body2="rod"',
+    'subtree1="rod" body2="world"',
+    'body1="crate" subtree2="ball"',
+    'subtree1="ball" geom2="crate"',
+    'subtree1="world" subtree2="world"',
+    'site="left"',
+    'site="left" geom2="floor"',
+    'geom1="near"',
+    'body1="bead"',
+]
+GEOMETRY = "found dist pos normal tangent linvel angvel"
+
+
+def contacts(*options):
+    return "".join(f"<contact {a} {b}/>" for a, b in itertools.product(FILTERS, options))
+
+
+def moving(model):
+    return np.random.default_rng(0).normal(0, 0.05, model.nv)
+
+
+def test_the_geometry_of_contacts_is_mujocos(tmp_path):
+    options = [f'data="{GEOMETRY}" reduce="mindist" num="{count}"' for count in (1, 3, 12)]
+    sim, twin = both(tmp_path, SCENE, contacts(*options, "", 'data="dist normal" reduce="mindist"'))
+    theirs = assert_reads_alike(sim, twin, twin.qpos0, moving(sim.model), tolerance=1e-9)
+    assert theirs[0, 0] == 8 and sim.model.sensor(1).shape == (3, 17)
+
+
+def test_forces_in_the_contact_frame_are_mujocos_for_the_same_forces(tmp_path):
+    """MuJoCo's sensors are given our contacts' forces, since the two laws differ."""
+    options = [
+        f'data="found force torque pos" reduce="{x}" num="2"' for x in ("maxforce", "netforce")
+    ]
+    rest = '<option cone="elliptic"/>'
+    sim, twin = both(
+        tmp_path, SCENE, contacts(*options, 'data="force" reduce="mindist" num="9"'), rest
+    )
+    state, data = sim.state(v=moving(sim.model)), mujoco.MjData(twin)
+    data.qvel, listed = state.v[0], sim.contacts(state, margin=0.002)
+    mujoco.mj_forward(twin, data)
+    for contact in data.contact:
+        row = np.linalg.norm(listed.position - contact.pos, axis=1).argmin()
+        force = listed.force[row] * np.sign(listed.normal[row] @ contact.frame[:3])
+        data.efc_force[contact.efc_address :][:3] = contact.frame.reshape(3, 3) @ force
+    mujoco.mj_sensorAcc(twin, data)
+    ours = joined(sim.measure(state, outputs=["sensors"]).sensors)[0]
+    assert np.abs(ours).max() > 10
+    np.testing.assert_allclose(ours, data.sensordata, atol=1e-6)
+
+
+def test_contact_sensors_have_their_gradients(tmp_path):
+    options = [f'data="found force torque {GEOMETRY[6:]}" reduce="mindist" num="3"']
+    options.append('data="force torque pos" reduce="netforce"')
+    soft = '<default><geom solref="0.02 1"/></default>'
+    sim, twin = both(tmp_path, SCENE, contacts(*options), soft)
+    names = "body_mass", "shape_size"
+    assert_gradients_are_differences(
+        sim, twin.qpos0, moving(sim.model), names=names, tolerance=1e-4
+    )
+
+
+@pytest.mark.parametrize("ground", [None, sf.terrain.rough(0.001), False], ids=str)
+def test_a_foot_weighs_its_load_on_any_ground_and_in_any_scene(tmp_path, ground):
+    world = """<geom name="floor" type="plane" size="5 5 1"/>
+      <body pos="0 0 0.06"><joint type="slide"/><geom name="foot" size="0.05" mass="2"/></body>"""
+    sensor = '<contact name="c" geom1="floor" geom2="foot" data="found force" reduce="netforce"/>'
+    both(tmp_path, world, sensor)
+    builder = sf.Builder()
+    for k in range(2):
+        builder.add_file(tmp_path / "model.xml", ground=ground, prefix=f"{k}/", position=(k, 0, 0))
+    builder.build().save(tmp_path / "saved.npz")
+    sim = sf.Simulator(sf.Model.load(tmp_path / "saved.npz"))
+    path = sim.rollout(sim.state(), np.zeros((20, 0)), 10, outputs=["sensors"])
+    for reading in path.sensors.values():
+        assert not reading[0].any()
+        assert (reading[-1, 0, 0] >= 1) == (ground is not False)
+        assert reading[-1, 0, 3] == pytest.approx(2 * G * (ground is not False), rel=1e-2)
