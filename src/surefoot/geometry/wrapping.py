@@ -40,7 +40,7 @@ def winding(start: Point, end: Point) -> Any:
     return np.arctan2(start.x * end.y - start.y * end.x + 0.0, start.x * end.x + start.y * end.y)
 
 
-def _root(square: Any, where: Where) -> Any:
+def root(square: Any, where: Where) -> Any:
     return np.sqrt(where(square > _TINY, square, _TINY))
 
 
@@ -60,7 +60,7 @@ def round_circle(
 
     That of a spool may start inside, and then goes straight out to the rim.
     """
-    first, last = (_root(point.square - radius * radius, where) for point in (start, end))
+    first, last = (root(point.square - radius * radius, where) for point in (start, end))
     arc = abs(sweep) - np.arctan2(first, radius) - np.arctan2(last, radius)
     across = where(sweep > 0, radius, -radius)
 
@@ -125,5 +125,5 @@ class Ring(NamedTuple):
     def _swept(self, point: Point, incidence: Any) -> tuple[Any, Any]:
         """The angle about the origin between a point and the reflection, and its slope."""
         miss = self.radius * np.sin(incidence)  # from the origin to the path's line
-        along = _root(point.square - miss * miss, self.where)
+        along = root(point.square - miss * miss, self.where)
         return incidence - np.arctan2(miss, along), 1 - self.radius * np.cos(incidence) / along

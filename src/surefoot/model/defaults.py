@@ -5,7 +5,7 @@ import numpy as np
 from surefoot.checks import Floats, Integers
 from surefoot.geometry.pose import UNTURNED
 from surefoot.model.analysis.actuators import greatest_forces, transmissions
-from surefoot.model.analysis.tendons import span_bodies, tendon_geometry
+from surefoot.model.analysis.tendons import Pieces, tendon_geometry
 from surefoot.model.default_pose import (
     along_tendons,
     body_poses,
@@ -73,10 +73,11 @@ def _tensions(model: Model, weights: Floats, drive_factor: Floats) -> Floats:
     """
     tensions = np.zeros(model.ntendon)
     if model.nspan:
-        trees, factors, bodies = body_trees(model), np.ones(model.nbody), span_bodies(model)
+        trees, factors, pieces = body_trees(model), np.ones(model.nbody), Pieces.of(model)
         np.maximum.at(factors, trees[model.joint_body[model.dof_joint]], drive_factor)
         held = np.where(trees > 0, weights * factors[trees], weights.min())
-        np.maximum.at(tensions, model.span_tendon, held[bodies].max(axis=1))
+        heavier = np.maximum(held[pieces.near], held[pieces.far])
+        np.maximum.at(tensions, model.span_tendon[pieces.span], heavier)
         pulls = np.nan_to_num(greatest_forces(model), posinf=0) * np.abs(model.actuator_gear)
         own = np.isin(model.actuator_tendon, model.span_tendon)
         np.maximum.at(tensions, model.actuator_tendon[own], pulls[own])

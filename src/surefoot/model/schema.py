@@ -331,6 +331,9 @@ class Tables:
     span_side: Integers = indices("nspan", "nsite", "A site on the side it takes, or −1", -1, -1)
     span_spool: Integers = indices("nspan", "njoint", "The hinge that winds it up, or −1", -1, -1)
     span_turns: Floats = reals("nspan", "", "On a spool at its reference, to within half a turn")
+    span_idlers: Integers = integers("nspan", "How many more it passes", most=types.MAX_IDLERS)
+    idler_wrap: Integers = indices("nidler", "nwrap", "Each of those cylinders, span by span")
+    idler_side: Integers = indices("nidler", "nsite", "A site on the side that the span takes")
 
     wrap_names: Strings = strings("nwrap", "In the order added")
     wrap_types: Strings = strings("nwrap", "A cylinder is endless along z", types.WRAP_TYPES)

@@ -42,6 +42,7 @@ class SizedTables(Tables):
     nterm = _length_of("term_dof", "The number of terms in all tendons.")
     ntendon = _length_of("tendon_names", "The number of tendons.")
     nspan = _length_of("span_tendon", "The number of spans in all spatial tendons.")
+    nidler = _length_of("idler_wrap", "The number of wraps that follow another in a span.")
     nwrap = _length_of("wrap_names", "The number of spheres and cylinders for tendons to go round.")
     nconstraint = _length_of("constraint_names", "The number of equality constraints.")
     nsite = _length_of("site_names", "The number of sites.")

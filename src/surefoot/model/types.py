@@ -23,6 +23,7 @@ ACTUATOR_DYNAMICS = ("none", "filter", "integrator")
 FRICTION_MIXES = ("max", "geometric", "min")  # of two shapes, the later one holds
 SITE_TYPES = ("sphere", "capsule", "cylinder", "ellipsoid", "box")
 WRAP_TYPES = ("sphere", "cylinder")
+MAX_IDLERS = 15  # after a span's first wrap; a kernel has code for each
 SINGLE_AXIS_JOINTS = ("revolute", "prismatic")
 LOOSE_JOINTS = ("free", "translational")  # their q is a place in the world
 SURFACES = ("plane", "heightfield")  # shapes that are solid all the way down

@@ -113,6 +113,8 @@ def _check_structure(model: SizedTables) -> None:
     _require("span_tendon", np.diff(model.span_tendon) >= 0)
     _require("span_tendon", ~np.isin(model.span_tendon, model.term_tendon))
     _require("span_side", (model.span_side < 0) | (model.span_wrap >= 0))
+    _require("span_idlers", (model.span_idlers == 0) | (model.span_wrap >= 0))
+    _require("span_idlers", model.span_idlers.sum() == model.nidler)
     _require("span_spool", (model.span_spool < 0) | (model.span_wrap >= 0))
     is_coupling = np.isin(np.array(model.constraint_types, str), ["joint", "tendon"])
     _require("constraint_members", (first >= 0) & ((second >= 0) | is_coupling))

@@ -43,6 +43,7 @@ class Features:
     has_spans: bool = False  # of spatial tendons
     has_wraps: bool = False
     has_spools: bool = False
+    longest_chain: int = 0  # the most wraps in one span, if any has several
     has_tendon_armature: bool = False
     compresses_rows: bool = False  # see `solver/compression.py`
     nonlinear_springs: frozenset[str] = frozenset()  # "joint" or "tendon"
@@ -81,6 +82,7 @@ class Features:
             has_spans=model.nspan > 0,
             has_wraps=bool((model.span_wrap >= 0).any()),
             has_spools=bool((model.span_spool >= 0).any()),
+            longest_chain=int(model.span_idlers.max()) + 1 if model.nidler else 0,
             has_tendon_armature=bool(layout.uses("tendon_armature").any()),
             compresses_rows=model.nspan > 0 and model.ntendon > model.nv,
             nonlinear_springs=frozenset(

@@ -14,8 +14,7 @@ from urdf_text import reported
 
 LOOSE = f'<body name="b" pos="0 0 1"><freejoint name="f"/>{BALL}<site name="s"/></body>'
 HUNG = f'<site name="top" pos="0 0 2"/>{LOOSE}'
-IDLERS = HUNG + "".join(f'<geom name="{n}" type="cylinder" size="0.1 1"/>' for n in "gh")
-CHAIN = '<geom geom="g" sidesite="s"/><geom geom="h" sidesite="s"/>'
+POST = HUNG + '<geom name="g" type="cylinder" size="0.1 1"/>'
 PAIRED = '<geom name="a" size="1"/><body><freejoint/><geom name="b" size="1" friction="2"/></body>'
 LIFTED = f'<body><joint name="j" actuatorgravcomp="true"/><body gravcomp="1">{BALL}</body></body>'
 MOCAP = '<body name="m" mocap="true" pos="0 0 1" quat="1 1 0 0"/>'
@@ -71,10 +70,7 @@ REFUSED = [
     (ARM, fixed(CAP) + driven('<motor tendon="t"/>' * 2), "actuatorfrcrange"),
     (LIFTED.replace("<joint", f"<joint {CAP}"), "", "'actuatorgravcomp' of <joint>"),
     (LIFTED, off("actuation"), "'actuatorgravcomp' of <joint>"),
-    (IDLERS, cord('stiffness="1"', CHAIN), "wrapping chain"),
-    (IDLERS, cord("", CHAIN) + driven('<motor tendon="t"/>'), "'t' is a spatial one"),
-    (IDLERS, cord("", CHAIN) + '<equality><tendon tendon1="t"/></equality>', "'t' is a spatial"),
-    (IDLERS, cord('stiffness="1"', '<geom geom="g" capstan="0.3"/>'), "capstan friction"),
+    (POST, cord('stiffness="1"', '<geom geom="g" capstan="0.3"/>'), "capstan friction"),
     (ARM, fixed() + driven('<motor tendon="t" armature="1"/>'), "'armature' of <motor>"),
     (arm('stiffness="1" springyield="2"'), "", "'springyield' of <joint>"),
     (arm('type="ball" margin="1"').replace("-20", "0"), "", "margin that leaves no range"),

@@ -286,3 +286,65 @@ def test_a_spool_winds_and_pays_out_as_in_mujoco(tmp_path, sense, anchor, turns)
     params = {"wrap_radius": model.wrap_radius} if anchor != 0.05 else {}  # which is on a kink
     report = sf.check_gradients(sim, state[::40], np.ones((3, 1)), 3, params=params, verbose=False)
     assert report.ok, str(report)
+
+
+DISC = 'type="cylinder" contype="0" conaffinity="0"'
+FINGER = f"""
+<site name="origin" pos="-0.4 0.03 0"/><site name="up0" pos="-0.1 0.2 0"/>
+<site name="down0" pos="-0.1 -0.2 0"/><geom name="g0" {DISC} size="0.03 0.1" pos="-0.1 0.01 0"/>
+<body pos="-0.5 0 0"><joint axis="0 0 -1" damping="0.01"/>
+  <geom name="drum" {DISC} size="0.04 0.1"/><site name="anchor" pos="0 0.04 0.01"/></body>
+<body><joint axis="0 0 1"/><geom name="g1" {DISC} size="0.04 0.1" euler="180 0 0"/>
+  <site name="up1" pos="0 0.1 0"/><site name="down1" pos="0 -0.1 0"/>
+  <geom name="g2" {DISC} size="0.02 0.1" pos="0.15 0.03 0"/>
+  <site name="up2" pos="0.15 0.1 0"/><site name="down2" pos="0.15 -0.1 0"/>
+  <body pos="0.3 0 0"><joint axis="0 0 1"/><joint type="slide" axis="0 1 0"/>
+    <geom name="g3" {DISC} size="0.03 0.1"/>
+    <site name="up3" pos="0 0.1 0"/><site name="down3" pos="0 -0.1 0"/>
+    <site name="tip" pos="0.2 0 0.05"/><geom {DISC} size="0.02 0.02" pos="0.2 0 0"/></body></body>"""
+
+
+def threaded(start, sides, more=""):
+    idlers = (f'<geom geom="g{k}" sidesite="{side}{k}"/>' for k, side in sides.items())
+    return f"""<spatial stiffness="20" damping="0.1" {more}>{start}{"".join(idlers)}
+      <site site="tip"/></spatial>"""
+
+
+def chained(folder, more=""):
+    origin, spool = '<site site="origin"/>', '<site site="anchor"/><geom geom="drum" turns="0.4"/>'
+    tendons = [
+        threaded(origin, dict.fromkeys(range(4), "up"), more),
+        threaded(origin, {0: "down", 1: "up", 2: "down", 3: "up"}),
+        threaded(origin, {1: "down", 3: "down"}),
+        threaded(spool, {0: "up", 1: "down", 3: "up"}),
+    ]
+    return load_both(write_mjcf(folder, FINGER, f"<tendon>{''.join(tendons)}</tendon>{OPTIONS}"))
+
+
+def test_chains_of_idlers_are_touched_and_cleared_as_in_mujoco(tmp_path):
+    (model, twin), rng = chained(tmp_path), np.random.default_rng(0)
+    q, v = rng.uniform(-1, 1, (300, 4)) * [8, 1.2, 1.2, 0.05], rng.normal(size=(300, 4))
+    theirs = [forward(twin, *each, 0) for each in zip(q, v, strict=True)]
+    assert (
+        len({tuple(data.wrap_obj[: data.ten_wrapnum.sum() // 2].ravel()) for data in theirs}) > 20
+    )
+    for position, velocity, data in zip(q, v, theirs, strict=True):
+        lengths, jacobian = tendon_geometry(model, position)
+        np.testing.assert_allclose(lengths, data.ten_length, atol=1e-8)
+        np.testing.assert_allclose(jacobian @ velocity, data.ten_velocity, atol=1e-7)
+    sim = sf.Simulator(model, 0.002, dtype="float64")
+    assert_close(sim.acceleration(sim.state(q=q, v=v)), [data.qacc for data in theirs], 1e-6)
+
+
+@pytest.mark.slow
+def test_a_chain_has_gradients_and_its_inertia_keeps_the_energy(tmp_path):
+    model = chained(tmp_path, 'range="0 0.95"')[0].replace(tendon_armature=0.3, tendon_damping=0)
+    model = model.replace(wrap_radius=0.98 * model.wrap_radius)  # the anchor was on a kink
+    sim, rng = sf.Simulator(model, 0.002, dtype="float64"), np.random.default_rng(0)
+    state = sim.state(q=rng.uniform(-1, 1, (4, 4)) * [3, 0.5, 0.5, 0.02], v=rng.normal(size=(4, 4)))
+    params = {n: getattr(model, n) for n in ("wrap_offset", "body_offset", "tendon_armature")}
+    report = sf.check_gradients(sim, state, np.zeros((3, 0)), 3, params=params, verbose=False)
+    assert report.ok, str(report)
+    model = model.replace(tendon_upper=np.inf, joint_damping=0)
+    coarse, fine = (np.ptp(swing(model, dt, 0.2, (3, 1, -1, 0)).energy) for dt in (0.002, 0.001))
+    assert coarse < 1e-4 and fine < coarse / 2, (coarse, fine)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from surefoot.checks import Floats, Integers
 from surefoot.geometry import wrapping
+from surefoot.geometry.idlers import Chain, Circle
 from surefoot.geometry.pose import Pose
 from surefoot.geometry.wrapping import Path, Point, Ring
 from surefoot.model.default_pose import frames, joint_axes, reference_q
@@ -26,15 +27,13 @@ def tendon_geometry(model: SizedTables, q: Floats) -> tuple[Floats, Floats]:
     if not model.nspan:
         return lengths, jacobian
     poses, joint_frames = frames(model, q)
-    spans, axes = _route(model, poses, q), _dof_axes(model, joint_frames)
-    moves, bodies = moving_dofs(model).astype(np.int8), span_bodies(model)
-    arms = np.zeros((model.nspan, model.nv))
-    for k in range(2):
-        line = np.c_[np.cross(spans.ends[:, k], spans.directions[:, k]), spans.directions[:, k]]
-        arms += (moves[bodies[:, k + 1]] - moves[bodies[:, k]]) * (line @ axes.T)
-    tendons, starts = np.unique(model.span_tendon, return_index=True)
-    lengths[tendons] += np.add.reduceat(spans.lengths / model.span_divisor, starts)
-    jacobian[tendons] += np.add.reduceat(arms / model.span_divisor[:, None], starts)
+    pieces, moves = Pieces.of(model), moving_dofs(model).astype(np.int8)
+    route = _route(model, poses, q, pieces)
+    lines = np.c_[np.cross(route.points, route.directions), route.directions]
+    arms = (moves[pieces.far] - moves[pieces.near]) * (lines @ _dof_axes(model, joint_frames).T)
+    lengths += np.bincount(model.span_tendon, route.lengths / model.span_divisor, model.ntendon)
+    tendons, starts = np.unique(model.span_tendon[pieces.span], return_index=True)
+    jacobian[tendons] += np.add.reduceat(arms / model.span_divisor[pieces.span, None], starts)
     return lengths, jacobian
 
 
@@ -46,12 +45,53 @@ def moving_dofs(model: SizedTables) -> NDArray[np.bool]:
     return np.asarray(moves)
 
 
-def span_bodies(model: SizedTables) -> Integers:
-    """(nspan, 3): the bodies of its first site, of its wrap or else its last site, and of that."""
-    bodies = model.site_body[model.span_sites][:, [0, 1, 1]]
-    is_wrapped = model.span_wrap >= 0
-    bodies[is_wrapped, 1] = model.wrap_body[model.span_wrap[is_wrapped]]
-    return bodies
+class Chains(NamedTuple):
+    """The spans with several wraps. Each has a row of these, which −1 pads."""
+
+    spans: Integers
+    wraps: Integers
+    sides: Integers
+
+    @staticmethod
+    def of(model: SizedTables) -> "Chains":
+        spans = np.flatnonzero(model.span_idlers)
+        is_idler = np.arange(model.span_idlers.max(initial=0)) < model.span_idlers[spans, None]
+        wraps, sides = np.full((2, *is_idler.shape), -1)
+        wraps[is_idler], sides[is_idler] = model.idler_wrap, model.idler_side
+        return Chains(
+            spans, np.c_[model.span_wrap[spans], wraps], np.c_[model.span_side[spans], sides]
+        )
+
+
+class Pieces(NamedTuple):
+    """The straight pieces of all spans, each from one body to another.
+
+    A span with one wrap has a piece from each site to the wrap. Those of a chain follow its way.
+    """
+
+    first: Integers  # of each span
+    span: Integers
+    site: Integers  # at which it begins, or −1 on a wrap
+    near: Integers
+    far: Integers
+
+    @staticmethod
+    def of(model: SizedTables) -> "Pieces":
+        counts, chains = 1 + (model.span_wrap >= 0) + model.span_idlers, Chains.of(model)
+        first, span = np.cumsum(counts) - counts, np.repeat(np.arange(model.nspan), counts)
+        site = model.span_sites[span, np.minimum(np.arange(len(span)) - first[span], 1)]
+        near, far = model.site_body[site], model.site_body[model.span_sites[span, 1]]
+        is_wrapped = model.span_wrap[span] >= 0
+        far[is_wrapped] = model.wrap_body[model.span_wrap[span[is_wrapped]]]
+        for number, wraps in zip(chains.spans, chains.wraps, strict=True):
+            bodies, (start, end) = model.wrap_body[wraps[wraps >= 0]], model.span_sites[number]
+            own = span == number
+            site[own], near[own] = (
+                np.r_[start, [-1] * len(bodies)],
+                np.r_[near[first[number]], bodies],
+            )
+            far[own] = np.r_[bodies, model.site_body[end]]
+        return Pieces(first, span, site, near, far)
 
 
 def spool_sweeps(model: SizedTables) -> Floats:
@@ -84,10 +124,10 @@ def _dof_axes(model: SizedTables, joint_frames: list[Pose]) -> Floats:
     return np.asarray(np.c_[turns, slides + np.cross(points[model.dof_joint], turns)])
 
 
-class _Spans(NamedTuple):
-    lengths: Floats
-    ends: Floats  # (nspan, 2, 3), in the world
-    directions: Floats  # of the tendon at those
+class _Route(NamedTuple):
+    lengths: Floats  # of the spans
+    points: Floats  # where each piece begins, in the world
+    directions: Floats
 
 
 class _Flat(NamedTuple):
@@ -107,11 +147,20 @@ def _on_bodies(poses: list[Pose], bodies: Integers, offsets: Floats) -> Floats:
     return np.asarray(origins[bodies] + _turned(rotations[bodies], offsets))
 
 
+def _centres(model: SizedTables, poses: list[Pose], wraps: Integers) -> Floats:
+    return _on_bodies(poses, model.wrap_body[wraps], model.wrap_offset[wraps])
+
+
 def _flatten(model: SizedTables, poses: list[Pose], spans: Integers) -> _Flat:
     wraps, sites = model.span_wrap[spans], np.c_[model.span_sites, model.span_side][spans].T.ravel()
     bodies, turns = model.wrap_body[wraps], _unit(model.wrap_orientation[wraps])
     points = _on_bodies(poses, model.site_body[sites], model.site_offset[sites]).reshape(3, -1, 3)
-    points -= _on_bodies(poses, bodies, model.wrap_offset[wraps])
+    if (is_chain := model.span_idlers[spans] > 0).any():  # a spool counts up to the next centre
+        following = model.idler_wrap[
+            (np.cumsum(model.span_idlers) - model.span_idlers)[spans[is_chain]]
+        ]
+        points[1, is_chain] = _centres(model, poses, following)
+    points -= _centres(model, poses, wraps)
     rotations = np.array([pose.rotation for pose in poses])[bodies]
     fixed = (_turned(rotations, _turned(turns, axis)) for axis in np.eye(3)[:2])
     is_sphere = (np.array(model.wrap_types, str) == "sphere")[wraps, None]
@@ -120,31 +169,84 @@ def _flatten(model: SizedTables, poses: list[Pose], spans: Integers) -> _Flat:
     return _Flat(x, y, start, end, side, np.linalg.norm(points[2], axis=1))
 
 
-def _route(model: SizedTables, poses: list[Pose], q: Floats) -> _Spans:
-    ends = _on_bodies(poses, model.site_body, model.site_offset)[model.span_sites]
-    chords = ends[:, 1] - ends[:, 0]
-    spans = _Spans(np.linalg.norm(chords, axis=1), ends, np.stack([_unit(chords)] * 2, axis=1))
-    if not len(own := np.flatnonzero(model.span_wrap >= 0)):
-        return spans
-    x, y, start, end, side, side_distance = _flatten(model, poses, own)
-    has_side, is_spool = model.span_side[own] >= 0, model.span_spool[own] >= 0
-    radius, sweep = model.wrap_radius[model.span_wrap[own]], wrapping.winding(start, end)
+def _route(model: SizedTables, poses: list[Pose], q: Floats, pieces: Pieces) -> _Route:
+    sites = _on_bodies(poses, model.site_body, model.site_offset)
+    chords = sites[model.span_sites[:, 1]] - sites[model.span_sites[:, 0]]
+    is_first = np.arange(len(pieces.span)) == pieces.first[pieces.span]
+    directions = np.where(is_first[:, None], 1, -1) * _unit(chords)[pieces.span]
+    route = _Route(np.linalg.norm(chords, axis=1), sites[pieces.site], directions)
+    constant, slope = spool_sweeps(model).T
+    wound = constant + slope * np.append(q, 0)[np.append(model.joint_q_start, -1)[model.span_spool]]
+    if len(own := np.flatnonzero((model.span_wrap >= 0) & (model.span_idlers == 0))):
+        flat = _flatten(model, poses, own)
+        path = _path(model, flat, own, wound[own])
+        # A cylinder unrolls into a plane, in which the path is straight.
+        normal, touches = np.cross(flat.x, flat.y), path.touches
+        rise = np.vecdot(chords[own], normal)
+        route.lengths[own[touches]] = np.hypot(path.length, rise)[touches]
+        for k, (way, sign) in enumerate(((path.leaving, 1), (path.arriving, -1))):
+            step = path.length[:, None] * _in_space(way, flat) + rise[:, None] * normal
+            directions[pieces.first[own[touches]] + k] = sign * _unit(step)[touches]
+    if model.nidler:
+        _route_chains(model, poses, sites, wound, pieces, route)
+    return route
+
+
+def _in_space(point: Point, flat: _Flat) -> Floats:
+    return np.asarray(point.x[:, None] * flat.x + point.y[:, None] * flat.y)
+
+
+def _path(model: SizedTables, flat: _Flat, spans: Integers, wound: Floats) -> Path:
+    _, _, start, end, side, side_distance = flat
+    has_side, is_spool = model.span_side[spans] >= 0, model.span_spool[spans] >= 0
+    radius, sweep = model.wrap_radius[model.span_wrap[spans]], wrapping.winding(start, end)
     near = np.where(has_side, wrapping.winding(start, side) + wrapping.winding(side, end), sweep)
-    constant, slope = spool_sweeps(model)[own[is_spool]].T
-    near[is_spool] = constant + slope * q[model.joint_q_start[model.span_spool[own[is_spool]]]]
-    sweep += wrapping.extra_turns(sweep, near, np.floor)
+    sweep += wrapping.extra_turns(sweep, np.where(is_spool, wound, near), np.floor)
     path = wrapping.round_circle(start, end, radius, sweep, np.where, is_spool)
     if (is_ring := has_side & (side_distance < radius)).any():
-        path = _through_rings(Ring(start, end, radius, np.where), is_ring, path)
-    # A cylinder unrolls into a plane, in which the path is straight.
-    rise = chords[own] - sum(np.vecdot(chords[own], axis)[:, None] * axis for axis in (x, y))
-    spans.lengths[own[path.touches]] = np.hypot(path.length, np.linalg.norm(rise, axis=1))[
-        path.touches
-    ]
-    for k, heading in enumerate((path.leaving, path.arriving)):
-        flat = path.length[:, None] * (heading.x[:, None] * x + heading.y[:, None] * y)
-        spans.directions[own[path.touches], k] = _unit(flat + rise)[path.touches]
-    return spans
+        return _through_rings(Ring(start, end, radius, np.where), is_ring, path)
+    return path
+
+
+def _route_chains(
+    model: SizedTables,
+    poses: list[Pose],
+    sites: Floats,
+    wound: Floats,
+    pieces: Pieces,
+    route: _Route,
+) -> None:
+    spans, wraps, sides = Chains.of(model)
+    flat, (origin, end) = _flatten(model, poses, spans), sites[model.span_sites[spans].T]
+
+    def in_plane(points: Floats) -> Point:
+        return Point(np.vecdot(points - origin, flat.x), np.vecdot(points - origin, flat.y))
+
+    centres = [np.where(x[:, None] < 0, end, _centres(model, poses, x)) for x in wraps.T]
+    radii = np.where(wraps < 0, 0, model.wrap_radius[wraps]).T
+    guides = [np.where(x[:, None] < 0, c, sites[x]) for x, c in zip(sides.T, centres, strict=True)]
+    chain = Chain(
+        in_plane(origin),
+        in_plane(end),
+        [Circle(*in_plane(centre), radius) for centre, radius in zip(centres, radii, strict=True)],
+        [*map(in_plane, guides)],
+        model.span_spool[spans] >= 0,
+        wound[spans],
+        np.where,
+        np.floor,
+    )
+    senses = [*np.zeros(radii.shape)]
+    for _ in range(chain.most_rounds):
+        if np.array_equal(senses, senses := chain.improved(senses)):
+            break
+    (level, stretches), normal = chain.path(senses), np.cross(flat.x, flat.y)
+    rise = np.vecdot(end - origin, normal)[:, None] * normal
+    route.lengths[spans] = np.hypot(level, np.linalg.norm(rise, axis=1))
+    for k, (start, way, _, before) in enumerate(stretches):
+        has_it = k <= model.span_idlers[spans] + 1
+        own, share = pieces.first[spans[has_it]] + k, np.broadcast_to(before, len(spans)) / level
+        route.points[own] = (origin + _in_space(start, flat) + share[:, None] * rise)[has_it]
+        route.directions[own] = _unit(level[:, None] * _in_space(way, flat) + rise)[has_it]
 
 
 def _through_rings(ring: Ring, is_ring: NDArray[np.bool], outside: Path) -> Path:

@@ -24,6 +24,7 @@ from surefoot.model.builder.parts import (
     Parts,
     Shape,
     Site,
+    Span,
     Spring,
     Tendon,
     Variants,
@@ -173,6 +174,8 @@ class _Mount:
             case Tendon():
                 changes["joints"] = self._keyed(part.joints)
                 changes["spans"] = tuple(map(self._part, part.spans))
+            case Span():
+                changes["chain"] = tuple(map(self._part, part.chain))
             case Joint() if part.type in LOOSE_JOINTS and np.ndim(part.rest):
                 changes["rest"] = self._rest(part.rest)
             case Constraint(type="connect" | "weld", members=(first, str(second))):

@@ -184,6 +184,12 @@ class Wrap(Part):
 
 
 @dataclass(frozen=True)
+class Idler(Part):
+    wrap: str
+    side: str
+
+
+@dataclass(frozen=True)
 class Span(Part):
     tendon: str
     sites: tuple[str, str]
@@ -192,6 +198,7 @@ class Span(Part):
     side: str | None = None  # a site
     spool: str | None = None  # a joint
     turns: float = 0.0
+    chain: tuple[Idler, ...] = ()  # the wraps after the first
 
 
 @dataclass(frozen=True)

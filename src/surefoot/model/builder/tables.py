@@ -75,6 +75,7 @@ class _Packer:
             ],
             "ntendon": [*parts.tendons.values()],
             "nspan": [span for tendon in parts.tendons.values() for span in tendon.spans],
+            "nidler": [x for each in parts.tendons.values() for s in each.spans for x in s.chain],
             "nwrap": [*parts.wraps.values()],
             "nu": [*parts.actuators.values()],
             "nconstraint": [*parts.constraints.values()],
@@ -100,6 +101,7 @@ class _Packer:
             "actuator_dof": _integers(
                 self._number("nv", each.joint) + each.dof for each in parts.actuators.values()
             ),
+            "span_idlers": _integers(len(span.chain) for span in self._rows["nspan"]),
             **_geometry([shape.geometry for shape in self.shapes]),
             **_rays([sensor.rays for sensor in parts.sensors.values()]),
             "taxel_frames": np.concatenate(

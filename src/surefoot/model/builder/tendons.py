@@ -1,6 +1,7 @@
 """Add tendons, and the spheres and cylinders that spatial ones go round."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -11,9 +12,18 @@ from numpy.typing import ArrayLike
 from surefoot import checks
 from surefoot.errors import ArgumentError
 from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
-from surefoot.model.builder.parts import Parts, Span, Tendon, Wrap, checked_stiffness, require_new
+from surefoot.model.builder.parts import (
+    WORLD,
+    Idler,
+    Parts,
+    Span,
+    Tendon,
+    Wrap,
+    checked_stiffness,
+    require_new,
+)
 from surefoot.model.softness import checked_softness
-from surefoot.model.types import WRAP_TYPES
+from surefoot.model.types import MAX_IDLERS, WRAP_TYPES
 
 
 class Tendons:
@@ -86,7 +96,7 @@ class Tendons:
             joints: The coefficient for the name of each revolute or prismatic joint, in m/rad or
                 m/m.
             path: In the place of `joints`, the names of the sites that it passes. Between two sites
-                there may be a pair (wrap, side): the name of a wrap, and that of a site on the side
+                there may be pairs (wrap, side): the name of a wrap, and that of a site on the side
                 to pass, or None for the shorter way. A pair (wrap, turns) is a spool on a hinge,
                 with that many turns of the tendon on it. A number is a pulley, which starts a new
                 branch whose length is divided by it.
@@ -168,10 +178,9 @@ class Tendons:
             first, last = (
                 checks.one_of("site", entries[k], self.parts.sites) for k in (start, end)
             )
-            if end > start + 2:
-                raise ArgumentError(f"{subject}: two wraps need a site between them")
-            wrap = self._wrap(subject, first, entries[start + 1]) if end > start + 1 else ()
-            spans.append(Span(name, (first, last), divisor, *wrap))
+            wraps = [self._wrap(subject, first, entry) for entry in entries[start + 1 : end]]
+            span = Span(name, (first, last), divisor, *(wraps[0] if wraps else ()))
+            spans.append(replace(span, chain=self._chain(subject, wraps)) if wraps[1:] else span)
         return spans
 
     def _wrap(self, subject: str, start: str, entry: Any) -> tuple[Any, ...]:
@@ -184,6 +193,22 @@ class Tendons:
             return wrap, None, hinge, checks.number(f"{subject}: turns", float(side))
         return wrap, None if side is None else checks.one_of("site", side, self.parts.sites)
 
+    def _chain(self, subject: str, wraps: list[tuple[Any, ...]]) -> tuple[Idler, ...]:
+        subject, names = f"{subject}: wraps with no site between them", [x[0] for x in wraps]
+        if len(wraps) > MAX_IDLERS + 1 or len({*names}) < len(names):
+            raise ArgumentError(f"{subject} must differ, and be at most {MAX_IDLERS + 1}")
+        if any(self.parts.wraps[name].type != "cylinder" for name in names):
+            raise ArgumentError(f"{subject} must be cylinders")
+        if wraps[0][1:] == (None,) or any(wrap[1] is None for wrap in wraps[1:]):
+            raise ArgumentError(f"{subject} each need a side site, but the first may be a spool")
+        for first, second in pairwise(self.parts.wraps[name] for name in names):
+            if not _stay_parallel(self.parts, first, second):
+                raise ArgumentError(
+                    f"{subject} must be parallel however the joints move, "
+                    f"and {first.name!r} and {second.name!r} are not"
+                )
+        return tuple(Idler(*wrap) for wrap in wraps[1:])
+
     def _hinge(self, subject: str, anchor: str, spool: Wrap) -> str:
         joints = [joint for joint in self.parts.joints.values() if joint.body == spool.body]
         if spool.type != "cylinder" or not joints or joints[-1].type != "revolute":
@@ -195,3 +220,21 @@ class Tendons:
         if site.body != spool.body or np.linalg.norm(arm) < 1e-9:
             raise ArgumentError(f"{subject} must follow a site of its own body, off its axis")
         return joints[-1].name
+
+
+def _stay_parallel(parts: Parts, first: Wrap, second: Wrap) -> bool:
+    """Whether their axes are parallel, and every joint between them keeps them so."""
+    axes, chains = [], []
+    for wrap in (first, second):
+        body, axis, tilting = wrap.body, wrap.pose.matrix[:, 2], set()
+        while body != WORLD:
+            own = parts.bodies[body]
+            tilting |= {body} if own.mocap else set()
+            for joint in (each for each in parts.joints.values() if each.body == body):
+                is_along = np.linalg.norm(np.cross(axis, joint.extra["axis"])) < 1e-5
+                if joint.type in ("ball", "free") or (joint.type == "revolute" and not is_along):
+                    tilting.add(body)
+            body, axis = own.parent, own.pose.matrix @ axis
+        axes.append(axis)
+        chains.append(tilting)
+    return bool(chains[0] == chains[1] and np.linalg.norm(np.cross(axes[0], axes[1])) < 1e-5)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefoot.compiler import (
+    Flag,
     Index,
     Mask,
     Real,
@@ -26,10 +27,10 @@ from surefoot.compiler import (
 )
 from surefoot.geometry import wrapping
 from surefoot.geometry.wrapping import Path, Point, Ring
-from surefoot.model.analysis.tendons import span_bodies, spool_sweeps
+from surefoot.model.analysis.tendons import Chains, Pieces, spool_sweeps
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.kinematics import Kinematics
-from surefoot.physics.vectors import Vec3
+from surefoot.physics.vectors import Mat3, Quat, Vec3
 from surefoot.physics.world import World
 
 SHORTEST = 1e-9  # m: below this length a direction fades away
@@ -41,16 +42,29 @@ class Span:
     first_site: Index
     last_site: Index
     side: Index
-    wrap: Index
+    wrap: Index  # if it has just one, or else −1
     is_sphere: Index
     hinge: Index  # where in q its spool's is, or −1
     body: Index  # of the wrap, or else of the last site
-    first_piece: Index  # a second one follows if it has a wrap
+    first_piece: Index  # one more follows for each wrap
+    idlers: Index  # its wraps if it has several, or else 0
+    first_slot: Index  # of those, in the table of `Idler`
+
+    @property
+    def is_straight(self) -> Flag:
+        return (self.wrap < 0) & (self.idlers < 1)
+
+
+@dataclass(slots=True)
+class Idler:
+    wrap: Index  # −1 pads a short chain
+    body: Index
+    side: Index
 
 
 @dataclass(slots=True)
 class Piece:
-    """A straight stretch from a site to a point that moves with its span's `body`."""
+    """A straight stretch of a span; `Pieces` says from where to where."""
 
     direction: Vec3
     length: Real
@@ -86,15 +100,17 @@ class Spans:
     def __init__(self, world: World, kinematics: Kinematics) -> None:
         self._parameters, self._kinematics = world.parameters, kinematics
         self._has_spools = world.features.has_spools
-        self.points = scratch(Vec3, "nsite")  # measured like the kinematics' positions
+        # The sites, and then where the pieces of chains begin. They are measured like positions.
+        self.points = scratch(Vec3, "path_points")
+        self.ends_on_wrap = scratch(Real, "pieces")  # of chains: 0 if its line goes straight on
         self.lengths, self.pieces = scratch(Real, "nspan"), scratch(Piece, "pieces")
         self.planes = scratch(Plane, "nspan")
         for number in loop(0, argument("path_sites")):
             site = table("path_site", Index)[number]
             body = table("path_site_body", Index)[site]
-            self.points[site] = self._point(body, world.parameters["site_offset"][site])
+            self.points[site] = self.point(body, world.parameters["site_offset"][site])
         for number, span in self.each():
-            with branch(span.wrap < 0):
+            with branch(span.is_straight):
                 chord = self.points[span.last_site] - self.points[span.first_site]
                 length = self.lengths[number] = _length(chord)
                 self.pieces[span.first_piece] = Piece((1 / length) * chord, length)
@@ -103,19 +119,29 @@ class Spans:
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
-        model, is_wrapped = layout.model, layout.model.span_wrap >= 0
-        sites = np.union1d(model.span_sites, model.span_side[model.span_side >= 0])
+        model, pieces, chains = layout.model, Pieces.of(layout.model), Chains.of(layout.model)
+        sites = np.unique(np.r_[model.span_sites.ravel(), model.span_side, model.idler_side])
         is_sphere = np.append(np.array(model.wrap_types, str) == "sphere", False)[model.span_wrap]
-        starts = np.cumsum(np.r_[0, 1 + is_wrapped])
-        hinges = np.append(model.joint_q_start, -1)[model.span_spool]
-        ends = model.span_sites, model.span_side, model.span_wrap, is_sphere, hinges
+        hinges, is_chain = (
+            np.append(model.joint_q_start, -1)[model.span_spool],
+            model.span_idlers > 0,
+        )
+        wraps = np.where(is_chain, -1, model.span_wrap), is_sphere, hinges, pieces.far[pieces.first]
+        slots = (
+            (model.span_idlers + 1) * is_chain,
+            (np.cumsum(is_chain) - 1) * chains.wraps.shape[1],
+        )
+        idlers = chains.wraps, np.append(model.wrap_body, 0)[chains.wraps], chains.sides
         return {
             "spool_sweeps": spool_sweeps(model),
-            "pieces": int(starts[-1]),
-            "path_sites": len(sites),
-            "path_site": sites,
+            "pieces": len(pieces.span),
+            "path_sites": len(sites[sites >= 0]),
+            "path_site": sites[sites >= 0],
             "path_site_body": model.site_body,
-            "span_table": np.c_[*ends, span_bodies(model)[:, 1], starts[:-1]],
+            "span_table": np.c_[model.span_sites, model.span_side, *wraps, pieces.first, *slots],
+            "padded_idlers": chains.wraps.size,
+            "idler_table": np.stack(idlers, axis=2).reshape(-1, 3),
+            "path_points": model.nsite + len(pieces.span) * bool(model.nidler),
         }
 
     @staticmethod
@@ -123,22 +149,25 @@ class Spans:
         for number in loop(0, argument("nspan")):
             yield number, table("span_table", Span)[number]
 
-    def _point(self, body: Index, offset: Vec3) -> Vec3:
+    def point(self, body: Index, offset: Vec3) -> Vec3:
         rigid = self._kinematics.rigid_bodies.of_body[body]
         return self._kinematics.position[rigid] + self._kinematics.arm(body, offset)
+
+    def wrap_axes(self, wrap: Index, body: Index) -> Mat3:
+        own: Quat = self._parameters["wrap_orientation"][wrap].normalised()
+        return (self._kinematics.body_pose(body).rotation * own).matrix
 
     @function
     def _wrap(self) -> None:
         axes, ways = (scratch(Vec3, "nspan"), scratch(Vec3, "nspan")), scratch(_Way, "nspan")
         for number, span in self.each():
             with branch(span.wrap > -1):
-                centre = self._point(span.body, self._parameters["wrap_offset"][span.wrap])
+                centre = self.point(span.body, self._parameters["wrap_offset"][span.wrap])
                 start, end = (self.points[x] - centre for x in (span.first_site, span.last_site))
                 with branch(span.is_sphere > 0):
                     axes[0][number], axes[1][number] = _plane_through(start, end)
                 with branch(span.is_sphere < 1):
-                    own = self._parameters["wrap_orientation"][span.wrap].normalised()
-                    turn = (self._kinematics.body_pose(span.body).rotation * own).matrix
+                    turn = self.wrap_axes(span.wrap, span.body)
                     axes[0][number], axes[1][number] = turn.x, turn.y
                 x, y = axes[0][number], axes[1][number]
                 for way in self._ways(number, span, centre, x, y):
@@ -163,7 +192,7 @@ class Spans:
         # About the angle that it sweeps, and whether its side site is inside. Neither has a slope.
         near, is_ring = scratch(Real, "nspan"), scratch(Real, "nspan")
         with branch(span.side < 0):
-            near[number], is_ring[number] = detach(self._unguided(number, span, direct)), 0.0
+            near[number], is_ring[number] = detach(self.spool_sweep(number, span, direct)), 0.0
         with branch(span.side > -1):
             side, arm = flat(span.side), self.points[span.side] - centre
             near[number] = detach(wrapping.winding(start, side) + wrapping.winding(side, end))
@@ -179,7 +208,7 @@ class Spans:
             step = where(ring.is_touched(), ring.newton_step(rough[number]), 0)
             yield way(ring.path(rough[number] + step))
 
-    def _unguided(self, number: Index, span: Span, direct: Real) -> Real:
+    def spool_sweep(self, number: Index, span: Span, direct: Real) -> Real:
         """Without a side site a span goes the shorter way, or as far as its spool has turned."""
         if not self._has_spools:
             return direct

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +19,9 @@ from surefoot.compiler import (
     table,
     where,
 )
-from surefoot.model.analysis.tendons import moving_dofs, span_bodies
+from surefoot.model.analysis.tendons import Pieces, moving_dofs
 from surefoot.physics.forces.element import Load
+from surefoot.physics.jacobians.chains import chains, route_chains
 from surefoot.physics.jacobians.spans import SHORTEST, Span, Spans
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.kinematics import Kinematics
@@ -37,7 +37,7 @@ class _Ends:
     """Of a `Piece`."""
 
     span: Index
-    site: Index
+    point: Index  # where it begins
     near_body: Index
     far_body: Index
     first_entry: Index  # of the dofs that move only one of those
@@ -51,6 +51,8 @@ class Tendons:
         self.has_spans = world.features.has_spans
         self._spans = Spans(world, kinematics) if self.has_spans else None
         if self._spans:
+            if world.features.longest_chain:
+                route_chains(world, self._spans)
             for number, _ in Spans.each():
                 length = self._spans.lengths[number] / world.parameters["span_divisor"][number]
                 self.lengths.add(table("span_tendon", Index)[number], length)
@@ -58,7 +60,8 @@ class Tendons:
     @staticmethod
     def tables(layout: Layout) -> Tables:
         model, tendons = layout.model, np.arange(layout.model.ntendon + 1)
-        spans, sites, bodies, signs = _pieces(layout)
+        signs = _signs(layout, pieces := Pieces.of(model))
+        points = np.where(pieces.site < 0, model.nsite + np.arange(len(signs)), pieces.site)
         starts = np.cumsum(np.r_[0, np.count_nonzero(signs, axis=1)])
         # Only stops, constraints and armature ask how a length accelerates.
         held = model.constraint_members[np.array(model.constraint_types, str) == "tendon"]
@@ -68,9 +71,12 @@ class Tendons:
             "tendon_first_term": np.searchsorted(model.term_tendon, tendons),
             "term_dof": model.term_dof,
             "term_q": model.joint_q_start[model.dof_joint[model.term_dof]],
+            "pieces_and_spans": len(signs) + model.nspan,
             "span_tendon": model.span_tendon,
             "span_has_bias": np.isin(model.span_tendon, asked).astype(np.int64),
-            "piece_ends": np.c_[spans, sites, bodies, starts[:-1], starts[1:]],
+            "piece_ends": np.c_[
+                pieces.span, points, pieces.near, pieces.far, starts[:-1], starts[1:]
+            ],
             "piece_entry_dof": np.nonzero(signs)[1],
             "piece_entry_sign": signs[signs != 0].astype(float),
         }
@@ -78,10 +84,10 @@ class Tendons:
     @staticmethod
     def pattern(layout: Layout) -> NDArray[np.bool]:
         """(ntendon, nv): where the Jacobian may differ from zero."""
-        model, (spans, _, _, signs) = layout.model, _pieces(layout)
+        model, pieces = layout.model, Pieces.of(layout.model)
         pattern = np.zeros((model.ntendon, model.nv), bool)
         pattern[model.term_tendon, model.term_dof] = True
-        np.logical_or.at(pattern, model.span_tendon[spans], signs != 0)
+        np.logical_or.at(pattern, model.span_tendon[pieces.span], _signs(layout, pieces) != 0)
         return pattern
 
     def rates(self) -> Array[Real]:
@@ -143,7 +149,7 @@ class Tendons:
             return speed, gain - carried - 2 * frame.angular.cross(speed)
 
         for number, span in Spans.each():
-            with branch(table("span_has_bias", Index)[number] > 0):
+            with branch((table("span_has_bias", Index)[number] > 0) & (span.idlers < 1)):
                 tendon = table("span_tendon", Index)[number]
                 share = 1 / self._world.parameters["span_divisor"][number]
                 (first, gain), piece = seen(span.first_site, span), spans.pieces[span.first_piece]
@@ -157,6 +163,44 @@ class Tendons:
                         found.add(
                             tendon, share * (_curving(spans, number, span, first, last) - along)
                         )
+        if self._world.features.longest_chain:
+            for number, span in chains():
+                with branch(table("span_has_bias", Index)[number] > 0):
+                    share = 1 / self._world.parameters["span_divisor"][number]
+                    for term in self._chain_biases(spans, number, span, velocity, bias):
+                        found.add(table("span_tendon", Index)[number], share * term)
+
+    def _chain_biases(
+        self, spans: Spans, number: Index, span: Span, velocity: Array[Motion], bias: Array[Motion]
+    ) -> Iterator[Real]:
+        """Visit its terms. In the plane, each stretch is like a line between two bodies' points."""
+        normal, carried = spans.planes[number].normal, scratch(Vec3, "pieces_and_spans")
+        carried[span.first_piece + number] = ZERO  # the relative velocity, past cleared idlers
+        for k in loop(span.first_piece, span.first_piece + span.idlers + 1):
+            ends, piece = table("piece_ends", _Ends)[k], spans.pieces[k]
+            way, length = piece.direction, piece.length
+            point, bodies = spans.points[ends.point], (ends.near_body, ends.far_body)
+            near, far = (self._at(velocity, body, point) for body in bodies)
+            first, second = (
+                point_bias(motion.angular, bias[self._rigid(body)], self._arm(body, point))
+                for motion, body in zip((near, far), bodies, strict=True)
+            )
+            relative, is_end = (
+                carried[k + number] + far.linear - near.linear,
+                spans.ends_on_wrap[k] > 0,
+            )
+            carried[k + number + 1] = where(is_end, ZERO, relative)
+            swing, across = far.angular.cross(way), way.cross(normal).normalised()
+            shift, turn = relative.dot(across), swing.dot(across)
+            curving = shift * (shift / maximum(length, _SHARPEST) + 2 * turn)
+            curving += length * (turn * turn - swing.dot(swing))
+            yield way.dot(second - first) + where(is_end, curving, 0)
+        start, end = (
+            self._at(velocity, table("path_site_body", Index)[site], spans.points[site]).linear
+            for site in (span.first_site, span.last_site)
+        )
+        rise = (end - start).dot(normal)
+        yield rise * rise / maximum(spans.lengths[number], _SHARPEST)
 
     def _sums(self, values: Array[Real], places: str) -> Array[Real]:
         sums = scratch(Real, "ntendon")
@@ -167,14 +211,14 @@ class Tendons:
         return sums
 
     def _lines(self) -> Iterator[tuple[Index, _Ends, Vec3, Vec3]]:
-        """Visit each piece's tendon, ends, site's point, and direction over its divisor."""
+        """Visit each piece's tendon, ends, first point, and direction over its divisor."""
         if not self._spans:
             return
         for piece in loop(0, argument("pieces")):
             ends = table("piece_ends", _Ends)[piece]
             share = 1 / self._world.parameters["span_divisor"][ends.span]
             line = share * self._spans.pieces[piece].direction
-            yield table("span_tendon", Index)[ends.span], ends, self._spans.points[ends.site], line
+            yield table("span_tendon", Index)[ends.span], ends, self._spans.points[ends.point], line
 
     def _rigid(self, body: Index) -> Index:
         return self.kinematics.rigid_bodies.of_body[body]
@@ -186,14 +230,10 @@ class Tendons:
         return motions[self._rigid(body)].at(self._arm(body, point))
 
 
-def _pieces(layout: Layout) -> tuple[NDArray[Any], ...]:
-    """Each piece's span, site and two bodies, and ±1 for each dof that moves only one of those."""
-    model = layout.model
-    spans, ends = np.nonzero(np.c_[np.ones(model.nspan), model.span_wrap >= 0])
-    sites = model.span_sites[spans, ends]
-    bodies = np.c_[model.site_body[sites], span_bodies(model)[spans, 1]]
-    moves = moving_dofs(model).astype(np.int8)
-    return spans, sites, bodies, moves[bodies[:, 1]] - moves[bodies[:, 0]]
+def _signs(layout: Layout, pieces: Pieces) -> NDArray[np.int8]:
+    """(pieces, nv): ±1 for each dof that moves only one of a piece's bodies."""
+    moves = moving_dofs(layout.model).astype(np.int8)
+    return np.asarray(moves[pieces.far] - moves[pieces.near])
 
 
 def _swing(direction: Vec3, velocity: Vec3, length: Real) -> Real:

@@ -90,22 +90,19 @@ def test_servos_keep_gains_that_can_be_tuned(tmp_path):
 
 
 def test_an_unsupported_actuator_keeps_its_place_and_exerts_nothing(tmp_path):
-    rest = """<worldbody><geom name="g" type="cylinder" size="0.1 1" pos="0 5 0"/>
-        <geom name="h" type="cylinder" size="0.1 1" pos="1 5 0"/></worldbody>
-      <tendon><spatial name="cord"><site site="imu"/><geom geom="g" sidesite="imu"/>
-        <geom geom="h" sidesite="imu"/><site site="tip"/></spatial></tendon>
+    rest = """<tendon><spatial name="cord"><site site="imu"/><site site="tip"/></spatial></tendon>
       <actuator><motor name="thrust" site="imu" gear="0 0 1 0 0 0"/>
         <muscle name="biceps" joint="a" lengthrange="0.1 1"/><motor name="pull" tendon="cord"/>
         <orientation name="aim" joint="ball"/><motor name="last" joint="b"/></actuator>
       <keyframe><key name="k" ctrl="1 2 3 4 5 6 7" act="8"/></keyframe>"""
     model, _ = load_both(path := write_mjcf(tmp_path, ROBOT, rest), unsupported="skip")
-    assert model.actuator_gear.tolist() == [0] * 6 + [1] and model.actuator_names[6] == "last"
+    assert (
+        model.actuator_gear.tolist() == [0, 0, 1, 0, 0, 0, 1] and model.actuator_names[6] == "last"
+    )
     assert model.keyframe_ctrl[0, 6] == 7 and model.keyframe_act.tolist() == [[8]]
-    for name, cause in [("thrust", "site"), ("biceps", "muscle"), ("pull", "'cord'")]:
+    for name, cause in [("thrust", "site"), ("biceps", "muscle")]:
         assert reported(model, repr(name), "exerts nothing", cause)
-    with pytest.raises(
-        sf.FileError, match=r"(?s)strict=True.*'pull': its tendon 'cord' is a spatial"
-    ):
+    with pytest.raises(sf.FileError, match=r"(?s)strict=True.*'thrust': "):
         sf.load(path, strict=True, unsupported="skip")
 
 

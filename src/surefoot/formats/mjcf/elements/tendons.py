@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 from surefoot.checks import Floats
 from surefoot.formats.mjcf.elements.bodies import Tree
 from surefoot.formats.mjcf.elements.passive import polynomial, read_passive, read_soft_limits
 from surefoot.formats.mjcf.parse.attributes import Attributes
-from surefoot.formats.mjcf.parse.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.model.analysis.tendons import tendon_geometry
 from surefoot.model.builder.scene import draft
@@ -115,8 +113,6 @@ def _read_path(reading: Reading, tree: Tree, tendon: Attributes) -> list[Any]:
         stop.skip("site", "geom", "sidesite", "turns", "divisor")
         if stop.number("capstan", 0) and reading.is_on("frictionloss"):
             reading.go_without(stop.element, "capstan friction is not supported")
-    if any(first.tag == second.tag == "geom" for first, second in pairwise(stops)):
-        raise UnsupportedError("a wrapping chain, of geoms with no site between, is not supported")
     path: list[Any] = []
     for stop in stops:
         if stop.tag == "site":
