@@ -301,7 +301,8 @@ FINGER = f"""
   <body pos="0.3 0 0"><joint axis="0 0 1"/><joint type="slide" axis="0 1 0"/>
     <geom name="g3" {DISC} size="0.03 0.1"/>
     <site name="up3" pos="0 0.1 0"/><site name="down3" pos="0 -0.1 0"/>
-    <site name="tip" pos="0.2 0 0.05"/><geom {DISC} size="0.02 0.02" pos="0.2 0 0"/></body></body>"""
+    <site name="tip" pos="0.2 0 0.05"/>
+    <geom {DISC} size="0.02 0.02" pos="0.2 0 0"/></body></body>"""
 
 
 def threaded(start, sides, more=""):
