@@ -19,7 +19,8 @@ PAIRED = '<geom name="a" size="1"/><body><freejoint/><geom name="b" size="1" fri
 LIFTED = f'<body><joint name="j" actuatorgravcomp="true"/><body gravcomp="1">{BALL}</body></body>'
 MOCAP = '<body name="m" mocap="true" pos="0 0 1" quat="1 1 0 0"/>'
 WELD = '<equality><weld body1="m" body2="b"/></equality>'
-BUILTIN = '<asset><mesh name="m" builtin="sphere" params="1"/></asset>'
+GEAR = '<asset><mesh name="m"><plugin instance="g"/></mesh></asset><extension>'
+GEAR += '<plugin plugin="mujoco.sdf.gear"><instance name="g"/></plugin></extension>'
 PID = '<extension><plugin plugin="mujoco.pid"/></extension>'
 PLUGIN = '<plugin joint="j" plugin="mujoco.pid"><config key="kp" value="4"/></plugin>'
 CAP = 'actuatorfrcrange="-1 1"'
@@ -75,14 +76,15 @@ REFUSED = [
     (arm('stiffness="1" springyield="2"'), "", "'springyield' of <joint>"),
     (arm('type="ball" margin="1"').replace("-20", "0"), "", "margin that leaves no range"),
     (arm('margin="1"'), "", "margin that leaves no range"),
-    (MOCAP + LOOSE, WELD.replace("<weld", '<weld torquescale="0.001"'), "torquescale between"),
     (PAIRED, '<option collision="predefined"/>', "'collision' of <option>"),
-    ('<geom type="mesh" mesh="m"/>', BUILTIN, "builtin or plugin mesh"),
-    (f'<body><geom type="mesh" mesh="m" {TOUCHLESS}/></body>', BUILTIN, "mass of its meshes"),
+    ('<geom type="mesh" mesh="m"/>', GEAR, "plugin 'mujoco.sdf.gear'"),
+    (f'<body><geom type="mesh" mesh="m" {TOUCHLESS}/></body>', GEAR, "mass of its meshes"),
     ('<geom type="sdf" mesh="m"/>', f'<asset><mesh name="m" {TETRAHEDRON}/></asset>', "'sdf'"),
     (f'<frame scale="2">{ARM}</frame>', "", "'scale' of <frame>"),
     (f'<frame massscale="10">{ARM}</frame>', "", "'massscale' of <frame>"),
-    ('<body><plugin plugin="mujoco.elasticity.cable"/></body>', "", "<plugin> in <body>"),
+    ('<body><plugin plugin="mujoco.elasticity.cable"/></body>', "", "'mujoco.elasticity.cable'"),
+    (LOOSE, '<sensor><plugin plugin="mujoco.sensor.touch_grid"/></sensor>', "sensor.touch_grid"),
+    (ARM, driven(PLUGIN.replace("mujoco.pid", "acme.servo")), "plugin 'acme.servo'"),
     ('<flexcomp name="cloth" type="grid"/>', "", "<flexcomp> in <worldbody>"),
     (ARM, "<deformable><flex/></deformable>", "<flex> in <deformable>"),
     (ARM, '<equality><flex flex="f"/></equality>', "type 'flex'"),
@@ -140,7 +142,6 @@ HARMLESS = [
     (arm(geom=f'{TOUCHLESS} adhesion="1" surfacevel="1 0 0 0 0 0"'), '<option fricmix="min"/>'),
     (PAIRED, pair('friction="1 2" adhesion="1"') + off("contact")),
     (PAIRED, pair('friction="1 2" condim="1"') + '<option fricmix="max" o_friction="1 2"/>'),
-    (f'<geom type="mesh" mesh="m" {TOUCHLESS}/>{ARM}', BUILTIN),
     (f'<frame scale="1 1.0 1" massscale="0" scaling="geometry">{ARM}</frame>', ""),
     (ARM, PID + "<deformable/>"),
     (ARM, '<sensor><jointpos joint="j" delay="0.01" nsample="5"/><clock/></sensor>'),

@@ -11,8 +11,10 @@ from surefoot.formats.mjcf.elements.geoms import Geoms
 from surefoot.formats.mjcf.elements.joints import narrow_limits
 from surefoot.formats.mjcf.elements.keyframes import add_keyframes
 from surefoot.formats.mjcf.elements.masses import scale_to_total_mass, supply_missing_inertia
+from surefoot.formats.mjcf.elements.plugins import refuse_plugins
 from surefoot.formats.mjcf.elements.reflected_inertia import ReflectedInertia, tune_springs
 from surefoot.formats.mjcf.elements.sensors import add_sensors
+from surefoot.formats.mjcf.elements.sleep import wake
 from surefoot.formats.mjcf.elements.softness import contact_material
 from surefoot.formats.mjcf.elements.tendons import add_tendons
 from surefoot.formats.mjcf.parse.attributes import Attributes
@@ -56,6 +58,8 @@ def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:
     skip_idle_settings(reading, tree)
     reading.section("deformable")  # so that a flex is found unread, and a skin passes
     ground = _added_ground(reading)
+    wake(reading, tree)
+    refuse_plugins(reading)
     report_unread(reading)
     reading.refuse_losses()
     return reading.builder, ground

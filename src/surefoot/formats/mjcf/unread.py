@@ -71,10 +71,7 @@ def report_unread(reading: Reading) -> None:
         for child in () if attributes.element in reading.settled else attributes.element.children:
             if child.tag == "material":  # its colour is read, and the rest is finish
                 continue
-            # The plugin of a mesh or a geom only makes its shape, and the shapes are checked.
-            if child.tag in INERT_TAGS or (
-                child.tag == "plugin" and attributes.tag in ("mesh", "geom")
-            ):
+            if child.tag in INERT_TAGS:
                 inert.add(f"<{child.tag}>")
             elif child not in opened:
                 found[what := f"<{child.tag}> in <{attributes.tag}>"][child] = None

@@ -134,8 +134,6 @@ class TreeReader:
                 gravity_compensation=body.number("gravcomp", 0) * reading.has_passive_forces,
                 mocap=body.is_true("mocap") and not is_freed,
             )
-        if reading.settings.sleeps and body.text("sleep", "auto") == "init":
-            reading.go_without(element, "a body that starts asleep is not supported")
         immerse(reading, name, inertial, geoms)
         self._sensed.add_body(name, parent)
         self._add_joints(name, body, content["joint"])

@@ -18,9 +18,10 @@ from surefoot.formats.mjcf.parse.vocabulary import EQUALITIES
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.geometry.pose import ORIGIN
 from surefoot.model.builder.parts import WORLD
+from surefoot.model.softness import SOLREF
 
 # A weld's rotational stiffness goes with the square of this, so below it a weld hardly resists.
-# The hard law cannot follow that.
+# Only the soft law can follow that.
 _LEAST_TORQUE_SCALE = 0.1
 
 
@@ -98,15 +99,12 @@ def _add_connect_or_weld(
             if turn.any():
                 here, there, turned = position, anchor, unit(equality, "relpose", turn)
     scale, soft = abs(equality.aside().number("torquescale", 1)), read_softness(reading, equality)
-    if is_soft := soft["solref"] is not None or reading.options.contact == "mujoco":
-        equality.skip("torquescale")
+    is_soft = soft["solref"] is not None or reading.options.contact == "mujoco"
     if equality.tag == "weld" and not is_soft and 0 < scale < _LEAST_TORQUE_SCALE:
-        cause = (
-            f"a torquescale between 0 and {_LEAST_TORQUE_SCALE} is not supported without a solref"
-        )
-        if not active:
-            raise UnsupportedError(cause)
-        reading.go_without(equality.element, cause, "it holds its rotation firmly")
+        soft["solref"], is_soft = np.array(SOLREF), True
+        reading.note("assumed", equality.element, "is soft as in MuJoCo, for its small torquescale")
+    if is_soft:
+        equality.skip("torquescale")
     shared: dict[str, Any] = {"second_anchor": there, "name": name, "active": active, **soft}
     if equality.tag == "connect" or not scale:
         equality.skip("torquescale")

@@ -129,14 +129,14 @@ class Geoms:
             message = f"the {role} mesh {asset.text('file')!r} was not found"
             reading.note("ignored", asset.element, message)
         elif role == "collision":
-            reading.go_without(asset.element, "a builtin or plugin mesh is not supported")
+            reading.go_without(asset.element, "a plugin's mesh is not supported")
 
     def _go_without_mass(self, body: Element, mesh: MeshAsset) -> None:
         reading, message = self._reading, "the mass of its meshes is missing"
         if not self._is_first((body, mesh)):
             return
         if not mesh.is_missing:
-            reading.go_without(body, f"{message}, since a builtin or plugin mesh is not supported")
+            reading.go_without(body, f"{message}, since a plugin's mesh is not supported")
             return
         message += f", since {mesh.attributes.text('file')!r} was not found"
         if reading.options.missing_meshes == "skip":

@@ -11,6 +11,7 @@ from surefoot.errors import FileError
 from surefoot.formats.finding import Search
 from surefoot.formats.meshes.decomposition import concavity_threshold, describe_pieces, read_pieces
 from surefoot.formats.meshes.reading import read_mesh
+from surefoot.formats.mjcf.elements.assets.builtin_meshes import builtin_mesh, inertia_mode
 from surefoot.formats.mjcf.elements.assets.lookup import stand_in
 from surefoot.formats.mjcf.parse.attributes import LARGEST, Attributes
 from surefoot.formats.mjcf.parse.placement import unit
@@ -29,19 +30,22 @@ class MeshAsset:
         self._reading, self.attributes, self.search = reading, attributes, search
         self._path, self._is_guess = search.find() if search else (None, False)
         self.is_missing = bool(search) and self._path is None
-        self.is_generated = not search and not attributes.has("vertex")
+        is_builtin = attributes.has("builtin")
+        if is_builtin and (search or attributes.has("vertex")):
+            raise attributes.error("a builtin mesh can have no file and no vertices")
+        self.is_generated = not (search or is_builtin or attributes.has("vertex"))  # by a plugin
         if self._path and self._is_guess:
             reading.note("assumed", attributes.element, stand_in(attributes, self._path))
         self._max_corners = attributes.whole("maxhullvert", -1)
         if self._max_corners != -1 and self._max_corners < 4:
             raise attributes.error("maxhullvert must be -1, or at least 4")
         usual = reading.settings.of(attributes.element).mesh_inertia
-        self._mode = attributes.choice("inertia", _INERTIA_MODES, usual)
+        self._mode = inertia_mode(attributes, attributes.choice("inertia", _INERTIA_MODES, usual))
         self._scale = attributes.numbers("scale", 3, (1, 1, 1))
         rotation = unit(attributes, "refquat", attributes.numbers("refquat", 4, UNTURNED))
         self._reference = Pose(attributes.numbers("refpos", 3, ORIGIN), rotation)
         attributes.skip("face")
-        if self.is_generated and not (attributes.has("builtin") or attributes.element.children):
+        if self.is_generated and not attributes.element.children:
             raise attributes.error("needs a file or vertices")
 
     @cached_property
@@ -124,6 +128,8 @@ class MeshAsset:
         return Mesh(vertices, triangles)
 
     def _inline(self) -> Mesh:
+        if self.attributes.has("builtin"):
+            return builtin_mesh(self.attributes)
         vertices, faces = map(self.attributes.array, ("vertex", "face"))
         if len(vertices) % 3 or len(faces) % 3 or (faces % 1).any():
             raise self.attributes.error("vertex and face must come in threes, and face be whole")
