@@ -11,7 +11,7 @@ from mjcf_text import load_both, write_mjcf
 
 
 def test_a_weld_with_a_small_torquescale_gives_as_in_mujoco(tmp_path):
-    world = '<body name="b"><freejoint/><geom size="0.1" pos="0.02 0 0"/></body>'
+    world = '<body name="b"><freejoint/><geom size="0.1" pos="0.004 0 0"/></body>'
     weld = '<equality><weld body1="b" torquescale="0.05"/></equality>'
     model, twin = load_both(write_mjcf(tmp_path, world, weld))
     sim = sf.Simulator(model, dtype="float64")
