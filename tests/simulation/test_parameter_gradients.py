@@ -85,6 +85,7 @@ PARAMETERS = sf.PARAMETERS.keys() - {
 }
 # tests/physics/forces/test_tendons.py has those of spatial and slack tendons.
 PARAMETERS -= {name for name in PARAMETERS if name.startswith(("span_", "wrap_", "tendon_slack"))}
+PARAMETERS -= {"joint_spring_yield", "tendon_spring_yield"}  # test_plasticity.py has these
 PARAMETERS -= {*OF_SURFACES}  # tests/physics/forces/test_surfaces.py has those
 # These are in tests/physics/forces/test_fluids.py.
 PARAMETERS -= {name for name in PARAMETERS if name.startswith(("fluid_", "ellipsoid_"))}

@@ -25,6 +25,8 @@ class MujocoEngine:
             raise ArgumentError(
                 "MuJoCo takes one model for all episodes, so nothing may be randomised"
             )
+        if runner.physics.model.nplastic:
+            raise ArgumentError("how far springs have yielded is not passed on to MuJoCo")
         reads_forces = traced.conclude.depend_on(lambda key: key.source in FORCES)
         for name, part in itertools.compress(traced.result_names, reads_forces):
             if name not in ("privileged", "reward") and not part.startswith(TERM):

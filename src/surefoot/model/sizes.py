@@ -28,7 +28,6 @@ class SizedTables(Tables):
     """A model that has not been validated. A table that was left out has its default."""
 
     nu = _length_of("actuator_names", "The number of actuators: the length of a control.")
-    na = _length_of("act_actuator", "The number of actuators with a state: the length of `act`.")
     nbody = _length_of("body_names", "The number of bodies, with the world.")
     nmocap = _length_of("mocap_bodies", "The number of mocap bodies.")
     njoint = _length_of("joint_names", "The number of joints, without fixed ones.")
@@ -76,9 +75,19 @@ class SizedTables(Tables):
         """The number of degrees of freedom (dofs): the length of `v`."""
         return sum(JOINT_COORDINATES[kind].v for kind in self.joint_types)
 
+    @cached_property
+    def na(self) -> int:
+        """The length of `act`: the actuators' states, and then those of springs that yield."""
+        return len(self.act_actuator) + self.nplastic
+
+    @cached_property
+    def nplastic(self) -> int:
+        """The number of entries at the end of `act` that say how far springs have yielded."""
+        return int(np.sum(self.joint_plastic) + 2 * np.sum(self.tendon_plastic))
+
     @property
     def act_actuator(self) -> Integers:
-        """(na,): the actuator that each entry of `act` belongs to."""
+        """The actuator that each of the first entries of `act` belongs to."""
         return np.flatnonzero([kind != "none" for kind in self.actuator_dynamics])
 
     @property

@@ -109,6 +109,11 @@ def _check_structure(model: SizedTables) -> None:
     _require("actuator_tendon", (model.actuator_dof < 0) != (model.actuator_tendon < 0))
     for name in (f"actuator_{what}_limits" for what in ("ctrl", "force", "act")):
         _require(name, np.less_equal(*getattr(model, name).T))
+    starts, is_plastic = model.joint_v_start[model.dof_joint], model.joint_plastic > 0
+    _require(
+        "joint_plastic",
+        (is_plastic == is_plastic[starts]) & ~(is_plastic & is_loose[model.dof_joint]),
+    )
     _require("term_tendon", np.diff(model.term_tendon) >= 0)
     _require("span_tendon", np.diff(model.span_tendon) >= 0)
     _require("span_tendon", ~np.isin(model.span_tendon, model.term_tendon))

@@ -1,7 +1,7 @@
 """Kinetic energy, and the potential of gravity and of all springs."""
 
 from surefoot.compiler import Array, Real, argument, loop, scratch
-from surefoot.physics.forces.nonlinear_springs import joint_energies, tendon_energy
+from surefoot.physics.forces.nonlinear_springs import joint_energies, tendon_energies
 from surefoot.physics.forces.springs import spring_length, spring_span
 from surefoot.physics.jacobians.tendons import Tendons
 from surefoot.physics.world import World
@@ -16,14 +16,13 @@ def add_energy(world: World, total: Array[Real], kinetic: int = 1, potential: in
         moving = velocity.dot(inertia @ velocity) / 2
         total.add(0, kinetic * moving - potential * moment.dot(parameters["gravity"][0]))
     stretches = scratch(Real, "nv")
+    linear = 0 if "joint" in world.features.nonlinear_springs else potential
     kinematics.measure_errors(parameters["joint_rest"], stretches)
     for dof in kinematics.v.each():
         rate, stretch = kinematics.v[dof], stretches[dof]
         rotor = kinetic * parameters["joint_armature"][dof] * rate * rate
-        total.add(
-            0, (rotor + potential * parameters["joint_stiffness"][dof] * stretch * stretch) / 2
-        )
-    if potential and "joint" in world.features.nonlinear_springs:
+        total.add(0, (rotor + linear * parameters["joint_stiffness"][dof] * stretch * stretch) / 2)
+    if potential and not linear:
         for energy in joint_energies(world):
             total.add(0, energy)
     if world.features.has_rows:
@@ -37,11 +36,12 @@ def add_energy(world: World, total: Array[Real], kinetic: int = 1, potential: in
 
 def _add_tendons(world: World, total: Array[Real], kinetic: int, potential: int) -> None:
     tendons = Tendons(world, world.kinematics)
-    for tendon in tendons.lengths.each() if potential else ():
-        excess = tendons.lengths[tendon] - world.parameters["tendon_rest"][tendon]
-        if "tendon" in world.features.nonlinear_springs:
-            total.add(0, tendon_energy(world, tendon, excess))
-        else:
+    if potential and "tendon" in world.features.nonlinear_springs:
+        for energy in tendon_energies(world, tendons.lengths):
+            total.add(0, energy)
+    elif potential:
+        for tendon in tendons.lengths.each():
+            excess = tendons.lengths[tendon] - world.parameters["tendon_rest"][tendon]
             total.add(0, world.parameters["tendon_stiffness"][tendon] * excess * excess / 2)
     if kinetic and world.features.has_tendon_armature:
         for tendon in (rates := tendons.rates()).each():

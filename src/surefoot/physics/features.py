@@ -47,6 +47,7 @@ class Features:
     has_tendon_armature: bool = False
     compresses_rows: bool = False  # see `solver/compression.py`
     nonlinear_springs: frozenset[str] = frozenset()  # "joint" or "tendon"
+    plastic_springs: frozenset[str] = frozenset()  # likewise
     has_anisotropy: bool = False  # of friction
     has_conveyors: bool = False  # surfaces with a velocity of their own
     has_adhesion: bool = False  # of materials
@@ -85,6 +86,9 @@ class Features:
             longest_chain=int(model.span_idlers.max()) + 1 if model.nidler else 0,
             has_tendon_armature=bool(layout.uses("tendon_armature").any()),
             compresses_rows=model.nspan > 0 and model.ntendon > model.nv,
+            plastic_springs=frozenset(
+                owner for owner in ("joint", "tendon") if getattr(model, f"{owner}_plastic").any()
+            ),
             nonlinear_springs=frozenset(
                 owner for owner in ("joint", "tendon") if len(nonlinear_scalars(layout, owner))
             ),
@@ -125,6 +129,7 @@ class Features:
 def nonlinear_scalars(layout: Layout, owner: str) -> Integers:
     """The dofs or tendons whose spring or damper is not linear."""
     found = layout.scalars_using(owner, "stiffness_polynomial", "damping_polynomial")
+    found = np.union1d(found, np.flatnonzero(getattr(layout.model, f"{owner}_plastic")))
     if owner == "tendon":
         goes_slack = layout.uses("tendon_slack") | (layout.model.tendon_cable > 0)
         found = np.union1d(found, np.flatnonzero(goes_slack))
@@ -135,7 +140,7 @@ def _has_rows(layout: Layout) -> bool:
     return bool(
         layout.model.nconstraint
         or len(layout.limited_balls)
-        or layout.model.tendon_cable.any()
+        or len(nonlinear_scalars(layout, "tendon"))
         or (layout.model.actuator_tendon >= 0).any()
         or len(layout.scalars_using("tendon", *_TENDON_FORCES))
         or len(layout.scalars_using("tendon", "lower", "upper", unused=np.inf))

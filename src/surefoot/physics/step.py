@@ -165,6 +165,8 @@ class Step:
         placement, change, clock = part.placement, scratch(Motion, "nrigid"), scratch(Clock)
         end = drift(placement.kinematics, placement.coordinates, placement.timing.rest, self.dv)
         placement.kinematics.spread(self.dv, change)
+        for springs in part.forces.yielding:
+            springs.flow(self.dv, end.q, part.forces.next_act)
         impacts, is_centred = placement.bounce.next_state() if placement.bounce else ((), None)
         clock[0] = placement.timing.next_clock(is_centred)
         following: list[Array[Any]] = [*end, part.forces.next_act, clock, *impacts]

@@ -53,7 +53,7 @@ class LiveRobot(LiveSource):
         start, state, own = self._start, frame.memory, self.model.act_actuator
         shifts = self._per_length * (self._lengths(slider_values) - self._start_lengths)
         # An integrator's target is its act, and its control the rate that takes it there.
-        gaps = start.act + start.ctrl[own] * state.time + shifts[own] - state.act[0]
+        gaps = (start.act - state.act[0])[: len(own)] + start.ctrl[own] * state.time + shifts[own]
         is_steered = (integrates(self.model) & (self._per_length != 0))[own]
         shifts[own[is_steered]] = gaps[is_steered] / self.period
         ctrl = start.ctrl + shifts

@@ -73,7 +73,6 @@ REFUSED = [
     (LIFTED, off("actuation"), "'actuatorgravcomp' of <joint>"),
     (POST, cord('stiffness="1"', '<geom geom="g" capstan="0.3"/>'), "capstan friction"),
     (ARM, fixed() + driven('<motor tendon="t" armature="1"/>'), "'armature' of <motor>"),
-    (arm('stiffness="1" springyield="2"'), "", "'springyield' of <joint>"),
     (arm('type="ball" margin="1"').replace("-20", "0"), "", "margin that leaves no range"),
     (arm('margin="1"'), "", "margin that leaves no range"),
     (PAIRED, '<option collision="predefined"/>', "'collision' of <option>"),

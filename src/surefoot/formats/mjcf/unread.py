@@ -20,13 +20,12 @@ from surefoot.formats.xml.tree import Element
 _UNSUPPORTED = {
     "option": words("collision"),
     "frame": words("scale massscale"),
-    "joint": words("springyield actuatorgravcomp"),
-    **dict.fromkeys(("fixed", "spatial"), words("springyield")),
+    "joint": words("actuatorgravcomp"),
     **dict.fromkeys(ACTUATORS, words("delay armature")),
 }
 _NOTHING_AT_ZERO = words(
     "margin gap adhesion armature damping delay interval noise surfacevel "
-    "springyield actearly actuatorgravcomp time shellinertia massscale"
+    "actearly actuatorgravcomp time shellinertia massscale"
 )
 _NOTHING_AT_ONE = words("scale massscale")
 _DEFAULTS = {"collision": "all"}

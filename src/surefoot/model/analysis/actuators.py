@@ -62,9 +62,8 @@ def start_of(model: Model) -> Start:
         return start
     holding = control_per_length(model) * lengths(model, start.q)
     ctrl = np.where(integrates(model), 0, holding.clip(*model.actuator_ctrl_limits.T))
-    return start._replace(
-        ctrl=ctrl, act=holding.clip(*model.actuator_act_limits.T)[model.act_actuator]
-    )
+    act = holding.clip(*model.actuator_act_limits.T)[model.act_actuator]
+    return start._replace(ctrl=ctrl, act=np.r_[act, np.zeros(model.nplastic)])
 
 
 def lengths(model: Model, q: Floats) -> Floats:
@@ -122,9 +121,10 @@ def with_servos(model: Model) -> Model:
 
     start = start_of(model)
     held, ctrl = lengths(model, start.q), start.ctrl.clip(*model.actuator_ctrl_limits.T)
+    act, yielded = np.split(start.act, [len(own)])
     start = start._replace(
         ctrl=np.where(is_motor, held + gain / kp * ctrl, start.ctrl),
-        act=np.where(is_motor[own], held[own] + (gain / kp)[own] * start.act, start.act),
+        act=np.r_[np.where(is_motor[own], held[own] + (gain / kp)[own] * act, act), yielded],
     )
     return dataclasses.replace(
         model,

@@ -91,6 +91,7 @@ class Bodies:
         friction: float = 0.0,
         stiffness: float = 0.0,
         rest: ArrayLike = 0.0,
+        spring_yield: float | None = None,
         limit_stiffness: float | None = None,
         limit_solref: ArrayLike | None = None,
         limit_solimp: ArrayLike | None = None,
@@ -119,6 +120,8 @@ class Bodies:
             stiffness: Of a spring, in N m/rad.
             rest: In rad: where that spring is at rest. A joint with several dofs takes a number for
                 each: a point of the world in m, a rotation vector in rad, or for a free one both.
+            spring_yield: In rad: the stretch beyond which that rest is dragged along for good. A
+                free or translational joint takes none.
             limit_stiffness: In N m/rad. By default it suits the load that the joint may have to
                 carry.
             limit_solref: (2,), as in MJCF. This or `limit_solimp` asks for MuJoCo's soft law at the
@@ -165,6 +168,10 @@ class Bodies:
             raise ArgumentError(
                 f"{subject}: a {type} joint takes no default, rest or reference; pose its body"
             )
+        if spring_yield is not None:
+            if type in ("fixed", *LOOSE_JOINTS):
+                raise ArgumentError(f"{subject}: a {type} joint takes no spring_yield")
+            values |= Joint.checked(subject, {}, spring_yield=spring_yield, plastic=1)
         if values["anchor"].any() and type in ("fixed", *LOOSE_JOINTS):
             raise ArgumentError(f"{subject}: a {type} joint takes no anchor")
         lower, upper = checks.limits(f"{subject}: limits", limits)

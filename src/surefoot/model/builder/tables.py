@@ -139,11 +139,16 @@ class _Packer:
         """The default position and the keyframes."""
         parts = self._parts
         stateful = [name for name, each in parts.actuators.items() if each.dynamics != "none"]
+        yielding = sum(
+            count * part.extra.get("plastic", 0)
+            for count, size in ((1, "nv"), (2, "ntendon"))
+            for part in self._rows[size]
+        )
         usual: dict[str, dict[str, Floats]] = {
             "q": {x.name: default_position(x, parts.bodies[x.body]) for x in self._joints},
             "v": {x.name: np.zeros(JOINT_COORDINATES[x.type].v) for x in self._joints},
             "ctrl": dict.fromkeys(parts.actuators, np.zeros(1)),
-            "act": dict.fromkeys(stateful, np.zeros(1)),
+            "act": dict.fromkeys(stateful, np.zeros(1)) | {"": np.zeros(yielding)},
             "mocap": {
                 x.name: np.r_[x.pose.position, x.pose.rotation]
                 for x in self._rows["nbody"]

@@ -81,6 +81,7 @@ class Tendons:
         rest: float | None = None,
         slack: float = 0.0,
         cable: bool = False,
+        spring_yield: float | None = None,
         armature: float = 0.0,
         limit_stiffness: float | None = None,
         limit_solref: ArrayLike | None = None,
@@ -107,6 +108,7 @@ class Tendons:
             rest: In m: where that spring is at rest. By default it is the default pose's length.
             slack: In m: how far below `rest` the spring is still at rest.
             cable: Whether the spring and the damper only pull, and only beyond `rest`.
+            spring_yield: In m: the stretch beyond which its rest is dragged along for good.
             armature: The inertia of its length, in kg. A path with a wrap can have none.
             limit_stiffness: In N/m. By default it suits the load that it may have to carry.
             limit_solref: (2,), as in MJCF. This or `limit_solimp` asks for MuJoCo's soft law at the
@@ -138,6 +140,8 @@ class Tendons:
                 stiffness=stiffness,
                 rest=rest,
                 slack=slack,
+                spring_yield=0.0 if spring_yield is None else spring_yield,
+                plastic=int(spring_yield is not None),
                 armature=armature,
             ),
         )

@@ -6,9 +6,11 @@ from numpy.typing import NDArray
 from surefoot.compiler import (
     Index,
     Real,
+    argument,
     detach,
     floor,
     function,
+    loop,
     maximum,
     scratch,
     table,
@@ -52,6 +54,7 @@ class Activation:
         return {
             "ctrl_limits": model.actuator_ctrl_limits,
             "actuator_wraps": _wraps(model).astype(float),
+            "actuator_states": len(actuators),
             "act_actuator": actuators,
             "act_integrates": integrates.astype(float),
             "act_limits": model.actuator_act_limits[actuators],
@@ -62,7 +65,7 @@ class Activation:
         """The control is held, so the state is integrated exactly."""
         for actuator in self.drive.each():
             self.drive[actuator] = self._limited(actuator)
-        for entry in self.act.each():
+        for entry in loop(0, argument("actuator_states")):
             actuator, act = table("act_actuator", Index)[entry], self.act[entry]
             ctrl, lag = self._limited(actuator), maximum(self._time_constant[actuator], _QUICKEST)
             is_sum = table("act_integrates", Real)[entry] > 0

@@ -15,6 +15,7 @@ from surefoot.physics.forces import (
     limits,
     materials,
     nonlinear_springs,
+    plasticity,
     solref,
     springs,
     tendon_armature,
@@ -47,6 +48,7 @@ class Forces(NamedTuple):
     actuators: list[Actuators]  # those on joints, and then any on tendons; they are `smooth` too
     row_jacobian: RowJacobian | None
     next_act: Array[Real]
+    yielding: list[nonlinear_springs.NonlinearSprings]  # which write the rest of it, once solved
 
 
 def _passive_forces(owner: str) -> Iterator[tuple[str, ModuleType]]:
@@ -64,7 +66,8 @@ def tables(layout: Layout) -> Tables:
             found |= scalar_tables(name, layout.scalars_using(owner, *module.PARAMETERS))
     for module in (row_jacobians, limits, equalities, springs, materials, fluid):
         found |= module.tables(layout)
-    found |= nonlinear_springs.tables(layout) | tendon_armature.tables(layout)
+    found |= nonlinear_springs.tables(layout) | plasticity.tables(layout)
+    found |= tendon_armature.tables(layout)
     return found
 
 
@@ -93,13 +96,15 @@ def assemble_forces(
     smooth: list[ForceElement] = []
     constraining: list[ForceElement] = []
     drives: list[Actuators] = []
+    yielding: list[nonlinear_springs.NonlinearSprings] = []
     for scalars in filter(None, (dofs, rows)):
         drives.append(Actuators(world, own, scalars, activation.drive))
         smooth.append(drives[-1])
         for name, module in _passive_forces(scalars.owner):
             smooth.append(module.force(name, world, own, scalars))
         if scalars.owner in features.nonlinear_springs:
-            smooth.append(nonlinear_springs.NonlinearSprings(world, own, scalars))
+            smooth.append(nonlinear := nonlinear_springs.NonlinearSprings(world, own, scalars))
+            yielding += [nonlinear] * nonlinear.rests.yields
         constraining.append(limits.Limits(world, timing, scalars, scalars.owner, scalars.owner))
     if rows and features.has_tendon_armature:
         smooth.append(tendon_armature.TendonArmature(world, own, dynamics, rows))
@@ -118,4 +123,4 @@ def assemble_forces(
     External(world, timing, kinematics, [*sources, *lift]).subtract_from(dynamics.fixed)
     external = External(world, timing, kinematics, sources)
     jacobian = RowJacobian(rows.jacobian, features.compresses_rows) if rows else None
-    return Forces(smooth, constraining, external, drives, jacobian, activation.next_act)
+    return Forces(smooth, constraining, external, drives, jacobian, activation.next_act, yielding)

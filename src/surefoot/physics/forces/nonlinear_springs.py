@@ -1,4 +1,4 @@
-"""Springs and dampers that are polynomials, that go slack, or that only pull, as MuJoCo's do.
+"""Springs and dampers that are polynomials, that go slack, only pull or yield, as MuJoCo's do.
 
 A spring's impulse is the discrete gradient of its energy between the part's two ends. So it keeps
 that energy, even in a part in which it goes taut.
@@ -16,6 +16,7 @@ from surefoot.compiler import (
     clip,
     function,
     maximum,
+    minimum,
     real,
     scratch,
     sqrt,
@@ -26,6 +27,7 @@ from surefoot.physics.features import nonlinear_scalars
 from surefoot.physics.forces.element import Mode
 from surefoot.physics.forces.joint_springs import PARAMETERS
 from surefoot.physics.forces.laws import damper
+from surefoot.physics.forces.plasticity import ENDLESS, Rests
 from surefoot.physics.forces.scalar_force import Law, ScalarForce, scalar_tables
 from surefoot.physics.jacobians.scalars import Dofs, Scalars
 from surefoot.physics.layout import Layout, Tables
@@ -34,8 +36,6 @@ from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import TINY, Vec3
 from surefoot.physics.world import World
-
-_ENDLESS = 1e12  # m: the slack of a cable
 
 
 def _stretch(excess: Real, slack: Real) -> Real:
@@ -61,6 +61,7 @@ class _Nonlinear(Law):
     start: Real  # the excess at the start of the part
     velocity: Real
     slack: Real
+    limit: Real  # the stretch beyond which the spring's force stays the same
     spring: Vec3
     offset: Real  # what a rotation's other axes add to the spring's force
     damper: Vec3
@@ -71,14 +72,23 @@ class _Nonlinear(Law):
     drift: Real  # s: for how long Δv moves it
     duration: Real
 
+    def end(self, change: Real) -> Real:
+        return self.start + self.h * self.velocity + self.drift * change
+
     def impulse(self, change: Real) -> Real:
-        end = self.start + self.h * self.velocity + self.drift * change
-        first, last = (_stretch(x, self.slack) for x in (self.start, end))
+        end = self.end(change)
+        first, whole = (_stretch(x, self.slack) for x in (self.start, end))
+        last = clip(whole, -self.limit, self.limit)
         idle = clip(end, -self.slack, 0) - clip(self.start, -self.slack, 0)
-        taut = 1 - idle / where(abs(end - self.start) > 1e-12, end - self.start, 1)
+        # The shares of the way in which it yields, and in which it is elastic.
+        travel = where(abs(end - self.start) > 1e-12, end - self.start, 1)
+        flow = (whole - last) / travel
+        taut = 1 - idle / travel - flow
         total, squares = first + last, first * first + last * last
         mean = Vec3(total / 2, (squares + first * last) / 3, total * squares / 4)
-        spring = taut * self.spring.dot(mean) + self.offset
+        spring = (
+            taut * self.spring.dot(mean) + flow * last * _secant(self.spring, last) + self.offset
+        )
         rate = self.velocity + self.lean * change
         drag = rate * _secant(self.damper, abs(rate))
         drag += self.extra * (_stretch(self.start + self.h * rate, self.slack) - first)
@@ -107,20 +117,19 @@ def _terms(world: World, owner: str, name: str, scalar: Index) -> Vec3:
     return Vec3(terms.x + world.parameters[f"{owner}_{name}"][scalar], terms.y, terms.z)
 
 
-def _slack(world: World, tendon: Index) -> Real:
-    slack = maximum(0, world.parameters["tendon_slack"][tendon])
-    return where(table("tendon_cable", Real)[tendon] > 0, _ENDLESS, slack)
+def _slack(rests: Rests, tendon: Index) -> Real:
+    return where(table("tendon_cable", Real)[tendon] > 0, ENDLESS, maximum(0, rests.slack[tendon]))
 
 
 def _joint_stretches(
-    world: World, kinematics: Kinematics
+    rests: Rests, kinematics: Kinematics
 ) -> Iterator[tuple[Joint, list[Real], list[Real]]]:
     """Visit each joint, with each dof's stretch and the size that its polynomial takes.
 
     Three dofs that turn or slide together share the length of their stretch.
     """
     for joint in kinematics.outward():
-        errors = joint.errors(kinematics.q, joint.read(world.parameters["joint_rest"]))
+        errors = joint.errors(kinematics.q, joint.read(rests.rest))
         groups = (Vec3(*errors[k : k + 3]) for k in range(0, len(errors), 3))
         yield (
             joint,
@@ -134,24 +143,31 @@ class NonlinearSprings(ScalarForce[_Nonlinear]):
     def __init__(self, world: World, timing: Timing, scalars: Scalars) -> None:
         owner = scalars.owner
         super().__init__(f"{owner}_nonlinear_springs", scalars, _Nonlinear)
+        self.rests = rests = Rests(world, owner)
         if isinstance(scalars, Dofs):
-            excesses, springs, offsets = _joint_springs(world, scalars.kinematics)
+            excesses, springs, offsets, limits = _joint_springs(world, rests, timing, scalars)
         for term, k in self.each():
             if isinstance(scalars, Dofs):
                 excess, spring, offset = excesses[k], springs[k], offsets[k]
                 slack = is_cable = real(0)
+                limit = limits[k]
             else:
-                excess, offset = scalars.position[k] - world.parameters["tendon_rest"][k], real(0)
-                spring, slack = _terms(world, owner, "stiffness", k), _slack(world, k)
+                excess, offset = scalars.position[k] - rests.rest[k], real(0)
+                spring, slack = _terms(world, owner, "stiffness", k), _slack(rests, k)
                 is_cable = table("tendon_cable", Real)[k]
+                limit = rests.limit[k] if rests.yields else real(ENDLESS)
             velocity, drag = scalars.velocity[k], _terms(world, owner, "damping", k)
             damping = maximum(0, _tangent(drag, abs(velocity)))
             stiffness = maximum(0, _tangent(spring, _stretch(excess, slack)))
             matched, lean = damper(stiffness, damping, scalars.mobility[k], timing.h)
+            start = excess - timing.lead * velocity
             self.laws[term] = _Nonlinear(
-                excess - timing.lead * velocity,
+                start,
                 velocity,
                 slack,
+                maximum(
+                    abs(_stretch(start, slack)), limit
+                ),  # as in MuJoCo, it yields only after a step
                 spring,
                 offset,
                 drag,
@@ -163,34 +179,56 @@ class NonlinearSprings(ScalarForce[_Nonlinear]):
                 timing.duration,
             )
 
+    def flow(self, dv: Array[Real], q: Array[Real], next_act: Array[Real]) -> None:
+        """Write how far its springs have yielded, once the part has ended at `q`."""
+        if isinstance(self._jacobian, Dofs):
+            self.rests.flow_joints(self._jacobian.kinematics, q, next_act)
+            return
+        self._follow(dv, None, changes := scratch(Real, f"{self._name}.count"))
+        for term, tendon in self.each():
+            law = self.laws[term]
+            self.rests.flow_tendon(tendon, _stretch(law.end(changes[term]), law.slack), next_act)
+
     def _slope(self, term: Index, point: Real, mode: Mode | None) -> Real:
         """A force that rises with the motion could make Newton's matrix singular."""
         return maximum(super()._slope(term, point, mode), 0)
 
 
 def _joint_springs(
-    world: World, kinematics: Kinematics
-) -> tuple[Array[Real], Array[Vec3], Array[Real]]:
+    world: World, rests: Rests, timing: Timing, dofs: Dofs
+) -> tuple[Array[Real], Array[Vec3], Array[Real], Array[Real]]:
     """Over a part, a joint with several dofs has a linear spring with its secant's stiffness."""
-    excesses, springs, offsets = scratch(Real, "nv"), scratch(Vec3, "nv"), scratch(Real, "nv")
-    for joint, errors, sizes in _joint_stretches(world, kinematics):
+    excesses, offsets, limits = (scratch(Real, "nv") for _ in range(3))
+    springs = scratch(Vec3, "nv")
+    for joint, errors, sizes in _joint_stretches(rests, dofs.kinematics):
         terms = [_terms(world, "joint", "stiffness", dof) for dof in joint.dofs]
-        secants = [*map(_secant, terms, sizes)]
+        secants, limit = [*map(_secant, terms, sizes)], real(ENDLESS)
+        if rests.yields and joint.dof_count == 1:
+            limit = rests.limit[joint.dofs[0]]
+        elif rests.yields and joint.dof_count == 3:
+            start = Vec3(*errors) - timing.lead * Vec3(*joint.read(dofs.velocity))
+            size = minimum(sizes[0], maximum(start.length, rests.limit[joint.dofs[0]]))
+            secants = [_secant(own, size) * (size / sizes[0]) for own in terms]
         pulls = [k * error for k, error in zip(secants, errors, strict=True)]
         joint.write(excesses, errors)
         joint.write(offsets, [*map(Real.__sub__, joint.forces(errors, pulls), pulls)])
         for dof, own, secant in zip(joint.dofs, terms, secants, strict=True):
-            springs[dof] = own if joint.dof_count == 1 else Vec3.of(secant, 0, 0)
-    return excesses, springs, offsets
+            springs[dof], limits[dof] = (
+                own if joint.dof_count == 1 else Vec3.of(secant, 0, 0),
+                limit,
+            )
+    return excesses, springs, offsets, limits
 
 
 def joint_energies(world: World) -> Iterator[Real]:
-    """Visit what the polynomials add to the energy of the joints' linear springs."""
-    for joint, errors, sizes in _joint_stretches(world, world.kinematics):
+    """Visit that of each dof's spring."""
+    for joint, errors, sizes in _joint_stretches(Rests(world, "joint"), world.kinematics):
         for dof, error, size in zip(joint.dofs, errors, sizes, strict=True):
-            yield _energy(world.parameters["joint_stiffness_polynomial"][dof], error, size)
+            yield _energy(_terms(world, "joint", "stiffness", dof), error, size)
 
 
-def tendon_energy(world: World, tendon: Index, excess: Real) -> Real:
-    stretch = _stretch(excess, _slack(world, tendon))
-    return _energy(_terms(world, "tendon", "stiffness", tendon), stretch, stretch)
+def tendon_energies(world: World, lengths: Array[Real]) -> Iterator[Real]:
+    rests = Rests(world, "tendon")
+    for tendon in lengths.each():
+        stretch = _stretch(lengths[tendon] - rests.rest[tendon], _slack(rests, tendon))
+        yield _energy(_terms(world, "tendon", "stiffness", tendon), stretch, stretch)

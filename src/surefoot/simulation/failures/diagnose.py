@@ -66,8 +66,9 @@ def _diagnose_state(engine: Engine, given: Arrays) -> Diagnosis:
         if (entry := _beyond(given[name], LARGEST_VALUE)) is not None:
             return joint(starts, entry), f"was given {name}[{entry}] = {given[name].flat[entry]:g}"
     if (entry := _beyond(given["act"], LARGEST_VALUE)) is not None:
-        actuator = model.actuator_names[model.act_actuator[entry]]
-        return f"actuator {actuator!r}", f"was given act[{entry}] = {given['act'].flat[entry]:g}"
+        owners = [f"actuator {model.actuator_names[k]!r}" for k in model.act_actuator]
+        owners += ["a spring that yields"] * model.nplastic
+        return owners[entry], f"was given act[{entry}] = {given['act'].flat[entry]:g}"
     if _beyond(given["time"], LARGEST_PARAMETER) is not None:
         return "its time", f"was {given['time'][0]:g}"
     layout = HeldLayout.of(model)

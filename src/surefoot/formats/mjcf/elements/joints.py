@@ -67,6 +67,8 @@ def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> Non
         limits = limits and (scale * limits[0], scale * limits[1])
     elif limits:
         limits = 0.0, radians * max(limits)
+    if "spring_yield" in passive and kind != "prismatic":
+        passive["spring_yield"] *= reading.settings.radians_per_unit
     rest: Any = scale * attributes.number("springref", 0) + 0.0
     if kind == "free" and (has_spring(passive) or attributes.has("springdamper")):
         pose = reading.parts.bodies[body].pose

@@ -21,8 +21,10 @@ def read_passive(reading: Reading, attributes: Attributes) -> dict[str, Any]:
         found[name] = max(float(terms[0]), 0.0)
         if (rest := terms - [found[name], 0, 0]).any():
             found[f"{name}_polynomial"] = rest
-    if not (has_spring(found) or attributes.has("springdamper")):
-        attributes.skip("springyield")
+    if (stretch := attributes.number("springyield", 0)) < 0:
+        raise attributes.error("springyield must not be negative")
+    if stretch and (has_spring(found) or attributes.has("springdamper")):
+        found["spring_yield"] = stretch
     return found
 
 

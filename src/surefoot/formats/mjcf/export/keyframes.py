@@ -14,6 +14,6 @@ def add_keyframes(document: Document) -> None:
             qpos=model.keyframe_q[k] if model.nq else None,
             qvel=unless(model.keyframe_v[k]),
             ctrl=unless(model.keyframe_ctrl[k]),
-            act=unless(model.keyframe_act[k]),
+            act=unless(model.keyframe_act[k, : model.na - model.nplastic]),
             **{"mpos": mocap[:, :3], "mquat": mocap[:, 3:]} if model.nmocap else {},
         )

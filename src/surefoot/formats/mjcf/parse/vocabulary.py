@@ -15,7 +15,7 @@ INERT = words(
     "name rgba material group user castshadow width texturedir usethread normal "
     "texcoord facetexcoord smoothnormal content_type saveinertial savecanonical savecompiled "
     "energy fwdinv simple lengthrange magnetic apirate conflict passthrough scaling "
-    "cranklength input nsample interp actdim velrange ffrange plastic"
+    "cranklength input nsample interp actdim velrange ffrange"
 )
 # What tunes MuJoCo's solver and its soft constraints. `strict` lets these pass.
 TUNING = words(
