@@ -79,8 +79,6 @@ REFUSED = [
     ('<geom type="mesh" mesh="m"/>', GEAR, "plugin 'mujoco.sdf.gear'"),
     (f'<body><geom type="mesh" mesh="m" {TOUCHLESS}/></body>', GEAR, "mass of its meshes"),
     ('<geom type="sdf" mesh="m"/>', f'<asset><mesh name="m" {TETRAHEDRON}/></asset>', "'sdf'"),
-    (f'<frame scale="2">{ARM}</frame>', "", "'scale' of <frame>"),
-    (f'<frame massscale="10">{ARM}</frame>', "", "'massscale' of <frame>"),
     ('<body><plugin plugin="mujoco.elasticity.cable"/></body>', "", "'mujoco.elasticity.cable'"),
     (LOOSE, '<sensor><plugin plugin="mujoco.sensor.touch_grid"/></sensor>', "sensor.touch_grid"),
     (ARM, driven(PLUGIN.replace("mujoco.pid", "acme.servo")), "plugin 'acme.servo'"),

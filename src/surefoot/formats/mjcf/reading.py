@@ -7,7 +7,6 @@ from surefoot.errors import FileError
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at, label, place
 from surefoot.formats.mjcf.parse.classes import MAIN
 from surefoot.formats.mjcf.parse.document import Document
-from surefoot.formats.mjcf.parse.limits import check_counts
 from surefoot.formats.mjcf.parse.names import Names, UnsupportedError
 from surefoot.formats.mjcf.parse.settings import Settings
 from surefoot.formats.options import Options
@@ -28,7 +27,6 @@ class Reading:
         self.settled: set[Element] = {*document.sections("default")}
         self.losses: list[tuple[Element, str]] = []  # what is not simulated, and why
         self.classes = document.source.classes
-        check_counts(root)
         self.names = Names(root)
         self.builder = SceneBuilder(
             self.open(root).text("model", root.path.stem),
@@ -36,6 +34,8 @@ class Reading:
             self_collision=options.self_collision is None or bool(options.self_collision),
         )
         self.parts = self.builder.parts
+        for loss in document.losses:
+            self.go_without(*loss)
         for element, message in dict.fromkeys(document.remarks):
             self.note("ignored", element, message)
 

@@ -19,15 +19,13 @@ from surefoot.formats.xml.tree import Element
 # What changes a motion and is not simulated. Where one can have no effect, its reader skips it.
 _UNSUPPORTED = {
     "option": words("collision"),
-    "frame": words("scale massscale"),
     "joint": words("actuatorgravcomp"),
     **dict.fromkeys(ACTUATORS, words("delay armature")),
 }
 _NOTHING_AT_ZERO = words(
     "margin gap adhesion armature damping delay interval noise surfacevel "
-    "actearly actuatorgravcomp time shellinertia massscale"
+    "actearly actuatorgravcomp time shellinertia"
 )
-_NOTHING_AT_ONE = words("scale massscale")
 _DEFAULTS = {"collision": "all"}
 
 
@@ -91,9 +89,4 @@ def report_unread(reading: Reading) -> None:
 def _is_nothing(element: Element, name: str) -> bool:
     values = element.attributes[name].split()
     is_zero = all(value == "false" or not value.strip("+-.0") for value in values)
-    is_one = all(value == "1" or value.rstrip("0") == "1." for value in values)
-    return (
-        values in ([], [_DEFAULTS.get(name)])
-        or (name in _NOTHING_AT_ZERO and is_zero)
-        or (name in _NOTHING_AT_ONE and is_one)
-    )
+    return values in ([], [_DEFAULTS.get(name)]) or (name in _NOTHING_AT_ZERO and is_zero)

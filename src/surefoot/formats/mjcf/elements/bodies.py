@@ -87,7 +87,7 @@ class TreeReader:
                 content["joint" if element.tag in _JOINTS else element.tag].append(placed)
                 continue
             attributes = reading.open(element)
-            attributes.skip("childclass")
+            attributes.skip("childclass", "scale", "massscale", "scaling")  # applied already
             frame = frame @ read_pose(attributes, reading.settings)
             enclosing = reading.classes.named_by(element, "childclass", enclosing)
             pending += [Placed(child, frame, enclosing) for child in reversed(element.children)]

@@ -1,4 +1,4 @@
-"""The numbers of an attached key follow its own model, of which only a part may be here."""
+"""A key's numbers are for its own model as written, before that was attached or scaled."""
 
 from collections import defaultdict
 
@@ -25,6 +25,20 @@ class KeyLayouts:
             self._names[part.attributes.element].append(part.name)
         for name, element in tree.elements.items():
             self._names[element].append(name)
+        maps = reading.document.key_maps
+        bodies = {name: maps.get(element) for name, element in tree.elements.items()}
+        joints = {x.name: maps.get(x.attributes.element) for x in tree.joints}
+        joints |= {n: bodies[x.body] for n, x in reading.parts.joints.items() if x.type == "free"}
+        drives = {x.name: maps.get(x.attributes.element) for x in actuators}
+        self._maps = {"qpos": joints, "qvel": joints, "ctrl": drives, "act": drives, "mpos": bodies}
+
+    def scaled(self, attribute: str, name: str, given: Floats) -> Floats:
+        """A key's numbers for one part, as the frames round that part scale them."""
+        found = self._maps.get(attribute, {}).get(name)
+        if found is None or len(given) < (size := len(found.offset)):
+            return given
+        moved = found.linear @ given[:size] + found.offset * (attribute != "qvel")
+        return np.append(moved, given[size:])
 
     def order(self, key: Element, attribute: str, defaults: dict[str, Floats]) -> dict[str, Floats]:
         """The `defaults` that a key's numbers replace in turn, with stand-ins for absent parts."""

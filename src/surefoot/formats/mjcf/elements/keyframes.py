@@ -77,6 +77,7 @@ def _split(
     values, found, start = key.array(attribute), {}, 0
     for name, default in layouts.order(key.element, attribute, defaults).items():
         if len(given := values[start : start + len(default)]):
+            given = layouts.scaled(attribute, name, given)
             found[name] = np.append(given, default[len(given) :])
         start += len(default)
     if start < len(values):

@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 from surefoot.errors import unknown_name
 from surefoot.formats.mjcf.parse.attributes import Attributes, place
 from surefoot.formats.mjcf.parse.document import Document, Source, enclosing_class
-from surefoot.formats.mjcf.parse.limits import Budget
 from surefoot.formats.mjcf.parse.references import (
     ASSETS,
     REFERRING,
@@ -27,9 +26,9 @@ _MAY_BE_OUTSIDE = "refname", "refsite"  # of the references of a sensor or an ac
 
 
 class Attachment:
-    def __init__(self, parent: Document, child: Document, element: Element, budget: Budget) -> None:
+    def __init__(self, parent: Document, child: Document, element: Element) -> None:
         """A model may be its own `child`."""
-        self._parent, self._child, self._budget = parent, child, budget
+        self._parent, self._child, self._budget = parent, child, parent.budget
         self._attach = attach = Attributes(element)
         if "prefix" not in element.attributes:
             raise attach.error("needs the attribute 'prefix'")

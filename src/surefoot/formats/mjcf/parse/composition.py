@@ -11,16 +11,25 @@ from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
 from surefoot.formats.mjcf.parse.conflicts import merge_options
 from surefoot.formats.mjcf.parse.document import Document
 from surefoot.formats.mjcf.parse.includes import expand_includes
-from surefoot.formats.mjcf.parse.limits import MAX_EXPANSIONS, MAX_INCLUDE_DEPTH, Budget
+from surefoot.formats.mjcf.parse.limits import (
+    MAX_EXPANSIONS,
+    MAX_INCLUDE_DEPTH,
+    Budget,
+    check_counts,
+)
 from surefoot.formats.mjcf.parse.references import copied, own_name, take_the_place
 from surefoot.formats.mjcf.parse.replicas import replicas
+from surefoot.formats.mjcf.parse.scaling import apply_scales
 from surefoot.formats.mjcf.parse.vocabulary import refuse_misspellings
 from surefoot.formats.xml.parser import read_xml
 from surefoot.formats.xml.tree import Element
 
 
 def compose(root: Element) -> Document:
-    return _Composer().compose(root, [root.path.resolve()])
+    document = _Composer().compose(root, [root.path.resolve()])
+    check_counts(document.root)
+    apply_scales(document)
+    return document
 
 
 class _Composer:
@@ -35,7 +44,7 @@ class _Composer:
         refuse_misspellings(root)
         self._budget.spend([root], root)
         # A file that is included twice has shared its elements until now.
-        document = Document(copied(root, replace))
+        document = Document(copied(root, replace), self._budget)
         models: dict[str, Document] = {}
         for asset in (each for each in document.listed("asset") if each.tag == "model"):
             child = self._read(document, Attributes(asset), open_files)
@@ -91,7 +100,7 @@ class _Composer:
                     attached.add(child.root)
                     merge_options(document, child, element)
                     document.remarks += dict.fromkeys(child.remarks)
-                frames = [Attachment(document, child, element, self._budget).frame()]
+                frames = [Attachment(document, child, element).frame()]
             take_the_place(element, frames)
             for each in (x for frame in frames for x in (frame, *frame.descendants())):
                 document.meet(each)

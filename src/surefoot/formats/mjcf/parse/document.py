@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
+from surefoot.checks import Floats
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.classes import MAIN, Classes
+from surefoot.formats.mjcf.parse.limits import Budget
 from surefoot.formats.mjcf.parse.references import Copies, Name, copied, own_name
 from surefoot.formats.mjcf.parse.settings import Settings
 from surefoot.formats.xml.tree import Element
@@ -31,15 +34,25 @@ class Source:
         return replace(self, defaults=[copied(each, rename) for each in self.defaults])
 
 
+class KeyMap(NamedTuple):
+    """Takes a key's numbers for a part into the frame that scales it."""
+
+    linear: Floats
+    offset: Floats  # of a position
+
+
 @dataclass
 class Document:
     root: Element
+    budget: Budget
     # The elements of the tree that have been met so far, and its named ones, tendons and actuators.
     met: set[Element] = field(default_factory=set)
     named: dict[Name, Element] = field(default_factory=dict)
     # For each attached key, the joints, bodies and actuators of its own model, in order.
     # Those that were not attached are still that model's elements.
     key_layouts: dict[Element, list[Element]] = field(default_factory=dict)
+    key_maps: dict[Element, KeyMap] = field(default_factory=dict)  # by body, slide or actuator
+    losses: list[tuple[Element, str]] = field(default_factory=list)  # what is not simulated
     remarks: list[tuple[Element, str]] = field(default_factory=list)  # on what was left behind
 
     @cached_property

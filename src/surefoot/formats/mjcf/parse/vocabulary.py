@@ -14,7 +14,7 @@ INERT_TAGS = words("visual statistic size custom texture skin lengthrange extens
 INERT = words(
     "name rgba material group user castshadow width texturedir usethread normal "
     "texcoord facetexcoord smoothnormal content_type saveinertial savecanonical savecompiled "
-    "energy fwdinv simple lengthrange magnetic apirate conflict passthrough scaling "
+    "energy fwdinv simple lengthrange magnetic apirate conflict passthrough "
     "cranklength input nsample interp actdim velrange ffrange"
 )
 # What tunes MuJoCo's solver and its soft constraints. `strict` lets these pass.
@@ -60,7 +60,7 @@ _PHYSICAL = {
     "hfield": ("file size nrow ncol elevation", ""),
     "worldbody": ("", _IN_BODY),
     "body": (f"{_POSE} childclass gravcomp mocap", _IN_BODY),
-    "frame": (f"{_POSE} childclass scale massscale", _IN_BODY),
+    "frame": (f"{_POSE} childclass scale massscale scaling", _IN_BODY),
     "replicate": ("count offset euler childclass", _IN_BODY),
     "inertial": (f"{_POSE} mass diaginertia fullinertia", ""),
     "joint": (f"{_LINE} type pos axis ref springref springdamper actuatorgravcomp", ""),
