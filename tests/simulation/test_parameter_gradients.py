@@ -57,6 +57,7 @@ MACHINE_NUDGES = {
     "tendon_damping": 1e-4,
     "tendon_friction": 1e-4,
     "tendon_stiffness": 1e-2,
+    "tendon_stiffness_polynomial": 1e-2,
     "tendon_rest": 1e-4,
     "tendon_lower": 1e-5,
     "tendon_upper": 5e-5,

@@ -8,6 +8,7 @@ import surefoot as sf
 from mjcf_text import load_both, write_mjcf
 from rigging import BODIES, TENDONS
 from surefoot.model.analysis.tendons import tendon_geometry
+from surefoot.simulation.arrays import to_numpy
 from tendons import muscled_body
 
 OPTIONS = '<option timestep="0.0001" integrator="RK4"><flag energy="enable"/></option>'
@@ -349,3 +350,41 @@ def test_a_chain_has_gradients_and_its_inertia_keeps_the_energy(tmp_path):
     model = model.replace(tendon_upper=np.inf, joint_damping=0)
     coarse, fine = (np.ptp(swing(model, dt, 0.2, (3, 1, -1, 0)).energy) for dt in (0.002, 0.001))
     assert coarse < 1e-4 and fine < coarse / 2, (coarse, fine)
+
+
+@pytest.fixture(scope="module")
+def everything(tmp_path_factory):
+    """Every kind of span and spring, with more tendons than dofs."""
+    spool = '<site site="anchor"/><geom geom="drum" turns="1"/>'
+    more = threaded(spool, {0: "up", 3: "down"}, 'springyield="0.001"') * 7 + "</tendon>"
+    path = write_mjcf(
+        tmp_path_factory.mktemp("all"), BODIES + FINGER, HELD.replace("</tendon>", more)
+    )
+    model, rng = sf.load(path), np.random.default_rng(0)
+    assert model.ntendon > model.nv
+    return model, rng.normal(size=(3, model.nv)), rng.normal(size=(3, model.nu))
+
+
+@pytest.mark.slow
+def test_a_gpu_gives_the_same_bits(everything, gpu):
+    model, v, ctrl = everything
+
+    def run(device):
+        sim = sf.Simulator(model, device=device)
+        path, tape = sim.record(sim.state(v=v), ctrl[None], 10, outputs=["sensors"])
+        gradients = tape.backward(final={"q": 1.0})
+        return path.q, path.final.act, *path.sensors.values(), gradients.q, gradients.v
+
+    for ours, theirs in zip(run(gpu), run("cpu"), strict=True):
+        np.testing.assert_array_equal(to_numpy("result", ours), theirs)
+
+
+@pytest.mark.slow
+def test_forward_mode_agrees_with_reverse_mode(everything):
+    model, v, ctrl = everything
+    sim, seed = sf.Simulator(model, dtype="float64", tolerance=1e-12), np.cos(np.arange(model.nv))
+    a, b = sim.linearize(state := sim.state(v=v), ctrl, 10)
+    gradients = sim.record(state, ctrl[None], 10)[1].backward(final={"v": np.tile(seed, (3, 1))})
+    rows = slice(model.nv, 2 * model.nv)
+    assert_close(seed @ a[:, rows, model.nv :], np.c_[gradients.v, gradients.act], 1e-8)
+    assert_close(seed @ b[:, rows], gradients.ctrl[0], 1e-8)
