@@ -163,3 +163,12 @@ def test_a_fluid_survives_saving_and_merging(tmp_path):
     sim = sf.Simulator(model, dtype="float64")
     found = sim.acceleration(sim.state(v=np.c_[V, np.zeros((3, 12))]), [0.5])
     np.testing.assert_allclose(found[:, :-12], SIM.acceleration(SIM.state(v=V), [0.5]), rtol=1e-9)
+
+
+def test_an_exported_fluid_acts_alike_in_mujoco(tmp_path):
+    MODEL.export(tmp_path / "sea.xml")
+    twin = mujoco.MjModel.from_xml_path(str(tmp_path / "sea.xml"))
+    data = mujoco.MjData(twin)
+    data.qvel, data.ctrl = V[0], 0.5
+    mujoco.mj_forward(twin, data)
+    np.testing.assert_allclose(data.qacc, SIM.acceleration(SIM.state(v=V), [0.5])[0], rtol=2e-6)

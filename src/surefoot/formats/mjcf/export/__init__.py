@@ -15,6 +15,7 @@ from surefoot.formats.mjcf.export.contacts import add_contacts
 from surefoot.formats.mjcf.export.custom import add_custom
 from surefoot.formats.mjcf.export.document import Document
 from surefoot.formats.mjcf.export.equalities import add_equalities
+from surefoot.formats.mjcf.export.fluids import add_fluid
 from surefoot.formats.mjcf.export.geoms import add_geoms
 from surefoot.formats.mjcf.export.keyframes import add_keyframes
 from surefoot.formats.mjcf.export.options import add_options
@@ -35,6 +36,7 @@ def describe(model: Model, *, visuals: bool = True, folder: str = "assets") -> D
     add_bodies(document)
     add_joints(document)
     add_geoms(document)
+    add_fluid(document)
     add_sites(document)
     add_cameras(document)
     add_lights(document)
@@ -79,7 +81,8 @@ def _holds(path: Path, content: bytes) -> bool:
 def to_mujoco(model: Model, dt: float, *, warn: bool = False) -> Any:
     """The `MjModel` of the exported file, without its visuals. This needs the extra `mujoco`.
 
-    Body, geom, tendon and actuator k are the model's. `warn` asks for a warning of what it lacks.
+    Body, tendon and actuator k are the model's, and geom k if it has no fluid ellipsoids.
+    `warn` asks for a warning of what it lacks.
     """
     import mujoco
 

@@ -7,6 +7,7 @@ import numpy as np
 from surefoot.formats.mjcf.export.document import Document, as_range, placed, softness, unless
 from surefoot.formats.xml.parser import MAX_DEPTH
 from surefoot.geometry.pose import UNTURNED, Pose, from_matrix, rotation_vector
+from surefoot.geometry.principal_axes import principal_axes
 from surefoot.model.default_pose import first_joints, frames
 from surefoot.model.model import Model
 from surefoot.model.types import JOINT_COORDINATES, LOOSE_JOINTS, SINGLE_AXIS_JOINTS
@@ -60,7 +61,10 @@ def add_bodies(document: Document) -> None:
 def _inertial(model: Model, body: int) -> dict[str, Any]:
     inertia, least = model.body_inertia[body], _LEAST * (body in model.joint_body)
     moments, turn = inertia.diagonal(), np.array(UNTURNED)
-    if np.count_nonzero(inertia - np.diag(moments)):
+    if model.fluid_density or model.fluid_viscosity:  # a box's drag depends on the choice of axes
+        turn = principal_axes(inertia, model.body_principal_axes[body])
+        moments = np.diag(Pose(rotation=turn).matrix.T @ inertia @ Pose(rotation=turn).matrix)
+    elif np.count_nonzero(inertia - np.diag(moments)):
         moments, axes = np.linalg.eigh(inertia)
         turn = from_matrix(axes * np.linalg.det(axes))
     moments = np.maximum(moments, least)
