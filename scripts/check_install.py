@@ -22,6 +22,7 @@ SMOKE = {
     "cli/test_cli.py": "saved_scene one_line replay_reproduces",
     "diagnosis/test_pictures.py": "video_holds",
     "model/builder/test_meshes.py": "every_format parts_of_a_scene",
+    "formats/usd/test_robots.py": "every_format",
     "formats/urdf/test_xacro.py": "its_expansion",
     "formats/mjcf/elements/test_bodies.py": "png",
     "simulation/bridges/test_bridges.py": "torch_gives torch_frees hooks second_derivatives jax",

@@ -38,10 +38,13 @@ USES = [
     ("xacro", "", ["inspect", "robot.urdf.xacro"]),
     ("decompose", "", "sf.load('robot.urdf', decompose=True)"),
     ("decompose", "", ["inspect", "robot.urdf", "--decompose"]),
+    ("usd", "", "sf.load('robot.usda')"),
+    ("usd", "", ["inspect", "robot.usda"]),
     ("cuda", "", "sf.Simulator(sf.load('cartpole'), device='cuda')"),
     ("cuda", "", ["run", "cartpole", "--device", "cuda"]),
     # These need two extras, and so come after every use that needs one.
     ("train", "viser", ["view", RUN]),
+    ("usd", "viser", ["view", "cartpole", "--usd", "run.usd"]),
     ("mujoco", "train", f"from surefoot import learn; learn.evaluate({RUN!r}, engine='mujoco')"),
     ("mujoco", "train", ["eval", RUN, "--engine", "mujoco"]),
 ]
@@ -85,7 +88,8 @@ print(json.dumps(messages))
 
 def modules(extra):
     names = (re.match(r"[\w-]+", each)[0] for each in EXTRAS[extra])
-    return ["cuda" if name == "cuda-bindings" else name.replace("-", "_") for name in names]
+    renamed = {"cuda-bindings": "cuda", "usd-core": "pxr"}
+    return [renamed.get(name, name.replace("-", "_")) for name in names]
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@ Robot: TypeAlias = Annotated[
     str,
     typer.Argument(
         metavar="ROBOT",
-        help="A URDF, xacro or MJCF file, a saved .npz model, 'quadruped' or 'cartpole'.",
+        help="A URDF, xacro, MJCF or USD file, a saved .npz model, 'quadruped' or 'cartpole'.",
     ),
 ]
 TrainingFolder: TypeAlias = Annotated[

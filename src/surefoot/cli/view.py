@@ -24,10 +24,14 @@ def view(
         Path | None,
         typer.Option(metavar="FILE.html", help="Write a page that plays offline, and exit."),
     ] = None,
+    usd: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.usd", help="Write an animated USD stage, and exit."),
+    ] = None,
     seconds: Annotated[
         float | None,
         typer.Option(
-            help="How long to simulate a robot or a policy for that page.", show_default="5"
+            help="How long to simulate a robot or a policy for that file.", show_default="5"
         ),
     ] = None,
     world: Annotated[int | None, typer.Option(show_default="the first flagged, or 0")] = None,
@@ -55,9 +59,17 @@ def view(
     from surefoot.view.server import LOOPBACK
     from surefoot.view.viewer import Viewer
 
+    if html and usd:
+        raise ArgumentError("give --html or --usd, and not both")
     file = html and check_destination(with_suffix("--html", html, ".html"), "page")
-    for option in only_given(host=host, port=port) if file else only_given(seconds=seconds):
-        raise ArgumentError(f"--{option} has no meaning {'with' if file else 'without'} --html")
+    if usd:
+        from surefoot.view.usd_stage import check_stage_path, save_stage  # which imports pxr
+
+        file = check_stage_path(usd)
+    for option in only_given(host=host, port=port) if file else ():
+        raise ArgumentError(f"--{option} has no meaning with --{'usd' if usd else 'html'}")
+    if seconds is not None and not file:
+        raise ArgumentError("--seconds has no meaning without --html or --usd")
     options = load_options(**loading, control=control)
     with naming_flags():
         opened = open_source(source, only_given(dt=dt, robot=robot, task=task), options)
@@ -66,7 +78,10 @@ def view(
     player = Player(opened, world)
     shapes = "collision" if collision else "visual"
     if file:
-        record_page(player, shapes, seconds).save(file)
+        if usd:
+            save_stage(file, opened.model, player.record(seconds), opened.period, shapes)
+        else:
+            record_page(player, shapes, seconds).save(file)
         console.print(f"Saved {file}")
         return
     viewer = Viewer(player, shapes, LOOPBACK if host is None else host, port)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from surefoot import checks
 from surefoot.errors import ArgumentError, FileError, ModelError, SurefootWarning
-from surefoot.files import PathLike, as_path
+from surefoot.files import USD_SUFFIXES, PathLike, as_path
 from surefoot.formats.adjust.ground import add_on_one_ground, choose_ground, lift_onto_ground
 from surefoot.formats.adjust.self_collision import exclude_overlapping_links
 from surefoot.formats.finding import first_file
@@ -61,22 +61,23 @@ def load(
     strict: bool = False,
     unsupported: str = "error",
 ) -> Model:
-    """Read a URDF, xacro or MJCF file into a model.
+    """Read a URDF, xacro, MJCF or USD file into a model.
 
     An option that is None follows the file. Every repair, and everything that is ignored, is an
     entry of `model.report`. A repair that changes the physics also gives a `SurefootWarning`.
 
     Args:
         path: The file, or the name of a built-in robot: "quadruped" or "cartpole". A file with
-            `.xacro` among its extensions is expanded first, which can run its code.
+            `.xacro` among its extensions is expanded first, which can run its code. One that
+            ends in .usd, .usda, .usdc or .usdz needs the extra `usd`.
         floating: Whether the base has a free joint, or is fixed to the world.
         ground: True adds the plane z = 0 unless the file has a ground. False removes the file's,
             and a `Terrain` takes its place. What floats is raised out of a new ground.
         self_collision: Whether the robot's links touch one another, except those that a joint
             joins and, in a URDF, those that overlap in the default pose. By default a URDF's do
-            not, and an MJCF file's do.
+            not, an MJCF file's do, and a USD stage says for each articulation.
         control: What each actuator's control is: "torque", "position" or "velocity". A URDF's
-            default is "torque". In an MJCF file it replaces the file's actuators.
+            default is "torque". In an MJCF or USD file it replaces the file's actuators.
         kp: The stiffness of position actuators, in N m/rad or N/m: one number, or shape (nu,).
             By default the full effort comes at an error of 0.5 rad or 0.05 m.
         kd: The damping of position actuators, or the gain of velocity actuators, in N m s/rad or
@@ -88,11 +89,12 @@ def load(
             for which the file sets none.
         decompose: Whether to cut each concave collision mesh into convex pieces, instead of
             taking its hull. A number from 0.01 to 1 is CoACD's concavity threshold; True is 0.05.
-        convex: Whether a URDF's static concave meshes collide as their hulls, like its moving
-            ones and all of MJCF's. By default they collide as their own triangles.
-        missing_meshes: "error", or "skip" to go without a collision mesh that cannot be found.
+        convex: Whether a URDF's or USD file's static concave meshes collide as their hulls, like
+            its moving ones and all of MJCF's. By default they collide as their own triangles.
+        missing_meshes: "error", or "skip" to go without a collision mesh that cannot be found,
+            or a layer that a USD file refers to.
         package_paths: Folders that are, or hold, the packages of `package://` paths, or that hold
-            an MJCF file's assets.
+            an MJCF or USD file's assets.
         xacro_args: The values of a xacro file's arguments, by name. If it is given, even as `{}`,
             the file is expanded whatever its extension.
         strict: Whether to refuse a file that needs a repair, or an MJCF file with an element or
@@ -113,10 +115,10 @@ def load(
 
 
 def loads(text: str, *, folder: PathLike = ".", **options: Any) -> Model:
-    """Read URDF or MJCF from a string, as `load` reads it from a file.
+    """Read URDF, MJCF or USD from a string, as `load` reads it from a file.
 
     Args:
-        text: The XML. Xacro's macros are not expanded.
+        text: The XML, or USD's text, which begins with `#usda`. Xacro's macros are not expanded.
         folder: Where its meshes and included files are looked for, as if it were a file there.
         **options: Any of `load`'s but `xacro_args`.
 
@@ -129,20 +131,25 @@ def loads(text: str, *, folder: PathLike = ".", **options: Any) -> Model:
     """
     if not isinstance(text, str):
         raise ArgumentError(f"text must be a string, not {type(text).__name__}")
-    if text.strip() and "<" not in text:
+    is_usd = text.lstrip().startswith("#usda")
+    if text.strip() and "<" not in text and not is_usd:
         raise ArgumentError(f"text must be XML, not {text[:80]!r}; sf.load takes a path")
     chosen, place = _options(options), as_path("folder", folder)
     if chosen.xacro_args is not None:
         raise ArgumentError("xacro is expanded only from a file; give xacro_args to sf.load")
     if not os.path.isdir(place):  # noqa: PTH112 (`is_dir` raises for a name that is too long)
         raise FileError(f"cannot find the folder {place}")
-    # A lone surrogate then reaches the parser, which gives its line.
-    root = parse_xml(text.encode("utf-8", "surrogatepass"), place / FROM_STRING, "utf-8")
-    if any(each.tag.startswith("xacro:") for each in root.descendants()):
-        raise FileError(f"{root.path} has xacro's macros; save it as *.xacro, and use sf.load")
-    builder = _assemble(root, chosen)
-    _warn_of_repairs(root.path, builder.parts.report, depth=1)
-    with _naming_file(root.path):
+    path = place / FROM_STRING
+    if is_usd:
+        builder = _assemble_usd(path, chosen, True, text.lstrip())
+    else:
+        # A lone surrogate then reaches the parser, which gives its line.
+        root = parse_xml(text.encode("utf-8", "surrogatepass"), path, "utf-8")
+        if any(each.tag.startswith("xacro:") for each in root.descendants()):
+            raise FileError(f"{path} has xacro's macros; save it as *.xacro, and use sf.load")
+        builder = _assemble(root, chosen)
+    _warn_of_repairs(path, builder.parts.report, depth=1)
+    with _naming_file(path):
         return builder.build()
 
 
@@ -168,7 +175,7 @@ class Builder(SceneBuilder):
         prefix: str = "",
         **options: Any,
     ) -> None:
-        """Add all that a URDF, xacro or MJCF file describes.
+        """Add all that a URDF, xacro, MJCF or USD file describes.
 
         The builder keeps its own gravity, and a ground that it already has is not added again.
 
@@ -258,7 +265,7 @@ class Builder(SceneBuilder):
     def _variant_builder(self, subject: str, given: object) -> SceneBuilder:
         if not isinstance(given, str | os.PathLike):
             return super()._variant_builder(subject, given)
-        if Path(given).suffix.lower() in (".urdf", ".xacro", ".xml", ".mjcf"):
+        if Path(given).suffix.lower() in (".urdf", ".xacro", ".xml", ".mjcf", *USD_SUFFIXES):
             return _read(given, Options())
         (builder := Builder()).add_mesh(WORLD, given)
         return builder
@@ -278,6 +285,10 @@ def _read(source: PathLike, options: Options, lift: bool = True) -> SceneBuilder
         path = BUILT_IN_ROBOTS[source]
     elif not path.suffix and not os.path.lexists(path):
         raise FileError(f"{path} is no file, nor a built-in robot: {', '.join(BUILT_IN_ROBOTS)}")
+    if path.suffix.lower() in USD_SUFFIXES:
+        builder = _assemble_usd(path, options, lift)
+        _warn_of_repairs(path, builder.parts.report, depth=2)
+        return builder
     # Xacro runs code, so it is the file's name or the caller that asks for it, never the content.
     if ".xacro" in map(str.lower, path.suffixes) or options.xacro_args is not None:
         from surefoot.formats.urdf.xacro_macros import expand_xacro  # slow to import
@@ -300,13 +311,29 @@ def _assemble(root: Element, options: Options, lift: bool = True) -> SceneBuilde
             builder, ground = read_mjcf(root, options)
         else:
             builder, ground = read_urdf(root, options), Material()
-        if choose_ground(builder, options, ground) and lift:
-            lift_onto_ground(builder)
-        if options.contact == "mujoco":
-            _soften(builder.parts)
+        _adjust(builder, options, ground, lift)
         if not is_mjcf:  # an MJCF file lists its own exclusions
             exclude_overlapping_links(builder)
     return builder
+
+
+def _assemble_usd(
+    path: Path, options: Options, lift: bool, text: str | None = None
+) -> SceneBuilder:
+    from surefoot.formats.usd import read_usd  # slow to import
+
+    if options.xacro_args is not None:
+        raise ArgumentError(f"{path} is USD, which takes no xacro_args")
+    with _naming_file(path):
+        _adjust(builder := read_usd(path, options, text), options, Material(), lift)
+    return builder
+
+
+def _adjust(builder: SceneBuilder, options: Options, ground: Material, lift: bool) -> None:
+    if choose_ground(builder, options, ground) and lift:
+        lift_onto_ground(builder)
+    if options.contact == "mujoco":
+        _soften(builder.parts)
 
 
 def _warn_of_repairs(path: Path, report: list[ReportEntry], *, depth: int) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.errors import ArgumentError, FileError
-from surefoot.files import archive_kind, as_path
+from surefoot.files import USD_SUFFIXES, archive_kind, as_path
 from surefoot.formats.loading import BUILT_IN_ROBOTS, load
 from surefoot.model.analysis.actuators import with_servos
 from surefoot.model.model import Model
@@ -54,7 +54,7 @@ def _kind_of(path: Path) -> str:
             return "policy"
         if path.suffix == ".npz":
             return archive_kind(path)
-        if path.is_file():
+        if path.is_file() and path.suffix.lower() not in USD_SUFFIXES:  # a USDZ is a zip too
             with path.open("rb") as file:
                 if file.read(len(_ZIP)) == _ZIP:
                     return archive_kind(path)

@@ -63,12 +63,17 @@ def read_pieces(path: Path, threshold: float | None, *, first_object: bool = Fal
         return [mesh.vertices]
     if not len(mesh.triangles):
         raise FileError(f"the mesh {path} has no triangles, so it cannot be decomposed")
+    return convex_pieces(mesh, threshold, str(path))
+
+
+def convex_pieces(mesh: Mesh, threshold: float, name: str) -> list[Floats]:
+    """The points of each. `name` is for errors."""
     mesh = mesh.welded()  # STL repeats each vertex, which CoACD would take for holes
     if mesh.is_convex():
         return [mesh.vertices]
     entry = cache_folder() / f"{_key(mesh, threshold)}.pieces"
     if (pieces := _read(entry)) is None:
-        pieces = _run_coacd(path, mesh, threshold)
+        pieces = _run_coacd(name, mesh, threshold)
         _write(entry, pieces)
     return pieces
 
@@ -115,7 +120,7 @@ def _key(mesh: Mesh, threshold: float) -> str:
     return hashlib.sha256(settings + mesh.vertices.tobytes() + mesh.triangles.tobytes()).hexdigest()
 
 
-def _run_coacd(path: Path, mesh: Mesh, threshold: float) -> list[Floats]:
+def _run_coacd(name: str, mesh: Mesh, threshold: float) -> list[Floats]:
     question = pickle.dumps((sys.path, *mesh, threshold))
     command = [sys.executable, "-P", "-c", _SCRIPT]
     result = subprocess.run(command, input=question, capture_output=True, check=False)
@@ -123,7 +128,7 @@ def _run_coacd(path: Path, mesh: Mesh, threshold: float) -> list[Floats]:
     if not pieces or not all(len(piece) and np.isfinite(piece).all() for piece in pieces):
         said = result.stderr.decode(errors="replace").strip().splitlines()
         cause = said[-1].strip() if said else f"it gave no pieces (exit status {result.returncode})"
-        raise FileError(f"CoACD cannot decompose the mesh {path}: {cause}")
+        raise FileError(f"CoACD cannot decompose the mesh {name}: {cause}")
     return pieces
 
 

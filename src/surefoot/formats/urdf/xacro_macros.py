@@ -11,12 +11,9 @@ import importlib
 import pickle
 import re
 import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE
 from tempfile import TemporaryDirectory
-from threading import Thread
 from typing import Any
 from xml.sax.saxutils import escape, quoteattr
 
@@ -25,6 +22,7 @@ import psutil
 from surefoot.errors import FileError, needs_extra, unknown_name
 from surefoot.formats.finding import Finder, Search
 from surefoot.formats.options import Options
+from surefoot.formats.processes import limit_process
 from surefoot.formats.xml.parser import MAX_DEPTH, read_xml
 from surefoot.formats.xml.tree import Comment, Element
 from surefoot.model.report import ReportEntry
@@ -70,8 +68,9 @@ class _Expansion:
         with (
             self._log.open("wb") as log,
             psutil.Popen(_COMMAND, stdin=PIPE, stdout=PIPE, stderr=log) as process,
+            # A few properties that each use the next twice would otherwise fill all memory.
+            limit_process(process, MAX_SECONDS, MAX_MEMORY),
         ):
-            Thread(target=_enforce_limits, args=[process], daemon=True).start()
             try:
                 return self._serve(process, job)
             except (EOFError, pickle.UnpicklingError, BrokenPipeError):
@@ -80,9 +79,6 @@ class _Expansion:
                     f"{self._path}: xacro stopped. It may use {MAX_SECONDS} s, and "
                     f"{MAX_MEMORY // 2**20} MiB for elements and characters. {last_words[:500]}"
                 ) from None
-            finally:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
 
     def _serve(self, process: Any, answer: object) -> Element:
         """Answer the other process's requests until it has finished."""
@@ -216,11 +212,3 @@ def _with_hooks(text: str) -> str:
 
 def _exists(place: Path) -> bool:
     return place.is_file() or ("*" in place.name and any(glob.iglob(str(place))))  # noqa: PTH207
-
-
-def _enforce_limits(process: Any) -> None:
-    """A few properties that each use the next twice would otherwise fill all memory."""
-    with suppress(psutil.NoSuchProcess):
-        while process.memory_info().rss < MAX_MEMORY and process.cpu_times().user < MAX_SECONDS:
-            time.sleep(0.02)
-        process.kill()

@@ -1,0 +1,26 @@
+"""Hold a library that runs in a process of its own to limits of time and memory."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from threading import Thread
+
+import psutil
+
+
+@contextmanager
+def limit_process(process: psutil.Process, seconds: float, memory: int) -> Iterator[None]:
+    """Kill it once it has used so much processor time or so many bytes, or when the block ends."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            while process.memory_info().rss < memory and process.cpu_times().user < seconds:
+                time.sleep(0.02)
+            process.kill()
+
+    Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
