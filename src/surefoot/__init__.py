@@ -25,7 +25,8 @@ from surefoot.physics.held import LATCH
 from surefoot.runtime.status import Status
 from surefoot.simulation.failures.failure import Failure
 from surefoot.simulation.queries.contacts import Contacts
-from surefoot.simulation.queries.sight import Camera, Hits
+from surefoot.simulation.queries.pictures import Camera
+from surefoot.simulation.queries.sight import Hits
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import Path, State
 from surefoot.simulation.tape import Gradients, Tape

@@ -149,3 +149,27 @@ def test_the_command_poses_and_simulates_a_robot(browser, tmp_path):
             assert process.wait(60) == 0
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("kind", ["spot", "directional", "point"])
+def test_the_viewer_has_the_models_cameras_and_lights(browser, kind):
+    """A grey box, under a magenta light from above. One camera is over it, and one under it."""
+    builder = sf.Builder()
+    builder.add_joint(builder.add_body("box"), "prismatic", axis=(1, 0, 0))
+    builder.add_shape("box", "box", (0.15, 0.15, 0.15), colour=(0.5, 0.5, 0.5))
+    builder.add_light("lamp", type=kind, position=(0, 0, 2), diffuse=(2, 0, 2))
+    for name, x in (("left", -0.3), ("right", 0.3)):
+        builder.add_viewpoint(name, position=(x, 0, 2))
+    builder.add_viewpoint("under", position=(0, 0, -2), rotation=(0, 1, 0, 0))
+    with view.show(builder.build(), port=0) as viewer:
+        browser.open(viewer.url)
+        middle = browser.until(lambda: np.nan_to_num(place(browser)), "the lit face")
+        for name, is_shown in (
+            ("left", lambda: place(browser) > middle + 50),
+            ("right", lambda: place(browser) < middle - 50),
+            ("under", lambda: np.isnan(place(browser))),
+            ("(free)", lambda: abs(place(browser) - middle) < 5),
+        ):
+            browser.control("Camera").click()
+            browser.click(name)
+            browser.until(is_shown, f"the view {name}")

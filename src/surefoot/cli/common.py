@@ -51,6 +51,9 @@ Dt: TypeAlias = Annotated[
 Dtype: TypeAlias = Annotated[str, typer.Option(metavar="float32|float64")]
 DeviceName: TypeAlias = Annotated[str, typer.Option("--device", metavar="cpu|cuda|cuda:N")]
 Threads: TypeAlias = Annotated[int | None, typer.Option(show_default="one for each core")]
+CameraName: TypeAlias = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Film through this camera of the model.")
+]
 Video: TypeAlias = Annotated[
     Path | None, typer.Option(metavar="FILE.gif|FILE.mp4", help="Film the first world.")
 ]

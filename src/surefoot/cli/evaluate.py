@@ -8,6 +8,7 @@ import numpy as np
 import typer
 
 from surefoot.cli.common import (
+    CameraName,
     DeviceName,
     MovedTask,
     TaskOptions,
@@ -32,6 +33,7 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE.png", help="Draw the metrics, and the footfalls.")
     ] = None,
     video: Video = None,
+    camera: CameraName = None,
     device: DeviceName = "cpu",
     threads: Threads = None,
     task: MovedTask = None,
@@ -48,6 +50,7 @@ def evaluate(
         disturbed=disturbed,
         plot=plot,
         video=video,
+        camera=camera,
         device=device,
         threads=threads,
         task=task,

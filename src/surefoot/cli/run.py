@@ -6,11 +6,21 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from surefoot.cli.common import Control, DeviceName, Dt, Dtype, Robot, Threads, Video, console
+from surefoot.cli.common import (
+    CameraName,
+    Control,
+    DeviceName,
+    Dt,
+    Dtype,
+    Robot,
+    Threads,
+    Video,
+    console,
+)
 from surefoot.cli.loading import load_robot, unwarned_advice, with_load_flags
 from surefoot.compiler import Cuda
 from surefoot.diagnosis.trial import run_trial
-from surefoot.diagnosis.video import save_video, stride, video_path
+from surefoot.diagnosis.video import filming_camera, save_video, stride, video_path
 from surefoot.files import check_destination
 from surefoot.model.analysis.actuators import motors, start_of, with_servos
 from surefoot.simulation.simulator import Simulator
@@ -29,6 +39,7 @@ def run(
     ] = False,
     out: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Save the arrays.")] = None,
     video: Video = None,
+    camera: CameraName = None,
     dt: Dt = None,
     dtype: Dtype = "float32",
     device: DeviceName = "cpu",
@@ -48,6 +59,7 @@ def run(
     out = out and check_destination(out, "run")
     film = video and video_path(video)
     model = load_robot(robot, **loading, control=control)
+    view = filming_camera(model, video, camera)
     if swing is None:
         swing = _KEYFRAME_SWING if model.keyframe_names else _SWING
     driven = (model if control else with_servos(model)).replace(default_q=start_of(model).q)
@@ -83,6 +95,6 @@ def run(
         console.print(f"saved     {out}")
     if film:
         every = stride(period := sim.dt * trial.substeps)
-        pictures = (sim.render(sim.state(q=q)) for q in trial.arrays["q"][::every, 0])
+        pictures = (sim.render(sim.state(q=q), camera=view) for q in trial.arrays["q"][::every, 0])
         save_video(film, pictures, 1 / (every * period))
         console.print(f"filmed    {film}")

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from surefoot import checks
 from surefoot.errors import ArgumentError, FileError, needs_extra
 from surefoot.files import PathLike, as_path, check_destination, write_file
+from surefoot.model.model import Model
 
 Picture = NDArray[np.uint8]
 _DEFAULT_FPS = 25.0
@@ -31,6 +32,13 @@ def video_path(path: PathLike) -> Path:
         with needs_extra("an MP4", "video"):
             import imageio_ffmpeg  # noqa: F401
     return check_destination(file, "video")
+
+
+def filming_camera(model: Model, video: PathLike | None, camera: str | None) -> str | None:
+    """Check the name of a video's camera early too."""
+    if camera is not None and video is None:
+        raise ArgumentError("a camera has no effect without a video")
+    return None if camera is None else checks.one_of("camera", camera, model.camera_names)
 
 
 def stride(period: float) -> int:

@@ -23,7 +23,7 @@ from surefoot.runtime.records import NO_RECORDING
 from surefoot.runtime.status import Status, announce, causes
 from surefoot.simulation.calls import max_gpu_substeps
 from surefoot.simulation.engine import SMOOTHING
-from surefoot.simulation.queries import sight
+from surefoot.simulation.queries import pictures
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import at_rest
 
@@ -135,11 +135,11 @@ class Runner:
         ended = counters.terminated > 0, counters.truncated > 0
         return Transition(Worlds(*after), reward, report, status, *ended, failures, args)
 
-    def render(self, worlds: Worlds, world: int) -> NDArray[np.uint8]:
+    def render(self, worlds: Worlds, world: int, camera: str | None = None) -> NDArray[np.uint8]:
         """With the model's own parameters, and not an episode's random ones."""
         q = self.traced.state.split(np.asarray(worlds.state[world : world + 1]))["q"]
         state = at_rest(self.engine.model, q)
-        return sight.render(self.engine, state, 0, self.task.camera, None)
+        return pictures.render(self.engine, state, 0, camera or self.task.camera, None)
 
     def controls(self, worlds: Worlds, action: Resident) -> NDArray[Any]:
         """What a step would send to the actuators."""

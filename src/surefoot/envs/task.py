@@ -11,7 +11,7 @@ from surefoot.envs.randomness import Random
 from surefoot.envs.view import TaskWorld
 from surefoot.model.model import Model
 from surefoot.physics.forces.laws import CREEP_SPEED
-from surefoot.simulation.queries.sight import Camera
+from surefoot.simulation.queries.pictures import Camera
 
 
 class Physics(NamedTuple):
@@ -70,7 +70,7 @@ class Task(ABC):
         action_delay: The range, in s, from which each episode draws how late its actions are.
         observes_by_name: Whether Gymnasium and Stable-Baselines3 get the observation as a dict, and
             not as one vector.
-        camera: The view for `render` and videos.
+        camera: The view for `render` and videos, or the name of one of the model's cameras.
         termination_metric: What an evaluation calls the share of the episodes that terminate.
         trainer: The one to use unless another is asked for.
         training: Settings that suit the task, by trainer, such as {"shac": {"horizon": 32}}.
@@ -81,7 +81,7 @@ class Task(ABC):
     episode_steps: int = 1000
     action_delay: tuple[float, float] = (0.0, 0.0)
     observes_by_name: ClassVar[bool] = False
-    camera: ClassVar[Camera] = Camera()
+    camera: ClassVar[Camera | str] = Camera()
     termination_metric: ClassVar[str] = "termination_rate"
     trainer: ClassVar[str] = "shac"
     training: ClassVar[Mapping[str, Mapping[str, Any]]] = {}

@@ -10,7 +10,7 @@ import torch
 from surefoot import checks
 from surefoot.compiler import Device
 from surefoot.diagnosis.plots import plot_path
-from surefoot.diagnosis.video import save_video, stride, video_path
+from surefoot.diagnosis.video import filming_camera, save_video, stride, video_path
 from surefoot.envs.registry import TaskName
 from surefoot.envs.runner import Runner
 from surefoot.envs.tracing import METRIC, WEIGHT
@@ -33,6 +33,7 @@ def evaluate(
     disturbed: bool = False,
     plot: PathLike | None = None,
     video: PathLike | None = None,
+    camera: str | None = None,
     device: str | Device = "cpu",
     threads: int | None = None,
     task: TaskName | None = None,
@@ -48,6 +49,7 @@ def evaluate(
         disturbed: Keep the pushes and randomisation that `Task.for_evaluation` would turn off.
         plot: A .png file in which to draw the metrics over the first 4 s of three episodes.
         video: A .gif or .mp4 file in which to film the first episode.
+        camera: The name of one of the model's cameras, to film through in the place of the task's.
         device: Where to simulate: "cpu", "cuda" or "cuda:N". The policy runs on the CPU.
         threads: The number of the simulation's threads; by default one for each core.
         task: Where the task is, if not where the checkpoint says, in any form that `train` takes.
@@ -67,6 +69,7 @@ def evaluate(
     task = task if disturbed else task.for_evaluation()
     runner, policy = Runner(task, device=device, threads=threads), run.policy()
     run.require_fit(runner)
+    filming_camera(runner.engine.model, video, camera)
     step = runner.step
     if checks.one_of("engine", engine, ["surefoot", "mujoco"]) == "mujoco":
         with needs_extra('engine="mujoco"', "mujoco"):
@@ -83,7 +86,7 @@ def evaluate(
     pictures, every = [], stride(runner.period)
     while running.any():
         if film and running[0] and not steps % every:
-            pictures.append(runner.render(worlds, 0))
+            pictures.append(runner.render(worlds, 0, camera))
         action = policy(torch.from_numpy(np.array(worlds.observation))).numpy()
         taken = step(worlds, action)
         metrics.add(np.asarray(taken.report), running & (taken.status == 0))

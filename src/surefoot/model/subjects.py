@@ -1,7 +1,9 @@
 """The shapes and sites that the subjects of a sensor of contact or distance stand for."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from surefoot.checks import Integers
 from surefoot.model.sizes import SizedTables
@@ -50,6 +52,19 @@ def measured_shapes(model: SizedTables) -> Integers:
     sensors = (k for k, kind in enumerate(model.sensor_types) if kind in CONVEX_SENSORS)
     found = [sensed_shapes(model, sensor, side) for sensor in sensors for side in (0, 1)]
     return np.unique(np.concatenate([np.zeros(0, np.int64), *found]))
+
+
+def renumbered_subjects(model: SizedTables, shapes: ArrayLike) -> dict[str, Any]:
+    """The tables of the subjects, if the shapes get these numbers. One with −1 is left out."""
+    parts, is_shape = model.subject_part.copy(), np.array(model.subject_types, str) == "shape"
+    parts[is_shape] = np.asarray(shapes, np.int64)[parts[is_shape]]
+    kept = np.flatnonzero(parts >= 0)
+    return {
+        "subject_types": tuple(model.subject_types[row] for row in kept),
+        "subject_part": parts[kept],
+        "subject_sensor": model.subject_sensor[kept],
+        "subject_side": model.subject_side[kept],
+    }
 
 
 def _subjects(model: SizedTables, sensor: int, side: int) -> list[tuple[str, int]]:

@@ -1,6 +1,5 @@
 """The triangles that stand for a model's shapes and visuals, each in its body's frame."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -8,8 +7,8 @@ import numpy as np
 import trimesh
 
 from surefoot.checks import Floats, Integers
-from surefoot.errors import FileError, SurefootWarning
-from surefoot.formats.meshes.visual_files import VisualFile, VisualPart, read_visual, visual_file
+from surefoot.formats.meshes.drawn import visual_parts
+from surefoot.formats.meshes.visual_files import VisualFile, VisualPart, visual_file
 from surefoot.geometry.meshes import Mesh
 from surefoot.geometry.pose import Pose
 from surefoot.model.analysis.shapes import unit_triangles
@@ -44,16 +43,10 @@ def collision_pieces(model: Model) -> list[Piece]:
 
 def visual_pieces(model: Model) -> list[Piece]:
     """A body that has no visual which can be drawn shows its collision shapes instead."""
-    files: dict[VisualFile, list[VisualPart]] = {}
-    for key, visual in {visual_file(x): x for x in model.visuals if x.mesh}.items():
-        try:
-            files[key] = read_visual(visual)
-        except FileError as error:
-            files[key] = []
-            warnings.warn(f"{error}; it is not drawn", SurefootWarning, stacklevel=2)
+    files = visual_parts(model)
     plain = default_colours(("box",) * model.nbody, body_trees(model))
     pieces = []
-    for visual in model.visuals:
+    for visual in (each for each in model.visuals if each.type != "plane"):  # that is a grid
         body = model.body_names.index(visual.body)
         pose = Pose(np.array(visual.position), np.array(visual.rotation))
         for vertices, triangles, own in _visual_parts(visual, files):

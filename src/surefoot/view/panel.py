@@ -7,6 +7,7 @@ from typing import Any
 
 import viser
 
+from surefoot.view.mounted import FREE
 from surefoot.view.notice import notice
 from surefoot.view.player import Player
 from surefoot.view.scene import SHAPES, Scene
@@ -45,6 +46,8 @@ class Panel:
         gui.add_dropdown("Shapes", list(SHAPES), initial_value=scene.shapes).on_update(
             self._queued(self._choose_shapes)
         )
+        if names := source.model.camera_names:
+            gui.add_dropdown("Camera", [FREE, *names]).on_update(self._queued(self._choose_camera))
         for label, option in (("Contacts", "shows_contacts"), ("Follow", "follows")):
             box = gui.add_checkbox(label, getattr(scene, option))
             box.on_update(self._queued(partial(setattr, scene, option)))
@@ -79,6 +82,10 @@ class Panel:
 
     def _choose_speed(self, label: str) -> None:
         self._player.speed = _SPEEDS.get(label, self._player.speed)
+
+    def _choose_camera(self, name: str) -> None:
+        if name in (FREE, *self._player.source.model.camera_names):
+            self._scene.cameras.chosen = name
 
     def _choose_shapes(self, shapes: str) -> None:
         if shapes in SHAPES:

@@ -15,6 +15,7 @@ from surefoot.model.types import LOOSE_JOINTS, SURFACES
 from surefoot.view import meshes, terrain
 from surefoot.view.frames import Frame
 from surefoot.view.meshes import Colour, Piece
+from surefoot.view.mounted import Cameras, Lights
 
 SHAPES = {"visual": meshes.visual_pieces, "collision": meshes.collision_pieces}
 
@@ -56,6 +57,10 @@ class Scene:
         camera.fov, camera.near = _FIELD_OF_VIEW, self._radius / 50
         camera.far = max(_PLANE_WIDTH, 100 * self._radius)
         self._add_contacts()
+        self._lights, self.cameras = (
+            Lights(self._api, model),
+            Cameras(server, model, 3.6 * self._radius),
+        )
 
     def draw(self, frame: Frame) -> None:
         if self.shapes not in self._layers:
@@ -72,6 +77,10 @@ class Scene:
             self._root.position = -travel
             self._move_grids(self._focus(frame))
         self._draw_contacts(frame)
+        if self._model.nlight or self._model.ncamera:
+            poses = [Pose(row[:3], row[3:]) for row in frame.poses]
+            self._lights.draw(poses)
+            self.cameras.draw(poses, self._root.position)
 
     def _focus(self, frame: Frame) -> Floats:
         return np.asarray(frame.poses[self._mobile, :3].mean(axis=0))

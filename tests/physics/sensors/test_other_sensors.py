@@ -68,7 +68,7 @@ def test_they_have_their_gradients(robot):
 
 
 LIMITED = """<body pos="0 0 2"><geom size="0.1"/></body><site name="hook" pos="0 0 1.5"/>
-<body pos="0 0 1"><joint name="hinge" axis="0 1 0" range="-10 20" margin="0.05" stiffness="3"
+<body pos="0 0 1"><joint name="hinge" axis="0 1 0" range="-10 15" margin="0.05" stiffness="3"
     armature="0.1" springref="5"/><geom size="0.1" pos="0.3 0 0"/></body>
 <body pos="1 0 1"><joint name="ball" type="ball" range="0 100" stiffness="2"/>
   <geom size="0.1" pos="0.3 0 0"/></body>
@@ -93,8 +93,9 @@ def test_limits_and_energies_read_as_mujocos(tmp_path, fields, speed):
     sim, twin = both(tmp_path, LIMITED, sensors, TENDONS)
     rng = np.random.default_rng(0)
     # Much further past a stop, ours would harden.
-    q, v = rng.uniform(-0.25, 0.35, (30, 8)), rng.normal(0, speed, (30, 7))
+    q, v = rng.uniform(-0.22, 0.3, (30, 8)), rng.normal(0, speed, (30, 7))
     q[:, 1:5] /= np.linalg.norm(q[:, 1:5], axis=1, keepdims=True)
+    q[:, 7] = np.linspace(-0.2, 0.2, 30)
     theirs = assert_reads_alike(sim, twin, q, v, tolerance=1e-9 if speed else 2e-4)  # of 100 N
     is_past = theirs[:, 2:] != 0
     assert is_past.any(axis=0).all() and not is_past.all(axis=0).any()

@@ -13,7 +13,7 @@ from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.view import TaskWorld
 from surefoot.formats.loading import Builder
 from surefoot.model.model import Model
-from surefoot.simulation.queries.sight import Camera
+from surefoot.simulation.queries.pictures import Camera
 
 # In m, with the shoulder above the origin.
 LINK, FINGER_RADIUS, HALF_SIDE, HALF_HEIGHT = 0.45, 0.015, 0.04, 0.02

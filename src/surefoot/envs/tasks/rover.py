@@ -18,7 +18,7 @@ from surefoot.errors import ArgumentError
 from surefoot.formats.loading import Builder
 from surefoot.model import terrain
 from surefoot.model.model import Model
-from surefoot.simulation.queries.sight import Camera
+from surefoot.simulation.queries.pictures import Camera
 
 # The rover, in m. Its x is forward and its z up, from halfway between the rockers' pivots.
 WHEEL_RADIUS, HALF_WHEELBASE, HALF_TRACK, AXLE_DROP = 0.11, 0.2, 0.25, 0.1

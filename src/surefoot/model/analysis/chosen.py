@@ -8,6 +8,7 @@ import numpy as np
 from surefoot.model.geometries import NAMES, Geometries, chosen_rows, joined
 from surefoot.model.model import Model
 from surefoot.model.schema import SCHEMA
+from surefoot.model.subjects import renumbered_subjects
 
 
 def as_chosen(model: Model) -> Model:
@@ -28,5 +29,6 @@ def as_chosen(model: Model) -> Model:
         chosen = joined([geometries.one(row) for row in rows[is_kept]])
         tables |= {name: getattr(chosen, name) for name in NAMES if name != "shape_size"}
     tables["pair_shapes"] = (np.cumsum(is_kept) - 1)[tables["pair_shapes"]]
+    tables |= renumbered_subjects(model, np.where(is_kept, np.cumsum(is_kept) - 1, -1))
     tables["shape_geometry"] = ()
     return replace(model, **tables)

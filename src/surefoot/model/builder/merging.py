@@ -34,6 +34,7 @@ from surefoot.model.builder.parts import (
 from surefoot.model.defaults import defaults
 from surefoot.model.model import Model
 from surefoot.model.schema import SCHEMA
+from surefoot.model.subjects import renumbered_subjects
 from surefoot.model.types import LOOSE_JOINTS
 from surefoot.model.visuals import Visual
 
@@ -112,24 +113,11 @@ def with_shapes_of(model: Model, donor: Model, bodies: ArrayLike) -> Model:
     prefixes = "shape_", "hull_", "mesh_", "field_", "pair_"
     shapes = {name: getattr(donor, name) for name in SCHEMA if name.startswith(prefixes)}
     shapes["shape_body"] = np.asarray(bodies, np.int64)
-    model = replace(model, **shapes, **_subjects_among(model, donor.shape_names))
+    names = {name: k for k, name in enumerate(donor.shape_names)}
+    twins = [names.get(name, -1) if name else -1 for name in model.shape_names]
+    model = replace(model, **shapes, **renumbered_subjects(model, twins))
     stiffness = defaults(model)["shape_default_stiffness"]
     return with_inverse_masses(replace(model, shape_default_stiffness=stiffness))
-
-
-def _subjects_among(model: Model, shapes: tuple[str, ...]) -> dict[str, Any]:
-    """The sensors' subjects, where each shape is the one of its name, or else is left out."""
-    parts = model.subject_part.copy()
-    for row in (k for k, kind in enumerate(model.subject_types) if kind == "shape"):
-        name = model.shape_names[parts[row]]
-        parts[row] = shapes.index(name) if name in shapes else -1
-    kept = np.flatnonzero(parts >= 0)
-    return {
-        "subject_types": tuple(model.subject_types[row] for row in kept),
-        "subject_part": parts[kept],
-        "subject_sensor": model.subject_sensor[kept],
-        "subject_side": model.subject_side[kept],
-    }
 
 
 @dataclass

@@ -123,8 +123,8 @@ class Scene:
         """The row of `Geometries` that was met, or 0 for none."""
         return self._geometry[hit.shape]
 
-    def is_blocked(self, ray: Ray, sight: Sight) -> Mask:
-        return self._search(detach(ray), real(FARTHEST), sight).shape < argument("nshape").to_real()
+    def is_blocked(self, ray: Ray, far: Real, sight: Sight) -> Mask:
+        return self._search(detach(ray), far, sight).shape < argument("nshape").to_real()
 
     @function
     def _search(self, ray: Ray, far: Real, sight: Sight) -> _Found:

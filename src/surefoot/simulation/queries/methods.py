@@ -13,7 +13,7 @@ from surefoot.simulation.calls import Params, Stepwise
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.kernels.quantities import Quantity
-from surefoot.simulation.queries import rigid_body, sight
+from surefoot.simulation.queries import pictures, rigid_body, sight
 from surefoot.simulation.queries.contacts import Contacts, list_contacts
 from surefoot.simulation.queries.evaluation import ANSWER, Evaluation, Input, ask, check_inputs
 from surefoot.simulation.queries.inverse_kinematics import inverse_kinematics
@@ -223,23 +223,25 @@ class InstantQueries:
         self,
         state: State,
         world: int = 0,
-        camera: sight.Camera | None = None,
+        camera: pictures.Camera | str | None = None,
         *,
+        shapes: str = "visual",
         params: Params = None,
     ) -> NDArray[np.uint8]:
-        """Draw one world's collision shapes.
+        """Draw one world.
 
         Args:
             state: The worlds.
             world: The number of the one to draw.
-            camera: The view. The default is `Camera()`.
+            camera: The view, or the name of one of the model's cameras. The default is `Camera()`.
+            shapes: "visual" draws a body's visuals if it has any, and "collision" its shapes.
             params: As for `step`.
 
         Returns:
             (height, width, 3) bytes of red, green and blue.
         """
-        camera = sight.Camera() if camera is None else camera
-        return sight.render(self.engine, state, world, camera, params)
+        camera = pictures.Camera() if camera is None else camera
+        return pictures.render(self.engine, state, world, camera, params, shapes)
 
     def _evaluate(
         self,

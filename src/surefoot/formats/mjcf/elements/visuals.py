@@ -13,6 +13,7 @@ from surefoot.formats.mjcf.parse.classes import MAIN
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
 from surefoot.model.types import SITE_TYPES
+from surefoot.model.visuals import Visual
 
 _LAST_DRAWN_GROUP = 2  # as MuJoCo's viewer begins
 _UNCOLOURED = (0.5, 0.5, 0.5, 1.0)  # a geom's default, which alone leaves it to its material
@@ -38,6 +39,10 @@ class Visuals:
             for geom, colour in drawn:
                 with self._optional(geom.attributes, "it is not drawn"):
                     self._add_visual(body, geom, colour)
+        for geom, colour in zip(geoms, colours, strict=True):
+            with self._optional(geom.attributes, "it is not drawn"):
+                if geom.kind == "plane" and not self._geoms.collides(geom.attributes):
+                    self._add_plane(body, geom, colour)
         common = next((colour for _, colour in drawn if colour is not None), None)
         chosen = (common if colour is None else colour for colour in colours)
         return [None if colour is None else colour[:3] for colour in chosen]
@@ -79,6 +84,18 @@ class Visuals:
             raise geom.error(unknown_name("material", name, self._materials))
         material = Attributes(element, self._reading.classes.inherited(element, "material", MAIN))
         return material.leading("rgba", (1, 1, 1, 1)).clip(0, 1) if material.has("rgba") else None
+
+    def _add_plane(self, body: str, geom: Geom, colour: Floats | None) -> None:
+        """One that touches nothing is no shape. A size of 0 has no end."""
+        if geom.attributes.whole("group", 0) <= _LAST_DRAWN_GROUP:
+            half = geom.attributes.leading("size", (0, 0, 0)).clip(min=0) * [1, 1, 0]
+            size, position, rotation = (
+                tuple(x.tolist()) for x in (half, geom.pose.position, geom.pose.rotation)
+            )
+            tint = None if colour is None else tuple(colour.tolist())
+            self._reading.parts.visuals.append(
+                Visual(body, "plane", size, position, rotation, tint)
+            )
 
     def _add_visual(self, body: str, geom: Geom, colour: Floats | None) -> None:
         kind, size, file, pose = str(geom.kind), geom.size, None, geom.pose

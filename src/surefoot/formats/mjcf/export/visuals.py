@@ -26,14 +26,16 @@ def add_visuals(document: Document) -> None:
     meshes: dict[tuple[VisualFile, tuple[float, ...]], list[dict[str, Any]]] = {}
     for visual in model.visuals:
         body = model.body_names.index(visual.body)
-        if not visual.mesh:
+        if visual.type == "plane":
+            looks: list[dict[str, Any]] = [{"type": "plane", "size": (*visual.size[:2], 1)}]
+        elif not visual.mesh:
             looks = [{"type": visual.type, "size": solid_size(visual.type, visual.size)}]
         elif (looks := meshes.get(key := (visual_file(visual), visual.size), [])) == []:
             looks = meshes[key] = _add_meshes(document, visual)
         for look in looks:
             geom = document.add(document.bodies[body], "geom", **look, contype=0, conaffinity=0)
             document.set(geom, **placed(visual.position, visual.rotation), rgba=visual.colour)
-            drawn.add(body)
+            drawn.update([body] * (visual.type != "plane"))
     for geom, kind, owner in zip(document.geoms, model.shape_types, model.shape_body, strict=True):
         if owner in drawn and kind not in SURFACES:
             document.set(geom, group=_HIDDEN_GROUP)

@@ -1,0 +1,97 @@
+"""A model's own lights and cameras in the viewer."""
+
+from typing import Any
+
+import numpy as np
+import viser
+
+from surefoot.checks import Floats
+from surefoot.geometry.pose import Pose
+from surefoot.model.model import Model
+from surefoot.model.mounts import mounted_pose
+
+FREE = "(free)"  # the view that the user orbits
+_FAR = 50.0  # m: where a directional light stands. It shines towards the origin.
+_LEAST_SURROUNDINGS = 0.3  # of viser's own, which stand for the headlight and the ambient light
+
+
+class Lights:
+    def __init__(self, api: viser.SceneApi, model: Model) -> None:
+        self._model, self._handles = model, dict[int, Any]()
+        if not model.nlight:
+            return
+        is_headlight = np.array(model.light_types) == "headlight"
+        even = model.light_ambient.sum(axis=0) + model.light_diffuse[is_headlight].sum(axis=0)
+        api.configure_default_lights(enabled=False)
+        api.configure_environment_map(
+            environment_intensity=float(np.clip(even.mean(), _LEAST_SURROUNDINGS, 1))
+        )
+        for k in np.flatnonzero(~is_headlight & model.light_diffuse.any(axis=1)).tolist():
+            self._handles[k] = _add_light(api, model, k)
+        # viser speckles the shadow of a spot or a point, so a faint light from above casts theirs.
+        casting = {kind for k, kind in enumerate(model.light_types) if model.light_shadow[k]}
+        if casting and "directional" not in casting:
+            api.add_light_directional(
+                "/shadow", intensity=0.1, cast_shadow=True, position=(0, 0, _FAR)
+            )
+
+    def draw(self, poses: list[Pose]) -> None:
+        for k, handle in self._handles.items():
+            pose = mounted_pose(self._model, "light", k, poses)
+            if self._model.light_types[k] == "directional":
+                handle.position = _FAR * pose.matrix[:, 2]
+            else:
+                handle.position, handle.wxyz = pose.position, pose.rotation
+
+
+def _add_light(api: viser.SceneApi, model: Model, number: int) -> Any:
+    kind, brightest = model.light_types[number], float(model.light_diffuse[number].max())
+    own: dict[str, Any] = {
+        "color": tuple(round(255 * x / brightest) for x in model.light_diffuse[number].tolist()),
+        "intensity": np.pi * brightest,  # a matt surface gives back 1 / π
+    }
+    if kind == "directional":
+        return api.add_light_directional(
+            f"/light {number}", cast_shadow=bool(model.light_shadow[number]), **own
+        )
+    # viser has one power of the distance, so the greatest term stands for the three.
+    terms = model.light_attenuation[number]
+    own |= {"decay": float(terms.argmax()), "intensity": own["intensity"] / float(terms.max() or 1)}
+    if kind == "point":
+        return api.add_light_point(f"/world/light {number}", **own)
+    angle, penumbra = (
+        min(model.light_cutoff[number], np.pi / 2),
+        min(model.light_exponent[number] / 10, 1),
+    )
+    return api.add_light_spot(
+        f"/world/light {number}", angle=float(angle), penumbra=float(penumbra), **own
+    )
+
+
+class Cameras:
+    """Every open page looks through the one that is `chosen`."""
+
+    def __init__(self, server: viser.ViserServer, model: Model, distance: float) -> None:
+        """`distance`, in m, is about that to what is on show."""
+        self._server, self._model, self._distance = server, model, distance
+        self.chosen = self._shown = FREE
+
+    def draw(self, poses: list[Pose], shift: Floats) -> None:
+        """The world is drawn moved by `shift`."""
+        if self.chosen == self._shown == FREE:
+            return
+        first, self._shown = self._server.initial_camera, self.chosen
+        view: tuple[Any, ...] = first.position, first.look_at, (0, 0, 1), first.fov
+        if self.chosen != FREE:
+            number = self._model.camera_names.index(self.chosen)
+            pose, high = (
+                mounted_pose(self._model, "camera", number, poses),
+                self._model.camera_view[number, 1],
+            )
+            if self._model.camera_types[number] == "orthographic":
+                high /= self._distance
+            eye, (_, up, back) = pose.position + shift, pose.matrix.T
+            view = eye, eye - self._distance * back, up, float(2 * np.arctan(high / 2))
+        for client in self._server.get_clients().values():
+            camera = client.camera
+            camera.position, camera.look_at, camera.up_direction, camera.fov = view
