@@ -156,6 +156,8 @@ class Limits(ScalarForce[_Stops]):
         velocity, bias = inward * scalars.velocity[scalar], inward * scalars.bias(scalar)
         if self._world.features.has_solref:
             reference = table(f"{self._name}.reference", Reference)[term]
+            if self._levers:  # MuJoCo's law does not know that a tendon's length curves
+                bias = where(reference.is_given, 0, bias)
             gains, ordinary = (
                 reference.gains(depth, self._world.features),
                 ORDINARY_LOAD * default.stiffness * default.give,

@@ -95,6 +95,7 @@ def tables(layout: Layout) -> Tables:
     return found | {
         "equality_quartic": model.constraint_coefficients * (has_leader | (np.arange(5) == 0)),
         **_sparsity(layout, owns, members, moves.sum(axis=2) > 0),
+        "equality_is_hard": 1.0 - model.constraint_solref.any(axis=1),
         "equality_moves": moves,
         "equality_rotation": model.constraint_rotation,
         "first_ball_row": int(rows[-1]),
@@ -191,7 +192,9 @@ def _couple_tendons(rows: Rows) -> None:
     for _, equality in equalities("tendon"):
         for tendon, slope in _mimic(rows, equality, tendons.lengths, rates):
             if tendons.has_spans:
-                rows.biases.add(equality.first_row, slope * rows.biases[tendon])
+                # MuJoCo's soft law does not know that a tendon's length curves.
+                is_hard = table("equality_is_hard", Real)[equality.constraint]
+                rows.biases.add(equality.first_row, is_hard * slope * rows.biases[tendon])
                 entries = rows.entries(tendon)
             else:
                 entries = tendons.terms(tendon)
