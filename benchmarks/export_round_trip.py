@@ -28,7 +28,7 @@ _RESTATED = (
     *("body_offset", "body_orientation", "joint_reference", "body_robot", "excluded_bodies"),
     *("shape_names", "shape_group", "shape_mask", "shape_condim", "shape_colour"),
     *("hull_triangles", "hull_vertices", "shape_vertex_start", "mesh_triangles"),
-    "shape_triangle_start",
+    *("shape_triangle_start", "body_principal_axes"),
 )
 
 

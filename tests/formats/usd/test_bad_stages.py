@@ -44,7 +44,7 @@ MALFORMED = {
     ),
     "/[ab]: .*[Cc]ycle": prim("Xform", "a", meta="references = </b>")
     + prim("Xform", "b", meta="references = </a>"),
-    r"<string>:\d+:\d+: [^<]*$": 'def Xform "a" {',
+    r"<string>:\d+:\d+: (?!.*pxrInternal)": 'def Xform "a" {',
     "has no physics": prim("Cube", "a"),
 }
 

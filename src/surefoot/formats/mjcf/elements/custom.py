@@ -2,11 +2,15 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from surefoot.errors import unknown_name
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
 from surefoot.formats.mjcf.reading import Reading
+from surefoot.formats.xml.tree import Element
 from surefoot.model.schema import SCHEMA
 
+TRACE = 1e-14  # kg or kg m², for a jointed body without any, which MuJoCo refuses
 PREFIX = "surefoot:"  # of a <tuple>'s name, before a parameter's
 # The parameters, each with MJCF's word for its part.
 KEPT = {
@@ -27,6 +31,9 @@ def apply_custom(reading: Reading) -> None:
         _, found, name = element.attributes.get("name", "").partition(PREFIX)
         if element.tag != "tuple" or not found:
             continue
+        if name == "body_mass":
+            _remove_traces(reading, element)
+            continue
         if name not in KEPT:
             raise error_at(element, unknown_name("parameter", name, KEPT))
         kind, field = name.split("_", 1)
@@ -39,3 +46,13 @@ def apply_custom(reading: Reading) -> None:
                 value = SCHEMA[name].checked(name, entry.number("prm"))
             if (key := keys.get(entry.text("objname"))) is not None:
                 parts[key] = replace(parts[key], extra={**parts[key].extra, field: value})
+
+
+def _remove_traces(reading: Reading, entries: Element) -> None:
+    """Our default stiffnesses tell a body without mass from a light one."""
+    bodies = reading.parts.bodies
+    for entry in entries.children:
+        if (body := bodies.get(entry.attributes.get("objname", ""))) and body.mass == TRACE:
+            inertia = np.asarray(body.inertia)
+            inertia = inertia * (np.abs(inertia).max() > 2 * TRACE)
+            bodies[body.name] = replace(body, mass=0.0, inertia=inertia)

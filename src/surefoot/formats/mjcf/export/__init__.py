@@ -19,7 +19,7 @@ from surefoot.formats.mjcf.export.fluids import add_fluid
 from surefoot.formats.mjcf.export.geoms import add_geoms
 from surefoot.formats.mjcf.export.keyframes import add_keyframes
 from surefoot.formats.mjcf.export.options import add_options
-from surefoot.formats.mjcf.export.sensors import add_sensors, add_sites
+from surefoot.formats.mjcf.export.sensors import add_sensors, add_sites, drop_camera_sites
 from surefoot.formats.mjcf.export.tendons import add_springs, add_tendons
 from surefoot.formats.mjcf.export.visuals import add_visuals
 from surefoot.geometry.pose import turn_about
@@ -46,6 +46,7 @@ def describe(model: Model, *, visuals: bool = True, folder: str = "assets") -> D
     add_equalities(document)
     add_actuators(document)
     add_sensors(document)
+    drop_camera_sites(document)
     add_keyframes(document)
     add_custom(document)
     if visuals:

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.formats.mjcf.export.document import Document, as_range, placed, softness, unless
+from surefoot.formats.mjcf.elements.custom import TRACE
+from surefoot.formats.mjcf.export.document import Document, as_range, placed, unless
+from surefoot.formats.mjcf.export.passive import PASSIVE_TABLES, passive
 from surefoot.formats.xml.parser import MAX_DEPTH
 from surefoot.geometry.pose import UNTURNED, Pose, from_matrix, rotation_vector
 from surefoot.geometry.principal_axes import principal_axes
@@ -12,13 +14,10 @@ from surefoot.model.default_pose import first_joints, frames
 from surefoot.model.model import Model
 from surefoot.model.types import JOINT_COORDINATES, LOOSE_JOINTS, SINGLE_AXIS_JOINTS
 
-_LEAST = 1e-14  # kg or kg m²: MuJoCo refuses a jointed body with none, even if its children have
 _MAX_DEPTH = 490  # of bodies; MuJoCo's parser stops at 500 elements
-_PER_JOINT = {"damping": "damping", "armature": "armature", "friction": "frictionloss"}
-_PER_JOINT["stiffness"] = "stiffness"
 
 
-def reference_q(model: Model) -> Any:
+def qpos0(model: Model) -> Any:
     """MuJoCo's `qpos0`: `default_q`, except that a ball joint is unturned."""
     q = model.default_q.copy()
     for kind, start in zip(model.joint_types, model.joint_q_start, strict=True):
@@ -36,7 +35,7 @@ def _moved_bodies(model: Model) -> set[int]:
 
 def add_bodies(document: Document) -> None:
     model, depths = document.model, [0]
-    poses, moved = frames(model, reference_q(model))[0], _moved_bodies(model)
+    poses, moved = frames(model, qpos0(model))[0], _moved_bodies(model)
     document.bodies.append(document.element("worldbody"))
     for k, parent in enumerate(model.body_parent[1:], 1):
         name, pose = model.body_names[k], Pose(model.body_offset[k], model.body_orientation[k])
@@ -59,7 +58,7 @@ def add_bodies(document: Document) -> None:
 
 
 def _inertial(model: Model, body: int) -> dict[str, Any]:
-    inertia, least = model.body_inertia[body], _LEAST * (body in model.joint_body)
+    inertia, least = model.body_inertia[body], TRACE * (body in model.joint_body)
     moments, turn = inertia.diagonal(), np.array(UNTURNED)
     if model.fluid_density or model.fluid_viscosity:  # a box's drag depends on the choice of axes
         turn = principal_axes(inertia, model.body_principal_axes[body])
@@ -77,7 +76,7 @@ def _inertial(model: Model, body: int) -> dict[str, Any]:
 
 def add_joints(document: Document) -> None:
     model, first = document.model, first_joints(document.model)
-    (poses, joint_frames), moved = frames(model, reference_q(model)), _moved_bodies(model)
+    (poses, joint_frames), moved = frames(model, qpos0(model)), _moved_bodies(model)
     for k, kind in enumerate(model.joint_types):
         name, body, dof = model.joint_names[k], model.joint_body[k], model.joint_v_start[k]
         _check_order(document, body, model.joint_types[first[body] : k + 1])
@@ -119,11 +118,12 @@ def _add_turning(document: Document, joint: int, q: Any, pos: Any) -> None:
     model = document.model
     name, kind, dof = model.joint_names[joint], model.joint_types[joint], model.joint_v_start[joint]
     dofs = slice(dof, dof + JOINT_COORDINATES[kind].v)
-    for table in _PER_JOINT:
-        if np.ptp(getattr(model, f"joint_{table}")[dofs]):
+    for table in PASSIVE_TABLES:
+        if np.ptp(getattr(model, f"joint_{table}")[dofs], axis=0).any():
             document.lose(f"a joint_{table} for each dof, so the first serves", name)
     start = np.r_[q[:3], rotation_vector(q[3:])] if kind == "free" else np.zeros(3)
-    if (model.joint_stiffness[dofs] * np.abs(model.joint_rest[dofs] - start) > 1e-12).any():
+    has_spring = model.joint_stiffness[dofs].any() or model.joint_stiffness_polynomial[dofs].any()
+    if has_spring and np.abs(model.joint_rest[dofs] - start).max() > 1e-12:
         document.lose("the place at which a ball or free joint's spring rests", name)
     if kind == "ball" and q[1:].any():
         document.lose("the default rotation of a ball joint", name)
@@ -138,7 +138,6 @@ def _add(document: Document, dof: int, count: int, **attributes: Any) -> None:
         document.bodies[model.joint_body[model.dof_joint[dof]]],
         "joint",
         **attributes,
-        **{mjcf: unless(getattr(model, f"joint_{x}")[dof]) for x, mjcf in _PER_JOINT.items()},
-        **softness(model, "joint_limit", dof, "limit"),
+        **passive(model, "joint", dof),
     )
     document.dofs += [joint] * count

@@ -11,10 +11,12 @@ import numpy as np
 from surefoot.checks import Floats, Integers
 from surefoot.formats.mjcf.export.document import Document, softness, unless
 from surefoot.formats.mjcf.export.geoms import frictions, least_condim
+from surefoot.formats.mjcf.export.options import friction_mix
 from surefoot.formats.mjcf.parse.limits import MAX_PAIRS
 from surefoot.model.analysis.touching import Touching
 from surefoot.model.model import Model
 from surefoot.model.softness import HARD, mixed_softness, stored_softness
+from surefoot.model.types import FRICTION_MIXES
 
 _ALL_BITS = 2**32 - 1
 _LEAST_CONDIM = np.array([3, 4, 6])  # that has sliding, torsional and rolling friction
@@ -27,8 +29,9 @@ def add_contacts(document: Document) -> None:
         contype, conaffinity = np.array(bits, np.uint32).view(np.int32)
         document.set(geom, contype=unless(contype, 1), conaffinity=unless(conaffinity, 1))
     for k, (a, b) in enumerate(model.pair_shapes):
-        soft = softness(model, "pair", k)
-        _add_pair(document, a, b, model.pair_friction[k], model.pair_margin[k], soft)
+        soft, ratios = softness(model, "pair", k), _ratios(model, "pair")[k]
+        amounts = {x: getattr(model, f"pair_{x}")[k] for x in ("margin", "gap", "adhesion")}
+        _add_pair(document, (a, b), model.pair_friction[k], ratios, soft, **amounts)
 
     written = {frozenset(pair) for pair in model.pair_shapes.tolist()}
     more = _more_exclusions(model, touching, groups, masks)
@@ -39,7 +42,7 @@ def add_contacts(document: Document) -> None:
         _add_mixed_pair(document, a, b, written)
     for a, b in _wrongly_mixed(model, touching):
         if len(written) >= MAX_PAIRS:
-            what = f"our mean of two frictions, past {MAX_PAIRS:,} pairs of shapes, from body"
+            what = f"our mix of two frictions, past {MAX_PAIRS:,} pairs of shapes, from body"
             document.lose(what, model.body_names[model.shape_body[a]])
             break
         _add_mixed_pair(document, a, b, written)
@@ -88,32 +91,49 @@ def _wrongly_excluded(model: Model, touching: Touching, bodies: Integers) -> Ite
 
 def _wrongly_mixed(model: Model, touching: Touching) -> Iterator[Any]:
     """The pairs that may touch, and whose friction is not what MuJoCo's rule would make it."""
-    own = frictions(model)
-    if model.shape_condim.all() or not np.ptp(np.c_[own, model.shape_condim], axis=0).any():
+    own, ratios = frictions(model), _ratios(model, "shape")
+    is_alike = not model.nshape or not np.ptp(np.c_[own, model.shape_condim], axis=0).any()
+    is_mujocos = model.shape_condim.all() and len({*model.shape_fricmix}) == 1
+    if (is_alike or is_mujocos) and (ratios == 1).all():
         return
-    written = np.where(model.shape_condim, model.shape_condim, least_condim(own))
+    condims = np.where(model.shape_condim, model.shape_condim, least_condim(own))
     classes, allowed = touching.classes()
+    mix, mixes = FRICTION_MIXES.index(friction_mix(model)), _mixes(model)
     for a in range(model.nshape):
         is_apart = touching.shape_piece != touching.shape_piece[a]
         others = a + np.flatnonzero((allowed[classes[a], classes] & is_apart)[a:])
-        theirs = _by_mujocos_rule(model, own, written, a, others)
-        differs = ~np.isclose(_mixed_friction(model, a, others), theirs, rtol=1e-9, atol=0)
+        theirs = _by_mujocos_rule(model, condims, np.full(len(others), mix), a, others)
+        differs = ~np.isclose(_mixed_friction(model, mixes, a, others), theirs, rtol=1e-9, atol=0)
+        differs[:, ::2] |= (ratios[a] * ratios[others] != 1) & (theirs[:, ::2] > 0)
         yield from ((a, b) for b in others[differs.any(axis=1)])
 
 
-def _by_mujocos_rule(model: Model, own: Floats, condims: Integers, a: int, b: Integers) -> Floats:
+def _ratios(model: Model, part: str) -> Floats:
+    """(rows, 2): the anisotropies of sliding and of rolling."""
+    return np.stack([getattr(model, f"{part}_{x}anisotropy") for x in ("", "rolling_")], axis=1)
+
+
+def _mixes(model: Model) -> Integers:
+    return np.array([*map(FRICTION_MIXES.index, model.shape_fricmix)], np.int64)
+
+
+def _by_mujocos_rule(model: Model, condims: Integers, mix: Integers, a: int, b: Integers) -> Floats:
+    """`mix` is each pair's place in `FRICTION_MIXES`."""
+    own = np.c_[frictions(model), condims]
     lead = np.sign(model.shape_priority[a] - model.shape_priority[b])[:, None]
-    first, second = np.r_[own[a], condims[a]], np.c_[own[b], condims[b]]
-    mixed = np.maximum(first * (lead >= 0), second * (lead <= 0))
-    return np.asarray(mixed[:, :3] * (mixed[:, 3:] >= _LEAST_CONDIM))
+    first, second = np.where(lead >= 0, own[a], own[b]), np.where(lead <= 0, own[b], own[a])
+    most = np.maximum(first, second)
+    mixed = np.choose(mix[:, None], [most, np.sqrt(first * second), np.minimum(first, second)])
+    return np.asarray(mixed[:, :3] * (most[:, 3:] >= _LEAST_CONDIM))
 
 
-def _mixed_friction(model: Model, a: int, b: Integers) -> Floats:
+def _mixed_friction(model: Model, mixes: Integers, a: int, b: Integers) -> Floats:
     """Our own rule, which "Materials" in `docs/contact.md` states."""
     own, condims = frictions(model), model.shape_condim
     means = (own[a] + own[b]) / 2
     means[:, 0] = own[a, 0] * own[b, 0] / np.where(means[:, 0] > 0, means[:, 0], 1)
-    theirs = _by_mujocos_rule(model, own, np.where(condims, condims, 3), a, b)
+    mix = np.maximum(mixes[a], mixes[b])
+    theirs = _by_mujocos_rule(model, np.where(condims, condims, 3), mix, a, b)
     return np.where((condims[a] | condims[b] > 0)[:, None], theirs, means)
 
 
@@ -122,23 +142,37 @@ def _add_mixed_pair(document: Document, a: int, b: int, written: set[frozenset[i
     if (key := frozenset((int(a), int(b)))) in written:
         return
     written.add(key)
-    model = document.model
-    both = [stored_softness(model, "shape", shape) for shape in (a, b)]
-    soft = mixed_softness(both, model.shape_priority[[a, b]].tolist())
-    friction, margin = _mixed_friction(model, a, np.array([b]))[0], model.shape_margin[[a, b]].sum()
-    _add_pair(document, a, b, friction, margin, {} if soft == HARD else soft._asdict())
+    model, both = document.model, [a, b]
+    priorities, is_series = model.shape_priority[both], bool(model.shape_in_series[both].any())
+    own = [stored_softness(model, "shape", shape) for shape in both]
+    soft = mixed_softness(own, priorities.tolist(), is_series)
+    _add_pair(
+        document,
+        (a, b),
+        _mixed_friction(model, _mixes(model), a, np.array([b]))[0],
+        _ratios(model, "shape")[both].prod(axis=0),
+        {} if soft == HARD else soft._asdict(),
+        margin=model.shape_margin[both].sum(),
+        gap=model.shape_gap[both].sum(),
+        adhesion=model.shape_adhesion[both] @ (priorities == priorities.max()),
+    )
 
 
 def _add_pair(
-    document: Document, a: int, b: int, friction: Floats, margin: float, soft: dict[str, Any]
+    document: Document,
+    shapes: tuple[int, int],
+    friction: Floats,
+    ratios: Floats,
+    soft: dict[str, Any],
+    **amounts: float,
 ) -> None:
     document.add(
         "contact",
         "pair",
-        geom1=document.geom_name(a),
-        geom2=document.geom_name(b),
+        geom1=document.geom_name(shapes[0]),
+        geom2=document.geom_name(shapes[1]),
         condim=unless(least_condim(friction) if friction.any() else 1, 3),
-        friction=friction[[0, 0, 1, 2, 2]],
-        margin=unless(margin),
+        friction=friction[[0, 0, 1, 2, 2]] * [1, ratios[0], 1, 1, ratios[1]],
+        **{name: unless(value) for name, value in amounts.items()},
         **soft,
     )

@@ -9,6 +9,10 @@ from surefoot.model.schema import SCHEMA
 
 def add_custom(document: Document) -> None:
     model = document.model
+    if massless := [body for body in np.unique(model.joint_body) if not model.body_mass[body]]:
+        entries = document.add("custom", "tuple", name=f"{PREFIX}body_mass")
+        for body in massless:
+            document.add(entries, "element", objtype="body", objname=model.body_names[body], prm=0)
     for name, objtype in KEPT.items():
         values, part = getattr(model, name), name.partition("_")[0]
         default = SCHEMA[name].default

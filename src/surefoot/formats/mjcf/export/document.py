@@ -12,23 +12,14 @@ from numpy.typing import ArrayLike
 
 from surefoot.errors import ArgumentError
 from surefoot.files import MJCF_STAMP
+from surefoot.formats.mjcf.parse.vocabulary import words
 from surefoot.geometry.pose import ORIGIN, UNTURNED
 from surefoot.model.model import Model
 from surefoot.model.softness import HARD, stored_softness
 
-_SECTIONS = (
-    *(
-        "compiler",
-        "option",
-        "visual",
-        "extension",
-        "custom",
-        "asset",
-        "worldbody",
-        "contact",
-        "tendon",
-    ),
-    *("equality", "actuator", "sensor", "keyframe"),
+_SECTIONS = words(
+    "compiler option visual extension custom asset worldbody contact tendon equality actuator "
+    "sensor keyframe"
 )
 LEAST_SIZE = 1e-9  # m; MuJoCo refuses a size of zero
 _VAST = 1e15  # stands for infinity, since a range has both ends or none. `load` reads it as that.

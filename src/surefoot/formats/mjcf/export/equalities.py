@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from surefoot.formats.mjcf.export.bodies import reference_q
+from surefoot.formats.mjcf.export.bodies import qpos0
 from surefoot.formats.mjcf.export.document import Document, softness, unless
 from surefoot.geometry.pose import Pose
+from surefoot.model.analysis.tendons import tendon_geometry
 from surefoot.model.default_pose import frames
 
 
 def add_equalities(document: Document) -> None:
     model = document.model
-    poses = frames(model, reference_q(model))[0] if model.nconstraint else []
+    poses = frames(model, qpos0(model))[0] if model.nconstraint else []
     for k, kind in enumerate(model.constraint_types):
         is_coupling = kind in ("joint", "tendon")
         document.add(
@@ -32,8 +33,7 @@ def _coupling(document: Document, k: int) -> dict[str, Any]:
     kind, members = model.constraint_types[k], model.constraint_members[k]
     origins = model.default_q[model.joint_q_start]
     if kind == "tendon":
-        terms = model.term_coefficient * origins[model.dof_joint[model.term_dof]]
-        origins = np.bincount(model.term_tendon, terms, model.ntendon).astype(float)
+        origins = tendon_geometry(model, qpos0(model))[0]
     own, driver = origins[members] * (members >= 0)
     law = Polynomial(model.constraint_coefficients[k])(Polynomial([driver, 1])) - own
     names = getattr(model, f"{kind}_names")

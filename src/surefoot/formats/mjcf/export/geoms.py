@@ -48,10 +48,20 @@ def add_geoms(document: Document) -> None:
             condim=unless(condims[k], 3),
             priority=unless(model.shape_priority[k]),
             margin=unless(model.shape_margin[k]),
+            gap=unless(model.shape_gap[k]),
+            adhesion=unless(model.shape_adhesion[k]),
+            surfacevel=unless(_surface_motion(model, k)),
             **softness(model, "shape", k),
             rgba=[*model.shape_colour[k], model.shape_visible[k]],
         )
         document.geoms.append(geom)
+
+
+def _surface_motion(model: Model, k: int) -> Floats:
+    """About the geom's origin, which for a height field is at its lowest height."""
+    spin, heights = model.shape_surface_spin[k], model.shape_size[k, 2] * unit_heights(model, k)
+    origin = [0, 0, heights.min() if heights.size else 0]
+    return np.append(model.shape_surface_velocity[k] + np.cross(spin, origin), spin)
 
 
 def _geometry(document: Document, k: int) -> dict[str, Any]:

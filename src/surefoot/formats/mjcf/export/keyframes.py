@@ -6,6 +6,8 @@ from surefoot.formats.mjcf.export.document import Document, unless
 def add_keyframes(document: Document) -> None:
     model = document.model
     for k, name in enumerate(model.keyframe_names):
+        if model.keyframe_act[k, model.na - model.nplastic :].any():
+            document.lose("how far springs have yielded, in keyframes", name)
         mocap = model.keyframe_mocap[k]
         document.add(
             "keyframe",

@@ -3,7 +3,13 @@
 import numpy as np
 
 from surefoot.formats.mjcf.export.document import Document, unless
-from surefoot.model.types import DEFAULT_DT
+from surefoot.model.model import Model
+from surefoot.model.types import DEFAULT_DT, FRICTION_MIXES
+
+
+def friction_mix(model: Model) -> str:
+    """The file's one `fricmix`: the commonest. Named pairs make up for the others."""
+    return max(FRICTION_MIXES, key=model.shape_fricmix.count)
 
 
 def add_options(document: Document) -> None:
@@ -18,10 +24,14 @@ def add_options(document: Document) -> None:
         integrator="implicitfast",
         cone=None if impratio else "elliptic",
         impratio=unless(impratio or 1, 1),
+        fricmix=None if friction_mix(model) == "max" else friction_mix(model),
+        solmix="series" if model.shape_in_series.any() else None,
     )
     is_soft = model.shape_solref.any(axis=1)
     for what, differs in {
         "an impratio for each shape": model.shape_impratio != impratio,
+        "mixing in series for only some shapes": model.shape_in_series
+        < model.shape_in_series.any(),
         "the solmix of shapes": model.shape_solmix != model.shape_solmix.max(initial=0),
     }.items():
         bodies = model.shape_body[np.flatnonzero(is_soft & differs)]

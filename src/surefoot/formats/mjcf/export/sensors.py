@@ -44,6 +44,16 @@ def add_sites(document: Document) -> None:
         )
 
 
+def drop_camera_sites(document: Document) -> None:
+    """`load` makes a site for a camera that is sensed, so one that nothing names would double."""
+    model, sections = document.model, map(document.element, ("tendon", "actuator", "sensor"))
+    named = {x for section in sections for each in section.iter() for x in each.attrib.values()}
+    for k in np.flatnonzero(model.site_camera >= 0):
+        body, name = document.bodies[model.site_body[k]], model.site_names[k]
+        if name not in named:
+            body.remove(next(x for x in body.findall("site") if x.get("name") == name))
+
+
 def add_sensors(document: Document) -> None:
     model = document.model
     if model.body_fused.any():

@@ -1,0 +1,109 @@
+"""Each feature survives `Model.export`, as MuJoCo and as `sf.load` read it."""
+
+import mujoco
+import numpy as np
+import pytest
+
+import rigging
+import surefoot as sf
+from export_round_trip import table_differences
+from mjcf_parity import acceleration_difference
+from surefoot.formats.mjcf.export import to_mujoco
+from surfaces import body
+
+CYLINDER = 'type="cylinder" contype="0" conaffinity="0"'
+WINCH = f"""<site name="fairlead" pos="0.4 0.1 0.9"/>
+  <site name="up" pos="0.2 0 2"/><site name="down" pos="0.3 0 0"/>
+  <geom name="i0" {CYLINDER} size="0.02 0.1" pos="0.2 0 1.1" euler="90 0 0"/>
+  <geom name="i1" {CYLINDER} size="0.03 0.1" pos="0.3 0 0.8" euler="90 0 0"/>
+  <body pos="0 0 1" euler="90 0 0"><joint name="winch" axis="0 0 -1" ref="30" damping="0.01"/>
+    <geom name="drum" type="cylinder" size="0.05 0.1"/>
+    <site name="anchor" pos="0.05 0 0.02"/></body>
+  <body pos="0.4 0.1 0"><joint type="slide" stiffness="500" springyield="0.002"/>
+    <geom size="0.05"/><site name="load"/></body>"""
+ROPE = """<tendon><spatial name="rope" stiffness="500" damping="5" springyield="0.003" range="0 9">
+  <site site="anchor"/><geom geom="drum" turns="2.3"/><geom geom="i0" sidesite="up"/>
+  <geom geom="i1" sidesite="down"/><site site="fairlead"/><site site="load"/></spatial>
+  <spatial name="other"><site site="up"/><site site="load"/></spatial></tendon>
+  <equality><tendon tendon1="other" tendon2="rope" polycoef="0 0.1" solref="-10 -1"/></equality>"""
+SURFACES = (
+    '<geom name="floor" type="plane" size="9 9 1" friction="0.3" surfacevel="0.2 0 0 0 0 0.5"/>'
+    + body("sticky", "0 0 0.11", 'size="0.1" adhesion="4" gap="0.02" solref="0.03 0.8" condim="6"')
+    + body("skate", "1 0 0.05", 'type="box" size="0.1 0.1 0.05"')
+)
+PAIRS = """<option fricmix="geometric" solmix="series"/><contact><pair geom1="floor" geom2="skate"
+  condim="6" friction="0.1 0.8 0.01 0.002 0.004" adhesion="1" gap="0.01"/></contact>"""
+SWIMMERS = body("box", "0 0 0", 'type="box" size="0.1 0.2 0.3"') + body(
+    "fin", "2 0 0", 'type="ellipsoid" size="0.1 0.2 0.05" euler="10 20 0" fluidshape="ellipsoid"'
+)
+SEEING = """<body name="head" pos="0 0 1"><joint name="neck" range="-9 9"/><site name="imu"/>
+  <geom name="skull" size="0.1"/><camera name="eye" pos="0 0 2" resolution="8 6" fovy="50"/>
+  <light name="lamp" pos="0 0 1" dir="0 1 -1"/></body>
+  <geom name="wall" type="box" size="1 1 0.1" pos="0 0 3"/>"""
+SENSORS = """<sensor><rangefinder site="imu"/><magnetometer site="imu"/><clock/>
+  <camprojection site="imu" camera="eye"/><distance geom1="skull" geom2="wall" cutoff="9"/>
+  <contact geom1="skull" data="found force" num="2"/><jointlimitfrc joint="neck"/></sensor>"""
+FILES = {
+    "tendons": (rigging.BODIES, rigging.TENDONS),
+    "winch": (WINCH, ROPE),
+    "surfaces": (SURFACES, PAIRS),
+    "fluid": (SWIMMERS, '<option density="900" viscosity="0.1" wind="1 0 0"/>'),
+    "sensors": (SEEING, SENSORS),
+}
+
+
+def text_of(name):
+    world, rest = FILES[name]
+    return f"<mujoco><worldbody>{world}</worldbody>{rest}</mujoco>"
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_mujoco_runs_the_export_as_it_runs_the_file_and_we_read_the_same_tables(name, tmp_path):
+    (model := sf.loads(text_of(name))).export(file := tmp_path / "export.xml")
+    found = table_differences(model, sf.load(file))
+    assert [table for table, difference in found.items() if not difference < 1e-9] == []
+    ends = []
+    for text in (text_of(name), file.read_text()):
+        twin, rng = mujoco.MjModel.from_xml_string(text), np.random.default_rng(0)
+        twin.opt.integrator, data = mujoco.mjtIntegrator.mjINT_IMPLICITFAST, mujoco.MjData(twin)
+        data.qvel, data.ctrl = rng.uniform(-1, 1, twin.nv), rng.uniform(0, 1, twin.nu)
+        mujoco.mj_step(twin, data, 100)
+        ends.append(np.r_[data.time, data.qpos, data.qvel, data.act, data.sensordata])
+    np.testing.assert_allclose(*ends, rtol=1e-6, atol=1e-6)
+
+
+def test_a_spool_that_starts_turned_keeps_its_rope():
+    model = sf.loads(text_of("winch"))
+    turned = model.replace(default_q=[20.0, 0.1])
+    lengths = []
+    for each in (model, turned):
+        data = mujoco.MjData(twin := to_mujoco(each, 0.002))
+        data.qpos = [3.0, 0.2]
+        mujoco.mj_forward(twin, data)
+        lengths.append([*data.ten_length, data.efc_pos[0]])
+    np.testing.assert_allclose(*lengths, atol=1e-9)
+
+
+def test_the_builders_springs_cables_and_massless_links(tmp_path):
+    builder = sf.Builder()
+    builder.add_body("gimbal", mass=0.0, inertia=(0, 0, 0))
+    builder.add_joint("gimbal", "revolute", axis=(1, 0, 0), limits=(-9, 9))
+    builder.add_body("bob", "gimbal", position=(0, 0, -1), mass=1.0, inertia=(1, 1, 1))
+    builder.add_joint("bob", "prismatic")
+    builder.add_spring("world", "bob", 30.0, damping=2.0, anchors=[(1, 1, 0), (0, 0, 0)])
+    builder.add_tendon("cable", {"bob": 1.0}, stiffness=50.0, rest=0.0, cable=True)
+    (model := builder.build()).export(file := tmp_path / "export.xml")
+    back, twin = sf.load(file), mujoco.MjModel.from_xml_path(str(file))
+    assert max(acceleration_difference(each, twin) for each in (model, back)) < 1e-9
+    assert back.body_mass.tolist() == [0, 0, 1]
+    np.testing.assert_allclose(back.joint_limit_stiffness, model.joint_limit_stiffness)
+
+
+def test_frictions_that_mjcf_cannot_give_a_geom_become_pairs():
+    builder = sf.Builder()
+    builder.add_ground(friction=0.9, condim=3)
+    for k, material in enumerate([{"anisotropy": 0.5}, {"condim": 3, "fricmix": "min"}, {}]):
+        builder.add_particle(f"p{k}", (k, 0, 0), friction=0.4, **material)
+    mujoco.mj_forward(twin := to_mujoco(builder.build(), 0.002), data := mujoco.MjData(twin))
+    order = np.argsort(data.contact.geom.max(axis=1))
+    assert data.contact.friction[order, :2].tolist() == [[0.9, 0.45], [0.4, 0.4], [0.9, 0.9]]
