@@ -18,6 +18,7 @@ _LEAST_SURROUNDINGS = 0.3  # of viser's own, which stand for the headlight and t
 class Lights:
     def __init__(self, api: viser.SceneApi, model: Model) -> None:
         self._model, self._handles = model, dict[int, Any]()
+        self._shadow: tuple[int, viser.DirectionalLightHandle] | None = None
         if not model.nlight:
             return
         is_headlight = np.array(model.light_types) == "headlight"
@@ -28,12 +29,9 @@ class Lights:
         )
         for k in np.flatnonzero(~is_headlight & model.light_diffuse.any(axis=1)).tolist():
             self._handles[k] = _add_light(api, model, k)
-        # viser speckles the shadow of a spot or a point, so a faint light from above casts theirs.
-        casting = {kind for k, kind in enumerate(model.light_types) if model.light_shadow[k]}
-        if casting and "directional" not in casting:
-            api.add_light_directional(
-                "/shadow", intensity=0.1, cast_shadow=True, position=(0, 0, _FAR)
-            )
+        # viser lets a surface shadow itself, so only a faint twin of one light casts any.
+        for k in [k for k in self._handles if model.light_shadow[k]][:1]:
+            self._shadow = k, api.add_light_directional("/shadow", intensity=0.1, cast_shadow=True)
 
     def draw(self, poses: list[Pose]) -> None:
         for k, handle in self._handles.items():
@@ -42,6 +40,8 @@ class Lights:
                 handle.position = _FAR * pose.matrix[:, 2]
             else:
                 handle.position, handle.wxyz = pose.position, pose.rotation
+            if self._shadow and self._shadow[0] == k:
+                self._shadow[1].position = _FAR * pose.matrix[:, 2]
 
 
 def _add_light(api: viser.SceneApi, model: Model, number: int) -> Any:
@@ -51,9 +51,7 @@ def _add_light(api: viser.SceneApi, model: Model, number: int) -> Any:
         "intensity": np.pi * brightest,  # a matt surface gives back 1 / π
     }
     if kind == "directional":
-        return api.add_light_directional(
-            f"/light {number}", cast_shadow=bool(model.light_shadow[number]), **own
-        )
+        return api.add_light_directional(f"/light {number}", **own)
     # viser has one power of the distance, so the greatest term stands for the three.
     terms = model.light_attenuation[number]
     own |= {"decay": float(terms.argmax()), "intensity": own["intensity"] / float(terms.max() or 1)}

@@ -80,7 +80,6 @@ REFUSED = [
     (f'<body><geom type="mesh" mesh="m" {TOUCHLESS}/></body>', GEAR, "mass of its meshes"),
     ('<geom type="sdf" mesh="m"/>', f'<asset><mesh name="m" {TETRAHEDRON}/></asset>', "'sdf'"),
     ('<body><plugin plugin="mujoco.elasticity.cable"/></body>', "", "'mujoco.elasticity.cable'"),
-    (LOOSE, '<sensor><plugin plugin="mujoco.sensor.touch_grid"/></sensor>', "sensor.touch_grid"),
     (ARM, driven(PLUGIN.replace("mujoco.pid", "acme.servo")), "plugin 'acme.servo'"),
     ('<flexcomp name="cloth" type="grid"/>', "", "<flexcomp> in <worldbody>"),
     (ARM, "<deformable><flex/></deformable>", "<flex> in <deformable>"),

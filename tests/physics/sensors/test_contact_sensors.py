@@ -5,6 +5,7 @@ import itertools
 import mujoco
 import numpy as np
 import pytest
+import trimesh
 
 import surefoot as sf
 from robots import G
@@ -102,3 +103,41 @@ def test_a_foot_weighs_its_load_on_any_ground_and_in_any_scene(tmp_path, ground)
         assert not reading[0].any()
         assert (reading[-1, 0, 0] >= 1) == (ground is not False)
         assert reading[-1, 0, 3] == pytest.approx(2 * G * (ground is not False), rel=1e-2)
+
+
+SKINS = {
+    "plate": 'builtin="plate" params="7 6" scale="0.05 0.04 0.02"',
+    "wedge": 'builtin="wedge" params="6 5 70 50 0.3" scale="0.05 0.04 0.02" refquat="9 1 0 2"',
+    "stl": 'file="ball.stl"',
+    "obj": 'file="ball.obj"',
+}
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        'type="plane" size="1 1 1" pos="0 0 -0.01" euler="9 0 0"',
+        'size="0.06" pos="0 0.01 -0.06"',
+        'type="capsule" size="0.03 0.02" pos="0 0 -0.03" euler="80 20 0"',
+        'type="ellipsoid" size="0.06 0.04 0.03" pos="0 0 -0.03" euler="10 20 0"',
+        'type="cylinder" size="0.03 0.02" pos="0 0 -0.025" euler="10 20 0"',
+        'type="box" size="0.04 0.03 0.02" pos="0 0 -0.025" euler="10 20 0"',
+    ],
+)
+def test_taxels_read_as_mujocos(tmp_path, other):
+    for kind in ("stl", "obj"):
+        trimesh.creation.icosphere(1, 0.022).export(tmp_path / f"ball.{kind}")
+    skins = "".join(f'<geom name="{x}" type="mesh" mesh="{x}" class="skin"/>' for x in SKINS)
+    world = f"""<body><joint axis="1 2 3"/><geom size="0.02" pos="0.02 0 -0.031"/></body>
+      <geom {other}/><body><freejoint/><geom size="0.02"/>{skins}</body>"""
+    rest = "".join(f'<mesh name="{name}" {mesh}/>' for name, mesh in SKINS.items())
+    rest = f"""<asset>{rest}</asset><default><geom solref="0.1 1"/>
+      <default class="skin"><geom contype="0" conaffinity="0" mass="0"/></default></default>"""
+    sim, twin = both(
+        tmp_path, world, "".join(f'<tactile geom="{x}" mesh="{x}"/>' for x in SKINS), rest
+    )
+    theirs = assert_reads_alike(sim, twin, twin.qpos0, moving(sim.model), tolerance=1e-7)[0]
+    for name in sim.model.sensor_names:
+        depths = theirs[sim.model.sensor(name).readings].reshape(3, -1)[0]
+        assert 2 <= np.count_nonzero(depths) <= len(depths)
+    assert_gradients_are_differences(sim, twin.qpos0, moving(sim.model), names=["shape_size"])

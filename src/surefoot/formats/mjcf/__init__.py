@@ -53,7 +53,7 @@ def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:
         replace_actuators(reading, actuators, driven)
 
     apply_custom(reading)
-    add_sensors(reading, tree, capped)
+    add_sensors(reading, tree, geoms, capped)
     add_keyframes(reading, tree, actuators)
     skip_idle_settings(reading, tree)
     reading.section("deformable")  # so that a flex is found unread, and a skin passes

@@ -69,6 +69,9 @@ class Geoms:
         self._reported: set[object] = set()
         self.shapes: dict[str, list[str]] = {}  # the names of each named geom's shapes
 
+    def mesh_of(self, attributes: Attributes) -> MeshAsset:
+        return self._mesh(self.meshes.of(attributes))
+
     def _open_mesh(self, asset: Attributes) -> MeshAsset:
         search = self.meshes.search(asset) if asset.has("file") else None
         return MeshAsset(self._reading, asset, search)

@@ -5,7 +5,9 @@ from typing import Any
 
 from surefoot.formats.mjcf.elements.bodies import Tree
 from surefoot.formats.mjcf.elements.fusing import fuse_static_bodies, fused_inertial
-from surefoot.formats.mjcf.elements.geoms import Geom
+from surefoot.formats.mjcf.elements.geoms import Geom, Geoms
+from surefoot.formats.mjcf.elements.plugins import plugin_name
+from surefoot.formats.mjcf.elements.taxels import taxels
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
@@ -50,7 +52,7 @@ TYPES = {
         for owner in ("joint", "tendon")
         for short, quantity in (("pos", "position"), ("vel", "velocity"), ("frc", "force"))
     },
-    **{tag: tag for tag in (*_SAME_NAMES.split(), *DISTANCE_SENSORS, "clock", "user")},
+    **{tag: tag for tag in (*_SAME_NAMES.split(), *DISTANCE_SENSORS, "clock", "user", "tactile")},
 }
 _FRAMES = ("site", "body", "xbody", "geom", "camera")
 _OF_UNIT_LENGTH = ("ballquat", "framequat", "framexaxis", "frameyaxis", "framezaxis")
@@ -58,13 +60,13 @@ _OF_UNIT_LENGTH = ("ballquat", "framequat", "framexaxis", "frameyaxis", "frameza
 Arguments = dict[str, Any]  # of `add_sensor`
 
 
-def add_sensors(reading: Reading, tree: Tree, capped: set[str]) -> None:
+def add_sensors(reading: Reading, tree: Tree, geoms: Geoms, capped: set[str]) -> None:
     """MuJoCo's sensors read the force of the `capped` actuators before it is cut."""
     for name in capped if reading.options.control is None else ():
         reading.names.leave_out("actuator", name, "is cut by its joint's actuatorfrcrange")
     if not (elements := reading.section("sensor")):
         return
-    reader = _SensorReader(reading, tree)
+    reader = _SensorReader(reading, tree, geoms)
     for number, element in enumerate(elements):
         with reading.if_supported(sensor := reading.open(element), exerts_force=False):
             name = reading.names.of(sensor, "sensor", f"{element.tag}{number}")
@@ -72,14 +74,17 @@ def add_sensors(reading: Reading, tree: Tree, capped: set[str]) -> None:
 
 
 class _SensorReader:
-    def __init__(self, reading: Reading, tree: Tree) -> None:
+    def __init__(self, reading: Reading, tree: Tree, geoms: Geoms) -> None:
+        self._geoms = geoms
         self._reading, self._tree, self._referred = reading, tree, reading.names.referred
         self._owners = fuse_static_bodies(reading, tree)
         self._sites: dict[tuple[str, str], str] = {}
 
     def arguments(self, sensor: Attributes) -> Arguments:
         if sensor.tag == "plugin":
-            raise UnsupportedError(f"the plugin {self._plugin(sensor)!r} is not supported")
+            raise UnsupportedError(
+                f"the plugin {plugin_name(self._reading, sensor.element)!r} is not supported"
+            )
         if sensor.number("delay", 0) or sensor.leading("interval", (0, 0))[0]:
             raise UnsupportedError("a sensor's delay and interval are not supported")
         if (kind := TYPES.get(sensor.tag)) is None:
@@ -108,6 +113,14 @@ class _SensorReader:
             case "magnetometer":
                 field = self._reading.option.numbers("magnetic", 3, (0, -0.5, 0))
                 return {"target": self._referred(sensor, "site", "site"), "magnetic": field}
+            case "tactile":
+                geom, mesh = self._referred(sensor, "geom", "geom"), self._geoms.mesh_of(sensor)
+                own: Arguments = {"taxels": taxels(mesh)}
+                is_own = self._geom(geom)[1].mesh is mesh
+                if not is_own and mesh.mass_properties.has_chosen_axes:
+                    message = "its mesh's principal axes may point other ways than in MuJoCo"
+                    self._reading.note("assumed", sensor.element, message)
+                return own | {"target": self._site_on(sensor, "geom", geom, not is_own)}
             case "user":
                 sensor.skip("objtype", "objname", "datatype", "needstage")
                 if not (count := sensor.whole("dim", 0)):
@@ -131,15 +144,6 @@ class _SensorReader:
             if (found := self._reading.parts.joints[target].type) not in suitable:
                 raise sensor.error(f"cannot read the {found} joint {target!r}")
         return target
-
-    def _plugin(self, sensor: Attributes) -> str:
-        """The name of its plugin, which it may give through an instance."""
-        instance = sensor.text("instance", "")
-        for element in self._reading.root.descendants() if instance else ():
-            given = [x.attributes.get("name") for x in element.children if x.tag == "instance"]
-            if instance in given:
-                return element.attributes.get("plugin", instance)
-        return sensor.text("plugin", instance)
 
     def _contact(self, sensor: Attributes) -> Arguments:
         sides = [[f"{kind}{side}" for kind in ("geom", "body", "subtree")] for side in "12"]
@@ -199,10 +203,14 @@ class _SensorReader:
             raise UnsupportedError(f"it cannot measure a {shape}")
 
     def _site(self, sensor: Attributes, role: str, axes_matter: bool) -> str:
-        reading, kind = self._reading, sensor.choice(f"{role}type", _FRAMES)
+        kind = sensor.choice(f"{role}type", _FRAMES)
         name = self._referred(sensor, f"{role}name", kind.removeprefix("x"))
         if kind in ("site", "camera"):
             return name if kind == "site" else f"camera:{name}"
+        return self._site_on(sensor, kind, name, axes_matter)
+
+    def _site_on(self, sensor: Attributes, kind: str, name: str, axes_matter: bool) -> str:
+        reading = self._reading
         body, pose, has_chosen_axes = self._frame(kind, name)
         if has_chosen_axes and axes_matter:
             message = f"the principal axes of {kind} {name!r} may point other ways than in MuJoCo"
