@@ -97,6 +97,18 @@ def test_what_touches_nothing_is_drawn_as_the_file_shows_it(tmp_path):
     assert not len(red(picture_of(tmp_path, world, "c", rest, shapes="collision")))
 
 
+@pytest.mark.parametrize(("body", "bits"), [("world", 1), ("arm", 0)])
+def test_an_obstacle_or_a_marker_is_drawn_beside_a_files_visuals(tmp_path, body, bits):
+    world = """<geom size="0.1"/><body name="arm"><joint/><geom size="0.1"/></body>
+      <camera name="c" pos="0 0 2" projection="orthographic" fovy="3.6"/>"""
+    (builder := sf.Builder()).add_file(write_mjcf(tmp_path, world))
+    builder.add_shape(body, "sphere", 0.1, group=bits, mask=bits, colour=(1, 0, 0))
+    sim = sf.Simulator(model := builder.build())
+    offsets = model.shape_offset + (model.shape_condim == 0)[:, None] * [0.5, 0, 0]
+    picture = sim.render(sim.state(), camera="c", params={"shape_offset": offsets})
+    assert red(picture).mean(axis=0) == pytest.approx([179.5, 289.5], abs=0.1)
+
+
 def test_a_spot_lights_its_cone_and_casts_its_shadow(tmp_path):
     world = """<geom type="box" size="9 9 0.1" pos="0 0 -0.1" rgba="1 1 1 1"/>
       <body><joint/><geom size="0.1" pos="0.3 0 1"/></body>

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surefoot.checks import Floats
 from surefoot.errors import FileError, SurefootWarning
@@ -41,7 +42,7 @@ def visual_parts(model: Model) -> dict[VisualFile, list[VisualPart]]:
 
 
 def with_visuals_as_shapes(model: Model) -> Model:
-    """They follow its own shapes, which are hidden on a body that has any, except the ground."""
+    """They follow its own shapes, most of which are hidden on a body that has any."""
     files, trees, numbers = (
         visual_parts(model),
         body_trees(model),
@@ -75,12 +76,19 @@ def with_visuals_as_shapes(model: Model) -> Model:
                 if table.dtype is str
                 else np.r_[values, np.reshape(more, shape).astype(table.dtype)]
             )
-    is_hidden = np.isin(model.shape_body, [*dressed]) & ~np.isin(
-        np.array(model.shape_types, str), SURFACES
-    )
-    tables["shape_visible"][: model.nshape] *= ~is_hidden
+    is_covered = np.isin(model.shape_body, [*dressed]) & ~_is_always_drawn(model)
+    tables["shape_visible"][: model.nshape] *= ~is_covered
     tables["shape_group"] = tables["shape_mask"] = 0 * tables["shape_group"]
     return replace(model, **tables)
+
+
+def _is_always_drawn(model: Model) -> NDArray[np.bool]:
+    """The ground, and what no visual stands for: a marker, or an obstacle that no file gave."""
+    touches = (model.shape_group | model.shape_mask) > 0
+    touches[model.pair_shapes] = True
+    is_added = (model.shape_condim == 0) & (model.shape_body == 0)
+    is_marker = ~touches & ("rangefinder" not in model.sensor_types)
+    return np.asarray(np.isin(np.array(model.shape_types, str), SURFACES) | is_added | is_marker)
 
 
 def _pieces(
