@@ -10,6 +10,7 @@ import trimesh
 import surefoot as sf
 from robots import G
 from sensing import assert_gradients_are_differences, assert_reads_alike, both, joined
+from surefoot.simulation.arrays import to_numpy
 
 SCENE = """<geom name="floor" type="plane" size="5 5 1" margin="0.002"/>
 <site name="left" type="box" size="0.5 0.5 0.5" pos="-0.45 0 0"/>
@@ -141,3 +142,42 @@ def test_taxels_read_as_mujocos(tmp_path, other):
         depths = theirs[sim.model.sensor(name).readings].reshape(3, -1)[0]
         assert 2 <= np.count_nonzero(depths) <= len(depths)
     assert_gradients_are_differences(sim, twin.qpos0, moving(sim.model), names=["shape_size"])
+
+
+@pytest.fixture(scope="module")
+def sensed_scene(tmp_path_factory):
+    """With sensors of the types that search, sort or follow a camera."""
+    sensors = contacts(f'data="found force {GEOMETRY[6:]}" reduce="maxforce" num="2"')
+    sensors += """<fromto body1="rod" geom2="crate" cutoff="9"/>
+      <rangefinder camera="c" data="point"/>
+      <insidesite site="left" objtype="geom" objname="crate" enclosed="true"/><e_potential/>
+      <tactile geom="ball" mesh="skin"/><subtreeangmom body="rod"/><clock/>"""
+    camera = '<camera name="c" mode="targetbodycom" target="ball" pos="0 -1 1" resolution="2 2"/>'
+    skin = '<asset><mesh name="skin" vertex="0 0 -.06  .03 0 0  0 .04 0  -.02 -.02 .06"/></asset>'
+    model = both(tmp_path_factory.mktemp("all"), SCENE + camera, sensors, skin)[0].model
+    return model, np.random.default_rng(0).normal(0, 0.05, (3, model.nv))
+
+
+@pytest.mark.slow
+def test_a_gpu_and_a_world_alone_give_the_same_bits(sensed_scene, gpu):
+    def run(device, v):
+        sim = sf.Simulator(sensed_scene[0], device=device)
+        path, tape = sim.record(sim.state(v=v), np.zeros((1, 0)), 3, outputs=["sensors"])
+        read = {name: to_numpy(name, x)[0] for name, x in path.sensors.items()}
+        grads = tape.backward(sensors={name: np.ones_like(x)[None] for name, x in read.items()})
+        return np.c_[joined(read), to_numpy("q", grads.q)]
+
+    np.testing.assert_array_equal(run(gpu, sensed_scene[1]), found := run("cpu", sensed_scene[1]))
+    np.testing.assert_array_equal(run("cpu", sensed_scene[1][2:]), found[2:])
+
+
+@pytest.mark.slow
+def test_forward_mode_agrees_with_reverse_mode(sensed_scene):
+    model, v = sensed_scene
+    sim = sf.Simulator(model, dtype="float64", tolerance=1e-12)
+    by_state = sim.linearize(state := sim.state(v=v), np.zeros(0), 3, outputs=["sensors"])[2]
+    path, tape = sim.record(state, np.zeros((1, 0)), 3, outputs=["sensors"])
+    for name, reading in path.sensors.items():
+        slopes = by_state["sensors"][name].reshape(3, -1, 2 * model.nv).sum(axis=1)[:, model.nv :]
+        expected = tape.backward(sensors={name: np.ones_like(reading)}).v
+        np.testing.assert_allclose(slopes, expected, atol=1e-6 * max(1, np.abs(expected).max()))
