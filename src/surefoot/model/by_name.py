@@ -1,5 +1,6 @@
 """Find a model's parts by name, with their places in the arrays."""
 
+import itertools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
@@ -107,9 +108,12 @@ class PartsByName(SizedTables):
             Its `name`, `id` and `type`, and its slices `ctrl` and `act`.
         """
         part = self._find("actuator", name)
-        first, stop = np.searchsorted(self.act_actuator, [part.id, part.id + 1])
+        own = self.act_actuator[: self.na - self.act_kinds.count("history")]
+        first, stop = np.searchsorted(own, [part.id, part.id + 1])
         act = _span(first, stop - first)
-        return ActuatorInfo(*part, self.actuator_types[part.id], _span(part.id, 1), act)
+        inputs = itertools.takewhile("input".__eq__, self.actuator_types[part.id + 1 :])
+        ctrl = _span(part.id, 1 + len(list(inputs)))
+        return ActuatorInfo(*part, self.actuator_types[part.id], ctrl, act)
 
     def sensor(self, name: str | int) -> SensorInfo:
         """Find a sensor by its `name` or its number.

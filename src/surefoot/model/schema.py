@@ -61,8 +61,12 @@ def _lower(rows: str, unit: str, upper: str) -> Any:
     return parameter(rows, unit, "Lower limit", default=-inf, unlimited=-inf, not_above=upper)
 
 
-def _limits(meaning: str) -> Any:
-    return reals("nu, 2", "", meaning, default=(-inf, inf), least=-inf, most=inf)
+def _limits(meaning: str, rows: str = "nu") -> Any:
+    return reals(f"{rows}, 2", "", meaning, default=(-inf, inf), least=-inf, most=inf)
+
+
+def _bound(rows: str, unit: str, meaning: str) -> Any:
+    return reals(rows, unit, meaning, least=0, most=inf, **_NO_LIMIT)
 
 
 def _computed(shape: str, unit: str, meaning: str, default: Any = None) -> Any:
@@ -191,6 +195,61 @@ class Tables:
     actuator_ctrl_limits: Floats = _limits("Lower and upper limit of its control")
     actuator_force_limits: Floats = _limits("Lower and upper limit of its force")
     actuator_act_limits: Floats = _limits("Lower and upper limit of its `act`")
+    actuator_transmission: Strings = strings("nu", "How it acts", types.TRANSMISSIONS, "direct")
+    actuator_sites: Integers = indices(
+        "nu, 2", "nsite", "Its site and reference, or its crank and slider; −1 for none", -1, -1
+    )
+    actuator_body: Integers = indices("nu", "nbody", "The body that it makes stick, or −1", -1, -1)
+    actuator_axis: Floats = reals("nu, 6", "", "The force, and then the torque, for a unit force")
+    actuator_rod_length: Floats = reals("nu", "m", "Of a slider-crank", least=0)
+    actuator_input: Strings = strings(
+        "nu", "What a PID's or a DC motor's control is", ("", *types.ACTUATOR_INPUTS), ""
+    )
+    actuator_states: Strings = strings("nu", "Its entries of `act` besides its dynamics'", (), "")
+    actuator_ki: Floats = parameter("nu", "N m/rad s", "Of one with an integral", least=0)
+    actuator_integral_limit: Floats = _bound("nu", "rad s", "Of the integral of its error")
+    actuator_slew_limit: Floats = _bound("nu", "rad/s", "How fast its first control may change")
+    actuator_deactivation_time: Floats = parameter("nu", "s", "Of a muscle's dynamics", least=0)
+    actuator_smoothing: Floats = reals("nu", "", "Width of the switch to that time", least=0)
+    actuator_lead: Floats = reals("nu", "s", "How far ahead its force reads its `act`", least=0)
+    actuator_delay: Floats = parameter("nu", "s", "Of one made with a delay", least=0)
+    actuator_history: Integers = integers("nu", "Past controls kept", most=types.MAX_HISTORY)
+    joint_actuator_limits: Floats = _limits("Of all its actuators' force together", "nv")
+    joint_actuator_gravity: Integers = integers("nv", "1 if gravity compensation counts", most=1)
+    tendon_actuator_limits: Floats = _limits("Of all its actuators' force together", "ntendon")
+
+    muscle_force: Floats = parameter("nmuscle", "N", "Peak active force at rest", least=0)
+    muscle_optimal_length: Floats = parameter(
+        "nmuscle", "m", "L₀, at which it is strongest", default=1.0, positive=True
+    )
+    muscle_tendon_length: Floats = parameter("nmuscle", "m", "The rest of the actuator's length")
+    muscle_max_speed: Floats = parameter(
+        "nmuscle", "L₀/s", "Of shortening", default=1.5, positive=True
+    )
+    muscle_curve: Floats = parameter(
+        "nmuscle, 3", "L₀, L₀, 1", "MJCF's `lmin`, `lmax` and `fvmax`", default=(0.5, 1.6, 1.2)
+    )
+    muscle_passive: Floats = parameter(
+        "nmuscle, 3",
+        "1, L₀, L₀",
+        "MJCF's `fpmax`, where the passive force begins, and the width of its quadratic part",
+        default=(1.3, 1.0, 0.3),
+    )
+
+    dcmotor_resistance: Floats = parameter("ndcmotor", "Ω", "R", default=1.0, positive=True)
+    dcmotor_constant: Floats = parameter("ndcmotor", "N m/A", "K", default=1.0, least=0)
+    dcmotor_voltage_limit: Floats = _bound("ndcmotor", "V", "Of its controller")
+    dcmotor_current_rate_limit: Floats = _bound("ndcmotor", "A/s", "Of one with a current")
+    dcmotor_cogging: Floats = parameter("ndcmotor, 3", "N m, 1, rad", "Amplitude, poles and phase")
+    dcmotor_thermal: Floats = parameter(
+        "ndcmotor, 3", "K/W, J/K, 1/K", "Resistance, capacity and R's coefficient"
+    )
+    dcmotor_ambient: Floats = parameter("ndcmotor", "K", "Above the temperature at which R holds")
+    dcmotor_bristle_stiffness: Floats = parameter("ndcmotor", "N m/rad", "LuGre's σ₀", least=0)
+    dcmotor_bristle_damping: Floats = parameter("ndcmotor", "N m s/rad", "LuGre's σ₁", least=0)
+    dcmotor_stribeck: Floats = parameter(
+        "ndcmotor, 3", "N m, N m, rad/s", "Sliding and static friction, and Stribeck's speed"
+    )
 
     shape_names: Strings = strings("nshape", "One may be empty", default="")
     shape_types: Strings = strings("nshape", "Its geometry", SIZE_MEANINGS)

@@ -14,6 +14,8 @@ from surefoot.model.types import (
     RAY_SENSOR_TYPES,
     SENSOR_FIELDS,
     field_columns,
+    history_size,
+    state_kinds,
 )
 
 
@@ -85,10 +87,32 @@ class SizedTables(Tables):
         """The number of entries at the end of `act` that say how far springs have yielded."""
         return int(np.sum(self.joint_plastic) + 2 * np.sum(self.tendon_plastic))
 
+    @cached_property
+    def nmuscle(self) -> int:
+        """The number of muscles, whose tables are in the order of the actuators."""
+        return self.actuator_types.count("muscle")
+
+    @cached_property
+    def ndcmotor(self) -> int:
+        """The number of DC motors, whose tables are in the order of the actuators."""
+        return self.actuator_types.count("dcmotor")
+
     @property
     def act_actuator(self) -> Integers:
         """The actuator that each of the first entries of `act` belongs to."""
-        return np.flatnonzero([kind != "none" for kind in self.actuator_dynamics])
+        return np.array([actuator for actuator, _ in self._act_entries], np.int64)
+
+    @property
+    def act_kinds(self) -> tuple[str, ...]:
+        """What each of those is. Past controls, of kind "history", come last."""
+        return tuple(kind for _, kind in self._act_entries)
+
+    @cached_property
+    def _act_entries(self) -> list[tuple[int, str]]:
+        own = enumerate(map(state_kinds, self.actuator_states, self.actuator_dynamics))
+        lengths = enumerate(map(history_size, self.actuator_history.tolist()))
+        past = [(k, "history") for k, length in lengths for _ in range(length)]
+        return [(k, kind) for k, kinds in own for kind in kinds] + past
 
     @property
     def mocap_bodies(self) -> Integers:
@@ -180,6 +204,9 @@ class SizedTables(Tables):
             return name
         if not SCHEMA[name].rows or part == "term":
             return f"{name}[{row}]"
+        if part in ("muscle", "dcmotor"):
+            own = np.compress(np.equal(self.actuator_types, part), self.actuator_names)
+            return f"{name} of actuator {str(own[row])!r}"
         if part == "shape":
             return f"{name} of shape {row} on body {self.body_names[self.shape_body[row]]!r}"
         if names := getattr(self, f"{part}_names", None):

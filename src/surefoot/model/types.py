@@ -18,8 +18,16 @@ JOINT_COORDINATES = {
     "free": Coordinates(7, 6),
 }
 CONTROLS = ("torque", "position", "velocity")
-ACTUATOR_TYPES = (*CONTROLS, "general")
-ACTUATOR_DYNAMICS = ("none", "filter", "integrator")
+# An "input" is a further control of the actuator before it, and exerts nothing itself.
+ACTUATOR_TYPES = (
+    *CONTROLS, "general", "muscle", "pid", "pid_plugin", "dcmotor", "orientation", "input"
+)  # fmt: skip
+ACTUATOR_DYNAMICS = ("none", "filter", "integrator", "muscle")
+ACTUATOR_INPUTS = ("position", "velocity", "force", "voltage")
+ACTUATOR_STATES = ("slew", "integral", "temperature", "bristle", "current")
+# "direct" is on one dof or a tendon.
+TRANSMISSIONS = ("direct", "joint", "joint_in_parent", "site", "slider_crank", "body")
+MAX_HISTORY = 1000
 FRICTION_MIXES = ("max", "geometric", "min")  # of two shapes, the later one holds
 SITE_TYPES = ("sphere", "capsule", "cylinder", "ellipsoid", "box")
 WRAP_TYPES = ("sphere", "cylinder")
@@ -27,6 +35,16 @@ MAX_IDLERS = 15  # after a span's first wrap; a kernel has code for each
 SINGLE_AXIS_JOINTS = ("revolute", "prismatic")
 LOOSE_JOINTS = ("free", "translational")  # their q is a place in the world
 SURFACES = ("plane", "heightfield")  # shapes that are solid all the way down
+
+
+def state_kinds(states: str, dynamics: str) -> list[str]:
+    """Of an actuator's entries of `act`, without its past controls."""
+    return states.split() + ([] if dynamics == "none" else [dynamics])
+
+
+def history_size(samples: int) -> int:
+    """In `act`, with the count of the steps in the sample that is being filled, and that sample."""
+    return min(samples, MAX_HISTORY) + 2 if samples > 0 else 0
 
 
 class SensorType(NamedTuple):

@@ -13,6 +13,7 @@ from surefoot.model.softness import SOFT_PARTS, has_one_form
 from surefoot.model.subjects import sensed_shapes, unmeasured
 from surefoot.model.table import LARGEST_PARAMETER, is_crossed
 from surefoot.model.types import (
+    ACTUATOR_STATES,
     CONVEX_SENSORS,
     DISTANCE_SENSORS,
     LOOSE_JOINTS,
@@ -27,6 +28,7 @@ def validate(model: SizedTables) -> None:
     _check_values(model)
     _check_ranges(model)
     _check_structure(model)
+    _check_actuators(model)
     _check_sensors(model)
     _check_geometry(Geometries.of(model))
     _check_variants(model)
@@ -106,9 +108,6 @@ def _check_structure(model: SizedTables) -> None:
     _require("keyframe_mocap", np.abs(model.keyframe_mocap[..., 3:]).max(axis=-1) >= 1e-6)
     is_loose = np.isin(np.array(model.joint_types, str), LOOSE_JOINTS)
     _require("joint_body", np.diff(model.joint_body) >= (is_loose[1:] | is_loose[:-1]))
-    _require("actuator_tendon", (model.actuator_dof < 0) != (model.actuator_tendon < 0))
-    for name in (f"actuator_{what}_limits" for what in ("ctrl", "force", "act")):
-        _require(name, np.less_equal(*getattr(model, name).T))
     starts, is_plastic = model.joint_v_start[model.dof_joint], model.joint_plastic > 0
     _require(
         "joint_plastic",
@@ -161,6 +160,29 @@ def _check_sensors(model: SizedTables) -> None:
         for kind in sorted(found & unmeasured(types[sensor])):
             name = model.sensor_names[sensor]
             raise ModelError(f"the {types[sensor]} sensor {name!r} cannot measure a {kind}")
+
+
+def _check_actuators(model: SizedTables) -> None:
+    kinds, ways = (np.array(x, str) for x in (model.actuator_types, model.actuator_transmission))
+    on_dof, on_tendon = model.actuator_dof >= 0, model.actuator_tendon >= 0
+    on_site, has_reference = model.actuator_sites.T >= 0
+    is_direct, on_joint = (ways == "direct") & (kinds != "input"), np.char.startswith(ways, "joint")
+    _require("actuator_tendon", np.where(is_direct, on_dof != on_tendon, ~on_tendon))
+    _require("actuator_dof", is_direct | (on_dof == on_joint))
+    joints = np.array(model.joint_types, str)[model.dof_joint[model.actuator_dof[on_joint]]]
+    _require("actuator_dof", np.isin(joints, ["ball", "free"]))
+    _require("actuator_sites", on_site == np.isin(ways, ["site", "slider_crank"]))
+    _require("actuator_sites", has_reference | (ways != "slider_crank"))
+    _require("actuator_body", (model.actuator_body >= 0) == (ways == "body"))
+    axes = np.flatnonzero(kinds == "orientation")
+    _require("actuator_types", len(axes) % 3 == 0 and np.all(np.diff(axes.reshape(-1, 3)) == 1))
+    _require("actuator_states", {*" ".join(model.actuator_states).split()} <= {*ACTUATOR_STATES})
+    if (lacking := (model.actuator_delay > 0) & (model.actuator_history == 0)).any():
+        row = model.describe_row("actuator_delay", int(lacking.argmax()))
+        raise ModelError(f"{row} must be 0, since that actuator was made with no delay or history")
+    limits = [f"actuator_{what}_limits" for what in ("ctrl", "force", "act")]
+    for name in (*limits, "joint_actuator_limits", "tendon_actuator_limits"):
+        _require(name, np.less_equal(*getattr(model, name).T))
 
 
 def _check_geometry(forms: Geometries) -> None:

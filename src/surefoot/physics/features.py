@@ -40,6 +40,12 @@ class Features:
     has_seams: bool = False  # between flush boxes
     sensor_types: frozenset[str] = frozenset()
     has_variants: bool = False  # each world chooses its shapes' geometries
+    transmissions: frozenset[str] = frozenset()  # see `Layout.transmission_kinds`
+    drives: frozenset[tuple[str, str]] = frozenset()  # the `actuator_groups` besides servos
+    has_muscle_dynamics: bool = False
+    has_leads: bool = False
+    has_delays: bool = False
+    has_shared_limits: bool = False  # on the force of several actuators together
     has_spans: bool = False  # of spatial tendons
     has_wraps: bool = False
     has_spools: bool = False
@@ -80,6 +86,12 @@ class Features:
             len(flush_faces(layout)) > 0,
             frozenset(model.sensor_types),
             bool(layout.uses("shape_geometry").any()),
+            transmissions=frozenset(layout.transmission_kinds.tolist()) - {""},
+            drives=frozenset(key for key in layout.actuator_groups() if key[0] != "servos"),
+            has_muscle_dynamics="muscle" in model.actuator_dynamics,
+            has_leads=bool(model.actuator_lead.any()),
+            has_delays=bool(model.actuator_history.any()),
+            has_shared_limits=_has_shared_limits(layout),
             has_spans=model.nspan > 0,
             has_wraps=bool((model.span_wrap >= 0).any()),
             has_spools=bool((model.span_spool >= 0).any()),
@@ -113,6 +125,11 @@ class Features:
         return bool(self.families) or self.has_springs
 
     @property
+    def has_turning_servos(self) -> bool:
+        """Whether an actuator's length may repeat after a turn."""
+        return "ball" in self.joint_types or "reference" in self.transmissions
+
+    @property
     def has_surfaces(self) -> bool:
         """Height fields, meshes, or planes that move."""
         return "plane" in self.families or self.has_ridges
@@ -141,7 +158,7 @@ def _has_rows(layout: Layout) -> bool:
         layout.model.nconstraint
         or len(layout.limited_balls)
         or len(nonlinear_scalars(layout, "tendon"))
-        or (layout.model.actuator_tendon >= 0).any()
+        or any(owner == "tendon" for _, owner in layout.actuator_groups())
         or len(layout.scalars_using("tendon", *_TENDON_FORCES))
         or len(layout.scalars_using("tendon", "lower", "upper", unused=np.inf))
     )
@@ -153,6 +170,15 @@ def _measured_families(layout: Layout) -> frozenset[str]:
     types = [model.site_types[part] for kind, part in subjects if kind == "site"]
     types += [model.shape_types[shape] for shape in layout.measured_shapes]
     return frozenset(_FAMILIES.get(kind, kind) for kind in types)
+
+
+def _has_shared_limits(layout: Layout) -> bool:
+    model, is_limited = layout.model, layout.uses("actuator_effort", np.inf)
+    return bool(
+        np.isfinite(np.r_[model.joint_actuator_limits, model.tendon_actuator_limits]).any()
+        or model.joint_actuator_gravity.any()
+        or is_limited[np.array(model.actuator_types, str) == "orientation"].any()
+    )
 
 
 def _has_spin_friction(layout: Layout) -> bool:

@@ -78,7 +78,7 @@ class InstantSolve(Step):
         part.placement.kinematics.spread(self.dv, change)
         for dof in v.each():
             v[dof] = start.v[dof] + self.dv[dof]
-        return Solution(part, self.dv, change, start._replace(v=v)), []
+        return Solution(part, self.dv, change, start._replace(v=v), self.world.act), []
 
     def _judge(self, solution: Solution, active: Mask, converged: Mask) -> Mask:
         healthy = all_within(self.dv, active & converged)

@@ -19,6 +19,14 @@ from surefoot.physics.held import default_held, held_size
 Tables: TypeAlias = dict[str, NDArray[np.generic] | int]
 _SIZES = {"nq", "na", *(spec.rows for spec in PARAMETERS.values() if spec.rows)}
 
+_ACTUATOR_FAMILIES = {
+    "muscle": "muscles",
+    "pid": "pids",
+    "pid_plugin": "pids",
+    "dcmotor": "dcmotors",
+    "orientation": "orientations",
+}
+
 
 class Layout:
     """Rigid body 0 is all that is static, and one for each mocap body follows. Each other is the
@@ -116,6 +124,24 @@ class Layout:
         moves, owners = is_wet & (self.body_rigid >= self.first_jointed), self.model.ellipsoid_body
         boxes = np.setdiff1d(np.flatnonzero(moves & self.uses("body_mass")), owners)
         return boxes, np.flatnonzero(moves[owners])
+
+    @cached_property
+    def transmission_kinds(self) -> NDArray[np.str_]:
+        """Of each actuator's own row, as `transmissions.py` tells them apart, or else empty."""
+        model, ways = self.model, np.array(self.model.actuator_transmission, str)
+        joints = np.array([*model.joint_types, ""])[np.r_[model.dof_joint, -1][model.actuator_dof]]
+        sites = np.where(model.actuator_sites[:, 1] < 0, "site", "reference")
+        cases = np.char.startswith(ways, "joint"), ways == "site", ways == "slider_crank"
+        return np.asarray(np.select(cases, [joints, sites, ways], ""))
+
+    def actuator_groups(self) -> dict[tuple[str, str], Integers]:
+        """The actuators by their family of laws, and by "joint" on a dof or "tendon" on a row."""
+        model, groups = self.model, dict[tuple[str, str], list[int]]()
+        on_row = (model.actuator_tendon >= 0) | (self.transmission_kinds != "")
+        for k in np.flatnonzero(on_row | (model.actuator_dof >= 0)).tolist():
+            family = _ACTUATOR_FAMILIES.get(model.actuator_types[k], "servos")
+            groups.setdefault((family, "tendon" if on_row[k] else "joint"), []).append(k)
+        return {key: np.array(own, np.int64) for key, own in groups.items()}
 
     def tables(self) -> Tables:
         model = self.model

@@ -47,6 +47,7 @@ class Solution(NamedTuple):
     dv: Array[Real]
     change: Array[Motion]  # what Δv adds to each rigid body's velocity
     end: Coordinates
+    act: Array[Real]  # at the end
 
     @property
     def kinematics(self) -> Kinematics:

@@ -165,14 +165,15 @@ class Step:
         placement, change, clock = part.placement, scratch(Motion, "nrigid"), scratch(Clock)
         end = drift(placement.kinematics, placement.coordinates, placement.timing.rest, self.dv)
         placement.kinematics.spread(self.dv, change)
+        act = part.forces.actuation.next_act(self.dv)
         for springs in part.forces.yielding:
-            springs.flow(self.dv, end.q, part.forces.next_act)
+            springs.flow(self.dv, end.q, act)
         impacts, is_centred = placement.bounce.next_state() if placement.bounce else ((), None)
         clock[0] = placement.timing.next_clock(is_centred)
-        following: list[Array[Any]] = [*end, part.forces.next_act, clock, *impacts]
+        following: list[Array[Any]] = [*end, act, clock, *impacts]
         if mocap := self._mocap_motion():
             following.append(mocap.next_progress(placement.timing.h))
-        return Solution(part, self.dv, change, end), following
+        return Solution(part, self.dv, change, end, act), following
 
     def _mocap_motion(self) -> MocapMotion | None:
         progress = self._progress
@@ -267,7 +268,7 @@ class Step:
         """Return the worlds that accept the part. Others retry, shorter or with more margin."""
         placement, gain = solution.part.placement, scratch(Motion, "nrigid")
         healthy = active & converged & ~placement.timing.turns_too_far(solution.change)
-        for following in (solution.end.q, solution.end.v, solution.part.forces.next_act):
+        for following in (solution.end.q, solution.end.v, solution.act):
             healthy = all_within(following, healthy)
         for rigid in loop(0, argument("nrigid")):
             bias = placement.timing.rest * placement.dynamics.bias[rigid]
@@ -275,7 +276,7 @@ class Step:
         shortfall = placement.collision.shortfall(healthy, gain)
         with when(shortfall > 0):
             self.extra_margin.add(0, shortfall)
-        drives = solution.part.forces.actuators[0].scalar_impulses(self.dv)
+        drives = solution.part.forces.actuation.of_joint_servos(self.dv)
         is_too_long = placement.dynamics.whips(self.dv, solution.change, solution.h, drives)
         is_too_long |= placement.collision.rolls_past(healthy, gain)
         healthy &= (shortfall > 0) | ~is_too_long

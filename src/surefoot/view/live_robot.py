@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.checks import Floats
-from surefoot.model.analysis.actuators import control_per_length, integrates, lengths, start_of
+from surefoot.model.analysis.actuators import control_per_length, lengths, start_of
 from surefoot.model.types import SINGLE_AXIS_JOINTS
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import State
@@ -54,7 +54,9 @@ class LiveRobot(LiveSource):
         shifts = self._per_length * (self._lengths(slider_values) - self._start_lengths)
         # An integrator's target is its act, and its control the rate that takes it there.
         gaps = (start.act - state.act[0])[: len(own)] + start.ctrl[own] * state.time + shifts[own]
-        is_steered = (integrates(self.model) & (self._per_length != 0))[own]
+        is_steered = (self._per_length != 0)[own] & (
+            np.array(self.model.act_kinds, str) == "integrator"
+        )
         shifts[own[is_steered]] = gaps[is_steered] / self.period
         ctrl = start.ctrl + shifts
         return self._frame(*step_with_forces(self._sim, state, ctrl[None], self._substeps))

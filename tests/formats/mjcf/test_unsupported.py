@@ -57,22 +57,12 @@ def key(attributes):
 
 
 REFUSED = [
-    (LOOSE, driven('<motor site="s" gear="0 0 1 0 0 0"/>'), "site transmission"),
-    (LOOSE, driven('<adhesion body="b" ctrlrange="0 1"/>'), "type 'adhesion'"),
-    (LOOSE, driven('<motor joint="f" gear="1 1 0"/>'), "several axes"),
-    (ARM, driven('<muscle joint="j"/>'), "type 'muscle'"),
-    (ARM, driven('<pid joint="j"/>'), "type 'pid'"),
-    (ARM, PID + driven(PLUGIN), "type 'plugin'"),
-    (ARM, driven('<motor joint="j" delay="0.01" nsample="5"/>'), "'delay' of <motor>"),
-    (ARM, off("actuation") + driven('<pid joint="j" armature="1"/>'), "type 'pid'"),
-    (arm(CAP), driven('<motor joint="j"/>' * 2), "actuatorfrcrange"),
-    (arm(CAP), driven('<motor joint="j" ctrlrange="-0.6 0.6"/>' * 2), "actuatorfrcrange"),
-    (arm(CAP), fixed() + driven('<motor tendon="t" ctrlrange="-0.6 0.6"/>'), "actuatorfrcrange"),
-    (ARM, fixed(CAP) + driven('<motor tendon="t"/>' * 2), "actuatorfrcrange"),
-    (LIFTED.replace("<joint", f"<joint {CAP}"), "", "'actuatorgravcomp' of <joint>"),
-    (LIFTED, off("actuation"), "'actuatorgravcomp' of <joint>"),
+    (LOOSE, driven('<adhesion body="b" ctrlrange="0 1"/>'), "body transmission"),
+    (ARM, driven('<general joint="j" gaintype="user"/>'), "gaintype 'user'"),
+    (ARM, driven('<general joint="j" biastype="muscle"/>'), "biastype 'muscle'"),
+    (ARM, driven('<dcmotor joint="j" resistance="1" input="none"/>'), "without an input"),
+    (ARM, off("actuation") + driven('<general joint="j" dyntype="user" armature="1"/>'), "'user'"),
     (POST, cord('stiffness="1"', '<geom geom="g" capstan="0.3"/>'), "capstan friction"),
-    (ARM, fixed() + driven('<motor tendon="t" armature="1"/>'), "'armature' of <motor>"),
     (arm('type="ball" margin="1"').replace("-20", "0"), "", "margin that leaves no range"),
     (arm('margin="1"'), "", "margin that leaves no range"),
     (PAIRED, '<option collision="predefined"/>', "'collision' of <option>"),
@@ -109,7 +99,7 @@ def test_what_is_not_simulated_is_refused_or_skipped_and_reported(tmp_path, worl
 
 def test_one_error_names_every_loss_with_its_file_and_line(tmp_path):
     (tmp_path / "air.xml").write_text('<mujoco>\n<option collision="dynamic"/></mujoco>')
-    rotors = (f'\n<motor name="rotor{k}" site="s" gear="0 0 1 0 0 0.02"/>' for k in range(4))
+    rotors = (f'\n<general name="rotor{k}" site="s" gaintype="user"/>' for k in range(4))
     path = write_mjcf(tmp_path, LOOSE, '<include file="air.xml"/>' + driven(*rotors))
     with pytest.raises(sf.FileError) as caught:
         sf.load(path)
@@ -155,7 +145,7 @@ def test_what_exerts_nothing_loads(tmp_path, world, rest):
 
 
 def test_what_an_option_takes_away_is_no_loss_but_a_drones_rotors_are(tmp_path):
-    limited = PLUGIN.replace("<plugin", '<plugin name="a" gear="2" forcerange="-3 3" delay="1"')
+    limited = PLUGIN.replace("<plugin", '<plugin name="a" gear="2" forcerange="-3 3"')
     rest = PID + driven(limited, '<pid joint="j" kp="2" ki="1" forcerange="-1 1"/>')
     path = write_mjcf(tmp_path, arm('actuatorfrcrange="-9 9"'), rest + key('ctrl="1 2 3"'))
     model = sf.load(path, control="torque")
@@ -165,7 +155,7 @@ def test_what_an_option_takes_away_is_no_loss_but_a_drones_rotors_are(tmp_path):
     assert sf.load(path, floating=False).nv == 0
     path = write_mjcf(tmp_path, PAIRED, pair('friction="1 2"'))
     assert sf.load(path, friction=0.5).pair_friction[0, 0] == 0.5
-    with pytest.raises(sf.FileError, match="site transmission"):
+    with pytest.raises(sf.FileError, match="no joint to drive"):
         sf.load(write_mjcf(tmp_path, LOOSE, driven('<motor site="s"/>')), control="torque")
 
 

@@ -12,7 +12,7 @@ from surefoot.formats.mjcf.elements.joints import narrow_limits
 from surefoot.formats.mjcf.elements.keyframes import add_keyframes
 from surefoot.formats.mjcf.elements.masses import scale_to_total_mass, supply_missing_inertia
 from surefoot.formats.mjcf.elements.plugins import refuse_plugins
-from surefoot.formats.mjcf.elements.reflected_inertia import ReflectedInertia, tune_springs
+from surefoot.formats.mjcf.elements.reflected_inertia import tune_springs
 from surefoot.formats.mjcf.elements.sensors import add_sensors
 from surefoot.formats.mjcf.elements.sleep import wake
 from surefoot.formats.mjcf.elements.softness import contact_material
@@ -42,20 +42,19 @@ def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:
     actuators = read_actuators(reading)
     supply_missing_inertia(reading, tree.elements)
 
-    inertia = ReflectedInertia(reading)
-    tune_springs(reading, tree, inertia)
+    tune_springs(reading, tree)
     driven = {("joint", joint.name): joint.attributes for joint in tree.joints}
     driven |= {("tendon", name): tendon for name, tendon in tendons.items()}
-    capped = add_actuators(reading, actuators, driven, inertia)
     add_equalities(reading, tree)
+    controls = add_actuators(reading, actuators, driven)
     narrow_limits(reading, driven)
     if options.control is not None:
         replace_actuators(reading, actuators, driven)
 
     apply_custom(reading)
-    add_sensors(reading, tree, geoms, capped)
-    add_keyframes(reading, tree, actuators)
-    skip_idle_settings(reading, tree)
+    add_sensors(reading, tree, geoms)
+    add_keyframes(reading, tree, actuators, controls)
+    skip_idle_settings(reading)
     reading.section("deformable")  # so that a flex is found unread, and a skin passes
     ground = _added_ground(reading)
     wake(reading, tree)

@@ -2,11 +2,8 @@
 
 from collections import defaultdict
 
-from surefoot.formats.mjcf.elements.bodies import Tree
-from surefoot.formats.mjcf.elements.joints import force_cap
 from surefoot.formats.mjcf.parse.attributes import place
 from surefoot.formats.mjcf.parse.vocabulary import (
-    ACTUATORS,
     INERT,
     INERT_TAGS,
     PHYSICAL_TAGS,
@@ -19,8 +16,6 @@ from surefoot.formats.xml.tree import Element
 # What changes a motion and is not simulated. Where one can have no effect, its reader skips it.
 _UNSUPPORTED = {
     "option": words("collision"),
-    "joint": words("actuatorgravcomp"),
-    **dict.fromkeys(ACTUATORS, words("delay armature")),
 }
 _NOTHING_AT_ZERO = words(
     "margin gap adhesion armature damping delay interval noise surfacevel "
@@ -29,23 +24,11 @@ _NOTHING_AT_ZERO = words(
 _DEFAULTS = {"collision": "all"}
 
 
-def skip_idle_settings(reading: Reading, tree: Tree) -> None:
+def skip_idle_settings(reading: Reading) -> None:
     """Skip the unsupported settings that cannot affect this model. The rest stay unread."""
-    option, parts = reading.option, reading.parts
+    option = reading.option
     if not reading.settings.overrides_contacts:
         option.skip("o_margin", "o_solref", "o_solimp")
-
-    lifted = set()  # the bodies that carry one with gravity compensation
-    for name, body in reversed(parts.bodies.items()):
-        if name in lifted or (body.gravity_compensation and reading.settings.gravity.any()):
-            lifted |= {name, body.parent}
-    for joint in (each for each in tree.joints if each.name in parts.joints):
-        # Counted as an actuator's force, the compensation is the same until that is cut.
-        is_cut = parts.joints[joint.name].body in lifted and (
-            not reading.is_on("actuation") or force_cap(reading, joint.attributes) is not None
-        )
-        if not is_cut:
-            joint.attributes.skip("actuatorgravcomp")
 
 
 def report_unread(reading: Reading) -> None:

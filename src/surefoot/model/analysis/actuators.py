@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.checks import Floats
-from surefoot.geometry.pose import rotation_vector
-from surefoot.model.analysis.tendons import tendon_geometry
+from surefoot.model.analysis.transmissions import actuator_geometry
 from surefoot.model.default_pose import loads
 from surefoot.model.model import Model
 
@@ -32,15 +31,14 @@ def greatest_forces(model: Model) -> Floats:
     is_open_loop = (types == "general") & ~np.c_[gain[:, 1:], bias[:, 1:]].any(axis=1)
     general = np.abs(gain[:, 0]) * np.where(gain[:, 0] != 0, drive, 0) + np.abs(bias[:, 0])
     asked = np.select([types == "torque", is_open_loop], [drive, general], np.inf)
+    asked[types == "input"] = 0
+    asked[types == "muscle"] = model.muscle_force * model.muscle_curve[:, 2]  # the active part
     return np.asarray(np.minimum(most, asked))
 
 
 def transmissions(model: Model) -> Floats:
-    """(nu, nv): the force on each dof for a unit force of each actuator."""
-    # The last is for those that drive a dof.
-    lines = np.r_[tendon_geometry(model, model.default_q)[1], np.zeros((1, model.nv))]
-    arms = lines[model.actuator_tendon] + (model.actuator_dof[:, None] == np.arange(model.nv))
-    return np.asarray(model.actuator_gear[:, None] * arms)
+    """(nu, nv): the force on each dof for a unit force of each actuator, in the default pose."""
+    return actuator_geometry(model, model.default_q)[1]
 
 
 class Start(NamedTuple):
@@ -63,24 +61,28 @@ def start_of(model: Model) -> Start:
     holding = control_per_length(model) * lengths(model, start.q)
     ctrl = np.where(integrates(model), 0, holding.clip(*model.actuator_ctrl_limits.T))
     act = holding.clip(*model.actuator_act_limits.T)[model.act_actuator]
-    return start._replace(ctrl=ctrl, act=np.r_[act, np.zeros(model.nplastic)])
+    return start._replace(
+        ctrl=ctrl, act=np.r_[np.where(setpoints(model), act, 0), np.zeros(model.nplastic)]
+    )
+
+
+def setpoints(model: Model) -> NDArray[np.bool]:
+    """The actuators' entries of `act` that stand in for a control, as a servo's target does."""
+    return np.isin(np.array(model.act_kinds, str), ["filter", "integrator", "muscle", "slew"])
 
 
 def lengths(model: Model, q: Floats) -> Floats:
     """Each actuator's position, times its gear. That of a rotation is its rotation vector's."""
-    positions = []
-    for kind, own in zip(model.joint_types, np.split(q, model.joint_q_start)[1:], strict=True):
-        is_turning = kind in ("ball", "free")
-        positions += [*own[:-4], *rotation_vector(own[-4:])] if is_turning else [*own]
-    return np.asarray(transmissions(model) @ np.array(positions))
+    return actuator_geometry(model, q)[0]
 
 
 def control_per_length(model: Model) -> Floats:
     """The change of a servo's u that moves it by a unit of length. It is 0 for other actuators."""
     types, gain = np.array(model.actuator_types, str), model.actuator_gain[:, 0]
     stiffness = -model.actuator_bias[:, 1]
+    is_target = (types == "position") | (np.array(model.actuator_input, str) == "position")
     is_servo = (types == "general") & (gain != 0) & (stiffness > 0)
-    return np.where(is_servo, stiffness / np.where(is_servo, gain, 1), types == "position")
+    return np.where(is_servo, stiffness / np.where(is_servo, gain, 1), is_target)
 
 
 def integrates(model: Model) -> NDArray[np.bool]:
@@ -90,6 +92,7 @@ def integrates(model: Model) -> NDArray[np.bool]:
 def motors(model: Model) -> NDArray[np.bool]:
     """The actuators whose control is a force within a robot. One on a loose body is a thruster."""
     has_force = (_motor_gains(model) != 0) & (greatest_forces(model) > 0)
+    has_force &= np.array(model.actuator_transmission, str) == "direct"
     return np.asarray(has_force & (_full_errors(model) > 0) & ~integrates(model))
 
 
@@ -124,7 +127,10 @@ def with_servos(model: Model) -> Model:
     act, yielded = np.split(start.act, [len(own)])
     start = start._replace(
         ctrl=np.where(is_motor, held + gain / kp * ctrl, start.ctrl),
-        act=np.r_[np.where(is_motor[own], held[own] + (gain / kp)[own] * act, act), yielded],
+        act=np.r_[
+            np.where(is_motor[own] & setpoints(model), held[own] + (gain / kp)[own] * act, act),
+            yielded,
+        ],
     )
     return dataclasses.replace(
         model,

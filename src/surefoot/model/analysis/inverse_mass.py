@@ -23,8 +23,9 @@ from surefoot.model.types import LOOSE_JOINTS
 class Mobility:
     """The inverse of each tree's mass matrix. It raises `LinAlgError` if one is singular."""
 
-    def __init__(self, model: Model) -> None:
-        q = reference_q(model)
+    def __init__(self, model: Model, q: Floats | None = None) -> None:
+        """At the pose `q`, or else with every joint at its reference."""
+        q = reference_q(model) if q is None else q
         self._model, self._dof_joint = model, model.dof_joint
         self._poses, joint_frames = frames(model, q)
         self._trees, owners = body_trees(model), model.joint_body[self._dof_joint]
@@ -66,6 +67,13 @@ class Mobility:
             own = rows[:, self._dof_tree == tree]
             found += np.vecdot(own @ inverse, own)
         return found
+
+    def accelerations(self, jacobian: Floats) -> Floats:
+        """The size of the dofs' acceleration, under the force along each row of a Jacobian."""
+        rows, squares = self._in_own_axes(jacobian), np.zeros(len(jacobian))
+        for tree, inverse in self._inverses.items():
+            squares += np.square(rows[:, self._dof_tree == tree] @ inverse).sum(axis=1)
+        return np.sqrt(squares)
 
     def of_tendons(self) -> Floats:
         model, found = self._model, self.of_rows(self._tendon_arms)

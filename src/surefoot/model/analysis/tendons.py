@@ -30,7 +30,7 @@ def tendon_geometry(model: SizedTables, q: Floats) -> tuple[Floats, Floats]:
     pieces, moves = Pieces.of(model), moving_dofs(model).astype(np.int8)
     route = _route(model, poses, q, pieces)
     lines = np.c_[np.cross(route.points, route.directions), route.directions]
-    arms = (moves[pieces.far] - moves[pieces.near]) * (lines @ _dof_axes(model, joint_frames).T)
+    arms = (moves[pieces.far] - moves[pieces.near]) * (lines @ dof_axes(model, joint_frames).T)
     lengths += np.bincount(model.span_tendon, route.lengths / model.span_divisor, model.ntendon)
     tendons, starts = np.unique(model.span_tendon[pieces.span], return_index=True)
     jacobian[tendons] += np.add.reduceat(arms / model.span_divisor[pieces.span, None], starts)
@@ -113,7 +113,7 @@ def spool_sweeps(model: SizedTables) -> Floats:
     return lines
 
 
-def _dof_axes(model: SizedTables, joint_frames: list[Pose]) -> Floats:
+def dof_axes(model: SizedTables, joint_frames: list[Pose]) -> Floats:
     """(nv, 6): each dof's spin, and the velocity that it gives the world's origin."""
     axes, points = [np.zeros((0, 6))], np.reshape([x.position for x in joint_frames], (-1, 3))
     for kind, axis, frame in zip(model.joint_types, model.joint_axis, joint_frames, strict=True):

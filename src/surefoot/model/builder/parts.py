@@ -82,7 +82,9 @@ class Part:
         if cls.has_field(name):
             return list(map(attrgetter(_PATHS.get(name, name)), parts))
         table = cls.tables()[name]
-        default = None if table.default is None else table.filled(table.entry)
+        default = table.default
+        if default is not None and table.dtype is not str:
+            default = table.filled(table.entry)
         return [part.extra.get(name, default) for part in parts]
 
     def references(self) -> dict[str, str]:
@@ -231,9 +233,24 @@ class Actuator(Part):
     tendon: str | None  # in the place of a joint
     type: str
     dynamics: str
+    sites: tuple[str | None, str | None] = (None, None)
+    body: str | None = None
+    states: str = ""
+    history: int = 0
+    law: "Muscle | DcMotor | None" = None
 
     def references(self) -> dict[str, str]:
-        return {"joint": "njoint", "tendon": "ntendon"}
+        return {"joint": "njoint", "tendon": "ntendon", "sites": "nsite", "body": "nbody"}
+
+
+@dataclass(frozen=True)
+class Muscle(Part):
+    pass
+
+
+@dataclass(frozen=True)
+class DcMotor(Part):
+    pass
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ from surefoot.model.builder.variants import as_variant, with_variants
 from surefoot.model.default_pose import require_inertia
 from surefoot.model.model import Model
 from surefoot.model.terrain import Terrain
-from surefoot.model.types import JOINT_COORDINATES
+from surefoot.model.types import JOINT_COORDINATES, state_kinds
 
 ByName: TypeAlias = Mapping[str, ArrayLike] | None
 
@@ -106,7 +106,7 @@ class SceneBuilder(
             q: For the names of some joints, their entries of `q`, in m, rad and quaternions.
             v: For the names of some joints, their entries of `v`, in m/s and rad/s.
             ctrl: For the names of some actuators, one number each: the control.
-            act: For the names of some actuators with a state, one number each: that state.
+            act: For the names of some actuators with a state, their entries of `act`.
             mocap: For the names of some mocap bodies, (7,) each: a position in m and a quaternion.
 
         Returns:
@@ -114,7 +114,9 @@ class SceneBuilder(
         """
         require_new("keyframe", name, self.parts.keyframes)
         joints = {n: JOINT_COORDINATES[joint.type] for n, joint in self.parts.joints.items()}
-        stateful = [n for n, each in self.parts.actuators.items() if each.dynamics != "none"]
+        states = {
+            n: len(state_kinds(x.states, x.dynamics)) for n, x in self.parts.actuators.items()
+        }
 
         def values(
             label: str, given: ByName, what: str, sizes: dict[str, int]
@@ -140,7 +142,7 @@ class SceneBuilder(
             values("q", q, "joint", {n: size.q for n, size in joints.items()}),
             values("v", v, "joint", {n: size.v for n, size in joints.items()}),
             values("ctrl", ctrl, "actuator", dict.fromkeys(self.parts.actuators, 1)),
-            values("act", act, "actuator with a state", dict.fromkeys(stateful, 1)),
+            values("act", act, "actuator with a state", {n: x for n, x in states.items() if x}),
             {n: np.r_[pose[:3], turns[n]] for n, pose in poses.items()},
         )
         return name

@@ -20,7 +20,7 @@ from surefoot.model.model import Model
 from surefoot.model.report import ReportEntry
 from surefoot.model.schema import SCHEMA
 from surefoot.model.softness import HARD
-from surefoot.model.types import JOINT_COORDINATES
+from surefoot.model.types import JOINT_COORDINATES, history_size, state_kinds
 
 WATER = 1000.0  # kg/m³
 
@@ -78,6 +78,8 @@ class _Packer:
             "nidler": [x for each in parts.tendons.values() for s in each.spans for x in s.chain],
             "nwrap": [*parts.wraps.values()],
             "nu": [*parts.actuators.values()],
+            "nmuscle": [x.law for x in parts.actuators.values() if x.type == "muscle"],
+            "ndcmotor": [x.law for x in parts.actuators.values() if x.type == "dcmotor"],
             "nconstraint": [*parts.constraints.values()],
             "nsite": [*parts.sites.values()],
             "nsensor": [*parts.sensors.values()],
@@ -138,7 +140,7 @@ class _Packer:
     def _states(self) -> Columns:
         """The default position and the keyframes."""
         parts = self._parts
-        stateful = [name for name, each in parts.actuators.items() if each.dynamics != "none"]
+        actuators = parts.actuators.values()
         yielding = sum(
             count * part.extra.get("plastic", 0)
             for count, size in ((1, "nv"), (2, "ntendon"))
@@ -148,7 +150,8 @@ class _Packer:
             "q": {x.name: default_position(x, parts.bodies[x.body]) for x in self._joints},
             "v": {x.name: np.zeros(JOINT_COORDINATES[x.type].v) for x in self._joints},
             "ctrl": dict.fromkeys(parts.actuators, np.zeros(1)),
-            "act": dict.fromkeys(stateful, np.zeros(1)) | {"": np.zeros(yielding)},
+            "act": {x.name: np.zeros(len(state_kinds(x.states, x.dynamics))) for x in actuators}
+            | {"": np.zeros(yielding + sum(history_size(x.history) for x in actuators))},
             "mocap": {
                 x.name: np.r_[x.pose.position, x.pose.rotation]
                 for x in self._rows["nbody"]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from surefoot.compiler import Array, Mask, Real, nowhere
 from surefoot.model.parameters import PARAMETERS
+from surefoot.physics.actuators.actuation import Actuation
 from surefoot.physics.forces import (
-    actuators,
     equalities,
     fluid,
     limits,
@@ -20,8 +20,6 @@ from surefoot.physics.forces import (
     springs,
     tendon_armature,
 )
-from surefoot.physics.forces.activation import Activation
-from surefoot.physics.forces.actuators import Actuators
 from surefoot.physics.forces.element import ForceElement
 from surefoot.physics.forces.external import External, Source, gravity_compensation
 from surefoot.physics.forces.scalar_force import scalar_tables
@@ -45,10 +43,9 @@ class Forces(NamedTuple):
     smooth: list[ForceElement]  # those that `Simulator.acceleration` counts
     constraining: list[ForceElement]
     external: External
-    actuators: list[Actuators]  # those on joints, and then any on tendons; they are `smooth` too
+    actuation: Actuation  # its elements are `smooth` too
     row_jacobian: RowJacobian | None
-    next_act: Array[Real]
-    yielding: list[nonlinear_springs.NonlinearSprings]  # which write the rest of it, once solved
+    yielding: list[nonlinear_springs.NonlinearSprings]  # which write their part of `act`
 
 
 def _passive_forces(owner: str) -> Iterator[tuple[str, ModuleType]]:
@@ -59,9 +56,8 @@ def _passive_forces(owner: str) -> Iterator[tuple[str, ModuleType]]:
 
 
 def tables(layout: Layout) -> Tables:
-    found: Tables = {**solref.tables(layout.model), **Activation.tables(layout)}
+    found: Tables = {**solref.tables(layout.model), **Actuation.tables(layout)}
     for owner in ("joint", "tendon"):
-        found |= actuators.tables(layout, owner)
         for name, module in _passive_forces(owner):
             found |= scalar_tables(name, layout.scalars_using(owner, *module.PARAMETERS))
     for module in (row_jacobians, limits, equalities, springs, materials, fluid):
@@ -86,20 +82,17 @@ def assemble_forces(
     `held` has the constraints' switches, which by default are the state's.
     """
     held = held or world.held
-    features, activation = world.features, Activation(world)
-    own = timing.of_smooth_forces
-    activation.update(own.h)
+    features, own = world.features, timing.of_smooth_forces
     dofs = Dofs(kinematics, mobilities(kinematics, world.parameters["joint_armature"]))
     rows = None
     if features.has_rows:
         rows = row_jacobians.describe_rows(world, kinematics, dynamics.bias, dofs, held)
     smooth: list[ForceElement] = []
     constraining: list[ForceElement] = []
-    drives: list[Actuators] = []
+    actuation = Actuation(world, timing, dofs, rows)
     yielding: list[nonlinear_springs.NonlinearSprings] = []
     for scalars in filter(None, (dofs, rows)):
-        drives.append(Actuators(world, own, scalars, activation.drive))
-        smooth.append(drives[-1])
+        smooth += actuation.elements(scalars)
         for name, module in _passive_forces(scalars.owner):
             smooth.append(module.force(name, world, own, scalars))
         if scalars.owner in features.nonlinear_springs:
@@ -123,4 +116,4 @@ def assemble_forces(
     External(world, timing, kinematics, [*sources, *lift]).subtract_from(dynamics.fixed)
     external = External(world, timing, kinematics, sources)
     jacobian = RowJacobian(rows.jacobian, features.compresses_rows) if rows else None
-    return Forces(smooth, constraining, external, drives, jacobian, activation.next_act, yielding)
+    return Forces(smooth, constraining, external, actuation, jacobian, yielding)

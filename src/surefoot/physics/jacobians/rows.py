@@ -24,7 +24,9 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.compiler.elementary import tan
+from surefoot.model.analysis.transmissions import moved_dofs
 from surefoot.physics.held import read_switch
+from surefoot.physics.jacobians import transmissions
 from surefoot.physics.jacobians.scalars import Dofs, Rows, first_rows
 from surefoot.physics.jacobians.tendons import Tendons
 from surefoot.physics.layout import Layout, Tables
@@ -93,6 +95,8 @@ def tables(layout: Layout) -> Tables:
             moves[number, rigid, end], rigid = 1, layout.rigid_parent[rigid]
     balls = layout.limited_balls
     return found | {
+        **transmissions.tables(layout),
+        "limited_balls": len(balls),
         "equality_quartic": model.constraint_coefficients * (has_leader | (np.arange(5) == 0)),
         **_sparsity(layout, owns, members, moves.sum(axis=2) > 0),
         "equality_is_hard": 1.0 - model.constraint_solref.any(axis=1),
@@ -120,6 +124,8 @@ def _sparsity(
         is_triple[rows[k] : rows[k + 1]] = True
     for row, first in enumerate(model.joint_v_start[balls], rows[-1]):
         pattern[row, first : first + 3] = True
+    own = moved_dofs(model)[layout.transmission_kinds != ""]
+    pattern, is_triple = np.r_[pattern, own], np.r_[is_triple, np.zeros(len(own), bool)]
     return row_tables(pattern, is_triple) | (compression.tables(pattern) if model.nspan else {})
 
 
@@ -166,6 +172,8 @@ def describe_rows(
         _join_bodies(rows, kinematics, parameters, bias, held)
     if "ball" in world.features.joint_types:
         _ball_angles(rows, dofs)
+    if world.features.transmissions:
+        transmissions.describe_transmissions(world, rows, dofs)
     rows.finish(dofs)
     joins_bodies = not types.isdisjoint(_GROUPS["body"])
     if "mocap" in world.features.joint_types and (joins_bodies or tendons.has_spans):
@@ -292,8 +300,8 @@ def _set(rows: Rows, first: Index, errors: Vec3, biases: Vec3) -> None:
 
 
 def _ball_angles(rows: Rows, dofs: Dofs) -> None:
-    for row in loop(argument("first_ball_row"), argument("rows")):
-        first = table("ball_first_dof", Index)[row - argument("first_ball_row")]
+    for ball in loop(0, argument("limited_balls")):
+        row, first = argument("first_ball_row") + ball, table("ball_first_dof", Index)[ball]
         turn = Vec3.at(dofs.position, first)
         rows.position[row], axis = turn.length, turn.normalised()
         rows.biases[row] = _ball_bias(turn, Vec3.at(dofs.velocity, first))

@@ -32,6 +32,10 @@ class Scalars(ABC):
         """Its acceleration while v stays."""
 
     @abstractmethod
+    def entries(self, scalar: Index) -> Iterator[tuple[Index, Real]]:
+        """Visit its dofs, each with its coefficient."""
+
+    @abstractmethod
     def errors(self, aims: Array[Real]) -> Array[Real]:
         """How far each is from its aim."""
 
@@ -60,6 +64,9 @@ class Dofs(Scalars):
     def bias(self, scalar: Index) -> Real:
         return real(0)
 
+    def entries(self, scalar: Index) -> Iterator[tuple[Index, Real]]:
+        yield scalar, real(1)
+
     def errors(self, aims: Array[Real]) -> Array[Real]:
         self.kinematics.measure_errors(aims, errors := scratch(Real, "nv"))
         return errors
@@ -75,7 +82,7 @@ class Dofs(Scalars):
 
 
 class Rows(Scalars):
-    """First the tendons, then the constraints' rows, and then the angles of limited ball joints.
+    """The tendons, the constraints' rows, limited ball joints' angles, and then transmissions.
 
     `jacobians/rows.py` describes each, and `finish` computes the rest.
     """
@@ -104,9 +111,9 @@ class Rows(Scalars):
         return self.biases[scalar]
 
     def errors(self, aims: Array[Real]) -> Array[Real]:
-        errors = scratch(Real, "ntendon")
-        for tendon in errors.each():
-            errors[tendon] = self.position[tendon] - aims[tendon]
+        errors = scratch(Real, "rows")
+        for row in errors.each():
+            errors[row] = self.position[row] - aims[row]
         return errors
 
     def project(self, scalar: Index, rates: Array[Real], found: Array[Real], row: Index) -> None:

@@ -118,7 +118,7 @@ class Dynamics:
 
     def finish(self, balance: Balance) -> Array[Real]:
         """Carry the loads to the joints, and return the residual."""
-        return _add_loads(self._kinematics, balance.load, balance.residual)
+        return add_loads(self._kinematics, balance.load, balance.residual)
 
     def needed(self, inertia: Inertia, rigid: Index, balance: Balance, h: Scalar) -> Force:
         """The impulse, besides its weight, that moves this `inertia` with a rigid body."""
@@ -201,11 +201,11 @@ def momentum(kinematics: Kinematics, armature: Array[Real], rates: Array[Real]) 
     found = scratch(Real, "nv")
     for dof in found.each():
         found[dof] = armature[dof] * rates[dof]
-    return _add_loads(kinematics, loads, found)
+    return add_loads(kinematics, loads, found)
 
 
 @function
-def _add_loads(kinematics: Kinematics, loads: Array[Force], on_dofs: Array[Real]) -> Array[Real]:
+def add_loads(kinematics: Kinematics, loads: Array[Force], on_dofs: Array[Real]) -> Array[Real]:
     for joint in kinematics.inward():
         load = loads[joint.rigid]
         for dof, axis in zip(joint.dofs, joint.axes(), strict=True):

@@ -74,8 +74,8 @@ class ActuatorForce(Output):
 
 
 def actuator_impulses(solution: Solution) -> Iterator[tuple[Index, Real]]:
-    for actuators in solution.part.forces.actuators:
-        yield from actuators.own_impulses(solution.dv)
+    impulses = solution.part.forces.actuation.impulses(solution.dv)
+    return ((actuator, impulses[actuator]) for actuator in impulses.each())
 
 
 class JointForce(Output):

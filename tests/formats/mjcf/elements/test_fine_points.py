@@ -59,25 +59,18 @@ def test_an_aligned_free_joint_has_mujocos_coordinates(tmp_path, compiler, align
     )
 
 
-@pytest.mark.parametrize(
-    ("actuator", "is_kept"),
-    [
-        ("<motor", False),
-        ('<position ctrlrange="-1 1" kp="9"', False),
-        ('<motor ctrlrange="-1 1" gear="2"', False),
-        ('<motor ctrlrange="-1 1"', True),
-        ('<position kp="9" forcerange="-1 1"', True),
-    ],
-)
-def test_a_force_sensor_is_kept_only_if_it_reads_what_is_applied(tmp_path, actuator, is_kept):
+@pytest.mark.parametrize("actuator", ["<motor", '<position ctrlrange="-1 1" kp="9" gear="2"'])
+def test_a_force_sensor_reads_the_force_before_its_joint_cuts_it(tmp_path, actuator):
     rest = f'<actuator>{actuator} name="a" joint="j"/></actuator>'
     rest += '<sensor><actuatorfrc actuator="a"/></sensor>'
     world = ARM.replace("<joint", '<joint actuatorfrcrange="-1 1"')
     model, twin = load_both(write_mjcf(tmp_path, world, rest))
     (data := mujoco.MjData(twin)).ctrl = 5
     mujoco.mj_forward(twin, data)
-    assert (data.sensordata[0] * twin.actuator_gear[0, 0] == data.qfrc_actuator[0]) == is_kept
-    assert bool(model.sensor_names) == is_kept != bool(reported(model, "actuatorfrcrange"))
+    sim = sf.Simulator(model, dtype="float64")
+    now = sim.measure(sim.state(), [5], outputs=["sensors", "acceleration"])
+    assert now.sensors["actuatorfrc0"] == pytest.approx(data.sensordata[0])
+    assert now.acceleration[0] == pytest.approx(data.qacc) and data.sensordata[0] > 1
 
 
 def test_a_sensor_that_lags_is_left_out(tmp_path):

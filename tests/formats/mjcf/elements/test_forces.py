@@ -91,16 +91,16 @@ def test_servos_keep_gains_that_can_be_tuned(tmp_path):
 
 def test_an_unsupported_actuator_keeps_its_place_and_exerts_nothing(tmp_path):
     rest = """<tendon><spatial name="cord"><site site="imu"/><site site="tip"/></spatial></tendon>
-      <actuator><motor name="thrust" site="imu" gear="0 0 1 0 0 0"/>
-        <muscle name="biceps" joint="a" lengthrange="0.1 1"/><motor name="pull" tendon="cord"/>
+      <actuator><general name="thrust" site="imu" gaintype="user"/>
+        <general name="biceps" joint="a" dyntype="user"/><motor name="pull" tendon="cord"/>
         <orientation name="aim" joint="ball"/><motor name="last" joint="b"/></actuator>
       <keyframe><key name="k" ctrl="1 2 3 4 5 6 7" act="8"/></keyframe>"""
     model, _ = load_both(path := write_mjcf(tmp_path, ROBOT, rest), unsupported="skip")
     assert (
-        model.actuator_gear.tolist() == [0, 0, 1, 0, 0, 0, 1] and model.actuator_names[6] == "last"
+        model.actuator_gear.tolist() == [0, 0, 1, 1, 1, 1, 1] and model.actuator_names[6] == "last"
     )
     assert model.keyframe_ctrl[0, 6] == 7 and model.keyframe_act.tolist() == [[8]]
-    for name, cause in [("thrust", "site"), ("biceps", "muscle")]:
+    for name, cause in [("thrust", "gaintype"), ("biceps", "dyntype")]:
         assert reported(model, repr(name), "exerts nothing", cause)
     with pytest.raises(sf.FileError, match=r"(?s)strict=True.*'thrust': "):
         sf.load(path, strict=True, unsupported="skip")

@@ -7,7 +7,6 @@ import numpy as np
 
 from surefoot.formats.mjcf.elements.passive import (
     has_spring,
-    polynomial,
     read_passive,
     read_soft_limits,
 )
@@ -33,15 +32,6 @@ def joint_type(joint: Attributes) -> str:
     return "free" if joint.tag == "freejoint" else _TYPES[joint.choice("type", _TYPES, "hinge")]
 
 
-def linear_term(reading: Reading, attributes: Attributes, name: str) -> float:
-    linear, *higher = polynomial(reading, attributes, name).tolist()
-    if any(higher):
-        reading.go_without(attributes.element, f"only the linear term of {name} is supported")
-    if linear < 0:
-        reading.go_without(attributes.element, f"a negative {name} is not supported")
-    return max(float(linear), 0.0)
-
-
 def force_cap(reading: Reading, driven: Attributes) -> tuple[float, float] | None:
     """A joint's or a tendon's limit on all its actuators together."""
     if driven.tag not in ("fixed", "spatial") and joint_type(driven) not in SINGLE_AXIS_JOINTS:
@@ -57,7 +47,9 @@ def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> Non
     if reading.options.armature is not None and kind != "free":
         armature = reading.options.armature
     attributes.skip("axis", "pos", "ref", "springref", "range", "limited", "align")
-    attributes.skip("actuatorfrcrange", "actuatorfrclimited")  # the actuators read these
+    attributes.skip(
+        "actuatorfrcrange", "actuatorfrclimited", "actuatorgravcomp"
+    )  # the actuators read these
     anchor = frame.apply(attributes.numbers("pos", 3, ORIGIN)) if kind != "free" else ORIGIN
     radians = reading.settings.of(attributes.element).radians_per_unit
     axis, scale = frame.matrix[:, 2], 0.0

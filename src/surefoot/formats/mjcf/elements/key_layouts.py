@@ -5,8 +5,8 @@ from collections import defaultdict
 import numpy as np
 
 from surefoot.checks import Floats
+from surefoot.formats.mjcf.elements.actuators.file_actuator import FileActuator
 from surefoot.formats.mjcf.elements.actuators.force_laws import read_law
-from surefoot.formats.mjcf.elements.actuators.reading import FileActuator, _control_count
 from surefoot.formats.mjcf.elements.bodies import Tree
 from surefoot.formats.mjcf.elements.joints import FileJoint, joint_type
 from surefoot.formats.mjcf.parse.attributes import Attributes
@@ -60,7 +60,7 @@ class KeyLayouts:
         kind = "joint" if element.tag in ("joint", "freejoint") else "actuator"
         inherited = self._reading.classes.inherited(element, kind, enclosing_class(element))
         if kind == "actuator":
-            law = read_law(actuator := Attributes(element, inherited))
-            return {"ctrl": _control_count(actuator, law), "act": int(law.dynamics != "none")}
+            law = read_law(Attributes(element, inherited))
+            return {"ctrl": law.control_count, "act": law.state_count}
         count = JOINT_COORDINATES[joint_type(Attributes(element, inherited))]
         return {"qpos": count.q, "qvel": count.v}

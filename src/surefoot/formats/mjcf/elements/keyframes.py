@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from surefoot.checks import Floats
-from surefoot.formats.mjcf.elements.actuators.reading import FileActuator
+from surefoot.formats.mjcf.elements.actuators.file_actuator import FileActuator
 from surefoot.formats.mjcf.elements.bodies import Tree
 from surefoot.formats.mjcf.elements.joints import FileJoint
 from surefoot.formats.mjcf.elements.key_layouts import KeyLayouts
@@ -14,15 +14,18 @@ from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.model.builder.tables import default_position
-from surefoot.model.types import JOINT_COORDINATES
+from surefoot.model.types import JOINT_COORDINATES, state_kinds
 
 
-def add_keyframes(reading: Reading, tree: Tree, actuators: list[FileActuator]) -> None:
+def add_keyframes(
+    reading: Reading, tree: Tree, actuators: list[FileActuator], rows: dict[str, list[str]]
+) -> None:
+    """`rows` has the model's actuators that stand for each of the file's."""
     parts = reading.parts
     positions = {joint.name: _default_position(reading, joint) for joint in tree.joints}
     velocities = {joint.name: np.zeros(JOINT_COORDINATES[joint.type].v) for joint in tree.joints}
-    controls = {actuator.name: np.zeros(1) for actuator in actuators}
-    states = {actuator.name: np.zeros(1) for actuator in actuators if actuator.has_state}
+    controls = {x.name: _default_controls(x) for x in actuators}
+    states = {x.name: np.zeros(x.law.state_count) for x in actuators if x.law.state_count}
     keys = [element for element in reading.section("keyframe") if element.tag == "key"]
     layouts = KeyLayouts(reading, tree, actuators)
     for number, element in enumerate(keys):
@@ -40,10 +43,29 @@ def add_keyframes(reading: Reading, tree: Tree, actuators: list[FileActuator]) -
             if reading.options.control is None:
                 ctrl = split("ctrl", controls, parts.actuators, has_more)
                 act = split("act", states, parts.actuators, has_more)
+                ctrl, act = _by_row(reading, ctrl, rows), _by_row(reading, act, rows, of_act=True)
             key.skip("ctrl", "act")
             mocap = _mocap_poses(reading, key, split)
             name = reading.names.of(key, "keyframe", f"key{number}")
             reading.builder.add_keyframe(name, q, v, ctrl, act, mocap)
+
+
+def _default_controls(actuator: FileActuator) -> Floats:
+    found = np.zeros(actuator.law.control_count)
+    found[:1] = actuator.law.signature == "quat"
+    return found
+
+
+def _by_row(
+    reading: Reading, values: dict[str, Floats], rows: dict[str, list[str]], of_act: bool = False
+) -> dict[str, Floats]:
+    """Share each of the file's actuators' numbers among the model's."""
+    found = {}
+    for name, numbers in values.items():
+        for row in map(reading.parts.actuators.__getitem__, rows[name]):
+            if count := len(state_kinds(row.states, row.dynamics)) if of_act else 1:
+                found[row.name], numbers = numbers[:count], numbers[count:]
+    return found
 
 
 def _default_position(reading: Reading, joint: FileJoint) -> Floats:

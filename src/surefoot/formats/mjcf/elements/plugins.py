@@ -1,31 +1,42 @@
 """Refuse each plugin by its name. Only MuJoCo's PID controller is simulated."""
 
+from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
 
-_PID = "mujoco.pid"
+PID = "mujoco.pid"
 
 
-def plugin_name(reading: Reading, element: Element) -> str | None:
-    """That which it gives itself, or through an instance."""
-    plugins = {
-        instance.attributes.get("name"): plugin.attributes.get("plugin")
-        for plugin in reading.document.listed("extension")
-        for instance in plugin.children
-    }
-    return element.attributes.get("plugin") or plugins.get(element.attributes.get("instance"))
+def _instance(reading: Reading, element: Element) -> tuple[Element, Element]:
+    """The elements that name an element's plugin, and that configure it."""
+    for plugin in reading.document.listed("extension"):
+        for instance in plugin.children:
+            if instance.attributes.get("name", "") == element.attributes.get("instance"):
+                return plugin, instance
+    return element, element
+
+
+def plugin_name(reading: Reading, element: Element) -> str:
+    return element.attributes.get("plugin") or _instance(reading, element)[0].attributes.get(
+        "plugin", ""
+    )
+
+
+def plugin_settings(reading: Reading, user: Attributes) -> Attributes:
+    """Its `<config>` elements, as if they were its attributes."""
+    user.skip("plugin", "instance")
+    reading.settled.add(element := user.element)
+    configs = [Attributes(x) for x in _instance(reading, element)[1].children if x.tag == "config"]
+    values = {config.text("key"): config.text("value", "") for config in configs}
+    return Attributes(Element(element.path, element.line, element.tag, values))
 
 
 def refuse_plugins(reading: Reading) -> None:
-    """A sensor's changes no motion, so it is only reported."""
-    lost = {element for element, _ in reading.losses}
-    for section in reading.root.children:
-        for element in () if section.tag in ("extension", "sensor") else section.descendants():
-            # An actuator that is disabled or replaced is no loss.
-            if element.tag != "plugin" or (section.tag == "actuator" and element not in lost):
-                continue
-            name = plugin_name(reading, element)
-            if name != _PID or section.tag != "actuator":
-                reading.settled.add(element)
-                what = f"plugin {name!r}" if name else "a plugin without a name"
-                reading.go_without(element, f"{what} is not supported")
+    """The actuators' are refused as they are read. A sensor's changes no motion."""
+    elsewhere = "extension", "actuator", "sensor"
+    sections = (x for x in reading.root.children if x.tag not in elsewhere)
+    for element in (x for section in sections for x in section.descendants() if x.tag == "plugin"):
+        reading.settled.add(element)
+        name = plugin_name(reading, element)
+        what = f"plugin {name!r}" if name else "a plugin without a name"
+        reading.go_without(element, f"{what} is not supported")

@@ -15,7 +15,7 @@ from surefoot.model.builder.scene import draft
 from surefoot.model.model import Model
 
 
-class ReflectedInertia:
+class _ReflectedInertia:
     """Nothing is computed until it is asked for, since few files need it."""
 
     def __init__(self, reading: Reading) -> None:
@@ -27,12 +27,6 @@ class ReflectedInertia:
         return 1 / max(
             float(self._of_dofs[first : first + (6 if is_free else 1)].mean()), NEGLIGIBLE
         )
-
-    def along(self, moments: dict[tuple[str, int | None], float]) -> float:
-        """What a force meets that is shared out like this among joints and their dofs."""
-        dofs = np.array([self._first_dof[joint] + (dof or 0) for joint, dof in moments], np.int64)
-        mobility = self._mobility.along(dofs, np.array([*moments.values()]))
-        return 1 / mobility if mobility > NEGLIGIBLE else 0.0
 
     @cached_property
     def _model(self) -> Model:
@@ -54,9 +48,9 @@ class ReflectedInertia:
             raise ModelError("no gain follows from a mass matrix that is singular") from None
 
 
-def tune_springs(reading: Reading, tree: Tree, inertia: ReflectedInertia) -> None:
+def tune_springs(reading: Reading, tree: Tree) -> None:
     """`springdamper` is a time constant and a damping ratio, in the place of two coefficients."""
-    joints = reading.parts.joints
+    joints, inertia = reading.parts.joints, _ReflectedInertia(reading)
     for each in tree.joints:
         time, ratio = each.attributes.numbers("springdamper", 2, (0, 0)).tolist()
         if min(time, ratio) <= 0 or each.name not in joints or not reading.has_passive_forces:

@@ -60,10 +60,7 @@ _OF_UNIT_LENGTH = ("ballquat", "framequat", "framexaxis", "frameyaxis", "frameza
 Arguments = dict[str, Any]  # of `add_sensor`
 
 
-def add_sensors(reading: Reading, tree: Tree, geoms: Geoms, capped: set[str]) -> None:
-    """MuJoCo's sensors read the force of the `capped` actuators before it is cut."""
-    for name in capped if reading.options.control is None else ():
-        reading.names.leave_out("actuator", name, "is cut by its joint's actuatorfrcrange")
+def add_sensors(reading: Reading, tree: Tree, geoms: Geoms) -> None:
     if not (elements := reading.section("sensor")):
         return
     reader = _SensorReader(reading, tree, geoms)

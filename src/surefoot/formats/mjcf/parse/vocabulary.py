@@ -37,7 +37,7 @@ _POSE = "pos quat axisangle euler xyaxes zaxis"
 _LINE = "class range limited stiffness damping frictionloss armature springyield "
 _LINE += "actuatorfrcrange actuatorfrclimited"
 _DRIVE = "class joint jointinparent tendon site gear ctrlrange ctrllimited forcerange "
-_DRIVE += "forcelimited armature damping delay"
+_DRIVE += "forcelimited armature damping delay refsite cranksite slidersite body"
 _SERVO, _STATE = "kp kv dampratio inheritrange", "actrange actlimited"
 _IN_BODY = "body joint freejoint geom inertial frame replicate composite flexcomp attach plugin"
 # The attributes and the children that change the physics. "a/b" is a <b> only within an <a>.
@@ -92,6 +92,12 @@ _PHYSICAL = {
     "intvelocity": (f"{_DRIVE} {_SERVO} {_STATE}", ""),
     "damper": (f"{_DRIVE} kv", ""),
     "cylinder": (f"{_DRIVE} area diameter bias timeconst", ""),
+    "muscle": (f"{_DRIVE} timeconst tausmooth range force scale lmin lmax vmax fpmax fvmax", ""),
+    "adhesion": (f"{_DRIVE} gain", ""),
+    "orientation": (f"{_DRIVE} {_SERVO}", ""),
+    "pid": (f"{_DRIVE} {_SERVO} ki imax slewmax posrange", ""),
+    "dcmotor": (f"{_DRIVE} resistance motorconst nominal saturation inductance cogging controller "
+                "thermal lugre", ""),
     "keyframe": ("", "key"),
     "key": ("qpos qvel ctrl act mpos mquat", ""),
 }  # fmt: skip

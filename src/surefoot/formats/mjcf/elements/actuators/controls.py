@@ -4,7 +4,8 @@ import math
 from dataclasses import replace
 
 from surefoot.formats.adjust.motors import Motor, add_motors
-from surefoot.formats.mjcf.elements.actuators.reading import FileActuator, greatest_efforts
+from surefoot.formats.mjcf.elements.actuators.caps import greatest_efforts
+from surefoot.formats.mjcf.elements.actuators.file_actuator import FileActuator
 from surefoot.formats.mjcf.elements.joints import force_cap
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
@@ -19,7 +20,11 @@ def replace_actuators(
     names: dict[tuple[str, int | None], str] = {}
     for actuator in actuators:
         if (drive := actuator.transmission) and drive.kind == "joint":
-            names.setdefault((drive.name, drive.dof), actuator.name)
+            names.setdefault((drive.name, drive.more.get("dof")), actuator.name)
+        elif drive and not drive.has_length and not actuator.is_off:
+            reading.go_without(
+                actuator.attributes.element, "`control` has no joint to drive for it"
+            )
     if not efforts:
         dofs: dict[str, list[int | None]] = {"free": [], "ball": [0, 1, 2]}
         efforts = {(n, k): 0 for n, x in parts.joints.items() for k in dofs.get(x.type, [None])}

@@ -1,0 +1,1 @@
+"""From controls to impulses. Start at `Actuation`."""

@@ -1,0 +1,162 @@
+"""The actuators whose force is linear in Δv: motors, servos, PIDs and orientation servos."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.compiler import (
+    Index,
+    Real,
+    Variable,
+    branch,
+    function,
+    maximum,
+    minimum,
+    replayed,
+    scratch,
+    table,
+    when,
+    where,
+)
+from surefoot.physics.actuators.activation import Activation, whole_turns
+from surefoot.physics.actuators.drive import FADE, Actuators, Drive
+from surefoot.physics.actuators.pid import Pid
+from surefoot.physics.forces.laws import SpringDamper
+from surefoot.physics.jacobians.scalars import Scalars
+from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.timestep import Timing
+from surefoot.physics.vectors import HOME, Quat, Vec3
+from surefoot.physics.world import World
+
+
+@dataclass(slots=True)
+class ControlKind:
+    """What the control stands for: one of these is 1, and the others 0."""
+
+    torque: Real
+    position: Real
+    velocity: Real
+    general: Real
+
+
+@dataclass(slots=True)
+class Triple:
+    """Of an orientation servo's actuator."""
+
+    first: Index  # of its three
+    axis: Index
+    takes_quaternion: Index
+
+
+@dataclass(slots=True)
+class _Linear(Drive):
+    coasting: Real
+    slope: Real
+
+    def wanted(self, change: Real) -> Real:
+        return self.coasting - self.slope * change
+
+    def estimate(self, before: Real, change: Real) -> Real:
+        """A step that leaps over a range in which the drive falls goes on from the middle of it."""
+        was, now = (self.coasting - self.slope * x for x in (before, change))
+        leaps = (minimum(was, now) < self.limits.lower) & (maximum(was, now) > self.limits.upper)
+        middle = (self.coasting - (self.limits.lower + self.limits.upper) / 2) / self.slope
+        change = where(leaps, middle, change)
+        for sign in (1, -1):
+            first, last = (sign * self.fading * (self.velocity + x) for x in (before, change))
+            leaps = (minimum(first, last) < 1 / FADE - 1) & (maximum(first, last) > 1 / FADE)
+            fading = sign * (1 / FADE - 0.5) / self.fading - self.velocity
+            change = where(leaps & (sign * was > 0), fading, change)
+        return change
+
+
+def tables(layout: Layout) -> Tables:
+    kinds = np.array([*layout.model.actuator_types, ""])
+    modes = kinds[:-1, None] == np.array(ControlKind.__match_args__)
+    triples, own = np.zeros((len(modes), 3), np.int64), np.flatnonzero(kinds == "orientation")
+    firsts = np.repeat(own[::3], 3)
+    triples[own] = np.c_[firsts, own - firsts, kinds[firsts + 3] == "input"]
+    return {"actuator_mode": modes.astype(float), "actuator_triple": triples}
+
+
+class _LinearActuators(Actuators[_Linear]):
+    def _set(self, term: Index, actuator: Index, scalar: Index, still: Real, *gains: Real) -> None:
+        """Before the gear: its force but for the damping, and then its stiffness and damping."""
+        gear, timing, (kp, kd) = self.own("gear", actuator), self._timing, gains
+        mobility, velocity = self.scalars.mobility[scalar], self.scalars.velocity[scalar]
+        law = SpringDamper.of(gear * gear * kp, gear * gear * kd, mobility, timing)
+        coasting = timing.duration * (gear * still - law.damping * velocity)
+        self.laws[term] = _Linear(*self._bounds(actuator, scalar), coasting, timing.h * law.slope)
+
+
+class Servos(_LinearActuators):
+    """Torque, position, velocity and general actuators."""
+
+    @function
+    def __init__(self, world: World, timing: Timing, scalars: Scalars, acts: Activation) -> None:
+        super().__init__("servos", world, timing, scalars, _Linear)
+        # The servos of one ball joint aim at one rotation together.
+        aims, drive = scratch(Real, scalars.size), acts.drive
+        aims.clear()
+        for _, actuator, scalar in self.actuators():
+            gear = self.own("gear", actuator)
+            with when((table("actuator_mode", ControlKind)[actuator].position > 0) & (gear != 0)):
+                aims[scalar] = drive[actuator] / gear
+        errors = scalars.errors(aims)
+        for term, actuator, scalar in self.actuators():
+            gear, velocity = self.own("gear", actuator), scalars.velocity[scalar]
+            # The aim may be another servo's.
+            error = gear * errors[scalar] + (gear * aims[scalar] - drive[actuator])
+            demand = self._demand(actuator, drive[actuator], error, gear * velocity)
+            self._set(term, actuator, scalar, *demand)
+
+    def _demand(
+        self, actuator: Index, drive: Real, error: Real, speed: Real
+    ) -> tuple[Real, Real, Real]:
+        mode, parameters = table("actuator_mode", ControlKind)[actuator], self._world.parameters
+        kp = mode.position * self.own("kp", actuator)
+        kd = (mode.position + mode.velocity) * self.own("kd", actuator)
+        gain, bias = (parameters[f"actuator_{name}"][actuator] for name in ("gain", "bias"))
+        nearest, least, features = drive, error, self._world.features
+        if features.has_turning_servos:
+            turns = whole_turns(actuator, self.own("gear", actuator), error)
+            nearest, least = drive + turns, error - turns if features.transmissions else error
+        constant, by_length, by_speed = mode.general * (nearest * gain + bias)
+        still = (mode.torque + mode.velocity * kd) * drive - kp * least
+        # A force that rises with the motion could leave no answer, so it does not follow Δv.
+        still += constant + by_length * (error + drive) + maximum(by_speed, 0) * speed
+        return still, kp - minimum(by_length, 0), kd - minimum(by_speed, 0)
+
+
+class Pids(_LinearActuators):
+    @function
+    def __init__(self, world: World, timing: Timing, scalars: Scalars, acts: Activation) -> None:
+        super().__init__("pids", world, timing, scalars, _Linear)
+        pid = Pid(world, timing, acts)
+        for term, actuator, scalar in self.actuators():
+            with replayed():
+                force = pid.force(actuator, self.own("gear", actuator) * scalars.position[scalar])
+                gains = self.own("kp", actuator), self.own("kd", actuator)
+                self._set(term, actuator, scalar, force, *gains)
+
+
+class OrientationServos(_LinearActuators):
+    """Three actuators turn a frame about its own axes, along the shortest arc to their target."""
+
+    @function
+    def __init__(self, world: World, timing: Timing, scalars: Scalars, acts: Activation) -> None:
+        super().__init__("orientations", world, timing, scalars, _Linear)
+        for term, actuator, scalar in self.actuators():
+            with replayed():
+                own = table("actuator_triple", Triple)[actuator]
+                first, axis = own.first, own.axis
+                target = Variable(Quat.of_rotation_vector(Vec3.at(acts.drive, first)))
+                with branch(own.takes_quaternion > 0):
+                    given = Quat(acts.drive[first], Vec3.at(acts.drive, first + 1))
+                    is_zero = abs(given.w) + given.vector.dot(given.vector) < 1e-15
+                    target.set(where(is_zero, HOME.rotation, given).normalised())
+                now = Quat.of_rotation_vector(Vec3.at(scalars.position, scalar - axis))
+                x, y, z = (now.inverse * target.get()).log()
+                error = where(axis.to_real() == 0, x, where(axis.to_real() == 1, y, z))
+                kp, kd = self.own("kp", actuator), self.own("kd", actuator)
+                self._set(term, actuator, scalar, kp * error, kp, kd)
