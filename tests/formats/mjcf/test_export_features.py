@@ -43,7 +43,35 @@ SEEING = """<body name="head" pos="0 0 1"><joint name="neck" range="-9 9"/><site
 SENSORS = """<sensor><rangefinder site="imu"/><magnetometer site="imu"/><clock/>
   <camprojection site="imu" camera="eye"/><distance geom1="skull" geom2="wall" cutoff="9"/>
   <contact geom1="skull" data="found force" num="2"/><jointlimitfrc joint="neck"/></sensor>"""
+DRIVES = """<extension><plugin plugin="mujoco.pid"/></extension><actuator>
+  <motor site="e" gear="1 0 8 0 0.1 -0.3" delay="0.005" nsample="4" interp="linear"/>
+  <position site="wrist" refsite="top" gear="0.2 1 0.5 0 0 0" kp="3" delay="0.006" nsample="3"/>
+  <position cranksite="a" slidersite="hook" cranklength="2" kp="9" gear="2"/>
+  <position jointinparent="elbow" gear="0 1 0" kp="0.3"/><motor joint="loose" gear="1 2 0 0 0 1"/>
+  <muscle tendon="over" lengthrange="0.3 0.9" force="30" tausmooth="0.4" fpmax="0.7"/>
+  <general joint="shoulder" lengthrange="-1 0.2" dyntype="muscle" gaintype="muscle" actearly="true"
+    biastype="muscle" dynprm="0.02 0.05" gainprm="0.7 1.1 1 200 0.5 1.6 4 1.3 1.2"
+    biasprm="0.8 1.2 0.5 200 0.5 1.9 1.5 1 1.2"/>
+  <pid joint="shoulder" kp="4" kv="0.1" ki="9" imax="0.01" slewmax="2" input="pos vel ff"
+    posrange="-0.2 0.2" ffrange="-0.3 0.1"/>
+  <plugin joint="reach" plugin="mujoco.pid" actdim="2"><config key="kp" value="9"/>
+    <config key="ki" value="20"/><config key="imax" value="0.1"/><config key="slewmax" value="1"/>
+  </plugin>
+  <orientation joint="elbow" kp="0.6" kv="0.01" forcerange="0 0.1"/>
+  <orientation site="f" refsite="wrist" kp="0.3" input="quat"/>
+  <dcmotor joint="reach" resistance="2" motorconst="0.3" inductance="0.02" saturation="0 2 90"
+    thermal="4 0 0.3 0.04 20 25" lugre="20 0.1 0.05 0.08 0.4" cogging="0.1 6 0.3"
+    input="pos voltage" controller="2 3 0.1 4 0.5 2.5"/>
+  <motor tendon="belt"/><motor tendon="belt" gear="2"/></actuator>
+  <keyframe><key name="busy" ctrl="0.1 0.2" act="0.3 0.4 0.5"/></keyframe>"""
+CAPPED = 'name="shoulder" actuatorfrcrange="-0.5 0.3" actuatorgravcomp="true"'
 FILES = {
+    "actuators": (
+        rigging.BODIES.replace('name="shoulder"', CAPPED).replace(
+            '"upper"', '"upper" gravcomp="1"'
+        ),
+        rigging.TENDONS.replace('"belt"', '"belt" actuatorfrcrange="-0.1 0.2"') + DRIVES,
+    ),
     "tendons": (rigging.BODIES, rigging.TENDONS),
     "winch": (WINCH, ROPE),
     "surfaces": (SURFACES, PAIRS),
@@ -65,7 +93,8 @@ def test_mujoco_runs_the_export_as_it_runs_the_file_and_we_read_the_same_tables(
     ends = []
     for text in (text_of(name), file.read_text()):
         twin, rng = mujoco.MjModel.from_xml_string(text), np.random.default_rng(0)
-        twin.opt.integrator, data = mujoco.mjtIntegrator.mjINT_IMPLICITFAST, mujoco.MjData(twin)
+        # An implicit step's slope would depend on how a force at its limit is rounded.
+        twin.opt.integrator, data = mujoco.mjtIntegrator.mjINT_EULER, mujoco.MjData(twin)
         data.qvel, data.ctrl = rng.uniform(-1, 1, twin.nv), rng.uniform(0, 1, twin.nu)
         mujoco.mj_step(twin, data, 100)
         ends.append(np.r_[data.time, data.qpos, data.qvel, data.act, data.sensordata])

@@ -82,7 +82,7 @@ def _holds(path: Path, content: bytes) -> bool:
 def to_mujoco(model: Model, dt: float, *, warn: bool = False) -> Any:
     """The `MjModel` of the exported file, without its visuals. This needs the extra `mujoco`.
 
-    Body, tendon and actuator k are the model's, and geom k if it has no fluid ellipsoids.
+    Body, tendon and control k are the model's, and geom k if it has no fluid ellipsoids.
     `warn` asks for a warning of what it lacks.
     """
     import mujoco

@@ -3,6 +3,7 @@
 import numpy as np
 
 from surefoot.formats.mjcf.elements.custom import KEPT, PREFIX
+from surefoot.formats.mjcf.export.actuators import actuator_rows
 from surefoot.formats.mjcf.export.document import Document
 from surefoot.model.schema import SCHEMA
 
@@ -23,6 +24,10 @@ def add_custom(document: Document) -> None:
             differs |= model.shape_dissipation != SCHEMA["shape_dissipation"].default
         elif part == "joint":
             differs &= np.isfinite(model.joint_lower) | np.isfinite(model.joint_upper)
+        elif part == "actuator":  # MJCF names only the first of an actuator's controls
+            is_first = np.isin(range(model.nu), [rows[0] for rows in actuator_rows(model)])
+            document.lose(name, *np.compress(differs & ~is_first, model.actuator_names).tolist())
+            differs &= is_first
         if not differs.any():
             continue
         entries = document.add("custom", "tuple", name=PREFIX + name)

@@ -16,6 +16,7 @@ from surefoot.formats.mjcf.parse.vocabulary import words
 from surefoot.geometry.pose import ORIGIN, UNTURNED
 from surefoot.model.model import Model
 from surefoot.model.softness import HARD, stored_softness
+from surefoot.model.types import DEFAULT_DT
 
 _SECTIONS = words(
     "compiler option visual extension custom asset worldbody contact tendon equality actuator "
@@ -31,6 +32,7 @@ _LISTED = 3  # parts that a warning names for each loss
 class Document:
     def __init__(self, model: Model, folder: str) -> None:
         self.model, self.files = model, dict[str, bytes]()
+        self.timestep = model.timestep or DEFAULT_DT
         self.root = Element("mujoco", model=self._text(model.name))
         self._sections = {tag: ElementTree.SubElement(self.root, tag) for tag in _SECTIONS}
         # By the model's numbers. A dof of a ball or free joint has that whole joint.

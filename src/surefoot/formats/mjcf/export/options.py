@@ -4,7 +4,7 @@ import numpy as np
 
 from surefoot.formats.mjcf.export.document import Document, unless
 from surefoot.model.model import Model
-from surefoot.model.types import DEFAULT_DT, FRICTION_MIXES
+from surefoot.model.types import FRICTION_MIXES
 
 
 def friction_mix(model: Model) -> str:
@@ -19,7 +19,7 @@ def add_options(document: Document) -> None:
     impratio = model.shape_impratio.max(initial=0)
     document.set(
         "option",
-        timestep=model.timestep or DEFAULT_DT,
+        timestep=document.timestep,
         gravity=unless(model.gravity, (0, 0, -9.81)),
         integrator="implicitfast",
         cone=None if impratio else "elliptic",

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from surefoot.formats.mjcf.elements.sensors import TYPES
+from surefoot.formats.mjcf.export.actuators import actuator_rows
 from surefoot.formats.mjcf.export.document import Document, placed
 from surefoot.formats.mjcf.export.geoms import solid_size
 from surefoot.model.model import Model
@@ -92,6 +93,8 @@ def _attributes(document: Document, sensor: int, tag: str) -> dict[str, Any] | N
         return None if subjects is None else subjects | own
     if kind in WORLD_SENSORS:
         return {"dim": model.sensor_count[sensor]} if kind == "user" else {}
+    if on == "actuator" and number not in (rows[0] for rows in actuator_rows(model)):
+        return None
     if kind == "tactile" or (kind == "subtree_inside" and model.body_mass[number]):
         return None
     on, target = (
