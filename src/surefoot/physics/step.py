@@ -149,15 +149,15 @@ class Step:
             bounce.is_impact if bounce else None,
             self.upcoming,
         )
-        contacts = contact_assembly.assemble_contacts(
-            world, timing, kinematics, dynamics, lists, bounce
+        contacts, suction = contact_assembly.assemble_contacts(
+            world, timing, kinematics, dynamics, lists, bounce, forces.actuation.activation.drive
         )
         if ordering:
             ordering.plan()
         elements = [*forces.smooth, *forces.constraining, *contacts]
         matrix = partial(NewtonMatrix, kinematics, armature, ordering, forces.row_jacobian)
         problem = Problem(timing, kinematics, armature, dynamics, elements, matrix)
-        return Part(placement, forces, contacts, problem)
+        return Part(placement, forces, contacts, problem, suction)
 
     @function
     def _finish(self, part: Part) -> tuple[Solution, list[Array[Any]]]:

@@ -57,7 +57,6 @@ def key(attributes):
 
 
 REFUSED = [
-    (LOOSE, driven('<adhesion body="b" ctrlrange="0 1"/>'), "body transmission"),
     (ARM, driven('<general joint="j" gaintype="user"/>'), "gaintype 'user'"),
     (ARM, driven('<general joint="j" biastype="muscle"/>'), "biastype 'muscle'"),
     (ARM, driven('<dcmotor joint="j" resistance="1" input="none"/>'), "without an input"),

@@ -215,7 +215,7 @@ def widest_margins(layout: Layout) -> Floats:
     """For each shape, so that the sum for two is no less than the reach of their forces."""
     model = layout.model
     of_shapes, of_pairs = model.shape_margin, model.pair_margin
-    if layout.has_sticky_materials:
+    if layout.has_sticky_materials or "body" in model.actuator_transmission:
         of_shapes = of_shapes + model.shape_gap + ADHESION_FADE / 2
         of_pairs = of_pairs + model.pair_gap + ADHESION_FADE
     widest = np.maximum(of_shapes, 0)

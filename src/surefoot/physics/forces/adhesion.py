@@ -1,4 +1,4 @@
-"""Contacts that pull: a sticky material, and an actuator that shares its force among a body's.
+"""Contacts that pull: by a sticky material here, or by an actuator in `actuators/suction.py`.
 
 Either is a force along the normal that is held for the length of a part. The contact's own law
 answers it, so friction's bound grows with it.
@@ -57,7 +57,7 @@ def tables(layout: Layout) -> Tables:
     }
 
 
-def _reach(timing: Timing, contacts: Contacts, contact: Index) -> Real:
+def reach_of(timing: Timing, contacts: Contacts, contact: Index) -> Real:
     """The share of the part for which a contact is within its margin and gap.
 
     So the force is continuous in the state, and a gradient sees when a shape is caught or let go.
@@ -97,7 +97,7 @@ def grips(world: World, timing: Timing, lists: Sequence[Contacts]) -> list[Array
                 force = where(pair < 0, force, of_pair[maximum(pair, 0)])
             most = where(one.is_plane * other.is_cylinder > 0, _CAP_POINTS, _FACE_POINTS)
             count = _count(timing, contacts, contact) * most / maximum(counts[run[contact]], most)
-            share = where(force > 0, _reach(timing, contacts, contact), 0)
+            share = where(force > 0, reach_of(timing, contacts, contact), 0)
             own[contact] = Grip(timing.h * force * count, share)
     return found
 
@@ -105,7 +105,7 @@ def grips(world: World, timing: Timing, lists: Sequence[Contacts]) -> list[Array
 def _count(timing: Timing, contacts: Contacts, contact: Index) -> Real:
     """For how much of a point a contact counts."""
     weight = minimum(_ROUNDED_UP * contacts.pairing(contact).weight, 1)
-    return _reach(timing, contacts, contact) * weight
+    return reach_of(timing, contacts, contact) * weight
 
 
 def _runs(contacts: Contacts) -> Array[Real]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from surefoot.compiler import Array, Real
+from surefoot.physics.actuators import suction
 from surefoot.physics.bounce import Bounce
 from surefoot.physics.forces import adhesion, anisotropy, conveyors
 from surefoot.physics.forces.contact import ContactForces, Effects
@@ -14,7 +16,7 @@ from surefoot.physics.world import World
 
 
 def tables(layout: Layout) -> Tables:
-    return adhesion.tables(layout) | anisotropy.tables(layout)
+    return adhesion.tables(layout) | anisotropy.tables(layout) | suction.tables(layout)
 
 
 def assemble_contacts(
@@ -24,14 +26,19 @@ def assemble_contacts(
     dynamics: Dynamics,
     lists: Sequence[Contacts],
     bounce: Bounce | None,
-) -> list[ContactForces]:
-    """Adhesion does not depend on Δv, and is taken from `dynamics.fixed`."""
+    drive: Array[Real],
+) -> tuple[list[ContactForces], Array[Real] | None]:
+    """Also gives each actuator's impulse on a body's contacts, for the `drive` of `Activation`.
+
+    Adhesion does not depend on Δv, and is taken from `dynamics.fixed`.
+    """
     features = world.features
     points = conveyors.conveyed(world, kinematics, lists) if features.has_conveyors else None
     squeezes = anisotropy.squeezes(world, kinematics, lists) if features.has_anisotropy else None
     grips = adhesion.grips(world, timing, lists) if features.has_adhesion else None
-    if grips:
-        adhesion.pull_together(kinematics, lists, [grips], dynamics.fixed)
+    sucking = suction.Suction(world, timing, lists, drive) if features.has_suction else None
+    if pulls := [each for each in (grips, sucking.grips if sucking else None) if each]:
+        adhesion.pull_together(kinematics, lists, pulls, dynamics.fixed)
     found = []
     for k, contacts in enumerate(lists):
         effects = Effects(
@@ -40,4 +47,4 @@ def assemble_contacts(
             grips[k] if grips else None,
         )
         found.append(ContactForces(features, timing, contacts, bounce, effects))
-    return found
+    return found, sucking.impulses if sucking else None

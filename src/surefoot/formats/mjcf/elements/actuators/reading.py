@@ -65,8 +65,6 @@ def _supported_transmission(reading: Reading, actuator: Attributes, law: Law) ->
         raise UnsupportedError(f"plugin {name!r} is not supported")
     if law.unsupported:
         raise UnsupportedError(f"{law.unsupported} is not supported")
-    if actuator.has("body"):
-        raise UnsupportedError("a body transmission is not supported")
     return read_transmission(reading, actuator, law)
 
 
