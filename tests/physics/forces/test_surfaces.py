@@ -5,6 +5,7 @@ import pytest
 
 import surefoot as sf
 from robots import G, coast
+from surefoot.simulation.arrays import to_numpy
 from surfaces import OF_SURFACES, SLIDES, at_start, body, both, motion_errors
 
 FLOOR = '<geom name="floor" type="plane" size="9 9 1" {}/>'
@@ -292,6 +293,32 @@ def test_a_gradient_sees_when_a_magnet_catches():
     # It is caught later by dz / v, and is slower by that times its acceleration.
     by_height = tape.backward(final={"v": [[0, 0, 1]] * 16}).q[:, 2]
     np.testing.assert_allclose(by_height, 3, rtol=0.03)
+
+
+def with_suction():
+    (builder := everything()).add_actuator(body="ball", type="general", gain=3, bias=(1, 0, -1))
+    return builder.build()
+
+
+@pytest.mark.slow
+def test_a_gpu_and_a_world_alone_give_the_same_bits(gpu):
+    def run(device, worlds):
+        sim = sf.Simulator(with_suction(), device=device)
+        path, tape = sim.record(sim.state(v=moving(sim)[worlds]), np.ones((3, 1)))
+        return np.c_[to_numpy("v", path.final.v), to_numpy("q", tape.backward(final={"v": 1.0}).q)]
+
+    np.testing.assert_array_equal(run(gpu, np.s_[:]), found := run("cpu", np.s_[:]))
+    np.testing.assert_array_equal(run("cpu", np.s_[2:]), found[2:])
+
+
+@pytest.mark.slow
+def test_forward_mode_agrees_with_reverse_mode():
+    sim = sf.Simulator(with_suction(), dtype="float64", tolerance=1e-12)
+    state, nv = sim.state(v=moving(sim)), sim.model.nv
+    by_state, by_ctrl = sim.linearize(state, np.ones(1), 3)[:2]
+    grads = sim.record(state, np.ones((1, 3, 1)), 3)[1].backward(final={"v": 1.0})
+    np.testing.assert_allclose(by_state[:, nv:, nv:].sum(axis=1), grads.v, rtol=1e-6, atol=1e-8)
+    np.testing.assert_allclose(by_ctrl[:, nv:].sum(axis=1), grads.ctrl[0], rtol=1e-6)
 
 
 def test_degenerate_values_stay_finite():
