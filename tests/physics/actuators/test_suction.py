@@ -30,7 +30,7 @@ def test_forces_across_gaps_are_mujocos():
     world += body("hand", "6 0 -.11", f'size=".1" {SOFT}').replace("</body>", f"{fixed}</body>")
     actuators = "".join(map(adhesion, ("flat", "tilted", "far", "paired", "cornered", "one")))
     actuators += adhesion("flat", 'gain="9" forcerange="0 2"') + adhesion("other", "")
-    actuators += adhesion("finger")
+    actuators += adhesion("finger") + adhesion("world", 'gain="5"')
     actuators += '<general body="under" gear="3" gaintype="affine" gainprm="5 7 2"'
     actuators += ' biastype="affine" biasprm="1 4 -3"/>'
     pair = '<contact><pair geom1="roof" geom2="paired" gap=".2"/></contact>'

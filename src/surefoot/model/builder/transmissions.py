@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from surefoot import checks
 from surefoot.errors import ArgumentError
-from surefoot.model.builder.parts import Parts
+from surefoot.model.builder.parts import WORLD, Parts
 from surefoot.model.types import JOINT_COORDINATES
 
 
@@ -30,7 +30,7 @@ class Target(NamedTuple):
         given = {x: getattr(self, x) for x in ("joint", "tendon", "site", "body")}
         if len(kinds := [kind for kind, name in given.items() if name is not None]) != 1:
             raise ArgumentError("an actuator needs one of a joint, a tendon, a site and a body")
-        known = getattr(parts, "bodies" if kinds == ["body"] else f"{kinds[0]}s")
+        known = [WORLD, *parts.bodies] if kinds == ["body"] else getattr(parts, f"{kinds[0]}s")
         driven = checks.one_of(kinds[0], given[kinds[0]], known)
         return driven if self.dof is None else f"{driven}_{self.dof}"
 

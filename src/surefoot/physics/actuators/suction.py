@@ -25,7 +25,7 @@ from surefoot.compiler import (
 )
 from surefoot.physics.actuators.drive import FADE, Drive
 from surefoot.physics.actuators.servos import ControlKind
-from surefoot.physics.forces.adhesion import reach_of
+from surefoot.physics.forces.adhesion import count_of, reach_of
 from surefoot.physics.forces.contact_law import Grip
 from surefoot.physics.forces.laws import Range
 from surefoot.physics.jacobians.contacts import Contacts
@@ -39,7 +39,7 @@ from surefoot.physics.world import World
 class _Sums(Components[Real]):
     """Over a body's contacts."""
 
-    weight: Real  # each one's is its own, times its reach
+    weight: Real  # by `count_of`
     closing: Real  # times that weight
     longest: Real  # the reaches of those that have the longest
     ties: Real  # and how many they are
@@ -76,7 +76,7 @@ class Suction:
             pulls.add(body, timing.h * force * gear * own.per_weight)
         for contacts, grips in zip(lists, self.grips, strict=True):
             for contact in contacts.each():
-                weight = reach_of(timing, contacts, contact) * contacts.pairing(contact).weight
+                weight = count_of(timing, contacts, contact)
                 first, second = _bodies(contacts, contact)
                 grips[contact] = Grip(weight * (pulls[first] + pulls[second]), real(0))
 
@@ -109,7 +109,7 @@ def _sums(timing: Timing, lists: Sequence[Contacts]) -> Array[_Sums]:
     for _, _, body, reach in each():
         longest[body] = detach(maximum(longest[body], reach))
     for contacts, contact, body, reach in each():
-        weight, tie = reach * contacts.pairing(contact).weight, where(reach < longest[body], 0, 1)
+        weight, tie = count_of(timing, contacts, contact), where(reach < longest[body], 0, 1)
         sums.add(body, _Sums(weight, weight * contacts.points[contact].closing, tie * reach, tie))
     return sums
 

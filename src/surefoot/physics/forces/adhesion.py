@@ -86,7 +86,7 @@ def grips(world: World, timing: Timing, lists: Sequence[Contacts]) -> list[Array
         run, counts = _runs(contacts), lookup(Real, contacts.capacity)
         counts.clear()
         for contact in contacts.each():
-            counts.add(run[contact], _count(timing, contacts, contact))
+            counts.add(run[contact], count_of(timing, contacts, contact))
         for contact in contacts.each():
             (first, second, _), pairing = contacts.where_is(contact), contacts.pairing(contact)
             one, other = (table("shape_sticky", _Sticky)[shape] for shape in (first, second))
@@ -96,13 +96,13 @@ def grips(world: World, timing: Timing, lists: Sequence[Contacts]) -> list[Array
                 pair = pairing.named_pair
                 force = where(pair < 0, force, of_pair[maximum(pair, 0)])
             most = where(one.is_plane * other.is_cylinder > 0, _CAP_POINTS, _FACE_POINTS)
-            count = _count(timing, contacts, contact) * most / maximum(counts[run[contact]], most)
+            count = count_of(timing, contacts, contact) * most / maximum(counts[run[contact]], most)
             share = where(force > 0, reach_of(timing, contacts, contact), 0)
             own[contact] = Grip(timing.h * force * count, share)
     return found
 
 
-def _count(timing: Timing, contacts: Contacts, contact: Index) -> Real:
+def count_of(timing: Timing, contacts: Contacts, contact: Index) -> Real:
     """For how much of a point a contact counts."""
     weight = minimum(_ROUNDED_UP * contacts.pairing(contact).weight, 1)
     return reach_of(timing, contacts, contact) * weight
