@@ -48,6 +48,44 @@ def test_readings_and_their_gradients():
     assert torch.autograd.grad(step.reward.sum(), action)[0].item() == pytest.approx(10.05)
 
 
+class Press(Task):
+    """A 2 kg foot on the ground, which its action lifts with up to 10 N."""
+
+    action_size, episode_steps = 1, 5
+
+    def physics(self):
+        builder = sf.Builder()
+        builder.add_ground()
+        builder.add_joint(builder.add_body("foot", mass=2), "prismatic", axis=(0, 0, 1))
+        builder.add_shape("foot", "sphere", 0.1, position=(0, 0, 0.1))
+        builder.add_actuator("foot", gear=10.0)
+        builder.add_sensor("load", "contact", "world", data="found force")
+        builder.add_sensor("late", "actuator_force", "foot", delay=0.15)
+        builder.add_sensor("clock", "clock")
+        return Physics(builder.build(), 0.01, 10)
+
+    def reset(self, random):
+        return Start()
+
+    def observe(self, world):
+        return [*world.sensor("load")[:2], *world.sensor("late"), *world.sensor("clock")]
+
+    def reward(self, world):
+        return {"load": world.sensor("load")[1], "late": world.sensor("late")[0]}
+
+
+def test_a_task_reads_contacts_late_readings_and_its_clock():
+    env, action = make_torch(Press, 1), torch.full((1, 1), 0.5, requires_grad=True)
+    for _ in range(2):
+        assert env.reset()[0].tolist() == [0, 0, 0, 0]
+        assert env.step(action).observation[0].tolist() == pytest.approx(
+            [1, 14.62, 0, 0.1], abs=0.01
+        )
+        step = env.step(torch.zeros(1, 1))
+        assert step.observation[0].tolist() == pytest.approx([1, 19.62, 0.5, 0.2], abs=0.01)
+    assert torch.autograd.grad(step.reward.sum(), action)[0].item() == pytest.approx(1, abs=0.01)
+
+
 @pytest.mark.filterwarnings("ignore:.*Box observation space")
 def test_gymnasium_gets_a_dict():
     check_env(gymnasium.make("tests/Approach-v0").unwrapped, skip_render_check=True)

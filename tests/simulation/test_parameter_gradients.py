@@ -88,6 +88,7 @@ PARAMETERS = sf.PARAMETERS.keys() - {
 PARAMETERS -= {name for name in PARAMETERS if name.startswith(("span_", "wrap_", "tendon_slack"))}
 PARAMETERS -= {"joint_spring_yield", "tendon_spring_yield"}  # test_plasticity.py has these
 PARAMETERS -= {*OF_SURFACES}  # tests/physics/forces/test_surfaces.py has those
+PARAMETERS -= {"sensor_magnetic", "sensor_delay"}  # tests/physics/sensors has these
 # These are in tests/physics/forces/test_fluids.py.
 PARAMETERS -= {name for name in PARAMETERS if name.startswith(("fluid_", "ellipsoid_"))}
 # A parameter without a row gets this nudge, on the first of the three models that has any of it.

@@ -95,7 +95,8 @@ class TaskWorld(WorldView):
         number = names.index(checks.one_of("sensor", name, names))
         if model.sensor_types[number] == "clock":
             return self._clock(name)
-        source = "sensor_means" if model.sensor_types[number] in force_sensors.TYPES else "sensors"
+        is_of_force = model.sensor_types[number] in force_sensors.TYPES
+        source = "sensor_means" if is_of_force and not model.sensor_history[number] else "sensors"
         start = int(model.sensor_sizes[:number].sum())
         return traced_inputs(source, model.sensor_shapes[number], start=start)
 

@@ -31,9 +31,9 @@ class MujocoEngine:
         for name, part in itertools.compress(traced.result_names, reads_forces):
             if name not in ("privileged", "reward") and not part.startswith(TERM):
                 raise ArgumentError(f"MuJoCo's forces are not passed on, and {part!r} needs them")
-        if (model := runner.physics.model).nplastic or model.actuator_history.any():
+        if (model := runner.physics.model).nplastic or model.nlag or model.actuator_history.any():
             raise ArgumentError(
-                "MuJoCo is not handed past controls, nor how far springs have yielded"
+                "MuJoCo is not handed past controls or readings, nor how far springs have yielded"
             )
         self._runner, self._substeps = runner, int(np.ceil(runner.period / LONGEST_STEP - 1e-9))
         self._model = to_mujoco(model, runner.period / self._substeps, warn=True)

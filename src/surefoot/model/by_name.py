@@ -108,7 +108,7 @@ class PartsByName(SizedTables):
             Its `name`, `id` and `type`, and its slices `ctrl` and `act`.
         """
         part = self._find("actuator", name)
-        own = self.act_actuator[: self.na - self.act_kinds.count("history")]
+        own = self.act_actuator[: len(self.act_actuator) - self.act_kinds.count("history")]
         first, stop = np.searchsorted(own, [part.id, part.id + 1])
         act = _span(first, stop - first)
         inputs = itertools.takewhile("input".__eq__, self.actuator_types[part.id + 1 :])

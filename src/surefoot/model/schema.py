@@ -485,6 +485,10 @@ class Tables:
     sensor_magnetic: Floats = parameter(
         "nsensor, 3", "", "A magnetometer's field, in world axes", default=(0, -0.5, 0)
     )
+    sensor_delay: Floats = parameter("nsensor", "s", "Of one made with a history", least=0)
+    sensor_interval: Floats = reals("nsensor, 2", "s", "The period of its samples, and their phase")
+    sensor_history: Integers = integers("nsensor", "Past readings kept", most=types.MAX_HISTORY)
+    sensor_interpolation: Strings = strings("nsensor", "Of those", types.INTERPOLATIONS, "zoh")
     sensor_fields: Integers = integers("nsensor", "A bit for each of its `data`", 1, default=1)
     sensor_reduce: Strings = strings("nsensor", "Of a contact sensor", types.REDUCTIONS, "none")
     sensor_count: Integers = integers(

@@ -80,7 +80,18 @@ class SizedTables(Tables):
     @cached_property
     def na(self) -> int:
         """The length of `act`: the actuators' states, and then those of springs that yield."""
-        return len(self.act_actuator) + self.nplastic
+        return len(self.act_actuator) + self.nlag + self.nplastic
+
+    @cached_property
+    def nlag(self) -> int:
+        """How many entries of `act`, after those of the actuators, hold sensors' past readings."""
+        return int(self.sensor_history_sizes.sum()) if np.any(self.sensor_history) else 0
+
+    @property
+    def sensor_history_sizes(self) -> Integers:
+        """(nsensor,): each one's share of those: a timer and a reading, for each sample and one."""
+        kept = self.sensor_history
+        return np.asarray(np.where(kept > 0, (kept + 1) * (self.sensor_sizes + 1), 0))
 
     @cached_property
     def nplastic(self) -> int:
@@ -136,6 +147,8 @@ class SizedTables(Tables):
                 rows, columns = self.sensor_grid[sensor].tolist()
                 axes = (rows, columns) if rows or size == 1 else ()
                 return (*filter(None, axes), *[size] * (size > 1))
+            if kind.startswith("actuator"):
+                return (self._outputs(int(self.sensor_target[sensor])),)
             if size:
                 return (count, size) if count > 1 else (size,)
             if kind in ("user", "tactile"):
@@ -144,6 +157,15 @@ class SizedTables(Tables):
             return (coordinates.q if kind == "joint_position" else coordinates.v,)
 
         return tuple(map(shape, range(self.nsensor), self.sensor_types))
+
+    def _outputs(self, actuator: int) -> int:
+        """The first of an orientation servo's three actuators stands for them all."""
+        is_first = self.actuator_types[:actuator].count("orientation") % 3 == 0
+        return (
+            3
+            if is_first and self.actuator_types[actuator : actuator + 3] == ("orientation",) * 3
+            else 1
+        )
 
     @property
     def sensor_sizes(self) -> Integers:

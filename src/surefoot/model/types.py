@@ -77,6 +77,10 @@ SENSOR_TYPES = {
     "subtree_angular_momentum": SensorType("body", 3),
     "linear_acceleration": SensorType("site", 3),
     "angular_acceleration": SensorType("site", 3),
+    "actuator_length": SensorType("actuator", 1),
+    "actuator_velocity": SensorType("actuator", 1),
+    "joint_actuator_force": SensorType("joint", 1),
+    "tendon_actuator_force": SensorType("tendon", 1),
     "magnetometer": SensorType("site", 3),
     "projection": SensorType("site", 2, takes_reference=True),
     "inside": SensorType("site", 1, takes_reference=True),
@@ -105,6 +109,7 @@ WORLD_SENSORS = ("clock", "user", "potential_energy", "kinetic_energy", *SUBJECT
 # What a subject can stand for, with the size that counts those parts.
 SUBJECT_TYPES = {"shape": "nshape", "body": "nbody", "subtree": "nbody", "site": "nsite"}
 SUBJECT_TYPES["any"] = "nbody"
+INTERPOLATIONS = ("zoh", "linear", "cubic")
 REDUCTIONS = ("none", "mindist", "maxforce", "netforce")
 # The fields that a sensor may read for each contact or ray, in their order, with their sizes.
 SENSOR_FIELDS = {

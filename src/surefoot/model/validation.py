@@ -144,6 +144,12 @@ def _check_sensors(model: SizedTables) -> None:
     _require(
         "taxel_frames", model.sensor_count[types == "tactile"].sum() == len(model.taxel_frames)
     )
+    period, phase = model.sensor_interval.T
+    _require("sensor_interval", (phase == 0) | ((-period < phase) & (phase < 0)))
+    _require("sensor_interval", (period == 0) | ((period > 0) & (model.sensor_history > 0)))
+    _require(
+        "sensor_history", model.nlag < 2**24 and not model.sensor_history[types == "clock"].any()
+    )
     references = model.sensor_reference
     _require("sensor_reference", references[np.isin(types, ["inside", "subtree_inside"])] >= 0)
     _require(

@@ -62,6 +62,7 @@ class Features:
     has_softness_in_series: bool = False
     has_fluid_boxes: bool = False
     has_fluid_ellipsoids: bool = False
+    lagging_types: frozenset[str] = frozenset()  # of the sensors with a history
     has_tracking_cameras: bool = False  # a sensor is on a camera that is not fixed to its body
     measured_families: frozenset[str] = frozenset()  # of what sensors measure the distance of
 
@@ -115,6 +116,9 @@ class Features:
             has_softness_in_series=bool(model.shape_in_series.any()),
             has_fluid_boxes=len(layout.in_fluid[0]) > 0,
             has_fluid_ellipsoids=len(layout.in_fluid[1]) > 0,
+            lagging_types=frozenset(
+                model.sensor_types[k] for k in np.flatnonzero(model.sensor_history)
+            ),
             has_tracking_cameras=any(
                 model.camera_mode[k] != "fixed" for k in model.site_camera if k >= 0
             ),

@@ -17,6 +17,7 @@ from surefoot.compiler import (
     function,
     leave_unless,
     loop,
+    real,
     scratch,
     tangent,
     when,
@@ -38,6 +39,7 @@ from surefoot.physics.multibody.dynamics import Dynamics
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.mocap import MocapMotion, Progress
 from surefoot.physics.multibody.spatial import Motion
+from surefoot.physics.outputs.sensors import take_samples
 from surefoot.physics.part import Part, Placement, Solution
 from surefoot.physics.solver import adjoint as implicit_adjoint
 from surefoot.physics.solver import newton, refinement
@@ -173,7 +175,12 @@ class Step:
         following: list[Array[Any]] = [*end, act, clock, *impacts]
         if mocap := self._mocap_motion():
             following.append(mocap.next_progress(placement.timing.h))
-        return Solution(part, self.dv, change, end, act), following
+        solution, world = Solution(part, self.dv, change, end, act), self.world
+        if world.features.lagging_types:
+            take_samples(
+                world, solution, mocap.placed(real(0)) if mocap else world.kinematics.mocap
+            )
+        return solution, following
 
     def _mocap_motion(self) -> MocapMotion | None:
         progress = self._progress

@@ -180,6 +180,9 @@ class Timing:
     def is_stuck(self) -> Mask:
         return self._clock[0].longest < SHORTEST_PART
 
+    def starts_step(self) -> Mask:
+        return self._clock[0].remaining >= 1
+
     def ends_step(self) -> Mask:
         return self._fraction[0] >= self._clock[0].remaining
 

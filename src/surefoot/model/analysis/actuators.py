@@ -62,7 +62,7 @@ def start_of(model: Model) -> Start:
     ctrl = np.where(integrates(model), 0, holding.clip(*model.actuator_ctrl_limits.T))
     act = holding.clip(*model.actuator_act_limits.T)[model.act_actuator]
     return start._replace(
-        ctrl=ctrl, act=np.r_[np.where(setpoints(model), act, 0), np.zeros(model.nplastic)]
+        ctrl=ctrl, act=np.r_[np.where(setpoints(model), act, 0), np.zeros(model.na - len(act))]
     )
 
 

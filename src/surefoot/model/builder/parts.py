@@ -312,6 +312,7 @@ class Sensor(Part):
     rays: Rays | None = None
     taxels: Floats | None = None
     reduce: str = "none"
+    interpolation: str = "zoh"
 
 
 @dataclass(frozen=True)

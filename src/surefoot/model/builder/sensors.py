@@ -40,6 +40,7 @@ _TAKERS = {
     "magnetic": ("magnetometer",),
 }
 _CAMERA = "camera:"
+_USUAL_STEP = 0.002  # s. At a shorter one, a history may have to skip steps to span its delay.
 
 
 class Sensors:
@@ -97,6 +98,10 @@ class Sensors:
         reduce: str | None = None,
         count: int | None = None,
         taxels: ArrayLike | None = None,
+        delay: float = 0.0,
+        interval: ArrayLike = 0.0,
+        history: int | None = None,
+        interpolation: str = "zoh",
         **parameters: ArrayLike,
     ) -> str:
         """Add a sensor.
@@ -116,6 +121,11 @@ class Sensors:
             count: How many contacts it reads, or how many zeros a "user" sensor holds.
             taxels: (count, 3), in m: a "tactile" sensor's points in its site's frame. With the
                 shape (count, 3, 3), each is followed by two tangents.
+            delay: In s: it reads what it sampled so long ago.
+            interval: In s: the period of its samples, by default a step. A second number, from
+                minus the period up to 0, is the time of the last sample before the start.
+            history: How many samples it keeps in `state.act`. The default is enough for its delay.
+            interpolation: Between the samples: "zoh" holds the earlier, "linear" or "cubic".
             **parameters: Any further parameter of a sensor that the schema declares, named without
                 its prefix `sensor_`, such as a magnetometer's field `magnetic`.
 
@@ -136,6 +146,9 @@ class Sensors:
         values["fields"] = 1 if data is None else _fields(label, type, data)
         if reduce == "netforce" and {"linvel", "angvel"} & {*(data or "").split()}:
             raise ArgumentError(f"{label}: a net force has no linvel or angvel")
+        values |= _lag(label, type, delay, interval, history, interpolation)
+        if type == "joint_actuator_force":
+            parts.require_single_axis(label, str(target))
         if type == "tactile":
             values["taxels"] = _taxels(label, taxels)
             values["count"] = len(values["taxels"])
@@ -252,6 +265,35 @@ def _fields(label: str, kind: str, data: object) -> int:
     if not bits or bits != sorted({*bits}):
         raise ArgumentError(f"{label}: data must have some of {' '.join(order)!r}, in that order")
     return sum(1 << bit for bit in bits)
+
+
+def _lag(
+    label: str,
+    kind: str,
+    delay: float,
+    interval: ArrayLike,
+    history: int | None,
+    interpolation: str,
+) -> dict[str, Any]:
+    checks.one_of("interpolation", interpolation, types.INTERPOLATIONS)
+    delay = checks.non_negative(f"{label}: delay", delay)
+    period, phase = checks.padded(f"{label}: interval", interval, 2)
+    if period < 0 or (phase and not -period < phase < 0):
+        raise ArgumentError(
+            f"{label}: interval must be a period, and a phase between minus it and 0"
+        )
+    if history is None:
+        needed = min(np.ceil(delay / max(period, _USUAL_STEP)) + 1, types.MAX_HISTORY)
+        history = int(needed) if delay or period else 0
+    history = checks.whole(f"{label}: history", history, int(delay + period > 0), types.MAX_HISTORY)
+    if history and kind == "clock":
+        raise ArgumentError(f"{label}: a clock takes no delay, interval or history")
+    return {
+        "delay": delay,
+        "interval": (period, phase),
+        "history": history,
+        "interpolation": interpolation,
+    }
 
 
 def _taxels(label: str, taxels: ArrayLike | None) -> Floats:

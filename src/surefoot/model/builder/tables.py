@@ -19,6 +19,7 @@ from surefoot.model.defaults import defaults
 from surefoot.model.model import Model
 from surefoot.model.report import ReportEntry
 from surefoot.model.schema import SCHEMA
+from surefoot.model.sizes import SizedTables
 from surefoot.model.softness import HARD
 from surefoot.model.types import JOINT_COORDINATES, history_size, state_kinds
 
@@ -118,6 +119,9 @@ class _Packer:
         for name, table in SCHEMA.items():
             if name not in tables and (rows := self._rows.get(table.rows)):
                 tables[name] = self._column(name, rows)
+        if parts.keyframes and np.any(tables.get("sensor_history", 0)):
+            lagging = SizedTables(name="", **tables).nlag
+            tables["keyframe_act"] = np.pad(tables["keyframe_act"], ((0, 0), (0, lagging)))
         return tables
 
     def _column(self, name: str, rows: Sequence[Part]) -> Any:

@@ -1,23 +1,28 @@
 """The readings of all sensors, side by side. A new type is a few lines in one of the readers."""
 
+import copy
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
 from surefoot.checks import Integers
-from surefoot.compiler import Real, clip, function, table, when, where
+from surefoot.compiler import Array, Real, clip, function, table, when, where
 from surefoot.model.model import Model
 from surefoot.model.table import LARGEST_PARAMETER
-from surefoot.model.types import SENSOR_FIELDS, SENSOR_TYPES, field_columns
+from surefoot.model.types import RAY_SENSOR_TYPES, SENSOR_FIELDS, SENSOR_TYPES, field_columns
+from surefoot.physics.held import MocapBody
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.outputs.output import Output
 from surefoot.physics.part import Solution
 from surefoot.physics.sensors import (
+    actuators,
     cameras,
     contacts,
     distances,
     force,
+    history,
     limits,
     motion,
     rays,
@@ -26,6 +31,7 @@ from surefoot.physics.sensors import (
     zones,
 )
 from surefoot.physics.sensors.mounts import Readings, mount_rows, mounts
+from surefoot.physics.world import World
 
 T = TypeVar("T")
 
@@ -38,7 +44,18 @@ class Sensors(Output):
     @classmethod
     def tables(cls, layout: Layout) -> Tables:
         model, tables = layout.model, Tables()
-        for module in (cameras, contacts, distances, limits, rays, tactile, touch, zones):
+        for module in (
+            actuators,
+            cameras,
+            contacts,
+            distances,
+            history,
+            limits,
+            rays,
+            tactile,
+            touch,
+            zones,
+        ):
             tables |= module.tables(layout)
         types, sizes, rows = (
             np.array(model.sensor_types, str),
@@ -74,6 +91,9 @@ class Sensors(Output):
         if self.world.features.has_rays:
             for place, value in rays.readings(self.world):
                 self.values[place] = value
+        if self.world.features.lagging_types:
+            for place, value in history.readings(self.world):
+                self.values[place] = value
 
     @function
     def observe(self, solution: Solution) -> None:
@@ -94,6 +114,27 @@ class Sensors(Output):
 
     def _needed(self, readers: dict[T, set[str]]) -> list[T]:
         return [each for each, types in readers.items() if types & self.world.features.sensor_types]
+
+
+class _Sample(Sensors):
+    def _per_second(self, solution: Solution) -> Real:
+        return 1 / table("dt", Real)[0]
+
+
+@function
+def take_samples(world: World, solution: Solution, mocap: Array[MocapBody]) -> None:
+    """Advance the sensors' histories in `solution.act`, with `mocap` as at the part's start."""
+    start, types = copy.copy(world), world.features.lagging_types
+    has_rays = not types.isdisjoint(RAY_SENSOR_TYPES)
+    start.features = replace(
+        world.features, sensor_types=types, has_rays=has_rays, lagging_types=frozenset()
+    )
+    start.kinematics = world.new_kinematics(world.coordinates, mocap)
+    start.kinematics.update()
+    (sample := _Sample(start)).values.clear()
+    sample.measure()
+    sample.observe(solution)
+    history.advance(world, solution.part.placement.timing, sample.values, solution.act)
 
 
 def _columns(model: Model) -> Integers:

@@ -1,24 +1,15 @@
 """The sensors that read what happened in a part. Each gives an impulse, or a change in velocity."""
 
-from surefoot.compiler import Array, Index, Real, argument, lookup, loop, scratch, table
+from surefoot.compiler import Array, Index, argument, lookup, loop, scratch, table
 from surefoot.physics.multibody.dynamics import Balance
 from surefoot.physics.multibody.spatial import Force, Motion, point_bias
-from surefoot.physics.outputs.forces import actuator_impulses
 from surefoot.physics.part import Solution
-from surefoot.physics.sensors import contacts, limits, tactile
+from surefoot.physics.sensors import actuators, contacts, limits, tactile
 from surefoot.physics.sensors.cameras import Sites
 from surefoot.physics.sensors.mounts import Frame, Readings, mounts
 from surefoot.physics.sensors.touch import touches
 from surefoot.physics.vectors import Vec3
 from surefoot.physics.world import World
-
-
-def _actuators(world: World, solution: Solution) -> Readings:
-    impulses = scratch(Real, "nu")
-    for actuator, impulse in actuator_impulses(solution):
-        impulses[actuator] = impulse
-    for mount in mounts("actuator_force"):
-        yield mount.start, impulses[mount.target]
 
 
 def _inertial(world: World, solution: Solution) -> Readings:
@@ -74,7 +65,7 @@ def _carried(world: World, solution: Solution, balance: Balance) -> Array[Force]
 
 # Each reader, with the types that it reads.
 READERS = {
-    _actuators: {"actuator_force"},
+    actuators.impulses: actuators.OF_FORCE,
     touches: {"touch"},
     limits.impulses: limits.OF_FORCE,
     _inertial: {"accelerometer", "linear_acceleration", "angular_acceleration", "force", "torque"},

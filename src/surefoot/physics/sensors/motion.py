@@ -17,7 +17,7 @@ from surefoot.model.types import CONVEX_SENSORS
 from surefoot.physics.energy import add_energy
 from surefoot.physics.jacobians.tendons import Tendons
 from surefoot.physics.multibody.spatial import Motion
-from surefoot.physics.sensors import distances, limits, zones
+from surefoot.physics.sensors import actuators, distances, limits, zones
 from surefoot.physics.sensors.cameras import Sites
 from surefoot.physics.sensors.mounts import Frame, Readings, mounts
 from surefoot.physics.sensors.subtrees import subtree_matter, subtree_momenta
@@ -135,6 +135,7 @@ READERS = {
     _frames: set(_OF_FRAMES),
     _subtrees: {f"subtree_{x}" for x in ("position", "velocity", "angular_momentum", "inside")},
     _others_on_sites: {"magnetometer", "inside", "projection"},
+    actuators.motions: actuators.OF_MOTION,
     limits.motions: limits.OF_MOTION,
     _energies: {"potential_energy", "kinetic_energy"},
     distances.readings: set(CONVEX_SENSORS),

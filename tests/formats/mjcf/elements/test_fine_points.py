@@ -73,13 +73,6 @@ def test_a_force_sensor_reads_the_force_before_its_joint_cuts_it(tmp_path, actua
     assert now.acceleration[0] == pytest.approx(data.qacc) and data.sensordata[0] > 1
 
 
-def test_a_sensor_that_lags_is_left_out(tmp_path):
-    lags = 'delay="0.01" nsample="5"', 'interval="0.1" nsample="2"', 'delay="0" interval="0 0"'
-    sensors = "".join(f'<jointpos name="s{k}" joint="j" {lag}/>' for k, lag in enumerate(lags))
-    model = sf.load(write_mjcf(tmp_path, ARM, f"<sensor>{sensors}</sensor>"))
-    assert model.sensor_names == ("s2",) and reported(model, "delay and interval")
-
-
 def test_only_the_first_object_of_an_obj_is_drawn(tmp_path):
     points = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nv 5 0 0\nv 5 1 0\nv 5 0 1\n"
     faces = "o a\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\no b\nf 5 6 7\n"

@@ -17,6 +17,8 @@ from surefoot.model.builder.sensors import unmeasured_shape
 from surefoot.model.types import (
     ALL_SENSOR_TYPES,
     DISTANCE_SENSORS,
+    INTERPOLATIONS,
+    MAX_HISTORY,
     REDUCTIONS,
     SINGLE_AXIS_JOINTS,
     WORLD_SENSORS,
@@ -31,6 +33,10 @@ TYPES = {
     "tendonpos": "tendon_length",
     "tendonvel": "tendon_velocity",
     "actuatorfrc": "actuator_force",
+    "actuatorpos": "actuator_length",
+    "actuatorvel": "actuator_velocity",
+    "jointactuatorfrc": "joint_actuator_force",
+    "tendonactuatorfrc": "tendon_actuator_force",
     "framepos": "position",
     "framequat": "rotation",
     "framexaxis": "x_axis",
@@ -67,7 +73,25 @@ def add_sensors(reading: Reading, tree: Tree, geoms: Geoms) -> None:
     for number, element in enumerate(elements):
         with reading.if_supported(sensor := reading.open(element), exerts_force=False):
             name = reading.names.of(sensor, "sensor", f"{element.tag}{number}")
-            reading.builder.add_sensor(name, **reader.arguments(sensor))
+            reading.builder.add_sensor(name, **reader.arguments(sensor), **_lag(reading, sensor))
+
+
+def _lag(reading: Reading, sensor: Attributes) -> Arguments:
+    """A history that nothing reads is not kept."""
+    delay, interval = sensor.number("delay", 0), sensor.leading("interval", (0, 0))
+    history, how = sensor.whole("nsample", 0), sensor.choice("interp", INTERPOLATIONS, "zoh")
+    if not (delay or interval.any()):
+        return {}
+    if history < 1:
+        raise sensor.error("a delay or an interval needs a positive nsample")
+    if sensor.tag == "clock" or history > MAX_HISTORY:
+        raise UnsupportedError(
+            f"a clock cannot lag, nor any sensor keep over {MAX_HISTORY} samples"
+        )
+    if not interval[0] and delay > (longest := history * reading.settings.timestep) * (1 + 1e-9):
+        reading.note("assumed", sensor.element, f"its nsample allows a delay of only {longest:g} s")
+        delay = longest
+    return {"delay": delay, "interval": interval, "history": history, "interpolation": how}
 
 
 class _SensorReader:
@@ -82,8 +106,6 @@ class _SensorReader:
             raise UnsupportedError(
                 f"the plugin {plugin_name(self._reading, sensor.element)!r} is not supported"
             )
-        if sensor.number("delay", 0) or sensor.leading("interval", (0, 0))[0]:
-            raise UnsupportedError("a sensor's delay and interval are not supported")
         if (kind := TYPES.get(sensor.tag)) is None:
             raise UnsupportedError(f"a sensor of type {sensor.tag!r} is not supported")
         if (cutoff := sensor.number("cutoff", 0)) < 0:

@@ -6,7 +6,7 @@ import numpy as np
 
 from surefoot.formats.mjcf.elements.sensors import TYPES
 from surefoot.formats.mjcf.export.actuators import actuator_rows
-from surefoot.formats.mjcf.export.document import Document, placed
+from surefoot.formats.mjcf.export.document import Document, placed, unless
 from surefoot.formats.mjcf.export.geoms import solid_size
 from surefoot.model.model import Model
 from surefoot.model.types import (
@@ -77,6 +77,12 @@ def add_sensors(document: Document) -> None:
             document.lose("the cutoff of an axis or a rotation", name)
         cutoff = min(cutoff, _FARTHEST) if kind in DISTANCE_SENSORS else cutoff
         has_cutoff = np.isfinite(cutoff) and tag not in _OF_UNIT_LENGTH
+        if history := model.sensor_history[k]:
+            own |= {"nsample": history, "interp": model.sensor_interpolation[k]}
+            own |= {
+                "delay": unless(model.sensor_delay[k]),
+                "interval": unless(model.sensor_interval[k]),
+            }
         document.add("sensor", tag, name=name, **own, cutoff=cutoff if has_cutoff else None)
 
 
