@@ -68,7 +68,7 @@ class Press(Task):
         return Start()
 
     def observe(self, world):
-        return [*world.sensor("load")[:2], *world.sensor("late"), *world.sensor("clock")]
+        return {name: world.sensor(name)[:2] for name in ("load", "late", "clock")}
 
     def reward(self, world):
         return {"load": world.sensor("load")[1], "late": world.sensor("late")[0]}

@@ -151,7 +151,8 @@ def sensed_scene(tmp_path_factory):
     sensors += """<fromto body1="rod" geom2="crate" cutoff="9"/>
       <rangefinder camera="c" data="point"/>
       <insidesite site="left" objtype="geom" objname="crate" enclosed="true"/><e_potential/>
-      <tactile geom="ball" mesh="skin"/><subtreeangmom body="rod"/><clock/>"""
+      <tactile geom="ball" mesh="skin"/><subtreeangmom body="rod"/><clock/>
+      <contact data="force" reduce="netforce" delay="0.003" nsample="4" interp="cubic"/>"""
     camera = '<camera name="c" mode="targetbodycom" target="ball" pos="0 -1 1" resolution="2 2"/>'
     skin = '<asset><mesh name="skin" vertex="0 0 -.06  .03 0 0  0 .04 0  -.02 -.02 .06"/></asset>'
     model = both(tmp_path_factory.mktemp("all"), SCENE + camera, sensors, skin)[0].model
