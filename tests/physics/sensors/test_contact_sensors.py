@@ -179,6 +179,7 @@ def test_forward_mode_agrees_with_reverse_mode(sensed_scene):
     by_state = sim.linearize(state := sim.state(v=v), np.zeros(0), 3, outputs=["sensors"])[2]
     path, tape = sim.record(state, np.zeros((1, 0)), 3, outputs=["sensors"])
     for name, reading in path.sensors.items():
-        slopes = by_state["sensors"][name].reshape(3, -1, 2 * model.nv).sum(axis=1)[:, model.nv :]
+        slopes = by_state["sensors"][name].reshape(3, -1, 2 * model.nv + model.na).sum(axis=1)
+        slopes = slopes[:, model.nv : 2 * model.nv]
         expected = tape.backward(sensors={name: np.ones_like(reading)}).v
         np.testing.assert_allclose(slopes, expected, atol=1e-6 * max(1, np.abs(expected).max()))
