@@ -1,10 +1,12 @@
 """Joints, loops, drives and mimics."""
 
+import mujoco
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 import surefoot as sf
+from mjcf_parity import acceleration_difference
 from surefoot.model.default_pose import body_poses, frames
 from usd_text import at, body, joint, load, prim, reported
 
@@ -281,3 +283,43 @@ def test_velocities_go_into_a_keyframe():
     np.testing.assert_allclose(
         model.keyframe_v[0], [0, 1 + np.pi, 0, 0, 0, np.pi, np.pi / 2], atol=1e-12
     )
+
+
+RIGGED = """<mujoco><option density="30"/><worldbody>
+  <site name="hook" pos="-1 0 0.2"/><site name="side" pos="0 0 3"/><site name="top" pos="1 1 1"/>
+  <geom name="post" size="0.3" contype="0" conaffinity="0"/>
+  <body pos="1 0 0"><inertial pos="0 0 0" mass="1" diaginertia="0.1 0.1 0.1"/>
+    <joint name="j" type="slide" axis="1 0 0" actuatorfrcrange="-1 2"/><site name="eye"/></body>
+</worldbody><tendon>
+  <spatial name="rope" stiffness="7" damping="0.5" springlength="0.1 1"><site site="hook"/>
+    <geom geom="post" sidesite="side"/><site site="eye"/><pulley divisor="2"/><site site="eye"/>
+    <site site="top"/></spatial>
+  <fixed name="belt" stiffness="3" armature="0.2"><joint joint="j" coef="-2"/></fixed>
+</tendon><actuator><motor tendon="rope" gear="3"/><motor site="eye" gear="0.5 1 0"/></actuator>
+</mujoco>"""
+
+
+def test_mujocos_tendons_site_actuators_and_fluid_give_its_accelerations():
+    def site(name, position):
+        return prim("Sphere", name, at(position), schemas="MjcSiteAPI")
+
+    rope = (
+        "rel mjc:path = [</hook>, </post>, </a/eye>, </top>]; rel mjc:sideSites = </side>",
+        "int[] mjc:path:indices = [0, 1, 2, 2, 3]; int[] mjc:path:segments = [0, 0, 0, 1, 1]",
+        "double[] mjc:path:divisors = [1, 2]; int[] mjc:sideSites:indices = [-1, 0, -1, -1, -1]",
+        "double mjc:stiffness = 7; double mjc:damping = 0.5; double[] mjc:springlength = [0.1, 1]",
+    )
+    belt = 'token mjc:type = "fixed"; rel mjc:path = </j>; double[] mjc:path:coef = [-2]'
+    capped = "double mjc:actuatorfrcrange:min = -1; double mjc:actuatorfrcrange:max = 2"
+    model = load(
+        prim("PhysicsScene", "scene", "double mjc:option:density = 30"),
+        *map(site, ("hook", "side", "top"), [(-1, 0, 0.2), (0, 0, 3), (1, 1, 1)]),
+        prim("Sphere", "post", "double radius = 0.3"),
+        body("a", at((1, 0, 0)), site("eye", (0, 0, 0))),
+        joint("Prismatic", "j", "", "a", ends((1, 0, 0), (0, 0, 0)), capped),
+        prim("MjcTendon", "rope", *rope),
+        prim("MjcTendon", "belt", belt, "double mjc:stiffness = 3; double mjc:armature = 0.2"),
+        prim("MjcActuator", "pull", "rel mjc:target = </rope>; double[] mjc:gear = [3]"),
+        prim("MjcActuator", "push", "rel mjc:target = </a/eye>; double[] mjc:gear = [0.5, 1, 0]"),
+    )
+    assert acceleration_difference(model, mujoco.MjModel.from_xml_string(RIGGED)) < 1e-6

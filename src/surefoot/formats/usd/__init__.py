@@ -18,6 +18,7 @@ from surefoot.formats.usd.mimics import add_mimics
 from surefoot.formats.usd.reading import Reading
 from surefoot.formats.usd.scene import add_start, read_scene
 from surefoot.formats.usd.stage import read_stage
+from surefoot.formats.usd.tendons import Tendons
 from surefoot.formats.usd.topology import spanning_tree
 from surefoot.formats.usd.tree import add_branch, choose_base
 from surefoot.formats.usd.unread import report_faults, report_unread
@@ -42,7 +43,7 @@ def read_usd(path: Path, options: Options, text: str | None = None) -> SceneBuil
     for branch in branches:
         mass = body_mass(reading, branch.link, colliders_on[branch.link])
         dofs += add_branch(reading, branch, mass, options.floating if branch is base else None)
-    add_sites(reading, links, geometries)
+    sites = add_sites(reading, links, geometries)
     driven = {x for prim in reading.of_type(*TARGETS) for x in prim.targets(TARGETS[prim.type])}
     for joint in closures:
         dofs += close_loop(reading, joint, joint.prim.path in driven)
@@ -52,7 +53,7 @@ def read_usd(path: Path, options: Options, text: str | None = None) -> SceneBuil
     mark_robots(reading, branches)
 
     add_mimics(reading, dofs)
-    (drives := Drives(reading, dofs)).add()
+    (drives := Drives(reading, dofs)).add(sites, Tendons(reading, links, dofs, sites).add())
     add_start(reading, links, dofs, drives.targets)
     add_colliders(reading, colliders, joints)
     add_visuals(reading, links, geometries)

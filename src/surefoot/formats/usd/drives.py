@@ -14,9 +14,10 @@ from surefoot.formats.usd.tree import Dof
 from surefoot.model.analysis.actuators import greatest_forces
 from surefoot.model.analysis.inverse_mass import Mobility
 from surefoot.model.builder.scene import draft
+from surefoot.model.types import DEFAULT_DT
 
 TARGETS = {"MjcActuator": "mjc:target", "NewtonActuator": "newton:targets"}
-_NEWTON_SCHEMAS = {"NewtonPDControlAPI", "NewtonMaxEffortClampingAPI"}
+_NEWTON_SCHEMAS = {"NewtonPDControlAPI", "NewtonMaxEffortClampingAPI", "NewtonActuatorDelayAPI"}
 _DYNAMICS = {"none": "none", "integrator": "integrator", "filter": "filter"}
 _DYNAMICS["filterexact"] = "filter"
 
@@ -26,28 +27,47 @@ class Drives:
         self._reading, self._dofs = reading, dofs
         self.targets: dict[str, float] = {}  # the control that the stage gives each actuator
 
-    def add(self) -> None:
+    def add(self, sites: dict[Prim, str], tendons: dict[Prim, str]) -> None:
+        """`sites` and `tendons` have the names of those prims."""
         reading = self._reading
         for dof in self._dofs:
             if f"PhysicsDriveAPI:{dof.axis.label}" in dof.prim.schemas:
                 self._add_drive(dof)
         for prim, name in reading.names("actuator", reading.of_type(*TARGETS)).items():
-            joints = reading.referred(prim, TARGETS[prim.type])
-            dofs = [dof for dof in self._dofs if dof.prim in joints]
-            if len(dofs) != 1:
-                reading.go_without(prim, "an actuator that is not on one hinge or slide")
-            elif law := (self._mujocos if prim.type == "MjcActuator" else self._newtons)(
-                prim, dofs[0]
-            ):
-                self._add(prim, dofs[0], name, **law)
+            targets = reading.referred(prim, TARGETS[prim.type])
+            dofs, is_mujocos = (
+                [x for x in self._dofs if x.prim in targets],
+                prim.type == "MjcActuator",
+            )
+            if len(dofs) == 1:
+                law = self._mujocos(prim, dofs[0]) if is_mujocos else self._newtons(prim, dofs[0])
+                law = law and law | self._on(dofs[0])
+            elif is_mujocos and (target := _site_or_tendon(reading, prim, sites, tendons)):
+                law = self._mujocos(prim, None)
+                law = law and law | target
+            else:
+                reading.go_without(
+                    prim, "an actuator that is not on a hinge, slide, site or tendon"
+                )
+                continue
+            if law:
+                self._add(prim, name, **law)
         if reading.options.control is not None:
             self._replace()
+        for dof in (dof for dof in self._dofs if dof.number is None):
+            limits = dof.prim.range("mjc:actuatorfrcrange", "mjc:actuatorfrclimited")
+            if limits:
+                gravity = dof.prim.flag("mjc:actuatorgravcomp", False)
+                with dof.prim.in_errors():
+                    reading.builder.limit_actuators(limits, joint=dof.joint, gravity=gravity)
 
-    def _add(self, prim: Prim, dof: Dof, name: str, effort: float = inf, **law: Any) -> None:
+    def _on(self, dof: Dof) -> dict[str, Any]:
+        return {"joint": dof.joint, "velocity_limit": self._speed_limit(dof)}
+
+    def _add(self, prim: Prim, name: str, effort: float = inf, **law: Any) -> None:
         law |= {"effort": effort} if effort > 0 else {"force_limits": (0, 0)}
         with prim.in_errors():
-            speed = self._speed_limit(dof)
-            self._reading.builder.add_actuator(dof.joint, name=name, velocity_limit=speed, **law)
+            self._reading.builder.add_actuator(name=name, **law)
 
     def _speed_limit(self, dof: Dof) -> float:
         own = f"physxJointAxis:{dof.axis.label}:maxJointVelocity"
@@ -70,7 +90,7 @@ class Drives:
         if (effort := force * prim.bound(f"{prefix}:maxForce", inf)) < 0:
             raise prim.error(f"{prefix}:maxForce must not be negative")
         name = reading.new_name("actuator", dof.joint)
-        self._add(prim, dof, name, effort, **_servo(kp, kd, speed))
+        self._add(prim, name, effort, **_servo(kp, kd, speed), **self._on(dof))
         self.targets[name] = place if kp else speed if kd else 0.0
 
     @cached_property
@@ -87,9 +107,13 @@ class Drives:
         force = force_unit(self._reading, dof.axis)
         gain = force / (1 if dof.axis.turns else self._reading.metre)
         kp, kd = (gain * prim.amount(f"newton:{name}") for name in ("kp", "kd"))
-        return _servo(kp, kd, 0.0) | {"effort": force * prim.bound("newton:maxEffort", inf)}
+        steps = prim.amount("newton:delaySteps", "NewtonActuatorDelayAPI" in prim.schemas)
+        return _servo(kp, kd, 0.0) | {
+            "effort": force * prim.bound("newton:maxEffort", inf),
+            "delay": steps * (self._reading.parts.timestep or DEFAULT_DT),
+        }
 
-    def _mujocos(self, prim: Prim, dof: Dof) -> dict[str, Any]:
+    def _mujocos(self, prim: Prim, dof: Dof | None) -> dict[str, Any]:
         """Its numbers are MJCF's own, in SI units."""
         gain_type, bias_type, dynamics = (
             str(prim.values[name]) if prim.has(name := f"mjc:{part}Type") else usual
@@ -108,17 +132,20 @@ class Drives:
         gain[1:] *= gain_type == "affine"
         bias *= bias_type == "affine"
         if gain[0] == -bias[1] and bias[2] > 0:  # a damping ratio
+            if dof is None:
+                self._reading.go_without(prim, "a damping ratio on a site or a tendon")
+                return {}
             bias[2] *= -2 * np.sqrt(max(gain[0], 0) * self._inertias[dof.joint]) / abs(gear[0] or 1)
         law: dict[str, Any] = {"type": "general", "gain": gain, "bias": bias}
         if gain.tolist() == [1, 0, 0] and not bias.any():
             law = {"type": "torque"}
         elif gain[0] == -bias[1] > 0 and not any([*gain[1:], bias[0]]):
             law = _servo(gain[0], -bias[2], 0.0)
-        law |= {"gear": gear[0], "dynamics": _DYNAMICS[dynamics]}
+        law |= {"gear": gear[0], "delay": prim.amount("mjc:delay"), "dynamics": _DYNAMICS[dynamics]}
         law["time_constant"] = lag[0] if law["dynamics"] == "filter" else None
         for name in ("ctrl", "force", *["act"] * (dynamics != "none")):
-            law[f"{name}_limits"] = _range(prim, f"mjc:{name}Range", f"mjc:{name}Limited")
-        if prim.number("mjc:inheritRange") > 0 and law["ctrl_limits"] is None:
+            law[f"{name}_limits"] = prim.range(f"mjc:{name}Range", f"mjc:{name}Limited")
+        if dof and prim.number("mjc:inheritRange") > 0 and law["ctrl_limits"] is None:
             middle, span = (dof.axis.upper + dof.axis.lower) / 2, dof.axis.upper - dof.axis.lower
             reach = prim.number("mjc:inheritRange") * span / 2
             law["ctrl_limits"] = (middle - reach, middle + reach) if span < inf else None
@@ -126,11 +153,13 @@ class Drives:
 
     def _replace(self) -> None:
         """As `control` asks: each dof that is driven gets one, or every dof if none is."""
-        reading, parts, efforts = self._reading, self._reading.parts, dict[str | None, float]()
+        reading, parts, efforts = self._reading, self._reading.parts, dict[str, float]()
         model = draft(reading.builder)
         most = greatest_forces(model) * np.abs(model.actuator_gear)
         for actuator, effort in zip(parts.actuators.values(), most.tolist(), strict=True):
-            efforts[actuator.joint] = efforts.get(actuator.joint, 0) + effort
+            shares = parts.tendons[actuator.tendon].joints if actuator.tendon else {}
+            for joint, share in ({actuator.joint: 1.0} if actuator.joint else shares).items():
+                efforts[joint] = efforts.get(joint, 0) + (share and abs(share) * effort)
         mimics = {x.members[0] for x in parts.constraints.values() if x.type == "joint"}
         dofs = [
             x for x in self._dofs if x.joint not in mimics and (x.joint in efforts or not efforts)
@@ -155,7 +184,15 @@ def _servo(kp: float, kd: float, speed: float) -> dict[str, Any]:
     return {"type": "velocity", "kd": kd} if kd else {"type": "torque"}
 
 
-def _range(prim: Prim, name: str, switch: str) -> tuple[float, float] | None:
-    lower, upper = (prim.bound(f"{name}:{end}", 0) for end in ("min", "max"))
-    chosen = prim.choice(switch, ("false", "true", "auto"), "auto")
-    return None if chosen == "false" or (chosen == "auto" and lower == upper) else (lower, upper)
+def _site_or_tendon(
+    reading: Reading, prim: Prim, sites: dict[Prim, str], tendons: dict[Prim, str]
+) -> dict[str, Any]:
+    """The arguments of `add_actuator` that say what it drives, if it is one of those."""
+    targets, frames = (reading.referred(prim, f"mjc:{name}") for name in ("target", "refSite"))
+    if len(targets) == 1 and targets[0] in tendons:
+        return {"tendon": tendons[targets[0]]}
+    if len(targets) != 1 or {*targets, *frames} - sites.keys() or prim.targets("mjc:sliderSite"):
+        return {}
+    reference = sites[frames[0]] if frames else None
+    axis = prim.array("mjc:gear", [1])
+    return {"site": sites[targets[0]], "reference": reference, "axis": axis, "gear": 1.0}

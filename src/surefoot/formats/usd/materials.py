@@ -24,6 +24,8 @@ class Materials:
         if "MjcCollisionAPI" in holder.schemas:
             material["condim"] = int(holder.number("mjc:condim", 3))
             material["priority"] = int(holder.number("mjc:priority"))
+            material["group"] = int(holder.number("mjc:contype", 1)) % 2**32
+            material["mask"] = int(holder.number("mjc:conaffinity", 1)) % 2**32
         margin = holder.first("mjc:margin", "newton:contactMargin", "physxCollision:restOffset")
         offset = holder.number(margin) if holder.bound(margin, 0) > -float("inf") else 0.0
         material["margin"] = reading.metre * offset

@@ -97,6 +97,14 @@ class Prim:
             return float(np.copysign(np.inf, values[0]))
         return self.number(name, default)
 
+    def range(self, name: str, switch: str) -> tuple[float, float] | None:
+        """One of MuJoCo's, or None if it is absent or its `switch` turns it off."""
+        lower, upper = (self.bound(f"{name}:{end}", 0) for end in ("min", "max"))
+        chosen = self.choice(switch, ("false", "true", "auto"), "auto")
+        return (
+            None if chosen == "false" or (chosen == "auto" and lower == upper) else (lower, upper)
+        )
+
     def rotation(self, name: str) -> Floats:
         """A unit quaternion. Zeros are UsdPhysics' way to leave one out."""
         values = self.numbers(name, (0, 0, 0, 0))

@@ -22,6 +22,11 @@ def read_scene(reading: Reading) -> None:
             raise scene.error("physics:gravityMagnitude must be finite")
         is_on = scene.flag(scene.first("newton:gravityEnabled", "mjc:flag:gravity"), True)
         reading.builder.gravity = is_on * (STANDARD_GRAVITY if size < 0 else size) * direction + 0.0
+        reading.builder.set_fluid(
+            density=scene.amount("mjc:option:density"),
+            viscosity=scene.amount("mjc:option:viscosity"),
+            wind=reading.to_z_up @ scene.numbers("mjc:option:wind", (0, 0, 0)),
+        )
         rates = (f"{engine}:timeStepsPerSecond" for engine in ("newton", "physxScene"))
         if scene.has(name := scene.first("mjc:option:timestep", *rates)):
             if (value := scene.number(name)) <= 0:

@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 
+import numpy as np
+
 from surefoot.errors import FileError
 from surefoot.formats.usd.prim import Prim
 from surefoot.formats.usd.reading import Reading
@@ -10,13 +12,13 @@ from surefoot.formats.xml.spelling import near_miss
 
 # Types and schemas.
 _UNSUPPORTED = re.compile(
-    r"Deformable|Particle|Cloth|Tendon|Vehicle|GearJoint|RackAndPinion|Attachment|MPM"
+    r"Deformable|Particle|Cloth|PhysxTendon|Vehicle|GearJoint|RackAndPinion|Attachment|MPM"
     r"|Physx(Force|SurfaceVelocity|CharacterController)"
 )
 # Attributes that exert a force unless they are zero.
 _FORCES = re.compile(
-    r"physics:startsAsleep|physxRigidBody:locked\w+Axis|mjc:option:(density|viscosity)"
-    r"|mjc:(adhesion|delay)|newton:contactAdhesion"
+    r"physics:startsAsleep|physxRigidBody:locked\w+Axis|newton:contactAdhesion"
+    r"|mjc:(adhesion|surfacevel|springdamper|springyield|dampingPoly|stiffnessPoly|armature|damping)"
 )
 _SWITCHES = re.compile(
     r"mjc:flag:(constraint|equality|frictionloss|limit|contact|spring|damper|actuation|clampctrl)"
@@ -70,7 +72,9 @@ def _exerts_force(prim: Prim, name: str) -> bool:
         return prim.number(name) > _SLIGHT_DAMPING
     if _SWITCHES.fullmatch(name):
         return not prim.flag(name, True)
-    return bool(_FORCES.fullmatch(name)) and prim.bound(name, 0) > 0
+    return bool(_FORCES.fullmatch(name)) and bool(
+        (np.nan_to_num(prim.array(name), neginf=0) != 0).any()
+    )
 
 
 def _refuse_misspelling(prim: Prim, name: str) -> None:

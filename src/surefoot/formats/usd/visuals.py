@@ -100,12 +100,14 @@ def _ply(mesh: Mesh) -> Asset:
     return Asset(header + mesh.vertices.astype("<f4").tobytes() + faces.tobytes())
 
 
-def add_sites(reading: Reading, links: Links, geometries: Geometries) -> None:
+def add_sites(reading: Reading, links: Links, geometries: Geometries) -> dict[Prim, str]:
+    """Returns their names."""
     prims = [prim for prim in reading.with_schema("MjcSiteAPI") if prim.type in GEOMETRIES]
-    for prim, name in reading.names("site", prims).items():
+    for prim, name in (names := reading.names("site", prims)).items():
         solid = geometries.read(prim, (link := links.owner(prim)).pose)
         options: dict[str, Any] = {"position": solid.pose.position, "rotation": solid.pose.rotation}
         if solid.kind in SITE_TYPES:
             options |= {"type": solid.kind, "size": solid.size}
         with prim.in_errors():
             reading.builder.add_site(name, link.name, **options)
+    return names
