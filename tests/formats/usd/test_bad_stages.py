@@ -5,7 +5,7 @@ import pytest
 from pxr import Sdf
 
 import surefoot as sf
-from surefoot.formats.usd import colliders, filters, joints, links
+from surefoot.formats.usd import colliders, filters, joints
 from surefoot.formats.usd import stage as stages
 from usd_text import SI, at, body, collider, joint, load, prim, reported, stage
 
@@ -134,6 +134,9 @@ def test_references_that_multiply_are_refused_before_they_are_composed(monkeypat
     ]
     with pytest.raises(sf.FileError, match="would have more than the limit of 100,000 prims"):
         load(*levels, body("l12"))
+    both = [f"references = [</a{k + 1}>, </b{k + 1}>]" for k in range(30)]
+    with pytest.raises(sf.FileError, match="or ten arcs each"):
+        load(*(prim("", f"{x}{k}", meta=arcs) for k, arcs in enumerate(both) for x in "ab"))
 
 
 def test_deep_nesting_is_an_error_even_if_it_crashes_the_parser():
@@ -148,7 +151,7 @@ def test_deep_nesting_is_an_error_even_if_it_crashes_the_parser():
     [
         (stages, "MAX_MEMORY", "OpenUSD stopped"),
         (stages, "MAX_PRIMS", "limit of 2 prims"),
-        (links, "MAX_BODIES", "/c: is past the limit of 2 rigid bodies"),
+        (stages, "MAX_BODIES", "/c: is past the limit of 2 rigid bodies"),
         (joints, "MAX_JOINTS", "/jc: is past the limit of 2 joints"),
         (colliders, "MAX_COLLIDERS", "/c/s: is past the limit of 2 colliders"),
         (colliders, "MAX_CORNERS", "/a/s: is past the limit of 2 corners"),

@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 from surefoot.formats.usd.prim import Prim
-from surefoot.formats.usd.reading import Reading, within_limit
+from surefoot.formats.usd.reading import Reading
 from surefoot.geometry.pose import Pose
 from surefoot.model.builder.parts import WORLD
-
-MAX_BODIES = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +21,8 @@ class Link:
 class Links:
     def __init__(self, reading: Reading) -> None:
         marked = reading.with_schema("PhysicsRigidBodyAPI")
-        enabled = (prim for prim in marked if prim.flag("physics:rigidBodyEnabled", True))
-        names = reading.names("body", within_limit(enabled, MAX_BODIES, "rigid bodies"))
+        enabled = [prim for prim in marked if prim.flag("physics:rigidBodyEnabled", True)]
+        names = reading.names("body", enabled)
         self.world = Link(WORLD, None, Pose())
         self.bodies = {
             prim: Link(name, prim, reading.pose(prim), prim.flag("physics:kinematicEnabled", False))

@@ -21,6 +21,7 @@ from surefoot.formats.usd.prim import Prim
 
 MAX_PRIMS = 100_000  # with every instance counted
 MAX_DEPTH = 500  # of prims and of the arcs between them
+MAX_BODIES = 2_000
 MAX_BYTES = 2**30  # of the main file
 MAX_SECONDS, MAX_MEMORY = 60, 4 * 2**30
 
@@ -40,7 +41,7 @@ def read_stage(path: Path, options: Options, text: str | None = None) -> Stage:
     _require_pxr()
     text = _checked_text(path) if text is None else text
     folders = list(map(str, options.package_folders))
-    job = sys.path, str(path.absolute()), text, folders, MAX_PRIMS, MAX_DEPTH
+    job = sys.path, str(path.absolute()), text, folders, MAX_PRIMS, MAX_DEPTH, MAX_BODIES
     with (
         psutil.Popen(_COMMAND, stdin=PIPE, stdout=PIPE, stderr=PIPE) as process,
         limit_process(process, MAX_SECONDS, MAX_MEMORY),

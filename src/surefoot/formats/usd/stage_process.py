@@ -11,13 +11,15 @@ import sys
 from pathlib import Path
 from typing import Any
 
-sys.path[:], FILE, TEXT, FOLDERS, MAX_PRIMS, MAX_DEPTH = pickle.load(sys.stdin.buffer)
+sys.path[:], FILE, TEXT, FOLDERS, MAX_PRIMS, MAX_DEPTH, MAX_BODIES = pickle.load(sys.stdin.buffer)
 
 import numpy as np  # noqa: E402
 from pxr import Ar, Gf, Sdf, Tf, Usd, UsdGeom, UsdPhysics, UsdShade  # noqa: E402
 
 START = Usd.TimeCode.EarliestTime()  # which reads the default where there are no samples
 _UNUSED = re.compile(r"primvars:(?!display)|normals|extent|xformOp|inputs:|outputs:|material:")
+_ARCS = {"references", "payload", "inheritPaths", "specializes", "variantSetNames"}
+_ARC = 0.1  # of a prim, in the estimate
 _COLOURS = "diffuseColor", "diffuse_color_constant", "base_color", "diffuse_reflection_color"
 
 
@@ -36,40 +38,49 @@ def open_layer() -> Any:
 
 
 class Estimate:
-    """Count a stage's prims from its layers, since a few lines of references can make billions."""
+    """Count a stage's prims and arcs from its layers, since a few lines can make billions."""
 
     def __init__(self) -> None:
-        self._counts: dict[tuple[str, str], int] = {}
+        self._counts: dict[tuple[Any, Any], float] = {}
         self._layers: dict[str, Any] = {}  # which keeps them open for the stage
 
-    def below(self, layer: Any, path: Any, depth: int = 0) -> int:
-        """The prims under one of a layer's. Opinions on the same prim count once each."""
-        if (key := (layer.identifier, str(path))) not in self._counts:
+    def below(self, layer: Any, path: Any, depth: int = 0) -> float:
+        """The prims that are defined under one of a layer's, with `_ARC` for each arc there."""
+        if (key := (layer, path)) not in self._counts:
             self._counts[key] = 0  # composition reports a cycle
-            if depth > MAX_DEPTH:
-                raise RefusalError(str(path), f"is nested deeper than the limit of {MAX_DEPTH}")
             found = [self.below(each, path, depth + 1) for each in self._sublayers(layer)]
-            found += [self._own(layer, layer.GetPrimAtPath(path), depth)]
-            self._counts[key] = sum(found)
+            self._counts[key] = sum(found) + self._own(layer, layer.GetPrimAtPath(path), depth)
         return self._counts[key]
 
-    def _own(self, layer: Any, spec: Any, depth: int) -> int:
+    def _own(self, layer: Any, spec: Any, depth: int) -> float:
         if not spec:
             return 0
-        children = [each.path for each in spec.nameChildren if each.active]
-        count = sum(1 + self.below(layer, each, depth + 1) for each in children)
-        if spec.path == Sdf.Path.absoluteRootPath:
-            return count
-        for options in spec.variantSets.values():
-            own = (self._own(layer, each.primSpec, depth + 1) for each in options.variants.values())
-            count += max(own, default=0)
+        if depth > MAX_DEPTH:
+            raise RefusalError(str(spec.path), f"is nested deeper than the limit of {MAX_DEPTH}")
+        count = self._through_arcs(layer, spec, depth) if _ARCS & {*spec.ListInfoKeys()} else 0
+        for child in spec.nameChildren:
+            if child.active:
+                count += (child.specifier == Sdf.SpecifierDef) + self._own(layer, child, depth + 1)
+            # Opinions on one prim count once each, so there is room to spare.
+            if count > 2 * MAX_PRIMS:
+                cause = (
+                    f"it would have more than the limit of {MAX_PRIMS:,} prims, or ten arcs each"
+                )
+                raise RefusalError("", cause)
+        return count
+
+    def _through_arcs(self, layer: Any, spec: Any, depth: int) -> float:
+        targets = []
         for paths in (spec.inheritPathList, spec.specializesList):
-            count += sum(self.below(layer, each, depth + 1) for each in paths.GetAppliedItems())
+            targets += [(layer, path) for path in paths.GetAppliedItems()]
         for arcs in (spec.referenceList, spec.payloadList):
             for arc in arcs.GetAppliedItems():
                 if other := self._open(layer, arc.assetPath) if arc.assetPath else layer:
-                    target = arc.primPath or other.GetDefaultPrimAsPath()
-                    count += self.below(other, target, depth + 1) if target else 0
+                    targets.append((other, arc.primPath or other.GetDefaultPrimAsPath()))
+        count = sum(_ARC + self.below(*each, depth + 1) for each in targets if each[1])
+        for options in spec.variantSets.values():
+            own = (self._own(layer, each.primSpec, depth + 1) for each in options.variants.values())
+            count += max(own, default=0)
         return count
 
     def _sublayers(self, layer: Any) -> list[Any]:
@@ -103,11 +114,14 @@ class Reader:
         self._values: dict[Any, Any] = {}  # instances share those of their prototype
 
     def prims(self) -> list[tuple[Any, ...]]:
-        found, prims = [], list[Any]()
+        found, prims, bodies = [], list[Any](), 0
         walk = iter(self._stage.Traverse(Usd.TraverseInstanceProxies()))
         for prim in walk:
             if len(prims) == MAX_PRIMS:
                 raise RefusalError(str(prim.GetPath()), f"is past the limit of {MAX_PRIMS:,} prims")
+            if (bodies := bodies + prim.HasAPI(UsdPhysics.RigidBodyAPI)) > MAX_BODIES:
+                cause = f"is past the limit of {MAX_BODIES:,} rigid bodies"
+                raise RefusalError(str(prim.GetPath()), cause)
             if prim.IsA(UsdShade.Material):
                 walk.PruneChildren()
             prims.append(prim)
@@ -173,9 +187,7 @@ def read() -> tuple[Any, ...]:
     context = Ar.DefaultResolverContext([str(Path(FILE).parent), *FOLDERS])
     with Ar.ResolverContextBinder(context):
         layer, estimate = open_layer(), Estimate()
-        # The estimate counts classes and overs too, so it has room to spare.
-        if estimate.below(layer, Sdf.Path.absoluteRootPath) > 4 * MAX_PRIMS:
-            raise RefusalError("", f"it would have more than the limit of {MAX_PRIMS:,} prims")
+        estimate.below(layer, Sdf.Path.absoluteRootPath)
         stage = Usd.Stage.Open(layer, pathResolverContext=context)
         faults = [
             (str(error.rootSite.path), " ".join(str(error).split()))
