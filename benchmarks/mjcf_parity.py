@@ -1,15 +1,15 @@
-"""Print how far Surefoot's reading of MJCF files is from MuJoCo's.
+"""Print how far Surefoot's reading of MJCF files is from MuJoCo's, and how alike they move.
 
     python benchmarks/mjcf_parity.py [FILE...] [--tables-only] [--report]
 
-The default files are Gymnasium's. Each figure is the largest difference in a quantity, over the
-larger of 1 and its size in MuJoCo; an inertia's is over its own size. Accelerations are those
-without contact, limits, equality constraints or dry friction, in random states under random
-controls. Mesh files that are absent are taken out of MuJoCo's copy too. What Surefoot cannot
-simulate is skipped, and shows as a difference.
+The default files are Gymnasium's. `docs/mjcf.md` says what each figure is, and when a file passes.
 """
 
 import argparse
+import copy
+import dataclasses
+import math
+import re
 import warnings
 from pathlib import Path
 
@@ -18,11 +18,15 @@ import mujoco
 import numpy as np
 
 import surefoot as sf
+from surefoot.model.schema import SCHEMA
 from surefoot.model.default_pose import body_poses
 
 GYMNASIUM = sorted((Path(gymnasium.__file__).parent / "envs/mujoco/assets").glob("*.xml"))
 TOLERANCE = 1e-6
+MOTION_TOLERANCE = 0.03
 STATES = 4
+SECONDS, HOLD = 0.5, 0.1  # of a motion, and of each of its controls
+STEP = 1e-4  # s: the longest, so that neither engine's own error counts
 
 
 def reference(path: Path) -> mujoco.MjModel:
@@ -51,7 +55,8 @@ def matrix(quaternion: np.ndarray) -> np.ndarray:
 
 
 def table_differences(model: sf.Model, twin: mujoco.MjModel) -> dict[str, float]:
-    sizes = (model.nbody, model.nq, model.nv, model.nu, model.na)
+    states = len(model.act_kinds) - model.act_kinds.count("history")
+    sizes = (model.nbody, model.nq, model.nv, model.nu, states)
     if sizes != (twin.nbody, twin.nq, twin.nv, twin.nu, twin.na):
         return {"sizes": np.inf}
     mujoco.mj_kinematics(twin, data := mujoco.MjData(twin))
@@ -75,7 +80,7 @@ def table_differences(model: sf.Model, twin: mujoco.MjModel) -> dict[str, float]
 def acceleration_difference(model: sf.Model, twin: mujoco.MjModel) -> float:
     rng, data = np.random.default_rng(0), mujoco.MjData(twin)
     q = np.tile(twin.qpos0, (STATES, 1))
-    v, ctrl, act = (rng.uniform(-1.5, 1.5, (STATES, n)) for n in (model.nv, model.nu, model.na))
+    v, ctrl, act = (rng.uniform(-1.5, 1.5, (STATES, n)) for n in (twin.nv, twin.nu, twin.na))
     expected = []
     for k in range(STATES):
         mujoco.mj_integratePos(twin, q[k], rng.uniform(-0.5, 0.5, model.nv), 1.0)
@@ -84,8 +89,52 @@ def acceleration_difference(model: sf.Model, twin: mujoco.MjModel) -> float:
             getattr(mujoco, f"mj_fwd{stage}")(twin, data)
         expected.append(data.qacc_smooth.copy())
     sim = sf.Simulator(model.replace(joint_friction=0, tendon_friction=0), dtype="float64")
-    state = sim.state(q=q, v=v).replace(act=act)
+    state = sim.state(q=q, v=v, act=np.pad(act, [(0, 0), (0, model.na - twin.na)]))
     return max(map(difference, sim.acceleration(state, ctrl), expected))
+
+
+def random_controls(twin: mujoco.MjModel, start: np.ndarray) -> np.ndarray:
+    """(T, STATES, nu): within a quarter of their range from the `start`, or else within 0.5."""
+    ranges = np.where(twin.actuator_ctrllimited[:, None], twin.actuator_ctrlrange, [-1, 1])
+    noise = np.random.default_rng(0).uniform(-1, 1, (round(SECONDS / HOLD), STATES, twin.nu))
+    return start + 0.25 * np.ptp(ranges, axis=1) * noise
+
+
+def motion_differences(model: sf.Model, twin: mujoco.MjModel, touches: bool) -> tuple[float, float]:
+    """From MuJoCo's motion, as shares of its size: ours, and MuJoCo's at the file's own step."""
+    own_step, twin = twin.opt.timestep, copy.copy(twin)
+    if not twin.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_REFSAFE:  # as at the file's step
+        for solref in (twin.geom_solref, twin.pair_solref, twin.jnt_solref, twin.dof_solref,
+                       twin.tendon_solref_lim, twin.tendon_solref_fri, twin.eq_solref):  # fmt: skip
+            solref[:, 0] = np.where(solref[:, 0] > 0, solref[:, 0].clip(2 * own_step), solref[:, 0])
+    if not touches:
+        twin.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
+        pairs = {name: () for name in SCHEMA if name.startswith("pair_")}
+        model = dataclasses.replace(model, shape_mask=0 * model.shape_mask, **pairs)
+    first = mujoco.MjData(twin)
+    if twin.nkey:
+        mujoco.mj_resetDataKeyframe(twin, first, 0)
+    ctrls = random_controls(twin, first.ctrl).repeat(5, axis=0)
+    steps = math.ceil(HOLD / 5 / min(STEP, own_step))
+
+    def theirs(steps: int) -> np.ndarray:
+        twin.opt.timestep, path = HOLD / 5 / steps, np.zeros((len(ctrls), STATES, twin.nq))
+        for world in range(STATES):
+            data = copy.copy(first)
+            for k, data.ctrl in enumerate(ctrls[:, world]):
+                mujoco.mj_step(twin, data, steps)
+                path[k, world] = data.qpos
+        return path
+
+    expected, coarse = theirs(steps), theirs(math.ceil(HOLD / 5 / own_step))
+    sim = sf.Simulator(model, dt=HOLD / 5 / steps, dtype="float64", on_failure="raise")
+    start = sim.state(STATES, **({"keyframe": model.keyframe_names[0]} if model.nkeyframe else {}))
+    sizes = np.sqrt(np.square(expected - first.qpos).sum(axis=(0, 2))).clip(1e-9)
+    ours, own = (
+        (np.sqrt(np.square(path - expected).sum(axis=(0, 2))) / sizes).max()
+        for path in (sim.rollout(start, ctrls, steps).q, coarse)
+    )
+    return float(ours), float(own)
 
 
 def differences(path: Path, tables_only: bool = False) -> dict[str, float]:
@@ -96,17 +145,24 @@ def differences(path: Path, tables_only: bool = False) -> dict[str, float]:
     return found
 
 
+def motions(path: Path) -> dict[str, float]:
+    model, twin, found = _load(path, contact="mujoco"), reference(path), {}
+    for name, touches in (("motion", False), ("with contact", True)) if model.nv else ():
+        found[name], found[f"({name}, MuJoCo's)"] = motion_differences(model, twin, touches)
+    return found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, default=GYMNASIUM)
-    parser.add_argument("--tables-only", action="store_true", help="leave out accelerations")
+    parser.add_argument("--tables-only", action="store_true", help="leave out forces and motion")
     parser.add_argument("--report", action="store_true", help="print each model's report too")
     arguments = parser.parse_args()
     # MuJoCo would repeat its remarks on each file, and write them to a log in this folder.
     warnings.simplefilter("ignore")
     mujoco.set_mju_user_warning(lambda _: None)
     worst: dict[str, float] = {}
-    compared = matched = 0
+    compared = passed = with_contact = 0
     for path in arguments.files:
         try:
             reference(path)
@@ -115,20 +171,25 @@ def main() -> None:
             continue
         compared += 1
         try:
-            found = differences(path, arguments.tables_only)
+            found, report = differences(path, arguments.tables_only), _load(path).report
+            moved = {} if arguments.tables_only or "sizes" in found else motions(path)
         except sf.SurefootError as error:
-            print(f"{path}: REFUSED: {str(error).splitlines()[0]}")
+            print(f"{path}: REFUSED: {' '.join(str(error).splitlines()[:2])}", flush=True)
             continue
-        worst |= {name: max(value, worst.get(name, 0)) for name, value in found.items()}
-        matched += (is_match := max(found.values()) <= TOLERANCE)
-        print(f"{path}: {_listed(found)}{'' if is_match else '  DIFFERS'}", flush=True)
-        for entry in _load(path).report if arguments.report else ():
+        lost = [entry for entry in report if re.search("not supported|left out", entry.message)]
+        worst |= {name: max(value, worst.get(name, 0)) for name, value in (found | moved).items()}
+        passes = max(found.values()) <= TOLERANCE and moved.get("motion", 0) <= MOTION_TOLERANCE
+        passed += (passes := passes and not lost)
+        with_contact += passes and moved.get("with contact", 0) <= MOTION_TOLERANCE
+        print(f"{path}: {_listed(found | moved)}{'' if passes else '  FAILS'}", flush=True)
+        for entry in report if arguments.report else lost:
             print(f"    {entry}")
-    print(f"{matched} of {compared} files match to {TOLERANCE:g}. The worst: {_listed(worst)}")
+    print(f"{passed} of {compared} files pass, and {with_contact} also with contact.")
+    print(f"The worst: {_listed(worst)}")
 
 
-def _load(path: Path) -> sf.Model:
-    return sf.load(path, missing_meshes="skip", unsupported="skip")
+def _load(path: Path, **options: str) -> sf.Model:
+    return sf.load(path, missing_meshes="skip", **options)
 
 
 def _listed(found: dict[str, float]) -> str:
