@@ -116,7 +116,7 @@ def test_replace_names_what_is_wrong(change, message):
         (lambda b: b.add_file("cartpole", prefix=None), "prefix must be a string"),
         (lambda b: b.add_shape("arm", "capsule", 0.1), r"\(radius, half-length\)"),
         (lambda b: b.add_shape("arm", "hull", vertices=[1, 2, 3]), r"shape \(count, 3\)"),
-        (lambda b: b.add_actuator("arm", "position"), "needs kp"),
+        (lambda b: b.add_actuator("arm", "position"), "the argument kp"),
         (lambda b: b.add_actuator("arm", effort=-1), "effort must be positive"),
         (lambda b: b.add_file("cartpole", floatng=True), "did you mean 'floating'"),
         (lambda b: (b.add_joint("hand", "revolute"), b.build()), "'hand' can move without"),

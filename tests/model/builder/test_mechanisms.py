@@ -78,7 +78,7 @@ def test_a_builder_is_moved_with_all_that_is_fixed_to_its_world():
         (lambda b: b.add_tendon("t", {"lift": 1}, limits=(1, 0)), "in order"),
         (lambda b: b.add_actuator("turn", tendon="cord"), "one of a joint, a tendon"),
         (lambda b: b.add_actuator(tendon="chord"), "did you mean 'cord'"),
-        (lambda b: b.add_actuator("turn", "general"), "needs a gain"),
+        (lambda b: b.add_actuator("turn", "general"), "the argument gain"),
         (lambda b: b.add_actuator("turn", bias=1.0), "takes no bias"),
         (lambda b: b.add_actuator("turn", dynamics="filter"), "time_constant"),
         (lambda b: b.add_actuator("turn", act_limits=(0, 1)), "filter or an integrator"),

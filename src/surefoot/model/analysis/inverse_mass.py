@@ -23,9 +23,8 @@ from surefoot.model.types import LOOSE_JOINTS
 class Mobility:
     """The inverse of each tree's mass matrix. It raises `LinAlgError` if one is singular."""
 
-    def __init__(self, model: Model, q: Floats | None = None) -> None:
-        """At the pose `q`, or else with every joint at its reference."""
-        q = reference_q(model) if q is None else q
+    def __init__(self, model: Model) -> None:
+        q = reference_q(model)
         self._model, self._dof_joint = model, model.dof_joint
         self._poses, joint_frames = frames(model, q)
         self._trees, owners = body_trees(model), model.joint_body[self._dof_joint]

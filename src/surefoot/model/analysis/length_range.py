@@ -1,26 +1,29 @@
 """The least and the greatest length of an actuator, from which a muscle is scaled.
 
 MuJoCo pushes the actuator each way against the soft limits, and simulates until the model rests.
-This finds that rest directly: the extreme within the limits, each widened by its give there.
+A length may have several extremes, so this follows that motion until it slows. It then searches for
+the rest directly: the extreme within the limits, each widened by its give there.
 """
 
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq, minimize
+from scipy.optimize import brentq, minimize, nnls
 
-from surefoot.checks import Floats
+from surefoot.checks import Floats, Integers
 from surefoot.errors import ModelError
 from surefoot.geometry.pose import multiply, turn_about
 from surefoot.model.analysis.inverse_mass import Mobility
-from surefoot.model.analysis.tendons import tendon_geometry
+from surefoot.model.analysis.tendons import dof_axes, moving_dofs, tendon_geometry
 from surefoot.model.analysis.transmissions import actuator_geometry
-from surefoot.model.default_pose import reference_q
+from surefoot.model.default_pose import frames, reference_q, spatial_inertia
 from surefoot.model.model import Model
 from surefoot.model.types import JOINT_COORDINATES
 
 _FAR = 1e3  # rad or m: a joint that goes this far is not limited
+_MAX_STEPS = 150
+_PASSES = 4  # since the gives change the pose, and so the loads
 _DEFAULT_SOLREF = 0.02, 1.0
 
 
@@ -30,6 +33,7 @@ class Push(NamedTuple):
     acceleration: float = 20.0  # the size of the joints' accelerations, were they free
     max_force: float = 0.0  # 0 for no limit
     timestep: float = 0.01  # s: a limit's time constant is at least two of these
+    time_constant: float = 1.0  # s: of the damping
 
 
 def length_range(model: Model, actuator: int, push: Push) -> tuple[float, float]:
@@ -69,16 +73,46 @@ class _Search:
         self._ends = np.where(self._inward > 0, lower[self._rows], upper[self._rows])
 
     def rest(self) -> float:
-        moved = self._extreme(np.zeros(self._model.nv), np.zeros(len(self._rows)))
-        moved = self._extreme(moved, self._gives(moved))
+        gives = np.zeros(len(self._rows)), np.zeros(self._model.constraint_active.sum())
+        moved = self._extreme(self._swing(), *gives)
+        for _ in range(_PASSES):
+            gives = self._gives(moved, gives[0])
+            moved = self._extreme(moved, *gives)
         return float(self._length(moved)[0])
 
-    def _extreme(self, start: Floats, gives: Floats) -> Floats:
+    def _swing(self) -> Floats:
+        """Moreau's time stepping, against limits that are rigid."""
+        (moved, v), h = np.zeros((2, self._model.nv)), self._push.timestep
+        for step in range(_MAX_STEPS):
+            v = v * np.exp(-h / max(self._push.time_constant, 0.01))
+            mass, bias = _dynamics(self._model, self._pose(moved), v)
+            v = v + h * np.linalg.solve(mass, self._force(moved, mass) - bias)
+            (gaps, inward), (errors, slopes) = self._clearances(moved), self._couplings(moved)
+            rows, needed = np.r_[inward, slopes, -slopes], -np.r_[gaps, errors, -errors] / h
+            if (rows @ v < needed).any():
+                # The least change in kinetic energy, as Lawson and Hanson solve for it.
+                root = np.linalg.inv(np.linalg.cholesky(mass)).T
+                system = np.c_[rows @ root, needed - rows @ v].T
+                target = np.eye(len(system))[-1]
+                miss = system @ nnls(system, target, maxiter=100 * len(rows))[0] - target
+                v = v - root @ miss[:-1] / min(miss[-1], -1e-12)
+            moved = moved + h * v
+            if step and np.abs(v).max() < 1e-3:
+                break
+        return np.asarray(moved)
+
+    def _force(self, moved: Floats, mass: Floats) -> Floats:
+        arms, push = self._length(moved)[1], self._push
+        size = push.acceleration / max(float(np.linalg.norm(np.linalg.solve(mass, arms))), 1e-15)
+        most = (push.max_force or np.inf) / max(float(np.linalg.norm(arms)), 1e-15)
+        return np.asarray(self._side * min(size, most) * arms)
+
+    def _extreme(self, start: Floats, *gives: Floats) -> Floats:
         # The first step is then a tenth of a radian, so the search stays on its own slope.
         scale = -0.1 * self._side / max(float(np.linalg.norm(self._length(start)[1])), 1e-6)
         constraints: Any = [
             {"type": kind, "fun": lambda x, f=f, b=b: f(x)[0] + b, "jac": lambda x, f=f: f(x)[1]}
-            for kind, f, b in (("ineq", self._clearances, gives), ("eq", self._couplings, 0))
+            for kind, f, b in zip(("ineq", "eq"), (self._clearances, self._couplings), gives, strict=True)
             if len(f(start)[0])
         ]
 
@@ -88,7 +122,7 @@ class _Search:
 
         found = minimize(
             cost,
-            start + 1e-3 * (self._length(start)[1] == 0).all(),  # off a dead centre
+            start,
             jac=True,
             method="SLSQP",
             constraints=constraints,
@@ -100,27 +134,35 @@ class _Search:
             )
         return np.asarray(found.x)
 
-    def _gives(self, moved: Floats) -> Floats:
-        """How far the push presses in each limit that holds it."""
-        model, arms, mobility = self._model, self._length(moved)[1], Mobility(self._model)
-        size = Mobility(model, self._pose(moved)).accelerations(arms[None])[0]
-        force = self._side * self._push.acceleration * arms / max(size, 1e-15)
-        if self._push.max_force:
-            force *= min(self._push.max_force / max(float(np.linalg.norm(force)), 1e-15), 1)
+    def _gives(self, moved: Floats, last: Floats) -> tuple[Floats, Floats]:
+        """How far the push presses in each limit that holds it, and each coupling."""
+        model, mobility, step = self._model, Mobility(self._model), self._push.timestep
+        force = self._force(moved, _dynamics(model, self._pose(moved), 0 * moved)[0])
         clearances, slopes = self._clearances(moved)
-        held, gives = np.flatnonzero(clearances < 1e-7), np.zeros(len(clearances))
+        held, gives = np.flatnonzero(clearances + last < 1e-7), np.zeros(len(clearances))
         loads = np.linalg.lstsq(np.r_[slopes[held], self._couplings(moved)[1]].T, -force)[0]
         solref, solimp, inverse_mass = (
-            np.concatenate([of_dofs, of_tendons, of_dofs[self._balls]])[self._rows]
+            np.concatenate([of_dofs, of_tendons, of_dofs[self._balls]])
             for of_dofs, of_tendons in (
                 (model.joint_limit_solref, model.tendon_limit_solref),
                 (model.joint_limit_solimp, model.tendon_limit_solimp),
                 (mobility.of_dofs(), mobility.of_tendons()),
             )
         )
-        for k, load in zip(held, loads, strict=False):
-            gives[k] = _give(load * inverse_mass[k], solref[k], solimp[k], self._push.timestep)
-        return gives
+        for k, row, load in zip(held, self._rows[held], loads, strict=False):
+            gives[k] = _give(load * inverse_mass[row], solref[row], solimp[row], step)
+        slips = []
+        for k, load in zip(np.flatnonzero(model.constraint_active), loads[len(held) :], strict=True):
+            acceleration = abs(load) * inverse_mass[self._members(k)].sum()
+            softness = model.constraint_solref[k], model.constraint_solimp[k]
+            slips.append(np.sign(load) * _give(acceleration, *softness, step))
+        return gives, np.array(slips)
+
+    def _members(self, constraint: int) -> Integers:
+        """Its one or two `_scalars`."""
+        model, own = self._model, self._model.constraint_members[constraint]
+        is_joint, own = model.constraint_types[constraint] == "joint", own[own >= 0]
+        return np.asarray(model.joint_v_start[own] if is_joint else model.nv + own)
 
     def _pose(self, moved: Floats) -> Floats:
         model, q = self._model, self._start.copy()
@@ -153,13 +195,35 @@ class _Search:
         model, (values, slopes) = self._model, self._scalars(moved)
         errors, rows = [], [np.zeros((0, model.nv))]
         for k in np.flatnonzero(model.constraint_active):
-            members, curve = model.constraint_members[k], model.constraint_coefficients[k]
-            is_joint = model.constraint_types[k] == "joint"
-            first, second = model.joint_v_start[members] if is_joint else model.nv + members
-            law = np.polynomial.Polynomial(curve if members[1] >= 0 else curve[:1])
+            members, curve = self._members(k), model.constraint_coefficients[k]
+            first, second = members[[0, -1]]
+            law = np.polynomial.Polynomial(curve if len(members) > 1 else curve[:1])
             errors.append(values[first] - law(values[second]))
             rows.append(slopes[[first]] - law.deriv()(values[second]) * slopes[second])
         return np.array(errors), np.concatenate(rows)
+
+
+def _dynamics(model: Model, q: Floats, v: Floats) -> tuple[Floats, Floats]:
+    """The mass matrix, and the bias without gravity."""
+    poses, joint_frames = frames(model, q)
+    axes, moves, joints = dof_axes(model, joint_frames), moving_dofs(model), model.dof_joint
+    inertias = np.array(
+        [spatial_inertia(model, k, x, x.apply(model.body_com[k])) for k, x in enumerate(poses)]
+    )
+    jacobians, rates = moves[:, None] * axes.T, v[:, None] * axes
+    carriers = moves[model.joint_body[joints]] & (joints[:, None] > joints)
+    velocities, accelerations = moves @ rates, moves @ _cross(carriers @ rates, rates)
+    momenta = np.einsum("bij,bj->bi", inertias, velocities)
+    forces = np.einsum("bij,bj->bi", inertias, accelerations)
+    forces += np.roll(_cross(velocities, np.roll(momenta, 3, axis=1)), 3, axis=1)
+    mass = (jacobians.mT @ inertias @ jacobians).sum(axis=0) + np.diag(model.joint_armature)
+    return mass, np.einsum("bij,bi->j", jacobians, forces)
+
+
+def _cross(first: Floats, second: Floats) -> Floats:
+    """Of rows of spatial motions."""
+    (spin, slide), (turn, shift) = np.hsplit(first, 2), np.hsplit(second, 2)
+    return np.hstack([np.cross(spin, turn), np.cross(spin, shift) + np.cross(slide, turn)])
 
 
 def _give(acceleration: float, solref: Floats, solimp: Floats, timestep: float) -> float:

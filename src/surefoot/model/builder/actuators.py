@@ -209,10 +209,10 @@ class Actuators:
 
 def _require_suitable(subject: str, kind: str, given: dict[str, Any], target: Target) -> None:
     needed, optional = (names.split() for names in _OF_TYPES[kind])
-    if missing := [name for name in needed if name not in given]:
-        raise ArgumentError(f"{subject}: a {kind} actuator needs a {' and a '.join(missing)}")
+    for name in (name for name in needed if name not in given):
+        raise ArgumentError(f"{subject}: type {kind!r} needs the argument {name}")
     if strays := sorted(given.keys() & _SPECIFIC - {*needed, *optional}):
-        raise ArgumentError(f"{subject}: a {kind} actuator takes no {strays[0]}")
+        raise ArgumentError(f"{subject}: type {kind!r} takes no {strays[0]}")
     if not target.has_length and kind in ("position", "muscle"):
         raise ArgumentError(f"{subject}: a {kind} actuator needs a length, which this one lacks")
     if target.body is not None and kind not in ("torque", "general"):

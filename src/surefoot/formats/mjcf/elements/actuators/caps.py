@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from surefoot.formats.mjcf.elements.actuators.transmissions import Driven
 from surefoot.formats.mjcf.elements.actuators.file_actuator import FileActuator
 from surefoot.formats.mjcf.elements.joints import force_cap
 from surefoot.formats.mjcf.parse.attributes import Attributes
@@ -14,7 +15,6 @@ from surefoot.model.builder.scene import draft
 from surefoot.model.types import JOINT_COORDINATES, SINGLE_AXIS_JOINTS
 
 Span: TypeAlias = tuple[float, float]
-Driven: TypeAlias = dict[tuple[str, str], Attributes]  # by the kind and name of a joint or a tendon
 
 
 def own_caps(reading: Reading, actuators: list[FileActuator], driven: Driven) -> dict[str, Span]:

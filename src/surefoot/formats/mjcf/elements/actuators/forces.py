@@ -108,8 +108,9 @@ def _length_range(
     if drive.is_scalar and settings.is_true("uselimit"):
         own = getattr(reading.parts, f"{drive.kind}s")[drive.name]
         if math.isfinite(own.upper - own.lower):
-            lower, upper = sorted((drive.gear * own.lower, drive.gear * own.upper))
-            return lower, upper
-    names = ("accel", "maxforce", "timestep")
+            return own.lower, own.upper  # MuJoCo leaves out the gear
+    names = ("accel", "maxforce", "timestep", "timeconst")
     push = Push(*(settings.number(name, x) for name, x in zip(names, Push(), strict=True)))
+    if min(push.acceleration, push.timestep) <= 0:
+        raise settings.error("accel and timestep must be positive")
     return length_range(pose.model, pose.model.actuator_names.index(actuator.name), push)

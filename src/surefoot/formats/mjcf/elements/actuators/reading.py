@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.formats.mjcf.elements.actuators.caps import Driven, Span, add_shared_caps, own_caps
+from surefoot.formats.mjcf.elements.actuators.transmissions import Driven
+from surefoot.formats.mjcf.elements.actuators.caps import Span, add_shared_caps, own_caps
 from surefoot.formats.mjcf.elements.actuators.file_actuator import FileActuator
 from surefoot.formats.mjcf.elements.actuators.force_laws import Law, read_law
 from surefoot.formats.mjcf.elements.actuators.forces import force_arguments
@@ -80,7 +81,7 @@ def add_actuators(
 ) -> dict[str, list[str]]:
     """Returns the model's actuators that stand for each of the file's, one for each control."""
     drives = {x.name: (x.transmission, x.law) for x in actuators if x.transmission}
-    pose, caps = ReferencePose(reading, drives), own_caps(reading, actuators, driven)
+    pose, caps = ReferencePose(reading, drives, driven), own_caps(reading, actuators, driven)
     rows = {}
     for actuator in actuators:
         before = len(reading.parts.actuators)

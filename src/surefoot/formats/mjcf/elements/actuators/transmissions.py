@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from surefoot.formats.mjcf.elements.joints import narrow_limits
 from surefoot.checks import Floats
 from surefoot.errors import ModelError
 from surefoot.formats.mjcf.elements.actuators.force_laws import Law
@@ -20,6 +21,7 @@ from surefoot.model.default_pose import reference_q
 from surefoot.model.model import Model
 from surefoot.model.types import JOINT_COORDINATES
 
+Driven: TypeAlias = dict[tuple[str, str], Attributes]  # by the kind and name of a joint or a tendon
 TARGETS = ("joint", "jointinparent", "tendon", "site", "cranksite", "body")
 
 
@@ -86,8 +88,8 @@ def add_rotor(reading: Reading, actuator: Attributes, drive: Transmission) -> No
 class ReferencePose:
     """Nothing is computed until it is asked for, since few files need it."""
 
-    def __init__(self, reading: Reading, drives: dict[str, tuple[Transmission, Law]]) -> None:
-        self._reading, self._drives = reading, drives
+    def __init__(self, reading: Reading, drives: dict[str, tuple[Transmission, Law]], driven: Driven) -> None:
+        self._reading, self._drives, self._driven = reading, drives, driven
 
     def inertia(self, name: str) -> float:
         """What an actuator's force meets. Several axes count by their mean mobility."""
@@ -100,15 +102,18 @@ class ReferencePose:
 
     @cached_property
     def model(self) -> Model:
-        """With a plain actuator on each transmission."""
+        """With a plain actuator on each transmission, and the limits' margins."""
         parts, builder = self._reading.parts, self._reading.builder
-        added, parts.actuators = parts.actuators, {}
+        kept = parts.actuators, dict(parts.joints), dict(parts.tendons), list(parts.report)
+        parts.actuators = {}
+        narrow_limits(self._reading, self._driven)
         for name, (drive, law) in self._drives.items():
             kind: dict[str, Any] = (
                 {"type": "orientation", "kp": 0} if law.gain_type == "so3" else {}
             )
             builder.add_actuator(name=name, **kind, **drive.arguments)
-        model, parts.actuators = draft(builder), added
+        model = draft(builder)
+        parts.actuators, parts.joints, parts.tendons, parts.report = kept
         return model
 
     def _arms(self, name: str) -> Floats:
