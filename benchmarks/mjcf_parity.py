@@ -18,8 +18,8 @@ import mujoco
 import numpy as np
 
 import surefoot as sf
-from surefoot.model.schema import SCHEMA
 from surefoot.model.default_pose import body_poses
+from surefoot.model.schema import SCHEMA
 
 GYMNASIUM = sorted((Path(gymnasium.__file__).parent / "envs/mujoco/assets").glob("*.xml"))
 TOLERANCE = 1e-6

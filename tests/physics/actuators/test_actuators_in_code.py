@@ -32,7 +32,9 @@ def test_a_delay_needs_a_history():
 
 
 def test_a_dc_motor_tends_to_its_free_speed_as_a_second_order_system():
-    (builder := puck()).add_actuator("puck", "dcmotor", resistance=2, constant=4, time_constant=0.04)
+    (builder := puck()).add_actuator(
+        "puck", "dcmotor", resistance=2, constant=4, time_constant=0.04
+    )
     sim = sf.Simulator(builder.build(), dt=0.002, dtype="float64")
     time = 0.002 * np.arange(1, 501)
     expected = 3 * (1 - (4 * np.exp(-5 * time) - np.exp(-20 * time)) / 3)

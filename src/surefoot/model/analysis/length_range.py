@@ -112,7 +112,9 @@ class _Search:
         scale = -0.1 * self._side / max(float(np.linalg.norm(self._length(start)[1])), 1e-6)
         constraints: Any = [
             {"type": kind, "fun": lambda x, f=f, b=b: f(x)[0] + b, "jac": lambda x, f=f: f(x)[1]}
-            for kind, f, b in zip(("ineq", "eq"), (self._clearances, self._couplings), gives, strict=True)
+            for kind, f, b in zip(
+                ("ineq", "eq"), (self._clearances, self._couplings), gives, strict=True
+            )
             if len(f(start)[0])
         ]
 
@@ -152,7 +154,9 @@ class _Search:
         for k, row, load in zip(held, self._rows[held], loads, strict=False):
             gives[k] = _give(load * inverse_mass[row], solref[row], solimp[row], step)
         slips = []
-        for k, load in zip(np.flatnonzero(model.constraint_active), loads[len(held) :], strict=True):
+        for k, load in zip(
+            np.flatnonzero(model.constraint_active), loads[len(held) :], strict=True
+        ):
             acceleration = abs(load) * inverse_mass[self._members(k)].sum()
             softness = model.constraint_solref[k], model.constraint_solimp[k]
             slips.append(np.sign(load) * _give(acceleration, *softness, step))

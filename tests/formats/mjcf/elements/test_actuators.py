@@ -40,7 +40,9 @@ def arm(actuators, more="", limits=""):
 )  # fmt: skip
 def test_computed_length_ranges_are_mujocos(text, tolerance):
     model, expected = sf.loads(text), mujoco.MjModel.from_xml_string(text).actuator_lengthrange
-    found = model.muscle_tendon_length[:, None] + np.outer(model.muscle_optimal_length, [0.75, 1.05])
+    found = model.muscle_tendon_length[:, None] + np.outer(
+        model.muscle_optimal_length, [0.75, 1.05]
+    )
     assert (np.abs(found - expected).max(axis=1) / np.ptp(expected, axis=1)).max() < tolerance
 
 

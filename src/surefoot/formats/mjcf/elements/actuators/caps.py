@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from surefoot.formats.mjcf.elements.actuators.transmissions import Driven
 from surefoot.formats.mjcf.elements.actuators.file_actuator import FileActuator
+from surefoot.formats.mjcf.elements.actuators.transmissions import Driven
 from surefoot.formats.mjcf.elements.joints import force_cap
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from surefoot.formats.mjcf.elements.joints import narrow_limits
 from surefoot.checks import Floats
 from surefoot.errors import ModelError
 from surefoot.formats.mjcf.elements.actuators.force_laws import Law
+from surefoot.formats.mjcf.elements.joints import narrow_limits
 from surefoot.formats.mjcf.elements.passive import polynomial
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
@@ -88,7 +88,9 @@ def add_rotor(reading: Reading, actuator: Attributes, drive: Transmission) -> No
 class ReferencePose:
     """Nothing is computed until it is asked for, since few files need it."""
 
-    def __init__(self, reading: Reading, drives: dict[str, tuple[Transmission, Law]], driven: Driven) -> None:
+    def __init__(
+        self, reading: Reading, drives: dict[str, tuple[Transmission, Law]], driven: Driven
+    ) -> None:
         self._reading, self._drives, self._driven = reading, drives, driven
 
     def inertia(self, name: str) -> float:
