@@ -97,6 +97,22 @@ def test_what_touches_nothing_is_drawn_as_the_file_shows_it(tmp_path):
     assert not len(red(picture_of(tmp_path, world, "c", rest, shapes="collision")))
 
 
+@pytest.mark.parametrize(
+    ("mesh", "area"),
+    [
+        ('vertex="0 0 0  1 0 0  0 1 0  0 0 1"', 0.5),
+        ('builtin="supertorus" params="64 0.5 1 1"', 2 * np.pi),
+    ],
+)
+def test_a_mesh_without_a_file_is_drawn_from_a_saved_model(tmp_path, mesh, area):
+    world = f"""<body><joint/><geom type="mesh" mesh="m" {RED}/></body>
+      <camera name="c" pos="0 0 2" projection="orthographic" fovy="3.6"/>"""
+    rest = f'<asset><mesh name="m" {mesh}/></asset>{NO_CONTACT}'
+    sf.load(write_mjcf(tmp_path, world, rest)).save(tmp_path / "saved.npz")
+    sim = sf.Simulator(sf.Model.load(tmp_path / "saved.npz"))
+    assert len(red(sim.render(sim.state(), camera="c"))) / 1e4 == pytest.approx(area, rel=0.015)
+
+
 @pytest.mark.parametrize(("body", "bits"), [("world", 1), ("arm", 0)])
 def test_an_obstacle_or_a_marker_is_drawn_beside_a_files_visuals(tmp_path, body, bits):
     world = """<geom size="0.1"/><body name="arm"><joint/><geom size="0.1"/></body>

@@ -9,9 +9,20 @@ import numpy as np
 from surefoot.checks import Floats, Integers
 from surefoot.errors import FileError
 from surefoot.formats.meshes.reading import read_parts
-from surefoot.model.visuals import Assets, Visual, is_inside
+from surefoot.geometry.meshes import Mesh
+from surefoot.model.visuals import Asset, Assets, Visual, is_inside
 
 VisualFile: TypeAlias = tuple[str, Assets, bool]
+_PLY = """ply
+format binary_little_endian 1.0
+element vertex {}
+property float x
+property float y
+property float z
+element face {}
+property list uchar int vertex_indices
+end_header
+"""
 
 
 class VisualPart(NamedTuple):
@@ -25,6 +36,14 @@ class VisualPart(NamedTuple):
 def visual_file(visual: Visual) -> VisualFile:
     """Visuals that are equal in this have the same parts."""
     return visual.mesh, visual.assets, visual.first_object
+
+
+def as_asset(mesh: Mesh) -> Asset:
+    """A PLY file, for a mesh that has no file of its own to be drawn from."""
+    faces = np.zeros(len(mesh.triangles), [("count", "u1"), ("corners", "<i4", 3)])
+    faces["count"], faces["corners"] = 3, mesh.triangles
+    header = _PLY.format(len(mesh.vertices), len(faces)).encode()
+    return Asset(header + mesh.vertices.astype("<f4").tobytes() + faces.tobytes())
 
 
 def read_visual(visual: Visual) -> list[VisualPart]:

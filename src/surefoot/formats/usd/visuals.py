@@ -7,6 +7,7 @@ import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.errors import FileError
+from surefoot.formats.meshes.visual_files import as_asset
 from surefoot.formats.usd.geometry import GEOMETRIES, Geometries, Solid
 from surefoot.formats.usd.links import Links
 from surefoot.formats.usd.prim import Prim
@@ -16,16 +17,6 @@ from surefoot.model.types import SITE_TYPES
 from surefoot.model.visuals import Asset, Visual
 
 MAX_VISUALS = 20_000
-_PLY = """ply
-format binary_little_endian 1.0
-element vertex {}
-property float x
-property float y
-property float z
-element face {}
-property list uchar int vertex_indices
-end_header
-"""
 
 
 def colour_of(prim: Prim) -> Floats | None:
@@ -87,17 +78,10 @@ class _Assets:
         scale = solid.matrix.diagonal()
         if np.abs(solid.matrix - np.diag(scale)).max() > 1e-5 * np.abs(scale).max():  # sheared
             triangles = mesh.triangles[:, :: -1 if scale.prod() < 0 else 1]
-            return np.ones(3), _ply(Mesh(mesh.vertices @ solid.matrix.T, triangles))
+            return np.ones(3), as_asset(Mesh(mesh.vertices @ solid.matrix.T, triangles))
         if id(mesh) not in self._files:
-            self._files[id(mesh)] = mesh, _ply(mesh)
+            self._files[id(mesh)] = mesh, as_asset(mesh)
         return scale, self._files[id(mesh)][1]
-
-
-def _ply(mesh: Mesh) -> Asset:
-    faces = np.zeros(len(mesh.triangles), [("count", "u1"), ("corners", "<i4", 3)])
-    faces["count"], faces["corners"] = 3, mesh.triangles
-    header = _PLY.format(len(mesh.vertices), len(faces)).encode()
-    return Asset(header + mesh.vertices.astype("<f4").tobytes() + faces.tobytes())
 
 
 def add_sites(reading: Reading, links: Links, geometries: Geometries) -> dict[Prim, str]:

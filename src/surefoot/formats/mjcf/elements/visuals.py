@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.errors import FileError, unknown_name
+from surefoot.formats.meshes.visual_files import as_asset
+from surefoot.formats.mjcf.elements.assets.meshes import MeshAsset
 from surefoot.formats.mjcf.elements.geoms import Geom, Geoms
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.classes import MAIN
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
+from surefoot.geometry.pose import Pose
 from surefoot.model.types import SITE_TYPES
 from surefoot.model.visuals import Visual
 
@@ -23,6 +28,7 @@ class Visuals:
     def __init__(self, reading: Reading, geoms: Geoms) -> None:
         self._reading, self._geoms = reading, geoms
         self._reported: set[str] = set()
+        self._held = cache(lambda mesh: as_asset(mesh.skin))
         self._materials: dict[str, Element] = {
             element.attributes.get("name", ""): element
             for element in reading.section("asset")
@@ -33,12 +39,9 @@ class Visuals:
         """Give a body its visuals, and return the colour for each geom's collision shapes."""
         colours = [self._colour(geom.attributes) for geom in geoms]
         drawn = [(x, colour) for x, colour in zip(geoms, colours, strict=True) if self._is_drawn(x)]
-        hulls = (x for x, _ in drawn if x.mesh and self._geoms.collides(x.attributes))
-        # A body without visuals shows its collision shapes, the only way to show such a hull.
-        if all(geom.mesh and geom.mesh.as_visual() for geom in hulls):
-            for geom, colour in drawn:
-                with self._optional(geom.attributes, "it is not drawn"):
-                    self._add_visual(body, geom, colour)
+        for geom, colour in drawn:
+            with self._optional(geom.attributes, "it is not drawn"):
+                self._add_visual(body, geom, colour)
         for geom, colour in zip(geoms, colours, strict=True):
             with self._optional(geom.attributes, "it is not drawn"):
                 if geom.kind == "plane" and not self._geoms.collides(geom.attributes):
@@ -89,21 +92,14 @@ class Visuals:
         """One that touches nothing is no shape. A size of 0 has no end."""
         if geom.attributes.whole("group", 0) <= _LAST_DRAWN_GROUP:
             half = geom.attributes.leading("size", (0, 0, 0)).clip(min=0) * [1, 1, 0]
-            size, position, rotation = (
-                tuple(x.tolist()) for x in (half, geom.pose.position, geom.pose.rotation)
-            )
-            tint = None if colour is None else tuple(colour.tolist())
-            self._reading.parts.visuals.append(
-                Visual(body, "plane", size, position, rotation, tint)
-            )
+            self._reading.parts.visuals.append(_visual(body, "plane", half, geom.pose, colour))
 
     def _add_visual(self, body: str, geom: Geom, colour: Floats | None) -> None:
         kind, size, file, pose = str(geom.kind), geom.size, None, geom.pose
         if geom.mesh:
             if (visual := geom.mesh.as_visual()) is None:
-                raise geom.mesh.attributes.error(
-                    "only an STL or OBJ file can be drawn, and with a refquat only at one scale"
-                )
+                self._add_held_mesh(body, geom, geom.mesh, colour)
+                return
             kind, (file, size, inner) = "mesh", visual
             pose = pose @ inner
         with geom.attributes.in_errors():
@@ -117,6 +113,14 @@ class Visuals:
                 colour=colour,
             )
 
+    def _add_held_mesh(self, body: str, geom: Geom, mesh: MeshAsset, colour: Floats | None) -> None:
+        """One that is inline or builtin, or whose file the viewer could not place or read."""
+        path = f"{mesh.attributes.element.path.absolute()}/{geom.attributes.text('mesh')}"
+        visual = _visual(body, "mesh", np.ones(3), geom.pose, colour)
+        self._reading.parts.visuals.append(
+            replace(visual, mesh=path, assets=(("mesh.ply", self._held(mesh)),))
+        )
+
     @contextmanager
     def _optional(self, geom: Attributes, loss: str) -> Iterator[None]:
         try:
@@ -125,3 +129,10 @@ class Visuals:
             if str(error) not in self._reported:  # one class or asset may serve many geoms
                 self._reported.add(str(error))
                 self._reading.note("ignored", geom.element, f"{loss}: {error}")
+
+
+def _visual(body: str, kind: str, size: Floats, pose: Pose, colour: Floats | None) -> Visual:
+    own, position, rotation = (tuple(x.tolist()) for x in (size, pose.position, pose.rotation))
+    return Visual(
+        body, kind, own, position, rotation, None if colour is None else tuple(colour.tolist())
+    )

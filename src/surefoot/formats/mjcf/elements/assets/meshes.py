@@ -75,6 +75,11 @@ class MeshAsset:
             self._reading.note("assumed", self.attributes.element, describe_pieces(pieces))
         return [self._hull(piece).vertices for piece in pieces]
 
+    @property
+    def skin(self) -> Mesh:
+        """What is drawn: its own triangles, or else its hull's."""
+        return self.surface if len(self.surface.triangles) else self._hull(self._hull_points)
+
     def as_visual(self) -> tuple[Path, Floats, Pose] | None:
         """Its file, and the scale and then the pose that place it as `_placed` does, if any do."""
         undo, scale = self._reference.inverse, np.diag(self._scale)
