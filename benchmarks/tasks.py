@@ -34,6 +34,7 @@ TASKS = {
     "halfcheetah": Entry("halfcheetah", twin="HalfCheetah-v5"),
     "rover": Entry("rover", "waypoints_reached", "metric/waypoints_reached"),
     "push": Entry("push", "success_rate", "metric/success_rate"),
+    "drone": Entry("drone", "waypoints_reached"),
     "quadruped": Entry("quadruped", "velocity_error"),
     "rough": Entry("quadruped --terrain rough --option height_scan=true", "velocity_error"),
     "cartpole": Entry("cartpole", "upright_fraction"),

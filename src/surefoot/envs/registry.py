@@ -18,6 +18,7 @@ BUILT_IN = {
     "quadruped": "surefoot.envs.tasks.quadruped:QuadrupedWalk",
     "cartpole": "surefoot.envs.tasks.cartpole:CartPoleSwingUp",
     "rover": "surefoot.envs.tasks.rover:RoverWaypoints",
+    "drone": "surefoot.envs.tasks.drone:DroneWaypoints",
     "push": "surefoot.envs.tasks.push:ArmPush",
     "ant": "surefoot.envs.tasks.ant:Ant",
     "hopper": "surefoot.envs.tasks.hopper:Hopper",
