@@ -95,6 +95,7 @@ def to_mujoco(model: Model, dt: float, *, warn: bool = False) -> Any:
     twin.opt.timestep = dt
     if not (model.shape_solref.any() or model.pair_solref.any()):  # MuJoCo's own default contact
         twin.opt.cone = mujoco.mjtCone.mjCONE_PYRAMIDAL
+        twin.opt.impratio = model.shape_impratio.max(initial=0) or 1
     for k, kind in enumerate(model.joint_types):
         if kind in ("free", "ball"):  # MJCF cannot say where these springs rest
             rest = model.joint_rest[model.dof_joint == k]
