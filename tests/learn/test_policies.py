@@ -76,6 +76,18 @@ def test_scores_are_the_means_that_they_claim_to_be(tmp_path):
         learn.evaluate(tmp_path, engine="mujoco")
 
 
+def test_mujoco_refuses_a_model_whose_past_it_would_forget():
+    def physics(_):
+        builder = sf.Builder()
+        builder.add_body("sled", mass=1.0, inertia=(1, 1, 1))
+        builder.add_actuator(builder.add_joint("sled", "prismatic"), delay=0.02)
+        return Sled().physics()._replace(model=builder.build())
+
+    task = type("Late", (Sled,), {"randomise": lambda *_: {}, "physics": physics})()
+    with pytest.raises(sf.ArgumentError, match="not handed past controls"):
+        MujocoEngine(Runner(task))
+
+
 def test_mujoco_refuses_a_task_that_needs_its_forces():
     def engine(**methods):
         task = type("Changed", (Sled,), {"randomise": lambda *_: {}, **methods})()

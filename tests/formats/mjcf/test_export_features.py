@@ -32,7 +32,8 @@ SURFACES = (
     + body("skate", "1 0 0.05", 'type="box" size="0.1 0.1 0.05"')
 )
 PAIRS = """<option fricmix="geometric" solmix="series"/><contact><pair geom1="floor" geom2="skate"
-  condim="6" friction="0.1 0.8 0.01 0.002 0.004" adhesion="1" gap="0.01"/></contact>"""
+  condim="6" friction="0.1 0.8 0.01 0.002 0.004" adhesion="1" gap="0.01"/></contact>
+  <actuator><adhesion body="sticky" gain="30" ctrlrange="0 1"/></actuator>"""
 SWIMMERS = body("box", "0 0 0", 'type="box" size="0.1 0.2 0.3"') + body(
     "fin", "2 0 0", 'type="ellipsoid" size="0.1 0.2 0.05" euler="10 20 0" fluidshape="ellipsoid"'
 )
@@ -42,7 +43,8 @@ SEEING = """<body name="head" pos="0 0 1"><joint name="neck" range="-9 9"/><site
   <geom name="wall" type="box" size="1 1 0.1" pos="0 0 3"/>"""
 SENSORS = """<sensor><rangefinder site="imu"/><magnetometer site="imu"/><clock/>
   <camprojection site="imu" camera="eye"/><distance geom1="skull" geom2="wall" cutoff="9"/>
-  <contact geom1="skull" data="found force" num="2"/><jointlimitfrc joint="neck"/></sensor>"""
+  <contact geom1="skull" data="found force" num="2"/><jointlimitfrc joint="neck"/>
+  <jointpos joint="neck" delay="0.01" nsample="8" interp="linear"/></sensor>"""
 DRIVES = """<extension><plugin plugin="mujoco.pid"/></extension><actuator>
   <motor site="e" gear="1 0 8 0 0.1 -0.3" delay="0.005" nsample="4" interp="linear"/>
   <position site="wrist" refsite="top" gear="0.2 1 0.5 0 0 0" kp="3" delay="0.006" nsample="3"/>
@@ -126,6 +128,12 @@ def test_the_builders_springs_cables_and_massless_links(tmp_path):
     assert max(acceleration_difference(each, twin) for each in (model, back)) < 1e-9
     assert back.body_mass.tolist() == [0, 0, 1]
     np.testing.assert_allclose(back.joint_limit_stiffness, model.joint_limit_stiffness)
+
+
+def test_a_sensors_short_history_grows_to_span_its_delay():
+    text = text_of("sensors").replace('nsample="8"', 'nsample="5"')
+    twin = to_mujoco(sf.loads(text).replace(sensor_delay=0.05), 0.002)
+    assert (twin.sensor_history[-1, 0], twin.sensor_delay[-1]) == (25, 0.05)
 
 
 def test_frictions_that_mjcf_cannot_give_a_geom_become_pairs():

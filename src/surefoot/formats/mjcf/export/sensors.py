@@ -1,5 +1,6 @@
 """Write the sites and the sensors."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from surefoot.model.model import Model
 from surefoot.model.types import (
     ALL_SENSOR_TYPES,
     DISTANCE_SENSORS,
+    MAX_HISTORY,
     SENSOR_FIELDS,
     SINGLE_AXIS_JOINTS,
     SUBJECT_SENSORS,
@@ -77,13 +79,24 @@ def add_sensors(document: Document) -> None:
             document.lose("the cutoff of an axis or a rotation", name)
         cutoff = min(cutoff, _FARTHEST) if kind in DISTANCE_SENSORS else cutoff
         has_cutoff = np.isfinite(cutoff) and tag not in _OF_UNIT_LENGTH
-        if history := model.sensor_history[k]:
-            own |= {"nsample": history, "interp": model.sensor_interpolation[k]}
-            own |= {
-                "delay": unless(model.sensor_delay[k]),
-                "interval": unless(model.sensor_interval[k]),
-            }
+        own |= _history(document, k)
         document.add("sensor", tag, name=name, **own, cutoff=cutoff if has_cutoff else None)
+
+
+def _history(document: Document, k: int) -> dict[str, Any]:
+    """Ours skips steps if it is too short to span the delay, but MuJoCo's must be long enough."""
+    model = document.model
+    if not (history := model.sensor_history[k]):
+        return {}
+    delay, interval = model.sensor_delay[k], model.sensor_interval[k]
+    if (needed := math.ceil(delay / max(interval[0], document.timestep) - 1e-9)) > MAX_HISTORY:
+        document.lose(f"a delay of more than {MAX_HISTORY} samples", model.sensor_names[k])
+    return {
+        "nsample": min(max(history, needed), MAX_HISTORY),
+        "interp": model.sensor_interpolation[k],
+        "delay": unless(delay),
+        "interval": unless(interval),
+    }
 
 
 def _attributes(document: Document, sensor: int, tag: str) -> dict[str, Any] | None:
