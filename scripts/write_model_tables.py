@@ -1,4 +1,4 @@
-"""Write the lists of a model's tables in docs/models.md, from model/schema.py."""
+"""Write the lists of a model's tables in docs/models.md, from model/schema/."""
 
 import re
 from pathlib import Path

@@ -57,7 +57,7 @@ with pytest.raises(sf.ArgumentError, match="did you mean 'example'"):
 
 def test_one_declaration_adds_a_parameter(tmp_path):
     package = shutil.copytree(Path(sf.__file__).parent, tmp_path / "surefoot")
-    schema, before = package / "model" / "schema.py", "\n    actuator_names: Strings"
+    schema, before = package / "model" / "schema" / "actuators.py", "    actuator_names: Strings"
     schema.write_text(schema.read_text("utf-8").replace(before, DECLARATIONS + before), "utf-8")
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     subprocess.run([sys.executable, "-c", USES], cwd=tmp_path, env=environment, check=True)

@@ -162,7 +162,7 @@ class _Search:
             slips.append(np.sign(load) * _give(acceleration, *softness, step))
         return gives, np.array(slips)
 
-    def _members(self, constraint: int) -> Integers:
+    def _members(self, constraint: np.integer) -> Integers:
         """Its one or two `_scalars`."""
         model, own = self._model, self._model.constraint_members[constraint]
         is_joint, own = model.constraint_types[constraint] == "joint", own[own >= 0]

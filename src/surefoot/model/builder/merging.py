@@ -10,6 +10,7 @@ from surefoot.checks import Floats
 from surefoot.errors import ModelError
 from surefoot.geometry.pose import UNTURNED, Pose, multiply, rotation_vector, turn_about
 from surefoot.model.analysis.inverse_mass import with_inverse_masses
+from surefoot.model.builder.part import Part
 from surefoot.model.builder.parts import (
     WORLD,
     Body,
@@ -20,7 +21,6 @@ from surefoot.model.builder.parts import (
     Joint,
     Keyframe,
     Light,
-    Part,
     Parts,
     Shape,
     Site,

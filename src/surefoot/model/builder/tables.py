@@ -14,7 +14,8 @@ from surefoot.geometry.pose import UNTURNED, Pose
 from surefoot.geometry.shapes import Geometry
 from surefoot.model.analysis.shapes import buried_trees
 from surefoot.model.builder.material import DEFAULT_DISSIPATION
-from surefoot.model.builder.parts import WORLD, Body, Joint, Part, Parts, Rays, Shape, Term
+from surefoot.model.builder.part import Part
+from surefoot.model.builder.parts import WORLD, Body, Joint, Parts, Rays, Shape, Term
 from surefoot.model.defaults import defaults
 from surefoot.model.model import Model
 from surefoot.model.report import ReportEntry
