@@ -323,3 +323,24 @@ def test_mujocos_tendons_site_actuators_and_fluid_give_its_accelerations():
         prim("MjcActuator", "push", "rel mjc:target = </a/eye>; double[] mjc:gear = [0.5, 1, 0]"),
     )
     assert acceleration_difference(model, mujoco.MjModel.from_xml_string(RIGGED)) < 1e-6
+
+
+def test_what_newtons_and_mujocos_converters_add():
+    shifted = "double mjc:ref = -45; double mjc:springref = -30; float urdf:limit:effort = 7"
+    limits = "float physics:lowerLimit = -160; float physics:upperLimit = -40"
+    model = load(
+        prim("PhysicsScene", "scene", "double mjc:compiler:setTotalMass = 4"),
+        body("a", "double[] newton:inertia = [2, 3, 4, 0.1, 0.2, 0.3]"),
+        body("b"),
+        joint("Revolute", "ja", "", "a", shifted, limits),
+        joint("Revolute", "jb", "", "b", "rel newton:mimicJoint = </ja>", schemas="NewtonMimicAPI"),
+        control="torque",
+    )
+    found = model.default_q[0], model.joint_rest[0], model.joint_upper[0]
+    np.testing.assert_allclose(np.degrees(found), [-45, -30, -40])
+    np.testing.assert_allclose(body_poses(model)[1].matrix, np.eye(3))
+    np.testing.assert_allclose(model.constraint_coefficients[0, :2], [np.pi / 4, 1])
+    np.testing.assert_allclose(
+        model.body_inertia[1] / 2, [[2, 0.1, 0.2], [0.1, 3, 0.3], [0.2, 0.3, 4]]
+    )
+    assert model.body_mass.tolist() == [0, 2, 2] and model.actuator_effort.tolist() == [7]

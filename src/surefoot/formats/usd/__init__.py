@@ -13,7 +13,7 @@ from surefoot.formats.usd.geometry import Geometries
 from surefoot.formats.usd.joints import read_joints
 from surefoot.formats.usd.links import Links
 from surefoot.formats.usd.loops import add_reach_limits, close_loop
-from surefoot.formats.usd.masses import body_mass
+from surefoot.formats.usd.masses import body_mass, scaled_to_total
 from surefoot.formats.usd.mimics import add_mimics
 from surefoot.formats.usd.reading import Reading
 from surefoot.formats.usd.scene import add_start, read_scene
@@ -40,8 +40,8 @@ def read_usd(path: Path, options: Options, text: str | None = None) -> SceneBuil
 
     branches, closures = spanning_tree(links, joints)
     base, dofs = choose_base(reading, branches), []
-    for branch in branches:
-        mass = body_mass(reading, branch.link, colliders_on[branch.link])
+    masses = [body_mass(reading, branch.link, colliders_on[branch.link]) for branch in branches]
+    for branch, mass in zip(branches, scaled_to_total(reading, masses), strict=True):
         dofs += add_branch(reading, branch, mass, options.floating if branch is base else None)
     sites = add_sites(reading, links, geometries)
     driven = {x for prim in reading.of_type(*TARGETS) for x in prim.targets(TARGETS[prim.type])}

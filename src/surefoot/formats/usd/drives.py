@@ -69,6 +69,11 @@ class Drives:
         with prim.in_errors():
             self._reading.builder.add_actuator(name=name, **law)
 
+    def _rating(self, dof: Dof) -> float:
+        """The effort of the URDF that it came from, which Newton's converter keeps."""
+        effort = force_unit(self._reading, dof.axis) * dof.prim.bound("urdf:limit:effort", inf)
+        return effort if effort > 0 else inf
+
     def _speed_limit(self, dof: Dof) -> float:
         own = f"physxJointAxis:{dof.axis.label}:maxJointVelocity"
         name = dof.prim.first(own, "newton:velocityLimit", "physxJoint:maxJointVelocity")
@@ -91,6 +96,7 @@ class Drives:
             raise prim.error(f"{prefix}:maxForce must not be negative")
         name = reading.new_name("actuator", dof.joint)
         self._add(prim, name, effort, **_servo(kp, kd, speed), **self._on(dof))
+        place += reading.parts.joints[dof.joint].reference
         self.targets[name] = place if kp else speed if kd else 0.0
 
     @cached_property
@@ -169,7 +175,7 @@ class Drives:
         parts.actuators.clear()
         self.targets.clear()
         motors = [
-            Motor(x.joint, x.number, efforts.get(x.joint) or inf, self._speed_limit(x))
+            Motor(x.joint, x.number, efforts.get(x.joint) or self._rating(x), self._speed_limit(x))
             for x in dofs
         ]
         add_motors(reading.builder, motors, reading.options)

@@ -148,12 +148,13 @@ def passive(reading: Reading, prim: Prim, axis: Axis) -> dict[str, Any]:
     return found | (soft if np.isfinite([axis.lower, axis.upper]).any() else {})
 
 
-def spring_rest(reading: Reading, prim: Prim, axis: Axis) -> float:
-    """MuJoCo's `springref` counts from its `ref`, which is the joint's zero here."""
+def mujocos_position(reading: Reading, prim: Prim, axis: Axis, name: str) -> float:
+    """A joint's `ref` or `springref`, in the scene's unit of angle."""
+    if not (value := prim.number(f"mjc:{name}")):
+        return 0.0
     scenes = reading.of_type("PhysicsScene")[:1]
     angles = [x.choice("mjc:compiler:angle", ("degree", "radian"), "degree") for x in scenes]
-    unit = 1.0 if axis.turns and angles == ["radian"] else position_unit(reading, axis)
-    return unit * (prim.number("mjc:springref") - prim.number("mjc:ref"))
+    return value * (1.0 if axis.turns and angles == ["radian"] else position_unit(reading, axis))
 
 
 def state(reading: Reading, prim: Prim, axis: Axis, what: str) -> float | None:

@@ -81,9 +81,22 @@ def _overruled(reading: Reading, prim: Prim, link: Link, solid: MassProperties) 
     )
     if (moments < 0).any():
         raise prim.error(f"physics:diagonalInertia must not be negative, but is {moments.tolist()}")
+    if prim is link.prim and prim.array("newton:inertia").size:  # the whole tensor
+        tensor = prim.numbers("newton:inertia", [0] * 6)[[[0, 3, 4], [3, 1, 5], [4, 5, 2]]]
+        if tensor.any():
+            return MassProperties.of(
+                solid.mass, centre, tensor * reading.kilogram * reading.metre**2
+            )
     if moments.any():
         moments = moments * reading.kilogram * reading.metre**2
         return MassProperties(solid.mass, Pose(centre, axes.rotation), moments)
     shift = centre - solid.frame.position
     inertia = solid.inertia + solid.mass * solids.point_inertia(shift) * solid.moments.any()
     return MassProperties.of(solid.mass, centre, inertia)
+
+
+def scaled_to_total(reading: Reading, masses: list[MassProperties]) -> list[MassProperties]:
+    """As MuJoCo's `settotalmass` asks, if it is positive."""
+    wanted = sum(x.number("mjc:compiler:setTotalMass") for x in reading.of_type("PhysicsScene")[:1])
+    found = sum(each.mass for each in masses)
+    return [each.times(wanted / found) for each in masses] if min(wanted, found) > 0 else masses

@@ -1,6 +1,6 @@
 """Read what a collider is made of: its physics material, and MuJoCo's contact attributes."""
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from surefoot.formats.usd.prim import Prim
@@ -23,6 +23,7 @@ class Materials:
                 material |= own
         if "MjcCollisionAPI" in holder.schemas:
             material["condim"] = int(holder.number("mjc:condim", 3))
+            material["impratio"] = self._impratio
             material["priority"] = int(holder.number("mjc:priority"))
             material["group"] = int(holder.number("mjc:contype", 1)) % 2**32
             material["mask"] = int(holder.number("mjc:conaffinity", 1)) % 2**32
@@ -35,6 +36,14 @@ class Materials:
             if material.get("condim") == 1:
                 material["condim"] = 3
         return material, density
+
+    @cached_property
+    def _impratio(self) -> float:
+        """Of MuJoCo's pyramidal cone, which scales a soft contact. 0 is its elliptic one."""
+        for scene in self._reading.of_type("PhysicsScene")[:1]:
+            cone = scene.choice("mjc:option:cone", ("pyramidal", "elliptic"), "pyramidal")
+            return scene.amount("mjc:option:impratio", 1) if cone == "pyramidal" else 0.0
+        return 1.0
 
     def _read_material(self, prim: Prim) -> tuple[Material, float]:
         """We have one coefficient of friction, which is the dynamic one."""

@@ -1,5 +1,7 @@
 """Couple the joints that follow another, by PhysX's, Newton's or MuJoCo's schema."""
 
+from numpy.polynomial import Polynomial
+
 from surefoot.formats.usd.joints import position_unit
 from surefoot.formats.usd.materials import read_softness
 from surefoot.formats.usd.reading import Reading
@@ -37,11 +39,14 @@ def add_mimics(reading: Reading, dofs: list[Dof]) -> None:
             offset = unit * prim.number("newton:mimicCoef0") or prim.number("mjc:coef0")
             slope = prim.number(prim.first("newton:mimicCoef1", "mjc:coef1"), 1)
             coefficients = [offset, slope, *(prim.number(f"mjc:coef{k}") for k in (2, 3, 4))]
+        # Both count from where their frames meet.
+        origin, lead_origin = (reading.parts.joints[x.joint].reference for x in (own, leader))
+        law = Polynomial(coefficients)(Polynomial([-lead_origin, 1])) + origin
         with prim.in_errors():
             reading.builder.add_coupling(
                 own.joint,
                 leader.joint,
-                coefficients,
+                law.coef,
                 name=reading.new_name("constraint", own.joint),
                 **read_softness(prim, "mjc:{}"),
             )

@@ -35,7 +35,7 @@ class Tendons:
             )
             with prim.in_errors():
                 reading.builder.add_tendon(name, **route, **_passive(prim, is_fixed))
-            if limits := prim.range("mjc:actuatorFrcRange", "mjc:actuatorFrcLimited"):
+            if limits := prim.range("mjc:actuatorfrcrange", "mjc:actuatorfrclimited"):
                 with prim.in_errors():
                     reading.builder.limit_actuators(limits, tendon=name)
         return names

@@ -7,7 +7,7 @@ import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.errors import FileError
-from surefoot.formats.usd.joints import Axis, FileJoint, passive, spring_rest, state
+from surefoot.formats.usd.joints import Axis, FileJoint, mujocos_position, passive, state
 from surefoot.formats.usd.links import Link
 from surefoot.formats.usd.prim import Prim
 from surefoot.formats.usd.reading import Reading
@@ -171,9 +171,11 @@ def _add_axis(reading: Reading, body: str, motion: _Motion, q: float) -> Dof:
     (joint, axis, anchor, direction), name = motion, motion.joint.name
     if joint.kind in ("d6", "spherical"):
         name = reading.new_name("joint", f"{name}_{axis.label}")
-    if (given := state(reading, joint.prim, axis, "position")) is not None:
-        q = given
-    elif axis.turns:  # the pose gives it only to within a turn
+    # MuJoCo's converter writes the limits of q, which is `ref` where the joint's frames meet.
+    reference, rest = (mujocos_position(reading, joint.prim, axis, x) for x in ("ref", "springref"))
+    given = state(reading, joint.prim, axis, "position")
+    q = reference + (q if given is None else given)
+    if given is None and axis.turns:  # the pose gives it only to within a turn
         q = min(q + 2 * np.pi * np.array([0, 1, -1]), key=lambda x: _outside(axis, x) > _APART)
     with joint.prim.in_errors():
         reading.builder.add_joint(
@@ -183,7 +185,8 @@ def _add_axis(reading: Reading, body: str, motion: _Motion, q: float) -> Dof:
             axis=direction,
             anchor=anchor * axis.turns,
             limits=(axis.lower, axis.upper),
-            rest=spring_rest(reading, joint.prim, axis),
+            reference=reference,
+            rest=rest,
             **passive(reading, joint.prim, axis),
         )
     if _outside(axis, q) > _APART:

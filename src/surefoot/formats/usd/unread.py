@@ -19,6 +19,7 @@ _UNSUPPORTED = re.compile(
 _FORCES = re.compile(
     r"physics:startsAsleep|physxRigidBody:locked\w+Axis|newton:contactAdhesion"
     r"|mjc:(adhesion|surfacevel|springdamper|springyield|dampingPoly|stiffnessPoly|armature|damping)"
+    r"|mjc:(actEarly|shellinertia|compiler:boundMass|compiler:boundInertia)"
 )
 _SWITCHES = re.compile(
     r"mjc:flag:(constraint|equality|frictionloss|limit|contact|spring|damper|actuation|clampctrl)"
@@ -70,6 +71,8 @@ def report_unread(reading: Reading) -> None:
 def _exerts_force(prim: Prim, name: str) -> bool:
     if _DAMPING.fullmatch(name):
         return prim.number(name) > _SLIGHT_DAMPING
+    if name == "newton:massModel":
+        return prim.choice(name, ("solid", "shell"), "solid") == "shell"
     if _SWITCHES.fullmatch(name):
         return not prim.flag(name, True)
     return bool(_FORCES.fullmatch(name)) and bool(

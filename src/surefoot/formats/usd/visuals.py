@@ -17,6 +17,7 @@ from surefoot.model.types import SITE_TYPES
 from surefoot.model.visuals import Asset, Visual
 
 MAX_VISUALS = 20_000
+_SITES = {"MjcSiteAPI", "NewtonSiteAPI"}
 
 
 def colour_of(prim: Prim) -> Floats | None:
@@ -33,7 +34,7 @@ def colour_of(prim: Prim) -> Floats | None:
 
 def _is_drawn(prim: Prim) -> bool:
     """A plane is drawn as the collision shape that it is."""
-    if prim.type not in GEOMETRIES or prim.type == "Plane" or "MjcSiteAPI" in prim.schemas:
+    if prim.type not in GEOMETRIES or prim.type == "Plane" or _SITES & {*prim.schemas}:
         return False
     purposes = (str(x.values["purpose"]) for x in prim.lineage() if "purpose" in x.values)
     is_hidden = any(str(x.values.get("visibility")) == "invisible" for x in prim.lineage())
@@ -86,7 +87,7 @@ class _Assets:
 
 def add_sites(reading: Reading, links: Links, geometries: Geometries) -> dict[Prim, str]:
     """Returns their names."""
-    prims = [prim for prim in reading.with_schema("MjcSiteAPI") if prim.type in GEOMETRIES]
+    prims = [prim for prim in reading.of_type(*GEOMETRIES) if _SITES & {*prim.schemas}]
     for prim, name in (names := reading.names("site", prims)).items():
         solid = geometries.read(prim, (link := links.owner(prim)).pose)
         options: dict[str, Any] = {"position": solid.pose.position, "rotation": solid.pose.rotation}
