@@ -25,7 +25,9 @@ GYMNASIUM = sorted((Path(gymnasium.__file__).parent / "envs/mujoco/assets").glob
 TOLERANCE = 1e-6
 MOTION_TOLERANCE = 0.03
 STATES = 4
-SECONDS, HOLD = 0.5, 0.1  # of a motion, and of each of its controls
+PERIOD, HOLD, CONTROLS = 0.02, 5, 5  # s between samples; periods for each control; and controls
+SOLREFS = [f"{part}_solref" for part in ("geom", "pair", "jnt", "dof", "eq")]
+SOLREFS += ["tendon_solref_lim", "tendon_solref_fri"]
 STEP = 1e-4  # s: the longest, so that neither engine's own error counts
 
 
@@ -78,6 +80,8 @@ def table_differences(model: sf.Model, twin: mujoco.MjModel) -> dict[str, float]
 
 
 def acceleration_difference(model: sf.Model, twin: mujoco.MjModel) -> float:
+    twin = copy.copy(twin)
+    twin.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT  # through which adhesion acts
     rng, data = np.random.default_rng(0), mujoco.MjData(twin)
     q = np.tile(twin.qpos0, (STATES, 1))
     v, ctrl, act = (rng.uniform(-1.5, 1.5, (STATES, n)) for n in (twin.nv, twin.nu, twin.na))
@@ -93,48 +97,60 @@ def acceleration_difference(model: sf.Model, twin: mujoco.MjModel) -> float:
     return max(map(difference, sim.acceleration(state, ctrl), expected))
 
 
-def random_controls(twin: mujoco.MjModel, start: np.ndarray) -> np.ndarray:
-    """(T, STATES, nu): within a quarter of their range from the `start`, or else within 0.5."""
-    ranges = np.where(twin.actuator_ctrllimited[:, None], twin.actuator_ctrlrange, [-1, 1])
-    noise = np.random.default_rng(0).uniform(-1, 1, (round(SECONDS / HOLD), STATES, twin.nu))
-    return start + 0.25 * np.ptp(ranges, axis=1) * noise
+class Motion:
+    """MuJoCo's, from the first keyframe under random controls."""
 
+    def __init__(self, twin: mujoco.MjModel) -> None:
+        self.twin, self.own_step, self.first = twin, twin.opt.timestep, mujoco.MjData(twin)
+        self.flags = twin.opt.disableflags
+        self.steps = math.ceil(PERIOD / min(STEP, self.own_step / 5))
+        if twin.nkey:
+            mujoco.mj_resetDataKeyframe(twin, self.first, 0)
+        # MuJoCo keeps each time constant above two steps, which must stay those of the file.
+        for name in () if self.flags & mujoco.mjtDisableBit.mjDSBL_REFSAFE else SOLREFS:
+            times = getattr(twin, name)[:, 0]
+            times[times > 0] = times[times > 0].clip(2 * self.own_step)
+        ranges = np.where(twin.actuator_ctrllimited[:, None], twin.actuator_ctrlrange, [-1, 1])
+        noise = np.random.default_rng(0).uniform(-1, 1, (CONTROLS, STATES, twin.nu))
+        self.offsets = 0.25 * np.ptp(ranges, axis=1) * noise.repeat(HOLD, axis=0)
+        for _ in range(4):  # some files allow controls that MuJoCo cannot follow at any step
+            self.free = self.run(self.steps, touches=False)
+            if self.error(self.run(self.steps // 2, touches=False), self.free) < MOTION_TOLERANCE:
+                return
+            self.offsets /= 10
+        self.free = self.run(self.steps, touches=False)
 
-def motion_differences(model: sf.Model, twin: mujoco.MjModel, touches: bool) -> tuple[float, float]:
-    """From MuJoCo's motion, as shares of its size: ours, and MuJoCo's at the file's own step."""
-    own_step, twin = twin.opt.timestep, copy.copy(twin)
-    if not twin.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_REFSAFE:  # as at the file's step
-        for solref in (twin.geom_solref, twin.pair_solref, twin.jnt_solref, twin.dof_solref,
-                       twin.tendon_solref_lim, twin.tendon_solref_fri, twin.eq_solref):  # fmt: skip
-            solref[:, 0] = np.where(solref[:, 0] > 0, solref[:, 0].clip(2 * own_step), solref[:, 0])
-    if not touches:
-        twin.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
-        pairs = {name: () for name in SCHEMA if name.startswith("pair_")}
-        model = dataclasses.replace(model, shape_mask=0 * model.shape_mask, **pairs)
-    first = mujoco.MjData(twin)
-    if twin.nkey:
-        mujoco.mj_resetDataKeyframe(twin, first, 0)
-    ctrls = random_controls(twin, first.ctrl).repeat(5, axis=0)
-    steps = math.ceil(HOLD / 5 / min(STEP, own_step))
-
-    def theirs(steps: int) -> np.ndarray:
-        twin.opt.timestep, path = HOLD / 5 / steps, np.zeros((len(ctrls), STATES, twin.nq))
+    def run(self, steps: int, touches: bool) -> np.ndarray:
+        twin, path = self.twin, np.zeros((*self.offsets.shape[:2], self.twin.nq))
+        twin.opt.disableflags = self.flags | int(mujoco.mjtDisableBit.mjDSBL_CONTACT) * (
+            not touches
+        )
+        twin.opt.timestep = PERIOD / steps
         for world in range(STATES):
-            data = copy.copy(first)
-            for k, data.ctrl in enumerate(ctrls[:, world]):
+            data = copy.copy(self.first)
+            for k, data.ctrl in enumerate(self.first.ctrl + self.offsets[:, world]):
                 mujoco.mj_step(twin, data, steps)
-                path[k, world] = data.qpos
+                path[k, world] = np.nan if data.warning.number.any() else data.qpos
         return path
 
-    expected, coarse = theirs(steps), theirs(math.ceil(HOLD / 5 / own_step))
-    sim = sf.Simulator(model, dt=HOLD / 5 / steps, dtype="float64", on_failure="raise")
-    start = sim.state(STATES, **({"keyframe": model.keyframe_names[0]} if model.nkeyframe else {}))
-    sizes = np.sqrt(np.square(expected - first.qpos).sum(axis=(0, 2))).clip(1e-9)
-    ours, own = (
-        (np.sqrt(np.square(path - expected).sum(axis=(0, 2))) / sizes).max()
-        for path in (sim.rollout(start, ctrls, steps).q, coarse)
-    )
-    return float(ours), float(own)
+    def error(self, path: np.ndarray, expected: np.ndarray) -> float:
+        """As a share of the motion, in the worst world. It is infinite if either blew up."""
+        error, size = (np.linalg.norm(expected - x, axis=(0, 2)) for x in (path, self.first.qpos))
+        return float(np.nan_to_num(error / size.clip(1e-9), nan=np.inf).max())
+
+    def differences(self, model: sf.Model, touches: bool) -> tuple[float, float]:
+        """Ours, and MuJoCo's own at the file's step."""
+        if not touches:
+            pairs = {name: () for name in SCHEMA if name.startswith("pair_")}
+            model = dataclasses.replace(model, shape_mask=0 * model.shape_mask, **pairs)
+        sim = sf.Simulator(model, dt=PERIOD / self.steps, dtype="float64")
+        start = sim.state(STATES, keyframe=next(iter(model.keyframe_names), None))
+        ours = sim.rollout(start, self.first.ctrl + self.offsets, self.steps)
+        expected = self.run(self.steps, touches) if touches else self.free
+        return (
+            self.error(np.where(ours.final.status[:, None], np.nan, ours.q), expected),
+            self.error(self.run(math.ceil(PERIOD / self.own_step), touches), expected),
+        )
 
 
 def differences(path: Path, tables_only: bool = False) -> dict[str, float]:
@@ -146,9 +162,9 @@ def differences(path: Path, tables_only: bool = False) -> dict[str, float]:
 
 
 def motions(path: Path) -> dict[str, float]:
-    model, twin, found = _load(path, contact="mujoco"), reference(path), {}
-    for name, touches in (("motion", False), ("with contact", True)) if model.nv else ():
-        found[name], found[f"({name}, MuJoCo's)"] = motion_differences(model, twin, touches)
+    model, theirs, found = _load(path, contact="mujoco"), Motion(reference(path)), {}
+    for name, touches in (("motion", False), ("with contact", True)):
+        found[name], found[f"({name}, MuJoCo's)"] = theirs.differences(model, touches)
     return found
 
 
@@ -172,7 +188,7 @@ def main() -> None:
         compared += 1
         try:
             found, report = differences(path, arguments.tables_only), _load(path).report
-            moved = {} if arguments.tables_only or "sizes" in found else motions(path)
+            moved = motions(path) if "acceleration" in found else {}
         except sf.SurefootError as error:
             print(f"{path}: REFUSED: {' '.join(str(error).splitlines()[:2])}", flush=True)
             continue
