@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import typer
+from numpy.typing import NDArray
 from rich.table import Table
 
 from surefoot.cli.common import Robot, console
@@ -14,6 +15,7 @@ from surefoot.cli.loading import load_robot, with_load_flags
 from surefoot.errors import FileError, SurefootWarning
 from surefoot.model.analysis.actuators import greatest_forces
 from surefoot.model.model import Model
+from surefoot.model.types import CONTROLS
 
 
 @with_load_flags
@@ -93,7 +95,7 @@ def _bodies(model: Model) -> Table:
 
 def _joints(model: Model) -> Table:
     table = _table("Joint", "Type", "q", "v", "Lower", "Upper", "Effort", "Speed")
-    actuators = {dof: actuator for actuator, dof in enumerate(model.actuator_dof)}
+    actuators = {model.actuator_dof[k]: k for k in np.flatnonzero(_on_one_dof(model))}
     efforts = greatest_forces(model)
     starts = zip(model.joint_q_start, model.joint_v_start, strict=True)
     for name, kind, (q, dof) in zip(model.joint_names, model.joint_types, starts, strict=True):
@@ -110,17 +112,31 @@ def _actuators(model: Model) -> Table:
     """The actuators that the table of joints does not describe in full."""
     table = _table("Actuator", "Type", "Drives", "Gear", "Controls", "Force")
     for k, force in enumerate(greatest_forces(model)):
-        tendon, gear, (lower, upper) = (
-            model.actuator_tendon[k],
-            model.actuator_gear[k],
-            model.actuator_ctrl_limits[k],
-        )
-        if tendon >= 0 or gear != 1 or np.isfinite([lower, upper]).any():
-            joint = model.joint_names[model.dof_joint[model.actuator_dof[k]]]
-            drives = f"tendon {model.tendon_names[tendon]}" if tendon >= 0 else joint
+        gear, (lower, upper) = model.actuator_gear[k], model.actuator_ctrl_limits[k]
+        is_plain = _on_one_dof(model)[k] and model.actuator_types[k] in CONTROLS and gear == 1
+        if not is_plain or np.isfinite([lower, upper]).any():
             numbers = f"{gear:.4g}", f"{lower:.4g} to {upper:.4g}", f"{force:.4g}"
-            table.add_row(model.actuator_names[k], model.actuator_types[k], drives, *numbers)
+            table.add_row(
+                model.actuator_names[k], model.actuator_types[k], _driven(model, k), *numbers
+            )
     return table
+
+
+def _on_one_dof(model: Model) -> NDArray[np.bool]:
+    is_direct = np.array(model.actuator_transmission, str) == "direct"
+    return np.asarray(is_direct & (model.actuator_dof >= 0))
+
+
+def _driven(model: Model, actuator: int) -> str:
+    if (dof := model.actuator_dof[actuator]) >= 0:
+        return str(model.joint_names[model.dof_joint[dof]])
+    parts = {
+        "tendon": model.actuator_tendon[actuator],
+        "site": model.actuator_sites[actuator, 0],
+        "body": model.actuator_body[actuator],
+    }
+    named = (f"{x} {getattr(model, f'{x}_names')[k]}" for x, k in parts.items() if k >= 0)
+    return next(named, "")
 
 
 def _constraints(model: Model) -> Table:

@@ -196,3 +196,26 @@ def test_it_survives_saving_and_merging(name, tmp_path):
     alone = engines(name)[0].step(engines(name)[0].state(), ctrl, 200)
     found = both.step(both.state(), np.r_[0 * ctrl, ctrl], 200)
     np.testing.assert_allclose(found.q[:, model.nq :], alone.q, atol=1e-7)
+
+
+@pytest.mark.slow
+def test_a_gpu_gives_the_same_bits(name, gpu):
+    model = engines(name)[0].model
+    ctrls = np.random.default_rng(4).uniform(-1, 1, (4, 3, model.nu))
+
+    def run(device):
+        sim = sf.Simulator(model, dt=0.002, device=device)
+        path, tape = sim.record(sim.state(3), ctrls, 5)
+        return path.q, path.act, tape.backward(final={"q": 1.0}).ctrl
+
+    for found, expected in zip(run(gpu), run("cpu"), strict=True):
+        np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.slow
+def test_forward_mode_agrees_with_reverse_mode(name):
+    (sim, twin), rng = engines(name), np.random.default_rng(5)
+    start, ctrl = ours(sim, random_state(twin, rng, 0.5)), rng.uniform(-1, 1, twin.nu)
+    by_ctrl = sim.linearize(start, ctrl, 200)[1][0, twin.nv :].sum(axis=0)
+    gradients = sim.record(start, ctrl[None], 200)[1].backward(final={"v": 1.0, "act": 1.0})
+    np.testing.assert_allclose(by_ctrl, gradients.ctrl.ravel(), 1e-6, 1e-9)
