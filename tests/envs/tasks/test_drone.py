@@ -50,7 +50,7 @@ def make():
 def steer(observation):
     """Lean towards the wanted acceleration, as a cascade of proportional loops."""
     waypoint, velocity, spin, down = np.split(observation[:, :12], 4, axis=1)
-    wanted = (2 * waypoint - 0.9 * velocity).clip(-1.2, 1.2) * 4 - 9.81 * down
+    wanted = (2 * waypoint - 1.1 * velocity).clip(-1.5, 1.5) * 4 - 9.81 * down
     lean = np.cross([0, 0, 1], wanted / np.linalg.norm(wanted, axis=1, keepdims=True))
     return np.c_[wanted[:, 2] - 9.81, 150 * lean - 20 * spin] / drone.AUTHORITY
 

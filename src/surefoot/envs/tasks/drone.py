@@ -94,7 +94,6 @@ class DroneWaypoints(Task):
         return {
             "approach": 1 - distance / 4,
             "arrival": 1 / (1 + 4 * distance),
-            "ground": -4 * ops.maximum(LOWEST[2] - 0.1 - world.q[2], 0.0),
             "level": -0.5 * (1 + gravity_direction(world)[2]),
             "calm": -0.01 * square(world.v[:3]) - square(world.v[3:6] * [0.07, 0.07, 0.2]),
             "jerk": -0.05 * square(world.action - world.previous_action),
