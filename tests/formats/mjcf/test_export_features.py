@@ -1,5 +1,8 @@
 """Each feature survives `Model.export`, as MuJoCo and as `sf.load` read it."""
 
+import sys
+from pathlib import Path
+
 import mujoco
 import numpy as np
 import pytest
@@ -7,8 +10,12 @@ import pytest
 import rigging
 import surefoot as sf
 from export_round_trip import table_differences
+from machines import machine
 from mjcf_parity import acceleration_difference
+from scenes import playground
+from surefoot.formats.mjcf import export
 from surefoot.formats.mjcf.export import to_mujoco
+from surefoot.model.schema import SCHEMA
 from surfaces import body
 
 CYLINDER = 'type="cylinder" contype="0" conaffinity="0"'
@@ -144,3 +151,39 @@ def test_frictions_that_mjcf_cannot_give_a_geom_become_pairs():
     mujoco.mj_forward(twin := to_mujoco(builder.build(), 0.002), data := mujoco.MjData(twin))
     order = np.argsort(data.contact.geom.max(axis=1))
     assert data.contact.friction[order, :2].tolist() == [[0.9, 0.45], [0.4, 0.4], [0.9, 0.9]]
+
+
+# The tables that the exporter does not read itself.
+NOT_READ = {
+    "`stored_softness` reads them": "constraint_solimp constraint_solref joint_limit_solimp "
+    "joint_limit_solref pair_solimp pair_solref shape_solimp tendon_limit_solimp "
+    "tendon_limit_solref",
+    "`analysis/shapes.py` reads them": "field_heights hull_vertices mesh_triangles shape_grid "
+    "shape_triangle_start",
+    "Both readers work them out again": "camera_home light_home constraint_reach "
+    "constraint_inverse_mass joint_limit_inverse_mass shape_inverse_mass tendon_limit_inverse_mass "
+    "ellipsoid_added_inertia ellipsoid_added_mass",
+    "Only the chosen variant is written, with a warning": "shape_geometry variant_counts "
+    "variant_names change_entry change_list change_parameter change_values spare_colour "
+    "spare_field_heights spare_grid spare_hull_triangles spare_hull_vertices spare_mesh_triangles "
+    "spare_size spare_triangle_start spare_types spare_vertex_start",
+    "Their sensors are left out, with a warning": "ray_directions ray_origins sensor_grid "
+    "taxel_frames",
+}
+
+
+def test_the_exporter_reads_every_table_or_knows_why_not(monkeypatch):
+    """A new table needs a line in `formats/mjcf/export/`: to write it, or to warn of its loss."""
+    models = [machine(), playground(), *(sf.loads(text_of(name)) for name in FILES)]
+    read, folder = set(), str(Path(export.__file__).parent)
+
+    def spy(model, name):
+        if sys._getframe(1).f_code.co_filename.startswith(folder):
+            read.add(name)
+        return object.__getattribute__(model, name)
+
+    monkeypatch.setattr(sf.Model, "__getattribute__", spy)
+    for model in models:
+        export.describe(model)
+    excused = {name for names in NOT_READ.values() for name in names.split()}
+    assert sorted(SCHEMA.keys() - read) == sorted(excused)
