@@ -126,24 +126,24 @@ def test_a_repair_is_told_once(tmp_path, command):
     assert result.returncode == 0 and "surefoot inspect" not in result.stdout
 
 
-def with_a_muscle(folder):
-    return write_mjcf(folder, ARM, '<actuator><muscle name="biceps" joint="j"/></actuator>')
+def with_a_users_law(folder):
+    return write_mjcf(folder, ARM, '<actuator><general gaintype="user" joint="j"/></actuator>')
 
 
 @pytest.mark.parametrize("command", ["run", "doctor", "view"])
 def test_what_is_unsupported_is_refused_with_the_flag_that_skips_it(tmp_path, command):
     call = [
         command,
-        with_a_muscle(tmp_path),
+        with_a_users_law(tmp_path),
         *["--html", tmp_path / "p.html"] * (command == "view"),
     ]
     refused = surefoot(*call)
     assert refused.returncode == 1 and "--unsupported skip" in refused.stderr
-    assert "muscle" in refused.stderr and surefoot(*call, "--unsupported", "skip").returncode == 0
+    assert "'user'" in refused.stderr and surefoot(*call, "--unsupported", "skip").returncode == 0
 
 
 def test_inspect_shows_a_file_that_the_others_refuse(tmp_path):
-    result = surefoot("inspect", path := with_a_muscle(tmp_path))
+    result = surefoot("inspect", path := with_a_users_law(tmp_path))
     assert (result.returncode, result.stderr) == (0, "") and "revolute" in result.stdout
     assert "Other commands refuse" in result.stdout and "--unsupported skip" in result.stdout
     assert surefoot("inspect", path, "--unsupported", "error").returncode == 1
