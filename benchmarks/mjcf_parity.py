@@ -6,6 +6,7 @@ The default files are Gymnasium's. `docs/mjcf.md` says what each figure is, and 
 """
 
 import argparse
+import contextlib
 import copy
 import dataclasses
 import math
@@ -34,13 +35,15 @@ STEP = 1e-4  # s: the longest, so that neither engine's own error counts
 def reference(path: Path) -> mujoco.MjModel:
     """MuJoCo's model, with every body kept, and without absent meshes."""
     spec = mujoco.MjSpec.from_file(str(path))
+    spec.compiler.fusestatic = False
+    with contextlib.suppress(ValueError):  # an attached model's meshes have a folder of their own
+        return spec.compile()
     absent = [
         m for m in spec.meshes if m.file and not (path.parent / spec.meshdir / m.file).exists()
     ]
     names = {mesh.name or Path(mesh.file).stem for mesh in absent}
     for element in [*(geom for geom in spec.geoms if geom.meshname in names), *absent]:
         spec.delete(element)
-    spec.compiler.fusestatic = False
     return spec.compile()
 
 

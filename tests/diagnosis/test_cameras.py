@@ -13,7 +13,7 @@ from robots import random_q
 from surefoot.cli.main import app
 from surefoot.geometry.pose import Pose
 from surefoot.model.default_pose import body_poses
-from surefoot.model.mounts import mounted_pose
+from surefoot.model.tracking import mounted_pose
 from surefoot.model.types import MOUNT_MODES
 
 RED = 'rgba="1 0 0 1"'

@@ -154,7 +154,7 @@ def _efforts(sim: Simulator) -> Problems:
     if names := np.compress(is_unlimited, sim.model.actuator_names).tolist():
         yield (
             f"actuators {_listed(names)} have no effort limit, so a policy can throw the robot",
-            "set effort in the file's <limit>, or actuator_effort",
+            "set a URDF's effort, an MJCF's forcerange, or actuator_effort",
         )
 
 

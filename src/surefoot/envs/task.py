@@ -39,11 +39,13 @@ class Start(NamedTuple):
         q: Positions, (nq,), in m and rad. None is the default pose.
         v: Velocities, (nv,), in m/s and rad/s. None is rest.
         memory: The numbers and arrays that the task keeps from step to step, by name.
+        act: The actuators' states, (na,). None is all zeros.
     """
 
     q: Any = None
     v: Any = None
     memory: Mapping[str, Any] = {}
+    act: Any = None
 
 
 class Mean(NamedTuple):

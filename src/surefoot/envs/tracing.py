@@ -107,11 +107,12 @@ class _Tracer:
         start = self._task.reset(Random(identity, 0, Stream.RESET))
         if not isinstance(start, Start):
             raise ArgumentError(f"reset must return a Start, not {type(start).__name__}")
+        act = _shaped("reset's act", 0.0 if start.act is None else start.act, (model.na,))
         history = max(1, math.ceil(self._delays[1] - 1e-9))
         state = {
             "q": _shaped("reset's q", model.default_q if start.q is None else start.q, (model.nq,)),
             "v": _shaped("reset's v", 0.0 if start.v is None else start.v, (model.nv,)),
-            **({"act": np.zeros(model.na)} if model.na else {}),
+            **({"act": act} if model.na else {}),
             "identity": identity,
             "steps": 0.0,
             "delay": Random(identity, 0, Stream.DELAY).uniform(*self._delays.tolist()),

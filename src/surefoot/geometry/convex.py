@@ -7,7 +7,7 @@ import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.geometry import solids
-from surefoot.geometry.pose import Pose
+from surefoot.geometry.pose import Pose, normalised
 
 LEAST_OVERLAP = 1e-5  # m; shapes that are meant to be flush miss by less
 _AXES = np.r_[np.eye(3), -np.eye(3)]
@@ -33,9 +33,9 @@ class Convex:
         elif self.kind == "box":
             point = size * np.sign(local)
         elif self.kind == "ellipsoid":
-            point = size * _unit(size * local)
+            point = size * normalised(size * local)
         else:
-            point = size[0] * _unit(local * [1, 1, self.kind != "cylinder"])
+            point = size[0] * normalised(local * [1, 1, self.kind != "cylinder"])
             point[..., 2] += 0 if self.kind == "sphere" else size[1] * np.sign(local[..., 2])
         return np.asarray(self.pose.position + point @ self.pose.matrix.T)
 
@@ -62,8 +62,10 @@ def meets_triangles(shape: Convex, corners: Floats, depth: float = LEAST_OVERLAP
     low, high = shape.bounds()
     corners = corners[((corners.min(axis=1) < high) & (low < corners.max(axis=1))).all(axis=1)]
     # Most of those that remain are shown to be apart by their normal, or by the way to them.
-    normals = _unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
-    ways = np.stack([normals, -normals, _unit(corners.mean(axis=1) - (low + high) / 2)], axis=1)
+    normals = normalised(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+    ways = np.stack(
+        [normals, -normals, normalised(corners.mean(axis=1) - (low + high) / 2)], axis=1
+    )
     for k, triangle in enumerate(corners):
         depths = np.vecdot(shape.furthest(ways[k]), ways[k]) - (triangle @ ways[k].T).min(axis=0)
         if depths.min() > depth and overlap(
@@ -91,11 +93,6 @@ def _contains(furthest: Callable[[Floats], Floats], point: Floats, tolerance: fl
             break
         corners = corners[weights > 0]
     return True
-
-
-def _unit(vector: Floats) -> Floats:
-    length = np.linalg.norm(vector, axis=-1, keepdims=True)
-    return np.asarray(vector / np.where(length > 0, length, 1))
 
 
 def depth_in_plane(shape: Convex, plane: Pose) -> float:

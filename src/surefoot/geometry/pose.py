@@ -89,3 +89,9 @@ class Pose:
 
     def __matmul__(self, inner: Pose) -> Pose:
         return Pose(self.apply(inner.position), multiply(self.rotation, inner.rotation))
+
+
+def normalised(vectors: Floats) -> Floats:
+    """Along the last axis. A zero vector stays zero."""
+    length = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.asarray(vectors / np.where(length > 0, length, 1))

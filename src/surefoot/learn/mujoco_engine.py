@@ -17,7 +17,7 @@ LONGEST_STEP = 0.002  # s, which is MuJoCo's default
 
 
 class MujocoEngine:
-    """The task's own kernel does the rest, by taking no substeps from MuJoCo's state."""
+    """MuJoCo takes the steps. The task's own kernel then observes and scores MuJoCo's state."""
 
     def __init__(self, runner: Runner) -> None:
         traced = runner.traced
@@ -25,13 +25,15 @@ class MujocoEngine:
             raise ArgumentError(
                 "MuJoCo takes one model for all episodes, so nothing may be randomised"
             )
-        if runner.physics.model.nplastic:
-            raise ArgumentError("how far springs have yielded is not passed on to MuJoCo")
         reads_forces = traced.conclude.depend_on(lambda key: key.source in FORCES)
         for name, part in itertools.compress(traced.result_names, reads_forces):
             if name not in ("privileged", "reward") and not part.startswith(TERM):
                 raise ArgumentError(f"MuJoCo's forces are not passed on, and {part!r} needs them")
-        if (model := runner.physics.model).nplastic or model.nlag or model.actuator_history.any():
+        if (
+            (model := runner.physics.model).nplastic
+            or model.nsample
+            or model.actuator_history.any()
+        ):
             raise ArgumentError(
                 "MuJoCo is not handed past controls or readings, nor how far springs have yielded"
             )

@@ -14,7 +14,7 @@ from surefoot.model.default_pose import (
     weights_and_reaches,
 )
 from surefoot.model.model import Model
-from surefoot.model.mounts import homes
+from surefoot.model.tracking import homes
 from surefoot.model.visuals import default_colours
 
 RIGID = 1e12  # N/m: a static shape, so that a body's contact with it depends on no other body

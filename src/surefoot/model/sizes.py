@@ -80,10 +80,10 @@ class SizedTables(Tables):
     @cached_property
     def na(self) -> int:
         """The length of `act`: the actuators' states, and then those of springs that yield."""
-        return len(self.act_actuator) + self.nlag + self.nplastic
+        return len(self.act_actuator) + self.nsample + self.nplastic
 
     @cached_property
-    def nlag(self) -> int:
+    def nsample(self) -> int:
         """How many entries of `act`, after those of the actuators, hold sensors' past readings."""
         return int(self.sensor_history_sizes.sum()) if np.any(self.sensor_history) else 0
 

@@ -148,7 +148,7 @@ def _check_sensors(model: SizedTables) -> None:
     _require("sensor_interval", (phase == 0) | ((-period < phase) & (phase < 0)))
     _require("sensor_interval", (period == 0) | ((period > 0) & (model.sensor_history > 0)))
     _require(
-        "sensor_history", model.nlag < 2**24 and not model.sensor_history[types == "clock"].any()
+        "sensor_history", model.nsample < 2**24 and not model.sensor_history[types == "clock"].any()
     )
     references = model.sensor_reference
     _require("sensor_reference", references[np.isin(types, ["inside", "subtree_inside"])] >= 0)

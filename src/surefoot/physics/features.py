@@ -55,9 +55,9 @@ class Features:
     nonlinear_springs: frozenset[str] = frozenset()  # "joint" or "tendon"
     plastic_springs: frozenset[str] = frozenset()  # likewise
     has_anisotropy: bool = False  # of friction
-    has_conveyors: bool = False  # surfaces with a velocity of their own
+    has_belts: bool = False  # surfaces with a velocity of their own
     has_adhesion: bool = False  # of materials
-    has_suction: bool = False  # actuators on bodies
+    has_adhesion_actuators: bool = False  # actuators on bodies
     has_friction_mixes: bool = False  # other than the greater of two
     has_softness_in_series: bool = False
     has_fluid_boxes: bool = False
@@ -107,11 +107,9 @@ class Features:
                 owner for owner in ("joint", "tendon") if len(nonlinear_scalars(layout, owner))
             ),
             has_anisotropy=any(layout.uses(name, 1.0).any() for name in _ANISOTROPIES),
-            has_conveyors=any(
-                layout.uses(f"shape_surface_{x}").any() for x in ("velocity", "spin")
-            ),
+            has_belts=any(layout.uses(f"shape_surface_{x}").any() for x in ("velocity", "spin")),
             has_adhesion=layout.has_sticky_materials,
-            has_suction="body" in model.actuator_transmission,
+            has_adhesion_actuators="body" in model.actuator_transmission,
             has_friction_mixes=any(rule != "max" for rule in model.shape_fricmix),
             has_softness_in_series=bool(model.shape_in_series.any()),
             has_fluid_boxes=len(layout.in_fluid[0]) > 0,

@@ -38,7 +38,7 @@ class Part(NamedTuple):
     forces: Forces
     contacts: list[ContactForces]
     problem: Problem
-    suction: Array[Real] | None  # (nu,): the impulses of the actuators on bodies
+    adhesion: Array[Real] | None  # (nu,): the impulses of the actuators on bodies
 
 
 class Solution(NamedTuple):

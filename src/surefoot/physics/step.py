@@ -151,7 +151,7 @@ class Step:
             bounce.is_impact if bounce else None,
             self.upcoming,
         )
-        contacts, suction = contact_assembly.assemble_contacts(
+        contacts, adhesion = contact_assembly.assemble_contacts(
             world, timing, kinematics, dynamics, lists, bounce, forces.actuation.activation.drive
         )
         if ordering:
@@ -159,7 +159,7 @@ class Step:
         elements = [*forces.smooth, *forces.constraining, *contacts]
         matrix = partial(NewtonMatrix, kinematics, armature, ordering, forces.row_jacobian)
         problem = Problem(timing, kinematics, armature, dynamics, elements, matrix)
-        return Part(placement, forces, contacts, problem, suction)
+        return Part(placement, forces, contacts, problem, adhesion)
 
     @function
     def _finish(self, part: Part) -> tuple[Solution, list[Array[Any]]]:

@@ -8,7 +8,7 @@ import viser
 from surefoot.checks import Floats
 from surefoot.geometry.pose import Pose
 from surefoot.model.model import Model
-from surefoot.model.mounts import mounted_pose
+from surefoot.model.tracking import mounted_pose
 
 FREE = "(free)"  # the view that the user orbits
 _FAR = 50.0  # m: where a directional light stands. It shines towards the origin.

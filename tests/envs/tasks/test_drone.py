@@ -96,6 +96,20 @@ def test_the_mixer_gives_each_action_its_own_acceleration_in_mujoco(tmp_path):
         np.testing.assert_allclose([rise, *data.qacc[3:]], drone.AUTHORITY * action, atol=1e-4)
 
 
+def test_slow_rotors_already_hover_at_the_start(tmp_path):
+    text = hexarotor().replace('dynprm="0.02"', 'dynprm="0.02" delay="0.01" nsample="5"')
+    sensor = '<sensor><gyro site="r0" delay="0.02" nsample="10"/></sensor></mujoco>'
+    (path := tmp_path / "six.xml").write_text(text.replace("</mujoco>", sensor))
+    (still := tmp_path / "still.xml").write_text(
+        text.replace('dyntype="filterexact"', "").replace('delay="0.01"', "")
+    )
+    found = []
+    for robot in (path, still):
+        (env := gymnasium.make_vec("surefoot/DroneWaypoints-v0", 4, robot=robot)).reset(seed=0)
+        found.append(env.step(np.zeros((4, 4)))[0])
+    np.testing.assert_allclose(*found, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

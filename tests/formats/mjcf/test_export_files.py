@@ -238,3 +238,15 @@ def test_it_needs_no_mujoco(file):
         [sys.executable, "-c", f"{code}; sf.load('cartpole').export({str(file)!r})"], check=True
     )
     assert in_mujoco(file).nv == 2
+
+
+def test_an_export_that_was_edited_is_not_replaced(tmp_path):
+    model = sf.loads(
+        '<mujoco><worldbody><body><joint/><geom size="1"/></body></worldbody></mujoco>'
+    )
+    for _ in range(2):
+        model.export(path := tmp_path / "robot.xml")
+    path.write_text(edited := path.read_text().replace("<worldbody>", "<worldbody><body/>"))
+    with pytest.raises(sf.FileError, match="has been edited"):
+        model.export(path)
+    assert path.read_text() == edited

@@ -155,7 +155,8 @@ def test_motion_equals_mujocos(name, steps):
         (q, act), size = np.hsplit(np.array(expected), [twin.nq]), np.abs(data.qpos - twin.qpos0)
         assert np.abs(path.q[:, 0] - q)[:, :6].max() < 0.03 * np.abs(q - twin.qpos0)[:, :6].max()
         assert np.abs(path.q[:, 0] - q).max() < 0.03 * size.max()
-        assert (np.abs(path.act[:, 0, : twin.na] - act) <= 0.05 * np.abs(act).max(axis=0)).all()
+        largest = np.abs(act).max(axis=0)
+        assert (np.abs(path.act[:, 0, : twin.na] - act) < 0.05 * largest + 1e-12).all()
 
 
 @pytest.mark.slow

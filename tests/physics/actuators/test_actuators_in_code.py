@@ -84,6 +84,7 @@ def test_further_controls_have_names_and_one_slice():
         ({"joint": "puck", "type": "pid", "time_constant": 1}, "kind of dynamics"),
         ({"joint": "puck", "type": "dcmotor", "resistance": 0, "constant": 1}, "must be positive"),
         ({"joint": "puck", "type": "orientation", "kp": 1}, "needs a ball joint"),
+        ({"joint": "puck", "type": "pid", "inputs": 3}, "inputs must be a list"),
         ({"joint": "puck", "resistance": 1}, "takes no resistance"),
         ({"joint": "puck", "delay": -1}, "delay"),
         ({"joint": "puck", "delay": 1, "history": 0}, "history"),
@@ -93,3 +94,14 @@ def test_a_mistake_is_named_and_adds_nothing(arguments, message):
     with pytest.raises(sf.SurefootError, match=message):
         (builder := puck()).add_actuator(**arguments)
     assert builder.build().nu == 0
+
+
+def test_a_muscle_at_rest_has_the_slope_of_a_rising_control():
+    (builder := puck()).add_actuator(
+        "puck", "muscle", force=9, optimal_length=2, tendon_length=-1.8
+    )
+    sim = sf.Simulator(builder.build(), dtype="float64")
+    path, tape = sim.record(sim.state(), np.zeros((10, 1)))
+    rise = sim.rollout(sim.state(), np.full((10, 1), 1e-8)).q[-1] - path.q[-1]
+    assert tape.backward(final={"q": 1.0}).ctrl.sum() == pytest.approx(rise.item() / 1e-8, rel=1e-5)
+    assert sf.check_gradients(sim, sim.state(), np.full((10, 1), 0.2), verbose=False).ok

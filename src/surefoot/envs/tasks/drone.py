@@ -17,6 +17,7 @@ from surefoot.envs.view import TaskWorld
 from surefoot.errors import ModelError
 from surefoot.files import PathLike
 from surefoot.formats.loading import Builder, load
+from surefoot.model.analysis.actuators import steady_act
 from surefoot.model.model import Model
 from surefoot.simulation.queries.pictures import Camera
 from surefoot.simulation.simulator import Simulator
@@ -83,7 +84,8 @@ class DroneWaypoints(Task):
         turn = np.array([ops.cos(half_heading), *tilt, ops.sin(half_heading)])
         q[:3], q[3:7] = random.uniform(LOWEST, HIGHEST), turn / ops.norm(turn)
         v[:6] = random.uniform(-0.5, 0.5, 6)
-        return Start(q, v, {"waypoint": random.uniform(LOWEST, HIGHEST)})
+        memory = {"waypoint": random.uniform(LOWEST, HIGHEST)}
+        return Start(q, v, memory, act=steady_act(self._model, self._mixer.hover))
 
     def act(self, world: TaskWorld, action: Any) -> Any:
         lower, upper = self._model.actuator_ctrl_limits.clip(-1e9, 1e9).T
@@ -164,7 +166,7 @@ def _mixer(model: Model) -> Mixer:
     least = np.clip(0, lower, upper)
     nudges = np.minimum(upper - least, 1).clip(min=1e-9)
     ctrls = least + np.r_[np.zeros((1, model.nu)), np.diag(nudges)]
-    state = sim.state(len(ctrls), q=q).replace(act=ctrls[:, model.act_actuator])
+    state = sim.state(len(ctrls), q=q).replace(act=steady_act(model, ctrls))
     found = sim.acceleration(state, ctrls)
     # The centre of mass rises, whichever way the origin swings round it.
     found[:, :3] += np.cross(found[:, 3:6], model.body_com[model.joint_body[0]])

@@ -42,7 +42,7 @@ def visual_parts(model: Model) -> dict[VisualFile, list[VisualPart]]:
 
 
 def with_visuals_as_shapes(model: Model) -> Model:
-    """They follow its own shapes, most of which are hidden on a body that has any."""
+    """Add a shape for each visual. A body that has visuals then shows them, and not its shapes."""
     files, trees, numbers = (
         visual_parts(model),
         body_trees(model),

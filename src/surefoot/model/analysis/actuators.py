@@ -66,6 +66,20 @@ def start_of(model: Model) -> Start:
     )
 
 
+def steady_act(model: Model, ctrl: Floats) -> Floats:
+    """(..., na): the `act` after `ctrl` has been held for long. Integrals and the rest are 0."""
+    kinds, own = np.array(model.act_kinds, str), model.act_actuator
+    is_past = kinds == "history"
+    is_past[np.flatnonzero(is_past)[np.unique(own[is_past], return_index=True)[1]]] = (
+        False  # counts
+    )
+    found = np.zeros((*ctrl.shape[:-1], model.na))
+    found[..., : len(own)] = ctrl[..., own] * (
+        is_past | (setpoints(model) & ~integrates(model)[own])
+    )
+    return found
+
+
 def setpoints(model: Model) -> NDArray[np.bool]:
     """The actuators' entries of `act` that stand in for a control, as a servo's target does."""
     return np.isin(np.array(model.act_kinds, str), ["filter", "integrator", "muscle", "slew"])

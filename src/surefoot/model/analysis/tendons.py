@@ -8,13 +8,11 @@ from numpy.typing import NDArray
 from surefoot.checks import Floats, Integers
 from surefoot.geometry import wrapping
 from surefoot.geometry.idlers import Chain, Circle
-from surefoot.geometry.pose import Pose
+from surefoot.geometry.pose import Pose, normalised
 from surefoot.geometry.wrapping import Path, Point, Ring
 from surefoot.model.default_pose import frames, joint_axes, reference_q
 from surefoot.model.sizes import SizedTables
 from surefoot.model.types import LOOSE_JOINTS
-
-_TINY = 1e-15  # m
 
 
 def tendon_geometry(model: SizedTables, q: Floats) -> tuple[Floats, Floats]:
@@ -105,7 +103,7 @@ def spool_sweeps(model: SizedTables) -> Floats:
             model.span_spool[own],
             _flatten(model, frames(model, reference_q(model))[0], own),
         )
-        axes = _turned(_unit(model.wrap_orientation[model.span_wrap[own]]), np.eye(3)[2])
+        axes = _turned(normalised(model.wrap_orientation[model.span_wrap[own]]), np.eye(3)[2])
         slopes = -np.sign(np.vecdot(axes, model.joint_axis[hinges]))
         sweeps = wrapping.winding(flat.start, flat.end)
         sweeps += wrapping.extra_turns(sweeps, 2 * np.pi * slopes * model.span_turns[own], np.floor)
@@ -153,7 +151,7 @@ def _centres(model: SizedTables, poses: list[Pose], wraps: Integers) -> Floats:
 
 def _flatten(model: SizedTables, poses: list[Pose], spans: Integers) -> _Flat:
     wraps, sites = model.span_wrap[spans], np.c_[model.span_sites, model.span_side][spans].T.ravel()
-    bodies, turns = model.wrap_body[wraps], _unit(model.wrap_orientation[wraps])
+    bodies, turns = model.wrap_body[wraps], normalised(model.wrap_orientation[wraps])
     points = _on_bodies(poses, model.site_body[sites], model.site_offset[sites]).reshape(3, -1, 3)
     if (is_chain := model.span_idlers[spans] > 0).any():  # a spool counts up to the next centre
         following = model.idler_wrap[
@@ -173,7 +171,7 @@ def _route(model: SizedTables, poses: list[Pose], q: Floats, pieces: Pieces) -> 
     sites = _on_bodies(poses, model.site_body, model.site_offset)
     chords = sites[model.span_sites[:, 1]] - sites[model.span_sites[:, 0]]
     is_first = np.arange(len(pieces.span)) == pieces.first[pieces.span]
-    directions = np.where(is_first[:, None], 1, -1) * _unit(chords)[pieces.span]
+    directions = np.where(is_first[:, None], 1, -1) * normalised(chords)[pieces.span]
     route = _Route(np.linalg.norm(chords, axis=1), sites[pieces.site], directions)
     constant, slope = spool_sweeps(model).T
     wound = constant + slope * np.append(q, 0)[np.append(model.joint_q_start, -1)[model.span_spool]]
@@ -186,7 +184,7 @@ def _route(model: SizedTables, poses: list[Pose], q: Floats, pieces: Pieces) -> 
         route.lengths[own[touches]] = np.hypot(path.length, rise)[touches]
         for k, (way, sign) in enumerate(((path.leaving, 1), (path.arriving, -1))):
             step = path.length[:, None] * _in_space(way, flat) + rise[:, None] * normal
-            directions[pieces.first[own[touches]] + k] = sign * _unit(step)[touches]
+            directions[pieces.first[own[touches]] + k] = sign * normalised(step)[touches]
     if model.nidler:
         _route_chains(model, poses, sites, wound, pieces, route)
     return route
@@ -246,7 +244,7 @@ def _route_chains(
         has_it = k <= model.span_idlers[spans] + 1
         own, share = pieces.first[spans[has_it]] + k, np.broadcast_to(before, len(spans)) / level
         route.points[own] = (origin + _in_space(start, flat) + share[:, None] * rise)[has_it]
-        route.directions[own] = _unit(level[:, None] * _in_space(way, flat) + rise)[has_it]
+        route.directions[own] = normalised(level[:, None] * _in_space(way, flat) + rise)[has_it]
 
 
 def _through_rings(ring: Ring, is_ring: NDArray[np.bool], outside: Path) -> Path:
@@ -261,15 +259,11 @@ def _through_rings(ring: Ring, is_ring: NDArray[np.bool], outside: Path) -> Path
 
 def _plane(start: Floats, end: Floats) -> tuple[Floats, Floats]:
     """Two axes of the plane through the origin and both points, or of any such plane."""
-    x = _unit(start)
+    x = normalised(start)
     normal = np.cross(x, end)
     any_normal = np.cross(x, np.eye(3)[np.abs(x).argmin(axis=1)])
     normal = np.where(np.vecdot(normal, normal)[:, None] > 1e-24, normal, any_normal)
-    return x, _unit(np.cross(normal, x))
-
-
-def _unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=_TINY))
+    return x, normalised(np.cross(normal, x))
 
 
 def _turned(quaternions: Floats, vectors: Floats) -> Floats:

@@ -233,6 +233,8 @@ def _require_dynamics(
 
 def _controls(subject: str, kind: str, inputs: Sequence[str] | None) -> list[str]:
     """What each control is called."""
+    if not isinstance(inputs, list | tuple | None):
+        raise ArgumentError(f"{subject}: inputs must be a list of names, not {inputs!r}")
     if kind == "orientation":
         if inputs is not None and list(inputs) != ["quaternion"]:
             raise ArgumentError(f'{subject}: inputs must be ["quaternion"], or left out')

@@ -8,7 +8,7 @@ from surefoot.errors import ArgumentError
 from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.builder.parts import WORLD, Camera, Light, Parts, require_new
 from surefoot.model.builder.ray_sensors import MAX_RAYS, require_within
-from surefoot.model.mounts import looking_along
+from surefoot.model.tracking import looking_along
 from surefoot.model.types import LIGHT_TYPES, MOUNT_MODES, PROJECTIONS
 
 _EIGHTH_TURN = np.pi / 4

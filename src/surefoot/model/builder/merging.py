@@ -10,7 +10,6 @@ from surefoot.checks import Floats
 from surefoot.errors import ModelError
 from surefoot.geometry.pose import UNTURNED, Pose, multiply, rotation_vector, turn_about
 from surefoot.model.analysis.inverse_mass import with_inverse_masses
-from surefoot.model.builder.part import Part
 from surefoot.model.builder.parts import (
     WORLD,
     Body,
@@ -31,6 +30,7 @@ from surefoot.model.builder.parts import (
     Wrap,
     unused,
 )
+from surefoot.model.builder.row import Part
 from surefoot.model.defaults import defaults
 from surefoot.model.model import Model
 from surefoot.model.schema import SCHEMA

@@ -12,7 +12,7 @@ from surefoot.checks import Floats
 from surefoot.errors import ArgumentError, ModelError, unknown_name
 from surefoot.geometry.pose import UNTURNED, Pose
 from surefoot.geometry.shapes import Geometry
-from surefoot.model.builder.part import Part
+from surefoot.model.builder.row import Part
 from surefoot.model.report import Action, ReportEntry
 from surefoot.model.softness import Softness
 from surefoot.model.types import SINGLE_AXIS_JOINTS

@@ -142,6 +142,8 @@ class Sensors:
         values: dict[str, Any] = Sensor.checked(
             label, parameters, count=1 if count is None else count
         )
+        if type == "projection" and reference is None:
+            raise ArgumentError(f'{label}: it needs a reference, as "camera:NAME"')
         values["reduce"] = checks.one_of("reduce", reduce or "none", types.REDUCTIONS)
         values["fields"] = 1 if data is None else _fields(label, type, data)
         if reduce == "netforce" and {"linvel", "angvel"} & {*(data or "").split()}:
@@ -260,8 +262,10 @@ def _subject(parts: Parts, given: object) -> tuple[str, str]:
 
 def _fields(label: str, kind: str, data: object) -> int:
     order = [*SENSOR_FIELDS[kind]]
-    names = data.split() if isinstance(data, str) else [data]
-    bits = [order.index(checks.one_of("field of data", name, order)) for name in names]
+    if not isinstance(data, str):
+        example = " ".join(order[:2])
+        raise ArgumentError(f"{label}: data must be one string, such as {example!r}")
+    bits = [order.index(checks.one_of("field of data", name, order)) for name in data.split()]
     if not bits or bits != sorted({*bits}):
         raise ArgumentError(f"{label}: data must have some of {' '.join(order)!r}, in that order")
     return sum(1 << bit for bit in bits)

@@ -14,8 +14,8 @@ from surefoot.geometry.pose import UNTURNED, Pose
 from surefoot.geometry.shapes import Geometry
 from surefoot.model.analysis.shapes import buried_trees
 from surefoot.model.builder.material import DEFAULT_DISSIPATION
-from surefoot.model.builder.part import Part
 from surefoot.model.builder.parts import WORLD, Body, Joint, Parts, Rays, Shape, Term
+from surefoot.model.builder.row import Part
 from surefoot.model.defaults import defaults
 from surefoot.model.model import Model
 from surefoot.model.report import ReportEntry
@@ -121,7 +121,7 @@ class _Packer:
             if name not in tables and (rows := self._rows.get(table.rows)):
                 tables[name] = self._column(name, rows)
         if parts.keyframes and np.any(tables.get("sensor_history", 0)):
-            lagging = SizedTables(name="", **tables).nlag
+            lagging = SizedTables(name="", **tables).nsample
             tables["keyframe_act"] = np.pad(tables["keyframe_act"], ((0, 0), (0, lagging)))
         return tables
 

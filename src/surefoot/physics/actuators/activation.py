@@ -21,6 +21,7 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.compiler.elementary import exp
+from surefoot.model.table import NUDGE
 from surefoot.model.types import ACTUATOR_DYNAMICS
 from surefoot.physics.actuators.delay import delayed
 from surefoot.physics.forces.laws import Range
@@ -127,10 +128,12 @@ class Activation:
 
     def _muscle_lag(self, actuator: Index, law: _Dynamics, act: Real, gap: Real) -> Real:
         """After Millard et al. (2013), with MuJoCo's smooth switch. Filters keep their own."""
-        factor, rising = 0.5 + 1.5 * clip(act, 0, 1), self._own("time_constant", actuator)
+        # At rest, where u and its control are 0, the slopes are those of the way up.
+        factor = 0.5 + 1.5 * where(act > -10 * NUDGE, minimum(act, 1), 0)
+        rising = self._own("time_constant", actuator)
         falling = self._own("deactivation_time", actuator) / factor
         x = clip(gap / where(law.smoothing > 0, law.smoothing, 1) + 0.5, 0, 1)
-        share = where(law.smoothing > 0, x * x * x * (10 + x * (6 * x - 15)), where(gap > 0, 1, 0))
+        share = where(law.smoothing > 0, x * x * x * (10 + x * (6 * x - 15)), where(gap >= 0, 1, 0))
         lag = where(law.is_muscle > 0, falling + share * (rising * factor - falling), rising)
         return maximum(lag, QUICKEST)
 

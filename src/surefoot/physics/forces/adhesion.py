@@ -1,4 +1,4 @@
-"""Contacts that pull: by a sticky material here, or by an actuator in `actuators/suction.py`.
+"""Contacts that pull: by a sticky material here, or by an actuator in `actuators/adhesion.py`.
 
 Either is a force along the normal that is held for the length of a part. The contact's own law
 answers it, so friction's bound grows with it.

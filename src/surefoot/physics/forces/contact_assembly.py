@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from surefoot.compiler import Array, Real
-from surefoot.physics.actuators import suction
+from surefoot.physics.actuators import adhesion as actuators
 from surefoot.physics.bounce import Bounce
 from surefoot.physics.forces import adhesion, anisotropy, conveyors
 from surefoot.physics.forces.contact import ContactForces, Effects
@@ -16,7 +16,7 @@ from surefoot.physics.world import World
 
 
 def tables(layout: Layout) -> Tables:
-    return adhesion.tables(layout) | anisotropy.tables(layout) | suction.tables(layout)
+    return adhesion.tables(layout) | anisotropy.tables(layout) | actuators.tables(layout)
 
 
 def assemble_contacts(
@@ -33,11 +33,15 @@ def assemble_contacts(
     Adhesion does not depend on Δv, and is taken from `dynamics.fixed`.
     """
     features = world.features
-    points = conveyors.conveyed(world, kinematics, lists) if features.has_conveyors else None
+    points = conveyors.conveyed(world, kinematics, lists) if features.has_belts else None
     squeezes = anisotropy.squeezes(world, kinematics, lists) if features.has_anisotropy else None
     grips = adhesion.grips(world, timing, lists) if features.has_adhesion else None
-    sucking = suction.Suction(world, timing, lists, drive) if features.has_suction else None
-    if pulls := [each for each in (grips, sucking.grips if sucking else None) if each]:
+    pulling = (
+        actuators.AdhesionActuators(world, timing, lists, drive)
+        if features.has_adhesion_actuators
+        else None
+    )
+    if pulls := [each for each in (grips, pulling.grips if pulling else None) if each]:
         adhesion.pull_together(kinematics, lists, pulls, dynamics.fixed)
     found = []
     for k, contacts in enumerate(lists):
@@ -47,4 +51,4 @@ def assemble_contacts(
             grips[k] if grips else None,
         )
         found.append(ContactForces(features, timing, contacts, bounce, effects))
-    return found, sucking.impulses if sucking else None
+    return found, pulling.impulses if pulling else None

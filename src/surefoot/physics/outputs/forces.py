@@ -75,8 +75,8 @@ class ActuatorForce(Output):
 
 def actuator_impulses(solution: Solution) -> Iterator[tuple[Index, Real]]:
     impulses = solution.part.forces.actuation.impulses(solution.dv)
-    if suction := solution.part.suction:
-        impulses.add_from(suction)
+    if adhesion := solution.part.adhesion:
+        impulses.add_from(adhesion)
     return ((actuator, impulses[actuator]) for actuator in impulses.each())
 
 

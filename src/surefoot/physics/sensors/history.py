@@ -103,7 +103,7 @@ class _History:
         return self.first_age(sample) + detach(self._act[self.entry(sample)])
 
     def weights(self) -> Array[Real]:
-        """Row k + 1 is that of sample k, in the reading. Beyond the ends, the nearest counts."""
+        """Each sample's weight in the reading, from row 1 on. Past an end, the nearest is used."""
         found, last = scratch(Real, "lagging.weights"), self.place.samples - 1
         found.clear()
         is_held, is_cubic = (
@@ -139,7 +139,7 @@ def _each(world: World) -> Iterator[_History]:
 
 
 def readings(world: World) -> Readings:
-    """Those that replace the present ones."""
+    """The delayed and sampled sensors' readings, which overwrite their instant ones."""
     for own in _each(world):
         is_fresh = own.is_due & (own.lag == 0) & (own.rule.is_of_state > 0)
         with when(~is_fresh), replayed():

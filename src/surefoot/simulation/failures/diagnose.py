@@ -67,7 +67,7 @@ def _diagnose_state(engine: Engine, given: Arrays) -> Diagnosis:
             return joint(starts, entry), f"was given {name}[{entry}] = {given[name].flat[entry]:g}"
     if (entry := _beyond(given["act"], LARGEST_VALUE)) is not None:
         owners = [f"actuator {model.actuator_names[k]!r}" for k in model.act_actuator]
-        owners += ["a sensor's history"] * model.nlag
+        owners += ["a sensor's history"] * model.nsample
         owners += ["a spring that yields"] * model.nplastic
         return owners[entry], f"was given act[{entry}] = {given['act'].flat[entry]:g}"
     if _beyond(given["time"], LARGEST_PARAMETER) is not None:

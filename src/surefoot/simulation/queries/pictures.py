@@ -18,7 +18,7 @@ from surefoot.geometry.pose import Pose
 from surefoot.model.builder.ray_sensors import pixel_rays, require_within
 from surefoot.model.default_pose import body_poses, body_trees
 from surefoot.model.model import Model
-from surefoot.model.mounts import mounted_pose
+from surefoot.model.tracking import mounted_pose
 from surefoot.model.types import SURFACES
 from surefoot.physics.held import MOCAP_SIZE
 from surefoot.simulation import arrays, calls

@@ -1,6 +1,6 @@
 """Refuse each plugin by its name. Only MuJoCo's PID controller is simulated."""
 
-from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
 
@@ -13,6 +13,8 @@ def _instance(reading: Reading, element: Element) -> tuple[Element, Element]:
         for instance in plugin.children:
             if instance.attributes.get("name", "") == element.attributes.get("instance"):
                 return plugin, instance
+    if name := element.attributes.get("instance"):
+        raise error_at(element, f"no <extension> has the instance {name!r}")
     return element, element
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot.errors import ArgumentError
-from surefoot.files import MJCF_STAMP
+from surefoot.files import stamped_mjcf
 from surefoot.formats.mjcf.parse.vocabulary import words
 from surefoot.geometry.pose import ORIGIN, UNTURNED
 from surefoot.model.model import Model
@@ -109,7 +109,7 @@ class Document:
         root = Element("mujoco", self.root.attrib)
         root.extend(section for section in self.root if len(section) or section.attrib)
         ElementTree.indent(root)
-        return f"{MJCF_STAMP}\n{ElementTree.tostring(root, encoding='unicode')}\n"
+        return stamped_mjcf(ElementTree.tostring(root, encoding="unicode") + "\n")
 
     def _text(self, value: Any) -> str:
         if isinstance(value, str):

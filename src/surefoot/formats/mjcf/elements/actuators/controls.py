@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 
 from surefoot.formats.adjust.motors import Motor, add_motors
-from surefoot.formats.mjcf.elements.actuators.caps import greatest_efforts
 from surefoot.formats.mjcf.elements.actuators.file_actuator import FileActuator
+from surefoot.formats.mjcf.elements.actuators.shared_limits import greatest_efforts
 from surefoot.formats.mjcf.elements.joints import force_cap
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
@@ -23,7 +23,8 @@ def replace_actuators(
             names.setdefault((drive.name, drive.more.get("dof")), actuator.name)
         elif drive and not drive.has_length and not actuator.is_off:
             reading.go_without(
-                actuator.attributes.element, "`control` has no joint to drive for it"
+                actuator.attributes.element,
+                "`control` has no joint to drive for it, so leave `control` out",
             )
     if not efforts:
         dofs: dict[str, list[int | None]] = {"free": [], "ball": [0, 1, 2]}

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.formats.mjcf.elements.actuators.caps import Span, add_shared_caps, own_caps
+from surefoot.formats.mjcf.elements.actuators.arguments import force_arguments
 from surefoot.formats.mjcf.elements.actuators.file_actuator import FileActuator
 from surefoot.formats.mjcf.elements.actuators.force_laws import Law, read_law
-from surefoot.formats.mjcf.elements.actuators.forces import force_arguments
+from surefoot.formats.mjcf.elements.actuators.shared_limits import Span, add_shared_caps, own_caps
 from surefoot.formats.mjcf.elements.actuators.transmissions import (
     TARGETS,
     Driven,

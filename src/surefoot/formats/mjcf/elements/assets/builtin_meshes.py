@@ -11,6 +11,7 @@ import numpy as np
 from surefoot.checks import Floats, Integers
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.geometry.meshes import Mesh
+from surefoot.geometry.pose import normalised
 
 _MAX_POINTS = 250_000
 _NO_TRIANGLES = np.zeros((0, 3), np.int64)
@@ -73,13 +74,9 @@ def _joined(corners: Floats) -> Mesh:
     return Mesh(vertices, triangles[(triangles != np.roll(triangles, 1, axis=1)).all(axis=1)])
 
 
-def _unit(points: Floats) -> Floats:
-    return np.asarray(points / np.linalg.norm(points, axis=-1, keepdims=True).clip(min=1e-300))
-
-
 def _quartered(corners: Floats) -> Floats:
     a, b, c = corners.transpose(1, 0, 2)
-    ab, bc, ca = _unit(a + b), _unit(b + c), _unit(c + a)
+    ab, bc, ca = normalised(a + b), normalised(b + c), normalised(c + a)
     return np.stack([a, ab, ca, b, bc, ab, c, ca, bc, ab, bc, ca], axis=1).reshape(-1, 3, 3)
 
 
@@ -91,7 +88,7 @@ def _sphere(subdivisions: int) -> Mesh:
     is_face = np.isclose(np.linalg.norm(trios - np.roll(trios, 1, axis=1), axis=2), 2).all(axis=1)
     faces = trios[is_face & (np.linalg.det(trios) > 0)]
     order = faces @ [100, 10, 1]  # each face is there three times, once from each corner
-    corners = _unit(faces[order.argmin(axis=1) == 0])
+    corners = normalised(faces[order.argmin(axis=1) == 0])
     for _ in range(subdivisions):
         corners = _quartered(corners)
     return _joined(corners)
@@ -105,7 +102,7 @@ def _hemisphere(resolution: int) -> Mesh:
     upright = np.stack([steps, steps + x - z, steps + y - z], axis=1)
     between = np.stack([steps + x - z, steps + x + y - 2 * z, steps + y - z], axis=1)
     base = (upright[steps[:, 2] == 1] * [[0], [1], [1]])[:, ::-1]
-    quarters = [_unit(np.concatenate([upright, between[steps[:, 2] > 1], base]))]
+    quarters = [normalised(np.concatenate([upright, between[steps[:, 2] > 1], base]))]
     for _ in range(3):
         quarters.append(quarters[-1][..., [1, 0, 2]] * [-1, 1, 1])
     return _joined(np.concatenate(quarters))
@@ -165,7 +162,9 @@ def _plate(columns: int, rows: int) -> Mesh:
 def _rounded(points: Floats) -> Floats:
     """Each square about the z axis becomes a circle."""
     flat = points[..., :2]
-    return np.concatenate([_unit(flat) * np.abs(flat).max(axis=-1)[..., None], points[..., 2:]], -1)
+    return np.concatenate(
+        [normalised(flat) * np.abs(flat).max(axis=-1)[..., None], points[..., 2:]], -1
+    )
 
 
 def _grid(kind: str, *params: float) -> Mesh:
@@ -183,7 +182,7 @@ def _grid(kind: str, *params: float) -> Mesh:
     vertices, triangles = _joined(corners)
     if kind == "disc":  # MuJoCo applies its size twice
         vertices = vertices * half
-    place = {"disc": _rounded, "cylinder": _rounded, "ellipsoid": _unit}.get(kind, np.asarray)
+    place = {"disc": _rounded, "cylinder": _rounded, "ellipsoid": normalised}.get(kind, np.asarray)
     return Mesh(place(vertices) * half, triangles if dimension == 2 else _NO_TRIANGLES)
 
 

@@ -41,22 +41,22 @@ class _Sums(Components[Real]):
 
     weight: Real  # by `count_of`
     closing: Real  # times that weight
-    longest: Real  # the reaches of those that have the longest
-    ties: Real  # and how many they are
+    longest: Real  # the sum of the greatest reach, over the contacts that have it
+    ties: Real  # the number of those contacts
 
     @property
     def per_weight(self) -> Real:
-        """A contact's share of the force, for a unit weight. All of it acts while any reaches."""
+        """A contact's share of the force, for a unit weight. The total is scaled by the reach."""
         return self.longest / (maximum(self.ties, 1) * maximum(self.weight, 1e-6))
 
 
 def tables(layout: Layout) -> Tables:
     own = np.flatnonzero(layout.model.actuator_body >= 0)
     bodies = layout.model.actuator_body[own].astype(float)
-    return {"suctions": len(own), "suction_actuator": own, "suction_body": bodies}
+    return {"adhesions": len(own), "adhesions.actuator": own, "adhesions.body": bodies}
 
 
-class Suction:
+class AdhesionActuators:
     @function
     def __init__(
         self, world: World, timing: Timing, lists: Sequence[Contacts], drive: Array[Real]
@@ -67,9 +67,9 @@ class Suction:
         self.grips = [scratch(Grip, contacts.capacity) for contacts in lists]
         self.impulses.clear()
         pulls.clear()
-        for number in loop(0, argument("suctions")):
-            actuator = table("suction_actuator", Index)[number]
-            body = table("suction_body", Real)[number]
+        for number in loop(0, argument("adhesions")):
+            actuator = table("adhesions.actuator", Index)[number]
+            body = table("adhesions.body", Real)[number]
             gear, own = world.parameters["actuator_gear"][actuator], sums[body]
             force = _force(world, actuator, drive[actuator], gear * own.per_weight * own.closing)
             self.impulses[actuator] = timing.h * force
