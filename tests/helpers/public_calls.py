@@ -220,6 +220,7 @@ EXEMPT = {
     "Model Start Mean register",
     "runs on traced values": "Task.act Random.uniform Random.normal Random.chance ground_height "
     "TaskWorld.push TaskWorld.ground_height TaskWorld.measure",
+    "has tests in test_tables.py": "Table Table.at",
     "has tests in test_quantities.py or test_inverse_kinematics.py": "Simulator.contacts "
     "Simulator.linearize Simulator.inverse_kinematics",
     "has a test of its own here": "TorchEnv.step TorchEnv.info",

@@ -9,6 +9,7 @@ import gymnasium
 from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
 from surefoot.envs.registry import BUILT_IN, REGISTERED, TaskName, make_task
+from surefoot.envs.tables import Table
 from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import needs_extra
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
     from surefoot.envs.adapters.torch_env import TorchEnv
 
 __all__ = [
-    "Mean", "Physics", "Random", "Start", "Task", "TaskWorld", "ground_height", "make_jax",
-    "make_sb3", "make_task", "make_torch", "register",
+    "Mean", "Physics", "Random", "Start", "Table", "Task", "TaskWorld", "ground_height",
+    "make_jax", "make_sb3", "make_task", "make_torch", "register",
 ]  # fmt: skip
 
 

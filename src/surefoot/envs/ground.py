@@ -3,15 +3,14 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
 from surefoot.checks import Floats
-from surefoot.compiler import Array, Kind, Mask, Real, floor, maximum, minimum, real, where
-from surefoot.compiler.ir import Buffer, Storage
+from surefoot.compiler import Mask, Real, floor, maximum, minimum, real, where
+from surefoot.envs.tables import shared_table
 from surefoot.errors import ArgumentError, TraceError
 from surefoot.geometry.pose import Pose
 from surefoot.model.analysis.shapes import placed_shape
@@ -25,13 +24,7 @@ _NOWHERE = -1e30  # the height of a field beyond its border
 _LEVEL = 1e-6  # rad by which a wall or an upright field may be off
 
 
-@dataclass(frozen=True)
-class _SharedTable(Buffer):
-    """Unlike a `Buffer` it equals another of its name, so that equal tasks share their kernels."""
-
-
-_HEIGHTS = Array(Real, _SharedTable(Storage.TABLE, Kind.REAL, "grid_heights"))
-_EXTENTS = Array(Real, _SharedTable(Storage.TABLE, Kind.REAL, "grid_extents"))
+_HEIGHTS, _EXTENTS = shared_table("grid_heights"), shared_table("grid_extents")
 
 
 class Ground:

@@ -1,5 +1,6 @@
 """`Runner`: launches a task's kernels. It holds no world, so every adapter can share its logic."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
@@ -13,6 +14,7 @@ from surefoot.envs import kernels
 from surefoot.envs.kernels import SMOOTH, TaskCounters, TaskStepArguments
 from surefoot.envs.kernels import Worlds as Worlds
 from surefoot.envs.randomness import MAX_COUNTED, NoiseArguments, exploration_noise, seed_halves
+from surefoot.envs.tables import TableStore
 from surefoot.envs.task import Physics, Task
 from surefoot.envs.tracing import TracedTask
 from surefoot.errors import ArgumentError, WorldError
@@ -59,10 +61,11 @@ class Runner:
             self.physics = physics = _checked(task.soft_physics(), like=physics)
         smoothing = {name: getattr(physics, name) for name in SMOOTHING}
         sim = Simulator(physics.model, physics.dt, dtype, device, threads, **smoothing)
-        self.engine = sim.engine
         max_steps = MAX_COUNTED if max_episode_steps is None else max_episode_steps
         max_steps = checks.whole("max_episode_steps", max_steps, 1)
-        self.traced = TracedTask.of(task, physics, sim.engine.precision, max_steps)
+        with (store := TableStore()).in_use():
+            self.traced = TracedTask.of(task, physics, sim.engine.precision, max_steps)
+        self.engine = dataclasses.replace(sim.engine, user_tables=store.by_name())
         self._sizes = {name: layout.size for name, layout in self.traced.results.items()}
         self.forces_read = len(kernels.forces_read(self.traced.conclude))
         self._kernels: dict[object, BoundKernel[Any]] = {}

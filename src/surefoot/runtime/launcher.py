@@ -73,6 +73,7 @@ class Launcher:
     creep_speed: float = CREEP_SPEED
     softness: float = 1.0
     user_params: dict[str, Floats] = field(default_factory=dict)
+    user_tables: dict[str, Floats] = field(default_factory=dict)  # that a task reads
 
     def __post_init__(self) -> None:
         self.dtype = self.precision.dtype
@@ -127,6 +128,7 @@ class Launcher:
         tables["record_size"] = record_size(model, features)
         starts = model.quaternion_starts
         tables |= {"quaternions": len(starts), "quaternion_start": starts}
+        tables |= self.user_tables
         tables["default_q"] = model.default_q
         for name in (*PARAMETERS, *self.user_params):
             tables[f"params.{name}"] = self.default(name).reshape(-1)
