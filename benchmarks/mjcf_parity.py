@@ -142,7 +142,7 @@ class Motion:
         return float(np.nan_to_num(error / size.clip(1e-9), nan=np.inf).max())
 
     def differences(self, model: sf.Model, touches: bool) -> tuple[float, float]:
-        """Ours, and MuJoCo's own at the file's step."""
+        """Ours, and MuJoCo's own: at the file's step, or with contact in its other cone."""
         if not touches:
             pairs = {name: () for name in SCHEMA if name.startswith("pair_")}
             model = dataclasses.replace(model, shape_mask=0 * model.shape_mask, **pairs)
@@ -150,10 +150,11 @@ class Motion:
         start = sim.state(STATES, keyframe=next(iter(model.keyframe_names), None))
         ours = sim.rollout(start, self.first.ctrl + self.offsets, self.steps)
         expected = self.run(self.steps, touches) if touches else self.free
-        return (
-            self.error(np.where(ours.final.status[:, None], np.nan, ours.q), expected),
-            self.error(self.run(math.ceil(PERIOD / self.own_step), touches), expected),
-        )
+        self.twin.opt.cone ^= touches
+        other = self.run(self.steps if touches else math.ceil(PERIOD / self.own_step), touches)
+        self.twin.opt.cone ^= touches
+        path = np.where(ours.final.status[:, None], np.nan, ours.q)
+        return self.error(path, expected), self.error(other, expected)
 
 
 def differences(path: Path, tables_only: bool = False) -> dict[str, float]:
