@@ -9,7 +9,9 @@ import pytest
 import torch
 
 import surefoot as sf
+from surefoot import envs, learn
 from surefoot.envs import Physics, Start, Table, Task, make_jax, make_torch
+from tasks import Sled
 
 ROWS = np.random.default_rng(0).normal(size=(150_000, 2, 3))
 SCALE = 80_000.3  # rows for a unit of action
@@ -82,3 +84,24 @@ def test_plain_numbers_need_no_task():
 def test_a_mistake_is_named(call, message):
     with pytest.raises(sf.ArgumentError, match=message):
         call()
+
+
+class Graded(Sled):
+    def reset(self, random):
+        return envs.Start(q=[envs.training_progress()], memory={"effort": 0.0})
+
+    def metrics(self, world):
+        return {"progress": envs.training_progress()}
+
+
+def test_the_progress_rises_in_a_training_and_is_whole_elsewhere(tmp_path):
+    settings = {"samples": 40 * 4 * 2, "worlds": 4, "horizon": 2, "checkpoint_every": 1}
+    history = learn.train(Graded, tmp_path, settings=settings).history
+    assert [point["metric/progress"] for point in history] == pytest.approx(np.arange(40) // 2 / 20)
+    assert learn.evaluate(tmp_path)["progress"] == envs.training_progress() == 1
+    env = envs.make_torch(Graded, 2)
+    env.set_progress(0.25)
+    assert env.reset(0)[:, 0].tolist() == [0.25, 0.25]
+    for bad in (-0.1, 1.5, np.nan):
+        with pytest.raises(sf.ArgumentError, match="progress"):
+            env.set_progress(bad)

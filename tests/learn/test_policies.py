@@ -72,8 +72,20 @@ def test_scores_are_the_means_that_they_claim_to_be(tmp_path):
     # Those within reach count for six steps, and the others for one.
     assert scores["distance"] == pytest.approx((4.5 * 0.375 + 0.25 * 0.875) / 4.75, abs=0.01)
     assert scores["late_steps"] == pytest.approx(5, abs=0.01)
-    with pytest.raises(sf.ArgumentError, match="nothing may be randomised"):
-        learn.evaluate(tmp_path, engine="mujoco")
+
+
+def test_mujoco_gives_each_episode_its_own_parameters():
+    runner = Runner(Sled(masses=(1.0, 5.0)))
+    worlds = runner.begin(runner.identities(0, 8))
+    masses = np.asarray(worlds.privileged)[:, 0]
+    taken = MujocoEngine(runner, worlds).step(worlds, np.ones((8, 1)))
+    assert np.ptp(masses) > 1
+    np.testing.assert_allclose(taken.after.observation[:, 1], 10 * 0.02 / masses, rtol=1e-5)
+
+
+def in_mujoco(task):
+    runner = Runner(task)
+    return MujocoEngine(runner, runner.begin(runner.identities(0, 1)))
 
 
 def test_mujoco_refuses_a_model_whose_past_it_would_forget():
@@ -85,13 +97,13 @@ def test_mujoco_refuses_a_model_whose_past_it_would_forget():
 
     task = type("Late", (Sled,), {"randomise": lambda *_: {}, "physics": physics})()
     with pytest.raises(sf.ArgumentError, match="not handed past controls"):
-        MujocoEngine(Runner(task))
+        in_mujoco(task)
 
 
 def test_mujoco_refuses_a_task_that_needs_its_forces():
     def engine(**methods):
         task = type("Changed", (Sled,), {"randomise": lambda *_: {}, **methods})()
-        return MujocoEngine(Runner(task))
+        return in_mujoco(task)
 
     def force(self, world):
         return {"force": world.actuator_force[0]}

@@ -321,7 +321,7 @@ def test_returns_bootstrap_a_truncation_but_not_a_termination():
         torch.tensor([first, never]) for first in ([False, True, False], [False, True, True])
     )
     returns = learner.returns(
-        Experience(inputs, inputs, torch.ones(2, 3), terminated, ended, None, [])
+        Experience(inputs, inputs, torch.ones(2, 3), terminated, ended, None, None, [])
     )
     assert returns.tolist() == [[1 + (8 + 5) / 4, 1, 5], [5, 5, 5]]
 
@@ -331,3 +331,15 @@ def test_episodes_are_staggered(tmp_path):
     run = learn.train(Sled(episode_steps=32), tmp_path, settings=settings)
     layout = envs.make_torch(Sled(), 1).runner.traced.state
     assert layout.split(run.tensors["worlds.state"])["steps"].tolist() == [0, 24, 16, 8] * 4
+
+
+@pytest.mark.parametrize(("cap", "largest"), [(3.0, 3), (0.0, 100)])
+def test_each_samples_gradient_is_capped_in_every_step_and_before_it_flows_on(cap, largest):
+    settings = ShacSettings(worlds=5, horizon=2, gradient_cap=cap)
+    learner = Shac(envs.make_torch(Sled, 5), settings, 0, Ranks())
+    first = torch.zeros(5, 1, requires_grad=True) + 0
+    weights = torch.tensor([[1.0], [1], [1], [0], [100]])
+    second = first * torch.tensor([[1.0], [1], [1], [1], [0.5]])
+    moves = learner.improvements((weights * second).sum(), [first, second])[..., 0]
+    expected = np.array([[1, 1, 1, 0, largest / 2], [1, 1, 1, 0, largest]])
+    np.testing.assert_allclose(moves, 0.3 * expected / np.sqrt(np.mean(expected**2)), rtol=1e-6)

@@ -91,6 +91,7 @@ PARAMETERS -= {*OF_SURFACES}  # tests/physics/forces/test_surfaces.py has those
 PARAMETERS -= {"sensor_magnetic", "sensor_delay"}  # tests/physics/sensors has these
 # tests/physics/actuators has those of the rarer actuators.
 PARAMETERS -= {"actuator_ki", "actuator_delay", "actuator_deactivation_time"}
+PARAMETERS -= {"actuator_backlash", "actuator_corner_speed"}
 PARAMETERS -= {name for name in PARAMETERS if name.startswith(("muscle_", "dcmotor_"))}
 # These are in tests/physics/forces/test_fluids.py.
 PARAMETERS -= {name for name in PARAMETERS if name.startswith(("fluid_", "ellipsoid_"))}

@@ -9,7 +9,7 @@ import gymnasium
 from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
 from surefoot.envs.registry import BUILT_IN, REGISTERED, TaskName, make_task
-from surefoot.envs.tables import Table
+from surefoot.envs.tables import Table, training_progress
 from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import needs_extra
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Mean", "Physics", "Random", "Start", "Table", "Task", "TaskWorld", "ground_height",
-    "make_jax", "make_sb3", "make_task", "make_torch", "register",
+    "make_jax", "make_sb3", "make_task", "make_torch", "register", "training_progress",
 ]  # fmt: skip
 
 

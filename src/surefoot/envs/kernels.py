@@ -1,4 +1,4 @@
-"""The three kernels of a task: restart some worlds, take a step, and pull a gradient back."""
+"""The kernels of a task: restart some worlds, take a step, and pull a gradient back."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -60,6 +60,11 @@ class RestartArguments(Arguments):
     worlds: Worlds  # which are changed in place
     marks: Batch  # 1 for each world to restart
     status: Batch
+
+
+class ParameterArguments(Arguments):
+    state: Batch
+    values: Batch  # in the columns of `TracedTask.randomised`
 
 
 class TaskCounters(NamedTuple):
@@ -215,6 +220,14 @@ def restart(args: RestartArguments, task: TracedTask) -> None:
             status = where(all_within(episode.results[name], marked), status, float(flag))
         status = where(episode.are_parameters_valid(marked), status, float(Status.BAD_PARAMETER))
         args.status[0] = status
+
+
+def draw_parameters(args: ParameterArguments, task: TracedTask) -> None:
+    """What `randomise` gives in each world's present episode."""
+    episode = _Episode(task)
+    episode.state.copy_from(args.state)
+    for k, value in enumerate(episode.call(task.randomise, {})):
+        args.values[k] = value
 
 
 def step(args: TaskStepArguments, task: TracedTask) -> None:

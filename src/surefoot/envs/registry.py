@@ -16,6 +16,10 @@ TaskName: TypeAlias = str | type[Task] | Task
 
 BUILT_IN = {
     "quadruped": "surefoot.envs.tasks.quadruped:QuadrupedWalk",
+    "biped": "surefoot.envs.tasks.biped:BipedWalk",
+    "track": "surefoot.envs.tasks.track:MotionTracking",
+    "pick": "surefoot.envs.tasks.pick:ArmPick",
+    "spin": "surefoot.envs.tasks.spin:CubeSpin",
     "cartpole": "surefoot.envs.tasks.cartpole:CartPoleSwingUp",
     "rover": "surefoot.envs.tasks.rover:RoverWaypoints",
     "drone": "surefoot.envs.tasks.drone:DroneWaypoints",

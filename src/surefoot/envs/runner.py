@@ -14,7 +14,7 @@ from surefoot.envs import kernels
 from surefoot.envs.kernels import SMOOTH, TaskCounters, TaskStepArguments
 from surefoot.envs.kernels import Worlds as Worlds
 from surefoot.envs.randomness import MAX_COUNTED, NoiseArguments, exploration_noise, seed_halves
-from surefoot.envs.tables import TableStore
+from surefoot.envs.tables import PROGRESS, TableStore
 from surefoot.envs.task import Physics, Task
 from surefoot.envs.tracing import TracedTask
 from surefoot.errors import ArgumentError, WorldError
@@ -78,6 +78,13 @@ class Runner:
         """The time that one action lasts, in s."""
         return self.physics.dt * self.physics.substeps
 
+    def set_progress(self, progress: float) -> None:
+        """What `training_progress` gives from now on."""
+        tables = self.engine.user_tables
+        if PROGRESS in tables and tables[PROGRESS][0] != progress:
+            tables = tables | {PROGRESS: np.array([progress])}
+            self.engine, self._kernels = dataclasses.replace(self.engine, user_tables=tables), {}
+
     def identities(self, seed: int | list[int], count: int, first: int = 0) -> NDArray[Any]:
         """Of worlds `first` and on of one seed, or of world 0 of each seed in a list."""
         if isinstance(seed, list):
@@ -138,11 +145,20 @@ class Runner:
         ended = counters.terminated > 0, counters.truncated > 0
         return Transition(Worlds(*after), reward, report, status, *ended, failures, args)
 
+    def parameters(self, worlds: Worlds) -> dict[str, NDArray[Any]]:
+        """Each episode's values of the randomised parameters, with a worlds axis."""
+        layout, count = self.traced.randomised, len(worlds.state)
+        if not layout.size:
+            return {}
+        args = kernels.ParameterArguments(worlds.state, self.engine.empty(count, layout.size))
+        self.kernel(kernels.draw_parameters).launch(count, args)
+        return layout.split(np.asarray(args.values))
+
     def render(self, worlds: Worlds, world: int, camera: str | None = None) -> NDArray[np.uint8]:
-        """With the model's own parameters, and not an episode's random ones."""
         q = self.traced.state.split(np.asarray(worlds.state[world : world + 1]))["q"]
         state = at_rest(self.engine.model, q)
-        return pictures.render(self.engine, state, 0, camera or self.task.camera, None)
+        params = {name: values[world] for name, values in self.parameters(worlds).items()}
+        return pictures.render(self.engine, state, 0, camera or self.task.camera, params or None)
 
     def controls(self, worlds: Worlds, action: Resident) -> NDArray[Any]:
         """What a step would send to the actuators."""

@@ -17,7 +17,7 @@ from surefoot.errors import ArgumentError, TraceError
 from surefoot.tensors import require_constant
 
 MAX_NUMBERS = 2**24  # in all of a task's tables: float32 counts exactly up to here
-_NAME = "task_tables"
+_NAME, PROGRESS = "task_tables", "training_progress"
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,19 @@ class Table:
         return row.reshape(self._values.shape[1:])[()]
 
 
+def training_progress() -> Any:
+    """Get how far the training has come, for a curriculum.
+
+    Returns:
+        In a task's methods, a traced value. It rises from 0 to 0.95 in twenty stages while a
+        trainer runs, and is 1 everywhere else.
+    """
+    if (store := _current.get(None)) is None:
+        return 1.0
+    store.reads_progress = True
+    return shared_table(PROGRESS)[0]
+
+
 def _floor(x: Any) -> Any:
     return floor(x) if isinstance(x, Real) else np.floor(x)
 
@@ -105,6 +118,7 @@ class TableStore:
 
     def __init__(self) -> None:
         self._arrays: list[Floats] = []
+        self.reads_progress = False
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -126,7 +140,8 @@ class TableStore:
         return start
 
     def by_name(self) -> dict[str, Floats]:
-        return {_NAME: np.concatenate([np.zeros(0), *(each.ravel() for each in self._arrays)])}
+        numbers = np.concatenate([np.zeros(0), *(each.ravel() for each in self._arrays)])
+        return {_NAME: numbers} | ({PROGRESS: np.ones(1)} if self.reads_progress else {})
 
 
 _current: ContextVar[TableStore] = ContextVar("tables")

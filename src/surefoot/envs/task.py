@@ -89,6 +89,11 @@ class Task(ABC):
     training: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     policy_ignores: ClassVar[tuple[str, ...]] = ()
 
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether the trainers keep the policy symmetric. They do if the task defines `mirror`."""
+        return type(self).mirror is not Task.mirror
+
     @abstractmethod
     def physics(self) -> Physics:
         """Choose what is simulated.
@@ -217,6 +222,19 @@ class Task(ABC):
             Numbers and arrays by name, which are joined in this order.
         """
         return {}
+
+    def mirror(self, name: str, values: Any) -> Any:
+        """Swap left and right.
+
+        Args:
+            name: That of a part of the observation or of the privileged values, or "action".
+            values: The part, as plain numbers.
+
+        Returns:
+            What it would be in the mirror image of the world: the same numbers, in another order
+            or with other signs.
+        """
+        return values
 
     def for_training(self) -> Task:
         """Choose the task that the trainers run.

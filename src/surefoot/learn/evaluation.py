@@ -70,25 +70,27 @@ def evaluate(
     runner, policy = Runner(task, device=device, threads=threads), run.policy()
     run.require_fit(runner)
     filming_camera(runner.engine.model, video, camera)
-    step = runner.step
-    if checks.one_of("engine", engine, ["surefoot", "mujoco"]) == "mujoco":
-        with needs_extra('engine="mujoco"', "mujoco"):
-            from surefoot.learn.mujoco_engine import MujocoEngine
-        step = MujocoEngine(runner).step  # type: ignore[assignment]
+    checks.one_of("engine", engine, ["surefoot", "mujoco"])
 
     count = checks.whole("episodes", episodes, 1, 2**20)
     numbers = len(runner.traced.result_names)
-    activations = 3 * max(run.settings["policy_layers"], default=0)
+    activations = 3 * (max(run.settings["policy_layers"], default=0) + policy.memory_size)
     require_memory(f"episodes={count:,}", count * (24 * numbers + 4 * activations))
     worlds = runner.begin(runner.identities(_SEED_OFFSET + checks.whole("seed", seed, 0), count))
+    step = runner.step
+    if engine == "mujoco":
+        with needs_extra('engine="mujoco"', "mujoco"):
+            from surefoot.learn.mujoco_engine import MujocoEngine
+        step = MujocoEngine(runner, worlds).step  # type: ignore[assignment]
+
     running, metrics = np.ones(count, bool), _MetricMeans(runner)
     terminated = flagged = cut_short = total_reward = steps = 0.0
-    pictures, every = [], stride(runner.period)
+    pictures, every, memory = [], stride(runner.period), policy.first_memory(count)
     while running.any():
         if film and running[0] and not steps % every:
             pictures.append(runner.render(worlds, 0, camera))
-        action = policy(torch.from_numpy(np.array(worlds.observation))).numpy()
-        taken = step(worlds, action)
+        action, memory = policy.step(torch.from_numpy(np.array(worlds.observation)), memory)
+        taken = step(worlds, action.numpy())
         metrics.add(np.asarray(taken.report), running & (taken.status == 0))
         total_reward += np.asarray(taken.reward)[running].sum(dtype=float)
         terminated += np.sum(taken.terminated & running)

@@ -3,13 +3,10 @@
 import json
 from typing import Any
 
-from torch import nn
-
 from surefoot.envs.registry import TaskName
 from surefoot.envs.runner import Runner
 from surefoot.errors import needs_extra
 from surefoot.files import VERSIONS, PathLike, check_destination, with_suffix, write_file
-from surefoot.learn.networks import Policy
 from surefoot.learn.options import comparable
 from surefoot.learn.run import Run
 
@@ -20,7 +17,8 @@ def export(folder: PathLike, out: PathLike, *, task: TaskName | None = None) -> 
     """Write a trained policy as ONNX, with its normalisation inside.
 
     The input "observation" is (batch, observation size), and the output "action" is
-    (batch, action size), from −1 to 1. Both are float32.
+    (batch, action size), from −1 to 1. Both are float32. A policy with a history or a recurrent
+    state also takes "memory", which is zeros at first, and gives "next_memory".
 
     Args:
         folder: The folder that `train` wrote, or its checkpoint. An unfinished run gives a warning.
@@ -31,10 +29,12 @@ def export(folder: PathLike, out: PathLike, *, task: TaskName | None = None) -> 
     Returns:
         The description, which the ONNX metadata "surefoot" also holds, as JSON: "version", "task",
         "period" (s between actions), "observation" (each part's [start, stop] columns),
-        "action_size", and the task's "notes" and "constants".
+        "action_size", "memory_size", and the task's "notes" and "constants".
     """
     with needs_extra("export", "train"):
-        from onnx import TensorProto, checker, helper, numpy_helper
+        from onnx import checker, helper
+
+        from surefoot.learn.onnx_graph import policy_graph
 
     path = check_destination(with_suffix("out", out, ".onnx"), "policy")
     run = Run.finished(folder)
@@ -49,24 +49,13 @@ def export(folder: PathLike, out: PathLike, *, task: TaskName | None = None) -> 
             n: [part.start, part.stop] for n, part in traced.observation.slices.items()
         },
         "action_size": traced.action_size,
+        "memory_size": policy.memory_size,
         "notes": dict(runner.task.describe()),
         "constants": comparable(dict(runner.task.constants())),
     }
 
-    weights: list[Any] = []
-    nodes, source = [], "observation"
-    for k, (operation, constants) in enumerate(_operations(policy)):
-        names = [f"weight{k}_{j}" for j in range(len(constants))]
-        weights += map(numpy_helper.from_array, constants, names)
-        target = "action" if operation == "Tanh" else f"layer{k}"
-        nodes.append(helper.make_node(operation, [source, *names], [target]))
-        source = target
-    inputs, outputs = (
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", size])]
-        for name, size in (("observation", traced.observation.size), ("action", traced.action_size))
-    )
     model = helper.make_model(
-        helper.make_graph(nodes, "policy", inputs, outputs, weights),
+        policy_graph(policy),
         producer_name="surefoot",
         opset_imports=[helper.make_opsetid("", _OPSET)],
         ir_version=_IR_VERSION,
@@ -75,15 +64,3 @@ def export(folder: PathLike, out: PathLike, *, task: TaskName | None = None) -> 
     checker.check_model(model, full_check=True)
     write_file(path, "policy", model.SerializeToString())
     return description
-
-
-def _operations(policy: Policy) -> list[tuple[str, list[Any]]]:
-    """The policy as a chain of ONNX operators, each with its constant inputs."""
-    scales = policy.normaliser
-    operations = [("Sub", [scales.mean.numpy()]), ("Mul", [scales.scale.numpy()])]
-    for layer in policy.layers:
-        if isinstance(layer, nn.Linear):
-            operations.append(("Gemm", [layer.weight.numpy().T, layer.bias.numpy()]))
-        else:
-            operations.append(("Elu", []))
-    return [*operations, ("Tanh", [])]

@@ -18,9 +18,11 @@ from surefoot.envs.adapters.torch_env import TorchEnv, TorchStep
 from surefoot.errors import ArgumentError
 from surefoot.learn.networks import Critic, Policy
 from surefoot.learn.ranks import Ranks
+from surefoot.learn.symmetry import Symmetry
 from surefoot.memory import require_memory
 from surefoot.runtime.records import record_size
 
+_STAGES = 20  # of a curriculum. Each binds the kernels anew.
 _STEP_BYTES = 2**13  # Python's overhead for one step's tensors, whatever the number of worlds
 
 
@@ -37,6 +39,8 @@ class Settings:
     minibatches: int = 4
     policy_layers: tuple[int, ...] = (128, 64)
     critic_layers: tuple[int, ...] = (64, 64)
+    history: int = 1  # how many observations the policy sees, the latest among them
+    recurrent: int = 0  # the size of the policy's recurrent state
     checkpoint_every: int = 50  # rounds
 
     @classmethod
@@ -49,7 +53,9 @@ class Settings:
                 values[name] = tuple(checks.whole(name, size, 1, 2**16) for size in sizes)
             elif isinstance(default, int):
                 is_whole = isinstance(value, float) and value.is_integer()  # such as 1e6
-                values[name] = checks.whole(name, int(value) if is_whole else value, 1)
+                values[name] = checks.whole(
+                    name, int(value) if is_whole else value, min(default, 1)
+                )
             else:
                 values[name] = checks.non_negative(name, value)
         settings = cls(**values)
@@ -74,11 +80,12 @@ class Experience(NamedTuple):
     terminated: Tensor
     ended: Tensor
     report: Tensor
+    memory: Tensor  # the policy's, before the action
     failures: list[str]
 
     @staticmethod
     @torch.no_grad()
-    def of(first: Tensor, steps: list[TorchStep]) -> Experience:
+    def of(first: Tensor, steps: list[TorchStep], memories: list[Tensor]) -> Experience:
         def stacked(*names: str) -> Tensor:
             parts = [torch.stack([getattr(step, name) for step in steps]) for name in names]
             return torch.cat(parts, -1)
@@ -90,6 +97,7 @@ class Experience(NamedTuple):
             stacked("terminated"),
             stacked("terminated") | stacked("truncated"),
             stacked("report"),
+            torch.stack(memories),
             [reason for step in steps for reason in step.failures.values()],
         )
 
@@ -109,7 +117,13 @@ class Learner(nn.Module, ABC):
         self._require_memory()
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(seed)
-            self.policy = Policy(env.observation_size, settings.policy_layers, env.action_size)
+            self.policy = Policy(
+                env.observation_size,
+                settings.policy_layers,
+                env.action_size,
+                settings.history,
+                settings.recurrent,
+            )
             inputs = env.observation_size + env.privileged_size
             self.critic = Critic(inputs, settings.critic_layers, settings.discount)
         parts = env.runner.traced.observation.slices
@@ -118,18 +132,26 @@ class Learner(nn.Module, ABC):
                 parts[checks.one_of("part in policy_ignores", name, parts)]
             )
         self.to(env.device)
+        self.memory = self.policy.first_memory(env.num_envs)
+        self._symmetry = None
+        if env.task.is_symmetric:
+            self._symmetry = Symmetry(env.runner, self.policy, self.critic)
+            self._symmetry.mirror_weights()
 
     def _require_memory(self) -> None:
         """Refuse networks and a round that would not fit together, naming the largest part."""
         env, settings, runner = self.env, self.settings, self.env.runner
-        sizes, ends = {}, (env.observation_size + env.privileged_size, env.action_size)
+        remembered = (settings.history - 1) * env.observation_size + settings.recurrent
+        inputs = env.observation_size + env.privileged_size + remembered
+        sizes, ends = {}, (inputs, env.action_size)
+        sizes[f"recurrent={settings.recurrent:,}"] = 64 * 3 * settings.recurrent * inputs
         for name in ("policy_layers", "critic_layers"):
             layers = getattr(settings, name)
             weights = sum(a * b for a, b in itertools.pairwise([ends[0], *layers, ends[1]]))
             # Each has a gradient and Adam's two moments, and a checkpoint copies them four times.
             sizes[f"{name}={layers}"] = 64 * weights
         # For one sample: the step's results with their copies, and the networks' activations.
-        numbers = 3 * len(runner.traced.result_names)
+        numbers = 3 * len(runner.traced.result_names) + 8 * remembered
         numbers += 4 * sum(settings.policy_layers + settings.critic_layers) // settings.minibatches
         if self.differentiates:
             record = record_size(runner.physics.model, runner.traced.features)
@@ -143,11 +165,27 @@ class Learner(nn.Module, ABC):
     def train_round(self, number: int) -> Experience:
         """Take round `number`, and learn from it."""
 
-    def stagger_episodes(self, number: int) -> None:
-        """Cut the first episodes to different lengths, so that worlds do not start together."""
+    def begin_round(self, number: int) -> None:
+        """Tell the task its progress, and cut the first episodes to different lengths."""
+        self.env.set_progress(_STAGES * number // self.settings.rounds / _STAGES)
         rounds = self.env.task.episode_steps // self.settings.horizon
         if 0 < number < rounds:
-            self.env.reset(mask=self.env.world_numbers % rounds == number)
+            self.env.reset(mask=(mask := self.env.world_numbers % rounds == number))
+            self.memory[torch.from_numpy(mask)] = 0
+
+    def explore(self, noises: Tensor) -> tuple[Experience, list[TorchStep], list[Tensor]]:
+        """Take one action for each row of `noises`. Also gives the steps, and the actions before tanh."""
+        env, first, memory = self.env, self.critic_input(), self.memory
+        steps, memories, raw_actions = [], [], []
+        for noise in noises:
+            memories.append(memory)
+            mean, memory = self.policy.pre_tanh(env.observation, memory)
+            raw_actions.append(mean + noise)
+            steps.append(step := env.step(raw_actions[-1].tanh()))
+            if self.policy.memory_size:
+                memory = memory * ~(step.terminated | step.truncated)[:, None]
+        self.memory = memory.detach()
+        return Experience.of(first, steps, memories), steps, raw_actions
 
     def critic_input(self) -> Tensor:
         return torch.cat([self.env.observation, self.env.privileged], -1)
@@ -164,21 +202,44 @@ class Learner(nn.Module, ABC):
         return torch.stack(returns[::-1])
 
     def update_normalisers(self, experience: Experience) -> None:
-        self.policy.normaliser.update(
-            experience.before[..., : self.env.observation_size], self.ranks
-        )
-        self.critic.normaliser.update(experience.before, self.ranks)
+        seen = experience.before
+        if self._symmetry:
+            seen = torch.cat([seen, self._symmetry.critic_input(seen)])
+        self.policy.normaliser.update(seen[..., : self.env.observation_size], self.ranks)
+        self.critic.normaliser.update(seen, self.ranks)
         self.critic.rewards.update(experience.reward[..., None], self.ranks)
 
-    def minibatches(self, number: int, *tensors: Tensor) -> Iterator[tuple[Tensor, ...]]:
-        """Minibatches of tensors that are (horizon, worlds, ...), shuffled anew for each epoch."""
+    def minibatches(
+        self, number: int, *tensors: Tensor, whole_worlds: bool = False
+    ) -> Iterator[tuple[Tensor, ...]]:
+        """Minibatches of tensors that are (horizon, worlds, ...), shuffled anew for each epoch.
+
+        They are (samples, ...), or with `whole_worlds` (horizon, some worlds, ...).
+        """
         digest = hashlib.sha256(f"{self.seed} {number} {self.ranks.rank}".encode()).digest()
         generator = torch.Generator().manual_seed(int.from_bytes(digest[:7]))
-        rows = [tensor.flatten(0, 1) for tensor in tensors]
+        rows, axis = (tensors, 1) if whole_worlds else ([x.flatten(0, 1) for x in tensors], 0)
+        count = rows[0].shape[axis]
         for _ in range(self.settings.epochs):
-            order = torch.randperm(len(rows[0]), generator=generator).to(self.env.device)
-            for chosen in order.tensor_split(self.settings.minibatches):
-                yield tuple(each.index_select(0, chosen) for each in rows)
+            order = torch.randperm(count, generator=generator).to(self.env.device)
+            for chosen in order.tensor_split(min(self.settings.minibatches, count)):
+                yield tuple(each.index_select(axis, chosen) for each in rows)
+
+    def policy_minibatches(self, number: int, *tensors: Tensor) -> Iterator[tuple[Tensor, ...]]:
+        """Minibatches that `replay` can take."""
+        return self.minibatches(number, *tensors, whole_worlds=self.settings.recurrent > 0)
+
+    def replay(self, inputs: Tensor, memory: Tensor, ended: Tensor) -> Tensor:
+        """The policy's means before tanh, for a round's `before`, `memory` and `ended`."""
+        observations = inputs[..., : self.env.observation_size]
+        if not self.settings.recurrent:
+            return self.policy.pre_tanh(observations, memory)[0]
+        means, carried = [], memory[0]  # the later ones depend on the weights
+        for observation, ends in zip(observations, ended, strict=True):
+            mean, carried = self.policy.pre_tanh(observation, carried)
+            means.append(mean)
+            carried = carried * ~ends[:, None]
+        return torch.stack(means)
 
     def gradient_step(self, name: str, loss: Tensor, rate: float) -> None:
         """One step of Adam, on a gradient that is averaged over the ranks and clipped to norm 1."""
@@ -187,6 +248,8 @@ class Learner(nn.Module, ABC):
         optimiser.zero_grad()
         loss.backward(inputs=group["params"])  # type: ignore[no-untyped-call]
         self.ranks.average_gradients(group["params"])
+        if self._symmetry:
+            self._symmetry.mirror_gradients(group["params"])
         if not nn.utils.clip_grad_norm_(group["params"], 1.0, foreach=True).isfinite():
             raise ArgumentError(
                 f"the gradient of the {name} is not finite, so training has stopped with its last "

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from surefoot.errors import ArgumentError
 from surefoot.learn.ranks import Ranks
 
 _VARIANCE_EPSILON = 1e-4  # so that an input which has not varied yet is not blown up
@@ -51,20 +52,54 @@ def _mlp(sizes: Sequence[int]) -> nn.Sequential:
 
 
 class Policy(nn.Module):
-    """From an observation to an action between −1 and 1."""
+    """From an observation to an action between −1 and 1.
 
-    def __init__(self, observations: int, hidden: Sequence[int], actions: int) -> None:
+    Its memory is the last `history` − 1 observations, normalised and the latest first, and then
+    the state of a gated recurrent unit of size `recurrent`. An episode starts with all zeros.
+    """
+
+    def __init__(
+        self,
+        observations: int,
+        hidden: Sequence[int],
+        actions: int,
+        history: int = 1,
+        recurrent: int = 0,
+    ) -> None:
         super().__init__()
         self.normaliser = Normaliser(observations)
-        self.layers = _mlp([observations, *hidden, actions])
+        self.layers = _mlp([history * observations + recurrent, *hidden, actions])
+        self.cell = nn.GRUCell(observations, recurrent) if recurrent else None
+        self.past_size = (history - 1) * observations
+        self.memory_size = self.past_size + recurrent
 
-    def pre_tanh(self, observation: Tensor) -> Tensor:
-        """The action before tanh, which is where trainers add their noise."""
-        mean: Tensor = self.layers(self.normaliser(observation))
-        return mean
+    def first_memory(self, *batch: int) -> Tensor:
+        return self.normaliser.mean.new_zeros(*batch, self.memory_size)
+
+    def pre_tanh(self, observation: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """The action before tanh, which is where trainers add their noise, and the next memory."""
+        now = self.normaliser(observation)
+        if not self.memory_size:
+            return self.layers(now), memory
+        seen = torch.cat([now, memory[..., : self.past_size]], -1)
+        memory, state = seen[..., : self.past_size], memory[..., self.past_size :]
+        if self.cell is not None:
+            state = self.cell(now, state)
+            seen, memory = torch.cat([seen, state], -1), torch.cat([memory, state], -1)
+        return self.layers(seen), memory
+
+    def step(self, observation: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """The action, and the memory for the next step."""
+        mean, memory = self.pre_tanh(observation, memory)
+        return mean.tanh(), memory
 
     def forward(self, observation: Tensor) -> Tensor:
-        return self.pre_tanh(observation).tanh()
+        if self.memory_size:
+            raise ArgumentError(
+                "this policy has a memory: start with memory = policy.first_memory(batch), and "
+                "call action, memory = policy.step(observation, memory)"
+            )
+        return self.step(observation, self.first_memory())[0]
 
 
 class Critic(nn.Module):

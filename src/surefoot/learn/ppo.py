@@ -54,11 +54,9 @@ class Ppo(Learner):
     @torch.no_grad()
     def _explore(self, number: int) -> tuple[Experience, Tensor]:
         """Collect a round, and its actions before tanh, which is where they are Gaussian."""
-        env, first, steps, raw_actions = self.env, self.critic_input(), [], []
-        for noise in self.log_noise.exp() * env.noise(self.seed, number, self.settings.horizon):
-            raw_actions.append(self.policy.pre_tanh(env.observation) + noise)
-            steps.append(env.step(raw_actions[-1].tanh()))
-        return Experience.of(first, steps), torch.stack(raw_actions)
+        noises = self.log_noise.exp() * self.env.noise(self.seed, number, self.settings.horizon)
+        experience, _, raw_actions = self.explore(noises)
+        return experience, torch.stack(raw_actions)
 
     def _learn(self, number: int, experience: Experience, raw_actions: Tensor) -> None:
         settings, seen = self.settings, experience.before
@@ -69,12 +67,13 @@ class Ppo(Learner):
                 torch.stack([advantages.mean(), advantages.square().mean()])
             )
             advantages = (advantages - mean) * (square - mean**2).clamp(min=1e-12).rsqrt()
-            log_densities = self._log_density(seen, raw_actions)
+            taken = seen, experience.memory, experience.ended, raw_actions
+            log_densities = self._log_density(*taken)
 
         taper = min(1.0, 0.1 + 3 * (1 - number / settings.rounds))
-        batches = self.minibatches(number, seen, raw_actions, log_densities, advantages, returns)
-        for inputs, actions, old_log_density, advantage, target in batches:
-            log_ratio = self._log_density(inputs, actions) - old_log_density
+        batches = self.policy_minibatches(number, *taken, log_densities, advantages, returns)
+        for inputs, memory, ended, actions, old_log_density, advantage, target in batches:
+            log_ratio = self._log_density(inputs, memory, ended, actions) - old_log_density
             ratio = log_ratio.clamp(max=20).exp()
             clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
             surrogate = torch.minimum(ratio * advantage, clipped * advantage).mean()
@@ -87,9 +86,11 @@ class Ppo(Learner):
         self.rate *= 1.2 if divergence < taper * settings.divergence else 1 / 1.2
         self.rate.clamp_(1e-6, 1e-2)
 
-    def _log_density(self, inputs: Tensor, actions: Tensor) -> Tensor:
+    def _log_density(
+        self, inputs: Tensor, memory: Tensor, ended: Tensor, actions: Tensor
+    ) -> Tensor:
         """The log-density of actions before tanh under the Gaussian policy, up to a constant."""
-        mean = self.policy.pre_tanh(inputs[..., : self.env.observation_size])
+        mean = self.replay(inputs, memory, ended)
         return (
             -0.5 * ((actions - mean) / self.log_noise.exp()).square().sum(-1) - self.log_noise.sum()
         )

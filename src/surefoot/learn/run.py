@@ -133,14 +133,16 @@ class Run:
 
         Returns:
             A PyTorch module from raw observations, (..., observation size), to actions from −1 to
-            1, (..., action size). Both are float32.
+            1, (..., action size). Both are float32. One with a history or a recurrent state is run
+            as `action, memory = policy.step(observation, memory)`, from `first_memory(batch)`.
         """
         prefix = "policy."
         own = {n.removeprefix(prefix): t for n, t in self.tensors.items() if n.startswith(prefix)}
         hidden = self.settings["policy_layers"]
         actions = len(own[f"layers.{2 * len(hidden)}.bias"])
         with torch.random.fork_rng([]):
-            policy = Policy(len(own["normaliser.mean"]), hidden, actions)
+            memory = {n: self.settings[n] for n in ("history", "recurrent") if n in self.settings}
+            policy = Policy(len(own["normaliser.mean"]), hidden, actions, **memory)
         policy.load_state_dict(own)
         return policy.requires_grad_(False)
 

@@ -1,11 +1,13 @@
 """Short-horizon actor-critic, from Xu et al., "Accelerated Policy Learning with Parallel
 Differentiable Simulation".
 
-The policy climbs the simulator's own gradient of a few steps' rewards. A critic stands in for the
-rest of the episode, through which a gradient would be chaotic.
+The simulator gives the gradient of a few steps' rewards by each action. A critic stands in for the
+rest of the episode, through which a gradient would be chaotic. The policy is then fitted to actions
+that have moved along their gradients, which gets several updates out of one backward pass.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -18,6 +20,8 @@ from surefoot.learn.ranks import Ranks
 @dataclass(frozen=True)
 class ShacSettings(Settings):
     final_noise: float = 0.1
+    gradient_cap: float = 3.0  # on each sample's, in medians of its step's. 0 is none.
+    action_step: float = 0.3  # how far actions move, before tanh, as a root mean square
 
 
 class Shac(Learner):
@@ -39,12 +43,16 @@ class Shac(Learner):
         rate = settings.learning_rate * max(0.02, 1 - progress)
         deviation = settings.noise + progress * (settings.final_noise - settings.noise)
 
-        first, steps = self.critic_input(), []
-        for noise in deviation * env.noise(self.seed, number, settings.horizon):
-            steps.append(env.step((self.policy.pre_tanh(env.observation) + noise).tanh()))
-        experience = Experience.of(first, steps)
+        noises = deviation * env.noise(self.seed, number, settings.horizon)
+        experience, steps, raw_actions = self.explore(noises)
         if number > 0:  # in the first round, the normalisers have no statistics yet
-            self.gradient_step("policy", -self._objective(steps, experience), rate)
+            moves = self.improvements(self._objective(steps, experience), raw_actions)
+            targets = torch.stack(raw_actions).detach() - noises + moves
+            seen = experience.before, experience.memory, experience.ended
+            share = (settings.epochs * settings.minibatches) ** -0.5  # of the rate, for each update
+            for *inputs, target in self.policy_minibatches(number, *seen, targets):
+                error = self.replay(*inputs) - target
+                self.gradient_step("policy", error.square().mean(), share * rate)
         env.detach()
 
         self.update_normalisers(experience)
@@ -53,6 +61,22 @@ class Shac(Learner):
         ):
             self.gradient_step("critic", self.critic.loss(inputs, returns), rate)
         return experience
+
+    def improvements(self, objective: Tensor, raw_actions: list[Tensor]) -> Tensor:
+        """The objective's gradient by each action, scaled to `action_step`."""
+        cap, found = self.settings.gradient_cap, {}
+
+        def keep(step: int, gradient: Tensor) -> Tensor:
+            """Earlier actions get the capped gradient too. `grad` itself would give the raw one."""
+            found[step] = _capped(gradient, cap) if cap else gradient
+            return found[step]
+
+        for step, action in enumerate(raw_actions):
+            action.register_hook(partial(keep, step))  # type: ignore[no-untyped-call]
+        torch.autograd.grad(objective, raw_actions)
+        gradients = torch.stack([found[step] for step in range(len(raw_actions))]).double()
+        size = self.ranks.average(gradients.square().mean()).sqrt()
+        return (self.settings.action_step * gradients / size.clamp(min=1e-300)).float()
 
     def _objective(self, steps: list[TorchStep], experience: Experience) -> Tensor:
         """The mean discounted reward, bootstrapped by the critic at truncations and at the end."""
@@ -70,3 +94,10 @@ class Shac(Learner):
             )
             total = total + self.settings.discount * (weights[t] * is_bootstrapped[t] * value).sum()
         return total / experience.reward.numel()
+
+
+def _capped(gradients: Tensor, medians: float) -> Tensor:
+    """One world's impact would otherwise drown the gradients of all the rest."""
+    sizes = gradients.norm(dim=1, keepdim=True)
+    bound = medians * torch.where(sizes > 0, sizes, torch.nan).nanmedian()  # of those that have any
+    return gradients * torch.where(sizes > bound, bound / sizes, 1.0)

@@ -165,8 +165,11 @@ def _make_learner(
         learner.load_tensors(run.tensors)
         rows = slice(own.start, own.stop)
         env.restore({n: run.tensors[f"worlds.{n}"][rows].numpy() for n in Worlds._fields})
+        if learner.policy.memory_size:
+            learner.memory.copy_(run.tensors["worlds.memory"][rows])
     else:
         run.interface = interface_of(env.runner)
+        env.set_progress(0.0)
         env.reset(run.seed)
     return learner
 
@@ -180,7 +183,7 @@ def _training_loop(run: Run, learner: Learner, folder: Path, show: Callable[[], 
         if ranks.is_first:
             show()
         for number in range(run.rounds_done, settings.rounds):
-            learner.stagger_episodes(number)
+            learner.begin_round(number)
             curve.add(experience := learner.train_round(number))
             has_warned = _report_failures(experience, number, has_warned)
             run.rounds_done = number + 1
@@ -209,9 +212,12 @@ def _report_failures(experience: Experience, number: int, has_warned: bool) -> b
 
 def _save(run: Run, learner: Learner, folder: Path) -> None:
     """Worlds are stored by their global number, so any number of ranks can go on from here."""
-    shares = learner.ranks.gather(learner.env.snapshot())
+    own = learner.env.snapshot()
+    if learner.policy.memory_size:
+        own["memory"] = learner.memory.cpu().numpy()
+    shares = learner.ranks.gather(own)
     run.tensors = {name: tensor.to("cpu", copy=True) for name, tensor in learner.tensors().items()}
-    for name in Worlds._fields:
+    for name in own:
         rows = np.concatenate([share[name] for share in shares])
         run.tensors[f"worlds.{name}"] = torch.from_numpy(rows)
     _on_first(learner.ranks, lambda: run.save(folder))

@@ -46,6 +46,7 @@ class Features:
     has_leads: bool = False
     has_delays: bool = False
     has_shared_limits: bool = False  # on the force of several actuators together
+    has_geared_motors: bool = False  # servos with a torque-speed curve or backlash
     has_spans: bool = False  # of spatial tendons
     has_wraps: bool = False
     has_spools: bool = False
@@ -94,6 +95,11 @@ class Features:
             has_leads=bool(model.actuator_lead.any()),
             has_delays=bool(model.actuator_history.any()),
             has_shared_limits=_has_shared_limits(layout),
+            has_geared_motors=bool(
+                (
+                    layout.uses("actuator_backlash") | layout.uses("actuator_corner_speed", np.inf)
+                ).any()
+            ),
             has_spans=model.nspan > 0,
             has_wraps=bool((model.span_wrap >= 0).any()),
             has_spools=bool((model.span_spool >= 0).any()),

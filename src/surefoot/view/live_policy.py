@@ -53,19 +53,20 @@ class LivePolicy(LiveSource):
         import torch
 
         runner, time = self._runner, frame.time + self.period
-        worlds, is_over = frame.memory
+        worlds, is_over, memory = frame.memory
         if is_over:
             return self._frame(time, runner.restart(worlds, np.ones(1, bool)))
         worlds = self._commanded(worlds, slider_values)
-        action = self._policy(torch.from_numpy(np.asarray(worlds.observation))).numpy()
-        taken = runner.step(worlds, action)
+        chosen, memory = self._policy.step(torch.from_numpy(np.asarray(worlds.observation)), memory)
+        taken = runner.step(worlds, action := chosen.numpy())
         # A task's kernel keeps only the forces that the task reads, so the step is taken again.
         parts = runner.traced.state.split(np.asarray(worlds.state))
         state = self._sim.state().replace(**{n: parts[n] for n in CARRIED if n in parts})
         ctrl = runner.controls(worlds, action)
         _, forces = step_with_forces(self._sim, state, ctrl, runner.physics.substeps)
         is_over = taken.terminated[0] or taken.truncated[0]
-        return self._frame(time, taken.after, forces, is_over, flag_text(int(taken.status[0])))
+        flag = flag_text(int(taken.status[0]))
+        return self._frame(time, taken.after, forces, is_over, flag, memory)
 
     def _sliders(self) -> list[Slider]:
         size = self._command.stop - self._command.start
@@ -90,10 +91,14 @@ class LivePolicy(LiveSource):
         return Worlds(*map(self._runner.engine.put, (state, observation, worlds.privileged)))
 
     def _frame(
-        self, time: float, worlds: Worlds, forces: Any = None, is_over: bool = False, flag: str = ""
+        self,
+        time: float,
+        worlds: Worlds,
+        forces: Any = None,
+        is_over: bool = False,
+        flag: str = "",
+        remembered: Any = None,
     ) -> Frame:
-        q, memory = (
-            self._runner.traced.state.split(np.asarray(worlds.state))["q"],
-            (worlds, is_over),
-        )
+        q = self._runner.traced.state.split(np.asarray(worlds.state))["q"]
+        memory = worlds, is_over, self._policy.first_memory(1) if remembered is None else remembered
         return frames_of(self._sim, np.array([time]), q, forces, flag=flag, memory=memory)[0]

@@ -133,6 +133,17 @@ class TorchEnv:
                 step.failures,
             )
 
+    def set_progress(self, progress: float) -> None:
+        """Move the task's curriculum. Call it only between a backward pass and the next step.
+
+        Args:
+            progress: From 0 to 1: what `training_progress` gives from now on. A change takes as
+                long as many steps.
+        """
+        if checks.non_negative("progress", progress) > 1:
+            raise ArgumentError(f"progress must be at most 1, not {progress}")
+        self.runner.set_progress(float(progress))
+
     def info(self, report: torch.Tensor) -> dict[str, torch.Tensor]:
         """Name the columns of a step's report.
 

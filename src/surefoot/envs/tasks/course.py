@@ -73,5 +73,16 @@ class Course:
         """An x and y in the middle half, from which few episodes get to the border."""
         return random.uniform(-self.bounds / 2, self.bounds / 2)
 
+    def graded(self) -> Course:
+        """For a curriculum: its heights grow from nothing at the −x edge to their own at x = 0."""
+        heights = self.terrain.heights
+        ramp = np.minimum(np.linspace(0, 2, len(heights)), 1)[:, None]
+        return Course(Terrain(ramp * heights, self.terrain.cell), self.bounds)
+
+    def graded_start(self, random: Random, level: Any) -> Any:
+        """On a graded course: near the flat edge at level 0, and anywhere up to the middle of the +x half at 1."""
+        x = self.bounds[0] * (1.4 * level * random.uniform() - 0.9)
+        return np.array([x, self.bounds[1] * random.uniform(-0.5, 0.5)])
+
     def is_left(self, position: Any) -> Any:
         return (abs(position[0]) > self.bounds[0]) | (abs(position[1]) > self.bounds[1])

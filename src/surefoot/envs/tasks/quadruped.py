@@ -16,8 +16,8 @@ from numpy.typing import ArrayLike
 from surefoot import checks, ops
 from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
+from surefoot.envs.robots.quadruped import Anatomy, load_quadruped
 from surefoot.envs.task import Mean, Physics, Start, Task
-from surefoot.envs.tasks.anatomy import Anatomy, load_quadruped
 from surefoot.envs.tasks.course import Course
 from surefoot.envs.tasks.vectors import gravity_direction, in_base_axes, square
 from surefoot.envs.view import TaskWorld

@@ -19,10 +19,10 @@ _SAMPLE_TIME = 0.002  # s: a default history has a sample for each of these in i
 _PID = "kp kd ki integral_limit slew_limit"
 # The arguments that only some types take: those that each needs, and those that it may have.
 _OF_TYPES = {
-    "torque": ("", ""),
-    "position": ("kp", "kd"),
-    "velocity": ("kd", ""),
-    "general": ("gain", "bias"),
+    "torque": ("", "corner_speed"),
+    "position": ("kp", "kd corner_speed backlash"),
+    "velocity": ("kd", "corner_speed"),
+    "general": ("gain", "bias corner_speed"),
     "muscle": ("force optimal_length", " ".join(Muscle.tables())),
     "pid": ("", f"{_PID} inputs"),
     "pid_plugin": ("", _PID),
@@ -121,7 +121,8 @@ class Actuators:
             history: How many past controls the state keeps, one for each step if they span the
                 delay. By default there is one for each 2 ms of it, and one more.
             **parameters: Any further parameter of an actuator, a muscle or a DC motor that the
-                schema declares, named without its prefix, such as `optimal_length`.
+                schema declares, named without its prefix, such as `backlash`, `corner_speed` or
+                `optimal_length`.
 
         Returns:
             The actuator's name.
@@ -151,6 +152,13 @@ class Actuators:
         fixed = {key: own.pop(key) for key in sorted(own.keys() & {"integral_limit", "slew_limit"})}
         fixed |= {"gear": gear, "velocity_limit": velocity_limit, "smoothing": smoothing}
         values = Actuator.checked(subject, own, **fixed, lead=lead, delay=delay)
+        if "corner_speed" in own and not (
+            values["corner_speed"] < velocity_limit < inf and effort < inf and body is None
+        ):
+            raise ArgumentError(
+                f"{subject}: a corner_speed needs an effort, a velocity_limit above it, and "
+                "something that moves"
+            )
         if history is None:
             samples = math.ceil(values["delay"] / _SAMPLE_TIME)
             history = samples and min(samples + 1, types.MAX_HISTORY)

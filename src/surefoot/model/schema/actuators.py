@@ -32,6 +32,10 @@ class ActuatorTables:
     actuator_velocity_limit: Floats = parameter(
         "nu", "rad/s", "The speed at which its drive has faded", positive=True, **NO_LIMIT
     )
+    actuator_corner_speed: Floats = parameter(
+        "nu", "rad/s", "Above it the effort falls evenly, to 0 at that limit", least=0, **NO_LIMIT
+    )
+    actuator_backlash: Floats = parameter("nu", "rad", "A position servo's whole play", least=0)
     actuator_gear: Floats = parameter("nu", "", "Factor on its position and its force", default=1)
     actuator_gain: Floats = parameter("nu, 3", "", "Of a general actuator: on (1, x, v) times u")
     actuator_bias: Floats = parameter("nu, 3", "", "Of a general actuator: on (1, x, v)")

@@ -9,6 +9,7 @@ from surefoot.compiler import (
     Real,
     Variable,
     branch,
+    clip,
     function,
     maximum,
     minimum,
@@ -27,6 +28,8 @@ from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import HOME, Quat, Vec3
 from surefoot.physics.world import World
+
+_HUGE = 1e15  # stands for no limit, where an infinity would be multiplied by 0
 
 
 @dataclass(slots=True)
@@ -70,6 +73,33 @@ class _Linear(Drive):
         return change
 
 
+@dataclass(slots=True)
+class _GearedMotor(_Linear):
+    """A servo with a torque-speed curve, and with backlash as a dead zone in its spring."""
+
+    corner: Real  # the speed above which its limits shrink
+    steepness: Real  # by how much they do for each unit of speed
+    play: Real  # the spring's impulse at the edge of the dead zone
+    stretch: Real  # minus the spring's impulse, at no change
+    stretching: Real  # its slope
+
+    def wanted(self, change: Real) -> Real:
+        slack = clip(self.stretch + self.stretching * change, -self.play, self.play)
+        return self.coasting - self.slope * change + slack
+
+    def exerted(self, wanted: Real, change: Real) -> Real:
+        velocity, (lower, upper) = self.velocity + change, (self.limits.lower, self.limits.upper)
+        back, onward = (
+            clip(1 - self.steepness * (x - self.corner), 0, 1) for x in (-velocity, velocity)
+        )
+        within = clip(
+            wanted,
+            where(back < 1, maximum(lower, -_HUGE) * back, lower),
+            where(onward < 1, minimum(upper, _HUGE) * onward, upper),
+        )
+        return Drive.exerted(self, within, change)
+
+
 def tables(layout: Layout) -> Tables:
     kinds = np.array([*layout.model.actuator_types, ""])
     modes = kinds[:-1, None] == np.array(ControlKind.__match_args__)
@@ -80,13 +110,13 @@ def tables(layout: Layout) -> Tables:
 
 
 class _LinearActuators(Actuators[_Linear]):
-    def _set(self, term: Index, actuator: Index, scalar: Index, still: Real, *gains: Real) -> None:
+    def _law(self, actuator: Index, scalar: Index, still: Real, *gains: Real) -> _Linear:
         """Before the gear: its force but for the damping, and then its stiffness and damping."""
         gear, timing, (kp, kd) = self.own("gear", actuator), self._timing, gains
         mobility, velocity = self.scalars.mobility[scalar], self.scalars.velocity[scalar]
         law = SpringDamper.of(gear * gear * kp, gear * gear * kd, mobility, timing)
         coasting = timing.duration * (gear * still - law.damping * velocity)
-        self.laws[term] = _Linear(*self._bounds(actuator, scalar), coasting, timing.h * law.slope)
+        return _Linear(*self._bounds(actuator, scalar), coasting, timing.h * law.slope)
 
 
 class Servos(_LinearActuators):
@@ -94,7 +124,8 @@ class Servos(_LinearActuators):
 
     @function
     def __init__(self, world: World, timing: Timing, scalars: Scalars, acts: Activation) -> None:
-        super().__init__("servos", world, timing, scalars, _Linear)
+        is_geared = world.features.has_geared_motors
+        super().__init__("servos", world, timing, scalars, _GearedMotor if is_geared else _Linear)
         # The servos of one ball joint aim at one rotation together.
         aims, drive = scratch(Real, scalars.size), acts.drive
         aims.clear()
@@ -108,7 +139,39 @@ class Servos(_LinearActuators):
             # The aim may be another servo's.
             error = gear * errors[scalar] + (gear * aims[scalar] - drive[actuator])
             demand = self._demand(actuator, drive[actuator], error, gear * velocity)
-            self._set(term, actuator, scalar, *demand)
+            law = self._law(actuator, scalar, *demand)
+            self.laws[term] = self._geared(law, actuator, error) if is_geared else law
+
+    def _geared(self, law: _Linear, actuator: Index, error: Real) -> _GearedMotor:
+        gear, timing = self.own("gear", actuator), self._timing
+        corner, fastest = (
+            minimum(self.own(n, actuator), _HUGE) for n in ("corner_speed", "velocity_limit")
+        )
+        has_curve = (corner < fastest) & (self.own("effort", actuator) < _HUGE) & (gear != 0)
+        steepness = where(has_curve, abs(gear) / where(has_curve, fastest - corner, 1), 0)
+        corner = where(has_curve, corner / where(has_curve, abs(gear), 1), 0)
+        fading = where(has_curve, 0, law.fading)  # the curve takes its place
+
+        # The spring acts where `SpringDamper` has it act.
+        kp = table("actuator_mode", ControlKind)[actuator].position * self.own("kp", actuator)
+        play = timing.duration * abs(gear) * kp * self.own("backlash", actuator) / 2
+        ahead = error + gear * law.velocity * (timing.h / 2 - timing.lead)
+        stretch, stretching = (
+            timing.duration * gear * kp * ahead,
+            timing.h * gear * gear * kp * timing.rest / 2,
+        )
+        return _GearedMotor(
+            law.limits,
+            law.velocity,
+            fading,
+            law.coasting,
+            law.slope,
+            corner,
+            steepness,
+            play,
+            stretch,
+            stretching,
+        )
 
     def _demand(
         self, actuator: Index, drive: Real, error: Real, speed: Real
@@ -137,7 +200,7 @@ class Pids(_LinearActuators):
             with replayed():
                 force = pid.force(actuator, self.own("gear", actuator) * scalars.position[scalar])
                 gains = self.own("kp", actuator), self.own("kd", actuator)
-                self._set(term, actuator, scalar, force, *gains)
+                self.laws[term] = self._law(actuator, scalar, force, *gains)
 
 
 class OrientationServos(_LinearActuators):
@@ -159,4 +222,4 @@ class OrientationServos(_LinearActuators):
                 x, y, z = (now.inverse * target.get()).log()
                 error = where(axis.to_real() == 0, x, where(axis.to_real() == 1, y, z))
                 kp, kd = self.own("kp", actuator), self.own("kd", actuator)
-                self._set(term, actuator, scalar, kp * error, kp, kd)
+                self.laws[term] = self._law(actuator, scalar, kp * error, kp, kd)

@@ -15,6 +15,8 @@ PREFIX = "surefoot:"  # of a <tuple>'s name, before a parameter's
 # The parameters, each with MJCF's word for its part.
 KEPT = {
     "actuator_velocity_limit": "actuator",
+    "actuator_corner_speed": "actuator",
+    "actuator_backlash": "actuator",
     "shape_stiffness": "geom",
     "shape_dissipation": "geom",
     "shape_restitution": "geom",

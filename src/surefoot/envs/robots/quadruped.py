@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from surefoot import checks
 from surefoot.checks import Floats
-from surefoot.envs.tasks.legs import Foot, Leg, find_legs, standing_pose
+from surefoot.envs.robots.legs import Foot, Leg, find_legs, standing_pose
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.files import PathLike
 from surefoot.formats.loading import load

@@ -1,0 +1,121 @@
+"""Motion clips: rows of q at a fixed rate, read from a file and resampled."""
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from surefoot import checks
+from surefoot.checks import Floats
+from surefoot.errors import ArgumentError, FileError
+from surefoot.geometry.pose import multiply
+from surefoot.model.model import Model
+
+MAX_BYTES = 2**26
+_SLACK = 0.5  # rad beyond a joint's limits, which a retargeted clip may stray by
+
+
+def read_clip(path: Path, model: Model, quaternion: str) -> Floats:
+    """The rows of a text file, with the joints in the model's order if a header names them."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise FileError(f"{path} is larger than a clip's limit of {MAX_BYTES >> 20} MiB")
+        text = path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise FileError(f"cannot read the clip {path} as UTF-8 text: {error}") from None
+    lines = {k: x.strip() for k, x in enumerate(text.splitlines(), 1) if x.strip(" \t,;")}
+    lines = {k: x for k, x in lines.items() if not x.startswith("#")}
+    last = next(reversed(lines.values()), "")
+    delimiter = next((each for each in ";\t," if each in last), " ")
+    header, rows = [], []
+    for number, line in lines.items():
+        cells = next(
+            csv.reader(
+                io.StringIO(line.rstrip(delimiter)), delimiter=delimiter, skipinitialspace=True
+            )
+        )
+        if len(cells) != model.nq:
+            raise FileError(f"{path}, line {number}: {_wrong_width(len(cells), model)}")
+        values = [_number(cell) for cell in cells]
+        is_counting = values == list(range(model.nq))  # as pandas heads unnamed columns
+        if not rows and not header and (is_counting or all(x is None for x in values)):
+            header = [cell.strip() for cell in cells]
+            continue
+        for column, value in enumerate(values):
+            if value is None or not np.isfinite(value):
+                raise FileError(
+                    f"{path}, line {number}, column {column + 1}: {cells[column]!r:.40} is no finite number"
+                )
+        rows.append(values)
+    return np.array(rows, float).reshape(-1, model.nq)[:, _columns(path, header, model, quaternion)]
+
+
+def _number(cell: str) -> float | None:
+    try:
+        return float(cell.replace(",", "."))  # where semicolons part the cells, a comma is a point
+    except ValueError:
+        return None
+
+
+def _wrong_width(found: int, model: Model) -> str:
+    return (
+        f"a row has {found} columns, but one for {model.name!r} needs {model.nq}: the base's "
+        f"position (3) and quaternion (4), and {model.nq - 7} joints"
+    )
+
+
+def _columns(path: Path, header: Sequence[str], model: Model, quaternion: str) -> list[int]:
+    told = "".join(name[-1:].lower() for name in header[3:7])
+    if told in ("wxyz", "xyzw") and told != quaternion:
+        raise FileError(f"the header of {path} says that it needs the option quaternion={told}")
+    joints = model.joint_names[1:]
+    if sorted(header[7:]) == sorted(joints):
+        return [*range(7), *(7 + header[7:].index(name) for name in joints)]
+    return list(range(model.nq))
+
+
+def checked_clip(rows: Any, model: Model, quaternion: str) -> Floats:
+    """Rows of q whose quaternions are (w, x, y, z), of unit length, and never change sign."""
+    q = checks.numbers("clip", rows).astype(float)
+    if q.ndim != 2 or len(q) < 2:
+        raise ArgumentError(
+            f"a clip needs two rows or more of {model.nq} numbers, not the shape {q.shape}"
+        )
+    if q.shape[1] != model.nq:
+        raise ArgumentError(f"in the clip, {_wrong_width(q.shape[1], model)}")
+    checks.finite("clip", q, q.shape)
+    turns = np.roll(q[:, 3:7], quaternion == "xyzw", axis=1)
+    lengths = np.linalg.norm(turns, axis=1)
+    for row in np.flatnonzero(abs(lengths - 1) > 0.05):
+        raise ArgumentError(
+            f"columns 4 to 7 of the clip must be a quaternion, but in frame {row + 1} their length is {lengths[row]:.3g}"
+        )
+    lower, upper = model.joint_lower[6:], model.joint_upper[6:]
+    for row, k in np.argwhere((q[:, 7:] < lower - _SLACK) | (q[:, 7:] > upper + _SLACK)):
+        raise ArgumentError(
+            f"frame {row + 1} of the clip puts {model.joint_names[1 + k]!r} at {q[row, 7 + k]:g}, far "
+            f"outside {lower[k]:g} to {upper[k]:g}; angles are in rad, in the order of the model's joints"
+        )
+    flips = np.cumprod(
+        np.where(np.r_[turns[0, 0], (turns[1:] * turns[:-1]).sum(axis=1)] < 0, -1, 1)
+    )
+    q[:, 3:7] = turns * (flips / lengths)[:, None]
+    return q
+
+
+def resampled(q: Floats, fps: float, period: float) -> tuple[Floats, Floats]:
+    """q and v every `period` seconds, by a cubic spline."""
+    from scipy.interpolate import CubicSpline  # slow to import
+
+    spline = CubicSpline(np.arange(len(q)) / fps, q)
+    times = period * np.arange(int((len(q) - 1) / fps / period + 1e-9) + 1)
+    q, rates = spline(times), spline(times, 1)
+    q[:, 3:7] /= np.linalg.norm(q[:, 3:7], axis=1, keepdims=True)
+    spins = [
+        2 * multiply(a * [1, -1, -1, -1], b)[1:]
+        for a, b in zip(q[:, 3:7], rates[:, 3:7], strict=True)
+    ]
+    return q, np.c_[rates[:, :3], spins, rates[:, 7:]]

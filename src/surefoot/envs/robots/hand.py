@@ -1,0 +1,102 @@
+"""Work out from a hand's model where its fingers are, and how it cups a cube."""
+
+import dataclasses
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from surefoot import checks
+from surefoot.checks import Floats
+from surefoot.envs.robots.contact import lowest_points, middle_of
+from surefoot.envs.robots.tree import branches, shapes_below
+from surefoot.errors import ModelError
+from surefoot.model.default_pose import body_poses
+from surefoot.model.model import Model
+
+CURL = 0.48  # how far through its range a joint that mostly bends one way is in the cupped pose
+
+
+class Hand:
+    """The model's first `joints` joints, in its default pose. The palm faces up.
+
+    Attributes:
+        tips: For each finger, its last body and a point near its end, in that body's frame.
+        knuckles, fingertips: (fingers, 3), in the world.
+        finger_length: The mean of them all, in m.
+    """
+
+    def __init__(self, model: Model, joints: int) -> None:
+        self._wrist, chains = branches(model, joints)
+        self._fingers = [chain for chain in chains if chain and shapes_below(model, chain[-1])]
+        self._limits = np.array([model.joint_lower[:joints], model.joint_upper[:joints]])
+        needs = {
+            "only revolute joints, with limits": (
+                set(model.joint_types[:joints]) == {"revolute"} and np.isfinite(self._limits).all()
+            ),
+            "three fingers or more, with collision shapes": len(self._fingers) >= 3,
+            "only position servos, on joints or fixed tendons": (
+                set(model.actuator_types) == {"position"} and not model.nspan
+            ),
+        }
+        for need, is_met in needs.items():
+            if not is_met:
+                raise ModelError(f"to turn a cube, {model.name!r} must have {need}")
+        self.model, poses = model, body_poses(model)
+        self.tips, lines = [], []
+        for chain in self._fingers:
+            bodies = model.joint_body[chain]
+            pivots = [poses[model.joint_body[k]].apply(model.joint_anchor[k]) for k in chain]
+            middle = middle_of(model, shapes_below(model, chain[-1]))
+            lines.append(np.array([*pivots, pivots[-1] + 1.6 * (middle - pivots[-1])]))
+            self.tips.append(
+                (model.body_names[bodies[-1]], poses[bodies[-1]].inverse.apply(lines[-1][-1]))
+            )
+        self.knuckles, self.fingertips = (
+            np.array([line[end] for line in lines]) for end in (0, -1)
+        )
+        self.finger_length = float(
+            np.mean([np.linalg.norm(np.diff(x, axis=0), axis=1).sum() for x in lines])
+        )
+
+    def cupped(self, pose: ArrayLike | None) -> "Hand":
+        """In the given pose, or else with each joint that mostly bends one way bent that way."""
+        (lower, upper), model = self._limits, self.model
+        if pose is None:
+            bent = np.where(
+                lower + upper > 0, lower + CURL * (upper - lower), upper - CURL * (upper - lower)
+            )
+            pose = np.where(abs(lower + upper) > 0.3 * (upper - lower), bent, 0.0)
+            pose[self._wrist] = 0.0
+        angles = np.clip(checks.finite("pose", pose, lower.shape), lower, upper)
+        q = np.r_[angles, model.default_q[len(angles) :]]
+        return Hand(dataclasses.replace(model, default_q=q), len(angles))
+
+    @property
+    def rest(self) -> Floats:
+        """The controls that aim at the default pose."""
+        model, tendons = self.model, np.zeros(self.model.ntendon + 1)
+        np.add.at(
+            tendons, model.term_tendon, model.term_coefficient * model.default_q[model.term_dof]
+        )
+        is_direct = model.actuator_dof >= 0
+        own = np.where(
+            is_direct, model.default_q[model.actuator_dof], tendons[model.actuator_tendon]
+        )
+        return np.asarray(model.actuator_gear * own)
+
+    def with_few_pairs(self) -> Model:
+        """Every shape touches the last one, which is held, but of the links only each finger's two
+        outer ones touch one another, by their largest shapes.
+
+        A hand's file has dozens of small shapes, whose pairs would take most of a step's time.
+        """
+        model, (group, mask) = self.model, np.zeros((2, self.model.nshape), np.int64)
+        widths = [-lowest_points(model, axis) - lowest_points(model, -axis) for axis in np.eye(3)]
+        group[(model.shape_body > 0) & (model.shape_group + model.shape_mask > 0)] = 1
+        volumes = np.where(group, np.prod(np.nan_to_num(widths, neginf=0), axis=0), -1)
+        for chain in self._fingers:
+            for body in [x for x in model.joint_body[chain] if x in model.shape_body][-2:]:
+                largest = np.where(model.shape_body == body, volumes, -np.inf).argmax()
+                group[largest], mask[largest] = 3, 2
+        group[-1], mask[-1] = 0, 1
+        return dataclasses.replace(model, shape_group=group, shape_mask=mask)

@@ -1,0 +1,30 @@
+"""Questions about a model's tree of joints."""
+
+import numpy as np
+
+from surefoot.model.model import Model
+
+
+def joints_above(model: Model, body: int) -> list[int]:
+    """The joints that move a body, from the world's side down."""
+    joints: list[int] = []
+    while body > 0:
+        joints = [*np.flatnonzero(model.joint_body == body).tolist(), *joints]
+        body = int(model.body_parent[body])
+    return joints
+
+
+def branches(model: Model, count: int) -> tuple[list[int], list[list[int]]]:
+    """Of the first `count` joints: those that move all the ends, and each end's own."""
+    chains = [joints_above(model, int(body)) for body in model.joint_body[:count]]
+    ends = [
+        x for x in chains if not any(x[-1] in other[:-1] and other[-1] != x[-1] for other in chains)
+    ]
+    ends = [list(end) for end in dict.fromkeys(map(tuple, ends))]
+    trunk = [k for k in (ends[0] if ends else []) if all(k in end for end in ends)]
+    return trunk, [end[len(trunk) :] for end in ends]
+
+
+def shapes_below(model: Model, joint: int) -> list[int]:
+    """The shapes that a joint moves."""
+    return [k for k, body in enumerate(model.shape_body) if joint in joints_above(model, int(body))]
