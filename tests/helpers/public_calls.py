@@ -218,7 +218,8 @@ EXEMPT = {
     "returns a picture, a file or a report": "Simulator.render save_video check_gradients",
     "only holds what it is given": "State Path Contacts Hits Gradients GradientReport Failure "
     "Model Start Mean register",
-    "runs on traced values": "Task.act Task.mirror Random.uniform Random.normal Random.chance ground_height "
+    "runs on traced values": "Task.act Task.mirror "
+    "Random.uniform Random.normal Random.chance ground_height "
     "TaskWorld.push TaskWorld.ground_height TaskWorld.measure",
     "has tests in test_tables.py": "Table Table.at TorchEnv.set_progress",
     "has tests in test_quantities.py or test_inverse_kinematics.py": "Simulator.contacts "

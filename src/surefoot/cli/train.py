@@ -33,7 +33,9 @@ def train(
     ] = None,
     pose: Annotated[
         str | None,
-        typer.Option(metavar="A,B,...", help="Standing angles: one leg's, or every joint's."),
+        typer.Option(
+            metavar="A,B,...", help="Angles at rest: every joint's, or one leg's of four."
+        ),
     ] = None,
     terrain: Annotated[
         str | None,

@@ -30,7 +30,8 @@ def read_clip(path: Path, model: Model, quaternion: str) -> Floats:
     lines = {k: x for k, x in lines.items() if not x.startswith("#")}
     last = next(reversed(lines.values()), "")
     delimiter = next((each for each in ";\t," if each in last), " ")
-    header, rows = [], []
+    header: list[str] = []
+    rows: list[Any] = []
     for number, line in lines.items():
         cells = next(
             csv.reader(
@@ -47,7 +48,8 @@ def read_clip(path: Path, model: Model, quaternion: str) -> Floats:
         for column, value in enumerate(values):
             if value is None or not np.isfinite(value):
                 raise FileError(
-                    f"{path}, line {number}, column {column + 1}: {cells[column]!r:.40} is no finite number"
+                    f"{path}, line {number}, column {column + 1}: "
+                    f"{cells[column]!r:.40} is no finite number"
                 )
         rows.append(values)
     return np.array(rows, float).reshape(-1, model.nq)[:, _columns(path, header, model, quaternion)]
@@ -91,13 +93,15 @@ def checked_clip(rows: Any, model: Model, quaternion: str) -> Floats:
     lengths = np.linalg.norm(turns, axis=1)
     for row in np.flatnonzero(abs(lengths - 1) > 0.05):
         raise ArgumentError(
-            f"columns 4 to 7 of the clip must be a quaternion, but in frame {row + 1} their length is {lengths[row]:.3g}"
+            f"columns 4 to 7 of the clip must be a quaternion, but in frame {row + 1} "
+            f"their length is {lengths[row]:.3g}"
         )
     lower, upper = model.joint_lower[6:], model.joint_upper[6:]
     for row, k in np.argwhere((q[:, 7:] < lower - _SLACK) | (q[:, 7:] > upper + _SLACK)):
         raise ArgumentError(
-            f"frame {row + 1} of the clip puts {model.joint_names[1 + k]!r} at {q[row, 7 + k]:g}, far "
-            f"outside {lower[k]:g} to {upper[k]:g}; angles are in rad, in the order of the model's joints"
+            f"frame {row + 1} of the clip puts {model.joint_names[1 + k]!r} at "
+            f"{q[row, 7 + k]:g}, far outside {lower[k]:g} to {upper[k]:g}; "
+            "angles are in rad, in the order of the model's joints"
         )
     flips = np.cumprod(
         np.where(np.r_[turns[0, 0], (turns[1:] * turns[:-1]).sum(axis=1)] < 0, -1, 1)

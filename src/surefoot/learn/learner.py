@@ -174,7 +174,7 @@ class Learner(nn.Module, ABC):
             self.memory[torch.from_numpy(mask)] = 0
 
     def explore(self, noises: Tensor) -> tuple[Experience, list[TorchStep], list[Tensor]]:
-        """Take one action for each row of `noises`. Also gives the steps, and the actions before tanh."""
+        """Take a round. It also gives the steps and the actions before tanh, with gradients."""
         env, first, memory = self.env, self.critic_input(), self.memory
         steps, memories, raw_actions = [], [], []
         for noise in noises:

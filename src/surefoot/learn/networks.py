@@ -70,7 +70,7 @@ class Policy(nn.Module):
         self.normaliser = Normaliser(observations)
         self.layers = _mlp([history * observations + recurrent, *hidden, actions])
         self.cell = nn.GRUCell(observations, recurrent) if recurrent else None
-        self.past_size = (history - 1) * observations
+        self.action_size, self.past_size = actions, (history - 1) * observations
         self.memory_size = self.past_size + recurrent
 
     def first_memory(self, *batch: int) -> Tensor:

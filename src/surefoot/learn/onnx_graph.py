@@ -49,7 +49,7 @@ def policy_graph(policy: Policy) -> GraphProto:
             seen = graph.add("Elu", seen)
     graph.add("Tanh", seen, output="action")
 
-    inputs, outputs = {"observation": len(scales.mean)}, {"action": layer.out_features}
+    inputs, outputs = {"observation": len(scales.mean)}, {"action": policy.action_size}
     if kept:
         graph.add("Concat", *kept, axis=1, output="next_memory")
         inputs["memory"] = outputs["next_memory"] = policy.memory_size

@@ -50,8 +50,8 @@ class Shac(Learner):
             targets = torch.stack(raw_actions).detach() - noises + moves
             seen = experience.before, experience.memory, experience.ended
             share = (settings.epochs * settings.minibatches) ** -0.5  # of the rate, for each update
-            for *inputs, target in self.policy_minibatches(number, *seen, targets):
-                error = self.replay(*inputs) - target
+            for *given, target in self.policy_minibatches(number, *seen, targets):
+                error = self.replay(*given) - target
                 self.gradient_step("policy", error.square().mean(), share * rate)
         env.detach()
 

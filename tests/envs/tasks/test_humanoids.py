@@ -31,7 +31,7 @@ def positions(q):
 
 
 def stick_figure(tmp_path, right_shin=0.3, knee_axis="0 1 0"):
-    """A URDF without servos or a keyframe, whose right knee turns about −y. Each hand has two fingers."""
+    """A URDF with fingers and no keyframe, whose right knee turns about −y."""
 
     def link(name, parent, at, axis, box):
         return f"""<link name="{name}"><inertial><mass value="1"/>
@@ -75,7 +75,7 @@ def test_a_robot_whose_sides_differ_is_not_mirrored_and_one_without_knees_is_ref
         make_task("biped", robot=stick_figure(tmp_path, knee_axis="1 0 0"))
     with pytest.raises(sf.ModelError, match="a floating base"):
         make_task("track", robot=sf.load("cartpole"))
-    with pytest.raises(sf.ModelError, match="needs a hip|two legs"):
+    with pytest.raises(sf.ModelError, match="needs a hip"):
         make_task("biped", robot="quadruped")
 
 

@@ -141,8 +141,8 @@ class Arm:
         ).max(axis=1)
         if errors.min() > 1e-3:
             raise ModelError(
-                f"{model.name!r} cannot point its gripper down at {position.round(2).tolist()}; its "
-                "base must stand on the ground z = 0, facing along x"
+                f"{model.name!r} cannot point its gripper down at {position.round(2).tolist()}; "
+                "its base must stand on the ground z = 0, facing along x"
             )
         best = np.where(errors[:, 0] > 1e-3, -np.inf, score).argmax()
         return dataclasses.replace(model, default_q=found.q[best])

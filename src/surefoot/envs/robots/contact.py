@@ -29,7 +29,7 @@ def lowest_points(model: Model, up: ArrayLike = (0, 0, 1)) -> Floats:
 
 
 def softened(model: Model, stiffness: float, dissipation: float) -> Model:
-    """Every contact point gets this stiffness in N/m and dissipation in s/m, whatever the file's."""
+    """Each contact point gets this stiffness in N/m and dissipation in s/m, and no `solref`."""
     plain = dataclasses.replace(
         model, shape_solref=0 * model.shape_solref, pair_solref=0 * model.pair_solref
     )
@@ -39,12 +39,8 @@ def softened(model: Model, stiffness: float, dissipation: float) -> Model:
 
 def middle_of(model: Model, shapes: list[int]) -> Floats:
     """Of the box along the world's axes that holds these shapes."""
-    return (
-        np.array(
-            [
-                lowest_points(model, axis)[shapes].min() - lowest_points(model, -axis)[shapes].min()
-                for axis in np.eye(3)
-            ]
-        )
-        / 2
+    least, most = (
+        np.array([sign * lowest_points(model, sign * axis)[shapes].min() for axis in np.eye(3)])
+        for sign in (1, -1)
     )
+    return np.asarray((least + most) / 2)

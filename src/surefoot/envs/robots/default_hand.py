@@ -7,7 +7,7 @@ from surefoot.geometry.pose import multiply, turn_about
 
 PALM_RADIUS, PALM_HEIGHT, FINGER_RADIUS = 0.05, 0.15, 0.011  # m
 _LIGHT, _DARK = (0.82, 0.84, 0.88), (0.2, 0.4, 0.7)
-# Each link's axis, its length along z in m, and its limits in rad. A positive turn about y curls it.
+# Each link's axis, length along z in m, and limits in rad. A positive turn about y curls it.
 _LINKS = {
     "base": ((0, 1, 0), 0.0, (-1.2, 1.2)),
     "middle": ((1, 0, 0), 0.055, (-0.7, 0.7)),

@@ -129,7 +129,7 @@ class Humanoid:
 
     @property
     def shoulder_pitch(self) -> Floats:
-        """(2, joints): ±1 for each arm's first joint about the base's y. A positive turn is back."""
+        """(2, joints): ±1 for each arm's first joint about the base's y, where + swings back."""
         model, poses, rows = self.model, body_poses(self.model), np.zeros((2, self.model.nu))
         arms = [_chain(model, model.body_names.index(hand)) for hand in self.hands]
         for row, arm, other in zip(rows, arms, arms[::-1], strict=False):
@@ -193,7 +193,8 @@ class Humanoid:
         """All in the order of the joints."""
         model, order = self.model, np.argsort(self.model.actuator_dof)
         gains = {"kp": model.actuator_kp[order].tolist(), "kd": model.actuator_kd[order].tolist()}
-        return {"joints": list(model.joint_names[1:]), "pose": self.pose.tolist(), **gains}
+        standing = {"pose": self.pose.tolist(), "height": self.height}
+        return {"joints": list(model.joint_names[1:]), **standing, **gains}
 
 
 def _standing(robot: Model, angles: Floats) -> Model:

@@ -80,7 +80,7 @@ class Course:
         return Course(Terrain(ramp * heights, self.terrain.cell), self.bounds)
 
     def graded_start(self, random: Random, level: Any) -> Any:
-        """On a graded course: near the flat edge at level 0, and anywhere up to the middle of the +x half at 1."""
+        """Near the flat edge at level 0, and anywhere up to the middle of the +x half at 1."""
         x = self.bounds[0] * (1.4 * level * random.uniform() - 0.9)
         return np.array([x, self.bounds[1] * random.uniform(-0.5, 0.5)])
 

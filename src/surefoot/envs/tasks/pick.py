@@ -164,9 +164,9 @@ class ArmPick(Task):
     def describe(self) -> dict[str, str]:
         arm, (least, most) = self.arm, 200 * self.arm.opening * np.array(HALF_SIDES)
         return {
-            "robot": f"{arm.model.name}: its hand is {arm.hand}, and opens by {100 * arm.opening:.1f} cm",
-            "boxes": f"sides of {least:.1f} to {most:.1f} cm, round {arm.centre.round(2).tolist()} m",
-            "action": f"the servos aim {STEP * arm.reach:.3f} m and {TURN} rad × action from the gripper",
+            "robot": f"{arm.model.name}, whose {arm.hand} opens by {100 * arm.opening:.1f} cm",
+            "boxes": f"sides of {least:.1f} to {most:.1f} cm, near x = {arm.centre[0]:.2f} m",
+            "action": f"the gripper aims {STEP * arm.reach:.3f} m and {TURN} rad × action ahead",
         }
 
     def constants(self) -> dict[str, Any]:
@@ -196,7 +196,7 @@ class ArmPick(Task):
         return ops.rotate(world.body_rotation(self.arm.hand), self.arm.grip.matrix[:, axis])
 
     def _box_turn(self, world: TaskWorld) -> Any:
-        """The cosine and sine of four times its turn from the fingers: each quarter turn is alike."""
+        """The cosine and sine of four times its turn from the fingers, as a box is square."""
         across, side = self._grip_axis(world, 1), ops.rotate(world.q[-7:-3], np.array([1.0, 0, 0]))
         cos, sin = across[:2] @ side[:2], across[0] * side[1] - across[1] * side[0]
         for _ in range(2):

@@ -33,7 +33,7 @@ PUSH_TIME = 2.0  # s, the mean time between pushes
 
 @dataclass
 class MotionTracking(Task):
-    """An action is each joint's offset from the clip, which the policy needs to keep its balance."""
+    """An action is each joint's offset from the clip."""
 
     robot: PathLike | Model | None = None  # None is a humanoid of 32 kg
     clip: PathLike | ArrayLike | None = None  # rows of q. None is an exercise made for the robot.
