@@ -44,6 +44,11 @@ SAVED = {
     "quoted header": text(header=[f'"{name}, rad"' for name in NAMES]),
     "numbered columns": text(header=[*map(str, range(MODEL.nq))]),
     "joints in the header's order": text(ROWS[:, BACKWARDS], header=[NAMES[k] for k in BACKWARDS]),
+    "a header as NumPy writes it": "# "
+    + text(ROWS[:, BACKWARDS], header=[NAMES[k] for k in BACKWARDS]),
+    "other spellings": text(
+        ROWS[:, BACKWARDS], header=[f"{NAMES[k].upper()}_joint" for k in BACKWARDS]
+    ),
     "semicolons": text(delimiter=";", header=NAMES),
     "decimal commas": "\ufeff" + text(delimiter=";", end="\r\n").replace(".", ","),
     "tabs": text(delimiter="\t"),
@@ -73,10 +78,18 @@ def test_quaternions_may_end_with_w_when_so_told(tmp_path):
         (text(np.c_[ROWS[:, :7], np.degrees(ROWS[:, 7:])]), "angles are in rad"),
         (text(np.roll(ROWS, 4, axis=1)), "must be a quaternion"),
         (text(ROWS[:1]), "two rows or more"),
+        (
+            text(np.c_[ROWS[:, :3], [[0, 0, 0.6, 0.8]] * 31, ROWS[:, 7:]]),
+            "upright with the option quaternion=xyzw",
+        ),
+        (
+            text(ROWS[:, BACKWARDS], header=[*(NAMES[k] for k in BACKWARDS[:-1]), "typo"]),
+            "'typo' is no joint",
+        ),
         ("", "two rows or more"),
         (text().encode("utf-16"), "UTF-8"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_bad_clip_gets_an_error_with_the_cause(content, message, tmp_path):
     with pytest.raises(sf.SurefootError, match=message):

@@ -92,6 +92,9 @@ def test_onnx_carries_the_memory_from_step_to_step(memory, tmp_path):
         )
         np.testing.assert_allclose(action, wanted, atol=1e-5)
     assert (expected[-1] - actions(policy, observations[-1:])[0]).abs().min() > 1e-5
+    np.testing.assert_allclose(
+        policy.step(observations, policy.first_memory(6, 5))[0][0], expected[0], atol=1e-6
+    )
     with pytest.raises(sf.ArgumentError, match=r"policy\.step"):
         policy(observations[0])
 

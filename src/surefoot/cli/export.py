@@ -25,5 +25,8 @@ def export(
     for name, (start, stop) in description["observation"].items():
         console.print(f"  {f'{start}:{stop}':8}{name}")
     console.print(f'output    "action", float32, (batch, {description["action_size"]}), within ±1')
+    if size := description["memory_size"]:
+        console.print(f'input     "memory", float32, (batch, {size}): zeros at first')
+        console.print('output    "next_memory", to give as "memory" in the next step')
     for name, text in description["notes"].items():
         console.print(f"{name:10}{text}")

@@ -1,7 +1,7 @@
 """Motion clips: rows of q at a fixed rate, read from a file and resampled."""
 
 import csv
-import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,8 @@ _SLACK = 0.5  # rad beyond a joint's limits, which a retargeted clip may stray b
 
 def read_clip(path: Path, model: Model, quaternion: str) -> Floats:
     """The rows of a text file, with the joints in the model's order if a header names them."""
+    if path.suffix in (".npy", ".npz", ".pkl"):
+        raise FileError(f"{path} is no text file; load it in Python, and pass its rows as clip=")
     try:
         if path.stat().st_size > MAX_BYTES:
             raise FileError(f"{path} is larger than a clip's limit of {MAX_BYTES >> 20} MiB")
@@ -27,23 +29,21 @@ def read_clip(path: Path, model: Model, quaternion: str) -> Floats:
     except (OSError, UnicodeError) as error:
         raise FileError(f"cannot read the clip {path} as UTF-8 text: {error}") from None
     lines = {k: x.strip() for k, x in enumerate(text.splitlines(), 1) if x.strip(" \t,;")}
+    comments = [line.lstrip("# ") for line in lines.values() if line.startswith("#")]
     lines = {k: x for k, x in lines.items() if not x.startswith("#")}
-    last = next(reversed(lines.values()), "")
+    first, last = next(iter(lines), 0), next(reversed(lines.values()), "")
     delimiter = next((each for each in ";\t," if each in last), " ")
-    header: list[str] = []
+    # NumPy writes a header as a comment.
+    header = next((x for line in comments if len(x := _cells(line, delimiter)) == model.nq), [])
     rows: list[Any] = []
     for number, line in lines.items():
-        cells = next(
-            csv.reader(
-                io.StringIO(line.rstrip(delimiter)), delimiter=delimiter, skipinitialspace=True
-            )
-        )
+        cells = _cells(line, delimiter)
         if len(cells) != model.nq:
             raise FileError(f"{path}, line {number}: {_wrong_width(len(cells), model)}")
         values = [_number(cell) for cell in cells]
         is_counting = values == list(range(model.nq))  # as pandas heads unnamed columns
-        if not rows and not header and (is_counting or all(x is None for x in values)):
-            header = [cell.strip() for cell in cells]
+        if number == first and (is_counting or all(x is None for x in values)):
+            header = cells
             continue
         for column, value in enumerate(values):
             if value is None or not np.isfinite(value):
@@ -53,6 +53,11 @@ def read_clip(path: Path, model: Model, quaternion: str) -> Floats:
                 )
         rows.append(values)
     return np.array(rows, float).reshape(-1, model.nq)[:, _columns(path, header, model, quaternion)]
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    reader = csv.reader([line.rstrip(delimiter)], delimiter=delimiter, skipinitialspace=True)
+    return [cell.strip() for cell in next(reader)]
 
 
 def _number(cell: str) -> float | None:
@@ -73,10 +78,24 @@ def _columns(path: Path, header: Sequence[str], model: Model, quaternion: str) -
     told = "".join(name[-1:].lower() for name in header[3:7])
     if told in ("wxyz", "xyzw") and told != quaternion:
         raise FileError(f"the header of {path} says that it needs the option quaternion={told}")
-    joints = model.joint_names[1:]
-    if sorted(header[7:]) == sorted(joints):
-        return [*range(7), *(7 + header[7:].index(name) for name in joints)]
+    joints, named = [*map(_plain, model.joint_names[1:])], [*map(_plain, header[7:])]
+    if sorted(named) == sorted(joints) and len(set(joints)) == len(joints):
+        return [*range(7), *(7 + named.index(name) for name in joints)]
+    for k, name in enumerate(named):
+        if name in joints and name != joints[k]:
+            strangers = [each for each in header[7:] if _plain(each) not in joints]
+            raise FileError(
+                f"{path} has {header[7 + k]!r} where the model has {model.joint_names[1 + k]!r}, "
+                "and its header must name each joint once for them to be reordered"
+                + "".join(f"; {each!r} is no joint" for each in strangers[:1])
+            )
     return list(range(model.nq))
+
+
+def _plain(name: str) -> str:
+    """Without what exporters add to a joint's name, or leave out of it."""
+    words = re.split(r"[\W_]+", name.lower())
+    return "".join(word for word in words if word not in ("joint", "dof", "rad", "pos"))
 
 
 def checked_clip(rows: Any, model: Model, quaternion: str) -> Floats:
@@ -95,6 +114,17 @@ def checked_clip(rows: Any, model: Model, quaternion: str) -> Floats:
         raise ArgumentError(
             f"columns 4 to 7 of the clip must be a quaternion, but in frame {row + 1} "
             f"their length is {lengths[row]:.3g}"
+        )
+    # The cosine of the base's tilt. Quaternions in the other order mostly stand it on its head.
+    upright, if_swapped = (
+        1 - 2 * (x[:, 1] ** 2 + x[:, 2] ** 2)
+        for x in (turns, np.roll(q[:, 3:7], quaternion != "xyzw", axis=1))
+    )
+    if np.median(upright) < 0.5 < np.median(if_swapped):
+        other = "xyzw" if quaternion == "wxyz" else "wxyz"
+        raise ArgumentError(
+            "the clip's base is mostly lying or upside down, "
+            f"but upright with the option quaternion={other}"
         )
     lower, upper = model.joint_lower[6:], model.joint_upper[6:]
     for row, k in np.argwhere((q[:, 7:] < lower - _SLACK) | (q[:, 7:] > upper + _SLACK)):

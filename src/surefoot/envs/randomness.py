@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from surefoot import checks
+from surefoot import checks, ops
 from surefoot.compiler import Real, loop, real
 from surefoot.compiler.random import Pair, normals, threefry, uniform, word
 from surefoot.memory import require_memory
@@ -100,6 +100,11 @@ class Random:
             One traced condition.
         """
         return next(self._uniform) < probability
+
+
+def random_factor(random: Random, scale: float, spread: float) -> Any:
+    """Between e^−x and e^x, for x = `scale` × `spread`."""
+    return ops.exp(scale * random.uniform(-spread, spread))
 
 
 def _draw(source: Iterator[Real], size: Any, *operands: Any) -> Any:

@@ -84,7 +84,7 @@ class Policy(nn.Module):
         seen = torch.cat([now, memory[..., : self.past_size]], -1)
         memory, state = seen[..., : self.past_size], memory[..., self.past_size :]
         if self.cell is not None:
-            state = self.cell(now, state)
+            state = self.cell(*(x.reshape(-1, x.shape[-1]) for x in (now, state))).view_as(state)
             seen, memory = torch.cat([seen, state], -1), torch.cat([memory, state], -1)
         return self.layers(seen), memory
 

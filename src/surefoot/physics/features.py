@@ -46,7 +46,7 @@ class Features:
     has_leads: bool = False
     has_delays: bool = False
     has_shared_limits: bool = False  # on the force of several actuators together
-    has_geared_motors: bool = False  # servos with a torque-speed curve or backlash
+    has_curves_or_backlash: bool = False  # servos with a torque-speed curve or backlash
     has_spans: bool = False  # of spatial tendons
     has_wraps: bool = False
     has_spools: bool = False
@@ -95,7 +95,7 @@ class Features:
             has_leads=bool(model.actuator_lead.any()),
             has_delays=bool(model.actuator_history.any()),
             has_shared_limits=_has_shared_limits(layout),
-            has_geared_motors=bool(
+            has_curves_or_backlash=bool(
                 (
                     layout.uses("actuator_backlash") | layout.uses("actuator_corner_speed", np.inf)
                 ).any()

@@ -79,6 +79,22 @@ def test_a_robot_whose_sides_differ_is_not_mirrored_and_one_without_knees_is_ref
         make_task("biped", robot="quadruped")
 
 
+@pytest.mark.parametrize("name", ["actuator_kp", "actuator_kd", "actuator_effort", "joint_upper"])
+def test_one_knee_that_differs_ends_the_symmetry(name):
+    model, values = default_humanoid(), getattr(default_humanoid(), name).copy()
+    values[model.joint("left_shin").v if "joint" in name else model.actuator("left_shin").ctrl] /= 2
+    assert Humanoid(model).mirror and not Humanoid(model.replace(**{name: values})).mirror
+
+
+def test_units_that_are_wrong_are_refused():
+    standing = Humanoid(default_humanoid()).model.default_q
+    with pytest.raises(sf.ArgumentError, match="outside its limits"):
+        make_task("biped", pose=np.degrees(standing[7:]))
+    for height in (0.0, 100 * standing[2]):
+        with pytest.raises(sf.ArgumentError, match="positions must be in m"):
+            make_task("track", clip=np.tile(np.r_[0, 0, height, standing[3:]], (9, 1)))
+
+
 def test_mirrored_joints_give_mirrored_bodies():
     body = Humanoid(default_humanoid())
     offsets, base = np.random.default_rng(0).uniform(-0.3, 0.3, 21), body.model.default_q[:7]

@@ -30,12 +30,14 @@ def test_an_arms_file_gives_its_gripper_and_a_pose_that_points_down(tmp_path):
 
 
 def test_robots_that_do_not_suit_are_refused(tmp_path):
-    with pytest.raises(sf.ModelError, match="a chain of six joints"):
+    with pytest.raises(sf.ModelError, match="a single arm"):
         make_task("pick", robot=exported(default_hand(), tmp_path))
     with pytest.raises(sf.ModelError, match="only revolute joints"):
         make_task("spin", robot="cartpole")
     with pytest.raises(sf.ModelError, match="must end with a free joint 'box'"):
         make_task("pick", robot=default_arm().build())
+    with pytest.raises(sf.ArgumentError, match="a Model stays as it is"):
+        make_task("spin", robot=make_task("spin").robot, rotation=(0, 1, 0, 0))
     with pytest.raises(sf.ModelError, match="turn its palm up"):
         make_task("spin", rotation=(0, 1, 0, 0))
 

@@ -168,7 +168,7 @@ def test_gradients_equal_finite_differences(name):
     names = [
         n for n in sf.PARAMETERS if n.startswith(("muscle_", "dcmotor_", "actuator_", "site_"))
     ]
-    # The zeros of these are at a kink. test_geared_motors.py has the last.
+    # The zeros of these are at a kink. test_curves_and_backlash.py has the last.
     names = sorted({*names} - {"actuator_gain", "actuator_bias", "actuator_backlash"})
     params = {n: x for n in names if (x := getattr(model, n)).size and np.isfinite(x).all()}
     report = sf.check_gradients(

@@ -6,7 +6,8 @@ import itertools
 import numpy as np
 
 from surefoot.checks import Floats
-from surefoot.envs.robots.contact import lowest_points, middle_of
+from surefoot.envs.robots.contact import bounding_box, lowest_points
+from surefoot.envs.robots.needs import require
 from surefoot.envs.robots.tree import branches, shapes_below
 from surefoot.errors import ModelError
 from surefoot.geometry.pose import Pose, from_matrix, normalised
@@ -43,9 +44,11 @@ class Arm:
         ]
         self.gripper = [k for k in range(model.nu) if model.actuator_dof[k] not in dofs]
         needs = {
-            "only joints that turn or slide": set(model.joint_types[:joints])
+            "only joints that turn or slide, and so no loose object": set(
+                model.joint_types[:joints]
+            )
             <= {"revolute", "prismatic"},
-            "a chain of six joints or more": len(trunk) >= 6,
+            "a single arm, of six joints or more": len(trunk) >= 6,
             "a gripper with two fingers or more at its end": len(fingers) >= 2,
             "one servo without gears on each joint of the arm": (
                 sorted(model.actuator_dof[servos]) == dofs
@@ -55,9 +58,7 @@ class Arm:
             <= len(self.gripper)
             <= _MAX_GRIPPER_ACTUATORS,
         }
-        for need, is_met in needs.items():
-            if not is_met:
-                raise ModelError(f"to pick things up, {model.name!r} must have {need}")
+        require(needs, f"to pick things up, {model.name!r}")
         self.servos, self.dofs = servos, model.actuator_dof[servos]
         self.hand = model.body_names[hand := int(model.joint_body[trunk[-1]])]
         if model.keyframe_names:
@@ -100,7 +101,9 @@ class Arm:
             posed.append(dataclasses.replace(model, default_q=q))
 
         frame = body_poses(model)[hand]
-        places = np.array([[middle_of(each, shapes) for shapes in tips] for each in posed])
+        places = np.array(
+            [[bounding_box(each, shapes).mean(axis=0) for shapes in tips] for each in posed]
+        )
         along = frame.matrix @ model.joint_axis[wrist]
         along *= np.sign((places[0].mean(axis=0) - frame.position) @ along) or 1
         # The two fingers that reach farthest do the gripping. Others may be links that drive them.

@@ -37,10 +37,14 @@ def softened(model: Model, stiffness: float, dissipation: float) -> Model:
     return plain.replace(shape_stiffness=2 * stiffness, shape_dissipation=dissipation)
 
 
-def middle_of(model: Model, shapes: list[int]) -> Floats:
-    """Of the box along the world's axes that holds these shapes."""
-    least, most = (
-        np.array([sign * lowest_points(model, sign * axis)[shapes].min() for axis in np.eye(3)])
-        for sign in (1, -1)
+def bounding_box(model: Model, shapes: ArrayLike) -> Floats:
+    """(2, 3): the least and the greatest corner of these shapes' box along the world's axes."""
+    return np.array(
+        [
+            [
+                sign * lowest_points(model, sign * x).take(np.asarray(shapes)).min()
+                for x in np.eye(3)
+            ]
+            for sign in (1, -1)
+        ]
     )
-    return np.asarray((least + most) / 2)

@@ -1,4 +1,4 @@
-"""A humanoid of 1.3 m and 32 kg, with 21 joints."""
+"""A humanoid of 1.3 m and 31 kg, with 21 joints."""
 
 import functools
 from typing import Any

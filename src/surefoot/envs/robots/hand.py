@@ -5,11 +5,10 @@ import dataclasses
 import numpy as np
 from numpy.typing import ArrayLike
 
-from surefoot import checks
 from surefoot.checks import Floats
-from surefoot.envs.robots.contact import lowest_points, middle_of
+from surefoot.envs.robots.contact import bounding_box, lowest_points
+from surefoot.envs.robots.needs import checked_pose, require
 from surefoot.envs.robots.tree import branches, shapes_below
-from surefoot.errors import ModelError
 from surefoot.model.default_pose import body_poses
 from surefoot.model.model import Model
 
@@ -29,24 +28,22 @@ class Hand:
         self._wrist, chains = branches(model, joints)
         self._fingers = [chain for chain in chains if chain and shapes_below(model, chain[-1])]
         self._limits = np.array([model.joint_lower[:joints], model.joint_upper[:joints]])
+        others = [model.joint_names[k] for k in range(joints) if model.joint_types[k] != "revolute"]
         needs = {
-            "only revolute joints, with limits": (
-                set(model.joint_types[:joints]) == {"revolute"} and np.isfinite(self._limits).all()
-            ),
+            f"only revolute joints and no loose object, unlike {others[:1]}": not others,
+            "limits on each joint": np.isfinite(self._limits).all(),
             "three fingers or more, with collision shapes": len(self._fingers) >= 3,
             "only position servos, on joints or fixed tendons": (
                 set(model.actuator_types) == {"position"} and not model.nspan
             ),
         }
-        for need, is_met in needs.items():
-            if not is_met:
-                raise ModelError(f"to turn a cube, {model.name!r} must have {need}")
+        require(needs, f"to turn a cube, {model.name!r}")
         self.model, poses = model, body_poses(model)
         self.tips, lines = [], []
         for chain in self._fingers:
             bodies = model.joint_body[chain]
             pivots = [poses[model.joint_body[k]].apply(model.joint_anchor[k]) for k in chain]
-            middle = middle_of(model, shapes_below(model, chain[-1]))
+            middle = bounding_box(model, shapes_below(model, chain[-1])).mean(axis=0)
             lines.append(np.array([*pivots, pivots[-1] + 1.6 * (middle - pivots[-1])]))
             self.tips.append(
                 (model.body_names[bodies[-1]], poses[bodies[-1]].inverse.apply(lines[-1][-1]))
@@ -67,7 +64,8 @@ class Hand:
             )
             pose = np.where(abs(lower + upper) > 0.3 * (upper - lower), bent, 0.0)
             pose[self._wrist] = 0.0
-        angles = np.clip(checks.finite("pose", pose, lower.shape), lower, upper)
+            pose = pose.clip(lower, upper)
+        angles = checked_pose(model, pose, range(len(lower)))
         q = np.r_[angles, model.default_q[len(angles) :]]
         return Hand(dataclasses.replace(model, default_q=q), len(angles))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -10,11 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from surefoot import checks, ops
 from surefoot.checks import Floats, Integers
-from surefoot.envs.robots.contact import lowest_points, softened
+from surefoot.envs.randomness import Random, random_factor
+from surefoot.envs.robots.contact import bounding_box, lowest_points, softened
 from surefoot.envs.robots.default_humanoid import default_humanoid
 from surefoot.envs.robots.mirror import JointMirror
+from surefoot.envs.robots.needs import checked_pose, require
 from surefoot.envs.robots.tree import joints_above
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.files import PathLike
@@ -43,9 +45,7 @@ def load_humanoid(robot: PathLike | Model | None, **options: Any) -> Model:
         "only revolute joints besides its base": set(robot.joint_types[1:]) == {"revolute"},
         'a servo on each joint: load it with control="position"': _has_servos(robot),
     }
-    for need, is_met in needs.items():
-        if not is_met:
-            raise ModelError(f"as a humanoid, {robot.name!r} must have {need}")
+    require(needs, f"as a humanoid, {robot.name!r}")
     return robot
 
 
@@ -82,7 +82,7 @@ class Humanoid:
 
     def __init__(self, robot: Model, pose: ArrayLike | None = None) -> None:
         keyed = robot.keyframe_q[0, 7:] if robot.keyframe_names else None
-        given = keyed if pose is None else checks.finite("pose", pose, (robot.nq - 7,))
+        given = keyed if pose is None else checked_pose(robot, pose, range(1, 1 + robot.nu))
         self.model = _standing(robot, robot.default_q[7:] if given is None else given)
         feet = _feet(self.model)
         if given is None:
@@ -162,13 +162,10 @@ class Humanoid:
         """The robot's weight would press one contact point `give` m deep."""
         return softened(self.model, self.weight / give, dissipation)
 
-    def randomised(self, random: Any, most: float) -> dict[str, Any]:
+    def randomised(self, random: Random, most: float) -> dict[str, Any]:
         """One episode's friction, payload and gains. `most` scales the changes."""
         model, trunk = self.model, int(self.model.body_mass.argmax())
-
-        def factor(spread: float, size: Any = None) -> Any:
-            return ops.exp(most * random.uniform(-spread, spread, size))
-
+        factor = functools.partial(random_factor, random, most)
         mass, com = model.body_mass.astype(object), model.body_com.astype(object)
         mass[trunk] *= factor(0.2)
         com[trunk] += most * self.leg_length * random.uniform(-0.02, 0.02, 3)
@@ -193,6 +190,7 @@ class Humanoid:
         """All in the order of the joints."""
         model, order = self.model, np.argsort(self.model.actuator_dof)
         gains = {"kp": model.actuator_kp[order].tolist(), "kd": model.actuator_kd[order].tolist()}
+        gains["armature"] = model.joint_armature[6:].tolist()
         standing = {"pose": self.pose.tolist(), "height": self.height}
         return {"joints": list(model.joint_names[1:]), **standing, **gains}
 
@@ -249,10 +247,7 @@ def _leg(model: Model, foot: int) -> Leg:
 
     rigid: Integers = Layout(model).body_rigid
     own = rigid[model.shape_body] == rigid[foot]
-    (back, right, bottom), (front, left, _) = (
-        [sign * lowest_points(model, sign * axis)[own].min() for axis in np.eye(3)]
-        for sign in (1, -1)
-    )
+    (back, right, bottom), (front, left, _) = bounding_box(model, np.flatnonzero(own))
     corners = [(x, y, bottom) for x in (back, front) for y in (right, left)]
     sole = np.array([poses[foot].inverse.apply(np.array(corner)) for corner in corners])
     names = model.body_names

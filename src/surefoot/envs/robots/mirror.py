@@ -12,6 +12,8 @@ from surefoot.model.model import Model
 
 VECTOR, AXIS = np.array([1.0, -1, 1]), np.array([-1.0, 1, -1])  # what the mirror multiplies them by
 
+_SLACK = 0.01  # between the two sides: over the robot's size, and over a gain
+
 
 class JointMirror(NamedTuple):
     """Of the revolute joints that follow a free base."""
@@ -25,7 +27,7 @@ class JointMirror(NamedTuple):
 
     @staticmethod
     def of(model: Model) -> JointMirror | None:
-        """None unless the joints and their gains are symmetric in the default pose."""
+        """None unless joints, limits and motors are symmetric in the default pose."""
         poses = frames(model, model.default_q)[1][1:]
         pivots = np.array([p.apply(x) for p, x in zip(poses, model.joint_anchor[1:], strict=True)])
         axes = np.array([p.matrix @ x for p, x in zip(poses, model.joint_axis[1:], strict=True)])
@@ -35,8 +37,16 @@ class JointMirror(NamedTuple):
         )
         misfit = apart + 1 - abs(alignment)
         order, joints = misfit.argmin(axis=1), np.arange(len(axes))
-        gains = model.actuator_kp[np.argsort(model.actuator_dof)]
-        if misfit.min(axis=1).max() > 0.01 or (order[order] != joints).any():
+        if misfit.min(axis=1).max() > _SLACK or (order[order] != joints).any():
             return None
-        mirror = JointMirror(order, np.sign(alignment[joints, order]))
-        return mirror if np.allclose(gains[order], gains, rtol=0.01) else None
+        mirror, own = (
+            JointMirror(order, np.sign(alignment[joints, order])),
+            np.argsort(model.actuator_dof),
+        )
+        motors = np.array([model.actuator_kp, model.actuator_kd, model.actuator_effort]).T[own]
+        limits = np.c_[model.joint_lower, model.joint_upper][6:] - model.default_q[7:, None]
+        images = np.sort(limits[order] * mirror.signs[:, None], axis=1)
+        is_alike = np.allclose(motors[order], motors, rtol=_SLACK) and np.allclose(
+            images, limits, atol=0.1
+        )
+        return mirror if is_alike else None

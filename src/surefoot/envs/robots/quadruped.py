@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from surefoot import checks
 from surefoot.checks import Floats
 from surefoot.envs.robots.legs import Foot, Leg, find_legs, standing_pose
+from surefoot.envs.robots.needs import checked_pose, require
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.files import PathLike
 from surefoot.formats.loading import load
@@ -48,9 +49,7 @@ def load_quadruped(robot: PathLike | Model, **options: Any) -> Model:
             robot.actuator_dof.tolist() == list(range(6, robot.nv))
         ),
     }
-    for need, is_met in needs.items():
-        if not is_met:
-            raise ModelError(f"to walk, {robot.name!r} must have {need}")
+    require(needs, f"to walk, {robot.name!r}")
     return robot
 
 
@@ -199,13 +198,7 @@ def _given_pose(robot: Model, legs: list[Leg], pose: ArrayLike) -> Floats:
             f"pose must have an angle for each joint of one leg, or for each of "
             f"{', '.join(robot.joint_names[1:])}; it has {given.size}"
         )
-    lower, upper = robot.joint_lower[6:], robot.joint_upper[6:]
-    for k in np.flatnonzero(~((lower <= angles) & (angles <= upper) & np.isfinite(angles))):
-        raise ArgumentError(
-            f"pose puts {robot.joint_names[1 + k]!r} at {angles[k]:g}, outside its limits of "
-            f"{lower[k]:g} and {upper[k]:g}"
-        )
-    return angles
+    return checked_pose(robot, angles, range(1, len(robot.joint_names)))
 
 
 def _listed(values: Floats) -> str:

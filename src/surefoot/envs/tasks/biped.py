@@ -43,7 +43,7 @@ SIDES = np.array([1.0, -1.0])  # left and right
 class BipedWalk(Task):
     """The robot's x is forward and its z up."""
 
-    robot: PathLike | Model | None = None  # None is a humanoid of 32 kg
+    robot: PathLike | Model | None = None  # None is a humanoid of 31 kg
     pose: ArrayLike | None = None  # rad, for each joint. None is the first keyframe, or a crouch.
     terrain: str | Terrain | None = None  # "slope", "steps" and "rough" are sized to the robot
     # These scale the disturbances, and 0 turns one off.

@@ -115,16 +115,16 @@ class ArmPick(Task):
     def reward(self, world: TaskWorld) -> dict[str, Any]:
         opening, reach = self.arm.opening, self.arm.reach
         away, miss = self._box(world) - self._grip(world), world.q[-3:] - self._box(world)
-        is_round = 1 / (
+        enclosure = 1 / (
             1 + (square(away) / (0.25 * opening) ** 2) ** 2
         )  # 1 with the box between the fingers
         rise = self._box(world)[2] - world.params["shape_size"][self._box_shape, 2]
         return {
             "approach": near(away, 0.6 * opening) + near(away[:2], 0.18 * opening),
             "alignment": 0.6 * self._box_turn(world)[0],
-            "grasp": 0.25 * (1 - 2 * is_round) * world.action[4] + 0.5 * is_round,
-            "lift": is_round * ops.tanh(rise / (0.5 * opening)),
-            "carry": is_round
+            "grasp": 0.25 * (1 - 2 * enclosure) * world.action[4] + 0.5 * enclosure,
+            "lift": enclosure * ops.tanh(rise / (0.5 * opening)),
+            "carry": enclosure
             * (2 * near(miss, 0.1 * reach) + 2 * near(miss, 0.5 * self.tolerance)),
             "effort": -0.15 * square(world.action[:4])
             - 0.15 * square(world.action - world.previous_action),

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from surefoot import checks, ops
 from surefoot.envs.ground import ground_height
-from surefoot.envs.randomness import Random
+from surefoot.envs.randomness import Random, random_factor
 from surefoot.envs.robots.quadruped import Anatomy, load_quadruped
 from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.tasks.course import Course
@@ -92,10 +92,7 @@ class QuadrupedWalk(Task):
         if not self.randomisation:
             return {}
         model, trunk, most = self.anatomy.model, self.anatomy.trunk, self.randomisation
-
-        def factor(spread: float) -> Any:
-            return ops.exp(most * random.uniform(-spread, spread))
-
+        factor = functools.partial(random_factor, random, most)
         mass, com = model.body_mass.astype(object), model.body_com.astype(object)
         mass[trunk] *= factor(0.25)
         com[trunk] += most * self._length_scale * random.uniform(-0.02, 0.02, 3)

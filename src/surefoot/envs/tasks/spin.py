@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from surefoot import checks, ops
 from surefoot.checks import Floats
-from surefoot.envs.randomness import Random
+from surefoot.envs.randomness import Random, random_factor
 from surefoot.envs.robots.contact import lowest_points, softened
 from surefoot.envs.robots.default_hand import default_hand
 from surefoot.envs.robots.hand import Hand
@@ -19,10 +20,10 @@ from surefoot.envs.tables import training_progress
 from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.tasks.vectors import sensed, square, turn_between
 from surefoot.envs.view import TaskWorld
-from surefoot.errors import ModelError
+from surefoot.errors import ArgumentError, ModelError
 from surefoot.files import PathLike
 from surefoot.formats.loading import Builder
-from surefoot.geometry.pose import multiply, turn_about
+from surefoot.geometry.pose import UNTURNED, multiply, turn_about
 from surefoot.model.model import Model
 from surefoot.simulation.queries.pictures import Camera
 from surefoot.simulation.simulator import Simulator
@@ -48,7 +49,7 @@ class CubeSpin(Task):
     robot: PathLike | Model | None = None  # None is a hand of four fingers
     goal: str = "turn"  # anticlockwise as seen from above, or "pose"
     pose: ArrayLike | None = None  # rad, for each joint. None is worked out from their limits.
-    rotation: ArrayLike = (1, 0, 0, 0)  # a quaternion that turns the file's palm up
+    rotation: ArrayLike = UNTURNED  # a quaternion that turns the file's palm up
     # These scale the disturbances, and 0 turns one off.
     randomisation: float = 1.0
     pushes: float = 1.0
@@ -80,13 +81,16 @@ class CubeSpin(Task):
         if not isinstance(self.robot, Model):
             loading = {"missing_meshes": self.missing_meshes, "unsupported": self.unsupported}
             self.robot = _scene(self.robot, self.pose, self.rotation, **loading)
+            self.pose, self.rotation = None, UNTURNED  # the scene holds them now
+        elif self.pose is not None or not np.array_equal(self.rotation, UNTURNED):
+            raise ArgumentError("pose and rotation place a file's hand; a Model stays as it is")
         require_objects(self.robot, "spin", {"cube": "free"})
-        self._model, self.hand = self.robot, Hand(self.robot, len(self.robot.joint_names) - 1)
+        self.hand = Hand(self.robot, len(self.robot.joint_names) - 1)
         self._edge, self._centre = 2 * self.robot.shape_size[-1, 0], self.robot.default_q[-7:-4]
         self.camera = Camera(elevation=0.8, target=tuple(self._centre), distance=7 * self._edge)  # type: ignore[misc]
 
     def physics(self) -> Physics:
-        return Physics(self._model, dt=0.005, substeps=10)
+        return Physics(self.hand.model, dt=0.005, substeps=10)
 
     def soft_physics(self) -> Physics:
         return Physics(self.hand.with_few_pairs(), dt=PERIOD / 4, substeps=4, creep_speed=0.002)
@@ -94,11 +98,8 @@ class CubeSpin(Task):
     def randomise(self, random: Random) -> dict[str, Any]:
         if not self.randomisation:
             return {}
-
-        def factor(spread: float) -> Any:
-            return ops.exp(self.randomisation * random.uniform(-spread, spread))
-
-        model = self._model
+        factor = partial(random_factor, random, self.randomisation)
+        model = self.hand.model
         mass = model.body_mass.astype(object)
         mass[-1] *= factor(0.3)
         sizes = model.shape_size.astype(object)
@@ -112,7 +113,7 @@ class CubeSpin(Task):
 
     def reset(self, random: Random) -> Start:
         """The cube is let go just above where it rests."""
-        q = self._model.default_q.astype(object)
+        q = self.hand.model.default_q.astype(object)
         q[:-7] += random.uniform(-0.03, 0.03, len(q) - 7)
         q[-7:-4] += self._edge * (random.uniform(-0.03, 0.03, 3) + 0.05 * UP)
         memory = {
@@ -122,7 +123,7 @@ class CubeSpin(Task):
             "target": self.hand.rest,
         }
         return Start(
-            q, memory=memory | ({"goal": self._goal(random, q[-4:])} if self.goal == "pose" else {})
+            q, memory=memory | ({"goal": _any_rotation(random)} if self.goal == "pose" else {})
         )
 
     def act(self, world: TaskWorld, action: Any) -> Any:
@@ -174,7 +175,7 @@ class CubeSpin(Task):
             np.r_[np.zeros(len(world.v) - 6), bump * speeds * world.random.uniform(-1, 1, 6)]
         )
         if self.goal == "pose":
-            fresh = self._goal(world.random, ops.stop_gradient(world.q[-4:]))
+            fresh = _any_rotation(world.random)
             memory["goal"] = ops.where(self._arrives(world), fresh, memory["goal"])
 
     def observe(self, world: TaskWorld) -> dict[str, Any]:
@@ -203,19 +204,20 @@ class CubeSpin(Task):
         return dataclasses.replace(self, randomisation=0.0, pushes=0.0)
 
     def describe(self) -> dict[str, str]:
-        model = self._model
+        model = self.hand.model
         return {
             "robot": f"{model.name}, {len(self.hand.tips)} fingers, {model.nu} servos",
             "cube": f"{100 * self._edge:.1f} cm, {1000 * model.body_mass[-1]:.0f} g",
-            "action": f"each servo's target is its cupped pose + {ACTION_RANGE} × action",
+            "action": f"targets go {SMOOTHING:.0%} of the way to rest + {ACTION_RANGE} × action",
         }
 
     def constants(self) -> dict[str, Any]:
         return {
-            "joints": list(self._model.joint_names[:-1]),
-            "actuators": list(self._model.actuator_names),
+            "joints": list(self.hand.model.joint_names[:-1]),
+            "actuators": list(self.hand.model.actuator_names),
             "rest": self.hand.rest.tolist(),
             "action_range": ACTION_RANGE,
+            "smoothing": SMOOTHING,
             "cube_edge": self._edge,
             "cube_centre": self._centre.tolist(),
             "cycle_time": CYCLE_TIME,
@@ -239,11 +241,6 @@ class CubeSpin(Task):
         quartics = [x**4, y**4, z**4, x**3 * y, x * y**3, x**3 * z, x * z**3, y**3 * z, y * z**3]
         return np.array([each.sum() for each in quartics])
 
-    def _goal(self, random: Random, now: Any) -> Any:
-        """Any rotation, evenly."""
-        quaternion = random.normal(size=4)
-        return quaternion / ops.maximum(ops.norm(quaternion), 1e-6)
-
     def _error(self, world: TaskWorld) -> Any:
         """The rotation vector from the cube to the goal, in world axes."""
         turn = ops.rotation_vector(
@@ -259,6 +256,11 @@ class CubeSpin(Task):
         if self.goal == "pose":
             return world.memory["score"] + ops.where(self._arrives(world), 1.0, 0.0)
         return world.memory["score"] + self._spin(world)[2] * PERIOD / (2 * math.pi)
+
+
+def _any_rotation(random: Random) -> Any:
+    quaternion = random.normal(size=4)
+    return quaternion / ops.maximum(ops.norm(quaternion), 1e-6)
 
 
 def _level() -> Any:

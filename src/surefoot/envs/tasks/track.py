@@ -35,8 +35,9 @@ PUSH_TIME = 2.0  # s, the mean time between pushes
 class MotionTracking(Task):
     """An action is each joint's offset from the clip."""
 
-    robot: PathLike | Model | None = None  # None is a humanoid of 32 kg
+    robot: PathLike | Model | None = None  # None is a humanoid of 31 kg
     clip: PathLike | ArrayLike | None = None  # rows of q. None is an exercise made for the robot.
+    pose: ArrayLike | None = None  # rad: a standing pose, in which the limbs are found
     fps: float = 30.0
     quaternion: str = "wxyz"  # the order in the clip, or "xyzw"
     # These scale the disturbances, and 0 turns one off.
@@ -73,7 +74,7 @@ class MotionTracking(Task):
         self.robot = load_humanoid(
             self.robot, missing_meshes=self.missing_meshes, unsupported=self.unsupported
         )
-        self.body = Humanoid(self.robot)
+        self.body = Humanoid(self.robot, self.pose)
         if isinstance(self.clip, str | os.PathLike):
             self.clip = read_clip(as_path("clip", self.clip), self.robot, self.quaternion)
         if self.clip is None:
@@ -207,6 +208,11 @@ class MotionTracking(Task):
 def _reference(body: Humanoid, q: Floats, v: Floats) -> tuple[Columns, Table]:
     """Each frame with its limbs' offsets from the base, and how deep a sole is in the ground."""
     places, soles = body.limb_positions(q)
+    if abs(typical := float(np.percentile(soles, 10))) > 0.25 * body.leg_length:
+        raise ArgumentError(
+            f"the clip has the soles at a height of {typical:.3g} m; its positions must be in m, "
+            "with z up and the ground at 0"
+        )
     parts = {"q": q, "v": v, "limbs": places - q[:, None, :3], "sunk": np.maximum(-soles, 0)}
     layout = Columns(tuple((name, part.shape[1:]) for name, part in parts.items()))
     return layout, Table(np.hstack([part.reshape(len(q), -1) for part in parts.values()]))

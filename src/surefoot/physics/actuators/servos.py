@@ -74,7 +74,7 @@ class _Linear(Drive):
 
 
 @dataclass(slots=True)
-class _GearedMotor(_Linear):
+class _ImperfectServo(_Linear):
     """A servo with a torque-speed curve, and with backlash as a dead zone in its spring."""
 
     corner: Real  # the speed above which its limits shrink
@@ -124,8 +124,10 @@ class Servos(_LinearActuators):
 
     @function
     def __init__(self, world: World, timing: Timing, scalars: Scalars, acts: Activation) -> None:
-        is_geared = world.features.has_geared_motors
-        super().__init__("servos", world, timing, scalars, _GearedMotor if is_geared else _Linear)
+        is_imperfect = world.features.has_curves_or_backlash
+        super().__init__(
+            "servos", world, timing, scalars, _ImperfectServo if is_imperfect else _Linear
+        )
         # The servos of one ball joint aim at one rotation together.
         aims, drive = scratch(Real, scalars.size), acts.drive
         aims.clear()
@@ -140,9 +142,9 @@ class Servos(_LinearActuators):
             error = gear * errors[scalar] + (gear * aims[scalar] - drive[actuator])
             demand = self._demand(actuator, drive[actuator], error, gear * velocity)
             law = self._law(actuator, scalar, *demand)
-            self.laws[term] = self._geared(law, actuator, error) if is_geared else law
+            self.laws[term] = self._imperfect(law, actuator, error) if is_imperfect else law
 
-    def _geared(self, law: _Linear, actuator: Index, error: Real) -> _GearedMotor:
+    def _imperfect(self, law: _Linear, actuator: Index, error: Real) -> _ImperfectServo:
         gear, timing = self.own("gear", actuator), self._timing
         corner, fastest = (
             minimum(self.own(n, actuator), _HUGE) for n in ("corner_speed", "velocity_limit")
@@ -160,7 +162,7 @@ class Servos(_LinearActuators):
             timing.duration * gear * kp * ahead,
             timing.h * gear * gear * kp * timing.rest / 2,
         )
-        return _GearedMotor(
+        return _ImperfectServo(
             law.limits,
             law.velocity,
             fading,
