@@ -36,6 +36,7 @@ ACTION_RANGE = 1.0  # rad, either side of the cupped pose
 SMOOTHING = 0.45  # the share of the way to an action that the servos' targets go in a step
 TOP_SPEED = 1.5  # rad/s: turning faster earns little more
 CYCLE_TIME = 0.8  # s, of a clock that gives the fingers a rhythm
+ROTOR_TIME = 0.02  # s: the least armature of a joint, over its damping
 BUMP = 0.25  # the hardest, over the speed √(g × edge)
 ARRIVAL = 0.4  # rad from a goal
 _DOTS = (0.8, 0.2, 0.2, 1), (0.2, 0.65, 0.3, 1), (0.2, 0.4, 0.8, 1)
@@ -64,7 +65,7 @@ class CubeSpin(Task):
     training: ClassVar = {
         "shac": {"samples": 2_000_000, "worlds": 64, "horizon": 16, "discount": 0.95, "noise": 0.3},
         "ppo": {
-            "samples": 2_400_000,
+            "samples": 2_000_000,
             "worlds": 128,
             "horizon": 32,
             "discount": 0.95,
@@ -300,7 +301,17 @@ def _scene(
     for axis, colour in zip(np.eye(3), _DOTS, strict=True):  # which show its rotation in pictures
         for place in (0.33 * edge * axis, -0.33 * edge * axis):
             builder.add_visual("cube", "sphere", 0.25 * edge, position=place, colour=colour)
-    return _with_cube_at_rest(builder.build(), hand, edge)
+    return _with_cube_at_rest(_with_rotors(builder.build()), hand, edge)
+
+
+def _with_rotors(model: Model) -> Model:
+    """A geared servo's rotor outweighs its finger, but files often leave it out.
+
+    Without it MuJoCo, which solves contact before damping, lets a finger sink in and kick.
+    """
+    damping, is_direct = model.joint_damping.copy(), model.actuator_dof >= 0
+    np.add.at(damping, model.actuator_dof[is_direct], model.actuator_kd[is_direct])
+    return model.replace(joint_armature=np.maximum(model.joint_armature, ROTOR_TIME * damping))
 
 
 def _with_cube_at_rest(model: Model, hand: Hand, edge: float) -> Model:
