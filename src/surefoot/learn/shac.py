@@ -12,6 +12,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from surefoot import checks
 from surefoot.envs.adapters.torch_env import TorchEnv, TorchStep
 from surefoot.learn.learner import Experience, Learner, Settings
 from surefoot.learn.ranks import Ranks
@@ -22,6 +23,9 @@ class ShacSettings(Settings):
     final_noise: float = 0.1
     gradient_cap: float = 3.0  # on each sample's, in medians of its step's. 0 is none.
     action_step: float = 0.3  # how far actions move, before tanh, as a root mean square
+
+    def __post_init__(self) -> None:
+        checks.positive("action_step", self.action_step)
 
 
 class Shac(Learner):

@@ -43,20 +43,17 @@ class Arm:
             if model.actuator_dof[k] in dofs and model.actuator_types[k] == "position"
         ]
         self.gripper = [k for k in range(model.nu) if model.actuator_dof[k] not in dofs]
+        is_scalar = set(model.joint_types[:joints]) <= {"revolute", "prismatic"}
+        is_direct = (model.actuator_gear[servos] == 1).all()
+        can_grip = 1 <= len(self.gripper) <= _MAX_GRIPPER_ACTUATORS
         needs = {
-            "only joints that turn or slide, and so no loose object": set(
-                model.joint_types[:joints]
-            )
-            <= {"revolute", "prismatic"},
+            "only joints that turn or slide, and so no loose object": is_scalar,
             "a single arm, of six joints or more": len(trunk) >= 6,
             "a gripper with two fingers or more at its end": len(fingers) >= 2,
             "one servo without gears on each joint of the arm": (
-                sorted(model.actuator_dof[servos]) == dofs
-                and (model.actuator_gear[servos] == 1).all()
+                is_direct and sorted(model.actuator_dof[servos]) == dofs
             ),
-            f"1 to {_MAX_GRIPPER_ACTUATORS} actuators for the gripper": 1
-            <= len(self.gripper)
-            <= _MAX_GRIPPER_ACTUATORS,
+            f"1 to {_MAX_GRIPPER_ACTUATORS} actuators for the gripper": can_grip,
         }
         require(needs, f"to pick things up, {model.name!r}")
         self.servos, self.dofs = servos, model.actuator_dof[servos]
@@ -85,10 +82,8 @@ class Arm:
                 raise ModelError(f"the gripper's actuator {model.actuator_names[k]!r} needs limits")
             ranges.append(limits)
         ctrl = np.zeros((2 ** len(ranges), model.nu))
-        ctrl[:, self.servos], ctrl[:, self.gripper] = (
-            model.default_q[self.dofs],
-            [*itertools.product(*ranges)],
-        )
+        ctrl[:, self.servos] = model.default_q[self.dofs]
+        ctrl[:, self.gripper] = [*itertools.product(*ranges)]
         sim = Simulator(model.replace(gravity=0.0), dt=0.005, dtype="float64")
         ends = sim.step(sim.state(len(ctrl)), ctrl, _SETTLING_STEPS).q
         tips = [shapes for chain in fingers if (shapes := shapes_below(model, chain[-1]))]
@@ -132,16 +127,11 @@ class Arm:
         ]
         targets = {self.hand: np.array([np.r_[each.position, each.rotation] for each in hands])}
         found = sim.inverse_kinematics(sim.state(), targets, joints=joints)
-        angles, errors = (
-            found.q[:, self.dofs],
-            found.outputs.position_error + found.outputs.rotation_error,
-        )
-        room = np.minimum(
-            angles - model.joint_lower[self.dofs], model.joint_upper[self.dofs] - angles
-        )
-        score = np.minimum(room.min(axis=1), 1) - 0.1 * abs(
-            angles - model.default_q[self.dofs]
-        ).max(axis=1)
+        errors = found.outputs.position_error + found.outputs.rotation_error
+        angles, dofs = found.q[:, self.dofs], self.dofs
+        room = np.minimum(angles - model.joint_lower[dofs], model.joint_upper[dofs] - angles)
+        travel = abs(angles - model.default_q[dofs]).max(axis=1)
+        score = np.minimum(room.min(axis=1), 1) - 0.1 * travel
         if errors.min() > 1e-3:
             raise ModelError(
                 f"{model.name!r} cannot point its gripper down at {position.round(2).tolist()}; "
