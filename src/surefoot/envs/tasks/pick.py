@@ -1,5 +1,6 @@
 """Lift a box from the ground to a target, with any arm that has a gripper."""
 
+import dataclasses
 import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -12,6 +13,7 @@ from surefoot.envs.robots.arm import Arm
 from surefoot.envs.robots.contact import softened
 from surefoot.envs.robots.default_arm import default_arm
 from surefoot.envs.robots.scenes import fixed_robot, hard_material, require_objects
+from surefoot.envs.tables import training_progress
 from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.tasks.vectors import near, sensed, square
 from surefoot.envs.view import TaskWorld
@@ -25,6 +27,7 @@ SPREAD = 0.13  # of the boxes and targets along x and y, over the arm's reach
 TARGET_HEIGHTS = (0.12, 0.35)  # likewise
 STEP, TURN = 0.05, 0.3  # how far ahead a full action aims: over the arm's reach, and in rad
 DENSITY = 400.0  # kg/m³, of a box of the middle size. All weigh as much as that one.
+STIFFNESS = 5000.0  # N/m, of the soft contact
 DOWN = np.array([0.0, 0.0, -1.0])
 
 
@@ -35,6 +38,7 @@ class ArmPick(Task):
     robot: PathLike | Model | None = None  # None is an arm of six joints
     tolerance: float = 0.03  # m: an episode succeeds if the box ends this near the target
     noise: float = 1.0  # scales the noise on the box's pose, and 0 turns it off
+    stiffening: bool = False  # of the soft contact, as a curriculum. The trainers set it.
     episode_steps: int = 40
     missing_meshes: str = "error"  # as for `load`
     unsupported: str = "error"
@@ -54,6 +58,7 @@ class ArmPick(Task):
     def __post_init__(self) -> None:
         checks.positive("tolerance", self.tolerance)
         checks.non_negative("noise", self.noise)
+        checks.flag("stiffening", self.stiffening)
         if not isinstance(self.robot, Model):
             self.robot = _scene(
                 self.robot, missing_meshes=self.missing_meshes, unsupported=self.unsupported
@@ -67,14 +72,20 @@ class ArmPick(Task):
 
     def soft_physics(self) -> Physics:
         """It is also slippery, so that the policy learns a grasp with some margin."""
-        model = softened(self.arm.model, stiffness=5000.0, dissipation=5.0)
+        model = softened(self.arm.model, stiffness=STIFFNESS, dissipation=5.0)
         model = model.replace(shape_friction=0.45 * model.shape_friction)
         return Physics(model, dt=PERIOD / 5, substeps=5, creep_speed=0.003)
 
     def randomise(self, random: Random) -> dict[str, Any]:
         sizes = self.arm.model.shape_size.astype(object)
         sizes[self._box_shape] = self.arm.opening * random.uniform(*HALF_SIDES, 3)
-        return {"shape_size": sizes}
+        if not self.stiffening:
+            return {"shape_size": sizes}
+        # From half to nine times the usual. Two shapes act in series.
+        return {
+            "shape_size": sizes,
+            "shape_stiffness": STIFFNESS * ops.exp(3 * training_progress()),
+        }
 
     def reset(self, random: Random) -> Start:
         """The box starts as high as the tallest would lie, and so falls a little."""
@@ -160,6 +171,9 @@ class ArmPick(Task):
             "box_size": world.params["shape_size"][self._box_shape],
             "box_velocity": world.v[-9:-6],
         }
+
+    def for_training(self) -> "ArmPick":
+        return dataclasses.replace(self, stiffening=True)
 
     def describe(self) -> dict[str, str]:
         arm, (least, most) = self.arm, 200 * self.arm.opening * np.array(HALF_SIDES)
