@@ -9,6 +9,7 @@ import surefoot as sf
 from surefoot.envs import make_task, make_torch
 from surefoot.envs.robots.default_arm import default_arm
 from surefoot.envs.robots.default_hand import default_hand
+from surefoot.envs.robots.hand import Hand
 from surefoot.envs.runner import Runner
 from surefoot.learn.mujoco_engine import MujocoEngine
 
@@ -114,3 +115,22 @@ def test_a_goal_that_is_reached_counts_and_is_replaced():
     errors = env.runner.traced.observation.split(step.observation)["goal_error"].numpy()
     assert np.linalg.norm(errors[0]) > 0.5
     np.testing.assert_allclose(errors[1], [0, 0, -0.45], atol=1e-4)
+
+
+def test_a_finger_touches_the_others_by_its_bulk_and_not_by_a_wide_thin_plate():
+    builder = default_hand()
+    tilted = {"rotation": (0.9, 0.3, 0.3, 0), "position": (0, 0, 0.02)}
+    builder.add_shape("finger1_tip", "box", (0.025, 0.025, 0.001), name="plate", **tilted)
+    builder.add_particle("held", (0, 0, 1))
+    model = Hand(builder.build(), 12).with_few_pairs()
+    plate, (tip, palm) = (
+        model.shape("plate").id,
+        (
+            np.flatnonzero(model.shape_body == model.body(name).id)[0]
+            for name in ("finger1_tip", "palm")
+        ),
+    )
+    touch = (model.shape_group[:, None] & model.shape_mask) > 0
+    touch |= touch.T
+    assert np.flatnonzero(touch[plate]).tolist() == [model.nshape - 1]
+    assert touch[tip, palm] and touch[tip].sum() == 8 + 2

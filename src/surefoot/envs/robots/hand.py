@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot.checks import Floats
-from surefoot.envs.robots.contact import bounding_box, lowest_points
+from surefoot.envs.robots.contact import bounding_box
 from surefoot.envs.robots.needs import checked_pose, require
 from surefoot.envs.robots.tree import branches, shapes_below
 from surefoot.model.default_pose import body_poses
 from surefoot.model.model import Model
 
 CURL = 0.48  # how far through its range a joint that mostly bends one way is in the cupped pose
+_HAND, _LINK, _PALM = 1, 2, 4  # collision groups
 
 
 class Hand:
@@ -83,18 +84,22 @@ class Hand:
         return np.asarray(model.actuator_gear * own)
 
     def with_few_pairs(self) -> Model:
-        """Every shape touches the last one, which is held, but of the links only each finger's two
-        outer ones touch one another, by their largest shapes.
+        """Every shape touches the last one, which is held. Otherwise each finger has only the
+        largest shape of each of its three outer links, and only its tip touches the palm.
 
         A hand's file has dozens of small shapes, whose pairs would take most of a step's time.
         """
         model, (group, mask) = self.model, np.zeros((2, self.model.nshape), np.int64)
-        widths = [-lowest_points(model, axis) - lowest_points(model, -axis) for axis in np.eye(3)]
-        group[(model.shape_body > 0) & (model.shape_group + model.shape_mask > 0)] = 1
-        volumes = np.where(group, np.prod(np.nan_to_num(widths, neginf=0), axis=0), -1)
+        collides = (model.shape_body > 0) & (model.shape_group + model.shape_mask > 0)
+        sizes = np.where(model.shape_size > 0, model.shape_size, model.shape_size[:, :1])
+        volumes = np.where(collides, sizes.prod(axis=1), 0)
+        group[collides] = _HAND | _PALM
         for chain in self._fingers:
-            for body in [x for x in model.joint_body[chain] if x in model.shape_body][-2:]:
-                largest = np.where(model.shape_body == body, volumes, -np.inf).argmax()
-                group[largest], mask[largest] = 3, 2
-        group[-1], mask[-1] = 0, 1
+            group[shapes_below(model, chain[0])] &= _HAND
+            links = [x for x in model.joint_body[chain] if volumes[model.shape_body == x].any()]
+            for body in links[-3:]:
+                largest = np.where(model.shape_body == body, volumes, 0).argmax()
+                group[largest] = _HAND | _LINK
+                mask[largest] = _LINK | _PALM * (body == links[-1])
+        group[-1], mask[-1] = 0, _HAND
         return dataclasses.replace(model, shape_group=group, shape_mask=mask)
