@@ -91,6 +91,15 @@ def test_wild_controls_and_impossible_curves_stay_finite():
     assert all(np.isfinite(each).all() for each in (grads.ctrl, *grads.params.values()))
 
 
+def test_a_world_has_the_same_bits_alone_and_beside_others():
+    sim, ctrls = sf.Simulator(wheels()), np.random.default_rng(0).uniform(-9, 9, (20, 19, 2))
+    (among, tape), (alone, own) = (
+        sim.record(sim.state(each.shape[1]), each, 3) for each in (ctrls, ctrls[:, 7:8])
+    )
+    np.testing.assert_array_equal(among.q[:, 7:8], alone.q)
+    np.testing.assert_array_equal(tape.backward(q=1.0).ctrl[:, 7:8], own.backward(q=1.0).ctrl)
+
+
 def test_they_survive_export_with_a_warning_that_mujoco_lacks_them(tmp_path):
     with pytest.warns(sf.SurefootWarning, match="backlash"):
         wheels().export(tmp_path / "wheels.xml")

@@ -17,7 +17,7 @@ from surefoot.envs.robots.contact import bounding_box, lowest_points, softened
 from surefoot.envs.robots.default_humanoid import default_humanoid
 from surefoot.envs.robots.mirror import JointMirror
 from surefoot.envs.robots.needs import checked_pose, require
-from surefoot.envs.robots.tree import joints_above
+from surefoot.envs.robots.tree import joints_below_base
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.files import PathLike
 from surefoot.formats.loading import load
@@ -131,7 +131,7 @@ class Humanoid:
     def shoulder_pitch(self) -> Floats:
         """(2, joints): ±1 for each arm's first joint about the base's y, where + swings back."""
         model, poses, rows = self.model, body_poses(self.model), np.zeros((2, self.model.nu))
-        arms = [_chain(model, model.body_names.index(hand)) for hand in self.hands]
+        arms = [joints_below_base(model, model.body_names.index(hand)) for hand in self.hands]
         for row, arm, other in zip(rows, arms, arms[::-1], strict=False):
             for k in (k for k in arm if k not in other):
                 about_y = (poses[model.joint_body[1 + k]].matrix @ model.joint_axis[1 + k])[1]
@@ -204,11 +204,6 @@ def _standing(robot: Model, angles: Floats) -> Model:
     return dataclasses.replace(level, default_q=np.r_[0, 0, -soles.min(), 1, 0, 0, 0, angles])
 
 
-def _chain(model: Model, body: int) -> list[int]:
-    """The joints between the base and a body, counted without the base."""
-    return [k - 1 for k in joints_above(model, body)[1:]]
-
-
 def _feet(model: Model) -> list[int]:
     """On each side, the moving body that has the lowest shape."""
     poses, heights, feet = body_poses(model), lowest_points(model), []
@@ -216,7 +211,7 @@ def _feet(model: Model) -> list[int]:
     for sign in (1, -1):
         own = np.flatnonzero((sign * sides > 1e-6) & (model.shape_body > 0))
         lowest = own[heights[own].argmin()] if own.size else None
-        joints = [] if lowest is None else _chain(model, int(model.shape_body[lowest]))
+        joints = [] if lowest is None else joints_below_base(model, int(model.shape_body[lowest]))
         if len(joints) < 3 or heights[lowest] > 0.05 * model.default_q[2] + 0.01:
             raise ArgumentError(
                 f"{model.name!r} does not stand on two legs of three joints or more. Its base must "
@@ -229,8 +224,8 @@ def _feet(model: Model) -> list[int]:
 def _leg(model: Model, foot: int) -> Leg:
     """The knee is the pitch joint that is nearest to halfway between the hip and the ankle."""
     poses = body_poses(model)
-    shared = {k for other in _feet(model) if other != foot for k in _chain(model, other)}
-    joints = [k for k in _chain(model, foot) if k not in shared]
+    shared = {k for other in _feet(model) if other != foot for k in joints_below_base(model, other)}
+    joints = [k for k in joints_below_base(model, foot) if k not in shared]
     frames = [(poses[model.joint_body[1 + k]], 1 + k) for k in joints]
     about_y = np.array([(pose.matrix @ model.joint_axis[k])[1] for pose, k in frames])
     heights = np.array([pose.apply(model.joint_anchor[k])[2] for pose, k in frames])
@@ -257,7 +252,7 @@ def _leg(model: Model, foot: int) -> Leg:
 def _hands(model: Model, of_legs: list[int]) -> list[str]:
     """On each side, the end of the longest other chain of joints, short of any fingers."""
     poses, hands = body_poses(model), []
-    chains = [_chain(model, int(body)) for body in model.joint_body[1:]]
+    chains = [joints_below_base(model, int(body)) for body in model.joint_body[1:]]
     for sign in (1, -1):
         own = [
             chain

@@ -7,6 +7,7 @@ import numpy as np
 
 from surefoot import checks
 from surefoot.checks import Floats
+from surefoot.envs.robots.tree import joints_below_base
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.geometry import solids
 from surefoot.geometry.pose import Pose, turn_about
@@ -50,7 +51,9 @@ def find_legs(model: Model, feet: list[str] | None) -> list[Leg]:
         chosen = sorted(lowest, key=lambda foot: model.body_names.index(foot.body))
     else:
         chosen = [_named_foot(model, name) for name in np.ravel(feet).tolist()]
-    legs = [Leg(_actuators_above(model, foot.body), foot) for foot in chosen]
+    legs = [
+        Leg(joints_below_base(model, model.body_names.index(foot.body)), foot) for foot in chosen
+    ]
     actuators = [leg.actuators[-1] for leg in legs if len(leg.actuators) >= 2]
     if len(legs) != 4 or len(set(actuators)) != 4:
         names = ", ".join(foot.body for foot in chosen)
@@ -90,15 +93,6 @@ def _lowest_shape(model: Model, bodies: list[int]) -> Foot | None:
         if lowest is None or sole < lowest[0]:
             lowest = sole, Foot(model.body_names[body], local.apply(centre), radius)
     return lowest[1] if lowest else None
-
-
-def _actuators_above(model: Model, name: str) -> list[int]:
-    actuator_of = {int(body): k for k, body in enumerate(model.joint_body[1:])}
-    body, chain = model.body_names.index(name), []
-    while body > 0:
-        chain += [actuator_of[body]] if body in actuator_of else []
-        body = int(model.body_parent[body])
-    return chain[::-1]
 
 
 def standing_pose(model: Model, legs: list[Leg]) -> Floats:

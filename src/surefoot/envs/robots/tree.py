@@ -14,6 +14,11 @@ def joints_above(model: Model, body: int) -> list[int]:
     return joints
 
 
+def joints_below_base(model: Model, body: int) -> list[int]:
+    """The joints between a free base and a body, numbered without the base's."""
+    return [k - 1 for k in joints_above(model, body)[1:]]
+
+
 def branches(model: Model, count: int) -> tuple[list[int], list[list[int]]]:
     """Of the first `count` joints: those that move all the ends, and each end's own."""
     chains = [joints_above(model, int(body)) for body in model.joint_body[:count]]

@@ -19,7 +19,7 @@ from surefoot.envs.randomness import Random, random_factor
 from surefoot.envs.robots.quadruped import Anatomy, load_quadruped
 from surefoot.envs.task import Mean, Physics, Start, Task
 from surefoot.envs.tasks.course import Course
-from surefoot.envs.tasks.vectors import gravity_direction, in_base_axes, square
+from surefoot.envs.tasks.vectors import gravity_direction, in_base_axes, sensed, square
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike
@@ -169,24 +169,22 @@ class QuadrupedWalk(Task):
 
     def observe(self, world: TaskWorld) -> dict[str, Any]:
         """An IMU, the joint encoders, and what the controller knows by itself."""
-
-        def sensed(value: Any, error: float) -> Any:
-            return value + self.noise * world.random.uniform(-error, error, len(value))
-
         angle = 2 * math.pi * world.memory["phase"]
         blind = {
-            "angular_velocity": sensed(world.v[3:6], 0.2),
-            "gravity_direction": sensed(gravity_direction(world), 0.05),
+            "angular_velocity": sensed(world, world.v[3:6], 0.2 * self.noise),
+            "gravity_direction": sensed(world, gravity_direction(world), 0.05 * self.noise),
             "command": world.memory["command"],
-            "joint_position": sensed(world.q[7:], 0.01),
-            "joint_velocity": sensed(world.v[6:], 1.0),
+            "joint_position": sensed(world, world.q[7:], 0.01 * self.noise),
+            "joint_velocity": sensed(world, world.v[6:], 1.0 * self.noise),
             "last_action": world.action,
             # Stopping the clock is what tells standing from a very slow walk.
             "clock": self._moving(world) * np.array([ops.sin(angle), ops.cos(angle)]),
         }
         if not self.height_scan:
             return blind
-        return blind | {"height_scan": sensed(self._scan(world), 0.005 * self._length_scale)}
+        return blind | {
+            "height_scan": sensed(world, self._scan(world), 0.005 * self._length_scale * self.noise)
+        }
 
     def privileged(self, world: TaskWorld) -> dict[str, Any]:
         return {
