@@ -34,7 +34,7 @@ EDGE = 0.5  # of the cube, over the length of a finger
 DENSITY, FRICTION = 300.0, 0.5  # of the cube; the first is in kg/m³
 ACTION_RANGE = 1.0  # rad, either side of the cupped pose
 SMOOTHING = 0.45  # the share of the way to an action that the servos' targets go in a step
-TOP_SPEED = 1.5  # rad/s: turning faster earns little more
+TOP_SPEED = 1.0  # rad/s: turning faster earns little more
 CYCLE_TIME = 0.8  # s, of a clock that gives the fingers a rhythm
 ROTOR_TIME = 0.02  # s: the least armature of a joint, over its damping
 BUMP = 0.25  # the hardest, over the speed √(g × edge)
@@ -65,7 +65,7 @@ class CubeSpin(Task):
     training: ClassVar = {
         "shac": {"samples": 2_000_000, "worlds": 64, "horizon": 16, "discount": 0.95, "noise": 0.3},
         "ppo": {
-            "samples": 2_000_000,
+            "samples": 2_500_000,
             "worlds": 128,
             "horizon": 32,
             "discount": 0.95,
@@ -135,7 +135,7 @@ class CubeSpin(Task):
         spin, offset = self._spin(world), (world.q[-7:-4] - self._centre) / self._edge
         terms = {
             "alive": 1.0,
-            "drop": ops.where(self.terminated(world), -20.0 * _level(), 0.0),
+            "drop": ops.where(self.terminated(world), -50.0 * _level(), 0.0),
             "centring": -(1 + 2 * _level()) * square(offset),
             "reach": -0.05 * square(self._tips(world) / self._edge) / len(self.hand.tips),
             "jerk": -0.3 * square(world.action - world.previous_action) / len(world.action),
