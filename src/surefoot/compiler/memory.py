@@ -48,7 +48,7 @@ class Array(Generic[T]):
         if not isinstance(row, Real):
             return (*self._step, index(row * pitch).node)
         is_table = self.buffer.storage is Storage.TABLE and self.buffer.kind is Kind.REAL
-        if not (is_table or self.buffer.by_world):
+        if not (is_table or self.buffer.by_world or isinstance(self, _Picked)):
             raise TypeError("only a lookup or a table of reals has rows for each world to pick")
         return (emit(Op.ROW, Kind.WORD, (row.node, index(pitch).node)),)
 
@@ -74,6 +74,16 @@ class Array(Generic[T]):
         if self.buffer.by_world:
             raise TypeError("a lookup is read and written in whole records")
         return Array(Real, self.buffer, *map(Index, self._step))
+
+    @property
+    def picked(self) -> Array[Real]:
+        """`flat`, where each world picks its own entry of an array of reals.
+
+        On a CPU the worlds that pick different ones take turns, so it suits a few accesses to an
+        array that is too large to copy into a `lookup`.
+        """
+        assert self.buffer.storage is Storage.SCRATCH and self.buffer.pitch == 1
+        return _Picked(Real, self.buffer)
 
     @property
     def rows(self) -> Index:
@@ -117,6 +127,10 @@ class Array(Generic[T]):
     def add_from(self, source: Array[Any]) -> None:
         for k in self.each():
             self.flat.add(k, source.flat[k])
+
+
+class _Picked(Array[Real]):
+    pass
 
 
 def _apart_if_slow(array: Array[Any]) -> AbstractContextManager[None]:

@@ -210,7 +210,7 @@ class _Lanes(_Block):
     def _is_transposed(self, buffer: Buffer) -> bool:
         """Or else it takes a waterfall loop, which gains less where masked stores are slow."""
         narrowest = 10 if self._avoids_masked_stores else 5
-        return buffer.storage is Storage.TABLE or buffer.width < narrowest
+        return buffer.storage is Storage.TABLE or (buffer.by_world and buffer.width < narrowest)
 
     def _store_under(self, buffer: Buffer, address: str, value: str, mask: str | None) -> None:
         out, element = self.out, self._element(buffer)
