@@ -9,6 +9,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "helpers"))
 
+import deformable_scenes
 import machines
 import robots
 import shapes
@@ -22,6 +23,7 @@ MODELS = {
     "tangle": lambda: robots.quadruped(self_collision=True),
     "beads": shapes.beads,
     "machine": machines.machine,
+    "soft": deformable_scenes.everything,
     "cartpole": lambda: sf.load("cartpole"),
 }
 

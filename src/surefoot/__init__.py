@@ -20,6 +20,7 @@ from surefoot.formats.loading import Builder, load, loads
 from surefoot.model.model import Model
 from surefoot.model.parameters import PARAMETERS
 from surefoot.model.report import ReportEntry
+from surefoot.model.soil import Soil
 from surefoot.model.terrain import Terrain
 from surefoot.physics.held import LATCH
 from surefoot.runtime.status import Status
@@ -53,6 +54,7 @@ __all__ = [
     "Path",
     "ReportEntry",
     "Simulator",
+    "Soil",
     "State",
     "Status",
     "SurefootError",

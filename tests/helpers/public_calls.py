@@ -30,6 +30,7 @@ def built(method):
             builder.add_joint(name, "revolute", name=name)
         builder.add_actuator("a")
         builder.add_site("site", "a")
+        builder.add_cable("cable", np.eye(3), radius=0.1, density=1, young=1)
         getattr(builder, method)(**arguments)
 
     return call
@@ -56,6 +57,7 @@ def made(**given):
     return getattr(SIM.state(**given), *given)
 
 
+SUBSTANCE = {"density": 2.0, "young": 1e3, "poisson": 0.25, "damping": 0.5, "colour": THREE}
 BUILDER = {
     "add_body": {"name": "c", **POSE, "mass": 1.0, "com": THREE, "inertia": THREE},
     "add_joint": {"body": "loose", "type": "revolute", "axis": THREE, "limits": [-1.0, 1.0]},
@@ -74,6 +76,22 @@ BUILDER = {
     "set_fluid": {"density": 2.0, "viscosity": 0.5, "wind": THREE},
     "add_fluid_ellipsoid": {"body": "a", "size": THREE, **POSE, "drag": THREE, "kutta_lift": 0.5},
     "add_spring": {"first": "a", "second": "b", "stiffness": 2.0, "anchors": [THREE, THREE]},
+    "add_cable": {"name": "c", "points": np.eye(3), "radius": 0.1, **SUBSTANCE},
+    "add_cloth": {
+        "name": "c",
+        "vertices": np.eye(3),
+        "triangles": ((0, 1, 2),),
+        "thickness": 0.1,
+        **SUBSTANCE,
+    },
+    "add_solid": {
+        "name": "c",
+        "vertices": np.eye(4, 3),
+        "tetrahedra": ((0, 2, 1, 3),),
+        **SUBSTANCE,
+    },
+    "pin": {"name": "cable", "indices": [0.0]},
+    "add_soil": {"size": PAIR, "cell": 0.1},
     "add_tendon": {"name": "c", "joints": {"a": 0.5}, "limits": PAIR},
     "add_wrap": {"name": "c", "body": "a", "type": "sphere", "radius": 0.1, **POSE},
     "add_actuator": [
@@ -150,6 +168,7 @@ CONSTANT = {
     "Builder": (sf.Builder, {"gravity": THREE}),
     **{f"Builder.{name}": (built(name), given) for name, given in BUILDER.items()},
     "Model.replace": (MODEL.replace, {"joint_damping": PAIR, "default_q": PAIR}),
+    "Soil": (sf.Soil, {"kphi": 2e6, "n": 1.5, "cohesion": 2.0}),
     "Terrain": (sf.Terrain, {"heights": np.eye(2), "cell": 0.5}),
     "Terrain.height": (terrain.slope(size=1).height, {"x": PAIR, "y": 0.5}),
     "slope": (terrain.slope, {"angle": 0.5, "heading": 0.5, "size": 2.0, "cell": 0.5}),

@@ -23,7 +23,7 @@ PICKED = [
     "contact_force:floor",
     "contact_torque:cube",
 ]
-ALL = [*OUTPUTS, *PICKED]
+ALL = [*(x for x in OUTPUTS if x not in ("vertex_position", "soil_height")), *PICKED]
 
 
 def mujoco_values(data):

@@ -7,9 +7,10 @@ import surefoot as sf
 from machines import machine
 from robots import menagerie
 from shapes import add_loose
-from surefoot.physics.outputs import OUTPUTS
+from surefoot.physics import outputs
 from surfaces import OF_SURFACES
 
+OUTPUTS = [name for name in outputs.OUTPUTS if name not in ("vertex_position", "soil_height")]
 # The size of a nudge, in the parameter's own unit.
 NUDGES = {
     "gravity": 1e-5,
@@ -95,6 +96,8 @@ PARAMETERS -= {"actuator_backlash", "actuator_corner_speed"}
 PARAMETERS -= {name for name in PARAMETERS if name.startswith(("muscle_", "dcmotor_"))}
 # These are in tests/physics/forces/test_fluids.py.
 PARAMETERS -= {name for name in PARAMETERS if name.startswith(("fluid_", "ellipsoid_"))}
+# These are in tests/physics/deformable, as are their two outputs.
+PARAMETERS -= {name for name in PARAMETERS if name.startswith(("deformable_", "soil_"))}
 # A parameter without a row gets this nudge, on the first of the three models that has any of it.
 for name in sorted(PARAMETERS - {*NUDGES, *TOY_NUDGES, *MACHINE_NUDGES}):
     elsewhere = TOY_NUDGES if name.startswith("spring_") else MACHINE_NUDGES

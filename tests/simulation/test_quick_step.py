@@ -118,7 +118,7 @@ def assert_steps_as_a_rollout(sim, state, ctrl, outputs=(), params=None, forces=
         following = sim.step(state, ctrl, params=params, forces=forces, outputs=outputs)
     assert_same_state(following, path.final)
     assert list(vars(following.outputs)) == list(outputs)
-    for name in {*outputs} - {"sensors"}:
+    for name in {*outputs} - {"sensors", "vertex_position"}:
         assert_same_bits(getattr(following.outputs, name), path.series[name][0])
     for name in sim.model.sensor_names if "sensors" in outputs else ():
         assert_same_bits(following.outputs.sensors[name], path.sensors[name][0])

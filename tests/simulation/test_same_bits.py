@@ -22,7 +22,12 @@ def everything(sim, worlds=slice(None), q=STANDING, ctrls=CTRLS, masses=MASSES, 
     ctrls, params = ctrls[:, worlds], {"body_mass": masses[worlds]}
     state = sim.state(ctrls.shape[1], q=q)
     path, tape = sim.record(
-        state, ctrls, 2, params=params, outputs=OUTPUTS.keys() - {"sensors"}, **options
+        state,
+        ctrls,
+        2,
+        params=params,
+        outputs=OUTPUTS.keys() - {"sensors", "vertex_position"},
+        **options,
     )
     grads = tape.backward(q=1, contact_force=0.01, energy=0.1)
     found = {

@@ -36,7 +36,8 @@ class Scene:
         path, tape = sim.record(state, given["ctrls"][:, worlds], 2, outputs=OUTPUTS, **options)
         grads = tape.backward(q=1e-3, contact_force=1e-6)
         series = {**path.series, **{f"sensor {n}": each for n, each in path.sensors.items()}}
-        found = {name: array.swapaxes(0, 1) for name, array in series.items() if name != "sensors"}
+        del series["sensors"], series["vertex_position"]
+        found = {name: array.swapaxes(0, 1) for name, array in series.items()}
         return found | {
             "dq": grads.q,
             "dv": grads.v,

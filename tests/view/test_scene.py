@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 import surefoot as sf
+from deformable_scenes import everything
 from surefoot.envs import make_task
 from surefoot.model.default_pose import body_poses
-from surefoot.view.frames import Frame
+from surefoot.physics.deformable.ruts import listed_ruts
+from surefoot.view.frames import Frame, frames_of
 from surefoot.view.scene import Scene
 from surefoot.view.server import Server
 
@@ -24,7 +26,9 @@ def frame_of(model, x=0.0):
         np.zeros((0, 3)),
     )
     poses[1:, 0] += x
-    return Frame(0.0, poses, none, np.zeros(0, int), none, none)
+    return Frame(
+        0.0, poses, none, np.zeros(0, int), none, none, listed_ruts(model, np.zeros(model.na))
+    )
 
 
 @pytest.mark.parametrize("task", ["Hopper", "Ant"])
@@ -51,3 +55,21 @@ def test_only_the_chosen_variant_is_drawn(server):
 def test_a_machine_that_stays_in_its_place_is_not_followed(server):
     for model in (sf.load("cartpole", ground=True), make_task("push").physics().model):
         assert not Scene(server, model, frame_of(model), "collision").follows
+
+
+def test_cloth_solids_and_ruts_are_drawn_where_the_simulator_has_them(server):
+    sim = sf.Simulator(model := everything())
+    state = sim.step(sim.state(), None, 20)
+    true = sim.measure(state, outputs=["vertex_position", "soil_height"])
+    scene = Scene(server, model, frame_of(model), "visual")
+    scene.draw(frames_of(sim, state.time, state.q, None, act=state.act)[0])
+    meshes, soil = scene._deforming
+    for name, (_, mesh) in zip(("cloth", "solid"), meshes._meshes, strict=True):
+        np.testing.assert_allclose(mesh.vertices, true.vertex_position[name][0], atol=1e-6)
+    points = np.concatenate([mesh.vertices for _, mesh in soil._tiles.values()])
+    cell = np.unravel_index(true.soil_height.argmin(), (15, 10))
+    deepest = [*(np.array(cell) + 0.5) * 0.04 - [0.3, 0.2], true.soil_height.min()]
+    assert deepest[2] < 0
+    np.testing.assert_allclose(points[points[:, 2].argmin()], deepest, atol=1e-6)
+    scene.draw(frame_of(model))
+    assert not soil._tiles

@@ -39,7 +39,7 @@ def train(
     ] = None,
     terrain: Annotated[
         str | None,
-        typer.Option(metavar="slope|steps|rough", help="The ground.", show_default="flat"),
+        typer.Option(metavar="slope|steps|rough|soil", help="The ground.", show_default="flat"),
     ] = None,
     unsupported: Unsupported = None,
     algo: Annotated[str | None, typer.Option(metavar="shac|ppo", show_default="the task's")] = None,

@@ -17,7 +17,7 @@ from surefoot.checks import Floats
 from surefoot.compiler import Device
 from surefoot.model.model import Model
 from surefoot.physics.outputs import OUTPUTS
-from surefoot.simulation.functions import BodyView, WorldView
+from surefoot.simulation.functions import NAMED_OUTPUTS, BodyView, WorldView
 from surefoot.simulation.simulator import Simulator
 
 REFERENCE = Path(__file__).parent / "reference"  # the exact models, and "digests.json"
@@ -53,6 +53,7 @@ SCENES = {
     "tangle": Scene(0.01, 25, 3.0, {}),  # the quadruped, with its legs in one another's way
     "beads": Scene(0.005, 40, 0.0, {}),  # particles on springs, which bounce
     "machine": Scene(0.005, 30, 1.0, {}),  # tendons, constraints, filters and sensors
+    "soft": Scene(0.005, 12, 0.0, {}),  # a cable, a cloth, a solid and a wheel, on soil
     "cartpole": Scene(
         0.01,
         100,
@@ -92,9 +93,11 @@ def scene_digest(
         "shape_friction": 1 + _noise("friction", _WORLDS, model.nshape) / 2,
     }
     path, tape = sim.record(state, ctrls, 2, params=params, outputs=OUTPUTS)
-    series = {name: array for name, array in path.series.items() if name != "sensors"}
-    grads = tape.backward(final=None, sensors=_seeds(path.sensors), **_seeds(series))
-    results = [*(series[name] for name in sorted(series)), *path.sensors.values()]
+    series = {name: array for name, array in path.series.items() if name not in NAMED_OUTPUTS}
+    named = {name: path.series[name] for name in NAMED_OUTPUTS}
+    grads = tape.backward(final=None, **{n: _seeds(x) for n, x in named.items()}, **_seeds(series))
+    results = [series[name] for name in sorted(series)]
+    results += [array for each in named.values() for array in each.values()]
     results += [grads.q, grads.v, grads.act, grads.ctrl]
     results += [grads.params[name] for name in sorted(params)]
     return hashlib.sha256(b"".join(array.tobytes() for array in results)).hexdigest()

@@ -28,7 +28,7 @@ _HEIGHTS, _EXTENTS = shared_table("grid_heights"), shared_table("grid_extents")
 
 
 class Ground:
-    """A model's static height fields, and its static planes that face upwards."""
+    """A model's static height fields, its static planes that face up, and its soil as z = 0."""
 
     def __init__(self, model: Model) -> None:
         self._model, self._is_read = model, False
@@ -44,7 +44,8 @@ class Ground:
 
     def height(self, x: Real, y: Real) -> Real:
         self._is_read = True
-        heights, covering = zip(*(self._of(shape, x, y) for shape in self._poses), strict=True)
+        surfaces = [self._of(shape, x, y) for shape in self._poses]
+        heights, covering = zip(*surfaces, *[(real(0), real(0))] * self._model.nsoil, strict=True)
         if len(heights) == 1:
             return real(heights[0])
         highest = reduce(maximum, covering)
@@ -81,7 +82,7 @@ class Ground:
                 )
             if up[2] > _LEVEL:
                 poses[int(shape)] = body, pose
-        if not poses:
+        if not poses and not model.nsoil:
             raise ArgumentError(
                 f"ground_height finds no static plane or height field to stand on in {model.name!r}"
             )

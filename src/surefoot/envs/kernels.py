@@ -1,7 +1,7 @@
 """The kernels of a task: restart some worlds, take a step, and pull a gradient back."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,7 +113,7 @@ class _Episode:
         values = np.array(self.call(self._task.randomise, {}), object)
         for name, part in self._task.randomised.slices.items():
             for k, value in enumerate(values[part]):
-                self.world.parameters[name].flat[k] = value
+                self.world.given_parameters[name].flat[k] = value
         self.step.set_up()
         self.world.hold_defaults()
         for output in self.forces.values():
@@ -148,19 +148,30 @@ class _Episode:
         return paste(fragment, self.world.kinematics, self.world.parameters, sources, outputs)
 
     def fill(self, fragment: Fragment, *names: str) -> InstantStage:
-        sizes = [(self.results[name], self._task.results[name].size) for name in names]
-        return self._store(fragment, [(array, k) for array, size in sizes for k in range(size)])
+        places: list[tuple[Array[Real], int] | None] = [
+            None if name == "state" and k in self._task.soil_columns else (self.results[name], k)
+            for name in names
+            for k in range(self._task.results[name].size)
+        ]
+        return self._store(fragment, places)
 
     def act(self) -> InstantStage:
         controls = range(len(self._task.act.results))
         return self._store(self._task.act, [(self.world.ctrl, k) for k in controls])
 
-    def _store(self, fragment: Fragment, places: list[tuple[Array[Real], int]]) -> InstantStage:
+    def _store(
+        self, fragment: Fragment, places: Sequence[tuple[Array[Real], int] | None]
+    ) -> InstantStage:
         outputs = outputs_read(fragment, self.world)
 
         def store() -> None:
-            for (array, k), value in zip(places, self.call(fragment, outputs), strict=True):
-                array[k] = value
+            for place, value in zip(places, self.call(fragment, outputs), strict=True):
+                if place:
+                    place[0][place[1]] = value
+            if None in places:
+                soil, first = self._task.soil_columns, self._task.state.slices["act"].start
+                for k in loop(soil.start, soil.stop):
+                    self.results["state"][k] = self.world.act[k - first]
 
         return InstantStage(self.step, [*outputs.values()], store)
 
@@ -183,7 +194,7 @@ class _Episode:
 
     def are_parameters_valid(self, among: Mask) -> Mask:
         """Whether the randomised parameters obey their rules, and no limits are crossed."""
-        valid, parameters = Variable(among), self.world.parameters
+        valid, parameters = Variable(among), self.world.given_parameters
         drawn = self._task.randomised.slices.keys()
         for name in drawn:
             rules, values = PARAMETERS[name], parameters[name].flat
@@ -208,6 +219,8 @@ def restart(args: RestartArguments, task: TracedTask) -> None:
         counter = task.state.slices["identity"].stop - 1
         episode.state[counter] = (episode.state[counter] + 1) % MAX_COUNTED
         episode.set_up()
+        if task.soil_columns:
+            episode.world.act.clear()
         episode.fill(task.begin, "state")
         episode.state.copy_from(episode.results["state"])
         episode.place_world()

@@ -39,7 +39,7 @@ class Start(NamedTuple):
         q: Positions, (nq,), in m and rad. None is the default pose.
         v: Velocities, (nv,), in m/s and rad/s. None is rest.
         memory: The numbers and arrays that the task keeps from step to step, by name.
-        act: The actuators' states, (na,). None is all zeros.
+        act: The actuators' states: (na,), less any soil's entries. None is all zeros.
     """
 
     q: Any = None

@@ -41,6 +41,7 @@ class TracedTask:
 
     features: Features
     action_size: int
+    soil_columns: range  # of the state
     state: Columns
     observation: Columns
     privileged: Columns
@@ -85,7 +86,10 @@ class TracedTask:
         }:
             raise ArgumentError(f"act cannot measure {kind}, which depends on the controls")
         members: dict[str, Any] = {**tracer.layouts, **fragments}
-        return TracedTask(features, tracer.action_size, **members)
+        end = (model := physics.model).nq + model.nv + model.na
+        return TracedTask(
+            features, tracer.action_size, range(end - model.nsoil_state, end), **members
+        )
 
 
 class _Tracer:
@@ -107,12 +111,13 @@ class _Tracer:
         start = self._task.reset(Random(identity, 0, Stream.RESET))
         if not isinstance(start, Start):
             raise ArgumentError(f"reset must return a Start, not {type(start).__name__}")
-        act = _shaped("reset's act", 0.0 if start.act is None else start.act, (model.na,))
+        own = model.na - model.nsoil_state
+        act = _shaped("reset's act", 0.0 if start.act is None else start.act, (own,))
         history = max(1, math.ceil(self._delays[1] - 1e-9))
         state = {
             "q": _shaped("reset's q", model.default_q if start.q is None else start.q, (model.nq,)),
             "v": _shaped("reset's v", 0.0 if start.v is None else start.v, (model.nv,)),
-            **({"act": act} if model.na else {}),
+            **({"act": self._with_soil(act)} if model.na else {}),
             "identity": identity,
             "steps": 0.0,
             "delay": Random(identity, 0, Stream.DELAY).uniform(*self._delays.tolist()),
@@ -170,7 +175,8 @@ class _Tracer:
         state["actions"] = actions[:-1]
         state["q_remainder"] = traced_inputs("q_remainder", (self._model.nq,))
         if self._model.na:
-            state["act"] = traced_inputs("act", (self._model.na,))
+            own = self._model.na - self._model.nsoil_state
+            state["act"] = self._with_soil(traced_inputs("act", (own,)))
         for name, value in world.memory.items():
             if MEMORY + name not in state:
                 raise ArgumentError(f"update sets memory[{name!r}], which reset() does not make")
@@ -185,6 +191,10 @@ class _Tracer:
             sum(terms),
             *map(detach, self._row("report", "metrics", report)),
         ]
+
+    def _with_soil(self, act: Any) -> Any:
+        """Zeros hold the place of the soil's many entries, which the kernels fill in a loop."""
+        return np.concatenate([act, np.zeros(self._model.nsoil_state)])
 
     @property
     def _identity(self) -> Any:

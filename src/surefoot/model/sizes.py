@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from surefoot.checks import Floats, Integers
+from surefoot.geometry.elements import boundary
 from surefoot.model.schema import SCHEMA, Tables
 from surefoot.model.types import (
     ALL_SENSOR_TYPES,
@@ -51,6 +52,14 @@ class SizedTables(Tables):
     nsubject = _length_of("subject_types", "The number of parts that sensors have for subjects.")
     ncamera = _length_of("camera_names", "The number of cameras.")
     nlight = _length_of("light_names", "The number of lights.")
+    ndeformable = _length_of("deformable_names", "The number of cables, cloths and solids.")
+    nvertex = _length_of("vertex_body", "The number of vertices in all of those.")
+    ntriangle = _length_of("triangle_vertices", "The number of triangles in all cloths.")
+    ntetrahedron = _length_of("tetrahedron_vertices", "The number of tetrahedra in all solids.")
+    nsegment = _length_of("segment_body", "The number of segments in all cables.")
+    njunction = _length_of("junction_length", "The number of junctions that hold those segments.")
+    nsoil = _length_of("soil_names", "1 if it has soil, and else 0.")
+    npatch = _length_of("patch_shape", "The number of patches with which shapes meet the soil.")
     nkeyframe = _length_of("keyframe_names", "The number of keyframes.")
 
     def __post_init__(self) -> None:
@@ -79,8 +88,25 @@ class SizedTables(Tables):
 
     @cached_property
     def na(self) -> int:
-        """The length of `act`: the actuators' states, and then those of springs that yield."""
-        return len(self.act_actuator) + self.nsample + self.nplastic
+        """The length of `act`: the states of actuators, sensors, springs that yield, and soil."""
+        return len(self.act_actuator) + self.nsample + self.nplastic + self.nsoil_state
+
+    @property
+    def nsoil_x(self) -> int:
+        """How many cells the soil has along x."""
+        return int(self.soil_grid[:, 0].sum())
+
+    @property
+    def nsoil_y(self) -> int:
+        """How many cells the soil has along y."""
+        return int(self.soil_grid[:, 1].sum())
+
+    @cached_property
+    def nsoil_state(self) -> int:
+        """How many entries at the end of `act` hold the soil's state."""
+        if not self.nsoil:
+            return 0
+        return int(self.soil_grid.prod() * (1 + np.sum(self.soil_endless))) + 3 * self.npatch
 
     @cached_property
     def nsample(self) -> int:
@@ -95,7 +121,7 @@ class SizedTables(Tables):
 
     @cached_property
     def nplastic(self) -> int:
-        """The number of entries at the end of `act` that say how far springs have yielded."""
+        """How many entries of `act`, before the soil's, say how far springs have yielded."""
         return int(np.sum(self.joint_plastic) + 2 * np.sum(self.tendon_plastic))
 
     @cached_property
@@ -124,6 +150,16 @@ class SizedTables(Tables):
         lengths = enumerate(map(history_size, self.actuator_history.tolist()))
         past = [(k, "history") for k, length in lengths for _ in range(length)]
         return [(k, kind) for k, kinds in own for kind in kinds] + past
+
+    @property
+    def contact_bodies(self) -> Integers:
+        """The body of each thing that a contact can name: the shapes, the vertices and the soil."""
+        return np.asarray(np.r_[self.shape_body, self.vertex_body, 0])
+
+    @property
+    def surface_triangles(self) -> Integers:
+        """(count, 3): the vertices of the triangles of cloths, and of solids' surfaces."""
+        return np.asarray(np.r_[self.triangle_vertices, boundary(self.tetrahedron_vertices)])
 
     @property
     def mocap_bodies(self) -> Integers:

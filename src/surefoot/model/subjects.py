@@ -31,15 +31,19 @@ def subtree(model: SizedTables, root: int) -> NDArray[np.bool]:
     return np.asarray(is_inside)
 
 
-def sensed_shapes(model: SizedTables, sensor: int, side: int) -> Integers:
-    is_sensed = np.zeros(model.nshape, bool)
+def sensed_shapes(
+    model: SizedTables, sensor: int, side: int, bodies: Integers | None = None
+) -> Integers:
+    """`bodies` are those of the shapes, and of anything more that is numbered after them."""
+    bodies = model.shape_body if bodies is None else bodies
+    is_sensed = np.zeros(len(bodies), bool)
     for kind, part in _subjects(model, sensor, side):
         if kind == "shape":
             is_sensed[part] = True
         elif kind == "body":
-            is_sensed |= sensed_bodies(model)[model.shape_body] == part
+            is_sensed |= sensed_bodies(model)[bodies] == part
         elif kind != "site":
-            is_sensed |= subtree(model, 0 if kind == "any" else part)[model.shape_body]
+            is_sensed |= subtree(model, 0 if kind == "any" else part)[bodies]
     return np.flatnonzero(is_sensed)
 
 

@@ -129,6 +129,8 @@ class Table:
         entry = checks.finite(name, value, self.entry)
         if self.positive or self.least == 0:
             (checks.positive if self.positive else checks.non_negative)(name, entry.min())
+        if self.least > -LARGEST_PARAMETER and entry.min() < self.least:
+            raise ArgumentError(f"{name} must be at least {self.least:g}, but is {entry.min()}")
         if self.most < LARGEST_PARAMETER and entry.max() > self.most:
             raise ArgumentError(f"{name} must not exceed {self.most:g}, but is {entry.max()}")
         return entry if self.entry else float(entry)

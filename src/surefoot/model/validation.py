@@ -4,10 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.errors import ModelError
+from surefoot.geometry.elements import measures
 from surefoot.geometry.shapes import MAX_HEIGHTS, MAX_TRIANGLES
 from surefoot.model.geometries import Geometries
 from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS
 from surefoot.model.schema import SCHEMA
+from surefoot.model.schema.deformables import MAX_SOIL_CELLS
 from surefoot.model.sizes import SizedTables, declared_shape
 from surefoot.model.softness import SOFT_PARTS, has_one_form
 from surefoot.model.subjects import sensed_shapes, unmeasured
@@ -32,6 +34,7 @@ def validate(model: SizedTables) -> None:
     _check_sensors(model)
     _check_geometry(Geometries.of(model))
     _check_variants(model)
+    _check_deformables(model)
 
 
 def _require(name: str, holds: object) -> None:
@@ -125,6 +128,23 @@ def _check_structure(model: SizedTables) -> None:
     for name in (f"{part}_solref" for part in SOFT_PARTS):
         _require(name, has_one_form(getattr(model, name)))
     _require("visuals", {visual.body for visual in model.visuals} <= {*model.body_names})
+
+
+def _check_deformables(model: SizedTables) -> None:
+    owners, types = model.vertex_deformable, np.array(model.deformable_types, str)
+    _require("vertex_deformable", np.diff(owners) >= 0)
+    for kind, name in (("cloth", "triangle_vertices"), ("solid", "tetrahedron_vertices")):
+        elements = getattr(model, name)
+        _require(
+            name, (owners[elements] == owners[elements[:, :1]]) & (types[owners[elements]] == kind)
+        )
+        _require(name, measures(model.vertex_rest, elements) > 0)
+        _require(name, np.isin(np.flatnonzero(types[owners] == kind), elements))
+    _require("junction_frames", np.abs(np.linalg.norm(model.junction_frames, axis=2) - 1) < 1e-6)
+    _require("soil_grid", model.nsoil <= 1 and model.soil_grid.prod() <= 2 * MAX_SOIL_CELLS)
+    _require("patch_shape", np.diff(model.patch_shape) >= 0)
+    _require("patch_shape", model.nsoil or not model.npatch)
+    _require("shape_geometry", not (model.nlist and (model.nsoil or (types != "cable").any())))
 
 
 def _check_sensors(model: SizedTables) -> None:

@@ -1,9 +1,12 @@
-"""Kinetic energy, and the potential of gravity and of all springs."""
+"""Kinetic energy, and the potential of gravity, of all springs and of all that deforms."""
 
-from surefoot.compiler import Array, Real, argument, loop, scratch
+from surefoot.compiler import Array, Real, argument, loop, real, scratch
+from surefoot.physics.deformable import elasticity, rods
+from surefoot.physics.deformable.vertices import Vertices
 from surefoot.physics.forces.nonlinear_springs import joint_energies, tendon_energies
 from surefoot.physics.forces.springs import spring_length, spring_span
 from surefoot.physics.jacobians.tendons import Tendons
+from surefoot.physics.timestep import Instant
 from surefoot.physics.world import World
 
 
@@ -32,6 +35,13 @@ def add_energy(world: World, total: Array[Real], kinetic: int = 1, potential: in
             stretch = spring_length(spring_span(kinematics, spring))
             stretch -= parameters["spring_length"][spring]
             total.add(0, parameters["spring_stiffness"][spring] * stretch * stretch / 2)
+    if potential and "cable" in world.features.deformables:
+        for energy in rods.energies(world):
+            total.add(0, energy)
+    if potential and world.features.has_meshes:
+        for kind in elasticity.elements_of(world, Instant(real(1)), Vertices(kinematics)):
+            for energy in kind.energies():
+                total.add(0, energy)
 
 
 def _add_tendons(world: World, total: Array[Real], kinetic: int, potential: int) -> None:

@@ -66,6 +66,9 @@ class Features:
     lagging_types: frozenset[str] = frozenset()  # of the sensors with a history
     has_tracking_cameras: bool = False  # a sensor is on a camera that is not fixed to its body
     measured_families: frozenset[str] = frozenset()  # of what sensors measure the distance of
+    deformables: frozenset[str] = frozenset()  # their types
+    met_shapes: frozenset[str] = frozenset()  # the rarer types that cloth and solids may touch
+    has_soil: bool = False
 
     @staticmethod
     def of(layout: Layout) -> "Features":
@@ -127,12 +130,21 @@ class Features:
                 model.camera_mode[k] != "fixed" for k in model.site_camera if k >= 0
             ),
             measured_families=_measured_families(layout),
+            deformables=frozenset(model.deformable_types),
+            met_shapes=frozenset(model.shape_types if layout.is_of_mesh.any() else ())
+            & {"ellipsoid", "hull", "mesh", "heightfield"},
+            has_soil=model.nsoil > 0,
         )
 
     @property
     def is_coupled(self) -> bool:
         """Whether a force can join two moving rigid bodies."""
-        return bool(self.families) or self.has_springs
+        return bool(self.families) or self.has_springs or "cable" in self.deformables
+
+    @property
+    def has_meshes(self) -> bool:
+        """Cloth or solids."""
+        return not self.deformables <= {"cable"}
 
     @property
     def has_turning_servos(self) -> bool:

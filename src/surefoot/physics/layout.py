@@ -36,6 +36,7 @@ class Layout:
 
     Rigid bodies are in order of depth, so that a sweep meets independent ones in a row and the
     processor can overlap them. Loose ones come first, so that an inward sweep ends with them.
+    The nodes come after all the `tree_bodies`.
     """
 
     def __init__(self, model: Model, overridden: Iterable[str] = ()) -> None:
@@ -56,15 +57,21 @@ class Layout:
         for joint, parent in enumerate(above):
             depth[joint] = depth[parent] + 1
         is_loose = np.isin(np.array(model.joint_types, str), LOOSE_JOINTS)
-        self.joints = np.lexsort((~is_loose, depth[:-fixed]))  # of the rigid bodies with dofs
+        # Of each vertex. A node is one that moves by itself, with nothing on it.
+        self.is_of_mesh = np.array(model.deformable_types, str)[model.vertex_deformable] != "cable"
+        self.is_node = self.is_of_mesh & _is_bare_particle(model)
+        of_node = np.isin(model.joint_body, model.vertex_body[self.is_node])
+        # Of the rigid bodies with dofs.
+        self.joints = np.lexsort((~is_loose, depth[:-fixed], of_node))
 
         rigid = np.append(fixed + np.argsort(self.joints), np.arange(fixed)[::-1])
         self.joint_rigid, self.body_rigid = rigid[:-fixed], rigid[last]
         self.rigid_parent = self.by_rigid(rigid[above])
         self.rigid_bodies = len(self.joints) + fixed
+        self.tree_bodies = self.rigid_bodies - int(of_node.sum())
         self.rigid_root = self.by_rigid(rigid[first[body_trees(model)[model.joint_body]]])
         self.rigid_root[:fixed] = np.arange(fixed)
-        self.rigid_is_loose = self.by_rigid(is_loose)
+        self.rigid_is_loose = self.by_rigid(is_loose & ~of_node)
 
         has_child = np.isin(np.arange(self.rigid_bodies), self.rigid_parent)
         self.rigid_is_alone = self.by_rigid(is_loose).astype(bool) & ~has_child
@@ -156,6 +163,7 @@ class Layout:
             "mocap_body": model.mocap_bodies,
             "nv_squared": model.nv**2,
             "nrigid": self.rigid_bodies,
+            "tree_bodies": self.tree_bodies,
             "rigid_parent": self.rigid_parent,
             "rigid_root": self.rigid_root,
             "body_parent": model.body_parent,
@@ -167,6 +175,20 @@ class Layout:
             "joint_reference_turn": np.where(turns, reference, 0),
             "joint_reference_shift": np.where(turns, 0, reference)[:, None] * model.joint_axis,
             "shape_body": model.shape_body,
-            "shape_body_number": np.r_[model.shape_body, 0.0],
+            "shape_body_number": model.contact_bodies.astype(float),
             "dof_rigid": self.joint_rigid[model.dof_joint],
         }
+
+
+def _is_bare_particle(model: Model) -> NDArray[np.bool]:
+    """For each vertex, whether it is a translational body that no other part refers to."""
+    is_joined = np.isin(np.array(model.constraint_types, str), ["connect", "weld"])
+    driven = model.joint_body[model.dof_joint[model.actuator_dof[model.actuator_dof >= 0]]]
+    used = model.body_parent, model.shape_body, model.site_body, model.wrap_body, driven
+    joined = model.spring_bodies, model.junction_bodies, model.constraint_members[is_joined]
+    particles = model.joint_body[np.array(model.joint_types, str) == "translational"]
+    bodies, is_taken = model.vertex_body, np.bincount(model.vertex_body, minlength=model.nbody) > 1
+    is_bare = ~np.isin(bodies, np.concatenate([*used, *(each.ravel() for each in joined)]))
+    return np.asarray(
+        np.isin(bodies, particles) & is_bare & ~is_taken[bodies] & ~model.vertex_offset.any(axis=1)
+    )

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from surefoot.compiler import Array, Real, scratch
 from surefoot.physics.bounce import Bounce
 from surefoot.physics.collision.detection import Collision
+from surefoot.physics.deformable.contacts import MeshContacts
+from surefoot.physics.deformable.soil import SoilContacts
 from surefoot.physics.forces.assembly import Forces
 from surefoot.physics.forces.contact import ContactForces
 from surefoot.physics.forces.element import Load
@@ -31,6 +33,8 @@ class Placement(NamedTuple):
     ordering: Ordering | None
     bounce: Bounce | None
     allowed: Array[Real]  # how long the contacts let the part last, in s
+    meshes: MeshContacts | None
+    soil: SoilContacts | None
 
 
 class Part(NamedTuple):

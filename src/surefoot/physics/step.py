@@ -17,6 +17,8 @@ from surefoot.compiler import (
     function,
     leave_unless,
     loop,
+    maximum,
+    nowhere,
     real,
     scratch,
     tangent,
@@ -26,6 +28,11 @@ from surefoot.model.model import Model
 from surefoot.physics.bounce import Bounce, BounceState
 from surefoot.physics.collision.detection import Collision
 from surefoot.physics.collision.pairs import PairCache
+from surefoot.physics.deformable import tables as deformable
+from surefoot.physics.deformable.collision import detection
+from surefoot.physics.deformable.contact_forces import OwnLawForces
+from surefoot.physics.deformable.contacts import MeshContacts
+from surefoot.physics.deformable.soil import SoilContacts
 from surefoot.physics.forces import assembly, contact_assembly
 from surefoot.physics.forces.external import Source
 from surefoot.physics.forces.materials import Material
@@ -46,6 +53,7 @@ from surefoot.physics.solver import newton, refinement
 from surefoot.physics.solver import tangent as implicit_tangent
 from surefoot.physics.solver.child_sums import ChildSums
 from surefoot.physics.solver.matrix import NewtonMatrix
+from surefoot.physics.solver.nodes.solver import Nodes
 from surefoot.physics.solver.ordering import Ordering
 from surefoot.physics.solver.problem import Problem
 from surefoot.physics.state import all_within
@@ -131,14 +139,19 @@ class Step:
         bounce = self._bounce and Bounce(self._bounce, timing, kinematics, gravity, contacts)
         may_cut = () if timing.is_instant else contacts if bounce else contacts[1:]
         allowed = look_ahead(timing, collision, may_cut, bounce)
-        return Placement(
-            timing, middle, kinematics, dynamics, collision, contacts, ordering, bounce, allowed
-        )
+        meshes = soil = None
+        if world.features.has_meshes:
+            found = detection.Detection(world, timing, kinematics, self.extra_margin, active)
+            meshes = MeshContacts(world, kinematics, dynamics.bias, found)
+        if world.features.has_soil:
+            soil = SoilContacts(world, timing, kinematics, dynamics.bias, active)
+        rigid = timing, middle, kinematics, dynamics, collision, contacts, ordering, bounce, allowed
+        return Placement(*rigid, meshes, soil)
 
     @function
     def _load(self, placement: Placement) -> Part:
         """Give every force its law, now that the length of the part is known."""
-        timing, _, kinematics, dynamics, _, lists, ordering, bounce, _ = placement
+        timing, _, kinematics, dynamics, _, lists, ordering, bounce, _, meshes, soil = placement
         world, armature = self.world, self.world.parameters["joint_armature"]
         dynamics.prepare(timing.h)
         forces = assembly.assemble_forces(
@@ -150,14 +163,19 @@ class Step:
             self.sources,
             bounce.is_impact if bounce else None,
             self.upcoming,
+            meshes.found.vertices if meshes else None,
         )
         contacts, adhesion = contact_assembly.assemble_contacts(
             world, timing, kinematics, dynamics, lists, bounce, forces.actuation.activation.drive
         )
+        contacts += [OwnLawForces(world.features, timing, each) for each in (meshes, soil) if each]
         if ordering:
             ordering.plan()
+        nodes = None
+        if meshes and forces.elasticity:
+            nodes = Nodes(meshes.found.vertices, forces.elasticity.stiffness, meshes)
         elements = [*forces.smooth, *forces.constraining, *contacts]
-        matrix = partial(NewtonMatrix, kinematics, armature, ordering, forces.row_jacobian)
+        matrix = partial(NewtonMatrix, kinematics, armature, ordering, forces.row_jacobian, nodes)
         problem = Problem(timing, kinematics, armature, dynamics, elements, matrix)
         return Part(placement, forces, contacts, problem, adhesion)
 
@@ -170,6 +188,8 @@ class Step:
         act = part.forces.actuation.next_act(self.dv)
         for springs in part.forces.yielding:
             springs.flow(self.dv, end.q, act)
+        if placement.soil:
+            placement.soil.flow(placement.timing.h, act)
         impacts, is_centred = placement.bounce.next_state() if placement.bounce else ((), None)
         clock[0] = placement.timing.next_clock(is_centred)
         following: list[Array[Any]] = [*end, act, clock, *impacts]
@@ -194,6 +214,8 @@ class Step:
         overflowed = placement.collision.overflowed(active)
         if placement.ordering:
             overflowed |= active & placement.ordering.overflowed
+        if placement.meshes:
+            overflowed |= active & placement.meshes.found.overflowed
         active &= ~overflowed
         self.dv.clear()
         converged = newton.solve(part.problem, self.dv, active)
@@ -281,10 +303,17 @@ class Step:
             bias = placement.timing.rest * placement.dynamics.bias[rigid]
             gain[rigid] = solution.change[rigid] + bias
         shortfall = placement.collision.shortfall(healthy, gain)
+        is_too_long = nowhere()
+        if placement.meshes and (elasticity := solution.part.forces.elasticity):
+            is_too_long = elasticity.goes_too_far(solution.change)
+            margin, has_crossed = placement.meshes.found.check(
+                healthy & ~is_too_long, solution.change
+            )
+            shortfall, is_too_long = maximum(shortfall, margin), is_too_long | has_crossed
         with when(shortfall > 0):
             self.extra_margin.add(0, shortfall)
         drives = solution.part.forces.actuation.of_joint_servos(self.dv)
-        is_too_long = placement.dynamics.whips(self.dv, solution.change, solution.h, drives)
+        is_too_long |= placement.dynamics.whips(self.dv, solution.change, solution.h, drives)
         is_too_long |= placement.collision.rolls_past(healthy, gain)
         healthy &= (shortfall > 0) | ~is_too_long
         with when(active & ~healthy):
@@ -293,8 +322,7 @@ class Step:
 
     def set_up(self) -> None:
         """All that depends on the parameters alone."""
-        self.world.rigid_bodies.fuse()
-        self.world.shapes.place()
+        self.world.set_up()
         mix_materials(self.world, self._plane_materials)
         if self._pair_cache:
             self._pair_cache.set_up(self.world.shapes)
@@ -308,13 +336,16 @@ class Step:
     @staticmethod
     def tables(layout: Layout) -> Tables:
         tables = layout.tables() | assembly.tables(layout) | refinement.tables(layout)
-        tables |= contact_assembly.tables(layout)
+        tables |= contact_assembly.tables(layout) | deformable.tables(layout)
         for owner in (Timing, Kinematics, ChildSums, Collision, Ordering):
             tables |= owner.tables(layout)
         return tables
 
     @staticmethod
-    def sizes(capacity: int, model: Model) -> Tables:
-        """The sizes that follow from the `capacity` for each world's contacts."""
-        graph = Ordering.sizes(capacity + model.nspring, model.njoint + model.nmocap + 1)
-        return {"capacity": capacity, "capacity_and_one": capacity + 1, **graph}
+    def sizes(capacity: int, growth: int, model: Model) -> Tables:
+        """Those that follow from the `capacity` for contacts, which is `growth` times the usual."""
+        sizes = Ordering.sizes(
+            capacity + model.nspring + model.njunction, model.njoint + model.nmocap + 1
+        )
+        sizes[detection.CAPACITY] = max(growth, 1) * (3 * model.nvertex + 64)
+        return {"capacity": capacity, "capacity_and_one": capacity + 1, **sizes}

@@ -110,6 +110,16 @@ class Timing:
         return self.h - self.lead
 
     @property
+    def late(self) -> Real:
+        """From that pose to the middle of the part."""
+        return self.h / 2 - self.lead
+
+    @property
+    def spread(self) -> Real:
+        """In s²: a unit acceleration moves the mean of the part's ends so far from that pose."""
+        return (self.lead * self.lead + self.rest * self.rest) / 4
+
+    @property
     def horizon(self) -> Real:
         """From that pose to the middle of the next part, where depths are next measured."""
         return self.rest + 0.5 * self._next[0] * self.dt

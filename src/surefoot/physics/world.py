@@ -4,6 +4,7 @@ import copy
 
 from surefoot.compiler import Array, Index, Real, argument, loop, scratch, table
 from surefoot.physics.collision.shapes import Shapes
+from surefoot.physics.deformable.materials import weigh, with_own_masses
 from surefoot.physics.features import Features
 from surefoot.physics.held import MocapBody, mocap_bodies
 from surefoot.physics.multibody.kinematics import Kinematics
@@ -15,7 +16,8 @@ from surefoot.physics.vectors import ZERO, Pose
 class World:
     def __init__(self, features: Features) -> None:
         self.features = features
-        self.parameters = read_parameters()
+        self.given_parameters = given = read_parameters()
+        self.parameters = with_own_masses(given) if features.deformables else given
         self.rigid_bodies = RigidBodies(self.parameters)
         self.shapes = Shapes(self.rigid_bodies, self.parameters)
         self.coordinates = now = Coordinates.new()
@@ -25,6 +27,13 @@ class World:
         self.state["q_remainder"] = now.remainder
         # Of the state, for outputs and users' functions. Whoever reads it updates it first.
         self.kinematics = self.new_kinematics(now, mocap_bodies(self.held))
+
+    def set_up(self) -> None:
+        """All that depends on the parameters alone."""
+        if self.features.deformables:
+            weigh(self.given_parameters, self.parameters)
+        self.rigid_bodies.fuse()
+        self.shapes.place()
 
     def new_kinematics(self, coordinates: Coordinates, mocap: Array[MocapBody]) -> Kinematics:
         return Kinematics(self.rigid_bodies, self.features.joint_types, coordinates, mocap)

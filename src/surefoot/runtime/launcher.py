@@ -114,7 +114,8 @@ class Launcher:
 
     def tables(self, overridden: frozenset[str]) -> Bindings:
         self.features(overridden)
-        return self._models[overridden][1] | Step.sizes(self.contact_capacity, self.model)
+        growth = self.contact_capacity // self._first_capacity
+        return self._models[overridden][1] | Step.sizes(self.contact_capacity, growth, self.model)
 
     def _fixed_tables(self, layout: Layout, features: Features) -> Tables:
         """All that kernels read besides their arguments and the contact capacity."""
@@ -141,6 +142,10 @@ class Launcher:
     @cached_property
     def contact_capacity(self) -> int:
         """How many contacts a world's own list holds. No result depends on it."""
+        return self._first_capacity
+
+    @cached_property
+    def _first_capacity(self) -> int:
         return 32 + 6 * len(Layout(self.model).paired_shapes)
 
     def grow_contact_capacity(self, tried: int) -> bool:
@@ -256,7 +261,7 @@ class BoundKernel(Generic[A]):
             self.launch(worlds, args, schedule)
             counters: Any = counters_type(*np.asarray(args.counters).T)
             if (
-                self._features.is_coupled
+                (self._features.is_coupled or self._features.has_meshes)
                 and (counters.status - earlier_status == Status.TOO_MANY_CONTACTS).any()
                 and launcher.grow_contact_capacity(contacts)
             ):

@@ -21,7 +21,7 @@ from surefoot.simulation.calls import (
     series_shapes,
 )
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.functions import by_sensor
+from surefoot.simulation.functions import NAMED_OUTPUTS, by_name
 from surefoot.simulation.housekeeping import apply, copy_unmarked, mark_excess, sum_over_worlds
 from surefoot.simulation.kernels.backward import BackwardArguments, backward
 from surefoot.simulation.rollout import Rollout
@@ -49,8 +49,8 @@ def check_seeds(
             raise ArgumentError(f'keep="final" stored no {name}; use final={{"{name}": ...}}')
         if name not in shapes:
             raise ArgumentError(unknown_name("recorded output", name, shapes))
-        if name == "sensors":
-            checked[name] = _sensor_seeds(rollout.engine.model, seed, shapes[name])
+        if name in NAMED_OUTPUTS:
+            checked[name] = _named_seeds(rollout.engine.model, name, seed, shapes[name])
         else:
             checked[name] = _seed(name, seed, shapes[name])
     return checked
@@ -62,13 +62,16 @@ def _seed(name: str, seed: AnyArray, shape: tuple[int, ...]) -> NDArray[Any]:
     return np.broadcast_to(array, shape)
 
 
-def _sensor_seeds(model: Model, seeds: object, shape: tuple[int, ...]) -> NDArray[Any]:
+def _named_seeds(model: Model, output: str, seeds: object, shape: tuple[int, ...]) -> NDArray[Any]:
     if not isinstance(seeds, Mapping):
-        raise ArgumentError('sensors must be a mapping by name, such as {"gyro": dloss_dgyro}')
-    views = by_sensor(model, whole := np.zeros(shape))
+        example = "gyro" if output == "sensors" else "rope"
+        raise ArgumentError(
+            f'{output} must be a mapping by name, such as {{"{example}": dloss_d{example}}}'
+        )
+    views = by_name(model, output, whole := np.zeros(shape))
     for name, seed in seeds.items():
-        own = views[checks.one_of("sensor", name, views)]
-        own[...] = _seed(f"sensors[{name!r}]", seed, own.shape)
+        own = views[checks.one_of(NAMED_OUTPUTS[output], name, views)]
+        own[...] = _seed(f"{output}[{name!r}]", seed, own.shape)
     return whole
 
 

@@ -54,7 +54,25 @@ class Named(dict[str, Any]):
         raise MissingKeyError(unknown_name(self._what, name, self) + self._advice)
 
 
-def by_sensor(model: Model, readings: AnyArray, trailing: int = 0) -> dict[str, AnyArray]:
+NAMED_OUTPUTS = {"sensors": "sensor", "vertex_position": "deformable"}  # and what has the names
+
+
+def by_name(model: Model, output: str, values: AnyArray, trailing: int = 0) -> dict[str, AnyArray]:
+    """One of the `NAMED_OUTPUTS` as the caller gets it. Its axes are before the `trailing` ones."""
+    if output == "sensors":
+        return _by_sensor(model, values, trailing)
+    whole = (slice(None),) * (values.ndim - 2 - trailing)
+    starts = np.searchsorted(model.vertex_deformable, np.arange(model.ndeformable + 1)).tolist()
+    spans = zip(model.deformable_names, itertools.pairwise(starts), strict=True)
+    return _named("deformable", {name: values[*whole, a:b] for name, (a, b) in spans}, values)
+
+
+def _named(what: str, views: dict[str, AnyArray], whole: AnyArray) -> dict[str, AnyArray]:
+    """PyTorch's and JAX's transformations look only into a plain dict."""
+    return Named(what, views) if arrays.library_of([whole]) == "numpy" else views
+
+
+def _by_sensor(model: Model, readings: AnyArray, trailing: int) -> dict[str, AnyArray]:
     """Views of the one array that the kernels fill, each in its sensor's shape.
 
     The readings are on its last axis, or so many `trailing` axes before that.
@@ -68,8 +86,7 @@ def by_sensor(model: Model, readings: AnyArray, trailing: int = 0) -> dict[str, 
             model.sensor_names, model.sensor_shapes, spans, strict=True
         )
     }
-    # PyTorch's and JAX's transformations look only into a plain dict.
-    return Named("sensor", views) if arrays.library_of([readings]) == "numpy" else views
+    return _named("sensor", views, readings)
 
 
 class WorldView:
@@ -149,11 +166,11 @@ class WorldView:
                 "give; pass ctrl=world.ctrl to measure it as if they got the call's control"
             )
         values = traced_inputs("output", request.shape(self._model), request)
-        if output != "sensors":
+        if output not in NAMED_OUTPUTS:
             return values
-        readings = by_sensor(self._model, values)
+        readings = by_name(self._model, output, values)
         for name, kind in zip(self._model.sensor_names, self._model.sensor_types, strict=True):
-            if kind == "clock":
+            if (output, kind) == ("sensors", "clock"):
                 readings[name] = self._clock(name)
         return readings
 

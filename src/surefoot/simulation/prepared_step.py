@@ -19,7 +19,7 @@ from surefoot.runtime.records import NO_RECORDING
 from surefoot.simulation.arrays import flatten
 from surefoot.simulation.calls import STEPWISE, Call, Stepwise, entry_of, requests_of
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.functions import Named, by_sensor
+from surefoot.simulation.functions import NAMED_OUTPUTS, Named, by_name
 from surefoot.simulation.housekeeping import StateCheck, mark_bad_state
 from surefoot.simulation.kernels.control import ControlArguments, Recipe
 from surefoot.simulation.kernels.forward import ForwardArguments, RolloutCounters, forward
@@ -255,7 +255,7 @@ def _checks(
 
 def _copier(engine: Engine, output: str, array: NDArray[Any]) -> Callable[[], Any]:
     """A function that returns the output as the caller gets it."""
-    if output == "sensors":
-        views = by_sensor(engine.model, array).items()
-        return lambda: Named("sensor", {name: view.copy() for name, view in views})
+    if output in NAMED_OUTPUTS:
+        views = by_name(engine.model, output, array).items()
+        return lambda: Named(NAMED_OUTPUTS[output], {name: view.copy() for name, view in views})
     return partial(array.astype, np.int32) if output == "parts" else array.copy

@@ -24,7 +24,7 @@ from surefoot.simulation.devices import find_device
 from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine, checked_user_params, precision_of
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.failures.reporting import run_and_report
-from surefoot.simulation.functions import BodyView, Functions, WorldView, by_sensor
+from surefoot.simulation.functions import NAMED_OUTPUTS, BodyView, Functions, WorldView, by_name
 from surefoot.simulation.held import HeldLayout, as_numbers
 from surefoot.simulation.outputs import Outputs
 from surefoot.simulation.queries.methods import InstantQueries
@@ -394,6 +394,4 @@ class Simulator(InstantQueries):
         )
 
     def _readable(self, series: _Arrays) -> _Arrays:
-        if "sensors" not in series:
-            return series
-        return series | {"sensors": by_sensor(self.model, series["sensors"])}
+        return series | {n: by_name(self.model, n, series[n]) for n in NAMED_OUTPUTS if n in series}

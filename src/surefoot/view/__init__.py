@@ -89,13 +89,14 @@ def _source(model: Model, path: Any, period: float) -> Source:
         return LiveRobot(Simulator(with_servos(model)))
     if isinstance(path, State):
         raise ArgumentError("path must come from rollout, or be positions; this is one State")
-    status = forces = held = None
+    status = forces = held = act = None
     if isinstance(path, Path):
         if "q" not in path.series:
             raise ArgumentError('the path holds no states, since it was made with keep="final"')
         series = indexed(path.series, np.s_[:, None]) if lacks_axis(path.final) else path.series
-        forces, held = (
-            to_numpy(n, series[n]) if n in series else None for n in ("contact_force", "held")
+        forces, held, act = (
+            to_numpy(n, series[n]) if n in series else None
+            for n in ("contact_force", "held", "act")
         )
         if forces is not None and forces.shape[2] != model.nbody:
             raise ArgumentError(f"the path has other bodies than the model {model.name!r}")
@@ -103,4 +104,4 @@ def _source(model: Model, path: Any, period: float) -> Source:
     q = to_numpy("path", path)
     q = q[:, None] if q.ndim == 2 else q
     times = checks.positive("period", period) * np.arange(1, len(np.atleast_1d(q)) + 1)
-    return Recording(model, times, q, status, forces, held)
+    return Recording(model, times, q, status, forces, held, act)

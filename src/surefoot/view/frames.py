@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.checks import Floats, Integers
+from surefoot.physics.deformable.ruts import listed_ruts
 from surefoot.runtime.status import Status, causes
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import State
@@ -22,6 +23,7 @@ class Frame:
     contact_bodies: Integers  # the bodies that have a contact force
     force_points: Floats  # (count, 3): for each of them, the middle of its contacts
     forces: Floats  # (count, 3), in N
+    ruts: tuple[Integers, Floats]  # the soil's cells that have one, and their depths
     flag: str = ""  # why the world was flagged, if it was
     memory: Any = None  # what a live source needs to go on from here
 
@@ -36,13 +38,14 @@ def frames_of(
     q: NDArray[Any],
     forces: NDArray[Any] | None,
     held: NDArray[Any] | None = None,
+    act: NDArray[Any] | None = None,
     **rest: Any,
 ) -> list[Frame]:
-    """Frames from one world's `q`, (T, nq), and its `contact_force` and `held` if they are known.
+    """Frames from one world's `q`, (T, nq), and its `contact_force`, `held` and `act` if known.
 
     `rest` is their `flag` and `memory`.
     """
-    model, state = sim.model, sim.state(q=q)  # each instant is a world of this batch
+    model, state = sim.model, sim.state(q=q, act=act)  # each instant is a world of this batch
     state = state if held is None else state.replace(held=held)
     poses = sim.body_poses(state).astype(float)
     contacts = sim.contacts(state, margin=_CONTACT_MARGIN)
@@ -51,14 +54,24 @@ def frames_of(
     for k, time in enumerate(times.tolist()):
         own = slice(starts[k], starts[k + 1])
         points, distance = contacts.position[own].astype(float), contacts.distance[own]
-        bodies = model.shape_body[contacts.shapes[own]]
+        bodies = model.contact_bodies[contacts.shapes[own]]
         force = np.zeros((model.nbody, 3)) if forces is None else forces[k].astype(float)
         pressed = np.intersect1d(bodies, np.flatnonzero(force.any(axis=1)))
         # Weight points by depth. The floor keeps the mean defined for a body that has lifted off.
         weights = (bodies == pressed[:, None, None]).any(axis=2) * np.maximum(-distance, 1e-9)
         middles = weights @ points / weights.sum(axis=1, keepdims=True)
+        ruts = listed_ruts(model, state.act[k])
         frames.append(
-            Frame(time, poses[k], points[distance <= 0], pressed, middles, force[pressed], **rest)
+            Frame(
+                time,
+                poses[k],
+                points[distance <= 0],
+                pressed,
+                middles,
+                force[pressed],
+                ruts,
+                **rest,
+            )
         )
     return frames
 

@@ -99,6 +99,14 @@ class LivePolicy(LiveSource):
         flag: str = "",
         remembered: Any = None,
     ) -> Frame:
-        q = self._runner.traced.state.split(np.asarray(worlds.state))["q"]
+        parts = self._runner.traced.state.split(np.asarray(worlds.state))
         memory = worlds, is_over, self._policy.first_memory(1) if remembered is None else remembered
-        return frames_of(self._sim, np.array([time]), q, forces, flag=flag, memory=memory)[0]
+        return frames_of(
+            self._sim,
+            np.array([time]),
+            parts["q"],
+            forces,
+            act=parts.get("act"),
+            flag=flag,
+            memory=memory,
+        )[0]

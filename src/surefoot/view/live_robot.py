@@ -99,4 +99,6 @@ class LiveRobot(LiveSource):
         flag = flag_text(int(state.status[0]))
         for failure in state.failures:
             flag = f"{failure.status.name}: {failure}"
-        return frames_of(self._sim, state.time, state.q, forces, flag=flag, memory=state)[0]
+        return frames_of(
+            self._sim, state.time, state.q, forces, act=state.act, flag=flag, memory=state
+        )[0]

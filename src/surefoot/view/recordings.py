@@ -29,9 +29,10 @@ class Recording(Source):
         status: NDArray[Any] | None = None,
         forces: NDArray[Any] | None = None,
         held: NDArray[Any] | None = None,
+        act: NDArray[Any] | None = None,
     ) -> None:
-        """`q` is (T, worlds, nq), `forces` the output `contact_force`, and `held` the path's."""
-        self._held = held if model.nmocap else None
+        """`q` is (T, worlds, nq), `forces` the output `contact_force`, and the rest the path's."""
+        self._held, self._act = held if model.nmocap else None, act if model.nsoil else None
         if q.ndim != 3 or q.shape[2] != model.nq or 0 in q.shape[:2]:
             raise ArgumentError(
                 f"the states of {model.name!r} must have shape (T, worlds, {model.nq}) with at "
@@ -50,8 +51,8 @@ class Recording(Source):
 
     def begin(self, world: int, slider_values: Floats) -> list[Frame]:
         forces, flag = self._forces_of(world), self._flags.get(world, "")
-        held = None if self._held is None else self._held[:, world]
-        return frames_of(self._sim, self._times, self._q[:, world], forces, held, flag=flag)
+        held, act = (None if x is None else x[:, world] for x in (self._held, self._act))
+        return frames_of(self._sim, self._times, self._q[:, world], forces, held, act, flag=flag)
 
     def _forces_of(self, world: int) -> NDArray[Any] | None:
         return None if self._forces is None else self._forces[:, world]
@@ -69,7 +70,8 @@ class RecordedRun(Recording):
                 f"{path} is of version 1, which does not hold its model; name the robot with "
                 "--robot, and give it the options that the run had"
             )
-        super().__init__(model, *(saved.arrays[name] for name in ("time", "q", "status")))
+        time, q, status = (saved.arrays[name] for name in ("time", "q", "status"))
+        super().__init__(model, time, q, status, act=saved.arrays.get("act"))
 
     def _forces_of(self, world: int) -> NDArray[Any] | None:
         """The file holds no forces, so simulate each control again from the state before it."""

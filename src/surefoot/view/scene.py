@@ -12,7 +12,7 @@ from surefoot.model.analysis.chosen import as_chosen
 from surefoot.model.default_pose import body_poses, body_trees, weights_and_reaches
 from surefoot.model.model import Model
 from surefoot.model.types import LOOSE_JOINTS, SURFACES
-from surefoot.view import meshes, terrain
+from surefoot.view import deformables, meshes, terrain
 from surefoot.view.frames import Frame
 from surefoot.view.meshes import Colour, Piece
 from surefoot.view.mounted import Cameras, Lights
@@ -50,6 +50,12 @@ class Scene:
         pieces = SHAPES[shapes](model)
         self._add_layer(shapes, pieces)
 
+        self._deforming: list[deformables.Meshes | deformables.Soil] = [
+            deformables.Meshes(self._api, model, first)
+        ]
+        if model.nsoil:
+            self._deforming.append(deformables.Soil(self._api, model))
+
         centre, self._radius = self._bounds(pieces, first)
         self._home = self._focus(first) if len(self._mobile) else centre
         camera = server.initial_camera
@@ -70,6 +76,8 @@ class Scene:
             if layer.visible:
                 for body, node in self._nodes[name].items():
                     node.position, node.wxyz = frame.poses[body, :3], frame.poses[body, 3:]
+        for each in self._deforming:
+            each.draw(frame)
         if self.follows and len(self._mobile):
             # Move the world and not the camera, so that the user can orbit, in a saved page too.
             travel = self._focus(frame) - self._home
@@ -122,6 +130,8 @@ class Scene:
     def _add_grids(self) -> None:
         model = self._model
         for shape in (k for k, kind in enumerate(model.shape_types) if kind in SURFACES):
+            if model.nsoil and not model.shape_visible[shape]:
+                continue
             node, body = self._node("ground", model.shape_body[shape])
             pose = body @ Pose(model.shape_offset[shape], model.shape_orientation[shape])
             if model.shape_types[shape] == "heightfield":
@@ -152,6 +162,8 @@ class Scene:
         shown = [piece for piece in pieces if trees[piece.body]] or pieces
         poses = [Pose(row[:3], row[3:]) for row in frame.poses]
         points = [meshes.transformed(piece.vertices, poses[piece.body]) for piece in shown]
+        if self._model.nvertex:
+            points.append(deformables.vertex_positions(self._model, frame))
         cloud = np.concatenate(points or [frame.poses[:, :3]])
         low, high = cloud.min(axis=0), cloud.max(axis=0)
         return (low + high) / 2, float(np.linalg.norm(high - low) / 2) or 1.0
@@ -161,6 +173,8 @@ class Scene:
         trees = body_trees(self._model)
         self._weights, reaches = weights_and_reaches(self._model)
         self._is_moving = trees > 0
+        own = self._model.triangle_vertices, self._model.tetrahedron_vertices
+        self._is_moving[self._model.vertex_body[np.union1d(*own)]] = False  # too many for arrows
         self._arrow_length = size = min(2 * reaches[trees > 0].max(initial=1e-3), 2 * self._radius)
         self._arrows = self._api.add_arrows(
             "/world/forces",

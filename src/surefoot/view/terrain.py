@@ -16,11 +16,14 @@ def surface(model: Model, shape: int) -> tuple[Floats, Integers]:
     """A height field's vertices, in m, and its triangles."""
     heights = unit_heights(model, shape)
     points = _points(heights, _needed_rows(heights), _needed_rows(heights.T))
-    # Each cell is cut from its first corner to its last, as in the physics.
-    count, width, _ = points.shape
-    corners = np.arange(count * width).reshape(count, width)[:-1, :-1].reshape(-1, 1, 1)
-    triangles = corners + np.array([[0, width, width + 1], [0, width + 1, 1]])
+    triangles = grid_triangles(*points.shape[:2])
     return points.reshape(-1, 3) * model.shape_size[shape], triangles.reshape(-1, 3)
+
+
+def grid_triangles(count: int, width: int) -> Integers:
+    """(cells, 2, 3). Each cell is cut from its first corner to its last, as in the physics."""
+    corners = np.arange(count * width).reshape(count, width)[:-1, :-1].reshape(-1, 1, 1)
+    return np.asarray(corners + np.array([[0, width, width + 1], [0, width + 1, 1]]))
 
 
 def grid_lines(model: Model, shape: int) -> Floats:

@@ -2,18 +2,19 @@
 
 import tempfile
 import unicodedata
+import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from surefoot.checks import Floats
-from surefoot.errors import ArgumentError, needs_extra
+from surefoot.errors import ArgumentError, SurefootWarning, needs_extra
 from surefoot.files import USD_STAMP, USD_SUFFIXES, PathLike, as_path, check_destination, write_file
 from surefoot.geometry.pose import Pose
 from surefoot.model.analysis.chosen import as_chosen
 from surefoot.model.model import Model
-from surefoot.view import meshes
+from surefoot.view import deformables, meshes
 from surefoot.view.frames import Frame
 from surefoot.view.meshes import Piece
 from surefoot.view.scene import SHAPES
@@ -58,6 +59,16 @@ def save_stage(path: Path, model: Model, frames: list[Frame], period: float, sha
             parent = bodies[piece.body].GetPrim()
             name = f"mesh_{len(parent.GetChildrenNames())}"
             _set_mesh(UsdGeom.Mesh.Define(stage, parent.GetPath().AppendChild(name)), piece)
+    for number, used, triangles in deformables.surfaces(model):
+        mesh = UsdGeom.Mesh.Define(stage, _new_path(root, model.deformable_names[number]))
+        points = [deformables.vertex_positions(model, x)[used].astype(np.float32) for x in frames]
+        red, green, blue = model.deformable_colour[number].tolist()
+        _set_mesh(mesh, Piece(0, np.concatenate(points), triangles, (red, green, blue, 1.0)))
+        mesh.GetPointsAttr().Set(Vt.Vec3fArray.FromNumpy(points[0]))
+        for code, own in zip(codes, points, strict=True):
+            mesh.GetPointsAttr().Set(Vt.Vec3fArray.FromNumpy(own), code)
+    if model.nsoil:
+        warnings.warn(f"{path} does not show the soil", SurefootWarning, stacklevel=2)
     write_file(path, "USD stage", _content(stage.GetRootLayer(), path.suffix.lower()))
 
 

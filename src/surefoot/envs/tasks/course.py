@@ -15,7 +15,9 @@ from surefoot.envs.randomness import Random
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.geometry.pose import ORIGIN, UNTURNED
 from surefoot.geometry.shapes import geometry
+from surefoot.model.builder.soil import soil_part, with_soil
 from surefoot.model.model import Model
+from surefoot.model.soil import SOILS, Soil
 from surefoot.model.terrain import Terrain, rough, slope, steps
 
 # In m, for a robot of scale 1. Checkpoints hold only the name, so these must stay as they are.
@@ -24,6 +26,7 @@ NAMED: dict[str, Callable[[], Terrain]] = {
     "steps": lambda: steps(0.04, width=0.5, size=32, cell=0.05),
     "rough": lambda: rough(0.04, width=0.4, seed=0, size=32, cell=0.1),
 }
+NAMED_SOILS = {"soil": SOILS["mid"], "soft_soil": SOILS["soft"], "hard_soil": SOILS["hard"]}
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,7 @@ class Course:
 
     def under(self, model: Model) -> Model:
         """The model with the terrain in the place of its ground, whose material it takes."""
-        if model.shape_types[0] != "plane" or model.shape_body[0] != 0:
-            raise ModelError(
-                f"a terrain replaces the world's first shape, which in {model.name!r} is no plane"
-            )
+        _require_plane(model)
         field = geometry(
             "terrain", "heightfield", self.terrain.size / 2, None, self.terrain.heights
         )
@@ -86,3 +86,23 @@ class Course:
 
     def is_left(self, position: Any) -> Any:
         return (abs(position[0]) > self.bounds[0]) | (abs(position[1]) > self.bounds[1])
+
+
+def on_soil(model: Model, soil: Soil, cell: float) -> Model:
+    """The model with endless soil in the place of its ground. Ruts stay for 32 cells each way."""
+    _require_plane(model)
+    group, mask = int(model.shape_group[0]), int(model.shape_mask[0])
+    hidden: Any = {
+        n: np.r_[0, getattr(model, n)[1:]] for n in ("shape_group", "shape_mask", "shape_visible")
+    }
+    if (model.pair_shapes == 0).any():
+        raise ModelError(f"soil cannot replace the ground of {model.name!r}, which has named pairs")
+    part = soil_part((32 * cell,) * 2, cell, soil, True, group, mask)
+    return with_soil(dataclasses.replace(model, **hidden), part)
+
+
+def _require_plane(model: Model) -> None:
+    if model.shape_types[0] != "plane" or model.shape_body[0] != 0:
+        raise ModelError(
+            f"a terrain replaces the world's first shape, which in {model.name!r} is no plane"
+        )

@@ -18,12 +18,14 @@ from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random, random_factor
 from surefoot.envs.robots.quadruped import Anatomy, load_quadruped
 from surefoot.envs.task import Mean, Physics, Start, Task
-from surefoot.envs.tasks.course import Course
+from surefoot.envs.tasks.course import NAMED, NAMED_SOILS, Course, on_soil
 from surefoot.envs.tasks.vectors import gravity_direction, in_base_axes, sensed, square
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike
+from surefoot.model.default_pose import STANDARD_GRAVITY
 from surefoot.model.model import Model
+from surefoot.model.soil import Soil
 from surefoot.model.terrain import Terrain
 
 GO1_HEIGHT = 0.31  # m, of the robot for which the figures below are stated
@@ -33,6 +35,7 @@ STEP_HEIGHT = 0.07  # m
 ACTION_RANGE = 0.8  # rad, either side of the standing pose
 COMMAND_TIME, PUSH_TIME = 4.0, 4.0  # s, the mean time between new commands and between pushes
 AIRBORNE_HEIGHT = 0.003  # m
+SOIL_CELL = 0.03  # m
 SCAN_X, SCAN_Y = 0.1 * np.arange(-3, 5), 0.12 * np.arange(-2, 3)  # m, from the base
 
 
@@ -54,7 +57,8 @@ class QuadrupedWalk(Task):
     action_delay: tuple[float, float] = (0.0, 0.02)
     standing_share: float = 0.1  # of the commands
     episode_steps: int = 1000
-    terrain: str | Terrain | None = None  # "slope", "steps" and "rough" are sized to the robot
+    # "slope", "steps" and "rough" are sized to the robot. Or "soil", "soft_soil" or "hard_soil".
+    terrain: str | Terrain | None = None
     height_scan: bool = False  # let the policy see the ground round it
     unsupported: str = "error"  # as for `load`
 
@@ -75,8 +79,14 @@ class QuadrupedWalk(Task):
         self._length_scale = self.anatomy.height / GO1_HEIGHT
         self._time_scale = math.sqrt(self._length_scale)
         self._top_speeds = TOP_SPEEDS * [*[min(1.0, self._length_scale / self._time_scale)] * 2, 1]
-        self.course = None
-        if self.terrain is not None:
+        self.course, self._soil, self._sinkage = None, None, 0.0
+        if isinstance(self.terrain, str):
+            self._soil = NAMED_SOILS.get(
+                checks.one_of("terrain", self.terrain, NAMED | NAMED_SOILS)
+            )
+        if self._soil:
+            self._sinkage = self._sinkage_in(self._soil)
+        elif self.terrain is not None:
             self.course = Course.of(self.terrain, self._length_scale, self.anatomy.reach)
 
     def physics(self) -> Physics:
@@ -201,6 +211,8 @@ class QuadrupedWalk(Task):
         forward, sideways, turn = self._top_speeds
         name = f"{self.terrain}: " if isinstance(self.terrain, str) else ""
         ground = {"terrain": f"{name}{self.course.terrain}"} if self.course else {}
+        if self._soil:
+            ground = {"terrain": f"{name}its feet sink about {100 * self._sinkage:.1f} cm"}
         return self.anatomy.describe() | {
             **ground,
             "commands": f"up to {forward:.2g} m/s forward, {sideways:.2g} sideways, {turn:g} rad/s",
@@ -229,7 +241,22 @@ class QuadrupedWalk(Task):
         return super().options() | self.anatomy.choices()
 
     def _on_course(self, model: Model) -> Model:
+        if self._soil:
+            return on_soil(model, self._soil, SOIL_CELL * self._length_scale)
         return self.course.under(model) if self.course else model
+
+    def _sinkage_in(self, soil: Soil) -> float:
+        """About how deep a foot goes while it bears a third of the weight, in m."""
+        radius = max(foot.radius for foot in self.anatomy.feet)
+        load = self.anatomy.model.body_mass.sum() * STANDARD_GRAVITY / 3
+        pressure = load / (math.pi * radius**2)
+        depth = (pressure / (soil.kc / (2 * radius) + soil.kphi)) ** (1 / soil.n) + radius / 3
+        if depth > self.anatomy.height / 2:
+            raise ArgumentError(
+                f"{self.anatomy.model.name!r} would sink {depth:.2f} m into {self.terrain}, which "
+                "is over half its height; it needs larger feet"
+            )
+        return float(depth)
 
     def _place(self, q: Any, place: Any, heading: Any) -> None:
         """Move a level robot, and raise it by the highest ground round any of its feet."""
@@ -242,7 +269,11 @@ class QuadrupedWalk(Task):
         q[2] += functools.reduce(ops.maximum, heights, ground_height(*place))
 
     def _above_ground(self, point: Any) -> Any:
-        return point[2] - ground_height(point[0], point[1]) if self.course else point[2]
+        return (
+            point[2] - ground_height(point[0], point[1])
+            if self.course
+            else point[2] + self._sinkage
+        )
 
     def _height(self, world: TaskWorld) -> Any:
         return self._above_ground(world.q[:3])

@@ -12,6 +12,7 @@ from surefoot import checks, ops
 from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Mean, Physics, Start, Task
+from surefoot.envs.tasks.course import NAMED_SOILS
 from surefoot.envs.tasks.vectors import gravity_direction, in_base_axes
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import ArgumentError
@@ -34,6 +35,7 @@ MAST, FAR = 0.25, 3.0  # m
 # The field, in m. Starts and waypoints are in clearings, which lie on a square grid.
 SPACING, OUTERMOST, CLEARING_RADIUS, BORDER = 4.0, 8.0, 0.8, 11.0
 ROCK_RADII, LEAST_GAP = (0.3, 0.5), 0.85
+SOIL_CELL = 0.04
 ARRIVAL = 0.5  # a waypoint is reached within this distance
 
 
@@ -45,6 +47,7 @@ class RoverWaypoints(Task):
     waypoints: int = 4  # in an episode
     blind: bool = False  # the camera always shows level, empty ground
     episode_steps: int = 200
+    terrain: str | None = None  # "soil", "soft_soil" or "hard_soil", which are level
 
     observes_by_name: ClassVar = True
     camera: ClassVar = Camera(elevation=0.7, distance=6.0)
@@ -58,15 +61,21 @@ class RoverWaypoints(Task):
     def __post_init__(self) -> None:
         checks.whole("field", self.field, 0)
         checks.whole("waypoints", self.waypoints, 1)
+        if self.terrain is not None:
+            checks.one_of("terrain", self.terrain, NAMED_SOILS)
         if not isinstance(self.blind, bool):
             raise ArgumentError(f"blind must be true or false, not {self.blind!r}")
 
     def physics(self) -> Physics:
-        return Physics(_model(self.field, ball_wheels=False), dt=0.01, substeps=20)
+        return Physics(_model(self.field, self.terrain, ball_wheels=False), dt=0.01, substeps=20)
 
     def soft_physics(self) -> Physics:
         """A ball meets the ground at fewer points than a cylinder, and the steps are longer."""
-        return Physics(_model(self.field, ball_wheels=True), dt=0.05, substeps=4, creep_speed=0.05)
+        if self.terrain:  # how far a wheel sinks depends on its shape
+            return self.physics()._replace(dt=0.025, substeps=8, creep_speed=0.05)
+        return Physics(
+            _model(self.field, None, ball_wheels=True), dt=0.05, substeps=4, creep_speed=0.05
+        )
 
     @property
     def action_size(self) -> int:
@@ -192,10 +201,17 @@ def _empty_view() -> Any:
 
 
 @functools.cache
-def _model(field: int, *, ball_wheels: bool) -> Model:
+def _model(field: int, soil: str | None, *, ball_wheels: bool) -> Model:
     builder = Builder("rover")
-    ground = terrain.rough(0.1, width=1.0, seed=field, size=2 * BORDER + 2, cell=0.5)
-    builder.add_terrain(ground, colour=(0.76, 0.6, 0.42))
+    ground = terrain.rough(
+        0.0 if soil else 0.1, width=1.0, seed=field, size=2 * BORDER + 2, cell=0.5
+    )
+    if soil:
+        builder.add_soil(
+            (32 * SOIL_CELL,) * 2, cell=SOIL_CELL, soil=NAMED_SOILS[soil], endless=True
+        )
+    else:
+        builder.add_terrain(ground, colour=(0.76, 0.6, 0.42))
     for x, y, radius in _rocks(field):
         centre = (x, y, float(ground.height(x, y)) + 0.5 * radius)
         builder.add_shape("world", "sphere", radius, position=centre, colour=(0.4, 0.37, 0.36))

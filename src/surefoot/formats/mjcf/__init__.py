@@ -5,6 +5,7 @@ from surefoot.formats.mjcf.elements.actuators.reading import add_actuators, read
 from surefoot.formats.mjcf.elements.bodies import TreeReader
 from surefoot.formats.mjcf.elements.contacts import add_contacts, paired_geoms
 from surefoot.formats.mjcf.elements.custom import apply_custom
+from surefoot.formats.mjcf.elements.deformables.flexes import Flexes
 from surefoot.formats.mjcf.elements.equalities import add_equalities
 from surefoot.formats.mjcf.elements.fluids import set_fluid
 from surefoot.formats.mjcf.elements.geoms import Geoms
@@ -17,6 +18,7 @@ from surefoot.formats.mjcf.elements.sensors import add_sensors
 from surefoot.formats.mjcf.elements.sleep import wake
 from surefoot.formats.mjcf.elements.softness import contact_material
 from surefoot.formats.mjcf.elements.tendons import add_tendons
+from surefoot.formats.mjcf.elements.visuals import Visuals
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.composition import compose
 from surefoot.formats.mjcf.reading import Reading
@@ -35,7 +37,8 @@ def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:
 
     contacts = reading.section("contact")
     geoms = Geoms(reading, paired_geoms(contacts))
-    tree = TreeReader(reading, geoms).read()
+    tree = TreeReader(reading, geoms, visuals := Visuals(reading, geoms)).read()
+    Flexes(reading, tree, geoms, visuals).add()
     scale_to_total_mass(reading)
     add_contacts(reading, contacts, geoms.shapes)
     tendons = add_tendons(reading, tree)
@@ -55,7 +58,6 @@ def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:
     add_sensors(reading, tree, geoms)
     add_keyframes(reading, tree, actuators, controls)
     skip_idle_settings(reading)
-    reading.section("deformable")  # so that a flex is found unread, and a skin passes
     ground = _added_ground(reading)
     wake(reading, tree)
     refuse_plugins(reading)

@@ -15,6 +15,7 @@ from surefoot.model.builder.parts import (
     Body,
     Camera,
     Constraint,
+    Deformable,
     Ellipsoid,
     Fluid,
     Joint,
@@ -51,6 +52,7 @@ _NAMED_PARTS = (
     "wraps",
     "cameras",
     "lights",
+    "deformables",
 )
 _LISTED_PARTS = "shapes", "pairs", "ellipsoids", "springs", "subjects"
 _NAMED, _LISTED = (
@@ -67,6 +69,9 @@ def merge(ours: Parts, theirs: Parts, parent: str, pose: Pose, prefix: str) -> N
     for body in theirs.bodies.values():
         if body.mocap and parent != WORLD:
             raise ModelError(f"mocap body {body.name!r} cannot hang from body {parent!r}")
+    is_moved = parent != WORLD or pose.position.any() or pose.rotation[1:].any()
+    if theirs.soil and (ours.soil or is_moved):
+        raise ModelError("a model has one soil at most, and its surface is the world's z = 0")
     moved = _Mount(theirs, parent, pose, prefix).parts()
     moved.cameras, moved.lights = _beside_ours(ours, moved)
     clashes = {what: getattr(ours, what).keys() & getattr(moved, what) for what in _NAMED}
@@ -82,6 +87,7 @@ def merge(ours: Parts, theirs: Parts, parent: str, pose: Pose, prefix: str) -> N
     elif theirs.fluid not in (Fluid(), ours.fluid):
         found = f"density {theirs.fluid.density:g}, viscosity {theirs.fluid.viscosity:g}"
         ours.note("ignored", "a second fluid", f"{found} and wind {list(theirs.fluid.wind)}")
+    ours.soil = ours.soil or theirs.soil
     ours.timestep = min(filter(None, (ours.timestep, theirs.timestep)), default=None)
 
 
@@ -110,6 +116,10 @@ def with_shapes_of(model: Model, donor: Model, bodies: ArrayLike) -> Model:
     """`model` with the donor's shapes in the place of its own, each on one of `bodies`."""
     if model.variant_names:
         raise ModelError(f"the shapes of model {model.name!r} cannot be replaced: it has variants")
+    if model.nsoil or model.nsegment:
+        raise ModelError(
+            f"the shapes of model {model.name!r} cannot be replaced: it has soil or a cable"
+        )
     prefixes = "shape_", "hull_", "mesh_", "field_", "pair_"
     shapes = {name: getattr(donor, name) for name in SCHEMA if name.startswith(prefixes)}
     shapes["shape_body"] = np.asarray(bodies, np.int64)
@@ -159,6 +169,8 @@ class _Mount:
                 changes["pose"] = self._place(part.body, part.pose)
             case Spring():
                 changes["anchors"] = np.array([*map(self._point, part.bodies, part.anchors)])
+            case Deformable():
+                changes["offsets"] = np.array([*map(self._point, part.bodies, part.offsets)])
             case Tendon():
                 changes["joints"] = self._keyed(part.joints)
                 changes["spans"] = tuple(map(self._part, part.spans))

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefoot import checks
-from surefoot.checks import Floats
+from surefoot.checks import Floats, Integers
 from surefoot.errors import ArgumentError, ModelError, unknown_name
-from surefoot.geometry.pose import UNTURNED, Pose
+from surefoot.geometry.pose import UNTURNED, Pose, turn_about
 from surefoot.geometry.shapes import Geometry
 from surefoot.model.builder.row import Part
 from surefoot.model.report import Action, ReportEntry
@@ -249,6 +249,34 @@ class Subject(Part):
 
 
 @dataclass(frozen=True)
+class Deformable(Part):
+    """A cable is a row of bodies, its `segments`. Any other has a body for each vertex."""
+
+    name: str
+    type: str
+    bodies: tuple[str, ...]  # that the vertices move with
+    offsets: Floats  # of the vertices, in those
+    rest: Floats
+    elements: Integers  # rows of the vertices
+    radius: float
+    segments: tuple[str, ...] = ()
+    pinned: frozenset[int] = frozenset()
+    # For each segment, the rotation of the next one in its frame, when there is no stress.
+    rest_turns: tuple[Floats, ...] = ()
+
+    def references(self) -> dict[str, str]:
+        return {"bodies": "nbody", "segments": "nbody"}
+
+
+@dataclass(frozen=True)
+class Soil(Part):
+    name: str
+    cell: float
+    group: int
+    mask: int
+
+
+@dataclass(frozen=True)
 class Keyframe:
     """Values by the names of joints, actuators and mocap bodies. The others keep their defaults."""
 
@@ -288,6 +316,8 @@ class Parts:
     subjects: list[Subject] = field(default_factory=list)
     cameras: dict[str, Camera] = field(default_factory=dict)
     lights: dict[str, Light] = field(default_factory=dict)
+    deformables: dict[str, Deformable] = field(default_factory=dict)
+    soil: Soil | None = None
     keyframes: dict[str, Keyframe] = field(default_factory=dict)
     variants: dict[str, Variants] = field(default_factory=dict)
     visuals: list[Visual] = field(default_factory=list)
@@ -315,6 +345,19 @@ class Parts:
         if not isinstance(site, str) or site not in self.sites:
             raise ModelError(unknown_name("site", site, self.sites))
         return self.sites[site].body, self.sites[site].pose @ pose
+
+    def world_pose(self, name: str) -> Pose:
+        """Of a body, with each joint at its default."""
+        pose = Pose()
+        while name != WORLD:
+            local = (body := self.bodies[name]).pose
+            for joint in self.joints.values():
+                if joint.body == name and (travel := joint.default - joint.reference):
+                    axis, anchor = joint.extra["axis"], Pose(joint.extra["anchor"])
+                    turn = anchor @ Pose(rotation=turn_about(axis, travel)) @ anchor.inverse
+                    local = local @ (turn if joint.type == "revolute" else Pose(travel * axis))
+            name, pose = body.parent, local @ pose
+        return pose
 
     def require_single_axis(self, subject: str, joint: str) -> None:
         kind = self.joints[checks.one_of("joint", joint, self.joints)].type

@@ -13,8 +13,8 @@ from surefoot.errors import ArgumentError, ModelError
 from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.analysis.inverse_mass import with_inverse_masses
 from surefoot.model.builder.actuators import Actuators
-from surefoot.model.builder.bodies import Bodies
 from surefoot.model.builder.cameras import Cameras
+from surefoot.model.builder.deformables import Deformables
 from surefoot.model.builder.fluids import Fluids
 from surefoot.model.builder.material import Material, checked_material
 from surefoot.model.builder.mechanisms import Mechanisms
@@ -22,7 +22,6 @@ from surefoot.model.builder.merging import merge
 from surefoot.model.builder.parts import WORLD, Keyframe, Parts, Variants, require_new
 from surefoot.model.builder.ray_sensors import RaySensors
 from surefoot.model.builder.sensors import Sensors
-from surefoot.model.builder.shapes import Shapes
 from surefoot.model.builder.tables import tabulate
 from surefoot.model.builder.tendons import Tendons
 from surefoot.model.builder.variants import as_variant, with_variants
@@ -35,7 +34,7 @@ ByName: TypeAlias = Mapping[str, ArrayLike] | None
 
 
 class SceneBuilder(
-    Bodies, Shapes, Tendons, Mechanisms, Actuators, Sensors, RaySensors, Cameras, Fluids
+    Deformables, Tendons, Mechanisms, Actuators, Sensors, RaySensors, Cameras, Fluids
 ):
     """Collects the parts of a model. They refer to one another by name.
 

@@ -13,9 +13,15 @@ from surefoot.geometry import solids
 from surefoot.geometry.pose import UNTURNED, Pose
 from surefoot.geometry.shapes import Geometry
 from surefoot.model.analysis.shapes import buried_trees
+from surefoot.model.builder.deformable_tables import (
+    deformable_rows,
+    element_tables,
+    unfelt,
+)
 from surefoot.model.builder.material import DEFAULT_DISSIPATION
 from surefoot.model.builder.parts import WORLD, Body, Joint, Parts, Rays, Shape, Term
 from surefoot.model.builder.row import Part
+from surefoot.model.builder.soil import with_soil
 from surefoot.model.defaults import defaults
 from surefoot.model.model import Model
 from surefoot.model.report import ReportEntry
@@ -25,6 +31,7 @@ from surefoot.model.softness import HARD
 from surefoot.model.types import JOINT_COORDINATES, history_size, state_kinds
 
 WATER = 1000.0  # kg/m³
+_NAMED_ROWS = "nbody njoint nv nshape ntendon nwrap nu nsite nsensor ncamera ndeformable".split()  # noqa: SIM905
 
 Columns: TypeAlias = dict[str, Any]  # tables by their names
 
@@ -46,8 +53,9 @@ def tabulate(name: str, gravity: Floats, parts: Parts) -> Model:
     for lost in stand_ins.keys() - found.keys():  # such as the inertia of a shape 1e200 m wide
         raise ModelError(f"{lost} cannot be computed, since a number is too large")
     filled: Columns = {n: np.where(unknown[n], found[n], tables[n]) for n in stand_ins}
-    report = (*parts.report, *_check_contacts(model))
-    return dataclasses.replace(model, **filled, report=report, visuals=tuple(parts.visuals))
+    report = (*parts.report, *_check_contacts(model), *unfelt(parts))
+    model = dataclasses.replace(model, **filled, report=report, visuals=tuple(parts.visuals))
+    return with_soil(model, parts.soil) if parts.soil else model
 
 
 class _Packer:
@@ -88,10 +96,11 @@ class _Packer:
             "nsubject": parts.subjects,
             "ncamera": [*parts.cameras.values()],
             "nlight": [*parts.lights.values()],
+            **deformable_rows(parts),
         }
         self._numbers = {  # going backwards, so that a joint's name gives its first dof
             size: {part.name: k for k, part in reversed([*enumerate(self._rows[size])])}
-            for size in "nbody njoint nv nshape ntendon nwrap nu nsite nsensor ncamera".split()  # noqa: SIM905
+            for size in _NAMED_ROWS
         }
 
     def tables(self) -> Columns:
@@ -113,6 +122,7 @@ class _Packer:
                 + [x.taxels for x in parts.sensors.values() if x.taxels is not None]
             ),
             **self._states(),
+            **element_tables(parts),
             **{f"fluid_{name}": np.array(getattr(fluid, name), float) for name in fluid.tables()},
         }
         if not fluid.acts:  # they are no part of such a model's digest

@@ -16,6 +16,7 @@ from surefoot.model.report import ReportEntry
 from surefoot.model.schema.actuators import ActuatorTables
 from surefoot.model.schema.bodies import BodyTables
 from surefoot.model.schema.declarations import Strings, reals, strings
+from surefoot.model.schema.deformables import DeformableTables
 from surefoot.model.schema.mechanisms import MechanismTables
 from surefoot.model.schema.sensors import SensorTables
 from surefoot.model.schema.shapes import ShapeTables
@@ -24,7 +25,9 @@ from surefoot.model.visuals import Visual
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tables(SensorTables, MechanismTables, ShapeTables, ActuatorTables, BodyTables):
+class Tables(
+    DeformableTables, SensorTables, MechanismTables, ShapeTables, ActuatorTables, BodyTables
+):
     """The fields of `Model`. Those of the last base come first."""
 
     keyframe_names: Strings = strings("nkeyframe", "In the order added")

@@ -9,6 +9,9 @@ from typing import NamedTuple
 from surefoot.compiler import Array, Mask, Real, nowhere
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.actuators.actuation import Actuation
+from surefoot.physics.deformable.elasticity import Elasticity
+from surefoot.physics.deformable.rods import Rods
+from surefoot.physics.deformable.vertices import Vertices
 from surefoot.physics.forces import (
     equalities,
     fluid,
@@ -46,6 +49,7 @@ class Forces(NamedTuple):
     actuation: Actuation  # its elements are `smooth` too
     row_jacobian: RowJacobian | None
     yielding: list[nonlinear_springs.NonlinearSprings]  # which write their part of `act`
+    elasticity: Elasticity | None  # which is `smooth` too
 
 
 def _passive_forces(owner: str) -> Iterator[tuple[str, ModuleType]]:
@@ -76,6 +80,7 @@ def assemble_forces(
     sources: Sequence[Source] = (),
     is_impact: Mask | None = None,
     held: Array[Real] | None = None,
+    vertices: Vertices | None = None,
 ) -> Forces:
     """All but contact. Those that do not depend on Δv are taken from `dynamics.fixed`.
 
@@ -110,10 +115,16 @@ def assemble_forces(
         )
     if ordering and features.has_springs:
         smooth.append(springs.Springs(world, own, kinematics, dynamics.bias, ordering))
+    # These are too stiff to be read off the state, so an instant has them over its horizon.
+    if ordering and "cable" in features.deformables:
+        smooth.append(Rods(world, timing, kinematics, dynamics.bias, ordering))
+    elasticity = None
+    if features.has_meshes:
+        smooth.append(elasticity := Elasticity(world, timing, vertices or Vertices(kinematics)))
     smooth += fluid.forces(world, own, kinematics)
     # Gravity compensation stands for motors, so sensors do not count it as an outside force.
     lift = [partial(gravity_compensation, world)] if features.has_gravity_compensation else []
     External(world, timing, kinematics, [*sources, *lift]).subtract_from(dynamics.fixed)
     external = External(world, timing, kinematics, sources)
     jacobian = RowJacobian(rows.jacobian, features.compresses_rows) if rows else None
-    return Forces(smooth, constraining, external, actuation, jacobian, yielding)
+    return Forces(smooth, constraining, external, actuation, jacobian, yielding, elasticity)

@@ -42,6 +42,8 @@ class Effects(NamedTuple):
 
 
 class ContactForces(ForceElement):
+    law_type: type[ContactLaw] = ContactLaw
+
     @function
     def __init__(
         self,
@@ -53,7 +55,7 @@ class ContactForces(ForceElement):
     ) -> None:
         _, self._squeezes, self._grips = effects
         self.contacts, self._turns = contacts, features.has_spin_friction
-        self._law = scratch(ContactLaw, contacts.capacity)
+        self._law = scratch(self.law_type, contacts.capacity)
         self._coasting = scratch(Motion, contacts.capacity)  # at the end of the part, without Δv
         self._estimate = scratch(Estimate, contacts.capacity)
         # At the current Δv, and its change along the Newton direction.

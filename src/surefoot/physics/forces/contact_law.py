@@ -192,10 +192,14 @@ def contact_law(
         pressing = pressing.only_if((depth >= 0) | (grip.share > 0) if grip else depth >= 0)
     masses = pairing.moved_mass + 1e-15, pairing.moved_inertia + 1e-15
     spin, slip = point.velocity.angular, point.velocity.linear
-    square = slip.dot(slip) + spin.dot(spin) * masses[1] / masses[0]
-    give = 1 / STICKING_MASS + square / (MOVING_MASS * (square + MOVING_SPEED**2))
+    give = friction_compliance(slip.dot(slip) + spin.dot(spin) * masses[1] / masses[0])
     sliding, turning = (give / (timing.confidence * x) for x in masses)
     return ContactLaw(point.normal, pressing, material.friction, real(0), sliding, turning, *masses)
+
+
+def friction_compliance(squared_speed: Real) -> Real:
+    """Of a contact that sticks, times its mass."""
+    return 1 / STICKING_MASS + squared_speed / (MOVING_MASS * (squared_speed + MOVING_SPEED**2))
 
 
 def _moved_mass(timing: Timing, pairing: Pairing) -> Real:

@@ -21,9 +21,12 @@ _BREAKAWAY = 1.6  # scales the guess of the slip between sticking and sliding; a
 class Friction:
     """−bound × slip / √(|slip|² + ε² + (compliance × bound)²)."""
 
-    def __init__(self, slip: Vec3, bound: Real, compliance: Scalar = 0.0) -> None:
+    def __init__(
+        self, slip: Vec3, bound: Real, compliance: Scalar = 0.0, creep_squared: Real | None = None
+    ) -> None:
         self._slip, self._bound, self._give = slip, bound, compliance * bound
-        self._creep = table("creep_squared", Real)[0] + self._give * self._give
+        usual = table("creep_squared", Real)[0] if creep_squared is None else creep_squared
+        self._creep = usual + self._give * self._give
         self._slowness = 1 / sqrt(slip.dot(slip) + self._creep)
         self.direction = self._slowness * slip
 

@@ -9,7 +9,7 @@ from surefoot.physics.vectors import Components
 
 CREEP_SPEED = 1e-5  # m/s or rad/s: the default ε, at which friction has reached 1/√2 of its bound
 FIRM_MASS = 5e3  # of a ramp short of the hardest, in units of the mass that it acts on
-_NEVER = -1e12  # m/s or rad/s: a separating speed that nothing falls below
+NEVER = -1e12  # m/s or rad/s: a separating speed that nothing falls below
 
 
 @dataclass(slots=True)
@@ -31,9 +31,8 @@ class SpringDamper(NamedTuple):
     def of(stiffness: Real, damping: Real, mobility: Real, timing: Timing) -> "SpringDamper":
         """The spring acts at the mean of the part's two ends, and so keeps its energy."""
         damping, lean = damper(stiffness, damping, mobility, timing.h)
-        late = timing.h / 2 - timing.lead
         return SpringDamper(
-            damping + stiffness * late, stiffness * timing.rest / 2 + damping * lean
+            damping + stiffness * timing.late, stiffness * timing.rest / 2 + damping * lean
         )
 
 
@@ -83,7 +82,7 @@ class Unilateral(Components[Ramp]):
         return separating < self.onset
 
     def only_if(self, acts: Mask) -> "Unilateral":
-        return Unilateral(*(Ramp(x.mass, where(acts, x.speed, _NEVER)) for x in self))
+        return Unilateral(*(Ramp(x.mass, where(acts, x.speed, NEVER)) for x in self))
 
     def from_speed(self, start: Real) -> "Unilateral":
         """The same law, of the change from that speed."""

@@ -1,4 +1,4 @@
-"""Springs that yield. How far the rest of each has moved is at the end of the state's `act`.
+"""Springs that yield. How far the rest of each has moved is in the state's `act`.
 
 A dof has one entry. A tendon has two: for its rest, and for the other end of its slack.
 """
@@ -28,7 +28,9 @@ ENDLESS = 1e12  # m or rad: a stretch that nothing reaches
 def tables(layout: Layout) -> Tables:
     model = layout.model
     counts = np.r_[model.joint_plastic, 2 * model.tendon_plastic]
-    entries = np.where(counts > 0, model.na - model.nplastic + np.cumsum(counts) - counts, -1)
+    entries = np.where(
+        counts > 0, model.na - model.nsoil_state - model.nplastic + np.cumsum(counts) - counts, -1
+    )
     keeps_zero = (model.tendon_rest == model.tendon_slack) & (model.tendon_slack > 0)
     return {
         "joint_plastic_entry": entries[: model.nv],

@@ -1,5 +1,6 @@
 """Where each rigid body is and how it moves, and the sweeps that visit the joints in order."""
 
+import copy
 from collections.abc import Iterator
 
 import numpy as np
@@ -32,6 +33,8 @@ _GRID = 4.0  # m
 
 
 class Kinematics:
+    _swept = "nrigid"  # how many rigid bodies the sweeps visit
+
     def __init__(
         self,
         rigid_bodies: RigidBodies,
@@ -61,6 +64,11 @@ class Kinematics:
             "rigid_axis": layout.by_rigid(model.joint_axis),
         }
 
+    def without_nodes(self) -> "Kinematics":
+        """The same, but its sweeps leave out the free vertices of cloth and solids."""
+        (other := copy.copy(self))._swept = "tree_bodies"
+        return other
+
     def outward(self) -> Iterator[Joint]:
         """Visit each joint after its parent's. The loop's body is compiled once for each type."""
         return self._sweep(reverse=False)
@@ -69,7 +77,7 @@ class Kinematics:
         return self._sweep(reverse=True)
 
     def _sweep(self, reverse: bool) -> Iterator[Joint]:
-        for rigid in loop(1, argument("nrigid"), reverse=reverse):
+        for rigid in loop(1, argument(self._swept), reverse=reverse):
             for number, (name, joint_type) in enumerate(JOINT_TYPES.items()):
                 if name in self.joint_types:
                     with branch(table("rigid_joint_type", Index)[rigid].equals(number)):

@@ -1,6 +1,7 @@
 """What a call can report besides the state. A new one is a class and a line of `OUTPUTS`."""
 
 from surefoot.physics.outputs.centre_of_mass import Com, ComJacobian, ComVelocity
+from surefoot.physics.outputs.deformables import SoilHeight, VertexPosition
 from surefoot.physics.outputs.forces import ActuatorForce, ContactForce, ContactTorque, JointForce
 from surefoot.physics.outputs.frames import FRAME_OUTPUTS
 from surefoot.physics.outputs.motion import Acceleration, Bias, Energy, MassMatrix, Parts
@@ -22,4 +23,6 @@ OUTPUTS: dict[str, type[Output]] = {
     "joint_force": JointForce,
     "parts": Parts,
     "sensors": Sensors,
+    "vertex_position": VertexPosition,
+    "soil_height": SoilHeight,
 }

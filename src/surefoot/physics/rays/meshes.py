@@ -7,36 +7,46 @@ from surefoot.physics.collision.shapes import as_real
 from surefoot.physics.rays.spans import MISS, Crossing, Ray
 from surefoot.physics.vectors import Mat3, Vec3
 
-_ROUNDING = 1e-6  # of the distances involved: the boxes of the tree grow by this much
+ROUNDING = 1e-6  # of the distances involved: the boxes of the tree grow by this much
 
 
-def crossing(ray: Ray, geometry: Index | Real, extents: Vec3, far: Real) -> Crossing:
-    nearest = Variable(MISS)
-    padding = _ROUNDING * (ray.origin.length + extents.length)
+def enters(ray: Ray, centre: Vec3, half: Vec3, far: Real) -> Mask:
+    """Whether it meets a box before `far`."""
     rates = Vec3(*(1 / where(abs(x) < 1e-12, 1e-12, x) for x in ray.direction))
+    middle, width = (centre - ray.origin).stretched(rates), half.stretched(abs(rates))
+    (a, b, c), (x, y, z) = middle - width, middle + width
+    return maximum(maximum(a, b), maximum(c, 0)) <= minimum(minimum(minimum(x, y), z), far)
 
-    def enters(centre: Vec3, half: Vec3) -> Mask:
-        middle = (centre - ray.origin).stretched(rates)
-        width = (half + Vec3(padding, padding, padding)).stretched(abs(rates))
-        (a, b, c), (x, y, z) = middle - width, middle + width
-        last = minimum(minimum(minimum(x, y), z), minimum(nearest.get().distance, far))
-        return maximum(maximum(a, b), maximum(c, 0)) <= last
 
-    # From the ray's nearest point to the shape, which keeps a distant mesh's precision.
-    near = ray.at(-ray.origin.dot(ray.direction))
+def of_triangle(ray: Ray, near: Vec3, a: Vec3, b: Vec3, c: Vec3) -> tuple[Mask, Crossing]:
+    """`near` is a point of the ray near the mesh, which keeps a distant one's precision."""
 
     def side(start: Vec3, end: Vec3) -> Real:
         """Swapping the ends changes only the sign, so no ray slips between two triangles."""
         return (end - start).cross((start + end) - 2 * near).dot(ray.direction)
 
-    for row in mesh_tree.rows(Roots.of(as_real(geometry)).triangles, extents, enters):
+    ab, bc, ca = side(a, b), side(b, c), side(c, a)
+    is_inside = (minimum(ab, minimum(bc, ca)) >= 0) | (maximum(ab, maximum(bc, ca)) <= 0)
+    normal = (b - a).cross(c - a)
+    rate = normal.dot(ray.direction)
+    distance = normal.dot(a - ray.origin) / where(rate == 0, 1, rate)
+    return is_inside & (rate != 0) & (distance >= 0), Crossing(distance, normal)
+
+
+def crossing(ray: Ray, geometry: Index | Real, extents: Vec3, far: Real) -> Crossing:
+    nearest, near = Variable(MISS), ray.at(-ray.origin.dot(ray.direction))
+    padding = ROUNDING * (ray.origin.length + extents.length)
+
+    def may_meet(centre: Vec3, half: Vec3) -> Mask:
+        return enters(
+            ray,
+            centre,
+            half + Vec3(padding, padding, padding),
+            minimum(nearest.get().distance, far),
+        )
+
+    for row in mesh_tree.rows(Roots.of(as_real(geometry)).triangles, extents, may_meet):
         corners = table("mesh_triangles", Mat3)[row]
-        a, b, c = (corner.stretched(extents) for corner in corners)
-        ab, bc, ca = side(a, b), side(b, c), side(c, a)
-        is_inside = (minimum(ab, minimum(bc, ca)) >= 0) | (maximum(ab, maximum(bc, ca)) <= 0)
-        normal = (b - a).cross(c - a)
-        rate = normal.dot(ray.direction)
-        distance = normal.dot(a - ray.origin) / where(rate == 0, 1, rate)
-        is_next = (rate != 0) & (distance >= 0) & (distance < nearest.get().distance)
-        nearest.set(where(is_inside & is_next, Crossing(distance, normal), nearest.get()))
+        is_met, own = of_triangle(ray, near, *(corner.stretched(extents) for corner in corners))
+        nearest.set(where(is_met & (own.distance < nearest.get().distance), own, nearest.get()))
     return nearest.get()

@@ -22,6 +22,7 @@ from surefoot.compiler import (
     lookup,
     loop,
     maximum,
+    nowhere,
     real,
     scratch,
     table,
@@ -35,6 +36,7 @@ from surefoot.physics.collision.convex import Form
 from surefoot.physics.collision.shapes import Solid, as_real
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.rays import fields, hulls, meshes, spans
+from surefoot.physics.rays.deformables import Meshes, SoilSurface
 from surefoot.physics.rays.spans import MISS, THINNEST, Crossing, Ray
 from surefoot.physics.vectors import AXES, ZERO, Mat3, Vec3
 from surefoot.physics.world import World
@@ -52,6 +54,10 @@ class Sight:
     rigid_bodies: Index  # only so many count, so 1 leaves what is static
     sees_edges: Index = field(default_factory=lambda: index(0))  # 1 if planes end at their size
 
+    @property
+    def sees_meshes(self) -> Mask:
+        return self.rigid_bodies.to_real() >= argument("nrigid").to_real()
+
 
 @dataclass(slots=True)
 class _Found:
@@ -66,6 +72,9 @@ class Hit:
     distance: Real  # in lengths of the ray's direction
     normal: Vec3  # outward
     local: Vec3  # the point, in the shape's frame
+    look: Real  # its row of `Geometries`; the deformables' and the soil's follow those
+    is_ground: Mask
+    tint: Real  # a factor on that one's colour
 
 
 class Scene:
@@ -84,6 +93,8 @@ class Scene:
             self._geometry[shape] = as_real(world.shapes.geometry(shape, world.features))
         self._geometry[argument("nshape")] = 0.0
         self._solid[argument("nshape")] = zero(Solid)
+        self._meshes = Meshes(world) if world.features.has_meshes else None
+        self._soil = SoilSurface(world) if world.features.has_soil else None
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
@@ -101,6 +112,24 @@ class Scene:
 
     def cast(self, ray: Ray, far: Real, sight: Sight) -> Hit:
         """In a loop, this must be under `replayed`."""
+        hit = self._cast_at_shapes(ray, far, sight)
+        for each, among in ((self._meshes, sight.sees_meshes), (self._soil, ~nowhere())):
+            if each:
+                met = each.cast(ray, where(hit.exists, hit.distance, far), among)
+                first = argument("nshape").to_real()
+                hit = Hit(
+                    hit.exists | met.exists,
+                    where(met.exists, first + met.number, hit.shape),
+                    where(met.exists, met.distance, hit.distance),
+                    where(met.exists, met.normal, hit.normal),
+                    hit.local,
+                    where(met.exists, first + argument("nspare").to_real() + met.owner, hit.look),
+                    hit.is_ground & ~met.exists,
+                    where(met.exists, met.tint, hit.tint),
+                )
+        return hit
+
+    def _cast_at_shapes(self, ray: Ray, far: Real, sight: Sight) -> Hit:
         self._found[0] = self._search(detach(ray), detach(far), sight)
         found = self._found[0]
         shape, distance, flat = found.shape, found.crossing.distance, found.crossing.flat
@@ -117,14 +146,25 @@ class Scene:
         distance += change - detach(change)
         local = _local(solid, ray).at(distance)
         normal = _normal(solid, form, local, flat.stretched(Vec3(*(1 / x for x in growth))))
-        return Hit(exists, shape, distance, solid.axes @ normal, local)
-
-    def geometry(self, hit: Hit) -> Real:
-        """The row of `Geometries` that was met, or 0 for none."""
-        return self._geometry[hit.shape]
+        is_ground = form >= float(Form.PLANE)
+        return Hit(
+            exists,
+            shape,
+            distance,
+            solid.axes @ normal,
+            local,
+            self._geometry[shape],
+            is_ground,
+            real(1),
+        )
 
     def is_blocked(self, ray: Ray, far: Real, sight: Sight) -> Mask:
-        return self._search(detach(ray), far, sight).shape < argument("nshape").to_real()
+        found = self._search(detach(ray), far, sight).shape < argument("nshape").to_real()
+        if self._meshes:
+            found |= self._meshes.search(detach(ray), far, sight.sees_meshes & ~found).x >= 0
+        if self._soil:
+            found |= self._soil.cast(ray, far, ~found).exists
+        return found
 
     @function
     def _search(self, ray: Ray, far: Real, sight: Sight) -> _Found:

@@ -19,7 +19,7 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.model.geometries import Geometries
-from surefoot.physics.collision.convex import Form
+from surefoot.model.soil import SOIL_COLOUR
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.rays.scene import FARTHEST, Hit, Scene, Sight
 from surefoot.physics.rays.spans import Ray
@@ -35,7 +35,12 @@ _FAINT = 1e-3  # the share of a light that is not worth a shadow's ray
 
 
 def tables(layout: Layout) -> Tables:
-    return {"own_colour": np.r_[Geometries.of(layout.model).shape_colour, np.zeros((1, 3))]}
+    model = layout.model
+    return {
+        "own_colour": np.r_[
+            Geometries.of(model).shape_colour, model.deformable_colour, [SOIL_COLOUR]
+        ]
+    }
 
 
 @dataclass(slots=True)
@@ -61,7 +66,7 @@ def colour(scene: Scene, ray: Ray, hit: Hit, sight: Sight) -> Vec3:
         to_sun = Ray(ray.at(hit.distance) + _LIFT * normal, _SUN)
         sunlit[0] = where(scene.is_blocked(detach(to_sun), real(FARTHEST), sight), 0, 1)
     light = _AMBIENT + _SUNLIGHT * sunlit[0] * normal.dot(_SUN) - _LAMP * normal.dot(heading)
-    return _seen(scene, hit, heading, light)
+    return _seen(hit, heading, light)
 
 
 def lit_colour(
@@ -84,16 +89,15 @@ def lit_colour(
             total.add(share.get() * light.diffuse)
     # As OpenGL does for a texture, the light is capped before it meets the colour.
     surface, capped = (
-        _seen(scene, hit, heading, real(1)),
+        _seen(hit, heading, real(1)),
         Vec3(*(minimum(x, 1) for x in total.get())),
     )
     return where(hit.exists, surface.stretched(capped), surface)
 
 
-def _seen(scene: Scene, hit: Hit, heading: Vec3, light: Real) -> Vec3:
-    is_surface = table("own_form", Real)[hit.shape] >= float(Form.PLANE)
+def _seen(hit: Hit, heading: Vec3, light: Real) -> Vec3:
     is_dark = (floor(hit.local.x / _TILE) + floor(hit.local.y / _TILE)) % 2 > 0
     remoteness = hit.distance / _CLEAR
-    light *= 1 - where(is_surface & is_dark, _CONTRAST, 0) / (1 + remoteness * remoteness)
+    light *= 1 - where(hit.is_ground & is_dark, _CONTRAST, 0) / (1 + remoteness * remoteness)
     sky = _HORIZON + maximum(heading.z, 0) * (_ZENITH - _HORIZON)
-    return where(hit.exists, light * table("own_colour", Vec3)[scene.geometry(hit)], sky)
+    return where(hit.exists, (light * hit.tint) * table("own_colour", Vec3)[hit.look], sky)

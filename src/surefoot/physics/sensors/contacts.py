@@ -93,7 +93,7 @@ class _Slot:
 
 @dataclass(slots=True)
 class _Key:
-    """Sorts by its value, and then by the contact's number among both lists."""
+    """Sorts by its value, and then by the contact's number among all the lists."""
 
     value: Real
     number: Real
@@ -113,27 +113,31 @@ class _Match:
 def tables(layout: Layout) -> Tables:
     model, filters = layout.model, np.zeros((layout.model.nsensor, 4), np.int64)
     sets: dict[tuple[int, ...], int] = {(): 0}
+    bodies = model.contact_bodies
     sensors = [k for k, kind in enumerate(model.sensor_types) if kind == "contact"]
     for k in sensors:
-        rows = [sets.setdefault((*sensed_shapes(model, k, side),), len(sets)) for side in (0, 1)]
+        rows = [
+            sets.setdefault((*sensed_shapes(model, k, side, bodies),), len(sets)) for side in (0, 1)
+        ]
         site = [*sensed_sites(model, k, 0), -1][0]
         filters[k] = (
-            *(model.nshape * row for row in rows),
+            *(len(bodies) * row for row in rows),
             site,
             REDUCTIONS.index(model.sensor_reduce[k]),
         )
-    members = np.zeros((len(sets), model.nshape))
+    members = np.zeros((len(sets), len(bodies)))
     for shapes, row in sets.items():
         members[row, [*shapes]] = 1
-    ranks = np.array([*map(_ORDER.index, model.shape_types)], np.int64)
+    more = len(bodies) - model.nshape
+    ranks = np.array([*map(_ORDER.index, model.shape_types), *[len(_ORDER)] * more], np.int64)
     return {
         "contact_filters": filters,
         "contact_members": np.r_[members.ravel(), 0],
         "contact_slots": int(model.sensor_count[sensors].max(initial=1)),
         "contact_shapes": np.c_[
-            ranks * model.nshape + np.arange(model.nshape),
-            model.shape_body,
-            layout.touching.is_surface,
+            ranks * len(bodies) + np.arange(len(bodies)),
+            bodies,
+            np.r_[layout.touching.is_surface, np.zeros(more)],
             ranks == _ORDER.index("capsule"),
         ].astype(float),
     }
@@ -232,7 +236,7 @@ class _Reader:
                 key = where(
                     by_force, -point.force.linear.length, where(by_distance, point.distance, key)
                 )
-                place = 2 * contact.to_real() + number
+                place = len(self._lists) * contact.to_real() + number
                 matches[contact] = _Match(point.counts * sign.get(), _Key(key, place))
 
     def _matched(self) -> Iterator[tuple[_Point, _Match]]:

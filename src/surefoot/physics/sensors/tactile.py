@@ -17,6 +17,7 @@ from surefoot.compiler import (
     detach,
     lookup,
     loop,
+    minimum,
     real,
     replayed,
     scratch,
@@ -64,7 +65,8 @@ def _touched(solution: Solution, rigid: Real) -> Array[Real]:
             (first, second, _), pairing = contacts.where_is(contact), contacts.pairing(contact)
             is_ours = (pairing.first == rigid) | (pairing.second == rigid)
             with when(is_ours & is_touching(contacts, contact, impulse)):
-                marks[detach(where(pairing.first == rigid, second, first))] = 1.0
+                other = where(pairing.first == rigid, second, first)  # taxels feel only shapes
+                marks[detach(minimum(other, argument("nshape").to_real()))] = 1.0
     for shape in found.each():
         found[shape] = marks[shape]
     return found

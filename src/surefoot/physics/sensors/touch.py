@@ -48,9 +48,9 @@ def tables(layout: Layout) -> Tables:
     return {
         "site_form": np.array([*map(list(_SPANS).index, model.site_types)], np.int64),
         "site_owner": owners[model.site_body],
-        "shape_owner": np.r_[owners[model.shape_body], 0],
+        "shape_owner": owners[model.contact_bodies],
         "site_size": model.site_size,
-        "shape_is_surface": layout.touching.is_surface.astype(float),
+        "shape_is_surface": np.r_[layout.touching.is_surface, np.zeros(model.nvertex + 1)],
     }
 
 

@@ -28,7 +28,7 @@ from surefoot.physics.solver.refinement import MAX_ROUNDS, PLAIN_ROUNDS, Anderso
 @function
 def pull_back(problem: Problem, dv: Array[Real], active: Mask, inputs: list[Array[Any]]) -> Mask:
     """Move the adjoint of `dv` to `inputs`, and say for which worlds that converged."""
-    matrix = problem.new_matrix(is_transposed=True)
+    matrix = problem.new_matrix(is_transposed=True, is_for_derivative=True)
     residual = Stage(lambda: problem.linearise(dv, matrix, None))
     matrix.factorise(active)
     unsolved, seed = adjoint(dv), adjoint(residual.result.residual)

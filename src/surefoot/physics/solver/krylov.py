@@ -65,14 +65,14 @@ def solve_core(ordering: Ordering, matrix: Matrices, vectors: Vectors, size: int
             for rigid, product in multiplied(heading):
                 image[rigid] = product
                 along.add(dot(first[rigid], product))
-            alpha = _ratio(before, along.get())
+            alpha = ratio(before, along.get())
             for pivot in members():
                 left.add(pivot.rigid, [-alpha * x for x in image[pivot.rigid]])
             for rigid, product in multiplied(left):
                 second_image[rigid] = product
                 lean.add(dot(product, left[rigid]))
                 square.add(dot(product, product))
-            omega = _ratio(lean.get(), square.get())
+            omega = ratio(lean.get(), square.get())
             overlap.set(0.0)
             for pivot in members():
                 at = pivot.rigid
@@ -81,14 +81,14 @@ def solve_core(ordering: Ordering, matrix: Matrices, vectors: Vectors, size: int
                 own = left[at] = _plus(left[at], -omega, second_image[at])
                 overlap.add(dot(first[at], own))
                 unsolved.add(dot(own, own))
-            beta = _ratio(overlap.get(), before) * _ratio(alpha, omega)
+            beta = ratio(overlap.get(), before) * ratio(alpha, omega)
             for pivot in members():
                 at = pivot.rigid
                 heading[at] = _plus(left[at], beta, _plus(heading[at], -omega, image[at]))
             going.set((unsolved.get() > goal) & (beta != 0))
 
 
-def _ratio(a: Real, b: Real) -> Real:
+def ratio(a: Real, b: Real) -> Real:
     return where(abs(b) > 1e-30, a / b, 0)
 
 

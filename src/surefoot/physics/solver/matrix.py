@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from surefoot.compiler import Array, Mask, Real
+from surefoot.compiler import Array, Mask, Real, Scalar
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.solver.compression import CompressedRows
 from surefoot.physics.solver.coupled import CoupledSolver
+from surefoot.physics.solver.nodes.solver import Nodes, NodeSolver
 from surefoot.physics.solver.ordering import Ordering
 from surefoot.physics.solver.tree import TreeSolver
 from surefoot.physics.solver.woodbury import Woodbury
@@ -17,7 +18,7 @@ class RowJacobian(NamedTuple):
 
 
 class NewtonMatrix:
-    """Forces add their slopes to `tree`, `coupled` or `rows`. A model may have only the first."""
+    """Forces add their slopes to `tree`, or to `coupled`, `rows` or `nodes` if a model has them."""
 
     def __init__(
         self,
@@ -25,32 +26,52 @@ class NewtonMatrix:
         armature: Array[Real],
         ordering: Ordering | None = None,
         row_jacobian: RowJacobian | None = None,
+        nodes: Nodes | None = None,
         *,
         is_transposed: bool = False,
+        is_for_derivative: bool = False,
     ) -> None:
-        given = kinematics, armature, is_transposed
+        trees = kinematics.without_nodes() if nodes else kinematics
+        given = trees, armature, is_transposed
         self.coupled = CoupledSolver(*given, ordering) if ordering else None
         self.tree = self.coupled or TreeSolver(*given)
         self.rows: Woodbury | CompressedRows | None = None
         if row_jacobian:
             solver = CompressedRows if row_jacobian.is_compressed else Woodbury
-            self.rows = solver(self.tree, kinematics, row_jacobian.entries)
-        self.direction, self.motion = self.tree.direction, self.tree.motion
+            self.rows = solver(self.tree, trees, row_jacobian.entries)
+        self.nodes = nodes and NodeSolver(
+            nodes, kinematics, self.tree, self._solve_trees, is_transposed, is_for_derivative
+        )
+        whole = self.nodes or self.tree
+        self.direction, self.motion = whole.direction, whole.motion
 
     def clear(self) -> None:
         self.tree.clear()
         if self.rows:
             self.rows.clear()
+        if self.nodes:
+            self.nodes.clear()
 
     def factorise(self, wanted: Mask) -> Mask:
-        """Say whether the determinant, without the rows, is positive."""
+        """Say whether the determinant, without the rows and the nodes, is positive."""
+        if self.nodes:
+            self.nodes.factorise(wanted)
         has_changed = self.tree.factorise(wanted)
         if self.rows:
             self.rows.factorise(wanted, has_changed)
         return self.tree.is_regular
 
-    def solve(self, residual: Array[Real], wanted: Mask) -> None:
-        """Find the `direction` that the matrix takes to −residual, for the `wanted` at least."""
+    def solve(self, residual: Array[Real], wanted: Mask, tolerance: Scalar = 0.0) -> None:
+        """Find the `direction` that the matrix takes to −residual, for the `wanted` at least.
+
+        An error below the `tolerance`, in m/s, does not matter.
+        """
+        if self.nodes:
+            self.nodes.solve(residual, wanted, tolerance)
+        else:
+            self._solve_trees(residual, wanted)
+
+    def _solve_trees(self, residual: Array[Real], wanted: Mask) -> None:
         self.tree.solve(residual, wanted)
         if self.rows:
             self.rows.correct()

@@ -62,13 +62,16 @@ def solve(problem: Problem, dv: Array[Real], active: Mask) -> Mask:
         is_frozen = mode.coupling == 0
         is_regular = matrix.factorise(mode.is_wanted) | is_frozen
         may_escape = was_frozen.get() & ~is_frozen & (count >= JAM_ITERATIONS)
-        matrix.solve(balance.residual, is_solved := mode.is_wanted & (is_regular | may_escape))
+        is_solved = mode.is_wanted & (is_regular | may_escape)
+        matrix.solve(balance.residual, is_solved, tolerance)
         decrement, error = _progress(problem.kinematics, balance, matrix.direction)
         # Any other world's direction depends on its neighbours in the block, and must not be used.
         error = where(is_solved, error, math.inf)
         first_error.set(where(first_error.get() < math.inf, first_error.get(), error))
 
         is_small = error <= tolerance * tolerance
+        if matrix.nodes:
+            is_small &= matrix.nodes.is_accurate
         is_sound = is_regular & (is_small | (decrement > 0) | ~mode.is_careful | is_frozen)
         escapes = may_escape & ~is_sound & ~is_small
         is_astray = is_regular & (count >= ASTRAY_ITERATIONS) & (error > first_error.get())

@@ -38,7 +38,9 @@ from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.own_list import OwnList
 
 MAX_NEIGHBOURS = 10  # of a loose rigid body that is eliminated,
-MAX_DIRECT = 64  # unless the model has no more loose ones than this
+MAX_DIRECT = (
+    64  # unless the model has no more loose ones, or a cable, which is too stiff to iterate
+)
 _NONE, _STATIC = -1.0, 2.0
 
 
@@ -94,7 +96,7 @@ class Ordering:
     def tables(layout: Layout) -> Tables:
         # The greatest degree that each round eliminates, which stands in for a sort by degree.
         limits = [1, 2, 2, 3, 4, 6, 8, MAX_NEIGHBOURS, MAX_NEIGHBOURS]
-        if layout.rigid_is_loose.sum() <= MAX_DIRECT:
+        if layout.rigid_is_loose.sum() <= MAX_DIRECT or layout.model.njunction:
             limits += [2 * MAX_NEIGHBOURS, MAX_DIRECT]
         return {
             "rounds": len(limits),
@@ -141,7 +143,7 @@ class Ordering:
         self.given_halves[0] = self.halves.count
         self._touches.clear()
         self.is_tangled.clear()
-        for rigid in loop(1, argument("nrigid"), reverse=True):
+        for rigid in loop(1, argument("tree_bodies"), reverse=True):
             with branch(is_loose[rigid].equals(0)):
                 self.jointed[rigid] = zero(Pivot)
                 with when(self.given_halves[0] > 0):
@@ -188,7 +190,7 @@ class Ordering:
             self.loose.append(self._list_neighbours(rigid))
 
     def _loose_left(self) -> Iterator[Index]:
-        for rigid in loop(1, argument("nrigid")):
+        for rigid in loop(1, argument("tree_bodies")):
             with when(self.is_tangled[rigid] > 0):  # noqa: SIM117
                 with when(self._nodes[rigid].is_eliminated == 0):
                     yield rigid

@@ -24,7 +24,10 @@ PLAIN_ROUNDS = 3  # after which a solve that goes on is accelerated
 
 def tables(layout: Layout) -> Tables:
     model = layout.model
-    roots, trees = np.unique(body_trees(model)[model.joint_body], return_inverse=True)
+    owners = body_trees(model).copy()
+    nodes = layout.is_node  # those of one mesh are solved together
+    owners[model.vertex_body[nodes]] = -1 - model.vertex_deformable[nodes]
+    roots, trees = np.unique(owners[model.joint_body], return_inverse=True)
     return {"trees": len(roots), "dof_tree": trees[model.dof_joint]}
 
 

@@ -28,7 +28,7 @@ from surefoot.physics.solver.refinement import MAX_ROUNDS, PLAIN_ROUNDS, Anderso
 @function
 def push_forward(problem: Problem, dv: Array[Real], active: Mask, inputs: list[Array[Any]]) -> Mask:
     """Find the tangent of `dv` from those of `inputs`, and say for which worlds that converged."""
-    matrix = problem.new_matrix()
+    matrix = problem.new_matrix(is_for_derivative=True)
     residual = Stage(lambda: problem.linearise(dv, matrix, None))
     matrix.factorise(active)
     pushed = tangent(residual.result.residual)

@@ -28,6 +28,7 @@ from surefoot.physics.multibody.joints import Joint, Loose
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Force, Motion, SpatialMatrix, SymmetricMatrix
 from surefoot.physics.solver.child_sums import ChildSums
+from surefoot.physics.vectors import AXES, Mat3
 
 
 class TreeSolver:
@@ -61,6 +62,14 @@ class TreeSolver:
     def add_on_rigid(self, rigid: Index, slope: SpatialMatrix) -> None:
         """The slope is about the rigid body's origin."""
         self._on_rigid.add(rigid, self._oriented(slope))
+
+    def linear_slope(self, rigid: Index, first_dof: Index) -> Mat3:
+        """What the forces have added for a node, which the sweeps leave out."""
+        added = self._on_rigid.added_to(zero(SpatialMatrix), rigid)
+        on_dofs = (self._on_dof[first_dof + k] * axis for k, axis in enumerate(AXES))
+        return Mat3(*on_dofs) + Mat3(
+            added.along_x.linear, added.along_y.linear, added.along_z.linear
+        )
 
     @property
     def is_regular(self) -> Mask:

@@ -68,7 +68,7 @@ def _diagnose_state(engine: Engine, given: Arrays) -> Diagnosis:
     if (entry := _beyond(given["act"], LARGEST_VALUE)) is not None:
         owners = [f"actuator {model.actuator_names[k]!r}" for k in model.act_actuator]
         owners += ["a sensor's history"] * model.nsample
-        owners += ["a spring that yields"] * model.nplastic
+        owners += ["a spring that yields"] * model.nplastic + ["the soil"] * model.nsoil_state
         return owners[entry], f"was given act[{entry}] = {given['act'].flat[entry]:g}"
     if _beyond(given["time"], LARGEST_PARAMETER) is not None:
         return "its time", f"was {given['time'][0]:g}"

@@ -77,7 +77,7 @@ class Control:
         self._functions = functions = recipe.functions
         self.world = world = World(recipe.features)
         self.motion = [world.state[name] for name in MOTION]  # the state, where it has a gradient
-        self.parameters = dict(world.parameters)
+        self.parameters = dict(world.given_parameters)
         for name, size in functions.parameter_sizes:
             self.parameters[name] = scratch(Real, size)
             self.parameters[name].copy_from(args.params[name])
@@ -182,7 +182,7 @@ class Control:
         known |= {"time": [self.time[0] if time is None else time]}
         if centre:
             known["q"] = centre.kinematics.q  # at the middle of the part, like the bodies
-            known["centre_mass"] = [self.parameters["body_mass"][centre.body]]
+            known["centre_mass"] = [self.world.parameters["body_mass"][centre.body]]
             known["centre_position"] = [*centre.position]
             known["centre_velocity"] = [*centre.velocity]
         kinematics = centre.kinematics if centre else self.world.kinematics

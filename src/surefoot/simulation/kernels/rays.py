@@ -96,7 +96,6 @@ def _scene(args: CastArguments | ShadeArguments, features: Features) -> Scene:
     world = World(features)
     for array, given in zip(StateArrays(**world.state), args.state, strict=True):
         array.copy_from(given)
-    world.rigid_bodies.fuse()
+    world.set_up()
     world.kinematics.update()
-    world.shapes.place()
     return Scene(world)

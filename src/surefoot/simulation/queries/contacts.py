@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from surefoot import tensors
 from surefoot.compiler import Array, Mask, Real, function, nowhere, real, scratch, where
 from surefoot.errors import ArgumentError
+from surefoot.physics.deformable.collision.detection import CAPACITY
 from surefoot.physics.features import Features
 from surefoot.physics.instant import InstantSolve, InstantStage
 from surefoot.physics.outputs import Output
@@ -46,7 +47,8 @@ class Contacts(NamedTuple):
 
     Attributes:
         world: (count,): the number of its world. In a row that is not used it is −1.
-        shapes: (count, 2): the numbers of its two shapes, the lower first; or −1.
+        shapes: (count, 2): the numbers of its two shapes, the lower first; or −1. Vertex k
+            of the cloths and solids counts as `nshape + k`, and the soil as `nshape + nvertex`.
         distance: (count,), in m along the normal. It is negative where the shapes overlap.
         position: (count, 3), in m, in the world's frame.
         normal: (count, 3): a unit vector from the first shape to the second, in world axes.
@@ -72,17 +74,16 @@ class _Row:
 
 
 _WIDTH, _DISTANCE, _FORCE = 12, 2, np.s_[9:]
-_CAPACITIES = "contacts", "capacity"  # of the list with static planes, and of each world's own
 
 
 class _Rows(Output):
-    """A `_Row` for each contact in one of the two lists of a part."""
+    """A `_Row` for each contact in one of the lists of a part."""
 
     is_sum = True
 
     def __init__(self, world: World, number: int) -> None:
         super().__init__(world, is_instant=True)
-        self._number, self.values = number, scratch(_Row, _CAPACITIES[number])
+        self._number, self.values = number, scratch(_Row, _capacities(world.features)[number])
 
     @function
     def observe(self, solution: Solution) -> None:
@@ -101,8 +102,10 @@ class _Rows(Output):
             )
 
 
-def _lists(features: Features) -> range:
-    return range(2 if features.families else 1)
+def _capacities(features: Features) -> list[str]:
+    """Of a part's lists, in order."""
+    lists = {"contacts": True, "capacity": features.families, CAPACITY: features.has_meshes}
+    return [name for name, is_used in (lists | {"npatch": features.has_soil}).items() if is_used]
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,8 @@ class _Touching(Quantity):
             (solve := InstantSolve(step)).extra_margin[0] = constants[0]
             return solve
 
-        lists = [_Rows(control.world, number) for number in _lists(control.world.features)]
+        count = len(_capacities(control.world.features))
+        lists = [_Rows(control.world, number) for number in range(count)]
         deciding, listing = (
             control.decide(),
             InstantStage(control.step, lists, lambda: None, new_solve),
@@ -158,8 +162,7 @@ class _Listing(Evaluation):
 
     def _width(self, overridden: frozenset[str]) -> int:
         tables: Any = self.engine.tables(overridden)
-        lists = _lists(self.engine.features(overridden))
-        return _WIDTH * sum(int(tables[_CAPACITIES[number]]) for number in lists)
+        return _WIDTH * sum(int(tables[x]) for x in _capacities(self.engine.features(overridden)))
 
     def _shaped(self, columns: Reals, values: Reals) -> Reals:
         world, row, place = self._places(values)

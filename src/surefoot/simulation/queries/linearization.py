@@ -19,7 +19,7 @@ from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.calls import Call, Stepwise, entry_of, new_call, requests_of
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.failures.reporting import run_and_report
-from surefoot.simulation.functions import by_sensor
+from surefoot.simulation.functions import NAMED_OUTPUTS, by_name
 from surefoot.simulation.kernels.control import ControlArguments, Recipe
 from surefoot.simulation.kernels.forward import RolloutCounters
 from surefoot.simulation.kernels.linearization import LinearizationArguments, linearization
@@ -68,8 +68,8 @@ def linearize(
     if not asked:
         return Linearization(both[..., :n], both[..., n:])
     found = {name: found[name] for name in asked}
-    if "sensors" in found:
-        found["sensors"] = by_sensor(model, found["sensors"], trailing=1)
+    for name in NAMED_OUTPUTS.keys() & found.keys():
+        found[name] = by_name(model, name, found[name], trailing=1)
     c, d = (selection.indexed(found, np.s_[..., part]) for part in (np.s_[:n], np.s_[n:]))
     return LinearizationWithOutputs(both[..., :n], both[..., n:], c, d)
 

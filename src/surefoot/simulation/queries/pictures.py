@@ -76,7 +76,7 @@ def render(
     model, camera = engine.model, checked_camera(engine.model, camera)
     given = calls.check_start(engine, state, params)
     world = checks.whole("world", world, 0, len(given["q"]) - 1)
-    q, held = (arrays.to_numpy(f"state.{name}", given[name])[world] for name in ("q", "held"))
+    q, act, held = (arrays.to_numpy(f"state.{n}", given[n])[world] for n in ("q", "act", "held"))
     if not is_drawable(model, q):
         raise ArgumentError(f"q of world {world} {NOT_DRAWABLE}")
     own = {n: arrays.to_numpy(f"params.{n}", x) for n, x in calls.params_of(given).items()}
@@ -91,7 +91,7 @@ def render(
         (rays, ahead), layers = _rays_through(camera, poses, posed), _LAYERS
     pixels = camera.width * camera.height
     stripes = np.resize(rays, (math.ceil(pixels / _STRIPES), _STRIPES, 6)).swapaxes(0, 1)
-    copies = at_rest(model, np.tile(q, (_STRIPES, 1))).replace(held=held)
+    copies = at_rest(model, np.tile(q, (_STRIPES, 1))).replace(act=act, held=held)
     shading = Shading(_lighting(posed, poses, ahead), model.nlight or -1, layers)
     colours = launch_rays(engine, copies, own, stripes, shading).swapaxes(0, 1)
     image = colours.reshape(-1, 3)[:pixels].reshape(camera.height, camera.width, 3)
@@ -173,6 +173,8 @@ def _rays_of(camera: Camera, poses: list[Pose], model: Model) -> tuple[Floats, F
     directions = directions.reshape(-1, 3) @ [right, np.cross(back, right), back]
     followed = int(model.joint_body[0]) if model.nv else 0
     target = poses[followed].position if camera.target is None else camera.target
+    if camera.target is None and followed in model.vertex_body:
+        target = np.mean([poses[body].position for body in model.vertex_body], axis=0)
     distance = camera.distance
     if distance is None:
         distance = 1.1 * _radius(model, followed) / np.sin(camera.fov / 2)
@@ -191,4 +193,5 @@ def _radius(model: Model, body: int) -> float:
         )
         if moves[owner] and kind not in SURFACES
     ]
+    reaches += [np.linalg.norm(poses[x].position - poses[body].position) for x in model.vertex_body]
     return float(max(reaches, default=0)) or 1.0

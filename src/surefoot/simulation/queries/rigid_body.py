@@ -147,7 +147,8 @@ def _imbalance(world: World, ctrl: Array[Real]) -> Array[Real]:
     still.clear()
     dynamics = Dynamics(kinematics, world.parameters, is_instant=True)
     dynamics.prepare(1.0)
-    ordering = Ordering(features.joint_types) if features.has_springs else None
+    has_edges = features.has_springs or "cable" in features.deformables
+    ordering = Ordering(features.joint_types) if has_edges else None
     forces = assemble_forces(world, Instant(real(1)), kinematics, dynamics, ordering)
     armature = world.parameters["joint_armature"]
     unused = NewtonMatrix(kinematics, armature, ordering, forces.row_jacobian)

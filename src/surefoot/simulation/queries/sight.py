@@ -26,7 +26,8 @@ class Hits(NamedTuple):
 
     Attributes:
         distance: (worlds, rays), in lengths of the ray's direction, or −1 if it meets nothing.
-        shape: (worlds, rays): the shape's number, or −1.
+        shape: (worlds, rays): the shape's number, or −1. Cloth, solids and soil are numbered as in
+            `Contacts`.
         normal: (worlds, rays, 3): the outward unit normal in world axes, or zero.
     """
 
@@ -87,7 +88,12 @@ def launch_rays(
     )
     common = start.parameters, start.state, columns, answer, count
     whole = engine.features(start.overridden)
-    features = Features(whole.joint_types, has_variants=whole.has_variants)  # rays need no more
+    features = Features(  # rays need no more
+        whole.joint_types,
+        has_variants=whole.has_variants,
+        deformables=whole.deformables,
+        has_soil=whole.has_soil,
+    )
     if shading:
         args = ShadeArguments(*common, engine.put(shading.lighting), shading.lights, shading.layers)
         engine.kernel(start.overridden, shade, features).launch(worlds, args, engine.all_threads())

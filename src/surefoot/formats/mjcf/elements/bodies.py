@@ -42,6 +42,7 @@ class Tree:
     joints: list[FileJoint] = field(default_factory=list)
     geoms: dict[str, tuple[str, Geom]] = field(default_factory=dict)  # each with its body
     shapes: dict[str, list[str]] = field(default_factory=dict)  # of each geom, touching or not
+    generators: list[tuple[str, Placed]] = field(default_factory=list)  # of deformables, by body
 
 
 def weld_roots(parts: Parts) -> dict[str, str]:
@@ -53,9 +54,9 @@ def weld_roots(parts: Parts) -> dict[str, str]:
 
 
 class TreeReader:
-    def __init__(self, reading: Reading, geoms: Geoms) -> None:
+    def __init__(self, reading: Reading, geoms: Geoms, visuals: Visuals) -> None:
         self._reading, self._geoms, self._tree = reading, geoms, Tree()
-        self._visuals = Visuals(reading, geoms)
+        self._visuals = visuals
         self._casts_rays = any(each.tag == "rangefinder" for each in reading.section("sensor"))
         self._sensed = Sensed(reading.section("sensor"), reading.settings.fuses_static_bodies)
         self._mounted: list[Mounted] = []
@@ -202,6 +203,7 @@ class TreeReader:
             self._tree.geoms[geom.name] = body, geom
         for site in content["site"]:
             self._add_site(body, site)
+        self._tree.generators += [(body, x) for x in content["flexcomp"] + content["composite"]]
         self._mounted += [(body, *each) for each in content["camera"] + content["light"]]
 
     def _add_site(self, body: str, placed: Placed) -> None:

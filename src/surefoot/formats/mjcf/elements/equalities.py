@@ -29,6 +29,8 @@ def add_equalities(reading: Reading, tree: Tree) -> None:
     elements = [element for element in reading.section("equality") if element.tag in EQUALITIES]
     reference_lengths = cache(partial(tendon_lengths, reading, "reference"))
     for number, element in enumerate(elements):
+        if element in reading.settled:  # it is part of its flex
+            continue
         equality = reading.open(element, "equality")
         name = reading.names.of(equality, "equality", f"equality{number}")
         is_active = equality.is_true("active", default=True)

@@ -1,5 +1,6 @@
 """Read the keyframes, whose numbers follow the order of the file's joints and actuators."""
 
+import itertools
 from collections.abc import Callable, Container
 from functools import partial
 
@@ -31,10 +32,9 @@ def add_keyframes(
     for number, element in enumerate(keys):
         with reading.if_supported(key := reading.open(element), exerts_force=False):
             split = partial(_split, layouts, key)
-            has_more = not reading.names.are_complete
-            if has_more and (key.has("qpos") or key.has("qvel")):
-                raise UnsupportedError("it may count joints that were left out")
-            has_more |= any(actuator.law.unsupported for actuator in actuators)
+            if not reading.names.are_complete and element not in reading.document.key_layouts:
+                _require_before_flexes(reading, tree, key)
+            has_more = any(actuator.law.unsupported for actuator in actuators)
             q = split("qpos", positions, parts.joints)
             for name, value in q.items():
                 if len(value) >= 4:
@@ -48,6 +48,21 @@ def add_keyframes(
             mocap = _mocap_poses(reading, key, split)
             name = reading.names.of(key, "keyframe", f"key{number}")
             reading.builder.add_keyframe(name, q, v, ctrl, act, mocap)
+
+
+def _require_before_flexes(reading: Reading, tree: Tree, key: Attributes) -> None:
+    """Ours have other coordinates, so a key may reach only the joints that come before them."""
+    made = {*reading.parts.joints}
+    elements = itertools.takewhile(
+        lambda x: x.tag not in ("flexcomp", "composite"), reading.root.descendants()
+    )
+    before = set(elements)
+    joints = itertools.takewhile(
+        lambda x: x.attributes.element in before and x.name in made, tree.joints
+    )
+    q, v = np.sum([(0, 0), *(JOINT_COORDINATES[x.type] for x in joints)], axis=0)
+    if len(key.array("qpos")) > q or len(key.array("qvel")) > v:
+        raise UnsupportedError("it counts the joints of a flex or a composite")
 
 
 def _default_controls(actuator: FileActuator) -> Floats:
@@ -81,9 +96,8 @@ def _mocap_poses(
     poses = {name: body.pose for name, body in reading.parts.bodies.items() if body.mocap}
     places = {name: pose.position for name, pose in poses.items()}
     turns = {name: pose.rotation for name, pose in poses.items()}
-    has_more = not reading.names.are_complete
-    places |= split("mpos", places, poses, has_more)
-    turns |= split("mquat", turns, poses, has_more)
+    places |= split("mpos", places, poses)
+    turns |= split("mquat", turns, poses)
     return {n: _normalised(reading, key, n, np.r_[places[n], turns[n]]) for n in poses}
 
 

@@ -1,4 +1,4 @@
-"""Refuse each plugin by its name. Only MuJoCo's PID controller is simulated."""
+"""Refuse each plugin by its name. Only MuJoCo's PID controller and its cable are simulated."""
 
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
 from surefoot.formats.mjcf.reading import Reading
@@ -38,6 +38,8 @@ def refuse_plugins(reading: Reading) -> None:
     elsewhere = "extension", "actuator", "sensor"
     sections = (x for x in reading.root.children if x.tag not in elsewhere)
     for element in (x for section in sections for x in section.descendants() if x.tag == "plugin"):
+        if element in reading.settled:  # a cable's
+            continue
         reading.settled.add(element)
         name = plugin_name(reading, element)
         what = f"plugin {name!r}" if name else "a plugin without a name"

@@ -37,7 +37,7 @@ class Visuals:
 
     def add(self, body: str, geoms: list[Geom]) -> list[Floats | None]:
         """Give a body its visuals, and return the colour for each geom's collision shapes."""
-        colours = [self._colour(geom.attributes) for geom in geoms]
+        colours = [self.colour(geom.attributes) for geom in geoms]
         drawn = [(x, colour) for x, colour in zip(geoms, colours, strict=True) if self._is_drawn(x)]
         for geom, colour in drawn:
             with self._optional(geom.attributes, "it is not drawn"):
@@ -69,7 +69,7 @@ class Visuals:
             return group <= _LAST_DRAWN_GROUP and geom.kind in (*SITE_TYPES, "hull")
         return False
 
-    def _colour(self, geom: Attributes) -> Floats | None:
+    def colour(self, geom: Attributes) -> Floats | None:
         with self._optional(geom, "its colour is left out"):
             name, rgba = self._material_name(geom), geom.leading("rgba", _UNCOLOURED)
             if name and np.array_equal(rgba, _UNCOLOURED):

@@ -29,6 +29,10 @@ from surefoot.model.model import Model
 
 def describe(model: Model, *, visuals: bool = True, folder: str = "assets") -> Document:
     """The model's MJCF. The files that it refers to are in `folder`, beside it."""
+    for name in (*model.deformable_names, *model.soil_names)[:1]:
+        raise ArgumentError(
+            f"cables, cloth, solids and soil are not written as MJCF, and there is {name!r}"
+        )
     document = Document(as_chosen(model), folder)
     if model.nlist:
         document.lose("the variants that are not chosen", *model.variant_names)

@@ -46,6 +46,17 @@ class Attachment:
         self._budget.spend([*tops, *(x for tag in tags for x in child.listed(tag))], element)
         tree = [x for top in tops for x in (top, *top.descendants()) if self._is_there(x)]
         self._inside = {name for each in tree if (name := own_name(each))}
+        if any(each.tag in ("flexcomp", "composite") for each in tree):  # which make more parts
+            users = (
+                x
+                for tag in REFERRING
+                for top in child.listed(tag)
+                for x in (top, *top.descendants())
+            )
+            named = {
+                name for x in users for _, name in references(x) if name[0] in ("body", "site")
+            }
+            self._inside |= named - child.named.keys() - {("body", WORLD)}
         frame = replace(element, tag="frame", attributes={}, children=[])
         frame.attributes = {name: element.attributes[name] for name in self._attach.unread()}
         if tops:

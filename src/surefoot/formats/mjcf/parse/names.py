@@ -32,6 +32,7 @@ class Names:
                     self._register(section.tag, element)
             elif section.tag == "worldbody":
                 self._register_tree(section)
+        self.are_complete = self._generator is None  # whether the joints are all MuJoCo's
 
     def _register_tree(self, worldbody: Element) -> None:
         pending = worldbody.children[::-1]
@@ -49,10 +50,9 @@ class Names:
                 raise error_at(element, f"another {kind} has this name")
             self._given[kind].add(name)
 
-    @property
-    def are_complete(self) -> bool:
-        """Whether every body and joint that MuJoCo would make is here."""
-        return self._generator is None
+    def add(self, kind: str, name: str) -> None:
+        """Of a part that another element has made."""
+        self._given[kind].add(name)
 
     def of(self, attributes: Attributes, kind: str, suggestion: str) -> str:
         return attributes.text("name", "") or self.new(kind, suggestion)

@@ -14,6 +14,7 @@ ASSETS = ("mesh", "hfield", "material", "texture", "instance")
 _PARTS = "body", "frame", "joint", "geom", "site", "camera", "light", "tendon", "actuator"
 _KINDS = {kind: kind for kind in (*_PARTS, "equality", *ASSETS)}
 _KINDS |= dict.fromkeys(("freejoint", "jointinparent"), "joint")
+_KINDS |= dict.fromkeys(("flex", "flexcomp"), "flex")
 _KINDS |= dict.fromkeys(("xbody", "subtree", "target"), "body")
 _KINDS |= dict.fromkeys(("refsite", "sidesite", "cranksite", "slidersite"), "site")
 
@@ -39,6 +40,10 @@ def renamed(element: Element, among: Callable[[Name], bool], prefix: str, suffix
     changed = [attribute for attribute, name in references(element) if among(name)]
     changed += ["name"] * bool(element.attributes.get("name"))
     names = {name: prefix + element.attributes[name] + suffix for name in changed}
+    if element.tag == "composite":
+        names["prefix"] = prefix + element.attributes.get("prefix", "") + suffix
+    if element.tag == "flex" and len(bodies := element.attributes.get("body", "").split()) > 1:
+        names["body"] = " ".join(prefix + x + suffix if among(("body", x)) else x for x in bodies)
     return replace(element, attributes=element.attributes | names)
 
 

@@ -1,0 +1,1 @@
+"""Read `<flexcomp>`, `<flex>` and `<composite type="cable">`."""

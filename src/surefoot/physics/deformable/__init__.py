@@ -1,0 +1,1 @@
+"""Cables, cloth, soft solids and soil. `docs/deformables.md` gives their laws."""

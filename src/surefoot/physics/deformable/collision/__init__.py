@@ -1,0 +1,1 @@
+"""Where cloth and solids touch shapes, one another and themselves."""
