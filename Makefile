@@ -34,6 +34,7 @@ benchmark: .venv/.development
 	$(BIN)/python benchmarks/variants.py
 	$(BIN)/python benchmarks/bin.py
 	$(BIN)/python benchmarks/rays.py
+	$(BIN)/python benchmarks/deformables.py
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/safety.py

@@ -57,6 +57,10 @@ def test_arm_identification(example):
     np.testing.assert_allclose(example("arm_identification"), 1, atol=0.01)
 
 
+def test_materials(example):
+    np.testing.assert_allclose(example("materials"), 1, atol=0.02)
+
+
 def test_jump(example):
     assert example("jump") > 0.6
 
