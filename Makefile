@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint benchmark
+.PHONY: demo test test-slow lint docs benchmark
 
 demo: .venv/.product
 	rm -rf runs/demo
@@ -21,6 +21,11 @@ lint: .venv/.development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Ruff, on the path, wraps the signatures. The variable hides Material's notice about its successor.
+docs: .venv/.development
+	PATH="$(CURDIR)/$(BIN):$$PATH" NO_MKDOCS_2_WARNING=1 mkdocs build --strict
+	@echo "Open site/index.html. Search needs a server: $(BIN)/mkdocs serve"
 
 # MENAGERIE is a checkout of mujoco_menagerie. Without it, the scenes that need it are left out.
 benchmark: .venv/.development
