@@ -52,10 +52,6 @@ plugins:
         python:
           paths: [src]
           options:
-            docstring_options:
-              # One entry may describe several arguments. tests/test_api.py checks that all are named.
-              warn_unknown_params: false
-              warn_missing_types: false
             docstring_section_style: list
             filters: ["!^_"]
             inherited_members: true
@@ -114,6 +110,7 @@ nav:
           - manipulation.md
           - push.md
       - command-line.md
+      - glossary.md
       - changelog.md
   - API:
       - api.md

@@ -97,8 +97,10 @@ def api_page(name, pages):
     """Of a class, or of a module's public names other than those that have their own `pages`."""
     if name.rpartition(".")[2][0].isupper():
         # A model comes from a file or a builder, so its constructor's hundreds of tables are noise.
-        options = {"heading_level": 1, "merge_init_into_class": name != "surefoot.Model"}
-        return f"---\ntitle: {name}\n---\n::: {name}\n    options: {options}\n"
+        is_model = name == "surefoot.Model"
+        options = {"heading_level": 1, "merge_init_into_class": not is_model}
+        tables = "[Models](../models.md#parameters) lists the tables.\n" if is_model else ""
+        return f"---\ntitle: {name}\n---\n::: {name}\n    options: {options}\n\n{tables}"
     module = import_module(name)
     members = [
         f"{name}.{each}"

@@ -24,7 +24,7 @@ PAGES = {
     p.name: p.read_text("utf-8") for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-READERS_FILES = {"g1/scene_mjx.xml", "clip=dance.csv"}
+READERS_FILES = {"g1/scene_mjx.xml", "clip=dance.csv", "solo12.urdf"}
 
 
 def blocks(page, language):
@@ -58,9 +58,8 @@ def check(words):
 def shortened(words):
     """The arguments with which a command runs here, or None if it does not."""
     program, name, *arguments = words
-    if "--robot" in arguments:  # the task's own robot stands in
-        at = arguments.index("--robot")
-        del arguments[at : at + 2]
+    # The task's own robot stands in for one of Menagerie's.
+    arguments = shlex.split(re.sub(r"--robot \S+\.xml", "", shlex.join(arguments)))
     serves = name == "view" and not {"--html", "--usd"} & set(arguments)
     if program != "surefoot" or serves or {"cuda", *READERS_FILES} & set(arguments):
         return None
