@@ -233,7 +233,17 @@ def _atomic_write(path: PathLike, kind: str) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         if real.exists():
             shutil.copymode(real, draft)
-        draft.replace(real)
+        _rename(draft, real)
+
+
+def _rename(draft: Path, path: Path) -> None:
+    """Windows refuses while a reader or a virus scanner has either file open, so try for 2 s."""
+    for _ in range(100):
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(0.02)
+    draft.replace(path)
 
 
 def clear_stale_drafts(folder: Path, patience: float = 600.0) -> None:

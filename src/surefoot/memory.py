@@ -23,7 +23,9 @@ def free_memory() -> float:
     """The bytes that are free, within the limits of this process and of its container or job."""
     import psutil  # slow to import
 
-    free: float = psutil.virtual_memory().available + psutil.swap_memory().free
+    free: float = psutil.virtual_memory().available
+    if sys.platform != "win32":  # where it takes the performance counters, which may be disabled
+        free += psutil.swap_memory().free
     if sys.platform == "linux":
         process = psutil.Process()
         used, (addresses, _) = process.memory_info(), process.rlimit(psutil.RLIMIT_AS)

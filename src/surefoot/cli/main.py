@@ -1,5 +1,6 @@
 """The entry point."""
 
+import io
 import sys
 import warnings
 
@@ -32,6 +33,8 @@ for command in (export, view, run, inspect, doctor, replay, selfcheck, compile):
 def main() -> None:
     """Run a command. An error that the user can fix is printed as one line, with no traceback."""
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows a pipe's encoding lacks most symbols
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="surefoot")
     except SurefootError as error:

@@ -1,11 +1,16 @@
 """The memory of the devices that work on NumPy's arrays."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.memory import require_memory
+
+
+def packed_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
+    return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def without_repeats(array: Any) -> Any:

@@ -171,7 +171,7 @@ def table(name: str, element: type[T]) -> Array[T]:
 
 
 def kept(name: str, element: type[T]) -> Array[T]:
-    """Memory that outlives a launch, from `Kernel.allocate`."""
+    """Memory that outlives a launch, from `Device.allocate`."""
     return Array(element, _declare(element, Storage.KEPT, name))
 
 

@@ -94,7 +94,7 @@ def _split(reference: str) -> tuple[str, str]:
     reference = re.sub(r"\$\(find ([\w-]+)\)", r"package://\1", reference)
     scheme, _, inside = reference.rpartition("://")
     if not scheme.endswith(("package", "model")):  # xacro can leave "file://package://"
-        return "", inside
+        return "", re.sub(r"^/(?=[A-Za-z]:/)", "", inside)  # as in file:///C:/robot
     package, _, inside = inside.lstrip("/").partition("/")
     return package, inside.lstrip("/")
 

@@ -10,6 +10,10 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+# MCJIT keeps the addresses of imported functions, such as the stack probe, in writable memory. It
+# reserves a page of that only for a module that has a variable, and aborts without one.
+_ROOM_FOR_IMPORTS = "\n@room_for_imports = global i8 0"
+
 
 @cache
 def initialise() -> None:
@@ -24,6 +28,8 @@ def optimised(
 
     `vectorise` packs like operations of scalar code into vectors, and takes half as long again.
     """
+    if "-windows-" in triple:
+        module_text += _ROOM_FOR_IMPORTS
     module = llvm.parse_assembly(module_text, llvm.create_context())
     module.triple, module.data_layout = triple, str(machine.target_data)
     module.verify()

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import sys
 import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -27,20 +28,39 @@ if hasattr(os, "register_at_fork"):  # a child must not inherit LLVM halfway thr
 
 
 @functools.cache
-def _linker() -> Any:
-    initialise()
-    # The older linker maps code and constants separately, and aborts if they land 2 GB apart.
+def _orc() -> Any:
+    # Its older linker maps code and constants separately, and aborts if they land 2 GB apart.
     return llvm.create_lljit_compiler(use_jit_link=True)
+
+
+def load_with_jitlink(object_file: bytes, symbol: str) -> tuple[object, int]:
+    """What keeps the file loaded, and the symbol's address."""
+    builder = llvm.JITLibraryBuilder().add_object_img(object_file).add_current_process()
+    library = builder.export_symbol(symbol).link(_orc(), f"kernel{next(_library_numbers)}")
+    return library, library[symbol]
+
+
+def load_with_mcjit(object_file: bytes, symbol: str) -> tuple[object, int]:
+    """Likewise, for Windows, where llvmlite has no JITLink."""
+    machine = llvm.Target.from_triple(Target.host().triple).create_target_machine()
+    empty = llvm.parse_assembly("")  # an engine cannot be made without a module
+    # llvmlite's memory manager maps code and constants in one piece, within reach of each other.
+    engine = llvm.create_mcjit_compiler(empty, machine, use_lmm=True)
+    engine.remove_module(empty)  # compiling it would take five times as long as the rest
+    engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
+    engine.finalize_object()
+    return engine, engine.get_function_address(symbol)
+
+
+_load = load_with_mcjit if sys.platform == "win32" else load_with_jitlink
 
 
 class Code:
     """A symbol of an object file, which stays loaded for as long as this lives."""
 
     def __init__(self, object_file: bytes, symbol: str = "function") -> None:
-        builder = llvm.JITLibraryBuilder().add_object_img(object_file).add_current_process()
-        name = f"kernel{next(_library_numbers)}"
-        self._library = builder.export_symbol(symbol).link(_linker(), name)
-        self.address: int = self._library[symbol]
+        initialise()
+        self._library, self.address = _load(object_file, symbol)
 
 
 _loaded: WeakValueDictionary[str, Code] = WeakValueDictionary()  # by their names in the cache

@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from surefoot.compiler.host_memory import packed_strides
+
 ALIGNMENT = 64  # bytes: the widest vector
 # The buffers of a run. The caller's arrays follow these two, which the run allocates.
 SHARED, PER_THREAD, FIRST_ARRAY = range(3)
@@ -34,8 +36,7 @@ class Placeholder:
     def packed(
         buffer: int, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]
     ) -> Placeholder:
-        strides = (math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape)))
-        return Placeholder(buffer, offset, shape, tuple(strides), dtype)
+        return Placeholder(buffer, offset, shape, packed_strides(shape, dtype.itemsize), dtype)
 
     @property
     def itemsize(self) -> int:

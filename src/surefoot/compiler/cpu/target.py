@@ -91,7 +91,10 @@ class Target:
         features = llvm.get_host_cpu_features()
         # Without AVX-512, 256 bits are one AVX2 register or two NEON registers.
         bits = 512 if features.get("avx512f") else 256
-        return cls(llvm.get_process_triple(), llvm.get_host_cpu_name(), features.flatten(), bits)
+        # Windows keeps its calling convention and stack probes, but in ELF files: in its own COFF,
+        # LLVM's linker misreads a negative offset from a constant, and aborts.
+        triple = llvm.get_process_triple().replace("-windows-msvc", "-windows-msvc-elf")
+        return cls(triple, llvm.get_host_cpu_name(), features.flatten(), bits)
 
     @cached_property
     def _float_mode(self) -> tuple[str, int]:

@@ -74,7 +74,7 @@ class Handler(NamedTuple):
 @cache  # and so never unloaded, since XLA keeps only the address
 def handler(include_folder: str) -> Handler:
     """For the XLA whose headers are in this folder."""
-    header = (Path(include_folder) / "xla/ffi/api/c_api.h").read_text()
+    header = (Path(include_folder) / "xla/ffi/api/c_api.h").read_text("utf-8")
     module = Module(_source(header))
     with compiling:
         file = object_files(Target.host(), [module])[module]
@@ -93,7 +93,7 @@ def _source(header: str) -> str:
     functions = re.findall(r"_XLA_FFI_API_STRUCT_FIELD\(XLA_FFI_(\w+)\);", header)
     offsets = _OFFSETS | {"api": {n: _FIRST_FUNCTION + 8 * k for k, n in enumerate(functions)}}
 
-    text = re.sub(r"(?m)^;.*\n", "", Path(__file__).with_suffix(".ll").read_text())
+    text = re.sub(r"(?m)^;.*\n", "", Path(__file__).with_suffix(".ll").read_text("utf-8"))
     text = re.sub(r"\$([A-Z_]+)", lambda name: str(constants[name[1]]), text)
     text = re.sub(r"= (\w+) (%\w+)=>", r"= load \1, ptr \2->", text)
     text = re.sub(r"  end %(\w+)", _LOOP_END, re.sub(r"  for %(\w+) in (%\w+)", _LOOP_START, text))

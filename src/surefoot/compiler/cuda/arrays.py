@@ -10,11 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.compiler.cuda.driver import Driver
-from surefoot.compiler.host_memory import HOST, without_repeats
-
-
-def packed_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
-    return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+from surefoot.compiler.host_memory import HOST, packed_strides, without_repeats
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.compiler.cuda.arrays import GpuArray, packed_strides
+from surefoot.compiler.cuda.arrays import GpuArray
 from surefoot.compiler.cuda.driver import Driver
+from surefoot.compiler.host_memory import packed_strides
 
 CUDA = 2  # as DLPack numbers the types of device
 _KINDS = {0: "i", 1: "u", 2: "f"}

@@ -22,7 +22,7 @@ import psutil
 from surefoot.errors import FileError, needs_extra, unknown_name
 from surefoot.formats.finding import Finder, Search
 from surefoot.formats.options import Options
-from surefoot.formats.processes import limit_process
+from surefoot.formats.processes import limit_process, script_command
 from surefoot.formats.xml.parser import MAX_DEPTH, read_xml
 from surefoot.formats.xml.tree import Comment, Element
 from surefoot.model.report import ReportEntry
@@ -31,7 +31,7 @@ MAX_COPIES = 50_000  # of elements, by macros and includes
 MAX_MEMORY = 512 * 2**20  # bytes
 MAX_SECONDS = 60  # of processor time
 
-_COMMAND = [sys.executable, "-PS", "-Xutf8", str(Path(__file__).with_name("xacro_process.py"))]
+_COMMAND = script_command(Path(__file__).with_name("xacro_process.py"))
 _HOOKS = "xacro.arg('_surefoot')"  # in an expression, the other process's `Hooks`
 _SOURCE = "surefoot-source"  # the attribute that carries an element's number through macros
 _FILE_FUNCTION = re.compile(r"(?<![\w.])(?:xacro\.)?(load_yaml|abs_filename)(?=\s*\()")

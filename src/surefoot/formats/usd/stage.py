@@ -16,7 +16,7 @@ import psutil
 
 from surefoot.errors import FileError, SurefootError, missing_extra
 from surefoot.formats.options import Options
-from surefoot.formats.processes import limit_process
+from surefoot.formats.processes import limit_process, script_command
 from surefoot.formats.usd.prim import Prim
 
 MAX_PRIMS = 100_000  # with every instance counted
@@ -25,7 +25,7 @@ MAX_BODIES = 2_000
 MAX_BYTES = 2**30  # of the main file
 MAX_SECONDS, MAX_MEMORY = 60, 4 * 2**30
 
-_COMMAND = [sys.executable, "-PS", "-Xutf8", str(Path(__file__).with_name("stage_process.py"))]
+_COMMAND = script_command(Path(__file__).with_name("stage_process.py"))
 _STARTS = b"#usda", b"PXR-USDC", b"PK"
 
 
