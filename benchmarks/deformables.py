@@ -47,11 +47,12 @@ def block(count, scale=1):
       {ELASTIC.format(5e4, "")}</flexcomp>"""
 
 
-# The usual count, one with about ten times the elements, and the scale that keeps their size.
+# The count beside MuJoCo; two of which one has about ten times the elements; and the scale at which
+# the second's elements are as large as the first's.
 SCENES = {
-    "cable": (cable, 40, 400, 10),
-    "cloth": (cloth, 21, 64, 3.15),
-    "block": (block, 6, 12, 2.2),
+    "cable": (cable, 40, 40, 400, 10),
+    "cloth": (cloth, 21, 11, 33, 3.2),
+    "block": (block, 6, 6, 12, 2.2),
 }
 
 
@@ -122,7 +123,7 @@ def cost(name, count, scale=1):
 
 
 def growth(name):
-    _, few, many, larger = SCENES[name]
+    *_, few, many, larger = SCENES[name]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         pool.submit(cost, name, 4).result()  # so that no compiler's memory is counted
         usual = np.array(pool.submit(cost, name, few).result())
