@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import surefoot as sf
+from deformable_scenes import everything
 from keyframed import motor_dog, servo_arm
 from mjcf_text import ARM, write_mjcf
 from robots import GO1
@@ -226,3 +227,10 @@ def test_replay_reproduces_and_plots(tmp_path):
         result = surefoot("replay", tmp_path / f"{name}.npz")
         assert result.returncode == 1 and words in result.stdout and not result.stderr
         assert (tmp_path / f"{name}.npz.png").exists()
+
+
+def test_inspect_shows_a_cloth_in_one_row(tmp_path):
+    everything().save(tmp_path / "soft.npz")
+    text = surefoot("inspect", tmp_path / "soft.npz").stdout
+    assert ["cloth", "cloth", "25", "1e+05", "0.3", "300"] in map(str.split, text.splitlines())
+    assert "cloth_7" not in text and "the soil is rigid to it" in text

@@ -1,5 +1,6 @@
 """`surefoot inspect`."""
 
+import itertools
 import warnings
 from collections import Counter
 from functools import partial
@@ -51,7 +52,9 @@ def inspect(
     if not console.is_terminal:
         console.width = 400  # a pipe or a file takes whole rows
     others = (
-        table for table in (_actuators(model), _constraints(model), _springs(model)) if table.rows
+        table
+        for table in (_deformables(model), _actuators(model), _constraints(model), _springs(model))
+        if table.rows
     )
     for table in (_bodies(model), _joints(model), *others):
         console.print()
@@ -78,7 +81,8 @@ def _bodies(model: Model) -> Table:
     depths = [0]
     for parent in model.body_parent[1:]:
         depths.append(depths[parent] + 1)
-    for body, name in enumerate(model.body_names):
+    is_listed = ~_is_deformable(model)
+    for body, name in itertools.compress(enumerate(model.body_names), is_listed):
         shapes = Counter(model.shape_types[k] for k in np.flatnonzero(model.shape_body == body))
         joints = [model.joint_types[k] for k in np.flatnonzero(model.joint_body == body)]
         joint, mass = ", ".join(joints) or "fixed", f"{model.body_mass[body]:.4g}"
@@ -98,13 +102,32 @@ def _joints(model: Model) -> Table:
     actuators = {model.actuator_dof[k]: k for k in np.flatnonzero(_on_one_dof(model))}
     efforts = greatest_forces(model)
     starts = zip(model.joint_q_start, model.joint_v_start, strict=True)
-    for name, kind, (q, dof) in zip(model.joint_names, model.joint_types, starts, strict=True):
+    rows = zip(model.joint_names, model.joint_types, starts, strict=True)
+    for name, kind, (q, dof) in itertools.compress(rows, ~_is_deformable(model)[model.joint_body]):
         limits = [model.joint_lower[dof], model.joint_upper[dof]]
         if (actuator := actuators.get(dof)) is not None:
             gear = abs(float(model.actuator_gear[actuator])) or 1
             limits += [gear * efforts[actuator], model.actuator_velocity_limit[actuator] / gear]
         cells = (f"{limit:.4g}" if np.isfinite(limit) else "none" for limit in limits)
         table.add_row(name, kind, str(q), str(dof), *cells)
+    return table
+
+
+def _is_deformable(model: Model) -> NDArray[np.bool]:
+    """For each body, whether it is a vertex or a segment, and carries no other."""
+    is_mesh = np.array(model.deformable_types, str)[model.vertex_deformable] != "cable"
+    own = np.setdiff1d(np.r_[model.vertex_body[is_mesh], model.segment_body], model.body_parent)
+    return np.isin(np.arange(model.nbody), own)
+
+
+def _deformables(model: Model) -> Table:
+    table = _table("Deformable", "Type", "Vertices", "Young (Pa)", "Poisson", "Density (kg/m³)")
+    counts = np.bincount(model.vertex_deformable, minlength=model.ndeformable)
+    for k, name in enumerate(model.deformable_names):
+        material = (getattr(model, f"deformable_{x}")[k] for x in ("young", "poisson", "density"))
+        table.add_row(
+            name, model.deformable_types[k], str(counts[k]), *(f"{x:.4g}" for x in material)
+        )
     return table
 
 

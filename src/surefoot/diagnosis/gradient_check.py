@@ -161,6 +161,8 @@ class _Check:
                 scale = np.where(size > 0, size, min(1e-2, 1e-3 * size.max() or 1))
             direction = scale * self._rng.uniform(0.5, 1, value.shape)
             direction *= self._rng.choice([-1, 1], value.shape)
+            if name == "act" and (soil := self._engine.model.nsoil_state):
+                direction[:, -soil:] = 0  # a cell's number or an empty rut has no neighbourhood
             if name != "ctrl":
                 yield name.removeprefix("params."), name, direction
                 continue

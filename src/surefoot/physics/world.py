@@ -30,10 +30,13 @@ class World:
 
     def set_up(self) -> None:
         """All that depends on the parameters alone."""
+        self.set_up_masses()
+        self.shapes.place()
+
+    def set_up_masses(self) -> None:
         if self.features.deformables:
             weigh(self.given_parameters, self.parameters)
         self.rigid_bodies.fuse()
-        self.shapes.place()
 
     def new_kinematics(self, coordinates: Coordinates, mocap: Array[MocapBody]) -> Kinematics:
         return Kinematics(self.rigid_bodies, self.features.joint_types, coordinates, mocap)

@@ -136,3 +136,11 @@ def test_its_pin_loads_a_force_sensor_with_its_weight():
     sim, state = settled(builder, 0.5)
     load = sim.step(state, None, outputs=["sensors"]).outputs.sensors["load"][0]
     np.testing.assert_allclose(load, [0, 0, G * sim.model.body_mass.sum()], atol=1e-4)
+
+
+def test_one_that_is_pinned_over_the_floor_meets_that_with_its_first_segment():
+    builder = sf.Builder()
+    builder.add_ground()
+    builder.add_cable("it", line(1, 0.3, (0, 0, 0.1)), **ROPE)
+    builder.pin("it", 0)
+    assert vertices_of(*settled(builder, 1.0))[0, 1, 2] == pytest.approx(0.005, abs=1e-3)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import surefoot as sf
-from deformable_scenes import everything, vertices_of
+from deformable_scenes import CLOTH, FOAM, ROPE, block, everything, line, sheet, vertices_of
+from surefoot.compiler import Interpreter
 
 MODEL = everything()
 MATERIALS = [name for name in sf.PARAMETERS if name.startswith(("deformable_", "soil_"))]
@@ -149,3 +150,41 @@ def test_gradients_converge_where_light_and_heavy_things_stick_together():
         state = sims[0].step(sims[0].state(**fields))
     # A gradient jumps where a contact starts to slide, and the two may be on either side of that.
     assert np.count_nonzero(np.array(errors) > 0.01) <= len(errors) // 100
+
+
+def test_the_calls_about_an_instant_have_the_masses_of_the_deformables():
+    sim = sf.Simulator(MODEL, dtype="float64")
+    state, params = stirred(sim, 1), {"deformable_density": 2 * MODEL.deformable_density}
+    for given in (None, params):
+        matrix = sim.mass_matrix(state, params=given)
+        expected = sim.measure(state, params=given, outputs=["mass_matrix"]).mass_matrix
+        np.testing.assert_allclose(matrix, expected, atol=1e-14)
+    dof = MODEL.joint("solid_0").v.start
+    assert matrix[0, dof, dof] == pytest.approx(2 * MODEL.body_mass[MODEL.body("solid_0").id])
+
+
+def test_the_gradient_of_a_cable_that_is_pinned_to_the_world_reads_no_undefined_memory():
+    builder = sf.Builder()
+    builder.add_cable("it", line(2, 0.2), **ROPE)
+    builder.pin("it", 0)
+    sims = (
+        sf.Simulator(builder.build(), device=x, on_failure="raise") for x in ("cpu", Interpreter())
+    )
+    found = [x.record(x.state(), STILL[:1])[1].backward(final={"v": 1.0}).q for x in sims]
+    np.testing.assert_array_equal(*found)
+
+
+@pytest.mark.parametrize("kind", ["cloth", "solid", "soil"])
+def test_the_gradient_check_passes_from_a_state_without_stress(kind):
+    builder = sf.Builder()
+    if kind == "soil":
+        builder.add_soil((0.4, 0.4), cell=0.04, soil="hard")
+        builder.add_particle("ball", (0.003, 0.007, 0.051), mass=10, radius=0.05)
+    else:
+        builder.add_shape("world", "sphere", 0.1, friction=0.2)
+    if kind == "cloth":
+        builder.add_cloth("it", *sheet(4, 0.2, (0.013, 0.007, 0.105)), **CLOTH)
+    if kind == "solid":
+        builder.add_solid("it", *block((2, 2, 2), 0.1, (0.013, 0.007, 0.155)), **FOAM)
+    sim = sf.Simulator(builder.build(), dtype="float64")
+    assert sf.check_gradients(sim, sim.state(), np.zeros((10, 0)), verbose=False).ok

@@ -150,3 +150,29 @@ def test_a_gripper_lifts_a_cloth_by_its_corner():
     boxes = [(x[:, None], (0.012, 0.012, 0.004)) for x in pads] + [((0, 0, 0.05), (0.2, 0.2, 0.05))]
     for centre, half in boxes:
         assert (np.abs(shapes - centre) - half).max(axis=2).min() > 0
+
+
+@pytest.mark.parametrize("gap", [0, -1e-6, -5e-5])
+def test_things_that_start_in_touch_bear_one_another(gap):
+    builder = sf.Builder()
+    builder.add_ground()
+    builder.add_shape("world", "box", (0.03, 0.03, 0.1), position=(1, 0, 0.1))
+    for name, place in (("low", (0, 0, 0.05)), ("high", (0.01, 0.02, 0.15)), ("it", (1, 0, 0.25))):
+        builder.add_solid(
+            name, *block((2, 2, 2), 0.1, np.add(place, [0, 0, gap * (name != "low")])), **FOAM
+        )
+    sim, state = settled(builder, 0.5)
+    assert vertices_of(sim, state, "high")[0, :, 2].min() > 0.095
+    assert vertices_of(sim, state)[0, :, 2].min() > 0.195
+
+
+def test_a_cable_hangs_from_a_cloth():
+    builder, (vertices, triangles) = sf.Builder(), sheet(3, 0.2, (0, 0, 0.5))
+    builder.add_cloth("it", vertices, triangles, **CLOTH)
+    builder.pin("it", np.abs(vertices[:, :2]).min(axis=1) > 0.05)
+    builder.add_cable("cable", np.linspace(vertices[4], (0, 0, 0.3), 4), **ROPE)
+    builder.pin("cable", 0, "it_4")
+    sim, state = settled(builder, 0.5)
+    middle = vertices_of(sim, state)[0, 4]
+    assert 0.45 < middle[2] < 0.495
+    np.testing.assert_allclose(vertices_of(sim, state, "cable")[0, 0], middle, atol=1e-4)

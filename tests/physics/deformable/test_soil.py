@@ -134,3 +134,17 @@ def test_far_from_the_middle_it_bears_the_same_and_keeps_ruts_if_it_is_endless(e
     np.testing.assert_allclose(
         depths, np.outer(0.1 - state.q[:, 2], [1, 0]) * [[1], [endless]], atol=2e-4
     )
+
+
+def test_it_takes_the_place_of_a_ground():
+    def sinkage(has_ground):
+        builder = sf.Builder()
+        if has_ground:
+            builder.add_ground()
+        builder.add_soil((0.4, 0.4))
+        builder.add_particle("ball", (0, 0, 0.05), mass=5, radius=0.05)
+        sim = sf.Simulator(builder.build())
+        assert len(sim.model.report) == has_ground
+        return 0.05 - sim.step(sim.state(), None, 50).q[0, 2]
+
+    assert sinkage(True) == pytest.approx(sinkage(False)) and sinkage(True) > 0.005

@@ -15,7 +15,7 @@ from surefoot.envs.randomness import Random
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.geometry.pose import ORIGIN, UNTURNED
 from surefoot.geometry.shapes import geometry
-from surefoot.model.builder.soil import soil_part, with_soil
+from surefoot.model.builder.deformable.soil import soil_part, with_soil
 from surefoot.model.model import Model
 from surefoot.model.soil import SOILS, Soil
 from surefoot.model.terrain import Terrain, rough, slope, steps
@@ -92,13 +92,7 @@ def on_soil(model: Model, soil: Soil, cell: float) -> Model:
     """The model with endless soil in the place of its ground. Ruts stay for 32 cells each way."""
     _require_plane(model)
     group, mask = int(model.shape_group[0]), int(model.shape_mask[0])
-    hidden: Any = {
-        n: np.r_[0, getattr(model, n)[1:]] for n in ("shape_group", "shape_mask", "shape_visible")
-    }
-    if (model.pair_shapes == 0).any():
-        raise ModelError(f"soil cannot replace the ground of {model.name!r}, which has named pairs")
-    part = soil_part((32 * cell,) * 2, cell, soil, True, group, mask)
-    return with_soil(dataclasses.replace(model, **hidden), part)
+    return with_soil(model, soil_part((32 * cell,) * 2, cell, soil, True, group, mask))
 
 
 def _require_plane(model: Model) -> None:

@@ -63,6 +63,11 @@ _NAMED, _LISTED = (
 
 def merge(ours: Parts, theirs: Parts, parent: str, pose: Pose, prefix: str) -> None:
     """Their world goes at `pose` in our body `parent`. If this raises, it has added nothing."""
+    for each in theirs.deformables.values() if parent != WORLD else ():
+        raise ModelError(
+            f"{each.type} {each.name!r} cannot hang from body {parent!r}; add it to the world, and "
+            "then pin it"
+        )
     for joint in theirs.joints.values():
         if joint.type in LOOSE_JOINTS and parent != WORLD:
             raise ModelError(f"{joint.type} joint {joint.name!r} cannot hang from body {parent!r}")

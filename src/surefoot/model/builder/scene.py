@@ -14,7 +14,7 @@ from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
 from surefoot.model.analysis.inverse_mass import with_inverse_masses
 from surefoot.model.builder.actuators import Actuators
 from surefoot.model.builder.cameras import Cameras
-from surefoot.model.builder.deformables import Deformables
+from surefoot.model.builder.deformable.methods import Deformables
 from surefoot.model.builder.fluids import Fluids
 from surefoot.model.builder.material import Material, checked_material
 from surefoot.model.builder.mechanisms import Mechanisms

@@ -13,15 +13,15 @@ from surefoot.geometry import solids
 from surefoot.geometry.pose import UNTURNED, Pose
 from surefoot.geometry.shapes import Geometry
 from surefoot.model.analysis.shapes import buried_trees
-from surefoot.model.builder.deformable_tables import (
+from surefoot.model.builder.deformable.soil import with_soil
+from surefoot.model.builder.deformable.tables import (
     deformable_rows,
     element_tables,
-    unfelt,
+    omissions,
 )
 from surefoot.model.builder.material import DEFAULT_DISSIPATION
 from surefoot.model.builder.parts import WORLD, Body, Joint, Parts, Rays, Shape, Term
 from surefoot.model.builder.row import Part
-from surefoot.model.builder.soil import with_soil
 from surefoot.model.defaults import defaults
 from surefoot.model.model import Model
 from surefoot.model.report import ReportEntry
@@ -53,7 +53,7 @@ def tabulate(name: str, gravity: Floats, parts: Parts) -> Model:
     for lost in stand_ins.keys() - found.keys():  # such as the inertia of a shape 1e200 m wide
         raise ModelError(f"{lost} cannot be computed, since a number is too large")
     filled: Columns = {n: np.where(unknown[n], found[n], tables[n]) for n in stand_ins}
-    report = (*parts.report, *_check_contacts(model), *unfelt(parts))
+    report = (*parts.report, *_check_contacts(model), *omissions(parts))
     model = dataclasses.replace(model, **filled, report=report, visuals=tuple(parts.visuals))
     return with_soil(model, parts.soil) if parts.soil else model
 

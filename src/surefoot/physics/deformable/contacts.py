@@ -24,7 +24,7 @@ from surefoot.compiler.elementary import tan
 from surefoot.model.builder.material import DEFAULT_DISSIPATION
 from surefoot.model.default_pose import STANDARD_GRAVITY
 from surefoot.physics.deformable.collision import distances
-from surefoot.physics.deformable.collision.detection import CAPACITY, Detection
+from surefoot.physics.deformable.collision.detection import CAPACITY, SHORTEST_PART, Detection
 from surefoot.physics.deformable.collision.proximity import Entry, Kind, clearance, rigid_of
 from surefoot.physics.deformable.vertices import Vertex
 from surefoot.physics.forces import laws
@@ -50,9 +50,10 @@ from surefoot.physics.world import World
 _GIVE = 2e-5  # m: how far a vertex sinks under its own weight
 # m: a contact hardens at this depth, and again at twice that. Between thin things it is less.
 _FIRM_DEPTH, _FIRM_SHARE = 3e-4, 0.3  # the second is of their clearance
-# Iterations must resolve a contact between vertices, so that one is softer and creeps faster.
-_SOFTER, _CREEP = 0.006, 1e-3  # and m/s
-_SOFTER_AT_CORNERS, _CREEP_AT_CORNERS = 0.05, 3e-4  # the second only if the shape is static
+# Iterations must resolve a contact that has several vertices, so that one is softer and creeps
+# faster. The first of each pair is a factor on the mass of its hard ramp, and the second is in m/s.
+_SOFTER, _CREEP = 0.006, 1e-3  # between two meshes
+_SOFTER_AT_CORNERS, _CREEP_AT_CORNERS = 0.05, 3e-4  # on a shape, which for the creep is static
 
 
 @dataclass(slots=True)
@@ -189,7 +190,7 @@ class MeshContacts(Contacts):
         # A load that would press one primitive through another shortens the part. The hardest
         # ramp then keeps its mass, and so bears more.
         hardest = HARD_MASS * where(
-            is_at_shape, timing.confidence, 1 / maximum(timing.share, 1 / 32)
+            is_at_shape, timing.confidence, 1 / maximum(timing.share, SHORTEST_PART)
         )
         bottom = laws.Bottom(
             share * timing.share * mass,
@@ -242,7 +243,10 @@ class MeshContacts(Contacts):
                     positions[x] for x in entry.vertices[count:]
                 ]
                 nearest = kind.primitives(points)
-                normal, weights = nearest.normal(found.is_round(kind, entry)), nearest.weights
+                normal = nearest.normal(
+                    found.is_round(kind, entry), found.insets(kind, entry, points)
+                )
+                weights = nearest.weights
                 distance = normal.dot(nearest.offset)
                 second = 1 if kind.primitives is Kind.VERTEX_TRIANGLE.primitives else 2
                 point = -sum(

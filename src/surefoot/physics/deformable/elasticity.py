@@ -37,7 +37,7 @@ KINDS: dict[str, list[type[Elements]]] = {
 }
 # The most that an element's deformation gradient may change in a part, and the most that the part's
 # own Δv may add to that. Its strain is only linear in Δv.
-_TURN, _SURPRISE = 0.9, 0.4
+_TURN, _UNFORESEEN_TURN = 0.9, 0.4
 
 
 def tables(layout: Layout) -> Tables:
@@ -92,7 +92,7 @@ class Elasticity(ForceElement):
         excess, timing = Variable(real(0)), self._timing
         for rates, time, most in (
             (self._vertices.velocity, timing.h, _TURN),
-            (self._vertices.rates(change), timing.rest, _SURPRISE),
+            (self._vertices.rates(change), timing.rest, _UNFORESEEN_TURN),
         ):
             for kind in self._kinds:
                 for square in kind.squared_rates(rates):

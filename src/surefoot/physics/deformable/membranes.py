@@ -19,6 +19,8 @@ from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.solver.nodes.stiffness import Stiffness, add_tension
 from surefoot.physics.vectors import TINY, ZERO, Mat3, Vec3
 
+_SLOW = 1e-3  # 1/s: a rate of strain whose stress is negligible
+
 
 @dataclass(slots=True)
 class _Rest:
@@ -70,10 +72,14 @@ def _hooke(strain: Vec3, shear: Real, lame: Real) -> Vec3:
     return (2 * shear) * strain + Vec3.of(swelling, swelling, 0)
 
 
-def _tension(stress: Vec3) -> Real:
-    """A smooth bound on the greater principal stress, if that pulls."""
+def _tension(stress: Vec3, small: Real) -> Real:
+    """A smooth bound on the greater principal stress, if that pulls.
+
+    It is quadratic below a `small` one, so that a step has no kink where there is no stress.
+    """
     mean, half = (stress.x + stress.y) / 2, (stress.x - stress.y) / 2
-    return maximum(mean + sqrt(half * half + stress.z * stress.z + 0.01 * mean * mean + TINY), 0)
+    most = maximum(mean + sqrt(half * half + stress.z * stress.z + 0.01 * mean * mean + TINY), 0)
+    return most * most / (most + small + TINY)
 
 
 class Membranes(Elements):
@@ -109,7 +115,7 @@ class Membranes(Elements):
                 _symmetric(law.deformation, change), law.shear, law.lame
             )
             # Tension resists turning, and is too stiff to be taken at the part's pose alone.
-            pull = self._timing.rest * _tension(stress)
+            pull = self._timing.rest * _tension(stress, _SLOW * law.shear)
             turned = Mat3(
                 xx * law.along_x + xy * law.along_y, xy * law.along_x + yy * law.along_y, ZERO
             )

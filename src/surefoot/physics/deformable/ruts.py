@@ -6,6 +6,7 @@ and notes whose rut that holds.
 
 import math
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def _laps(model: Model) -> int:
     return math.isqrt(_PLACES // int(model.soil_grid.prod())) if model.soil_endless.any() else 1
 
 
-def first_history() -> Index:
+def _first_history() -> Index:
     """Where the patches' entries of `act` start."""
     return argument("first_rut") + argument("rut_entries")
 
@@ -126,15 +127,26 @@ class Ruts:
                 self.depths.picked[entry + argument("soil_cells").to_real()] = detach(cell)
 
 
-def histories(act: Array[Real]) -> Iterator[tuple[Index, Vec3]]:
+class History(NamedTuple):
+    """A patch's entries of `act`. All are 0 unless it presses."""
+
+    plastic: Real  # m: the sinkage at which it would bear nothing
+    slip: Real  # m
+    cell: Real
+
+    def store(self, act: Array[Real], patch: Index) -> None:
+        for k, value in enumerate(self):
+            act[_first_history() + patch * len(self) + k] = value
+
+
+def histories(act: Array[Real]) -> Iterator[tuple[Index, History]]:
     """Visit each patch, with its `history`."""
     for patch in loop(0, argument("npatch")):
         yield patch, history(act, patch)
 
 
-def history(act: Array[Real], patch: Index) -> Vec3:
-    """A patch's plastic sinkage, how far it has slid, and its cell. All are 0 unless it presses."""
-    return Vec3.at(act, first_history() + patch * 3)
+def history(act: Array[Real], patch: Index) -> History:
+    return History(*Vec3.at(act, _first_history() + patch * 3))
 
 
 def visible_ruts(act: Array[Real]) -> Ruts:

@@ -34,7 +34,7 @@ from surefoot.compiler import (
 )
 from surefoot.compiler.elementary import exp, power, tan
 from surefoot.model.builder.material import DEFAULT_DISSIPATION
-from surefoot.physics.deformable.ruts import NO_CELL, Ruts, first_history, histories, history
+from surefoot.physics.deformable.ruts import NO_CELL, History, Ruts, histories, history
 from surefoot.physics.forces.contact_law import ContactLaw, friction_compliance
 from surefoot.physics.forces.laws import NEVER, Ramp, Unilateral
 from surefoot.physics.forces.materials import Coefficients, Material
@@ -51,7 +51,7 @@ from surefoot.physics.world import World
 _STEEP = 0.3  # the upward part of a patch's normal, below which it fades out: a wall bears nothing
 _SHALLOW = 2e-5  # m: Bekker's law is a straight line below this, where its slope may be infinite
 _CURVED = 0.1  # of a cell: about how much a curved shape deepens across one, where it is level
-_SURPRISE = 0.3  # m/s that a patch may gain in a part
+_SPEED_MARGIN = 0.3  # m/s that a patch may gain in a part
 
 
 @dataclass(slots=True)
@@ -131,18 +131,18 @@ class SoilContacts(Contacts):
             cell, normal, sinkage = ruts.cell_at(point), -area.normalised(), -point.z
             share = minimum(normal.z / _STEEP, 1)
             size = area.length * share * share * (3 - 2 * share)
-            own, _, last = history(world.act, patch)
+            before, _, last = history(world.act, patch)
             rut = ruts.depth(cell)
             # A patch that slides into a cell may find the rut of its own shape's deeper patches.
             further = rut - ruts.width * (_CURVED + _steepness(normal))
-            plastic = where(own > 0, where(last == cell, own, maximum(own, further)), rut)
+            plastic = where(before > 0, where(last == cell, before, maximum(before, further)), rut)
             self._patch[contact] = _Patch(arm, size, sinkage, plastic, cell)
             velocity = kinematics.velocity[rigid].at(arm)
             rate = point_bias(velocity.angular, bias[rigid], arm)
             self.points[contact] = ContactPoint(normal, sinkage - plastic, velocity, rate)
             flat = size * normal.z
-            (x, y, _), own = arm - self._centre(shape, rigid), flat / 12
-            moments = _Footprint(real(1), x, y, x * x + own, y * y + own, x * y)
+            (x, y, _), spread = arm - self._centre(shape, rigid), flat / 12
+            moments = _Footprint(real(1), x, y, x * x + spread, y * y + spread, x * y)
             self._footprint.add(shape, (flat * clip(sinkage / (5 * _SHALLOW), 0.01, 1)) * moments)
 
     def each(self) -> Iterator[Index]:
@@ -185,10 +185,10 @@ class SoilContacts(Contacts):
         )
         upward, sinking = maximum(point.normal.z, _STEEP / 10), -point.velocity.linear.z
         coasting = point.normal.dot(point.velocity.linear + timing.rest * point.bias)
-        elasticity, depth = self._own("elasticity"), maximum(patch.sinkage, patch.plastic)
+        elasticity, depth = self._material("elasticity"), maximum(patch.sinkage, patch.plastic)
         yielding, slope = self._bekker(contact, depth)
         borne = clip(elasticity * point.depth, 0, yielding)
-        damping = minimum(self._own("damping"), DEFAULT_DISSIPATION * borne)
+        damping = minimum(self._material("damping"), DEFAULT_DISSIPATION * borne)
 
         def line(pressure: Real, slope: Real, time: Real) -> Ramp:
             mass = slope * time * upward + damping + 1e-9
@@ -213,11 +213,14 @@ class SoilContacts(Contacts):
         if timing.is_instant:
             pressing = pressing.only_if(point.depth >= 0)
 
-        slip, friction = self._slip(contact), maximum(tan(self._own("friction_angle")), 1e-3)
-        shear = history(self._world.act, self._listed[contact])[1] + timing.lead * slip
-        share = 1 - exp(-minimum(maximum(shear, 0) / self._own("shear_deformation"), 30))
+        slip, friction = self._slip(contact), maximum(tan(self._material("friction_angle")), 1e-3)
+        shear = history(self._world.act, self._listed[contact]).slip + timing.lead * slip
+        share = 1 - exp(-minimum(maximum(shear, 0) / self._material("shear_deformation"), 30))
         cohesion = (
-            scale * self._own("cohesion") * minimum(borne / (0.1 * yielding + 1e-9), 1) / friction
+            scale
+            * self._material("cohesion")
+            * minimum(borne / (0.1 * yielding + 1e-9), 1)
+            / friction
         )
         pairing = self.pairing(contact)
         mass = pairing.moved_mass + 1e-15
@@ -237,23 +240,21 @@ class SoilContacts(Contacts):
     @function
     def flow(self, h: Real, next_act: Array[Real]) -> None:
         """Write the soil's part of the next state."""
-        act, cells, start = self._world.act, scratch(Real, "npatch"), first_history()
+        act, cells = self._world.act, scratch(Real, "npatch")
         ruts = Ruts(act)
-        slants = scratch(Real, "npatch")  # m: a patch that slides on leaves only so much less
+        slants = scratch(Real, "npatch")  # m, by which a patch deepens across its cell
         for patch in loop(0, argument("npatch")):
             cells[patch], slants[patch] = NO_CELL, 0.0
-            for k in range(3):
-                next_act[start + patch * 3 + k] = 0.0
+            History(real(0), real(0), real(0)).store(next_act, patch)
         for contact in self.each():
             own, patch = self._patch[contact], self._listed[contact]
             with when(own.sinkage > own.plastic):
-                rebound = self._bekker(contact, own.sinkage)[0] / self._own("elasticity")
+                rebound = self._bekker(contact, own.sinkage)[0] / self._material("elasticity")
                 plastic = maximum(maximum(own.sinkage - rebound, own.plastic), 1e-9)
-                shear = history(act, patch)[1] + h * self._slip(contact)
+                shear = history(act, patch).slip + h * self._slip(contact)
                 cells[patch] = detach(own.cell)
                 slants[patch] = ruts.width * _steepness(self.points[contact].normal)
-                for k, value in enumerate((plastic, shear, own.cell)):
-                    next_act[start + patch * 3 + k] = value
+                History(plastic, shear, own.cell).store(next_act, patch)
 
         def left() -> Iterator[tuple[Real, Real]]:
             for patch, (plastic, _, cell) in histories(act):
@@ -274,11 +275,13 @@ class SoilContacts(Contacts):
                 kinematics.velocity[rigid],
             )
             centre = self._centre(shape, rigid)
-            speed = velocity.at(centre).linear.length + reach * velocity.angular.length + _SURPRISE
+            speed = (
+                velocity.at(centre).linear.length + reach * velocity.angular.length + _SPEED_MARGIN
+            )
             with when(active & (height + centre.z - reach < time * speed) & (rigid.to_real() > 0)):
                 for patch in loop(first[number], first[number + 1]):
                     arm, area = self._placed(patch, shape, rigid)
-                    sinking = maximum(-velocity.at(arm).linear.z, 0) + _SURPRISE
+                    sinking = maximum(-velocity.at(arm).linear.z, 0) + _SPEED_MARGIN
                     with when((area.z < -0.01 * area.length) & (height + arm.z < time * sinking)):
                         row = self._count[0]
                         self._listed[row], self._owns[row], self._count[0] = patch, 1.0, row + 1
@@ -310,11 +313,13 @@ class SoilContacts(Contacts):
 
     def _bekker(self, contact: Index, sinkage: Real) -> tuple[Real, Real]:
         """The pressure, and its slope."""
-        exponent, width = self._own("n"), self._footprint[self._ids(contact)[1]].width
+        exponent, width = self._material("n"), self._footprint[self._ids(contact)[1]].width
         depth = maximum(sinkage, _SHALLOW)
-        secant = (self._own("kc") / width + self._own("kphi")) * power(depth, exponent - 1)
+        secant = (self._material("kc") / width + self._material("kphi")) * power(
+            depth, exponent - 1
+        )
         return secant * sinkage, secant * where(sinkage > _SHALLOW, exponent, 1)
 
-    def _own(self, name: str) -> Real:
+    def _material(self, name: str) -> Real:
         value: Real = self._world.parameters[f"soil_{name}"][0]
         return value

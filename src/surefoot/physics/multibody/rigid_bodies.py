@@ -99,7 +99,7 @@ class RigidBodies:
                 rigid.equals(0) | (rigid > argument("nmocap"))
             ):  # no force moves a mocap body
                 self.inertia.add(rigid, own)
-        for rigid in loop(1, argument("nrigid")):
+        for rigid in loop(0, argument("nrigid")):
             whole = self.inertia[rigid]
             self.centre[rigid] = where(whole.mass > 1e-15, 1 / whole.mass, 0) * whole.moment
 

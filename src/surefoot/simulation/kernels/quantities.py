@@ -83,7 +83,7 @@ class _Evaluation:
     def __init__(self, args: QuantityArguments, features: Features, quantity: Quantity) -> None:
         recipe = Recipe(features, (), quantity.inputs, quantity.functions)
         world = (control := Control(recipe, ControlArguments.traced())).world
-        self.set_up = Stage(control.step.set_up if quantity.collides else world.rigid_bodies.fuse)
+        self.set_up = Stage(control.step.set_up if quantity.collides else world.set_up_masses)
         for array, given in zip(StateArrays(**world.state), args.state, strict=True):
             array.copy_from(given)
         vectors, start = quantity.vectors(control), index(0)

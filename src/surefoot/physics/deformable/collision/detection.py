@@ -44,15 +44,16 @@ from surefoot.physics.deformable.vertices import Vertices
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Motion
 from surefoot.physics.timestep import Timing
-from surefoot.physics.vectors import Vec3
+from surefoot.physics.vectors import ZERO, Vec3
 from surefoot.physics.world import World
 
 CAPACITY = "mesh_capacity"
 # m/s: what a speed of approach is expected to gain in a part. They affect only speed.
-_SURPRISE_AT_SHAPES, _SURPRISE = 0.6, 0.25
+_SPEED_MARGIN_AT_SHAPES, _SPEED_MARGIN = 0.6, 0.25
 _OVERHANG = 0.7  # of the clearance: so far past its border a face still counts
+_INSET = 2e-4  # m: less than any two primitives are pressed to
 _MISSED = 2e-4  # m: how deep a vertex may go into a shape that it had no contact with
-_SHORTEST = 1 / 32  # of a step. A mesh that is tangled already would cross in any part.
+SHORTEST_PART = 1 / 32  # of a step. A mesh that is tangled already would cross in any part.
 
 
 class Detection:
@@ -74,7 +75,7 @@ class Detection:
         self._owns.clear()
         time = detach(timing.reach)
         sweep = Sweep(
-            self.vertices.velocity, kinematics.velocity, real(0), time, time * _SURPRISE / 2
+            self.vertices.velocity, kinematics.velocity, real(0), time, time * _SPEED_MARGIN / 2
         )
         near = Proximity(world, kinematics, self.vertices, self.placed, sweep, active)
         self._find_at_shapes(near)
@@ -107,14 +108,14 @@ class Detection:
                 & (timing.horizon * found.later_closing - found.gap > _MISSED)
             ):
                 needed.set(maximum(1.25 * timing.horizon * found.later_closing, needed.get()))
-        with when(timing.share > _SHORTEST):
+        with when(timing.share > SHORTEST_PART):
             for pair in near.pairs():
                 crossed.set(crossed.get() | self._crosses(pair))
         return needed.get(), crossed.get()
 
     @property
     def _reach(self) -> Real:
-        return detach(self._timing.reach) * _SURPRISE_AT_SHAPES + self._extra_margin[0]
+        return detach(self._timing.reach) * _SPEED_MARGIN_AT_SHAPES + self._extra_margin[0]
 
     def _is_expected(self, found: VertexAndShape) -> Mask:
         return found.gap < detach(self._timing.reach) * maximum(found.closing, 0) + self._reach
@@ -134,8 +135,8 @@ class Detection:
                 pair.kind.primitives(pair.points),
             )
             is_round, velocity = self.is_round(pair.kind, pair.entry), now.of(pair.before)
-            with when(now.offset.length - least < time * (velocity.length + _SURPRISE)):
-                normal = now.normal(is_round)
+            with when(now.offset.length - least < time * (velocity.length + _SPEED_MARGIN)):
+                normal = now.normal(is_round, self.insets(pair.kind, pair.entry, pair.points))
                 gap, closing = normal.dot(now.offset) - least, maximum(-normal.dot(velocity), 0)
                 # It may be over the face now, or by the time that it gets there.
                 arrival = clip(gap / (closing + 1e-9), 0, time)
@@ -143,11 +144,22 @@ class Detection:
                 is_over = nowhere()
                 for each in (now, pair.kind.primitives(moved)):
                     is_over |= each.aside.length < _OVERHANG * least
-                is_near = gap < time * (closing + _SURPRISE)
+                is_near = gap < time * (closing + _SPEED_MARGIN)
                 with when(
                     is_near & (is_round | (is_over & now.has_face)) & _is_apart_at_rest(pair, least)
                 ):
                     self._append(pair.entry, zero(Face))
+
+    def insets(self, kind: Kind, entry: Entry, points: list[Vec3]) -> list[Vec3]:
+        """For each of a pair's points, a short way into its solid or its shape."""
+        count, positions = kind.shape_points, self.vertices.position
+        is_convex = table("shape_has_two_sides", Real)[entry.shape] == 0
+        centre = self.placed[entry.shape].solid.centre
+        ways = [where(is_convex, centre - point, ZERO) for point in points[:count]]
+        for vertex, point in zip(entry.vertices[count:], points[count:], strict=True):
+            corners = (table("vertex_tetrahedron", Index)[vertex * 4 + k] for k in range(4))
+            ways.append(sum((positions[corner] - point for corner in corners), ZERO))
+        return [detach(_INSET * way.normalised()) for way in ways]
 
     def is_round(self, kind: Kind, entry: Entry) -> Mask:
         if not kind.shape_points:
@@ -185,6 +197,6 @@ def _is_apart_at_rest(pair: Pair, least: Real) -> Mask:
     if pair.kind.shape_points:
         return ~nowhere()
     rest = [table("vertex_rest", Vec3)[x] for x in pair.entry.vertices]
-    owners = (table("vertex_owner", Real)[x] for x in (pair.entry.a, pair.entry.d))
-    is_other = next(owners) != next(owners)
+    owners = table("vertex_owner", Real)
+    is_other = owners[pair.entry.a] != owners[pair.entry.d]
     return where(is_other, 1, pair.kind.primitives(rest).offset.length - 1.2 * least) > 0

@@ -25,9 +25,13 @@ class Nearest(NamedTuple):
         """It is zero unless a nearest point is at a primitive's border."""
         return self.offset - self.height * self.face
 
-    def normal(self, is_round: Mask) -> Vec3:
-        """Along the offset. Thin things take the face's, or they would catch on every edge."""
-        return where(is_round, self.offset.normalised(), where(self.height < 0, -1, 1) * self.face)
+    def normal(self, is_round: Mask, insets: Sequence[Vec3]) -> Vec3:
+        """Along the offset. Thin things take the face's, or they would catch on every edge.
+
+        Its sign is judged with each point moved by its inset, so two that touch have one too.
+        """
+        side = self.height + self.face.dot(self.of(insets))
+        return where(is_round, self.offset.normalised(), where(side < 0, -1, 1) * self.face)
 
     def of(self, values: Sequence[Vec3]) -> Vec3:
         """The same weighted sum of other values."""

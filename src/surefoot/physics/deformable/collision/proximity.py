@@ -211,7 +211,7 @@ class Proximity:
                 for row in loop(0, argument("free_vertices")):
                     vertex = table("free_vertex", Index)[row]
                     with (
-                        branch(_meets(shape.get(), vertex)),
+                        branch(_meets(shape.get(), [vertex])),
                         when(is_endless | box.overlaps(self._boxes[vertex])),
                     ):
                         yield from self._measured(vertex, shape.get(), reach)
@@ -270,7 +270,7 @@ class Proximity:
         for item in tree.meeting(box.overlaps, self._active):
             ends = item_vertices(name, item)
             is_pinned_to_it = reduce(or_, (Vertex.at(x).rigid.equals(rigid) for x in ends))
-            with branch(_meets(shape, ends[0]) & _any_is_free(ends) & ~is_pinned_to_it):
+            with branch(_meets(shape, ends) & _any_is_free(ends) & ~is_pinned_to_it):
                 entry = Entry(index(int(kind)), shape, feature, *ends[:1] * len(own), *ends)
                 motions = zip(*own, *map(self._motion_of, ends), strict=True)
                 yield Pair(kind, entry, *map(list, motions))
@@ -343,9 +343,17 @@ class Proximity:
         return Bounds(path.low + body.low, path.high + body.high)
 
 
-def _meets(shape: Index, vertex: Index) -> Flag:
-    row = shape * argument("ndeformable") + Vertex.at(vertex).deformable
-    return table("deformable_meets_shape", Index)[row] > 0
+def _meets(shape: Index, vertices: list[Index]) -> Flag:
+    """Whether a shape may touch a vertex, an edge or a triangle."""
+    row = shape * argument("ndeformable") + Vertex.at(vertices[0]).deformable
+    meets, first = (
+        Variable(table("deformable_meets_shape", Index)[row]),
+        table("first_excluded_vertex", Index),
+    )
+    for entry in loop(first[shape], first[shape + 1]):
+        with branch(reduce(or_, map(table("excluded_vertex", Index)[entry].equals, vertices))):
+            meets.set(index(0))
+    return meets.get() > 0
 
 
 def _any_is_free(vertices: list[Index]) -> Flag:

@@ -41,7 +41,14 @@ def tables(layout: Layout) -> Tables:
     rigid = layout.body_rigid[model.vertex_body]
     is_free = (rigid >= layout.first_jointed) & ~np.isin(rigid, layout.body_rigid[model.shape_body])
     on_soil = (group & model.soil_mask.sum() | mask & model.soil_group.sum()) != 0
+    excluded = _exclusions(layout)
+    corners = np.tile(np.arange(model.nvertex)[:, None], 4)
+    inner, firsts = np.unique(model.tetrahedron_vertices, return_index=True)
+    corners[inner] = model.tetrahedron_vertices[firsts // 4]
     return {
+        "vertex_tetrahedron": corners,  # one that has it, or else itself four times
+        "first_excluded_vertex": np.searchsorted(excluded[:, 0], np.arange(model.nshape + 2)),
+        "excluded_vertex": excluded[:, 1],
         "surface_vertices": len(vertices),
         "surface_vertex": vertices,
         "free_vertices": int(is_free[vertices].sum()),
@@ -71,6 +78,19 @@ def tables(layout: Layout) -> Tables:
         **_tree("triangles", model.vertex_rest, triangles),
         **_tree("edges", model.vertex_rest, edges_of(triangles)),
     }
+
+
+def _exclusions(layout: Layout) -> Integers:
+    """Each shape and vertex whose bodies pass through each other, in the order of the shapes."""
+    model, vertices = layout.model, np.full(layout.model.nbody, -1)
+    vertices[model.vertex_body[layout.is_of_mesh]] = np.flatnonzero(layout.is_of_mesh)
+    pairs = np.r_[model.excluded_bodies, model.excluded_bodies[:, ::-1]]
+    found = [
+        (shape, vertices[other])
+        for body, other in pairs[vertices[pairs[:, 1]] >= 0]
+        for shape in np.flatnonzero(model.shape_body == body)
+    ]
+    return np.array(sorted(found), np.int64).reshape(-1, 2)
 
 
 def _tree(name: str, points: Floats, items: Integers) -> Tables:

@@ -57,12 +57,10 @@ def _less(total: Vec3, matrix: Mat3, vector: Vec3) -> Vec3:
 class GaussSeidel:
     """One symmetric sweep, (D + U) D⁻¹ (D + L), over the nodes that share an element."""
 
-    def __init__(self, diagonal: Array[Mat3], off_diagonal: Blocks) -> None:
-        self._diagonal, self._block, self._factors = (
-            diagonal,
-            off_diagonal,
-            scratch(Mat3, "nvertex"),
-        )
+    def __init__(self, diagonal: Array[Mat3], off_diagonal: Blocks, far: Blocks) -> None:
+        """`far` are the blocks that only bending has, which no tension changes."""
+        self._diagonal, self._block, self._far = diagonal, off_diagonal, far
+        self._factors = scratch(Mat3, "nvertex")
 
     @function
     def factorise(self) -> None:
@@ -88,7 +86,7 @@ class GaussSeidel:
                 total.set(_less(total.get(), block, -correction[column]))
             image[vertex] = total.get()
         for number in loop(argument("first_far_block"), argument("first_outer_block")):
-            add_both_ways(number, self._block(number), found, image)
+            add_both_ways(number, self._far(number), found, image)
 
     def _row(self, vertex: Index) -> Iterator[tuple[Mat3, Index]]:
         first = table("row_first_block", Index)

@@ -45,10 +45,10 @@ from surefoot.physics.solver.nodes.stiffness import Stiffness
 from surefoot.physics.solver.tree import TreeSolver
 from surefoot.physics.vectors import IDENTITY, TINY, ZERO, Mat3, Vec3
 
-# Masses: the most of a contact's slope with which a preconditioner holds one of its sides. More
-# would hide how the sides move together, from the iterations and in float32's rounding. On a shape
-# only a derivative needs that limit, and Newton's method is quicker without it.
-_FIRMEST, _FIRMEST_ON_SHAPE = 300.0, 3e4
+# A preconditioner takes a contact's slope up to this many times the mass that the contact moves.
+# More would hide, from the iterations and in float32's rounding, that its sides can move together.
+# Against a shape only a derivative has the limit, since Newton's method is quicker without it.
+_MAX_SLOPE, _MAX_SLOPE_ON_SHAPE = 300.0, 3e4
 
 
 @dataclass
@@ -119,13 +119,13 @@ class NodeSolver:
         """`solve_trees` leaves its answer in `tree`, which has no nodes."""
         self._nodes, self._kinematics, self._tree = nodes, kinematics, tree
         self._solve_trees, self._is_transposed = solve_trees, is_transposed
-        self._on_shape = _FIRMEST_ON_SHAPE if is_for_derivative else 1e15
+        self._on_shape = _MAX_SLOPE_ON_SHAPE if is_for_derivative else 1e15
         self.direction, self.motion = scratch(Real, "nv"), scratch(Motion, "nrigid")
         self.tension, self._diagonal = scratch(Real, "blocks"), scratch(Mat3, "nvertex")
         self._slopes = scratch(Mat3, nodes.contacts.capacity)
         # Of a slope, in the preconditioners. It is 0 unless the contact joins two unknowns.
         self._shares = scratch(Real, nodes.contacts.capacity)
-        self._sweep = GaussSeidel(self._diagonal, self._block)
+        self._sweep = GaussSeidel(self._diagonal, self._block, nodes.stiffness.elastic)
         self._lu = SparseLu(self._diagonal, self._block)
         self._has_failed = scratch(Real)
         (mobility := scratch(Real, "unknowns")).clear()
@@ -173,7 +173,7 @@ class NodeSolver:
             mobility = sum((square * self._mobility[x * 3] for x, square in pairs), real(TINY))
             is_one = own.vertices[0].to_real() == own.vertices[3].to_real()
             most = where(is_one, body_mass + TINY, 1 / mobility)
-            most *= where(abs(sum(own.weights, real(0))) > 0.5, self._on_shape, _FIRMEST)
+            most *= where(abs(sum(own.weights, real(0))) > 0.5, self._on_shape, _MAX_SLOPE)
             share = most / maximum(slope.x.x + slope.y.y + slope.z.z, most)
             self._shares[contact] = share
             for vertex, square in pairs:

@@ -54,6 +54,9 @@ class Stiffness:
                 block = shares.plain * block + shares.transposed * block.transposed
             self._blocks.add(table(f"{kind}.blocks", Index)[pair], block)
 
+    def elastic(self, number: Index) -> Mat3:
+        return self._blocks[number]
+
     def block(self, number: Index, tension: Array[Real]) -> Mat3:
         return self._blocks[number] + tension[number] * IDENTITY
 

@@ -20,14 +20,14 @@ from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
 from surefoot.geometry.elements import measures
 from surefoot.geometry.pose import ORIGIN, Pose
-from surefoot.model.builder import cables
-from surefoot.model.builder.deformable_bodies import MAX_SEGMENTS, add_segments
-from surefoot.model.builder.deformable_checks import (
+from surefoot.model.builder.deformable import cables
+from surefoot.model.builder.deformable.bodies import MAX_SEGMENTS, add_segments
+from surefoot.model.builder.deformable.checks import (
     checked_elements,
+    checked_material,
     checked_points,
-    checked_substance,
 )
-from surefoot.model.builder.deformables import DAMPING
+from surefoot.model.builder.deformable.methods import DAMPING
 from surefoot.model.builder.tables import WATER
 
 CABLE = "mujoco.elasticity.cable"
@@ -66,7 +66,7 @@ def add_composite(
     mass = geom.number("mass") * len(lengths) if geom.has("mass") else mass
     young, colour = bend or twist or 1.0, visuals.colour(geom)
     touches = reading.is_on("contact")
-    values = checked_substance(
+    values = checked_material(
         "its material",
         (0.5, 0.5, 0.5) if colour is None else colour[:3],
         True,

@@ -19,9 +19,9 @@ from surefoot.formats.mjcf.parse.placement import read_pose
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.geometry.elements import measures
 from surefoot.geometry.pose import Pose
-from surefoot.model.builder import cables
-from surefoot.model.builder.deformable_bodies import add_segments, add_vertices
-from surefoot.model.builder.deformable_checks import (
+from surefoot.model.builder.deformable import cables
+from surefoot.model.builder.deformable.bodies import add_segments, add_vertices
+from surefoot.model.builder.deformable.checks import (
     checked_elements,
     checked_indices,
     checked_points,

@@ -12,7 +12,7 @@ from surefoot.formats.mjcf.parse.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
 from surefoot.geometry.pose import ORIGIN, normalised
-from surefoot.model.builder.deformable_checks import MAX_VERTICES
+from surefoot.model.builder.deformable.checks import MAX_VERTICES
 
 _SHELLS = "box", "cylinder", "ellipsoid"
 _TYPES = "grid", "square", "disc", "circle", *_SHELLS, "mesh", "gmsh", "direct"

@@ -13,8 +13,8 @@ from surefoot.formats.mjcf.parse.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
 from surefoot.geometry.elements import edges_of, measures
-from surefoot.model.builder.deformable_checks import checked_substance
-from surefoot.model.builder.deformables import DAMPING
+from surefoot.model.builder.deformable.checks import checked_material
+from surefoot.model.builder.deformable.methods import DAMPING
 from surefoot.model.default_pose import STANDARD_GRAVITY
 from surefoot.model.softness import SOLIMP, SOLREF
 
@@ -82,12 +82,15 @@ def substance(reading: Reading, flex: Flex, equality: Attributes | None) -> dict
     stiffness, lag = _of_edges(reading, flex, edge, equality)
     if dim == 1 and not stiffness and not young:
         raise UnsupportedError("nothing holds its vertices together")
+    if dim > 1 and not stiffness and not stretches:
+        cause = "elastic2d leaves out its stretch" if young else "it has no elasticity"
+        reading.note("assumed", own.element, f"nothing holds its vertices together, since {cause}")
     young = young or stiffness / section or 1.0
     stretch = stretches + stiffness / (young * section) if stiffness or dim > 1 else 1.0
     twist = bends * (elasticity.number("shear", 0) * 2 * (1 + poisson) / young or 1)
     friction = contact.leading("friction", FRICTION)[0]
     touches = reading.is_on("contact")
-    found = checked_substance(
+    found = checked_material(
         "its material",
         flex.colour,
         contact.text("selfcollide", "auto") != "none",

@@ -8,7 +8,7 @@ import numpy as np
 from surefoot.checks import Floats, Integers
 from surefoot.geometry.elements import measures
 from surefoot.geometry.pose import UNTURNED, Pose, multiply, normalised, turn_about
-from surefoot.model.builder.parts import Deformable, Parts
+from surefoot.model.builder.parts import WORLD, Deformable, Parts
 from surefoot.model.builder.row import Part
 
 ALONG = np.array([1.0, 0.0, 0.0])  # in a segment's frame, whose origin is its first vertex
@@ -50,6 +50,18 @@ def segments_near(cable: Deformable, vertex: int) -> list[str]:
     return [
         cable.segments[k] for k in np.flatnonzero(_gaps(cable, vertex) < _OVERLAP * cable.radius)
     ]
+
+
+def may_touch(parts: Parts, cable: Deformable, vertex: int, body: str) -> bool:
+    """Whether a pinned vertex may be in its body. One that hangs over a floor is clear of that."""
+    if body != WORLD:
+        return True
+    for shape in (x for x in parts.shapes if x.body == WORLD):
+        point, size = shape.pose.inverse.apply(cable.offsets[vertex]), shape.geometry.size
+        gap = point[2] if shape.type == "plane" else np.abs(point).max() - 2 * size.max()
+        if gap < cable.radius:
+            return True
+    return False
 
 
 def neighbours(cable: Deformable) -> list[tuple[str, str]]:

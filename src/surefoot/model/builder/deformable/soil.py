@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot import checks
-from surefoot.errors import ArgumentError
+from surefoot.errors import ArgumentError, ModelError
 from surefoot.geometry.patches import patches
+from surefoot.geometry.pose import Pose
 from surefoot.model.analysis.touching import Touching
 from surefoot.model.builder.parts import Soil
 from surefoot.model.model import Model
+from surefoot.model.report import ReportEntry
 from surefoot.model.schema.deformables import MAX_SOIL_CELLS
 from surefoot.model.sizes import SizedTables
 from surefoot.model.soil import SOILS
@@ -21,6 +23,7 @@ from surefoot.model.soil import Soil as Material
 
 def with_soil(model: Model, soil: Soil) -> Model:
     """Each shape that moves and may touch it gets its patches."""
+    model = _without_ground(model)
     tables: dict[str, Any] = {"soil_names": (soil.name,)}
     for name, table in Soil.tables().items():
         if table.dtype is not str:
@@ -39,6 +42,21 @@ def with_soil(model: Model, soil: Soil) -> Model:
         tables[name] = np.concatenate([np.zeros((0, 3)), *parts])
     size = SizedTables(name="", **tables).nsoil_state
     return replace(model, **tables, keyframe_act=np.pad(model.keyframe_act, ((0, 0), (0, size))))
+
+
+def _without_ground(model: Model) -> Model:
+    """The world's level planes at z = 0 would hold everything above the soil."""
+    ups = np.array([Pose(rotation=x).matrix[2, 2] for x in model.shape_orientation])
+    is_ground = (np.array(model.shape_types, str) == "plane") & (model.shape_body == 0)
+    is_ground &= (ups > 1 - 1e-9) & (np.abs(model.shape_offset[:, 2]) < 1e-9)
+    if not is_ground.any():
+        return model
+    if is_ground[model.pair_shapes].any():
+        raise ModelError(f"soil cannot replace the ground of {model.name!r}, which has named pairs")
+    names = "shape_group", "shape_mask", "shape_visible"
+    hidden: Any = {name: np.where(is_ground, 0, getattr(model, name)) for name in names}
+    entry = ReportEntry("assumed", "soil", "it takes the place of the ground plane")
+    return replace(model, **hidden, report=(*model.report, entry))
 
 
 def soil_part(

@@ -8,16 +8,16 @@ from numpy.typing import ArrayLike
 from surefoot import checks
 from surefoot.errors import ModelError
 from surefoot.geometry.elements import lumped
-from surefoot.model.builder import cables
-from surefoot.model.builder.deformable_bodies import Host, add_segments, add_vertices, fix
-from surefoot.model.builder.deformable_checks import (
+from surefoot.model.builder.deformable import cables
+from surefoot.model.builder.deformable.bodies import Host, add_segments, add_vertices, fix
+from surefoot.model.builder.deformable.checks import (
     checked_elements,
     checked_indices,
+    checked_material,
     checked_points,
-    checked_substance,
 )
+from surefoot.model.builder.deformable.soil import soil_part
 from surefoot.model.builder.parts import WORLD
-from surefoot.model.builder.soil import soil_part
 from surefoot.model.soil import Soil
 
 DAMPING = 0.01  # s: about rubber's, at a few hertz
@@ -73,7 +73,7 @@ class Deformables(Host):
         pairs = (np.arange(count)[:, None] + [0, 1]) % len(rest)
         elements = checked_elements(subject, rest, pairs, 2)
         radius = checks.positive(f"{subject}: radius", radius)
-        substance = checked_substance(
+        substance = checked_material(
             subject,
             colour,
             self_collision,
@@ -133,7 +133,7 @@ class Deformables(Host):
         rest = checked_points(f"{subject}: vertices", vertices)
         elements = checked_elements(subject, rest, triangles, 3)
         thickness = checks.positive(f"{subject}: thickness", thickness)
-        substance = checked_substance(
+        substance = checked_material(
             subject,
             colour,
             self_collision,
@@ -191,7 +191,7 @@ class Deformables(Host):
         subject = f"solid {name!r}"
         rest = checked_points(f"{subject}: vertices", vertices)
         elements = checked_elements(subject, rest, tetrahedra, 4)
-        substance = checked_substance(
+        substance = checked_material(
             subject,
             colour,
             self_collision,
@@ -212,12 +212,15 @@ class Deformables(Host):
 
         Args:
             name: Of a cable, a cloth or a solid.
-            indices: The number of a vertex, or a list of them. Negative ones count from the end.
+            indices: The number of a vertex, a list of them, or a NumPy mask. Negative numbers count
+                from the end.
             body: The name of a body, or "world".
         """
         own = self.parts.deformables[checks.one_of("deformable", name, self.parts.deformables)]
         subject, count = f"{own.type} {name!r}", len(own.rest)
         self.parts.require_body(body)
+        if getattr(indices, "dtype", None) == np.dtype(bool) and np.shape(indices) == (count,):
+            indices = np.flatnonzero(indices)
         given = checks.numbers(f"{subject}: indices", indices)
         given = np.where((given < 0) & (given >= -count), given + count, given)
         vertices = np.unique(checked_indices(f"{subject}: indices", given, count))
@@ -233,7 +236,8 @@ class Deformables(Host):
         if own.type == "cable":
             own = cables.pinned_to(self.parts, own, vertices, body)
             fixed = [x for x, held in zip(own.segments, cables.clamped(own), strict=True) if held]
-            near = dict.fromkeys(x for k in vertices for x in cables.segments_near(own, k))
+            touching = (k for k in vertices if cables.may_touch(self.parts, own, k, body))
+            near = dict.fromkeys(x for k in touching for x in cables.segments_near(own, k))
             self.parts.exclusions += [(body, segment) for segment in near]
         else:
             fixed = [own.bodies[k] for k in vertices]

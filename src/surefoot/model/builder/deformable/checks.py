@@ -1,5 +1,6 @@
 """Check a user's mesh or material, and name what is wrong with it."""
 
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,12 @@ _ELEMENTS = {2: ("segment", "length"), 3: ("triangle", "area"), 4: ("tetrahedron
 
 
 def checked_points(subject: str, given: ArrayLike) -> Floats:
+    if (
+        isinstance(given, Sized)
+        and getattr(given, "shape", None) != ()
+        and len(given) > MAX_VERTICES
+    ):
+        raise ArgumentError(f"{subject} has {len(given):,} rows, and the limit is {MAX_VERTICES:,}")
     points = checks.numbers(subject, given, 3 * MAX_VERTICES)
     if points.ndim != 2 or points.shape[1] != 3 or len(points) < 2:
         raise ArgumentError(f"{subject} must have shape (2 or more, 3), not {points.shape}")
@@ -61,7 +68,7 @@ def checked_elements(subject: str, points: Floats, given: ArrayLike, corners: in
     return elements
 
 
-def checked_substance(
+def checked_material(
     subject: str, colour: ArrayLike, self_collision: bool, **values: Any
 ) -> dict[str, Any]:
     """The values of a `Deformable`, besides its mesh."""

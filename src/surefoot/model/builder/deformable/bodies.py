@@ -10,8 +10,8 @@ from surefoot.checks import Floats, Integers
 from surefoot.errors import ArgumentError
 from surefoot.geometry.elements import measures
 from surefoot.geometry.pose import UNTURNED, Pose
-from surefoot.model.builder import cables
 from surefoot.model.builder.bodies import Bodies
+from surefoot.model.builder.deformable import cables
 from surefoot.model.builder.parts import WORLD, Deformable, require_new
 from surefoot.model.builder.shapes import Shapes
 

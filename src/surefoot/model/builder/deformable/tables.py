@@ -8,7 +8,7 @@ import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.errors import ModelError
-from surefoot.model.builder import cables
+from surefoot.model.builder.deformable import cables
 from surefoot.model.builder.parts import Parts
 from surefoot.model.builder.row import Part
 from surefoot.model.report import ReportEntry
@@ -60,13 +60,21 @@ def element_tables(parts: Parts) -> dict[str, Any]:
     }
 
 
-def unfelt(parts: Parts) -> list[ReportEntry]:
+def omissions(parts: Parts) -> list[ReportEntry]:
     """What acts between shapes, and not between a shape and these."""
     if not parts.soil and all(x.type == "cable" for x in parts.deformables.values()):
         return []
     usual = {"adhesion": 0, "anisotropy": 1, "restitution": 0}
     used = {n for n, x in usual.items() for shape in parts.shapes if shape.extra.get(n, x) != x}
     used |= {"adhesion" for each in parts.actuators.values() if each.body}
+    meshes = [x for x in parts.deformables.values() if parts.soil and x.type != "cable"]
     return [
-        ReportEntry("ignored", x, "it does not act on cloth, solids or soil") for x in sorted(used)
+        *(
+            ReportEntry("ignored", x, "it does not act on cloth, solids or soil")
+            for x in sorted(used)
+        ),
+        *(
+            ReportEntry("assumed", f"{x.type} {x.name!r}", "the soil is rigid to it")
+            for x in meshes
+        ),
     ]

@@ -1,0 +1,1 @@
+"""Cables, cloth, solids and soil in a builder. `methods.py` has the calls."""
