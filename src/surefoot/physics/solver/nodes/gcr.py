@@ -30,7 +30,7 @@ from surefoot.physics.solver.krylov import ratio
 DIRECTIONS = 48  # that it keeps, before it starts again
 _STARTS = 4
 _STALLED = 0.2  # of the squared residual: a smaller gain (after Jiránek and Rozložník, 2010)
-_ACCURACY = {Precision.FLOAT32: 0.1, Precision.FLOAT64: 1e-3}  # as a share of the answer
+_ACCURACY = {Precision.FLOAT32: 0.2, Precision.FLOAT64: 1e-3}  # as a share of the answer
 _ROUNDING = {Precision.FLOAT32: 1e-4, Precision.FLOAT64: 1e-12}  # of the first residual
 _NEGLIGIBLE = (
     0.04  # of Newton's tolerance. What is left is smooth, and would act as a steady force.

@@ -45,6 +45,8 @@ def tables(layout: Layout, stencils: dict[str, Integers]) -> Tables:
         "first_far_block": count + near,
         "first_outer_block": count + inner,
         "row_first_block": count + np.searchsorted(rows[:near], np.arange(count + 1)),
+        "column_block": count + np.argsort(columns[:near], kind="stable"),
+        "column_first_entry": np.searchsorted(np.sort(columns[:near]), np.arange(count + 1)),
         "nodes": int(is_node.sum()),
         "node_vertex": np.flatnonzero(is_node),
         "attached": int((moves & ~is_node).sum()),

@@ -69,22 +69,19 @@ class GaussSeidel:
 
     @function
     def solve(self, given: Array[Vec3], found: Array[Vec3], image: Array[Vec3]) -> None:
-        pushed, correction = scratch(Vec3, "nvertex"), scratch(Vec3, "nvertex")
         for vertex in each_node(reverse=True):
             left = Variable(given[vertex])
             for block, column in self._row(vertex):
                 left.set(_less(left.get(), block, found[column]))
-            found[vertex], pushed[vertex] = _divided(left.get(), self._factors[vertex]), ZERO
-        for vertex in each_node():
-            own = correction[vertex] = _divided(pushed[vertex], self._factors[vertex])
-            own = found[vertex] = found[vertex] + own
-            for block, column in self._row(vertex):
-                pushed[column] = _less(pushed[column], block.transposed, own)
-        for vertex in each_node():
-            total = Variable(image[vertex])
-            for block, column in self._row(vertex):
-                total.set(_less(total.get(), block, -correction[column]))
-            image[vertex] = total.get()
+            found[vertex] = _divided(left.get(), self._factors[vertex])
+        for vertex in each_node():  # the second visit to a column finds it in the cache
+            left = Variable(ZERO)
+            for block, row in self._column(vertex):
+                left.set(_less(left.get(), block.transposed, found[row]))
+            own = _divided(left.get(), self._factors[vertex])
+            found.add(vertex, own)
+            for block, row in self._column(vertex):
+                image[row] = _less(image[row], block, -own)
         for number in loop(argument("first_far_block"), argument("first_outer_block")):
             add_both_ways(number, self._far(number), found, image)
 
@@ -92,6 +89,12 @@ class GaussSeidel:
         first = table("row_first_block", Index)
         for number in loop(first[vertex], first[vertex + 1]):
             yield self._block(number), Ends.of(number).column
+
+    def _column(self, vertex: Index) -> Iterator[tuple[Mat3, Index]]:
+        first = table("column_first_entry", Index)
+        for entry in loop(first[vertex], first[vertex + 1]):
+            number = table("column_block", Index)[entry]
+            yield self._block(number), Ends.of(number).row
 
 
 class SparseLu:
