@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -80,6 +81,41 @@ class Browser:
         ActionChains(self.driver, 0).move_to_element_with_offset(
             slider, offset, 0
         ).click().perform()
+
+    def check(self, label):
+        self.control(label).click()
+
+    def press(self, key):
+        ActionChains(self.driver, 0).send_keys(key).perform()
+
+    def point_at(self, x, y):
+        actions = ActionChains(self.driver, 0)
+        actions.w3c_actions.pointer_action.move_to_location(round(x), round(y))
+        actions.perform()
+
+    @contextmanager
+    def dragging(self, start, shift, with_control=False):
+        """The button is held for as long as the block lasts. Both places are in pixels."""
+        actions = ActionChains(self.driver, 0)
+        if with_control:
+            actions.key_down(Keys.CONTROL).perform()
+        self.point_at(*start)
+        actions.click_and_hold().perform()
+        for share in (0.2, 0.6, 1):
+            self.point_at(*(start + share * np.array(shift)))
+        try:
+            yield
+        finally:
+            actions.reset_actions()
+
+    @contextmanager
+    def as_phone(self, width=390, height=844):
+        screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+        try:
+            yield
+        finally:
+            self.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
     def pixels(self, colour):
         """The (x, y) of each pixel in which the channels that are 1 in `colour` stand out."""

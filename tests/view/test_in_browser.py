@@ -5,20 +5,26 @@ import signal
 import subprocess
 import sys
 import warnings
+from dataclasses import replace
 from functools import partial
 from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import pytest
+from selenium.webdriver import Keys
 
 import surefoot as sf
 from browser import Browser
+from paths import STORED
 from surefoot import view
+from surefoot.compiler.cpu.linking import compiling
+from surefoot.view.opening import open_source
+from surefoot.view.player import Player
 from urdf_text import joint, link
 
 pytestmark = pytest.mark.slow
 # Nothing else on a page has these colours.
-MAGENTA, GREEN = (1, 0, 1, 1), (0, 1, 0)
+MAGENTA, GREEN, BLUE = (1, 0, 1, 1), (0, 1, 0), (0, 0, 1)
 MARKUP = "<u id=injected>**x**</u></script>"
 FRAMES = 100
 ENOUGH = 150  # pixels, for a thing to count as drawn
@@ -39,12 +45,12 @@ def browser(chromium):
 
 @pytest.fixture(scope="module")
 def shuttle():
-    """A magenta box that slides along x, with a green collision shape, beside a grey post."""
+    """A magenta box that slides along x, with a ball to collide with, beside a grey post."""
     builder = sf.Builder(MARKUP)
     for name in ("box", "post"):
         builder.add_body(name, position=(0, 0, 0) if name == "box" else (1, 0.6, 0))
         builder.add_joint(name, "prismatic", axis=(1, 0, 0))
-    builder.add_shape("box", "sphere", 0.15, colour=GREEN)
+    builder.add_shape("box", "sphere", 0.15, colour=(0.5, 0.5, 0.5))
     builder.add_visual("box", "box", (0.15, 0.15, 0.15), colour=MAGENTA)
     builder.add_shape("post", "cylinder", (0.02, 0.3), colour=(0.5, 0.5, 0.5))
     return builder.build()
@@ -108,6 +114,7 @@ def test_an_exported_page_plays_and_scrubs_offline(browser, shuttle, path, tmp_p
     browser.until(lambda: place(browser) > middle + 30, "the box at the end")
     browser.click_along(slider, 0.05)
     browser.until(lambda: place(browser) < middle - 30, "the box at the start")
+    assert browser.driver.title == f"{MARKUP} · Surefoot"
     assert MARKUP in browser.text() and not browser.all("#injected")
     assert browser.hosts_asked() == {"file"}
 
@@ -135,16 +142,28 @@ def test_the_command_poses_and_simulates_a_robot(browser, tmp_path):
         try:
             browser.open(re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0])
             rest = browser.until(lambda: np.nan_to_num(place(browser)), "the robot")
-            field = browser.control(MARKUP)
-            assert browser.text().count(MARKUP) == 2 and not browser.all("#injected")
+            field = browser.control(f"↳ {MARKUP}")
+            assert browser.driver.title == f"{MARKUP} · Surefoot"
+            assert browser.text().count(MARKUP) == 3 and not browser.all("#injected")
             browser.type(field, "1000000")
             browser.until(lambda: place(browser) > rest + 40, "the cart at its upper stop")
             browser.until_text("t = 0.000 s")
             browser.click("Play")
             browser.until_text("Pause")
-            browser.click_along(browser.all(".mantine-Slider-track")[1], 0.05)
+            browser.type(browser.control(MARKUP), "-0.27")
             browser.until(lambda: place(browser) < rest - 30, "the servo to pull the cart back")
             assert "t = 0.000 s" not in browser.text()
+            browser.control("Add").click()
+            browser.click(f"position: {MARKUP}")
+            browser.until_text(f"position: {MARKUP}", ".u-title")
+            file.write_text(file.read_text().replace("1 0 1 1", "0 1 0 1"))
+            browser.click("Reload")
+            browser.until(lambda: place(browser, GREEN) > 0, "the cart in its new colour")
+            browser.until_text(f"position: {MARKUP}", ".u-title")
+            file.write_text("<robot")
+            browser.click("Reload")
+            browser.until_text("r.urdf", "[role=alert]")
+            assert place(browser, GREEN) > 0 and not browser.all("#injected")
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 0
         finally:
@@ -173,3 +192,99 @@ def test_the_viewer_has_the_models_cameras_and_lights(browser, kind):
             browser.control("Camera").click()
             browser.click(name)
             browser.until(is_shown, f"the view {name}")
+
+
+def middle_of(browser, colour=MAGENTA):
+    browser.until(lambda: place(browser, colour) > 0, "the robot")
+    return np.median(browser.pixels(colour), axis=0)
+
+
+def with_magenta(model, body):
+    visuals = (replace(x, colour=MAGENTA) if x.body == body else x for x in model.visuals)
+    return replace(model, visuals=tuple(visuals))
+
+
+def test_a_drag_moves_a_robot_and_a_twist_turns_it(browser):
+    robot = sf.load("quadruped", floating=True, ground=True, control="position")
+    trunk = int(robot.joint_body[0])
+    with view.show(with_magenta(robot, robot.body_names[trunk]), port=0) as viewer:
+        browser.open(viewer.url)
+        player, start = viewer._player, middle_of(browser)
+        browser.check("Follow")
+        with browser.dragging(start, (110, -130)):
+            browser.until_text(f"Selected: {robot.body_names[trunk]}")
+            browser.until(lambda: place(browser) > start[0] + 70, "the robot to follow the pointer")
+        browser.until(lambda: player.source.drag is None, "it to be let go")
+        assert np.linalg.norm(player.frame.q[:2]) > 0.1
+
+        browser.press(Keys.SPACE)
+        browser.until_text("Play")
+        browser.press(Keys.BACKSPACE)
+        browser.until(lambda: abs(place(browser) - start[0]) < 25, "the robot back at its start")
+        for key, time in ((Keys.RIGHT, "0.020"), (Keys.RIGHT, "0.040"), (Keys.LEFT, "0.020")):
+            browser.press(key)
+            browser.until_text(f"t = {time} s")
+        with browser.dragging(start, (200, 0), with_control=True):
+            browser.until(lambda: player.frame.q[6] > 0.01, "the trunk to turn to its left")
+            browser.until_text("× real time")
+        with compiling:
+            browser.until_text("compiling")
+        browser.until(lambda: "compiling" not in browser.text(), "the notice to go")
+
+
+def test_a_walking_policy_recovers_from_a_push(browser):
+    with pytest.warns(sf.SurefootWarning, match="trained on only"):
+        source = open_source(str(STORED / "training-1"), {}, {})
+    trunk = int(source.model.joint_body[0])
+    source.model = with_magenta(source.model, source.model.body_names[trunk])
+    player = Player(source)
+    player.record(2.0), player.toggle()
+
+    def velocity():
+        """Over the last second, in the trunk's axes."""
+        first, last = player.frames[-51], player.frames[-1]
+        return (last.poses - first.poses)[trunk, :3] @ last.pose(trunk).matrix
+
+    walking = velocity()
+    assert walking[:2] == pytest.approx([0.5, 0], abs=0.15)
+    with view.Viewer(player, "visual", "127.0.0.1", 0) as viewer:
+        browser.open(viewer.url)
+        slider = browser.all("[role=slider]")[1]
+        assert [slider.get_attribute(f"aria-value{end}") for end in ("min", "max")] == ["-1", "1"]
+        player.speed = 0.1  # so that a slow browser does not hold the robot for long
+        with browser.dragging(middle_of(browser), (-70, 0)):
+            browser.until(lambda: velocity()[0] < 0.3, "the pull to hold the robot back")
+        browser.until(lambda: source.drag is None, "it to be let go")
+        player.speed, released = 1.0, player.frame.time
+        browser.until(lambda: player.frame.time > released + 3, "three more seconds")
+        browser.press(Keys.SPACE)
+        browser.until_text("Play")
+        assert player.frame.episode == 1 and velocity() == pytest.approx(walking, abs=0.1)
+        assert player.frame.pose(trunk).matrix[2, 2] > 0.95 and place(browser) > 0
+
+
+def test_a_handle_moves_a_mocap_body_in_a_loop_of_ones_own(browser):
+    builder = sf.Builder()
+    builder.add_body("hand", mocap=True)
+    builder.add_shape("hand", "box", (0.1, 0.1, 0.1), colour=(0.5, 0.5, 0.5))
+    sim = sf.Simulator(builder.build())
+    with view.launch_passive(sim, state := sim.state(), port=0) as viewer:
+        browser.open(viewer.url)
+        browser.until(lambda: len(browser.pixels(BLUE)) > 20, "the handle's z axis")
+        pixels = browser.pixels(BLUE)
+        pixels = pixels[pixels[:, 0] < browser.all("canvas")[0].size["width"] * 0.7]
+        with browser.dragging(pixels[pixels[:, 1].argmin()] + np.array([0, 8]), (0, -60)):
+            browser.until(lambda: viewer.mocap[0, 2] > 0.03, "the handle to rise")
+        viewer.sync(sim.step(state, None, 100, mocap=viewer.mocap))
+        browser.until_text("t = 0.500 s")
+        assert viewer._player.frame.poses[1, 2] > 0.03
+
+
+def test_on_a_phone_the_panel_is_under_the_robot(browser, shuttle):
+    with view.show(shuttle, port=0) as viewer, browser.as_phone():
+        browser.open(viewer.url)
+        middle_of(browser)
+        canvas, panel = (browser.all(x)[0] for x in ("canvas", "[style*='max-height: 60%']"))
+        assert canvas.rect["height"] <= panel.rect["y"] + 1 and panel.rect["width"] == 390
+        browser.click("Play")
+        browser.until_text("Pause")

@@ -44,8 +44,8 @@ def test_a_port_that_is_taken_is_an_error():
 def test_it_outlives_a_request_that_fails(caplog):
     with view.show(CARTPOLE, port=0) as viewer:
         served = threading.Event()
-        viewer._panel.requests.put(lambda: 1 / 0)
-        viewer._panel.requests.put(served.set)
+        viewer._requests.put(lambda: 1 / 0)
+        viewer._requests.put(served.set)
         assert served.wait(60)
     assert "ZeroDivisionError" in caplog.text
 

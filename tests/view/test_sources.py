@@ -54,12 +54,15 @@ def test_a_run_holds_its_model_and_shows_its_forces(tmp_path):
     trial.save(file := tmp_path / "run")
     saved = Trial.load(file).sim.model
     assert (saved.digest, saved.visuals) == (model.digest, model.visuals)
-    path = sim.rollout(sim.state(3), trial.arrays["ctrl"], 4, outputs=["contact_force"])
+    ctrls, state = trial.arrays["ctrl"][:, 2], sim.state()
     frames = play(file, world=2).frames
-    assert len(frames) == 20 and sum(len(frame.forces) for frame in frames) > 20
-    for frame, forces in zip(frames, path.contact_force[:, 2], strict=True):
-        np.testing.assert_array_equal(frame.forces, forces[frame.contact_bodies])
-        assert np.abs(frame.force_points[:, 2]).max(initial=0) < 0.01
+    assert len(frames) == 20 and sum(len(frame.touches.forces) for frame in frames) > 20
+    for frame, ctrl in zip(frames, ctrls, strict=True):
+        state, totals = sim.step(state, ctrl, 4), np.zeros((model.nbody, 3))
+        np.add.at(totals, frame.touches.bodies, frame.touches.forces)
+        forces = sim.measure(state, ctrl, outputs=["contact_force"]).contact_force[0]
+        np.testing.assert_allclose(totals[1:], forces[1:], atol=0.01)
+        assert np.abs(frame.touches.points[:, 2]).max(initial=0) < 0.01
 
 
 def test_runs_of_both_versions_open():
@@ -88,7 +91,7 @@ def test_a_failure_shows_what_led_up_to_it(tmp_path, control, frames):
     player = play(tmp_path / "failure.npz")
     assert len(player.frames) == frames and "BAD_CONTROL: world 1" in player.frame.flag
     assert player.source.model.shape_size[1, 0] == pytest.approx(0.2)
-    assert player.frame.forces.any() == (control > 0)
+    assert player.frame.touches.forces.any() == (control > 0)
 
 
 def test_a_failures_impossible_size_is_not_drawn_and_that_is_said():
@@ -112,7 +115,7 @@ def test_a_recording_loops_and_ignores_nonsense():
     assert (player.index, player.world, player.is_playing) == (4, 1, False)
 
 
-def test_sliders_pose_followers_too_and_then_drive_servos():
+def test_a_joints_slider_poses_followers_too_and_an_actuators_drives_them():
     builder = sf.Builder(gravity=(0, 0, 0))
     for name in ("last", "middle", "first"):
         builder.add_body(name, mass=1, inertia=(1, 1, 1))
@@ -120,11 +123,13 @@ def test_sliders_pose_followers_too_and_then_drive_servos():
     builder.add_coupling("last", "middle", (0, 3))
     builder.add_coupling("middle", "first", (0, 2))
     builder.add_actuator("first", "position", kp=4000, kd=400, gear=2)
-    player = Player(LiveRobot(sf.Simulator(builder.build())))
-    assert player.source.sliders == [("first", -1, 1, 0)]
-    player.move_slider(0, 50), player.move_slider(0, np.nan)
+    player = Player(LiveRobot(builder.build()))
+    assert player.source.joint_sliders == {2: ("first", -1, 1, 0.01)}
+    assert player.source.sliders == [("first", -2, 2, 0.01)]  # through its gear
+    player.pose_joint(2, 50), player.pose_joint(2, np.nan), player.move_slider(0, np.nan)
     assert player.frame.poses[1:, 2].tolist() == [6, 2, 1]
-    player.toggle(), player.move_slider(0, 0.25)
+    assert player.source.slider_values.tolist() == [2]
+    player.toggle(), player.move_slider(0, 0.5)
     assert player.frame.poses[3, 2] == 1
     assert player.record(2.0)[-1].poses[3, 2] == pytest.approx(0.25, abs=0.01)
 
@@ -139,7 +144,7 @@ def test_a_live_history_is_bounded_and_branches(monkeypatch):
 
 
 def test_a_live_world_stops_when_it_is_flagged():
-    player = Player(LiveRobot(sf.Simulator(sf.load("cartpole").replace(gravity=[1e14, 0, 0]))))
+    player = Player(LiveRobot(sf.load("cartpole").replace(gravity=[1e14, 0, 0])))
     player.toggle(), player.pass_time(0.1)
     assert player.frame.flag and not player.is_playing and np.isfinite(player.frame.poses).all()
     player.restart()
@@ -154,7 +159,7 @@ def test_a_policy_follows_its_sliders(command):
     frames, model = player.record(3.0), player.source.model
     travel = (frames[-1].poses - frames[50].poses)[model.joint_body[0], :2]
     np.testing.assert_allclose(travel / 2.0, command, atol=0.15)
-    lift = np.mean([x.forces[x.contact_bodies > 0, 2].sum() for x in frames[50:]])
+    lift = np.mean([x.touches.forces[:, 2].sum() for x in frames[50:]])
     assert lift == pytest.approx(9.81 * model.body_mass.sum(), rel=0.1)
 
 
@@ -198,7 +203,7 @@ def test_a_robot_starts_in_its_first_keyframe_and_takes_its_timestep(tmp_path):
     player = play(
         write_mjcf(tmp_path, ARM, f'<option timestep="0.003"/><keyframe>{keys}</keyframe>')
     )
-    assert player.source.sliders[0].start == 0.5 and player.source.period == pytest.approx(0.021)
+    assert player.frame.q[0] == 0.5 and player.source.period == pytest.approx(0.021)
     # It has no actuator, so nothing holds it.
     assert player.record(0.21)[-1].memory.q[0, 0] == pytest.approx(0.5 - 2 * 0.21, abs=1e-5)
 
@@ -209,7 +214,7 @@ def test_a_keyframe_that_breaks_a_coupling_is_not_changed():
         builder.add_joint(builder.add_body(name, mass=1), "prismatic")
     builder.add_coupling("follower", "leader")
     builder.add_keyframe("apart", q={"follower": 0.5, "leader": 0.25})
-    assert Player(LiveRobot(sf.Simulator(builder.build()))).frame.poses[1:, 2].tolist() == [
+    assert Player(LiveRobot(builder.build())).frame.poses[1:, 2].tolist() == [
         0.5,
         0.25,
     ]
@@ -234,12 +239,11 @@ def test_an_arm_plays_with_its_own_servos_and_its_keyframes_controls(tmp_path):
     assert played_beside_mujoco(path, 1.0, play(tmp_path / "arm.npz")) < 2e-3
 
 
-def test_sliders_reach_through_gears_tendons_ranges_and_integrators(tmp_path):
+def test_posing_moves_the_targets_through_gears_tendons_ranges_and_integrators(tmp_path):
     player = play(servo_arm(tmp_path))
     rest = player.record(1.0)[-1].memory.q[0]
-    player.toggle()
-    for number, value in enumerate([-0.2, -0.5, 0.01, 0.01]):
-        player.move_slider(number, value)
+    for joint, value in enumerate(np.add(rest, [-0.6, 0.3, -0.02, -0.02])):
+        player.pose_joint(joint, value)
     moved = player.record(3.0)[-1].memory.q[0] - rest
     assert moved == pytest.approx([-0.6, 0.3, -0.02, -0.02], rel=0.03)
 
@@ -267,6 +271,9 @@ def test_a_policy_goes_on_into_its_next_episode():
     frames = player.record(20.1)
     reach = [frames[k].poses[player.source.model.joint_body[0], :2] for k in (1000, 1001)]
     assert np.linalg.norm(reach[0]) > 3 and np.linalg.norm(reach[1]) == 0
+    ending = "Episode 1 ended after 20.0 s: its time was up."
+    assert [frames[k].note for k in (500, 1000)] == ["Episode 1, 10.0 of 20 s.", ending]
+    assert frames[-1].note == f"Episode 2, 0.1 of 20 s. {ending}"
 
 
 @pytest.mark.parametrize(
@@ -274,6 +281,7 @@ def test_a_policy_goes_on_into_its_next_episode():
     [
         (STORED / "state-1.npz", {}, "holds a state"),
         (STORED, {}, "the folder that `surefoot train` wrote"),
+        ("walk.html", {}, "is a web page.*open it in a browser"),
         ("gone.npz", {}, "cannot read gone.npz"),
         ("quadrupde", {}, "built-in robot"),
         ("cartpole", {"task": "x"}, "--task has no meaning"),

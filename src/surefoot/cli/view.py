@@ -71,11 +71,12 @@ def view(
     if seconds is not None and not file:
         raise ArgumentError("--seconds has no meaning without --html or --usd")
     options = load_options(**loading, control=control)
-    with naming_flags():
+    with naming_flags(), console.status("loading"):
         opened = open_source(source, only_given(dt=dt, robot=robot, task=task), options)
     if isinstance(opened, LiveRobot) and (advice := unwarned_advice(opened.model)):
         console.print(f"Loaded {opened.model.name}{advice}.")
-    player = Player(opened, world)
+    with console.status("compiling"):
+        player = Player(opened, world)
     shapes = "collision" if collision else "visual"
     if file:
         if usd:

@@ -10,7 +10,7 @@ from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
 from surefoot.envs.registry import BUILT_IN, REGISTERED, TaskName, make_task
 from surefoot.envs.tables import Table, training_progress
-from surefoot.envs.task import Mean, Physics, Start, Task
+from surefoot.envs.task import Aim, Mean, Physics, Start, Task
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import needs_extra
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from surefoot.envs.adapters.torch_env import TorchEnv
 
 __all__ = [
-    "Mean", "Physics", "Random", "Start", "Table", "Task", "TaskWorld", "ground_height",
+    "Aim", "Mean", "Physics", "Random", "Start", "Table", "Task", "TaskWorld", "ground_height",
     "make_jax", "make_sb3", "make_task", "make_torch", "register", "training_progress",
 ]  # fmt: skip
 

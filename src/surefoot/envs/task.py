@@ -60,6 +60,22 @@ class Mean(NamedTuple):
     weight: Any
 
 
+class Aim(NamedTuple):
+    """What a task aims at, for the viewer to draw. Its values are plain numbers.
+
+    Attributes:
+        position: (3,), in m, in the world's frame: a waypoint or a goal, which is drawn as a ball.
+        radius: Of that ball, in m.
+        rotation: (4,): a quaternion (w, x, y, z), which is drawn as axes in place of the ball.
+        q: (nq,): a reference pose. The bodies that it would move are drawn there, as ghosts.
+    """
+
+    position: Any = None
+    radius: float = 0.05
+    rotation: Any = None
+    q: Any = None
+
+
 class Task(ABC):
     """The rules of an environment. Make a subclass a dataclass, and its fields are its options.
 
@@ -235,6 +251,19 @@ class Task(ABC):
             or with other signs.
         """
         return values
+
+    def aim(self, q: Any, memory: Mapping[str, Any], steps: int) -> Aim | None:
+        """Say what the viewer draws as the task's goal. It is not traced, and training ignores it.
+
+        Args:
+            q: One world's positions, (nq,), in m and rad.
+            memory: That world's memory, as plain numbers.
+            steps: How many actions its episode has taken.
+
+        Returns:
+            The aim. The default is None.
+        """
+        return None
 
     def for_training(self) -> Task:
         """Choose the task that the trainers run.

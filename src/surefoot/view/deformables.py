@@ -36,7 +36,7 @@ def surfaces(model: Model) -> Iterator[tuple[int, Integers, Integers]]:
 
 class Meshes:
     def __init__(self, api: viser.SceneApi, model: Model, first: Frame) -> None:
-        self._model, self._meshes = model, list[tuple[Integers, viser.MeshHandle]]()
+        self._model, self.meshes = model, list[tuple[Integers, viser.MeshHandle]]()
         points = vertex_positions(model, first)
         for k, used, triangles in surfaces(model):
             mesh = api.add_mesh_simple(
@@ -47,12 +47,12 @@ class Meshes:
                 color=tuple(model.deformable_colour[k]),
                 flat_shading=model.deformable_types[k] == "solid",
             )
-            self._meshes.append((used, mesh))
+            self.meshes.append((used, mesh))
 
-    def draw(self, frame: Frame) -> None:
+    def draw(self, frame: Frame, opacity: float | None = None) -> None:
         points = vertex_positions(self._model, frame).astype(np.float32)
-        for used, mesh in self._meshes:
-            mesh.vertices = points[used]
+        for used, mesh in self.meshes:
+            mesh.vertices, mesh.opacity = points[used], opacity
 
 
 class Soil:

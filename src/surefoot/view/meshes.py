@@ -31,6 +31,9 @@ class Piece(NamedTuple):
     colour: Colour
     is_smooth: bool = False
 
+    def tinted(self, colour: Colour) -> "Piece":
+        return self._replace(colour=colour)
+
 
 def terrain_pieces(model: Model) -> list[Piece]:
     return [_shape(model, k) for k, kind in enumerate(model.shape_types) if kind == "heightfield"]
@@ -58,6 +61,9 @@ def visual_pieces(model: Model) -> list[Piece]:
     return pieces + [piece for piece in collision_pieces(model) if piece.body not in with_visuals]
 
 
+SHAPES = {"visual": visual_pieces, "collision": collision_pieces}
+
+
 def transformed(vertices: Floats, pose: Pose) -> Floats:
     return vertices @ pose.matrix.T + pose.position
 
@@ -67,7 +73,7 @@ def _visual_parts(
 ) -> Iterator[VisualPart]:
     size = np.array(visual.size)
     if not visual.mesh:
-        yield VisualPart(*_primitive(visual.type, size), None)
+        yield VisualPart(*primitive(visual.type, size), None)
         return
     for vertices, triangles, colour in files[visual_file(visual)]:
         yield VisualPart(
@@ -87,13 +93,13 @@ def _shape(model: Model, shape: int) -> Piece:
     elif kind == "heightfield":
         vertices, triangles = terrain.surface(model, shape)
     else:
-        vertices, triangles = _primitive(kind, size)
+        vertices, triangles = primitive(kind, size)
     pose = Pose(model.shape_offset[shape], model.shape_orientation[shape])
     body, colour = int(model.shape_body[shape]), (*model.shape_colour[shape].tolist(), 1.0)
     return Piece(body, transformed(vertices, pose), triangles, colour, kind in _SMOOTH)
 
 
-def _primitive(kind: str, size: Floats) -> tuple[Floats, Integers]:
+def primitive(kind: str, size: Floats) -> tuple[Floats, Integers]:
     radius, length = max(size[0], _MIN_RADIUS), 2 * size[1]
     scale: Any = 1.0
     if kind == "capsule":

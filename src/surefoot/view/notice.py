@@ -11,3 +11,8 @@ def notice(text: str, *, is_alarm: bool = False) -> str:
         return ""
     role, style = ("alert", f"{_STYLE}; {_ALARM}") if is_alarm else ("status", _STYLE)
     return f'<div role="{role}" style="{style}">{html.escape(text)}</div>'
+
+
+def title_of(name: str) -> str:
+    """Of a browser's tab, as plain text."""
+    return f"{name} · Surefoot"

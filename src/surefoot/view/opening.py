@@ -1,16 +1,15 @@
 """Tell what a path holds, and make the source that shows it."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from surefoot.errors import ArgumentError, FileError
 from surefoot.files import USD_SUFFIXES, archive_kind, as_path
 from surefoot.formats.loading import BUILT_IN_ROBOTS, load
-from surefoot.model.analysis.actuators import with_servos
 from surefoot.model.model import Model
 from surefoot.simulation.failures.failure import Failure
-from surefoot.simulation.simulator import Simulator
 from surefoot.view.live_policy import LivePolicy
 from surefoot.view.live_robot import LiveRobot
 from surefoot.view.recordings import RecordedFailure, RecordedRun
@@ -23,6 +22,12 @@ _OPTIONS = {"robot": ["dt"], "model": ["dt"], "run": ["robot"], "policy": ["task
 
 def open_source(name: str, options: Mapping[str, Any], loading: Mapping[str, Any]) -> Source:
     """`options` are those given of "dt", "robot" and "task", and `loading` those of `load`."""
+    source = _open(name, options, loading)
+    source.reopen = partial(open_source, name, options, loading)
+    return source
+
+
+def _open(name: str, options: Mapping[str, Any], loading: Mapping[str, Any]) -> Source:
     path = as_path("path", name)
     is_built_in = name in BUILT_IN_ROBOTS and not any(path.glob("*.safetensors"))
     kind = "robot" if is_built_in else _kind_of(path)
@@ -40,8 +45,7 @@ def open_source(name: str, options: Mapping[str, Any], loading: Mapping[str, Any
     if kind == "run":
         return RecordedRun(path, load(options["robot"], **loading) if "robot" in options else None)
     model = Model.load(path) if kind == "model" else load(name, **loading)
-    model = model if "control" in loading else with_servos(model)
-    return LiveRobot(Simulator(model, options.get("dt")))
+    return LiveRobot(model, options.get("dt"), holds_motors="control" not in loading)
 
 
 def _flag(option: str) -> str:
@@ -50,6 +54,8 @@ def _flag(option: str) -> str:
 
 def _kind_of(path: Path) -> str:
     try:
+        if path.suffix.lower() in (".html", ".htm") and not path.is_dir():
+            raise FileError(f"{path} is a web page, which needs no viewer; open it in a browser")
         if path.is_dir() or path.suffix == ".safetensors":
             return "policy"
         if path.suffix == ".npz":

@@ -5,9 +5,9 @@ import math
 from dataclasses import dataclass, field
 
 from surefoot.files import PathLike, with_suffix, write_file
-from surefoot.view.notice import notice
+from surefoot.view.notice import notice, title_of
 from surefoot.view.player import Player
-from surefoot.view.scene import Scene
+from surefoot.view.scene import Display, Scene
 from surefoot.view.server import Server
 
 MAX_FRAMES = 3000  # beyond which a page holds only every second one, or every third
@@ -43,7 +43,7 @@ def record_page(player: Player, shapes: str, seconds: float | None = None) -> Pa
     stride = math.ceil(len(frames) / MAX_FRAMES)
     server = Server(port=0)  # viser records only what a server sends
     try:
-        scene = Scene(server, source.model, frames[0], shapes)
+        scene = Scene(server, source.model, frames[0], Display(shapes))
         recorder = server.get_scene_serializer()
         for frame in frames[(len(frames) - 1) % stride :: stride]:  # always keep the last
             scene.draw(frame)
@@ -56,5 +56,7 @@ def record_page(player: Player, shapes: str, seconds: float | None = None) -> Pa
     notices = notice(caption) + notice(frames[-1].flag, is_alarm=True)
     # `check_destination` recognises our pages by this overlay.
     overlay = f'<div style="position: fixed; top: 0; left: 0; z-index: 9">{notices}</div>'
+    title = f"<title>{html.escape(title_of(source.model.name))}</title>"
+    document = document.replace("<title>Viser</title>", title, 1)
     start, end, rest = document.rpartition("</body>")
     return Page(start + overlay + end + rest)

@@ -2,97 +2,165 @@
 
 from collections.abc import Callable
 from functools import partial
-from queue import SimpleQueue
 from typing import Any
 
 import viser
 
+from surefoot.model.analysis.actuators import motors
+from surefoot.view.live_robot import LiveRobot
+from surefoot.view.meshes import SHAPES
 from surefoot.view.mounted import FREE
 from surefoot.view.notice import notice
 from surefoot.view.player import Player
-from surefoot.view.scene import SHAPES, Scene
-from surefoot.view.source import LiveSource
+from surefoot.view.plots import Plots
+from surefoot.view.requests import Requests, show_value
+from surefoot.view.scene import AIM, OVERLAYS, Scene
+from surefoot.view.sliders import Sliders
+from surefoot.view.source import LiveSource, Source
 
 _SPEEDS = {"0.02×": 0.02, "0.1×": 0.1, "0.25×": 0.25, "0.5×": 0.5, "1×": 1.0, "2×": 2.0}
 _LISTED_WORLDS = 12
+_HINT = "Drag a body to push it, or with Ctrl to twist it."
 
 
 class Panel:
-    """Controls only put `requests` in a queue, so that one thread alone touches the player."""
-
-    def __init__(self, gui: viser.GuiApi, player: Player, scene: Scene) -> None:
-        self.requests: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._player, self._scene, source = player, scene, player.source
+    def __init__(
+        self,
+        gui: viser.GuiApi,
+        player: Player,
+        scene: Scene,
+        requests: Requests,
+        show: Callable[[Source], None],
+    ) -> None:
+        """`show` puts another source in the place of the player's."""
+        self._gui, self._player, self._scene, self._requests = gui, player, scene, requests
+        self._show, source = show, player.source
         gui.set_panel_label(source.model.name)
         gui.main_panel.dock_right()
-        self._status = gui.add_html("")
-        self._play = gui.add_button("Play")
-        self._play.on_click(self._queued(lambda _: player.toggle()))
-        gui.add_button("Restart").on_click(self._queued(lambda _: player.restart()))
+        self._compiling, self._status = gui.add_html(""), gui.add_html("")
+        self._alarm = gui.add_html("")
+        self._add_playback()
+        self._add_keys()
+        with gui.add_folder("View"):
+            self._add_view()
+        with gui.add_folder("Overlays", expand_by_default=False):
+            for name in (each for each in OVERLAYS if each != AIM or player.frame.aim):
+                self._checkbox(name, name in scene.display.overlays, partial(self._overlay, name))
+        self.plots = Plots(gui, player, requests)
+        self._sliders = isinstance(source, LiveSource) and Sliders(gui, player, source, requests)
+
+    def say_compiling(self, is_compiling: bool) -> None:
+        """Any thread may call it."""
+        self._compiling.content = notice("compiling…" * is_compiling)
+
+    def say_error(self, error: str) -> None:
+        alarms = error, self._player.frame.flag
+        self._alarm.content = "".join(notice(each, is_alarm=True) for each in alarms)
+
+    def refresh(self, selected: int | None) -> None:
+        player, source = self._player, self._player.source
+        status = f"t = {player.frame.time:.3f} s" + f", world {player.world}" * (source.worlds > 1)
+        status += f", {player.real_time_factor:.2f}× real time" * player.is_playing
+        selection = _HINT * isinstance(source, LiveSource)
+        if selected is not None:
+            x, y, z = player.frame.poses[selected, :3]
+            selection = (
+                f"Selected: {source.model.body_names[selected]}, at {x:.3f}, {y:.3f}, {z:.3f}"
+            )
+        self._status.content = "".join(map(notice, (status, player.frame.note, selection)))
+        self._play.label = "Pause" if player.is_playing else "Play"
+        self._timeline.max = max(1, len(player.frames) - 1)
+        self.plots.refresh()
+        if self._requests.empty():  # or a control that is being dragged would jump back
+            show_value(self._timeline, player.index)
+            show_value(self._world, player.world)
+            if self._sliders:
+                self._sliders.refresh()
+
+    def _add_playback(self) -> None:
+        gui, player, source = self._gui, self._player, self._player.source
+        self._play = self._button("Play", player.toggle, "Space. The arrow keys step.")
+        if source.can_restart:
+            self._button("Restart", player.restart, "Backspace")
+        if reopen := source.reopen:
+            self._button("Reload", lambda: self._reload(reopen()), "Read the file again")
         self._timeline = gui.add_slider("Frame", 0, 1, 1, 0, marks=())
-        self._timeline.on_update(self._queued(player.scrub))
-        gui.add_dropdown("Speed", list(_SPEEDS), initial_value="1×").on_update(
-            self._queued(self._choose_speed)
-        )
+        self._timeline.on_update(self._requests.of_value(player.scrub))
+        speed = next(label for label, value in _SPEEDS.items() if value == player.speed)
+        self._dropdown("Speed", [*_SPEEDS], speed, lambda x: setattr(player, "speed", _SPEEDS[x]))
         last = source.worlds - 1
         self._world = gui.add_number("World", player.world, min=0, max=last, visible=last > 0)
-        self._world.on_update(self._queued(player.choose_world))
+        self._world.on_update(self._requests.of_value(player.choose_world))
         if last and (flagged := source.flagged_worlds):
             listed = ", ".join(map(str, flagged[:_LISTED_WORLDS]))
             more = len(flagged) - _LISTED_WORLDS
             gui.add_html(notice(f"Flagged worlds: {listed}" + f" and {more} more" * (more > 0)))
-        self._alarm = gui.add_html("")
+        if isinstance(source, LiveRobot):
+            if names := source.own_model.keyframe_names:
+                self._dropdown("Keyframe", [*names], names[source.keyframe], player.choose_keyframe)
+            if motors(source.own_model).any():
+                self._checkbox(
+                    "Hold motors",
+                    source.holds_motors,
+                    lambda holds: self._show(source.holding_motors(holds)),
+                    "A motor's slider is a servo's target. Without this it is the motor's control.",
+                )
 
-        gui.add_dropdown("Shapes", list(SHAPES), initial_value=scene.shapes).on_update(
-            self._queued(self._choose_shapes)
-        )
-        if names := source.model.camera_names:
-            gui.add_dropdown("Camera", [FREE, *names]).on_update(self._queued(self._choose_camera))
-        for label, option in (("Contacts", "shows_contacts"), ("Follow", "follows")):
-            box = gui.add_checkbox(label, getattr(scene, option))
-            box.on_update(self._queued(partial(setattr, scene, option)))
-        if isinstance(source, LiveSource) and source.sliders:
-            with gui.add_folder(source.sliders_title):
-                for number, (label, *exact) in enumerate(source.sliders):
-                    lower, upper, start = (round(each, 3) for each in exact)  # to fit their box
-                    step = 0.01 if upper - lower > 0.5 else 0.001
-                    slider = gui.add_slider(
-                        label, lower, upper, step, start, marks=(), disabled=lower == upper
-                    )
-                    slider.on_update(self._queued(partial(player.move_slider, number)))
-
-    def refresh(self, error: str) -> None:
+    def _add_keys(self) -> None:
         player = self._player
-        world = f", world {player.world}" * (player.source.worlds > 1)
-        self._status.content = notice(f"t = {player.frame.time:.3f} s{world}")
-        self._alarm.content = "".join(notice(x, is_alarm=True) for x in (error, player.frame.flag))
-        self._play.label = "Pause" if player.is_playing else "Play"
-        self._timeline.max = max(1, len(player.frames) - 1)
-        if self.requests.empty():  # or a control that is being dragged would jump back
-            _set(self._timeline, player.index)
-            _set(self._world, player.world)
+        keys: dict[Any, tuple[str, Callable[[], None]]] = {
+            "space": ("Play or pause", player.toggle),
+            "arrowright": ("Step forward", partial(player.step, 1)),
+            "arrowleft": ("Step back", partial(player.step, -1)),
+        }
+        if player.source.can_restart:
+            keys["backspace"] = "Restart", player.restart
+        for key, (label, action) in keys.items():
+            command = self._gui.add_command(label, hotkey=key)
+            command.on_trigger(self._requests.of_event(partial(_without_argument, action)))
 
-    def _queued(self, action: Callable[[Any], None]) -> Callable[[Any], Any]:
-        # viser runs coroutines in the order of their events, and plain functions in any.
-        async def enqueue(event: Any) -> None:
-            if event.client is not None:  # else `refresh` has set the value
-                self.requests.put(partial(action, event.target.value))
+    def _add_view(self) -> None:
+        display, cameras = self._scene.display, self._scene.cameras
+        self._dropdown("Shapes", [*SHAPES], display.shapes, partial(setattr, display, "shapes"))
+        if names := self._player.source.model.camera_names:
+            self._dropdown("Camera", [FREE, *names], FREE, partial(setattr, cameras, "chosen"))
+        self._checkbox("Follow", bool(display.follows), partial(setattr, display, "follows"))
 
-        return enqueue
+    def _reload(self, fresh: Source) -> None:
+        """A robot keeps the choices that still apply."""
+        old = self._player.source
+        if isinstance(fresh, LiveRobot) and isinstance(old, LiveRobot):
+            if fresh.holds_motors != old.holds_motors:
+                fresh = fresh.holding_motors(old.holds_motors)
+            names, chosen = fresh.own_model.keyframe_names, old.own_model.keyframe_names
+            if chosen and chosen[old.keyframe] in names:
+                fresh.keyframe = names.index(chosen[old.keyframe])
+        self._show(fresh)
 
-    def _choose_speed(self, label: str) -> None:
-        self._player.speed = _SPEEDS.get(label, self._player.speed)
+    def _overlay(self, name: str, is_shown: bool) -> None:
+        overlays = self._scene.display.overlays
+        (overlays.add if is_shown else overlays.discard)(name)
 
-    def _choose_camera(self, name: str) -> None:
-        if name in (FREE, *self._player.source.model.camera_names):
-            self._scene.cameras.chosen = name
+    def _button(self, label: str, action: Callable[[], None], hint: str) -> viser.GuiButtonHandle:
+        button = self._gui.add_button(label, hint=hint)
+        button.on_click(self._requests.of_value(partial(_without_argument, action)))
+        return button
 
-    def _choose_shapes(self, shapes: str) -> None:
-        if shapes in SHAPES:
-            self._scene.shapes = shapes
+    def _checkbox(
+        self, label: str, value: bool, action: Callable[[bool], None], hint: str | None = None
+    ) -> None:
+        self._gui.add_checkbox(label, value, hint=hint).on_update(self._requests.of_value(action))
+
+    def _dropdown(
+        self, label: str, options: list[str], value: str, action: Callable[[str], None]
+    ) -> None:
+        def choose(option: str) -> None:
+            if option in options:  # a page can send anything
+                action(option)
+
+        dropdown = self._gui.add_dropdown(label, options, initial_value=value)
+        dropdown.on_update(self._requests.of_value(choose))
 
 
-def _set(control: Any, value: int) -> None:
-    """viser sends even a value that has not changed, which would undo what is being typed."""
-    if control.value != value:
-        control.value = value
+def _without_argument(action: Callable[[], None], _: object) -> None:
+    action()

@@ -1,11 +1,14 @@
 """Start and stop viser's server, without its banners and its public tunnel."""
 
+import json
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import resources
 
 import rich
 import viser
+from viser._messages import RunJavascriptMessage
 
 from surefoot import checks
 from surefoot.errors import ArgumentError
@@ -26,6 +29,16 @@ class Server(viser.ViserServer):
     def url(self) -> str:
         host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(self.get_host(), self.get_host())
         return f"http://{f'[{host}]' if ':' in host else host}:{self.get_port()}"
+
+    def adapt_page(self) -> None:
+        """Mend the layout and the keyboard's focus, for which viser has no settings."""
+        self._run((resources.files(__package__) / "adapt_page.js").read_text("utf-8"))
+
+    def set_title(self, title: str) -> None:
+        self._run(f"document.title = {json.dumps(title)};")
+
+    def _run(self, script: str) -> None:
+        self._websock_server.queue_message(RunJavascriptMessage(script))
 
     def request_share_url(self, verbose: bool = True) -> None:
         """Do nothing, or viser would let any connected page publish the viewer through a relay."""

@@ -16,8 +16,7 @@ from surefoot.model.analysis.chosen import as_chosen
 from surefoot.model.model import Model
 from surefoot.view import deformables, meshes
 from surefoot.view.frames import Frame
-from surefoot.view.meshes import Piece
-from surefoot.view.scene import SHAPES
+from surefoot.view.meshes import SHAPES, Piece
 
 with needs_extra("Writing a USD stage", "usd"):
     from pxr import Gf, Sdf, Tf, Usd, UsdGeom, UsdUtils, Vt

@@ -111,7 +111,7 @@ def test_rays_pictures_and_the_viewer_see_a_mocap_body_where_it_is():
     )
     expected = built.render(built.state(q=path.final.q), camera=camera)
     assert np.array_equal(SIM.render(path.final, camera=camera), expected)
-    frames = view._source(MODEL, path, 0.1).begin(0, np.zeros(0))
+    frames = view._source(MODEL, path, 0.1).begin(0)
     assert [frame.poses[MODEL.body("tray").id, 2] for frame in frames] == [0.75, 0.5]
 
 

@@ -66,5 +66,5 @@ def test_the_result_the_plot_and_the_viewer_tell_what_happened(
     assert marks == ([] if outcome == "gone" else [pytest.approx(0.005 * steps)])
 
     source = RecordedFailure(failure)
-    assert source.begin(0, np.zeros(0))[-1].flag == replay.verdict
+    assert source.begin(0)[-1].flag == replay.verdict
     assert source.flagged_worlds == ([] if outcome == "gone" else [0])

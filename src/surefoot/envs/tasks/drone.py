@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 from surefoot import checks, ops
 from surefoot.checks import Floats
 from surefoot.envs.randomness import Random
-from surefoot.envs.task import Mean, Physics, Start, Task
+from surefoot.envs.task import Aim, Mean, Physics, Start, Task
 from surefoot.envs.tasks.vectors import gravity_direction, in_base_axes, square
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import ModelError
@@ -120,6 +121,9 @@ class DroneWaypoints(Task):
     def update(self, world: TaskWorld) -> None:
         following = world.random.uniform(LOWEST, HIGHEST)
         world.memory["waypoint"] = ops.where(_is_due(world), following, world.memory["waypoint"])
+
+    def aim(self, q: Any, memory: Mapping[str, Any], steps: int) -> Aim | None:
+        return Aim(memory["waypoint"], ARRIVAL)
 
     def observe(self, world: TaskWorld) -> dict[str, Any]:
         """All in the base's own axes."""

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,7 +12,7 @@ import numpy as np
 from surefoot import checks, ops
 from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
-from surefoot.envs.task import Mean, Physics, Start, Task
+from surefoot.envs.task import Aim, Mean, Physics, Start, Task
 from surefoot.envs.tasks.course import NAMED_SOILS
 from surefoot.envs.tasks.vectors import gravity_direction, in_base_axes
 from surefoot.envs.view import TaskWorld
@@ -129,6 +130,9 @@ class RoverWaypoints(Task):
         following = _next_clearing(memory["waypoint"], world.random)
         memory["waypoint"] = ops.where(arrives, following, memory["waypoint"])
         memory["distance"] = _distance(world)
+
+    def aim(self, q: Any, memory: Mapping[str, Any], steps: int) -> Aim | None:
+        return Aim([*memory["waypoint"], q[2]], ARRIVAL)
 
     def observe(self, world: TaskWorld) -> dict[str, Any]:
         """Nothing says where on the field the rover is, or which way is north."""

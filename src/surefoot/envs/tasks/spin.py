@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -17,7 +18,7 @@ from surefoot.envs.robots.default_hand import default_hand
 from surefoot.envs.robots.hand import Hand
 from surefoot.envs.robots.scenes import fixed_robot, hard_material, require_objects
 from surefoot.envs.tables import training_progress
-from surefoot.envs.task import Mean, Physics, Start, Task
+from surefoot.envs.task import Aim, Mean, Physics, Start, Task
 from surefoot.envs.tasks.vectors import sensed, square, turn_between
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import ArgumentError, ModelError
@@ -178,6 +179,12 @@ class CubeSpin(Task):
         if self.goal == "pose":
             fresh = _any_rotation(world.random)
             memory["goal"] = ops.where(self._arrives(world), fresh, memory["goal"])
+
+    def aim(self, q: Any, memory: Mapping[str, Any], steps: int) -> Aim | None:
+        if self.goal != "pose":
+            return None
+        above = self._centre + 2.5 * self._edge * UP
+        return Aim(above, self._edge, memory["goal"], np.r_[q[:-7], above, memory["goal"]])
 
     def observe(self, world: TaskWorld) -> dict[str, Any]:
         """The joint encoders, and the cube's pose as a camera would give it."""

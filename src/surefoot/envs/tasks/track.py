@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -16,7 +17,7 @@ from surefoot.envs.columns import Columns
 from surefoot.envs.randomness import Random
 from surefoot.envs.robots.humanoid import Humanoid, load_humanoid
 from surefoot.envs.tables import Table
-from surefoot.envs.task import Physics, Start, Task
+from surefoot.envs.task import Aim, Physics, Start, Task
 from surefoot.envs.tasks.vectors import in_base_axes, near, sensed, square, turn_between
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import ArgumentError
@@ -152,6 +153,9 @@ class MotionTracking(Task):
     def update(self, world: TaskWorld) -> None:
         kick = self.pushes * math.sqrt(self.body.leg_length) * world.random.uniform(-0.3, 0.3, 2)
         world.push(ops.where(world.random.chance(PERIOD / PUSH_TIME), kick, 0.0))
+
+    def aim(self, q: Any, memory: Mapping[str, Any], steps: int) -> Aim | None:
+        return Aim(q=self._q[min(int(memory["first_frame"]) + steps, len(self._q) - 1)])
 
     def observe(self, world: TaskWorld) -> dict[str, Any]:
         """An IMU and the joint encoders against the clip, and the clip itself."""

@@ -35,6 +35,11 @@ def tendon_geometry(model: SizedTables, q: Floats) -> tuple[Floats, Floats]:
     return lengths, jacobian
 
 
+def piece_rays(model: SizedTables, poses: list[Pose], q: Floats) -> tuple[Floats, Floats]:
+    """Where each of the `Pieces` begins in the world, and its direction."""
+    return _route(model, poses, q, Pieces.of(model))[1:]
+
+
 def moving_dofs(model: SizedTables) -> NDArray[np.bool]:
     """(nbody, nv): the dofs that move each body."""
     moves = np.arange(model.nbody)[:, None] == model.joint_body[model.dof_joint]
