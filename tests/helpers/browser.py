@@ -82,6 +82,9 @@ class Browser:
             slider, offset, 0
         ).click().perform()
 
+    def unfold(self, label):
+        self._find(f"//*[text()='{label}']").click()
+
     def check(self, label):
         self.control(label).click()
 

@@ -1,5 +1,6 @@
 """The viewer and its exported page, in headless Chromium."""
 
+import os
 import re
 import signal
 import subprocess
@@ -7,14 +8,18 @@ import sys
 import warnings
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
+import mujoco
 import numpy as np
 import pytest
 from selenium.webdriver import Keys
 
 import surefoot as sf
 from browser import Browser
+from keyframed import motor_dog
+from painted import painted_robot
 from paths import STORED
 from surefoot import view
 from surefoot.compiler.cpu.linking import compiling
@@ -24,9 +29,11 @@ from urdf_text import joint, link
 
 pytestmark = pytest.mark.slow
 # Nothing else on a page has these colours.
-MAGENTA, GREEN, BLUE = (1, 0, 1, 1), (0, 1, 0), (0, 0, 1)
+MAGENTA, RED, GREEN, BLUE = (1, 0, 1, 1), (1, 0, 0), (0, 1, 0), (0, 0, 1)
 MARKUP = "<u id=injected>**x**</u></script>"
 FRAMES = 100
+# Set MENAGERIE to a checkout of mujoco_menagerie to include its robots.
+SCENES = sorted(Path(x).glob("*/scene*.xml")) if (x := os.environ.get("MENAGERIE")) else []
 ENOUGH = 150  # pixels, for a thing to count as drawn
 
 
@@ -201,7 +208,9 @@ def middle_of(browser, colour=MAGENTA):
 
 def with_magenta(model, body):
     visuals = (replace(x, colour=MAGENTA) if x.body == body else x for x in model.visuals)
-    return replace(model, visuals=tuple(visuals))
+    is_its = model.shape_body[:, None] == model.body(body).id
+    colours = np.where(is_its, MAGENTA[:3], model.shape_colour)
+    return replace(model, visuals=tuple(visuals), shape_colour=colours)
 
 
 def test_a_drag_moves_a_robot_and_a_twist_turns_it(browser):
@@ -288,3 +297,55 @@ def test_on_a_phone_the_panel_is_under_the_robot(browser, shuttle):
         assert canvas.rect["height"] <= panel.rect["y"] + 1 and panel.rect["width"] == 390
         browser.click("Play")
         browser.until_text("Pause")
+
+
+def test_a_texture_is_drawn_and_overlays_show_through_transparency(browser, tmp_path):
+    with view.show(sf.load(painted_robot(tmp_path, "mjcf")), port=0) as viewer:
+        browser.open(viewer.url)
+        browser.until(lambda: place(browser, GREEN) > place(browser) + 40, "the image's halves")
+        opaque = len(browser.pixels(MAGENTA))
+        browser.unfold("Overlays")
+        browser.check("Transparent")
+        browser.until(lambda: len(browser.pixels(MAGENTA)) < opaque / 2, "the mesh to fade")
+        assert not len(browser.pixels(RED))
+        browser.check("Frames")
+        browser.until(lambda: len(browser.pixels(RED)) > 20, "the world's x axis")
+
+
+def sag(before, after):
+    """How far any body has sunk, as a share of the robot's size."""
+    return (before - after)[:, 2].max() / np.linalg.norm(np.ptp(before, axis=0))
+
+
+@pytest.mark.filterwarnings("ignore::surefoot.SurefootWarning")  # of what a file asks for
+@pytest.mark.parametrize("scene", [None, *SCENES], ids=lambda x: x and f"{x.parent.name}/{x.stem}")
+def test_a_robot_that_stands_in_mujoco_stands_after_4_s_of_play(browser, scene, tmp_path):
+    if scene is None:  # a dog with servos of its own
+        scene = motor_dog(tmp_path)
+        servos = '<position kp="60" kv="2" joint="\\1"/>'
+        text = re.sub('<motor joint="(.*?)".*?/>', servos, scene.read_text())
+        scene.write_text(text.replace("<key name", f'<key ctrl="{"0.9 -1.8 " * 4}" name'))
+    data = mujoco.MjData(twin := mujoco.MjModel.from_xml_path(str(scene)))
+    if twin.nkey:
+        mujoco.mj_resetDataKeyframe(twin, data, 0)
+    mujoco.mj_forward(twin, data)
+    start = data.xpos.copy()
+    mujoco.mj_step(twin, data, round(4 / twin.opt.timestep))
+
+    player = Player(open_source(str(scene), {}, {}))
+    with view.Viewer(player, "visual", "127.0.0.1", 0) as viewer:
+        browser.open(viewer.url)
+        browser.click("Play")
+        browser.until(lambda: player.frame.time >= 4 or player.frame.flag, "4 s of play")
+        viewer._requests.put(partial(player.scrub, round(4 / player.source.period)))
+        browser.until(lambda: re.search(r"t = (3\.99|4\.00)\d s(?!,)", browser.text()), "a pause")
+        browser.driver.save_screenshot(tmp_path / "after.png")
+    ours, theirs = (
+        sag(player.frames[0].poses[:, :3], player.frame.poses[:, :3]),
+        sag(start, data.xpos),
+    )
+    print(f"{scene.parent.name}/{scene.name} sank by {ours:.3f}, and in MuJoCo by {theirs:.3f}")
+    assert not player.frame.flag
+    if theirs > 0.25:
+        pytest.skip("it does not stand in MuJoCo")
+    assert ours < theirs + 0.02

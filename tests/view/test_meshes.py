@@ -5,6 +5,7 @@ import pytest
 import trimesh
 
 import surefoot as sf
+from painted import painted_robot
 from surefoot.view import meshes
 from surefoot.view.terrain import grid_lines
 
@@ -71,3 +72,32 @@ def test_the_net_over_a_slope_lies_on_it():
     x, y, z = grid_lines(builder.build(), 0).reshape(-1, 3).T
     assert len(set(x)) == len(set(y)) == 33
     np.testing.assert_allclose(z, slope.height(x, y), atol=0.003)
+
+
+@pytest.mark.parametrize("owner", ["mesh", "mjcf", "urdf"])
+def test_a_texture_lies_on_its_mesh_and_is_saved_with_the_model(tmp_path, owner):
+    sf.load(painted_robot(tmp_path, owner)).save(tmp_path / "model.npz")
+    (tmp_path / "images/halves.png").unlink()
+    (piece,) = meshes.visual_pieces(sf.Model.load(tmp_path / "model.npz"))
+    assert piece.texture.image.getpixel((1, 1)) == (255, 0, 255)
+    corners = piece.vertices[piece.triangles]
+    is_front = (np.abs(corners[..., 1]) < 1e-6).all(axis=1)
+    assert is_front.sum() == 2
+    expected = (corners[is_front][..., ::2] + 1) / 2
+    np.testing.assert_allclose(piece.texture.corners[is_front], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("owner", ["mjcf", "urdf"])
+def test_a_missing_texture_is_reported_and_its_mesh_is_drawn(tmp_path, owner):
+    path = painted_robot(tmp_path, owner)
+    (tmp_path / "images/halves.png").unlink()
+    (piece,) = meshes.visual_pieces(model := sf.load(path))
+    assert piece.texture is None and "halves.png' was not found" in str(model.report)
+
+
+def test_a_damaged_texture_spares_its_mesh(tmp_path):
+    path = painted_robot(tmp_path, "mjcf")
+    (tmp_path / "images/halves.png").write_text("no image")
+    with pytest.warns(sf.SurefootWarning, match=r"texture of .*square\.obj.*left out"):
+        (piece,) = meshes.visual_pieces(sf.load(path))
+    assert piece.texture is None and len(piece.triangles) == 6

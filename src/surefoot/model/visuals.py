@@ -3,7 +3,7 @@
 import os
 import re
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
@@ -18,7 +18,9 @@ MAX_MESH_BYTES = 256 * 2**20  # of one file
 
 # A saved model gets passed on, so it takes in no other kind of file, whatever a robot names.
 _MESHES = ".stl", ".obj", ".dae", ".glb", ".gltf", ".ply", ".off", ".3mf"
-_COMPANIONS = ".mtl", ".bin", ".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tga", ".tif", ".tiff"
+IMAGES = ".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tga", ".tif", ".tiff"
+_COMPANIONS = ".mtl", ".bin", *IMAGES
+TEXTURE = "(texture).png"  # among a mesh's assets: the image of the robot's material, of any format
 # How a file names its materials, textures and buffers.
 _REFERENCES = {
     ".obj": rb"mtllib[ \t]([^\r\n#]+)",
@@ -108,6 +110,11 @@ class Visual:
     def __post_init__(self) -> None:
         if self.mesh and not self.assets:
             object.__setattr__(self, "assets", read_assets(Path(self.mesh)))
+
+    def with_texture(self, image: Path) -> "Visual":
+        """Lay an image on its mesh's texture coordinates, if both files could be read."""
+        asset = _read(image) if self.assets and image.suffix.lower() in IMAGES else None
+        return replace(self, assets=(*self.assets, (TEXTURE, asset))) if asset else self
 
 
 _GROUND, _STATIC = (0.62, 0.66, 0.6), (0.55, 0.52, 0.5)

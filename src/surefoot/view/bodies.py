@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import trimesh
 import viser
 
 from surefoot.checks import Floats
@@ -12,6 +13,9 @@ from surefoot.geometry.pose import Pose
 from surefoot.model.default_pose import body_poses
 from surefoot.model.model import Model
 from surefoot.view.meshes import Colour, Piece, transformed
+
+_MAX_TEXTURE = 2048  # pixels each way
+_GAMMA = 2.2  # glTF's factors are linear, and our colours sRGB
 
 
 class Bodies:
@@ -34,15 +38,17 @@ class Bodies:
         return self.nodes[root].name, self._rest[root].inverse @ self._rest[body]
 
     def add(self, layer: str, pieces: Iterable[Piece], shadows: bool) -> list[tuple[int, Any]]:
-        """One mesh for each node and colour, with the number of the node's body."""
+        """One mesh for each node and colour or texture, with the number of the node's body."""
         alike: dict[tuple[int, Colour, bool], list[Piece]] = defaultdict(list)
-        for piece in pieces:
-            if len(piece.triangles) and piece.colour[3] > 0:
-                placed = piece._replace(
-                    vertices=transformed(piece.vertices, self.node(piece.body)[1])
-                )
-                alike[int(self.roots[piece.body]), piece.colour, piece.is_smooth].append(placed)
         added: list[tuple[int, Any]] = []
+        for piece in (each for each in pieces if len(each.triangles) and each.colour[3] > 0):
+            (node, pose), root = self.node(piece.body), int(self.roots[piece.body])
+            placed = piece._replace(vertices=transformed(piece.vertices, pose))
+            if piece.texture:
+                name = f"{node}/{layer} {len(added)}"
+                added.append((root, self._api.add_glb(name, as_glb(placed), cast_shadow=shadows)))
+            else:
+                alike[root, piece.colour, piece.is_smooth].append(placed)
         for (root, colour, is_smooth), group in alike.items():
             starts = np.cumsum([0, *(len(piece.vertices) for piece in group)])
             mesh = self._api.add_mesh_simple(
@@ -61,6 +67,28 @@ class Bodies:
     def place(self, poses: Floats) -> None:
         for body, node in self.nodes.items():
             node.position, node.wxyz = poses[body, :3], poses[body, 3:]
+
+
+def as_glb(piece: Piece) -> bytes:
+    """A textured piece, since viser takes a texture in no other form."""
+    assert piece.texture
+    image = piece.texture.image.copy()
+    image.thumbnail((_MAX_TEXTURE, _MAX_TEXTURE))
+    material = trimesh.visual.material.PBRMaterial(  # type: ignore[no-untyped-call]
+        baseColorTexture=image,
+        baseColorFactor=[*np.power(piece.tint[:3], _GAMMA), float(piece.tint[3])],
+        alphaMode="BLEND" if piece.tint[3] < 1 else "OPAQUE",
+        metallicFactor=0.0,
+        roughnessFactor=1.0,
+        doubleSided=True,
+    )
+    # A vertex may lie on a seam, so it has a copy for each of its places in the image.
+    corners = np.c_[piece.triangles.ravel(), piece.texture.corners.reshape(-1, 2)]
+    distinct, triangles = np.unique(corners, axis=0, return_inverse=True)
+    look = trimesh.visual.TextureVisuals(distinct[:, 1:], material)  # type: ignore[no-untyped-call]
+    vertices = piece.vertices[distinct[:, 0].astype(int)]
+    mesh = trimesh.Trimesh(vertices, triangles.reshape(-1, 3), visual=look, process=False)
+    return bytes(mesh.export(file_type="glb", include_normals=False))  # type: ignore[arg-type]
 
 
 def _bytes(colour: Colour) -> tuple[int, int, int]:

@@ -8,7 +8,7 @@ import trimesh
 
 from surefoot.checks import Floats, Integers
 from surefoot.formats.meshes.drawn import visual_parts
-from surefoot.formats.meshes.visual_files import VisualFile, VisualPart, visual_file
+from surefoot.formats.meshes.visual_files import Texture, VisualFile, VisualPart, visual_file
 from surefoot.geometry.meshes import Mesh
 from surefoot.geometry.pose import Pose
 from surefoot.model.analysis.shapes import unit_triangles
@@ -30,9 +30,11 @@ class Piece(NamedTuple):
     triangles: Integers
     colour: Colour
     is_smooth: bool = False
+    texture: Texture | None = None
+    tint: Colour = (1, 1, 1, 1)  # which multiplies the texture
 
     def tinted(self, colour: Colour) -> "Piece":
-        return self._replace(colour=colour)
+        return self._replace(colour=colour, texture=None)
 
 
 def terrain_pieces(model: Model) -> list[Piece]:
@@ -52,11 +54,14 @@ def visual_pieces(model: Model) -> list[Piece]:
     for visual in (each for each in model.visuals if each.type != "plane"):  # that is a grid
         body = model.body_names.index(visual.body)
         pose = Pose(np.array(visual.position), np.array(visual.rotation))
-        for vertices, triangles, own in _visual_parts(visual, files):
+        for vertices, triangles, own, texture in _visual_parts(visual, files):
             colour = visual.colour or own or (*plain[body].tolist(), 1.0)
-            pieces.append(
-                Piece(body, transformed(vertices, pose), triangles, colour, visual.type in _SMOOTH)
+            piece = Piece(
+                body, transformed(vertices, pose), triangles, colour, visual.type in _SMOOTH
             )
+            if texture and (texture.is_robots or visual.colour is None):
+                piece = piece._replace(texture=texture, tint=visual.colour or piece.tint)
+            pieces.append(piece)
     with_visuals = {piece.body for piece in pieces}
     return pieces + [piece for piece in collision_pieces(model) if piece.body not in with_visuals]
 
@@ -75,10 +80,10 @@ def _visual_parts(
     if not visual.mesh:
         yield VisualPart(*primitive(visual.type, size), None)
         return
-    for vertices, triangles, colour in files[visual_file(visual)]:
-        yield VisualPart(
-            vertices * size, triangles[:, ::-1] if size.prod() < 0 else triangles, colour
-        )
+    order = -1 if size.prod() < 0 else 1  # of the corners, which a mirror reverses
+    for vertices, triangles, colour, texture in files[visual_file(visual)]:
+        texture = texture and texture._replace(corners=texture.corners[:, ::order])
+        yield VisualPart(vertices * size, triangles[:, ::order], colour, texture)
 
 
 def _shape(model: Model, shape: int) -> Piece:

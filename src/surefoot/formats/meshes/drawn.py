@@ -97,7 +97,7 @@ def _pieces(
     pose, size = Pose(np.array(visual.position), np.array(visual.rotation)), np.array(visual.size)
     if parts is None:
         yield _Piece(body, pose, _geometry(visual.type, size, visual.colour or usual))
-    for vertices, triangles, own in (each for each in parts or () if len(each.triangles)):
+    for vertices, triangles, own, _ in (each for each in parts or () if len(each.triangles)):
         corners = (vertices * size)[triangles[:, ::-1] if size.prod() < 0 else triangles]
         low, high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
         centre, half = (low + high) / 2, np.maximum((high - low) / 2, _THINNEST)

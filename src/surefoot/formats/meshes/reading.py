@@ -29,16 +29,21 @@ def read_mesh(path: Path, *, first_object: bool = False) -> Mesh:
     return Mesh(np.concatenate(vertices), np.concatenate(triangles))
 
 
-def read_parts(path: Path, *, first_object: bool = False, materials: bool = False) -> list[Any]:
-    """`read_mesh` as trimesh's own objects, each in its place. `materials` reads their looks."""
+def read_parts(
+    path: Path, *, first_object: bool = False, materials: bool = False, textured: bool = False
+) -> list[Any]:
+    """`read_mesh` as trimesh's own objects, each in its place.
+
+    `materials` reads their looks, and `textured` an OBJ's texture coordinates.
+    """
     try:
-        return _load(path, first_object, materials)
+        return _load(path, first_object, materials, textured)
     except Exception as error:  # each of trimesh's readers fails in its own way
         cause = getattr(error, "strerror", None) or error
         raise FileError(f"cannot read the mesh {path}: {cause}") from error
 
 
-def _load(path: Path, first_object: bool, materials: bool) -> list[Any]:
+def _load(path: Path, first_object: bool, materials: bool, textured: bool) -> list[Any]:
     import trimesh  # slow to import, and few models need it
 
     if path.stat().st_size > MAX_MESH_BYTES:
@@ -49,7 +54,7 @@ def _load(path: Path, first_object: bool, materials: bool) -> list[Any]:
     if _WEB_PAGE.match(content[:512]):
         raise ValueError("it is a web page, not a mesh; download the raw file again")
     if kind == "obj":
-        content, promised = plain_obj(content, first_object)
+        content, promised = plain_obj(content, first_object, textured)
     elif kind == "stl":
         content, promised = plain_stl(content)
     elif kind == "dae":
@@ -62,7 +67,8 @@ def _load(path: Path, first_object: bool, materials: bool) -> list[Any]:
         trimesh.resolvers.FilePathResolver(str(path)),
         process=False,
         skip_materials=not materials,
-        maintain_order=first_object,  # which keeps the vertices that no face uses
+        # It keeps the vertices that no face uses, but would close a texture's seams.
+        maintain_order=first_object and not textured,
     )
     if kind == "dae" and scene.units:
         scene = scene.convert_units("meters")

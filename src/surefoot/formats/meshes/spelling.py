@@ -19,12 +19,16 @@ _STL_HEADER, _STL_TRIANGLE = 84, 50  # bytes
 _GLTF_FAN = 6
 
 
-def plain_obj(content: bytes, first_object: bool) -> tuple[bytes, int]:
-    """Vertices, materials, and triangles that number their vertices from the start of the file."""
+def plain_obj(content: bytes, first_object: bool, textured: bool = False) -> tuple[bytes, int]:
+    """Vertices, materials, and triangles that number their vertices from the start of the file.
+
+    `textured` keeps the texture coordinates too. A corner that lacks them gets the first.
+    """
     lines: list[str] = []
     vertices, polygons, triangles, is_over = [], {}, 0, False
     # A comment ends with its line, even one that ends in a backslash.
     text = re.sub(r"\\[ \t]*\n", " ", re.sub("#.*", "", _text(content)))
+    coordinates, all_coordinates = 0, textured * len(re.findall(r"(?m)^[ \t]*vt[ \t]", text))
     for line in text.split("\n"):
         keyword, *words = line.split() or [""]
         if keyword in ("v", "f") and len(words) < 3:
@@ -36,9 +40,13 @@ def plain_obj(content: bytes, first_object: bool) -> tuple[bytes, int]:
             numbers = [each + len(vertices) + 1 if each < 0 else each for each in numbers]
             if min(numbers) < 1:
                 raise ValueError(f"the face {' '.join(words)[:80]!r} names a missing vertex")
-            words, triangles = list(map(str, numbers)), triangles + len(words) - 2
+            ends = [_texture_corner(word, coordinates, all_coordinates) for word in words]
+            words = [f"{number}{end}" for number, end in zip(numbers, ends, strict=True)]
+            triangles += len(words) - 2
             if len(numbers) > 3:
                 polygons[len(lines)] = numbers
+        elif keyword == "vt" and all_coordinates:
+            words, coordinates = [*words, "0", "0"][:2], coordinates + 1
         elif keyword == "surf":
             raise ValueError("it has free-form surfaces; export it as polygons")
         elif keyword not in ("mtllib", "usemtl") or first_object:
@@ -50,8 +58,18 @@ def plain_obj(content: bytes, first_object: bool) -> tuple[bytes, int]:
         if max(numbers) > len(vertices):
             raise ValueError(f"the line {lines[place][:80]!r} names a missing vertex")
         cut = triangulate([list(map(float, vertices[each - 1])) for each in numbers])
-        lines[place] = "\n".join(f"f {numbers[a]} {numbers[b]} {numbers[c]}" for a, b, c in cut)
+        corners = lines[place].split()[1:]
+        lines[place] = "\n".join(f"f {corners[a]} {corners[b]} {corners[c]}" for a, b, c in cut)
     return "\n".join(lines).encode(), triangles
+
+
+def _texture_corner(word: str, so_far: int, count: int) -> str:
+    """The "/vt" of a face's corner "v/vt/vn", counted from the start, or "" if there are none."""
+    if not count:
+        return ""
+    number = int(f"{word}/".split("/")[1] or 1)
+    number += (so_far + 1) * (number < 0)
+    return f"/{number if 1 <= number <= count else 1}"
 
 
 def plain_stl(content: bytes) -> tuple[bytes, int]:

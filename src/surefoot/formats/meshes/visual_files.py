@@ -1,16 +1,18 @@
 """Read the triangles and colours of a visual's mesh."""
 
+import io
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from surefoot.checks import Floats, Integers
-from surefoot.errors import FileError
+from surefoot.errors import FileError, SurefootWarning
 from surefoot.formats.meshes.reading import read_parts
 from surefoot.geometry.meshes import Mesh
-from surefoot.model.visuals import Asset, Assets, Visual, is_inside
+from surefoot.model.visuals import IMAGES, TEXTURE, Asset, Assets, Visual, is_inside
 
 VisualFile: TypeAlias = tuple[str, Assets, bool]
 _PLY = """ply
@@ -25,12 +27,19 @@ end_header
 """
 
 
+class Texture(NamedTuple):
+    image: Any  # Pillow's, in RGB
+    corners: Floats  # (triangles, 3, 2): the coordinates in it, from its lower left
+    is_robots: bool  # it is from the robot's file, whose colour then tints it
+
+
 class VisualPart(NamedTuple):
     """The triangles of a visual that share one material, in the visual's own frame."""
 
     vertices: Floats
     triangles: Integers
     colour: tuple[float, ...] | None  # red, green, blue and opacity
+    texture: Texture | None = None  # whose mean is `colour`
 
 
 def visual_file(visual: Visual) -> VisualFile:
@@ -60,8 +69,12 @@ def read_visual(visual: Visual) -> list[VisualPart]:
             path = Path(folder, visual.assets[0][0]) if visual.assets else Path(visual.mesh)
             if not path.is_file():
                 raise ValueError("there is no such file")
-            found = read_parts(path, first_object=visual.first_object, materials=True)
-            parts = [_part(each) for each in found if isinstance(each, trimesh.Trimesh)]
+            textured = any(name.lower().endswith(IMAGES) for name, _ in visual.assets)
+            found = read_parts(
+                path, first_object=visual.first_object, materials=True, textured=textured
+            )
+            laid = _laid_image(visual)
+            parts = [_part(each, laid) for each in found if isinstance(each, trimesh.Trimesh)]
             if not any(len(part.triangles) for part in parts):
                 raise ValueError("it has no triangles")
         except Exception as error:  # a damaged texture can raise anything
@@ -70,22 +83,41 @@ def read_visual(visual: Visual) -> list[VisualPart]:
     return parts
 
 
-def _part(mesh: Any) -> VisualPart:
-    """Convert a mesh of trimesh's. A texture becomes its mean colour."""
+def _laid_image(visual: Visual) -> Any:
+    """The image of the robot's own material, if it has one. A damaged one spares the mesh."""
+    from PIL import Image
+
+    if (asset := dict(visual.assets).get(TEXTURE)) is None:
+        return None
+    try:
+        return Image.open(io.BytesIO(asset.content())).convert("RGB")
+    except OSError:
+        message = f"the texture of {visual.mesh} is not an image that can be read; it is left out"
+        warnings.warn(message, SurefootWarning, stacklevel=2)
+        return None
+
+
+def _part(mesh: Any, laid: Any) -> VisualPart:
+    """Convert a mesh of trimesh's. The image `laid` takes the place of its own."""
     import trimesh
 
-    look, colour = mesh.visual, None
-    if look.kind == "texture":
+    look, colour, texture, image = mesh.visual, None, None, laid
+    if look.kind == "texture" and image is None:
         material = look.material
         image = getattr(material, "image", None) or getattr(material, "baseColorTexture", None)
-        # trimesh puts in a grey image of 2 × 2 where a file has coordinates but no texture.
-        if image is not None and image.size != (2, 2):
-            colour = np.array(image.convert("RGB").resize((1, 1)).getpixel((0, 0)))
-        elif image is None:
+        if image is None:
             colour = material.main_color
-    elif look.kind:
+        elif image.size == (2, 2):  # trimesh's stand-in, for coordinates without a texture
+            image = None
+    elif look.kind and image is None:
         colour = look.main_color
+    if image is not None:
+        image = image.convert("RGB")
+        colour = np.array(image.resize((1, 1)).getpixel((0, 0)))
+        uv = getattr(look, "uv", None)
+        if uv is not None and len(uv) == len(mesh.vertices) and np.isfinite(uv).all():
+            texture = Texture(image, np.asarray(uv)[mesh.faces, :2], laid is not None)
     own = None if colour is None else (*(colour[:3] / 255).tolist(), 1.0)
     # STL repeats each vertex, which would make a page several times as large.
     welded = trimesh.Trimesh(mesh.vertices, mesh.faces, process=True)
-    return VisualPart(np.asarray(welded.vertices), np.asarray(welded.faces), own)
+    return VisualPart(np.asarray(welded.vertices), np.asarray(welded.faces), own, texture)

@@ -189,8 +189,11 @@ class _VisualReader:
         # A material that one link defines may be used by name in any other.
         visuals = [each for link in reading.robot.all("link") for each in link.all("visual")]
         self._materials: dict[str, Element] = {}
+        self._textures: dict[str, Element] = {}
         for owner in (reading.robot, *visuals):
             for material in owner.all("material"):
+                if (name := material.attributes.get("name")) and material.all("texture"):
+                    self._textures.setdefault(name, material.all("texture")[0])
                 if (name := material.attributes.get("name")) and material.all("color"):
                     self._materials.setdefault(name, material.all("color")[0])
 
@@ -243,6 +246,19 @@ class _VisualReader:
                 rotation=pose.rotation,
                 colour=colour,
             )
+        if file and (image := self._texture_file(body, visual)):
+            visuals = reading.builder.parts.visuals
+            visuals[-1] = visuals[-1].with_texture(image)
+
+    def _texture_file(self, body: str, visual: Element) -> Path | None:
+        for material in visual.all("material")[:1]:
+            named = self._textures.get(material.attributes.get("name", ""))
+            texture = next(iter(material.all("texture")), named)
+            if texture is not None and (reference := texture.attributes.get("filename")):
+                if (path := self._files.search(texture).find()[0]) is None:
+                    self._ignore(body, f"the texture {reference!r} was not found")
+                return path
+        return None
 
     def _find(self, body: str, mesh: Element) -> Path | None:
         reference, file = mesh.text("filename"), self._files.find(self._reading, mesh)

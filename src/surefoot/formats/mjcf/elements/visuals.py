@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.errors import FileError, unknown_name
+from surefoot.formats.finding import Search
 from surefoot.formats.meshes.visual_files import as_asset
 from surefoot.formats.mjcf.elements.assets.meshes import MeshAsset
 from surefoot.formats.mjcf.elements.geoms import Geom, Geoms
-from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
 from surefoot.formats.mjcf.parse.classes import MAIN
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
@@ -33,6 +35,11 @@ class Visuals:
             element.attributes.get("name", ""): element
             for element in reading.section("asset")
             if element.tag == "material"
+        }
+        self._textures: dict[str, Element] = {
+            x.attributes.get("name") or PurePosixPath(x.attributes.get("file", "")).stem: x
+            for x in reading.section("asset")
+            if x.tag == "texture"
         }
 
     def add(self, body: str, geoms: list[Geom]) -> list[Floats | None]:
@@ -88,6 +95,25 @@ class Visuals:
         material = Attributes(element, self._reading.classes.inherited(element, "material", MAIN))
         return material.leading("rgba", (1, 1, 1, 1)).clip(0, 1) if material.has("rgba") else None
 
+    def _texture_file(self, geom: Attributes) -> Path | None:
+        """That of its material's colour, if that is one image."""
+        if (element := self._materials.get(self._material_name(geom))) is None:
+            return None
+        material = Attributes(element, self._reading.classes.inherited(element, "material", MAIN))
+        layers = {x.attributes.get("role"): x.attributes.get("texture") for x in element.children}
+        name = layers.get("rgb") or layers.get("rgba") or material.text("texture", "")
+        if (texture := self._textures.get(name)) is None or "file" not in texture.attributes:
+            return None
+        settings, file = self._reading.settings.of(texture), texture.attributes["file"]
+        file = file.replace("\\", "/")
+        file = file.rpartition("/")[2] if settings.strips_paths else file
+        main = (texture.source or self._reading.document.source).folder
+        own, inner = texture.path.parent, settings.texture_folder.replace("\\", "/")
+        path, _ = Search([x.absolute() / file for x in (main / inner, own / inner, own)], []).find()
+        if path is None:
+            raise error_at(texture, f"{file!r} was not found")
+        return path
+
     def _add_plane(self, body: str, geom: Geom, colour: Floats | None) -> None:
         """One that touches nothing is no shape. A size of 0 has no end."""
         if geom.attributes.whole("group", 0) <= _LAST_DRAWN_GROUP:
@@ -112,6 +138,10 @@ class Visuals:
                 rotation=pose.rotation,
                 colour=colour,
             )
+        with self._optional(geom.attributes, "its texture is left out"):
+            if file and (image := self._texture_file(geom.attributes)):
+                visuals = self._reading.parts.visuals
+                visuals[-1] = visuals[-1].with_texture(image)
 
     def _add_held_mesh(self, body: str, geom: Geom, mesh: MeshAsset, colour: Floats | None) -> None:
         """One that is inline or builtin, or whose file the viewer could not place or read."""

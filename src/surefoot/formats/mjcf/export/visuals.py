@@ -49,7 +49,7 @@ def _add_meshes(document: Document, visual: Visual) -> list[dict[str, Any]]:
         document.lose("the visual meshes that cannot be read", visual.mesh)
         return []
     looks = []
-    for vertices, triangles, colour in parts:
+    for vertices, triangles, colour, _ in parts:
         scaled = vertices * visual.size
         if len(triangles) and np.linalg.matrix_rank(scaled - scaled[0]) > 1:
             # MuJoCo wants four vertices, and float32 needs nine digits.

@@ -33,7 +33,8 @@ class Settings:
         self.least_inertia = compiler.number("boundinertia", 0)
         self.balances_inertia = compiler.is_true("balanceinertia")
         self.total_mass = compiler.number("settotalmass", 0)  # of no effect unless it is positive
-        self.mesh_folder = _mesh_folder(compiler)
+        self.mesh_folder = _folder(compiler, "meshdir")
+        self.texture_folder = _folder(compiler, "texturedir")
         self.strips_paths = compiler.is_true("strippath")
         self.mesh_inertia = "exact" if compiler.is_true("exactmeshinertia") else "legacy"
         self.fits_bounding_boxes = compiler.is_true("fitaabb")
@@ -65,9 +66,9 @@ class Settings:
         return own
 
 
-def _mesh_folder(compiler: Attributes) -> str:
-    compiler.skip("meshdir", "assetdir")
+def _folder(compiler: Attributes, name: str) -> str:
+    compiler.skip(name, "assetdir")
     folder = ""
     for layer in compiler.layers:
-        folder = layer.attributes.get("meshdir", layer.attributes.get("assetdir", folder))
+        folder = layer.attributes.get(name, layer.attributes.get("assetdir", folder))
     return folder
