@@ -1,5 +1,7 @@
 """MJCF robots that are meant to start in a keyframe, and not in their default pose."""
 
+import re
+
 from mjcf_text import write_mjcf
 
 
@@ -47,3 +49,11 @@ def servo_arm(folder):
           act="0.8 -0.8" ctrl="0.7 0 160"/>
         <key name="home"/></keyframe>"""
     return write_mjcf(folder, world, rest, "arm.xml")
+
+
+def servo_dog(folder):
+    """The same dog with position servos, and so one that stands in MuJoCo too."""
+    path, servos = motor_dog(folder), r'<position kp="60" kv="2" joint="\1"/>'
+    text = re.sub('<motor joint="(.*?)".*?/>', servos, path.read_text())
+    path.write_text(text.replace("<key name", f'<key ctrl="{"0.9 -1.8 " * 4}" name'))
+    return path

@@ -18,7 +18,7 @@ from selenium.webdriver import Keys
 
 import surefoot as sf
 from browser import Browser
-from keyframed import motor_dog
+from keyframed import servo_dog
 from painted import painted_robot
 from paths import STORED
 from surefoot import view
@@ -213,8 +213,8 @@ def with_magenta(model, body):
     return replace(model, visuals=tuple(visuals), shape_colour=colours)
 
 
-def test_a_drag_moves_a_robot_and_a_twist_turns_it(browser):
-    robot = sf.load("quadruped", floating=True, ground=True, control="position")
+def test_a_drag_moves_a_robot_and_a_twist_turns_it(browser, tmp_path):
+    robot = sf.load(servo_dog(tmp_path))
     trunk = int(robot.joint_body[0])
     with view.show(with_magenta(robot, robot.body_names[trunk]), port=0) as viewer:
         browser.open(viewer.url)
@@ -234,7 +234,7 @@ def test_a_drag_moves_a_robot_and_a_twist_turns_it(browser):
             browser.press(key)
             browser.until_text(f"t = {time} s")
         with browser.dragging(start, (200, 0), with_control=True):
-            browser.until(lambda: player.frame.q[6] > 0.01, "the trunk to turn to its left")
+            browser.until(lambda: player.frame.q[6] > 0.02, "the trunk to turn to its left")
             browser.until_text("× real time")
         with compiling:
             browser.until_text("compiling")
@@ -320,11 +320,7 @@ def sag(before, after):
 @pytest.mark.filterwarnings("ignore::surefoot.SurefootWarning")  # of what a file asks for
 @pytest.mark.parametrize("scene", [None, *SCENES], ids=lambda x: x and f"{x.parent.name}/{x.stem}")
 def test_a_robot_that_stands_in_mujoco_stands_after_4_s_of_play(browser, scene, tmp_path):
-    if scene is None:  # a dog with servos of its own
-        scene = motor_dog(tmp_path)
-        servos = '<position kp="60" kv="2" joint="\\1"/>'
-        text = re.sub('<motor joint="(.*?)".*?/>', servos, scene.read_text())
-        scene.write_text(text.replace("<key name", f'<key ctrl="{"0.9 -1.8 " * 4}" name'))
+    scene = scene or servo_dog(tmp_path)
     data = mujoco.MjData(twin := mujoco.MjModel.from_xml_path(str(scene)))
     if twin.nkey:
         mujoco.mj_resetDataKeyframe(twin, data, 0)

@@ -156,3 +156,13 @@ def test_a_tendon_is_drawn_as_long_as_mujoco_has_it(tmp_path, wrap, side):
     lines = segments(model, body_poses(model), model.default_q)
     length = np.linalg.norm(lines[:, 1] - lines[:, 0], axis=1).sum()
     assert length == pytest.approx(data.ten_length[0], rel=2e-3)
+
+
+def test_the_soil_has_one_arrow_for_a_body_that_it_bears():
+    builder = sf.Builder()
+    builder.add_soil((0.6, 0.4), cell=0.04, soil="hard")
+    builder.add_joint(builder.add_body("box", position=(0, 0, 0.05), mass=2.0), "free")
+    builder.add_shape("box", "box", (0.1, 0.1, 0.05))
+    _, points, forces = Player(LiveRobot(builder.build())).record(1.0)[-1].touches
+    assert len(points) > 4
+    np.testing.assert_allclose(forces[forces.any(axis=1)], [[0, 0, 2 * 9.81]], atol=0.2)

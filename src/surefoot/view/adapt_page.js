@@ -1,8 +1,11 @@
 // On a phone, put the panel under the scene and not over it.
 document.head.appendChild(document.createElement("style")).textContent = `
-  div[style*="max-height: 60%"] { width: 100% !important; max-height: 45% !important; }
+  div:has(> div[style*="max-height: 60%"]) { flex-direction: column; }
+  div[style*="max-height: 60%"] {
+    position: relative !important; flex: none; width: 100% !important; max-height: 45% !important;
+  }
   div[style*="max-height: 60%"] div[style*="width: 20em"] { width: 100vw !important; }
-  div:has(~ div[style*="max-height: 60%"]):has(canvas) { height: 55% !important; }
+  div:has(~ div[style*="max-height: 60%"]):has(canvas) { height: 0 !important; }
 `;
 
 // A control that kept the focus after a click would take the space bar and the arrow keys.

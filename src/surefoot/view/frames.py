@@ -82,6 +82,7 @@ def frames_of(
         np.where(is_second, 1.0, -1.0)[:, None] * contacts.force * (ctrl is not None),
     )
     is_touching = (contacts.distance <= 0) | every.forces.any(axis=1)
+    is_on_soil = contacts.shapes[:, 1] == model.nshape + model.nvertex
 
     def sensors(k: int) -> Mapping[str, Floats]:
         own = None if ctrl is None else ctrl[k]
@@ -92,6 +93,8 @@ def frames_of(
     for k, time in enumerate(times.tolist()):
         own = slice(starts[k], starts[k + 1])
         touches = Touches._make(each[own][is_touching[own]] for each in every)
+        if model.nsoil:
+            touches = _gathered(touches, is_on_soil[own][is_touching[own]])
         if mean_forces is not None:
             totals = _totals(pairs[own], every.points[own], contacts.distance[own], mean_forces[k])
             touches = Touches._make(map(np.concatenate, zip(touches, totals, strict=True)))
@@ -110,6 +113,18 @@ def live_frame(
     # The controls and the pushes may be why it was flagged.
     given = (None, None) if flag else (ctrl[None].copy(), pushes)
     return frames_of(sim, state.time, state, *given, flag=flag, memory=state)[0]
+
+
+def _gathered(touches: Touches, is_on_soil: NDArray[np.bool]) -> Touches:
+    """Give all of the soil's force on a body to one point, since a cell's share is too small."""
+    bodies, points, forces = touches.bodies, touches.points, touches.forces.copy()
+    for body in np.unique(bodies[is_on_soil]):
+        own = np.flatnonzero(is_on_soil & (bodies == body))
+        if (loads := np.linalg.norm(forces[own], axis=1)).any():
+            offsets = points[own] - np.average(points[own], axis=0, weights=loads)
+            forces[own] = 0
+            forces[own[np.linalg.norm(offsets, axis=1).argmin()]] = touches.forces[own].sum(axis=0)
+    return Touches(bodies, points, forces)
 
 
 def _totals(pairs: Integers, points: Floats, distances: Floats, forces: Floats) -> Touches:

@@ -37,6 +37,7 @@ class Panel:
         self._show, source = show, player.source
         gui.set_panel_label(source.model.name)
         gui.main_panel.dock_right()
+        self._add_buttons()  # above the notices, which would move them as they come and go
         self._compiling, self._status = gui.add_html(""), gui.add_html("")
         self._alarm = gui.add_html("")
         self._add_playback()
@@ -64,9 +65,7 @@ class Panel:
         selection = _HINT * isinstance(source, LiveSource)
         if selected is not None:
             x, y, z = player.frame.poses[selected, :3]
-            selection = (
-                f"Selected: {source.model.body_names[selected]}, at {x:.3f}, {y:.3f}, {z:.3f}"
-            )
+            selection = f"Selected: {source.model.body_names[selected]} ({x:.2f}, {y:.2f}, {z:.2f})"
         self._status.content = "".join(map(notice, (status, player.frame.note, selection)))
         self._play.label = "Pause" if player.is_playing else "Play"
         self._timeline.max = max(1, len(player.frames) - 1)
@@ -77,13 +76,16 @@ class Panel:
             if self._sliders:
                 self._sliders.refresh()
 
-    def _add_playback(self) -> None:
-        gui, player, source = self._gui, self._player, self._player.source
+    def _add_buttons(self) -> None:
+        player, source = self._player, self._player.source
         self._play = self._button("Play", player.toggle, "Space. The arrow keys step.")
         if source.can_restart:
             self._button("Restart", player.restart, "Backspace")
         if reopen := source.reopen:
             self._button("Reload", lambda: self._reload(reopen()), "Read the file again")
+
+    def _add_playback(self) -> None:
+        gui, player, source = self._gui, self._player, self._player.source
         self._timeline = gui.add_slider("Frame", 0, 1, 1, 0, marks=())
         self._timeline.on_update(self._requests.of_value(player.scrub))
         speed = next(label for label, value in _SPEEDS.items() if value == player.speed)

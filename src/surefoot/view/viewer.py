@@ -147,6 +147,11 @@ class Viewer:
         player, now = self._player, time.monotonic()
         with self._server.atomic():
             if self._start != (start := (player.beginnings, player.frame.episode)):
+                if self._start == (start[0], start[1] - 1):  # the panel may be out of sight
+                    for client in self._server.get_clients().values():
+                        client.add_notification(
+                            "New episode", player.frame.note, auto_close_seconds=6
+                        )
                 self._start = start
                 self._scene.centre_on(player.frame)
                 self._pointer.place_handles()
