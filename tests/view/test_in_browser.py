@@ -220,6 +220,10 @@ def test_a_drag_moves_a_robot_and_a_twist_turns_it(browser, tmp_path):
         browser.open(viewer.url)
         player, start = viewer._player, middle_of(browser)
         browser.check("Follow")
+        for text in ("Selected", "Drag a body"):
+            with browser.dragging(start, (0, 0)):  # a click
+                pass
+            browser.until_text(text)
         with browser.dragging(start, (110, -130)):
             browser.until_text(f"Selected: {robot.body_names[trunk]}")
             browser.until(lambda: place(browser) > start[0] + 70, "the robot to follow the pointer")
@@ -279,9 +283,13 @@ def test_a_handle_moves_a_mocap_body_in_a_loop_of_ones_own(browser):
     sim = sf.Simulator(builder.build())
     with view.launch_passive(sim, state := sim.state(), port=0) as viewer:
         browser.open(viewer.url)
-        browser.until(lambda: len(browser.pixels(BLUE)) > 20, "the handle's z axis")
-        pixels = browser.pixels(BLUE)
-        pixels = pixels[pixels[:, 0] < browser.all("canvas")[0].size["width"] * 0.7]
+
+        def z_axis():
+            pixels = browser.pixels(BLUE)  # as the panel's buttons are
+            return pixels[pixels[:, 0] < browser.all("canvas")[0].size["width"] * 0.7]
+
+        browser.until(lambda: len(z_axis()) > 20, "the handle")
+        pixels = z_axis()
         with browser.dragging(pixels[pixels[:, 1].argmin()] + np.array([0, 8]), (0, -60)):
             browser.until(lambda: viewer.mocap[0, 2] > 0.03, "the handle to rise")
         viewer.sync(sim.step(state, None, 100, mocap=viewer.mocap))

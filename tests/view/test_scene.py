@@ -10,6 +10,7 @@ from mjcf_text import write_mjcf
 from surefoot import view
 from surefoot.envs import make_task
 from surefoot.geometry.pose import Pose
+from surefoot.model.analysis.tendons import tendon_geometry
 from surefoot.model.default_pose import body_poses
 from surefoot.physics.deformable.ruts import listed_ruts
 from surefoot.view.frames import Frame, Touches, frames_of
@@ -166,3 +167,20 @@ def test_the_soil_has_one_arrow_for_a_body_that_it_bears():
     _, points, forces = Player(LiveRobot(builder.build())).record(1.0)[-1].touches
     assert len(points) > 4
     np.testing.assert_allclose(forces[forces.any(axis=1)], [[0, 0, 2 * 9.81]], atol=0.2)
+
+
+@pytest.mark.parametrize("height", [0.1, -0.5])  # at which it misses the middle pulley
+def test_a_tendon_over_several_pulleys_is_drawn_as_long_as_it_is(tmp_path, height):
+    places = [(-0.5, 0, 1), (0, height, -1 if height > 0 else 1), (0.5, 0, 1)]
+    world = '<site name="a" pos="-1 0 -0.5"/>' + "".join(
+        f"""<geom name="p{k}" type="cylinder" size="0.1" fromto="{x} -1 {z} {x} 1 {z}"/>
+          <site name="s{k}" pos="{x} 0 {z + 0.2 * side}"/>"""
+        for k, (x, z, side) in enumerate(places)
+    )
+    world += '<body pos="1 0.2 -0.5"><joint/><geom size="0.01"/><site name="b"/></body>'
+    wraps = "".join(f'<geom geom="p{k}" sidesite="s{k}"/>' for k in range(3))
+    rest = f'<tendon><spatial><site site="a"/>{wraps}<site site="b"/></spatial></tendon>'
+    model = sf.load(write_mjcf(tmp_path, world, rest))
+    lines = segments(model, body_poses(model), model.default_q)
+    length = np.linalg.norm(lines[:, 1] - lines[:, 0], axis=1).sum()
+    assert length == pytest.approx(tendon_geometry(model, model.default_q)[0][0], rel=5e-4)

@@ -13,6 +13,7 @@ _FREQUENCY = 10.0  # rad/s, of the spring with the mass that it feels, as in MuJ
 _MAX_PHASE = 0.2  # rad in a period. The force is held for one, so a faster spring would ring.
 _MAX_TWIST = 3.0  # rad; beyond π the spring would turn the body the other way
 _PATCH = 0.3  # of a cloth's or a solid's width: how far the pull is spread
+_PATCH_GAIN = 3.0  # for the rest, which hangs from it. More would ring on a lone vertex.
 
 
 class Drag:
@@ -52,7 +53,7 @@ class Drag:
         if self._eye is not None:
             forces[self.body, 3:] = self._inertia * acceleration
         elif self._patch.any():
-            forces[:, :3] = np.outer(self._patch, acceleration)
+            forces[:, :3] = np.outer(_PATCH_GAIN * self._patch, acceleration)
         else:
             arm = pose.matrix @ (self._anchor - self._model.body_com[self.body])
             forces[self.body] = self._inertia * np.r_[acceleration, np.cross(arm, acceleration)]

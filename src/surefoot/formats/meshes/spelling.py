@@ -40,9 +40,9 @@ def plain_obj(content: bytes, first_object: bool, textured: bool = False) -> tup
             numbers = [each + len(vertices) + 1 if each < 0 else each for each in numbers]
             if min(numbers) < 1:
                 raise ValueError(f"the face {' '.join(words)[:80]!r} names a missing vertex")
-            ends = [_texture_corner(word, coordinates, all_coordinates) for word in words]
-            words = [f"{number}{end}" for number, end in zip(numbers, ends, strict=True)]
-            triangles += len(words) - 2
+            written, words, triangles = words, list(map(str, numbers)), triangles + len(words) - 2
+            for k, word in enumerate(written if all_coordinates else ()):
+                words[k] += _texture_corner(word, coordinates, all_coordinates)
             if len(numbers) > 3:
                 polygons[len(lines)] = numbers
         elif keyword == "vt" and all_coordinates:
@@ -64,9 +64,7 @@ def plain_obj(content: bytes, first_object: bool, textured: bool = False) -> tup
 
 
 def _texture_corner(word: str, so_far: int, count: int) -> str:
-    """The "/vt" of a face's corner "v/vt/vn", counted from the start, or "" if there are none."""
-    if not count:
-        return ""
+    """The "/vt" of a face's corner "v/vt/vn", counted from the start."""
     number = int(f"{word}/".split("/")[1] or 1)
     number += (so_far + 1) * (number < 0)
     return f"/{number if 1 <= number <= count else 1}"
