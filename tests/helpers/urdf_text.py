@@ -28,7 +28,7 @@ def mesh(filename, extra=""):
 def write_urdf(path, *elements, version=None):
     path.parent.mkdir(parents=True, exist_ok=True)
     declared = f' version="{version}"' if version else ""
-    path.write_text(f'<robot name="r"{declared}>\n{"".join(elements)}</robot>')
+    path.write_text(f'<robot name="r"{declared}>\n{"".join(elements)}</robot>', "utf-8")
     return path
 
 

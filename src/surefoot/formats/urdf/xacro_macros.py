@@ -65,20 +65,20 @@ class _Expansion:
         copy = str(self._copy((self._path,)) / "000000")
         max_elements = MAX_COPIES + len(self._sources)
         job = sys.path, str(self._path), copy, self._options.xacro_values, max_elements
-        with (
-            self._log.open("wb") as log,
-            psutil.Popen(_COMMAND, stdin=PIPE, stdout=PIPE, stderr=log) as process,
-            # A few properties that each use the next twice would otherwise fill all memory.
-            limit_process(process, MAX_SECONDS, MAX_MEMORY),
-        ):
-            try:
+        try:
+            with (
+                self._log.open("wb") as log,
+                psutil.Popen(_COMMAND, stdin=PIPE, stdout=PIPE, stderr=log) as process,
+                # A few properties that each use the next twice would otherwise fill all memory.
+                limit_process(process, MAX_SECONDS, MAX_MEMORY),
+            ):
                 return self._serve(process, job)
-            except (EOFError, pickle.UnpicklingError, BrokenPipeError):
-                last_words = self._log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
-                raise FileError(
-                    f"{self._path}: xacro stopped. It may use {MAX_SECONDS} s, and "
-                    f"{MAX_MEMORY // 2**20} MiB for elements and characters. {last_words[:500]}"
-                ) from None
+        except (EOFError, pickle.UnpicklingError, OSError):  # a broken pipe is EINVAL on Windows
+            last_words = self._log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+            raise FileError(
+                f"{self._path}: xacro stopped. It may use {MAX_SECONDS} s, and "
+                f"{MAX_MEMORY // 2**20} MiB for elements and characters. {last_words[:500]}"
+            ) from None
 
     def _serve(self, process: Any, answer: object) -> Element:
         """Answer the other process's requests until it has finished."""
