@@ -30,7 +30,6 @@ from surefoot.physics.solver.krylov import ratio
 DIRECTIONS = 48  # that it keeps, before it starts again
 _STARTS = 4
 _STALLED = 0.2  # of the squared residual: a smaller gain (after Jiránek and Rozložník, 2010)
-_ACCURACY = {Precision.FLOAT32: 0.2, Precision.FLOAT64: 1e-3}  # as a share of the answer
 _ROUNDING = {Precision.FLOAT32: 1e-4, Precision.FLOAT64: 1e-12}  # of the first residual
 _NEGLIGIBLE = (
     0.04  # of Newton's tolerance. What is left is smooth, and would act as a steady force.
@@ -44,12 +43,14 @@ def solve(
     radii: Array[Real],
     answer: Array[Real],
     wanted: Mask,
+    accuracy: float,
     tolerance: Scalar,
 ) -> Mask:
     """Say where it converged. It overwrites `given`.
 
     `apply(y, z, w, where)` finds the preconditioner's answer z for y, and the matrix times z.
-    `mobility` turns each residual into m/s, and `radii` each unknown.
+    `mobility` turns each residual into m/s, and `radii` each unknown. `accuracy` is the error that
+    may be left, as a share of the answer.
     """
     left, step, image, masses = (scratch(Real, "unknowns") for _ in range(4))
     steps, images = scratch(Real, "directions"), scratch(Real, "directions")
@@ -97,7 +98,7 @@ def solve(
             length = sqrt(inverse)
             for k in given.each():
                 given[k] = length * images[start + k] * masses[k]
-        return ~(error.get() <= _ACCURACY[current_precision()] ** 2 * total.get() + floor.get())
+        return ~(error.get() <= accuracy**2 * total.get() + floor.get())
 
     unsolved = Variable(wanted & ~(largest.get() <= 1e-30))
     for _ in loop(0, _STARTS):

@@ -13,6 +13,7 @@ from surefoot.compiler import (
     Array,
     Index,
     Mask,
+    Precision,
     Real,
     Scalar,
     Variable,
@@ -30,6 +31,7 @@ from surefoot.compiler import (
     where,
     zero,
 )
+from surefoot.compiler.trace import current_precision
 from surefoot.physics.deformable.vertices import Vertex, Vertices
 from surefoot.physics.multibody.dynamics import add_loads
 from surefoot.physics.multibody.kinematics import Kinematics
@@ -49,6 +51,8 @@ from surefoot.physics.vectors import IDENTITY, TINY, ZERO, Mat3, Vec3
 # More would hide, from the iterations and in float32's rounding, that its sides can move together.
 # Against a shape only a derivative has the limit, since Newton's method is quicker without it.
 _MAX_SLOPE, _MAX_SLOPE_ON_SHAPE = 300.0, 3e4
+# Of each solve, for Newton's method and for a derivative.
+_ACCURACY = {Precision.FLOAT32: (0.2, 0.05), Precision.FLOAT64: (1e-3, 1e-3)}
 
 
 @dataclass
@@ -120,6 +124,7 @@ class NodeSolver:
         self._nodes, self._kinematics, self._tree = nodes, kinematics, tree
         self._solve_trees, self._is_transposed = solve_trees, is_transposed
         self._on_shape = _MAX_SLOPE_ON_SHAPE if is_for_derivative else 1e15
+        self._accuracy = _ACCURACY[current_precision()][is_for_derivative]
         self.direction, self.motion = scratch(Real, "nv"), scratch(Motion, "nrigid")
         self.tension, self._diagonal = scratch(Real, "blocks"), scratch(Mat3, "nvertex")
         self._slopes = scratch(Mat3, nodes.contacts.capacity)
@@ -209,7 +214,14 @@ class NodeSolver:
         for dof, place in _tree_dofs():
             given[place] = -residual[dof]
         is_solved = gcr.solve(
-            self._apply, given, self._mobility, self._radii, answer, wanted, tolerance
+            self._apply,
+            given,
+            self._mobility,
+            self._radii,
+            answer,
+            wanted,
+            self._accuracy,
+            tolerance,
         )
         self._has_failed[0] = where(is_solved, 0, 1)
         for vertex in each_node():
