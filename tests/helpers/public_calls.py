@@ -236,8 +236,8 @@ CALLS = DIFFERENTIABLE | CONSTANT
 EXEMPT = {
     "returns a picture, a file or a report": "Simulator.render save_video check_gradients",
     "only holds what it is given": "State Path Contacts Hits Gradients GradientReport Failure "
-    "Model Start Mean register",
-    "runs on traced values": "Task.act Task.mirror "
+    "Model Start Mean Aim register",
+    "runs on traced values": "Task.act Task.aim Task.mirror "
     "Random.uniform Random.normal Random.chance ground_height "
     "TaskWorld.push TaskWorld.ground_height TaskWorld.measure",
     "has tests in test_tables.py": "Table Table.at TorchEnv.set_progress",

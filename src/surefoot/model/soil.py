@@ -1,6 +1,5 @@
 """`Soil`: the constants of terramechanics, and three sets of them."""
 
-import dataclasses
 import math
 from dataclasses import dataclass
 
@@ -40,7 +39,7 @@ class Soil:
     def __post_init__(self) -> None:
         if checks.number("soil: friction_angle", self.friction_angle) > STEEPEST_FRICTION:
             raise ArgumentError(f"soil: friction_angle is in rad, and not {self.friction_angle}")
-        for name, value in dataclasses.asdict(self).items():
+        for name, value in vars(self).copy().items():
             object.__setattr__(self, name, SCHEMA[f"soil_{name}"].checked(f"soil: {name}", value))
 
 

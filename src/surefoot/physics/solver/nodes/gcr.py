@@ -28,7 +28,6 @@ from surefoot.compiler.trace import current_precision
 from surefoot.physics.solver.krylov import ratio
 
 DIRECTIONS = 48  # that it keeps, before it starts again
-_STARTS = 4
 _STALLED = 0.2  # of the squared residual: a smaller gain (after Jiránek and Rozložník, 2010)
 _ROUNDING = {Precision.FLOAT32: 1e-4, Precision.FLOAT64: 1e-12}  # of the first residual
 _NEGLIGIBLE = (
@@ -44,6 +43,7 @@ def solve(
     answer: Array[Real],
     wanted: Mask,
     accuracy: float,
+    starts: int,
     tolerance: Scalar,
 ) -> Mask:
     """Say where it converged. It overwrites `given`.
@@ -101,7 +101,7 @@ def solve(
         return ~(error.get() <= accuracy**2 * total.get() + floor.get())
 
     unsolved = Variable(wanted & ~(largest.get() <= 1e-30))
-    for _ in loop(0, _STARTS):
+    for _ in loop(0, starts):
         leave_unless(unsolved.get().any())
         for count in loop(0, DIRECTIONS):
             leave_unless(unsolved.get().any())

@@ -50,7 +50,7 @@ from surefoot.physics.vectors import IDENTITY, TINY, ZERO, Mat3, Vec3
 # A preconditioner takes a contact's slope up to this many times the mass that the contact moves.
 # More would hide, from the iterations and in float32's rounding, that its sides can move together.
 # Against a shape only a derivative has the limit, since Newton's method is quicker without it.
-_MAX_SLOPE, _MAX_SLOPE_ON_SHAPE = 300.0, 3e4
+_MAX_SLOPE, _MAX_SLOPE_ON_SHAPE = 300.0, 1e4
 # Of each solve, for Newton's method and for a derivative.
 _ACCURACY = {Precision.FLOAT32: (0.2, 0.05), Precision.FLOAT64: (1e-3, 1e-3)}
 
@@ -125,6 +125,7 @@ class NodeSolver:
         self._solve_trees, self._is_transposed = solve_trees, is_transposed
         self._on_shape = _MAX_SLOPE_ON_SHAPE if is_for_derivative else 1e15
         self._accuracy = _ACCURACY[current_precision()][is_for_derivative]
+        self._starts = 12 if is_for_derivative else 4  # a part that fails can be shortened
         self.direction, self.motion = scratch(Real, "nv"), scratch(Motion, "nrigid")
         self.tension, self._diagonal = scratch(Real, "blocks"), scratch(Mat3, "nvertex")
         self._slopes = scratch(Mat3, nodes.contacts.capacity)
@@ -221,6 +222,7 @@ class NodeSolver:
             answer,
             wanted,
             self._accuracy,
+            self._starts,
             tolerance,
         )
         self._has_failed[0] = where(is_solved, 0, 1)
