@@ -173,7 +173,7 @@ class Step:
             ordering.plan()
         nodes = None
         if meshes and forces.elasticity:
-            nodes = Nodes(meshes.found.vertices, forces.elasticity.stiffness, meshes)
+            nodes = Nodes(meshes.found.vertices, forces.elasticity.stiffness, meshes, timing.share)
         elements = [*forces.smooth, *forces.constraining, *contacts]
         matrix = partial(NewtonMatrix, kinematics, armature, ordering, forces.row_jacobian, nodes)
         problem = Problem(timing, kinematics, armature, dynamics, elements, matrix)

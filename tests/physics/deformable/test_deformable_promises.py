@@ -188,3 +188,9 @@ def test_the_gradient_check_passes_from_a_state_without_stress(kind):
         builder.add_solid("it", *block((2, 2, 2), 0.1, (0.013, 0.007, 0.155)), **FOAM)
     sim = sf.Simulator(builder.build(), dtype="float64")
     assert sf.check_gradients(sim, sim.state(), np.zeros((10, 0)), verbose=False).ok
+
+
+def test_a_cable_that_is_driven_into_a_solid_is_solved_in_float32():
+    sim = sf.Simulator(MODEL, on_failure="flag")
+    v = np.random.default_rng(5).uniform(-1, 1, (768, MODEL.nv))[[37, 380]]
+    assert not sim.step(sim.state(v=v), None, 24).status.any()

@@ -49,8 +49,9 @@ from surefoot.physics.vectors import IDENTITY, TINY, ZERO, Mat3, Vec3
 
 # A preconditioner takes a contact's slope up to this many times the mass that the contact moves.
 # More would hide, from the iterations and in float32's rounding, that its sides can move together.
-# Against a shape only a derivative has the limit, since Newton's method is quicker without it.
+# Against a shape Newton's method is quicker without the limit, so it has one only in a short part.
 _MAX_SLOPE, _MAX_SLOPE_ON_SHAPE = 300.0, 1e4
+_SHORT_PART = 0.2  # of a step, to which solves that fail shorten it
 # Of each solve, for Newton's method and for a derivative.
 _ACCURACY = {Precision.FLOAT32: (0.2, 0.05), Precision.FLOAT64: (1e-3, 1e-3)}
 
@@ -87,6 +88,7 @@ class Nodes:
     vertices: Vertices
     stiffness: Stiffness
     contacts: Stencils
+    part_share: Real  # of a step
 
 
 def _attached() -> Iterator[tuple[Index, Index]]:
@@ -123,7 +125,8 @@ class NodeSolver:
         """`solve_trees` leaves its answer in `tree`, which has no nodes."""
         self._nodes, self._kinematics, self._tree = nodes, kinematics, tree
         self._solve_trees, self._is_transposed = solve_trees, is_transposed
-        self._on_shape = _MAX_SLOPE_ON_SHAPE if is_for_derivative else 1e15
+        usual = _MAX_SLOPE_ON_SHAPE if is_for_derivative else 1e15
+        self._on_shape = where(nodes.part_share < _SHORT_PART, _MAX_SLOPE_ON_SHAPE, usual)
         self._accuracy = _ACCURACY[current_precision()][is_for_derivative]
         self._starts = 12 if is_for_derivative else 4  # a part that fails can be shortened
         self.direction, self.motion = scratch(Real, "nv"), scratch(Motion, "nrigid")
