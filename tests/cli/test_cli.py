@@ -197,7 +197,7 @@ def test_a_mistake_is_one_line(arguments, message):
 @pytest.mark.slow
 def test_selfcheck_finds_the_recorded_bits():
     result = surefoot("selfcheck")
-    assert (result.returncode, result.stdout.count("same")) == (0, 14), result.stdout
+    assert (result.returncode, result.stdout.count("same")) == (0, 16), result.stdout
 
 
 def test_a_process_ends_with_the_error_and_no_traceback():
