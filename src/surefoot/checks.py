@@ -93,6 +93,14 @@ def whole(name: str, value: object, least: int, most: int = 2**62) -> int:
     return int(value)
 
 
+def indices(name: str, array: NDArray[np.number], count: int) -> Integers:
+    """An array from `numbers` as int64, if each entry is a whole number from 0 to `count` − 1."""
+    wrong = array[~((array >= 0) & (array < count) & (np.floor(array) == array))]
+    if wrong.size:
+        raise ArgumentError(f"{name} must be whole numbers from 0 to {count - 1}, not {wrong[0]}")
+    return array.astype(np.int64)
+
+
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool):
         raise ArgumentError(f"{name} must be True or False, not {value!r}")

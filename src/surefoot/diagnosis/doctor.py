@@ -85,13 +85,9 @@ def _inertias(sim: Simulator) -> Problems:
         if entry.action == "repaired" and "inertia" in entry.message:
             yield f"{entry.subject}: {entry.message}", "give it a real mass and inertia in the file"
     bodies = list(zip(model.body_names, model.body_mass, model.body_inertia, strict=True))
-    if names := [
-        name for name, _, inertia in bodies if nearest_physical_inertia(inertia) is not None
-    ]:
+    if names := [name for name, _, x in bodies if nearest_physical_inertia(x) is not None]:
         yield f"no real body has the inertia of {_listed(names)}", "correct body_inertia"
-    if names := [
-        name for name, m, inertia in bodies if np.trace(inertia) / 2 > m * _MAX_GYRATION_RADIUS**2
-    ]:
+    if names := [name for name, m, x in bodies if np.trace(x) / 2 > m * _MAX_GYRATION_RADIUS**2]:
         yield (
             f"the inertia of {_listed(names)} spreads its mass beyond {_MAX_GYRATION_RADIUS:g} m",
             "replace the placeholder with a measured inertia, or check its unit",
@@ -120,13 +116,10 @@ def _start_pose(sim: Simulator) -> Problems:
     pose = f"keyframe {model.keyframe_names[0]!r}" if model.keyframe_names else "default_q"
     for joint in np.flatnonzero(np.array(model.joint_types, str) == "ball"):
         start[joint] = 2 * np.arccos(min(abs(start[joint]), 1))  # its limit bounds this angle
-    outside = (start < model.joint_lower[dofs]) | (start > model.joint_upper[dofs])
-    names = np.compress(outside, model.joint_names).tolist()
-    if names:
+    lower, upper = model.joint_lower[dofs], model.joint_upper[dofs]
+    if names := np.compress((start < lower) | (start > upper), model.joint_names).tolist():
         yield f"joints {_listed(names)} start outside their limits", f"change {pose}"
-    is_at_limit = (start != 0) & (
-        (start == model.joint_lower[dofs]) | (start == model.joint_upper[dofs])
-    )
+    is_at_limit = (start != 0) & ((start == lower) | (start == upper))
     is_at_limit &= not model.keyframe_names  # a keyframe puts a joint at its limit on purpose
     if names := np.compress(is_at_limit, model.joint_names).tolist():
         yield (

@@ -8,12 +8,11 @@ import numpy as np
 
 from surefoot import checks
 from surefoot.errors import needs_extra
-from surefoot.files import PathLike, check_destination, write_file
+from surefoot.files import PLOT_STAMP, PathLike, check_destination, write_file
 from surefoot.model.model import Model
 from surefoot.simulation.failures.failure import Replay
 
 _MAX_LINES = 5  # in each panel, which shows those of the largest magnitude
-_STAMP = "Plotted by Surefoot"  # by which `check_destination` knows a plot that it may replace
 _EXIF_FORMATS = "jpg", "jpeg", "tif", "tiff", "webp"  # in which Matplotlib writes no metadata
 _FORMATS = "png", "svg", "pdf", "eps", "ps", *_EXIF_FORMATS
 
@@ -32,9 +31,7 @@ def plot_replay(model: Model, replay: Replay, path: Path) -> None:
         "energy (J)": (replay.time, series["energy"][:, None], []),
         "parts": (replay.time, series["parts"][:, None], []),
     }
-    panels = {
-        label: panel for label, panel in panels.items() if panel[1].size or label == "velocity"
-    }
+    panels = {label: x for label, x in panels.items() if x[1].size or label == "velocity"}
     figure = Figure(figsize=(10, 9), layout="constrained")
     figure.suptitle(replay.verdict, wrap=True, parse_math=False)
     column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
@@ -66,10 +63,10 @@ def save_plot(figure: Any, path: Path, kind: str = "plot", **options: Any) -> No
 
     suffix, content = _format(plot_path(path, kind)), io.BytesIO()
     if suffix in _EXIF_FORMATS:
-        (tags := Image.Exif())[ExifTags.Base.Software] = _STAMP
+        (tags := Image.Exif())[ExifTags.Base.Software] = PLOT_STAMP
         options["pil_kwargs"] = {"exif": tags}
     else:
-        options["metadata"] = {"Software" if suffix == "png" else "Creator": _STAMP}
+        options["metadata"] = {"Software" if suffix == "png" else "Creator": PLOT_STAMP}
     figure.savefig(content, format=suffix, **options)
     write_file(path, kind, content.getvalue())
 

@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from surefoot import checks
 from surefoot.errors import ArgumentError, FileError, needs_extra
-from surefoot.files import PathLike, as_path, check_destination, write_file
+from surefoot.files import VIDEO_STAMP, PathLike, as_path, check_destination, write_file
 from surefoot.model.model import Model
 
 Picture = NDArray[np.uint8]
 _DEFAULT_FPS = 25.0
 _MIN_FPS, _MAX_FPS = 0.01, 1000
 _MAX_GIF_FPS = 50  # browsers hold a picture of 0.01 s for 0.1 s
-_SIGNATURE = "Filmed by Surefoot"  # by which `check_destination` knows a video as ours
 
 
 def video_path(path: PathLike) -> Path:
@@ -86,7 +85,7 @@ def _gif(pictures: Iterator[Picture], size: tuple[int, ...], fps: float) -> byte
     images, content = [Image.fromarray(each).quantize(128) for each in pictures], io.BytesIO()
     # A GIF counts in hundredths of a second, so rounding each picture's end keeps the pace.
     durations = 10 * np.diff(np.rint(100 / fps * np.arange(len(images) + 1)))
-    options = {"duration": durations.tolist(), "loop": 0, "comment": _SIGNATURE}
+    options = {"duration": durations.tolist(), "loop": 0, "comment": VIDEO_STAMP}
     images[0].save(content, "GIF", save_all=True, append_images=images[1:], **options)
     return content.getvalue()
 
@@ -98,7 +97,7 @@ def _mp4(pictures: Iterator[Picture], size: tuple[int, ...], fps: float) -> byte
         raise ArgumentError(f"an MP4 needs an even height and width, not {size}")
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "video.mp4")
-        signed = ["-metadata", f"comment={_SIGNATURE}"]
+        signed = ["-metadata", f"comment={VIDEO_STAMP}"]
         writer = imageio_ffmpeg.write_frames(
             str(file), size[::-1], fps=fps, macro_block_size=2, output_params=signed
         )

@@ -57,20 +57,19 @@ def overlap(one: Convex, other: Convex, depth: float = LEAST_OVERLAP) -> bool:
     return all(_contains(furthest, depth * axis, 1e-2 * depth) for axis in _AXES)
 
 
-def meets_triangles(shape: Convex, corners: Floats, depth: float = LEAST_OVERLAP) -> bool:
+def meets_triangles(shape: Convex, corners: Floats, depth: float) -> bool:
     """Whether it `overlap`s any of these triangles, which are (count, 3, 3) in the world."""
     low, high = shape.bounds()
     corners = corners[((corners.min(axis=1) < high) & (low < corners.max(axis=1))).all(axis=1)]
     # Most of those that remain are shown to be apart by their normal, or by the way to them.
     normals = normalised(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
-    ways = np.stack(
-        [normals, -normals, normalised(corners.mean(axis=1) - (low + high) / 2)], axis=1
-    )
+    towards = normalised(corners.mean(axis=1) - (low + high) / 2)
+    ways = np.stack([normals, -normals, towards], axis=1)
     for k, triangle in enumerate(corners):
         depths = np.vecdot(shape.furthest(ways[k]), ways[k]) - (triangle @ ways[k].T).min(axis=0)
-        if depths.min() > depth and overlap(
-            shape, Convex("hull", np.ones(3), triangle, Pose()), depth
-        ):
+        if depths.min() <= depth:
+            continue
+        if overlap(shape, Convex("hull", np.ones(3), triangle, Pose()), depth):
             return True
     return False
 

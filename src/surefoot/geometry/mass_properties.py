@@ -69,9 +69,8 @@ def primitive(kind: str, size: Floats, is_shell: bool) -> MassProperties:
     step = 1e-5 * size[size > 0].min()
     growth = step * np.array([1, 0, 0] if kind in ("sphere", "capsule") else [1, 1, 1])
     outer, inner = (primitive(kind, size + sign * growth, is_shell=False) for sign in (1, -1))
-    shell = MassProperties(outer.mass - inner.mass, moments=outer.moments - inner.moments).times(
-        0.5 / step
-    )
+    layer = MassProperties(outer.mass - inner.mass, moments=outer.moments - inner.moments)
+    shell = layer.times(0.5 / step)
     if kind != "ellipsoid" or shell.mass < NEGLIGIBLE:
         return shell
     mean = np.mean((size * np.roll(size, 1)) ** _THOMSEN_POWER) ** (1 / _THOMSEN_POWER)

@@ -32,12 +32,12 @@ def patches(
     if kind == "hull":
         centres, areas = _of_triangles(vertices * half, triangles, width)
     elif kind == "ellipsoid":
-        return _revolved(_meridian(1.0, 0.0, width / half.max()), width / half.max())
+        width /= half.max()  # on the unit sphere
+        return _revolved(_capsule_outline(1.0, 0.0, width), width)
     else:
-        outline = _can if kind == "cylinder" else _meridian
-        centres, areas = _revolved(
-            outline(radius, half[2] - radius * (kind != "cylinder"), width), width
-        )
+        outline = _cylinder_outline if kind == "cylinder" else _capsule_outline
+        half_length = half[2] - radius * (kind != "cylinder")
+        centres, areas = _revolved(outline(radius, half_length, width), width)
     return centres / half, areas / cofactors
 
 
@@ -58,21 +58,21 @@ def _of_box(half: Floats, width: float) -> tuple[Floats, Floats]:
 
 # An outline has a row for each ring: its radius and height, its normal's radial and axial parts,
 # and its area.
-def _wall(radius: float, half: float, width: float) -> Floats:
+def _tube_outline(radius: float, half: float, width: float) -> Floats:
     heights = half * (2 * _middles(2 * half, width) - 1) if half else np.zeros(0)
     return np.reshape(
         [[radius, z, 1, 0, 4 * np.pi * radius * half / len(heights)] for z in heights], (-1, 5)
     )
 
 
-def _can(radius: float, half: float, width: float) -> Floats:
+def _cylinder_outline(radius: float, half: float, width: float) -> Floats:
     radii = radius * _middles(radius, width)
     area = 2 * np.pi * radius / len(radii)
     caps = [[r, side * half, 0, side, area * r] for side in (-1, 1) for r in radii]
-    return np.asarray(np.r_[_wall(radius, half, width), caps])
+    return np.asarray(np.r_[_tube_outline(radius, half, width), caps])
 
 
-def _meridian(radius: float, half: float, width: float) -> Floats:
+def _capsule_outline(radius: float, half: float, width: float) -> Floats:
     """Of a capsule, which has a patch on each pole."""
     count = 2 * math.ceil(np.pi / 2 / min(_WIDEST_ARC, width / radius)) + 1
     angles = np.linspace(0, np.pi, count + 1)
@@ -80,7 +80,7 @@ def _meridian(radius: float, half: float, width: float) -> Floats:
     radial, axial = np.sin(angles), np.cos(angles)
     areas = -2 * np.pi * radius**2 * np.diff(np.cos(borders))
     ends = np.c_[radius * radial, radius * axial + half * np.sign(axial), radial, axial, areas]
-    return np.asarray(np.r_[_wall(radius, half, width), ends])
+    return np.asarray(np.r_[_tube_outline(radius, half, width), ends])
 
 
 def _revolved(outline: Floats, width: float) -> tuple[Floats, Floats]:
@@ -110,7 +110,6 @@ def _of_triangles(points: Floats, triangles: Integers, width: float) -> tuple[Fl
     centre, area, size = centre[size > 0], area[size > 0], size[size > 0, None]
     keys = np.c_[np.floor(centre / width), np.round(area / size / _WIDEST_ARC)].astype(np.int64)
     kinds, owners = np.unique(keys, axis=0, return_inverse=True)
-    np.add.at(
-        sums := np.zeros((len(kinds), 7)), owners.reshape(-1), np.c_[size * centre, area, size]
-    )
+    sums = np.zeros((len(kinds), 7))
+    np.add.at(sums, owners.reshape(-1), np.c_[size * centre, area, size])
     return sums[:, :3] / sums[:, 6:], sums[:, 3:6]

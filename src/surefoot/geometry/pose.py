@@ -75,6 +75,11 @@ class Pose:
             checks.unit(f"{subject}: rotation", rotation, 4),
         )
 
+    @classmethod
+    def normalising(cls, position: Floats, rotation: Floats) -> Pose:
+        """Make a pose from a quaternion of any length, such as one in a model's tables."""
+        return cls(position, rotation / np.linalg.norm(rotation))
+
     @cached_property
     def matrix(self) -> Floats:
         cross = skew(self.rotation[1:])

@@ -79,9 +79,7 @@ def _mesh(subject: str, vertices: ArrayLike, triangles: ArrayLike) -> Geometry:
     rows = checks.numbers(name := f"{subject}: triangles", triangles, 3 * MAX_TRIANGLES)
     if rows.ndim != 2 or rows.shape[1] != 3:
         raise ArgumentError(f"{name} must have shape (count, 3), not {rows.shape}")
-    if not ((rows >= 0) & (rows < len(points)) & (rows == np.floor(rows))).all():
-        raise ArgumentError(f"{name} must be whole numbers from 0 to {len(points) - 1}")
-    corners = points[rows.astype(np.int64)]
+    corners = points[checks.indices(name, rows, len(points))]
     if not len(has_area(corners)):
         raise ArgumentError(f"{name} must not all be without area")
     return _hull(subject, points).with_mesh(corners)

@@ -28,17 +28,18 @@ def frames(model: SizedTables, position: Floats) -> tuple[list[Pose], list[Pose]
     poses, joint_frames, first = [Pose()], [], first_joints(model)
     positions = np.split(position, model.joint_q_start[1:])
     for body in range(1, model.nbody):
-        placement = _pose(model.body_offset[body], model.body_orientation[body])
+        placement = Pose.normalising(model.body_offset[body], model.body_orientation[body])
         pose = poses[model.body_parent[body]] @ placement
         for joint in range(first[body], first[body + 1]):
             kind, axis, q = model.joint_types[joint], model.joint_axis[joint], positions[joint]
             anchor, travel = model.joint_anchor[joint], q[0] - model.joint_reference[joint]
             if kind in LOOSE_JOINTS:  # a translational body keeps its rotation
-                pose = _pose(q[:3], q[3:] if kind == "free" else pose.rotation)
+                pose = Pose.normalising(q[:3], q[3:] if kind == "free" else pose.rotation)
             elif kind == "prismatic":
                 pose = pose @ Pose(anchor + travel * axis)
             else:
-                pose = pose @ _pose(anchor, q if kind == "ball" else turn_about(axis, travel))
+                rotation = q if kind == "ball" else turn_about(axis, travel)
+                pose = pose @ Pose.normalising(anchor, rotation)
             joint_frames.append(pose)
             pose = pose @ Pose(-anchor) if anchor.any() else pose
         poses.append(pose)
@@ -48,10 +49,6 @@ def frames(model: SizedTables, position: Floats) -> tuple[list[Pose], list[Pose]
 def first_joints(model: SizedTables) -> Integers:
     """The joints of body b are those from entry b up to entry b + 1."""
     return np.searchsorted(model.joint_body, np.arange(model.nbody + 1)).astype(np.int64)
-
-
-def _pose(position: Floats, rotation: Floats) -> Pose:
-    return Pose(position, rotation / np.linalg.norm(rotation))
 
 
 def body_trees(model: SizedTables) -> Integers:

@@ -34,20 +34,24 @@ def defaults(model: Model) -> dict[str, Floats]:
     """
     weight, borne = loads(model)
     load = np.maximum(borne, _drives(model))
-    slides = np.array([model.joint_types[joint] == "prismatic" for joint in model.dof_joint], bool)
+    slides = np.array(model.joint_types, str)[model.dof_joint] == "prismatic"
     stops, couplings = (
         load / np.where(slides, *give[::-1]) for give in (LIMIT_GIVE, CONSTRAINT_GIVE)
     )
-    tensions = _tensions(model, weight, load / borne)
+    # A tree's load is its weight, or more by the factor by which its actuators are stronger.
+    trees, factors = body_trees(model), np.ones(model.nbody)
+    np.maximum.at(factors, trees[model.joint_body[model.dof_joint]], load / borne)
+    body_loads = weight * factors[trees]
+    tensions = _tensions(model, np.where(trees > 0, body_loads, weight.min()))
     tendon_stops, tendon_couplings = (
         np.where(tensions > 0, tensions / give[1], along_tendons(model, of_dofs))
         for give, of_dofs in ((LIMIT_GIVE, stops), (CONSTRAINT_GIVE, couplings))
     )
-    trees, yielding = body_trees(model)[model.shape_body], weight[model.shape_body] / SHAPE_GIVE
+    shape_trees, yielding = trees[model.shape_body], weight[model.shape_body] / SHAPE_GIVE
     return {
         "shape_stiffness": yielding,
-        "shape_default_stiffness": np.where(trees > 0, yielding, RIGID),
-        "shape_colour": default_colours(model.shape_types, trees),
+        "shape_default_stiffness": np.where(shape_trees > 0, yielding, RIGID),
+        "shape_colour": default_colours(model.shape_types, shape_trees),
         "joint_limit_stiffness": stops,
         "joint_default_limit_stiffness": stops,
         "camera_home": homes(model, "camera"),
@@ -56,7 +60,7 @@ def defaults(model: Model) -> dict[str, Floats]:
         "tendon_rest": tendon_geometry(model, model.default_q)[0],
         "tendon_limit_stiffness": tendon_stops,
         "tendon_default_limit_stiffness": tendon_stops,
-        **_constraints(model, couplings, tendon_couplings, load / borne),
+        **_constraints(model, couplings, tendon_couplings, body_loads),
     }
 
 
@@ -66,17 +70,15 @@ def _drives(model: Model) -> Floats:
     return np.asarray(np.abs(most[:, None] * transmissions(model)).max(axis=0, initial=0))
 
 
-def _tensions(model: Model, weights: Floats, drive_factor: Floats) -> Floats:
+def _tensions(model: Model, body_loads: Floats) -> Floats:
     """The load of each spatial tendon, and 0 for a fixed one.
 
     It may have to hold the heaviest tree that it touches, or its own strongest actuator.
     """
     tensions = np.zeros(model.ntendon)
     if model.nspan:
-        trees, factors, pieces = body_trees(model), np.ones(model.nbody), Pieces.of(model)
-        np.maximum.at(factors, trees[model.joint_body[model.dof_joint]], drive_factor)
-        held = np.where(trees > 0, weights * factors[trees], weights.min())
-        heavier = np.maximum(held[pieces.near], held[pieces.far])
+        pieces = Pieces.of(model)
+        heavier = np.maximum(body_loads[pieces.near], body_loads[pieces.far])
         np.maximum.at(tensions, model.span_tendon[pieces.span], heavier)
         pulls = np.nan_to_num(greatest_forces(model), posinf=0) * np.abs(model.actuator_gear)
         own = np.isin(model.actuator_tendon, model.span_tendon)
@@ -92,20 +94,16 @@ def _spring_lengths(model: Model) -> Floats:
 
 
 def _constraints(
-    model: Model, of_dofs: Floats, of_tendons: Floats, drive_factor: Floats
+    model: Model, of_dofs: Floats, of_tendons: Floats, body_loads: Floats
 ) -> dict[str, Floats]:
-    """`drive_factor` is how many times its tree's weight a dof's actuators can put on it."""
+    """`of_dofs` and `of_tendons` are the stiffnesses for a coupling on each dof and each tendon."""
     count = model.nconstraint
     stiffness, reach, anchor = np.zeros(count), np.zeros(count), np.zeros((count, 3))
     rotation = np.tile(UNTURNED, (count, 1))
     if count:
-        poses, trees, (weights, reaches) = (
-            body_poses(model),
-            body_trees(model),
-            weights_and_reaches(model),
-        )
-        factors, borne = np.ones(model.nbody), _joined_weights(model, trees, weights)
-        np.maximum.at(factors, trees[model.joint_body[model.dof_joint]], drive_factor)
+        poses, trees = body_poses(model), body_trees(model)
+        weights, reaches = weights_and_reaches(model)
+        borne = _joined_weights(model, trees, weights)
         single = {"joint": of_dofs[model.joint_v_start], "tendon": of_tendons}
     for k, kind in enumerate(model.constraint_types):
         first, second = model.constraint_members[k]
@@ -114,8 +112,7 @@ def _constraints(
             stiffness[k] = max(single[kind][first], (second >= 0) * single[kind][second] / slope**2)
             continue
         lighter = min(first, second, key=lambda body: (trees[body] == 0, weights[body]))
-        load = max(weights[lighter] * factors[trees[lighter]], borne[lighter])
-        stiffness[k] = load / CONSTRAINT_GIVE[1]
+        stiffness[k] = max(body_loads[lighter], borne[lighter]) / CONSTRAINT_GIVE[1]
         reach[k] = reaches[lighter]
         anchor[k] = (poses[second].inverse @ poses[first]).apply(model.constraint_first_anchor[k])
         rotation[k] = (poses[first].inverse @ poses[second]).rotation

@@ -29,11 +29,9 @@ class Geometries:
     @staticmethod
     def of(model: Tables) -> "Geometries":
         own = Geometries(*(getattr(model, name) for name in NAMES))
-        return joined([own, Geometries.spare(model)]) if model.spare_types else own
-
-    @staticmethod
-    def spare(model: Tables) -> "Geometries":
-        return Geometries(*(getattr(model, spare_name(name)) for name in NAMES))
+        if not model.spare_types:
+            return own
+        return joined([own, Geometries(*(getattr(model, spare_name(name)) for name in NAMES))])
 
     def __len__(self) -> int:
         return len(self.shape_types)

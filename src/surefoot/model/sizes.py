@@ -197,11 +197,8 @@ class SizedTables(Tables):
     def _outputs(self, actuator: int) -> int:
         """The first of an orientation servo's three actuators stands for them all."""
         is_first = self.actuator_types[:actuator].count("orientation") % 3 == 0
-        return (
-            3
-            if is_first and self.actuator_types[actuator : actuator + 3] == ("orientation",) * 3
-            else 1
-        )
+        is_servo = self.actuator_types[actuator : actuator + 3] == ("orientation",) * 3
+        return 3 if is_first and is_servo else 1
 
     @property
     def sensor_sizes(self) -> Integers:

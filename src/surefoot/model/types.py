@@ -27,7 +27,10 @@ ACTUATOR_INPUTS = ("position", "velocity", "force", "voltage")
 ACTUATOR_STATES = ("slew", "integral", "temperature", "bristle", "current")
 # "direct" is on one dof or a tendon.
 TRANSMISSIONS = ("direct", "joint", "joint_in_parent", "site", "slider_crank", "body")
-MAX_HISTORY = 1000
+MAX_HISTORY = 1000  # samples of a delayed control or sensor
+# s. A default history has a sample for each such period of its delay. With a shorter step, it may
+# have to skip steps to span the delay.
+HISTORY_PERIOD = 0.002
 FRICTION_MIXES = ("max", "geometric", "min")  # of two shapes, the later one holds
 SITE_TYPES = ("sphere", "capsule", "cylinder", "ellipsoid", "box")
 WRAP_TYPES = ("sphere", "cylinder")
@@ -107,8 +110,9 @@ CONVEX_SENSORS = (*DISTANCE_SENSORS, "protrusion")
 SUBJECT_SENSORS = ("contact", *CONVEX_SENSORS)
 WORLD_SENSORS = ("clock", "user", "potential_energy", "kinetic_energy", *SUBJECT_SENSORS)
 # What a subject can stand for, with the size that counts those parts.
-SUBJECT_TYPES = {"shape": "nshape", "body": "nbody", "subtree": "nbody", "site": "nsite"}
-SUBJECT_TYPES["any"] = "nbody"
+SUBJECT_TYPES = {
+    "shape": "nshape", "body": "nbody", "subtree": "nbody", "site": "nsite", "any": "nbody"
+}  # fmt: skip
 INTERPOLATIONS = ("zoh", "linear", "cubic")
 REDUCTIONS = ("none", "mindist", "maxforce", "netforce")
 # The fields that a sensor may read for each contact or ray, in their order, with their sizes.

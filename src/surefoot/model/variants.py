@@ -67,6 +67,4 @@ def _checked(name: str, given: Any, count: int) -> Any:
         raise ArgumentError(
             f"{name} must be a number, or have shape (worlds,), not {numbers.shape}"
         )
-    if not ((numbers >= 0) & (numbers < count) & (numbers == np.floor(numbers))).all():
-        raise ArgumentError(f"{name} must be whole numbers from 0 to {count - 1}")
-    return numbers.astype(np.int64)
+    return checks.indices(name, numbers, count)

@@ -19,14 +19,10 @@ DAMPING_TIME = 0.02  # s; its kd / kp
 def greatest_forces(model: Model) -> Floats:
     """Of each actuator, before its gear. It is infinite if no limit bounds it."""
     most = np.minimum(model.actuator_effort, np.abs(model.actuator_force_limits).max(axis=1))
-    types, gain, bias = (
-        np.array(model.actuator_types, str),
-        model.actuator_gain,
-        model.actuator_bias,
-    )
-    ctrl, act = (
-        np.abs(x).max(axis=1) for x in (model.actuator_ctrl_limits, model.actuator_act_limits)
-    )
+    types = np.array(model.actuator_types, str)
+    gain, bias = model.actuator_gain, model.actuator_bias
+    ctrl = np.abs(model.actuator_ctrl_limits).max(axis=1)
+    act = np.abs(model.actuator_act_limits).max(axis=1)
     drive = np.where(integrates(model), act, np.minimum(ctrl, act))
     is_open_loop = (types == "general") & ~np.c_[gain[:, 1:], bias[:, 1:]].any(axis=1)
     general = np.abs(gain[:, 0]) * np.where(gain[:, 0] != 0, drive, 0) + np.abs(bias[:, 0])
@@ -70,13 +66,12 @@ def steady_act(model: Model, ctrl: Floats) -> Floats:
     """(..., na): the `act` after `ctrl` has been held for long. Integrals and the rest are 0."""
     kinds, own = np.array(model.act_kinds, str), model.act_actuator
     is_past = kinds == "history"
-    is_past[np.flatnonzero(is_past)[np.unique(own[is_past], return_index=True)[1]]] = (
-        False  # counts
-    )
+    # The first entry of each history is a count of steps, not a past control.
+    _, firsts = np.unique(own[is_past], return_index=True)
+    is_past[np.flatnonzero(is_past)[firsts]] = False
+    equals_ctrl = is_past | (setpoints(model) & ~integrates(model)[own])
     found = np.zeros((*ctrl.shape[:-1], model.na))
-    found[..., : len(own)] = ctrl[..., own] * (
-        is_past | (setpoints(model) & ~integrates(model)[own])
-    )
+    found[..., : len(own)] = ctrl[..., own] * equals_ctrl
     return found
 
 
@@ -138,14 +133,10 @@ def with_servos(model: Model) -> Model:
 
     start = start_of(model)
     held, ctrl = lengths(model, start.q), start.ctrl.clip(*model.actuator_ctrl_limits.T)
-    act, yielded = np.split(start.act, [len(own)])
-    start = start._replace(
-        ctrl=np.where(is_motor, held + gain / kp * ctrl, start.ctrl),
-        act=np.r_[
-            np.where(is_motor[own] & setpoints(model), held[own] + (gain / kp)[own] * act, act),
-            yielded,
-        ],
-    )
+    act, other_states = np.split(start.act, [len(own)])
+    act = np.where(is_motor[own] & setpoints(model), held[own] + (gain / kp)[own] * act, act)
+    ctrl = np.where(is_motor, held + gain / kp * ctrl, start.ctrl)
+    start = start._replace(ctrl=ctrl, act=np.r_[act, other_states])
     return dataclasses.replace(
         model,
         actuator_types=tuple(np.where(is_motor, "position", model.actuator_types).tolist()),
@@ -165,7 +156,6 @@ def _motor_gains(model: Model) -> Floats:
 def _full_errors(model: Model) -> Floats:
     """The error in length at which each actuator would give its full effort, as a default servo."""
     kinds = np.array(model.joint_types, str)[model.dof_joint]
-    errors = SLIDE_ERROR * (kinds == "prismatic") + TURN_ERROR * np.isin(
-        kinds, ["revolute", "ball"]
-    )
+    slides, turns = kinds == "prismatic", np.isin(kinds, ["revolute", "ball"])
+    errors = SLIDE_ERROR * slides + TURN_ERROR * turns
     return np.asarray(np.abs(transmissions(model)) @ errors)

@@ -166,11 +166,8 @@ def _plain_sliders(model: Model) -> list[int]:
     """The bodies for which MuJoCo takes 1 / mass, whatever their armature and number of axes."""
     first, parents, found = first_joints(model), model.body_parent, []
     for body in np.setdiff1d(model.joint_body, parents).tolist():
-        own, parent, inertia = (
-            slice(*first[body : body + 2]),
-            parents[body],
-            model.body_inertia[body],
-        )
+        own = slice(*first[body : body + 2])
+        parent, inertia = parents[body], model.body_inertia[body]
         if (
             {*model.joint_types[own]} <= {"prismatic", "translational"}
             and (parent == 0 or (parents[parent] == 0 and first[parent] == first[parent + 1]))

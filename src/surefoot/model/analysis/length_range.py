@@ -2,7 +2,7 @@
 
 MuJoCo pushes the actuator each way against the soft limits, and simulates until the model rests.
 A length may have several extremes, so this follows that motion until it slows. It then searches for
-the rest directly: the extreme within the limits, each widened by its give there.
+the rest directly: the extreme within the limits, each widened by its deflection there.
 """
 
 from itertools import compress
@@ -19,12 +19,12 @@ from surefoot.model.analysis.tendons import dof_axes, moving_dofs, tendon_geomet
 from surefoot.model.analysis.transmissions import actuator_geometry
 from surefoot.model.default_pose import frames, reference_q, spatial_inertia
 from surefoot.model.model import Model
+from surefoot.model.softness import SOLREF
 from surefoot.model.types import JOINT_COORDINATES
 
 _FAR = 1e3  # rad or m: a joint that goes this far is not limited
 _MAX_STEPS = 150
-_PASSES = 4  # since the gives change the pose, and so the loads
-_DEFAULT_SOLREF = 0.02, 1.0
+_PASSES = 4  # since the deflections change the pose, and so the loads
 
 
 class Push(NamedTuple):
@@ -56,31 +56,23 @@ class _Search:
         self._balls = model.joint_v_start[np.equal(model.joint_types, "ball")]
         self._balls = self._balls[np.isfinite(model.joint_upper[self._balls])]
         # Each limit is a row: the dofs', the tendons', and the ball joints' angles.
-        lower, upper = (
-            np.r_[np.where(self._is_single, own, far), of_tendons, balls]
-            for own, far, of_tendons, balls in (
-                (
-                    model.joint_lower,
-                    -np.inf,
-                    model.tendon_lower,
-                    np.full(len(self._balls), -np.inf),
-                ),
-                (model.joint_upper, np.inf, model.tendon_upper, model.joint_upper[self._balls]),
-            )
-        )
+        dof_lower = np.where(self._is_single, model.joint_lower, -np.inf)
+        dof_upper = np.where(self._is_single, model.joint_upper, np.inf)
+        lower = np.r_[dof_lower, model.tendon_lower, np.full(len(self._balls), -np.inf)]
+        upper = np.r_[dof_upper, model.tendon_upper, model.joint_upper[self._balls]]
         self._rows = np.r_[np.flatnonzero(lower > -np.inf), np.flatnonzero(upper < np.inf)]
         self._inward = np.where(np.arange(len(self._rows)) < (lower > -np.inf).sum(), 1, -1)
         self._ends = np.where(self._inward > 0, lower[self._rows], upper[self._rows])
 
     def rest(self) -> float:
-        gives = np.zeros(len(self._rows)), np.zeros(self._model.constraint_active.sum())
-        moved = self._extreme(self._swing(), *gives)
+        deflections = np.zeros(len(self._rows)), np.zeros(self._model.constraint_active.sum())
+        moved = self._extreme(self._simulate(), *deflections)
         for _ in range(_PASSES):
-            gives = self._gives(moved, gives[0])
-            moved = self._extreme(moved, *gives)
+            deflections = self._deflections(moved, deflections[0])
+            moved = self._extreme(moved, *deflections)
         return float(self._length(moved)[0])
 
-    def _swing(self) -> Floats:
+    def _simulate(self) -> Floats:
         """Moreau's time stepping, against limits that are rigid."""
         (moved, v), h = np.zeros((2, self._model.nv)), self._push.timestep
         for step in range(_MAX_STEPS):
@@ -107,13 +99,13 @@ class _Search:
         most = (push.max_force or np.inf) / max(float(np.linalg.norm(arms)), 1e-15)
         return np.asarray(self._side * min(size, most) * arms)
 
-    def _extreme(self, start: Floats, *gives: Floats) -> Floats:
+    def _extreme(self, start: Floats, *deflections: Floats) -> Floats:
         # The first step is then a tenth of a radian, so the search stays on its own slope.
         scale = -0.1 * self._side / max(float(np.linalg.norm(self._length(start)[1])), 1e-6)
         constraints: Any = [
             {"type": kind, "fun": lambda x, f=f, b=b: f(x)[0] + b, "jac": lambda x, f=f: f(x)[1]}
             for kind, f, b in zip(
-                ("ineq", "eq"), (self._clearances, self._couplings), gives, strict=True
+                ("ineq", "eq"), (self._clearances, self._couplings), deflections, strict=True
             )
             if len(f(start)[0])
         ]
@@ -136,12 +128,12 @@ class _Search:
             )
         return np.asarray(found.x)
 
-    def _gives(self, moved: Floats, last: Floats) -> tuple[Floats, Floats]:
+    def _deflections(self, moved: Floats, last: Floats) -> tuple[Floats, Floats]:
         """How far the push presses in each limit that holds it, and each coupling."""
         model, mobility, step = self._model, Mobility(self._model), self._push.timestep
         force = self._force(moved, _dynamics(model, self._pose(moved), 0 * moved)[0])
         clearances, slopes = self._clearances(moved)
-        held, gives = np.flatnonzero(clearances + last < 1e-7), np.zeros(len(clearances))
+        held, deflections = np.flatnonzero(clearances + last < 1e-7), np.zeros(len(clearances))
         loads = np.linalg.lstsq(np.r_[slopes[held], self._couplings(moved)[1]].T, -force)[0]
         solref, solimp, inverse_mass = (
             np.concatenate([of_dofs, of_tendons, of_dofs[self._balls]])
@@ -152,15 +144,13 @@ class _Search:
             )
         )
         for k, row, load in zip(held, self._rows[held], loads, strict=False):
-            gives[k] = _give(load * inverse_mass[row], solref[row], solimp[row], step)
-        slips = []
-        for k, load in zip(
-            np.flatnonzero(model.constraint_active), loads[len(held) :], strict=True
-        ):
+            deflections[k] = _deflection(load * inverse_mass[row], solref[row], solimp[row], step)
+        slips, couplings = [], np.flatnonzero(model.constraint_active)
+        for k, load in zip(couplings, loads[len(held) :], strict=True):
             acceleration = abs(load) * inverse_mass[self._members(k)].sum()
             softness = model.constraint_solref[k], model.constraint_solimp[k]
-            slips.append(np.sign(load) * _give(acceleration, *softness, step))
-        return gives, np.array(slips)
+            slips.append(np.sign(load) * _deflection(acceleration, *softness, step))
+        return deflections, np.array(slips)
 
     def _members(self, constraint: np.integer) -> Integers:
         """Its one or two `_scalars`."""
@@ -230,11 +220,11 @@ def _cross(first: Floats, second: Floats) -> Floats:
     return np.hstack([np.cross(spin, turn), np.cross(spin, shift) + np.cross(slide, turn)])
 
 
-def _give(acceleration: float, solref: Floats, solimp: Floats, timestep: float) -> float:
+def _deflection(acceleration: float, solref: Floats, solimp: Floats, timestep: float) -> float:
     """The depth at which MuJoCo's limit holds a load that would give this acceleration."""
     (least, most, width, middle, power), (time, ratio) = solimp, solref
     if not time:
-        time, ratio = _DEFAULT_SOLREF
+        time, ratio = SOLREF
     stiffness = (1 / (max(time, 2 * timestep) * ratio) ** 2 if time > 0 else -time) / most**2
 
     def surplus(depth: float) -> float:

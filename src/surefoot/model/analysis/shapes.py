@@ -20,8 +20,7 @@ from surefoot.model.model import Model
 
 
 def placed_shape(model: Model, shape: int, body: Pose) -> Convex:
-    turn = model.shape_orientation[shape]
-    pose = body @ Pose(model.shape_offset[shape], turn / np.linalg.norm(turn))
+    pose = body @ Pose.normalising(model.shape_offset[shape], model.shape_orientation[shape])
     vertices = unit_vertices(model, shape)
     return Convex(model.shape_types[shape], model.shape_size[shape], vertices, pose)
 
@@ -57,10 +56,8 @@ def overlapping_bodies(model: Model, depth: float = LEAST_OVERLAP) -> list[tuple
         a, b = (b, a) if touching.is_mesh[shapes[b]] else (a, b)
         if not touching.is_mesh[shapes[a]]:
             return overlap(placed[a], placed[b], depth)
-        corners = unit_triangles(model, shapes[a]) * placed[a].size
-        return meets_triangles(
-            placed[b], corners @ placed[a].pose.matrix.T + placed[a].pose.position, depth
-        )
+        corners, pose = unit_triangles(model, shapes[a]) * placed[a].size, placed[a].pose
+        return meets_triangles(placed[b], corners @ pose.matrix.T + pose.position, depth)
 
     low, high = np.array([each.bounds() for each in placed]).swapaxes(0, 1)
     found = set()

@@ -89,10 +89,8 @@ class Pieces(NamedTuple):
         for number, wraps in zip(chains.spans, chains.wraps, strict=True):
             bodies, (start, end) = model.wrap_body[wraps[wraps >= 0]], model.span_sites[number]
             own = span == number
-            site[own], near[own] = (
-                np.r_[start, [-1] * len(bodies)],
-                np.r_[near[first[number]], bodies],
-            )
+            site[own] = np.r_[start, [-1] * len(bodies)]
+            near[own] = np.r_[near[first[number]], bodies]
             far[own] = np.r_[bodies, model.site_body[end]]
         return Pieces(first, span, site, near, far)
 
@@ -104,10 +102,8 @@ def spool_sweeps(model: SizedTables) -> Floats:
     """
     lines = np.zeros((model.nspan, 2))
     if len(own := np.flatnonzero(model.span_spool >= 0)):
-        hinges, flat = (
-            model.span_spool[own],
-            _flatten(model, frames(model, reference_q(model))[0], own),
-        )
+        hinges, poses = model.span_spool[own], frames(model, reference_q(model))[0]
+        flat = _flatten(model, poses, own)
         axes = _turned(normalised(model.wrap_orientation[model.span_wrap[own]]), np.eye(3)[2])
         slopes = -np.sign(np.vecdot(axes, model.joint_axis[hinges]))
         sweeps = wrapping.winding(flat.start, flat.end)
@@ -159,10 +155,8 @@ def _flatten(model: SizedTables, poses: list[Pose], spans: Integers) -> _Flat:
     bodies, turns = model.wrap_body[wraps], normalised(model.wrap_orientation[wraps])
     points = _on_bodies(poses, model.site_body[sites], model.site_offset[sites]).reshape(3, -1, 3)
     if (is_chain := model.span_idlers[spans] > 0).any():  # a spool counts up to the next centre
-        following = model.idler_wrap[
-            (np.cumsum(model.span_idlers) - model.span_idlers)[spans[is_chain]]
-        ]
-        points[1, is_chain] = _centres(model, poses, following)
+        first_idler = np.cumsum(model.span_idlers) - model.span_idlers
+        points[1, is_chain] = _centres(model, poses, model.idler_wrap[first_idler[spans[is_chain]]])
     points -= _centres(model, poses, wraps)
     rotations = np.array([pose.rotation for pose in poses])[bodies]
     fixed = (_turned(rotations, _turned(turns, axis)) for axis in np.eye(3)[:2])

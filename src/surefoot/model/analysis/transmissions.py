@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.checks import Floats
-from surefoot.geometry.pose import Pose, rotation_vector
+from surefoot.geometry.pose import Pose, normalised, rotation_vector
 from surefoot.model.analysis.tendons import dof_axes, moving_dofs, tendon_geometry
 from surefoot.model.default_pose import frames
 from surefoot.model.sizes import SizedTables
@@ -49,10 +49,8 @@ def _dof_positions(model: SizedTables, q: Floats) -> Floats:
 
 def _along_joint(model: SizedTables, actuator: int, q: Floats) -> tuple[float, Floats]:
     joint = model.dof_joint[model.actuator_dof[actuator]]
-    is_free, (force, torque) = (
-        model.joint_types[joint] == "free",
-        np.split(model.actuator_axis[actuator], 2),
-    )
+    is_free = model.joint_types[joint] == "free"
+    force, torque = np.split(model.actuator_axis[actuator], 2)
     rotation = q[model.joint_q_start[joint] + 3 * is_free :][:4]
     if model.actuator_transmission[actuator] == "joint_in_parent":
         torque = torque @ Pose(rotation=rotation / np.linalg.norm(rotation)).matrix
@@ -63,7 +61,7 @@ def _on_sites(
     model: SizedTables, actuator: int, poses: list[Pose], axes: Floats
 ) -> tuple[float, Floats]:
     sites = [site for site in model.actuator_sites[actuator] if site >= 0]
-    turns = model.site_orientation / np.linalg.norm(model.site_orientation, axis=1, keepdims=True)
+    turns = normalised(model.site_orientation)
     own = [poses[model.site_body[k]] @ Pose(model.site_offset[k], turns[k]) for k in sites]
     relative, points = own[-1].inverse @ own[0], [each.position for each in own]
     force, torque = np.split(model.actuator_axis[actuator], 2)

@@ -15,7 +15,6 @@ from surefoot.model import types
 from surefoot.model.builder.parts import Actuator, DcMotor, Muscle, Parts, require_new
 from surefoot.model.builder.transmissions import Target
 
-_SAMPLE_TIME = 0.002  # s: a default history has a sample for each of these in its delay
 _PID = "kp kd ki integral_limit slew_limit"
 # The arguments that only some types take: those that each needs, and those that it may have.
 _OF_TYPES = {
@@ -160,7 +159,7 @@ class Actuators:
                 "something that moves"
             )
         if history is None:
-            samples = math.ceil(values["delay"] / _SAMPLE_TIME)
+            samples = math.ceil(values["delay"] / types.HISTORY_PERIOD)
             history = samples and min(samples + 1, types.MAX_HISTORY)
         values |= {
             "history": checks.whole(f"{subject}: history", history, delay > 0, types.MAX_HISTORY),
@@ -217,8 +216,8 @@ class Actuators:
 
 def _require_suitable(subject: str, kind: str, given: dict[str, Any], target: Target) -> None:
     needed, optional = (names.split() for names in _OF_TYPES[kind])
-    for name in (name for name in needed if name not in given):
-        raise ArgumentError(f"{subject}: type {kind!r} needs the argument {name}")
+    if missing := [name for name in needed if name not in given]:
+        raise ArgumentError(f"{subject}: type {kind!r} needs the argument {missing[0]}")
     if strays := sorted(given.keys() & _SPECIFIC - {*needed, *optional}):
         raise ArgumentError(f"{subject}: type {kind!r} takes no {strays[0]}")
     if not target.has_length and kind in ("position", "muscle"):

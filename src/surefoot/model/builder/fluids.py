@@ -99,10 +99,8 @@ def _added_mass(radii: Floats) -> tuple[Floats, Floats]:
     grown = 1 + np.outer(scales, x**3 / (1 - x) ** 2)[..., None] / squares  # axis, node, radius
     integrands = 1 / (grown[range(3), :, range(3)] * np.sqrt(grown.prod(axis=2)))
     kappa = scales / squares * (integrands * weights).sum(axis=1)
-    (a, b), spread = (
-        (np.roll(squares, k) for k in (-1, -2)),
-        np.roll(kappa, -1) - np.roll(kappa, -2),
-    )
+    a, b = np.roll(squares, -1), np.roll(squares, -2)
+    spread = np.roll(kappa, -1) - np.roll(kappa, -2)
     divisor = np.maximum(np.abs(2 * (a - b) + (a + b) * spread), _LEAST)
     inertia = volume / 5 * (a - b) ** 2 * np.abs(spread) / divisor
     return volume * kappa / np.maximum(2 - kappa, _LEAST), inertia

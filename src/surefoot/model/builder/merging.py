@@ -55,30 +55,20 @@ _NAMED_PARTS = (
     "deformables",
 )
 _LISTED_PARTS = "shapes", "pairs", "ellipsoids", "springs", "subjects"
-_NAMED, _LISTED = (
-    (*_NAMED_PARTS, "keyframes", "variants"),
-    (*_LISTED_PARTS, "exclusions", "visuals", "report"),
-)
+# All the dicts and lists of `Parts`: those above, whose entries are `Part`s, and the others.
+_NAMED = (*_NAMED_PARTS, "keyframes", "variants")
+_LISTED = (*_LISTED_PARTS, "exclusions", "visuals", "report")
 
 
 def merge(ours: Parts, theirs: Parts, parent: str, pose: Pose, prefix: str) -> None:
     """Their world goes at `pose` in our body `parent`. If this raises, it has added nothing."""
-    for each in theirs.deformables.values() if parent != WORLD else ():
-        raise ModelError(
-            f"{each.type} {each.name!r} cannot hang from body {parent!r}; add it to the world, and "
-            "then pin it"
-        )
-    for joint in theirs.joints.values():
-        if joint.type in LOOSE_JOINTS and parent != WORLD:
-            raise ModelError(f"{joint.type} joint {joint.name!r} cannot hang from body {parent!r}")
-    for body in theirs.bodies.values():
-        if body.mocap and parent != WORLD:
-            raise ModelError(f"mocap body {body.name!r} cannot hang from body {parent!r}")
+    if parent != WORLD:
+        _require_attachable(theirs, parent)
     is_moved = parent != WORLD or pose.position.any() or pose.rotation[1:].any()
     if theirs.soil and (ours.soil or is_moved):
         raise ModelError("a model has one soil at most, and its surface is the world's z = 0")
     moved = _Mount(theirs, parent, pose, prefix).parts()
-    moved.cameras, moved.lights = _beside_ours(ours, moved)
+    moved.cameras, moved.lights = _cameras_and_lights(ours, moved)
     clashes = {what: getattr(ours, what).keys() & getattr(moved, what) for what in _NAMED}
     for what, names in (clashes | {"shapes": ours.shape_names & moved.shape_names}).items():
         if names:
@@ -96,15 +86,25 @@ def merge(ours: Parts, theirs: Parts, parent: str, pose: Pose, prefix: str) -> N
     ours.timestep = min(filter(None, (ours.timestep, theirs.timestep)), default=None)
 
 
-def _beside_ours(ours: Parts, moved: Parts) -> tuple[dict[str, Camera], dict[str, Light]]:
+def _require_attachable(parts: Parts, parent: str) -> None:
+    """Refuse the parts that only the world can carry."""
+    fault = f"cannot hang from body {parent!r}"
+    for each in parts.deformables.values():
+        raise ModelError(f"{each.type} {each.name!r} {fault}; add it to the world, and then pin it")
+    for joint in parts.joints.values():
+        if joint.type in LOOSE_JOINTS:
+            raise ModelError(f"{joint.type} joint {joint.name!r} {fault}")
+    for body in parts.bodies.values():
+        if body.mocap:
+            raise ModelError(f"mocap body {body.name!r} {fault}")
+
+
+def _cameras_and_lights(ours: Parts, moved: Parts) -> tuple[dict[str, Camera], dict[str, Light]]:
     """Looks never refuse a merge: a name that is taken gets a number. One headlight is enough."""
     cameras: dict[str, Camera] = {}
     for old, camera in moved.cameras.items():
-        name = (
-            old
-            if old not in ours.cameras
-            else unused(old, {*ours.cameras, *moved.cameras, *cameras})
-        )
+        taken = {*ours.cameras, *moved.cameras, *cameras}
+        name = unused(old, taken) if old in ours.cameras else old
         cameras[name] = replace(camera, name=name)
         for site in (each for each in moved.sites.values() if each.camera == old):
             moved.sites[site.name] = replace(site, camera=name)

@@ -28,19 +28,17 @@ from surefoot.model.builder.parts import (
 )
 from surefoot.model.builder.ray_sensors import MAX_RAYS
 from surefoot.model.subjects import unmeasured
-from surefoot.model.types import SENSOR_FIELDS, SITE_TYPES, SUBJECT_SENSORS
 
 _TYPES = types.SENSOR_TYPES | {"rangefinder": types.RAY_SENSOR_TYPES["rangefinder"]}
 # The types that take each option.
-_TAKERS = {
-    "data": tuple(SENSOR_FIELDS),
+_TYPES_WITH_OPTION = {
+    "data": tuple(types.SENSOR_FIELDS),
     "reduce": ("contact",),
     "count": ("contact", "user"),
     "taxels": ("tactile",),
     "magnetic": ("magnetometer",),
 }
 _CAMERA = "camera:"
-_USUAL_STEP = 0.002  # s. At a shorter one, a history may have to skip steps to span its delay.
 
 
 class Sensors:
@@ -78,7 +76,7 @@ class Sensors:
         subject = f"site {name!r}"
         require_new("site", name, self.parts.sites)
         self.parts.require_body(body)
-        checks.one_of("site type", type, SITE_TYPES)
+        checks.one_of("site type", type, types.SITE_TYPES)
         pose = Pose.checked(subject, position, rotation)
         zone = checked_size(subject, SIZE_MEANINGS[type], size)
         self.parts.sites[name] = Site.of(
@@ -136,19 +134,17 @@ class Sensors:
         require_new("sensor", name, parts.sensors)
         kind = _TYPES[checks.one_of("sensor type", type, _TYPES)]
         given = {"data": data, "reduce": reduce, "count": count, "taxels": taxels, **parameters}
-        for option, takers in _TAKERS.items():
+        for option, takers in _TYPES_WITH_OPTION.items():
             if given.get(option) is not None and type not in takers:
                 raise ArgumentError(f"{label}: a sensor of type {type!r} takes no {option}")
-        values: dict[str, Any] = Sensor.checked(
-            label, parameters, count=1 if count is None else count
-        )
+        values = Sensor.checked(label, parameters, count=1 if count is None else count)
         if type == "projection" and reference is None:
             raise ArgumentError(f'{label}: it needs a reference, as "camera:NAME"')
         values["reduce"] = checks.one_of("reduce", reduce or "none", types.REDUCTIONS)
         values["fields"] = 1 if data is None else _fields(label, type, data)
         if reduce == "netforce" and {"linvel", "angvel"} & {*(data or "").split()}:
             raise ArgumentError(f"{label}: a net force has no linvel or angvel")
-        values |= _lag(label, type, delay, interval, history, interpolation)
+        values |= _checked_delay(label, type, delay, interval, history, interpolation)
         if type == "joint_actuator_force":
             parts.require_single_axis(label, str(target))
         if type == "tactile":
@@ -159,7 +155,7 @@ class Sensors:
 
         new_sites: dict[str, Site] = {}
         subjects, on, seen_from = [], WORLD, None
-        if type in SUBJECT_SENSORS:
+        if type in types.SUBJECT_SENSORS:
             subjects = _subjects(parts, name, type, target, reference)
         elif type in types.WORLD_SENSORS:
             if target is not None:
@@ -169,7 +165,7 @@ class Sensors:
         if type in ("projection", "inside", "subtree_inside") or reference is not None:
             if kind.takes_reference:
                 seen_from = self._target("site", reference, new_sites)
-            elif type not in SUBJECT_SENSORS:
+            elif type not in types.SUBJECT_SENSORS:
                 raise ArgumentError(f"{label}: a sensor of type {type!r} takes no reference")
         sites = parts.sites | new_sites if new_sites else parts.sites
         if type == "projection" and _camera(label, parts, sites[str(seen_from)]) is None:
@@ -192,8 +188,9 @@ class Sensors:
             return checks.one_of(kind, name, getattr(parts, f"{kind}s"))
         camera = parts.cameras[checks.one_of("camera", name.removeprefix(_CAMERA), parts.cameras)]
         sites = parts.sites | new_sites
-        for site in (each for each in sites.values() if each.camera == camera.name):
-            return site.name
+        for site in sites.values():
+            if site.camera == camera.name:
+                return site.name
         own, size = unused(f"{camera.name}_camera", sites), np.array([0.005, 0, 0])
         new_sites[own] = Site.of(own, camera.body, camera.pose, "sphere", camera.name, size=size)
         return own
@@ -247,11 +244,6 @@ def _subject(parts: Parts, given: object) -> tuple[str, str]:
     """A name without its kind is that of a body, or else a shape, or else a site."""
     bodies = [WORLD, *parts.bodies]
     known = {"body": bodies, "shape": sorted(parts.shape_names), "site": [*parts.sites]}
-    for kind in (
-        kind for kind, names in known.items() if isinstance(given, str) and given in names
-    ):
-        if ":" not in str(given):
-            return kind, str(given)
     kind, _, name = given.partition(":") if isinstance(given, str) else ("", "", "")
     if kind in (*known, "subtree") and name:
         return kind, checks.one_of(kind, name, known.get(kind, bodies))
@@ -261,7 +253,7 @@ def _subject(parts: Parts, given: object) -> tuple[str, str]:
 
 
 def _fields(label: str, kind: str, data: object) -> int:
-    order = [*SENSOR_FIELDS[kind]]
+    order = [*types.SENSOR_FIELDS[kind]]
     if not isinstance(data, str):
         example = " ".join(order[:2])
         raise ArgumentError(f"{label}: data must be one string, such as {example!r}")
@@ -271,7 +263,7 @@ def _fields(label: str, kind: str, data: object) -> int:
     return sum(1 << bit for bit in bits)
 
 
-def _lag(
+def _checked_delay(
     label: str,
     kind: str,
     delay: float,
@@ -287,7 +279,7 @@ def _lag(
             f"{label}: interval must be a period, and a phase between minus it and 0"
         )
     if history is None:
-        needed = min(np.ceil(delay / max(period, _USUAL_STEP)) + 1, types.MAX_HISTORY)
+        needed = min(np.ceil(delay / max(period, types.HISTORY_PERIOD)) + 1, types.MAX_HISTORY)
         history = int(needed) if delay or period else 0
     history = checks.whole(f"{label}: history", history, int(delay + period > 0), types.MAX_HISTORY)
     if history and kind == "clock":

@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 from surefoot import checks
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.files import PathLike, as_path
-from surefoot.geometry import solids
 from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose
 from surefoot.geometry.shapes import checked_size, geometry
 from surefoot.geometry.solids import SIZE_MEANINGS
@@ -62,7 +61,7 @@ class Shapes:
             **material: `friction`, `stiffness`, `restitution`, `colour` and the other options that
                 "Materials" in docs/models.md lists.
         """
-        checks.one_of("shape type", type, solids.SIZE_MEANINGS)
+        checks.one_of("shape type", type, SIZE_MEANINGS)
         self.parts.require_body(body)
         if name != "":
             require_new("shape", name, self.parts.shape_names)

@@ -53,7 +53,7 @@ def tabulate(name: str, gravity: Floats, parts: Parts) -> Model:
     for lost in stand_ins.keys() - found.keys():  # such as the inertia of a shape 1e200 m wide
         raise ModelError(f"{lost} cannot be computed, since a number is too large")
     filled: Columns = {n: np.where(unknown[n], found[n], tables[n]) for n in stand_ins}
-    report = (*parts.report, *_check_contacts(model), *omissions(parts))
+    report = (*parts.report, *_report_buried_trees(model), *omissions(parts))
     model = dataclasses.replace(model, **filled, report=report, visuals=tuple(parts.visuals))
     return with_soil(model, parts.soil) if parts.soil else model
 
@@ -131,8 +131,8 @@ class _Packer:
             if name not in tables and (rows := self._rows.get(table.rows)):
                 tables[name] = self._column(name, rows)
         if parts.keyframes and np.any(tables.get("sensor_history", 0)):
-            lagging = SizedTables(name="", **tables).nsample
-            tables["keyframe_act"] = np.pad(tables["keyframe_act"], ((0, 0), (0, lagging)))
+            samples = SizedTables(name="", **tables).nsample
+            tables["keyframe_act"] = np.pad(tables["keyframe_act"], ((0, 0), (0, samples)))
         return tables
 
     def _column(self, name: str, rows: Sequence[Part]) -> Any:
@@ -291,7 +291,7 @@ def _with_mass(body: Body, shapes: list[Shape]) -> Body:
     )
 
 
-def _check_contacts(model: Model) -> list[ReportEntry]:
+def _report_buried_trees(model: Model) -> list[ReportEntry]:
     return [
         ReportEntry("assumed", f"body {name!r}", f"its tree starts {depth:.3g} m inside {what}")
         for name, (depth, what) in buried_trees(model).items()

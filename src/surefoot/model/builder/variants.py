@@ -136,7 +136,7 @@ class _Tables:
         found: dict[tuple[str, int], dict[int, float]] = {}
         count = 1
         for count, plain in enumerate(others, 2):
-            self._learn(name, plain)
+            self._absorb(name, plain)
             for parameter in PARAMETERS:
                 values = self._spread(parameter, plain).ravel()
                 if parameter == "shape_geometry":
@@ -189,7 +189,7 @@ class _Tables:
             choice[plain.rows[shape]] = len(self._spares)
         return choice
 
-    def _learn(self, name: str, plain: _Plain) -> None:
+    def _absorb(self, name: str, plain: _Plain) -> None:
         """Take the rows of shapes that no earlier variant had, and settle what cannot differ."""
         new, model = plain.rows[~self._is_known[plain.rows]], plain.model
         self._is_known[new] = True
@@ -201,10 +201,9 @@ class _Tables:
             differs = ~np.isclose(ours, theirs, rtol=1e-9, atol=0)
             if table.endswith("_reach"):
                 self._own[table] = np.maximum(ours, theirs)
-                message = "a weld resists turning as firmly as that of the largest variant"
-                self._report += [ReportEntry("assumed", f"variants {name!r}", message)] * bool(
-                    differs[np.array(model.constraint_types, str) == "weld"].any()
-                )
+                if differs[np.array(model.constraint_types, str) == "weld"].any():
+                    message = "a weld resists turning as firmly as that of the largest variant"
+                    self._report.append(ReportEntry("assumed", f"variants {name!r}", message))
                 continue
             # Only what is softer than its default stiffness depends on that.
             self._own[table] = np.minimum(ours, theirs)
@@ -221,7 +220,6 @@ class _Tables:
         owner = table.removesuffix("_inverse_mass").removesuffix("_stiffness")
         owner, whole = owner.replace("_default", ""), self._whole
         if table.endswith("_stiffness"):
-            return self._spread(f"{owner}_stiffness", plain) < (1 - 1e-9) * self._spread(
-                table, plain
-            )
+            given, default = self._spread(f"{owner}_stiffness", plain), self._spread(table, plain)
+            return given < (1 - 1e-9) * default
         return getattr(whole, f"{owner}_solref").any(axis=1)

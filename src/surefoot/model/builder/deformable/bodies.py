@@ -51,10 +51,8 @@ def add_segments(
     poses = cables.segment_poses(rest, elements)
     surface = {key: substance[key] for key in ("friction", "group", "mask", "colour")}
     for body, pose, length in zip(names, poses, lengths, strict=True):
-        mass, middle = (
-            substance["density"] * np.pi * radius**2 * length,
-            length / 2 * cables.ALONG,
-        )
+        mass = substance["density"] * np.pi * radius**2 * length
+        middle = length / 2 * cables.ALONG
         inertia = mass * np.r_[radius**2 / 2, [radius**2 / 4 + length**2 / 12] * 2]
         place: Any = {"position": pose.position, "rotation": pose.rotation}
         builder.add_body(body, mass=mass, com=middle, inertia=inertia, **place)

@@ -81,11 +81,8 @@ def clamped(cable: Deformable) -> list[bool]:
 
 
 def pinned_to(parts: Parts, cable: Deformable, vertices: Integers, body: str) -> Deformable:
-    bodies, offsets, frame = (
-        list(cable.bodies),
-        cable.offsets.copy(),
-        parts.world_pose(body).inverse,
-    )
+    bodies, offsets = list(cable.bodies), cable.offsets.copy()
+    frame = parts.world_pose(body).inverse
     for k in vertices:
         bodies[k], offsets[k] = body, (frame @ parts.world_pose(bodies[k])).apply(offsets[k])
     return replace(cable, bodies=tuple(bodies), offsets=offsets)
@@ -93,11 +90,8 @@ def pinned_to(parts: Parts, cable: Deformable, vertices: Integers, body: str) ->
 
 def junctions(cable: Deformable) -> Iterator[Junction]:
     """One stands for half of each of its segments, unless that one is clamped."""
-    names, lengths, is_clamped = (
-        cable.segments,
-        measures(cable.rest, cable.elements),
-        clamped(cable),
-    )
+    names, lengths = cable.segments, measures(cable.rest, cable.elements)
+    is_clamped = clamped(cable)
     free = np.where(is_clamped, 0, lengths) / 2
     for k, turn in enumerate(cable.rest_turns):
         if length := free[k] + free[after := (k + 1) % len(names)]:

@@ -35,13 +35,8 @@ def checked_points(subject: str, given: ArrayLike) -> Floats:
 
 
 def checked_indices(subject: str, given: ArrayLike, count: int) -> Integers:
-    """Of `count` vertices, in any shape."""
-    indices = checks.numbers(subject, given, 4 * MAX_ELEMENTS)
-    for wrong in indices[~((indices >= 0) & (indices < count) & (np.floor(indices) == indices))][
-        :1
-    ]:
-        raise ArgumentError(f"{subject} must be whole numbers from 0 to {count - 1}, not {wrong}")
-    return indices.astype(np.int64)
+    """Indices into `count` vertices, in an array of any shape."""
+    return checks.indices(subject, checks.numbers(subject, given, 4 * MAX_ELEMENTS), count)
 
 
 def checked_elements(subject: str, points: Floats, given: ArrayLike, corners: int) -> Integers:

@@ -29,10 +29,8 @@ def with_soil(model: Model, soil: Soil) -> Model:
         if table.dtype is not str:
             tables[f"soil_{name}"] = np.array(Soil.column(name, [soil]), table.dtype)
     meets = (model.shape_group & soil.mask | model.shape_mask & soil.group) != 0
-    touching, owners = (
-        Touching(model),
-        np.searchsorted(model.shape_vertex_start, model.hull_triangles[:, 0], "right") - 1,
-    )
+    touching = Touching(model)
+    owners = np.searchsorted(model.shape_vertex_start, model.hull_triangles[:, 0], "right") - 1
     shapes, found = np.flatnonzero(meets & (touching.shape_piece > 0) & ~touching.is_surface), []
     for k in shapes:
         hull = model.hull_vertices, model.hull_triangles[owners == k]

@@ -68,13 +68,6 @@ def omissions(parts: Parts) -> list[ReportEntry]:
     used = {n for n, x in usual.items() for shape in parts.shapes if shape.extra.get(n, x) != x}
     used |= {"adhesion" for each in parts.actuators.values() if each.body}
     meshes = [x for x in parts.deformables.values() if parts.soil and x.type != "cable"]
-    return [
-        *(
-            ReportEntry("ignored", x, "it does not act on cloth, solids or soil")
-            for x in sorted(used)
-        ),
-        *(
-            ReportEntry("assumed", f"{x.type} {x.name!r}", "the soil is rigid to it")
-            for x in meshes
-        ),
-    ]
+    no_effect, rigid = "it does not act on cloth, solids or soil", "the soil is rigid to it"
+    ignored = [ReportEntry("ignored", x, no_effect) for x in sorted(used)]
+    return ignored + [ReportEntry("assumed", f"{x.type} {x.name!r}", rigid) for x in meshes]
