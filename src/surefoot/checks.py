@@ -20,7 +20,7 @@ MAX_NUMBERS = 2**26  # in one array that describes a model, of which a build mak
 def numbers(name: str, value: ArrayLike, most: float = MAX_NUMBERS) -> NDArray[np.number]:
     """`value` as an array of up to `most` real numbers, without copying it.
 
-    Every array of a user's becomes NumPy's here, so here a gradient that would be lost is refused.
+    Every user's array passes through here, so a tensor whose gradient would be lost is refused.
     """
     if (count := math.prod(shape := _shape(value))) > most:
         raise ArgumentError(f"{name} must hold at most {most:,} numbers, not be of shape {shape}")
@@ -41,7 +41,7 @@ def numbers(name: str, value: ArrayLike, most: float = MAX_NUMBERS) -> NDArray[n
 
 
 def _shape(value: Any) -> tuple[int, ...]:
-    """Judged by the first entries, since a range or a list of one repeated row can be vast."""
+    """Guess the shape from the first entries, without expanding a vast range or repeated row."""
     lengths: list[int] = []
     while isinstance(value, list | tuple | range) and value and len(lengths) < 64:
         lengths.append(len(value))
@@ -123,7 +123,7 @@ def one_of(name: str, value: object, choices: Iterable[str]) -> str:
 
 
 def limits(name: str, value: ArrayLike | None) -> tuple[float, float]:
-    """None is no limits."""
+    """A (lower, upper) pair, in order. None stands for no limits."""
     array = numbers(name, (-np.inf, np.inf) if value is None else value)
     if array.shape != (2,) or not array[0] <= array[1] or np.inf in (array[0], -array[1]):
         raise ArgumentError(f"{name} must be (lower, upper), in order, not {_shown(array)}")
@@ -131,7 +131,7 @@ def limits(name: str, value: ArrayLike | None) -> tuple[float, float]:
 
 
 def bound(name: str, value: float) -> float:
-    """Positive, and perhaps infinite."""
+    """An upper bound: a positive number, or infinity."""
     return np.inf if np.array_equal(value, np.inf) else positive(name, value)
 
 

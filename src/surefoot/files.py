@@ -139,7 +139,7 @@ def _stored_version(path: Path, kind: str) -> int | None:
 
 
 def stamped_mjcf(text: str) -> str:
-    """People edit such a file, and the checksum tells whether they have."""
+    """Prefix our stamp, with a checksum by which we avoid replacing a file that was edited."""
     return _MJCF_STAMP.format(zlib.crc32(text.encode())) + text
 
 

@@ -24,7 +24,7 @@ def free_memory() -> float:
     import psutil  # slow to import
 
     free: float = psutil.virtual_memory().available
-    if sys.platform != "win32":  # where it takes the performance counters, which may be disabled
+    if sys.platform != "win32":  # on Windows this needs performance counters, which may be off
         free += psutil.swap_memory().free
     if sys.platform == "linux":
         process = psutil.Process()

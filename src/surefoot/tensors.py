@@ -1,6 +1,6 @@
 """Refuse what would be lost when a PyTorch tensor or a JAX array is read as plain numbers.
 
-Neither library is imported: one that has not been cannot have made a value.
+This imports neither library: if the program has not imported one, no value can be of its types.
 """
 
 import sys
@@ -23,7 +23,7 @@ def _differentiable(maker: str) -> str:
 
 
 def at_trace_time(function: Callable[[], T]) -> Callable[[], T]:
-    """`torch.compile` runs it while it traces. This is `torch.compiler.assume_constant_result`."""
+    """Do what `torch.compiler.assume_constant_result` does, without importing PyTorch."""
     vars(function)["_dynamo_marked_constant"] = True
     return function
 
@@ -81,7 +81,7 @@ def require_no_derivative(name: str, tensor: Any) -> None:
 
 
 def layers(tensor: Any) -> Iterator[Any]:
-    """The tensor, and what each transform of `torch.func` has wrapped, but for batched ones."""
+    """Yield the tensor and each one that `torch.func` has wrapped in it, except batched ones."""
     functorch = sys.modules["torch"]._C._functorch  # PyTorch has no public form of these
     while functorch.is_functorch_wrapped_tensor(tensor):
         if not functorch.is_batchedtensor(tensor):
@@ -95,7 +95,7 @@ def has_tangent(tensor: Any) -> bool:
 
 
 def require_untraced(name: str) -> None:
-    """Only `torch.compile` may trace a call, since only its graph stays in this process."""
+    """Refuse every tracer but `torch.compile`, whose graph alone stays in this process."""
     torch, fx = sys.modules["torch"], sys.modules.get("torch.fx.experimental.proxy_tensor")
     if torch.jit.is_tracing() or (fx and fx.get_innermost_proxy_mode()):
         raise ArgumentError(

@@ -176,7 +176,10 @@ def _gains(sim: Simulator) -> Problems:
 
 
 def _springs(sim: Simulator) -> Problems:
-    """An end that is not on a free rigid body counts as fixed, which gives no false alarm."""
+    """Find springs that are too stiff for `dt`.
+
+    An end that is not on a free rigid body counts as fixed, which gives no false alarm.
+    """
     model, trees = sim.model, body_trees(sim.model)
     joints = np.bincount(trees[model.joint_body], minlength=model.nbody)
     loose = model.joint_body[[kind in LOOSE_JOINTS for kind in model.joint_types]]

@@ -32,7 +32,7 @@ _SLIDE = 0.1  # m by which a prismatic joint's target strays, for each rad of `s
 
 
 class Trial(NamedTuple):
-    """One from a file of version 1 has only the arrays, and no "act" among them."""
+    """A run's results. One from a file of version 1 has only `arrays`, and no "act" among them."""
 
     arrays: dict[str, NDArray[Any]]
     sim: Simulator | None = None

@@ -17,14 +17,14 @@ class BoxTree(NamedTuple):
 
     low: Floats
     high: Floats
-    after: Integers  # the first node that is not below it
+    after: Integers  # the first node after its subtree
     first: Integers  # a leaf's first entry of `order`
     counts: Integers  # of a leaf's items; 0 for a node with children
     order: Integers  # the items, leaf by leaf
 
 
 def box_tree(low: Floats, high: Floats, scale: Floats) -> BoxTree:
-    """Over one or more boxes. `scale` turns their coordinates into lengths."""
+    """Build the tree over one or more boxes. `scale` turns their coordinates into lengths."""
     total = len(low)
     depth = (-(-total // LEAF_SIZE) - 1).bit_length()
     size = 2 ** (depth + 1) - 1

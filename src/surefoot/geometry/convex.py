@@ -13,7 +13,7 @@ LEAST_OVERLAP = 1e-5  # m; shapes that are meant to be flush miss by less
 _AXES = np.r_[np.eye(3), -np.eye(3)]
 _MAX_STEPS = 100  # only a point within rounding of the surface takes so many
 _STEEPEST = 1e4  # the greatest slope of a plane between a shape and a triangle
-_CUTS = 160  # which narrow that down to about 10⁻⁵
+_CUTS = 160  # steps of the ellipsoid method, which find that slope to about 10⁻⁵
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,10 @@ def overlap(one: Convex, other: Convex, depth: float = LEAST_OVERLAP) -> bool:
 
 
 def meets_triangles(shape: Convex, corners: Floats, depth: float) -> bool:
-    """Whether it `overlap`s any of these triangles, which are (count, 3, 3) in the world."""
+    """Whether the shape overlaps any triangle. `corners` is (count, 3, 3), in the world."""
     low, high = shape.bounds()
     corners = corners[((corners.min(axis=1) < high) & (low < corners.max(axis=1))).all(axis=1)]
-    # Most of those that remain are shown to be apart by their normal, or by the way to them.
+    # Try cheap separating axes first: each triangle's normal, and the direction to its middle.
     normals = normalised(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
     towards = normalised(corners.mean(axis=1) - (low + high) / 2)
     ways = np.stack([normals, -normals, towards], axis=1)
@@ -101,7 +101,7 @@ def depth_in_plane(shape: Convex, plane: Pose) -> float:
 
 
 def depth_in_field(shape: Convex, field: Convex, heights: Floats, least: float) -> float:
-    """The depth, or `least` if that is more.
+    """How far the shape must rise to clear a height field, or `least` if that is more.
 
     Any plane that rests on a triangle gives a lift that is enough to clear it. That lift is convex
     in the plane's slope, so the ellipsoid method finds the least, for all triangles at once.
@@ -133,7 +133,7 @@ def depth_in_field(shape: Convex, field: Convex, heights: Floats, least: float) 
 
 
 def _triangles_under(low: Floats, high: Floats, size: Floats, heights: Floats) -> Floats:
-    """The corners of those under a box, as (count, 3, 3)."""
+    """The corners of a height field's triangles under a box, as (count, 3, 3)."""
     counts = np.array(heights.shape) - 1
     cell = 2 * np.maximum(size[:2], 1e-9) / counts
     start = np.floor((low[:2] + size[:2]) / cell).clip(0, counts).astype(np.int64)

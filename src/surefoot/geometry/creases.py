@@ -1,6 +1,6 @@
 """Where a triangle soup folds or ends. Its triangles may be wound either way.
 
-All takes only elementwise arithmetic, which rounds alike on every machine.
+This uses only elementwise arithmetic, which rounds alike on every machine.
 """
 
 from typing import NamedTuple
@@ -10,8 +10,8 @@ import numpy as np
 from surefoot.checks import Floats, Integers
 from surefoot.geometry.meshes import Mesh
 
-NEIGHBOURS = 6  # that are kept of each ridge
-FLAT_ANGLE = 2e-3  # rad: a fold that is more is never taken for rounding
+NEIGHBOURS = 6  # how many neighbouring vertices are kept for each ridge
+FLAT_ANGLE = 2e-3  # rad: a sharper fold is never put down to rounding
 _ROUNDING = 1e-6, 4e-7  # of a file's coordinates: in m, and as a share of the greatest
 
 
@@ -21,7 +21,7 @@ class Creases(NamedTuple):
     # (triangles, 2, 3): each edge as seen from the front and from the back. It is the sine of the
     # fold, up to a right angle: positive if it is concave, −1 at a border and 0 where it is flat.
     folds: Floats
-    ends: Integers  # (ridges, 2): the vertices of each straight crease, and twice that of a corner
+    ends: Integers  # (ridges, 2): a straight crease's two end vertices, or a corner's one twice
     neighbours: Integers  # (ridges, NEIGHBOURS): some other vertices of its triangles
 
 
@@ -38,14 +38,14 @@ def normals_of(corners: Floats) -> Floats:
 
 
 def has_area(corners: Floats) -> Integers:
-    """The triangles whose corners are not on one line."""
+    """The indices of the triangles whose corners are not on one line."""
     one, other = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
     across = np.cross(one, other)
     return np.flatnonzero(dot(across, across) > 1e-18 * (dot(one, one) + dot(other, other)) ** 2)
 
 
 def creases(mesh: Mesh) -> Creases:
-    """Of a welded mesh, whose triangles have area and differ."""
+    """Find the creases of a welded mesh that has no degenerate or repeated triangle."""
     points, triangles = mesh
     start, end, far = (np.roll(triangles, -k, axis=1).ravel() for k in range(3))
     start, end = np.minimum(start, end), np.maximum(start, end)
@@ -121,7 +121,7 @@ def _straight_runs(
 
 
 def _neighbours(vertices: Integers, start: Integers, end: Integers) -> Integers:
-    """Some of those that edges join to each vertex, repeated if there are too few."""
+    """For each vertex, `NEIGHBOURS` of those that share an edge with it, repeated if need be."""
     here, there = np.r_[start, end], np.r_[end, start]
     order = np.argsort(here, kind="stable")
     first, stop = np.searchsorted(here[order], [vertices, vertices + 1])

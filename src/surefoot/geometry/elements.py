@@ -1,6 +1,6 @@
 """Meshes of segments, triangles and tetrahedra.
 
-All is elementwise arithmetic, which rounds alike on every machine.
+This uses only elementwise arithmetic, which rounds alike on every machine.
 """
 
 import numpy as np
@@ -16,7 +16,7 @@ def length(vectors: Floats) -> Floats:
 
 
 def measures(points: Floats, elements: Integers) -> Floats:
-    """Each one's length, area or volume. That of an inverted tetrahedron is negative."""
+    """Each element's length, area or volume. An inverted tetrahedron's is negative."""
     first, *others = points[elements.T]
     edges = [each - first for each in others]
     if len(edges) == 1:
@@ -44,7 +44,7 @@ def edges_of(elements: Integers) -> Integers:
 
 
 def boundary(tetrahedra: Integers) -> Integers:
-    """The triangles that only one of them has."""
+    """The surface of a tetrahedral mesh: the faces that only one tetrahedron has."""
     faces = tetrahedra[:, _FACES].reshape(-1, 3)
     _, kinds, counts = np.unique(
         np.sort(faces, axis=1), axis=0, return_inverse=True, return_counts=True
@@ -53,9 +53,10 @@ def boundary(tetrahedra: Integers) -> Integers:
 
 
 def shape_gradients(points: Floats, elements: Integers) -> Floats:
-    """(elements, dimensions, dimensions): those of the linear shape functions but the first.
+    """The gradients of each element's linear shape functions, except its first corner's.
 
-    A triangle's are in its own plane, whose x axis is along its first edge.
+    The result is (elements, dimensions, dimensions). A triangle's gradients are in its own plane,
+    whose x axis is along its first edge.
     """
     first, *others = points[elements.T]
     edges, size = [each - first for each in others], measures(points, elements)

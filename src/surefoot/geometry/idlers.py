@@ -13,7 +13,7 @@ from surefoot.geometry.wrapping import Point, Where, extra_turns, root, winding
 
 
 class Circle(NamedTuple):
-    """The path goes anticlockwise round it if its radius is positive."""
+    """A pulley in the plane. The path goes anticlockwise round it if its radius is positive."""
 
     x: Any
     y: Any
@@ -36,9 +36,9 @@ class Chain(NamedTuple):
     start: Point
     end: Point
     circles: Sequence[Circle]
-    sides: Sequence[Point]  # a point on the side of each; for a spool, its centre
-    is_spool: Any  # whether the first is one. The path may then start inside it.
-    spool_sweep: Any  # about the angle that it sweeps round that, up to the second's centre
+    sides: Sequence[Point]  # a point on the side to pass each circle; for a spool, its centre
+    is_spool: Any  # whether the first circle is a spool, inside which the path may start
+    spool_sweep: Any  # the rough angle swept round the spool, up to the second circle's centre
     where: Where
     floor: Callable[[Any], Any]
 
@@ -67,7 +67,7 @@ class Chain(NamedTuple):
         return found
 
     def path(self, senses: Sequence[Any]) -> tuple[Any, list[Stretch]]:
-        """Its length, and a stretch from its start and from each circle."""
+        """The path's length, and the `Stretch` that leaves its start and each circle."""
         following, before = self._following(senses), Circle(*self.start, 0.0)
         first = self.circles[0]
         depth = first.radius - np.sqrt(first.to(self.start).square)  # of an anchor in its spool
@@ -83,14 +83,14 @@ class Chain(NamedTuple):
         return total, stretches
 
     def _following(self, senses: Sequence[Any]) -> list[Circle]:
-        """The next that is touched after the start, and after each circle."""
+        """The next circle that the path touches after its start, and after each circle."""
         found = [Circle(*self.end, 0.0)]
         for (x, y, radius), sense in zip(self.circles[::-1], senses[::-1], strict=True):
             found.append(self._either(sense != 0, Circle(x, y, sense * radius), found[-1]))
         return found[::-1]
 
     def _guide(self, k: int) -> Point:
-        """A corner of the line that the path must wind like: where a side meets its circle."""
+        """Corner k of the polyline that the path must wind like: on circle k, facing its side."""
         if not 0 <= k < len(self.circles):
             return self.start if k < 0 else self.end
         own, arm = self.circles[k], self.circles[k].to(self.sides[k])
@@ -108,8 +108,10 @@ class Chain(NamedTuple):
         return direct + extra_turns(direct, winding(first, a) + near + winding(c, last), self.floor)
 
     def _arc(self, before: Circle, own: Circle, after: Circle, sweep: Any, sense: Any) -> Any:
+        """The angle of the arc on which the path lies on `own`. It is negative if it clears it."""
+
         def slant(first: Circle, second: Circle) -> Any:
-            """Of their common tangent, from the line of their centres."""
+            """The angle of two circles' common tangent to the line of their centres."""
             offset = first.radius - second.radius
             return np.arctan2(offset, root(first.to(second).square - offset * offset, self.where))
 

@@ -21,8 +21,8 @@ class MassProperties:
     mass: float = 0.0
     frame: Pose = field(default_factory=Pose)  # at the centre of mass, along the principal axes
     moments: Floats = field(default_factory=lambda: np.zeros(3))
-    turn: Pose = field(default_factory=Pose)  # from there to the same axes as MuJoCo points them
-    has_chosen_axes: bool = False  # a mesh's moments are equal, so rounding chooses MuJoCo's axes
+    turn: Pose = field(default_factory=Pose)  # from `frame` to MuJoCo's choice of those axes
+    has_chosen_axes: bool = False  # two moments are equal, so MuJoCo's axes depend on rounding
 
     @staticmethod
     def of(mass: float, centre: Floats, inertia: Floats) -> MassProperties:
@@ -78,7 +78,7 @@ def primitive(kind: str, size: Floats, is_shell: bool) -> MassProperties:
 
 
 def of_mesh(corners: Floats, mode: str) -> MassProperties:
-    """Of triangles (n, 3, 3) at a density of 1. The mass is 0 if they enclose no positive volume.
+    """The mass properties of triangles (n, 3, 3) at density 1; zero if they enclose nothing.
 
     "exact" sums a signed tetrahedron for each triangle. "legacy" counts each as positive, so that
     its answer depends on their apex: the middle of the surface, and then the centre of mass.

@@ -17,7 +17,7 @@ class Mesh(NamedTuple):
 
     @staticmethod
     def of_corners(corners: Floats) -> Mesh:
-        """From those of each triangle, with equal vertices merged."""
+        """Make a mesh from the corners (n, 3, 3) of its triangles, merging equal vertices."""
         points = corners.reshape(-1, 3)
         firsts, numbers = _distinct_rows(points)
         return Mesh(points[firsts], numbers.reshape(-1, 3))
@@ -32,7 +32,7 @@ class Mesh(NamedTuple):
         return Mesh(self.vertices, self.triangles[np.sort(firsts)])
 
     def is_convex(self, *, if_flat: bool = True) -> bool:
-        """Whether it has the volume and the area of its hull."""
+        """Whether it has the volume and the area of its hull. A flat mesh gives `if_flat`."""
         from scipy.spatial import ConvexHull  # slow to import, and few models need it
 
         centred = self.vertices - self.vertices.mean(axis=0)
@@ -45,7 +45,7 @@ class Mesh(NamedTuple):
 
 
 def _distinct_rows(rows: Floats | Integers) -> tuple[Integers, Integers]:
-    """The first of each kind, and each one's kind. `np.unique` takes several times as long."""
+    """`np.unique`'s index and inverse for rows, which it takes several times as long to find."""
     order = np.lexsort(rows.T[::-1])
     is_new = np.r_[True, (rows[order[1:]] != rows[order[:-1]]).any(axis=1)][: len(rows)]
     numbers = np.zeros(len(rows), np.int64)

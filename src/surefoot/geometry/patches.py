@@ -14,9 +14,10 @@ _WIDEST_ARC = 0.5  # rad, of a patch on a round shape
 def patches(
     kind: str, size: Floats, vertices: Floats, triangles: Integers, width: float
 ) -> tuple[Floats, Floats]:
-    """Their centres, and their areas times their outward normals, in units of the half-extents.
+    """The patches' centres, and their areas times their outward normals.
 
-    They are about `width` m wide, or narrower where the shape curves. Only a hull has triangles.
+    Both are in units of the shape's half-extents. A patch is about `width` m wide, or narrower
+    where the shape curves. Only a hull has `vertices` and `triangles`.
     """
     radius, rest = size[0], size[1]
     half = {
@@ -42,7 +43,7 @@ def patches(
 
 
 def _middles(length: float, width: float) -> Floats:
-    """Of the equal pieces of [0, 1], if that stands for a `length`. There are two at least."""
+    """Cut a `length` into two or more pieces of at most `width`; give their middles in [0, 1]."""
     count = max(2, math.ceil(length / width - 1e-9))
     return (np.arange(count) + 0.5) / count
 
@@ -73,7 +74,7 @@ def _cylinder_outline(radius: float, half: float, width: float) -> Floats:
 
 
 def _capsule_outline(radius: float, half: float, width: float) -> Floats:
-    """Of a capsule, which has a patch on each pole."""
+    """The rings of a capsule or a sphere, which has a patch on each pole."""
     count = 2 * math.ceil(np.pi / 2 / min(_WIDEST_ARC, width / radius)) + 1
     angles = np.linspace(0, np.pi, count + 1)
     borders = np.clip(np.r_[angles - angles[1] / 2, np.pi], 0, np.pi)
@@ -96,7 +97,7 @@ def _revolved(outline: Floats, width: float) -> tuple[Floats, Floats]:
 
 
 def _of_triangles(points: Floats, triangles: Integers, width: float) -> tuple[Floats, Floats]:
-    """They are cut finely, and the pieces that share a cube of space and a direction are joined."""
+    """Cut triangles finely, and join the pieces that share a cube of space and a direction."""
     centres, areas = [np.zeros((0, 3))], [np.zeros((0, 3))]
     for a, b, c in points[triangles]:
         count = math.ceil(3 * np.linalg.norm([b - a, c - b, a - c], axis=1).max() / width) or 1

@@ -9,7 +9,7 @@ Point = Sequence[float]
 
 
 def triangulate(corners: Sequence[Point]) -> list[tuple[int, int, int]]:
-    """By ear clipping. The triangles index `corners`, and turn the same way as the face."""
+    """Cut by ear clipping. The triangles index `corners`, and turn the same way as the face."""
     flat, count = _flattened(corners), len(corners)
     # Only a corner that is not convex can lie within an ear.
     turns = [_turn(flat[i - 2], flat[i - 1], flat[i]) for i in range(count)]
@@ -34,7 +34,7 @@ def triangulate(corners: Sequence[Point]) -> list[tuple[int, int, int]]:
 
 
 def _flattened(corners: Sequence[Point]) -> list[Point]:
-    """As seen along the axis that shows the most area, from the side where it is anticlockwise."""
+    """Project along the axis that shows the most area, so that the face is anticlockwise."""
     views: list[list[Point]] = [
         [(each[u], each[v]) for each in corners] for u, v in ((0, 1), (1, 2), (2, 0))
     ]

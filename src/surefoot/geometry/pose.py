@@ -40,7 +40,7 @@ def multiply(a: Floats, b: Floats) -> Floats:
 
 
 def from_euler(angles: Floats, sequence: str) -> Floats:
-    """A small letter is an axis that turns with the frame, and a capital one that stays."""
+    """The quaternion of Euler angles: intrinsic for a small letter, extrinsic for a capital."""
     rotation = np.array(UNTURNED)
     for letter, angle in zip(sequence, angles, strict=True):
         turn = turn_about(np.eye(3)["xyz".index(letter.lower())], angle)
@@ -97,6 +97,6 @@ class Pose:
 
 
 def normalised(vectors: Floats) -> Floats:
-    """Along the last axis. A zero vector stays zero."""
+    """Scale to length 1 along the last axis. A zero vector stays zero."""
     length = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return np.asarray(vectors / np.where(length > 0, length, 1))

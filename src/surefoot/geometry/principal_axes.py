@@ -6,7 +6,7 @@ import numpy as np
 
 from surefoot.checks import Floats
 
-_TOLERANCE = 1e-12  # of the largest entry: less is no product of inertia, nor a difference
+_TOLERANCE = 1e-12  # relative to the largest entry: a smaller product or difference counts as 0
 _MAX_TURNS = 100
 _PLANES = (1, 2), (0, 2), (0, 1)  # across each axis
 
@@ -34,7 +34,7 @@ def principal_axes(inertia: Floats, start: Floats | None = None) -> Floats:
     least = _TOLERANCE * np.abs(matrix).max()
 
     def turn(axis: int, tangent: float | None) -> None:
-        """By the angle with this tangent, or by a quarter turn."""
+        """Rotate about an axis by the angle with this tangent, or by a quarter turn for None."""
         cosine = 0.0 if tangent is None else 1 / math.sqrt(1 + tangent * tangent)
         sine = 1.0 if tangent is None else tangent * cosine
         i, j = (axis + 1) % 3, (axis + 2) % 3

@@ -12,7 +12,7 @@ from surefoot.geometry import solids
 from surefoot.geometry.creases import has_area
 
 MAX_HEIGHTS = 16_000_000  # kernels number them with floats, which count to 2²⁴
-MAX_TRIANGLES = 2_000_000  # of all meshes; with their edges and corners they are numbered likewise
+MAX_TRIANGLES = 2_000_000  # in all meshes, so that floats can number their edges and corners too
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Geometry:
     mesh: Floats = field(default_factory=lambda: np.zeros((0, 3, 3)))
 
     def with_mesh(self, corners: Floats) -> "Geometry":
-        """`corners` are in the frame in which the hull's vertices were given."""
+        """Attach triangles, whose `corners` are in the frame of the hull's given vertices."""
         mesh = (corners - self.centre) / np.where(self.size > 0, self.size, 1)
         return replace(self, mesh=mesh)
 
@@ -39,7 +39,7 @@ def geometry(
     heights: ArrayLike | None,
     triangles: ArrayLike | None = None,
 ) -> Geometry:
-    """That of a mesh has its hull too."""
+    """Check a shape's arguments and make its geometry. A mesh's includes its hull."""
     has_points = kind in ("hull", "mesh")
     if (vertices is not None) != has_points or (has_points and checks.numbers("size", size).size):
         what = "mesh" if kind == "mesh" else "hull"

@@ -112,7 +112,7 @@ def point_inertia(offset: Floats) -> Floats:
 
 
 def nearest_physical_inertia(inertia: Floats) -> Floats | None:
-    """None if some body has this inertia, and else the nearest that one has.
+    """The nearest inertia that a real body can have, or None if this one is such already.
 
     An inertia is physical when the second moments of mass, tr(I)/2 − I, are not negative. That
     covers negative principal moments and the triangle inequality alike.

@@ -12,7 +12,7 @@ import numpy as np
 Where: TypeAlias = Callable[[Any, Any, Any], Any]
 
 MAX_NEWTON_STEPS = 24
-_TINY = 1e-18  # m²: the least square of a length, where one divides or has a root
+_TINY = 1e-18  # m²: the floor on a squared length, before a division or a square root
 
 
 class Point(NamedTuple):
@@ -49,7 +49,7 @@ def _are_outside(start: Point, end: Point, radius: Any) -> Any:
 
 
 def extra_turns(sweep: Any, near: Any, floor: Callable[[Any], Any]) -> Any:
-    """The angle of the whole turns that bring a `sweep` closest to another."""
+    """The multiple of 2π that brings the angle `sweep` closest to `near`."""
     return 2 * np.pi * floor((near - sweep) / (2 * np.pi) + 0.5)
 
 
@@ -58,7 +58,7 @@ def round_circle(
 ) -> Path:
     """The path that sweeps this angle about the circle, which may be more than a turn.
 
-    That of a spool may start inside, and then goes straight out to the rim.
+    On a spool the path may start inside the circle, and then goes straight out to the rim.
     """
     first, last = (root(point.square - radius * radius, where) for point in (start, end))
     arc = abs(sweep) - np.arctan2(first, radius) - np.arctan2(last, radius)

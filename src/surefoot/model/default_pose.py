@@ -24,7 +24,7 @@ def reference_q(model: SizedTables) -> Floats:
 
 
 def frames(model: SizedTables, position: Floats) -> tuple[list[Pose], list[Pose]]:
-    """In the world: each body's frame, and that at each joint's anchor once the joint has moved."""
+    """The world poses of each body, and of each joint's anchor after that joint has moved."""
     poses, joint_frames, first = [Pose()], [], first_joints(model)
     positions = np.split(position, model.joint_q_start[1:])
     for body in range(1, model.nbody):
@@ -96,7 +96,7 @@ def along_tendons(model: SizedTables, stiffness: Floats) -> Floats:
 
 
 def joints_without_inertia(model: SizedTables) -> list[int]:
-    """The joints that some motion of which meets no inertia, so that it has no acceleration.
+    """The joints that can move without moving any mass, so that their acceleration is undefined.
 
     This is the inward sweep of the articulated-body algorithm, about each body's origin.
     """
@@ -126,7 +126,7 @@ def joints_without_inertia(model: SizedTables) -> list[int]:
 
 
 def spatial_inertia(model: SizedTables, body: int, pose: Pose, centre: Floats) -> Floats:
-    """In world axes, about the point from which the centre of mass is at `centre`."""
+    """A body's 6×6 inertia in world axes, about a point that has its centre of mass at `centre`."""
     own = np.diag(np.repeat([0, model.body_mass[body]], 3))
     own[:3, :3] = pose.matrix @ model.body_inertia[body] @ pose.matrix.T
     return _shifted(own, centre)

@@ -28,7 +28,7 @@ JOINED_SHARE, MAX_LOAD_RATIO = 0.25, 1e3
 
 
 def defaults(model: Model) -> dict[str, Floats]:
-    """By the names of the tables. The model's own values of these are not read.
+    """The default values, by their tables' names. The model's own values of these are not read.
 
     `shape_stiffness` is that of a shape that yields, even if it is static.
     """

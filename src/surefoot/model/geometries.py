@@ -67,7 +67,7 @@ def spare_name(name: str) -> str:
 
 
 def joined(parts: list[Geometries]) -> Geometries:
-    """One or more, one after another."""
+    """Concatenate one or more sets of geometries."""
     tables: dict[str, Any] = {n: np.concatenate([getattr(x, n) for x in parts]) for n in NAMES}
     tables["shape_types"] = tuple(kind for each in parts for kind in each.shape_types)
     for name in ("shape_vertex_start", "shape_triangle_start"):

@@ -31,7 +31,10 @@ def up_to_date(tables: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def _default_stiffnesses(model: SizedTables) -> dict[str, Any]:
-    """A stored stiffness counts as a default unless version 3's rule surely gave more."""
+    """The tables of default stiffness, which version 4 added.
+
+    A stored stiffness counts as a default unless version 3's rule surely gave more.
+    """
     for name in ("body_parent", "body_mass", "body_com", "body_inertia"):  # not yet validated
         if len(getattr(model, name)) != model.nbody:
             raise ModelError(f"{name} does not fit the rest of the model")

@@ -28,11 +28,11 @@ class ReportEntry:
 
 
 def physical_repairs(report: Iterable[ReportEntry]) -> list[ReportEntry]:
-    """Those that change masses, joints or shapes."""
+    """The repairs that change masses, joints or shapes."""
     return [entry for entry in report if entry.action == "repaired" and not entry.is_cosmetic]
 
 
 def advice_to_inspect(report: Iterable[ReportEntry]) -> str:
-    """To end a line that describes a model. It is empty if nothing was repaired or ignored."""
+    """A hint to append to a model's summary. It is empty if nothing was repaired or ignored."""
     changes = sum(entry.action != "assumed" for entry in report)
     return f"; `surefoot inspect` lists {changes} things repaired or ignored" if changes else ""

@@ -115,7 +115,7 @@ class SizedTables(Tables):
 
     @property
     def sensor_history_sizes(self) -> Integers:
-        """(nsensor,): each one's share of those: a timer and a reading, for each sample and one."""
+        """(nsensor,): each sensor's entries of `act`: (samples + 1) × (a timer and a reading)."""
         kept = self.sensor_history
         return np.asarray(np.where(kept > 0, (kept + 1) * (self.sensor_sizes + 1), 0))
 
@@ -141,7 +141,7 @@ class SizedTables(Tables):
 
     @property
     def act_kinds(self) -> tuple[str, ...]:
-        """What each of those is. Past controls, of kind "history", come last."""
+        """The kind of each actuator's entry of `act`. Past controls, "history", come last."""
         return tuple(kind for _, kind in self._act_entries)
 
     @cached_property
@@ -195,7 +195,7 @@ class SizedTables(Tables):
         return tuple(map(shape, range(self.nsensor), self.sensor_types))
 
     def _outputs(self, actuator: int) -> int:
-        """The first of an orientation servo's three actuators stands for them all."""
+        """How many numbers a sensor on it reads: 3 for an orientation servo's first, and else 1."""
         is_first = self.actuator_types[:actuator].count("orientation") % 3 == 0
         is_servo = self.actuator_types[actuator : actuator + 3] == ("orientation",) * 3
         return 3 if is_first and is_servo else 1

@@ -31,12 +31,15 @@ HARD, MUJOCO_DEFAULT = Softness(), Softness(SOLREF)
 
 
 def has_one_form(solref: Floats) -> NDArray[np.bool]:
-    """Both numbers are positive, or neither is."""
+    """Whether each solref's two numbers are both positive, or neither is."""
     return np.asarray((solref[..., 0] > 0) == (solref[..., 1] > 0))
 
 
 def checked_softness(prefix: str, solref: ArrayLike | None, solimp: ArrayLike | None) -> Softness:
-    """Messages put `prefix` before an argument's name. `solimp` may leave out its last numbers."""
+    """Check a user's solref and solimp, which may leave out its last numbers.
+
+    Messages put `prefix` before an argument's name.
+    """
     if solref is None and solimp is None:
         return HARD
     reference = checks.finite(f"{prefix}solref", SOLREF if solref is None else solref, (2,))
@@ -54,7 +57,7 @@ def checked_softness(prefix: str, solref: ArrayLike | None, solimp: ArrayLike | 
 
 
 def stored_softness(model: Tables, part: str, row: int) -> Softness:
-    """`part` is one of `SOFT_PARTS`."""
+    """Read one row of a model's tables. `part` is one of `SOFT_PARTS`."""
     solref, solimp = (getattr(model, f"{part}_{name}")[row] for name in Softness._fields)
     return Softness(tuple(solref.tolist()), tuple(solimp.tolist())) if solref.any() else HARD
 
@@ -62,7 +65,7 @@ def stored_softness(model: Tables, part: str, row: int) -> Softness:
 def mixed_softness(
     both: Sequence[Softness], priority: Sequence[int], is_series: bool = False
 ) -> Softness:
-    """Of a contact between two shapes of equal `solmix`. It is hard only if both are."""
+    """The softness of a contact between two shapes of equal `solmix`; hard only if both are."""
     if all(each == HARD for each in both):
         return HARD
     both = [MUJOCO_DEFAULT if each == HARD else each for each in both]

@@ -104,7 +104,7 @@ def unpack(header: Header, arrays: Arrays) -> dict[str, Any]:
 
 
 def _visual(entry: list[Any], assets: dict[str, Asset]) -> Visual:
-    """Before version 4 an entry ends with its mesh's path, from which the mesh is then read."""
+    """Read a stored visual. Before version 4 it has no assets, so they are read from its path."""
     *fields, numbers = entry if isinstance(entry[-1], dict) else [*entry, {}]
     own = tuple((name, assets[f"{_ASSET}{number}"]) for name, number in numbers.items())
     names = (each.name for each in dataclasses.fields(Visual))

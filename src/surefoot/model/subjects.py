@@ -1,4 +1,8 @@
-"""The shapes and sites that the subjects of a sensor of contact or distance stand for."""
+"""The shapes and sites that a sensor of contact or distance watches.
+
+Such a sensor has two sides, its target (0) and its reference (1). Each side is a list of subjects:
+shapes, bodies, subtrees or sites.
+"""
 
 from typing import Any
 
@@ -16,7 +20,7 @@ def unmeasured(sensor_type: str) -> set[str]:
 
 
 def sensed_bodies(model: SizedTables) -> Integers:
-    """(nbody,): the body that sensors take each for. It is itself unless it is fused."""
+    """(nbody,): each body's number, or for a fused one that of the body it is fused into."""
     owners = np.arange(model.nbody)
     for body in np.flatnonzero(model.body_fused[1:]) + 1:
         owners[body] = owners[model.body_parent[body]]
@@ -34,7 +38,11 @@ def subtree(model: SizedTables, root: int) -> NDArray[np.bool]:
 def sensed_shapes(
     model: SizedTables, sensor: int, side: int, bodies: Integers | None = None
 ) -> Integers:
-    """`bodies` are those of the shapes, and of anything more that is numbered after them."""
+    """The shapes on one side of a sensor.
+
+    `bodies` has each shape's body, and may go on with those of vertices and soil, which are
+    numbered after the shapes.
+    """
     bodies = model.shape_body if bodies is None else bodies
     is_sensed = np.zeros(len(bodies), bool)
     for kind, part in _subjects(model, sensor, side):
@@ -52,7 +60,7 @@ def sensed_sites(model: SizedTables, sensor: int, side: int) -> list[int]:
 
 
 def measured_shapes(model: SizedTables) -> Integers:
-    """Those that some sensor of distance or protrusion has for a subject."""
+    """The shapes that any sensor of distance or protrusion watches."""
     sensors = (k for k, kind in enumerate(model.sensor_types) if kind in CONVEX_SENSORS)
     found = [sensed_shapes(model, sensor, side) for sensor in sensors for side in (0, 1)]
     return np.unique(np.concatenate([np.zeros(0, np.int64), *found]))

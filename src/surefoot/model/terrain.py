@@ -102,7 +102,7 @@ class Terrain:
         return f"Terrain({x:.4g} × {y:.4g} m, cell {self.cell:.3g}, from {low:.3g} to {high:.3g})"
 
     def _between_nodes(self, x: Floats, y: Floats) -> Floats:
-        """At a place in cells. Each is split from its node (i, j) to its node (i + 1, j + 1)."""
+        """The height at (x, y), in cells. Each cell's diagonal joins (i, j) to (i + 1, j + 1)."""
         heights, (nx, ny) = self.heights, self.heights.shape
         x, y = np.clip(x, 0, nx - 1), np.clip(y, 0, ny - 1)
         i, j = np.minimum(x, nx - 2).astype(np.int64), np.minimum(y, ny - 2).astype(np.int64)
@@ -194,7 +194,7 @@ def rough(
 
 
 def _nodes(size: ArrayLike, cell: float) -> tuple[Floats, Floats]:
-    """Their x as a column and their y as a row."""
+    """The x of the grid's nodes as a column, and their y as a row."""
     cell = checks.positive("cell", cell)
     sides = [checks.positive("size", side) for side in checks.shaped("size", size, (2,)).tolist()]
     if (count := math.prod(side / cell + 1 for side in sides)) > MAX_HEIGHTS:

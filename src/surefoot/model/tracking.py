@@ -10,7 +10,7 @@ from surefoot.model.subjects import subtree
 
 
 def homes(model: SizedTables, part: str) -> Floats:
-    """The table `camera_home` or `light_home`."""
+    """Compute the table `camera_home` or `light_home`, for the `part` "camera" or "light"."""
     modes, bodies = getattr(model, f"{part}_mode"), getattr(model, f"{part}_body")
     found, poses = np.zeros((len(modes), 7)), body_poses(model) if modes else []
     for k, (mode, body) in enumerate(zip(modes, bodies, strict=True)):
@@ -23,7 +23,7 @@ def homes(model: SizedTables, part: str) -> Floats:
 
 
 def mounted_pose(model: SizedTables, part: str, number: int, poses: list[Pose]) -> Pose:
-    """Of a "camera" or a "light" in the world, if the bodies have these `poses`."""
+    """The world pose of a "camera" or a "light", if the bodies have these `poses`."""
     mode, body, target, home = (
         getattr(model, f"{part}_{name}")[number] for name in ("mode", "body", "target", "home")
     )
@@ -36,14 +36,14 @@ def mounted_pose(model: SizedTables, part: str, number: int, poses: list[Pose]) 
 
 
 def looking_along(position: Floats, direction: Floats) -> Pose:
-    """Its −z is the `direction`, and its x is level."""
+    """The pose whose −z axis is along `direction`, and whose x axis is level."""
     back = _unit(-direction)
     right = _unit(np.cross([0, 0, 1], back)) if direction.any() else np.array([0.0, 1, 0])
     return Pose(position, from_matrix(np.c_[right, np.cross(back, right), back]))
 
 
 def _unit(vector: Floats) -> Floats:
-    """The x axis, as in MuJoCo, if it has no direction."""
+    """Normalise a vector. A zero one gives the x axis, as in MuJoCo."""
     length = np.linalg.norm(vector)
     return vector / length if length > 1e-15 else np.array([1.0, 0, 0])
 

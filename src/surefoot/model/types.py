@@ -31,7 +31,7 @@ MAX_HISTORY = 1000  # samples of a delayed control or sensor
 # s. A default history has a sample for each such period of its delay. With a shorter step, it may
 # have to skip steps to span the delay.
 HISTORY_PERIOD = 0.002
-FRICTION_MIXES = ("max", "geometric", "min")  # of two shapes, the later one holds
+FRICTION_MIXES = ("max", "geometric", "min")  # if two shapes differ, the later in this list holds
 SITE_TYPES = ("sphere", "capsule", "cylinder", "ellipsoid", "box")
 WRAP_TYPES = ("sphere", "cylinder")
 MAX_IDLERS = 15  # after a span's first wrap; a kernel has code for each
@@ -41,12 +41,12 @@ SURFACES = ("plane", "heightfield")  # shapes that are solid all the way down
 
 
 def state_kinds(states: str, dynamics: str) -> list[str]:
-    """Of an actuator's entries of `act`, without its past controls."""
+    """The kind of each of an actuator's entries of `act`, without its past controls."""
     return states.split() + ([] if dynamics == "none" else [dynamics])
 
 
 def history_size(samples: int) -> int:
-    """In `act`, with the count of the steps in the sample that is being filled, and that sample."""
+    """How many entries of `act` a history takes: its samples, a partial one and a step count."""
     return min(samples, MAX_HISTORY) + 2 if samples > 0 else 0
 
 

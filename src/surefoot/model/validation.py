@@ -54,7 +54,7 @@ def _check_shapes(model: SizedTables) -> None:
 
 
 def _check_values(model: SizedTables) -> None:
-    """Those that a user can replace, so the messages say whose value is wrong, and why."""
+    """Check what a user can replace, with messages that say whose value is wrong, and why."""
 
     def refuse(name: str, wrong: NDArray[np.bool], rule: str) -> None:
         if wrong.any():

@@ -17,7 +17,7 @@ DAMPING_TIME = 0.02  # s; its kd / kp
 
 
 def greatest_forces(model: Model) -> Floats:
-    """Of each actuator, before its gear. It is infinite if no limit bounds it."""
+    """Each actuator's greatest force, before its gear. It is infinite if no limit bounds it."""
     most = np.minimum(model.actuator_effort, np.abs(model.actuator_force_limits).max(axis=1))
     types = np.array(model.actuator_types, str)
     gain, bias = model.actuator_gain, model.actuator_bias
@@ -76,12 +76,12 @@ def steady_act(model: Model, ctrl: Floats) -> Floats:
 
 
 def setpoints(model: Model) -> NDArray[np.bool]:
-    """The actuators' entries of `act` that stand in for a control, as a servo's target does."""
+    """Which of the actuators' entries of `act` stand in for a control, such as a filter's."""
     return np.isin(np.array(model.act_kinds, str), ["filter", "integrator", "muscle", "slew"])
 
 
 def lengths(model: Model, q: Floats) -> Floats:
-    """Each actuator's position, times its gear. That of a rotation is its rotation vector's."""
+    """Each actuator's position times its gear. A rotation counts as its rotation vector."""
     return actuator_geometry(model, q)[0]
 
 
@@ -99,7 +99,10 @@ def integrates(model: Model) -> NDArray[np.bool]:
 
 
 def motors(model: Model) -> NDArray[np.bool]:
-    """The actuators whose control is a force within a robot. One on a loose body is a thruster."""
+    """Which actuators are motors: their control is a force, on a robot's own joint or tendon.
+
+    One on a free or translational joint is a thruster, and no motor.
+    """
     has_force = (_motor_gains(model) != 0) & (greatest_forces(model) > 0)
     has_force &= np.array(model.actuator_transmission, str) == "direct"
     return np.asarray(has_force & (_full_errors(model) > 0) & ~integrates(model))

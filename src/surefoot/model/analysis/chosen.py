@@ -12,7 +12,7 @@ from surefoot.model.subjects import renumbered_subjects
 
 
 def as_chosen(model: Model) -> Model:
-    """With each shape's chosen geometry as its own, no absent shape, and no variants."""
+    """The model with each shape's chosen geometry as its own, and no absent shapes or variants."""
     if not model.shape_geometry.any():
         return model
     rows, geometries = chosen_rows(model), Geometries.of(model)

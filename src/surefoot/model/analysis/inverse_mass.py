@@ -54,13 +54,13 @@ class Mobility:
         self._inverses = {tree: np.linalg.inv(x) for tree, x in self._mass_matrices().items()}
 
     def along(self, dofs: Integers, shares: Floats) -> float:
-        """For a force that is shared out like this among these dofs."""
+        """The inverse mass for a force that is spread over `dofs` in these `shares`."""
         trees = self._dof_tree[dofs]
         parts = ((dofs[trees == tree], shares[trees == tree]) for tree in np.unique(trees))
         return float(sum(share @ self._block(own) @ share for own, share in parts))
 
     def of_rows(self, jacobian: Floats) -> Floats:
-        """For the force along each row of a (rows, nv) Jacobian."""
+        """The inverse mass J M⁻¹ Jᵀ for each row J of a (rows, nv) Jacobian."""
         rows, found = self._in_own_axes(jacobian), np.zeros(len(jacobian))
         for tree, inverse in self._inverses.items():
             own = rows[:, self._dof_tree == tree]
@@ -76,13 +76,13 @@ class Mobility:
 
     def of_tendons(self) -> Floats:
         model, found = self._model, self.of_rows(self._tendon_arms)
-        for tendon in np.unique(model.term_tendon):  # these sums round as stored models' did
+        for tendon in np.unique(model.term_tendon):  # this order of summing keeps models' digests
             own = model.term_tendon == tendon
             found[tendon] = self.along(model.term_dof[own], model.term_coefficient[own])
         return found
 
     def of_dofs(self) -> Floats:
-        """The three turns of a ball or free joint share their mean, as do a free joint's slides."""
+        """The diagonal of M⁻¹, averaged over a ball or free joint's turns, and over its slides."""
         each: Floats = np.concatenate([np.zeros(0), *map(np.diag, self._inverses.values())])
         for kind, start in zip(self._model.joint_types, self._model.joint_v_start, strict=True):
             for at in {"ball": [start], "free": [start, start + 3]}.get(kind, []):
@@ -90,7 +90,7 @@ class Mobility:
         return each
 
     def of_bodies(self) -> Floats:
-        """(nbody, 2): of the centre of mass and of the rotation, as means over three axes."""
+        """(nbody, 2): the inverse mass and inverse inertia, each as a mean over three axes."""
         each = np.zeros((self._model.nbody, 2))
         for body in np.flatnonzero(self._trees).tolist():
             turns, slides = np.hsplit(self._motions[self._moved_by[body]], 2)
@@ -137,7 +137,7 @@ class Mobility:
 
 
 def with_inverse_masses(model: Model) -> Model:
-    """With MuJoCo's `invweight0` for each row, if anything in the model has a `solref`."""
+    """Fill in MuJoCo's `invweight0` for each row, if anything in the model has a `solref`."""
     if not any(getattr(model, f"{part}_solref").any() for part in SOFT_PARTS):
         return model
     mobility = Mobility(model)

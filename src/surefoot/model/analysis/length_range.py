@@ -46,7 +46,7 @@ def length_range(model: Model, actuator: int, push: Push) -> tuple[float, float]
 
 
 class _Search:
-    """Over how far each dof has moved from its reference."""
+    """The search for one end of the range. `moved` is each dof's travel from its reference."""
 
     def __init__(self, model: Model, actuator: int, side: int, push: Push) -> None:
         self._model, self._actuator, self._side, self._push = model, actuator, side, push
@@ -73,7 +73,7 @@ class _Search:
         return float(self._length(moved)[0])
 
     def _simulate(self) -> Floats:
-        """Moreau's time stepping, against limits that are rigid."""
+        """Simulate the push until the model slows, by Moreau's time stepping with rigid limits."""
         (moved, v), h = np.zeros((2, self._model.nv)), self._push.timestep
         for step in range(_MAX_STEPS):
             v = v * np.exp(-h / max(self._push.time_constant, 0.01))
@@ -100,6 +100,7 @@ class _Search:
         return np.asarray(self._side * min(size, most) * arms)
 
     def _extreme(self, start: Floats, *deflections: Floats) -> Floats:
+        """The nearby extreme of the length, with limits and couplings relaxed by `deflections`."""
         # The first step is then a tenth of a radian, so the search stays on its own slope.
         scale = -0.1 * self._side / max(float(np.linalg.norm(self._length(start)[1])), 1e-6)
         constraints: Any = [
@@ -129,7 +130,7 @@ class _Search:
         return np.asarray(found.x)
 
     def _deflections(self, moved: Floats, last: Floats) -> tuple[Floats, Floats]:
-        """How far the push presses in each limit that holds it, and each coupling."""
+        """How far the push deflects each limit that holds it, and each coupling."""
         model, mobility, step = self._model, Mobility(self._model), self._push.timestep
         force = self._force(moved, _dynamics(model, self._pose(moved), 0 * moved)[0])
         clearances, slopes = self._clearances(moved)
@@ -153,7 +154,7 @@ class _Search:
         return deflections, np.array(slips)
 
     def _members(self, constraint: np.integer) -> Integers:
-        """Its one or two `_scalars`."""
+        """The rows of `_scalars` for a coupling's one or two joints or tendons."""
         model, own = self._model, self._model.constraint_members[constraint]
         is_joint, own = model.constraint_types[constraint] == "joint", own[own >= 0]
         return np.asarray(model.joint_v_start[own] if is_joint else model.nv + own)
@@ -215,7 +216,7 @@ def _dynamics(model: Model, q: Floats, v: Floats) -> tuple[Floats, Floats]:
 
 
 def _cross(first: Floats, second: Floats) -> Floats:
-    """Of rows of spatial motions."""
+    """The cross product of spatial motions, row by row."""
     (spin, slide), (turn, shift) = np.hsplit(first, 2), np.hsplit(second, 2)
     return np.hstack([np.cross(spin, turn), np.cross(spin, shift) + np.cross(slide, turn)])
 

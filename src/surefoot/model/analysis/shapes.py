@@ -71,7 +71,7 @@ def overlapping_bodies(model: Model, depth: float = LEAST_OVERLAP) -> list[tuple
 
 
 def buried_trees(model: Model) -> dict[str, tuple[float, str]]:
-    """Each tree that is over 1 mm inside a surface, by its first body: how deep, and in what."""
+    """Map the root of each tree that is over 1 mm inside the ground to (depth, kind of ground)."""
     found: dict[str, tuple[float, str]] = {}
     for surface, kind in enumerate(model.shape_types):
         if what := {"plane": "a plane", "heightfield": "a height field"}.get(kind):
@@ -82,7 +82,7 @@ def buried_trees(model: Model) -> dict[str, tuple[float, str]]:
 
 
 def depths_in(model: Model, surface: int) -> dict[int, float]:
-    """For each tree inside the shape `surface`, how far along that one's z it must go to leave."""
+    """For each tree inside the shape `surface`, how far it must rise along that shape's z."""
     trees, poses = body_trees(model), body_poses(model)
     may_touch = Touching(model).allows(surface, np.arange(model.nshape))
     ground = placed_shape(model, surface, poses[model.shape_body[surface]])

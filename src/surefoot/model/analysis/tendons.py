@@ -49,7 +49,7 @@ def moving_dofs(model: SizedTables) -> NDArray[np.bool]:
 
 
 class Chains(NamedTuple):
-    """The spans with several wraps. Each has a row of these, which −1 pads."""
+    """The spans that have several wraps. Each has a row of `wraps` and `sides`, padded with −1."""
 
     spans: Integers
     wraps: Integers
@@ -69,14 +69,14 @@ class Chains(NamedTuple):
 class Pieces(NamedTuple):
     """The straight pieces of all spans, each from one body to another.
 
-    A span with one wrap has a piece from each site to the wrap. Those of a chain follow its way.
+    A span with one wrap has a piece from each site to the wrap. A chain's pieces go in order.
     """
 
-    first: Integers  # of each span
+    first: Integers  # each span's first piece; the other fields have a row for each piece
     span: Integers
     site: Integers  # at which it begins, or −1 on a wrap
-    near: Integers
-    far: Integers
+    near: Integers  # the body on which it begins
+    far: Integers  # the body on which it ends
 
     @staticmethod
     def of(model: SizedTables) -> "Pieces":
@@ -96,7 +96,7 @@ class Pieces(NamedTuple):
 
 
 def spool_sweeps(model: SizedTables) -> Floats:
-    """(nspan, 2): about the angle that a span sweeps round its spool, on (1, the hinge's q).
+    """(nspan, 2): (a, b), such that a span sweeps about a + b q round its spool's hinge.
 
     A whole turn of the hinge moves nothing, so this alone says how many turns are wound on.
     """
@@ -130,7 +130,7 @@ class _Route(NamedTuple):
 
 
 class _Flat(NamedTuple):
-    """Spans in the planes of their wraps."""
+    """Spans projected into the planes of their wraps, whose axes in the world are `x` and `y`."""
 
     x: Floats
     y: Floats

@@ -11,14 +11,14 @@ from surefoot.model.types import SURFACES
 class Touching:
     def __init__(self, model: Model) -> None:
         self._model = model
-        # For each body, the nearest on the way to the world that has a joint or is a mocap body.
-        # That is 0 if it is static.
+        # A piece is a set of bodies that are fixed together. Its number is that of its first body,
+        # which has a joint or is a mocap body. All static bodies are piece 0.
         piece = np.zeros(model.nbody, np.int64)
         piece[model.mocap_bodies] = model.mocap_bodies
         piece[model.joint_body] = model.joint_body
         for body in np.flatnonzero(piece == 0)[1:]:
             piece[body] = piece[model.body_parent[body]]
-        # A joint joins two pieces. Of all that is static, only the very body counts.
+        # A joint's ends are two pieces, but a static end is only the parent body itself.
         self._end = np.where(piece > 0, piece, np.arange(model.nbody))
         joints = np.c_[self._end[model.body_parent[model.joint_body]], model.joint_body]
         self._joints = joints[joints[:, 0] > 0]
@@ -35,7 +35,7 @@ class Touching:
         self.is_ground = is_bottomless & (self.shape_piece == 0)
 
     def allows(self, first: ArrayLike, second: ArrayLike) -> NDArray[np.bool]:
-        """For arrays of shape numbers, which broadcast."""
+        """Whether each pair may touch, for two arrays of shape numbers that broadcast."""
         a, b = np.asarray(first, np.int64), np.asarray(second, np.int64)
         return np.asarray(self._rules_allow(a, b) & (self.shape_piece[a] != self.shape_piece[b]))
 
@@ -69,11 +69,11 @@ class Touching:
     def _rules_allow(self, a: Integers, b: Integers) -> NDArray[np.bool]:
         model, group, mask = self._model, self._model.shape_group, self._model.shape_mask
         one, other = model.shape_body[a], model.shape_body[b]
-        are_kin = _is_among(self._end[one], self._end[other], self._joints)
-        are_kin |= (self._robot[one] == self._robot[other]) & (self._robot[one] > 0)
+        are_filtered = _is_among(self._end[one], self._end[other], self._joints)
+        are_filtered |= (self._robot[one] == self._robot[other]) & (self._robot[one] > 0)
         is_allowed = (
             ((group[a] & mask[b] | group[b] & mask[a]) != 0)
-            & (~are_kin | self.is_ground[a] | self.is_ground[b])
+            & (~are_filtered | self.is_ground[a] | self.is_ground[b])
             & ~_is_among(one, other, model.excluded_bodies)
         )
         is_allowed |= _is_among(a, b, model.pair_shapes)

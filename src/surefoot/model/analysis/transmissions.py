@@ -29,7 +29,10 @@ def actuator_geometry(model: SizedTables, q: Floats) -> tuple[Floats, Floats]:
 
 
 def moved_dofs(model: SizedTables) -> NDArray[np.bool]:
-    """(nu, nv): the dofs of each actuator with an axis or a crank, less two sites' common ones."""
+    """(nu, nv): the dofs on which each actuator with an axis or a crank acts.
+
+    A dof that moves both of an actuator's sites is left out.
+    """
     moved = np.zeros((model.nu, model.nv), bool)
     if (model.actuator_sites >= 0).any():
         of_sites = moving_dofs(model)[np.r_[model.site_body, 0][model.actuator_sites]]
@@ -40,7 +43,7 @@ def moved_dofs(model: SizedTables) -> NDArray[np.bool]:
 
 
 def _dof_positions(model: SizedTables, q: Floats) -> Floats:
-    """That of a rotation is its rotation vector's."""
+    """(nv,): `q`, with each quaternion replaced by its rotation vector."""
     positions = []
     for kind, own in zip(model.joint_types, np.split(q, model.joint_q_start)[1:], strict=True):
         positions += [*own[:-4], *rotation_vector(own[-4:])] if kind in ("ball", "free") else [*own]

@@ -32,7 +32,7 @@ _SPECIFIC = {name for lists in _OF_TYPES.values() for name in " ".join(lists).sp
 
 
 class Actuators:
-    """The methods of `SceneBuilder` that add those parts."""
+    """The methods of `SceneBuilder` that add actuators."""
 
     parts: Parts
 
@@ -177,7 +177,7 @@ class Actuators:
     def _add_controls(
         self, name: str, rows: list[dict[str, Any]], controls: list[str], ranges: list[Any]
     ) -> None:
-        """Each control is an actuator of the model. Those beyond the `rows` are only inputs."""
+        """Add an actuator for each control. Those beyond the `rows` are inputs with no force."""
         idle = {"joint": None, "dof": 0, "tendon": None, "type": "input", "dynamics": "none"}
         idle |= {key: rows[0][key] for key in ("delay", "history")}
         names = [name, *(f"{name}:{control}" for control in controls[1:])]
@@ -239,7 +239,7 @@ def _require_dynamics(
 
 
 def _controls(subject: str, kind: str, inputs: Sequence[str] | None) -> list[str]:
-    """What each control is called."""
+    """The names of an actuator's controls, in order."""
     if not isinstance(inputs, list | tuple | None):
         raise ArgumentError(f"{subject}: inputs must be a list of names, not {inputs!r}")
     if kind == "orientation":
@@ -256,7 +256,7 @@ def _controls(subject: str, kind: str, inputs: Sequence[str] | None) -> list[str
 
 
 def _law(subject: str, kind: str, given: dict[str, Any]) -> Muscle | DcMotor | None:
-    """Take its values out of those `given`."""
+    """Make a muscle's or a DC motor's part, and remove its values from `given`."""
     if kind not in ("muscle", "dcmotor"):
         return None
     part: type[Muscle] | type[DcMotor] = Muscle if kind == "muscle" else DcMotor
@@ -265,7 +265,7 @@ def _law(subject: str, kind: str, given: dict[str, Any]) -> Muscle | DcMotor | N
 
 
 def _states(kind: str, values: dict[str, Any], law: Muscle | DcMotor | None) -> str:
-    """In MuJoCo's order."""
+    """The names of an actuator's states besides its dynamics', in MuJoCo's order."""
     motor = law.extra if isinstance(law, DcMotor) else {}
     has = {
         "slew": values.get("slew_limit", inf) < inf,
@@ -279,7 +279,7 @@ def _states(kind: str, values: dict[str, Any], law: Muscle | DcMotor | None) -> 
 
 
 def _axes(subject: str, parts: Parts, target: Target, gear: float) -> list[Target]:
-    """The three of an orientation servo."""
+    """The targets of an orientation servo's three actuators, one about each axis."""
     is_ball = target.joint is not None and parts.joints[target.joint].type == "ball"
     has_axis = target.dof is not None or target.axis is not None
     if not (is_ball or target.reference) or gear != 1 or has_axis:

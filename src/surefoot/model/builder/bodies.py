@@ -14,7 +14,7 @@ from surefoot.model.types import JOINT_COORDINATES, LOOSE_JOINTS, SINGLE_AXIS_JO
 
 
 class Bodies:
-    """The methods of `SceneBuilder` that add those parts."""
+    """The methods of `SceneBuilder` that add bodies and joints."""
 
     parts: Parts
     _self_collision: bool

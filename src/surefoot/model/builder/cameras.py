@@ -15,7 +15,7 @@ _EIGHTH_TURN = np.pi / 4
 
 
 class Cameras:
-    """The methods of `SceneBuilder` that add those parts."""
+    """The methods of `SceneBuilder` that add cameras and lights."""
 
     parts: Parts
 

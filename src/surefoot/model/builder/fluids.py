@@ -22,7 +22,7 @@ _LEAST = 1e-14  # of a divisor
 
 
 class Fluids:
-    """The methods of `SceneBuilder` that add those parts."""
+    """The methods of `SceneBuilder` that add a fluid."""
 
     parts: Parts
 

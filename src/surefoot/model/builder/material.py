@@ -17,7 +17,7 @@ DEFAULT_FRICTION: float = Shape.tables()["friction"].default
 DEFAULT_DISSIPATION: float = Shape.tables()["dissipation"].default
 CONDIMS = (1, 3, 4, 6)
 _LEAST_FRICTION = 1e-5  # as in MuJoCo; it keeps the ratio of two coefficients finite
-# The options that their tables' defaults and rules say all about.
+# The options that need no more than the default and the rules of their table in the schema.
 _PLAIN = (
     *("friction", "torsional_friction", "rolling_friction", "stiffness", "dissipation"),
     *("restitution", "margin", "solmix", "impratio", "group", "mask", "priority"),
@@ -54,7 +54,7 @@ class Material(TypedDict, total=False):
     # As in MJCF. A shape with a `condim` combines its friction by MuJoCo's rule.
     condim: int | None
     priority: int
-    fricmix: str  # "max", "geometric" or "min"; of two shapes' the later holds
+    fricmix: str  # "max", "geometric" or "min"; if two shapes differ, the later in this list holds
     colour: ArrayLike | None  # red, green and blue, from 0 to 1
     visible: bool  # rays pass through a shape that is not
 
@@ -91,7 +91,7 @@ def checked_material(subject: str, given: Material) -> dict[str, Any]:
 
 
 def reframed(fields: dict[str, Any], frame: Pose) -> dict[str, Any]:
-    """A checked material, for a shape whose own `frame` lies so in the one that it was given in."""
+    """Express a checked material's surface motion in `frame`, the shape's own frame."""
     velocity, spin = fields["surface_velocity"], fields["surface_spin"]
     velocity = velocity + np.cross(spin, frame.position)
     # Adding zero turns −0 into 0.

@@ -18,7 +18,7 @@ from surefoot.model.softness import checked_softness
 
 
 class Mechanisms:
-    """The methods of `SceneBuilder` that add those parts."""
+    """The methods of `SceneBuilder` that add springs and constraints."""
 
     parts: Parts
 

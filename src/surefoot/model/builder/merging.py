@@ -61,7 +61,10 @@ _LISTED = (*_LISTED_PARTS, "exclusions", "visuals", "report")
 
 
 def merge(ours: Parts, theirs: Parts, parent: str, pose: Pose, prefix: str) -> None:
-    """Their world goes at `pose` in our body `parent`. If this raises, it has added nothing."""
+    """Add `theirs` to `ours`, with their world at `pose` in our body `parent`.
+
+    If this raises, it has added nothing.
+    """
     if parent != WORLD:
         _require_attachable(theirs, parent)
     is_moved = parent != WORLD or pose.position.any() or pose.rotation[1:].any()
@@ -100,7 +103,7 @@ def _require_attachable(parts: Parts, parent: str) -> None:
 
 
 def _cameras_and_lights(ours: Parts, moved: Parts) -> tuple[dict[str, Camera], dict[str, Light]]:
-    """Looks never refuse a merge: a name that is taken gets a number. One headlight is enough."""
+    """The cameras and lights to add. A taken name gets a number, and a second headlight goes."""
     cameras: dict[str, Camera] = {}
     for old, camera in moved.cameras.items():
         taken = {*ours.cameras, *moved.cameras, *cameras}
@@ -118,7 +121,7 @@ def _cameras_and_lights(ours: Parts, moved: Parts) -> tuple[dict[str, Camera], d
 
 
 def with_shapes_of(model: Model, donor: Model, bodies: ArrayLike) -> Model:
-    """`model` with the donor's shapes in the place of its own, each on one of `bodies`."""
+    """Replace the shapes of `model` with the donor's, which go on these `bodies`."""
     if model.variant_names:
         raise ModelError(f"the shapes of model {model.name!r} cannot be replaced: it has variants")
     if model.nsoil or model.nsegment:
@@ -137,6 +140,8 @@ def with_shapes_of(model: Model, donor: Model, bodies: ArrayLike) -> Model:
 
 @dataclass
 class _Mount:
+    """Rename a builder's parts with `prefix`, and move those on its world to `pose` in `parent`."""
+
     theirs: Parts
     parent: str
     pose: Pose
@@ -188,13 +193,13 @@ class _Mount:
         return replace(part, **changes)
 
     def _renamed(self, size: str, name: Any) -> Any:
-        """A reference, or a tuple of them, to the parts that `size` counts."""
+        """Rename a reference, or a tuple of them, to the parts that `size` counts."""
         if isinstance(name, tuple):
             return tuple(self._renamed(size, each) for each in name)
         return self.parent if (size, name) == ("nbody", WORLD) else self._name(name)
 
     def _name(self, name: Any) -> Any:
-        """None and the empty name stay."""
+        """Add the prefix, except to None and the empty name."""
         return name and self.prefix + name
 
     def _keyed(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -207,7 +212,7 @@ class _Mount:
         return self.pose.apply(local) if body == WORLD else local
 
     def _rest(self, rest: Floats) -> Floats:
-        """Of a loose joint's spring: a point of the world, and perhaps a rotation vector."""
+        """Move the rest of a loose joint's spring: a world point, and perhaps a rotation vector."""
         angle = float(np.linalg.norm(rest[3:]))
         own = turn_about(rest[3:] / angle, angle) if angle else np.array(UNTURNED)
         turn = rotation_vector(multiply(self.pose.rotation, own))

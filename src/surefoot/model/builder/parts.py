@@ -221,7 +221,7 @@ class Light(Part):
 
 
 class Rays(NamedTuple):
-    """In a site's frame. Both have the shape of the reading, and then 3."""
+    """A sensor's rays, in its site's frame. Both arrays are (*shape of the reading, 3)."""
 
     origins: Floats
     directions: Floats
@@ -254,9 +254,9 @@ class Deformable(Part):
 
     name: str
     type: str
-    bodies: tuple[str, ...]  # that the vertices move with
-    offsets: Floats  # of the vertices, in those
-    rest: Floats
+    bodies: tuple[str, ...]  # the body that each vertex moves with
+    offsets: Floats  # each vertex in its body's frame
+    rest: Floats  # each vertex in the shape that has no stress
     elements: Integers  # rows of the vertices
     radius: float
     segments: tuple[str, ...] = ()
@@ -347,7 +347,7 @@ class Parts:
         return self.sites[site].body, self.sites[site].pose @ pose
 
     def world_pose(self, name: str) -> Pose:
-        """Of a body, with each joint at its default."""
+        """A body's pose in the world, with each joint at its default."""
         pose = Pose()
         while name != WORLD:
             local = (body := self.bodies[name]).pose
@@ -379,7 +379,7 @@ def require_new(what: str, name: str, taken: Container[str]) -> None:
 
 
 def unused(name: str, taken: Container[str]) -> str:
-    """The name itself, or else with the first number that makes it new."""
+    """`name` if it is not taken, and else `name` with the first number that makes it new."""
     candidates = (f"{name}_{k}" if k > 1 else name for k in itertools.count(1))
     return next(each for each in candidates if each not in taken)
 

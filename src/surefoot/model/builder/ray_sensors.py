@@ -15,7 +15,7 @@ IMAGES = ("depth", "segmentation", "colour")
 
 
 class RaySensors:
-    """The methods of `SceneBuilder` that add those parts."""
+    """The methods of `SceneBuilder` that add ray sensors."""
 
     parts: Parts
 
@@ -124,7 +124,7 @@ class RaySensors:
 
 
 def pixel_rays(subject: str, width: int, height: int, fov: float) -> Floats:
-    """(height, width, 3), from the top left. Each goes 1 along −z, so its length is no distance."""
+    """A pinhole's rays, (height, width, 3) from the top left. Each has z = −1, not length 1."""
     width = checks.whole(f"{subject}width", width, 1, MAX_RAYS)
     height = checks.whole(f"{subject}height", height, 1, MAX_RAYS // width)
     if (fov := checks.positive(f"{subject}fov", fov)) >= np.pi:
@@ -135,7 +135,7 @@ def pixel_rays(subject: str, width: int, height: int, fov: float) -> Floats:
 
 
 def require_within(name: str, angles: ArrayLike, *, turns: float) -> None:
-    """Larger angles are all but surely degrees."""
+    """Refuse angles beyond so many `turns`, which were almost surely given in degrees."""
     largest, most = np.abs(angles).max(), 2 * np.pi * turns
     if largest > most * 1.001:  # which lets a rounded π/2 pass
         raise ArgumentError(f"{name} must be in rad and within ±{most:.3g}, not {largest:g}")

@@ -37,7 +37,7 @@ class Part:
     @classmethod
     @cache
     def tables(cls) -> dict[str, Table]:
-        """By their names without the prefix."""
+        """This part's tables in the schema, by their names without its prefix."""
         prefix = f"{cls.__name__.lower()}_"
         return {n.removeprefix(prefix): x for n, x in SCHEMA.items() if n.startswith(prefix)}
 

@@ -42,7 +42,7 @@ _CAMERA = "camera:"
 
 
 class Sensors:
-    """The methods of `SceneBuilder` that add those parts."""
+    """The methods of `SceneBuilder` that add sites and sensors."""
 
     parts: Parts
 
@@ -178,7 +178,7 @@ class Sensors:
         return name
 
     def _target(self, kind: str, name: Any, new_sites: dict[str, Site]) -> str:
-        """A camera is sensed through a site of its own, which may have to be made."""
+        """The name of the part to sense. A camera needs a site, which may join `new_sites`."""
         parts = self.parts
         if kind == "body":
             parts.require_body(name)
@@ -197,7 +197,7 @@ class Sensors:
 
 
 def replace_subjects(parts: Parts, shapes: dict[str, str | None]) -> None:
-    """Let sensors take other shapes for those of these names, or none."""
+    """Rename the shapes that sensors watch. One that `shapes` maps to None is dropped."""
     parts.subjects = [
         replace(each, part=part)
         for each in parts.subjects
@@ -241,7 +241,7 @@ def _subjects(parts: Parts, sensor: str, kind: str, *sides: Any) -> list[Subject
 
 
 def _subject(parts: Parts, given: object) -> tuple[str, str]:
-    """A name without its kind is that of a body, or else a shape, or else a site."""
+    """Parse "kind:name". A bare name is looked up among the bodies, then shapes, then sites."""
     bodies = [WORLD, *parts.bodies]
     known = {"body": bodies, "shape": sorted(parts.shape_names), "site": [*parts.sites]}
     kind, _, name = given.partition(":") if isinstance(given, str) else ("", "", "")
@@ -253,6 +253,7 @@ def _subject(parts: Parts, given: object) -> tuple[str, str]:
 
 
 def _fields(label: str, kind: str, data: object) -> int:
+    """The bit mask of the fields that `data` names."""
     order = [*types.SENSOR_FIELDS[kind]]
     if not isinstance(data, str):
         example = " ".join(order[:2])
@@ -310,7 +311,7 @@ def _camera(label: str, parts: Parts, site: Site) -> Camera | None:
 
 
 def _rays(label: str, camera: Camera | None) -> Rays:
-    """Those of a range finder: one along a site's z axis, or one for each pixel of a camera."""
+    """A range finder's rays: one along a site's z axis, or one for each pixel of a camera."""
     if camera is None:
         return Rays(np.zeros((1, 3)), np.array([[0.0, 0, 1]]))
     size, (across, high) = camera.extra["resolution"], camera.extra["view"]

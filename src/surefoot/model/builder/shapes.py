@@ -25,7 +25,7 @@ from surefoot.model.visuals import Visual
 
 
 class Shapes:
-    """The methods of `SceneBuilder` that add those parts."""
+    """The methods of `SceneBuilder` that add shapes, pairs and visuals."""
 
     parts: Parts
 

@@ -44,7 +44,8 @@ def tabulate(name: str, gravity: Floats, parts: Parts) -> Model:
     stand_ins: Columns = {n: np.where(x, 1.0, tables[n]) for n, x in unknown.items() if x.any()}
     model = Model(name=name, gravity=gravity, timestep=parts.timestep, **tables | stand_ins)
     found = defaults(model)
-    # A rigid shape could show neither its firmness nor its dissipation.
+    # A static shape is rigid by default. One with a firmness or a dissipation of its own must
+    # yield instead, or that would have no effect.
     firmness = np.array([shape.firmness for shape in packer.shapes])
     yields = (firmness != 1) | (model.shape_dissipation != DEFAULT_DISSIPATION)
     found["shape_stiffness"] = np.where(
@@ -71,7 +72,7 @@ class _Packer:
             shapes_of[shape.body].append(shape)
         static = static_bodies(parts)
         self.shapes = [as_used(shape, shape.body in static) for shape in self.shapes]
-        # By the size that counts them.
+        # The parts that fill the tables, by the size that counts their rows.
         self._rows: dict[str | None, Sequence[Any]] = {
             "nbody": [_placed(_with_mass(x, shapes_of[x.name]), types.get(x.name)) for x in bodies],
             "njoint": self._joints,
@@ -104,7 +105,7 @@ class _Packer:
         }
 
     def tables(self) -> Columns:
-        """Those without rows are left out."""
+        """The model's tables by name, except those without rows."""
         parts, fluid, robots = self._parts, self._parts.fluid, dict[str | None, int]({None: 0})
         tables = {
             "body_robot": _integers(
@@ -125,7 +126,7 @@ class _Packer:
             **element_tables(parts),
             **{f"fluid_{name}": np.array(getattr(fluid, name), float) for name in fluid.tables()},
         }
-        if not fluid.acts:  # they are no part of such a model's digest
+        if not fluid.acts:  # only a fluid needs the axes, so keep them out of the digest
             tables["body_principal_axes"] = np.tile(UNTURNED, (len(self._rows["nbody"]), 1))
         for name, table in SCHEMA.items():
             if name not in tables and (rows := self._rows.get(table.rows)):
@@ -147,7 +148,7 @@ class _Packer:
         return np.array([left_open if x is None else x for x in values], table.dtype)
 
     def _number(self, size: str, name: Any) -> Any:
-        """Of a part, or of each in a tuple. No part is −1."""
+        """The row of a named part, or of each in a tuple of names. No name gives −1."""
         if isinstance(name, tuple):
             return [self._number(size, each) for each in name]
         return self._numbers[size][name] if name else -1
@@ -207,7 +208,7 @@ def as_used(shape: Shape, is_static: bool) -> Shape:
 
 
 def _dofs(joint: Joint) -> list[Joint]:
-    """A ball joint's one limit is in its first row."""
+    """A copy of the joint for each of its dofs. A ball joint's one limit stays in the first."""
     other = dataclasses.replace(joint, upper=np.inf, softness=HARD)
     dofs = [joint, *[other] * (JOINT_COORDINATES[joint.type].v - 1)]
     if np.ndim(joint.rest):
@@ -256,7 +257,7 @@ def _depth_first(bodies: Iterable[Body]) -> list[Body]:
 
 
 def _placed(body: Body, joint_type: str | None) -> Body:
-    """What a loose joint's q holds is not the body's offset or orientation as well."""
+    """Take out of a body's pose whatever its free or translational joint holds in `q`."""
     if joint_type == "translational":
         return dataclasses.replace(body, pose=Pose(rotation=body.pose.rotation))
     return dataclasses.replace(body, pose=Pose()) if joint_type == "free" else body

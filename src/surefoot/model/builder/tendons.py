@@ -27,7 +27,7 @@ from surefoot.model.types import MAX_IDLERS, WRAP_TYPES
 
 
 class Tendons:
-    """The methods of `SceneBuilder` that add those parts."""
+    """The methods of `SceneBuilder` that add tendons and wraps."""
 
     parts: Parts
 
@@ -188,7 +188,7 @@ class Tendons:
         return spans
 
     def _wrap(self, subject: str, start: str, entry: Any) -> tuple[Any, ...]:
-        """The fields of a `Span` from its wrap on."""
+        """Check a pair (wrap, side or turns). Give the fields of a `Span` from `wrap` onwards."""
         if not isinstance(entry, Sequence) or len(entry) != 2:
             raise ArgumentError(f"{subject}: {entry!r} is no site, pair (wrap, side) or divisor")
         wrap, side = checks.one_of("wrap", entry[0], self.parts.wraps), entry[1]
@@ -214,6 +214,7 @@ class Tendons:
         return tuple(Idler(*wrap) for wrap in wraps[1:])
 
     def _hinge(self, subject: str, anchor: str, spool: Wrap) -> str:
+        """The name of the joint that winds a spool. The site `anchor` must be on the spool."""
         joints = [joint for joint in self.parts.joints.values() if joint.body == spool.body]
         if spool.type != "cylinder" or not joints or joints[-1].type != "revolute":
             raise ArgumentError(f"{subject} must be a cylinder on a body whose last joint turns")

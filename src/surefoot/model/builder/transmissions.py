@@ -26,7 +26,7 @@ class Target(NamedTuple):
     in_parent: bool
 
     def name(self, parts: Parts) -> str:
-        """The default for its actuator."""
+        """The default name of the actuator."""
         given = {x: getattr(self, x) for x in ("joint", "tendon", "site", "body")}
         if len(kinds := [kind for kind, name in given.items() if name is not None]) != 1:
             raise ArgumentError("an actuator needs one of a joint, a tendon, a site and a body")
@@ -39,7 +39,7 @@ class Target(NamedTuple):
         return self.body is None and (self.site is None or bool(self.reference or self.slider))
 
     def fields(self, subject: str, parts: Parts) -> dict[str, Any]:
-        """Those of an `Actuator`."""
+        """The fields of an `Actuator` that describe this transmission."""
         way, takes = self._kind(parts)
         for name, value in self._asdict().items():
             if name not in takes and value is not None and value is not False:

@@ -37,8 +37,8 @@ class _Plain(NamedTuple):
     """A model with one variant of each list."""
 
     model: Model
-    rows: Integers  # of its shapes, in the whole model
-    is_varied: Integers  # which of them are of the variant in question
+    rows: Integers  # the row of each of its shapes in the whole model
+    is_varied: Integers  # the indices of the shapes that the chosen variant brings
 
 
 def as_variant(subject: str, given: Parts, body: str) -> Variant:
@@ -54,7 +54,10 @@ def as_variant(subject: str, given: Parts, body: str) -> Variant:
 def with_variants(
     parts: Parts, draft: Callable[[Parts], Model], build: Callable[[Parts], Model]
 ) -> Model:
-    """The two functions make a model of parts, without their variants. Only `build` checks it."""
+    """Build the model of `parts` with all its variants.
+
+    `draft` and `build` both make a plain model, ignoring variants. Only `build` checks it.
+    """
     static, shapes = static_bodies(parts), list(parts.shapes)
     places: dict[str, list[list[int]]] = {}  # of each variant's shapes, among `shapes`
     for name, each in parts.variants.items():
@@ -82,7 +85,7 @@ def with_variants(
 
 
 def _share(variants: list[list[Shape]], shapes: list[Shape]) -> list[list[int]]:
-    """Add the shapes that a list needs, and give the places of each variant's, in their order."""
+    """Extend `shapes` to serve every variant, and give each variant's indices into them."""
     start, places = len(shapes), []
     for own in variants:
         found = [start - 1]
@@ -95,7 +98,7 @@ def _share(variants: list[list[Shape]], shapes: list[Shape]) -> list[list[int]]:
 
 
 def _kind(shape: Shape) -> Hashable:
-    """All that a world cannot choose."""
+    """The properties that no world can override. Only shapes that agree in them share a row."""
     rest = (shape.extra[name] for name in _FIXED_MATERIAL)
     rules = shape.margin, shape.group, shape.mask, shape.condim, shape.priority, shape.fricmix
     return shape.type, shape.softness, len(shape.geometry.mesh) > 0, *rules, *rest
@@ -117,7 +120,7 @@ def _chosen(parts: Parts, choice: dict[str, int]) -> Parts:
 
 
 class _Tables:
-    """Those of the whole model, which start as the first variants'."""
+    """The whole model's tables. They start with the values of each list's first variant."""
 
     def __init__(self, whole: Model, base: _Plain) -> None:
         self._whole, self._base = whole, base

@@ -1,4 +1,4 @@
-"""Make the bodies of a cable, a cloth or a solid, from a mesh and a material that are checked."""
+"""Make the bodies of a cable, a cloth or a solid. Its mesh and material are already checked."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -41,7 +41,11 @@ def add_segments(
     *,
     is_straight: bool = False,
 ) -> None:
-    """`names` are those of its segments, and `material` has more of that of their capsules."""
+    """Add a cable, with a free body and a capsule for each segment.
+
+    `substance` comes from `checked_material`. `names` are the segments' names, and `material` has
+    further options for their capsules.
+    """
     if len(elements) > MAX_SEGMENTS:
         raise ArgumentError(
             f"cable {name!r} has {len(elements)} segments, and the limit is {MAX_SEGMENTS}"
@@ -89,6 +93,7 @@ def add_vertices(
     substance: dict[str, Any],
     names: Sequence[str] = (),
 ) -> None:
+    """Add a cloth or a solid, with a body on a translational joint for each vertex."""
     names = _new_names(builder, name, names or [f"{name}_{k}" for k in range(len(rest))])
     first = builder.add_body(names[0], mass=masses[0], com=np.zeros(3), inertia=np.zeros(3))
     builder.add_joint(first, "translational")

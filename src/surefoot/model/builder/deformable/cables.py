@@ -13,7 +13,7 @@ from surefoot.model.builder.row import Part
 
 ALONG = np.array([1.0, 0.0, 0.0])  # in a segment's frame, whose origin is its first vertex
 Z_ALONG = turn_about((0, 1, 0), np.pi / 2)  # of its capsule
-# Radii: segments that are nearer than this along the cable overlap in a tight bend.
+# Segments that are fewer than this many radii apart along the cable overlap in a tight bend.
 _OVERLAP = 3.0
 
 
@@ -28,7 +28,7 @@ class Junction(Part):
 
 
 def segment_poses(points: Floats, elements: Integers) -> list[Pose]:
-    """Each one turns from the last by the least rotation, so that the cable has no twist."""
+    """Each segment's pose. It turns from the last by the least rotation, so there is no twist."""
     poses = [Pose()]
     for start, end in points[elements]:
         own = normalised(end - start) @ poses[-1].matrix
@@ -53,7 +53,7 @@ def segments_near(cable: Deformable, vertex: int) -> list[str]:
 
 
 def may_touch(parts: Parts, cable: Deformable, vertex: int, body: str) -> bool:
-    """Whether a pinned vertex may be in its body. One that hangs over a floor is clear of that."""
+    """Whether a vertex that is pinned to `body` may be inside one of that body's shapes."""
     if body != WORLD:
         return True
     for shape in (x for x in parts.shapes if x.body == WORLD):
@@ -89,7 +89,10 @@ def pinned_to(parts: Parts, cable: Deformable, vertices: Integers, body: str) ->
 
 
 def junctions(cable: Deformable) -> Iterator[Junction]:
-    """One stands for half of each of its segments, unless that one is clamped."""
+    """Yield the junctions between segments, and at pins.
+
+    Each stands for half the length of each of its segments that is not clamped.
+    """
     names, lengths = cable.segments, measures(cable.rest, cable.elements)
     is_clamped = clamped(cable)
     free = np.where(is_clamped, 0, lengths) / 2

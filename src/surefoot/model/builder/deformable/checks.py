@@ -66,9 +66,10 @@ def checked_elements(subject: str, points: Floats, given: ArrayLike, corners: in
 def checked_material(
     subject: str, colour: ArrayLike, self_collision: bool, **values: Any
 ) -> dict[str, Any]:
-    """The values of a `Deformable`, besides its mesh."""
-    for name in (name for name, value in values.items() if value is None):
-        checks.number(f"{subject}: {name}", values[name])
+    """The checked fields of a `Deformable`, other than its mesh."""
+    for name, value in values.items():
+        if value is None:  # `checked` would let it pass, but no default can be worked out
+            checks.number(f"{subject}: {name}", values[name])
     found = Deformable.checked(subject, {}, **values)
     return found | {
         "built_density": found["density"],

@@ -24,7 +24,7 @@ DAMPING = 0.01  # s: about rubber's, at a few hertz
 
 
 class Deformables(Host):
-    """The methods of `SceneBuilder` that add those parts."""
+    """The methods of `SceneBuilder` that add cables, cloth, solids and soil."""
 
     def add_cable(
         self,

@@ -22,7 +22,7 @@ from surefoot.model.soil import Soil as Material
 
 
 def with_soil(model: Model, soil: Soil) -> Model:
-    """Each shape that moves and may touch it gets its patches."""
+    """Add the soil's tables, and the patches of each moving shape that may touch it."""
     model = _without_ground(model)
     tables: dict[str, Any] = {"soil_names": (soil.name,)}
     for name, table in Soil.tables().items():
@@ -43,7 +43,7 @@ def with_soil(model: Model, soil: Soil) -> Model:
 
 
 def _without_ground(model: Model) -> Model:
-    """The world's level planes at z = 0 would hold everything above the soil."""
+    """Disable the world's level planes at z = 0, which would hold everything above the soil."""
     ups = np.array([Pose(rotation=x).matrix[2, 2] for x in model.shape_orientation])
     is_ground = (np.array(model.shape_types, str) == "plane") & (model.shape_body == 0)
     is_ground &= (ups > 1 - 1e-9) & (np.abs(model.shape_offset[:, 2]) < 1e-9)

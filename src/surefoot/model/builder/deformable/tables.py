@@ -33,7 +33,7 @@ class Segment(Part):
 
 
 def deformable_rows(parts: Parts) -> dict[str | None, Sequence[Any]]:
-    """By the size that counts them."""
+    """The parts that fill the tables, by the size that counts their rows, such as "nvertex"."""
     every = list(parts.deformables.values())
     if parts.variants and (parts.soil or any(x.type != "cable" for x in every)):
         raise ModelError("a model with cloth, a solid or soil cannot have variants")
@@ -61,7 +61,7 @@ def element_tables(parts: Parts) -> dict[str, Any]:
 
 
 def omissions(parts: Parts) -> list[ReportEntry]:
-    """What acts between shapes, and not between a shape and these."""
+    """Report the contact features in use that cloth, solids and soil do not have."""
     if not parts.soil and all(x.type == "cable" for x in parts.deformables.values()):
         return []
     usual = {"adhesion": 0, "anisotropy": 1, "restitution": 0}
