@@ -287,17 +287,15 @@ def _read(source: PathLike, options: Options, lift: bool = True) -> SceneBuilder
         raise FileError(f"{path} is no file, nor a built-in robot: {', '.join(BUILT_IN_ROBOTS)}")
     if path.suffix.lower() in USD_SUFFIXES:
         builder = _assemble_usd(path, options, lift)
-        _warn_of_repairs(path, builder.parts.report, depth=2)
-        return builder
     # Xacro runs code, so it is the file's name or the caller that asks for it, never the content.
-    if ".xacro" in map(str.lower, path.suffixes) or options.xacro_args is not None:
+    elif ".xacro" in map(str.lower, path.suffixes) or options.xacro_args is not None:
         from surefoot.formats.urdf.xacro_macros import expand_xacro  # slow to import
 
         root, xacro_report = expand_xacro(path, options)
+        builder = _assemble(root, options, lift)
+        builder.parts.report[:0] = xacro_report
     else:
-        root, xacro_report = read_xml(path), []
-    builder = _assemble(root, options, lift)
-    builder.parts.report[:0] = xacro_report
+        builder = _assemble(read_xml(path), options, lift)
     _warn_of_repairs(path, builder.parts.report, depth=2)
     return builder
 

@@ -14,13 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.checks import Floats, Integers
-from surefoot.errors import (
-    ArgumentError,
-    FileError,
-    SurefootError,
-    SurefootWarning,
-    missing_extra,
-)
+from surefoot.errors import ArgumentError, FileError, SurefootError, SurefootWarning, missing_extra
 from surefoot.files import VERSIONS, cache_folder, reading_archive, save_archive
 from surefoot.formats.meshes.reading import read_mesh
 from surefoot.geometry.creases import has_area
@@ -89,12 +83,17 @@ class Piece(NamedTuple):
         return "hull" if self.triangles is None else "mesh"
 
 
+def is_concave(mesh: Mesh) -> bool:
+    """Whether its hull would be another shape. A flat mesh counts, and bare points do not."""
+    return len(has_area(mesh.vertices[mesh.triangles])) > 0 and not mesh.is_convex(if_flat=False)
+
+
 def read_collision_mesh(path: Path, threshold: float | None, convex: bool) -> list[Piece]:
     """Unless hulls are asked for, a concave mesh keeps its triangles, in case it is static."""
     if convex or threshold is not None:
         return list(map(Piece, read_pieces(path, threshold)))
     mesh = read_mesh(path)
-    if not len(has_area(mesh.vertices[mesh.triangles])) or mesh.is_convex(if_flat=False):
+    if not is_concave(mesh):
         return [Piece(mesh.vertices)]
     if len(mesh.triangles) > MAX_TRIANGLES:
         raise FileError(

@@ -43,20 +43,17 @@ def visual_parts(model: Model) -> dict[VisualFile, list[VisualPart]]:
 
 def with_visuals_as_shapes(model: Model) -> Model:
     """Add a shape for each visual. A body that has visuals then shows them, and not its shapes."""
-    files, trees, numbers = (
-        visual_parts(model),
-        body_trees(model),
-        {n: k for k, n in enumerate(model.body_names)},
-    )
+    files, trees = visual_parts(model), body_trees(model)
+    numbers = {name: k for k, name in enumerate(model.body_names)}
     plain = default_colours(("box",) * model.nbody, trees)
-    pieces, dressed = list[_Piece](), set[int]()
+    ground = default_colours(("plane",), trees[:1])[0]
+    pieces, with_visuals = list[_Piece](), set[int]()
     for visual in model.visuals:
         body, parts = numbers[visual.body], files.get(visual_file(visual))
-        dressed.update([body] * (parts != [] and visual.type != "plane"))
+        if parts != [] and visual.type != "plane":
+            with_visuals.add(body)
         if visual.colour is None or visual.colour[3] >= FAINTEST:
-            usual = (
-                default_colours(("plane",), trees[:1])[0] if visual.type == "plane" else plain[body]
-            )
+            usual = ground if visual.type == "plane" else plain[body]
             pieces += _pieces(visual, body, parts, usual)
     own = Geometries(*(getattr(model, name) for name in NAMES))
     tables: dict[str, Any] = vars(joined([own, *(each.geometry for each in pieces)])).copy()
@@ -76,7 +73,7 @@ def with_visuals_as_shapes(model: Model) -> Model:
                 if table.dtype is str
                 else np.r_[values, np.reshape(more, shape).astype(table.dtype)]
             )
-    is_covered = np.isin(model.shape_body, [*dressed]) & ~_is_always_drawn(model)
+    is_covered = np.isin(model.shape_body, [*with_visuals]) & ~_is_always_drawn(model)
     tables["shape_visible"][: model.nshape] *= ~is_covered
     tables["shape_group"] = tables["shape_mask"] = 0 * tables["shape_group"]
     return replace(model, **tables)
@@ -107,10 +104,8 @@ def _pieces(
 
 def _geometry(kind: str, size: Floats, colour: Any, corners: Floats | None = None) -> Geometries:
     """Rays meet a hull's `corners`, so one vertex stands for the hull itself."""
-    vertices, triangles = (
-        int(corners is not None),
-        np.zeros((0, 3, 3)) if corners is None else corners,
-    )
+    vertices = int(corners is not None)
+    triangles = np.zeros((0, 3, 3)) if corners is None else corners
     return Geometries(
         (kind,),
         size[None],

@@ -8,7 +8,7 @@ from surefoot.formats.mjcf.elements.custom import apply_custom
 from surefoot.formats.mjcf.elements.deformables.flexes import Flexes
 from surefoot.formats.mjcf.elements.equalities import add_equalities
 from surefoot.formats.mjcf.elements.fluids import set_fluid
-from surefoot.formats.mjcf.elements.geoms import Geoms
+from surefoot.formats.mjcf.elements.geoms import ALL_BITS, Geoms
 from surefoot.formats.mjcf.elements.joints import narrow_limits
 from surefoot.formats.mjcf.elements.keyframes import add_keyframes
 from surefoot.formats.mjcf.elements.masses import scale_to_total_mass, supply_missing_inertia
@@ -22,7 +22,7 @@ from surefoot.formats.mjcf.elements.visuals import Visuals
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.composition import compose
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.mjcf.unread import report_unread, skip_idle_settings
+from surefoot.formats.mjcf.unread import report_unread
 from surefoot.formats.options import Options
 from surefoot.formats.xml.tree import Element
 from surefoot.model.builder.material import Material
@@ -57,7 +57,6 @@ def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:
     apply_custom(reading)
     add_sensors(reading, tree, geoms)
     add_keyframes(reading, tree, actuators, controls)
-    skip_idle_settings(reading)
     ground = _added_ground(reading)
     wake(reading, tree)
     refuse_plugins(reading)
@@ -68,5 +67,5 @@ def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:
 
 def _added_ground(reading: Reading) -> Material:
     """Like a plane with MuJoCo's defaults, but it holds up every geom that can touch anything."""
-    plane = Attributes(Element(reading.root.path, reading.root.line, "geom", {}))
-    return Material(condim=3, group=2**32 - 1, mask=2**32 - 1) | contact_material(reading, plane)
+    plane = Attributes(reading.root.synthetic("geom"))
+    return Material(condim=3, group=ALL_BITS, mask=ALL_BITS) | contact_material(reading, plane)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from surefoot.errors import FileError
-from surefoot.formats.mjcf.parse.attributes import Attributes, error_at, label, place
+from surefoot.formats.messages import refuse_losses
+from surefoot.formats.mjcf.parse.attributes import Attributes, Span, error_at, label, place
 from surefoot.formats.mjcf.parse.classes import MAIN
 from surefoot.formats.mjcf.parse.document import Document
 from surefoot.formats.mjcf.parse.names import Names, UnsupportedError
@@ -52,8 +52,9 @@ class Reading:
 
     def section(self, tag: str) -> list[Element]:
         """The content of all the sections with this tag."""
-        sections = [self.open(each).element for each in self.root.children if each.tag == tag]
-        return [child for section in sections for child in section.children]
+        for section in self.document.sections(tag):
+            self.open(section)
+        return self.document.listed(tag)
 
     def settle(self, attributes: Attributes) -> None:
         """Count an element as read, with all its attributes and children."""
@@ -77,14 +78,8 @@ class Reading:
         self.note("ignored", element, f"{cause}, so {instead}" if instead else cause)
 
     def refuse_losses(self) -> None:
-        if self.losses and (self.options.strict or self.options.unsupported == "error"):
-            advice = 'unsupported="skip" loads it without them'
-            advice = "strict=True refuses that" if self.options.strict else advice
-            lines = dict.fromkeys(str(error_at(*loss)) for loss in self.losses)
-            raise FileError(
-                f"{self.root.path} has forces or parts that cannot be simulated; {advice}:\n  "
-                + "\n  ".join(lines)
-            )
+        lines = dict.fromkeys(str(error_at(*loss)) for loss in self.losses)
+        refuse_losses(self.root.path, [*lines], self.options)
 
     def repair(self, element: Element, message: str) -> None:
         if self.options.strict:
@@ -103,7 +98,7 @@ class Reading:
                 self.losses.append((attributes.element, str(reason)))
             self.note("ignored", attributes.element, f"left out, since {reason}")
 
-    def limits(self, attributes: Attributes, span: str, switch: str) -> tuple[float, float] | None:
+    def limits(self, attributes: Attributes, span: str, switch: str) -> Span | None:
         """The range in the attribute `span`, or None if it is absent or `switch` turns it off."""
         lower, upper = attributes.span(span)
         chosen = attributes.choice(switch, ("false", "true", "auto"), "auto")

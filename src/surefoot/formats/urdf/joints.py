@@ -82,10 +82,8 @@ class JointReader:
         first = np.roll(np.eye(3)[np.abs(normal).argmax()], 1)
         first -= (first @ normal) * normal
         names = [self._new_name(f"{name}_{suffix}") for suffix in ("x", "y", "turn")]
-        kinds, axes = (
-            ("prismatic", "prismatic", "revolute"),
-            (first, np.cross(normal, first), normal),
-        )
+        kinds = "prismatic", "prismatic", "revolute"
+        axes = first, np.cross(normal, first), normal
         for kind, each, axis in zip(kinds, names, axes, strict=True):
             self._add_driven(joint, body, kind, each, axis, None)
         message = f"is planar, so it became two slides and a hinge: {', '.join(names)}"

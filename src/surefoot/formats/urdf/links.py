@@ -15,6 +15,7 @@ from surefoot.formats.meshes.decomposition import (
     describe_pieces,
     read_collision_mesh,
 )
+from surefoot.formats.messages import listed
 from surefoot.formats.options import FROM_STRING
 from surefoot.formats.urdf.geometry import SHAPES, MeshFiles, only_shape, primitive_size
 from surefoot.formats.urdf.reading import Reading
@@ -36,8 +37,8 @@ class LinkReader:
         self._files = MeshFiles(reading)
         self._visuals = _VisualReader(reading, self._files)
         collisions = [each for link in reading.robot.all("link") for each in link.all("collision")]
-        for extra in collisions[MAX_COLLISIONS:]:
-            raise extra.error(f"is beyond the limit of {MAX_COLLISIONS:,} collision shapes")
+        if extra := collisions[MAX_COLLISIONS:]:
+            raise extra[0].error(f"is beyond the limit of {MAX_COLLISIONS:,} collision shapes")
 
     def add(self, link: Element, parent: str, pose: Pose) -> None:
         name = link.text("name")
@@ -85,16 +86,13 @@ class LinkReader:
         inertia = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
         if (physical := nearest_physical_inertia(inertia)) is None:
             return inertia
-        before, after = (
-            ", ".join(f"{moment:.4g}" for moment in np.linalg.eigvalsh(each))
-            for each in (inertia, physical)
-        )
+        before, after = (listed(np.linalg.eigvalsh(each)) for each in (inertia, physical))
         fault = f"no body has an inertia with principal moments {before}"
         self._reading.repair(moments, subject, fault, f"they become {after}")
         return physical
 
     def _add_collision(self, body: str, collision: Element, colour: Floats | None) -> None:
-        collision.text("name", "")
+        collision.text("name", "")  # so that it is not reported as unread
         reading, geometry = self._reading, collision.optional("geometry")
         if geometry is None or not geometry.children:
             reading.repair(
@@ -188,14 +186,16 @@ class _VisualReader:
         self._missing: set[str] = set()
         # A material that one link defines may be used by name in any other.
         visuals = [each for link in reading.robot.all("link") for each in link.all("visual")]
-        self._materials: dict[str, Element] = {}
+        self._colours: dict[str, Element] = {}
         self._textures: dict[str, Element] = {}
         for owner in (reading.robot, *visuals):
             for material in owner.all("material"):
-                if (name := material.attributes.get("name")) and material.all("texture"):
-                    self._textures.setdefault(name, material.all("texture")[0])
-                if (name := material.attributes.get("name")) and material.all("color"):
-                    self._materials.setdefault(name, material.all("color")[0])
+                if not (name := material.attributes.get("name")):
+                    continue
+                if textures := material.all("texture"):
+                    self._textures.setdefault(name, textures[0])
+                if colours := material.all("color"):
+                    self._colours.setdefault(name, colours[0])
 
     def add(self, link: Element) -> Floats | None:
         """Returns the red, green and blue of the link's first visual that has a colour."""
@@ -217,7 +217,7 @@ class _VisualReader:
     def _colour(self, visual: Element) -> Floats | None:
         if (material := visual.optional("material")) is None:
             return None
-        named = self._materials.get(material.attributes.get("name", ""))
+        named = self._colours.get(material.attributes.get("name", ""))
         if (color := next(iter(material.all("color")), named)) is None:
             return None  # it has only a texture, or is left to Gazebo
         rgba = self._reading.numbers(color, "rgba", 4)

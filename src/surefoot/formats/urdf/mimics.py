@@ -24,9 +24,8 @@ def couple_mimics(reading: Reading, moving: dict[str, Element], fixed: set[str])
     """Returns the joints that follow another."""
     mimics = {}
     for name, joint in moving.items():
-        if (element := joint.optional("mimic")) and (
-            mimic := _read(reading, element, name, moving, fixed)
-        ):
+        element = joint.optional("mimic")
+        if element and (mimic := _read(reading, element, name, moving, fixed)):
             mimics[name] = mimic
     families: dict[str | None, dict[str, _Mimic]] = defaultdict(dict)
     for name, mimic in _through_chains(mimics).items():
@@ -96,9 +95,8 @@ def _reconcile(reading: Reading, driver: str | None, mimics: dict[str, _Mimic]) 
         least, most = max(low, least), min(high, most)
         rounding = _ROUNDING * (high - low) if high - low < inf else 0.0
         if most < least or (most - least <= rounding and low < high):
-            whom = (
-                f"joint {driver!r} no room to move" if driver else "out the position it is held at"
-            )
+            held = "out the position it is held at"
+            whom = f"joint {driver!r} no room to move" if driver else held
             fault = f"its limits from {joint.lower:g} to {joint.upper:g} leave {whom}"
             reading.repair(mimic.element, subject, fault, "it has no limits of its own")
             joints[name] = replace(joint, lower=-inf, upper=inf)

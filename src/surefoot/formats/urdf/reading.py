@@ -11,6 +11,7 @@ import numpy as np
 
 from surefoot import checks
 from surefoot.checks import Floats
+from surefoot.formats.messages import and_more
 from surefoot.formats.options import Options
 from surefoot.formats.xml.tree import Element, as_numbers, quoted
 from surefoot.geometry.pose import ORIGIN, Pose, from_euler
@@ -30,7 +31,7 @@ class Reading:
     def __init__(self, robot: Element, builder: SceneBuilder, options: Options) -> None:
         self.robot, self.builder, self.options = robot, builder, options
         self.note = builder.parts.note
-        self._is_drawn = False
+        self._for_visuals = False
         found = _VERSION.fullmatch(robot.text("version", ""))
         self.version = (int(found[1]), int(found[2])) if found else (1, 0)
         if self.version > NEWEST_VERSION:
@@ -39,17 +40,17 @@ class Reading:
     def lenient(self) -> "Reading":
         """A copy for reading visuals, whose repairs neither warn nor are refused by `strict`."""
         twin = copy.copy(self)
-        twin._is_drawn = True
+        twin._for_visuals = True
         return twin
 
     def repair(
         self, element: Element, subject: str, fault: str, remedy: str, *, cosmetic: bool = False
     ) -> None:
         """Every repair comes through here, so that `strict` misses none."""
-        if self.options.strict and not self._is_drawn:
+        if self.options.strict and not self._for_visuals:
             raise element.error(f"{fault}. Without strict=True, {remedy}")
         entry = ReportEntry(
-            "repaired", subject, f"{fault}, so {remedy}", cosmetic or self._is_drawn
+            "repaired", subject, f"{fault}, so {remedy}", cosmetic or self._for_visuals
         )
         self.builder.parts.report.append(entry)
 
@@ -57,7 +58,7 @@ class Reading:
         """For a force or a part that is not simulated."""
         if self.options.unsupported != "skip":
             raise element.error(f'{what} is not simulated; unsupported="skip" loads without it')
-        self.note("ignored", _subject(element), f"{what} is not simulated")
+        self.note("ignored", located(element), f"{what} is not simulated")
 
     def numbers(
         self, element: Element, attribute: str, count: int, default: Sequence[float] | None = None
@@ -95,7 +96,7 @@ class Reading:
             return from_euler(self.numbers(origin, "rpy", 3, ORIGIN), "XYZ")
         if self.version < (1, 1):
             fault = 'quat_xyzw needs <robot version="1.1">, and ROS ignores it here'
-            self.repair(origin, _subject(origin), fault, "it is read as in that version")
+            self.repair(origin, located(origin), fault, "it is read as in that version")
         with origin.in_errors():
             return checks.unit("quat_xyzw", np.roll(self.numbers(origin, "quat_xyzw", 4), 1), 4)
 
@@ -109,7 +110,7 @@ class Reading:
             element.attributes[attribute] = mended = " ".join(words)
             fault = f"{attribute}={quoted(text)} is not what URDF allows"
             remedy = f"it is read as {quoted(mended)}"
-            self.repair(element, _subject(element), fault, remedy, cosmetic=True)
+            self.repair(element, located(element), fault, remedy, cosmetic=True)
         return np.array(values)
 
     def read_mujoco_options(self) -> None:
@@ -132,8 +133,7 @@ class Reading:
         for what, line in self.robot.unread():
             lines[what].append(line)
         for what, (first, *others) in lines.items():
-            more = f" and {len(others)} more" if others else ""
-            self.note("ignored", what, f"has no effect (line {first}{more})")
+            self.note("ignored", what, f"has no effect (line {first}{and_more(others)})")
 
 
 def _wanted(text: str, count: int) -> str:
@@ -144,7 +144,7 @@ def _wanted(text: str, count: int) -> str:
     return wanted + hint * ("," in text)
 
 
-def _subject(element: Element) -> str:
+def located(element: Element) -> str:
     return f"<{element.tag}> on line {element.line}"
 
 

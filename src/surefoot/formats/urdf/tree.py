@@ -50,8 +50,9 @@ class Tree:
                 parent, pose = WORLD, poses[name]
             yield Branch(self.links[name], parent, pose, joint, types[name])
             pending += reversed(self._children[name])
-        for name in sorted(self.links.keys() - poses.keys()):
-            raise self._joint_above[name].error("is part of a loop, but a URDF must be a tree")
+        if unreached := self.links.keys() - poses.keys():
+            joint = self._joint_above[min(unreached)]
+            raise joint.error("is part of a loop, but a URDF must be a tree")
 
     def _collect_links(self) -> None:
         for element in self._robot.descendants():
@@ -82,7 +83,7 @@ class Tree:
                 raise joint.error(f"link {child!r} has two parents, but a URDF must be a tree")
             self._children[parent].append(child)
         if WORLD in self._children and WORLD not in self.links:
-            self.links[WORLD] = Element(self._robot.path, self._robot.line, "link", {"name": WORLD})
+            self.links[WORLD] = self._robot.synthetic("link", {"name": WORLD})
 
     def _find_root(self) -> str:
         roots = [name for name in self.links if name not in self._joint_above]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from surefoot.formats.urdf.geometry import SHAPES
-from surefoot.formats.urdf.reading import Reading
+from surefoot.formats.urdf.reading import Reading, located
 from surefoot.formats.xml.spelling import misspellings, near_miss
 from surefoot.formats.xml.tree import Element, as_numbers
 
@@ -118,7 +118,7 @@ def _check_repeats(reading: Reading, alike: list[Element]) -> None:
     for other, outline in zip(alike, outlines, strict=True):
         if outline != outlines[0]:
             fault = f"it differs from the <{other.tag}> on line {alike[0].line}"
-            reading.repair(other, f"<{other.tag}> on line {other.line}", fault, "it is left out")
+            reading.repair(other, located(other), fault, "it is left out")
 
 
 def _names(element: Element) -> tuple[list[str], list[str]]:

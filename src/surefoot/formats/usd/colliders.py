@@ -7,14 +7,13 @@ import numpy as np
 
 from surefoot.checks import Floats, Integers
 from surefoot.errors import FileError
-from surefoot.formats.meshes.decomposition import concavity_threshold, convex_pieces
+from surefoot.formats.meshes.decomposition import concavity_threshold, convex_pieces, is_concave
 from surefoot.formats.usd.geometry import GEOMETRIES, Geometries, Solid
 from surefoot.formats.usd.links import Link, Links
 from surefoot.formats.usd.materials import Materials
 from surefoot.formats.usd.prim import Prim
 from surefoot.formats.usd.reading import Reading, within_limit
 from surefoot.formats.usd.visuals import colour_of
-from surefoot.geometry.creases import has_area
 from surefoot.geometry.meshes import Mesh
 from surefoot.geometry.pose import Pose
 from surefoot.geometry.shapes import MAX_TRIANGLES
@@ -115,24 +114,22 @@ class _Meshes:
         assert solid.mesh
         mesh, options = solid.mesh, self._reading.options
         if id(mesh) not in self._known:
-            is_concave = has_area(mesh.vertices[mesh.triangles]).size > 0
-            is_concave = is_concave and not mesh.is_convex(if_flat=False)
-            self._known[id(mesh)] = mesh, hull_corners(mesh.vertices), is_concave
-        _, corners, is_concave = self._known[id(mesh)]
+            self._known[id(mesh)] = mesh, hull_corners(mesh.vertices), is_concave(mesh)
+        _, corners, has_hollows = self._known[id(mesh)]
         if approximation.startswith("bounding"):
             return [_bounds(solid.pose, corners @ solid.matrix.T, approximation)]
         hulls, threshold = [corners], concavity_threshold(options.decompose)
-        is_concave &= approximation in _CONCAVE
-        if is_concave and threshold is not None:
+        has_hollows &= approximation in _CONCAVE
+        if has_hollows and threshold is not None:
             with prim.in_errors(FileError):
                 hulls = convex_pieces(mesh, threshold, prim.path)
             self._reading.note("assumed", prim, f"collides as {len(hulls)} convex pieces")
-        elif is_concave and is_static and not options.convex:
+        elif has_hollows and is_static and not options.convex:
             return [self._own_triangles(prim, solid, mesh)]
-        elif is_concave and approximation != "none" and not options.convex:
+        elif has_hollows and approximation != "none" and not options.convex:
             fault = f"its approximation {approximation!r} needs decompose=True"
             self._reading.repair(prim, fault, "it collides as its convex hull")
-        elif is_concave:
+        elif has_hollows:
             self._reading.note("assumed", prim, "collides as its convex hull")
         self._corners += sum(map(len, hulls))
         if self._corners > MAX_CORNERS:

@@ -35,10 +35,8 @@ class Drives:
                 self._add_drive(dof)
         for prim, name in reading.names("actuator", reading.of_type(*TARGETS)).items():
             targets = reading.referred(prim, TARGETS[prim.type])
-            dofs, is_mujocos = (
-                [x for x in self._dofs if x.prim in targets],
-                prim.type == "MjcActuator",
-            )
+            dofs = [x for x in self._dofs if x.prim in targets]
+            is_mujocos = prim.type == "MjcActuator"
             if len(dofs) == 1:
                 law = self._mujocos(prim, dofs[0]) if is_mujocos else self._newtons(prim, dofs[0])
                 law = law and law | self._on(dofs[0])

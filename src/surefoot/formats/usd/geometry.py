@@ -12,9 +12,8 @@ from surefoot.geometry.polygons import triangulate
 from surefoot.geometry.pose import Pose
 from surefoot.geometry.solids import hull_triangles
 
-GEOMETRIES = (
-    *("Sphere", "Cube", "Capsule", "Capsule_1", "Cylinder", "Cylinder_1", "Cone", "Plane", "Mesh"),
-)
+_ROUND = ("Capsule", "Capsule_1", "Cylinder", "Cylinder_1", "Cone")
+GEOMETRIES = ("Sphere", "Cube", *_ROUND, "Plane", "Mesh")
 AXES = ("X", "Y", "Z")
 _SIDES = 32  # of a cone's hull
 _EQUAL = 1e-5  # between scales, which files hold as float32

@@ -30,6 +30,11 @@ class Axis(NamedTuple):
     def turns(self) -> bool:
         return self.label.startswith(("angular", "rot"))
 
+    @property
+    def is_alone(self) -> bool:
+        """Whether it is the only axis of a revolute or prismatic joint."""
+        return self.label in ("angular", "linear")
+
 
 @dataclass(frozen=True, eq=False)
 class FileJoint:

@@ -64,10 +64,8 @@ def _add_with_twin(reading: Reading, joint: FileJoint, parent: Link, child: Link
     body, twin = reading.parts.bodies[child.name], reading.new_name("body", f"{child.name}_twin")
     assert body.mass is not None and body.com is not None and body.inertia is not None
     reading.parts.bodies[child.name] = replace(body, mass=body.mass / 2, inertia=body.inertia / 2)
-    half, link = (
-        MassProperties.of(body.mass / 2, body.com, body.inertia / 2),
-        replace(child, name=twin),
-    )
+    half = MassProperties.of(body.mass / 2, body.com, body.inertia / 2)
+    link = replace(child, name=twin)
     first, second = (link if each is child else each for each in joint.links)
     branch = Branch(link, parent, [replace(joint, links=(first, second))])
     dofs = add_branch(reading, branch, half)

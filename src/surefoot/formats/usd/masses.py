@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from surefoot.formats.messages import listed
 from surefoot.formats.usd.colliders import Collider, Piece
 from surefoot.formats.usd.links import Link
 from surefoot.formats.usd.prim import Prim
@@ -28,9 +29,7 @@ def body_mass(reading: Reading, link: Link, colliders: list[Collider]) -> MassPr
         own = replace(own, moments=np.full(3, 0.4 * own.mass * _RADIUS**2))
     if (nearest := solids.nearest_physical_inertia(np.diag(own.moments))) is None:
         return own
-    before, after = (
-        ", ".join(f"{x:.4g}" for x in row) for row in (own.moments, nearest.diagonal())
-    )
+    before, after = listed(own.moments), listed(nearest.diagonal())
     # A flat body's moments round to either side of what is possible.
     if np.abs(nearest.diagonal() - own.moments).max() > 1e-6 * own.moments.max():
         fault = f"no body has an inertia with principal moments {before}"

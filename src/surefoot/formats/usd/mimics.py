@@ -10,7 +10,7 @@ from surefoot.formats.usd.tree import Dof
 
 def add_mimics(reading: Reading, dofs: list[Dof]) -> None:
     """A joint with several axes can neither follow nor lead."""
-    single = {dof.prim: dof for dof in dofs if dof.axis.label in ("angular", "linear")}
+    single = {dof.prim: dof for dof in dofs if dof.axis.is_alone}
     for prim in reading.prims.values():
         instances = [
             x.partition(":")[2] for x in prim.schemas if x.startswith("PhysxMimicJointAPI")
@@ -32,7 +32,7 @@ def add_mimics(reading: Reading, dofs: list[Dof]) -> None:
         own, leader = single[prim], single[leaders[0]]
         unit, lead_unit = (position_unit(reading, each.axis) for each in (own, leader))
         if prefix:  # q + gearing q_leader + offset = 0, in the stage's units
-            prim.has(f"{prefix}:referenceJointAxis")
+            prim.has(f"{prefix}:referenceJointAxis")  # marks it as read: the leader has one axis
             gearing, offset = prim.number(f"{prefix}:gearing", 1), prim.number(f"{prefix}:offset")
             coefficients = [-unit * offset, -gearing * unit / lead_unit]
         else:

@@ -101,9 +101,8 @@ class Prim:
         """One of MuJoCo's, or None if it is absent or its `switch` turns it off."""
         lower, upper = (self.bound(f"{name}:{end}", 0) for end in ("min", "max"))
         chosen = self.choice(switch, ("false", "true", "auto"), "auto")
-        return (
-            None if chosen == "false" or (chosen == "auto" and lower == upper) else (lower, upper)
-        )
+        is_off = chosen == "false" or (chosen == "auto" and lower == upper)
+        return None if is_off else (lower, upper)
 
     def rotation(self, name: str) -> Floats:
         """A unit quaternion. Zeros are UsdPhysics' way to leave one out."""

@@ -8,11 +8,12 @@ import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.errors import FileError
+from surefoot.formats.messages import refuse_losses
 from surefoot.formats.options import Options
 from surefoot.formats.usd.prim import VAST, Prim
 from surefoot.formats.usd.stage import Stage
 from surefoot.geometry.pose import Pose, from_matrix
-from surefoot.model.builder.parts import WORLD
+from surefoot.model.builder.parts import WORLD, unused
 from surefoot.model.builder.scene import SceneBuilder
 from surefoot.model.report import Action
 
@@ -36,9 +37,8 @@ class Reading:
         self.origin = Pose(rotation=from_matrix(self.to_z_up))  # the stage's frame in our world
         for key, default in (("metersPerUnit", "centimetres"), ("upAxis", "y up")):
             if key not in stage.metadata:
-                self.parts.note(
-                    "assumed", "the stage", f"has no {key}, so USD's default: {default}"
-                )
+                message = f"has no {key}, so USD's default: {default}"
+                self.parts.note("assumed", "the stage", message)
         self.pose = cache(self._pose)
         self._taken: dict[str, set[str]] = defaultdict(set, body={WORLD})
 
@@ -86,10 +86,7 @@ class Reading:
         return {prim: found[prim] for prim in prims}
 
     def new_name(self, kind: str, name: str) -> str:
-        unique, count = name, 1
-        while unique in self._taken[kind]:
-            unique = f"{name}_{(count := count + 1)}"
-        self._taken[kind].add(unique)
+        self._taken[kind].add(unique := unused(name, self._taken[kind]))
         return unique
 
     def note(self, action: Action, prim: Prim, message: str) -> None:
@@ -106,15 +103,10 @@ class Reading:
         self.note("ignored", prim, f"{what} is not simulated")
 
     def refuse_losses(self) -> None:
-        if self.losses and (self.options.strict or self.options.unsupported == "error"):
-            advice = 'unsupported="skip" loads it without them'
-            advice = "strict=True refuses that" if self.options.strict else advice
-            lines = [*dict.fromkeys(f"{prim.path}: {what}" for prim, what in self.losses)]
-            lines[20:] = [f"and {len(lines) - 20:,} more"] * (len(lines) > 20)
-            raise FileError(
-                f"{self.stage.path} has forces or parts that cannot be simulated; {advice}:\n  "
-                + "\n  ".join(lines)
-            )
+        lines = [*dict.fromkeys(f"{prim.path}: {what}" for prim, what in self.losses)]
+        if len(lines) > 20:
+            lines[20:] = [f"and {len(lines) - 20:,} more"]
+        refuse_losses(self.stage.path, lines, self.options)
 
 
 def within_limit(prims: Iterable[Prim], limit: int, what: str) -> list[Prim]:

@@ -18,7 +18,7 @@ class Tendons:
         self, reading: Reading, links: Links, dofs: list[Dof], sites: dict[Prim, str]
     ) -> None:
         self._reading, self._links, self._sites = reading, links, sites
-        self._joints = {x.prim: x.joint for x in dofs if x.axis.label in ("angular", "linear")}
+        self._joints = {x.prim: x.joint for x in dofs if x.axis.is_alone}
         self._wraps: dict[Prim, str] = {}
 
     def add(self) -> dict[Prim, str]:

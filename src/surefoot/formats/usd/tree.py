@@ -141,11 +141,8 @@ def _fit(
 
     whole = error(np.zeros(len(motions)))
     if _is_ball(joint):  # its q is unturned in the authored pose
-        zero, q, left = (
-            Pose(zero.apply(frame.position), authored.rotation) @ Pose(-frame.position),
-            np.zeros(3),
-            whole[:3],
-        )
+        zero = Pose(zero.apply(frame.position), authored.rotation) @ Pose(-frame.position)
+        q, left = np.zeros(3), whole[:3]
     else:
         q = np.array([each.direction @ whole[3 * each.axis.turns :][:3] for each in motions])
         if len(motions) > 1 and np.abs(error(q)).max() > _ROUNDING:

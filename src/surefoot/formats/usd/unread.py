@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from surefoot.errors import FileError
+from surefoot.formats.messages import and_more
 from surefoot.formats.usd.prim import Prim
 from surefoot.formats.usd.reading import Reading
 from surefoot.formats.xml.spelling import near_miss
@@ -64,8 +65,7 @@ def report_unread(reading: Reading) -> None:
                 else:
                     unread[name].append(prim)
     for name, (first, *others) in unread.items():
-        more = f" and {len(others)} more" if others else ""
-        reading.parts.note("ignored", name, f"has no effect ({first.path}{more})")
+        reading.parts.note("ignored", name, f"has no effect ({first.path}{and_more(others)})")
 
 
 def _exerts_force(prim: Prim, name: str) -> bool:
@@ -75,17 +75,14 @@ def _exerts_force(prim: Prim, name: str) -> bool:
         return prim.choice(name, ("solid", "shell"), "solid") == "shell"
     if _SWITCHES.fullmatch(name):
         return not prim.flag(name, True)
-    return bool(_FORCES.fullmatch(name)) and bool(
-        (np.nan_to_num(prim.array(name), neginf=0) != 0).any()
-    )
+    return bool(_FORCES.fullmatch(name) and np.nan_to_num(prim.array(name), neginf=0).any())
 
 
 def _refuse_misspelling(prim: Prim, name: str) -> None:
     """Only a name that nearly matches one which was looked for, and is missing, is a slip."""
     space, _, word = name.rpartition(":")
     if space.endswith("physics") and word not in _SPELT:
-        wanted = {
-            x for x in _SPELT if f"{space}:{x}" in prim.asked - {*prim.values, *prim.relationships}
-        }
+        missing = prim.asked - {*prim.values, *prim.relationships}
+        wanted = {x for x in _SPELT if f"{space}:{x}" in missing}
         if right := near_miss(word, sorted(wanted)):
             raise prim.error(f"unknown property {name}; did you mean {space}:{right}?")

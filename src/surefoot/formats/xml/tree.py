@@ -73,6 +73,10 @@ class Element:
         within = f" of {owner.tag} {name}" if owner is not self else f" {name}"
         return FileError(f"{self.path}:{self.line}: <{self.tag}>{within if name else ''}: {cause}")
 
+    def synthetic(self, tag: str, attributes: dict[str, str] | None = None) -> Element:
+        """A new element that the file does not have. Its errors name this one's file and line."""
+        return Element(self.path, self.line, tag, attributes or {}, source=self.source)
+
     def descendants(self) -> Iterator[Element]:
         """In file order, without counting any as read."""
         pending = self.children[::-1]

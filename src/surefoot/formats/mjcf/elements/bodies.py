@@ -18,7 +18,7 @@ from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
 from surefoot.geometry.mass_properties import MassProperties
 from surefoot.geometry.pose import Pose
-from surefoot.model.builder.parts import WORLD, Parts
+from surefoot.model.builder.parts import WORLD
 from surefoot.model.types import SITE_TYPES
 
 _JOINTS = ("joint", "freejoint")
@@ -44,21 +44,22 @@ class Tree:
     shapes: dict[str, list[str]] = field(default_factory=dict)  # of each geom, touching or not
     generators: list[tuple[str, Placed]] = field(default_factory=list)  # of deformables, by body
 
-
-def weld_roots(parts: Parts) -> dict[str, str]:
-    """For each body, the nearest on the way to the world that MuJoCo can move, or the world."""
-    jointed, roots = {joint.body for joint in parts.joints.values()}, {WORLD: WORLD}
-    for name, body in parts.bodies.items():
-        roots[name] = name if name in jointed or body.mocap else roots[body.parent]
-    return roots
+    def add_generated(self, reading: Reading, element: Element, bodies: list[str]) -> None:
+        """Let the rest of the file refer to the bodies that a flex or a composite has made."""
+        for name in bodies:
+            body = reading.parts.bodies[name]
+            reading.names.add("body", name)
+            self.poses[name] = self.poses[body.parent] @ body.pose
+            self.inertials[name], self.elements[name] = MassProperties(), element
 
 
 class TreeReader:
     def __init__(self, reading: Reading, geoms: Geoms, visuals: Visuals) -> None:
         self._reading, self._geoms, self._tree = reading, geoms, Tree()
         self._visuals = visuals
-        self._casts_rays = any(each.tag == "rangefinder" for each in reading.section("sensor"))
-        self._sensed = Sensed(reading.section("sensor"), reading.settings.fuses_static_bodies)
+        sensors = reading.section("sensor")
+        self._casts_rays = any(each.tag == "rangefinder" for each in sensors)
+        self._sensed = Sensed(sensors, reading.settings.fuses_static_bodies)
         self._mounted: list[Mounted] = []
         self._base: Element | None = None
 
@@ -176,9 +177,8 @@ class TreeReader:
             kind = "joint" if element.tag == "joint" else None  # a <freejoint> takes no defaults
             attributes = reading.open(element, kind, enclosing)
             joint_name = reading.names.of(attributes, "joint", name)
-            self._tree.joints.append(
-                joint := FileJoint(joint_name, joint_type(attributes), attributes)
-            )
+            joint = FileJoint(joint_name, joint_type(attributes), attributes)
+            self._tree.joints.append(joint)
             if floating and joint.type != "free":
                 raise body.error(
                     "floating=True needs a base that is fixed or free, and not jointed"
@@ -212,7 +212,7 @@ class TreeReader:
         if (kind := site.choice("type", (*SITE_TYPES, "mesh"), "sphere")) == "mesh":
             reading.note("ignored", site.element, "type 'mesh' is not supported, so it is a sphere")
             kind = "sphere"
-        pose, size = read_solid(site, reading.settings, kind, default_size=0.005)
+        pose, size = read_solid(site, reading.settings, kind)
         pose = placed.frame @ pose
         name = reading.names.of(site, "site", f"site{len(reading.parts.sites)}")
         with site.in_errors():

@@ -98,10 +98,7 @@ def _add_light(reading: Reading, light: Attributes, body: str, frame: Pose) -> N
 
 
 def _add_headlight(reading: Reading) -> None:
-    sections = (each for each in reading.root.children if each.tag == "visual")
-    given = [child for each in sections for child in each.children if child.tag == "headlight"]
-    *earlier, last = given or [Element(reading.root.path, reading.root.line, "headlight", {})]
-    headlight = Attributes(last, earlier)
+    headlight = reading.document.merged("visual", "headlight")
     try:
         with headlight.in_errors():
             if headlight.number("active", 1):
@@ -113,4 +110,4 @@ def _add_headlight(reading: Reading) -> None:
                     shadow=False,
                 )
     except FileError as error:
-        reading.note("ignored", last, f"left out: {error}")
+        reading.note("ignored", headlight.element, f"left out: {error}")

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from surefoot.checks import Floats
-from surefoot.formats.mjcf.elements.bodies import weld_roots
+from surefoot.formats.mjcf.elements.geoms import LEAST_CONDIM
 from surefoot.formats.mjcf.elements.softness import contact_gap, contact_margin, contact_softness
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
 from surefoot.formats.mjcf.parse.limits import MAX_PAIRS
@@ -15,11 +15,9 @@ from surefoot.formats.mjcf.parse.settings import PAIR_FRICTION
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
 from surefoot.model.builder.material import CONDIMS, by_direction
-from surefoot.model.builder.parts import WORLD, Pair, Shape
+from surefoot.model.builder.parts import WORLD, Pair, Parts, Shape
 from surefoot.model.softness import checked_softness, mixed_softness
 from surefoot.model.types import SURFACES
-
-_LEAST_CONDIM = np.array([3, 4, 6])  # that has sliding, torsional and rolling friction
 
 
 def paired_geoms(elements: list[Element]) -> set[str]:
@@ -71,7 +69,7 @@ class _Pairs:
             given = forced.copy()
         if (condim := pair.whole("condim", 3)) not in CONDIMS or (given < 0).any():
             raise pair.error("condim must be 1, 3, 4 or 6, and friction must not be negative")
-        given *= condim >= np.repeat(_LEAST_CONDIM, [2, 1, 2])
+        given *= condim >= np.repeat(LEAST_CONDIM, [2, 1, 2])
         if self._reading.options.friction is not None:
             given[:2] = self._reading.options.friction
         return given
@@ -94,7 +92,7 @@ class _Pairs:
         it a mocap body, with all that is fixed to it, is no static parent but a moving one.
         """
         parts, jointed = self._parts, {joint.body for joint in self._parts.joints.values()}
-        piece = weld_roots(parts)
+        piece = _weld_roots(parts)
         end = {name: name if above == WORLD else above for name, above in piece.items()}
         shapes_of = defaultdict(list)
         for number, shape in enumerate(parts.shapes):
@@ -123,6 +121,14 @@ class _Pairs:
         return shapes[number].name
 
 
+def _weld_roots(parts: Parts) -> dict[str, str]:
+    """For each body, the nearest on the way to the world that MuJoCo can move, or the world."""
+    jointed, roots = {joint.body for joint in parts.joints.values()}, {WORLD: WORLD}
+    for name, body in parts.bodies.items():
+        roots[name] = name if name in jointed or body.mocap else roots[body.parent]
+    return roots
+
+
 def _mixed_pair(names: tuple[str, str], a: Shape, b: Shape) -> Pair:
     """The contact that the two shapes would have without a pair."""
     priorities = a.priority, b.priority
@@ -139,4 +145,4 @@ def _mixed_friction(leaders: list[Shape]) -> Floats:
     frictions = [(x.friction, x.torsional_friction, x.rolling_friction) for x in leaders]
     least, most = np.min(frictions, axis=0), np.max(frictions, axis=0)
     mixed = {"max": most, "geometric": np.sqrt(least * most), "min": least}[leaders[0].fricmix]
-    return np.asarray(mixed * (max(x.condim for x in leaders) >= _LEAST_CONDIM))
+    return np.asarray(mixed * (max(x.condim for x in leaders) >= LEAST_CONDIM))

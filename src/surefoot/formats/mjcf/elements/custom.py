@@ -28,8 +28,7 @@ KEPT = {
 
 def apply_custom(reading: Reading) -> None:
     """An entry whose part is not in the model, as after `ground=False`, has no effect."""
-    sections = [each for each in reading.root.children if each.tag == "custom"]
-    for element in (each for section in sections for each in section.children):
+    for element in reading.document.listed("custom"):
         _, found, name = element.attributes.get("name", "").partition(PREFIX)
         if element.tag != "tuple" or not found:
             continue
@@ -40,9 +39,8 @@ def apply_custom(reading: Reading) -> None:
             raise error_at(element, unknown_name("parameter", name, KEPT))
         kind, field = name.split("_", 1)
         parts = getattr(reading.parts, f"{kind}s")
-        keys = (
-            {x.name: k for k, x in enumerate(parts)} if kind == "shape" else {x: x for x in parts}
-        )
+        is_list = kind == "shape"  # the other parts are in dicts, by name
+        keys = {x.name: k for k, x in enumerate(parts)} if is_list else {x: x for x in parts}
         for entry in map(Attributes, element.children):
             with entry.in_errors():
                 value = SCHEMA[name].checked(name, entry.number("prm"))

@@ -57,7 +57,7 @@ def _ellipsoid(geom: Geom) -> tuple[Pose, Floats]:
         local = (geom.mesh.surface.vertices - frame.position) @ frame.matrix
         return geom.pose @ frame, np.abs(local).max(axis=0)
     if geom.kind == "heightfield":
-        return geom.pose, np.r_[size[:2], size[2] / 4 + size[3] / 2]
+        return geom.pose, geom.field_box
     if geom.kind in ("capsule", "cylinder"):
         return geom.pose, np.array([size[0], size[0], size[1] + size[0] * (geom.kind == "capsule")])
     return geom.pose, size * np.ones(3)

@@ -14,6 +14,7 @@ from surefoot.formats.mjcf.elements.softness import contact_material
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.limits import MAX_CORNERS
 from surefoot.formats.mjcf.parse.placement import read_pose, read_solid
+from surefoot.formats.mjcf.parse.settings import GEOM_FRICTION
 from surefoot.formats.mjcf.parse.vocabulary import words
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
@@ -31,7 +32,8 @@ from surefoot.model.builder.parts import Shape
 from surefoot.model.builder.tables import WATER
 from surefoot.model.types import SITE_TYPES
 
-FRICTION = (1.0, 0.005, 0.0001)  # sliding, torsional and rolling
+ALL_BITS = 2**32 - 1  # of a `contype` or a `conaffinity`
+LEAST_CONDIM = np.array([3, 4, 6])  # that has sliding, torsional and rolling friction
 _TYPES = {kind: kind for kind in (*SITE_TYPES, "plane")}
 _TYPES |= {"mesh": "hull", "sdf": "hull", "hfield": "heightfield"}
 _OF_ASSETS = {
@@ -53,6 +55,16 @@ class Geom:
     @property
     def name(self) -> str:
         return self.attributes.text("name", "")
+
+    @property
+    def field_box(self) -> Floats:
+        """The half sizes of the box that MuJoCo takes a height field for, in mass and in drag."""
+        return np.asarray(np.r_[self.size[:2], self.size[2] / 4 + self.size[3] / 2])
+
+
+def collision_bits(geom: Attributes) -> tuple[int, int]:
+    """The `contype` and `conaffinity`, which MJCF writes as signed numbers, as 32 bits each."""
+    return geom.whole("contype", 1) & ALL_BITS, geom.whole("conaffinity", 1) & ALL_BITS
 
 
 class Geoms:
@@ -85,9 +97,8 @@ class Geoms:
         if not self.collides(geom):
             geom.skip(*_OF_CONTACT)
         elif written == "sdf":
-            self._reading.go_without(
-                element, "type 'sdf' is not supported", "it is its mesh's hull"
-            )
+            cause = "type 'sdf' is not supported"
+            self._reading.go_without(element, cause, "it is its mesh's hull")
         if kind == "heightfield":
             geom.skip("size")
             size = self._fields.of(geom).numbers("size", 4)
@@ -97,13 +108,13 @@ class Geoms:
         if kind == "hull" or (kind != "plane" and geom.has("mesh")):
             geom.skip("size")
             return self._from_mesh(geom, kind, frame @ read_pose(geom, settings))
-        pose, size = read_solid(geom, settings, kind, default_size=0.0)
+        pose, size = read_solid(geom, settings, kind)
         if (size < NEGLIGIBLE).any():
             raise geom.error(f"a {kind} needs {len(size)} positive sizes, not {size.tolist()}")
         return Geom(geom, kind, frame @ pose, size)
 
     def _from_mesh(self, geom: Attributes, kind: str, pose: Pose) -> Geom:
-        mesh = self._mesh(self.meshes.of(geom))
+        mesh = self.mesh_of(geom)
         if mesh.is_missing or mesh.is_generated:
             self._go_without_mesh(geom, mesh)
             return Geom(geom, None, pose, np.zeros(0))
@@ -169,15 +180,14 @@ class Geoms:
         if not amount or not is_counted or geom.kind == "plane":
             return MassProperties()
         if geom.kind is None:
-            self._go_without_mass(body, self._mesh(self.meshes.of(attributes)))
+            self._go_without_mass(body, self.mesh_of(attributes))
             return MassProperties()
         if geom.mesh:
             if not (solid := geom.mesh.mass_properties).mass and self._is_first(geom.mesh):
                 message = "encloses no volume, or is inside out, so it gives no mass"
                 self._reading.repair(geom.mesh.attributes.element, message)
         elif geom.kind == "heightfield":
-            box = np.r_[geom.size[:2], geom.size[2] / 4 + geom.size[3] / 2]
-            solid = primitive("box", box, is_shell=False)
+            solid = primitive("box", geom.field_box, is_shell=False)
         else:
             solid = primitive(geom.kind, geom.size, attributes.is_true("shellinertia"))
         if solid.mass < NEGLIGIBLE:
@@ -237,13 +247,14 @@ class Geoms:
 
     def _material(self, geom: Attributes) -> Material:
         reading = self._reading
-        sliding, torsional, rolling = geom.leading("friction", FRICTION).tolist()
+        sliding, torsional, rolling = geom.leading("friction", GEOM_FRICTION).tolist()
         if (forced := reading.settings.forced_friction) is not None:
             sliding, torsional, rolling = by_direction(forced)[0].tolist()
         condim = geom.whole("condim", 3)
         if reading.options.friction is not None:
             sliding, condim = reading.options.friction, 3 if condim == 1 else condim
         surface = geom.leading("surfacevel", (0.0,) * 6)
+        group, mask = collision_bits(geom)
         return Material(
             adhesion=geom.number("adhesion", 0),
             surface_velocity=surface[:3],
@@ -253,6 +264,6 @@ class Geoms:
             rolling_friction=rolling,
             condim=condim,
             priority=geom.whole("priority", 0),
-            group=geom.whole("contype", 1) % 2**32,
-            mask=geom.whole("conaffinity", 1) % 2**32,
+            group=group,
+            mask=mask,
         ) | contact_material(reading, geom)

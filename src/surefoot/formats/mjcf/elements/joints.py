@@ -1,21 +1,18 @@
 """Read joints."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from surefoot.formats.mjcf.elements.passive import (
-    has_spring,
-    read_passive,
-    read_soft_limits,
-)
-from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.elements.passive import has_spring, read_passive, read_soft_limits
+from surefoot.formats.mjcf.parse.attributes import Attributes, Span
 from surefoot.formats.mjcf.parse.placement import unit
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.geometry.pose import ORIGIN, Pose, rotation_vector
 from surefoot.model.types import SINGLE_AXIS_JOINTS
 
+Driven: TypeAlias = dict[tuple[str, str], Attributes]  # by the kind and name of a joint or a tendon
 _TYPES = {"hinge": "revolute", "slide": "prismatic", "ball": "ball", "free": "free"}
 
 
@@ -32,7 +29,7 @@ def joint_type(joint: Attributes) -> str:
     return "free" if joint.tag == "freejoint" else _TYPES[joint.choice("type", _TYPES, "hinge")]
 
 
-def force_cap(reading: Reading, driven: Attributes) -> tuple[float, float] | None:
+def force_cap(reading: Reading, driven: Attributes) -> Span | None:
     """A joint's or a tendon's limit on all its actuators together."""
     if driven.tag not in ("fixed", "spatial") and joint_type(driven) not in SINGLE_AXIS_JOINTS:
         return None
@@ -47,9 +44,8 @@ def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> Non
     if reading.options.armature is not None and kind != "free":
         armature = reading.options.armature
     attributes.skip("axis", "pos", "ref", "springref", "range", "limited", "align")
-    attributes.skip(
-        "actuatorfrcrange", "actuatorfrclimited", "actuatorgravcomp"
-    )  # the actuators read these
+    # The actuators' reader takes these.
+    attributes.skip("actuatorfrcrange", "actuatorfrclimited", "actuatorgravcomp")
     anchor = frame.apply(attributes.numbers("pos", 3, ORIGIN)) if kind != "free" else ORIGIN
     radians = reading.settings.of(attributes.element).radians_per_unit
     axis, scale = frame.matrix[:, 2], 0.0
@@ -84,7 +80,7 @@ def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> Non
     reading.parts.joints[joint.name] = replace(reading.parts.joints[joint.name], default=reference)
 
 
-def narrow_limits(reading: Reading, driven: dict[tuple[str, str], Attributes]) -> None:
+def narrow_limits(reading: Reading, driven: Driven) -> None:
     """A limit acts from its `margin` on, in rad or m. `inheritrange` takes the whole range."""
     for (kind, name), attributes in driven.items():
         parts: dict[str, Any] = getattr(reading.parts, f"{kind}s")

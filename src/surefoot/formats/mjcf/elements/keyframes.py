@@ -1,8 +1,8 @@
 """Read the keyframes, whose numbers follow the order of the file's joints and actuators."""
 
-import itertools
 from collections.abc import Callable, Container
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from surefoot.formats.mjcf.elements.joints import FileJoint
 from surefoot.formats.mjcf.elements.key_layouts import KeyLayouts
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.names import UnsupportedError
+from surefoot.formats.mjcf.parse.vocabulary import GENERATORS
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.model.builder.tables import default_position
 from surefoot.model.types import JOINT_COORDINATES, state_kinds
@@ -29,12 +30,13 @@ def add_keyframes(
     states = {x.name: np.zeros(x.law.state_count) for x in actuators if x.law.state_count}
     keys = [element for element in reading.section("keyframe") if element.tag == "key"]
     layouts = KeyLayouts(reading, tree, actuators)
+    # An unsupported actuator may have more controls and states than its law counts.
+    has_more = any(actuator.law.unsupported for actuator in actuators)
     for number, element in enumerate(keys):
         with reading.if_supported(key := reading.open(element), exerts_force=False):
             split = partial(_split, layouts, key)
             if not reading.names.are_complete and element not in reading.document.key_layouts:
                 _require_before_flexes(reading, tree, key)
-            has_more = any(actuator.law.unsupported for actuator in actuators)
             q = split("qpos", positions, parts.joints)
             for name, value in q.items():
                 if len(value) >= 4:
@@ -52,14 +54,9 @@ def add_keyframes(
 
 def _require_before_flexes(reading: Reading, tree: Tree, key: Attributes) -> None:
     """Ours have other coordinates, so a key may reach only the joints that come before them."""
-    made = {*reading.parts.joints}
-    elements = itertools.takewhile(
-        lambda x: x.tag not in ("flexcomp", "composite"), reading.root.descendants()
-    )
-    before = set(elements)
-    joints = itertools.takewhile(
-        lambda x: x.attributes.element in before and x.name in made, tree.joints
-    )
+    before = set(takewhile(lambda x: x.tag not in GENERATORS, reading.root.descendants()))
+    made = reading.parts.joints
+    joints = takewhile(lambda x: x.attributes.element in before and x.name in made, tree.joints)
     q, v = np.sum([(0, 0), *(JOINT_COORDINATES[x.type] for x in joints)], axis=0)
     if len(key.array("qpos")) > q or len(key.array("qvel")) > v:
         raise UnsupportedError("it counts the joints of a flex or a composite")

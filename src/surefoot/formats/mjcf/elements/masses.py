@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from surefoot.formats.adjust.missing_inertia import supply_inertia
+from surefoot.formats.messages import listed
 from surefoot.formats.mjcf.elements.geoms import Geom, Geoms
 from surefoot.formats.mjcf.parse.attributes import Attributes
-from surefoot.formats.mjcf.parse.placement import ORIENTATIONS, read_pose
+from surefoot.formats.mjcf.parse.placement import ORIENTATIONS, full_inertia, read_pose
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
 from surefoot.geometry import mass_properties
@@ -27,10 +28,7 @@ def read_inertial(reading: Reading, inertial: Attributes) -> MassProperties:
     if inertial.has("diaginertia") or (pose.rotation[1:] != 0).any():
         others = ", ".join(ORIENTATIONS)
         raise inertial.error(f"fullinertia cannot go with diaginertia, nor with any of {others}")
-    xx, yy, zz, xy, xz, yz = inertial.numbers("fullinertia", 6)
-    return MassProperties.of(
-        mass, pose.position, np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
-    )
+    return MassProperties.of(mass, pose.position, full_inertia(inertial.numbers("fullinertia", 6)))
 
 
 def body_inertial(
@@ -57,7 +55,7 @@ def _bounded(reading: Reading, body: Element, inertial: MassProperties) -> MassP
     if settings.balances_inertia and 2 * moments.max() > moments.sum():
         moments = np.full(3, moments.mean())
     if mass != inertial.mass or (moments != inertial.moments).any():
-        message = f"has {mass:.4g} kg and moments {_listed(moments.tolist())}, as <compiler> asks"
+        message = f"has {mass:.4g} kg and moments {listed(moments)}, as <compiler> asks"
         reading.note("assumed", body, message)
     return replace(inertial, mass=mass, moments=moments)
 
@@ -65,14 +63,10 @@ def _bounded(reading: Reading, body: Element, inertial: MassProperties) -> MassP
 def _physical(reading: Reading, body: Element, inertial: MassProperties) -> MassProperties:
     if (nearest := nearest_physical_inertia(np.diag(inertial.moments))) is None:
         return inertial
-    before, after = _listed(inertial.moments.tolist()), _listed(nearest.diagonal().tolist())
+    before, after = listed(inertial.moments), listed(nearest.diagonal())
     message = f"no body has an inertia with principal moments {before}; they became {after}"
     reading.repair(body, message)
     return replace(inertial, moments=nearest.diagonal())
-
-
-def _listed(moments: list[float]) -> str:
-    return ", ".join(f"{moment:.4g}" for moment in moments)
 
 
 def scale_to_total_mass(reading: Reading) -> None:

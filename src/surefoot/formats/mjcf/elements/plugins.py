@@ -19,9 +19,8 @@ def _instance(reading: Reading, element: Element) -> tuple[Element, Element]:
 
 
 def plugin_name(reading: Reading, element: Element) -> str:
-    return element.attributes.get("plugin") or _instance(reading, element)[0].attributes.get(
-        "plugin", ""
-    )
+    own = element.attributes.get("plugin")
+    return own or _instance(reading, element)[0].attributes.get("plugin", "")
 
 
 def plugin_settings(reading: Reading, user: Attributes) -> Attributes:
@@ -30,7 +29,7 @@ def plugin_settings(reading: Reading, user: Attributes) -> Attributes:
     reading.settled.add(element := user.element)
     configs = [Attributes(x) for x in _instance(reading, element)[1].children if x.tag == "config"]
     values = {config.text("key"): config.text("value", "") for config in configs}
-    return Attributes(Element(element.path, element.line, element.tag, values))
+    return Attributes(element.synthetic(element.tag, values))
 
 
 def refuse_plugins(reading: Reading) -> None:

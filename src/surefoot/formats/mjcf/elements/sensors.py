@@ -61,7 +61,8 @@ TYPES = {
     **{tag: tag for tag in (*_SAME_NAMES.split(), *DISTANCE_SENSORS, "clock", "user", "tactile")},
 }
 _FRAMES = ("site", "body", "xbody", "geom", "camera")
-_OF_UNIT_LENGTH = ("ballquat", "framequat", "framexaxis", "frameyaxis", "framezaxis")
+# Their readings have unit length, which a cutoff does not clip.
+UNIT_SENSORS = ("ballquat", "framequat", "framexaxis", "frameyaxis", "framezaxis")
 
 Arguments = dict[str, Any]  # of `add_sensor`
 
@@ -103,16 +104,15 @@ class _SensorReader:
 
     def arguments(self, sensor: Attributes) -> Arguments:
         if sensor.tag == "plugin":
-            raise UnsupportedError(
-                f"the plugin {plugin_name(self._reading, sensor.element)!r} is not supported"
-            )
+            plugin = plugin_name(self._reading, sensor.element)
+            raise UnsupportedError(f"the plugin {plugin!r} is not supported")
         if (kind := TYPES.get(sensor.tag)) is None:
             raise UnsupportedError(f"a sensor of type {sensor.tag!r} is not supported")
         if (cutoff := sensor.number("cutoff", 0)) < 0:
             raise sensor.error("cutoff must not be negative")
         if kind in DISTANCE_SENSORS:
             return {"type": kind, "cutoff": cutoff} | self._distance(sensor)
-        is_unclipped = not cutoff or sensor.tag in (*_OF_UNIT_LENGTH, "contact")
+        is_unclipped = not cutoff or sensor.tag in (*UNIT_SENSORS, "contact")
         return {"type": kind, "cutoff": inf if is_unclipped else cutoff} | self._own(sensor, kind)
 
     def _own(self, sensor: Attributes, kind: str) -> Arguments:
@@ -147,7 +147,7 @@ class _SensorReader:
                 self._reading.note("assumed", sensor.element, "reads zeros, having no callback")
                 return {"count": count}
         if sensor.tag.startswith("frame"):
-            found = {"target": self._site(sensor, "obj", sensor.tag in _OF_UNIT_LENGTH)}
+            found = {"target": self._site(sensor, "obj", sensor.tag in UNIT_SENSORS)}
             if ALL_SENSOR_TYPES[kind].takes_reference and (
                 sensor.has("reftype") or sensor.has("refname")
             ):

@@ -24,9 +24,8 @@ def taxels(mesh: MeshAsset) -> Floats:
         tangents += np.eye(3)[1:] if kind == "plate" else _along_wedge(builtin_mesh(asset).vertices)
         # MuJoCo keeps them as normals, which a scale divides.
         turn = Pose.checked("refquat", np.zeros(3), asset.numbers("refquat", 4, UNTURNED)).matrix
-        tangents = (
-            tangents @ turn / np.where(scale := asset.numbers("scale", 3, (1, 1, 1)), scale, 1)
-        )
+        scale = asset.numbers("scale", 3, (1, 1, 1))
+        tangents = tangents @ turn / np.where(scale, scale, 1)
         tangents /= np.linalg.norm(tangents, axis=2, keepdims=True)
     frame = mesh.mass_properties.principal_frame
     return np.asarray(

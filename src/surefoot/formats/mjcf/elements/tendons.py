@@ -124,9 +124,8 @@ def _read_path(reading: Reading, tree: Tree, tendon: Attributes) -> list[Any]:
                 raise stop.error("a geom with turns can have no sidesite")
             path.append((_wrap(reading, tree, stop), stop.number("turns")))
         else:
-            side = (
-                reading.names.referred(stop, "sidesite", "site") if stop.has("sidesite") else None
-            )
+            has_side = stop.has("sidesite")
+            side = reading.names.referred(stop, "sidesite", "site") if has_side else None
             path.append((_wrap(reading, tree, stop), side))
     return path
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from surefoot.formats.mjcf.elements.assets.meshes import MeshAsset
 from surefoot.formats.mjcf.elements.geoms import Geom, Geoms
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
 from surefoot.formats.mjcf.parse.classes import MAIN
+from surefoot.formats.mjcf.parse.references import asset_name
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
 from surefoot.geometry.pose import Pose
@@ -36,11 +37,7 @@ class Visuals:
             for element in reading.section("asset")
             if element.tag == "material"
         }
-        self._textures: dict[str, Element] = {
-            x.attributes.get("name") or PurePosixPath(x.attributes.get("file", "")).stem: x
-            for x in reading.section("asset")
-            if x.tag == "texture"
-        }
+        self._textures = {asset_name(x): x for x in reading.section("asset") if x.tag == "texture"}
 
     def add(self, body: str, geoms: list[Geom]) -> list[Floats | None]:
         """Give a body its visuals, and return the colour for each geom's collision shapes."""
@@ -89,24 +86,26 @@ class Visuals:
         mesh = self._geoms.meshes.by_name.get(geom.text("mesh", ""))
         return geom.text("material", mesh.text("material", "") if mesh else "")
 
+    def _with_defaults(self, material: Element) -> Attributes:
+        return Attributes(material, self._reading.classes.inherited(material, "material", MAIN))
+
     def _material_colour(self, geom: Attributes, name: str) -> Floats | None:
         if (element := self._materials.get(name)) is None:
             raise geom.error(unknown_name("material", name, self._materials))
-        material = Attributes(element, self._reading.classes.inherited(element, "material", MAIN))
+        material = self._with_defaults(element)
         return material.leading("rgba", (1, 1, 1, 1)).clip(0, 1) if material.has("rgba") else None
 
     def _texture_file(self, geom: Attributes) -> Path | None:
         """That of its material's colour, if that is one image."""
         if (element := self._materials.get(self._material_name(geom))) is None:
             return None
-        material = Attributes(element, self._reading.classes.inherited(element, "material", MAIN))
+        material = self._with_defaults(element)
         layers = {x.attributes.get("role"): x.attributes.get("texture") for x in element.children}
         name = layers.get("rgb") or layers.get("rgba") or material.text("texture", "")
         if (texture := self._textures.get(name)) is None or "file" not in texture.attributes:
             return None
-        settings, file = self._reading.settings.of(texture), texture.attributes["file"]
-        file = file.replace("\\", "/")
-        file = file.rpartition("/")[2] if settings.strips_paths else file
+        settings = self._reading.settings.of(texture)
+        file = settings.asset_file(texture.attributes["file"])
         main = (texture.source or self._reading.document.source).folder
         own, inner = texture.path.parent, settings.texture_folder.replace("\\", "/")
         path, _ = Search([x.absolute() / file for x in (main / inner, own / inner, own)], []).find()

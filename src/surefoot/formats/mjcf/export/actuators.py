@@ -79,10 +79,8 @@ def _transmission(document: Document, k: int) -> dict[str, Any]:
 
 def _control_ranges(document: Document, rows: range) -> dict[str, Any]:
     """Only a PID has a range for each of its controls."""
-    model, ranges = (
-        document.model,
-        [as_range(*document.model.actuator_ctrl_limits[k]) for k in rows],
-    )
+    model = document.model
+    ranges = [as_range(*model.actuator_ctrl_limits[k]) for k in rows]
     if model.actuator_types[rows[0]] == "pid":
         return {_RANGES[model.actuator_input[k]]: own for k, own in zip(rows, ranges, strict=True)}
     if len({*ranges}) > 1:

@@ -9,17 +9,15 @@ from typing import Any
 import numpy as np
 
 from surefoot.checks import Floats, Integers
+from surefoot.formats.mjcf.elements.geoms import ALL_BITS, LEAST_CONDIM
 from surefoot.formats.mjcf.export.document import Document, softness, unless
-from surefoot.formats.mjcf.export.geoms import frictions, least_condim
+from surefoot.formats.mjcf.export.geoms import frictions, geom_condims, least_condim
 from surefoot.formats.mjcf.export.options import friction_mix
 from surefoot.formats.mjcf.parse.limits import MAX_PAIRS
 from surefoot.model.analysis.touching import Touching
 from surefoot.model.model import Model
 from surefoot.model.softness import HARD, mixed_softness, stored_softness
 from surefoot.model.types import FRICTION_MIXES
-
-_ALL_BITS = 2**32 - 1
-_LEAST_CONDIM = np.array([3, 4, 6])  # that has sliding, torsional and rolling friction
 
 
 def add_contacts(document: Document) -> None:
@@ -52,7 +50,7 @@ def _bits(model: Model, touching: Touching) -> tuple[Integers, Integers]:
     """Give each robot that passes through itself a bit of its own in the place of bit 0."""
     groups, masks = model.shape_group.copy(), model.shape_mask.copy()
     both = np.r_[groups, masks]
-    used = np.bitwise_or.reduce(both[both != _ALL_BITS], initial=1)
+    used = np.bitwise_or.reduce(both[both != ALL_BITS], initial=1)
     free = [1 << k for k in range(31) if not used >> k & 1]
     robots = model.body_robot[model.shape_body] * ~touching.is_ground * ((groups | masks) != 0)
     for robot in np.unique(robots[robots > 0]):
@@ -96,7 +94,7 @@ def _wrongly_mixed(model: Model, touching: Touching) -> Iterator[Any]:
     is_mujocos = model.shape_condim.all() and len({*model.shape_fricmix}) == 1
     if (is_alike or is_mujocos) and (ratios == 1).all():
         return
-    condims = np.where(model.shape_condim, model.shape_condim, least_condim(own))
+    condims = geom_condims(model)
     classes, allowed = touching.classes()
     mix, mixes = FRICTION_MIXES.index(friction_mix(model)), _mixes(model)
     for a in range(model.nshape):
@@ -124,7 +122,7 @@ def _by_mujocos_rule(model: Model, condims: Integers, mix: Integers, a: int, b: 
     first, second = np.where(lead >= 0, own[a], own[b]), np.where(lead <= 0, own[b], own[a])
     most = np.maximum(first, second)
     mixed = np.choose(mix[:, None], [most, np.sqrt(first * second), np.minimum(first, second)])
-    return np.asarray(mixed[:, :3] * (most[:, 3:] >= _LEAST_CONDIM))
+    return np.asarray(mixed[:, :3] * (most[:, 3:] >= LEAST_CONDIM))
 
 
 def _mixed_friction(model: Model, mixes: Integers, a: int, b: Integers) -> Floats:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from surefoot.errors import ArgumentError
 from surefoot.files import stamped_mjcf
+from surefoot.formats.messages import and_more
 from surefoot.formats.mjcf.parse.vocabulary import words
 from surefoot.geometry.pose import ORIGIN, UNTURNED
 from surefoot.model.model import Model
@@ -100,8 +101,7 @@ class Document:
         """To end a sentence. It is empty if there are none."""
 
         def listed(names: list[str]) -> str:
-            more = f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)
-            return ", ".join(map(repr, names[:_LISTED])) + more
+            return ", ".join(map(repr, names[:_LISTED])) + and_more(names[_LISTED:])
 
         return "; ".join(f"{what} ({listed([*names])})" for what, names in self._lost.items())
 

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from surefoot.formats.mjcf.elements.actuators.force_laws import INPUTS
 from surefoot.formats.mjcf.elements.plugins import PID
 from surefoot.formats.mjcf.export.document import Document, as_range, unless
 from surefoot.model.model import Model
@@ -12,7 +13,7 @@ from surefoot.model.types import state_kinds
 
 Law: TypeAlias = tuple[str, dict[str, Any]]
 
-_INPUTS = {"position": "pos", "velocity": "vel", "force": "ff", "voltage": "voltage"}
+_INPUTS = {ours: theirs for theirs, ours in INPUTS.items()}
 _OPERATING_RANGE = np.array([0.75, 1.05])  # of a muscle, in optimal lengths: MJCF's default
 _LEAST = 1e-12  # for a value whose 0 would take a state or a limit away
 
@@ -69,11 +70,8 @@ def _plain(document: Document, rows: range) -> Law:
 def _dynamics(document: Document, k: int) -> dict[str, Any]:
     """`actearly` leads by one step: of Euler's, or of a filter's exact solution."""
     model, step = document.model, document.timestep
-    kind, time, lead = (
-        model.actuator_dynamics[k],
-        model.actuator_time_constant[k],
-        model.actuator_lead[k],
-    )
+    kind, lead = model.actuator_dynamics[k], model.actuator_lead[k]
+    time = model.actuator_time_constant[k]
     if kind == "none":
         return {}
     if kind == "filter" and not math.isclose(lead, step):
@@ -97,10 +95,8 @@ def _row(model: Model, k: int) -> int:
 def _muscle(document: Document, rows: range) -> Law:
     """The passive force has its own copy of the parameters, shifted to where it begins."""
     model, own = document.model, _row(document.model, rows[0])
-    (least, most, fastest), (passive, onset, width) = (
-        model.muscle_curve[own],
-        model.muscle_passive[own],
-    )
+    least, most, fastest = model.muscle_curve[own]
+    passive, onset, width = model.muscle_passive[own]
     force, speed = model.muscle_force[own], model.muscle_max_speed[own]
     lengths = model.muscle_tendon_length[own] + model.muscle_optimal_length[own] * _OPERATING_RANGE
 

@@ -25,6 +25,11 @@ def least_condim(friction: Floats) -> Integers:
     return np.select([friction[..., 2] > 0, friction[..., 1] > 0], [6, 4], 3)
 
 
+def geom_condims(model: Model) -> Integers:
+    """Each shape's own `condim`, or else the least that has all of its frictions."""
+    return np.where(model.shape_condim, model.shape_condim, least_condim(frictions(model)))
+
+
 def add_geoms(document: Document) -> None:
     model, touching = document.model, Touching(document.model)
     names = np.array(model.body_names, object)[model.shape_body]
@@ -36,8 +41,7 @@ def add_geoms(document: Document) -> None:
             f"the concave mesh on body {name!r}, since it would collide as its hull; load it with "
             "decompose=True, or with convex=True"
         )
-    friction = frictions(model)
-    condims = np.where(model.shape_condim, model.shape_condim, least_condim(friction))
+    friction, condims = frictions(model), geom_condims(model)
     for k, body in enumerate(model.shape_body):
         geom = document.add(
             document.bodies[body],

@@ -29,11 +29,10 @@ def add_options(document: Document) -> None:
         fricmix=None if friction_mix(model) == "max" else friction_mix(model),
         solmix="series" if model.shape_in_series.any() else None,
     )
-    is_soft = model.shape_solref.any(axis=1)
+    is_soft, in_series = model.shape_solref.any(axis=1), model.shape_in_series
     for what, differs in {
         "an impratio for each shape": model.shape_impratio != impratio,
-        "mixing in series for only some shapes": model.shape_in_series
-        < model.shape_in_series.any(),
+        "mixing in series for only some shapes": in_series < in_series.any(),
         "the solmix of shapes": model.shape_solmix != model.shape_solmix.max(initial=0),
     }.items():
         bodies = model.shape_body[np.flatnonzero(is_soft & differs)]

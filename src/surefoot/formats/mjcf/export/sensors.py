@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.formats.mjcf.elements.sensors import TYPES
+from surefoot.formats.mjcf.elements.sensors import TYPES, UNIT_SENSORS
 from surefoot.formats.mjcf.export.actuators import actuator_rows
 from surefoot.formats.mjcf.export.document import Document, placed, unless
 from surefoot.formats.mjcf.export.geoms import solid_size
@@ -20,9 +20,8 @@ from surefoot.model.types import (
     WORLD_SENSORS,
 )
 
-_TAGS = {kind: tag for tag, kind in TYPES.items()} | dict.fromkeys(
-    ("subtree_inside", "protrusion"), "insidesite"
-)
+_TAGS = {kind: tag for tag, kind in TYPES.items()}
+_TAGS |= dict.fromkeys(("subtree_inside", "protrusion"), "insidesite")
 _ATTRIBUTES = {"shape": "geom", "body": "body", "subtree": "subtree", "site": "site"}
 _OF_JOINTS = {
     **{("joint_position", kind): "jointpos" for kind in SINGLE_AXIS_JOINTS},
@@ -31,7 +30,6 @@ _OF_JOINTS = {
     ("joint_velocity", "ball"): "ballangvel",
 }
 _FARTHEST = 1e9  # m, for a distance sensor, whose cutoff of 0 does not mean none
-_OF_UNIT_LENGTH = ("ballquat", "framequat", "framexaxis", "frameyaxis", "framezaxis")
 
 
 def add_sites(document: Document) -> None:
@@ -75,10 +73,10 @@ def add_sensors(document: Document) -> None:
         if kind == "magnetometer" and (model.sensor_magnetic[k] != fields[0]).any():
             document.lose("a second magnetic field", name)
         cutoff = model.sensor_cutoff[k]
-        if tag in _OF_UNIT_LENGTH and cutoff < 1:
+        if tag in UNIT_SENSORS and cutoff < 1:
             document.lose("the cutoff of an axis or a rotation", name)
         cutoff = min(cutoff, _FARTHEST) if kind in DISTANCE_SENSORS else cutoff
-        has_cutoff = np.isfinite(cutoff) and tag not in _OF_UNIT_LENGTH
+        has_cutoff = np.isfinite(cutoff) and tag not in UNIT_SENSORS
         own |= _history(document, k)
         document.add("sensor", tag, name=name, **own, cutoff=cutoff if has_cutoff else None)
 
@@ -131,10 +129,9 @@ def _attributes(document: Document, sensor: int, tag: str) -> dict[str, Any] | N
 
 
 def _site(model: Model, site: int) -> tuple[str, str]:
-    camera = model.site_camera[site]
-    return (
-        ("site", model.site_names[site]) if camera < 0 else ("camera", model.camera_names[camera])
-    )
+    if (camera := model.site_camera[site]) < 0:
+        return "site", model.site_names[site]
+    return "camera", model.camera_names[camera]
 
 
 def _subjects(document: Document, sensor: int) -> dict[str, Any] | None:

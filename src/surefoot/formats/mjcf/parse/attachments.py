@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from surefoot.errors import unknown_name
 from surefoot.formats.mjcf.parse.attributes import Attributes, place
@@ -13,11 +12,13 @@ from surefoot.formats.mjcf.parse.references import (
     Copies,
     Name,
     adopt,
+    asset_name,
     copied,
     own_name,
     references,
     renamed,
 )
+from surefoot.formats.mjcf.parse.vocabulary import GENERATORS
 from surefoot.formats.xml.tree import Element
 from surefoot.model.builder.parts import WORLD
 
@@ -46,16 +47,11 @@ class Attachment:
         self._budget.spend([*tops, *(x for tag in tags for x in child.listed(tag))], element)
         tree = [x for top in tops for x in (top, *top.descendants()) if self._is_there(x)]
         self._inside = {name for each in tree if (name := own_name(each))}
-        if any(each.tag in ("flexcomp", "composite") for each in tree):  # which make more parts
-            users = (
-                x
-                for tag in REFERRING
-                for top in child.listed(tag)
-                for x in (top, *top.descendants())
-            )
-            named = {
-                name for x in users for _, name in references(x) if name[0] in ("body", "site")
-            }
+        if any(each.tag in GENERATORS for each in tree):  # whose parts have no elements
+            listed = (top for tag in REFERRING for top in child.listed(tag))
+            users = (x for top in listed for x in (top, *top.descendants()))
+            used = (name for x in users for _, name in references(x))
+            named = {name for name in used if name[0] in ("body", "site")}
             self._inside |= named - child.named.keys() - {("body", WORLD)}
         frame = replace(element, tag="frame", attributes={}, children=[])
         frame.attributes = {name: element.attributes[name] for name in self._attach.unread()}
@@ -66,7 +62,7 @@ class Attachment:
         for tag in tags:
             chosen = [*self._referring(tag)] if tag in REFERRING else [*self._whole(tag)]
             if chosen:
-                section = Element(element.path, element.line, tag, {})
+                section = element.synthetic(tag)
                 adopt(self._parent.root, adopt(section, *chosen))
             self._parent.named |= {name: x for x in chosen if (name := own_name(x, tag))}
         return frame
@@ -88,7 +84,7 @@ class Attachment:
             return child.listed("worldbody")
         name = kinds[0], attach.text(kinds[0])
         if name == ("body", WORLD) and self._is_foreign:
-            world = Element(child.root.path, child.root.line, "body", {"name": WORLD})
+            world = child.root.synthetic("body", {"name": WORLD})
             world.children = child.listed("worldbody")
             return [world]
         if name not in child.named:
@@ -157,8 +153,7 @@ class Attachment:
                 continue
             copy = copied(element, self._one)
             if tag == "asset" and not copy.attributes.get("name"):
-                file = copy.attributes.get("file", "").replace("\\", "/")
-                copy.attributes["name"] = self._prefix + PurePosixPath(file).stem
+                copy.attributes["name"] = self._prefix + asset_name(copy)
             if tag == "custom":  # its name says which parameter it holds
                 copy.attributes = element.attributes
             if tag == "keyframe":

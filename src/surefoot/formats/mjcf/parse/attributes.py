@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from surefoot.errors import FileError, unknown_name
 from surefoot.formats.xml.tree import Element, as_numbers, placing_errors, quoted
 
 LARGEST = 1e12  # any number beyond this is a mistake, or in a range means "no limit"
+Span: TypeAlias = tuple[float, float]  # a lower and an upper end
 
 
 def place(element: Element) -> str:
@@ -35,6 +37,12 @@ class Attributes:
         self.element, self.tag = element, element.tag
         self.layers = [*inherited, element]
         self._asked: set[str] = set()
+
+    @staticmethod
+    def merged(elements: Sequence[Element], tag: str, root: Element) -> "Attributes":
+        """Repeats of one element, such as `<option>`, as layers. There may be none."""
+        *earlier, last = elements or [root.synthetic(tag)]
+        return Attributes(last, earlier)
 
     def error(self, cause: str) -> FileError:
         return error_at(self.element, cause)
@@ -99,7 +107,7 @@ class Attributes:
             raise _wrong(self.holders(name)[-1], name, "be a whole number")
         return int(value)
 
-    def span(self, name: str) -> tuple[float, float]:
+    def span(self, name: str) -> Span:
         """A lower and an upper end, which may be infinite. Both are 0 if it is left out."""
         if not (holders := self.holders(name)):
             return 0.0, 0.0

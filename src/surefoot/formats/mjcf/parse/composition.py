@@ -5,15 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from surefoot.errors import FileError, unknown_name
-from surefoot.formats.finding import Search, first_file
 from surefoot.formats.mjcf.parse.attachments import Attachment
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
 from surefoot.formats.mjcf.parse.conflicts import merge_options
 from surefoot.formats.mjcf.parse.document import Document
-from surefoot.formats.mjcf.parse.includes import expand_includes
+from surefoot.formats.mjcf.parse.includes import expand_includes, find_nested
 from surefoot.formats.mjcf.parse.limits import (
     MAX_EXPANSIONS,
-    MAX_INCLUDE_DEPTH,
     Budget,
     check_counts,
 )
@@ -48,26 +46,16 @@ class _Composer:
         models: dict[str, Document] = {}
         for asset in (each for each in document.listed("asset") if each.tag == "model"):
             child = self._read(document, Attributes(asset), open_files)
-            name = asset.attributes.get("name") or child.root.attributes.get(
-                "model", "MuJoCo Model"
-            )
+            own_model = child.root.attributes.get("model", "MuJoCo Model")
+            name = asset.attributes.get("name") or own_model
             if models.setdefault(name, child) is not child:
                 raise error_at(asset, f"another model is named {name!r}")
         self._expand(document, models)
         return document
 
     def _read(self, parent: Document, asset: Attributes, open_files: list[Path]) -> Document:
-        file = asset.text("file").replace("\\", "/")
-        folders = parent.root.path.parent, asset.element.path.parent
-        places = list(dict.fromkeys(folder / file for folder in folders))
-        if (path := first_file(places)) is None:
-            raise asset.error(f"cannot find the file {file!r}. {Search(places, [])}")
-        if (real := path.resolve()) in open_files:
-            cycle = " -> ".join(each.name for each in (*open_files[open_files.index(real) :], real))
-            raise asset.error(f"the models form a cycle: {cycle}")
-        if len(open_files) > MAX_INCLUDE_DEPTH:
-            raise asset.error(f"models are nested more than {MAX_INCLUDE_DEPTH} deep")
-        if real not in self._documents:
+        path = find_nested(asset, parent.root.path.parent, open_files, "models")
+        if (real := path.resolve()) not in self._documents:
             with asset.in_errors(FileError):
                 root = read_xml(path)
             if root.tag != "mujoco":

@@ -27,7 +27,7 @@ def merge_options(parent: Document, child: Document, attach: Element) -> None:
             else:
                 parent.remarks.append((attach, f"{cause} gives way to this model's"))
     if any(adopted.values()):
-        option, flag = (Element(attach.path, attach.line, *each) for each in adopted.items())
+        option, flag = (attach.synthetic(*each) for each in adopted.items())
         adopt(parent.root, adopt(option, flag))
 
 

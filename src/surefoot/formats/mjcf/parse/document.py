@@ -68,11 +68,13 @@ class Document:
 
     def settings(self) -> Iterator[Attributes]:
         """Its compiler, option and flag. Each has a layer for every such element."""
-        flags = [each for each in self.listed("option") if each.tag == "flag"]
-        found = {"compiler": self.sections("compiler"), "option": self.sections("option")}
-        for tag, layers in (found | {"flag": flags}).items():
-            *earlier, last = layers or [Element(self.root.path, self.root.line, tag, {})]
-            yield Attributes(last, earlier)
+        for tag in ("compiler", "option"):
+            yield Attributes.merged(self.sections(tag), tag, self.root)
+        yield self.merged("option", "flag")
+
+    def merged(self, section: str, tag: str) -> Attributes:
+        """All the elements with this tag in those sections, as layers."""
+        return Attributes.merged([x for x in self.listed(section) if x.tag == tag], tag, self.root)
 
     def meet(self, element: Element) -> None:
         self.met.add(element)

@@ -14,6 +14,23 @@ def expand_includes(root: Element) -> None:
     _Includes(root.path.parent).expand(root, [root.path.resolve()])
 
 
+def find_nested(element: Attributes, folder: Path, open_files: list[Path], what: str) -> Path:
+    """Find the `file` of an `<include>` or a `<model>`, in `folder` or beside the element's file.
+
+    `open_files` are the resolved paths of those that lead to it, and `what` is for errors.
+    """
+    file = element.text("file").replace("\\", "/")
+    places = list(dict.fromkeys([folder / file, element.element.path.parent / file]))
+    if (path := first_file(places)) is None:
+        raise element.error(f"cannot find the file {file!r}. {Search(places, [])}")
+    if (real := path.resolve()) in open_files:
+        cycle = " -> ".join(each.name for each in (*open_files[open_files.index(real) :], real))
+        raise element.error(f"the {what} form a cycle: {cycle}")
+    if len(open_files) > MAX_INCLUDE_DEPTH:
+        raise element.error(f"{what} are nested more than {MAX_INCLUDE_DEPTH} deep")
+    return path
+
+
 class _Includes:
     """Each file is read once and then shared, so includes that multiply cost nothing to refuse."""
 
@@ -42,15 +59,8 @@ class _Includes:
     def _read(self, include: Element, open_files: list[Path]) -> tuple[Element, Size]:
         if include.children:
             raise error_at(include, "cannot hold other elements")
-        file = Attributes(include).text("file").replace("\\", "/")
-        places = list(dict.fromkeys([self._folder / file, include.path.parent / file]))
-        if (path := first_file(places)) is None:
-            raise error_at(include, f"cannot find the file {file!r}. {Search(places, [])}")
-        if (real := path.resolve()) in open_files:
-            cycle = " -> ".join(each.name for each in (*open_files[open_files.index(real) :], real))
-            raise error_at(include, f"the includes form a cycle: {cycle}")
-        if len(open_files) > MAX_INCLUDE_DEPTH:
-            raise error_at(include, f"includes are nested more than {MAX_INCLUDE_DEPTH} deep")
+        path = find_nested(Attributes(include), self._folder, open_files, "includes")
+        real = path.resolve()
         if real not in self._files:
             with Attributes(include).in_errors(FileError):
                 root = read_xml(path)

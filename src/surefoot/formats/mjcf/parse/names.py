@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 
 from surefoot.errors import unknown_name
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
+from surefoot.formats.mjcf.parse.vocabulary import GENERATORS
 from surefoot.formats.xml.tree import Element
 from surefoot.model.builder.parts import WORLD
 
 _LISTS = ("tendon", "actuator", "equality", "sensor", "keyframe")
 _IN_BODIES = {tag: tag for tag in ("body", "joint", "geom", "site", "camera")}
 _IN_BODIES["freejoint"] = "joint"
-_GENERATORS = ("composite", "flexcomp")  # they make parts with new names
 
 
 class UnsupportedError(Exception):
@@ -42,7 +42,7 @@ class Names:
             if element.tag in _IN_BODIES:
                 self._register(_IN_BODIES[element.tag], element)
         tags = (element.tag for element in worldbody.descendants())
-        self._generator = next((tag for tag in tags if tag in _GENERATORS), self._generator)
+        self._generator = next((tag for tag in tags if tag in GENERATORS), self._generator)
 
     def _register(self, kind: str, element: Element) -> None:
         if (name := element.attributes.get("name", "")).strip():

@@ -5,17 +5,11 @@ import numpy as np
 from surefoot.checks import Floats
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
 from surefoot.formats.mjcf.parse.settings import Settings
-from surefoot.geometry.pose import (
-    ORIGIN,
-    UNTURNED,
-    Pose,
-    from_euler,
-    from_matrix,
-    turn_about,
-)
+from surefoot.geometry.pose import ORIGIN, UNTURNED, Pose, from_euler, from_matrix, turn_about
 from surefoot.geometry.solids import SIZE_MEANINGS
 
 ORIENTATIONS = ("quat", "axisangle", "euler", "xyaxes", "zaxis")
+_SITE_SIZE = 0.005  # m: a site's default; a geom has none
 _SHORTEST = 1e-12  # of a vector that has a direction
 
 
@@ -49,11 +43,9 @@ def read_rotation(attributes: Attributes, settings: Settings) -> Floats:
     return from_matrix(np.c_[x, y, np.cross(x, y)])
 
 
-def read_solid(
-    attributes: Attributes, settings: Settings, kind: str, default_size: float
-) -> tuple[Pose, Floats]:
+def read_solid(attributes: Attributes, settings: Settings, kind: str) -> tuple[Pose, Floats]:
     """The pose of a geom or a site, and as many of its sizes as its `kind` has."""
-    size = attributes.leading("size", [default_size] * 3)
+    size = attributes.leading("size", [_SITE_SIZE if attributes.tag == "site" else 0.0] * 3)
     if not attributes.has("fromto"):
         return read_pose(attributes, settings), size[: len(SIZE_MEANINGS[kind])]
     if kind not in ("capsule", "cylinder", "box", "ellipsoid"):
@@ -63,6 +55,12 @@ def read_solid(
     pose = Pose((start + end) / 2, _turn_z_to(unit(attributes, "fromto", start - end)))
     widths = [size[0]] * (len(SIZE_MEANINGS[kind]) - 1)
     return pose, np.array([*widths, np.linalg.norm(start - end) / 2])
+
+
+def full_inertia(numbers: Floats) -> Floats:
+    """The 3×3 matrix that the six numbers of `fullinertia` stand for."""
+    xx, yy, zz, xy, xz, yz = numbers
+    return np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
 
 
 def unit(attributes: Attributes, name: str, vector: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import TypeAlias
 
 from surefoot.formats.xml.tree import Element
@@ -23,6 +24,12 @@ def own_name(element: Element, kind: str | None = None) -> Name | None:
     """`kind` is its section's tag, or by default its own."""
     name, kind = element.attributes.get("name"), kind or element.tag
     return (_KINDS[kind], name) if name and kind in _KINDS else None
+
+
+def asset_name(asset: Element) -> str:
+    """An asset's own name, or else its file's without the extension."""
+    file = asset.attributes.get("file", "").replace("\\", "/")
+    return asset.attributes.get("name") or PurePosixPath(file).stem
 
 
 def references(element: Element) -> Iterator[tuple[str, Name]]:
@@ -51,7 +58,7 @@ def copied(
     element: Element, copy: Callable[[Element], Element | None], copies: Copies | None = None
 ) -> Element:
     """A tree of its own. `copy` makes each element without its children, or leaves it out."""
-    top = Element(element.path, element.line, "", {})
+    top = element.synthetic("")
     pending = [(element, top)]
     while pending:
         original, parent = pending.pop()

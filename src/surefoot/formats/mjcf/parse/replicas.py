@@ -41,7 +41,7 @@ def replicas(
         frames.append(_frame(replicate, pose))
         adopt(frames[-1], *(copied(each, rename, first) for each in element.children))
         for tag, elements in referring.items():
-            section = Element(element.path, element.line, tag, {})
+            section = element.synthetic(tag)
             adopt(root, adopt(section, *(copied(each, rename, first) for each in elements)))
     return frames, first
 

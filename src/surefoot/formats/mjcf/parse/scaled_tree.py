@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 import numpy as np
 
@@ -10,8 +9,14 @@ from surefoot.checks import Floats
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.classes import MAIN
 from surefoot.formats.mjcf.parse.document import Document, KeyMap
-from surefoot.formats.mjcf.parse.placement import read_pose, read_rotation, read_solid, unit
-from surefoot.formats.mjcf.parse.references import Name, adopt, own_name
+from surefoot.formats.mjcf.parse.placement import (
+    full_inertia,
+    read_pose,
+    read_rotation,
+    read_solid,
+    unit,
+)
+from surefoot.formats.mjcf.parse.references import Name, adopt, asset_name, own_name
 from surefoot.formats.mjcf.parse.scales import (
     Scale,
     Units,
@@ -20,6 +25,7 @@ from surefoot.formats.mjcf.parse.scales import (
     widen,
     write,
 )
+from surefoot.formats.mjcf.parse.settings import GEOM_FRICTION
 from surefoot.formats.xml.tree import Element
 from surefoot.geometry.pose import ORIGIN, Pose
 from surefoot.model.builder.tables import WATER
@@ -34,7 +40,7 @@ class ScaledTree:
         self.scales: dict[Name, Scale] = {}
         self.units: dict[Name, Units] = {}
         self.sliding: set[Name] = set()
-        self._assets = {_asset_name(each): each for each in document.listed("asset")}
+        self._assets = {(x.tag, asset_name(x)): x for x in document.listed("asset")}
         self._instances: dict[tuple[Element, bytes], str] = {}
         # Each with the pose of its frames in the world, before and after they are scaled.
         pending = [(x, MAIN, Scale(), Pose(), Pose()) for x in document.listed("worldbody")]
@@ -80,15 +86,13 @@ class ScaledTree:
     def _map_keys(self, body: Attributes, scale: Scale, before: Pose, after: Pose) -> None:
         """A key gives the position in the world of a free or a mocap body."""
         linear = before.matrix @ scale.stretch @ before.matrix.T
-        self.document.key_maps[body.element] = KeyMap(
-            linear, after.position - linear @ before.position
-        )
+        offset = after.position - linear @ before.position
+        self.document.key_maps[body.element] = KeyMap(linear, offset)
 
     def _joint(self, joint: Attributes, scale: Scale) -> None:
         self._place(joint, scale)
-        if (
-            kind := joint.text("type", "hinge").strip()
-        ) == "free":  # MuJoCo leaves its forces alone
+        kind = joint.text("type", "hinge").strip()
+        if kind == "free":  # MuJoCo does not scale its forces
             return
         factor, is_aligned = scale.along(unit(joint, "axis", joint.numbers("axis", 3, (0, 0, 1))))
         if kind != "ball" and not is_aligned:
@@ -108,8 +112,7 @@ class ScaledTree:
                 multiply(inertial, name, scale.mass * scale.length**2)
             return
         given = np.r_[inertial.numbers("diaginertia", 3, ORIGIN), ORIGIN]
-        xx, yy, zz, xy, xz, yz = inertial.numbers("fullinertia", 6, given.tolist())
-        inertia = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
+        inertia = full_inertia(inertial.numbers("fullinertia", 6, given.tolist()))
         axes = scale.stretch @ read_pose(inertial, self._settings).matrix
         spread = scale.mass * axes @ (np.trace(inertia) / 2 * np.eye(3) - inertia) @ axes.T
         inertia = np.trace(spread) * np.eye(3) - spread
@@ -119,13 +122,13 @@ class ScaledTree:
 
     def _site(self, site: Attributes, scale: Scale) -> None:
         kind = site.text("type", "sphere").strip()
-        self._solid(site, scale, kind if kind in SITE_TYPES else "sphere", 0.005)
+        self._solid(site, scale, kind if kind in SITE_TYPES else "sphere")
 
     def _geom(self, geom: Attributes, scale: Scale) -> None:
         kind, length = geom.text("type", "sphere").strip(), scale.length
         is_shell = geom.is_true("shellinertia")
         if kind in SITE_TYPES and not geom.has("mesh"):
-            is_exact = self._solid(geom, scale, kind, 0.0)
+            is_exact = self._solid(geom, scale, kind)
         else:
             factors, is_exact = _by_axis(self._place(geom, scale))
             if kind == "plane":
@@ -139,13 +142,13 @@ class ScaledTree:
             raise geom.error(f"a {kind} cannot take the shape that its frame stretches it to")
         multiply(geom, "mass", scale.mass)
         multiply(geom, "density", scale.mass / length ** (2 if is_shell else 3), [WATER])
-        multiply(geom, "friction", [1, length, length], (1, 0.005, 0.0001))
+        multiply(geom, "friction", [1, length, length], GEOM_FRICTION)
         multiply(geom, "surfacevel", np.repeat([length, 1], 3))
         scale_contact(geom, length, scale.sliding().force)
 
-    def _solid(self, solid: Attributes, scale: Scale, kind: str, default_size: float) -> bool:
+    def _solid(self, solid: Attributes, scale: Scale, kind: str) -> bool:
         """Say whether it has exactly the stretched shape."""
-        pose, size = read_solid(solid, self._settings, kind, default_size)
+        pose, size = read_solid(solid, self._settings, kind)
         (x, y, z), is_exact = _by_axis(scale.turned(pose.rotation))
         is_round, across = bool(np.isclose(x, y)), np.sqrt(x * y)
         if solid.has("fromto"):
@@ -184,8 +187,3 @@ def scale_contact(contact: Attributes, length: float, force: float) -> None:
 def _by_axis(scale: Scale) -> tuple[Floats, bool]:
     factors, aligned = zip(*map(scale.along, np.eye(3)), strict=True)
     return np.array(factors), all(aligned)
-
-
-def _asset_name(asset: Element) -> Name:
-    file = asset.attributes.get("file", "").replace("\\", "/")
-    return asset.tag, asset.attributes.get("name") or PurePosixPath(file).stem

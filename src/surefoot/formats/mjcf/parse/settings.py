@@ -3,13 +3,17 @@
 import math
 
 from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.parse.vocabulary import words
 from surefoot.formats.xml.tree import Element
 from surefoot.model.types import FRICTION_MIXES
 
+GEOM_FRICTION = (1.0, 0.005, 0.0001)  # sliding, torsional and rolling
 PAIR_FRICTION = (1.0, 1.0, 0.005, 0.0001, 0.0001)  # two sliding, one torsional and two rolling
 _STATES = ("enable", "disable")
-_SWITCHES = "contact equality limit frictionloss spring damper gravity actuation".split()  # noqa: SIM905
-_SWITCHES += ["clampctrl", "filterparent", "refsafe", "constraint", "passive"]
+_SWITCHES = words(
+    "contact equality limit frictionloss spring damper gravity actuation clampctrl filterparent "
+    "refsafe constraint passive"
+)
 _COVERED_BY = {
     "constraint": {"contact", "equality", "limit", "frictionloss"},
     "passive": {"spring", "damper"},
@@ -35,7 +39,7 @@ class Settings:
         self.total_mass = compiler.number("settotalmass", 0)  # of no effect unless it is positive
         self.mesh_folder = _folder(compiler, "meshdir")
         self.texture_folder = _folder(compiler, "texturedir")
-        self.strips_paths = compiler.is_true("strippath")
+        self._strips_paths = compiler.is_true("strippath")
         self.mesh_inertia = "exact" if compiler.is_true("exactmeshinertia") else "legacy"
         self.fits_bounding_boxes = compiler.is_true("fitaabb")
         self.aligns_free_joints = compiler.is_true("alignfree")
@@ -64,6 +68,11 @@ class Settings:
         """Those whose compiler reads an element, which may be attached from another model."""
         own: Settings = element.source.settings if element.source else self
         return own
+
+    def asset_file(self, written: str) -> str:
+        """An asset's `file` with forward slashes, and without its folders under `strippath`."""
+        file = written.replace("\\", "/")
+        return file.rpartition("/")[2] if self._strips_paths else file
 
 
 def _folder(compiler: Attributes, name: str) -> str:

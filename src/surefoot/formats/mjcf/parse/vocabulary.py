@@ -32,6 +32,7 @@ ACTUATORS = words(
     "dcmotor"
 )
 EQUALITIES = words("joint tendon connect weld flex flexvert flexstrain distance")
+GENERATORS = words("composite flexcomp")  # they make parts with new names
 
 _POSE = "pos quat axisangle euler xyaxes zaxis"
 _LINE = "class range limited stiffness damping frictionloss armature springyield "

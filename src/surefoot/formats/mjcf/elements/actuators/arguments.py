@@ -9,7 +9,6 @@ from surefoot.formats.mjcf.elements.actuators.transmissions import ReferencePose
 from surefoot.formats.mjcf.elements.plugins import plugin_settings
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.xml.tree import Element
 from surefoot.model.analysis.length_range import Push, length_range
 
 
@@ -96,10 +95,8 @@ def _muscle(
 def _length_range(
     reading: Reading, actuator: FileActuator, drive: Transmission, pose: ReferencePose
 ) -> tuple[float, float]:
-    compilers = [x for x in reading.root.children if x.tag == "compiler"]
-    layers = [x for compiler in compilers for x in compiler.children if x.tag == "lengthrange"]
-    *earlier, last = layers or [Element(reading.root.path, reading.root.line, "lengthrange", {})]
-    settings, (lower, upper) = Attributes(last, earlier), actuator.attributes.span("lengthrange")
+    settings = reading.document.merged("compiler", "lengthrange")
+    lower, upper = actuator.attributes.span("lengthrange")
     is_computed = settings.text("mode", "muscle").strip() != "none"
     if lower < upper and (settings.is_true("useexisting", default=True) or not is_computed):
         return lower, upper

@@ -6,14 +6,11 @@ from dataclasses import replace
 from surefoot.formats.adjust.motors import Motor, add_motors
 from surefoot.formats.mjcf.elements.actuators.file_actuator import FileActuator
 from surefoot.formats.mjcf.elements.actuators.shared_limits import greatest_efforts
-from surefoot.formats.mjcf.elements.joints import force_cap
-from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.elements.joints import Driven, force_cap
 from surefoot.formats.mjcf.reading import Reading
 
 
-def replace_actuators(
-    reading: Reading, actuators: list[FileActuator], driven: dict[tuple[str, str], Attributes]
-) -> None:
+def replace_actuators(reading: Reading, actuators: list[FileActuator], driven: Driven) -> None:
     """Each dof that the file drives gets one, as strong as all that drove it."""
     parts, totals = reading.parts, greatest_efforts(reading, actuators)
     efforts = {(name, dof): x for (kind, name, dof), x in totals.items() if kind == "joint"}

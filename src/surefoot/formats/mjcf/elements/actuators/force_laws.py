@@ -25,7 +25,7 @@ _COMBINATIONS = {
     "plugin": (("none",), _FIRST_ORDER),
 }
 _GAIN_OF = {"damper": "affine", "orientation": "so3"} | {x: x for x in ("muscle", "pid", "dcmotor")}
-_INPUTS = {"pos": "position", "vel": "velocity", "ff": "force", "voltage": "voltage"}
+INPUTS = {"pos": "position", "vel": "velocity", "ff": "force", "voltage": "voltage"}
 _DC_MOTOR = words(
     "resistance motorconst nominal saturation inductance cogging controller thermal lugre"
 )
@@ -68,7 +68,7 @@ class Law:
     def inputs(self) -> list[str]:
         """Of a PID or a DC motor."""
         usual = "voltage" if self.gain_type == "dcmotor" else "pos vel"
-        return [name for word, name in _INPUTS.items() if word in (self.signature or usual).split()]
+        return [name for word, name in INPUTS.items() if word in (self.signature or usual).split()]
 
     @property
     def control_count(self) -> int:
@@ -102,7 +102,7 @@ def read_law(actuator: Attributes) -> Law:
             continue
         actuator.skip("name", *(layer.attributes.keys() - own.unread().keys()))
     actuator.skip(*_DC_MOTOR * (law.written_as == "dcmotor"), "input")
-    allowed = {"so3": ["expmap", "quat"], "pid": [*_INPUTS][:3], "dcmotor": [*_INPUTS, "none"]}
+    allowed = {"so3": ["expmap", "quat"], "pid": [*INPUTS][:3], "dcmotor": [*INPUTS, "none"]}
     if strays := {*law.signature.split()} - {*allowed.get(law.gain_type, law.signature.split())}:
         raise actuator.error(f"input {min(strays)!r} is not one of {allowed[law.gain_type]}")
     return law

@@ -8,22 +8,22 @@ import numpy as np
 from surefoot.formats.mjcf.elements.actuators.arguments import force_arguments
 from surefoot.formats.mjcf.elements.actuators.file_actuator import FileActuator
 from surefoot.formats.mjcf.elements.actuators.force_laws import Law, read_law
-from surefoot.formats.mjcf.elements.actuators.shared_limits import Span, add_shared_caps, own_caps
+from surefoot.formats.mjcf.elements.actuators.shared_limits import add_shared_caps, own_caps
 from surefoot.formats.mjcf.elements.actuators.transmissions import (
     TARGETS,
-    Driven,
     ReferencePose,
     Transmission,
     add_rotor,
     read_transmission,
 )
+from surefoot.formats.mjcf.elements.joints import Driven
 from surefoot.formats.mjcf.elements.plugins import PID, plugin_name
-from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.parse.attributes import Attributes, Span
 from surefoot.formats.mjcf.parse.names import UnsupportedError
 from surefoot.formats.mjcf.parse.vocabulary import ACTUATORS
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.model.builder.parts import Joint, Tendon
-from surefoot.model.types import JOINT_COORDINATES, MAX_HISTORY
+from surefoot.model.types import INTERPOLATIONS, JOINT_COORDINATES, MAX_HISTORY
 
 _UNLIMITED = (-math.inf, math.inf)
 _FOR_EVER = 1e12  # s
@@ -156,10 +156,10 @@ def _control_limits(reading: Reading, actuator: FileActuator, drive: Transmissio
     inherited = None if law.dynamics == "integrator" else _inherited(reading, actuator, drive)
     limits = _limits(reading, attributes, "ctrl", inherited)
     if law.gain_type == "pid":
+        if attributes.has("posrange"):
+            limits = reading.limits(attributes, "posrange", "ctrllimited")
         own = {
-            "position": reading.limits(attributes, "posrange", "ctrllimited")
-            if attributes.has("posrange")
-            else limits,
+            "position": limits,
             "velocity": reading.limits(attributes, "velrange", "vellimited"),
             "force": reading.limits(attributes, "ffrange", "fflimited"),
         }
@@ -189,10 +189,8 @@ def _dynamics(reading: Reading, actuator: FileActuator, drive: Transmission) -> 
 def _delay(reading: Reading, actuator: Attributes) -> dict[str, Any]:
     """As MuJoCo's history has it: from one step to `nsample`, and whole steps under "zoh"."""
     delay, samples = actuator.number("delay", 0), actuator.whole("nsample", 0)
-    method, step = (
-        actuator.choice("interp", ("zoh", "linear", "cubic"), "zoh"),
-        reading.settings.timestep,
-    )
+    method = actuator.choice("interp", INTERPOLATIONS, "zoh")
+    step = reading.settings.timestep
     if not delay:
         return {}
     if delay < 0 or not 0 < samples < MAX_HISTORY:

@@ -1,20 +1,16 @@
 """Each `actuatorfrcrange`: a joint's or a tendon's limit on all its actuators together."""
 
 from collections import defaultdict
-from typing import TypeAlias
 
 import numpy as np
 
 from surefoot.formats.mjcf.elements.actuators.file_actuator import FileActuator
-from surefoot.formats.mjcf.elements.actuators.transmissions import Driven
-from surefoot.formats.mjcf.elements.joints import force_cap
-from surefoot.formats.mjcf.parse.attributes import Attributes
+from surefoot.formats.mjcf.elements.joints import Driven, force_cap
+from surefoot.formats.mjcf.parse.attributes import Attributes, Span
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.model.analysis.actuators import greatest_forces, transmissions
 from surefoot.model.builder.scene import draft
 from surefoot.model.types import JOINT_COORDINATES, SINGLE_AXIS_JOINTS
-
-Span: TypeAlias = tuple[float, float]
 
 
 def own_caps(reading: Reading, actuators: list[FileActuator], driven: Driven) -> dict[str, Span]:

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from surefoot.checks import Floats
-from surefoot.errors import ModelError
 from surefoot.formats.mjcf.elements.actuators.force_laws import Law
-from surefoot.formats.mjcf.elements.joints import narrow_limits
+from surefoot.formats.mjcf.elements.joints import Driven, narrow_limits
 from surefoot.formats.mjcf.elements.passive import polynomial
+from surefoot.formats.mjcf.elements.reflected_inertia import checked_mobility
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.geometry.mass_properties import NEGLIGIBLE
@@ -21,7 +21,6 @@ from surefoot.model.default_pose import reference_q
 from surefoot.model.model import Model
 from surefoot.model.types import JOINT_COORDINATES
 
-Driven: TypeAlias = dict[tuple[str, str], Attributes]  # by the kind and name of a joint or a tendon
 TARGETS = ("joint", "jointinparent", "tendon", "site", "cranksite", "body")
 
 
@@ -110,19 +109,17 @@ class ReferencePose:
         parts.actuators = {}
         narrow_limits(self._reading, self._driven)
         for name, (drive, law) in self._drives.items():
-            kind: dict[str, Any] = (
-                {"type": "orientation", "kp": 0} if law.gain_type == "so3" else {}
-            )
-            builder.add_actuator(name=name, **kind, **drive.arguments)
+            servo: dict[str, Any] = {"type": "orientation", "kp": 0}
+            own = servo if law.gain_type == "so3" else {}
+            builder.add_actuator(name=name, **own, **drive.arguments)
         model = draft(builder)
         parts.actuators, parts.joints, parts.tendons, parts.report = kept
         return model
 
     def _arms(self, name: str) -> Floats:
         first = self.model.actuator_names.index(name)
-        return self._all_arms[
-            first : first + (3 if self._drives[name][1].gain_type == "so3" else 1)
-        ]
+        count = 3 if self._drives[name][1].gain_type == "so3" else 1
+        return self._all_arms[first : first + count]
 
     @cached_property
     def _all_arms(self) -> Floats:
@@ -130,7 +127,4 @@ class ReferencePose:
 
     @cached_property
     def _mobility(self) -> Mobility:
-        try:
-            return Mobility(self.model)
-        except np.linalg.LinAlgError:
-            raise ModelError("no gain follows from a mass matrix that is singular") from None
+        return checked_mobility(self.model)

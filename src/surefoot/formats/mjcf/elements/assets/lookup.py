@@ -34,8 +34,7 @@ class Assets:
         return self._reading.settings.of(asset.element)
 
     def _file(self, asset: Attributes) -> str:
-        file = asset.text("file").replace("\\", "/")
-        return file.rpartition("/")[2] if self._settings(asset).strips_paths else file
+        return self._settings(asset).asset_file(asset.text("file"))
 
     def _reference(self, asset: Attributes) -> str:
         file, folder = self._file(asset), self._settings(asset).mesh_folder

@@ -7,17 +7,16 @@ import numpy as np
 from surefoot.checks import Floats
 from surefoot.formats.mjcf.elements.bodies import Tree
 from surefoot.formats.mjcf.elements.deformables.meshes import rows_of
-from surefoot.formats.mjcf.elements.deformables.registry import register
-from surefoot.formats.mjcf.elements.deformables.substance import rod_stiffness
-from surefoot.formats.mjcf.elements.geoms import FRICTION
+from surefoot.formats.mjcf.elements.deformables.substance import GREY, rod_stiffness
+from surefoot.formats.mjcf.elements.geoms import collision_bits
 from surefoot.formats.mjcf.elements.plugins import plugin_name, plugin_settings
 from surefoot.formats.mjcf.elements.softness import contact_material
 from surefoot.formats.mjcf.elements.visuals import Visuals
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.names import UnsupportedError
 from surefoot.formats.mjcf.parse.placement import read_rotation
+from surefoot.formats.mjcf.parse.settings import GEOM_FRICTION
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.xml.tree import Element
 from surefoot.geometry.elements import measures
 from surefoot.geometry.pose import ORIGIN, Pose
 from surefoot.model.builder.deformable import cables
@@ -46,9 +45,8 @@ def add_composite(
         raise UnsupportedError(f"type {kind!r} is not supported")
     frame = frame @ Pose(own.numbers("offset", 3, ORIGIN), read_rotation(own, reading.settings))
     points = checked_points("its vertices", frame.position + _curve(own) @ frame.matrix.T)
-    elements = checked_elements(
-        "its curve", points, np.arange(len(points) - 1)[:, None] + [0, 1], 2
-    )
+    chain = np.arange(len(points) - 1)[:, None] + [0, 1]
+    elements = checked_elements("its curve", points, chain, 2)
     geom, joint = (_child(reading, own, tag, enclosing) for tag in ("geom", "joint"))
     if (shape := geom.text("type", "capsule")) not in ("capsule", "cylinder"):
         raise UnsupportedError(f"a cable of geoms of type {shape!r} is not supported")
@@ -65,17 +63,18 @@ def add_composite(
     mass = geom.number("density", WATER) * area * (lengths.sum() + caps)
     mass = geom.number("mass") * len(lengths) if geom.has("mass") else mass
     young, colour = bend or twist or 1.0, visuals.colour(geom)
+    group, mask = collision_bits(geom)
     touches = reading.is_on("contact")
     values = checked_material(
         "its material",
-        (0.5, 0.5, 0.5) if colour is None else colour[:3],
+        GREY if colour is None else colour[:3],
         True,
         young=young,
         poisson=0.0,
         density=mass / (area * lengths.sum()),
-        friction=geom.leading("friction", FRICTION)[0],
-        group=touches * geom.whole("contype", 1) % 2**32,
-        mask=touches * geom.whole("conaffinity", 1) % 2**32,
+        friction=geom.leading("friction", GEOM_FRICTION)[0],
+        group=touches * group,
+        mask=touches * mask,
         thickness=2 * radius,
         factors=[
             rod_stiffness(mass, lengths.sum()) / (young * area),
@@ -94,27 +93,23 @@ def add_composite(
     start = own.choice("initial", ("free", "ball", "none"), "ball")
     builder.pin(name, range(("free", "ball", "none").index(start)), parent)
     for label, body, place in (("first", names[0], 0.0), ("last", names[-1], lengths[-1])):
-        reading.names.add(
-            "site", builder.add_site(f"{prefix}S_{label}", body, position=place * cables.ALONG)
-        )
-    register(reading, tree, own.element, names)
+        site = builder.add_site(f"{prefix}S_{label}", body, position=place * cables.ALONG)
+        reading.names.add("site", site)
+    tree.add_generated(reading, own.element, names)
 
 
 def _child(reading: Reading, own: Attributes, tag: str, enclosing: str) -> Attributes:
-    absent = Element(own.element.path, own.element.line, tag, {}, source=own.element.source)
-    return reading.open(
-        next((x for x in own.element.children if x.tag == tag), absent), tag, enclosing
-    )
+    found = (x for x in own.element.children if x.tag == tag)
+    return reading.open(next(found, own.element.synthetic(tag)), tag, enclosing)
 
 
 def _curve(own: Attributes) -> Floats:
-    count = (
-        len(rows_of(own, "vertex", 3)) if own.has("vertex") else own.leading("count", (1, 1, 1))[0]
-    )
+    vertices = rows_of(own, "vertex", 3) if own.has("vertex") else None
+    count = own.leading("count", (1, 1, 1))[0] if vertices is None else len(vertices)
     if not 2 <= count <= MAX_SEGMENTS + 1:
         raise own.error(f"needs from 2 to {MAX_SEGMENTS + 1} vertices, not {count:g}")
-    if own.has("vertex"):
-        return rows_of(own, "vertex", 3)
+    if vertices is not None:
+        return vertices
     (length, radius, half_turns), s = own.leading("size", (1, 0, 0)), np.linspace(0, 1, int(count))
     angles = np.pi * half_turns * s
     curves = {

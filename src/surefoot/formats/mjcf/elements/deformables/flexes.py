@@ -9,8 +9,7 @@ from surefoot.checks import Floats, Integers
 from surefoot.formats.mjcf.elements.bodies import Placed, Tree
 from surefoot.formats.mjcf.elements.deformables import meshes
 from surefoot.formats.mjcf.elements.deformables.composite import add_composite
-from surefoot.formats.mjcf.elements.deformables.registry import register
-from surefoot.formats.mjcf.elements.deformables.substance import Flex, substance
+from surefoot.formats.mjcf.elements.deformables.substance import GREY, Flex, substance
 from surefoot.formats.mjcf.elements.geoms import Geoms
 from surefoot.formats.mjcf.elements.visuals import Visuals
 from surefoot.formats.mjcf.parse.attributes import Attributes
@@ -26,10 +25,7 @@ from surefoot.model.builder.deformable.checks import (
     checked_indices,
     checked_points,
 )
-from surefoot.model.builder.parts import WORLD
 from surefoot.model.builder.tables import static_bodies
-
-_GREY = 0.5, 0.5, 0.5
 
 
 class Flexes:
@@ -68,15 +64,7 @@ class Flexes:
         points = frame.position + points @ frame.matrix.T
         masses = np.full(len(points), mass / len(points))
         masses[pinned] *= elements.shape[1] == 2  # MuJoCo gives a pinned point none
-        self._add(
-            name,
-            own,
-            points,
-            elements,
-            names,
-            masses,
-            {parent: pinned},
-        )
+        self._add(name, own, points, elements, names, masses, {parent: pinned}, {})
 
     def _pinned(self, own: Attributes, count: int) -> list[int]:
         found: list[int] = []
@@ -86,9 +74,8 @@ class Flexes:
                 if not pin.has(name):
                     continue
                 shape = meshes.grid_counts(own)[:dim] if "grid" in name else np.array([count])
-                rows = meshes.indices_of(pin, name, width).reshape(
-                    -1, 1 + ("range" in name), len(shape)
-                )
+                rows = meshes.indices_of(pin, name, width)
+                rows = rows.reshape(-1, 2 if "range" in name else 1, len(shape))
                 if ((rows < 0) | (rows >= shape)).any() or shape.prod() != count:
                     raise pin.error(f"{name} is outside the {' × '.join(map(str, shape))} points")
                 numbers = np.arange(count).reshape(shape)
@@ -116,7 +103,7 @@ class Flexes:
         for k, (body, offset) in enumerate(zip(bodies, offsets, strict=True)):
             is_free = body in sliders and bodies.count(body) == 1 and not offset.any()
             names.append(body if is_free else reading.names.new("body", f"{name}_{k}"))
-            masses.append(parts.bodies[body].mass * is_free if body != WORLD else 0.0)  # type: ignore[operator]
+            masses.append(parts.bodies[body].mass if is_free else 0.0)
             if not is_free:
                 pins[body].append(k)
         self._add(name, own, points, elements, names, np.array(masses), pins, sliders)
@@ -129,10 +116,8 @@ class Flexes:
                 joints[own.body].append(own)
         taken = {x.parent for x in parts.bodies.values()} | {x.body for x in parts.shapes}
         taken |= {x.body for x in parts.visuals} | {x.body for x in parts.sites.values()}
-        static, named = (
-            static_bodies(parts),
-            {x.name for x in self._tree.joints if x.attributes.has("name")},
-        )
+        static = static_bodies(parts)
+        named = {x.name for x in self._tree.joints if x.attributes.has("name")}
         return {
             body: [x.name for x in own]
             for body, own in joints.items()
@@ -153,15 +138,14 @@ class Flexes:
         names: list[str],
         masses: Floats,
         pins: dict[str, list[int]],
-        sliders: dict[str, list[str]] | None = None,
+        sliders: dict[str, list[str]],
     ) -> None:
         reading, builder, subject = self._reading, self._reading.builder, "its mesh"
         points = checked_points(f"{subject}: its points", points)
         elements = checked_indices(f"{subject}: its elements", elements, len(points))
         if elements.shape[1] == 4:  # MJCF takes either order
-            elements = np.where(
-                measures(points, elements)[:, None] < 0, elements[:, [0, 2, 1, 3]], elements
-            )
+            is_inverted = measures(points, elements)[:, None] < 0
+            elements = np.where(is_inverted, elements[:, [0, 2, 1, 3]], elements)
         elements = checked_elements(subject, points, elements, elements.shape[1])
         chain = (np.arange(len(elements))[:, None] + [0, 1]) % len(points)
         if elements.shape[1] == 2 and not np.array_equal(elements, chain):
@@ -172,17 +156,12 @@ class Flexes:
         ends = masses[[0, -1]] / 2 * (elements.shape[1] == 2 and len(points) > len(elements))
         mass = float(masses.sum() - ends.sum()) or 1e-3
         flex = Flex(
-            own,
-            points,
-            elements,
-            mass,
-            float(masses.max()),
-            _GREY if colour is None else colour[:3],
+            own, points, elements, mass, float(masses.max()), GREY if colour is None else colour[:3]
         )
         values = substance(reading, flex, self._equality(name))
-        for body in (x for x in names if sliders and x in sliders):
+        for body in (x for x in names if x in sliders):
             del reading.parts.bodies[body]
-            for joint in sliders[body]:  # type: ignore[index]
+            for joint in sliders[body]:
                 del reading.parts.joints[joint]
             reading.names.are_complete = False
         if flex.dim == 1:
@@ -207,7 +186,7 @@ class Flexes:
             add_vertices(builder, name, points, elements, masses, values, names)
         for body, vertices in pins.items():
             builder.pin(name, vertices, body)
-        register(reading, self._tree, own.element, names)
+        self._tree.add_generated(reading, own.element, names)
 
     def _equality(self, flex: str) -> Attributes | None:
         if (element := self._equalities.get(flex)) is None:
@@ -215,9 +194,8 @@ class Flexes:
         own = self._reading.open(element, "equality")
         own.skip("flex")
         self._reading.settled.add(element)
-        return (
-            own if own.is_true("active", default=True) and self._reading.is_on("equality") else None
-        )
+        is_active = own.is_true("active", default=True) and self._reading.is_on("equality")
+        return own if is_active else None
 
 
 def _require_unscaled(placed: Placed) -> None:

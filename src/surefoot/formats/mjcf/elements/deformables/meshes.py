@@ -10,7 +10,6 @@ from surefoot.formats.mjcf.elements.geoms import Geoms
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.names import UnsupportedError
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.xml.tree import Element
 from surefoot.geometry.pose import ORIGIN, normalised
 from surefoot.model.builder.deformable.checks import MAX_VERTICES
 
@@ -48,9 +47,8 @@ def generated(reading: Reading, geoms: Geoms, flex: Attributes) -> tuple[Floats,
             points, elements = _shell(kind, counts, dim)
             points *= spacing * (counts - 1) / 2
         else:
-            points, elements = _grid(
-                counts[: dim if kind == "grid" else 2], spacing, kind == "disc"
-            )
+            axes = dim if kind == "grid" else 2
+            points, elements = _grid(counts[:axes], spacing, kind == "disc")
     return points * flex.numbers("scale", 3, (1, 1, 1)), elements
 
 
@@ -59,7 +57,7 @@ def dimension(flex: Attributes) -> int:
 
 
 def rows_of(flex: Attributes, name: str, width: int) -> Floats:
-    flex.text(name)
+    flex.text(name)  # raises if it is missing
     if len(values := flex.array(name)) % width:
         raise flex.error(f"{name} needs a multiple of {width} numbers, and has {len(values)}")
     return values.reshape(-1, width)
@@ -137,10 +135,7 @@ def _of_mesh(reading: Reading, geoms: Geoms, flex: Attributes, dim: int) -> tupl
     if flex.has("mesh"):
         asset = geoms.mesh_of(flex)
     else:
-        own = flex.element
-        given = Attributes(
-            Element(own.path, own.line, own.tag, {"file": flex.text("file")}, source=own.source)
-        )
+        given = Attributes(flex.element.synthetic(flex.tag, {"file": flex.text("file")}))
         asset = MeshAsset(reading, given, geoms.meshes.search(given))
     if asset.is_missing:
         raise flex.error(f"cannot find the mesh {asset.attributes.text('file')!r}. {asset.search}")

@@ -6,26 +6,27 @@ from typing import Any
 import numpy as np
 
 from surefoot.checks import Floats, Integers
-from surefoot.formats.mjcf.elements.geoms import FRICTION
+from surefoot.formats.mjcf.elements.geoms import collision_bits
 from surefoot.formats.mjcf.elements.softness import read_softness
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.names import UnsupportedError
+from surefoot.formats.mjcf.parse.settings import GEOM_FRICTION
 from surefoot.formats.mjcf.reading import Reading
-from surefoot.formats.xml.tree import Element
 from surefoot.geometry.elements import edges_of, measures
 from surefoot.model.builder.deformable.checks import checked_material
 from surefoot.model.builder.deformable.methods import DAMPING
 from surefoot.model.default_pose import STANDARD_GRAVITY
 from surefoot.model.softness import SOLIMP, SOLREF
 
-# The strain of what is called inextensible, under all of its own weight: by its dimension.
+GREY = 0.5, 0.5, 0.5  # the colour of a deformable that has none
+# The strain of an inextensible flex under all of its own weight, by its dimension.
 _HARD_STRAIN = {1: 1e-5, 2: 1e-3, 3: 1e-3}
 
 
-def child(reading: Reading, flex: Attributes, tag: str) -> Attributes:
+def _child(reading: Reading, flex: Attributes, tag: str) -> Attributes:
     """Over those of its default classes. One that is left out has only their attributes."""
     *inherited, own = ([x for x in layer.children if x.tag == tag] for layer in flex.layers)
-    element = own[0] if own else Element(flex.element.path, flex.element.line, tag, {})
+    element = own[0] if own else flex.element.synthetic(tag)
     reading.opened.append(found := Attributes(element, [x for each in inherited for x in each]))
     return found
 
@@ -59,7 +60,7 @@ def rod_stiffness(mass: float, length: float) -> float:
 def substance(reading: Reading, flex: Flex, equality: Attributes | None) -> dict[str, Any]:
     """`equality` has the softness of its edges' constraint, if it has one."""
     own, dim = flex.attributes, flex.dim
-    elasticity, edge, contact = (child(reading, own, x) for x in ("elasticity", "edge", "contact"))
+    elasticity, edge, contact = (_child(reading, own, x) for x in ("elasticity", "edge", "contact"))
     kind = edge.choice("equality", ("false", "true", "vert", "strain"), "false")
     if kind in ("vert", "strain"):
         raise UnsupportedError(f"equality {kind!r} is not supported")
@@ -88,7 +89,8 @@ def substance(reading: Reading, flex: Flex, equality: Attributes | None) -> dict
     young = young or stiffness / section or 1.0
     stretch = stretches + stiffness / (young * section) if stiffness or dim > 1 else 1.0
     twist = bends * (elasticity.number("shear", 0) * 2 * (1 + poisson) / young or 1)
-    friction = contact.leading("friction", FRICTION)[0]
+    friction = contact.leading("friction", GEOM_FRICTION)[0]
+    group, mask = collision_bits(contact)
     touches = reading.is_on("contact")
     found = checked_material(
         "its material",
@@ -99,8 +101,8 @@ def substance(reading: Reading, flex: Flex, equality: Attributes | None) -> dict
         density=flex.mass / (section * flex.size),
         damping=damping,
         friction=friction if reading.options.friction is None else reading.options.friction,
-        group=touches * contact.whole("contype", 1) % 2**32,
-        mask=touches * contact.whole("conaffinity", 1) % 2**32,
+        group=touches * group,
+        mask=touches * mask,
         condim=contact.whole("condim", 3),
         thickness=thickness,
         factors=[stretch, float(bends), twist],
@@ -125,11 +127,8 @@ def _of_edges(
 ) -> tuple[float, float]:
     """The modulus times the section that its edges' springs make, and their damping in s."""
     edges = edges_of(flex.elements)
-    lengths, stiffness, damping = (
-        measures(flex.points, edges),
-        edge.number("stiffness", 0),
-        edge.number("damping", 0),
-    )
+    lengths = measures(flex.points, edges)
+    stiffness, damping = edge.number("stiffness", 0), edge.number("damping", 0)
     # Under an even strain, the springs and the material hold the same energy.
     per_spring = float(lengths @ lengths) / flex.size / {1: 1, 2: 3, 3: 6}[flex.dim]
     if equality:
@@ -147,7 +146,6 @@ def _of_edges(
     if damping and not stiffness:
         reading.go_without(edge.element, "a damper on edges that have no spring is not supported")
     if stiffness and flex.dim > 1:
-        reading.note(
-            "assumed", flex.attributes.element, "its edges' springs are an elastic material"
-        )
+        message = "its edges' springs are an elastic material"
+        reading.note("assumed", flex.attributes.element, message)
     return stiffness * per_spring, damping / stiffness if stiffness else 0.0
