@@ -103,6 +103,11 @@ def test_a_composite_cable_sags_as_in_beam_theory():
     assert 1 - tip[2] == pytest.approx(weight / (8 * rigidity), rel=0.01)
 
 
+def test_the_option_friction_reaches_a_composite_cable():
+    model = sf.loads(document(composite()), friction=0.3)
+    assert set(model.shape_friction) == {0.3}
+
+
 def test_other_elements_refer_to_its_parts_even_in_an_attached_model(tmp_path):
     rest = '<equality><connect body1="aB_last" anchor=".05 0 0"/></equality>'
     rest += '<sensor><framepos name="tip" objtype="site" objname="aS_last"/></sensor>'

@@ -190,3 +190,16 @@ def test_models_that_multiply_are_refused_before_they_are_made(tmp_path, copies,
         write_mjcf(tmp_path, world, asset, f"{k}.xml")
     with pytest.raises(sf.FileError, match=message):
         sf.load(tmp_path / "0.xml")
+
+
+def test_an_attached_springyield_keeps_its_own_models_unit_of_angle(tmp_path):
+    body = '<body name="b"><joint stiffness="1" springyield="0.5"/><geom size=".1"/></body>'
+    (tmp_path / "part.xml").write_text(
+        f'<mujoco><compiler angle="radian"/><worldbody>{body}</worldbody></mujoco>'
+    )
+    (file := tmp_path / "whole.xml").write_text(
+        '<mujoco><asset><model name="m" file="part.xml"/></asset>'
+        '<worldbody><attach model="m" body="b" prefix="x"/></worldbody></mujoco>'
+    )
+    theirs = mujoco.MjModel.from_xml_path(str(file))
+    assert sf.load(file).joint_spring_yield.tolist() == theirs.jnt_springyield.tolist() == [0.5]

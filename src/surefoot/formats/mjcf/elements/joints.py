@@ -56,7 +56,7 @@ def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> Non
     elif limits:
         limits = 0.0, radians * max(limits)
     if "spring_yield" in passive and kind != "prismatic":
-        passive["spring_yield"] *= reading.settings.radians_per_unit
+        passive["spring_yield"] *= radians
     rest: Any = scale * attributes.number("springref", 0) + 0.0
     if kind == "free" and (has_spring(passive) or attributes.has("springdamper")):
         pose = reading.parts.bodies[body].pose

@@ -63,7 +63,7 @@ def add_composite(
     mass = geom.number("density", WATER) * area * (lengths.sum() + caps)
     mass = geom.number("mass") * len(lengths) if geom.has("mass") else mass
     young, colour = bend or twist or 1.0, visuals.colour(geom)
-    group, mask = collision_bits(geom)
+    friction, (group, mask) = geom.leading("friction", GEOM_FRICTION)[0], collision_bits(geom)
     touches = reading.is_on("contact")
     values = checked_material(
         "its material",
@@ -72,7 +72,7 @@ def add_composite(
         young=young,
         poisson=0.0,
         density=mass / (area * lengths.sum()),
-        friction=geom.leading("friction", GEOM_FRICTION)[0],
+        friction=friction if reading.options.friction is None else reading.options.friction,
         group=touches * group,
         mask=touches * mask,
         thickness=2 * radius,
