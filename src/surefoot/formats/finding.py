@@ -18,11 +18,13 @@ _NAME = re.compile(rb"<!--.*?(?:-->|\Z)|<name>\s*([\w-]+)\s*</name>", re.DOTALL)
 
 
 class Search(NamedTuple):
+    """The paths to try for one reference, in order."""
+
     places: list[Path]  # where the reference points, likeliest first
     guesses: list[Path]  # where it may be, but so may another part's file of the same name
 
     def find(self) -> tuple[Path | None, bool]:
-        """The file, and whether it is a guess."""
+        """Return the first file that exists, if any, and whether it is only a guess."""
         if path := first_file(self.places):
             return path, False
         return first_file(self.guesses), True
@@ -36,7 +38,7 @@ class Finder:
     """Finds the files that one robot refers to. `docs/urdf.md` states each rule."""
 
     def __init__(self, package_paths: Sequence[Path], references: Iterable[str] = ()) -> None:
-        """`references` are all of the robot's, which tell whose a file is."""
+        """`references` are all of the robot's, so that no guess takes another part's file."""
         self._package_paths, self._packages = package_paths, Packages(package_paths)
         self._package_folders = cache(self._packages.folders)
         self._inside: dict[str, set[str]] = defaultdict(set)  # the paths in each package
@@ -85,12 +87,12 @@ class Finder:
         return Search(places, given + _nearby(inside, own))
 
     def _copies(self, path: str, folders: Sequence[Path]) -> list[Path]:
-        """By the tails of `path` that none of the robot's other paths has."""
+        """Where an absolute path may have been copied to, by the tails that only it has."""
         return _beside(folders, [tail for tail in _tails(path) if self._endings[tail] <= 1])
 
 
 def _split(reference: str) -> tuple[str, str]:
-    """The package, or else "", and the path."""
+    """Split a reference into its package, which is "" if it has none, and its path."""
     reference = re.sub(r"\$\(find ([\w-]+)\)", r"package://\1", reference)
     scheme, _, inside = reference.rpartition("://")
     if not scheme.endswith(("package", "model")):  # xacro can leave "file://package://"
@@ -106,7 +108,7 @@ def _descriptions(path: str, folders: Sequence[Path]) -> list[Path]:
 
 
 def _tails(path: str) -> list[PurePosixPath]:
-    """Ever shorter, down to the file's name and its folder's."""
+    """Ever shorter endings of a path, down to its last folder and the file's name."""
     pieces = PurePosixPath(path.lstrip("/")).parts[-_LONGEST_TAIL:]
     return [PurePosixPath(*pieces[first:]) for first in range(max(1, len(pieces) - 1))]
 
@@ -116,12 +118,12 @@ def _beside(folders: Sequence[Path], tails: Sequence[PurePosixPath]) -> list[Pat
 
 
 def _nearby(path: str, folders: Sequence[Path]) -> list[Path]:
-    """What was copied from another machine or a larger package has its meshes nearby."""
+    """Guess where a file is if the robot was copied from another machine or a larger package."""
     return _beside(folders, _tails(path)) + [each / PurePosixPath(path).name for each in folders]
 
 
 def first_file(places: Sequence[Path]) -> Path | None:
-    """Failing all of them, one whose name differs only in letter case, as Windows would find."""
+    """The first that is a file, or else one that differs only in letter case, as on Windows."""
     # os.path.isfile, unlike Path.is_file, takes a name that is too long for a missing file.
     return next(filter(os.path.isfile, chain(places, _in_other_case(places))), None)
 
@@ -180,7 +182,7 @@ def _subfolders(folder: Path) -> list[Path]:
 
 
 def _declared_name(folder: Path) -> str:
-    """In the folder's package.xml, if it has one."""
+    """The name in the folder's package.xml, or "" if it has none."""
     with suppress(OSError, ValueError):
         names = _NAME.findall((folder / "package.xml").read_bytes())
         return bytes(next(filter(None, names), b"")).decode()

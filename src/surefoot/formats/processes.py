@@ -20,7 +20,7 @@ def script_command(script: Path) -> list[str]:
 
 @contextmanager
 def limit_process(process: psutil.Process, seconds: float, memory: int) -> Iterator[None]:
-    """Kill it once it has used so much processor time or so many bytes, or when the block ends."""
+    """Kill it after `seconds` of processor time, at `memory` bytes, or when the block ends."""
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):

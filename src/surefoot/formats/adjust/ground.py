@@ -82,7 +82,7 @@ def lift_onto_ground(builder: SceneBuilder) -> None:
 
 
 def _grounds(parts: Parts) -> list[Shape]:
-    """The static height fields, and the static planes that face up, unless only rays meet them."""
+    """The static height fields and upward planes, except those that collide with nothing."""
     paired = {name for pair in parts.pairs for name in pair.shapes}
     surfaces = [(parts.shapes[k], pose) for k, pose in _static_surfaces(parts).items()]
     surfaces = [(x, pose) for x, pose in surfaces if x.group | x.mask or x.name in paired]
@@ -90,7 +90,7 @@ def _grounds(parts: Parts) -> list[Shape]:
 
 
 def _static_poses(parts: Parts) -> dict[str, Pose]:
-    """In the world, of each body that cannot move."""
+    """The pose in the world of each body that cannot move."""
     poses, jointed = {WORLD: Pose()}, {joint.body for joint in parts.joints.values()}
     for name, body in parts.bodies.items():
         if name not in jointed and not body.mocap and body.parent in poses:
@@ -99,7 +99,7 @@ def _static_poses(parts: Parts) -> dict[str, Pose]:
 
 
 def _static_surfaces(parts: Parts) -> dict[int, Pose]:
-    """Each one's pose in the world, by its place among the shapes."""
+    """The pose in the world of each static plane and height field, by its shape's index."""
     poses = _static_poses(parts)
     return {
         number: poses[shape.body] @ shape.pose
@@ -111,7 +111,10 @@ def _static_surfaces(parts: Parts) -> dict[int, Pose]:
 def add_on_one_ground(
     scene: SceneBuilder, robot: SceneBuilder, options: Options, parent: str, pose: Pose, prefix: str
 ) -> None:
-    """`add_builder`, but a terrain or the plane z = 0 stays put, and no surface is there twice."""
+    """Add a robot to a scene as `add_builder` does, but without a second copy of a ground.
+
+    The robot's terrain or its plane z = 0 stays where it is, whatever the `pose`.
+    """
     ours, theirs = scene.parts, robot.parts
     static, mount = _static_poses(theirs), _static_poses(ours).get(parent)
     existing = _static_surfaces(ours)
@@ -140,7 +143,9 @@ def add_on_one_ground(
     for number, own in unmoved.items():
         ours.shapes[number] = replace(ours.shapes[number], body=WORLD, pose=own)
     for shape, twin in twins:
-        _stand_in(ours, twin, replace(shape, name=shape.name and prefix + shape.name), first_pair)
+        _merge_surface(
+            ours, twin, replace(shape, name=shape.name and prefix + shape.name), first_pair
+        )
         if shape.friction != (kept := ours.shapes[twin].friction):
             message = f"there is one already, and its friction stays {kept:g}"
             ours.note("ignored", f"the ground of {robot.name!r}", message)
@@ -149,8 +154,8 @@ def add_on_one_ground(
             ours.note("ignored", f"the ground of {robot.name!r}", message)
 
 
-def _stand_in(parts: Parts, number: int, absent: Shape, first_pair: int) -> None:
-    """Let a shape touch all that its absent twin would have."""
+def _merge_surface(parts: Parts, number: int, absent: Shape, first_pair: int) -> None:
+    """Let shape `number` take over the contacts and sensors of a duplicate that is left out."""
     shape = parts.shapes[number]
     name = shape.name or absent.name
     parts.shapes[number] = replace(

@@ -10,7 +10,7 @@ from surefoot.model.default_pose import joints_without_inertia
 from surefoot.model.model import Model
 
 _FILLER_SHARE = 1e-3  # of the mass that moves with the joint: little, yet within float32's reach
-_NEGLIGIBLE = 1e-9  # of the robot's mass, or kg: files write 1e-12 to get past a check for 0
+_NEGLIGIBLE = 1e-9  # of the robot's mass, and in kg: files write 1e-12 for a mass of 0
 _FILLER_RADIUS = 0.05  # m
 _LOCKED = 0.1  # rad between two axes that count as lined up
 
@@ -65,9 +65,10 @@ def supply_inertia(builder: SceneBuilder) -> list[Repair]:
 
 
 def _gimbals(model: Model) -> tuple[list[int], list[int]]:
-    """Find three hinges with no mass between them, whose outer two can line up.
+    """Find gimbal locks: three hinges with no mass between them, whose outer two can line up.
 
-    Returns the joints whose links can take a mass against that, and those that need armature.
+    Returns the joints whose links can be given a mass to prevent that, and those that need
+    armature.
     """
     last_joint = np.full(model.nbody, -1)  # on the way from the world to each body
     np.maximum.at(last_joint, model.joint_body, np.arange(len(model.joint_body)))

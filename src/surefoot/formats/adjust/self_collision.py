@@ -18,7 +18,7 @@ def join_mounted_robots(parts: Parts) -> None:
 
 
 def exclude_overlapping_links(builder: SceneBuilder) -> None:
-    """Exclude the links that overlap in the default pose, unless one can float clear."""
+    """Exclude each pair of links that overlap in the default pose, unless one floats free."""
     model = draft(builder)
     names, trees, floating = model.body_names, body_trees(model), _floating(builder.parts)
     pairs = [
@@ -38,7 +38,11 @@ def _floating(parts: Parts) -> set[str]:
 
 
 def _move_world_shapes(builder: SceneBuilder) -> str:
-    """A link excluded from the world itself would pass through the ground and all scenery too."""
+    """Move the world's shapes, but not its ground, to a new fixed body, and return its name.
+
+    A link that was excluded from the world itself would pass through the ground and all scenery
+    too.
+    """
     parts, name = builder.parts, f"{WORLD}_shapes"
     while name in parts.bodies:
         name += "_"

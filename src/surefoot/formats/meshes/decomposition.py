@@ -37,7 +37,7 @@ with answer:
 
 
 def concavity_threshold(decompose: object) -> float | None:
-    """What the option `decompose` asks of CoACD. None is one hull."""
+    """CoACD's threshold for the option `decompose`, or None for no decomposition."""
     if isinstance(decompose, bool | np.bool):
         return DEFAULT_THRESHOLD if decompose else None
     if not isinstance(decompose, int | float | np.integer | np.floating) or not (
@@ -51,7 +51,7 @@ def concavity_threshold(decompose: object) -> float | None:
 
 
 def read_pieces(path: Path, threshold: float | None, *, first_object: bool = False) -> list[Floats]:
-    """The points of each hull that stands for a mesh file. Any scale leaves them convex."""
+    """The points of each convex piece of a mesh file. They stay convex under any scale."""
     mesh = read_mesh(path, first_object=first_object)
     if threshold is None:
         return [mesh.vertices]
@@ -61,7 +61,7 @@ def read_pieces(path: Path, threshold: float | None, *, first_object: bool = Fal
 
 
 def convex_pieces(mesh: Mesh, threshold: float, name: str) -> list[Floats]:
-    """The points of each. `name` is for errors."""
+    """The points of each convex piece, from the cache if it has them. `name` is for errors."""
     mesh = mesh.welded()  # STL repeats each vertex, which CoACD would take for holes
     if mesh.is_convex():
         return [mesh.vertices]

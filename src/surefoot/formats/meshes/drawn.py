@@ -19,7 +19,7 @@ from surefoot.model.schema import SCHEMA
 from surefoot.model.types import SURFACES
 from surefoot.model.visuals import Visual, default_colours
 
-FAINTEST = 0.3  # the least opacity of what is drawn, which is then opaque
+_LEAST_OPACITY = 0.3  # the least opacity of what is drawn, which is then opaque
 _THINNEST = 1e-6  # m
 
 
@@ -30,7 +30,7 @@ class _Piece(NamedTuple):
 
 
 def visual_parts(model: Model) -> dict[VisualFile, list[VisualPart]]:
-    """Those of each mesh file. One that cannot be read has none, and gives a warning."""
+    """The parts of each visual mesh file. An unreadable one has none, and gives a warning."""
     files: dict[VisualFile, list[VisualPart]] = {}
     for key, visual in {visual_file(x): x for x in model.visuals if x.mesh}.items():
         try:
@@ -52,7 +52,7 @@ def with_visuals_as_shapes(model: Model) -> Model:
         body, parts = numbers[visual.body], files.get(visual_file(visual))
         if parts != [] and visual.type != "plane":
             with_visuals.add(body)
-        if visual.colour is None or visual.colour[3] >= FAINTEST:
+        if visual.colour is None or visual.colour[3] >= _LEAST_OPACITY:
             usual = ground if visual.type == "plane" else plain[body]
             pieces += _pieces(visual, body, parts, usual)
     own = Geometries(*(getattr(model, name) for name in NAMES))
@@ -80,7 +80,7 @@ def with_visuals_as_shapes(model: Model) -> Model:
 
 
 def _is_always_drawn(model: Model) -> NDArray[np.bool]:
-    """The ground, and what no visual stands for: a marker, or an obstacle that no file gave."""
+    """Which shapes no visual stands for: the ground, markers, and obstacles added in code."""
     touches = (model.shape_group | model.shape_mask) > 0
     touches[model.pair_shapes] = True
     is_added = (model.shape_condim == 0) & (model.shape_body == 0)
@@ -103,7 +103,7 @@ def _pieces(
 
 
 def _geometry(kind: str, size: Floats, colour: Any, corners: Floats | None = None) -> Geometries:
-    """Rays meet a hull's `corners`, so one vertex stands for the hull itself."""
+    """One geometry's tables. Rays meet a hull's triangles `corners`, so one vertex is enough."""
     vertices = int(corners is not None)
     triangles = np.zeros((0, 3, 3)) if corners is None else corners
     return Geometries(

@@ -9,7 +9,12 @@ import numpy as np
 
 from surefoot.checks import Integers
 from surefoot.errors import FileError
-from surefoot.formats.meshes.spelling import check_gltf, plain_dae, plain_obj, plain_stl
+from surefoot.formats.meshes.normalising import (
+    check_gltf,
+    normalised_dae,
+    normalised_obj,
+    normalised_stl,
+)
 from surefoot.geometry.meshes import Mesh
 from surefoot.model.visuals import MAX_MESH_BYTES
 
@@ -32,9 +37,9 @@ def read_mesh(path: Path, *, first_object: bool = False) -> Mesh:
 def read_parts(
     path: Path, *, first_object: bool = False, materials: bool = False, textured: bool = False
 ) -> list[Any]:
-    """`read_mesh` as trimesh's own objects, each in its place.
+    """Like `read_mesh`, but return trimesh's own objects, with their transforms applied.
 
-    `materials` reads their looks, and `textured` an OBJ's texture coordinates.
+    `materials` reads their colours and textures, and `textured` an OBJ's texture coordinates.
     """
     try:
         return _load(path, first_object, materials, textured)
@@ -48,17 +53,17 @@ def _load(path: Path, first_object: bool, materials: bool, textured: bool) -> li
 
     if path.stat().st_size > MAX_MESH_BYTES:
         raise ValueError(f"it is larger than the limit of {MAX_MESH_BYTES // 2**20} MiB")
-    kind, content, promised = path.suffix.lower()[1:], path.read_bytes(), 0
+    kind, content, expected = path.suffix.lower()[1:], path.read_bytes(), 0
     if b"version https://git-lfs" in content[:32]:
         raise ValueError("it is a Git LFS pointer, not the mesh itself; run `git lfs pull`")
     if _WEB_PAGE.match(content[:512]):
         raise ValueError("it is a web page, not a mesh; download the raw file again")
     if kind == "obj":
-        content, promised = plain_obj(content, first_object, textured)
+        content, expected = normalised_obj(content, first_object, textured)
     elif kind == "stl":
-        content, promised = plain_stl(content)
+        content, expected = normalised_stl(content)
     elif kind == "dae":
-        content, promised = plain_dae(content, materials)
+        content, expected = normalised_dae(content, materials)
     elif kind in ("glb", "gltf"):
         check_gltf(content)
     scene = trimesh.load_scene(
@@ -74,13 +79,13 @@ def _load(path: Path, first_object: bool, materials: bool, textured: bool) -> li
         scene = scene.convert_units("meters")
     placed: list[Any] = scene.dump()
     parts = [part for part in placed if len(part.vertices)]
-    _check(parts, promised)
+    _check(parts, expected)
     return parts
 
 
-def _check(parts: list[Any], promised: int) -> None:
-    if (found := sum(len(_triangles(part)) for part in parts)) < promised:
-        raise ValueError(f"only {found:,} of its {promised:,} triangles could be read")
+def _check(parts: list[Any], expected: int) -> None:
+    if (found := sum(len(_triangles(part)) for part in parts)) < expected:
+        raise ValueError(f"only {found:,} of its {expected:,} triangles could be read")
     if not parts:
         raise ValueError("it has no vertices")
     for part in parts:
@@ -93,5 +98,5 @@ def _check(parts: list[Any], promised: int) -> None:
 
 
 def _triangles(part: Any) -> Integers:
-    """Points and lines have none."""
+    """A part's faces, (n, 3). A point cloud or a path has none."""
     return np.asarray(getattr(part, "faces", ()), np.int64).reshape(-1, 3)

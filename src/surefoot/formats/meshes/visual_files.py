@@ -30,7 +30,7 @@ end_header
 class Texture(NamedTuple):
     image: Any  # Pillow's, in RGB
     corners: Floats  # (triangles, 3, 2): the coordinates in it, from its lower left
-    is_robots: bool  # it is from the robot's file, whose colour then tints it
+    is_robots: bool  # whether the robot's file gave it, in which case the visual's colour tints it
 
 
 class VisualPart(NamedTuple):
@@ -43,7 +43,7 @@ class VisualPart(NamedTuple):
 
 
 def visual_file(visual: Visual) -> VisualFile:
-    """Visuals that are equal in this have the same parts."""
+    """A key that is equal for visuals with the same parts."""
     return visual.mesh, visual.assets, visual.first_object
 
 
@@ -73,8 +73,8 @@ def read_visual(visual: Visual) -> list[VisualPart]:
             found = read_parts(
                 path, first_object=visual.first_object, materials=True, textured=textured
             )
-            laid = _laid_image(visual)
-            parts = [_part(each, laid) for each in found if isinstance(each, trimesh.Trimesh)]
+            override = _material_image(visual)
+            parts = [_part(each, override) for each in found if isinstance(each, trimesh.Trimesh)]
             if not any(len(part.triangles) for part in parts):
                 raise ValueError("it has no triangles")
         except Exception as error:  # a damaged texture can raise anything
@@ -83,8 +83,8 @@ def read_visual(visual: Visual) -> list[VisualPart]:
     return parts
 
 
-def _laid_image(visual: Visual) -> Any:
-    """The image of the robot's own material, if it has one. A damaged one spares the mesh."""
+def _material_image(visual: Visual) -> Any:
+    """The texture that the robot's file gives the visual. A damaged one only gives a warning."""
     from PIL import Image
 
     if (asset := dict(visual.assets).get(TEXTURE)) is None:
@@ -97,11 +97,11 @@ def _laid_image(visual: Visual) -> Any:
         return None
 
 
-def _part(mesh: Any, laid: Any) -> VisualPart:
-    """Convert a mesh of trimesh's. The image `laid` takes the place of its own."""
+def _part(mesh: Any, override: Any) -> VisualPart:
+    """Convert a mesh of trimesh's. The image `override`, if any, replaces its own texture."""
     import trimesh
 
-    look, colour, texture, image = mesh.visual, None, None, laid
+    look, colour, texture, image = mesh.visual, None, None, override
     if look.kind == "texture" and image is None:
         material = look.material
         image = getattr(material, "image", None) or getattr(material, "baseColorTexture", None)
@@ -116,7 +116,7 @@ def _part(mesh: Any, laid: Any) -> VisualPart:
         colour = np.array(image.resize((1, 1)).getpixel((0, 0)))
         uv = getattr(look, "uv", None)
         if uv is not None and len(uv) == len(mesh.vertices) and np.isfinite(uv).all():
-            texture = Texture(image, np.asarray(uv)[mesh.faces, :2], laid is not None)
+            texture = Texture(image, np.asarray(uv)[mesh.faces, :2], override is not None)
     own = None if colour is None else (*(colour[:3] / 255).tolist(), 1.0)
     # STL repeats each vertex, which would make a page several times as large.
     welded = trimesh.Trimesh(mesh.vertices, mesh.faces, process=True)

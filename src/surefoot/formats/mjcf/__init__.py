@@ -15,7 +15,7 @@ from surefoot.formats.mjcf.elements.masses import scale_to_total_mass, supply_mi
 from surefoot.formats.mjcf.elements.plugins import refuse_plugins
 from surefoot.formats.mjcf.elements.reflected_inertia import tune_springs
 from surefoot.formats.mjcf.elements.sensors import add_sensors
-from surefoot.formats.mjcf.elements.sleep import wake
+from surefoot.formats.mjcf.elements.sleep import check_sleeping_bodies
 from surefoot.formats.mjcf.elements.softness import contact_material
 from surefoot.formats.mjcf.elements.tendons import add_tendons
 from surefoot.formats.mjcf.elements.visuals import Visuals
@@ -58,7 +58,7 @@ def read_mjcf(root: Element, options: Options) -> tuple[SceneBuilder, Material]:
     add_sensors(reading, tree, geoms)
     add_keyframes(reading, tree, actuators, controls)
     ground = _added_ground(reading)
-    wake(reading, tree)
+    check_sleeping_bodies(reading, tree)
     refuse_plugins(reading)
     report_unread(reading)
     reading.refuse_losses()

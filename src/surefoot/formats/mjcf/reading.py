@@ -24,7 +24,7 @@ class Reading:
         for earlier in [layer for merged in self.opened for layer in merged.layers[:-1]]:
             self.open(earlier).skip()
         # Elements whose unread content is not reported.
-        self.settled: set[Element] = {*document.sections("default")}
+        self.fully_read: set[Element] = {*document.sections("default")}
         self.losses: list[tuple[Element, str]] = []  # what is not simulated, and why
         self.classes = document.source.classes
         self.names = Names(root)
@@ -35,7 +35,7 @@ class Reading:
         )
         self.parts = self.builder.parts
         for loss in document.losses:
-            self.go_without(*loss)
+            self.unsupported(*loss)
         for element, message in dict.fromkeys(document.remarks):
             self.note("ignored", element, message)
 
@@ -51,15 +51,15 @@ class Reading:
         return self.opened[-1]
 
     def section(self, tag: str) -> list[Element]:
-        """The content of all the sections with this tag."""
+        """The children of all the sections with this tag. The sections count as read."""
         for section in self.document.sections(tag):
             self.open(section)
         return self.document.listed(tag)
 
-    def settle(self, attributes: Attributes) -> None:
+    def mark_read(self, attributes: Attributes) -> None:
         """Count an element as read, with all its attributes and children."""
         attributes.skip()
-        self.settled.add(attributes.element)
+        self.fully_read.add(attributes.element)
 
     def is_on(self, flag: str) -> bool:
         return flag not in self.settings.disabled
@@ -72,7 +72,7 @@ class Reading:
     def note(self, action: Action, element: Element, message: str) -> None:
         self.parts.note(action, f"{label(element)} at {place(element)}", message)
 
-    def go_without(self, element: Element, cause: str, instead: str = "") -> None:
+    def unsupported(self, element: Element, cause: str, instead: str = "") -> None:
         """Report a loss that changes how the model moves. `refuse_losses` may raise it later."""
         self.losses.append((element, cause))
         self.note("ignored", element, f"{cause}, so {instead}" if instead else cause)
@@ -93,7 +93,7 @@ class Reading:
             with attributes.in_errors():
                 yield
         except UnsupportedError as reason:
-            self.settle(attributes)
+            self.mark_read(attributes)
             if exerts_force:
                 self.losses.append((attributes.element, str(reason)))
             self.note("ignored", attributes.element, f"left out, since {reason}")

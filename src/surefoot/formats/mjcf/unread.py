@@ -19,7 +19,7 @@ def report_unread(reading: Reading) -> None:
         reading.option.skip("o_margin", "o_solref", "o_solimp")
     found: dict[str, dict[Element, None]] = defaultdict(dict)
     inert, tuning, lost = set(), set(), set()
-    opened = {attributes.element for attributes in reading.opened} | reading.settled
+    opened = {attributes.element for attributes in reading.opened} | reading.fully_read
     for stray in reading.classes.strays:
         found[f"<{stray.tag}> in <default>"][stray] = None
         tuning.add(f"<{stray.tag}> in <default>")
@@ -33,7 +33,9 @@ def report_unread(reading: Reading) -> None:
                     tuning.add(what)
                 elif (attributes.tag, name) == ("option", "collision"):  # it filters contacts
                     lost.add(what)
-        for child in () if attributes.element in reading.settled else attributes.element.children:
+        for child in (
+            () if attributes.element in reading.fully_read else attributes.element.children
+        ):
             if child.tag == "material":  # its colour is read, and the rest is finish
                 continue
             if child.tag in INERT_TAGS:
@@ -54,6 +56,7 @@ def report_unread(reading: Reading) -> None:
 
 
 def _is_nothing(element: Element, name: str) -> bool:
+    """Whether an unread attribute has a value with which it has no effect."""
     values = element.attributes[name].split()
     is_zero = all(value == "false" or not value.strip("+-.0") for value in values)
     is_default = name == "collision" and values == ["all"]

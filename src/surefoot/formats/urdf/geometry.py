@@ -19,7 +19,7 @@ def only_shape(geometry: Element) -> Element:
 
 
 def primitive_size(reading: Reading, shape: Element) -> Floats:
-    """As in `shape_size`, of any shape but a mesh."""
+    """The size of any shape but a mesh, as `Model.shape_size` has it."""
     if shape.tag == "sphere":
         return reading.numbers(shape, "radius", 1)
     if shape.tag in ("cylinder", "capsule"):
@@ -43,7 +43,7 @@ class MeshFiles:
         return self._finder.search(mesh.text("filename"), folders)
 
     def find(self, reading: Reading, mesh: Element) -> Path | None:
-        """Reports, once, a file that is not just the one named."""
+        """Find a mesh's file. A guess, or a match in another letter case, is reported once."""
         reference = mesh.text("filename")
         if (key := (reading, reference, mesh.path)) not in self._found:
             search, subject = self.search(mesh), f"mesh {reference!r}"

@@ -115,7 +115,7 @@ class JointReader:
         return {name: self._reading.number(dynamics, name, 0.0) for name in ("damping", "friction")}
 
     def _refuse_stops(self, joint: Element) -> None:
-        """Limits and mimics are not simulated on a joint with several axes."""
+        """Refuse limits and mimics on a joint with several axes, where they are not simulated."""
         kind = joint.text("type")
         if limit := joint.optional("limit"):
             lower, upper = (self._reading.bound(limit, end, 0.0) for end in _ENDS)
@@ -147,6 +147,7 @@ class JointReader:
         return lower, upper
 
     def _rating(self, joint: Element, name: str, attribute: str) -> float:
+        """The "effort" or "velocity" limit of a joint's motor."""
         if (limit := joint.optional("limit")) is None:
             return inf
         if (value := self._reading.bound(limit, attribute)) > 0:

@@ -164,7 +164,7 @@ def supply_missing_mass(reading: Reading, links: dict[str, Element]) -> None:
 
 
 def _fill_shapes(reading: Reading, links: dict[str, Element]) -> None:
-    """In a file with no mass at all, the shapes are the only evidence of how it is spread."""
+    """In a file with no mass at all, give each link that of its shapes filled with water."""
     builder, bodies = reading.builder, reading.builder.parts.bodies
     open_bodies = {
         n: replace(body, mass=None, com=None, inertia=None) for n, body in bodies.items()
@@ -179,7 +179,7 @@ def _fill_shapes(reading: Reading, links: dict[str, Element]) -> None:
 
 
 class _VisualReader:
-    """Nothing that is wrong with a visual is an error."""
+    """Reads visuals. A fault in one is reported, and is never an error."""
 
     def __init__(self, reading: Reading, files: MeshFiles) -> None:
         self._reading, self._files = reading.lenient(), files

@@ -55,7 +55,7 @@ class Reading:
         self.builder.parts.report.append(entry)
 
     def unsupported(self, element: Element, what: str) -> None:
-        """For a force or a part that is not simulated."""
+        """Refuse a force or a part that is not simulated, or report it if it may be skipped."""
         if self.options.unsupported != "skip":
             raise element.error(f'{what} is not simulated; unsupported="skip" loads without it')
         self.note("ignored", located(element), f"{what} is not simulated")
@@ -76,7 +76,7 @@ class Reading:
         return float(self.numbers(element, attribute, 1, None if default is None else [default])[0])
 
     def bound(self, element: Element, attribute: str, default: float = math.inf) -> float:
-        """A limit, which is infinite if it is vast."""
+        """Read a limit. One beyond `VAST` is infinite."""
         if attribute not in element.attributes:
             return default
         value = float(self._parse(element, attribute, 1)[0])
@@ -104,7 +104,7 @@ class Reading:
         """Numbers that are malformed, but can mean only one thing, are repaired."""
         text = element.text(attribute)
         if len(values := as_numbers(text.split()) or []) != count:
-            words = _respelled(attribute, text, count)
+            words = _repaired_words(attribute, text, count)
             if len(values := as_numbers(words) or []) != count:
                 raise element.error(f"{attribute}={quoted(text)} must be {_wanted(text, count)}")
             element.attributes[attribute] = mended = " ".join(words)
@@ -114,7 +114,7 @@ class Reading:
         return np.array(values)
 
     def read_mujoco_options(self) -> None:
-        """URDF itself has no way to give a time step or gravity."""
+        """Read the time step and gravity of a `<mujoco>` element, since URDF has neither."""
         for option in (x for mujoco in self.robot.all("mujoco") for x in mujoco.all("option")):
             self.builder.gravity = self.numbers(option, "gravity", 3, list(self.builder.gravity))
             if "timestep" in option.attributes:
@@ -128,7 +128,7 @@ class Reading:
         lines = defaultdict(list)
         for gazebo in self.robot.all("gazebo"):
             for each in gazebo.children or [gazebo]:
-                lines[f"Gazebo's {_opening(each)}"].append(each.line)
+                lines[f"Gazebo's {_start_tag(each)}"].append(each.line)
             gazebo.skip()
         for what, line in self.robot.unread():
             lines[what].append(line)
@@ -145,17 +145,19 @@ def _wanted(text: str, count: int) -> str:
 
 
 def located(element: Element) -> str:
+    """An element's tag and line, as the subject of an entry in the report."""
     return f"<{element.tag}> on line {element.line}"
 
 
-def _opening(element: Element) -> str:
-    """Its start tag and its text."""
+def _start_tag(element: Element) -> str:
+    """An element's start tag and its text, for the report."""
     attributes = "".join(f" {name}={quoted(text)}" for name, text in element.attributes.items())
     text = element.content.strip()
     return f"<{element.tag}{attributes}>" + (f" {quoted(text)}" if text else "")
 
 
-def _respelled(attribute: str, text: str, count: int) -> list[str]:
+def _repaired_words(attribute: str, text: str, count: int) -> list[str]:
+    """Split malformed numbers into words, mending the slips that can mean only one thing."""
     text = _OPTIONAL_VARIABLE.sub(lambda found: os.environ.get(found[1], found[2]), text)
     text = text.replace("\N{MINUS SIGN}", "-")
     # Commas separate only if they alone give every number. Any other may be a decimal comma.

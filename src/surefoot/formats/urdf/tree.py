@@ -98,7 +98,7 @@ class Tree:
         return roots[0]
 
     def _joint_types(self, root: str) -> dict[str, str]:
-        """The type of the joint above each link, once `floating` has had its say."""
+        """The type of the joint above each link, with the option `floating` applied."""
         floating, types = self._reading.options.floating, {WORLD: "fixed", root: "fixed"}
         for name, joint in self._joint_above.items():
             if (kind := joint.text("type")) not in _JOINT_TYPES:

@@ -1,4 +1,4 @@
-"""Sort the names in a URDF that the reader does not use: misspelt, unsupported or harmless."""
+"""Check the names in a URDF: refuse misspelt ones, and find what is unsupported or repeated."""
 
 from collections.abc import Iterator
 
@@ -30,7 +30,7 @@ _PHYSICAL = {
     "dynamics": ("damping friction", ""),
     "mimic": ("joint multiplier offset", ""),
 }
-# What other formats call an attribute or a child. Beside the right name, one is another tool's.
+# What other formats call an attribute or a child. One is refused only if URDF's name is missing.
 _POSE = "pose xyz rpy pos quat euler"
 _OTHER_NAMES = {
     "link": {"inertial": "mass"},
@@ -122,6 +122,7 @@ def _check_repeats(reading: Reading, alike: list[Element]) -> None:
 
 
 def _names(element: Element) -> tuple[list[str], list[str]]:
+    """The attributes and children that change the physics of this particular element."""
     attributes, children = _PHYSICAL[element.tag]
     joint = element.parent if element.tag == "limit" and element.parent else element
     kind = element.tag, joint.attributes.get("type")
@@ -173,4 +174,5 @@ def _unsupported_in_gazebo(gazebo: Element) -> Iterator[tuple[Element, str]]:
 
 
 def _is_set(number: str) -> bool:
+    """Whether a text is neither empty nor a zero."""
     return bool(number.strip().strip("+-.0"))

@@ -53,7 +53,7 @@ def read_colliders(reading: Reading, links: Links, geometries: Geometries) -> li
     holders = {}
     for prim in reading.prims.values():
         if "PhysicsCollisionAPI" in prim.schemas and prim.type not in (*GEOMETRIES, *_GROUPS):
-            reading.go_without(prim, f"a collider of type {prim.type}")
+            reading.unsupported(prim, f"a collider of type {prim.type}")
         elif prim.type in GEOMETRIES and (holder := _holder(prim, links)):
             holders[prim] = holder
     names = reading.names("shape", within_limit(holders, MAX_COLLIDERS, "colliders"))
@@ -78,7 +78,10 @@ def read_colliders(reading: Reading, links: Links, geometries: Geometries) -> li
 
 
 def _holder(prim: Prim, links: Links) -> Prim | None:
-    """Isaac's importers put the CollisionAPI on a group of meshes, so that it can be instanced."""
+    """The prim whose CollisionAPI makes this one a collider, if any, and if it is enabled.
+
+    Isaac's importers put the API on a group of meshes, so that it can be instanced.
+    """
     for each in prim.lineage():
         if "PhysicsCollisionAPI" in each.schemas and (each is prim or each.type in _GROUPS):
             return each if each.flag("physics:collisionEnabled", True) else None
@@ -104,7 +107,7 @@ def add_shapes(reading: Reading, collider: Collider, body: str) -> None:
 
 
 class _Meshes:
-    """What is worked out for a mesh serves all its instances, whatever their scale."""
+    """Makes the pieces of mesh colliders. A mesh's hull is found once for all its instances."""
 
     def __init__(self, reading: Reading) -> None:
         self._reading, self._corners, self._triangles = reading, 0, 0
@@ -148,7 +151,7 @@ class _Meshes:
 
 
 def _bounds(pose: Pose, points: Floats, approximation: str) -> Piece:
-    """About the middle of the mesh's box, along its own axes."""
+    """A bounding box or sphere about the middle of the points' box, along the mesh's axes."""
     middle = (points.min(axis=0) + points.max(axis=0)) / 2
     if approximation == "boundingCube":
         return Piece("box", pose @ Pose(middle), np.ptp(points, axis=0) / 2)

@@ -44,7 +44,7 @@ class Drives:
                 law = self._mujocos(prim, None)
                 law = law and law | target
             else:
-                reading.go_without(
+                reading.unsupported(
                     prim, "an actuator that is not on a hinge, slide, site or tendon"
                 )
                 continue
@@ -99,15 +99,15 @@ class Drives:
 
     @cached_property
     def _inertias(self) -> dict[str, float]:
-        """What a force on each joint meets, with all the others loose."""
+        """The inertia that a force on each joint meets, with all the other joints free."""
         model = draft(self._reading.builder)
         mobilities = Mobility(model).of_rows(np.eye(model.nv)[model.joint_v_start])
         return dict(zip(model.joint_names, (1 / mobilities).tolist(), strict=True))
 
     def _newtons(self, prim: Prim, dof: Dof) -> dict[str, Any]:
-        """Its gains are for a radian."""
+        """The arguments for a NewtonActuator, whose gains are per radian."""
         for schema in sorted({x for x in prim.schemas if x.startswith("Newton")} - _NEWTON_SCHEMAS):
-            self._reading.go_without(prim, f"an actuator with {schema}")
+            self._reading.unsupported(prim, f"an actuator with {schema}")
         force = force_unit(self._reading, dof.axis)
         gain = force / (1 if dof.axis.turns else self._reading.metre)
         kp, kd = (gain * prim.amount(f"newton:{name}") for name in ("kp", "kd"))
@@ -118,14 +118,14 @@ class Drives:
         }
 
     def _mujocos(self, prim: Prim, dof: Dof | None) -> dict[str, Any]:
-        """Its numbers are MJCF's own, in SI units."""
+        """The arguments for an MjcActuator, which is in SI units; empty if it is unsupported."""
         gain_type, bias_type, dynamics = (
             str(prim.values[name]) if prim.has(name := f"mjc:{part}Type") else usual
             for part, usual in (("gain", "fixed"), ("bias", "none"), ("dyn", "none"))
         )
         is_affine = gain_type in ("fixed", "affine") and bias_type in ("none", "affine")
         if not is_affine or dynamics not in _DYNAMICS:
-            self._reading.go_without(
+            self._reading.unsupported(
                 prim, f"an actuator of {gain_type}, {bias_type} and {dynamics}"
             )
             return {}
@@ -137,7 +137,7 @@ class Drives:
         bias *= bias_type == "affine"
         if gain[0] == -bias[1] and bias[2] > 0:  # a damping ratio
             if dof is None:
-                self._reading.go_without(prim, "a damping ratio on a site or a tendon")
+                self._reading.unsupported(prim, "a damping ratio on a site or a tendon")
                 return {}
             bias[2] *= -2 * np.sqrt(max(gain[0], 0) * self._inertias[dof.joint]) / abs(gear[0] or 1)
         law: dict[str, Any] = {"type": "general", "gain": gain, "bias": bias}
@@ -156,7 +156,7 @@ class Drives:
         return law
 
     def _replace(self) -> None:
-        """As `control` asks: each dof that is driven gets one, or every dof if none is."""
+        """For the option `control`, put one motor on each driven dof, or on all if none is."""
         reading, parts, efforts = self._reading, self._reading.parts, dict[str, float]()
         model = draft(reading.builder)
         most = greatest_forces(model) * np.abs(model.actuator_gear)

@@ -22,7 +22,7 @@ Filter: TypeAlias = tuple[Prim, list[Collider], list[Collider]]
 
 
 def mark_robots(reading: Reading, branches: list[Branch]) -> None:
-    """A tree passes through itself if its articulation says so, or the caller."""
+    """Turn self-collision off in each tree where its articulation or the caller says so."""
     roots = reading.with_schema("PhysicsArticulationRootAPI")
     off = {prim for prim in roots if not prim.flag(prim.first(*_SELF_COLLISION), True)}
     tops, bodies = dict[str, str](), reading.parts.bodies
@@ -67,7 +67,7 @@ def add_colliders(reading: Reading, colliders: list[Collider], joints: list[File
         else:
             filters.append((joint.prim, first, second))
     filters = [each for each in filters if each[1] and each[2]]
-    owners = _carriers(reading, colliders, filters)
+    owners = _filter_bodies(reading, colliders, filters)
     for collider in colliders:
         add_shapes(reading, collider, owners[collider])
     excluded = _exclude(reading, filters, owners)
@@ -115,10 +115,14 @@ def _groups(reading: Reading, colliders: list[Collider]) -> list[Filter]:
     return found
 
 
-def _carriers(
+def _filter_bodies(
     reading: Reading, colliders: list[Collider], filters: list[Filter]
 ) -> dict[Collider, str]:
-    """A collider that is filtered unlike its body's first goes on a body that is fixed to that."""
+    """Choose a body for each collider, since exclusions are between bodies.
+
+    A collider whose filters differ from those of its link's first goes on a new body, fixed to the
+    link.
+    """
     marks: dict[Collider, list[int]] = defaultdict(list)
     for k, members in enumerate(side for _, *sides in filters for side in sides):
         for collider in members:
@@ -157,7 +161,7 @@ def _exclude(
 
 
 def _add_pairs(reading: Reading, a: Collider, b: Collider) -> None:
-    """Only a pair makes the two sides of a joint touch."""
+    """Make colliders on the two sides of a joint touch, which needs explicit pairs."""
     first, second = (each.material.get("friction", DEFAULT_FRICTION) for each in (a, b))
     known = {frozenset(pair.shapes) for pair in reading.parts.pairs}
     for names in product(a.names, b.names):

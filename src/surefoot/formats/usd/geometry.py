@@ -85,7 +85,7 @@ def _round_solid(prim: Prim, pose: Pose, matrix: Floats, is_sheared: bool) -> So
 
 
 def _frustum(bottom: float, top: float, half: float) -> Mesh:
-    """Its rings have the areas of the circles, so that it has their solid's mass."""
+    """A cone or a frustum as a hull. Its rings have the circles' areas, which keeps its mass."""
     angles = 2 * np.pi / _SIDES * np.arange(_SIDES)
     ring = np.c_[np.cos(angles), np.sin(angles), 0 * angles] * np.sinc(2 / _SIDES) ** -0.5
     ends = np.r_[bottom * ring - [0, 0, half], top * ring + [0, 0, half]]

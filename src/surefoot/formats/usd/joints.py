@@ -38,7 +38,7 @@ class Axis(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class FileJoint:
-    """Its axes move the second frame in the first, in order."""
+    """A joint prim. Its axes move the second frame within the first, in order."""
 
     prim: Prim
     name: str
@@ -49,7 +49,7 @@ class FileJoint:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it has only turns, and nothing acts along them, so that points can hold it."""
+        """Whether connects or a weld can replace it: no slide, limit or drive, nor two turns."""
         acts = any(name.startswith("PhysicsDriveAPI") for name in self.prim.schemas)
         is_loose = all(x.turns and x.upper - x.lower == inf and x.lower < 0 for x in self.axes)
         return is_loose and not acts and len(self.axes) != 2
@@ -68,7 +68,7 @@ def read_joints(reading: Reading, links: Links) -> list[FileJoint]:
             reading.note("ignored", prim, "joins two things that cannot move")
             continue
         if min(prim.bound(f"physics:break{x}", inf) for x in ("Force", "Torque")) < inf:
-            reading.go_without(prim, "a joint that can break")
+            reading.unsupported(prim, "a joint that can break")
         kind = _KINDS[prim.type]
         axes = _axes(reading, prim, kind)
         found.append(FileJoint(prim, name, kind, (first, second), (here, there), axes))
@@ -89,7 +89,7 @@ def _end(reading: Reading, links: Links, joint: Prim, end: str) -> tuple[Link, P
 
 
 def _axes(reading: Reading, prim: Prim, kind: str) -> list[Axis]:
-    """A lower limit above the upper one locks an axis."""
+    """The axes that a joint leaves free. In a D6 joint, a low above the high locks one."""
     if kind == "spherical":
         return [Axis(label, k) for k, label in enumerate(_D6[3:])]
     found = []
@@ -110,7 +110,7 @@ def _axes(reading: Reading, prim: Prim, kind: str) -> list[Axis]:
 
 
 def limits(prim: Prim, label: str) -> tuple[float, float]:
-    """Those of a LimitAPI, in the stage's units."""
+    """The limits of one LimitAPI, in the stage's units."""
     if f"PhysicsLimitAPI:{label}" not in prim.schemas:
         return -inf, inf
     prefix = f"limit:{label}:physics"

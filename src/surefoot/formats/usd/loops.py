@@ -52,14 +52,17 @@ def close_loop(reading: Reading, joint: FileJoint, has_actuator: bool) -> list[D
 
 
 def _arm(reading: Reading, joint: FileJoint) -> float:
-    """A lever of the size of the joint's bodies: the farthest that a centre of mass is from it."""
+    """A length like the bodies' size: its distance from the farther centre of mass."""
     ends = [(x, frame) for x, frame in zip(joint.links, joint.frames, strict=True) if x.prim]
     arms = [frame.position - np.asarray(reading.parts.bodies[x.name].com) for x, frame in ends]
     return max(_LEAST_ARM, float(np.linalg.norm(arms, axis=1).max()))
 
 
 def _add_with_twin(reading: Reading, joint: FileJoint, parent: Link, child: Link) -> list[Dof]:
-    """A limit or a drive needs a coordinate. So half the child goes on it, welded to the rest."""
+    """Close a loop by a joint that needs a coordinate, for a limit or a drive.
+
+    Half of the child's mass becomes a twin body on that joint, which is welded to the other half.
+    """
     assert child.prim
     body, twin = reading.parts.bodies[child.name], reading.new_name("body", f"{child.name}_twin")
     assert body.mass is not None and body.com is not None and body.inertia is not None
@@ -85,7 +88,7 @@ def add_reach_limits(reading: Reading, joint: FileJoint) -> None:
     if joint.kind == "distance":
         lower, upper = (prim.bound(f"physics:{end}Distance", -1) for end in ("min", "max"))
         if prim.flag("physxPhysicsDistanceJoint:springEnabled", False):
-            reading.go_without(prim, "a distance joint's spring")
+            reading.unsupported(prim, "a distance joint's spring")
     lower, upper = lower if lower > 0 else -inf, upper if upper >= 0 else inf
     if lower > upper:
         raise prim.error(f"its least distance {lower:g} is above its greatest, {upper:g}")
@@ -96,7 +99,7 @@ def add_reach_limits(reading: Reading, joint: FileJoint) -> None:
         angles = [prim.bound(f"physics:coneAngle{k}Limit", -1) for k in "01"]
         narrow, wide = sorted(180.0 if angle < 0 else min(angle, 180.0) for angle in angles)
         if narrow != wide:
-            reading.go_without(prim, "a cone limit with two different angles")
+            reading.unsupported(prim, "a cone limit with two different angles")
         if wide < 180:  # two points on opposite sides come closer as the axes part
             arm = _arm(reading, joint)
             _add_tendon(reading, joint, arm * axis, 2 * arm * cos(DEGREE * wide / 2), inf)

@@ -21,7 +21,7 @@ def body_mass(reading: Reading, link: Link, colliders: list[Collider]) -> MassPr
     assert link.prim
     found = [_of_collider(reading, each, _density(reading, link.prim)) for each in colliders]
     heavy = [each for each in found if each.mass > NEGLIGIBLE]
-    own = _overruled(reading, link.prim, link, total(heavy) if heavy else MassProperties())
+    own = _with_mass_api(reading, link.prim, link, total(heavy) if heavy else MassProperties())
     if not own.mass:
         reading.note("assumed", link.prim, "has no mass and no collider, so it weighs nothing")
     elif not own.moments.any():
@@ -49,11 +49,11 @@ def _of_collider(reading: Reading, collider: Collider, inherited: float) -> Mass
     volumes = [each for each in map(_of_piece, collider.pieces) if each.mass > NEGLIGIBLE]
     solid = total(volumes) if volumes else MassProperties(frame=collider.pieces[0].pose)
     solid = solid.times(own or inherited or collider.density or WATER)
-    return solid if prim is link.prim else _overruled(reading, prim, link, solid)
+    return solid if prim is link.prim else _with_mass_api(reading, prim, link, solid)
 
 
 def _of_piece(piece: Piece) -> MassProperties:
-    """At a density of 1."""
+    """A piece's mass and inertia at a density of 1."""
     if piece.kind == "plane":
         return MassProperties()
     if piece.vertices is None:
@@ -61,8 +61,10 @@ def _of_piece(piece: Piece) -> MassProperties:
     return MassProperties.of(*solids.solid("hull", np.ones(3), piece.vertices)).at(piece.pose)
 
 
-def _overruled(reading: Reading, prim: Prim, link: Link, solid: MassProperties) -> MassProperties:
-    """With what the prim's own MassAPI says. Zeros, and a centre at −∞, say nothing."""
+def _with_mass_api(
+    reading: Reading, prim: Prim, link: Link, solid: MassProperties
+) -> MassProperties:
+    """Override `solid` by the prim's MassAPI, in which zeros and a centre at −∞ mean unset."""
     if "PhysicsMassAPI" not in prim.schemas:
         return solid
     if mass := reading.kilogram * prim.amount("physics:mass"):
@@ -95,7 +97,7 @@ def _overruled(reading: Reading, prim: Prim, link: Link, solid: MassProperties) 
 
 
 def scaled_to_total(reading: Reading, masses: list[MassProperties]) -> list[MassProperties]:
-    """As MuJoCo's `settotalmass` asks, if it is positive."""
+    """Scale the masses to add up to MuJoCo's `settotalmass`, if that is positive."""
     wanted = sum(x.number("mjc:compiler:setTotalMass") for x in reading.of_type("PhysicsScene")[:1])
     found = sum(each.mass for each in masses)
     return [each.times(wanted / found) for each in masses] if min(wanted, found) > 0 else masses

@@ -15,7 +15,7 @@ class Materials:
         self._reading, self._read = reading, cache(self._read_material)
 
     def of(self, prim: Prim, holder: Prim) -> tuple[Material, float]:
-        """And its density in kg/m³, which is 0 if it gives none."""
+        """A collider's material, and its density in kg/m³, which is 0 if none is given."""
         reading, material, density = self._reading, Material(), 0.0
         for bound in reading.referred(prim, "material"):
             if "PhysicsMaterialAPI" in bound.schemas:
@@ -39,7 +39,7 @@ class Materials:
 
     @cached_property
     def _impratio(self) -> float:
-        """Of MuJoCo's pyramidal cone, which scales a soft contact. 0 is its elliptic one."""
+        """The `impratio` of a pyramidal cone, which scales soft contacts, or else 0."""
         for scene in self._reading.of_type("PhysicsScene")[:1]:
             cone = scene.choice("mjc:option:cone", ("pyramidal", "elliptic"), "pyramidal")
             return scene.amount("mjc:option:impratio", 1) if cone == "pyramidal" else 0.0

@@ -27,7 +27,7 @@ def add_mimics(reading: Reading, dofs: list[Dof]) -> None:
         if len(leaders := reading.referred(prim, name)) != 1 or leaders[0] is prim:
             raise prim.error(f"{name} must name one other joint")
         if prim not in single or leaders[0] not in single:
-            reading.go_without(prim, "a mimic that is not between two hinges or slides of a tree")
+            reading.unsupported(prim, "a mimic that is not between two hinges or slides of a tree")
             continue
         own, leader = single[prim], single[leaders[0]]
         unit, lead_unit = (position_unit(reading, each.axis) for each in (own, leader))

@@ -50,7 +50,7 @@ class Prim:
         return name in self.values
 
     def first(self, *names: str) -> str:
-        """Of attributes that say the same, the first that it has, or else the last."""
+        """Of synonymous attributes, the name of the first that it has, or else of the last."""
         self.asked.update(names)
         return next((name for name in names if name in self.values), names[-1])
 
@@ -68,7 +68,7 @@ class Prim:
         return value
 
     def array(self, name: str, default: Sequence[float] = ()) -> Floats:
-        """Of any shape, and perhaps not finite."""
+        """An attribute's numbers, unchecked: of any shape, and perhaps not finite."""
         value = self.values[name] if self.has(name) else default
         if isinstance(value, str):
             raise self.error(f"{name} must be numbers, not {value[:80]!r}")
@@ -86,19 +86,20 @@ class Prim:
         return float(self.numbers(name, [default])[0])
 
     def amount(self, name: str, default: float = 0.0) -> float:
+        """A number that must not be negative."""
         if (value := self.number(name, default)) < 0:
             raise self.error(f"{name} must not be negative, but is {value:g}")
         return value
 
     def bound(self, name: str, default: float) -> float:
-        """A limit, which is infinite if it is vast."""
+        """A limit. One beyond `VAST` is infinite."""
         values = self.array(name, [default]).ravel()
         if values.size == 1 and abs(values[0]) >= VAST:
             return float(np.copysign(np.inf, values[0]))
         return self.number(name, default)
 
     def range(self, name: str, switch: str) -> tuple[float, float] | None:
-        """One of MuJoCo's, or None if it is absent or its `switch` turns it off."""
+        """A range of MuJoCo's schema, or None if it is absent or `switch` turns it off."""
         lower, upper = (self.bound(f"{name}:{end}", 0) for end in ("min", "max"))
         chosen = self.choice(switch, ("false", "true", "auto"), "auto")
         is_off = chosen == "false" or (chosen == "auto" and lower == upper)

@@ -97,7 +97,7 @@ class Reading:
             raise prim.error(f"{fault}. Without strict=True, {remedy}")
         self.note("repaired", prim, f"{fault}, so {remedy}")
 
-    def go_without(self, prim: Prim, what: str) -> None:
+    def unsupported(self, prim: Prim, what: str) -> None:
         """Report a loss that changes how the model moves. `refuse_losses` may raise it later."""
         self.losses.append((prim, what))
         self.note("ignored", prim, f"{what} is not simulated")

@@ -77,7 +77,10 @@ def _require_pxr() -> None:
 
 
 def _checked_text(path: Path) -> str | None:
-    """None, unless an editor has put a byte order mark before its text, which OpenUSD refuses."""
+    """Check that a file is USD, and return its text if OpenUSD cannot open it directly.
+
+    That is the case if an editor has put a byte order mark before it.
+    """
     try:
         if path.stat().st_size > MAX_BYTES:
             raise FileError(f"{path} is larger than the limit of {MAX_BYTES // 2**30} GiB")

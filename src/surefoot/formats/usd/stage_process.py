@@ -19,7 +19,7 @@ from pxr import Ar, Gf, Sdf, Tf, Usd, UsdGeom, UsdPhysics, UsdShade  # noqa: E40
 START = Usd.TimeCode.EarliestTime()  # which reads the default where there are no samples
 _UNUSED = re.compile(r"primvars:(?!display)|normals|extent|xformOp|inputs:|outputs:|material:")
 _ARCS = {"references", "payload", "inheritPaths", "specializes", "variantSetNames"}
-_ARC = 0.1  # of a prim, in the estimate
+_ARC = 0.1  # what an arc counts for in the estimate, where a prim counts 1
 _COLOURS = "diffuseColor", "diffuse_color_constant", "base_color", "diffuse_reflection_color"
 
 
@@ -96,7 +96,10 @@ class Estimate:
 
 
 def plain(value: Any, is_single: bool = False) -> Any:
-    """A float32 becomes the shortest decimal that rounds to it, which is what its author typed."""
+    """Convert a value of `pxr`'s to Python's or NumPy's.
+
+    A float32 becomes the shortest decimal that rounds to it, which is what its author typed.
+    """
     if isinstance(value, Gf.Quatf | Gf.Quatd | Gf.Quath):
         value = [value.real, *value.imaginary]
     if isinstance(value, bool | int | str | None):
@@ -125,15 +128,15 @@ class Reader:
             if prim.IsA(UsdShade.Material):
                 walk.PruneChildren()
             prims.append(prim)
-        colliders = [x.GetPath() for x in prims if x.IsA(UsdGeom.Gprim)]
+        shapes = [x.GetPath() for x in prims if x.IsA(UsdGeom.Gprim)]
         for prim in prims:
             try:
-                found.append(self._record(prim, colliders))
+                found.append(self._record(prim, shapes))
             except Tf.ErrorException as error:
                 raise RefusalError(str(prim.GetPath()), first_cause(error)) from None
         return found
 
-    def _record(self, prim: Any, colliders: list[Any]) -> tuple[Any, ...]:
+    def _record(self, prim: Any, shapes: list[Any]) -> tuple[Any, ...]:
         source = prim.GetPrimInPrototype() if prim.IsInstanceProxy() else prim
         if (key := source.GetPath()) not in self._values:
             self._values[key] = self._attributes(source)
@@ -144,7 +147,7 @@ class Reader:
         }
         if prim.IsA(UsdPhysics.CollisionGroup):
             query = Usd.CollectionAPI(prim, "colliders").ComputeMembershipQuery()
-            targets["members"] = [str(path) for path in colliders if query.IsPathIncluded(path)]
+            targets["members"] = [str(path) for path in shapes if query.IsPathIncluded(path)]
         colour = None
         if prim.IsA(UsdGeom.Gprim):
             binding = UsdShade.MaterialBindingAPI(prim)
@@ -178,7 +181,7 @@ def diffuse_colour(material: Any) -> Any:
 
 
 def first_cause(error: Any) -> str:
-    """Without the names of C++ types, in which the parser states what it expected."""
+    """An error's first message, without the C++ types by which the parser says what it wanted."""
     cause = " ".join(error.args[0].commentary.split()) if error.args else str(error)
     return re.sub(r"parse error matching pxr.*?(?= at '|$)", "syntax error", cause)
 

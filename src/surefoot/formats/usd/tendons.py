@@ -22,7 +22,7 @@ class Tendons:
         self._wraps: dict[Prim, str] = {}
 
     def add(self) -> dict[Prim, str]:
-        """Returns their names."""
+        """Add the tendons, and return each prim's name."""
         reading = self._reading
         for prim, name in (names := reading.names("tendon", reading.of_type("MjcTendon"))).items():
             stops = reading.referred(prim, "mjc:path")
@@ -49,7 +49,7 @@ class Tendons:
         return terms
 
     def _path(self, prim: Prim, stops: list[Any]) -> Any:
-        """As `add_tendon` takes it. Each segment is a branch, after a pulley."""
+        """The `path` for `add_tendon`. Each segment is a branch, after a pulley."""
         sides = _picked(
             prim, "mjc:sideSites:indices", self._reading.referred(prim, "mjc:sideSites")
         )

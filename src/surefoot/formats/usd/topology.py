@@ -52,14 +52,15 @@ def spanning_tree(links: Links, joints: list[FileJoint]) -> tuple[list[Branch], 
 
 
 def _rank(link: Link, is_child: bool) -> tuple[bool, bool]:
-    """The lowest is the root of a tree that floats."""
+    """A sort key for the links of a floating tree, whose lowest becomes the root."""
     return not (link.prim and "PhysicsArticulationRootAPI" in link.prim.schemas), is_child
 
 
 def _stacks(earlier: list[FileJoint], joint: FileJoint) -> bool:
-    """Converters write a body's several hinges and slides as joints between the same two bodies.
+    """Whether a joint adds a dof to the `earlier` ones between the same two bodies.
 
-    One that adds no motion, such as a door's second hinge, closes a loop instead.
+    Converters write a body's several hinges and slides that way. A joint that adds no motion, such
+    as a door's second hinge, closes a loop instead.
     """
     stack = [*earlier, joint]
     if not earlier or any(each.kind not in ("revolute", "prismatic") for each in stack):
@@ -75,7 +76,7 @@ def _stacks(earlier: list[FileJoint], joint: FileJoint) -> bool:
 def _depth_first(
     links: Links, edges: dict[tuple[Link, Link], list[FileJoint]], tops: list[Link]
 ) -> list[Branch]:
-    """Siblings are in the order of their prims."""
+    """List the branches depth first, with siblings in the order of their prims."""
     order = {link: k for k, link in enumerate([links.world, *links.bodies.values()])}
     below = defaultdict(list, {links.world: [Branch(x, links.world, []) for x in tops]})
     for (first, second), stack in edges.items():

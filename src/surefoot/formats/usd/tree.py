@@ -44,7 +44,7 @@ class _Motion(NamedTuple):
 
 
 def choose_base(reading: Reading, branches: list[Branch]) -> Branch | None:
-    """What `floating` is about: the child of the world with the most joints on it."""
+    """The branch that `floating` applies to: the child of the world with the most joints."""
     tops, counts = dict[Link, Link](), dict[Link, int]()
     for branch in branches:
         top = tops[branch.link] = tops.get(branch.parent, branch.link)
@@ -102,12 +102,12 @@ def _is_free(joint: FileJoint) -> bool:
 
 
 def _is_ball(joint: FileJoint) -> bool:
-    """With a limit or a drive, three turns are three hinges, since those are about single axes."""
+    """Whether three turns are a ball joint. With a limit or a drive they are three hinges."""
     return len(joint.axes) == 3 and joint.is_plain
 
 
 def _motions(branch: Branch) -> list[_Motion]:
-    """A joint whose body0 is the child runs backwards, so that q keeps its sign."""
+    """A branch's axes. A joint whose body0 is the child runs backwards, so q keeps its sign."""
     found, sign = [], 1
     for joint in branch.joints:
         sign = 1 if joint.links[1] is branch.link else -1

@@ -31,11 +31,13 @@ _PHYSICAL = re.compile(r"(physics|physx\w*|newton|mjc|drive|limit|state):")
 _OF_BODIES = "mass density centerOfMass diagonalInertia principalAxes kinematicEnabled"
 _OF_JOINTS = "body0 body1 localPos0 localPos1 localRot0 localRot1 axis lowerLimit upperLimit"
 _OF_OTHERS = "dynamicFriction staticFriction restitution gravityDirection gravityMagnitude"
-_SPELT = {*f"{_OF_BODIES} {_OF_JOINTS} {_OF_OTHERS} stiffness damping maxForce low high".split()}
+_STANDARD_NAMES = {
+    *f"{_OF_BODIES} {_OF_JOINTS} {_OF_OTHERS} stiffness damping maxForce low high".split()
+}
 
 
 def report_faults(reading: Reading) -> None:
-    """What a missing file would have brought is unknown, and may be physics."""
+    """Refuse or report errors of composition, since a missing layer may have held physics."""
     for path, cause in reading.stage.faults:
         if reading.options.missing_meshes != "skip":
             raise FileError(
@@ -49,10 +51,10 @@ def report_unread(reading: Reading) -> None:
     unread = defaultdict(list)
     for prim in reading.prims.values():
         for name in filter(_UNSUPPORTED.search, (prim.type, *prim.schemas)):
-            reading.go_without(prim, name)
+            reading.unsupported(prim, name)
         is_physical = any(name.startswith("Physics") for name in (prim.type, *prim.schemas))
         if is_physical and any(x.type == "PointInstancer" for x in prim.lineage()):
-            reading.go_without(
+            reading.unsupported(
                 prim, "the copies that a PointInstancer makes of a body or a collider"
             )
         if is_physical and prim.is_animated:
@@ -61,7 +63,7 @@ def report_unread(reading: Reading) -> None:
             if _PHYSICAL.match(name):
                 _refuse_misspelling(prim, name)
                 if _exerts_force(prim, name):
-                    reading.go_without(prim, name)
+                    reading.unsupported(prim, name)
                 else:
                     unread[name].append(prim)
     for name, (first, *others) in unread.items():
@@ -81,8 +83,8 @@ def _exerts_force(prim: Prim, name: str) -> bool:
 def _refuse_misspelling(prim: Prim, name: str) -> None:
     """Only a name that nearly matches one which was looked for, and is missing, is a slip."""
     space, _, word = name.rpartition(":")
-    if space.endswith("physics") and word not in _SPELT:
+    if space.endswith("physics") and word not in _STANDARD_NAMES:
         missing = prim.asked - {*prim.values, *prim.relationships}
-        wanted = {x for x in _SPELT if f"{space}:{x}" in missing}
+        wanted = {x for x in _STANDARD_NAMES if f"{space}:{x}" in missing}
         if right := near_miss(word, sorted(wanted)):
             raise prim.error(f"unknown property {name}; did you mean {space}:{right}?")

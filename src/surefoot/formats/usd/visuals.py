@@ -1,4 +1,4 @@
-"""Read what is drawn, and MuJoCo's sites. Nothing that is wrong with a visual is an error."""
+"""Read what is drawn, and MuJoCo's sites. A fault in a visual is reported, and is no error."""
 
 from contextlib import suppress
 from typing import Any
@@ -75,7 +75,7 @@ class _Assets:
         self._files: dict[int, tuple[Mesh, Asset]] = {}
 
     def of(self, solid: Solid, mesh: Mesh) -> tuple[Floats, Asset]:
-        """Its scale, and its file."""
+        """Return a mesh's scale and its file."""
         scale = solid.matrix.diagonal()
         if np.abs(solid.matrix - np.diag(scale)).max() > 1e-5 * np.abs(scale).max():  # sheared
             triangles = mesh.triangles[:, :: -1 if scale.prod() < 0 else 1]
@@ -86,7 +86,7 @@ class _Assets:
 
 
 def add_sites(reading: Reading, links: Links, geometries: Geometries) -> dict[Prim, str]:
-    """Returns their names."""
+    """Add the sites, and return each prim's name."""
     prims = [prim for prim in reading.of_type(*GEOMETRIES) if _SITES & {*prim.schemas}]
     for prim, name in (names := reading.names("site", prims)).items():
         solid = geometries.read(prim, (link := links.owner(prim)).pose)

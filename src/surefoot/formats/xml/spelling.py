@@ -59,7 +59,7 @@ def near_miss(name: str, missing: Iterable[str]) -> str | None:
 
 
 def _is_near(name: str, right: str) -> bool:
-    """The same letters in any order, or but for a letter that is added, lost or changed."""
+    """Whether they are anagrams, or differ by one added, lost or changed letter (two if long)."""
     if abs(len(name) - len(right)) > 2:
         return False
     edits = SequenceMatcher(None, name, right).get_opcodes()

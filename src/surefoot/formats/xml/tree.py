@@ -24,7 +24,7 @@ def as_numbers(words: Sequence[str]) -> list[float] | None:
 
 @contextmanager
 def placing_errors(error_at: Callable[[str], FileError], *kinds: type[Exception]) -> Iterator[None]:
-    """Raise errors of these kinds, or else a builder's, again with an element's file and line."""
+    """Turn errors of these kinds, by default a builder's, into `error_at`'s, with a place."""
     kinds = kinds or (ArgumentError, ModelError)
     try:
         yield
@@ -50,7 +50,7 @@ class Element:
     parent: Element | None = None
     children: list[Element] = field(default_factory=list)
     texts: dict[int, list[str]] = field(default_factory=dict)  # by how many children precede them
-    source: Any = None  # what it is read with, if it was attached from another model
+    source: Any = None  # MJCF's `Source`, if it was attached from another model
     _read_tags: set[str] = field(default_factory=set)
     _read_attributes: set[str] = field(default_factory=set)
 
@@ -85,6 +85,7 @@ class Element:
             pending += reversed(element.children)
 
     def in_errors(self, *kinds: type[Exception]) -> AbstractContextManager[None]:
+        """Within this block, errors of these kinds, or a builder's, get the element's place."""
         return placing_errors(self.error, *kinds)
 
     def all(self, tag: str) -> list[Element]:
@@ -104,6 +105,7 @@ class Element:
         return child
 
     def text(self, attribute: str, default: str | None = None) -> str:
+        """An attribute's value, which is required unless there is a default."""
         self._read_attributes.add(attribute)
         if (value := self.attributes.get(attribute, default)) is None:
             raise self.error(f"needs the attribute {attribute!r}")

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from surefoot.formats.mjcf.elements.cameras import Mounted, add_cameras_and_lights
-from surefoot.formats.mjcf.elements.fluids import immerse
+from surefoot.formats.mjcf.elements.fluids import add_fluid_shapes
 from surefoot.formats.mjcf.elements.geoms import Geom, Geoms
 from surefoot.formats.mjcf.elements.joints import FileJoint, add_joint, joint_type
 from surefoot.formats.mjcf.elements.masses import body_inertial, read_inertial
-from surefoot.formats.mjcf.elements.sensed import Sensed
+from surefoot.formats.mjcf.elements.sensed import SensedGeoms
 from surefoot.formats.mjcf.elements.visuals import Visuals
 from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
 from surefoot.formats.mjcf.parse.classes import MAIN
@@ -34,15 +34,15 @@ class Placed(NamedTuple):
 
 @dataclass
 class Tree:
-    """What later stages need to know and the builder does not keep. Bodies and geoms by name."""
+    """What later stages need and the builder does not keep, by the names of bodies and geoms."""
 
     poses: dict[str, Pose] = field(default_factory=lambda: {WORLD: Pose()})  # in the world
     inertials: dict[str, MassProperties] = field(default_factory=lambda: {WORLD: MassProperties()})
     elements: dict[str, Element] = field(default_factory=dict)
     joints: list[FileJoint] = field(default_factory=list)
     geoms: dict[str, tuple[str, Geom]] = field(default_factory=dict)  # each with its body
-    shapes: dict[str, list[str]] = field(default_factory=dict)  # of each geom, touching or not
-    generators: list[tuple[str, Placed]] = field(default_factory=list)  # of deformables, by body
+    shapes: dict[str, list[str]] = field(default_factory=dict)  # each geom's, colliding or not
+    generators: list[tuple[str, Placed]] = field(default_factory=list)  # flexcomps and composites
 
     def add_generated(self, reading: Reading, element: Element, bodies: list[str]) -> None:
         """Let the rest of the file refer to the bodies that a flex or a composite has made."""
@@ -59,7 +59,7 @@ class TreeReader:
         self._visuals = visuals
         sensors = reading.section("sensor")
         self._casts_rays = any(each.tag == "rangefinder" for each in sensors)
-        self._sensed = Sensed(sensors, reading.settings.fuses_static_bodies)
+        self._sensed = SensedGeoms(sensors, reading.settings.fuses_static_bodies)
         self._mounted: list[Mounted] = []
         self._base: Element | None = None
 
@@ -80,7 +80,7 @@ class TreeReader:
         return self._tree
 
     def _content(self, elements: list[Element], enclosing: str) -> dict[str, list[Placed]]:
-        """By tag, with the frames dissolved."""
+        """Group a body's children by tag. A `<frame>` is replaced by its own children."""
         reading, content = self._reading, defaultdict(list)
         pending = [Placed(element, Pose(), enclosing) for element in reversed(elements)]
         while pending:
@@ -96,7 +96,7 @@ class TreeReader:
         return content
 
     def _find_base(self, tops: list[Element]) -> Element | None:
-        """What `floating` is about: the child of the world with the most joints on it."""
+        """The body that `floating` applies to: the child of the world with the most joints."""
         if self._reading.options.floating and not tops:
             raise error_at(self._reading.root, "floating=True needs a body")
         return max(
@@ -136,7 +136,7 @@ class TreeReader:
                 gravity_compensation=body.number("gravcomp", 0) * reading.has_passive_forces,
                 mocap=body.is_true("mocap") and not is_freed,
             )
-        immerse(reading, name, inertial, geoms)
+        add_fluid_shapes(reading, name, inertial, geoms)
         self._sensed.add_body(name, parent)
         self._add_joints(name, body, content["joint"])
         self._add_contents(name, content, geoms)
@@ -145,7 +145,7 @@ class TreeReader:
     def _is_aligned(
         self, body: Element, content: dict[str, list[Placed]], inertial: MassProperties
     ) -> bool:
-        """Whether a free body without children takes its inertial frame for its own."""
+        """Whether `align` moves the frame of a free body without children to its inertial one."""
         reading = self._reading
         is_held = body is self._base and reading.options.floating is False
         if len(content["joint"]) != 1 or content["body"] or is_held:
@@ -186,7 +186,7 @@ class TreeReader:
             if floating is None or floating or joint.type != "free":
                 add_joint(reading, joint, name, frame)
                 continue
-            reading.settle(attributes)
+            reading.mark_read(attributes)
             reading.names.leave_out("joint", joint.name, "was left out by floating=False")
             reading.note("ignored", element, "left out, because floating=False")
         if floating and not joints:

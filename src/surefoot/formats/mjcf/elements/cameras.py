@@ -1,4 +1,4 @@
-"""Read cameras and lights. A light that is wrong is reported, like any other look."""
+"""Read cameras and lights. A faulty one is reported and left out, and is never an error."""
 
 import numpy as np
 
@@ -16,10 +16,10 @@ Mounted = tuple[str, Element, Pose, str]  # its body, itself, its frame and its 
 
 
 def add_cameras_and_lights(reading: Reading, found: list[Mounted]) -> None:
-    """Once every body is there, since one may be faced by an earlier camera."""
+    """Call this after all bodies are added, since a camera may target a later one."""
     for body, element, frame, enclosing in found:
         attributes = reading.open(element, element.tag, enclosing)
-        reading.settle(attributes)
+        reading.mark_read(attributes)
         add = _add_camera if element.tag == "camera" else _add_light
         try:
             with attributes.in_errors():
@@ -31,8 +31,8 @@ def add_cameras_and_lights(reading: Reading, found: list[Mounted]) -> None:
         _add_headlight(reading)
 
 
-def _following(reading: Reading, attributes: Attributes) -> tuple[str, str | None]:
-    """The mode and the target. MuJoCo leaves one that has nothing to face as if it were fixed."""
+def _tracking(reading: Reading, attributes: Attributes) -> tuple[str, str | None]:
+    """The mode and the target body. MuJoCo treats a mode that lacks its target as fixed."""
     if (mode := attributes.choice("mode", MOUNT_MODES, "fixed")) in ("fixed", "track"):
         return mode, None
     if not attributes.has("target"):
@@ -41,7 +41,7 @@ def _following(reading: Reading, attributes: Attributes) -> tuple[str, str | Non
 
 
 def _add_camera(reading: Reading, camera: Attributes, body: str, frame: Pose) -> None:
-    pose, (mode, target) = frame @ read_pose(camera, reading.settings), _following(reading, camera)
+    pose, (mode, target) = frame @ read_pose(camera, reading.settings), _tracking(reading, camera)
     older = "orthographic" if camera.is_true("orthographic") else "perspective"
     projection, fovy = camera.choice("projection", PROJECTIONS, older), camera.number("fovy", 45)
     size, chip = camera.numbers("resolution", 2, (1, 1)), camera.numbers("sensorsize", 2, (0, 0))
@@ -79,7 +79,7 @@ def _add_light(reading: Reading, light: Attributes, body: str, frame: Pose) -> N
     older = "directional" if light.is_true("directional") else "spot"
     if (kind := light.choice("type", ("spot", "directional", "point", "image"), older)) == "image":
         raise UnsupportedError("lighting by an image is not supported")
-    lights, (mode, target) = reading.parts.lights, _following(reading, light)
+    lights, (mode, target) = reading.parts.lights, _tracking(reading, light)
     reading.builder.add_light(
         unused(light.text("name", f"light{len(lights)}"), lights),
         body,

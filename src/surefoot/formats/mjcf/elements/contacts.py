@@ -86,10 +86,11 @@ class _Pairs:
         self._parts.pairs.append(pair)
 
     def add_parents_and_children(self) -> None:
-        """Surefoot lets a jointed body pass through any parent but the world.
+        """Add a pair wherever MuJoCo lets a body touch its parent and Surefoot would not.
 
-        MuJoCo does not if that parent is static, or if the flag `filterparent` is off. To
-        it a mocap body, with all that is fixed to it, is no static parent but a moving one.
+        Surefoot lets a jointed body pass through any parent but the world. MuJoCo does not if that
+        parent is static, or if the flag `filterparent` is off. It counts a mocap body, with all
+        that is fixed to it, as a moving parent.
         """
         parts, jointed = self._parts, {joint.body for joint in self._parts.joints.values()}
         piece = _weld_roots(parts)
@@ -141,7 +142,7 @@ def _mixed_pair(names: tuple[str, str], a: Shape, b: Shape) -> Pair:
 
 
 def _mixed_friction(leaders: list[Shape]) -> Floats:
-    """Of those that have the higher priority."""
+    """Mix the frictions of the `leaders`: the one or two shapes with the highest priority."""
     frictions = [(x.friction, x.torsional_friction, x.rolling_friction) for x in leaders]
     least, most = np.min(frictions, axis=0), np.max(frictions, axis=0)
     mixed = {"max": most, "geometric": np.sqrt(least * most), "min": least}[leaders[0].fricmix]

@@ -10,7 +10,7 @@ from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
 from surefoot.model.schema import SCHEMA
 
-TRACE = 1e-14  # kg or kg m², for a jointed body without any, which MuJoCo refuses
+TRACE = 1e-14  # kg or kg m²: exported for a massless jointed body, which MuJoCo would refuse
 PREFIX = "surefoot:"  # of a <tuple>'s name, before a parameter's
 # The parameters, each with MJCF's word for its part.
 KEPT = {
@@ -27,7 +27,7 @@ KEPT = {
 
 
 def apply_custom(reading: Reading) -> None:
-    """An entry whose part is not in the model, as after `ground=False`, has no effect."""
+    """Apply each entry to its part. A part may be gone, as after `ground=False`."""
     for element in reading.document.listed("custom"):
         _, found, name = element.attributes.get("name", "").partition(PREFIX)
         if element.tag != "tuple" or not found:
@@ -49,7 +49,7 @@ def apply_custom(reading: Reading) -> None:
 
 
 def _remove_traces(reading: Reading, entries: Element) -> None:
-    """Our default stiffnesses tell a body without mass from a light one."""
+    """Take away the `TRACE` of mass again, since our default stiffnesses tell it from none."""
     bodies = reading.parts.bodies
     for entry in entries.children:
         if (body := bodies.get(entry.attributes.get("objname", ""))) and body.mass == TRACE:

@@ -29,13 +29,13 @@ def add_equalities(reading: Reading, tree: Tree) -> None:
     elements = [element for element in reading.section("equality") if element.tag in EQUALITIES]
     reference_lengths = cache(partial(tendon_lengths, reading, "reference"))
     for number, element in enumerate(elements):
-        if element in reading.settled:  # it is part of its flex
+        if element in reading.fully_read:  # it is part of its flex
             continue
         equality = reading.open(element, "equality")
         name = reading.names.of(equality, "equality", f"equality{number}")
         is_active = equality.is_true("active", default=True)
         if not reading.is_on("equality"):
-            reading.settle(equality)
+            reading.mark_read(equality)
             reading.note("ignored", element, "is disabled by a flag, and cannot be switched on")
             continue
         with reading.if_supported(equality, exerts_force=is_active):
@@ -54,7 +54,7 @@ def _add_coupling(
     active: bool,
     reference_lengths: Callable[[], Floats],
 ) -> None:
-    """The file's polynomial is between departures from the reference pose, and ours about zero."""
+    """MJCF's polynomial relates offsets from the reference pose, and ours the positions."""
     kind, parts = equality.tag, reading.parts
 
     def reference(member: str) -> float:
@@ -100,7 +100,7 @@ def _add_connect_or_weld(
             position, turn = np.split(equality.numbers("relpose", 7, [0] * 7), [3])
             if turn.any():
                 here, there, turned = position, anchor, unit(equality, "relpose", turn)
-    scale, soft = abs(equality.aside().number("torquescale", 1)), read_softness(reading, equality)
+    scale, soft = abs(equality.peek().number("torquescale", 1)), read_softness(reading, equality)
     is_soft = soft["solref"] is not None or reading.options.contact == "mujoco"
     if equality.tag == "weld" and not is_soft and 0 < scale < _LEAST_TORQUE_SCALE:
         soft["solref"], is_soft = np.array(SOLREF), True

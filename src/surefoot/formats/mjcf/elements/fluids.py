@@ -21,8 +21,10 @@ def set_fluid(reading: Reading) -> None:
         reading.builder.set_fluid(density=density, viscosity=viscosity, wind=wind)
 
 
-def immerse(reading: Reading, body: str, inertial: MassProperties, geoms: list[Geom]) -> None:
-    """Give a body the axes of its box, and its ellipsoids. MuJoCo's fluid misses a massless one."""
+def add_fluid_shapes(
+    reading: Reading, body: str, inertial: MassProperties, geoms: list[Geom]
+) -> None:
+    """Give a body the axes of its inertia box, and its ellipsoids, which need it to have mass."""
     bodies = reading.parts.bodies
     extra = {**bodies[body].extra, "principal_axes": inertial.principal_frame.rotation}
     bodies[body] = replace(bodies[body], extra=extra)
@@ -34,7 +36,7 @@ def immerse(reading: Reading, body: str, inertial: MassProperties, geoms: list[G
             continue
         if geom.kind is None:
             if reading.parts.fluid.acts:
-                reading.go_without(attributes.element, "its fluidshape needs its mesh")
+                reading.unsupported(attributes.element, "its fluidshape needs its mesh")
             continue
         pose, radii = _ellipsoid(geom)
         with attributes.in_errors():
@@ -50,7 +52,7 @@ def immerse(reading: Reading, body: str, inertial: MassProperties, geoms: list[G
 
 
 def _ellipsoid(geom: Geom) -> tuple[Pose, Floats]:
-    """The one that reaches as far as the geom along each of its axes."""
+    """The pose and radii of the ellipsoid that reaches as far as a geom along its axes."""
     size = geom.size
     if geom.mesh:
         frame = geom.mesh.mass_properties.principal_frame

@@ -11,7 +11,7 @@ _NAMING_BODIES = ("body", "body1", "body2", "subtree1", "subtree2", "target")
 
 
 def fuse_static_bodies(reading: Reading, tree: Tree) -> dict[str, str]:
-    """Mark them, and return the body that each body is part of."""
+    """Mark the fused bodies, and return for each body the one that it is part of."""
     parts, owners = reading.parts, {WORLD: WORLD}
     kept = _kept(reading, tree) if reading.settings.fuses_static_bodies else parts.bodies
     for name, body in parts.bodies.items():
@@ -22,7 +22,7 @@ def fuse_static_bodies(reading: Reading, tree: Tree) -> dict[str, str]:
 
 
 def fused_inertial(tree: Tree, owners: dict[str, str], body: str) -> MassProperties:
-    """Of a body and those that are part of it. The world has none."""
+    """The mass properties of a body with all that is fused to it. The world has none."""
     members = [
         name for name, owner in owners.items() if owner == body and tree.inertials[name].mass
     ]
@@ -33,6 +33,7 @@ def fused_inertial(tree: Tree, owners: dict[str, str], body: str) -> MassPropert
 
 
 def _kept(reading: Reading, tree: Tree) -> set[str]:
+    """The bodies that MuJoCo does not fuse."""
     parts = reading.parts
     kept = {joint.body for joint in parts.joints.values()}
     for element in reading.root.descendants():
@@ -43,7 +44,7 @@ def _kept(reading: Reading, tree: Tree) -> set[str]:
                 kept.add(given.get(f"{role}name", ""))
         if element.tag in ("force", "torque") and given.get("site") in parts.sites:
             kept.add(parts.sites[given["site"]].body)
-    is_in_fluid = any(reading.option.aside().number(name, 0) for name in ("density", "viscosity"))
+    is_in_fluid = any(reading.option.peek().number(name, 0) for name in ("density", "viscosity"))
     lifts = {WORLD: 0.0}
     for name, element in tree.elements.items():
         body, given = parts.bodies[name], element.attributes

@@ -36,11 +36,13 @@ ALL_BITS = 2**32 - 1  # of a `contype` or a `conaffinity`
 LEAST_CONDIM = np.array([3, 4, 6])  # that has sliding, torsional and rolling friction
 _TYPES = {kind: kind for kind in (*SITE_TYPES, "plane")}
 _TYPES |= {"mesh": "hull", "sdf": "hull", "hfield": "heightfield"}
-_OF_ASSETS = {
+_ASSET_ATTRIBUTES = {
     "mesh": "file vertex face scale refpos refquat inertia maxhullvert builtin params",
     "hfield": "file elevation nrow ncol size",
 }
-_OF_CONTACT = words("friction condim priority solref solimp solmix margin gap adhesion surfacevel")
+_CONTACT_ATTRIBUTES = words(
+    "friction condim priority solref solimp solmix margin gap adhesion surfacevel"
+)
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Geoms:
         assets = reading.section("asset")
         self.meshes, self._fields = (Assets(reading, tag, assets) for tag in ("mesh", "hfield"))
         for asset in (*self.meshes.by_name.values(), *self._fields.by_name.values()):
-            asset.skip(*_OF_ASSETS[asset.tag].split())  # read only if some geom needs them
+            asset.skip(*_ASSET_ATTRIBUTES[asset.tag].split())  # read only if some geom needs them
         self._mesh = cache(self._open_mesh)
         self._heights = cache(lambda field: read_heights(reading, self._fields, field))
         self._points: Counter[str] = Counter()
@@ -95,10 +97,10 @@ class Geoms:
         geom.skip("fluidshape", "fluidcoef")  # the world's geoms meet no fluid
         geom.skip("mass", "density", "fitscale", *["shellinertia"] * (kind != "hull"))
         if not self.collides(geom):
-            geom.skip(*_OF_CONTACT)
+            geom.skip(*_CONTACT_ATTRIBUTES)
         elif written == "sdf":
             cause = "type 'sdf' is not supported"
-            self._reading.go_without(element, cause, "it is its mesh's hull")
+            self._reading.unsupported(element, cause, "it is its mesh's hull")
         if kind == "heightfield":
             geom.skip("size")
             size = self._fields.of(geom).numbers("size", 4)
@@ -131,7 +133,7 @@ class Geoms:
     def _go_without_mesh(self, geom: Attributes, mesh: MeshAsset) -> None:
         reading, asset = self._reading, mesh.attributes
         role = "collision" if self.collides(geom) else "visual"
-        geom.skip(*_OF_CONTACT)
+        geom.skip(*_CONTACT_ATTRIBUTES)
         if mesh.is_missing and role == "collision" and reading.options.missing_meshes != "skip":
             raise asset.error(
                 f"cannot find the collision mesh {asset.text('file')!r}. Give its folder in "
@@ -143,20 +145,20 @@ class Geoms:
             message = f"the {role} mesh {asset.text('file')!r} was not found"
             reading.note("ignored", asset.element, message)
         elif role == "collision":
-            reading.go_without(asset.element, "a plugin's mesh is not supported")
+            reading.unsupported(asset.element, "a plugin's mesh is not supported")
 
     def _go_without_mass(self, body: Element, mesh: MeshAsset) -> None:
         reading, message = self._reading, "the mass of its meshes is missing"
         if not self._is_first((body, mesh)):
             return
         if not mesh.is_missing:
-            reading.go_without(body, f"{message}, since a plugin's mesh is not supported")
+            reading.unsupported(body, f"{message}, since a plugin's mesh is not supported")
             return
         message += f", since {mesh.attributes.text('file')!r} was not found"
         if reading.options.missing_meshes == "skip":
             reading.repair(body, message)
         else:
-            reading.go_without(body, f"{message}; give its folder in package_paths")
+            reading.unsupported(body, f"{message}; give its folder in package_paths")
 
     def _is_first(self, topic: object) -> bool:
         is_first = topic not in self._reported
@@ -169,7 +171,7 @@ class Geoms:
         return self._reading.is_on("contact") and (has_bits or is_paired)
 
     def mass_properties(self, geom: Geom, body: Element) -> MassProperties:
-        """What it adds to its body."""
+        """The mass and inertia that a geom adds to its body."""
         attributes = geom.attributes
         lowest, highest = self._reading.settings.of(attributes.element).inertia_groups
         has_mass = attributes.has("mass")  # even a class's mass overrules a density
@@ -197,7 +199,10 @@ class Geoms:
     def add_shapes(
         self, body: str, geom: Geom, colour: Floats | None, is_visible: bool | None, is_sensed: bool
     ) -> None:
-        """`is_visible` is None in a file without range finders, where only what collides counts."""
+        """Add a geom's shapes, if it collides, or if a range finder or another sensor needs it.
+
+        `is_visible` is None in a file without range finders.
+        """
         attributes, mesh, reading = geom.attributes, geom.mesh, self._reading
         self.shapes[geom.name], collides = [], self.collides(attributes)
         if geom.kind is None or not (collides or is_visible or is_sensed):
@@ -230,7 +235,7 @@ class Geoms:
             reading.parts.shapes.append(Shape.of(name, body, geom.kind, pose, form, **fields))
 
     def _as_rays_meet_it(self, geom: Geom, form: Geometry) -> Geometry:
-        """A plane is the rectangle that is drawn, and a mesh its own triangles."""
+        """For rays, a plane is the rectangle that is drawn, and a mesh its own triangles."""
         if geom.kind == "plane":
             x, y, _ = geom.attributes.leading("size", (0, 0, 0))
             return Geometry(np.array([x, y, 0]).clip(min=0))

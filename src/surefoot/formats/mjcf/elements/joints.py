@@ -81,7 +81,10 @@ def add_joint(reading: Reading, joint: FileJoint, body: str, frame: Pose) -> Non
 
 
 def narrow_limits(reading: Reading, driven: Driven) -> None:
-    """A limit acts from its `margin` on, in rad or m. `inheritrange` takes the whole range."""
+    """Move each limit inwards by its `margin`, in rad or m, which is where it starts to act.
+
+    This comes after the actuators, since `inheritrange` takes the whole range.
+    """
     for (kind, name), attributes in driven.items():
         parts: dict[str, Any] = getattr(reading.parts, f"{kind}s")
         if name not in parts or not (margin := attributes.number("margin", 0)):
@@ -91,4 +94,6 @@ def narrow_limits(reading: Reading, driven: Driven) -> None:
         if upper > (0 if is_ball else lower):
             parts[name] = replace(parts[name], lower=lower, upper=upper)
         else:
-            reading.go_without(attributes.element, "a margin that leaves no range is not supported")
+            reading.unsupported(
+                attributes.element, "a margin that leaves no range is not supported"
+            )

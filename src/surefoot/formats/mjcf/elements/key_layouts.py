@@ -1,4 +1,4 @@
-"""A key's numbers are for its own model as written, before that was attached or scaled."""
+"""Map a key's numbers to the model: they follow its own file, before attaching and scaling."""
 
 from collections import defaultdict
 
@@ -41,7 +41,7 @@ class KeyLayouts:
         return np.append(moved, given[size:])
 
     def order(self, key: Element, attribute: str, defaults: dict[str, Floats]) -> dict[str, Floats]:
-        """The `defaults` that a key's numbers replace in turn, with stand-ins for absent parts."""
+        """The `defaults` in the order of a key's numbers, with placeholders for absent parts."""
         if (layout := self._reading.document.key_layouts.get(key)) is None:
             return defaults
         ordered: dict[str, Floats] = {}

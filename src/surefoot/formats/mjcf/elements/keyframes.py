@@ -53,7 +53,7 @@ def add_keyframes(
 
 
 def _require_before_flexes(reading: Reading, tree: Tree, key: Attributes) -> None:
-    """Ours have other coordinates, so a key may reach only the joints that come before them."""
+    """Refuse a key that reaches a flex or a composite, whose coordinates differ from MuJoCo's."""
     before = set(takewhile(lambda x: x.tag not in GENERATORS, reading.root.descendants()))
     made = reading.parts.joints
     joints = takewhile(lambda x: x.attributes.element in before and x.name in made, tree.joints)
@@ -81,7 +81,7 @@ def _by_row(
 
 
 def _default_position(reading: Reading, joint: FileJoint) -> Floats:
-    """Zeros for one that was left out."""
+    """A joint's default q, or zeros if it was left out of the model."""
     if (added := reading.parts.joints.get(joint.name)) is None:
         return np.zeros(JOINT_COORDINATES[joint.type].q)
     return default_position(added, reading.parts.bodies[added.body])
@@ -106,7 +106,10 @@ def _split(
     kept: Container[str],
     may_have_more: bool = False,
 ) -> dict[str, Floats]:
-    """The numbers may stop early, even within a joint, and the rest keep their defaults."""
+    """Split an attribute's numbers among the parts, and return those of the `kept` ones.
+
+    The numbers may stop early, even within a joint, and the rest keep their defaults.
+    """
     values, found, start = key.array(attribute), {}, 0
     for name, default in layouts.order(key.element, attribute, defaults).items():
         if len(given := values[start : start + len(default)]):
@@ -120,7 +123,7 @@ def _split(
 
 
 def _normalised(reading: Reading, key: Attributes, owner: str, q: Floats) -> Floats:
-    """The last four numbers are a quaternion."""
+    """Normalise the quaternion in the last four numbers."""
     if (length := np.linalg.norm(q[-4:])) > 1e-12:
         return np.append(q[:-4], q[-4:] / length)
     reading.note("assumed", key.element, f"the zero quaternion of {owner!r} is no rotation")

@@ -81,7 +81,7 @@ def scale_to_total_mass(reading: Reading) -> None:
 
 
 def supply_missing_inertia(reading: Reading, bodies: dict[str, Element]) -> None:
-    """Only where MuJoCo too could find no acceleration, so that other models stay its equals."""
+    """Repair only a model with a joint that meets no inertia, so that others match MuJoCo."""
     builder = reading.builder
     if joints_without_inertia(draft(builder)):
         for body, fault, remedy in supply_inertia(builder):

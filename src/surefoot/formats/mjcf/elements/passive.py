@@ -12,7 +12,7 @@ from surefoot.geometry.pose import ORIGIN
 
 
 def read_passive(reading: Reading, attributes: Attributes) -> dict[str, Any]:
-    """As the builder takes them."""
+    """The friction, spring and damper, as arguments of `add_joint` or `add_tendon`."""
     found: dict[str, Any] = {
         "friction": attributes.number("frictionloss", 0) * reading.is_on("frictionloss")
     }

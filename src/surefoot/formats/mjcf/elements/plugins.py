@@ -26,20 +26,20 @@ def plugin_name(reading: Reading, element: Element) -> str:
 def plugin_settings(reading: Reading, user: Attributes) -> Attributes:
     """Its `<config>` elements, as if they were its attributes."""
     user.skip("plugin", "instance")
-    reading.settled.add(element := user.element)
+    reading.fully_read.add(element := user.element)
     configs = [Attributes(x) for x in _instance(reading, element)[1].children if x.tag == "config"]
     values = {config.text("key"): config.text("value", "") for config in configs}
     return Attributes(element.synthetic(element.tag, values))
 
 
 def refuse_plugins(reading: Reading) -> None:
-    """The actuators' are refused as they are read. A sensor's changes no motion."""
+    """Report plugins as unsupported. Those of actuators and sensors are left to their readers."""
     elsewhere = "extension", "actuator", "sensor"
     sections = (x for x in reading.root.children if x.tag not in elsewhere)
     for element in (x for section in sections for x in section.descendants() if x.tag == "plugin"):
-        if element in reading.settled:  # a cable's
+        if element in reading.fully_read:  # a cable's
             continue
-        reading.settled.add(element)
+        reading.fully_read.add(element)
         name = plugin_name(reading, element)
         what = f"plugin {name!r}" if name else "a plugin without a name"
-        reading.go_without(element, f"{what} is not supported")
+        reading.unsupported(element, f"{what} is not supported")

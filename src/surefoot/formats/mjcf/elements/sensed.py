@@ -4,7 +4,7 @@ from surefoot.formats.xml.tree import Element
 from surefoot.model.types import DISTANCE_SENSORS
 
 
-class Sensed:
+class SensedGeoms:
     def __init__(self, sensors: list[Element], fuses: bool) -> None:
         """If the file `fuses` static bodies, a body's geoms may be those of any below it."""
         named: dict[str, set[str]] = {kind: set() for kind in ("geom", "body", "xbody")}

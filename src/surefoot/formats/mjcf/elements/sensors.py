@@ -74,11 +74,11 @@ def add_sensors(reading: Reading, tree: Tree, geoms: Geoms) -> None:
     for number, element in enumerate(elements):
         with reading.if_supported(sensor := reading.open(element), exerts_force=False):
             name = reading.names.of(sensor, "sensor", f"{element.tag}{number}")
-            reading.builder.add_sensor(name, **reader.arguments(sensor), **_lag(reading, sensor))
+            reading.builder.add_sensor(name, **reader.arguments(sensor), **_delay(reading, sensor))
 
 
-def _lag(reading: Reading, sensor: Attributes) -> Arguments:
-    """A history that nothing reads is not kept."""
+def _delay(reading: Reading, sensor: Attributes) -> Arguments:
+    """The arguments for a delay or an interval. Without either, no history is kept."""
     delay, interval = sensor.number("delay", 0), sensor.leading("interval", (0, 0))
     history, how = sensor.whole("nsample", 0), sensor.choice("interp", INTERPOLATIONS, "zoh")
     if not (delay or interval.any()):
@@ -244,7 +244,7 @@ class _SensorReader:
         return self._sites[kind, name]
 
     def _frame(self, kind: str, name: str) -> tuple[str, Pose, bool]:
-        """Its body, its pose there, and whether its axes are computed principal ones."""
+        """A frame's body, its pose there, and whether its axes may differ from MuJoCo's."""
         if kind == "xbody":
             return name, Pose(), False
         if kind == "body":

@@ -1,4 +1,4 @@
-"""Bodies that start asleep. Nothing sleeps here, which is the same for those that are at rest."""
+"""Check the bodies that start asleep. Surefoot has no sleep, which matches only those at rest."""
 
 from dataclasses import replace
 
@@ -15,8 +15,8 @@ _GAP = 2e-3  # m: a body rests on what is this near below it
 _MAX_LAYERS = 64  # of a stack, since each takes a search
 
 
-def wake(reading: Reading, tree: Tree) -> None:
-    """MuJoCo holds a sleeping body wherever it is, until something touches it."""
+def check_sleeping_bodies(reading: Reading, tree: Tree) -> None:
+    """Report as unsupported those that would move, since MuJoCo holds them until touched."""
     sleepers = {n: x for n, x in tree.elements.items() if x.attributes.get("sleep") == "init"}
     if not (sleepers and reading.settings.sleeps):
         return
@@ -28,17 +28,17 @@ def wake(reading: Reading, tree: Tree) -> None:
         for body, kind, start in zip(trees, model.joint_types, model.joint_q_start, strict=True)
         if body in numbers and kind == "free" and (trees == body).sum() == 1
     }
-    resting = loose.keys() - _unsupported(model, loose)
+    resting = loose.keys() - _falling(model, loose)
     for body, element in numbers.items():
         if body in resting:
             reading.note("assumed", element, "starts awake, and at rest")
         elif body in trees:
             cause = "a body that starts asleep must be a free rigid one that rests on something"
-            reading.go_without(element, cause, "it starts awake")
+            reading.unsupported(element, cause, "it starts awake")
 
 
-def _unsupported(model: Model, starts: dict[int, int]) -> set[int]:
-    """Those that would fall, of the free bodies whose entries of q have these `starts`."""
+def _falling(model: Model, starts: dict[int, int]) -> set[int]:
+    """The free bodies that rest on nothing. `starts` has each one's first index in q."""
     if not model.gravity.any():
         return set()
     falling, trees = set(starts), body_trees(model)

@@ -37,7 +37,7 @@ def read_softness(reading: Reading, attributes: Attributes, pattern: str = "{}")
 
 
 def contact_softness(reading: Reading, contact: Attributes) -> Soft:
-    """Of a geom or a pair."""
+    """The softness of a geom or a pair, or that of `<option>` under the flag `override`."""
     if not reading.settings.overrides_contacts:
         return read_softness(reading, contact)
     forced = read_softness(reading, reading.option, "o_{}")
@@ -48,7 +48,7 @@ def contact_softness(reading: Reading, contact: Attributes) -> Soft:
 
 
 def contact_margin(reading: Reading, contact: Attributes) -> float:
-    """Of a geom or a pair."""
+    """The margin of a geom or a pair, or that of `<option>` under the flag `override`."""
     contact.skip("margin")
     if reading.settings.overrides_contacts:  # two geoms' margins add up
         return reading.option.number("o_margin", 0) / (1 if contact.tag == "pair" else 2)
@@ -56,12 +56,12 @@ def contact_margin(reading: Reading, contact: Attributes) -> float:
 
 
 def contact_gap(contact: Attributes) -> float:
-    """Of a geom or a pair. Only adhesion acts across it."""
+    """The gap of a geom or a pair. Only adhesion acts across it."""
     return max(contact.number("gap", 0), 0)
 
 
 def contact_material(reading: Reading, geom: Attributes) -> Material:
-    """A geom's `solmix` is left unread, since MuJoCo 4.2 gives it no effect."""
+    """A geom's softness and mixing rules. Its `solmix` has no effect in MuJoCo 4.2, nor here."""
     soft, settings, sliding, rolling = contact_softness(reading, geom), reading.settings, 1.0, 1.0
     if settings.forced_friction is not None:  # two geoms' ratios are multiplied
         sliding, rolling = (x**0.5 for x in by_direction(settings.forced_friction)[1].values())

@@ -34,7 +34,7 @@ def taxels(mesh: MeshAsset) -> Floats:
 
 
 def _along_wedge(points: Floats) -> Floats:
-    """The ways in which the azimuth and the elevation of these unit vectors grow."""
+    """At each of these unit vectors, the directions of rising azimuth and elevation."""
     across = np.cross(points, [0, 1, 0])
     across /= np.linalg.norm(across, axis=1, keepdims=True)
     return np.stack([across, np.cross(across, points)], axis=1)

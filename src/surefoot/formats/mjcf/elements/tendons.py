@@ -15,7 +15,7 @@ from surefoot.model.types import SINGLE_AXIS_JOINTS, WRAP_TYPES
 
 
 def add_tendons(reading: Reading, tree: Tree) -> dict[str, Attributes]:
-    """Return those that were added, by name."""
+    """Add the tendons that are supported, and return their attributes by name."""
     added = {}
     elements = [each for each in reading.section("tendon") if each.tag in ("fixed", "spatial")]
     for number, element in enumerate(elements):
@@ -31,7 +31,7 @@ def add_tendons(reading: Reading, tree: Tree) -> dict[str, Attributes]:
 
 
 def tendon_lengths(reading: Reading, position: str) -> Floats:
-    """With each hinge and slide at its "reference" or at its "rest"."""
+    """Each tendon's length, with every hinge and slide at its "reference" or at its "rest"."""
     model = draft(reading.builder)
     q = model.default_q.copy()
     for name, kind, at in zip(
@@ -43,7 +43,7 @@ def tendon_lengths(reading: Reading, position: str) -> Floats:
 
 
 def _rest_with_the_joints(reading: Reading) -> None:
-    """Without a `springlength`, a spring is at rest where every joint's own is."""
+    """Give a tendon without a `springlength` the length at which the joints' springs rest."""
     tendons = reading.parts.tendons
     if any(tendon.rest is None for tendon in tendons.values()):
         for name, length in zip(tendons, tendon_lengths(reading, "rest").tolist(), strict=True):
@@ -53,7 +53,7 @@ def _rest_with_the_joints(reading: Reading) -> None:
 
 def _pulls(reading: Reading, tendon: Attributes) -> bool:
     """Whether it exerts a force itself. Its actuators and constraints are checked separately."""
-    own = tendon.aside()
+    own = tendon.peek()
     return any(
         [
             *(polynomial(reading, own, name).any() for name in ("stiffness", "damping")),
@@ -106,13 +106,13 @@ def _read_terms(reading: Reading, tendon: Attributes) -> dict[str, float]:
 
 
 def _read_path(reading: Reading, tree: Tree, tendon: Attributes) -> list[Any]:
-    """As `add_tendon` takes it."""
+    """A spatial tendon's sites, wraps and pulleys, as the `path` of `add_tendon`."""
     tags = ("site", "geom", "pulley")
     stops = [reading.open(child) for child in tendon.element.children if child.tag in tags]
     for stop in stops:
         stop.skip("site", "geom", "sidesite", "turns", "divisor")
         if stop.number("capstan", 0) and reading.is_on("frictionloss"):
-            reading.go_without(stop.element, "capstan friction is not supported")
+            reading.unsupported(stop.element, "capstan friction is not supported")
     path: list[Any] = []
     for stop in stops:
         if stop.tag == "site":

@@ -1,4 +1,4 @@
-"""How geoms are drawn. Nothing that is wrong with that is an error."""
+"""Read how geoms are drawn. A fault there is reported, and is never an error."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,14 +24,14 @@ from surefoot.model.types import SITE_TYPES
 from surefoot.model.visuals import Visual
 
 _LAST_DRAWN_GROUP = 2  # as MuJoCo's viewer begins
-_UNCOLOURED = (0.5, 0.5, 0.5, 1.0)  # a geom's default, which alone leaves it to its material
+_UNCOLOURED = (0.5, 0.5, 0.5, 1.0)  # a geom's default; only then does its material's colour show
 
 
 class Visuals:
     def __init__(self, reading: Reading, geoms: Geoms) -> None:
         self._reading, self._geoms = reading, geoms
         self._reported: set[str] = set()
-        self._held = cache(lambda mesh: as_asset(mesh.skin))
+        self._mesh_asset = cache(lambda mesh: as_asset(mesh.skin))
         self._materials: dict[str, Element] = {
             element.attributes.get("name", ""): element
             for element in reading.section("asset")
@@ -55,7 +55,7 @@ class Visuals:
         return [None if colour is None else colour[:3] for colour in chosen]
 
     def is_visible(self, geom: Attributes) -> bool:
-        """To a range finder. A material's opacity counts, whatever the geom's own."""
+        """Whether a range finder sees a geom. Its material's opacity overrides its own."""
         discards = self._reading.settings.discards_visuals
         if discards and not self._geoms.collides(geom):
             return False
@@ -82,7 +82,7 @@ class Visuals:
         return None
 
     def _material_name(self, geom: Attributes) -> str:
-        """Its own, or else its mesh's."""
+        """The name of a geom's material, or else of its mesh's."""
         mesh = self._geoms.meshes.by_name.get(geom.text("mesh", ""))
         return geom.text("material", mesh.text("material", "") if mesh else "")
 
@@ -96,7 +96,7 @@ class Visuals:
         return material.leading("rgba", (1, 1, 1, 1)).clip(0, 1) if material.has("rgba") else None
 
     def _texture_file(self, geom: Attributes) -> Path | None:
-        """That of its material's colour, if that is one image."""
+        """The image of a geom's material, if its colour comes from a single file."""
         if (element := self._materials.get(self._material_name(geom))) is None:
             return None
         material = self._with_defaults(element)
@@ -114,7 +114,7 @@ class Visuals:
         return path
 
     def _add_plane(self, body: str, geom: Geom, colour: Floats | None) -> None:
-        """One that touches nothing is no shape. A size of 0 has no end."""
+        """Draw a plane that has no collision shape. A size of 0 means an infinite one."""
         if geom.attributes.whole("group", 0) <= _LAST_DRAWN_GROUP:
             half = geom.attributes.leading("size", (0, 0, 0)).clip(min=0) * [1, 1, 0]
             self._reading.parts.visuals.append(_visual(body, "plane", half, geom.pose, colour))
@@ -123,7 +123,7 @@ class Visuals:
         kind, size, file, pose = str(geom.kind), geom.size, None, geom.pose
         if geom.mesh:
             if (visual := geom.mesh.as_visual()) is None:
-                self._add_held_mesh(body, geom, geom.mesh, colour)
+                self._add_embedded_mesh(body, geom, geom.mesh, colour)
                 return
             kind, (file, size, inner) = "mesh", visual
             pose = pose @ inner
@@ -142,12 +142,14 @@ class Visuals:
                 visuals = self._reading.parts.visuals
                 visuals[-1] = visuals[-1].with_texture(image)
 
-    def _add_held_mesh(self, body: str, geom: Geom, mesh: MeshAsset, colour: Floats | None) -> None:
-        """One that is inline or builtin, or whose file the viewer could not place or read."""
+    def _add_embedded_mesh(
+        self, body: str, geom: Geom, mesh: MeshAsset, colour: Floats | None
+    ) -> None:
+        """Draw a mesh that is inline or builtin, or whose file the viewer cannot use."""
         path = f"{mesh.attributes.element.path.absolute()}/{geom.attributes.text('mesh')}"
         visual = _visual(body, "mesh", np.ones(3), geom.pose, colour)
         self._reading.parts.visuals.append(
-            replace(visual, mesh=path, assets=(("mesh.ply", self._held(mesh)),))
+            replace(visual, mesh=path, assets=(("mesh.ply", self._mesh_asset(mesh)),))
         )
 
     @contextmanager

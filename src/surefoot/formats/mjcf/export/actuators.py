@@ -15,7 +15,7 @@ _RANGES = {"position": "posrange", "velocity": "velrange", "force": "ffrange"}
 
 
 def actuator_rows(model: Model) -> list[range]:
-    """For each of MuJoCo's actuators, ours that are its controls."""
+    """For each of MuJoCo's actuators, the range of ours that are its controls."""
     found, start, types = [], 0, (*model.actuator_types, "")
     while start < model.nu:
         end = start + (3 if types[start] == "orientation" else 1)

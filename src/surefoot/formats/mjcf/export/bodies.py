@@ -27,7 +27,7 @@ def qpos0(model: Model) -> Any:
 
 
 def _moved_bodies(model: Model) -> set[int]:
-    """Those that are not where they were added, in the default pose."""
+    """The bodies that their joints' default positions move from where they were added."""
     starts = model.default_q[model.joint_q_start]
     joints = zip(model.joint_types, model.joint_body, starts != model.joint_reference, strict=True)
     return {x for kind, x, moved in joints if kind in LOOSE_JOINTS or (kind != "ball" and moved)}
@@ -114,7 +114,7 @@ def _add_single(document: Document, dof: int, ref: float, **attributes: Any) -> 
 
 
 def _add_turning(document: Document, joint: int, q: Any, pos: Any) -> None:
-    """A ball or free joint. MJCF has one value for all its dofs, and its spring rests at qpos0."""
+    """Add a ball or free joint. MJCF has one value for all its dofs, and rests it at qpos0."""
     model = document.model
     name, kind, dof = model.joint_names[joint], model.joint_types[joint], model.joint_v_start[joint]
     dofs = slice(dof, dof + JOINT_COORDINATES[kind].v)

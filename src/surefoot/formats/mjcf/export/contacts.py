@@ -47,7 +47,10 @@ def add_contacts(document: Document) -> None:
 
 
 def _bits(model: Model, touching: Touching) -> tuple[Integers, Integers]:
-    """Give each robot that passes through itself a bit of its own in the place of bit 0."""
+    """Each geom's `contype` and `conaffinity`.
+
+    A robot that passes through itself gets a bit of its own in the place of bit 0.
+    """
     groups, masks = model.shape_group.copy(), model.shape_mask.copy()
     both = np.r_[groups, masks]
     used = np.bitwise_or.reduce(both[both != ALL_BITS], initial=1)
@@ -79,7 +82,10 @@ def _more_exclusions(model: Model, touching: Touching, groups: Integers, masks: 
 
 
 def _wrongly_excluded(model: Model, touching: Touching, bodies: Integers) -> Iterator[Any]:
-    """A robot passes through its own static base, but not through a ground on that base."""
+    """The pairs of shapes that touch although their `bodies` are excluded.
+
+    A robot passes through its own static base, but not through a ground on that base.
+    """
     has_ground = np.isin(bodies, model.shape_body[touching.is_ground]).any(axis=1)
     for pair in bodies[has_ground]:
         first, second = (np.flatnonzero(model.shape_body == body) for body in pair)
@@ -116,7 +122,7 @@ def _mixes(model: Model) -> Integers:
 
 
 def _by_mujocos_rule(model: Model, condims: Integers, mix: Integers, a: int, b: Integers) -> Floats:
-    """`mix` is each pair's place in `FRICTION_MIXES`."""
+    """MuJoCo's friction between shape `a` and each of `b`. `mix` indexes `FRICTION_MIXES`."""
     own = np.c_[frictions(model), condims]
     lead = np.sign(model.shape_priority[a] - model.shape_priority[b])[:, None]
     first, second = np.where(lead >= 0, own[a], own[b]), np.where(lead <= 0, own[b], own[a])

@@ -60,7 +60,7 @@ class Document:
         return self._sections[given] if isinstance(given, str) else given
 
     def new_name(self, kind: str, name: str) -> str:
-        """For a part that the model lacks, or has left without a name."""
+        """A unique name, for a part that the model lacks or has left without one."""
         while name in self._taken[kind]:
             name += "_"
         self._taken[kind].add(name)
@@ -78,13 +78,13 @@ class Document:
         return name
 
     def fits_inline(self, count: int) -> bool:
-        """Whether so many more numbers go into the file itself. If so they are counted."""
+        """Whether `count` more numbers fit into the XML itself. If so, reserve room for them."""
         fits = self._inline + count <= _MAX_INLINE
         self._inline += count * fits
         return fits
 
     def new_file(self, content: bytes, suffix: str) -> str:
-        """Its name comes from its content, so no later export has to replace it."""
+        """Add a file, named by its content's hash so that no later export has to replace it."""
         name = f"{self._folder}/{hashlib.sha256(content).hexdigest()[:16]}{suffix}"
         self.files[name] = content
         return name
@@ -98,7 +98,7 @@ class Document:
         return ArgumentError(f"model {self.model.name!r}: MJCF cannot describe {what}")
 
     def losses(self) -> str:
-        """To end a sentence. It is empty if there are none."""
+        """List all that `lose` has recorded, as the end of a sentence. It may be empty."""
 
         def listed(names: list[str]) -> str:
             return ", ".join(map(repr, names[:_LISTED])) + and_more(names[_LISTED:])
@@ -123,7 +123,7 @@ class Document:
 
 
 def unless(value: Any, default: ArrayLike = 0) -> Any:
-    """None for MJCF's own default, which need not be written."""
+    """The value, or None if it equals MJCF's default and so need not be written."""
     return None if np.all(np.equal(value, default)) else value
 
 
@@ -132,7 +132,7 @@ def placed(position: ArrayLike, rotation: ArrayLike = UNTURNED) -> dict[str, Any
 
 
 def as_range(lower: float, upper: float) -> tuple[float, float] | None:
-    """None for no limits. MJCF takes no range without room, so that gets the least."""
+    """A `range`, or None for no limits. MJCF refuses an empty one, so that is widened a little."""
     if lower == -np.inf and upper == np.inf:
         return None
     lower, upper = max(lower, -_VAST), min(upper, _VAST)
@@ -140,6 +140,6 @@ def as_range(lower: float, upper: float) -> tuple[float, float] | None:
 
 
 def softness(model: Model, part: str, row: int, suffix: str = "") -> dict[str, Any]:
-    """What is hard gets no attributes, and so MuJoCo's defaults."""
+    """A part's `solref` and `solimp`. A hard one has none, and so gets MuJoCo's defaults."""
     found = stored_softness(model, part, row)
     return {} if found == HARD else {name + suffix: x for name, x in found._asdict().items()}

@@ -28,7 +28,7 @@ def add_equalities(document: Document) -> None:
 
 
 def _coupling(document: Document, k: int) -> dict[str, Any]:
-    """MuJoCo's polynomial is between departures from the positions at `qpos0`."""
+    """MJCF's polynomial relates offsets from `qpos0`, and ours the positions."""
     model = document.model
     kind, members = model.constraint_types[k], model.constraint_members[k]
     origins = model.default_q[model.joint_q_start]

@@ -15,7 +15,7 @@ Law: TypeAlias = tuple[str, dict[str, Any]]
 
 _INPUTS = {ours: theirs for theirs, ours in INPUTS.items()}
 _OPERATING_RANGE = np.array([0.75, 1.05])  # of a muscle, in optimal lengths: MJCF's default
-_LEAST = 1e-12  # for a value whose 0 would take a state or a limit away
+_LEAST = 1e-12  # stands for 0 where MJCF would take 0 to mean no state or no limit
 
 
 def force_law(document: Document, rows: range) -> Law:
@@ -88,7 +88,7 @@ def _dynamics(document: Document, k: int) -> dict[str, Any]:
 
 
 def _row(model: Model, k: int) -> int:
-    """In the tables of its type."""
+    """An actuator's row in the tables of its own type, such as the muscles'."""
     return model.actuator_types[:k].count(model.actuator_types[k])
 
 
@@ -135,7 +135,7 @@ def _pid(document: Document, rows: range) -> Law:
 
 
 def _plugin(document: Document, rows: range) -> Law:
-    """Its `imax` is a force."""
+    """MuJoCo's PID plugin, whose `imax` limits the integral's force and not the integral."""
     model, k = document.model, rows[0]
     ki, most, slew = _controller(model, k)
     config = {"kp": model.actuator_kp[k], "ki": ki, "kd": model.actuator_kd[k]}

@@ -62,7 +62,7 @@ def add_geoms(document: Document) -> None:
 
 
 def _surface_motion(model: Model, k: int) -> Floats:
-    """About the geom's origin, which for a height field is at its lowest height."""
+    """`surfacevel`, about the geom's origin, which for a height field is at its lowest height."""
     spin, heights = model.shape_surface_spin[k], model.shape_size[k, 2] * unit_heights(model, k)
     origin = [0, 0, heights.min() if heights.size else 0]
     return np.append(model.shape_surface_velocity[k] + np.cross(spin, origin), spin)

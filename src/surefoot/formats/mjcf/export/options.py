@@ -6,7 +6,7 @@ from surefoot.formats.mjcf.export.document import Document, unless
 from surefoot.model.model import Model
 from surefoot.model.types import FRICTION_MIXES
 
-_STICKY = 10  # the `impratio` of an elliptic cone, so that what sticks here hardly creeps there
+_IMPRATIO = 10  # the `impratio` of an elliptic cone, so that what sticks here hardly creeps there
 
 
 def friction_mix(model: Model) -> str:
@@ -25,7 +25,7 @@ def add_options(document: Document) -> None:
         gravity=unless(model.gravity, (0, 0, -9.81)),
         integrator="implicitfast",
         cone=None if impratio else "elliptic",
-        impratio=unless(impratio or _STICKY, 1),
+        impratio=unless(impratio or _IMPRATIO, 1),
         fricmix=None if friction_mix(model) == "max" else friction_mix(model),
         solmix="series" if model.shape_in_series.any() else None,
     )

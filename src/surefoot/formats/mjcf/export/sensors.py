@@ -46,7 +46,7 @@ def add_sites(document: Document) -> None:
 
 
 def drop_camera_sites(document: Document) -> None:
-    """`load` makes a site for a camera that is sensed, so one that nothing names would double."""
+    """Remove the cameras' sites that nothing refers to, since `load` makes those again."""
     model, sections = document.model, map(document.element, ("tendon", "actuator", "sensor"))
     named = {x for section in sections for each in section.iter() for x in each.attrib.values()}
     for k in np.flatnonzero(model.site_camera >= 0):
@@ -82,7 +82,7 @@ def add_sensors(document: Document) -> None:
 
 
 def _history(document: Document, k: int) -> dict[str, Any]:
-    """Ours skips steps if it is too short to span the delay, but MuJoCo's must be long enough."""
+    """A sensor's delay. Our history may be shorter than the delay, but MuJoCo's must span it."""
     model = document.model
     if not (history := model.sensor_history[k]):
         return {}
@@ -98,7 +98,7 @@ def _history(document: Document, k: int) -> dict[str, Any]:
 
 
 def _attributes(document: Document, sensor: int, tag: str) -> dict[str, Any] | None:
-    """None if MJCF cannot say what it is on."""
+    """The attributes that say what a sensor reads, or None if MJCF cannot say it."""
     model, kind = document.model, document.model.sensor_types[sensor]
     on, number = ALL_SENSOR_TYPES[kind].target, model.sensor_target[sensor]
     own: dict[str, Any] = {}
@@ -135,7 +135,7 @@ def _site(model: Model, site: int) -> tuple[str, str]:
 
 
 def _subjects(document: Document, sensor: int) -> dict[str, Any] | None:
-    """MJCF takes one on each side."""
+    """A sensor's subjects as attributes, or None unless each side has at most one."""
     model, kind, sides = document.model, document.model.sensor_types[sensor], []
     for side in (0, 1):
         rows = np.flatnonzero((model.subject_sensor == sensor) & (model.subject_side == side))

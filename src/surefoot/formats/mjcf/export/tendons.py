@@ -94,7 +94,7 @@ def _add_path(document: Document, tendon: Element, spans: list[int], wraps: list
 
 
 def _turns(document: Document, span: int) -> float | None:
-    """Those that are wound on a spool at `qpos0`."""
+    """The turns that are wound on a span's spool at `qpos0`, or None if it has no spool."""
     model = document.model
     if (hinge := model.span_spool[span]) < 0:
         return None

@@ -28,7 +28,7 @@ _MAY_BE_OUTSIDE = "refname", "refsite"  # of the references of a sensor or an ac
 
 class Attachment:
     def __init__(self, parent: Document, child: Document, element: Element) -> None:
-        """A model may be its own `child`."""
+        """`child` is the model to copy from, which may be `parent` itself."""
         self._parent, self._child, self._budget = parent, child, parent.budget
         self._attach = attach = Attributes(element)
         if "prefix" not in element.attributes:
@@ -40,7 +40,7 @@ class Attachment:
         self._sources: dict[Source, Source] = {}
 
     def frame(self) -> Element:
-        """Add the rest to the parent's sections, and return what takes the element's place."""
+        """Return the `<frame>` that replaces the `<attach>`, and extend the parent's sections."""
         child, element = self._child, self._attach.element
         tops = self._tops()
         tags = (*REFERRING, *_WHOLE_SECTIONS * self._is_foreign)
@@ -72,7 +72,7 @@ class Attachment:
         return self._child is not self._parent
 
     def _is_there(self, element: Element) -> bool:
-        """A body that is attached within itself has only what came before."""
+        """Whether to copy an element. From its own model, only what precedes the `<attach>`."""
         return self._is_foreign or element in self._parent.met
 
     def _tops(self) -> list[Element]:
@@ -119,7 +119,7 @@ class Attachment:
         return copied(top, lambda x: self._one(x) if self._is_there(x) else None, self._copies)
 
     def _referring(self, tag: str) -> Iterator[Element]:
-        """What refers to the attached parts. Its other references may be to the parent's."""
+        """Copy a section's elements that refer to attached parts, and perhaps to the parent's."""
         for element in self._child.listed(tag):
             found = [
                 (attribute, name)
@@ -145,6 +145,7 @@ class Attachment:
         return may_be_outside and (name in self._parent.named or name == ("body", WORLD))
 
     def _whole(self, tag: str) -> Iterator[Element]:
+        """Copy all of a section, such as the assets."""
         child, parent = self._child, self._parent
         keys = child.listed(tag) if tag == "keyframe" else []
         own = [self._copies.get(each, each) for each in child.layout()] if keys else []

@@ -50,11 +50,12 @@ class Attributes:
     def in_errors(self, *kinds: type[Exception]) -> AbstractContextManager[None]:
         return placing_errors(self.error, *kinds)
 
-    def aside(self) -> "Attributes":
-        """A copy, from which attributes can be read and still count as unread."""
+    def peek(self) -> "Attributes":
+        """A copy, from which attributes can be read and still count as unread here."""
         return Attributes(self.element, self.layers[:-1])
 
     def holders(self, name: str) -> list[Element]:
+        """The layers that give an attribute, which now counts as read."""
         self._asked.add(name)
         return [layer for layer in self.layers if layer.attributes.get(name, "").strip()]
 
@@ -77,7 +78,7 @@ class Attributes:
         return self.choice(name, ("false", "true"), str(default).lower()) == "true"
 
     def array(self, name: str) -> Floats:
-        """However many numbers there are, if any."""
+        """All of an attribute's numbers. There are none if it is left out."""
         holders = self.holders(name)
         return _finite(holders[-1], name) if holders else np.zeros(0)
 
@@ -91,7 +92,7 @@ class Attributes:
         return values
 
     def leading(self, name: str, default: Sequence[float] | Floats) -> Floats:
-        """Each layer may give only the first few numbers, and the rest stay as they were."""
+        """Numbers of which each layer may give only the first few, leaving the rest alone."""
         values = np.array(default, np.float64)
         for holder in self.holders(name):
             if len(given := _finite(holder, name)) > len(values):
@@ -117,7 +118,7 @@ class Attributes:
         return lower, upper
 
     def skip(self, *names: str) -> None:
-        """Count these as read, or with no names all: they cannot matter to this element."""
+        """Count these attributes as read, or all of them if none is named."""
         self._asked.update(names or (name for layer in self.layers for name in layer.attributes))
 
     def unread(self) -> dict[str, Element]:

@@ -40,6 +40,7 @@ class Classes:
                 self.strays.append(child)
 
     def named_by(self, element: Element, attribute: str, otherwise: str) -> str:
+        """The class that an element's attribute names, or else `otherwise`."""
         layers = self._of(element)
         if (name := element.attributes.get(attribute) or otherwise) not in layers:
             raise error_at(element, unknown_name("default class", name, layers))

@@ -15,7 +15,7 @@ from surefoot.formats.mjcf.parse.limits import (
     Budget,
     check_counts,
 )
-from surefoot.formats.mjcf.parse.references import copied, own_name, take_the_place
+from surefoot.formats.mjcf.parse.references import copied, own_name, replace_element
 from surefoot.formats.mjcf.parse.replicas import replicas
 from surefoot.formats.mjcf.parse.scaling import apply_scales
 from surefoot.formats.mjcf.parse.vocabulary import refuse_misspellings
@@ -66,7 +66,10 @@ class _Composer:
         return self._documents[real]
 
     def _expand(self, document: Document, models: dict[str, Document]) -> None:
-        """In the file's order, as MuJoCo does. It makes replicas where their element ends."""
+        """Expand each `<attach>` and `<replicate>` in the file's order, as MuJoCo does.
+
+        A `<replicate>` is expanded at its end tag, after all that it holds.
+        """
         pending = [(each, False) for each in reversed(document.listed("worldbody"))]
         document.name_listed()
         attached: set[Element] = set()
@@ -89,7 +92,7 @@ class _Composer:
                     merge_options(document, child, element)
                     document.remarks += dict.fromkeys(child.remarks)
                 frames = [Attachment(document, child, element).frame()]
-            take_the_place(element, frames)
+            replace_element(element, frames)
             for each in (x for frame in frames for x in (frame, *frame.descendants())):
                 document.meet(each)
 

@@ -9,7 +9,7 @@ _OFF_BY_DEFAULT = "override", "energy", "fwdinv", "invdiscrete", "sleep", "diage
 
 
 def merge_options(parent: Document, child: Document, attach: Element) -> None:
-    """As the parent's `<compiler conflict>` says. By default the parent's options hold."""
+    """Merge them as the parent's `<compiler conflict>` says. By default the parent's hold."""
     (compiler, *ours), (_, *theirs) = parent.settings(), child.settings()
     policy = compiler.choice("conflict", ("warning", "merge", "error"), "warning")
     adopted: dict[str, dict[str, str]] = {"option": {}, "flag": {}}
@@ -36,7 +36,7 @@ def _value(text: str) -> list[float] | list[str]:
 
 
 def _merged(mine: Attributes, other: Attributes, name: str) -> str | None:
-    """None if two values cannot be merged."""
+    """An option's value under conflict="merge", or None if the two cannot be merged."""
     if mine.tag == "flag":  # one of the two departs from the default, and that one holds
         return "enable" if name in _OFF_BY_DEFAULT else "disable"
     if name == "actuatorgroupdisable":

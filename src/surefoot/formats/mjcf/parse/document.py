@@ -19,7 +19,7 @@ from surefoot.formats.xml.tree import Element
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """The `source` of an attached element: what it is still read with."""
+    """The folder, compiler settings and defaults of the model that an element came from."""
 
     folder: Path
     settings: Settings  # only those of its compiler count
@@ -30,12 +30,12 @@ class Source:
         return Classes(self.defaults)
 
     def renamed(self, rename: Callable[[Element], Element]) -> Source:
-        """A default may name a mesh or a material."""
+        """A copy with its defaults renamed too, since one may name a mesh or a material."""
         return replace(self, defaults=[copied(each, rename) for each in self.defaults])
 
 
 class KeyMap(NamedTuple):
-    """Takes a key's numbers for a part into the frame that scales it."""
+    """An affine map from a key's numbers for one part to the scaled model's."""
 
     linear: Floats
     offset: Floats  # of a position
@@ -45,7 +45,7 @@ class KeyMap(NamedTuple):
 class Document:
     root: Element
     budget: Budget
-    # The elements of the tree that have been met so far, and its named ones, tendons and actuators.
+    # The tree's elements that composition has reached; and by name those, tendons and actuators.
     met: set[Element] = field(default_factory=set)
     named: dict[Name, Element] = field(default_factory=dict)
     # For each attached key, the joints, bodies and actuators of its own model, in order.
@@ -77,17 +77,19 @@ class Document:
         return Attributes.merged([x for x in self.listed(section) if x.tag == tag], tag, self.root)
 
     def meet(self, element: Element) -> None:
+        """Record that the walk of the tree has reached an element."""
         self.met.add(element)
         if name := own_name(element):
             self.named.setdefault(name, element)
 
     def name_listed(self) -> None:
+        """Bring the tendons and actuators in `named` up to date."""
         self.named = {n: x for n, x in self.named.items() if n[0] not in ("tendon", "actuator")}
         for tag in ("tendon", "actuator"):
             self.named |= {name: x for x in self.listed(tag) if (name := own_name(x, tag))}
 
     def layout(self) -> list[Element]:
-        """What a key of its own counts, in MuJoCo's order: a body's joints before its children."""
+        """The joints, mocap bodies and actuators that a key sets, in MuJoCo's order."""
         found, bodies = [], self.sections("worldbody")[::-1]
         while bodies:
             pending, children = bodies.pop().children[::-1], []
@@ -103,7 +105,7 @@ class Document:
         return found + self.listed("actuator")
 
     def follow(self, copies: Copies) -> None:
-        """Let the keys set these copies."""
+        """Let the attached keys set these copies, in the place of their originals."""
         for key, layout in self.key_layouts.items():
             self.key_layouts[key] = [copies.get(each, each) for each in layout]
 

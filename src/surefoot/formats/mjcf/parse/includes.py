@@ -32,7 +32,7 @@ def find_nested(element: Attributes, folder: Path, open_files: list[Path], what:
 
 
 class _Includes:
-    """Each file is read once and then shared, so includes that multiply cost nothing to refuse."""
+    """Reads each file once and shares it, so an exponential expansion is refused at no cost."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

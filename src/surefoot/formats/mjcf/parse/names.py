@@ -51,10 +51,11 @@ class Names:
             self._given[kind].add(name)
 
     def add(self, kind: str, name: str) -> None:
-        """Of a part that another element has made."""
+        """Register the name of a part that a flex or a composite has made."""
         self._given[kind].add(name)
 
     def of(self, attributes: Attributes, kind: str, suggestion: str) -> str:
+        """An element's own name, or else a new one like `suggestion`."""
         return attributes.text("name", "") or self.new(kind, suggestion)
 
     def new(self, kind: str, suggestion: str) -> str:
@@ -73,6 +74,7 @@ class Names:
         return (kind, name) in self._left_out
 
     def referred(self, attributes: Attributes, attribute: str, kind: str) -> str:
+        """The name in an attribute, which must be that of a part of this kind in the model."""
         name = attributes.text(attribute)
         if why := self._left_out.get((kind, name)):
             raise UnsupportedError(f"its {kind} {name!r} {why}")

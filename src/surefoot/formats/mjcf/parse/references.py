@@ -1,4 +1,4 @@
-"""Which elements give a name and which attributes refer to one, and copies under other names."""
+"""Find the names that elements give and refer to, and copy elements under other names."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,7 +10,8 @@ from surefoot.formats.xml.tree import Element
 Name: TypeAlias = tuple[str, str]  # with its kind first
 Copies: TypeAlias = dict[Element, Element]  # by the original
 
-REFERRING = ("contact", "tendon", "equality", "actuator", "sensor")  # to earlier ones, if any
+# The sections whose elements refer to the tree's, or to those of an earlier section here.
+REFERRING = ("contact", "tendon", "equality", "actuator", "sensor")
 ASSETS = ("mesh", "hfield", "material", "texture", "instance")
 _PARTS = "body", "frame", "joint", "geom", "site", "camera", "light", "tendon", "actuator"
 _KINDS = {kind: kind for kind in (*_PARTS, "equality", *ASSETS)}
@@ -21,7 +22,7 @@ _KINDS |= dict.fromkeys(("refsite", "sidesite", "cranksite", "slidersite"), "sit
 
 
 def own_name(element: Element, kind: str | None = None) -> Name | None:
-    """`kind` is its section's tag, or by default its own."""
+    """An element's name, if it has one. `kind` is its section's tag, or by default its own."""
     name, kind = element.attributes.get("name"), kind or element.tag
     return (_KINDS[kind], name) if name and kind in _KINDS else None
 
@@ -43,7 +44,7 @@ def references(element: Element) -> Iterator[tuple[str, Name]]:
 
 
 def renamed(element: Element, among: Callable[[Name], bool], prefix: str, suffix: str) -> Element:
-    """With its own name changed, and its references to those `among` the changed ones."""
+    """A copy with its own name changed, and its references to the names that `among` accepts."""
     changed = [attribute for attribute, name in references(element) if among(name)]
     changed += ["name"] * bool(element.attributes.get("name"))
     names = {name: prefix + element.attributes[name] + suffix for name in changed}
@@ -57,7 +58,10 @@ def renamed(element: Element, among: Callable[[Name], bool], prefix: str, suffix
 def copied(
     element: Element, copy: Callable[[Element], Element | None], copies: Copies | None = None
 ) -> Element:
-    """A tree of its own. `copy` makes each element without its children, or leaves it out."""
+    """Copy a tree. `copy` makes each element without its children, or None to leave it out.
+
+    `copies` receives the first copy of each original.
+    """
     top = element.synthetic("")
     pending = [(element, top)]
     while pending:
@@ -80,7 +84,7 @@ def adopt(parent: Element, *children: Element) -> Element:
     return parent
 
 
-def take_the_place(old: Element, new: list[Element]) -> None:
+def replace_element(old: Element, new: list[Element]) -> None:
     parent = old.parent
     assert parent
     at = parent.children.index(old)

@@ -27,7 +27,7 @@ from surefoot.geometry.pose import ORIGIN, Pose, from_euler
 def replicas(
     root: Element, element: Element, settings: Settings, budget: Budget
 ) -> tuple[list[Element], Copies]:
-    """The frames that take its place, and each element's first copy."""
+    """Return the frames that replace a `<replicate>`, and each element's first copy."""
     replicate, first = Attributes(element), Copies()
     if (count := replicate.whole("count")) < 1:
         raise replicate.error(f"count must be positive, not {count}")
@@ -47,7 +47,7 @@ def replicas(
 
 
 def _poses(replicate: Attributes, settings: Settings, count: int) -> Iterator[Pose]:
-    """Each is one offset on from the last, in the last one's axes."""
+    """The pose of each replica: one `offset` on from the last, in the last one's axes."""
     offset, position = replicate.numbers("offset", 3, ORIGIN), np.zeros(3)
     angles = replicate.numbers("euler", 3, ORIGIN) * settings.radians_per_unit
     for number in range(count):
@@ -64,7 +64,7 @@ def _frame(replicate: Attributes, pose: Pose) -> Element:
 
 
 def _take_referring(root: Element, inside: set[Name]) -> dict[str, list[Element]]:
-    """Remove what refers to these names from its section, and add its own name to them."""
+    """Remove and return the elements that refer to the names `inside`, which gains theirs."""
     taken: dict[str, list[Element]] = defaultdict(list)
     for tag in REFERRING:
         for section in (each for each in root.children if each.tag == tag):

@@ -22,7 +22,7 @@ from surefoot.formats.mjcf.parse.scales import (
     Units,
     multiply,
     scale_coordinate,
-    widen,
+    scale_solimp,
     write,
 )
 from surefoot.formats.mjcf.parse.settings import GEOM_FRICTION
@@ -33,7 +33,7 @@ from surefoot.model.types import SITE_TYPES
 
 
 class ScaledTree:
-    """Afterwards it knows each named element's scale, and each joint's units."""
+    """Scales the tree, and keeps each named element's scale and each joint's units."""
 
     def __init__(self, document: Document) -> None:
         self.document, self._settings = document, document.source.settings
@@ -76,7 +76,7 @@ class ScaledTree:
         }
 
     def _place(self, attributes: Attributes, scale: Scale) -> Scale:
-        """Move it, and return the scale in its own axes."""
+        """Scale an element's position, and return the scale in its own axes."""
         if not scale.frames:
             return scale
         if attributes.has("pos"):
@@ -147,7 +147,7 @@ class ScaledTree:
         scale_contact(geom, length, scale.sliding().force)
 
     def _solid(self, solid: Attributes, scale: Scale, kind: str) -> bool:
-        """Say whether it has exactly the stretched shape."""
+        """Resize a primitive, and return whether it has exactly the stretched shape."""
         pose, size = read_solid(solid, self._settings, kind)
         (x, y, z), is_exact = _by_axis(scale.turned(pose.rotation))
         is_round, across = bool(np.isclose(x, y)), np.sqrt(x * y)
@@ -178,10 +178,10 @@ class ScaledTree:
 
 
 def scale_contact(contact: Attributes, length: float, force: float) -> None:
-    """Those of a geom or a pair."""
+    """Scale the margin, adhesion and `solimp` of a geom or a pair."""
     multiply(contact, "margin", length)
     multiply(contact, "adhesion", force)
-    widen(contact, length)
+    scale_solimp(contact, length)
 
 
 def _by_axis(scale: Scale) -> tuple[Floats, bool]:

@@ -18,15 +18,15 @@ _ALIGNED = np.cos(np.radians(2))
 
 
 class Units(NamedTuple):
-    """The factors for one coordinate."""
+    """The factors by which one coordinate's positions and forces are scaled."""
 
     position: float = 1.0
     force: float = 1.0
-    # On positions where they multiply a gain. scaling="geometry" keeps it at 1.
+    # The factor on a position where it multiplies a gain. scaling="geometry" keeps it at 1.
     gauge: float = 1.0
 
     def gains(self, first: int, count: int = 1) -> Floats:
-        """For the coefficients of a force, from that of the coordinate's `first` power on."""
+        """The factors for `count` coefficients of a force, from the position's power `first`."""
         return np.asarray(self.force / self.gauge ** np.arange(first, first + count))
 
 
@@ -41,10 +41,11 @@ class Scale:
 
     @property
     def length(self) -> float:
-        """For what has no direction."""
+        """The mean factor on lengths, for a quantity that has no direction."""
         return float(np.cbrt(np.linalg.det(self.stretch)))
 
     def within(self, frame: Attributes) -> Scale:
+        """The scale inside a `<frame>` that stands at this one."""
         factors, mass = frame.array("scale"), frame.number("massscale", 0)
         if len(factors) not in (0, 1, 3) or (factors <= 0).any() or mass < 0:
             raise frame.error("scale must be 1 or 3 positive numbers, and massscale not negative")
@@ -64,7 +65,7 @@ class Scale:
         return replace(own, frames=(*self.frames, own))
 
     def turned(self, rotation: Floats) -> Scale:
-        """For an element with that quaternion."""
+        """The same scale in the axes of an element with this quaternion."""
         if np.array_equal(self.stretch, self.stretch[0, 0] * np.eye(3)):
             return self
         axes = Pose(rotation=rotation).matrix
@@ -83,13 +84,13 @@ class Scale:
 
 
 def shared(scales: Iterable[Scale]) -> Scale:
-    """That of the innermost frame that is round them all."""
+    """The scale of the innermost frame that encloses all of these."""
     common = [x[0] for x in zip(*(each.frames for each in scales), strict=False) if len({*x}) == 1]
     return common[-1] if common else Scale()
 
 
 def write(attributes: Attributes, name: str, values: ArrayLike) -> None:
-    """On the element itself, where it takes the place of its class's."""
+    """Set an attribute on the element itself, where it overrides its class's."""
     attributes.element.attributes[name] = " ".join(map(repr, np.ravel(values).tolist()))
 
 
@@ -99,7 +100,7 @@ def multiply(
     factors: float | Sequence[float] | Floats,
     default: Sequence[float] | None = None,
 ) -> None:
-    """One that is left out stays so, unless it has a `default`."""
+    """Scale an attribute's numbers. An absent one stays absent, unless it has a `default`."""
     if default is not None:
         write(attributes, name, attributes.leading(name, default) * factors)
     elif attributes.has(name) and name.endswith("range"):
@@ -110,14 +111,14 @@ def multiply(
         write(attributes, name, attributes.array(name) * factors)
 
 
-def widen(attributes: Attributes, factor: float, suffix: str = "") -> None:
-    """Scale a `solimp`'s width. Where nothing is soft, nothing becomes so."""
+def scale_solimp(attributes: Attributes, factor: float, suffix: str = "") -> None:
+    """Scale the width in `solimp`. A hard element gets none, and so stays hard."""
     if attributes.has(f"solref{suffix}") or attributes.has(f"solimp{suffix}"):
         multiply(attributes, f"solimp{suffix}", [1, 1, factor, 1, 1], SOLIMP)
 
 
 def scale_coordinate(attributes: Attributes, units: Units) -> None:
-    """Those of a joint or a tendon."""
+    """Scale the attributes of a joint or a tendon."""
     for name in ("range", "margin", "ref", "springref", "springyield"):
         multiply(attributes, name, units.position)
     if (attributes.array("springlength") != -1).any():
@@ -126,7 +127,7 @@ def scale_coordinate(attributes: Attributes, units: Units) -> None:
         multiply(attributes, name, units.force)
     multiply(attributes, "stiffness", units.gains(1, 3))
     scale_rotor(attributes, units)
-    widen(attributes, units.position, "limit")
+    scale_solimp(attributes, units.position, "limit")
 
 
 def scale_rotor(attributes: Attributes, units: Units) -> None:

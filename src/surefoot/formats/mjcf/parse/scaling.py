@@ -14,8 +14,8 @@ from surefoot.formats.mjcf.parse.scales import (
     multiply,
     scale_coordinate,
     scale_rotor,
+    scale_solimp,
     shared,
-    widen,
     write,
 )
 from surefoot.formats.mjcf.parse.settings import PAIR_FRICTION
@@ -56,7 +56,7 @@ def _scales(tree: ScaledTree, element: Element) -> list[Scale]:
 
 
 def _units(tree: ScaledTree, element: Element) -> Units:
-    """Of the joint, tendon or actuator that an element is on, or else of a length."""
+    """The units of the joint, tendon or actuator that an element is on, or else a length's."""
     if (first := next(_targets(element)))[0] in ("joint", "tendon", "actuator"):
         return tree.units.get(first, Units())
     return shared(_scales(tree, element)).sliding()
@@ -94,7 +94,7 @@ def _equality(tree: ScaledTree, equality: Attributes) -> None:
         names = ((equality.tag, equality.text(f"{equality.tag}{k}", "")) for k in "12")
         own, other = (tree.units.get(name, Units()).position for name in names)
         multiply(equality, "polycoef", own / other ** np.arange(5), (0, 1, 0, 0, 0))
-        widen(equality, own)
+        scale_solimp(equality, own)
         return
     first, second = (tree.scales.get((kind, equality.text(kind + k, "")), Scale()) for k in "12")
     if equality.has("anchor"):
@@ -106,7 +106,7 @@ def _equality(tree: ScaledTree, equality: Attributes) -> None:
     length = first.length if equality.tag == "connect" else (first.length * second.length) ** 0.5
     if equality.tag == "weld" and any(map(equality.has, ("solref", "solimp", "torquescale"))):
         multiply(equality, "torquescale", length, [1])
-    widen(equality, length)
+    scale_solimp(equality, length)
 
 
 def _actuator(tree: ScaledTree, actuator: Attributes) -> None:

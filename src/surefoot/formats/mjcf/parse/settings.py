@@ -65,7 +65,7 @@ class Settings:
         self.mixes_in_series = option.choice("solmix", ("average", "series"), "average") == "series"
 
     def of(self, element: Element) -> "Settings":
-        """Those whose compiler reads an element, which may be attached from another model."""
+        """The settings of the model that an element came from, which may be an attached one."""
         own: Settings = element.source.settings if element.source else self
         return own
 

@@ -35,8 +35,8 @@ EQUALITIES = words("joint tendon connect weld flex flexvert flexstrain distance"
 GENERATORS = words("composite flexcomp")  # they make parts with new names
 
 _POSE = "pos quat axisangle euler xyaxes zaxis"
-_LINE = "class range limited stiffness damping frictionloss armature springyield "
-_LINE += "actuatorfrcrange actuatorfrclimited"
+_SCALAR = "class range limited stiffness damping frictionloss armature springyield "
+_SCALAR += "actuatorfrcrange actuatorfrclimited"
 _DRIVE = "class joint jointinparent tendon site gear ctrlrange ctrllimited forcerange "
 _DRIVE += "forcelimited armature damping delay refsite cranksite slidersite body"
 _SERVO, _STATE = "kp kv dampratio inheritrange", "actrange actlimited"
@@ -53,7 +53,7 @@ _PHYSICAL = {
     "flag": ("contact constraint equality limit frictionloss spring damper gravity actuation "
              "clampctrl filterparent override", ""),
     "default": ("class", f"default joint geom mesh pair tendon equality {' '.join(ACTUATORS)}"),
-    "default/tendon": (f"{_LINE} springlength", ""),
+    "default/tendon": (f"{_SCALAR} springlength", ""),
     "default/equality": ("active", ""),
     "asset": ("", "mesh hfield model"),
     "attach": ("model body frame prefix", ""),
@@ -64,7 +64,7 @@ _PHYSICAL = {
     "frame": (f"{_POSE} childclass scale massscale scaling", _IN_BODY),
     "replicate": ("count offset euler childclass", _IN_BODY),
     "inertial": (f"{_POSE} mass diaginertia fullinertia", ""),
-    "joint": (f"{_LINE} type pos axis ref springref springdamper actuatorgravcomp", ""),
+    "joint": (f"{_SCALAR} type pos axis ref springref springdamper actuatorgravcomp", ""),
     "geom": (f"{_POSE} class type size fromto mesh hfield fitscale mass density shellinertia "
              "fluidshape fluidcoef "
              "contype conaffinity condim priority friction adhesion surfacevel", ""),
@@ -73,9 +73,9 @@ _PHYSICAL = {
     "contact": ("", "pair exclude"),
     "pair": ("class geom1 geom2 condim friction adhesion", ""),
     "tendon": ("", "fixed spatial"),
-    "fixed": (f"{_LINE} springlength", "joint"),
+    "fixed": (f"{_SCALAR} springlength", "joint"),
     "fixed/joint": ("joint coef", ""),
-    "spatial": (f"{_LINE} springlength", "site geom pulley"),
+    "spatial": (f"{_SCALAR} springlength", "site geom pulley"),
     "spatial/site": ("site capstan", ""),
     "spatial/geom": ("geom sidesite turns capstan", ""),
     "spatial/pulley": ("divisor", ""),
@@ -161,7 +161,10 @@ def _physical(above: str, tag: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 def _is_written_like(element: Element, physical: tuple[tuple[str, ...], tuple[str, ...]]) -> bool:
-    """Most elements can repeat, so one may be missing although another is there."""
+    """Whether an unknown element has an attribute or a child of the one that it resembles.
+
+    Most elements can repeat, so one may be misspelt although another is spelt right.
+    """
     names, tags = physical
     has_child = any(child.tag in tags for child in element.children)
     return has_child or any(name in names for name in element.attributes)

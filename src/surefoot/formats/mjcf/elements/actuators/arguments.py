@@ -21,7 +21,7 @@ def force_arguments(
     if law.gain_type == "plugin":
         return _plugin(reading, actuator.attributes)
     if law.gain_type == "dcmotor":
-        found = dc_motor_arguments(law.gain, law.bias, law.times)
+        found = dc_motor_arguments(law.gain, law.bias, law.dynprm)
         return found | {"type": "dcmotor", "inputs": law.inputs}
     kp, kd = -law.bias[1], -law.bias[2]
     is_servo = law.gain_type in ("pid", "so3") or (law.gain[0] == kp and law.bias_type == "affine")
@@ -33,8 +33,8 @@ def force_arguments(
     if law.gain_type != "pid":
         return _affine(actuator, drive, kd)
     if law.dynamics == "pid":
-        found = {"ki": law.gain[0], "integral_limit": law.times[0] or None}
-        found["slew_limit"] = law.times[1] or None
+        found = {"ki": law.gain[0], "integral_limit": law.dynprm[0] or None}
+        found["slew_limit"] = law.dynprm[1] or None
     return found | {"type": "pid", "kp": kp, "kd": abs(kd), "inputs": law.inputs}
 
 
@@ -72,7 +72,7 @@ def _plugin(reading: Reading, actuator: Attributes) -> dict[str, Any]:
 def _muscle(
     reading: Reading, actuator: FileActuator, drive: Transmission, pose: ReferencePose
 ) -> dict[str, Any]:
-    """MuJoCo gives the passive force its own copy of the parameters."""
+    """A muscle's arguments. MuJoCo's passive force has its own copy of them, in `biasprm`."""
     law, (lower, upper) = actuator.law, _length_range(reading, actuator, drive, pose)
     scales = []
     for start, end, force, scale, *_ in (law.gain, law.bias)[: 1 + (law.bias_type == "muscle")]:
@@ -95,6 +95,7 @@ def _muscle(
 def _length_range(
     reading: Reading, actuator: FileActuator, drive: Transmission, pose: ReferencePose
 ) -> tuple[float, float]:
+    """A muscle's `lengthrange`: as written, from its limits, or else found by simulation."""
     settings = reading.document.merged("compiler", "lengthrange")
     lower, upper = actuator.attributes.span("lengthrange")
     is_computed = settings.text("mode", "muscle").strip() != "none"

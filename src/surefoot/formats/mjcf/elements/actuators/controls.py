@@ -11,7 +11,7 @@ from surefoot.formats.mjcf.reading import Reading
 
 
 def replace_actuators(reading: Reading, actuators: list[FileActuator], driven: Driven) -> None:
-    """Each dof that the file drives gets one, as strong as all that drove it."""
+    """Give each dof that the file drives one actuator, as strong as all that drove it."""
     parts, totals = reading.parts, greatest_efforts(reading, actuators)
     efforts = {(name, dof): x for (kind, name, dof), x in totals.items() if kind == "joint"}
     names: dict[tuple[str, int | None], str] = {}
@@ -19,7 +19,7 @@ def replace_actuators(reading: Reading, actuators: list[FileActuator], driven: D
         if (drive := actuator.transmission) and drive.kind == "joint":
             names.setdefault((drive.name, drive.more.get("dof")), actuator.name)
         elif drive and not drive.has_length and not actuator.is_off:
-            reading.go_without(
+            reading.unsupported(
                 actuator.attributes.element,
                 "`control` has no joint to drive for it, so leave `control` out",
             )

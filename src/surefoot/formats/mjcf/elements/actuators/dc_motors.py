@@ -1,4 +1,4 @@
-"""A `<dcmotor>`'s data sheet, as the parameters of a `<general>`, and those as the builder's."""
+"""Convert a `<dcmotor>`'s data sheet to a `<general>`'s parameters, and those to the builder's."""
 
 import math
 from collections.abc import Sequence
@@ -59,10 +59,10 @@ def _back_emf(
 
 
 def dc_motor_arguments(
-    gain: Sequence[float], bias: Sequence[float], times: Sequence[float]
+    gain: Sequence[float], bias: Sequence[float], dynprm: Sequence[float]
 ) -> dict[str, Any]:
     resistance, constant, coefficient, reference, kp, ki, kd, most_voltage = gain[:8]
-    lag, current_rate, insulation, capacity, ambient, stiffness, drag, slew, most = times[:9]
+    lag, current_rate, insulation, capacity, ambient, stiffness, drag, slew, most = dynprm[:9]
     found: dict[str, Any] = {"resistance": resistance, "constant": constant, "cogging": bias[:3]}
     found |= {"kp": kp, "ki": ki, "kd": kd, "time_constant": lag}
     limits = {"voltage": most_voltage, "current_rate": current_rate, "slew": slew, "integral": most}

@@ -29,8 +29,8 @@ INPUTS = {"pos": "position", "vel": "velocity", "ff": "force", "voltage": "volta
 _DC_MOTOR = words(
     "resistance motorconst nominal saturation inductance cogging controller thermal lugre"
 )
-_MUSCLE = {"force": -1, "scale": 200, "lmin": 0.5, "lmax": 1.6, "vmax": 1.5, "fpmax": 1.3}
-_MUSCLE["fvmax"] = 1.2
+_MUSCLE = {"force": -1, "scale": 200, "lmin": 0.5, "lmax": 1.6}
+_MUSCLE |= {"vmax": 1.5, "fpmax": 1.3, "fvmax": 1.2}
 
 
 def _padded(*values: float) -> tuple[float, ...]:
@@ -39,7 +39,7 @@ def _padded(*values: float) -> tuple[float, ...]:
 
 @dataclass(frozen=True)
 class Law:
-    """The parameters are MuJoCo's. A servo's positive bias[2] is a damping ratio."""
+    """An actuator as a `<general>`. A servo's positive bias[2] is a damping ratio, as in MuJoCo."""
 
     written_as: str = "general"
     gain_type: str = "fixed"
@@ -47,7 +47,7 @@ class Law:
     dynamics: str = "none"
     gain: tuple[float, ...] = _padded(1)
     bias: tuple[float, ...] = _padded()
-    times: tuple[float, ...] = _padded(1)  # dynprm
+    dynprm: tuple[float, ...] = _padded(1)
     inherited_range: float = 0.0  # the share of its joint's range that its control may span
     signature: str = ""  # its `input`
     is_early: bool = False
@@ -66,7 +66,7 @@ class Law:
 
     @property
     def inputs(self) -> list[str]:
-        """Of a PID or a DC motor."""
+        """The kinds of a PID's or a DC motor's controls, by the builder's names."""
         usual = "voltage" if self.gain_type == "dcmotor" else "pos vel"
         return [name for word, name in INPUTS.items() if word in (self.signature or usual).split()]
 
@@ -78,16 +78,16 @@ class Law:
 
     @property
     def state_count(self) -> int:
-        gain, times = self.gain, self.times
+        gain, dynprm = self.gain, self.dynprm
         if self.dynamics == "pid":
-            return (gain[0] > 0) + (times[1] > 0)
+            return (gain[0] > 0) + (dynprm[1] > 0)
         if self.dynamics == "dcmotor":
-            return sum(x > 0 for x in (times[7], gain[5], times[2], times[5], times[0]))
+            return sum(x > 0 for x in (dynprm[7], gain[5], dynprm[2], dynprm[5], dynprm[0]))
         return self.declared_states or (self.dynamics != "none") * self.control_count
 
 
 def read_law(actuator: Attributes) -> Law:
-    """Each layer rewrites the law that the one before it left."""
+    """Apply each of the actuator's default classes in turn, and then the element itself."""
     law, alike = Law(), list[Element]()
     for layer in actuator.layers:
         own = Attributes(layer)
@@ -121,7 +121,7 @@ def _general(own: Attributes, law: Law) -> Law:
         dynamics=dynamics,
         gain=parameters("gainprm", law.gain),
         bias=parameters("biasprm", law.bias),
-        times=parameters("dynprm", law.times),
+        dynprm=parameters("dynprm", law.dynprm),
         inherited_range=own.number("inheritrange", law.inherited_range),
         signature=own.text("input", law.signature * (gain_type == law.gain_type)).strip(),
         is_early=own.is_true("actearly", law.is_early),
@@ -131,13 +131,16 @@ def _general(own: Attributes, law: Law) -> Law:
 
 
 def _shortcut(own: Attributes, before: Law) -> Law:
-    """It inherits from its own kind, and from a `<general>` with its type of gain."""
+    """Read a shortcut such as `<position>`.
+
+    It inherits only from a default with its own tag, or from a `<general>` with its type of gain.
+    """
     kind = own.tag
     fresh = Law(kind, _GAIN_OF.get(kind, "fixed"), is_early=before.is_early)
     is_like = before.written_as == "general" and before.gain_type == fresh.gain_type
     if not is_like and before.written_as != kind:
         before = (
-            replace(fresh, gain=_padded(), bias=_padded(0, -1), times=_padded())
+            replace(fresh, gain=_padded(), bias=_padded(0, -1), dynprm=_padded())
             if kind == "pid"
             else fresh
         )
@@ -152,7 +155,7 @@ def _shortcut(own: Attributes, before: Law) -> Law:
         area = own.number("area", before.gain[0])
         area = math.pi * own.number("diameter") ** 2 / 4 if own.has("diameter") else area
         bias = _padded(*own.leading("bias", before.bias[:3]))
-        time = _padded(own.number("timeconst", before.times[0]))
+        time = _padded(own.number("timeconst", before.dynprm[0]))
         return Law(
             kind, "fixed", "affine", "filter", _padded(area), bias, time, is_early=fresh.is_early
         )
@@ -181,28 +184,28 @@ def _servo(own: Attributes, before: Law) -> Law:
     if own.tag == "orientation":
         return replace(law, bias_type="so3", dynamics="none")
     if own.tag == "pid":
-        ki, (most, slew) = own.number("ki", before.gain[0]), before.times[:2]
-        times = _padded(own.number("imax", most), own.number("slewmax", slew))
-        dynamics = "pid" if ki > 0 or times[1] > 0 else "none"
-        return replace(law, dynamics=dynamics, gain=_padded(ki), times=times)
-    time = own.number("timeconst", before.times[0] * (before.dynamics == "filterexact"))
+        ki, (most, slew) = own.number("ki", before.gain[0]), before.dynprm[:2]
+        dynprm = _padded(own.number("imax", most), own.number("slewmax", slew))
+        dynamics = "pid" if ki > 0 or dynprm[1] > 0 else "none"
+        return replace(law, dynamics=dynamics, gain=_padded(ki), dynprm=dynprm)
+    time = own.number("timeconst", before.dynprm[0] * (before.dynamics == "filterexact"))
     dynamics = "integrator" if own.tag == "intvelocity" else "filterexact" if time else "none"
-    return replace(law, dynamics=dynamics, times=_padded(time or 1))
+    return replace(law, dynamics=dynamics, dynprm=_padded(time or 1))
 
 
 def _muscle(own: Attributes, before: Law) -> Law:
-    """What is still at a `<general>`'s default takes a muscle's."""
+    """Read a `<muscle>`. A parameter that is still at `<general>`'s default takes a muscle's."""
     usual = np.array([0.75, 1.05, *_MUSCLE.values(), 0.01, 0.04, 0])
-    given = np.array([*before.gain[:9], *before.times[:3]])
+    given = np.array([*before.gain[:9], *before.dynprm[:3]])
     last = np.where(given == np.isin(np.arange(12), [0, 9]), usual, given).tolist()
     numbers = (own.number(name, x) for name, x in zip(_MUSCLE, last[2:9], strict=True))
     gain = _padded(*own.numbers("range", 2, last[:2]), *numbers)
-    times = _padded(*own.numbers("timeconst", 2, last[9:11]), own.number("tausmooth", last[11]))
-    return Law("muscle", "muscle", "muscle", "muscle", gain, gain, times, is_early=before.is_early)
+    dynprm = _padded(*own.numbers("timeconst", 2, last[9:11]), own.number("tausmooth", last[11]))
+    return Law("muscle", "muscle", "muscle", "muscle", gain, gain, dynprm, is_early=before.is_early)
 
 
 def _dc_motor(own: Attributes, actuator: Attributes) -> Law:
-    gain, bias, times, most = dc_motor_parameters(own, actuator.leading("damping", (0, 0, 0))[0])
+    gain, bias, dynprm, most = dc_motor_parameters(own, actuator.leading("damping", (0, 0, 0))[0])
     return Law(
         "dcmotor",
         "dcmotor",
@@ -210,7 +213,7 @@ def _dc_motor(own: Attributes, actuator: Attributes) -> Law:
         "dcmotor",
         _padded(*gain),
         _padded(*bias),
-        _padded(*times),
+        _padded(*dynprm),
         signature=own.text("input", "").strip(),
         is_early=True,
         max_force=most,

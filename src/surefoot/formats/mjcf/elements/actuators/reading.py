@@ -43,13 +43,13 @@ def read_actuators(reading: Reading) -> list[FileActuator]:
         is_off = not reading.is_on("actuation") or group in reading.settings.idle_groups
         if law.gain_type == "plugin" and reading.options.control is not None:
             law = _SERVO
-            reading.settle(attributes)
+            reading.mark_read(attributes)
         driven = next(filter(None, (attributes.text(target, "") for target in TARGETS)), "")
         name = reading.names.of(attributes, "actuator", driven or f"actuator{number}")
         try:
             transmission = _supported_transmission(reading, attributes, law)
         except UnsupportedError as reason:
-            reading.settle(attributes)
+            reading.mark_read(attributes)
             if _would_act(reading, attributes, is_off):
                 reading.losses.append((element, str(reason)))
             reading.note("ignored", element, f"exerts nothing, since {reason}")
@@ -103,6 +103,7 @@ def add_actuators(
 
 
 def _add_idle(reading: Reading, actuator: FileActuator) -> None:
+    """Add an actuator that exerts nothing, so that the later controls keep their indices."""
     if (joint := next(iter(reading.parts.joints.values()), None)) is None:
         reading.names.leave_out("actuator", actuator.name, "was left out")
         reading.note("ignored", actuator.attributes.element, "left out, since nothing can move")
@@ -171,7 +172,7 @@ def _control_limits(reading: Reading, actuator: FileActuator, drive: Transmissio
 def _dynamics(reading: Reading, actuator: FileActuator, drive: Transmission) -> dict[str, Any]:
     law, step = actuator.law, reading.settings.timestep
     inherited = _inherited(reading, actuator, drive) if law.dynamics == "integrator" else None
-    limits, time = _limits(reading, actuator.attributes, "act", inherited), law.times[0]
+    limits, time = _limits(reading, actuator.attributes, "act", inherited), law.dynprm[0]
     found: dict[str, Any] = {}
     if law.is_early and law.state_count:  # our lead is a step of Euler's, which MuJoCo's may not be
         is_exact = law.dynamics in ("filterexact", "dcmotor") and time > 0
@@ -182,12 +183,12 @@ def _dynamics(reading: Reading, actuator: FileActuator, drive: Transmission) -> 
         return {"dynamics": "filter", "time_constant": _FOR_EVER}
     found |= {"dynamics": law.dynamics.removesuffix("exact"), "act_limits": limits}
     if law.dynamics == "muscle":
-        found |= {"deactivation_time": law.times[1], "smoothing": law.times[2]}
+        found |= {"deactivation_time": law.dynprm[1], "smoothing": law.dynprm[2]}
     return found | ({} if law.dynamics == "integrator" else {"time_constant": time})
 
 
 def _delay(reading: Reading, actuator: Attributes) -> dict[str, Any]:
-    """As MuJoCo's history has it: from one step to `nsample`, and whole steps under "zoh"."""
+    """The delay that MuJoCo gives: from one step to `nsample`, and whole steps under "zoh"."""
     delay, samples = actuator.number("delay", 0), actuator.whole("nsample", 0)
     method = actuator.choice("interp", INTERPOLATIONS, "zoh")
     step = reading.settings.timestep
@@ -202,6 +203,7 @@ def _delay(reading: Reading, actuator: Attributes) -> dict[str, Any]:
 
 
 def _inherited(reading: Reading, actuator: FileActuator, drive: Transmission) -> Span | None:
+    """The range that `inheritrange` takes from a servo's joint or tendon, if it applies."""
     law, parts = actuator.law, reading.parts
     is_servo = (law.gain_type, law.bias_type) == ("fixed", "affine") and law.gain[0] == -law.bias[1]
     if law.inherited_range <= 0 or not (is_servo or law.gain_type == "pid"):

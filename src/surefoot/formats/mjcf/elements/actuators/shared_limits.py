@@ -14,14 +14,19 @@ from surefoot.model.types import JOINT_COORDINATES, SINGLE_AXIS_JOINTS
 
 
 def own_caps(reading: Reading, actuators: list[FileActuator], driven: Driven) -> dict[str, Span]:
-    """The actuators that are alone under a cap. It narrows their own range, which costs nothing."""
-    sensors = reading.document.listed("sensor")  # which read the force before a joint cuts it
+    """The cap of each actuator that is the only one on its joint or tendon, by its name.
+
+    Such a cap only narrows the actuator's own range of force, which adds no work to a step.
+    """
+    sensors = reading.document.listed("sensor")  # actuatorfrc reads the force before a joint's cap
     sensed = {each.attributes.get("actuator") for each in sensors if each.tag == "actuatorfrc"}
     found = {}
     for key, (first, *others) in _drivers(reading, actuators).items():
         cap = force_cap(reading, driven[key])
         is_direct = first.transmission and first.transmission[:2] == key
-        is_plain = first.law.gain_type != "dcmotor" and not _lifts(reading, key, driven[key])
+        is_plain = first.law.gain_type != "dcmotor" and not _compensates_gravity(
+            reading, key, driven[key]
+        )
         is_sensed = key[0] == "joint" and first.name in sensed
         if cap and not others and is_direct and is_plain and not is_sensed:
             found[first.name] = cap
@@ -31,12 +36,12 @@ def own_caps(reading: Reading, actuators: list[FileActuator], driven: Driven) ->
 def add_shared_caps(
     reading: Reading, actuators: list[FileActuator], driven: Driven, own: dict[str, Span]
 ) -> None:
-    """Those that their actuators are too weak to reach are left out."""
+    """Add the caps that are not in `own`, except those that their actuators cannot reach."""
     drivers, efforts = _drivers(reading, actuators), None
     sensed = any(each.tag == "jointactuatorfrc" for each in reading.document.listed("sensor"))
     for key, attributes in driven.items():
         (kind, name), cap = key, force_cap(reading, attributes)
-        if _lifts(reading, key, attributes):
+        if _compensates_gravity(reading, key, attributes):
             cap = cap if reading.is_on("actuation") else (0, 0)
             if cap or sensed:
                 reading.builder.limit_actuators(cap, joint=name, gravity=True)
@@ -49,7 +54,7 @@ def add_shared_caps(
                 reading.builder.limit_actuators(cap, joint=joint, tendon=tendon)
 
 
-def _lifts(reading: Reading, key: tuple[str, str], attributes: Attributes) -> bool:
+def _compensates_gravity(reading: Reading, key: tuple[str, str], attributes: Attributes) -> bool:
     """Whether a joint's actuators provide gravity compensation."""
     if key[0] != "joint" or not attributes.is_true("actuatorgravcomp"):
         return False

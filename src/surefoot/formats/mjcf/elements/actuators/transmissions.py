@@ -1,4 +1,4 @@
-"""Read what an actuator drives, and find what a force there meets in the reference pose."""
+"""Read what an actuator drives, and find the inertia that it meets in the reference pose."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -72,7 +72,7 @@ def add_rotor(reading: Reading, actuator: Attributes, drive: Transmission) -> No
     damping, armature = polynomial(reading, actuator, "damping"), actuator.number("armature", 0)
     if armature < 0:
         raise actuator.error("armature must not be negative")
-    if not drive.is_scalar or not (damping.any() or armature):  # MuJoCo gives them to no other
+    if not drive.is_scalar or not (damping.any() or armature):  # MuJoCo ignores them elsewhere
         return
     parts, square = getattr(reading.parts, f"{drive.kind}s"), drive.gear**2
     own, linear = parts[drive.name], max(float(damping[0]), 0.0)
@@ -85,7 +85,7 @@ def add_rotor(reading: Reading, actuator: Attributes, drive: Transmission) -> No
 
 
 class ReferencePose:
-    """Nothing is computed until it is asked for, since few files need it."""
+    """The actuators' moment arms and inertias at `qpos0`, computed only if a file needs them."""
 
     def __init__(
         self, reading: Reading, drives: dict[str, tuple[Transmission, Law]], driven: Driven
@@ -93,7 +93,7 @@ class ReferencePose:
         self._reading, self._drives, self._driven = reading, drives, driven
 
     def inertia(self, name: str) -> float:
-        """What an actuator's force meets. Several axes count by their mean mobility."""
+        """The inertia along an actuator. Several axes count by their mean mobility."""
         mobility = float(self._mobility.of_rows(self._arms(name)).mean())
         return 1 / mobility if mobility > NEGLIGIBLE else 0.0
 
@@ -103,7 +103,7 @@ class ReferencePose:
 
     @cached_property
     def model(self) -> Model:
-        """With a plain actuator on each transmission, and the limits' margins."""
+        """A draft with a plain actuator on each transmission, and limits narrowed by margins."""
         parts, builder = self._reading.parts, self._reading.builder
         kept = parts.actuators, dict(parts.joints), dict(parts.tendons), list(parts.report)
         parts.actuators = {}

@@ -1,4 +1,4 @@
-"""The meshes that MJCF makes from a few numbers. One without triangles is its points' hull."""
+"""Make MJCF's builtin meshes. One that has no triangles stands for its points' convex hull."""
 
 import itertools
 import math
@@ -42,12 +42,12 @@ def builtin_mesh(asset: Attributes) -> Mesh:
     if math.prod(counts) ** (2 if kind.startswith("super") else 1) > _MAX_POINTS:
         raise asset.error(f"a builtin mesh may have at most {_MAX_POINTS:,} points")
     vertices, triangles = make(*given)
-    # As MuJoCo holds them. It also hides the last bits of a machine's own sines and powers.
+    # MuJoCo holds float32. Rounding also hides how machines differ in their sines and powers.
     return Mesh(vertices.astype(np.float32).astype(np.float64), triangles)
 
 
 def inertia_mode(asset: Attributes, asked: str) -> str:
-    """One that encloses nothing is a shell."""
+    """A mesh's `inertia` mode. A builtin that encloses no volume counts as a shell."""
     kind = asset.text("builtin", "").strip()
     is_open = kind in ("square", "disc") or asset.array("params")[6:].tolist() == [2]
     return "shell" if kind == "plate" or (kind and is_open and asked == "legacy") else asked
@@ -68,13 +68,14 @@ def _cells(points: Floats, is_crossed: bool | Integers = False) -> Floats:
 
 
 def _joined(corners: Floats) -> Mesh:
-    """Of triangles (n, 3, 3), without those that have no area."""
+    """Weld triangles (n, 3, 3) into a mesh, and drop those with a repeated corner."""
     vertices, numbers = np.unique(corners.reshape(-1, 3) + 0.0, axis=0, return_inverse=True)
     triangles = numbers.reshape(-1, 3)
     return Mesh(vertices, triangles[(triangles != np.roll(triangles, 1, axis=1)).all(axis=1)])
 
 
 def _quartered(corners: Floats) -> Floats:
+    """Split each triangle into four, with the new corners on the unit sphere."""
     a, b, c = corners.transpose(1, 0, 2)
     ab, bc, ca = normalised(a + b), normalised(b + c), normalised(c + a)
     return np.stack([a, ab, ca, b, bc, ab, c, ca, bc, ab, bc, ca], axis=1).reshape(-1, 3, 3)
@@ -95,7 +96,7 @@ def _sphere(subdivisions: int) -> Mesh:
 
 
 def _hemisphere(resolution: int) -> Mesh:
-    """Four faces of an octahedron, cut into rows and blown up, with a flat base."""
+    """Four faces of an octahedron, subdivided and projected onto the sphere, and a flat base."""
     rows = resolution + 1
     steps = np.array([(i, j, rows - i - j) for i in range(rows) for j in range(rows - i)])
     x, y, z = np.eye(3)
@@ -121,7 +122,7 @@ def _circle(angles: Floats, exponent: float) -> Floats:
 
 
 def _revolved(ring: Floats, profile: Floats, is_crossed: bool) -> Mesh:
-    """`profile` has radii and heights, and `ring` is closed here."""
+    """Sweep a `profile` of radii and heights round a `ring` of points in the plane."""
     ring = np.r_[ring, ring[:1]]
     heights = np.broadcast_to(profile[:, 1:], (len(ring), len(profile), 1))
     points = np.concatenate([ring[:, None] * profile[:, :1], heights], axis=2)
@@ -141,7 +142,7 @@ def _supertorus(count: int, radius: float, minor: float, major: float) -> Mesh:
 
 
 def _middles(count: int, fovea: float = 0.0) -> Floats:
-    """Of the bins from −1 to 1. A fovea narrows those near 0."""
+    """The centres of `count` bins from −1 to 1. A fovea narrows those near 0."""
     edges = np.linspace(-1, 1, count + 1)
     edges = fovea * edges**5 + (1 - fovea) * edges
     return np.asarray(edges[1:] + edges[:-1]) / 2
@@ -160,7 +161,7 @@ def _plate(columns: int, rows: int) -> Mesh:
 
 
 def _rounded(points: Floats) -> Floats:
-    """Each square about the z axis becomes a circle."""
+    """Map each square about the z axis to a circle."""
     flat = points[..., :2]
     return np.concatenate(
         [normalised(flat) * np.abs(flat).max(axis=-1)[..., None], points[..., 2:]], -1

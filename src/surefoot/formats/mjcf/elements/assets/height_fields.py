@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.checks import Floats
-from surefoot.formats.mjcf.elements.assets.lookup import Assets, stand_in
+from surefoot.formats.mjcf.elements.assets.lookup import Assets, describe_guess
 from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.geometry.shapes import MAX_HEIGHTS
@@ -19,7 +19,7 @@ def read_heights(reading: Reading, assets: Assets, field: Attributes) -> Floats:
         if path is None:
             raise field.error(f"cannot find the file {field.text('file')!r}. {search}")
         if is_guess:
-            reading.repair(field.element, stand_in(field, path))
+            reading.repair(field.element, describe_guess(field, path))
         is_image = path.suffix.lower() == ".png" or field.text("content_type", "") == "image/png"
         rows = _read_image(field, path) if is_image else _read_binary(field, path)
     else:
@@ -41,7 +41,7 @@ def _checked(field: Attributes, rows: int, columns: int) -> tuple[int, int]:
 
 
 def _read_image(field: Attributes, path: Path) -> Floats:
-    """The top of the image is at +y. Of colours, red counts."""
+    """The top of the image is at +y. A colour image gives its red channel."""
     from PIL import Image  # slow to import, and few models need it
 
     try:

@@ -11,7 +11,7 @@ from surefoot.formats.xml.tree import Element
 
 
 class Assets:
-    """The assets with one tag, by name. One without a name has that of its file."""
+    """The assets with one tag, by name. One without a name is called after its file."""
 
     def __init__(self, reading: Reading, tag: str, elements: list[Element]) -> None:
         self._reading, self._tag = reading, tag
@@ -54,5 +54,5 @@ class Assets:
         return Search(list(dict.fromkeys(folder / file for folder in folders)), [])
 
 
-def stand_in(asset: Attributes, path: Path | None) -> str:
+def describe_guess(asset: Attributes, path: Path | None) -> str:
     return f"{asset.text('file')!r} is not where its name says, so {path} is used"

@@ -12,7 +12,7 @@ from surefoot.formats.finding import Search
 from surefoot.formats.meshes.decomposition import concavity_threshold, describe_pieces, read_pieces
 from surefoot.formats.meshes.reading import read_mesh
 from surefoot.formats.mjcf.elements.assets.builtin_meshes import builtin_mesh, inertia_mode
-from surefoot.formats.mjcf.elements.assets.lookup import stand_in
+from surefoot.formats.mjcf.elements.assets.lookup import describe_guess
 from surefoot.formats.mjcf.parse.attributes import LARGEST, Attributes
 from surefoot.formats.mjcf.parse.placement import unit
 from surefoot.formats.mjcf.reading import Reading
@@ -35,7 +35,7 @@ class MeshAsset:
             raise attributes.error("a builtin mesh can have no file and no vertices")
         self.is_generated = not (search or is_builtin or attributes.has("vertex"))  # by a plugin
         if self._path and self._is_guess:
-            reading.note("assumed", attributes.element, stand_in(attributes, self._path))
+            reading.note("assumed", attributes.element, describe_guess(attributes, self._path))
         self._max_corners = attributes.whole("maxhullvert", -1)
         if self._max_corners != -1 and self._max_corners < 4:
             raise attributes.error("maxhullvert must be -1, or at least 4")
@@ -50,7 +50,7 @@ class MeshAsset:
 
     @cached_property
     def mass_properties(self) -> MassProperties:
-        """At a density of 1."""
+        """Its mass and inertia at a density of 1."""
         mesh, mode = self.surface, self._mode
         if mode == "convex" or not len(mesh.triangles):
             mesh = self._hull(self._hull_points)
@@ -81,7 +81,7 @@ class MeshAsset:
         return self.surface if len(self.surface.triangles) else self._hull(self._hull_points)
 
     def as_visual(self) -> tuple[Path, Floats, Pose] | None:
-        """Its file, and the scale and then the pose that place it as `_placed` does, if any do."""
+        """The file, scale and pose that draw it as `_placed` puts it, or None if none can."""
         undo, scale = self._reference.inverse, np.diag(self._scale)
         commutes = np.array_equal(undo.matrix @ scale, scale @ undo.matrix)
         if not self._path or self._is_msh or not commutes:
@@ -97,7 +97,9 @@ class MeshAsset:
         """Its file, for a mass or a shape. A guessed file then counts as a repair."""
         assert self._path
         if self._is_guess:
-            self._reading.repair(self.attributes.element, stand_in(self.attributes, self._path))
+            self._reading.repair(
+                self.attributes.element, describe_guess(self.attributes, self._path)
+            )
         return self._path
 
     @cached_property
@@ -108,7 +110,7 @@ class MeshAsset:
 
     @cached_property
     def _hull_points(self) -> Floats:
-        """`maxhullvert` stops Qhull early, with MuJoCo's options and before any scaling."""
+        """The points of its hull. `maxhullvert` stops Qhull early, before scaling, as in MuJoCo."""
         points = self._as_written.vertices
         if self._max_corners > 0:
             from scipy.spatial import ConvexHull, QhullError
@@ -141,6 +143,7 @@ class MeshAsset:
         return Mesh(vertices.reshape(-1, 3), faces.astype(np.int64).reshape(-1, 3))
 
     def _placed(self, vertices: Floats) -> Floats:
+        """Apply the asset's `refpos`, `refquat` and `scale`."""
         moved = (vertices - self._reference.position) @ self._reference.matrix
         return np.asarray(moved * self._scale)
 

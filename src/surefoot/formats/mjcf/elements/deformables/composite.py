@@ -6,8 +6,8 @@ import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.formats.mjcf.elements.bodies import Tree
+from surefoot.formats.mjcf.elements.deformables.materials import GREY, rod_stiffness
 from surefoot.formats.mjcf.elements.deformables.meshes import rows_of
-from surefoot.formats.mjcf.elements.deformables.substance import GREY, rod_stiffness
 from surefoot.formats.mjcf.elements.geoms import collision_bits
 from surefoot.formats.mjcf.elements.plugins import plugin_name, plugin_settings
 from surefoot.formats.mjcf.elements.softness import contact_material

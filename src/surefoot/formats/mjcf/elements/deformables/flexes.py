@@ -9,7 +9,7 @@ from surefoot.checks import Floats, Integers
 from surefoot.formats.mjcf.elements.bodies import Placed, Tree
 from surefoot.formats.mjcf.elements.deformables import meshes
 from surefoot.formats.mjcf.elements.deformables.composite import add_composite
-from surefoot.formats.mjcf.elements.deformables.substance import GREY, Flex, substance
+from surefoot.formats.mjcf.elements.deformables.materials import GREY, Flex, flex_material
 from surefoot.formats.mjcf.elements.geoms import Geoms
 from surefoot.formats.mjcf.elements.visuals import Visuals
 from surefoot.formats.mjcf.parse.attributes import Attributes
@@ -84,7 +84,7 @@ class Flexes:
         return found
 
     def _add_flex(self, own: Attributes) -> None:
-        """A vertex takes the place of a body on three slides, and is pinned to any other."""
+        """Read a `<flex>`. A vertex replaces a body on three slides, and is pinned to others."""
         reading, parts = self._reading, self._reading.parts
         if own.has("node"):
             raise UnsupportedError("a flex with nodes is not supported")
@@ -109,7 +109,7 @@ class Flexes:
         self._add(name, own, points, elements, names, np.array(masses), pins, sliders)
 
     def _sliders(self) -> dict[str, list[str]]:
-        """The bodies that are only a point mass on three free slides, each with those."""
+        """The bodies that are only a point mass on three free slides, with the slides' names."""
         parts, joints = self._reading.parts, defaultdict(list)
         for joint in self._tree.joints:
             if own := parts.joints.get(joint.name):
@@ -158,7 +158,7 @@ class Flexes:
         flex = Flex(
             own, points, elements, mass, float(masses.max()), GREY if colour is None else colour[:3]
         )
-        values = substance(reading, flex, self._equality(name))
+        values = flex_material(reading, flex, self._equality(name))
         for body in (x for x in names if x in sliders):
             del reading.parts.bodies[body]
             for joint in sliders[body]:
@@ -193,7 +193,7 @@ class Flexes:
             return None
         own = self._reading.open(element, "equality")
         own.skip("flex")
-        self._reading.settled.add(element)
+        self._reading.fully_read.add(element)
         is_active = own.is_true("active", default=True) and self._reading.is_on("equality")
         return own if is_active else None
 

@@ -25,7 +25,7 @@ _OTHER_DIAGONAL = [[0, 2, 1], [2, 3, 1]]
 
 
 def generated(reading: Reading, geoms: Geoms, flex: Attributes) -> tuple[Floats, Integers]:
-    """In the element's own frame."""
+    """The points, in the `<flexcomp>`'s own frame, and the elements."""
     kind, dim = flex.choice("type", _TYPES, "mesh" if flex.has("mesh") else "grid"), dimension(flex)
     if kind == "gmsh":
         raise UnsupportedError("type 'gmsh' is not supported")
@@ -83,7 +83,7 @@ def grid_counts(flex: Attributes) -> Integers:
 
 
 def _cells(numbers: Integers) -> Integers:
-    """The corners of each cell of a grid of points' numbers."""
+    """The indices of each cell's corners, from a grid of the points' indices."""
     corners = itertools.product((np.s_[:-1], np.s_[1:]), repeat=numbers.ndim)
     return np.stack([numbers[corner].ravel() for corner in corners], axis=1)
 
@@ -104,7 +104,10 @@ def _grid(counts: Integers, spacing: Floats, is_disc: bool) -> tuple[Floats, Int
 
 
 def _shell(kind: str, counts: Integers, dim: int) -> tuple[Floats, Integers]:
-    """Within ±1. A solid has a point at the centre first, and a surface has no lid."""
+    """A box, cylinder or ellipsoid within ±1.
+
+    A solid's first point is its centre, and a surface has no lid.
+    """
     x, y, z = map(range, counts)
     ends = [(0, count - 1) for count in counts]
     floors, walls = (ends[2], z[1:-1]) if dim == 3 else ((0,), z[1:])
@@ -128,6 +131,7 @@ def _shell(kind: str, counts: Integers, dim: int) -> tuple[Floats, Integers]:
 
 
 def _fanned(centre: Floats, points: Floats, triangles: Integers) -> tuple[Floats, Integers]:
+    """Make a tetrahedron of each triangle and the centre, which becomes point 0."""
     return np.r_[[centre], points], np.pad(triangles + 1, ((0, 0), (1, 0)))
 
 

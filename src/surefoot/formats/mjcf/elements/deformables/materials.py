@@ -1,4 +1,4 @@
-"""What a flex is made of: its `<elasticity>`, `<edge>` and `<contact>`."""
+"""Read a flex's material: its `<elasticity>`, `<edge>` and `<contact>`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +24,7 @@ _HARD_STRAIN = {1: 1e-5, 2: 1e-3, 3: 1e-3}
 
 
 def _child(reading: Reading, flex: Attributes, tag: str) -> Attributes:
-    """Over those of its default classes. One that is left out has only their attributes."""
+    """A child's attributes, over those of its default classes. The child may be absent."""
     *inherited, own = ([x for x in layer.children if x.tag == tag] for layer in flex.layers)
     element = own[0] if own else flex.element.synthetic(tag)
     reading.opened.append(found := Attributes(element, [x for each in inherited for x in each]))
@@ -33,7 +33,7 @@ def _child(reading: Reading, flex: Attributes, tag: str) -> Attributes:
 
 @dataclass
 class Flex:
-    """In the world."""
+    """A flex's mesh, with its points in the world, and its mass."""
 
     attributes: Attributes
     points: Floats
@@ -57,8 +57,8 @@ def rod_stiffness(mass: float, length: float) -> float:
     return max(mass, 0.1 * length) * STANDARD_GRAVITY / _HARD_STRAIN[1]
 
 
-def substance(reading: Reading, flex: Flex, equality: Attributes | None) -> dict[str, Any]:
-    """`equality` has the softness of its edges' constraint, if it has one."""
+def flex_material(reading: Reading, flex: Flex, equality: Attributes | None) -> dict[str, Any]:
+    """The builder's material. `equality` is the constraint on the flex's edges, if any."""
     own, dim = flex.attributes, flex.dim
     elasticity, edge, contact = (_child(reading, own, x) for x in ("elasticity", "edge", "contact"))
     kind = edge.choice("equality", ("false", "true", "vert", "strain"), "false")
@@ -125,7 +125,7 @@ def _refuse_unsupported(elasticity: Attributes, contact: Attributes, dim: int) -
 def _of_edges(
     reading: Reading, flex: Flex, edge: Attributes, equality: Attributes | None
 ) -> tuple[float, float]:
-    """The modulus times the section that its edges' springs make, and their damping in s."""
+    """The modulus times the section that matches its edges' springs, and their damping in s."""
     edges = edges_of(flex.elements)
     lengths = measures(flex.points, edges)
     stiffness, damping = edge.number("stiffness", 0), edge.number("damping", 0)
@@ -144,7 +144,7 @@ def _of_edges(
         stiffness += mass * (1 / (time * ratio) ** 2 if time > 0 else -time)
         damping += mass * (2 / time if time > 0 else -ratio)
     if damping and not stiffness:
-        reading.go_without(edge.element, "a damper on edges that have no spring is not supported")
+        reading.unsupported(edge.element, "a damper on edges that have no spring is not supported")
     if stiffness and flex.dim > 1:
         message = "its edges' springs are an elastic material"
         reading.note("assumed", flex.attributes.element, message)

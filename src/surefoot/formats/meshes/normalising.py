@@ -1,7 +1,7 @@
-"""Put a mesh file into the spelling of its format that trimesh reads without loss.
+"""Rewrite a mesh file in the subset of its format that trimesh reads without loss.
 
-trimesh passes over what it does not understand. So each `plain_` function also counts the file's
-triangles, as a check on what comes back.
+trimesh skips what it does not understand. So each `normalised_` function returns the number of the
+file's triangles with the new content, as a check on what trimesh reads.
 """
 
 import codecs
@@ -19,8 +19,8 @@ _STL_HEADER, _STL_TRIANGLE = 84, 50  # bytes
 _GLTF_FAN = 6
 
 
-def plain_obj(content: bytes, first_object: bool, textured: bool = False) -> tuple[bytes, int]:
-    """Vertices, materials, and triangles that number their vertices from the start of the file.
+def normalised_obj(content: bytes, first_object: bool, textured: bool = False) -> tuple[bytes, int]:
+    """Keep only vertices, materials and triangles, with indices from the start of the file.
 
     `textured` keeps the texture coordinates too. A corner that lacks them gets the first.
     """
@@ -70,7 +70,7 @@ def _texture_corner(word: str, so_far: int, count: int) -> str:
     return f"/{number if 1 <= number <= count else 1}"
 
 
-def plain_stl(content: bytes) -> tuple[bytes, int]:
+def normalised_stl(content: bytes) -> tuple[bytes, int]:
     # A binary file may begin with "solid" too, but the top byte of its count is never text.
     if content[_STL_HEADER - 1 : _STL_HEADER] == b"\0" and content[:2] != codecs.BOM_UTF16_LE:
         triangles = int.from_bytes(content[_STL_HEADER - 4 : _STL_HEADER], "little")
@@ -91,7 +91,7 @@ def plain_stl(content: bytes) -> tuple[bytes, int]:
     return f"solid\n{lines}endsolid\n".encode(), triangles
 
 
-def plain_dae(content: bytes, materials: bool) -> tuple[bytes, int]:
+def normalised_dae(content: bytes, materials: bool) -> tuple[bytes, int]:
     """Drop line strips and broken materials, for either of which trimesh skips a whole mesh."""
     root = ElementTree.fromstring(content.lstrip())
     by_url = {f"#{each.get('id')}": each for each in root.iterfind(".//{*}node[@id]")}
