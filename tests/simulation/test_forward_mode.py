@@ -1,6 +1,5 @@
 """Tangents of rollouts, against their gradients and against differences."""
 
-import warnings
 from functools import cache
 
 import numpy as np
@@ -230,8 +229,6 @@ def test_a_tangent_that_overflows_is_zero_and_flagged(name, bad):
     for result, array in found.items():
         assert not by_world(result, array)[1].any()
         assert_same_bits(by_world(result, array)[::2], by_world(result, expected[result])[::2])
-    with warnings.catch_warnings(action="error"):
-        push_forward(recorded.rollout, tangents, quietly=True)
 
 
 def test_a_tangent_must_fit_an_input():

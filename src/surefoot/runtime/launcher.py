@@ -207,21 +207,16 @@ class BoundKernel(Generic[A]):
 
     def prepare(self, worlds: int, args: A, schedule: Schedule = ONE_THREAD) -> Callable[[], None]:
         """A launch on a CPU that one thread at a time can repeat. Its contact capacity is fixed."""
-        bound = self._bound()
-        assert isinstance(bound, CpuLauncher)
+        bound = self._bound_on_cpu()
         return bound.prepare(worlds, vars(args), threads=schedule.threads, long=schedule.is_long)
 
     def prepare_alone(self, worlds: int, *variants: A) -> list[Callable[[], None]]:
         """`prepare`, for one thread. Each launch finds the working memory as the last left it."""
-        bound = self._bound()
-        assert isinstance(bound, CpuLauncher)
-        return bound.prepare_alone(worlds, *map(vars, variants))
+        return self._bound_on_cpu().prepare_alone(worlds, *map(vars, variants))
 
     def planned(self, args: A) -> PlannedLaunch:
         """A launch on a CPU, for a `Plan`. Its contact capacity is fixed."""
-        bound = self._bound()
-        assert isinstance(bound, CpuLauncher)
-        return bound.planned(vars(args))
+        return self._bound_on_cpu().planned(vars(args))
 
     def queue(
         self, worlds: int, args: A, allocate: Callable[[int], Resident], *, is_awaited: bool
@@ -278,6 +273,11 @@ class BoundKernel(Generic[A]):
         values = launcher.device.allocate(precision, Kind.REAL, worlds, size)
         first = launcher.device.allocate(precision, Kind.INDEX, worlds, controls + 1)
         return Recording(capacity, values, first)
+
+    def _bound_on_cpu(self) -> CpuLauncher:
+        bound = self._bound()
+        assert isinstance(bound, CpuLauncher)
+        return bound
 
     def _bound(self) -> Launch:
         capacity = self._launcher.contact_capacity

@@ -14,12 +14,7 @@ from surefoot.model.parameters import PARAMETERS
 from surefoot.runtime.status import Status, announce
 from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray, flatten
-from surefoot.simulation.calls import (
-    WITHOUT_GRADIENT,
-    Stepwise,
-    params_of,
-    series_shapes,
-)
+from surefoot.simulation.calls import WITHOUT_GRADIENT, Stepwise, params_of, series_shapes
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.functions import NAMED_OUTPUTS, by_name
 from surefoot.simulation.housekeeping import apply, copy_unmarked, mark_excess, sum_over_worlds
@@ -76,9 +71,7 @@ def _named_seeds(model: Model, output: str, seeds: object, shape: tuple[int, ...
 
 
 @in_default_mode
-def pull_back(
-    rollout: Rollout, seeds: Mapping[str, Resident], *, quietly: bool = False
-) -> dict[str, Resident]:
+def pull_back(rollout: Rollout, seeds: Mapping[str, Resident]) -> dict[str, Resident]:
     """The gradient by each of a rollout's inputs, and "status". Seeds are named like results."""
     engine, call, start = rollout.engine, rollout.call, rollout.start
     kernel = engine.kernel(start.overridden, backward, rollout.recipe, bool(start.parameters))
@@ -121,8 +114,7 @@ def pull_back(
     clear_flagged(engine, found, flags)
     for name, array in found.items():
         found[name] = as_given(engine, array, rollout.shapes[name], name in rollout.shared)
-    if not quietly:
-        announce(flags, "Their gradients are set to zero.", engine.on_failure)
+    announce(flags, "Their gradients are set to zero.", engine.on_failure)
     status = rollout.status | flags
     time = np.where(status == 0, np.asarray(seeds.get("final.time", 0.0), np.float64), 0)
     if "time" in found:

@@ -24,21 +24,25 @@ from surefoot.simulation.engine import Engine
 from surefoot.simulation.held import as_numbers
 from surefoot.simulation.output_names import Request
 from surefoot.simulation.outputs import Outputs
-from surefoot.simulation.state import (
-    FIELDS,
-    MOTION,
-    State,
-    lacks_axis,
-    require_flags,
-    with_axis,
-)
+from surefoot.simulation.state import FIELDS, MOTION, State, lacks_axis, require_flags, with_axis
 
 Params: TypeAlias = Mapping[str, AnyArray] | None
 
 MAX_SUBSTEPS = 2**24  # the kernels count steps in reals
 _WHOLE_NUMBERS = frozenset({"status", "final.status", "parts"})
 WITHOUT_GRADIENT = _WHOLE_NUMBERS | {"q_remainder", "final.q_remainder"}
-ON_HOST = _WHOLE_NUMBERS | {"time", "final.time"}  # the bookkeeping, which a GPU leaves there
+ON_HOST = _WHOLE_NUMBERS | {"time", "final.time"}  # these stay on the host in a GPU's rollout
+# The shape of one world's entry of an input: the name of a size of the model, then any row's width.
+_ENTRIES: dict[str, tuple[str] | tuple[str, int]] = {
+    "q": ("nq",),
+    "v": ("nv",),
+    "act": ("na",),
+    "q_remainder": ("nq",),
+    "ctrl": ("nu",),
+    "forces": ("nbody", 6),
+    "mocap": ("nmocap", 7),
+    "active": ("nconstraint",),
+}
 
 
 class Stepwise(NamedTuple):
@@ -106,6 +110,9 @@ def check_call(
     return call, given
 
 
+check_step = partial(check_call, keep="final", single=True)
+
+
 def new_call(
     engine: Engine,
     worlds: int,
@@ -140,16 +147,12 @@ def broadcast(engine: Engine, state: object, params: object, *axes: tuple[int, .
     start = check_start(engine, state, None)
     numbers = sum(math.prod(array.shape) for array in start.values())
     require_memory(f"a state of {worlds:,} worlds", worlds * 8 * (numbers + 1))
-    return dataclasses.replace(state, **start, failures=(), outputs=Outputs())[
-        np.zeros(worlds, int)
-    ]
+    single = dataclasses.replace(state, **start, failures=(), outputs=Outputs())
+    return single[np.zeros(worlds, int)]
 
 
 def _shape_of(name: str, value: object) -> tuple[int, ...]:
     return () if value is None else tuple(arrays.as_array(name, value).shape)
-
-
-check_step = partial(check_call, keep="final", single=True)
 
 
 def _require_memory_for_path(engine: Engine, call: Call, given: Mapping[str, AnyArray]) -> None:
@@ -219,17 +222,17 @@ def entry_of(engine: Engine, name: str) -> tuple[int, ...]:
     model = engine.model
     if name in ("time", "status"):
         return ()
-    sizes = {
-        "q": model.nq,
-        "v": model.nv,
-        "act": model.na,
-        "q_remainder": model.nq,
-        "ctrl": model.nu,
-    }
-    if name in sizes:
-        return (sizes[name],)
-    entries = {"forces": (model.nbody, 6), "mocap": (model.nmocap, 7)}
-    return (entries | {"held": (held_size(model),), "active": (model.nconstraint,)})[name]
+    if name == "held":
+        return (held_size(model),)
+    size, *row = _ENTRIES[name]
+    return getattr(model, size), *row
+
+
+def dtype_of(engine: Engine, name: str) -> np.dtype[Any]:
+    """The element type of a call's input or result."""
+    if name in ON_HOST:
+        return np.dtype(np.int32 if name in _WHOLE_NUMBERS else np.float64)
+    return engine.dtype
 
 
 def is_squeezed(engine: Engine, state: object, given: Mapping[str, AnyArray]) -> bool:

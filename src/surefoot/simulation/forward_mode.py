@@ -27,9 +27,7 @@ from surefoot.simulation.state import MOTION
 
 
 @in_default_mode
-def push_forward(
-    rollout: Rollout, tangents: Mapping[str, Resident], *, quietly: bool = False
-) -> dict[str, Resident]:
+def push_forward(rollout: Rollout, tangents: Mapping[str, Resident]) -> dict[str, Resident]:
     """The tangent of each of a rollout's results that has one, and "status".
 
     `tangents` are named and shaped like the rollout's inputs. Missing ones are 0.
@@ -77,8 +75,7 @@ def push_forward(
     time = np.where(rollout.status == 0, np.asarray(tangents.get("time", 0.0), np.float64), 0)
     flags[~np.isfinite(time)] |= Status.GRADIENT_OVERFLOW
     clear_flagged(engine, found, flags)
-    if not quietly:
-        announce(flags, "Their tangents are set to zero.", engine.on_failure)
+    announce(flags, "Their tangents are set to zero.", engine.on_failure)
     found = {name: array.reshape(shapes.get(name, array.shape)) for name, array in found.items()}
     on_host = {"final.time": np.where(flags == 0, time, 0), "status": rollout.status | flags}
     return rollout.deliver(found) | on_host

@@ -54,39 +54,38 @@ class Named(dict[str, Any]):
         raise MissingKeyError(unknown_name(self._what, name, self) + self._advice)
 
 
-NAMED_OUTPUTS = {"sensors": "sensor", "vertex_position": "deformable"}  # and what has the names
+# The outputs that the caller gets as a dict, each with the kind of part whose names are its keys.
+NAMED_OUTPUTS = {"sensors": "sensor", "vertex_position": "deformable"}
 
 
 def by_name(model: Model, output: str, values: AnyArray, trailing: int = 0) -> dict[str, AnyArray]:
-    """One of the `NAMED_OUTPUTS` as the caller gets it. Its axes are before the `trailing` ones."""
-    if output == "sensors":
-        return _by_sensor(model, values, trailing)
-    whole = (slice(None),) * (values.ndim - 2 - trailing)
+    """Split the one array of an output in `NAMED_OUTPUTS` into a view for each name.
+
+    The output's own axes come last in `values`, but for `trailing` more, such as a Jacobian's.
+    """
+    views = (_by_sensor if output == "sensors" else _by_deformable)(model, values, trailing)
+    # PyTorch's and JAX's transformations look only into a plain dict.
+    return Named(NAMED_OUTPUTS[output], views) if arrays.library_of([values]) == "numpy" else views
+
+
+def _by_deformable(model: Model, positions: AnyArray, trailing: int) -> dict[str, AnyArray]:
+    whole = (slice(None),) * (positions.ndim - 2 - trailing)
     starts = np.searchsorted(model.vertex_deformable, np.arange(model.ndeformable + 1)).tolist()
     spans = zip(model.deformable_names, itertools.pairwise(starts), strict=True)
-    return _named("deformable", {name: values[*whole, a:b] for name, (a, b) in spans}, values)
-
-
-def _named(what: str, views: dict[str, AnyArray], whole: AnyArray) -> dict[str, AnyArray]:
-    """PyTorch's and JAX's transformations look only into a plain dict."""
-    return Named(what, views) if arrays.library_of([whole]) == "numpy" else views
+    return {name: positions[*whole, start:stop] for name, (start, stop) in spans}
 
 
 def _by_sensor(model: Model, readings: AnyArray, trailing: int) -> dict[str, AnyArray]:
-    """Views of the one array that the kernels fill, each in its sensor's shape.
-
-    The readings are on its last axis, or so many `trailing` axes before that.
-    """
+    """Each view has its sensor's own shape."""
     spans = itertools.pairwise(itertools.accumulate(model.sensor_sizes.tolist(), initial=0))
     axis = readings.ndim - 1 - trailing
     before, after, whole = readings.shape[:axis], readings.shape[axis + 1 :], (slice(None),) * axis
-    views = {
+    return {
         name: readings[*whole, start:stop].reshape((*before, *shape, *after))
         for name, shape, (start, stop) in zip(
             model.sensor_names, model.sensor_shapes, spans, strict=True
         )
     }
-    return _named("sensor", views, readings)
 
 
 class WorldView:

@@ -23,7 +23,7 @@ from surefoot.simulation.functions import NAMED_OUTPUTS, Named, by_name
 from surefoot.simulation.housekeeping import StateCheck, mark_bad_state
 from surefoot.simulation.kernels.control import ControlArguments, Recipe
 from surefoot.simulation.kernels.forward import ForwardArguments, RolloutCounters, forward
-from surefoot.simulation.kernels.screen import ScreenArguments, screen
+from surefoot.simulation.kernels.screen import ScreenArguments, screen_kernel
 from surefoot.simulation.outputs import Outputs
 from surefoot.simulation.rollout import time_after
 from surefoot.simulation.selection import indexed
@@ -249,8 +249,7 @@ def _checks(
         return of_state * 2
     unused = StateArrays(*map(np.copy, state)), {n: x.copy() for n, x in params.items()}
     args = ScreenArguments(check, np.ones(1, engine.dtype), params, *unused)
-    sizes = tuple(sorted((name, each.shape[1]) for name, each in params.items()))
-    return engine.kernel(NO_OVERRIDES, screen, sizes).prepare_alone(worlds, args) + of_state
+    return screen_kernel(engine, params).prepare_alone(worlds, args) + of_state
 
 
 def _copier(engine: Engine, output: str, array: NDArray[Any]) -> Callable[[], Any]:

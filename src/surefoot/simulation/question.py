@@ -6,8 +6,6 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
-from surefoot.errors import SurefootError
-
 HostArrays: TypeAlias = dict[str, NDArray[Any]]
 
 
@@ -30,6 +28,6 @@ class Question(ABC):
     def pull_back(self, given: HostArrays, seeds: HostArrays) -> HostArrays:
         """The gradient by each input, in its shape. A result without a seed counts as zero."""
 
+    @abstractmethod
     def push_forward(self, given: HostArrays, tangents: HostArrays) -> HostArrays:
         """The tangent of each result. An input without a tangent counts as constant."""
-        raise SurefootError("this call has reverse mode only")

@@ -18,6 +18,7 @@ from surefoot.compiler.host_memory import HOST
 from surefoot.errors import ArgumentError, MissingKeyError, unknown_name
 from surefoot.files import PathLike, reading_archive, save_archive
 from surefoot.model.model import Model
+from surefoot.physics.world import World
 from surefoot.runtime.status import Status
 from surefoot.simulation import arrays, selection
 from surefoot.simulation.arrays import AnyArray, Reals
@@ -34,6 +35,11 @@ class StateArrays(NamedTuple):
     act: Resident
     held: Resident
     q_remainder: Resident = None  # a path and a gradient have none
+
+    def copy_into(self, world: World) -> None:
+        """Inside a kernel: make these arrays the state of `world`."""
+        for array, given in zip(StateArrays(**world.state), self, strict=True):
+            array.copy_from(given)
 
 
 CARRIED = StateArrays._fields

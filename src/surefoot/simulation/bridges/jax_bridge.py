@@ -11,13 +11,18 @@ from surefoot.simulation.bridges import jax_primitive
 from surefoot.simulation.bridges.jax_function import Arrays, Layout
 from surefoot.simulation.bridges.jax_query import EvaluationFunction, QueryFunction
 from surefoot.simulation.bridges.jax_rollout import RolloutFunction
-from surefoot.simulation.calls import STEPWISE, WITHOUT_GRADIENT, Call, entry_of, series_shapes
+from surefoot.simulation.calls import (
+    STEPWISE,
+    WITHOUT_GRADIENT,
+    Call,
+    dtype_of,
+    entry_of,
+    series_shapes,
+)
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.queries.evaluation import Evaluation
 from surefoot.simulation.question import Question
 from surefoot.simulation.state import FIELDS
-
-_DTYPES: dict[str, Any] = {"time": np.float64, "status": np.int32, "parts": np.int32}
 
 
 def run(engine: Engine, call: Call, given: Arrays, budget: int | None) -> Arrays:
@@ -45,7 +50,7 @@ def query(engine: Engine, question: Question, given: Arrays) -> Arrays:
 def _layout(
     engine: Engine, name: str, entry: tuple[int, ...], steps: tuple[int, ...] = ()
 ) -> Layout:
-    dtype = jax.dtypes.canonicalize_dtype(_DTYPES.get(name.removeprefix("final."), engine.dtype))
+    dtype = jax.dtypes.canonicalize_dtype(dtype_of(engine, name))
     return Layout(name, tuple(entry), np.dtype(dtype), name not in WITHOUT_GRADIENT, steps)
 
 

@@ -25,7 +25,7 @@ from surefoot.runtime.records import Recording, record_size
 from surefoot.simulation.calls import params_of
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.housekeeping import Elementwise, StateCheck, mark_excess
-from surefoot.simulation.kernels.screen import ScreenArguments, screen
+from surefoot.simulation.kernels.screen import ScreenArguments, screen_kernel
 from surefoot.simulation.state import CARRIED, StateArrays
 
 _IS_WITHIN = """
@@ -113,8 +113,7 @@ class Planner:
             state_of({name: self.rows(given[name].shape[-1]) for name in CARRIED}),
             {name: self.rows(each.shape[-1]) for name, each in params.items()},
         )
-        sizes = tuple(sorted((name, each.shape[-1]) for name, each in params.items()))
-        self.launch(self.engine.kernel(NO_OVERRIDES, screen, sizes), args)
+        self.launch(screen_kernel(self.engine, params), args)
         self.require_equal(marks)
 
     def recording(self, form: TapeFormat, capacity: int) -> Recording:

@@ -16,14 +16,7 @@ from torch import Tensor
 from surefoot import checks
 from surefoot.errors import SurefootError
 from surefoot.simulation.bridges.torch_calls import Work, smooth_results
-from surefoot.simulation.calls import (
-    ON_HOST,
-    STEPWISE,
-    WITHOUT_GRADIENT,
-    Call,
-    entry_of,
-    series_shapes,
-)
+from surefoot.simulation.calls import STEPWISE, Call, dtype_of, entry_of, series_shapes
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.state import FIELDS
 
@@ -77,10 +70,8 @@ class Operation:
 
     def dtype_of(self, name: str) -> torch.dtype:
         """Of a result, or of the gradient by an input."""
-        if name in ON_HOST:
-            return torch.int32 if name in WITHOUT_GRADIENT else torch.float64
-        real: torch.dtype = getattr(torch, self.engine.dtype.name)
-        return real
+        dtype: torch.dtype = getattr(torch, dtype_of(self.engine, name).name)
+        return dtype
 
     def folded(self, count: int, batched: Collection[str]) -> Operation:
         """`count` such calls as one, whose worlds are those of each in turn.

@@ -16,20 +16,26 @@ from surefoot.compiler.host_memory import HOST
 from surefoot.errors import ArgumentError
 from surefoot.model.table import LARGEST_PARAMETER
 from surefoot.runtime.arguments import Arguments
-from surefoot.runtime.launcher import NO_OVERRIDES, BoundKernel
+from surefoot.runtime.launcher import BoundKernel
 from surefoot.runtime.records import NO_RECORDING
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.bridges.torch_exchange import Exchange, require_dense
-from surefoot.simulation.calls import STEPWISE, Call, Stepwise, entry_of, params_of, series_shapes
+from surefoot.simulation.calls import (
+    STEPWISE,
+    Call,
+    Stepwise,
+    dtype_of,
+    entry_of,
+    params_of,
+    series_shapes,
+)
 from surefoot.simulation.failures.deferred import DeferredFailures
 from surefoot.simulation.housekeeping import StateCheck
 from surefoot.simulation.kernels.control import ControlArguments, Recipe
 from surefoot.simulation.kernels.forward import ForwardArguments, RolloutCounters, forward
-from surefoot.simulation.kernels.screen import ScreenArguments, screen
+from surefoot.simulation.kernels.screen import ScreenArguments, screen_kernel
 from surefoot.simulation.rollout import time_after
 from surefoot.simulation.state import CARRIED, FIELDS, MOTION, StateArrays
-
-_BOOKKEEPING: dict[str, np.dtype[Any]] = {"time": np.dtype("f8"), "status": np.dtype("i4")}
 
 
 @in_default_mode
@@ -68,7 +74,7 @@ class _Step:
 
     def take(self, name: str, array: AnyArray) -> Tensor:
         """With an axis of worlds. If failures are deferred it is a copy, to explain them with."""
-        dtype, worlds = _BOOKKEEPING.get(name, self._engine.dtype), self._call.worlds
+        dtype, worlds = dtype_of(self._engine, name), self._call.worlds
         if isinstance(array, Tensor):
             require_dense(name, array)
             own = getattr(torch, dtype.name)
@@ -132,8 +138,7 @@ class _Step:
         flags = self._empty(self._call.worlds, 1)
         check = StateCheck(state, self._rows(flags))
         args = ScreenArguments(check, self._rows(has_time.to(self._real)), given, start, params)
-        sizes = tuple(sorted((name, each.shape[1]) for name, each in given.items()))
-        self._queue(self._engine.kernel(NO_OVERRIDES, screen, sizes), args)
+        self._queue(screen_kernel(self._engine, given), args)
         return start, params, flags
 
     def _from_host(self, name: str, array: AnyArray) -> Tensor:

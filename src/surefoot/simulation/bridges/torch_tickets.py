@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from surefoot.simulation.failures.failure import Failure
+from surefoot.simulation.failures.lazy import LazyFailures
 
 
 class _Memory(np.ndarray[Any, Any]):
@@ -44,14 +45,13 @@ def redeem(ticket: Tensor) -> Any:
     return None if memory is None else memory.held
 
 
-class CompiledFailures(Sequence[Failure]):
+class CompiledFailures(LazyFailures):
     """The failures of a call in a compiled graph, which are not known when it is traced."""
 
     def __init__(self, ticket: Tensor, status: Tensor | None = None) -> None:
         self.ticket, self._status = ticket, status
 
     def with_status(self, status: Tensor) -> CompiledFailures:
-        """For a copy of the state, in which some flags may have been cleared."""
         return CompiledFailures(self.ticket, status)
 
     def __iter__(self) -> Iterator[Failure]:
@@ -60,15 +60,3 @@ class CompiledFailures(Sequence[Failure]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
-
-    def __getitem__(self, key: Any) -> Any:
-        return tuple(iter(self))[key]
-
-    def __eq__(self, other: object) -> bool:
-        return self is other or tuple(iter(self)) == other
-
-    def __repr__(self) -> str:
-        return repr(tuple(iter(self)))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return tuple, (list(iter(self)),)

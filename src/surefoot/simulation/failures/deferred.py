@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -14,12 +13,13 @@ from surefoot.simulation.calls import STEPWISE, Call
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.failures.diagnose import Diagnosis, diagnose
 from surefoot.simulation.failures.failure import Failure
+from surefoot.simulation.failures.lazy import LazyFailures
 from surefoot.simulation.failures.reporting import MAX_EXPLAINED, store
 from surefoot.simulation.state import CARRIED
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DeferredFailures(Sequence[Failure]):
+class DeferredFailures(LazyFailures):
     """It reads the device each time that it is used, since a CUDA graph may have been replayed.
 
     Nobody may have asked an earlier step, so the worlds that it flagged follow this step's own.
@@ -32,7 +32,6 @@ class DeferredFailures(Sequence[Failure]):
     _capacity: int  # for each world's contacts
 
     def with_status(self, status: AnyArray) -> DeferredFailures:
-        """For a copy of the state, in which some flags may have been cleared."""
         return replace(self, _final={**self._final, "status": status})
 
     def __len__(self) -> int:
@@ -42,18 +41,6 @@ class DeferredFailures(Sequence[Failure]):
         failures = tuple(map(self._explain, self._flagged()))
         store(self._engine, tuple(each for each in failures if each.has_inputs))
         return iter(failures)
-
-    def __getitem__(self, key: Any) -> Any:
-        return tuple(iter(self))[key]
-
-    def __eq__(self, other: object) -> bool:
-        return self is other or tuple(iter(self)) == other
-
-    def __repr__(self) -> str:
-        return repr(tuple(iter(self)))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return tuple, (list(iter(self)),)
 
     def _flagged(self) -> list[int]:
         before, after = (to_numpy("status", each["status"]) for each in (self._given, self._final))

@@ -9,7 +9,7 @@ from surefoot.runtime.arguments import Batch, ByName, Integer, KeptReals, Wanted
 from surefoot.runtime.records import StepArguments
 from surefoot.simulation.calls import Stepwise
 from surefoot.simulation.kernels.control import Control, ControlArguments, Recipe
-from surefoot.simulation.kernels.forward import RolloutCounters
+from surefoot.simulation.kernels.forward import read_counter
 from surefoot.simulation.kernels.passes import BackwardPass
 from surefoot.simulation.state import MOTION, StateArrays
 
@@ -75,7 +75,7 @@ def _end_to_end(arrays: Iterable[Array[Any]]) -> Iterable[tuple[Array[Any], Inde
 def _pull_back_control(
     args: BackwardArguments, control: Control, run: BackwardPass, given: list[Array[Any]], t: Index
 ) -> None:
-    active = t.to_real() < args.counters[RolloutCounters._fields.index("controls")]
+    active = t.to_real() < read_counter(args, "controls")
     inputs = [*given, control.world.ctrl]
     control.read(t)
     run.go_to_start_of(t)

@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from surefoot.compiler import Index, Variable, branch, loop, real, where
+from surefoot.compiler import Index, Real, Variable, branch, loop, real, where
 from surefoot.physics.state import all_within
 from surefoot.runtime.arguments import Batch, ByName, Integer, at_step
 from surefoot.runtime.records import StepArguments
@@ -18,6 +18,11 @@ class RolloutCounters(NamedTuple):
     steps: Any  # that the world finished
     controls: Any  # likewise
     records: Any  # how many its block made, even if they did not fit
+
+
+def read_counter(args: StepArguments, name: str) -> Real:
+    """Inside a kernel: one of the `RolloutCounters` that the forward pass reported."""
+    return args.counters[RolloutCounters._fields.index(name)]
 
 
 class ForwardArguments(StepArguments):
@@ -40,8 +45,7 @@ def simulate(args: ForwardArguments, recipe: Recipe) -> Control:
         control = Control(recipe, args.controls)
         control.step.set_up()
     run, controls_done = ForwardPass(control.step, args, args.status[0]), Variable(real(0))
-    for array, start in zip(StateArrays(**control.world.state), args.start, strict=True):
-        array.copy_from(start)
+    args.start.copy_into(control.world)
     run.start()
     for t in loop(0, args.controls.count):
         run.mark(t)

@@ -21,7 +21,7 @@ from surefoot.physics.vectors import Quat, Vec3
 from surefoot.runtime.arguments import Batch, Integer, at_step
 from surefoot.runtime.status import Status
 from surefoot.simulation.kernels.control import Control, Recipe
-from surefoot.simulation.kernels.forward import ForwardArguments, RolloutCounters, simulate
+from surefoot.simulation.kernels.forward import ForwardArguments, read_counter, simulate
 from surefoot.simulation.kernels.passes import TangentPass
 from surefoot.simulation.kernels.tangent import push_through_control
 
@@ -37,8 +37,8 @@ class LinearizationArguments(ForwardArguments):
 
 def linearization(args: LinearizationArguments, recipe: Recipe) -> None:
     control = simulate(args, recipe)
-    run, counters = TangentPass(control.step, args), args.counters
-    active, records = (counters[RolloutCounters._fields.index(n)] for n in ("controls", "records"))
+    run = TangentPass(control.step, args)
+    active, records = read_counter(args, "controls"), read_counter(args, "records")
     # The host launches it again if the records did not fit.
     with branch(most(records) < args.recording.capacity):
         for number in loop(0, args.columns):

@@ -84,8 +84,7 @@ class _Evaluation:
         recipe = Recipe(features, (), quantity.inputs, quantity.functions)
         world = (control := Control(recipe, ControlArguments.traced())).world
         self.set_up = Stage(control.step.set_up if quantity.collides else world.set_up_masses)
-        for array, given in zip(StateArrays(**world.state), args.state, strict=True):
-            array.copy_from(given)
+        args.state.copy_into(world)
         vectors, start = quantity.vectors(control), index(0)
         self.vectors = []  # each with its first column
         for array in vectors:

@@ -38,12 +38,7 @@ class CastArguments(Arguments):
     count: Integer
 
 
-class ShadeArguments(Arguments):
-    params: ByName
-    state: StateArrays
-    rays: Batch
-    answer: Batch
-    count: Integer
+class ShadeArguments(CastArguments):
     lighting: Batch  # the ambient light, and then each `Light`
     lights: Integer  # or −1 for the sun
     layers: Integer  # a ray passes out through one less than so many shapes that it starts in
@@ -92,10 +87,9 @@ def shade(args: ShadeArguments, features: Features) -> None:
             args.answer[number * 3 + k] = value
 
 
-def _scene(args: CastArguments | ShadeArguments, features: Features) -> Scene:
+def _scene(args: CastArguments, features: Features) -> Scene:
     world = World(features)
-    for array, given in zip(StateArrays(**world.state), args.state, strict=True):
-        array.copy_from(given)
+    args.state.copy_into(world)
     world.set_up()
     world.kinematics.update()
     return Scene(world)

@@ -1,11 +1,13 @@
 """The kernel that does `CheckedStart`'s work with no help from the host, and gives its bits."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from surefoot.compiler import (
     Array,
     Mask,
     Real,
+    Resident,
     Variable,
     argument,
     batch,
@@ -17,6 +19,7 @@ from surefoot.compiler import (
 from surefoot.model.parameters import LIMIT_PAIRS, PARAMETERS, USER_PARAMETER
 from surefoot.model.table import is_crossed
 from surefoot.runtime.arguments import Arguments, Batch, ByName
+from surefoot.runtime.launcher import NO_OVERRIDES, BoundKernel, Launcher
 from surefoot.runtime.status import Status
 from surefoot.simulation.housekeeping import StateCheck, mark_bad_state
 from surefoot.simulation.state import SIZES, StateArrays
@@ -52,6 +55,14 @@ def screen(args: ScreenArguments, sizes: tuple[tuple[str, int], ...]) -> None:
                 is_faulty.set(is_faulty.get() | is_crossed(lower[k], upper[k]))
     of_state = where(is_bad, float(Status.BAD_STATE), 0)
     args.check.marks[0] = of_state + where(is_faulty.get(), float(Status.BAD_PARAMETER), 0)
+
+
+def screen_kernel(
+    launcher: Launcher, params: Mapping[str, Resident]
+) -> BoundKernel[ScreenArguments]:
+    """`screen`, compiled for a call that overrides `params`. The last axis of each is its size."""
+    sizes = tuple(sorted((name, each.shape[-1]) for name, each in params.items()))
+    return launcher.kernel(NO_OVERRIDES, screen, sizes)
 
 
 def _copy_parameter(args: ScreenArguments, name: str, size: int) -> Mask:

@@ -7,7 +7,7 @@ from surefoot.runtime.arguments import Batch, ByName, Integer, at_step
 from surefoot.runtime.records import StepArguments
 from surefoot.simulation.calls import Stepwise
 from surefoot.simulation.kernels.control import Control, ControlArguments, Recipe
-from surefoot.simulation.kernels.forward import RolloutCounters
+from surefoot.simulation.kernels.forward import read_counter
 from surefoot.simulation.kernels.passes import TangentPass
 from surefoot.simulation.state import MOTION
 
@@ -52,7 +52,7 @@ def carry_tangents(args: TangentArguments, recipe: Recipe, by_parameters: bool) 
 def _carry_through_control(
     args: TangentArguments, control: Control, run: TangentPass, given: list[Array[Any]], t: Index
 ) -> None:
-    active = t.to_real() < args.counters[RolloutCounters._fields.index("controls")]
+    active = t.to_real() < read_counter(args, "controls")
 
     def report(name: str, values: Array[Any]) -> None:
         for k in values.each():

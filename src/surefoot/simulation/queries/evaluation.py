@@ -76,6 +76,13 @@ def ask(engine: Engine, question: Question, given: dict[str, AnyArray]) -> dict[
     return dict(arrays.bridge(library).query(engine, question, given))
 
 
+def zero_flagged(engine: Engine, found: Reals, flags: NDArray[np.int32], consequence: str) -> None:
+    """Flag the worlds whose row of `found` is not finite, then zero and announce all flagged."""
+    flags[(flags == 0) & ~np.isfinite(found).all(axis=1)] = Status.BAD_OUTPUT
+    found[flags != 0] = 0
+    announce(flags, consequence, engine.on_failure)
+
+
 @dataclass(frozen=True)
 class Evaluation(Question):
     """Its one result is "an answer". That of a newly flagged world is zero."""
@@ -92,9 +99,7 @@ class Evaluation(Question):
     @in_default_mode
     def answer(self, given: HostArrays) -> HostArrays:
         found, flags = self._columns(quantities.evaluate, given, {})
-        flags[(flags == 0) & ~np.isfinite(found).all(axis=1)] = Status.BAD_OUTPUT
-        found[flags != 0] = 0
-        announce(flags, self.quantity.if_flagged, self.engine.on_failure)
+        zero_flagged(self.engine, found, flags, self.quantity.if_flagged)
         return {ANSWER: self._shaped(found, found)}
 
     @in_default_mode

@@ -11,11 +11,11 @@ from surefoot.errors import ArgumentError
 from surefoot.model.model import Model
 from surefoot.physics.features import Features
 from surefoot.physics.state import LARGEST_VALUE
-from surefoot.runtime.status import Status, announce
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.arrays import Reals
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.kernels.rays import HIT_COLUMNS, CastArguments, ShadeArguments, cast, shade
+from surefoot.simulation.queries.evaluation import zero_flagged
 from surefoot.simulation.start import CheckedStart
 
 NOT_DRAWABLE = "is NaN, beyond 1e9, or has a zero quaternion"
@@ -102,9 +102,7 @@ def launch_rays(
         kernel.launch(worlds, CastArguments(*common), engine.all_threads())
 
     found, flags = np.asarray(answer), start.status & ~given["status"].astype(np.int32)
-    flags[(flags == 0) & ~np.isfinite(found).all(axis=1)] = Status.BAD_OUTPUT
-    found[flags != 0] = 0
-    announce(flags, "Their answers are set to zero.", engine.on_failure)
+    zero_flagged(engine, found, flags, "Their answers are set to zero.")
     return found.reshape(worlds, count, width)
 
 
