@@ -192,7 +192,7 @@ def test_checkpoints_and_a_gpu_change_no_bit(gpu):
 def test_shared_inputs_stay_on_a_gpu(gpu):
     on_cpu, on_gpu = scene("cartpole"), scene("cartpole", gpu)
     expected = push_forward(on_cpu.rollout, tangents := on_cpu.tangents())
-    rollout = Rollout(on_gpu.engine, on_gpu.call, on_gpu.given, recording=True, stays=True)
+    rollout = Rollout(on_gpu.engine, on_gpu.call, on_gpu.given, recording=True, on_device=True)
     rollout.run()
     own = {n: x if n == "time" else on_gpu.engine.put(x) for n, x in tangents.items()}
     found = push_forward(rollout, own)

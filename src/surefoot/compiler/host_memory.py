@@ -15,11 +15,8 @@ def packed_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
 
 def without_repeats(array: Any) -> Any:
     """A view in which each axis that was broadcast has length 1."""
-    return (
-        array[tuple(slice(None if stride else 1) for stride in array.strides)]
-        if array.ndim
-        else array
-    )
+    key = tuple(slice(None if stride else 1) for stride in array.strides)
+    return array[key] if key else array
 
 
 class HostMemory:

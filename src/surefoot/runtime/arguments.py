@@ -35,9 +35,8 @@ class Arguments:
         if len(nested := _nested(cls)) > len(set(nested)):  # their fields would share bindings
             raise TypeError(f"{cls.__name__} holds one kind of Arguments twice")
         for name, kind in inspect.get_annotations(cls, eval_str=True).items():
-            field = (
-                kind if issubclass(kind, Field) else _Tuple if issubclass(kind, tuple) else _Nested
-            )
+            group = _Tuple if issubclass(kind, tuple) else _Nested
+            field = kind if issubclass(kind, Field) else group
             binding = name if name in _UNQUALIFIED else f"{cls.__name__}.{name}"
             setattr(cls, name, field(binding, kind))
 

@@ -15,12 +15,11 @@ from surefoot.runtime.arguments import Arguments, Batch, Integer, KeptIndices, K
 
 
 def record_size(model: Model, features: Features) -> int:
-    """`Step.state`, what the state holds, Δv, the collision margin, and the mark of acceptance."""
+    """In reals: `Step.state`, `held`, Δv, the collision margin, and the mark of acceptance."""
     bounce = len(leaf_types(Impact)) + model.nv if features.bounces else 0
     clocks = len(leaf_types(Clock)) + len(leaf_types(Progress)) * (model.nmocap > 0)
-    return (
-        2 * model.nq + model.nv + model.na + clocks + bounce + held_size(model) + model.nv + 1 + 1
-    )
+    state = 2 * model.nq + model.nv + model.na + clocks + bounce
+    return state + held_size(model) + model.nv + 2
 
 
 class Recording(Arguments):

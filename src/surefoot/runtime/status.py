@@ -51,7 +51,7 @@ _CAUSES = {
     Status.GRADIENT_OVERFLOW: "its seed or gradient was NaN or too large; try a shorter horizon",
     Status.GRADIENT_UNSOLVED: "the solve for its gradient did not converge; use float64",
 }
-_NOT_THE_USERS = "surefoot.", "torch.", "jax."  # whose transforms come between
+_LIBRARIES = "surefoot.", "torch.", "jax."  # a warning names the first caller outside these
 
 
 def causes(flags: int) -> str:
@@ -76,7 +76,7 @@ def announce(
         raise error
     # Name the user's own line. With no registry, Python does not hide a repeat of the same text.
     frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_NOT_THE_USERS):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
         frame = frame.f_back
     text, place = f"{message}\n{consequence}", (frame.f_code.co_filename, frame.f_lineno)
     warnings.warn_explicit(

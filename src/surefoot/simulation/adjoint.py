@@ -140,7 +140,7 @@ def _path_seeds(rollout: Rollout, seeds: Mapping[str, Resident], span: slice) ->
 
 
 def largest_gradient(dtype: np.dtype[Any]) -> float:
-    """So that a sum over the worlds fits."""
+    """The bound on one world's gradient, which leaves room for a sum over 2³⁰ worlds."""
     return float(np.finfo(dtype).max) / 2**30
 
 
@@ -157,7 +157,7 @@ def clear_flagged(engine: Engine, found: dict[str, Resident], flags: NDArray[np.
 
 
 def as_given(engine: Engine, found: Resident, shape: tuple[int, ...], shared: bool) -> Resident:
-    """A gradient for each world, in the `shape` of its input."""
+    """Reduce the worlds' own gradients to the `shape` in which their input was given."""
     if shared:
         found = sum_over_worlds(engine, found)
     if not shape:  # one number stood for every entry

@@ -20,7 +20,7 @@ Reals: TypeAlias = NDArray[np.floating[Any]]
 
 
 def library_of(values: Iterable[object]) -> Library:
-    """A library that has not been imported cannot have made any of `values`."""
+    """The library that made any of `values`, or else "numpy". It must be imported already."""
     torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
     found: set[Library] = set()
     for value in values:
@@ -45,10 +45,10 @@ def constant(name: str, value: Any) -> NDArray[Any]:
 
 
 def to_numpy(name: str, value: object) -> NDArray[Any]:
-    """`constant`, but it detaches a tensor.
+    """Like `constant`, but a tensor that needs a gradient is detached instead of refused.
 
-    It is only for a bridge, which passes the gradient on itself, and for a file, a picture or a
-    report, which no loss can be made of.
+    Use it only where no gradient can be lost: in a bridge, which passes the gradient on itself, or
+    for a file, a picture or a report.
     """
     return constant(name, tensors.detached(name, value))
 
@@ -80,7 +80,7 @@ def namespace(library: Library) -> Any:
 
 
 def require_shape(name: str, array: AnyArray, *shapes: tuple[int | str, ...]) -> None:
-    """A string in a shape stands for any length."""
+    """Raise unless `array` has one of the `shapes`, in which a string stands for any length."""
     if (actual := tuple(array.shape)) in shapes:
         return
     for shape in shapes:

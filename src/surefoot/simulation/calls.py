@@ -66,11 +66,11 @@ class Call:
     substeps: int
     outputs: tuple[str, ...]
     keeps_path: bool
-    is_instant: bool = False  # then its one control takes no time, and outputs are of the start
+    is_instant: bool = False  # `measure`: no step is taken, and the outputs are of the given state
 
 
 def max_gpu_substeps(model: Model) -> int:
-    """A GPU counts their attempts in 32 bits."""
+    """A GPU counts the attempts of all of a control's substeps in a 32-bit integer."""
     return min(2**20, (2**31 - 1) // max_attempts(model, bounces=True))
 
 
@@ -86,7 +86,11 @@ def check_call(
     single: bool = False,
     is_instant: bool = False,
 ) -> tuple[Call, dict[str, AnyArray]]:
-    """Check every shape, and name every array. A `single` control has no axis of time yet."""
+    """Check a rollout's arguments. Returns the call, and its arrays by name.
+
+    The arrays are the state's fields, "params.NAME" and those of `STEPWISE` that were given. With
+    `single`, the `inputs` are those of one control, and get their axis of time here.
+    """
     if inputs.ctrl is None:
         zeros = f"np.zeros((T, {engine.model.nu}))"
         raise ArgumentError(f"ctrls sets the length of a rollout; for no control, pass {zeros}")
@@ -172,7 +176,7 @@ def require_memory_for(
     entry: tuple[int, ...],
     copies: int = 2,
 ) -> None:
-    """For a result on the host that has an `entry` for each world, and its working `copies`."""
+    """Raise unless the host has room for `copies` of a result of shape (worlds, *entry)."""
     shape = len(given["q"]), *entry
     size = copies * math.prod(shape) * engine.dtype.itemsize + _start_bytes(engine, given)
     require_memory(f"{what} of shape {shape} for {shape[0]:,} worlds", size)
@@ -194,11 +198,13 @@ def check_start(engine: Engine, state: object, params: object) -> dict[str, AnyA
     worlds = checks.whole("the number of worlds", len(given["q"]), 1)
     arrays.require_shape("state.v", given["v"], (worlds, engine.model.nv))
     arrays.require_shape("state.act", given["act"], (worlds, engine.model.na))
-    if (size := held_size(engine.model)) and not state.held_layout.default:  # it was saved without
+    # A state from a file of version 1 has no `held`.
+    if (size := held_size(engine.model)) and not state.held_layout.default:
         given["held"] = np.broadcast_to(default_held(engine.model), (worlds, size))
     arrays.require_shape("state.held", given["held"], (worlds, size))
     arrays.require_shape("state.q_remainder", given["q_remainder"], (worlds, engine.model.nq))
-    if arrays.library_of([given["q_remainder"]]) == "torch":  # JAX traces it with all the others
+    # JAX is exempt, because it traces every field of a state together.
+    if arrays.library_of([given["q_remainder"]]) == "torch":
         tensors.require_no_derivative("state.q_remainder", given["q_remainder"])
     for name in ("time", "status"):
         arrays.require_shape(f"state.{name}", given[name], (worlds,))
@@ -268,7 +274,7 @@ def _check_outputs(engine: Engine, outputs: Iterable[str], is_instant: bool) -> 
 
 
 def requests_of(engine: Engine, outputs: Iterable[str]) -> dict[str, Request]:
-    """For names that have been checked."""
+    """The `Request` of each of the `outputs`, whose names have been checked already."""
     return {name: output_names.parse(engine.model, name, ["cost"]) for name in outputs}
 
 

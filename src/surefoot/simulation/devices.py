@@ -21,7 +21,8 @@ from surefoot.simulation.kernels.forward import forward
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import at_rest
 
-_RECIPE = Recipe(Features(frozenset({"free", "revolute"})), (), (), Functions())  # the scene's
+# That of the short scene's forward kernel.
+_RECIPE = Recipe(Features(frozenset({"free", "revolute"})), (), (), Functions())
 
 
 def find_device(device: object) -> Device:
@@ -31,7 +32,7 @@ def find_device(device: object) -> Device:
 
 
 def named_device(name: object) -> Cpu | Cuda:
-    """It does not look for the device."""
+    """Parse a device's name, without checking that it exists."""
     if str(name) == "cpu":
         return Cpu()
     if not (match := re.fullmatch(r"cuda(?::(\d{1,4}))?", str(name))):
@@ -41,7 +42,10 @@ def named_device(name: object) -> Cpu | Cuda:
 
 @cache
 def trusted(gpu: Cuda) -> Cuda:
-    """A pass is remembered on disk, for this type of GPU, driver and generated code."""
+    """Raise unless the GPU gives the CPU's bits for a short scene.
+
+    A success is remembered on disk, for this type of GPU, driver and generated code.
+    """
 
     def compare(_: str) -> bytes:
         if _bits_of_short_scene(gpu) != _bits_of_short_scene(Cpu()):

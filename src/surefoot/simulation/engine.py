@@ -27,6 +27,8 @@ SMOOTHING = "creep_speed", "softness"  # the settings that trade accuracy for sm
 
 @dataclass(eq=False)
 class Engine(Launcher):
+    """A `Launcher` with checked settings, the user's functions and the policy on failures."""
+
     on_failure: str = "flag"
     failure_folder: Path | None = None
     # The user's functions, also traced in float64 for checking gradients.
@@ -43,10 +45,11 @@ class Engine(Launcher):
         checks.one_of("on_failure", self.on_failure, ["flag", "raise", "defer"])
         functions = self.traced[self.precision] if self.traced else Functions()
         self.functions = replace(functions, has_clock="clock" in self.model.sensor_types)
-        self.prepared: dict[Hashable, Any] = {}  # the last small linearisation's launch
+        # The launch of the last small `linearize`, under its key, for the next one to reuse.
+        self.last_linearization: dict[Hashable, Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"prepared": {}}
+        return super().__getstate__() | {"last_linearization": {}}
 
     @property
     def smoothing(self) -> dict[str, Any]:
@@ -60,14 +63,14 @@ class Engine(Launcher):
         return replace(self, precision=Precision.FLOAT64, tolerance=tolerance)
 
     def with_one_lane(self) -> Engine:
-        """For a single world on a CPU. It has the same tables and contact capacity."""
+        """A copy with scalar kernels, for one world on a CPU. It shares this one's tables."""
         assert isinstance(self.device, Cpu)
         narrow = copy.copy(self)
         narrow.device, narrow._models = self.device.with_one_lane(), self._models
         return narrow
 
     def on_cpu(self) -> Engine:
-        """For work on one world, which has the same bits anywhere and is quicker here."""
+        """The same engine on the CPU, which is quicker for one world and gives the same bits."""
         return replace(self, device=Cpu()) if isinstance(self.device, Cuda) else self
 
 

@@ -13,15 +13,16 @@ from surefoot.tensors import at_trace_time
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# The methods that give tensors for tensors. A graph of `torch.compile` holds these, and breaks at
-# the others.
+# The methods that return tensors when they are given tensors. A graph of `torch.compile` holds
+# each as one node, and breaks at any other entry point.
 _ON_TENSORS = {
     *("state", "_fit", "_step", "rollout", "linearize", "contacts", "inverse_kinematics"),
     *("acceleration", "inverse_dynamics", "mass_matrix", "body_poses", "body_jacobian"),
 }
-_FIRST_WHOLE_GRAPHS = (2, 8)  # of PyTorch's versions; an earlier one breaks at every call
-IN_GRAPH: dict[str, Callable[..., Any]] = {}  # by qualified name
-OWNERS: WeakValueDictionary[int, object] = WeakValueDictionary()  # by id, which a graph can hold
+_OLDEST_TORCH_IN_GRAPH = (2, 8)  # an earlier PyTorch breaks its graph at every call
+IN_GRAPH: dict[str, Callable[..., Any]] = {}  # those methods, undecorated, by qualified name
+# The objects that they are called on, by `id`, since a graph can hold a number but no simulator.
+OWNERS: WeakValueDictionary[int, object] = WeakValueDictionary()
 
 
 def entry_point(function: Callable[P, T]) -> Callable[P, T]:
@@ -73,9 +74,9 @@ class _Loaded:
 
 @at_trace_time
 def _load() -> bool:
-    """Whether this PyTorch's Dynamo can hold a call in its graph."""
+    """Import `torch_compile.py`. Returns False if this PyTorch is too old for it."""
     _register_with_torch()
-    if sys.modules["torch"].__version__ < _FIRST_WHOLE_GRAPHS:
+    if sys.modules["torch"].__version__ < _OLDEST_TORCH_IN_GRAPH:
         return False
     _Loaded.bridge = importlib.import_module("surefoot.simulation.bridges.torch_compile")
     return True

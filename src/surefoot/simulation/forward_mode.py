@@ -82,7 +82,7 @@ def push_forward(rollout: Rollout, tangents: Mapping[str, Resident]) -> dict[str
 
 
 def _for_kernel(rollout: Rollout, tangents: Mapping[str, Resident]) -> dict[str, Resident]:
-    """On the device, with each entry as a row of columns."""
+    """The tangents, checked and on the device, with each world's entry flattened to one row."""
     engine, found = rollout.engine, {}
     broadcast = engine.device.memory.broadcast
     for name, array in tangents.items():

@@ -44,7 +44,7 @@ def traced_inputs(source: str, shape: tuple[int, ...], of: Hashable = None, star
 
 
 class Named(dict[str, Any]):
-    """A missing name is an error that says `what` it should be, and suggests one."""
+    """A dict whose error for a missing key says `what` the keys name, and suggests one."""
 
     def __init__(self, what: str, entries: Mapping[str, Any], advice: str = "") -> None:
         super().__init__(entries)
@@ -101,9 +101,9 @@ class WorldView:
     """
 
     def __init__(
-        self, model: Model, shapes: Mapping[str, tuple[int, ...]], is_deciding: bool = False
+        self, model: Model, shapes: Mapping[str, tuple[int, ...]], is_controller: bool = False
     ) -> None:
-        self._model, self._is_deciding = model, is_deciding
+        self._model, self._is_controller = model, is_controller
         self.q = traced_inputs("q", (model.nq,))
         self.v = traced_inputs("v", (model.nv,))
         self.act = traced_inputs("act", (model.na,))
@@ -159,7 +159,7 @@ class WorldView:
         request = output_names.parse(self._model, output)
         if ctrl is not None and ctrl is not self.ctrl:
             raise ArgumentError("the only ctrl that world.measure takes is world.ctrl itself")
-        if self._is_deciding and ctrl is None and request.type.observes(self._model.sensor_types):
+        if self._is_controller and ctrl is None and request.type.observes(self._model.sensor_types):
             raise ArgumentError(
                 f"{output} depends on the actuators' controls, which the controller has yet to "
                 "give; pass ctrl=world.ctrl to measure it as if they got the call's control"
@@ -210,7 +210,7 @@ class Functions:
 
     @staticmethod
     def unpack(packed: list[Any], model: Model, user_params: Mapping[str, Floats]) -> Functions:
-        """Kernels do not check their indices, so those from a file are checked here."""
+        """The inverse of `pack`. It checks every index, since kernels do not."""
         sizes = {name: value.size for name, value in user_params.items()}
         limits = {"q": model.nq, "v": model.nv, "act": model.na, "ctrl": model.nu, "time": 1}
         limits |= {"body_position": 3, "body_rotation": 4, "body_velocity": 6}
@@ -280,7 +280,8 @@ class Functions:
             raise ArgumentError("force_field runs within a step, so it cannot call world.measure")
         fragments = filter(None, (functions.controller, functions.force_field, functions.cost))
         keys: list[Any] = [key for fragment in fragments for key in fragment.input_keys]
-        for name in shapes.keys() - {key.of for key in keys if key.source == "params"}:
+        if unused := shapes.keys() - {key.of for key in keys if key.source == "params"}:
+            name = min(unused)
             raise ArgumentError(f"no function uses user_params[{name!r}], so it has no gradient")
         return functions
 

@@ -62,7 +62,7 @@ def as_numbers(active: AnyArray) -> AnyArray:
 
 
 def _joined(held: AnyArray, bodies: list[AnyArray], switches: list[AnyArray]) -> AnyArray:
-    """Each list holds the columns of its records."""
+    """A new `held`, from the columns of the mocap bodies' records and of the switches'."""
     library = arrays.library_of(others := [*bodies, *switches])
     concatenate = arrays.namespace(library).concatenate
     records = (

@@ -35,7 +35,7 @@ class StateCheck(Arguments):
 
 
 def mark_bad_state(args: StateCheck) -> None:
-    """Where a number of the state is NaN or absurd, or a quaternion is zero."""
+    """Mark the worlds in which a number of the state is NaN or absurd, or a quaternion is zero."""
     is_bad = Variable(real(0))
 
     def require(condition: Mask) -> None:
@@ -83,7 +83,7 @@ def _mark(args: Elementwise, is_bad: Callable[[Index, Index], Mask]) -> None:
 
 
 def mark_faults(args: Elementwise, rules: Table) -> None:
-    """Where a parameter breaks its rules. Each of the `columns` is `rules.width` numbers."""
+    """Mark where a parameter breaks its rules. Each of the `columns` is `rules.width` numbers."""
     width = rules.width
     _mark(args, lambda _, k: rules.is_faulty([args.source[k * width + j] for j in range(width)]))
 
@@ -98,12 +98,12 @@ def has_faults(launcher: Launcher, rules: Table, value: Resident) -> bool:
 
 
 def mark_crossed_limits(args: Elementwise) -> None:
-    """Where a lower limit in `source` is above the upper one in `other`."""
+    """Mark where a lower limit in `source` is above the upper one in `other`."""
     _mark(args, lambda _, k: is_crossed(args.source[k], args.other[k]))
 
 
 def mark_excess(args: Elementwise) -> None:
-    """Where an entry is NaN, or as large as the one number of `other`."""
+    """Mark where an entry is NaN, or as large as the one number of `other`."""
     bound = args.other[0]
     _mark(args, lambda step, k: ~(abs(at_step(args.source, step)[k]) < bound))
 
@@ -128,14 +128,17 @@ def apply(
     other: Resident,
     target: Resident,
 ) -> Resident:
-    """Returns `target`. `source` is (steps, worlds, columns), or lacks its first axes."""
+    """Launch an elementwise kernel, and return `target`.
+
+    `source` is (steps, worlds, columns), (worlds, columns) or (columns,).
+    """
     steps, _, columns = (1, 1, *source.shape)[-3:]
     launcher.launch(kernel, target.shape[-2], Elementwise(steps, columns, source, other, target))
     return target
 
 
 def sum_over_worlds(launcher: Launcher, terms: Resident) -> Resident:
-    """(steps, columns). The sum runs in a fixed tree, so its bits depend on the terms alone."""
+    """Returns (steps, columns). It adds in a fixed tree, so the bits depend only on the terms."""
     terms = terms if terms.ndim == 3 else terms[None]
     steps, count, columns = terms.shape
     if not count:

@@ -11,7 +11,7 @@ from surefoot.physics.world import World
 
 
 class Request(NamedTuple):
-    """An output, as far as a kernel depends on it."""
+    """The name of an output, parsed: all about it that a kernel's code depends on."""
 
     kind: str
     picked: tuple[int, ...] = ()  # the numbers of bodies or sites, and ~number for a shape
@@ -36,7 +36,7 @@ class Request(NamedTuple):
 
 
 def as_list(outputs: Iterable[str] | str | None) -> list[str]:
-    """As the caller gave them, and not yet checked."""
+    """The names as the caller gave them, not yet checked."""
     if not isinstance(outputs, Iterable | None):
         raise ArgumentError(f"outputs must be a list of names, not {outputs!r}")
     return [outputs] if isinstance(outputs, str) else list(outputs or ())
@@ -68,7 +68,7 @@ def parse(model: Model, name: object, others: Iterable[str] = ()) -> Request:
 
 
 def _numbers(model: Model, picks: tuple[str, ...]) -> dict[str, int]:
-    """A name that parts of two kinds have is that of the first kind."""
+    """The parts' numbers by name. Where two kinds share a name, the first in `picks` wins."""
     return {
         name: ~number if part == "shape" else number
         for part in reversed(picks)

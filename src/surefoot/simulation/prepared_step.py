@@ -36,7 +36,7 @@ class Form(NamedTuple):
     q_shape: tuple[int, ...]
     substeps: int
     params: tuple[str, ...]
-    has_inputs: tuple[bool, ...]  # for each of `Stepwise` but the control
+    has_inputs: tuple[bool, ...]  # whether `forces`, `mocap` and `active` are given
     outputs: tuple[str, ...]
     is_instant: bool
 
@@ -54,7 +54,10 @@ class Form(NamedTuple):
 
 
 class LastState:
-    """The state that a simulator's prepared steps last gave, and the bytes that its arrays view."""
+    """The state that a simulator's prepared steps last returned, and the bytes that it views.
+
+    A loop passes that state back in, and then one copy of the bytes takes all its fields.
+    """
 
     def __init__(self) -> None:
         self.both: tuple[State | None, bytearray] = None, bytearray()
@@ -152,7 +155,7 @@ class _PackedStates:
 
 
 class PreparedStep:
-    """One thread at a time may run it."""
+    """The launches and buffers for one `Form` of call. One thread at a time may run it."""
 
     def __init__(self, engine: Engine, form: Form, last: LastState) -> None:
         model, worlds = engine.model, form.worlds
@@ -226,10 +229,9 @@ class PreparedStep:
 
 
 def _launches(engine: Engine, form: Form, args: ForwardArguments) -> list[Callable[[], None]]:
-    """One for new parameters, and one for those of the last launch."""
-    call = Call(
-        form.worlds, 1, form.substeps, tuple(sorted({*form.outputs})), False, form.is_instant
-    )
+    """One launch that sets up the parameters and steps, and one that reuses the last set-up."""
+    outputs = tuple(sorted({*form.outputs}))
+    call = Call(form.worlds, 1, form.substeps, outputs, False, form.is_instant)
     given = [f"params.{name}" for name in form.params] + form.inputs
     kernel = engine.kernel(frozenset(form.params), forward, Recipe.of(engine, call, given))
     if form.worlds > engine.device.lanes(engine.precision):  # blocks overwrite each other's set-up
@@ -242,7 +244,7 @@ def _launches(engine: Engine, form: Form, args: ForwardArguments) -> list[Callab
 def _checks(
     engine: Engine, state: StateArrays, params: dict[str, NDArray[Any]], marks: NDArray[Any]
 ) -> list[Callable[[], None]]:
-    """One launch for the state and the parameters, and one for the state alone."""
+    """One launch that checks the state and the parameters, and one for the state alone."""
     worlds, check = len(marks), StateCheck(state, marks)
     of_state = engine.kernel(NO_OVERRIDES, mark_bad_state).prepare_alone(worlds, check)
     if not params:

@@ -17,7 +17,9 @@ from surefoot.simulation.prepared_step import Form, LastState, PreparedStep
 from surefoot.simulation.state import State
 
 _MAX_KEPT = 8  # forms of call, since each has its own working memory
-_MISSES_TO_FORGET = 100  # them all. Preparing costs more than a step, so it must stay rare.
+# After so many calls that found no room, all the kept forms are dropped. Preparing costs more than
+# a step, so it must stay rare.
+_MISSES_TO_FORGET = 100
 # A single world gets code with one lane after so many calls, since that takes another compilation.
 _LONG_LOOP = 1000
 
@@ -62,23 +64,17 @@ class QuickSteps:
         following = prepared.run(state, inputs, params)
         if prepared.runs == _LONG_LOOP and prepared.form.worlds == 1:
             prepared = self._with_one_lane(prepared)
-        self._idle[key] = prepared  # not after Ctrl-C, when a thread may still be using it
+        # Not in a `finally`: after Ctrl-C, a worker thread may still be using it.
+        self._idle[key] = prepared
         return following
 
     def prepare(
         self, call: Call, given: Mapping[str, Any], outputs: list[str], is_squeezed: bool
     ) -> None:
-        """For steps like this one, which has passed every check."""
-        engine, names = self._engine, tuple(params_of(given))
-        has = tuple(name in given for name in STEPWISE[1:])
-        form = Form(
-            given["q"].shape[is_squeezed:],
-            call.substeps,
-            names,
-            has,
-            tuple(outputs),
-            call.is_instant,
-        )
+        """Prepare for steps of the same form as this one, which has passed every check."""
+        engine, names, shape = self._engine, tuple(params_of(given)), given["q"].shape[is_squeezed:]
+        has_inputs = tuple(name in given for name in STEPWISE[1:])
+        form = Form(shape, call.substeps, names, has_inputs, tuple(outputs), call.is_instant)
         schedule = engine.all_threads(engine.work(call.worlds, call.substeps))
         key = form, engine.contact_capacity
         if not self._is_possible or key in self._idle or schedule.is_long:
@@ -88,10 +84,9 @@ class QuickSteps:
             if self._misses % _MISSES_TO_FORGET:
                 return
             self._idle.clear()
-        is_known = call.worlds == 1 and cache.read(self._long_loop_entry(form))
-        self._idle[key] = PreparedStep(
-            engine.with_one_lane() if is_known else engine, form, self._last
-        )
+        if call.worlds == 1 and cache.read(self._long_loop_entry(form)):
+            engine = engine.with_one_lane()
+        self._idle[key] = PreparedStep(engine, form, self._last)
 
     def _with_one_lane(self, prepared: PreparedStep) -> PreparedStep:
         if prepared.lanes == 1:
@@ -101,7 +96,7 @@ class QuickSteps:
         return prepared
 
     def _long_loop_entry(self, form: Form) -> str:
-        """With this in the cache, so is the code with one lane, and a loop can start with it."""
+        """The key of a note in the cache, which says that the one-lane kernel is cached too."""
         engine = self._engine
         kernel = engine.dtype.name, sorted(form.params), form.inputs, sorted(form.outputs)
         what = "measurement" if form.is_instant else "loop"

@@ -42,9 +42,10 @@ class Stretch:
 
 
 class Rollout:
-    """After `run`, nothing here changes. If it records, it shares no array with the caller.
+    """One call's run, with the recording that `adjoint.py` and `forward_mode.py` differentiate.
 
-    Its results and gradients are NumPy's arrays, unless it `stays` on the device.
+    After `run`, nothing here changes. If it records, it shares no array with the caller. Its
+    results and derivatives are NumPy's arrays, unless `on_device` leaves them where they were made.
     """
 
     @in_default_mode
@@ -55,9 +56,10 @@ class Rollout:
         given: Mapping[str, Resident],
         *,
         recording: bool,
-        stays: bool = False,
+        on_device: bool = False,
     ) -> None:
-        self.engine, self.call, self._recording, self._stays = engine, call, recording, stays
+        self.engine, self.call = engine, call
+        self._recording, self._on_device = recording, on_device
         self.shapes = {name: array.shape for name, array in given.items()}
         self.start = CheckedStart.of(engine, given)
         self.recipe = Recipe.of(engine, call, given)
@@ -113,14 +115,15 @@ class Rollout:
         return self.deliver(results | {f"final.{name}": array for name, array in final.items()})
 
     def deliver(self, results: dict[str, Resident]) -> dict[str, Resident]:
-        if self._stays:
+        """Bring results to the host, unless they are to stay on the device."""
+        if self._on_device:
             return results
         if size := sum(x.nbytes for x in results.values() if not isinstance(x, np.ndarray)):
             require_memory(f"the results of {self._size}", size)
         return {name: np.asarray(each) for name, each in results.items()}
 
     def require_memory_for_gradient(self) -> None:
-        """Each world has its own, even of a shared input, whose sum takes as much again."""
+        """Every world has its own gradient by each input. To sum a shared one doubles that."""
         shapes = self.input_shapes | {
             f"params.{name}": (self.call.worlds, value.shape[-1])
             for name, value in self.start.parameters.items()
@@ -130,7 +133,7 @@ class Rollout:
         self.engine.require_memory(what, numbers * self.engine.dtype.itemsize)
 
     def recording_of(self, stretch: Stretch) -> Recording:
-        """Made again from the stretch's checkpoint, if it was not kept."""
+        """The stretch's recording. If that was not kept, it is made again from the checkpoint."""
         if stretch.recording is not NO_RECORDING:
             return stretch.recording
         shapes = series_shapes(self.engine, replace(self.call, keeps_path=False))
@@ -222,6 +225,9 @@ class Rollout:
 
 
 def time_after(time: Any, steps: Any, dt: Any, rint: Any = np.rint) -> Any:
-    """Counting whole steps keeps rounding from building up, however a run is cut into calls."""
+    """`time + steps * dt`, with the same bits however a run is cut into calls.
+
+    It counts whole steps from time zero, which keeps rounding from building up.
+    """
     before = float(round(time / dt)) if type(time) is float else rint(time / dt)
     return (before + steps) * dt + (time - before * dt)

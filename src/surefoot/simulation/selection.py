@@ -13,7 +13,7 @@ from surefoot.simulation.arrays import AnyArray
 
 
 def chosen_worlds(key: object, worlds: int) -> AnyArray:
-    """Their numbers, as one axis. They are NumPy's unless JAX is tracing the key."""
+    """An index for the worlds that `key` picks. It is a NumPy array unless JAX traces the key."""
     if isinstance(key, tuple):
         if len(key) != 1:  # `np.where` gives a tuple of one
             raise WorldIndexError("a state takes one index, of worlds; index its q for columns")

@@ -194,9 +194,8 @@ class Simulator(InstantQueries):
         if worlds is None:
             worlds = next((len(x) for n, x in given.items() if x.ndim == 2 + (n == "mocap")), 1)
         worlds, model = checks.whole("worlds", worlds, 1), self.model
-        each = (
-            2 * sum(calls.entry_of(self.engine, n)[0] for n in CARRIED) * self.dtype.itemsize + 12
-        )
+        reals = sum(calls.entry_of(self.engine, name)[0] for name in CARRIED)
+        each = 2 * reals * self.dtype.itemsize + 12  # bytes: two copies, the time and the status
         require_memory(f"a state of {worlds:,} worlds", worlds * each)
         default_q = np.tile(model.default_q.astype(self.dtype), (worlds, 1))
         return at_rest(model, default_q).replace(**given)
@@ -283,7 +282,7 @@ class Simulator(InstantQueries):
             if found := self._quick_steps.step(state, inputs, substeps, params, asked, is_instant):
                 return found
         results = self._run(call, given, None)
-        series = self._readable({name: results[name][0] for name in asked})
+        series = self._split_by_name({name: results[name][0] for name in asked})
         following = self._final(results, Outputs(**series))
         following = following.squeeze() if is_squeezed else following
         return following.outputs if is_instant else following
@@ -379,7 +378,7 @@ class Simulator(InstantQueries):
     def _path(self, results: _Arrays) -> Path:
         if not self._held_layout.default:
             results.pop("held", None)
-        return Path(self._final(results, Outputs()), self._readable(results))
+        return Path(self._final(results, Outputs()), self._split_by_name(results))
 
     def _final(self, results: _Arrays, outputs: Outputs) -> State:
         """Takes the last state out of `results`."""
@@ -393,5 +392,5 @@ class Simulator(InstantQueries):
             outputs=outputs,
         )
 
-    def _readable(self, series: _Arrays) -> _Arrays:
+    def _split_by_name(self, series: _Arrays) -> _Arrays:
         return series | {n: by_name(self.model, n, series[n]) for n in NAMED_OUTPUTS if n in series}

@@ -1,4 +1,4 @@
-"""Make the values that a call starts from fit for the kernels, flagging bad worlds."""
+"""Check a call's state and parameters, and replace the values of bad worlds by the defaults."""
 
 from __future__ import annotations
 
@@ -43,9 +43,7 @@ class CheckedStart:
         if is_bad.any():
             defaults = StateArrays(engine.model.default_q, 0, 0, default_held(engine.model), 0)
             pairs = zip(defaults, state, strict=True)
-            mixed = (
-                np.where(is_bad[:, None], harmless, np.asarray(own)) for harmless, own in pairs
-            )
+            mixed = (np.where(is_bad[:, None], default, np.asarray(own)) for default, own in pairs)
             state = StateArrays(*map(engine.put, mixed))
             time[~has_time] = 0
             status[is_bad] |= Status.BAD_STATE
@@ -75,7 +73,8 @@ def _parameter(engine: Engine, name: str, value: Resident, status: NDArray[np.in
     default, rules = engine.default(name), PARAMETERS.get(name, USER_PARAMETER)
     is_shared = value.ndim <= default.ndim
     shape = default.shape if is_shared else value.shape
-    if not isinstance(value, np.ndarray):  # it is on a GPU, and leaves only to have a fault named
+    if not isinstance(value, np.ndarray):
+        # It is on a GPU, and is copied to the host only if it has a fault to report.
         own = engine.device.memory.broadcast(engine.put(value, copy=True), shape)
         if not housekeeping.has_faults(engine, rules, own := flatten(own, default.shape)):
             return own

@@ -44,14 +44,14 @@ class StateArrays(NamedTuple):
 
 CARRIED = StateArrays._fields
 SIZES = dict(zip(CARRIED, ("nq", "nv", "na", "nheld", "nq"), strict=True))  # as kernels name them
-MOTION = CARRIED[:4]  # which have gradients, and are series of a path
+MOTION = CARRIED[:4]  # the arrays that have gradients, and that a path keeps after each control
+FIELDS = (*CARRIED, "time", "status")  # all the arrays of a `State`
 _MAX_COPIES = 8  # of a failure, if an index repeats its world
 _JAX_TREES = "surefoot.simulation.bridges.jax_trees"
-FIELDS = (*CARRIED, "time", "status")
 
 
 def require_flags(name: str, status: AnyArray) -> None:
-    """Flags have no gradient. Whole numbers cannot need one, and so may be traced."""
+    """Refuse a status that needs a gradient. Integers never do, so they may be traced."""
     if arrays.library_of([status]) != "numpy" and "int" not in str(status.dtype):
         tensors.require_constant(name, status)
 
@@ -93,7 +93,7 @@ class State:
     outputs: Outputs = field(default_factory=Outputs)
 
     def __post_init__(self) -> None:
-        _register()
+        _register_with_jax()
 
     @property
     def worlds(self) -> int:
@@ -152,9 +152,9 @@ class State:
         fields = {n: selection.join(n, [getattr(each, n) for each in given]) for n in FIELDS}
         if len({each.default_q for each in given}) > 1:
             raise ArgumentError("states of different models cannot be joined: default_q differs")
-        held = [vars(each.outputs) for each in given]
-        shared = [name for name in held[0] if all(name in each for each in held)]
-        outputs = Outputs(**{n: selection.join(n, [each[n] for each in held]) for n in shared})
+        named = [vars(each.outputs) for each in given]
+        shared = [name for name in named[0] if all(name in each for each in named)]
+        outputs = Outputs(**{n: selection.join(n, [each[n] for each in named]) for n in shared})
         starts = itertools.accumulate((each.worlds for each in given), initial=0)
         failures = tuple(
             dataclasses.replace(failure, world=start + failure.world)
@@ -165,7 +165,7 @@ class State:
 
     @property
     def _known_failures(self) -> tuple[Any, ...]:
-        """None after a step that did not wait for its GPU, since to read them would wait."""
+        """Empty if the failures are `LazyFailures`, since to read them may wait for a GPU."""
         return self.failures if isinstance(self.failures, tuple) else ()
 
     def replace(self, **changes: AnyArray) -> State:
@@ -268,14 +268,14 @@ class State:
             arrays.require_shape("q_remainder", fields["q_remainder"], q.shape)
             own: dict[str, Any] = {name: fields[name] for name in FIELDS}
             arrays.require_shape("default_held", fields["default_held"], fields["held"].shape[1:])
-            layout = HeldLayout(
-                int(header.get("nmocap", 0)), tuple(fields["default_held"].tolist())
-            )
+            default_held = tuple(fields["default_held"].tolist())
+            layout = HeldLayout(int(header.get("nmocap", 0)), default_held)
             return State(**own, default_q=tuple(fields["default_q"].tolist()), held_layout=layout)
 
     @entry_point
     @in_default_mode
     def _fit(self, name: str, value: AnyArray) -> AnyArray:
+        """`value`, checked, in the shape and element type of the field `name`."""
         old = getattr(self, checks.one_of("field of a state", name, (*FIELDS, "mocap", "active")))
         new = arrays.as_array(name, as_numbers(value) if name == "active" else value)
         shape, dtype, library = tuple(old.shape), old.dtype, arrays.library_of([new])
@@ -342,9 +342,8 @@ class Path:
             return getattr(self.final.held_layout, name)(self.series["held"])
         if name not in self.series:
             names, advice = ", ".join(["final", *self.series]), "see outputs= and keep="
-            advice = (
-                "row t is (t + 1) × substeps × dt after the start" if name == "time" else advice
-            )
+            if name == "time":
+                advice = "row t is (t + 1) × substeps × dt after the start"
             raise AttributeError(f"this path has no {name!r}, only {names}; {advice}")
         return self.series[name]
 
@@ -358,6 +357,6 @@ class Path:
 
 
 @tensors.at_trace_time
-def _register() -> None:
+def _register_with_jax() -> None:
     if "jax" in sys.modules and _JAX_TREES not in sys.modules:
         importlib.import_module(_JAX_TREES)

@@ -287,7 +287,7 @@ def test_the_operators_keep_their_schemas():
     shapes = {name: tuple(x.shape) for name, x in given.items()}
     operation, inputs = Operation.of(SIM.engine, call, shapes, ["ctrl"], None), [*given.values()]
     *results, _, ticket = torch.ops.surefoot.call(operation.key, inputs)
-    seeds = [results[0], *[None] * (len(operation.smooth) - 1)]
+    seeds = [results[0], *[None] * (len(operation.differentiable) - 1)]
     for operator, arguments in [
         (torch.ops.surefoot.call, [inputs]),
         (torch.ops.surefoot.derivative, [False, ticket, inputs, seeds]),

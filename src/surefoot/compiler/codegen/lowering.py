@@ -238,12 +238,10 @@ class _Lowering:
         if op is Op.POWER_OF_TWO:
             # Beside 2^mantissa, a small whole number sits in the lowest bits.
             lift = out.constant(2.0**precision.mantissa_bits + precision.exponent_bias)
-            low = out.emit(
-                f"bitcast {out.real} {out.emit(f'fadd {out.real} {x}, {lift}')} to {bits}"
-            )
-            return out.emit(
-                f"bitcast {bits} {out.emit(f'shl {bits} {low}, {shift}')} to {out.real}"
-            )
+            lifted = out.emit(f"fadd {out.real} {x}, {lift}")
+            low = out.emit(f"bitcast {out.real} {lifted} to {bits}")
+            shifted = out.emit(f"shl {bits} {low}, {shift}")
+            return out.emit(f"bitcast {bits} {shifted} to {out.real}")
         field = out.emit(f"lshr {bits} {out.emit(f'bitcast {out.real} {x} to {bits}')}, {shift}")
         exponent = out.emit(f"sub {bits} {field}, {out.literal(integer, precision.exponent_bias)}")
         return out.emit(f"sitofp {bits} {exponent} to {out.real}")

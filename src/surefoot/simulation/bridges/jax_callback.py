@@ -1,5 +1,6 @@
-"""An operation by the general path: on JAX's buffers and stream if it shares the simulator's GPU,
-and else on the host.
+"""Run an operation by the general path, in Python.
+
+It uses JAX's buffers and stream if JAX computes on the simulator's GPU, and else the host's arrays.
 """
 
 from typing import Any
@@ -24,7 +25,8 @@ def run_now(*operands: Any, operation: Operation) -> list[Any]:
 
 def call_back(*operands: Any, operation: Operation) -> list[Any]:
     """Inside `jit`."""
-    if operation.is_derivative:  # the general path records again, so only wait for the tape
+    if operation.is_derivative:
+        # The general path records again. One column of the tape keeps this after the forward call.
         place = len(operation.function.inputs)
         operands = (*operands[:place], operands[place][:, :1], *operands[place + 1 :])
     if gpu := operation.function.gpu:

@@ -46,10 +46,12 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Function(ABC):
-    """It serves any number of worlds. Its first input is never shared, nor any of a derivative's.
+    """A call for any number of worlds.
 
-    The three methods on arrays are the general path, in Python. On a CPU, the two that plan give
-    the same bits natively. A plan gives up on a rare case, which the general path then does.
+    Its first input always has a worlds axis, and so has every input of a derivative. `evaluate`,
+    `pull_back` and `push_forward` are the general path, in Python. On a CPU, the plans of a
+    `NativeFunction` give the same bits without Python. A plan gives up on a rare case, such as a
+    flagged world, and the general path then runs the call.
     """
 
     name: str  # of the user's call
@@ -88,7 +90,7 @@ class NativeFunction(Function):
     needs_records: ClassVar[bool] = True  # for `plan_pull_back`
 
     def steps(self) -> int:
-        """How many each world takes, which says how many threads are worth waking."""
+        """How many steps each world takes, which decides how many threads are worth waking."""
         return 0
 
     @abstractmethod

@@ -46,8 +46,9 @@ def lower(context: Any, operation: Operation, *operands: Any) -> Any:
     key = operation, tuple(each.shape for each in (*context.avals_in, *context.avals_out))
     if (call := _calls.get(key)) is None:
         call = _calls[key] = _NativeCall(*key)
-    # XLA holds a program's host callbacks until its last run has ended, which no Python object of
-    # JAX's does. JAX also keeps such a program, with this address in it, out of its cache on disk.
+    # As a host callback, the call stays alive until the program's last run has ended, which no
+    # Python object of JAX's would ensure. It also keeps the program, which holds this process's
+    # address, out of JAX's cache on disk.
     context.module_context.add_host_callback(call)
     address = np.uint64(ctypes.addressof(call.entry))
     return jax.ffi.ffi_lowering(_target())(context, *operands, entry=address)
@@ -55,7 +56,7 @@ def lower(context: Any, operation: Operation, *operands: Any) -> Any:
 
 @cache
 def _target() -> str:
-    """Each process has its own name, so that a program from another is refused."""
+    """Register the handler under a random name, so that another process's program is refused."""
     name = f"surefoot_{secrets.token_hex(8)}"
     function = ctypes.CFUNCTYPE(None)(handler(jax.ffi.include_dir()).code.address)
     capsule = jax.ffi.pycapsule(function)  # type: ignore[no-untyped-call]
@@ -95,10 +96,8 @@ class _NativeCall:
     def _plan(self) -> None:
         operation, function = self._operation, self._operation.function
         assert isinstance(function, NativeFunction)
-        planner, count = (
-            Planner(self._engine, self._worlds, function.steps()),
-            len(operation.operands),
-        )
+        planner = Planner(self._engine, self._worlds, function.steps())
+        count = len(operation.operands)
         arrays = [self._placeholder(k, *each) for k, each in enumerate(self._arrays)]
         given, seeds = operation.named(arrays[:count])
         outputs = by_name(operation.outputs, arrays[count:])

@@ -35,7 +35,7 @@ _IS_WITHIN = """
 
 
 class TapeFormat(NamedTuple):
-    kept: int  # columns, which are the function's own
+    kept: int  # how many columns the function keeps for itself
     controls: int
     steps: int  # of all the controls
     record_size: int
@@ -54,7 +54,7 @@ class TapeFormat(NamedTuple):
 
     @property
     def second_capacity(self) -> int:
-        """Of a block that is recorded again. Memory that is not touched costs nothing."""
+        """For a block that is recorded again. It is ample, since untouched memory is free."""
         return 4 * self.steps + 128
 
     @property
@@ -119,9 +119,8 @@ class Planner:
     def recording(self, form: TapeFormat, capacity: int) -> Recording:
         precision, plan = self.engine.precision, self.plan
         values = plan.kept(capacity * form.record_size * plan.lanes, precision.dtype)
-        return Recording(
-            capacity, values, plan.kept(form.controls + 1, precision.dtype_of(Kind.INDEX))
-        )
+        first = plan.kept(form.controls + 1, precision.dtype_of(Kind.INDEX))
+        return Recording(capacity, values, first)
 
     def save(self, form: TapeFormat, recording: Recording, tape: Placeholder) -> None:
         self._launch_small(_save, self._transfer(form, recording, tape))
@@ -141,8 +140,16 @@ class Planner:
         first = tape.columns(1 + form.kept, form.controls + 1)
         values = tape.columns(2 + form.kept + form.controls, form.capacity * form.record_size)
         return _Transfer(
-            *(recording, form.controls, form.capacity, form.record_size, self.contacts),
-            *(tape, first, values, self.plan.give_up, self.plan.wants_optional),
+            recording=recording,
+            controls=form.controls,
+            capacity=form.capacity,
+            size=form.record_size,
+            contacts=self.contacts,
+            taped_contacts=tape,
+            first=first,
+            values=values,
+            give_up=self.plan.give_up,
+            records_again=self.plan.wants_optional,
         )
 
     def _launch_small(self, kernel: Callable[[Any], None], args: Arguments) -> None:

@@ -68,7 +68,10 @@ def _varying(kind: Any) -> frozenset[Any]:
 
 
 def _varying_alike(operands: list[Any]) -> list[Any]:
-    """Then the gradient by an input that all devices share is summed over them."""
+    """Make all operands vary along the same axes of a `shard_map`.
+
+    The gradient by an input that all devices share is then summed over them.
+    """
     own = [_varying(jax.typeof(each)) for each in operands]
     union, lax = frozenset().union(*own), cast(Any, jax.lax)
     vary = partial(lax.pcast, to="varying") if hasattr(lax, "pcast") else lax.pvary
@@ -95,7 +98,7 @@ def _lower_on_cpu(context: Any, *operands: Any, operation: Operation) -> Any:
 
 
 def _batch(operands: Any, axes: Any, *, operation: Operation) -> tuple[list[Any], list[int]]:
-    """Each entry of the mapped axis brings its worlds to one call. What was shared stays so."""
+    """The rule for `vmap`: merge the mapped axis into the worlds. Shared inputs stay shared."""
     count = next(x.shape[axis] for x, axis in zip(operands, axes, strict=True) if axis is not None)
     first = operands[0].shape if axes[0] is None else np.delete(operands[0].shape, axes[0])
     worlds = int(first[operation.function.inputs[0].axis])
@@ -144,9 +147,8 @@ def _jvp(primals: Any, tangents: Any, *, operation: Operation) -> tuple[list[Any
             _broadcast(layout, primal, worlds)
             for layout, primal in zip(function.inputs, primals, strict=True)
         ]
-        found = by_name(
-            linear.outputs, _call.bind(*given, tape, *moving.values(), operation=linear)
-        )
+        pushed = _call.bind(*given, tape, *moving.values(), operation=linear)
+        found = by_name(linear.outputs, pushed)
     zeros = [_ad.Zero(jax.typeof(each).to_tangent_aval()) for each in results]
     return results, [found.get(x.name, z) for x, z in zip(function.results, zeros, strict=True)]
 
@@ -185,6 +187,10 @@ def _for_each_world(engine: Engine, layout: Layout, tangent: Any, worlds: int) -
 
 def _repeated(array: Any, *, engine: Engine, count: int) -> Any:
     return jnp.broadcast_to(array, (count, *array.shape))
+
+
+def _batch_repeat(operands: Any, axes: Any, **options: Any) -> tuple[Any, int]:
+    return _repeat.bind(*operands, **options), axes[0] + 1
 
 
 def _summed(terms: Any, operand: Any, *, engine: Engine, count: int) -> list[Any]:
@@ -226,8 +232,5 @@ _ad.primitive_transposes[_call] = _transpose
 _repeat.def_impl(_repeated)
 _repeat.def_abstract_eval(lambda x, engine, count: _type_like(x, (count, *x.shape), x.dtype))
 _mlir.register_lowering(_repeat, _mlir.lower_fun(_repeated, multiple_results=False))
-_batching.primitive_batchers[_repeat] = lambda x, axes, **own: (
-    _repeat.bind(*x, **own),
-    axes[0] + 1,
-)
+_batching.primitive_batchers[_repeat] = _batch_repeat
 _ad.deflinear2(_repeat, _summed)

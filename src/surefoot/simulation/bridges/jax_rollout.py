@@ -43,7 +43,7 @@ _TIME_GRADIENT = """
 class RolloutFunction(NativeFunction):
     """Its plans give up on bad values, a new flag, and contacts or records that find no room."""
 
-    call: Call  # whose `worlds` does not count
+    call: Call  # its `worlds` is ignored, since the arrays say how many there are
     budget: int | None
 
     def evaluate(self, given: Arrays) -> Arrays:
@@ -57,7 +57,7 @@ class RolloutFunction(NativeFunction):
 
     def _rollout(self, given: Arrays, *, recording: bool) -> Rollout:
         call = replace(self.call, worlds=given["status"].shape[0])
-        return Rollout(self.engine, call, given, recording=recording, stays=bool(self.gpu))
+        return Rollout(self.engine, call, given, recording=recording, on_device=bool(self.gpu))
 
     def _recorded(self, given: Arrays) -> Rollout:
         (rollout := self._rollout(given, recording=True)).run(self.budget)
@@ -69,7 +69,8 @@ class RolloutFunction(NativeFunction):
     def tape_width(self, worlds: int) -> int:
         form, engine = self._tape_format, self.engine
         allowed = DEFAULT_BUDGET if self.budget is None else self.budget
-        block = form.capacity * engine.record_bytes(1, self._overridden)  # on its way to the tape
+        # One block's records are in working memory too, before they are copied to the tape.
+        block = form.capacity * engine.record_bytes(1, self._overridden)
         size = worlds * form.width * engine.dtype.itemsize + block
         if size > allowed or form.second_capacity > _MAX_RECORDS:
             return NO_RECORDS

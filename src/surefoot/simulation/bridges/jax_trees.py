@@ -10,7 +10,7 @@ from surefoot.simulation.state import FIELDS, Path, State
 
 
 def _plain(outputs: Mapping[str, Any]) -> dict[str, Any]:
-    """JAX looks only into a plain dict, which NumPy's sensors are not in."""
+    """JAX looks only into a plain dict, and on NumPy's arrays `sensors` is a subclass."""
     return {name: dict(x) if isinstance(x, Mapping) else x for name, x in outputs.items()}
 
 

@@ -16,7 +16,7 @@ from surefoot.physics.held import LATCH
 from surefoot.simulation.adjoint import NO_SECOND_DERIVATIVE
 from surefoot.simulation.arrays import AnyArray
 from surefoot.simulation.bridges import torch_tickets as tickets
-from surefoot.simulation.bridges.torch_calls import Work, perform, smooth_results
+from surefoot.simulation.bridges.torch_calls import Work, differentiable_results, perform
 from surefoot.simulation.bridges.torch_exchange import Exchange
 from surefoot.simulation.bridges.torch_transforms import is_transformed, transformed
 from surefoot.simulation.calls import Call
@@ -43,7 +43,7 @@ def query(engine: Engine, question: Question, given: dict[str, AnyArray]) -> dic
 
 @contextmanager
 def in_graph() -> Iterator[None]:
-    """Calls belong to a graph of `torch.compile` meanwhile."""
+    """Within this context, calls are nodes of a graph of `torch.compile`."""
     token = _is_in_graph.set(True)
     try:
         yield
@@ -70,7 +70,7 @@ def _perform(
     results, failures, derivatives = perform(exchange, work, given, budget, recording=recording)
     if not (recording and derivatives):
         return results, failures
-    names = smooth_results({name: x.shape for name, x in results.items()}, inputs)
+    names = differentiable_results({name: x.shape for name, x in results.items()}, inputs)
     if {"held", "mocap"}.isdisjoint(inputs):
         names = [n for n in names if n not in _HELD or _has_latched(engine, results[n])]
 
@@ -82,7 +82,10 @@ def _perform(
 
 
 def _has_latched(engine: Engine, held: torch.Tensor) -> bool:
-    """Only then does it depend on q. Or else it would tie windows whose q and v are detached."""
+    """Whether any constraint has latched, which is the only way in which `held` depends on q.
+
+    Otherwise `held` stays out of the graph, so that to detach q and v cuts the graph.
+    """
     return bool((HeldLayout(engine.model.nmocap).active(held) == LATCH).any())
 
 
@@ -117,14 +120,14 @@ class _Attach(torch.autograd.Function):
             )
         found = gradients(*seeds[:-1])
         if torch.is_grad_enabled():
-            # Tie them to all that they depend on, so that a second derivative cannot miss them. As
-            # a result of `forward`, the ticket depends on every input.
+            # Tie the gradients to all that they depend on, so that a second derivative raises
+            # instead of being zero. The ticket, as a result of `forward`, stands for the inputs.
             causes = [seed for seed in seeds[:-1] if seed is not None]
-            found = _Final.apply(found, ticket, *causes)  # type: ignore[no-untyped-call]
+            found = _NoSecondDerivative.apply(found, ticket, *causes)  # type: ignore[no-untyped-call]
         return None, None, *found
 
 
-class _Final(torch.autograd.Function):
+class _NoSecondDerivative(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, gradients: list[Any], *_: torch.Tensor) -> tuple[torch.Tensor, ...]:
         return tuple(gradients)

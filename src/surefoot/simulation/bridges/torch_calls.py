@@ -23,7 +23,7 @@ _Linear: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 class Derivatives(NamedTuple):
-    """Of one call. It holds none of the caller's tensors."""
+    """The reverse and forward modes of one recorded call. It holds none of the caller's tensors."""
 
     exchange: Exchange
     pull_back: _Linear
@@ -72,7 +72,7 @@ def perform(
 def record_again(
     exchange: Exchange, work: Work, given: Mapping[str, AnyArray], budget: int | None
 ) -> Derivatives:
-    """For a call whose failures have been announced already."""
+    """Repeat a call whose recording is gone, without announcing its failures a second time."""
     if isinstance(work, Question):
         host, values = _on_host(exchange, given)
         return _of_question(host, work, values)
@@ -82,7 +82,9 @@ def record_again(
     return _of_rollout(exchange, rollout)
 
 
-def smooth_results(shapes: Mapping[str, tuple[int, ...]], varied: Container[str]) -> list[str]:
+def differentiable_results(
+    shapes: Mapping[str, tuple[int, ...]], varied: Container[str]
+) -> list[str]:
     """The results that have a derivative by the `varied` inputs.
 
     An empty `act`, or a constant time, would tie the next step to this one, even after q and v have
@@ -96,8 +98,8 @@ def _rollout(
     exchange: Exchange, call: Call, given: Mapping[str, AnyArray], *, recording: bool
 ) -> tuple[Rollout, dict[str, Any]]:
     values = {name: exchange.take(name, array) for name, array in given.items()}
-    stays = bool(exchange.gpu)
-    return Rollout(exchange.engine, call, values, recording=recording, stays=stays), values
+    on_device = bool(exchange.gpu)
+    return Rollout(exchange.engine, call, values, recording=recording, on_device=on_device), values
 
 
 def _on_host(exchange: Exchange, given: Mapping[str, AnyArray]) -> tuple[Exchange, dict[str, Any]]:

@@ -58,7 +58,7 @@ class Exchange:
 
     @contextmanager
     def on_stream(self) -> Iterator[None]:
-        """It ends by waiting, so that what was read may be freed on any other stream."""
+        """`queueing`, and then a wait, so that the arrays that were read may be freed anywhere."""
         with self.queueing() as is_captured:
             if is_captured:
                 raise ArgumentError(
@@ -77,7 +77,7 @@ class Exchange:
         return self.borrow(dense)
 
     def give(self, array: Resident) -> torch.Tensor:
-        """On a GPU the tensor is PyTorch's own, so its allocator knows when it may be reused."""
+        """As a tensor. On a GPU it is a copy, so that PyTorch's allocator owns the memory."""
         if isinstance(array, np.ndarray):
             return torch.from_numpy(array).to(self.place)
         tensor = self.empty(array.shape, array.dtype)

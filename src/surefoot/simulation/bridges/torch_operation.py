@@ -1,4 +1,4 @@
-"""`Operation`: all about a call but the numbers in its tensors, and how a batch of calls is one."""
+"""`Operation`: a call without its tensors' values, and how `vmap` merges calls into one."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from torch import Tensor
 
 from surefoot import checks
 from surefoot.errors import SurefootError
-from surefoot.simulation.bridges.torch_calls import Work, smooth_results
+from surefoot.simulation.bridges.torch_calls import Work, differentiable_results
 from surefoot.simulation.calls import STEPWISE, Call, dtype_of, entry_of, series_shapes
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.state import FIELDS
@@ -27,13 +27,13 @@ _numbers, _lock = itertools.count(), threading.Lock()
 
 
 class Operation:
-    """Operators name it by its `key`. Equal ones are one object, which `of` gives.
+    """Operators refer to it by its `key`. `of` returns one object for equal arguments.
 
     Attributes:
         inputs: The shape of each, in the order of the operators' arguments.
         varied: The inputs that may need a derivative. If there are any, the call is recorded.
         results: The shape of each, likewise in order.
-        smooth: The results that have a derivative.
+        differentiable: The results that have a derivative.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class Operation:
         else:
             self._series = {}
             self.results = {name: (self.worlds, *entry) for name, entry in work.results.items()}
-        self.smooth = smooth_results(self.results, varied)
+        self.differentiable = differentiable_results(self.results, varied)
         # PyTorch caches compiled code by a graph's text, so that must fix every result's shape.
         self.key = f"{next(_numbers)}: {engine.dtype} {self.results} by {varied}"
 
@@ -108,6 +108,7 @@ class Operation:
         return batch if own else _sum(batch.reshape(len(batch), batch[0].numel()).T)
 
     def _whole(self, name: str, worlds: int) -> tuple[int, ...]:
+        """The shape of an input if it is not shared."""
         own = self.inputs[name]
         may_be_shared = name in STEPWISE or name.startswith("params.")
         entry = entry_of(self.engine, name) if may_be_shared else own[1:]

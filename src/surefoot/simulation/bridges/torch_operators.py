@@ -18,7 +18,8 @@ from surefoot.simulation.bridges.torch_exchange import Exchange
 from surefoot.simulation.bridges.torch_operation import Operation, Shapes
 from surefoot.simulation.question import Question
 
-_compiled: set[Operation] = set()  # a graph holds only their keys, and may run at any later time
+# Kept alive for good, since a compiled graph holds only their keys and may run at any later time.
+_compiled: set[Operation] = set()
 
 
 def _operator(name: str, schema: str) -> Callable[[Callable[..., Any]], CustomOpDef]:
@@ -58,7 +59,7 @@ def derivative(
     inputs: Sequence[Tensor],
     given: Sequence[Tensor | None],
 ) -> list[Tensor]:
-    """From the varied inputs' tangents to the smooth results', or from their seeds to gradients.
+    """From the varied inputs' tangents to the results', or from the results' seeds to gradients.
 
     If the ticket has no recording, the call is made again.
     """
@@ -106,8 +107,8 @@ def _(seeds: Sequence[Tensor]) -> Tensor:
 def ends(operation: Operation, forwards: bool) -> tuple[Shapes, Shapes]:
     """What `derivative` is given, and what it returns."""
     varied = {name: operation.inputs[name] for name in operation.varied}
-    smooth = {name: operation.results[name] for name in operation.smooth}
-    return (varied, smooth) if forwards else (smooth, varied)
+    results = {name: operation.results[name] for name in operation.differentiable}
+    return (varied, results) if forwards else (results, varied)
 
 
 def _declared(operation: Operation, name: str, tensor: Tensor, *, copy: bool = False) -> Tensor:

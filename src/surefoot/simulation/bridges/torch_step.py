@@ -73,7 +73,7 @@ class _Step:
         self._real = getattr(torch, self._engine.dtype.name)
 
     def take(self, name: str, array: AnyArray) -> Tensor:
-        """With an axis of worlds. If failures are deferred it is a copy, to explain them with."""
+        """An input as a tensor with a worlds axis. Deferred failures need it to be a copy."""
         dtype, worlds = dtype_of(self._engine, name), self._call.worlds
         if isinstance(array, Tensor):
             require_dense(name, array)
@@ -142,7 +142,7 @@ class _Step:
         return start, params, flags
 
     def _from_host(self, name: str, array: AnyArray) -> Tensor:
-        """A single number and the default control are filled in, which takes no copy."""
+        """One number, or the default control, is filled in on the GPU, which a graph can hold."""
         dtype, place = getattr(torch, array.dtype.name), self._exchange.place
         if array.ndim == 0:
             return torch.full((), array.item(), dtype=dtype, device=place)

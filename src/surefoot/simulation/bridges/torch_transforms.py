@@ -55,7 +55,10 @@ def transformed(
 
 
 def _may_vary(name: str, tensor: Tensor) -> bool:
-    """A transform further out hides whether it will ask, so all that it has wrapped counts."""
+    """Whether a derivative by it may be asked for.
+
+    An outer transform does not say whether it will ask, so any tensor that one has wrapped counts.
+    """
     if name in WITHOUT_GRADIENT or not tensor.is_floating_point():
         return False
     *wrappers, plain = tensors.layers(tensor)
@@ -72,7 +75,8 @@ class _Call(torch.autograd.Function):
     def setup_context(ctx: Any, arguments: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
         ctx.operation, *inputs = arguments
         pairs = zip(_outputs(ctx.operation), output, strict=True)
-        ctx.mark_non_differentiable(*(x for name, x in pairs if name not in ctx.operation.smooth))
+        constant = [x for name, x in pairs if name not in ctx.operation.differentiable]
+        ctx.mark_non_differentiable(*constant)
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(output[-1], *inputs)
         ctx.save_for_forward(output[-1], *inputs)
@@ -125,7 +129,7 @@ def _differentiate(
 
 
 class _Derivative(torch.autograd.Function):
-    """It takes the call's inputs too, so that a second derivative cannot pass it by."""
+    """It takes the call's inputs too, so that a second derivative reaches it, and is refused."""
 
     @staticmethod
     def forward(
@@ -142,10 +146,8 @@ class _Derivative(torch.autograd.Function):
     def backward(ctx: Any, *seeds: Tensor) -> tuple[Tensor | None, ...]:
         if torch._C._are_functorch_transforms_active() or torch.is_grad_enabled():
             raise SurefootError(NO_SECOND_DERIVATIVE)
-        zero, pairs = (
-            operators.second_derivative(seeds),
-            zip(ctx.shapes, ctx.needs_input_grad, strict=True),
-        )
+        zero = operators.second_derivative(seeds)
+        pairs = zip(ctx.shapes, ctx.needs_input_grad, strict=True)
         return tuple(zero.expand(shape) if is_needed else None for shape, is_needed in pairs)
 
     @staticmethod

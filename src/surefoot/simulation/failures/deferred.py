@@ -22,7 +22,8 @@ from surefoot.simulation.state import CARRIED
 class DeferredFailures(LazyFailures):
     """It reads the device each time that it is used, since a CUDA graph may have been replayed.
 
-    Nobody may have asked an earlier step, so the worlds that it flagged follow this step's own.
+    An earlier step's failures may never have been read, so the worlds that it flagged are listed
+    too, after this step's own.
     """
 
     _engine: Engine
@@ -56,14 +57,14 @@ class DeferredFailures(LazyFailures):
         last = {name: np.array(to_numpy(name, x[world])) for name, x in self._final.items()}
         engine, status = self._engine.on_cpu(), Status(int(last["status"]))
         new = status & ~Status(int(own["status"][0]))
-        story: Diagnosis
+        diagnosis: Diagnosis
         if Status.TOO_MANY_CONTACTS in (new or status):
             cause = "was full, and cannot grow in a step that does not wait"
             remedy = f"give the simulator a contact_capacity above {self._capacity}"
-            story = "its list of contacts", f"{cause}; {remedy}"
+            diagnosis = "its list of contacts", f"{cause}; {remedy}"
         elif new:
-            story = diagnose(engine, new, own, last)
+            diagnosis = diagnose(engine, new, own, last)
         else:
-            story = "it", f"was flagged by an earlier step, because {causes(status)}"
+            diagnosis = "it", f"was flagged by an earlier step, because {causes(status)}"
         call, carried = replace(self._call, worlds=1), {name: last[name] for name in CARRIED}
-        return Failure(world, float(last["time"]), status, *story, engine, call, own, carried)
+        return Failure(world, float(last["time"]), status, *diagnosis, engine, call, own, carried)

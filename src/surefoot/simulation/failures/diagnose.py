@@ -21,7 +21,7 @@ from surefoot.simulation.held import HeldLayout
 
 _HUGE_ACCELERATION = 1e5  # m/s²: a force that could give it to the whole model is suspect
 _FAR_OFF = 1e4  # an override this many times the model's largest value is suspect
-_SLIDING_DOFS = {"prismatic": 1, "translational": 3, "free": 3}  # which come first in their joint
+_SLIDING_DOFS = {"prismatic": 1, "translational": 3, "free": 3}  # a joint lists these first
 
 Diagnosis = tuple[str, str]  # a subject, and what is wrong with it
 
@@ -33,10 +33,8 @@ def diagnose(engine: Engine, flags: Status, given: Arrays, last: Arrays) -> Diag
     if Status.BAD_PARAMETER in flags:
         return _diagnose_parameter(engine, given)
     if Status.TOO_MANY_CONTACTS in flags:
-        return (
-            "it",
-            "had more contacts than there is memory for; do its shapes start in one another?",
-        )
+        cause = "had more contacts than there is memory for; do its shapes start in one another?"
+        return "it", cause
     if Status.BAD_OUTPUT in flags:
         return "the cost or an output" if engine.functions.cost else "an output", "was not finite"
     if Status.BAD_CONTROL in flags:
@@ -74,8 +72,8 @@ def _diagnose_state(engine: Engine, given: Arrays) -> Diagnosis:
         return "its time", f"was {given['time'][0]:g}"
     layout = HeldLayout.of(model)
     held = {"mocap": layout.mocap(given["held"]), "active": layout.active(given["held"])}
-    if story := _diagnose_held(engine, held):
-        return story
+    if diagnosis := _diagnose_held(engine, held):
+        return diagnosis
     if _beyond(given["held"], LARGEST_VALUE) is not None:
         return "its `held`", "was not finite"
     quaternions = given["q"][0, model.quaternion_starts[:, None] + np.arange(4)]
@@ -131,7 +129,7 @@ def _diagnose_input(engine: Engine, given: Arrays) -> Diagnosis | None:
 
 
 def _diagnose_held(engine: Engine, given: Arrays) -> Diagnosis | None:
-    """Of the last row of "mocap" and of "active", where they are given."""
+    """Look for a bad value in the last row of "mocap" and of "active", if they are given."""
     model = engine.model
     for body, pose in zip(model.mocap_bodies, given.get("mocap", [()])[-1], strict=False):
         if _beyond(pose, LARGEST_VALUE) is not None or np.abs(pose[3:]).max() <= 1e-15:

@@ -130,13 +130,13 @@ class Failure:
         again = self._again()
         shown = again or self
         engine, call, given = self._engine, replace(shown._call, keeps_path=True), shown._given
-        # Single steps give the same bits and a finer picture, unless a control acts as a whole.
+        # Make each substep a control of its own, which shows more and gives the same bits. That
+        # does not hold for users' functions or mocap bodies, which act once for each control.
         if not (engine.functions or "mocap" in given):
             given = given | {n: given[n].repeat(call.substeps, 0) for n in STEPWISE if n in given}
             call = replace(call, controls=call.controls * call.substeps, substeps=1)
-        call = replace(
-            call, outputs=tuple(sorted({*call.outputs, "actuator_force", "energy", "parts"}))
-        )
+        outputs = {*call.outputs, "actuator_force", "energy", "parts"}
+        call = replace(call, outputs=tuple(sorted(outputs)))
         rollout = Rollout(engine, call, given, recording=False)
         results, done = rollout.run(), int(rollout.controls_done[0])
         time = rollout.start.time + engine.dt * call.substeps * np.arange(1, done + 1)
@@ -147,7 +147,7 @@ class Failure:
         return Replay(outcome, again, verdict, time, series, given["v"][0], ctrl, began)
 
     def _again(self) -> Failure | None:
-        """What its inputs lead to here, which is itself if that has the same bits."""
+        """Run its inputs again. Returns None if no flag results, and itself for the same bits."""
         rollout = Rollout(self._engine, self._call, self._given, recording=False)
         results = rollout.run()
         if not (flags := Status(int(rollout.status[0])) & ~Status(int(self._given["status"][0]))):
@@ -163,12 +163,12 @@ class Failure:
         if again is None:
             saved = f"all {self._call.controls} saved control(s)"
             return "gone", f"It no longer fails: world {self.world} stays healthy through {saved}."
-        story = f"{again.status.name}: {again}"
+        summary = f"{again.status.name}: {again}"
         if again is self:
-            return "same", f"It fails the same way, bit for bit. {story}"
+            return "same", f"It fails the same way, bit for bit. {summary}"
         if (again.status, str(again)) == (self.status, str(self)):
-            return "different", f"It fails for the same reason, but with other bits. {story}"
-        return "different", f"It fails, but differently. {story}"
+            return "different", f"It fails for the same reason, but with other bits. {summary}"
+        return "different", f"It fails, but differently. {summary}"
 
     def save(self, path: PathLike, *, meshes: bool = True) -> None:
         """Write a file for `Failure.load` and `surefoot replay`.
@@ -191,7 +191,7 @@ class Failure:
         return hashlib.sha256(text + b"".join(x.tobytes() for x in arrays.values())).hexdigest()
 
     def _pack(self) -> tuple[Header, Arrays]:
-        """All but the model."""
+        """The header and the arrays of its file, without the model."""
         engine = self._engine
         header = {
             name: getattr(self, name) for name in ("world", "time", "status", "subject", "cause")
@@ -236,8 +236,8 @@ class Failure:
             call, given = calls.check_call(
                 engine, state, *inputs, header["outputs"], "final", is_instant=is_instant
             )
-            story = header["world"], header["time"], Status(header["status"]), header["subject"]
-            return Failure(*story, header["cause"], engine, call, given, last)
+            event = header["world"], header["time"], Status(header["status"])
+            return Failure(*event, header["subject"], header["cause"], engine, call, given, last)
 
 
 def explain(

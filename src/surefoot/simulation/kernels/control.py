@@ -72,6 +72,11 @@ _INPUTS: dict[str, tuple[type, str]] = {
 
 
 class Control:
+    """The traced world, inputs and outputs that the forward, backward and tangent kernels share.
+
+    For each control they call `read`, `decide` and `hold`, take the substeps, and call `measure`.
+    """
+
     def __init__(self, recipe: Recipe, args: ControlArguments) -> None:
         self._args = args
         self._functions = functions = recipe.functions
@@ -95,6 +100,7 @@ class Control:
         self.has_measures = self.is_instant or any(not x.is_sum for x in self.outputs.values())
 
     def read(self, t: Index) -> None:
+        """Load the inputs and the time of control `t`."""
         for name, array in self.inputs.items():
             array.copy_from(at_step(getattr(self._args.inputs, name), t))
         if self._functions:
@@ -118,7 +124,7 @@ class Control:
         return InstantStage(self.step, [*outputs.values()], decide, solve)
 
     def hold(self) -> None:
-        """Find what the state will hold after the control."""
+        """Compute `step.upcoming`: the state's `held` as it will be after the control."""
         features, upcoming = self.world.features, self.step.upcoming
         if "mocap" in features.joint_types:
             holding.move_mocap(self.world, self.inputs.get("mocap"), upcoming)

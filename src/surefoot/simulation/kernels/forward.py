@@ -36,6 +36,7 @@ class ForwardArguments(StepArguments):
 
 
 def forward(args: ForwardArguments, recipe: Recipe) -> None:
+    """`simulate` without its result, which `trace_kernel` would take for buffers to carry."""
     simulate(args, recipe)
 
 

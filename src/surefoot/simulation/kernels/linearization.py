@@ -51,7 +51,10 @@ def linearization(args: LinearizationArguments, recipe: Recipe) -> None:
 
 
 def _seed(control: Control, column: Real) -> None:
-    """A turn by δ adds q δ / 2 to a quaternion q."""
+    """Set the inputs' tangents to the unit vector of a column of (δq, δv, δact, δctrl).
+
+    A turn by δ adds q δ / 2 to a quaternion q.
+    """
 
     def unit(entry: Index) -> Real:
         return where(entry.to_real() == column, 1, 0)
@@ -73,6 +76,7 @@ def _seed(control: Control, column: Real) -> None:
 
 
 def _write(control: Control, answer: Array[Real]) -> None:
+    """Write the results' tangents as one column, with δq in the coordinates of v."""
     q: Array[Real] = control.motion[0]
     start = argument("nv")
     for joint, plain in _joints(control):
@@ -92,6 +96,6 @@ def _quaternion(q: Array[Real], first: Index) -> Quat:
 
 
 def _joints(control: Control) -> Iterator[tuple[Joint, int]]:
-    """Visit each, with the number of its dofs that come before any quaternion."""
+    """Visit each joint, with the number of its dofs that come before any quaternion."""
     for joint in control.world.kinematics.outward():
         yield joint, joint.dof_count - 3 * isinstance(joint, Ball)

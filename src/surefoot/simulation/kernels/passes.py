@@ -49,7 +49,7 @@ class ForwardPass:
         self.flag(instant.diverged, Status.DIVERGED)
 
     def start(self) -> None:
-        """From the state that the world holds."""
+        """Begin from the state that the world holds."""
         self._keep_healthy_state()
         self._step.start()
         self._step.dv.clear()

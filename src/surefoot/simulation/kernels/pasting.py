@@ -19,7 +19,7 @@ def reads_bodies(function: Fragment) -> bool:
 
 
 def outputs_read(function: Fragment | None, world: World) -> dict[Request, Output]:
-    """Those of an instant, which are yet to be computed."""
+    """A new `Output` for each that the function asks `world.measure` for. `paste` fills them."""
     keys: list[Any] = function.input_keys if function else []
     requests = sorted({key.of for key in keys if key.source == "output"})
     return {request: request.new(world, is_instant=True) for request in requests}
@@ -32,7 +32,7 @@ def paste(
     sources: Mapping[str, Array[Real] | list[Real]],
     outputs: Mapping[Request, Output],
 ) -> list[Real]:
-    """`sources` holds all besides the bodies, the parameters and the `outputs_read`."""
+    """The function's results. What is not of a body, a parameter or an output is in `sources`."""
     for output in outputs.values():
         output.measure()
 

@@ -42,7 +42,7 @@ class Computed(NamedTuple):
 
 
 class Quantity(ABC):
-    """A function of one state, the parameters and a vector of its own.
+    """A function of one state, the parameters and a *vector*, which holds its other inputs.
 
     A subclass is a frozen dataclass, with all that its kernels' code depends on.
     """
@@ -50,7 +50,7 @@ class Quantity(ABC):
     name: ClassVar[str]  # for errors
     if_flagged: ClassVar[str] = "Their answers are set to zero."
     collides: ClassVar[bool] = False
-    inputs: tuple[str, ...] = ()  # of `Stepwise`, that its control has besides the first
+    inputs: tuple[str, ...] = ()  # those of `Stepwise` that it is given, besides `ctrl`
     functions = Functions()  # the user's, if it runs them
 
     @property
@@ -82,7 +82,8 @@ class QuantityArguments(Arguments):
 class _Evaluation:
     def __init__(self, args: QuantityArguments, features: Features, quantity: Quantity) -> None:
         recipe = Recipe(features, (), quantity.inputs, quantity.functions)
-        world = (control := Control(recipe, ControlArguments.traced())).world
+        control = Control(recipe, ControlArguments.traced())
+        world = control.world
         self.set_up = Stage(control.step.set_up if quantity.collides else world.set_up_masses)
         args.state.copy_into(world)
         vectors, start = quantity.vectors(control), index(0)

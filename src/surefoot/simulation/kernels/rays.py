@@ -27,7 +27,7 @@ from surefoot.runtime.arguments import Arguments, Batch, ByName, Integer
 from surefoot.simulation.state import StateArrays
 
 HIT_COLUMNS = 5
-_PAST = 1e-4  # of a ray's direction: how far beyond the inside of a shape it goes on from
+_PAST = 1e-4  # in lengths of its direction: how far outside a shape a ray is cast again
 
 
 class CastArguments(Arguments):
@@ -41,7 +41,7 @@ class CastArguments(Arguments):
 class ShadeArguments(CastArguments):
     lighting: Batch  # the ambient light, and then each `Light`
     lights: Integer  # or −1 for the sun
-    layers: Integer  # a ray passes out through one less than so many shapes that it starts in
+    layers: Integer  # how often a ray may be cast: once, and again after each shape that it leaves
 
 
 def cast(args: CastArguments, features: Features) -> None:

@@ -73,7 +73,7 @@ class _Row:
     force: Vec3
 
 
-_WIDTH, _DISTANCE, _FORCE = 12, 2, np.s_[9:]
+_WIDTH, _DISTANCE, _FORCE = 12, 2, np.s_[9:]  # the reals of a `_Row`, and two of its columns
 
 
 class _Rows(Output):
@@ -103,13 +103,13 @@ class _Rows(Output):
 
 
 def _capacities(features: Features) -> list[str]:
-    """Of a part's lists, in order."""
+    """The name of the capacity of each of a part's lists of contacts, in order."""
     lists = {"contacts": True, "capacity": features.families, CAPACITY: features.has_meshes}
     return [name for name, is_used in (lists | {"npatch": features.has_soil}).items() if is_used]
 
 
 @dataclass(frozen=True)
-class _Touching(Quantity):
+class _ContactQuantity(Quantity):
     """Its vector is the control, any external forces, and the time. Its constant is the margin."""
 
     name, collides = "contacts", True
@@ -126,22 +126,18 @@ class _Touching(Quantity):
 
         count = len(_capacities(control.world.features))
         lists = [_Rows(control.world, number) for number in range(count)]
-        deciding, listing = (
-            control.decide(),
-            InstantStage(control.step, lists, lambda: None, new_solve),
-        )
+        deciding = control.decide()
+        listing = InstantStage(control.step, lists, lambda: None, new_solve)
         status = where(deciding.diverged | listing.diverged, float(Status.DIVERGED), 0)
-        status = where(
-            all_within(control.world.ctrl, ~nowhere()), status, float(Status.BAD_CONTROL)
-        )
-        status = where(
-            deciding.overflowed | listing.overflowed, float(Status.TOO_MANY_CONTACTS), status
-        )
-        stage = _InTurn(deciding, listing, control.world.ctrl)
+        has_usable_ctrl = all_within(control.world.ctrl, ~nowhere())
+        status = where(has_usable_ctrl, status, float(Status.BAD_CONTROL))
+        overflowed = deciding.overflowed | listing.overflowed
+        status = where(overflowed, float(Status.TOO_MANY_CONTACTS), status)
+        stage = _Chained(deciding, listing, control.world.ctrl)
         return Computed(stage, [each.values for each in lists], status)
 
 
-class _InTurn(NamedTuple):
+class _Chained(NamedTuple):
     """Two stages, of which the first computes an array that the second reads."""
 
     first: InstantStage
@@ -157,8 +153,8 @@ class _InTurn(NamedTuple):
         return self.first.push_forward(known) | self.second.push_forward([*known, self.between])
 
 
-class _Listing(Evaluation):
-    """Each world's contacts, at the start of its rows. With no rows, it takes all that it needs."""
+class _ContactEvaluation(Evaluation):
+    """Packs each world's contacts into its first rows. A `shape` of 0 rows grows to fit them."""
 
     def _width(self, overridden: frozenset[str]) -> int:
         tables: Any = self.engine.tables(overridden)
@@ -196,11 +192,9 @@ def list_contacts(
     # Only the user's functions read the time, which may be far beyond what a vector allows.
     time = given["time"][:, None] * bool(engine.functions)
     given["vector"] = side_by_side([given["vector"], time], len(time))
-    quantity = _Touching(tuple(name for name, _, _ in own[1:]), engine.functions)
-    listing, library = (
-        _Listing(engine, quantity, (0, _WIDTH), (margin,)),
-        arrays.library_of(given.values()),
-    )
+    quantity = _ContactQuantity(tuple(name for name, _, _ in own[1:]), engine.functions)
+    listing = _ContactEvaluation(engine, quantity, (0, _WIDTH), (margin,))
+    library = arrays.library_of(given.values())
     listed: Any = 0 if is_squeezed else ...
     rows: AnyArray
     if size is None:

@@ -25,7 +25,7 @@ from surefoot.simulation.question import HostArrays, Question
 from surefoot.simulation.start import CheckedStart
 from surefoot.simulation.state import MOTION, State
 
-ANSWER = "an answer"
+ANSWER = "answer"
 INPUTS = *MOTION, "vector", *(f"params.{name}" for name in PARAMETERS)
 
 
@@ -59,7 +59,7 @@ def side_by_side(rows: list[AnyArray], *worlds: int) -> AnyArray:
 
 
 def stepwise_inputs(engine: Engine, inputs: Stepwise) -> list[Input]:
-    """Those that are given for one control. The control itself is zero by default."""
+    """The `inputs` of one control that are not None. `ctrl` itself is zero by default."""
     ctrl = np.zeros(engine.model.nu, engine.dtype) if inputs.ctrl is None else inputs.ctrl
     active = None if inputs.active is None else as_numbers(inputs.active)
     named = inputs._replace(ctrl=ctrl, active=active)._asdict().items()
@@ -67,7 +67,7 @@ def stepwise_inputs(engine: Engine, inputs: Stepwise) -> list[Input]:
 
 
 def ask(engine: Engine, question: Question, given: dict[str, AnyArray]) -> dict[str, AnyArray]:
-    """In the library of the inputs."""
+    """Answer a question, with arrays of the library that made the inputs."""
     for name, entry in question.results.items():
         what = question.quantity.name if isinstance(question, Evaluation) else name
         calls.require_memory_for(engine, given, what, entry)
@@ -85,7 +85,7 @@ def zero_flagged(engine: Engine, found: Reals, flags: NDArray[np.int32], consequ
 
 @dataclass(frozen=True)
 class Evaluation(Question):
-    """Its one result is "an answer". That of a newly flagged world is zero."""
+    """A `Quantity` as a `Question`. Its one result is `ANSWER`, zero in a newly flagged world."""
 
     engine: Engine
     quantity: Quantity
@@ -104,11 +104,8 @@ class Evaluation(Question):
 
     @in_default_mode
     def pull_back(self, given: HostArrays, seeds: HostArrays) -> HostArrays:
-        engine, worlds, names = (
-            self.engine,
-            len(given["q"]),
-            [n for n in given if n in self._inputs],
-        )
+        engine, worlds = self.engine, len(given["q"])
+        names = [name for name in given if name in self._inputs]
         seed = seeds.get(ANSWER, np.zeros((worlds, *self.shape)))
 
         def new_seed(width: int) -> Resident:

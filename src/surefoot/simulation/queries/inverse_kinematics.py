@@ -34,7 +34,7 @@ MAX_RESTARTS = 1000
 
 
 @dataclass(frozen=True)
-class _Reaching(Quantity):
+class _JointPositions(Quantity):
     name, if_flagged = "positions", "They keep their q, and their errors are infinite."
     targets: tuple[Target, ...]
 
@@ -59,17 +59,16 @@ def inverse_kinematics(
 ) -> State:
     model = engine.model
     targets, vector = _targets(model, poses)
-    given, is_squeezed = check_inputs(
-        engine, state, params, ("targets", vector, (vector.shape[-1],))
-    )
+    own = "targets", vector, (vector.shape[-1],)
+    given, is_squeezed = check_inputs(engine, state, params, own)
     tolerance = checks.positive("tolerance", tolerance)
     attempts = 1 + checks.whole("restarts", restarts, 0, MAX_RESTARTS)
-    constants = np.r_[tolerance, attempts, *_roles(model, targets, joints)]
+    constants = np.r_[tolerance, attempts, *_settings(model, targets, joints)]
     shape = (model.nq + 2 * len(targets),)
-    question = Evaluation(engine, _Reaching(targets), shape, tuple(constants.tolist()))
+    question = Evaluation(engine, _JointPositions(targets), shape, tuple(constants.tolist()))
     found = ask(engine, question, given)[ANSWER]
 
-    # A flagged world's answer is zero, while an error never quite is. That world stays as it was.
+    # An error is never exactly zero, so a zero marks a flagged world, which stays as it was.
     start = {name: arrays.convert(given[name], [found]) for name in FIELDS}
     choose, is_solved = arrays.namespace(arrays.library_of([found])).where, found[:, -1:] > 0
     errors = choose(is_solved, found[:, model.nq :], np.inf)
@@ -98,24 +97,22 @@ def _targets(model: Model, poses: Mapping[str, AnyArray]) -> tuple[tuple[Target,
     return tuple(targets), side_by_side(values, *counts)
 
 
-def _roles(
+def _settings(
     model: Model, targets: tuple[Target, ...], joints: Iterable[str] | None
 ) -> tuple[NDArray[np.generic], ...]:
-    """The arrays that `Settings` reads."""
+    """For `Settings`: the dofs that may move, their strides, and the constraints that hold."""
     layout, carries = Layout(model), np.zeros(len(model.joint_names), bool)
     for target in targets:
-        rigid = layout.body_rigid[
-            model.site_body[target.number] if target.is_site else target.number
-        ]
+        body = model.site_body[target.number] if target.is_site else target.number
+        rigid = layout.body_rigid[body]
         while rigid >= layout.first_jointed:
             carries[layout.joints[rigid - layout.first_jointed]] = True
             rigid = layout.rigid_parent[rigid]
     is_free = np.ones_like(carries) if model.nconstraint else carries
     if joints is not None:
         names = joints if isinstance(joints, Iterable) and not isinstance(joints, str) else [joints]
-        is_free = np.isin(
-            model.joint_names, [checks.one_of("joint", n, model.joint_names) for n in names]
-        )
+        chosen = [checks.one_of("joint", name, model.joint_names) for name in names]
+        is_free = np.isin(model.joint_names, chosen)
     is_limited = np.isfinite(model.joint_upper - model.joint_lower)
     turns = np.array(model.joint_types, str)[model.dof_joint] == "revolute"
     is_restarted = (is_free & carries)[model.dof_joint] & (turns | is_limited)
@@ -129,10 +126,15 @@ def _roles(
 
 
 def _primes(count: int) -> list[int]:
-    """The fractions of their roots are independent over the rationals."""
+    """The first `count` primes.
+
+    Their square roots are independent over the rationals, so as strides they spread the restarts
+    evenly over the joints' ranges.
+    """
     primes: list[int] = []
     number = 2
     while len(primes) < count:
-        primes += [number] * all(number % each for each in primes)
+        if all(number % each for each in primes):
+            primes.append(number)
         number += 1
     return primes

@@ -118,11 +118,11 @@ class _Jacobians(Question):
         }
 
     def _split(self, vector: Reals) -> dict[str, Reals]:
+        """The columns of each of the `inputs`."""
         found, start = {}, 0
         for name in self.inputs:
-            found[name] = vector[
-                :, start : (start := start + math.prod(entry_of(self.engine, name)))
-            ]
+            stop = start + math.prod(entry_of(self.engine, name))
+            found[name], start = vector[:, start:stop], stop
         return found
 
     def _columns(
@@ -130,22 +130,19 @@ class _Jacobians(Question):
     ) -> tuple[NDArray[Any], ...]:
         engine, start = self.engine, CheckedStart.of(self.engine, given)
         shapes = tuple((name, x.shape) for name, x in start.parameters.items())
-        key, inputs = (
-            (self.call, self.inputs, len(start.status), shapes),
-            self._split(given["vector"]),
-        )
-        # It is taken out meanwhile, so that no other thread uses it.
-        launch = engine.prepared.pop(key, None) or _Launch(
-            engine, self.call, start, inputs, sizes, columns
-        )
+        key = self.call, self.inputs, len(start.status), shapes
+        inputs = self._split(given["vector"])
+        # The launch is taken out while it runs, so that no other thread uses it.
+        launch = engine.last_linearization.pop(key, None)
+        launch = launch or _Launch(engine, self.call, start, inputs, sizes, columns)
         found: tuple[NDArray[Any], ...] = launch.run(start, inputs)
         if launch.is_small:
-            engine.prepared = {key: launch}
+            engine.last_linearization = {key: launch}
         return found
 
 
 class _Launch:
-    """The kernel's arrays. Copies of each world fill the lanes, and share its columns."""
+    """The kernel's arrays. Spare lanes take copies of the worlds, which split the columns."""
 
     def __init__(
         self,
@@ -172,6 +169,7 @@ class _Launch:
         self._state = StateArrays(*(rows(x.shape[1]) for x in start.state))
         self._inputs = {name: rows(x.shape[1]) for name, x in inputs.items()}
         self._time = engine.empty(2, count, 1)
+        outputs = dict(zip(call.outputs, map(rows, sizes[1:]), strict=True))
         self._args: Any = LinearizationArguments(
             substeps=call.substeps,
             counters=rows(len(RolloutCounters._fields)),
@@ -182,8 +180,7 @@ class _Launch:
             start=self._state,
             final=StateArrays(*(rows(x.shape[1]) for x in start.state)),
             keeps_path=False,
-            series=dict.fromkeys(MOTION)
-            | dict(zip(call.outputs, map(rows, sizes[1:]), strict=True)),
+            series=dict.fromkeys(MOTION) | outputs,
             first_column=engine.put((np.arange(count) % self._copies * each)[:, None]),
             columns=each,
             answer=engine.empty(each, count, sum(sizes)),
@@ -205,9 +202,8 @@ class _Launch:
             own = own.repeat(copies, 0) if own.ndim > 1 else np.broadcast_to(own, target.shape)
             engine.device.memory.write(target, engine.put(own))
         if engine.functions:
-            times = time_after(
-                start.time.repeat(copies), np.array([[0.0], [self._substeps]]), engine.dt
-            )
+            steps = np.array([[0.0], [self._substeps]])
+            times = time_after(start.time.repeat(copies), steps, engine.dt)
             engine.device.memory.write(self._time, engine.put(times[..., None]))
 
         counters = self._simulate(start.status.repeat(copies))

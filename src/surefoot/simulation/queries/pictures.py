@@ -34,10 +34,12 @@ from surefoot.simulation.state import at_rest
 
 _STRIPES = 64  # a picture is shared among so many copies of its world, to fill the lanes
 _LAYERS = 5  # a model's camera may be inside its own robot
-# Most files have no light but for a robot's own spot, which would leave its scene dark.
+# The only light in most files is a spotlight on the robot, which would leave the scene dark.
 _LEAST_AMBIENT = 0.25
-_POSING = "body_offset", "body_orientation", "body_com"
-_drawing: WeakKeyDictionary[Engine, Engine] = WeakKeyDictionary()
+# The parameters that change a picture.
+_OF_BODIES = "body_offset", "body_orientation", "body_com"
+_OF_SHAPES = "shape_offset", "shape_orientation", "shape_size", "shape_geometry"
+_drawing: WeakKeyDictionary[Engine, Engine] = WeakKeyDictionary()  # see `_of_visuals`
 
 
 class Camera(NamedTuple):
@@ -73,7 +75,7 @@ def render(
     params: object,
     shapes: str = "visual",
 ) -> NDArray[np.uint8]:
-    model, camera = engine.model, checked_camera(engine.model, camera)
+    model, camera = engine.model, _checked_camera(engine.model, camera)
     given = calls.check_start(engine, state, params)
     world = checks.whole("world", world, 0, len(given["q"]) - 1)
     q, act, held = (arrays.to_numpy(f"state.{n}", given[n])[world] for n in ("q", "act", "held"))
@@ -98,7 +100,7 @@ def render(
     return np.asarray(np.rint(255 * image), np.uint8)
 
 
-def checked_camera(model: Model, camera: Camera | str) -> Camera:
+def _checked_camera(model: Model, camera: Camera | str) -> Camera:
     """A name alone takes the size that the model's camera has, if it has one."""
     if not isinstance(camera, Camera | str):
         raise ArgumentError(f"camera must be a Camera or a name, not {type(camera).__name__}")
@@ -113,7 +115,7 @@ def checked_camera(model: Model, camera: Camera | str) -> Camera:
 
 def _posed(model: Model, q: Floats, held: Floats, params: dict[str, Any]) -> Model:
     """The model whose default pose is this world's."""
-    tables = {n: np.array(params.get(n, getattr(model, n)), float) for n in _POSING}
+    tables = {n: np.array(params.get(n, getattr(model, n)), float) for n in _OF_BODIES}
     mocap = held[: MOCAP_SIZE * model.nmocap].reshape(-1, MOCAP_SIZE)
     tables["body_offset"][model.mocap_bodies] = mocap[:, :3]
     tables["body_orientation"][model.mocap_bodies] = mocap[:, 3:7]
@@ -126,16 +128,14 @@ def _of_visuals(engine: Engine, params: dict[str, Any]) -> tuple[Engine, dict[st
         drawn = with_visuals_as_shapes(engine.model)
         _drawing[engine] = replace(engine, model=drawn, traced={}, user_params={})
     drawn, own = _drawing[engine].model, engine.model.nshape
-    kept = {name: params[name] for name in _POSING if name in params}
-    for name in params.keys() & {
-        f"shape_{x}" for x in ("offset", "orientation", "size", "geometry")
-    }:
+    kept = {name: params[name] for name in _OF_BODIES if name in params}
+    for name in params.keys() & _OF_SHAPES:
         kept[name] = np.concatenate([params[name], getattr(drawn, name)[own:]])
     return _drawing[engine], kept
 
 
 def _lighting(model: Model, poses: list[Pose], ahead: Floats) -> Floats:
-    """As `ShadeArguments` has it."""
+    """The ambient light and then each light, as `ShadeArguments.lighting` lays them out."""
     rows = [np.maximum(model.light_ambient.sum(axis=0), _LEAST_AMBIENT)]
     for k, kind in enumerate(model.light_types):
         pose, is_spot = mounted_pose(model, "light", k, poses), kind == "spot"
@@ -155,9 +155,8 @@ def _rays_through(camera: Camera, poses: list[Pose], model: Model) -> tuple[Floa
     x, y, _ = pixel_rays("", camera.width, camera.height, 2 * np.arctan(0.5)).reshape(-1, 3).T
     aspect, (left, up) = camera.width / camera.height, model.camera_principal[number]
     x, y = (x / aspect + left) * (across or high * aspect), (y - up) * high
-    origins, directions = lenses.rays(
-        model.camera_types[number], x, y, model.camera_distortion[number]
-    )
+    lens, distortion = model.camera_types[number], model.camera_distortion[number]
+    origins, directions = lenses.rays(lens, x, y, distortion)
     require_finite("the camera's place", pose.position)
     turn = pose.matrix.T
     return np.hstack([pose.position + origins @ turn, directions @ turn]), -turn[2]
@@ -184,7 +183,7 @@ def _rays_of(camera: Camera, poses: list[Pose], model: Model) -> tuple[Floats, F
 
 
 def _radius(model: Model, body: int) -> float:
-    """Of a ball round a body that holds all that moves, in the default pose."""
+    """The radius of a ball about `body` that holds all that moves, in the default pose."""
     poses, moves = body_poses(model), (body_trees(model) > 0) | (body == 0)
     reaches = [
         np.linalg.norm(poses[owner].apply(offset) - poses[body].position) + size.max()

@@ -68,10 +68,8 @@ class PointJacobian(Quantity):
 
         def fill() -> None:
             body = most(constants[0])
-            rigid, arm = (
-                kinematics.rigid_bodies.of_body[body],
-                kinematics.arm(body, Vec3.at(vector, 0)),
-            )
+            rigid = kinematics.rigid_bodies.of_body[body]
+            arm = kinematics.arm(body, Vec3.at(vector, 0))
             DofAxes(kinematics).write_jacobian(rigid, arm, jacobian, index(0))
 
         return Computed(Stage(kinematics.update, fill), [jacobian])
@@ -128,7 +126,7 @@ class _ForwardDynamics:
         tangent(self.acceleration).copy_from(self._solved(residual))
 
     def _solved(self, residual: Array[Real]) -> Array[Real]:
-        """−M⁻¹ times it."""
+        """−M⁻¹ times the `residual`."""
         self._mass.solve(residual, ~nowhere())
         return self._mass.direction
 

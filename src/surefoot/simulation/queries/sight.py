@@ -82,13 +82,12 @@ def launch_rays(
     width = 3 if shading else HIT_COLUMNS
     calls.require_memory_for(engine, given, "an answer", (count, width))
     start = CheckedStart.of(engine, given := calls.constants(given))
-    answer, columns = (
-        engine.empty(worlds, count * width),
-        engine.put(rays.reshape(worlds, 6 * count)),
-    )
+    answer = engine.empty(worlds, count * width)
+    columns = engine.put(rays.reshape(worlds, 6 * count))
     common = start.parameters, start.state, columns, answer, count
     whole = engine.features(start.overridden)
-    features = Features(  # rays need no more
+    # Only what rays depend on, so that more models share the kernel.
+    features = Features(
         whole.joint_types,
         has_variants=whole.has_variants,
         deformables=whole.deformables,
@@ -107,6 +106,6 @@ def launch_rays(
 
 
 def require_finite(name: str, values: NDArray[Any]) -> None:
-    """Otherwise the query would flag the worlds for a bad control."""
+    """Raise unless all `values` are numbers below `LARGEST_VALUE`."""
     if not (np.abs(values) < LARGEST_VALUE).all():
         raise ArgumentError(f"{name} must not be NaN, infinite or beyond 1e9")
