@@ -81,8 +81,7 @@ def render(
     q, act, held = (arrays.to_numpy(f"state.{n}", given[n])[world] for n in ("q", "act", "held"))
     if not is_drawable(model, q):
         raise ArgumentError(f"q of world {world} {NOT_DRAWABLE}")
-    own = {n: arrays.to_numpy(f"params.{n}", x) for n, x in calls.params_of(given).items()}
-    own = {n: x[world] if x.ndim > engine.default(n).ndim else x for n, x in own.items()}
+    own = {n: _of_world(engine, n, x, world) for n, x in calls.params_of(given).items()}
     posed = _posed(model, q, held, own)
     if checks.one_of("shapes", shapes, ("visual", "collision")) == "visual" and model.visuals:
         engine, own = _of_visuals(engine, own)
@@ -111,6 +110,12 @@ def _checked_camera(model: Model, camera: Camera | str) -> Camera:
         return camera
     width, height = model.camera_resolution[model.camera_names.index(camera)].tolist()
     return Camera(width, height, name=name) if width * height > 1 else Camera(name=name)
+
+
+def _of_world(engine: Engine, name: str, value: object, world: int) -> NDArray[Any]:
+    """One world's value of an overridden parameter, in the parameter's whole shape."""
+    array, shape = arrays.to_numpy(f"params.{name}", value), engine.default(name).shape
+    return np.broadcast_to(array[world] if array.ndim > len(shape) else array, shape)
 
 
 def _posed(model: Model, q: Floats, held: Floats, params: dict[str, Any]) -> Model:
