@@ -182,11 +182,8 @@ class Bounce:
         return self._impact[0].phase == float(phase)
 
     def _is_hit(self, contacts: Contacts, contact: Index, speed: Real) -> Mask:
-        impact, point, pairing = (
-            self._impact[0],
-            contacts.points[contact],
-            contacts.pairing(contact),
-        )
+        impact, point = self._impact[0], contacts.points[contact]
+        pairing = contacts.pairing(contact)
         widest = minimum(_TOGETHER * self._timing.dt * maximum(speed, 0) + _GRAZE, TOUCHING)
         is_pair = (pairing.first == impact.first) & (pairing.second == impact.second)
         is_near = point.depth + pairing.material.margin > -widest

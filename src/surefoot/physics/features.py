@@ -1,5 +1,6 @@
 """What a model needs of the step. Code for anything else is left out of its kernels."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from surefoot.checks import Integers
 from surefoot.model.parameters import PARAMETERS
 from surefoot.physics.collision.flush import flush_faces
-from surefoot.physics.layout import Layout
+from surefoot.physics.layout import BODY_CONSTRAINTS, Layout
 
 # Shapes of one family share their code for touching one another. A capsule's core is a thin box.
 _FAMILIES = {"capsule": "box", "cylinder": "curved", "ellipsoid": "curved"}
@@ -73,36 +74,36 @@ class Features:
     @staticmethod
     def of(layout: Layout) -> "Features":
         model = layout.model
-        types = [model.shape_types[shape] for shape in layout.paired_shapes]
+        has_curve = layout.uses("actuator_corner_speed", np.inf)
         return Features(
-            frozenset(model.joint_types + ("mocap",) * model.nmocap),
-            "ellipsoid" in model.shape_types,
-            frozenset(_FAMILIES.get(kind, kind) for kind in types),
-            model.nspring > 0,
-            bool(layout.uses("shape_restitution").any()),
-            _has_rows(layout),
-            any(getattr(model, f"{owner}_solref").any() for owner in _SOFT),
-            any((getattr(model, f"{owner}_solimp")[:, 4] != 2).any() for owner in _SOFT),
-            frozenset(model.constraint_types),
-            bool(layout.uses("body_gravity_compensation").any()),
-            model.npair > 0,
-            _has_spin_friction(layout),
-            len(model.ray_origins) > 0,
-            any(model.shape_types[shape] == "hull" for shape in layout.plane_pairs[:, 1]),
-            len(flush_faces(layout)) > 0,
-            frozenset(model.sensor_types),
-            bool(layout.uses("shape_geometry").any()),
+            joint_types=frozenset(model.joint_types + ("mocap",) * model.nmocap),
+            has_ellipsoids="ellipsoid" in model.shape_types,
+            families=_families(model.shape_types[shape] for shape in layout.paired_shapes),
+            has_springs=model.nspring > 0,
+            bounces=bool(layout.uses("shape_restitution").any()),
+            has_rows=_has_rows(layout),
+            has_solref=any(getattr(model, f"{owner}_solref").any() for owner in _SOFT),
+            has_solimp_powers=any(
+                (getattr(model, f"{owner}_solimp")[:, 4] != 2).any() for owner in _SOFT
+            ),
+            constraint_types=frozenset(model.constraint_types),
+            has_gravity_compensation=bool(layout.uses("body_gravity_compensation").any()),
+            has_pairs=model.npair > 0,
+            has_spin_friction=_has_spin_friction(layout),
+            has_rays=len(model.ray_origins) > 0,
+            has_hulls_on_planes=any(
+                model.shape_types[shape] == "hull" for shape in layout.plane_pairs[:, 1]
+            ),
+            has_seams=len(flush_faces(layout)) > 0,
+            sensor_types=frozenset(model.sensor_types),
+            has_variants=bool(layout.uses("shape_geometry").any()),
             transmissions=frozenset(layout.transmission_kinds.tolist()) - {""},
             drives=frozenset(key for key in layout.actuator_groups() if key[0] != "servos"),
             has_muscle_dynamics="muscle" in model.actuator_dynamics,
             has_leads=bool(model.actuator_lead.any()),
             has_delays=bool(model.actuator_history.any()),
             has_shared_limits=_has_shared_limits(layout),
-            has_curves_or_backlash=bool(
-                (
-                    layout.uses("actuator_backlash") | layout.uses("actuator_corner_speed", np.inf)
-                ).any()
-            ),
+            has_curves_or_backlash=bool((layout.uses("actuator_backlash") | has_curve).any()),
             has_spans=model.nspan > 0,
             has_wraps=bool((model.span_wrap >= 0).any()),
             has_spools=bool((model.span_spool >= 0).any()),
@@ -140,6 +141,11 @@ class Features:
     def is_coupled(self) -> bool:
         """Whether a force can join two moving rigid bodies."""
         return bool(self.families) or self.has_springs or "cable" in self.deformables
+
+    @property
+    def joins_bodies(self) -> bool:
+        """Whether there is a connect or a weld."""
+        return not self.constraint_types.isdisjoint(BODY_CONSTRAINTS)
 
     @property
     def has_meshes(self) -> bool:
@@ -186,12 +192,16 @@ def _has_rows(layout: Layout) -> bool:
     )
 
 
+def _families(shape_types: Iterable[str]) -> frozenset[str]:
+    return frozenset(_FAMILIES.get(kind, kind) for kind in shape_types)
+
+
 def _measured_families(layout: Layout) -> frozenset[str]:
     model = layout.model
     subjects = zip(model.subject_types, model.subject_part, strict=True)
     types = [model.site_types[part] for kind, part in subjects if kind == "site"]
     types += [model.shape_types[shape] for shape in layout.measured_shapes]
-    return frozenset(_FAMILIES.get(kind, kind) for kind in types)
+    return _families(types)
 
 
 def _has_shared_limits(layout: Layout) -> bool:

@@ -59,7 +59,7 @@ def switch(world: World, active: Array[Real] | None, upcoming: Array[Real]) -> N
             own.active == LATCH, own, replace(zero(Switch), active=own.active)
         )
         write_switch(upcoming, constraint, found[constraint])
-    if world.features.constraint_types.isdisjoint({"connect", "weld"}):
+    if not world.features.joins_bodies:
         return
     waiting = scratch(Real)
     waiting.clear()
@@ -68,12 +68,11 @@ def switch(world: World, active: Array[Real] | None, upcoming: Array[Real]) -> N
     with when(waiting[0] > 0):
         kinematics = world.at(world.coordinates).kinematics
         kinematics.update()
+        first_anchors = world.parameters["constraint_first_anchor"]
         for _, equality in equalities("body"):
             with when(_waits(own := found[equality.constraint])):
                 first, second = map(kinematics.body_pose, (equality.first, equality.second))
-                point = first.apply(
-                    world.parameters["constraint_first_anchor"][equality.constraint]
-                )
+                point = first.apply(first_anchors[equality.constraint])
                 anchor = second.rotation.matrix.transposed @ (point - second.position)
                 latched = Switch(own.active, anchor, first.rotation.inverse * second.rotation)
                 write_switch(upcoming, equality.constraint, latched)

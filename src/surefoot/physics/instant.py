@@ -70,11 +70,8 @@ class InstantSolve(Step):
 
     @function
     def _finish(self, part: Part) -> tuple[Solution, list[Array[Any]]]:
-        start, change, v = (
-            part.placement.coordinates,
-            scratch(Motion, "nrigid"),
-            scratch(Real, "nv"),
-        )
+        start = part.placement.coordinates
+        change, v = scratch(Motion, "nrigid"), scratch(Real, "nv")
         part.placement.kinematics.spread(self.dv, change)
         for dof in v.each():
             v[dof] = start.v[dof] + self.dv[dof]

@@ -17,6 +17,7 @@ from surefoot.model.types import LOOSE_JOINTS
 from surefoot.physics.held import default_held, held_size
 
 Tables: TypeAlias = dict[str, NDArray[np.generic] | int]
+BODY_CONSTRAINTS = "connect", "weld"  # the others couple joints or tendons
 _SIZES = {"nq", "na", *(spec.rows for spec in PARAMETERS.values() if spec.rows)}
 
 _ACTUATOR_FAMILIES = {
@@ -182,7 +183,7 @@ class Layout:
 
 def _is_bare_particle(model: Model) -> NDArray[np.bool]:
     """For each vertex, whether it is a translational body that no other part refers to."""
-    is_joined = np.isin(np.array(model.constraint_types, str), ["connect", "weld"])
+    is_joined = np.isin(np.array(model.constraint_types, str), BODY_CONSTRAINTS)
     driven = model.joint_body[model.dof_joint[model.actuator_dof[model.actuator_dof >= 0]]]
     used = model.body_parent, model.shape_body, model.site_body, model.wrap_body, driven
     joined = model.spring_bodies, model.junction_bodies, model.constraint_members[is_joined]

@@ -90,10 +90,8 @@ class Step:
         self._plane_materials: Array[Material] = scratch(Material, "pairs")
         self._pair_cache: PairCache | None = None
         if set_up_by:
-            self._plane_materials, self._pair_cache = (
-                set_up_by._plane_materials,
-                set_up_by._pair_cache,
-            )
+            self._plane_materials = set_up_by._plane_materials
+            self._pair_cache = set_up_by._pair_cache
         elif world.features.families:
             self._pair_cache = PairCache()
         self._clock = scratch(Clock)

@@ -23,7 +23,7 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.compiler.elementary import power_of_two_below
-from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.layout import BODY_CONSTRAINTS, Layout, Tables
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Motion
 
@@ -62,7 +62,7 @@ class Timing:
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
-        has_loops = not {"connect", "weld"}.isdisjoint(layout.model.constraint_types)
+        has_loops = any(kind in BODY_CONSTRAINTS for kind in layout.model.constraint_types)
         model, weights = layout.model, np.ones(len(layout.model.joint_types))
         limits = model.joint_upper[model.joint_v_start[layout.limited_balls]]
         turns = np.clip(BALL_TURN * limits, LEAST_BALL_TURN, PLANNED_TURN)

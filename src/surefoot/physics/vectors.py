@@ -13,7 +13,6 @@ from surefoot.compiler.elementary import atan2, series, sincos
 
 TINY = 1e-30  # added to a square that may be zero; it is nothing beside any other
 
-
 T = TypeVar("T")
 
 
@@ -75,6 +74,10 @@ class Vec3(Components[Real]):
             self.z * other.x - self.x * other.z,
             self.x * other.y - self.y * other.x,
         )
+
+    def across(self, unit: Vec3) -> Vec3:
+        """Its component perpendicular to a unit vector."""
+        return self - unit.dot(self) * unit
 
     def plus_cross(self, a: Vec3, b: Vec3) -> Vec3:
         """This plus a × b, in six fused operations instead of nine."""

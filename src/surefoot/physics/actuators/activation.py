@@ -1,6 +1,7 @@
 """What each actuator acts on: its control within limits, or a state that follows the control."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from surefoot.compiler.elementary import exp
 from surefoot.model.table import NUDGE
 from surefoot.model.types import ACTUATOR_DYNAMICS
 from surefoot.physics.actuators.delay import delayed
+from surefoot.physics.actuators.drive import actuator_parameter
 from surefoot.physics.forces.laws import Range
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.timestep import Timing
@@ -45,11 +47,8 @@ def _periods(layout: Layout) -> Floats:
     """In turns: after which a servo's length repeats, by MuJoCo's test. It is 0 for others."""
     model, kinds = layout.model, layout.transmission_kinds
     balls = np.flatnonzero(np.array(model.joint_types, str)[model.dof_joint] == "ball")
-    gain, bias, types = (
-        model.actuator_gain,
-        model.actuator_bias,
-        np.array(model.actuator_types, str),
-    )
+    gain, bias = model.actuator_gain, model.actuator_bias
+    types = np.array(model.actuator_types, str)
     is_servo = (gain[:, 0] == -bias[:, 1]) & (gain[:, 0] != 0) & ~gain[:, 1:].any(axis=1)
     is_servo |= (types == "pid") | ((types == "position") & (kinds != ""))
     force, torque = np.linalg.norm(model.actuator_axis.reshape(-1, 2, 3), axis=2).T
@@ -72,6 +71,7 @@ class Activation:
     def __init__(self, world: World, timing: Timing) -> None:
         """The control is held, so a filter or an integrator is advanced exactly."""
         self._world, self.act, self.next_act = world, world.act, scratch(Real, "na")
+        self._parameter = partial(actuator_parameter, world)
         self.drive = scratch(Real, "nu")  # at the middle of the part
         self.rate = scratch(Real, "nu")  # of the drive, in models with a PID
         self.has_rates = any(family == "pids" for family, _ in world.features.drives)
@@ -106,9 +106,9 @@ class Activation:
         entry, actuator = (table(f"dynamics.{x}", Index)[number] for x in ("entry", "actuator"))
         law, features = table("dynamics.law", _Dynamics)[number], self._world.features
         act, ctrl, is_sum = self.act[entry], self._limited(actuator), law.is_sum > 0
-        lag, gap = maximum(self._own("time_constant", actuator), QUICKEST), ctrl - act
+        lag, gap = maximum(self._parameter("time_constant", actuator), QUICKEST), ctrl - act
         if features.has_turning_servos:  # a lagging servo goes the short way too
-            gap -= whole_turns(actuator, self._own("gear", actuator), gap)
+            gap -= whole_turns(actuator, self._parameter("gear", actuator), gap)
         if features.has_muscle_dynamics:
             gap = where(law.is_muscle > 0, clip(ctrl, 0, 1) - act, gap)
             lag = self._muscle_lag(actuator, law, act, gap)
@@ -130,8 +130,8 @@ class Activation:
         """After Millard et al. (2013), with MuJoCo's smooth switch. Filters keep their own."""
         # At rest, where u and its control are 0, the slopes are those of the way up.
         factor = 0.5 + 1.5 * where(act > -10 * NUDGE, minimum(act, 1), 0)
-        rising = self._own("time_constant", actuator)
-        falling = self._own("deactivation_time", actuator) / factor
+        rising = self._parameter("time_constant", actuator)
+        falling = self._parameter("deactivation_time", actuator) / factor
         x = clip(gap / where(law.smoothing > 0, law.smoothing, 1) + 0.5, 0, 1)
         share = where(law.smoothing > 0, x * x * x * (10 + x * (6 * x - 15)), where(gap >= 0, 1, 0))
         lag = where(law.is_muscle > 0, falling + share * (rising * factor - falling), rising)
@@ -139,7 +139,3 @@ class Activation:
 
     def _limited(self, actuator: Index) -> Real:
         return table("ctrl_limits", Range)[actuator].clip(self._ctrl[actuator])
-
-    def _own(self, quantity: str, actuator: Index) -> Real:
-        value: Real = self._world.parameters[f"actuator_{quantity}"][actuator]
-        return value

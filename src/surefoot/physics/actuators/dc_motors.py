@@ -105,7 +105,7 @@ def _mean_decay(x: Real) -> Real:
 
 def tables(layout: Layout) -> Tables:
     model, types = layout.model, np.array(layout.model.actuator_types, str)
-    is_controlled = ~np.isin(np.array(model.actuator_input, str), ["voltage"])[types == "dcmotor"]
+    is_controlled = np.array(model.actuator_input, str)[types == "dcmotor"] != "voltage"
     limits = np.c_[model.dcmotor_voltage_limit, model.dcmotor_current_rate_limit]
     limits = limits.clip(max=LARGEST_PARAMETER) * np.c_[is_controlled, np.ones(model.ndcmotor)]
     return {"dcmotor_settings": np.c_[limits, model.actuator_lead[types == "dcmotor"]]}
@@ -121,28 +121,20 @@ class DcMotors(Actuators[_Motor]):
                 self.laws[term] = self._law(actuator, scalar)
 
     def _law(self, actuator: Index, scalar: Index) -> _Motor:
-        gear, timing, h = self.own("gear", actuator), self._timing, self._timing.h
+        gear, timing, h = self.parameter("gear", actuator), self._timing, self._timing.h
         length, speed = (gear * x[scalar] for x in (self.scalars.position, self.scalars.velocity))
         mobility = gear * gear * self.scalars.mobility[scalar]
         slots = table("actuator_slots", Slots)[actuator]
         settings = table("dcmotor_settings", _Settings)[table("actuator_law", Index)[actuator]]
-        constant, cold, ambient, stiffness, damping = (
-            self._motor(name, actuator)
-            for name in (
-                "constant",
-                "resistance",
-                "ambient",
-                "bristle_stiffness",
-                "bristle_damping",
-            )
-        )
+        names = "constant", "resistance", "ambient", "bristle_stiffness", "bristle_damping"
+        constant, cold, ambient, stiffness, damping = (self._motor(n, actuator) for n in names)
         warmth = entry_or_zero(self._acts.act, slots.temperature) + ambient
         hot = maximum(cold * (1 + self._motor("thermal", actuator).z * warmth), _TINY)
         has_current, has_bristles = (k.to_real() >= 0 for k in (slots.current, slots.bristle))
-        lag = maximum(self.own("time_constant", actuator), QUICKEST)
+        lag = maximum(self.parameter("time_constant", actuator), QUICKEST)
 
         servo = SpringDamper.of(
-            self.own("kp", actuator), self.own("kd", actuator), mobility, timing
+            self.parameter("kp", actuator), self.parameter("kd", actuator), mobility, timing
         )
         per_torque = cold / maximum(constant, _TINY)
         winding = _Winding(
@@ -163,14 +155,14 @@ class DcMotors(Actuators[_Motor]):
         friction = maximum(sliding + (static - sliding) * exp(-ratio * ratio), _TINY)
         bristles = _Bristles(entry_or_zero(self._acts.act, slots.bristle), stiffness / friction, h)
         drag = where(has_bristles, damping + stiffness * h / 2, 0)
-        _, lean = damper(stiffness, drag + constant * constant / hot, mobility, h)
+        _, theta = damper(stiffness, drag + constant * constant / hot, mobility, h)
         amplitude, poles, phase = self._motor("cogging", actuator)
         return _Motor(
             *self._bounds(actuator, scalar),
             winding,
             bristles,
             speed,
-            where(h > 0, gear * lean, 0),
+            where(h > 0, gear * theta, 0),
             where(has_current, share, 1),
             amplitude * sin(poles * length + phase) - stiffness * bristles.deflection,
             drag,
@@ -186,7 +178,7 @@ class DcMotors(Actuators[_Motor]):
             speed, winding = law.speed + law.rate * changes[term], law.winding
             shortfall = winding.shortfall(speed, changes[term])
             with branch(slots.current > -1):
-                kept = decay(h, maximum(self.own("time_constant", actuator), QUICKEST))
+                kept = decay(h, maximum(self.parameter("time_constant", actuator), QUICKEST))
                 next_act[slots.current] = winding.current + (1 - kept) * shortfall
             with branch(slots.bristle > -1):
                 next_act[slots.bristle] = law.bristles.deflection + h * law.bristles.rate(speed)

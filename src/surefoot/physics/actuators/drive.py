@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from surefoot.compiler import Array, Index, Real, clip, maximum, minimum, table, where
@@ -12,6 +13,11 @@ from surefoot.physics.timestep import Timing
 from surefoot.physics.world import World
 
 FADE = 0.05  # the last part of the speed limit, over which a motor's drive falls to nothing
+
+
+def actuator_parameter(world: World, name: str, actuator: Index) -> Real:
+    value: Real = world.parameters[f"actuator_{name}"][actuator]
+    return value
 
 
 @dataclass(slots=True)
@@ -46,20 +52,16 @@ class Actuators(ScalarForce[D]):
         self, family: str, world: World, timing: Timing, scalars: Scalars, law: type[D]
     ) -> None:
         super().__init__(f"{scalars.owner}_{family}", scalars, law)
-        self.scalars, self.count = scalars, f"{self._name}.count"
         self._world, self._timing = world, timing
+        self.parameter = partial(actuator_parameter, world)
 
     def actuators(self) -> Iterator[tuple[Index, Index, Index]]:
         """Visit each term, with its actuator and its scalar."""
         for term, scalar in self.each():
             yield term, table(f"{self._name}.actuator", Index)[term], scalar
 
-    def own(self, quantity: str, actuator: Index) -> Real:
-        value: Real = self._world.parameters[f"actuator_{quantity}"][actuator]
-        return value
-
     def before_gear(self, actuator: Index, impulse: Real) -> Real:
-        gear = self.own("gear", actuator)
+        gear = self.parameter("gear", actuator)
         return impulse / where(gear == 0, 1, gear)
 
     def advance(self, dv: Array[Real], next_act: Array[Real]) -> None:
@@ -67,8 +69,8 @@ class Actuators(ScalarForce[D]):
 
     def _bounds(self, actuator: Index, scalar: Index) -> tuple[Range, Real, Real]:
         """The fields of `Drive`."""
-        limits, effort = table("force_limits", Range)[actuator], self.own("effort", actuator)
-        gear = self.own("gear", actuator)
+        limits, effort = table("force_limits", Range)[actuator], self.parameter("effort", actuator)
+        gear = self.parameter("gear", actuator)
         ends = [self._timing.duration * gear * limits.clip(end) for end in (-effort, effort)]
-        fading = abs(gear) * ((1 / FADE) / self.own("velocity_limit", actuator))
+        fading = abs(gear) * ((1 / FADE) / self.parameter("velocity_limit", actuator))
         return Range(minimum(*ends), maximum(*ends)), self.scalars.velocity[scalar], fading

@@ -46,36 +46,27 @@ class Muscles(Actuators[_Muscle]):
 
     def _law(self, actuator: Index, scalar: Index, act: Real) -> _Muscle:
         muscle, timing = table("actuator_law", Index)[actuator], self._timing
+        names = "force", "optimal_length", "tendon_length", "max_speed", "curve", "passive"
         force, optimal, tendon, fastest, (least, most, greatest), (passive, onset, width) = (
-            self._world.parameters[f"muscle_{name}"][muscle]
-            for name in (
-                "force",
-                "optimal_length",
-                "tendon_length",
-                "max_speed",
-                "curve",
-                "passive",
-            )
+            self._world.parameters[f"muscle_{name}"][muscle] for name in names
         )
-        gear, velocity = self.own("gear", actuator), self.scalars.velocity[scalar]
+        gear, velocity = self.parameter("gear", actuator), self.scalars.velocity[scalar]
         length = (gear * self.scalars.position[scalar] - tendon) / optimal
         width, per_speed = maximum(width, _NARROWEST), gear / (optimal * fastest)
         stretch, strength = (length - onset) / width, gear * force
         curved = clip(stretch, 0, 1)
         pull = strength * passive * curved * (stretch - curved / 2)
         stiffness = maximum(strength * passive * curved * gear / (optimal * width), 0)
-        active, mobility = (
-            strength * act * _active_share(length, least, most),
-            self.scalars.mobility[scalar],
-        )
+        active = strength * act * _active_share(length, least, most)
+        mobility = self.scalars.mobility[scalar]
         spring = SpringDamper.of(stiffness, 0 * stiffness, mobility, timing)
-        _, lean = damper(stiffness, 2 * active * per_speed, mobility, timing.h)
+        _, theta = damper(stiffness, 2 * active * per_speed, mobility, timing.h)
         return _Muscle(
             *self._bounds(actuator, scalar),
             timing.duration * (pull + spring.damping * velocity),
             timing.h * spring.slope,
             timing.duration * active,
             per_speed * velocity,
-            where(timing.h > 0, per_speed * lean, 0),
+            where(timing.h > 0, per_speed * theta, 0),
             greatest - 1,
         )

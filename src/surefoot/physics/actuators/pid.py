@@ -1,6 +1,7 @@
 """The controller of a PID actuator or a DC motor, with its slew limit and its integral."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from surefoot.compiler import (
 from surefoot.model.table import LARGEST_PARAMETER
 from surefoot.model.types import ACTUATOR_INPUTS, ACTUATOR_STATES
 from surefoot.physics.actuators.activation import Activation, whole_turns
+from surefoot.physics.actuators.drive import actuator_parameter
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.timestep import Timing
 from surefoot.physics.world import World
@@ -78,10 +80,11 @@ def entry_or_zero(values: Array[Real], entry: Index) -> Real:
 class Pid:
     def __init__(self, world: World, timing: Timing, acts: Activation) -> None:
         self._world, self._h, self._acts = world, timing.h, acts
+        self._parameter = partial(actuator_parameter, world)
 
     def force(self, actuator: Index, length: Real) -> Real:
         """Before the gear, and without the damping. It advances the controller's states too."""
-        kp, ki, kd = (self._own(name, actuator) for name in ("kp", "ki", "kd"))
+        kp, ki, kd = (self._parameter(name, actuator) for name in ("kp", "ki", "kd"))
         slots = table("actuator_slots", Slots)[actuator]
         settings = table("pid_settings", _Settings)[actuator]
         first = self._slewed(actuator, slots.slew, settings)
@@ -92,7 +95,8 @@ class Pid:
         if self._acts.has_rates:
             velocity += settings.is_plugin * self._acts.rate[actuator]
         error = self._shortest(actuator, position - length)
-        return kp * error + kd * velocity + force + ki * self._sum(slots.integral, error, settings)
+        wanted = kp * error + kd * velocity + force
+        return wanted + ki * self._integral(slots.integral, error, settings)
 
     def _slewed(self, actuator: Index, entry: Index, settings: _Settings) -> Real:
         found = Variable(target := self._acts.drive[actuator])
@@ -108,23 +112,18 @@ class Pid:
             self._acts.next_act[entry] = following + where(is_plugin, _STARTED, 0)
         return found.get()
 
-    def _sum(self, entry: Index, error: Real, settings: _Settings) -> Real:
+    def _integral(self, entry: Index, error: Real, settings: _Settings) -> Real:
         found = Variable(real(0))
         with branch(entry > -1):
             # A state beyond the limit stops there, but the plugin brings it back.
             last = self._acts.act[entry]
             bound = maximum((1 - settings.is_plugin) * abs(last), settings.integral_limit)
-            found.set(
-                clip(last + maximum(self._h / 2, settings.integral_lead) * error, -bound, bound)
-            )
+            lead = maximum(self._h / 2, settings.integral_lead)
+            found.set(clip(last + lead * error, -bound, bound))
             self._acts.next_act[entry] = clip(last + self._h * error, -bound, bound)
         return found.get()
 
     def _shortest(self, actuator: Index, gap: Real) -> Real:
         if not self._world.features.has_turning_servos:
             return gap
-        return gap - whole_turns(actuator, self._own("gear", actuator), gap)
-
-    def _own(self, quantity: str, actuator: Index) -> Real:
-        value: Real = self._world.parameters[f"actuator_{quantity}"][actuator]
-        return value
+        return gap - whole_turns(actuator, self._parameter("gear", actuator), gap)

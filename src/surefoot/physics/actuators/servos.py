@@ -110,9 +110,9 @@ def tables(layout: Layout) -> Tables:
 
 
 class _LinearActuators(Actuators[_Linear]):
-    def _law(self, actuator: Index, scalar: Index, still: Real, *gains: Real) -> _Linear:
+    def _law(self, actuator: Index, scalar: Index, still: Real, kp: Real, kd: Real) -> _Linear:
         """Before the gear: its force but for the damping, and then its stiffness and damping."""
-        gear, timing, (kp, kd) = self.own("gear", actuator), self._timing, gains
+        gear, timing = self.parameter("gear", actuator), self._timing
         mobility, velocity = self.scalars.mobility[scalar], self.scalars.velocity[scalar]
         law = SpringDamper.of(gear * gear * kp, gear * gear * kd, mobility, timing)
         coasting = timing.duration * (gear * still - law.damping * velocity)
@@ -132,12 +132,12 @@ class Servos(_LinearActuators):
         aims, drive = scratch(Real, scalars.size), acts.drive
         aims.clear()
         for _, actuator, scalar in self.actuators():
-            gear = self.own("gear", actuator)
+            gear = self.parameter("gear", actuator)
             with when((table("actuator_mode", ControlKind)[actuator].position > 0) & (gear != 0)):
                 aims[scalar] = drive[actuator] / gear
         errors = scalars.errors(aims)
         for term, actuator, scalar in self.actuators():
-            gear, velocity = self.own("gear", actuator), scalars.velocity[scalar]
+            gear, velocity = self.parameter("gear", actuator), scalars.velocity[scalar]
             # The aim may be another servo's.
             error = gear * errors[scalar] + (gear * aims[scalar] - drive[actuator])
             demand = self._demand(actuator, drive[actuator], error, gear * velocity)
@@ -145,47 +145,36 @@ class Servos(_LinearActuators):
             self.laws[term] = self._imperfect(law, actuator, error) if is_imperfect else law
 
     def _imperfect(self, law: _Linear, actuator: Index, error: Real) -> _ImperfectServo:
-        gear, timing = self.own("gear", actuator), self._timing
+        gear, timing = self.parameter("gear", actuator), self._timing
         corner, fastest = (
-            minimum(self.own(n, actuator), _HUGE) for n in ("corner_speed", "velocity_limit")
+            minimum(self.parameter(n, actuator), _HUGE) for n in ("corner_speed", "velocity_limit")
         )
-        has_curve = (corner < fastest) & (self.own("effort", actuator) < _HUGE) & (gear != 0)
+        has_curve = (corner < fastest) & (self.parameter("effort", actuator) < _HUGE) & (gear != 0)
         steepness = where(has_curve, abs(gear) / where(has_curve, fastest - corner, 1), 0)
         corner = where(has_curve, corner / where(has_curve, abs(gear), 1), 0)
         fading = where(has_curve, 0, law.fading)  # the curve takes its place
 
         # The spring acts where `SpringDamper` has it act.
-        kp = table("actuator_mode", ControlKind)[actuator].position * self.own("kp", actuator)
-        play = timing.duration * abs(gear) * kp * self.own("backlash", actuator) / 2
+        kp = table("actuator_mode", ControlKind)[actuator].position * self.parameter("kp", actuator)
+        play = timing.duration * abs(gear) * kp * self.parameter("backlash", actuator) / 2
         ahead = error + gear * law.velocity * (timing.h / 2 - timing.lead)
-        stretch, stretching = (
-            timing.duration * gear * kp * ahead,
-            timing.h * gear * gear * kp * timing.rest / 2,
-        )
-        return _ImperfectServo(
-            law.limits,
-            law.velocity,
-            fading,
-            law.coasting,
-            law.slope,
-            corner,
-            steepness,
-            play,
-            stretch,
-            stretching,
-        )
+        stretch = timing.duration * gear * kp * ahead
+        stretching = timing.h * gear * gear * kp * timing.rest / 2
+        linear = law.limits, law.velocity, fading, law.coasting, law.slope
+        return _ImperfectServo(*linear, corner, steepness, play, stretch, stretching)
 
     def _demand(
         self, actuator: Index, drive: Real, error: Real, speed: Real
     ) -> tuple[Real, Real, Real]:
         mode, parameters = table("actuator_mode", ControlKind)[actuator], self._world.parameters
-        kp = mode.position * self.own("kp", actuator)
-        kd = (mode.position + mode.velocity) * self.own("kd", actuator)
+        kp = mode.position * self.parameter("kp", actuator)
+        kd = (mode.position + mode.velocity) * self.parameter("kd", actuator)
         gain, bias = (parameters[f"actuator_{name}"][actuator] for name in ("gain", "bias"))
         nearest, least, features = drive, error, self._world.features
         if features.has_turning_servos:
-            turns = whole_turns(actuator, self.own("gear", actuator), error)
-            nearest, least = drive + turns, error - turns if features.transmissions else error
+            turns = whole_turns(actuator, self.parameter("gear", actuator), error)
+            nearest = drive + turns
+            least = error - turns if features.transmissions else error
         constant, by_length, by_speed = mode.general * (nearest * gain + bias)
         still = (mode.torque + mode.velocity * kd) * drive - kp * least
         # A force that rises with the motion could leave no answer, so it does not follow Δv.
@@ -200,8 +189,10 @@ class Pids(_LinearActuators):
         pid = Pid(world, timing, acts)
         for term, actuator, scalar in self.actuators():
             with replayed():
-                force = pid.force(actuator, self.own("gear", actuator) * scalars.position[scalar])
-                gains = self.own("kp", actuator), self.own("kd", actuator)
+                force = pid.force(
+                    actuator, self.parameter("gear", actuator) * scalars.position[scalar]
+                )
+                gains = self.parameter("kp", actuator), self.parameter("kd", actuator)
                 self.laws[term] = self._law(actuator, scalar, force, *gains)
 
 
@@ -223,5 +214,5 @@ class OrientationServos(_LinearActuators):
                 now = Quat.of_rotation_vector(Vec3.at(scalars.position, scalar - axis))
                 x, y, z = (now.inverse * target.get()).log()
                 error = where(axis.to_real() == 0, x, where(axis.to_real() == 1, y, z))
-                kp, kd = self.own("kp", actuator), self.own("kd", actuator)
+                kp, kd = self.parameter("kp", actuator), self.parameter("kd", actuator)
                 self.laws[term] = self._law(actuator, scalar, kp * error, kp, kd)

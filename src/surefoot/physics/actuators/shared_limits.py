@@ -157,7 +157,7 @@ class SharedLimits(ForceElement):
         """The torque keeps its direction, so only its part across that follows Δv."""
         triple = table("actuator_triple", Triple)[actuator]
         torque = Vec3.at(wanted, term - triple.axis)
-        most = self._duration * minimum(group.own("effort", triple.first), LARGEST_PARAMETER)
+        most = self._duration * minimum(group.parameter("effort", triple.first), LARGEST_PARAMETER)
         is_cut = torque.dot(torque) > maximum(most * most, 1e-30)
         size = sqrt(where(is_cut, torque.dot(torque), 1))
         along = wanted[term] / size
@@ -172,10 +172,8 @@ class SharedLimits(ForceElement):
                 law, cut = group.laws[term], found.cuts[k][term]
                 free, whole = Variable(real(0)), Variable(real(1e-30))
                 for dof, coefficient in group.scalars.entries(scalar):
-                    share, total = (
-                        coefficient * coefficient * self._dofs.mobility[dof],
-                        found.totals[dof],
-                    )
+                    share = coefficient * coefficient * self._dofs.mobility[dof]
+                    total = found.totals[dof]
                     free.add(where(self.limited(dof, total) == total, share, 0))
                     whole.add(share)
                 slope = -derivative(partial(_cut_impulse, law, cut.scale), changes[k][term])

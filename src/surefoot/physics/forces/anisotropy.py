@@ -105,18 +105,17 @@ def _ratios(world: World, owner: str) -> Array[_Ratios]:
 def _first_tangent(normal: Vec3, first: Real, second: Real, axes: Array[Vec3]) -> Vec3:
     """Along a capsule that meets a plane. Else it is nearest to y, or to z if the normal is."""
 
-    def across(direction: Vec3, otherwise: Vec3) -> Vec3:
-        tangent = direction - normal.dot(direction) * normal
+    def tangent_along(direction: Vec3, otherwise: Vec3) -> Vec3:
+        tangent = direction.across(normal)
         return where(tangent.dot(tangent) > _UPRIGHT, tangent, otherwise)
 
-    usual = where(abs(normal.y) < 0.5, AXES[1], AXES[2])
-    usual -= normal.dot(usual) * normal
+    usual = where(abs(normal.y) < 0.5, AXES[1], AXES[2]).across(normal)
     is_plane, is_capsule = table("shape_is_plane", Real), table("shape_is_capsule", Real)
     is_skate = is_plane[first] * is_capsule[second] + is_plane[second] * is_capsule[first] > 0
     axis = axes[where(is_plane[first] > 0, second, first)]
-    tangent = where(is_skate, across(axis, across(AXES[0], usual)), usual).normalised()
-    # Rounding leaves some of a nearly upright capsule's along the normal.
-    return (tangent - normal.dot(tangent) * normal).normalised()
+    tangent = where(is_skate, tangent_along(axis, tangent_along(AXES[0], usual)), usual)
+    # For a nearly upright capsule, rounding leaves part of the tangent along the normal.
+    return tangent.normalised().across(normal).normalised()
 
 
 def _squeeze(frame: Mat3, ratios: _Ratios) -> Squeeze:

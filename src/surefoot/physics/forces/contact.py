@@ -106,9 +106,8 @@ class ContactForces(ForceElement):
                     with when(self._law[contact].is_engaged(flow.separating)):
                         law = self._law[contact]
                         slope = detach(law.exact_slope(flow, self._turns))
-                        push(
-                            contact, *self._squeezed(contact, law.impulse(flow, self._turns), slope)
-                        )
+                        impulse = law.impulse(flow, self._turns)
+                        push(contact, *self._squeezed(contact, impulse, slope))
                     continue
                 self._flow[contact] = flow
                 is_true = mode.is_careful | (self._estimate[contact].is_true > 0)
@@ -116,9 +115,8 @@ class ContactForces(ForceElement):
                     duals = self._estimate[contact].duals
                     self._estimate[contact] = true_estimate(self._law[contact], flow, duals)
                 with when(mode.is_wanted & self._is_engaged(contact)):
-                    tangent = Tangent(
-                        self._law[contact], self._estimate[contact], mode, self._turns
-                    )
+                    law = self._law[contact]
+                    tangent = Tangent(law, self._estimate[contact], mode, self._turns)
                     push(contact, *self._squeezed(contact, tangent.impulse(flow), tangent.slope))
 
     @function
@@ -138,9 +136,8 @@ class ContactForces(ForceElement):
         for contact, rate in self.contacts.motions(matrix.motion):
             with when(self._estimate[contact].is_engaged):
                 law, estimate = self._law[contact], self._estimate[contact]
-                separating = (
-                    self._flow[contact].separating + self._flow_of(contact, rate).separating
-                )
+                separating = self._flow[contact].separating
+                separating += self._flow_of(contact, rate).separating
                 with when(estimate.pressing_at(law, separating) < 0):
                     self._estimate[contact] = estimate.released
                     count.add(real(1))
@@ -149,13 +146,11 @@ class ContactForces(ForceElement):
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:
         for contact in self.contacts.each():
             flow, heading = self._flow[contact], self._heading[contact]
-            with when(
-                self._law[contact].is_engaged(flow.separating + distance * heading.separating)
-            ):
+            law = self._law[contact]
+            with when(law.is_engaged(flow.separating + distance * heading.separating)):
                 flow, heading = self._flow[contact], self._heading[contact]
-                slope.add(
-                    self._law[contact].along(flow.moved(distance, heading), heading, self._turns)
-                )
+                law = self._law[contact]
+                slope.add(law.along(flow.moved(distance, heading), heading, self._turns))
 
     def _squeezed(
         self, contact: Index, impulse: Force, slope: SpatialMatrix

@@ -115,15 +115,14 @@ class ContactLaw:
         """`hardness` is the normal impulse's own slope."""
         normal, along = self.normal, Mat3.outer(self.normal, self.normal)
         across = IDENTITY + -1.0 * along
-        slopes, leans = [zero(Mat3)] * 3, [zero(Vec3)] * 3
-        for k, (friction, dual, size) in enumerate(
-            zip(frictions, duals, self.friction, strict=False)
-        ):
+        slopes, cross_terms = [zero(Mat3)] * 3, [zero(Vec3)] * 3
+        each = zip(frictions, duals, self.friction, strict=False)
+        for k, (friction, dual, size) in enumerate(each):
             slopes[k] = friction.slope(dual, along if k == 1 else across)
-            leans[k] = (-coupling * hardness * size) * friction.by_bound(dual)
-        linear = slopes[0] + Mat3.outer(hardness * normal + leans[0], normal)
+            cross_terms[k] = (-coupling * hardness * size) * friction.by_bound(dual)
+        linear = slopes[0] + Mat3.outer(hardness * normal + cross_terms[0], normal)
         return SpatialMatrix.of(
-            slopes[1] + slopes[2], Mat3.outer(leans[1] + leans[2], normal), linear
+            slopes[1] + slopes[2], Mat3.outer(cross_terms[1] + cross_terms[2], normal), linear
         )
 
     def exact_slope(self, flow: Flow, turns: bool) -> SpatialMatrix:
@@ -177,12 +176,8 @@ def contact_law(
         given, bottom = gains.unilateral(depth, closing, ordinary, timing, horizon)
         bottom = maximum(bottom, laws.release_speed(through, DEFAULT_DISSIPATION, horizon))
         if grip:
-            given = _adhering(
-                given,
-                gains.ramp(depth, closing, real(1), timing),
-                grip,
-                _moved_mass(timing, pairing),
-            )
+            both_ways = gains.ramp(depth, closing, real(1), timing)
+            given = _adhering(given, both_ways, grip, _moved_mass(timing, pairing))
         soft = where(reference.is_given, given, soft)
         speed = where(reference.is_given, bottom, speed)
     mass = _moved_mass(timing, pairing)

@@ -47,15 +47,15 @@ def conveyed(
 
 def _on_belts(point: ContactPoint, place: Vec3, first: _Belt, second: _Belt) -> ContactPoint:
     """A surface only slides and twists. It gives no speed along the normal, and does not roll."""
-
-    def across(vector: Vec3) -> Vec3:
-        return vector - point.normal.dot(vector) * point.normal
-
     one, other = (belt.motion.at(place - belt.centre) for belt in (first, second))
     added = other - one
-    added = Motion(point.normal.dot(added.angular) * point.normal, across(added.linear))
+    added = Motion(
+        point.normal.dot(added.angular) * point.normal, added.linear.across(point.normal)
+    )
     # Each shape's point travels through the other's field, which turns with its shape. Without
     # this rate, what rides on a turntable would drift outwards.
     rate = second.carrying.cross(other.linear) - first.carrying.cross(one.linear)
     rate -= (one.angular + other.angular).cross(point.velocity.linear)
-    return replace(point, velocity=point.velocity + added, bias=point.bias + across(rate))
+    return replace(
+        point, velocity=point.velocity + added, bias=point.bias + rate.across(point.normal)
+    )

@@ -46,9 +46,8 @@ class _Coulomb(Law):
         tangent, there, slip = self.at(before), self.at(change), _along_x(self.velocity + change)
         impulse = tangent.extrapolated(slip)
         # Where it goes on sliding the same way, the tangent's impulse is all but the true one.
-        is_fair = tangent.holds_at(slip) | (
-            abs(impulse.x - there.impulse.x) < _FAIR * self.mass * abs(slip.x)
-        )
+        is_fair = tangent.holds_at(slip)
+        is_fair |= abs(impulse.x - there.impulse.x) < _FAIR * self.mass * abs(slip.x)
         found = Variable(change)
         with when(~is_fair):
             found.set(there.resolved(impulse, self.mass).x - self.velocity)
@@ -63,7 +62,7 @@ class DryFriction(ScalarForce[_Coulomb]):
     @function
     def __init__(self, name: str, world: World, timing: Timing, scalars: Scalars) -> None:
         super().__init__(name, scalars, _Coulomb)
-        self._dual = scratch(Real, f"{name}.count")
+        self._dual = scratch(Real, self.count)
         for term, scalar in self.each():
             bound = timing.duration * world.parameters[f"{scalars.owner}_friction"][scalar]
             mass, velocity = 1 / maximum(scalars.mobility[scalar], 1e-15), scalars.velocity[scalar]

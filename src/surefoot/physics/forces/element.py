@@ -1,11 +1,11 @@
 """What the solver asks of a force."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from surefoot.compiler import Array, Mask, Real, Variable
+from surefoot.compiler import Array, Mask, Real, Variable, derivative
 from surefoot.physics.multibody.dynamics import Balance
 from surefoot.physics.multibody.spatial import Force, Motion
 from surefoot.physics.solver.matrix import NewtonMatrix
@@ -18,6 +18,11 @@ class Slope:
 
     first: Real
     second: Real
+
+    @staticmethod
+    def of(component: Callable[[Real], Real], distance: Real) -> "Slope":
+        """From that component as a function of the distance along the direction."""
+        return Slope(component(distance), derivative(component, distance))
 
     def at(self, distance: Real) -> "Slope":
         """Further on, if the forces are linear."""

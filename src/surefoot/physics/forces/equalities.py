@@ -72,12 +72,11 @@ class _Default:
 
 def tables(layout: Layout) -> Tables:
     model, starts = layout.model, first_rows(layout)
-    rows, own = (
-        np.arange(starts[0], starts[-1]),
-        np.repeat(np.arange(len(starts) - 1), np.diff(starts)),
-    )
+    rows = np.arange(starts[0], starts[-1])
+    own = np.repeat(np.arange(len(starts) - 1), np.diff(starts))  # each row's constraint
     turns, give = rows - starts[own] >= 3, np.full(model.nconstraint, LIMIT_GIVE[1])
-    of_scalars = gives(model) | {"joint": gives(model)["joint"][model.joint_v_start]}
+    of_scalars = gives(model)
+    of_scalars["joint"] = of_scalars["joint"][model.joint_v_start]
     for k, kind in enumerate(model.constraint_types):
         if kind in of_scalars:
             give[k] = of_scalars[kind][model.constraint_members[k, 0]]
@@ -119,10 +118,8 @@ class Equalities(ScalarForce[_Bilateral]):
             squares.add(table("equalities.constraint", Index)[term], error * error)
         for term, row in self.each():
             constraint = table("equalities.constraint", Index)[term]
-            default, size = (
-                table("equalities.default", _Default)[term],
-                sqrt(squares[constraint] + TINY),
-            )
+            default = table("equalities.default", _Default)[term]
+            size = sqrt(squares[constraint] + TINY)
             stiffness = maximum(0, world.parameters["constraint_stiffness"][constraint])
             firmness, h = stiffness / default.stiffness, where(is_impact, timing.dt, timing.h)
             rounded = sqrt(squares[constraint] + _ROUNDED**2) - _ROUNDED
@@ -150,7 +147,7 @@ class Equalities(ScalarForce[_Bilateral]):
     def _follow(self, dv: Array[Real], balance: Balance | None, changes: Array[Real]) -> None:
         """The anchors of a connect or a weld end the part on the arcs of v + Δv, and not of v."""
         super()._follow(dv, balance, changes)
-        if self._world.features.constraint_types.isdisjoint({"connect", "weld"}):
+        if not self._world.features.joins_bodies:
             return
         balance = balance or self._dynamics.balance(dv, self._timing.h)
         for _, equality in equalities("body"):

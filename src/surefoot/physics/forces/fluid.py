@@ -16,7 +16,6 @@ from surefoot.compiler import (
     Real,
     Variable,
     argument,
-    derivative,
     detach,
     function,
     jacobian,
@@ -150,14 +149,14 @@ class _Immersed(ForceElement):
             return law.impulse(flow.start)
         slopes = _steepest(law, flow, change)
         decays = (maximum(x * y, 0) for x, y in zip(slopes, flow.mobility, strict=True))
-        leaning = [(1 - 1 / (2 + x)) * y for x, y in zip(decays, change, strict=True)]
-        return law.impulse(flow.start + _as_motion(leaning))
+        weighted = [(1 - 1 / (2 + x)) * y for x, y in zip(decays, change, strict=True)]
+        return law.impulse(flow.start + Motion.of(weighted))
 
     def _slope(
         self, law: Drag | EllipsoidLaw, flow: _Flow, change: Motion, mode: Mode | None
     ) -> SpatialMatrix:
-        rows = jacobian(lambda x: -self._impulse(law, flow, _as_motion(x)), change)
-        slope = SpatialMatrix(*(Force(Vec3(*x[:3]), Vec3(*x[3:])) for x in rows)).transposed
+        rows = jacobian(lambda x: -self._impulse(law, flow, Motion.of(x)), change)
+        slope = SpatialMatrix(*map(Force.of, rows)).transposed
         if not mode:
             return slope
         # Lift may point uphill. A frozen iteration needs a positive matrix, and takes the drag's.
@@ -168,20 +167,15 @@ class _Immersed(ForceElement):
     def _along(
         self, law: Drag | EllipsoidLaw, flow: _Flow, change: Motion, heading: Motion, distance: Real
     ) -> Slope:
-        def resistance(x: Real) -> Real:
-            return -heading.dot(self._impulse(law, flow, change + x * heading))
-
-        return Slope(resistance(distance), derivative(resistance, distance))
+        return Slope.of(
+            lambda x: -heading.dot(self._impulse(law, flow, change + x * heading)), distance
+        )
 
 
 def _steepest(law: Drag | EllipsoidLaw, flow: _Flow, change: Motion) -> Force:
     """Δv counts too, since a body that starts from rest meets no quadratic drag at first."""
     pairs = (flow.start.angular, change.angular), (flow.start.linear, change.linear)
     return law.bound.slopes(*(sqrt(a.dot(a) + b.dot(b) + TINY) for a, b in pairs))
-
-
-def _as_motion(rates: list[Real]) -> Motion:
-    return Motion(Vec3(*rates[:3]), Vec3(*rates[3:]))
 
 
 class Boxes(_Immersed):

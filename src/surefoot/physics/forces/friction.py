@@ -47,8 +47,8 @@ class Friction:
     def slope(self, dual: Vec3, slidable: Mat3) -> Mat3:
         """Exact where `dual` is `direction`. `slidable` projects onto the directions of slip."""
         half = -0.5 * dual
-        lean = slidable + Mat3.outer(half, self.direction) + Mat3.outer(self.direction, half)
-        return (self._bound * self._slowness) * lean
+        projection = slidable + Mat3.outer(half, self.direction) + Mat3.outer(self.direction, half)
+        return (self._bound * self._slowness) * projection
 
     def by_bound(self, dual: Vec3) -> Vec3:
         """How the impulse falls as the bound grows. It too is exact at `direction`."""
@@ -64,9 +64,8 @@ class Friction:
     def holds_at(self, slip: Vec3) -> Mask:
         """Whether the tangent here is still fair at that slip."""
         change = slip - self._slip
-        return (
-            self._bound * (change.dot(change) * self._slowness * self._slowness - _TRUSTED**2) <= 0
-        )
+        bound, slowness = self._bound, self._slowness
+        return bound * (change.dot(change) * slowness * slowness - _TRUSTED**2) <= 0
 
     def agrees_with(self, impulse: Vec3, mass: Real) -> Mask:
         """Whether `impulse` is this one, as a force and as the speed that it gives a `mass`."""

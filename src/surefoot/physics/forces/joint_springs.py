@@ -30,7 +30,7 @@ def force(name: str, world: World, timing: Timing, scalars: Scalars) -> ScalarFo
     stiffness, damping, rest = (
         world.parameters[f"{scalars.owner}_{each}"] for each in ("stiffness", "damping", "rest")
     )
-    with branch(argument(f"{name}.count") > 0):
+    with branch(argument(springs.count) > 0):
         if isinstance(scalars, Dofs):
             _pull_joints(scalars.kinematics, stiffness, rest, pulls)
         else:

@@ -30,9 +30,9 @@ class SpringDamper(NamedTuple):
     @staticmethod
     def of(stiffness: Real, damping: Real, mobility: Real, timing: Timing) -> "SpringDamper":
         """The spring acts at the mean of the part's two ends, and so keeps its energy."""
-        damping, lean = damper(stiffness, damping, mobility, timing.h)
+        damping, theta = damper(stiffness, damping, mobility, timing.h)
         return SpringDamper(
-            damping + stiffness * timing.late, stiffness * timing.rest / 2 + damping * lean
+            damping + stiffness * timing.late, stiffness * timing.rest / 2 + damping * theta
         )
 
 

@@ -108,15 +108,15 @@ class Limits(ScalarForce[_Stops]):
         self._levers = self._measure_levers() if is_spatial else None
         for term, scalar in self.each():
             with mostly_idle(self.laws, term):
-                self.laws[term] = self._stops(term, scalar, owner, is_ball=name == "ball")
+                self.laws[term] = self._stops(term, scalar, is_ball=name == "ball")
 
     def _measure_levers(self) -> Array[Real]:
         """The square of the size of each term's Jacobian."""
-        assert isinstance(self._jacobian, Rows)
-        squares = scratch(Real, f"{self._name}.count")
+        assert isinstance(self.scalars, Rows)
+        squares = scratch(Real, self.count)
         for term, row in self.each():
             squares[term] = TINY
-            for _, coefficient in self._jacobian.entries(row):
+            for _, coefficient in self.scalars.entries(row):
                 squares.add(term, coefficient * coefficient)
         return squares
 
@@ -126,13 +126,13 @@ class Limits(ScalarForce[_Stops]):
         for term, _ in self.each():
             yield table(f"{self._name}.entry", Index)[term], impulses[term]
 
-    def _stops(self, term: Index, scalar: Index, owner: str, *, is_ball: bool) -> _Stops:
+    def _stops(self, term: Index, scalar: Index, *, is_ball: bool) -> _Stops:
         entry = table(f"{self._name}.entry", Index)[term]
         lower, upper, stiffness = (
-            self._world.parameters[f"{owner}_{n}"][entry]
+            self._world.parameters[f"{self.owner}_{n}"][entry]
             for n in ("lower", "upper", "limit_stiffness")
         )
-        position = self._jacobian.position[scalar]
+        position = self.scalars.position[scalar]
         stiffness = maximum(0, stiffness) / laws.softness()
         ends = (real(-_FAR) if is_ball else lower - position, 1), (position - upper, -1)
         return _Stops(
@@ -143,7 +143,7 @@ class Limits(ScalarForce[_Stops]):
         self, term: Index, scalar: Index, stiffness: Real, depth: Real, inward: int
     ) -> Unilateral:
         """Of the change in the velocity `inward`."""
-        timing, scalars = self._timing, self._jacobian
+        timing, scalars = self._timing, self.scalars
         default = table(f"{self._name}.default", _Default)[term]
         firmness = stiffness / maximum(default.stiffness, 1e-15)
         # The next part may be a whole step, whose first drift must not pass the stop.
@@ -158,10 +158,8 @@ class Limits(ScalarForce[_Stops]):
             reference = table(f"{self._name}.reference", Reference)[term]
             if self._levers:  # MuJoCo's law does not know that a tendon's length curves
                 bias = where(reference.is_given, 0, bias)
-            gains, ordinary = (
-                reference.gains(depth, self._world.features),
-                ORDINARY_LOAD * default.stiffness * default.give,
-            )
+            gains = reference.gains(depth, self._world.features)
+            ordinary = ORDINARY_LOAD * default.stiffness * default.give
             gains = gains._replace(mass=firmness * gains.mass)
             given = gains.unilateral(
                 depth, timing.lead * bias - velocity, ordinary, timing, horizon

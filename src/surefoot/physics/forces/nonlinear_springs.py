@@ -65,7 +65,7 @@ class _Nonlinear(Law):
     spring: Vec3
     offset: Real  # what a rotation's other axes add to the spring's force
     damper: Vec3
-    lean: Real  # the share of Δv that the damper acts on
+    theta: Real  # the share of Δv that the damper acts on
     extra: Real  # N/m: the damping that a taut spring gets if it is too stiff for the step, over h
     is_cable: Real
     h: Real
@@ -89,7 +89,7 @@ class _Nonlinear(Law):
         spring = (
             taut * self.spring.dot(mean) + flow * last * _secant(self.spring, last) + self.offset
         )
-        rate = self.velocity + self.lean * change
+        rate = self.velocity + self.theta * change
         drag = rate * _secant(self.damper, abs(rate))
         drag += self.extra * (_stretch(self.start + self.h * rate, self.slack) - first)
         return -self.duration * where(self.is_cable > 0, _tension(spring, drag), spring + drag)
@@ -131,11 +131,8 @@ def _joint_stretches(
     for joint in kinematics.outward():
         errors = joint.errors(kinematics.q, joint.read(rests.rest))
         groups = (Vec3(*errors[k : k + 3]) for k in range(0, len(errors), 3))
-        yield (
-            joint,
-            errors,
-            errors if len(errors) < 3 else [x for g in groups for x in [g.length] * 3],
-        )
+        sizes = errors if len(errors) < 3 else [x for g in groups for x in [g.length] * 3]
+        yield joint, errors, sizes
 
 
 class NonlinearSprings(ScalarForce[_Nonlinear]):
@@ -159,19 +156,19 @@ class NonlinearSprings(ScalarForce[_Nonlinear]):
             velocity, drag = scalars.velocity[k], _terms(world, owner, "damping", k)
             damping = maximum(0, _tangent(drag, abs(velocity)))
             stiffness = maximum(0, _tangent(spring, _stretch(excess, slack)))
-            matched, lean = damper(stiffness, damping, scalars.mobility[k], timing.h)
+            matched, theta = damper(stiffness, damping, scalars.mobility[k], timing.h)
             start = excess - timing.lead * velocity
+            # As in MuJoCo, a spring yields only after a step.
+            limit = maximum(abs(_stretch(start, slack)), limit)
             self.laws[term] = _Nonlinear(
                 start,
                 velocity,
                 slack,
-                maximum(
-                    abs(_stretch(start, slack)), limit
-                ),  # as in MuJoCo, it yields only after a step
+                limit,
                 spring,
                 offset,
                 drag,
-                where(timing.h > 0, lean, 0),
+                where(timing.h > 0, theta, 0),
                 (matched - damping) / maximum(timing.h, 1e-12),
                 is_cable,
                 timing.h,
@@ -181,10 +178,10 @@ class NonlinearSprings(ScalarForce[_Nonlinear]):
 
     def flow(self, dv: Array[Real], q: Array[Real], next_act: Array[Real]) -> None:
         """Write how far its springs have yielded, once the part has ended at `q`."""
-        if isinstance(self._jacobian, Dofs):
-            self.rests.flow_joints(self._jacobian.kinematics, q, next_act)
+        if isinstance(self.scalars, Dofs):
+            self.rests.flow_joints(self.scalars.kinematics, q, next_act)
             return
-        self._follow(dv, None, changes := scratch(Real, f"{self._name}.count"))
+        self._follow(dv, None, changes := scratch(Real, self.count))
         for term, tendon in self.each():
             law = self.laws[term]
             self.rests.flow_tendon(tendon, _stretch(law.end(changes[term]), law.slack), next_act)
@@ -213,10 +210,8 @@ def _joint_springs(
         joint.write(excesses, errors)
         joint.write(offsets, [*map(Real.__sub__, joint.forces(errors, pulls), pulls)])
         for dof, own, secant in zip(joint.dofs, terms, secants, strict=True):
-            springs[dof], limits[dof] = (
-                own if joint.dof_count == 1 else Vec3.of(secant, 0, 0),
-                limit,
-            )
+            springs[dof] = own if joint.dof_count == 1 else Vec3.of(secant, 0, 0)
+            limits[dof] = limit
     return excesses, springs, offsets, limits
 
 

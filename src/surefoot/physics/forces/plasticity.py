@@ -28,9 +28,8 @@ ENDLESS = 1e12  # m or rad: a stretch that nothing reaches
 def tables(layout: Layout) -> Tables:
     model = layout.model
     counts = np.r_[model.joint_plastic, 2 * model.tendon_plastic]
-    entries = np.where(
-        counts > 0, model.na - model.nsoil_state - model.nplastic + np.cumsum(counts) - counts, -1
-    )
+    first = model.na - model.nsoil_state - model.nplastic
+    entries = np.where(counts > 0, first + np.cumsum(counts) - counts, -1)
     keeps_zero = (model.tendon_rest == model.tendon_slack) & (model.tendon_slack > 0)
     return {
         "joint_plastic_entry": entries[: model.nv],
@@ -80,19 +79,21 @@ class Rests:
     def flow_tendon(self, tendon: Index, stretch: Real, next_act: Array[Real]) -> None:
         """As in MuJoCo, a slack that reaches down to a length of zero keeps doing so."""
         with branch((entry := self._entry[tendon]) > -1):
-            (move,), lower = (
-                _dragged([stretch], [stretch], self.limit[tendon]),
-                self._world.act[entry + 1],
-            )
+            move = _excess(stretch, self.limit[tendon])
+            lower = self._world.act[entry + 1]
             stays = (table("tendon_keeps_zero", Real)[tendon] > 0) & (lower == 0) & (move > 0)
             next_act[entry] = self._world.act[entry] + move
             next_act[entry + 1] = lower + where(stays, 0, move)
 
 
+def _excess(stretch: Real, limit: Real) -> Real:
+    return stretch - minimum(limit, maximum(-limit, stretch))
+
+
 def _dragged(rest: list[Real], stretch: list[Real], limit: Real) -> list[Real]:
     """How far a rest moves: a number, or a rotation vector."""
     if len(stretch) == 1:
-        return [stretch[0] - minimum(limit, maximum(-limit, stretch[0]))]
+        return [_excess(stretch[0], limit)]
     before, error = Vec3(*rest), Vec3(*stretch)
     turn = (1 - limit / maximum(error.length, limit)) * error
     after = (Quat.of_rotation_vector(before) * Quat.of_rotation_vector(turn)).log()

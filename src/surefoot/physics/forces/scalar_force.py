@@ -64,23 +64,22 @@ def scalar_tables(name: str, scalars: Integers) -> Tables:
 class ScalarForce(ForceElement, Generic[L]):
     """Its maker sets `laws` for `each` term."""
 
-    def __init__(self, name: str, jacobian: Scalars, law: type[L]) -> None:
-        self._name, self._jacobian, self._is_linear = name, jacobian, law.is_linear
-        self.laws = scratch(law, f"{name}.count")
+    def __init__(self, name: str, scalars: Scalars, law: type[L]) -> None:
+        self._name, self.scalars, self._is_linear = name, scalars, law.is_linear
+        self.count = f"{name}.count"  # names the number of terms
+        self.laws = scratch(law, self.count)
         # Of each term's velocity: at the current Δv, along the Newton direction, and from the
         # first to where it is linearised.
-        self._change, self._heading, self._estimate = (
-            scratch(Real, f"{name}.count") for _ in range(3)
-        )
+        self._change, self._heading, self._estimate = (scratch(Real, self.count) for _ in range(3))
         self._estimate.clear()
 
     def each(self) -> Iterator[tuple[Index, Index]]:
         """Visit each term, with its scalar."""
-        for term in loop(0, argument(f"{self._name}.count")):
+        for term in loop(0, argument(self.count)):
             yield term, table(f"{self._name}.scalar", Index)[term]
 
     def impulses(self, dv: Array[Real]) -> Array[Real]:
-        changes, found = (scratch(Real, f"{self._name}.count") for _ in range(2))
+        changes, found = (scratch(Real, self.count) for _ in range(2))
         self._follow(dv, None, changes)
         for term, _ in self.each():
             found[term] = self.laws[term].impulse(changes[term])
@@ -102,22 +101,20 @@ class ScalarForce(ForceElement, Generic[L]):
                 impulse = self.laws[term].impulse(point)
                 if mode and not self._is_linear:
                     impulse -= slope * (change - point)
-                self._jacobian.push(scalar, impulse, slope, balance, matrix)
+                self.scalars.push(scalar, impulse, slope, balance, matrix)
 
     @function
     def aim(self, matrix: NewtonMatrix, mode: Mode, line: Variable[Line]) -> None:
         for term, scalar in self.each():
-            self._jacobian.project(scalar, matrix.direction, self._heading, term)
+            self.scalars.project(scalar, matrix.direction, self._heading, term)
             change = self._change[term]
             if self._is_linear:
                 line.add(Line(self._along(term, change), real(0)))
                 continue
             point, after = self._point(term, mode), change + self._heading[term]
             offset = self._estimate[term] = self.laws[term].estimate(point, after) - after
-            doubt, is_exact = (
-                abs(offset) + abs(point - change),
-                self.laws[term].is_exact(point, after),
-            )
+            doubt = abs(offset) + abs(point - change)
+            is_exact = self.laws[term].is_exact(point, after)
             line.add(Line(zero(Slope), doubt if is_exact is None else where(is_exact, 0, doubt)))
 
     @function
@@ -128,12 +125,12 @@ class ScalarForce(ForceElement, Generic[L]):
                 slope.add(self._along(term, change))
 
     def loads(self, dv: Array[Real], change: Array[Motion]) -> Iterator[Load]:
-        return self._jacobian.loads(self.scalar_impulses(dv))
+        return self.scalars.loads(self.scalar_impulses(dv))
 
     def _follow(self, dv: Array[Real], balance: Balance | None, changes: Array[Real]) -> None:
         """Find the change that each law is given."""
         for term, scalar in self.each():
-            self._jacobian.project(scalar, dv, changes, term)
+            self.scalars.project(scalar, dv, changes, term)
 
     def _point(self, term: Index, mode: Mode | None) -> Real:
         if mode is None or self._is_linear:

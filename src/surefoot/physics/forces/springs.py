@@ -15,7 +15,6 @@ from surefoot.compiler import (
     Real,
     Variable,
     argument,
-    derivative,
     detach,
     function,
     jacobian,
@@ -72,7 +71,7 @@ class _Law:
     velocity: Vec3
     stiffness: Real
     damping: Real
-    lean: Real  # the share of Δv that the damper acts on
+    theta: Real  # the share of Δv that the damper acts on
     drift: Real  # s: for how long Δv moves the ends
 
     def pull(self, change: Vec3) -> tuple[Real, Vec3, Real]:
@@ -82,7 +81,7 @@ class _Law:
         line = (1 / lengths) * (2 * self.span + travel)
         # The change in length is line · travel exactly, with no large numbers to cancel.
         tension = self.stiffness * (self.stretch + line.dot(travel) / 2)
-        return tension + self.damping * line.dot(self.velocity + self.lean * change), line, lengths
+        return tension + self.damping * line.dot(self.velocity + self.theta * change), line, lengths
 
     def impulse(self, change: Vec3) -> Vec3:
         """On the second end, if its relative velocity changes by so much."""
@@ -129,7 +128,7 @@ class Springs(ForceElement):
             )
             lead, mobility = timing.lead, 1 / (mass[one] + 1e-15) + 1 / (mass[other] + 1e-15)
             span = spring_span(kinematics, spring) - lead * (velocity - (lead / 2) * (far - near))
-            damping, lean = damper(stiffness, damping, mobility, timing.h)
+            damping, theta = damper(stiffness, damping, mobility, timing.h)
             duration = table("spring_can_stretch", Real)[spring] * timing.duration
             self._law[spring] = _Law(
                 span,
@@ -139,7 +138,7 @@ class Springs(ForceElement):
                 velocity,
                 duration * stiffness,
                 duration * damping,
-                lean,
+                theta,
                 timing.rest,
             )
 
@@ -170,9 +169,8 @@ class Springs(ForceElement):
 
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:
         for spring in loop(0, argument("nspring")):
-            slope.add(
-                _along(self._law[spring], self._change[spring], self._heading[spring], distance)
-            )
+            given = self._law[spring], self._change[spring], self._heading[spring]
+            slope.add(_along(*given, distance))
 
     def loads(self, dv: Array[Real], change: Array[Motion]) -> Iterator[Load]:
         for spring, rate in self._rates(change):
@@ -189,7 +187,4 @@ class Springs(ForceElement):
 
 
 def _along(law: _Law, change: Vec3, heading: Vec3, distance: Real) -> Slope:
-    def resistance(x: Real) -> Real:
-        return -law.impulse(change + x * heading).dot(heading)
-
-    return Slope(resistance(distance), derivative(resistance, distance))
+    return Slope.of(lambda x: -law.impulse(change + x * heading).dot(heading), distance)

@@ -50,10 +50,8 @@ class TendonInertia:
 
     def __init__(self, world: World) -> None:
         self._world, self._tendons = world, Tendons(world, world.kinematics)
-        self._armature, self._jacobian = (
-            world.parameters["tendon_armature"],
-            scratch(Real, "row_entries"),
-        )
+        self._armature = world.parameters["tendon_armature"]
+        self._jacobian = scratch(Real, "row_entries")
         self._jacobian.clear()
         self.rows = RowJacobian(self._jacobian, world.features.compresses_rows)
         for tendon, dof, coefficient in self._tendons.entries():

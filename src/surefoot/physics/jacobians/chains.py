@@ -48,10 +48,8 @@ def route_chains(world: World, spans: Spans) -> None:
                 centres[slot], sides[slot], radii[slot] = end - origin, end - origin, 0.0
             with branch(idler.wrap > -1):
                 centre = spans.point(idler.body, world.parameters["wrap_offset"][idler.wrap])
-                centres[slot], radii[slot] = (
-                    centre - origin,
-                    world.parameters["wrap_radius"][idler.wrap],
-                )
+                arm, radius = centre - origin, world.parameters["wrap_radius"][idler.wrap]
+                centres[slot], radii[slot] = arm, radius
                 with branch(idler.side < 0):
                     sides[slot] = centre - origin
                 with branch(idler.side > -1):

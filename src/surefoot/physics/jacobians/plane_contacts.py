@@ -32,10 +32,8 @@ def mix_materials(world: World, materials: Array[Material]) -> None:
     for number in loop(0, argument("pairs")):
         pair = table("pair_table", PlanePair)[number]
         shape, plane = (Surface.of(k, world.parameters) for k in (pair.shape, pair.plane))
-        material, named = (
-            shape.against(plane, mixing_rule(world.features, pair.shape, pair.plane)),
-            _named_pair(pair),
-        )
+        material = shape.against(plane, mixing_rule(world.features, pair.shape, pair.plane))
+        named = _named_pair(pair)
         with branch(named < 0):
             materials[number] = material
         with branch(~(named < 0)):

@@ -29,7 +29,7 @@ from surefoot.physics.held import read_switch
 from surefoot.physics.jacobians import transmissions
 from surefoot.physics.jacobians.scalars import Dofs, Rows, first_rows
 from surefoot.physics.jacobians.tendons import Tendons
-from surefoot.physics.layout import Layout, Tables
+from surefoot.physics.layout import BODY_CONSTRAINTS, Layout, Tables
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Motion, point_bias
 from surefoot.physics.solver import compression
@@ -37,7 +37,7 @@ from surefoot.physics.solver.woodbury import row_tables
 from surefoot.physics.vectors import Quat, Vec3
 from surefoot.physics.world import World
 
-_GROUPS = {"joint": ("joint",), "tendon": ("tendon",), "body": ("connect", "weld")}
+_GROUPS = {"joint": ("joint",), "tendon": ("tendon",), "body": BODY_CONSTRAINTS}
 
 
 @dataclass(slots=True)
@@ -76,6 +76,12 @@ class _Moves:
 
     first: Real
     second: Real
+
+
+@dataclass(slots=True)
+class _Anchors:
+    first: Vec3
+    second: Vec3
 
 
 def tables(layout: Layout) -> Tables:
@@ -156,6 +162,7 @@ def describe_rows(
     """`bias` is each rigid body's acceleration while v stays."""
     tendons, parameters = Tendons(world, kinematics), world.parameters
     rows, types = Rows(tendons), world.features.constraint_types
+    joins_bodies = world.features.joins_bodies
     for tendon in tendons.lengths.each():
         rows.position[tendon] = tendons.lengths[tendon]
     for tendon, dof, coefficient in tendons.entries():
@@ -168,14 +175,13 @@ def describe_rows(
                 rows.add(equality.first_row, dof, slope)
     if "tendon" in types:
         _couple_tendons(rows)
-    if not types.isdisjoint(_GROUPS["body"]):
+    if joins_bodies:
         _join_bodies(rows, kinematics, parameters, bias, held)
     if "ball" in world.features.joint_types:
         _ball_angles(rows, dofs)
     if world.features.transmissions:
         transmissions.describe_transmissions(world, rows, dofs)
     rows.finish(dofs)
-    joins_bodies = not types.isdisjoint(_GROUPS["body"])
     if "mocap" in world.features.joint_types and (joins_bodies or tendons.has_spans):
         still, motions = scratch(Real, "nv"), scratch(Motion, "nrigid")
         still.clear()
@@ -233,9 +239,8 @@ def _join_bodies(
         (one, first), (other, second) = ends = anchors(kinematics, parameters, equality, held)
         places[number] = _Anchors(position[one] + first, position[other] + second)
         near, far = (point_bias(kinematics.velocity[s].angular, bias[s], arm) for s, arm in ends)
-        _set(
-            rows, equality.first_row, position[other] - position[one] + (second - first), far - near
-        )
+        gap = position[other] - position[one] + (second - first)
+        _set_three(rows, equality.first_row, gap, far - near)
         with branch(equality.is_weld):
             switch = read_switch(held, equality.constraint)
             aim = table("equality_rotation", Quat)[equality.constraint]
@@ -243,7 +248,7 @@ def _join_bodies(
             aim = kinematics.body_pose(equality.first).rotation * aim
             twist = kinematics.body_pose(equality.second).rotation * aim.inverse
             error = where(twist.w < 0, -2, 2) * twist.vector
-            _set(rows, equality.first_row + 3, error, bias[other].angular - bias[one].angular)
+            _set_three(rows, equality.first_row + 3, error, bias[other].angular - bias[one].angular)
         for joint in kinematics.outward():
             moves = table("equality_moves", _Moves)[number * argument("nrigid") + joint.rigid]
             place, origin = places[number], position[joint.rigid]
@@ -288,13 +293,7 @@ def _add_mocap_pulls(rows: Rows, motions: Array[Motion]) -> None:
             rows.velocity.add(equality.first_row, slope * rates[tendon])
 
 
-@dataclass(slots=True)
-class _Anchors:
-    first: Vec3
-    second: Vec3
-
-
-def _set(rows: Rows, first: Index, errors: Vec3, biases: Vec3) -> None:
+def _set_three(rows: Rows, first: Index, errors: Vec3, biases: Vec3) -> None:
     for k in range(3):
         rows.position[first + k], rows.biases[first + k] = errors[k], biases[k]
 

@@ -122,10 +122,8 @@ class Spans:
         model, pieces, chains = layout.model, Pieces.of(layout.model), Chains.of(layout.model)
         sites = np.unique(np.r_[model.span_sites.ravel(), model.span_side, model.idler_side])
         is_sphere = np.append(np.array(model.wrap_types, str) == "sphere", False)[model.span_wrap]
-        hinges, is_chain = (
-            np.append(model.joint_q_start, -1)[model.span_spool],
-            model.span_idlers > 0,
-        )
+        hinges = np.append(model.joint_q_start, -1)[model.span_spool]
+        is_chain = model.span_idlers > 0
         wraps = np.where(is_chain, -1, model.span_wrap), is_sphere, hinges, pieces.far[pieces.first]
         slots = (
             (model.span_idlers + 1) * is_chain,
@@ -203,7 +201,9 @@ class Spans:
             yield way(wrapping.round_circle(start, end, radius, sweep, where, is_spool))
         with when(is_ring[number] > 0):
             ring, rough = Ring(start, end, radius, where), scratch(Real, "nspan")
-            rough[number] = _incidence(Ring(_fixed(start), _fixed(end), detach(radius), where))
+            rough[number] = _incidence(
+                Ring(_detached(start), _detached(end), detach(radius), where)
+            )
             # Only this last step is differentiated, which gives the root's own derivative.
             step = where(ring.is_touched(), ring.newton_step(rough[number]), 0)
             yield way(ring.path(rough[number] + step))
@@ -225,13 +225,10 @@ class Spans:
         rise, touches = chord.dot(plane.normal) * plane.normal, way.touches > 0
         flat = maximum(way.length, SHORTEST)
         length = _length(where(touches, Vec3.of(flat, chord.dot(plane.normal), 0), chord))
-        self.lengths[number], self.planes[number] = (
-            length,
-            Plane(plane.normal, plane.centre, way.touches),
-        )
-        for k, (heading, part, sign) in enumerate(
-            ((way.leaving, way.first, 1.0), (way.returning, way.last, -1.0))
-        ):
+        self.lengths[number] = length
+        self.planes[number] = Plane(plane.normal, plane.centre, way.touches)
+        ends = (way.leaving, way.first, 1.0), (way.returning, way.last, -1.0)
+        for k, (heading, part, sign) in enumerate(ends):
             direction = where(touches, flat * heading + sign * rise, sign * chord)
             share = where(touches, part / flat, 0.5)
             self.pieces[span.first_piece + k] = Piece((1 / length) * direction, share * length)
@@ -246,7 +243,7 @@ def _plane_through(start: Vec3, end: Vec3) -> tuple[Vec3, Vec3]:
     return x, (1 / _length(across)) * across
 
 
-def _fixed(point: Point) -> Point:
+def _detached(point: Point) -> Point:
     return Point(detach(point.x), detach(point.y))
 
 

@@ -160,9 +160,8 @@ class Tendons:
                     with branch(span.wrap > -1):
                         last, gain = seen(span.last_site, span)
                         along = spans.pieces[span.first_piece + 1].direction.dot(gain)
-                        found.add(
-                            tendon, share * (_curving(spans, number, span, first, last) - along)
-                        )
+                        curving = _curving(spans, number, span, first, last)
+                        found.add(tendon, share * (curving - along))
         if self._world.features.longest_chain:
             for number, span in chains():
                 with branch(table("span_has_bias", Index)[number] > 0):
@@ -185,10 +184,8 @@ class Tendons:
                 point_bias(motion.angular, bias[self._rigid(body)], self._arm(body, point))
                 for motion, body in zip((near, far), bodies, strict=True)
             )
-            relative, is_end = (
-                carried[k + number] + far.linear - near.linear,
-                spans.ends_on_wrap[k] > 0,
-            )
+            relative = carried[k + number] + far.linear - near.linear
+            is_end = spans.ends_on_wrap[k] > 0
             carried[k + number + 1] = where(is_end, ZERO, relative)
             swing, across = far.angular.cross(way), way.cross(normal).normalised()
             shift, turn = relative.dot(across), swing.dot(across)

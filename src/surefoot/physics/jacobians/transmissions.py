@@ -57,8 +57,8 @@ def tables(layout: Layout) -> Tables:
         "transmission_moves": moved_dofs(model).astype(np.int64),
     }
     for kind in _KINDS:
-        found |= {f"{kind}_transmissions": int((kinds == kind).sum())}
-        found |= {f"{kind}_transmissions.ends": ends[kinds == kind]}
+        found[f"{kind}_transmissions"] = int((kinds == kind).sum())
+        found[f"{kind}_transmissions.ends"] = ends[kinds == kind]
     return found | (DofAxes.tables(layout) if (kinds != "").any() else {})
 
 
@@ -118,7 +118,7 @@ def _slider_crank(axis: _Axis, crank: Frame, slider: Frame) -> tuple[Real, list[
     """The slider goes along z. Where the rod cannot reach, it stays abreast of the crank."""
     rail = slider.pose.rotation.matrix @ Vec3.of(0, 0, 1)
     offset = crank.pose.position - slider.pose.position
-    across = offset - rail.dot(offset) * rail
+    across = offset.across(rail)
     square = axis.rod_length * axis.rod_length - across.dot(across)
     reaches = square > 1e-18
     along = sqrt(where(reaches, square, 1))

@@ -298,9 +298,8 @@ class InverseKinematics:
                 elif type(joint) is Ball:
                     turn = joint.pose(q).rotation.log()
                     with when(turn.length > upper):
-                        for k, value in enumerate(
-                            Quat.of_rotation_vector(upper * turn.normalised())
-                        ):
+                        at_limit = Quat.of_rotation_vector(upper * turn.normalised())
+                        for k, value in enumerate(at_limit):
                             self._history[at + k] = value
 
     def _limits(self, dof: Index) -> tuple[Real, Real]:

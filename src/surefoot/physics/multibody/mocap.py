@@ -38,10 +38,8 @@ class MocapMotion:
     @function
     def jumps(self) -> Array[Motion]:
         """What each one's velocity gains at once in this part, which only the first has."""
-        found, share = (
-            scratch(Motion, "nmocap"),
-            where(self._progress[0].parts > 0, real(0), real(1)),
-        )
+        found = scratch(Motion, "nmocap")
+        share = where(self._progress[0].parts > 0, real(0), real(1))
         for body in loop(0, argument("nmocap")):
             before, after = self._before[body], self.after[body]
             found[body] = share * Motion(

@@ -48,7 +48,7 @@ class RigidBodies:
         self.placement = scratch(Pose, "nrigid")  # in the parent rigid body, at joint position 0
         self.inertia = scratch(Inertia, "nrigid")  # in the rigid body's own axes
         self.centre = scratch(Vec3, "nrigid")  # of mass, likewise; the origin if there is none
-        # Of each rigid body and all that hangs on it; see `_weigh`. Without dofs they are vast.
+        # Of each rigid body and all that hangs on it; see `_sum_moved_masses`. Without dofs they are vast.
         self.moved_mass, self.moved_inertia = scratch(Real, "nrigid"), scratch(Real, "nrigid")
         self.tree_mass = scratch(Real, "nrigid")
         self.inverse_moved_mass = scratch(Real, "nv")  # 1/kg
@@ -57,8 +57,8 @@ class RigidBodies:
     def fuse(self) -> None:
         self._place_bodies()
         self._sum_inertias()
-        self._weigh()
-        self._weigh_trees()
+        self._sum_moved_masses()
+        self._sum_tree_masses()
 
     def _place_bodies(self) -> None:
         offset, orientation = self._parameters["body_offset"], self._parameters["body_orientation"]
@@ -68,10 +68,8 @@ class RigidBodies:
         for body in loop(1, argument("nbody")):
             above = self.body_pose[table("body_parent", Index)[body]]
             pose = above @ Pose(offset[body], orientation[body].normalised())
-            is_jointed, is_mocap = (
-                first[body + 1] > first[body],
-                table("body_mocap", Index)[body] > 0,
-            )
+            is_jointed = first[body + 1] > first[body]
+            is_mocap = table("body_mocap", Index)[body] > 0
             with branch(~is_jointed & ~is_mocap):
                 self.body_pose[body] = pose
             with branch(is_mocap):
@@ -95,15 +93,14 @@ class RigidBodies:
             own = Inertia.about_com(mass[body], pose.apply(com[body]), symmetric.rotated(turn))
             self.body_inertia[body] = own
             rigid = self.of_body[body]
-            with branch(
-                rigid.equals(0) | (rigid > argument("nmocap"))
-            ):  # no force moves a mocap body
+            # No force moves a mocap body, so it gets no inertia.
+            with branch(rigid.equals(0) | (rigid > argument("nmocap"))):
                 self.inertia.add(rigid, own)
         for rigid in loop(0, argument("nrigid")):
             whole = self.inertia[rigid]
             self.centre[rigid] = where(whole.mass > 1e-15, 1 / whole.mass, 0) * whole.moment
 
-    def _weigh(self) -> None:
+    def _sum_moved_masses(self) -> None:
         """Find the masses to which the solver's tolerance and its stiffest terms are relative.
 
         Armature counts as mass at 1 m, and for a dof so does rotational inertia, so that a massless
@@ -126,7 +123,7 @@ class RigidBodies:
             rigid = table("dof_rigid", Index)[dof]
             self.inverse_moved_mass[dof] = detach(1 / (mass[rigid] + inertia[rigid]))
 
-    def _weigh_trees(self) -> None:
+    def _sum_tree_masses(self) -> None:
         totals, root = scratch(Real, "nrigid"), table("rigid_root", Index)
         totals.clear()
         for rigid in loop(0, argument("nmocap") + 1):

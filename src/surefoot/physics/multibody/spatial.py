@@ -7,7 +7,7 @@ own inertia in float32, instead of losing it beside m r².
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,10 @@ class Motion(Components[Real]):
 
     angular: Vec3
     linear: Vec3
+
+    @staticmethod
+    def of(entries: Sequence[Real]) -> Motion:
+        return Motion(Vec3(*entries[:3]), Vec3(*entries[3:]))
 
     def __iter__(self) -> Iterator[Real]:
         return iter((*self.angular, *self.linear))
@@ -39,6 +43,10 @@ class Force(Components[Real]):
 
     angular: Vec3
     linear: Vec3
+
+    @staticmethod
+    def of(entries: Sequence[Real]) -> Force:
+        return Force(Vec3(*entries[:3]), Vec3(*entries[3:]))
 
     def __iter__(self) -> Iterator[Real]:
         return iter((*self.angular, *self.linear))
@@ -120,7 +128,7 @@ class SpatialMatrix(Components[Force]):
         """The upper triangle of one, and below the diagonal the mirror image of the other's."""
         pairs = enumerate(zip(upper, lower.transposed, strict=True))
         columns = ([*above][: k + 1] + [*below][k + 1 :] for k, (above, below) in pairs)
-        return SpatialMatrix(*(Force(Vec3(*each[:3]), Vec3(*each[3:])) for each in columns))
+        return SpatialMatrix(*map(Force.of, columns))
 
     @property
     def upper(self) -> SymmetricMatrix:
@@ -137,8 +145,7 @@ class SpatialMatrix(Components[Force]):
 
     @property
     def transposed(self) -> SpatialMatrix:
-        rows = zip(*self, strict=True)
-        return SpatialMatrix(*(Force(Vec3(*row[:3]), Vec3(*row[3:])) for row in rows))
+        return SpatialMatrix(*map(Force.of, zip(*self, strict=True)))
 
     def pushing_at(self, offset: Vec3) -> SpatialMatrix:
         """With its forces applied at `offset`, and taken about the origin."""

@@ -13,9 +13,8 @@ class VertexPosition(Output):
     def measure(self) -> None:
         kinematics = self.world.kinematics
         for vertex in loop(0, argument("nvertex")):
-            self.values[vertex] = kinematics.position[Vertex.at(vertex).rigid] + arm_of(
-                kinematics, vertex
-            )
+            origin = kinematics.position[Vertex.at(vertex).rigid]
+            self.values[vertex] = origin + arm_of(kinematics, vertex)
 
 
 class SoilHeight(Output):

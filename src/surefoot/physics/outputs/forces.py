@@ -49,11 +49,8 @@ class ContactTorque(Output):
 
     @function
     def observe(self, solution: Solution) -> None:
-        kinematics, origins, totals = (
-            solution.kinematics,
-            lookup(Vec3, "nbody"),
-            lookup(Vec3, "nbody"),
-        )
+        kinematics = solution.kinematics
+        origins, totals = lookup(Vec3, "nbody"), lookup(Vec3, "nbody")
         totals.clear()
         for body in loop(0, argument("nbody")):
             rigid = self.world.rigid_bodies.of_body[body]

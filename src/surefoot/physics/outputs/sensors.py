@@ -57,11 +57,7 @@ class Sensors(Output):
             zones,
         ):
             tables |= module.tables(layout)
-        types, sizes, rows = (
-            np.array(model.sensor_types, str),
-            model.sensor_sizes,
-            mount_rows(model),
-        )
+        types, rows = np.array(model.sensor_types, str), mount_rows(model)
         for kind in SENSOR_TYPES:
             tables[f"{kind}_sensors"] = int(np.sum(types == kind))
             tables[f"{kind}_mounts"] = rows[types == kind]
@@ -70,7 +66,7 @@ class Sensors(Output):
         cutoffs = np.where(is_clipped, model.sensor_cutoff, np.inf).clip(max=LARGEST_PARAMETER)
         return tables | {
             "nreading": model.nreading,
-            "reading_cutoff": np.repeat(cutoffs, sizes),
+            "reading_cutoff": np.repeat(cutoffs, model.sensor_sizes),
             "reading_column": _columns(model),
             "site_body": model.site_body,
             "sites_and_world": model.nsite + 1,

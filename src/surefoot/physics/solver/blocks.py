@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 from surefoot.compiler import Real, lookup, real, where
 from surefoot.compiler.memory import Row
 from surefoot.physics.multibody.spatial import Force, Motion, SpatialMatrix
-from surefoot.physics.vectors import Vec3
 
 Vector: TypeAlias = list[Real]
 Matrix: TypeAlias = list[Vector]
@@ -20,8 +19,7 @@ def entries(vector: Force | Motion, size: int) -> Vector:
 
 
 def as_force(vector: Vector) -> Force:
-    whole = [real(0)] * (6 - len(vector)) + vector
-    return Force(Vec3(*whole[:3]), Vec3(*whole[3:]))
+    return Force.of([real(0)] * (6 - len(vector)) + vector)
 
 
 def rows_of(matrix: SpatialMatrix, size: int) -> Matrix:

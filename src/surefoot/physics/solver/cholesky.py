@@ -38,9 +38,8 @@ class NormalEquations:
                 entry = lower[i * nv + j] = scaled[i * nv + j] * inverse[j]
                 scaled.add(i * nv + i, -entry * scaled[i * nv + j])
                 forward.add(i, -entry * forward[j])
-            inverse[i] = 1 / maximum(
-                scaled[i * nv + i], damping
-            )  # which only rounding can undercut
+            # Only rounding can make a pivot smaller than the damping.
+            inverse[i] = 1 / maximum(scaled[i * nv + i], damping)
         for i in loop(0, nv, reverse=True):
             x[i] = forward[i] * inverse[i]
             for j in loop(i + 1, nv):

@@ -37,10 +37,10 @@ from surefoot.model.types import LOOSE_JOINTS
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.own_list import OwnList
 
-MAX_NEIGHBOURS = 10  # of a loose rigid body that is eliminated,
-MAX_DIRECT = (
-    64  # unless the model has no more loose ones, or a cable, which is too stiff to iterate
-)
+MAX_NEIGHBOURS = 10  # a loose rigid body with more is not eliminated, but solved by iterations
+# That limit rises to this in a model with at most this many loose rigid bodies, and in one with a
+# cable, which is too stiff to iterate on.
+MAX_DIRECT = 64
 _NONE, _STATIC = -1.0, 2.0
 
 

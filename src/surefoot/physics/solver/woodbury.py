@@ -117,9 +117,8 @@ class Woodbury:
     def correct(self) -> None:
         """Turn the inner solver's direction into that for the whole matrix."""
         direction = self._inner.direction
-        pull, extra = (
-            scratch(Real, self._rows) for _ in range(2)
-        )  # A direction, and what it lacks
+        # The dense system's solution so far, and one pass's correction to it.
+        pull, extra = scratch(Real, self._rows), scratch(Real, self._rows)
         pull.clear()
         for _ in loop(0, _PASSES):
             for row, rate in self._rates():

@@ -30,9 +30,9 @@ from surefoot.physics.solver.krylov import ratio
 DIRECTIONS = 48  # that it keeps, before it starts again
 _STALLED = 0.2  # of the squared residual: a smaller gain (after Jiránek and Rozložník, 2010)
 _ROUNDING = {Precision.FLOAT32: 1e-4, Precision.FLOAT64: 1e-12}  # of the first residual
-_NEGLIGIBLE = (
-    0.04  # of Newton's tolerance. What is left is smooth, and would act as a steady force.
-)
+# The residual that may be left, as a share of Newton's tolerance. It is small, since that residual
+# is smooth and would act as a steady force.
+_NEGLIGIBLE = 0.04
 
 
 def solve(

@@ -94,10 +94,8 @@ def _factor_tables(layout: Layout, rows: Integers, columns: Integers) -> Tables:
     above, after = np.repeat(own, [len(x) for x in later]), np.concatenate([own[:0], *later])
     keys = np.sort(np.r_[own * (size + 1), above * size + after, after * size + above])
     a, b = order[keys // size], order[keys % size]
-    wanted, known = (
-        np.minimum(a, b) * count + np.maximum(a, b),
-        np.r_[rows * count + columns, count**2],
-    )
+    wanted = np.minimum(a, b) * count + np.maximum(a, b)
+    known = np.r_[rows * count + columns, count**2]
     source = (ranks := np.argsort(known))[np.searchsorted(known, wanted, sorter=ranks)]
     return {
         "factor_rows": len(order),

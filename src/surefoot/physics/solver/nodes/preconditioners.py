@@ -136,11 +136,8 @@ class SparseLu:
         def reduced(start: Vec3, entries: Iterator[Index]) -> Vec3:
             left = Variable(start)
             for entry in entries:
-                left.set(
-                    _less(
-                        left.get(), self._factors[entry], found[self._vertex[self._column[entry]]]
-                    )
-                )
+                total, block = left.get(), self._factors[entry]
+                left.set(_less(total, block, found[self._vertex[self._column[entry]]]))
             return left.get()
 
         for row in loop(0, argument("factor_rows")):

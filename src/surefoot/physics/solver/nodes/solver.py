@@ -284,10 +284,8 @@ class NodeSolver:
                 for k, (vertex, weight) in enumerate(zip(own.vertices, own.weights, strict=True)):
                     others = sum(terms[:k] + terms[k + 1 :], (1 - share) * terms[k] - carried)
                     impulses.add(vertex, weight * (slope @ others))
-                loads.add(
-                    own.rigid,
-                    Force(ZERO, -(slope @ sum(terms, (share - 1) * carried))).acting_at(own.arm),
-                )
+                on_rigid = -(slope @ sum(terms, (share - 1) * carried))
+                loads.add(own.rigid, Force(ZERO, on_rigid).acting_at(own.arm))
         return loads
 
     def _block(self, number: Index) -> Mat3:
