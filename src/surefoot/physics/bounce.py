@@ -1,10 +1,11 @@
 """Elastic impacts, each of which takes three parts.
 
-The first ends at the time of impact. The other two take no time. One strikes: it reverses the
-approach, without friction. The next applies the friction that this impulse allows. Neither can add
-energy. Only one pair of rigid bodies bounces at a time, and in one direction, so each impact has
-the derivative of its own time. Contacts that carry a load are rigid meanwhile, and pass the impact
-on.
+The first ends at the time of impact. The other two take no time. The second, the strike, reverses
+the approach without friction. The third applies the friction that the strike's impulse allows.
+Neither can add energy.
+
+Only one pair of rigid bodies bounces at a time, and in one direction, so each impact has the
+derivative of its own time. Contacts that carry a load are rigid meanwhile, and pass the impact on.
 """
 
 from collections.abc import Sequence
@@ -41,21 +42,22 @@ from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import Vec3
 
 SLOWEST = 0.1  # m/s, plus what gravity adds in two steps: a slower approach does not bounce
-# The mass of an impact's ramp, in units of what it stops. The rebound is short by 2 / this.
+# The mass of an impact's `Ramp`, as a multiple of the mass that it stops. The rebound is too slow
+# by the fraction 2 / this.
 _FIRMNESS = {Precision.FLOAT32: 2e4, Precision.FLOAT64: 1e8}
 _MAX_RATIO = 50  # a light body takes part as if it were at most so many times heavier
-_ALIGNED = 0.8  # the cosine between two normals that are struck together
+_ALIGNED = 0.8  # the least cosine between the normals of points that are struck together
 _LOADED = 1e-6  # m: the depth from which a contact carries a load
 _GRAZE = 1e-5  # m: a gap that may be only rounding
 _TOGETHER = 0.02  # of a step: points of one pair that arrive within it are struck together
 _UNREACHABLE = 1e15  # m/s
-_ATTEMPTS_PER_IMPACT = 6  # of a step's budget
+_ATTEMPTS_PER_IMPACT = 6  # of the `max_attempts` that a step has
 
 
 class _Phase(IntEnum):
-    FLYING = 0
-    ARRIVED = 1
-    STRUCK = 2
+    FLYING = 0  # no impact is under way
+    ARRIVED = 1  # the last part ended at the time of impact, so this one strikes
+    STRUCK = 2  # the last part struck, so this one applies friction
 
 
 @dataclass(slots=True)
@@ -95,7 +97,7 @@ class Bounce:
     ) -> None:
         self._impact, self._timing, self._v = state.impact, timing, kinematics.v
         self.earlier_motions = scratch(Motion, "nrigid")
-        kinematics.spread(state.earlier_v, self.earlier_motions, is_driven=True)
+        kinematics.propagate(state.earlier_v, self.earlier_motions, is_driven=True)
         self._strikes, self._slowest, self._mass = scratch(Real), scratch(Real), scratch(Real)
         self._expected, impact = scratch(Impact), detach(self._impact[0])
         self._expected[0] = zero(Impact)
@@ -134,14 +136,17 @@ class Bounce:
     def adapted(
         self, law: ContactLaw, contacts: Contacts, contact: Index, earlier: Vec3
     ) -> ContactLaw:
-        """A contact's law, given its velocity at the start of the part before."""
+        """A contact's `law`, changed for the present phase of an impact.
+
+        `earlier` is the contact's velocity at the start of the previous part.
+        """
         point, pairing = contacts.points[contact], contacts.pairing(contact)
         idle = Ramp(real(0), real(-_UNREACHABLE))
         pressing = where(
             self.awaits(pairing, point.closing), Unilateral(idle, idle, idle), law.pressing
         )
-        rubs, impact = self._is_in(_Phase.STRUCK), self._impact[0]
-        speed = where(rubs, -point.normal.dot(earlier), point.closing)
+        applies_friction, impact = self._is_in(_Phase.STRUCK), self._impact[0]
+        speed = where(applies_friction, -point.normal.dot(earlier), point.closing)
         is_hit = self._is_hit(contacts, contact, speed)
         takes_part = self.is_impact & (is_hit | self._holds(contacts, contact, speed))
         # A point that is leaving may come back as fast as it left. To forbid that would add energy.
@@ -150,17 +155,17 @@ class Bounce:
         firmness, most = _FIRMNESS[current_precision()], _MAX_RATIO * detach(pairing.light_tree)
         struck = firmness * minimum(detach(impact.mass), most) * maximum(rebound + point.closing, 0)
         mass = firmness * minimum(self._present_mass, most)
-        ramp = Ramp(mass, where(rubs, minimum(-point.closing, 0), rebound))
+        ramp = Ramp(mass, where(applies_friction, minimum(-point.closing, 0), rebound))
         return replace(
             law,
             pressing=where(takes_part, Unilateral(ramp, idle, idle), pressing),
             friction=where(self._strikes[0] > 0, zero(Coefficients), law.friction),
-            preload=where(takes_part & rubs, struck, 0),
+            preload=where(takes_part & applies_friction, struck, 0),
         )
 
     @function
     def next_state(self) -> tuple[BounceState, Mask]:
-        """It also says whether the next part can be centred."""
+        """The state for the next part, and whether that part can be centred."""
         impact, expected, state = detach(self._impact[0]), self._expected[0], BounceState.new()
         strikes, ends = self._strikes[0] > 0, self._timing.ends_step()
         following = where(strikes, impact, expected)
@@ -174,7 +179,7 @@ class Bounce:
 
     @property
     def _present_mass(self) -> Real:
-        """A solve that failed is tried again with a lighter one."""
+        """The mass of this part's ramps. It is lighter when a failed solve is tried again."""
         mass = where(self._is_in(_Phase.STRUCK), self._impact[0].mass, self._mass[0])
         return detach(self._timing.confidence * mass)
 
@@ -182,6 +187,7 @@ class Bounce:
         return self._impact[0].phase == float(phase)
 
     def _is_hit(self, contacts: Contacts, contact: Index, speed: Real) -> Mask:
+        """Whether a contact is one of the impact's points."""
         impact, point = self._impact[0], contacts.points[contact]
         pairing = contacts.pairing(contact)
         widest = minimum(_TOGETHER * self._timing.dt * maximum(speed, 0) + _GRAZE, TOUCHING)
@@ -190,7 +196,10 @@ class Bounce:
         return is_pair & is_near & (point.normal.dot(impact.normal) > _ALIGNED)
 
     def _holds(self, contacts: Contacts, contact: Index, speed: Real) -> Mask:
-        """Elastic shapes that only touch do not, since they pass an impact on in turn."""
+        """Whether a contact carries a load, and so is rigid during an impact.
+
+        Elastic shapes that only touch carry none, since they pass the impact on in turn.
+        """
         pairing = contacts.pairing(contact)
         depth = contacts.points[contact].depth + pairing.material.margin
         least = where(pairing.material.restitution > 0, _LOADED, -_GRAZE)

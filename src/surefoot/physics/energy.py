@@ -11,7 +11,10 @@ from surefoot.physics.world import World
 
 
 def add_energy(world: World, total: Array[Real], kinetic: int = 1, potential: int = 1) -> None:
-    """Each kind counts if its factor is 1. A factor of 0 folds its code away."""
+    """Add the energy, in J, to `total[0]`.
+
+    `kinetic` and `potential` are 1 to count that kind, or 0 to leave it and its code out.
+    """
     kinematics, parameters = world.kinematics, world.parameters
     for rigid in loop(1, argument("nrigid")):
         inertia, velocity = kinematics.inertia[rigid], kinematics.velocity[rigid]

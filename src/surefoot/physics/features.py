@@ -14,7 +14,7 @@ from surefoot.physics.layout import BODY_CONSTRAINTS, Layout
 _FAMILIES = {"capsule": "box", "cylinder": "curved", "ellipsoid": "curved"}
 _SOFT = "shape", "pair", "joint_limit", "tendon_limit", "constraint"
 _ANISOTROPIES = [name for name in PARAMETERS if name.endswith("_anisotropy")]
-# A passive force is off at zero, so a tendon's parameters that start there include all of theirs.
+# Every parameter of a passive force defaults to zero, so these include all that act on tendons.
 _TENDON_FORCES = [
     name.removeprefix("tendon_")
     for name, table in PARAMETERS.items()
@@ -34,8 +34,8 @@ class Features:
     has_solimp_powers: bool = False  # other than the usual 2
     constraint_types: frozenset[str] = frozenset()
     has_gravity_compensation: bool = False
-    has_pairs: bool = False  # named ones
-    has_spin_friction: bool = False
+    has_pairs: bool = False  # named pairs of shapes, with their own material
+    has_spin_friction: bool = False  # torsional or rolling
     has_rays: bool = False
     has_hulls_on_planes: bool = False
     has_seams: bool = False  # between flush boxes
@@ -60,14 +60,14 @@ class Features:
     has_belts: bool = False  # surfaces with a velocity of their own
     has_adhesion: bool = False  # of materials
     has_adhesion_actuators: bool = False  # actuators on bodies
-    has_friction_mixes: bool = False  # other than the greater of two
+    has_friction_mixes: bool = False  # rules other than taking the greater of two
     has_softness_in_series: bool = False
     has_fluid_boxes: bool = False
     has_fluid_ellipsoids: bool = False
     lagging_types: frozenset[str] = frozenset()  # of the sensors with a history
     has_tracking_cameras: bool = False  # a sensor is on a camera that is not fixed to its body
     measured_families: frozenset[str] = frozenset()  # of what sensors measure the distance of
-    deformables: frozenset[str] = frozenset()  # their types
+    deformables: frozenset[str] = frozenset()  # the types of deformable
     met_shapes: frozenset[str] = frozenset()  # the rarer types that cloth and solids may touch
     has_soil: bool = False
 

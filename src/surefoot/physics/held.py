@@ -38,7 +38,10 @@ class Switch:
 
 
 def default_held(model: Model, mocap: Floats | None = None) -> Floats:
-    """At rest in the poses `mocap`, or else in the model's own."""
+    """The held row with the model's switches, and the mocap bodies at rest.
+
+    `mocap` is their (nmocap, 7) poses, which by default are the model's.
+    """
     bodies = np.zeros((model.nmocap, MOCAP_SIZE))
     bodies[:, :7] = model.default_mocap if mocap is None else mocap
     switches = np.zeros((model.nconstraint, SWITCH_SIZE))

@@ -34,7 +34,10 @@ from surefoot.physics.world import World
 
 @function
 def move_mocap(world: World, targets: Array[Pose] | None, upcoming: Array[Real]) -> None:
-    """Give each mocap body the velocity that takes it to its target, or none if it has none."""
+    """Write to `upcoming` each mocap body's target, and the velocity that reaches it in a control.
+
+    Without `targets` they stay where they are.
+    """
     duration = argument("substeps").to_real() * table("dt", Real)[0]
     for body in loop(0, argument("nmocap")):
         start = mocap_bodies(world.held)[body].pose
@@ -50,7 +53,10 @@ def move_mocap(world: World, targets: Array[Pose] | None, upcoming: Array[Real])
 
 @function
 def switch(world: World, active: Array[Real] | None, upcoming: Array[Real]) -> None:
-    """Turn the constraints on or off, and latch those that are asked to and have not yet."""
+    """Write to `upcoming` the constraints' switches: `active`, or else the state's own.
+
+    A connect or weld that is newly asked to latch records its bodies' present relative pose.
+    """
     found = scratch(Switch, "nconstraint")
     for constraint in loop(0, argument("nconstraint")):
         own = read_switch(world.held, constraint)
@@ -64,13 +70,13 @@ def switch(world: World, active: Array[Real] | None, upcoming: Array[Real]) -> N
     waiting = scratch(Real)
     waiting.clear()
     for _, equality in equalities("body"):
-        waiting.add(0, where(_waits(found[equality.constraint]), 1, 0))
+        waiting.add(0, where(_needs_latch(found[equality.constraint]), 1, 0))
     with when(waiting[0] > 0):
         kinematics = world.at(world.coordinates).kinematics
         kinematics.update()
         first_anchors = world.parameters["constraint_first_anchor"]
         for _, equality in equalities("body"):
-            with when(_waits(own := found[equality.constraint])):
+            with when(_needs_latch(own := found[equality.constraint])):
                 first, second = map(kinematics.body_pose, (equality.first, equality.second))
                 point = first.apply(first_anchors[equality.constraint])
                 anchor = second.rotation.matrix.transposed @ (point - second.position)
@@ -79,7 +85,7 @@ def switch(world: World, active: Array[Real] | None, upcoming: Array[Real]) -> N
 
 
 def is_usable(held: Array[Real], among: Mask) -> Mask:
-    """Those of `among` whose numbers are all finite, with no zero quaternion or unknown switch."""
+    """The worlds of `among` whose numbers are finite, with no zero quaternion or unknown switch."""
     usable = Variable(among)
     for k in loop(0, argument("nheld")):
         usable.set(usable.get() & (abs(held[k]) < LARGEST_VALUE))
@@ -92,5 +98,5 @@ def is_usable(held: Array[Real], among: Mask) -> Mask:
     return usable.get()
 
 
-def _waits(own: Switch) -> Mask:
+def _needs_latch(own: Switch) -> Mask:
     return (own.active == LATCH) & ~own.has_latched

@@ -49,7 +49,7 @@ class InstantSolve(Step):
         self.start()
 
     def place(self, active: Mask) -> Placement:
-        """Mocap bodies keep their velocities."""
+        """As for a step, but mocap bodies keep their velocities."""
         self.upcoming.copy_from(self.world.held)
         if self.world.features.constraint_types:
             switch(self.world, None, self.upcoming)
@@ -72,7 +72,7 @@ class InstantSolve(Step):
     def _finish(self, part: Part) -> tuple[Solution, list[Array[Any]]]:
         start = part.placement.coordinates
         change, v = scratch(Motion, "nrigid"), scratch(Real, "nv")
-        part.placement.kinematics.spread(self.dv, change)
+        part.placement.kinematics.propagate(self.dv, change)
         for dof in v.each():
             v[dof] = start.v[dof] + self.dv[dof]
         return Solution(part, self.dv, change, start._replace(v=v), self.world.act), []

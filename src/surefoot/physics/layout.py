@@ -30,14 +30,16 @@ _ACTUATOR_FAMILIES = {
 
 
 class Layout:
-    """Rigid body 0 is all that is static, and one for each mocap body follows. Each other is the
-    links that one joint moves as one.
+    """The numbering of the rigid bodies, and what else follows from the model on the host.
 
-    Its origin is the joint's anchor. It is empty if another joint of the same body follows.
+    Rigid body 0 is all that is static, and one for each mocap body follows. Each other one is the
+    links that one joint moves together, with its origin at the joint's anchor. It has no links if
+    another joint of the same body follows.
 
     Rigid bodies are in order of depth, so that a sweep meets independent ones in a row and the
-    processor can overlap them. Loose ones come first, so that an inward sweep ends with them.
-    The nodes come after all the `tree_bodies`.
+    processor can overlap them. Loose ones, which are on a free or translational joint, come first,
+    so that an inward sweep ends with them. The nodes of cloth and solids come after all the
+    `tree_bodies`.
     """
 
     def __init__(self, model: Model, overridden: Iterable[str] = ()) -> None:
@@ -48,7 +50,7 @@ class Layout:
         # The last joint on the way from the world to each body, and to each joint. Where there is
         # none it is −1, or −1 − k on the k-th mocap body.
         last, above = np.full(model.nbody, -1), np.arange(len(model.joint_body)) - 1
-        self.first_jointed = fixed = 1 + model.nmocap  # the number of the first with dofs
+        self.first_jointed = fixed = 1 + model.nmocap  # the first rigid body with dofs
         last[model.mocap_bodies] = -2 - np.arange(model.nmocap)
         for body in np.flatnonzero(model.body_mocap == 0)[1:]:
             last[body] = last[model.body_parent[body]]
@@ -58,11 +60,11 @@ class Layout:
         for joint, parent in enumerate(above):
             depth[joint] = depth[parent] + 1
         is_loose = np.isin(np.array(model.joint_types, str), LOOSE_JOINTS)
-        # Of each vertex. A node is one that moves by itself, with nothing on it.
+        # Both have an entry for each vertex. A node is one that moves freely and carries nothing.
         self.is_of_mesh = np.array(model.deformable_types, str)[model.vertex_deformable] != "cable"
         self.is_node = self.is_of_mesh & _is_bare_particle(model)
         of_node = np.isin(model.joint_body, model.vertex_body[self.is_node])
-        # Of the rigid bodies with dofs.
+        # The joint of each rigid body that has dofs.
         self.joints = np.lexsort((~is_loose, depth[:-fixed], of_node))
 
         rigid = np.append(fixed + np.argsort(self.joints), np.arange(fixed)[::-1])
@@ -80,7 +82,8 @@ class Layout:
         self.is_static_plane = (np.array(model.shape_types, str) == "plane") & (
             touching.shape_piece == 0
         )
-        # The shapes that may touch more than static planes. The first `swept` meet convex ones.
+        # `paired_shapes` may touch more than static planes. The first `swept` of them may touch
+        # convex shapes.
         is_swept = touching.has_partner(~touching.is_surface)
         is_paired = touching.has_partner(~self.is_static_plane)
         self.paired_shapes = np.r_[np.flatnonzero(is_swept), np.flatnonzero(is_paired & ~is_swept)]
@@ -105,11 +108,14 @@ class Layout:
         return np.concatenate([fixed, of_joints[self.joints]])
 
     def uses(self, name: str, unused: float = 0.0) -> NDArray[np.bool]:
-        """Which entries of a parameter may have a size other than `unused`."""
+        """Which entries of a parameter differ in size from `unused`, or may be overridden."""
         return np.asarray((np.abs(getattr(self.model, name)) != unused) | (name in self.overridden))
 
     def scalars_using(self, on: str, *quantities: str, unused: float = 0.0) -> Integers:
-        """The tendons, or all the dofs of the joints, that use one of these parameters."""
+        """The dofs or tendons that use any of these parameters.
+
+        `on` is "joint" or "tendon". If one dof of a joint uses it, all of that joint's dofs count.
+        """
         entries = np.column_stack([self.uses(f"{on}_{each}", unused) for each in quantities])
         used = entries.any(axis=1)
         joints = self.model.dof_joint
@@ -127,7 +133,7 @@ class Layout:
 
     @cached_property
     def in_fluid(self) -> tuple[Integers, Integers]:
-        """The bodies whose boxes a fluid may move, and the ellipsoids."""
+        """The bodies on whose inertia boxes a fluid may act, and the ellipsoids on which it may."""
         is_wet = self.uses("fluid_density") | self.uses("fluid_viscosity")
         moves, owners = is_wet & (self.body_rigid >= self.first_jointed), self.model.ellipsoid_body
         boxes = np.setdiff1d(np.flatnonzero(moves & self.uses("body_mass")), owners)
@@ -135,7 +141,7 @@ class Layout:
 
     @cached_property
     def transmission_kinds(self) -> NDArray[np.str_]:
-        """Of each actuator's own row, as `transmissions.py` tells them apart, or else empty."""
+        """Each actuator's kind in `transmissions.py`, or "" if it needs no row of its own."""
         model, ways = self.model, np.array(self.model.actuator_transmission, str)
         joints = np.array([*model.joint_types, ""])[np.r_[model.dof_joint, -1][model.actuator_dof]]
         sites = np.where(model.actuator_sites[:, 1] < 0, "site", "reference")
@@ -143,7 +149,10 @@ class Layout:
         return np.asarray(np.select(cases, [joints, sites, ways], ""))
 
     def actuator_groups(self) -> dict[tuple[str, str], Integers]:
-        """The actuators by their family of laws, and by "joint" on a dof or "tendon" on a row."""
+        """The actuators, by their family of laws and by what they act along.
+
+        That is "joint" for a dof, and "tendon" for a tendon or any other of the `Rows`.
+        """
         model, groups = self.model, dict[tuple[str, str], list[int]]()
         on_row = (model.actuator_tendon >= 0) | (self.transmission_kinds != "")
         for k in np.flatnonzero(on_row | (model.actuator_dof >= 0)).tolist():

@@ -1,7 +1,8 @@
 """End a part early where a contact asks for it: at a bounce, or before a fast shape sinks in far.
 
-A contact's gap is a straight line in time, and only near the touch is that a fair picture. Without
-this, a bullet that will miss a ball would be stopped by the plane of its nearest point.
+A contact extrapolates its gap linearly in time, which is accurate only shortly before the shapes
+touch. Without this, a bullet that will miss a ball would be stopped by the tangent plane at the
+ball's nearest point.
 """
 
 from collections.abc import Iterator, Sequence
@@ -36,24 +37,25 @@ def look_ahead(
 
     A centred part that is longer than that has been placed wrongly, and must be planned again.
     """
-    soonest, winner, time, allowed = (scratch(Real) for _ in range(4))
+    soonest, chosen, time, allowed = (scratch(Real) for _ in range(4))
     if not lists:
         timing.settle()
         return allowed
-    # The winner is found first, so that its time is stored only once and has a derivative.
-    soonest[0], winner[0], time[0] = detach(timing.planned), -1.0, NO_LIMIT
+    # One pass finds the soonest contact, and another stores its time. A value that is stored only
+    # once can be differentiated.
+    soonest[0], chosen[0], time[0] = detach(timing.planned), -1.0, NO_LIMIT
     for number, contacts, contact in _numbered(lists):
         own = detach(_time_limit(timing, contacts, contact, bounce))
         with when(own < soonest[0]):
-            soonest[0], winner[0] = own, number
-    with when((winner[0] >= 0) & ~timing.is_centred):
+            soonest[0], chosen[0] = own, number
+    with when((chosen[0] >= 0) & ~timing.is_centred):
         for number, contacts, contact in _numbered(lists):
-            with when(number == winner[0]):
+            with when(number == chosen[0]):
                 time[0] = _time_limit(timing, contacts, contact, bounce)
                 if bounce:
                     bounce.expect(contacts, contact)
     fraction = time[0] / timing.dt
-    limit = where(winner[0] < 0, NO_LIMIT, soonest[0])
+    limit = where(chosen[0] < 0, NO_LIMIT, soonest[0])
     if collision.pairs and (surfaces := collision.pairs.surfaces):
         share = power_of_two_below(surfaces.time_limit[0] / timing.dt)
         fraction, limit = minimum(fraction, share), minimum(limit, share * timing.dt)
@@ -69,7 +71,7 @@ def _numbered(lists: Sequence[Contacts]) -> Iterator[tuple[Real, Contacts, Index
 
 
 def _time_limit(timing: Timing, contacts: Contacts, contact: Index, bounce: Bounce | None) -> Real:
-    """From the start of the part."""
+    """How long one contact lets the part last, in s."""
     point, pairing, lead = contacts.points[contact], contacts.pairing(contact), timing.lead
     speed, most = maximum(point.closing, 1e-6), pairing.stride
     gap = lead * point.closing - point.depth - pairing.material.margin  # at the start

@@ -34,7 +34,7 @@ class OwnList(Generic[T]):
             self.entries[row] = entry
 
     def append(self, entry: T) -> None:
-        """For values without a gradient, since the row cannot be found again."""
+        """Only for values without a gradient, since the backward pass cannot find the row again."""
         row = self._wanted[0]
         self.put(row, entry)
         self.resize(row + 1)

@@ -18,7 +18,7 @@ class Coordinates(NamedTuple):
 
 
 def all_within(values: Array[Any], among: Mask, bound: float = LARGEST_VALUE) -> Mask:
-    """Those of `among` for which every value is smaller than `bound`, and so not NaN."""
+    """The worlds of `among` in which every value is smaller than `bound`, and so not NaN."""
     inside = Variable(among)
     for k in values.each():
         inside.set(inside.get() & (abs(values.flat[k]) < bound))

@@ -72,6 +72,8 @@ class Outcome(NamedTuple):
 
 
 class Step:
+    """One world's step. `attempt` runs its stages: place, load, solve, finish and judge."""
+
     _timing = Timing
 
     def __init__(
@@ -81,7 +83,7 @@ class Step:
         upcoming: Array[Real] | None = None,
         set_up_by: "Step | None" = None,
     ) -> None:
-        """`upcoming` is what the state will hold after the control, if that may change.
+        """`upcoming` is the state's `held` after the control, if that may change.
 
         If it is `set_up_by` another step of the same world, it needs no `set_up` of its own.
         """
@@ -182,7 +184,7 @@ class Step:
         """Drift to the end of the part, and return the next `state` too."""
         placement, change, clock = part.placement, scratch(Motion, "nrigid"), scratch(Clock)
         end = drift(placement.kinematics, placement.coordinates, placement.timing.rest, self.dv)
-        placement.kinematics.spread(self.dv, change)
+        placement.kinematics.propagate(self.dv, change)
         act = part.forces.actuation.next_act(self.dv)
         for springs in part.forces.yielding:
             springs.flow(self.dv, end.q, act)
@@ -278,6 +280,7 @@ class Step:
         return preparation, Stage(finish)
 
     def _place_until_allowed(self, active: Mask) -> Placement:
+        """Place the part, and again with a shorter plan for as long as a contact cuts it."""
         # Static planes never cut a part.
         if self._timing.is_instant or not (self._bounce or self.world.features.families):
             return self.place(active)
@@ -319,7 +322,7 @@ class Step:
         return healthy & (shortfall == 0)
 
     def set_up(self) -> None:
-        """All that depends on the parameters alone."""
+        """Compute all that depends on the parameters alone."""
         self.world.set_up()
         mix_materials(self.world, self._plane_materials)
         if self._pair_cache:
@@ -341,7 +344,7 @@ class Step:
 
     @staticmethod
     def sizes(capacity: int, growth: int, model: Model) -> Tables:
-        """Those that follow from the `capacity` for contacts, which is `growth` times the usual."""
+        """The sizes that follow from the `capacity` for contacts, `growth` times the usual one."""
         sizes = Ordering.sizes(
             capacity + model.nspring + model.njunction, model.njoint + model.nmocap + 1
         )

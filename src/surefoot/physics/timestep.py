@@ -28,10 +28,11 @@ from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Motion
 
 PLANNED_TURN = 0.5  # rad: about the most that a rigid body turns in a part, at its starting speed
-LOOP_TURN = 0.12  # rad: the same in a model with closed loops, which open by its cube
-# A ball joint's stop curves, so that joint turns only this share of its limit, or this many rad.
+LOOP_TURN = 0.12  # rad: the same in a model with closed loops, whose error grows as its cube
+# A ball joint's stop is curved. So in a part that joint turns only this share of its limit, but may
+# always turn the second number, in rad.
 BALL_TURN, LEAST_BALL_TURN = 0.2, 0.005
-SURPRISE_TURN = 0.25  # rad: the most that the part's own Δv may add to that, or the part is redone
+SURPRISE_TURN = 0.25  # rad: a part is redone if its own Δv adds more than this to a turn
 SHORTEST_PART = 2.0**-24  # of a step
 TICKS = 16  # in a step. A contact that cuts a part short cuts it to a whole number of them.
 
@@ -40,10 +41,11 @@ TICKS = 16  # in a step. A contact that cuts a part short cuts it to a whole num
 class Clock:
     """What the clock knows between two parts. All are fractions of a step."""
 
-    remaining: Real
-    longest: Real  # below 1 only after a part has failed
-    # Below 1 only after a contact has cut the part. At 0 it has less than a tick. Its forces are
-    # then taken at its start, so that its length can follow from the contacts found there.
+    remaining: Real  # of the present step
+    longest: Real  # a limit on the part, which is below 1 only after one has failed
+    # Another limit, which is below 1 only after a contact has cut the part. At 0 the part has less
+    # than a tick. Its forces are then taken at its start, so that its length can follow from the
+    # contacts found there.
     cut: Real
 
     @staticmethod
@@ -52,9 +54,13 @@ class Clock:
 
 
 class Timing:
-    """The times of one part, in s."""
+    """The times of one part, in s. Its length is h, and dt is that of a whole step.
 
-    is_instant = False  # then the velocity products are at v, and only what touches already acts
+    `plan` bounds h before the contacts are known, and `settle` then fixes it.
+    """
+
+    # True for a `Horizon`. The velocity products are then at v, and only touching shapes push.
+    is_instant = False
 
     def __init__(self, clock: Array[Clock]) -> None:
         self._clock = clock
@@ -87,16 +93,17 @@ class Timing:
 
     @property
     def of_smooth_forces(self) -> "Timing":
-        """For actuators, springs, dampers and external forces."""
+        """The timing of actuators, springs, dampers and external forces."""
         return self
 
     @property
     def planned(self) -> Real:
-        """The longest that h can be, before contacts have had their say."""
+        """The longest that h can be. Contacts may still shorten it."""
         return self._planned[0] * self.dt
 
     @property
     def is_centred(self) -> Mask:
+        """Whether the forces are taken at the middle of the planned part, and not at its start."""
         return self._clock[0].cut > 0
 
     @property
@@ -106,7 +113,7 @@ class Timing:
 
     @property
     def rest(self) -> Real:
-        """From that pose to the end of the part."""
+        """From the pose at which the forces are taken to the end of the part."""
         return self.h - self.lead
 
     @property
@@ -131,7 +138,7 @@ class Timing:
 
     @property
     def share(self) -> Real:
-        """Of a step."""
+        """The part's length as a fraction of a step."""
         return self._fraction[0]
 
     @property
@@ -141,7 +148,10 @@ class Timing:
 
     @function
     def plan(self, tree: Kinematics) -> None:
-        """Bound h by the joints' rates. That is continuous, so a new part appears with length 0."""
+        """Bound h by the joints' rates.
+
+        The bound is continuous in the state, so a further part first appears with a length of 0.
+        """
         # Squares of spins are summed along each limb, since the joints' axes are not yet known.
         square, fastest = scratch(Real, "nrigid"), scratch(Real, "nrigid")
         square[0], fastest[0] = 0.0, 1e-12  # not zero, where the square root has no slope
@@ -180,7 +190,7 @@ class Timing:
         return self.h * self.h * most.get() > SURPRISE_TURN**2
 
     def shorten(self) -> None:
-        """Retry with a power of two, on which the state has no say and so no derivative."""
+        """Make the retry shorter: a power of two of a step, which has no derivative."""
         clock = self._clock[0]
         # An impact has no length to shorten, so it only loses confidence.
         failed = where(self._fraction[0] > 0, self._fraction[0], clock.longest / 4)
@@ -188,6 +198,7 @@ class Timing:
         self._clock[0] = Clock(clock.remaining, longest, clock.cut)
 
     def is_stuck(self) -> Mask:
+        """Whether even the shortest part has failed."""
         return self._clock[0].longest < SHORTEST_PART
 
     def starts_step(self) -> Mask:
@@ -206,7 +217,7 @@ class Timing:
 
 
 class Instant(Timing):
-    """No time passes. Forces are taken as they are, and times `duration` give their impulses."""
+    """A part of no length. Forces are those of the state, and `duration` makes them impulses."""
 
     def __init__(self, duration: Real) -> None:
         super().__init__(scratch(Clock))

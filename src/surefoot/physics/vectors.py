@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 from surefoot.compiler import Array, Index, Real, Scalar, real, sqrt, where
 from surefoot.compiler.elementary import atan2, series, sincos
 
-TINY = 1e-30  # added to a square that may be zero; it is nothing beside any other
+TINY = 1e-30  # added to a square that may be zero; any other square swamps it
 
 T = TypeVar("T")
 
@@ -63,6 +63,7 @@ class Vec3(Components[Real]):
         return Vec3(abs(self.x), abs(self.y), abs(self.z))
 
     def stretched(self, factors: Vec3) -> Vec3:
+        """The elementwise product."""
         return Vec3(self.x * factors.x, self.y * factors.y, self.z * factors.z)
 
     def dot(self, other: Vec3) -> Real:
@@ -96,11 +97,11 @@ class Vec3(Components[Real]):
         return 1 / self.length
 
     def normalised(self) -> Vec3:
-        """Zero stays zero."""
+        """The unit vector, or zero for a zero vector."""
         return self.inverse_length * self
 
     def perpendicular(self) -> Vec3:
-        """Some unit vector across this unit one."""
+        """Some unit vector perpendicular to this unit one."""
         x, y, z = self
         return where(abs(z) < 0.7, Vec3.of(-y, x, 0), Vec3.of(0, -z, y)).normalised()
 
@@ -154,7 +155,7 @@ class Sym3(Components[Real]):
 
     @staticmethod
     def outer(a: Vec3, b: Vec3) -> Sym3:
-        """The upper triangle of a bᵀ: all of it, if it is symmetric or one of a symmetric sum."""
+        """The upper triangle of a bᵀ. That is enough if it is symmetric, or its sum will be."""
         return Sym3.of(lambda row, column: a[row] * b[column])
 
     @staticmethod

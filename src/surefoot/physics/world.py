@@ -25,11 +25,11 @@ class World:
         self.held = scratch(Real, "nheld")  # see `held.py`
         self.state = {"q": now.q, "v": now.v, "act": self.act, "held": self.held}
         self.state["q_remainder"] = now.remainder
-        # Of the state, for outputs and users' functions. Whoever reads it updates it first.
+        # At the state's own pose, for outputs and users' functions. Call its `update` first.
         self.kinematics = self.new_kinematics(now, mocap_bodies(self.held))
 
     def set_up(self) -> None:
-        """All that depends on the parameters alone."""
+        """Compute all that depends on the parameters alone."""
         self.set_up_masses()
         self.shapes.place()
 
@@ -49,7 +49,7 @@ class World:
         return other
 
     def hold_defaults(self) -> None:
-        """The model's switches, and each mocap body at rest where the parameters put it."""
+        """Set `held` to the model's switches, with mocap bodies at rest in their default poses."""
         self.held.copy_from(table("default_held", Real))
         for number in loop(0, argument("nmocap")):
             body = table("mocap_body", Index)[number]

@@ -45,7 +45,8 @@ class Actuation:
         ]
         self._shared: SharedLimits | None = None
         if features.has_shared_limits:
-            self._shared = SharedLimits(self.groups, self._timing, dofs, self._lift(dofs))
+            lift = self._gravity_compensation(dofs)
+            self._shared = SharedLimits(self.groups, self._timing, dofs, lift)
 
     @staticmethod
     def tables(layout: Layout) -> Tables:
@@ -62,7 +63,7 @@ class Actuation:
         for module in (servos, pid, dc_motors, delay, shared_limits):
             found |= module.tables(layout)
         return found | {
-            # Its row in the tables of muscles or of DC motors.
+            # Each actuator's row in the tables of muscles or of DC motors.
             "actuator_law": np.where(
                 types == "muscle", *(np.cumsum(types == x) - 1 for x in ("muscle", "dcmotor"))
             ),
@@ -71,13 +72,16 @@ class Actuation:
         }
 
     def elements(self, scalars: Scalars) -> list[ForceElement]:
-        """For the solver. Actuators that share limits are one element, which counts as on dofs."""
+        """The solver's force elements on these scalars.
+
+        Actuators that share limits are all one element, which is listed with the dofs.
+        """
         if self._shared:
             return [self._shared] if isinstance(scalars, Dofs) else []
         return [group for group in self.groups if group.scalars is scalars]
 
     def impulses(self, dv: Array[Real]) -> Array[Real]:
-        """(nu,): before the gear, and before the limits of the joints."""
+        """(nu,): each actuator's impulse, before its gear and before the joints' limits."""
         (found := scratch(Real, "nu")).clear()
         for group, impulses in self._impulses(dv):
             for term, actuator, _ in group.actuators():
@@ -85,7 +89,7 @@ class Actuation:
         return found
 
     def on_dofs(self, dv: Array[Real]) -> Array[Real]:
-        """(nv,): their impulses together, within the limits of the joints."""
+        """(nv,): the actuators' total impulse on each dof, within the joints' limits."""
         (found := scratch(Real, "nv")).clear()
         if self._shared:
             totals = self._shared.exertion(dv).totals
@@ -116,7 +120,7 @@ class Actuation:
         return ((group, group.impulses(dv)) for group in self.groups)
 
     @function
-    def _lift(self, dofs: Dofs) -> Array[Real]:
+    def _gravity_compensation(self, dofs: Dofs) -> Array[Real]:
         """The impulse of gravity compensation, on the dofs whose actuators provide it."""
         world, (found, needed) = self._world, (scratch(Real, "nv") for _ in range(2))
         found.clear()

@@ -82,7 +82,7 @@ class AdhesionActuators:
 
 
 def _force(world: World, actuator: Index, drive: Real, speed: Real) -> Real:
-    """Before the gear. It is held for the part, so it is explicit in the `speed`."""
+    """An actuator's force before its gear. It is constant over the part, at the given `speed`."""
     gain, bias, effort, fastest = (
         world.parameters[f"actuator_{name}"][actuator]
         for name in ("gain", "bias", "effort", "velocity_limit")
@@ -102,7 +102,7 @@ def _sums(timing: Timing, lists: Sequence[Contacts]) -> Array[_Sums]:
                 for body in _bodies(contacts, contact):
                     yield contacts, contact, body, reach
 
-    # The longest reach is found first, so that what has a derivative is only added up.
+    # The greatest reach is found in a pass of its own. The differentiated pass then only adds.
     longest, sums = lookup(Real, "nbody"), lookup(_Sums, "nbody")
     longest.clear()
     sums.clear()

@@ -25,7 +25,7 @@ from surefoot.compiler import (
 )
 from surefoot.compiler.elementary import exp, sin
 from surefoot.model.table import LARGEST_PARAMETER
-from surefoot.physics.actuators.activation import QUICKEST, Activation, decay
+from surefoot.physics.actuators.activation import SHORTEST_LAG, Activation, decay
 from surefoot.physics.actuators.drive import Actuators, Drive
 from surefoot.physics.actuators.pid import Pid, Slots, entry_or_zero
 from surefoot.physics.forces.laws import SpringDamper, damper
@@ -52,13 +52,13 @@ class _Winding:
     resistance: Real  # at its temperature
     voltage: Real  # that is applied directly
     demand: Real  # the controller's voltage, less the back-EMF that it adds
-    slope: Real  # by which that falls with the change
+    slope: Real  # the fall in that demand for a unit of Δv
     voltage_limit: Real
     current: Real
     reach: Real  # the most by which the current's rate limit lets it fall short
 
     def shortfall(self, speed: Real, change: Real) -> Real:
-        """From the current to the one that it tends to."""
+        """The steady-state current less the present one, within the rate limit."""
         emf, limit = self.constant * speed, self.voltage_limit
         voltage = clip(self.demand - self.slope * change, -limit - emf, limit - emf) + self.voltage
         return clip(voltage / self.resistance - self.current, -self.reach, self.reach)
@@ -71,7 +71,7 @@ class _Bristles:
     h: Real
 
     def rate(self, speed: Real) -> Real:
-        """The mean over the part."""
+        """The deflection's mean rate over the part."""
         relaxation = self.yielding * abs(speed)
         return _mean_decay(relaxation * self.h) * (speed - relaxation * self.deflection)
 
@@ -81,7 +81,7 @@ class _Motor(Drive):
     winding: _Winding
     bristles: _Bristles
     speed: Real
-    rate: Real  # of that speed, by the change
+    rate: Real  # the rise in that speed for a unit of Δv
     share: Real  # of the current's shortfall that acts
     mechanical: Real  # cogging, and the bristles' torque at the start
     drag: Real  # their torque for a unit of their rate
@@ -131,7 +131,7 @@ class DcMotors(Actuators[_Motor]):
         warmth = entry_or_zero(self._acts.act, slots.temperature) + ambient
         hot = maximum(cold * (1 + self._motor("thermal", actuator).z * warmth), _TINY)
         has_current, has_bristles = (k.to_real() >= 0 for k in (slots.current, slots.bristle))
-        lag = maximum(self.parameter("time_constant", actuator), QUICKEST)
+        lag = maximum(self.parameter("time_constant", actuator), SHORTEST_LAG)
 
         servo = SpringDamper.of(
             self.parameter("kp", actuator), self.parameter("kd", actuator), mobility, timing
@@ -178,7 +178,7 @@ class DcMotors(Actuators[_Motor]):
             speed, winding = law.speed + law.rate * changes[term], law.winding
             shortfall = winding.shortfall(speed, changes[term])
             with branch(slots.current > -1):
-                kept = decay(h, maximum(self.parameter("time_constant", actuator), QUICKEST))
+                kept = decay(h, maximum(self.parameter("time_constant", actuator), SHORTEST_LAG))
                 next_act[slots.current] = winding.current + (1 - kept) * shortfall
             with branch(slots.bristle > -1):
                 next_act[slots.bristle] = law.bristles.deflection + h * law.bristles.rate(speed)
@@ -186,7 +186,7 @@ class DcMotors(Actuators[_Motor]):
                 resistance, capacity, _ = self._motor("thermal", actuator)
                 current, warmth = winding.current + law.share * shortfall, act[slots.temperature]
                 steady = resistance * winding.resistance * current * current
-                cooling = h / maximum(resistance * capacity, QUICKEST)
+                cooling = h / maximum(resistance * capacity, SHORTEST_LAG)
                 cooled = cooling * _mean_decay(minimum(cooling, 1e4))
                 next_act[slots.temperature] = warmth + minimum(cooled, 1) * (steady - warmth)
 

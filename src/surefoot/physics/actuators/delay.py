@@ -1,7 +1,8 @@
-"""Controls that arrive late. An actuator's past ones are in `act`, the newest first.
+"""Controls that arrive late. An actuator's past controls are in `act`, the newest first.
 
-A sample is the mean control of one step, or of as many as it takes for the samples to span the
-delay. Before them come the count of the steps in the sample that is being filled, and that sample.
+A sample is the mean control of one step, or of several if the samples would otherwise not span the
+delay. Two entries come before the samples: the number of steps in the one that is being filled, and
+its mean so far.
 """
 
 from dataclasses import dataclass

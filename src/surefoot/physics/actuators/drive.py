@@ -22,17 +22,18 @@ def actuator_parameter(world: World, name: str, actuator: Index) -> Real:
 
 @dataclass(slots=True)
 class Drive(Law):
-    """Impulses are after the gear."""
+    """An actuator's law. Its impulses are after the gear."""
 
     limits: Range
     velocity: Real
     fading: Real  # by how much the drive falls for each unit of speed
 
     def wanted(self, change: Real) -> Real:
-        """Before the limits."""
+        """The impulse before the limits."""
         raise NotImplementedError
 
     def exerted(self, wanted: Real, change: Real) -> Real:
+        """What the limits on force and speed leave of the `wanted` impulse."""
         wanted, velocity = self.limits.clip(wanted), self.velocity + change
         # Near the speed limit a motor stops driving, but it can always brake.
         onward = where(wanted < 0, -velocity, velocity)
@@ -46,7 +47,7 @@ D = TypeVar("D", bound=Drive)
 
 
 class Actuators(ScalarForce[D]):
-    """Those of one family, on dofs or on rows."""
+    """The actuators of one family that act on dofs, or those that act on rows."""
 
     def __init__(
         self, family: str, world: World, timing: Timing, scalars: Scalars, law: type[D]

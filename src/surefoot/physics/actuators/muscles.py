@@ -10,17 +10,17 @@ from surefoot.physics.jacobians.scalars import Scalars
 from surefoot.physics.timestep import Timing
 from surefoot.physics.world import World
 
-_NARROWEST = 1e-9  # of a piece of a curve
+_NARROWEST = 1e-9  # the least width of a curve's piece, which is divided by
 
 
 @dataclass(slots=True)
 class _Muscle(Drive):
-    passive: Real
-    slope: Real
-    active: Real  # at no speed
+    passive: Real  # the passive impulse at Δv = 0
+    slope: Real  # its rise for a unit of Δv
+    active: Real  # the isometric active impulse
     speed: Real  # as a share of the greatest
-    rate: Real  # of that, by the change
-    excess: Real  # of the force at fast lengthening, as a share of that at no speed
+    rate: Real  # the rise in that share for a unit of Δv
+    excess: Real  # how far the force at fast lengthening exceeds the isometric, as a share of it
 
     def wanted(self, change: Real) -> Real:
         speed = self.speed + self.rate * change

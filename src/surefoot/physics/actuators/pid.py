@@ -25,7 +25,7 @@ from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.timestep import Timing
 from surefoot.physics.world import World
 
-_STARTED = 1e-30  # stands for a plugin's setpoint of 0, which says that no control has come yet
+_STARTED = 1e-30  # added to a plugin's setpoint, since 0 means that no control has come yet
 
 
 @dataclass(slots=True)
@@ -83,7 +83,7 @@ class Pid:
         self._parameter = partial(actuator_parameter, world)
 
     def force(self, actuator: Index, length: Real) -> Real:
-        """Before the gear, and without the damping. It advances the controller's states too."""
+        """The force before the gear, without the damping. This also advances the PID's states."""
         kp, ki, kd = (self._parameter(name, actuator) for name in ("kp", "ki", "kd"))
         slots = table("actuator_slots", Slots)[actuator]
         settings = table("pid_settings", _Settings)[actuator]
@@ -99,6 +99,7 @@ class Pid:
         return wanted + ki * self._integral(slots.integral, error, settings)
 
     def _slewed(self, actuator: Index, entry: Index, settings: _Settings) -> Real:
+        """The setpoint, within its slew limit."""
         found = Variable(target := self._acts.drive[actuator])
         with branch(entry > -1):
             last, is_plugin = self._acts.act[entry], settings.is_plugin > 0
@@ -124,6 +125,7 @@ class Pid:
         return found.get()
 
     def _shortest(self, actuator: Index, gap: Real) -> Real:
+        """The `gap` the short way round, for a length that wraps."""
         if not self._world.features.has_turning_servos:
             return gap
         return gap - whole_turns(actuator, self._parameter("gear", actuator), gap)

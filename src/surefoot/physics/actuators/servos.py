@@ -44,23 +44,26 @@ class ControlKind:
 
 @dataclass(slots=True)
 class Triple:
-    """Of an orientation servo's actuator."""
+    """An actuator's place among the three of an orientation servo."""
 
-    first: Index  # of its three
+    first: Index  # actuator
     axis: Index
     takes_quaternion: Index
 
 
 @dataclass(slots=True)
 class _Linear(Drive):
-    coasting: Real
+    coasting: Real  # the impulse at Δv = 0
     slope: Real
 
     def wanted(self, change: Real) -> Real:
         return self.coasting - self.slope * change
 
     def estimate(self, before: Real, change: Real) -> Real:
-        """A step that leaps over a range in which the drive falls goes on from the middle of it."""
+        """If a Newton step leaps over the unsaturated range, linearise at that range's middle.
+
+        The same goes for the range of speeds in which the drive fades.
+        """
         was, now = (self.coasting - self.slope * x for x in (before, change))
         leaps = (minimum(was, now) < self.limits.lower) & (maximum(was, now) > self.limits.upper)
         middle = (self.coasting - (self.limits.lower + self.limits.upper) / 2) / self.slope
@@ -110,12 +113,12 @@ def tables(layout: Layout) -> Tables:
 
 
 class _LinearActuators(Actuators[_Linear]):
-    def _law(self, actuator: Index, scalar: Index, still: Real, kp: Real, kd: Real) -> _Linear:
-        """Before the gear: its force but for the damping, and then its stiffness and damping."""
+    def _law(self, actuator: Index, scalar: Index, undamped: Real, kp: Real, kd: Real) -> _Linear:
+        """From the `undamped` force, the stiffness and the damping, all before the gear."""
         gear, timing = self.parameter("gear", actuator), self._timing
         mobility, velocity = self.scalars.mobility[scalar], self.scalars.velocity[scalar]
         law = SpringDamper.of(gear * gear * kp, gear * gear * kd, mobility, timing)
-        coasting = timing.duration * (gear * still - law.damping * velocity)
+        coasting = timing.duration * (gear * undamped - law.damping * velocity)
         return _Linear(*self._bounds(actuator, scalar), coasting, timing.h * law.slope)
 
 
@@ -166,6 +169,7 @@ class Servos(_LinearActuators):
     def _demand(
         self, actuator: Index, drive: Real, error: Real, speed: Real
     ) -> tuple[Real, Real, Real]:
+        """The undamped force, the stiffness and the damping, for `_law`."""
         mode, parameters = table("actuator_mode", ControlKind)[actuator], self._world.parameters
         kp = mode.position * self.parameter("kp", actuator)
         kd = (mode.position + mode.velocity) * self.parameter("kd", actuator)
@@ -176,10 +180,10 @@ class Servos(_LinearActuators):
             nearest = drive + turns
             least = error - turns if features.transmissions else error
         constant, by_length, by_speed = mode.general * (nearest * gain + bias)
-        still = (mode.torque + mode.velocity * kd) * drive - kp * least
+        undamped = (mode.torque + mode.velocity * kd) * drive - kp * least
         # A force that rises with the motion could leave no answer, so it does not follow Δv.
-        still += constant + by_length * (error + drive) + maximum(by_speed, 0) * speed
-        return still, kp - minimum(by_length, 0), kd - minimum(by_speed, 0)
+        undamped += constant + by_length * (error + drive) + maximum(by_speed, 0) * speed
+        return undamped, kp - minimum(by_length, 0), kd - minimum(by_speed, 0)
 
 
 class Pids(_LinearActuators):
@@ -189,9 +193,8 @@ class Pids(_LinearActuators):
         pid = Pid(world, timing, acts)
         for term, actuator, scalar in self.actuators():
             with replayed():
-                force = pid.force(
-                    actuator, self.parameter("gear", actuator) * scalars.position[scalar]
-                )
+                length = self.parameter("gear", actuator) * scalars.position[scalar]
+                force = pid.force(actuator, length)
                 gains = self.parameter("kp", actuator), self.parameter("kd", actuator)
                 self.laws[term] = self._law(actuator, scalar, force, *gains)
 

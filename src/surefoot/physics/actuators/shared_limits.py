@@ -38,17 +38,17 @@ from surefoot.physics.vectors import Vec3
 
 
 @dataclass(slots=True)
-class _Cut:
-    scale: Real  # on what an actuator wants
-    weight: Real  # on its slope
+class _Saturation:
+    scale: Real  # the factor on the impulse that an actuator wants
+    weight: Real  # the factor on its slope
 
 
 class Exertion(NamedTuple):
-    """For each group, each term's cut and impulse. Then each dof's, before its limits."""
+    """What the actuators exert at some Δv. The lists have an array of terms for each group."""
 
-    cuts: list[Array[_Cut]]
+    saturations: list[Array[_Saturation]]
     impulses: list[Array[Real]]
-    totals: Array[Real]
+    totals: Array[Real]  # on each dof, before its limits
 
 
 def tables(layout: Layout) -> Tables:
@@ -62,7 +62,7 @@ def tables(layout: Layout) -> Tables:
 
 
 class SharedLimits(ForceElement):
-    """It stands for all the `groups` in the solver.
+    """One force element that replaces all the `groups` of actuators in the solver.
 
     The slope of an actuator on several joints, of which only some are at a limit, is an estimate.
     """
@@ -120,18 +120,18 @@ class SharedLimits(ForceElement):
         for group, own, change in zip(self._groups, wanted, changes, strict=True):
             for term in own.each():
                 own[term] = group.laws[term].wanted(change[term])
-        cuts = self._cuts(wanted)
+        saturations = self._saturations(wanted)
         totals.copy_from(self._lift)
         for k, group in enumerate(self._groups):
             for term, scalar in group.each():
-                cut = cuts[k][term].scale * wanted[k][term]
-                impulse = impulses[k][term] = group.laws[term].exerted(cut, changes[k][term])
+                scaled = saturations[k][term].scale * wanted[k][term]
+                impulse = impulses[k][term] = group.laws[term].exerted(scaled, changes[k][term])
                 for dof, coefficient in group.scalars.entries(scalar):
                     totals.add(dof, coefficient * impulse)
-        return Exertion(cuts, impulses, totals)
+        return Exertion(saturations, impulses, totals)
 
-    def _cuts(self, wanted: list[Array[Real]]) -> list[Array[_Cut]]:
-        cuts = [scratch(_Cut, group.count) for group in self._groups]
+    def _saturations(self, wanted: list[Array[Real]]) -> list[Array[_Saturation]]:
+        saturations = [scratch(_Saturation, group.count) for group in self._groups]
         on_rows = [k for k, group in enumerate(self._groups) if group.scalars.owner == "tendon"]
         if on_rows:
             (pulls := scratch(Real, "rows")).clear()
@@ -140,44 +140,47 @@ class SharedLimits(ForceElement):
                 pulls.add(row, self._groups[k].before_gear(actuator, wanted[k][term]))
         for k, group in enumerate(self._groups):
             for term, actuator, scalar in group.actuators():
-                cut = _Cut(real(1), real(1))
+                saturation = _Saturation(real(1), real(1))
                 if isinstance(group, OrientationServos):
-                    cut = self._cut_torque(group, term, actuator, wanted[k])
+                    saturation = self._saturate_torque(group, term, actuator, wanted[k])
                 elif k in on_rows:
                     pull = pulls[scalar]
                     allowed = self._range("actuator_tendon_limits", actuator).clip(pull)
-                    is_cut = (allowed != pull) & (abs(pull) > 1e-18)
-                    cut = where(is_cut, _Cut(allowed / where(is_cut, pull, 1), real(0)), cut)
-                cuts[k][term] = cut
-        return cuts
+                    is_saturated = (allowed != pull) & (abs(pull) > 1e-18)
+                    scale = allowed / where(is_saturated, pull, 1)
+                    saturation = where(is_saturated, _Saturation(scale, real(0)), saturation)
+                saturations[k][term] = saturation
+        return saturations
 
-    def _cut_torque(
+    def _saturate_torque(
         self, group: OrientationServos, term: Index, actuator: Index, wanted: Array[Real]
-    ) -> _Cut:
-        """The torque keeps its direction, so only its part across that follows Δv."""
+    ) -> _Saturation:
+        """A saturated torque keeps its direction, so only its component across that follows Δv."""
         triple = table("actuator_triple", Triple)[actuator]
         torque = Vec3.at(wanted, term - triple.axis)
         most = self._duration * minimum(group.parameter("effort", triple.first), LARGEST_PARAMETER)
-        is_cut = torque.dot(torque) > maximum(most * most, 1e-30)
-        size = sqrt(where(is_cut, torque.dot(torque), 1))
+        is_saturated = torque.dot(torque) > maximum(most * most, 1e-30)
+        size = sqrt(where(is_saturated, torque.dot(torque), 1))
         along = wanted[term] / size
-        return _Cut(where(is_cut, most / size, 1), where(is_cut, 1 - along * along, 1))
+        scale = where(is_saturated, most / size, 1)
+        return _Saturation(scale, where(is_saturated, 1 - along * along, 1))
 
     def _slopes(
         self, changes: list[Array[Real]], found: Exertion
     ) -> Iterator[tuple[int, Index, Index, Real]]:
-        """Visit each group's number, with each of its terms, that one's scalar and its slope."""
+        """Visit each term of each group: the group's number, the term, its scalar and its slope."""
         for k, group in enumerate(self._groups):
             for term, scalar in group.each():
-                law, cut = group.laws[term], found.cuts[k][term]
+                law, saturation = group.laws[term], found.saturations[k][term]
                 free, whole = Variable(real(0)), Variable(real(1e-30))
                 for dof, coefficient in group.scalars.entries(scalar):
                     share = coefficient * coefficient * self._dofs.mobility[dof]
                     total = found.totals[dof]
                     free.add(where(self.limited(dof, total) == total, share, 0))
                     whole.add(share)
-                slope = -derivative(partial(_cut_impulse, law, cut.scale), changes[k][term])
-                yield k, term, scalar, detach(slope * cut.weight * (free.get() / whole.get()))
+                impulse = partial(_saturated_impulse, law, saturation.scale)
+                slope = -derivative(impulse, changes[k][term]) * saturation.weight
+                yield k, term, scalar, detach(slope * (free.get() / whole.get()))
 
     def _range(self, name: str, row: Index) -> Range:
         limits = table(name, Range)[row]
@@ -192,5 +195,5 @@ class SharedLimits(ForceElement):
         return [scratch(Real, group.count) for group in self._groups]
 
 
-def _cut_impulse(law: Drive, scale: Real, change: Real) -> Real:
+def _saturated_impulse(law: Drive, scale: Real, change: Real) -> Real:
     return law.exerted(scale * law.wanted(change), change)

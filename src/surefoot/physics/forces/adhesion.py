@@ -1,7 +1,7 @@
 """Contacts that pull: by a sticky material here, or by an actuator in `actuators/adhesion.py`.
 
-Either is a force along the normal that is held for the length of a part. The contact's own law
-answers it, so friction's bound grows with it.
+Either is a force along the normal that is constant over a part. The contact's own law pushes back
+against it, so friction's bound grows with it.
 """
 
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import ZERO, Vec3
 from surefoot.physics.world import World
 
-# A material pulls at each point, but at no more than MuJoCo finds between two shapes.
+# A material pulls at each point, but at no more points than MuJoCo would find for the two shapes.
 _FACE_POINTS, _CAP_POINTS = 4.0, 3.0  # the second is for a cylinder on a plane
 _ROUNDED_UP = 1.01  # the weights of a face's corners add up to a little under four
 
@@ -103,13 +103,16 @@ def grips(world: World, timing: Timing, lists: Sequence[Contacts]) -> list[Array
 
 
 def count_of(timing: Timing, contacts: Contacts, contact: Index) -> Real:
-    """For how much of a point a contact counts."""
+    """How much of one point a contact counts for, from 0 to 1."""
     weight = minimum(_ROUNDED_UP * contacts.pairing(contact).weight, 1)
     return reach_of(timing, contacts, contact) * weight
 
 
 def _runs(contacts: Contacts) -> Array[Real]:
-    """The contacts of two shapes follow one another. For each, this is the first one's number."""
+    """For each contact, the number of the first one between the same two shapes.
+
+    The contacts of two shapes follow one another in a list.
+    """
     found, last = scratch(Real, contacts.capacity), scratch(Vec3)
     last[0] = Vec3.of(-1, -1, 0)  # two shapes, and that number
     for contact in contacts.each():
@@ -127,7 +130,10 @@ def pull_together(
     sources: Sequence[Sequence[Array[Grip]]],
     impulses: Array[Force],
 ) -> None:
-    """Take each source's pulls from the `impulses` that each rigid body needs, about its origin."""
+    """Subtract the `sources`' pulls from the `impulses` that the rigid bodies need.
+
+    Each of those is about its rigid body's origin.
+    """
     origins, loads = lookup(Vec3, "nrigid"), lookup(Force, "nrigid")
     loads.clear()
     for rigid in loop(0, argument("nrigid")):

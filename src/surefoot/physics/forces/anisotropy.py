@@ -36,7 +36,7 @@ _UPRIGHT = 1e-10  # the squared sine within which a capsule's axis gives no tang
 
 @dataclass(slots=True)
 class _Ratios:
-    """Of the friction in the second tangent's direction to that in the first's."""
+    """The friction along the second tangent, over that along the first."""
 
     sliding: Real
     rolling: Real
@@ -48,7 +48,7 @@ class Squeeze:
 
     angular: Sym3
     linear: Sym3
-    gains: _Ratios  # of the greater coefficient to the first
+    gains: _Ratios  # the greater of the two coefficients, over the first
 
     def coefficients(self, first: Coefficients) -> Coefficients:
         sliding, rolling = self.gains.sliding * first.sliding, self.gains.rolling * first.rolling
@@ -74,7 +74,7 @@ def tables(layout: Layout) -> Tables:
 def squeezes(
     world: World, kinematics: Kinematics, lists: Sequence[Contacts]
 ) -> list[Array[Squeeze]]:
-    """For each list, that of each contact."""
+    """For each list, each contact's `Squeeze`."""
     of_shape, of_pair = (_ratios(world, owner) for owner in ("shape", "pair"))
     axes = lookup(Vec3, "nshape")
     for shape in loop(0, argument("nshape")):
@@ -103,7 +103,10 @@ def _ratios(world: World, owner: str) -> Array[_Ratios]:
 
 
 def _first_tangent(normal: Vec3, first: Real, second: Real, axes: Array[Vec3]) -> Vec3:
-    """Along a capsule that meets a plane. Else it is nearest to y, or to z if the normal is."""
+    """For a capsule on a plane, the tangent along its axis.
+
+    Otherwise it is the one nearest to y, or to z if the normal is near y.
+    """
 
     def tangent_along(direction: Vec3, otherwise: Vec3) -> Vec3:
         tangent = direction.across(normal)

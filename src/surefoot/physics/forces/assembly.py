@@ -44,7 +44,7 @@ _PASSIVE = {name: import_module(f"{__package__}.{name}") for name in PASSIVE_FOR
 
 class Forces(NamedTuple):
     smooth: list[ForceElement]  # those that `Simulator.acceleration` counts
-    constraining: list[ForceElement]
+    constraining: list[ForceElement]  # stops and equality constraints
     external: External
     actuation: Actuation  # its elements are `smooth` too
     row_jacobian: RowJacobian | None
@@ -53,7 +53,7 @@ class Forces(NamedTuple):
 
 
 def _passive_forces(owner: str) -> Iterator[tuple[str, ModuleType]]:
-    """Those whose parameters a joint or a tendon has, each with a name for its tables."""
+    """The passive forces that a joint or a tendon can have, each with a name for its tables."""
     for name, module in _PASSIVE.items():
         if f"{owner}_{module.PARAMETERS[0]}" in PARAMETERS:
             yield f"{owner}_{name}", module
@@ -82,7 +82,7 @@ def assemble_forces(
     held: Array[Real] | None = None,
     vertices: Vertices | None = None,
 ) -> Forces:
-    """All but contact. Those that do not depend on Δv are taken from `dynamics.fixed`.
+    """All forces but contact. Those independent of Δv are subtracted from `dynamics.fixed`.
 
     `held` has the constraints' switches, which by default are the state's.
     """

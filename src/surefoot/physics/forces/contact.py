@@ -34,7 +34,7 @@ from surefoot.physics.vectors import ZERO
 
 
 class Effects(NamedTuple):
-    """What acts at each contact of a list. It is None if the model has no such effect."""
+    """What acts at each contact of a list. A field is None if the model has no such effect."""
 
     points: Array[ContactPoint]  # as friction sees them, with their surfaces' own motion
     squeezes: Array[Squeeze] | None
@@ -167,7 +167,7 @@ class ContactForces(ForceElement):
         return self._flow_of(contact, self._coasting[contact] + added)
 
     def _flow_of(self, contact: Index, motion: Motion) -> Flow:
-        """Without what no friction of this model reads, which then is never computed."""
+        """The angular motion is left out if no friction reads it, so it is never computed."""
         if self._squeezes:
             motion = self._squeezes[contact].motion(motion)
         return Flow.of(

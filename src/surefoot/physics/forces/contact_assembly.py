@@ -28,9 +28,10 @@ def assemble_contacts(
     bounce: Bounce | None,
     drive: Array[Real],
 ) -> tuple[list[ContactForces], Array[Real] | None]:
-    """Also gives each actuator's impulse on a body's contacts, for the `drive` of `Activation`.
+    """Each list's forces, and the (nu,) impulses of the adhesion actuators if there are any.
 
-    Adhesion does not depend on Δv, and is taken from `dynamics.fixed`.
+    `drive` is that of `Activation`. Adhesion does not depend on Δv, so it is subtracted from
+    `dynamics.fixed`.
     """
     features = world.features
     points = conveyors.conveyed(world, kinematics, lists) if features.has_belts else None

@@ -26,14 +26,16 @@ from surefoot.physics.multibody.spatial import Force, Motion, SpatialMatrix
 from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import IDENTITY, Components, Mat3, Vec3
 
-BOTTOMING_DEPTH = 5e-4  # m, at the default stiffness
-DEEPEST = 0.25  # of their thickness, however soft two shapes are, or one could pass through
+BOTTOMING_DEPTH = 5e-4  # m: where a contact of the default stiffness turns all but rigid
+DEEPEST = 0.25  # of two shapes' thickness: even soft ones bottom out there, lest they pass through
 RELAXATION_DEPTH = 5e-3  # m: times the dissipation, it is the relaxation time at no depth
-PLAY = 1.5e-4  # m: how much deeper it goes before it is at its hardest
-# The greatest slopes, in units of the mass that they act on. Float32 would lose that beside more.
+PLAY = 1.5e-4  # m: from bottoming out to the hardest ramp
+# The greatest slopes of the normal impulse and of friction, as multiples of the mass that they act
+# on. Beside a greater slope, float32 would round that mass away.
 HARD_MASS, STICKING_MASS = 1e6, 1e6
-# Friction's falls to this as the relative speed passes that, since a velocity's rounding grows.
-MOVING_MASS, MOVING_SPEED = 1e4, 0.3  # m/s
+# Friction's greatest slope falls to `MOVING_MASS` as the relative speed passes `MOVING_SPEED`, in
+# m/s, since a larger velocity has more rounding.
+MOVING_MASS, MOVING_SPEED = 1e4, 0.3
 
 
 @dataclass(slots=True)
@@ -47,7 +49,7 @@ class Slips(Components[Vec3]):
 
 @dataclass(slots=True)
 class Flow:
-    """The motion at a contact, taken apart."""
+    """The relative motion at a contact, split into its separating speed and its slips."""
 
     separating: Real
     slips: Slips
@@ -75,7 +77,7 @@ class Grip:
 @dataclass(slots=True)
 class ContactLaw:
     normal: Vec3
-    pressing: Unilateral
+    pressing: Unilateral  # the normal impulse
     friction: Coefficients
     preload: Real  # a normal impulse that has been given already, and bounds the friction too
     compliance: Real  # of `Friction`, in 1/kg
@@ -101,6 +103,7 @@ class ContactLaw:
         )
 
     def joined(self, pressing: Real, frictions: list[Vec3]) -> Force:
+        """The whole impulse, from the normal one and those of the `frictions`."""
         normal, (sliding, *turning) = self.normal, frictions
         # Rounding leaves a little of a slip along the normal, and a sticking point magnifies it.
         force = (pressing - normal.dot(sliding)) * normal + sliding
@@ -112,7 +115,11 @@ class ContactLaw:
     def slope(
         self, hardness: Real, frictions: list[Friction], duals: list[Vec3], coupling: Real
     ) -> SpatialMatrix:
-        """`hardness` is the normal impulse's own slope."""
+        """The fall in the impulse with the velocity.
+
+        `hardness` is the normal impulse's own slope. `duals` are as in `Friction.slope`, and
+        `coupling` is as in `Mode`.
+        """
         normal, along = self.normal, Mat3.outer(self.normal, self.normal)
         across = IDENTITY + -1.0 * along
         slopes, cross_terms = [zero(Mat3)] * 3, [zero(Vec3)] * 3
@@ -152,7 +159,7 @@ def contact_law(
     material, depth = pairing.material, point.depth + pairing.material.margin
     stiffness = material.stiffness / laws.softness()
     firmness = stiffness / material.default_stiffness
-    # A gap is a straight line in time only near the touch, so a fast shape looks less far ahead.
+    # A gap is linear in time only shortly before the touch, so a fast shape looks less far ahead.
     horizon = clip(pairing.stride / maximum(point.closing, 1e-6), timing.h, timing.horizon)
     horizon = maximum(horizon, 1e-9)
     relaxation = maximum(0, material.dissipation) * (maximum(depth, 0) + RELAXATION_DEPTH)
@@ -193,17 +200,17 @@ def contact_law(
 
 
 def friction_compliance(squared_speed: Real) -> Real:
-    """Of a contact that sticks, times its mass."""
+    """The compliance of a contact that sticks, times its mass."""
     return 1 / STICKING_MASS + squared_speed / (MOVING_MASS * (squared_speed + MOVING_SPEED**2))
 
 
 def _moved_mass(timing: Timing, pairing: Pairing) -> Real:
-    """By which a contact's stiffest terms are measured."""
+    """The mass to which a contact's stiffest terms are relative."""
     return timing.share * pairing.moved_mass * minimum(pairing.weight, 1)
 
 
 def _adhering(pushing: Ramp, both_ways: Ramp, grip: Grip, moved_mass: Real) -> Ramp:
-    """MuJoCo's soft law with adhesion. Less the pull, it is the same spring, down to that pull."""
+    """MuJoCo's soft law with adhesion: the same spring, which can also pull, up to `grip.pull`."""
     mass = pushing.mass + grip.share * (both_ways.mass - pushing.mass)
     mass = minimum(mass, laws.FIRM_MASS * moved_mass)
     speed = pushing.speed + grip.share * (both_ways.speed - pushing.speed)

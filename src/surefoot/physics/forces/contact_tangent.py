@@ -11,13 +11,16 @@ from surefoot.physics.vectors import ZERO, Vec3
 
 _TRUSTED = 0.2  # of the normal impulse: the change over which friction keeps its slope
 _LIKELY_LOAD = 0.15  # m/s, times its mass. A stiff contact that seems to bear more will give way.
-# Times its own mass: what keeps a contact sliding if it is pressed in, and if it is just arriving.
+# The mass that is taken to keep a contact sliding, as a multiple of its own: for one that is
+# pressed in already, and for one that is just arriving.
 _PERSISTENCE = 30, 4
 
 
 @dataclass(slots=True)
 class Estimate:
-    ramps: Vec3  # for each, 1 if it is taken to push and else 0
+    """The point at which Newton's method linearises one contact."""
+
+    ramps: Vec3  # the active set: 1 for each ramp that is taken to push, and else 0
     pressing: Real  # the normal impulse
     slips: Slips
     duals: Slips
@@ -32,7 +35,7 @@ class Estimate:
         return replace(self, ramps=ZERO, pressing=real(0), is_true=real(0))
 
     def pressing_at(self, law: ContactLaw, separating: Real) -> Real:
-        """The normal impulse if these ramps held, even where they pull."""
+        """The normal impulse of the active ramps, extended linearly, so that it may be negative."""
         pressing = real(0)
         for share, ramp in zip(self.ramps, law.pressing, strict=True):
             pressing += where(share > 0, ramp.mass * (ramp.speed - separating), 0)
@@ -47,7 +50,8 @@ def true_estimate(law: ContactLaw, flow: Flow, duals: Slips) -> Estimate:
 def first_estimate(law: ContactLaw, flow: Flow, turns: bool) -> Estimate:
     """A contact that is pressed in is expected to go on bearing that load, and slipping as it does.
 
-    `flow` has the slips at the start of the part. One that creeps tells the last friction.
+    `flow` has the slips at the start of the part. A slip that only creeps is kept, since it
+    encodes the last part's friction.
     """
     soft = law.pressing.soft
     load = minimum(soft.impulse(real(0)), _LIKELY_LOAD * law.mass)
@@ -62,6 +66,8 @@ def first_estimate(law: ContactLaw, flow: Flow, turns: bool) -> Estimate:
 
 
 class Tangent:
+    """A contact's law, linearised at an `Estimate`."""
+
     def __init__(self, law: ContactLaw, estimate: Estimate, mode: Mode, turns: bool) -> None:
         self._law, self._estimate, self._mode, self._turns = law, estimate, mode, turns
         self._frictions = law.frictions(estimate.slips, estimate.pressing, turns)
@@ -75,7 +81,7 @@ class Tangent:
         return self._law.slope(hardness, self._frictions, self._duals, self._mode.coupling)
 
     def next_estimate(self, flow: Flow) -> tuple[Estimate, Mask]:
-        """After a whole step to `flow`. Also says whether this tangent is all but exact there."""
+        """The estimate after a full Newton step to `flow`, and whether this tangent holds there."""
         law, before, masses = self._law, self._estimate, _masses(self._law)
         turned = zip(self._frictions, self._duals, flow.slips, strict=False)
         true = true_estimate(
@@ -101,7 +107,7 @@ class Tangent:
 
     @property
     def _duals(self) -> list[Vec3]:
-        """After a jam they are zero, so that friction resists along its slip too, and can stick."""
+        """The duals are zero after a jam, so that friction resists along its slip and can stick."""
         mode, pairs = self._mode, zip(self._estimate.duals, self._frictions, strict=False)
         return [where(mode.is_careful, mode.coupling * dual, x.direction) for dual, x in pairs]
 

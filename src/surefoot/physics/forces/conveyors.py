@@ -48,14 +48,10 @@ def conveyed(
 def _on_belts(point: ContactPoint, place: Vec3, first: _Belt, second: _Belt) -> ContactPoint:
     """A surface only slides and twists. It gives no speed along the normal, and does not roll."""
     one, other = (belt.motion.at(place - belt.centre) for belt in (first, second))
-    added = other - one
-    added = Motion(
-        point.normal.dot(added.angular) * point.normal, added.linear.across(point.normal)
-    )
+    added, normal = other - one, point.normal
+    added = Motion(normal.dot(added.angular) * normal, added.linear.across(normal))
     # Each shape's point travels through the other's field, which turns with its shape. Without
     # this rate, what rides on a turntable would drift outwards.
     rate = second.carrying.cross(other.linear) - first.carrying.cross(one.linear)
     rate -= (one.angular + other.angular).cross(point.velocity.linear)
-    return replace(
-        point, velocity=point.velocity + added, bias=point.bias + rate.across(point.normal)
-    )
+    return replace(point, velocity=point.velocity + added, bias=point.bias + rate.across(normal))

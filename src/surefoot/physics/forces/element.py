@@ -14,7 +14,7 @@ from surefoot.physics.vectors import Vec3
 
 @dataclass(slots=True)
 class Slope:
-    """The residual's component along the Newton direction, and that one's derivative."""
+    """The residual's component along the Newton direction, and its derivative by the distance."""
 
     first: Real
     second: Real
@@ -25,16 +25,16 @@ class Slope:
         return Slope(component(distance), derivative(component, distance))
 
     def at(self, distance: Real) -> "Slope":
-        """Further on, if the forces are linear."""
+        """At a further `distance`, if the forces are linear."""
         return Slope(self.first + distance * self.second, self.second)
 
 
 @dataclass(slots=True)
 class Line:
-    """What the forces say of a Newton direction."""
+    """What the forces report about a Newton direction."""
 
-    linear: Slope  # the share of those that are linear all along it
-    unsettled: Real  # not 0 if a whole step would leave the range in which some slope holds
+    linear: Slope  # the sum over the forces that are linear all along it
+    unsettled: Real  # not 0 if a full Newton step would leave the range where some slope holds
 
 
 class Mode(NamedTuple):
@@ -46,7 +46,7 @@ class Mode(NamedTuple):
 
 
 class Load(NamedTuple):
-    """An impulse on a body, at a point that is measured like the part's positions."""
+    """An impulse on a body, at a point in the frame of the part's `Kinematics.position`."""
 
     body: Real
     point: Vec3
@@ -58,21 +58,24 @@ class ForceElement(ABC):
 
     @abstractmethod
     def apply(self, balance: Balance, matrix: NewtonMatrix, mode: Mode | None) -> None:
-        """Take the impulse from the residual, and add its slope to the matrix.
+        """Subtract the impulse from the residual, and add its slope to the matrix.
 
         Both are exact without a `mode`.
         """
 
     @abstractmethod
     def aim(self, matrix: NewtonMatrix, mode: Mode, line: Variable[Line]) -> None:
-        """Take note of the matrix's new direction, and estimate where to linearise next."""
+        """Project the new Newton direction onto this force, and estimate where to linearise next.
+
+        A linear force may add its `Slope` to `line` here, and then needs no `probe`.
+        """
 
     @abstractmethod
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:
-        """Add what `aim` did not, at a `distance` along that direction."""
+        """For the line search, add this force's `Slope` at a `distance` along that direction."""
 
     def release(self, matrix: NewtonMatrix, count: Variable[Real]) -> None:  # noqa: B027
-        """Let go where the matrix's direction would make a contact pull, and count those."""
+        """Deactivate the contacts that the Newton direction would make pull, and count them."""
 
     def loads(self, dv: Array[Real], change: Array[Motion]) -> Iterator[Load]:
         """Visit what it puts on bodies from outside their joints, once the part is solved."""

@@ -48,13 +48,13 @@ RECOVERY = 0.02  # s: the time in which a large violation falls by 1 / e
 DISSIPATION = 10.0  # s/m or s/rad: a small one falls at up to 1 / this
 _ROUNDED = 1e-4  # m or rad: the size of a violation is smoothed below this, so it has no kink
 HARDENING = 1e3  # the factor on its stiffness, once a constraint has given as much as a stop may
-ORDINARY_SHARE = 0.02  # of the load at which the default law hardens, for MuJoCo's
+ORDINARY_SHARE = 0.02  # MuJoCo's law hardens at this share of the default law's hardening load
 
 
 @dataclass(slots=True)
 class _Bilateral(Law):
     mass: Real
-    excess: Real  # of the velocity, over that at which there is no impulse
+    excess: Real  # at Δv = 0, the velocity less the one that gives no impulse
     play: Real  # the excess at which it hardens
 
     def impulse(self, change: Real) -> Real:
@@ -66,8 +66,8 @@ class _Bilateral(Law):
 class _Default:
     stiffness: Real
     give: Real
-    scale: Real  # on the constraint's stiffness: a weld turns as if that acted at its reach
-    lever: Real  # on its error, in the size of the violation
+    scale: Real  # the factor on the stiffness: a weld turns as if that acted at its reach
+    lever: Real  # the factor on this row's error, in the size of the whole violation
 
 
 def tables(layout: Layout) -> Tables:
@@ -104,7 +104,7 @@ class Equalities(ScalarForce[_Bilateral]):
         is_impact: Mask,
         held: Array[Real],
     ) -> None:
-        """Where the part `is_impact`, and so takes no time, they only hold their rates."""
+        """Where the part `is_impact` it takes no time, and they only hold their rates at zero."""
         super().__init__("equalities", rows, _Bilateral)
         self._world, self._timing, self._rows = world, timing, rows
         self._kinematics, self._dynamics, self._held = kinematics, dynamics, held

@@ -1,4 +1,4 @@
-"""Forces on the bodies' centres of mass. They are held for the length of a part."""
+"""Forces on the bodies' centres of mass, which are constant over a part."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class External:
 
     @function
     def subtract_from(self, impulses: Array[Force]) -> None:
-        """Those are each rigid body's, about its origin."""
+        """`impulses` are what each rigid body needs, about its origin."""
         for body, arm, impulse in self._impulses():
             impulses.add(self.world.rigid_bodies.of_body[body], -1.0 * impulse.acting_at(arm))
 

@@ -57,7 +57,7 @@ def tables(layout: Layout) -> Tables:
 
 @dataclass(slots=True)
 class _Frame:
-    """A box's or an ellipsoid's, on its rigid body."""
+    """A box's or an ellipsoid's frame: its arm from its rigid body's origin, and its axes."""
 
     arm: Vec3
     axes: Mat3
@@ -72,9 +72,9 @@ class _Frame:
 
 @dataclass(slots=True)
 class _Flow:
-    """In a solid's own axes."""
+    """A solid's motion through the fluid, in its own axes."""
 
-    start: Motion  # through the fluid, without Δv
+    start: Motion  # without Δv
     mobility: Motion  # one over its rigid body's moment or mass, for each axis
 
 
@@ -115,7 +115,7 @@ class _Immersed(ForceElement):
 
     @abstractmethod
     def _describe(self, solid: Index, density: Real, viscosity: Real) -> tuple[Pose, Any]:
-        """Its pose in its body, and its law."""
+        """A solid's pose in its body, and its law."""
 
     @function
     def apply(self, balance: Balance, matrix: NewtonMatrix, mode: Mode | None) -> None:
@@ -159,7 +159,8 @@ class _Immersed(ForceElement):
         slope = SpatialMatrix(*map(Force.of, rows)).transposed
         if not mode:
             return slope
-        # Lift may point uphill. A frozen iteration needs a positive matrix, and takes the drag's.
+        # Lift can make the matrix indefinite. An iteration with frozen friction bounds needs it
+        # positive, so that one takes only the drag's slope.
         units = [Force(axis, ZERO) for axis in AXES] + [Force(ZERO, axis) for axis in AXES]
         pairs = zip(_steepest(law, flow, change), units, strict=True)
         return where(mode.coupling > 0, slope, SpatialMatrix(*(x * unit for x, unit in pairs)))
@@ -173,7 +174,7 @@ class _Immersed(ForceElement):
 
 
 def _steepest(law: Drag | EllipsoidLaw, flow: _Flow, change: Motion) -> Force:
-    """Δv counts too, since a body that starts from rest meets no quadratic drag at first."""
+    """The drag's greatest slopes. They count Δv too, since a body at rest has no quadratic drag."""
     pairs = (flow.start.angular, change.angular), (flow.start.linear, change.linear)
     return law.bound.slopes(*(sqrt(a.dot(a) + b.dot(b) + TINY) for a, b in pairs))
 

@@ -1,9 +1,9 @@
 """Coulomb friction, and the estimates by which the solver finds where it sticks.
 
 The true slope is huge while sticking and nil while sliding, which sends plain Newton steps far past
-the answer. Whole steps therefore linearise at a `resolved` slip that suits the last force too, as
-in Alart and Curnier's method. Careful ones keep the true slip, but take the slope with a dual
-direction inside the unit ball, as in Chan, Golub and Mulet's.
+the answer. Full steps therefore linearise at a `resolved` slip that suits the last force too, as in
+Alart and Curnier's method. Steps with a line search keep the true slip, but take the slope with a
+dual direction inside the unit ball, as in Chan, Golub and Mulet's.
 """
 
 from surefoot.compiler import Mask, Real, Scalar, maximum, minimum, sqrt, table
@@ -36,7 +36,7 @@ class Friction:
 
     @property
     def creeps(self) -> Mask:
-        """Whether the slip is small enough for the impulse to tell it."""
+        """Whether it sticks, so that the impulse still varies with the size of the slip."""
         return self.direction.dot(self.direction) < _CREEPING
 
     def extrapolated(self, slip: Vec3, bound_change: Scalar = 0.0) -> Vec3:
@@ -62,7 +62,7 @@ class Friction:
         return self._bound * drag, bending + bound_change * drag
 
     def holds_at(self, slip: Vec3) -> Mask:
-        """Whether the tangent here is still fair at that slip."""
+        """Whether the tangent here is still accurate enough at that slip."""
         change = slip - self._slip
         bound, slowness = self._bound, self._slowness
         return bound * (change.dot(change) * slowness * slowness - _TRUSTED**2) <= 0
@@ -75,11 +75,12 @@ class Friction:
         return error.dot(error) <= most * most
 
     def next_dual(self, dual: Vec3, slip: Vec3) -> Vec3:
+        """The dual direction after a step to `slip`, projected into the unit ball."""
         dual = self.direction + self._turn(dual, slip - self._slip)
         return (1 / sqrt(maximum(dual.dot(dual), 1))) * dual
 
     def resolved(self, impulse: Vec3, mass: Real) -> Vec3:
-        """About the slip at which the law holds, if this one and `impulse` trade like a `mass`."""
+        """Friction's proximal step: about the s with mass × (s − slip) = law(s) − `impulse`."""
         trial, bound = mass * self._slip - impulse, maximum(self._bound, 0)
         size, creep = trial.length, sqrt(self._creep)
         # The speed s solves bound × s / √(s² + creep²) + mass × s = size. Guess, and improve once.

@@ -16,7 +16,7 @@ PARAMETERS = "stiffness", "damping"
 
 @dataclass(slots=True)
 class Linear(Law):
-    coasting: Real
+    coasting: Real  # the impulse at Δv = 0
     slope: Real
     is_linear = True
 

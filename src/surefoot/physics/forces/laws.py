@@ -8,7 +8,7 @@ from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import Components
 
 CREEP_SPEED = 1e-5  # m/s or rad/s: the default ε, at which friction has reached 1/√2 of its bound
-FIRM_MASS = 5e3  # of a ramp short of the hardest, in units of the mass that it acts on
+FIRM_MASS = 5e3  # the firm ramp's mass, as a multiple of the mass that it acts on
 NEVER = -1e12  # m/s or rad/s: a separating speed that nothing falls below
 
 
@@ -22,7 +22,7 @@ class Range:
 
 
 class SpringDamper(NamedTuple):
-    """Over a part it gives the spring's force at the part's pose, less damping v, less slope Δv."""
+    """Over a part, the force is the spring's at the part's pose, − damping v − slope Δv."""
 
     damping: Real
     slope: Real
@@ -37,9 +37,9 @@ class SpringDamper(NamedTuple):
 
 
 def damper(stiffness: Real, damping: Real, mobility: Real, h: Real) -> tuple[Real, Real]:
-    """The damping to use, and the share of Δv that it acts on. `mobility` is one over the mass.
+    """The damping to use, and the θ for which it acts on v + θ Δv. `mobility` is 1 / mass.
 
-    That share goes from ½ to 1 as the damper stiffens, so that nothing rings from step to step.
+    θ goes from ½ to 1 as the damper stiffens, so that nothing rings from step to step.
     A spring that is too stiff for the step acts like more mass, and gets damping to match.
     """
     decay = maximum(0, h * damping * mobility)
@@ -49,7 +49,7 @@ def damper(stiffness: Real, damping: Real, mobility: Real, h: Real) -> tuple[Rea
 
 @dataclass(slots=True)
 class Ramp:
-    """An impulse that holds a separating speed up to `speed`, as a body of this `mass` would."""
+    """A one-sided impulse, which acts like a `mass` while the separating speed is below `speed`."""
 
     mass: Real
     speed: Real
@@ -90,14 +90,14 @@ class Unilateral(Components[Ramp]):
 
 
 class Bottom(NamedTuple):
-    """How a contact or a stop hardens."""
+    """How a contact or a stop hardens once it has bottomed out."""
 
-    mass: Real  # that it acts on, times the part's share of a step
+    mass: Real  # the mass that it acts on, times the part's share of a step
     hardest: Real | float  # the hard ramp's mass, in those units
     play: Real  # the speed between the firm ramp's onset and the hard one's
 
     def under(self, soft: Ramp, speed: Real) -> Unilateral:
-        """For a law that bottoms out at that separating `speed`."""
+        """The whole law, for a `soft` ramp that bottoms out at that separating `speed`."""
         firm = FIRM_MASS * self.mass
         hard = Ramp(self.hardest * self.mass, speed - self.play)
         return Unilateral(Ramp(minimum(soft.mass, firm), soft.speed), Ramp(firm, speed), hard)
@@ -115,16 +115,22 @@ def release_speed(excess: Real, dissipation: Scalar, horizon: Real) -> Real:
 
 
 def play_speed(play: Scalar, dissipation: float, horizon: Real) -> Real:
-    """For a depth of `play`. It must stay below the greatest release speed, or nothing holds."""
+    """The speed for a depth of `play`. It must stay below the greatest `release_speed`.
+
+    Otherwise the hard ramp could never hold anything.
+    """
     return play / (horizon + 2 * dissipation * play)
 
 
 def bottoming_depth(usual: Scalar, firmness: Real) -> Real:
-    """What is made softer than the default stays a linear spring for longer."""
+    """The depth at which it bottoms out, which is greater if it is softer than the default.
+
+    `firmness` is its stiffness over the default one.
+    """
     share = clip(firmness, 1e-6, 1)
     return usual / (share * share)
 
 
 def softness() -> Real:
-    """The simulator's, by which the stiffness of contacts and stops is divided."""
+    """The simulator's `softness`, by which the stiffness of contacts and stops is divided."""
     return table("softness", Real)[0]

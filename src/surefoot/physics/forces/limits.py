@@ -36,7 +36,7 @@ from surefoot.physics.world import World
 # s/rad or s/m: a joint that starts past a stop comes back no faster than 1 / this.
 DISSIPATION = 1.0
 RELAXATION = 0.05  # s, at the stop itself
-HARD_MASS = 1e9  # of a stop that has bottomed out, in units of what it stops
+HARD_MASS = 1e9  # a stop's hardest ramp, as a multiple of the mass that it stops
 PLAY = 0.3  # of a default stop's give: how much further it goes until it is that hard
 ORDINARY_LOAD = 5  # a stop with a solref hardens at this multiple of its default load
 # rad/s or m/s of the joints: the fastest that a spatial tendon's hard stop pushes them back. Near a
@@ -121,7 +121,7 @@ class Limits(ScalarForce[_Stops]):
         return squares
 
     def own_impulses(self, dv: Array[Real]) -> Iterator[tuple[Index, Real]]:
-        """Visit each stop, with its row of the parameters."""
+        """Visit each stop's row of the parameters, and its impulse."""
         impulses = self.impulses(dv)
         for term, _ in self.each():
             yield table(f"{self._name}.entry", Index)[term], impulses[term]
@@ -142,7 +142,7 @@ class Limits(ScalarForce[_Stops]):
     def _stop(
         self, term: Index, scalar: Index, stiffness: Real, depth: Real, inward: int
     ) -> Unilateral:
-        """Of the change in the velocity `inward`."""
+        """One end's law, as a function of the change in the inward velocity. `inward` is ±1."""
         timing, scalars = self._timing, self.scalars
         default = table(f"{self._name}.default", _Default)[term]
         firmness = stiffness / maximum(default.stiffness, 1e-15)
@@ -173,5 +173,5 @@ class Limits(ScalarForce[_Stops]):
         law = Bottom(mass, HARD_MASS, play).under(soft, speed)
         if timing.is_instant:
             law = law.only_if(depth >= 0)
-        # A ball's stop curves. To turn it inward faster than it came would add energy.
+        # A ball joint's stop is curved. To send it back faster than it came would add energy.
         return law.from_speed(velocity + maximum(timing.rest * bias, minimum(velocity, 0)))

@@ -1,4 +1,4 @@
-"""What two shapes that touch make of their materials. `docs/contact.md` gives the rules."""
+"""How the materials of two touching shapes combine. `docs/contact.md` gives the rules."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,7 +14,7 @@ from surefoot.physics.vectors import Components, Vec3
 
 @dataclass(slots=True)
 class Coefficients(Components[Real]):
-    """Of friction."""
+    """The coefficients of friction."""
 
     sliding: Real
     torsional: Real  # m
@@ -60,7 +60,7 @@ class Surface:
         return Surface(material, table("shape_rank", Rank)[shape])
 
     def against(self, other: "Surface", rule: Real | None) -> Material:
-        """Two springs in series, of which the softer does more of the damping.
+        """The combined material: two springs in series, of which the softer does more damping.
 
         `rule` is their `mixing_rule`.
         """
@@ -120,7 +120,7 @@ def of_named_pair(material: Material, friction: Vec3, margin: Real) -> Material:
 
 
 def tables(layout: Layout) -> Tables:
-    """The pair of shapes a and b is entry slot[a] × slots + slot[b] of the numbers; −1 is none."""
+    """Shapes a and b have the named pair `pair_number[slot[a] * slots + slot[b]]`, or −1."""
     model = layout.model
     named, slots = np.unique(model.pair_shapes, return_inverse=True)
     first, second = 1 + slots.reshape(-1, 2).T

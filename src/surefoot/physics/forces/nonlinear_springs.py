@@ -39,7 +39,7 @@ from surefoot.physics.world import World
 
 
 def _stretch(excess: Real, slack: Real) -> Real:
-    """Of a spring that is idle for a `slack` below its rest, at an `excess` over that rest."""
+    """A spring's stretch at an `excess` over its rest. It is idle for a `slack` below that."""
     return excess - clip(excess, -slack, 0)
 
 
@@ -65,7 +65,7 @@ class _Nonlinear(Law):
     spring: Vec3
     offset: Real  # what a rotation's other axes add to the spring's force
     damper: Vec3
-    theta: Real  # the share of Δv that the damper acts on
+    theta: Real  # the damper acts on v + θ Δv
     extra: Real  # N/m: the damping that a taut spring gets if it is too stiff for the step, over h
     is_cable: Real
     h: Real
@@ -103,7 +103,7 @@ def _tension(spring: Real, drag: Real) -> Real:
 
 
 def tables(layout: Layout) -> Tables:
-    """It takes its dofs and tendons away from the linear springs."""
+    """These replace the linear springs' tables, to leave out the nonlinear dofs and tendons."""
     found: Tables = {"tendon_cable": layout.model.tendon_cable.astype(float)}
     for owner in ("joint", "tendon"):
         own, linear = nonlinear_scalars(layout, owner), layout.scalars_using(owner, *PARAMETERS)
@@ -216,7 +216,7 @@ def _joint_springs(
 
 
 def joint_energies(world: World) -> Iterator[Real]:
-    """Visit that of each dof's spring."""
+    """Visit the energy of each dof's spring."""
     for joint, errors, sizes in _joint_stretches(Rests(world, "joint"), world.kinematics):
         for dof, error, size in zip(joint.dofs, errors, sizes, strict=True):
             yield _energy(_terms(world, "joint", "stiffness", dof), error, size)

@@ -77,7 +77,7 @@ class Rests:
                         next_act[entry + k] = self._world.act[entry + k] + move
 
     def flow_tendon(self, tendon: Index, stretch: Real, next_act: Array[Real]) -> None:
-        """As in MuJoCo, a slack that reaches down to a length of zero keeps doing so."""
+        """Drag a tendon's rest along. As in MuJoCo, slack that starts at length 0 still does."""
         with branch((entry := self._entry[tendon]) > -1):
             move = _excess(stretch, self.limit[tendon])
             lower = self._world.act[entry + 1]

@@ -37,7 +37,7 @@ class Law:
     is_linear: ClassVar[bool] = False
 
     def impulse(self, change: Real) -> Real:
-        """If the scalar's velocity changes by so much. It must not rise with the change."""
+        """The impulse if the scalar's velocity changes by so much. It must not rise with that."""
         raise NotImplementedError
 
     def acts(self, change: Real) -> Mask | None:
@@ -62,14 +62,14 @@ def scalar_tables(name: str, scalars: Integers) -> Tables:
 
 
 class ScalarForce(ForceElement, Generic[L]):
-    """Its maker sets `laws` for `each` term."""
+    """A force with one term on each of some `Scalars`. Its maker sets `laws` for `each` term."""
 
     def __init__(self, name: str, scalars: Scalars, law: type[L]) -> None:
         self._name, self.scalars, self._is_linear = name, scalars, law.is_linear
         self.count = f"{name}.count"  # names the number of terms
         self.laws = scratch(law, self.count)
-        # Of each term's velocity: at the current Δv, along the Newton direction, and from the
-        # first to where it is linearised.
+        # Changes in each term's velocity: at the current Δv, along the Newton direction, and from
+        # the current Δv to where the law is linearised.
         self._change, self._heading, self._estimate = (scratch(Real, self.count) for _ in range(3))
         self._estimate.clear()
 
@@ -128,7 +128,7 @@ class ScalarForce(ForceElement, Generic[L]):
         return self.scalars.loads(self.scalar_impulses(dv))
 
     def _follow(self, dv: Array[Real], balance: Balance | None, changes: Array[Real]) -> None:
-        """Find the change that each law is given."""
+        """Write to `changes` what `dv` adds to each term's velocity."""
         for term, scalar in self.each():
             self.scalars.project(scalar, dv, changes, term)
 

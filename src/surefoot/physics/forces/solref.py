@@ -19,7 +19,7 @@ from surefoot.physics.forces.laws import Ramp, SpringDamper
 from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import Components
 
-_DEFAULT = 0.02, 1.0  # of a shape that gives none, against one that does
+_DEFAULT = 0.02, 1.0  # the solref of a shape that has none, against one that has
 _SLOW = 10.0  # m/s² or rad/s²: a crossing is slow if this gives its speed within a step
 _GRAZE = 1e-7  # m or rad
 
@@ -40,7 +40,7 @@ class Reference(Components[Real]):
 
     @staticmethod
     def rows(solref: Floats, solimp: Floats, inverse_mass: Floats) -> Floats:
-        """A table of them."""
+        """The rows of a table of `Reference`."""
         given = np.abs(solref).sum(axis=1, keepdims=True) > 0
         return np.column_stack([np.where(given, solref, _DEFAULT), solimp, inverse_mass, given])
 
@@ -49,7 +49,10 @@ class Reference(Components[Real]):
         return self.given > 0
 
     def mixed(self, other: "Reference", share: Real) -> "Reference":
-        """With this `share` of its own. The direct form takes the stiffer of the two instead."""
+        """The mean with `other`, in which this one has the weight `share`.
+
+        A solref in the direct form, a stiffness and a damping, takes the greater of each instead.
+        """
         mix = Reference(*(b + share * (a - b) for a, b in zip(self, other, strict=True)))
         is_direct = minimum(self.time, other.time) <= 0
         mix.time = where(is_direct, minimum(self.time, other.time), mix.time)
@@ -94,7 +97,7 @@ class Gains(NamedTuple):
     def unilateral(
         self, depth: Real, closing: Real, ordinary: Real, timing: Timing, horizon: Real
     ) -> tuple[Ramp, Real]:
-        """Its ramp, and the separating speed at which that gives an `ordinary` force."""
+        """The ramp of a contact or a stop, and the separating speed for an `ordinary` force."""
         start, end = depth - timing.lead * closing, depth + timing.rest * closing
         inside = maximum(start, 0) + maximum(end, 0)
         share = inside / (abs(start) + abs(end) + _GRAZE)
@@ -136,7 +139,7 @@ class _Mixing:
 def of_contact(
     first: Real | Index, second: Real | Index, pair: Real, inverse_mass: Real, features: Features
 ) -> tuple[Reference, Real]:
-    """For two shapes, or for their named `pair` if it is not −1. Also gives the `impratio`."""
+    """The `Reference` and `impratio` of two shapes, or of their named `pair` if it is not −1."""
     one, two = (table("shape_reference", Reference)[shape] for shape in (first, second))
     mine, theirs = (table("shape_mixing", _Mixing)[shape] for shape in (first, second))
     total, lead = mine.solmix + theirs.solmix, mine.priority - theirs.priority

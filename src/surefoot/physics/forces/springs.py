@@ -62,7 +62,7 @@ def spring_length(span: Vec3) -> Real:
 
 @dataclass(slots=True)
 class _Law:
-    """Its stiffness and damping are times the part's duration."""
+    """One spring. Its stiffness and damping are multiplied by the part's duration."""
 
     span: Vec3  # at the start of the part
     length: Real
@@ -71,7 +71,7 @@ class _Law:
     velocity: Vec3
     stiffness: Real
     damping: Real
-    theta: Real  # the share of Δv that the damper acts on
+    theta: Real  # the damper acts on v + θ Δv
     drift: Real  # s: for how long Δv moves the ends
 
     def pull(self, change: Vec3) -> tuple[Real, Vec3, Real]:
@@ -84,7 +84,7 @@ class _Law:
         return tension + self.damping * line.dot(self.velocity + self.theta * change), line, lengths
 
     def impulse(self, change: Vec3) -> Vec3:
-        """On the second end, if its relative velocity changes by so much."""
+        """The impulse on the second end, if its relative velocity changes by so much."""
         tension, line, _ = self.pull(change)
         return -tension * line
 
@@ -152,7 +152,7 @@ class Springs(ForceElement):
                 push(edge, Force(ZERO, law.impulse(change)))
                 rows = jacobian(lambda x, law=law: -law.impulse(Vec3(*x)), change)  # type: ignore[misc]
                 slope = Mat3(*(Vec3(*row) for row in rows)).transposed
-                if mode:  # a compressed spring's buckling would point uphill
+                if mode:  # a compressed spring buckles, which would make the matrix indefinite
                     tension, _, lengths = law.pull(change)
                     slope += detach(maximum(-tension, 0) * law.drift / lengths) * IDENTITY
                 matrix.coupled.add_between(

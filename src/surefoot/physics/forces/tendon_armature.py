@@ -46,7 +46,7 @@ class TendonArmature(ScalarForce[Linear]):
 
 
 class TendonInertia:
-    """The same at the state's own pose, for the terms of the equation of motion."""
+    """The tendons' armature at the state's own pose, for the terms of the equation of motion."""
 
     def __init__(self, world: World) -> None:
         self._world, self._tendons = world, Tendons(world, world.kinematics)

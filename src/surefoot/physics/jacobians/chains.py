@@ -1,4 +1,4 @@
-"""The way of each span that passes several parallel cylinders, with no site between them."""
+"""The path of each span that passes several parallel cylinders, with no site between them."""
 
 from collections.abc import Iterator
 
@@ -90,6 +90,7 @@ def route_chains(world: World, spans: Spans) -> None:
 
 
 def _search(chain: Chain) -> list[Real]:
+    """The sense in which the chain winds round each cylinder: ±1, or 0 if it clears it."""
     senses = [Variable(real(0)) for _ in chain.circles]
     for _ in loop(0, chain.most_rounds):
         has_changed = nowhere()

@@ -42,7 +42,7 @@ class Pairing:
     material: Material
     weight: Real  # its share of the material's stiffness
     thickness: Real  # the sum of the shapes' least half-thicknesses
-    moved_mass: Real  # the lesser of the two rigid bodies'
+    moved_mass: Real  # the lesser of the two rigid bodies' `moved_mass`
     moved_inertia: Real
     light_tree: Real  # the masses of the lighter tree, and of the heavier that moves
     heavy_tree: Real
@@ -68,7 +68,7 @@ class Contacts(ABC):
 
     @abstractmethod
     def where_is(self, contact: Index) -> tuple[Real, Real, Vec3]:
-        """The two shapes, and the point of contact, measured like the part's positions."""
+        """The two shapes, and the point of contact in the frame of `Kinematics.position`."""
 
     @abstractmethod
     def motions(self, of_rigid_bodies: Array[Motion]) -> Iterator[tuple[Index, Motion]]:

@@ -24,8 +24,8 @@ from surefoot.physics.vectors import ZERO, Vec3
 
 
 @dataclass(slots=True)
-class _Span:
-    """In a depth-first walk, the places of a rigid body and of all that hangs on it."""
+class _Subtree:
+    """The range that a rigid body and all that hangs on it take in a depth-first walk."""
 
     first: Index
     end: Index
@@ -101,5 +101,6 @@ class DofAxes:
 
 
 def _carries(above: Index, below: Index) -> Flag:
-    outer, inner = (table("rigid_span", _Span)[rigid] for rigid in (above, below))
+    """Whether the rigid body `below` is `above` itself, or hangs on it."""
+    outer, inner = (table("rigid_span", _Subtree)[rigid] for rigid in (above, below))
     return ~(inner.first < outer.first) & (inner.first < outer.end)

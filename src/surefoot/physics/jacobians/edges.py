@@ -30,6 +30,7 @@ class Edge:
 
 
 def as_lookup(motions: Array[Motion]) -> Array[Motion]:
+    """A copy of the rigid bodies' motions, in which each world can pick its own row."""
     copy = lookup(Motion, "nrigid")
     for rigid in loop(0, argument("nrigid")):
         copy[rigid] = motions[rigid]

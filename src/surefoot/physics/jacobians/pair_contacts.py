@@ -208,7 +208,10 @@ class PairContacts(Contacts):
 
 
 def _spin_of_normal(shapes: list[Convex], spins: list[Vec3]) -> Vec3:
-    """That of a flat shape. Between two round ones it is none, unless they turn together."""
+    """The normal's angular velocity, which is that of a flat shape if there is one.
+
+    Between two round shapes it is zero, unless they turn together.
+    """
     (one, other), slip = spins, spins[1] - spins[0]
     together = maximum(1 - _APART * slip.dot(slip) / (one.dot(one) + other.dot(other) + 1e-12), 0)
     first, second = (

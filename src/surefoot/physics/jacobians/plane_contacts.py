@@ -28,7 +28,7 @@ from surefoot.physics.world import World
 
 @function
 def mix_materials(world: World, materials: Array[Material]) -> None:
-    """Of each pair of a plane and a shape. They depend on the parameters alone."""
+    """Find the material of each pair of a plane and a shape. It depends only on parameters."""
     for number in loop(0, argument("pairs")):
         pair = table("pair_table", PlanePair)[number]
         shape, plane = (Surface.of(k, world.parameters) for k in (pair.shape, pair.plane))

@@ -72,7 +72,7 @@ class _Quartic:
 
 @dataclass(slots=True)
 class _Moves:
-    """1 if a joint moves that body, and else 0."""
+    """For each body of a connect or a weld, 1 if a joint moves it, and else 0."""
 
     first: Real
     second: Real
@@ -86,7 +86,7 @@ class _Anchors:
 
 def tables(layout: Layout) -> Tables:
     model, rows, found = layout.model, first_rows(layout), Tendons.tables(layout)
-    # One without a leader leads itself, by a constant.
+    # A coupling with no second member names its first again, and keeps only its constant term.
     has_leader = model.constraint_members[:, 1:] >= 0
     members = np.where(has_leader, model.constraint_members, model.constraint_members[:, :1])
     owns = {n: np.flatnonzero([x in _GROUPS[n] for x in model.constraint_types]) for n in _GROUPS}
@@ -143,7 +143,7 @@ def equalities(group: str) -> Iterator[tuple[Index, Equality]]:
 def anchors(
     kinematics: Kinematics, parameters: dict[str, Array[Any]], equality: Equality, held: Array[Real]
 ) -> list[tuple[Index, Vec3]]:
-    """Of a connect or a weld: each body's rigid body, and its anchor's arm from that."""
+    """For each body of a connect or a weld: its rigid body, and its anchor's arm from that."""
     first, second = (
         parameters[f"constraint_{end}_anchor"][equality.constraint] for end in ("first", "second")
     )
@@ -159,7 +159,7 @@ def anchors(
 def describe_rows(
     world: World, kinematics: Kinematics, bias: Array[Motion], dofs: Dofs, held: Array[Real]
 ) -> Rows:
-    """`bias` is each rigid body's acceleration while v stays."""
+    """Compute every row. `bias` is each rigid body's acceleration while v stays."""
     tendons, parameters = Tendons(world, kinematics), world.parameters
     rows, types = Rows(tendons), world.features.constraint_types
     joins_bodies = world.features.joins_bodies
@@ -185,7 +185,7 @@ def describe_rows(
     if "mocap" in world.features.joint_types and (joins_bodies or tendons.has_spans):
         still, motions = scratch(Real, "nv"), scratch(Motion, "nrigid")
         still.clear()
-        kinematics.spread(still, motions, is_driven=True)
+        kinematics.propagate(still, motions, is_driven=True)
         if joins_bodies:
             _add_mocap_rates(rows, kinematics, parameters, held, motions)
         if tendons.has_spans:
@@ -194,7 +194,7 @@ def describe_rows(
 
 
 def coupled_tendons(rows: Rows, equality: Equality) -> list[tuple[Index, Real]]:
-    """The two of a coupling, each with its coefficient in the coupling's row."""
+    """A coupling's two tendons, each with its coefficient in the coupling's row."""
     leader = rows.tendons.lengths[equality.second]
     law = table("equality_quartic", _Quartic)[equality.constraint].about(leader)
     return [(equality.first, real(1)), (equality.second, -law.linear)]
@@ -219,7 +219,10 @@ def _couple_tendons(rows: Rows) -> None:
 def _mimic(
     rows: Rows, equality: Equality, position: Array[Real], velocity: Array[Real]
 ) -> list[tuple[Index, Real]]:
-    """The first is held to a polynomial of the second. Returns each with its coefficient."""
+    """Set the row that holds one scalar to a polynomial of another.
+
+    Returns both scalars, each with its coefficient in that row.
+    """
     law = table("equality_quartic", _Quartic)[equality.constraint].about(position[equality.second])
     rate = velocity[equality.second]
     rows.position[equality.first_row] = position[equality.first] - law.constant
@@ -269,7 +272,7 @@ def _add_mocap_rates(
     held: Array[Real],
     motions: Array[Motion],
 ) -> None:
-    """What the `motions` that the mocap bodies alone give add to connects' and welds' rates."""
+    """Add to connects' and welds' rates the share of `motions`, which mocap bodies alone give."""
     for _, equality in equalities("body"):
         near, far = (
             motions[s].at(arm) for s, arm in anchors(kinematics, parameters, equality, held)
@@ -282,7 +285,7 @@ def _add_mocap_rates(
 
 
 def _add_mocap_pulls(rows: Rows, motions: Array[Motion]) -> None:
-    """The same for spatial tendons and their couplings."""
+    """As `_add_mocap_rates`, for spatial tendons and their couplings."""
     rates = scratch(Real, "ntendon")
     rates.clear()
     rows.tendons.add_spatial_rates(motions, rates)

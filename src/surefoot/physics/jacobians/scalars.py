@@ -19,10 +19,10 @@ CONSTRAINT_ROWS = {"joint": 1, "tendon": 1, "connect": 3, "weld": 6}
 
 
 class Scalars(ABC):
-    """Each array has an entry for each scalar, at the part's pose."""
+    """The dofs or the rows. Each array has an entry for each of them, at the part's pose."""
 
-    owner: str  # what the model's parameters call them
-    size: str
+    owner: str  # the prefix of their parameters: "joint" or "tendon"
+    size: str  # names their number
     position: Array[Real]  # or a constraint's error
     velocity: Array[Real]  # at v
     mobility: Array[Real]  # about one over the mass that it moves
@@ -143,6 +143,6 @@ class Rows(Scalars):
 
 
 def first_rows(layout: Layout) -> Integers:
-    """Of each constraint, and then of the ball joints."""
+    """The first row of each constraint, and then that of the ball joints' angles."""
     model = layout.model
     return np.cumsum([model.ntendon, *(CONSTRAINT_ROWS[kind] for kind in model.constraint_types)])

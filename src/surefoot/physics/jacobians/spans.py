@@ -1,4 +1,7 @@
-"""The way that each span of a spatial tendon takes: straight, or round its sphere or cylinder."""
+"""The path of each span of a spatial tendon: straight, or round its sphere or cylinder.
+
+A span runs from one site to the next.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -42,12 +45,12 @@ class Span:
     first_site: Index
     last_site: Index
     side: Index
-    wrap: Index  # if it has just one, or else −1
+    wrap: Index  # its only wrap, or −1 if it has none or several
     is_sphere: Index
-    hinge: Index  # where in q its spool's is, or −1
+    hinge: Index  # the place in q of its spool's angle, or −1
     body: Index  # of the wrap, or else of the last site
     first_piece: Index  # one more follows for each wrap
-    idlers: Index  # its wraps if it has several, or else 0
+    idlers: Index  # the number of its wraps if it has several, or else 0
     first_slot: Index  # of those, in the table of `Idler`
 
     @property
@@ -72,7 +75,7 @@ class Piece:
 
 @dataclass(slots=True)
 class Plane:
-    """In which a span goes round its wrap."""
+    """The plane in which a span goes round its wrap."""
 
     normal: Vec3
     centre: Vec3
@@ -80,8 +83,8 @@ class Plane:
 
 
 @dataclass(slots=True)
-class _Way:
-    """In that plane. Both directions are away from the sites."""
+class _PlanarPath:
+    """A span's path in its `Plane`. Both directions point away from the sites."""
 
     length: Real
     first: Real
@@ -100,7 +103,8 @@ class Spans:
     def __init__(self, world: World, kinematics: Kinematics) -> None:
         self._parameters, self._kinematics = world.parameters, kinematics
         self._has_spools = world.features.has_spools
-        # The sites, and then where the pieces of chains begin. They are measured like positions.
+        # The sites, and then where the pieces of chains begin. They are in the frame of
+        # `Kinematics.position`.
         self.points = scratch(Vec3, "path_points")
         self.ends_on_wrap = scratch(Real, "pieces")  # of chains: 0 if its line goes straight on
         self.lengths, self.pieces = scratch(Real, "nspan"), scratch(Piece, "pieces")
@@ -157,7 +161,7 @@ class Spans:
 
     @function
     def _wrap(self) -> None:
-        axes, ways = (scratch(Vec3, "nspan"), scratch(Vec3, "nspan")), scratch(_Way, "nspan")
+        axes, ways = (scratch(Vec3, "nspan"), scratch(Vec3, "nspan")), scratch(_PlanarPath, "nspan")
         for number, span in self.each():
             with branch(span.wrap > -1):
                 centre = self.point(span.body, self._parameters["wrap_offset"][span.wrap])
@@ -168,21 +172,23 @@ class Spans:
                     turn = self.wrap_axes(span.wrap, span.body)
                     axes[0][number], axes[1][number] = turn.x, turn.y
                 x, y = axes[0][number], axes[1][number]
-                for way in self._ways(number, span, centre, x, y):
+                for way in self._planar_paths(number, span, centre, x, y):
                     ways[number] = way
                 self._unroll(number, span, ways[number], Plane(x.cross(y), centre, real(0)))
 
-    def _ways(self, number: Index, span: Span, centre: Vec3, x: Vec3, y: Vec3) -> Iterator[_Way]:
-        """Visit the one that holds in each world: round the circle, or through it."""
+    def _planar_paths(
+        self, number: Index, span: Span, centre: Vec3, x: Vec3, y: Vec3
+    ) -> Iterator[_PlanarPath]:
+        """Visit the path that holds in each world: round the circle, or through it."""
 
         def flat(site: Index) -> Point:
             arm = self.points[site] - centre
             return Point(arm.dot(x), arm.dot(y))
 
-        def way(path: Path) -> _Way:
+        def way(path: Path) -> _PlanarPath:
             leaving, arriving = (p.x * x + p.y * y for p in (path.leaving, path.arriving))
             touches = where(path.touches, 1, 0)
-            return _Way(path.length, path.first, path.last, leaving, -arriving, touches)
+            return _PlanarPath(path.length, path.first, path.last, leaving, -arriving, touches)
 
         start, end = flat(span.first_site), flat(span.last_site)
         radius = self._parameters["wrap_radius"][span.wrap]
@@ -201,9 +207,8 @@ class Spans:
             yield way(wrapping.round_circle(start, end, radius, sweep, where, is_spool))
         with when(is_ring[number] > 0):
             ring, rough = Ring(start, end, radius, where), scratch(Real, "nspan")
-            rough[number] = _incidence(
-                Ring(_detached(start), _detached(end), detach(radius), where)
-            )
+            fixed = Ring(_detached(start), _detached(end), detach(radius), where)
+            rough[number] = _incidence(fixed)
             # Only this last step is differentiated, which gives the root's own derivative.
             step = where(ring.is_touched(), ring.newton_step(rough[number]), 0)
             yield way(ring.path(rough[number] + step))
@@ -219,7 +224,7 @@ class Spans:
             )
         return sweep.get()
 
-    def _unroll(self, number: Index, span: Span, way: _Way, plane: Plane) -> None:
+    def _unroll(self, number: Index, span: Span, way: _PlanarPath, plane: Plane) -> None:
         """A cylinder unrolls into a plane, in which the path is straight."""
         chord = self.points[span.last_site] - self.points[span.first_site]
         rise, touches = chord.dot(plane.normal) * plane.normal, way.touches > 0
@@ -248,6 +253,7 @@ def _detached(point: Point) -> Point:
 
 
 def _incidence(ring: Ring) -> Real:
+    """The angle at which a path through a ring touches it, by Newton's method."""
     angle, is_open = Variable[Real](ring.first_guess()), Variable[Mask](ring.is_touched())
     for _ in loop(0, wrapping.MAX_NEWTON_STEPS):
         step = where(is_open.get(), ring.newton_step(angle.get()), 0)

@@ -34,7 +34,7 @@ _SHARPEST = 1e-4  # m: a shorter piece curves the length no more than this one d
 
 @dataclass(slots=True)
 class _Ends:
-    """Of a `Piece`."""
+    """The ends of a `Piece`."""
 
     span: Index
     point: Index  # where it begins
@@ -96,7 +96,7 @@ class Tendons:
         return rates
 
     def add_spatial_rates(self, motions: Array[Motion], rates: Array[Real]) -> None:
-        """Those that these motions of the rigid bodies give."""
+        """Add to the spatial tendons' `rates` what these motions of the rigid bodies give."""
         for tendon, ends, point, line in self._lines():
             near, far = (self._at(motions, x, point) for x in (ends.near_body, ends.far_body))
             rates.add(tendon, line.dot(far.linear - near.linear))
@@ -172,7 +172,7 @@ class Tendons:
     def _chain_biases(
         self, spans: Spans, number: Index, span: Span, velocity: Array[Motion], bias: Array[Motion]
     ) -> Iterator[Real]:
-        """Visit its terms. In the plane, each stretch is like a line between two bodies' points."""
+        """Visit a chain's terms. In its plane, each piece is a line between two bodies' points."""
         normal, carried = spans.planes[number].normal, scratch(Vec3, "pieces_and_spans")
         carried[span.first_piece + number] = ZERO  # the relative velocity, past cleared idlers
         for k in loop(span.first_piece, span.first_piece + span.idlers + 1):

@@ -1,7 +1,7 @@
 """The rows of actuators on sites, on slider-cranks, and along an axis of a ball or free joint.
 
-Lengths and moment arms are MuJoCo's. Those of a site with a reference are not derivatives of one
-another if the reference turns.
+Lengths and moment arms are MuJoCo's. For a site whose reference site turns, the moment arm is not
+the length's derivative.
 """
 
 from collections.abc import Callable, Iterator

@@ -27,16 +27,16 @@ from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Force, Inertia, Motion
 from surefoot.physics.vectors import ZERO, Vec3
 
-INERTIA_CHANGE = 0.03  # the greatest share in one part, for a mechanism that swings freely
+INERTIA_CHANGE = 0.03  # the greatest relative change in a part, for a freely swinging mechanism
 # rad: the velocity products ignore a Δv that turns a joint further in a part. No such part is
 # accepted, but Newton's matrix lacks those terms, and an iterate that wild would diverge.
 WILDEST_TURN = 0.5
-WORK_RATIO = 64  # of the forces' work in a part to the error in energy that it excuses
+WORK_RATIO = 64  # the forces' work in a part, over the error in energy that it excuses
 
 
 @dataclass(slots=True)
 class _Energies:
-    """Of one tree over a part, in J."""
+    """The energies of one tree over a part, in J."""
 
     kinetic: Real
     shift: Real  # what the change of pose alone adds to that
@@ -57,7 +57,7 @@ class Balance(NamedTuple):
 
 
 class Dynamics:
-    """At one pose.
+    """The equations of motion at one pose.
 
     The velocity products are the mean of their values at v and at v + Δv. Their value at v + Δv/2
     is as accurate, but does not keep momentum.
@@ -91,11 +91,13 @@ class Dynamics:
 
     @function
     def prepare(self, h: Scalar) -> None:
+        """Compute `fixed`, once the length of the part is known."""
         for rigid in loop(0, argument("nrigid")):
             self.fixed[rigid] = self._first_half(self._kinematics.inertia[rigid], rigid, h)
 
     @function
     def balance(self, dv: Array[Real], h: Scalar) -> Balance:
+        """Start the residual at `dv` with the inertial terms and gravity."""
         kinematics = self._kinematics
         types: list[Any] = [Motion, Vec3, Motion, Force, Force]
         change, spin, bias, inertial, load = (scratch(each, "nrigid") for each in types)
@@ -195,7 +197,7 @@ def inverse_dynamics(
 def momentum(kinematics: Kinematics, armature: Array[Real], rates: Array[Real]) -> Array[Real]:
     """M times `rates`."""
     motions, loads = scratch(Motion, "nrigid"), scratch(Force, "nrigid")
-    kinematics.spread(rates, motions)
+    kinematics.propagate(rates, motions)
     for rigid in loop(0, argument("nrigid")):
         loads[rigid] = kinematics.inertia[rigid] @ motions[rigid]
     found = scratch(Real, "nv")
@@ -206,6 +208,7 @@ def momentum(kinematics: Kinematics, armature: Array[Real], rates: Array[Real]) 
 
 @function
 def add_loads(kinematics: Kinematics, loads: Array[Force], on_dofs: Array[Real]) -> Array[Real]:
+    """Add Jᵀ `loads` to `on_dofs`, and return that. It overwrites `loads`."""
     for joint in kinematics.inward():
         load = loads[joint.rigid]
         for dof, axis in zip(joint.dofs, joint.axes(), strict=True):

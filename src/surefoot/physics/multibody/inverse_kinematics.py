@@ -62,7 +62,8 @@ from surefoot.physics.world import World
 MAX_ITERATIONS = 100  # of one attempt
 # In m² or rad². With less, rounding would spoil the matrix of a redundant arm.
 LEAST_DAMPING = {Precision.FLOAT32: 1e-5, Precision.FLOAT64: 1e-7}
-# An attempt ends after so many iterations that take less than this share off the squared error.
+# An attempt ends after `PATIENCE` iterations in a row that each take less than the share `STALL`
+# off the squared error.
 PATIENCE, STALL = 3, 0.003
 # After the search, these make the derivative converge too, even if the start was the answer.
 # Where a target was missed, they only close the constraints.
@@ -118,7 +119,7 @@ class InverseKinematics:
         self._world.coordinates.remainder.clear()
         self._world.coordinates.v.clear()
         self._history = repeated_scratch("nq", MAX_ITERATIONS + LAST_ITERATIONS + 1)
-        # Of the chosen attempt. Each dof has the number of the restart that last moved it.
+        # These describe the chosen attempt. Each dof has the number of the last restart to move it.
         self._restarts, self._iterations = scratch(Real, "nv"), scratch(Real)
         self._is_reached = scratch(Real)
         self.q, self.errors = scratch(Real, "nq"), scratch(Real, 2 * len(targets))
@@ -244,6 +245,7 @@ class InverseKinematics:
         return equations.square[0]
 
     def _unless_pressed(self, is_moved: Array[Real], direction: Array[Real]) -> Array[Real]:
+        """`is_moved`, without the joints that `direction` presses into a limit."""
         kinematics, found = self._world.kinematics, scratch(Real, "nv")
         for joint in kinematics.outward():
             for dof in joint.dofs:
@@ -286,7 +288,7 @@ class InverseKinematics:
                 equations.add(rows.jacobian, row * argument("nv"), -rows.position[row], weight)
 
     def _keep_within_limits(self, q: Array[Real], start: Index) -> None:
-        """Copy q to the history."""
+        """Copy q to the history at `start`, with the free dofs clamped to their limits."""
         q.copy_to(self._history, start)
         for joint in self._given.kinematics.outward():
             if not joint.dofs:

@@ -76,7 +76,7 @@ class Joint(ABC):
         return []
 
     def carried(self, q: Array[Real], rates: Sequence[Real], h: Real) -> list[Real]:
-        """What that motion itself adds to the rates, with no impulse."""
+        """What the drift itself adds to the rates in that time, with no impulse."""
         return [real(0)] * self.dof_count
 
     def swing(self, spin: Vec3) -> Vec3:
@@ -201,7 +201,7 @@ class Ball(Joint):
 
 
 class Loose(Joint):
-    """Its parent is the world and its pose is in the world, so it passes nothing on."""
+    """A joint whose parent is the world and whose pose is in the world. It passes no load on."""
 
     def exact_pose(self, q: Array[Real], remainder: Array[Real], origin: Vec3) -> Pose:
         pose = self.pose(q)

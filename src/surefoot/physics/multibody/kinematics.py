@@ -29,10 +29,12 @@ from surefoot.physics.multibody.spatial import Inertia, Motion
 from surefoot.physics.state import Coordinates
 from surefoot.physics.vectors import HOME, IDENTITY, ZERO, Mat3, Pose, Quat, Vec3
 
-_GRID = 4.0  # m
+_GRID = 4.0  # m: the spacing of the points that a local origin can be
 
 
 class Kinematics:
+    """Each rigid body's pose, velocity and inertia at some coordinates, once `update` has run."""
+
     _swept = "nrigid"  # how many rigid bodies the sweeps visit
 
     def __init__(
@@ -107,7 +109,7 @@ class Kinematics:
                 self._place(joint, joint.pose(self.q))
         for rigid in loop(0, argument("nrigid")):
             self.inertia[rigid] = self.rigid_bodies.inertia[rigid].rotated(self.orientation[rigid])
-        self.spread(self.v, self.velocity, is_driven=True)
+        self.propagate(self.v, self.velocity, is_driven=True)
 
     def _local_origin(self) -> Vec3:
         first, origin = argument("first_loose_q"), Variable(ZERO)
@@ -126,7 +128,7 @@ class Kinematics:
         joint.remember_axis(orientation)
 
     @function
-    def spread(
+    def propagate(
         self, rates: Array[Real], motions: Array[Motion], *, is_driven: bool = False
     ) -> None:
         """Find each rigid body's motion from the dofs' rates. Mocap bodies move if `is_driven`."""

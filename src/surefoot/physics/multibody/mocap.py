@@ -17,7 +17,7 @@ class Progress:
 
 
 class MocapMotion:
-    """From the poses that the state holds, at the velocities that it is about to."""
+    """The mocap bodies start at their poses in `held`, with their velocities in `upcoming`."""
 
     def __init__(self, held: Array[Real], upcoming: Array[Real], progress: Array[Progress]) -> None:
         self._before, self.after = mocap_bodies(held), mocap_bodies(upcoming)
@@ -37,7 +37,7 @@ class MocapMotion:
 
     @function
     def jumps(self) -> Array[Motion]:
-        """What each one's velocity gains at once in this part, which only the first has."""
+        """Each one's jump in velocity at the start of the part. Only a control's first has any."""
         found = scratch(Motion, "nmocap")
         share = where(self._progress[0].parts > 0, real(0), real(1))
         for body in loop(0, argument("nmocap")):

@@ -48,7 +48,7 @@ class RigidBodies:
         self.placement = scratch(Pose, "nrigid")  # in the parent rigid body, at joint position 0
         self.inertia = scratch(Inertia, "nrigid")  # in the rigid body's own axes
         self.centre = scratch(Vec3, "nrigid")  # of mass, likewise; the origin if there is none
-        # Of each rigid body and all that hangs on it; see `_sum_moved_masses`. Without dofs they are vast.
+        # Of each rigid body with all that hangs on it. They are `VAST` if it has no dofs.
         self.moved_mass, self.moved_inertia = scratch(Real, "nrigid"), scratch(Real, "nrigid")
         self.tree_mass = scratch(Real, "nrigid")
         self.inverse_moved_mass = scratch(Real, "nv")  # 1/kg

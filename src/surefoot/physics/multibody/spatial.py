@@ -58,7 +58,7 @@ class Force(Components[Real]):
 
 @dataclass(slots=True)
 class Inertia(Components[Any]):
-    """A rigid body's. It is linear in the mass, so massless bodies need no special case."""
+    """A rigid body's inertia. It is linear in the mass, so massless ones need no special case."""
 
     mass: Real
     moment: Vec3  # mass times centre of mass
@@ -115,7 +115,7 @@ class SpatialMatrix(Components[Force]):
 
     @staticmethod
     def of(angular: Mat3, torque_by_linear: Mat3, linear: Mat3) -> SpatialMatrix:
-        """One in which turning gives no force."""
+        """From three of its 3 × 3 blocks. The fourth, the force from turning, is zero."""
         turns = (Force(column, ZERO) for column in angular)
         return SpatialMatrix(*turns, *map(Force, torque_by_linear, linear))
 

@@ -18,7 +18,7 @@ class VertexPosition(Output):
 
 
 class SoilHeight(Output):
-    """Of the middle of each cell, along x and then along y."""
+    """The height of the middle of each cell, along x and then along y."""
 
     entry, is_of_state = ("nsoil_x", "nsoil_y"), True
 

@@ -10,7 +10,10 @@ from surefoot.physics.vectors import ZERO, Vec3
 
 
 class ContactForce(Output):
-    """On each body. Or on one body or shape, from all others or from a second one."""
+    """The contact force on each body.
+
+    With names it is that on one body or shape, from all others or from a second one.
+    """
 
     rows, entry, is_sum = "nbody", (3,), True
     picks, max_picks = ("body", "shape"), 2
@@ -35,7 +38,7 @@ class ContactForce(Output):
                 self.values.add(0, (sign * self._per_second(solution)) * impulse.linear)
 
     def _is_between(self, *shapes: Real) -> Real:
-        """1 if the shapes are of the picked parts, in order, and else 0."""
+        """1 if the shapes match those picked, in order, and else 0. Shape k is picked as ~k."""
         found, body_of = real(1), table("shape_body_number", Real)
         for shape, part in zip(shapes, self.picked, strict=False):
             found = where(shape == ~part if part < 0 else body_of[shape] == part, found, 0)
@@ -43,7 +46,7 @@ class ContactForce(Output):
 
 
 class ContactTorque(Output):
-    """About the origin of each body's frame."""
+    """The contact torque on each body, about the origin of its frame."""
 
     rows, entry, is_sum, picks = "nbody", (3,), True, ("body",)
 

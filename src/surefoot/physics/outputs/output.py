@@ -15,7 +15,7 @@ from surefoot.physics.world import World
 
 @dataclass(slots=True)
 class Velocity:
-    """In the order that users see."""
+    """A `Motion` in the order that users see, with the linear part first."""
 
     linear: Vec3
     angular: Vec3
@@ -32,15 +32,15 @@ class Output:
 
     rows: ClassVar[str | None] = None  # a size of the model
     entry: ClassVar[tuple[int | str, ...]] = ()  # of a row: numbers, and sizes of the model
-    picks: ClassVar[tuple[str, ...]] = ()  # the kinds of part that a name after it may be of
+    picks: ClassVar[tuple[str, ...]] = ()  # what a name after the output's own may refer to
     max_picks: ClassVar[int] = 1
-    is_sum: ClassVar[bool] = False  # over the parts of a control
-    is_of_state: ClassVar[bool] = False  # alone, so that a flagged world still has a value
+    is_sum: ClassVar[bool] = False  # whether it adds up over the parts of a control
+    is_of_state: ClassVar[bool] = False  # whether the state alone gives it, even in a flagged world
 
     def __init__(
         self, world: World, picked: tuple[int, ...] = (), is_instant: bool = False
     ) -> None:
-        """`picked` has the numbers of the parts that were named, which leave only one row."""
+        """`picked` has the numbers of the named bodies, sites or shapes, and leaves one row."""
         self.world, self.picked, self._is_instant = world, picked, is_instant
         self.time: Real | None = None  # s, if a clock is to read it
         self.values: Array[Any]
@@ -69,7 +69,7 @@ class Output:
         """Called after the last part of a control, with the kinematics up to date."""
 
     def _each_row(self) -> Iterator[tuple[Index, Index]]:
-        """Visit each row of `values`, with the number of its part."""
+        """Visit each row of `values`, with the number of its body or site."""
         if self.picked:
             yield index(0), index(self.picked[0])
         else:

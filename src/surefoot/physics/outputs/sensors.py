@@ -37,7 +37,7 @@ T = TypeVar("T")
 
 
 class Sensors(Output):
-    """Those of motion read the last state. Those of force and acceleration give means."""
+    """Sensors of motion read the last state. Those of force and acceleration give means."""
 
     rows = "nreading"
 

@@ -18,13 +18,13 @@ _EMPTY, _UNUSED = 0, 1
 
 @dataclass(slots=True)
 class _Slots:
-    own: Index  # has the sum of a rigid body's children
-    siblings: Index  # has what its parent has got so far
-    parent: Index
+    own: Index  # holds the sum over this rigid body's children
+    siblings: Index  # holds its parent's sum so far
+    parent: Index  # takes its parent's new sum
 
 
 class ChildSums(Generic[Summed]):
-    """A parent takes over the slot of a child, so a sweep needs about one for each limb.
+    """The sums, in a few slots. A parent reuses a child's, so each limb needs about one.
 
     That keeps them in the nearest cache, and nothing has to be cleared. It has no derivative.
     """

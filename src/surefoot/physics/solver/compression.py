@@ -63,7 +63,7 @@ def tables(pattern: NDArray[np.bool]) -> Tables:
 
 
 class CompressedRows:
-    """It takes the place of `Woodbury`."""
+    """A replacement for `Woodbury`, which applies it to the rows of R."""
 
     def __init__(self, inner: TreeSolver, kinematics: Kinematics, jacobian: Array[Real]) -> None:
         self._jacobian, self._triangle = jacobian, scratch(Real, f"{_PREFIX}row_entries")

@@ -58,14 +58,14 @@ class CoupledSolver(TreeSolver):
                 self._origins[rigid] = kinematics.position[rigid]
 
     @property
-    def _is_linked(self) -> Mask:
+    def _uses_edges(self) -> Mask:
         return self._in_use[0] > 0
 
     def _has_block(self, rigid: Index) -> Mask:
-        return self._ordering.has_block(rigid, self._is_linked)
+        return self._ordering.has_block(rigid, self._uses_edges)
 
-    def _is_tangled(self, joint: Joint) -> Mask:
-        return self._is_linked & (self._ordering.is_tangled[joint.rigid] > 0)
+    def _is_coupled(self, joint: Joint) -> Mask:
+        return self._uses_edges & (self._ordering.is_coupled[joint.rigid] > 0)
 
     @function
     def clear(self) -> None:
@@ -75,14 +75,14 @@ class CoupledSolver(TreeSolver):
             with branch(self._has_block(rigid).any()):
                 self._matrix[rigid] = nothing
         # Rows that a world does not use are cleared too, which is quicker than to leave them.
-        for row in loop(0, most(where(self._is_linked, ordering.halves.count, 0))):
+        for row in loop(0, most(where(self._uses_edges, ordering.halves.count, 0))):
             self._matrix[argument("nrigid") + row] = nothing
-        for row in loop(0, most(where(self._is_linked, ordering.given_halves[0] / 2, 0))):
+        for row in loop(0, most(where(self._uses_edges, ordering.given_halves[0] / 2, 0))):
             self._contacts[row] = nothing
         self._in_use[0] = 0.0
 
     def add_at_contact(self, first: Real, second: Real, edge: Real, slope: SpatialMatrix) -> None:
-        """For two rigid bodies' relative motion, about the second's origin."""
+        """Add a slope for two rigid bodies' relative motion, about the second's origin."""
         rows, first = blocks.rows_of(self._oriented(slope), self._size), node_of(first)
         with when(first == 0):
             self._matrix.add(second, rows)
@@ -93,14 +93,14 @@ class CoupledSolver(TreeSolver):
     def add_between(
         self, ends: tuple[Real, Real], edge: Real, arms: tuple[Vec3, Vec3], slope: SpatialMatrix
     ) -> None:
-        """For the relative motion of a point of each. Block 0 takes what falls on the static."""
+        """Add a slope for two points' relative motion. A static end's share goes to block 0."""
         self._distribute((node_of(ends[0]), node_of(ends[1])), edge, arms, self._oriented(slope))
         self._in_use[0] = 1.0
 
     def solve(self, residual: Array[Real], wanted: Mask) -> None:
-        with branch(is_linked := (wanted & self._is_linked).any()):
-            self._solve_linked(residual, wanted)
-        with branch(~is_linked):
+        with branch(uses_edges := (wanted & self._uses_edges).any()):
+            self._solve_with_edges(residual, wanted)
+        with branch(~uses_edges):
             super().solve(residual, wanted)
 
     def _has_slope(self, rigid: Index) -> Flag:
@@ -108,10 +108,10 @@ class CoupledSolver(TreeSolver):
 
     def _factorise(self) -> None:
         ordering = self._ordering
-        with when(self._is_linked):
+        with when(self._uses_edges):
             self._distribute_contacts()
         super()._factorise()
-        with when(self._is_linked):
+        with when(self._uses_edges):
             for number, pivot in ordering.loose if ordering.has_loose else ():
                 self._eliminate_loose(pivot, number.to_real() < ordering.eliminated[0])
 
@@ -130,17 +130,17 @@ class CoupledSolver(TreeSolver):
         with when(self._has_block(joint.rigid)):
             block.add(blocks.as_spatial(self._matrix[joint.rigid]))
         if isinstance(joint, Loose):
-            with when(self._is_tangled(joint)):
+            with when(self._is_coupled(joint)):
                 self._matrix[joint.rigid] = self._loose_block(joint, block.get())
-            with when(~self._is_tangled(joint)):
+            with when(~self._is_coupled(joint)):
                 self._eliminate(joint, block.get())
         else:
             self._eliminate(joint, block.get())
-            with when(self._is_linked):
+            with when(self._uses_edges):
                 self._eliminate_edges(joint)
 
     @function
-    def _solve_linked(self, residual: Array[Real], wanted: Mask) -> None:
+    def _solve_with_edges(self, residual: Array[Real], wanted: Mask) -> None:
         """A world with no edge in use gets the bits of `TreeSolver.solve`."""
         vectors, size = self._vectors, self._size
         for rigid in loop(1, argument("nrigid")):
@@ -148,34 +148,34 @@ class CoupledSolver(TreeSolver):
                 vectors[rigid] = [real(0)] * size
         for joint in self._kinematics.inward():
             load = Variable(self._loads.received(joint))
-            with when(self._is_linked & self._has_block(joint.rigid)):
+            with when(self._uses_edges & self._has_block(joint.rigid)):
                 load.add(blocks.as_force(vectors[joint.rigid]))
             if isinstance(joint, Loose):
-                with when(self._is_tangled(joint)):
+                with when(self._is_coupled(joint)):
                     own = joint.motion(joint.read(residual))  # its axes are orthonormal
                     whole = load.get() + Force(own.angular, own.linear)
                     vectors[joint.rigid] = blocks.entries(whole, size)
-                with when(~self._is_tangled(joint)):
+                with when(~self._is_coupled(joint)):
                     self._reduce(joint, residual, load.get())
             else:
                 self._reduce(joint, residual, load.get())
-                with when(self._is_linked):
+                with when(self._uses_edges):
                     self._load_neighbours(joint)
         if self._ordering.has_loose:
-            with when(self._is_linked & (self._ordering.loose.count > 0)):
+            with when(self._uses_edges & (self._ordering.loose.count > 0)):
                 self._solve_loose(wanted)
         self.motion[0] = zero(Motion)
         for joint in self._kinematics.outward():
             if isinstance(joint, Loose):
-                with when(self._is_tangled(joint)):
+                with when(self._is_coupled(joint)):
                     found = blocks.as_force(vectors[joint.rigid])
                     rates = [axis.dot(found) for axis in joint.axes()]
                     joint.write(self.direction, rates)
                     self.motion[joint.rigid] = joint.motion(rates)
-                with when(~self._is_tangled(joint)):
+                with when(~self._is_coupled(joint)):
                     self._substitute(joint)
             else:
-                with when(self._is_linked):
+                with when(self._uses_edges):
                     self._follow_neighbours(joint)
                 self._substitute(joint)
             with branch(self._has_block(joint.rigid).any()):
@@ -251,7 +251,10 @@ class CoupledSolver(TreeSolver):
 
     @function
     def _eliminate_loose(self, pivot: Pivot, fills: Mask) -> None:
-        """Afterwards the blocks in its own rows are divided by its diagonal one, and negated."""
+        """Factorise a loose rigid body's diagonal block, and update its neighbours' if it `fills`.
+
+        Afterwards the other blocks in its rows are divided by the diagonal one, and negated.
+        """
         ordering, matrix = self._ordering, self._matrix
         factors, own_sign = blocks.factorise(matrix[pivot.rigid])
         matrix[pivot.rigid] = factors

@@ -1,4 +1,4 @@
-"""Van der Vorst's BiCGStab on the core: the loose rigid bodies that are too tangled to eliminate.
+"""Van der Vorst's BiCGStab on the core: the loose rigid bodies with too many neighbours.
 
 With each one's own block divided out, the equations are x − R x = y, where R holds the edges.
 """
@@ -30,7 +30,8 @@ ACCURACY = {Precision.FLOAT32: 1e-3, Precision.FLOAT64: 1e-6}  # the share of y 
 @function
 def solve_core(ordering: Ordering, matrix: Matrices, vectors: Vectors, size: int) -> None:
     """The core's rows of `vectors` hold y, and afterwards x."""
-    left, first, heading, image, second_image = (Vectors(size, "nrigid") for _ in range(5))
+    # In the usual notation these are r, r̂₀, p, v and t.
+    residual, shadow, direction, image, second_image = (Vectors(size, "nrigid") for _ in range(5))
 
     def members() -> Iterator[Pivot]:
         for k in own_loop(ordering.loose.count - ordering.eliminated[0]):
@@ -49,42 +50,42 @@ def solve_core(ordering: Ordering, matrix: Matrices, vectors: Vectors, size: int
     for pivot in members():
         for value in vectors[pivot.rigid]:
             largest.set(maximum(abs(value), largest.get()))
-    scale, overlap = power_of_two_below(largest.get()), Variable(real(0))
+    scale, rho = power_of_two_below(largest.get()), Variable(real(0))
     for pivot in members():
         own = [value * (1 / scale) for value in vectors[pivot.rigid]]
-        left[pivot.rigid] = first[pivot.rigid] = heading[pivot.rigid] = own
+        residual[pivot.rigid] = shadow[pivot.rigid] = direction[pivot.rigid] = own
         vectors[pivot.rigid] = [real(0)] * size
-        overlap.add(dot(own, own))
-    goal, going = ACCURACY[current_precision()] ** 2 * overlap.get(), Variable(overlap.get() > 0)
+        rho.add(dot(own, own))
+    goal, going = ACCURACY[current_precision()] ** 2 * rho.get(), Variable(rho.get() > 0)
 
     for _ in loop(0, MAX_ITERATIONS):
         leave_unless(going.get().any())
         with when(going.get()):
-            before = overlap.get()
-            along, lean, square, unsolved = (Variable(real(0)) for _ in range(4))
-            for rigid, product in multiplied(heading):
+            before = rho.get()
+            along, projection, square, unsolved = (Variable(real(0)) for _ in range(4))
+            for rigid, product in multiplied(direction):
                 image[rigid] = product
-                along.add(dot(first[rigid], product))
+                along.add(dot(shadow[rigid], product))
             alpha = ratio(before, along.get())
             for pivot in members():
-                left.add(pivot.rigid, [-alpha * x for x in image[pivot.rigid]])
-            for rigid, product in multiplied(left):
+                residual.add(pivot.rigid, [-alpha * x for x in image[pivot.rigid]])
+            for rigid, product in multiplied(residual):
                 second_image[rigid] = product
-                lean.add(dot(product, left[rigid]))
+                projection.add(dot(product, residual[rigid]))
                 square.add(dot(product, product))
-            omega = ratio(lean.get(), square.get())
-            overlap.set(0.0)
+            omega = ratio(projection.get(), square.get())
+            rho.set(0.0)
             for pivot in members():
                 at = pivot.rigid
-                step = _plus([alpha * x for x in heading[at]], omega, left[at])
+                step = _plus([alpha * x for x in direction[at]], omega, residual[at])
                 vectors.add(at, [scale * x for x in step])
-                own = left[at] = _plus(left[at], -omega, second_image[at])
-                overlap.add(dot(first[at], own))
+                own = residual[at] = _plus(residual[at], -omega, second_image[at])
+                rho.add(dot(shadow[at], own))
                 unsolved.add(dot(own, own))
-            beta = ratio(overlap.get(), before) * ratio(alpha, omega)
+            beta = ratio(rho.get(), before) * ratio(alpha, omega)
             for pivot in members():
                 at = pivot.rigid
-                heading[at] = _plus(left[at], beta, _plus(heading[at], -omega, image[at]))
+                direction[at] = _plus(residual[at], beta, _plus(direction[at], -omega, image[at]))
             going.set((unsolved.get() > goal) & (beta != 0))
 
 

@@ -43,9 +43,10 @@ def search(
     bound: Real,
     reach: Real,
 ) -> Real:
-    """A distance, in whole steps, at which the slope is within `bound`. It is 1 if not `searching`.
+    """The distance, in Newton steps, at which the slope is within `bound`; 1 if not `searching`.
 
-    `linear` is the forces' share that needs no probe. A negative `reach` searches backwards.
+    `linear` is the forces' share that needs no probe. `reach` is the greatest distance, and a
+    negative one searches backwards.
     """
     sign, bracket = where(reach < 0, -1, 1), Variable(_Bracket(real(1), real(0), abs(reach)))
     with when(searching):

@@ -1,8 +1,7 @@
 """Find the Δv at which the residual is zero, by Newton's method.
 
-It first takes whole steps, in which each force estimates which piece of its law will hold. Those
-are quick, but can go round in circles, so a solve that drags on goes on carefully, with a line
-search.
+It first takes full steps, in which each force estimates which piece of its law will hold. Those are
+quick but can cycle, so later iterations are "careful": they use a line search.
 
 Friction can jam, as in Painlevé's paradox. The matrix then has a negative determinant, or its
 direction goes uphill, and the next step freezes friction's bounds. If the jam lasts, the step after
@@ -35,16 +34,16 @@ from surefoot.physics.solver.line_search import search
 from surefoot.physics.solver.matrix import NewtonMatrix
 from surefoot.physics.solver.problem import Problem
 
-WHOLE_STEPS, MAX_ITERATIONS = 4, 200
-WILD_STEP = 0.07  # rad or m, that a whole step would add to a coordinate over the part
+FULL_STEPS, MAX_ITERATIONS = 4, 200
+LARGE_STEP = 0.07  # rad or m, that a full step would add to a coordinate over the part
 # A line search ends when the slope is this fraction of what it began as. A rough one is cheaper
-# but can go round in circles too, so a solve that drags on changes to the fine one.
+# but can cycle too, so after `ROUGH_ITERATIONS` the solve changes to the fine one.
 ROUGH_SLOPE, FINE_SLOPE, ROUGH_ITERATIONS = 0.3, 0.02, 24
 # After so many iterations a small step is enough, since rounding may keep a force from settling.
 SETTLING_ITERATIONS = 16
 JAM_ITERATIONS = 8  # after which a jam is taken to last
-JAM_REACH = 256  # whole steps: how far a search may go in a jam, where each is far too short
-ASTRAY_ITERATIONS = 12  # after which a solve that is worse off than at its start begins again
+JAM_REACH = 256  # full steps: how far a search may go in a jam, where each is far too short
+RESTART_ITERATIONS = 12  # after which a solve that is worse off than at its start begins again
 
 
 @function
@@ -74,9 +73,9 @@ def solve(problem: Problem, dv: Array[Real], active: Mask) -> Mask:
             is_small &= matrix.nodes.is_accurate
         is_sound = is_regular & (is_small | (decrement > 0) | ~mode.is_careful | is_frozen)
         escapes = may_escape & ~is_sound & ~is_small
-        is_astray = is_regular & (count >= ASTRAY_ITERATIONS) & (error > first_error.get())
-        is_astray &= ~has_restarted.get() & ~is_small
-        going = is_solved & (is_sound | escapes) & (error < math.inf) & ~is_astray
+        is_diverging = is_regular & (count >= RESTART_ITERATIONS) & (error > first_error.get())
+        is_diverging &= ~has_restarted.get() & ~is_small
+        going = is_solved & (is_sound | escapes) & (error < math.inf) & ~is_diverging
 
         has_released = _release(problem, matrix, going & ~mode.is_careful)
         line = Variable(Line(zero(Slope), real(0)))
@@ -99,22 +98,22 @@ def solve(problem: Problem, dv: Array[Real], active: Mask) -> Mask:
         is_done = going & ~has_released & is_small & is_settled
         converged.set(converged.get() | is_done)
 
-        has_failed = (~going & is_frozen) | is_astray
+        has_failed = (~going & is_frozen) | is_diverging
         coupling.set(where(going | is_frozen, 1, 0))
         was_frozen.set(is_frozen)
         unfinished.set(mode.is_wanted & ~is_done & ~(has_failed & has_restarted.get()))
         leave_unless(unfinished.get().any())
         steps.add(where(has_released, 0, 1))
-        drags_on = (steps.get() >= WHOLE_STEPS) | (count + 1 >= JAM_ITERATIONS)
-        is_careful.set(mode.is_careful | has_failed | drags_on | is_small)
+        is_slow = (steps.get() >= FULL_STEPS) | (count + 1 >= JAM_ITERATIONS)
+        is_careful.set(mode.is_careful | has_failed | is_slow | is_small)
         has_restarted.set(has_restarted.get() | has_failed)
-        with when(unfinished.get() & has_failed):  # whole steps may have led it far astray
+        with when(unfinished.get() & has_failed):  # full steps may have led it far astray
             dv.clear()
     return converged.get()
 
 
 def _release(problem: Problem, matrix: NewtonMatrix, wanted: Mask) -> Mask:
-    """Where a whole step would be wild, let go of contacts that pull, and say where any did.
+    """Where a full step would be large, release the contacts that pull, and say where any did.
 
     Points of one body that are all taken to push can only agree by spinning it. Estimates made
     after such a step would be worthless, so it is not taken.
@@ -122,7 +121,7 @@ def _release(problem: Problem, matrix: NewtonMatrix, wanted: Mask) -> Mask:
     fastest, released = Variable(real(0)), Variable(real(0))
     for dof in matrix.direction.each():
         fastest.set(maximum(abs(matrix.direction[dof]), fastest.get()))
-    with when(wanted & (fastest.get() * problem.timing.h > WILD_STEP)):
+    with when(wanted & (fastest.get() * problem.timing.h > LARGE_STEP)):
         for element in problem.elements:
             element.release(matrix, released)
     return released.get() > 0
@@ -132,7 +131,7 @@ def _release(problem: Problem, matrix: NewtonMatrix, wanted: Mask) -> Mask:
 def _progress(
     kinematics: Kinematics, balance: Balance, direction: Array[Real]
 ) -> tuple[Real, Real]:
-    """The work that a step promises, in J, and the worst joint's share for each kg it moves."""
+    """The Newton decrement, in J, and the error: the worst joint's share for each kg it moves."""
     largest, decrement, error = (Variable(real(0)) for _ in range(3))
     for dof in direction.each():
         largest.set(maximum(abs(balance.dv[dof]), largest.get()))

@@ -64,6 +64,8 @@ class HalfEdge:
 
 @dataclass(slots=True)
 class Pivot:
+    """A rigid body's turn in the elimination, with the places of its neighbours and its fill."""
+
     rigid: Real
     first_neighbour: Real
     degree: Real
@@ -71,7 +73,7 @@ class Pivot:
 
 
 def node_of(rigid: Real) -> Real:
-    """No force moves a mocap body, so here it is the static one."""
+    """A rigid body's node in the graph. No force moves a mocap body, so it counts as static."""
     return where(rigid > argument("nmocap").to_real(), rigid, 0)
 
 
@@ -84,7 +86,7 @@ class Ordering:
         self.jointed, self.loose = scratch(Pivot, "nrigid"), OwnList(Pivot, "nrigid")
         self.edge_count = scratch(Real)  # counts those with a static end too
         self._touches = scratch(Real, "nrigid")  # as in `_Node`
-        self.is_tangled = scratch(Real, "nrigid")  # 1 for each rigid body that is in `loose`
+        self.is_coupled = scratch(Real, "nrigid")  # 1 for each rigid body that is in `loose`
         self.given_halves, self.eliminated = scratch(Real), scratch(Real)  # counts
         for rigid in loop(0, argument("nrigid")):
             self._nodes[rigid] = _Node(real(0), real(_NONE), real(0), real(0))
@@ -106,7 +108,7 @@ class Ordering:
 
     @staticmethod
     def sizes(edge_count: int, rigid_bodies: int) -> Tables:
-        """A world that needs more is tried again, with capacity for more edges."""
+        """The lists' capacities. A world that needs more is tried again with more edges."""
         halves = 4 * edge_count + 8 * rigid_bodies
         sizes = {
             "half_edge_capacity": halves,
@@ -142,7 +144,7 @@ class Ordering:
         is_loose = table("rigid_is_loose", Index)
         self.given_halves[0] = self.halves.count
         self._touches.clear()
-        self.is_tangled.clear()
+        self.is_coupled.clear()
         for rigid in loop(1, argument("tree_bodies"), reverse=True):
             with branch(is_loose[rigid].equals(0)):
                 self.jointed[rigid] = zero(Pivot)
@@ -158,12 +160,12 @@ class Ordering:
         with when(self.overflowed):  # so that nothing reads past the end of a list
             self.loose.resize(0)
             self.jointed.clear()
-            self.is_tangled.clear()
+            self.is_coupled.clear()
             self.given_halves[0] = self.eliminated[0] = 0.0
 
-    def has_block(self, rigid: Index, is_linked: Mask) -> Mask:
-        """Whether a force adds to its own block. `is_linked` is where edges are in use."""
-        return self._touches[rigid] > where(is_linked, 0, 1)
+    def has_block(self, rigid: Index, uses_edges: Mask) -> Mask:
+        """Whether a force adds to its own block. `uses_edges` is where edges are in use."""
+        return self._touches[rigid] > where(uses_edges, 0, 1)
 
     def neighbours(self, pivot: Pivot) -> Iterator[tuple[Real, HalfEdge]]:
         """Visit those that are eliminated later, each with its place among them."""
@@ -176,10 +178,10 @@ class Ordering:
 
     @function
     def _plan_loose(self) -> None:
-        """One that has no neighbours left is eliminated like a joint, and needs no plan."""
+        """Order the loose rigid bodies. One with no neighbours left is eliminated like a joint."""
         for rigid in loop(1, argument("nrigid")):
             with branch(table("rigid_is_loose", Index)[rigid] > 0):
-                self.is_tangled[rigid] = where(self._nodes[rigid].degree > 0, 1, 0)
+                self.is_coupled[rigid] = where(self._nodes[rigid].degree > 0, 1, 0)
         for number in loop(0, argument("rounds")):
             limit = table("round_limit", Real)[number]
             for rigid in self._loose_left():
@@ -191,7 +193,7 @@ class Ordering:
 
     def _loose_left(self) -> Iterator[Index]:
         for rigid in loop(1, argument("tree_bodies")):
-            with when(self.is_tangled[rigid] > 0):  # noqa: SIM117
+            with when(self.is_coupled[rigid] > 0):  # noqa: SIM117
                 with when(self._nodes[rigid].is_eliminated == 0):
                     yield rigid
 

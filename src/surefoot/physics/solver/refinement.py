@@ -40,6 +40,7 @@ class Anderson:
         self._step.clear()
 
     def step(self, correction: Array[Real], is_on: Mask) -> Array[Real]:
+        """This round's step: the `correction` itself, or where it `is_on` an accelerated one."""
         largest, along, square = Variable(real(1e-30)), Variable(real(0)), Variable(real(0))
         with when(is_on):
             for dof in correction.each():  # a gradient's squares may be beyond the range of floats

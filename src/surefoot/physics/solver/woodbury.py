@@ -102,6 +102,7 @@ class Woodbury:
                 self._add_column(column)
 
     def _respond(self, column: Index, wanted: Mask) -> None:
+        """Find one row's `_response` and its column of `_coupling`."""
         inner, load, nv = self._inner, scratch(Real, "nv"), argument("nv")
         with branch(is_idle := ~(wanted & (self._scale[column] > 0)).any()):
             inner.direction.clear()
@@ -132,10 +133,10 @@ class Woodbury:
                 for row in extra.each():
                     total.add(extra[row] * self._response[row * argument("nv") + dof])
                 direction[dof] = total.get()
-        self._kinematics.spread(direction, self._inner.motion)
+        self._kinematics.propagate(direction, self._inner.motion)
 
     def _rates(self) -> Iterator[tuple[Index, Real]]:
-        """Visit each row's, under the inner solver's direction. A point's three go together."""
+        """Visit each row's rate under the inner solver's direction. A point's three go together."""
         for name, count in ((f"{self._prefix}single_rows", 1), (f"{self._prefix}triple_rows", 3)):
             for number in loop(0, argument(name)):
                 rows = [table(f"{name}.first", Index)[number] + k for k in range(count)]

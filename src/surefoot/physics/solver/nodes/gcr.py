@@ -27,8 +27,10 @@ from surefoot.compiler.elementary import power_of_two_below
 from surefoot.compiler.trace import current_precision
 from surefoot.physics.solver.krylov import ratio
 
-DIRECTIONS = 48  # that it keeps, before it starts again
-_STALLED = 0.2  # of the squared residual: a smaller gain (after Jiránek and Rozložník, 2010)
+DIRECTIONS = 48  # how many it keeps before it restarts
+# An iteration has stalled if it gains less than this share of the squared residual. This follows
+# Jiránek and Rozložník (2010).
+_STALLED = 0.2
 _ROUNDING = {Precision.FLOAT32: 1e-4, Precision.FLOAT64: 1e-12}  # of the first residual
 # The residual that may be left, as a share of Newton's tolerance. It is small, since that residual
 # is smooth and would act as a steady force.
@@ -46,13 +48,13 @@ def solve(
     starts: int,
     tolerance: Scalar,
 ) -> Mask:
-    """Say where it converged. It overwrites `given`.
+    """Solve A `answer` = `given`, and say where that converged. It overwrites `given`.
 
     `apply(y, z, w, where)` finds the preconditioner's answer z for y, and the matrix times z.
     `mobility` turns each residual into m/s, and `radii` each unknown. `accuracy` is the error that
     may be left, as a share of the answer.
     """
-    left, step, image, masses = (scratch(Real, "unknowns") for _ in range(4))
+    residual, step, image, masses = (scratch(Real, "unknowns") for _ in range(4))
     steps, images = scratch(Real, "directions"), scratch(Real, "directions")
     inverse_squares, size = scratch(Real, DIRECTIONS), given.size
     largest = Variable(real(1e-30))  # a gradient's squares may be beyond the range of floats
@@ -63,7 +65,7 @@ def solve(
     floor = Variable(least * least * size.to_real())
     for k in given.each():
         own = given[k] = given[k] * (1 / scale)
-        own = left[k] = own * mobility[k]
+        own = residual[k] = own * mobility[k]
         answer[k], masses[k] = 0.0, 1 / maximum(mobility[k], 1e-30)
         floor.add(_ROUNDING[current_precision()] ** 2 * own * own)
 
@@ -83,11 +85,11 @@ def solve(
                 overlap.add(own * images[(earlier + 1) * size + k])
         square, gain, error, total = overlap, *(Variable(real(0)) for _ in range(3))
         for k in given.each():
-            gain.add(images[start + k] * left[k])
+            gain.add(images[start + k] * residual[k])
         inverse = inverse_squares[count] = ratio(real(1), square.get())
         distance = gain.get() * inverse
         for k in given.each():
-            own = left[k] = left[k] - distance * images[start + k]
+            own = residual[k] = residual[k] - distance * images[start + k]
             steps[start + k], given[k] = step[k], own * masses[k]
             found = answer[k] = answer[k] + distance * step[k]
             error.add(own * own)

@@ -1,8 +1,8 @@
 """Which blocks the stiffness matrix has, and which more its factorisation fills in.
 
-Blocks are numbered: first each vertex's own, and then those above the diagonal, row by row. First
-come the nodes that share an element, then those that only bending joins, and last the pairs that
-have another vertex.
+Blocks are numbered: first each vertex's own, and then those above the diagonal in three groups,
+each row by row. The groups are the pairs of nodes that share an element, the pairs that only
+bending joins, and the pairs with a vertex that is not a node.
 """
 
 import numpy as np

@@ -1,8 +1,8 @@
 """Two approximate inverses of the matrix among the nodes: a quick one, and an exact one.
 
-Each `solve` leaves the nodes' rows of `found`, and adds to `image` what the matrix makes of those,
-less the `given` vector. That never takes a product with a diagonal block, whose stiff contacts
-would round the rest away.
+Each `solve` writes the nodes' rows of `found`. The quick one also adds to `image` the matrix times
+those, less the `given` vector; for the exact one that is zero. This never takes a product with a
+diagonal block, whose stiff contacts would round the rest away.
 """
 
 from collections.abc import Callable, Iterator
@@ -40,7 +40,7 @@ def add_both_ways(number: Index, block: Mat3, rates: Array[Vec3], impulses: Arra
 
 
 def _factors(matrix: Mat3) -> Mat3:
-    """An explicit inverse would lose a node's mass beside its contact."""
+    """The LU factors. An explicit inverse would lose a node's mass beside its contact."""
     return Mat3(*(Vec3(*row) for row in blocks.factorise([[*row] for row in matrix.transposed])[0]))
 
 
@@ -98,7 +98,7 @@ class GaussSeidel:
 
 
 class SparseLu:
-    """By blocks, in the order and with the fill that `pattern.py` has planned."""
+    """An LU factorisation by blocks, in the order and with the fill that `pattern.py` plans."""
 
     def __init__(self, diagonal: Array[Mat3], off_diagonal: Blocks) -> None:
         self._diagonal, self._block = diagonal, off_diagonal

@@ -52,7 +52,7 @@ from surefoot.physics.vectors import IDENTITY, TINY, ZERO, Mat3, Vec3
 # Against a shape Newton's method is quicker without the limit, so it has one only in a short part.
 _MAX_SLOPE, _MAX_SLOPE_ON_SHAPE = 300.0, 1e4
 _SHORT_PART = 0.2  # of a step, to which solves that fail shorten it
-# Of each solve, for Newton's method and for a derivative.
+# The relative error that each solve may leave: for Newton's method, and for a derivative.
 _ACCURACY = {Precision.FLOAT32: (0.2, 0.05), Precision.FLOAT64: (1e-3, 1e-3)}
 
 
@@ -99,7 +99,7 @@ def _attached() -> Iterator[tuple[Index, Index]]:
 
 
 def _tree_dofs() -> Iterator[tuple[Index, Index]]:
-    """Visit each one, with its place among the unknowns. The vertices' come first."""
+    """Visit each dof of the trees, with its place among the unknowns, after the vertices'."""
     for number in loop(0, argument("tree_dofs")):
         yield table("tree_dof", Index)[number], argument("nvertex") * 3 + number
 
@@ -132,7 +132,7 @@ class NodeSolver:
         self.direction, self.motion = scratch(Real, "nv"), scratch(Motion, "nrigid")
         self.tension, self._diagonal = scratch(Real, "blocks"), scratch(Mat3, "nvertex")
         self._slopes = scratch(Mat3, nodes.contacts.capacity)
-        # Of a slope, in the preconditioners. It is 0 unless the contact joins two unknowns.
+        # The share of each slope that the preconditioners have, or 0 unless it joins two unknowns.
         self._shares = scratch(Real, nodes.contacts.capacity)
         self._sweep = GaussSeidel(self._diagonal, self._block, nodes.stiffness.elastic)
         self._lu = SparseLu(self._diagonal, self._block)
@@ -193,7 +193,7 @@ class NodeSolver:
 
     @function
     def factorise(self, wanted: Mask) -> None:
-        """Once every force has added its slope, and before the trees are factorised."""
+        """Call it after every force has added its slope, and before the trees are factorised."""
         for vertex, rigid in _attached():
             slope = self._diagonal[vertex] + self._block(vertex)
             self._tree.add_on_rigid(
@@ -234,12 +234,15 @@ class NodeSolver:
                 self.direction[Vertex.at(vertex).dof + k] = rate
         for dof, place in _tree_dofs():
             self.direction[dof] = answer[place]
-        self._kinematics.spread(self.direction, self.motion)
+        self._kinematics.propagate(self.direction, self.motion)
 
     def _apply(
         self, given: Array[Real], found: Array[Real], image: Array[Real], wanted: Mask
     ) -> None:
-        """The trees are solved for the whole block, so it must not be under `when`."""
+        """Precondition `given` into `found`, and put the matrix times that in `image`.
+
+        The trees are solved for the whole block, so it must not be called under `when`.
+        """
         rates, impulses = _by_vertex(found), _by_vertex(image)
         image.copy_from(given)
         found.clear()

@@ -45,7 +45,7 @@ class Stiffness:
         self._blocks.clear()
 
     def add(self, kind: str, element: Index, corners: int, blocks: Iterable[Mat3]) -> None:
-        """Those of each corner with itself and with each later one."""
+        """Add an element's blocks: that of each corner with itself and with each later one."""
         is_own = [a == b for a in range(corners) for b in range(a, corners)]
         for k, block in enumerate(map(detach, blocks)):
             pair = element * len(is_own) + k
@@ -62,7 +62,7 @@ class Stiffness:
 
     @function
     def along(self, rates: Array[Vec3], tension: Array[Real]) -> Real:
-        """The matrix times the vertices' `rates` on both sides."""
+        """The quadratic form of the matrix at the vertices' `rates`."""
         total = Variable(real(0))
         for number in loop(0, argument("blocks") - 1):
             ends = Ends.of(number)
@@ -74,7 +74,7 @@ class Stiffness:
 def add_tension(
     tension: Array[Real], kind: str, element: Index, pull: Real, shapes: Sequence[Vec3]
 ) -> None:
-    """For an element whose shape functions have these gradients."""
+    """Add the geometric stiffness of an element whose shape functions have these gradients."""
     products = [a.dot(b) for k, a in enumerate(shapes) for b in shapes[k:]]
     for k, product in enumerate(products):
         tension.add(
