@@ -34,7 +34,7 @@ class Arm:
     """
 
     def __init__(self, model: Model, joints: int) -> None:
-        """The robot has the model's first `joints` joints."""
+        """The model's first `joints` joints are the robot's, and any others are the scene's."""
         trunk, fingers = branches(model, joints)
         dofs = np.array(model.joint_v_start)[trunk].tolist()
         servos = [
@@ -72,7 +72,10 @@ class Arm:
     def _gripper(
         self, model: Model, hand: int, wrist: int, fingers: list[list[int]]
     ) -> tuple[Model, Floats, Floats, Pose, float]:
-        """Try each end of each of the gripper's controls, and keep the widest and the narrowest."""
+        """Try each end of each of the gripper's controls, and keep the widest and the narrowest.
+
+        It returns the model with its gripper open, `opened`, `closed`, `grip` and `opening`.
+        """
         ranges = []
         for k in self.gripper:
             dof, limits = model.actuator_dof[k], model.actuator_ctrl_limits[k]
@@ -119,7 +122,10 @@ class Arm:
         return posed[wide], ctrl[wide], ctrl[narrow], frame.inverse @ Pose(point, axes), opening
 
     def _pointing_down(self, model: Model, joints: list[str]) -> Model:
-        """Of the two ways round that close along y, the one that is farther from the limits."""
+        """The model with its gripper pointing down above `centre`, and closing along y.
+
+        Two poses do that, half a turn apart. The one farther from the joints' limits is taken.
+        """
         sim, position = Simulator(model, dtype="float64"), np.r_[self.centre, 0.2 * self.reach]
         hands = [
             Pose(position, np.array(down)) @ self.grip.inverse

@@ -18,12 +18,9 @@ def lowest_points(model: Model, up: ArrayLike = (0, 0, 1)) -> Floats:
     poses, lowest, up = body_poses(model), np.full(model.nshape, np.inf), np.asarray(up, float)
     for k, kind in enumerate(model.shape_types):
         if kind not in ("plane", "heightfield", "mesh"):
-            pose = poses[model.shape_body[k]] @ Pose(
-                model.shape_offset[k], model.shape_orientation[k]
-            )
-            reach = solids.support(
-                kind, model.shape_size[k], unit_vertices(model, k), -up @ pose.matrix
-            )
+            local = Pose(model.shape_offset[k], model.shape_orientation[k])
+            pose, vertices = poses[model.shape_body[k]] @ local, unit_vertices(model, k)
+            reach = solids.support(kind, model.shape_size[k], vertices, -up @ pose.matrix)
             lowest[k] = pose.position @ up - reach
     return lowest
 
@@ -39,12 +36,8 @@ def softened(model: Model, stiffness: float, dissipation: float) -> Model:
 
 def bounding_box(model: Model, shapes: ArrayLike) -> Floats:
     """(2, 3): the least and the greatest corner of these shapes' box along the world's axes."""
-    return np.array(
-        [
-            [
-                sign * lowest_points(model, sign * x).take(np.asarray(shapes)).min()
-                for x in np.eye(3)
-            ]
-            for sign in (1, -1)
-        ]
-    )
+
+    def least(direction: Floats) -> float:
+        return float(lowest_points(model, direction).take(np.asarray(shapes)).min())
+
+    return np.array([[sign * least(sign * axis) for axis in np.eye(3)] for sign in (1, -1)])

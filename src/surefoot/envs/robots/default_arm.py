@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from surefoot.envs.robots.colours import DARK, LIGHT
 from surefoot.formats.loading import Builder
 
-_LIGHT, _DARK = (0.82, 0.84, 0.88), (0.2, 0.4, 0.7)
 _Y, _Z = (0, 1, 0), (0, 0, 1)
 # Each link's axis, its length along z in m, its mass in kg, and its angle when ready, in rad.
 _LINKS = {
@@ -28,11 +28,11 @@ def default_arm() -> Builder:
         builder.add_actuator(name, "position", kp=3000.0, kd=300.0, effort=80.0 if k < 3 else 15.0)
         radius, middle = 0.055 - 0.005 * k, (0, 0, length / 2)
         if name == "hand":
-            builder.add_shape(name, "box", (0.02, 0.06, length / 2), position=middle, colour=_DARK)
+            builder.add_shape(name, "box", (0.02, 0.06, length / 2), position=middle, colour=DARK)
         else:
             kind = "capsule" if k else "cylinder"
             builder.add_shape(
-                name, kind, (radius, length / 2 - 0.001), position=middle, colour=_LIGHT
+                name, kind, (radius, length / 2 - 0.001), position=middle, colour=LIGHT
             )
         parent, offset = name, length
     for name, side in (("left_finger", 1), ("right_finger", -1)):
@@ -40,7 +40,7 @@ def default_arm() -> Builder:
         builder.add_joint(
             name, "prismatic", axis=side * np.array(_Y), limits=(0, 0.04), armature=0.1
         )
-        builder.add_shape(name, "box", (0.01, 0.006, 0.028), position=(0, 0, 0.028), colour=_LIGHT)
+        builder.add_shape(name, "box", (0.01, 0.006, 0.028), position=(0, 0, 0.028), colour=LIGHT)
     builder.add_coupling("right_finger", "left_finger")
     builder.add_actuator(
         "left_finger", "position", kp=500.0, kd=30.0, effort=40.0, ctrl_limits=(0, 0.04)

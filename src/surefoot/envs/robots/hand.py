@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from surefoot.checks import Floats
 from surefoot.envs.robots.contact import bounding_box
 from surefoot.envs.robots.needs import checked_pose, require
-from surefoot.envs.robots.tree import branches, shapes_below
+from surefoot.envs.robots.tree import branches, joint_pivots, shapes_below
 from surefoot.model.default_pose import body_poses
 from surefoot.model.model import Model
 
@@ -22,7 +22,7 @@ class Hand:
     Attributes:
         tips: For each finger, its last body and a point near its end, in that body's frame.
         knuckles, fingertips: (fingers, 3), in the world.
-        finger_length: The mean of them all, in m.
+        finger_length: The mean over the fingers, in m.
     """
 
     def __init__(self, model: Model, joints: int) -> None:
@@ -39,30 +39,25 @@ class Hand:
             ),
         }
         require(needs, f"to turn a cube, {model.name!r}")
-        self.model, poses = model, body_poses(model)
+        self.model, poses, pivots = model, body_poses(model), joint_pivots(model)
         self.tips, lines = [], []
         for chain in self._fingers:
-            bodies = model.joint_body[chain]
-            pivots = [poses[model.joint_body[k]].apply(model.joint_anchor[k]) for k in chain]
+            body, pivot = model.joint_body[chain[-1]], pivots[chain[-1]]
             middle = bounding_box(model, shapes_below(model, chain[-1])).mean(axis=0)
-            lines.append(np.array([*pivots, pivots[-1] + 1.6 * (middle - pivots[-1])]))
-            self.tips.append(
-                (model.body_names[bodies[-1]], poses[bodies[-1]].inverse.apply(lines[-1][-1]))
-            )
-        self.knuckles, self.fingertips = (
-            np.array([line[end] for line in lines]) for end in (0, -1)
-        )
-        self.finger_length = float(
-            np.mean([np.linalg.norm(np.diff(x, axis=0), axis=1).sum() for x in lines])
-        )
+            tip = pivot + 1.6 * (middle - pivot)
+            lines.append(np.array([*pivots[chain], tip]))
+            self.tips.append((model.body_names[body], poses[body].inverse.apply(tip)))
+        self.knuckles = np.array([line[0] for line in lines])
+        self.fingertips = np.array([line[-1] for line in lines])
+        lengths = [np.linalg.norm(np.diff(line, axis=0), axis=1).sum() for line in lines]
+        self.finger_length = float(np.mean(lengths))
 
     def cupped(self, pose: ArrayLike | None) -> "Hand":
-        """In the given pose, or else with each joint that mostly bends one way bent that way."""
+        """The hand in this pose. By default each joint that mostly bends one way is so bent."""
         (lower, upper), model = self._limits, self.model
         if pose is None:
-            bent = np.where(
-                lower + upper > 0, lower + CURL * (upper - lower), upper - CURL * (upper - lower)
-            )
+            curl = CURL * (upper - lower)
+            bent = np.where(lower + upper > 0, lower + curl, upper - curl)
             pose = np.where(abs(lower + upper) > 0.3 * (upper - lower), bent, 0.0)
             pose[self._wrist] = 0.0
             pose = pose.clip(lower, upper)
@@ -84,10 +79,11 @@ class Hand:
         return np.asarray(model.actuator_gear * own)
 
     def with_few_pairs(self) -> Model:
-        """Every shape touches the last one, which is held. Otherwise each finger has only the
-        largest shape of each of its three outer links, and only its tip touches the palm.
+        """The model with little self-collision, which would otherwise take most of a step's time.
 
-        A hand's file has dozens of small shapes, whose pairs would take most of a step's time.
+        A hand's file has dozens of small shapes. All still touch the held object, which is the last
+        shape. Between fingers, only the largest shape of each of the three outer links collides,
+        and only a finger's tip touches the palm.
         """
         model, (group, mask) = self.model, np.zeros((2, self.model.nshape), np.int64)
         collides = (model.shape_body > 0) & (model.shape_group + model.shape_mask > 0)

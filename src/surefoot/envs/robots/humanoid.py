@@ -17,7 +17,7 @@ from surefoot.envs.robots.contact import bounding_box, lowest_points, softened
 from surefoot.envs.robots.default_humanoid import default_humanoid
 from surefoot.envs.robots.mirror import JointMirror
 from surefoot.envs.robots.needs import checked_pose, require
-from surefoot.envs.robots.tree import joints_below_base
+from surefoot.envs.robots.tree import joint_axes, joint_pivots, joints_below_base
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.files import PathLike
 from surefoot.formats.loading import load
@@ -31,7 +31,7 @@ CROUCH = 0.25  # rad at the hip and the ankle, and twice that at the knee
 
 
 def load_humanoid(robot: PathLike | Model | None, **options: Any) -> Model:
-    """A file keeps its own servos. Without them it gets ours. `options` are those of `load`."""
+    """A file keeps its own servos, or else gets `_with_gains`. `options` are those of `load`."""
     if robot is None:
         return default_humanoid()
     if not isinstance(robot, Model):
@@ -78,7 +78,7 @@ class Leg(NamedTuple):
 
 
 class Humanoid:
-    """Its base has x forward and z up. Pairs are left and then right."""
+    """A humanoid's limbs and standing pose. Its base has x forward and z up; left comes first."""
 
     def __init__(self, robot: Model, pose: ArrayLike | None = None) -> None:
         keyed = robot.keyframe_q[0, 7:] if robot.keyframe_names else None
@@ -98,7 +98,7 @@ class Humanoid:
 
     @property
     def height(self) -> float:
-        """Of the base when the robot stands, in m."""
+        """The base's height when the robot stands, in m."""
         return float(self.model.default_q[2])
 
     @property
@@ -130,13 +130,13 @@ class Humanoid:
     @property
     def shoulder_pitch(self) -> Floats:
         """(2, joints): ±1 for each arm's first joint about the base's y, where + swings back."""
-        model, poses, rows = self.model, body_poses(self.model), np.zeros((2, self.model.nu))
+        model, rows = self.model, np.zeros((2, self.model.nu))
+        about_y = joint_axes(model)[1:, 1]
         arms = [joints_below_base(model, model.body_names.index(hand)) for hand in self.hands]
         for row, arm, other in zip(rows, arms, arms[::-1], strict=False):
             for k in (k for k in arm if k not in other):
-                about_y = (poses[model.joint_body[1 + k]].matrix @ model.joint_axis[1 + k])[1]
-                if abs(about_y) > 0.7:
-                    row[k] = np.sign(about_y)
+                if abs(about_y[k]) > 0.7:
+                    row[k] = np.sign(about_y[k])
                     break
         return rows
 
@@ -144,32 +144,29 @@ class Humanoid:
         """For rows of q: the limbs' positions, (rows, limbs, 3), and the soles' least height."""
         sim, index = Simulator(self.model, dtype="float64"), self.model.body_names.index
         now = sim.measure(sim.state(q=q), outputs=["body_position", "body_rotation"])
-        corners = [
-            now.body_position[:, index(leg.foot)]
-            + Rotation.from_quat(np.roll(now.body_rotation[:, index(leg.foot)], -1, axis=1)).apply(
-                corner
-            )
-            for leg in self.legs
-            for corner in leg.sole
-        ]
+        corners = []
+        for leg in self.legs:
+            foot = index(leg.foot)
+            rotation = Rotation.from_quat(np.roll(now.body_rotation[:, foot], -1, axis=1))
+            corners += [now.body_position[:, foot] + rotation.apply(x) for x in leg.sole]
         return now.body_position[:, [*map(index, self.limbs)]], np.min(corners, axis=0)[:, 2]
 
     def controls(self, targets: Any) -> Any:
-        """From the joints' order to the actuators'."""
+        """Reorder the joints' targets into the order of the actuators."""
         return targets[self.model.actuator_dof - 6]
 
-    def on_soft_ground(self, give: float, dissipation: float) -> Model:
-        """The robot's weight would press one contact point `give` m deep."""
-        return softened(self.model, self.weight / give, dissipation)
+    def on_soft_ground(self, depth: float, dissipation: float) -> Model:
+        """The model with soft contact: its weight would press one point `depth` m deep."""
+        return softened(self.model, self.weight / depth, dissipation)
 
-    def randomised(self, random: Random, most: float) -> dict[str, Any]:
-        """One episode's friction, payload and gains. `most` scales the changes."""
+    def randomised(self, random: Random, scale: float) -> dict[str, Any]:
+        """One episode's friction, payload and gains. `scale` multiplies the changes."""
         model, trunk = self.model, int(self.model.body_mass.argmax())
-        factor = functools.partial(random_factor, random, most)
+        factor = functools.partial(random_factor, random, scale)
         mass, com = model.body_mass.astype(object), model.body_com.astype(object)
         mass[trunk] *= factor(0.2)
-        com[trunk] += most * self.leg_length * random.uniform(-0.02, 0.02, 3)
-        grip = factor(0.3) / math.exp(0.2 * most)
+        com[trunk] += scale * self.leg_length * random.uniform(-0.02, 0.02, 3)
+        grip = factor(0.3) / math.exp(0.2 * scale)
         return {
             "body_mass": mass,
             "body_com": com,
@@ -196,7 +193,7 @@ class Humanoid:
 
 
 def _standing(robot: Model, angles: Floats) -> Model:
-    """Level, at the origin, with its lowest point on the ground."""
+    """The robot in this pose: level, at the origin, and with its lowest point on the ground."""
     angles = np.clip(angles, robot.joint_lower[6:], robot.joint_upper[6:])
     level = dataclasses.replace(robot, default_q=np.r_[0, 0, 0, 1, 0, 0, 0, angles])
     if not (soles := _soles(level)).size:
@@ -226,9 +223,7 @@ def _leg(model: Model, foot: int) -> Leg:
     poses = body_poses(model)
     shared = {k for other in _feet(model) if other != foot for k in joints_below_base(model, other)}
     joints = [k for k in joints_below_base(model, foot) if k not in shared]
-    frames = [(poses[model.joint_body[1 + k]], 1 + k) for k in joints]
-    about_y = np.array([(pose.matrix @ model.joint_axis[k])[1] for pose, k in frames])
-    heights = np.array([pose.apply(model.joint_anchor[k])[2] for pose, k in frames])
+    about_y, heights = joint_axes(model)[1:][joints, 1], joint_pivots(model)[1:][joints, 2]
     pitching, pitch = np.flatnonzero(abs(about_y) > 0.7), np.zeros(model.nv - 6)
     if len(pitching) < 3:
         raise ModelError(
@@ -253,14 +248,10 @@ def _hands(model: Model, of_legs: list[int]) -> list[str]:
     """On each side, the end of the longest other chain of joints, short of any fingers."""
     poses, hands = body_poses(model), []
     chains = [joints_below_base(model, int(body)) for body in model.joint_body[1:]]
+    sides = [poses[body].position[1] for body in model.joint_body[1:]]
+    least = 0.05 * model.default_q[2]  # from the plane y = 0
     for sign in (1, -1):
-        own = [
-            chain
-            for chain in chains
-            if chain[-1] not in of_legs
-            and sign * poses[model.joint_body[1 + chain[-1]]].position[1]
-            > 0.05 * model.default_q[2]
-        ]
+        own = [x for x in chains if x[-1] not in of_legs and sign * sides[x[-1]] > least]
         if own:
             ends = [x for x in own if not any(y[: len(x)] == x and y != x for y in own)]
             common = set.intersection(*map(set, ends))

@@ -7,7 +7,7 @@ import numpy as np
 
 from surefoot import checks
 from surefoot.checks import Floats
-from surefoot.envs.robots.tree import joints_below_base
+from surefoot.envs.robots.tree import joint_axes, joints_below_base
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.geometry import solids
 from surefoot.geometry.pose import Pose, turn_about
@@ -71,11 +71,8 @@ def _named_foot(model: Model, name: str) -> Foot:
 def _lowest_shape(model: Model, bodies: list[int]) -> Foot | None:
     poses, lowest = body_poses(model), None
     for shape in np.flatnonzero(np.isin(model.shape_body, bodies)):
-        body, kind, size = (
-            model.shape_body[shape],
-            model.shape_types[shape],
-            model.shape_size[shape],
-        )
+        body = model.shape_body[shape]
+        kind, size = model.shape_types[shape], model.shape_size[shape]
         local = Pose(model.shape_offset[shape], model.shape_orientation[shape])
         vertices = unit_vertices(model, int(shape))
         placed = poses[body] @ local
@@ -117,7 +114,7 @@ def _bend(model: Model, leg: Leg, direction: int) -> Floats | None:
     """Newton's method on the foot's position, from a knee that is bent in one direction."""
     poses, joints = body_poses(model), np.add(leg.actuators, 1)
     pivots = np.array([poses[model.joint_body[joint]].position for joint in joints])
-    axes = np.array([poses[model.joint_body[j]].matrix @ model.joint_axis[j] for j in joints])
+    axes = joint_axes(model)[joints]
     foot, start = leg.foot.position(model), model.default_q[7:][leg.actuators]
     hip, knee = pivots[-2:]
     length = sum(np.linalg.norm((a - b)[::2]) for a, b in ((hip, knee), (knee, foot)))

@@ -12,7 +12,7 @@ from surefoot.model.model import Model
 
 
 def require(needs: Mapping[str, object], subject: str) -> None:
-    """`needs` says of each thing that the subject must have whether it has."""
+    """Raise for the first unmet need. `needs` maps each one's description to whether it is met."""
     for need, is_met in needs.items():
         if not is_met:
             raise ModelError(f"{subject} must have {need}")

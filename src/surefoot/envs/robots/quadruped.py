@@ -14,6 +14,7 @@ from surefoot import checks
 from surefoot.checks import Floats
 from surefoot.envs.robots.legs import Foot, Leg, find_legs, standing_pose
 from surefoot.envs.robots.needs import checked_pose, require
+from surefoot.envs.robots.tree import joint_axes
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.files import PathLike
 from surefoot.formats.loading import load
@@ -21,7 +22,7 @@ from surefoot.model.builder.material import Material
 from surefoot.model.builder.merging import with_shapes_of
 from surefoot.model.builder.parts import WORLD
 from surefoot.model.builder.scene import SceneBuilder
-from surefoot.model.default_pose import STANDARD_GRAVITY, body_poses
+from surefoot.model.default_pose import STANDARD_GRAVITY
 from surefoot.model.model import Model
 from surefoot.model.report import advice_to_inspect
 
@@ -55,6 +56,8 @@ def load_quadruped(robot: PathLike | Model, **options: Any) -> Model:
 
 @dataclass(frozen=True)
 class Anatomy:
+    """A quadruped's legs, standing pose and gains."""
+
     model: Model  # standing, with the gains
     legs: list[Leg]
     armature: float  # that was added to each joint's own
@@ -87,9 +90,8 @@ class Anatomy:
         armature = checks.non_negative(
             "armature", 0.005 * mass * height**2 if armature is None else armature
         )
-        model = dataclasses.replace(
-            level, default_q=np.r_[0, 0, height, 1, 0, 0, 0, angles]
-        ).replace(
+        standing = dataclasses.replace(level, default_q=np.r_[0, 0, height, 1, 0, 0, 0, angles])
+        model = standing.replace(
             actuator_kp=kp,
             actuator_kd=kd,
             joint_armature=robot.joint_armature + np.r_[np.zeros(6), np.full(robot.nu, armature)],
@@ -98,7 +100,7 @@ class Anatomy:
 
     @property
     def height(self) -> float:
-        """Of the base when the robot stands, in m."""
+        """The base's height when the robot stands, in m."""
         return float(self.model.default_q[2])
 
     @property
@@ -107,7 +109,7 @@ class Anatomy:
 
     @property
     def joints(self) -> list[str]:
-        """In the order of the pose, the gains, the observation and the action."""
+        """Their names, in the order of the pose, the gains, the observation and the action."""
         return list(self.model.joint_names[1:])
 
     @property
@@ -146,25 +148,20 @@ class Anatomy:
     @property
     def splay_joints(self) -> list[int]:
         """The actuators that do not swing their leg forwards and backwards."""
-        model, poses = self.model, body_poses(self.model)
-        axes = [
-            poses[b].matrix @ a for b, a in zip(model.joint_body, model.joint_axis, strict=True)
-        ]
-        return [k for k, axis in enumerate(axes[1:]) if abs(axis[1]) < 0.7]
+        return [k for k, axis in enumerate(joint_axes(self.model)[1:]) if abs(axis[1]) < 0.7]
 
-    def on_soft_feet(self, give: float, dissipation: float) -> Model:
-        """Spheres for feet and no other shape. The whole weight presses one `give` m deep."""
+    def on_soft_feet(self, depth: float, dissipation: float) -> Model:
+        """The model with only spheres for feet. The whole weight presses one `depth` m deep."""
         model, shapes = self.model, SceneBuilder()
         soft = Material(
             friction=model.shape_friction[0],
-            stiffness=2 * self.weight / give,
+            stiffness=2 * self.weight / depth,
             dissipation=dissipation,
         )
+        of_feet = soft | {"group": 0}  # so that they touch only the ground
         shapes.add_ground(**soft)
         for foot in self.feet:
-            shapes.add_shape(
-                WORLD, "sphere", foot.radius, position=foot.centre, **soft | {"group": 0}
-            )
+            shapes.add_shape(WORLD, "sphere", foot.radius, position=foot.centre, **of_feet)
         bodies = [0, *(model.body_names.index(foot.body) for foot in self.feet)]
         return with_shapes_of(model, shapes.build(), bodies)
 

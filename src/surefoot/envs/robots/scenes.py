@@ -10,7 +10,7 @@ from surefoot.model.model import Model
 
 
 def fixed_robot(robot: PathLike | None, default: Callable[[], Builder], **options: Any) -> Builder:
-    """Without a ground. A file keeps its own servos, and if it has none it gets those of `load`."""
+    """The robot alone, with no ground. A file keeps its own servos, or else gets `load`'s."""
     if robot is None:
         return default()
     options |= {"floating": False, "ground": False}
@@ -22,7 +22,7 @@ def fixed_robot(robot: PathLike | None, default: Callable[[], Builder], **option
 
 
 def hard_material(robot: Model, friction: float) -> Any:
-    """For an object that is to be held. Its contacts have this friction, whatever they touch.
+    """The material of an object to be held. It has this friction, whatever it touches.
 
     With MuJoCo's default softness it would creep out of a grasp there, and ride up as it slides.
     """
@@ -37,11 +37,9 @@ def hard_material(robot: Model, friction: float) -> Any:
 
 
 def require_objects(model: Model, task: str, joints: dict[str, str]) -> None:
-    """A model that is given must be a whole scene, as a checkpoint holds it."""
-    last = dict(
-        zip(model.joint_names[-len(joints) :], model.joint_types[-len(joints) :], strict=True)
-    )
-    if list(last.items()) != list(joints.items()):
+    """Check that a model ends with these joints, by name and type, as a checkpoint's scene does."""
+    found = list(zip(model.joint_names, model.joint_types, strict=True))
+    if found[-len(joints) :] != list(joints.items()):
         wanted = " and ".join(f"a {kind} joint {name!r}" for name, kind in joints.items())
         raise ModelError(
             f"{task} adds its objects to a robot's file, but takes a Model as the whole scene, so "

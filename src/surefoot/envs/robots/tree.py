@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from surefoot.checks import Floats
+from surefoot.model.default_pose import body_poses
 from surefoot.model.model import Model
 
 
@@ -20,7 +22,7 @@ def joints_below_base(model: Model, body: int) -> list[int]:
 
 
 def branches(model: Model, count: int) -> tuple[list[int], list[list[int]]]:
-    """Of the first `count` joints: those that move all the ends, and each end's own."""
+    """Split the first `count` joints into a trunk, which moves every leaf, and a chain for each."""
     chains = [joints_above(model, int(body)) for body in model.joint_body[:count]]
     ends = [
         x for x in chains if not any(x[-1] in other[:-1] and other[-1] != x[-1] for other in chains)
@@ -28,6 +30,18 @@ def branches(model: Model, count: int) -> tuple[list[int], list[list[int]]]:
     ends = [list(end) for end in dict.fromkeys(map(tuple, ends))]
     trunk = [k for k in (ends[0] if ends else []) if all(k in end for end in ends)]
     return trunk, [end[len(trunk) :] for end in ends]
+
+
+def joint_axes(model: Model) -> Floats:
+    """(joints, 3): each joint's axis in world axes, in the default pose."""
+    poses, joints = body_poses(model), zip(model.joint_body, model.joint_axis, strict=True)
+    return np.array([poses[body].matrix @ axis for body, axis in joints])
+
+
+def joint_pivots(model: Model) -> Floats:
+    """(joints, 3): the world position of each joint's anchor, in the default pose."""
+    poses, joints = body_poses(model), zip(model.joint_body, model.joint_anchor, strict=True)
+    return np.array([poses[body].apply(anchor) for body, anchor in joints])
 
 
 def shapes_below(model: Model, joint: int) -> list[int]:

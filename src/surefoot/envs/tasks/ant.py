@@ -16,7 +16,7 @@ from surefoot.model.default_pose import STANDARD_GRAVITY
 @dataclass
 class Ant(RobustGymModelTask):
     # The fastest gait skids all the time. MuJoCo lifts what slides, so there it throws the ant.
-    # A robust ant pays for its feet's slip, on ground of any grip and under pushes.
+    # A robust ant pays for its feet's slip, and learns with random friction and under pushes.
     push_deviation: ClassVar = np.repeat([0.15, 0.45, 0], [3, 3, 8])
 
     file, dt, substeps = "ant.xml", 0.01, 5

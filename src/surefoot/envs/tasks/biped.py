@@ -19,11 +19,26 @@ from surefoot.envs.randomness import Random
 from surefoot.envs.robots.humanoid import Humanoid, load_humanoid
 from surefoot.envs.robots.mirror import AXIS, VECTOR
 from surefoot.envs.tables import training_progress
-from surefoot.envs.task import Mean, Physics, Start, Task
+from surefoot.envs.task import Physics, Start, Task
 from surefoot.envs.tasks.course import Course
-from surefoot.envs.tasks.vectors import gravity_direction, in_base_axes, near, sensed, square
+from surefoot.envs.tasks.vectors import (
+    body_point,
+    gravity_direction,
+    in_base_axes,
+    near,
+    square,
+    with_noise,
+    yaw_rotation,
+)
+from surefoot.envs.tasks.walking import (
+    check_standing_share,
+    command_errors,
+    describe_walk,
+    or_stand,
+    told_to_move,
+    walking_metrics,
+)
 from surefoot.envs.view import TaskWorld
-from surefoot.errors import ArgumentError
 from surefoot.files import PathLike
 from surefoot.model.model import Model
 from surefoot.model.terrain import Terrain
@@ -35,7 +50,6 @@ STRIDE_TIME = 0.72  # s, for a step of each foot
 STEP_HEIGHT = 0.08  # m
 ACTION_RANGE = 1.0  # rad, either side of the standing pose
 COMMAND_TIME, PUSH_TIME = 4.0, 3.0  # s, the mean time between new commands and between pushes
-AIRBORNE_HEIGHT = 0.003  # m
 SIDES = np.array([1.0, -1.0])  # left and right
 
 
@@ -76,10 +90,9 @@ class BipedWalk(Task):
     }
 
     def __post_init__(self) -> None:
-        for name in ("randomisation", "pushes", "noise", "standing_share"):
+        for name in ("randomisation", "pushes", "noise"):
             checks.non_negative(name, getattr(self, name))
-        if self.standing_share > 1:
-            raise ArgumentError(f"standing_share must be at most 1, not {self.standing_share}")
+        check_standing_share(self.standing_share)
         checks.flag("graded_terrain", self.graded_terrain)
         self.robot = load_humanoid(
             self.robot, missing_meshes=self.missing_meshes, unsupported=self.unsupported
@@ -87,14 +100,17 @@ class BipedWalk(Task):
         self.body = body = Humanoid(self.robot, self.pose)
         self._length_scale = body.leg_length / G1_LEG
         self._time_scale = math.sqrt(self._length_scale)
+        self._stride_time = STRIDE_TIME * self._time_scale
         self._top_speeds = TOP_SPEEDS * [*[min(1.0, self._time_scale)] * 2, 1]
         self.course = None
         if self.terrain is not None:
             course = Course.of(self.terrain, 1.25 * self._length_scale, 2 * body.height)
             self.course = course.graded() if self.graded_terrain else course
-        # The legs' pitch joints do the walking. All others should keep near the pose.
-        self._stiffness = np.where(sum(leg.pitch for leg in body.legs) != 0, 0.05, 1.5)
-        self._stiffness[[k for leg in body.legs for k in leg.joints if not leg.pitch[k]]] = 0.7
+        # Each joint's weight in the "pose" penalty. The legs' pitch joints do the walking, and all
+        # others should keep near the pose.
+        self._pose_weights = np.where(sum(leg.pitch for leg in body.legs) != 0, 0.05, 1.5)
+        for leg in body.legs:
+            self._pose_weights[[k for k in leg.joints if not leg.pitch[k]]] = 0.7
 
     def physics(self) -> Physics:
         return Physics(self._on_course(self.body.model), dt=0.005, substeps=4)
@@ -120,11 +136,12 @@ class BipedWalk(Task):
     def reward(self, world: TaskWorld) -> dict[str, Any]:
         length, time = self._length_scale, self._time_scale
         speed, lift = length / time, self._lift(world)
-        planar_error, turn_error = self._errors(world)
+        planar_error, turn_error = command_errors(world)
         heights, planted = self._soles(world) / length, 1 - ops.minimum(4 * lift, 1.0)
         feet = [leg.foot for leg in self.body.legs]
         slip = [square(world.body_velocity(foot)[[0, 1, 5]] * [1, 1, 0.2]) for foot in feet]
         left, right = (in_base_axes(world, world.body_position(foot))[1] for foot in feet)
+        least_width = 0.7 * self.body.stance_width  # between the feet
         sag = (self.body.height - self._height(world)) / length
         bend = world.q[7:] - self.body.pose - self._arm_swing(world)
         torque = world.actuator_force / (self.body.weight * self.body.leg_length)
@@ -134,56 +151,48 @@ class BipedWalk(Task):
             "turn": near(turn_error, 0.35),
             "gait": -40 * square(heights - STEP_HEIGHT * lift[:, None]),
             "slip": -0.5 * (planted @ slip) / speed**2,
-            "crossing": -100
-            * ops.maximum(0.7 * self.body.stance_width - left + right, 0.0) ** 2
-            / length**2,
+            "crossing": -100 * ops.maximum(least_width - left + right, 0.0) ** 2 / length**2,
             "height": -40 * (sag - 0.02) ** 2,
             "tilt": -10 * square(gravity_direction(world)[:2]),
             "wobble": -0.05 * square(world.v[3:5] * time) - 0.5 * (world.v[2] / speed) ** 2,
-            "pose": -(self._stiffness @ bend**2),
+            "pose": -(self._pose_weights @ bend**2),
             "torque": -0.5 * square(torque),
             "jerk": -0.3 * square(world.action - world.previous_action),
         }
 
     def terminated(self, world: TaskWorld) -> Any:
-        """It has fallen: to two thirds of its height, or over by 45°."""
+        """The robot has fallen: to two thirds of its height, or over by 45°."""
         is_low = self._height(world) < 2 / 3 * self.body.height
         return is_low | (gravity_direction(world)[2] > -math.sqrt(0.5))
 
     def truncated(self, world: TaskWorld) -> Any:
-        """It is about to step off the terrain."""
-        return self.course.is_left(world.q) if self.course else False
+        """The robot is about to step off the terrain."""
+        return self.course.is_outside(world.q) if self.course else False
 
     def metrics(self, world: TaskWorld) -> dict[str, Any]:
-        planar_error, turn_error = self._errors(world)
         lowest = [functools.reduce(ops.minimum, corners) for corners in self._soles(world)]
-        in_air = [ops.where(height > AIRBORNE_HEIGHT, 1, 0) for height in lowest]
-        return {
-            "velocity_error": ops.norm(planar_error),
-            "turn_error": abs(turn_error),
-            "foot_air_fraction": Mean(in_air, self._moving(world)),
-        }
+        return walking_metrics(world, lowest)
 
     def update(self, world: TaskWorld) -> None:
         memory, random, period = world.memory, world.random, world.period
         changes = random.chance(period / COMMAND_TIME)
         memory["command"] = ops.where(changes, self._command(random), memory["command"])
-        memory["phase"] = (memory["phase"] + period / (STRIDE_TIME * self._time_scale)) % 1.0
-        kick = self.pushes * self._time_scale * _level() * random.uniform(-0.4, 0.4, 2)
+        memory["phase"] = (memory["phase"] + period / self._stride_time) % 1.0
+        kick = self.pushes * self._time_scale * _curriculum() * random.uniform(-0.4, 0.4, 2)
         world.push(ops.where(random.chance(period / PUSH_TIME), kick, 0.0))
 
     def observe(self, world: TaskWorld) -> dict[str, Any]:
         """An IMU, the joint encoders, and what the controller knows by itself."""
         angle, noise = 2 * math.pi * world.memory["phase"], self.noise
         return {
-            "angular_velocity": sensed(world, world.v[3:6], 0.2 * noise),
-            "gravity_direction": sensed(world, gravity_direction(world), 0.03 * noise),
+            "angular_velocity": with_noise(world, world.v[3:6], 0.2 * noise),
+            "gravity_direction": with_noise(world, gravity_direction(world), 0.03 * noise),
             "command": world.memory["command"],
-            "joint_offset": sensed(world, world.q[7:] - self.body.pose, 0.01 * noise),
-            "joint_velocity": sensed(world, world.v[6:], 0.5 * noise),
+            "joint_offset": with_noise(world, world.q[7:] - self.body.pose, 0.01 * noise),
+            "joint_velocity": with_noise(world, world.v[6:], 0.5 * noise),
             "last_action": world.action,
-            # Stopping the clock is what tells standing from a very slow walk.
-            "clock": self._moving(world) * np.array([ops.sin(angle), ops.cos(angle)]),
+            # The clock reads zero while standing, which distinguishes that from a very slow walk.
+            "clock": told_to_move(world) * np.array([ops.sin(angle), ops.cos(angle)]),
         }
 
     def privileged(self, world: TaskWorld) -> dict[str, Any]:
@@ -212,19 +221,16 @@ class BipedWalk(Task):
         return dataclasses.replace(self, randomisation=0.0, pushes=0.0, standing_share=0.0)
 
     def describe(self) -> dict[str, str]:
-        forward, sideways, turn = self._top_speeds
         return self.body.describe() | {
             **({"terrain": str(self.course.terrain)} if self.course else {}),
             "symmetry": "left and right alike" if self.is_symmetric else "none: its sides differ",
-            "commands": f"up to {forward:.2g} m/s forward, {sideways:.2g} sideways, {turn:g} rad/s",
-            "action": f"each joint's target is its standing pose + {ACTION_RANGE} × action",
-            "clock": f"one turn in {STRIDE_TIME * self._time_scale:.3f} s",
+            **describe_walk(self._top_speeds, ACTION_RANGE, self._stride_time),
         }
 
     def constants(self) -> dict[str, Any]:
         return self.body.constants() | {
             "action_range": ACTION_RANGE,
-            "stride_time": STRIDE_TIME * self._time_scale,
+            "stride_time": self._stride_time,
             "top_speeds": self._top_speeds.tolist(),
         }
 
@@ -233,11 +239,11 @@ class BipedWalk(Task):
 
     def _place(self, q: Any, course: Course, random: Random) -> None:
         """Move a level robot, and raise it by the highest ground under any corner of its soles."""
-        q[:2] = (
-            course.graded_start(random, _level()) if self.graded_terrain else course.start(random)
-        )
-        heading = random.uniform(-math.pi, math.pi)
-        q[3:7] = ops.cos(heading / 2), 0.0, 0.0, ops.sin(heading / 2)
+        if self.graded_terrain:
+            q[:2] = course.graded_start(random, _curriculum())
+        else:
+            q[:2] = course.start(random)
+        q[3:7] = yaw_rotation(random.uniform(-math.pi, math.pi))
         corners = [q[:3] + ops.rotate(q[3:7], corner) for corner in self.body.footprint]
         q[2] += functools.reduce(ops.maximum, [ground_height(x, y) for x, y, _ in corners])
 
@@ -249,25 +255,12 @@ class BipedWalk(Task):
 
     def _soles(self, world: TaskWorld) -> Any:
         """(2, 4): the height of each corner above the ground."""
-        return np.array(
-            [
-                [
-                    self._above_ground(
-                        world.body_position(leg.foot)
-                        + ops.rotate(world.body_rotation(leg.foot), corner)
-                    )
-                    for corner in leg.sole
-                ]
-                for leg in self.body.legs
-            ]
-        )
+        corners = (body_point(world, leg.foot, x) for leg in self.body.legs for x in leg.sole)
+        return np.reshape([self._above_ground(corner) for corner in corners], (2, 4))
 
     def _command(self, random: Random) -> Any:
-        moving = (0.4 + 0.6 * _level()) * random.uniform(-self._top_speeds, self._top_speeds)
-        return ops.where(random.chance(self.standing_share), 0.0, moving)
-
-    def _moving(self, world: TaskWorld) -> Any:
-        return ops.where(square(world.memory["command"]) > 0, 1, 0)
+        moving = (0.4 + 0.6 * _curriculum()) * random.uniform(-self._top_speeds, self._top_speeds)
+        return or_stand(random, moving, self.standing_share)
 
     def _angle(self, world: TaskWorld) -> Any:
         return 2 * math.pi * ops.stop_gradient(world.memory["phase"])
@@ -275,18 +268,14 @@ class BipedWalk(Task):
     def _lift(self, world: TaskWorld) -> Any:
         """How high each foot should be, from 0 to 1. Both are down for a fifth of the time."""
         wave = (ops.sin(self._angle(world)) * SIDES - 0.3) / 0.7
-        return self._moving(world) * ops.maximum(wave, 0.0)
+        return told_to_move(world) * ops.maximum(wave, 0.0)
 
     def _arm_swing(self, world: TaskWorld) -> Any:
-        """Of each joint, in rad: an arm goes back as its side's leg goes forward."""
+        """Each joint's wanted offset in rad: an arm goes back as its side's leg goes forward."""
         forward = ops.stop_gradient(world.memory["command"][0]) / self._time_scale
         return -0.3 * forward * ops.cos(self._angle(world)) * (SIDES @ self.body.shoulder_pitch)
 
-    def _errors(self, world: TaskWorld) -> tuple[Any, Any]:
-        command = ops.stop_gradient(world.memory["command"])
-        return in_base_axes(world, world.v[:3])[:2] - command[:2], world.v[5] - command[2]
 
-
-def _level() -> Any:
-    """Of the curriculum, from 0 to 1. It is complete after the first 40% of a training."""
+def _curriculum() -> Any:
+    """The difficulty, which rises from 0 to 1 over the first 40% of a training."""
     return ops.minimum(2.5 * training_progress(), 1.0)

@@ -21,7 +21,7 @@ from surefoot.model.soil import SOILS, Soil
 from surefoot.model.terrain import Terrain, rough, slope, steps
 
 # In m, for a robot of scale 1. Checkpoints hold only the name, so these must stay as they are.
-NAMED: dict[str, Callable[[], Terrain]] = {
+NAMED_TERRAINS: dict[str, Callable[[], Terrain]] = {
     "slope": lambda: slope(0.15, size=32, cell=32),
     "steps": lambda: steps(0.04, width=0.5, size=32, cell=0.05),
     "rough": lambda: rough(0.04, width=0.4, seed=0, size=32, cell=0.1),
@@ -38,11 +38,12 @@ class Course:
     def of(terrain: str | Terrain, scale: float, reach: float) -> Course:
         """A named terrain grows with `scale`. All of the robot is within `reach` of its base."""
         if isinstance(terrain, str):
-            unit = NAMED[checks.one_of("terrain", terrain, NAMED)]()
+            unit = NAMED_TERRAINS[checks.one_of("terrain", terrain, NAMED_TERRAINS)]()
             terrain = Terrain(scale * unit.heights, scale * unit.cell)
         if not isinstance(terrain, Terrain):
+            names = ", ".join(NAMED_TERRAINS)
             raise ArgumentError(
-                f"terrain must be None, a Terrain or one of {', '.join(NAMED)}, not {terrain!r}"
+                f"terrain must be None, a Terrain or one of {names}, not {terrain!r}"
             )
         if terrain.size.min() < 4 * reach:
             raise ArgumentError(
@@ -53,9 +54,8 @@ class Course:
     def under(self, model: Model) -> Model:
         """The model with the terrain in the place of its ground, whose material it takes."""
         _require_plane(model)
-        field = geometry(
-            "terrain", "heightfield", self.terrain.size / 2, None, self.terrain.heights
-        )
+        half_size = self.terrain.size / 2
+        field = geometry("terrain", "heightfield", half_size, None, self.terrain.heights)
         default_q = model.default_q.copy()
         default_q[2] += self.terrain.height(*default_q[:2])
         return dataclasses.replace(
@@ -84,7 +84,8 @@ class Course:
         x = self.bounds[0] * (1.4 * level * random.uniform() - 0.9)
         return np.array([x, self.bounds[1] * random.uniform(-0.5, 0.5)])
 
-    def is_left(self, position: Any) -> Any:
+    def is_outside(self, position: Any) -> Any:
+        """Whether a base at this position is beyond `bounds`."""
         return (abs(position[0]) > self.bounds[0]) | (abs(position[1]) > self.bounds[1])
 
 

@@ -69,8 +69,8 @@ class DroneWaypoints(Task):
         return Physics(self._model, dt=0.01, substeps=2)
 
     def soft_physics(self) -> Physics:
-        """It never lands, so nothing need collide."""
-        return Physics(_untouchable(self._model), dt=0.02, substeps=1)
+        """The drone never lands, so nothing need collide."""
+        return Physics(_without_collisions(self._model), dt=0.02, substeps=1)
 
     @property
     def action_size(self) -> int:
@@ -103,7 +103,7 @@ class DroneWaypoints(Task):
         }
 
     def terminated(self, world: TaskWorld) -> Any:
-        """It is about to hit the ground, has turned over, or has flown off."""
+        """The drone is about to hit the ground, has turned over, or has flown off."""
         is_inverted = gravity_direction(world)[2] > 0.5
         return (world.q[2] < CRASH_HEIGHT) | is_inverted | (_distance(world) > LOST)
 
@@ -152,16 +152,17 @@ class DroneWaypoints(Task):
 
 
 def _distance(world: TaskWorld) -> Any:
-    """Rounded off within a centimetre, so that its slope is continuous."""
+    """To the waypoint, in m. It is rounded off to 3 mm at zero, so that its slope is continuous."""
     return ops.sqrt(square(world.memory["waypoint"] - world.q[:3]) + 1e-5)
 
 
 def _is_due(world: TaskWorld) -> Any:
+    """Whether this step is the last that the drone has for its waypoint."""
     return (world.steps % LEG_STEPS < 0.5) & (world.steps > 0)
 
 
 def _mixer(model: Model) -> Mixer:
-    """From what each control does to the level robot, so that any layout of rotors will do."""
+    """Invert what each control does to the level robot, so that any layout of rotors will do."""
     if model.joint_types[:1] != ("free",) or not model.nu:
         raise ModelError(f"a drone needs a free base and actuators, which {model.name!r} lacks")
     sim, q = Simulator(model, dtype="float64"), model.default_q.copy()
@@ -172,13 +173,13 @@ def _mixer(model: Model) -> Mixer:
     ctrls = least + np.r_[np.zeros((1, model.nu)), np.diag(nudges)]
     state = sim.state(len(ctrls), q=q).replace(act=steady_act(model, ctrls))
     found = sim.acceleration(state, ctrls)
-    # The centre of mass rises, whichever way the origin swings round it.
+    # Take the acceleration of the centre of mass, since the origin also swings round it.
     found[:, :3] += np.cross(found[:, 3:6], model.body_com[model.joint_body[0]])
     idle, effects = found[0, 2:6], ((found[1:] - found[0])[:, 2:6] / nudges[:, None]).T
     if np.linalg.matrix_rank(effects, rtol=1e-6) < 4:
         raise ModelError(f"the actuators of {model.name!r} cannot lift, roll, pitch and yaw it")
     inverse = np.linalg.pinv(effects)
-    # Through float32, which hides the last bits of a machine's own linear algebra.
+    # Rounding to float32 hides the last bits, in which machines' linear algebra differs.
     hover, gains = (
         x.astype("f4").astype("f8") for x in (least - inverse @ idle, inverse * AUTHORITY)
     )
@@ -187,7 +188,7 @@ def _mixer(model: Model) -> Mixer:
     return Mixer(hover, gains)
 
 
-def _untouchable(model: Model) -> Model:
+def _without_collisions(model: Model) -> Model:
     none = 0 * model.shape_group
     return dataclasses.replace(model, shape_group=none, shape_mask=none)
 

@@ -21,14 +21,13 @@ from surefoot.model.model import Model
 
 @cache
 def _load(file: str) -> Model:
-    return load(
-        Path(gymnasium.__file__).parent / "envs" / "mujoco" / "assets" / file, contact="mujoco"
-    )
+    assets = Path(gymnasium.__file__).parent / "envs" / "mujoco" / "assets"
+    return load(assets / file, contact="mujoco")
 
 
 @dataclass
 class GymModelTask(Task):
-    """Go along x. The memory "x" is `place` after the step before."""
+    """Go along x. The memory "x" is `forward_position` after the step before."""
 
     episode_steps: int = 1000
 
@@ -36,7 +35,7 @@ class GymModelTask(Task):
     dt: ClassVar[float]
     substeps: ClassVar[int]
     reset_noise: ClassVar[float]  # the bound of a uniform noise on q and v
-    has_normal_speeds: ClassVar = False  # then it is the deviation of v instead
+    has_normal_speeds: ClassVar = False  # whether v is normal instead, with that deviation
     termination_metric: ClassVar = "fall_rate"
 
     @property
@@ -59,19 +58,19 @@ class GymModelTask(Task):
         """Gymnasium's actions are the controls, whose range may be narrower than ±1."""
         return action * self.model.actuator_ctrl_limits[:, 1]
 
-    def place(self, world: TaskWorld) -> Any:
+    def forward_position(self, world: TaskWorld) -> Any:
         """The x whose speed is rewarded."""
         return world.q[0]
 
     def speed(self, world: TaskWorld) -> Any:
-        """The mean over the last step."""
-        return (self.place(world) - world.memory["x"]) / world.period
+        """The mean speed along x over the last step, in m/s."""
+        return (self.forward_position(world) - world.memory["x"]) / world.period
 
     def metrics(self, world: TaskWorld) -> dict[str, Any]:
         return {"speed": self.speed(world)}
 
     def update(self, world: TaskWorld) -> None:
-        world.memory["x"] = self.place(world)
+        world.memory["x"] = self.forward_position(world)
 
     def centres(self, world: TaskWorld) -> Any:
         """Each body's centre of mass, without the world's."""
@@ -80,7 +79,7 @@ class GymModelTask(Task):
         return np.array([*map(world.body_position, names)]) + np.array([*arms])
 
     def centre(self, world: TaskWorld) -> Any:
-        """Of all the mass."""
+        """The whole robot's centre of mass."""
         return self.model.body_mass[1:] / self.model.body_mass.sum() @ self.centres(world)
 
     def contact_wrenches(self, world: TaskWorld) -> Any:
@@ -97,7 +96,7 @@ class GymModelTask(Task):
 
 @dataclass
 class RobustGymModelTask(GymModelTask):
-    """One whose fastest gait fails in other engines, unless training pushes it about."""
+    """A task whose fastest gait fails in other engines, unless training pushes the robot about."""
 
     robust: bool = False
 

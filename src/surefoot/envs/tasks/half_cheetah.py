@@ -16,7 +16,7 @@ from surefoot.envs.view import TaskWorld
 @dataclass
 class HalfCheetah(RobustGymModelTask):
     # Gymnasium's Euler step makes a damped joint seem heavier, and MuJoCo lifts what slides.
-    # A robust cheetah has joints of any weight, on ground of any grip and under pushes.
+    # A robust cheetah learns with random armature and friction, and under pushes.
     push_deviation: ClassVar = np.r_[0.1, 0.2, 0.6, [1.0] * 6]
 
     file, dt, substeps = "half_cheetah.xml", 0.01, 5

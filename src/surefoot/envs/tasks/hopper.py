@@ -17,7 +17,7 @@ from surefoot.envs.view import TaskWorld
 @dataclass
 class Hopper(RobustGymModelTask):
     # A hop at the edge of falling fails in any other engine.
-    # A robust hopper learns on ground of any grip and under pushes.
+    # A robust hopper learns with random friction, and under pushes.
     push_deviation: ClassVar = np.r_[0.02, 0.02, 0.02, [0.04] * 3]
 
     file, dt, substeps = "hopper.xml", 0.004, 2

@@ -31,7 +31,7 @@ class Humanoid(GymModelTask):
         },
     }
 
-    def place(self, world: TaskWorld) -> Any:
+    def forward_position(self, world: TaskWorld) -> Any:
         return self.centre(world)[0]
 
     def speed(self, world: TaskWorld) -> Any:

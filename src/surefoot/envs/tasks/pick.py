@@ -15,7 +15,7 @@ from surefoot.envs.robots.default_arm import default_arm
 from surefoot.envs.robots.scenes import fixed_robot, hard_material, require_objects
 from surefoot.envs.tables import training_progress
 from surefoot.envs.task import Mean, Physics, Start, Task
-from surefoot.envs.tasks.vectors import near, sensed, square
+from surefoot.envs.tasks.vectors import body_point, near, square, with_noise
 from surefoot.envs.view import TaskWorld
 from surefoot.files import PathLike
 from surefoot.model.model import Model
@@ -33,7 +33,10 @@ DOWN = np.array([0.0, 0.0, -1.0])
 
 @dataclass
 class ArmPick(Task):
-    """An action moves the gripper along x, y and z, turns it about z, and opens it."""
+    """An action moves the gripper along x, y and z, turns it about z, and opens it.
+
+    q holds the robot's joints, then the box's position and rotation, and then the target.
+    """
 
     robot: PathLike | Model | None = None  # None is an arm of six joints
     tolerance: float = 0.03  # m: an episode succeeds if the box ends this near the target
@@ -71,7 +74,7 @@ class ArmPick(Task):
         return Physics(self.arm.model, dt=0.005, substeps=20)
 
     def soft_physics(self) -> Physics:
-        """It is also slippery, so that the policy learns a grasp with some margin."""
+        """Contact is soft, and also slippery so that the policy learns a grasp with some margin."""
         model = softened(self.arm.model, stiffness=STIFFNESS, dissipation=5.0)
         model = model.replace(shape_friction=0.45 * model.shape_friction)
         return Physics(model, dt=PERIOD / 5, substeps=5, creep_speed=0.003)
@@ -81,11 +84,9 @@ class ArmPick(Task):
         sizes[self._box_shape] = self.arm.opening * random.uniform(*HALF_SIDES, 3)
         if not self.stiffening:
             return {"shape_size": sizes}
-        # From half to nine times the usual. Two shapes act in series.
-        return {
-            "shape_size": sizes,
-            "shape_stiffness": STIFFNESS * ops.exp(3 * training_progress()),
-        }
+        # Two shapes act in series, so a contact goes from half to nine times `STIFFNESS`.
+        stiffness = STIFFNESS * ops.exp(3 * training_progress())
+        return {"shape_size": sizes, "shape_stiffness": stiffness}
 
     def reset(self, random: Random) -> Start:
         """The box starts as high as the tallest would lie, and so falls a little."""
@@ -93,14 +94,8 @@ class ArmPick(Task):
         box, target = arm.centre + arm.reach * random.uniform(-SPREAD, SPREAD, (2, 2))
         half_turn = random.uniform(0, math.pi)
         q[arm.dofs] += random.uniform(-0.05, 0.05, len(arm.dofs))
-        q[-10:-3] = (
-            *box,
-            HALF_SIDES[1] * arm.opening,
-            ops.cos(half_turn),
-            0.0,
-            0.0,
-            ops.sin(half_turn),
-        )
+        q[-10:-7] = *box, HALF_SIDES[1] * arm.opening
+        q[-7:-3] = ops.cos(half_turn), 0.0, 0.0, ops.sin(half_turn)
         q[-3:] = *target, arm.reach * random.uniform(*TARGET_HEIGHTS)
         return Start(q)
 
@@ -126,9 +121,8 @@ class ArmPick(Task):
     def reward(self, world: TaskWorld) -> dict[str, Any]:
         opening, reach = self.arm.opening, self.arm.reach
         away, miss = self._box(world) - self._grip(world), world.q[-3:] - self._box(world)
-        enclosure = 1 / (
-            1 + (square(away) / (0.25 * opening) ** 2) ** 2
-        )  # 1 with the box between the fingers
+        # It is 1 with the box between the fingers, and falls to 0 outside them.
+        enclosure = 1 / (1 + (square(away) / (0.25 * opening) ** 2) ** 2)
         rise = self._box(world)[2] - world.params["shape_size"][self._box_shape, 2]
         return {
             "approach": near(away, 0.6 * opening) + near(away[:2], 0.18 * opening),
@@ -152,7 +146,7 @@ class ArmPick(Task):
 
     def observe(self, world: TaskWorld) -> dict[str, Any]:
         """The joint encoders, and the box's pose as a camera would give it. Its size is unknown."""
-        grip, box = self._grip(world), sensed(world, self._box(world), 0.002 * self.noise)
+        grip, box = self._grip(world), with_noise(world, self._box(world), 0.002 * self.noise)
         fingers = [k for k in range(len(world.q) - 10) if k not in self.arm.dofs]
         return {
             "grip": grip,
@@ -162,7 +156,7 @@ class ArmPick(Task):
             # The same again, with more detail near zero
             "grip_to_box_near": ops.tanh((box - grip) / (0.4 * self.arm.opening)),
             "box_to_target": world.q[-3:] - box,
-            "box_turn": sensed(world, self._box_turn(world), 0.05 * self.noise),
+            "box_turn": with_noise(world, self._box_turn(world), 0.05 * self.noise),
             "last_action": world.action,
         }
 
@@ -201,16 +195,14 @@ class ArmPick(Task):
         return world.q[-10:-7]
 
     def _grip(self, world: TaskWorld) -> Any:
-        hand = self.arm.hand
-        return world.body_position(hand) + ops.rotate(
-            world.body_rotation(hand), self.arm.grip.position
-        )
+        """The world position of the point between the fingers."""
+        return body_point(world, self.arm.hand, self.arm.grip.position)
 
     def _grip_axis(self, world: TaskWorld, axis: int) -> Any:
         return ops.rotate(world.body_rotation(self.arm.hand), self.arm.grip.matrix[:, axis])
 
     def _box_turn(self, world: TaskWorld) -> Any:
-        """The cosine and sine of four times its turn from the fingers, as a box is square."""
+        """The cosine and sine of 4 × the box's yaw from the fingers: quarter turns are alike."""
         across, side = self._grip_axis(world, 1), ops.rotate(world.q[-7:-3], np.array([1.0, 0, 0]))
         cos, sin = across[:2] @ side[:2], across[0] * side[1] - across[1] * side[0]
         for _ in range(2):
@@ -226,14 +218,8 @@ def _scene(robot: PathLike | None, **options: Any) -> Model:
     # Until an episode places them, they are out of the arm's way.
     builder.add_body("box", position=(0, -2 * arm.reach, half), mass=DENSITY * (2 * half) ** 3)
     builder.add_joint("box", "free")
-    builder.add_shape(
-        "box",
-        "box",
-        (half,) * 3,
-        name="box",
-        **hard_material(alone, friction=1.0),
-        colour=(0.15, 0.3, 0.85),
-    )
+    material = hard_material(alone, friction=1.0)
+    builder.add_shape("box", "box", (half,) * 3, name="box", colour=(0.15, 0.3, 0.85), **material)
     # As a body that nothing moves, the target is part of the state, and so shows in videos.
     builder.add_body(
         "target", position=(0, -2 * arm.reach, arm.reach), mass=0.01, gravity_compensation=1.0

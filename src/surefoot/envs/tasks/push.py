@@ -110,12 +110,12 @@ def _miss(world: TaskWorld) -> Any:
 
 
 def _smooth_norm(vector: Any) -> Any:
-    """It is 1 cm at zero, where a true length has a kink and a direction is undefined."""
+    """A length that is 1 cm at zero, where the true one has a kink and gives no direction."""
     return ops.sqrt(vector @ vector + 0.01**2)
 
 
 def _joint_angles(finger: Any) -> Any:
-    """The shoulder's and the elbow's, for the nearest point in reach."""
+    """The shoulder's and the elbow's angles that put the finger nearest to this x and y."""
     half = ops.clip(ops.norm(finger), NEAREST, FARTHEST) / 2
     bend = ops.atan2(ops.sqrt(LINK**2 - half**2), half)
     return np.array([ops.atan2(finger[1], finger[0]) - bend, 2 * bend])
@@ -125,14 +125,14 @@ def _joint_angles(finger: Any) -> Any:
 def _model() -> Model:
     builder = Builder("arm")
     builder.add_ground(friction=0.5)
-    passing: Any = {"group": 0, "mask": 0}  # for shapes that only show in pictures
-    builder.add_shape("world", "cylinder", (0.04, 0.06), position=(0, 0, 0.06), **passing)
+    visual: Any = {"group": 0, "mask": 0}  # for shapes that only show in pictures
+    builder.add_shape("world", "cylinder", (0.04, 0.06), position=(0, 0, 0.06), **visual)
     along_x: Any = {"position": (LINK / 2, 0, 0), "rotation": (1, 0, 1, 0)}
     links = [("upper_arm", "world", (0, 0, 0.14)), ("forearm", "upper_arm", (LINK, 0, 0))]
     for (name, parent, position), angle in zip(links, _joint_angles(MIDDLE - 0.1), strict=True):
         builder.add_body(name, parent, position=position, mass=0.5)
         builder.add_joint(name, "revolute", axis=(0, 0, 1), default=angle)
-        builder.add_shape(name, "capsule", (0.02, LINK / 2), **along_x, **passing)
+        builder.add_shape(name, "capsule", (0.02, LINK / 2), **along_x, **visual)
         builder.add_actuator(name, "position", kp=200.0, kd=15.0, effort=20.0)
     builder.add_body("finger", "forearm", position=(LINK, 0, -0.06), mass=0.05)
     builder.add_shape("finger", "capsule", (FINGER_RADIUS, 0.06), friction=0.5)
@@ -146,5 +146,5 @@ def _model() -> Model:
     builder.add_body("target", mass=0.01)
     for name, axis, default in (("target_x", (1, 0, 0), MIDDLE[0]), ("target_y", (0, 1, 0), 0.15)):
         builder.add_joint("target", "prismatic", name=name, axis=axis, default=default)
-    builder.add_shape("target", "cylinder", (0.065, 0.001), colour=(0.2, 0.7, 0.3), **passing)
+    builder.add_shape("target", "cylinder", (0.065, 0.001), colour=(0.2, 0.7, 0.3), **visual)
     return builder.build()

@@ -17,9 +17,24 @@ from surefoot import checks, ops
 from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random, random_factor
 from surefoot.envs.robots.quadruped import Anatomy, load_quadruped
-from surefoot.envs.task import Mean, Physics, Start, Task
-from surefoot.envs.tasks.course import NAMED, NAMED_SOILS, Course, on_soil
-from surefoot.envs.tasks.vectors import gravity_direction, in_base_axes, sensed, square
+from surefoot.envs.task import Physics, Start, Task
+from surefoot.envs.tasks.course import NAMED_SOILS, NAMED_TERRAINS, Course, on_soil
+from surefoot.envs.tasks.vectors import (
+    falloff,
+    gravity_direction,
+    in_base_axes,
+    square,
+    with_noise,
+    yaw_rotation,
+)
+from surefoot.envs.tasks.walking import (
+    check_standing_share,
+    command_errors,
+    describe_walk,
+    or_stand,
+    told_to_move,
+    walking_metrics,
+)
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike
@@ -34,7 +49,6 @@ STRIDE_TIME = 0.44  # s
 STEP_HEIGHT = 0.07  # m
 ACTION_RANGE = 0.8  # rad, either side of the standing pose
 COMMAND_TIME, PUSH_TIME = 4.0, 4.0  # s, the mean time between new commands and between pushes
-AIRBORNE_HEIGHT = 0.003  # m
 SOIL_CELL = 0.03  # m
 SCAN_X, SCAN_Y = 0.1 * np.arange(-3, 5), 0.12 * np.arange(-2, 3)  # m, from the base
 
@@ -66,24 +80,22 @@ class QuadrupedWalk(Task):
     training: ClassVar = {"shac": {"samples": 1_200_000}, "ppo": {"samples": 20_000_000}}
 
     def __post_init__(self) -> None:
-        for name in ("randomisation", "pushes", "noise", "standing_share"):
+        for name in ("randomisation", "pushes", "noise"):
             checks.non_negative(name, getattr(self, name))
-        if self.standing_share > 1:
-            raise ArgumentError(f"standing_share must be at most 1, not {self.standing_share}")
-        if not isinstance(self.height_scan, bool):
-            raise ArgumentError(f"height_scan must be true or false, not {self.height_scan!r}")
+        check_standing_share(self.standing_share)
+        checks.flag("height_scan", self.height_scan)
         self.robot = load_quadruped(
             self.robot, missing_meshes=self.missing_meshes, unsupported=self.unsupported
         )
         self.anatomy = Anatomy.of(self.robot, self.pose, self.feet, self.kp, self.kd, self.armature)
         self._length_scale = self.anatomy.height / GO1_HEIGHT
         self._time_scale = math.sqrt(self._length_scale)
+        self._stride_time = STRIDE_TIME * self._time_scale
         self._top_speeds = TOP_SPEEDS * [*[min(1.0, self._length_scale / self._time_scale)] * 2, 1]
         self.course, self._soil, self._sinkage = None, None, 0.0
         if isinstance(self.terrain, str):
-            self._soil = NAMED_SOILS.get(
-                checks.one_of("terrain", self.terrain, NAMED | NAMED_SOILS)
-            )
+            checks.one_of("terrain", self.terrain, NAMED_TERRAINS | NAMED_SOILS)
+            self._soil = NAMED_SOILS.get(self.terrain)
         if self._soil:
             self._sinkage = self._sinkage_in(self._soil)
         elif self.terrain is not None:
@@ -93,19 +105,19 @@ class QuadrupedWalk(Task):
         return Physics(self._on_course(self.anatomy.model), dt=0.005, substeps=4)
 
     def soft_physics(self) -> Physics:
-        """Feet alone touch a springy ground, on which gradients are smooth."""
+        """Only the feet collide, with a springy ground that keeps the gradients smooth."""
         length, time = self._length_scale, self._time_scale
-        model = self.anatomy.on_soft_feet(give=0.012 * length, dissipation=5 / time)
+        model = self.anatomy.on_soft_feet(depth=0.012 * length, dissipation=5 / time)
         return Physics(self._on_course(model), dt=0.01, substeps=2, creep_speed=0.03 * time)
 
     def randomise(self, random: Random) -> dict[str, Any]:
         if not self.randomisation:
             return {}
-        model, trunk, most = self.anatomy.model, self.anatomy.trunk, self.randomisation
-        factor = functools.partial(random_factor, random, most)
+        model, trunk, scale = self.anatomy.model, self.anatomy.trunk, self.randomisation
+        factor = functools.partial(random_factor, random, scale)
         mass, com = model.body_mass.astype(object), model.body_com.astype(object)
         mass[trunk] *= factor(0.25)
-        com[trunk] += most * self._length_scale * random.uniform(-0.02, 0.02, 3)
+        com[trunk] += scale * self._length_scale * random.uniform(-0.02, 0.02, 3)
         friction = model.shape_friction[0]  # the ground's, for every shape
         return {
             "body_mass": mass,
@@ -129,7 +141,7 @@ class QuadrupedWalk(Task):
     def reward(self, world: TaskWorld) -> dict[str, Any]:
         length, time = self._length_scale, self._time_scale
         speed = length / time
-        planar_error, turn_error = self._errors(world)
+        planar_error, turn_error = command_errors(world)
         heights, velocities = self._feet(world)
         lift = self._lift(world)
         planted = 1 - ops.minimum(4 * lift, 1.0)
@@ -138,8 +150,8 @@ class QuadrupedWalk(Task):
         bend = world.q[7:] - self.anatomy.pose
         return {
             "alive": 1.0,
-            "velocity": 1.5 * _near(planar_error / (0.35 * speed)),
-            "turn": 0.75 * _near(np.array([turn_error]) / 0.5),
+            "velocity": 1.5 * falloff(2 * square(planar_error / (0.35 * speed))),
+            "turn": 0.75 * falloff(2 * square(turn_error / 0.5)),
             "gait": -100 * square(heights / length - STEP_HEIGHT * lift),
             "slip": -0.1 * (planted * slip).sum(),
             "height": -60 * ((self._height(world) - self.anatomy.height) / length) ** 2,
@@ -151,29 +163,22 @@ class QuadrupedWalk(Task):
         }
 
     def terminated(self, world: TaskWorld) -> Any:
-        """It has fallen: to half its height, or over by 60°."""
-        return (self._height(world) < 0.5 * self.anatomy.height) | (
-            gravity_direction(world)[2] > -0.5
-        )
+        """The robot has fallen: to half its height, or over by 60°."""
+        is_low = self._height(world) < 0.5 * self.anatomy.height
+        return is_low | (gravity_direction(world)[2] > -0.5)
 
     def truncated(self, world: TaskWorld) -> Any:
-        """It is about to step off the terrain."""
-        return self.course.is_left(world.q) if self.course else False
+        """The robot is about to step off the terrain."""
+        return self.course.is_outside(world.q) if self.course else False
 
     def metrics(self, world: TaskWorld) -> dict[str, Any]:
-        planar_error, turn_error = self._errors(world)
-        in_air = [ops.where(height > AIRBORNE_HEIGHT, 1, 0) for height in self._feet(world)[0]]
-        return {
-            "velocity_error": ops.norm(planar_error),
-            "turn_error": abs(turn_error),
-            "foot_air_fraction": Mean(in_air, self._moving(world)),
-        }
+        return walking_metrics(world, self._feet(world)[0])
 
     def update(self, world: TaskWorld) -> None:
         memory, random, period = world.memory, world.random, world.period
         changes = random.chance(period / COMMAND_TIME)
         memory["command"] = ops.where(changes, self._command(random), memory["command"])
-        memory["phase"] = (memory["phase"] + period / (STRIDE_TIME * self._time_scale)) % 1.0
+        memory["phase"] = (memory["phase"] + period / self._stride_time) % 1.0
         kick = self.pushes * self._length_scale / self._time_scale * random.uniform(-0.5, 0.5, 2)
         world.push(ops.where(random.chance(period / PUSH_TIME), kick, 0.0))
 
@@ -181,20 +186,19 @@ class QuadrupedWalk(Task):
         """An IMU, the joint encoders, and what the controller knows by itself."""
         angle = 2 * math.pi * world.memory["phase"]
         blind = {
-            "angular_velocity": sensed(world, world.v[3:6], 0.2 * self.noise),
-            "gravity_direction": sensed(world, gravity_direction(world), 0.05 * self.noise),
+            "angular_velocity": with_noise(world, world.v[3:6], 0.2 * self.noise),
+            "gravity_direction": with_noise(world, gravity_direction(world), 0.05 * self.noise),
             "command": world.memory["command"],
-            "joint_position": sensed(world, world.q[7:], 0.01 * self.noise),
-            "joint_velocity": sensed(world, world.v[6:], 1.0 * self.noise),
+            "joint_position": with_noise(world, world.q[7:], 0.01 * self.noise),
+            "joint_velocity": with_noise(world, world.v[6:], 1.0 * self.noise),
             "last_action": world.action,
-            # Stopping the clock is what tells standing from a very slow walk.
-            "clock": self._moving(world) * np.array([ops.sin(angle), ops.cos(angle)]),
+            # The clock reads zero while standing, which distinguishes that from a very slow walk.
+            "clock": told_to_move(world) * np.array([ops.sin(angle), ops.cos(angle)]),
         }
         if not self.height_scan:
             return blind
-        return blind | {
-            "height_scan": sensed(world, self._scan(world), 0.005 * self._length_scale * self.noise)
-        }
+        scan_noise = 0.005 * self._length_scale * self.noise
+        return blind | {"height_scan": with_noise(world, self._scan(world), scan_noise)}
 
     def privileged(self, world: TaskWorld) -> dict[str, Any]:
         return {
@@ -208,33 +212,26 @@ class QuadrupedWalk(Task):
         return dataclasses.replace(self, randomisation=0.0, pushes=0.0, standing_share=0.0)
 
     def describe(self) -> dict[str, str]:
-        forward, sideways, turn = self._top_speeds
         name = f"{self.terrain}: " if isinstance(self.terrain, str) else ""
         ground = {"terrain": f"{name}{self.course.terrain}"} if self.course else {}
         if self._soil:
             ground = {"terrain": f"{name}its feet sink about {100 * self._sinkage:.1f} cm"}
         return self.anatomy.describe() | {
             **ground,
-            "commands": f"up to {forward:.2g} m/s forward, {sideways:.2g} sideways, {turn:g} rad/s",
-            "action": f"each joint's target is its standing pose + {ACTION_RANGE} × action",
-            "clock": f"one turn in {STRIDE_TIME * self._time_scale:.3f} s",
+            **describe_walk(self._top_speeds, ACTION_RANGE, self._stride_time),
         }
 
     def constants(self) -> dict[str, Any]:
-        grid = {"scan_x": SCAN_X, "scan_y": SCAN_Y}
+        grid = {"scan_x": SCAN_X, "scan_y": SCAN_Y} if self.height_scan else {}
         reach = self.anatomy.pose[:, None] + [-ACTION_RANGE, ACTION_RANGE]
         lower, upper = self.anatomy.model.actuator_ctrl_limits.T[..., None]
         return self.anatomy.choices() | {
             "joints": self.anatomy.joints,
             "action_range": ACTION_RANGE,
             "target_limits": reach.clip(lower, upper).tolist(),
-            "stride_time": STRIDE_TIME * self._time_scale,
+            "stride_time": self._stride_time,
             "top_speeds": self._top_speeds.tolist(),
-            **(
-                {n: (self._length_scale * x).tolist() for n, x in grid.items()}
-                if self.height_scan
-                else {}
-            ),
+            **{name: (self._length_scale * x).tolist() for name, x in grid.items()},
         }
 
     def options(self) -> dict[str, Any]:
@@ -260,7 +257,7 @@ class QuadrupedWalk(Task):
 
     def _place(self, q: Any, place: Any, heading: Any) -> None:
         """Move a level robot, and raise it by the highest ground round any of its feet."""
-        q[:2], q[3:7] = place, [ops.cos(heading / 2), 0.0, 0.0, ops.sin(heading / 2)]
+        q[:2], q[3:7] = place, yaw_rotation(heading)
         cos, sin = ops.cos(heading), ops.sin(heading)
         spread = max(foot.radius for foot in self.anatomy.feet) + 0.02 * self._length_scale
         round_foot = spread * np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])
@@ -269,11 +266,10 @@ class QuadrupedWalk(Task):
         q[2] += functools.reduce(ops.maximum, heights, ground_height(*place))
 
     def _above_ground(self, point: Any) -> Any:
-        return (
-            point[2] - ground_height(point[0], point[1])
-            if self.course
-            else point[2] + self._sinkage
-        )
+        """A point's height in m. On soil it is measured from the depth to which feet sink."""
+        if self.course:
+            return point[2] - ground_height(point[0], point[1])
+        return point[2] + self._sinkage
 
     def _height(self, world: TaskWorld) -> Any:
         return self._above_ground(world.q[:3])
@@ -290,19 +286,12 @@ class QuadrupedWalk(Task):
 
     def _command(self, random: Random) -> Any:
         moving = random.uniform(-self._top_speeds, self._top_speeds)
-        return ops.where(random.chance(self.standing_share), 0.0, moving)
-
-    def _moving(self, world: TaskWorld) -> Any:
-        return ops.where(square(world.memory["command"]) > 0, 1, 0)
+        return or_stand(random, moving, self.standing_share)
 
     def _lift(self, world: TaskWorld) -> Any:
         """How high each foot should be, from 0 to 1. Diagonal pairs take turns."""
         wave = ops.sin(2 * math.pi * ops.stop_gradient(world.memory["phase"]))
-        return self._moving(world) * ops.maximum(wave * self.anatomy.diagonals, 0.0)
-
-    def _errors(self, world: TaskWorld) -> tuple[Any, Any]:
-        command = ops.stop_gradient(world.memory["command"])
-        return in_base_axes(world, world.v[:3])[:2] - command[:2], world.v[5] - command[2]
+        return told_to_move(world) * ops.maximum(wave * self.anatomy.diagonals, 0.0)
 
     def _feet(self, world: TaskWorld) -> tuple[Any, Any]:
         """The height of each sole above the ground, and the velocity of each foot's centre."""
@@ -313,8 +302,3 @@ class QuadrupedWalk(Task):
             heights.append(self._above_ground(world.body_position(foot.body) + arm) - foot.radius)
             velocities.append(velocity[:3] + np.cross(velocity[3:], arm))
         return np.array(heights), np.array(velocities)
-
-
-def _near(error: Any) -> Any:
-    """1 at no error. Unlike a Gaussian, it still has a slope far away."""
-    return 1 / ops.sqrt(1 + 2 * square(error))

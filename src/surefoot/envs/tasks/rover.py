@@ -14,9 +14,8 @@ from surefoot.envs.ground import ground_height
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Aim, Mean, Physics, Start, Task
 from surefoot.envs.tasks.course import NAMED_SOILS
-from surefoot.envs.tasks.vectors import gravity_direction, in_base_axes
+from surefoot.envs.tasks.vectors import gravity_direction, in_base_axes, yaw_rotation
 from surefoot.envs.view import TaskWorld
-from surefoot.errors import ArgumentError
 from surefoot.formats.loading import Builder
 from surefoot.model import terrain
 from surefoot.model.model import Model
@@ -64,8 +63,7 @@ class RoverWaypoints(Task):
         checks.whole("waypoints", self.waypoints, 1)
         if self.terrain is not None:
             checks.one_of("terrain", self.terrain, NAMED_SOILS)
-        if not isinstance(self.blind, bool):
-            raise ArgumentError(f"blind must be true or false, not {self.blind!r}")
+        checks.flag("blind", self.blind)
 
     def physics(self) -> Physics:
         return Physics(_model(self.field, self.terrain, ball_wheels=False), dt=0.01, substeps=20)
@@ -74,9 +72,8 @@ class RoverWaypoints(Task):
         """A ball meets the ground at fewer points than a cylinder, and the steps are longer."""
         if self.terrain:  # how far a wheel sinks depends on its shape
             return self.physics()._replace(dt=0.025, substeps=8, creep_speed=0.05)
-        return Physics(
-            _model(self.field, None, ball_wheels=True), dt=0.05, substeps=4, creep_speed=0.05
-        )
+        model = _model(self.field, None, ball_wheels=True)
+        return Physics(model, dt=0.05, substeps=4, creep_speed=0.05)
 
     @property
     def action_size(self) -> int:
@@ -87,7 +84,7 @@ class RoverWaypoints(Task):
         place, heading = anywhere - anywhere % SPACING - OUTERMOST, random.uniform(0, 2 * math.pi)
         q = self.physics().model.default_q.astype(object)
         q[:3] = *place, ground_height(*place) + RIDE_HEIGHT + 0.08  # clear of any slope there
-        q[3:7] = ops.cos(heading / 2), 0.0, 0.0, ops.sin(heading / 2)
+        q[3:7] = yaw_rotation(heading)
         waypoint = _next_clearing(place, random)
         memory = {"waypoint": waypoint, "distance": ops.norm(waypoint - place), "reached": 0.0}
         return Start(q, memory=memory)
@@ -108,16 +105,16 @@ class RoverWaypoints(Task):
         }
 
     def terminated(self, world: TaskWorld) -> Any:
-        """It has tipped over by 60°."""
+        """The rover has tipped over by 60°."""
         return gravity_direction(world)[2] > -0.5
 
     def truncated(self, world: TaskWorld) -> Any:
-        """It has reached the last waypoint, or is about to drive off the field."""
+        """The rover has reached the last waypoint, or is about to drive off the field."""
         is_leaving = ops.maximum(abs(world.q[0]), abs(world.q[1])) > BORDER
         return (_reached(world) >= self.waypoints) | is_leaving
 
     def metrics(self, world: TaskWorld) -> dict[str, Any]:
-        """Each episode counts once, at its end, and all that it has not reached are missed."""
+        """An episode's share of waypoints reached counts once, at its end."""
         ends = self.terminated(world) | self.truncated(world) | (world.steps >= self.episode_steps)
         return {
             "waypoints_reached": Mean(_reached(world) / self.waypoints, ops.where(ends, 1, 0)),
@@ -149,7 +146,7 @@ class RoverWaypoints(Task):
         }
 
     def privileged(self, world: TaskWorld) -> dict[str, Any]:
-        """The rocks beside and behind the rover too."""
+        """Where the nearest rocks are, even those beside and behind the rover."""
         offsets = _rocks(self.field)[:, :2] - world.q[:2]
         nearby = ops.exp(-2 * (offsets**2).sum(axis=1)) @ offsets
         return {
@@ -192,7 +189,7 @@ def _arrives(world: TaskWorld) -> Any:
 
 
 def _reached(world: TaskWorld) -> Any:
-    """How many waypoints, with any of this step, which `update` has not counted yet."""
+    """The waypoints reached so far, including one in this step that `update` has yet to count."""
     return world.memory["reached"] + ops.where(_arrives(world), 1, 0)
 
 
@@ -207,13 +204,11 @@ def _empty_view() -> Any:
 @functools.cache
 def _model(field: int, soil: str | None, *, ball_wheels: bool) -> Model:
     builder = Builder("rover")
-    ground = terrain.rough(
-        0.0 if soil else 0.1, width=1.0, seed=field, size=2 * BORDER + 2, cell=0.5
-    )
+    bumps = 0.0 if soil else 0.1
+    ground = terrain.rough(bumps, width=1.0, seed=field, size=2 * BORDER + 2, cell=0.5)
     if soil:
-        builder.add_soil(
-            (32 * SOIL_CELL,) * 2, cell=SOIL_CELL, soil=NAMED_SOILS[soil], endless=True
-        )
+        size = (32 * SOIL_CELL,) * 2
+        builder.add_soil(size, cell=SOIL_CELL, soil=NAMED_SOILS[soil], endless=True)
     else:
         builder.add_terrain(ground, colour=(0.76, 0.6, 0.42))
     for x, y, radius in _rocks(field):
@@ -279,7 +274,7 @@ def _add_rover(builder: Builder, height: float, *, ball_wheels: bool) -> None:
 
 
 def _add_strut(builder: Builder, body: str, start: Any, end: Any) -> None:
-    """It gives its body an inertia and shows in pictures, but touches nothing."""
+    """A strut gives its body an inertia and shows in pictures, but touches nothing."""
     span = np.subtract(end, start)
     length = float(np.linalg.norm(span))
     pose: Any = {"position": start + span / 2, "rotation": (length + span[2], -span[1], span[0], 0)}

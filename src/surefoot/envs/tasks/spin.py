@@ -19,18 +19,19 @@ from surefoot.envs.robots.hand import Hand
 from surefoot.envs.robots.scenes import fixed_robot, hard_material, require_objects
 from surefoot.envs.tables import training_progress
 from surefoot.envs.task import Aim, Mean, Physics, Start, Task
-from surefoot.envs.tasks.vectors import sensed, square, turn_between
+from surefoot.envs.tasks.vectors import body_point, relative_rotation, square, with_noise
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import ArgumentError, ModelError
 from surefoot.files import PathLike
 from surefoot.formats.loading import Builder
 from surefoot.geometry.pose import UNTURNED, multiply, turn_about
+from surefoot.model.default_pose import STANDARD_GRAVITY
 from surefoot.model.model import Model
 from surefoot.simulation.queries.pictures import Camera
 from surefoot.simulation.simulator import Simulator
 
 PERIOD = 0.05  # s
-TILT = 0.25  # rad
+TILT = 0.25  # rad, by which a hand whose fingers all point one way dips them
 EDGE = 0.5  # of the cube, over the length of a finger
 DENSITY, FRICTION = 300.0, 0.5  # of the cube; the first is in kg/m³
 ACTION_RANGE = 1.0  # rad, either side of the cupped pose
@@ -38,7 +39,7 @@ SMOOTHING = 0.45  # the share of the way to an action that the servos' targets g
 TOP_SPEED = 1.0  # rad/s: turning faster earns little more
 CYCLE_TIME = 0.8  # s, of a clock that gives the fingers a rhythm
 ROTOR_TIME = 0.02  # s: the least armature of a joint, over its damping
-BUMP = 0.25  # the hardest, over the speed √(g × edge)
+BUMP = 0.25  # the largest random change in the cube's velocity, in units of √(g × edge)
 ARRIVAL = 0.4  # rad from a goal
 _DOTS = (0.8, 0.2, 0.2, 1), (0.2, 0.65, 0.3, 1), (0.2, 0.4, 0.8, 1)
 UP = np.array([0.0, 0.0, 1.0])
@@ -124,9 +125,9 @@ class CubeSpin(Task):
             "shaking": random.uniform(),
             "target": self.hand.rest,
         }
-        return Start(
-            q, memory=memory | ({"goal": _any_rotation(random)} if self.goal == "pose" else {})
-        )
+        if self.goal == "pose":
+            memory["goal"] = _any_rotation(random)
+        return Start(q, memory=memory)
 
     def act(self, world: TaskWorld, action: Any) -> Any:
         before = world.memory["target"]
@@ -136,11 +137,11 @@ class CubeSpin(Task):
         spin, offset = self._spin(world), (world.q[-7:-4] - self._centre) / self._edge
         terms = {
             "alive": 1.0,
-            "drop": ops.where(self.terminated(world), -50.0 * _level(), 0.0),
-            "centring": -(1 + 2 * _level()) * square(offset),
+            "drop": ops.where(self.terminated(world), -50.0 * _curriculum(), 0.0),
+            "centring": -(1 + 2 * _curriculum()) * square(offset),
             "reach": -0.05 * square(self._tips(world) / self._edge) / len(self.hand.tips),
             "jerk": -0.3 * square(world.action - world.previous_action) / len(world.action),
-            "speed": -0.02 * _level() * square(world.v[:-6]) / len(world.action),
+            "speed": -0.02 * _curriculum() * square(world.v[:-6]) / len(world.action),
             "effort": -0.2 * square(world.action) / len(world.action),
         }
         if self.goal == "turn":
@@ -161,7 +162,7 @@ class CubeSpin(Task):
         return square(world.q[-7:-4] - self._centre) > self._edge**2
 
     def metrics(self, world: TaskWorld) -> dict[str, Any]:
-        """An episode's total, when it ends in either way."""
+        """An episode's score counts once: when the cube is dropped, or when the time is up."""
         ends = ops.where(self.terminated(world) | (world.steps >= self.episode_steps), 1, 0)
         return {"turns" if self.goal == "turn" else "goals_reached": Mean(self._score(world), ends)}
 
@@ -171,11 +172,10 @@ class CubeSpin(Task):
         memory["score"] = ops.stop_gradient(self._score(world))
         memory["phase"] = (memory["phase"] + PERIOD / CYCLE_TIME) % 1.0
         # Engines differ most in how a finger that slides bumps the cube, so bump it all the time.
-        bump = self.pushes * memory["shaking"] * _level()
-        speeds = math.sqrt(9.81 * self._edge) * BUMP * np.repeat([1, 1 / self._edge], 3)
-        world.push(
-            np.r_[np.zeros(len(world.v) - 6), bump * speeds * world.random.uniform(-1, 1, 6)]
-        )
+        bump = self.pushes * memory["shaking"] * _curriculum()
+        speeds = math.sqrt(STANDARD_GRAVITY * self._edge) * BUMP * np.repeat([1, 1 / self._edge], 3)
+        kick = bump * speeds * world.random.uniform(-1, 1, 6)
+        world.push(np.r_[np.zeros(len(world.v) - 6), kick])
         if self.goal == "pose":
             fresh = _any_rotation(world.random)
             memory["goal"] = ops.where(self._arrives(world), fresh, memory["goal"])
@@ -190,14 +190,14 @@ class CubeSpin(Task):
         """The joint encoders, and the cube's pose as a camera would give it."""
         angle, noise = 2 * math.pi * world.memory["phase"], self.noise
         seen = {
-            "joint_position": sensed(world, world.q[:-7], 0.01 * noise),
+            "joint_position": with_noise(world, world.q[:-7], 0.01 * noise),
             "target": world.memory["target"],
-            "cube_position": sensed(world, world.q[-7:-4] - self._centre, 0.002 * noise),
-            "cube_shape": sensed(world, self._turned_shape(world), 0.03 * noise),
+            "cube_position": with_noise(world, world.q[-7:-4] - self._centre, 0.002 * noise),
+            "cube_shape": with_noise(world, self._turned_shape(world), 0.03 * noise),
             "clock": np.array([ops.sin(angle), ops.cos(angle)]),
         }
         if self.goal == "pose":
-            seen["goal_error"] = sensed(world, self._error(world), 0.03 * noise)
+            seen["goal_error"] = with_noise(world, self._error(world), 0.03 * noise)
         return seen
 
     def privileged(self, world: TaskWorld) -> dict[str, Any]:
@@ -237,10 +237,7 @@ class CubeSpin(Task):
 
     def _tips(self, world: TaskWorld) -> Any:
         """From the cube's centre to each fingertip."""
-        tips = [
-            world.body_position(b) + ops.rotate(world.body_rotation(b), x)
-            for b, x in self.hand.tips
-        ]
+        tips = [body_point(world, body, point) for body, point in self.hand.tips]
         return np.array(tips) - world.q[-7:-4]
 
     def _turned_shape(self, world: TaskWorld) -> Any:
@@ -251,16 +248,15 @@ class CubeSpin(Task):
 
     def _error(self, world: TaskWorld) -> Any:
         """The rotation vector from the cube to the goal, in world axes."""
-        turn = ops.rotation_vector(
-            turn_between(world.q[-4:], ops.stop_gradient(world.memory["goal"]))
-        )
+        goal = ops.stop_gradient(world.memory["goal"])
+        turn = ops.rotation_vector(relative_rotation(world.q[-4:], goal))
         return ops.rotate(world.q[-4:], turn)
 
     def _arrives(self, world: TaskWorld) -> Any:
         return square(self._error(world)) < ARRIVAL**2
 
     def _score(self, world: TaskWorld) -> Any:
-        """So far in the episode."""
+        """The goals reached or the whole turns made in this episode, including this step."""
         if self.goal == "pose":
             return world.memory["score"] + ops.where(self._arrives(world), 1.0, 0.0)
         return world.memory["score"] + self._spin(world)[2] * PERIOD / (2 * math.pi)
@@ -271,8 +267,11 @@ def _any_rotation(random: Random) -> Any:
     return quaternion / ops.maximum(ops.norm(quaternion), 1e-6)
 
 
-def _level() -> Any:
-    """Of the curriculum. A hand that must be careful from the start learns to keep still."""
+def _curriculum() -> Any:
+    """The strength of penalties and bumps, from 0 to 1.
+
+    They come late, because a hand that must be careful from the start learns to keep still.
+    """
     return ops.clip((training_progress() - 0.25) / 0.3, 0.0, 1.0)
 
 
@@ -294,16 +293,14 @@ def _scene(
     axis = np.cross(UP, (hand.fingertips - hand.knuckles).mean(axis=0))
     if (lean := np.linalg.norm(axis)) > 0.05 * hand.finger_length:
         turn = multiply(turn_about(axis / lean, TILT), turn)
-    builder, hand = placed(
-        hand.finger_length - lowest_points(placed(0.0, turn)[1].model).min(), turn
-    )
+    lowest = lowest_points(placed(0.0, turn)[1].model).min()
+    builder, hand = placed(hand.finger_length - lowest, turn)
 
     edge = EDGE * hand.finger_length
     builder.add_body("cube", mass=DENSITY * edge**3)
     builder.add_joint("cube", "free")
-    builder.add_shape(
-        "cube", "box", (edge / 2,) * 3, name="cube", **hard_material(hand.model, FRICTION)
-    )
+    material = hard_material(hand.model, FRICTION)
+    builder.add_shape("cube", "box", (edge / 2,) * 3, name="cube", **material)
     builder.add_visual("cube", "box", (edge / 2,) * 3, colour=(0.9, 0.9, 0.85, 1))
     for axis, colour in zip(np.eye(3), _DOTS, strict=True):  # which show its rotation in pictures
         for place in (0.33 * edge * axis, -0.33 * edge * axis):
@@ -312,7 +309,7 @@ def _scene(
 
 
 def _with_rotors(model: Model) -> Model:
-    """A geared servo's rotor outweighs its finger, but files often leave it out.
+    """Add armature. A geared servo's rotor outweighs its finger, but files often leave it out.
 
     Without it MuJoCo, which solves contact before damping, lets a finger sink in and kick.
     """
@@ -322,9 +319,9 @@ def _with_rotors(model: Model) -> Model:
 
 
 def _with_cube_at_rest(model: Model, hand: Hand, edge: float) -> Model:
-    """It is put into the hollow at several heights, and the one that ends nearest to that is kept.
+    """Let the cube settle from several heights, and keep the end nearest to the hand's hollow.
 
-    It starts inside the fingers, so at first its contact is very soft.
+    The cube may start inside the fingers, so at first its contact is very soft.
     """
     hollow = np.mean([*hand.fingertips, *hand.knuckles], axis=0)
     ends = np.tile(np.r_[hand.model.default_q, hollow, 1, 0, 0, 0], (8, 1))

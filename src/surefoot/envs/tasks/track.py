@@ -18,7 +18,7 @@ from surefoot.envs.randomness import Random
 from surefoot.envs.robots.humanoid import Humanoid, load_humanoid
 from surefoot.envs.tables import Table
 from surefoot.envs.task import Aim, Physics, Start, Task
-from surefoot.envs.tasks.vectors import in_base_axes, near, sensed, square, turn_between
+from surefoot.envs.tasks.vectors import in_base_axes, near, relative_rotation, square, with_noise
 from surefoot.envs.view import TaskWorld
 from surefoot.errors import ArgumentError
 from surefoot.files import PathLike, as_path
@@ -28,7 +28,7 @@ from surefoot.simulation.queries.pictures import Camera
 PERIOD = 0.02  # s
 ACTION_RANGE = 1.0  # rad, either side of the clip's next pose
 PREVIEW = 8  # actions: how far ahead the policy sees the clip
-LONGEST = 600.0  # s
+LONGEST = 600.0  # s, of a clip
 PUSH_TIME = 2.0  # s, the mean time between pushes
 
 
@@ -104,7 +104,8 @@ class MotionTracking(Task):
 
     def reset(self, random: Random) -> Start:
         first = 0.0
-        if self.random_starts:  # and a tenth at the beginning, which no other start leads to
+        if self.random_starts:
+            # About a tenth start at the first frame, which no episode passes through otherwise.
             first = ops.maximum(random.uniform(-0.1, 1.0), 0.0) * (self.episode_steps - 1)
             first = first - first % 1.0
         frame = self._frame(first)
@@ -117,13 +118,13 @@ class MotionTracking(Task):
         return self.body.controls(self._ahead(world, 1)["q"][7:] + ACTION_RANGE * action)
 
     def reward(self, world: TaskWorld) -> dict[str, Any]:
-        """Where it is on the floor does not count, since the robot cannot know."""
+        """The robot's x and y are not scored, since it cannot sense them."""
         frame, length = self._ahead(world, 0), self.body.leg_length
         q, v, rise = frame["q"], frame["v"], world.q[2] - frame["q"][2]
         return {
             "limbs": near(self._limb_errors(world) + np.array([0, 0, rise]), 0.04 * length),
             "joints": near(world.q[7:] - q[7:], 0.1),
-            "rotation": near(self._turn(world), 0.08),
+            "rotation": near(self._rotation_error(world), 0.08),
             "velocity": near(world.v[:3] - v[:3], 0.24 * math.sqrt(length)),
             "height": 0.5 * near(rise, 0.04 * length),
             "spin": 0.3 * near(world.v[3:] - v[3:], 1.5),
@@ -132,7 +133,7 @@ class MotionTracking(Task):
         }
 
     def terminated(self, world: TaskWorld) -> Any:
-        """It has lost the clip: by 30% of a leg's length in height, or by 35° in tilt."""
+        """The robot has lost the clip: by 30% of a leg's length in height, or by 35° in tilt."""
         q = self._ahead(world, 0)["q"]
         up = np.array([0.0, 0.0, 1.0])
         agreement = in_base_axes(world, up) @ ops.rotate(q[3:7] * [1, -1, -1, -1], up)
@@ -158,14 +159,14 @@ class MotionTracking(Task):
         return Aim(q=self._q[min(int(memory["first_frame"]) + steps, len(self._q) - 1)])
 
     def observe(self, world: TaskWorld) -> dict[str, Any]:
-        """An IMU and the joint encoders against the clip, and the clip itself."""
+        """How an IMU's and the joint encoders' readings differ from the clip, and the clip."""
         frame, noise = self._ahead(world, 0), self.noise
         q, v = frame["q"], frame["v"]
         return {
-            "rotation_error": sensed(world, self._turn(world), 0.03 * noise),
-            "angular_velocity": sensed(world, world.v[3:6], 0.2 * noise),
-            "joint_error": sensed(world, world.q[7:] - q[7:], 0.01 * noise),
-            "joint_velocity_error": sensed(world, world.v[6:] - v[6:], 0.5 * noise),
+            "rotation_error": with_noise(world, self._rotation_error(world), 0.03 * noise),
+            "angular_velocity": with_noise(world, world.v[3:6], 0.2 * noise),
+            "joint_error": with_noise(world, world.q[7:] - q[7:], 0.01 * noise),
+            "joint_velocity_error": with_noise(world, world.v[6:] - v[6:], 0.5 * noise),
             "last_action": world.action,
             "clip_pose": q[7:],
             "clip_change": self._ahead(world, PREVIEW)["q"][7:] - q[7:],
@@ -197,14 +198,15 @@ class MotionTracking(Task):
         return self._layout.split(self._frames[number])
 
     def _ahead(self, world: TaskWorld, steps: int) -> dict[str, Any]:
+        """The clip's frame `steps` actions after the present one."""
         return self._frame(world.memory["first_frame"] + world.steps + steps)
 
-    def _turn(self, world: TaskWorld) -> Any:
+    def _rotation_error(self, world: TaskWorld) -> Any:
         """The rotation vector from the base to the clip's, in the base's axes."""
-        return ops.rotation_vector(turn_between(world.q[3:7], self._ahead(world, 0)["q"][3:7]))
+        return ops.rotation_vector(relative_rotation(world.q[3:7], self._ahead(world, 0)["q"][3:7]))
 
     def _limb_errors(self, world: TaskWorld) -> Any:
-        """Of the limbs' offsets from the base, in world axes."""
+        """Each limb's offset from the base less that in the clip, in m and in world axes."""
         limbs = np.array([world.body_position(name) for name in self.body.limbs])
         return limbs - world.q[:3] - self._ahead(world, 0)["limbs"]
 
