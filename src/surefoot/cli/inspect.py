@@ -51,12 +51,8 @@ def inspect(
     )
     if not console.is_terminal:
         console.width = 400  # a pipe or a file takes whole rows
-    others = (
-        table
-        for table in (_deformables(model), _actuators(model), _constraints(model), _springs(model))
-        if table.rows
-    )
-    for table in (_bodies(model), _joints(model), *others):
+    optional = _deformables(model), _actuators(model), _constraints(model), _springs(model)
+    for table in (_bodies(model), _joints(model), *(each for each in optional if each.rows)):
         console.print()
         console.print(table, soft_wrap=False)
     for what in ("tendon", "sensor", "keyframe"):
@@ -86,14 +82,8 @@ def _bodies(model: Model) -> Table:
         shapes = Counter(model.shape_types[k] for k in np.flatnonzero(model.shape_body == body))
         joints = [model.joint_types[k] for k in np.flatnonzero(model.joint_body == body)]
         joint, mass = ", ".join(joints) or "fixed", f"{model.body_mass[body]:.4g}"
-        table.add_row(
-            " " * depths[body] + name,
-            joint if body else "",
-            mass if body else "",
-            ", ".join(
-                kind if count == 1 else f"{kind} × {count}" for kind, count in shapes.items()
-            ),
-        )
+        kinds = ", ".join(kind if n == 1 else f"{kind} × {n}" for kind, n in shapes.items())
+        table.add_row(" " * depths[body] + name, joint if body else "", mass if body else "", kinds)
     return table
 
 

@@ -44,11 +44,11 @@ def run(
     dtype: Dtype = "float32",
     device: DeviceName = "cpu",
     threads: Threads = None,
-    seed: Annotated[int, typer.Option(help="Of the random targets.")] = 0,
+    seed: Annotated[int, typer.Option(help="Chooses the random targets.")] = 0,
     swing: Annotated[
         float | None,
         typer.Option(
-            help="How far they stray, in rad.",
+            help="How far the targets stray, in rad.",
             show_default=f"{_SWING}, or {_KEYFRAME_SWING} from a keyframe",
         ),
     ] = None,

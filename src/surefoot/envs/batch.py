@@ -29,14 +29,13 @@ class Batch:
         self.first_world = checks.whole("first_world", first_world, 0, MAX_COUNTED - count)
         own = {name: options.pop(name) for name in _RUNNER_OPTIONS if name in options}
         self.runner = Runner(make_task(task, **options), **own)
-        # The worlds before and after a step, a reset's own in float64, and the adapters' spaces.
+        # Room for the worlds before and after a step, a reset's float64 copy and adapters' spaces.
         numbers = len(self.runner.traced.result_names)
         require_memory(f"num_envs={count:,}", count * (24 * numbers + 256))
         self._worlds: Worlds | None = None
-        # The observation as a dict holds it, where one number is a vector.
-        self.parts = Columns(
-            tuple((n, s or (1,)) for n, s in self.runner.traced.observation.shapes)
-        )
+        # The layout of an observation by name, in which a single number has the shape (1,).
+        shapes = self.runner.traced.observation.shapes
+        self.parts = Columns(tuple((name, shape or (1,)) for name, shape in shapes))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_worlds": self._worlds and [*map(np.asarray, self._worlds)]}
@@ -57,8 +56,11 @@ class Batch:
         self._worlds = worlds
 
     def observation(self, worlds: int | slice = slice(None)) -> Any:
-        """Of one world or of all. It is a copy, which the caller may change."""
-        rows = np.array(np.asarray(self.worlds.observation)[worlds])
+        """A copy of one world's observation or of all, which the caller may change."""
+        return self.as_observation(np.array(np.asarray(self.worlds.observation)[worlds]))
+
+    def as_observation(self, rows: Any) -> Any:
+        """The rows as they are, or as a dict if the task observes by name."""
         return self.parts.split(rows) if self.runner.task.observes_by_name else rows
 
     @entry_point

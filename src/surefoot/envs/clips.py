@@ -62,7 +62,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 def _number(cell: str) -> float | None:
     try:
-        return float(cell.replace(",", "."))  # where semicolons part the cells, a comma is a point
+        return float(cell.replace(",", "."))  # files with semicolons may have decimal commas
     except ValueError:
         return None
 
@@ -75,6 +75,7 @@ def _wrong_width(found: int, model: Model) -> str:
 
 
 def _columns(path: Path, header: Sequence[str], model: Model, quaternion: str) -> list[int]:
+    """For each entry of q, its column in the file, as far as the header tells."""
     told = "".join(name[-1:].lower() for name in header[3:7])
     if told in ("wxyz", "xyzw") and told != quaternion:
         raise FileError(f"the header of {path} says that it needs the option quaternion={told}")
@@ -93,7 +94,7 @@ def _columns(path: Path, header: Sequence[str], model: Model, quaternion: str) -
 
 
 def _plain(name: str) -> str:
-    """Without what exporters add to a joint's name, or leave out of it."""
+    """A joint's name without the case, separators and words in which exporters differ."""
     words = re.split(r"[\W_]+", name.lower())
     return "".join(word for word in words if word not in ("joint", "dof", "rad", "pos"))
 
@@ -133,9 +134,9 @@ def checked_clip(rows: Any, model: Model, quaternion: str) -> Floats:
             f"{q[row, 7 + k]:g}, far outside {lower[k]:g} to {upper[k]:g}; "
             "angles are in rad, in the order of the model's joints"
         )
-    flips = np.cumprod(
-        np.where(np.r_[turns[0, 0], (turns[1:] * turns[:-1]).sum(axis=1)] < 0, -1, 1)
-    )
+    # Choose the signs so that w starts positive, and each quaternion is near the one before.
+    agreement = np.r_[turns[0, 0], (turns[1:] * turns[:-1]).sum(axis=1)]
+    flips = np.cumprod(np.where(agreement < 0, -1, 1))
     q[:, 3:7] = turns * (flips / lengths)[:, None]
     return q
 

@@ -1,7 +1,7 @@
 """The height of the ground, for a task's traced methods."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import cached_property, reduce
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.compiler import Mask, Real, floor, maximum, minimum, real, where
+from surefoot.envs.context import temporarily
 from surefoot.envs.tables import shared_table
 from surefoot.errors import ArgumentError, TraceError
 from surefoot.geometry.pose import Pose
@@ -22,8 +23,6 @@ from surefoot.simulation.functions import traced_inputs
 
 _NOWHERE = -1e30  # the height of a field beyond its border
 _LEVEL = 1e-6  # rad by which a wall or an upright field may be off
-
-
 _HEIGHTS, _EXTENTS = shared_table("grid_heights"), shared_table("grid_extents")
 
 
@@ -34,17 +33,13 @@ class Ground:
         self._model, self._is_read = model, False
         self._has_variants = bool(model.nspare or model.shape_geometry.any())
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
-        token = _current.set(self)
-        try:
-            yield
-        finally:
-            _current.reset(token)
+    def in_use(self) -> AbstractContextManager[None]:
+        """Within this block, `ground_height` reads this ground."""
+        return temporarily(_current, self)
 
     def height(self, x: Real, y: Real) -> Real:
         self._is_read = True
-        surfaces = [self._of(shape, x, y) for shape in self._poses]
+        surfaces = [self._surface_height(shape, x, y) for shape in self._poses]
         heights, covering = zip(*surfaces, *[(real(0), real(0))] * self._model.nsoil, strict=True)
         if len(heights) == 1:
             return real(heights[0])
@@ -52,7 +47,10 @@ class Ground:
         return where(highest > _NOWHERE, real(highest), real(reduce(maximum, heights)))
 
     def require_unmoved(self, randomised: Collection[str]) -> None:
-        """Of the parameters that place a surface, only its offset and its size are followed."""
+        """Refuse a randomised parameter that would move the ground without `height` following.
+
+        It follows a surface's `shape_offset` and `shape_size`, and the choice among variants.
+        """
         if not self._is_read:
             return
         fixed = ["shape_orientation", *["shape_geometry"] * (not self._has_variants)]
@@ -94,7 +92,7 @@ class Ground:
         return np.asarray(grid.tables(self._layout)["grid_extents"])[:, :3]
 
     def _grid(self, shape: int) -> tuple[Any, Mask | None]:
-        """The extents of a surface's geometry in this world, and where it is absent."""
+        """The `_extents` of a surface's geometry in this world, and whether the world lacks it."""
         model = self._model
         if not self._has_variants:
             return self._extents[shape].tolist(), None
@@ -104,8 +102,8 @@ class Ground:
         is_own_type = (is_field > 0) if model.shape_types[shape] == "heightfield" else is_field == 0
         return (first, across, along), (choice < 0) | (choice > model.nspare) | ~is_own_type
 
-    def _of(self, shape: int, x: Real, y: Real) -> tuple[Real, ...]:
-        """One surface's height, and the same but `_NOWHERE` beyond its border."""
+    def _surface_height(self, shape: int, x: Real, y: Real) -> tuple[Real, ...]:
+        """One surface's height in two forms. Beyond its border: the edge's, and `_NOWHERE`."""
         extents, is_absent = self._grid(shape)
         found = self._if_present(shape, x, y, extents)
         return found if is_absent is None else tuple(where(is_absent, _NOWHERE, x) for x in found)

@@ -72,7 +72,7 @@ class TaskCounters(NamedTuple):
     terminated: Any
     truncated: Any
     records: Any
-    bad_result: Any  # the place of the last one that is not finite, or −1
+    bad_result: Any  # the place in `result_names` of the last result that is not finite, or −1
 
 
 class TaskStepArguments(StepArguments):
@@ -93,19 +93,22 @@ class TaskGradientArguments(Arguments):
 
 
 def forces_read(fragment: Fragment) -> list[tuple[str, int]]:
-    """Those entries of `FORCES` that it reads."""
+    """The numbers of `FORCES` that a fragment reads, each as a name and a flat index."""
     keys: list[Any] = fragment.input_keys
     return sorted({(key.source, key.entry) for key in keys if key.source in FORCES})
 
 
 class _Episode:
+    """One world of a task in a kernel's working memory, and the calls of its fragments."""
+
     def __init__(self, task: TracedTask) -> None:
         self._task = task
         self.world = World(task.features)
         self.step = Step(self.world)
         self.state, self.action = scratch(Real, task.state.size), scratch(Real, task.action_size)
         self.results = {name: scratch(Real, each.size) for name, each in task.results.items()}
-        used = {name for name, _ in forces_read(task.conclude) + forces_read(task.look)}
+        entries = forces_read(task.after_step) + forces_read(task.first_observation)
+        used = {name for name, _ in entries}
         self.forces = {name: OUTPUTS[FORCES[name]](self.world) for name in FORCES if name in used}
 
     def set_up(self) -> None:
@@ -134,6 +137,7 @@ class _Episode:
             array.copy_from(self.state, start)
 
     def call(self, fragment: Fragment, outputs: Mapping[Request, Output]) -> list[Real]:
+        """Inline a fragment, after updating the kinematics and the sensors that it reads."""
         keys: list[Any] = fragment.input_keys
         reads_sensors = any(key.source == "sensors" for key in keys)
         if reads_bodies(fragment) or reads_sensors:
@@ -148,6 +152,7 @@ class _Episode:
         return paste(fragment, self.world.kinematics, self.world.parameters, sources, outputs)
 
     def fill(self, fragment: Fragment, *names: str) -> InstantStage:
+        """Store a fragment's values in these `results`. The soil's entries come from the world."""
         places: list[tuple[Array[Real], int] | None] = [
             None if name == "state" and k in self._task.soil_columns else (self.results[name], k)
             for name in names
@@ -175,15 +180,15 @@ class _Episode:
 
         return InstantStage(self.step, [*outputs.values()], store)
 
-    def observe(self, solution: Solution) -> None:
+    def accumulate_forces(self, solution: Solution) -> None:
         for output in self.forces.values():
             output.observe(solution)
 
-    def conclude(self) -> InstantStage:
-        return self.fill(self._task.conclude, *self.results)
+    def after_step(self) -> InstantStage:
+        return self.fill(self._task.after_step, *self.results)
 
     def last_bad_result(self) -> Real:
-        """Its place among all of `conclude`'s values, or −1."""
+        """The place among `after_step`'s values of the last one that is not finite, or −1."""
         found, start = Variable(real(-1)), index(0)
         for values in self.results.values():
             for k in values.each():
@@ -221,13 +226,13 @@ def restart(args: RestartArguments, task: TracedTask) -> None:
         episode.set_up()
         if task.soil_columns:
             episode.world.act.clear()
-        episode.fill(task.begin, "state")
+        episode.fill(task.reset, "state")
         episode.state.copy_from(episode.results["state"])
         episode.place_world()
         episode.world.ctrl.clear()
-        looking = episode.fill(task.look, "observation", "privileged")
-        status = where(looking.diverged, float(Status.DIVERGED), 0)
-        status = where(looking.overflowed, float(Status.TOO_MANY_CONTACTS), status)
+        observing = episode.fill(task.first_observation, "observation", "privileged")
+        status = where(observing.diverged, float(Status.DIVERGED), 0)
+        status = where(observing.overflowed, float(Status.TOO_MANY_CONTACTS), status)
         for name, flag in _FLAG_IF_NOT_FINITE.items():
             episode.results[name].copy_to(getattr(args.worlds, name))
             status = where(all_within(episode.results[name], marked), status, float(flag))
@@ -255,9 +260,9 @@ def step(args: TaskStepArguments, task: TracedTask) -> None:
     episode.act()
     is_usable = all_within(episode.world.ctrl, all_within(episode.action, run.is_healthy))
     run.flag(~is_usable, Status.BAD_CONTROL)
-    run.take_steps(episode.observe)
+    run.take_steps(episode.accumulate_forces)
     run.finish(1)
-    run.flag_unsolved(episode.conclude())
+    run.flag_unsolved(episode.after_step())
     bad_result = episode.last_bad_result()
     run.flag(bad_result >= 0, Status.BAD_OUTPUT)
 
@@ -269,7 +274,7 @@ def step(args: TaskStepArguments, task: TracedTask) -> None:
             else:
                 values.clear()
         values.copy_to(args.results[name])
-    for k, (name, entry) in enumerate(forces_read(task.conclude)):
+    for k, (name, entry) in enumerate(forces_read(task.after_step)):
         args.forces[k] = episode.forces[name].values.flat[entry]
     with when(is_healthy & (args.shows_ctrl.to_real() > 0)):
         episode.world.ctrl.copy_to(args.ctrl)
@@ -291,14 +296,14 @@ def pull_back(args: TaskGradientArguments, task: TracedTask) -> None:
     run.go_to_start_of(0)
     episode.act()
     run.go_to_start_of(1)
-    for k, (name, entry) in enumerate(forces_read(task.conclude)):
+    for k, (name, entry) in enumerate(forces_read(task.after_step)):
         episode.forces[name].values.flat[entry] = args.step.forces[k]
-    ending = episode.conclude()
+    ending = episode.after_step()
     with when(active):
         for name in SMOOTH:
             adjoint(episode.results[name]).copy_from(args.seeds[name])
         run.note_unsolved(ending.pull_back([*motion, episode.world.ctrl, *given, *forces]))
-    run.undo_steps(0, active, [episode.world.ctrl], episode.observe)
+    run.undo_steps(0, active, [episode.world.ctrl], episode.accumulate_forces)
     acting = episode.act()
     with when(active):
         acting.pull_back([*motion, *given])
@@ -306,7 +311,8 @@ def pull_back(args: TaskGradientArguments, task: TracedTask) -> None:
     for array, start in episode.motion_columns():
         adjoint(array).copy_to(adjoint(episode.state), start)
 
-    bound = math.sqrt(np.finfo(current_precision().dtype).max) / 2**10  # a norm can be taken
+    # Within this bound a trainer can take the gradient's norm without overflow.
+    bound = math.sqrt(np.finfo(current_precision().dtype).max) / 2**10
     fits = all_within(
         adjoint(episode.action), all_within(adjoint(episode.state), active, bound), bound
     )

@@ -34,7 +34,7 @@ class Stream(IntEnum):
 
 
 def seed_halves(seed: int) -> tuple[int, int]:
-    """Any seed, as two numbers that a real can hold."""
+    """Hash any seed to two numbers of 24 bits, which float32 holds exactly."""
     seed = checks.whole("seed", seed, 0, MAX_SEED + MAX_COUNTED)
     digest = hashlib.sha256(str(seed).encode()).digest()
     return int.from_bytes(digest[:3]), int.from_bytes(digest[3:6])
@@ -103,7 +103,7 @@ class Random:
 
 
 def random_factor(random: Random, scale: float, spread: float) -> Any:
-    """Between e^−x and e^x, for x = `scale` × `spread`."""
+    """A log-uniform factor between e^−x and e^x, for x = `scale` × `spread`."""
     return ops.exp(scale * random.uniform(-spread, spread))
 
 

@@ -67,7 +67,7 @@ class Runner:
             self.traced = TracedTask.of(task, physics, sim.engine.precision, max_steps)
         self.engine = dataclasses.replace(sim.engine, user_tables=store.by_name())
         self._sizes = {name: layout.size for name, layout in self.traced.results.items()}
-        self.forces_read = len(kernels.forces_read(self.traced.conclude))
+        self.forces_read = len(kernels.forces_read(self.traced.after_step))
         self._kernels: dict[object, BoundKernel[Any]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -79,22 +79,26 @@ class Runner:
         return self.physics.dt * self.physics.substeps
 
     def set_progress(self, progress: float) -> None:
-        """What `training_progress` gives from now on."""
+        """Set what `training_progress` gives from now on."""
         tables = self.engine.user_tables
         if PROGRESS in tables and tables[PROGRESS][0] != progress:
             tables = tables | {PROGRESS: np.array([progress])}
             self.engine, self._kernels = dataclasses.replace(self.engine, user_tables=tables), {}
 
     def identities(self, seed: int | list[int], count: int, first: int = 0) -> NDArray[Any]:
-        """Of worlds `first` and on of one seed, or of world 0 of each seed in a list."""
+        """For each world, the seed's two halves and its number, which key its random numbers.
+
+        One seed numbers `count` worlds from `first`. A list gives world 0 of each of its seeds.
+        """
         if isinstance(seed, list):
             return np.array([[*seed_halves(each), 0] for each in seed], float)
         return np.column_stack([np.tile(seed_halves(seed), (count, 1)), first + np.arange(count)])
 
     def begin(self, identities: NDArray[Any]) -> Worlds:
-        """Each world in its first episode."""
+        """Start the first episode of each of these `identities`."""
         count = len(identities)
         blank = [np.zeros((count, self._sizes[name])) for name in Worlds._fields]
+        # Each world is in episode −1, so that its restart begins episode 0.
         blank[0][:, self.traced.state.slices["identity"]] = np.c_[identities, np.full(count, -1)]
         return self.restart(Worlds(*blank), np.ones(count, bool))
 
@@ -220,6 +224,7 @@ class Runner:
 
 
 def _checked(physics: object, like: Physics | None = None) -> Physics:
+    """Validate what a task returned. Soft physics must also agree with the full one, `like`."""
     if not isinstance(physics, Physics):
         raise ArgumentError(f"a task's physics must be a Physics, not {type(physics).__name__}")
     dt = checks.positive("dt", physics.dt)

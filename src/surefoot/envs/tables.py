@@ -1,7 +1,7 @@
 """Large arrays that a task reads by a traced index. They are data, and no part of its kernels."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +13,7 @@ from surefoot import checks, ops
 from surefoot.checks import Floats
 from surefoot.compiler import Array, Kind, Real, floor
 from surefoot.compiler.ir import Buffer, Storage
+from surefoot.envs.context import temporarily
 from surefoot.errors import ArgumentError, TraceError
 from surefoot.tensors import require_constant
 
@@ -55,7 +56,7 @@ class Table:
         """The row nearest to `index`, with no gradient. Beyond either end it is the end's."""
         if isinstance(index, tuple | slice):
             raise ArgumentError("a table takes only a row's number: write table[row][column]")
-        return self._each(index, lambda x: self._row(_floor(self._within(x) + 0.5)))
+        return self._each(index, lambda x: self._row(_floor(self._clipped(x) + 0.5)))
 
     def at(self, position: Any) -> Any:
         """Interpolate linearly between rows. Beyond either end it gives the end's.
@@ -68,7 +69,7 @@ class Table:
         """
 
         def between(x: Any) -> Any:
-            x, last = self._within(x), len(self) - 1
+            x, last = self._clipped(x), len(self) - 1
             first = ops.minimum(_floor(x), max(last - 1, 0))
             before, after = self._row(first), self._row(first + min(last, 1))
             return before + (after - before) * (x - first)
@@ -81,8 +82,8 @@ class Table:
         rows = np.array([read(place) for place in places.flat])
         return rows.reshape((*places.shape, *self._values.shape[1:]))[()]
 
-    def _within(self, x: Any) -> Any:
-        """Even a NaN picks a row."""
+    def _clipped(self, x: Any) -> Any:
+        """A position among the rows. A NaN becomes 0, so that no read is out of bounds."""
         return ops.where(x >= 0, ops.minimum(x, len(self) - 1), 0.0)
 
     def _row(self, number: Any) -> Any:
@@ -120,15 +121,12 @@ class TableStore:
         self._arrays: list[Floats] = []
         self.reads_progress = False
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
-        token = _current.set(self)
-        try:
-            yield
-        finally:
-            _current.reset(token)
+    def in_use(self) -> AbstractContextManager[None]:
+        """Within this block, a table that is read by a traced index is added to this store."""
+        return temporarily(_current, self)
 
     def start_of(self, values: Floats) -> int:
+        """The place of a table's first number. Equal tables are stored once."""
         start = 0
         for known in self._arrays:
             if known is values or np.array_equal(known, values):

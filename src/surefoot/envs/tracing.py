@@ -28,8 +28,9 @@ from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout
 from surefoot.simulation.functions import TRACED_BYTES, Named, traced_inputs
 
+# The prefixes of columns' names: in the state, and then in the report.
 MEMORY, TERM, METRIC, WEIGHT = "memory/", "reward/", "metric/", "weight/"
-# What a task can read that is a mean over its last step, and the output that has it.
+# The means over the last step that a task can read, each with the output that computes it.
 FORCES = {name: name for name in ("contact_force", "contact_torque", "actuator_force")}
 FORCES["sensor_means"] = "sensors"
 _MAX_DELAY = 16  # actions
@@ -45,57 +46,58 @@ class TracedTask:
     state: Columns
     observation: Columns
     privileged: Columns
-    report: Columns  # what a step says besides, with no gradient
+    report: Columns  # the episode's endings, the reward's terms and the metrics, with no gradient
     randomised: Columns
     randomise: Fragment  # gives the randomised parameters
-    begin: Fragment  # gives the first state of the episode that the counters name
-    look: Fragment  # gives the observation and the privileged values of a first state
+    reset: Fragment  # gives the first state of the episode that the counters name
+    first_observation: Fragment  # gives the observation and the privileged values of that state
     act: Fragment  # gives the controls
-    conclude: Fragment  # gives the next state, observation, privileged values, reward and report
+    after_step: Fragment  # gives the next state, observation, privileged values, reward and report
 
     @property
     def results(self) -> dict[str, Columns]:
-        """The arrays that `conclude` fills, in order."""
+        """The arrays that `after_step` fills, in order."""
         first = {name: getattr(self, name) for name in ("state", "observation", "privileged")}
         return first | {"reward": Columns((("reward", ()),)), "report": self.report}
 
     @cached_property
     def result_names(self) -> list[tuple[str, str]]:
-        """The array and the part that each of `conclude`'s values belongs to."""
+        """The array and the part that each of `after_step`'s values belongs to."""
         return [(name, part) for name, layout in self.results.items() for part in layout.names]
 
     @staticmethod
     def of(task: Task, physics: Physics, precision: Precision, max_steps: int) -> TracedTask:
         tracer = _Tracer(task, physics, max_steps)
-        steps: list[Callable[[], list[Any]]] = [
-            tracer.begin, tracer.look, tracer.act, tracer.conclude
-        ]  # fmt: skip
+        model, ground = physics.model, Ground(physics.model)
+        # The ground depends on what `randomise` gives, so that method cannot read it.
         fragments = {"randomise": Fragment.record(tracer.randomise, precision)}
-        ground = Ground(physics.model)
-        with ground.in_use():  # which depends on what `randomise` gives
-            fragments |= {step.__name__: Fragment.record(step, precision) for step in steps}
-        ground.require_unmoved(tracer.layouts["randomised"].slices)
+        with ground.in_use():
+            for name in ("reset", "first_observation", "act", "after_step"):
+                fragments[name] = Fragment.record(getattr(tracer, name), precision)
+        randomised = tracer.layouts["randomised"].slices
+        ground.require_unmoved(randomised)
         keys: list[Any] = fragments["act"].input_keys
         for source in {key.source for key in keys} & {"ctrl", *FORCES}:
             raise ArgumentError(f"act cannot read {source} before the step; keep it in the memory")
-        features = Features.of(Layout(physics.model, tracer.layouts["randomised"].slices))
-        for kind in {
-            x.of.kind
-            for x in keys
-            if x.source == "output" and x.of.type.observes(features.sensor_types)
-        }:
-            raise ArgumentError(f"act cannot measure {kind}, which depends on the controls")
+        features = Features.of(Layout(model, randomised))
+        for output in (key.of for key in keys if key.source == "output"):
+            if output.type.observes(features.sensor_types):
+                raise ArgumentError(
+                    f"act cannot measure {output.kind}, which depends on the controls"
+                )
         members: dict[str, Any] = {**tracer.layouts, **fragments}
-        end = (model := physics.model).nq + model.nv + model.na
-        return TracedTask(
-            features, tracer.action_size, range(end - model.nsoil_state, end), **members
-        )
+        end = model.nq + model.nv + model.na
+        soil_columns = range(end - model.nsoil_state, end)
+        return TracedTask(features, tracer.action_size, soil_columns, **members)
 
 
 class _Tracer:
+    """Its public methods are the fragments of a `TracedTask`. They also fill `layouts`."""
+
     def __init__(self, task: Task, physics: Physics, max_steps: int) -> None:
         self._task, self._model = task, physics.model
         self._period = physics.dt * physics.substeps
+        self._act_shape = (self._model.na - self._model.nsoil_state,)  # without the soil's entries
         self.action_size = checks.whole("action_size", task.action_size, 1)
         require_memory(f"action_size={self.action_size:,}", 10 * TRACED_BYTES * self.action_size)
         own_steps = checks.whole("episode_steps", task.episode_steps, 1, MAX_COUNTED)
@@ -106,13 +108,12 @@ class _Tracer:
             raise ArgumentError(f"action_delay must be a range within 0 and {longest:g} s")
         self.layouts: dict[str, Columns] = {}
 
-    def begin(self) -> list[Any]:
+    def reset(self) -> list[Any]:
         model, identity = self._model, self._identity
         start = self._task.reset(Random(identity, 0, Stream.RESET))
         if not isinstance(start, Start):
             raise ArgumentError(f"reset must return a Start, not {type(start).__name__}")
-        own = model.na - model.nsoil_state
-        act = _shaped("reset's act", 0.0 if start.act is None else start.act, (own,))
+        act = _shaped("reset's act", 0.0 if start.act is None else start.act, self._act_shape)
         history = max(1, math.ceil(self._delays[1] - 1e-9))
         state = {
             "q": _shaped("reset's q", model.default_q if start.q is None else start.q, (model.nq,)),
@@ -129,12 +130,12 @@ class _Tracer:
 
     def randomise(self) -> list[Any]:
         values = self._task.randomise(Random(self._identity, 0, Stream.PARAMETERS))
-        Columns.join("randomise", values)
+        Columns.join("randomise", values)  # only to refuse what is no dict by name
         shapes = {name: getattr(self._model, name).shape for name in values if find_parameter(name)}
         whole = {name: _shaped(name, values[name], shape) for name, shape in shapes.items()}
         return self._row("randomised", "randomise", whole)
 
-    def look(self) -> list[Any]:
+    def first_observation(self) -> list[Any]:
         state = self._state
         return self._observe(self._world(state["steps"], [state["actions"][0]] * 2))
 
@@ -150,7 +151,7 @@ class _Tracer:
         ctrl = _read_only(self._task.act, world, action)
         return list(_shaped("what act returns", ctrl, (self._model.nu,)))
 
-    def conclude(self) -> list[Any]:
+    def after_step(self) -> list[Any]:
         task, state, actions = self._task, self._state, self._actions
         world = self._world(state["steps"] + 1, actions)
         world.random = Random(self._identity, world.steps, Stream.REWARD)
@@ -175,14 +176,11 @@ class _Tracer:
         state["actions"] = actions[:-1]
         state["q_remainder"] = traced_inputs("q_remainder", (self._model.nq,))
         if self._model.na:
-            own = self._model.na - self._model.nsoil_state
-            state["act"] = self._with_soil(traced_inputs("act", (own,)))
+            state["act"] = self._with_soil(traced_inputs("act", self._act_shape))
         for name, value in world.memory.items():
-            if MEMORY + name not in state:
+            if (column := MEMORY + name) not in state:
                 raise ArgumentError(f"update sets memory[{name!r}], which reset() does not make")
-            state[MEMORY + name] = _shaped(
-                f"memory[{name!r}]", value, np.shape(state[MEMORY + name])
-            )
+            state[column] = _shaped(f"memory[{name!r}]", value, np.shape(state[column]))
         for name in ("identity", "steps", "delay", "q_remainder"):
             state[name] = ops.stop_gradient(state[name])
         return [
@@ -198,6 +196,7 @@ class _Tracer:
 
     @property
     def _identity(self) -> Any:
+        """What keys the random numbers: the seed's two halves, the world and the episode."""
         first = self._model.nq + self._model.nv + self._model.na
         return traced_inputs("state", (first + 4,))[first:]
 
@@ -226,11 +225,11 @@ class _Tracer:
         seen = self._row("observation", "observe", _read_only(self._task.observe, world))
         if not seen:
             raise ArgumentError("observe must return at least one number")
-        return seen + self._row(
-            "privileged", "privileged", _read_only(self._task.privileged, world)
-        )
+        privileged = _read_only(self._task.privileged, world)
+        return seen + self._row("privileged", "privileged", privileged)
 
     def _row(self, name: str, method: str, parts: object) -> list[Any]:
+        """Flatten what `method` returned, and keep its layout as `layouts[name]`."""
         layout, values = Columns.join(method, parts)
         if self.layouts.setdefault(name, layout) != layout:
             raise ArgumentError(f"{method} must return the same names and shapes every time")
@@ -238,7 +237,7 @@ class _Tracer:
 
 
 def _read_only(method: Callable[..., Any], world: TaskWorld, *more: Any) -> Any:
-    """Call a method whose changes to the world would be lost."""
+    """Call one of the task's methods, and refuse any change to the world, which would be lost."""
     before = _values(world.q, world.v, world.pushed, *world.memory.values())
     result = method(world, *more)
     if not _are_same(before, _values(world.q, world.v, world.pushed, *world.memory.values())):
@@ -259,7 +258,7 @@ def _are_same(before: list[Any], after: list[Any]) -> bool:
 
 
 def _shaped(name: str, value: Any, shape: tuple[int, ...]) -> Any:
-    """One number stands for every entry."""
+    """An array of this shape, for which one number stands for every entry."""
     array = np.asarray(value, object)
     if array.ndim and array.shape != shape:
         raise ArgumentError(f"{name} must have shape {shape}, not {array.shape}")

@@ -15,14 +15,15 @@ from surefoot.simulation.functions import WorldView, traced_inputs
 
 
 class _ModelParameters(dict[str, Any]):
+    """The traced value of each parameter, which is made when a task first reads it."""
+
     def __init__(self, model: Model) -> None:
         self._model = model
 
     def __missing__(self, name: str) -> Any:
         find_parameter(name)
-        return self.setdefault(
-            name, traced_inputs("params", getattr(self._model, name).shape, name)
-        )
+        shape = getattr(self._model, name).shape
+        return self.setdefault(name, traced_inputs("params", shape, name))
 
 
 class TaskWorld(WorldView):
@@ -102,9 +103,8 @@ class TaskWorld(WorldView):
 
     def _on_body(self, source: str, body: str) -> Any:
         names = self._model.body_names
-        return traced_inputs(
-            source, (3,), start=3 * names.index(checks.one_of("body", body, names))
-        )
+        number = names.index(checks.one_of("body", body, names))
+        return traced_inputs(source, (3,), start=3 * number)
 
     def ground_height(self, x: Any, y: Any) -> Any:
         """Get the height of the ground at a point, as `surefoot.envs.ground_height` does.

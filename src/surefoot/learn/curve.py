@@ -42,9 +42,8 @@ class Curve:
     def add(self, experience: Experience) -> None:
         parts = self._learner.env.runner.traced.report.split(experience.report)
         means = {"reward": experience.reward.mean(), "terminations": parts["terminated"].mean()}
-        means["flagged"] = means["reward"].new_tensor(
-            len(experience.failures) / experience.reward.numel()
-        )
+        flagged = len(experience.failures) / experience.reward.numel()
+        means["flagged"] = means["reward"].new_tensor(flagged)
         for name, part in parts.items():
             if name.startswith((TERM, WEIGHT)):
                 means[name] = part.mean()

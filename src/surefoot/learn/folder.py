@@ -19,9 +19,8 @@ _LOCK = ".training.lock"
 def lock_folder(folder: Path) -> Iterator[None]:
     """Check that a training may write here, and hold a lock that is freed even by a kill."""
     check_destination(folder / CHECKPOINT, "checkpoint")
-    check_destination(
-        folder / CURVE, "learning curve" if (folder / CHECKPOINT).exists() else "plot"
-    )
+    has_run = (folder / CHECKPOINT).exists()
+    check_destination(folder / CURVE, "learning curve" if has_run else "plot")
     if os.path.lexists(folder / LOGS) and not (folder / LOGS).is_dir():
         raise FileError(f"cannot write logs to {folder / LOGS}, which is no folder")
     with ExitStack() as stack:

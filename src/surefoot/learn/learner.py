@@ -53,9 +53,8 @@ class Settings:
                 values[name] = tuple(checks.whole(name, size, 1, 2**16) for size in sizes)
             elif isinstance(default, int):
                 is_whole = isinstance(value, float) and value.is_integer()  # such as 1e6
-                values[name] = checks.whole(
-                    name, int(value) if is_whole else value, min(default, 1)
-                )
+                least = min(default, 1)  # a setting may be 0 only if that is its default
+                values[name] = checks.whole(name, int(value) if is_whole else value, least)
             else:
                 values[name] = checks.non_negative(name, value)
         settings = cls(**values)
@@ -128,9 +127,8 @@ class Learner(nn.Module, ABC):
             self.critic = Critic(inputs, settings.critic_layers, settings.discount)
         parts = env.runner.traced.observation.slices
         for name in env.task.policy_ignores:
-            self.policy.normaliser.ignore(
-                parts[checks.one_of("part in policy_ignores", name, parts)]
-            )
+            checks.one_of("part in policy_ignores", name, parts)
+            self.policy.normaliser.ignore(parts[name])
         self.to(env.device)
         self.memory = self.policy.first_memory(env.num_envs)
         self._symmetry = None
@@ -166,7 +164,7 @@ class Learner(nn.Module, ABC):
         """Take round `number`, and learn from it."""
 
     def begin_round(self, number: int) -> None:
-        """Tell the task its progress, and cut the first episodes to different lengths."""
+        """Tell the task its progress, and stagger the first episodes so that they end apart."""
         self.env.set_progress(_STAGES * number // self.settings.rounds / _STAGES)
         rounds = self.env.task.episode_steps // self.settings.horizon
         if 0 < number < rounds:
@@ -174,7 +172,7 @@ class Learner(nn.Module, ABC):
             self.memory[torch.from_numpy(mask)] = 0
 
     def explore(self, noises: Tensor) -> tuple[Experience, list[TorchStep], list[Tensor]]:
-        """Take a round. It also gives the steps and the actions before tanh, with gradients."""
+        """Roll out a round. The steps and the actions before tanh keep their gradients."""
         env, first, memory = self.env, self.critic_input(), self.memory
         steps, memories, raw_actions = [], [], []
         for noise in noises:

@@ -22,16 +22,12 @@ class MujocoEngine:
 
     def __init__(self, runner: Runner, worlds: Worlds) -> None:
         """For the present episodes of `worlds`, each with its own values of random parameters."""
-        traced = runner.traced
-        reads_forces = traced.conclude.depend_on(lambda key: key.source in FORCES)
+        traced, model = runner.traced, runner.physics.model
+        reads_forces = traced.after_step.depend_on(lambda key: key.source in FORCES)
         for name, part in itertools.compress(traced.result_names, reads_forces):
             if name not in ("privileged", "reward") and not part.startswith(TERM):
                 raise ArgumentError(f"MuJoCo's forces are not passed on, and {part!r} needs them")
-        if (
-            (model := runner.physics.model).nplastic
-            or model.nsample
-            or model.actuator_history.any()
-        ):
+        if model.nplastic or model.nsample or model.actuator_history.any():
             raise ArgumentError(
                 "MuJoCo is not handed past controls or readings, nor how far springs have yielded"
             )

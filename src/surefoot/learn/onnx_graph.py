@@ -31,7 +31,7 @@ class _Graph:
 
 
 def policy_graph(policy: Policy) -> GraphProto:
-    """It follows `Policy.step`."""
+    """The operators that compute what `Policy.step` does."""
     graph, scales, past = _Graph(), policy.normaliser, policy.past_size
     seen = now = graph.add("Mul", graph.add("Sub", "observation", scales.mean), scales.scale)
     kept = []
@@ -53,14 +53,13 @@ def policy_graph(policy: Policy) -> GraphProto:
     if kept:
         graph.add("Concat", *kept, axis=1, output="next_memory")
         inputs["memory"] = outputs["next_memory"] = policy.memory_size
-    given, results = (
-        [
-            helper.make_tensor_value_info(n, TensorProto.FLOAT, ["batch", x])
-            for n, x in sizes.items()
-        ]
-        for sizes in (inputs, outputs)
-    )
-    return helper.make_graph(graph.nodes, "policy", given, results, graph.weights)
+    return helper.make_graph(graph.nodes, "policy", _typed(inputs), _typed(outputs), graph.weights)
+
+
+def _typed(sizes: dict[str, int]) -> list[Any]:
+    """Declare each name as a float32 array of shape (batch, size)."""
+    declare = helper.make_tensor_value_info
+    return [declare(name, TensorProto.FLOAT, ["batch", size]) for name, size in sizes.items()]
 
 
 def _gated_unit(graph: _Graph, cell: nn.GRUCell, value: str, state: str) -> str:

@@ -35,7 +35,7 @@ def learning_curves(histories: Mapping[str, Sequence[Mapping[str, float]]], path
 
 
 def metrics_over_time(series: Mapping[str, NDArray[Any]], period: float, path: Path) -> None:
-    """Each is (steps, episodes, ...). A vector is a bar for each entry, dark where it is least."""
+    """Each series is (steps, episodes, ...). A vector's entries are strips, dark where least."""
     steps, episodes = next(iter(series.values())).shape[:2]
     figure = Figure(figsize=(4.5 * episodes, 1.6 * len(series) + 0.6), layout="constrained")
     rows = figure.subplots(len(series), episodes, squeeze=False, sharex=True, sharey="row")

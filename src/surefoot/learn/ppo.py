@@ -63,13 +63,13 @@ class Ppo(Learner):
         with torch.no_grad():
             returns = self.returns(experience)
             advantages = returns - self.critic(seen)
-            mean, square = self.ranks.average(
-                torch.stack([advantages.mean(), advantages.square().mean()])
-            )
+            moments = torch.stack([advantages.mean(), advantages.square().mean()])
+            mean, square = self.ranks.average(moments)
             advantages = (advantages - mean) * (square - mean**2).clamp(min=1e-12).rsqrt()
             taken = seen, experience.memory, experience.ended, raw_actions
             log_densities = self._log_density(*taken)
 
+        # Over the last 30% of the training, the critic's rate and the target KL fall to a tenth.
         taper = min(1.0, 0.1 + 3 * (1 - number / settings.rounds))
         batches = self.policy_minibatches(number, *taken, log_densities, advantages, returns)
         for inputs, memory, ended, actions, old_log_density, advantage, target in batches:
@@ -79,9 +79,8 @@ class Ppo(Learner):
             surrogate = torch.minimum(ratio * advantage, clipped * advantage).mean()
             loss = -surrogate - settings.entropy * self.log_noise.sum()
             self.gradient_step("policy", loss, float(self.rate))
-            self.gradient_step(
-                "critic", self.critic.loss(inputs, target), taper * settings.learning_rate
-            )
+            critic_loss = self.critic.loss(inputs, target)
+            self.gradient_step("critic", critic_loss, taper * settings.learning_rate)
         divergence = float(self.ranks.average((ratio - 1 - log_ratio).mean().detach()))
         self.rate *= 1.2 if divergence < taper * settings.divergence else 1 / 1.2
         self.rate.clamp_(1e-6, 1e-2)
@@ -90,7 +89,5 @@ class Ppo(Learner):
         self, inputs: Tensor, memory: Tensor, ended: Tensor, actions: Tensor
     ) -> Tensor:
         """The log-density of actions before tanh under the Gaussian policy, up to a constant."""
-        mean = self.replay(inputs, memory, ended)
-        return (
-            -0.5 * ((actions - mean) / self.log_noise.exp()).square().sum(-1) - self.log_noise.sum()
-        )
+        standardised = (actions - self.replay(inputs, memory, ended)) / self.log_noise.exp()
+        return -0.5 * standardised.square().sum(-1) - self.log_noise.sum()

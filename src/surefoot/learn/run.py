@@ -229,6 +229,7 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
 
 
 def interface_of(runner: Runner) -> dict[str, Any]:
+    """What `Run.interface` holds for this task."""
     traced = runner.traced
     layouts = {
         name: [[part, list(shape)] for part, shape in getattr(traced, name).shapes]

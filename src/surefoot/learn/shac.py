@@ -21,7 +21,8 @@ from surefoot.learn.ranks import Ranks
 @dataclass(frozen=True)
 class ShacSettings(Settings):
     final_noise: float = 0.1
-    gradient_cap: float = 3.0  # on each sample's, in medians of its step's. 0 is none.
+    # The most that one world's gradient may be, in medians over the worlds. 0 turns the cap off.
+    gradient_cap: float = 3.0
     action_step: float = 0.3  # how far actions move, before tanh, as a root mean square
 
     def __post_init__(self) -> None:
@@ -60,10 +61,9 @@ class Shac(Learner):
         env.detach()
 
         self.update_normalisers(experience)
-        for inputs, returns in self.minibatches(
-            number, experience.before, self.returns(experience)
-        ):
-            self.gradient_step("critic", self.critic.loss(inputs, returns), rate)
+        returns = self.returns(experience)
+        for inputs, target in self.minibatches(number, experience.before, returns):
+            self.gradient_step("critic", self.critic.loss(inputs, target), rate)
         return experience
 
     def improvements(self, objective: Tensor, raw_actions: list[Tensor]) -> Tensor:
@@ -71,7 +71,7 @@ class Shac(Learner):
         cap, found = self.settings.gradient_cap, {}
 
         def keep(step: int, gradient: Tensor) -> Tensor:
-            """Earlier actions get the capped gradient too. `grad` itself would give the raw one."""
+            """Keep the capped gradient, and pass it on to earlier actions. `grad` gives it raw."""
             found[step] = _capped(gradient, cap) if cap else gradient
             return found[step]
 
@@ -93,15 +93,14 @@ class Shac(Learner):
         is_bootstrapped[-1] = True
         is_bootstrapped &= ~experience.terminated
         for t in is_bootstrapped.any(1).nonzero()[:, 0].tolist():
-            value = self.critic(
-                torch.cat([steps[t].final_observation, steps[t].final_privileged], -1)
-            )
+            last = torch.cat([steps[t].final_observation, steps[t].final_privileged], -1)
+            value = self.critic(last)
             total = total + self.settings.discount * (weights[t] * is_bootstrapped[t] * value).sum()
         return total / experience.reward.numel()
 
 
 def _capped(gradients: Tensor, medians: float) -> Tensor:
-    """One world's impact would otherwise drown the gradients of all the rest."""
+    """Clip each world's gradient by its norm, or one world's impact would drown all the rest."""
     sizes = gradients.norm(dim=1, keepdim=True)
-    bound = medians * torch.where(sizes > 0, sizes, torch.nan).nanmedian()  # of those that have any
+    bound = medians * torch.where(sizes > 0, sizes, torch.nan).nanmedian()  # without the zeros
     return gradients * torch.where(sizes > bound, bound / sizes, 1.0)

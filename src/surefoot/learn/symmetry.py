@@ -34,10 +34,9 @@ class Reflection(NamedTuple):
         return Reflection(torch.cat(orders), torch.cat([part.signs for part in parts]))
 
     def of_hidden(self, size: int) -> Reflection:
-        """Of a layer of `size` units, on the same device."""
-        return Reflection(
-            torch.arange(size, device=self.order.device).flip(0), self.signs.new_ones(size)
-        )
+        """The reflection that reverses a hidden layer of `size` units, on this one's device."""
+        order = torch.arange(size, device=self.order.device).flip(0)
+        return Reflection(order, self.signs.new_ones(size))
 
 
 class Symmetry:
@@ -81,13 +80,13 @@ class Symmetry:
 
 
 def reflections(runner: Runner, device: torch.device) -> list[Reflection]:
-    """Of the observation, the privileged values and the action: `mirror` moves their numbers."""
+    """The reflections of the observation, the privileged values and the action.
+
+    Each is found by passing its columns' numbers, from 1, through the task's `mirror`.
+    """
     traced, found = runner.traced, []
-    for layout in (
-        traced.observation,
-        traced.privileged,
-        Columns((("action", (traced.action_size,)),)),
-    ):
+    action = Columns((("action", (traced.action_size,)),))
+    for layout in (traced.observation, traced.privileged, action):
         numbers = np.arange(1.0, layout.size + 1)
         images = [np.zeros(0)]
         for name, part in layout.split(numbers).items():

@@ -130,7 +130,8 @@ def _open_run(
     seed = checks.whole("seed", 0 if seed is None else seed, 0)
     run = Run.of(made, algo, seed, dataclasses.asdict(chosen))
     if stored:
-        if run.options.keys() - stored.options.keys():  # new options, which had their defaults
+        # Options that the task has gained since the checkpoint count as having had their defaults.
+        if run.options.keys() - stored.options.keys():
             stored.options = options_of(stored.task(type(made))) | stored.options
         _require_same(folder, stored, run)
         return dataclasses.replace(stored, task_name=run.task_name)  # its file may have moved

@@ -1,1 +1,1 @@
-"""A task as an environment of Gymnasium, Stable-Baselines3 or PyTorch."""
+"""A task as an environment of Gymnasium, Stable-Baselines3, PyTorch or JAX."""

@@ -38,7 +38,7 @@ class Adapter:
         self.task, self.dt = runner.task, runner.period
         self.metadata: Info = {"render_modes": RENDER_MODES, "render_fps": round(1 / self.dt)}
 
-        def box(*shape: int) -> Box:  # a world is flagged before it leaves this
+        def box(*shape: int) -> Box:  # a world is flagged before it leaves these bounds
             return Box(-LARGEST_VALUE, LARGEST_VALUE, shape, dtype)
 
         actions = Box(-1.0, 1.0, (runner.traced.action_size,), dtype)
@@ -119,13 +119,8 @@ class TaskEnv(_GymnasiumAdapter, gymnasium.Env[Any, NDArray[Any]]):
         if step.status[0]:
             info |= {"status": int(step.status[0]), "failure": step.failures[0]}
         reward = float(np.asarray(step.reward)[0, 0])
-        return (
-            self.batch.observation(0),
-            reward,
-            bool(step.terminated[0]),
-            bool(step.truncated[0]),
-            info,
-        )
+        terminated, truncated = bool(step.terminated[0]), bool(step.truncated[0])
+        return self.batch.observation(0), reward, terminated, truncated, info
 
 
 class TaskVectorEnv(_GymnasiumAdapter, VectorEnv[Any, NDArray[Any], NDArray[Any]]):
@@ -191,6 +186,7 @@ class TaskVectorEnv(_GymnasiumAdapter, VectorEnv[Any, NDArray[Any], NDArray[Any]
         return tuple(self.batch.pictures()) if self.render_mode else None
 
     def _last_of_episode(self, info: Info) -> Info:
+        """Move the ended worlds' entries to "final_info", and add their "final_obs"."""
         ended = self._ended
         last = np.full(self.num_envs, None, object)
         for world in np.flatnonzero(ended).tolist():

@@ -54,14 +54,13 @@ class EnvState:
 
 
 class JaxEnv:
-    """It holds no state. Its methods work under `jit`, `vmap`, `scan` and `grad`."""
+    """A stateless environment, whose methods work under `jit`, `vmap`, `scan` and `grad`."""
 
     def __init__(self, task: TaskName, *, auto_reset: bool = True, **options: Any) -> None:
-        if not isinstance(auto_reset, bool | np.bool):
-            raise ArgumentError(f"auto_reset must be True or False, not {auto_reset!r}")
+        self.auto_reset = checks.flag("auto_reset", auto_reset)
         if "num_envs" in options:
             raise ArgumentError("make_jax takes no num_envs; use jax.vmap, or a batch of keys")
-        self._batch, self.auto_reset = Batch(task, 1, **options), bool(auto_reset)
+        self._batch = Batch(task, 1, **options)
         self.runner = runner = self._batch.runner
         require_precision(runner.engine)
         self.task, self.dt = runner.task, runner.period
@@ -162,8 +161,7 @@ class JaxEnv:
         return batch
 
     def _obs(self, worlds: Worlds) -> Any:
-        rows = worlds.observation
-        return self._batch.parts.split(rows) if self.task.observes_by_name else rows
+        return self._batch.as_observation(worlds.observation)
 
     def _info(self, worlds: Worlds, last: Worlds, truncation: Any, status: Any) -> dict[str, Any]:
         steps = last.state[..., self.runner.traced.state.slices["steps"].start]
@@ -192,7 +190,7 @@ def _words(key: Any) -> Any:
 
 
 def _without_batch(named: dict[str, Any], batch: tuple[int, ...]) -> dict[str, Any]:
-    """With one axis of worlds in its place."""
+    """Flatten the batch axes into one axis of worlds."""
     return {name: x.reshape(math.prod(batch), x.shape[-1]) for name, x in named.items()}
 
 

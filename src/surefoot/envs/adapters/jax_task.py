@@ -49,7 +49,7 @@ class TaskRestart(NativeFunction):
 
 @dataclass(frozen=True, repr=False)
 class TaskStep(NativeFunction):
-    """`Runner.step`. Its plans give up on any flag, whose reason only a warning can give."""
+    """`Runner.step`. A plan aborts on any flag, so that `evaluate` can warn with the reason."""
 
     runner: Runner
 
@@ -130,7 +130,7 @@ class TaskStep(NativeFunction):
 
     @property
     def _tape_format(self) -> TapeFormat:
-        """It keeps the counters, and then the forces that the task read."""
+        """Besides the records, a tape keeps the counters and then the forces that the task read."""
         runner, kept = self.runner, _COUNTERS + self.runner.forces_read
         return TapeFormat.of(self.engine, runner.randomised, kept, 1, runner.physics.substeps)
 

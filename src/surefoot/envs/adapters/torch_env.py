@@ -110,10 +110,8 @@ class TorchEnv:
             taken = exchange.take("actions", actions)
             step = self.runner.step(self._batch.worlds, taken, recording=recording)
             self._batch.worlds = step.after
-            results = [
-                *self._tensors(step.after),
-                exchange.give(step.reward.reshape((len(actions),))),
-            ]
+            results = self._tensors(step.after)
+            results.append(exchange.give(step.reward.reshape((len(actions),))))
             if recording:
                 results = attach(results, partial(self._pull_back, step), self._state, actions)
             *now, reward = results
@@ -191,12 +189,12 @@ class TorchEnv:
         """
         given = {name: arrays.constant(name, snapshot[name]) for name in Worlds._fields}
         remainder = self.runner.traced.state.slices["q_remainder"]
-        if given["state"].shape == (self.num_envs, remainder.start):  # stored without those columns
+        if given["state"].shape == (self.num_envs, remainder.start):  # older checkpoints lack it
             given["state"] = np.pad(given["state"], [(0, 0), (0, remainder.stop - remainder.start)])
         for name, array in given.items():
             shape = self.num_envs, getattr(self.runner.traced, name).size
             arrays.require_shape(f"the snapshot's {name}", array, shape)
-        # Packed, because a reset writes to a copy, in which no two worlds may share a row.
+        # Made contiguous: a reset writes to a copy, whose worlds must not share a broadcast row.
         rows = (np.array(array, order="C") for array in given.values())
         with self._exchange.on_stream():
             self._batch.worlds = Worlds(*map(self.runner.engine.put, rows))

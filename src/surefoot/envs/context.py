@@ -1,0 +1,18 @@
+"""How plain functions such as `ground_height` find the task that is being traced."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+@contextmanager
+def temporarily(variable: ContextVar[T], value: T) -> Iterator[None]:
+    """Give a context variable this value for the length of a `with` block."""
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
