@@ -24,6 +24,7 @@ from surefoot.view.opening import open_source
 from surefoot.view.player import Player
 from surefoot.view.plots import signals
 from surefoot.view.source import Slider
+from surefoot.view.standing import with_standing_keyframe
 from tasks import Sled
 
 
@@ -128,6 +129,17 @@ def test_any_keyframe_starts_with_servos_that_hold_it(tmp_path):
         assert player.frame.q[0] == q and player.record(0.5)[-1].q[0] == pytest.approx(q, abs=1e-4)
 
 
+def test_a_quadruped_that_is_freed_starts_standing_and_keeps_its_default_pose():
+    options = {"floating": True, "ground": True}
+    player = Player(open_source("quadruped", {}, options))
+    first, last = player.frame, player.record(4.0)[-1]
+    assert last.pose(1).matrix[2, 2] > 0.99
+    assert last.q[:3] == pytest.approx(first.q[:3], abs=0.04) and len(last.touches.points) == 4
+    player.choose_keyframe("default")
+    assert player.frame.q == pytest.approx(sf.load("quadruped", **options).default_q)
+    assert not with_standing_keyframe(floating_box()).keyframe_names
+
+
 def test_the_arrow_keys_step_through_the_past_and_into_the_future():
     player = Player(LiveRobot(sf.load("cartpole")))
     player.toggle()
@@ -170,6 +182,16 @@ def test_a_reload_shows_the_changed_file_or_keeps_the_old_one(tmp_path):
         path.write_text("<mujoco><worldbody>")
         served(viewer, reload)
         assert viewer._player.frame.q[0] == 0.5
+
+
+def test_a_reload_keeps_the_camera_while_the_file_has_it(tmp_path):
+    path = write_mjcf(tmp_path, f'<camera name="eye"/>{ARM}')
+    with view.Viewer(Player(open_source(str(path), {}, {})), "visual", "127.0.0.1", 0) as viewer:
+        viewer._display.camera = "eye"
+        for expected in ("eye", "(free)"):
+            served(viewer, lambda: viewer._panel._reload(viewer._player.source.reopen()))
+            assert viewer._scene._cameras._shown == expected
+            write_mjcf(tmp_path, ARM)
 
 
 def test_joints_and_sensors_can_be_plotted(tmp_path):
@@ -249,6 +271,24 @@ def test_a_loop_of_ones_own_is_shown_and_feels_a_drag():
         assert player.catch_up() and player.frame.time == pytest.approx(2.0)
         assert signals(player.source, player.frame)["height"](player.frame) == pytest.approx([1])
     assert not viewer.is_running
+
+
+def test_a_loops_plot_begins_with_its_first_reading():
+    sim = sf.Simulator(floating_box())
+    with view.launch_passive(sim, state := sim.state(), real_time=False, port=0) as viewer:
+        viewer.sync(sim.step(state), plots={"height": 3.0})
+        served(viewer, viewer._player.catch_up)
+        served(viewer, lambda: viewer._panel.plots.add("height"))
+        times, heights = viewer._panel.plots._plots["height"][1].data
+        assert times == pytest.approx([sim.dt]) and heights.tolist() == [3]
+
+
+def test_forces_that_a_loop_adds_last_for_one_step():
+    sim = sf.Simulator(floating_box())
+    with view.launch_passive(sim, state := sim.state(), real_time=False, port=0) as viewer:
+        viewer.forces += 1
+        viewer.sync(state)
+        assert not viewer.forces.any()
 
 
 def test_a_paused_page_holds_the_loop_until_a_step_or_the_end():

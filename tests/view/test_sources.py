@@ -282,6 +282,7 @@ def test_a_policy_goes_on_into_its_next_episode():
         (STORED / "state-1.npz", {}, "holds a state"),
         (STORED, {}, "the folder that `surefoot train` wrote"),
         ("walk.html", {}, "is a web page.*open it in a browser"),
+        ("walk.gif", {}, "is a picture or a film"),
         ("gone.npz", {}, "cannot read gone.npz"),
         ("quadrupde", {}, "built-in robot"),
         ("cartpole", {"task": "x"}, "--task has no meaning"),

@@ -8,7 +8,6 @@ import numpy as np
 import viser
 
 from surefoot.checks import Floats, Integers
-from surefoot.geometry.pose import Pose
 from surefoot.model.model import Model
 from surefoot.model.soil import SOIL_COLOUR
 from surefoot.view.frames import Frame
@@ -18,11 +17,16 @@ _TILE = 16  # cells along each side of one of the soil's meshes; only those that
 _BEYOND = 200.0  # m of level soil round the ruts
 
 
+def particle_bodies(model: Model) -> Integers:
+    """The bodies that are each one free vertex of a cloth or a solid."""
+    translating = model.joint_body[np.array(model.joint_types, str) == "translational"]
+    return np.intersect1d(translating, model.vertex_body)
+
+
 def vertex_positions(model: Model, frame: Frame) -> Floats:
-    poses = frame.poses[model.vertex_body]
-    found = poses[:, :3].copy()
+    found = frame.poses[model.vertex_body, :3]
     for k in np.flatnonzero(model.vertex_offset.any(axis=1)):
-        found[k] = Pose(poses[k, :3], poses[k, 3:]).apply(model.vertex_offset[k])
+        found[k] = frame.pose(model.vertex_body[k]).apply(model.vertex_offset[k])
     return found
 
 
@@ -35,6 +39,8 @@ def surfaces(model: Model) -> Iterator[tuple[int, Integers, Integers]]:
 
 
 class Meshes:
+    """The surfaces of the cloths and solids."""
+
     def __init__(self, api: viser.SceneApi, model: Model, first: Frame) -> None:
         self._model, self.meshes = model, list[tuple[Integers, viser.MeshHandle]]()
         points = vertex_positions(model, first)
@@ -78,32 +84,31 @@ class Soil:
             self._tiles.pop(tile)[1].remove()
         for tile, heights in wanted.items():
             if tile not in self._tiles or not np.array_equal(self._tiles[tile][0], heights):
-                x, y = self._first[:, None] + self._cell * (
-                    np.array(tile)[:, None] * _TILE + np.arange(_TILE + 1)
-                )
+                own_cells = np.array(tile)[:, None] * _TILE + np.arange(_TILE + 1)
+                x, y = self._first[:, None] + self._cell * own_cells
                 self._tiles[tile] = heights, self._mesh(f"{tile[0]} {tile[1]}", x, y, heights)
         if has_changed:
             self._draw_level()
 
     def _draw_level(self) -> None:
+        """Cut the level soil along the tiles' borders, and leave out the tiles themselves."""
         tiles = np.array([*self._tiles], np.int64).reshape(-1, 2)
-        marks = [np.unique([0, *each, *each + 1]) for each in tiles.T]
+        borders = [np.unique([0, *each, *each + 1]) for each in tiles.T]
         x, y = (
             first
             + self._cell * _TILE * np.r_[own[0], own, own[-1]]
             + np.r_[-_BEYOND, 0 * own, _BEYOND]
-            for first, own in zip(self._first, marks, strict=True)
+            for first, own in zip(self._first, borders, strict=True)
         )
         is_kept = np.ones((len(x) - 1, len(y) - 1), bool)
-        is_kept[
-            *(1 + np.searchsorted(own, each) for own, each in zip(marks, tiles.T, strict=True))
-        ] = False
+        holes = [1 + np.searchsorted(borders[axis], tiles[:, axis]) for axis in (0, 1)]
+        is_kept[*holes] = False
         self._mesh("level", x, y, np.zeros((len(x), len(y))), is_kept.ravel())
 
     def _mesh(
         self, name: str, x: Floats, y: Floats, z: Floats, kept: Any = ...
     ) -> viser.MeshHandle:
-        """It replaces the one of that name."""
+        """Draw the `kept` cells of a grid of heights, in place of any mesh of that name."""
         points = np.stack([*np.meshgrid(x, y, indexing="ij"), z], axis=2).reshape(-1, 3)
         triangles = grid_triangles(len(x), len(y))[kept].reshape(-1, 3)
         return self._api.add_mesh_simple(

@@ -7,13 +7,14 @@ from surefoot.geometry.pose import Pose, multiply, normalised, rotation_vector, 
 from surefoot.model.analysis.tendons import dof_axes, moving_dofs
 from surefoot.model.default_pose import body_trees, frames, spatial_inertia
 from surefoot.model.model import Model
+from surefoot.view.deformables import particle_bodies
 from surefoot.view.frames import Frame
 
 _FREQUENCY = 10.0  # rad/s, of the spring with the mass that it feels, as in MuJoCo's viewer
 _MAX_PHASE = 0.2  # rad in a period. The force is held for one, so a faster spring would ring.
 _MAX_TWIST = 3.0  # rad; beyond π the spring would turn the body the other way
 _PATCH = 0.3  # of a cloth's or a solid's width: how far the pull is spread
-_PATCH_GAIN = 3.0  # for the rest, which hangs from it. More would ring on a lone vertex.
+_PATCH_GAIN = 3.0  # so that the patch also lifts what hangs from it. More would ring.
 
 
 class Drag:
@@ -22,7 +23,7 @@ class Drag:
     def __init__(
         self, model: Model, frame: Frame, body: int, point: Floats, eye: Floats | None = None
     ) -> None:
-        """`point` is in the world. With the camera's place as `eye` it twists."""
+        """`point` is where the body is grabbed, in the world. `eye`, the camera, makes it twist."""
         self._model, self.body, self.target = model, body, point
         self._grabbed, self._eye, self._first = point, eye, frame.pose(body)
         self._anchor = self._first.inverse.apply(point)
@@ -34,7 +35,7 @@ class Drag:
         self._inertia = 3 / trace if trace > 1e-12 else 0.0  # kg, or kg m² for a twist
 
     def forces(self, poses: Floats, time: float) -> Floats:
-        """(nbody, 6), as `step` takes them, for the next period. The last was as long."""
+        """(nbody, 6), as `step` takes them, for a period as long as that since the last call."""
         pose, elapsed = Pose(poses[self.body, :3], poses[self.body, 3:]), time - self._last_time
         last, self._last, self._last_time = self._last, pose, time
         forces = np.zeros((self._model.nbody, 6))
@@ -45,10 +46,8 @@ class Drag:
             point = pose.apply(self._anchor)
             error, travel = self.target - point, point - last.apply(self._anchor)
         else:
-            error, travel = (
-                _turn(pose.rotation, self._twisted()),
-                _turn(last.rotation, pose.rotation),
-            )
+            error = _turn(pose.rotation, self._twisted())
+            travel = _turn(last.rotation, pose.rotation)
         acceleration = frequency**2 * error - frequency * travel / elapsed
         if self._eye is not None:
             forces[self.body, 3:] = self._inertia * acceleration
@@ -69,7 +68,7 @@ class Drag:
 
 
 class Mobility:
-    """How the bodies answer a force at one pose, without their contacts and constraints."""
+    """How the bodies accelerate under a force at one pose, ignoring contacts and constraints."""
 
     def __init__(self, model: Model, q: Floats) -> None:
         self._model, self._trees, self._moves = model, body_trees(model), moving_dofs(model)
@@ -113,9 +112,8 @@ def _turn(start: Floats, end: Floats) -> Floats:
 
 def _patch_masses(model: Model, frame: Frame, body: int) -> Floats:
     """(nbody,): the masses round a vertex of a cloth or a solid. One alone could lift nothing."""
-    masses = np.zeros(model.nbody)
-    particles = model.joint_body[np.array(model.joint_types, str) == "translational"]
-    if body in particles and body in model.vertex_body:
+    masses, particles = np.zeros(model.nbody), particle_bodies(model)
+    if body in particles:
         owner = model.vertex_deformable[model.vertex_body == body][0]
         bodies = np.intersect1d(model.vertex_body[model.vertex_deformable == owner], particles)
         offsets = frame.poses[bodies, :3] - frame.poses[body, :3]

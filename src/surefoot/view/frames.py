@@ -17,7 +17,7 @@ from surefoot.runtime.status import Status, causes
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import State
 
-_MEAN_FORCE_MARGIN = 0.005  # m: after the control that a mean is over, shapes may be apart
+_MEAN_FORCE_MARGIN = 0.005  # m: shapes that pressed during a control may be apart at its end
 
 
 class Touches(NamedTuple):
@@ -39,14 +39,17 @@ class Frame:
     sensors: Callable[[], Mapping[str, Floats]]  # read on demand, since a camera's are costly
     flag: str = ""  # why the world was flagged, if it was
     memory: Any = None  # what a live source needs to go on from here
-    episode: int = 0  # a task's count from 1
-    note: str = ""  # on the episode
+    episode: int = 0  # counted from 1 in a task, and 0 without one
+    note: str = ""  # the episode's age, or how it ended
     readings: Mapping[str, Floats] = field(default_factory=dict)  # more to plot, by label
     aim: Aim | None = None
     aim_poses: Floats | None = None  # (nbody, 7): the poses of `aim.q`
 
     def pose(self, body: int) -> Pose:
         return Pose(self.poses[body, :3], self.poses[body, 3:])
+
+    def all_poses(self) -> list[Pose]:
+        return [self.pose(body) for body in range(len(self.poses))]
 
 
 def flag_text(status: int) -> str:
@@ -71,10 +74,8 @@ def frames_of(
     pushes = np.zeros((model.nbody, 6)) if pushes is None else pushes
     margin = 0.0 if mean_forces is None else _MEAN_FORCE_MARGIN
     contacts = sim.contacts(states, ctrl, margin=margin, forces=pushes)
-    pairs, starts = (
-        model.contact_bodies[contacts.shapes],
-        np.searchsorted(contacts.world, np.arange(len(times) + 1)),
-    )
+    pairs = model.contact_bodies[contacts.shapes]
+    starts = np.searchsorted(contacts.world, np.arange(len(times) + 1))
     is_second = body_trees(model)[pairs[:, 1]] > 0  # a contact is shown on a body that moves
     every = Touches(
         np.where(is_second, pairs[:, 1], pairs[:, 0]),
@@ -110,7 +111,7 @@ def live_frame(
     flag = flag_text(int(state.status[0]))
     for failure in state.failures:
         flag = f"{failure.status.name}: {failure}"
-    # The controls and the pushes may be why it was flagged.
+    # A flagged world is drawn without its controls and pushes, which may be invalid.
     given = (None, None) if flag else (ctrl[None].copy(), pushes)
     return frames_of(sim, state.time, state, *given, flag=flag, memory=state)[0]
 

@@ -17,7 +17,8 @@ from surefoot.view.frames import Frame
 from surefoot.view.meshes import Piece, transformed
 
 _FORCE_COLOUR, _POINT_COLOUR = (230, 30, 40), (255, 215, 0)
-_JOINT_COLOUR, _TENDON_COLOUR, _AIM_COLOUR = (0, 150, 220), (150, 30, 200), (0.0, 0.75, 0.85, 0.35)
+_JOINT_COLOUR, _TENDON_COLOUR = (0, 150, 220), (150, 30, 200)
+_AIM_COLOUR = (0.0, 0.75, 0.85, 0.35)
 _LONGEST_ARROW = 3.0  # in multiples of the robot's weight
 
 
@@ -86,7 +87,7 @@ class JointAxes:
         for mark in self._marks.values():
             mark.visible = is_shown
         if is_shown:
-            # These leave out where the mocap bodies are, so take each joint from its own body.
+            # `frames` ignores the mocap poses, so place each joint relative to its own body.
             poses, joint_frames = frames(self._model, frame.q.astype(float))
             for joint, mark in self._marks.items():
                 body = self._model.joint_body[joint]
@@ -108,8 +109,7 @@ class Tendons:
     def draw(self, frame: Frame, is_shown: bool) -> None:
         self._lines.visible = is_shown and bool(self._model.nspan or self._model.nspring)
         if self._lines.visible:
-            poses = [*map(frame.pose, range(self._model.nbody))]
-            found = tendon_paths.segments(self._model, poses, frame.q.astype(float))
+            found = tendon_paths.segments(self._model, frame.all_poses(), frame.q.astype(float))
             self._lines.points = found.astype(np.float32)
 
 

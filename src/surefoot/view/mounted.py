@@ -6,9 +6,9 @@ import numpy as np
 import viser
 
 from surefoot.checks import Floats
-from surefoot.geometry.pose import Pose
 from surefoot.model.model import Model
 from surefoot.model.tracking import mounted_pose
+from surefoot.view.frames import Frame
 
 FREE = "(free)"  # the view that the user orbits
 _FAR = 50.0  # m: where a directional light stands. It shines towards the origin.
@@ -33,7 +33,8 @@ class Lights:
         for k in [k for k in self._handles if model.light_shadow[k]][:1]:
             self._shadow = k, api.add_light_directional("/shadow", intensity=0.1, cast_shadow=True)
 
-    def draw(self, poses: list[Pose]) -> None:
+    def draw(self, frame: Frame) -> None:
+        poses = frame.all_poses() if self._handles else []
         for k, handle in self._handles.items():
             pose = mounted_pose(self._model, "light", k, poses)
             if self._model.light_types[k] == "directional":
@@ -57,39 +58,34 @@ def _add_light(api: viser.SceneApi, model: Model, number: int) -> Any:
     own |= {"decay": float(terms.argmax()), "intensity": own["intensity"] / float(terms.max() or 1)}
     if kind == "point":
         return api.add_light_point(f"/world/light {number}", **own)
-    angle, penumbra = (
-        min(model.light_cutoff[number], np.pi / 2),
-        min(model.light_exponent[number] / 10, 1),
-    )
-    return api.add_light_spot(
-        f"/world/light {number}", angle=float(angle), penumbra=float(penumbra), **own
-    )
+    own["angle"] = float(min(model.light_cutoff[number], np.pi / 2))
+    own["penumbra"] = float(min(model.light_exponent[number] / 10, 1))
+    return api.add_light_spot(f"/world/light {number}", **own)
 
 
 class Cameras:
-    """Every open page looks through the one that is `chosen`."""
+    """Points every open page through one of the model's cameras, or back to the free view."""
 
-    def __init__(self, server: viser.ViserServer, model: Model, distance: float) -> None:
-        """`distance`, in m, is about that to what is on show."""
-        self._server, self._model, self._distance = server, model, distance
-        self.chosen = self._shown = FREE
+    def __init__(
+        self, server: viser.ViserServer, model: Model, distance: float, shown: str
+    ) -> None:
+        """`distance`, in m, is about that to the robot. `shown` is the pages' camera so far."""
+        self._server, self._model, self._distance, self._shown = server, model, distance, shown
 
-    def draw(self, poses: list[Pose], shift: Floats) -> None:
+    def draw(self, chosen: str, frame: Frame, shift: Floats) -> None:
         """The world is drawn moved by `shift`."""
-        if self.chosen == self._shown == FREE:
+        if chosen == self._shown == FREE:
             return
-        first, self._shown = self._server.initial_camera, self.chosen
+        first, self._shown = self._server.initial_camera, chosen
         view: tuple[Any, ...] = first.position, first.look_at, (0, 0, 1), first.fov
-        if self.chosen != FREE:
-            number = self._model.camera_names.index(self.chosen)
-            pose, high = (
-                mounted_pose(self._model, "camera", number, poses),
-                self._model.camera_view[number, 1],
-            )
+        if chosen != FREE:
+            number = self._model.camera_names.index(chosen)
+            pose = mounted_pose(self._model, "camera", number, frame.all_poses())
+            height = self._model.camera_view[number, 1]  # of the view, 1 m ahead
             if self._model.camera_types[number] == "orthographic":
-                high /= self._distance
+                height /= self._distance
             eye, (_, up, back) = pose.position + shift, pose.matrix.T
-            view = eye, eye - self._distance * back, up, float(2 * np.arctan(high / 2))
+            view = eye, eye - self._distance * back, up, float(2 * np.arctan(height / 2))
         for client in self._server.get_clients().values():
             camera = client.camera
             camera.position, camera.look_at, camera.up_direction, camera.fov = view

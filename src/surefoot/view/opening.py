@@ -9,11 +9,13 @@ from surefoot.errors import ArgumentError, FileError
 from surefoot.files import USD_SUFFIXES, archive_kind, as_path
 from surefoot.formats.loading import BUILT_IN_ROBOTS, load
 from surefoot.model.model import Model
+from surefoot.model.visuals import IMAGES
 from surefoot.simulation.failures.failure import Failure
 from surefoot.view.live_policy import LivePolicy
 from surefoot.view.live_robot import LiveRobot
 from surefoot.view.recordings import RecordedFailure, RecordedRun
 from surefoot.view.source import Source
+from surefoot.view.standing import with_standing_keyframe
 
 _ZIP = b"PK\x03\x04"  # how an archive begins, whatever it is named
 # The options that each kind of source takes. Only a robot's file takes those of `load` too.
@@ -45,6 +47,8 @@ def _open(name: str, options: Mapping[str, Any], loading: Mapping[str, Any]) -> 
     if kind == "run":
         return RecordedRun(path, load(options["robot"], **loading) if "robot" in options else None)
     model = Model.load(path) if kind == "model" else load(name, **loading)
+    if loading.get("floating") and loading.get("ground"):
+        model = with_standing_keyframe(model)
     return LiveRobot(model, options.get("dt"), holds_motors="control" not in loading)
 
 
@@ -56,6 +60,8 @@ def _kind_of(path: Path) -> str:
     try:
         if path.suffix.lower() in (".html", ".htm") and not path.is_dir():
             raise FileError(f"{path} is a web page, which needs no viewer; open it in a browser")
+        if path.suffix.lower() in (*IMAGES, ".mp4") and not path.is_dir():
+            raise FileError(f"{path} is a picture or a film; give a robot, run or training")
         if path.is_dir() or path.suffix == ".safetensors":
             return "policy"
         if path.suffix == ".npz":

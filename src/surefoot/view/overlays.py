@@ -8,15 +8,14 @@ from surefoot.checks import Floats
 from surefoot.geometry.pose import Pose, from_matrix
 from surefoot.model.default_pose import body_trees
 from surefoot.model.model import Model
+from surefoot.view.deformables import particle_bodies
 from surefoot.view.meshes import Colour, Piece, collision_pieces, primitive, transformed
 
 COLLISION_COLOUR = (0.1, 0.8, 0.25)
 _AXIS_COLOURS = (0.9, 0.1, 0.1, 1.0), (0.1, 0.75, 0.1, 1.0), (0.1, 0.2, 0.95, 1.0)
-_COM_COLOUR, _INERTIA_COLOUR, _SITE_COLOUR = (
-    (0.1, 0.1, 0.1, 1),
-    (0.9, 0.2, 0.2, 0.4),
-    (1, 0.5, 0, 0.7),
-)
+_COM_COLOUR = (0.1, 0.1, 0.1, 1)
+_INERTIA_COLOUR = (0.9, 0.2, 0.2, 0.4)
+_SITE_COLOUR = (1, 0.5, 0, 0.7)
 
 
 def _axes(body: int, length: float) -> list[Piece]:
@@ -69,9 +68,7 @@ def _collision_shapes(model: Model, size: float) -> list[Piece]:
 
 def _rigid_bodies(model: Model) -> list[int]:
     """All but the world and the vertices of cloths and solids, which are too many."""
-    particles = model.joint_body[np.array(model.joint_types, str) == "translational"]
-    vertices = np.intersect1d(particles, model.vertex_body)
-    return [int(body) for body in np.setdiff1d(np.arange(1, model.nbody), vertices)]
+    return [int(body) for body in np.setdiff1d(np.arange(1, model.nbody), particle_bodies(model))]
 
 
 def _massive_bodies(model: Model) -> list[int]:

@@ -7,6 +7,7 @@ from typing import Any
 import viser
 
 from surefoot.model.analysis.actuators import motors
+from surefoot.view.live_policy import LivePolicy
 from surefoot.view.live_robot import LiveRobot
 from surefoot.view.meshes import SHAPES
 from surefoot.view.mounted import FREE
@@ -14,7 +15,7 @@ from surefoot.view.notice import notice
 from surefoot.view.player import Player
 from surefoot.view.plots import Plots
 from surefoot.view.requests import Requests, show_value
-from surefoot.view.scene import AIM, OVERLAYS, Scene
+from surefoot.view.scene import AIM, OVERLAYS, Display
 from surefoot.view.sliders import Sliders
 from surefoot.view.source import LiveSource, Source
 
@@ -28,12 +29,12 @@ class Panel:
         self,
         gui: viser.GuiApi,
         player: Player,
-        scene: Scene,
+        display: Display,
         requests: Requests,
         show: Callable[[Source], None],
     ) -> None:
         """`show` puts another source in the place of the player's."""
-        self._gui, self._player, self._scene, self._requests = gui, player, scene, requests
+        self._gui, self._player, self._display, self._requests = gui, player, display, requests
         self._show, source = show, player.source
         gui.set_panel_label(source.model.name)
         gui.main_panel.dock_right()
@@ -42,13 +43,18 @@ class Panel:
         self._alarm = gui.add_html("")
         self._add_playback()
         self._add_keys()
+        # A policy's few sliders are its main controls, and a robot's many would hide the rest.
+        self._sliders = Sliders(gui, player, requests)
+        if isinstance(source, LivePolicy):
+            self._sliders.add_command(source)
         with gui.add_folder("View"):
             self._add_view()
         with gui.add_folder("Overlays", expand_by_default=False):
             for name in (each for each in OVERLAYS if each != AIM or player.frame.aim):
-                self._checkbox(name, name in scene.display.overlays, partial(self._overlay, name))
+                self._checkbox(name, name in display.overlays, partial(self._overlay, name))
         self.plots = Plots(gui, player, requests)
-        self._sliders = isinstance(source, LiveSource) and Sliders(gui, player, source, requests)
+        if isinstance(source, LiveRobot):
+            self._sliders.add_robot(source)
 
     def say_compiling(self, is_compiling: bool) -> None:
         """Any thread may call it."""
@@ -64,8 +70,8 @@ class Panel:
         status += f", {player.real_time_factor:.2f}× real time" * player.is_playing
         selection = _HINT * isinstance(source, LiveSource)
         if selected is not None:
-            x, y, z = player.frame.poses[selected, :3]
-            selection = f"Selected: {source.model.body_names[selected]} ({x:.2f}, {y:.2f}, {z:.2f})"
+            place = ", ".join(f"{x:z.2f}" for x in player.frame.poses[selected, :3])
+            selection = f"Selected: {source.model.body_names[selected]} ({place})"
         self._status.content = "".join(map(notice, (status, player.frame.note, selection)))
         self._play.label = "Pause" if player.is_playing else "Play"
         self._timeline.max = max(1, len(player.frames) - 1)
@@ -73,8 +79,7 @@ class Panel:
         if self._requests.empty():  # or a control that is being dragged would jump back
             show_value(self._timeline, player.index)
             show_value(self._world, player.world)
-            if self._sliders:
-                self._sliders.refresh()
+            self._sliders.refresh()
 
     def _add_buttons(self) -> None:
         player, source = self._player, self._player.source
@@ -119,13 +124,15 @@ class Panel:
             keys["backspace"] = "Restart", player.restart
         for key, (label, action) in keys.items():
             command = self._gui.add_command(label, hotkey=key)
-            command.on_trigger(self._requests.of_event(partial(_without_argument, action)))
+            command.on_trigger(self._requests.of_press(action))
 
     def _add_view(self) -> None:
-        display, cameras = self._scene.display, self._scene.cameras
+        display = self._display
         self._dropdown("Shapes", [*SHAPES], display.shapes, partial(setattr, display, "shapes"))
         if names := self._player.source.model.camera_names:
-            self._dropdown("Camera", [FREE, *names], FREE, partial(setattr, cameras, "chosen"))
+            self._dropdown(
+                "Camera", [FREE, *names], display.camera, partial(setattr, display, "camera")
+            )
         self._checkbox("Follow", bool(display.follows), partial(setattr, display, "follows"))
 
     def _reload(self, fresh: Source) -> None:
@@ -140,12 +147,12 @@ class Panel:
         self._show(fresh)
 
     def _overlay(self, name: str, is_shown: bool) -> None:
-        overlays = self._scene.display.overlays
+        overlays = self._display.overlays
         (overlays.add if is_shown else overlays.discard)(name)
 
     def _button(self, label: str, action: Callable[[], None], hint: str) -> viser.GuiButtonHandle:
         button = self._gui.add_button(label, hint=hint)
-        button.on_click(self._requests.of_value(partial(_without_argument, action)))
+        button.on_click(self._requests.of_press(action))
         return button
 
     def _checkbox(
@@ -162,7 +169,3 @@ class Panel:
 
         dropdown = self._gui.add_dropdown(label, options, initial_value=value)
         dropdown.on_update(self._requests.of_value(choose))
-
-
-def _without_argument(action: Callable[[], None], _: object) -> None:
-    action()

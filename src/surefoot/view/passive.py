@@ -30,14 +30,15 @@ class _Synced(NamedTuple):
 
 
 class _Loop(LiveSource):
+    """The user's loop as a source, whose frame is that of the `latest` call of `sync`."""
+
     period = 0.02
     can_restart = False
 
     def __init__(self, sim: Simulator, state: State) -> None:
         self.model = sim.model
         # The loop's own may be on a GPU, or have a controller or a cost that drawing cannot use.
-        smoothing: dict[str, Any] = {"creep_speed": sim.creep_speed, "softness": sim.softness}
-        self.drawing = Simulator(sim.model, sim.dt, sim.dtype, threads=1, **smoothing)
+        self.drawing = Simulator(sim.model, sim.dt, sim.dtype, threads=1, **sim.engine.smoothing)
         self.worlds = self.checked(state).worlds
         self.latest: _Synced
         self.mocap = sim.model.default_mocap.astype(float)
@@ -48,6 +49,9 @@ class _Loop(LiveSource):
         if state.q.shape[-1] != self.model.nq:
             raise ArgumentError(f"the state is not one of the model {self.model.name!r}")
         return with_axis(state) if lacks_axis(state) else state
+
+    def no_forces(self) -> Floats:
+        return np.zeros((self.worlds, self.model.nbody, 6), self.drawing.dtype)
 
     def copy_of(self, state: State, world: int) -> State:
         """In NumPy, and apart from arrays that the loop may change."""
@@ -75,6 +79,7 @@ class _Follower(Player):
         self._count(max(self.frame.time - before, 0), seconds)
 
     def catch_up(self) -> bool:
+        """Show the loop's latest state, and say whether it is a new one."""
         if self.frames[-1].memory is self.source.latest.state:
             return False
         frame = self.source.advance(None)
@@ -118,8 +123,7 @@ class PassiveViewer(Viewer):
         self._loop = loop = _Loop(sim, state)
         self._real_time, self._due = real_time, time.monotonic()
         world = checks.whole("world", world, 0, loop.worlds - 1)
-        self._no_forces = np.zeros((loop.worlds, sim.model.nbody, 6), sim.dtype)
-        self.forces, first = self._no_forces, loop.copy_of(loop.checked(state), world)
+        self.forces, first = loop.no_forces(), loop.copy_of(loop.checked(state), world)
         loop.latest = _Synced(first, np.zeros(sim.model.nu), self.forces[world], {})
         loop.mocap = first.mocap[0].astype(float)
         self._follower = _Follower(loop, world)
@@ -156,9 +160,8 @@ class PassiveViewer(Viewer):
         ctrl = np.array(ctrl if ctrl.ndim == 1 else ctrl[world])
         loop.latest = _Synced(own, ctrl, self.forces[world], readings)
         self._wait(float(own.time[0] - before.time[0]))
-        self.forces = self._no_forces
+        self.forces = loop.no_forces()  # a new array, since the loop may add its own to it
         if drag := loop.drag:
-            self.forces = self._no_forces.copy()
             poses = loop.drawing.body_poses(own)[0].astype(float)
             self.forces[world] = drag.forces(poses, float(own.time[0]))
 

@@ -33,7 +33,7 @@ class Player:
         """By default it shows the first flagged world, or else world 0."""
         self.source, self.speed, self.is_playing = source, 1.0, not source.starts_paused
         self.beginnings = 0  # how often it has started afresh
-        self._recent = np.zeros(2)  # s simulated and s passed, both fading
+        self._recent = np.zeros(2)  # s simulated and s of real time, in moving sums
         world = next(iter(source.flagged_worlds), 0) if world is None else world
         self._begin(checks.whole("world", world, 0, source.worlds - 1))
 
@@ -43,7 +43,7 @@ class Player:
 
     @property
     def real_time_factor(self) -> float:
-        """Simulated time over the clock's, of late."""
+        """Simulated time over real time, averaged over about half a second."""
         return float(self._recent[0] / self._recent[1]) if self._recent[1] else 0.0
 
     def toggle(self) -> None:

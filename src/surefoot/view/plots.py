@@ -8,6 +8,7 @@ import numpy as np
 import viser
 
 from surefoot.checks import Floats
+from surefoot.view.deformables import particle_bodies
 from surefoot.view.frames import Frame
 from surefoot.view.player import Player
 from surefoot.view.requests import Requests, show_value
@@ -27,15 +28,15 @@ def signals(source: Source, frame: Frame) -> dict[str, _Signal]:
         found[label] = partial(_reading, label, np.full(len(values), np.nan))
     for name in model.sensor_names if source.knows_motion else ():
         found[f"sensor: {name}"] = partial(_sensor, name)
-    arrays = {"position": ("q", model.joint_q_start), "velocity": ("v", model.joint_v_start)}
-    is_vertex = np.isin(model.joint_body, model.vertex_body)
-    is_vertex &= np.array(model.joint_types, str) == "translational"
-    for kind, (array, starts) in [*arrays.items()][: 1 + source.knows_motion]:
+    arrays = [("position", "q", model.joint_q_start)]
+    if source.knows_motion:
+        arrays.append(("velocity", "v", model.joint_v_start))
+    joints = np.flatnonzero(~np.isin(model.joint_body, particle_bodies(model)))
+    for kind, array, starts in arrays:
         ends = [*starts[1:], None]
-        for k in np.flatnonzero(~is_vertex):
-            found[f"{kind}: {model.joint_names[k]}"] = partial(
-                _part, array, slice(starts[k], ends[k])
-            )
+        for k in joints:
+            entries = slice(starts[k], ends[k])
+            found[f"{kind}: {model.joint_names[k]}"] = partial(_part, array, entries)
     return found
 
 
@@ -92,7 +93,9 @@ class Plots:
         end = self._player.index + 1
         frames = self._player.frames[max(end - _FRAMES, 0) : end]
         values = np.array([signal(frame)[: lines or len(_COLOURS)] for frame in frames], float)
-        return np.array([frame.time for frame in frames]), *values.T.copy()
+        # uPlot draws nothing if a line begins with NaN, as a reading does before its first `sync`.
+        is_known = np.isfinite(values).any(axis=1)
+        return np.array([frame.time for frame in frames])[is_known], *values[is_known].T.copy()
 
 
 def _reading(label: str, missing: Floats, frame: Frame) -> Floats:

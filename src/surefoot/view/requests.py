@@ -7,7 +7,7 @@ from typing import Any
 
 
 class Requests(SimpleQueue[Callable[[], None]]):
-    """viser runs coroutines in the order of their events, and plain functions in any."""
+    """The callbacks are coroutines, because viser keeps the order of events only for those."""
 
     def of_event(self, action: Callable[[Any], None]) -> Callable[[Any], Any]:
         """A callback that queues `action(event)`."""
@@ -25,6 +25,10 @@ class Requests(SimpleQueue[Callable[[], None]]):
                 self.put(partial(action, event.target.value))
 
         return enqueue
+
+    def of_press(self, action: Callable[[], None]) -> Callable[[Any], Any]:
+        """A callback that queues `action()` for a button or a key."""
+        return self.of_event(lambda _: action())
 
 
 def show_value(control: Any, value: float | str) -> None:

@@ -1,4 +1,4 @@
-"""`Scene`: a model in viser's scene tree. Its nodes have numbers, never names from a file."""
+"""`Scene`: a model in viser's scene tree. Nodes are numbered, since a name may hold a `/`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ from surefoot.view.bodies import Bodies
 from surefoot.view.frames import Frame
 from surefoot.view.marks import MOVING_OVERLAYS
 from surefoot.view.meshes import Piece
-from surefoot.view.mounted import Cameras, Lights
+from surefoot.view.mounted import FREE, Cameras, Lights
 from surefoot.view.overlays import COLLISION_COLOUR, FIXED_OVERLAYS
 
 CONTACTS, AIM, TRANSPARENT = "Contacts", "Task's aim", "Transparent"
@@ -29,6 +29,7 @@ _LINE_COLOUR = (90, 95, 90)
 _OPACITY = 0.3  # of what is transparent
 _CATCHING_UP = 0.15  # of the way back to a robot after a drag, in each drawing
 _CAMERA_DIRECTION = np.array([0.55, -0.75, 0.37])  # from the robot to the camera
+_CAMERA_DISTANCE = 3.6  # in radii of the scene
 _FIELD_OF_VIEW = 0.8  # rad
 _PLANE_WIDTH, _GRID_STRIDE = 400.0, 100.0  # m
 
@@ -40,6 +41,7 @@ class Display:
     shapes: str
     overlays: set[str] = field(default_factory=lambda: {CONTACTS, AIM, "Tendons"})
     follows: bool | None = None  # None leaves it to the model
+    camera: str = FREE
 
 
 class Scene:
@@ -51,12 +53,14 @@ class Scene:
         self._mobile = _mobile_bodies(model)
         if display.follows is None:
             display.follows = len(self._mobile) == 1
-        self.is_held = False  # during a drag, whose target following would carry away
+        self.is_held = False  # by a drag. Following then rests, or it would move the drag's target.
         self._lag: Floats = np.zeros(3)  # of the view behind the robot, since a drag
+        # Called with each new mesh of the bodies' shapes, which the pointer may grab.
         self.on_solid_mesh: Callable[[int, Any], None] = lambda body, mesh: None
 
         self.root = api.add_frame("/world", show_axes=False)
         self.bodies = Bodies(api, model, "/world/bodies")
+        # The meshes of each kind of shapes or overlay, by its name and whether it is transparent.
         self._layers: dict[tuple[str, bool], list[tuple[int, Any]]] = {}
         self._grids: list[tuple[viser.GridHandle, Pose]] = []  # of the static planes
         self.bodies.add("ground", meshes.terrain_pieces(model), shadows=False)
@@ -67,14 +71,17 @@ class Scene:
 
         centre, self.size = self._bounds(self.shown_pieces(), first)
         self._home = self._focus(first) if len(self._mobile) else centre
-        camera = server.initial_camera
-        camera.look_at, camera.position = centre, centre + 3.6 * self.size * _CAMERA_DIRECTION
+        camera, distance = server.initial_camera, _CAMERA_DISTANCE * self.size
+        camera.look_at, camera.position = centre, centre + distance * _CAMERA_DIRECTION
         camera.fov, camera.near = _FIELD_OF_VIEW, self.size / 50
         camera.far = max(_PLANE_WIDTH, 100 * self.size)
         self._marks: dict[str, Any] = {CONTACTS: marks.Contacts(api, model, self.bodies, self.size)}
         if first.episode:
             self._marks[AIM] = marks.Aims(api, model, self.shown_pieces)
-        self._lights, self.cameras = Lights(api, model), Cameras(server, model, 3.6 * self.size)
+        self._lights = Lights(api, model)
+        self._cameras = Cameras(server, model, distance, display.camera)
+        if display.camera not in model.camera_names:
+            display.camera = FREE
 
     def shown_pieces(self) -> list[Piece]:
         return self._pieces(self.display.shapes)
@@ -92,15 +99,14 @@ class Scene:
             self._soil.draw(frame)
         if self.display.follows and len(self._mobile):
             wanted = self._shift(frame)
-            self._lag = (
-                self.root.position - wanted if self.is_held else self._lag * (1 - _CATCHING_UP)
-            )
+            if self.is_held:
+                self._lag = self.root.position - wanted
+            else:
+                self._lag = self._lag * (1 - _CATCHING_UP)
             self.root.position = wanted + self._lag
             self._move_grids(self._focus(frame))
-        if self._model.nlight or self._model.ncamera:
-            poses = [*map(frame.pose, range(self._model.nbody))]
-            self._lights.draw(poses)
-            self.cameras.draw(poses, self.root.position)
+        self._lights.draw(frame)
+        self._cameras.draw(self.display.camera, frame, self.root.position)
 
     def centre_on(self, frame: Frame) -> None:
         """Bring the robot into view, whether or not it is followed."""
@@ -127,9 +133,9 @@ class Scene:
         if layer in FIXED_OVERLAYS:
             return FIXED_OVERLAYS[layer](self._model, self.size)
         pieces = meshes.SHAPES[layer](self._model)
-        return (
-            [x.tinted((*COLLISION_COLOUR, 1)) for x in pieces] if layer == "collision" else pieces
-        )
+        if layer == "collision":
+            return [piece.tinted((*COLLISION_COLOUR, 1)) for piece in pieces]
+        return pieces
 
     def _draw_layers(self) -> None:
         """A layer's meshes are made when it is first shown."""
@@ -181,8 +187,7 @@ class Scene:
         """The centre and radius of what moves, or of everything if nothing does."""
         trees = body_trees(self._model)
         shown = [piece for piece in pieces if trees[piece.body]] or pieces
-        poses = [Pose(row[:3], row[3:]) for row in frame.poses]
-        points = [meshes.transformed(piece.vertices, poses[piece.body]) for piece in shown]
+        points = [meshes.transformed(piece.vertices, frame.pose(piece.body)) for piece in shown]
         if self._model.nvertex:
             points.append(deformables.vertex_positions(self._model, frame))
         cloud = np.concatenate(points or [frame.poses[:, :3]])

@@ -35,12 +35,10 @@ class Viewer:
     """
 
     def __init__(self, player: Player, shapes: str, host: str, port: int | None) -> None:
-        self._server, self._requests, self._display = (
-            Server(host, port),
-            Requests(),
-            Display(shapes),
-        )
-        self.url, self._refreshed, self._building = self._server.url, 0.0, threading.Lock()
+        self._server = Server(host, port)
+        self.url, self._requests, self._display = self._server.url, Requests(), Display(shapes)
+        self._refreshed = 0.0  # when the panel last was, by `time.monotonic`
+        self._building = threading.Lock()  # held while a reload replaces the panel
         try:
             self._server.adapt_page()
             self._build(player)
@@ -86,8 +84,8 @@ class Viewer:
         server.set_title(title_of(player.source.model.name))
         self._scene = Scene(server, player.source.model, player.frame, self._display)
         self._pointer = Pointer(server, player, self._scene, self._requests)
-        self._panel = Panel(server.gui, player, self._scene, self._requests, self._show)
-        self._start: tuple[int, int] | None = None
+        self._panel = Panel(server.gui, player, self._display, self._requests, self._show)
+        self._start: tuple[int, int] | None = None  # the restart and the episode on show
         self._draw(is_asked=True)
 
     def _show(self, source: Source) -> None:
@@ -143,15 +141,17 @@ class Viewer:
         if has_advanced or asked:
             self._draw(is_asked=asked > 0)
 
+    def _announce_episode(self) -> None:
+        """Over the scene, since the panel may be folded or scrolled away."""
+        for client in self._server.get_clients().values():
+            client.add_notification("New episode", self._player.frame.note, auto_close_seconds=6)
+
     def _draw(self, is_asked: bool) -> None:
         player, now = self._player, time.monotonic()
         with self._server.atomic():
             if self._start != (start := (player.beginnings, player.frame.episode)):
-                if self._start == (start[0], start[1] - 1):  # the panel may be out of sight
-                    for client in self._server.get_clients().values():
-                        client.add_notification(
-                            "New episode", player.frame.note, auto_close_seconds=6
-                        )
+                if self._start == (player.beginnings, player.frame.episode - 1):
+                    self._announce_episode()
                 self._start = start
                 self._scene.centre_on(player.frame)
                 self._pointer.place_handles()
