@@ -25,7 +25,7 @@ from surefoot.compiler import (
 )
 from surefoot.compiler.trace import current_precision
 from surefoot.physics.collision import faces
-from surefoot.physics.collision.convex import Convex, Form
+from surefoot.physics.collision.convex import Convex, Form, swap_if
 from surefoot.physics.collision.difference import Difference, Extreme, Level
 from surefoot.physics.collision.epa import TOLERANCE, lowest_direction
 from surefoot.physics.collision.gjk import SLIVER, Found, gjk
@@ -84,21 +84,19 @@ def axis_of(first: Convex, second: Convex, found: Found, features: Features) -> 
         is_polygon = is_usable & (grasp.face >= faces.CAPS)
         snaps.append(is_polygon & (tilt.dot(tilt) < _SNAP[current_precision()] ** 2))
         # Of two parallel faces the larger holds the smaller, and so keeps the normal if they tilt.
-        rank = where(
-            snaps[-1], 4 + shape.reach / difference.size, where(is_polygon, 2, 0) + alignment
-        )
+        if_snapped = 4 + shape.reach / difference.size
+        rank = where(snaps[-1], if_snapped, where(is_polygon, 2, 0) + alignment)
         ranks.append(where(is_usable, rank, 0))
         grasps.append(replace(grasp, face=where(is_usable, grasp.face, faces.POINT)))
     swapped = ranks[1] > ranks[0] + 1e-3  # ties are common, and rounding must not decide them
     axis = Axis(
         where(swapped, -1, 1) * (first.axes @ normal),
         where(snaps[0] | snaps[1], 1, 0),
-        where(swapped, grasps[1], grasps[0]),
-        where(swapped, grasps[0], grasps[1]),
+        *swap_if(swapped, grasps[0], grasps[1]),
         where(swapped, 1, 0),
     )
     if "curved" in features.families:  # which GJK only converges to slowly
-        reference, subject = where(swapped, second, first), where(swapped, first, second)
+        reference, subject = swap_if(swapped, first, second)
         axis.normal = _refined(reference, subject, axis, features)
     return axis
 
@@ -118,9 +116,8 @@ def search(difference: Difference, start: Vec3, widest: Real) -> Found:
     if difference.features.families.isdisjoint({"curved", "hull"}):
         return gjk(difference, start, widest)
     first, second = difference.first, difference.second
-    level, weights, corners = Variable(Level(start, real(0))), Variable(ZERO), [
-        Variable(zero(Extreme)) for _ in range(3)
-    ]  # fmt: skip
+    level, weights = Variable(Level(start, real(0))), Variable(ZERO)
+    corners = [Variable(zero(Extreme)) for _ in range(3)]
     going = Variable(real(1))
     for attempt in loop(0, 2):
         leave_unless((going.get() > 0).any())
@@ -128,12 +125,10 @@ def search(difference: Difference, start: Vec3, widest: Real) -> Found:
             with when(attempt.to_real() > 0):
                 level.set(Level(lowest_direction(difference, level.get()), real(0)))
             found = gjk(difference, level.get().normal, widest)
-            for kept, value in zip(
-                (level, weights, *corners),
-                (found.level, found.weights, *found.corners),
-                strict=True,
-            ):
-                kept.set(value)  # type: ignore[attr-defined]
+            level.set(found.level)
+            weights.set(found.weights)
+            for corner, value in zip(corners, found.corners, strict=True):
+                corner.set(value)
             smaller = minimum(first.reach + first.radius, second.reach + second.radius)
             is_boxy = maximum(first.form, second.form) <= float(Form.BOX)
             going.set(0.0)
@@ -212,18 +207,16 @@ def _polished(
     overlap -= subject.core_point(axis.subject.witness, -normal, features)
 
     def stiffness(turn: Vec3) -> Vec3:
-        bending = reference.bending(normal, turn, features) + subject.bending(
-            normal, turn, features
-        )
+        bending = reference.bending(normal, turn, features)
+        bending += subject.bending(normal, turn, features)
         return detach(bending - overlap.dot(normal) * turn)
 
     a, c = where(is_held, 1, along.dot(stiffness(along))), round_it.dot(stiffness(round_it))
     b = where(is_held, 0, along.dot(stiffness(round_it)))
     determinant = a * c - b * b
     # Two corners that all but touch have only rounding errors between them.
-    least = (
-        1e3 * 2.0 ** -current_precision().mantissa_bits * (reference.reach + subject.reach) + 1e-12
-    )
+    epsilon = 2.0 ** -current_precision().mantissa_bits
+    least = 1e3 * epsilon * (reference.reach + subject.reach) + 1e-12
     is_regular = (c > least) & (determinant > least * least)
     scale = 1 / where(is_regular, determinant, 1)
     x, y = where(is_held, 0, along.dot(overlap)), round_it.dot(overlap)

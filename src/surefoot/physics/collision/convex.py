@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import TypeVar
 
 from surefoot.compiler import Mask, Real, Variable, maximum, minimum, sqrt, when, where
 from surefoot.physics.collision import hulls
@@ -13,6 +14,8 @@ from surefoot.physics.vectors import IDENTITY, TINY, ZERO, Mat3, Vec3
 # A shape is placed at the middle of a part, and has already come this share of its `travel`.
 BEHIND = 0.5
 ABSENT = -1e9  # m: the slack of a shape that a world does not have, whose bounds then hold nothing
+
+T = TypeVar("T")
 
 
 class Form(IntEnum):
@@ -120,6 +123,10 @@ class Convex:
         unit = squashed.normalised()
         across = (1 / sqrt(squashed.dot(squashed) + TINY)) * (change - unit.dot(change) * unit)
         return self.axes @ across.stretched(semi_axes)
+
+
+def swap_if(condition: Mask, first: T, second: T) -> tuple[T, T]:
+    return where(condition, second, first), where(condition, first, second)
 
 
 def allowance(first: Convex, second: Convex, normal: Vec3) -> Real:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.checks import Floats, Integers
+from surefoot.geometry.elements import length
 
 # A vertex has no weight once a neighbour is further out by this slope, which grows with the edge's
 # length over the hull's middle extent.
@@ -92,7 +93,7 @@ def _scaled_edges(points: Floats, triangles: Integers, size: Floats) -> Floats:
     pairs = triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
     start, end = np.divmod(np.unique(np.r_[pairs, pairs[:, ::-1]] @ [len(points), 1]), len(points))
     edges = points[end] - points[start]
-    lengths = np.sqrt(dot(edges * size, edges * size))
+    lengths = length(edges * size)
     order = np.lexsort((lengths, start))
     rank = np.arange(len(start)) - np.searchsorted(start, start)
     slopes = _LEAST_SLOPE + _SLOPE_PER_LENGTH * lengths / (np.median(size) + THINNEST)
@@ -100,7 +101,3 @@ def _scaled_edges(points: Floats, triangles: Integers, size: Floats) -> Floats:
     found, is_near = np.zeros((len(points), NEIGHBOURS, 3)), rank < NEIGHBOURS
     found[start[is_near], rank[is_near]] = scaled[order][is_near]
     return found
-
-
-def dot(a: Floats, b: Floats) -> Floats:
-    return a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2]

@@ -38,11 +38,10 @@ class Collision:
     def tables(layout: Layout) -> Tables:
         searched = np.union1d(layout.paired_shapes, layout.measured_shapes)
         hulls = Hulls(layout.model, np.union1d(searched, layout.plane_pairs[:, 1]), searched)
-        lists = Planes.tables(layout, hulls) | Pairs.tables(layout, hulls)
-        if layout.model.nsubject:  # sensors of distance share the search
-            lists |= (
-                faces.tables(hulls.polygons, int(hulls.max_weighted.max(initial=0))) | epa.TABLES
-            )
+        lists = Planes.tables(layout, hulls) | Pairs.tables(layout)
+        if len(layout.paired_shapes) or layout.model.nsubject:  # distance sensors search too
+            lists |= faces.tables(hulls.polygons, int(hulls.max_weighted.max(initial=0)))
+            lists |= epa.TABLES
         return Shapes.tables(layout) | hulls.tables(HULL_FACES) | mesh_tables.tables(layout) | lists
 
     def find(self, active: Mask) -> None:

@@ -58,9 +58,8 @@ def lowest_direction(difference: Difference, known: Level) -> Vec3:
         rim.resize(0)
         for number, facet in facets:
             with when(facet.level.normal.dot(point) > facet.level.depth + tolerance / 2):
-                facets.entries[number] = _Facet(
-                    Level(facet.level.normal, real(_GONE)), facet.corners
-                )
+                gone = Level(facet.level.normal, real(_GONE))
+                facets.entries[number] = _Facet(gone, facet.corners)
                 for k in range(3):
                     rim.append(_Edge(facet.corners[k], facet.corners[k - 1 if k else 2]))
         for _, edge in rim:
@@ -85,9 +84,8 @@ def lowest_direction(difference: Difference, known: Level) -> Vec3:
                 direction.set((point - points[0]).normalised().perpendicular())
             with when(number == 3):
                 # Of the two sides that were tried, one may lie on the line of the first two points.
-                side = where(
-                    heading.dot(point - points[0]) > heading.dot(points[0] - points[2]), 3, 2
-                )
+                is_wider = heading.dot(point - points[0]) > heading.dot(points[0] - points[2])
+                side = where(is_wider, 3, 2)
                 for flipped in loop(0, 2):
                     add_facet(Vec3(flipped.to_real(), 1 - flipped.to_real(), side))
             with when(number > 3):

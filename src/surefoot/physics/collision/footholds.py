@@ -18,6 +18,9 @@ class Rows:
     surface: Index
     shape: Index
 
+    def to_reals(self) -> tuple[Real, Real]:
+        return self.surface.to_real(), self.shape.to_real()
+
 
 @dataclass(slots=True)
 class Foothold:

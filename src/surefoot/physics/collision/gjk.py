@@ -24,7 +24,7 @@ from surefoot.compiler import (
 )
 from surefoot.compiler.trace import current_precision
 from surefoot.physics.collision.difference import Difference, Extreme, Level
-from surefoot.physics.vectors import TINY, Vec3
+from surefoot.physics.vectors import TINY, ZERO, Vec3
 
 MAX_STEPS = 128
 SLIVER = 1e-5  # rad: a triangle with a smaller angle has no normal but rounding
@@ -101,7 +101,7 @@ def _nearest(target: Vec3, new: Vec3, old: list[Vec3]) -> _Nearest:
     lengths = [spoke.dot(spoke) for spoke in spokes]
 
     def candidate(shares: dict[int, Real], newest: int, normal: Vec3 | None = None) -> _Nearest:
-        step = Vec3.of(0, 0, 0)
+        step = ZERO
         for number, share in shares.items():
             step += share * spokes[number]
         rest = 1 - sum(shares.values(), real(0))

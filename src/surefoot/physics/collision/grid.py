@@ -121,9 +121,8 @@ class Grid:
 
     def point(self, node: Node) -> Vec3:
         height = table("grid_heights", Real)[self._row(node)] * self.field.extents.z
-        return Vec3(
-            node.i * self.cell.i - self._half.x, node.j * self.cell.j - self._half.y, height
-        )
+        x, y = node.i * self.cell.i - self._half.x, node.j * self.cell.j - self._half.y
+        return Vec3(x, y, height)
 
     def nodes(self, low: Vec3, high: Vec3, *, as_cells: bool) -> Iterator[Node]:
         """Visit the cells under a box, by their first nodes, or else all of those cells' nodes."""
@@ -143,10 +142,8 @@ class Grid:
         """A point and the normal of the half of a cell where j is the greater, or of the other."""
         a, c = self.point(cell), self.point(Node(cell.i + 1, cell.j + 1))
         b = self.point(Node(cell.i + where(is_upper, 0, 1), cell.j + where(is_upper, 1, 0)))
-        rise_x, rise_y = (
-            where(is_upper, c.z - b.z, b.z - a.z),
-            where(is_upper, b.z - a.z, c.z - b.z),
-        )
+        rise_x = where(is_upper, c.z - b.z, b.z - a.z)
+        rise_y = where(is_upper, b.z - a.z, c.z - b.z)
         return a, Vec3.of(-rise_x / self.cell.i, -rise_y / self.cell.j, 1).normalised()
 
     def ridges(self, node: Node) -> Iterator[tuple[Ridge, Mask]]:

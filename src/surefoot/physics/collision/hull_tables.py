@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot.checks import Floats, Integers
+from surefoot.geometry.creases import dot
+from surefoot.geometry.elements import length
 from surefoot.model.geometries import Geometries
 from surefoot.model.model import Model
-from surefoot.physics.collision.cube_map import NEIGHBOURS, THINNEST, CubeMap, Lists, dot
+from surefoot.physics.collision.cube_map import NEIGHBOURS, THINNEST, CubeMap, Lists
 from surefoot.physics.layout import Tables
 
 MAX_CORNERS = 32  # a face with more is outlined by some of them
@@ -49,12 +51,10 @@ class Hulls:
         self._hulls: list[_Hull] = []
         known: dict[bytes, int] = {}
         built = _built.setdefault(model, {}) if model.nspare else {}
-        starts, triangles = forms.shape_vertex_start, forms.hull_triangles
         has_faces = np.isin(np.arange(len(forms)), with_faces)
         for shape in (shape for shape in shapes if types[shape] == "hull"):
-            start, stop = starts[shape : shape + 2].tolist()
-            own = triangles[(start <= triangles[:, 0]) & (triangles[:, 0] < stop)] - start
-            given = forms.hull_vertices[start:stop], own, forms.shape_size[shape], has_faces[shape]
+            own = forms.one(shape)
+            given = own.hull_vertices, own.hull_triangles, own.shape_size[0], has_faces[shape]
             if (key := b"".join(each.tobytes() for each in given)) not in known:
                 known[key] = len(self._hulls)
                 self._hulls.append(built.setdefault(key, built.get(key) or _Hull(*given)))
@@ -86,12 +86,11 @@ class Hulls:
             faces.add(np.c_[normals[face], first_face + face])
             first_face += len(hull.polygons)
         named = zip(_NAMES, (maps, cells, fours, entries, edges, lists, faces), strict=True)
+        insides = [np.r_[hull.middle, hull.inner_radius] for hull in self._hulls]
         return {f"hull_{name}": rows.whole() for name, rows in named} | {
             "shape_hull": self.number,
             "shape_inner_radius": self.inner_radius,
-            "hull_insides": np.array(
-                [*(np.r_[x.middle, x.inner_radius] for x in self._hulls), [0] * 4], float
-            ),
+            "hull_insides": np.array([*insides, [0] * 4], float),
             "max_weighted": max(1, int(self.max_weighted.max(initial=0))),
         }
 
@@ -141,7 +140,7 @@ def _merge(points: Floats, triangles: Integers, size: Floats) -> list[Polygon]:
     """Grow a face from each triangle that is left, the largest first."""
     a, b, c = points[triangles.T]
     normals = np.cross(b - a, c - a)
-    areas, polygons = np.sqrt(dot(normals, normals)), []
+    areas, polygons = length(normals), []
     left = np.argsort(-areas, kind="stable")
     while len(left) and areas[seed := left[0]]:
         normal = normals[seed] / areas[seed]

@@ -103,10 +103,8 @@ class Manifold:
             )
 
         face = faces.outline(reference, own_face, normal, subject)
-        window, shown = (
-            seen(face),
-            seen(faces.outline(subject, axis.subject.face, -normal, reference)),
-        )
+        window = seen(face)
+        shown = seen(faces.outline(subject, axis.subject.face, -normal, reference))
         first_cut, sides = most(shown.corners), most(window.corners)
         slots, radii = first_cut + sides, reference.radius + subject.radius
         # About the smaller reach and the larger, but smooth, since weights depend on them.

@@ -147,7 +147,7 @@ class Mesh:
 
     def triangle(self, row: Real) -> Triangle:
         extents = self.field.extents
-        corners = Mat3(*(each.stretched(extents) for each in table("mesh_triangles", Mat3)[row]))
+        corners = mesh_tree.corners(row, extents)
         # The extents are scaled first, or the cofactors of a small flat mesh would underflow.
         normal = table("mesh_faces", _Face)[row].normal.stretched(extents.normalised().cofactors)
         return Triangle(corners, normal.normalised())
@@ -163,9 +163,8 @@ class Mesh:
         return ends.start.stretched(extents), (ends.end - ends.start).stretched(extents)
 
     def neighbours(self, ridge: Real) -> list[Vec3]:
-        return [
-            x.stretched(self.field.extents) for x in table("mesh_neighbours", Neighbours)[ridge]
-        ]
+        vertices = table("mesh_neighbours", Neighbours)[ridge]
+        return [vertex.stretched(self.field.extents) for vertex in vertices]
 
     @function
     def hides(self, point: Vec3, eye: Vec3) -> Mask:

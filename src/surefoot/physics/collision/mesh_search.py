@@ -63,10 +63,8 @@ class MeshSearch:
         self, rows: Rows, field: Convex, shape: Convex, geometry: Index | Real, features: Features
     ) -> None:
         self._rows, self._mesh, self._features = rows, Mesh(field), features
-        self._shape, self._geometry = (
-            replace(shape, radius=shape.radius + padding_of(shape)),
-            geometry,
-        )
+        self._shape = replace(shape, radius=shape.radius + padding_of(shape))
+        self._geometry = geometry
         self._middle, turn = middle_of(shape), field.axes.transposed @ shape.turn
         self._shape.turn = turn
         self._travel = shape.travel + turn.cross(self._middle - shape.centre)  # of the middle
@@ -117,10 +115,8 @@ class MeshSearch:
     def _search_triangles(self, footholds: OwnList[Foothold]) -> Mask:
         """Return where any is near."""
         shape, mesh, start = self._shape, self._mesh, footholds.count
-        nearest, widest = (
-            Variable(_Nearest(real(_FAR), real(0), real(0))),
-            shape.slack + shape.travel.length,
-        )
+        nearest = Variable(_Nearest(real(_FAR), real(0), real(0)))
+        widest = shape.slack + shape.travel.length
         for row in mesh_tree.rows(mesh.roots.triangles, mesh.field.extents, self._swept_box()):
             triangle = mesh.triangle(row)
             above = triangle.height(self._middle)
@@ -130,18 +126,15 @@ class MeshSearch:
                 nearest.set(where(distance < nearest.get().distance, own, nearest.get()))
                 folds = mesh.folds(row, above >= 0)
                 for point in Shapes.points(self._geometry):
-                    found = self._foothold(as_real(point), own)
-                    self._try(
-                        found, table("points", Vec3)[point], triangle, folds, footholds, start
-                    )
+                    found, unit = self._foothold(as_real(point), own), table("points", Vec3)[point]
+                    self._try(found, unit, triangle, folds, footholds, start)
         # In a deep overlap a ridge may have no normal that it admits. The inner ball then holds.
         with when((nearest.get().distance < inner_radius(shape)) & ~shape.is_a(Form.SPHERE)):
             footholds.append(self._foothold(real(-1), nearest.get()))
         return nearest.get().distance < _FAR
 
     def _foothold(self, point: Real, on: _Nearest) -> Foothold:
-        ends = self._rows.surface.to_real(), self._rows.shape.to_real()
-        return Foothold(*ends, point, on.is_front, Node(on.row, real(0)))
+        return Foothold(*self._rows.to_reals(), point, on.is_front, Node(on.row, real(0)))
 
     def _try(
         self,
@@ -203,7 +196,7 @@ class MeshSearch:
             start, span = mesh.ridge(row)
             with when(is_near(start + 0.5 * span, 0.5 * abs(span))):  # noqa: SIM117
                 with when(self._faces(row, start, span)):
-                    ends = self._rows.surface.to_real(), self._rows.shape.to_real()
+                    ends = self._rows.to_reals()
                     number = where(span.dot(span) > 0, 0, PEAK)
                     ridges.append(Pair(*ends, real(-1), Ridge(Node(row, real(0)), number)))
 

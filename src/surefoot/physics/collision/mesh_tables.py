@@ -34,9 +34,8 @@ def _tables(forms: Geometries, colliding: Integers) -> Tables:
     def add_tree(corners: Floats, size: Floats, first_item: int) -> Integers:
         tree = box_tree(corners.min(axis=1), corners.max(axis=1), size)
         centres, halves = (tree.high + tree.low) / 2, (tree.high - tree.low) / 2
-        nodes.add(
-            np.c_[centres, halves, nodes.count + tree.after, first_item + tree.first, tree.counts]
-        )
+        after, first = nodes.count + tree.after, first_item + tree.first
+        nodes.add(np.c_[centres, halves, after, first, tree.counts])
         return tree.order
 
     for shape in np.flatnonzero(np.diff(starts)):

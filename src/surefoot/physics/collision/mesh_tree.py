@@ -18,7 +18,7 @@ from surefoot.compiler import (
     when,
     where,
 )
-from surefoot.physics.vectors import Vec3
+from surefoot.physics.vectors import Mat3, Vec3
 
 BoxTest: TypeAlias = Callable[[Vec3, Vec3], Mask]
 """Whether to enter the box with this centre and these half-extents, in the mesh's frame."""
@@ -72,6 +72,11 @@ def rows(tree: Tree, extents: Vec3, enters: BoxTest) -> Iterator[Real]:
             node = nodes[leaf.get()]
             for k in own_loop(node.count):
                 yield node.first + k.to_real()
+
+
+def corners(row: Real, extents: Vec3) -> Mat3:
+    """A triangle's three corners, in the frame of a mesh with these extents."""
+    return Mat3(*(each.stretched(extents) for each in table("mesh_triangles", Mat3)[row]))
 
 
 def near_segment(start: Vec3, end: Vec3, padding: Real) -> BoxTest:

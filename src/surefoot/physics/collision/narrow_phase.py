@@ -24,7 +24,7 @@ from surefoot.compiler import (
 from surefoot.physics.collision import hulls
 from surefoot.physics.collision.approach import Approach
 from surefoot.physics.collision.axis import Axis, axis_of, normal_of, search
-from surefoot.physics.collision.convex import BEHIND, Convex, Form, allowance
+from surefoot.physics.collision.convex import BEHIND, Convex, Form, allowance, swap_if
 from surefoot.physics.collision.difference import Difference, Level
 from surefoot.physics.collision.entries import ManifoldPoint, Pair
 from surefoot.physics.collision.grid import Grid
@@ -194,7 +194,7 @@ class Convexes(NarrowPhase):
             for _, searched in self._searched:
                 axis, pair = searched.axis, searched.pair
                 (first, second), swapped = self._shapes(pair), axis.is_swapped > 0
-                solid, hull = where(swapped, second, first), where(swapped, first, second)
+                solid, hull = swap_if(swapped, first, second)
                 with when(hull.is_a(Form.HULL) & solid.is_a(Form.BOX, Form.CYLINDER, Form.HULL)):
                     twist = where(swapped, -1, 1) * outcome(pair)
                     found.set(found.get() | self._rolls_into(hull, solid, axis, twist))
@@ -233,7 +233,7 @@ class Convexes(NarrowPhase):
             with mostly_idle(contacts.entries, *rows), replayed():
                 axis, pair = searched.axis, searched.pair
                 (first, second), swapped = self._shapes(pair), axis.is_swapped > 0
-                reference, subject = where(swapped, second, first), where(swapped, first, second)
+                reference, subject = swap_if(swapped, first, second)
                 if self._seams:
                     seam = self._seams.found.entries[number]
                     tile, reference = reference, seam.widened(reference)
@@ -252,9 +252,7 @@ class Convexes(NarrowPhase):
                     row[slot + 1] = row[slot] + where(is_listed, 1, 0)
                     with when(is_listed):
                         ends = pair.first, pair.second
-                        contacts.put(
-                            row[slot],
-                            ManifoldPoint(spot.point, spot.depth, onward, spot.weight, *ends),
-                        )
+                        point = ManifoldPoint(spot.point, spot.depth, onward, spot.weight, *ends)
+                        contacts.put(row[slot], point)
                 first_row[number + 1] = row[spots]
             contacts.resize(first_row[number + 1])

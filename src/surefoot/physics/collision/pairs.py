@@ -1,11 +1,10 @@
 """Each world's own list of contacts: all but those with static planes."""
 
 from surefoot.compiler import Array, Mask, Real, function, maximum, real, when
-from surefoot.physics.collision import broad_phase, epa, faces, grid, seams
+from surefoot.physics.collision import broad_phase, grid, seams
 from surefoot.physics.collision.broad_phase import BroadPhase, rows_of
 from surefoot.physics.collision.entries import ManifoldPoint, Pair
 from surefoot.physics.collision.grid import Node, Ridge
-from surefoot.physics.collision.hull_tables import Hulls
 from surefoot.physics.collision.narrow_phase import Convexes, NarrowPhase, Spheres
 from surefoot.physics.collision.near_misses import NearMisses
 from surefoot.physics.collision.placed import Placed
@@ -59,7 +58,7 @@ class Pairs:
         self._candidates, self.contacts = OwnList(Pair), OwnList(ManifoldPoint)
 
     @staticmethod
-    def tables(layout: Layout, hulls: Hulls) -> Tables:
+    def tables(layout: Layout) -> Tables:
         if not len(layout.paired_shapes):
             return {}
         return {
@@ -69,8 +68,6 @@ class Pairs:
             **Surfaces.tables(layout),
             **grid.tables(layout),
             **seams.tables(layout),
-            **faces.tables(hulls.polygons, int(hulls.max_weighted.max())),
-            **epa.TABLES,
         }
 
     @property

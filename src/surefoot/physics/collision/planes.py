@@ -122,10 +122,8 @@ class Planes:
         count = Variable(index(0))
 
         def add(candidate: Candidate, is_listed: Mask) -> None:
-            self._list[count.get()], self._is_listed[count.get()] = (
-                candidate,
-                where(is_listed, 1, 0),
-            )
+            mark = where(is_listed, 1, 0)
+            self._list[count.get()], self._is_listed[count.get()] = candidate, mark
             count.set(count.get() + 1)
 
         for low in self._low_shapes(active):
@@ -205,10 +203,8 @@ class Planes:
         pair = self.pairs[candidate.pair]
         solid, normal = self._shapes.solid[pair.shape], self._normal(pair)
         height = solid.seen(self._height(pair))
-        to_world, spin = (
-            self._kinematics.orientation[pair.rigid],
-            self._kinematics.velocity[pair.rigid].angular,
-        )
+        to_world = self._kinematics.orientation[pair.rigid]
+        spin = self._kinematics.velocity[pair.rigid].angular
         turn = solid.axes.transposed @ (to_world.transposed @ spin.cross(normal))
         semi_axes = self._shapes.semi_axes(pair.shape, candidate.point)
         own = rolling_rate(semi_axes, solid.radius, -height.slope, turn, self._timing.reach)
@@ -291,10 +287,8 @@ class Planes:
             downward, extents = self._downward(self.pairs[low.pair])
             run = hulls.weighted(self._hull(low.shape), downward, extents)
             for _, vertex in hulls.entries(run):
-                yield (
-                    vertex,
-                    [height.at(vertex.vector.stretched(extents)) for height in low.heights],
-                )
+                heights = [each.at(vertex.vector.stretched(extents)) for each in low.heights]
+                yield vertex, heights
 
     def _low_shapes(self, active: Mask, change: Array[Motion] | None = None) -> Iterator[_Low]:
         """Yield the shapes whose bounding sphere and box reach below a plane.

@@ -35,9 +35,10 @@ from surefoot.compiler import (
 from surefoot.compiler.trace import current_precision
 from surefoot.physics.collision import faces
 from surefoot.physics.collision.axis import Axis, Grasp
-from surefoot.physics.collision.convex import Convex
+from surefoot.physics.collision.convex import Convex, swap_if
 from surefoot.physics.collision.entries import Pair
 from surefoot.physics.collision.flush import GAP, NORMALS, STEP, TILT, flush_faces
+from surefoot.physics.collision.hulls import Run
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.own_list import OwnList
@@ -66,12 +67,6 @@ class Seam:
 class _Shape:
     clan: Real  # its class in `Touching.classes`
     is_static: Real
-
-
-@dataclass(slots=True)
-class _Run:
-    start: Real
-    count: Real
 
 
 @dataclass(slots=True)
@@ -121,7 +116,7 @@ class Seams:
         for side in loop(0, 2):
             is_second = side.to_real() > 0
             rows = _ordered(pair, is_second)
-            tile, other = where(is_second, second, first), where(is_second, first, second)
+            tile, other = swap_if(is_second, first, second)
             face = self._nearest_face(rows, tile, other)
             is_static = table("seam_shapes", _Shape)[rows.first].is_static > 0
             is_reference = axis.is_swapped == side.to_real()
@@ -172,7 +167,7 @@ class Seams:
                 self._claims.add(slot, where(is_over & is_theirs & _is_flush(box, up, point), 1, 0))
         return self._claims[slot] == 0
 
-    def _neighbours(self, run: _Run, other: Real) -> Iterator[tuple[_Neighbour, Convex]]:
+    def _neighbours(self, run: Run, other: Real) -> Iterator[tuple[_Neighbour, Convex]]:
         """Those that the shape in row `other` may touch."""
         clan = table("seam_shapes", _Shape)[other].clan
         for k in own_loop(run.count):
@@ -187,7 +182,7 @@ class Seams:
         """Of the open faces with neighbours, that which `other` is least behind; or number −1."""
         nearest = Variable(_Face(real(-1), real(1e30)))
         first, last = _run(rows.first, real(0)), _run(rows.first, real(len(NORMALS) - 1))
-        every = _Run(first.start, last.start + last.count - first.start)
+        every = Run(first.start, last.start + last.count - first.start)
         inset = Vec3(*(maximum(extent - GAP, 0) for extent in tile.extents))
         place = tile.axes.transposed @ (other.centre - tile.centre)
         place = Vec3(*map(clip, place, -inset, inset))
@@ -232,9 +227,8 @@ class Seams:
                     side.set(Vec3(*map(maximum, side.get(), _across(tile, up, Vec3(*wanted)))))
 
                 over, past, gap = _split(box, witness, lean)
-                is_leaning = (
-                    (over > TILT) & (gap.length < _GAP_AND_ROUNDING) & (gap.dot(normal) > -STEP)
-                )
+                is_leaning = (over > TILT) & (gap.length < _GAP_AND_ROUNDING)
+                is_leaning &= gap.dot(normal) > -STEP
                 exists.add(where(is_leaning & (face.depth < _SUNK), 1, 0))
                 with when(is_leaning & (past < _OUTWARD) & (exists.get() == 0)):
                     exists.add(where(face.depth < self._least_depth(box, other) + 2 * STEP, 1, 0))
@@ -272,8 +266,8 @@ def _ordered(pair: Pair, is_swapped: Mask) -> Pair:
     return where(is_swapped, replace(pair, first=pair.second, second=pair.first), pair)
 
 
-def _run(row: Real, face: Real) -> _Run:
-    return table("seam_runs", _Run)[len(NORMALS) * row + face]
+def _run(row: Real, face: Real) -> Run:
+    return table("seam_runs", Run)[len(NORMALS) * row + face]
 
 
 def _normal(box: Convex, face: Real) -> Vec3:

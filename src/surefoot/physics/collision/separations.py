@@ -42,9 +42,8 @@ class Separations:
         """`normal` is in world axes. A `number` of −1 is of no pair of the table."""
         with when(number >= 0):
             one, other = (shape.axes.transposed @ normal for shape in (first, second))
-            self._last[number] = _Separation(
-                one, normal.dot(second.centre - first.centre) - gap, other
-            )
+            width = normal.dot(second.centre - first.centre) - gap
+            self._last[number] = _Separation(one, width, other)
 
     def least_gap(self, number: Index, first: Convex, second: Convex) -> Real:
         """The gap along the remembered direction, turned with one shape or with the other.

@@ -7,7 +7,7 @@ of a box or a hull with radius zero. Those of a cylinder and an ellipsoid move a
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -92,6 +92,16 @@ class Solid:
         """A height over the rigid body's frame, as that of the surface over the shape's frame."""
         return Height(height.at(self.centre) - self.radius, self.axes.transposed @ height.slope)
 
+    def in_world(self, origin: Vec3, turn: Mat3) -> "Solid":
+        """The same shape, for a rigid body with this origin and orientation."""
+        centre = origin + turn @ self.centre
+        return replace(self, centre=centre, axes=Mat3(*(turn @ axis for axis in self.axes)))
+
+    def nearest_in_box(self, point: Vec3) -> Vec3:
+        """The nearest point of the box of the extents. Both points are in the shape's frame."""
+        axes = zip(point, self.extents, strict=True)
+        return Vec3(*(where(abs(x) < half, x, where(x < 0, -half, half)) for x, half in axes))
+
 
 class Shapes:
     def __init__(self, rigid_bodies: RigidBodies, parameters: dict[str, Array[Any]]) -> None:
@@ -147,6 +157,10 @@ class Shapes:
             row, types = argument("nshape").to_real() - 1 + choice, table("geometry_type", Real)
             self._chosen[shape] = where(types[row] == types[shape], row, -1)
 
+    def rigid(self, shape: Index) -> Index:
+        """The rigid body that a shape is fixed to."""
+        return self._rigid_bodies.of_body[table("shape_body", Index)[shape]]
+
     def is_present(self, shape: Index) -> Mask:
         return self._chosen[shape] >= 0
 
@@ -189,6 +203,12 @@ class Shapes:
             yield unit.stretched(extents)
         with branch(is_cylinder):
             yield on_cap(unit, extents, height)
+
+
+def extents_and_radius(kind: str, size: Floats) -> list[float]:
+    """The three extents and the radius that `Shapes.place` makes of a shape's size."""
+    outline = _OUTLINES[kind]
+    return [*(0 if k is None else size[k] for k in outline.extents), outline.rounded * size[0]]
 
 
 def runs(name: str, starts: Integers) -> Tables:

@@ -132,9 +132,8 @@ class Surfaces:
         shape, h = detach(self._convex[rows.shape]).seen_from(field), detach(self._timing.reach)
         rigid = table("placed_rigid", Index)[rows.surface]
         spin = detach(self._kinematics.velocity[rigid].angular).length
-        shape.slack += (
-            field.slack + field.travel.length + h * spin * (shape.centre.length + shape.reach)
-        )
+        drift = field.slack + field.travel.length
+        shape.slack += drift + h * spin * (shape.centre.length + shape.reach)
         return shape
 
     def _limit_time(self, share: Real, most: Real | float) -> None:
@@ -145,13 +144,11 @@ class Surfaces:
     def _search_mesh(self, rows: Rows, field: Convex, ridges: OwnList[Pair]) -> None:
         shape, geometry = self._relative(rows, field), self._placed.geometry(rows.shape)
         search = MeshSearch(rows, field, shape, geometry, self._features)
-        lead, planned, reach = map(
-            detach, (self._timing.lead, self._timing.planned, self._timing.reach)
-        )
+        timing = self._timing
+        lead, planned, reach = map(detach, (timing.lead, timing.planned, timing.reach))
         reach = maximum(reach, 1e-12)
-        self._limit_time(
-            search.run(self.footholds, ridges, lead / reach), maximum(planned / reach, 1)
-        )
+        share = search.run(self.footholds, ridges, lead / reach)
+        self._limit_time(share, maximum(planned / reach, 1))
 
     def _search_field(self, rows: Rows, field: Convex, ridges: OwnList[Pair]) -> None:
         grid, shape = Grid(field), self._relative(rows, field)
@@ -186,8 +183,7 @@ class Surfaces:
                     for half in loop(0, 2):
                         is_upper = half.to_real() > 0
                         with when(self._holds(grid, shape, unit, cell, is_upper)):
-                            surface, own = rows.surface.to_real(), rows.shape.to_real()
-                            found = Foothold(surface, own, as_real(point), half.to_real(), cell)
+                            found = Foothold(*rows.to_reals(), as_real(point), half.to_real(), cell)
                             self.footholds.append(found)
 
     def _holds(self, grid: Grid, shape: Convex, unit: Vec3, cell: Node, is_upper: Mask) -> Mask:
@@ -212,9 +208,7 @@ class Surfaces:
             for ridge, is_convex in grid.ridges(node):
                 with when(is_convex):
                     start, end = grid.ends(ridge)
-                    near = (
-                        (maximum(start.z, end.z) > low.z) & (start.x < high.x) & (start.y < high.y)
-                    )
+                    near = maximum(start.z, end.z) > low.z
+                    near = near & (start.x < high.x) & (start.y < high.y)
                     with when(near & (end.x > low.x) & (end.y > low.y)):
-                        ends = rows.surface.to_real(), rows.shape.to_real()
-                        ridges.append(Pair(*ends, real(-1), ridge))
+                        ridges.append(Pair(*rows.to_reals(), real(-1), ridge))

@@ -98,10 +98,8 @@ def _sorting_network(count: int) -> Integers:
     swaps, rows = [np.zeros((0, 2), np.int64)], np.arange(count)
     top = 1 << max(0, (count - 1).bit_length() - 1)
     for bit in (top >> k for k in range(top.bit_length())):
-        passes = [(bit, 0)] + [
-            ((top >> k) - bit, bit) for k in range((top // bit).bit_length() - 1)
-        ]
-        for distance, wanted in passes:
+        merges = [((top >> k) - bit, bit) for k in range((top // bit).bit_length() - 1)]
+        for distance, wanted in [(bit, 0), *merges]:
             lower = rows[(rows & bit == wanted) & (rows + distance < count)]
             swaps.append(np.c_[lower, lower + distance])
     return np.concatenate(swaps)

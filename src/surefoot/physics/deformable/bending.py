@@ -6,6 +6,7 @@ every direction, and Poisson's ratio. On an irregular mesh `hinges.py` corrects 
 share an angle. Newton's matrix leaves that out, which keeps it as sparse.
 """
 
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -29,6 +30,7 @@ from surefoot.compiler import (
 from surefoot.compiler.elementary import atan2
 from surefoot.geometry.creases import dot, unit
 from surefoot.geometry.elements import measures
+from surefoot.physics.collision.convex import swap_if
 from surefoot.physics.deformable.elements import Elements
 from surefoot.physics.deformable.hinges import Hinges
 from surefoot.physics.layout import Layout, Tables
@@ -181,10 +183,8 @@ class Bending(Elements):
             rest_cosine, rest_sine, scale = table("hinge_rest", Vec3)[hinge]
             square = edge.dot(edge) + _CRUSHED * sqrt(scale) + TINY
             size = sqrt(square)
-            cosine, sine = (
-                one.dot(other) / scale + 1e-12,
-                one.cross(other).dot(edge) / (size * scale),
-            )
+            cosine = one.dot(other) / scale + 1e-12
+            sine = one.cross(other).dot(edge) / (size * scale)
             angles[hinge] = atan2(
                 sine * rest_cosine - cosine * rest_sine, cosine * rest_cosine + sine * rest_sine
             )
@@ -209,35 +209,18 @@ class Bending(Elements):
             column = tuple(matrix.full)[k]
             matrix -= Sym3.outer(where(is_free > 0, 1 / column[k], 0) * column, column)
         thickness, across = material.fixed.thickness, rest.curvatures
-        plate = (
-            material.fixed.bend * material.plane_modulus * thickness * thickness * thickness / 12
-        )
-        return Sym3(
-            *(
-                a * b
-                for a, b in zip(
-                    matrix, Sym3.outer((rest.area * plate) * across, across), strict=True
-                )
-            )
-        )
+        modulus = material.fixed.bend * material.plane_modulus
+        plate = modulus * thickness * thickness * thickness / 12
+        return Sym3(*map(operator.mul, matrix, Sym3.outer((rest.area * plate) * across, across)))
 
     def _blocks(self, triangle: Index, slope: Sym3) -> Iterator[Mat3]:
         rest, levers = table("bending_rest", _Rest)[triangle], []
         for k, hinge in enumerate(_hinges_of(triangle)):
             start, end, first, second = detach(self._hinge[hinge]).gradients
-            is_reversed, is_swapped, own = (
-                rest.is_reversed[k] > 0,
-                rest.is_swapped[k] > 0,
-                [ZERO] * 6,
-            )
-            own[k], own[3 + k] = (
-                where(is_reversed, second, first),
-                where(is_reversed, first, second),
-            )
-            own[(k + 1) % 3], own[(k + 2) % 3] = (
-                where(is_swapped, end, start),
-                where(is_swapped, start, end),
-            )
+            is_reversed, is_swapped = rest.is_reversed[k] > 0, rest.is_swapped[k] > 0
+            own = [ZERO] * 6
+            own[k], own[3 + k] = swap_if(is_reversed, first, second)
+            own[(k + 1) % 3], own[(k + 2) % 3] = swap_if(is_swapped, start, end)
             levers.append(own)
         by_corner = [Mat3(*each) for each in zip(*levers, strict=True)]  # a column for each hinge
         for a, one in enumerate(by_corner):

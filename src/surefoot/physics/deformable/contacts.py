@@ -44,7 +44,7 @@ from surefoot.physics.multibody.spatial import Force, Motion, SpatialMatrix, poi
 from surefoot.physics.solver.matrix import NewtonMatrix
 from surefoot.physics.solver.nodes.solver import Stencil
 from surefoot.physics.timestep import Timing
-from surefoot.physics.vectors import ZERO, Mat3, Vec3
+from surefoot.physics.vectors import ZERO, Components, Mat3, Vec3
 from surefoot.physics.world import World
 
 _GIVE = 2e-5  # m: how far a vertex sinks under its own weight
@@ -57,7 +57,7 @@ _SOFTER_AT_CORNERS, _CREEP_AT_CORNERS = 0.05, 3e-4  # on a shape, which for the 
 
 
 @dataclass(slots=True)
-class _Weights:
+class _Weights(Components[Real]):
     a: Real
     b: Real
     c: Real
@@ -75,11 +75,8 @@ class MeshLaw(ContactLaw):
     creep_squared: Real
 
     def frictions(self, slips: Slips, pressing: Real, turns: bool) -> list[Friction]:
-        return [
-            Friction(
-                slips.sliding, self.friction.sliding * pressing, self.compliance, self.creep_squared
-            )
-        ]
+        limit = self.friction.sliding * pressing
+        return [Friction(slips.sliding, limit, self.compliance, self.creep_squared)]
 
 
 class MeshContacts(Contacts):
@@ -116,35 +113,24 @@ class MeshContacts(Contacts):
 
     def stencil(self, contact: Index) -> Stencil:
         entry, place = self.found.entries[contact], self._places[contact]
-        own = place.weights
-        return Stencil(
-            entry.vertices, [own.a, own.b, own.c, own.d], rigid_of(entry.shape), place.arm
-        )
+        return Stencil(entry.vertices, [*place.weights], rigid_of(entry.shape), place.arm)
 
     def pairing(self, contact: Index) -> Pairing:
-        entry, bodies, own = (
-            self.found.entries[contact],
-            self._kinematics.rigid_bodies,
-            self.stencil(contact),
-        )
+        entry, own = self.found.entries[contact], self.stencil(contact)
+        bodies = self._kinematics.rigid_bodies
         mobility = 1 / (bodies.moved_mass[own.rigid] + 1e-15)
         for vertex, weight in zip(own.vertices, own.weights, strict=True):
             mobility += weight * weight / (bodies.moved_mass[Vertex.at(vertex).rigid] + 1e-15)
         mass = 1 / maximum(mobility, 1e-3)
-        material = replace(
-            zero(Material), friction=Coefficients(self._friction[contact], real(0), real(0))
-        )
+        material = _with_friction(self._friction[contact])
         ends = own.rigid.to_real(), Vertex.at(entry.d).rigid.to_real()
         return Pairing(material, real(1), real(BOTTOMLESS), mass, mass, mass, mass, *ends, real(-1))
 
     def where_is(self, contact: Index) -> tuple[Real, Real, Vec3]:
         entry, shapes = self.found.entries[contact], argument("nshape").to_real()
         point = self.found.placed[entry.shape].origin + self._places[contact].arm
-        first = where(
-            entry.shape.to_real() < shapes,
-            entry.shape.to_real(),
-            shapes + argument("nvertex").to_real(),
-        )
+        is_shape, shape = entry.shape.to_real() < shapes, entry.shape.to_real()
+        first = where(is_shape, shape, shapes + argument("nvertex").to_real())
         first = where(_is_between_vertices(entry), shapes + entry.d.to_real(), first)
         return first, shapes + entry.a.to_real(), point
 
@@ -169,37 +155,28 @@ class MeshContacts(Contacts):
         self.found.vertices.push(impulses, balance.load)
 
     def law(self, timing: Timing, contact: Index) -> MeshLaw:
-        point, pairing, entry = (
-            self.points[contact],
-            self.pairing(contact),
-            self.found.entries[contact],
-        )
+        point, pairing = self.points[contact], self.pairing(contact)
+        entry = self.found.entries[contact]
         mass, depth, horizon = pairing.moved_mass, point.depth, maximum(timing.horizon, 1e-9)
         stiffness = mass * (STANDARD_GRAVITY / _GIVE) / laws.softness()
         relaxation = DEFAULT_DISSIPATION * (maximum(depth, 0) + RELAXATION_DEPTH) / 10
         soft = laws.elastic(depth, stiffness, relaxation, timing.h, horizon)
         is_at_shape = entry.kind.to_real() == float(Kind.VERTEX_SHAPE)
-        firm = where(
-            is_at_shape,
-            _FIRM_DEPTH / 2,
-            minimum(_FIRM_SHARE * self._clearance[contact], _FIRM_DEPTH),
-        )
-        share = where(
-            is_at_shape, 1, where(_is_between_vertices(entry), _SOFTER, _SOFTER_AT_CORNERS)
-        )
+        firm = minimum(_FIRM_SHARE * self._clearance[contact], _FIRM_DEPTH)
+        firm = where(is_at_shape, _FIRM_DEPTH / 2, firm)
+        softer = where(_is_between_vertices(entry), _SOFTER, _SOFTER_AT_CORNERS)
+        share = where(is_at_shape, 1, softer)
         # A load that would press one primitive through another shortens the part. The hardest
         # ramp then keeps its mass, and so bears more.
-        hardest = HARD_MASS * where(
-            is_at_shape, timing.confidence, 1 / maximum(timing.share, SHORTEST_PART)
-        )
+        boost = where(is_at_shape, timing.confidence, 1 / maximum(timing.share, SHORTEST_PART))
+        hardest = HARD_MASS * boost
         bottom = laws.Bottom(
             share * timing.share * mass,
             hardest,
             laws.play_speed(firm, DEFAULT_DISSIPATION, horizon),
         )
-        pressing = bottom.under(
-            soft, laws.release_speed(depth - firm, DEFAULT_DISSIPATION, horizon)
-        )
+        release = laws.release_speed(depth - firm, DEFAULT_DISSIPATION, horizon)
+        pressing = bottom.under(soft, release)
         if timing.is_instant:
             pressing = pressing.only_if(depth >= 0)
         slip = point.velocity.linear
@@ -211,12 +188,12 @@ class MeshContacts(Contacts):
             point.normal,
             pressing,
             pairing.material.friction,
-            real(0),
-            compliance,
-            compliance,
-            mass,
-            mass,
-            creep,
+            preload=real(0),
+            compliance=compliance,
+            turn_compliance=compliance,
+            mass=mass,
+            inertia=mass,
+            creep_squared=creep,
         )
 
     def _measured(
@@ -227,31 +204,21 @@ class MeshContacts(Contacts):
         positions, placed = found.vertices.position, found.placed[entry.shape]
         with branch(entry.kind.equals(int(Kind.VERTEX_SHAPE))):
             point, least = positions[entry.a], clearance(Kind.VERTEX_SHAPE, entry, found.placed)
-            given = (
-                self._world.features,
-                entry.shape,
-                placed.solid,
-                placed.local(point),
-                found.faces[contact],
-            )
-            for distance, normal in distances.distances(*given):
+            query = self._world.features, entry.shape, placed.solid, placed.local(point)
+            for distance, normal in distances.distances(*query, found.faces[contact]):
                 yield [real(1), *ZERO], point, placed.solid.axes @ normal, least, distance
         for kind in list(Kind)[1:]:
             with branch(entry.kind.equals(int(kind))):
                 count = kind.shape_points
-                points = placed.points(kind, entry.feature) + [
-                    positions[x] for x in entry.vertices[count:]
-                ]
-                nearest = kind.primitives(points)
-                normal = nearest.normal(
-                    found.is_round(kind, entry), found.insets(kind, entry, points)
-                )
+                points = placed.points(kind, entry.feature)
+                points += [positions[vertex] for vertex in entry.vertices[count:]]
+                nearest, is_round = kind.primitives(points), found.is_round(kind, entry)
+                normal = nearest.normal(is_round, found.insets(kind, entry, points))
                 weights = nearest.weights
                 distance = normal.dot(nearest.offset)
                 second = 1 if kind.primitives is Kind.VERTEX_TRIANGLE.primitives else 2
-                point = -sum(
-                    (w * x for w, x in zip(weights[second:], points[second:], strict=True)), ZERO
-                )
+                of_second = zip(weights[second:], points[second:], strict=True)
+                point = -sum((w * x for w, x in of_second), ZERO)
                 if count:
                     normal, weights = -normal, [real(0)] * count + [-w for w in weights[count:]]
                 yield weights, point, normal, clearance(kind, entry, found.placed), distance
@@ -261,14 +228,12 @@ class MeshContacts(Contacts):
         parameters = self._world.parameters
 
         def surface(friction: Real, condim: Real) -> Surface:
-            own = Coefficients(friction, real(0), real(0))
-            return Surface(replace(zero(Material), friction=own), Rank(condim, real(0)))
+            return Surface(_with_friction(friction), Rank(condim, real(0)))
 
         def of_vertex(vertex: Index) -> Surface:
             owner = Vertex.at(vertex).deformable
-            return surface(
-                parameters["deformable_friction"][owner], table("deformable_condim", Real)[owner]
-            )
+            friction = parameters["deformable_friction"][owner]
+            return surface(friction, table("deformable_condim", Real)[owner])
 
         def against(other: Surface) -> Real:
             return of_vertex(entry.a).against(other, None).friction.sliding
@@ -285,15 +250,19 @@ class MeshContacts(Contacts):
         """The motion of a shape's surface over the shape."""
         with branch(shape < argument("nshape")):
             placed, normal = self.found.placed[shape], self.points[contact].normal
-            own = Motion(
-                *(self._world.parameters[f"shape_surface_{x}"][shape] for x in ("spin", "velocity"))
+            given = self._world.parameters
+            belt = Motion(
+                given["shape_surface_spin"][shape], given["shape_surface_velocity"][shape]
             )
-            moving = (
-                placed.solid.axes
-                @ own.at(placed.local(placed.origin + self._places[contact].arm)).linear
-            )
+            local = placed.local(placed.origin + self._places[contact].arm)
+            moving = placed.solid.axes @ belt.at(local).linear
             slip = Motion(ZERO, normal.dot(moving) * normal - moving)
             self.points.add(contact, replace(zero(ContactPoint), velocity=slip))
+
+
+def _with_friction(sliding: Real) -> Material:
+    """A material with nothing but sliding friction."""
+    return replace(zero(Material), friction=Coefficients(sliding, real(0), real(0)))
 
 
 def _is_between_vertices(entry: Entry) -> Mask:

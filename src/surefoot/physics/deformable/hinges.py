@@ -125,10 +125,7 @@ def _shifts(
     rows[:, 2:] *= flips[:, None]
     rows /= np.where(span > 1e-300, span, np.inf)[:, None]
     # Damped least squares, by Cramer's rule, since LAPACK's bits depend on the machine.
-    u, v, w = np.moveaxis(
-        sum((x[:, :, None] * x[:, None] for x in np.moveaxis(rows, 1, 0)), _DAMPING * np.eye(3)),
-        1,
-        0,
-    )
+    outers = (x[:, :, None] * x[:, None] for x in np.moveaxis(rows, 1, 0))
+    u, v, w = np.moveaxis(sum(outers, _DAMPING * np.eye(3)), 1, 0)
     fitted = np.c_[*(dot(missing, np.cross(p, q)) for p, q in ((v, w), (w, u), (u, v)))]
     return sides, dot(rows, fitted[:, None]) / dot(u, np.cross(v, w))[:, None]

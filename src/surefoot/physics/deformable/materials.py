@@ -94,6 +94,5 @@ def weigh(given: dict[str, Array[Any]], parameters: dict[str, Array[Any]]) -> No
         with branch(owner > -1):
             built = table("deformable_built_density", Real)[owner]
             for name in ("body_mass", "body_inertia"):
-                parameters[name][body] = (given["deformable_density"][owner] / built) * given[name][
-                    body
-                ]
+                ratio = given["deformable_density"][owner] / built
+                parameters[name][body] = ratio * given[name][body]

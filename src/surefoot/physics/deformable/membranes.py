@@ -53,9 +53,8 @@ class _Law:
 
 def tables(layout: Layout) -> Tables:
     mesh = layout.model.vertex_rest, layout.model.triangle_vertices
-    return {
-        "membrane_rest": np.c_[shape_gradients(*mesh).reshape(-1, 4)[:, [0, 1, 3]], measures(*mesh)]
-    }
+    gradients = shape_gradients(*mesh).reshape(-1, 4)[:, [0, 1, 3]]
+    return {"membrane_rest": np.c_[gradients, measures(*mesh)]}
 
 
 def _symmetric(a: Mat3, b: Mat3) -> Vec3:
@@ -97,9 +96,8 @@ class Membranes(Elements):
             strain += (timing.spread + damping * timing.rest) * _symmetric(rate, rate)
             shear, lame = (timing.duration * x for x in self._moduli(element, corners))
             lag = timing.rest / 2 + damping
-            law = _Law(
-                deformation.x, deformation.y, _hooke(strain, shear, lame), lag * shear, lag * lame
-            )
+            stress = _hooke(strain, shear, lame)
+            law = _Law(deformation.x, deformation.y, stress, lag * shear, lag * lame)
             self._law[element] = law
             blocks = hooke_blocks(deformation, deformation, shapes, law.shear, law.lame)
             stiffness.add(self.name, element, self.corners, blocks)
@@ -111,14 +109,12 @@ class Membranes(Elements):
         for element, corners in self._each():
             law, shapes = self._law[element], self._shapes(element)
             change = gradient(changes, corners, shapes)
-            xx, yy, xy = stress = law.stress + _hooke(
-                _symmetric(law.deformation, change), law.shear, law.lame
-            )
+            strain = _symmetric(law.deformation, change)
+            xx, yy, xy = stress = law.stress + _hooke(strain, law.shear, law.lame)
             # Tension resists turning, and is too stiff to be taken at the part's pose alone.
             pull = self._timing.rest * _tension(stress, _SLOW * law.shear)
-            turned = Mat3(
-                xx * law.along_x + xy * law.along_y, xy * law.along_x + yy * law.along_y, ZERO
-            )
+            x, y = law.along_x, law.along_y
+            turned = Mat3(xx * x + xy * y, xy * x + yy * y, ZERO)
             push_stress(turned + pull * change, corners, shapes, impulses)
             if tension:
                 add_tension(tension, self.name, element, pull, shapes)

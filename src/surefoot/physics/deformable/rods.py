@@ -69,13 +69,10 @@ class _Law:
     def impulses(self, changes: list[Motion]) -> tuple[list[Force], list[Sym3]]:
         """On each end, and the slope with which tension resists that one's own turning."""
         change = self.relative(changes)
-        both = Force(
-            self.moment + self.turning @ change.angular, self.pull + self.stretching * change.linear
-        )
-        impulses, slopes = [], []
-        for sign, lever, own in zip(
-            (1.0, -1.0), (self.first_lever, self.second_lever), changes, strict=True
-        ):
+        moment = self.moment + self.turning @ change.angular
+        both = Force(moment, self.pull + self.stretching * change.linear)
+        levers, impulses, slopes = (self.first_lever, self.second_lever), [], []
+        for sign, lever, own in zip((1.0, -1.0), levers, changes, strict=True):
             square = lever.dot(lever)
             tension = self.drift * maximum(sign * both.linear.dot(lever), 0) / (square + 1e-12)
             slopes.append(Sym3.scalar(tension * square) + Sym3.outer(-tension * lever, lever))
@@ -86,9 +83,8 @@ class _Law:
 def tables(layout: Layout) -> Tables:
     model = layout.model
     rigid = layout.body_rigid[model.junction_bodies]
-    rows = np.flatnonzero(
-        (rigid[:, 0] != rigid[:, 1]) & (rigid.max(axis=1) >= layout.first_jointed)
-    )
+    can_move = (rigid[:, 0] != rigid[:, 1]) & (rigid.max(axis=1) >= layout.first_jointed)
+    rows = np.flatnonzero(can_move)
     order = rows[:, None], np.argsort(rigid[rows], kind="stable")  # as in an `Edge`
     return {
         "junctions": len(rows),
@@ -114,14 +110,11 @@ class _Junction:
     ) -> None:
         self.arms, points, frames = [], [], []
         for k, end in enumerate(ends):
-            self.arms.append(
-                kinematics.arm(end.body, table("junction_anchors", Vec3)[junction * 2 + k])
-            )
+            anchor = table("junction_anchors", Vec3)[junction * 2 + k]
+            self.arms.append(kinematics.arm(end.body, anchor))
             points.append(kinematics.position[end.rigid])
-            frame = (
-                world.rigid_bodies.body_pose[end.body].rotation
-                * table("junction_frames", Quat)[junction * 2 + k]
-            )
+            in_rigid = world.rigid_bodies.body_pose[end.body].rotation
+            frame = in_rigid * table("junction_frames", Quat)[junction * 2 + k]
             frames.append(kinematics.rotation[end.rigid] * frame)
         self.gap = (points[1] - points[0]) + (self.arms[1] - self.arms[0])
         turn = frames[0].inverse * frames[1]
@@ -129,9 +122,8 @@ class _Junction:
         halfway = Quat(turn.w + where(turn.w < 0, -1, 1), turn.vector).normalised()
         self._axes = (frames[0] * halfway).matrix
 
-        self.material = own = Material.of(
-            world.parameters, table("junction_deformable", Index)[junction]
-        )
+        cable = table("junction_deformable", Index)[junction]
+        self.material = own = Material.of(world.parameters, cable)
         square, fixed = own.fixed.thickness * own.fixed.thickness, own.fixed
         area = (np.pi / 4) * square / table("junction_length", Real)[junction]
         self.bends = table("junction_bends", Real)[junction]
@@ -151,9 +143,8 @@ class _Junction:
 def energies(world: World) -> Iterator[Real]:
     for junction, ends in _each():
         own = _Junction(world, world.kinematics, junction, ends)
-        yield (
-            own.stiffness * own.gap.dot(own.gap) + own.bend.dot(own.rigidity.stretched(own.bend))
-        ) / 2
+        stretching = own.stiffness * own.gap.dot(own.gap)
+        yield (stretching + own.bend.dot(own.rigidity.stretched(own.bend))) / 2
 
 
 class Rods(ForceElement):
@@ -169,17 +160,14 @@ class Rods(ForceElement):
         self._kinematics, self._law = kinematics, scratch(_Law, "junctions")
         self._edge = scratch(Real, "junctions")
         for junction, ends in _each():
-            self._edge[junction] = ordering.connect(
-                ends[0].rigid.to_real(), ends[1].rigid.to_real()
-            )
+            self._edge[junction] = ordering.connect(*(end.rigid.to_real() for end in ends))
             own = _Junction(world, kinematics, junction, ends)
             motions, rates, levers = [], [], []
             for rigid, arm in zip((end.rigid for end in ends), own.arms, strict=True):
                 motions.append(kinematics.velocity[rigid].at(arm))
                 rates.append(point_bias(motions[-1].angular, bias[rigid], arm))
-                levers.append(
-                    arm - kinematics.orientation[rigid] @ world.rigid_bodies.centre[rigid]
-                )
+                centre = kinematics.orientation[rigid] @ world.rigid_bodies.centre[rigid]
+                levers.append(arm - centre)
             motion, duration = motions[1] - motions[0], timing.duration
             # The mean of the gaps at the part's two ends, and its rate at the second.
             damping = own.material.stretch_damping
@@ -188,18 +176,14 @@ class Rods(ForceElement):
             stretching = duration * own.stiffness
             axes, rigidity = own.levers, duration * own.rigidity
             friction = duration * own.bends * own.material.fixed.turn_damping
-            bend = own.bend + (timing.late + own.material.damping) * (
-                axes.transposed @ motion.angular
-            )
+            ahead = timing.late + own.material.damping
+            bend = own.bend + ahead * (axes.transposed @ motion.angular)
             turning = Sym3.scalar(friction)
-            for axis, each in zip(
-                axes, (timing.rest / 2 + own.material.damping) * rigidity, strict=True
-            ):
+            slopes = (timing.rest / 2 + own.material.damping) * rigidity
+            for axis, each in zip(axes, slopes, strict=True):
                 turning += Sym3.outer(each * axis, axis)
-            pull, moment = (
-                stretching * gap,
-                axes @ rigidity.stretched(bend) + friction * motion.angular,
-            )
+            pull = stretching * gap
+            moment = axes @ rigidity.stretched(bend) + friction * motion.angular
             stretching *= timing.rest / 2 + damping
             (a, b), (c, d) = own.arms, levers
             self._law[junction] = _Law(a, b, c, d, pull, moment, stretching, turning, timing.rest)
@@ -214,9 +198,8 @@ class Rods(ForceElement):
             for end, arm, impulse, slope in zip(ends, law.arms, impulses, slopes, strict=True):
                 balance.load.add(end.rigid, (-1.0 * impulse).acting_at(arm))
                 with branch(end.rigid > argument("nmocap")):
-                    matrix.tree.add_on_rigid(
-                        end.rigid, SpatialMatrix.of(slope.full, zero(Mat3), zero(Mat3))
-                    )
+                    block = SpatialMatrix.of(slope.full, zero(Mat3), zero(Mat3))
+                    matrix.tree.add_on_rigid(end.rigid, block)
             matrix.coupled.add_between(
                 (ends[0].rigid.to_real(), ends[1].rigid.to_real()),
                 self._edge[junction],
@@ -231,9 +214,8 @@ class Rods(ForceElement):
                 law, rates = self._law[junction], [matrix.motion[end.rigid] for end in ends]
                 impulses, slopes = law.impulses([self._change[end.rigid] for end in ends])
                 first, rate = real(0), law.relative(rates)
-                second = law.stretching * rate.linear.dot(rate.linear) + rate.angular.dot(
-                    law.turning @ rate.angular
-                )
+                second = law.stretching * rate.linear.dot(rate.linear)
+                second += rate.angular.dot(law.turning @ rate.angular)
                 for own, arm, impulse, slope in zip(rates, law.arms, impulses, slopes, strict=True):
                     first -= own.at(arm).dot(impulse)
                     second += own.angular.dot(slope @ own.angular)

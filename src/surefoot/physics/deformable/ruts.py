@@ -72,10 +72,8 @@ class Ruts:
 
     def cell_at(self, point: Vec3) -> Real:
         """It is `NO_CELL` beyond the edges of a soil that has them."""
-        i, j = (
-            floor(point.x / self.width + self.across / 2),
-            floor(point.y / self.width + self.along / 2),
-        )
+        i = floor(point.x / self.width + self.across / 2)
+        j = floor(point.y / self.width + self.along / 2)
         own_i, own_j = _remainder(i, self.across), _remainder(j, self.along)
         lap = _remainder(floor(i / self.across), self._laps) * self._laps
         lap += _remainder(floor(j / self.along), self._laps)
@@ -114,9 +112,9 @@ class Ruts:
         return detach(self._start.to_real() + where(is_inside, own, 0)), is_cell & is_inside
 
     def _holds(self, cell: Real) -> Mask:
-        owner = self.depths.picked[
-            self._entry(cell)[0] + (argument("rut_entries") - argument("soil_cells")).to_real()
-        ]
+        entry = self._entry(cell)[0]
+        to_owners = (argument("rut_entries") - argument("soil_cells")).to_real()
+        owner = self.depths.picked[entry + to_owners]
         return (owner == cell) | (argument("soil_is_endless").to_real() == 0)
 
     def _put(self, cell: Real, depth: Real) -> None:
@@ -166,14 +164,8 @@ def listed_ruts(model: Model, act: Floats) -> tuple[Integers, Floats]:
     if not model.nsoil:
         return np.zeros((0, 2), np.int64), np.zeros(0)
     counts, laps, state = model.soil_grid[0], _laps(model), act[model.na - model.nsoil_state :]
-    (depths, *owners), patches = (
-        x.reshape(shape)
-        for x, shape in zip(
-            np.split(state, [len(state) - 3 * model.npatch]),
-            ((-1, counts.prod()), (-1, 3)),
-            strict=True,
-        )
-    )
+    of_cells, of_patches = np.split(state, [len(state) - 3 * model.npatch])
+    (depths, *owners), patches = of_cells.reshape(-1, counts.prod()), of_patches.reshape(-1, 3)
     cells = np.r_[owners[0] if owners else np.arange(len(depths)), patches[:, 2]].astype(np.int64)
     depths = np.r_[depths, patches[:, 0]]
     order = np.argsort(-depths)[: np.count_nonzero(depths > 0)]

@@ -79,9 +79,8 @@ class _Footprint(Components[Real]):
         """The lesser side of a rectangle with those moments."""
         _, x, y, xx, yy, xy = (1 / (self.area + 1e-12)) * self
         mean, half, xy = (xx - x * x + yy - y * y) / 2, (xx - x * x - yy + y * y) / 2, xy - x * y
-        return sqrt(
-            12 * maximum(mean - sqrt(half * half + xy * xy + 1e-6 * mean * mean + TINY), 1e-7)
-        )
+        spread = sqrt(half * half + xy * xy + 1e-6 * mean * mean + TINY)
+        return sqrt(12 * maximum(mean - spread, 1e-7))
 
 
 def _steepness(normal: Vec3) -> Real:
@@ -116,11 +115,8 @@ class SoilContacts(Contacts):
     ) -> None:
         super().__init__("npatch")
         self._world, self._kinematics, ruts = world, kinematics, Ruts(world.act)
-        self._listed, self._owns, self._count = (
-            scratch(Index, "npatch"),
-            scratch(Real, "npatch"),
-            scratch(Index),
-        )
+        self._listed, self._owns = scratch(Index, "npatch"), scratch(Real, "npatch")
+        self._count = scratch(Index)
         self._patch, self._footprint = scratch(_Patch, "npatch"), scratch(_Footprint, "nshape")
         self._find(timing, active)
         self._footprint.clear()
@@ -178,11 +174,8 @@ class SoilContacts(Contacts):
 
     def law(self, timing: Timing, contact: Index) -> ContactLaw:
         """The pressure is the lesser of two lines in the speed: the elastic one, and Bekker's."""
-        point, patch, scale = (
-            self.points[contact],
-            self._patch[contact],
-            timing.h * self._patch[contact].area,
-        )
+        point, patch = self.points[contact], self._patch[contact]
+        scale = timing.h * self._patch[contact].area
         upward, sinking = maximum(point.normal.z, _STEEP / 10), -point.velocity.linear.z
         coasting = point.normal.dot(point.velocity.linear + timing.rest * point.bias)
         elasticity, depth = self._material("elasticity"), maximum(patch.sinkage, patch.plastic)
@@ -197,18 +190,15 @@ class SoilContacts(Contacts):
         horizon = maximum(timing.horizon, 1e-9)
         elastic = line(elasticity * (point.depth + horizon * sinking), elasticity, horizon)
         ahead = patch.sinkage - depth + timing.late * sinking
-        plastic = line(
-            yielding + slope * ahead, minimum(slope, elasticity), maximum(timing.rest, 1e-9) / 2
-        )
+        pressure, slope = yielding + slope * ahead, minimum(slope, elasticity)
+        plastic = line(pressure, slope, maximum(timing.rest, 1e-9) / 2)
         is_bent = (plastic.speed > elastic.speed) & (plastic.mass < 0.99 * elastic.mass)
         excess = where(is_bent, elastic.mass - plastic.mass, 1)
         bend = Ramp(
             -excess, elastic.speed - plastic.mass * (plastic.speed - elastic.speed) / excess
         )
-        idle, first = (
-            Ramp(real(0), real(NEVER)),
-            where(plastic.speed > elastic.speed, elastic, plastic),
-        )
+        idle = Ramp(real(0), real(NEVER))
+        first = where(plastic.speed > elastic.speed, elastic, plastic)
         pressing = Unilateral(first, where(is_bent, bend, idle), idle)
         if timing.is_instant:
             pressing = pressing.only_if(point.depth >= 0)
@@ -216,12 +206,8 @@ class SoilContacts(Contacts):
         slip, friction = self._slip(contact), maximum(tan(self._material("friction_angle")), 1e-3)
         shear = history(self._world.act, self._listed[contact]).slip + timing.lead * slip
         share = 1 - exp(-minimum(maximum(shear, 0) / self._material("shear_deformation"), 30))
-        cohesion = (
-            scale
-            * self._material("cohesion")
-            * minimum(borne / (0.1 * yielding + 1e-9), 1)
-            / friction
-        )
+        cohesion = scale * self._material("cohesion")
+        cohesion = cohesion * minimum(borne / (0.1 * yielding + 1e-9), 1) / friction
         pairing = self.pairing(contact)
         mass = pairing.moved_mass + 1e-15
         compliance = friction_compliance(slip * slip) / (timing.confidence * mass)
@@ -230,11 +216,11 @@ class SoilContacts(Contacts):
             point.normal,
             pressing,
             coefficients,
-            cohesion,
-            compliance,
-            compliance,
-            mass,
-            pairing.moved_inertia + 1e-15,
+            preload=cohesion,
+            compliance=compliance,
+            turn_compliance=compliance,
+            mass=mass,
+            inertia=pairing.moved_inertia + 1e-15,
         )
 
     @function
@@ -269,15 +255,11 @@ class SoilContacts(Contacts):
         self._owns.clear()
         for number in loop(0, argument("pressing_shapes")):
             shape, first = table("pressing_shape", Index)[number], table("first_patch", Index)
-            rigid, reach = self._rigid(shape), self._world.shapes.solid[shape].reach
-            height, velocity = (
-                kinematics.position[rigid].z - kinematics.position[0].z,
-                kinematics.velocity[rigid],
-            )
-            centre = self._centre(shape, rigid)
-            speed = (
-                velocity.at(centre).linear.length + reach * velocity.angular.length + _SPEED_MARGIN
-            )
+            rigid, reach = self._world.shapes.rigid(shape), self._world.shapes.solid[shape].reach
+            height = kinematics.position[rigid].z - kinematics.position[0].z
+            velocity, centre = kinematics.velocity[rigid], self._centre(shape, rigid)
+            speed = velocity.at(centre).linear.length + reach * velocity.angular.length
+            speed += _SPEED_MARGIN
             with when(active & (height + centre.z - reach < time * speed) & (rigid.to_real() > 0)):
                 for patch in loop(first[number], first[number + 1]):
                     arm, area = self._placed(patch, shape, rigid)
@@ -289,10 +271,7 @@ class SoilContacts(Contacts):
     def _ids(self, contact: Index) -> tuple[Index, Index, Index]:
         """Its patch, its shape and its rigid body."""
         shape = table("patch_shape", Index)[patch := self._listed[contact]]
-        return patch, shape, self._rigid(shape)
-
-    def _rigid(self, shape: Index) -> Index:
-        return self._kinematics.rigid_bodies.of_body[table("shape_body", Index)[shape]]
+        return patch, shape, self._world.shapes.rigid(shape)
 
     def _centre(self, shape: Index, rigid: Index) -> Vec3:
         return self._kinematics.orientation[rigid] @ self._world.shapes.solid[shape].centre
@@ -302,9 +281,8 @@ class SoilContacts(Contacts):
         solid, turn = self._world.shapes.solid[shape], self._kinematics.orientation[rigid]
         half = Vec3(*(maximum(x + solid.radius, 1e-9) for x in solid.extents))
         centre = solid.centre + solid.axes @ table("patch_centre", Vec3)[patch].stretched(half)
-        return turn @ centre, turn @ (
-            solid.axes @ table("patch_area", Vec3)[patch].stretched(half.cofactors)
-        )
+        arm, area = turn @ centre, table("patch_area", Vec3)[patch].stretched(half.cofactors)
+        return arm, turn @ (solid.axes @ area)
 
     def _slip(self, contact: Index) -> Real:
         point = self.points[contact]
@@ -315,9 +293,8 @@ class SoilContacts(Contacts):
         """The pressure, and its slope."""
         exponent, width = self._material("n"), self._footprint[self._ids(contact)[1]].width
         depth = maximum(sinkage, _SHALLOW)
-        secant = (self._material("kc") / width + self._material("kphi")) * power(
-            depth, exponent - 1
-        )
+        modulus = self._material("kc") / width + self._material("kphi")
+        secant = modulus * power(depth, exponent - 1)
         return secant * sinkage, secant * where(sinkage > _SHALLOW, exponent, 1)
 
     def _material(self, name: str) -> Real:

@@ -56,11 +56,11 @@ def _cofactors(matrix: Mat3) -> Mat3:
 def _symmetric(a: Mat3, b: Mat3) -> Sym3:
     """Of aᵀ b."""
     one, other = tuple(a), tuple(b)
-    return Sym3.of(
-        lambda i, j: (
-            one[i].dot(other[j]) if i == j else (one[i].dot(other[j]) + one[j].dot(other[i])) / 2
-        )
-    )
+
+    def entry(i: int, j: int) -> Real:
+        return one[i].dot(other[j]) if i == j else (one[i].dot(other[j]) + one[j].dot(other[i])) / 2
+
+    return Sym3.of(entry)
 
 
 def _hooke(deformation: Mat3, strain: Sym3, swelling: Real, shear: Real, lame: Real) -> Mat3:
@@ -85,10 +85,8 @@ class Tetrahedra(Elements):
         for element, corners in self._each():
             shapes, material = self._shapes(element), self._material(corners)
             deformation = gradient(self._vertices.position, corners, shapes)
-            rate, cofactors = (
-                gradient(self._vertices.velocity, corners, shapes),
-                _cofactors(deformation),
-            )
+            rate = gradient(self._vertices.velocity, corners, shapes)
+            cofactors = _cofactors(deformation)
             shear, damping = material.shear, material.stretch_damping
             lame = maximum(material.lame, 0)
             pressure = (material.lame + shear) * (deformation.x.dot(cofactors.x) - 1)
@@ -96,9 +94,8 @@ class Tetrahedra(Elements):
             # The rates are those at the end of the part, where a body that only turns has none.
             first, second = timing.late + damping, damping * timing.rest
             strain = first * _symmetric(deformation, rate) + second * _symmetric(rate, rate)
-            swelling = first * inner(cofactors, rate) + 2 * second * inner(
-                _cofactors(rate), deformation
-            )
+            swelling = first * inner(cofactors, rate)
+            swelling += 2 * second * inner(_cofactors(rate), deformation)
             stress += _hooke(deformation, strain, swelling, shear, lame)
             scale = timing.duration * material.fixed.stretch * self._volume(element)
             lag, tension = timing.rest / 2 + damping, _tension(deformation, shear, pressure)
@@ -111,13 +108,8 @@ class Tetrahedra(Elements):
             )
             blocks = hooke_blocks(deformation, cofactors, shapes, law.shear, law.lame)
             pairs = (a.dot(b) for k, a in enumerate(shapes) for b in shapes[k:])
-            each = zip(blocks, pairs, strict=True)
-            stiffness.add(
-                self.name,
-                element,
-                self.corners,
-                (x + (law.tension * y) * IDENTITY for x, y in each),
-            )
+            taut = (x + (law.tension * y) * IDENTITY for x, y in zip(blocks, pairs, strict=True))
+            stiffness.add(self.name, element, self.corners, taut)
 
     @function
     def push(
@@ -126,21 +118,17 @@ class Tetrahedra(Elements):
         for element, corners in self._each():
             law, shapes = self._law[element], self._shapes(element)
             change, deformation = gradient(changes, corners, shapes), law.deformation
-            strain, swelling = (
-                _symmetric(deformation, change),
-                inner(_cofactors(deformation), change),
-            )
-            added = (
-                _hooke(deformation, strain, swelling, law.shear, law.lame) + law.tension * change
-            )
+            strain = _symmetric(deformation, change)
+            swelling = inner(_cofactors(deformation), change)
+            added = _hooke(deformation, strain, swelling, law.shear, law.lame)
+            added += law.tension * change
             push_stress(law.stress + added, corners, shapes, impulses)
 
     def energies(self) -> Iterator[Real]:
         for element, corners in self._each():
             material = self._material(corners)
-            x, y, z = deformation = gradient(
-                self._vertices.position, corners, self._shapes(element)
-            )
+            deformation = gradient(self._vertices.position, corners, self._shapes(element))
+            x, y, z = deformation
             swelling = x.dot(y.cross(z)) - 1
             density = material.shear * ((inner(deformation, deformation) - 3) / 2 - swelling)
             density += (material.lame + material.shear) * swelling * swelling / 2

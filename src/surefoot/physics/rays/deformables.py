@@ -60,18 +60,11 @@ class Meshes:
         exists, corners = found[0].x >= 0, [maximum(x, 0) for x in found[0]]
         a, b, c = (self._position[corner] for corner in corners)
         own = meshes.of_triangle(ray, a, a, b, c)[1]
-        is_back = (own.flat.dot(ray.direction) > 0) & (
-            table("vertex_is_of_cloth", Real)[corners[0]] > 0
-        )
+        is_back = own.flat.dot(ray.direction) > 0
+        is_back &= table("vertex_is_of_cloth", Real)[corners[0]] > 0
         owner = table("vertex_owner", Real)[corners[0]]
-        return Met(
-            exists,
-            corners[0],
-            owner,
-            own.distance,
-            where(is_back, -1, 1) * own.flat.normalised(),
-            real(1),
-        )
+        normal = where(is_back, -1, 1) * own.flat.normalised()
+        return Met(exists, corners[0], owner, own.distance, normal, tint=real(1))
 
     @function
     def search(self, ray: Ray, far: Real, among: Mask) -> Vec3:
@@ -79,9 +72,8 @@ class Meshes:
         nearest, found, whole = Variable(far), Variable(Vec3.of(-1, -1, -1)), self._tree.whole
         offset = whole.low - ray.origin
         near = ray.at(offset.dot(ray.direction) / ray.direction.dot(ray.direction))
-        padding = meshes.ROUNDING * (
-            offset.length + (whole.high - whole.low).length + ray.origin.length
-        )
+        scale = offset.length + (whole.high - whole.low).length + ray.origin.length
+        padding = meshes.ROUNDING * scale
 
         def enters(box: Bounds) -> Mask:
             half = 0.5 * (box.high - box.low) + Vec3(padding, padding, padding)
@@ -127,18 +119,10 @@ class SoilSurface:
         ruts, (way_x, way_y, way_z) = self._ruts, ray.direction
         start = ray.at(maximum(ray.origin.z, 0) / maximum(-way_z, 1e-12))
         corner = Vec3.of(ruts.across / 2, ruts.along / 2, 0)
-        middle = Variable(
-            Vec3(
-                *(
-                    ruts.width * (floor(x / ruts.width + c) - c + 0.5)
-                    for x, c in zip(start, corner, strict=True)
-                )
-            )
-        )
+        width, axes = ruts.width, zip(start, corner, strict=True)
+        middle = Variable(Vec3(*(width * (floor(x / width + c) - c + 0.5) for x, c in axes)))
         going, found = Variable(among & ((way_z < 0) | (ray.origin.z < 0))), Variable(zero(_Face))
-        steps = [
-            where(way < 0, -1, 1) * axis for way, axis in zip((way_x, way_y), AXES, strict=False)
-        ]
+        steps = [where(way_x < 0, -1, 1) * AXES[0], where(way_y < 0, -1, 1) * AXES[1]]
         for _ in loop(0, _MAX_CELLS):
             leave_unless(going.get().any())
             with when(going.get()):

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefoot.checks import Floats, Integers
-from surefoot.compiler import Index, Real, Variable, maximum, table
+from surefoot.compiler import Index, Real, Variable, table
+from surefoot.geometry.creases import dot
+from surefoot.geometry.elements import length
 from surefoot.model.geometries import Geometries
 from surefoot.physics.collision.shapes import run_of, runs
 from surefoot.physics.layout import Tables
 from surefoot.physics.rays import spans
-from surefoot.physics.rays.spans import THINNEST, Ray, Span
+from surefoot.physics.rays.spans import Ray, Span
 from surefoot.physics.vectors import Vec3
 
 _FLAT = 1e-9  # of the extents
@@ -26,7 +28,7 @@ class _Face:
 
 def span(ray: Ray, geometry: Index | Real, extents: Vec3) -> Span:
     found = Variable(spans.box(ray, extents))
-    shrink = Vec3(*(1 / maximum(each, THINNEST) for each in extents))
+    shrink = spans.reciprocals(extents)
     for row in run_of("hull_first_plane", geometry):
         face = table("hull_planes", _Face)[row]
         found.set(found.get().within(spans.behind(ray, face.normal.stretched(shrink), face.offset)))
@@ -63,12 +65,11 @@ def _planes(points: Floats, triangles: Integers) -> Floats:
 
 def _through(points: Floats, normals: Floats) -> Floats:
     """A sliver's normal is only rounding, and its neighbours serve in its place."""
-    lengths = np.sqrt(sum(each * each for each in normals.T))
-    x, y, z = normals[lengths > 1e-12].T / lengths[lengths > 1e-12]
-    a, b, c = points[lengths > 1e-12].T
-    return np.column_stack([x, y, z, x * a + y * b + z * c])
+    is_kept = (lengths := length(normals)) > 1e-12
+    units = normals[is_kept] / lengths[is_kept, None]
+    return np.column_stack([units, dot(units, points[is_kept])])
 
 
 def _heights(points: Floats, planes: Floats) -> Floats:
-    x, y, z, offset = planes.T[..., None]
-    return np.asarray(x * points[:, 0] + y * points[:, 1] + z * points[:, 2] - offset)
+    """Of shape (planes, points)."""
+    return dot(planes[:, None, :3], points) - planes[:, 3:]

@@ -1,11 +1,11 @@
 """A ray against the triangles of a mesh, which may be concave or open. Both sides count."""
 
-from surefoot.compiler import Index, Mask, Real, Variable, maximum, minimum, table, where
+from surefoot.compiler import Index, Mask, Real, Variable, maximum, minimum, where
 from surefoot.physics.collision import mesh_tree
 from surefoot.physics.collision.mesh_tree import Roots
 from surefoot.physics.collision.shapes import as_real
 from surefoot.physics.rays.spans import MISS, Crossing, Ray
-from surefoot.physics.vectors import Mat3, Vec3
+from surefoot.physics.vectors import Vec3
 
 ROUNDING = 1e-6  # of the distances involved: the boxes of the tree grow by this much
 
@@ -38,15 +38,10 @@ def crossing(ray: Ray, geometry: Index | Real, extents: Vec3, far: Real) -> Cros
     padding = ROUNDING * (ray.origin.length + extents.length)
 
     def may_meet(centre: Vec3, half: Vec3) -> Mask:
-        return enters(
-            ray,
-            centre,
-            half + Vec3(padding, padding, padding),
-            minimum(nearest.get().distance, far),
-        )
+        padded = half + Vec3(padding, padding, padding)
+        return enters(ray, centre, padded, minimum(nearest.get().distance, far))
 
     for row in mesh_tree.rows(Roots.of(as_real(geometry)).triangles, extents, may_meet):
-        corners = table("mesh_triangles", Mat3)[row]
-        is_met, own = of_triangle(ray, near, *(corner.stretched(extents) for corner in corners))
+        is_met, own = of_triangle(ray, near, *mesh_tree.corners(row, extents))
         nearest.set(where(is_met & (own.distance < nearest.get().distance), own, nearest.get()))
     return nearest.get()

@@ -37,8 +37,8 @@ from surefoot.physics.collision.shapes import Solid, as_real
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.rays import fields, hulls, meshes, spans
 from surefoot.physics.rays.deformables import Meshes, SoilSurface
-from surefoot.physics.rays.spans import MISS, THINNEST, Crossing, Ray
-from surefoot.physics.vectors import AXES, ZERO, Mat3, Vec3
+from surefoot.physics.rays.spans import MISS, Crossing, Ray
+from surefoot.physics.vectors import AXES, ZERO, Vec3
 from surefoot.physics.world import World
 
 FARTHEST = 1e9  # m
@@ -80,15 +80,13 @@ class Hit:
 class Scene:
     def __init__(self, world: World) -> None:
         """Place the shapes in the world."""
-        self._rigid_of = world.rigid_bodies.of_body
         self._solid, self._copy = lookup(Solid, "shapes_and_sky"), scratch(Solid, "nshape")
         self._found, self._shapes, self._features = scratch(_Found), world.shapes, world.features
         self._geometry = lookup(Real, "shapes_and_sky")
         for shape in loop(0, argument("nshape")):
-            solid, rigid = world.shapes.solid[shape], self._rigid(shape)
+            solid, rigid = world.shapes.solid[shape], world.shapes.rigid(shape)
             turn = world.kinematics.orientation[rigid]
-            solid.centre = world.kinematics.position[rigid] + turn @ solid.centre
-            solid.axes = Mat3(*(turn @ axis for axis in solid.axes))
+            solid = solid.in_world(world.kinematics.position[rigid], turn)
             self._solid[shape], self._copy[shape] = solid, detach(solid)
             self._geometry[shape] = as_real(world.shapes.geometry(shape, world.features))
         self._geometry[argument("nshape")] = 0.0
@@ -136,7 +134,7 @@ class Scene:
         solid, exists = self._solid[shape], shape < argument("nshape").to_real()
         form, distance = table("own_form", Real)[shape], where(exists, distance, 0)
         point = detach(_local(solid, ray).at(distance))
-        core = detach(_core(solid, point))
+        core = detach(solid.nearest_in_box(point))
         growth = Vec3(*map(_growth, solid.extents))
         carried = solid.axes @ (core.stretched(growth) + _growth(solid.radius) * (point - core))
         outward = detach(solid.axes @ _normal(solid, form, point, flat))
@@ -147,16 +145,8 @@ class Scene:
         local = _local(solid, ray).at(distance)
         normal = _normal(solid, form, local, flat.stretched(Vec3(*(1 / x for x in growth))))
         is_ground = form >= float(Form.PLANE)
-        return Hit(
-            exists,
-            shape,
-            distance,
-            solid.axes @ normal,
-            local,
-            self._geometry[shape],
-            is_ground,
-            real(1),
-        )
+        normal, geometry = solid.axes @ normal, self._geometry[shape]
+        return Hit(exists, shape, distance, normal, local, geometry, is_ground, tint=real(1))
 
     def is_blocked(self, ray: Ray, far: Real, sight: Sight) -> Mask:
         found = self._search(detach(ray), far, sight).shape < argument("nshape").to_real()
@@ -173,12 +163,11 @@ class Scene:
         best = Variable(_Found(Crossing(far * length, ZERO), argument("nshape").to_real()))
         for shape in loop(0, argument("nshape")):
             is_ignored = table("seen_body", Index)[shape].equals(sight.ignored_body)
-            with branch(~is_ignored & (self._rigid(shape) < sight.rigid_bodies)):
+            with branch(~is_ignored & (self._shapes.rigid(shape) < sight.rigid_bodies)):
                 nearest = best.get().crossing.distance
                 with when(self._may_meet(unit, shape, nearest)):
-                    for crossing in self._crossings(
-                        _local(self._copy[shape], unit), shape, nearest, sight
-                    ):
+                    local = _local(self._copy[shape], unit)
+                    for crossing in self._crossings(local, shape, nearest, sight):
                         with when(crossing.distance < nearest):
                             best.set(_Found(crossing, shape.to_real()))
         found = best.get()
@@ -212,9 +201,6 @@ class Scene:
             with branch(table("seen_form", Index)[shape].equals(int(form))):
                 yield crossing()
 
-    def _rigid(self, shape: Index) -> Index:
-        return self._rigid_of[table("shape_body", Index)[shape]]
-
 
 def _from_above(ray: Ray, size: Vec3, sight: Sight) -> Crossing:
     start = spans.behind(ray, AXES[2], real(0)).start
@@ -228,21 +214,15 @@ def _local(solid: Solid, ray: Ray) -> Ray:
     return Ray(inverse @ (ray.origin - solid.centre), inverse @ ray.direction)
 
 
-def _core(solid: Solid, point: Vec3) -> Vec3:
-    """The nearest point of the box of the extents. A sphere or a capsule is a radius round that."""
-    axes = zip(point, solid.extents, strict=True)
-    return Vec3(*(where(abs(x) < half, x, where(x < 0, -half, half)) for x, half in axes))
-
-
 def _growth(size: Real) -> Real:
     """1, with the derivative of the size's logarithm."""
     return where(size > 0, size, 1) / where(size > 0, detach(size), 1)
 
 
 def _normal(solid: Solid, form: Real, point: Vec3, flat: Vec3) -> Vec3:
-    shrink = Vec3(*(1 / maximum(each, THINNEST) for each in solid.extents))
+    shrink = spans.reciprocals(solid.extents)
     shrink.z = where(form == float(Form.CYLINDER), 0, shrink.z)
     is_rounded = form <= float(Form.CAPSULE)
     on_ellipsoid = where(is_rounded, ZERO, point).stretched(shrink).stretched(shrink)
-    curved = where(is_rounded, point - _core(solid, point), on_ellipsoid)
+    curved = where(is_rounded, point - solid.nearest_in_box(point), on_ellipsoid)
     return where(flat.dot(flat) > 0, flat, curved).normalised()

@@ -35,12 +35,8 @@ _FAINT = 1e-3  # the share of a light that is not worth a shadow's ray
 
 
 def tables(layout: Layout) -> Tables:
-    model = layout.model
-    return {
-        "own_colour": np.r_[
-            Geometries.of(model).shape_colour, model.deformable_colour, [SOIL_COLOUR]
-        ]
-    }
+    of_shapes = Geometries.of(layout.model).shape_colour
+    return {"own_colour": np.r_[of_shapes, layout.model.deformable_colour, [SOIL_COLOUR]]}
 
 
 @dataclass(slots=True)
@@ -88,10 +84,8 @@ def lit_colour(
                 share.set(where(scene.is_blocked(Ray(point, way), far, sight), 0, share.get()))
             total.add(share.get() * light.diffuse)
     # As OpenGL does for a texture, the light is capped before it meets the colour.
-    surface, capped = (
-        _seen(hit, heading, real(1)),
-        Vec3(*(minimum(x, 1) for x in total.get())),
-    )
+    surface = _seen(hit, heading, real(1))
+    capped = Vec3(*(minimum(x, 1) for x in total.get()))
     return where(hit.exists, surface.stretched(capped), surface)
 
 

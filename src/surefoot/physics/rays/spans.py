@@ -48,9 +48,13 @@ class Span:
     def first_ahead(self) -> Crossing:
         """A ray from inside meets the shape on its way out."""
         first = where(self.start.distance >= 0, self.start, self.end)
-        return where(
-            (self.start.distance <= self.end.distance) & (first.distance >= 0), first, MISS
-        )
+        is_met = (self.start.distance <= self.end.distance) & (first.distance >= 0)
+        return where(is_met, first, MISS)
+
+
+def reciprocals(extents: Vec3) -> Vec3:
+    """One over each extent, which is finite even for a flat shape."""
+    return Vec3(*(1 / maximum(each, THINNEST) for each in extents))
 
 
 def behind(ray: Ray, normal: Vec3, offset: Real) -> Span:
@@ -81,7 +85,7 @@ def ball(ray: Ray, radius: Real) -> Span:
 
 
 def ellipsoid(ray: Ray, semi_axes: Vec3) -> Span:
-    return ball(ray.stretched(Vec3(*(1 / maximum(each, THINNEST) for each in semi_axes))), real(1))
+    return ball(ray.stretched(reciprocals(semi_axes)), real(1))
 
 
 def cylinder(ray: Ray, radius: Real, half_length: Real) -> Span:
@@ -91,10 +95,8 @@ def cylinder(ray: Ray, radius: Real, half_length: Real) -> Span:
 def capsule(ray: Ray, radius: Real, half_length: Real) -> Span:
     tube, end = cylinder(ray, radius, half_length), half_length * AXES[2]
     is_empty = tube.start.distance > tube.end.distance
-    first, last = (
-        where(is_empty, NOWHERE, tube.start.distance),
-        where(is_empty, -NOWHERE, tube.end.distance),
-    )
+    first = where(is_empty, NOWHERE, tube.start.distance)
+    last = where(is_empty, -NOWHERE, tube.end.distance)
     for centre in (end, -end):
         cap = ball(Ray(ray.origin - centre, ray.direction), radius)
         first, last = minimum(first, cap.start.distance), maximum(last, cap.end.distance)

@@ -67,9 +67,8 @@ class Sites:
         if self._matter is None:
             return fixed
         mode, body = table("site_mode", _Mode)[site], table("site_followed", Index)[site]
-        origin = kinematics.position[self._world.rigid_bodies.of_body[body]] + kinematics.arm(
-            body, ZERO
-        )
+        origin = kinematics.position[self._world.rigid_bodies.of_body[body]]
+        origin += kinematics.arm(body, ZERO)
         anchor = where(mode.is_of_com > 0, self._matter[body].position, origin)
         facing = Pose(fixed.pose.position, _looking_back(fixed.pose.position - anchor))
         tracking = Pose(anchor + mode.home.position, mode.home.rotation)

@@ -99,9 +99,8 @@ class _Key:
     number: Real
 
     def precedes(self, other: "_Key") -> Mask:
-        return (self.value < other.value) | (
-            (self.value == other.value) & (self.number < other.number)
-        )
+        is_less, is_tie = self.value < other.value, self.value == other.value
+        return is_less | (is_tie & (self.number < other.number))
 
 
 @dataclass(slots=True)
@@ -116,15 +115,10 @@ def tables(layout: Layout) -> Tables:
     bodies = model.contact_bodies
     sensors = [k for k, kind in enumerate(model.sensor_types) if kind == "contact"]
     for k in sensors:
-        rows = [
-            sets.setdefault((*sensed_shapes(model, k, side, bodies),), len(sets)) for side in (0, 1)
-        ]
+        sides = [tuple(sensed_shapes(model, k, side, bodies)) for side in (0, 1)]
+        starts = [len(bodies) * sets.setdefault(shapes, len(sets)) for shapes in sides]
         site = [*sensed_sites(model, k, 0), -1][0]
-        filters[k] = (
-            *(len(bodies) * row for row in rows),
-            site,
-            REDUCTIONS.index(model.sensor_reduce[k]),
-        )
+        filters[k] = *starts, site, REDUCTIONS.index(model.sensor_reduce[k])
     members = np.zeros((len(sets), len(bodies)))
     for shapes, row in sets.items():
         members[row, [*shapes]] = 1
@@ -162,10 +156,8 @@ class _Reader:
         self._lists: list[tuple[Contacts, Array[_Point], Array[_Match]]] = []
         self._long_axis = lookup(Vec3, "shapes_and_sky")
         for shape in loop(0, argument("nshape")):
-            rigid = world.rigid_bodies.of_body[table("shape_body", Index)[shape]]
-            self._long_axis[shape] = (
-                self._kinematics.orientation[rigid] @ world.shapes.solid[shape].axes.z
-            )
+            turn = self._kinematics.orientation[world.shapes.rigid(shape)]
+            self._long_axis[shape] = turn @ world.shapes.solid[shape].axes.z
         for number, forces in enumerate(solution.part.contacts):
             contacts = forces.contacts
             points, matches = scratch(_Point, contacts.capacity), scratch(_Match, contacts.capacity)
@@ -178,9 +170,9 @@ class _Reader:
         (first, second, place), own = contacts.where_is(contact), contacts.points[contact]
         a, b = (table("contact_shapes", _Shape)[detach(shape)] for shape in (first, second))
         # MuJoCo's contact is halfway between the surfaces. Ours is on the shape that meets a plane.
-        overlap = (
-            own.depth + contacts.pairing(contact).material.margin if is_on_plane else own.depth
-        )
+        overlap = own.depth
+        if is_on_plane:
+            overlap += contacts.pairing(contact).material.margin
         shift = ((a.is_surface - b.is_surface) * overlap / 2) * own.normal
         is_ordered = a.rank < b.rank
         sign = where(is_ordered, 1, -1)
@@ -288,7 +280,6 @@ class _Reader:
         centre = where(weight[0] > 0, (1 / maximum(weight[0], 1e-15)) * moment[0], origin)
         for point, match in self._matched():
             total.add(0, (match.sign * point.force).acting_at(point.position - centre))
-        net = replace(
-            zero(_Slot), found=found, position=centre - origin, normal=AXES[0], tangent=AXES[1]
-        )
-        return replace(net, force=total[0].linear, torque=total[0].angular)
+        net = replace(zero(_Slot), found=found, position=centre - origin)
+        force, torque = total[0].linear, total[0].angular
+        return replace(net, force=force, torque=torque, normal=AXES[0], tangent=AXES[1])

@@ -34,13 +34,13 @@ from surefoot.compiler.trace import current_precision
 from surefoot.model.subjects import sensed_shapes, sensed_sites
 from surefoot.model.types import CONVEX_SENSORS, DISTANCE_SENSORS
 from surefoot.physics.collision.axis import PARALLEL, Axis, axis_of, normal_of, search
-from surefoot.physics.collision.convex import ABSENT, Convex, Form
+from surefoot.physics.collision.convex import ABSENT, Convex, Form, swap_if
 from surefoot.physics.collision.difference import Difference
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.sensors.mounts import Frame, Mount, Readings, mount_rows, mounts
 from surefoot.physics.sensors.zones import Zone
-from surefoot.physics.vectors import ZERO, Mat3, Vec3
+from surefoot.physics.vectors import ZERO, Vec3
 from surefoot.physics.world import World
 
 _FARTHEST = 1e9  # m
@@ -96,9 +96,8 @@ def tables(layout: Layout) -> Tables:
 def readings(world: World) -> Readings:
     features = replace(world.features, families=world.features.measured_families)
     convex = _placed(world)
-    for mount in (
-        mounts("measuring") if not features.sensor_types.isdisjoint(DISTANCE_SENSORS) else ()
-    ):
+    has_distances = not features.sensor_types.isdisjoint(DISTANCE_SENSORS)
+    for mount in mounts("measuring") if has_distances else ():
         kind = table("measured_sides", _Sides)[mount.sensor].kind
         with replayed():
             found = scratch(_Found)
@@ -112,10 +111,8 @@ def readings(world: World) -> Readings:
             found[0] = _most_protruding(convex, mount, features)
             own = found[0]
             shape, zone = (convex[where(own.first < 0, 0, row)] for row in (own.first, own.second))
-            yield (
-                mount.start,
-                where(own.first < 0, 0, _excess(shape, zone, own.axis.normal, features)[0]),
-            )
+            is_none = own.first < 0
+            yield mount.start, where(is_none, 0, _excess(shape, zone, own.axis.normal, features)[0])
 
 
 def _placed(world: World) -> Array[Convex]:
@@ -124,15 +121,12 @@ def _placed(world: World) -> Array[Convex]:
     convex[argument("measured") - 1] = zero(Convex)
     for row in loop(0, shapes):
         shape = parts[row]
-        solid, rigid = (
-            world.shapes.solid[shape],
-            world.rigid_bodies.of_body[table("shape_body", Index)[shape]],
-        )
-        turn = kinematics.orientation[rigid]
+        solid, rigid = world.shapes.solid[shape], world.shapes.rigid(shape)
+        solid = solid.in_world(kinematics.position[rigid], kinematics.orientation[rigid])
         convex[row] = replace(
             _convex(Zone(table("own_form", Real)[shape], solid.extents, solid.radius)),
-            centre=kinematics.position[rigid] + turn @ solid.centre,
-            axes=Mat3(*(turn @ axis for axis in solid.axes)),
+            centre=solid.centre,
+            axes=solid.axes,
             hull=table("shape_hull", Real)[world.shapes.geometry(shape, world.features)],
             slack=where(world.shapes.is_present(shape), _FARTHEST, ABSENT),
         )
@@ -170,12 +164,10 @@ def _nearest(convex: Array[Convex], mount: Mount, features: Features) -> _Found:
     for i, j, first, second in _pairs(convex, mount):
         is_first, is_second = first.is_a(Form.PLANE), second.is_a(Form.PLANE)
         with when((is_first | is_second) & ~(is_first & is_second)):
-            plane, shape = where(is_first, first, second), where(is_first, second, first)
+            plane, shape = swap_if(is_first, second, first)
             axis, down = zero(Axis), -plane.axes.z
-            axis.subject.witness, axis.is_swapped = (
-                shape.farthest(down, features),
-                where(is_first, 0, 1),
-            )
+            axis.subject.witness = shape.farthest(down, features)
+            axis.is_swapped = where(is_first, 0, 1)
             lowest = shape.core_point(axis.subject.witness, down, features)
             keep(_Found(down.dot(plane.centre - lowest) - shape.radius, i, j, axis))
         with when(~(is_first | is_second)):
@@ -183,29 +175,22 @@ def _nearest(convex: Array[Convex], mount: Mount, features: Features) -> _Found:
             level = difference.lowest_of_boxes()
             with when(difference.gap(level) < best.get().value):
                 found = search(difference, level.normal, real(_FARTHEST))
-                keep(
-                    _Found(
-                        difference.gap(found.level), i, j, axis_of(first, second, found, features)
-                    )
-                )
+                gap = difference.gap(found.level)
+                keep(_Found(gap, i, j, axis_of(first, second, found, features)))
     return best.get()
 
 
 def _measure(convex: Array[Convex], found: _Found, features: Features) -> list[list[Real]]:
     """The readings of `DISTANCE_SENSORS`."""
     axis, exists, is_swapped = found.axis, found.first >= 0, found.axis.is_swapped > 0
-    rows = (
-        where(is_swapped, found.second, found.first),
-        where(is_swapped, found.first, found.second),
-    )
+    rows = swap_if(is_swapped, found.first, found.second)
     reference, subject = (
         convex[where(exists, row, argument("measured").to_real() - 1)] for row in rows
     )
     is_plane = reference.is_a(Form.PLANE)
     normal = where(is_plane, reference.axes.z, normal_of(reference, subject, axis, features))
-    start = (
-        reference.core_point(axis.reference.witness, normal, features) + reference.radius * normal
-    )
+    start = reference.core_point(axis.reference.witness, normal, features)
+    start += reference.radius * normal
     end = subject.core_point(axis.subject.witness, -normal, features) - subject.radius * normal
     distance = normal.dot(end - start)
 
@@ -225,11 +210,11 @@ def _measure(convex: Array[Convex], found: _Found, features: Features) -> list[l
     end = start + distance * normal
 
     way = where(is_swapped, -1, 1) * where(distance < 0, -1, 1) * normal
-    ends = [*where(is_swapped, end, start), *where(is_swapped, start, end)]
+    start, end = swap_if(is_swapped, start, end)
     return [
         [where(exists, distance, found.value)],
         [*where(exists, way, ZERO)],
-        [where(exists, each, 0) for each in ends],
+        [where(exists, each, 0) for each in (*start, *end)],
     ]
 
 

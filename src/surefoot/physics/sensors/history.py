@@ -61,9 +61,8 @@ def tables(layout: Layout) -> Tables:
     model, types = layout.model, np.array(layout.model.sensor_types, str)
     own, sizes, entries = model.sensor_history > 0, model.sensor_sizes, model.sensor_history_sizes
     firsts = len(model.act_actuator) + np.cumsum(entries) - entries
-    places = np.c_[
-        np.arange(model.nsensor), np.cumsum(sizes) - sizes, sizes, firsts, model.sensor_history
-    ]
+    starts = np.cumsum(sizes) - sizes
+    places = np.c_[np.arange(model.nsensor), starts, sizes, firsts, model.sensor_history]
     hows = [*map(INTERPOLATIONS.index, model.sensor_interpolation)]
     kinds = np.isin(types, [*set().union(*force.READERS.values())]), ~np.isin(types, [*force.TYPES])
     return {
@@ -76,10 +75,8 @@ def tables(layout: Layout) -> Tables:
 
 class _History:
     def __init__(self, world: World, number: Index) -> None:
-        self.place, self.rule = (
-            table("lagging.place", _Place)[number],
-            table("lagging.rule", _Rule)[number],
-        )
+        self.place = table("lagging.place", _Place)[number]
+        self.rule = table("lagging.rule", _Rule)[number]
         self._act, dt = world.act, table("dt", Real)[0]
         self.lag = maximum(world.parameters["sensor_delay"][self.place.sensor], 0) / dt
         # Without an interval, it skips as many steps as it takes for its samples to span the delay.
@@ -125,9 +122,8 @@ class _History:
                     (k + 1, k + 1 < last, x * x * (x - 1)),
                 ):
                     with branch(is_inner), when(is_cubic):
-                        slope = (
-                            bump * (older - newer) / maximum(self.age(at + 1) - self.age(at - 1), 1)
-                        )
+                        rise = bump * (older - newer)
+                        slope = rise / maximum(self.age(at + 1) - self.age(at - 1), 1)
                         found.add(at + 2, slope)
                         found.add(at, -slope)
         return found
@@ -169,9 +165,8 @@ def advance(world: World, timing: Timing, values: Array[Real], next_act: Array[R
                 next_act[entry] = where(shifts, newer, act[entry])
         for sample in loop(0, place.samples):
             newer = where(sample.to_real() == 0, 0, own.age(sample - 1))
-            next_act[own.entry(sample)] = (
-                where(shifts, newer, own.age(sample)) + tick - own.first_age(sample)
-            )
+            age = where(shifts, newer, own.age(sample)) + tick - own.first_age(sample)
+            next_act[own.entry(sample)] = age
 
 
 def _ceiling(steps: Real) -> Real:

@@ -59,14 +59,12 @@ def _past(world: World, owner: str, row: Index, position: Real, rate: Real) -> t
 
 
 def impulses(world: World, solution: Solution) -> Readings:
+    types = world.features.sensor_types
     found = {"joint": scratch(Real, "nv"), "tendon": scratch(Real, "ntendon")}
     for array in found.values():
         array.clear()
     for stops in solution.part.forces.constraining:
-        if (
-            isinstance(stops, Limits)
-            and f"{stops.owner}_limit_force" in world.features.sensor_types
-        ):
+        if isinstance(stops, Limits) and f"{stops.owner}_limit_force" in types:
             for entry, impulse in stops.own_impulses(solution.dv):
                 found[stops.owner].add(entry, abs(impulse))
     for mount in mounts("joint_limit_force"):

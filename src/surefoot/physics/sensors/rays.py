@@ -65,26 +65,15 @@ def tables(layout: Layout) -> Tables:
     bodies = sensed_bodies(model)[model.site_body[sites]]
     ignored = np.where(is_scan | ((bodies == 0) & ~is_mujocos), -1, bodies)
     rigid_bodies, reach = np.where(is_scan, 1, layout.rigid_bodies), far.clip(max=FARTHEST)
-    return (
-        Scene.tables(layout)
-        | shading.tables(layout)
-        | {
-            "ray_sensors": len(kinds),
-            "ray_mounts": np.c_[
-                kinds,
-                sites,
-                first_ray,
-                model.sensor_rays[own],
-                start,
-                model.sensor_sizes[own] // model.sensor_rays[own],
-                ignored,
-                rigid_bodies,
-                is_mujocos,
-            ],
-            "ray_reach": np.c_[is_scan * reach, reach, np.where(np.isinf(far), -1, reach), cutoff],
-            "rays": np.c_[model.ray_origins, model.ray_directions],
-        }
-    )
+    rays = model.sensor_rays[own]
+    width, sight = model.sensor_sizes[own] // rays, (ignored, rigid_bodies, is_mujocos)
+    tables: Tables = {
+        "ray_sensors": len(kinds),
+        "ray_mounts": np.c_[kinds, sites, first_ray, rays, start, width, *sight],
+        "ray_reach": np.c_[is_scan * reach, reach, np.where(np.isinf(far), -1, reach), cutoff],
+        "rays": np.c_[model.ray_origins, model.ray_directions],
+    }
+    return Scene.tables(layout) | shading.tables(layout) | tables
 
 
 def readings(world: World) -> Readings:

@@ -47,9 +47,8 @@ def readings(world: World, solution: Solution) -> Readings:
             touched = _touched(solution, rigid.to_real())
             for k in loop(0, mount.count):
                 with replayed():
-                    taxel = table("taxel_frames", Mat3)[
-                        table("first_taxel", Index)[mount.sensor] + k
-                    ]
+                    first = table("first_taxel", Index)[mount.sensor]
+                    taxel = table("taxel_frames", Mat3)[first + k]
                     frame = Frame.of(world, mount.target, solution.kinematics)
                     for row, value in enumerate(_feel(world, solution, touched, frame, taxel)):
                         yield mount.start + mount.count * row + k, value
@@ -83,14 +82,10 @@ def _feel(
     kinematics, arm = solution.kinematics, frame.pose.rotation.matrix @ taxel.x
     felt, deepest = scratch(Vec3, "nshape"), Variable(Vec3.of(0, -1, 0))  # a depth, and its shape
     for shape in each_touched():
-        rigid = world.rigid_bodies.of_body[table("shape_body", Index)[shape]]
-        solid, offset = (
-            world.shapes.solid[shape],
-            frame.pose.position + arm - kinematics.position[rigid],
-        )
-        local = solid.axes.transposed @ (
-            kinematics.orientation[rigid].transposed @ offset - solid.centre
-        )
+        rigid, solid = world.shapes.rigid(shape), world.shapes.solid[shape]
+        offset = frame.pose.position + arm - kinematics.position[rigid]
+        in_rigid = kinematics.orientation[rigid].transposed @ offset
+        local = solid.axes.transposed @ (in_rigid - solid.centre)
         depth = Zone(table("own_form", Real)[shape], solid.extents, solid.radius).depth(local)
         slip = frame.own(frame.motion.at(arm).linear - kinematics.velocity[rigid].at(offset).linear)
         felt[shape] = where(

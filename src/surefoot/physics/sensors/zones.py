@@ -19,20 +19,13 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.physics.collision.convex import Form
+from surefoot.physics.collision.shapes import extents_and_radius
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.rays.spans import THINNEST
 from surefoot.physics.sensors.mounts import Frame
 from surefoot.physics.vectors import AXES, Vec3
 
 _HALVINGS = 60
-# The entry of a site's size that is each extent, and then its radius. 3 is none.
-_SIZES = {
-    "sphere": (3, 3, 3, 0),
-    "capsule": (3, 3, 1, 0),
-    "cylinder": (0, 0, 1, 3),
-    "ellipsoid": (0, 1, 2, 3),
-    "box": (0, 1, 2, 3),
-}
 
 
 @dataclass(slots=True)
@@ -51,9 +44,8 @@ class Zone:
         """Positive inside. In a box or an ellipsoid it is MuJoCo's smooth estimate."""
         rounded = self.radius - (point - self._clipped(point)).length
         side = self.extents.x - Vec3.of(point.x, point.y, 0).length
-        found = where(
-            self._is(Form.CYLINDER), minimum(side, self.extents.z - abs(point.z)), rounded
-        )
+        is_cylinder = self._is(Form.CYLINDER)
+        found = where(is_cylinder, minimum(side, self.extents.z - abs(point.z)), rounded)
         shrink = Vec3(*(1 / maximum(each, 1e-6) for each in self.extents))
         unit = point.stretched(shrink)
         of_ellipsoid = unit.length * (1 - unit.length) / unit.stretched(shrink).length
@@ -116,7 +108,7 @@ class Zone:
 def tables(layout: Layout) -> Tables:
     model = layout.model
     rows = [
-        [Form[kind.upper()], *np.r_[size, 0][[*_SIZES[kind]]]]
+        [Form[kind.upper()], *extents_and_radius(kind, size)]
         for kind, size in zip(model.site_types, model.site_size, strict=True)
     ]
     return {"site_zone": np.array([*rows, [0] * 5], float)}

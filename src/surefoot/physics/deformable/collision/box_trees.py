@@ -41,9 +41,8 @@ class BoxTree:
         self._nodes, self._count = table(f"{name}.node", _Node), argument(f"{name}.nodes")
         self.items, self._boxes = scratch(Bounds, name), scratch(Bounds, f"{name}.nodes")
         for item in loop(0, argument(name)):
-            self.items[item] = reduce(
-                Bounds.joined, (of_vertices[x] for x in item_vertices(name, item))
-            )
+            boxes = (of_vertices[vertex] for vertex in item_vertices(name, item))
+            self.items[item] = reduce(Bounds.joined, boxes)
         for number in loop(0, self._count, reverse=True):
             node = self._nodes[number]
             with branch(is_leaf := node.first < node.stop):
@@ -52,9 +51,8 @@ class BoxTree:
                     whole.set(whole.get().joined(self.items[item]))
                 self._boxes[number] = whole.get()
             with branch(~is_leaf):
-                self._boxes[number] = self._boxes[number + 1].joined(
-                    self._boxes[self._nodes[number + 1].after]
-                )
+                first = self._boxes[number + 1]
+                self._boxes[number] = first.joined(self._boxes[self._nodes[number + 1].after])
 
     @property
     def whole(self) -> Bounds:

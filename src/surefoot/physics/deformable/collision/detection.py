@@ -74,9 +74,8 @@ class Detection:
         self._wanted[0] = self._count[0] = index(0)
         self._owns.clear()
         time = detach(timing.reach)
-        sweep = Sweep(
-            self.vertices.velocity, kinematics.velocity, real(0), time, time * _SPEED_MARGIN / 2
-        )
+        slack = time * _SPEED_MARGIN / 2
+        sweep = Sweep(self.vertices.velocity, kinematics.velocity, real(0), time, slack)
         near = Proximity(world, kinematics, self.vertices, self.placed, sweep, active)
         self._find_at_shapes(near)
         self._find_pairs(near)
@@ -103,10 +102,8 @@ class Detection:
         near = Proximity(self._world, kinematics, self.vertices, self.placed, sweep, active)
         needed, crossed = Variable(real(0)), Variable(nowhere())
         for found in near.vertices_and_shapes(self._reach):
-            with when(
-                ~self._is_expected(found)
-                & (timing.horizon * found.later_closing - found.gap > _MISSED)
-            ):
+            is_unlisted = ~self._is_expected(found)
+            with when(is_unlisted & (timing.horizon * found.later_closing - found.gap > _MISSED)):
                 needed.set(maximum(1.25 * timing.horizon * found.later_closing, needed.get()))
         with when(timing.share > SHORTEST_PART):
             for pair in near.pairs():
@@ -130,10 +127,8 @@ class Detection:
     def _find_pairs(self, near: Proximity) -> None:
         time = detach(self._timing.reach)
         for pair in near.pairs():
-            least, now = (
-                detach(clearance(pair.kind, pair.entry, self.placed)),
-                pair.kind.primitives(pair.points),
-            )
+            least = detach(clearance(pair.kind, pair.entry, self.placed))
+            now = pair.kind.primitives(pair.points)
             is_round, velocity = self.is_round(pair.kind, pair.entry), now.of(pair.before)
             with when(now.offset.length - least < time * (velocity.length + _SPEED_MARGIN)):
                 normal = now.normal(is_round, self.insets(pair.kind, pair.entry, pair.points))
@@ -145,9 +140,8 @@ class Detection:
                 for each in (now, pair.kind.primitives(moved)):
                     is_over |= each.aside.length < _OVERHANG * least
                 is_near = gap < time * (closing + _SPEED_MARGIN)
-                with when(
-                    is_near & (is_round | (is_over & now.has_face)) & _is_apart_at_rest(pair, least)
-                ):
+                may_touch = is_near & (is_round | (is_over & now.has_face))
+                with when(may_touch & _is_apart_at_rest(pair, least)):
                     self._append(pair.entry, zero(Face))
 
     def insets(self, kind: Kind, entry: Entry, points: list[Vec3]) -> list[Vec3]:
@@ -174,13 +168,10 @@ class Detection:
         for square in squares:
             most = maximum(square, most)
         with when(offset.dot(offset) <= 4 * most):
+            within = real(LEAST_CLEARANCE / 3)
             for leg in legs:
-                found.set(
-                    found.get()
-                    | primitives.cross(
-                        pair.kind.primitives, pair.points, leg, real(LEAST_CLEARANCE / 3)
-                    )
-                )
+                given = pair.kind.primitives, pair.points, leg, within
+                found.set(found.get() | primitives.cross(*given))
         return found.get()
 
     def _append(self, entry: Entry, face: Face) -> None:

@@ -29,8 +29,8 @@ from surefoot.physics.collision.grid import Grid, Node
 from surefoot.physics.collision.shapes import Solid, run_of
 from surefoot.physics.deformable.collision.primitives import point_and_triangle
 from surefoot.physics.features import Features
-from surefoot.physics.rays.spans import THINNEST
-from surefoot.physics.vectors import AXES, ZERO, Mat3, Vec3
+from surefoot.physics.rays.spans import THINNEST, reciprocals
+from surefoot.physics.vectors import AXES, ZERO, Vec3
 
 FAR = 1e9  # m
 _OVERHANG = 2e-4  # m: so far past its edges a triangle of a mesh still counts
@@ -49,7 +49,7 @@ class Face:
         return Face(normal.stretched(_extents(solid)), normal.dot(point))
 
     def distance(self, point: Vec3, solid: Solid) -> tuple[Real, Vec3]:
-        normal = self.normal.stretched(Vec3(*(1 / x for x in _extents(solid))))
+        normal = self.normal.stretched(reciprocals(solid.extents))
         return (normal.dot(point) - self.offset) * normal.inverse_length, normal.normalised()
 
 
@@ -80,12 +80,8 @@ def distances(
             yield face.distance(point, solid)
 
 
-def _clamped(x: Real, half: Real) -> Real:
-    return where(abs(x) < half, x, where(x < 0, -half, half))
-
-
 def _from_rounded_box(solid: Solid, point: Vec3) -> tuple[Real, Vec3]:
-    outside = point - Vec3(*map(_clamped, point, solid.extents))
+    outside = point - solid.nearest_in_box(point)
     x, y, z = gaps = abs(point) - solid.extents
     axis = where((x > y) & (x > z), AXES[0], where(y > z, AXES[1], AXES[2]))
     is_outside = outside.dot(outside) > 1e-18
@@ -102,7 +98,7 @@ def _from_cylinder(solid: Solid, point: Vec3) -> tuple[Real, Vec3]:
 
 def _from_ellipsoid(solid: Solid, point: Vec3) -> tuple[Real, Vec3]:
     """To the tangent plane where the ray from the centre leaves it: exact near the surface."""
-    shrink = Vec3(*(1 / x for x in _extents(solid)))
+    shrink = reciprocals(solid.extents)
     return Face(point.stretched(shrink).normalised(), real(1)).distance(point, solid)
 
 
@@ -129,14 +125,11 @@ def nearest_face(
         with branch(form.equals(int(Form.HEIGHTFIELD))):
             grid = Grid(replace(zero(Convex), extents=solid.extents, hull=shape.to_real()))
             edges = solid.extents - Vec3.of(1e-6, 1e-6, 0)
-            place = grid.place(
-                Vec3(*(clip(x, -half, half) for x, half in zip(point, edges, strict=True)))
-            )
+            place = grid.place(Vec3(*map(clip, point, -edges, edges)))
             cell = Node(floor(place.i), floor(place.j))
             with when((abs(point.x) <= solid.extents.x) & (abs(point.y) <= solid.extents.y)):
-                found.set(
-                    Face.through(*grid.triangle(cell, place.j - cell.j > place.i - cell.i), solid)
-                )
+                is_upper = place.j - cell.j > place.i - cell.i
+                found.set(Face.through(*grid.triangle(cell, is_upper), solid))
     if "mesh" in features.met_shapes:
         with branch(form.equals(int(Form.MESH))):
             least, known = Variable(real(FAR)), last.distance(ZERO, solid)[1]
@@ -151,16 +144,14 @@ def _triangles_ahead(
     shape: Index, solid: Solid, point: Vec3, travel: Vec3, reach: Real
 ) -> Iterator[tuple[Vec3, Vec3, Real]]:
     """Those that the point is over, now or where its travel is nearest. Both sides count."""
-    tree, near = (
-        mesh_tree.Roots.of(shape.to_real()).triangles,
-        mesh_tree.near_segment(point, point + travel, reach),
-    )
+    tree = mesh_tree.Roots.of(shape.to_real()).triangles
+    near = mesh_tree.near_segment(point, point + travel, reach)
     for row in mesh_tree.rows(tree, solid.extents, near):
-        corners = [x.stretched(solid.extents) for x in table("mesh_triangles", Mat3)[row]]
+        corners = mesh_tree.corners(row, solid.extents)
         now = point_and_triangle([point, *corners])
         normal, height = where(now.height < 0, -1, 1) * now.face, abs(now.height)
         time = minimum(height / maximum(-normal.dot(travel), 1e-12), 1)
         later = point_and_triangle([point + time * travel, *corners])
         is_over: Mask = ~all_of(x.aside.length > _OVERHANG for x in (now, later))
         with when(is_over):
-            yield corners[0], normal, height
+            yield corners.x, normal, height

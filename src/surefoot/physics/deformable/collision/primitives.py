@@ -54,31 +54,32 @@ def point_and_triangle(points: Sequence[Vec3]) -> Nearest:
     u, v, third = -turned.dot(second), turned.dot(first), _foot(point - first, second - first)
     is_inside = minimum(minimum(u, v), 1 - u - v) >= 0
     borders = [(_foot(point, first), real(0)), (real(0), _foot(point, second)), (1 - third, third)]
-    best = None
-    for s, t in borders:
+
+    def on_border(s: Real, t: Real) -> Vec3:
+        """The point's two coordinates in the triangle, and its squared distance."""
         miss = point - s * first - t * second
-        own = Vec3(s, t, miss.dot(miss))
-        best = where(own.z < best.z, own, best) if best else own
-    assert best
+        return Vec3(s, t, miss.dot(miss))
+
+    best = on_border(*borders[0])
+    for border in borders[1:]:
+        own = on_border(*border)
+        best = where(own.z < best.z, own, best)
     u, v = where(is_inside, u, best.x), where(is_inside, v, best.y)
     has_face = normal.dot(normal) > _PARALLEL**2 * first.dot(first) * second.dot(second)
-    return Nearest(
-        [real(1), u + v - 1, -u, -v], point - u * first - v * second, normal.normalised(), has_face
-    )
+    weights = [real(1), u + v - 1, -u, -v]
+    return Nearest(weights, point - u * first - v * second, normal.normalised(), has_face)
 
 
 def two_edges(points: Sequence[Vec3]) -> Nearest:
     one, other, apart = points[1] - points[0], points[3] - points[2], points[2] - points[0]
     normal = one.cross(other)
     has_face = normal.dot(normal) > _PARALLEL * one.dot(one) * other.dot(other)
-    s = where(
-        has_face, clip(apart.cross(other).dot(normal) / (normal.dot(normal) + TINY), 0, 1), 0.5
-    )
+    on_line = apart.cross(other).dot(normal) / (normal.dot(normal) + TINY)
+    s = where(has_face, clip(on_line, 0, 1), 0.5)
     t = _foot(s * one - apart, other)
     s = _foot(apart + t * other, one)
-    return Nearest(
-        [1 - s, s, t - 1, -t], s * one - apart - t * other, normal.normalised(), has_face
-    )
+    weights = [1 - s, s, t - 1, -t]
+    return Nearest(weights, s * one - apart - t * other, normal.normalised(), has_face)
 
 
 def cross(
@@ -103,11 +104,8 @@ def cross(
             a, b = old.get(), new.get()
             time = clip(b.x - b.y * (b.x - a.x) / (b.y - a.y + TINY), 0, 1)
             there = volume(time)
-            old.set(
-                where(
-                    (there < 0) & (b.y < 0) | (there > 0) & (b.y > 0), Vec3.of(a.x, a.y / 2, 0), b
-                )
-            )
+            keeps_sign = (there < 0) & (b.y < 0) | (there > 0) & (b.y > 0)
+            old.set(where(keeps_sign, Vec3.of(a.x, a.y / 2, 0), b))
             new.set(Vec3.of(time, there, 0))
         offset = primitives(moved(new.get().x)).offset
         found.set(offset.dot(offset) < within * within)

@@ -42,7 +42,7 @@ from surefoot.physics.deformable.collision.primitives import (
 from surefoot.physics.deformable.vertices import Vertex, Vertices
 from surefoot.physics.multibody.kinematics import Kinematics
 from surefoot.physics.multibody.spatial import Motion
-from surefoot.physics.vectors import IDENTITY, ZERO, Mat3, Vec3
+from surefoot.physics.vectors import IDENTITY, ZERO, Vec3
 from surefoot.physics.world import World
 
 # m. Things that have two sides, and no inside to be pushed out of, are kept so far apart at least.
@@ -96,11 +96,8 @@ class Placed:
         return self.solid.axes.transposed @ (point - self.solid.centre)
 
     def points(self, kind: Kind, feature: Index) -> list[Vec3]:
-        rows, count = (
-            table("met_corners" if kind.shape_points == 1 else "met_ridges", Vec3),
-            kind.shape_points,
-        )
-        own = self.solid
+        own, count = self.solid, kind.shape_points
+        rows = table("met_corners" if count == 1 else "met_ridges", Vec3)
         return [
             own.centre + own.axes @ rows[feature * count + k].stretched(own.extents)
             for k in range(count)
@@ -119,11 +116,7 @@ def place_shapes(world: World, kinematics: Kinematics) -> Array[Placed]:
         shape = table("met_shape", Index)[number]
         solid, origin = world.shapes.solid[shape], kinematics.position[rigid_of(shape)]
         turn = kinematics.orientation[rigid_of(shape)]
-        solid.centre, solid.axes = (
-            origin + turn @ solid.centre,
-            Mat3(*(turn @ x for x in solid.axes)),
-        )
-        placed[shape] = Placed(solid, origin)
+        placed[shape] = Placed(solid.in_world(origin, turn), origin)
     origin = kinematics.position[0]
     placed[argument("nshape")] = Placed(Solid(origin, real(0), IDENTITY, ZERO, real(0)), origin)
     return placed
@@ -138,10 +131,8 @@ def clearance(kind: Kind, entry: Entry, placed: Array[Placed]) -> Real:
     own = radius_of(entry.d)
     if kind == Kind.VERTEX_SHAPE:
         is_mesh = table("shape_has_two_sides", Real)[entry.shape]
-        return (
-            maximum(own, is_mesh * LEAST_CLEARANCE)
-            + table("shape_margin_or_none", Real)[entry.shape]
-        )
+        least = maximum(own, is_mesh * LEAST_CLEARANCE)
+        return least + table("shape_margin_or_none", Real)[entry.shape]
     other = placed[entry.shape].solid.radius if kind.shape_points else radius_of(entry.a)
     return maximum(own + other, LEAST_CLEARANCE)
 
@@ -190,10 +181,8 @@ class Proximity:
         for number in loop(0, argument("surface_vertices")):
             vertex = table("surface_vertex", Index)[number]
             self._boxes[vertex] = self._swept(*self._motion_of(vertex), radius_of(vertex))
-        self._triangles, self._edges = (
-            BoxTree("triangles", self._boxes),
-            BoxTree("edges", self._boxes),
-        )
+        self._triangles = BoxTree("triangles", self._boxes)
+        self._edges = BoxTree("edges", self._boxes)
 
     def vertices_and_shapes(self, reach: Real) -> Iterator[VertexAndShape]:
         """Visit those that are within `reach` of touching, and some more."""
@@ -203,10 +192,8 @@ class Proximity:
             with branch(number < count):
                 shape.set(table("met_shape", Index)[number])
             box, form = self._shape_box(shape.get()), form_of(shape.get())
-            box, is_endless = (
-                Bounds(box.low - padding, box.high + padding),
-                form.to_real() >= float(Form.PLANE),
-            )
+            box = Bounds(box.low - padding, box.high + padding)
+            is_endless = form.to_real() >= float(Form.PLANE)
             with when(self._active & (is_endless | box.overlaps(self._triangles.whole))):
                 for row in loop(0, argument("free_vertices")):
                     vertex = table("free_vertex", Index)[row]
@@ -223,18 +210,15 @@ class Proximity:
             for number in loop(0, argument("surface_vertices")):
                 vertex = table("surface_vertex", Index)[number]
                 for face in self._triangles.meeting(self._boxes[vertex].overlaps, self._active):
-                    yield from self._among_vertices(
-                        Kind.VERTEX_TRIANGLE, none, [vertex], item_vertices("triangles", face)
-                    )
+                    corners = item_vertices("triangles", face)
+                    yield from self._among_vertices(Kind.VERTEX_TRIANGLE, none, [vertex], corners)
             for edge in loop(0, argument("edges")):
                 leaf, ends = table("edges.leaf", Index)[edge], item_vertices("edges", edge)
-                for other in self._edges.meeting(
-                    self._edges.items[edge].overlaps, self._active, leaf
-                ):
+                overlaps = self._edges.items[edge].overlaps
+                for other in self._edges.meeting(overlaps, self._active, leaf):
                     with branch(other > edge):
-                        yield from self._among_vertices(
-                            Kind.EDGE_EDGE, none, ends, item_vertices("edges", other)
-                        )
+                        other_ends = item_vertices("edges", other)
+                        yield from self._among_vertices(Kind.EDGE_EDGE, none, ends, other_ends)
         for number in loop(0, argument("met_shapes")):
             shape = table("met_shape", Index)[number]
             with when(self._active & self._shape_box(shape).overlaps(self._triangles.whole)):
@@ -248,13 +232,9 @@ class Proximity:
     ) -> Iterator[Pair]:
         are_joined = reduce(or_, (a.equals(b) for a in one for b in other))
         with branch(~are_joined):
-            owners = (
-                Vertex.at(one[0]).deformable * argument("ndeformable")
-                + Vertex.at(other[0]).deformable
-            )
-            with branch(
-                (table("deformables_meet", Index)[owners] > 0) & _any_is_free([*one, *other])
-            ):
+            row = Vertex.at(one[0]).deformable * argument("ndeformable")
+            may_touch = table("deformables_meet", Index)[row + Vertex.at(other[0]).deformable] > 0
+            with branch(may_touch & _any_is_free([*one, *other])):
                 motions = zip(*map(self._motion_of, [*one, *other]), strict=True)
                 yield Pair(kind, Entry(index(int(kind)), *none, *one, *other), *map(list, motions))
 
@@ -262,11 +242,8 @@ class Proximity:
         placed, rigid = detach(self._placed[shape]), rigid_of(shape)
         own = [self._motion_at(point, shape) for point in placed.points(kind, feature)]
         box = reduce(Bounds.joined, (self._swept(*each, placed.solid.radius) for each in own))
-        name, tree = (
-            ("triangles", self._triangles)
-            if kind == Kind.CORNER_TRIANGLE
-            else ("edges", self._edges)
-        )
+        is_corner = kind == Kind.CORNER_TRIANGLE
+        name, tree = ("triangles", self._triangles) if is_corner else ("edges", self._edges)
         for item in tree.meeting(box.overlaps, self._active):
             ends = item_vertices(name, item)
             is_pinned_to_it = reduce(or_, (Vertex.at(x).rigid.equals(rigid) for x in ends))
@@ -280,39 +257,25 @@ class Proximity:
         placed, (point, before, after) = detach(self._placed[shape]), self._motion_of(vertex)
         _, carried, later = self._motion_at(point, shape)
         entry = Entry(index(int(Kind.VERTEX_SHAPE)), shape, index(0), *[vertex] * 4)
-        inverse, least = (
-            placed.solid.axes.transposed,
-            clearance(Kind.VERTEX_SHAPE, entry, self._placed),
-        )
-        local, before, after = (
-            placed.local(point),
-            inverse @ (before - carried),
-            inverse @ (after - later),
-        )
+        solid, least = placed.solid, clearance(Kind.VERTEX_SHAPE, entry, self._placed)
+        inverse, local = solid.axes.transposed, placed.local(point)
+        before, after = inverse @ (before - carried), inverse @ (after - later)
         face, count = Variable(zero(Face)), Variable(index(1))
         with branch(form_of(shape).equals(int(Form.MESH))):
             count.set(index(2))
         for _ in loop(0, count.get()):
             travel = self._sweep.ahead * before
-            face.set(
-                distances.nearest_face(
-                    self._features, shape, placed.solid, local, travel, least + reach, face.get()
-                )
-            )
+            query = self._features, shape, solid, local
+            face.set(distances.nearest_face(*query, travel, least + reach, face.get()))
             found = Variable(ZERO)
-            for distance, normal in distances.distances(
-                self._features, shape, placed.solid, local, face.get()
-            ):
+            for distance, normal in distances.distances(*query, face.get()):
                 found.set(Vec3(distance - least, -normal.dot(before), -normal.dot(after)))
             yield VertexAndShape(entry, face.get(), *found.get())
 
     def _motion_of(self, vertex: Index) -> tuple[Vec3, Vec3, Vec3]:
-        vertices = self._vertices
-        return (
-            detach(vertices.position[vertex]),
-            detach(vertices.velocity[vertex]),
-            detach(self._sweep.velocity[vertex]),
-        )
+        arrays = self._vertices.position, self._vertices.velocity, self._sweep.velocity
+        point, before, after = (detach(each[vertex]) for each in arrays)
+        return point, before, after
 
     def _motion_at(self, point: Vec3, shape: Index) -> tuple[Vec3, Vec3, Vec3]:
         arm, rigid = point - self._placed[shape].origin, rigid_of(shape)
@@ -336,9 +299,8 @@ class Proximity:
         )
         swing = solid.reach * maximum(self._sweep.back, self._sweep.ahead) * maximum(*spins)
         margin = table("shape_margin_or_none", Real)[shape]
-        path = self._swept(
-            *self._motion_at(solid.centre, shape), solid.radius + swing + maximum(margin, 0)
-        )
+        motion = self._motion_at(solid.centre, shape)
+        path = self._swept(*motion, solid.radius + swing + maximum(margin, 0))
         body = Bounds.of_box(ZERO, solid.axes, solid.extents, real(0))
         return Bounds(path.low + body.low, path.high + body.high)
 
@@ -346,10 +308,8 @@ class Proximity:
 def _meets(shape: Index, vertices: list[Index]) -> Flag:
     """Whether a shape may touch a vertex, an edge or a triangle."""
     row = shape * argument("ndeformable") + Vertex.at(vertices[0]).deformable
-    meets, first = (
-        Variable(table("deformable_meets_shape", Index)[row]),
-        table("first_excluded_vertex", Index),
-    )
+    meets = Variable(table("deformable_meets_shape", Index)[row])
+    first = table("first_excluded_vertex", Index)
     for entry in loop(first[shape], first[shape + 1]):
         with branch(reduce(or_, map(table("excluded_vertex", Index)[entry].equals, vertices))):
             meets.set(index(0))

@@ -10,7 +10,7 @@ from surefoot.geometry.box_tree import box_tree
 from surefoot.geometry.creases import dot, normals_of, unit
 from surefoot.geometry.elements import edges_of, longest_edges
 from surefoot.geometry.meshes import Mesh
-from surefoot.model.model import Model
+from surefoot.model.geometries import Geometries
 from surefoot.physics.collision import grid
 from surefoot.physics.collision.convex import Form
 from surefoot.physics.layout import Layout, Tables
@@ -26,16 +26,17 @@ def tables(layout: Layout) -> Tables:
     triangles = model.surface_triangles
     vertices = np.unique(triangles)
     group, mask = model.deformable_group, model.deformable_mask
-    is_mesh = np.array(model.deformable_types, str) != "cable"
+    types = np.array(model.deformable_types, str)
+    is_mesh = types != "cable"
     among = (group[:, None] & mask | mask[:, None] & group) != 0
     among[np.diag_indices(len(among))] &= model.deformable_self_collision > 0
     among &= is_mesh[:, None] & is_mesh
-    with_shapes = (
-        (model.shape_group[:, None] & mask | model.shape_mask[:, None] & group) != 0
-    ) & is_mesh
+    with_shapes = (model.shape_group[:, None] & mask | model.shape_mask[:, None] & group) != 0
+    with_shapes &= is_mesh
     shapes = np.flatnonzero(with_shapes.any(axis=1))
     longest = longest_edges(model.vertex_rest, triangles).max()
-    outlines = [_outline(model, shape, longest) for shape in shapes.tolist()]
+    geometries = Geometries.of(model)
+    outlines = [_outline(geometries.one(shape), longest) for shape in shapes.tolist()]
     ridges = [points[edges].reshape(-1, 6) for points, edges in outlines]
     # One that is pinned to a body leaves touching to that body's shapes, if it has any.
     rigid = layout.body_rigid[model.vertex_body]
@@ -54,9 +55,7 @@ def tables(layout: Layout) -> Tables:
         "free_vertices": int(is_free[vertices].sum()),
         "free_vertex": vertices[is_free[vertices]],
         "vertex_is_free": is_free.astype(np.int64),
-        "vertex_is_of_cloth": (
-            np.array(model.deformable_types)[model.vertex_deformable] == "cloth"
-        ).astype(float),
+        "vertex_is_of_cloth": (types[model.vertex_deformable] == "cloth").astype(float),
         "vertex_owner": model.vertex_deformable.astype(float),
         "deformable_radius": model.deformable_radius,
         "deformable_condim": model.deformable_condim.astype(float),
@@ -105,14 +104,12 @@ def _tree(name: str, points: Floats, items: Integers) -> Tables:
     }
 
 
-def _outline(model: Model, shape: int, longest: float) -> tuple[Floats, Integers]:
+def _outline(shape: Geometries, longest: float) -> tuple[Floats, Integers]:
     """The points, in units of its extents, and the edges that could poke between vertices."""
-    kind, size = model.shape_types[shape], model.shape_size[shape]
+    kind, size = shape.shape_types[0], shape.shape_size[0]
     nothing = np.zeros((0, 3)), np.zeros((0, 2), np.int64)
-    if (
-        kind in ("sphere", "capsule", "ellipsoid")
-        and size[: 1 + 2 * (kind == "ellipsoid")].min() > _BLUNT * longest
-    ):
+    radii = size if kind == "ellipsoid" else size[:1]
+    if kind in ("sphere", "capsule", "ellipsoid") and radii.min() > _BLUNT * longest:
         return nothing
     if kind == "sphere":
         return np.zeros((1, 3)), nothing[1]
@@ -128,21 +125,15 @@ def _outline(model: Model, shape: int, longest: float) -> tuple[Floats, Integers
         cube = cube[(cube % (len(steps) - 1) == 0).any(axis=1)]
         edges = np.argwhere(np.triu(np.abs(cube[:, None] - cube).sum(axis=2) == 1))
         return np.take(steps, cube) if kind == "box" else unit(np.take(steps, cube)), edges
-    if kind == "hull":
-        start, stop = model.shape_vertex_start[shape : shape + 2]
-        rows = model.hull_triangles
-        corners = model.hull_vertices[rows[(rows[:, 0] >= start) & (rows[:, 0] < stop)]]
-    else:
-        corners = model.mesh_triangles[slice(*model.shape_triangle_start[shape : shape + 2])]
+    corners = shape.hull_vertices[shape.hull_triangles] if kind == "hull" else shape.mesh_triangles
     if not 0 < len(corners) <= 2 * MAX_CORNERS:
         return nothing
     mesh, normals = Mesh.of_corners(corners), np.repeat(normals_of(corners), 3, axis=0)
     sides = np.sort(mesh.triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1)
     order = np.lexsort(sides.T)
     sides, normals = sides[order], normals[order]
-    is_flat = (sides[1:] == sides[:-1]).all(axis=1) & (
-        np.abs(dot(normals[1:], normals[:-1])) > _FLAT
-    )
+    is_shared = (sides[1:] == sides[:-1]).all(axis=1)
+    is_flat = is_shared & (np.abs(dot(normals[1:], normals[:-1])) > _FLAT)
     kept = np.unique(sides[~(np.r_[is_flat, False] | np.r_[False, is_flat])], axis=0)
     used, edges = np.unique(kept, return_inverse=True)
     return mesh.vertices[used], edges.reshape(-1, 2)
