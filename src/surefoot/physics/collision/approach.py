@@ -7,8 +7,8 @@ from surefoot.physics.collision.convex import Convex
 from surefoot.physics.multibody.spatial import Motion
 from surefoot.physics.vectors import Vec3
 
-# Of the two shapes' size. A lower bound of a gap stands in for the search only with this to spare,
-# which is far more than the search's error. Whether a bound was at hand then changes no bit.
+# As a share of the two shapes' size. A lower bound on a gap replaces the search only if it has this
+# much to spare, which is far more than the search's error. So having a bound changes no bit.
 _SPARE = 5e-4
 
 
@@ -18,9 +18,9 @@ class Approach:
 
     shift: Vec3  # at the centre of the smaller, since they can only touch within its reach
     turn: Vec3
-    reach: Real
-    slack: Real
-    spare: Real
+    reach: Real  # of the smaller
+    slack: Real  # m: a margin for what the velocities do not predict
+    spare: Real  # m: `_SPARE` of the two shapes' size
 
     @staticmethod
     def of(first: Convex, second: Convex, twist: Motion, slack: Real) -> "Approach":
@@ -32,7 +32,11 @@ class Approach:
         return Approach(twist.linear, twist.angular, reach, slack, _SPARE * size)
 
     def along(self, normal: Vec3, behind: float = 0.0) -> Real:
-        """They may also have been nearer, by the share `behind` of the shift."""
+        """How far the gap along `normal` can close.
+
+        Shapes that are separating were nearer earlier in the part, by the share `behind` of the
+        shift.
+        """
         opening = self.shift.dot(normal)
         swing = self.turn.cross(normal).length * self.reach
         return maximum(-opening, behind * opening) + swing + self.slack

@@ -19,6 +19,7 @@ class Bounds:
 
     @staticmethod
     def swept_by(shape: Convex) -> "Bounds":
+        """The box that holds a shape throughout the part."""
         now = Bounds.of_box(shape.centre, shape.axes, shape.extents, shape.radius + shape.slack)
         back, on = (
             Vec3(*(pick(x, -BEHIND * x) for x in shape.travel)) for pick in (minimum, maximum)

@@ -31,13 +31,13 @@ from surefoot.physics.collision.static_tree import StaticTree
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.vectors import Vec3
 
-# The most that the table takes: moving rigid bodies, their shapes, and static shapes.
+# The limits of a small scene: moving rigid bodies, their shapes, and static shapes.
 MAX_BODIES, MAX_MOVING, MAX_STATIC = 64, 192, 48
 
 
 @dataclass(slots=True)
 class _Range:
-    """Rows of `Placed` that one rigid body has."""
+    """A range of rows. A *run* is the range of `Placed` that one rigid body has."""
 
     start: Index
     stop: Index
@@ -45,7 +45,7 @@ class _Range:
 
 @dataclass(slots=True)
 class _Group:
-    """Two runs, and the pairs between them."""
+    """Two runs, and the range of the table that lists the pairs of shapes between them."""
 
     first_run: Index
     second_run: Index
@@ -53,7 +53,7 @@ class _Group:
 
 
 @dataclass(slots=True)
-class Rows:
+class PairRows:
     first: Index
     second: Index
 
@@ -99,9 +99,9 @@ def _groups(layout: Layout, runs: list[tuple[int, int]]) -> tuple[Integers, Inte
     return np.array(groups, np.int64), np.array(pairs, np.int64)
 
 
-def rows_of(number: Index) -> Rows:
-    """Of a pair of the table, with the lower first."""
-    return table("tried_pairs", Rows)[number]
+def rows_of(number: Index) -> PairRows:
+    """The rows in `Placed` of a pair of the table, with the lower first."""
+    return table("tried_pairs", PairRows)[number]
 
 
 class BroadPhase:
@@ -114,7 +114,7 @@ class BroadPhase:
                 self._whole[number] = self._whole[number].joined(placed.bounds[row])
 
     def of_table(self) -> Iterator[tuple[Index, Mask]]:
-        """Visit the number of each pair that overlaps in any world, and say in which."""
+        """Visit each pair of the table whose boxes overlap in any world, with a mask of those."""
         bounds = self._placed.bounds
         for number in loop(0, argument("run_pairs")):
             group = table("run_pair_table", _Group)[number]
@@ -126,7 +126,7 @@ class BroadPhase:
                         yield pair, overlaps
 
     def others(self, tree: StaticTree, origin: Vec3) -> Iterator[tuple[Real, Real]]:
-        """Yield the rows of each other pair, the lower first, for the worlds where it overlaps."""
+        """Yield the rows of each overlapping pair that is not in the table, the lower first."""
         placed = self._placed
         with branch(argument("swept") > 0):
             for row in sweep.rows():
@@ -139,7 +139,7 @@ class BroadPhase:
                     for row in loop(run.start, run.stop):
                         rows = row.to_real(), static.to_real()
                         overlaps = placed.bounds[row].overlaps(box.shifted(origin))
-                        with when(overlaps & sweep.may_touch(*map(sweep.clan_of, (row, static)))):
+                        with when(overlaps & sweep.may_touch(*map(sweep.class_of, (row, static)))):
                             placed.use(row)
                             placed.use(static)
                             yield minimum(*rows), maximum(*rows)

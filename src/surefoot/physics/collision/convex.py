@@ -32,21 +32,22 @@ class Form(IntEnum):
 
 @dataclass(slots=True)
 class Convex:
-    """The sum of a polytope, an ellipsoid that may be flat, and a ball. The first two are its core.
+    """The Minkowski sum of a polytope, an ellipsoid that may be flat, and a ball.
 
-    A sphere is a point and a ball, a capsule a segment and a ball, a cylinder a segment and a disc.
+    The first two are its *core*. A sphere is a point and a ball, a capsule a segment and a ball,
+    and a cylinder a segment and a disc.
     """
 
     centre: Vec3
     radius: Real  # of the ball
     extents: Vec3  # of the core
-    form: Real
+    form: Real  # a `Form`
     travel: Vec3  # how far the centre goes until the middle of the next part, if its velocity stays
     slack: Real  # how far any point may stray from that line
     axes: Mat3
     reach: Real  # of the core, from the centre
     hull: Real  # its number in `Hulls`; or else its row of `Geometries`
-    turn: Vec3  # in world axes, over the time of its `travel`
+    turn: Vec3  # its rotation vector in world axes, over the time of its `travel`
 
     def is_a(self, *forms: Form) -> Mask:
         found = self.form == float(forms[0])
@@ -57,6 +58,7 @@ class Convex:
         return self.slack > ABSENT / 2
 
     def seen_from(self, other: Convex) -> Convex:
+        """The same shape in the other's frame. Its `turn` stays in world axes."""
         inverse = other.axes.transposed
         if self is other:
             return replace(self, centre=ZERO, axes=IDENTITY, travel=inverse @ self.travel)
@@ -68,18 +70,19 @@ class Convex:
         )
 
     def advance(self, direction: Vec3) -> Real:
-        """The most that any point can gain along a unit `direction` in the part."""
+        """The farthest that any point can move along a unit `direction` in the part."""
         along = self.travel.dot(direction)
         return maximum(along, -BEHIND * along) + self.slack
 
     def semi_axes(self, features: Features) -> Vec3:
+        """Those of the core's ellipsoid, or zeros if it has none."""
         if "curved" not in features.families:
             return ZERO
         across = where(self.is_a(Form.CYLINDER, Form.ELLIPSOID), 1, 0)
         return self.extents.stretched(Vec3(across, across, where(self.is_a(Form.ELLIPSOID), 1, 0)))
 
     def span(self, unit: Vec3, features: Features) -> Vec3:
-        """A vector of the polytope, in the shape's own axes."""
+        """A vector of the polytope, from units of the extents to metres in the shape's axes."""
         return unit.stretched(self.extents - self.semi_axes(features))
 
     def farthest(self, direction: Vec3, features: Features) -> Vec3:
@@ -94,7 +97,7 @@ class Convex:
         return found.get()
 
     def core_point(self, unit: Vec3, direction: Vec3, features: Features) -> Vec3:
-        """A point of the polytope, plus the ellipsoid's farthest along `direction`."""
+        """The polytope's point `unit`, plus the ellipsoid's support point along `direction`."""
         local = self.span(unit, features)
         if "curved" in features.families:
             semi_axes = self.semi_axes(features)
@@ -103,7 +106,7 @@ class Convex:
         return self.centre + self.axes @ local
 
     def facing(self, normal: Vec3, turn: Vec3) -> Vec3:
-        """The way against `normal`, in the shape's own axes after a small `turn`."""
+        """The opposite of `normal`, in the shape's own axes after a small `turn`."""
         return self.axes.transposed @ (turn.cross(normal) - normal)
 
     def clearance(self, point: Vec3) -> Real:
@@ -114,7 +117,7 @@ class Convex:
         across = where(self.is_a(Form.BOX), minimum(x, y), of_disc)
         return where(self.is_a(Form.BOX, Form.CYLINDER), minimum(across, z), 0)
 
-    def bending(self, direction: Vec3, turn: Vec3, features: Features) -> Vec3:
+    def support_change(self, direction: Vec3, turn: Vec3, features: Features) -> Vec3:
         """How `core_point` moves as `direction` changes by `turn`."""
         if "curved" not in features.families:
             return ZERO

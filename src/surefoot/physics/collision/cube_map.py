@@ -1,8 +1,8 @@
 """For each cell of a cube map of directions, the vertices of a hull that matter there.
 
-One list holds all that can be farthest along a direction of the cell. The other holds all that can
-have a weight there; see `hulls.py`. Everything is in units of the hull's extents, and takes only
-elementwise arithmetic, which rounds alike on every machine.
+One list holds the vertices that can be the support point for a direction of the cell. The other
+holds those that can have a weight there; see `hulls.py`. Everything is in units of the hull's
+extents, and takes only elementwise arithmetic, which rounds alike on every machine.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from surefoot.geometry.elements import length
 # length over the hull's middle extent.
 _LEAST_SLOPE, _SLOPE_PER_LENGTH = 0.02, 0.3
 THINNEST = 1e-9  # m, added to the extents, which may be zero
-NEIGHBOURS = 8  # the nearest so many count
+NEIGHBOURS = 8  # only this many of a vertex's nearest neighbours affect its weight
 _MAX_HALVINGS = 4  # of the cube's sides
 _QUARTERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 
@@ -41,7 +41,7 @@ class CubeMap:
         self.farthest, self.weighted = self._lists(self._may_lead), self._lists(self._may_count)
 
     def _lists(self, is_kept: _Test) -> Lists:
-        """Each cell is split in four, which need to test only what it has kept."""
+        """Refine the map by halving. A cell's four children test only the vertices that it kept."""
         cell, vertex = np.divmod(np.arange(6 * len(self._points)), len(self._points))
         for size in (2**k for k in range(self._halvings + 1)):
             if size > 1:
@@ -66,6 +66,7 @@ class CubeMap:
         return is_kept
 
     def _may_count(self, vertex: Integers, corners: Floats, _: Integers) -> NDArray[np.bool]:
+        """A vertex has no weight in a cell if one edge takes it all at each of the four corners."""
         real = corners / self.size[:, None, None]
         corners = (corners / np.sqrt(_along(real, real))).astype(np.float32)  # of unit normals
         is_kept = np.ones(len(vertex), bool)
@@ -80,7 +81,7 @@ def _along(corners: Floats, vectors: Floats) -> Floats:
 
 @cache
 def _corners(size: int) -> Floats:
-    """Of shape (3, 4, cells). Face 2k looks along axis k, and 2k + 1 against it."""
+    """The cells' corners, of shape (3, 4, cells). Face 2k faces along axis k, 2k + 1 against."""
     face, i, j = np.indices((6, size, size)).reshape(3, -1)
     across = (np.c_[i, j] + _QUARTERS[:, None]) * (2 / size) - 1
     local = np.dstack([np.broadcast_to(1 - 2 * (face % 2), across.shape[:2]), across])
@@ -89,7 +90,7 @@ def _corners(size: int) -> Floats:
 
 
 def _scaled_edges(points: Floats, triangles: Integers, size: Floats) -> Floats:
-    """From each vertex, over the rise along them, in m, that takes away all its weight."""
+    """Each vertex's shortest edges, each divided by the rise, in m, that zeroes its weight."""
     pairs = triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
     start, end = np.divmod(np.unique(np.r_[pairs, pairs[:, ::-1]] @ [len(points), 1]), len(points))
     edges = points[end] - points[start]

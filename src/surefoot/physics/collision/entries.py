@@ -9,7 +9,7 @@ from surefoot.physics.vectors import Vec3
 
 @dataclass(slots=True)
 class Pair:
-    """Two rows of `Placed`. If the first is a height field, one of its ridges stands for it."""
+    """Two rows of `Placed`. If the first is a height field or a mesh, `ridge` stands for it."""
 
     first: Real
     second: Real

@@ -1,4 +1,4 @@
-"""Van den Bergen's expanding polytope, which finds the lowest level of all in a deep overlap.
+"""Van den Bergen's expanding polytope algorithm, which finds the way out of a deep overlap.
 
 It only has to come near: GJK from its answer does the rest.
 """
@@ -18,13 +18,13 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.compiler.trace import current_precision
-from surefoot.physics.collision.difference import Difference, Level
+from surefoot.physics.collision.difference import Difference, Overlap
 from surefoot.physics.layout import Tables
 from surefoot.physics.own_list import OwnList
 from surefoot.physics.vectors import Vec3
 
 MAX_POINTS = 96
-TOLERANCE = {Precision.FLOAT32: 1e-5, Precision.FLOAT64: 1e-7}  # of the two shapes' size
+TOLERANCE = {Precision.FLOAT32: 1e-5, Precision.FLOAT64: 1e-7}  # per m of the shapes' size
 _GONE = 1e30  # the depth of a facet that is no longer on the surface
 TABLES: Tables = {"facet_capacity": 8 * MAX_POINTS, "rim_capacity": 3 * MAX_POINTS}
 
@@ -37,12 +37,13 @@ class _Edge:
 
 @dataclass(slots=True)
 class _Facet:
-    level: Level
+    overlap: Overlap
     corners: Vec3  # rows of the points, anticlockwise from outside
 
 
 @function
-def lowest_direction(difference: Difference, known: Level) -> Vec3:
+def epa(difference: Difference, known: Overlap) -> Vec3:
+    """The direction of least overlap, which is no worse than the one already `known`."""
     points = lookup(Vec3, MAX_POINTS)
     facets, rim = OwnList(_Facet, "facet_capacity"), OwnList(_Edge, "rim_capacity")
     tolerance, best = TOLERANCE[current_precision()] * difference.size, Variable(known)
@@ -51,14 +52,14 @@ def lowest_direction(difference: Difference, known: Level) -> Vec3:
         a, b, c = (points[row] for row in corners)
         normal = (b - a).cross(c - a).normalised()
         with when(normal.dot(normal) > 0.5):
-            facets.append(_Facet(Level(normal, normal.dot(a)), corners))
+            facets.append(_Facet(Overlap(normal, normal.dot(a)), corners))
 
     def wrap(row: Real, point: Vec3) -> None:
         """Replace the facets that `point` sees by a cone from their rim."""
         rim.resize(0)
         for number, facet in facets:
-            with when(facet.level.normal.dot(point) > facet.level.depth + tolerance / 2):
-                gone = Level(facet.level.normal, real(_GONE))
+            with when(facet.overlap.normal.dot(point) > facet.overlap.depth + tolerance / 2):
+                gone = Overlap(facet.overlap.normal, real(_GONE))
                 facets.entries[number] = _Facet(gone, facet.corners)
                 for k in range(3):
                     rim.append(_Edge(facet.corners[k], facet.corners[k - 1 if k else 2]))
@@ -76,9 +77,9 @@ def lowest_direction(difference: Difference, known: Level) -> Vec3:
         leave_unless((going.get() > 0).any())
         with when(going.get() > 0):
             number, heading = row.to_real(), direction.get()
-            point = points[row] = difference.extreme(heading).point
-            level = Level(heading, heading.dot(point))
-            best.set(best.get().or_lower(level))
+            point = points[row] = difference.support(heading).point
+            overlap = Overlap(heading, heading.dot(point))
+            best.set(best.get().or_less(overlap))
             direction.set(-heading)
             with when(number == 1):
                 direction.set((point - points[0]).normalised().perpendicular())
@@ -91,11 +92,11 @@ def lowest_direction(difference: Difference, known: Level) -> Vec3:
             with when(number > 3):
                 wrap(number, point)
             with when(number >= 3):
-                lowest = Variable(Level(heading, real(_GONE)))
+                lowest = Variable(Overlap(heading, real(_GONE)))
                 for _, facet in facets:
-                    lowest.set(lowest.get().or_lower(facet.level))
+                    lowest.set(lowest.get().or_less(facet.overlap))
                 direction.set(lowest.get().normal)
-                gained = level.depth > floor.get() + tolerance
+                gained = overlap.depth > floor.get() + tolerance
                 is_open = best.get().depth > lowest.get().depth + tolerance
                 going.set(where(gained & is_open & (best.get().depth > 0), 1, 0))
                 floor.set(lowest.get().depth)

@@ -11,10 +11,10 @@ from surefoot.physics.collision.convex import Convex, Form
 from surefoot.physics.collision.hull_tables import Polygon
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Tables
-from surefoot.physics.vectors import Mat3, Vec3
+from surefoot.physics.vectors import Components, Mat3, Vec3
 
 # Rows of the table of faces. A strip is a segment with a little width, so that it can clip another.
-# The two caps have their corners on the rim, and the two after them have their sides on it.
+# A cylinder's two caps are polygons inscribed in the rim, and the two after them circumscribe it.
 POINT, SEGMENT, STRIP, CAPS, BOX_FACES, HULL_FACES = 0, 1, 2, 3, 7, 13
 FLAT_CAP = 0.2  # rad: a cylinder that tilts more than this touches with its side's end
 STRIP_WIDTH = 0.02  # of the two shapes' radii
@@ -36,7 +36,7 @@ class _Face:
 
 
 @dataclass(slots=True)
-class Bend:
+class Corner(Components[Vec3]):
     """A corner of a face, and those on either side of it."""
 
     before: Vec3
@@ -49,17 +49,17 @@ class Outline:
     """A face of a shape's core. Its corners run anticlockwise about its normal."""
 
     centre: Vec3
-    chart: Mat3  # from units of the extents
+    basis: Mat3  # takes a point in units of the extents to its offset from the centre
     normal: Vec3  # zero if the face has no area
     anchor: Vec3  # a point of its plane
     first_corner: Real
     corners: Real
 
-    def bend(self, number: Real) -> Bend:
-        """Past the last corner, that is the first again."""
+    def corner(self, number: Real) -> Corner:
+        """A `number` past the last corner gives the first again."""
         row = self.first_corner + where(number < self.corners, number, 0)
-        bend = table("face_corners", Bend)[row]
-        return Bend(*(self.centre + self.chart @ x for x in (bend.before, bend.here, bend.after)))
+        corner = table("face_corners", Corner)[row]
+        return Corner(*(self.centre + self.basis @ each for each in corner))
 
 
 def face_towards(shape: Convex, direction: Vec3, witness: Vec3, features: Features) -> Real:
@@ -81,13 +81,16 @@ def face_towards(shape: Convex, direction: Vec3, witness: Vec3, features: Featur
 
 
 def as_window(row: Real, gives_normal: Mask) -> Real:
-    """The face that clips another. A cap that gives the normal must hold the whole of its disc."""
+    """The row to use when a face clips another, as the *window* of `manifold.py`.
+
+    A segment becomes a strip. A cap that gives the normal must cover the whole of its disc.
+    """
     is_cap = (row >= CAPS) & (row < CAPS + 2)
     return where(row == SEGMENT, STRIP, where(is_cap & gives_normal, row + 2, row))
 
 
 def outline(shape: Convex, row: Real, direction: Vec3, other: Convex) -> Outline:
-    """A capsule or a cylinder is first turned about its axis until x leans along `direction`."""
+    """Place a face. A capsule or cylinder is turned about its axis until x faces `direction`."""
     face, (x, y, z) = table("faces", _Face)[row], shape.axes
     along, across = x.dot(direction), y.dot(direction)
     tilt = along * along + across * across
@@ -99,9 +102,9 @@ def outline(shape: Convex, row: Real, direction: Vec3, other: Convex) -> Outline
     width = where(row < CAPS, STRIP_WIDTH * radii + 1e-6, shape.extents.y)
     extents = Vec3(shape.extents.x, width, shape.extents.z)
     normal = axes @ face.normal.stretched(extents.cofactors).normalised()
-    chart = Mat3(*(extent * axis for extent, axis in zip(extents, axes, strict=True)))
-    anchor = shape.centre + chart @ face.anchor
-    return Outline(shape.centre, chart, normal, anchor, face.first_corner, face.corners)
+    basis = Mat3(*(extent * axis for extent, axis in zip(extents, axes, strict=True)))
+    anchor = shape.centre + basis @ face.anchor
+    return Outline(shape.centre, basis, normal, anchor, face.first_corner, face.corners)
 
 
 def tables(of_hulls: list[Polygon], max_weighted: int) -> Tables:
@@ -120,12 +123,12 @@ def tables(of_hulls: list[Polygon], max_weighted: int) -> Tables:
     ]
     counts = np.array([len(each.corners) for each in polygons])
     rings = (each.corners for each in polygons)
-    bends = [np.hstack([np.roll(ring, k, axis=0) for k in (1, 0, -1)]) for ring in rings]
+    triples = [np.hstack([np.roll(ring, k, axis=0) for k in (1, 0, -1)]) for ring in rings]
     planes = [np.concatenate([each.normal, each.anchor]) for each in polygons]
     most = int(counts.max())
     return {
         "faces": np.c_[np.cumsum(counts) - counts, counts, planes],
-        "face_corners": np.concatenate(bends),
+        "face_corners": np.concatenate(triples),
         "max_corners": most,
         "outline_slots": 2 * most + 2,
         "spots": 2 * most + max_weighted + 2,

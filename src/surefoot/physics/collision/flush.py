@@ -1,6 +1,6 @@
 """Which boxes of one rigid body have faces that meet in one plane, as the model places them.
 
-Those of any of its variants count.
+Faces count if they are flush in any variant of the model.
 """
 
 import itertools
@@ -39,6 +39,7 @@ def flush_faces(layout: Layout) -> Integers:
 def _among(
     layout: Layout, rows: Integers, bodies: list[Pose], tables: dict[str, Floats]
 ) -> Integers:
+    """`flush_faces` for the boxes in these `rows`, as `tables` places them."""
     boxes, (_, offsets, turns, sizes) = layout.paired_shapes[rows], tables.values()
     owners, turns = layout.model.shape_body, turns / np.linalg.norm(turns, axis=1)[:, None]
     poses = [bodies[owners[k]] @ Pose(offsets[k], turns[k]) for k in boxes]
@@ -61,7 +62,7 @@ def _among(
 
 
 def _near(centres: Floats, radii: Floats, rigid_bodies: Integers) -> tuple[Integers, Integers]:
-    """Pairs of one rigid body's balls that may overlap, and then the same pairs the other way."""
+    """Pairs of bounding spheres on one rigid body that may overlap, and then each reversed."""
     from scipy.spatial import KDTree  # slow to import, and few models need it
 
     places = np.c_[centres, 4 * radii.max() * rigid_bodies]

@@ -1,8 +1,8 @@
-"""Walk from a direction to the nearest one whose level is lowest.
+"""Descend from a direction to the nearest one along which two shapes overlap least.
 
 This is the algorithm of Gilbert, Johnson and Keerthi, with a target that moves. The target is the
 origin if that is well outside the difference. Otherwise it is just outside, along the best normal
-so far. So touching is no special case, and a triangle is all the simplex that it takes.
+so far. So touching is no special case, and the simplex never needs more than a triangle.
 """
 
 from dataclasses import dataclass
@@ -23,17 +23,17 @@ from surefoot.compiler import (
     where,
 )
 from surefoot.compiler.trace import current_precision
-from surefoot.physics.collision.difference import Difference, Extreme, Level
+from surefoot.physics.collision.difference import Difference, Overlap, SupportPoint
 from surefoot.physics.vectors import TINY, ZERO, Vec3
 
 MAX_STEPS = 128
-SLIVER = 1e-5  # rad: a triangle with a smaller angle has no normal but rounding
+SLIVER = 1e-5  # rad: a triangle with a smaller angle has a normal that is mere rounding
 
 
 class _Accuracy(NamedTuple):
     """In units of the two shapes' size."""
 
-    standoff: float  # of the target
+    standoff: float  # how far outside the difference the target is
     tolerance: float
 
 
@@ -52,51 +52,51 @@ class _Nearest:
 
 
 class Found(NamedTuple):
-    level: Level
-    corners: list[Extreme]
-    weights: Vec3  # of the corners, at the point where the level is reached
+    overlap: Overlap
+    corners: list[SupportPoint]
+    weights: Vec3  # of the corners, at the closest point
 
 
 @function
 def gjk(difference: Difference, start: Vec3, widest: Real) -> Found:
-    """It stops early where the shapes prove too far apart to touch, or their gap is `widest`."""
+    """Stop early if the shapes prove too far apart to touch, or their gap reaches `widest`."""
     standoff, tolerance = (each * difference.size for each in _ACCURACY[current_precision()])
 
-    def target(level: Level) -> Vec3:
-        return maximum(level.depth + standoff, 0) * level.normal
+    def target(overlap: Overlap) -> Vec3:
+        return maximum(overlap.depth + standoff, 0) * overlap.normal
 
-    def is_unsettled(level: Level, nearest: _Nearest) -> Real:
-        excess = sqrt(nearest.squared_distance) - maximum(standoff, -level.depth)
-        is_near = difference.may_touch(level) & (difference.gap(level) < widest)
+    def is_unsettled(overlap: Overlap, nearest: _Nearest) -> Real:
+        excess = sqrt(nearest.squared_distance) - maximum(standoff, -overlap.depth)
+        is_near = difference.may_touch(overlap) & (difference.gap(overlap) < widest)
         return where((excess > tolerance) & is_near, 1, 0)
 
-    first = difference.extreme(start)
-    level = Level(start, start.dot(first.point))
-    offset = target(level) - first.point
+    first = difference.support(start)
+    overlap = Overlap(start, start.dot(first.point))
+    offset = target(overlap) - first.point
     alone = _Nearest(offset.dot(offset), first.point, offset, Vec3.of(1, 0, 0), real(0))
-    best, nearest, corners = Variable(level), Variable(alone), [Variable(first) for _ in range(3)]
-    going = Variable(is_unsettled(level, alone))
+    best, nearest, corners = Variable(overlap), Variable(alone), [Variable(first) for _ in range(3)]
+    going = Variable(is_unsettled(overlap, alone))
     for _ in loop(0, MAX_STEPS):
         leave_unless((going.get() > 0).any())
         with when(going.get() > 0):
             direction, before = nearest.get().direction.normalised(), best.get()
-            new = difference.extreme(direction)
-            level = before.or_lower(Level(direction, direction.dot(new.point)))
+            new = difference.support(direction)
+            overlap = before.or_less(Overlap(direction, direction.dot(new.point)))
             gains = direction.dot(new.point - nearest.get().point) > tolerance
-            moves = gains | (level.depth < before.depth - tolerance)
-            best.set(level)
+            moves = gains | (overlap.depth < before.depth - tolerance)
+            best.set(overlap)
             going.set(0.0)
             with when(moves):
-                found = _nearest(target(level), new.point, [each.get().point for each in corners])
+                found = _nearest(target(overlap), new.point, [each.get().point for each in corners])
                 for number, corner in enumerate(corners):
                     corner.set(where(found.newest == number, new, corner.get()))
                 nearest.set(found)
-                going.set(is_unsettled(level, found))
+                going.set(is_unsettled(overlap, found))
     return Found(best.get(), [corner.get() for corner in corners], nearest.get().weights)
 
 
 def _nearest(target: Vec3, new: Vec3, old: list[Vec3]) -> _Nearest:
-    """Among the three segments and three triangles that `new` makes with the `old` points."""
+    """The point nearest to `target`, on the segments and triangles from `new` to `old` points."""
     aim, spokes = target - new, [point - new for point in old]
     lengths = [spoke.dot(spoke) for spoke in spokes]
 

@@ -31,7 +31,7 @@ _RIDGES = ((1, 0), (0, 1), (1, 1), (0, 0))
 PEAK = len(_RIDGES) - 1
 _AROUND = ((1, 0), (1, 1), (0, 1), (-1, 0), (-1, -1), (0, -1))
 _SIDES = (((1, 1), (0, -1)), ((1, 1), (-1, 0)), ((1, 0), (0, 1)))  # of the first three ridges
-_FLAT = 1e-6  # of the greatest height: a fold that is less is rounding
+_FLAT = 1e-6  # as a share of the greatest height: a smaller fold is only rounding
 CONE_SLACK = 0.02  # rad by which a ridge's normal may lean over a neighbouring triangle
 
 
@@ -53,7 +53,7 @@ class Ridge:
         return self.number < PEAK
 
     def as_capsule(self, field: Convex, start: Vec3, end: Vec3) -> Convex:
-        """With no radius, and in the world. Its ends are given in the field's frame."""
+        """As a capsule of radius zero, in the world. Its ends are in the field's frame."""
         is_edge = self.is_edge
         z = where(is_edge, field.axes @ (end - start).normalised(), field.axes.z)
         x, half = z.perpendicular(), where(is_edge, (end - start).length / 2, 0)
@@ -106,7 +106,7 @@ def _folds(heights: Floats) -> Floats:
 
 
 class Grid:
-    """All is in the field's own frame, unless it says otherwise."""
+    """Everything is in the field's own frame, unless stated otherwise."""
 
     def __init__(self, field: Convex) -> None:
         self.field, self._extent = field, table("grid_extents", _Extent)[field.hull]
@@ -139,7 +139,7 @@ class Grid:
                 yield Node(i + di.to_real(), j + dj.to_real())
 
     def triangle(self, cell: Node, is_upper: Mask) -> tuple[Vec3, Vec3]:
-        """A point and the normal of the half of a cell where j is the greater, or of the other."""
+        """A point and the normal of one half of a cell. In the upper half j exceeds i."""
         a, c = self.point(cell), self.point(Node(cell.i + 1, cell.j + 1))
         b = self.point(Node(cell.i + where(is_upper, 0, 1), cell.j + where(is_upper, 1, 0)))
         rise_x = where(is_upper, c.z - b.z, b.z - a.z)
@@ -169,7 +169,7 @@ class Grid:
         return admitted
 
     def _row(self, node: Node) -> Real:
-        """Always one of this field's, even for a NaN."""
+        """A node's row in the tables. It is always within this field's, even for a NaN."""
         last = self._extent.last
         i, j = minimum(maximum(node.i, 0), last.i), minimum(maximum(node.j, 0), last.j)
         return self._extent.first_height + i * (last.j + 1) + j

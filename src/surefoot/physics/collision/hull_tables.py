@@ -23,7 +23,8 @@ MAX_CORNERS = 32  # a face with more is outlined by some of them
 # Vertices this near to a triangle's plane are one face with it. A body at rest sinks almost as far.
 _NEARLY_FLAT, NEARLY_FLAT_SHARE = 1e-3, 0.05  # m, and at most this share of the extents
 _NAMES = "maps", "cells", "fours", "entries", "edges", "vertex_faces", "faces"
-# A model with variants may have thousands, and a simulator asks again for each set of parameters.
+# A cache. A model with variants may have thousands of hulls, and a simulator builds its tables anew
+# for each set of overridden parameters.
 _built: "WeakKeyDictionary[Model, dict[bytes, _Hull]]" = WeakKeyDictionary()
 
 
@@ -51,10 +52,12 @@ class Hulls:
         self._hulls: list[_Hull] = []
         known: dict[bytes, int] = {}
         built = _built.setdefault(model, {}) if model.nspare else {}
+        starts, triangles = forms.shape_vertex_start, forms.hull_triangles
         has_faces = np.isin(np.arange(len(forms)), with_faces)
         for shape in (shape for shape in shapes if types[shape] == "hull"):
-            own = forms.one(shape)
-            given = own.hull_vertices, own.hull_triangles, own.shape_size[0], has_faces[shape]
+            start, stop = starts[shape : shape + 2].tolist()
+            own = triangles[(start <= triangles[:, 0]) & (triangles[:, 0] < stop)] - start
+            given = forms.hull_vertices[start:stop], own, forms.shape_size[shape], has_faces[shape]
             if (key := b"".join(each.tobytes() for each in given)) not in known:
                 known[key] = len(self._hulls)
                 self._hulls.append(built.setdefault(key, built.get(key) or _Hull(*given)))
@@ -68,7 +71,7 @@ class Hulls:
     def tables(self, first_face: int) -> Tables:
         """Their faces are numbered from `first_face`."""
         maps, cells, fours, entries, edges, lists, faces = (
-            Rows(n) for n in (2, 4, 16, 4, 3 + 3 * NEIGHBOURS, 2, 4)
+            GrowingTable(n) for n in (2, 4, 16, 4, 3 + 3 * NEIGHBOURS, 2, 4)
         )
         for hull in self._hulls:
             maps.add([[cells.count, hull.map.resolution]])
@@ -111,7 +114,7 @@ class _Hull:
         return vertex[order], face[order]
 
 
-class Rows:
+class GrowingTable:
     """A table that grows. It ends with a row of zeros, since no table may be empty."""
 
     def __init__(self, width: int) -> None:
@@ -126,7 +129,7 @@ class Rows:
 
 
 def _in_fours(lists: Lists) -> Lists:
-    """Each list is filled up with its last vertex, and is counted in fours."""
+    """Pad each list to a multiple of four by repeating its last vertex, and count in fours."""
     fours, repeats = -(-lists.counts // 4), np.ones(len(lists.vertices), np.int64)
     repeats[np.cumsum(lists.counts) - 1] += 4 * fours - lists.counts
     return Lists(fours, lists.vertices.repeat(repeats))
@@ -137,7 +140,7 @@ def _runs(first: int, counts: Integers) -> Integers:
 
 
 def _merge(points: Floats, triangles: Integers, size: Floats) -> list[Polygon]:
-    """Grow a face from each triangle that is left, the largest first."""
+    """Merge triangles into faces. Each grows from the largest triangle that is left."""
     a, b, c = points[triangles.T]
     normals = np.cross(b - a, c - a)
     areas, polygons = length(normals), []

@@ -38,6 +38,8 @@ _ONSET = 0.4  # the share of an edge's greatest rise from which its vertex begin
 
 @dataclass(slots=True)
 class Run:
+    """A range of rows in a table."""
+
     start: Real
     count: Real
 
@@ -70,7 +72,7 @@ class Entry:
 
 @dataclass(slots=True)
 class _Four(Components[Entry]):
-    """To read them together saves most of the cost of finding each world's row."""
+    """Four entries in one row, which saves most of the cost of finding each world's row."""
 
     first: Entry
     second: Entry
@@ -101,7 +103,7 @@ def entries(run: Run, name: str = "hull_entries") -> Iterator[tuple[Index, Entry
 
 @function
 def farthest(hull: Real, slope: Vec3) -> Entry:
-    """The vertex that is highest on `slope`."""
+    """The support point: the vertex whose dot product with `slope` is greatest."""
     best, height = Variable(Entry(ZERO, real(0))), Variable(real(-1e30))
     run = _cell(hull, slope).farthest
     for k in own_loop(run.count):
@@ -120,7 +122,7 @@ def weighted(hull: Real, outward: Vec3, extents: Vec3) -> Run:
 
 
 def weight(vertex: Real, outward: Vec3, extents: Vec3) -> Real:
-    """From 0 to 1. A hull that is resized has the weights of its original."""
+    """A vertex's share of a point's stiffness, from 0 to 1. Resizing a hull does not alter it."""
     inverse_size, *edges = table("hull_edges", _Edges)[vertex]
     padded = outward.stretched(extents + Vec3.of(THINNEST, THINNEST, THINNEST))
     direction, rises = padded.stretched(inverse_size).inverse_length * padded, real(0)
@@ -136,7 +138,7 @@ def is_overtaken(
 ) -> Mask:
     """Whether a vertex that had no weight ends far deeper than those that had.
 
-    The weights were for a contact that lies outward as `expected`, and `actual` is where it does.
+    The weights assumed the outward direction `expected`, and the solve has made it `actual`.
     """
     found = Variable(nowhere())
     with when(2 * abs(actual - expected).dot(extents) > UNSEEN_DEPTH):
@@ -147,7 +149,7 @@ def is_overtaken(
 
 
 def face_towards(hull: Real, witness: Vec3, direction: Vec3, extents: Vec3) -> Real:
-    """Of the faces that hold `witness`, that which looks most along `direction`.
+    """The face that holds `witness` and whose normal is nearest to `direction`.
 
     The vertices round the witness are equally high, and two faces may be equally well aligned. A
     slight tilt decides, or else rounding would and the force would flicker.

@@ -3,8 +3,9 @@
 Each point's weight is the angle that the outline turns there, in right angles. A new corner then
 appears with weight zero, so the force is continuous however the faces slide and twist.
 
-The subject's outline is a set of edges in no order. Clipping it by a side of the reference shortens
-or removes edges in place and adds one, so every world uses the same slots.
+The reference shape's face is the *window* that clips the incident shape's outline. That outline is
+a set of edges in no order. Clipping it by one side of the window shortens or removes edges in place
+and adds one, so every world uses the same slots.
 """
 
 import math
@@ -35,18 +36,20 @@ from surefoot.compiler.trace import current_precision
 from surefoot.physics.collision import faces, hulls
 from surefoot.physics.collision.axis import PARALLEL, Axis
 from surefoot.physics.collision.convex import Convex, Form
-from surefoot.physics.collision.faces import Bend, Outline
+from surefoot.physics.collision.faces import Corner, Outline
 from surefoot.physics.features import Features
 from surefoot.physics.vectors import ZERO, Mat3, Vec3
 
-_STRAIGHT = 1e-3  # rad: a corner that turns less is none
-_NEAR = 1e-3  # m beyond touching, or beyond the nearest point
-_FADE = 20  # tolerances
+_STRAIGHT = 1e-3  # rad: a corner that turns less has no weight
+_NEAR = 1e-3  # m beyond touching or the nearest point, within which a hull's own vertices are used
+_FADE = 20  # the deepest point fades in over this many tolerances
 _SLIDE = 1e-3  # of a shape's reach: a witness that would move further may leave its edge
 
 
 @dataclass(slots=True)
 class Spot:
+    """One point of the manifold."""
+
     point: Vec3  # halfway between the surfaces
     depth: Real
     weight: Real
@@ -70,7 +73,7 @@ class _Edge:
     end: Vec3
     arrival: _Heading  # of the edge that ends at `start`
     count: Real  # 0 for an empty slot
-    is_whole: Real  # 1 while `start` is a corner of the subject's own
+    is_whole: Real  # 1 while `start` is an unclipped corner of the outline
 
 
 class Manifold:
@@ -84,9 +87,9 @@ class Manifold:
         self._sides_missed = scratch(Real, "spots")
 
     @function
-    def find(self, reference: Convex, subject: Convex, axis: Axis, normal: Vec3) -> Index:
+    def find(self, reference: Convex, incident: Convex, axis: Axis, normal: Vec3) -> Index:
         """Fill `spots`, and return how many there are. Some have no weight."""
-        has_outline = axis.subject.face > faces.POINT
+        has_outline = axis.incident.face > faces.POINT
         own_face = faces.as_window(axis.reference.face, axis.is_on_face > 0)
         sideways = normal.perpendicular()
         frame = Mat3(sideways, normal.cross(sideways), normal)
@@ -94,44 +97,44 @@ class Manifold:
         def seen(outline: Outline) -> Outline:
             inverse = frame.transposed
             return Outline(
-                inverse @ (outline.centre - subject.centre),
-                Mat3(*(inverse @ column for column in outline.chart)),
+                inverse @ (outline.centre - incident.centre),
+                Mat3(*(inverse @ column for column in outline.basis)),
                 inverse @ outline.normal,
-                inverse @ (outline.anchor - subject.centre),
+                inverse @ (outline.anchor - incident.centre),
                 outline.first_corner,
                 where(has_outline, outline.corners, 0),
             )
 
-        face = faces.outline(reference, own_face, normal, subject)
+        face = faces.outline(reference, own_face, normal, incident)
         window = seen(face)
-        shown = seen(faces.outline(subject, axis.subject.face, -normal, reference))
+        shown = seen(faces.outline(incident, axis.incident.face, -normal, reference))
         first_cut, sides = most(shown.corners), most(window.corners)
-        slots, radii = first_cut + sides, reference.radius + subject.radius
+        slots, radii = first_cut + sides, reference.radius + incident.radius
         # About the smaller reach and the larger, but smooth, since weights depend on them.
-        one, other = reference.extents.length, subject.extents.length
+        one, other = reference.extents.length, incident.extents.length
         larger = sqrt((one * one + other * other) / 2)
         tolerance = 2e-4 * one * (other / larger) + 1e-6 * larger + 1e-9
 
-        tip = subject.core_point(axis.subject.witness, -normal, self._features)
+        tip = incident.core_point(axis.incident.witness, -normal, self._features)
         base = reference.core_point(axis.reference.witness, normal, self._features)
         deepest = radii + normal.dot(where(axis.is_on_face > 0, face.anchor, base) - tip)
-        # A hull's face is not quite flat, and its plane may stand proud of it.
+        # A hull's face is not quite flat, and its plane may lie a little outside it.
         is_rough = (own_face >= faces.HULL_FACES) & (axis.is_on_face == 0)
         noise = 10 * 2.0 ** -current_precision().mantissa_bits * larger + 1e-9
         # A hull's near vertices count, as on a plane. Else it would rock between small faces.
-        is_hull, vertices = has_outline & subject.is_a(Form.HULL), hulls.Run(real(0), real(0))
+        is_hull, vertices = has_outline & incident.is_a(Form.HULL), hulls.Run(real(0), real(0))
         # Their weights are for the pose at which depths are next measured.
-        outward = subject.facing(normal, subject.turn - reference.turn)
+        outward = incident.facing(normal, incident.turn - reference.turn)
         if has_hulls := "hull" in self._features.families:
-            own = hulls.weighted(where(is_hull, subject.hull, 0), outward, subject.extents)
+            own = hulls.weighted(where(is_hull, incident.hull, 0), outward, incident.extents)
             vertices = where(is_hull, own, vertices)
         near = minimum(deepest, 0) - _NEAR
 
         def spot(place: Vec3, weight: Real) -> Spot:
             depth = radii + window.normal.dot(window.anchor - place) / window.normal.z
             depth = where(is_rough & (depth > deepest + noise), deepest, depth)
-            point = place + Vec3.of(0, 0, depth / 2 - subject.radius)
-            return Spot(subject.centre + frame @ point, depth, weight)
+            point = place + Vec3.of(0, 0, depth / 2 - incident.radius)
+            return Spot(incident.centre + frame @ point, depth, weight)
 
         count = slots + most(vertices.count)
         for slot in loop(0, count):
@@ -141,7 +144,7 @@ class Manifold:
             for side in loop(0, sides):
                 self._clip(window, side, first_cut, detach(tolerance))
             # A segment turns by two right angles at each end, and is as stiff there as a sphere.
-            per_radian = where(axis.subject.face == faces.SEGMENT, 1, 2) / math.pi
+            per_radian = where(axis.incident.face == faces.SEGMENT, 1, 2) / math.pi
             for slot in loop(0, slots):
                 edge, heading = self._edges[self._row(sides, slot)], self._heading[slot]
                 with when(edge.count > 0):
@@ -150,49 +153,49 @@ class Manifold:
                     with when(~(is_hull & (edge.is_whole > 0) & (corner.depth > near))):
                         self.spots[slot] = corner
         for k, vertex in hulls.entries(vertices) if has_hulls else ():
-            place = shown.centre + shown.chart @ vertex.vector
-            weight = hulls.weight(vertex.row, outward, subject.extents)
+            place = shown.centre + shown.basis @ vertex.vector
+            weight = hulls.weight(vertex.row, outward, incident.extents)
             with when(weight > 0):  # noqa: SIM117
                 with when(self._is_within(window, detach(place), detach(tolerance), k)):
                     self.spots[slots + k] = spot(place, weight)
 
-        # The deepest point of all is the only one of a round subject. It fades in where an
+        # The deepest point of all is the only one of a round shape. It fades in where an
         # outline falls short of it.
         shortfall = deepest - self._deepest_spot(count)
         weight = clip((shortfall - tolerance) / (_FADE * tolerance), 0, 1)
-        tip += self._slide(reference, subject, axis, normal, base - tip)
-        self.spots[count] = Spot(tip + (deepest / 2 - subject.radius) * normal, deepest, weight)
+        tip += self._slide(reference, incident, axis, normal, base - tip)
+        self.spots[count] = Spot(tip + (deepest / 2 - incident.radius) * normal, deepest, weight)
         return count + 1
 
     def _slide(
-        self, reference: Convex, subject: Convex, axis: Axis, normal: Vec3, to_base: Vec3
+        self, reference: Convex, incident: Convex, axis: Axis, normal: Vec3, to_base: Vec3
     ) -> Vec3:
-        """How far the subject's witness moves on its edge or triangle, to face the reference's.
+        """How far the incident witness must move on its edge or triangle to face the other.
 
-        That is only the search's error, but it has the witness's derivative.
+        The distance is only the search's error, but it gives the witness its derivative.
         """
         theirs, own = (
-            (shape.axes @ shape.span(grasp.edge, self._features)).normalised()
-            for shape, grasp in ((reference, axis.reference), (subject, axis.subject))
+            (shape.axes @ shape.span(closest.edge, self._features)).normalised()
+            for shape, closest in ((reference, axis.reference), (incident, axis.incident))
         )
         across = own - own.dot(theirs) * theirs
         crosses = across.dot(own) > PARALLEL[current_precision()] ** 2
         slide = (where(crosses, to_base.dot(across), 0) / where(crosses, across.dot(own), 1)) * own
         is_held = axis.is_on_face == 0
         if "hull" in self._features.families:
-            slide = where(axis.subject.is_triangle, to_base - to_base.dot(normal) * normal, slide)
+            slide = where(axis.incident.is_triangle, to_base - to_base.dot(normal) * normal, slide)
             # A face that gives the normal may yet be met at its border.
             is_held |= axis.reference.face >= faces.BOX_FACES
             is_held &= ~axis.reference.is_triangle
         slide = where(is_held, slide, ZERO)
-        is_small = slide.dot(slide) < (_SLIDE * subject.reach) * (_SLIDE * subject.reach)
+        is_small = slide.dot(slide) < (_SLIDE * incident.reach) * (_SLIDE * incident.reach)
         return where(is_small, slide, slide - detach(slide))
 
     def _is_within(self, window: Outline, place: Vec3, tolerance: Real, number: Index) -> Mask:
         self._sides_missed[number] = 0.0
         for side in own_loop(window.corners):
-            bend = detach(window.bend(side.to_real()))
-            is_out = _inward(bend).dot(place - bend.here) < -tolerance
+            corner = detach(window.corner(side.to_real()))
+            is_out = _inward(corner).dot(place - corner.here) < -tolerance
             self._sides_missed.add(number, where(is_out, 1, 0))
         return self._sides_missed[number] == 0
 
@@ -208,22 +211,22 @@ class Manifold:
         return side * argument("outline_slots") + slot
 
     def _start(self, shown: Outline, slots: Index) -> None:
-        """The subject's face looks the other way, so its corners are taken backwards."""
+        """Load the incident outline. It faces the other way, so its corners are taken backwards."""
         for slot in loop(0, slots):
-            bend = shown.bend(slot.to_real())
+            corner = shown.corner(slot.to_real())
             count = where(slot.to_real() < shown.corners, 1, 0)
-            arrival = _Heading.of(bend.here - bend.after)
-            self._edges[slot] = _Edge(bend.here, bend.before, arrival, count, real(1))
-            self._heading[slot] = _Heading.of(bend.before - bend.here)
+            arrival = _Heading.of(corner.here - corner.after)
+            self._edges[slot] = _Edge(corner.here, corner.before, arrival, count, real(1))
+            self._heading[slot] = _Heading.of(corner.before - corner.here)
 
     def _clip(self, window: Outline, side: Index, first_cut: Index, tolerance: Real) -> None:
         """A corner within `tolerance` of the side stays, so that equal faces keep their own."""
-        bend, exists = window.bend(side.to_real()), side.to_real() < window.corners
-        along, inward = _Heading.of(bend.after - bend.here), _inward(bend)
+        corner, exists = window.corner(side.to_real()), side.to_real() < window.corners
+        along, inward = _Heading.of(corner.after - corner.here), _inward(corner)
         self._cut[side] = zero(_Edge)
         for slot in loop(0, first_cut + side):
             edge = self._edges[self._row(side, slot)]
-            before, after = (inward.dot(point - bend.here) for point in (edge.start, edge.end))
+            before, after = (inward.dot(point - corner.here) for point in (edge.start, edge.end))
             starts_out, ends_out = (exists & (each < -tolerance) for each in (before, after))
             enters = (edge.count > 0) & starts_out & ~ends_out
             leaves = (edge.count > 0) & ends_out & ~starts_out
@@ -248,9 +251,9 @@ class Manifold:
         self._heading[slot] = along
 
 
-def _inward(bend: Bend) -> Vec3:
-    """Across the side that starts at this corner."""
-    along = bend.after - bend.here
+def _inward(corner: Corner) -> Vec3:
+    """The unit inward normal of the side that starts at this corner."""
+    along = corner.after - corner.here
     return Vec3.of(-along.y, along.x, 0).normalised()
 
 

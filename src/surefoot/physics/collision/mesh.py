@@ -1,7 +1,7 @@
 """A triangle mesh, which may be concave or open. Both sides of a triangle are solid.
 
-A sheet hides nothing by itself: a box that has sunk into a table top would meet the table's sides
-from within. So a contact counts only if its place can be seen from the middle of the other shape.
+A mesh has no inside, so a box that has sunk into a table top would meet the table's sides from
+within. A contact therefore counts only if it can be seen from the middle of the other shape.
 """
 
 from collections.abc import Iterator
@@ -33,8 +33,8 @@ from surefoot.physics.vectors import TINY, ZERO, Components, Mat3, Vec3
 
 _THINNEST = 2e-4  # m: a thinner shape is padded to this, or its middle would sink through
 _SAME_PLACE = 1e-5, 3e-7  # in m, and as a share of the distance from the mesh's centre
-_MOST_TILT = 0.3  # rad
-_INSET = 10  # times that: how far inside a triangle or a ridge its visibility is judged
+_MOST_TILT = 0.3  # rad: the most that `cone_slack` allows for a shape's turning
+_INSET = 10  # times `tolerance`: how far inside a triangle or a ridge its visibility is judged
 
 Neighbours: Any = make_dataclass(
     "Neighbours", [(f"vertex{k}", Vec3) for k in range(NEIGHBOURS)], bases=(Components,)
@@ -96,7 +96,7 @@ class Triangle:
 
 
 def tolerance(point: Vec3) -> Real:
-    """In m: what is nearer to this point is at the same place."""
+    """The distance, in m, within which another point counts as the same as this one."""
     x, y, z = abs(point)
     return _SAME_PLACE[0] + _SAME_PLACE[1] * (x + y + z)
 
@@ -108,12 +108,12 @@ def _inside(shape: Convex) -> _Inside:
 
 
 def middle_of(shape: Convex) -> Vec3:
-    """A point well inside it, which a hull's centre need not be."""
+    """A point well inside a shape, which a hull's centre need not be."""
     return shape.centre + shape.axes @ _inside(shape).middle.stretched(shape.extents)
 
 
 def thickness_of(shape: Convex) -> Real:
-    """The least distance from its middle to its surface, or less."""
+    """A lower bound on the distance from a shape's middle to its surface."""
     x, y, z = shape.extents
     return shape.radius + _inside(shape).radius * minimum(minimum(x, y), z)
 
@@ -123,7 +123,7 @@ def padding_of(shape: Convex) -> Real:
 
 
 def inner_radius(shape: Convex) -> Real:
-    """Of a ball round its middle. The mesh reaches that only if the shape has bottomed out."""
+    """The radius of a ball round a shape's middle, which a mesh meets only in a deep overlap."""
     return 0.7 * (thickness_of(shape) + padding_of(shape))
 
 
@@ -140,7 +140,7 @@ def cone_slack(shape: Convex, closing: Real) -> Real:
 
 
 class Mesh:
-    """All is in the mesh's own frame, unless it says otherwise."""
+    """Everything is in the mesh's own frame, unless stated otherwise."""
 
     def __init__(self, field: Convex) -> None:
         self.field, self.roots = field, Roots.of(field.hull)
@@ -158,7 +158,7 @@ class Mesh:
         return where(is_front, face.front, face.back)
 
     def ridge(self, row: Real) -> tuple[Vec3, Vec3]:
-        """Its start, and the way to its end. That of a corner is exactly zero."""
+        """A ridge's start, and the vector to its end, which for a corner is exactly zero."""
         ends, extents = table("mesh_ridges", _Ends)[row], self.field.extents
         return ends.start.stretched(extents), (ends.end - ends.start).stretched(extents)
 
@@ -168,6 +168,7 @@ class Mesh:
 
     @function
     def hides(self, point: Vec3, eye: Vec3) -> Mask:
+        """Whether any triangle lies between `point` and `eye`."""
         found = Variable(nowhere())
         for row in self._rows_between(point, eye):
             found.set(found.get() | _is_between(self.triangle(row), point, eye))
@@ -206,7 +207,7 @@ class Mesh:
 
 
 def _is_between(triangle: Triangle, point: Vec3, eye: Vec3) -> Mask:
-    """A triangle whose plane holds the point is not."""
+    """Whether a triangle hides `point` from `eye`. One whose plane holds the point does not."""
     low, high, same = triangle.height(point), triangle.height(eye), tolerance(point)
     crossing = point + (abs(low) / (abs(low) + abs(high) + TINY)) * (eye - point)
     is_inside = all_of(inset > -same for inset in triangle.insets(crossing))

@@ -27,7 +27,6 @@ from surefoot.physics.collision import mesh_tree
 from surefoot.physics.collision.bounds import Bounds
 from surefoot.physics.collision.convex import BEHIND, Convex, Form
 from surefoot.physics.collision.entries import Pair
-from surefoot.physics.collision.footholds import Foothold, Rows, core_point
 from surefoot.physics.collision.grid import PEAK, Node, Ridge
 from surefoot.physics.collision.mesh import (
     Mesh,
@@ -40,6 +39,7 @@ from surefoot.physics.collision.mesh import (
     tolerance,
 )
 from surefoot.physics.collision.shapes import Shapes, as_real
+from surefoot.physics.collision.triangle_contacts import SurfacePair, TriangleContact, core_point
 from surefoot.physics.features import Features
 from surefoot.physics.own_list import OwnList
 from surefoot.physics.vectors import TINY, Vec3
@@ -60,7 +60,12 @@ class MeshSearch:
     """The shape is in the mesh's frame, and nothing here is differentiated."""
 
     def __init__(
-        self, rows: Rows, field: Convex, shape: Convex, geometry: Index | Real, features: Features
+        self,
+        rows: SurfacePair,
+        field: Convex,
+        shape: Convex,
+        geometry: Index | Real,
+        features: Features,
     ) -> None:
         self._rows, self._mesh, self._features = rows, Mesh(field), features
         self._shape = replace(shape, radius=shape.radius + padding_of(shape))
@@ -70,8 +75,10 @@ class MeshSearch:
         self._travel = shape.travel + turn.cross(self._middle - shape.centre)  # of the middle
 
     @function
-    def run(self, footholds: OwnList[Foothold], ridges: OwnList[Pair], lead: Real) -> Real:
-        """Return the share of the shape's travel that the part may last.
+    def run(
+        self, on_triangles: OwnList[TriangleContact], ridges: OwnList[Pair], lead: Real
+    ) -> Real:
+        """Add to both lists, and return the share of the shape's travel that the part may last.
 
         The shape has come the share `lead` of that travel since the part began.
         """
@@ -84,12 +91,12 @@ class MeshSearch:
                 own = self._share_before(mesh.triangle(row), start, thickness)
                 share.set(minimum(own, share.get()))
         self._shape.travel = minimum(share.get(), 1) * self._shape.travel
-        with when(self._search_triangles(footholds)):
+        with when(self._search_triangles(on_triangles)):
             self._search_ridges(ridges)
         return share.get()
 
     def _swept_box(self) -> mesh_tree.BoxTest:
-        """By the axes of the mesh and those of the shape."""
+        """A test of whether a box meets the moving shape, on the mesh's axes and the shape's."""
         shape, bounds = self._shape, Bounds.swept_by(self._shape)
         middle = shape.centre + ((1 - BEHIND) / 2) * shape.travel
         padding = shape.radius + shape.slack + tolerance(shape.centre)
@@ -105,16 +112,19 @@ class MeshSearch:
         return test
 
     def _share_before(self, triangle: Triangle, start: Vec3, thickness: Real) -> Real:
-        """The side of a triangle is that of the shape's middle, which must not cross in a part."""
+        """The share of the travel for which the shape's middle stays on its side of a triangle.
+
+        The middle decides which side the shape touches, so it must not cross within a part.
+        """
         height, normal = triangle.height(start), triangle.normal
         closing = where(height < 0, 1, -1) * normal.dot(self._travel)
         support = self._support(normal)
         allowed = maximum(abs(height) - support / 2, maximum(abs(height) / 2, thickness / 4))
         return allowed / maximum(closing, 1e-12)
 
-    def _search_triangles(self, footholds: OwnList[Foothold]) -> Mask:
-        """Return where any is near."""
-        shape, mesh, start = self._shape, self._mesh, footholds.count
+    def _search_triangles(self, on_triangles: OwnList[TriangleContact]) -> Mask:
+        """List the shape's points on triangles, and return where any triangle is near."""
+        shape, mesh, start = self._shape, self._mesh, on_triangles.count
         nearest = Variable(_Nearest(real(_FAR), real(0), real(0)))
         widest = shape.slack + shape.travel.length
         for row in mesh_tree.rows(mesh.roots.triangles, mesh.field.extents, self._swept_box()):
@@ -126,26 +136,29 @@ class MeshSearch:
                 nearest.set(where(distance < nearest.get().distance, own, nearest.get()))
                 folds = mesh.folds(row, above >= 0)
                 for point in Shapes.points(self._geometry):
-                    found, unit = self._foothold(as_real(point), own), table("points", Vec3)[point]
-                    self._try(found, unit, triangle, folds, footholds, start)
-        # In a deep overlap a ridge may have no normal that it admits. The inner ball then holds.
+                    found, unit = self._contact(as_real(point), own), table("points", Vec3)[point]
+                    self._try(found, unit, triangle, folds, on_triangles, start)
+        # In a deep overlap a ridge may admit no normal. The inner ball then supports the shape.
         with when((nearest.get().distance < inner_radius(shape)) & ~shape.is_a(Form.SPHERE)):
-            footholds.append(self._foothold(real(-1), nearest.get()))
+            on_triangles.append(self._contact(real(-1), nearest.get()))
         return nearest.get().distance < _FAR
 
-    def _foothold(self, point: Real, on: _Nearest) -> Foothold:
-        return Foothold(*self._rows.to_reals(), point, on.is_front, Node(on.row, real(0)))
+    def _contact(self, point: Real, on: _Nearest) -> TriangleContact:
+        return TriangleContact(*self._rows.to_reals(), point, on.is_front, Node(on.row, real(0)))
 
     def _try(
         self,
-        found: Foothold,
+        found: TriangleContact,
         unit: Vec3,
         triangle: Triangle,
         folds: Vec3,
-        footholds: OwnList[Foothold],
+        on_triangles: OwnList[TriangleContact],
         start: Real,
     ) -> None:
-        """The footholds from `start` on are those that this shape has already."""
+        """List `found` if the triangle holds the point and no coplanar one has listed it already.
+
+        This shape's earlier entries begin at row `start`.
+        """
         shape, mesh, above = self._shape, self._mesh, abs(triangle.height(self._middle))
         normal, base = (2 * found.is_upper - 1) * triangle.normal, triangle.corners.x
         core = core_point(shape, unit, base, normal, self._features)
@@ -156,23 +169,23 @@ class MeshSearch:
             place = core + where(height < 0, back, -height * normal)
             with when(self._holds(triangle, folds, place, height)):
                 is_known = Variable(nowhere())
-                for k in own_loop(footholds.count - start):
-                    earlier = footholds.entries[start + k.to_real()]
+                for k in own_loop(on_triangles.count - start):
+                    earlier = on_triangles.entries[start + k.to_real()]
                     with when((earlier.point == found.point) & ~is_known.get()):
                         other = mesh.triangle(earlier.cell.i)
                         is_level = abs(other.height(place)) < 2 * tolerance(place)
                         is_known.set(is_level & (other.normal.cross(normal).length < FLAT_ANGLE))
                 with when(~is_known.get()):  # noqa: SIM117
                     with when(~mesh.hides(triangle.well_inside(place), self._middle)):
-                        footholds.append(found)
+                        on_triangles.append(found)
 
     def _support(self, direction: Vec3) -> Real:
-        """How far the shape reaches from its centre, or further."""
+        """An upper bound on how far the shape reaches from its centre along `direction`."""
         shape = self._shape
         return shape.radius + abs(shape.axes.transposed @ direction).dot(shape.extents)
 
     def _holds(self, triangle: Triangle, folds: Vec3, place: Vec3, height: Real) -> Mask:
-        """Triangles overlap a little, so that rounding leaves no crack between them."""
+        """Whether `place` is on the triangle. Triangles overlap, so rounding leaves no crack."""
         shape = self._shape
         seam = tolerance(place) + FLAT_ANGLE * abs(height)
         # A triangle goes on behind a concave fold, for a point that is in both or on its way.

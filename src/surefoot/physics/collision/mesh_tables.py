@@ -10,10 +10,10 @@ from surefoot.geometry.creases import NEIGHBOURS, creases, has_area, normals_of
 from surefoot.geometry.meshes import Mesh
 from surefoot.model.geometries import Geometries
 from surefoot.model.model import Model
-from surefoot.physics.collision.hull_tables import Rows
+from surefoot.physics.collision.hull_tables import GrowingTable
 from surefoot.physics.layout import Layout, Tables
 
-# A simulator asks again for each set of parameters that it is given.
+# A cache, since a simulator builds its tables anew for each set of overridden parameters.
 _known: WeakKeyDictionary[Model, Tables] = WeakKeyDictionary()
 
 
@@ -27,8 +27,8 @@ def tables(layout: Layout) -> Tables:
 
 
 def _tables(forms: Geometries, colliding: Integers) -> Tables:
-    nodes, triangles, faces = Rows(9), Rows(9), Rows(9)
-    ridges, neighbours = Rows(6), Rows(3 * NEIGHBOURS)
+    nodes, triangles, faces = GrowingTable(9), GrowingTable(9), GrowingTable(9)
+    ridges, neighbours = GrowingTable(6), GrowingTable(3 * NEIGHBOURS)
     roots, starts = np.zeros((len(forms) + 1, 4)), forms.shape_triangle_start
 
     def add_tree(corners: Floats, size: Floats, first_item: int) -> Integers:

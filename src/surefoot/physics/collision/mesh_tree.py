@@ -52,7 +52,7 @@ class Node:
 
 
 def rows(tree: Tree, extents: Vec3, enters: BoxTest) -> Iterator[Real]:
-    """Visit the triangles or the ridges of each leaf that it enters.
+    """Visit the triangles or the ridges in each leaf whose box passes the test `enters`.
 
     Each world first finds its next leaf, so that all the worlds visit one together.
     """
@@ -80,7 +80,7 @@ def corners(row: Real, extents: Vec3) -> Mat3:
 
 
 def near_segment(start: Vec3, end: Vec3, padding: Real) -> BoxTest:
-    """By the six separating axes of a segment and a padded box."""
+    """A test of whether a padded box meets a segment, on their six separating axes."""
     middle, along = 0.5 * (start + end), 0.5 * (end - start)
     x, y, z = size = abs(along)
 

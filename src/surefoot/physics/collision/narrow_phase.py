@@ -25,7 +25,7 @@ from surefoot.physics.collision import hulls
 from surefoot.physics.collision.approach import Approach
 from surefoot.physics.collision.axis import Axis, axis_of, normal_of, search
 from surefoot.physics.collision.convex import BEHIND, Convex, Form, allowance, swap_if
-from surefoot.physics.collision.difference import Difference, Level
+from surefoot.physics.collision.difference import Difference, Overlap
 from surefoot.physics.collision.entries import ManifoldPoint, Pair
 from surefoot.physics.collision.grid import Grid
 from surefoot.physics.collision.manifold import Manifold
@@ -37,8 +37,8 @@ from surefoot.physics.multibody.spatial import Motion
 from surefoot.physics.own_list import OwnList
 from surefoot.physics.vectors import AXES, ZERO, Vec3
 
-# A search goes on until it has proved this many times the gap that can close in the part, so that
-# its direction will keep the pair apart for some steps.
+# A search goes on until it has proved a gap of this many times what can close in the part, so that
+# its cached direction will rule the pair out for some steps.
 _PROOF = 4
 _UNBOUNDED = 1e9  # m
 
@@ -72,7 +72,7 @@ class NarrowPhase(ABC):
         return first, second
 
     def _admitted(self, near: Mask, pair: Pair, normal: Vec3, witness: Vec3) -> Mask:
-        """Whether a pair is no ridge's, or the ridge may push this way. It is met at `witness`."""
+        """`near`, less the ridges that may not push along `normal` where met at `witness`."""
         if not self._has_ridges:
             return near
         field, families = detach(self._convex[pair.first]), self._features.families
@@ -134,7 +134,7 @@ class _Searched:
 
 
 class Convexes(NarrowPhase):
-    """Each stage has a list of its own, so that no lane idles beside the few that need the next."""
+    """Any convex shapes. Each stage has its own list, so lanes do not idle while few go on."""
 
     def __init__(self, convex: Array[Convex], features: Features, misses: NearMisses) -> None:
         super().__init__(convex, features)
@@ -152,14 +152,14 @@ class Convexes(NarrowPhase):
             for _, pair in candidates:
                 first, second = map(detach, self._shapes(pair))
                 difference = Difference(first, second, self._features)
-                level, approach = difference.lowest_of_boxes(), forecast(pair, first, second)
+                overlap, approach = difference.overlap_of_boxes(), forecast(pair, first, second)
                 if self._has_ridges:  # `NearMisses` cannot check a ridge again, so none is culled
                     approach.slack = where(pair.ridge.number < 0, approach.slack, _UNBOUNDED)
-                is_open = difference.may_touch(level) & (difference.gap(level) < approach.most)
+                is_open = difference.may_touch(overlap) & (difference.gap(overlap) < approach.most)
                 with when(is_open):
-                    self._started.append(_Started(level.normal, pair, approach))
+                    self._started.append(_Started(overlap.normal, pair, approach))
                 with when(~is_open):
-                    self._note_miss(pair, first, second, level, nowhere())
+                    self._note_miss(pair, first, second, overlap, nowhere())
         for _, started in self._started:
             self._search(started)
 
@@ -168,17 +168,17 @@ class Convexes(NarrowPhase):
         first, second = map(detach, self._shapes(pair))
         difference = Difference(first, second, self._features)
         found = search(difference, started.start, _PROOF * approach.most)
-        gap, normal = difference.gap(found.level), first.axes @ found.level.normal
-        is_expected = difference.may_touch(found.level) & (gap < approach.along(normal, BEHIND))
+        gap, normal = difference.gap(found.overlap), first.axes @ found.overlap.normal
+        is_expected = difference.may_touch(found.overlap) & (gap < approach.along(normal, BEHIND))
         with when(~is_expected):
-            self._note_miss(pair, first, second, found.level, gap < _PROOF * approach.most)
+            self._note_miss(pair, first, second, found.overlap, gap < _PROOF * approach.most)
         with when(is_expected):
             self._misses.separations.remember(pair.number, first, second, normal, gap)
             axis, near = axis_of(first, second, found, self._features), is_expected
             if self._seams:
                 axis, seam, near = self._seams.smooth(pair, first, second, axis, near)
             normal = where(axis.is_swapped > 0, -1, 1) * axis.normal
-            along = where(axis.is_swapped > 0, axis.subject, axis.reference).witness.z
+            along = where(axis.is_swapped > 0, axis.incident, axis.reference).witness.z
             witness = first.centre + (along * first.extents.z) * first.axes.z
             with when(self._admitted(near, pair, normal, witness)):
                 if self._seams:
@@ -214,12 +214,12 @@ class Convexes(NarrowPhase):
         return hulls.is_overtaken(hull.hull, hull.extents, expected, actual, depth_of=depth_of)
 
     def _note_miss(
-        self, pair: Pair, first: Convex, second: Convex, level: Level, is_exact: Mask
+        self, pair: Pair, first: Convex, second: Convex, overlap: Overlap, is_exact: Mask
     ) -> None:
         difference = Difference(first, second, self._features)
-        gap, normal = difference.gap(level), first.axes @ level.normal
+        gap, normal = difference.gap(overlap), first.axes @ overlap.normal
         self._misses.separations.remember(pair.number, first, second, normal, gap)
-        with when(difference.may_touch(level)):
+        with when(difference.may_touch(overlap)):
             self._misses.add(pair, gap, where(is_exact, normal, ZERO))
 
     @function
@@ -233,13 +233,13 @@ class Convexes(NarrowPhase):
             with mostly_idle(contacts.entries, *rows), replayed():
                 axis, pair = searched.axis, searched.pair
                 (first, second), swapped = self._shapes(pair), axis.is_swapped > 0
-                reference, subject = swap_if(swapped, first, second)
+                reference, incident = swap_if(swapped, first, second)
                 if self._seams:
                     seam = self._seams.found.entries[number]
                     tile, reference = reference, seam.widened(reference)
-                normal = normal_of(reference, subject, axis, self._features)
-                spots = self._manifold.find(reference, subject, axis, normal)
-                widest = detach(allowance(reference, subject, normal))
+                normal = normal_of(reference, incident, axis, self._features)
+                spots = self._manifold.find(reference, incident, axis, normal)
+                widest = detach(allowance(reference, incident, normal))
                 onward = where(swapped, -1, 1) * normal
                 row[0] = first_row[number]
                 for slot in loop(0, spots):
@@ -247,7 +247,7 @@ class Convexes(NarrowPhase):
                     is_listed = (spot.weight > 0) & (-spot.depth < widest)
                     if self._seams:
                         is_listed &= self._seams.owns(
-                            seam, pair, swapped, (tile, subject), spot.point, slot, is_listed
+                            seam, pair, swapped, (tile, incident), spot.point, slot, is_listed
                         )
                     row[slot + 1] = row[slot] + where(is_listed, 1, 0)
                     with when(is_listed):

@@ -31,7 +31,7 @@ from surefoot.compiler import (
 from surefoot.physics.collision.approach import Approach
 from surefoot.physics.collision.broad_phase import rows_of
 from surefoot.physics.collision.convex import Convex
-from surefoot.physics.collision.difference import Difference, Level
+from surefoot.physics.collision.difference import Difference, Overlap
 from surefoot.physics.collision.entries import Pair
 from surefoot.physics.collision.flush import GAP, flush_faces
 from surefoot.physics.collision.gjk import gjk
@@ -47,13 +47,13 @@ from surefoot.physics.own_list import OwnList
 from surefoot.physics.timestep import Timing
 from surefoot.physics.vectors import ZERO, Vec3
 
-# m/s: the speed that a shape on a joint may gain towards another, and yet be expected to touch it.
+# m/s. A pair is listed if a shape on a joint would touch the other after gaining this much speed.
 SURPRISE = 0.06
 _FAR = 1e30  # m
 
 
 @dataclass(slots=True)
-class _Mover:
+class _Margins:
     """What the margins of a placed shape's pairs depend on."""
 
     rigid: Real
@@ -94,7 +94,7 @@ class NearMisses:
         rigid = layout.body_rigid[model.shape_body[shapes]]
         surprise = np.where(layout.rigid_is_alone[rigid], LOOSE_SURPRISE, SURPRISE) * (rigid > 0)
         seam = GAP * np.isin(np.arange(len(shapes)), flush_faces(layout)[:, 0])
-        return {"movers": np.c_[rigid, surprise, widest_margins(layout)[shapes], seam]}
+        return {"placed_margins": np.c_[rigid, surprise, widest_margins(layout)[shapes], seam]}
 
     @property
     def overflowed(self) -> Mask:
@@ -107,7 +107,7 @@ class NearMisses:
         self._twists = self._displacements(kinematics.velocity.__getitem__, self._timing.reach)
 
     def needs_search(self, number: Index, is_near: Mask) -> Mask:
-        """Whether a pair of the broad phase's table may touch, for all that a bound can tell."""
+        """Whether no cheap bound on the gap can rule out this pair of the broad phase's table."""
         placed, rows = self._placed, rows_of(number)
         first, second = placed.shapes[rows.first], placed.shapes[rows.second]
         gap = Variable(gap_of_boxes(first, second))
@@ -116,7 +116,7 @@ class NearMisses:
             first, second = placed.shapes[rows.first], placed.shapes[rows.second]
             gap.set(maximum(self.separations.least_gap(number, first, second), gap.get()))
         is_apart = gap.get() >= approach.most
-        # Beyond this, `Placed.shortfall` covers it.
+        # A pair with a wider gap need not be listed, since `Placed.shortfall` checks it.
         widest = placed.forecast[rows.first].stray + placed.forecast[rows.second].stray
         is_culled = is_near & is_apart & (gap.get() < widest + approach.spare)
         with branch(is_culled.any()):
@@ -142,12 +142,12 @@ class NearMisses:
         return lambda pair: _relative(twists, pair.first, pair.second)
 
     def add(self, pair: Pair, gap: Real, normal: Vec3) -> None:
-        """Unless `normal` is zero, the gap is the shapes' distance."""
+        """Note a pair to check again. `gap` is its distance, or a lower bound if `normal` is 0."""
         self._own.append(_Miss(normal, gap, pair.first, pair.second))
 
     @function
     def shortfall(self, active: Mask, change: Array[Motion]) -> Real:
-        """How much more margin it takes to list each one that `change` brings into touch."""
+        """The extra margin needed to list each near miss that `change` brings into touch."""
         placed, twists, needed = self._placed, self._displacements_after(change), Variable(real(0))
         with when(active):
             searched = self._own.count
@@ -168,17 +168,17 @@ class NearMisses:
         return needed.get()
 
     def _closed(self, miss: _Miss, twists: Array[Motion]) -> Real:
-        """How far they approach, if that is more than their distance; and else zero."""
+        """How far the two shapes approach, if that is more than their distance, or else zero."""
         rows, convex = (miss.first, miss.second), self._placed.convex
         first, second = convex[miss.first], convex[miss.second]
         approach = Approach.of(first, second, _relative(twists, *rows), _margin(*rows))
         exact, may_touch = Variable(miss), miss.gap < approach.most
         with when(may_touch & (miss.normal.dot(miss.normal) == 0)):
             difference = Difference(convex[miss.first], convex[miss.second], self._features)
-            level = Variable(difference.lowest_of_boxes())
-            with when(difference.may_touch(level.get())):
-                level.set(gjk(difference, level.get().normal, approach.most).level)
-            found: Level = level.get()
+            overlap = Variable(difference.overlap_of_boxes())
+            with when(difference.may_touch(overlap.get())):
+                overlap.set(gjk(difference, overlap.get().normal, approach.most).overlap)
+            found: Overlap = overlap.get()
             is_near = difference.may_touch(found) & (difference.gap(found) < approach.most)
             gap = where(is_near, difference.gap(found), _FAR)
             exact.set(_Miss(convex[miss.first].axes @ found.normal, gap, *rows))
@@ -186,7 +186,7 @@ class NearMisses:
         return where(may_touch & (exact.get().gap < closed), closed, 0)
 
     def _displacements(self, velocity: Callable[[Index], Motion], time: Real) -> Array[Motion]:
-        """Of each rigid body over a `time`, about the origin of the part's positions."""
+        """Each rigid body's displacement over a `time`, about the origin of the positions."""
         twists, position = scratch(Motion, "nrigid"), self._kinematics.position
         for rigid in loop(0, argument("nrigid")):
             twists[rigid] = detach(time * velocity(rigid).at(-position[rigid]))
@@ -202,15 +202,18 @@ class NearMisses:
         return Approach.of(shapes[rows.first], shapes[rows.second], twist, slack)
 
     def _slack(self, first: Index | Real, second: Index | Real) -> Real:
-        one, other = (table("movers", _Mover)[row] for row in (first, second))
+        one, other = (table("placed_margins", _Margins)[row] for row in (first, second))
         gain = detach(self._timing.reach) * (one.surprise + other.surprise)
         return gain + _margin(first, second) + maximum(one.seam, other.seam) + self._extra_margin[0]
 
 
 def _margin(first: Index | Real, second: Index | Real) -> Real:
-    return table("movers", _Mover)[first].margin + table("movers", _Mover)[second].margin
+    return (
+        table("placed_margins", _Margins)[first].margin
+        + table("placed_margins", _Margins)[second].margin
+    )
 
 
 def _relative(twists: Array[Motion], first: Real, second: Real) -> Motion:
-    one, other = (twists[table("movers", _Mover)[row].rigid] for row in (first, second))
+    one, other = (twists[table("placed_margins", _Margins)[row].rigid] for row in (first, second))
     return other - one

@@ -74,7 +74,7 @@ class Pairs:
     def overflowed(self) -> Mask:
         found = self._candidates.overflowed | self.contacts.overflowed
         found = found | self._misses.overflowed if self._misses else found
-        return found | self.surfaces.footholds.overflowed if self.surfaces else found
+        return found | self.surfaces.on_triangles.overflowed if self.surfaces else found
 
     @function
     def find(self, active: Mask) -> None:
@@ -82,7 +82,7 @@ class Pairs:
         self._candidates.resize(0)
         self.contacts.resize(0)
         if self.surfaces:
-            self.surfaces.footholds.resize(0)
+            self.surfaces.on_triangles.resize(0)
             self.surfaces.time_limit[0] = 1e30
         if self._misses:
             self._misses.start()
@@ -93,7 +93,7 @@ class Pairs:
                 self.surfaces.search(self._candidates)
                 self.surfaces.measure(self.contacts)
             self._narrow_phase.search(self._candidates)
-            start = self.surfaces.footholds.count if self.surfaces else real(0)
+            start = self.surfaces.on_triangles.count if self.surfaces else real(0)
             self._narrow_phase.measure(self.contacts, start)
 
     def shortfall(self, active: Mask, change: Array[Motion]) -> Real:

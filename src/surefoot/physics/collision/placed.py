@@ -41,20 +41,22 @@ from surefoot.physics.vectors import TINY, Mat3, Vec3
 # affect only speed: `shortfall` finds any shape that did otherwise.
 LOOSE_SURPRISE, JOINTED_SURPRISE = 0.3, 1.5
 TURN_SURPRISE = 5.0  # rad/s: a shape on a joint gains this too, times the length of its limb
-JOLT = 0.7  # of its speed: what a shape on a joint may gain besides, since strong motors move it
+JOLT = 0.7  # it may also gain this share of its speed, since strong motors move it
 
 
 @dataclass(slots=True)
 class _Forecast:
     arm: Vec3
     slack: Real  # without the shape's margin
-    stray: Real  # the most that any point can gain, in any direction
+    stray: Real  # the farthest that any point can move, in any direction
 
 
 class Placed:
-    """The broad phase reads `shapes` and `bounds`, which have the rows that it tries in each part.
+    """One row for each of `layout.paired_shapes`.
 
-    Each world picks its own rows of `convex`. That is costly to fill, so it has only those in use.
+    The broad phase reads `shapes` and `bounds`, which hold all rows but those of the static tree.
+    The narrow phase reads `convex`, where each world picks its own rows. That is costly to fill, so
+    it holds only the rows that `use` has asked for.
     """
 
     def __init__(
@@ -106,7 +108,7 @@ class Placed:
             self._is_used[table("placed_flush", Index)[k]] = index(1)
 
     def used(self) -> Iterator[tuple[Index, Index, Index]]:
-        """Visit each one's row, shape and rigid body."""
+        """Visit the row, the shape and the rigid body of each row that is in use."""
         for row in loop(0, argument("placed")):
             with branch(self._is_used[row] > 0):
                 yield row, table("placed_shape", Index)[row], table("placed_rigid", Index)[row]
@@ -117,6 +119,7 @@ class Placed:
             self.convex[row] = self._place(row)[0]
 
     def _place(self, row: Index) -> tuple[Convex, Vec3, Real]:
+        """A row's shape in the world, its arm on its rigid body, and its slack less its margin."""
         shape, rigid = table("placed_shape", Index)[row], table("placed_rigid", Index)[row]
         kinematics, h = self._kinematics, detach(self._timing.reach)
         solid, turn = self._shapes.solid[shape], kinematics.orientation[rigid]

@@ -57,7 +57,7 @@ class PlanePair:
 @dataclass(slots=True)
 class Candidate:
     pair: Index
-    point: Index  # of no use in a hull, where each world has its own vertex
+    point: Index  # unused for a hull, where each world has its own vertex
 
 
 @dataclass(slots=True)
@@ -72,7 +72,7 @@ class Touch:
 
 
 class _Low(NamedTuple):
-    """A shape that may reach a plane, with heights over its own frame."""
+    """A shape that is low enough that it may reach a plane. Heights are over its own frame."""
 
     pair: Index
     shape: Index
@@ -247,7 +247,7 @@ class Planes:
         return Height(now.origin + h * normal.dot(velocity.linear), now.slope + h * swing)
 
     def _heights(self, pair: PlanePair, change: Array[Motion] | None) -> list[Height]:
-        """Now, the least that is expected after the part, and what any `change` makes of that."""
+        """The plane's `Height` now, the lowest expected after the part, and that after `change`."""
         velocity, timing = self._kinematics.velocity[pair.rigid], self._timing
         now, coasting = self._height(pair), self._height_after(pair, velocity, timing.reach)
         if self._features.bounces:  # a point that has just been struck must stay listed
@@ -258,7 +258,7 @@ class Planes:
         return heights
 
     def _downward(self, pair: PlanePair) -> tuple[Vec3, Vec3]:
-        """The way to the plane at the next part's pose, in a shape's axes; and its extents."""
+        """The way to the plane at the next part's pose, in a shape's axes, and its extents."""
         velocity, solid = self._kinematics.velocity[pair.rigid], self._shapes.solid[pair.shape]
         later = solid.seen(self._height_after(pair, velocity, self._timing.reach))
         return -later.slope, solid.extents
@@ -267,6 +267,7 @@ class Planes:
         return table("shape_hull", Real)[self._shapes.geometry(shape, self._features)]
 
     def _if_hull(self, shape: Index) -> Iterator[None]:
+        """A branch for hulls, which is not even traced if the model has none on a plane."""
         if self._features.has_hulls_on_planes:
             with branch(table("shape_is_hull", Index)[shape] > 0):
                 yield
@@ -275,14 +276,14 @@ class Planes:
         return branch(table("shape_is_hull", Index)[shape] < 1)
 
     def _points(self, low: _Low) -> Iterator[tuple[Index, list[Real]]]:
-        """Yield each point of a shape that is no hull, with its heights."""
+        """Yield each point of a shape that is not a hull, with its heights."""
         with self._unless_hull(low.shape):
             for point in self._shapes.points(low.shape):
                 for place in self._shapes.locate(low.shape, point, low.present, self._features):
                     yield point, [height.at(place) for height in low.heights]
 
     def _vertices(self, low: _Low) -> Iterator[tuple[hulls.Entry, list[Real]]]:
-        """Yield those of a hull that may have a weight, with their heights."""
+        """Yield each vertex of a hull that may have a weight, with its heights."""
         with when(low.is_near):
             downward, extents = self._downward(self.pairs[low.pair])
             run = hulls.weighted(self._hull(low.shape), downward, extents)
@@ -293,7 +294,7 @@ class Planes:
     def _low_shapes(self, active: Mask, change: Array[Motion] | None = None) -> Iterator[_Low]:
         """Yield the shapes whose bounding sphere and box reach below a plane.
 
-        Before the solve that is now or as expected, and afterwards it is with the `change`.
+        Without a `change` that means now or as expected. With one, it means after that change.
         """
         watched = slice(None) if change is None else slice(-1, None)
         first = table("group_first_pair", Index)

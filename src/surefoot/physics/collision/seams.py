@@ -34,7 +34,7 @@ from surefoot.compiler import (
 )
 from surefoot.compiler.trace import current_precision
 from surefoot.physics.collision import faces
-from surefoot.physics.collision.axis import Axis, Grasp
+from surefoot.physics.collision.axis import Axis, ClosestFeature
 from surefoot.physics.collision.convex import Convex, swap_if
 from surefoot.physics.collision.entries import Pair
 from surefoot.physics.collision.flush import GAP, NORMALS, STEP, TILT, flush_faces
@@ -65,7 +65,7 @@ class Seam:
 
 @dataclass(slots=True)
 class _Shape:
-    clan: Real  # its class in `Touching.classes`
+    touch_class: Real  # its class in `Touching.classes`
     is_static: Real
 
 
@@ -73,7 +73,7 @@ class _Shape:
 class _Neighbour:
     row: Real
     first_rule: Real  # where its row of "seam_rules" starts
-    prevails: Real  # 1 if it takes the points where the two overlap
+    prevails: Real  # 1 if it owns the points where the two overlap
 
 
 @dataclass(slots=True)
@@ -88,7 +88,7 @@ def tables(layout: Layout) -> Tables:
         return {}
     shapes, (classes, allowed) = layout.paired_shapes, layout.touching.classes()
     counts = np.bincount(len(NORMALS) * tile + face, minlength=len(NORMALS) * len(shapes))
-    clans, rule = np.unique(classes[shapes[neighbour]], return_inverse=True)
+    used, rule = np.unique(classes[shapes[neighbour]], return_inverse=True)
     # The smaller prevails, so that a patch that is let into a floor keeps its material.
     rank = np.argsort(np.argsort(layout.model.shape_size[shapes].max(axis=1), kind="stable"))
     neighbours = np.c_[neighbour, rule * len(allowed), rank[neighbour] < rank[tile]]
@@ -97,7 +97,7 @@ def tables(layout: Layout) -> Tables:
         "seam_shapes": np.c_[classes, layout.touching.shape_piece == 0][shapes].astype(float),
         "seam_runs": np.c_[np.cumsum(counts) - counts, counts].astype(float),
         "seam_neighbours": neighbours.astype(float),
-        "seam_rules": allowed[clans].ravel().astype(float),
+        "seam_rules": allowed[used].ravel().astype(float),
     }
 
 
@@ -124,8 +124,8 @@ class Seams:
             is_carried = ~is_reference & (axis.is_on_face > 0) & (other.reach > tile.reach)
             is_free = ~is_carried & (seam.get().exists == 0)
             with when(near & (face.number >= 0) & (is_static | is_free)):
-                grasp = where(is_reference, axis.reference, axis.subject)
-                witness = tile.centre + tile.axes @ grasp.witness.stretched(tile.extents)
+                closest = where(is_reference, axis.reference, axis.incident)
+                witness = tile.centre + tile.axes @ closest.witness.stretched(tile.extents)
                 normal = where(is_reference, 1, -1) * axis.normal
                 found, is_hidden = self._survey(rows, tile, other, face, witness, normal)
                 is_kept.set(where(is_hidden, 0, is_kept.get()))
@@ -168,18 +168,18 @@ class Seams:
         return self._claims[slot] == 0
 
     def _neighbours(self, run: Run, other: Real) -> Iterator[tuple[_Neighbour, Convex]]:
-        """Those that the shape in row `other` may touch."""
-        clan = table("seam_shapes", _Shape)[other].clan
+        """Visit the neighbouring tiles in `run` that the shape in row `other` may touch."""
+        touch_class = table("seam_shapes", _Shape)[other].touch_class
         for k in own_loop(run.count):
             entry = table("seam_neighbours", _Neighbour)[run.start + k.to_real()]
-            may_touch = table("seam_rules", Real)[entry.first_rule + clan] > 0
+            may_touch = table("seam_rules", Real)[entry.first_rule + touch_class] > 0
             if self._features.has_variants:
                 may_touch &= self._convex[entry.row].is_present
             with when(may_touch):
                 yield entry, detach(self._convex[entry.row])
 
     def _nearest_face(self, rows: Pair, tile: Convex, other: Convex) -> _Face:
-        """Of the open faces with neighbours, that which `other` is least behind; or number −1."""
+        """The uncovered flush face that `other` is least far behind, or the number −1 if none."""
         nearest = Variable(_Face(real(-1), real(1e30)))
         first, last = _run(rows.first, real(0)), _run(rows.first, real(len(NORMALS) - 1))
         every = Run(first.start, last.start + last.count - first.start)
@@ -240,8 +240,8 @@ class Seams:
         up = _normal(tile, face)
         lowest = other.farthest(-up, self._features)
         shown = faces.face_towards(other, -up, lowest, self._features)
-        reference = Grasp(ZERO, faces.BOX_FACES + face, ZERO, ZERO)
-        return Axis(up, real(1), reference, Grasp(lowest, shown, ZERO, ZERO), is_swapped)
+        reference = ClosestFeature(ZERO, faces.BOX_FACES + face, ZERO, ZERO)
+        return Axis(up, real(1), reference, ClosestFeature(lowest, shown, ZERO, ZERO), is_swapped)
 
     def _least_depth(self, box: Convex, other: Convex) -> Real:
         least = Variable(real(1e30))
@@ -257,7 +257,7 @@ class Seams:
 
 
 def _height(box: Convex, up: Vec3, point: Vec3) -> Real:
-    """Of a point, over the face whose normal is `up`."""
+    """The height of a point over the face whose normal is `up`."""
     half = box.extents - _across(box, up, box.extents)
     return up.dot(point - box.centre) - (half.x + half.y + half.z)
 
@@ -298,7 +298,10 @@ def _is_flush(box: Convex, up: Vec3, point: Vec3) -> Mask:
 
 
 def _split(box: Convex, point: Vec3, lean: Vec3) -> tuple[Real, Real, Vec3]:
-    """How much of a `lean` from a point goes over a box and past its border, and the way to it."""
+    """Split a `lean` at a point into the part over a box and the part past its border.
+
+    Return the length of each, and the vector from the point to the box.
+    """
     place, local = box.axes.transposed @ (point - box.centre), box.axes.transposed @ lean
     over, gap = [], []
     for x, step, extent in zip(place, local, box.extents, strict=True):

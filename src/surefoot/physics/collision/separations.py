@@ -13,7 +13,7 @@ class _Separation:
     """A direction from the first shape to the second, in the axes of each."""
 
     in_first: Vec3
-    width: Real  # of the two together, from their centres towards each other
+    width: Real  # the distance between their centres along it, less their gap
     in_second: Vec3
 
 
@@ -39,7 +39,7 @@ class Separations:
     def remember(
         self, number: Real, first: Convex, second: Convex, normal: Vec3, gap: Real
     ) -> None:
-        """`normal` is in world axes. A `number` of −1 is of no pair of the table."""
+        """`normal` is in world axes. A pair that is not in the table has the `number` −1."""
         with when(number >= 0):
             one, other = (shape.axes.transposed @ normal for shape in (first, second))
             width = normal.dot(second.centre - first.centre) - gap
@@ -60,7 +60,7 @@ class Separations:
 
 
 def gap_of_boxes(a: Convex, b: Convex) -> Real:
-    """The widest that a face of either core's own box shows."""
+    """A lower bound on the gap, from the six face normals of the two cores' boxes."""
     apart, tilt = b.centre - a.centre, Mat3(*(abs(a.axes.transposed @ axis) for axis in b.axes))
     gaps: tuple[Real, ...] = (
         *abs(a.axes.transposed @ apart) - a.extents - tilt @ b.extents,

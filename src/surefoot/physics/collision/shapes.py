@@ -89,7 +89,7 @@ class Solid:
     radius: Real
 
     def seen(self, height: Height) -> Height:
-        """A height over the rigid body's frame, as that of the surface over the shape's frame."""
+        """Turn a height over the rigid body's frame into one over the shape's, less its radius."""
         return Height(height.at(self.centre) - self.radius, self.axes.transposed @ height.slope)
 
     def in_world(self, origin: Vec3, turn: Mat3) -> "Solid":
@@ -150,7 +150,7 @@ class Shapes:
             self._choose(shape)
 
     def _choose(self, shape: Index) -> None:
-        """By the rule of `chosen_rows`."""
+        """Pick the shape's geometry, by the same rule as `model.geometries.chosen_rows`."""
         choice = floor(detach(self._parameters["shape_geometry"][shape]) + 0.5)
         self._chosen[shape] = where(choice == 0, shape.to_real(), -1)
         with when((choice > 0) & (choice <= argument("nspare").to_real())):
@@ -165,7 +165,7 @@ class Shapes:
         return self._chosen[shape] >= 0
 
     def geometry(self, shape: Index, features: Features) -> Index | Real:
-        """Its row in the tables of geometries. An absent shape has its own."""
+        """A shape's row in the tables of geometries. An absent shape keeps its own row."""
         if not features.has_variants:
             return shape
         return where(self.is_present(shape), self._chosen[shape], shape.to_real())
@@ -175,7 +175,7 @@ class Shapes:
         return table("shape_widest_margin", Real)[shape]
 
     def semi_axes(self, shape: Index, point: Index) -> Vec3:
-        """Of the disc or the ellipsoid round which a point runs, or zeros if it is a fixed one."""
+        """Those of the disc or ellipsoid round which a point moves, or zeros for a fixed point."""
         unit = table("points", Vec3)[point]
         is_ellipsoid, is_cylinder = (
             table(f"shape_is_{n}", Index)[shape].to_real() for n in ("ellipsoid", "cylinder")
@@ -217,7 +217,7 @@ def runs(name: str, starts: Integers) -> Tables:
 
 
 def run_of(name: str, geometry: Row) -> Iterator[Row]:
-    """Visit the rows of a geometry that the worlds share, or of each world's own."""
+    """Visit a geometry's rows in a table. An `Index` is all worlds', and a `Real` each one's."""
     if isinstance(geometry, Index):
         first = table(name, Index)
         yield from cast(Iterator[Row], loop(first[geometry], first[geometry + 1]))
@@ -232,7 +232,7 @@ def as_real(row: Index | Real) -> Real:
 
 
 def widest_margins(layout: Layout) -> Floats:
-    """For each shape, so that the sum for two is no less than the reach of their forces."""
+    """A margin for each shape, such that the sum for two covers the reach of their forces."""
     model = layout.model
     of_shapes, of_pairs = model.shape_margin, model.pair_margin
     if layout.has_sticky_materials or "body" in model.actuator_transmission:
@@ -246,7 +246,7 @@ def widest_margins(layout: Layout) -> Floats:
 def rolling_rate(semi_axes: Vec3, radius: Real, outward: Vec3, turn: Vec3, time: Real) -> Vec3:
     """How fast a round shape's farthest point moves over it, if `outward` changes at that `turn`.
 
-    All is in the shape's axes. On a disc that lies nearly flat the rate has no bound, and there
+    All are in the shape's axes. On a disc that lies nearly flat the rate has no bound, and there
     it is held to what can last for this `time`.
     """
     squashed, change = outward.stretched(semi_axes), turn.stretched(semi_axes)

@@ -30,12 +30,17 @@ from surefoot.compiler import (
 from surefoot.physics.collision.bounds import Bounds
 from surefoot.physics.collision.convex import Convex, Form
 from surefoot.physics.collision.entries import ManifoldPoint, Pair
-from surefoot.physics.collision.footholds import Foothold, Rows, centre_of, core_point
 from surefoot.physics.collision.grid import Grid, Node
 from surefoot.physics.collision.mesh import Mesh, inner_radius, middle_of, padding_of
 from surefoot.physics.collision.mesh_search import MeshSearch
 from surefoot.physics.collision.placed import Placed
 from surefoot.physics.collision.shapes import Shapes, as_real
+from surefoot.physics.collision.triangle_contacts import (
+    SurfacePair,
+    TriangleContact,
+    centre_of,
+    core_point,
+)
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.multibody.kinematics import Kinematics
@@ -56,7 +61,7 @@ class Surfaces:
         self._timing, self._features = timing, features
         self._has_fields = not features.families.isdisjoint({"plane", "heightfield"})
         self._has_meshes = "mesh" in features.families
-        self.footholds = OwnList(Foothold)
+        self.on_triangles = OwnList(TriangleContact)
         self.time_limit = scratch(Real)  # s, until a shape may have gone beyond the cells searched
 
     @staticmethod
@@ -73,7 +78,7 @@ class Surfaces:
 
     @staticmethod
     def rows() -> Iterator[Index]:
-        """Visit those of `Placed` that it reads."""
+        """Visit the rows of `Placed` that the search reads."""
         for number in loop(0, argument("surface_pairs") * 2):
             yield table("surface_table", Index)[number]
 
@@ -85,50 +90,50 @@ class Surfaces:
         for rows, field in self._pairs(fields, meshes) if self._has_meshes else ():
             self._search_mesh(rows, field, ridges)
 
-    def _pairs(self, start: Index | int, stop: Index) -> Iterator[tuple[Rows, Convex]]:
-        """Visit each, with its surface, for the worlds that have both shapes."""
+    def _pairs(self, start: Index | int, stop: Index) -> Iterator[tuple[SurfacePair, Convex]]:
+        """Visit each pair and its surface, for the worlds that have both shapes."""
         for number in loop(start, stop):
-            rows = table("surface_table", Rows)[number]
+            rows = table("surface_table", SurfacePair)[number]
             has_both = self._convex[rows.surface].is_present & self._convex[rows.shape].is_present
             with when(has_both) if self._features.has_variants else nullcontext():
                 yield rows, detach(self._convex[rows.surface])
 
     @function
     def measure(self, contacts: OwnList[ManifoldPoint]) -> None:
-        """Begin the list of contacts."""
-        contacts.resize(self.footholds.count)
-        for row, foothold in self.footholds:
-            field = self._convex[foothold.surface]
-            shape = self._convex[foothold.shape].seen_from(field)
-            base, normal = self._plane(field, foothold)
-            unit = table("points", Vec3)[maximum(foothold.point, 0)]
+        """Start the list of contacts with those on triangles."""
+        contacts.resize(self.on_triangles.count)
+        for row, contact in self.on_triangles:
+            field = self._convex[contact.surface]
+            shape = self._convex[contact.shape].seen_from(field)
+            base, normal = self._plane(field, contact)
+            unit = table("points", Vec3)[maximum(contact.point, 0)]
             core, radius = core_point(shape, unit, base, normal, self._features), shape.radius
             if self._has_meshes:
                 radius += where(field.is_a(Form.MESH), padding_of(shape), 0)
-                core = where(foothold.point < 0, middle_of(shape), core)
-                radius = where(foothold.point < 0, inner_radius(shape), radius)
+                core = where(contact.point < 0, middle_of(shape), core)
+                radius = where(contact.point < 0, inner_radius(shape), radius)
             depth = radius - normal.dot(core - base)
             if self._has_meshes:  # a mesh has a far side, so it is met halfway like a convex shape
                 radius -= where(field.is_a(Form.MESH), depth / 2, 0)
             point = field.centre + field.axes @ (core - radius * normal)
             contacts.entries[row] = ManifoldPoint(
-                point, depth, field.axes @ normal, real(1), foothold.surface, foothold.shape
+                point, depth, field.axes @ normal, real(1), contact.surface, contact.shape
             )
 
-    def _plane(self, field: Convex, foothold: Foothold) -> tuple[Vec3, Vec3]:
-        """A point and the normal of a foothold's triangle."""
+    def _plane(self, field: Convex, contact: TriangleContact) -> tuple[Vec3, Vec3]:
+        """A point and the normal of a contact's triangle."""
         if not self._has_meshes:
-            return Grid(field).triangle(foothold.cell, foothold.is_upper > 0)
+            return Grid(field).triangle(contact.cell, contact.is_upper > 0)
         is_mesh = field.is_a(Form.MESH)
-        triangle = Mesh(field).triangle(where(is_mesh, foothold.cell.i, 0))
-        base, normal = triangle.corners.x, (2 * foothold.is_upper - 1) * triangle.normal
+        triangle = Mesh(field).triangle(where(is_mesh, contact.cell.i, 0))
+        base, normal = triangle.corners.x, (2 * contact.is_upper - 1) * triangle.normal
         if not self._has_fields:
             return base, normal
-        of_grid = Grid(field).triangle(foothold.cell, foothold.is_upper > 0)
+        of_grid = Grid(field).triangle(contact.cell, contact.is_upper > 0)
         return where(is_mesh, base, of_grid[0]), where(is_mesh, normal, of_grid[1])
 
-    def _relative(self, rows: Rows, field: Convex) -> Convex:
-        """The shape in the field's frame, with the field's motion."""
+    def _relative(self, rows: SurfacePair, field: Convex) -> Convex:
+        """The shape in the field's frame. Its slack grows to cover the field's own motion."""
         shape, h = detach(self._convex[rows.shape]).seen_from(field), detach(self._timing.reach)
         rigid = table("placed_rigid", Index)[rows.surface]
         spin = detach(self._kinematics.velocity[rigid].angular).length
@@ -137,20 +142,20 @@ class Surfaces:
         return shape
 
     def _limit_time(self, share: Real, most: Real | float) -> None:
-        """To this share of the time of a shape's travel, if it is below `most`."""
+        """Limit the part to this `share` of the time of a shape's travel, if below `most`."""
         limit = minimum(share * detach(self._timing.reach), self.time_limit[0])
         self.time_limit[0] = where(share < most, limit, self.time_limit[0])
 
-    def _search_mesh(self, rows: Rows, field: Convex, ridges: OwnList[Pair]) -> None:
+    def _search_mesh(self, rows: SurfacePair, field: Convex, ridges: OwnList[Pair]) -> None:
         shape, geometry = self._relative(rows, field), self._placed.geometry(rows.shape)
         search = MeshSearch(rows, field, shape, geometry, self._features)
         timing = self._timing
         lead, planned, reach = map(detach, (timing.lead, timing.planned, timing.reach))
         reach = maximum(reach, 1e-12)
-        share = search.run(self.footholds, ridges, lead / reach)
+        share = search.run(self.on_triangles, ridges, lead / reach)
         self._limit_time(share, maximum(planned / reach, 1))
 
-    def _search_field(self, rows: Rows, field: Convex, ridges: OwnList[Pair]) -> None:
+    def _search_field(self, rows: SurfacePair, field: Convex, ridges: OwnList[Pair]) -> None:
         grid, shape = Grid(field), self._relative(rows, field)
         # A point is listed with the triangles round it, so it must not go far beyond them.
         clearance = shape.centre.z - shape.reach - shape.radius - field.extents.z
@@ -170,7 +175,7 @@ class Surfaces:
                 if "heightfield" in self._features.families:
                     self._search_ridges(rows, grid, low, high, ridges)
 
-    def _search_points(self, rows: Rows, grid: Grid, shape: Convex, top: Real) -> None:
+    def _search_points(self, rows: SurfacePair, grid: Grid, shape: Convex, top: Real) -> None:
         x, y, z = shape.semi_axes(self._features)
         margin = shape.travel.length + shape.slack
         spread = maximum(maximum(x, y), z) + shape.radius + margin
@@ -183,10 +188,12 @@ class Surfaces:
                     for half in loop(0, 2):
                         is_upper = half.to_real() > 0
                         with when(self._holds(grid, shape, unit, cell, is_upper)):
-                            found = Foothold(*rows.to_reals(), as_real(point), half.to_real(), cell)
-                            self.footholds.append(found)
+                            ends = rows.to_reals()
+                            found = TriangleContact(*ends, as_real(point), half.to_real(), cell)
+                            self.on_triangles.append(found)
 
     def _holds(self, grid: Grid, shape: Convex, unit: Vec3, cell: Node, is_upper: Mask) -> Mask:
+        """Whether a shape's point is over this triangle, and may reach it in the part."""
         base, normal = grid.triangle(cell, is_upper)
         core = core_point(shape, unit, base, normal, self._features)
         height = normal.dot(core - base)
@@ -202,7 +209,7 @@ class Surfaces:
         return inside & (height - shape.radius < shape.advance(-normal))
 
     def _search_ridges(
-        self, rows: Rows, grid: Grid, low: Vec3, high: Vec3, ridges: OwnList[Pair]
+        self, rows: SurfacePair, grid: Grid, low: Vec3, high: Vec3, ridges: OwnList[Pair]
     ) -> None:
         for node in grid.nodes(low, high, as_cells=False):
             for ridge, is_convex in grid.ridges(node):

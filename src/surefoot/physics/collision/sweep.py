@@ -32,14 +32,14 @@ from surefoot.physics.collision.bounds import Bounds
 from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.vectors import AXES, ZERO
 
-MAX_CLANS = 4096  # their pairs are numbered with floats
+MAX_CLASSES = 4096  # so that float32 can number all their pairs
 
 
 @dataclass(slots=True)
 class _Entry:
     bounds: Bounds
     rigid: Real
-    clan: Real  # its class in `Touching.classes`
+    touch_class: Real  # its class in `Touching.classes`
 
 
 @dataclass(slots=True)
@@ -66,17 +66,17 @@ def tables(layout: Layout, swept: Integers) -> Tables:
 
 
 def rule_tables(layout: Layout, rows: Integers) -> Tables:
-    """For `may_touch`, among these rows of `Placed`."""
+    """The tables that `may_touch` reads, for these rows of `Placed`."""
     classes, allowed = layout.touching.classes()
-    clans = np.zeros(len(layout.paired_shapes))
-    used, clans[rows] = np.unique(classes[layout.paired_shapes[rows]], return_inverse=True)
-    if len(used) > MAX_CLANS:
+    of_rows = np.zeros(len(layout.paired_shapes))
+    used, of_rows[rows] = np.unique(classes[layout.paired_shapes[rows]], return_inverse=True)
+    if len(used) > MAX_CLASSES:
         raise ModelError(
-            f"{len(used):,} bodies have their own rules of contact, and only {MAX_CLANS:,} may; "
+            f"{len(used):,} bodies have their own rules of contact, and only {MAX_CLASSES:,} may; "
             "put copies of a robot in worlds of their own"
         )
     rules = allowed[np.ix_(used, used)].astype(float)
-    return {"clans": len(used), "placed_clan": clans, "clans_touch": rules}
+    return {"touch_classes": len(used), "placed_class": of_rows, "classes_touch": rules}
 
 
 def rows() -> Iterator[Index]:
@@ -84,13 +84,13 @@ def rows() -> Iterator[Index]:
         yield table("swept_row", Index)[number]
 
 
-def clan_of(row: Index) -> Real:
-    return table("placed_clan", Real)[row]
+def class_of(row: Index) -> Real:
+    return table("placed_class", Real)[row]
 
 
 def may_touch(one: Real, other: Real) -> Mask:
-    """Whether shapes of these clans may, on different rigid bodies."""
-    return table("clans_touch", Real)[one * argument("clans").to_real() + other] > 0
+    """Whether shapes of these two classes may touch, if they are on different rigid bodies."""
+    return table("classes_touch", Real)[one * argument("touch_classes").to_real() + other] > 0
 
 
 def _sorting_network(count: int) -> Integers:
@@ -112,7 +112,7 @@ def overlapping(boxes: Array[Bounds]) -> Iterator[tuple[Real, Real]]:
     total, squares = Variable(ZERO), Variable(ZERO)
     for row in rows():
         rigid, low = table("placed_rigid", Index)[row].to_real(), boxes[row].low
-        entries[row] = _Entry(boxes[row], rigid, clan_of(row))
+        entries[row] = _Entry(boxes[row], rigid, class_of(row))
         total.add(low)
         squares.add(low.stretched(low))
     spread = count.to_real() * squares.get() - total.get().stretched(total.get())
@@ -141,6 +141,6 @@ def overlapping(boxes: Array[Bounds]) -> Iterator[tuple[Real, Real]]:
             leave_unless(near.any())
             other = in_order[later]
             with when(near & (one.rigid != other.rigid) & one.bounds.overlaps(other.bounds)):  # noqa: SIM117
-                with when(may_touch(one.clan, other.clan)):
+                with when(may_touch(one.touch_class, other.touch_class)):
                     ends = keys[place].row, keys[later].row
                     yield minimum(*ends), maximum(*ends)

@@ -53,9 +53,9 @@ class _Rest:
 
 @dataclass(slots=True)
 class _Hinge:
-    """The gradient of its angle."""
+    """The gradient of a hinge's angle."""
 
-    first: Vec3  # by the far corners
+    first: Vec3  # with respect to the far corner of each triangle
     second: Vec3
     first_foot: Real  # where those are along the hinge, from 0 to 1
     second_foot: Real
@@ -201,7 +201,7 @@ class Bending(Elements):
         return _Angles(rates)
 
     def _rigidity(self, triangle: Index, corners: list[Index]) -> Sym3:
-        """The moments at its three hinges, for their angles."""
+        """The matrix that takes a triangle's three hinge angles to the moments at those hinges."""
         rest, material = table("bending_rest", _Rest)[triangle], self._material(corners)
         xy, xz, yz = (material.poisson + (1 - material.poisson) * x for x in rest.alignments)
         matrix = Sym3(*Vec3.of(1, xy, xz), *Vec3.of(1, yz, 1))
@@ -214,6 +214,7 @@ class Bending(Elements):
         return Sym3(*map(operator.mul, matrix, Sym3.outer((rest.area * plate) * across, across)))
 
     def _blocks(self, triangle: Index, slope: Sym3) -> Iterator[Mat3]:
+        """The stiffness block of each pair among the six vertices of a triangle's patch."""
         rest, levers = table("bending_rest", _Rest)[triangle], []
         for k, hinge in enumerate(_hinges_of(triangle)):
             start, end, first, second = detach(self._hinge[hinge]).gradients

@@ -1,4 +1,4 @@
-"""The forces of the contacts that have laws of their own."""
+"""The forces at the contacts of cloth, solids and soil, which bring their own laws."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from surefoot.physics.timestep import Timing
 
 
 class OwnLawForces(ContactForces):
-    """Nothing bounces on them, sticks to them, or resists turning about a point."""
+    """These contacts have no restitution, no adhesion, and no torsional or rolling friction."""
 
     def __init__(
         self, features: Features, timing: Timing, contacts: MeshContacts | SoilContacts

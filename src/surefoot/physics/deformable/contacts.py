@@ -48,12 +48,13 @@ from surefoot.physics.vectors import ZERO, Components, Mat3, Vec3
 from surefoot.physics.world import World
 
 _GIVE = 2e-5  # m: how far a vertex sinks under its own weight
-# m: a contact hardens at this depth, and again at twice that. Between thin things it is less.
-_FIRM_DEPTH, _FIRM_SHARE = 3e-4, 0.3  # the second is of their clearance
-# Iterations must resolve a contact that has several vertices, so that one is softer and creeps
+# m: a contact hardens at this depth, and again at twice that.
+_FIRM_DEPTH, _FIRM_SHARE = 3e-4, 0.3  # between thin things, this share of their clearance
+# A contact that spans several vertices is left to the iterative solver, so it is softer and creeps
 # faster. The first of each pair is a factor on the mass of its hard ramp, and the second is in m/s.
 _SOFTER, _CREEP = 0.006, 1e-3  # between two meshes
-_SOFTER_AT_CORNERS, _CREEP_AT_CORNERS = 0.05, 3e-4  # on a shape, which for the creep is static
+# At a shape's corner or ridge. The creep applies only if the shape is static.
+_SOFTER_AT_CORNERS, _CREEP_AT_CORNERS = 0.05, 3e-4
 
 
 @dataclass(slots=True)
@@ -80,7 +81,7 @@ class MeshLaw(ContactLaw):
 
 
 class MeshContacts(Contacts):
-    """The first side of each is a shape, or else the second of two primitives."""
+    """A contact's first side is its shape, or with no shape the second of its two primitives."""
 
     @function
     def __init__(
@@ -199,7 +200,7 @@ class MeshContacts(Contacts):
     def _measured(
         self, contact: Index, entry: Entry
     ) -> Iterator[tuple[list[Real], Vec3, Vec3, Real, Real]]:
-        """Yield its weights, point, normal, clearance and distance, once in each branch."""
+        """Yield a contact's weights, point, normal, clearance and distance, once per branch."""
         found = self.found
         positions, placed = found.vertices.position, found.placed[entry.shape]
         with branch(entry.kind.equals(int(Kind.VERTEX_SHAPE))):
@@ -224,7 +225,7 @@ class MeshContacts(Contacts):
                 yield weights, point, normal, clearance(kind, entry, found.placed), distance
 
     def _frictions(self, entry: Entry) -> Iterator[Real]:
-        """Yield its coefficient, once in each branch."""
+        """Yield a contact's coefficient of friction, once in each branch."""
         parameters = self._world.parameters
 
         def surface(friction: Real, condim: Real) -> Surface:
@@ -247,7 +248,7 @@ class MeshContacts(Contacts):
                 yield tan(parameters["soil_friction_angle"][0])
 
     def _add_belt(self, contact: Index, shape: Index) -> None:
-        """The motion of a shape's surface over the shape."""
+        """Add the velocity of a shape's moving surface to the contact's slip."""
         with branch(shape < argument("nshape")):
             placed, normal = self.found.placed[shape], self.points[contact].normal
             given = self._world.parameters

@@ -64,7 +64,9 @@ class Elasticity(ForceElement):
             kind.prepare(self.stiffness)
 
     def apply(self, balance: Balance, matrix: NewtonMatrix, mode: Mode | None) -> None:
-        self._impulses = self._found(balance.change, matrix.nodes.tension if matrix.nodes else None)
+        self._impulses = self._impulses_for(
+            balance.change, matrix.nodes.tension if matrix.nodes else None
+        )
         self._vertices.push(self._impulses, balance.load)
 
     @function
@@ -78,10 +80,10 @@ class Elasticity(ForceElement):
             line.add(Line(slope.get(), zero(Real)))
 
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:
-        """It is all but linear, so `aim` has added it."""
+        """The force is nearly linear in Δv, so `aim` has added its whole slope already."""
 
     def loads(self, dv: Array[Real], change: Array[Motion]) -> Iterator[Load]:
-        impulses = self._found(change, None)
+        impulses = self._impulses_for(change, None)
         for vertex in loop(0, argument("nvertex")):
             body = Vertex.at(vertex).body.to_real()
             yield Load(body, self._vertices.position[vertex], Force(ZERO, impulses[vertex]))
@@ -99,7 +101,7 @@ class Elasticity(ForceElement):
                     excess.set(maximum(time * time * square - most * most, excess.get()))
         return excess.get() > 0
 
-    def _found(self, change: Array[Motion], tension: Array[Real] | None) -> Array[Vec3]:
+    def _impulses_for(self, change: Array[Motion], tension: Array[Real] | None) -> Array[Vec3]:
         changes, impulses = self._vertices.rates(change), scratch(Vec3, "nvertex")
         impulses.clear()
         for kind in self._kinds:

@@ -13,7 +13,7 @@ from surefoot.physics.world import World
 
 
 class Elements(ABC):
-    """All those of one kind, over one part. Their strains are linear in Δv, about its pose."""
+    """The elements of one kind, over one part. Strains are linearised about the part's pose."""
 
     name: str  # of their tables in `solver/nodes/pattern.py`
     corners: int
@@ -33,10 +33,10 @@ class Elements(ABC):
 
     @abstractmethod
     def energies(self) -> Iterator[Real]:
-        """Visit each one's, at the vertices' pose."""
+        """Visit each element's elastic energy, at the vertices' pose."""
 
     def squared_rates(self, velocities: Array[Vec3]) -> Iterator[Real]:
-        """Visit the square of each one's velocity gradient."""
+        """Visit the squared norm of each element's velocity gradient."""
         return iter(())
 
     def _each(self) -> Iterator[tuple[Index, list[Index]]]:
@@ -49,7 +49,7 @@ class Elements(ABC):
 
 
 def gradient(values: Array[Vec3], corners: Sequence[Index], shapes: Sequence[Vec3]) -> Mat3:
-    """Of a field with these `values`. `shapes` are the gradients of the shape functions."""
+    """The gradient of a field with these `values`, given those of the shape functions."""
     terms = (
         Mat3.outer(values[corner] - values[corners[0]], shape)
         for corner, shape in zip(corners[1:], shapes[1:], strict=True)
@@ -58,7 +58,7 @@ def gradient(values: Array[Vec3], corners: Sequence[Index], shapes: Sequence[Vec
 
 
 def with_first(*shapes: Vec3) -> list[Vec3]:
-    """The gradients of all the shape functions, which add up to zero."""
+    """Prepend the first shape function's gradient, which makes all of them add up to zero."""
     return [-sum(shapes, ZERO), *shapes]
 
 
@@ -69,7 +69,7 @@ def inner(a: Mat3, b: Mat3) -> Real:
 def push_stress(
     stress: Mat3, corners: Sequence[Index], shapes: Sequence[Vec3], impulses: Array[Vec3]
 ) -> None:
-    """`stress` is the first of Piola and Kirchhoff, times the element's size and the duration."""
+    """Add the impulses of a first Piola-Kirchhoff `stress`, times the volume and the duration."""
     pulls = [stress @ shape for shape in shapes[1:]]
     impulses.add(corners[0], sum(pulls, ZERO))
     for corner, pull in zip(corners[1:], pulls, strict=True):
@@ -79,9 +79,9 @@ def push_stress(
 def hooke_blocks(
     deformation: Mat3, swelling: Mat3, shapes: Sequence[Vec3], shear: Real, lame: Real
 ) -> Iterator[Mat3]:
-    """Of each pair of corners, for Hooke's law on the rates of Green's strain and of the size.
+    """The stiffness block of each pair of corners, for Hooke's law on Green's strain and size.
 
-    `swelling` is the gradient of that size by the `deformation`.
+    `swelling` is the derivative of the element's relative size with respect to `deformation`.
     """
     images, normals = ([matrix @ x for x in shapes] for matrix in (deformation, swelling))
     spread = sum((Mat3.outer(shear * x, x) for x in deformation), Mat3(ZERO, ZERO, ZERO))

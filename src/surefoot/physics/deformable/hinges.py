@@ -27,7 +27,7 @@ class Hinges(NamedTuple):
     curvatures: Floats
     is_reversed: Integers  # (triangles, 3): whether it is its hinge's second triangle
     is_swapped: Integers  # (triangles, 3): whether the hinge runs against its own order of corners
-    # (hinges, 4): the others of its two triangles. Their angles shift its own between the two.
+    # (hinges, 4): its two triangles' other hinges, whose angles change how the two share its own.
     neighbours: Integers
     weights: Floats  # (hinges, 4): of those angles, in what its first triangle gains
     gains: Floats  # (triangles, 3): the factor on that, in each triangle's angle

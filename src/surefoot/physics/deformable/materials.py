@@ -23,6 +23,8 @@ from surefoot.physics.vectors import Mat3
 
 @dataclass(slots=True)
 class _Fixed:
+    """The properties that cannot be overridden."""
+
     thickness: Real
     stretch: Real  # factors on the stiffness
     bend: Real
@@ -58,7 +60,7 @@ class Material:
 
     @property
     def plane_modulus(self) -> Real:
-        """Of a sheet that cannot contract across its stretch."""
+        """The modulus of a sheet that cannot contract across its stretch."""
         return self.young / (1 - self.poisson * self.poisson)
 
     @property
@@ -80,7 +82,7 @@ def tables(layout: Layout) -> Tables:
 
 
 def with_own_masses(given: dict[str, Array[Any]]) -> dict[str, Array[Any]]:
-    """The parameters, with room for what `weigh` finds."""
+    """The parameters, with working memory for the masses and inertias that `weigh` finds."""
     return given | {"body_mass": scratch(Real, "nbody"), "body_inertia": scratch(Mat3, "nbody")}
 
 

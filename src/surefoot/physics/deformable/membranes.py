@@ -24,7 +24,7 @@ _SLOW = 1e-3  # 1/s: a rate of strain whose stress is negligible
 
 @dataclass(slots=True)
 class _Rest:
-    """In a plane whose x axis is along the first edge."""
+    """A triangle at rest, in a plane whose x axis is along its first edge."""
 
     second_x: Real  # the gradients of two shape functions
     second_y: Real
@@ -58,7 +58,7 @@ def tables(layout: Layout) -> Tables:
 
 
 def _symmetric(a: Mat3, b: Mat3) -> Vec3:
-    """Of aᵀ b."""
+    """The symmetric part of aᵀ b, as (xx, yy, xy)."""
     return Vec3(a.x.dot(b.x), a.y.dot(b.y), (a.x.dot(b.y) + a.y.dot(b.x)) / 2)
 
 
@@ -74,7 +74,7 @@ def _hooke(strain: Vec3, shear: Real, lame: Real) -> Vec3:
 def _tension(stress: Vec3, small: Real) -> Real:
     """A smooth bound on the greater principal stress, if that pulls.
 
-    It is quadratic below a `small` one, so that a step has no kink where there is no stress.
+    It is quadratic below a `small` stress, so that a step has no kink where there is no stress.
     """
     mean, half = (stress.x + stress.y) / 2, (stress.x - stress.y) / 2
     most = maximum(mean + sqrt(half * half + stress.z * stress.z + 0.01 * mean * mean + TINY), 0)
@@ -134,7 +134,7 @@ class Membranes(Elements):
         return table("membrane_rest", _Rest)[element].shapes
 
     def _moduli(self, element: Index, corners: list[Index]) -> tuple[Real, Real]:
-        """Lamé's for plane stress, times the volume."""
+        """Lamé's moduli for plane stress, times the volume."""
         material = self._material(corners)
         volume = table("membrane_rest", _Rest)[element].area * material.fixed.thickness
         volume *= material.fixed.stretch

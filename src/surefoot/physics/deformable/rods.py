@@ -47,7 +47,7 @@ class _End:
 
 @dataclass(slots=True)
 class _Law:
-    """Its impulses are on the first end, and their opposites on the second."""
+    """A junction's law. Its impulses act on the first end, and their opposites on the second."""
 
     first_arm: Vec3  # from its rigid body's origin
     second_arm: Vec3
@@ -67,7 +67,7 @@ class _Law:
         return motions[1].at(self.second_arm) - motions[0].at(self.first_arm)
 
     def impulses(self, changes: list[Motion]) -> tuple[list[Force], list[Sym3]]:
-        """On each end, and the slope with which tension resists that one's own turning."""
+        """The impulse on each end, and the slope with which tension resists that end's turning."""
         change = self.relative(changes)
         moment = self.moment + self.turning @ change.angular
         both = Force(moment, self.pull + self.stretching * change.linear)
@@ -103,7 +103,7 @@ def _each() -> Iterator[tuple[Index, list[_End]]]:
 
 
 class _Junction:
-    """At one pose."""
+    """A junction's strain and stiffness at one pose."""
 
     def __init__(
         self, world: World, kinematics: Kinematics, junction: Index, ends: list[_End]
@@ -222,7 +222,7 @@ class Rods(ForceElement):
                 line.add(Line(Slope(first, second), real(0)))
 
     def probe(self, distance: Real, slope: Variable[Slope]) -> None:
-        """It is all but linear, so `aim` has added it."""
+        """The force is nearly linear in Δv, so `aim` has added its whole slope already."""
 
     def loads(self, dv: Array[Real], change: Array[Motion]) -> Iterator[Load]:
         for junction, ends in _each():

@@ -1,7 +1,8 @@
 """The soil's cells, which keep the depths of ruts in `act`.
 
-A cell's number counts places over a wide area. An endless soil has an entry only for each of a few,
-and notes whose rut that holds.
+An endless soil wraps a finite grid round and round, so many cells share one entry. A cell's number
+includes its *lap*, which says how often the grid has wrapped. Beside each depth, such a soil stores
+the number of the cell that owns it.
 """
 
 import math
@@ -32,7 +33,7 @@ from surefoot.physics.layout import Layout, Tables
 from surefoot.physics.vectors import Vec3
 
 NO_CELL = -1.0
-_PLACES = 2**24  # float32 counts so far
+_PLACES = 2**24  # float32 holds whole numbers up to this
 
 
 def tables(layout: Layout) -> Tables:
@@ -50,17 +51,13 @@ def tables(layout: Layout) -> Tables:
 
 
 def _laps(model: Model) -> int:
-    """How many places along each axis share an entry and are told apart."""
+    """How many laps along each axis the cells' numbers can tell apart."""
     return math.isqrt(_PLACES // int(model.soil_grid.prod())) if model.soil_endless.any() else 1
 
 
 def _first_history() -> Index:
     """Where the patches' entries of `act` start."""
     return argument("first_rut") + argument("rut_entries")
-
-
-def _remainder(number: Real, divisor: Real) -> Real:
-    return number - divisor * floor(number / divisor)
 
 
 class Ruts:
@@ -71,12 +68,12 @@ class Ruts:
         )
 
     def cell_at(self, point: Vec3) -> Real:
-        """It is `NO_CELL` beyond the edges of a soil that has them."""
+        """The number of the cell at a point, or `NO_CELL` beyond the edges of a finite soil."""
         i = floor(point.x / self.width + self.across / 2)
         j = floor(point.y / self.width + self.along / 2)
-        own_i, own_j = _remainder(i, self.across), _remainder(j, self.along)
-        lap = _remainder(floor(i / self.across), self._laps) * self._laps
-        lap += _remainder(floor(j / self.along), self._laps)
+        own_i, own_j = i % self.across, j % self.along
+        lap = (floor(i / self.across) % self._laps) * self._laps
+        lap += floor(j / self.along) % self._laps
         is_kept = ((own_i == i) & (own_j == j)) | (argument("soil_is_endless").to_real() > 0)
         return detach(where(is_kept, (lap * self.across + own_i) * self.along + own_j, NO_CELL))
 
@@ -90,7 +87,7 @@ class Ruts:
         each: Callable[[], Iterator[tuple[Real, Real]]],
         start: Index | None = None,
     ) -> None:
-        """Copy them to `target`, with `each` cell that is visited at least as deep as it says."""
+        """Copy the ruts to `target`, and deepen each cell that `each` yields to its depth."""
         new, best = Ruts(target, start), Ruts(scratch(Real, "rut_entries"), index(0))
         for k in loop(0, argument("rut_entries")):
             target[new._start + k] = self.depths[self._start + k]
@@ -105,13 +102,14 @@ class Ruts:
                 new._put(cell, depth)
 
     def _entry(self, cell: Real) -> tuple[Real, Mask]:
-        """It is within the array, whatever a state holds."""
+        """A cell's place in the array, which is in range for any state, and whether it is valid."""
         is_cell = (cell >= 0) & (cell < _PLACES)
-        own = _remainder(floor(where(is_cell, cell, 0)), self.across * self.along)
+        own = floor(where(is_cell, cell, 0)) % (self.across * self.along)
         is_inside = (own >= 0) & (own < self.across * self.along)
         return detach(self._start.to_real() + where(is_inside, own, 0)), is_cell & is_inside
 
     def _holds(self, cell: Real) -> Mask:
+        """Whether a cell's entry holds its own rut, and not that of a cell in another lap."""
         entry = self._entry(cell)[0]
         to_owners = (argument("rut_entries") - argument("soil_cells")).to_real()
         owner = self.depths.picked[entry + to_owners]
@@ -148,7 +146,7 @@ def history(act: Array[Real], patch: Index) -> History:
 
 
 def visible_ruts(act: Array[Real]) -> Ruts:
-    """With those that the patches are still making."""
+    """The stored ruts, together with those that the patches are still making."""
 
     def pressed() -> Iterator[tuple[Real, Real]]:
         for _, (plastic, _, cell) in histories(act):

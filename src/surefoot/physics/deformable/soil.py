@@ -1,8 +1,8 @@
 """Soil: Bekker's pressure and Janosi and Hanamoto's shear, on small patches of each shape.
 
-The state is at the end of `act`. Each cell has the depth of its rut, and in an endless soil which
-of the places that share it has that rut. Each patch has its `history`. While it presses, a patch
-keeps its own plastic sinkage, so that a curved shape does not lose its support to its own rut.
+The state is at the end of `act`. It has each cell's rut and each patch's `History`; see `ruts.py`.
+While it presses, a patch keeps its own plastic sinkage, so that a curved shape does not lose its
+support to its own rut.
 """
 
 from collections.abc import Iterator
@@ -269,7 +269,7 @@ class SoilContacts(Contacts):
                         self._listed[row], self._owns[row], self._count[0] = patch, 1.0, row + 1
 
     def _ids(self, contact: Index) -> tuple[Index, Index, Index]:
-        """Its patch, its shape and its rigid body."""
+        """A contact's patch, shape and rigid body."""
         shape = table("patch_shape", Index)[patch := self._listed[contact]]
         return patch, shape, self._world.shapes.rigid(shape)
 
@@ -277,7 +277,7 @@ class SoilContacts(Contacts):
         return self._kinematics.orientation[rigid] @ self._world.shapes.solid[shape].centre
 
     def _placed(self, patch: Index, shape: Index, rigid: Index) -> tuple[Vec3, Vec3]:
-        """Its arm from its rigid body's origin, and its area times its outward normal."""
+        """A patch's arm from its rigid body's origin, and its area times its outward normal."""
         solid, turn = self._world.shapes.solid[shape], self._kinematics.orientation[rigid]
         half = Vec3(*(maximum(x + solid.radius, 1e-9) for x in solid.extents))
         centre = solid.centre + solid.axes @ table("patch_centre", Vec3)[patch].stretched(half)
@@ -290,7 +290,7 @@ class SoilContacts(Contacts):
         return sqrt(sliding.dot(sliding) + 1e-12) - 1e-6  # which is smooth at rest
 
     def _bekker(self, contact: Index, sinkage: Real) -> tuple[Real, Real]:
-        """The pressure, and its slope."""
+        """Bekker's pressure at this sinkage, and its slope."""
         exponent, width = self._material("n"), self._footprint[self._ids(contact)[1]].width
         depth = maximum(sinkage, _SHALLOW)
         modulus = self._material("kc") / width + self._material("kphi")

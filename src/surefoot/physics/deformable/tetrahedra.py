@@ -34,7 +34,7 @@ class _Rest:
 
 @dataclass(slots=True)
 class _Law:
-    """All but the first are times the volume and the duration."""
+    """Every field but `deformation` is multiplied by the volume and the duration."""
 
     deformation: Mat3
     stress: Mat3  # without Δv
@@ -54,7 +54,7 @@ def _cofactors(matrix: Mat3) -> Mat3:
 
 
 def _symmetric(a: Mat3, b: Mat3) -> Sym3:
-    """Of aᵀ b."""
+    """The symmetric part of aᵀ b."""
     one, other = tuple(a), tuple(b)
 
     def entry(i: int, j: int) -> Real:

@@ -53,7 +53,7 @@ class Vertices:
 
     @function
     def rates(self, motions: Array[Motion]) -> Array[Vec3]:
-        """Each one's velocity, if the rigid bodies had these motions."""
+        """Each vertex's velocity, if the rigid bodies had these motions."""
         found = scratch(Vec3, "nvertex")
         for vertex in loop(0, argument("nvertex")):
             own = Vertex.at(vertex)
@@ -65,7 +65,7 @@ class Vertices:
 
     @function
     def push(self, impulses: Array[Vec3], loads: Array[Force]) -> None:
-        """Take an impulse on each one from the rigid bodies' `loads`."""
+        """Subtract the impulse on each vertex from its rigid body's entry of `loads`."""
         for vertex in loop(0, argument("nvertex")):
             own, load = Vertex.at(vertex), Force(ZERO, -impulses[vertex])
             with branch(own.dof > -1):

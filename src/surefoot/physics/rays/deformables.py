@@ -1,4 +1,4 @@
-"""A ray against cloth, solids and soil. It meets a cloth's middle, and each cell's own level."""
+"""A ray against cloth, solids and soil. It meets a cloth's mid-surface, and each rut's floor."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -33,13 +33,13 @@ from surefoot.physics.vectors import AXES, Vec3
 from surefoot.physics.world import World
 
 _DARK = 0.01  # m: a rut is drawn darker from about this depth, or its floor would not show
-_MAX_CELLS = 512  # that a ray passes below the soil's surface; the next one stops it
+_MAX_CELLS = 512  # a ray below the soil's surface stops after crossing this many
 
 
-class Met(NamedTuple):
+class DeformableHit(NamedTuple):
     exists: Mask
-    number: Real  # after the shapes': a vertex's, or the soil's
-    owner: Real  # a deformable's number, or for the soil the next
+    number: Real  # a vertex of the triangle, or `nvertex` for the soil
+    owner: Real  # a deformable's number, or `ndeformable` for the soil
     distance: Real
     normal: Vec3
     tint: Real
@@ -54,7 +54,7 @@ class Meshes:
             boxes[vertex] = detach(Bounds(point, point))
         self._tree = BoxTree("triangles", boxes)
 
-    def cast(self, ray: Ray, far: Real, among: Mask) -> Met:
+    def cast(self, ray: Ray, far: Real, among: Mask) -> DeformableHit:
         """In a loop, this must be under `replayed`."""
         (found := scratch(Vec3))[0] = self.search(detach(ray), detach(far), among)
         exists, corners = found[0].x >= 0, [maximum(x, 0) for x in found[0]]
@@ -64,11 +64,11 @@ class Meshes:
         is_back &= table("vertex_is_of_cloth", Real)[corners[0]] > 0
         owner = table("vertex_owner", Real)[corners[0]]
         normal = where(is_back, -1, 1) * own.flat.normalised()
-        return Met(exists, corners[0], owner, own.distance, normal, tint=real(1))
+        return DeformableHit(exists, corners[0], owner, own.distance, normal, tint=real(1))
 
     @function
     def search(self, ray: Ray, far: Real, among: Mask) -> Vec3:
-        """The numbers of the first triangle's vertices, or −1."""
+        """The vertices of the first triangle that the ray meets, or −1 for each."""
         nearest, found, whole = Variable(far), Variable(Vec3.of(-1, -1, -1)), self._tree.whole
         offset = whole.low - ray.origin
         near = ray.at(offset.dot(ray.direction) / ray.direction.dot(ray.direction))
@@ -79,7 +79,7 @@ class Meshes:
             half = 0.5 * (box.high - box.low) + Vec3(padding, padding, padding)
             return meshes.enters(ray, 0.5 * (box.low + box.high), half, nearest.get())
 
-        for triangle in self._tree.meeting(enters, among):
+        for triangle in self._tree.query(enters, among):
             corners = item_vertices("triangles", triangle)
             is_met, own = meshes.of_triangle(ray, near, *(detach(self._copy[x]) for x in corners))
             with when(is_met & (own.distance < nearest.get())):
@@ -101,7 +101,7 @@ class SoilSurface:
     def __init__(self, world: World) -> None:
         self._ruts = visible_ruts(world.act)
 
-    def cast(self, ray: Ray, far: Real, among: Mask) -> Met:
+    def cast(self, ray: Ray, far: Real, among: Mask) -> DeformableHit:
         """In a loop, this must be under `replayed`."""
         (found := scratch(_Face))[0] = self._search(detach(ray), among)
         normal = found[0].normal
@@ -111,7 +111,9 @@ class SoilSurface:
         exists = (rate < 0) & (distance >= 0) & (distance < far)
         number, owner = argument("nvertex").to_real(), argument("ndeformable").to_real()
         depth = self._ruts.depth(found[0].cell)
-        return Met(exists, number, owner, distance, normal, 1 - 0.3 * depth / (depth + _DARK))
+        return DeformableHit(
+            exists, number, owner, distance, normal, 1 - 0.3 * depth / (depth + _DARK)
+        )
 
     @function
     def _search(self, ray: Ray, among: Mask) -> _Face:

@@ -46,7 +46,7 @@ class _Walk:
     i: Real
     j: Real
     distance: Real
-    above: Real  # the surface
+    above: Real  # the ray's height over the surface
 
 
 def tables(forms: Geometries) -> Tables:
@@ -82,7 +82,7 @@ def crossing(ray: Ray, geometry: Index | Real, extents: Vec3, far: Real) -> Cros
 
 
 class _Field:
-    """Its ray's x and y are in cells, from the first node."""
+    """A height field, with a ray whose x and y are in cells from the first node."""
 
     def __init__(self, ray: Ray, grid: _Grid, extents: Vec3) -> None:
         self._grid, self._height = grid, extents.z
@@ -122,7 +122,7 @@ class _Field:
         return hit, _Walk(i, j, *marks[2])
 
     def _corners(self, walk: _Walk) -> list[Real]:
-        """Their heights: at (i, j), (i, j + 1), (i + 1, j) and (i + 1, j + 1)."""
+        """A cell's heights at (i, j), (i, j + 1), (i + 1, j) and (i + 1, j + 1)."""
         pitch, heights = self._grid.cells_y + 1, table("field_heights", Real)
         row = self._grid.first_height + walk.i * pitch + walk.j
         return [self._height * heights[first + k] for first in (row, row + pitch) for k in (0, 1)]

@@ -36,7 +36,7 @@ def span(ray: Ray, geometry: Index | Real, extents: Vec3) -> Span:
 
 
 def tables(forms: Geometries) -> Tables:
-    """They take only elementwise arithmetic, which rounds alike on every machine."""
+    """Each hull's planes, by elementwise arithmetic, which rounds alike on every machine."""
     owners = np.searchsorted(forms.shape_vertex_start, forms.hull_triangles[:, 0], "right") - 1
     planes = [
         _planes(forms.hull_vertices, forms.hull_triangles[owners == shape])
@@ -64,7 +64,7 @@ def _planes(points: Floats, triangles: Integers) -> Floats:
 
 
 def _through(points: Floats, normals: Floats) -> Floats:
-    """A sliver's normal is only rounding, and its neighbours serve in its place."""
+    """Planes through these points. Slivers are left out, as their normals are only rounding."""
     is_kept = (lengths := length(normals)) > 1e-12
     units = normals[is_kept] / lengths[is_kept, None]
     return np.column_stack([units, dot(units, points[is_kept])])

@@ -11,7 +11,7 @@ ROUNDING = 1e-6  # of the distances involved: the boxes of the tree grow by this
 
 
 def enters(ray: Ray, centre: Vec3, half: Vec3, far: Real) -> Mask:
-    """Whether it meets a box before `far`."""
+    """Whether the ray meets a box before `far`."""
     rates = Vec3(*(1 / where(abs(x) < 1e-12, 1e-12, x) for x in ray.direction))
     middle, width = (centre - ray.origin).stretched(rates), half.stretched(abs(rates))
     (a, b, c), (x, y, z) = middle - width, middle + width
@@ -19,7 +19,10 @@ def enters(ray: Ray, centre: Vec3, half: Vec3, far: Real) -> Mask:
 
 
 def of_triangle(ray: Ray, near: Vec3, a: Vec3, b: Vec3, c: Vec3) -> tuple[Mask, Crossing]:
-    """`near` is a point of the ray near the mesh, which keeps a distant one's precision."""
+    """Whether and where a ray meets a triangle.
+
+    `near` is a point of the ray near the mesh, which keeps precision when the origin is far away.
+    """
 
     def side(start: Vec3, end: Vec3) -> Real:
         """Swapping the ends changes only the sign, so no ray slips between two triangles."""

@@ -1,7 +1,7 @@
 """The first shape that a ray meets.
 
-The search is never differentiated. It names a point of a shape, and the distance then has the
-derivative of that to the tangent plane which the shape carries there.
+The search is never differentiated. It finds a point of a shape, and the distance is then
+differentiated as that to the tangent plane at this point, which moves with the shape.
 """
 
 from collections.abc import Callable, Iterator
@@ -43,7 +43,7 @@ from surefoot.physics.world import World
 
 FARTHEST = 1e9  # m
 _GRAZING = 1e-6  # the least cosine that a derivative is divided by
-_UNSEEN = -1  # what a ray may take a shape for, besides a Form
+_UNSEEN = -1  # in place of a `Form`, for a shape that rays ignore
 
 
 @dataclass(slots=True)
@@ -51,7 +51,7 @@ class Sight:
     """Which shapes a ray can meet."""
 
     ignored_body: Index  # or −1
-    rigid_bodies: Index  # only so many count, so 1 leaves what is static
+    rigid_bodies: Index  # only the first so many are seen, so 1 sees only what is static
     sees_edges: Index = field(default_factory=lambda: index(0))  # 1 if planes end at their size
 
     @property
@@ -74,15 +74,15 @@ class Hit:
     local: Vec3  # the point, in the shape's frame
     look: Real  # its row of `Geometries`; the deformables' and the soil's follow those
     is_ground: Mask
-    tint: Real  # a factor on that one's colour
+    tint: Real  # a factor on its colour
 
 
 class Scene:
     def __init__(self, world: World) -> None:
         """Place the shapes in the world."""
-        self._solid, self._copy = lookup(Solid, "shapes_and_sky"), scratch(Solid, "nshape")
+        self._solid, self._copy = lookup(Solid, "shapes_and_none"), scratch(Solid, "nshape")
         self._found, self._shapes, self._features = scratch(_Found), world.shapes, world.features
-        self._geometry = lookup(Real, "shapes_and_sky")
+        self._geometry = lookup(Real, "shapes_and_none")
         for shape in loop(0, argument("nshape")):
             solid, rigid = world.shapes.solid[shape], world.shapes.rigid(shape)
             turn = world.kinematics.orientation[rigid]
@@ -100,8 +100,8 @@ class Scene:
         forms = np.array([*(Form[kind.upper()] for kind in model.shape_types), Form.SPHERE])
         seen = np.where(np.diff(model.shape_triangle_start) > 0, Form.MESH, forms[:-1])
         tables: Tables = {
-            "shapes_and_sky": len(forms),
-            "own_form": forms.astype(float),
+            "shapes_and_none": len(forms),
+            "shape_form": forms.astype(float),
             "seen_form": np.where(model.shape_visible, seen, _UNSEEN),
             "seen_body": sensed_bodies(model)[model.shape_body],
             "plane_size": model.shape_size,
@@ -132,7 +132,7 @@ class Scene:
         found = self._found[0]
         shape, distance, flat = found.shape, found.crossing.distance, found.crossing.flat
         solid, exists = self._solid[shape], shape < argument("nshape").to_real()
-        form, distance = table("own_form", Real)[shape], where(exists, distance, 0)
+        form, distance = table("shape_form", Real)[shape], where(exists, distance, 0)
         point = detach(_local(solid, ray).at(distance))
         core = detach(solid.nearest_in_box(point))
         growth = Vec3(*map(_growth, solid.extents))
@@ -174,8 +174,8 @@ class Scene:
         return _Found(Crossing(found.crossing.distance / length, found.crossing.flat), found.shape)
 
     def _may_meet(self, ray: Ray, shape: Index, nearest: Real) -> Mask:
-        """By the sphere that holds a convex shape."""
-        solid, form = self._copy[shape], table("own_form", Real)[shape]
+        """A cheap test on a shape's bounding sphere. Planes and height fields always pass it."""
+        solid, form = self._copy[shape], table("shape_form", Real)[shape]
         apart, reach = solid.centre - ray.origin, 1.001 * solid.reach
         along = apart.dot(ray.direction)
         aside = apart - along * ray.direction
@@ -215,7 +215,7 @@ def _local(solid: Solid, ray: Ray) -> Ray:
 
 
 def _growth(size: Real) -> Real:
-    """1, with the derivative of the size's logarithm."""
+    """Exactly 1, with the derivative of the size's logarithm, so that a point scales with it."""
     return where(size > 0, size, 1) / where(size > 0, detach(size), 1)
 
 

@@ -36,17 +36,17 @@ _FAINT = 1e-3  # the share of a light that is not worth a shadow's ray
 
 def tables(layout: Layout) -> Tables:
     of_shapes = Geometries.of(layout.model).shape_colour
-    return {"own_colour": np.r_[of_shapes, layout.model.deformable_colour, [SOIL_COLOUR]]}
+    return {"geometry_colour": np.r_[of_shapes, layout.model.deformable_colour, [SOIL_COLOUR]]}
 
 
 @dataclass(slots=True)
 class Light:
-    """In the world."""
+    """One of the model's lights, in the world."""
 
     position: Vec3
     direction: Vec3
     diffuse: Vec3
-    attenuation: Vec3  # on 1, the distance, and its square
+    attenuation: Vec3  # the factors on 1, the distance and its square
     is_distant: Real  # then its direction alone counts
     least_cosine: Real  # of its cone
     exponent: Real
@@ -54,7 +54,7 @@ class Light:
 
 
 def colour(scene: Scene, ray: Ray, hit: Hit, sight: Sight) -> Vec3:
-    """Under the sun. In a loop, this must be under `replayed`."""
+    """The colour under the default sun. In a loop, this must be under `replayed`."""
     heading, sunlit = ray.direction.normalised(), scratch(Real)
     normal = where(hit.normal.dot(heading) > 0, -1, 1) * hit.normal
     sunlit[0] = 0.0
@@ -94,4 +94,4 @@ def _seen(hit: Hit, heading: Vec3, light: Real) -> Vec3:
     remoteness = hit.distance / _CLEAR
     light *= 1 - where(hit.is_ground & is_dark, _CONTRAST, 0) / (1 + remoteness * remoteness)
     sky = _HORIZON + maximum(heading.z, 0) * (_ZENITH - _HORIZON)
-    return where(hit.exists, (light * hit.tint) * table("own_colour", Vec3)[hit.look], sky)
+    return where(hit.exists, (light * hit.tint) * table("geometry_colour", Vec3)[hit.look], sky)

@@ -1,4 +1,4 @@
-"""The stretch of a ray that is inside a convex shape. All is in the shape's own frame."""
+"""The stretch of a ray that is inside a convex shape, in the shape's own frame."""
 
 from __future__ import annotations
 
@@ -40,6 +40,7 @@ class Span:
     end: Crossing
 
     def within(self, other: Span) -> Span:
+        """The intersection of two spans."""
         return Span(
             where(other.start.distance > self.start.distance, other.start, self.start),
             where(other.end.distance < self.end.distance, other.end, self.end),
@@ -58,7 +59,7 @@ def reciprocals(extents: Vec3) -> Vec3:
 
 
 def behind(ray: Ray, normal: Vec3, offset: Real) -> Span:
-    """Where normal · x is at most `offset`."""
+    """The stretch where normal · x is at most `offset`."""
     rate, clearance = normal.dot(ray.direction), offset - normal.dot(ray.origin)
     distance = clearance / where(rate == 0, 1, rate)
     never = where((rate == 0) & (clearance < 0), NOWHERE, -NOWHERE)
@@ -76,7 +77,7 @@ def box(ray: Ray, extents: Vec3) -> Span:
 
 
 def ball(ray: Ray, radius: Real) -> Span:
-    """From the point of nearest approach, which keeps a small, distant ball's precision."""
+    """It is found from the nearest approach, which keeps a small, distant ball's precision."""
     rate = ray.direction.dot(ray.direction) + TINY
     middle = -ray.origin.dot(ray.direction) / rate
     clearance = radius * radius - ray.at(middle).dot(ray.at(middle))

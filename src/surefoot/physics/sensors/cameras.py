@@ -61,7 +61,7 @@ class Sites:
         )
 
     def frame(self, site: Index) -> Frame:
-        """Its motion is that of its body, at the place where it is."""
+        """A site's frame. A tracking camera has its body's velocity at the point where it is."""
         kinematics = self._kinematics
         fixed = Frame.of(self._world, site, kinematics)
         if self._matter is None:
@@ -77,7 +77,7 @@ class Sites:
         return Frame(pose, fixed.arm + shift, fixed.motion.at(shift))
 
     def project(self, site: Index, camera: Index) -> tuple[Real, Real]:
-        """In pixels from the top left corner."""
+        """Where a site appears in a camera's picture, in pixels from the top left corner."""
         eye, lens = self.frame(camera), table("site_lens", _Lens)[camera]
         x, y, z = eye.own(self.frame(site).pose.position - eye.pose.position)
         z = where(z < 0, -1, 1) * maximum(abs(z), _NEAREST)
@@ -85,7 +85,7 @@ class Sites:
 
 
 def _looking_back(back: Vec3) -> Quat:
-    """Its z axis is along `back`, and its x axis is level."""
+    """The rotation whose z axis is along `back`, and whose x axis is level."""
     level = Vec3.of(back.x, back.y, 0).length
     is_upright = level < 1e-14
     heading = atan2(where(is_upright, 0, back.x), where(is_upright, 1, -back.y))

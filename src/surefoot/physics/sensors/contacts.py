@@ -63,7 +63,7 @@ class _Shape:
 
 @dataclass(slots=True)
 class _Point:
-    """A contact, with its shapes in MuJoCo's order. All is of the second, against the first."""
+    """A contact, with its shapes in MuJoCo's order. Vectors are the second's, against the first."""
 
     first: Real
     second: Real
@@ -154,7 +154,7 @@ class _Reader:
     def __init__(self, world: World, solution: Solution) -> None:
         self._world, self._kinematics = world, solution.kinematics
         self._lists: list[tuple[Contacts, Array[_Point], Array[_Match]]] = []
-        self._long_axis = lookup(Vec3, "shapes_and_sky")
+        self._long_axis = lookup(Vec3, "shapes_and_none")
         for shape in loop(0, argument("nshape")):
             turn = self._kinematics.orientation[world.shapes.rigid(shape)]
             self._long_axis[shape] = turn @ world.shapes.solid[shape].axes.z
@@ -268,7 +268,7 @@ class _Reader:
         )
 
     def _net(self, found: Real) -> _Slot:
-        """In world axes, at the mean of the contacts' places, each weighted by its force."""
+        """The net wrench, in world axes, about the force-weighted mean of the contacts' places."""
         weight, moment, total = scratch(Real), scratch(Vec3), scratch(Force)
         for array in (weight, moment, total):
             array.clear()

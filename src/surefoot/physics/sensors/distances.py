@@ -124,7 +124,7 @@ def _placed(world: World) -> Array[Convex]:
         solid, rigid = world.shapes.solid[shape], world.shapes.rigid(shape)
         solid = solid.in_world(kinematics.position[rigid], kinematics.orientation[rigid])
         convex[row] = replace(
-            _convex(Zone(table("own_form", Real)[shape], solid.extents, solid.radius)),
+            _convex(Zone(table("shape_form", Real)[shape], solid.extents, solid.radius)),
             centre=solid.centre,
             axes=solid.axes,
             hull=table("shape_hull", Real)[world.shapes.geometry(shape, world.features)],
@@ -139,7 +139,7 @@ def _placed(world: World) -> Array[Convex]:
 
 
 def _convex(zone: Zone) -> Convex:
-    """Its slack is so wide that no search gives up on it."""
+    """A primitive as a `Convex`, with so wide a slack that no search gives up on it."""
     own = replace(zero(Convex), form=zone.form, extents=zone.extents, radius=zone.radius)
     return replace(own, reach=detach(zone.extents.length), slack=real(_FARTHEST))
 
@@ -166,16 +166,16 @@ def _nearest(convex: Array[Convex], mount: Mount, features: Features) -> _Found:
         with when((is_first | is_second) & ~(is_first & is_second)):
             plane, shape = swap_if(is_first, second, first)
             axis, down = zero(Axis), -plane.axes.z
-            axis.subject.witness = shape.farthest(down, features)
+            axis.incident.witness = shape.farthest(down, features)
             axis.is_swapped = where(is_first, 0, 1)
-            lowest = shape.core_point(axis.subject.witness, down, features)
+            lowest = shape.core_point(axis.incident.witness, down, features)
             keep(_Found(down.dot(plane.centre - lowest) - shape.radius, i, j, axis))
         with when(~(is_first | is_second)):
             difference = Difference(first, second, features)
-            level = difference.lowest_of_boxes()
-            with when(difference.gap(level) < best.get().value):
-                found = search(difference, level.normal, real(_FARTHEST))
-                gap = difference.gap(found.level)
+            overlap = difference.overlap_of_boxes()
+            with when(difference.gap(overlap) < best.get().value):
+                found = search(difference, overlap.normal, real(_FARTHEST))
+                gap = difference.gap(found.overlap)
                 keep(_Found(gap, i, j, axis_of(first, second, found, features)))
     return best.get()
 
@@ -184,21 +184,21 @@ def _measure(convex: Array[Convex], found: _Found, features: Features) -> list[l
     """The readings of `DISTANCE_SENSORS`."""
     axis, exists, is_swapped = found.axis, found.first >= 0, found.axis.is_swapped > 0
     rows = swap_if(is_swapped, found.first, found.second)
-    reference, subject = (
+    reference, incident = (
         convex[where(exists, row, argument("measured").to_real() - 1)] for row in rows
     )
     is_plane = reference.is_a(Form.PLANE)
-    normal = where(is_plane, reference.axes.z, normal_of(reference, subject, axis, features))
+    normal = where(is_plane, reference.axes.z, normal_of(reference, incident, axis, features))
     start = reference.core_point(axis.reference.witness, normal, features)
     start += reference.radius * normal
-    end = subject.core_point(axis.subject.witness, -normal, features) - subject.radius * normal
+    end = incident.core_point(axis.incident.witness, -normal, features) - incident.radius * normal
     distance = normal.dot(end - start)
 
     # The witnesses slide over their edges and faces, so that they stay in line with the normal.
     aside = end - start - distance * normal
     one, other = (
-        (shape.axes @ shape.span(grasp.edge, features)).normalised()
-        for shape, grasp in ((reference, axis.reference), (subject, axis.subject))
+        (shape.axes @ shape.span(closest.edge, features)).normalised()
+        for shape, closest in ((reference, axis.reference), (incident, axis.incident))
     )
     across = other.cross(normal)
     is_crossing = abs(one.dot(across)) > PARALLEL[current_precision()]
@@ -206,7 +206,7 @@ def _measure(convex: Array[Convex], found: _Found, features: Features) -> list[l
         is_crossing, aside.dot(across) / where(is_crossing, one.dot(across), 1), aside.dot(one)
     )
     is_face = is_plane | (axis.is_on_face > 0) | axis.reference.is_triangle
-    start += where(is_face, aside, where(axis.subject.is_triangle, ZERO, along * one))
+    start += where(is_face, aside, where(axis.incident.is_triangle, ZERO, along * one))
     end = start + distance * normal
 
     way = where(is_swapped, -1, 1) * where(distance < 0, -1, 1) * normal
@@ -230,7 +230,10 @@ def _excess(shape: Convex, zone: Convex, local: Vec3, features: Features) -> tup
 
 @function
 def _most_protruding(convex: Array[Convex], mount: Mount, features: Features) -> _Found:
-    """From each seed it climbs, to the shape's farthest point and the site's normal there."""
+    """Find where a shape reaches farthest out of a site, by climbing from each seed direction.
+
+    Each round takes the shape's support point, and then the site's normal nearest to that point.
+    """
     best = Variable(_Found(real(-_FARTHEST), real(-1), real(-1), zero(Axis)))
     for i, j, shape, site in _pairs(convex, mount):
         for seed in loop(0, len(_SEEDS)):

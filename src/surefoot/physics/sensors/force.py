@@ -35,7 +35,7 @@ def _inertial(world: World, solution: Solution) -> Readings:
         for mount in mounts(f"{part}_acceleration") if f"{part}_acceleration" in types else ():
             yield from mount.reads(getattr(gain(mount.target, sites.frame(mount.target)), part))
     if types & {"force", "torque"}:
-        carried = _carried(world, solution, balance)
+        carried = _joint_impulses(world, solution, balance)
         for kind, part in (("force", "linear"), ("torque", "angular")):
             for mount in mounts(kind):
                 frame = Frame.of(world, mount.target, kinematics)
@@ -43,8 +43,8 @@ def _inertial(world: World, solution: Solution) -> Readings:
                 yield from mount.reads(frame.own(getattr(at_site, part)))
 
 
-def _carried(world: World, solution: Solution, balance: Balance) -> Array[Force]:
-    """What each body gets from its parent, about its rigid body's origin."""
+def _joint_impulses(world: World, solution: Solution, balance: Balance) -> Array[Force]:
+    """The impulse that each body gets from its parent, about its rigid body's origin."""
     kinematics, rigid_of = solution.kinematics, world.rigid_bodies.of_body
     origins, outside = lookup(Vec3, "nbody"), lookup(Force, "nbody")
     outside.clear()
@@ -70,6 +70,6 @@ READERS = {
     limits.impulses: limits.OF_FORCE,
     _inertial: {"accelerometer", "linear_acceleration", "angular_acceleration", "force", "torque"},
 }
-# These give a part's own values, of which the last stay.
+# These give values and not impulses. Each part overwrites the last, so the final part's remain.
 LATEST_READERS = {contacts.readings: {"contact"}, tactile.readings: {"tactile"}}
 TYPES = set().union(*READERS.values(), *LATEST_READERS.values())

@@ -90,10 +90,11 @@ class _History:
         return self.timer + self._first_wait >= self.period - _ROUNDING
 
     def entry(self, sample: Index) -> Index:
-        """Of its age, which its reading follows. Sample −1 is the one that is being taken."""
+        """Where a sample's age is in `act`. Its reading follows. Sample −1 is being taken."""
         return self.place.first + (sample + 1) * (self.place.size + 1)
 
     def first_age(self, sample: Index) -> Real:
+        """A sample's age in a new state, from which `act` keeps the difference."""
         return -_ceiling(-self._first_wait - sample.to_real() * self.period)
 
     def age(self, sample: Index) -> Real:
@@ -170,4 +171,5 @@ def advance(world: World, timing: Timing, values: Array[Real], next_act: Array[R
 
 
 def _ceiling(steps: Real) -> Real:
+    """Round up to whole steps, but forgive an excess of `_ROUNDING`."""
     return -floor(_ROUNDING - steps)

@@ -52,7 +52,7 @@ def _of_joint(world: World, positions: Array[Real], mount: Mount) -> Iterator[tu
 
 
 def _past(world: World, owner: str, row: Index, position: Real, rate: Real) -> tuple[Real, Real]:
-    """The room that is left, which is then negative, and its rate."""
+    """The distance to a limit, which is negative beyond it and 0 within, and its rate."""
     above = position - maximum(world.parameters[f"{owner}_lower"][row], -_FAR)
     below = minimum(world.parameters[f"{owner}_upper"][row], _FAR) - position
     return minimum(minimum(above, below), 0), where(above < 0, rate, where(below < 0, -rate, 0))

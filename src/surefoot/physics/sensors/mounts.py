@@ -20,9 +20,11 @@ Readings: TypeAlias = Iterator[tuple[Index, Real]]
 
 @dataclass(slots=True)
 class Mount:
+    """A sensor's row of the tables."""
+
     target: Index
     reference: Index  # a site, or one past the last for the world
-    start: Index
+    start: Index  # among the readings
     size: Index
     sensor: Index
     count: Index  # of its contacts or its taxels
@@ -78,5 +80,5 @@ class Frame:
         )
 
     def own(self, vector: Vec3) -> Vec3:
-        """A vector in world axes, in the site's."""
+        """Turn a vector from world axes into this frame's."""
         return self.pose.rotation.matrix.transposed @ vector

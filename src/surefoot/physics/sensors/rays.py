@@ -58,15 +58,17 @@ def tables(layout: Layout) -> Tables:
         [_KINDS.index(kind) for kind in np.compress(own, model.sensor_types)], np.int64
     )
     sites, far = model.sensor_target[own], model.sensor_cutoff[own]
-    is_scan, is_mujocos = (kinds == _KINDS.index(kind) for kind in ("height_scan", "rangefinder"))
+    is_scan, is_rangefinder = (
+        kinds == _KINDS.index(kind) for kind in ("height_scan", "rangefinder")
+    )
     # MuJoCo's ray goes on beyond the cutoff, which then clips the reading.
-    far, cutoff = np.where(is_mujocos, np.inf, far), np.where(is_mujocos, far, np.inf)
+    far, cutoff = np.where(is_rangefinder, np.inf, far), np.where(is_rangefinder, far, np.inf)
     first_ray, start = (np.cumsum(n)[own] - n[own] for n in (model.sensor_rays, model.sensor_sizes))
     bodies = sensed_bodies(model)[model.site_body[sites]]
-    ignored = np.where(is_scan | ((bodies == 0) & ~is_mujocos), -1, bodies)
+    ignored = np.where(is_scan | ((bodies == 0) & ~is_rangefinder), -1, bodies)
     rigid_bodies, reach = np.where(is_scan, 1, layout.rigid_bodies), far.clip(max=FARTHEST)
     rays = model.sensor_rays[own]
-    width, sight = model.sensor_sizes[own] // rays, (ignored, rigid_bodies, is_mujocos)
+    width, sight = model.sensor_sizes[own] // rays, (ignored, rigid_bodies, is_rangefinder)
     tables: Tables = {
         "ray_sensors": len(kinds),
         "ray_mounts": np.c_[kinds, sites, first_ray, rays, start, width, *sight],
@@ -83,7 +85,7 @@ def readings(world: World) -> Readings:
         pose = sites.frame(mount.site).pose
         axes = where(reach.lift > 0, _level(pose.rotation.matrix), pose.rotation.matrix)
         origin = pose.position + reach.lift * AXES[2]
-        is_colour, is_label, is_mujocos = (
+        is_colour, is_label, is_rangefinder = (
             mount.kind.equals(_KINDS.index(k)) for k in ("colour", "segmentation", "rangefinder")
         )
         for k in loop(0, mount.rays):
@@ -96,18 +98,18 @@ def readings(world: World) -> Readings:
                         yield mount.start + k * 3 + channel, value
                 with branch(is_label):
                     yield mount.start + k, where(hit.exists, hit.shape, -1)
-                with branch(~is_colour & ~is_label & ~is_mujocos):
+                with branch(~is_colour & ~is_label & ~is_rangefinder):
                     distance = where(hit.exists, hit.distance - reach.lift, reach.miss)
                     yield mount.start + k, distance
                 if "rangefinder" in world.features.sensor_types:
-                    with branch(is_mujocos):
+                    with branch(is_rangefinder):
                         fields, start = _fields(ray, own, hit), mount.start + k * mount.width
                         for place, value in chosen_fields(fields, start, mount.width):
                             yield place, clip(value, -reach.cutoff, reach.cutoff)
 
 
 def _fields(ray: Ray, own: Ray, hit: Hit) -> Array[Real]:
-    """Those of `SENSOR_FIELDS`. `own` is the ray in its site's frame."""
+    """A rangefinder's `SENSOR_FIELDS`. `own` is the ray in its site's frame."""
     way, point, normal = (
         where(hit.exists, x, ZERO) for x in (ray.direction, ray.at(hit.distance), hit.normal)
     )
@@ -119,6 +121,6 @@ def _fields(ray: Ray, own: Ray, hit: Hit) -> Array[Real]:
 
 
 def _level(axes: Mat3) -> Mat3:
-    """With the same heading of x, and z straight up."""
+    """The axes with the same heading of x, and z straight up."""
     heading = Vec3.of(axes.x.x, axes.x.y, 0).normalised()
     return Mat3(heading, AXES[2].cross(heading), AXES[2])

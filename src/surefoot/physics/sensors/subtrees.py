@@ -14,7 +14,7 @@ DUST = 1e-15  # kg: what a massless body counts as, so that it has a centre
 @dataclass(slots=True)
 class Matter:
     mass: Real
-    moment: Vec3
+    moment: Vec3  # the mass times the centre of mass
     momentum: Vec3
 
     @property
@@ -27,7 +27,7 @@ class Matter:
 
 
 def subtree_matter(world: World, kinematics: Kinematics | None = None) -> Array[Matter]:
-    """By default at the world's own state."""
+    """Each subtree's totals, by default at the world's own state."""
     kinematics, totals = kinematics or world.kinematics, scratch(Matter, "nbody")
     totals.clear()
     for body in loop(1, argument("nbody"), reverse=True):
@@ -41,7 +41,7 @@ def subtree_matter(world: World, kinematics: Kinematics | None = None) -> Array[
 
 
 def subtree_momenta(world: World) -> Array[Force]:
-    """About the origin of each body's rigid body."""
+    """Each subtree's spatial momentum, about the origin of its root's rigid body."""
     kinematics, rigid_of = world.kinematics, world.rigid_bodies.of_body
     totals = scratch(Force, "nbody")
     totals.clear()

@@ -56,7 +56,7 @@ def readings(world: World, solution: Solution) -> Readings:
 
 def _touched(solution: Solution, rigid: Real) -> Array[Real]:
     """1 for each shape that has a contact with this rigid body."""
-    marks, found = lookup(Real, "shapes_and_sky"), scratch(Real, "nshape")
+    marks, found = lookup(Real, "shapes_and_none"), scratch(Real, "nshape")
     marks.clear()
     for forces in solution.part.contacts:
         contacts = forces.contacts
@@ -86,7 +86,7 @@ def _feel(
         offset = frame.pose.position + arm - kinematics.position[rigid]
         in_rigid = kinematics.orientation[rigid].transposed @ offset
         local = solid.axes.transposed @ (in_rigid - solid.centre)
-        depth = Zone(table("own_form", Real)[shape], solid.extents, solid.radius).depth(local)
+        depth = Zone(table("shape_form", Real)[shape], solid.extents, solid.radius).depth(local)
         slip = frame.own(frame.motion.at(arm).linear - kinematics.velocity[rigid].at(offset).linear)
         felt[shape] = where(
             depth > 0, Vec3(depth, abs(slip.dot(taxel.y)), abs(slip.dot(taxel.z))), ZERO

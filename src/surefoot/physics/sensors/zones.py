@@ -54,7 +54,7 @@ class Zone:
         return where(self.form < float(Form.HULL), found, where(self._is(Form.PLANE), -point.z, 0))
 
     def normal(self, point: Vec3) -> Vec3:
-        """The outward one at the nearest place on the surface, or zero. It has no derivative."""
+        """The outward normal at the nearest place on the surface, or zero. It has no derivative."""
         beyond = abs(point) - self.extents
         signs = Vec3(*(where(each < 0, -1, 1) for each in point))
         side = where(beyond.x > beyond.y, AXES[0], AXES[1])
@@ -78,7 +78,7 @@ class Zone:
         return Vec3(*(clip(x, -half, half) for x, half in zip(point, self.extents, strict=True)))
 
     def _depth_in_box(self, point: Vec3, shrink: Vec3) -> Real:
-        """To the surface along a direction that turns from the radial one to a face's normal."""
+        """The distance to the surface, along a direction that turns from radial to a normal."""
         clear = self.extents - abs(point)
         least = minimum(minimum(clear.x, clear.y), clear.z)
         shares = Vec3(*(maximum(each, THINNEST) for each in clear.stretched(shrink)))
@@ -87,7 +87,7 @@ class Zone:
         return where(least > 0, inside, least)
 
     def _normal_of_ellipsoid(self, point: Vec3) -> Vec3:
-        """It is p / (t + a²), for the t at which a p / (t + a²) has length 1."""
+        """Bisect for the t at which a p / (t + a²) has length 1. The normal is p / (t + a²)."""
         squares = self.extents.stretched(self.extents)
         least = minimum(minimum(squares.x, squares.y), squares.z)
         # On a plane of symmetry the nearest place may be off it, on either side.
@@ -115,4 +115,5 @@ def tables(layout: Layout) -> Tables:
 
 
 def holds(site: Index, frame: Frame, point: Vec3) -> Mask:
+    """Whether a point in the world is inside a site, whose frame is `frame`."""
     return Zone.of(site).depth(detach(frame.own(point - frame.pose.position))) > 0

@@ -58,10 +58,10 @@ class BoxTree:
     def whole(self) -> Bounds:
         return self._boxes[0]
 
-    def meeting(
+    def query(
         self, enters: Callable[[Bounds], Mask], among: Mask, start: Index | int = 0
     ) -> Iterator[Index]:
-        """Visit the items whose boxes it `enters`, from the node `start` on, in those worlds."""
+        """Visit the items whose boxes pass `enters` in the worlds `among`, from node `start` on."""
         place = Variable(index(start))
         for _ in loop(0, self._count):
             leave_unless((number := place.get()) < self._count)

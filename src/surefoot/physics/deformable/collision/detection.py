@@ -48,10 +48,10 @@ from surefoot.physics.vectors import ZERO, Vec3
 from surefoot.physics.world import World
 
 CAPACITY = "mesh_capacity"
-# m/s: what a speed of approach is expected to gain in a part. They affect only speed.
+# m/s: how much a speed of approach may grow in a part. The values affect only performance.
 _SPEED_MARGIN_AT_SHAPES, _SPEED_MARGIN = 0.6, 0.25
-_OVERHANG = 0.7  # of the clearance: so far past its border a face still counts
-_INSET = 2e-4  # m: less than any two primitives are pressed to
+_OVERHANG = 0.7  # a face still counts this share of the clearance past its border
+_INSET = 2e-4  # m: how far `insets` moves a point, which is less than any pressed pair's distance
 _MISSED = 2e-4  # m: how deep a vertex may go into a shape that it had no contact with
 SHORTEST_PART = 1 / 32  # of a step. A mesh that is tangled already would cross in any part.
 

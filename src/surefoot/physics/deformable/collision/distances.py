@@ -1,4 +1,4 @@
-"""How far a point is from a shape, and in which direction. All is in the shape's own frame.
+"""How far a point is from a shape, and in which direction. Both are in the shape's own frame.
 
 For a hull, a mesh or a height field, a search that has no derivative first picks a face.
 """
@@ -33,13 +33,13 @@ from surefoot.physics.rays.spans import THINNEST, reciprocals
 from surefoot.physics.vectors import AXES, ZERO, Vec3
 
 FAR = 1e9  # m
-_OVERHANG = 2e-4  # m: so far past its edges a triangle of a mesh still counts
+_OVERHANG = 2e-4  # m: a triangle of a mesh still counts this far past its edges
 _OTHER_FACE = 0.9  # the cosine between two normals, below which a mesh gives a second contact
 
 
 @dataclass(slots=True)
 class Face:
-    """In units of the shape's extents, so that it follows a change of size."""
+    """A plane, in units of the shape's extents, so that it follows a change of size."""
 
     normal: Vec3
     offset: Real
@@ -111,7 +111,10 @@ def nearest_face(
     reach: Real,
     last: Face,
 ) -> Face:
-    """A mesh gives one that is within `reach` of the point's `travel`, and unlike the `last`."""
+    """The face of a hull, a height field or a mesh that a point is measured from.
+
+    A mesh's must be within `reach` of the point's `travel`, and differ in normal from the `last`.
+    """
     found, form = Variable(Face(_extents(solid), real(-FAR))), form_of(shape)
     if "hull" in features.met_shapes:
         with branch(form.equals(int(Form.HULL))):
@@ -143,7 +146,10 @@ def nearest_face(
 def _triangles_ahead(
     shape: Index, solid: Solid, point: Vec3, travel: Vec3, reach: Real
 ) -> Iterator[tuple[Vec3, Vec3, Real]]:
-    """Those that the point is over, now or where its travel is nearest. Both sides count."""
+    """Yield a corner, the normal and the distance of each triangle that the point is over.
+
+    It may be over one now, or where its travel brings it nearest. Both sides count.
+    """
     tree = mesh_tree.Roots.of(shape.to_real()).triangles
     near = mesh_tree.near_segment(point, point + travel, reach)
     for row in mesh_tree.rows(tree, solid.extents, near):

@@ -7,7 +7,7 @@ from surefoot.compiler import Mask, Real, Variable, clip, loop, minimum, nowhere
 from surefoot.physics.vectors import TINY, ZERO, Vec3
 
 _PARALLEL = 1e-4  # the squared sine between two edges that have no common normal
-_SECANTS = 4
+_SECANTS = 4  # iterations of the search for the time of a crossing
 
 
 class Nearest(NamedTuple):
@@ -22,13 +22,13 @@ class Nearest(NamedTuple):
 
     @property
     def aside(self) -> Vec3:
-        """It is zero unless a nearest point is at a primitive's border."""
+        """The offset's part along the face: zero unless a nearest point is on a border."""
         return self.offset - self.height * self.face
 
     def normal(self, is_round: Mask, insets: Sequence[Vec3]) -> Vec3:
-        """Along the offset. Thin things take the face's, or they would catch on every edge.
+        """The offset's direction, or for thin things the face's, lest they catch on every edge.
 
-        Its sign is judged with each point moved by its inset, so two that touch have one too.
+        The face's sign is judged with each point moved by its inset, so it holds at zero distance.
         """
         side = self.height + self.face.dot(self.of(insets))
         return where(is_round, self.offset.normalised(), where(side < 0, -1, 1) * self.face)
@@ -44,6 +44,7 @@ Primitives: TypeAlias = Callable[[Sequence[Vec3]], Nearest]
 
 
 def _foot(point: Vec3, edge: Vec3) -> Real:
+    """The point of an edge that is nearest to `point`, as a share of the edge from its start."""
     return clip(point.dot(edge) / (edge.dot(edge) + TINY), 0, 1)
 
 

@@ -45,12 +45,12 @@ from surefoot.physics.multibody.spatial import Motion
 from surefoot.physics.vectors import IDENTITY, ZERO, Vec3
 from surefoot.physics.world import World
 
-# m. Things that have two sides, and no inside to be pushed out of, are kept so far apart at least.
+# m: the least distance kept between two-sided things, which have no inside to be pushed out of.
 LEAST_CLEARANCE = 5e-4
 
 
 class Kind(IntEnum):
-    """A corner and a ridge are a shape's."""
+    """What touches what. Corners and ridges are a shape's, and all else is a mesh's."""
 
     VERTEX_SHAPE = 0
     VERTEX_TRIANGLE = 1
@@ -110,8 +110,8 @@ def rigid_of(shape: Index) -> Index:
 
 @function
 def place_shapes(world: World, kinematics: Kinematics) -> Array[Placed]:
-    """The last is the soil's surface, which is rigid to cloth and solids."""
-    placed = scratch(Placed, "shapes_and_sky")
+    """Place the shapes. The last row is the soil's surface, a rigid plane to cloth and solids."""
+    placed = scratch(Placed, "shapes_and_none")
     for number in loop(0, argument("met_shapes")):
         shape = table("met_shape", Index)[number]
         solid, origin = world.shapes.solid[shape], kinematics.position[rigid_of(shape)]
@@ -185,7 +185,7 @@ class Proximity:
         self._edges = BoxTree("edges", self._boxes)
 
     def vertices_and_shapes(self, reach: Real) -> Iterator[VertexAndShape]:
-        """Visit those that are within `reach` of touching, and some more."""
+        """Visit each vertex and shape within `reach` of touching, and maybe some further apart."""
         padding, count = Vec3(reach, reach, reach), argument("met_shapes")
         for number in loop(0, count + argument("nsoil")):
             shape = Variable(argument("nshape"))
@@ -209,13 +209,13 @@ class Proximity:
         with branch(argument("any_deformables_meet") > 0):
             for number in loop(0, argument("surface_vertices")):
                 vertex = table("surface_vertex", Index)[number]
-                for face in self._triangles.meeting(self._boxes[vertex].overlaps, self._active):
+                for face in self._triangles.query(self._boxes[vertex].overlaps, self._active):
                     corners = item_vertices("triangles", face)
                     yield from self._among_vertices(Kind.VERTEX_TRIANGLE, none, [vertex], corners)
             for edge in loop(0, argument("edges")):
                 leaf, ends = table("edges.leaf", Index)[edge], item_vertices("edges", edge)
                 overlaps = self._edges.items[edge].overlaps
-                for other in self._edges.meeting(overlaps, self._active, leaf):
+                for other in self._edges.query(overlaps, self._active, leaf):
                     with branch(other > edge):
                         other_ends = item_vertices("edges", other)
                         yield from self._among_vertices(Kind.EDGE_EDGE, none, ends, other_ends)
@@ -244,7 +244,7 @@ class Proximity:
         box = reduce(Bounds.joined, (self._swept(*each, placed.solid.radius) for each in own))
         is_corner = kind == Kind.CORNER_TRIANGLE
         name, tree = ("triangles", self._triangles) if is_corner else ("edges", self._edges)
-        for item in tree.meeting(box.overlaps, self._active):
+        for item in tree.query(box.overlaps, self._active):
             ends = item_vertices(name, item)
             is_pinned_to_it = reduce(or_, (Vertex.at(x).rigid.equals(rigid) for x in ends))
             with branch(_meets(shape, ends) & _any_is_free(ends) & ~is_pinned_to_it):
@@ -253,7 +253,7 @@ class Proximity:
                 yield Pair(kind, entry, *map(list, motions))
 
     def _measured(self, vertex: Index, shape: Index, reach: Real) -> Iterator[VertexAndShape]:
-        """A mesh may give two, for a vertex in a hollow."""
+        """Yield the gap of a vertex and a shape. A mesh may give two, for a vertex in a hollow."""
         placed, (point, before, after) = detach(self._placed[shape]), self._motion_of(vertex)
         _, carried, later = self._motion_at(point, shape)
         entry = Entry(index(int(Kind.VERTEX_SHAPE)), shape, index(0), *[vertex] * 4)
@@ -273,11 +273,13 @@ class Proximity:
             yield VertexAndShape(entry, face.get(), *found.get())
 
     def _motion_of(self, vertex: Index) -> tuple[Vec3, Vec3, Vec3]:
+        """A vertex's position, and its velocities before and after the part's pose."""
         arrays = self._vertices.position, self._vertices.velocity, self._sweep.velocity
         point, before, after = (detach(each[vertex]) for each in arrays)
         return point, before, after
 
     def _motion_at(self, point: Vec3, shape: Index) -> tuple[Vec3, Vec3, Vec3]:
+        """The same for a point that moves with a shape."""
         arm, rigid = point - self._placed[shape].origin, rigid_of(shape)
         before, after = (
             x[rigid].at(arm).linear for x in (self._kinematics.velocity, self._sweep.motions)

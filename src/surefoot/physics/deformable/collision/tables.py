@@ -16,8 +16,8 @@ from surefoot.physics.collision.convex import Form
 from surefoot.physics.layout import Layout, Tables
 
 MAX_CORNERS = 2000  # a hull or a mesh with more meets only vertices
-_BLUNT = 4  # edges: a ball of a greater radius sinks at most a thirtieth of one between vertices
-_RIM = 16  # corners of a cylinder's
+_BLUNT = 4  # in edge lengths: a larger ball sinks at most 1/30 of an edge between two vertices
+_RIM = 16  # the corners on a cylinder's rim
 _FLAT = 1 - 1e-9  # the cosine between two triangles of one face
 
 
@@ -38,7 +38,7 @@ def tables(layout: Layout) -> Tables:
     geometries = Geometries.of(model)
     outlines = [_outline(geometries.one(shape), longest) for shape in shapes.tolist()]
     ridges = [points[edges].reshape(-1, 6) for points, edges in outlines]
-    # One that is pinned to a body leaves touching to that body's shapes, if it has any.
+    # A vertex that is pinned to a body with shapes does not collide: those shapes do instead.
     rigid = layout.body_rigid[model.vertex_body]
     is_free = (rigid >= layout.first_jointed) & ~np.isin(rigid, layout.body_rigid[model.shape_body])
     on_soil = (group & model.soil_mask.sum() | mask & model.soil_group.sum()) != 0
@@ -47,7 +47,7 @@ def tables(layout: Layout) -> Tables:
     inner, firsts = np.unique(model.tetrahedron_vertices, return_index=True)
     corners[inner] = model.tetrahedron_vertices[firsts // 4]
     return {
-        "vertex_tetrahedron": corners,  # one that has it, or else itself four times
+        "vertex_tetrahedron": corners,  # one that has the vertex, or else the vertex four times
         "first_excluded_vertex": np.searchsorted(excluded[:, 0], np.arange(model.nshape + 2)),
         "excluded_vertex": excluded[:, 1],
         "surface_vertices": len(vertices),
@@ -105,7 +105,7 @@ def _tree(name: str, points: Floats, items: Integers) -> Tables:
 
 
 def _outline(shape: Geometries, longest: float) -> tuple[Floats, Integers]:
-    """The points, in units of its extents, and the edges that could poke between vertices."""
+    """A shape's corners, in units of its extents, and edges, which can poke between vertices."""
     kind, size = shape.shape_types[0], shape.shape_size[0]
     nothing = np.zeros((0, 3)), np.zeros((0, 2), np.int64)
     radii = size if kind == "ellipsoid" else size[:1]
@@ -140,7 +140,7 @@ def _outline(shape: Geometries, longest: float) -> tuple[Floats, Integers]:
 
 
 def _circle() -> Floats:
-    """By halving angles, which takes only square roots."""
+    """`_RIM` points on the unit circle. Halving angles needs no sines, whose bits may vary."""
     ring = np.array([[1.0, 0, 0], [0, 1, 0], [-1, 0, 0], [0, -1, 0]])
     for _ in range(int(math.log2(_RIM)) - 2):
         ring = np.stack([ring, unit(ring + np.roll(ring, -1, axis=0))], axis=1).reshape(-1, 3)

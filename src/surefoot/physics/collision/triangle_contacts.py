@@ -1,4 +1,4 @@
-"""What the searches of height fields and of meshes share: a shape's point on a triangle."""
+"""A shape's point against a triangle, which the searches of height fields and meshes share."""
 
 from dataclasses import dataclass
 
@@ -12,8 +12,8 @@ from surefoot.physics.vectors import Vec3
 
 
 @dataclass(slots=True)
-class Rows:
-    """Of `Placed`."""
+class SurfacePair:
+    """The rows in `Placed` of a surface and of a shape that may touch it."""
 
     surface: Index
     shape: Index
@@ -23,16 +23,18 @@ class Rows:
 
 
 @dataclass(slots=True)
-class Foothold:
-    surface: Real
+class TriangleContact:
+    """A point of a shape, and the triangle of a surface that it may touch."""
+
+    surface: Real  # rows of `Placed`
     shape: Real
-    point: Real  # a row of the table "points", or −1 for the inner ball that a mesh holds
+    point: Real  # a row of the table "points", or −1 for the ball of `mesh.inner_radius`
     is_upper: Real  # which half of a field's cell, or 1 for the front of a mesh's triangle
     cell: Node  # a mesh's triangle has its row in `i`
 
 
 def centre_of(shape: Convex, unit: Vec3, features: Features) -> Vec3:
-    """A curved shape's points lie somewhere round a centre, depending on the triangle."""
+    """Where a point is, or for a curved shape the centre round which it moves."""
     return shape.centre + shape.axes @ shape.span(unit, features)
 
 
