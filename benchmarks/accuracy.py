@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 import engines
 import errors
@@ -53,6 +54,10 @@ def draw(scenes, path):
         row[0].set(title=name, xlabel="dt, ms", ylabel="error")
         row[1].set(title=name, xlabel="processor ms for a simulated second")
         row[0].legend()
+        for axes in row:
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter(NullFormatter())
     figure.savefig(path, dpi=90)
 
 

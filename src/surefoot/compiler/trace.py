@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from surefoot.compiler.ir import Buffer, Kind, Node, Op, Precision, Program, without_dead_code
+from surefoot.context import temporarily
 from surefoot.errors import TraceError
 
 
@@ -27,11 +28,8 @@ _current: ContextVar[Trace] = ContextVar("trace")
 def trace(function: Callable[[], object], precision: Precision) -> Program:
     """Run `function` once and return the program that it describes."""
     recording = Trace(precision, block=[])
-    token = _current.set(recording)
-    try:
+    with temporarily(_current, recording):
         function()
-    finally:
-        _current.reset(token)
     return Program(precision, without_dead_code(recording.prelude + recording.block))
 
 

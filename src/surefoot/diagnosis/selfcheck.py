@@ -17,7 +17,8 @@ from surefoot.checks import Floats
 from surefoot.compiler import Device
 from surefoot.model.model import Model
 from surefoot.physics.outputs import OUTPUTS
-from surefoot.simulation.functions import NAMED_OUTPUTS, BodyView, WorldView
+from surefoot.simulation.functions import BodyView, WorldView
+from surefoot.simulation.outputs import NAMED_OUTPUTS
 from surefoot.simulation.simulator import Simulator
 
 REFERENCE = Path(__file__).parent / "reference"  # the exact models, and "digests.json"

@@ -10,7 +10,7 @@ import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.compiler import Mask, Real, floor, maximum, minimum, real, where
-from surefoot.envs.context import temporarily
+from surefoot.context import temporarily
 from surefoot.envs.tables import shared_table
 from surefoot.errors import ArgumentError, TraceError
 from surefoot.geometry.pose import Pose

@@ -13,7 +13,7 @@ from surefoot import checks, ops
 from surefoot.checks import Floats
 from surefoot.compiler import Array, Kind, Real, floor
 from surefoot.compiler.ir import Buffer, Storage
-from surefoot.envs.context import temporarily
+from surefoot.context import temporarily
 from surefoot.errors import ArgumentError, TraceError
 from surefoot.tensors import require_constant
 

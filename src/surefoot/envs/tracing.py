@@ -26,7 +26,8 @@ from surefoot.memory import require_memory
 from surefoot.model.parameters import find_parameter
 from surefoot.physics.features import Features
 from surefoot.physics.layout import Layout
-from surefoot.simulation.functions import TRACED_BYTES, Named, traced_inputs
+from surefoot.simulation.functions import TRACED_BYTES, traced_inputs
+from surefoot.simulation.outputs import Named
 
 # The prefixes of columns' names: in the state, and then in the report.
 MEMORY, TERM, METRIC, WEIGHT = "memory/", "reward/", "metric/", "weight/"

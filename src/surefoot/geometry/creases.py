@@ -9,6 +9,7 @@ import numpy as np
 
 from surefoot.checks import Floats, Integers
 from surefoot.geometry.meshes import Mesh
+from surefoot.geometry.vectors import dot, normals_of, unit
 
 NEIGHBOURS = 6  # how many neighbouring vertices are kept for each ridge
 FLAT_ANGLE = 2e-3  # rad: a sharper fold is never put down to rounding
@@ -23,25 +24,6 @@ class Creases(NamedTuple):
     folds: Floats
     ends: Integers  # (ridges, 2): a straight crease's two end vertices, or a corner's one twice
     neighbours: Integers  # (ridges, NEIGHBOURS): some other vertices of its triangles
-
-
-def dot(a: Floats, b: Floats) -> Floats:
-    return np.asarray(a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2])
-
-
-def unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.sqrt(dot(vectors, vectors) + 1e-300)[..., None])
-
-
-def normals_of(corners: Floats) -> Floats:
-    return unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
-
-
-def has_area(corners: Floats) -> Integers:
-    """The indices of the triangles whose corners are not on one line."""
-    one, other = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
-    across = np.cross(one, other)
-    return np.flatnonzero(dot(across, across) > 1e-18 * (dot(one, one) + dot(other, other)) ** 2)
 
 
 def creases(mesh: Mesh) -> Creases:

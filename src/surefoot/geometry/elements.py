@@ -6,7 +6,7 @@ This uses only elementwise arithmetic, which rounds alike on every machine.
 import numpy as np
 
 from surefoot.checks import Floats, Integers
-from surefoot.geometry.creases import dot
+from surefoot.geometry.vectors import dot
 
 _FACES = [[0, 2, 1], [0, 1, 3], [1, 2, 3], [0, 3, 2]]  # of a tetrahedron, anticlockwise outside
 

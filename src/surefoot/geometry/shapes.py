@@ -9,7 +9,7 @@ from surefoot import checks
 from surefoot.checks import Floats, Integers
 from surefoot.errors import ArgumentError
 from surefoot.geometry import solids
-from surefoot.geometry.creases import has_area
+from surefoot.geometry.vectors import has_area
 
 MAX_HEIGHTS = 16_000_000  # kernels number them with floats, which count to 2²⁴
 MAX_TRIANGLES = 2_000_000  # in all meshes, so that floats can number their edges and corners too

@@ -16,9 +16,9 @@ from surefoot.simulation import arrays
 from surefoot.simulation.arrays import AnyArray, flatten
 from surefoot.simulation.calls import WITHOUT_GRADIENT, Stepwise, params_of, series_shapes
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.functions import NAMED_OUTPUTS, by_name
 from surefoot.simulation.housekeeping import apply, copy_unmarked, mark_excess, sum_over_worlds
 from surefoot.simulation.kernels.backward import BackwardArguments, backward
+from surefoot.simulation.outputs import NAMED_OUTPUTS, by_name
 from surefoot.simulation.rollout import Rollout
 from surefoot.simulation.state import MOTION, StateArrays
 

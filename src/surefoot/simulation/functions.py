@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import itertools
 import math
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
@@ -15,13 +14,13 @@ from numpy.typing import NDArray
 from surefoot import checks, tensors
 from surefoot.checks import Floats
 from surefoot.compiler import Fragment, Precision, Real, fragment_input, minimum
-from surefoot.errors import ArgumentError, MissingKeyError, unknown_name
+from surefoot.errors import ArgumentError
 from surefoot.memory import require_memory
 from surefoot.model.model import Model
 from surefoot.model.table import LARGEST_PARAMETER
-from surefoot.simulation import arrays, output_names
-from surefoot.simulation.arrays import AnyArray
+from surefoot.simulation import output_names
 from surefoot.simulation.output_names import Request
+from surefoot.simulation.outputs import NAMED_OUTPUTS, Named, by_name
 
 TRACED_BYTES = 1000  # about what a traced number takes, with the first operations on it
 
@@ -41,51 +40,6 @@ def traced_inputs(source: str, shape: tuple[int, ...], of: Hashable = None, star
     for entry in range(len(array)):
         array[entry] = fragment_input(Key(source, start + entry, of))
     return array.reshape(shape)[()]
-
-
-class Named(dict[str, Any]):
-    """A dict whose error for a missing key says `what` the keys name, and suggests one."""
-
-    def __init__(self, what: str, entries: Mapping[str, Any], advice: str = "") -> None:
-        super().__init__(entries)
-        self._what, self._advice = what, advice
-
-    def __missing__(self, name: str) -> Any:
-        raise MissingKeyError(unknown_name(self._what, name, self) + self._advice)
-
-
-# The outputs that the caller gets as a dict, each with the kind of part whose names are its keys.
-NAMED_OUTPUTS = {"sensors": "sensor", "vertex_position": "deformable"}
-
-
-def by_name(model: Model, output: str, values: AnyArray, trailing: int = 0) -> dict[str, AnyArray]:
-    """Split the one array of an output in `NAMED_OUTPUTS` into a view for each name.
-
-    The output's own axes come last in `values`, but for `trailing` more, such as a Jacobian's.
-    """
-    views = (_by_sensor if output == "sensors" else _by_deformable)(model, values, trailing)
-    # PyTorch's and JAX's transformations look only into a plain dict.
-    return Named(NAMED_OUTPUTS[output], views) if arrays.library_of([values]) == "numpy" else views
-
-
-def _by_deformable(model: Model, positions: AnyArray, trailing: int) -> dict[str, AnyArray]:
-    whole = (slice(None),) * (positions.ndim - 2 - trailing)
-    starts = np.searchsorted(model.vertex_deformable, np.arange(model.ndeformable + 1)).tolist()
-    spans = zip(model.deformable_names, itertools.pairwise(starts), strict=True)
-    return {name: positions[*whole, start:stop] for name, (start, stop) in spans}
-
-
-def _by_sensor(model: Model, readings: AnyArray, trailing: int) -> dict[str, AnyArray]:
-    """Each view has its sensor's own shape."""
-    spans = itertools.pairwise(itertools.accumulate(model.sensor_sizes.tolist(), initial=0))
-    axis = readings.ndim - 1 - trailing
-    before, after, whole = readings.shape[:axis], readings.shape[axis + 1 :], (slice(None),) * axis
-    return {
-        name: readings[*whole, start:stop].reshape((*before, *shape, *after))
-        for name, shape, (start, stop) in zip(
-            model.sensor_names, model.sensor_shapes, spans, strict=True
-        )
-    }
 
 
 class WorldView:

@@ -19,12 +19,11 @@ from surefoot.runtime.records import NO_RECORDING
 from surefoot.simulation.arrays import flatten
 from surefoot.simulation.calls import STEPWISE, Call, Stepwise, entry_of, requests_of
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.functions import NAMED_OUTPUTS, Named, by_name
 from surefoot.simulation.housekeeping import StateCheck, mark_bad_state
 from surefoot.simulation.kernels.control import ControlArguments, Recipe
 from surefoot.simulation.kernels.forward import ForwardArguments, RolloutCounters, forward
 from surefoot.simulation.kernels.screen import ScreenArguments, screen_kernel
-from surefoot.simulation.outputs import Outputs
+from surefoot.simulation.outputs import NAMED_OUTPUTS, Named, Outputs, by_name
 from surefoot.simulation.rollout import time_after
 from surefoot.simulation.selection import indexed
 from surefoot.simulation.state import CARRIED, FIELDS, MOTION, State, StateArrays, at_rest

@@ -24,9 +24,9 @@ from surefoot.simulation.devices import find_device
 from surefoot.simulation.engine import DEFAULT_TOLERANCE, Engine, checked_user_params, precision_of
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.failures.reporting import run_and_report
-from surefoot.simulation.functions import NAMED_OUTPUTS, BodyView, Functions, WorldView, by_name
+from surefoot.simulation.functions import BodyView, Functions, WorldView
 from surefoot.simulation.held import HeldLayout, as_numbers
-from surefoot.simulation.outputs import Outputs
+from surefoot.simulation.outputs import NAMED_OUTPUTS, Outputs, by_name
 from surefoot.simulation.queries.methods import InstantQueries
 from surefoot.simulation.quick_step import QuickSteps
 from surefoot.simulation.rollout import Rollout

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -15,20 +15,16 @@ from numpy.typing import NDArray
 
 from surefoot.compiler.cuda.layout import WARP
 from surefoot.compiler.cuda.ptx import ARCHITECTURES, OLDEST_DRIVER, architecture_for
+from surefoot.context import temporarily
 from surefoot.errors import DeviceError, DeviceMemoryError, missing_extra
 
 _stream: ContextVar[int] = ContextVar("stream", default=0)
 _RETAINED = 4  # up to 1 / this of the GPU's memory is kept for reuse once it has been freed
 
 
-@contextmanager
-def on_stream(handle: int) -> Iterator[None]:
+def on_stream(handle: int) -> AbstractContextManager[None]:
     """Queue this thread's allocations, copies and launches on a CUDA stream."""
-    token = _stream.set(handle)
-    try:
-        yield
-    finally:
-        _stream.reset(token)
+    return temporarily(_stream, handle)
 
 
 class Function(NamedTuple):

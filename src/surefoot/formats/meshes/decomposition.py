@@ -17,9 +17,9 @@ from surefoot.checks import Floats, Integers
 from surefoot.errors import ArgumentError, FileError, SurefootError, SurefootWarning, missing_extra
 from surefoot.files import VERSIONS, cache_folder, reading_archive, save_archive
 from surefoot.formats.meshes.reading import read_mesh
-from surefoot.geometry.creases import has_area
 from surefoot.geometry.meshes import Mesh
 from surefoot.geometry.shapes import MAX_TRIANGLES
+from surefoot.geometry.vectors import has_area
 
 DEFAULT_THRESHOLD = 0.05  # CoACD's own
 # In a process of its own CoACD cannot print, ignore Ctrl-C or take the caller down with it.

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot.checks import Floats, Integers
-from surefoot.geometry.creases import dot
 from surefoot.geometry.elements import length
+from surefoot.geometry.vectors import dot
 from surefoot.model.geometries import Geometries
 from surefoot.model.model import Model
 from surefoot.physics.collision.cube_map import NEIGHBOURS, THINNEST, CubeMap, Lists

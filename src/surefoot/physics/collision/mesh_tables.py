@@ -6,8 +6,9 @@ import numpy as np
 
 from surefoot.checks import Floats, Integers
 from surefoot.geometry.box_tree import box_tree
-from surefoot.geometry.creases import NEIGHBOURS, creases, has_area, normals_of
+from surefoot.geometry.creases import NEIGHBOURS, creases
 from surefoot.geometry.meshes import Mesh
+from surefoot.geometry.vectors import has_area, normals_of
 from surefoot.model.geometries import Geometries
 from surefoot.model.model import Model
 from surefoot.physics.collision.hull_tables import GrowingTable

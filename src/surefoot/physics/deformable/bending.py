@@ -28,8 +28,8 @@ from surefoot.compiler import (
     zero,
 )
 from surefoot.compiler.elementary import atan2
-from surefoot.geometry.creases import dot, unit
 from surefoot.geometry.elements import measures
+from surefoot.geometry.vectors import dot, unit
 from surefoot.physics.collision.convex import swap_if
 from surefoot.physics.deformable.elements import Elements
 from surefoot.physics.deformable.hinges import Hinges

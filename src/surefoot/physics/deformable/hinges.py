@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.checks import Floats, Integers
-from surefoot.geometry.creases import dot, unit
 from surefoot.geometry.elements import length, measures
+from surefoot.geometry.vectors import dot, unit
 from surefoot.physics.layout import Layout
 
 _DAMPING = 0.06  # keeps the weights small where the neighbours do not fix the curvature

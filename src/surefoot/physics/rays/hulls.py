@@ -6,8 +6,8 @@ import numpy as np
 
 from surefoot.checks import Floats, Integers
 from surefoot.compiler import Index, Real, Variable, table
-from surefoot.geometry.creases import dot
 from surefoot.geometry.elements import length
+from surefoot.geometry.vectors import dot
 from surefoot.model.geometries import Geometries
 from surefoot.physics.collision.shapes import run_of, runs
 from surefoot.physics.layout import Tables

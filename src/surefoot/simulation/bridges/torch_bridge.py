@@ -4,13 +4,14 @@ A plain call runs at once, and is then tied into autograd's graph. One that is t
 compiled goes through the registered operators instead, which takes longer in Python.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any
 
 import torch
 
+from surefoot.context import temporarily
 from surefoot.errors import SurefootError
 from surefoot.physics.held import LATCH
 from surefoot.simulation.adjoint import NO_SECOND_DERIVATIVE
@@ -41,14 +42,9 @@ def query(engine: Engine, question: Question, given: dict[str, AnyArray]) -> dic
     return _perform(engine, question, given, None)[0]
 
 
-@contextmanager
-def in_graph() -> Iterator[None]:
+def in_graph() -> AbstractContextManager[None]:
     """Within this context, calls are nodes of a graph of `torch.compile`."""
-    token = _is_in_graph.set(True)
-    try:
-        yield
-    finally:
-        _is_in_graph.reset(token)
+    return temporarily(_is_in_graph, True)
 
 
 def _perform(

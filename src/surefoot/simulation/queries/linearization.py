@@ -19,10 +19,10 @@ from surefoot.simulation.arrays import AnyArray, Reals
 from surefoot.simulation.calls import Call, Stepwise, entry_of, new_call, requests_of
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.failures.reporting import run_and_report
-from surefoot.simulation.functions import NAMED_OUTPUTS, by_name
 from surefoot.simulation.kernels.control import ControlArguments, Recipe
 from surefoot.simulation.kernels.forward import RolloutCounters
 from surefoot.simulation.kernels.linearization import LinearizationArguments, linearization
+from surefoot.simulation.outputs import NAMED_OUTPUTS, by_name
 from surefoot.simulation.queries.evaluation import ask, check_inputs, stepwise_inputs
 from surefoot.simulation.question import HostArrays, Question
 from surefoot.simulation.rollout import Rollout, time_after

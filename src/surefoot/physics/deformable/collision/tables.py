@@ -7,9 +7,9 @@ import numpy as np
 
 from surefoot.checks import Floats, Integers
 from surefoot.geometry.box_tree import box_tree
-from surefoot.geometry.creases import dot, normals_of, unit
 from surefoot.geometry.elements import edges_of, longest_edges
 from surefoot.geometry.meshes import Mesh
+from surefoot.geometry.vectors import dot, normals_of, unit
 from surefoot.model.geometries import Geometries
 from surefoot.physics.collision import grid
 from surefoot.physics.collision.convex import Form

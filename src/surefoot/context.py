@@ -1,4 +1,4 @@
-"""How plain functions such as `ground_height` find the task that is being traced."""
+"""Setting a context variable, such as the trace that is being recorded, for one block."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
