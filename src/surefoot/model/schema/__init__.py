@@ -4,7 +4,7 @@ Checking, packing, merging, overriding, saving and the manual's lists all follow
 new parameter is one more line in this package. Name it after its part, as `joint_drag`, and the
 builder's `add_joint` takes it as `drag=`.
 
-A dof's units are given for one that turns. One that slides has m for rad, and N for N m.
+Units are those of a rotational dof. A sliding one has m for rad, and N for N m.
 """
 
 # ruff: noqa: RUF009 (each call below returns a dataclass field)
@@ -31,10 +31,10 @@ class Tables(
     """The fields of `Model`. Those of the last base come first."""
 
     keyframe_names: Strings = strings("nkeyframe", "In the order added")
-    keyframe_q: Floats = reals("nkeyframe, nq", "", "Its positions", default=None)
-    keyframe_v: Floats = reals("nkeyframe, nv", "", "Its velocities")
-    keyframe_ctrl: Floats = reals("nkeyframe, nu", "", "Its controls")
-    keyframe_act: Floats = reals("nkeyframe, na", "", "Its actuators' states")
+    keyframe_q: Floats = reals("nkeyframe, nq", "", "Positions", default=None)
+    keyframe_v: Floats = reals("nkeyframe, nv", "", "Velocities")
+    keyframe_ctrl: Floats = reals("nkeyframe, nu", "", "Controls")
+    keyframe_act: Floats = reals("nkeyframe, na", "", "Actuator states")
     keyframe_mocap: Floats = reals(
         "nkeyframe, nmocap, 7", "", "Each mocap body's position and quaternion", default=None
     )

@@ -22,57 +22,79 @@ from surefoot.model.schema.declarations import (
 @dataclass(frozen=True, eq=False, repr=False)
 class ActuatorTables:
     actuator_names: Strings = strings("nu", "In the order of the controls")
-    actuator_types: Strings = strings("nu", "Its force law", types.ACTUATOR_TYPES)
-    actuator_dynamics: Strings = strings("nu", "Of its `act`", types.ACTUATOR_DYNAMICS, "none")
+    actuator_types: Strings = strings("nu", "The force law", types.ACTUATOR_TYPES)
+    actuator_dynamics: Strings = strings(
+        "nu", "How its `act` follows the control", types.ACTUATOR_DYNAMICS, "none"
+    )
     actuator_dof: Integers = indices("nu", "nv", "The entry of `v` that it drives, or −1", -1)
     actuator_tendon: Integers = indices("nu", "ntendon", "The tendon that it pulls, or −1", -1, -1)
-    actuator_kp: Floats = parameter("nu", "N m/rad", "Gain of a position actuator", least=0)
-    actuator_kd: Floats = parameter("nu", "N m s/rad", "Of a position or velocity one", least=0)
-    actuator_effort: Floats = parameter("nu", "N m", "The greatest force", least=0, **NO_LIMIT)
+    actuator_kp: Floats = parameter("nu", "N m/rad", "Position gain", least=0)
+    actuator_kd: Floats = parameter("nu", "N m s/rad", "Velocity gain", least=0)
+    actuator_effort: Floats = parameter("nu", "N m", "The largest force", least=0, **NO_LIMIT)
     actuator_velocity_limit: Floats = parameter(
-        "nu", "rad/s", "The speed at which its drive has faded", positive=True, **NO_LIMIT
+        "nu", "rad/s", "Speed at which the driving force has faded to 0", positive=True, **NO_LIMIT
     )
     actuator_corner_speed: Floats = parameter(
-        "nu", "rad/s", "Above it the effort falls evenly, to 0 at that limit", least=0, **NO_LIMIT
+        "nu", "rad/s", "Speed from which the effort falls linearly", least=0, **NO_LIMIT
     )
-    actuator_backlash: Floats = parameter("nu", "rad", "A position servo's whole play", least=0)
+    actuator_backlash: Floats = parameter("nu", "rad", "Total play of a position servo", least=0)
     actuator_gear: Floats = parameter("nu", "", "Factor on its position and its force", default=1)
-    actuator_gain: Floats = parameter("nu, 3", "", "Of a general actuator: on (1, x, v) times u")
-    actuator_bias: Floats = parameter("nu, 3", "", "Of a general actuator: on (1, x, v)")
-    actuator_time_constant: Floats = parameter("nu", "s", "Of one made with a filter", least=0)
+    actuator_gain: Floats = parameter(
+        "nu, 3", "", "A general actuator's coefficients of u, x u and v u"
+    )
+    actuator_bias: Floats = parameter(
+        "nu, 3", "", "A general actuator's coefficients of 1, x and v"
+    )
+    actuator_time_constant: Floats = parameter(
+        "nu", "s", "Lag of the control; unused if it was built without one", least=0
+    )
     actuator_ctrl_limits: Floats = ranges("Lower and upper limit of its control")
     actuator_force_limits: Floats = ranges("Lower and upper limit of its force")
     actuator_act_limits: Floats = ranges("Lower and upper limit of its `act`")
-    actuator_transmission: Strings = strings("nu", "How it acts", types.TRANSMISSIONS, "direct")
+    actuator_transmission: Strings = strings(
+        "nu", "What it acts through", types.TRANSMISSIONS, "direct"
+    )
     actuator_sites: Integers = indices(
         "nu, 2", "nsite", "Its site and reference, or its crank and slider; −1 for none", -1, -1
     )
-    actuator_body: Integers = indices("nu", "nbody", "The body that it makes stick, or −1", -1, -1)
-    actuator_axis: Floats = reals("nu, 6", "", "The force, and then the torque, for a unit force")
-    actuator_rod_length: Floats = reals("nu", "m", "Of a slider-crank", least=0)
-    actuator_input: Strings = strings(
-        "nu", "What a PID's or a DC motor's control is", ("", *types.ACTUATOR_INPUTS), ""
+    actuator_body: Integers = indices(
+        "nu", "nbody", "The body of an adhesion actuator, or −1", -1, -1
     )
-    actuator_states: Strings = strings("nu", "Its entries of `act` besides its dynamics'", (), "")
-    actuator_ki: Floats = parameter("nu", "N m/rad s", "Of one with an integral", least=0)
-    actuator_integral_limit: Floats = bounds("nu", "rad s", "Of the integral of its error")
+    actuator_axis: Floats = reals("nu, 6", "", "Force and torque for a unit of its force")
+    actuator_rod_length: Floats = reals("nu", "m", "Length of a slider-crank's rod", least=0)
+    actuator_input: Strings = strings(
+        "nu", "What a PID's or a DC motor's control sets", ("", *types.ACTUATOR_INPUTS), ""
+    )
+    actuator_states: Strings = strings(
+        "nu", 'Names of its other entries of `act`, such as "integral"', (), ""
+    )
+    actuator_ki: Floats = parameter("nu", "N m/rad s", "Integral gain of a PID", least=0)
+    actuator_integral_limit: Floats = bounds("nu", "rad s", "Bound on a PID's integral")
     actuator_slew_limit: Floats = bounds("nu", "rad/s", "How fast its first control may change")
-    actuator_deactivation_time: Floats = parameter("nu", "s", "Of a muscle's dynamics", least=0)
-    actuator_smoothing: Floats = reals("nu", "", "Width of the switch to that time", least=0)
+    actuator_deactivation_time: Floats = parameter(
+        "nu", "s", "Time constant of a muscle's deactivation", least=0
+    )
+    actuator_smoothing: Floats = reals(
+        "nu", "", "Width of a muscle's switch between its two time constants", least=0
+    )
     actuator_lead: Floats = reals("nu", "s", "How far ahead its force reads its `act`", least=0)
-    actuator_delay: Floats = parameter("nu", "s", "Of one made with a delay", least=0)
+    actuator_delay: Floats = parameter("nu", "s", "Delay of the control; needs a history", least=0)
     actuator_history: Integers = integers("nu", "Past controls kept", most=types.MAX_HISTORY)
-    joint_actuator_limits: Floats = ranges("Of all its actuators' force together", "nv")
-    joint_actuator_gravity: Integers = integers("nv", "1 if gravity compensation counts", most=1)
-    tendon_actuator_limits: Floats = ranges("Of all its actuators' force together", "ntendon")
+    joint_actuator_limits: Floats = ranges("Limits of the total force of its actuators", "nv")
+    joint_actuator_gravity: Integers = integers(
+        "nv", "1 if gravity compensation counts as actuator force", most=1
+    )
+    tendon_actuator_limits: Floats = ranges("Limits of the total force of its actuators", "ntendon")
 
     muscle_force: Floats = parameter("nmuscle", "N", "Peak active force at rest", least=0)
     muscle_optimal_length: Floats = parameter(
-        "nmuscle", "m", "L₀, at which it is strongest", default=1.0, positive=True
+        "nmuscle", "m", "L₀, the length at which it is strongest", default=1.0, positive=True
     )
-    muscle_tendon_length: Floats = parameter("nmuscle", "m", "The rest of the actuator's length")
+    muscle_tendon_length: Floats = parameter(
+        "nmuscle", "m", "The actuator's length minus the muscle's"
+    )
     muscle_max_speed: Floats = parameter(
-        "nmuscle", "L₀/s", "Of shortening", default=1.5, positive=True
+        "nmuscle", "L₀/s", "Fastest shortening", default=1.5, positive=True
     )
     muscle_curve: Floats = parameter(
         "nmuscle, 3", "L₀, L₀, 1", "MJCF's `lmin`, `lmax` and `fvmax`", default=(0.5, 1.6, 1.2)
@@ -84,15 +106,25 @@ class ActuatorTables:
         default=(1.3, 1.0, 0.3),
     )
 
-    dcmotor_resistance: Floats = parameter("ndcmotor", "Ω", "R", default=1.0, positive=True)
-    dcmotor_constant: Floats = parameter("ndcmotor", "N m/A", "K", default=1.0, least=0)
-    dcmotor_voltage_limit: Floats = bounds("ndcmotor", "V", "Of its controller")
-    dcmotor_current_rate_limit: Floats = bounds("ndcmotor", "A/s", "Of one with a current")
-    dcmotor_cogging: Floats = parameter("ndcmotor, 3", "N m, 1, rad", "Amplitude, poles and phase")
-    dcmotor_thermal: Floats = parameter(
-        "ndcmotor, 3", "K/W, J/K, 1/K", "Resistance, capacity and R's coefficient"
+    dcmotor_resistance: Floats = parameter(
+        "ndcmotor", "Ω", "Winding resistance R", default=1.0, positive=True
     )
-    dcmotor_ambient: Floats = parameter("ndcmotor", "K", "Above the temperature at which R holds")
+    dcmotor_constant: Floats = parameter(
+        "ndcmotor", "N m/A", "Torque constant K", default=1.0, least=0
+    )
+    dcmotor_voltage_limit: Floats = bounds("ndcmotor", "V", "The controller's largest voltage")
+    dcmotor_current_rate_limit: Floats = bounds("ndcmotor", "A/s", "Fastest change of the current")
+    dcmotor_cogging: Floats = parameter(
+        "ndcmotor, 3", "N m, 1, rad", "Cogging amplitude, poles and phase"
+    )
+    dcmotor_thermal: Floats = parameter(
+        "ndcmotor, 3",
+        "K/W, J/K, 1/K",
+        "Thermal resistance, heat capacity, and R's temperature coefficient",
+    )
+    dcmotor_ambient: Floats = parameter(
+        "ndcmotor", "K", "Ambient temperature minus that at which R is given"
+    )
     dcmotor_bristle_stiffness: Floats = parameter("ndcmotor", "N m/rad", "LuGre's σ₀", least=0)
     dcmotor_bristle_damping: Floats = parameter("ndcmotor", "N m s/rad", "LuGre's σ₁", least=0)
     dcmotor_stribeck: Floats = parameter(

@@ -59,7 +59,7 @@ def computed(shape: str, unit: str, meaning: str, default: Any = None) -> Any:
 
 
 def default_stiffness(rows: str, unit: str) -> Any:
-    return computed(rows, unit, "What the builder's rule gives, even if it was given another")
+    return computed(rows, unit, "The builder's default stiffness, even if another was given")
 
 
 def inverse_mass(shape: str, unit: str, more: str = "") -> Any:
@@ -67,7 +67,7 @@ def inverse_mass(shape: str, unit: str, more: str = "") -> Any:
 
 
 def solref(rows: str) -> Any:
-    return reals(f"{rows}, 2", "", "As in MJCF; zeros ask for the hard law")
+    return reals(f"{rows}, 2", "", "As in MJCF; zeros mean hard")
 
 
 def solimp(rows: str) -> Any:
@@ -78,11 +78,11 @@ def solimp(rows: str) -> Any:
 
 
 def stiffness_polynomial(rows: str) -> Any:
-    return parameter(f"{rows}, 3", "", "More of the spring's force, of any sign: on (x, x², x³)")
+    return parameter(f"{rows}, 3", "", "Extra spring force: coefficients of x, x² and x³")
 
 
 def damping_polynomial(rows: str) -> Any:
-    return parameter(f"{rows}, 3", "", "More of the damper's, likewise: on (v, v abs(v), v³)")
+    return parameter(f"{rows}, 3", "", "Extra damping: coefficients of v, v abs(v) and v³")
 
 
 NO_LIMIT = {"default": inf, "unlimited": inf}
