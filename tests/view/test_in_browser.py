@@ -19,6 +19,7 @@ from selenium.webdriver import Keys
 import surefoot as sf
 from browser import Browser
 from keyframed import servo_dog
+from mjcf_text import write_mjcf
 from painted import painted_robot
 from paths import STORED
 from surefoot import view
@@ -318,6 +319,22 @@ def test_a_texture_is_drawn_and_overlays_show_through_transparency(browser, tmp_
         assert not len(browser.pixels(RED))
         browser.check("Frames")
         browser.until(lambda: len(browser.pixels(RED)) > 20, "the world's x axis")
+
+
+def test_a_floor_and_a_box_that_can_be_dragged_have_builtin_textures(browser, tmp_path):
+    asset = """<texture name="{0}" type="{1}" builtin="checker" width="8" height="8" rgb1="{2}"/>
+      <material name="{0}" texture="{0}"/>"""
+    assets = asset.format("floor", "2d", "0 0.4 0") + asset.format("box", "cube", "1 0 1")
+    world = """<geom type="plane" size="1 1 1" material="floor"/>
+      <body pos="0 0 0.1"><freejoint/><geom type="box" size="0.1 0.1 0.1" material="box"/></body>"""
+    with view.show(
+        sf.load(write_mjcf(tmp_path, world, f'<option gravity="0 0 0"/><asset>{assets}</asset>')),
+        port=0,
+    ) as viewer:
+        browser.open(viewer.url)
+        browser.until(lambda: len(browser.pixels(GREEN)) > 50 * ENOUGH, "the floor")
+        with browser.dragging(middle_of(browser), (0, -150)):
+            browser.until(lambda: viewer._player.frame.q[2] > 0.12, "the box to rise")
 
 
 def sag(before, after):

@@ -43,7 +43,7 @@ def test_a_runner_stays_in_view_and_over_the_grid(server, task):
     model = make_task(f"surefoot/{task}-v0").physics().model
     scene = Scene(server, model, frame_of(model), Display("collision"))
     scene.draw(frame_of(model, 530.0))
-    ((grid, _),) = scene._grids
+    ((grid, _, _),) = scene._ground.planes
     assert scene.root.position == pytest.approx([-530, 0, 0])
     assert grid.position == pytest.approx([500, 0, 0])
 
@@ -56,7 +56,8 @@ def test_only_the_chosen_variant_is_drawn(server):
     model = builder.build()
     for choice in (0, 1):
         chosen = model.replace(**model.variant_params(choice))
-        assert len(Scene(server, chosen, frame_of(model), Display("collision"))._grids) == choice
+        scene = Scene(server, chosen, frame_of(model), Display("collision"))
+        assert len(scene._ground.planes) == choice
 
 
 def test_a_machine_that_stays_in_its_place_is_not_followed(server):

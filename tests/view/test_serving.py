@@ -98,7 +98,7 @@ def test_the_command_tells_of_what_the_robot_has_lost(tmp_path):
     links = link("rail") + link("cart", lost) + joint("rail", "cart", "prismatic")
     (file := tmp_path / "r.urdf").write_text(f'<robot name="r">{links}</robot>')
     output = surefoot_view(file, "--html", tmp_path / "page.html", "--seconds", 0.02)
-    assert "`surefoot inspect` lists 1 things repaired or ignored" in output
+    assert "`surefoot inspect` lists 1 thing repaired or ignored" in output
 
 
 def test_a_page_that_leaves_out_frames_says_so(monkeypatch):

@@ -35,4 +35,5 @@ def physical_repairs(report: Iterable[ReportEntry]) -> list[ReportEntry]:
 def advice_to_inspect(report: Iterable[ReportEntry]) -> str:
     """A hint to append to a model's summary. It is empty if nothing was repaired or ignored."""
     changes = sum(entry.action != "assumed" for entry in report)
-    return f"; `surefoot inspect` lists {changes} things repaired or ignored" if changes else ""
+    things = "1 thing" if changes == 1 else f"{changes} things"
+    return f"; `surefoot inspect` lists {things} repaired or ignored" if changes else ""

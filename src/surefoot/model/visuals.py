@@ -1,12 +1,14 @@
 """How a model looks. It holds its meshes' files, so that it outlives their folder."""
 
+import json
 import os
 import re
 import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -21,6 +23,9 @@ _MESHES = ".stl", ".obj", ".dae", ".glb", ".gltf", ".ply", ".off", ".3mf"
 IMAGES = ".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tga", ".tif", ".tiff"
 _COMPANIONS = ".mtl", ".bin", *IMAGES
 TEXTURE = "(texture).png"  # among a mesh's assets: the image of the robot's material, of any format
+FACES = tuple(f"(face {k}).png" for k in range(6))  # or a cube map's: +x, −x, +y, −y, +z and −z
+_SPEC = "(texture).json"
+GROUND = "ground"  # the type of a visual that is only a texture, for the plane in which it lies
 # How a file names its materials, textures and buffers.
 _REFERENCES = {
     ".obj": rb"mtllib[ \t]([^\r\n#]+)",
@@ -54,6 +59,32 @@ Assets: TypeAlias = tuple[tuple[str, Asset], ...]  # by their paths from the mes
 
 # Many visuals and models may use one file, which is then read and held once.
 _held: WeakValueDictionary[tuple[object, ...], Asset] = WeakValueDictionary()
+
+
+class TextureSpec(NamedTuple):
+    """How a primitive's texture is made and laid on it, as MJCF's texture and material say."""
+
+    is_cube: bool = False
+    repeat: Sequence[float] = (1, 1)
+    is_uniform: bool = False  # whether it is laid in metres, and not stretched with the primitive
+    grid: Sequence[int] = (1, 1)  # the rows and columns of a cube map's faces in one image
+    layout: str = ""  # a letter for each of those cells
+    builtin: str = "none"  # the pattern of a generated image, which the other fields describe
+    pixels: Sequence[int] = (0, 0)  # width and height
+    colours: Sequence[Sequence[float]] = ()  # the pattern's two, and the marks'
+    mark: str = "none"
+    dots: float = 0.0  # the share of the pixels that "random" marks
+
+    def as_asset(self) -> tuple[str, Asset]:
+        return _SPEC, Asset(json.dumps(self._asdict()).encode())
+
+    @classmethod
+    def among(cls, assets: Mapping[str, Asset]) -> Self:
+        return cls(**json.loads(assets[_SPEC].content())) if _SPEC in assets else cls()
+
+
+def read_image(path: Path) -> Asset | None:
+    return _read(path) if path.suffix.lower() in IMAGES else None
 
 
 def read_assets(mesh: Path) -> Assets:
@@ -98,7 +129,7 @@ class Visual:
     """A shape that is only drawn. It is no part of the physics, nor of a model's digest."""
 
     body: str
-    type: str  # a shape's, or "mesh"
+    type: str  # a shape's, "mesh" or `GROUND`
     size: tuple[float, ...]  # as in `shape_size`, or a mesh's scale
     position: tuple[float, ...]  # in the body's frame
     rotation: tuple[float, ...]
@@ -112,8 +143,8 @@ class Visual:
             object.__setattr__(self, "assets", read_assets(Path(self.mesh)))
 
     def with_texture(self, image: Path) -> "Visual":
-        """Lay an image on its mesh's texture coordinates, if both files could be read."""
-        asset = _read(image) if self.assets and image.suffix.lower() in IMAGES else None
+        """Lay an image on a primitive, or on a mesh's texture coordinates, if it can be read."""
+        asset = read_image(image) if self.assets or not self.mesh else None
         return replace(self, assets=(*self.assets, (TEXTURE, asset))) if asset else self
 
 

@@ -69,7 +69,7 @@ class Bodies:
             node.position, node.wxyz = poses[body, :3], poses[body, 3:]
 
 
-def as_glb(piece: Piece) -> bytes:
+def as_glb(piece: Piece, is_double_sided: bool = True) -> bytes:
     """A textured piece, since viser takes a texture in no other form."""
     assert piece.texture
     image = piece.texture.image.copy()
@@ -80,15 +80,21 @@ def as_glb(piece: Piece) -> bytes:
         alphaMode="BLEND" if piece.tint[3] < 1 else "OPAQUE",
         metallicFactor=0.0,
         roughnessFactor=1.0,
-        doubleSided=True,
+        doubleSided=is_double_sided,
     )
     # A vertex may lie on a seam, so it has a copy for each of its places in the image.
     corners = np.c_[piece.triangles.ravel(), piece.texture.corners.reshape(-1, 2)]
     distinct, triangles = np.unique(corners, axis=0, return_inverse=True)
     look = trimesh.visual.TextureVisuals(distinct[:, 1:], material)  # type: ignore[no-untyped-call]
-    vertices = piece.vertices[distinct[:, 0].astype(int)]
-    mesh = trimesh.Trimesh(vertices, triangles.reshape(-1, 3), visual=look, process=False)
-    return bytes(mesh.export(file_type="glb", include_normals=False))  # type: ignore[arg-type]
+    copied = distinct[:, 0].astype(int)
+    vertices, normals = piece.vertices[copied], None
+    if piece.is_smooth:  # across the seams too
+        whole = trimesh.Trimesh(piece.vertices, piece.triangles, process=False)
+        normals = whole.vertex_normals[copied]
+    mesh = trimesh.Trimesh(
+        vertices, triangles.reshape(-1, 3), vertex_normals=normals, visual=look, process=False
+    )
+    return bytes(mesh.export(file_type="glb", include_normals=piece.is_smooth))  # type: ignore[arg-type]
 
 
 def _bytes(colour: Colour) -> tuple[int, int, int]:

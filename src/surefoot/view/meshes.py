@@ -1,6 +1,6 @@
 """The triangles that stand for a model's shapes and visuals, each in its body's frame."""
 
-from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,19 +8,22 @@ import trimesh
 
 from surefoot.checks import Floats, Integers
 from surefoot.formats.meshes.drawn import visual_parts
-from surefoot.formats.meshes.visual_files import Texture, VisualFile, VisualPart, visual_file
+from surefoot.formats.meshes.visual_files import Texture, VisualPart, visual_file
 from surefoot.geometry.meshes import Mesh
 from surefoot.geometry.pose import Pose
 from surefoot.model.analysis.shapes import unit_triangles
 from surefoot.model.default_pose import body_trees
 from surefoot.model.model import Model
 from surefoot.model.types import SURFACES
-from surefoot.model.visuals import Visual, default_colours
+from surefoot.model.visuals import GROUND, Visual, default_colours
 from surefoot.view import terrain
+from surefoot.view.texture_images import paint_of
+from surefoot.view.texture_mapping import textured_primitive
 
 Colour = tuple[float, ...]  # red, green, blue and opacity
 
 _MIN_RADIUS = 0.002  # m, so that a point can be seen
+_WHITE = (1.0, 1.0, 1.0, 1.0)
 _SMOOTH = ("sphere", "ellipsoid", "capsule")
 
 
@@ -31,7 +34,7 @@ class Piece(NamedTuple):
     colour: Colour
     is_smooth: bool = False
     texture: Texture | None = None
-    tint: Colour = (1, 1, 1, 1)  # which multiplies the texture
+    tint: Colour = _WHITE  # which multiplies the texture
 
     def tinted(self, colour: Colour) -> "Piece":
         return self._replace(colour=colour, texture=None)
@@ -48,20 +51,20 @@ def collision_pieces(model: Model) -> list[Piece]:
 
 def visual_pieces(model: Model) -> list[Piece]:
     """A body that has no visual which can be drawn shows its collision shapes instead."""
-    files = visual_parts(model)
+    files, paints = visual_parts(model), cache(paint_of)
     plain = default_colours(("box",) * model.nbody, body_trees(model))
     pieces = []
-    for visual in (each for each in model.visuals if each.type != "plane"):  # that is a grid
-        body = model.body_names.index(visual.body)
-        pose = Pose(np.array(visual.position), np.array(visual.rotation))
-        for vertices, triangles, own, texture in _visual_parts(visual, files):
-            colour = visual.colour or own or (*plain[body].tolist(), 1.0)
-            piece = Piece(
-                body, transformed(vertices, pose), triangles, colour, visual.type in _SMOOTH
-            )
-            if texture and (texture.is_robots or visual.colour is None):
-                piece = piece._replace(texture=texture, tint=visual.colour or piece.tint)
-            pieces.append(piece)
+    for visual in (x for x in model.visuals if x.type not in ("plane", GROUND)):  # see `Ground`
+        body, size = model.body_names.index(visual.body), np.array(visual.size)
+        if visual.mesh:
+            parts = [_scaled(part, size) for part in files[visual_file(visual)]]
+        elif paint := paints(visual.assets):
+            parts = [textured_primitive(visual.type, size, paint)]
+        else:
+            parts = [VisualPart(*primitive(visual.type, size), None)]
+        for part in parts:
+            placed = part._replace(vertices=transformed(part.vertices, pose_of(visual)))
+            pieces.append(visual_piece(body, visual, placed, (*plain[body].tolist(), 1.0)))
     with_visuals = {piece.body for piece in pieces}
     return pieces + [piece for piece in collision_pieces(model) if piece.body not in with_visuals]
 
@@ -73,17 +76,24 @@ def transformed(vertices: Floats, pose: Pose) -> Floats:
     return vertices @ pose.matrix.T + pose.position
 
 
-def _visual_parts(
-    visual: Visual, files: dict[VisualFile, list[VisualPart]]
-) -> Iterator[VisualPart]:
-    size = np.array(visual.size)
-    if not visual.mesh:
-        yield VisualPart(*primitive(visual.type, size), None)
-        return
-    order = -1 if size.prod() < 0 else 1  # of the corners, which a mirror reverses
-    for vertices, triangles, colour, texture in files[visual_file(visual)]:
-        texture = texture and texture._replace(corners=texture.corners[:, ::order])
-        yield VisualPart(vertices * size, triangles[:, ::order], colour, texture)
+def pose_of(visual: Visual) -> Pose:
+    return Pose(np.array(visual.position), np.array(visual.rotation))
+
+
+def visual_piece(body: int, visual: Visual, part: VisualPart, plain: Colour = _WHITE) -> Piece:
+    """A visual's colour tints a texture from the robot's file, and replaces a mesh's own."""
+    vertices, triangles, own, texture = part
+    piece = Piece(body, vertices, triangles, visual.colour or own or plain, visual.type in _SMOOTH)
+    if texture and (texture.is_robots or visual.colour is None):
+        return piece._replace(texture=texture, tint=visual.colour or _WHITE)
+    return piece
+
+
+def _scaled(part: VisualPart, scale: Floats) -> VisualPart:
+    vertices, triangles, colour, texture = part
+    order = -1 if scale.prod() < 0 else 1  # of the corners, which a mirror reverses
+    texture = texture and texture._replace(corners=texture.corners[:, ::order])
+    return VisualPart(vertices * scale, triangles[:, ::order], colour, texture)
 
 
 def _shape(model: Model, shape: int) -> Piece:

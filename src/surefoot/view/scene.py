@@ -9,14 +9,14 @@ import numpy as np
 import viser
 
 from surefoot.checks import Floats, Integers
-from surefoot.geometry.pose import Pose
 from surefoot.model.analysis.chosen import as_chosen
 from surefoot.model.default_pose import body_trees
 from surefoot.model.model import Model
 from surefoot.model.types import LOOSE_JOINTS, SURFACES
-from surefoot.view import deformables, marks, meshes, terrain
+from surefoot.view import deformables, marks, meshes
 from surefoot.view.bodies import Bodies
 from surefoot.view.frames import Frame
+from surefoot.view.ground import PLANE_WIDTH, Ground
 from surefoot.view.marks import MOVING_OVERLAYS
 from surefoot.view.meshes import Piece
 from surefoot.view.mounted import FREE, Cameras, Lights
@@ -25,13 +25,11 @@ from surefoot.view.overlays import COLLISION_COLOUR, FIXED_OVERLAYS
 CONTACTS, AIM, TRANSPARENT = "Contacts", "Task's aim", "Transparent"
 OVERLAYS = CONTACTS, AIM, TRANSPARENT, *FIXED_OVERLAYS, *MOVING_OVERLAYS
 
-_LINE_COLOUR = (90, 95, 90)
 _OPACITY = 0.3  # of what is transparent
 _CATCHING_UP = 0.15  # of the way back to a robot after a drag, in each drawing
 _CAMERA_DIRECTION = np.array([0.55, -0.75, 0.37])  # from the robot to the camera
 _CAMERA_DISTANCE = 3.6  # in radii of the scene
 _FIELD_OF_VIEW = 0.8  # rad
-_PLANE_WIDTH, _GRID_STRIDE = 400.0, 100.0  # m
 
 
 @dataclass
@@ -62,9 +60,7 @@ class Scene:
         self.bodies = Bodies(api, model, "/world/bodies")
         # The meshes of each kind of shapes or overlay, by its name and whether it is transparent.
         self._layers: dict[tuple[str, bool], list[tuple[int, Any]]] = {}
-        self._grids: list[tuple[viser.GridHandle, Pose]] = []  # of the static planes
-        self.bodies.add("ground", meshes.terrain_pieces(model), shadows=False)
-        self._add_grids()
+        self._ground = Ground(api, model, self.bodies)
         self._pieces = cache(self._make_pieces)
         self.deformables = deformables.Meshes(api, model, first)
         self._soil = deformables.Soil(api, model) if model.nsoil else None
@@ -74,7 +70,7 @@ class Scene:
         camera, distance = server.initial_camera, _CAMERA_DISTANCE * self.size
         camera.look_at, camera.position = centre, centre + distance * _CAMERA_DIRECTION
         camera.fov, camera.near = _FIELD_OF_VIEW, self.size / 50
-        camera.far = max(_PLANE_WIDTH, 100 * self.size)
+        camera.far = max(PLANE_WIDTH, 100 * self.size)
         self._marks: dict[str, Any] = {CONTACTS: marks.Contacts(api, model, self.bodies, self.size)}
         if first.episode:
             self._marks[AIM] = marks.Aims(api, model, self.shown_pieces)
@@ -104,7 +100,7 @@ class Scene:
             else:
                 self._lag = self._lag * (1 - _CATCHING_UP)
             self.root.position = wanted + self._lag
-            self._move_grids(self._focus(frame))
+            self._ground.centre_on(self._focus(frame))
         self._lights.draw(frame)
         self._cameras.draw(self.display.camera, frame, self.root.position)
 
@@ -112,7 +108,7 @@ class Scene:
         """Bring the robot into view, whether or not it is followed."""
         if len(self._mobile):
             self.root.position, self._lag = self._shift(frame), np.zeros(3)
-            self._move_grids(self._focus(frame))
+            self._ground.centre_on(self._focus(frame))
 
     def _shift(self, frame: Frame) -> Floats:
         """Move the world and not the camera, so that the user can orbit, in a saved page too."""
@@ -122,12 +118,6 @@ class Scene:
 
     def _focus(self, frame: Frame) -> Floats:
         return np.asarray(frame.poses[self._mobile, :3].mean(axis=0))
-
-    def _move_grids(self, place: Floats) -> None:
-        """A plane has no edge. Its grid moves by whole cells, which cannot be seen."""
-        for grid, pose in self._grids:
-            shift = _GRID_STRIDE * np.rint(pose.inverse.apply(place) / _GRID_STRIDE)
-            grid.position = pose.apply(shift * [1, 1, 0])
 
     def _make_pieces(self, layer: str) -> list[Piece]:
         if layer in FIXED_OVERLAYS:
@@ -153,35 +143,6 @@ class Scene:
         for key, layer in self._layers.items():
             for _, mesh in layer:
                 mesh.visible = key in wanted
-
-    def _add_grids(self) -> None:
-        model = self._model
-        for shape in (k for k, kind in enumerate(model.shape_types) if kind in SURFACES):
-            if model.nsoil and not model.shape_visible[shape]:
-                continue
-            node, body = self.bodies.node(model.shape_body[shape])
-            pose = body @ Pose(model.shape_offset[shape], model.shape_orientation[shape])
-            if model.shape_types[shape] == "heightfield":
-                self._api.add_line_segments(
-                    f"{node}/lines {shape}",
-                    meshes.transformed(terrain.grid_lines(model, shape), pose),
-                    _LINE_COLOUR,
-                    thickness=1.0,
-                    thickness_units="screen",
-                )
-                continue
-            grid = self._api.add_grid(
-                f"{node}/lines {shape}",
-                _PLANE_WIDTH,
-                _PLANE_WIDTH,
-                cell_size=0.25,
-                fade_distance=25.0,
-                shadow_opacity=0.25,
-                position=pose.position,
-                wxyz=pose.rotation,
-            )
-            if not self.bodies.roots[model.shape_body[shape]]:
-                self._grids.append((grid, pose))
 
     def _bounds(self, pieces: list[Piece], frame: Frame) -> tuple[Floats, float]:
         """The centre and radius of what moves, or of everything if nothing does."""

@@ -17,7 +17,7 @@ from surefoot.model.geometries import NAMES, Geometries, joined
 from surefoot.model.model import Model
 from surefoot.model.schema import SCHEMA
 from surefoot.model.types import SURFACES
-from surefoot.model.visuals import Visual, default_colours
+from surefoot.model.visuals import GROUND, Visual, default_colours
 
 _LEAST_OPACITY = 0.3  # the least opacity of what is drawn, which is then opaque
 _THINNEST = 1e-6  # m
@@ -48,7 +48,7 @@ def with_visuals_as_shapes(model: Model) -> Model:
     plain = default_colours(("box",) * model.nbody, trees)
     ground = default_colours(("plane",), trees[:1])[0]
     pieces, with_visuals = list[_Piece](), set[int]()
-    for visual in model.visuals:
+    for visual in (each for each in model.visuals if each.type != GROUND):
         body, parts = numbers[visual.body], files.get(visual_file(visual))
         if parts != [] and visual.type != "plane":
             with_visuals.add(body)

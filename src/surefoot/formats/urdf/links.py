@@ -246,7 +246,7 @@ class _VisualReader:
                 rotation=pose.rotation,
                 colour=colour,
             )
-        if file and (image := self._texture_file(body, visual)):
+        if image := self._texture_file(body, visual):
             visuals = reading.builder.parts.visuals
             visuals[-1] = visuals[-1].with_texture(image)
 

@@ -4,24 +4,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
 from surefoot.checks import Floats
 from surefoot.errors import FileError, unknown_name
-from surefoot.formats.finding import Search
 from surefoot.formats.meshes.visual_files import as_asset
 from surefoot.formats.mjcf.elements.assets.meshes import MeshAsset
+from surefoot.formats.mjcf.elements.assets.textures import Textures
 from surefoot.formats.mjcf.elements.geoms import Geom, Geoms
-from surefoot.formats.mjcf.parse.attributes import Attributes, error_at
+from surefoot.formats.mjcf.parse.attributes import Attributes
 from surefoot.formats.mjcf.parse.classes import MAIN
-from surefoot.formats.mjcf.parse.references import asset_name
 from surefoot.formats.mjcf.reading import Reading
 from surefoot.formats.xml.tree import Element
 from surefoot.geometry.pose import Pose
 from surefoot.model.types import SITE_TYPES
-from surefoot.model.visuals import Visual
+from surefoot.model.visuals import GROUND, Assets, Visual
 
 _LAST_DRAWN_GROUP = 2  # as MuJoCo's viewer begins
 _UNCOLOURED = (0.5, 0.5, 0.5, 1.0)  # a geom's default; only then does its material's colour show
@@ -37,7 +35,10 @@ class Visuals:
             for element in reading.section("asset")
             if element.tag == "material"
         }
-        self._textures = {asset_name(x): x for x in reading.section("asset") if x.tag == "texture"}
+        self._textures = Textures(reading)
+        self._texture_assets = cache(
+            lambda name: self._textures.for_primitive(self._with_defaults(self._materials[name]))
+        )
 
     def add(self, body: str, geoms: list[Geom]) -> list[Floats | None]:
         """Give a body its visuals, and return the colour for each geom's collision shapes."""
@@ -48,7 +49,7 @@ class Visuals:
                 self._add_visual(body, geom, colour)
         for geom, colour in zip(geoms, colours, strict=True):
             with self._optional(geom.attributes, "it is not drawn"):
-                if geom.kind == "plane" and not self._geoms.collides(geom.attributes):
+                if geom.kind == "plane":
                     self._add_plane(body, geom, colour)
         common = next((colour for _, colour in drawn if colour is not None), None)
         chosen = (common if colour is None else colour for colour in colours)
@@ -95,29 +96,22 @@ class Visuals:
         material = self._with_defaults(element)
         return material.leading("rgba", (1, 1, 1, 1)).clip(0, 1) if material.has("rgba") else None
 
-    def _texture_file(self, geom: Attributes) -> Path | None:
-        """The image of a geom's material, if its colour comes from a single file."""
-        if (element := self._materials.get(self._material_name(geom))) is None:
-            return None
-        material = self._with_defaults(element)
-        layers = {x.attributes.get("role"): x.attributes.get("texture") for x in element.children}
-        name = layers.get("rgb") or layers.get("rgba") or material.text("texture", "")
-        if (texture := self._textures.get(name)) is None or "file" not in texture.attributes:
-            return None
-        settings = self._reading.settings.of(texture)
-        file = settings.asset_file(texture.attributes["file"])
-        main = (texture.source or self._reading.document.source).folder
-        own, inner = texture.path.parent, settings.texture_folder.replace("\\", "/")
-        path, _ = Search([x.absolute() / file for x in (main / inner, own / inner, own)], []).find()
-        if path is None:
-            raise error_at(texture, f"{file!r} was not found")
-        return path
+    def _primitive_texture(self, geom: Attributes) -> Assets:
+        with self._optional(geom, "its texture is left out"):
+            if (name := self._material_name(geom)) in self._materials:
+                return self._texture_assets(name)
+        return ()
 
     def _add_plane(self, body: str, geom: Geom, colour: Floats | None) -> None:
-        """Draw a plane that has no collision shape. A size of 0 means an infinite one."""
-        if geom.attributes.whole("group", 0) <= _LAST_DRAWN_GROUP:
+        """Draw a plane that has no collision shape, or texture one that has. Size 0 is infinite."""
+        if geom.attributes.whole("group", 0) > _LAST_DRAWN_GROUP:
+            return
+        collides = self._geoms.collides(geom.attributes)
+        assets = self._primitive_texture(geom.attributes) if collides else ()
+        if assets or not collides:
             half = geom.attributes.leading("size", (0, 0, 0)).clip(min=0) * [1, 1, 0]
-            self._reading.parts.visuals.append(_visual(body, "plane", half, geom.pose, colour))
+            visual = _visual(body, GROUND if collides else "plane", half, geom.pose, colour)
+            self._reading.parts.visuals.append(replace(visual, assets=assets))
 
     def _add_visual(self, body: str, geom: Geom, colour: Floats | None) -> None:
         kind, size, file, pose = str(geom.kind), geom.size, None, geom.pose
@@ -137,10 +131,13 @@ class Visuals:
                 rotation=pose.rotation,
                 colour=colour,
             )
-        with self._optional(geom.attributes, "its texture is left out"):
-            if file and (image := self._texture_file(geom.attributes)):
-                visuals = self._reading.parts.visuals
-                visuals[-1] = visuals[-1].with_texture(image)
+        visuals = self._reading.parts.visuals
+        if not file:
+            visuals[-1] = replace(visuals[-1], assets=self._primitive_texture(geom.attributes))
+        elif material := self._materials.get(self._material_name(geom.attributes)):
+            with self._optional(geom.attributes, "its texture is left out"):
+                if image := self._textures.for_mesh(self._with_defaults(material)):
+                    visuals[-1] = visuals[-1].with_texture(image)
 
     def _add_embedded_mesh(
         self, body: str, geom: Geom, mesh: MeshAsset, colour: Floats | None

@@ -11,7 +11,7 @@ from surefoot.formats.mjcf.export.document import Document, placed, unless
 from surefoot.formats.mjcf.export.geoms import solid_size
 from surefoot.geometry.meshes import Mesh
 from surefoot.model.types import SURFACES
-from surefoot.model.visuals import Visual
+from surefoot.model.visuals import GROUND, Visual
 
 _HIDDEN_GROUP = 3  # the first that MuJoCo's viewer does not draw at its start
 
@@ -24,7 +24,7 @@ def add_visuals(document: Document) -> None:
     if "rangefinder" in model.sensor_types or of_bodies - {"contact"}:  # they would be sensed
         return
     meshes: dict[tuple[VisualFile, tuple[float, ...]], list[dict[str, Any]]] = {}
-    for visual in model.visuals:
+    for visual in (each for each in model.visuals if each.type != GROUND):
         body = model.body_names.index(visual.body)
         if visual.type == "plane":
             looks: list[dict[str, Any]] = [{"type": "plane", "size": (*visual.size[:2], 1)}]
