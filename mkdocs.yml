@@ -53,10 +53,11 @@ plugins:
           paths: [src]
           options:
             docstring_section_style: list
+            extensions: [scripts/site_defaults.py]
             filters: ["!^_"]
             inherited_members: true
             line_length: 88
-            members_order: source
+            members_order: alphabetical
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
@@ -128,6 +129,7 @@ nav:
       - promises.md
       - physics.md
       - same-bits.md
+      - systems.md
       - performance.md
       - architecture.md
       - contributing.md

@@ -95,16 +95,21 @@ def source_page(path):
 
 def api_page(name, pages):
     """Of a class, or of a module's public names other than those that have their own `pages`."""
+    front = f"---\ntitle: {name}\nsearch:\n  boost: 0.3\n---\n"  # rank below the written pages
     if name.rpartition(".")[2][0].isupper():
         # A model comes from a file or a builder, so its constructor's hundreds of tables are noise.
         is_model = name == "surefoot.Model"
         options = {"heading_level": 1, "merge_init_into_class": not is_model}
-        tables = "[Models](../models.md#parameters) lists the tables.\n" if is_model else ""
-        return f"---\ntitle: {name}\n---\n::: {name}\n    options: {options}\n\n{tables}"
+        tables = ""
+        if is_model:
+            options["filters"] = ["!^_", "!^(un)?pack$", "!^n[a-z_]{2,}$"]
+            tables = "[Models](../models.md#parameters) lists the tables and their sizes.\n"
+        return f"{front}::: {name}\n    options: {options}\n\n{tables}"
     module = import_module(name)
     members = [
         f"{name}.{each}"
         for each in sorted(module.__all__, key=str.lower)
         if not isinstance(getattr(module, each), ModuleType)
     ]
-    return f"# {name}\n\n" + "".join(f"::: {each}\n\n" for each in members if each not in pages)
+    entries = "".join(f"::: {each}\n\n" for each in members if each not in pages)
+    return f"{front}# {name}\n\n{entries}"

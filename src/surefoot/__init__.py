@@ -27,7 +27,7 @@ from surefoot.runtime.status import Status
 from surefoot.simulation.failures.failure import Failure
 from surefoot.simulation.queries.contacts import Contacts
 from surefoot.simulation.queries.pictures import Camera
-from surefoot.simulation.queries.sight import Hits
+from surefoot.simulation.queries.rays import Hits
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import Path, State
 from surefoot.simulation.tape import Gradients, Tape

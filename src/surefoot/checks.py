@@ -101,6 +101,11 @@ def indices(name: str, array: NDArray[np.number], count: int) -> Integers:
     return array.astype(np.int64)
 
 
+def instance(name: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise ArgumentError(f"{name} must be a {kind.__name__}, not {type(value).__name__}")
+
+
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool):
         raise ArgumentError(f"{name} must be True or False, not {value!r}")

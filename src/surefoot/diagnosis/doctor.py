@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surefoot import checks
 from surefoot.checks import Floats
-from surefoot.errors import ArgumentError, SurefootWarning
+from surefoot.errors import SurefootWarning
 from surefoot.geometry.solids import nearest_physical_inertia
 from surefoot.model.analysis.actuators import greatest_forces, start_of, transmissions
 from surefoot.model.analysis.shapes import buried_trees, overlapping_bodies
@@ -58,8 +59,7 @@ def examine(sim: Simulator) -> list[Finding]:
     Returns:
         The findings, in the order of the checks. It is empty if all is well.
     """
-    if not isinstance(sim, Simulator):
-        raise ArgumentError(f"sim must be a Simulator, not {type(sim).__name__}")
+    checks.instance("sim", sim, Simulator)
     model = sim.model.replace(default_q=start_of(sim.model).q)
     plain = Simulator(
         model,

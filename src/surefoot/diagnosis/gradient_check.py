@@ -76,8 +76,7 @@ def check_gradients(
     Returns:
         The report, whose `ok` says whether every comparison passed.
     """
-    if not isinstance(sim, Simulator):
-        raise ArgumentError(f"sim must be a Simulator, not {type(sim).__name__}")
+    checks.instance("sim", sim, Simulator)
     if not isinstance(seeds, Mapping | None):
         raise ArgumentError('seeds must be a mapping, such as {"q": dloss_dq}')
     inputs = Stepwise(ctrls, forces, mocap, active)

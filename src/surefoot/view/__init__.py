@@ -81,8 +81,7 @@ def launch_passive(
         The viewer, which serves at its `url` until it is closed.
     """
     checks.one_of("shapes", shapes, SHAPES)
-    if not isinstance(sim, Simulator):
-        raise ArgumentError(f"sim must be a Simulator, not {type(sim).__name__}")
+    checks.instance("sim", sim, Simulator)
     return PassiveViewer(sim, state, checks.flag("real_time", real_time), world, shapes, host, port)
 
 

@@ -12,7 +12,7 @@ from surefoot.diagnosis.trial import Trial
 from surefoot.errors import ArgumentError, FileError, SurefootError, SurefootWarning
 from surefoot.model.model import Model
 from surefoot.simulation.failures.failure import Failure
-from surefoot.simulation.queries.sight import NOT_DRAWABLE, is_drawable
+from surefoot.simulation.queries.rays import NOT_DRAWABLE, is_drawable
 from surefoot.simulation.simulator import Simulator
 from surefoot.view.frames import Frame, flag_text, frames_of
 from surefoot.view.source import DRAWN_PARAMETERS, Source

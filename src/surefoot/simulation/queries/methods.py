@@ -13,7 +13,7 @@ from surefoot.simulation.calls import Params, Stepwise
 from surefoot.simulation.engine import Engine
 from surefoot.simulation.entry import entry_point
 from surefoot.simulation.kernels.quantities import Quantity
-from surefoot.simulation.queries import pictures, rigid_body, sight
+from surefoot.simulation.queries import pictures, rays, rigid_body
 from surefoot.simulation.queries.contacts import Contacts, list_contacts
 from surefoot.simulation.queries.evaluation import ANSWER, Evaluation, Input, ask, check_inputs
 from surefoot.simulation.queries.inverse_kinematics import inverse_kinematics
@@ -204,7 +204,7 @@ class InstantQueries:
     @entry_point
     def cast_rays(
         self, state: State, origins: ArrayLike, directions: ArrayLike, *, params: Params = None
-    ) -> sight.Hits:
+    ) -> rays.Hits:
         """Find the first shape that each ray meets.
 
         Args:
@@ -216,7 +216,7 @@ class InstantQueries:
         Returns:
             The hits, whose arrays are (worlds, rays, ...).
         """
-        return sight.cast_rays(self.engine, state, origins, directions, params)
+        return rays.cast_rays(self.engine, state, origins, directions, params)
 
     @entry_point
     def render(

@@ -23,7 +23,7 @@ from surefoot.model.types import SURFACES
 from surefoot.physics.held import MOCAP_SIZE
 from surefoot.simulation import arrays, calls
 from surefoot.simulation.engine import Engine
-from surefoot.simulation.queries.sight import (
+from surefoot.simulation.queries.rays import (
     NOT_DRAWABLE,
     Shading,
     is_drawable,
