@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 
 MAX_NUMBERS = 2**26  # in one array that describes a model, of which a build makes several copies
+
+T = TypeVar("T")
 
 
 def numbers(name: str, value: ArrayLike, most: float = MAX_NUMBERS) -> NDArray[np.number]:
@@ -101,9 +103,10 @@ def indices(name: str, array: NDArray[np.number], count: int) -> Integers:
     return array.astype(np.int64)
 
 
-def instance(name: str, value: object, kind: type) -> None:
+def instance(name: str, value: object, kind: type[T]) -> T:
     if not isinstance(value, kind):
         raise ArgumentError(f"{name} must be a {kind.__name__}, not {type(value).__name__}")
+    return value
 
 
 def flag(name: str, value: object) -> bool:

@@ -225,7 +225,7 @@ class Runner:
 
 def _checked(physics: object, like: Physics | None = None) -> Physics:
     """Validate what a task returned. Soft physics must also agree with the full one, `like`."""
-    checks.instance("a task's physics", physics, Physics)
+    physics = checks.instance("a task's physics", physics, Physics)
     dt = checks.positive("dt", physics.dt)
     physics = physics._replace(dt=dt)
     period = dt * checks.whole("substeps", physics.substeps, 1, max_gpu_substeps(physics.model))

@@ -44,7 +44,7 @@ class _Loop(LiveSource):
         self.mocap = sim.model.default_mocap.astype(float)
 
     def checked(self, state: object) -> State:
-        checks.instance("state", state, State)
+        state = checks.instance("state", state, State)
         if state.q.shape[-1] != self.model.nq:
             raise ArgumentError(f"the state is not one of the model {self.model.name!r}")
         return with_axis(state) if lacks_axis(state) else state
