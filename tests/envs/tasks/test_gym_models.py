@@ -2,14 +2,17 @@
 
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium
 import mujoco
 import numpy as np
 import pytest
+import torch
 
 import surefoot as sf
 import surefoot.envs
+from surefoot.envs.tasks.hopper import Hopper
 
 NAMES = ["Ant", "Hopper", "HalfCheetah", "Humanoid"]
 pytestmark = pytest.mark.filterwarnings("ignore:.*settotalmass")
@@ -93,3 +96,26 @@ def test_a_standing_humanoids_contacts_are_as_mujoco_states_them():
         np.testing.assert_allclose(
             parts["contact"][body, :3], torque, atol=0.02 * np.abs(torque).max()
         )
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_only_training_disturbs_the_robot(name):
+    plain = gymnasium.make(f"surefoot/{name}-v0").unwrapped.task
+    ends = []
+    for task in plain, plain.for_training():
+        env = surefoot.envs.make_torch(task, 4)
+        env.reset(seed=0)
+        for _ in range(3):
+            env.step(torch.zeros(4, env.action_size))
+        ends.append(env.observation.numpy())
+    assert not plain.robust and np.abs(ends[0] - ends[1]).max(axis=1).min() > 1e-3
+
+
+def test_a_hopper_in_training_gains_nothing_by_sprinting():
+    def forward_reward(task):
+        task.speed = lambda world: 5.0
+        return float(
+            task.reward(SimpleNamespace(q=np.ones(6), v=np.ones(6), ctrl=np.ones(3)))["forward"]
+        )
+
+    assert (forward_reward(Hopper()), forward_reward(Hopper().for_training())) == (5.0, 2.0)

@@ -13,6 +13,9 @@ from surefoot.envs.tasks.gym_models import RobustGymModelTask
 from surefoot.envs.tasks.vectors import square
 from surefoot.envs.view import TaskWorld
 
+# In m/s. Training rewards no more, since a hopper that gains by speed learns to sprint and fall.
+TOP_SPEED = 2.0
+
 
 @dataclass
 class Hopper(RobustGymModelTask):
@@ -41,8 +44,9 @@ class Hopper(RobustGymModelTask):
         return {"shape_friction": self.model.shape_friction * ops.exp(random.uniform(-0.5, 0.5))}
 
     def reward(self, world: TaskWorld) -> dict[str, Any]:
+        speed = self.speed(world)
         return {
-            "forward": self.speed(world),
+            "forward": ops.minimum(speed, TOP_SPEED) if self.robust else speed,
             "survive": ops.where(self.terminated(world), 0.0, 1.0),
             "ctrl": -1e-3 * square(world.ctrl),
         }

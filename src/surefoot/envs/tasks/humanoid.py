@@ -6,14 +6,18 @@ from typing import Any, ClassVar
 import numpy as np
 
 from surefoot import ops
-from surefoot.envs.tasks.gym_models import GymModelTask
+from surefoot.envs.randomness import Random
+from surefoot.envs.tasks.gym_models import RobustGymModelTask
 from surefoot.envs.tasks.vectors import square
 from surefoot.envs.view import TaskWorld
 from surefoot.model.analysis.actuators import transmissions
 
 
 @dataclass
-class Humanoid(GymModelTask):
+class Humanoid(RobustGymModelTask):
+    # Without pushes and random friction, some seeds learn a gait that falls in MuJoCo.
+    push_deviation: ClassVar = np.repeat([0.03, 0.06, 0.1], [3, 3, 17])
+
     file, dt, substeps = "humanoid.xml", 0.005, 3
     reset_noise = 0.01
     # A policy that leans on contact forces falls as soon as the step or the stiffness changes.
@@ -30,6 +34,11 @@ class Humanoid(GymModelTask):
             "entropy": 0.0,
         },
     }
+
+    def randomise(self, random: Random) -> dict[str, Any]:
+        if not self.robust:
+            return {}
+        return {"shape_friction": self.model.shape_friction * ops.exp(random.uniform(-0.5, 0.5))}
 
     def forward_position(self, world: TaskWorld) -> Any:
         return self.centre(world)[0]
