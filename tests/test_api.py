@@ -3,6 +3,8 @@
 import dataclasses
 import inspect
 import re
+import subprocess
+import sys
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -164,3 +166,12 @@ def test_a_missing_file_or_heading_is_a_broken_link(tmp_path):
         "```python\n# comment\nf[0](g)\n```\n![h](gone.png) [i](https://example.org)\n"
     )
     assert broken_links(page) == ["#comment", "gone.png"]
+
+
+def test_importing_it_leaves_the_slow_libraries_alone():
+    slow = {"scipy", "torch", "jax", "matplotlib", "trimesh"}
+    code = "import sys, surefoot; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    assert not slow & set(loaded.stdout.split())

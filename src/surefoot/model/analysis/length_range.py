@@ -9,7 +9,6 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq, minimize, nnls
 
 from surefoot.checks import Floats, Integers
 from surefoot.errors import ModelError
@@ -74,6 +73,8 @@ class _Search:
 
     def _simulate(self) -> Floats:
         """Simulate the push until the model slows, by Moreau's time stepping with rigid limits."""
+        from scipy.optimize import nnls  # slow to import, and few models need it
+
         (moved, v), h = np.zeros((2, self._model.nv)), self._push.timestep
         for step in range(_MAX_STEPS):
             v = v * np.exp(-h / max(self._push.time_constant, 0.01))
@@ -101,6 +102,8 @@ class _Search:
 
     def _extreme(self, start: Floats, *deflections: Floats) -> Floats:
         """The nearby extreme of the length, with limits and couplings relaxed by `deflections`."""
+        from scipy.optimize import minimize  # slow to import, and few models need it
+
         # The first step is then a tenth of a radian, so the search stays on its own slope.
         scale = -0.1 * self._side / max(float(np.linalg.norm(self._length(start)[1])), 1e-6)
         constraints: Any = [
@@ -223,6 +226,8 @@ def _cross(first: Floats, second: Floats) -> Floats:
 
 def _deflection(acceleration: float, solref: Floats, solimp: Floats, timestep: float) -> float:
     """The depth at which MuJoCo's limit holds a load that would give this acceleration."""
+    from scipy.optimize import brentq  # slow to import, and few models need it
+
     (least, most, width, middle, power), (time, ratio) = solimp, solref
     if not time:
         time, ratio = SOLREF
