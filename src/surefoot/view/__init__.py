@@ -11,16 +11,16 @@ from surefoot.simulation.arrays import to_numpy
 from surefoot.simulation.selection import indexed
 from surefoot.simulation.simulator import Simulator
 from surefoot.simulation.state import Path, State, lacks_axis
-from surefoot.view.live_robot import LiveRobot
-from surefoot.view.meshes import SHAPES
-from surefoot.view.player import Player
-from surefoot.view.recordings import Recording
-from surefoot.view.source import Source
 
 with needs_extra("The viewer", "view"):
+    from surefoot.view.live_robot import LiveRobot
+    from surefoot.view.meshes import SHAPES
     from surefoot.view.page import Page, record_page
     from surefoot.view.passive import PassiveViewer
+    from surefoot.view.player import Player
+    from surefoot.view.recordings import Recording
     from surefoot.view.server import LOOPBACK
+    from surefoot.view.source import Source
     from surefoot.view.viewer import Viewer
 
 __all__ = ["Page", "PassiveViewer", "Viewer", "export", "launch_passive", "show"]
