@@ -102,6 +102,11 @@ class RobustGymModelTask(GymModelTask):
 
     push_deviation: ClassVar[Any]  # for each entry of v, in m/s or rad/s
 
+    def randomise(self, random: Random) -> dict[str, Any]:
+        if not self.robust:
+            return {}
+        return {"shape_friction": self.model.shape_friction * ops.exp(random.uniform(-0.5, 0.5))}
+
     def update(self, world: TaskWorld) -> None:
         super().update(world)
         if self.robust:

@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from surefoot import ops
 from surefoot.envs.randomness import Random
 from surefoot.envs.task import Physics
 from surefoot.envs.tasks.gym_models import RobustGymModelTask
@@ -32,11 +31,8 @@ class HalfCheetah(RobustGymModelTask):
     def randomise(self, random: Random) -> dict[str, Any]:
         if not self.robust:
             return {}
-        model = self.model
-        return {
-            "joint_armature": model.joint_armature * random.uniform(0.9, 1.5, model.nv),
-            "shape_friction": model.shape_friction * ops.exp(random.uniform(-0.5, 0.5)),
-        }
+        armature = self.model.joint_armature * random.uniform(0.9, 1.5, self.model.nv)
+        return {"joint_armature": armature} | super().randomise(random)
 
     def reward(self, world: TaskWorld) -> dict[str, Any]:
         return {"forward": self.speed(world), "ctrl": -0.1 * square(world.ctrl)}

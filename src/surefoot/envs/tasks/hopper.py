@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from surefoot import ops
-from surefoot.envs.randomness import Random
 from surefoot.envs.tasks.gym_models import RobustGymModelTask
 from surefoot.envs.tasks.vectors import square
 from surefoot.envs.view import TaskWorld
@@ -37,11 +36,6 @@ class Hopper(RobustGymModelTask):
             "entropy": 0.0,
         }
     }
-
-    def randomise(self, random: Random) -> dict[str, Any]:
-        if not self.robust:
-            return {}
-        return {"shape_friction": self.model.shape_friction * ops.exp(random.uniform(-0.5, 0.5))}
 
     def reward(self, world: TaskWorld) -> dict[str, Any]:
         speed = self.speed(world)
